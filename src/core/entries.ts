@@ -1,0 +1,152 @@
+import type { SharedV3ProviderMetadata } from "@ai-sdk/provider";
+import type { Failure } from "./errors.ts";
+import type { Usage } from "./usage.ts";
+
+/** An image or a PDF, or an attached text file. Its bytes are in the blob table. */
+export interface Attachment {
+  readonly name: string;
+  readonly mediaType: string;
+  /** What models are sent. */
+  readonly blob: string;
+  readonly bytes: number;
+  /** The file as it arrived, where it had to be shrunk. */
+  readonly original?: string;
+  /** A PDF's page count, where it could be read. */
+  readonly pages?: number;
+}
+
+/** What a provider needs back with a part, such as a signature. Only the model that made it is sent it. */
+interface Signed {
+  readonly metadata?: SharedV3ProviderMetadata;
+}
+
+export interface ToolCall extends Signed {
+  readonly type: "tool_call";
+  /** The provider's id, which may be illegal elsewhere, or repeated. Results name a call by its index instead. */
+  readonly id: string;
+  readonly name: string;
+  /** The arguments as the model wrote them, valid JSON or not. */
+  readonly input: string;
+}
+
+export type ReplyPart =
+  | ({ readonly type: "text"; readonly text: string } & Signed)
+  | ({ readonly type: "reasoning"; readonly text: string } & Signed)
+  | ToolCall;
+
+/** What a person or a caller sent. */
+export interface UserBody {
+  readonly kind: "user";
+  readonly text: string;
+  readonly attachments?: readonly Attachment[];
+}
+
+export interface AssistantBody extends Signed {
+  readonly kind: "assistant";
+  /** `provider/id`. */
+  readonly model: string;
+  readonly parts: readonly ReplyPart[];
+  /** `length`: cut off by the output limit. `refusal`: ended by the provider's content filter. */
+  readonly finish: "stop" | "length" | "refusal";
+  readonly usage: Usage;
+}
+
+/** An entry about one call of the latest assistant entry. */
+interface AboutCall {
+  /** The call's place among that entry's calls, from 0. */
+  readonly callIndex: number;
+  readonly tool: string;
+}
+
+export interface ToolResultBody extends AboutCall {
+  readonly kind: "tool_result";
+  /** `interrupted`: begun, and cut off by a crash or a stop. `not_run`: never begun. */
+  readonly status: "ok" | "error" | "interrupted" | "not_run";
+  readonly text: string;
+  readonly attachments?: readonly Attachment[];
+  /** The blob with the whole output, where `text` had to be cut. */
+  readonly output?: string;
+}
+
+/** The run waits for a person: to approve a call, or to answer what the model asked. */
+export interface QuestionBody extends AboutCall {
+  readonly kind: "question";
+  readonly wants: "approval" | "answer";
+  readonly text: string;
+}
+
+/** A person let a call run. A denial or an answer is the call's result instead. */
+export interface ApprovalBody extends AboutCall {
+  readonly kind: "approval";
+}
+
+/** Something that Offshoot tells the model, such as that its folder has changed. */
+export interface NoteBody {
+  readonly kind: "note";
+  readonly text: string;
+  /** Set on a note about the sandbox's folder: which writing of it the model has been told about. */
+  readonly folder?: string;
+}
+
+/** From here on the model is sent `text` in place of the entries before `keptFrom`. They stay in the thread. */
+export interface CompactionBody {
+  readonly kind: "compaction";
+  readonly text: string;
+  readonly keptFrom: number;
+  readonly model: string;
+  readonly usage: Usage;
+}
+
+/** A run ended early. One that completes needs no such entry: it ends with a reply that calls no tool. */
+export interface EndBody {
+  readonly kind: "end";
+  readonly status: "stopped" | "failed" | "max_turns" | "max_cost";
+  readonly error?: Failure;
+}
+
+export type EntryBody =
+  UserBody | AssistantBody | ToolResultBody | QuestionBody | ApprovalBody | NoteBody | CompactionBody | EndBody;
+
+export interface EntryHead {
+  readonly id: string;
+  /** Counts from 1, and continues across a fork. */
+  readonly seq: number;
+  /** The thread that it was appended to: an ancestor, when it is read through a fork. */
+  readonly threadId: string;
+  readonly runId: string | null;
+  /** The files as of this entry; null in a session that has none. */
+  readonly checkpointId: string | null;
+  /** The paths that this entry changed. */
+  readonly changed: readonly string[];
+  /** Unix milliseconds. */
+  readonly createdAt: number;
+}
+
+export type Entry<Body extends EntryBody = EntryBody> = EntryHead & Body;
+
+export const callsOf = (reply: AssistantBody): ToolCall[] => reply.parts.filter((part) => part.type === "tool_call");
+
+/** An entry in words, for people. */
+export function textOf(body: EntryBody): string {
+  switch (body.kind) {
+    case "user":
+    case "tool_result":
+    case "question":
+    case "note":
+    case "compaction":
+      return body.text;
+    case "assistant":
+      return body.parts.flatMap((part) => (part.type === "text" && part.text ? [part.text] : [])).join("\n\n");
+    case "approval":
+      return `Approved ${body.tool}.`;
+    case "end":
+      return body.error?.message ?? endings[body.status];
+  }
+}
+
+const endings = {
+  stopped: "The run was stopped.",
+  failed: "The run failed.",
+  max_turns: "The run reached its limit of turns.",
+  max_cost: "The run reached its limit of cost.",
+};

@@ -1,0 +1,32 @@
+/** Text that every store and provider accepts: no lone surrogate, and a visible symbol in place of each NUL. */
+export const wellFormed = (text: string): string => text.toWellFormed().replaceAll("\0", "␀");
+
+const terminalSequences =
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is being removed
+  /\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/** Text that cannot drive a terminal: no escapes, no controls but tab and newline, no reordering marks. */
+export const printable = (text: string): string => text.replace(terminalSequences, "");
+
+/** At most `maxChars` of `text`, with an ellipsis where it was cut, and never half a character. */
+export function clip(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  return `${text.slice(0, maxChars - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+export const firstLine = (text: string): string => text.trimStart().split(/\r?\n/, 1)[0]?.trim() ?? "";
+
+export const plural = (count: number, noun: string, nouns = `${noun}s`): string =>
+  `${count.toLocaleString("en-US")} ${count === 1 ? noun : nouns}`;
+
+/** `a, b, c and 12 more`. */
+export function listSome(items: readonly string[], most = 10): string {
+  const rest = items.length - most;
+  return rest > 0 ? `${items.slice(0, most).join(", ")} and ${rest} more` : items.join(", ");
+}
+
+export function formatBytes(bytes: number): string {
+  if (bytes < 1024) return `${bytes} B`;
+  const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["KiB", "MiB", "GiB"][power - 1]}`;
+}

@@ -1,0 +1,125 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type Environment, withoutGitLocations, withoutSecrets } from "../core/environment.ts";
+import { diskFull, OffshootError, systemCode } from "../core/errors.ts";
+
+export interface GitOptions {
+  readonly input?: string | Buffer;
+  /** Exit codes that are answers and not failures, beside 0. `"any"` never throws for one. */
+  readonly allow?: readonly number[] | "any";
+  /** Keeps the terminal, for a signing program that asks for a passphrase. */
+  readonly interactive?: boolean;
+  /** Gives the files that git writes the modes 644 and 755, whatever the user's umask. */
+  readonly plainModes?: boolean;
+}
+
+export interface GitResult {
+  readonly code: number;
+  readonly stdout: Buffer;
+  readonly stderr: string;
+}
+
+/** Settings under which git runs nobody's hooks, starts no daemon and does no upkeep. */
+const bookkeeping = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.quotePath=false",
+  "gc.auto=0",
+  "maintenance.auto=false",
+  "submodule.recurse=false",
+].flatMap((setting) => ["-c", setting]);
+
+/** Git as a subprocess, aimed at one place. */
+export class Git {
+  readonly #cwd: string;
+  readonly #env: Environment;
+  readonly #settings: readonly string[];
+
+  private constructor(cwd: string, env: Environment, settings: readonly string[]) {
+    this.#cwd = cwd;
+    this.#env = env;
+    this.#settings = settings;
+  }
+
+  /** Git as the user would get it in `cwd`, less hooks and prompts. */
+  static in(cwd: string, env: Environment): Git {
+    const quiet = { GIT_TERMINAL_PROMPT: "0", GIT_OPTIONAL_LOCKS: "0", LC_ALL: "C" };
+    return new Git(cwd, { ...withoutGitLocations(withoutSecrets(env)), ...quiet }, bookkeeping);
+  }
+
+  with(changes: { cwd?: string; env?: Environment; config?: readonly string[] }): Git {
+    const config = (changes.config ?? []).flatMap((setting) => ["-c", setting]);
+    return new Git(changes.cwd ?? this.#cwd, { ...this.#env, ...changes.env }, [...this.#settings, ...config]);
+  }
+
+  /** Starts git, for a caller that reads its output as it comes. */
+  spawn(args: readonly string[], options: GitOptions = {}): ChildProcessWithoutNullStreams {
+    const argv = ["-C", this.#cwd, ...this.#settings, ...args];
+    // In a process group of its own git outlives a Ctrl-C or a kill of ours, so it finishes and drops its locks.
+    const how = { env: this.#env, cwd: "/", detached: !options.interactive };
+    const child = options.plainModes
+      ? spawn("/bin/sh", ["-c", 'umask 022; exec git "$@"', "git", ...argv], how)
+      : spawn("git", argv, how);
+    child.stdin.on("error", () => {}); // Git may exit without reading; its exit code tells why.
+    child.stdin.end(options.input);
+    return child;
+  }
+
+  async run(args: readonly string[], options: GitOptions = {}): Promise<GitResult> {
+    const child = this.spawn(args, options);
+    const chunks: Buffer[] = [];
+    child.stdout.on("data", (chunk: Buffer) => chunks.push(chunk));
+    const { code, stderr } = await exitOf(child, args, options.allow);
+    return { code, stdout: Buffer.concat(chunks), stderr };
+  }
+
+  /** Its output, without the last newline. */
+  async text(args: readonly string[], options?: GitOptions): Promise<string> {
+    return (await this.run(args, options)).stdout.toString().replace(/\n$/, "");
+  }
+
+  /** Its output, or undefined where it fails or prints nothing. */
+  async maybe(args: readonly string[]): Promise<string | undefined> {
+    const { code, stdout } = await this.run(args, { allow: "any" });
+    return (code === 0 && stdout.toString().replace(/\n$/, "")) || undefined;
+  }
+
+  async succeeds(args: readonly string[]): Promise<boolean> {
+    return (await this.run(args, { allow: "any" })).code === 0;
+  }
+
+  /** The fields of `-z` output, with one character for each byte, since paths need not be UTF-8. */
+  async fields(args: readonly string[], options?: GitOptions): Promise<string[]> {
+    return (await this.run(args, options)).stdout.toString("latin1").split("\0").slice(0, -1);
+  }
+}
+
+/** Waits for a spawned git, and turns a failure into an error that quotes it. */
+export function exitOf(
+  child: ChildProcessWithoutNullStreams,
+  args: readonly string[],
+  allow: GitOptions["allow"] = [],
+): Promise<{ code: number; stderr: string }> {
+  let stderr = "";
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    stderr += text;
+  });
+  return new Promise((resolve, reject) => {
+    child.on("error", (cause) => {
+      const missing = new OffshootError("unsupported", "Git is not installed.", "Install git 2.38 or later.", {
+        cause,
+      });
+      reject(systemCode(cause) === "ENOENT" ? missing : cause);
+    });
+    child.on("close", (status) => {
+      const code = status ?? 128;
+      if (code === 0 || allow === "any" || allow.includes(code)) return resolve({ code, stderr });
+      if (stderr.includes("No space left on device")) return reject(diskFull(stderr));
+      const message = `git ${args[0]} failed: ${stderr.trim() || `exit code ${code}`}`;
+      reject(new OffshootError("git_failed", message, "Mend what git reports, then run the command again."));
+    });
+  });
+}
+
+/** Input for a `-z` option, from strings with one character for each byte. */
+export const nulSeparated = (fields: Iterable<string>): Buffer =>
+  Buffer.from(Array.from(fields, (field) => `${field}\0`).join(""), "latin1");
