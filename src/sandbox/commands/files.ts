@@ -1,0 +1,20 @@
+import assert from "node:assert";
+import { join } from "node:path";
+
+/** What a command keeps in the output folder. Only the log outlasts it. */
+export interface CommandFiles {
+  readonly log: string;
+  /** A line with its leader and its mark, for whoever recovers it. */
+  readonly record: string;
+  /** A FIFO. Writing to it ends a background command, whose processes other confined commands cannot see. */
+  readonly stop: string;
+}
+
+export function commandFiles(outputFolder: string, id: string): CommandFiles {
+  assert.match(id, /^[A-Za-z0-9]+$/);
+  const file = (ending: string) => join(outputFolder, `${id}.${ending}`);
+  return { log: file("log"), record: file("pid"), stop: file("stop") };
+}
+
+/** The same files as a model names them. */
+export const namesForModel = (id: string): CommandFiles => commandFiles("$OFFSHOOT_OUTPUT", id);

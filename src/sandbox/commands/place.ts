@@ -1,0 +1,77 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
+
+/**
+ * What a confined command may touch. The rest is read-only, but for temporary and cache folders. Where paths nest the
+ * deeper one wins; where they are the same, `hidden` wins over `writable`, and that over `readOnly`.
+ */
+export interface Confinement {
+  readonly hidden: readonly string[];
+  readonly writable: readonly string[];
+  /** One that is missing from a writable folder is made there as an empty folder, so that no command can make it. */
+  readonly readOnly: readonly string[];
+  readonly network: boolean;
+}
+
+/** Where a sandbox's commands run. */
+export interface CommandPlace {
+  readonly sandboxId: string;
+  readonly folder: string;
+  readonly outputFolder: string;
+  readonly port: number;
+  readonly env: Environment;
+  readonly confinement: Confinement | undefined;
+}
+
+/** The environment of anything run in a sandbox, by an agent or by a person. */
+export function commandEnvironment(place: Pick<CommandPlace, "folder" | "outputFolder" | "port" | "env">): Environment {
+  return {
+    ...withoutGitLocations(withoutSecrets(place.env)),
+    PORT: String(place.port),
+    PWD: place.folder,
+    OLDPWD: undefined,
+    OFFSHOOT_OUTPUT: place.outputFolder,
+    // With the folder's `.git` deleted, git would otherwise climb to whatever repository lies above.
+    GIT_CEILING_DIRECTORIES: dirname(place.folder),
+  };
+}
+
+/** Added where nobody is there to close a pager or an editor, or to answer a prompt. */
+export const unattended: Environment = {
+  TERM: "dumb",
+  NO_COLOR: "1",
+  FORCE_COLOR: undefined,
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  GH_PAGER: "cat",
+  MANPAGER: "cat",
+  EDITOR: "true",
+  VISUAL: "true",
+  GIT_EDITOR: "true",
+  GIT_SEQUENCE_EDITOR: "true",
+  GIT_TERMINAL_PROMPT: "0",
+  GCM_INTERACTIVE: "never",
+  GH_PROMPT_DISABLED: "1",
+  SSH_ASKPASS_REQUIRE: "never",
+  DEBIAN_FRONTEND: "noninteractive",
+  // Python holds back what it prints to a pipe, which would leave nothing to show after a time-out or a crash.
+  PYTHONUNBUFFERED: "1",
+};
+
+/** The folders on `PATH`, less the relative ones, which would lie in the sandbox. */
+export const searchPath = (env: Environment): string[] =>
+  (env.PATH ?? "/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder));
+
+export const findProgram = (name: string, folders: readonly string[]): string | undefined =>
+  folders.map((folder) => join(folder, name)).find(isProgram);
+
+function isProgram(path: string): boolean {
+  try {
+    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
