@@ -34,11 +34,18 @@ export type ReplyPart =
   | ({ readonly type: "reasoning"; readonly text: string } & Signed)
   | ToolCall;
 
+export interface RunLimits {
+  readonly maxTurns?: number;
+  readonly maxCostUsd?: number;
+}
+
 /** What a person or a caller sent. */
 export interface UserBody {
   readonly kind: "user";
   readonly text: string;
   readonly attachments?: readonly Attachment[];
+  /** Kept with the prompt that starts a run, so that they still hold after a crash. */
+  readonly limits?: RunLimits;
 }
 
 export interface AssistantBody extends Signed {
@@ -102,6 +109,8 @@ export interface EndBody {
   readonly kind: "end";
   readonly status: "stopped" | "failed" | "max_turns" | "max_cost";
   readonly error?: Failure;
+  /** The queued prompts that a stop cancelled, to be handed back. */
+  readonly cancelled?: readonly string[];
 }
 
 export type EntryBody =

@@ -1,9 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { Readable } from "node:stream";
 import { type Environment, withoutGitLocations, withoutSecrets } from "../core/environment.ts";
 import { diskFull, OffshootError, systemCode } from "../core/errors.ts";
 
 export interface GitOptions {
-  readonly input?: string | Buffer;
+  readonly input?: string | Buffer | Readable;
   /** Exit codes that are answers and not failures, beside 0. `"any"` never throws for one. */
   readonly allow?: readonly number[] | "any";
   /** Keeps the terminal, for a signing program that asks for a passphrase. */
@@ -60,7 +61,8 @@ export class Git {
       ? spawn("/bin/sh", ["-c", 'umask 022; exec git "$@"', "git", ...argv], how)
       : spawn("git", argv, how);
     child.stdin.on("error", () => {}); // Git may exit without reading; its exit code tells why.
-    child.stdin.end(options.input);
+    if (options.input instanceof Readable) options.input.pipe(child.stdin);
+    else child.stdin.end(options.input);
     return child;
   }
 

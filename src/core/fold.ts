@@ -1,0 +1,116 @@
+import { callsOf, type EndBody, type Entry, type QuestionBody, type RunLimits, type ToolCall } from "./entries.ts";
+import { addUsage, noUsage, type Usage } from "./usage.ts";
+
+/** A call of the latest reply that has no result yet. */
+export interface OpenCall {
+  /** Unique among all calls, and the same after a crash. */
+  readonly key: string;
+  readonly index: number;
+  readonly call: ToolCall;
+  /** Whether the reply was cut off by the output limit at this call. */
+  readonly cutOff: boolean;
+  readonly question?: Entry<QuestionBody>;
+  readonly approved?: true;
+}
+
+export interface Run {
+  readonly id: string;
+  /** `inherited`: it belongs to the thread that this one was forked from, and does not go on here. */
+  readonly phase: "open" | "completed" | "inherited" | EndBody["status"];
+  readonly limits: RunLimits;
+  readonly turns: number;
+  readonly usage: Usage;
+}
+
+/** All that the loop needs to know about a thread. */
+export interface ThreadState {
+  readonly threadId: string | undefined;
+  readonly seq: number;
+  readonly checkpointId: string | null;
+  /** The latest run. */
+  readonly run: Run | undefined;
+  readonly openCalls: readonly OpenCall[];
+  /** The folder that the model was last told about. */
+  readonly folder: string | undefined;
+}
+
+const empty: ThreadState = {
+  threadId: undefined,
+  seq: 0,
+  checkpointId: null,
+  run: undefined,
+  openCalls: [],
+  folder: undefined,
+};
+
+/** The state of `threadId`, from its entries and those that it inherits. */
+export const foldThread = (threadId: string, entries: readonly Entry[]): ThreadState =>
+  enter(entries.reduce(foldEntry, empty), threadId);
+
+export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
+  const state = { ...enter(before, entry.threadId), seq: entry.seq, checkpointId: entry.checkpointId };
+  const withRun = (change: (run: Run) => Partial<Run>) => state.run && { ...state.run, ...change(state.run) };
+  const withCall = (index: number, change: Partial<OpenCall>) =>
+    state.openCalls.map((open) => (open.index === index ? { ...open, ...change } : open));
+
+  switch (entry.kind) {
+    case "user": {
+      const steered = state.run?.id === entry.runId ? state.run : undefined;
+      const run = steered ?? { id: entry.runId ?? entry.id, limits: entry.limits ?? {}, turns: 0, usage: noUsage };
+      return { ...state, run: { ...run, phase: "open" } };
+    }
+    case "assistant": {
+      const openCalls = callsOf(entry).map((call, index, all) => ({
+        key: `${entry.id}${index}`,
+        index,
+        call,
+        cutOff: entry.finish === "length" && index === all.length - 1,
+      }));
+      const phase = openCalls.length > 0 ? "open" : "completed";
+      const run = withRun(({ turns, usage }) => ({ phase, turns: turns + 1, usage: addUsage(usage, entry.usage) }));
+      return { ...state, run, openCalls };
+    }
+    case "tool_result":
+      return { ...state, openCalls: state.openCalls.filter((open) => open.index !== entry.callIndex) };
+    case "question":
+      return { ...state, openCalls: withCall(entry.callIndex, { question: entry }) };
+    case "approval":
+      return { ...state, openCalls: withCall(entry.callIndex, { question: undefined, approved: true }) };
+    case "note":
+      return { ...state, folder: entry.folder ?? state.folder };
+    case "compaction":
+      if (entry.runId === null) return state;
+      return { ...state, run: withRun(({ usage }) => ({ usage: addUsage(usage, entry.usage) })) };
+    case "end":
+      return { ...state, run: withRun(() => ({ phase: entry.status })), openCalls: [] };
+  }
+}
+
+/** A forked thread inherits entries, but no work: what was open at the cut is never taken up. */
+function enter(state: ThreadState, threadId: string): ThreadState {
+  if (state.threadId === threadId) return state;
+  return { ...state, threadId, run: state.run && { ...state.run, phase: "inherited" }, openCalls: [] };
+}
+
+/** The question that the thread waits on, if any. */
+export const questionOf = (state: ThreadState): Entry<QuestionBody> | undefined =>
+  state.openCalls.find((open) => open.question)?.question;
+
+/** What a list of sessions shows, kept beside each session so that listing reads no entries. */
+export interface Summary {
+  readonly phase: "idle" | "open" | "waiting" | "failed";
+  readonly runId: string | null;
+  /** What this session spent itself: abandoned attempts count, what a fork inherited does not. */
+  readonly usage: Usage;
+}
+
+export const emptySummary: Summary = { phase: "idle", runId: null, usage: noUsage };
+
+export const usageOf = (entries: readonly Entry[], start: Usage = noUsage): Usage =>
+  entries.reduce((sum, entry) => ("usage" in entry ? addUsage(sum, entry.usage) : sum), start);
+
+export function summaryOf(state: ThreadState, usage: Usage): Summary {
+  const { id: runId = null, phase } = state.run ?? {};
+  if (phase === "open") return { phase: questionOf(state) ? "waiting" : "open", runId, usage };
+  return { phase: phase === "failed" ? "failed" : "idle", runId, usage };
+}

@@ -1,0 +1,41 @@
+import type { UserBody } from "./entries.ts";
+import type { Settings } from "./settings.ts";
+
+export interface PromptInput {
+  readonly kind: "prompt";
+  readonly message: UserBody;
+  /** Applied when the prompt is delivered, so that the run ahead of it is left as it is. */
+  readonly settings?: Partial<Settings>;
+}
+
+export interface StopInput {
+  readonly kind: "stop";
+  /** Ends only the row's run, and leaves queued prompts: how a new prompt takes over from an interrupted run. */
+  readonly keepQueued?: boolean;
+}
+
+export interface AnswerInput {
+  readonly kind: "answer";
+  /** The question's entry id, so that a late answer cannot settle a later question. */
+  readonly questionId: string;
+  /** False for a denial. */
+  readonly accepted: boolean;
+  readonly text?: string;
+}
+
+/** All that people and programs can send to a session. */
+export type Input = PromptInput | StopInput | AnswerInput;
+
+/** Input that has been accepted, and waits for the lease holder. */
+export interface InboxRow<Kind extends Input = Input> {
+  /** The id of the entry that it will become. */
+  readonly entryId: string;
+  /** The run that it starts or joins. */
+  readonly runId: string;
+  readonly input: Kind;
+}
+
+export const isKind =
+  <Kind extends Input["kind"]>(kind: Kind) =>
+  (row: InboxRow): row is InboxRow<Extract<Input, { kind: Kind }>> =>
+    row.input.kind === kind;

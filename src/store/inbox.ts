@@ -1,0 +1,25 @@
+import type { InboxRow, Input } from "../core/inbox.ts";
+import type { Db } from "./schema.ts";
+
+export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Promise<void> {
+  await db
+    .insertInto("inbox")
+    .values({ session_id: sessionId, entry_id: row.entryId, run_id: row.runId, payload: JSON.stringify(row.input) })
+    .execute();
+}
+
+/** In the order of acceptance. */
+export async function readInbox(db: Db, sessionId: string): Promise<InboxRow[]> {
+  const rows = await db.selectFrom("inbox").selectAll().where("session_id", "=", sessionId).orderBy("number").execute();
+  return rows.map((row) => ({ entryId: row.entry_id, runId: row.run_id, input: JSON.parse(row.payload) as Input }));
+}
+
+/** False if the row has been taken already. */
+export async function takeFromInbox(db: Db, row: InboxRow): Promise<boolean> {
+  return (await db.deleteFrom("inbox").where("entry_id", "=", row.entryId).executeTakeFirst()).numDeletedRows > 0n;
+}
+
+export async function sessionsWithInput(db: Db): Promise<Set<string>> {
+  const rows = await db.selectFrom("inbox").select("session_id").distinct().execute();
+  return new Set(rows.map((row) => row.session_id));
+}

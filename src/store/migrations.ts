@@ -1,0 +1,109 @@
+import { sql } from "kysely";
+import { OffshootError } from "../core/errors.ts";
+import type { Db, DialectName } from "./schema.ts";
+
+interface Migration {
+  readonly name: string;
+  statements(dialect: DialectName): string[];
+}
+
+const types = {
+  sqlite: { serial: "integer primary key", bytes: "blob" },
+  postgres: { serial: "bigint generated always as identity primary key", bytes: "bytea" },
+};
+
+/** Version N is the first N of these. Once released, one is never changed: add another. */
+const migrations: readonly Migration[] = [
+  {
+    name: "sessions and sandboxes",
+    statements: (dialect) => [
+      "create table repositories (id text primary key, path text not null unique, git_dir text)",
+      `create table threads (
+        id text primary key, parent_id text references threads, fork_seq integer not null,
+        session_id text not null, left_checkpoint_id text, created_at bigint not null)`,
+      "create index threads_by_session on threads (session_id)",
+      "create index threads_by_parent on threads (parent_id)",
+      `create table entries (
+        number ${types[dialect].serial}, thread_id text not null references threads, seq integer not null,
+        id text not null unique, run_id text, checkpoint_id text, created_at bigint not null, payload text not null,
+        unique (thread_id, seq))`,
+      `create table blobs (
+        hash text primary key, touched_at bigint not null, deflated integer not null,
+        data ${types[dialect].bytes} not null)`,
+      "create table checkpoints (id text primary key, parent_id text, created_at bigint not null, payload text not null)",
+      `create table sandboxes (
+        id text primary key, folder text not null, here integer not null, source_id text,
+        checkpoint_id text not null, port integer unique, written text, pending text)`,
+      `create table checkouts (
+        sandbox_id text not null references sandboxes on delete cascade, position integer not null,
+        dir text not null, repository_id text not null references repositories, user_folder text not null,
+        branch text, base_branch text, published text, brought_checkpoint_id text, include_rules text not null,
+        primary key (sandbox_id, position))`,
+      `create table sessions (
+        id text primary key, name text not null unique, title text not null,
+        repository_id text references repositories, sandbox_id text references sandboxes,
+        thread_id text not null references threads, previous_thread_id text,
+        forked_from_id text, forked_from_seq integer, settings text not null, summary text not null,
+        crashes integer not null, created_at bigint not null, updated_at bigint not null)`,
+      "create index sessions_by_repository on sessions (repository_id, created_at)",
+      `create table labels (
+        session_id text not null references sessions on delete cascade, name text not null, entry_id text not null,
+        primary key (session_id, name))`,
+      `create table inbox (
+        number ${types[dialect].serial}, session_id text not null references sessions on delete cascade,
+        entry_id text not null unique, run_id text not null, payload text not null)`,
+      "create index inbox_by_session on inbox (session_id, number)",
+      `create table intents (
+        call_key text primary key, session_id text not null references sessions on delete cascade, checkpoint_id text)`,
+      `create table leases (
+        resource text primary key, epoch integer not null, holder_id text, holder text, acquired_at bigint not null)`,
+    ],
+  },
+  {
+    name: "search",
+    statements: (dialect) =>
+      dialect === "sqlite"
+        ? [
+            // It keeps no copy of the text, which the entries already hold.
+            "create virtual table entry_words using fts5 (words, content = '', contentless_delete = 1)",
+            `create trigger forget_words after delete on entries
+              begin delete from entry_words where rowid = old.number; end`,
+          ]
+        : [
+            "create table entry_words (rowid bigint primary key references entries on delete cascade, words tsvector)",
+            "create index entry_words_by_word on entry_words using gin (words)",
+          ],
+  },
+];
+
+export const schemaVersion = migrations.length;
+
+/** Brings the store up to date, or refuses one that a newer Offshoot has written. `name` is for messages. */
+export async function migrate(db: Db, dialect: DialectName, name: string): Promise<void> {
+  // Nearly every start finds it up to date, and should not queue for the write lock to learn that.
+  if ((await versionOf(db, name).catch(() => 0)) === schemaVersion) return;
+  await db.transaction().execute(async (tx) => {
+    // On SQLite the transaction itself keeps other processes out.
+    if (dialect === "postgres") await sql`select pg_advisory_xact_lock(hashtext('offshoot migrations'))`.execute(tx);
+    await sql`create table if not exists migrations (version integer primary key, name text not null)`.execute(tx);
+    const version = await versionOf(tx, name);
+    for (const [index, migration] of migrations.entries()) {
+      if (index < version) continue;
+      for (const statement of migration.statements(dialect)) await sql.raw(statement).execute(tx);
+      await tx
+        .insertInto("migrations")
+        .values({ version: index + 1, name: migration.name })
+        .execute();
+    }
+  });
+}
+
+async function versionOf(db: Db, name: string): Promise<number> {
+  const latest = await db.selectFrom("migrations").selectAll().orderBy("version", "desc").limit(1).executeTakeFirst();
+  if (!latest || latest.version <= schemaVersion) return latest?.version ?? 0;
+  throw new OffshootError(
+    "store_too_new",
+    `A newer Offshoot wrote ${name}: it is at version ${latest.version} ('${latest.name}'), and this one knows ${schemaVersion}.`,
+    "Upgrade Offshoot, or set OFFSHOOT_HOME to another folder. The store was not changed.",
+  );
+}

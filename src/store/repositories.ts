@@ -1,0 +1,62 @@
+import type { Selectable } from "kysely";
+import { newId } from "../core/ids.ts";
+import type { Db, Schema } from "./schema.ts";
+
+export interface RepositoryLocation {
+  /** Its main work tree, or the folder itself where there is no git. */
+  readonly path: string;
+  /** The git directory that all its work trees share. Null for a plain folder. */
+  readonly gitDir: string | null;
+}
+
+export interface Repository extends RepositoryLocation {
+  readonly id: string;
+}
+
+const toRepository = (row: Selectable<Schema["repositories"]>): Repository => ({
+  id: row.id,
+  path: row.path,
+  gitDir: row.git_dir,
+});
+
+export async function getRepository(db: Db, by: { id: string } | { path: string }): Promise<Repository | undefined> {
+  const query = db.selectFrom("repositories").selectAll();
+  const row = await ("id" in by ? query.where("id", "=", by.id) : query.where("path", "=", by.path)).executeTakeFirst();
+  return row && toRepository(row);
+}
+
+export const listRepositories = async (db: Db): Promise<Repository[]> =>
+  (await db.selectFrom("repositories").selectAll().execute()).map(toRepository);
+
+/** The record of that place, made if there is none. A plain folder that has become a repository keeps its record. */
+export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocation): Promise<Repository> {
+  const row = await db
+    .insertInto("repositories")
+    .values({ id: newId(), path, git_dir: gitDir })
+    .onConflict((conflict) => conflict.column("path").doUpdateSet({ git_dir: gitDir }))
+    .returningAll()
+    .executeTakeFirstOrThrow();
+  return toRepository(row);
+}
+
+/** Records that a repository is now at `to`, with every folder that lay inside it. */
+export async function moveRepository(tx: Db, from: Repository, to: RepositoryLocation): Promise<void> {
+  const moved = (path: string) =>
+    path === from.path || path.startsWith(`${from.path}/`) ? to.path + path.slice(from.path.length) : path;
+  await tx.updateTable("repositories").set({ path: to.path, git_dir: to.gitDir }).where("id", "=", from.id).execute();
+  for (const checkout of await tx.selectFrom("checkouts").selectAll().where("repository_id", "=", from.id).execute()) {
+    const folder = moved(checkout.user_folder);
+    await tx
+      .updateTable("checkouts")
+      .set({ user_folder: folder })
+      .where("sandbox_id", "=", checkout.sandbox_id)
+      .where("position", "=", checkout.position)
+      .execute();
+    await tx
+      .updateTable("sandboxes")
+      .set({ folder })
+      .where("id", "=", checkout.sandbox_id)
+      .where("here", "=", 1)
+      .execute();
+  }
+}

@@ -1,0 +1,159 @@
+import type { Repository } from "./repositories.ts";
+import type { Db } from "./schema.ts";
+
+export interface CheckoutRecord {
+  /** Its folder inside the sandbox's. Empty where it is the only one. */
+  readonly dir: string;
+  readonly repository: Repository;
+  /** The user's work tree that the session was started from. */
+  readonly userFolder: string;
+  readonly branch: string | null;
+  readonly baseBranch: string | null;
+  /** Where we last put `branch` in the user's repository. */
+  readonly published: string | null;
+  /** The checkpoint that holds the user's uncommitted work, if that was brought along. */
+  readonly broughtCheckpointId: string | null;
+  /** The text of `.worktreeinclude`. */
+  readonly includeRules: string;
+}
+
+/** One writing of a sandbox's folder. */
+export interface Written {
+  readonly stamp: string;
+  /** What the model should be told about it. */
+  readonly notes: readonly string[];
+  /** The `setup` command has not finished yet. */
+  readonly needsSetup?: true;
+}
+
+/** A change to a folder or a ref, committed before it is made, so that the next holder of the lock can finish it. */
+export type Pending =
+  /** Make the folder, which was at checkpoint `from`, match the sandbox's checkpoint. */
+  | { readonly kind: "restore"; readonly from: string }
+  /** Move a branch of the user's. With `uncommitted`, only the files of its work tree change. */
+  | {
+      readonly kind: "land";
+      readonly position: number;
+      readonly branch: string;
+      readonly from: string;
+      readonly to: string;
+      readonly uncommitted: boolean;
+    }
+  /** Give up the branches that the checkouts had before they were renamed. */
+  | { readonly kind: "rename"; readonly from: readonly Pick<CheckoutRecord, "branch" | "published">[] }
+  /** Delete the sandbox, whose session is gone. */
+  | { readonly kind: "remove" };
+
+export interface SandboxRecord {
+  readonly id: string;
+  /** Relative to the home, so that the home can move; absolute where `here`. */
+  readonly folder: string;
+  /** The folder is the user's own. */
+  readonly here: boolean;
+  /** The sandbox that this one was forked from, whose ignored paths it gets. */
+  readonly sourceId: string | null;
+  readonly checkpointId: string;
+  readonly port: number | null;
+  /** Null before the folder is first needed, and after it is freed. */
+  readonly written: Written | null;
+  readonly pending: Pending | null;
+  readonly checkouts: readonly CheckoutRecord[];
+}
+
+export type SandboxChanges = Partial<
+  Pick<SandboxRecord, "checkpointId" | "port" | "written" | "pending" | "checkouts">
+>;
+
+export async function insertSandbox(tx: Db, sandbox: SandboxRecord): Promise<void> {
+  const { id, folder, here, sourceId, checkpointId } = sandbox;
+  await tx
+    .insertInto("sandboxes")
+    .values({ id, folder, here: Number(here), source_id: sourceId, checkpoint_id: checkpointId })
+    .execute();
+  await updateSandbox(tx, id, sandbox);
+}
+
+export async function updateSandbox(tx: Db, id: string, changes: SandboxChanges): Promise<void> {
+  const { checkpointId, port, written, pending, checkouts = [] } = changes;
+  const json = (value: object | null | undefined) => value && JSON.stringify(value);
+  await tx
+    .updateTable("sandboxes")
+    .set({ id, checkpoint_id: checkpointId, port, written: json(written), pending: json(pending) })
+    .where("id", "=", id)
+    .execute();
+  for (const [position, checkout] of checkouts.entries()) {
+    const moving = { branch: checkout.branch, published: checkout.published };
+    await tx
+      .insertInto("checkouts")
+      .values({
+        ...moving,
+        sandbox_id: id,
+        position,
+        dir: checkout.dir,
+        repository_id: checkout.repository.id,
+        user_folder: checkout.userFolder,
+        base_branch: checkout.baseBranch,
+        brought_checkpoint_id: checkout.broughtCheckpointId,
+        include_rules: checkout.includeRules,
+      })
+      .onConflict((conflict) => conflict.columns(["sandbox_id", "position"]).doUpdateSet(moving))
+      .execute();
+  }
+}
+
+export async function getSandbox(db: Db, id: string): Promise<SandboxRecord | undefined> {
+  const rows = await db
+    .selectFrom("sandboxes")
+    .innerJoin("checkouts", "checkouts.sandbox_id", "sandboxes.id")
+    .innerJoin("repositories", "repositories.id", "checkouts.repository_id")
+    .selectAll(["sandboxes", "checkouts"])
+    .select(["repositories.path", "repositories.git_dir"])
+    .where("sandboxes.id", "=", id)
+    .orderBy("checkouts.position")
+    .execute();
+  const [first] = rows;
+  if (!first) return undefined;
+  return {
+    id,
+    folder: first.folder,
+    here: Boolean(first.here),
+    sourceId: first.source_id,
+    checkpointId: first.checkpoint_id,
+    port: first.port,
+    written: first.written ? JSON.parse(first.written) : null,
+    pending: first.pending ? JSON.parse(first.pending) : null,
+    checkouts: rows.map((row) => ({
+      dir: row.dir,
+      repository: { id: row.repository_id, path: row.path, gitDir: row.git_dir },
+      userFolder: row.user_folder,
+      branch: row.branch,
+      baseBranch: row.base_branch,
+      published: row.published,
+      broughtCheckpointId: row.brought_checkpoint_id,
+      includeRules: row.include_rules,
+    })),
+  };
+}
+
+export async function currentCheckpointId(db: Db, id: string): Promise<string> {
+  const row = await db.selectFrom("sandboxes").select("checkpoint_id").where("id", "=", id).executeTakeFirstOrThrow();
+  return row.checkpoint_id;
+}
+
+export const listSandboxes = (db: Db): Promise<{ id: string; folder: string }[]> =>
+  db.selectFrom("sandboxes").select(["id", "folder"]).execute();
+
+export async function deleteSandbox(db: Db, id: string): Promise<void> {
+  await db.deleteFrom("sandboxes").where("id", "=", id).execute();
+}
+
+export async function isPortReserved(db: Db, port: number): Promise<boolean> {
+  return Boolean(await db.selectFrom("sandboxes").select("id").where("port", "=", port).executeTakeFirst());
+}
+
+/** The branch of each sandbox's first checkout: of all sandboxes, or of one. */
+export async function branchesBySandbox(db: Db, sandboxId?: string): Promise<Map<string, string | null>> {
+  let query = db.selectFrom("checkouts").select(["sandbox_id", "branch"]).where("position", "=", 0);
+  if (sandboxId) query = query.where("sandbox_id", "=", sandboxId);
+  return new Map((await query.execute()).map((row) => [row.sandbox_id, row.branch]));
+}

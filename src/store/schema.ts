@@ -1,0 +1,74 @@
+import type { Generated, Kysely } from "kysely";
+
+/** The tables, the same on SQLite and PostgreSQL. Payloads are JSON text, and times are Unix milliseconds. */
+export interface Schema {
+  migrations: { version: number; name: string };
+  repositories: { id: string; path: string; git_dir: string | null };
+  threads: {
+    id: string;
+    parent_id: string | null;
+    fork_seq: number;
+    session_id: string;
+    left_checkpoint_id: string | null;
+    created_at: number;
+  };
+  entries: {
+    number: Generated<number>;
+    thread_id: string;
+    seq: number;
+    id: string;
+    run_id: string | null;
+    checkpoint_id: string | null;
+    created_at: number;
+    payload: string;
+  };
+  sessions: {
+    id: string;
+    name: string;
+    title: string;
+    repository_id: string | null;
+    sandbox_id: string | null;
+    thread_id: string;
+    previous_thread_id: string | null;
+    forked_from_id: string | null;
+    forked_from_seq: number | null;
+    settings: string;
+    summary: string;
+    crashes: number;
+    created_at: number;
+    updated_at: number;
+  };
+  labels: { session_id: string; name: string; entry_id: string };
+  inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
+  intents: { call_key: string; session_id: string; checkpoint_id: string | null };
+  leases: { resource: string; epoch: number; holder_id: string | null; holder: string | null; acquired_at: number };
+  blobs: { hash: string; touched_at: number; deflated: number; data: Uint8Array };
+  checkpoints: { id: string; parent_id: string | null; created_at: number; payload: string };
+  sandboxes: {
+    id: string;
+    folder: string;
+    here: number;
+    source_id: string | null;
+    checkpoint_id: string;
+    port: number | null;
+    written: string | null;
+    pending: string | null;
+  };
+  checkouts: {
+    sandbox_id: string;
+    position: number;
+    dir: string;
+    repository_id: string;
+    user_folder: string;
+    branch: string | null;
+    base_branch: string | null;
+    published: string | null;
+    brought_checkpoint_id: string | null;
+    include_rules: string;
+  };
+}
+
+/** The database, or a transaction on it. Each table's module takes one, so that callers choose what commits together. */
+export type Db = Kysely<Schema>;
+
+export type DialectName = "sqlite" | "postgres";

@@ -1,0 +1,61 @@
+import { sql } from "kysely";
+import { callsOf, type Entry, textOf } from "../core/entries.ts";
+import type { Db, DialectName } from "./schema.ts";
+import { toEntry } from "./threads.ts";
+
+/** PostgreSQL's limit on one indexed text is 1 MB. */
+const maxIndexedChars = 200_000;
+
+/** An entry's words, with those in its tool calls. */
+export function searchableText(entry: Entry): string {
+  const calls = entry.kind === "assistant" ? callsOf(entry) : [];
+  // In JSON a line break is spelled `\n`, which would glue an `n` to the next word.
+  const args = calls.map(
+    ({ name, input }) => `${name} ${input.replace(/\\(.)/g, (_, c) => ("nrt".includes(c) ? " " : c))}`,
+  );
+  return [textOf(entry), ...args].join("\n").slice(0, maxIndexedChars);
+}
+
+/** Runs of letters and digits. Scripts that are written without spaces are taken a character at a time. */
+export const wordsOf = (text: string): string[] =>
+  text
+    .normalize("NFC")
+    .toLowerCase()
+    .replace(/[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/gu, " $& ")
+    .match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? [];
+
+/** Both databases are given words that are already split, so that they agree on what a word is. */
+export async function indexEntry(db: Db, dialect: DialectName, number: number, entry: Entry): Promise<void> {
+  const words = wordsOf(searchableText(entry)).join(" ");
+  if (!words) return;
+  const value = dialect === "sqlite" ? words : sql`to_tsvector('simple', ${words})`;
+  await sql`insert into entry_words (rowid, words) values (${number}, ${value})`.execute(db);
+}
+
+/** The newest entries that hold every term of `text`. A term such as `a.b` matches those words side by side. */
+export async function searchEntries(
+  db: Db,
+  dialect: DialectName,
+  text: string,
+  { repositoryId, limit }: { repositoryId?: string; limit: number },
+): Promise<Entry[]> {
+  const phrases = text.split(/\s+/).map(wordsOf);
+  // Only letters and digits go between the quotes, so nothing that was typed is taken for query syntax.
+  const query = phrases.flatMap((words) => (words.length > 0 ? [`"${words.join(" ")}"`] : [])).join(" ");
+  if (!query) return [];
+  const matches =
+    dialect === "sqlite" ? sql`entry_words match ${query}` : sql`words @@ websearch_to_tsquery('simple', ${query})`;
+  let select = db
+    .selectFrom("entries")
+    .innerJoin("threads", "threads.id", "entries.thread_id")
+    .leftJoin("sessions", "sessions.id", "threads.session_id")
+    .selectAll("entries")
+    .where(sql<boolean>`entries.number in (select rowid from entry_words where ${matches})`);
+  // A removed session's entries live on in its forks, whose repository only the caller can work out.
+  if (repositoryId) {
+    select = select.where((where) =>
+      where.or([where("sessions.repository_id", "=", repositoryId), where("sessions.id", "is", null)]),
+    );
+  }
+  return (await select.orderBy("entries.number", "desc").limit(limit).execute()).map(toEntry);
+}

@@ -1,0 +1,134 @@
+import { type Selectable, sql } from "kysely";
+import type { Summary } from "../core/fold.ts";
+import type { Settings } from "../core/settings.ts";
+import type { Db, Schema } from "./schema.ts";
+
+export interface SessionRecord {
+  readonly id: string;
+  readonly name: string;
+  readonly title: string;
+  readonly repositoryId: string | null;
+  readonly sandboxId: string | null;
+  readonly threadId: string;
+  /** Where undoing a rewind returns to. */
+  readonly previousThreadId: string | null;
+  readonly forkedFrom: { readonly sessionId: string; readonly seq: number } | null;
+  readonly settings: Settings;
+  readonly summary: Summary;
+  /** How many holders in a row have died without finishing a tool call. */
+  readonly crashes: number;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+}
+
+const toRecord = (row: Selectable<Schema["sessions"]>): SessionRecord => ({
+  id: row.id,
+  name: row.name,
+  title: row.title,
+  repositoryId: row.repository_id,
+  sandboxId: row.sandbox_id,
+  threadId: row.thread_id,
+  previousThreadId: row.previous_thread_id,
+  forkedFrom: row.forked_from_id ? { sessionId: row.forked_from_id, seq: row.forked_from_seq ?? 0 } : null,
+  settings: JSON.parse(row.settings),
+  summary: JSON.parse(row.summary),
+  crashes: row.crashes,
+  createdAt: row.created_at,
+  updatedAt: row.updated_at,
+});
+
+/** False, and nothing is inserted, if the name is taken. */
+export async function insertSession(db: Db, session: SessionRecord): Promise<boolean> {
+  const inserted = await db
+    .insertInto("sessions")
+    .values({
+      id: session.id,
+      name: session.name,
+      title: session.title,
+      repository_id: session.repositoryId,
+      sandbox_id: session.sandboxId,
+      thread_id: session.threadId,
+      previous_thread_id: session.previousThreadId,
+      forked_from_id: session.forkedFrom?.sessionId,
+      forked_from_seq: session.forkedFrom?.seq,
+      settings: JSON.stringify(session.settings),
+      summary: JSON.stringify(session.summary),
+      crashes: session.crashes,
+      created_at: session.createdAt,
+      updated_at: session.updatedAt,
+    })
+    .onConflict((conflict) => conflict.column("name").doNothing())
+    .executeTakeFirst();
+  return Boolean(inserted.numInsertedOrUpdatedRows);
+}
+
+export type SessionChanges = Partial<
+  Pick<SessionRecord, "name" | "title" | "threadId" | "previousThreadId" | "settings" | "summary" | "crashes">
+>;
+
+/** Also locks the session's row until the transaction ends, even with no changes. Undefined if it is gone. */
+export async function updateSession(db: Db, id: string, changes: SessionChanges): Promise<SessionRecord | undefined> {
+  const row = await db
+    .updateTable("sessions")
+    .set({
+      name: changes.name,
+      title: changes.title,
+      thread_id: changes.threadId,
+      previous_thread_id: changes.previousThreadId,
+      settings: changes.settings && JSON.stringify(changes.settings),
+      summary: changes.summary && JSON.stringify(changes.summary),
+      crashes: changes.crashes,
+      updated_at: Date.now(),
+    })
+    .where("id", "=", id)
+    .returningAll()
+    .executeTakeFirst();
+  return row && toRecord(row);
+}
+
+export async function deleteSession(db: Db, id: string): Promise<void> {
+  await db.deleteFrom("sessions").where("id", "=", id).execute();
+}
+
+export async function getSession(db: Db, by: { id: string } | { name: string }): Promise<SessionRecord | undefined> {
+  const query = db.selectFrom("sessions").selectAll();
+  const row = await ("id" in by ? query.where("id", "=", by.id) : query.where("name", "=", by.name)).executeTakeFirst();
+  return row && toRecord(row);
+}
+
+/** The sessions whose name or id starts with `prefix`, taken literally. */
+export async function sessionsByPrefix(db: Db, prefix: string): Promise<SessionRecord[]> {
+  const starts = (column: "id" | "name") =>
+    sql<boolean>`substr(${sql.ref(column)}, 1, ${[...prefix].length}) = ${prefix}`;
+  const query = db
+    .selectFrom("sessions")
+    .selectAll()
+    .where((where) => where.or([starts("id"), starts("name")]));
+  return (await query.orderBy("name").execute()).map(toRecord);
+}
+
+/** Newest first. */
+export async function listSessions(
+  db: Db,
+  filter: { repositoryId?: string; sandboxId?: string } = {},
+): Promise<SessionRecord[]> {
+  let query = db.selectFrom("sessions").selectAll().orderBy("created_at", "desc").orderBy("id");
+  if (filter.repositoryId) query = query.where("repository_id", "=", filter.repositoryId);
+  if (filter.sandboxId) query = query.where("sandbox_id", "=", filter.sandboxId);
+  return (await query.execute()).map(toRecord);
+}
+
+/** Points a label at an entry, moving it if the session has one of that name. */
+export async function setLabel(db: Db, sessionId: string, name: string, entryId: string): Promise<void> {
+  await db
+    .insertInto("labels")
+    .values({ session_id: sessionId, name, entry_id: entryId })
+    .onConflict((conflict) => conflict.columns(["session_id", "name"]).doUpdateSet({ entry_id: entryId }))
+    .execute();
+}
+
+/** Label to entry id. */
+export async function labelsOf(db: Db, sessionId: string): Promise<Map<string, string>> {
+  const rows = await db.selectFrom("labels").selectAll().where("session_id", "=", sessionId).orderBy("name").execute();
+  return new Map(rows.map((row) => [row.name, row.entry_id]));
+}

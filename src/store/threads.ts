@@ -1,0 +1,137 @@
+import type { Selectable } from "kysely";
+import type { Entry, EntryBody } from "../core/entries.ts";
+import { newId } from "../core/ids.ts";
+import type { Db, Schema } from "./schema.ts";
+
+export interface Thread {
+  readonly id: string;
+  readonly parentId: string | null;
+  /** It inherits its parent's entries up to and including this one. */
+  readonly forkSeq: number;
+  readonly sessionId: string;
+  /** The files as they were when a rewind took the session off this thread. */
+  readonly leftCheckpointId: string | null;
+  readonly createdAt: number;
+}
+
+const toThread = (row: Selectable<Schema["threads"]>): Thread => ({
+  id: row.id,
+  parentId: row.parent_id,
+  forkSeq: row.fork_seq,
+  sessionId: row.session_id,
+  leftCheckpointId: row.left_checkpoint_id,
+  createdAt: row.created_at,
+});
+
+/** A new thread: empty, or going on from `after`. A fork is this one row, however long the history. */
+export async function createThread(db: Db, sessionId: string, after?: Entry): Promise<string> {
+  const id = newId();
+  const fork = { parent_id: after?.threadId ?? null, fork_seq: after?.seq ?? 0 };
+  await db
+    .insertInto("threads")
+    .values({ id, ...fork, session_id: sessionId, created_at: Date.now() })
+    .execute();
+  return id;
+}
+
+export async function getThread(db: Db, id: string): Promise<Thread> {
+  return toThread(await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirstOrThrow());
+}
+
+/** A session's own threads, oldest first: one, and another for each rewind. */
+export async function threadsOf(db: Db, sessionId: string): Promise<Thread[]> {
+  const query = db.selectFrom("threads").selectAll().where("session_id", "=", sessionId).orderBy("created_at");
+  return (await query.execute()).map(toThread);
+}
+
+export async function leaveThread(db: Db, id: string, checkpointId: string | null): Promise<void> {
+  await db.updateTable("threads").set({ left_checkpoint_id: checkpointId }).where("id", "=", id).execute();
+}
+
+const maxSeq = 2 ** 31 - 1;
+
+/** A thread and its ancestors, nearest first, each with the last of its entries that the thread inherits. */
+export async function chainOf(db: Db, threadId: string): Promise<(Thread & { lastSeq: number })[]> {
+  const chain = [];
+  for (let id: string | null = threadId, lastSeq = maxSeq; id; ) {
+    const thread: Thread = await getThread(db, id);
+    chain.push({ ...thread, lastSeq });
+    [id, lastSeq] = [thread.parentId, Math.min(lastSeq, thread.forkSeq)];
+  }
+  return chain;
+}
+
+export function toEntry(row: Selectable<Schema["entries"]>): Entry {
+  const payload: EntryBody & { changed?: string[] } = JSON.parse(row.payload);
+  return Object.assign(payload, {
+    id: row.id,
+    seq: row.seq,
+    threadId: row.thread_id,
+    runId: row.run_id,
+    checkpointId: row.checkpoint_id,
+    changed: payload.changed ?? [],
+    createdAt: row.created_at,
+  });
+}
+
+export interface EntryRange {
+  /** Only entries after this `seq`. */
+  readonly after?: number;
+  /** Only entries up to and including this `seq`. */
+  readonly upTo?: number;
+  /** Only the last so many of those. */
+  readonly last?: number;
+}
+
+/** A thread's entries in order, the inherited ones first. */
+export async function readEntries(db: Db, threadId: string, range: EntryRange = {}): Promise<Entry[]> {
+  const { after = 0, upTo = maxSeq, last = maxSeq } = range;
+  const newestFirst: Entry[] = [];
+  for (const thread of await chainOf(db, threadId)) {
+    if (thread.lastSeq <= after || newestFirst.length >= last) break;
+    const rows = await db
+      .selectFrom("entries")
+      .selectAll()
+      .where("thread_id", "=", thread.id)
+      .where("seq", ">", after)
+      .where("seq", "<=", Math.min(upTo, thread.lastSeq))
+      .orderBy("seq", "desc")
+      .limit(last - newestFirst.length)
+      .execute();
+    for (const row of rows) newestFirst.push(toEntry(row));
+  }
+  return newestFirst.reverse();
+}
+
+export async function entryAt(db: Db, threadId: string, seq: number): Promise<Entry | undefined> {
+  if (seq < 1 || seq > maxSeq) return undefined;
+  return (await readEntries(db, threadId, { after: seq - 1, upTo: seq }))[0];
+}
+
+export const lastEntry = async (db: Db, threadId: string): Promise<Entry | undefined> =>
+  (await readEntries(db, threadId, { last: 1 }))[0];
+
+export async function getEntry(db: Db, id: string): Promise<Entry | undefined> {
+  const row = await db.selectFrom("entries").selectAll().where("id", "=", id).executeTakeFirst();
+  return row && toEntry(row);
+}
+
+/** Fails if its `seq` is taken. Returns the row's number, by which the search index knows it. */
+export async function insertEntry(db: Db, entry: Entry): Promise<number> {
+  const { id, seq, threadId, runId, checkpointId, createdAt, changed, ...body } = entry;
+  const payload = JSON.stringify(changed.length > 0 ? { ...body, changed } : body);
+  const { number } = await db
+    .insertInto("entries")
+    .values({
+      id,
+      seq,
+      thread_id: threadId,
+      run_id: runId,
+      checkpoint_id: checkpointId,
+      created_at: createdAt,
+      payload,
+    })
+    .returning("number")
+    .executeTakeFirstOrThrow();
+  return number;
+}
