@@ -25,7 +25,7 @@ export interface ToolOutput {
   readonly keepLog?: boolean;
 }
 
-export interface Tool<Schema extends z.ZodType = z.ZodType> {
+interface ToolBase<Schema extends z.ZodType> {
   readonly name: string;
   readonly description: string;
   readonly schema: Schema;
@@ -36,9 +36,22 @@ export interface Tool<Schema extends z.ZodType = z.ZodType> {
    * change anything. Both run one at a time under the sandbox's lock; the others run side by side.
    */
   readonly files: "none" | "reads" | "writes" | "any";
-  /** What it throws becomes an error result, with the error's message as its text. */
-  handler(args: z.output<Schema>, context: ToolContext): Promise<string | ToolOutput>;
 }
 
+export interface HandledTool<Schema extends z.ZodType = z.ZodType> extends ToolBase<Schema> {
+  /** What it throws becomes an error result, with the error's message as its text. */
+  handler(args: z.output<Schema>, context: ToolContext): Promise<string | ToolOutput>;
+  readonly question?: undefined;
+}
+
+export interface QuestionTool<Schema extends z.ZodType = z.ZodType> extends ToolBase<Schema> {
+  /** The call is put to a person, and their answer is its result. */
+  question(args: z.output<Schema>): string;
+  readonly handler?: undefined;
+}
+
+/** `if (tool.question)` tells the two apart. */
+export type Tool<Schema extends z.ZodType = z.ZodType> = HandledTool<Schema> | QuestionTool<Schema>;
+
 /** Infers the handler's arguments from the schema. */
-export const defineTool = <Schema extends z.ZodType>(tool: Tool<Schema>): Tool<Schema> => tool;
+export const defineTool = <Schema extends z.ZodType>(tool: HandledTool<Schema>): HandledTool<Schema> => tool;

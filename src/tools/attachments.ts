@@ -1,0 +1,51 @@
+import { decodeText, encodingOf, looksBinary } from "../core/decode.ts";
+import type { Attachment } from "../core/entries.ts";
+import { OffshootError } from "../core/errors.ts";
+import { formatBytes, wellFormed } from "../core/text.ts";
+import { fitImage } from "./media/image.ts";
+import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";
+import { checkPdf } from "./media/pdf.ts";
+
+export { maxAttachmentBytes };
+
+export const maxAttachedTextBytes = 512 * 1024;
+
+/** Makes a file fit for every provider, once, and stores it. What cannot be is `bad_input`, with nothing stored. */
+export async function prepareAttachment(
+  name: string,
+  bytes: Uint8Array,
+  putBlob: (bytes: Uint8Array) => Promise<string>,
+): Promise<Attachment> {
+  const { bytes: sent, ...kind } = await fit(name, bytes);
+  const attachment = { name, ...kind, blob: await putBlob(sent), bytes: sent.length };
+  return Buffer.compare(sent, bytes) === 0 ? attachment : { ...attachment, original: await putBlob(bytes) };
+}
+
+async function fit(name: string, bytes: Uint8Array): Promise<{ bytes: Uint8Array; mediaType: string; pages?: number }> {
+  if (bytes.length > maxAttachmentBytes) throw tooLarge(name, "an attachment", maxAttachmentBytes);
+  const mediaType = mediaTypeOf(bytes);
+  if (mediaType === undefined) return { bytes: asUtf8(name, bytes), mediaType: "text/plain" };
+  if (mediaType === "application/pdf") return { bytes, mediaType, pages: checkPdf(name, bytes) };
+  return fitImage(name, { bytes, mediaType });
+}
+
+function asUtf8(name: string, bytes: Uint8Array): Uint8Array {
+  if (looksBinary(bytes)) {
+    const hint = "Convert it to text, PDF, JPEG, PNG, GIF or WebP.";
+    throw new OffshootError("bad_input", `${name} is not a kind of file that models can read.`, hint);
+  }
+  if (bytes.length > maxAttachedTextBytes) throw tooLarge(name, "attached text", maxAttachedTextBytes);
+  try {
+    new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new OffshootError("bad_input", `${name} is not UTF-8 or UTF-16 text.`, "Save it as UTF-8.", { cause });
+  }
+  const text = decodeText(bytes);
+  if (!text.trim()) throw new OffshootError("bad_input", `${name} is empty.`, "Check that it is the right file.");
+  return Buffer.from(wellFormed(text));
+}
+
+function tooLarge(name: string, what: string, limit: number): OffshootError {
+  const hint = "Attach a part of it, or put it in the sandbox for the agent to search.";
+  return new OffshootError("bad_input", `${name} is over ${formatBytes(limit)}, the limit for ${what}.`, hint);
+}

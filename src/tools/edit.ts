@@ -1,0 +1,90 @@
+import { readFile } from "node:fs/promises";
+import { z } from "zod";
+import { decodeText, encodingOf, looksBinary, type TextEncoding } from "../core/decode.ts";
+import { formatBytes, plural, wellFormed } from "../core/text.ts";
+import { explainMiss } from "./files/near-miss.ts";
+import { existing, locateToWrite, requireFile } from "./files/paths.ts";
+import { linesAt, placesOf, replaceAt, withLf } from "./files/replace.ts";
+import { saveFile } from "./files/save.ts";
+import { defineSandboxTool } from "./sandbox-tool.ts";
+
+export const maxEditBytes = 16 * 1024 * 1024;
+const mostNamedPlaces = 10;
+
+/** A string in which every byte of a file survives, valid or not. */
+interface View {
+  decode(bytes: Buffer): string;
+  encode(view: string): Buffer;
+  /** How `text` looks in this view. */
+  of(text: string): string;
+}
+
+const views: Record<TextEncoding, View> = {
+  "utf-8": {
+    decode: (bytes) => bytes.toString("latin1"),
+    encode: (view) => Buffer.from(view, "latin1"),
+    of: (text) => Buffer.from(text).toString("latin1"),
+  },
+  "utf-16le": {
+    decode: (bytes) => bytes.toString("utf16le"),
+    encode: (view) => Buffer.from(view, "utf16le"),
+    of: (text) => text,
+  },
+  "utf-16be": {
+    decode: (bytes) => Buffer.from(bytes).swap16().toString("utf16le"),
+    encode: (view) => Buffer.from(view, "utf16le").swap16(),
+    of: (text) => text,
+  },
+};
+
+export const edit = defineSandboxTool({
+  name: "edit",
+  description: [
+    "Replaces text in a file. Read the file first: old_text must match exactly, indentation included, and without",
+    "the line numbers that read adds. It must match in one place only, unless replace_all is set, so give just enough",
+    "of the lines around it. The file keeps its line endings and encoding.",
+  ].join(" "),
+  schema: z.object({
+    path: z.string().min(1).describe("Relative to the sandbox's folder."),
+    old_text: z.string().describe("The text to replace. It is not a regular expression."),
+    new_text: z.string().describe("What to put in its place. Empty deletes it."),
+    replace_all: z.boolean().optional().describe("Replace every match."),
+  }),
+  files: "writes",
+  async handler({ path, old_text, new_text, replace_all }, { sandbox }) {
+    const [oldText, newText] = [withLf(old_text), withLf(new_text)];
+    if (!oldText) throw new Error("old_text is empty. To create or fill a file, use write.");
+    if (oldText === newText) throw new Error("old_text and new_text are the same, so nothing would change.");
+
+    const { real, name, stats } = await existing(await locateToWrite(sandbox, path));
+    requireFile(name, stats);
+    if (stats.size > maxEditBytes) {
+      throw new Error(`${name} is over ${formatBytes(maxEditBytes)}, too large to edit. Change it with a command.`);
+    }
+    const bytes = await readFile(real);
+    const encoding = encodingOf(bytes);
+    if (looksBinary(bytes) || (encoding !== "utf-8" && bytes.length % 2 === 1)) {
+      throw new Error(`${name} is a binary file. Change it with a command.`);
+    }
+
+    const view = views[encoding];
+    const file = view.decode(bytes);
+    const searched = withLf(file);
+    const places = placesOf(searched, view.of(oldText));
+    if (places.length === 0) {
+      throw new Error(
+        wellFormed(`old_text is not in ${name}. ${explainMiss(withLf(decodeText(bytes)), oldText, newText)}`),
+      );
+    }
+    const lines = [...new Set(linesAt(searched, places.slice(0, mostNamedPlaces)))];
+    const where = `${lines.length > 1 ? "lines" : "line"} ${lines.join(", ")}${places.length > mostNamedPlaces ? " and on" : ""}`;
+    if (places.length > 1 && !replace_all) {
+      const advice = "Add more of the text around the one that you mean, or set replace_all.";
+      throw new Error(`old_text is in ${name} ${places.length} times, at ${where}. ${advice}`);
+    }
+
+    const { text, count } = replaceAt(file, places, view.of(oldText), view.of(newText));
+    await saveFile(sandbox, real, view.encode(text), stats);
+    return `Edited ${name}: ${plural(count, "replacement")}, at ${where}.`;
+  },
+});

@@ -1,0 +1,94 @@
+import type { Stats } from "node:fs";
+import { readdir, readlink, realpath, stat } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { systemCode } from "../../core/errors.ts";
+import { closest } from "../../core/suggest.ts";
+import type { SandboxAccess } from "../../sandbox/access.ts";
+import { commandFiles, namesForModel } from "../../sandbox/commands/files.ts";
+
+/** A path that a tool may use. */
+export interface Target {
+  /** Absolute, with no symlink in it. It need not exist. */
+  readonly real: string;
+  /** What the model is shown. */
+  readonly name: string;
+  readonly isLog?: boolean;
+}
+
+const maxSymlinks = 40;
+const outputVariable = /^\$(?:OFFSHOOT_OUTPUT\b|\{OFFSHOOT_OUTPUT\})/;
+
+/** Where `path` leads. Throws if that is outside the sandbox. */
+export async function locate({ folder }: SandboxAccess, path: string): Promise<Target> {
+  if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
+  if (outputVariable.test(path)) {
+    throw new Error(
+      "$OFFSHOOT_OUTPUT holds only commands' logs. Give one, as $OFFSHOOT_OUTPUT/ID.log, to read or grep.",
+    );
+  }
+  const written = resolve(folder, path);
+  const real = await follow(written, maxSymlinks);
+  if (isInside(folder, real) && !/^~(\/|$)/.test(path)) {
+    return { real, name: relative(folder, isInside(folder, written) ? written : real) || "." };
+  }
+  const what = isInside(folder, real) || !isInside(folder, written) ? "is" : "leads through a symlink to a place";
+  throw new Error(`That path ${what} outside the sandbox. Give a path inside its folder, relative to it.`);
+}
+
+/** Also takes a command's log. The target exists. */
+export async function locateToRead(sandbox: SandboxAccess, path: string): Promise<Target & { stats: Stats }> {
+  const expanded = path.replace(outputVariable, () => sandbox.outputFolder);
+  const id = /^([A-Za-z0-9]+)\.log$/.exec(basename(expanded))?.[1];
+  if (id === undefined || dirname(expanded) !== sandbox.outputFolder) return existing(await locate(sandbox, path));
+  await sandbox.recallOutput(id);
+  return existing({ real: commandFiles(sandbox.outputFolder, id).log, name: namesForModel(id).log, isLog: true });
+}
+
+export async function locateToWrite(sandbox: SandboxAccess, path: string): Promise<Target> {
+  const target = await locate(sandbox, path);
+  // Some file systems ignore case.
+  if ([target.name, relative(sandbox.folder, target.real)].some((name) => /(^|\/)\.git(\/|$)/i.test(name))) {
+    throw new Error(`${target.name} belongs to git, and cannot be written. Use git commands.`);
+  }
+  if (path.endsWith("/")) throw new Error(`${target.name}/ names a folder. Give the path of a file.`);
+  return target;
+}
+
+export async function existing(target: Target): Promise<Target & { stats: Stats }> {
+  const stats = await statIfThere(target.real);
+  if (stats) return { ...target, stats };
+  if (target.isLog) throw new Error(`${target.name} was not kept. Run the command again if you need its output.`);
+  const likely = closest(basename(target.real), await readdir(dirname(target.real)).catch(() => []));
+  const hint = likely ? `Did you mean ${join(dirname(target.name), likely)}?` : "Look for it with glob.";
+  throw new Error(`${target.name} does not exist. ${hint}`);
+}
+
+export function requireFile(name: string, stats: Stats): void {
+  if (stats.isDirectory()) throw new Error(`${name} is a folder. Give the path of a file.`);
+  if (!stats.isFile()) throw new Error(`${name} is a pipe, a socket or a device, not a regular file.`);
+}
+
+export const statIfThere = (path: string): Promise<Stats | undefined> => stat(path).catch(ignoreMissing);
+
+function isInside(folder: string, path: string): boolean {
+  const steps = relative(folder, path);
+  return steps !== ".." && !steps.startsWith("../");
+}
+
+/** Like `realpath`, for a path whose end is not there yet, or is a symlink to something that is not. */
+async function follow(path: string, linksLeft: number): Promise<string> {
+  const real = await realpath(path).catch(ignoreMissing);
+  if (real !== undefined) return real;
+  const parent = await follow(dirname(path), linksLeft);
+  const last = join(parent, basename(path));
+  const link = await readlink(last).catch(() => undefined);
+  if (link === undefined) return last;
+  if (linksLeft === 0) throw new Error("That path leads through a loop of symlinks.");
+  // Not `resolve`: a `..` after a symlink goes up from where that leads.
+  return follow(isAbsolute(link) ? link : `${parent}/${link}`, linksLeft - 1);
+}
+
+function ignoreMissing(error: unknown): undefined {
+  if (systemCode(error) === "ENOENT") return undefined;
+  throw error;
+}

@@ -1,0 +1,53 @@
+import { basename, relative } from "node:path";
+import { z } from "zod";
+import { plural } from "../core/text.ts";
+import { listFiles } from "./files/list.ts";
+import { existing, locate } from "./files/paths.ts";
+import { filterByGlob } from "./files/patterns.ts";
+import { defineSandboxTool } from "./sandbox-tool.ts";
+
+export const maxGlobPaths = 500;
+export const maxGlobChars = 30_000;
+
+export const glob = defineSandboxTool({
+  name: "glob",
+  description: [
+    `Finds files by name, and gives up to ${maxGlobPaths} paths, sorted.`,
+    "It passes over files that git ignores; to look in an ignored folder, give it as path.",
+  ].join(" "),
+  schema: z.object({
+    pattern: z.string().min(1).describe("Such as **/*.test.ts or src/*.{js,css}. Only ** crosses folders."),
+    path: z.string().optional().describe("The folder that the pattern starts from, instead of the sandbox's."),
+  }),
+  replay: "safe",
+  files: "reads",
+  async handler({ pattern: given, path }, { sandbox }) {
+    const { real, name, stats } = await existing(await locate(sandbox, path || "."));
+    if (!stats.isDirectory()) throw new Error(`${name} is not a folder.`);
+    const pattern = given.startsWith(`${real}/`) ? given.slice(real.length + 1) : given;
+    if (/^\/|(^|\/)\.\.(\/|$)/.test(pattern)) {
+      throw new Error("A pattern cannot start with / or hold '..'. Give the folder to start from as path.");
+    }
+
+    const names = (await listFiles(sandbox, real)).map((file) => file.name);
+    const folder = relative(sandbox.folder, real);
+    const found = filterByGlob(names, pattern, (name) => [name.slice(folder ? folder.length + 1 : 0)]);
+    if (found.length > 0) return list(found);
+    // `*.ts` is often meant as `**/*.ts`, and saying so saves a turn.
+    const deeper = filterByGlob(names, pattern, (name) => [basename(name), name]);
+    if (deeper.length > 0) return `[Nothing matches directly in ${name}, but these are further down.]\n${list(deeper)}`;
+    return `[None of ${plural(names.length, "file")} matches. Ignored files are left out, unless their folder is the path.]`;
+  },
+});
+
+function list(names: readonly string[]): string {
+  let chars = 0;
+  const shown = names.slice(0, maxGlobPaths).filter((name) => {
+    chars += name.length + 1;
+    return chars <= maxGlobChars;
+  });
+  const rest = names.length - shown.length;
+  return [...shown, ...(rest > 0 ? [`[And ${plural(rest, "more file")}. Narrow the pattern or the path.]`] : [])].join(
+    "\n",
+  );
+}
