@@ -1,0 +1,22 @@
+import { existsSync, realpathSync } from "node:fs";
+import { join } from "node:path";
+import type { Config } from "./formats.ts";
+import { configNames, type Places, readSettingsFile } from "./settings-files.ts";
+import { configAmong, trustedFiles } from "./trust.ts";
+
+export type { Config };
+
+/** The user's config, overlaid by the repository's. `untrusted` is the path of one that was passed over. */
+export async function loadConfig({ home, repository }: Places): Promise<{ config: Config; untrusted?: string }> {
+  const ownPath = configIn(home);
+  const ownFile = ownPath && (await readSettingsFile(ownPath));
+  const own = ownFile ? (await import("./formats.ts")).parseConfig(ownFile) : {};
+
+  const path = repository && configIn(join(repository, ".offshoot"));
+  if (!repository || !path || (ownPath && realpathSync(path) === realpathSync(ownPath))) return { config: own };
+  const files = await trustedFiles(home, repository);
+  return files ? { config: { ...own, ...(await configAmong(files)) } } : { config: own, untrusted: path };
+}
+
+const configIn = (folder: string): string | undefined =>
+  configNames.map((name) => join(folder, name)).find((path) => existsSync(path));

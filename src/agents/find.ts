@@ -1,0 +1,93 @@
+import { resolve } from "node:path";
+import { OffshootError } from "../core/errors.ts";
+import { didYouMean } from "../core/suggest.ts";
+import { listSome } from "../core/text.ts";
+import { type AgentSpec, defaultSpec } from "./agent.ts";
+import { type AgentFolder, type AgentProblem, homeAgents, repositoryAgents } from "./agent-folder.ts";
+import { type Places, readRepositoryFiles, readSettingsFile } from "./settings-files.ts";
+import { trustedFiles } from "./trust.ts";
+
+export interface FoundAgent {
+  readonly spec: AgentSpec;
+  /** Undefined for the built-in agent. */
+  readonly file: string | undefined;
+  /** The file of an agent that would have been chosen instead, if its repository were trusted. */
+  readonly untrusted?: string;
+}
+
+export interface ListedAgent {
+  readonly spec: AgentSpec;
+  readonly file: string | undefined;
+  readonly source: "repository" | "home" | "built-in";
+}
+
+export interface AgentList {
+  /** Those that can be used. Of two with one name, only the one that `findAgent` gives. */
+  readonly agents: readonly ListedAgent[];
+  readonly problems: readonly AgentProblem[];
+  /** The repository's agent files, while it is not trusted. */
+  readonly untrusted: readonly string[];
+}
+
+/** A path, or else a name: from a trusted repository, the home, or built in, in that order. */
+export async function findAgent(nameOrPath: string, places: Places & { readonly cwd: string }): Promise<FoundAgent> {
+  if (/\/|\.ya?ml$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath));
+  const name = nameOrPath;
+  const { repository, home, untrusted } = await foldersOf(places);
+  const passedOver =
+    untrusted.agents.find(({ spec }) => spec.name === name) ??
+    untrusted.problems.find(({ names }) => names.includes(name));
+
+  const found = pick(repository, name) ?? pick(home, name) ?? (name === defaultSpec.name ? builtIn : undefined);
+  if (found) return { ...found, ...(passedOver && { untrusted: passedOver.file }) };
+  if (passedOver) {
+    const message = `The agent '${name}' is in ${passedOver.file}, and this repository's settings are not trusted as they now are.`;
+    throw new OffshootError("bad_input", message, "Read the files under .offshoot/, then run 'offshoot trust'.");
+  }
+  const names = new Set([...repository.agents, ...home.agents, builtIn].map(({ spec }) => spec.name));
+  const broken = [...repository.problems, ...home.problems].map(({ file }) => file);
+  const unread = broken.length > 0 ? ` 'offshoot agents' says what is wrong with ${listSome(broken, 3)}.` : "";
+  throw new OffshootError("not_found", `There is no agent named '${name}'.`, didYouMean(name, [...names]) + unread);
+}
+
+export async function listAgents(places: Places): Promise<AgentList> {
+  const { repository, home, untrusted } = await foldersOf(places);
+  const all: ListedAgent[] = [
+    ...repository.agents.map((agent) => ({ ...agent, source: "repository" as const })),
+    ...home.agents.map((agent) => ({ ...agent, source: "home" as const })),
+    { ...builtIn, source: "built-in" },
+  ];
+  return {
+    agents: all.filter((agent) => agent === all.find(({ spec }) => spec.name === agent.spec.name)),
+    problems: [...repository.problems, ...home.problems],
+    untrusted: [...untrusted.agents, ...untrusted.problems].map(({ file }) => file),
+  };
+}
+
+const builtIn = { spec: defaultSpec, file: undefined };
+const empty: AgentFolder = { agents: [], problems: [] };
+
+async function foldersOf({
+  home,
+  repository,
+}: Places): Promise<Record<"repository" | "home" | "untrusted", AgentFolder>> {
+  const folders = { repository: empty, home: await homeAgents(home), untrusted: empty };
+  if (repository === undefined) return folders;
+  const trusted = await trustedFiles(home, repository);
+  if (trusted) return { ...folders, repository: await repositoryAgents(trusted) };
+  // They are read only to be named, so nothing about them may stop a run.
+  return { ...folders, untrusted: await readRepositoryFiles(home, repository).then(repositoryAgents, () => empty) };
+}
+
+/** A broken file that may be the one asked for is an error: going on with another agent could skip its approvals. */
+function pick({ agents, problems }: AgentFolder, name: string): FoundAgent | undefined {
+  const problem = problems.find(({ names }) => names.includes(name));
+  if (problem) throw new OffshootError(problem.code, problem.message, problem.hint);
+  return agents.find(({ spec }) => spec.name === name);
+}
+
+async function agentAt(path: string): Promise<FoundAgent> {
+  const file = await readSettingsFile(path);
+  if (!file) throw new OffshootError("not_found", `There is no agent file at ${path}.`, "Check the path.");
+  return { spec: (await import("./formats.ts")).parseAgent(file), file: path };
+}

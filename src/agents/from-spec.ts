@@ -1,0 +1,20 @@
+import { OffshootError } from "../core/errors.ts";
+import { builtinTools } from "../tools/builtin.ts";
+import type { Agent, AgentSpec } from "./agent.ts";
+import { defaultAgent } from "./default.ts";
+
+export function agentFromSpec(spec: AgentSpec): Agent {
+  const toolNamed = (name: string) => {
+    const tool = builtinTools.find((candidate) => candidate.name === name);
+    if (tool) return tool;
+    const message = `The agent '${spec.name}' uses the tool '${name}', which this version of Offshoot does not have.`;
+    throw new OffshootError("unsupported", message, "Upgrade Offshoot, or choose another agent with --agent.");
+  };
+  return {
+    ...spec,
+    description: spec.description ?? "",
+    prompt: spec.prompt ?? defaultAgent.prompt,
+    tools: spec.tools ? [...new Set(spec.tools)].map(toolNamed) : defaultAgent.tools,
+    approve: spec.approve ?? [],
+  };
+}

@@ -1,0 +1,53 @@
+import { clip, wellFormed } from "../core/text.ts";
+import type { Agent } from "./agent.ts";
+
+export const maxInstructionChars = 40_000;
+
+export interface Workplace {
+  /** The project's `AGENTS.md` or `CLAUDE.md`, by its name in the sandbox. */
+  readonly instructions?: { readonly file: string; readonly text: string };
+  /** Where in the repository the user was. */
+  readonly subfolder?: string;
+  /** Whether the sandbox is the user's own folder. */
+  readonly here: boolean;
+}
+
+/**
+ * It names no absolute path, port, date, branch or session, so it is the same in a fork: providers bind their caches
+ * and a model's earlier reasoning to it.
+ */
+export function systemPrompt(agent: Pick<Agent, "prompt" | "tools">, workplace: Workplace): string {
+  const sections = [agent.prompt.trim(), aboutSandbox(agent, workplace), aboutProject(workplace)];
+  return wellFormed(sections.filter(Boolean).join("\n\n"));
+}
+
+function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder }: Workplace): string {
+  if (tools.every(({ files }) => files === "none")) return "";
+  const changesFiles = tools.some(({ files }) => files === "writes" || files === "any");
+  const runsCommands = tools.some(({ name }) => name === "bash");
+  const facts = [
+    here
+      ? "Your sandbox is the user's own folder. They see each change at once, and may have uncommitted work there: keep it, and leave their branches, stash and staging area alone."
+      : "Your sandbox is a checkout of the user's repository, on a branch of its own. The user reviews your changes and merges them, so stay on that branch.",
+    "Give paths relative to the sandbox's folder, in commands and files too. Its absolute path can change as this conversation goes on.",
+    subfolder &&
+      subfolder !== "." &&
+      `The user was in the subfolder ${JSON.stringify(subfolder)}, so what they say may be relative to that. Your tools still start at the root.`,
+    changesFiles &&
+      "The files are checkpointed after every step, except those that git ignores. There is no need to make backups, or to commit unless you are asked to.",
+    runsCommands &&
+      "Run a server as a background command, on $PORT, which is reserved for this sandbox. Background commands may be gone by the next prompt, so check before you rely on one.",
+    runsCommands &&
+      "Commands may be unable to write outside the sandbox and temporary and cache folders, or to reach the network. If that stops you, tell the user; do not look for a way around it.",
+    changesFiles &&
+      "A call that is reported as interrupted may have done none, some or all of its work. Find out which before you repeat it.",
+  ];
+  return `# Your sandbox\n\n${facts.flatMap((fact) => (fact ? [`- ${fact}`] : [])).join("\n")}`;
+}
+
+function aboutProject({ instructions }: Workplace): string {
+  const text = instructions?.text.replaceAll("\r\n", "\n").trim();
+  if (!instructions || !text) return "";
+  const rest = text.length > maxInstructionChars ? `\n\n[Cut short here. Read ${instructions.file} for the rest.]` : "";
+  return `# The project's instructions, from ${instructions.file}\n\n${clip(text, maxInstructionChars)}${rest}`;
+}
