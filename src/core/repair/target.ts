@@ -1,0 +1,27 @@
+/** What one model accepts. Repair knows nothing else about it. */
+export interface Target {
+  /** `provider/id`. Reasoning and signatures go back only to the model that made them. */
+  readonly model: string;
+  /** The `seq` of the first reply whose reasoning may go back: 0 for all, and `Infinity` for none. */
+  readonly reasoningFrom: number;
+  /** The call ids that it accepts. Nine letters and digits must be among them. */
+  readonly callIds: RegExp;
+  /** Whether the request declares tools. If not, calls and results are sent as text. */
+  readonly hasTools: boolean;
+  /** Whether a user message may come straight after tool results. */
+  readonly userAfterResults: boolean;
+  readonly media: MediaLimits;
+}
+
+export interface MediaLimits {
+  /** The images and documents that it reads: none, for a text-only model. */
+  readonly types: readonly string[];
+  /** Those of `types` that may lie inside a tool result. The others follow in a user message. */
+  readonly typesInResults: readonly string[];
+  /** Sizes are of the files themselves; base64 adds a third. */
+  readonly imageBytes: number;
+  /** The rest are for a whole request. */
+  readonly totalBytes: number;
+  readonly files: number;
+  readonly pages: number;
+}
