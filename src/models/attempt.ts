@@ -1,0 +1,92 @@
+import type { AssistantBody } from "../core/entries.ts";
+import { wellFormedJson } from "../core/repair/json.ts";
+import type { Usage } from "../core/usage.ts";
+import { type Finish, ReplyCollector } from "./collect.ts";
+import { digNumber } from "./dig.ts";
+import { Fault } from "./fault.ts";
+import type { Attempt, Model, ModelEvent } from "./model.ts";
+
+/** Sends a request once. It gives a whole reply or throws, and does not outlast a stop or a stall. */
+export async function attemptReply(
+  model: Model,
+  attempt: Attempt,
+  onEvent: (event: ModelEvent) => void,
+): Promise<AssistantBody> {
+  attempt.signal.throwIfAborted();
+  const { stallMs } = model.patience;
+  const ending = new AbortController();
+  const { signal } = ending;
+  const stop = () => ending.abort(attempt.signal.reason);
+  attempt.signal.addEventListener("abort", stop);
+  const stall = setTimeout(() => ending.abort(new Fault("stalled", `nothing came for ${stallMs / 1000} s`)), stallMs);
+  const collector = new ReplyCollector(onEvent);
+
+  async function read(): Promise<void> {
+    for await (const part of await model.stream({ ...attempt, signal })) {
+      signal.throwIfAborted();
+      stall.refresh();
+      collector.add(part);
+    }
+  }
+
+  try {
+    // A race, because a model that a caller made may ignore its signal.
+    await new Promise<void>((resolve, reject) => {
+      signal.addEventListener("abort", () => reject(signal.reason));
+      read().then(resolve, reject);
+    });
+  } finally {
+    clearTimeout(stall);
+    attempt.signal.removeEventListener("abort", stop);
+    ending.abort(); // Frees the connection after an error part.
+  }
+
+  const { finish } = collector;
+  if (!finish) throw endedEarly();
+  const reason = finishOf(finish);
+  const returned = finish.providerMetadata?.openaiCompatible;
+  return {
+    kind: "assistant",
+    model: model.id,
+    parts: collector.parts(),
+    finish: reason,
+    usage: usageOf(finish, model),
+    ...(returned && { metadata: wellFormedJson({ openaiCompatible: returned }) }),
+  };
+}
+
+const endedEarly = () => new Fault("transient", "the reply ended before it was complete");
+
+function finishOf({ finishReason: { unified, raw } }: Finish): AssistantBody["finish"] {
+  if (raw === "model_context_window_exceeded") throw new Fault("too_long", "the window filled up during the reply");
+  switch (unified) {
+    case "length":
+      return "length";
+    case "content-filter":
+      return "refusal";
+    case "error":
+      throw new Fault("transient", `the reply ended with ${raw ?? "an error"}`);
+    case "other":
+      // With a reason that the adapter does not know, the server did finish. With none, it only fell silent.
+      if (raw === undefined) throw endedEarly();
+      if (/^(?:error|network_error|abort|insufficient_system_resource)$/.test(raw)) throw endedEarly();
+      return "stop";
+    default:
+      return "stop";
+  }
+}
+
+function usageOf({ usage: reported }: Finish, model: Model): Usage {
+  const count = (...path: string[]) => Math.max(0, Math.round(digNumber(reported, ...path) ?? 0));
+  const cacheReadTokens = count("inputTokens", "cacheRead");
+  const cacheWriteTokens =
+    count("inputTokens", "cacheWrite") || count("raw", "prompt_tokens_details", "cache_write_tokens");
+  const usage = {
+    inputTokens: Math.max(count("inputTokens", "total"), cacheReadTokens + cacheWriteTokens),
+    outputTokens: count("outputTokens", "total"),
+    cacheReadTokens,
+    cacheWriteTokens,
+    costUsd: null,
+  };
+  return { ...usage, costUsd: digNumber(reported, "raw", "cost") ?? model.costOf(usage) };
+}

@@ -1,0 +1,57 @@
+import type { AssistantBody } from "../core/entries.ts";
+import { OffshootError } from "../core/errors.ts";
+import { legalToolName } from "../core/repair/names.ts";
+import { attemptReply } from "./attempt.ts";
+import { concede } from "./concessions.ts";
+import { explain, reasonOf } from "./explain.ts";
+import { faultOf } from "./fault.ts";
+import type { Model, ModelRequest, ToolDefinition } from "./model.ts";
+import { pause } from "./pause.ts";
+import { memoryOf, prepareAttempt } from "./prepare.ts";
+import { retryAfter } from "./retry.ts";
+import { checkNotTruncated } from "./truncation.ts";
+import { learnWindow, roomForReply } from "./window.ts";
+
+export type { ModelEvent, ModelRequest, ToolDefinition } from "./model.ts";
+
+/**
+ * Gets one whole reply, however many attempts it takes. Rejects with the signal's reason when that is aborted,
+ * with `context_too_long` when a compaction may help, and otherwise with `model_failed`.
+ */
+export async function callModel(model: Model, request: ModelRequest): Promise<AssistantBody> {
+  const { signal } = request;
+  const memory = memoryOf(model, request);
+  for (let attempt = 1; ; ) {
+    const sent = await prepareAttempt(model, request, memory);
+    try {
+      const reply = await attemptReply(model, sent, (event) => request.onEvent(event));
+      await checkNotTruncated(model, sent, reply);
+      return withOwnNames(reply, request.tools);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof OffshootError) throw error;
+      const fault = faultOf(error);
+      if (fault.kind === "too_long" && fault.details.window) learnWindow(model, fault.details.window);
+
+      const concession = concede(fault, sent, memory.terms, roomForReply(model, request));
+      if (concession) {
+        memory.terms = concession.terms;
+        if (concession.notice) request.onEvent({ type: "notice", text: `${model.id} ${concession.notice}.` });
+        continue;
+      }
+
+      const retry = retryAfter(fault, attempt, model.patience);
+      if (!retry) throw explain(fault, model, attempt);
+      request.onEvent({ type: "retry", attempt, ...retry, reason: reasonOf(fault, model) });
+      await pause(retry.delayMs, signal);
+      attempt++;
+    }
+  }
+}
+
+/** Gives back their own names to tools that had to be declared under others. */
+function withOwnNames(reply: AssistantBody, tools: readonly ToolDefinition[]): AssistantBody {
+  const ownName = (name: string) => tools.find((tool) => legalToolName(tool.name) === name)?.name ?? name;
+  const parts = reply.parts.map((part) => (part.type === "tool_call" ? { ...part, name: ownName(part.name) } : part));
+  return { ...reply, parts };
+}

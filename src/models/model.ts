@@ -1,0 +1,85 @@
+import type {
+  JSONSchema7,
+  LanguageModelV3FunctionTool,
+  LanguageModelV3Prompt,
+  LanguageModelV3StreamPart,
+} from "@ai-sdk/provider";
+import type { Entry } from "../core/entries.ts";
+import type { Target } from "../core/repair/repair.ts";
+import type { Usage } from "../core/usage.ts";
+import type { Patience } from "./patience.ts";
+import type { ThinkingLevel } from "./thinking.ts";
+
+export interface Model {
+  /** `provider/id`. */
+  readonly id: string;
+  readonly scripted: boolean;
+  readonly contextWindow: number | undefined;
+  /** Whether its replies come with a cost. */
+  readonly priced: boolean;
+  readonly rules: Rules;
+  readonly patience: Patience;
+  /** Where it is reached, if Offshoot made the connection. */
+  readonly endpoint?: Endpoint;
+  /** Sends one request, once. Use `callModel`, which repairs, retries and explains. */
+  stream(attempt: Attempt): Promise<ReadableStream<LanguageModelV3StreamPart>>;
+  costOf(usage: Usage): number | null;
+}
+
+/** What a model accepts. */
+export interface Rules extends Omit<Target, "model" | "hasTools"> {
+  readonly maxOutputTokens: number;
+  /** Whether the keys of a tool's arguments must be short and plain. */
+  readonly plainKeys: boolean;
+}
+
+export interface Endpoint {
+  readonly provider: string;
+  readonly baseUrl: string;
+  readonly urlVariable: string;
+  readonly keyVariable: string;
+  /** A function, so that printing a model does not print its key. */
+  key(): string | undefined;
+}
+
+export interface ToolDefinition {
+  readonly name: string;
+  readonly description: string;
+  readonly inputSchema: JSONSchema7;
+}
+
+export interface ModelRequest {
+  readonly system: string;
+  /** The whole thread. Pass the same array as it grows, and only the new entries are repaired. */
+  readonly entries: readonly Entry[];
+  readonly tools: readonly ToolDefinition[];
+  readonly thinking?: ThinkingLevel | undefined;
+  /** In place of the model's own. */
+  readonly contextWindow?: number | undefined;
+  /** Requests with the same key are likely to begin alike. */
+  readonly cacheKey: string;
+  /** A request for a summary is never continued, so it is not worth caching. */
+  readonly purpose?: "summary";
+  readonly signal: AbortSignal;
+  readBlob(hash: string): Promise<Uint8Array>;
+  onEvent(event: ModelEvent): void;
+}
+
+export type ModelEvent =
+  | { readonly type: "text" | "reasoning"; readonly delta: string }
+  /** Attempt number `attempt` failed, and its deltas are void. The next one begins after `delayMs`. */
+  | {
+      readonly type: "retry";
+      readonly attempt: number;
+      readonly maxAttempts: number;
+      readonly delayMs: number;
+      readonly reason: string;
+    }
+  | { readonly type: "notice"; readonly text: string };
+
+/** A request that is ready to send. */
+export interface Attempt extends Pick<ModelRequest, "entries" | "thinking" | "cacheKey" | "purpose" | "signal"> {
+  readonly prompt: LanguageModelV3Prompt;
+  readonly tools: LanguageModelV3FunctionTool[];
+  readonly maxOutputTokens: number;
+}

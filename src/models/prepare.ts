@@ -1,0 +1,62 @@
+import type { Entry } from "../core/entries.ts";
+import { messageOf } from "../core/errors.ts";
+import { type Repaired, repair, toPrompt } from "../core/repair/repair.ts";
+import type { Terms } from "./concessions.ts";
+import type { Attempt, Model, ModelRequest } from "./model.ts";
+import { fitTools } from "./tool-schemas.ts";
+import { leastOutputTokens, roomForReply } from "./window.ts";
+
+/** What one turn of a run leaves for the next. None of it is needed to make a correct request. */
+export interface Memory {
+  terms: Terms;
+  repaired?: Repaired;
+  blobs: ReadonlyMap<string, Uint8Array>;
+}
+
+const memories = new WeakMap<readonly Entry[], Memory>();
+
+export function memoryOf(model: Model, { entries, tools }: ModelRequest): Memory {
+  const hasTools = tools.length > 0;
+  const known = memories.get(entries);
+  if (known?.terms.target.model === model.id && known.terms.target.hasTools === hasTools) return known;
+  const target = { ...model.rules, model: model.id, hasTools };
+  const terms = { target, maxOutputTokens: model.rules.maxOutputTokens, setsThinking: true };
+  const memory = { terms, blobs: new Map() };
+  memories.set(entries, memory);
+  return memory;
+}
+
+export async function prepareAttempt(model: Model, request: ModelRequest, memory: Memory): Promise<Attempt> {
+  const { terms } = memory;
+  const repaired = repair(request.entries, terms.target, memory.repaired);
+  const blobs = await readBlobs(repaired.blobs, memory.blobs, request);
+  memory.repaired = repaired;
+  memory.blobs = blobs;
+  return {
+    entries: request.entries,
+    prompt: toPrompt(repaired, request.system, blobs),
+    tools: fitTools(request.tools, model.rules),
+    maxOutputTokens: Math.min(terms.maxOutputTokens, Math.max(leastOutputTokens, roomForReply(model, request))),
+    thinking: terms.setsThinking ? request.thinking : undefined,
+    cacheKey: request.cacheKey,
+    purpose: request.purpose,
+    signal: request.signal,
+  };
+}
+
+async function readBlobs(
+  hashes: readonly string[],
+  known: ReadonlyMap<string, Uint8Array>,
+  request: ModelRequest,
+): Promise<Map<string, Uint8Array>> {
+  const blobs = new Map<string, Uint8Array>();
+  for (const hash of hashes) {
+    try {
+      blobs.set(hash, known.get(hash) ?? (await request.readBlob(hash)));
+    } catch (error) {
+      // A lost attachment must not fail every request from here on. The model is told of it too.
+      request.onEvent({ type: "notice", text: `An attachment could not be read and is left out: ${messageOf(error)}` });
+    }
+  }
+  return blobs;
+}

@@ -1,0 +1,91 @@
+import type { JSONObject, LanguageModelV3Prompt } from "@ai-sdk/provider";
+import { patientFetch } from "../fetch.ts";
+import type { Attempt } from "../model.ts";
+import { thinkingBudgets } from "../thinking.ts";
+import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
+
+const cacheControl = { type: "ephemeral" };
+const leastBudget = 1_024;
+
+export const anthropic: Protocol = {
+  async adapter(modelId, endpoint) {
+    const { createAnthropic } = await import("@ai-sdk/anthropic");
+    return createAnthropic({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: patientFetch })(modelId);
+  },
+
+  rules(modelId, contextWindow) {
+    const types = [...imageTypes, pdfType];
+    const most = (contextWindow ?? 0) >= 1_000_000 ? 600 : 100;
+    return {
+      callIds: /^[\w-]{1,64}$/,
+      reasoningFrom: 0,
+      userAfterResults: true,
+      plainKeys: true,
+      maxOutputTokens: outputLimitOf(versionOf(modelId)),
+      media: {
+        types,
+        typesInResults: types,
+        imageBytes: 3.75 * 2 ** 20,
+        totalBytes: 18 * megabytes,
+        files: most,
+        pages: most,
+      },
+    };
+  },
+
+  options(modelId, attempt) {
+    const { budget = 0, ...thinking } = thinkingOf(modelId, attempt);
+    const caching = attempt.purpose !== "summary";
+    return {
+      // The adapter adds the budget on top.
+      maxOutputTokens: attempt.maxOutputTokens - budget,
+      prompt: caching ? withSystemCached(attempt.prompt) : attempt.prompt,
+      providerOptions: { anthropic: { ...thinking, ...(caching && { cacheControl }) } },
+    };
+  },
+};
+
+/** 4.5 for `claude-haiku-4-5`. An unfamiliar Claude is taken for a new one; what is no Claude has no version. */
+function versionOf(modelId: string): number | undefined {
+  if (!modelId.includes("claude-")) return undefined;
+  const [, major, minor = "0"] = /claude-(?:[a-z]+-)?(\d{1,2})(?!\d)(?:[-.](\d)(?!\d))?/.exec(modelId) ?? [];
+  return major === undefined ? Infinity : Number(`${major}.${minor}`);
+}
+
+function outputLimitOf(version: number | undefined): number {
+  if (version === undefined) return 16_384;
+  if (version >= 3.7) return 32_000;
+  return version >= 3.5 ? 8_192 : 4_096;
+}
+
+function thinkingOf(modelId: string, attempt: Attempt): JSONObject & { budget?: number } {
+  const level = attempt.thinking;
+  const version = versionOf(modelId) ?? 4;
+  const adaptive = { type: "adaptive", display: "summarized" };
+  if (version >= (modelId.includes("fable") ? 5.1 : 5.5)) {
+    // These bind each block to all that precedes it, which a fork or a compaction changes. The option that drops
+    // stale blocks is refused with thinking off, so the least they do is think a little.
+    const thinking = { ...adaptive, blockBinding: { prefixMismatchBehavior: "drop_block" } };
+    return { thinking, effort: level === "off" ? "low" : level };
+  }
+  if (level === undefined || version < 3.7) return {};
+  if (level === "off") return { thinking: { type: "disabled" } };
+  if (version >= 4.6) return { thinking: adaptive, effort: level };
+  const budget = Math.min(thinkingBudgets[level], Math.floor(attempt.maxOutputTokens / 2));
+  if (budget < leastBudget || beganWithoutThinking(attempt.prompt)) return {};
+  return { thinking: { type: "enabled", budgetTokens: budget }, budget };
+}
+
+/** A budget cannot be turned on part of the way through a run of calls, such as one that another model began. */
+function beganWithoutThinking(prompt: LanguageModelV3Prompt): boolean {
+  const asked = prompt.findLastIndex((message, index) => message.role === "user" && prompt[index - 1]?.role !== "tool");
+  const first = prompt[asked + 1];
+  return first?.role === "assistant" && first.content[0]?.type !== "reasoning";
+}
+
+/** A breakpoint of its own keeps the tools and the system prompt cached for other sessions, and after a compaction. */
+function withSystemCached(prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
+  const [first] = prompt;
+  if (first?.role !== "system") return prompt;
+  return prompt.with(0, { ...first, providerOptions: { anthropic: { cacheControl } } });
+}

@@ -1,0 +1,61 @@
+import { geminiVersionOf } from "./google.ts";
+import { isOpenAiReasoner } from "./openai.ts";
+
+export const sendReasoningModes = ["own", "always", "never"] as const;
+
+/** Which replies carry `reasoning_content`: those that this model reasoned in, all of them, or none. */
+export type SendReasoning = (typeof sendReasoningModes)[number];
+
+interface ChatMessage {
+  readonly role: string;
+  readonly content: string | readonly object[] | null;
+  readonly reasoning_content?: string | undefined;
+  readonly reasoning_details?: unknown;
+  readonly tool_calls?: readonly { readonly extra_content?: object }[];
+}
+
+/** The fields of a chat-completions request that some server wants otherwise. */
+export type ChatBody = {
+  readonly model: string;
+  readonly messages: readonly ChatMessage[];
+  readonly max_tokens?: number | undefined;
+  readonly reasoning_effort?: string | undefined;
+};
+
+/** Makes the changes that the adapter has no option for. */
+export function fitChatBody(
+  body: ChatBody,
+  { provider, sendReasoning }: { provider: string; sendReasoning: SendReasoning },
+): Record<string, unknown> {
+  const { model, max_tokens, reasoning_effort: effort } = body;
+  let messages = body.messages.map((message) => withReasoning(message, sendReasoning));
+  if (provider === "openrouter") {
+    if (/claude/i.test(model)) messages = withBreakpoints(messages);
+    return { ...body, messages, reasoning_effort: undefined, reasoning: effort && { effort } };
+  }
+  if (geminiVersionOf(model) >= 3) messages = messages.map(withSignature);
+  if (isOpenAiReasoner(model)) return { ...body, messages, max_tokens: undefined, max_completion_tokens: max_tokens };
+  return { ...body, messages };
+}
+
+function withReasoning(message: ChatMessage, mode: SendReasoning): ChatMessage {
+  if (message.role !== "assistant" || mode === "own") return message;
+  return { ...message, reasoning_content: mode === "always" ? (message.reasoning_content ?? "") : undefined };
+}
+
+/** Gemini refuses an unsigned call, such as another model's, unless it carries this word. */
+function withSignature(message: ChatMessage): ChatMessage {
+  const [first, ...rest] = message.tool_calls ?? [];
+  if (!first || first.extra_content || message.reasoning_details) return message;
+  const extra_content = { google: { thought_signature: "skip_thought_signature_validator" } };
+  return { ...message, tool_calls: [{ ...first, extra_content }, ...rest] };
+}
+
+/** Claude caches only up to a marked part: here the system prompt, and the end of the request. */
+function withBreakpoints(messages: readonly ChatMessage[]): ChatMessage[] {
+  return messages.map((message, index) => {
+    if (!message.content || (message.role !== "system" && index < messages.length - 1)) return message;
+    const parts = typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
+    return { ...message, content: parts.with(-1, { ...parts.at(-1), cache_control: { type: "ephemeral" } }) };
+  });
+}

@@ -1,0 +1,83 @@
+import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { clip, firstLine } from "../../core/text.ts";
+import type { Attempt, Model } from "../model.ts";
+import { pause } from "../pause.ts";
+import { chat } from "../protocols/chat.ts";
+import { readScript, type Script, type ScriptedReply } from "./file.ts";
+
+const summary = { text: "(A scripted model writes no summary.)" };
+
+/** A model that reads its replies from a file. It keeps no state, so it goes on rightly after a crash or a fork. */
+export async function scriptedModel(id: string, file: string): Promise<Model> {
+  const script = await readScript(file);
+  return {
+    id,
+    scripted: true,
+    contextWindow: undefined,
+    priced: false,
+    rules: chat.rules("", undefined),
+    patience: { attempts: 1, baseDelayMs: 0, stallMs: 300_000 },
+    costOf: () => null,
+    async stream(attempt) {
+      const parts = play(attempt.purpose === "summary" ? summary : nextReply(script, id, attempt.entries), attempt);
+      return new ReadableStream({
+        async pull(controller) {
+          const next = await parts.next();
+          if (next.done) controller.close();
+          else controller.enqueue(next.value);
+        },
+      });
+    },
+  };
+}
+
+function nextReply(script: Script, id: string, entries: readonly Entry[]): ScriptedReply {
+  let prompt = "";
+  let rule: Script["rules"][number] | undefined;
+  let sincePrompt = 0;
+  let withoutRule = 0;
+  for (const entry of entries) {
+    if (entry.kind === "user") {
+      prompt = entry.text;
+      rule = script.rules.find(({ when }) => entry.text.includes(when));
+      sincePrompt = 0;
+    } else if (entry.kind === "assistant" && entry.model === id) {
+      if (rule) sincePrompt++;
+      else withoutRule++;
+    }
+  }
+  const reply = rule ? rule.replies[sincePrompt] : script.replies[withoutRule];
+  if (reply) return reply;
+  throw new OffshootError(
+    "model_failed",
+    `The script ${id.slice("script/".length)} has no reply left for '${clip(firstLine(prompt), 60)}'.`,
+    rule
+      ? `Add a reply to its rule for '${rule.when}'. The last one should call no tool.`
+      : "Add a reply to it, or a rule whose 'when' is part of that prompt.",
+  );
+}
+
+async function* play(reply: ScriptedReply, { entries, signal }: Attempt): AsyncGenerator<LanguageModelV3StreamPart> {
+  const { calls = [], pace = 0 } = reply;
+  for (const type of ["reasoning", "text"] as const) {
+    const text = reply[type] ?? "";
+    for (const delta of pace > 0 ? text.split(/(?<=\s)(?=\S)/) : [text]) {
+      if (pace > 0 && delta) await pause(pace, signal);
+      yield { type: `${type}-delta`, id: type, delta };
+    }
+  }
+  for (const [index, { tool, args = {} }] of calls.entries()) {
+    const toolCallId = `script_${entries.length}_${index}`;
+    yield { type: "tool-call", toolCallId, toolName: tool, input: JSON.stringify(args) };
+  }
+  yield {
+    type: "finish",
+    finishReason: { unified: calls.length > 0 ? "tool-calls" : "stop", raw: undefined },
+    usage: {
+      inputTokens: { total: 0, noCache: 0, cacheRead: 0, cacheWrite: 0 },
+      outputTokens: { total: 0, text: 0, reasoning: 0 },
+    },
+  };
+}

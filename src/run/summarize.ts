@@ -1,0 +1,81 @@
+import { contextOf, promptsOf } from "../core/context.ts";
+import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../core/context-size.ts";
+import type { CompactionBody, Entry } from "../core/entries.ts";
+import { OffshootError } from "../core/errors.ts";
+import type { Model, ModelRequest, ToolDefinition } from "../models/model.ts";
+import { windowOf } from "../models/window.ts";
+import { chooseCut } from "./summarize-cut.ts";
+import { longestSummary, summarizeInPieces } from "./summarize-pieces.ts";
+import { transcriptOf } from "./summarize-transcript.ts";
+
+/** The rest is for the reply, and for what an estimate misses. */
+const fullShare = 0.8;
+const keptShare = 0.25;
+const mostKeptTokens = 20_000;
+
+/** Whether the next request should be compacted first. A window that is not known is never near. */
+export function isNearWindow(
+  entries: readonly Entry[],
+  system: string,
+  tools: readonly ToolDefinition[],
+  contextWindow: number | undefined,
+): boolean {
+  return contextWindow !== undefined && contextTokens(entries, system, tools) > contextWindow * fullShare;
+}
+
+export interface SummaryRequest extends ModelRequest {
+  /**
+   * `near_window`, the default, and `too_long` come just before a model call, in the run of the last entry: store
+   * the compaction with that run's id, so that its prompt is still sent. `command` is a person's wish, at any time.
+   */
+  readonly reason?: "near_window" | "too_long" | "command";
+}
+
+/**
+ * Writes the compaction for a thread, or nothing if there is nothing to replace. Rejects with `context_too_long` if
+ * no compaction can make the request fit.
+ */
+export async function summarize(model: Model, request: SummaryRequest): Promise<CompactionBody | undefined> {
+  const { entries, system, tools, reason = "near_window" } = request;
+  const { compaction, start } = contextOf(entries);
+  const context = entries.slice(start);
+  const window = windowOf(model, request);
+  const runId = reason === "command" ? null : (entries.findLast((entry) => entry.runId !== null)?.runId ?? null);
+  const prompts = promptsOf(entries, runId);
+
+  const fixed = estimatePreamble(system, tools) + estimateEntries(prompts);
+  if (reason !== "command" && window !== undefined && fixed >= window) throw cannotFit(model, fixed, window);
+  const room = (window ?? Infinity) - fixed;
+
+  // Refused although it seemed to fit: nobody knows how much room there is, and there is only one more try.
+  const isRoomUnknown = reason === "too_long" && contextTokens(entries, system, tools) < (window ?? Infinity);
+  const keptTokens = isRoomUnknown ? 0 : Math.min(room * keptShare, mostKeptTokens, estimateEntries(context) / 2);
+  const cut = chooseCut(context, keptTokens, { onCommand: reason === "command" });
+  const replaced = context.slice(0, cut);
+
+  const freed = estimateEntries(replaced) - estimateEntries(promptsOf(replaced, runId));
+  const summaryTokens = longestSummary(room);
+  if (freed === 0 && estimateTokens(compaction?.text ?? "") <= summaryTokens) {
+    if (reason === "too_long") throw cannotFit(model, fixed, window);
+    return undefined;
+  }
+
+  const transcript = await transcriptOf(compaction?.text, replaced, (hash) => request.readBlob(hash));
+  const { text, usage } = await summarizeInPieces(model, request, transcript, summaryTokens);
+  const keptFrom = context[cut]?.seq ?? (entries.at(-1)?.seq ?? 0) + 1;
+  return { kind: "compaction", text, keptFrom, model: model.id, usage };
+}
+
+function cannotFit(model: Model, tokens: number, window: number | undefined): OffshootError {
+  const count = (number: number) => number.toLocaleString("en-US");
+  const limit = window !== undefined && tokens >= window ? `, whose window is ${count(window)} tokens` : "";
+  const larger =
+    model.endpoint?.provider === "ollama"
+      ? "start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
+      : "choose a model with a larger context window";
+  return new OffshootError(
+    "context_too_long",
+    `The system prompt, the tools and the prompt alone, about ${count(tokens)} tokens, are too long for ${model.id}${limit}.`,
+    `Shorten the prompt, its attachments or the agent's instructions, or ${larger}.`,
+  );
+}
