@@ -3,6 +3,7 @@ import { z } from "zod";
 import { didYouMean } from "../core/suggest.ts";
 import { clip } from "../core/text.ts";
 import { parseYaml } from "../core/yaml.ts";
+import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import type { AgentSpec } from "./agent.ts";
 import type { SettingsFile } from "./settings-files.ts";
@@ -59,7 +60,7 @@ const configFile = z.strictObject({
   setup: text.optional(),
   /** Tells whether the work is good. */
   check: text.optional(),
-  thinking: text.optional(),
+  thinking: z.enum(thinkingLevels).optional(),
 });
 
 export type Config = Readonly<z.output<typeof configFile>>;

@@ -1,4 +1,4 @@
-import { type Document, type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { type Document, type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { core, output, ZodType } from "zod";
 import { decodeText } from "./decode.ts";
 import { messageOf, OffshootError } from "./errors.ts";
@@ -19,8 +19,13 @@ const syntaxProblems: Partial<Record<ErrorCode, Problem>> = {
   MULTIPLE_DOCS: { cause: "a second document starts here", hint: "Keep one document in a file: remove this '---'." },
   BLOCK_AS_IMPLICIT_KEY: { cause: "a value holds ': ', or the next line is indented too far", hint: quoteIt },
   BAD_DQ_ESCAPE: { cause: "a backslash in double quotes starts an unknown escape", hint: "Use single quotes." },
-  TAG_RESOLVE_FAILED: { cause: "a value starts with '!', which YAML reads as a tag", hint: "Put quotes around it." },
 };
+
+/** What comes along with text copied from a page or a chat, and makes the parser's own complaint a riddle. */
+const pasteProblems = [
+  { sign: /^```/m, cause: "this is a Markdown code fence", hint: "Remove the lines that start with ```." },
+  { sign: /^ *(?:[\w-]+:|-)?\u00a0/m, cause: "a no-break space stands for a space", hint: "Type that space again." },
+];
 
 /**
  * Reads a YAML file and checks it against `schema`, or throws `bad_input` with the file, line and cause. An empty file
@@ -36,19 +41,34 @@ export function parseYaml<Schema extends ZodType>(bytes: Uint8Array, fileName: s
   if (bytes.length > maxYamlBytes) {
     throw refuse({ cause: `the file is over ${formatBytes(maxYamlBytes)}`, hint: "Check that it is the right file." });
   }
-  const text = decodeText(bytes).replace(/\r\n?/g, "\n");
+  // People close a file with `---`, as in front matter; to YAML that opens a second document.
+  const text = decodeText(bytes)
+    .replace(/\r\n?/g, "\n")
+    .replace(/\n---\s*$/, "\n");
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: "error" });
 
   const unreadable = text.search(/[\0\ufffd]/);
   if (unreadable >= 0) throw refuse({ cause: "this is not UTF-8 text", hint: "Save the file as UTF-8." }, unreadable);
 
-  // An unknown tag is only a warning, but it drops a word: `check: ! grep x` would run `grep x`.
-  const syntax = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+  const [syntax] = document.errors;
+  const pasted = syntax && pasteProblems.find(({ sign }) => sign.test(text));
+  if (pasted) throw refuse(pasted, text.search(pasted.sign));
   if (syntax?.code === "DUPLICATE_KEY") {
     const key = /^[^:\n]*/.exec(text.slice(syntax.pos[0]))?.[0];
     throw refuse({ cause: `the key '${key}' is given twice`, hint: "Remove one of them." }, syntax.pos[0]);
   }
   if (syntax) throw refuse(syntaxProblems[syntax.code] ?? { cause: syntax.message, hint: quoteIt }, syntax.pos[0]);
+
+  visit(document, {
+    // YAML passes over a tag that it does not know, so `check: ! grep x` would run `grep x`.
+    Scalar(_key, { tag, range }) {
+      if (!tag?.startsWith("!")) return;
+      throw refuse(
+        { cause: "a value starts with '!', which YAML reads as a tag", hint: "Put quotes around it." },
+        range?.[0],
+      );
+    },
+  });
 
   let value: unknown;
   try {

@@ -43,7 +43,7 @@ export const read = defineSandboxTool({
     if (file.isBinary && !target.isLog) {
       throw new Error(`${name} is a binary file of ${size}. Look into it with a command, such as file or od.`);
     }
-    return page(target, file.lines(), range, signal, (line, number) => `${number}\t${line}`);
+    return await page(target, file.lines(), range, signal, (line, number) => `${number}\t${line}`);
   },
 });
 
