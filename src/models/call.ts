@@ -10,7 +10,7 @@ import { pause } from "./pause.ts";
 import { memoryOf, prepareAttempt } from "./prepare.ts";
 import { retryAfter } from "./retry.ts";
 import { checkNotTruncated } from "./truncation.ts";
-import { learnWindow, roomForReply } from "./window.ts";
+import { learnWindow, lowerOutputLimit, roomForReply } from "./window.ts";
 
 export type { ModelEvent, ModelRequest, ToolDefinition } from "./model.ts";
 
@@ -21,8 +21,9 @@ export type { ModelEvent, ModelRequest, ToolDefinition } from "./model.ts";
 export async function callModel(model: Model, request: ModelRequest): Promise<AssistantBody> {
   const { signal } = request;
   const memory = memoryOf(model, request);
+  let outputLimit = Infinity;
   for (let attempt = 1; ; ) {
-    const sent = await prepareAttempt(model, request, memory);
+    const sent = await prepareAttempt(model, request, memory, outputLimit);
     try {
       const reply = await attemptReply(model, sent, (event) => request.onEvent(event));
       await checkNotTruncated(model, sent, reply);
@@ -33,7 +34,13 @@ export async function callModel(model: Model, request: ModelRequest): Promise<As
       const fault = faultOf(error);
       if (fault.kind === "too_long" && fault.details.window) learnWindow(model, fault.details.window);
 
-      const concession = concede(fault, sent, memory.terms, roomForReply(model, request));
+      const lower = lowerOutputLimit(fault, sent.maxOutputTokens, roomForReply(model, request));
+      if (lower !== undefined) {
+        outputLimit = lower;
+        continue;
+      }
+
+      const concession = concede(fault, sent, memory.terms);
       if (concession) {
         memory.terms = concession.terms;
         if (concession.notice) request.onEvent({ type: "notice", text: `${model.id} ${concession.notice}.` });

@@ -2,6 +2,7 @@ import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from "@ai-sd
 import type { ReplyPart } from "../core/entries.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
 import { wellFormed } from "../core/text.ts";
+import { dig } from "./dig.ts";
 import { finishedTexts } from "./finished-text.ts";
 import type { ModelEvent } from "./model.ts";
 
@@ -23,6 +24,7 @@ export class ReplyCollector {
   private readonly blocks: Block[] = [];
   private readonly open = new Map<string, Block>();
   private readonly finishedTexts = new Map<string, string>();
+  private lastEvent: unknown;
 
   constructor(private readonly onEvent: (event: ModelEvent) => void) {}
 
@@ -59,13 +61,16 @@ export class ReplyCollector {
         break;
       }
       case "raw":
+        this.lastEvent = part.rawValue;
         for (const { id, text } of finishedTexts(part.rawValue)) this.finishedTexts.set(id, text);
         break;
       case "finish":
         this.finish = part;
         break;
       case "error":
-        throw part.error;
+        if (part.error instanceof Error || dig(part.error, "statusCode") !== undefined) throw part.error;
+        // The adapter kept only the fields that it knows, and the cause may be in another.
+        throw dig(this.lastEvent, "error") ?? part.error;
     }
   }
 

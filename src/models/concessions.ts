@@ -32,16 +32,11 @@ const outputLimit = /max_?(?:completion_|output_?)?tokens/i;
  * and without this a history that one server cannot take would fail every later request too.
  * Each concession gives something up for good, so there is an end to them.
  */
-export function concede(fault: Fault, sent: Attempt, terms: Terms, room: number): Concession | undefined {
+export function concede(fault: Fault, sent: Attempt, terms: Terms): Concession | undefined {
   const { body = "", status } = fault.details;
   const { target } = terms;
   const withTarget = (change: Partial<Target>): Terms => ({ ...terms, target: { ...target, ...change } });
 
-  if (fault.kind === "too_long") {
-    // The input may fit after all, if it was the output limit that passed the window.
-    const countsOutput = /maximum context length|context limit|too large for/i.test(body);
-    return countsOutput && room >= leastOutputTokens && room < sent.maxOutputTokens ? { terms } : undefined;
-  }
   // llama.cpp reports what its template cannot take as a 500.
   if (!["refused", "not_found", "no_quota"].includes(fault.kind) && status !== 500) return undefined;
 

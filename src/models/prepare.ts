@@ -26,17 +26,23 @@ export function memoryOf(model: Model, { entries, tools }: ModelRequest): Memory
   return memory;
 }
 
-export async function prepareAttempt(model: Model, request: ModelRequest, memory: Memory): Promise<Attempt> {
+export async function prepareAttempt(
+  model: Model,
+  request: ModelRequest,
+  memory: Memory,
+  outputLimit: number,
+): Promise<Attempt> {
   const { terms } = memory;
   const repaired = repair(request.entries, terms.target, memory.repaired);
   const blobs = await readBlobs(repaired.blobs, memory.blobs, request);
   memory.repaired = repaired;
   memory.blobs = blobs;
+  const room = Math.max(leastOutputTokens, roomForReply(model, request));
   return {
     entries: request.entries,
     prompt: toPrompt(repaired, request.system, blobs),
     tools: fitTools(request.tools, model.rules),
-    maxOutputTokens: Math.min(terms.maxOutputTokens, Math.max(leastOutputTokens, roomForReply(model, request))),
+    maxOutputTokens: Math.min(terms.maxOutputTokens, outputLimit, room),
     thinking: terms.setsThinking ? request.thinking : undefined,
     cacheKey: request.cacheKey,
     purpose: request.purpose,

@@ -1,9 +1,12 @@
 import { contextTokens } from "../core/context-size.ts";
+import type { Fault } from "./fault.ts";
 import type { Model, ModelRequest } from "./model.ts";
 
 /** Enough for a short reply. Providers refuse a limit near nothing, and an estimate may be too high. */
 export const leastOutputTokens = 512;
 const estimateMargin = 1.1;
+/** For what a chat template adds, which no estimate of the messages sees. */
+const templateTokens = 256;
 
 const stated = new WeakMap<Model, number>();
 
@@ -22,5 +25,19 @@ export function windowOf(model: Model, request: Pick<ModelRequest, "contextWindo
 export function roomForReply(model: Model, request: ModelRequest): number {
   const window = windowOf(model, request);
   if (window === undefined) return Infinity;
-  return Math.floor(window - contextTokens(request.entries, request.system, request.tools) * estimateMargin);
+  const input = contextTokens(request.entries, request.system, request.tools);
+  return Math.floor(window - input * estimateMargin - templateTokens);
+}
+
+const countsOutput = /maximum context length|context limit|too large for/i;
+const inputCount = /(\d+) (?:in the messages|of text input|input tokens)|(?:resulted in|context limit:) (\d+)/;
+
+/** After "too long", a lower output limit to try, if it may have been the limit that passed the window. */
+export function lowerOutputLimit({ kind, details }: Fault, refused: number, room: number): number | undefined {
+  const { body = "", window } = details;
+  if (kind !== "too_long" || window === undefined || !countsOutput.test(body)) return undefined;
+  const counted = inputCount.exec(body);
+  const left = Math.min(room, window - Number(counted?.[1] ?? counted?.[2] ?? 0));
+  const lower = left < refused ? left : Math.floor(refused / 2);
+  return lower >= leastOutputTokens ? lower : undefined;
 }

@@ -1,5 +1,6 @@
 import type { AssistantBody, Attachment, Entry, ToolResultBody, UserBody } from "../entries.ts";
 import { wellFormed } from "../text.ts";
+import type { CallIds } from "./call-ids.ts";
 import { type AssistantMessage, type Call, isBlank, repairReply } from "./reply.ts";
 import type { Target } from "./target.ts";
 import * as wording from "./wording.ts";
@@ -32,8 +33,8 @@ export function openingExchange(summary: string | undefined): Exchange {
   return { reply: undefined, results: [], open: [], pieces: summary === undefined ? [] : [wellFormed(summary)] };
 }
 
-export function replyExchange(reply: Entry<AssistantBody>, target: Target, takenIds: Set<string>): Exchange {
-  const { message, calls } = repairReply(reply, target, takenIds);
+export function replyExchange(reply: Entry<AssistantBody>, target: Target, callIds: CallIds): Exchange {
+  const { message, calls } = repairReply(reply, target, callIds);
   const results = calls.map((call) => ({ ...call, text: wording.notRun, failed: true, attachments: [] }));
   return { reply: message, results, open: [...calls.keys()], pieces: [] };
 }

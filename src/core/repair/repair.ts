@@ -3,6 +3,7 @@ import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown } from "../context.t
 import type { Attachment, Entry } from "../entries.ts";
 import { wellFormed } from "../text.ts";
 import { chooseOmissions, type Omissions, show } from "./attachments.ts";
+import { CallIds, noIds, type TakenIds } from "./call-ids.ts";
 import { attachmentsOf, type Exchange, extendExchange, openingExchange, replyExchange } from "./exchange.ts";
 import { messagesOf } from "./messages.ts";
 import { claimCallIds, isBlank, isSendable } from "./reply.ts";
@@ -27,7 +28,7 @@ interface Progress {
     /** Each exchange's messages. One with attachments waits, since which of them go depends on what comes later. */
     readonly sections: readonly (LanguageModelV3Message[] | Exchange)[];
     readonly attachments: readonly Attachment[];
-    readonly callIds: ReadonlySet<string>;
+    readonly takenIds: TakenIds;
   };
   readonly last: Exchange;
 }
@@ -47,13 +48,13 @@ export function repair(entries: readonly Entry[], target: Target, previous?: Rep
 
 function begin(entries: readonly Entry[], target: Target): Progress {
   const { compaction, prompts, start } = contextOf(entries);
-  const callIds = new Set<string>();
+  const callIds = new CallIds(target.callIds, noIds);
   // Calls that were compacted away keep their ids, so that the others keep theirs.
-  for (const entry of entries.slice(0, start)) if (entry.kind === "assistant") claimCallIds(entry, target, callIds);
+  for (const entry of entries.slice(0, start)) if (entry.kind === "assistant") claimCallIds(entry, callIds);
   const opening = openingExchange(compaction && summary(compaction.text, prompts.length > 0));
   return {
     count: start,
-    settled: { sections: [], attachments: [], callIds },
+    settled: { sections: [], attachments: [], takenIds: callIds.taken() },
     last: prompts.reduce(extendExchange, opening),
   };
 }
@@ -61,7 +62,7 @@ function begin(entries: readonly Entry[], target: Target): Progress {
 function readOn(entries: readonly Entry[], target: Target, from: Progress): Omit<Progress, "count"> {
   const sections = [...from.settled.sections];
   const attachments = [...from.settled.attachments];
-  const callIds = new Set(from.settled.callIds);
+  const callIds = new CallIds(target.callIds, from.settled.takenIds);
   let { last } = from;
   for (const entry of entries.slice(from.count)) {
     if (entry.kind === "assistant" && isSendable(entry)) {
@@ -73,7 +74,7 @@ function readOn(entries: readonly Entry[], target: Target, from: Progress): Omit
       last = extendExchange(last, entry);
     }
   }
-  return { settled: { sections, attachments, callIds }, last };
+  return { settled: { sections, attachments, takenIds: callIds.taken() }, last };
 }
 
 const showNothing = (attachment: Attachment) => show(attachment, undefined, undefined);

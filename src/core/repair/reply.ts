@@ -1,8 +1,9 @@
 import type { LanguageModelV3Message, SharedV3ProviderMetadata } from "@ai-sdk/provider";
-import type { AssistantBody, Entry } from "../entries.ts";
+import { type AssistantBody, callsOf, type Entry } from "../entries.ts";
 import { wellFormed } from "../text.ts";
+import type { CallIds } from "./call-ids.ts";
 import { replayedArguments } from "./json.ts";
-import { claimCallId, legalToolName } from "./names.ts";
+import { legalToolName } from "./names.ts";
 import type { Target } from "./target.ts";
 import { callAsText } from "./wording.ts";
 
@@ -20,18 +21,16 @@ export const isBlank = (text: string): boolean => !/\S/.test(text);
 export const isSendable = (reply: AssistantBody): boolean =>
   reply.parts.some((part) => part.type === "tool_call" || (part.type === "text" && !isBlank(part.text)));
 
-/** The id to send for each call of a reply, in order. They are added to `taken`. */
-export const claimCallIds = (reply: Entry<AssistantBody>, target: Target, taken: Set<string>): string[] =>
-  reply.parts
-    .filter((part) => part.type === "tool_call")
-    .map((call, index) => claimCallId(call.id, `${reply.seq}.${index}`, target.callIds, taken));
+/** The id to send for each call of a reply, in order. */
+export const claimCallIds = (reply: Entry<AssistantBody>, callIds: CallIds): string[] =>
+  callsOf(reply).map((call, index) => callIds.claim(call.id, `${reply.seq}.${index}`));
 
 export function repairReply(
   reply: Entry<AssistantBody>,
   target: Target,
-  taken: Set<string>,
+  callIds: CallIds,
 ): { message: AssistantMessage; calls: Call[] } {
-  const ids = claimCallIds(reply, target, taken);
+  const ids = claimCallIds(reply, callIds);
   const rewritten = ids.length > 0 && !target.hasTools;
   const isOwn = reply.model === target.model && reply.seq >= target.reasoningFrom && !rewritten;
   const signed = (metadata: SharedV3ProviderMetadata | undefined) =>

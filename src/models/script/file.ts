@@ -6,12 +6,22 @@ import { parseYaml } from "../../core/yaml.ts";
 /** YAML reads `text: 42` as a number, which nobody meant. */
 const words = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string());
 
+/** A YAML alias can make a value that holds itself. */
+function isJson(value: unknown): boolean {
+  try {
+    JSON.stringify(value);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+const args = z.record(z.string(), z.unknown()).refine(isJson, "'args' holds itself, through an alias");
+
 const replyFields = {
   text: words.optional(),
   reasoning: words.optional(),
-  calls: z
-    .array(z.strictObject({ tool: z.string().min(1), args: z.record(z.string(), z.unknown()).optional() }))
-    .optional(),
+  calls: z.array(z.strictObject({ tool: z.string().min(1), args: args.optional() })).optional(),
   /** Milliseconds between words. */
   pace: z.number().min(0).max(60_000).optional(),
 };

@@ -102,9 +102,13 @@ export const chat = {
 
   failures: {
     ...failures,
-    too_long: ({ tokens, window }) => [
+    too_long: ({ tokens, window, maxOutputTokens = 0 }) => [
       400,
-      error(`This model's maximum context length is ${window ?? "fewer"} tokens. Your messages have ${tokens}.`),
+      error(
+        window === undefined
+          ? "The request is over this model's maximum context length."
+          : `This model's maximum context length is ${window} tokens. However, you requested ${tokens + maxOutputTokens} tokens (${tokens} in the messages, ${maxOutputTokens} in the completion).`,
+      ),
     ],
   },
 
