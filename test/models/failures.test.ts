@@ -1,0 +1,212 @@
+import { inspect } from "node:util";
+import { describe, expect, test } from "vitest";
+import { textOf } from "../../src/core/entries.ts";
+import { callModel } from "../../src/models/call.ts";
+import { resolveModel } from "../../src/models/resolve.ts";
+import {
+  call,
+  cutSocket,
+  endEarly,
+  hang,
+  httpError,
+  models,
+  outOfQuota,
+  overloaded,
+  rateLimited,
+  say,
+  startProvider,
+  streamError,
+  tooLong,
+  unknownModel,
+} from "../support/provider/index.ts";
+import { converse, reply, requestFor, thread, user } from "./support.ts";
+
+async function asked(id, options?) {
+  const chat = await converse(id, options);
+  chat.add(user("Go"));
+  return chat;
+}
+
+const failureOf = (promise) =>
+  promise.then(
+    () => expect.unreachable("The call did not fail"),
+    (error) => error,
+  );
+
+/** The wait that a failure leads to, without the waiting. */
+async function delayAfter(id, answer) {
+  await using chat = await asked(id);
+  const stop = new AbortController();
+  const onEvent = (event) => event.type === "retry" && stop.abort(event);
+  return (await failureOf(chat.turn(answer, { signal: stop.signal, onEvent }))).delayMs;
+}
+
+describe.each(Object.values(models))("%s", (id) => {
+  test.each([
+    ["a stream that ends early", endEarly()],
+    ["a stream that ends after a whole call", endEarly(call("bash", { command: "rm x" }))],
+    ["an empty stream", endEarly({})],
+    ["a cut socket", cutSocket()],
+    ["a rate limit", rateLimited(0)],
+    ["an overload", overloaded()],
+    ["an overload inside the stream", streamError("overloaded")],
+    ["a server error as the first event", streamError("server", {})],
+    ["a gateway's page", httpError(502, "<html>Bad gateway</html>")],
+  ])("%s is retried, and leaves no trace in the reply", async (_name, failure) => {
+    await using chat = await asked(id);
+    expect((await chat.turn([failure, "Whole."])).parts).toMatchObject([{ type: "text", text: "Whole." }]);
+    expect(chat.shown("retry")).toMatchObject([{ attempt: 1, maxAttempts: 6, reason: expect.stringMatching(/\w/) }]);
+    expect(chat.requests[1].body).toEqual(chat.requests[0].body);
+  });
+
+  test("the wait that the server asks for is kept, and a stop ends it", async () => {
+    expect(await delayAfter(id, rateLimited(200))).toBe(200_000);
+  });
+
+  test.each([
+    ["a spent quota", outOfQuota(), /quota or credit/, /billing/],
+    ["a spent quota inside the stream", streamError("quota"), /quota or credit/, /billing/],
+    ["an unknown model", unknownModel(), /does not know the model/, /model's id/],
+    ["a wait of an hour", rateLimited(3_600), /rate limited/, /in 60 minutes/],
+    ["a refusal", httpError(400, { detail: "No such field" }), /No such field/, /another model/],
+  ])("%s is not retried, and the error says what to do", async (_name, failure, message, hint) => {
+    await using chat = await asked(id);
+    expect(await failureOf(chat.turn(failure))).toMatchObject({
+      code: "model_failed",
+      message: expect.stringMatching(message),
+      hint: expect.stringMatching(hint),
+    });
+    expect(chat.requests).toHaveLength(1);
+    expect(chat.refusals).toEqual([]);
+  });
+
+  test("a bad key is not retried, and appears nowhere", async () => {
+    const variable = `${id.split("/")[0].replace("google", "gemini").toUpperCase()}_API_KEY`;
+    await using chat = await asked(id, { env: { [variable]: "a-wrong-secret" } });
+    const error = await failureOf(chat.turn([]));
+    expect(error).toMatchObject({ code: "model_failed", hint: expect.stringContaining(variable) });
+    expect(error.message).toMatch(/key .* not accepted/);
+    expect(inspect([error, chat.model], { depth: null })).not.toContain("a-wrong-secret");
+    expect(chat.refusals).toHaveLength(1);
+  });
+
+  test.each([
+    ["as a status", tooLong()],
+    ["inside the stream", streamError("too_long")],
+    ["as a 413", httpError(413)],
+  ])("too long, %s, is context_too_long", async (_name, failure) => {
+    await using chat = await asked(id);
+    expect((await failureOf(chat.turn(failure))).code).toBe("context_too_long");
+    expect(chat.requests).toHaveLength(1);
+  });
+
+  test("a stop in the middle of a reply rejects with its reason", async () => {
+    await using chat = await asked(id);
+    const stop = new AbortController();
+    const onEvent = () => stop.abort("the reason");
+    expect(await failureOf(chat.turn(hang(), { signal: stop.signal, onEvent }))).toBe("the reason");
+    expect(chat.requests).toHaveLength(1);
+  });
+
+  test("a silent stream is given up after three attempts", async () => {
+    await using chat = await asked(id, { env: { OFFSHOOT_STALL_TIMEOUT_MS: "40" } });
+    chat.respond(hang());
+    const error = await failureOf(chat.turn([]));
+    expect(error.message).toMatch(/stopped answering, after 3 attempts/);
+    expect(error.hint).toContain("OFFSHOOT_STALL_TIMEOUT_MS");
+  });
+});
+
+test("the waits double, and the attempts end", async () => {
+  await using chat = await asked(models.anthropic, {
+    env: { OFFSHOOT_RETRY_DELAY_MS: "8", OFFSHOOT_RETRY_ATTEMPTS: "4" },
+  });
+  chat.respond(overloaded());
+  expect((await failureOf(chat.turn([]))).message).toBe(
+    "anthropic/claude-sonnet-5-5 failed, after 4 attempts: Overloaded (HTTP 529).",
+  );
+  expect(chat.shown("retry").map(({ delayMs }) => Math.floor(Math.log2(delayMs)))).toEqual([3, 4, 5]);
+});
+
+test("other ways to ask for a wait, or for none, are kept", async () => {
+  const after = (headers, status = 429) => delayAfter(models.openai, httpError(status, "", headers));
+  expect(await after({ "retry-after-ms": "1500", "retry-after": "9" })).toBe(1_500);
+  expect(await after({ "retry-after": new Date(Date.now() + 290_000).toUTCString() })).toBeGreaterThan(100_000);
+  expect(await after({ "x-should-retry": "true" }, 400)).toBeGreaterThan(0);
+  expect(await after({ "x-should-retry": "false" }, 500)).toBeUndefined();
+});
+
+test("a server that is gone is named, with the setting that points at it", async () => {
+  const provider = await startProvider();
+  await provider[Symbol.asyncDispose]();
+  const model = await resolveModel(models.chat, provider.env);
+  const error = await failureOf(callModel(model, requestFor(thread(user("Go")))));
+  expect(error.message).toMatch(`Could not reach ${provider.url}/chat/v1 for chat/qwen3, after 6 attempts`);
+  expect(error.hint).toContain("CHAT_BASE_URL");
+});
+
+test("a redirect is not followed with the key", async () => {
+  await using elsewhere = await startProvider();
+  await using chat = await asked(models.anthropic);
+  const location = `${elsewhere.url}/anthropic/v1/messages`;
+  expect((await failureOf(chat.turn(httpError(307, "", { location })))).message).toContain("HTTP 307");
+  expect([...elsewhere.requests, ...elsewhere.refusals]).toEqual([]);
+});
+
+test("Gemini's malformed call is asked for again", async () => {
+  await using chat = await asked(models.google);
+  expect(textOf(await chat.turn([call("bash", "{oops"), "Better."]))).toBe("Better.");
+  expect(chat.shown("retry")[0].reason).toContain("MALFORMED_FUNCTION_CALL");
+});
+
+test("the cause that OpenRouter wraps is the one reported, without terminal escapes", async () => {
+  await using chat = await asked("openrouter/some/model");
+  const raw = JSON.stringify({ error: { message: "The real \x1b[31mcause" } });
+  const body = { error: { message: "Provider returned error", metadata: { raw } } };
+  expect((await failureOf(chat.turn(httpError(400, body)))).message).toContain("The real cause (HTTP 400)");
+});
+
+test.each([
+  [models.anthropic, say("So f", { finish: "window" })],
+  [models.openai, httpError(429, { error: { message: "Request too large for gpt on tokens per min (TPM)" } })],
+  [models.chat, httpError(400, { error: { message: "the request exceeds the available context size" } })],
+  ["ollama/qwen3", httpError(500, { error: "prompt too long; exceeded max context length" })],
+])("%s has a way of its own to say too long", async (id, failure) => {
+  await using chat = await asked(id);
+  expect((await failureOf(chat.turn(failure))).code).toBe("context_too_long");
+});
+
+describe("a server that truncates silently", () => {
+  const long = "word ".repeat(8_000);
+  const counted = (id, inputTokens) => reply("Hi", { model: id, usage: { inputTokens, outputTokens: 1 } });
+
+  test.each([
+    ["ollama/qwen3", true, []],
+    ["ollama/qwen3", false, []],
+    [models.chat, true, []],
+    [models.chat, false, [counted(models.chat, 3_900)]],
+  ])("is noticed: %s, showing its window: %s", async (id, showsWindow, earlier) => {
+    await using chat = await asked(id, { window: 4_096, truncate: true, showsWindow });
+    chat.add(...earlier, user(long));
+    const error = await failureOf(chat.turn("An answer to half of it."));
+    expect(error).toMatchObject({ code: "context_too_long", message: expect.stringContaining("read only 2048") });
+  });
+
+  test.each([
+    ["no usage", "ollama/qwen3", null, []],
+    ["a tiny count", "ollama/qwen3", { input: 10 }, []],
+    ["a constant count", "ollama/qwen3", { input: 1_500 }, [counted("ollama/qwen3", 1_500)]],
+    ["a low count from an unknown server", models.chat, { input: 1_500 }, []],
+    ["a low count from a hosted model", "openrouter/some/model", { input: 1_500 }, []],
+  ])("is not suspected on %s", async (_name, id, usage, earlier) => {
+    await using chat = await asked(id);
+    chat.add(...earlier, user(long));
+    expect(textOf(await chat.turn(say("Whole.", { usage })))).toBe("Whole.");
+  });
+
+  test("is not suspected on a low count when its window is large enough", async () => {
+    await using chat = await asked("ollama/qwen3", { window: 32_768, truncate: true });
+    chat.add(user(long));
+    expect(textOf(await chat.turn(say("Whole.", { usage: { input: 1_500 } })))).toBe("Whole.");
+  });
+});
