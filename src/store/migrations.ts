@@ -44,7 +44,7 @@ const migrations: readonly Migration[] = [
         repository_id text references repositories, sandbox_id text references sandboxes,
         thread_id text not null references threads, previous_thread_id text,
         forked_from_id text, forked_from_seq integer, settings text not null, summary text not null,
-        crashes integer not null, created_at bigint not null, updated_at bigint not null)`,
+        crashes text, created_at bigint not null, updated_at bigint not null)`,
       "create index sessions_by_repository on sessions (repository_id, created_at)",
       `create table labels (
         session_id text not null references sessions on delete cascade, name text not null, entry_id text not null,

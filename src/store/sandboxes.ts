@@ -24,6 +24,8 @@ export interface Written {
   readonly notes: readonly string[];
   /** The `setup` command has not finished yet. */
   readonly needsSetup?: true;
+  /** The folder has been freed on purpose, and is not written again until a tool needs it. */
+  readonly freed?: true;
 }
 
 /** A change to a folder or a ref, committed before it is made, so that the next holder of the lock can finish it. */
@@ -54,7 +56,7 @@ export interface SandboxRecord {
   readonly sourceId: string | null;
   readonly checkpointId: string;
   readonly port: number | null;
-  /** Null before the folder is first needed, and after it is freed. */
+  /** Null before the folder is first needed. */
   readonly written: Written | null;
   readonly pending: Pending | null;
   readonly checkouts: readonly CheckoutRecord[];

@@ -34,7 +34,7 @@ export interface Schema {
     forked_from_seq: number | null;
     settings: string;
     summary: string;
-    crashes: number;
+    crashes: string | null;
     created_at: number;
     updated_at: number;
   };

@@ -15,8 +15,8 @@ export interface SessionRecord {
   readonly forkedFrom: { readonly sessionId: string; readonly seq: number } | null;
   readonly settings: Settings;
   readonly summary: Summary;
-  /** How many holders in a row have died without finishing a tool call. */
-  readonly crashes: number;
+  /** The step at which a holder last died, and how many in a row have died there. */
+  readonly crashes: { readonly step: string; readonly count: number } | null;
   readonly createdAt: number;
   readonly updatedAt: number;
 }
@@ -32,7 +32,7 @@ const toRecord = (row: Selectable<Schema["sessions"]>): SessionRecord => ({
   forkedFrom: row.forked_from_id ? { sessionId: row.forked_from_id, seq: row.forked_from_seq ?? 0 } : null,
   settings: JSON.parse(row.settings),
   summary: JSON.parse(row.summary),
-  crashes: row.crashes,
+  crashes: row.crashes ? JSON.parse(row.crashes) : null,
   createdAt: row.created_at,
   updatedAt: row.updated_at,
 });
@@ -53,7 +53,6 @@ export async function insertSession(db: Db, session: SessionRecord): Promise<boo
       forked_from_seq: session.forkedFrom?.seq,
       settings: JSON.stringify(session.settings),
       summary: JSON.stringify(session.summary),
-      crashes: session.crashes,
       created_at: session.createdAt,
       updated_at: session.updatedAt,
     })
@@ -77,7 +76,7 @@ export async function updateSession(db: Db, id: string, changes: SessionChanges)
       previous_thread_id: changes.previousThreadId,
       settings: changes.settings && JSON.stringify(changes.settings),
       summary: changes.summary && JSON.stringify(changes.summary),
-      crashes: changes.crashes,
+      crashes: changes.crashes && JSON.stringify(changes.crashes),
       updated_at: Date.now(),
     })
     .where("id", "=", id)

@@ -52,6 +52,8 @@ class SqliteDriver implements Driver, DatabaseConnection {
   }
 
   async init(): Promise<void> {
+    // It lets `gc` give space back, and can be chosen only before the first table is made.
+    if (!statSync(this.#path, { throwIfNoEntry: false })?.size) await this.#run("pragma auto_vacuum = incremental");
     // FULL syncs every commit, so that an intent is on the disk before its tool starts.
     const settings = ["journal_mode = wal", "synchronous = full", "foreign_keys = on", "journal_size_limit = 67108864"];
     for (const setting of settings) await this.#run(`pragma ${setting}`);
@@ -112,7 +114,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
     if (!prepared) {
       if (this.#statements.size >= maxCachedStatements) this.#statements.clear();
       const statement = this.#db.prepare(sql);
-      prepared = { statement, returnsRows: statement.columns().length > 0 };
+      prepared = { statement, returnsRows: sql.startsWith("pragma") || statement.columns().length > 0 };
       this.#statements.set(sql, prepared);
     }
     if (prepared.returnsRows) return { rows: prepared.statement.all(...parameters) };

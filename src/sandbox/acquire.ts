@@ -1,0 +1,113 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { toFailure } from "../core/errors.ts";
+import type { Lease } from "../store/leases.ts";
+import { deleteSandbox, type Pending } from "../store/sandboxes.ts";
+import { clearGitLocks, ensureGitDir } from "./checkouts/git-dir.ts";
+import { writeHead } from "./checkouts/head.ts";
+import { moveBranch } from "./checkouts/pins.ts";
+import { filesOf } from "./checkpoints/checkpoint.ts";
+import { finishRestore } from "./checkpoints/restore.ts";
+import { removeFolder } from "./disk.ts";
+import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
+import type { SandboxHost } from "./host.ts";
+import { SandboxLock, sandboxResource } from "./lock.ts";
+import { land } from "./merging/land.ts";
+import { openSandbox, type Sandbox } from "./sandbox.ts";
+
+/** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
+export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
+  for (let attempt = 1; ; attempt++) {
+    const lock = await tryLockSandbox(host, id);
+    if (lock) return lock;
+    if (attempt === 60) host.notify("Waiting for another process to finish with this session's files.");
+    await sleep(Math.min(attempt * 2, 100), undefined, { signal });
+  }
+}
+
+export async function tryLockSandbox(host: SandboxHost, id: string): Promise<SandboxLock | undefined> {
+  const lease = await host.store.leases.tryAcquire(sandboxResource(id));
+  try {
+    return lease && (await takeOver(host, id, lease));
+  } catch (error) {
+    await lease?.[Symbol.asyncDispose]();
+    throw error;
+  }
+}
+
+/** The sandbox with its folder ready for use. The lock is taken only if there is work to do. */
+export async function readySandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Sandbox> {
+  const sandbox = await openSandbox(host, id);
+  if (isReady(sandbox)) return sandbox;
+  await using lock = await lockSandbox(host, id, signal);
+  await ensureFolder(lock, signal);
+  return lock.sandbox;
+}
+
+async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<SandboxLock> {
+  const lock = new SandboxLock(await openSandbox(host, id), lease);
+  if (lease.inherited) for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
+  const { pending } = lock.sandbox.record;
+  try {
+    await finishPending(lock);
+  } catch (error) {
+    // A landing that is no longer safe is given up. It must not stand in the way of all else.
+    if (pending?.kind !== "land") throw error;
+    host.notify(
+      `A merge into '${pending.branch}' was interrupted, and cannot be finished: ${toFailure(error).message}`,
+    );
+  }
+  if (pending?.kind !== "remove") await lock.publish();
+  return lock;
+}
+
+/** Does what the sandbox's pending row says, and clears it. Each of these can be repeated. */
+export async function finishPending(lock: SandboxLock): Promise<void> {
+  const { sandbox } = lock;
+  const { pending } = sandbox.record;
+  switch (pending?.kind) {
+    case undefined:
+      return;
+    case "restore":
+      return void (await finishRestore(lock, pending.from));
+    case "land":
+      try {
+        const checkout = sandbox.checkouts[pending.position];
+        return void (checkout && (await land(sandbox, checkout, pending)));
+      } finally {
+        await lock.commit({ pending: null });
+      }
+    case "rename":
+      return finishRename(lock, pending);
+    case "remove":
+      return finishRemoval(lock);
+  }
+}
+
+async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind: "rename" }>): Promise<void> {
+  await lock.publish();
+  for (const checkout of lock.sandbox.checkouts) {
+    const { branch = null, published = null } = from[checkout.position] ?? {};
+    if (!branch) continue;
+    const { state } = filesOf(await lock.checkpoint(), checkout);
+    await ensureGitDir(checkout, state);
+    await writeHead(checkout, state);
+    await checkout.refs.run(["update-ref", "-d", `refs/heads/${branch}`]);
+    if (await moveBranch(checkout, { branch, published }, null)) keptBranch(checkout.host, branch);
+  }
+  await lock.commit({ pending: null });
+}
+
+async function finishRemoval({ sandbox }: SandboxLock): Promise<void> {
+  for (const checkout of sandbox.checkouts) {
+    const { branch, published } = checkout.record;
+    // The repository may be gone, and the branch with it.
+    const refusal = branch && (await moveBranch(checkout, { branch, published }, null).catch(() => undefined));
+    if (branch && refusal) keptBranch(sandbox.host, branch);
+  }
+  dropFolder(sandbox);
+  removeFolder(sandbox.stateFolder);
+  await deleteSandbox(sandbox.host.store.db, sandbox.record.id);
+}
+
+const keptBranch = (host: SandboxHost, branch: string) =>
+  host.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);

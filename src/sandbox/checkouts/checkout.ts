@@ -1,0 +1,93 @@
+import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import { OffshootError } from "../../core/errors.ts";
+import { type BytePath, childOf, toText } from "../../core/files.ts";
+import type { CheckoutRecord } from "../../store/sandboxes.ts";
+import { removeFolder } from "../disk.ts";
+import { Git } from "../git.ts";
+import type { SandboxHost } from "../host.ts";
+
+interface Place {
+  readonly host: SandboxHost;
+  readonly folder: string;
+  readonly stateFolder: string;
+  readonly here: boolean;
+}
+
+/** Whatever the user's settings, our work trees are whole, and their index is one file. */
+export const wholeTree = [
+  "core.bare=false",
+  "core.sparseCheckout=false",
+  "core.splitIndex=false",
+  "index.sparse=false",
+];
+
+/**
+ * One repository's folder in a sandbox, and the ways to aim git at it. An agent can write its checkout's config, and
+ * config can name programs, so all that touches files runs under the user's config instead.
+ */
+export class Checkout {
+  readonly host: SandboxHost;
+  readonly record: CheckoutRecord;
+  readonly position: number;
+  readonly here: boolean;
+  readonly folder: string;
+  readonly stateFolder: string;
+  /** Its own git directory. In the user's own folder, it only holds the objects that we make. */
+  readonly gitDir: string;
+
+  constructor(place: Place, record: CheckoutRecord, position: number) {
+    this.host = place.host;
+    this.record = record;
+    this.position = position;
+    this.here = place.here;
+    this.folder = join(place.folder, record.dir);
+    this.stateFolder = join(place.stateFolder, `checkout-${position}`);
+    this.gitDir = join(this.stateFolder, "git");
+  }
+
+  /** The user's repository; for a plain folder, our stand-in. */
+  get user(): Git {
+    const { path, gitDir } = this.record.repository;
+    if (gitDir && !existsSync(gitDir)) {
+      const hint = "If it has moved, run this command again from inside it. If it is gone, use 'offshoot rm --force'.";
+      throw new OffshootError("not_a_repository", `The repository is no longer at ${path}.`, hint);
+    }
+    const cwd = gitDir ? path : this.gitDir;
+    return Git.in(cwd, this.host.env).with({ env: { GIT_DIR: gitDir ?? this.gitDir, GIT_WORK_TREE: cwd } });
+  }
+
+  /** The user's refs, config and identity, with new objects going to the checkout and not into their repository. */
+  get objects(): Git {
+    return this.user.with({ env: { GIT_OBJECT_DIRECTORY: join(this.gitDir, "objects") } });
+  }
+
+  /** `objects`, with a work tree and an index. */
+  workTree(folder: string, index: string = join(this.gitDir, "index")): Git {
+    const env = { GIT_WORK_TREE: folder, GIT_INDEX_FILE: index };
+    return this.objects.with({ cwd: folder, env, config: [...wholeTree, "core.safecrlf=false"] });
+  }
+
+  /** The git directory that the agent's own git sees. Only for refs. */
+  get refs(): Git {
+    const { gitDir } = this.record.repository;
+    return untrustedGit(this.host, this.here && gitDir ? join(this.folder, ".git") : this.gitDir);
+  }
+
+  /** A path as people and models know it: from the sandbox's folder. */
+  display(path: BytePath): string {
+    return childOf(this.record.dir, toText(path));
+  }
+
+  /** An empty folder that is removed at the end of the scope. */
+  scratch(): { readonly path: string } & Disposable {
+    mkdirSync(this.stateFolder, { recursive: true });
+    const path = mkdtempSync(join(this.stateFolder, "scratch-"));
+    return { path, [Symbol.dispose]: () => removeFolder(path) };
+  }
+}
+
+/** Git in a directory whose config an agent may have written: it reaches no remote, so it starts no helper. */
+export function untrustedGit(host: SandboxHost, gitDir: string): Git {
+  return Git.in("/", host.env).with({ env: { GIT_DIR: gitDir, GIT_ALLOW_PROTOCOL: "none" } });
+}

@@ -1,0 +1,108 @@
+import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import type { CheckoutState } from "../../core/files.ts";
+import { readIfThere, removeFolder, statOf } from "../disk.ts";
+import { type Checkout, wholeTree } from "./checkout.ts";
+import { writeHead } from "./head.ts";
+
+const quoted = (value: string) => `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+
+const configText = (settings: readonly string[]) =>
+  settings
+    .map((setting) => setting.replace(/^(\w+)\.(\w+)=(.*)$/s, (_, a, b, c) => `[${a}]\n\t${b} = ${quoted(c)}\n`))
+    .join("");
+
+/** Lays out an empty repository, as `git init` does but with none of the user's templates. */
+export function layOutGitDir(gitDir: string, options: { sha256: boolean; settings?: readonly string[] }): void {
+  for (const folder of ["objects/info", "objects/pack", "refs/heads", "info", "hooks"]) {
+    mkdirSync(join(gitDir, folder), { recursive: true });
+  }
+  const format = options.sha256
+    ? ["core.repositoryFormatVersion=1", "extensions.objectFormat=sha256"]
+    : ["core.repositoryFormatVersion=0"];
+  writeFileSync(join(gitDir, "config"), configText([...(options.settings ?? []), ...format]));
+  writeFileSync(join(gitDir, "HEAD"), "ref: refs/heads/main\n");
+}
+
+/**
+ * Makes the checkout's own git directory if it is missing or broken, and keeps it pointed at the user's repository.
+ * Needs no lock. True if it was made, in which case it has no index yet.
+ */
+export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Promise<boolean> {
+  const { gitDir } = checkout;
+  const isWhole = () => ["HEAD", "objects", "refs"].every((name) => existsSync(join(gitDir, name)));
+  if (isWhole()) {
+    borrow(checkout, gitDir);
+    return false;
+  }
+
+  using scratch = checkout.scratch();
+  const made = join(scratch.path, "git");
+  const source = checkout.record.repository.gitDir;
+  // An `includeIf` in the user's config can give an identity to their repository's path alone.
+  const identity = source ? await checkout.user.maybe(["config", "--get-regexp", "^user\\.(name|email)$"]) : undefined;
+  const settings = [
+    "include.path=user.config",
+    ...wholeTree,
+    ...(identity?.split("\n").map((line) => line.replace(" ", "=")) ?? []),
+  ];
+  layOutGitDir(made, { sha256: state.base?.length === 64, settings });
+  borrow(checkout, made);
+  if (source && !checkout.here) {
+    const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];
+    writeFileSync(join(made, "packed-refs"), (await checkout.user.run(list)).stdout);
+    if (existsSync(join(source, "info/attributes")))
+      cpSync(join(source, "info/attributes"), join(made, "info/attributes"));
+  }
+
+  if (isWhole()) return false; // Another process was quicker.
+  removeFolder(gitDir);
+  renameSync(made, gitDir);
+  if (source && !checkout.here) await writeHead(checkout, state);
+  return true;
+}
+
+/** Points a git directory at the user's objects and config, which is all that ties it to where their repository is. */
+function borrow(checkout: Checkout, gitDir: string): void {
+  const source = checkout.record.repository.gitDir;
+  if (!source) return;
+  keep(join(gitDir, "objects/info/alternates"), `${join(source, "objects")}\n`);
+  keep(join(gitDir, "user.config"), configText([`include.path=${join(source, "config")}`]));
+  const shallow = readIfThere(join(source, "shallow"));
+  if (shallow && !existsSync(join(gitDir, "shallow"))) keep(join(gitDir, "shallow"), shallow);
+}
+
+/** Mends what an agent may have deleted or rewritten, so that its git works and finds no other repository. */
+export function linkFolder(checkout: Checkout, root: string, state: CheckoutState): void {
+  const source = checkout.record.repository.gitDir;
+  if (checkout.here || !source) return;
+  const [link, pointer] = [join(root, ".git"), `gitdir: ${checkout.gitDir}\n`];
+  const stat = statOf(root, ".git");
+  // The agent made a repository of its own there. Its commits are kept, out of the way.
+  if (stat?.isDirectory()) renameSync(link, join(checkout.stateFolder, `replaced-git-${Date.now()}`));
+  keep(link, pointer);
+
+  // The agent's `git add -A` must leave out what we leave out.
+  const spared = (state.spared ?? []).map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
+  const ours = Buffer.from(spared.join(""), "latin1").toString();
+  keep(join(checkout.gitDir, "info/exclude"), `${readIfThere(join(source, "info/exclude")) ?? ""}\n${ours}`);
+}
+
+/** Writes a small file unless it is right already. It replaces a link there, and never writes through one. */
+function keep(file: string, text: string): void {
+  if (statOf(dirname(file), basename(file))?.isFile() && readIfThere(file) === text) return;
+  mkdirSync(dirname(file), { recursive: true });
+  const temporary = `${file}.${process.pid}.tmp`;
+  rmSync(temporary, { force: true });
+  writeFileSync(temporary, text, { flag: "wx" });
+  renameSync(temporary, file);
+}
+
+/** Clears the locks of a git that was killed. Only for the holder of the sandbox's lock, after its commands ended. */
+export function clearGitLocks({ gitDir }: Checkout): void {
+  if (!existsSync(join(gitDir, "refs"))) return;
+  const refs = readdirSync(join(gitDir, "refs"), { recursive: true, encoding: "utf8" }).map((ref) => `refs/${ref}`);
+  for (const name of [...readdirSync(gitDir), ...refs]) {
+    if (name.endsWith(".lock")) rmSync(join(gitDir, name), { force: true });
+  }
+}

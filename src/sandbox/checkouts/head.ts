@@ -1,0 +1,79 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { type CheckoutState, ownBranch } from "../../core/files.ts";
+import { readIfThere, statOf } from "../disk.ts";
+import type { Git } from "../git.ts";
+import type { Checkout } from "./checkout.ts";
+
+export interface Head {
+  /** Null before the first commit. */
+  readonly head: string | null;
+  /** Null where it is detached. */
+  readonly ref: string | null;
+}
+
+/** Undefined where git finds no repository. */
+export async function headOf(git: Git): Promise<Head | undefined> {
+  const [head, ref] = (await git.maybe(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]))?.split("\n") ?? [];
+  if (head && ref) return { head, ref: ref.startsWith("refs/") ? ref : null };
+  const unborn = await git.maybe(["symbolic-ref", "--quiet", "HEAD"]);
+  return unborn ? { head: null, ref: unborn } : undefined;
+}
+
+/** Points HEAD, and the ref that it names, at `head`. */
+export async function setHead(git: Git, { head, ref }: Head): Promise<void> {
+  if (ref) await git.run(["symbolic-ref", "HEAD", ref]);
+  if (head) await git.run(["update-ref", ...(ref ? [] : ["--no-deref"]), "HEAD", head]);
+  else if (ref) await git.run(["update-ref", "-d", ref]);
+}
+
+/** The folder that holds the HEAD and the index of the work tree at `root`. */
+export function gitDirAt(root: string): string {
+  const pointer = statOf(root, ".git")?.isFile() ? readIfThere(join(root, ".git")) : undefined;
+  return resolve(root, pointer?.match(/^gitdir: (.*?)\r?$/m)?.[1] ?? ".git");
+}
+
+export const headFolderOf = (checkout: Checkout): string =>
+  checkout.here && checkout.record.repository.gitDir ? gitDirAt(checkout.folder) : checkout.gitDir;
+
+/** `state`, with HEAD and any merge in progress as they are now. */
+export async function readHead(checkout: Checkout, state: CheckoutState): Promise<CheckoutState> {
+  const now = checkout.record.repository.gitDir && (await headOf(checkout.refs));
+  if (!now) return state;
+  // A fork of the user's own folder goes on a branch of its own, whichever one they were on.
+  const isOwn = checkout.here || now.ref === `refs/heads/${checkout.record.branch}`;
+  const moved = { ...state, head: now.head, ref: isOwn ? ownBranch : now.ref };
+
+  const folder = headFolderOf(checkout);
+  const head = readIfThere(join(folder, "MERGE_HEAD"))?.match(/^[0-9a-f]{40,64}/)?.[0];
+  if (!head) return { ...moved, merging: undefined };
+  if (head === state.merging?.head) return moved;
+  const git = checkout.workTree(checkout.stateFolder, join(folder, "index"));
+  const unmerged = (await git.fields(["ls-files", "-z", "--unmerged"])).map((line) =>
+    line.slice(line.indexOf("\t") + 1),
+  );
+  const message =
+    readIfThere(join(folder, "MERGE_MSG"))
+      ?.replace(/^#.*\n/gm, "")
+      .trim() ?? "Merge";
+  return { ...moved, merging: { head, message }, conflicts: [...new Set([...(state.conflicts ?? []), ...unmerged])] };
+}
+
+const unfinishedWork = [
+  "MERGE_HEAD",
+  "MERGE_MSG",
+  "CHERRY_PICK_HEAD",
+  "REVERT_HEAD",
+  "rebase-merge",
+  "rebase-apply",
+  "sequencer",
+];
+
+/** Makes the checkout's own git directory agree with `state`. The index is left to the caller. */
+export async function writeHead(checkout: Checkout, { head, ref, merging }: CheckoutState): Promise<void> {
+  await setHead(checkout.refs, { head, ref: ref === ownBranch ? `refs/heads/${checkout.record.branch}` : ref });
+  for (const name of unfinishedWork) rmSync(join(checkout.gitDir, name), { recursive: true, force: true });
+  if (!merging) return;
+  writeFileSync(join(checkout.gitDir, "MERGE_MSG"), `${merging.message}\n`);
+  writeFileSync(join(checkout.gitDir, "MERGE_HEAD"), `${merging.head}\n`);
+}

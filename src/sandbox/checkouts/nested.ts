@@ -1,0 +1,119 @@
+// Nested repositories and submodules. A checkpoint keeps their files as files, and of their `.git` only HEAD.
+import { appendFileSync, existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type BytePath, type NestedRepository, type Node, sameNode, toText } from "../../core/files.ts";
+import { hashOf } from "../../store/blobs.ts";
+import { readIfThere } from "../disk.ts";
+import type { Git } from "../git.ts";
+import { type Checkout, untrustedGit, wholeTree } from "./checkout.ts";
+import { layOutGitDir } from "./git-dir.ts";
+import { headOf, setHead } from "./head.ts";
+import { copyCommit } from "./pins.ts";
+
+/** Holds the commits of all of one repository's nested repositories. Those that we make borrow from it. */
+export const poolFolder = (home: string, repositoryId: string): string => join(home, "nested", repositoryId);
+
+function poolFor(checkout: Checkout, commit: string): string {
+  const sha256 = commit.length === 64;
+  const pool = join(poolFolder(checkout.host.home, checkout.record.repository.id), sha256 ? "sha256" : "sha1");
+  if (!existsSync(join(pool, "HEAD"))) layOutGitDir(pool, { sha256, settings: ["core.bare=true"] });
+  return pool;
+}
+
+export function nestedGit(checkout: Checkout, folder: string): Git {
+  const git = untrustedGit(checkout.host, join(folder, ".git"));
+  return git.with({ cwd: folder, env: { GIT_WORK_TREE: folder }, config: wholeTree });
+}
+
+/** Reads the repository in `folder`, and keeps its HEAD's commit if that has moved. Undefined if it is not one. */
+export async function readNested(checkout: Checkout, folder: string, known?: Node): Promise<Node | undefined> {
+  const head = await headOf(nestedGit(checkout, folder));
+  if (!head) return undefined;
+  const node: NestedRepository = { kind: "repository", ...head };
+  if (sameNode(node, known)) return known;
+  // Without its commit it is made again as an empty repository, which is no reason to lose the checkpoint of its files.
+  if (node.head)
+    await keepCommit(checkout, folder, node.head, known?.kind === "repository" ? known.head : null).catch(() => {});
+  return node;
+}
+
+async function keepCommit(checkout: Checkout, folder: string, commit: string, previous: string | null): Promise<void> {
+  const pool = poolFor(checkout, commit);
+  const [from, to] = [nestedGit(checkout, folder), untrustedGit(checkout.host, pool)];
+  if (await to.succeeds(["cat-file", "-e", commit])) return;
+  const source = await from.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+  addLines(join(pool, "shallow"), readIfThere(join(source, "shallow")) ?? "");
+  // The user's own may be large, and outlives the session: borrow it. One in a sandbox goes with the folder: copy it.
+  if (!source.startsWith(`${checkout.host.home}/`))
+    return addLines(join(pool, "objects/info/alternates"), `${source}/objects`);
+  const known = previous && (await from.succeeds(["cat-file", "-e", previous])) ? [previous] : [];
+  await copyCommit(from, to, commit, known, false);
+}
+
+function addLines(file: string, text: string): void {
+  const there = new Set(readIfThere(file)?.split("\n"));
+  for (const line of text.split("\n")) if (line && !there.has(line)) appendFileSync(file, `${line}\n`);
+}
+
+/** Makes `folder` a repository at `node`'s HEAD, tied to no other work tree. False if the commit is lost. */
+export async function writeNested(checkout: Checkout, folder: string, node: NestedRepository): Promise<boolean> {
+  const gitDir = join(folder, ".git");
+  if (!existsSync(join(gitDir, "HEAD")) && !(await headOf(nestedGit(checkout, folder)))) {
+    layOutGitDir(gitDir, { sha256: node.head?.length === 64, settings: ["core.bare=false"] });
+  }
+  const git = nestedGit(checkout, folder);
+  if (node.head && !(await git.succeeds(["cat-file", "-e", node.head]))) {
+    const pool = poolFor(checkout, node.head);
+    const common = await git.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+    addLines(join(common, "objects/info/alternates"), join(pool, "objects"));
+    const shallow = readIfThere(join(pool, "shallow"));
+    if (shallow) writeFileSync(join(common, "shallow"), shallow);
+    if (!(await git.succeeds(["cat-file", "-e", node.head]))) return false;
+  }
+  await setHead(git, node);
+  await git.run(["read-tree", node.head ?? "--empty"]);
+  return true;
+}
+
+/** Fills the submodules under `root` from the user's copies. Returns those that the user has not fetched either. */
+export async function fillSubmodules(
+  checkout: Checkout,
+  root: string,
+  gitlinks: ReadonlyMap<BytePath, string>,
+): Promise<string[]> {
+  const empty: string[] = [];
+  const queue = [...gitlinks].map(([path, head]) => ({ path: toText(path), head }));
+  for (const { path, head } of queue) {
+    const [theirs, ours] = [join(checkout.record.userFolder, path), join(root, path)];
+    if (!existsSync(join(theirs, ".git")) || !(await nestedGit(checkout, theirs).succeeds(["cat-file", "-e", head]))) {
+      empty.push(path);
+      continue;
+    }
+    await keepCommit(checkout, theirs, head, null);
+    await writeNested(checkout, ours, { kind: "repository", head, ref: null });
+    const git = nestedGit(checkout, ours);
+    await git.run(["checkout-index", "--all", "--index"], { plainModes: true });
+    for (const line of await git.fields(["ls-files", "-z", "--stage"])) {
+      const [, commit, inner] = line.match(/^160000 (\w+) 0\t(.*)$/s) ?? [];
+      if (commit && inner) queue.push({ path: `${path}/${toText(inner)}`, head: commit });
+    }
+  }
+  return empty;
+}
+
+const asideOf = (checkout: Checkout, path: BytePath) => join(checkout.stateFolder, "aside", hashOf(Buffer.from(path)));
+
+/** Takes a nested `.git` out of the folder. It is kept, since it may hold branches and stashes that no checkpoint does. */
+export function setAside(checkout: Checkout, root: string, path: BytePath): void {
+  const [gitDir, aside] = [join(root, toText(path)), asideOf(checkout, path)];
+  if (!existsSync(gitDir)) return;
+  mkdirSync(join(aside, ".."), { recursive: true });
+  if (existsSync(aside)) renameSync(aside, `${aside}-${Date.now()}`);
+  renameSync(gitDir, aside);
+}
+
+/** Undoes `setAside`, if that was done at this path. */
+export function bringBack(checkout: Checkout, root: string, path: BytePath): void {
+  const [gitDir, aside] = [join(root, toText(path)), asideOf(checkout, path)];
+  if (existsSync(aside) && !existsSync(gitDir)) renameSync(aside, gitDir);
+}

@@ -1,0 +1,44 @@
+import { exitOf, type Git } from "../git.ts";
+import type { Checkout } from "./checkout.ts";
+import { commitOf, pinPrefix, workTreeOn } from "./repository.ts";
+
+/**
+ * Copies what `commit` needs, and `from` does not merely borrow. Unlike a fetch it reads no refs and needs no
+ * protocol, so it works the same in shallow and partial clones. `known` are commits that `to` has.
+ */
+export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[], unpack: boolean) {
+  const pack = ["pack-objects", "--revs", "--local", "--stdout", "--quiet"];
+  const packer = from.spawn(pack, { input: [commit, "--not", ...known, ""].join("\n") });
+  const receive = unpack ? ["unpack-objects", "-q"] : ["index-pack", "--stdin"];
+  const receiver = to.run(receive, { input: packer.stdout }).finally(() => packer.stdout.resume());
+  await Promise.all([exitOf(packer, pack), receiver]);
+}
+
+/** Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. */
+export async function pin(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
+  const user = checkout.user.with({ config: ["core.fsync=objects,reference", "core.fsyncMethod=batch"] });
+  if (!known.includes(commit)) await copyCommit(checkout.objects, user, commit, known, true);
+  const ref = pinPrefix(checkout.record.repository) + commit;
+  // Sessions that start together pin the same commit, and git gives up on a locked ref after 100 ms.
+  await user.with({ config: ["core.filesRefLockTimeout=10000"] }).run(["update-ref", ref, commit]);
+}
+
+export type BranchRefusal = "checked_out" | "moved";
+
+/**
+ * Moves a session's branch in the user's repository from where we left it to `to`, or deletes it for null.
+ * Never under a user who has it checked out or has moved it.
+ */
+export async function moveBranch(
+  { user }: Checkout,
+  { branch, published }: { branch: string; published: string | null },
+  to: string | null,
+): Promise<BranchRefusal | undefined> {
+  const ref = `refs/heads/${branch}`;
+  const now = (await commitOf(user, ref)) ?? null;
+  if (now === to) return undefined;
+  if (now && now !== published) return "moved";
+  if (now && (await workTreeOn(user, branch))) return "checked_out";
+  await user.run(["update-ref", "-m", "offshoot", ...(to ? [ref, to] : ["-d", ref]), now ?? ""]);
+  return undefined;
+}

@@ -1,0 +1,90 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import type { Environment } from "../../core/environment.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { BytePath } from "../../core/files.ts";
+import { getRepository, moveRepository, type Repository, type RepositoryLocation } from "../../store/repositories.ts";
+import { Git } from "../git.ts";
+import type { SandboxHost } from "../host.ts";
+
+/** The user's work tree around some folder. */
+export interface WorkTree {
+  readonly repository: RepositoryLocation;
+  readonly folder: string;
+  /** From `folder` to where the user is; empty at the top. */
+  readonly subfolder: string;
+}
+
+/** `merge-tree --write-tree` came with 2.38. */
+const oldestGit = [2, 38] as const;
+
+/** Git's version, or an error that says it is missing or too old. */
+export async function checkGit(env: Environment): Promise<string> {
+  const said = await Git.in("/", env).text(["--version"]);
+  const [version = said, major = 0, minor = 0] = said.match(/(\d+)\.(\d+)[.\d]*/) ?? [];
+  if ((Number(major) - oldestGit[0] || Number(minor) - oldestGit[1]) >= 0) return version;
+  const hint = `Install git ${oldestGit.join(".")} or later, and put it first on PATH.`;
+  throw new OffshootError("unsupported", `Git ${version} is too old to merge without a checkout.`, hint);
+}
+
+/** Undefined outside git. */
+export async function findWorkTree(cwd: string, env: Environment): Promise<WorkTree | undefined> {
+  const ask = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"];
+  const { code, stdout, stderr } = await Git.in(cwd, env).run(ask, { allow: "any" });
+  if (/not a git repository|must be run in a work tree/.test(stderr)) return undefined;
+  const [top, common, prefix] = stdout.toString().split("\n");
+  if (code !== 0 || !top?.startsWith("/") || !common) {
+    await checkGit(env);
+    throw new OffshootError(
+      "git_failed",
+      `Git cannot read this repository: ${stderr.trim()}`,
+      "Mend what git reports.",
+    );
+  }
+  const [folder, gitDir] = [realpathSync(top), realpathSync(common)];
+  // A submodule's git directory, or that of a bare repository's work trees, lies apart from any one folder.
+  const apart = (await Git.in(cwd, env).maybe(["rev-parse", "--absolute-git-dir"])) === common ? folder : gitDir;
+  const path = basename(gitDir) === ".git" ? dirname(gitDir) : apart;
+  return { repository: { path, gitDir }, folder, subfolder: prefix?.replace(/\/$/, "") ?? "" };
+}
+
+/** Our refs in a user's repository. They also tell which repository it is, after it has been moved. */
+export const pinPrefix = (repository: Repository): string => `refs/offshoot/${repository.id}/`;
+
+/** The record of the repository at `location`, if it has had a session: there, or where it was before a move. */
+export async function findRepository(host: SandboxHost, location: RepositoryLocation): Promise<Repository | undefined> {
+  const { store, env } = host;
+  const known = await getRepository(store.db, { path: location.path });
+  if (known || !location.gitDir) return known;
+
+  const pins = async (gitDir: string, prefix: string) =>
+    (await Git.in(gitDir, env).maybe(["for-each-ref", "--format=%(refname)", prefix]))?.split("\n") ?? [];
+  for (const id of new Set((await pins(location.gitDir, "refs/offshoot/")).map((ref) => ref.split("/")[2] ?? ""))) {
+    const earlier = await getRepository(store.db, { id });
+    if (!earlier?.gitDir) continue;
+    // If the old place still has our refs, this is a copy, and the sessions stay with the original.
+    if (existsSync(earlier.gitDir) && (await pins(earlier.gitDir, pinPrefix(earlier))).length > 0) continue;
+    await store.transaction((tx) => moveRepository(tx, earlier, location));
+    host.notify(`This repository has moved here from ${earlier.path}; its sessions have followed.`);
+    return { id, ...location };
+  }
+  return undefined;
+}
+
+/** The commit that `revision` names. */
+export const commitOf = (git: Git, revision: string): Promise<string | undefined> =>
+  git.maybe(["rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`]);
+
+/** The work tree in which the user has `branch` checked out. */
+export async function workTreeOn(git: Git, branch: string): Promise<string | undefined> {
+  const listing = await git.text(["worktree", "list", "--porcelain", "-z"]);
+  const records = listing.split("\0\0").map((record) => record.split("\0"));
+  const folder = records.find((lines) => lines.includes(`branch refs/heads/${branch}`))?.[0]?.slice("worktree ".length);
+  return folder && existsSync(folder) ? folder : undefined;
+}
+
+/** What the user has changed and not committed, untracked files included. Git's index is not refreshed. */
+export async function uncommittedPaths(git: Git): Promise<BytePath[]> {
+  const lines = await git.fields(["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"]);
+  return lines.map((line) => line.slice("XY ".length).replace(/\/$/, ""));
+}

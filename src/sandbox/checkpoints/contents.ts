@@ -1,0 +1,96 @@
+import assert from "node:assert";
+import { closeSync, fchmodSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { type BytePath, childOf, isLeaf, type Leaf, parentOf, toText } from "../../core/files.ts";
+import { hashOf, readBlob } from "../../store/blobs.ts";
+import type { Checkout } from "../checkouts/checkout.ts";
+import { locate } from "../disk.ts";
+import { exitOf, type Git } from "../git.ts";
+import type { Files } from "./checkpoint.ts";
+
+export type PlacedLeaf = readonly [BytePath, Leaf];
+
+/** Each leaf with its bytes, from git or the blob table, in no set order. Unstored leaves are left out. */
+export async function* contentsOf(
+  checkout: Checkout,
+  { tree }: Files,
+  leaves: readonly PlacedLeaf[],
+): AsyncGenerator<[BytePath, Leaf, Buffer]> {
+  const fromGit = leaves.filter(([, leaf]) => leaf.blob === null);
+  const ids = fromGit.map(([path]) => tree.base.objects.get(path) ?? assert.fail(`The base has no ${toText(path)}.`));
+  let index = 0;
+  for await (const bytes of ids.length > 0 ? readObjects(checkout.user, ids) : []) {
+    yield [...(fromGit[index++] ?? assert.fail("Git sent more objects than were asked for.")), bytes];
+  }
+  for (const [path, leaf] of leaves) {
+    if (leaf.blob && !leaf.unstored) yield [path, leaf, await readBlob(checkout.host.store.db, leaf.blob)];
+  }
+}
+
+/** The bytes of the file or link at `path`, with no need of a folder. */
+export async function contentOf(checkout: Checkout, files: Files, path: BytePath): Promise<Buffer | undefined> {
+  const node = files.tree.get(path);
+  let content: Buffer | undefined;
+  for await (const [, , bytes] of contentsOf(checkout, files, isLeaf(node) ? [[path, node]] : [])) content = bytes;
+  return content;
+}
+
+/** Has git convert an unstored leaf again, by the attributes in `root`. Undefined if it now comes out differently. */
+export async function reconvert(checkout: Checkout, root: string, { state }: Files, [path, leaf]: PlacedLeaf) {
+  const args = ["cat-file", "--filters", `${state.base}:${toText(path)}`];
+  const { code, stdout } = await checkout.workTree(root).run(args, { allow: "any" });
+  return code === 0 && hashOf(stdout) === leaf.blob ? stdout : undefined;
+}
+
+/** Reads `git cat-file --batch`: for each object a line with its size, its bytes, and a newline. */
+async function* readObjects(git: Git, ids: readonly string[]): AsyncGenerator<Buffer> {
+  const args = ["cat-file", "--batch=%(objectsize)", "--buffer"];
+  const child = git.spawn(args, { input: `${ids.join("\n")}\n` });
+  const exit = exitOf(child, args);
+  exit.catch(() => {}); // If our reader gives up, git fails on the closed pipe, and nobody is left to hear it.
+  let [chunks, length, needed] = [[] as Buffer[], 0, 1];
+  for await (const chunk of child.stdout) {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length < needed) continue;
+    let rest = Buffer.concat(chunks);
+    for (;;) {
+      const start = rest.indexOf("\n") + 1;
+      const size = Number(rest.toString("latin1", 0, start));
+      assert(Number.isInteger(size), `The repository has lost an object: ${rest.toString("latin1", 0, start)}`);
+      needed = start === 0 ? rest.length + 1 : start + size + 1;
+      if (rest.length < needed) break;
+      yield rest.subarray(start, start + size);
+      rest = rest.subarray(needed);
+    }
+    [chunks, length] = [[rest], rest.length];
+  }
+  await exit;
+}
+
+/** Writes a leaf where nothing is, with its exact mode. */
+export function createLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buffer): void {
+  if (leaf.kind === "link") {
+    symlinkSync(bytes, locate(root, path));
+    return;
+  }
+  const descriptor = openSync(locate(root, path), "wx", 0o600);
+  try {
+    writeFileSync(descriptor, bytes);
+    fchmodSync(descriptor, leaf.mode);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Puts a leaf in place of another, all at once. After a crash, doing it again uses up the temporary file. */
+export function replaceLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buffer): void {
+  const temporary = childOf(parentOf(path), ".offshoot-restoring");
+  rmSync(locate(root, temporary), { force: true });
+  try {
+    createLeaf(root, temporary, leaf, bytes);
+    renameSync(locate(root, temporary), locate(root, path));
+  } catch (error) {
+    rmSync(locate(root, temporary), { force: true });
+    throw error;
+  }
+}

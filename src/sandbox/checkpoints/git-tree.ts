@@ -1,0 +1,88 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { type BytePath, isLeaf, isWithin, parentOf } from "../../core/files.ts";
+import type { Checkout } from "../checkouts/checkout.ts";
+import { makeParents } from "../disk.ts";
+import { type Git, nulSeparated } from "../git.ts";
+import type { Files } from "./checkpoint.ts";
+import { contentsOf, createLeaf, type PlacedLeaf } from "./contents.ts";
+import { gitlinkMode, gitModeOf } from "./tree.ts";
+
+/** One path that differs between two git trees. A mode of zeros means that it is absent on that side. */
+export interface TreeChange {
+  readonly path: BytePath;
+  readonly status: string;
+  readonly oldMode: string;
+  readonly mode: string;
+  readonly id: string;
+}
+
+export async function treeChanges(git: Git, from: string, to: string): Promise<TreeChange[]> {
+  const fields = await git.fields(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
+  return fields.flatMap((field, index) => {
+    const [oldMode = "", mode = "", , id = "", status = ""] = field.slice(1).split(" ");
+    return index % 2 === 0 ? [{ path: fields[index + 1] ?? "", status, oldMode, mode, id }] : [];
+  });
+}
+
+export interface GitTree {
+  readonly id: string;
+  /** Edited files that belong to a submodule, and so cannot be in this repository's tree. */
+  readonly inSubmodules: readonly BytePath[];
+}
+
+/**
+ * The tree that committing a checkpoint's files would give, written to the checkout's own objects. Git applies its
+ * clean filters and line endings, in a scratch folder that holds only what changed, so no real folder is needed.
+ */
+export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTree> {
+  const { state, tree } = files;
+  using scratch = checkout.scratch();
+  const folder = join(scratch.path, "files");
+  mkdirSync(folder);
+  const git = checkout.workTree(folder, join(scratch.path, "index"));
+  const start = state.merging?.result ?? state.head ?? state.base;
+  await git.run(["read-tree", start ?? "--empty"]);
+
+  const gitlinks = new Map(tree.base.gitlinks);
+  const paths = new Set(tree.overlay.keys());
+  const base = state.base ?? (await git.text(["mktree"]));
+  for (const { path, mode, id } of start && start !== base ? await treeChanges(git, base, start) : []) {
+    paths.add(path);
+    if (mode === gitlinkMode) gitlinks.set(path, id);
+    else gitlinks.delete(path);
+  }
+  for (const path of gitlinks.keys()) paths.add(path);
+
+  const trustsModes = (await git.maybe(["config", "--type=bool", "core.fileMode"])) !== "false";
+  const skipped = new Set(state.skipped?.map(({ path }) => path));
+  const kept = new Set(state.private?.map(([path]) => path));
+  const removals: string[] = [];
+  const entries: string[] = [];
+  const toClean: PlacedLeaf[] = [];
+  const inSubmodules: BytePath[] = [];
+  for (const path of paths) {
+    const [node, original, object] = [tree.get(path), tree.base.nodes.get(path), tree.base.objects.get(path)];
+    if (isWithin(skipped, path)) continue; // We do not know what it holds, so it stays as it was committed.
+    if (isWithin(gitlinks, parentOf(path))) {
+      if (isLeaf(node) && !node.pristine && !kept.has(path)) inSubmodules.push(path);
+    } else if (gitlinks.has(path) && node?.kind === "folder") {
+      // One that is still at the base's commit was only left behind by a sync or a checkout.
+      const nested = tree.get(`${path}/.git`);
+      const head = nested?.kind === "repository" && nested.head;
+      if (head && head !== tree.base.gitlinks.get(path)) entries.push(`${gitlinkMode} ${head}\t${path}`);
+    } else if (!isLeaf(node) || kept.has(path)) {
+      removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
+    } else if ((node.blob === null || node.pristine) && isLeaf(original)) {
+      entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);
+    } else toClean.push([path, node]);
+  }
+
+  await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated([...removals, ...entries]) });
+  for await (const [path, leaf, bytes] of contentsOf(checkout, files, toClean)) {
+    if (makeParents(folder, path)) createLeaf(folder, path, { ...leaf, mode: leaf.mode | 0o600 }, bytes);
+  }
+  const input = nulSeparated(toClean.map(([path]) => path));
+  await git.run(["update-index", "--add", "--replace", "-z", "--stdin"], { input });
+  return { id: await git.text(["write-tree"]), inSubmodules };
+}

@@ -1,0 +1,126 @@
+import type { BigIntStats } from "node:fs";
+import { join } from "node:path";
+import ignore from "ignore";
+import { systemCode } from "../../core/errors.ts";
+import {
+  ancestorsOf,
+  type BytePath,
+  type Change,
+  isLeaf,
+  isWithin,
+  type Node,
+  parentOf,
+  type Skipped,
+  sameNode,
+  toText,
+} from "../../core/files.ts";
+import type { Checkout } from "../checkouts/checkout.ts";
+import { readNested } from "../checkouts/nested.ts";
+import { isMissing, modeOf, Pace, statInside } from "../disk.ts";
+import type { Files } from "./checkpoint.ts";
+import { type BlobBatch, LeafReader } from "./leaf-reader.ts";
+import { StatCache } from "./stat-cache.ts";
+import type { Tree } from "./tree.ts";
+import { type Listing, type WalkOptions, walk } from "./walk.ts";
+
+export interface ScanOptions extends WalkOptions {
+  /** Where new contents go. Without it the result only serves for comparing. */
+  readonly blobs?: BlobBatch;
+  /** Whether a path is known to be as git checked it out. */
+  readonly isPristine?: (path: BytePath) => boolean;
+  /** A tool is about to write the paths in `only`, or just has. If they are ignored, they are kept all the same. */
+  readonly write?: "before" | "after";
+}
+
+const ignoredNode: Node = { kind: "ignored" };
+
+/** The files in `root` now, given what they were before. It costs a stat for each path, and a read for each change. */
+export async function scan(checkout: Checkout, root: string, before: Files, options: ScanOptions): Promise<Files> {
+  const listing = await walk(checkout, root, before, options);
+  const reader = new LeafReader(checkout, root, before.tree, options);
+  const only = options.only && new Set(options.only);
+  const inScope = (path: BytePath) => !only || isWithin(only, path);
+  const nodes = new Map<BytePath, Node>();
+  const skipped = new Map([...listing.unreadable].map(([path, code]) => [path, `unreadable (${code})`]));
+
+  async function read(path: BytePath, stat: BigIntStats): Promise<void> {
+    try {
+      const leaf = await reader.read(path, stat);
+      if (leaf.kind === "unstorable") skipped.set(path, leaf.reason);
+      else nodes.set(path, leaf);
+    } catch (error) {
+      if (!/^E(ACCES|PERM|LOOP|ISDIR|AGAIN|NXIO|INVAL)$/.test(systemCode(error) ?? "") && !isMissing(error))
+        throw error;
+      if (!isMissing(error)) skipped.set(path, `unreadable (${systemCode(error)})`);
+    }
+  }
+
+  const pace = new Pace();
+  for (const [path, stat] of listing.found) {
+    const node: Node | undefined = stat.isDirectory()
+      ? { kind: "folder", mode: modeOf(stat) }
+      : reader.peek(path, stat);
+    if (node) nodes.set(path, node);
+    else await read(path, stat);
+    if (pace.due) await pace.rest();
+  }
+  for (const path of listing.ignored) nodes.set(path, ignoredNode);
+  for (const path of listing.nested) {
+    const node = await readNested(checkout, join(root, toText(parentOf(path))), before.tree.get(path));
+    if (node) nodes.set(path, node);
+    else skipped.set(path, "not a repository that git can read");
+  }
+
+  const kept = new Map(before.state.private);
+  const added = newlyPrivate(checkout, listing, options).filter((path) => !kept.has(path));
+  for (const path of [...[...kept.keys()].filter(inScope), ...added]) {
+    if (listing.found.has(path)) {
+      kept.delete(path); // It is no longer ignored.
+      continue;
+    }
+    const stat = statInside(root, path);
+    if (stat && !stat.isDirectory()) await read(path, stat);
+    const node = nodes.get(path);
+    if (!kept.has(path) && isLeaf(node)) kept.set(path, options.write === "before" ? node : null);
+  }
+
+  const changes: Change[] = [];
+  for (const change of nodes) if (!sameNode(change[1], before.tree.get(change[0]))) changes.push(change);
+  for (const path of pathsToAccountFor(before.tree, nodes, options.only)) {
+    // A private file inside an ignored folder is not this scan's business unless it was asked about.
+    if (!nodes.has(path) && !isWithin(skipped, path) && (inScope(path) || !kept.has(path))) changes.push([path, null]);
+  }
+  const tree = before.tree.with(changes);
+
+  const stillSkipped = ({ path, unwritten }: Skipped) =>
+    !skipped.has(path) && (!inScope(path) || (unwritten && sameNode(tree.get(path), before.tree.get(path))));
+  const allSkipped = [
+    ...(before.state.skipped?.filter(stillSkipped) ?? []),
+    ...[...skipped].map(([path, reason]) => ({ path, reason })),
+  ].sort((a, b) => (a.path < b.path ? -1 : 1));
+
+  StatCache.of(checkout).save();
+  const spared = only ? before.state.spared : some(listing.spared.sort());
+  return { tree, state: { ...before.state, private: some([...kept]), spared, skipped: some(allSkipped) } };
+}
+
+const some = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
+
+/** Ignored paths that are kept from now on, if they are files: what a tool writes, and what `.worktreeinclude` names. */
+function newlyPrivate(checkout: Checkout, { ignored }: Listing, { only = [], write }: ScanOptions): BytePath[] {
+  if (write) return only.filter((path) => isWithin(ignored, path));
+  if (!checkout.record.includeRules) return [];
+  const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(checkout.record.includeRules);
+  return [...ignored].filter((path) => rules.ignores(toText(path)));
+}
+
+/** The earlier paths that the scan would have met, had they still been there. */
+function* pathsToAccountFor(tree: Tree, nodes: Map<BytePath, Node>, only?: readonly BytePath[]): Generator<BytePath> {
+  const trail = only?.flatMap((path) => [...ancestorsOf(path), path]) ?? [];
+  yield* trail.filter((path) => tree.get(path));
+  // Going through the whole tree is avoided unless a folder is in question, so that one file's checkpoint stays cheap.
+  const gone = trail.filter((path) => nodes.get(path)?.kind !== "folder");
+  const folders = new Set([...(only ?? []), ...gone].filter((path) => tree.get(path)?.kind === "folder"));
+  if (only && folders.size === 0) return;
+  for (const [path] of tree.entries()) if (!only || isWithin(folders, path)) yield path;
+}

@@ -1,0 +1,62 @@
+import { type BigIntStats, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { BytePath } from "../../core/files.ts";
+import type { Checkout } from "../checkouts/checkout.ts";
+import { readIfThere } from "../disk.ts";
+import { hostCache } from "../host.ts";
+
+/** Reading so few files again is cheaper for the next process than writing the whole cache is for this one. */
+const unsavedBytesAllowed = 2 * 1024 * 1024;
+const costPerFileInBytes = 16 * 1024;
+
+type Row = [signature: string, blob: string | null];
+
+const signatureOf = (stat: BigIntStats) => `${stat.size} ${stat.ino} ${stat.mtimeNs} ${stat.ctimeNs}`;
+const caches = hostCache<StatCache>(16);
+
+/** What each file held when it last looked the way it does. It only saves reading: losing it costs time alone. */
+export class StatCache {
+  readonly #file: string;
+  readonly #rows: Map<BytePath, Row>;
+  #unsavedBytes = 0;
+
+  private constructor(file: string) {
+    this.#file = file;
+    try {
+      this.#rows = new Map(JSON.parse(readIfThere(file) ?? "[]"));
+    } catch {
+      this.#rows = new Map();
+    }
+  }
+
+  static of(checkout: Checkout): StatCache {
+    const file = join(checkout.stateFolder, "stats.json");
+    const cache = caches(checkout.host).get(file) ?? new StatCache(file);
+    caches(checkout.host).set(file, cache);
+    return cache;
+  }
+
+  /** A `Leaf`'s `blob`, or undefined if the file may have changed. */
+  get(path: BytePath, stat: BigIntStats): string | null | undefined {
+    const row = this.#rows.get(path);
+    return row?.[0] === signatureOf(stat) ? row[1] : undefined;
+  }
+
+  /** `knownAtMs` is a time at which the file is known to have held that content. */
+  set(path: BytePath, stat: BigIntStats, blob: string | null, knownAtMs: number): void {
+    // File times come from a clock that ticks every few milliseconds, or seconds on some file systems. A file
+    // that changed within one tick could change again and look the same.
+    const tickMs = stat.ctimeNs % 10_000_000n === 0n ? 2000 : 20;
+    if (Number(stat.ctimeMs) + tickMs > knownAtMs) return void this.#rows.delete(path);
+    this.#rows.set(path, [signatureOf(stat), blob]);
+    this.#unsavedBytes += Number(stat.size) + costPerFileInBytes;
+  }
+
+  save(): void {
+    if (this.#unsavedBytes <= unsavedBytesAllowed) return;
+    mkdirSync(dirname(this.#file), { recursive: true });
+    writeFileSync(`${this.#file}.new`, JSON.stringify([...this.#rows]));
+    renameSync(`${this.#file}.new`, this.#file);
+    this.#unsavedBytes = 0;
+  }
+}

@@ -1,0 +1,167 @@
+import { readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, relative } from "node:path";
+import { decodeText } from "../core/decode.ts";
+import { OffshootError } from "../core/errors.ts";
+import { type BytePath, type CheckoutState, isWithin, ownBranch, toBytePath } from "../core/files.ts";
+import { newId } from "../core/ids.ts";
+import { formatBytes, plural } from "../core/text.ts";
+import type { Repository } from "../store/repositories.ts";
+import type { SandboxRecord } from "../store/sandboxes.ts";
+import { ensureGitDir } from "./checkouts/git-dir.ts";
+import { readHead } from "./checkouts/head.ts";
+import { pin } from "./checkouts/pins.ts";
+import { uncommittedPaths } from "./checkouts/repository.ts";
+import { reportSkipped } from "./checkpoints/capture.ts";
+import { baseOf, type Draft, draftOf, type Files } from "./checkpoints/checkpoint.ts";
+import { BlobBatch, maxFileBytes } from "./checkpoints/leaf-reader.ts";
+import { scan } from "./checkpoints/scan.ts";
+import { Tree } from "./checkpoints/tree.ts";
+import { walk } from "./checkpoints/walk.ts";
+import { Git } from "./git.ts";
+import type { SandboxHost } from "./host.ts";
+import { Sandbox } from "./sandbox.ts";
+
+export const maxUntrackedFilesHere = 50_000;
+export const maxUntrackedBytesHere = 1024 ** 3;
+
+/** What a new sandbox's checkout starts from. */
+export interface CheckoutSource {
+  readonly repository: Repository;
+  readonly userFolder: string;
+  /** Null for a plain folder, or a repository with no commit that is worked on in place. */
+  readonly commit: string | null;
+  readonly baseBranch: string | null;
+  readonly branch: string | null;
+  /** Uncommitted paths of the user's to bring along. */
+  readonly bring?: readonly BytePath[];
+  /** Its folder inside the sandbox's, where there are several. */
+  readonly dir?: string;
+}
+
+/** A sandbox that is ready to be stored. */
+export interface NewSandbox {
+  readonly record: SandboxRecord;
+  readonly draft?: Draft;
+}
+
+/** A sandbox of its own. No file is written yet. `folder` is from the home. */
+export async function planSandbox(
+  host: SandboxHost,
+  { id, folder }: { id: string; folder: string },
+  sources: readonly CheckoutSource[],
+): Promise<NewSandbox> {
+  const blobs = new BlobBatch(host.store);
+  const checkouts: Files[] = [];
+  for (const source of sources) {
+    // Uncommitted work is read where it lies, as if the session worked there.
+    const theirs = new Sandbox(host, recordOf(id, source.userFolder, true, [{ ...source, dir: "" }])).main;
+    const start = await startOf(theirs, source.commit);
+    if (source.bring?.length) await ensureGitDir(theirs, start.state);
+    const files = source.bring?.length
+      ? await scan(theirs, theirs.folder, start, { blobs, only: source.bring })
+      : start;
+    reportSkipped(theirs, undefined, files.state);
+    checkouts.push({ tree: files.tree, state: { ...start.state, fresh: true } });
+  }
+  const draft = draftOf(undefined, checkouts, blobs.waiting);
+  return { draft, record: recordOf(id, folder, false, sources, draft.checkpoint.id) };
+}
+
+/** A sandbox whose folder is the user's own. Its first checkpoint is all that differs from HEAD there. */
+export async function planSandboxHere(host: SandboxHost, id: string, source: CheckoutSource): Promise<NewSandbox> {
+  const folder = source.userFolder;
+  const checkout = new Sandbox(host, recordOf(id, folder, true, [source])).main;
+  const start = await startOf(checkout, source.commit);
+  await ensureGitDir(checkout, start.state);
+  await walk(checkout, folder, start, { onUntracked: sizeGuard(folder) });
+
+  const dirty = new Set(source.repository.gitDir ? await uncommittedPaths(Git.in(folder, host.env)) : []);
+  const isPristine = (path: BytePath) => start.tree.base.objects.has(path) && !isWithin(dirty, path);
+  const blobs = new BlobBatch(host.store);
+  const { state, tree } = await scan(checkout, folder, start, { blobs, isPristine });
+  reportSkipped(checkout, undefined, state);
+  const draft = draftOf(
+    undefined,
+    [{ tree, state: { ...(await readHead(checkout, state)), merging: undefined } }],
+    blobs.waiting,
+  );
+  const record = recordOf(id, folder, true, [source], draft.checkpoint.id);
+  return { draft, record: { ...record, written: { stamp: newId(), notes: [] } } };
+}
+
+/** A sandbox that starts from one of `source`'s checkpoints. It is two rows, and copies nothing. */
+export function planFork(
+  source: Sandbox,
+  checkpointId: string,
+  to: { id: string; folder: string; branch: string },
+): NewSandbox {
+  const checkouts = source.record.checkouts.map((checkout, position) => ({
+    ...checkout,
+    branch: checkout.repository.gitDir && (position === 0 ? to.branch : `${to.branch}-${position + 1}`),
+    published: null,
+    // All that a session did in the user's own folder is uncommitted work of theirs, which its fork brings along.
+    broughtCheckpointId: source.record.here ? checkpointId : checkout.broughtCheckpointId,
+  }));
+  const { id, folder } = to;
+  const unwritten = { port: null, written: null, pending: null };
+  return { record: { id, folder, here: false, sourceId: source.record.id, checkpointId, checkouts, ...unwritten } };
+}
+
+async function startOf(checkout: Sandbox["main"], commit: string | null): Promise<Files> {
+  if (commit) await pin(checkout, commit, [commit]);
+  const state: CheckoutState = { base: commit, head: commit, ref: checkout.record.repository.gitDir && ownBranch };
+  return { state, tree: new Tree(await baseOf(checkout, commit)) };
+}
+
+function recordOf(id: string, folder: string, here: boolean, sources: readonly CheckoutSource[], checkpointId = "") {
+  const checkouts = sources.map(({ repository, userFolder, baseBranch, branch, bring, dir = "" }) => ({
+    ...{ dir, repository, userFolder, branch, baseBranch, published: null },
+    broughtCheckpointId: bring?.length ? checkpointId : null,
+    includeRules: includeRulesIn(userFolder),
+  }));
+  return { id, folder, here, checkpointId, checkouts, sourceId: null, port: null, written: null, pending: null };
+}
+
+function includeRulesIn(folder: string): string {
+  const file = join(folder, ".worktreeinclude");
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return "";
+  return decodeText(readFileSync(file)).replace(/\r\n?/g, "\n").replaceAll("\0", "");
+}
+
+/** Refuses a folder that is plainly no project, before anything in it is read. */
+export function checkFolderHere(host: SandboxHost, folder: string): void {
+  const holds = (path: string) => !/^\.\.(\/|$)/.test(relative(folder, path));
+  const hint = "Go into one project's folder, and run it there.";
+  if (holds(host.env.HOME ?? homedir())) {
+    const message = `--here will not work in ${folder}: it would checkpoint your whole home folder.`;
+    throw new OffshootError("refused", message, hint);
+  }
+  if (holds(host.home)) {
+    const message = `--here will not work in ${folder}: Offshoot's own store is inside it.`;
+    throw new OffshootError("refused", message, "Set OFFSHOOT_HOME to a folder outside it.");
+  }
+}
+
+/** Uncommitted paths of the user's, less our own home if they keep that in the repository. */
+export async function uncommittedWork(host: SandboxHost, folder: string): Promise<BytePath[]> {
+  const home = new Set([toBytePath(relative(folder, host.home))]);
+  return (await uncommittedPaths(Git.in(folder, host.env))).filter((path) => !isWithin(home, path));
+}
+
+function sizeGuard(folder: string) {
+  let [files, bytes] = [0, 0];
+  return (stat: { size: bigint }) => {
+    files += 1;
+    // A file over the size limit is skipped, so it costs nothing.
+    if (stat.size <= maxFileBytes) bytes += Number(stat.size);
+    if (files <= maxUntrackedFilesHere && bytes <= maxUntrackedBytesHere) return;
+    const limit =
+      files > maxUntrackedFilesHere ? plural(maxUntrackedFilesHere, "file") : formatBytes(maxUntrackedBytesHere);
+    throw new OffshootError(
+      "refused",
+      `${folder} is too large for --here: it holds more than ${limit} that git neither tracks nor ignores.`,
+      "Name the large folders in a .gitignore there, or work in a smaller folder.",
+    );
+  };
+}

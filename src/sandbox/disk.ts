@@ -1,0 +1,80 @@
+// File calls on byte paths. They are synchronous, which for many small files is several times quicker.
+import { type BigIntStats, chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { systemCode } from "../core/errors.ts";
+import { ancestorsOf, type BytePath } from "../core/files.ts";
+
+/** Where `path` is on disk. A string where it can be, since those are quicker. */
+export function locate(root: string, path: BytePath): string | Buffer {
+  if (!/[\x80-\xff]/.test(path)) return `${root}/${path}`;
+  return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
+}
+
+export const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(systemCode(error) ?? "");
+
+/** What is at `path` itself, never a link's target. */
+export function statOf(root: string, path: BytePath): BigIntStats | undefined {
+  try {
+    return lstatSync(locate(root, path), { bigint: true, throwIfNoEntry: false });
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}
+
+/** As `statOf`, for a path that no walk has led to: nothing counts as there if it lies behind a link. */
+export function statInside(root: string, path: BytePath): BigIntStats | undefined {
+  return ancestorsOf(path).every((folder) => statOf(root, folder)?.isDirectory()) ? statOf(root, path) : undefined;
+}
+
+export const modeOf = (stat: BigIntStats): number => Number(stat.mode) & 0o7777;
+
+export const namesIn = (root: string, folder: BytePath): string[] => readdirSync(locate(root, folder), "latin1");
+
+/** Makes the folders above `path`. False if a file or a link is in the way. */
+export function makeParents(root: string, path: BytePath): boolean {
+  for (const folder of ancestorsOf(path)) {
+    const stat = statOf(root, folder);
+    if (!stat) mkdirSync(locate(root, folder));
+    else if (!stat.isDirectory()) return false;
+  }
+  return true;
+}
+
+export function readIfThere(file: string): string | undefined {
+  try {
+    return readFileSync(file, "utf8");
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Removes a folder, even one that holds read-only folders. */
+export function removeFolder(root: string): void {
+  const unlock = (path: BytePath): void => {
+    if (!statOf(root, path)?.isDirectory()) return;
+    chmodSync(locate(root, path), 0o700);
+    for (const name of namesIn(root, path)) unlock(`${path}/${name}`);
+  };
+  try {
+    rmSync(root, { recursive: true, force: true });
+  } catch {
+    unlock(".");
+    rmSync(root, { recursive: true, force: true });
+  }
+}
+
+/** For long synchronous loops: `if (pace.due) await pace.rest()` lets signals, timers and other sessions in. */
+export class Pace {
+  #since = Date.now();
+
+  get due(): boolean {
+    return Date.now() - this.#since > 20;
+  }
+
+  async rest(): Promise<void> {
+    await setImmediate();
+    this.#since = Date.now();
+  }
+}

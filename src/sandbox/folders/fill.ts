@@ -1,0 +1,152 @@
+import { chmodSync, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { type BytePath, isLeaf, parentOf, type Skipped, toText } from "../../core/files.ts";
+import { listSome } from "../../core/text.ts";
+import { type Checkout, wholeTree } from "../checkouts/checkout.ts";
+import { ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
+import { writeHead } from "../checkouts/head.ts";
+import { fillSubmodules, writeNested } from "../checkouts/nested.ts";
+import { applyFiles } from "../checkpoints/apply.ts";
+import { resetIndex } from "../checkpoints/capture.ts";
+import type { Files } from "../checkpoints/checkpoint.ts";
+import { contentsOf, createLeaf, type PlacedLeaf, reconvert } from "../checkpoints/contents.ts";
+import type { BlobBatch } from "../checkpoints/leaf-reader.ts";
+import { markUnwritten, withUnwritten } from "../checkpoints/restore.ts";
+import { scan } from "../checkpoints/scan.ts";
+import { StatCache } from "../checkpoints/stat-cache.ts";
+import { Tree } from "../checkpoints/tree.ts";
+import { locate, makeParents, Pace, statInside, statOf } from "../disk.ts";
+import { carry } from "./carry.ts";
+import type { IgnoredSource } from "./ignored-source.ts";
+
+interface Filled {
+  /** What the folder holds now. */
+  readonly files: Files;
+  /** What is missing from it, in sentences. */
+  readonly notes: readonly string[];
+}
+
+/** Writes one checkout into the empty folder `root`: its checkpoint, then its ignored paths. */
+export async function fillCheckout(
+  checkout: Checkout,
+  root: string,
+  wanted: Files,
+  { source, blobs }: { source: IgnoredSource; blobs: BlobBatch },
+): Promise<Filled> {
+  const remade = await ensureGitDir(checkout, wanted.state);
+  if (!remade && checkout.record.repository.gitDir) await writeHead(checkout, wanted.state);
+  const written = wanted.state.fresh
+    ? await checkOut(checkout, root, wanted, blobs)
+    : await writeRaw(checkout, root, wanted);
+  if (!wanted.state.fresh || wanted.state.head !== wanted.state.base) await resetIndex(checkout, root, written.files);
+
+  const { carried, leftOut } = await carryIgnored(checkout, root, written.files, source);
+  const { state, tree } = withUnwritten(written.files, wanted.state.skipped ?? []);
+  // Whatever the rules of this checkpoint say, a copy of an ignored path is not work.
+  const spared = [...(state.spared ?? []), ...carried];
+  const singles = source.files ? [] : carried.filter((path) => !statOf(root, path)?.isDirectory());
+  const kept = [...new Map([...singles.map((path) => [path, null] as const), ...(state.private ?? [])])];
+  const scanned = await scan(checkout, root, { tree, state: { ...state, spared, private: kept } }, { blobs });
+  const files = markUnwritten(scanned, written.skipped);
+  linkFolder(checkout, root, files.state);
+
+  const sentence = (start: string, items: readonly Skipped[]) =>
+    items.length > 0
+      ? [`${start}: ${listSome(items.map(({ path, reason }) => `${checkout.display(path)} (${reason})`))}.`]
+      : [];
+  return {
+    files,
+    notes: [
+      ...sentence("Missing from this folder, or older than they were", [
+        ...(wanted.state.skipped ?? []),
+        ...written.skipped,
+      ]),
+      ...sentence("Not copied into this folder", leftOut),
+      ...written.notes,
+    ],
+  };
+}
+
+/** The first writing is git's, with line endings and filters. All later ones repeat the bytes that came out. */
+async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: BlobBatch) {
+  const { base } = wanted.tree;
+  const state = { ...wanted.state, fresh: undefined };
+  // The index is made apart, since the git of a holder that was killed may still be writing one. Objects that a
+  // partial clone fetches go to the user's repository, where forks will find them.
+  using scratch = checkout.scratch();
+  const env = { GIT_WORK_TREE: root, GIT_INDEX_FILE: join(scratch.path, "index") };
+  const git = checkout.user.with({ cwd: root, env, config: [...wholeTree, "checkout.workers=0"] });
+  await git.run(["read-tree", "--reset", "-u", state.base ?? "--empty"], { plainModes: true });
+  renameSync(env.GIT_INDEX_FILE, join(checkout.gitDir, "index"));
+  const empty = await fillSubmodules(checkout, root, base.gitlinks);
+
+  const pristine = await scan(checkout, root, { state, tree: new Tree(base) }, { blobs, isPristine: () => true });
+  await blobs.flush();
+  const files = { state, tree: pristine.tree.with(wanted.tree.overlay) };
+  const notes =
+    empty.length > 0 ? [`Submodules left empty, since the repository has not fetched them: ${listSome(empty)}.`] : [];
+  return { files, notes, skipped: await applyFiles(checkout, root, pristine, files) };
+}
+
+/** Writes a checkpoint byte for byte. Private files wait for the ignored folders that they may lie in. */
+async function writeRaw(checkout: Checkout, root: string, files: Files) {
+  const kept = new Set(files.state.private?.map(([path]) => path));
+  const nodes = [...files.tree.entries()].filter(([path]) => !kept.has(path));
+  const folders = nodes.flatMap(([path, node]) => (node.kind === "folder" ? [{ path, mode: node.mode }] : []));
+  folders.sort((a, b) => (a.path < b.path ? -1 : 1));
+  for (const { path } of folders) mkdirSync(locate(root, path));
+
+  const leaves = nodes.filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
+  const skipped: Skipped[] = [];
+  const pace = new Pace();
+  const written: PlacedLeaf[] = [];
+  const write = ([path, leaf]: PlacedLeaf, bytes: Buffer) => {
+    // Where names ignore case, two paths can be one. The second must not be written through the first.
+    if (statOf(root, path)) return void skipped.push({ path, reason: "its name is taken on this file system" });
+    createLeaf(root, path, leaf, bytes);
+    written.push([path, leaf]);
+  };
+  for await (const [path, leaf, bytes] of contentsOf(checkout, files, leaves)) {
+    write([path, leaf], bytes);
+    if (pace.due) await pace.rest();
+  }
+  for (const placed of leaves.filter(([, leaf]) => leaf.unstored)) {
+    const bytes = await reconvert(checkout, root, files, placed);
+    if (bytes) write(placed, bytes);
+    else skipped.push({ path: placed[0], reason: "too large to store, and git no longer writes it the same" });
+  }
+  for (const [path, node] of nodes) {
+    if (node.kind !== "repository" || (await writeNested(checkout, join(root, toText(parentOf(path))), node))) continue;
+    skipped.push({ path, reason: "its commit is lost" });
+  }
+  for (const { path, mode } of folders.toReversed()) chmodSync(locate(root, path), mode);
+
+  // Nobody else knows this folder yet, so what was just written need not be read back.
+  const stats = StatCache.of(checkout);
+  for (const [path, leaf] of written) {
+    const stat = statOf(root, path);
+    if (stat) stats.set(path, stat, leaf.blob, Date.now());
+  }
+  return { files, notes: [], skipped };
+}
+
+/** Copies the source's ignored paths as they are now, but for private files, which are as of the checkpoint. */
+async function carryIgnored(checkout: Checkout, root: string, { state, tree }: Files, source: IgnoredSource) {
+  // One that the source touched only later is given as it was before that.
+  const kept = new Map([...(source.files?.state.private ?? [])].filter(([path]) => !isLeaf(tree.get(path))));
+  for (const [path] of state.private ?? []) kept.set(path, tree.get(path) ?? null);
+
+  // A fork does not get what lay in a folder that was made after its moment.
+  const hasPlace = (path: BytePath) =>
+    source.files ? !parentOf(path) || statInside(root, parentOf(path))?.isDirectory() : makeParents(root, path);
+  const paths = source.paths.filter((path) => !statInside(root, path) && hasPlace(path));
+  const except = new Set(kept.keys());
+  const result = await carry({ from: source.folder, to: root, finalFolder: checkout.folder, paths, except });
+
+  const leaves = [...kept].filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
+  for await (const [path, leaf, bytes] of contentsOf(checkout, { state, tree }, leaves)) {
+    if (!statInside(root, path) && makeParents(root, path)) createLeaf(root, path, leaf, bytes);
+    result.carried.push(path);
+  }
+  return result;
+}

@@ -1,0 +1,106 @@
+// A sandbox's folder is a cache of its latest checkpoint: written at first need, and again if it goes missing.
+import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { capture, reportSkipped } from "../checkpoints/capture.ts";
+import { draftOf, type Files, filesOf } from "../checkpoints/checkpoint.ts";
+import { BlobBatch } from "../checkpoints/leaf-reader.ts";
+import { removeFolder } from "../disk.ts";
+import type { SandboxLock } from "../lock.ts";
+import { commandPlace } from "../place.ts";
+import { reservePort } from "../port.ts";
+import type { Sandbox } from "../sandbox.ts";
+import { fillCheckout } from "./fill.ts";
+import { ignoredSourceOf } from "./ignored-source.ts";
+
+export const setupTimeoutMs = 30 * 60_000;
+
+/** Whether the folder can be used as it is, with no need of the lock. */
+export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
+  hasFolder && !record.written?.needsSetup && !record.pending && record.port !== null;
+
+/** Makes the folder ready for use: written, with a port, and set up. */
+export async function ensureFolder(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
+  if (!lock.sandbox.hasFolder) await writeFolder(lock);
+  if (lock.sandbox.record.port === null) await reservePort(lock);
+  if (lock.sandbox.record.written?.needsSetup) await runSetup(lock, signal);
+}
+
+async function writeFolder(lock: SandboxLock): Promise<void> {
+  const { sandbox } = lock;
+  const { host, record, folder } = sandbox;
+  if (record.here) {
+    const hint = "Put it back, or carry on in a new folder with 'offshoot fork'.";
+    throw new OffshootError("not_found", `This session works in ${folder}, which is gone.`, hint);
+  }
+  const parent = await lock.checkpoint();
+  const blobs = new BlobBatch(host.store);
+  const notes: string[] = [];
+  const checkouts: Files[] = [];
+  using temporary = transientFolder(sandbox);
+  for (const checkout of sandbox.checkouts) {
+    const root = join(temporary.path, checkout.record.dir);
+    mkdirSync(root, { recursive: true });
+    const source = await ignoredSourceOf(sandbox, checkout);
+    const filled = await fillCheckout(checkout, root, filesOf(parent, checkout), { source, blobs });
+    checkouts.push(filled.files);
+    notes.push(...filled.notes);
+    reportSkipped(checkout, filesOf(parent, checkout).state, filled.files.state);
+  }
+  crashPoint("folder_filled");
+
+  for (const note of notes) host.notify(note);
+  // The first writing needs no remark. A later one loses what no checkpoint holds.
+  if (record.written && !record.written.needsSetup) notes.unshift(rewritten);
+  // Committed before the rename: a crash between the two leaves no folder, and it is written again.
+  const written = { stamp: newId(), notes, needsSetup: true as const };
+  await lock.commit({ draft: draftOf(parent, checkouts, blobs.waiting), written });
+  crashPoint("folder_recorded");
+  mkdirSync(dirname(folder), { recursive: true });
+  if (existsSync(folder)) renameSync(folder, `${folder}.found-${written.stamp}`); // Not ours, so not ours to delete.
+  renameSync(temporary.path, folder);
+}
+
+const rewritten =
+  "Your folder was written again from the last checkpoint. Ignored files, such as build output and installed packages, may be missing or different.";
+
+async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
+  const { sandbox } = lock;
+  const { host } = sandbox;
+  const { stamp = newId(), notes = [] } = sandbox.record.written ?? {};
+  const command = await host.setupCommand(sandbox.main.record.repository);
+  if (!command) return lock.commit({ written: { stamp, notes } });
+
+  host.notify(`Running the setup command: ${command}`);
+  const place = await commandPlace(sandbox, { network: true });
+  const result = await host.commands.run(place, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
+  signal?.throwIfAborted();
+  const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
+  const failure =
+    result.exitCode === 0 ? [] : [`The setup command failed (${how}): ${command}\n${result.output.slice(-2000)}`];
+  for (const note of failure) host.notify(note);
+  await lock.commit({ draft: await capture(lock), written: { stamp, notes: [...notes, ...failure] } });
+}
+
+/** Deletes the folder. The caller has saved it. It goes all at once, so half a folder is never taken for edits. */
+export function dropFolder(sandbox: Sandbox): void {
+  if (sandbox.record.here || !existsSync(sandbox.folder)) return;
+  using doomed = transientFolder(sandbox);
+  renameSync(sandbox.folder, doomed.path);
+}
+
+/** A name for a folder on its way in or out. Whatever earlier holders left under such names goes first. */
+function transientFolder({ stateFolder }: Sandbox): { path: string } & Disposable {
+  mkdirSync(stateFolder, { recursive: true });
+  for (const name of readdirSync(stateFolder).filter((name) => name.startsWith("transient-"))) {
+    try {
+      removeFolder(join(stateFolder, name));
+    } catch {
+      // The git of a holder that was killed is still writing there. The next holder, or `gc`, will get it.
+    }
+  }
+  const path = join(stateFolder, `transient-${newId()}`);
+  return { path, [Symbol.dispose]: () => removeFolder(path) };
+}

@@ -1,0 +1,28 @@
+import { LRUCache } from "lru-cache";
+import type { Environment } from "../core/environment.ts";
+import type { Repository } from "../store/repositories.ts";
+import type { Store } from "../store/store.ts";
+import type { Commands } from "./commands/run.ts";
+
+/** What sandboxes need from the process that they are used in. */
+export interface SandboxHost {
+  /** A real, absolute path. */
+  readonly home: string;
+  readonly env: Environment;
+  readonly store: Store;
+  readonly commands: Commands;
+  /** The command to run in each newly written folder of a repository, if the user has allowed one. */
+  setupCommand(repository: Repository): Promise<string | undefined>;
+  /** Tells the person something that is not a result. */
+  notify(text: string): void;
+}
+
+/** Makes a cache that each host has one of, and that keeps only what was used last. */
+export function hostCache<Value extends object>(max: number): (host: SandboxHost) => LRUCache<string, Value> {
+  const caches = new WeakMap<SandboxHost, LRUCache<string, Value>>();
+  return (host) => {
+    const cache = caches.get(host) ?? new LRUCache({ max });
+    caches.set(host, cache);
+    return cache;
+  };
+}

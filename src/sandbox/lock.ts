@@ -1,0 +1,80 @@
+import { putBlobs } from "../store/blobs.ts";
+import { insertCheckpoint } from "../store/checkpoints.ts";
+import type { Lease } from "../store/leases.ts";
+import { type SandboxChanges, updateSandbox } from "../store/sandboxes.ts";
+import type { Db } from "../store/schema.ts";
+import { moveBranch } from "./checkouts/pins.ts";
+import { type Checkpoint, type Draft, filesOf, loadCheckpoint, remember } from "./checkpoints/checkpoint.ts";
+import { Sandbox } from "./sandbox.ts";
+
+/** Runs `write` in a transaction, together with whatever else must commit with it. */
+export type Transact = (write: (tx: Db) => Promise<void>) => Promise<unknown>;
+
+export interface SandboxUpdate extends Omit<SandboxChanges, "checkpointId"> {
+  /** Becomes the sandbox's checkpoint. */
+  readonly draft?: Draft;
+}
+
+export const sandboxResource = (sandboxId: string): string => `sandbox:${sandboxId}`;
+
+/** Held while a session runs in the user's own folder, so that only one does at a time. */
+export const folderResource = (folder: string): string => `folder:${folder}`;
+
+export async function storeDraft(tx: Db, draft: Draft): Promise<void> {
+  await putBlobs(tx, draft.blobs);
+  await insertCheckpoint(tx, draft.record);
+}
+
+/** The right to change a sandbox. Everything that does so takes one of these; `lockSandbox` gives them out. */
+export class SandboxLock implements AsyncDisposable {
+  readonly #lease: Lease;
+  #sandbox: Sandbox;
+
+  constructor(sandbox: Sandbox, lease: Lease) {
+    this.#sandbox = sandbox;
+    this.#lease = lease;
+  }
+
+  get sandbox(): Sandbox {
+    return this.#sandbox;
+  }
+
+  /** The latest checkpoint. */
+  checkpoint(): Promise<Checkpoint> {
+    return loadCheckpoint(this.#sandbox);
+  }
+
+  async commit({ draft, ...rest }: SandboxUpdate, transact?: Transact): Promise<void> {
+    const { host, record } = this.#sandbox;
+    const changes = draft ? { ...rest, checkpointId: draft.checkpoint.id } : rest;
+    await (transact ?? host.store.transaction)(async (tx) => {
+      if (Object.keys(changes).length === 0) return;
+      await this.#lease.fence(tx);
+      if (draft) await storeDraft(tx, draft);
+      await updateSandbox(tx, record.id, changes);
+    });
+    this.#sandbox = new Sandbox(host, { ...record, ...changes });
+    if (!draft) return;
+    remember(this.#sandbox, draft.checkpoint);
+    await this.publish();
+  }
+
+  /**
+   * Moves each branch in the user's repository to its checkout's HEAD. A difference between the two is its own
+   * record of unfinished work: whatever stops this, the next holder tries again.
+   */
+  async publish(): Promise<void> {
+    for (const checkout of this.#sandbox.checkouts) {
+      const { branch, published } = checkout.record;
+      const head = branch && filesOf(await this.checkpoint(), checkout).state.head;
+      if (!branch || !head || head === published) continue;
+      if (await moveBranch(checkout, { branch, published }, head).catch(() => "failed")) continue;
+      const moved = { ...checkout.record, published: head };
+      await this.commit({ checkouts: this.#sandbox.record.checkouts.with(checkout.position, moved) });
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#lease[Symbol.asyncDispose]();
+  }
+}

@@ -1,0 +1,191 @@
+// The one place where the user's branches, index and files are changed.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { ancestorsOf, type BytePath, isWithin, toText } from "../../core/files.ts";
+import { listSome } from "../../core/text.ts";
+import type { Pending } from "../../store/sandboxes.ts";
+import type { Checkout } from "../checkouts/checkout.ts";
+import { gitDirAt } from "../checkouts/head.ts";
+import { nestedGit } from "../checkouts/nested.ts";
+import { commitOf, uncommittedPaths, workTreeOn } from "../checkouts/repository.ts";
+import { filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import { gitTreeOf, type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
+import { gitlinkMode } from "../checkpoints/tree.ts";
+import { readIfThere, statInside } from "../disk.ts";
+import { Git, nulSeparated } from "../git.ts";
+import type { Sandbox } from "../sandbox.ts";
+
+export type Landing = Extract<Pending, { kind: "land" }>;
+
+interface Site {
+  readonly changes: readonly TreeChange[];
+  /** The user's work tree that has the branch, if one does. */
+  readonly folder: string | undefined;
+  /** Uncommitted files there that may be replaced, because the landing already holds what is in them. */
+  readonly superseded: readonly BytePath[];
+}
+
+/** Checks, without changing anything, that a landing would lose nothing. `to` may be a tree. */
+export async function survey(
+  sandbox: Sandbox,
+  checkout: Checkout,
+  landing: Omit<Landing, "kind" | "position">,
+): Promise<Site> {
+  const changes = await treeChanges(checkout.objects, landing.from, landing.to);
+  await checkGitlinks(checkout, changes);
+  await checkNotRebasing(checkout, landing.branch);
+  const folder = await workTreeOn(checkout.user, landing.branch);
+  if (!folder && landing.uncommitted) {
+    const message = `--no-commit needs '${landing.branch}' to be checked out, and it is not.`;
+    throw new OffshootError("refused", message, `Run 'git switch ${landing.branch}' first.`);
+  }
+  if (!folder) return { changes, folder, superseded: [] };
+  if (existsSync(join(gitDirAt(folder), "MERGE_HEAD"))) {
+    throw new OffshootError(
+      "refused",
+      `A merge is in progress in ${folder}.`,
+      "Finish it or abort it, then try again.",
+    );
+  }
+
+  const changed = new Set(changes.map(({ path }) => path));
+  const folders = new Set(changes.flatMap(({ path, status }) => (status === "D" ? [] : ancestorsOf(path))));
+  // `git status` does not list ignored files, which a new file of the same name would overwrite.
+  const inTheWay = changes.filter(
+    ({ path, status }) => status === "A" && statInside(folder, path)?.isDirectory() === false,
+  );
+  const dirty = new Set([
+    ...(await uncommittedPaths(Git.in(folder, checkout.host.env))),
+    ...inTheWay.map(({ path }) => path),
+  ]);
+  const touched = [...dirty].filter((path) => isWithin(changed, path) || folders.has(path));
+  const superseded = await alreadyHeld(
+    sandbox,
+    checkout,
+    { ...landing, folder },
+    touched.filter((path) => changed.has(path)),
+  );
+  const overlap = touched.filter((path) => !superseded.has(path)).map(toText);
+  if (overlap.length === 0) return { changes, folder, superseded: [...superseded] };
+  throw new OffshootError(
+    "conflict",
+    `The merge would overwrite your uncommitted changes to ${listSome(overlap, 50)}. Nothing was changed.`,
+    "Commit or stash them, then merge again.",
+  );
+}
+
+/** Those of the user's `paths` that equal what the session brought along from them, or what is about to land. */
+async function alreadyHeld(
+  sandbox: Sandbox,
+  checkout: Checkout,
+  { folder, from, to }: { folder: string; from: string; to: string },
+  paths: readonly BytePath[],
+): Promise<Set<BytePath>> {
+  if (paths.length === 0) return new Set();
+  using scratch = checkout.scratch();
+  const git = checkout.workTree(folder, join(scratch.path, "index"));
+  await git.run(["read-tree", from]);
+  if (!(await stage(git, paths, "any"))) return new Set();
+  const theirs = await git.text(["write-tree"]);
+
+  const { broughtCheckpointId: id } = checkout.record;
+  const brought = id && (await gitTreeOf(checkout, filesOf(await loadCheckpoint(sandbox, id), checkout))).id;
+  const held = new Set<BytePath>();
+  for (const tree of brought ? [to, brought] : [to]) {
+    const differing = new Set((await treeChanges(git, theirs, tree)).map(({ path }) => path));
+    for (const path of paths) if (!differing.has(path)) held.add(path);
+  }
+  return held;
+}
+
+async function stage(git: Git, paths: readonly BytePath[], allow?: "any"): Promise<boolean> {
+  const args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+  return (await git.run(args, { input: nulSeparated(paths), allow })).code === 0;
+}
+
+/** A submodule's new commit must be in the user's copy of it, or nobody could check the branch out. */
+async function checkGitlinks(checkout: Checkout, changes: readonly TreeChange[]): Promise<void> {
+  for (const { path, mode, id } of changes) {
+    const folder = join(checkout.record.userFolder, toText(path));
+    if (mode !== gitlinkMode) continue;
+    if (existsSync(join(folder, ".git")) && (await nestedGit(checkout, folder).succeeds(["cat-file", "-e", id])))
+      continue;
+    throw new OffshootError(
+      "refused",
+      `The submodule ${toText(path)} would point at ${id.slice(0, 12)}, which your copy of it lacks. Nothing was changed.`,
+      `Fetch that commit into it, from ${join(checkout.folder, toText(path))} or from its remote, then merge again.`,
+    );
+  }
+}
+
+/** A rebase detaches HEAD, so the branch looks free; moving it would make the rebase fail at its very end. */
+async function checkNotRebasing(checkout: Checkout, branch: string): Promise<void> {
+  const listing = (await checkout.user.text(["worktree", "list", "--porcelain", "-z"])).split("\0");
+  for (const folder of listing.filter((line) => line.startsWith("worktree ")).map((line) => line.slice(9))) {
+    const rebased = ["rebase-merge", "rebase-apply"].map((name) =>
+      readIfThere(join(gitDirAt(folder), name, "head-name")),
+    );
+    if (!rebased.includes(`refs/heads/${branch}\n`)) continue;
+    throw new OffshootError(
+      "refused",
+      `'${branch}' is being rebased in ${folder}.`,
+      "Finish or abort that, then try again.",
+    );
+  }
+}
+
+/** Moves the branch, and the work tree that has it. Safe to repeat. False if the branch has gone elsewhere. */
+export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<boolean> {
+  const { branch, from, to } = landing;
+  await waitForIndex(await workTreeOn(checkout.user, branch));
+  const tip = await commitOf(checkout.user, `refs/heads/${branch}`);
+  if (tip !== from) return tip === to;
+
+  const { folder, superseded, changes } = await survey(sandbox, checkout, landing);
+  if (!folder) {
+    await checkout.user.run(["update-ref", "-m", "offshoot merge", `refs/heads/${branch}`, to, from]);
+    return true;
+  }
+  const git = Git.in(folder, checkout.host.env).with({
+    env: { GIT_REFLOG_ACTION: "offshoot merge", GIT_LITERAL_PATHSPECS: "1" },
+  });
+  if (superseded.length > 0) {
+    // Git goes on over a changed file only if it is already as it will be.
+    await stage(git, superseded);
+    const deleted = new Set(changes.flatMap(({ path, status }) => (status === "D" ? [path] : [])));
+    const paths = superseded.filter((path) => !deleted.has(path) || statInside(folder, path));
+    const restore = [
+      "restore",
+      `--source=${to}`,
+      "--staged",
+      "--worktree",
+      "--pathspec-from-file=-",
+      "--pathspec-file-nul",
+    ];
+    if (paths.length > 0) await git.run(restore, { input: nulSeparated(paths) });
+    crashPoint("land_half_done");
+  }
+  if (landing.uncommitted) {
+    await git.run(["update-index", "-q", "--refresh"], { allow: [1] });
+    await git.run(["read-tree", "-m", "-u", from, to]);
+  } else {
+    // The branch's `mergeOptions` could ask for a squash, or for a merge commit of git's own.
+    const plain = ["--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"];
+    await git.run(["merge", ...plain, "--quiet", to]);
+  }
+  return true;
+}
+
+/** The git of a holder that was killed may still be landing, and editors take the lock for moments too. */
+async function waitForIndex(folder: string | undefined): Promise<void> {
+  for (
+    let waitedMs = 0;
+    folder && waitedMs < 5000 && existsSync(join(gitDirAt(folder), "index.lock"));
+    waitedMs += 50
+  ) {
+    await sleep(50);
+  }
+}

@@ -1,0 +1,69 @@
+import assert from "node:assert";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { OffshootError } from "../core/errors.ts";
+import { poolFolder } from "./checkouts/nested.ts";
+import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "./commands/confinement.ts";
+import type { CommandPlace } from "./commands/run.ts";
+import { hostCache, type SandboxHost } from "./host.ts";
+import type { Sandbox } from "./sandbox.ts";
+
+const checks = hostCache<Promise<ConfinementCheck>>(1);
+
+/** Whether commands are confined. Throws where they must be and cannot: by `OFFSHOOT_CONFINE=on`, or to cut the network. */
+export async function isConfined(host: SandboxHost, { network }: { network: boolean }): Promise<boolean> {
+  const mode = confineMode(host.env);
+  if (mode === "off" && network) return false;
+  if (mode === "off") {
+    const hint = "Unset OFFSHOOT_CONFINE, or allow the network with --network.";
+    throw new OffshootError("bad_input", "Commands can be cut off from the network only when they are confined.", hint);
+  }
+  const checking = checks(host).get("") ?? checkConfinement(host.env);
+  checks(host).set("", checking);
+  const check = await checking;
+  if (check.works) return true;
+  if (mode === "on" || !network) {
+    const what = network ? "confined" : "cut off from the network";
+    throw new OffshootError("unsupported", `Commands cannot be ${what}: ${check.reason}.`, check.hint);
+  }
+  const told = join(host.home, "told-unconfined");
+  if (!existsSync(told)) {
+    host.notify(
+      `Commands are not confined, since ${check.reason}: an agent can change any file that you can. ${check.hint}`,
+    );
+    writeFileSync(told, "");
+  }
+  return false;
+}
+
+/** Where and how an agent's commands run. The folder must be ready. */
+export async function commandPlace(sandbox: Sandbox, options: { network: boolean }): Promise<CommandPlace> {
+  const confinement = (await isConfined(sandbox.host, options)) ? confinementOf(sandbox, options.network) : undefined;
+  return { ...unconfinedPlace(sandbox), confinement };
+}
+
+export function unconfinedPlace({ record, folder, outputFolder, host }: Sandbox): CommandPlace {
+  assert(record.port !== null, "A folder that is ready has a port.");
+  mkdirSync(outputFolder, { recursive: true });
+  return { sandboxId: record.id, folder, outputFolder, port: record.port, env: host.env, confinement: undefined };
+}
+
+function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
+  const { home } = sandbox.host;
+  const writable = [sandbox.folder];
+  const readOnly = [sandbox.outputFolder];
+  for (const { record, gitDir, here } of sandbox.checkouts) {
+    const theirs = record.repository.gitDir;
+    readOnly.push(poolFolder(home, record.repository.id));
+    if (!here) {
+      writable.push(gitDir);
+      // Named one by one, since they may lie in a temporary folder, which is writable.
+      readOnly.push(join(gitDir, "hooks"), record.repository.path, record.userFolder, ...(theirs ? [theirs] : []));
+    } else if (theirs) {
+      // The user's own git will run what these name, unconfined.
+      writable.push(theirs);
+      readOnly.push(join(theirs, "hooks"), join(theirs, "config"));
+    }
+  }
+  return { hidden: [home], writable, readOnly, network };
+}

@@ -1,0 +1,52 @@
+import assert from "node:assert";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { OffshootError } from "../core/errors.ts";
+import { getSandbox, type SandboxRecord } from "../store/sandboxes.ts";
+import { Checkout } from "./checkouts/checkout.ts";
+import type { SandboxHost } from "./host.ts";
+
+/** A sandbox's record as it was when read, and where its parts are on disk. Changing it takes its lock. */
+export class Sandbox {
+  readonly host: SandboxHost;
+  readonly record: SandboxRecord;
+  readonly folder: string;
+  /** Ours, beside the folder: git directories, stat caches, commands' logs. All of it can be made again. */
+  readonly stateFolder: string;
+  readonly checkouts: readonly Checkout[];
+
+  constructor(host: SandboxHost, record: SandboxRecord) {
+    this.host = host;
+    this.record = record;
+    this.folder = resolve(host.home, record.folder);
+    this.stateFolder = join(host.home, "state", record.id);
+    const place = { host, folder: this.folder, stateFolder: this.stateFolder, here: record.here };
+    this.checkouts = record.checkouts.map((checkout, position) => new Checkout(place, checkout, position));
+  }
+
+  get outputFolder(): string {
+    return join(this.stateFolder, "output");
+  }
+
+  /** The checkout that commands start in, and that the command line speaks of. */
+  get main(): Checkout {
+    assert(this.checkouts[0], "A sandbox has at least one checkout.");
+    return this.checkouts[0];
+  }
+
+  /** A folder is renamed into place when it is whole, so one that is there can be used. */
+  get hasFolder(): boolean {
+    const { written } = this.record;
+    return written !== null && !written.freed && existsSync(this.folder);
+  }
+}
+
+export async function openSandbox(host: SandboxHost, id: string): Promise<Sandbox> {
+  const record = await getSandbox(host.store.db, id);
+  if (record) return new Sandbox(host, record);
+  throw new OffshootError(
+    "not_found",
+    "The session's sandbox has been removed.",
+    "See what is left with 'offshoot list'.",
+  );
+}
