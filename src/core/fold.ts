@@ -13,6 +13,8 @@ export interface OpenCall {
   readonly approved?: true;
 }
 
+export const callKey = (replyId: string, index: number): string => `${replyId}${index}`;
+
 export interface Run {
   readonly id: string;
   /** `inherited`: it belongs to the thread that this one was forked from, and does not go on here. */
@@ -61,7 +63,7 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
     }
     case "assistant": {
       const openCalls = callsOf(entry).map((call, index, all) => ({
-        key: `${entry.id}${index}`,
+        key: callKey(entry.id, index),
         index,
         call,
         cutOff: entry.finish === "length" && index === all.length - 1,

@@ -16,20 +16,34 @@ import { openSandbox, type Sandbox } from "./sandbox.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
+  return handOver(await waitForLease(host, id, signal), (lease) => takeOver(host, id, lease));
+}
+
+/** As `lockSandbox`, but undefined at once if another has it. */
+export async function tryLockSandbox(host: SandboxHost, id: string): Promise<SandboxLock | undefined> {
+  const lease = await host.store.leases.tryAcquire(sandboxResource(id));
+  return lease && handOver(lease, () => takeOver(host, id, lease));
+}
+
+/** The lock of a sandbox that is about to be deleted, in whatever state it is, and even if its repository is gone. */
+export async function lockForRemoval(host: SandboxHost, id: string): Promise<SandboxLock> {
+  return handOver(await waitForLease(host, id), async (lease) => new SandboxLock(await openSandbox(host, id), lease));
+}
+
+async function waitForLease(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Lease> {
   for (let attempt = 1; ; attempt++) {
-    const lock = await tryLockSandbox(host, id);
-    if (lock) return lock;
+    const lease = await host.store.leases.tryAcquire(sandboxResource(id));
+    if (lease) return lease;
     if (attempt === 60) host.notify("Waiting for another process to finish with this session's files.");
     await sleep(Math.min(attempt * 2, 100), undefined, { signal });
   }
 }
 
-export async function tryLockSandbox(host: SandboxHost, id: string): Promise<SandboxLock | undefined> {
-  const lease = await host.store.leases.tryAcquire(sandboxResource(id));
+async function handOver(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLock>): Promise<SandboxLock> {
   try {
-    return lease && (await takeOver(host, id, lease));
+    return await wrap(lease);
   } catch (error) {
-    await lease?.[Symbol.asyncDispose]();
+    await lease[Symbol.asyncDispose]();
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { decodeText } from "../core/decode.ts";
@@ -129,15 +129,21 @@ function includeRulesIn(folder: string): string {
   return decodeText(readFileSync(file)).replace(/\r\n?/g, "\n").replaceAll("\0", "");
 }
 
+const holds = (folder: string, path: string) => !/^\.\.(\/|$)/.test(relative(folder, path));
+
+export function holdsHome({ env }: SandboxHost, folder: string): boolean {
+  const home = env.HOME || homedir();
+  return holds(folder, existsSync(home) ? realpathSync(home) : home);
+}
+
 /** Refuses a folder that is plainly no project, before anything in it is read. */
 export function checkFolderHere(host: SandboxHost, folder: string): void {
-  const holds = (path: string) => !/^\.\.(\/|$)/.test(relative(folder, path));
   const hint = "Go into one project's folder, and run it there.";
-  if (holds(host.env.HOME ?? homedir())) {
+  if (holdsHome(host, folder)) {
     const message = `--here will not work in ${folder}: it would checkpoint your whole home folder.`;
     throw new OffshootError("refused", message, hint);
   }
-  if (holds(host.home)) {
+  if (holds(folder, host.home)) {
     const message = `--here will not work in ${folder}: Offshoot's own store is inside it.`;
     throw new OffshootError("refused", message, "Set OFFSHOOT_HOME to a folder outside it.");
   }

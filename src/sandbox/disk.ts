@@ -78,3 +78,14 @@ export class Pace {
     this.#since = Date.now();
   }
 }
+
+/** The bytes in a folder's files. What cannot be read counts for nothing. */
+export function sizeOfFolder(root: string, path: BytePath = "."): number {
+  try {
+    const stat = statOf(root, path);
+    if (!stat?.isDirectory()) return Number(stat?.size ?? 0);
+    return namesIn(root, path).reduce((sum, name) => sum + sizeOfFolder(root, `${path}/${name}`), 0);
+  } catch {
+    return 0;
+  }
+}

@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import { closeSync, fchmodSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { posix } from "node:path";
 import { type BytePath, childOf, isLeaf, type Leaf, parentOf, toText } from "../../core/files.ts";
 import { hashOf, readBlob } from "../../store/blobs.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
@@ -93,4 +94,14 @@ export function replaceLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buf
     rmSync(locate(root, temporary), { force: true });
     throw error;
   }
+}
+
+/** As `contentOf`, but a link gives the file that it leads to, if that is in the checkpoint too. */
+export async function readFollowingLinks(checkout: Checkout, files: Files, start: BytePath) {
+  for (let [path, hops] = [start, 0]; hops < 8; hops++) {
+    const bytes = await contentOf(checkout, files, path);
+    if (!bytes || files.tree.get(path)?.kind === "file") return bytes;
+    path = posix.join(parentOf(path), bytes.toString("latin1"));
+  }
+  return undefined;
 }

@@ -1,4 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
+import type { BytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { ensureGitDir } from "../checkouts/git-dir.ts";
@@ -34,6 +35,8 @@ export interface Work {
   readonly parents: readonly string[];
   /** HEAD, if it already holds all of the work. */
   readonly committed: string | undefined;
+  /** Edited files that a submodule would have to commit. */
+  readonly inSubmodules: readonly BytePath[];
 }
 
 /** Also tells the person of any work that git cannot hold. */
@@ -55,6 +58,7 @@ export async function workOf(checkout: Checkout, files: Files, { quiet = false }
   const isCommitted = head && !merging && tree === (await checkout.objects.text(["rev-parse", `${head}^{tree}`]));
   return {
     tree,
+    inSubmodules,
     parents: [head, merging?.head].flatMap((parent) => parent ?? []),
     committed: isCommitted ? head : undefined,
   };

@@ -1,0 +1,95 @@
+import { toFailure } from "../core/errors.ts";
+import { isKind } from "../core/inbox.ts";
+import { nextStep, type Step } from "../core/next-step.ts";
+import type { SandboxHost } from "../sandbox/host.ts";
+import { readInbox } from "../store/inbox.ts";
+import type { Lease } from "../store/leases.ts";
+import { isUnrecordable, type StepContext } from "./context.ts";
+import { checkCrashLoop } from "./crash-loop.ts";
+import { answer, deliver } from "./deliver.ts";
+import { failRun, stopRun } from "./end.ts";
+import type { OnEvent } from "./events.ts";
+import { Journal } from "./journal.ts";
+import { takeTurn } from "./model-step.ts";
+import type { Outfit } from "./outfit.ts";
+import { performCalls } from "./tool-step.ts";
+
+export interface AdvanceOptions {
+  readonly onEvent?: OnEvent;
+  /** Return after so many steps, still holding the lease. */
+  readonly maxSteps?: number;
+}
+
+const stopPollMs = 100;
+
+/**
+ * The one loop: decide the next step from what is stored, perform it, commit it. Resuming after a crash is the
+ * same call. `resting` means that there is nothing to do until new input comes, and that the lease has been let go.
+ */
+export async function advance(
+  host: SandboxHost,
+  sessionId: string,
+  lease: Lease,
+  { onEvent: emit = () => {}, maxSteps = Infinity }: AdvanceOptions = {},
+): Promise<"resting" | "more"> {
+  const journal = await Journal.open(host.store, sessionId, lease, (entry) => emit({ type: "entry", entry }));
+  const outfit = outfitOfEachRun(host, journal);
+
+  for (let steps = 0; steps < maxSteps; steps++) {
+    const inbox = await readInbox(host.store.db, sessionId);
+    const step = nextStep(journal.state, inbox);
+    if (step.kind === "rest") {
+      if (await journal.releaseUnlessNewInput(inbox)) return "resting";
+      continue;
+    }
+    using watch = watchForStop(host, sessionId, step);
+    const context = { host, journal, emit, outfit, signal: watch.signal };
+    try {
+      if (steps === 0 && lease.inherited) await checkCrashLoop(journal, step);
+      await perform(context, step);
+    } catch (error) {
+      if (isUnrecordable(error) || step.kind === "stop") throw error;
+      if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
+      if (!watch.signal.aborted) await failRun(context, step, toFailure(error));
+    }
+  }
+  return "more";
+}
+
+function perform(context: StepContext, step: Exclude<Step, { kind: "rest" }>): Promise<void> {
+  switch (step.kind) {
+    case "deliver":
+      return deliver(context, step.row);
+    case "model":
+      return takeTurn(context);
+    case "tools":
+      return performCalls(context, step.calls);
+    case "answer":
+      return answer(context, step.row, step.open);
+    case "stop":
+      return stopRun(context, step.row, step.cancelled);
+    case "limit":
+      return context.journal.append([{ kind: "end", status: step.status }]);
+    case "discard":
+      return context.journal.append([], { taking: step.row });
+  }
+}
+
+/** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
+function watchForStop(host: SandboxHost, sessionId: string, step: Step): { signal: AbortSignal } & Disposable {
+  const stop = new AbortController();
+  const check = async () => (await readInbox(host.store.db, sessionId)).some(isKind("stop")) && stop.abort();
+  // If the store fails, so will the step's own commit, which reports it.
+  const timer = step.kind === "stop" ? undefined : setInterval(() => check().catch(() => {}), stopPollMs);
+  return { signal: stop.signal, [Symbol.dispose]: () => clearInterval(timer) };
+}
+
+function outfitOfEachRun(host: SandboxHost, journal: Journal): () => Promise<Outfit> {
+  let loaded: { key: string; outfit: Outfit } | undefined;
+  return async () => {
+    const key = JSON.stringify([journal.state.run?.id, journal.session.settings]);
+    if (loaded?.key !== key)
+      loaded = { key, outfit: await (await import("./outfit.ts")).loadOutfit(host, journal.session) };
+    return loaded.outfit;
+  };
+}

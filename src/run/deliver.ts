@@ -1,0 +1,61 @@
+import { crashPoint } from "../core/crash-point.ts";
+import type { OpenCall } from "../core/fold.ts";
+import type { AnswerInput, InboxRow, PromptInput } from "../core/inbox.ts";
+import { lockSandbox } from "../sandbox/acquire.ts";
+import { save } from "../sandbox/checkpoints/capture.ts";
+import { ensureFolder } from "../sandbox/folders/folder.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { StepContext } from "./context.ts";
+import type { Journal, NewEntry } from "./journal.ts";
+import { folderNotes, outsideEditNotes } from "./notes.ts";
+
+/** Moves a prompt from the inbox to the thread. One that starts a run is preceded by a checkpoint. */
+export async function deliver(context: StepContext, row: InboxRow<PromptInput>): Promise<void> {
+  const { journal } = context;
+  const { sandboxId } = journal.session;
+  const notes: NewEntry[] = [];
+  if (sandboxId && row.runId !== journal.state.run?.id) {
+    const sandbox = await saveBeforeRun(context, sandboxId);
+    notes.push(...folderNotes(journal.state, sandbox), ...(await outsideEditNotes(journal.state, sandbox)));
+  }
+  await appendPrompt(journal, row, notes);
+  crashPoint("prompt_delivered");
+}
+
+export function appendPrompt(
+  journal: Journal,
+  row: InboxRow<PromptInput>,
+  before: NewEntry[] = [],
+  after: NewEntry[] = [],
+) {
+  const entries = [...before, { ...row.input.message, id: row.entryId }, ...after];
+  const settings = { ...journal.session.settings, ...row.input.settings };
+  return journal.append(
+    entries.map((entry) => ({ ...entry, runId: row.runId })),
+    { taking: row, session: { settings } },
+  );
+}
+
+async function saveBeforeRun({ host, signal }: StepContext, sandboxId: string): Promise<Sandbox> {
+  await using lock = await lockSandbox(host, sandboxId, signal);
+  const { written, sourceId } = lock.sandbox.record;
+  const hadFolder = lock.sandbox.hasFolder;
+  // A fork, or a session whose folder was freed, gets one only when a tool needs it.
+  if (written ? !written.freed : !sourceId) await ensureFolder(lock, signal);
+  if (hadFolder) await save(lock);
+  return lock.sandbox;
+}
+
+/** Records what a person said to a question. An approved call is then run like any other. */
+export function answer({ journal }: StepContext, row: InboxRow<AnswerInput>, open: OpenCall): Promise<void> {
+  const { accepted, text } = row.input;
+  const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
+  const isApproval = open.question?.wants === "approval";
+  const refusal = isApproval ? "The user denied this call, so it was not run." : "The user declined to answer.";
+  const entry: NewEntry = !accepted
+    ? { ...about, kind: "tool_result", status: "not_run", text: text ? `${refusal} They said: ${text}` : refusal }
+    : isApproval
+      ? { ...about, kind: "approval" }
+      : { ...about, kind: "tool_result", status: "ok", text: text ?? "" };
+  return journal.append([entry], { taking: row });
+}

@@ -1,0 +1,45 @@
+// The early ends of a run. Each leaves every call with a result.
+import type { Failure } from "../core/errors.ts";
+import type { InboxRow, PromptInput, StopInput } from "../core/inbox.ts";
+import type { Step } from "../core/next-step.ts";
+import { takeFromInbox } from "../store/inbox.ts";
+import { getIntent } from "../store/intents.ts";
+import type { StepContext } from "./context.ts";
+import { appendPrompt } from "./deliver.ts";
+import { settleInterrupted } from "./recover.ts";
+import { appendResult } from "./results.ts";
+
+export async function stopRun(
+  context: StepContext,
+  row: InboxRow<StopInput>,
+  cancelled: readonly InboxRow<PromptInput>[],
+) {
+  const { host, journal } = context;
+  const { run } = journal.state;
+  if (journal.session.sandboxId) await host.commands.endBackground(journal.session.sandboxId);
+  await closeCalls(context, "This call was not run, because the run was interrupted first.");
+  const texts = cancelled.map((prompt) => prompt.input.message.text);
+  const runId = run?.phase === "open" ? run.id : (cancelled[0]?.runId ?? null);
+  await journal.append([{ kind: "end", status: "stopped", runId, cancelled: texts.length > 0 ? texts : undefined }], {
+    taking: row,
+    async write(tx) {
+      for (const prompt of cancelled) await takeFromInbox(tx, prompt);
+    },
+  });
+}
+
+export async function failRun(context: StepContext, step: Step, error: Failure): Promise<void> {
+  const end = { kind: "end", status: "failed", error } as const;
+  // The prompt is kept, and does not stay in the inbox to fail the next run too.
+  if (step.kind === "deliver") return appendPrompt(context.journal, step.row, [], [end]);
+  await closeCalls(context, "This call was not run, because the run failed first.");
+  await context.journal.append([end], { taking: "row" in step ? step.row : undefined });
+}
+
+async function closeCalls(context: StepContext, text: string): Promise<void> {
+  for (const open of context.journal.state.openCalls) {
+    const intent = await getIntent(context.host.store.db, open.key);
+    if (intent) await settleInterrupted(context, open, intent);
+    else await appendResult(context, open, { status: "not_run", text });
+  }
+}

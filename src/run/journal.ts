@@ -1,0 +1,127 @@
+import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
+import { OffshootError } from "../core/errors.ts";
+import { foldEntry, foldThread, summaryOf, type ThreadState, usageOf } from "../core/fold.ts";
+import { newId } from "../core/ids.ts";
+import type { InboxRow } from "../core/inbox.ts";
+import { readInbox, takeFromInbox } from "../store/inbox.ts";
+import type { Lease } from "../store/leases.ts";
+import { currentCheckpointId } from "../store/sandboxes.ts";
+import type { Db } from "../store/schema.ts";
+import { indexEntry } from "../store/search.ts";
+import { getSession, type SessionChanges, type SessionRecord, updateSession } from "../store/sessions.ts";
+import type { Store } from "../store/store.ts";
+import { insertEntry, readEntries } from "../store/threads.ts";
+
+/** An entry to append. Without a `runId`, it belongs to the latest run. */
+export type NewEntry = EntryBody & Partial<Pick<EntryHead, "id" | "runId" | "changed">>;
+
+/** What commits together with entries. */
+interface Along {
+  /** The input that they come from. If it has been withdrawn, nothing is appended. */
+  readonly taking?: InboxRow;
+  readonly session?: SessionChanges;
+  /** Runs first, so the entries get the checkpoint that it commits. */
+  readonly write?: (tx: Db) => Promise<unknown>;
+}
+
+export const sessionGone = (): OffshootError =>
+  new OffshootError("not_found", "The session has been removed.", "See what is left with 'offshoot list'.");
+
+/** A session's thread in the hands of its lease holder: read once, and then kept in step with each append. */
+export class Journal {
+  readonly #store: Store;
+  readonly #lease: Lease;
+  readonly #entries: Entry[];
+  readonly #onEntry: (entry: Entry) => void;
+  #session: SessionRecord;
+  #state: ThreadState;
+  #lastAppend: Promise<unknown> = Promise.resolve();
+
+  private constructor(
+    store: Store,
+    lease: Lease,
+    session: SessionRecord,
+    entries: Entry[],
+    onEntry: (entry: Entry) => void,
+  ) {
+    this.#store = store;
+    this.#lease = lease;
+    this.#session = session;
+    this.#entries = entries;
+    this.#onEntry = onEntry;
+    this.#state = foldThread(session.threadId, entries);
+  }
+
+  static async open(store: Store, sessionId: string, lease: Lease, onEntry = (_: Entry) => {}): Promise<Journal> {
+    const session = await getSession(store.db, { id: sessionId });
+    if (!session) throw sessionGone();
+    return new Journal(store, lease, session, await readEntries(store.db, session.threadId), onEntry);
+  }
+
+  get session(): SessionRecord {
+    return this.#session;
+  }
+
+  get state(): ThreadState {
+    return this.#state;
+  }
+
+  /** Always the same array, which only grows. */
+  get entries(): readonly Entry[] {
+    return this.#entries;
+  }
+
+  /** A transaction that fails if the lease has been lost. Every write of the holder's goes through here. */
+  transaction<Result>(work: (tx: Db) => Promise<Result>): Promise<Result> {
+    return this.#store.transaction(async (tx) => {
+      await this.#lease.fence(tx);
+      return work(tx);
+    });
+  }
+
+  /** Tools finish side by side, so appends take turns. */
+  append(entries: readonly NewEntry[], along: Along = {}): Promise<void> {
+    const appended = this.#lastAppend.then(() => this.#append(entries, along));
+    this.#lastAppend = appended.catch(() => {});
+    return appended;
+  }
+
+  async #append(bodies: readonly NewEntry[], along: Along): Promise<void> {
+    const { id: sessionId, threadId, sandboxId } = this.#session;
+    const committed = await this.transaction(async (tx) => {
+      if (along.taking && !(await takeFromInbox(tx, along.taking))) return undefined;
+      await along.write?.(tx);
+      const head = {
+        threadId,
+        checkpointId: sandboxId && (await currentCheckpointId(tx, sandboxId)),
+        createdAt: Date.now(),
+      };
+      const entries: Entry[] = [];
+      let state = this.#state;
+      for (const body of bodies) {
+        const entry = { id: newId(), runId: state.run?.id ?? null, changed: [], ...body, ...head, seq: state.seq + 1 };
+        await indexEntry(tx, this.#store.dialect, await insertEntry(tx, entry), entry);
+        entries.push(entry);
+        state = foldEntry(state, entry);
+      }
+      const summary = summaryOf(state, usageOf(entries, this.#session.summary.usage));
+      const session = await updateSession(tx, sessionId, { ...along.session, summary });
+      if (!session) throw sessionGone();
+      return { entries, state, session };
+    });
+    if (!committed) return;
+    [this.#state, this.#session] = [committed.state, committed.session];
+    this.#entries.push(...committed.entries);
+    for (const entry of committed.entries) this.#onEntry(entry);
+  }
+
+  /** Lets the lease go, in the transaction that finds no input but `seen`. False if more has come. */
+  releaseUnlessNewInput(seen: readonly InboxRow[]): Promise<boolean> {
+    return this.transaction(async (tx) => {
+      const known = new Set(seen.map((row) => row.entryId));
+      if ((await readInbox(tx, this.#session.id)).some((row) => !known.has(row.entryId))) return false;
+      await this.#lease.release(tx);
+      return true;
+    });
+  }
+}

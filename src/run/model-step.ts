@@ -1,0 +1,37 @@
+import { crashPoint } from "../core/crash-point.ts";
+import { toFailure } from "../core/errors.ts";
+import { callModel } from "../models/call.ts";
+import { windowOf } from "../models/window.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
+import type { StepContext } from "./context.ts";
+import { folderNotes } from "./notes.ts";
+import { isNearWindow, summarize } from "./summarize.ts";
+
+/** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
+export async function takeTurn(context: StepContext): Promise<void> {
+  const { host, journal, signal, emit } = context;
+  const { sandboxId } = journal.session;
+  const notes = sandboxId ? folderNotes(journal.state, await openSandbox(host, sandboxId)) : [];
+  if (notes.length > 0) await journal.append(notes);
+
+  const { model, request: fixed } = await context.outfit();
+  const request = { ...fixed, entries: journal.entries, signal, onEvent: emit };
+  const compact = async (reason: "near_window" | "too_long") => {
+    const compaction = await summarize(model, { ...request, reason });
+    if (compaction) await journal.append([compaction]);
+    return compaction !== undefined;
+  };
+
+  // One compaction on our own estimate, one more on the provider's word, and then it is an error and not a loop.
+  const compactions =
+    journal.entries.length - 1 - journal.entries.findLastIndex((entry) => entry.kind !== "compaction");
+  const isNear = () => isNearWindow(request.entries, request.system, request.tools, windowOf(model, request));
+  if (compactions === 0 && isNear() && (await compact("near_window"))) return;
+  try {
+    const reply = await callModel(model, request);
+    crashPoint("reply_received");
+    await journal.append([reply]);
+  } catch (error) {
+    if (toFailure(error).code !== "context_too_long" || compactions >= 2 || !(await compact("too_long"))) throw error;
+  }
+}

@@ -1,0 +1,57 @@
+import type { Agent } from "../agents/agent.ts";
+import { messageOf } from "../core/errors.ts";
+import type { OpenCall } from "../core/fold.ts";
+import { clip } from "../core/text.ts";
+import type { HandledTool } from "../tools/tool.ts";
+
+export interface RunnableCall {
+  readonly kind: "run";
+  readonly open: OpenCall;
+  readonly tool: HandledTool;
+  readonly args: unknown;
+}
+
+export type CallPlan =
+  | RunnableCall
+  | { readonly kind: "ask"; readonly wants: "approval" | "answer"; readonly text: string }
+  /** It cannot be run as written. `text` tells the model how to do better. */
+  | { readonly kind: "reject"; readonly text: string };
+
+/** What to do with a call that has not been started. Pure. */
+export function planCall(agent: Agent, open: OpenCall): CallPlan {
+  const { name, input } = open.call;
+  const reject = (text: string) => ({ kind: "reject", text }) as const;
+  const tool = agent.tools.find((candidate) => candidate.name === name);
+  if (!tool) {
+    const names = agent.tools.map((known) => known.name).join(", ");
+    return reject(
+      `There is no tool named ${JSON.stringify(clip(name, 80))}. ${names ? `You have: ${names}.` : "You have none."}`,
+    );
+  }
+
+  let json: unknown;
+  try {
+    json = input.trim() || open.cutOff ? JSON.parse(input) : {};
+  } catch (error) {
+    return reject(
+      open.cutOff
+        ? "The arguments were cut off by the output limit, so the call was not run. Do the work in smaller pieces."
+        : `The arguments are not valid JSON (${clip(messageOf(error), 200)}), so the call was not run. Send it again.`,
+    );
+  }
+  const parsed = tool.schema.safeParse(json);
+  if (!parsed.success) {
+    const problems = parsed.error.issues
+      .slice(0, 10)
+      .map(({ path, message }) => `- ${path.join(".") || "arguments"}: ${message}`);
+    return reject(
+      `The arguments are invalid, so the call was not run. Mend them and send it again.\n${problems.join("\n")}`,
+    );
+  }
+
+  if (tool.question) return { kind: "ask", wants: "answer", text: tool.question(parsed.data) };
+  if (agent.approve.includes(name) && !open.approved) {
+    return { kind: "ask", wants: "approval", text: `${name} ${JSON.stringify(parsed.data)}` };
+  }
+  return { kind: "run", open, tool, args: parsed.data };
+}

@@ -1,0 +1,61 @@
+import { readFile } from "node:fs/promises";
+import { crashPoint } from "../core/crash-point.ts";
+import type { ToolResultBody } from "../core/entries.ts";
+import type { OpenCall } from "../core/fold.ts";
+import { listSome, wellFormed } from "../core/text.ts";
+import { capture } from "../sandbox/checkpoints/capture.ts";
+import { changedPaths, type Draft, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { commandFiles } from "../sandbox/commands/files.ts";
+import type { SandboxLock } from "../sandbox/lock.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { type PackedBlob, packBlob, putBlobs } from "../store/blobs.ts";
+import { clearIntent } from "../store/intents.ts";
+import type { Db } from "../store/schema.ts";
+import type { StepContext } from "./context.ts";
+
+export interface Outcome extends Pick<ToolResultBody, "status" | "text" | "attachments"> {
+  /** The whole output, where `text` has only part of it. */
+  readonly log?: PackedBlob;
+}
+
+/** Commits a call's result, which takes the place of its intent. */
+export function appendResult(
+  { journal }: StepContext,
+  open: OpenCall,
+  { log, text, ...outcome }: Outcome,
+  files?: { changed: readonly string[]; write(tx: Db): Promise<void> },
+): Promise<void> {
+  const about = { kind: "tool_result", callIndex: open.index, tool: open.call.name } as const;
+  const entry = { ...about, ...outcome, text: wellFormed(text), output: log?.hash, changed: files?.changed ?? [] };
+  return journal.append([entry], {
+    async write(tx) {
+      await clearIntent(tx, open.key);
+      if (log) await putBlobs(tx, [log]);
+      await files?.write(tx);
+    },
+  });
+}
+
+/** Commits a result and the files as the call left them, in one transaction. `since` is the checkpoint before it. */
+export async function appendResultWithFiles(
+  context: StepContext,
+  open: OpenCall,
+  outcome: Outcome,
+  { lock, since, draft }: { lock: SandboxLock; since: string; draft?: Promise<Draft | undefined> },
+): Promise<void> {
+  const captured = await (draft ?? capture(lock));
+  const now = captured?.checkpoint ?? (await lock.checkpoint());
+  const changed = changedPaths(lock.sandbox, await loadCheckpoint(lock.sandbox, since), now);
+  const files = changed.length > 0 ? `It changed these files: ${listSome(changed, 30)}.` : "It changed no files.";
+  const text = outcome.status === "interrupted" ? `${outcome.text}\n${files}` : outcome.text;
+  crashPoint("files_captured");
+  await lock.commit({ draft: captured }, async (write) => {
+    await appendResult(context, open, { ...outcome, text }, { changed, write });
+    crashPoint("result_committed");
+  });
+}
+
+export async function logOf(sandbox: Sandbox, open: OpenCall): Promise<PackedBlob | undefined> {
+  const bytes = await readFile(commandFiles(sandbox.outputFolder, open.key).log).catch(() => undefined);
+  return bytes && packBlob(bytes);
+}

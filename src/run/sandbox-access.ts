@@ -1,0 +1,43 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import type { Entry } from "../core/entries.ts";
+import { callKey } from "../core/fold.ts";
+import type { SandboxAccess } from "../sandbox/access.ts";
+import { commandFiles } from "../sandbox/commands/files.ts";
+import { commandPlace } from "../sandbox/place.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { readBlob } from "../store/blobs.ts";
+import type { StepContext } from "./context.ts";
+
+/** What a tool is given of a sandbox whose folder is ready. */
+export function accessTo(
+  { host, journal }: StepContext,
+  sandbox: Sandbox,
+  willWrite: SandboxAccess["willWrite"],
+): SandboxAccess {
+  const { folder, outputFolder } = sandbox;
+  return {
+    folder,
+    outputFolder,
+    git: sandbox.main.workTree(folder),
+    willWrite,
+    async run(command, options) {
+      const network = journal.session.settings.network ?? true;
+      return host.commands.run(await commandPlace(sandbox, { network }), command, options);
+    },
+    async recallOutput(id) {
+      const hash = storedLog(journal.entries, id);
+      if (!hash || existsSync(commandFiles(outputFolder, id).log)) return;
+      mkdirSync(outputFolder, { recursive: true });
+      writeFileSync(commandFiles(outputFolder, id).log, await readBlob(host.store.db, hash));
+    },
+  };
+}
+
+function storedLog(entries: readonly Entry[], key: string): string | undefined {
+  let replyId = "";
+  for (const entry of entries) {
+    if (entry.kind === "assistant") replyId = entry.id;
+    else if (entry.kind === "tool_result" && callKey(replyId, entry.callIndex) === key) return entry.output;
+  }
+  return undefined;
+}

@@ -1,0 +1,111 @@
+import { statfsSync } from "node:fs";
+import { loadConfig } from "../agents/config.ts";
+import { listAgents } from "../agents/find.ts";
+import { toFailure } from "../core/errors.ts";
+import { formatBytes, plural } from "../core/text.ts";
+import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/resolve.ts";
+import { checkGit, findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { checkConfinement, confineMode } from "../sandbox/commands/confinement.ts";
+import { Git } from "../sandbox/git.ts";
+import { schemaVersion } from "../store/migrations.ts";
+import { listSessions } from "../store/sessions.ts";
+import { homeOf, openRuntime, type RuntimeOptions } from "./runtime.ts";
+
+export interface Finding {
+  readonly name: string;
+  /** `warning`: Offshoot works, but not fully. `error`: a run would fail. */
+  readonly status: "ok" | "warning" | "error";
+  readonly message: string;
+  /** How to mend it. */
+  readonly hint?: string;
+}
+
+type Check = (options: RuntimeOptions) => Promise<Omit<Finding, "name">>;
+
+const leastFreeBytes = 1024 ** 3;
+
+const checks: Readonly<Record<string, Check>> = {
+  async git({ env, cwd }) {
+    const version = await checkGit(env);
+    if (await Git.in(cwd, env).succeeds(["var", "GIT_COMMITTER_IDENT"]))
+      return { status: "ok", message: `git ${version}` };
+    const hint = "Set 'git config --global user.name' and 'git config --global user.email'.";
+    return {
+      status: "warning",
+      message: `git ${version} does not know who you are, so it cannot commit or merge`,
+      hint,
+    };
+  },
+
+  async keys(options) {
+    const { env, cwd } = options;
+    const configured = await loadConfig(await placesOf(options)).then(
+      ({ config }) => config.model,
+      () => undefined,
+    );
+    const id = canonicalModelId((env.OFFSHOOT_MODEL ? undefined : configured) ?? defaultModelId(env), cwd);
+    await resolveModel(id, env);
+    const set = describeProviders(env).flatMap(({ variable }) => (env[variable] ? [variable] : []));
+    return {
+      status: "ok",
+      message: `the default model is ${id}${set.length > 0 ? `; set, but not tried: ${set.join(", ")}` : ""}`,
+    };
+  },
+
+  async store(options) {
+    await using runtime = await openRuntime(options);
+    const { store, home } = runtime;
+    await using _ = await store.leases.tryAcquire("doctor"); // It proves that the store can be written, and locked.
+    const { bavail, bsize } = statfsSync(home);
+    const sessions = plural((await listSessions(store.db)).length, "session");
+    const message = `${store.location}, version ${schemaVersion}, ${sessions}, ${formatBytes(bavail * bsize)} free`;
+    return bavail * bsize >= leastFreeBytes
+      ? { status: "ok", message }
+      : { status: "warning", message, hint: "Free some space; 'offshoot gc' can help." };
+  },
+
+  async confinement({ env }) {
+    const mode = confineMode(env);
+    const unconfined = "so an agent's commands can change any file that you can";
+    if (mode === "off")
+      return {
+        status: "warning",
+        message: `OFFSHOOT_CONFINE is off, ${unconfined}`,
+        hint: "Unset it to confine them.",
+      };
+    const check = await checkConfinement(env);
+    if (check.works) return { status: "ok", message: "commands run under bubblewrap" };
+    if (mode === "on")
+      return { status: "error", message: `OFFSHOOT_CONFINE is on, but ${check.reason}`, hint: check.hint };
+    return { status: "warning", message: `${check.reason}, ${unconfined}`, hint: check.hint };
+  },
+
+  async settings(options) {
+    const places = await placesOf(options);
+    const [{ untrusted }, { agents, problems }] = [await loadConfig(places), await listAgents(places)];
+    const [problem] = problems;
+    if (problem) return { status: "warning", message: problem.message, hint: problem.hint };
+    if (untrusted)
+      return { status: "warning", message: `${untrusted} is not used`, hint: "Read it, then run 'offshoot trust'." };
+    return { status: "ok", message: `${plural(agents.length, "agent")}, and no mistake in any settings file` };
+  },
+};
+
+async function placesOf(options: RuntimeOptions) {
+  const workTree = await findWorkTree(options.cwd, options.env).catch(() => undefined);
+  return { home: homeOf(options), repository: workTree?.repository.path };
+}
+
+/** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
+export async function diagnose(options: RuntimeOptions): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const [name, check] of Object.entries(checks)) {
+    try {
+      findings.push({ name, ...(await check(options)) });
+    } catch (error) {
+      const { message, hint } = toFailure(error);
+      findings.push({ name, status: "error", message, hint });
+    }
+  }
+  return findings;
+}

@@ -1,0 +1,122 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Entry } from "../core/entries.ts";
+import { OffshootError } from "../core/errors.ts";
+import { clip, listSome, plural, wellFormed } from "../core/text.ts";
+import { findRepository, findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { getRepository, type Repository } from "../store/repositories.ts";
+import { getSession, labelsOf, listSessions, type SessionRecord, sessionsByPrefix } from "../store/sessions.ts";
+import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/threads.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** The repository, or the plain folder, around the current folder, if it has had a session. */
+export async function currentRepository(runtime: Runtime): Promise<Repository | undefined> {
+  const workTree = await findWorkTree(runtime.cwd, runtime.env);
+  for (let path = runtime.cwd; path !== workTree?.folder && path !== dirname(path); path = dirname(path)) {
+    const plain = await getRepository(runtime.store.db, { path });
+    if (plain) return plain;
+  }
+  return workTree && findRepository(runtime, workTree.repository);
+}
+
+/** By name, by id, or by a unique prefix of either. */
+export async function findSession(runtime: Runtime, given: string): Promise<SessionRecord> {
+  const { db } = runtime.store;
+  const text = wellFormed(given);
+  const exact = await getSession(db, { name: text });
+  const matches = exact ? [exact] : text ? await sessionsByPrefix(db, text) : [];
+  const [session] = matches;
+  if (!session) {
+    throw new OffshootError(
+      "not_found",
+      `There is no session '${clip(text, 80)}'.`,
+      "List them with 'offshoot list --all'.",
+    );
+  }
+  if (matches.length > 1) {
+    const message = `'${text}' could be ${listSome(matches.map(({ name }) => name))}.`;
+    throw new OffshootError("bad_input", message, "Give more of the name.");
+  }
+  const repository = session.repositoryId ? await getRepository(db, { id: session.repositoryId }) : undefined;
+  // If its repository has moved and we are in it, looking it up records the move.
+  if (repository?.gitDir && !existsSync(repository.gitDir)) await currentRepository(runtime);
+  return session;
+}
+
+/** This repository's sessions, the one last used first. Never empty: a blank session is not what the user is after. */
+export async function recentSessions(runtime: Runtime): Promise<[SessionRecord, ...SessionRecord[]]> {
+  const repository = await currentRepository(runtime);
+  const sessions = repository ? await listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
+  const [latest, ...rest] = sessions.sort((a, b) => b.updatedAt - a.updatedAt);
+  if (latest) return [latest, ...rest];
+  const hint = `Find one with 'offshoot list --all' and name it, or start one with 'offshoot run "…"'.`;
+  throw new OffshootError("not_found", `There is no session for ${runtime.cwd}.`, hint);
+}
+
+/** Label to entry id: the session's own, and those that its sources put on entries that it inherits. */
+export async function visibleLabels({ store }: Runtime, session: SessionRecord): Promise<Map<string, string>> {
+  const chain = await chainOf(store.db, session.threadId);
+  const labels = new Map<string, string>();
+  for (const sessionId of new Set(chain.map((thread) => thread.sessionId).reverse())) {
+    for (const [name, id] of await labelsOf(store.db, sessionId)) {
+      const entry = await getEntry(store.db, id);
+      const isInherited = entry && chain.some((thread) => thread.id === entry.threadId && entry.seq <= thread.lastSeq);
+      if (isInherited || sessionId === session.id) labels.set(name, id);
+    }
+  }
+  return labels;
+}
+
+/** By `seq`, by label, or by id. A label or an id also reaches an attempt that a rewind left behind. */
+export async function findEntry(runtime: Runtime, session: SessionRecord, ref: string | number): Promise<Entry> {
+  const { db } = runtime.store;
+  const text = wellFormed(String(ref));
+  const bySeq = /^\d{1,10}$/.test(text) ? await entryAt(db, session.threadId, Number(text)) : undefined;
+  if (bySeq) return bySeq;
+
+  const entry = await getEntry(db, (await visibleLabels(runtime, session)).get(text) ?? text);
+  if (entry && (await getThread(db, entry.threadId)).sessionId === session.id) return entry;
+  if (entry && (await entryAt(db, session.threadId, entry.seq))?.id === entry.id) return entry;
+
+  const count = (await lastEntry(db, session.threadId))?.seq ?? 0;
+  throw new OffshootError(
+    "not_found",
+    `${session.name} has no entry or label '${clip(text, 80)}'; it has ${plural(count, "entry", "entries")}.`,
+    `List them with 'offshoot show ${session.name}'.`,
+  );
+}
+
+/** A moment in a session: an entry, or just before a prompt. */
+export type Cut = { readonly at: string | number } | { readonly before: string | number };
+
+export interface Moment {
+  /** The last entry that is kept. None before the first prompt. */
+  readonly last: Entry | undefined;
+  readonly checkpointId: string | null;
+  /** The prompt that was cut off, for `before`. */
+  readonly selectedText?: string;
+}
+
+export async function findMoment(runtime: Runtime, session: SessionRecord, cut: Cut): Promise<Moment> {
+  const entry = await findEntry(runtime, session, "at" in cut ? cut.at : cut.before);
+  const { checkpointId } = entry;
+  if ("at" in cut) return { last: entry, checkpointId };
+  if (entry.kind !== "user") {
+    const hint = `Name one of the prompts in 'offshoot show ${session.name}', or cut at entry ${entry.seq - 1} instead.`;
+    throw new OffshootError("bad_input", `--before takes a user message, and entry ${entry.seq} is not one.`, hint);
+  }
+  return {
+    last: await entryAt(runtime.store.db, entry.threadId, entry.seq - 1),
+    checkpointId,
+    selectedText: entry.text,
+  };
+}
+
+export function sandboxIdOf(session: SessionRecord): string {
+  if (session.sandboxId) return session.sandboxId;
+  throw new OffshootError(
+    "bad_input",
+    `${session.name} has no files.`,
+    "Start a session in a repository to work on files.",
+  );
+}

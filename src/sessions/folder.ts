@@ -1,0 +1,57 @@
+import { spawn } from "node:child_process";
+import { constants } from "node:os";
+import { OffshootError, systemCode } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import { readySandbox } from "../sandbox/acquire.ts";
+import { commandEnvironment } from "../sandbox/commands/place.ts";
+import { unconfinedPlace } from "../sandbox/place.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { sandboxIdOf } from "./find.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** The session's folder, written first if need be. */
+export async function folderOf(runtime: Runtime, session: SessionRecord): Promise<string> {
+  return (await readySandbox(runtime, sandboxIdOf(session))).folder;
+}
+
+/** The start of the name of a lease that marks a folder as in use by a person's command. Any number can. */
+export const usePrefix = (sandboxId: string): string => `use:${sandboxId}:`;
+
+export interface ExecOptions {
+  /** Where the command's stdout goes, as a file descriptor. */
+  readonly stdout: number;
+  /** Hands over the way to pass a signal on to the command. */
+  onStart(kill: (signal: NodeJS.Signals) => void): void;
+}
+
+/** Runs a person's own command in the folder, unconfined and on their terminal. Returns its exit code. */
+export async function execInSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  argv: readonly string[],
+  options: ExecOptions,
+): Promise<number> {
+  const sandboxId = sandboxIdOf(session);
+  await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
+  const place = unconfinedPlace(await readySandbox(runtime, sandboxId));
+  // One argument that is no plain program name, as in `exec S -- 'npm test | tail'`, is meant for a shell.
+  const [program = "", ...args] =
+    argv.length === 1 && /[\s|&;<>$*]/.test(argv[0] ?? "") ? ["/bin/sh", "-c", ...argv] : argv;
+  const child = spawn(program, args, {
+    cwd: place.folder,
+    env: commandEnvironment(place),
+    stdio: [0, options.stdout, 2],
+  });
+  options.onStart((signal) => child.kill(signal));
+  return new Promise((resolve, reject) => {
+    child.on("exit", (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
+    child.on("error", (cause) => {
+      const reason = systemCode(cause) === "ENOENT" ? "there is no such program" : cause.message;
+      reject(
+        new OffshootError("bad_input", `Cannot run '${program}': ${reason}.`, "Check its name, and your PATH.", {
+          cause,
+        }),
+      );
+    });
+  });
+}

@@ -1,0 +1,56 @@
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { planFork } from "../sandbox/create.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
+import { sessionResource } from "../store/leases.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { lastEntry } from "../store/threads.ts";
+import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
+import { type Established, establish } from "./establish.ts";
+import { type Cut, findMoment, type Moment } from "./find.ts";
+import { type PromptOptions, prepareMessage } from "./message.ts";
+import { presentSandbox } from "./present.ts";
+import type { Runtime } from "./runtime.ts";
+
+export interface ForkOptions extends Choices {
+  /** Without one, the present. */
+  readonly cut?: Cut;
+  readonly name?: string;
+  readonly prompt?: PromptOptions;
+}
+
+/** A new session with the conversation and the files of one moment of `source`, which is left as it is. */
+export async function forkSession(
+  runtime: Runtime,
+  source: SessionRecord,
+  options: ForkOptions = {},
+): Promise<Established & Pick<Moment, "selectedText">> {
+  const settings = { ...source.settings, ...(await changedSettings(runtime, source, options)) };
+  const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
+  if (message || options.model !== undefined) await checkRunnable(runtime, settings, options.prompt?.maxCostUsd);
+  const { last, checkpointId, selectedText } = options.cut
+    ? await findMoment(runtime, source, options.cut)
+    : await present(runtime, source);
+
+  const sandbox = source.sandboxId ? await openSandbox(runtime, source.sandboxId) : undefined;
+  const checkpoint = checkpointId ?? sandbox?.record.checkpointId;
+  if (sandbox) await loadCheckpoint(sandbox, checkpoint); // It needs the repository, which may be gone.
+  const established = await establish(runtime, {
+    ...{ name: options.name, settings, message, after: last },
+    // Forks of one session are told apart by what each was asked next.
+    title: message || !last ? "" : source.title,
+    forkedFrom: { sessionId: source.id, seq: last?.seq ?? 0 },
+    branchIn: sandbox?.main.record.repository.gitDir ?? null,
+    sandbox: sandbox && checkpoint ? async (place) => planFork(sandbox, checkpoint, place) : undefined,
+  });
+  return { ...established, selectedText };
+}
+
+/** The last entry, with edits made by hand since then, unless a run is under way: then with that entry's own files. */
+async function present(runtime: Runtime, source: SessionRecord): Promise<Moment> {
+  const { db, leases } = runtime.store;
+  const before = await lastEntry(db, source.threadId);
+  const saved = source.sandboxId && (await presentSandbox(runtime, source)).record.checkpointId;
+  const last = await lastEntry(db, source.threadId);
+  const isAtWork = last?.id !== before?.id || (await leases.holderOf(sessionResource(source.id)));
+  return { last, checkpointId: isAtWork && last ? last.checkpointId : saved };
+}

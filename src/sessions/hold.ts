@@ -1,0 +1,36 @@
+import { OffshootError } from "../core/errors.ts";
+import { folderResource } from "../sandbox/lock.ts";
+import { type Holder, type Lease, sessionResource } from "../store/leases.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import type { Runtime } from "./runtime.ts";
+
+const naming = (holder: Holder | undefined) => (holder ? `process ${holder.pid} on ${holder.host}` : "another process");
+
+/** The session's lease, or a refusal that names the process which has it. */
+export async function holdSession({ store }: Runtime, session: SessionRecord): Promise<Lease> {
+  const resource = sessionResource(session.id);
+  const lease = await store.leases.tryAcquire(resource);
+  if (lease) return lease;
+  const message = `${session.name} is running, in ${naming(await store.leases.holderOf(resource))}.`;
+  throw new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${session.name}'.`);
+}
+
+/** The lease on one of the user's own folders, or a refusal if a session is running there. */
+export async function holdFolder({ store }: Runtime, folder: string): Promise<Lease> {
+  const lease = await store.leases.tryAcquire(folderResource(folder));
+  if (lease) return lease;
+  throw await folderBusy({ store }, folder);
+}
+
+export async function checkFolderFree({ store }: Runtime, folder: string): Promise<void> {
+  if (await store.leases.holderOf(folderResource(folder))) throw await folderBusy({ store }, folder);
+}
+
+export async function folderBusy({ store }: Pick<Runtime, "store">, folder: string): Promise<OffshootError> {
+  const message = `Another session is running in ${folder}, in ${naming(await store.leases.holderOf(folderResource(folder)))}.`;
+  return new OffshootError(
+    "busy",
+    message,
+    "Wait for it or stop it; or leave out --here, and get a checkout of your own.",
+  );
+}

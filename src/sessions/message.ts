@@ -1,0 +1,73 @@
+import { readFile, stat } from "node:fs/promises";
+import { basename, resolve } from "node:path";
+import type { AgentSpec } from "../agents/agent.ts";
+import type { Attachment, RunLimits, UserBody } from "../core/entries.ts";
+import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import { clip, firstLine, formatBytes, printable, wellFormed } from "../core/text.ts";
+import { type PackedBlob, packBlob } from "../store/blobs.ts";
+import type { Runtime } from "./runtime.ts";
+
+export const maxPromptBytes = 4 * 1024 * 1024;
+
+export interface PromptOptions extends RunLimits {
+  readonly text: string;
+  /** Paths of images, PDFs or text files. */
+  readonly attach?: readonly string[];
+}
+
+/** A prompt that has been checked, and is ready to be stored. */
+export interface Message {
+  readonly body: UserBody;
+  readonly blobs: readonly PackedBlob[];
+}
+
+export const promptTooLong = (): OffshootError =>
+  new OffshootError(
+    "bad_input",
+    `The prompt is over ${formatBytes(maxPromptBytes)}.`,
+    "Put the text in a file, and ask the agent to read it.",
+  );
+
+export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
+  const { text, attach = [], maxTurns = agent.maxTurns, maxCostUsd } = prompt;
+  if (!text.trim())
+    throw new OffshootError(
+      "bad_input",
+      "The prompt is empty.",
+      `Say what to do, as in: offshoot run "fix the failing test"`,
+    );
+  if (Buffer.byteLength(text) > maxPromptBytes) throw promptTooLong();
+
+  const blobs: PackedBlob[] = [];
+  const attachments: Attachment[] = [];
+  for (const path of attach) attachments.push(await readAttachment(resolve(runtime.cwd, path), blobs));
+  const body: UserBody = {
+    kind: "user",
+    text: wellFormed(text),
+    attachments: attachments.length > 0 ? attachments : undefined,
+    limits: maxTurns === undefined && maxCostUsd === undefined ? undefined : { maxTurns, maxCostUsd },
+  };
+  return { body, blobs };
+}
+
+async function readAttachment(path: string, blobs: PackedBlob[]): Promise<Attachment> {
+  const { maxAttachmentBytes, prepareAttachment } = await import("../tools/attachments.ts");
+  const refuse = (reason: string) =>
+    new OffshootError(
+      "bad_input",
+      `Cannot attach ${path}: ${reason}.`,
+      "--attach takes an image, a PDF or a text file.",
+    );
+  const unreadable = (error: unknown) =>
+    Promise.reject(refuse(systemCode(error) === "ENOENT" ? "there is no such file" : messageOf(error)));
+  const info = await stat(path).catch(unreadable);
+  if (!info.isFile()) throw refuse("it is not a file");
+  if (info.size > maxAttachmentBytes) throw refuse(`it is over ${formatBytes(maxAttachmentBytes)}`);
+  return prepareAttachment(basename(path), await readFile(path).catch(unreadable), async (bytes) => {
+    const blob = await packBlob(bytes);
+    blobs.push(blob);
+    return blob.hash;
+  });
+}
+
+export const titleOf = (prompt: string): string => clip(printable(firstLine(prompt)), 200);

@@ -1,0 +1,65 @@
+import { OffshootError } from "../core/errors.ts";
+import { branchOf } from "../core/names.ts";
+import { printable, wellFormed } from "../core/text.ts";
+import { finishPending, lockSandbox } from "../sandbox/acquire.ts";
+import { save } from "../sandbox/checkpoints/capture.ts";
+import type { Db } from "../store/schema.ts";
+import { type SessionRecord, setLabel, updateSession } from "../store/sessions.ts";
+import { checkNameFree } from "./establish.ts";
+import { findEntry } from "./find.ts";
+import type { Runtime } from "./runtime.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession } from "./views.ts";
+
+export const maxLabelChars = 200;
+
+/** Gives an entry a name that can stand wherever a REF can. A label that the session already has is moved. */
+export async function labelEntry(
+  runtime: Runtime,
+  session: SessionRecord,
+  ref: string | number,
+  text: string,
+): Promise<EntryView> {
+  const label = wellFormed(text).trim();
+  if (
+    !label ||
+    /^\d+$/.test(label) ||
+    /[\n\t]/.test(label) ||
+    printable(label) !== label ||
+    label.length > maxLabelChars
+  ) {
+    const message = `A label is one line of up to ${maxLabelChars} characters, and not just a number.`;
+    throw new OffshootError("bad_input", message, "Try one such as 'before-refactor'.");
+  }
+  const entry = await findEntry(runtime, session, ref);
+  await setLabel(runtime.store.db, session.id, label, entry.id);
+  return { ...viewEntry(entry), labels: [label] };
+}
+
+/** Renames a session and its branch. Its folder keeps its path, which shells and editors may have open. */
+export async function renameSession(runtime: Runtime, session: SessionRecord, name: string): Promise<SessionView> {
+  if (name === session.name) return viewSession(runtime, session);
+  await using lock = session.sandboxId ? await lockSandbox(runtime, session.sandboxId) : undefined;
+  const { branch, repository } = lock?.sandbox.main.record ?? {};
+  await checkNameFree(runtime, name, (branch && repository?.gitDir) ?? null);
+  const rename = (tx: Db) => updateSession(tx, session.id, { name });
+  if (!lock || !branch) {
+    await rename(runtime.store.db);
+    return viewSession(runtime, session);
+  }
+
+  await save(lock);
+  const from = lock.sandbox.record.checkouts.map(({ branch, published }) => ({ branch, published }));
+  const checkouts = lock.sandbox.record.checkouts.map((checkout) => ({
+    ...checkout,
+    branch: checkout.branch?.replace(branchOf(session.name), () => branchOf(name)) ?? null,
+    published: null,
+  }));
+  await lock.commit({ checkouts, pending: { kind: "rename", from } }, (write) =>
+    runtime.store.transaction(async (tx) => {
+      await rename(tx);
+      await write(tx);
+    }),
+  );
+  await finishPending(lock);
+  return viewSession(runtime, session);
+}

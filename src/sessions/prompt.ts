@@ -1,0 +1,193 @@
+// All that makes a session run, or stop running.
+import { OffshootError } from "../core/errors.ts";
+import { foldThread, questionOf } from "../core/fold.ts";
+import { newId } from "../core/ids.ts";
+import { type InboxRow, isKind } from "../core/inbox.ts";
+import { wellFormed } from "../core/text.ts";
+import { drive, follow } from "../engines/local.ts";
+import type { OnEvent } from "../run/events.ts";
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { readInbox, takeFromInbox } from "../store/inbox.ts";
+import { sessionResource } from "../store/leases.ts";
+import { type SessionRecord, updateSession } from "../store/sessions.ts";
+import { getEntry, lastEntry, readEntries } from "../store/threads.ts";
+import { accept, acceptPrompt } from "./accept.ts";
+import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
+import { checkFolderFree, folderBusy, holdSession } from "./hold.ts";
+import { type PromptOptions, prepareMessage } from "./message.ts";
+import type { Runtime } from "./runtime.ts";
+import { type RunResult, resultOf, viewSession } from "./views.ts";
+
+export interface Watch {
+  readonly onEvent?: OnEvent;
+  /** Aborting it stops the run; or, if the prompt is still queued behind another, withdraws just that prompt. */
+  readonly signal?: AbortSignal;
+}
+
+const stopWaitMs = 30_000;
+
+/** Accepts the session's next prompt. It is durable when this returns; `runToEnd` sees it through. */
+export async function sendPrompt(
+  runtime: Runtime,
+  session: SessionRecord,
+  prompt: PromptOptions & Choices & { readonly steer?: boolean },
+): Promise<InboxRow> {
+  const { store } = runtime;
+  const changes = await changedSettings(runtime, session, prompt);
+  const settings = { ...session.settings, ...changes };
+  const message = await prepareMessage(runtime, prompt, settings.agent);
+  const isHeld = await checkCanGoOn(runtime, { ...session, settings }, prompt.maxCostUsd);
+  const supersedes = !isHeld && session.summary.phase === "open" ? session.summary.runId : null;
+  return store.transaction((tx) =>
+    acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes }),
+  );
+}
+
+/** Sees accepted input through to the end of its run, whichever process advances it. */
+export async function runToEnd(
+  runtime: Runtime,
+  session: SessionRecord,
+  row: InboxRow,
+  watch: Watch = {},
+): Promise<RunResult> {
+  const { db } = runtime.store;
+  // Another process may have delivered the input already.
+  const last = (await lastEntry(db, session.threadId))?.seq ?? 0;
+  const after = Math.min(last, ((await getEntry(db, row.entryId))?.seq ?? Infinity) - 1);
+  {
+    await using _ = stopOnAbort(runtime, session, watch.signal, row);
+    await follow(runtime, session.id, row, { onEvent: watch.onEvent, after });
+  }
+  const result = await resultOf(runtime, session, row.runId);
+  // A prompt that was withdrawn or cancelled in the queue is handed back to its sender.
+  const { input } = row;
+  if (input.kind !== "prompt" || result.status !== "stopped" || (await getEntry(db, row.entryId))) return result;
+  return { ...result, cancelled: [input.message.text] };
+}
+
+/** Goes on with an interrupted run. With nothing to resume, `resumed` is false and the result is the last run's. */
+export async function resumeSession(
+  runtime: Runtime,
+  stale: SessionRecord,
+  options: Watch & Choices = {},
+): Promise<{ resumed: boolean; result: RunResult }> {
+  const { store } = runtime;
+  const { status } = await viewSession(runtime, stale);
+  if (status !== "interrupted" && status !== "running")
+    return { resumed: false, result: await resultOf(runtime, stale) };
+
+  const changes = await changedSettings(runtime, stale, options);
+  const settings = { ...stale.settings, ...changes };
+  // A stop that was made before the crash needs no model.
+  const isStopping = (await readInbox(store.db, stale.id)).some(isKind("stop"));
+  if (status === "interrupted" && !isStopping) await checkCanGoOn(runtime, { ...stale, settings });
+  await using lease = await holdSession(runtime, stale);
+  if (Object.keys(changes).length > 0) await updateSession(store.db, stale.id, { settings });
+  await using _ = stopOnAbort(runtime, stale, options.signal);
+  if (!(await drive(runtime, stale, lease, options.onEvent)))
+    throw await folderBusy(runtime, (await sandboxOf(runtime, stale))?.folder ?? "");
+  return { resumed: true, result: await resultOf(runtime, stale) };
+}
+
+/** Stops the session's run from any process, and waits until it has. Returns the queued prompts that it cancelled. */
+export async function stopSession(
+  runtime: Runtime,
+  session: SessionRecord,
+): Promise<{ stopped: boolean; cancelled: readonly string[] }> {
+  const { db } = runtime.store;
+  const { status } = await viewSession(runtime, session);
+  if (status === "idle" || status === "failed") return { stopped: false, cancelled: [] };
+  const after = (await lastEntry(db, session.threadId))?.seq ?? 0;
+  const row = await accept(db, session.id, session.summary.runId ?? newId(), { kind: "stop" });
+  await follow(runtime, session.id, row, { after, deadline: Date.now() + stopWaitMs });
+  if ((await readInbox(db, session.id)).some(({ entryId }) => entryId === row.entryId)) {
+    const holder = await runtime.store.leases.holderOf(sessionResource(session.id));
+    const message = `The stop is recorded, but ${holder ? `process ${holder.pid}` : "the session's holder"} has not acted on it.`;
+    throw new OffshootError("busy", message, "If it is suspended, bring it back or kill it. The run will not go on.");
+  }
+  const ends = (await readEntries(db, session.threadId, { after })).filter((entry) => entry.kind === "end");
+  return { stopped: true, cancelled: ends.flatMap((end) => end.cancelled ?? []) };
+}
+
+export type Answer = { readonly kind: "approve" } | { readonly kind: "deny" | "answer"; readonly text?: string };
+
+/** Accepts a person's word on what the session waits for. `runToEnd` then goes on with the run. */
+export async function sendAnswer(
+  runtime: Runtime,
+  session: SessionRecord,
+  answer: Answer,
+  questionId?: string,
+): Promise<InboxRow> {
+  const { name, threadId } = session;
+  const question = questionOf(foldThread(threadId, await readEntries(runtime.store.db, threadId)));
+  if (!question || (questionId && question.id !== questionId)) {
+    throw new OffshootError(
+      "refused",
+      `${name} is not waiting for that.`,
+      `See where it stands with 'offshoot show ${name}'.`,
+    );
+  }
+  if (answer.kind === "approve" && question.wants === "answer") {
+    throw new OffshootError(
+      "bad_input",
+      `${name} waits for an answer, not an approval.`,
+      `Give one: offshoot answer ${name} "…"`,
+    );
+  }
+  if (answer.kind === "answer" && question.wants === "approval") {
+    throw new OffshootError(
+      "bad_input",
+      `${name} waits for an approval, not an answer.`,
+      `Use 'offshoot approve ${name}' or 'offshoot deny ${name}'.`,
+    );
+  }
+  const text = answer.kind === "approve" ? undefined : answer.text && wellFormed(answer.text);
+  if (answer.kind === "answer" && !text?.trim()) {
+    throw new OffshootError("bad_input", "The answer is empty.", `Give one, or decline with 'offshoot deny ${name}'.`);
+  }
+  await checkCanGoOn(runtime, session);
+  const input = { kind: "answer", questionId: question.id, accepted: answer.kind !== "deny", text } as const;
+  return accept(runtime.store.db, session.id, question.runId ?? newId(), input);
+}
+
+const sandboxOf = async (runtime: Runtime, { sandboxId }: SessionRecord): Promise<Sandbox | undefined> =>
+  sandboxId ? openSandbox(runtime, sandboxId) : undefined;
+
+/** Refuses what would only fail once it was stored. Returns whether a live process holds the session. */
+async function checkCanGoOn(runtime: Runtime, session: SessionRecord, maxCostUsd?: number): Promise<boolean> {
+  await checkRunnable(runtime, session.settings, maxCostUsd);
+  const sandbox = await sandboxOf(runtime, session);
+  if (sandbox) await loadCheckpoint(sandbox); // It needs the repository, which may be gone.
+  const isHeld = Boolean(await runtime.store.leases.holderOf(sessionResource(session.id)));
+  if (sandbox?.record.here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
+  return isHeld;
+}
+
+function stopOnAbort(
+  runtime: Runtime,
+  session: SessionRecord,
+  signal: AbortSignal | undefined,
+  row?: InboxRow,
+): AsyncDisposable {
+  const { db } = runtime.store;
+  let stopping: Promise<unknown> | undefined;
+  const stop = async () => {
+    const { summary } = (await updateSession(db, session.id, {})) ?? session;
+    const isBehind = row?.input.kind === "prompt" && summary.phase === "open" && summary.runId !== row.runId;
+    if (isBehind && (await takeFromInbox(db, row))) return;
+    await accept(db, session.id, row?.runId ?? summary.runId ?? newId(), { kind: "stop" });
+  };
+  const onAbort = () => {
+    stopping = stop();
+    stopping.catch(() => {}); // It is thrown on the way out.
+  };
+  if (signal?.aborted) onAbort();
+  else signal?.addEventListener("abort", onAbort, { once: true });
+  return {
+    async [Symbol.asyncDispose]() {
+      signal?.removeEventListener("abort", onAbort);
+      await stopping;
+    },
+  };
+}

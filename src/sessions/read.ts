@@ -1,0 +1,47 @@
+// Looking at sessions. Nothing here takes a lease or changes anything.
+import { isKind } from "../core/inbox.ts";
+import { readInbox } from "../store/inbox.ts";
+import { listSessions, type SessionRecord } from "../store/sessions.ts";
+import { readEntries } from "../store/threads.ts";
+import { currentRepository, findEntry, visibleLabels } from "./find.ts";
+import type { Runtime } from "./runtime.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession, viewSessions } from "./views.ts";
+
+/** This repository's sessions, or every repository's. Newest first. */
+export async function sessionsInScope(runtime: Runtime, { all = false } = {}): Promise<SessionRecord[]> {
+  if (all) return listSessions(runtime.store.db);
+  const repository = await currentRepository(runtime);
+  return repository ? listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
+}
+
+export const listSessionViews = async (runtime: Runtime, scope: { all?: boolean }): Promise<SessionView[]> =>
+  viewSessions(runtime, await sessionsInScope(runtime, scope));
+
+export interface Conversation {
+  readonly session: SessionView;
+  readonly entries: readonly EntryView[];
+  /** Prompts that have been accepted, and have not reached the thread yet. */
+  readonly queued: readonly { readonly id: string; readonly runId: string; readonly text: string }[];
+}
+
+/** The conversation; with `at`, as it led up to that entry, which may be in an attempt that a rewind left behind. */
+export async function showSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  at?: string | number,
+): Promise<Conversation> {
+  const { db } = runtime.store;
+  const last = at === undefined ? undefined : await findEntry(runtime, session, at);
+  // The inbox is read first, so that a prompt on its way to the thread is seen twice rather than never.
+  const inbox = last ? [] : (await readInbox(db, session.id)).filter(isKind("prompt"));
+  const entries = await readEntries(db, last?.threadId ?? session.threadId, { upTo: last?.seq });
+  const labels = new Map<string, string[]>();
+  for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
+  return {
+    session: await viewSession(runtime, session),
+    entries: entries.map((entry) => ({ ...viewEntry(entry), labels: labels.get(entry.id) })),
+    queued: inbox
+      .filter(({ entryId }) => !entries.some(({ id }) => id === entryId))
+      .map(({ entryId, runId, input }) => ({ id: entryId, runId, text: input.message.text })),
+  };
+}

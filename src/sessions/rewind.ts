@@ -1,0 +1,164 @@
+import { OffshootError } from "../core/errors.ts";
+import type { Skipped } from "../core/files.ts";
+import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
+import { listSome, plural } from "../core/text.ts";
+import { sessionGone } from "../run/journal.ts";
+import { lockSandbox } from "../sandbox/acquire.ts";
+import { look, save } from "../sandbox/checkpoints/capture.ts";
+import { type Checkpoint, changedPaths, draftOf, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { planRestore, restore } from "../sandbox/checkpoints/restore.ts";
+import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import type { Db } from "../store/schema.ts";
+import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
+import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
+import { type Cut, findMoment, type Moment } from "./find.ts";
+import { holdFolder, holdSession } from "./hold.ts";
+import { stopSession } from "./prompt.ts";
+import type { Runtime } from "./runtime.ts";
+import { type SessionView, viewSession } from "./views.ts";
+
+export interface RewindResult {
+  readonly session: SessionView;
+  readonly changed: readonly string[];
+  /** Paths that differ from that moment, and were left as they are. */
+  readonly skipped: readonly string[];
+  /** What a rewind cannot take back, in sentences. */
+  readonly warnings: readonly string[];
+  /** The last entry that the session now has. */
+  readonly seq: number;
+  readonly selectedText?: string;
+}
+
+/** Where a rewind goes: to a moment, on a new thread; or back onto the thread that the last rewind left. */
+type Destination = Moment & { readonly threadId?: string };
+
+/** Takes the conversation and the files back together. What it leaves is saved first, and stays for `undo` and for forks. */
+export async function rewindSession(
+  runtime: Runtime,
+  stale: SessionRecord,
+  to: Cut | "undo",
+  { dryRun = false } = {},
+): Promise<RewindResult> {
+  await destinationOf(runtime, stale, to); // A bad REF is refused before anything is stopped.
+  const { status } = await viewSession(runtime, stale);
+  // A run that is open must not be left so on a thread that nobody will advance.
+  if (!dryRun && (status === "interrupted" || status === "waiting")) {
+    for (const text of (await stopSession(runtime, stale)).cancelled)
+      runtime.notify(`A queued prompt was cancelled: ${text}`);
+  }
+  await using lease = dryRun ? undefined : await holdSession(runtime, stale);
+  const session = await getSession(runtime.store.db, { id: stale.id });
+  if (!session) throw sessionGone();
+  const destination = await destinationOf(runtime, session, to);
+  const commands = to === "undo" ? [] : await commandWarnings(runtime, session, destination);
+
+  const switchThread = async (tx: Db, leftAt: string | null) => {
+    await lease?.fence(tx);
+    const threadId = destination.threadId ?? (await createThread(tx, session.id, destination.last));
+    const entries = destination.threadId ? await readEntries(tx, threadId) : [];
+    const { usage } = session.summary;
+    const summary = destination.threadId ? summaryOf(foldThread(threadId, entries), usage) : { ...emptySummary, usage };
+    await leaveThread(tx, session.threadId, leftAt);
+    await updateSession(tx, session.id, { threadId, previousThreadId: session.threadId, summary });
+  };
+  let files: FilesRewound = { changed: [], skipped: [], warnings: [] };
+  if (session.sandboxId && destination.checkpointId) {
+    const sandbox = await openSandbox(runtime, session.sandboxId);
+    const target = await loadCheckpoint(sandbox, destination.checkpointId);
+    files = dryRun
+      ? plan(sandbox, await look(sandbox), target)
+      : await rewindFiles(runtime, sandbox, target, switchThread);
+  } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
+
+  const { changed, skipped, warnings } = files;
+  const { last, selectedText } = destination;
+  const view = await viewSession(runtime, session);
+  return { session: view, changed, skipped, warnings: [...warnings, ...commands], seq: last?.seq ?? 0, selectedText };
+}
+
+async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut | "undo"): Promise<Destination> {
+  if (to !== "undo") return findMoment(runtime, session, to);
+  const { db } = runtime.store;
+  const threadId = session.previousThreadId;
+  if (!threadId) {
+    const hint = `Go back with 'offshoot rewind ${session.name} --to REF'.`;
+    throw new OffshootError("refused", `${session.name} has not been rewound, so there is nothing to undo.`, hint);
+  }
+  const [last] = await readEntries(db, threadId, { last: 1 });
+  return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };
+}
+
+type FilesRewound = Pick<RewindResult, "changed" | "skipped" | "warnings">;
+
+async function rewindFiles(
+  runtime: Runtime,
+  { record, folder }: Sandbox,
+  target: Checkpoint,
+  switchThread: (tx: Db, leftAt: string) => Promise<void>,
+): Promise<FilesRewound> {
+  await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
+  await using lock = await lockSandbox(runtime, record.id);
+  await runtime.commands.endBackground(record.id);
+  const now = await save(lock);
+  const planned = plan(lock.sandbox, now, target);
+  const unwritten = await restore(lock, draftOf(now, planned.checkouts), (write) =>
+    runtime.store.transaction(async (tx) => {
+      await switchThread(tx, now.id);
+      await write(tx);
+    }),
+  );
+  const { main } = lock.sandbox;
+  const left = unwritten.map(({ path }) => main.display(path));
+  return {
+    changed: planned.changed.filter((path) => !left.includes(path)),
+    skipped: [...planned.skipped, ...left],
+    warnings: [...planned.warnings, ...leftAlone(lock.sandbox, unwritten)],
+  };
+}
+
+function plan(sandbox: Sandbox, now: Checkpoint, target: Checkpoint): FilesRewound & Pick<Checkpoint, "checkouts"> {
+  const plans = sandbox.checkouts.map((checkout) => {
+    const [from, to] = [filesOf(now, checkout), filesOf(target, checkout)];
+    const { files, skipped } = planRestore(from, to);
+    const { head, ref, merging } = from.state;
+    const ignored = [...from.tree.ignored()].map((path) => checkout.display(path));
+    const warnings = [
+      from.state.landed &&
+        from.state.landed.as !== to.state.landed?.as &&
+        "Work that has been merged stays merged; undo that with git if you need to.",
+      checkout.here &&
+        head !== to.state.head &&
+        "HEAD and the index have not moved, so commits made since then are still there.",
+      ignored.length > 0 && `Ignored paths stay as they are: ${listSome(ignored, 5)}.`,
+      ...leftAlone(sandbox, skipped),
+    ];
+    return {
+      // In the user's own folder, git is theirs.
+      files: checkout.here ? { ...files, state: { ...files.state, head, ref, merging } } : files,
+      skipped: skipped.map(({ path }) => checkout.display(path)),
+      warnings: warnings.filter((warning) => typeof warning === "string"),
+    };
+  });
+  const checkouts = plans.map(({ files }) => files);
+  return {
+    checkouts,
+    changed: changedPaths(sandbox, now, { id: "", checkouts }),
+    skipped: plans.flatMap(({ skipped }) => skipped),
+    warnings: plans.flatMap(({ warnings }) => warnings),
+  };
+}
+
+const leftAlone = ({ main }: Sandbox, skipped: readonly Skipped[]): string[] =>
+  skipped.length > 0
+    ? [`Left as they are: ${listSome(skipped.map(({ path, reason }) => `${main.display(path)} (${reason})`))}.`]
+    : [];
+
+async function commandWarnings({ store }: Runtime, session: SessionRecord, { last }: Destination): Promise<string[]> {
+  const later = await readEntries(store.db, session.threadId, { after: last?.seq ?? 0 });
+  const count = later.filter(
+    (entry) => entry.kind === "tool_result" && entry.tool === "bash" && entry.status !== "not_run",
+  ).length;
+  return count > 0
+    ? [`${plural(count, "command")} ran since then. Anything done outside the sandbox is not taken back.`]
+    : [];
+}

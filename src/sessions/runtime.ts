@@ -1,0 +1,59 @@
+import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Environment } from "../core/environment.ts";
+import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import { Commands } from "../sandbox/commands/run.ts";
+import type { SandboxHost } from "../sandbox/host.ts";
+import { openStore } from "../store/store.ts";
+
+/** An open Offshoot: what every operation on sessions takes. Disposing of it ends its commands and its leases. */
+export interface Runtime extends SandboxHost, AsyncDisposable {
+  /** A real, absolute path. "This repository" is the one around it. */
+  readonly cwd: string;
+}
+
+export interface RuntimeOptions {
+  readonly env: Environment;
+  readonly cwd: string;
+  readonly notify?: (text: string) => void;
+}
+
+export function homeOf({ env, cwd }: Pick<RuntimeOptions, "env" | "cwd">): string {
+  const user = env.HOME || homedir();
+  // A quoted `~` reaches us unexpanded, and would make a folder of that name.
+  return resolve(cwd, env.OFFSHOOT_HOME?.replace(/^~(?=\/|$)/, user) || join(user, ".offshoot"));
+}
+
+export async function openRuntime({ env, cwd, notify = () => {} }: RuntimeOptions): Promise<Runtime> {
+  const home = makeHome(homeOf({ env, cwd }));
+  const store = await openStore({ home, databaseUrl: env.OFFSHOOT_DATABASE_URL });
+  const commands = new Commands();
+  return {
+    ...{ home, env, store, commands, notify },
+    cwd: realpathSync(cwd),
+    async setupCommand({ path }) {
+      const { loadConfig } = await import("../agents/config.ts");
+      return (await loadConfig({ home, repository: path })).config.setup;
+    },
+    async [Symbol.asyncDispose]() {
+      await commands[Symbol.asyncDispose]();
+      await store[Symbol.asyncDispose]();
+    },
+  };
+}
+
+/** It holds conversations and copies of private files, so only its owner may enter. */
+function makeHome(home: string): string {
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    const { mode, uid } = statSync(home);
+    // A sticky folder, such as /tmp, is everyone's.
+    if (mode & 0o077 && !(mode & 0o1000) && uid === process.getuid?.()) chmodSync(home, 0o700);
+    return realpathSync(home);
+  } catch (cause) {
+    if (systemCode(cause) === "ENOSPC") throw cause;
+    const message = `Cannot use ${home} as Offshoot's home: ${messageOf(cause)}.`;
+    throw new OffshootError("store_failed", message, "Set OFFSHOOT_HOME to a folder that you can write to.", { cause });
+  }
+}

@@ -1,0 +1,76 @@
+import { toText } from "../core/files.ts";
+import { listSome } from "../core/text.ts";
+import { Journal } from "../run/journal.ts";
+import { outsideEditNotes } from "../run/notes.ts";
+import { lockSandbox } from "../sandbox/acquire.ts";
+import { treeChanges } from "../sandbox/checkpoints/git-tree.ts";
+import { BlobBatch } from "../sandbox/checkpoints/leaf-reader.ts";
+import { bringIn } from "../sandbox/merging/bring-in.ts";
+import { scratchCommit, userCommit } from "../sandbox/merging/commits.ts";
+import { isAncestor, mergeTrees, sidesOf } from "../sandbox/merging/merge-trees.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { commitFor, committedAs, moveTo, saveWork, targetOf } from "./branches.ts";
+import { sandboxIdOf } from "./find.ts";
+import { holdSession } from "./hold.ts";
+import type { Runtime } from "./runtime.ts";
+
+export interface SyncResult {
+  readonly from: string;
+  /** The session's HEAD. With conflicts, the merge is still in progress on top of it. */
+  readonly commit: string;
+  readonly files: readonly string[];
+  readonly conflicts: readonly string[];
+}
+
+/** Commits the session's work, merges a branch into it, and tells the model. Conflicts stay in the files. */
+export async function syncSession(runtime: Runtime, session: SessionRecord, from?: string): Promise<SyncResult> {
+  await using lease = await holdSession(runtime, session);
+  await using lock = await lockSandbox(runtime, sandboxIdOf(session));
+  const work = await saveWork(runtime, session, lock);
+  const { checkout } = work;
+  const { branch, tip } = await targetOf(session, checkout, from);
+  const head = await commitFor(runtime, session, work);
+  const committed = committedAs(work.files, head);
+  if (await isAncestor(checkout, tip, head)) {
+    if (!work.committed) await moveTo(lock, work, committed);
+    return { from: branch, commit: head, files: [], conflicts: [] };
+  }
+
+  const { tree, conflicts } = await mergeTrees(
+    checkout,
+    await sidesOf(checkout, committed.state, { work: head, target: tip }),
+  );
+  const message = `Merge ${branch} into ${checkout.record.branch}`;
+  const outcome = async () => {
+    if (conflicts.length > 0)
+      return { conflicts, merging: { head: tip, message, result: await scratchCommit(checkout, tree, [head]) } };
+    return {
+      head: (await isAncestor(checkout, head, tip)) ? tip : await userCommit(checkout, tree, [head, tip], message),
+    };
+  };
+  // From here on the merge base lies past any earlier squash, so git can do without the record of it.
+  const { landed } = committed.state;
+  const keptLanded = landed && (await isAncestor(checkout, landed.as, tip)) ? undefined : landed;
+  const state = { ...committed.state, landed: keptLanded, ...(await outcome()) };
+  const blobs = new BlobBatch(runtime.store);
+  const next = await bringIn(checkout, { ...committed, state }, { from: work.tree, to: tree }, blobs);
+  const files = (await treeChanges(checkout.objects, work.tree, tree)).map(({ path }) => toText(path));
+  const result = { from: branch, commit: state.head ?? head, files, conflicts: conflicts.map(toText) };
+
+  const journal = await Journal.open(runtime.store, session.id, lease);
+  const byHand = await outsideEditNotes(journal.state, lock.sandbox);
+  if (byHand.length > 0) await journal.append(byHand.map((note) => ({ ...note, runId: null })));
+  const note = { kind: "note", runId: null, text: noteOf(result), changed: files } as const;
+  await moveTo(lock, work, next, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
+  return result;
+}
+
+function noteOf({ from, files, conflicts }: SyncResult): string {
+  const merged = `The user merged the branch ${from} into your work. It changed ${listSome(files, 30) || "no files"}.`;
+  if (conflicts.length === 0) return merged;
+  return (
+    `${merged}\nThere are conflicts in ${listSome(conflicts, 100)}. Between the conflict markers, your side comes first and ` +
+    `that of ${from} second. Edit each file to what it should be and remove the markers; there is no need to commit. ` +
+    "A listed file that has no markers is binary, or was deleted on one side: decide what should be there."
+  );
+}

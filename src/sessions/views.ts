@@ -1,0 +1,181 @@
+// Sessions, entries and results as every surface shows them. These shapes are public: fields are added, never changed.
+import { type Attachment, callsOf, type EndBody, type Entry, textOf } from "../core/entries.ts";
+import type { Failure } from "../core/errors.ts";
+import { foldThread, questionOf, usageOf } from "../core/fold.ts";
+import type { Usage } from "../core/usage.ts";
+import { readInbox, sessionsWithInput } from "../store/inbox.ts";
+import { sessionResource } from "../store/leases.ts";
+import { branchesBySandbox } from "../store/sandboxes.ts";
+import { getSession, type SessionRecord } from "../store/sessions.ts";
+import { readEntries } from "../store/threads.ts";
+import type { Runtime } from "./runtime.ts";
+
+export interface SessionView {
+  readonly id: string;
+  readonly name: string;
+  readonly title: string;
+  /** `interrupted`: there is work to do, and no live process is doing it. */
+  readonly status: "idle" | "running" | "waiting" | "interrupted" | "failed";
+  readonly agent: string;
+  readonly model: string;
+  readonly branch: string | null;
+  readonly forkedFrom: SessionRecord["forkedFrom"];
+  /** ISO 8601. */
+  readonly createdAt: string;
+  readonly updatedAt: string;
+  readonly usage: Usage;
+}
+
+export async function viewSessions({ store }: Runtime, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
+  const [only] = sessions.length === 1 ? sessions : [];
+  const held = new Set((await store.leases.live(only && sessionResource(only.id))).map(({ resource }) => resource));
+  const withInput = await sessionsWithInput(store.db);
+  const branches = await branchesBySandbox(store.db, only?.sandboxId ?? undefined);
+
+  async function view(stale: SessionRecord): Promise<SessionView> {
+    const isHeld = held.has(sessionResource(stale.id));
+    // Its holder may have finished and left since the record was read.
+    const session = (stale.summary.phase === "open" && (await getSession(store.db, { id: stale.id }))) || stale;
+    const { phase, usage } = session.summary;
+    const inbox = withInput.has(session.id) ? await readInbox(store.db, session.id) : [];
+    // Prompts stay queued behind a question; only an answer or a stop gives a waiting session work.
+    const hasWork = inbox.some(({ input }) => (phase === "waiting") !== (input.kind === "prompt"));
+    return {
+      id: session.id,
+      name: session.name,
+      title: session.title,
+      status: hasWork || phase === "open" ? (isHeld ? "running" : "interrupted") : phase,
+      agent: session.settings.agent.name,
+      model: session.settings.model,
+      branch: branches.get(session.sandboxId ?? "") ?? null,
+      forkedFrom: session.forkedFrom,
+      createdAt: new Date(session.createdAt).toISOString(),
+      updatedAt: new Date(session.updatedAt).toISOString(),
+      usage,
+    };
+  }
+  return Promise.all(sessions.map(view));
+}
+
+/** The session as it is now, which may be later than the record. */
+export async function viewSession(runtime: Runtime, session: SessionRecord): Promise<SessionView> {
+  const [view] = await viewSessions(runtime, [(await getSession(runtime.store.db, { id: session.id })) ?? session]);
+  return view as SessionView;
+}
+
+export interface CallView {
+  readonly id: string;
+  readonly name: string;
+  /** The arguments as the model wrote them: JSON, unless it erred. */
+  readonly input: string;
+}
+
+export interface EntryView {
+  readonly id: string;
+  readonly seq: number;
+  readonly runId: string | null;
+  readonly kind: Entry["kind"];
+  readonly text: string;
+  readonly changed: readonly string[];
+  readonly createdAt: string;
+  readonly labels?: readonly string[];
+  readonly attachments?: readonly Pick<Attachment, "name" | "mediaType" | "bytes">[];
+  /** Of a reply or a compaction. */
+  readonly model?: string;
+  readonly usage?: Usage;
+  /** Of a reply. */
+  readonly reasoning?: string;
+  readonly toolCalls?: readonly CallView[];
+  readonly finish?: string;
+  /** Of an entry about a call: the tool, and the call's place in the reply before it. */
+  readonly tool?: string;
+  readonly callIndex?: number;
+  /** Of a tool result or an early end. */
+  readonly status?: string;
+  readonly isError?: boolean;
+  readonly wants?: "approval" | "answer";
+  readonly error?: Failure;
+  readonly cancelled?: readonly string[];
+}
+
+export function viewEntry(entry: Entry): EntryView {
+  const { id, seq, runId, kind, changed } = entry;
+  const head = {
+    id,
+    seq,
+    runId,
+    kind,
+    text: textOf(entry),
+    changed,
+    createdAt: new Date(entry.createdAt).toISOString(),
+  };
+  const attachments = (from: { attachments?: readonly Attachment[] }) =>
+    from.attachments?.map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes }));
+  switch (entry.kind) {
+    case "user":
+      return { ...head, attachments: attachments(entry) };
+    case "assistant": {
+      const reasoning = entry.parts
+        .flatMap((part) => (part.type === "reasoning" && part.text ? [part.text] : []))
+        .join("\n\n");
+      const toolCalls = callsOf(entry).map(({ id, name, input }) => ({ id, name, input }));
+      const { model, usage, finish } = entry;
+      return { ...head, model, usage, finish, reasoning: reasoning || undefined, toolCalls };
+    }
+    case "tool_result": {
+      const { tool, callIndex, status } = entry;
+      return { ...head, tool, callIndex, status, isError: status !== "ok", attachments: attachments(entry) };
+    }
+    case "question":
+      return { ...head, tool: entry.tool, callIndex: entry.callIndex, wants: entry.wants };
+    case "approval":
+      return { ...head, tool: entry.tool, callIndex: entry.callIndex };
+    case "compaction":
+      return { ...head, model: entry.model, usage: entry.usage };
+    case "end":
+      return { ...head, status: entry.status, error: entry.error, cancelled: entry.cancelled };
+    case "note":
+      return head;
+  }
+}
+
+export interface RunResult {
+  readonly session: SessionView;
+  /** Null for a session that has never run. */
+  readonly runId: string | null;
+  readonly status: "completed" | "waiting" | EndBody["status"];
+  /** The run's last reply. */
+  readonly text: string;
+  readonly usage: Usage;
+  readonly error?: Failure;
+  /** What it waits for. */
+  readonly question?: EntryView;
+  /** Queued prompts that a stop has handed back. */
+  readonly cancelled?: readonly string[];
+}
+
+/** How a run that is no longer being advanced came out. Without `runId`, the last one. */
+export async function resultOf(runtime: Runtime, record: SessionRecord, givenRunId?: string): Promise<RunResult> {
+  const { db } = runtime.store;
+  const session = (await getSession(db, { id: record.id })) ?? record;
+  const all = await readEntries(db, session.threadId);
+  const runId = givenRunId ?? all.findLast((entry) => entry.runId)?.runId ?? null;
+  const entries = all.filter((entry) => runId && entry.runId === runId);
+  const reply = entries.findLast((entry) => entry.kind === "assistant");
+  const result = {
+    session: await viewSession(runtime, session),
+    runId,
+    text: reply ? textOf(reply) : "",
+    usage: usageOf(entries),
+  };
+
+  const question = questionOf(foldThread(session.threadId, all));
+  const isQueued = (await readInbox(db, session.id)).some((row) => row.runId === runId);
+  if (question && (question.runId === runId || isQueued))
+    return { ...result, status: "waiting", question: viewEntry(question) };
+  const last = entries.findLast((entry) => entry.kind === "user" || entry.kind === "assistant" || entry.kind === "end");
+  if (last?.kind === "end") return { ...result, status: last.status, error: last.error, cancelled: last.cancelled };
+  // Anything else was cancelled in the queue, or cut short by a fork.
+  const isComplete = runId === null || (last?.kind === "assistant" && callsOf(last).length === 0);
+  return { ...result, status: isComplete ? "completed" : "stopped" };
+}
