@@ -4,12 +4,12 @@ import { listAgents } from "../agents/find.ts";
 import { toFailure } from "../core/errors.ts";
 import { formatBytes, plural } from "../core/text.ts";
 import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/resolve.ts";
-import { checkGit, findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { checkGit } from "../sandbox/checkouts/repository.ts";
 import { checkConfinement, confineMode } from "../sandbox/commands/confinement.ts";
 import { Git } from "../sandbox/git.ts";
 import { schemaVersion } from "../store/migrations.ts";
 import { listSessions } from "../store/sessions.ts";
-import { homeOf, openRuntime, type RuntimeOptions } from "./runtime.ts";
+import { openRuntime, type RuntimeOptions, settingsPlaces } from "./runtime.ts";
 
 export interface Finding {
   readonly name: string;
@@ -39,7 +39,7 @@ const checks: Readonly<Record<string, Check>> = {
 
   async keys(options) {
     const { env, cwd } = options;
-    const configured = await loadConfig(await placesOf(options)).then(
+    const configured = await loadConfig(await settingsPlaces(options)).then(
       ({ config }) => config.model,
       () => undefined,
     );
@@ -81,7 +81,7 @@ const checks: Readonly<Record<string, Check>> = {
   },
 
   async settings(options) {
-    const places = await placesOf(options);
+    const places = await settingsPlaces(options);
     const [{ untrusted }, { agents, problems }] = [await loadConfig(places), await listAgents(places)];
     const [problem] = problems;
     if (problem) return { status: "warning", message: problem.message, hint: problem.hint };
@@ -90,11 +90,6 @@ const checks: Readonly<Record<string, Check>> = {
     return { status: "ok", message: `${plural(agents.length, "agent")}, and no mistake in any settings file` };
   },
 };
-
-async function placesOf(options: RuntimeOptions) {
-  const workTree = await findWorkTree(options.cwd, options.env).catch(() => undefined);
-  return { home: homeOf(options), repository: workTree?.repository.path };
-}
 
 /** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
 export async function diagnose(options: RuntimeOptions): Promise<Finding[]> {

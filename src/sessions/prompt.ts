@@ -66,16 +66,15 @@ export async function runToEnd(
   return { ...result, cancelled: [input.message.text] };
 }
 
-/** Goes on with an interrupted run. With nothing to resume, `resumed` is false and the result is the last run's. */
+/** Goes on with an interrupted run. With nothing to resume, the result is the last run's. */
 export async function resumeSession(
   runtime: Runtime,
   stale: SessionRecord,
   options: Watch & Choices = {},
-): Promise<{ resumed: boolean; result: RunResult }> {
+): Promise<RunResult> {
   const { store } = runtime;
   const { status } = await viewSession(runtime, stale);
-  if (status !== "interrupted" && status !== "running")
-    return { resumed: false, result: await resultOf(runtime, stale) };
+  if (status !== "interrupted" && status !== "running") return resultOf(runtime, stale);
 
   const changes = await changedSettings(runtime, stale, options);
   const settings = { ...stale.settings, ...changes };
@@ -87,7 +86,7 @@ export async function resumeSession(
   await using _ = stopOnAbort(runtime, stale, options.signal);
   if (!(await drive(runtime, stale, lease, options.onEvent)))
     throw await folderBusy(runtime, (await sandboxOf(runtime, stale))?.folder ?? "");
-  return { resumed: true, result: await resultOf(runtime, stale) };
+  return await resultOf(runtime, stale);
 }
 
 /** Stops the session's run from any process, and waits until it has. Returns the queued prompts that it cancelled. */

@@ -1,9 +1,11 @@
 // Looking at sessions. Nothing here takes a lease or changes anything.
+import { OffshootError } from "../core/errors.ts";
 import { isKind } from "../core/inbox.ts";
 import { readInbox } from "../store/inbox.ts";
+import { getSandbox } from "../store/sandboxes.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
 import { readEntries } from "../store/threads.ts";
-import { currentRepository, findEntry, visibleLabels } from "./find.ts";
+import { currentRepository, findEntry, recentSessions, visibleLabels } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
 import { type EntryView, type SessionView, viewEntry, viewSession, viewSessions } from "./views.ts";
 
@@ -16,6 +18,24 @@ export async function sessionsInScope(runtime: Runtime, { all = false } = {}): P
 
 export const listSessionViews = async (runtime: Runtime, scope: { all?: boolean }): Promise<SessionView[]> =>
   viewSessions(runtime, await sessionsInScope(runtime, scope));
+
+/** The session that `resume` means when none is named, and the names of any others that are interrupted too. */
+export async function sessionToResume(runtime: Runtime): Promise<{ session: SessionRecord; others: string[] }> {
+  const sessions = await recentSessions(runtime);
+  const views = await viewSessions(runtime, sessions);
+  const [session = sessions[0], ...others] = sessions.filter((_, index) => views[index]?.status === "interrupted");
+  return { session, others: others.map(({ name }) => name) };
+}
+
+/** Refuses a session that has a checkout of its own, for a caller who expects it to work in their folder. */
+export async function checkWorksHere({ store }: Runtime, { name, sandboxId }: SessionRecord): Promise<void> {
+  if (sandboxId && (await getSandbox(store.db, sandboxId))?.here) return;
+  throw new OffshootError(
+    "bad_input",
+    `${name} does not work in your own folder.`,
+    "Leave out --here to go on with it.",
+  );
+}
 
 export interface Conversation {
   readonly session: SessionView;

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import { findWorkTree } from "../sandbox/checkouts/repository.ts";
 import { Commands } from "../sandbox/commands/run.ts";
 import type { SandboxHost } from "../sandbox/host.ts";
 import { openStore } from "../store/store.ts";
@@ -19,10 +20,16 @@ export interface RuntimeOptions {
   readonly notify?: (text: string) => void;
 }
 
-export function homeOf({ env, cwd }: Pick<RuntimeOptions, "env" | "cwd">): string {
+function homeOf({ env, cwd }: Pick<RuntimeOptions, "env" | "cwd">): string {
   const user = env.HOME || homedir();
   // A quoted `~` reaches us unexpanded, and would make a folder of that name.
   return resolve(cwd, env.OFFSHOOT_HOME?.replace(/^~(?=\/|$)/, user) || join(user, ".offshoot"));
+}
+
+/** The two folders that settings come from. Finding them opens no store. */
+export async function settingsPlaces(options: RuntimeOptions): Promise<{ home: string; repository: string }> {
+  const workTree = await findWorkTree(options.cwd, options.env).catch(() => undefined);
+  return { home: homeOf(options), repository: workTree?.repository.path ?? realpathSync(options.cwd) };
 }
 
 export async function openRuntime({ env, cwd, notify = () => {} }: RuntimeOptions): Promise<Runtime> {

@@ -1,0 +1,40 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { thinkingLevels } from "../models/thinking.ts";
+
+export function wholeNumber(text: string): number {
+  const value = Number(text.replace(/[_,](?=\d{3})/g, ""));
+  if (/^[\d_,]+$/.test(text) && Number.isSafeInteger(value) && value > 0) return value;
+  throw new InvalidArgumentError("It takes a whole number above 0.");
+}
+
+export function amount(text: string): number {
+  const digits = text.replace(/^\$/, "");
+  if (/^(\d+\.?\d*|\.\d+)$/.test(digits) && Number(digits) > 0) return Number(digits);
+  throw new InvalidArgumentError("It takes a number above 0, such as 2.50.");
+}
+
+/** The options that a session remembers. */
+export const withChoices = (command: Command): Command =>
+  command
+    .optionsGroup("Kept by the session:")
+    .option("--model <provider/id>", "the model, such as anthropic/claude-opus-5-5")
+    .option("--agent <name|file>", "the agent")
+    .addOption(new Option("--thinking <level>", "how hard the model thinks").choices(thinkingLevels))
+    .option("--context-window <tokens>", "compact as if the model's window were this large", wholeNumber)
+    .option("--network", "let commands reach the network, as they do by default")
+    .option("--no-network", "cut commands off from the network");
+
+/** The options of one prompt. */
+export const withPromptOptions = (command: Command): Command =>
+  withChoices(
+    command
+      .optionsGroup("For this prompt:")
+      .option(
+        "--attach <file>",
+        "send an image, a PDF or a text file too; can be repeated",
+        (file, files: string[] = []) => [...files, file],
+      )
+      .option("--max-turns <n>", "end the run after so many model calls", wholeNumber)
+      .option("--max-cost <usd>", "end the run once it has cost this much", amount)
+      .option("--events", "print what happens as JSON lines"),
+  );

@@ -1,0 +1,123 @@
+// Staying with a run on a person's behalf: showing it, stopping it on Ctrl-C, asking its questions, saying how it ended.
+import { createInterface } from "node:readline";
+import type { RunEvent } from "../run/events.ts";
+import { findSession } from "../sessions/find.ts";
+import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../sessions/prompt.ts";
+import { showSession } from "../sessions/read.ts";
+import { type EntryView, type RunResult, resultOf, viewEntry, viewSession } from "../sessions/views.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { lastEntry } from "../store/threads.ts";
+import type { Cli } from "./cli.ts";
+import { printHeading } from "./print/layout.ts";
+import { LiveView } from "./print/live.ts";
+import { printOutcome } from "./print/outcome.ts";
+import type { Screen } from "./print/screen.ts";
+import { Transcript } from "./print/transcript.ts";
+
+export interface AttendOptions {
+  /** Print events as JSON lines, in place of the transcript. */
+  readonly events?: boolean;
+  /** More for the heading. */
+  readonly facts?: readonly string[];
+  /** The model that the run is about to change to. */
+  readonly model?: string;
+}
+
+const exitCodes: Record<RunResult["status"], number> = {
+  completed: 0,
+  failed: 1,
+  max_turns: 1,
+  max_cost: 1,
+  waiting: 3,
+  stopped: 130,
+};
+
+/** Turns the first Ctrl-C into a signal. A second ends the process, and the commands end with it. */
+function catchInterrupt(): { signal: AbortSignal } & Disposable {
+  const interrupt = new AbortController();
+  const onInterrupt = () => (interrupt.signal.aborted ? process.exit(exitCodes.stopped) : interrupt.abort());
+  process.on("SIGINT", onInterrupt);
+  return { signal: interrupt.signal, [Symbol.dispose]: () => process.off("SIGINT", onInterrupt) };
+}
+
+export async function attend(
+  cli: Cli,
+  session: SessionRecord,
+  start: (watch: Watch) => Promise<RunResult>,
+  options: AttendOptions = {},
+): Promise<void> {
+  using interrupt = catchInterrupt();
+  const runtime = await cli.open();
+  const screen = cli.json ? cli.err : cli.out;
+  const view = await viewSession(runtime, session);
+  if (options.events) screen.json({ type: "session", session: view }, { compact: true });
+  else printHeading(screen, { ...view, model: options.model ?? view.model }, ...(options.facts ?? []));
+
+  const watch = async (run: (watch: Watch) => Promise<RunResult>) => {
+    const { signal } = interrupt;
+    if (options.events) return run({ signal, onEvent: (event) => screen.json(viewEvent(event), { compact: true }) });
+    const after = (await lastEntry(runtime.store.db, session.threadId))?.seq ?? 0;
+    using live = new LiveView(screen, after, (text) => cli.notice(text));
+    cli.beforeNotice = () => live.pause();
+    signal.addEventListener("abort", () => live.doing("stopping"));
+    const result = await run({ signal, onEvent: (event) => live.show(event) });
+    live.pause();
+    // A question that was asked before we came has not been seen here.
+    if (result.question && result.question.seq <= after) new Transcript(screen).print(result.question);
+    return result;
+  };
+
+  let result = await watch(start);
+  const canAsk = process.stdin.isTTY && process.stderr.isTTY && !cli.json && !options.events;
+  while (canAsk && result.question) {
+    const { question, runId } = result;
+    const answer = await ask(cli.err, question);
+    if (!answer) break;
+    const current = await findSession(runtime, session.id);
+    if (answer === "stop") await stopSession(runtime, current);
+    else {
+      const row = await sendAnswer(runtime, current, answer, question.id);
+      await watch((how) => runToEnd(runtime, current, row, how));
+    }
+    result = await resultOf(runtime, current, runId ?? undefined);
+  }
+
+  process.exitCode = exitCodes[result.status];
+  if (options.events) screen.json({ type: "result", result }, { compact: true });
+  if (cli.json) cli.out.json(result);
+  else if (!options.events) printOutcome(cli, result, (await showSession(runtime, session)).entries);
+}
+
+const viewEvent = (event: RunEvent) =>
+  event.type === "entry" ? { type: "entry", entry: viewEntry(event.entry) } : event;
+
+/** Undefined if the person leaves it for later, with Ctrl-D. */
+async function ask(screen: Screen, question: EntryView): Promise<Answer | "stop" | undefined> {
+  const isApproval = question.wants === "approval";
+  const prompt = isApproval ? "Allow it? y for yes; n for no, or say why not: " : "Your answer: ";
+  const reader = createInterface({ input: process.stdin, output: process.stderr });
+  reader.setPrompt(`       ${screen.paint("yellow", prompt)}`);
+  try {
+    return await new Promise((resolve) => {
+      const leave = (answer?: "stop") => {
+        screen.line();
+        resolve(answer);
+      };
+      reader.on("SIGINT", () => leave("stop")).on("close", leave);
+      reader.on("line", (line) => {
+        const text = line.trim();
+        if (!text) reader.prompt();
+        else if (!isApproval) resolve({ kind: "answer", text });
+        else
+          resolve(
+            /^y(es)?$/i.test(text)
+              ? { kind: "approve" }
+              : { kind: "deny", text: /^no?$/i.test(text) ? undefined : text },
+          );
+      });
+      reader.prompt();
+    });
+  } finally {
+    reader.removeAllListeners("close").close();
+  }
+}

@@ -1,0 +1,65 @@
+import { type Failure, OffshootError } from "../core/errors.ts";
+import { printable } from "../core/text.ts";
+import type { Runtime, RuntimeOptions } from "../sessions/runtime.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { Screen } from "./print/screen.ts";
+
+/** One invocation: where its words go, and its runtime, which is opened only if a command asks for it. */
+export class Cli implements AsyncDisposable {
+  readonly json: boolean;
+  readonly out = new Screen(process.stdout);
+  readonly err = new Screen(process.stderr);
+  /** Called before anything is printed out of turn, so that a line in progress can be ended. */
+  beforeNotice = () => {};
+  #runtime: Runtime | undefined;
+
+  constructor({ json }: { json: boolean }) {
+    this.json = json;
+  }
+
+  get options(): RuntimeOptions {
+    try {
+      return { env: process.env, cwd: process.cwd(), notify: (text) => this.notice(text) };
+    } catch (cause) {
+      throw new OffshootError("bad_input", "The current folder no longer exists.", "Change to one that does.", {
+        cause,
+      });
+    }
+  }
+
+  async open(): Promise<Runtime> {
+    this.#runtime ??= await (await import("../sessions/runtime.ts")).openRuntime(this.options);
+    return this.#runtime;
+  }
+
+  async find(name: string): Promise<[Runtime, SessionRecord]> {
+    const [runtime, { findSession }] = await Promise.all([this.open(), import("../sessions/find.ts")]);
+    return [runtime, await findSession(runtime, name)];
+  }
+
+  /** The command's outcome: `value` with `--json`, and otherwise whatever `show` prints. */
+  result(value: unknown, show: (out: Screen) => void): void {
+    if (this.json) this.out.json(value);
+    else show(this.out);
+  }
+
+  notice(text: string): void {
+    this.beforeNotice();
+    this.err.line(`${this.err.paint("yellow", "Note:")} ${printable(text)}`);
+  }
+
+  fail(failure: Failure): void {
+    if (this.json) this.out.json({ error: failure });
+    else this.explain(failure);
+  }
+
+  explain({ message, hint }: Failure): void {
+    this.beforeNotice();
+    this.err.line(`${this.err.paint(["red", "bold"], "Error:")} ${printable(message)}`);
+    this.err.line(`${this.err.paint("cyan", "Hint:")} ${printable(hint)}`);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#runtime?.[Symbol.asyncDispose]();
+  }
+}

@@ -1,0 +1,103 @@
+import { plural } from "../../core/text.ts";
+import { listSessionViews, showSession } from "../../sessions/read.ts";
+import { searchSessions } from "../../sessions/search.ts";
+import { type SessionTree, sessionTrees } from "../../sessions/tree.ts";
+import type { Cli } from "../cli.ts";
+import {
+  formatAge,
+  formatCost,
+  formatUsage,
+  oneLine,
+  paintStatus,
+  printHeading,
+  printNext,
+  printTable,
+} from "../print/layout.ts";
+import { answersTo } from "../print/outcome.ts";
+import type { Screen } from "../print/screen.ts";
+import { Transcript } from "../print/transcript.ts";
+
+function printNone(out: Screen, all = false): void {
+  out.line(all ? "There are no sessions yet." : "There are no sessions here.");
+  printNext(out, [
+    [`offshoot run "…"`, "start one"],
+    ...(all ? [] : [["offshoot list --all", "list those of every repository"] as const]),
+  ]);
+}
+
+export async function list(cli: Cli, scope: { all?: boolean }): Promise<void> {
+  const sessions = await listSessionViews(await cli.open(), scope);
+  cli.result(sessions, (out) => {
+    if (sessions.length === 0) return printNone(out, scope.all);
+    const hasCosts = sessions.some(({ usage }) => usage.costUsd !== null);
+    const rows = sessions.map(({ name, status, updatedAt, usage, title }) => [
+      ...[out.paint("bold", name), paintStatus(out, status), formatAge(updatedAt)],
+      ...(hasCosts ? [formatCost(usage.costUsd)] : []),
+      oneLine(title),
+    ]);
+    printTable(out, rows, ["NAME", "STATUS", "ACTIVE", ...(hasCosts ? ["COST"] : []), "TITLE"]);
+  });
+}
+
+export async function show(cli: Cli, name: string, flags: { at?: string; full?: boolean }): Promise<void> {
+  const conversation = await showSession(...(await cli.find(name)), flags.at);
+  cli.result(conversation, (out) => {
+    const { session, entries, queued } = conversation;
+    const { forkedFrom, status, usage } = session;
+    printHeading(out, session, forkedFrom ? `forked at entry ${forkedFrom.seq}` : "", status, ...formatUsage(usage));
+    const transcript = new Transcript(out, flags);
+    for (const entry of entries) transcript.print(entry);
+    for (const { text } of queued) out.line(`\n${out.paint("dim", "queued")} ${oneLine(text)}`);
+
+    const question = status === "waiting" && entries.findLast(({ kind }) => kind === "question");
+    if (question || status === "interrupted") out.line();
+    if (question) printNext(out, answersTo(session.name, question));
+    if (status === "interrupted") printNext(out, [[`offshoot resume ${session.name}`, "go on from here"]]);
+  });
+}
+
+export async function tree(cli: Cli, name: string | undefined): Promise<void> {
+  const trees = await sessionTrees(await cli.open(), name === undefined ? undefined : (await cli.find(name))[1]);
+  cli.result(trees, (out) => {
+    if (trees.length === 0) return printNone(out);
+    printTable(
+      out,
+      trees.flatMap((root) => rowsOf(out, root, "", "")),
+    );
+    const hasAttempts = (node: SessionTree): boolean => node.attempts.length > 0 || node.forks.some(hasAttempts);
+    if (trees.some(hasAttempts))
+      out.line(out.paint("dim", "\nTo see or fork what a rewind left, give its id to show or fork as --at."));
+  });
+}
+
+/** `start` goes before the node's own row, and `stem` before those of all below it. */
+function rowsOf(out: Screen, { session, attempts, forks }: SessionTree, start: string, stem: string): string[][] {
+  const below = [
+    ...attempts.map((attempt) => ({ seq: attempt.fromSeq - 1, attempt, fork: undefined })),
+    ...forks.map((fork) => ({ seq: fork.session.forkedFrom?.seq ?? 0, attempt: undefined, fork })),
+  ].sort((a, b) => a.seq - b.seq);
+  const rows = below.flatMap(({ seq, attempt, fork }, index) => {
+    const isLast = index === below.length - 1;
+    const twig = out.paint("dim", `${stem}${isLast ? "└─" : "├─"} at ${seq}: `);
+    if (fork) return rowsOf(out, fork, twig, stem + (isLast ? "   " : "│  "));
+    const what = `${plural(attempt.toSeq - seq, "entry", "entries")}${attempt.title && `: ${oneLine(attempt.title)}`}`;
+    return [[twig + attempt.entryId, out.paint("dim", "rewound"), what]];
+  });
+  return [[start + out.paint("bold", session.name), paintStatus(out, session.status), oneLine(session.title)], ...rows];
+}
+
+export async function search(cli: Cli, text: string, flags: { all?: boolean; limit: number }): Promise<void> {
+  const hits = await searchSessions(await cli.open(), text, flags);
+  cli.result(hits, (out) => {
+    if (hits.length === 0)
+      return out.line(`Nothing was found${flags.all ? "." : " here. --all searches every repository."}`);
+    const rows = hits.map((hit) => [
+      out.paint("bold", hit.sessionName),
+      hit.abandoned ? hit.entryId : String(hit.seq),
+      oneLine(hit.snippet),
+    ]);
+    printTable(out, rows, ["SESSION", "ENTRY", "TEXT"]);
+    if (hits.length === flags.limit)
+      out.line(out.paint("dim", `These are the newest ${flags.limit}. --limit shows more.`));
+  });
+}

@@ -1,0 +1,159 @@
+import { decodeText } from "../../core/decode.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { listSome, printable } from "../../core/text.ts";
+import type { Choices } from "../../sessions/choices.ts";
+import { type CreateOptions, createSession } from "../../sessions/create.ts";
+import { recentSessions } from "../../sessions/find.ts";
+import { forkSession } from "../../sessions/fork.ts";
+import { maxPromptBytes, type PromptOptions, promptTooLong } from "../../sessions/message.ts";
+import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
+import { checkWorksHere, sessionToResume } from "../../sessions/read.ts";
+import { resultOf, viewSession } from "../../sessions/views.ts";
+import { attend } from "../attend.ts";
+import type { Cli } from "../cli.ts";
+import { formatUsage, printNext } from "../print/layout.ts";
+import { printCancelled, printHandedBack } from "../print/outcome.ts";
+
+interface PromptFlags extends Choices {
+  readonly attach?: string[];
+  readonly maxTurns?: number;
+  readonly maxCost?: number;
+  readonly events?: boolean;
+}
+
+interface RunFlags extends PromptFlags, Omit<CreateOptions, "prompt"> {
+  readonly session?: string;
+  readonly continue?: boolean;
+  readonly steer?: boolean;
+}
+
+const promptOf = (text: string, { attach, maxTurns, maxCost }: PromptFlags): PromptOptions => ({
+  text,
+  attach,
+  maxTurns,
+  maxCostUsd: maxCost,
+});
+
+export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void> {
+  const isNew = flags.session === undefined && !flags.continue;
+  if (isNew && flags.steer)
+    throw new OffshootError("bad_input", "--steer needs a run to join.", "Add --session NAME or --continue.");
+  const prompt = promptOf(text === "-" ? await readStdin() : text, flags);
+  const runtime = await cli.open();
+  const { events, model } = flags;
+  if (isNew) {
+    const { session, row } = await createSession(runtime, { ...flags, prompt });
+    const facts = flags.here ? ["in your own folder"] : [];
+    return row && attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, facts });
+  }
+
+  const session = flags.session === undefined ? (await recentSessions(runtime))[0] : (await cli.find(flags.session))[1];
+  if (flags.here) await checkWorksHere(runtime, session);
+  const { status } = await viewSession(runtime, session);
+  const row = await sendPrompt(runtime, session, { ...flags, ...prompt });
+  if (status === "running")
+    cli.notice(flags.steer ? "The model will see this at its next call." : `Queued behind the run in progress.`);
+  if (status === "waiting") cli.notice("Queued until the question that it waits on is settled.");
+  return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, model });
+}
+
+async function readStdin(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin) {
+    bytes += chunk.length;
+    if (bytes > maxPromptBytes) throw promptTooLong();
+    chunks.push(chunk);
+  }
+  return decodeText(Buffer.concat(chunks)).replace(/\r?\n$/, "");
+}
+
+export async function resume(cli: Cli, name: string | undefined, flags: PromptFlags): Promise<void> {
+  const runtime = await cli.open();
+  const { session, others } =
+    name === undefined ? await sessionToResume(runtime) : { session: (await cli.find(name))[1], others: [] };
+  if (others.length > 0) cli.notice(`Also interrupted: ${listSome(others)}.`);
+  const { status } = await viewSession(runtime, session);
+  if (status !== "idle" && status !== "failed") {
+    const facts = status === "interrupted" ? ["resuming"] : [];
+    return attend(cli, session, (watch) => resumeSession(runtime, session, { ...flags, ...watch }), {
+      ...flags,
+      facts,
+    });
+  }
+  const nothing = `Nothing to resume: ${status === "failed" ? `the last run of ${session.name} failed` : `${session.name} is idle`}.`;
+  if (cli.json) cli.notice(nothing);
+  cli.result(await resultOf(runtime, session), (out) => {
+    out.line(nothing);
+    printNext(out, [[`offshoot run --session ${session.name} "…"`, "go on"]]);
+  });
+}
+
+export async function fork(
+  cli: Cli,
+  name: string,
+  text: string | undefined,
+  flags: PromptFlags & { at?: string; before?: string; name?: string },
+) {
+  const [runtime, source] = await cli.find(name);
+  const { at, before, events } = flags;
+  if (text === undefined && (flags.attach || flags.maxTurns || flags.maxCost || events)) {
+    throw new OffshootError(
+      "bad_input",
+      "--attach, --max-turns, --max-cost and --events go with a prompt.",
+      "Add one after the session's name.",
+    );
+  }
+  const cut = at !== undefined ? { at } : before !== undefined ? { before } : undefined;
+  const prompt = text === undefined ? undefined : promptOf(text === "-" ? await readStdin() : text, flags);
+  const { session, row, selectedText } = await forkSession(runtime, source, { ...flags, cut, prompt });
+  const origin = `${source.name} ${session.forkedFrom?.seq ? `at entry ${session.forkedFrom.seq}` : "before its first entry"}`;
+  if (row)
+    return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), {
+      events,
+      facts: [`forked from ${origin}`],
+    });
+
+  cli.result({ ...(await viewSession(runtime, session)), selectedText }, (out) => {
+    out.line(`Forked ${out.paint("bold", session.name)} from ${origin}, with the files of that moment.`);
+    printHandedBack(out, "The prompt that came next", selectedText);
+    printNext(out, [
+      [`offshoot run --session ${session.name} "…"`, "prompt it"],
+      [`offshoot path ${session.name}`, "get its folder"],
+    ]);
+  });
+}
+
+export async function stop(cli: Cli, name: string): Promise<void> {
+  const [runtime, session] = await cli.find(name);
+  const { stopped, cancelled } = await stopSession(runtime, session);
+  cli.result({ ...(await viewSession(runtime, session)), cancelled }, (out) => {
+    out.line(stopped ? `Stopped ${session.name}.` : `${session.name} is not running.`);
+    printCancelled(out, cancelled);
+  });
+}
+
+export async function answer(cli: Cli, name: string, given: Answer): Promise<void> {
+  const [runtime, session] = await cli.find(name);
+  const row = await sendAnswer(runtime, session, given);
+  return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch));
+}
+
+export async function compact(cli: Cli, name: string): Promise<void> {
+  const [[runtime, session], { compactSession }] = await Promise.all([
+    cli.find(name),
+    import("../../sessions/compact.ts"),
+  ]);
+  const compacted = await compactSession(runtime, session, {
+    onEvent: (event) => event.type === "retry" && cli.notice(`${event.reason} Trying again.`),
+  });
+  cli.result(compacted, (out) => {
+    const { entry } = compacted;
+    if (!entry?.usage) return out.line(`${session.name} has nothing to compact.`);
+    out.line(
+      `Compacted ${session.name}, at entry ${entry.seq}.  ${out.paint("dim", formatUsage(entry.usage).join(" · "))}`,
+    );
+    out.line("The model is sent this summary from now on. The entries stay, and can still be shown and forked.\n");
+    out.line(printable(entry.text));
+  });
+}

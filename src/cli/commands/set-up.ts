@@ -1,0 +1,65 @@
+import { listAgents } from "../../agents/find.ts";
+import { distrust, trust as trustRepository } from "../../agents/trust.ts";
+import { listSome, printable } from "../../core/text.ts";
+import { diagnose } from "../../sessions/doctor.ts";
+import { settingsPlaces } from "../../sessions/runtime.ts";
+import type { Cli } from "../cli.ts";
+import { oneLine, printTable } from "../print/layout.ts";
+
+const marks = { ok: ["green", "✓"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
+
+export async function doctor(cli: Cli): Promise<void> {
+  const checks = await diagnose(cli.options);
+  const ok = checks.every(({ status }) => status !== "error");
+  process.exitCode = ok ? 0 : 1;
+  cli.result({ ok, checks }, (out) => {
+    for (const { name, status, message, hint } of checks) {
+      const [style, mark] = marks[status];
+      out.line(`${out.paint(style, mark)} ${out.paint("bold", name.padEnd(12))} ${oneLine(message)}`);
+      if (hint) out.line(`${" ".repeat(15)}${out.paint("cyan", oneLine(hint))}`);
+    }
+  });
+}
+
+export async function agents(cli: Cli): Promise<void> {
+  const found = await listAgents(await settingsPlaces(cli.options));
+  for (const { message, hint } of found.problems) cli.notice(`${message} ${hint}`);
+  if (found.untrusted.length > 0) cli.notice(`Not used until you run 'offshoot trust': ${listSome(found.untrusted)}.`);
+  const listed = found.agents.map(({ spec, source, file }) => {
+    return {
+      name: spec.name,
+      description: spec.description ?? "",
+      model: spec.model ?? null,
+      source,
+      file: file ?? null,
+    };
+  });
+  cli.result(listed, (out) => {
+    const rows = listed.map(({ name, source, description }) => [
+      out.paint("bold", oneLine(name)),
+      source,
+      oneLine(description),
+    ]);
+    printTable(out, rows, ["NAME", "FROM", "DESCRIPTION"]);
+  });
+}
+
+export async function trust(cli: Cli, flags: { revoke?: boolean }): Promise<void> {
+  const { home, repository } = await settingsPlaces(await cli.open());
+  if (flags.revoke) {
+    await distrust(home, repository);
+    return cli.result({ repository, trusted: false }, (out) =>
+      out.line(`The settings of ${oneLine(repository)} are no longer used.`),
+    );
+  }
+  const { config, agents, problems, files } = await trustRepository(home, repository);
+  for (const { message, hint } of problems) cli.notice(`${message} ${hint}`);
+  const names = agents.map(({ spec }) => spec.name);
+  cli.result({ repository, trusted: true, files, config, agents: names }, (out) => {
+    if (files.length === 0)
+      return out.line(`${oneLine(repository)} has no settings under .offshoot/ yet. Run this again when it has.`);
+    out.line(`Trusted ${oneLine(listSome(files))}. If they change, you will be asked again.`);
+    for (const [key, value] of Object.entries(config)) out.line(`  ${key}: ${printable(String(value))}`);
+    if (names.length > 0) out.line(`  agents: ${oneLine(names.join(", "))}`);
+  });
+}

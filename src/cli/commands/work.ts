@@ -1,0 +1,101 @@
+import { plural, printable } from "../../core/text.ts";
+import { commitSession } from "../../sessions/commit.ts";
+import { type Diff, diffSession } from "../../sessions/diff.ts";
+import { type MergeOptions, mergeSession } from "../../sessions/merge.ts";
+import { syncSession } from "../../sessions/sync.ts";
+import type { Cli } from "../cli.ts";
+import { oneLine, printNext, printPaths, printTable } from "../print/layout.ts";
+import type { Screen, Style } from "../print/screen.ts";
+
+const short = (commit: string) => commit.slice(0, 10);
+
+export async function diff(
+  cli: Cli,
+  name: string,
+  otherName: string | undefined,
+  flags: { at?: string; stat?: boolean },
+): Promise<void> {
+  const [runtime, session] = await cli.find(name);
+  const other = otherName === undefined ? undefined : (await cli.find(otherName))[1];
+  const result = await diffSession(runtime, session, { other, at: flags.at });
+  cli.result(result, (out) => {
+    // On stderr, so that an empty diff is an empty patch.
+    if (result.files.length === 0)
+      cli.err.line(other ? "Their files are the same." : `${session.name} has no unmerged changes.`);
+    else if (flags.stat) printStat(out, result);
+    else printPatch(out, result.patch);
+  });
+}
+
+function printStat(out: Screen, { files }: Diff): void {
+  const counts = (added: number, deleted: number) => [out.paint("green", `+${added}`), out.paint("red", `-${deleted}`)];
+  const rows = files.map(({ path, status, additions, deletions }) => [
+    status,
+    ...(additions === null || deletions === null ? ["binary", ""] : counts(additions, deletions)),
+    oneLine(path),
+  ]);
+  printTable(out, rows);
+  const sum = (key: "additions" | "deletions") => files.reduce((total, file) => total + (file[key] ?? 0), 0);
+  out.line(`${plural(files.length, "file")}, ${counts(sum("additions"), sum("deletions")).join(" ")}`);
+}
+
+const lineStyles: Readonly<Record<string, Style>> = { "+": "green", "-": "red", "@": "cyan" };
+
+function printPatch(out: Screen, patch: string): void {
+  let inHeader = false;
+  const lines = patch
+    .replace(/\n$/, "")
+    .split("\n")
+    .map((line) => {
+      inHeader = line.startsWith("diff ") || (inHeader && !line.startsWith("@@"));
+      const style = inHeader ? "bold" : lineStyles[line.charAt(0)];
+      // A carriage return at the end of a line is harmless, and the patch would not apply without it.
+      return (style ? out.paint(style, printable(line)) : printable(line)) + (line.endsWith("\r") ? "\r" : "");
+    });
+  out.line(lines.join("\n"));
+}
+
+export async function commit(cli: Cli, name: string, flags: { message?: string }): Promise<void> {
+  const result = await commitSession(...(await cli.find(name)), flags.message);
+  cli.result(result, (out) => {
+    const { files, branch } = result;
+    if (files.length === 0) return out.line(`Nothing to commit: ${branch} is at ${short(result.commit)}.`);
+    out.line(`Committed ${plural(files.length, "file")} to ${branch}, as ${short(result.commit)}:`);
+    printPaths(out, files);
+    printNext(out, [[`git push origin ${branch}`, "publish it"]]);
+  });
+}
+
+export async function merge(cli: Cli, name: string, flags: MergeOptions): Promise<void> {
+  const [runtime, session] = await cli.find(name);
+  const result = await mergeSession(runtime, session, flags);
+  cli.result(result, (out) => {
+    const { commit, files } = result;
+    const into = oneLine(result.into);
+    if (files.length === 0) return out.line(`Nothing to merge: ${into} has all the work of ${session.name}.`);
+    const done = commit
+      ? `Merged ${session.name} into ${into}, as ${short(commit)}`
+      : `Staged the work of ${session.name} on ${into}`;
+    out.line(`${out.paint("green", done)}, with ${plural(files.length, "file")}:`);
+    printPaths(out, files);
+  });
+}
+
+export async function sync(cli: Cli, name: string, flags: { from?: string }): Promise<void> {
+  const [runtime, session] = await cli.find(name);
+  const result = await syncSession(runtime, session, flags.from);
+  cli.result(result, (out) => {
+    const { files, conflicts } = result;
+    const from = oneLine(result.from);
+    if (files.length + conflicts.length === 0) return out.line(`${session.name} already has all that is on ${from}.`);
+    out.line(`Merged ${from} into ${session.name}, with ${plural(files.length, "file")}:`);
+    printPaths(out, files);
+    if (conflicts.length === 0) return;
+    out.line(out.paint("yellow", `Conflicts are left in ${plural(conflicts.length, "file")}:`));
+    printPaths(out, conflicts);
+    printNext(out, [
+      [`offshoot run --session ${session.name} "resolve the conflicts"`, "let the agent settle them"],
+      [`offshoot path ${session.name}`, "or edit them yourself"],
+    ]);
+  });
+}

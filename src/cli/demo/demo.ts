@@ -1,0 +1,158 @@
+// Takes the real command line, in processes of its own, through a crash, a fork and a merge. Only the model is scripted.
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { stringify } from "yaml";
+import { withoutGitLocations } from "../../core/environment.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { randomName } from "../../core/names.ts";
+import { checkGit } from "../../sandbox/checkouts/repository.ts";
+import { findProgram, searchPath } from "../../sandbox/commands/place.ts";
+import { readIfThere } from "../../sandbox/disk.ts";
+import { Git } from "../../sandbox/git.ts";
+import { openSandbox } from "../../sandbox/sandbox.ts";
+import { sandboxIdOf } from "../../sessions/find.ts";
+import { showSession } from "../../sessions/read.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { getSession } from "../../store/sessions.ts";
+import type { Cli } from "../cli.ts";
+import { printNext } from "../print/layout.ts";
+import type { Screen } from "../print/screen.ts";
+import { files, prompts, script } from "./project.ts";
+
+const main = fileURLToPath(new URL("../main.js", import.meta.url));
+
+export async function demo(cli: Cli): Promise<void> {
+  const runtime = await cli.open();
+  await checkGit(runtime.env);
+  const screen = cli.json ? cli.err : cli.out;
+  const repository = await makeProject(runtime, screen.isTerminal ? 45 : 0);
+  const stage = new Stage(screen, runtime.home, repository);
+  const first = await freeName(runtime);
+
+  screen.line(`The model in this demo is scripted, so it needs no key and no network. All else is real.`);
+  screen.line(`It uses a new repository with one failing test: ${repository}`);
+
+  await stage.say("An agent sets to work, in a checkout and on a branch of its own.");
+  const running = stage.start("run", prompts.first, "--name", first, "--model", "script/../replies.yaml");
+  await untilSoaking(runtime, first, running);
+  running.kill("SIGKILL");
+  await once(running, "exit");
+  screen.line(`${screen.isTerminal ? "\r\x1b[K" : ""}\n${screen.paint(["red", "bold"], `$ kill -9 ${running.pid}`)}`);
+
+  await stage.say(
+    "It was killed in the middle of a command. Resuming does not run that again: the model is told what happened.",
+  );
+  await stage.run("resume");
+
+  const { entries } = await showSession(...(await cli.find(first)));
+  const wrongTurn = entries.find(({ toolCalls }) => toolCalls?.some(({ name }) => name === "edit"))?.seq ?? 0;
+  const second = await freeName(runtime);
+  await stage.say(
+    `Entry ${wrongTurn} was a wrong turn. A fork from just before it has the conversation and the files of that moment.`,
+  );
+  await stage.run("fork", first, "--at", String(wrongTurn - 1), "--name", second, prompts.second);
+
+  await stage.say(
+    "The fork's work has no special case, and no soak.txt. So far your own checkout has not been touched.",
+  );
+  await stage.run("diff", second);
+  await stage.say("Land it, and run the test in your own checkout.");
+  await stage.run("merge", second);
+  await stage.finish(stage.spawn(["node", "test.js"], ["test.js"]));
+
+  await stage.say("Both sessions are still there. Try these:");
+  const onPath = findProgram("offshoot", searchPath(runtime.env));
+  if (!onPath || realpathSync(onPath) !== main)
+    screen.line(`  ${screen.paint("cyan", `alias offshoot=${quote(`node ${quote(main)}`)}`)}`);
+  screen.line(`  ${screen.paint("cyan", `cd ${quote(repository)}`)}`);
+  printNext(screen, [
+    ["offshoot tree", "see the fork"],
+    [`offshoot show ${first}`, "read the first attempt"],
+    [`offshoot diff ${first} ${second}`, "compare the two"],
+    [`offshoot rewind ${first} --to ${wrongTurn - 1}`, "take it back, files and all"],
+    ["offshoot doctor", "get ready for a real model"],
+  ]);
+  cli.result({ repository, sessions: [first, second], scripted: true }, () => {});
+}
+
+async function makeProject({ env }: Runtime, pace: number): Promise<string> {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-demo-")));
+  const repository = join(folder, "durations");
+  mkdirSync(repository);
+  writeFileSync(join(folder, "replies.yaml"), stringify(script(pace), { aliasDuplicateObjects: false }));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(repository, name), text);
+  const git = Git.in(repository, env);
+  await git.run(["init", "--quiet", "--initial-branch=main"]);
+  const settings = { "user.name": "Offshoot demo", "user.email": "demo@localhost", "commit.gpgSign": "false" };
+  for (const setting of Object.entries(settings)) await git.run(["config", ...setting]);
+  await git.run(["add", "--force", "."]);
+  await git.run(["commit", "--quiet", "--message", "Parse durations"]);
+  return repository;
+}
+
+async function freeName({ store }: Runtime): Promise<string> {
+  for (let attempt = 1; ; attempt++) {
+    const name = randomName(attempt);
+    if (!(await getSession(store.db, { name }))) return name;
+  }
+}
+
+/** Waits until the agent's slow command is well under way. */
+async function untilSoaking(runtime: Runtime, name: string, run: ChildProcess): Promise<void> {
+  while (run.exitCode === null && run.signalCode === null) {
+    const session = await getSession(runtime.store.db, { name });
+    const log = session && join((await openSandbox(runtime, sandboxIdOf(session))).folder, "soak.txt");
+    if (log && readIfThere(log)?.includes("3: ")) return;
+    await sleep(50);
+  }
+  throw failed();
+}
+
+const failed = () =>
+  new OffshootError("refused", "A step of the demo failed; its output is above.", "Run 'offshoot doctor'.");
+
+const quote = (word: string) => (/^[\w./-]+$/.test(word) ? word : `"${word.replace(/["$`\\]/g, "\\$&")}"`);
+
+/** Narrates, and runs commands where the person can see them. */
+class Stage {
+  readonly #screen: Screen;
+  readonly #home: string;
+  readonly #cwd: string;
+
+  constructor(screen: Screen, home: string, cwd: string) {
+    this.#screen = screen;
+    this.#home = home;
+    this.#cwd = cwd;
+  }
+
+  async say(text: string): Promise<void> {
+    if (this.#screen.isTerminal) await sleep(1200);
+    this.#screen.line(`\n${this.#screen.paint(["blue", "bold"], `# ${text}`)}`);
+  }
+
+  start(...args: string[]): ChildProcess {
+    return this.spawn(["offshoot", ...args], [main, ...args]);
+  }
+
+  run(...args: string[]): Promise<void> {
+    return this.finish(this.start(...args));
+  }
+
+  /** Runs Node with `args`, and shows that as the command `shown`. */
+  spawn(shown: readonly string[], args: readonly string[]): ChildProcess {
+    this.#screen.line(this.#screen.paint("bold", `$ ${shown.map(quote).join(" ")}`));
+    const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
+    const env = { ...withoutGitLocations(process.env), PATH, OFFSHOOT_HOME: this.#home };
+    return spawn(process.execPath, args, { cwd: this.#cwd, env, stdio: ["ignore", this.#screen.descriptor, 2] });
+  }
+
+  async finish(child: ChildProcess): Promise<void> {
+    const [code] = await once(child, "exit");
+    if (code !== 0) throw failed();
+  }
+}

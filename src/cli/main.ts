@@ -1,0 +1,31 @@
+#!/usr/bin/env node
+import { CommanderError } from "commander";
+import { exitCodeOf, type Failure, toFailure } from "../core/errors.ts";
+import { Cli } from "./cli.ts";
+import { buildProgram } from "./program.ts";
+
+const args = process.argv.slice(2);
+// Known before parsing, since a mistake in the arguments must be reported as JSON too.
+const ours = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+const cli = new Cli({ json: ours.includes("--json") });
+
+try {
+  await using _ = cli;
+  await buildProgram(cli).parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
+} catch (error) {
+  if (!(error instanceof CommanderError) || error.exitCode !== 0) {
+    const failure = error instanceof CommanderError ? usageFailure(error) : toFailure(error);
+    cli.fail(failure);
+    if (process.env.OFFSHOOT_DEBUG === "1") console.error(error);
+    process.exitCode = exitCodeOf(failure);
+  }
+}
+
+function usageFailure({ code, message }: CommanderError): Failure {
+  const [first = "", ...rest] = message.replace(/^error: /, "").split("\n");
+  const command = code === "commander.unknownCommand" ? undefined : ours.find((arg) => !arg.startsWith("-"));
+  const help = `See 'offshoot ${command ? `${command} ` : ""}--help'.`;
+  const problem = code === "commander.help" ? "No command was given" : first.charAt(0).toUpperCase() + first.slice(1);
+  const suggestion = rest.join(" ").replace(/^\((.*)\)$/, "$1 ");
+  return { code: "bad_input", message: problem.replace(/\.?$/, "."), hint: suggestion + help };
+}

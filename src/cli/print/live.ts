@@ -1,0 +1,103 @@
+import type { RunEvent } from "../../run/events.ts";
+import { viewEntry } from "../../sessions/views.ts";
+import type { Flow } from "./flow.ts";
+import { fit, oneLine } from "./layout.ts";
+import type { Screen } from "./screen.ts";
+import { Transcript } from "./transcript.ts";
+
+const frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+
+/** Prints a run as it happens: the same transcript that `show` gives, and on a terminal a line that says what is going on. */
+export class LiveView implements Disposable {
+  readonly #screen: Screen;
+  readonly #transcript: Transcript;
+  readonly #notice: (text: string) => void;
+  readonly #timer: NodeJS.Timeout | undefined;
+  /** Of the last entry so far, which tells what number a streaming reply will get. */
+  #seq: number;
+  /** The reply that is being printed. */
+  #flow: Flow | undefined;
+  #activity = { label: "starting", detail: "", since: Date.now() };
+  #isStatusShown = false;
+
+  constructor(screen: Screen, seq: number, notice: (text: string) => void) {
+    this.#screen = screen;
+    this.#transcript = new Transcript(screen);
+    this.#seq = seq;
+    this.#notice = notice;
+    this.#timer = screen.isTerminal ? setInterval(() => this.#drawStatus(), 100) : undefined;
+  }
+
+  show(event: RunEvent): void {
+    switch (event.type) {
+      case "entry": {
+        const [entry, wasStreamed] = [viewEntry(event.entry), this.#flow !== undefined];
+        this.pause();
+        if (wasStreamed && entry.kind === "assistant") this.#transcript.finishReply(entry);
+        else this.#transcript.print(entry);
+        this.#seq = entry.seq;
+        this.doing(entry.toolCalls?.length ? "working" : "waiting for the model");
+        break;
+      }
+      case "text":
+        if (!this.#flow && !event.delta.trim()) break;
+        this.#clearStatus();
+        this.#flow ??= this.#transcript.begin(this.#seq + 1, "assistant");
+        this.#flow.add(event.delta);
+        break;
+      case "reasoning":
+      case "tool_output":
+        if (event.type === "reasoning") this.#activity.label = "thinking";
+        this.#activity.detail = (this.#activity.detail + event.delta).slice(-500);
+        break;
+      case "tool_start":
+        this.doing(oneLine(event.tool));
+        break;
+      case "retry":
+        this.#notice(
+          `${event.reason} Trying again in ${Math.ceil(event.delayMs / 1000)} s (${event.attempt + 1} of ${event.maxAttempts}).`,
+        );
+        break;
+      case "notice":
+        this.#notice(event.text);
+        break;
+    }
+  }
+
+  doing(label: string): void {
+    this.#activity = { label, detail: "", since: Date.now() };
+  }
+
+  /** Ends the line in progress, so that something else can be printed. */
+  pause(): void {
+    this.#clearStatus();
+    this.#flow?.end();
+    this.#flow = undefined;
+  }
+
+  #drawStatus(): void {
+    if (this.#flow) return;
+    const { label, detail, since } = this.#activity;
+    const elapsedMs = Date.now() - since;
+    const latest = oneLine(
+      detail
+        .trimEnd()
+        .split(/[\r\n]/)
+        .at(-1) ?? "",
+    );
+    const seconds = elapsedMs < 2000 ? "" : ` ${Math.floor(elapsedMs / 1000)}s`;
+    const text = `     ${frames[Math.floor(elapsedMs / 100) % frames.length]} ${label}${seconds}  ${latest}`;
+    this.#screen.write(`\r${this.#screen.paint("dim", fit(text, this.#screen.columns - 1))}\x1b[K`);
+    this.#isStatusShown = true;
+  }
+
+  #clearStatus(): void {
+    if (this.#isStatusShown) this.#screen.write("\r\x1b[K");
+    this.#isStatusShown = false;
+  }
+
+  [Symbol.dispose](): void {
+    clearInterval(this.#timer);
+    this.pause();
+  }
+}

@@ -1,0 +1,56 @@
+import { plural, printable } from "../../core/text.ts";
+import type { EntryView, RunResult } from "../../sessions/views.ts";
+import type { Cli } from "../cli.ts";
+import { formatUsage, printNext } from "./layout.ts";
+import type { Screen } from "./screen.ts";
+
+/** How a run ended, and what to do next. */
+export function printOutcome(cli: Cli, result: RunResult, thread: readonly EntryView[]): void {
+  const { out } = cli;
+  const { name, branch } = result.session;
+  const entries = thread.filter(({ runId, kind }) => runId === result.runId && kind !== "note");
+  const changed = new Set(entries.flatMap((entry) => entry.changed)).size;
+  const turns = entries.filter(({ kind }) => kind === "assistant").length;
+  const facts = [
+    plural(turns, "turn"),
+    ...(changed ? [`${plural(changed, "file")} changed`] : []),
+    ...formatUsage(result.usage),
+  ];
+  const [word, style] = outcomes[result.status];
+  out.line(`\n${out.paint([style, "bold"], word)}  ${out.paint("dim", facts.join(" · "))}`);
+  if (result.error) cli.explain(result.error);
+  printCancelled(out, result.cancelled);
+
+  const goOn = [`offshoot run --session ${name} "…"`, "go on"] as const;
+  const review = [
+    [`offshoot diff ${name}`, "review the work"] as const,
+    ...(branch ? [[`offshoot merge ${name}`, "land it"] as const] : []),
+  ];
+  if (result.question) printNext(out, answersTo(name, result.question));
+  else printNext(out, changed && result.status === "completed" ? [...review, goOn] : [goOn]);
+}
+
+const outcomes = {
+  completed: ["Done", "green"],
+  failed: ["Failed", "red"],
+  max_turns: ["Out of turns", "yellow"],
+  max_cost: ["Out of budget", "yellow"],
+  waiting: ["Waiting for you", "yellow"],
+  stopped: ["Stopped", "yellow"],
+} as const;
+
+export function printCancelled(screen: Screen, prompts: readonly string[] = []): void {
+  for (const text of prompts) printHandedBack(screen, "This queued prompt was cancelled", text);
+}
+
+export function printHandedBack(screen: Screen, why: string, prompt: string | undefined): void {
+  if (prompt) screen.line(`${why}:\n${printable(prompt).replace(/^/gm, "  ")}`);
+}
+
+export function answersTo(name: string, { wants }: EntryView): [string, string][] {
+  if (wants === "answer") return [[`offshoot answer ${name} "…"`, "answer, and go on"]];
+  return [
+    [`offshoot approve ${name}`, "run the call, and go on"],
+    [`offshoot deny ${name}`, "go on without it"],
+  ];
+}

@@ -1,0 +1,160 @@
+import { formatBytes, listSome, plural, printable } from "../../core/text.ts";
+import type { CallView, EntryView } from "../../sessions/views.ts";
+import { Flow } from "./flow.ts";
+import { fit, oneLine } from "./layout.ts";
+import type { Screen, Style } from "./screen.ts";
+
+/** Room for a `seq` and a mark. */
+const indent = 7;
+const shownLines = 8;
+const longestLine = 400;
+
+const marks: Record<EntryView["kind"], [string, Style]> = {
+  user: ["›", ["cyan", "bold"]],
+  assistant: ["●", "magenta"],
+  tool_result: ["✓", "green"],
+  question: ["?", ["yellow", "bold"]],
+  approval: ["✓", "green"],
+  note: ["·", "dim"],
+  compaction: ["≡", "dim"],
+  end: ["■", "yellow"],
+};
+
+/** Prints entries, each under its `seq`. Unless `full`, tools' output is cut to a few lines. */
+export class Transcript {
+  readonly #screen: Screen;
+  readonly #full: boolean;
+
+  constructor(screen: Screen, { full = false } = {}) {
+    this.#screen = screen;
+    this.#full = full;
+  }
+
+  print(entry: EntryView): void {
+    const { seq, kind, text } = entry;
+    if (kind === "tool_result") this.#result(entry);
+    else if (kind === "assistant") this.#reply(entry);
+    else if (kind === "compaction" && !this.#full)
+      this.#text(seq, kind, "The entries above were summarised for the model.", "dim");
+    else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);
+    else this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "note" ? "dim" : undefined);
+    this.#footnotes(entry);
+  }
+
+  /** Begins an entry whose text is still to come. */
+  begin(seq: number, kind: EntryView["kind"], style?: Style): Flow {
+    if (kind === "user" || kind === "assistant") this.#screen.line();
+    this.#screen.write(this.#gutter(seq, ...marks[kind]));
+    return new Flow(this.#screen, indent, style);
+  }
+
+  /** The rest of a reply whose text has been printed. */
+  finishReply(entry: EntryView): void {
+    for (const call of entry.toolCalls ?? []) this.#call(call, " ".repeat(indent));
+    this.#footnotes(entry);
+  }
+
+  #text(seq: number, kind: EntryView["kind"], text: string, style?: Style): void {
+    const flow = this.begin(seq, kind, style);
+    flow.add(text);
+    flow.end();
+  }
+
+  #reply({ seq, text, reasoning, toolCalls = [] }: EntryView): void {
+    const isSilent = !text.trim() && toolCalls.length > 0;
+    if (isSilent) this.#screen.line();
+    else this.#text(seq, "assistant", text.trim() || "(no reply)", text.trim() ? undefined : "dim");
+    for (const [index, call] of toolCalls.entries()) {
+      this.#call(call, isSilent && index === 0 ? this.#gutter(seq, ...marks.assistant) : " ".repeat(indent));
+    }
+    if (this.#full && reasoning) this.#block(`Reasoning: ${reasoning}`.split("\n"), "dim");
+  }
+
+  #call({ name, input }: CallView, start: string): void {
+    const args = argumentsOf(input);
+    const [first = "", ...rest] = printable(gist(name, args) ?? input)
+      .trim()
+      .split("\n");
+    const tool = oneLine(name);
+    this.#screen.line(`${start}${this.#screen.paint("bold", tool)} ${this.#fit(first, tool.length + 1)}`.trimEnd());
+    this.#block(rest);
+    if (name !== "edit" && !(name === "write" && this.#full)) return;
+    const lines = (text: unknown, sign: string) =>
+      typeof text === "string" && text
+        ? text
+            .trimEnd()
+            .split("\n")
+            .map((line) => `${sign} ${line}`)
+        : [];
+    this.#block(lines(args.old_text, "-"), "red");
+    this.#block(lines(args.new_text ?? args.content, "+"), "green");
+  }
+
+  #result({ seq, tool = "", text, status, isError }: EntryView): void {
+    const lines = text.trimEnd().split("\n");
+    const mark: [string, Style] = !isError ? marks.tool_result : status === "error" ? ["✗", "red"] : ["!", "yellow"];
+    const hasBody = this.#full || isError || tool === "bash" || tool === "ask";
+    const summary = lines.length === 1 ? oneLine(text) : hasBody ? "" : plural(lines.length, "line");
+    const name = oneLine(tool) + (status === "interrupted" ? " interrupted" : "");
+    this.#screen.line(
+      `${this.#gutter(seq, ...mark)}${name} ${this.#screen.paint("dim", this.#fit(summary, name.length + 1))}`.trimEnd(),
+    );
+    // A command's verdict is at its end.
+    if (hasBody && lines.length > 1) this.#block(lines, "dim", tool === "bash" ? "end" : "start");
+  }
+
+  #footnotes({ changed, labels, attachments = [], finish }: EntryView): void {
+    const note = (style: Style, text: string) =>
+      this.#screen.line(" ".repeat(indent) + this.#screen.paint(style, oneLine(text)));
+    for (const { name, bytes } of attachments) note("dim", `attached ${name} (${formatBytes(bytes)})`);
+    if (finish === "length") note("yellow", "Cut off by the output limit.");
+    if (finish === "refusal") note("yellow", "Ended by the provider's content filter.");
+    if (changed.length > 0) note("yellow", `changed ${listSome(changed, this.#full ? Infinity : 8)}`);
+    if (labels) note("cyan", `label ${labels.join(", ")}`);
+  }
+
+  #block(lines: readonly string[], style?: Style, keep: "start" | "end" = "start"): void {
+    const hidden = this.#full || lines.length <= shownLines + 1 ? 0 : lines.length - shownLines;
+    const shown = keep === "start" ? lines.slice(0, lines.length - hidden) : lines.slice(hidden);
+    const print = (text: string, how?: Style) =>
+      this.#screen.line((" ".repeat(indent) + (how ? this.#screen.paint(how, text) : text)).trimEnd());
+    if (hidden && keep === "end") print(`… ${plural(hidden, "earlier line")}`, "dim");
+    for (const line of shown) print(this.#fit(printable(line).replaceAll("\t", "  ")), style);
+    if (hidden && keep === "start") print(`… ${plural(hidden, "more line")}`, "dim");
+  }
+
+  #gutter(seq: number, mark: string, style: Style): string {
+    return `${this.#screen.paint("dim", String(seq).padStart(indent - 3))} ${this.#screen.paint(style, mark)} `;
+  }
+
+  #fit(text: string, used = 0): string {
+    return this.#full ? text : fit(text, Math.min(longestLine, Math.max(20, this.#screen.columns - indent - used)));
+  }
+}
+
+function argumentsOf(input: string): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(input) };
+  } catch {
+    return {};
+  }
+}
+
+/** What a person wants to know of a call to a built-in tool. */
+function gist(
+  tool: string,
+  { command, path, pattern, question, background }: Record<string, unknown>,
+): string | undefined {
+  const main = {
+    bash: command,
+    read: path,
+    write: path,
+    edit: path,
+    grep: pattern,
+    glob: pattern,
+    ask: question && "",
+  }[tool];
+  if (typeof main !== "string") return undefined;
+  if (main === pattern && typeof path === "string") return `${main} in ${path}`;
+  return background === true ? `(in the background) ${main}` : main;
+}

@@ -1,0 +1,214 @@
+// Every command and flag. Each command's code is loaded only when it runs, which keeps the start quick.
+import { createRequire } from "node:module";
+import { Command, Option } from "commander";
+import { amount, wholeNumber, withChoices, withPromptOptions } from "./arguments.ts";
+import type { Cli } from "./cli.ts";
+
+const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+
+const runs = () => import("./commands/runs.ts");
+const looking = () => import("./commands/looking.ts");
+const work = () => import("./commands/work.ts");
+const sessions = () => import("./commands/sessions.ts");
+const cleaning = () => import("./commands/cleaning.ts");
+const setUp = () => import("./commands/set-up.ts");
+
+export function buildProgram(cli: Cli): Command {
+  const program = new Command("offshoot")
+    .description(
+      "Run coding agents on branches of their own. Resume after any crash; fork or rewind at any message, files included.",
+    )
+    .version(version)
+    .option("--json", "print one JSON value on stdout; progress goes to stderr")
+    .helpCommand(false)
+    .configureHelp({
+      showGlobalOptions: true,
+      subcommandTerm: (command) => `${command.name()} ${command.usage().replace("[options]", "").trim()}`,
+    })
+    .configureOutput({ writeErr: () => {} })
+    .addHelpText(
+      "after",
+      "\n<session> is a name or an id, or the start of one. <ref> is an entry's number, id or label.\nStart with 'offshoot demo', which needs no key.",
+    )
+    .exitOverride();
+  addRunning(program.commandsGroup("Run:"), cli);
+  addLooking(program.commandsGroup("Look:"), cli);
+  addLanding(program.commandsGroup("Land the work:"), cli);
+  addTidying(program.commandsGroup("Tidy up:"), cli);
+  addSettingUp(program.commandsGroup("Set up:"), cli);
+  return program;
+}
+
+function addRunning(program: Command, cli: Cli): void {
+  const newOnly = ["name", "base", "withChanges"];
+  withPromptOptions(
+    program
+      .command("run <prompt>")
+      .summary("start a session on its own branch, or prompt one")
+      .description(
+        "Start a session in a checkout of its own, or send one its next prompt. A prompt of - is read from stdin.",
+      )
+      .optionsGroup("For a new session:")
+      .option("--name <name>", "its name")
+      .option("--base <branch>", "start from this branch, not from HEAD")
+      .option("--with-changes", "bring your uncommitted work along")
+      .option("--here", "work in the current folder itself, git or not")
+      .optionsGroup("To go on with one:")
+      .addOption(new Option("-s, --session <session>", "prompt that session").conflicts([...newOnly, "continue"]))
+      .addOption(new Option("-c, --continue", "prompt this repository's latest").conflicts(newOnly))
+      .option("--steer", "join the run in progress, instead of queueing behind it"),
+  ).action(async (prompt, options) => (await runs()).run(cli, prompt, options));
+
+  withChoices(
+    program
+      .command("resume [session]")
+      .description("go on with a run that a crash interrupted")
+      .option("--events", "print what happens as JSON lines"),
+  ).action(async (session, options) => (await runs()).resume(cli, session, options));
+
+  withPromptOptions(
+    program
+      .command("fork <session> [prompt]")
+      .description("copy a session, with its files, as of any entry")
+      .addOption(new Option("--at <ref>", "as of this entry; by default, as of now").conflicts("before"))
+      .option("--before <ref>", "as of just before this prompt, which is handed back")
+      .option("--name <name>", "the fork's name"),
+  ).action(async (session, prompt, options) => (await runs()).fork(cli, session, prompt, options));
+
+  program
+    .command("rewind <session>")
+    .description("take a session and its files back to an entry")
+    .addOption(new Option("--to <ref>", "the last entry to keep").conflicts(["before", "undo"]))
+    .addOption(new Option("--before <ref>", "go to just before this prompt, which is handed back").conflicts("undo"))
+    .option("--undo", "return to how it was before the last rewind")
+    .option("--dry-run", "only list what would change")
+    .action(async (session, options) => (await sessions()).rewind(cli, session, options));
+
+  program
+    .command("stop <session>")
+    .description("stop its run, as Ctrl-C does")
+    .action(async (session) => (await runs()).stop(cli, session));
+  program
+    .command("approve <session>")
+    .description("allow the call that it waits on")
+    .action(async (session) => (await runs()).answer(cli, session, { kind: "approve" }));
+  program
+    .command("deny <session> [reason]")
+    .description("refuse the call that it waits on")
+    .action(async (session, text) => (await runs()).answer(cli, session, { kind: "deny", text }));
+  program
+    .command("answer <session> <text>")
+    .description("answer the question that it waits on")
+    .action(async (session, text) => (await runs()).answer(cli, session, { kind: "answer", text }));
+  program
+    .command("compact <session>")
+    .description("summarise its history for the model")
+    .action(async (session) => (await runs()).compact(cli, session));
+}
+
+function addLooking(program: Command, cli: Cli): void {
+  program
+    .command("list")
+    .alias("ls")
+    .description("list this repository's sessions")
+    .option("--all", "those of every repository")
+    .action(async (options) => (await looking()).list(cli, options));
+  program
+    .command("show <session>")
+    .description("print its entries, and the files that each changed")
+    .option("--at <ref>", "as it led up to this entry, which a rewind may have left behind")
+    .option("--full", "leave nothing out")
+    .action(async (session, options) => (await looking()).show(cli, session, options));
+  program
+    .command("tree [session]")
+    .description("draw forks and rewinds")
+    .action(async (session) => (await looking()).tree(cli, session));
+  program
+    .command("search <text...>")
+    .description("find words in prompts, replies, calls and output")
+    .option("--all", "in every repository")
+    .option("--limit <n>", "show at most so many", wholeNumber, 50)
+    .action(async (words, options) => (await looking()).search(cli, words.join(" "), options));
+  program
+    .command("diff <session> [other]")
+    .description("show its work, or what turns it into another")
+    .option("--at <ref>", "take the first session as of this entry")
+    .option("--stat", "only count the lines")
+    .action(async (session, other, options) => (await work()).diff(cli, session, other, options));
+  program
+    .command("path <session>")
+    .description("print its folder")
+    .action(async (session) => (await sessions()).path(cli, session));
+  program
+    .command("exec <session> <command...>")
+    .usage("<session> -- <command...>")
+    .description("run a command of yours in its folder")
+    .action(async (session, command) => (await sessions()).exec(cli, session, command));
+}
+
+function addLanding(program: Command, cli: Cli): void {
+  program
+    .command("commit <session>")
+    .description("commit its work to its branch")
+    .option("-m, --message <text>", "by default, the first line of its prompt")
+    .action(async (session, options) => (await work()).commit(cli, session, options));
+  program
+    .command("merge <session>")
+    .description("land its work on the branch that it started from")
+    .option("--into <branch>", "land it on this branch instead")
+    .option("--squash", "as a single commit")
+    .option("--no-commit", "only stage it in your checkout")
+    .option("-m, --message <text>", "by default, the first line of its prompt")
+    .action(async (session, options) => (await work()).merge(cli, session, options));
+  program
+    .command("sync <session>")
+    .description("merge the branch that it started from into it")
+    .option("--from <branch>", "merge this branch instead")
+    .action(async (session, options) => (await work()).sync(cli, session, options));
+}
+
+function addTidying(program: Command, cli: Cli): void {
+  program
+    .command("label <session> <ref> <text>")
+    .description("give an entry a name")
+    .action(async (session, ref, text) => (await sessions()).label(cli, session, ref, text));
+  program
+    .command("rename <session> <name>")
+    .description("rename it and its branch")
+    .action(async (session, name) => (await sessions()).rename(cli, session, name));
+  program
+    .command("archive <session>")
+    .description("free its folder; it can still be continued")
+    .option("--force", "even if that loses a file too large for checkpoints")
+    .action(async (session, options) => (await cleaning()).archive(cli, session, options));
+  program
+    .command("gc")
+    .description("free all idle folders, and unused data")
+    .option("--older-than <days>", "only the folders of sessions unused for so long", amount)
+    .action(async (options) => (await cleaning()).gc(cli, options));
+  program
+    .command("rm <session>")
+    .description("delete it, its folder and its branch")
+    .option("-f, --force", "even if it holds unmerged work")
+    .action(async (session, options) => (await cleaning()).remove(cli, session, options));
+}
+
+function addSettingUp(program: Command, cli: Cli): void {
+  program
+    .command("demo")
+    .description("see it all work, with no key and no network")
+    .action(async () => (await import("./demo/demo.ts")).demo(cli));
+  program
+    .command("doctor")
+    .description("check git, keys, the store and confinement")
+    .action(async () => (await setUp()).doctor(cli));
+  program
+    .command("agents")
+    .description("list the agents that can be used here")
+    .action(async () => (await setUp()).agents(cli));
+  program
+    .command("trust")
+    .description("use this repository's .offshoot/ settings")
+    .option("--revoke", "stop using them")
+    .action(async (options) => (await setUp()).trust(cli, options));
+}

@@ -1,0 +1,146 @@
+// A machine of one's own for each test: a home, a git repository, a strict provider, and the built command line.
+import { execFileSync, spawn } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { expect } from "vitest";
+import { removeFolder } from "../../src/sandbox/disk.ts";
+import { call, models, say, startProvider } from "./provider/index.ts";
+
+export const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+/** Polls until `check` gives something truthy, and returns that. Only a test that is failing meets the time limit. */
+export async function until(check, what = String(check)) {
+  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
+    const value = await check();
+    if (value) return value;
+  }
+  throw new Error(`Gave up waiting for ${what}`);
+}
+
+export const bash = (command, more = {}) => call("bash", { command, ...more });
+export const write = (path, content) => call("write", { path, content });
+
+export function writeFiles(folder, files) {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+}
+
+/** A file's text, or undefined if it is not there. */
+export const textAt = (...path) => (existsSync(join(...path)) ? readFileSync(join(...path), "utf8") : undefined);
+
+/** `files` are the first commit of `repo`; with `git: false` it is a plain folder. */
+export async function createWorld({
+  files = { a: "0\n" },
+  git: withGit = true,
+  env: more = {},
+  provider: options,
+} = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-test-")));
+  const [home, repo] = [join(root, "offshoot"), join(root, "repo")];
+  const provider = await startProvider(options);
+  const env = {
+    PATH: process.env.PATH,
+    HOME: join(root, "user"),
+    GIT_CONFIG_NOSYSTEM: "1",
+    OFFSHOOT_HOME: home,
+    OFFSHOOT_MODEL: models.anthropic,
+    ...provider.env,
+    ...more,
+  };
+  const gitConfig =
+    '[user]\nname = Test\nemail = test@localhost\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n';
+  writeFiles(env.HOME, { ".gitconfig": gitConfig });
+  // Whether this machine has bubblewrap must not show in what the tests read.
+  writeFiles(home, { "told-unconfined": "" });
+  mkdirSync(repo);
+  writeFiles(repo, files);
+  const children = new Set();
+
+  /** The last argument may be options: `cwd`, `env`, and for the command line `input`. */
+  const split = (args) => (typeof args.at(-1) === "object" ? [args.slice(0, -1), args.at(-1)] : [args, {}]);
+  const spawnOptions = (options) => ({ cwd: resolve(world.repo, options.cwd ?? "."), env: { ...env, ...options.env } });
+
+  const world = {
+    ...{ root, home, repo, env, provider },
+
+    git(...all) {
+      const [args, options] = split(all);
+      return execFileSync("git", args, { ...spawnOptions(options), encoding: "utf8", stdio: "pipe" }).trimEnd();
+    },
+
+    /** Writes files in the user's checkout, and commits all that has changed there. */
+    commit(changes, message = "Change") {
+      writeFiles(world.repo, changes);
+      world.git("add", "--all");
+      world.git("commit", "--quiet", "--allow-empty", "--message", message);
+    },
+
+    /** Starts the command line. `stdout` and `stderr` grow as it prints, and `done` gives how it ended. */
+    start(...all) {
+      const [args, options] = split(all);
+      const child = spawn(process.execPath, [main, ...args.map(String)], spawnOptions(options));
+      children.add(child);
+      child.stdin.on("error", () => {}).end(options.input);
+      const started = {
+        pid: child.pid,
+        stdout: "",
+        stderr: "",
+        done: new Promise((done) => {
+          child.on("close", (code, signal) => done({ code, signal, stdout: started.stdout, stderr: started.stderr }));
+        }),
+        kill(signal = "SIGKILL") {
+          child.kill(signal);
+          return started.done;
+        },
+      };
+      for (const stream of ["stdout", "stderr"]) {
+        child[stream].setEncoding("utf8").on("data", (text) => {
+          started[stream] += text;
+        });
+      }
+      return started;
+    },
+
+    offshoot: (...args) => world.start(...args).done,
+
+    /** Runs it with `--json`, and gives the value. It must exit with `exit`, by default 0. */
+    async json(...all) {
+      const [args, options] = split(all);
+      const { code, stdout, stderr } = await world.offshoot("--json", ...args, options);
+      expect(code, `offshoot ${args.join(" ")}\n${stdout}${stderr}`).toBe(options.exit ?? 0);
+      return JSON.parse(stdout);
+    },
+
+    /** A new session's first run, in which the model makes these replies and then says that it is done. */
+    async begin(name, text, ...replies) {
+      provider.reply(...replies, say(`Done: ${text}`));
+      return world.json("run", text, "--name", name);
+    },
+
+    /** The same for a session's next run. */
+    async prompt(name, text, ...replies) {
+      provider.reply(...replies, say(`Done: ${text}`));
+      return world.json("run", text, "--session", name);
+    },
+
+    entries: async (name) => (await world.json("show", name)).entries,
+    path: async (name) => (await world.json("path", name)).path,
+
+    async [Symbol.asyncDispose]() {
+      for (const child of children) child.kill("SIGKILL");
+      await provider[Symbol.asyncDispose]();
+      removeFolder(root);
+      expect(provider.refusals).toEqual([]);
+    },
+  };
+  if (withGit) {
+    world.git("init", "--quiet");
+    world.commit({}, "First");
+  }
+  return world;
+}
