@@ -26,6 +26,7 @@ function usageFailure({ code, message }: CommanderError): Failure {
   const command = code === "commander.unknownCommand" ? undefined : ours.find((arg) => !arg.startsWith("-"));
   const help = `See 'offshoot ${command ? `${command} ` : ""}--help'.`;
   const problem = code === "commander.help" ? "No command was given" : first.charAt(0).toUpperCase() + first.slice(1);
-  const suggestion = rest.join(" ").replace(/^\((.*)\)$/, "$1 ");
+  const quoting = code === "commander.excessArguments" ? "Put text of several words in quotes. " : "";
+  const suggestion = quoting + rest.join(" ").replace(/^\((.*)\)$/, "$1 ");
   return { code: "bad_input", message: problem.replace(/\.?$/, "."), hint: suggestion + help };
 }

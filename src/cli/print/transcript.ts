@@ -90,11 +90,13 @@ export class Transcript {
     this.#block(lines(args.new_text ?? args.content, "+"), "green");
   }
 
-  #result({ seq, tool = "", text, status, isError }: EntryView): void {
+  #result({ seq, tool = "", text, status, isError, changed }: EntryView): void {
     const lines = text.trimEnd().split("\n");
     const mark: [string, Style] = !isError ? marks.tool_result : status === "error" ? ["✗", "red"] : ["!", "yellow"];
     const hasBody = this.#full || isError || tool === "bash" || tool === "ask";
-    const summary = lines.length === 1 ? oneLine(text) : hasBody ? "" : plural(lines.length, "line");
+    const brief = lines.length === 1 ? oneLine(text) : hasBody ? "" : plural(lines.length, "line");
+    // The list of changed files says it better.
+    const summary = !hasBody && changed.length > 0 ? "" : brief;
     const name = oneLine(tool) + (status === "interrupted" ? " interrupted" : "");
     this.#screen.line(
       `${this.#gutter(seq, ...mark)}${name} ${this.#screen.paint("dim", this.#fit(summary, name.length + 1))}`.trimEnd(),
