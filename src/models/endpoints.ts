@@ -1,6 +1,8 @@
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
+import { patientFetch } from "./fetch.ts";
 import type { Endpoint } from "./model.ts";
+import { proxyFor } from "./proxy.ts";
 
 interface Provider {
   readonly protocol: "anthropic" | "openai" | "google" | "chat";
@@ -123,6 +125,7 @@ export function endpointOf(name: ProviderName, env: Environment): Endpoint {
     urlVariable: address.variable,
     keyVariable: key.variable,
     key: () => key.value,
+    fetch: patientFetch(proxyFor(url, env)),
   };
 }
 

@@ -2,7 +2,6 @@ import { estimateTokens } from "../core/context-size.ts";
 import type { AssistantBody } from "../core/entries.ts";
 import { digList, digNumber, digText } from "./dig.ts";
 import { Fault } from "./fault.ts";
-import { patientFetch } from "./fetch.ts";
 import type { Attempt, Endpoint, Model } from "./model.ts";
 
 /** A lower count is a placeholder. */
@@ -50,7 +49,7 @@ function textTokens({ prompt, tools }: Attempt): number {
 async function loadedWindow(endpoint: Endpoint, name: string, signal: AbortSignal): Promise<number | undefined> {
   const key = endpoint.key();
   try {
-    const response = await patientFetch(`${endpoint.baseUrl.replace(/\/v1$/, "")}/api/ps`, {
+    const response = await endpoint.fetch(`${endpoint.baseUrl.replace(/\/v1$/, "")}/api/ps`, {
       headers: key ? { authorization: `Bearer ${key}` } : {},
       signal: AbortSignal.any([signal, AbortSignal.timeout(5_000)]),
     });

@@ -1,5 +1,4 @@
 import type { JSONObject, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import { patientFetch } from "../fetch.ts";
 import type { Attempt } from "../model.ts";
 import { thinkingBudgets } from "../thinking.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
@@ -10,7 +9,7 @@ const leastBudget = 1_024;
 export const anthropic: Protocol = {
   async adapter(modelId, endpoint) {
     const { createAnthropic } = await import("@ai-sdk/anthropic");
-    return createAnthropic({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: patientFetch })(modelId);
+    return createAnthropic({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: endpoint.fetch })(modelId);
   },
 
   rules(modelId, contextWindow) {

@@ -1,6 +1,5 @@
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { patientFetch } from "../fetch.ts";
 import type { Endpoint } from "../model.ts";
 import { type ChatBody, fitChatBody, type SendReasoning, sendReasoningModes } from "./chat-body.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
@@ -17,7 +16,7 @@ export const chat: Protocol = {
       name: "google",
       baseURL: endpoint.baseUrl,
       apiKey: endpoint.key(),
-      fetch: patientFetch,
+      fetch: endpoint.fetch,
       includeUsage: true,
       metadataExtractor: reasoningDetails,
       transformRequestBody: (body) => fitChatBody(body as ChatBody, server),

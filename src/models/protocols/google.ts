@@ -1,12 +1,11 @@
 import type { JSONObject } from "@ai-sdk/provider";
-import { patientFetch } from "../fetch.ts";
 import { type ThinkingLevel, thinkingBudgets } from "../thinking.ts";
 import { megabytes, type Protocol, pdfType } from "./protocol.ts";
 
 export const google: Protocol = {
   async adapter(modelId, endpoint) {
     const { createGoogleGenerativeAI: create } = await import("@ai-sdk/google");
-    return create({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: patientFetch })(modelId);
+    return create({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: endpoint.fetch })(modelId);
   },
 
   rules(modelId) {

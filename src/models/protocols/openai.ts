@@ -1,4 +1,3 @@
-import { patientFetch } from "../fetch.ts";
 import type { ThinkingLevel } from "../thinking.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 
@@ -8,7 +7,9 @@ export const openai: Protocol = {
 
   async adapter(modelId, endpoint) {
     const { createOpenAI } = await import("@ai-sdk/openai");
-    return createOpenAI({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: patientFetch }).responses(modelId);
+    return createOpenAI({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: endpoint.fetch }).responses(
+      modelId,
+    );
   },
 
   rules(modelId) {
