@@ -1,11 +1,10 @@
 import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import { callModel } from "../models/call.ts";
-import { windowOf } from "../models/window.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import type { StepContext } from "./context.ts";
 import { folderNotes } from "./notes.ts";
-import { isNearWindow, summarize } from "./summarize.ts";
+import { isCompactionDue, summarize } from "./summarize.ts";
 
 /** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
 export async function takeTurn(context: StepContext): Promise<void> {
@@ -25,8 +24,7 @@ export async function takeTurn(context: StepContext): Promise<void> {
   // One compaction on our own estimate, one more on the provider's word, and then it is an error and not a loop.
   const compactions =
     journal.entries.length - 1 - journal.entries.findLastIndex((entry) => entry.kind !== "compaction");
-  const isNear = () => isNearWindow(request.entries, request.system, request.tools, windowOf(model, request));
-  if (compactions === 0 && isNear() && (await compact("near_window"))) return;
+  if (compactions === 0 && isCompactionDue(model, request) && (await compact("near_window"))) return;
   try {
     const reply = await callModel(model, request);
     crashPoint("reply_received");

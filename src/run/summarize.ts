@@ -13,7 +13,7 @@ const fullShare = 0.8;
 const keptShare = 0.25;
 const mostKeptTokens = 20_000;
 
-/** Whether the next request should be compacted first. A window that is not known is never near. */
+/** Whether the next request nearly fills the window. A window that is not known is never near. */
 export function isNearWindow(
   entries: readonly Entry[],
   system: string,
@@ -22,6 +22,22 @@ export function isNearWindow(
 ): boolean {
   return contextWindow !== undefined && contextTokens(entries, system, tools) > contextWindow * fullShare;
 }
+
+/**
+ * Where it is the system prompt, the tools and the prompt that fill the window, a compaction would free next to
+ * nothing, and be due again at the next turn. So one is due only when it can free well more than is still free.
+ */
+export function isCompactionDue(model: Model, request: ModelRequest): boolean {
+  const { entries, system, tools } = request;
+  const window = windowOf(model, request);
+  if (window === undefined || !isNearWindow(entries, system, tools, window)) return false;
+  const context = entries.slice(contextOf(entries).start);
+  const replaceable = estimateEntries(context) - estimateEntries(promptsOf(context, latestRunId(entries)));
+  return replaceable > 2 * (window - contextTokens(entries, system, tools));
+}
+
+const latestRunId = (entries: readonly Entry[]): string | null =>
+  entries.findLast((entry) => entry.runId !== null)?.runId ?? null;
 
 export interface SummaryRequest extends ModelRequest {
   /**
@@ -40,7 +56,7 @@ export async function summarize(model: Model, request: SummaryRequest): Promise<
   const { compaction, start } = contextOf(entries);
   const context = entries.slice(start);
   const window = windowOf(model, request);
-  const runId = reason === "command" ? null : (entries.findLast((entry) => entry.runId !== null)?.runId ?? null);
+  const runId = reason === "command" ? null : latestRunId(entries);
   const prompts = promptsOf(entries, runId);
 
   const fixed = estimatePreamble(system, tools) + estimateEntries(prompts);
