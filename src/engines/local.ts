@@ -1,6 +1,6 @@
 // The local engine: whichever process gets a session's lease advances it, and the others watch.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { InboxRow } from "../core/inbox.ts";
+import { type InboxRow, isKind } from "../core/inbox.ts";
 import { advance } from "../run/advance.ts";
 import type { OnEvent } from "../run/events.ts";
 import { sessionGone } from "../run/journal.ts";
@@ -11,11 +11,17 @@ import { readInbox } from "../store/inbox.ts";
 import { type Lease, sessionResource } from "../store/leases.ts";
 import { getSession, type SessionRecord } from "../store/sessions.ts";
 import { readEntries } from "../store/threads.ts";
+import { callOff, stopOnAbort } from "./call-off.ts";
 
 const pollMs = 50;
 
-export interface FollowOptions {
+export interface Watch {
   readonly onEvent?: OnEvent;
+  /** Aborting it stops the run; or, if the prompt is queued behind one that another advances, withdraws the prompt. */
+  readonly signal?: AbortSignal;
+}
+
+export interface FollowOptions extends Watch {
   /** Entries after this `seq` are shown. */
   readonly after: number;
   /** Stop watching another process at this time, in Unix milliseconds. */
@@ -33,9 +39,13 @@ export async function follow(
   options: FollowOptions,
 ): Promise<void> {
   const { db, leases } = host.store;
-  const { onEvent, deadline = Infinity } = options;
+  const { onEvent, signal, deadline = Infinity } = options;
   let seen = options.after;
   while (Date.now() < deadline) {
+    if (signal?.aborted) {
+      const stop = await callOff(host.store, sessionId, row);
+      return stop && follow(host, sessionId, stop, { onEvent, deadline, after: seen });
+    }
     await using lease = await leases.tryAcquire(sessionResource(sessionId));
     // The inbox is read first: a row leaves it in the transaction that opens its run.
     const inbox = await readInbox(db, sessionId);
@@ -46,8 +56,10 @@ export async function follow(
       seen = entry.seq;
     }
     if (isSeenThrough(row, inbox, session)) return;
-    if (lease && (await drive(host, session, lease, onEvent))) return;
-    await sleep(pollMs);
+    if (lease && row.input.kind !== "stop" && (await drive(host, session, lease, options))) return;
+    // A stop waits for no folder, and whoever sends one takes up no prompt that came after it.
+    if (lease && inbox.some(isKind("stop"))) await advance(host, sessionId, lease, { maxSteps: 1 });
+    else await sleep(pollMs);
   }
 }
 
@@ -61,12 +73,13 @@ export async function drive(
   host: SandboxHost,
   session: SessionRecord,
   lease: Lease,
-  onEvent?: OnEvent,
+  { onEvent, signal }: Watch,
 ): Promise<boolean> {
   const sandbox = session.sandboxId ? await openSandbox(host, session.sandboxId) : undefined;
   const isHere = sandbox?.record.here === true;
   await using folder = isHere ? await host.store.leases.tryAcquire(folderResource(sandbox.folder)) : undefined;
   if (isHere && !folder) return false;
+  await using _ = stopOnAbort(host.store, session.id, signal);
   await advance(host, session.id, lease, { onEvent });
   return true;
 }

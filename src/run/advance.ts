@@ -50,7 +50,8 @@ export async function advance(
     } catch (error) {
       if (isUnrecordable(error) || step.kind === "stop") throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
-      if (!watch.signal.aborted) await failRun(context, step, toFailure(error));
+      // A stop outranks a failure, even one that came before the stop was felt.
+      if (!(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
     }
   }
   return "more";
@@ -75,10 +76,13 @@ function perform(context: StepContext, step: Exclude<Step, { kind: "rest" }>): P
   }
 }
 
+const isStopping = async ({ store }: SandboxHost, sessionId: string): Promise<boolean> =>
+  (await readInbox(store.db, sessionId)).some(isKind("stop"));
+
 /** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
 function watchForStop(host: SandboxHost, sessionId: string, step: Step): { signal: AbortSignal } & Disposable {
   const stop = new AbortController();
-  const check = async () => (await readInbox(host.store.db, sessionId)).some(isKind("stop")) && stop.abort();
+  const check = async () => (await isStopping(host, sessionId)) && stop.abort();
   // If the store fails, so will the step's own commit, which reports it.
   const timer = step.kind === "stop" ? undefined : setInterval(() => check().catch(() => {}), stopPollMs);
   return { signal: stop.signal, [Symbol.dispose]: () => clearInterval(timer) };

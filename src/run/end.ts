@@ -6,7 +6,7 @@ import { takeFromInbox } from "../store/inbox.ts";
 import { getIntent } from "../store/intents.ts";
 import type { StepContext } from "./context.ts";
 import { appendPrompt } from "./deliver.ts";
-import { settleInterrupted } from "./recover.ts";
+import { settleInterrupted, settleWithoutFiles } from "./recover.ts";
 import { appendResult } from "./results.ts";
 
 export async function stopRun(
@@ -32,14 +32,16 @@ export async function failRun(context: StepContext, step: Step, error: Failure):
   const end = { kind: "end", status: "failed", error } as const;
   // The prompt is kept, and does not stay in the inbox to fail the next run too.
   if (step.kind === "deliver") return appendPrompt(context.journal, step.row, [], [end]);
-  await closeCalls(context, "This call was not run, because the run failed first.");
+  // Taking the checkpoint may be the very thing that keeps killing the process.
+  const settle = error.code === "crash_loop" ? settleWithoutFiles : settleInterrupted;
+  await closeCalls(context, "This call was not run, because the run failed first.", settle);
   await context.journal.append([end], { taking: "row" in step ? step.row : undefined });
 }
 
-async function closeCalls(context: StepContext, text: string): Promise<void> {
+async function closeCalls(context: StepContext, text: string, settle = settleInterrupted): Promise<void> {
   for (const open of context.journal.state.openCalls) {
     const intent = await getIntent(context.host.store.db, open.key);
-    if (intent) await settleInterrupted(context, open, intent);
+    if (intent) await settle(context, open, intent);
     else await appendResult(context, open, { status: "not_run", text });
   }
 }

@@ -38,6 +38,11 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
   } catch (error) {
     if (isUnrecordable(error) || !journal.state.openCalls.some(({ key }) => key === open.key)) throw error;
     // A folder that cannot be checkpointed must not keep the call open for ever.
-    await appendResult(context, open, { ...outcome, text: `${outcome.text}\nWhich files it changed is not known.` });
+    await settleWithoutFiles(context, open);
   }
+}
+
+export async function settleWithoutFiles(context: StepContext, open: OpenCall): Promise<void> {
+  const outcome = await endLeftovers(context, open);
+  await appendResult(context, open, { ...outcome, text: `${outcome.text}\nWhich files it changed is not known.` });
 }

@@ -1,11 +1,12 @@
 // Input becomes durable here, before anyone is told that it was taken.
+import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { type InboxRow, type Input, isKind, type PromptInput } from "../core/inbox.ts";
+import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../core/inbox.ts";
 import { sessionGone } from "../run/journal.ts";
 import { putBlobs } from "../store/blobs.ts";
 import { addToInbox, readInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
-import { updateSession } from "../store/sessions.ts";
+import { type SessionRecord, updateSession } from "../store/sessions.ts";
 import { type Message, titleOf } from "./message.ts";
 
 interface Placement {
@@ -27,7 +28,8 @@ export async function acceptPrompt(
   if (!session.title) await updateSession(tx, sessionId, { title: titleOf(message.body.text) });
   const { phase, runId: latest } = session.summary;
   const open = phase === "open" || phase === "waiting" ? latest : null;
-  if (open && open === placement.supersedes && !placement.steer)
+  // A run that has come to a question since then did not lose its holder: it let go.
+  if (open && phase === "open" && open === placement.supersedes && !placement.steer)
     await accept(tx, sessionId, open, { kind: "stop", keepQueued: true });
 
   const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
@@ -37,6 +39,24 @@ export async function acceptPrompt(
     message: message.body,
     settings: placement.settings,
   });
+}
+
+/** The first word on a question stands. A different one is refused, or a denial would be taken and the call still run. */
+export async function acceptAnswer(
+  tx: Db,
+  { id, name }: SessionRecord,
+  runId: string,
+  input: AnswerInput,
+): Promise<InboxRow> {
+  const session = await updateSession(tx, id, {});
+  if (!session) throw sessionGone();
+  const first = (await readInbox(tx, id))
+    .filter(isKind("answer"))
+    .find((row) => row.input.questionId === input.questionId);
+  if (first?.input.accepted === input.accepted && first.input.text === input.text) return first;
+  if (!first && session.summary.phase === "waiting") return accept(tx, id, runId, input);
+  const hint = `Go on with 'offshoot resume ${name}', or end the run with 'offshoot stop ${name}'.`;
+  throw new OffshootError("refused", `What ${name} asked has been settled already.`, hint);
 }
 
 export async function accept(db: Db, sessionId: string, runId: string, input: Input): Promise<InboxRow> {

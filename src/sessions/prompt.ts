@@ -4,26 +4,21 @@ import { foldThread, questionOf } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
 import { type InboxRow, isKind } from "../core/inbox.ts";
 import { wellFormed } from "../core/text.ts";
-import { drive, follow } from "../engines/local.ts";
-import type { OnEvent } from "../run/events.ts";
+import { drive, follow, type Watch } from "../engines/local.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
-import { readInbox, takeFromInbox } from "../store/inbox.ts";
+import { readInbox } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";
 import { type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry, lastEntry, readEntries } from "../store/threads.ts";
-import { accept, acceptPrompt } from "./accept.ts";
+import { accept, acceptAnswer, acceptPrompt } from "./accept.ts";
 import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
 import { checkFolderFree, folderBusy, holdSession } from "./hold.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 import type { Runtime } from "./runtime.ts";
 import { type RunResult, resultOf, viewSession } from "./views.ts";
 
-export interface Watch {
-  readonly onEvent?: OnEvent;
-  /** Aborting it stops the run; or, if the prompt is still queued behind another, withdraws just that prompt. */
-  readonly signal?: AbortSignal;
-}
+export type { Watch };
 
 const stopWaitMs = 30_000;
 
@@ -55,10 +50,7 @@ export async function runToEnd(
   // Another process may have delivered the input already.
   const last = (await lastEntry(db, session.threadId))?.seq ?? 0;
   const after = Math.min(last, ((await getEntry(db, row.entryId))?.seq ?? Infinity) - 1);
-  {
-    await using _ = stopOnAbort(runtime, session, watch.signal, row);
-    await follow(runtime, session.id, row, { onEvent: watch.onEvent, after });
-  }
+  await follow(runtime, session.id, row, { ...watch, after });
   const result = await resultOf(runtime, session, row.runId);
   // A prompt that was withdrawn or cancelled in the queue is handed back to its sender.
   const { input } = row;
@@ -83,8 +75,7 @@ export async function resumeSession(
   if (status === "interrupted" && !isStopping) await checkCanGoOn(runtime, { ...stale, settings });
   await using lease = await holdSession(runtime, stale);
   if (Object.keys(changes).length > 0) await updateSession(store.db, stale.id, { settings });
-  await using _ = stopOnAbort(runtime, stale, options.signal);
-  if (!(await drive(runtime, stale, lease, options.onEvent)))
+  if (!(await drive(runtime, stale, lease, options)))
     throw await folderBusy(runtime, (await sandboxOf(runtime, stale))?.folder ?? "");
   return await resultOf(runtime, stale);
 }
@@ -147,7 +138,7 @@ export async function sendAnswer(
   }
   await checkCanGoOn(runtime, session);
   const input = { kind: "answer", questionId: question.id, accepted: answer.kind !== "deny", text } as const;
-  return accept(runtime.store.db, session.id, question.runId ?? newId(), input);
+  return runtime.store.transaction((tx) => acceptAnswer(tx, session, question.runId ?? newId(), input));
 }
 
 const sandboxOf = async (runtime: Runtime, { sandboxId }: SessionRecord): Promise<Sandbox | undefined> =>
@@ -161,32 +152,4 @@ async function checkCanGoOn(runtime: Runtime, session: SessionRecord, maxCostUsd
   const isHeld = Boolean(await runtime.store.leases.holderOf(sessionResource(session.id)));
   if (sandbox?.record.here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
   return isHeld;
-}
-
-function stopOnAbort(
-  runtime: Runtime,
-  session: SessionRecord,
-  signal: AbortSignal | undefined,
-  row?: InboxRow,
-): AsyncDisposable {
-  const { db } = runtime.store;
-  let stopping: Promise<unknown> | undefined;
-  const stop = async () => {
-    const { summary } = (await updateSession(db, session.id, {})) ?? session;
-    const isBehind = row?.input.kind === "prompt" && summary.phase === "open" && summary.runId !== row.runId;
-    if (isBehind && (await takeFromInbox(db, row))) return;
-    await accept(db, session.id, row?.runId ?? summary.runId ?? newId(), { kind: "stop" });
-  };
-  const onAbort = () => {
-    stopping = stop();
-    stopping.catch(() => {}); // It is thrown on the way out.
-  };
-  if (signal?.aborted) onAbort();
-  else signal?.addEventListener("abort", onAbort, { once: true });
-  return {
-    async [Symbol.asyncDispose]() {
-      signal?.removeEventListener("abort", onAbort);
-      await stopping;
-    },
-  };
 }
