@@ -64,8 +64,10 @@ export async function follow(
 }
 
 function isSeenThrough(row: InboxRow, inbox: readonly InboxRow[], { summary }: SessionRecord): boolean {
-  if (inbox.some(({ entryId }) => entryId === row.entryId)) return false;
-  return row.input.kind === "stop" || summary.runId !== row.runId || summary.phase !== "open";
+  if (row.input.kind === "stop") return !inbox.some(({ entryId }) => entryId === row.entryId);
+  // Not just this row: a steering prompt takes up again a run that seems to be over.
+  if (inbox.some(({ runId }) => runId === row.runId)) return false;
+  return summary.runId !== row.runId || summary.phase !== "open";
 }
 
 /** Advances a session until it rests. False if it works in the user's folder, and another session is running there. */

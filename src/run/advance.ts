@@ -48,10 +48,10 @@ export async function advance(
       if (steps === 0 && lease.inherited) await checkCrashLoop(journal, step);
       await perform(context, step);
     } catch (error) {
-      if (isUnrecordable(error) || step.kind === "stop") throw error;
+      if (isUnrecordable(error)) throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
       // A stop outranks a failure, even one that came before the stop was felt.
-      if (!(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
+      if (step.kind === "stop" || !(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
     }
   }
   return "more";

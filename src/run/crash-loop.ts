@@ -27,5 +27,6 @@ function describe({ state }: Journal, step: Step): string | undefined {
   if (step.kind === "tools") return `running ${step.calls[0]?.call.name} ${step.calls[0]?.call.input}`;
   if (step.kind === "model") return `waiting for the model after entry ${state.seq}`;
   if (step.kind === "deliver") return `preparing the folder after entry ${state.seq}`;
+  if (step.kind === "stop") return `stopping after entry ${state.seq}`;
   return undefined;
 }

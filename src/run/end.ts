@@ -13,11 +13,12 @@ export async function stopRun(
   context: StepContext,
   row: InboxRow<StopInput>,
   cancelled: readonly InboxRow<PromptInput>[],
+  settle = settleInterrupted,
 ) {
   const { host, journal } = context;
   const { run } = journal.state;
   if (journal.session.sandboxId) await host.commands.endBackground(journal.session.sandboxId);
-  await closeCalls(context, "This call was not run, because the run was interrupted first.");
+  await closeCalls(context, "This call was not run, because the run was interrupted first.", settle);
   const texts = cancelled.map((prompt) => prompt.input.message.text);
   const runId = run?.phase === "open" ? run.id : (cancelled[0]?.runId ?? null);
   await journal.append([{ kind: "end", status: "stopped", runId, cancelled: texts.length > 0 ? texts : undefined }], {
@@ -34,11 +35,12 @@ export async function failRun(context: StepContext, step: Step, error: Failure):
   if (step.kind === "deliver") return appendPrompt(context.journal, step.row, [], [end]);
   // Taking the checkpoint may be the very thing that keeps killing the process.
   const settle = error.code === "crash_loop" ? settleWithoutFiles : settleInterrupted;
+  if (step.kind === "stop") return stopRun(context, step.row, step.cancelled, settle);
   await closeCalls(context, "This call was not run, because the run failed first.", settle);
   await context.journal.append([end], { taking: "row" in step ? step.row : undefined });
 }
 
-async function closeCalls(context: StepContext, text: string, settle = settleInterrupted): Promise<void> {
+async function closeCalls(context: StepContext, text: string, settle: typeof settleInterrupted): Promise<void> {
   for (const open of context.journal.state.openCalls) {
     const intent = await getIntent(context.host.store.db, open.key);
     if (intent) await settle(context, open, intent);

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import type { Entry } from "../core/entries.ts";
 import { callKey } from "../core/fold.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
-import { commandFiles } from "../sandbox/commands/files.ts";
+import { commandFiles, logsNamedIn } from "../sandbox/commands/files.ts";
 import { commandPlace } from "../sandbox/place.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { readBlob } from "../store/blobs.ts";
@@ -15,21 +15,24 @@ export function accessTo(
   willWrite: SandboxAccess["willWrite"],
 ): SandboxAccess {
   const { folder, outputFolder } = sandbox;
+  async function recallOutput(id: string): Promise<void> {
+    const hash = storedLog(journal.entries, id);
+    if (!hash || existsSync(commandFiles(outputFolder, id).log)) return;
+    mkdirSync(outputFolder, { recursive: true });
+    writeFileSync(commandFiles(outputFolder, id).log, await readBlob(host.store.db, hash));
+  }
   return {
     folder,
     outputFolder,
     git: sandbox.main.workTree(folder),
     willWrite,
     async run(command, options) {
+      // A fork, or a folder that was freed, has the logs of earlier commands only in the store.
+      for (const id of logsNamedIn(command)) await recallOutput(id);
       const network = journal.session.settings.network ?? true;
       return host.commands.run(await commandPlace(sandbox, { network }), command, options);
     },
-    async recallOutput(id) {
-      const hash = storedLog(journal.entries, id);
-      if (!hash || existsSync(commandFiles(outputFolder, id).log)) return;
-      mkdirSync(outputFolder, { recursive: true });
-      writeFileSync(commandFiles(outputFolder, id).log, await readBlob(host.store.db, hash));
-    },
+    recallOutput,
   };
 }
 

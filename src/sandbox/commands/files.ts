@@ -18,3 +18,7 @@ export function commandFiles(outputFolder: string, id: string): CommandFiles {
 
 /** The same files as a model names them. */
 export const namesForModel = (id: string): CommandFiles => commandFiles("$OFFSHOOT_OUTPUT", id);
+
+/** The ids of the logs that a command may mean to read. */
+export const logsNamedIn = (command: string): string[] =>
+  command.includes("OFFSHOOT_OUTPUT") ? (command.match(/\b[A-Za-z0-9]+(?=\.log\b)/g) ?? []) : [];
