@@ -1,10 +1,12 @@
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import type { Lease } from "../store/leases.ts";
 import { deleteSandbox, type Pending } from "../store/sandboxes.ts";
-import { clearGitLocks, ensureGitDir } from "./checkouts/git-dir.ts";
-import { writeHead } from "./checkouts/head.ts";
+import { borrow, clearGitLocks, ensureGitDir } from "./checkouts/git-dir.ts";
 import { moveBranch } from "./checkouts/pins.ts";
+import { renameOwnBranch } from "./checkouts/refs.ts";
 import { filesOf } from "./checkpoints/checkpoint.ts";
 import { finishRestore } from "./checkpoints/restore.ts";
 import { removeFolder } from "./disk.ts";
@@ -51,6 +53,8 @@ async function handOver(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLoc
 /** The sandbox with its folder ready for use. The lock is taken only if there is work to do. */
 export async function readySandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Sandbox> {
   const sandbox = await openSandbox(host, id);
+  // The repository may have moved since the folder was last used.
+  for (const checkout of sandbox.checkouts) if (existsSync(checkout.gitDir)) borrow(checkout);
   if (isReady(sandbox)) return sandbox;
   await using lock = await lockSandbox(host, id, signal);
   await ensureFolder(lock, signal);
@@ -86,7 +90,7 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
     case "land":
       try {
         const checkout = sandbox.checkouts[pending.position];
-        return void (checkout && (await land(sandbox, checkout, pending)));
+        return checkout && (await land(sandbox, checkout, pending));
       } finally {
         await lock.commit({ pending: null });
       }
@@ -104,20 +108,26 @@ async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind
     if (!branch) continue;
     const { state } = filesOf(await lock.checkpoint(), checkout);
     await ensureGitDir(checkout, state);
-    await writeHead(checkout, state);
-    await checkout.refs.run(["update-ref", "-d", `refs/heads/${branch}`]);
+    await renameOwnBranch(checkout, branch);
+    crashPoint("branch_renamed");
     if (await moveBranch(checkout, { branch, published }, null)) keptBranch(checkout.host, branch);
   }
   await lock.commit({ pending: null });
 }
 
-async function finishRemoval({ sandbox }: SandboxLock): Promise<void> {
-  for (const checkout of sandbox.checkouts) {
+/** Deletes the sandbox's branches from the user's repository. If it then stays after all, its next holder makes them again. */
+export async function withdrawBranches(lock: SandboxLock): Promise<void> {
+  const { checkouts, host } = lock.sandbox;
+  await lock.commit({ checkouts: checkouts.map(({ record }) => ({ ...record, published: null })) });
+  for (const checkout of checkouts) {
     const { branch, published } = checkout.record;
     // The repository may be gone, and the branch with it.
     const refusal = branch && (await moveBranch(checkout, { branch, published }, null).catch(() => undefined));
-    if (branch && refusal) keptBranch(sandbox.host, branch);
+    if (branch && refusal) keptBranch(host, branch);
   }
+}
+
+async function finishRemoval({ sandbox }: SandboxLock): Promise<void> {
   dropFolder(sandbox);
   removeFolder(sandbox.stateFolder);
   await deleteSandbox(sandbox.host.store.db, sandbox.record.id);

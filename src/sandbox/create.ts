@@ -57,7 +57,6 @@ export async function planSandbox(
     // Uncommitted work is read where it lies, as if the session worked there.
     const theirs = new Sandbox(host, recordOf(id, source.userFolder, true, [{ ...source, dir: "" }])).main;
     const start = await startOf(theirs, source.commit);
-    if (source.bring?.length) await ensureGitDir(theirs, start.state);
     const files = source.bring?.length
       ? await scan(theirs, theirs.folder, start, { blobs, only: source.bring })
       : start;

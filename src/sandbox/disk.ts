@@ -31,6 +31,19 @@ export const modeOf = (stat: BigIntStats): number => Number(stat.mode) & 0o7777;
 
 export const namesIn = (root: string, folder: BytePath): string[] => readdirSync(locate(root, folder), "latin1");
 
+/** All but the folders at or below `path`. */
+function leavesAt(root: string, path: BytePath): BytePath[] {
+  const stat = statOf(root, path);
+  if (!stat?.isDirectory()) return stat ? [path] : [];
+  return namesIn(root, path).flatMap((name) => leavesAt(root, `${path}/${name}`));
+}
+
+/** What would have to go for a file to be written at `path`: a file or a link above it, or all that is there. */
+export function inTheWayOf(root: string, path: BytePath): BytePath[] {
+  const above = ancestorsOf(path).find((folder) => !statOf(root, folder)?.isDirectory());
+  return leavesAt(root, above ?? path);
+}
+
 /** Makes the folders above `path`. False if a file or a link is in the way. */
 export function makeParents(root: string, path: BytePath): boolean {
   for (const folder of ancestorsOf(path)) {

@@ -1,3 +1,4 @@
+import { crashPoint } from "../core/crash-point.ts";
 import { putBlobs } from "../store/blobs.ts";
 import { insertCheckpoint } from "../store/checkpoints.ts";
 import type { Lease } from "../store/leases.ts";
@@ -56,6 +57,7 @@ export class SandboxLock implements AsyncDisposable {
     this.#sandbox = new Sandbox(host, { ...record, ...changes });
     if (!draft) return;
     remember(this.#sandbox, draft.checkpoint);
+    crashPoint("checkpoint_committed");
     await this.publish();
   }
 

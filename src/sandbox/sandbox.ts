@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { getSandbox, type SandboxRecord } from "../store/sandboxes.ts";
@@ -34,10 +34,11 @@ export class Sandbox {
     return this.checkouts[0];
   }
 
-  /** A folder is renamed into place when it is whole, so one that is there can be used. */
+  /** A folder is renamed into place when it is whole, so one that is there can be used. A link there is not ours. */
   get hasFolder(): boolean {
-    const { written } = this.record;
-    return written !== null && !written.freed && existsSync(this.folder);
+    const { written, here } = this.record;
+    if (written === null || written.freed) return false;
+    return here ? existsSync(this.folder) : lstatSync(this.folder, { throwIfNoEntry: false })?.isDirectory() === true;
   }
 }
 

@@ -2,6 +2,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { listSome } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
+import { copyAside } from "../sandbox/checkouts/aside.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import { sizeOfFolder } from "../sandbox/disk.ts";
@@ -52,6 +53,7 @@ export async function archiveSession(
   }
   const ignored = parts.flatMap(({ checkout, tree }) => [...tree.ignored()].map((path) => checkout.display(path)));
   const bytes = sizeOfFolder(sandbox.folder);
+  for (const { checkout, tree } of parts) for (const path of tree.pathsOf("repository")) copyAside(checkout, path);
   // In this order a crash leaves a folder that is missing, which is an everyday thing, and never one that is not ours.
   dropFolder(sandbox);
   crashPoint("folder_dropped");

@@ -1,4 +1,5 @@
 // What commit, merge and sync have in common.
+import { crashPoint } from "../core/crash-point.ts";
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { commitsOf } from "../core/files.ts";
@@ -107,6 +108,7 @@ export async function moveTo(
 ): Promise<void> {
   const known = commitsOf(files.state);
   for (const commit of commitsOf(next.state)) if (!known.includes(commit)) await pin(checkout, commit, known);
+  crashPoint("commits_pinned");
   await restore(lock, draftWith(await lock.checkpoint(), checkout, next, options.blobs), options.transact);
 }
 

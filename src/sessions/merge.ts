@@ -89,13 +89,7 @@ async function landOnce(lock: SandboxLock, landing: Landing, commit: string): Pr
   });
   crashPoint("merge_recorded");
   try {
-    if (!(await land(lock.sandbox, checkout, landing))) {
-      throw new OffshootError(
-        "conflict",
-        `${landing.branch} moved during the merge, which was not made.`,
-        "Merge again.",
-      );
-    }
+    await land(lock.sandbox, checkout, landing);
   } catch (error) {
     await lock.commit({ draft: draftWith(await lock.checkpoint(), checkout, files), pending: null });
     throw error;

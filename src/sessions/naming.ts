@@ -1,3 +1,4 @@
+import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { branchOf } from "../core/names.ts";
 import { printable, wellFormed } from "../core/text.ts";
@@ -60,6 +61,7 @@ export async function renameSession(runtime: Runtime, session: SessionRecord, na
       await write(tx);
     }),
   );
+  crashPoint("rename_recorded");
   await finishPending(lock);
   return viewSession(runtime, session);
 }

@@ -1,7 +1,7 @@
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { listSome } from "../core/text.ts";
-import { finishPending, lockForRemoval, lockSandbox } from "../sandbox/acquire.ts";
+import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/lock.ts";
@@ -44,26 +44,37 @@ export async function removeSession(
   await checkNotInUse(runtime, session, sandboxId);
   await using lock = await (force ? lockForRemoval : lockSandbox)(runtime, sandboxId);
   await runtime.commands.endBackground(sandboxId);
-  const dropped = force || lock.sandbox.record.here ? [] : await checkNothingUnmerged(lock, name);
+  if (!force && !lock.sandbox.record.here) await checkNothingUnmerged(lock, name);
+  const dropped = await ignoredPaths(lock);
+  // The branch goes first. Were a crash to leave it without its session, it would keep the name from being used again.
+  await withdrawBranches(lock);
+  crashPoint("branch_deleted");
   await lock.commit({ pending: { kind: "remove" } }, forget);
   crashPoint("session_deleted");
   await finishPending(lock);
   return { id, name, removed: true, dropped };
 }
 
-/** Returns the ignored paths that will go with the folder. */
-async function checkNothingUnmerged(lock: SandboxLock, name: string): Promise<string[]> {
+async function checkNothingUnmerged(lock: SandboxLock, name: string): Promise<void> {
   const checkpoint = await save(lock);
-  const ignored: string[] = [];
   for (const checkout of lock.sandbox.checkouts) {
-    const files = filesOf(checkpoint, checkout);
-    const unmerged = await unmergedWork(checkout, files);
-    if (unmerged.length > 0) {
-      const hint = `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`;
-      throw new OffshootError("refused", `${name} holds unmerged work: ${listSome(unmerged)}.`, hint);
-    }
-    const paths = new Set([...files.tree.ignored(), ...(files.state.private ?? []).map(([path]) => path)]);
-    if (lock.sandbox.hasFolder) ignored.push(...[...paths].map((path) => checkout.display(path)));
+    const unmerged = await unmergedWork(checkout, filesOf(checkpoint, checkout));
+    if (unmerged.length === 0) continue;
+    const hint = `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`;
+    throw new OffshootError("refused", `${name} holds unmerged work: ${listSome(unmerged)}.`, hint);
   }
-  return ignored.sort();
+}
+
+/** The ignored paths that will go with the folder, as of its last checkpoint. */
+async function ignoredPaths(lock: SandboxLock): Promise<string[]> {
+  const { hasFolder, record, checkouts } = lock.sandbox;
+  // A removal that is forced goes on even where the repository is gone, and the checkpoint cannot be read.
+  const checkpoint = hasFolder && !record.here && (await lock.checkpoint().catch(() => undefined));
+  if (!checkpoint) return [];
+  const paths = checkouts.flatMap((checkout) => {
+    const { tree, state } = filesOf(checkpoint, checkout);
+    const kept = state.private?.flatMap(([path]) => (tree.get(path) ? [path] : [])) ?? [];
+    return [...new Set([...tree.ignored(), ...kept])].map((path) => checkout.display(path));
+  });
+  return paths.sort();
 }

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
+import ignore from "ignore";
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, childOf, toText } from "../../core/files.ts";
 import type { CheckoutRecord } from "../../store/sandboxes.ts";
@@ -77,6 +78,13 @@ export class Checkout {
   /** A path as people and models know it: from the sandbox's folder. */
   display(path: BytePath): string {
     return childOf(this.record.dir, toText(path));
+  }
+
+  /** Those of `paths` that `.worktreeinclude` names. */
+  included(paths: readonly BytePath[]): BytePath[] {
+    if (!this.record.includeRules) return [];
+    const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(this.record.includeRules);
+    return paths.filter((path) => rules.ignores(toText(path)));
   }
 
   /** An empty folder that is removed at the end of the scope. */

@@ -4,6 +4,7 @@ import type { CheckoutState } from "../../core/files.ts";
 import { readIfThere, removeFolder, statOf } from "../disk.ts";
 import { type Checkout, wholeTree } from "./checkout.ts";
 import { writeHead } from "./head.ts";
+import { copyRefs } from "./refs.ts";
 
 const quoted = (value: string) => `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
@@ -32,7 +33,7 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   const { gitDir } = checkout;
   const isWhole = () => ["HEAD", "objects", "refs"].every((name) => existsSync(join(gitDir, name)));
   if (isWhole()) {
-    borrow(checkout, gitDir);
+    borrow(checkout);
     return false;
   }
 
@@ -49,8 +50,7 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   layOutGitDir(made, { sha256: state.base?.length === 64, settings });
   borrow(checkout, made);
   if (source && !checkout.here) {
-    const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];
-    writeFileSync(join(made, "packed-refs"), (await checkout.user.run(list)).stdout);
+    await copyRefs(checkout, made);
     if (existsSync(join(source, "info/attributes")))
       cpSync(join(source, "info/attributes"), join(made, "info/attributes"));
   }
@@ -63,7 +63,7 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
 }
 
 /** Points a git directory at the user's objects and config, which is all that ties it to where their repository is. */
-function borrow(checkout: Checkout, gitDir: string): void {
+export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
   const source = checkout.record.repository.gitDir;
   if (!source) return;
   keep(join(gitDir, "objects/info/alternates"), `${join(source, "objects")}\n`);
@@ -83,7 +83,8 @@ export function linkFolder(checkout: Checkout, root: string, state: CheckoutStat
   keep(link, pointer);
 
   // The agent's `git add -A` must leave out what we leave out.
-  const spared = (state.spared ?? []).map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
+  const leftOut = [...(state.spared ?? []), ...checkout.included(state.private?.map(([path]) => path) ?? [])];
+  const spared = leftOut.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
   const ours = Buffer.from(spared.join(""), "latin1").toString();
   keep(join(checkout.gitDir, "info/exclude"), `${readIfThere(join(source, "info/exclude")) ?? ""}\n${ours}`);
 }

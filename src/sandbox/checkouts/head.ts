@@ -20,11 +20,11 @@ export async function headOf(git: Git): Promise<Head | undefined> {
   return unborn ? { head: null, ref: unborn } : undefined;
 }
 
-/** Points HEAD, and the ref that it names, at `head`. */
+/** Points HEAD, and the ref that it names, at `head`. It is detached if that ref cannot be, as `a` beside `a/b`. */
 export async function setHead(git: Git, { head, ref }: Head): Promise<void> {
-  if (ref) await git.run(["symbolic-ref", "HEAD", ref]);
-  if (head) await git.run(["update-ref", ...(ref ? [] : ["--no-deref"]), "HEAD", head]);
-  else if (ref) await git.run(["update-ref", "-d", ref]);
+  if (ref && (await git.succeeds(head ? ["update-ref", ref, head] : ["update-ref", "-d", ref])))
+    await git.run(["symbolic-ref", "HEAD", ref]);
+  else if (head) await git.run(["update-ref", "--no-deref", "HEAD", head]);
 }
 
 /** The folder that holds the HEAD and the index of the work tree at `root`. */

@@ -1,8 +1,7 @@
 // Nested repositories and submodules. A checkpoint keeps their files as files, and of their `.git` only HEAD.
-import { appendFileSync, existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, type NestedRepository, type Node, sameNode, toText } from "../../core/files.ts";
-import { hashOf } from "../../store/blobs.ts";
 import { readIfThere } from "../disk.ts";
 import type { Git } from "../git.ts";
 import { type Checkout, untrustedGit, wholeTree } from "./checkout.ts";
@@ -99,21 +98,4 @@ export async function fillSubmodules(
     }
   }
   return empty;
-}
-
-const asideOf = (checkout: Checkout, path: BytePath) => join(checkout.stateFolder, "aside", hashOf(Buffer.from(path)));
-
-/** Takes a nested `.git` out of the folder. It is kept, since it may hold branches and stashes that no checkpoint does. */
-export function setAside(checkout: Checkout, root: string, path: BytePath): void {
-  const [gitDir, aside] = [join(root, toText(path)), asideOf(checkout, path)];
-  if (!existsSync(gitDir)) return;
-  mkdirSync(join(aside, ".."), { recursive: true });
-  if (existsSync(aside)) renameSync(aside, `${aside}-${Date.now()}`);
-  renameSync(gitDir, aside);
-}
-
-/** Undoes `setAside`, if that was done at this path. */
-export function bringBack(checkout: Checkout, root: string, path: BytePath): void {
-  const [gitDir, aside] = [join(root, toText(path)), asideOf(checkout, path)];
-  if (existsSync(aside) && !existsSync(gitDir)) renameSync(aside, gitDir);
 }

@@ -30,15 +30,16 @@ export type BranchRefusal = "checked_out" | "moved";
  * Never under a user who has it checked out or has moved it.
  */
 export async function moveBranch(
-  { user }: Checkout,
+  checkout: Checkout,
   { branch, published }: { branch: string; published: string | null },
   to: string | null,
 ): Promise<BranchRefusal | undefined> {
+  const { user } = checkout;
   const ref = `refs/heads/${branch}`;
   const now = (await commitOf(user, ref)) ?? null;
   if (now === to) return undefined;
   if (now && now !== published) return "moved";
-  if (now && (await workTreeOn(user, branch))) return "checked_out";
+  if (now && (await workTreeOn(checkout, branch))) return "checked_out";
   await user.run(["update-ref", "-m", "offshoot", ...(to ? [ref, to] : ["-d", ref]), now ?? ""]);
   return undefined;
 }

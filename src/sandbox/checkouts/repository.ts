@@ -6,6 +6,7 @@ import type { BytePath } from "../../core/files.ts";
 import { getRepository, moveRepository, type Repository, type RepositoryLocation } from "../../store/repositories.ts";
 import { Git } from "../git.ts";
 import type { SandboxHost } from "../host.ts";
+import type { Checkout } from "./checkout.ts";
 
 /** The user's work tree around some folder. */
 export interface WorkTree {
@@ -75,13 +76,25 @@ export async function findRepository(host: SandboxHost, location: RepositoryLoca
 export const commitOf = (git: Git, revision: string): Promise<string | undefined> =>
   git.maybe(["rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`]);
 
-/** The work tree in which the user has `branch` checked out. */
-export async function workTreeOn(git: Git, branch: string): Promise<string | undefined> {
-  const listing = await git.text(["worktree", "list", "--porcelain", "-z"]);
-  const records = listing.split("\0\0").map((record) => record.split("\0"));
-  const folder = records.find((lines) => lines.includes(`branch refs/heads/${branch}`))?.[0]?.slice("worktree ".length);
-  return folder && existsSync(folder) ? folder : undefined;
+/** The user's work trees, each with the ref that it has checked out. */
+export async function workTreesOf({ user, record }: Checkout): Promise<{ folder: string; ref: string | undefined }[]> {
+  const { path, gitDir } = record.repository;
+  const records = (await user.text(["worktree", "list", "--porcelain", "-z"])).split("\0\0");
+  return records.flatMap((text) => {
+    const field = (name: string) =>
+      text
+        .split("\0")
+        .find((line) => line.startsWith(name))
+        ?.slice(name.length);
+    // Git names a git directory that lies apart from its work tree in place of that work tree.
+    const folder = field("worktree ") === gitDir ? path : field("worktree ");
+    return folder && existsSync(folder) ? [{ folder, ref: field("branch ") }] : [];
+  });
 }
+
+/** The work tree in which the user has `branch` checked out. */
+export const workTreeOn = async (checkout: Checkout, branch: string): Promise<string | undefined> =>
+  (await workTreesOf(checkout)).find(({ ref }) => ref === `refs/heads/${branch}`)?.folder;
 
 /** What the user has changed and not committed, untracked files included. Git's index is not refreshed. */
 export async function uncommittedPaths(git: Git): Promise<BytePath[]> {

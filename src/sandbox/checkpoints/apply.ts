@@ -12,8 +12,9 @@ import {
   sameNode,
   toText,
 } from "../../core/files.ts";
+import { bringBack, setAside } from "../checkouts/aside.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
-import { bringBack, setAside, writeNested } from "../checkouts/nested.ts";
+import { writeNested } from "../checkouts/nested.ts";
 import { locate, makeParents, modeOf, Pace, statInside } from "../disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";

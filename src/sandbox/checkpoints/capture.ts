@@ -6,6 +6,7 @@ import type { Checkout } from "../checkouts/checkout.ts";
 import { ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
 import { readHead } from "../checkouts/head.ts";
 import { pin } from "../checkouts/pins.ts";
+import { dropDeadRefs } from "../checkouts/refs.ts";
 import type { SandboxLock } from "../lock.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
@@ -66,6 +67,7 @@ export async function look(sandbox: Sandbox): Promise<Checkpoint> {
 export async function mendCheckout(checkout: Checkout, files: Files): Promise<void> {
   const remade = await ensureGitDir(checkout, files.state);
   linkFolder(checkout, checkout.folder, files.state);
+  if (!remade) await dropDeadRefs(checkout);
   if (remade || !existsSync(join(checkout.gitDir, "index"))) await resetIndex(checkout, checkout.folder, files);
 }
 

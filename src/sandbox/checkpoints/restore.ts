@@ -1,6 +1,6 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { type BytePath, type Change, isLeaf, isWithin, type Skipped, sameNode } from "../../core/files.ts";
-import { ensureGitDir } from "../checkouts/git-dir.ts";
+import { clearGitLocks, ensureGitDir } from "../checkouts/git-dir.ts";
 import { writeHead } from "../checkouts/head.ts";
 import type { SandboxLock, Transact } from "../lock.ts";
 import { applyFiles } from "./apply.ts";
@@ -21,11 +21,14 @@ export function planRestore(now: Files, target: Files): RestorePlan {
   const unstored = new Map([...reasons(target), ...reasons(now)]);
   const changes: Change[] = [];
   const skipped: Skipped[] = [];
+  const trackedAgain: Skipped[] = [];
 
   for (const [path, wanted] of now.tree.changesTo(target.tree)) {
     if (keptNow.has(path) || keptThen.has(path) || isWithin(unstored, path)) continue;
     if (isWithin(ignoredNow, path)) {
-      if (isLeaf(wanted)) skipped.push({ path, reason: "ignored now" });
+      if (!isLeaf(wanted)) continue;
+      skipped.push({ path, reason: "ignored now" });
+      if (target.tree.base.objects.has(path)) trackedAgain.push({ path, reason: "ignored before a rewind" });
     } else if (isWithin(ignoredThen, path)) {
       if (isLeaf(now.tree.get(path))) skipped.push({ path, reason: "ignored then" });
     } else changes.push([path, wanted]);
@@ -48,7 +51,8 @@ export function planRestore(now: Files, target: Files): RestorePlan {
     spared: [...new Set([...spared, ...(target.state.spared ?? [])])],
     skipped: now.state.skipped,
   };
-  return { files: { state, tree: now.tree.with(changes) }, skipped };
+  // Sparing cannot hide a path that git tracks again. It stays as it was committed, until somebody changes it.
+  return { files: withUnwritten({ state, tree: now.tree.with(changes) }, trackedAgain), skipped };
 }
 
 /**
@@ -71,6 +75,8 @@ export async function finishRestore(lock: SandboxLock, fromId: string): Promise<
     await ensureGitDir(checkout, files.state);
     left.push(await applyFiles(checkout, checkout.folder, filesOf(from, checkout), files));
     if (checkout.here || !checkout.record.repository.gitDir) continue;
+    // A git that a stop or a time-out killed has left its locks, and they would fail this restore at every try.
+    clearGitLocks(checkout);
     await writeHead(checkout, files.state);
     await resetIndex(checkout, checkout.folder, files);
   }

@@ -1,6 +1,5 @@
 import type { BigIntStats } from "node:fs";
 import { join } from "node:path";
-import ignore from "ignore";
 import { systemCode } from "../../core/errors.ts";
 import {
   ancestorsOf,
@@ -92,8 +91,11 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   }
   const tree = before.tree.with(changes);
 
+  const isUnchanged = (path: BytePath) =>
+    sameNode(tree.get(path), before.tree.get(path)) ||
+    (isLeaf(tree.get(path)) && isWithin(before.tree.ignored(), path));
   const stillSkipped = ({ path, unwritten }: Skipped) =>
-    !skipped.has(path) && (!inScope(path) || (unwritten && sameNode(tree.get(path), before.tree.get(path))));
+    !skipped.has(path) && (!inScope(path) || (unwritten && isUnchanged(path)));
   const allSkipped = [
     ...(before.state.skipped?.filter(stillSkipped) ?? []),
     ...[...skipped].map(([path, reason]) => ({ path, reason })),
@@ -109,9 +111,7 @@ const some = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? it
 /** Ignored paths that are kept from now on, if they are files: what a tool writes, and what `.worktreeinclude` names. */
 function newlyPrivate(checkout: Checkout, { ignored }: Listing, { only = [], write }: ScanOptions): BytePath[] {
   if (write) return only.filter((path) => isWithin(ignored, path));
-  if (!checkout.record.includeRules) return [];
-  const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(checkout.record.includeRules);
-  return [...ignored].filter((path) => rules.ignores(toText(path)));
+  return checkout.included([...ignored]);
 }
 
 /** The earlier paths that the scan would have met, had they still been there. */

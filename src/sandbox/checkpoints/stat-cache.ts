@@ -55,8 +55,10 @@ export class StatCache {
   save(): void {
     if (this.#unsavedBytes <= unsavedBytesAllowed) return;
     mkdirSync(dirname(this.#file), { recursive: true });
-    writeFileSync(`${this.#file}.new`, JSON.stringify([...this.#rows]));
-    renameSync(`${this.#file}.new`, this.#file);
+    // A dry run scans without the lock, so two processes can be here at once.
+    const temporary = `${this.#file}.${process.pid}.tmp`;
+    writeFileSync(temporary, JSON.stringify([...this.#rows]));
+    renameSync(temporary, this.#file);
     this.#unsavedBytes = 0;
   }
 }

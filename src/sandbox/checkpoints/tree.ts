@@ -76,6 +76,11 @@ export class Tree {
 
   /** The outermost paths that were ignored. */
   ignored(): Set<BytePath> {
-    return new Set([...this.overlay].flatMap(([path, node]) => (node?.kind === "ignored" ? [path] : [])));
+    return new Set(this.pathsOf("ignored"));
+  }
+
+  /** The paths of a kind of node that no base has. */
+  pathsOf(kind: "ignored" | "repository"): BytePath[] {
+    return [...this.overlay].flatMap(([path, node]) => (node?.kind === kind ? [path] : []));
   }
 }

@@ -41,8 +41,9 @@ export async function walk(
   const listing: Listing = { found: new Map(), ignored: new Set(), spared: [], nested: [], unreadable: new Map() };
   const only = options.only && new Set(options.only);
   const trail = trailTo(options.only ?? []);
-  const spared = new Set(before.state.spared);
   const kept = new Set(before.state.private?.map(([path]) => path));
+  // The user's secrets must not turn into work because an agent wrote a new `.gitignore`.
+  const spared = new Set([...(before.state.spared ?? []), ...checkout.included([...kept])]);
   const pace = new Pace();
 
   /** Git is asked only about paths that it does not track; after one file's change, only about new ones. */
@@ -52,13 +53,14 @@ export async function walk(
   async function enter(folder: BytePath, outer: IgnoreRules): Promise<Candidate[]> {
     const whole = !only || isWithin(only, folder);
     const names = whole ? namesIn(root, folder) : [...(trail.get(folder) ?? [])];
+    const holds = (name: string) => folder !== "" && (whole ? names.includes(name) : statOf(root, `${folder}/${name}`));
     // A virtual environment holds its own path, so a copy would run the original. It counts as ignored.
-    if (whole && folder && names.includes("pyvenv.cfg") && !outer.tracked.has(folder)) {
+    if (holds("pyvenv.cfg") && !outer.tracked.has(folder)) {
       listing.found.delete(folder);
       listing.ignored.add(folder);
       return [];
     }
-    const isNested = folder !== "" && (whole ? names.includes(".git") : statOf(root, `${folder}/.git`));
+    const isNested = holds(".git");
     if (isNested && whole) listing.nested.push(`${folder}/.git`);
     const rules = (isNested && (await nestedRulesOf(checkout, root, folder))) || outer;
     const there = whole ? names : names.filter((name) => statOf(root, childOf(folder, name)));

@@ -2,8 +2,9 @@ import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, isLeaf, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
+import { copyBack } from "../checkouts/aside.ts";
 import { type Checkout, wholeTree } from "../checkouts/checkout.ts";
-import { ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
+import { clearGitLocks, ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
 import { writeHead } from "../checkouts/head.ts";
 import { fillSubmodules, writeNested } from "../checkouts/nested.ts";
 import { applyFiles } from "../checkpoints/apply.ts";
@@ -15,7 +16,7 @@ import { markUnwritten, withUnwritten } from "../checkpoints/restore.ts";
 import { scan } from "../checkpoints/scan.ts";
 import { StatCache } from "../checkpoints/stat-cache.ts";
 import { Tree } from "../checkpoints/tree.ts";
-import { locate, makeParents, Pace, statInside, statOf } from "../disk.ts";
+import { locate, makeParents, modeOf, Pace, statInside, statOf } from "../disk.ts";
 import { carry } from "./carry.ts";
 import type { IgnoredSource } from "./ignored-source.ts";
 
@@ -34,6 +35,7 @@ export async function fillCheckout(
   { source, blobs }: { source: IgnoredSource; blobs: BlobBatch },
 ): Promise<Filled> {
   const remade = await ensureGitDir(checkout, wanted.state);
+  clearGitLocks(checkout);
   if (!remade && checkout.record.repository.gitDir) await writeHead(checkout, wanted.state);
   const written = wanted.state.fresh
     ? await checkOut(checkout, root, wanted, blobs)
@@ -41,6 +43,7 @@ export async function fillCheckout(
   if (!wanted.state.fresh || wanted.state.head !== wanted.state.base) await resetIndex(checkout, root, written.files);
 
   const { carried, leftOut } = await carryIgnored(checkout, root, written.files, source);
+  setFolderModes(root, written.files);
   const { state, tree } = withUnwritten(written.files, wanted.state.skipped ?? []);
   // Whatever the rules of this checkpoint say, a copy of an ignored path is not work.
   const spared = [...(state.spared ?? []), ...carried];
@@ -91,10 +94,14 @@ async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: 
 /** Writes a checkpoint byte for byte. Private files wait for the ignored folders that they may lie in. */
 async function writeRaw(checkout: Checkout, root: string, files: Files) {
   const kept = new Set(files.state.private?.map(([path]) => path));
-  const nodes = [...files.tree.entries()].filter(([path]) => !kept.has(path));
-  const folders = nodes.flatMap(([path, node]) => (node.kind === "folder" ? [{ path, mode: node.mode }] : []));
-  folders.sort((a, b) => (a.path < b.path ? -1 : 1));
-  for (const { path } of folders) mkdirSync(locate(root, path));
+  // A restore with no folder to look at can leave a skipped path without the folder that it lay in.
+  const folders = new Set([""]);
+  for (const [path] of foldersOf(files)) {
+    if (!folders.has(parentOf(path))) continue;
+    mkdirSync(locate(root, path), { recursive: true });
+    folders.add(path);
+  }
+  const nodes = [...files.tree.entries()].filter(([path]) => !kept.has(path) && folders.has(parentOf(path)));
 
   const leaves = nodes.filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
   const skipped: Skipped[] = [];
@@ -116,10 +123,11 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
     else skipped.push({ path: placed[0], reason: "too large to store, and git no longer writes it the same" });
   }
   for (const [path, node] of nodes) {
-    if (node.kind !== "repository" || (await writeNested(checkout, join(root, toText(parentOf(path))), node))) continue;
-    skipped.push({ path, reason: "its commit is lost" });
+    if (node.kind !== "repository") continue;
+    copyBack(checkout, root, path);
+    if (!(await writeNested(checkout, join(root, toText(parentOf(path))), node)))
+      skipped.push({ path, reason: "its commit is lost" });
   }
-  for (const { path, mode } of folders.toReversed()) chmodSync(locate(root, path), mode);
 
   // Nobody else knows this folder yet, so what was just written need not be read back.
   const stats = StatCache.of(checkout);
@@ -128,6 +136,20 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
     if (stat) stats.set(path, stat, leaf.blob, Date.now());
   }
   return { files, notes: [], skipped };
+}
+
+/** Each folder with its mode, outermost first. */
+const foldersOf = ({ tree }: Files) =>
+  [...tree.entries()]
+    .flatMap(([path, node]) => (node.kind === "folder" ? [[path, node.mode] as const] : []))
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+
+/** The last step, since nothing more can be put in a folder that is read-only. */
+function setFolderModes(root: string, files: Files): void {
+  for (const [path, mode] of foldersOf(files).reverse()) {
+    const stat = statInside(root, path);
+    if (stat?.isDirectory() && modeOf(stat) !== mode) chmodSync(locate(root, path), mode);
+  }
 }
 
 /** Copies the source's ignored paths as they are now, but for private files, which are as of the checkpoint. */

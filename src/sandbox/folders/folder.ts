@@ -1,9 +1,10 @@
 // A sandbox's folder is a cache of its latest checkpoint: written at first need, and again if it goes missing.
-import { existsSync, mkdirSync, readdirSync, renameSync } from "node:fs";
+import { lstatSync, mkdirSync, readdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
+import { discardAside } from "../checkouts/aside.ts";
 import { capture, reportSkipped } from "../checkpoints/capture.ts";
 import { draftOf, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import { BlobBatch } from "../checkpoints/leaf-reader.ts";
@@ -54,13 +55,19 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   for (const note of notes) host.notify(note);
   // The first writing needs no remark. A later one loses what no checkpoint holds.
   if (record.written && !record.written.needsSetup) notes.unshift(rewritten);
-  // Committed before the rename: a crash between the two leaves no folder, and it is written again.
   const written = { stamp: newId(), notes, needsSetup: true as const };
+  if (lstatSync(folder, { throwIfNoEntry: false })) {
+    const found = `${folder}.found-${written.stamp}`;
+    renameSync(folder, found); // Not ours, so not ours to delete.
+    host.notify(`Something else was in the place of the session's folder, and is now at ${found}.`);
+  }
+  // Committed before the rename: a crash between the two leaves no folder, and it is written again.
   await lock.commit({ draft: draftOf(parent, checkouts, blobs.waiting), written });
   crashPoint("folder_recorded");
   mkdirSync(dirname(folder), { recursive: true });
-  if (existsSync(folder)) renameSync(folder, `${folder}.found-${written.stamp}`); // Not ours, so not ours to delete.
   renameSync(temporary.path, folder);
+  for (const checkout of sandbox.checkouts)
+    for (const path of filesOf(parent, checkout).tree.pathsOf("repository")) discardAside(checkout, path);
 }
 
 const rewritten =
@@ -86,9 +93,10 @@ async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise<void> 
 
 /** Deletes the folder. The caller has saved it. It goes all at once, so half a folder is never taken for edits. */
 export function dropFolder(sandbox: Sandbox): void {
-  if (sandbox.record.here || !existsSync(sandbox.folder)) return;
+  if (sandbox.record.here || !sandbox.hasFolder) return;
   using doomed = transientFolder(sandbox);
   renameSync(sandbox.folder, doomed.path);
+  crashPoint("folder_moved_out");
 }
 
 /** A name for a folder on its way in or out. Whatever earlier holders left under such names goes first. */

@@ -10,13 +10,14 @@ import type { Pending } from "../../store/sandboxes.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { gitDirAt } from "../checkouts/head.ts";
 import { nestedGit } from "../checkouts/nested.ts";
-import { commitOf, uncommittedPaths, workTreeOn } from "../checkouts/repository.ts";
+import { commitOf, uncommittedPaths, workTreeOn, workTreesOf } from "../checkouts/repository.ts";
 import { filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { gitTreeOf, type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
 import { gitlinkMode } from "../checkpoints/tree.ts";
-import { readIfThere, statInside } from "../disk.ts";
+import { inTheWayOf, readIfThere, statInside } from "../disk.ts";
 import { Git, nulSeparated } from "../git.ts";
 import type { Sandbox } from "../sandbox.ts";
+import { isAncestor } from "./merge-trees.ts";
 
 export type Landing = Extract<Pending, { kind: "land" }>;
 
@@ -37,7 +38,7 @@ export async function survey(
   const changes = await treeChanges(checkout.objects, landing.from, landing.to);
   await checkGitlinks(checkout, changes);
   await checkNotRebasing(checkout, landing.branch);
-  const folder = await workTreeOn(checkout.user, landing.branch);
+  const folder = await workTreeOn(checkout, landing.branch);
   if (!folder && landing.uncommitted) {
     const message = `--no-commit needs '${landing.branch}' to be checked out, and it is not.`;
     throw new OffshootError("refused", message, `Run 'git switch ${landing.branch}' first.`);
@@ -53,14 +54,12 @@ export async function survey(
 
   const changed = new Set(changes.map(({ path }) => path));
   const folders = new Set(changes.flatMap(({ path, status }) => (status === "D" ? [] : ancestorsOf(path))));
-  // `git status` does not list ignored files, which a new file of the same name would overwrite.
-  const inTheWay = changes.filter(
-    ({ path, status }) => status === "A" && statInside(folder, path)?.isDirectory() === false,
-  );
-  const dirty = new Set([
-    ...(await uncommittedPaths(Git.in(folder, checkout.host.env))),
-    ...inTheWay.map(({ path }) => path),
-  ]);
+  // `git status` does not list ignored files, which git would overwrite to make room for a new one.
+  const tracked = new Set(changes.flatMap(({ path, status }) => (status === "A" ? [] : [path])));
+  const inTheWay = changes
+    .flatMap(({ path, status, mode }) => (status === "A" && mode !== gitlinkMode ? inTheWayOf(folder, path) : []))
+    .filter((path) => !isWithin(tracked, path));
+  const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.host.env))), ...inTheWay]);
   const touched = [...dirty].filter((path) => isWithin(changed, path) || folders.has(path));
   const superseded = await alreadyHeld(
     sandbox,
@@ -98,7 +97,15 @@ async function alreadyHeld(
     const differing = new Set((await treeChanges(git, theirs, tree)).map(({ path }) => path));
     for (const path of paths) if (!differing.has(path)) held.add(path);
   }
-  return held;
+
+  // A version that the user has only staged would be lost with its place in their index.
+  const index = Git.in(folder, checkout.host.env).with({
+    env: { GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") },
+  });
+  const differing = async (tree: string) =>
+    new Set(await index.fields(["diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z", tree]));
+  const staged = await Promise.all([from, theirs, to].map(differing));
+  return new Set([...held].filter((path) => !staged.every((paths) => paths.has(path))));
 }
 
 async function stage(git: Git, paths: readonly BytePath[], allow?: "any"): Promise<boolean> {
@@ -123,8 +130,7 @@ async function checkGitlinks(checkout: Checkout, changes: readonly TreeChange[])
 
 /** A rebase detaches HEAD, so the branch looks free; moving it would make the rebase fail at its very end. */
 async function checkNotRebasing(checkout: Checkout, branch: string): Promise<void> {
-  const listing = (await checkout.user.text(["worktree", "list", "--porcelain", "-z"])).split("\0");
-  for (const folder of listing.filter((line) => line.startsWith("worktree ")).map((line) => line.slice(9))) {
+  for (const { folder } of await workTreesOf(checkout)) {
     const rebased = ["rebase-merge", "rebase-apply"].map((name) =>
       readIfThere(join(gitDirAt(folder), name, "head-name")),
     );
@@ -137,17 +143,20 @@ async function checkNotRebasing(checkout: Checkout, branch: string): Promise<voi
   }
 }
 
-/** Moves the branch, and the work tree that has it. Safe to repeat. False if the branch has gone elsewhere. */
-export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<boolean> {
+/** Moves the branch, and the work tree that has it. Safe to repeat. */
+export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<void> {
   const { branch, from, to } = landing;
-  await waitForIndex(await workTreeOn(checkout.user, branch));
+  await waitForIndex(await workTreeOn(checkout, branch));
   const tip = await commitOf(checkout.user, `refs/heads/${branch}`);
-  if (tip !== from) return tip === to;
+  if (tip !== from) {
+    if (tip && (await isAncestor(checkout, to, tip))) return;
+    throw new OffshootError("conflict", `${branch} moved during the merge, which was not made.`, "Merge again.");
+  }
 
   const { folder, superseded, changes } = await survey(sandbox, checkout, landing);
   if (!folder) {
     await checkout.user.run(["update-ref", "-m", "offshoot merge", `refs/heads/${branch}`, to, from]);
-    return true;
+    return;
   }
   const git = Git.in(folder, checkout.host.env).with({
     env: { GIT_REFLOG_ACTION: "offshoot merge", GIT_LITERAL_PATHSPECS: "1" },
@@ -176,7 +185,6 @@ export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landin
     const plain = ["--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"];
     await git.run(["merge", ...plain, "--quiet", to]);
   }
-  return true;
 }
 
 /** The git of a holder that was killed may still be landing, and editors take the lock for moments too. */

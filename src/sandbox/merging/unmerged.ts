@@ -1,7 +1,6 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { isLeaf, toText } from "../../core/files.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
+import { writtenBranches } from "../checkouts/refs.ts";
 import { commitOf } from "../checkouts/repository.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { treeChanges } from "../checkpoints/git-tree.ts";
@@ -45,8 +44,7 @@ export async function unmergedWork(checkout: Checkout, files: Files): Promise<st
 /** The agent's stash, and the branches on which it left commits that are nowhere else. */
 async function sideWork(checkout: Checkout, heads: readonly string[]): Promise<string[]> {
   const found = (await commitOf(checkout.refs, "refs/stash")) ? ["a stash"] : [];
-  // The refs that it was given are packed, so those in files of their own are the ones that it has written.
-  for (const branch of readdirSync(join(checkout.gitDir, "refs/heads"), { recursive: true, encoding: "utf8" })) {
+  for (const branch of writtenBranches(checkout)) {
     const tip = branch !== checkout.record.branch && (await commitOf(checkout.refs, `refs/heads/${branch}`));
     if (!tip || (heads[0] && (await isAncestor(checkout, tip, heads[0])))) continue;
     if (await checkout.objects.maybe(["rev-list", "-1", tip, "--not", "--branches", "--remotes"]))

@@ -1,0 +1,58 @@
+// The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { readIfThere } from "../disk.ts";
+import { hostCache } from "../host.ts";
+import type { Checkout } from "./checkout.ts";
+import { commitOf } from "./repository.ts";
+
+/** The copies as they were made, where the agent's git does not change them. */
+const copiesFile = (checkout: Checkout) => join(checkout.stateFolder, "copied-refs");
+
+/** Ref to object, from a file in the format of `packed-refs`. */
+const refsIn = (file: string) =>
+  new Map(Array.from(readIfThere(file)?.matchAll(/^([0-9a-f]+) (.+)$/gm) ?? [], ([, id = "", ref = ""]) => [ref, id]));
+
+/** Gives a new git directory the user's branches, tags and remote branches. */
+export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void> {
+  const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];
+  const { stdout } = await checkout.user.run(list);
+  for (const file of [join(gitDir, "packed-refs"), copiesFile(checkout)]) writeFileSync(file, stdout);
+}
+
+/** The branches that may be the agent's work. Some may no longer be there. */
+export function writtenBranches(checkout: Checkout): string[] {
+  const copies = refsIn(copiesFile(checkout));
+  const packed = [...refsIn(join(checkout.gitDir, "packed-refs"))].flatMap(([ref, id]) =>
+    ref.startsWith("refs/heads/") && copies.get(ref) !== id ? [ref.slice("refs/heads/".length)] : [],
+  );
+  const loose = readdirSync(join(checkout.gitDir, "refs/heads"), { recursive: true, encoding: "utf8" });
+  return [...new Set([...loose, ...packed])];
+}
+
+const checked = hostCache<object>(64);
+
+/**
+ * Nothing pins what a copy points at, so the user can prune it, and then the agent's `git log --all` and `git fetch`
+ * fail. Such copies are deleted, once in each process.
+ */
+export async function dropDeadRefs(checkout: Checkout): Promise<void> {
+  const { gitDir, host, refs } = checkout;
+  if (checkout.here || checked(host).has(gitDir)) return;
+  checked(host).set(gitDir, {});
+  const packed = [...refsIn(join(gitDir, "packed-refs"))].filter(([ref]) => !existsSync(join(gitDir, ref)));
+  if (packed.length === 0) return;
+  const input = packed.map(([, id]) => `${id}\n`).join("");
+  const answers = (await refs.text(["cat-file", "--batch-check"], { input, allow: "any" })).split("\n");
+  const dead = packed.filter((_, index) => answers[index]?.endsWith(" missing")).map(([ref]) => `delete ${ref}\n`);
+  if (dead.length > 0) await refs.run(["update-ref", "--stdin"], { input: dead.join(""), allow: "any" });
+}
+
+/** Gives the checkout's own branch its new name, and touches nothing else. Safe to repeat. */
+export async function renameOwnBranch({ refs, record }: Checkout, earlier: string): Promise<void> {
+  const [from, to] = [`refs/heads/${earlier}`, `refs/heads/${record.branch}`];
+  const tip = await commitOf(refs, from);
+  if (tip) await refs.run(["update-ref", to, tip]);
+  if ((await refs.maybe(["symbolic-ref", "--quiet", "HEAD"])) === from) await refs.run(["symbolic-ref", "HEAD", to]);
+  await refs.run(["update-ref", "-d", from]);
+}
