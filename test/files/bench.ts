@@ -1,0 +1,89 @@
+// A world whose operations are called in this process, which is several times quicker than starting the command line.
+import { expect } from "vitest";
+import { archiveSession } from "../../src/sessions/archive.ts";
+import { commitSession } from "../../src/sessions/commit.ts";
+import { createSession } from "../../src/sessions/create.ts";
+import { diffSession } from "../../src/sessions/diff.ts";
+import { findSession } from "../../src/sessions/find.ts";
+import { folderOf } from "../../src/sessions/folder.ts";
+import { forkSession } from "../../src/sessions/fork.ts";
+import { collectGarbage } from "../../src/sessions/gc.ts";
+import { mergeSession } from "../../src/sessions/merge.ts";
+import { labelEntry, renameSession } from "../../src/sessions/naming.ts";
+import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
+import { listSessionViews, showSession } from "../../src/sessions/read.ts";
+import { removeSession } from "../../src/sessions/remove.ts";
+import { rewindSession } from "../../src/sessions/rewind.ts";
+import { openRuntime } from "../../src/sessions/runtime.ts";
+import { syncSession } from "../../src/sessions/sync.ts";
+import { sessionTrees } from "../../src/sessions/tree.ts";
+import { say } from "../support/provider/index.ts";
+import { bash, createWorld } from "../support/world.ts";
+import { shell } from "./disk.ts";
+
+export async function createBench(options) {
+  const world = await createWorld(options);
+  const notices = [];
+
+  /** Each operation gets a runtime of its own, as each command does, so that no cache hides what was not stored. */
+  async function open(operation) {
+    await using runtime = await openRuntime({ env: world.env, cwd: world.repo, notify: (text) => notices.push(text) });
+    return await operation(runtime);
+  }
+  const onSession =
+    (operation) =>
+    (name, ...rest) =>
+      open(async (runtime) => operation(runtime, await findSession(runtime, name), ...rest));
+
+  const bench = Object.assign(world, {
+    notices,
+    open,
+    create: (name, more = {}) => open((runtime) => createSession(runtime, { name, ...more })),
+    names: async () => (await open((runtime) => listSessionViews(runtime, {}))).map(({ name }) => name).sort(),
+    gc: (more) => open((runtime) => collectGarbage(runtime, more)),
+    path: onSession(folderOf),
+    show: onSession(showSession),
+    diff: onSession(diffSession),
+    commitWork: onSession(commitSession),
+    merge: onSession(mergeSession),
+    sync: onSession(syncSession),
+    rewind: onSession(rewindSession),
+    archive: onSession(archiveSession),
+    remove: onSession(removeSession),
+    rename: onSession(renameSession),
+    label: onSession(labelEntry),
+    tree: onSession(sessionTrees),
+
+    /** Forks, and gives the fork's folder. */
+    async fork(source, name, cut) {
+      await onSession(forkSession)(source, { name, cut });
+      return bench.path(name);
+    },
+
+    /** One run, in which each call must succeed. A string is a command. Gives the `seq` of its last entry. */
+    run: onSession(async (runtime, session, ...steps) => {
+      world.provider.reply(...steps.map((step) => (typeof step === "string" ? bash(`set -e; ${step}`) : step)));
+      world.provider.reply(say("Done."));
+      const row = await sendPrompt(runtime, session, { text: "Do the work" });
+      expect(await runToEnd(runtime, session, row)).toMatchObject({ status: "completed" });
+      expect(world.provider.requests.at(-1).results.filter(({ isError }) => isError)).toEqual([]);
+      return (await showSession(runtime, session)).entries.at(-1).seq;
+    }),
+
+    /** A new session, in whose folder `script` has been run by hand. Gives the folder. */
+    async edited(name, script, more) {
+      await bench.create(name, more);
+      const folder = await bench.path(name);
+      shell(world, folder, script);
+      return folder;
+    },
+
+    sh: (script, cwd = world.repo) => shell(world, cwd, script),
+    changed: async (name, more) => (await bench.diff(name, more)).files.map(({ path }) => path),
+  });
+  return bench;
+}
+
+/** Expects a refusal with this code, whose message has these words. */
+export const refused = (promise, code, words) =>
+  expect(promise).rejects.toMatchObject({ code, message: expect.stringContaining(words) });
