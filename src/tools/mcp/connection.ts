@@ -1,0 +1,139 @@
+import { createRequire } from "node:module";
+import {
+  type CallToolResult,
+  Client,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  type Tool,
+} from "@modelcontextprotocol/client";
+import { messageOf } from "../../core/errors.ts";
+import { clip, firstLine, plural } from "../../core/text.ts";
+import type { ToolContext } from "../tool.ts";
+import { abortable } from "./abortable.ts";
+import { cutOff, HttpTransport } from "./http.ts";
+import type { McpServer, Place } from "./server.ts";
+import { ProcessTransport } from "./stdio.ts";
+
+export const defaultTimeoutSeconds = 60;
+/** Timers overflow at 25 days, and then fire at once. */
+export const maxTimeoutSeconds = 24 * 3600;
+/** After this long, or the server's `timeout` if that is longer, reports of progress keep a call alive no more. */
+export const maxProgressSeconds = 3600;
+const maxReasonChars = 2000;
+
+const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
+
+export type CallContext = Pick<ToolContext, "signal" | "onOutput">;
+
+/** One life of a server: a process, or an HTTP session. */
+export class Connection {
+  readonly #transport: ProcessTransport | HttpTransport;
+  readonly #client: Client;
+  readonly #timeoutMs: number;
+  readonly #closed = new AbortController();
+  #calls = 0;
+  #broken = false;
+
+  constructor(server: McpServer, place: Place) {
+    this.#timeoutMs = Math.min(server.timeout ?? defaultTimeoutSeconds, maxTimeoutSeconds) * 1000;
+    this.#transport = "url" in server ? new HttpTransport(server, place) : new ProcessTransport(server, place);
+    // Asking which revision it speaks is harmless over HTTP, but some programs exit on any request before `initialize`.
+    const mode = "url" in server ? "auto" : "legacy";
+    this.#client = new Client({ name: "offshoot", version }, { versionNegotiation: { mode } });
+  }
+
+  get usable(): boolean {
+    const died = this.#transport instanceof ProcessTransport && this.#transport.death !== undefined;
+    return !this.#broken && !died && !this.#closed.signal.aborted;
+  }
+
+  get instructions(): string {
+    return this.#client.getInstructions() ?? "";
+  }
+
+  /** Connects, and gives its tools. One time limit covers the handshake and every page of the list. */
+  async open(): Promise<Tool[]> {
+    const options = { timeout: this.#timeoutMs };
+    const greet = async () => {
+      await this.#client.connect(this.#transport, options);
+      // Asked for the tools of a server that has none, the SDK prints a remark to stdout.
+      return this.#client.getServerCapabilities()?.tools
+        ? (await this.#client.listTools(undefined, options)).tools
+        : [];
+    };
+    const late = new SdkError(SdkErrorCode.RequestTimeout, "Request timed out");
+    const timer = setTimeout(() => this.#closed.abort(late), this.#timeoutMs);
+    try {
+      return await abortable(greet(), this.#closed.signal);
+    } catch (error) {
+      await this.close();
+      throw new Error(this.#explain(error));
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Throws if it is stopped or gets no answer. What the server answers, a refusal too, is a result. */
+  async call(tool: Tool, args: Record<string, unknown>, { signal, onOutput }: CallContext): Promise<CallToolResult> {
+    this.#calls++;
+    try {
+      return await this.#client.callTool(
+        { name: tool.name, arguments: args },
+        {
+          signal,
+          timeout: this.#timeoutMs,
+          resetTimeoutOnProgress: true,
+          maxTotalTimeout: Math.max(this.#timeoutMs, maxProgressSeconds * 1000),
+          onprogress: ({ message }) => message && onOutput(`${message}\n`),
+          // The work is done by then, and a model can read a result that strays from its schema.
+          toolDefinition: { ...tool, outputSchema: undefined },
+        },
+      );
+    } catch (error) {
+      signal.throwIfAborted();
+      if (wasAnswered(error)) return { isError: true, content: [{ type: "text", text: messageOf(error) }] };
+      this.#broken = true;
+      // A hung process must not go on changing files. Over HTTP, the calls beside this one may still be answered.
+      if (this.#transport instanceof ProcessTransport) await this.close();
+      throw new Error(this.#explain(error));
+    } finally {
+      if (--this.#calls === 0 && this.#broken) await this.close();
+    }
+  }
+
+  close(): Promise<void> {
+    this.#closed.abort(new SdkError(SdkErrorCode.ConnectionClosed, "Connection closed"));
+    return this.#transport.close();
+  }
+
+  #explain(error: unknown): string {
+    const child = this.#transport instanceof ProcessTransport ? this.#transport : undefined;
+    const reason = clip(child?.death ?? reasonOf(error, this.#timeoutMs), maxReasonChars).replace(/\.$/, "");
+    return child?.stderrTail ? `${reason}. The last that it printed:\n${child.stderrTail}` : `${reason}.`;
+  }
+}
+
+const wasAnswered = (error: unknown): boolean =>
+  error instanceof ProtocolError
+    ? error.data !== cutOff
+    : error instanceof SdkError && error.code === SdkErrorCode.InvalidResult;
+
+function reasonOf(error: unknown, timeoutMs: number): string {
+  if (error instanceof SdkHttpError) {
+    const hint = error.status === 401 || error.status === 403 ? ". Check the credentials in its 'headers'" : "";
+    return `it answered HTTP ${error.status} ${error.statusText ?? ""}`.trim() + hint;
+  }
+  if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
+    const tooLong = typeof error.data === "object" && error.data !== null && "maxTotalTimeout" in error.data;
+    return tooLong
+      ? "it kept reporting progress, but did not finish"
+      : `it gave no answer in ${plural(timeoutMs / 1000, "second")}`;
+  }
+  if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) return "the connection was closed";
+  // `fetch` says only that it failed; why is in its cause.
+  if (error instanceof Error && error.cause instanceof Error && error.cause.message)
+    return reasonOf(error.cause, timeoutMs);
+  return firstLine(messageOf(error));
+}

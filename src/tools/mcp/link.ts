@@ -1,0 +1,74 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import { messageOf } from "../../core/errors.ts";
+import { printable, wellFormed } from "../../core/text.ts";
+import { abortable } from "./abortable.ts";
+import { type CallContext, Connection } from "./connection.ts";
+import type { McpServer, Place } from "./server.ts";
+import { fillVariables, hideVariables } from "./variables.ts";
+
+interface Life {
+  readonly connection: Connection;
+  readonly tools: Promise<Tool[]>;
+}
+
+/** A server for as long as a run lasts: it is started again whenever a call finds it dead. */
+export class Link implements AsyncDisposable {
+  readonly #name: string;
+  readonly #server: McpServer;
+  readonly #place: Place;
+  readonly #connections: Connection[] = [];
+  #life: Life | undefined;
+  #disposed = false;
+
+  constructor(name: string, server: McpServer, place: Place) {
+    this.#name = name;
+    this.#server = server;
+    this.#place = place;
+  }
+
+  /** Throws the signal's reason, or else an error that says why it cannot be reached. */
+  async reach(signal: AbortSignal): Promise<{ connection: Connection; tools: Tool[] }> {
+    try {
+      signal.throwIfAborted();
+      // Calls that come together share one start, so a stop ends only the wait for it.
+      if (!this.#life?.connection.usable) this.#life = this.#start();
+      const { connection, tools } = this.#life;
+      return { connection, tools: await abortable(tools, signal) };
+    } catch (error) {
+      signal.throwIfAborted();
+      throw new Error(`The MCP server '${this.#name}' could not be reached: ${this.#tell(error)}`);
+    }
+  }
+
+  /** Throws only for a stop. A call that fails is never sent again, since it may have done its work. */
+  async call(tool: Tool, args: Record<string, unknown>, context: CallContext): Promise<CallToolResult> {
+    let connection: Connection | undefined;
+    try {
+      ({ connection } = await this.reach(context.signal));
+      return await connection.call(tool, args, context);
+    } catch (error) {
+      context.signal.throwIfAborted();
+      const text = connection
+        ? `The MCP server '${this.#name}' failed: ${this.#tell(error)}\n\nThis call may have done none, some or all of its work. The next call connects afresh, so what the server held in memory may be gone.`
+        : `${messageOf(error)}\n\nThis call was not made.`;
+      return { isError: true, content: [{ type: "text", text }] };
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#disposed = true;
+    await Promise.all(this.#connections.map((connection) => connection.close()));
+  }
+
+  #start(): Life {
+    if (this.#disposed) throw new Error("it has been shut down");
+    const connection = new Connection(fillVariables(this.#server, this.#place.env), this.#place);
+    this.#connections.push(connection);
+    return { connection, tools: connection.open() };
+  }
+
+  #tell(error: unknown): string {
+    const text = wellFormed(printable(hideVariables(messageOf(error), this.#server, this.#place.env)));
+    return text.includes("\n") || text.endsWith(".") ? text : `${text}.`;
+  }
+}
