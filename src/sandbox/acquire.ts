@@ -4,6 +4,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import type { Lease } from "../store/leases.ts";
 import { deleteSandbox, type Pending } from "../store/sandboxes.ts";
+import type { Checkout } from "./checkouts/checkout.ts";
 import { borrow, clearGitLocks, ensureGitDir } from "./checkouts/git-dir.ts";
 import { moveBranch } from "./checkouts/pins.ts";
 import { renameOwnBranch } from "./checkouts/refs.ts";
@@ -18,7 +19,7 @@ import { openSandbox, type Sandbox } from "./sandbox.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
-  return handOver(await waitForLease(host, id, signal), (lease) => takeOver(host, id, lease));
+  return handOver(await waitForSandbox(host, id, signal), (lease) => takeOver(host, id, lease));
 }
 
 /** As `lockSandbox`, but undefined at once if another has it. */
@@ -29,14 +30,21 @@ export async function tryLockSandbox(host: SandboxHost, id: string): Promise<San
 
 /** The lock of a sandbox that is about to be deleted, in whatever state it is, and even if its repository is gone. */
 export async function lockForRemoval(host: SandboxHost, id: string): Promise<SandboxLock> {
-  return handOver(await waitForLease(host, id), async (lease) => new SandboxLock(await openSandbox(host, id), lease));
+  return handOver(await waitForSandbox(host, id), async (lease) => new SandboxLock(await openSandbox(host, id), lease));
 }
 
-async function waitForLease(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Lease> {
+const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
+  waitForLease(host, sandboxResource(id), "this session's files", signal);
+
+/** One landing at a time in a repository: of two at once, git can give the work tree both and the branch only one. */
+export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
+  waitForLease(host, `landings:${record.repository.id}`, "a merge into this repository");
+
+async function waitForLease(host: SandboxHost, resource: string, what: string, signal?: AbortSignal): Promise<Lease> {
   for (let attempt = 1; ; attempt++) {
-    const lease = await host.store.leases.tryAcquire(sandboxResource(id));
+    const lease = await host.store.leases.tryAcquire(resource);
     if (lease) return lease;
-    if (attempt === 60) host.notify("Waiting for another process to finish with this session's files.");
+    if (attempt === 60) host.notify(`Waiting for another process to finish with ${what}.`);
     await sleep(Math.min(attempt * 2, 100), undefined, { signal });
   }
 }
@@ -90,6 +98,7 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
     case "land":
       try {
         const checkout = sandbox.checkouts[pending.position];
+        await using _ = checkout && (await lockLandings(checkout));
         return checkout && (await land(sandbox, checkout, pending));
       } finally {
         await lock.commit({ pending: null });

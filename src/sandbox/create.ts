@@ -76,7 +76,8 @@ export async function planSandboxHere(host: SandboxHost, id: string, source: Che
   await walk(checkout, folder, start, { onUntracked: sizeGuard(folder) });
 
   const dirty = new Set(source.repository.gitDir ? await uncommittedPaths(Git.in(folder, host.env)) : []);
-  const isPristine = (path: BytePath) => start.tree.base.objects.has(path) && !isWithin(dirty, path);
+  const { objects, gitlinks } = start.tree.base;
+  const isPristine = (path: BytePath) => (objects.has(path) || isWithin(gitlinks, path)) && !isWithin(dirty, path);
   const blobs = new BlobBatch(host.store);
   const { state, tree } = await scan(checkout, folder, start, { blobs, isPristine });
   reportSkipped(checkout, undefined, state);

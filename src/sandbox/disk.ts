@@ -32,7 +32,7 @@ export const modeOf = (stat: BigIntStats): number => Number(stat.mode) & 0o7777;
 export const namesIn = (root: string, folder: BytePath): string[] => readdirSync(locate(root, folder), "latin1");
 
 /** All but the folders at or below `path`. */
-function leavesAt(root: string, path: BytePath): BytePath[] {
+export function leavesAt(root: string, path: BytePath): BytePath[] {
   const stat = statOf(root, path);
   if (!stat?.isDirectory()) return stat ? [path] : [];
   return namesIn(root, path).flatMap((name) => leavesAt(root, `${path}/${name}`));

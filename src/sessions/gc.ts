@@ -2,7 +2,7 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
-import { poolFolder } from "../sandbox/checkouts/nested.ts";
+import { poolFolder } from "../sandbox/checkouts/pool.ts";
 import { pinPrefix } from "../sandbox/checkouts/repository.ts";
 import { removeFolder, sizeOfFolder } from "../sandbox/disk.ts";
 import { Git } from "../sandbox/git.ts";

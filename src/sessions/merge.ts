@@ -2,7 +2,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { toText } from "../core/files.ts";
 import { listSome } from "../core/text.ts";
-import { lockSandbox } from "../sandbox/acquire.ts";
+import { lockLandings, lockSandbox } from "../sandbox/acquire.ts";
 import { pin } from "../sandbox/checkouts/pins.ts";
 import { draftWith, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/lock.ts";
@@ -42,6 +42,7 @@ export async function mergeSession(
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   const work = await saveWork(runtime, session, lock);
   const { checkout, files } = work;
+  await using _landings = await lockLandings(checkout);
   const { branch, tip } = await targetOf(session, checkout, options.into);
 
   const head = await commitFor(runtime, session, work, options.message);

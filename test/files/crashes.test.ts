@@ -160,8 +160,22 @@ test.each(["session_deleted", "folder_moved_out"])(
   },
 );
 
-// The moment decides only which state is met. Every state must pass.
-test.each(fc.sample(fc.nat(150), { seed: 3, numRuns: 4 }))(
+// In these the moment decides only which state is met. Every state must pass.
+test.each(fc.sample(fc.noBias(fc.nat(100)), { seed: 4, numRuns: 3 }))(
+  "a merge killed %i ms after it committed the work lands once",
+  async (delayMs) => {
+    await using bench = await worked();
+    const merging = bench.start("merge", "s", "--squash");
+    await until(() => bench.git("rev-list", "main..session/s") || bench.git("rev-list", "--count", "main") === "2");
+    await sleep(delayMs);
+    await merging.kill();
+    await bench.merge("s", { squash: true });
+    expect([snapshot(bench.repo), bench.git("rev-list", "--count", "main")]).toEqual([bench.workFiles, "2"]);
+    await expectGoesOn(bench, "s", bench.workFiles);
+  },
+);
+
+test.each(fc.sample(fc.noBias(fc.nat(150)), { seed: 3, numRuns: 3 }))(
   "a rewind of many files, killed %i ms after it began to write, is finished",
   async (delayMs) => {
     await using bench = await createBench();

@@ -111,6 +111,24 @@ describe("merge", () => {
     expect((await bench.merge("s")).files).toEqual(["lib"]);
   });
 
+  test("lands each of several sessions that merge at once", async () => {
+    await using bench = await createBench();
+    const names = ["x", "y", "z"];
+    for (const name of names) await bench.edited(name, `echo 1 > ${name}`);
+    await Promise.all(names.map((name) => bench.merge(name)));
+    expect([filesIn(bench, "main"), bench.git("status", "--porcelain")]).toEqual([["a", ...names], ""]);
+  });
+
+  test("commits line endings and filtered files as git would", async () => {
+    const files = { a: "0\n", same: "0\n", "d/.gitattributes": "*.up filter=case\n", "d/c.up": "c\n" };
+    await using bench = await createBench({ files });
+    bench.sh("git config filter.case.smudge 'tr a-z A-Z'; git config filter.case.clean 'tr A-Z a-z'");
+    bench.git("config", "core.autocrlf", "true");
+    await bench.edited("s", String.raw`printf '1\r\n' >> a; printf 'MORE\r\n' >> d/c.up`);
+    expect((await bench.merge("s")).files).toEqual(["a", "d/c.up"]);
+    expect(bench.git("show", "main:a", "main:d/c.up")).toBe("0\n1\nc\nmore");
+  });
+
   test("leaves out a private file whose ignore rule the agent removed", async () => {
     await using bench = await createBench({ files: { ".gitignore": ".env\n", ".worktreeinclude": ".env\n" } });
     writeFiles(bench.repo, { ".env": "secret\n" });
@@ -186,6 +204,15 @@ describe("sync", () => {
     bench.sh(`rm ${path}`, folder);
     await bench.sync("s");
     expect(textAt(folder, path)).toBe("public\n");
+  });
+
+  test("does not turn the files of a submodule that the branch removed into work", async () => {
+    await using bench = await createBench();
+    addSubmodule(bench);
+    await bench.edited("s", "echo 1 > a");
+    bench.sh("git rm -q lib; git commit -qm Removed");
+    await bench.sync("s");
+    expect((await bench.merge("s")).files).toEqual(["a"]);
   });
 
   test("markers that the agent has committed still stop a merge", async () => {

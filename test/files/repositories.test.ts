@@ -1,9 +1,9 @@
-import { existsSync, readlinkSync } from "node:fs";
+import { existsSync, readlinkSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { textAt, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
-import { snapshot, userState } from "./disk.ts";
+import { addSubmodule, snapshot, userState } from "./disk.ts";
 
 const clone = (flags) => `git -C repo config uploadpack.allowFilter true; git clone -q ${flags} "file://$PWD/repo"`;
 
@@ -43,6 +43,36 @@ test.each([
   expect((await bench.merge("f")).files).toEqual(["a", "b"]);
   expect(bench.sh("cat a b c; git status --porcelain; git fsck --no-dangling")).toBe("1\n1\n1");
   await bench.remove("f");
+});
+
+test("submodules keep their history in a session and its forks after the repository has moved", async () => {
+  await using bench = await createBench();
+  addSubmodule(bench);
+  await bench.edited("s", "true");
+  renameSync(bench.repo, join(bench.root, "moved"));
+  bench.repo = join(bench.root, "moved");
+  for (const folder of [await bench.path("s"), await bench.fork("s", "f")]) {
+    expect(bench.sh("git -C lib log --format=%s; git status --porcelain", folder)).toBe("Library");
+  }
+});
+
+test("a copy of a repository does not take the original's sessions", async () => {
+  await using bench = await createBench();
+  await bench.create("s");
+  bench.sh("cp -R repo copy", bench.root);
+  bench.repo = join(bench.root, "copy");
+  expect(await bench.names()).toEqual([]);
+});
+
+test("sessions and forks that are made at once each get their own files", async () => {
+  await using bench = await createBench();
+  const files = snapshot(await bench.edited("s", "echo 1 > a"));
+  const folders = await Promise.all([
+    ...["f", "g"].map((name) => bench.fork("s", name)),
+    ...["t", "u"].map((name) => bench.edited(name, "echo 1 > a")),
+  ]);
+  expect(folders.map((folder) => snapshot(folder))).toEqual([files, files, files, files]);
+  expect(new Set(folders).size).toBe(4);
 });
 
 describe("a new session", () => {

@@ -51,6 +51,17 @@ test("a file that is too large to store is left as it is, and named", async () =
   expect(bench.sh("wc -c < new/big", await bench.path("s")).trim()).toBe(String(60 * 1048576));
 });
 
+test("a tracked file that is too large to store comes back from git, and is in forks", async () => {
+  await using bench = await createBench();
+  bench.sh("dd if=/dev/null of=big bs=1048576 seek=51; git add big; git commit -qm Big");
+  await bench.create("s");
+  await bench.run("s", "rm big");
+  expect(await bench.rewind("s", { at: 1 })).toMatchObject({ changed: ["big"], skipped: [] });
+  for (const folder of [await bench.path("s"), await bench.fork("s", "f")]) {
+    expect(snapshot(folder)).toEqual(snapshot(bench.repo));
+  }
+});
+
 test("a session that was rewound without its folder gets one again", async () => {
   await using bench = await createBench();
   await bench.create("s");
@@ -72,6 +83,16 @@ test.each([
   await bench.run("s", `echo 2 > a; ${script}`);
   await bench.rewind("s", { at: start });
   expect(bench.sh("cat a; git log -1 --format=%s; git status --porcelain", await bench.path("s"))).toBe("1\nOne");
+});
+
+test("links in a checkout's git directory do not lead a rewind to files outside it", async () => {
+  await using bench = await createBench({ files: { "kept/yarn.lock": "1\n" } });
+  const before = snapshot(bench.repo);
+  await bench.create("s");
+  const link = (name) => `ln -s '${bench.repo}/kept' ${name}`;
+  await bench.run("s", `cd "$(git rev-parse --git-dir)"; rm -r info; ${link("info")}; ${link("refs/more")}`);
+  await bench.rewind("s", { at: 1 });
+  expect(snapshot(bench.repo)).toEqual(before);
 });
 
 test("a nested repository that a rewind takes away comes back with its branches", async () => {
@@ -129,6 +150,18 @@ describe("in the user's own folder", () => {
     expect(snapshot(bench.repo)).toEqual({ ...start, cache: "file 644 kept" });
     expect(bench.sh("ls -A")).not.toMatch(/^\.git$/m);
     await refused(bench.remove("f"), "refused", "unmerged work");
+  });
+
+  test("a submodule's files count as nobody's work until they are edited", async () => {
+    await using bench = await createBench();
+    addSubmodule(bench);
+    await bench.create("s", { here: true });
+    expect([await bench.changed("s"), bench.notices]).toEqual([[], []]);
+    await bench.run("s", "echo 1 > lib/l");
+    await bench.changed("s");
+    expect(bench.notices).toEqual(["Left out, since they belong to a submodule: lib/l."]);
+    await bench.rewind("s", { at: 1 });
+    expect(bench.git("status", "--porcelain")).toBe("");
   });
 
   test("a fork gets a branch, and merges back over what it brought", async () => {

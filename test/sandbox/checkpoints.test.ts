@@ -32,6 +32,21 @@ test.each([
   await fc.assert(restoresExactly, { seed, numRuns, endOnFailure: true });
 });
 
+test("whatever was done to the files, a merge lands what git itself would commit, and a sync hands it on", async () => {
+  const landsExactly = fc.asyncProperty(fc.array(operation, { minLength: 8, maxLength: 20 }), async (operations) => {
+    await using bench = await createBench({ files: { a: "0\n", "d/a": "1\n", "d/x/a": "2\n" } });
+    const [folder, other] = [await bench.edited("s", "true"), await bench.edited("other", "true")];
+    for (const each of operations) perform(folder, each);
+    const tree = bench.sh("git add -A; git write-tree; git reset -q", folder);
+
+    await bench.merge("s");
+    expect(bench.sh("git rev-parse 'main^{tree}'; git status --porcelain")).toBe(tree);
+    await bench.sync("other");
+    expect(snapshot(other)).toEqual(snapshot(bench.repo));
+  });
+  await fc.assert(landsExactly, { seed: 3, numRuns, endOnFailure: true });
+});
+
 test("a rewrite that keeps a file's size and times is seen, however soon it follows a checkpoint", async () => {
   await using bench = await createBench();
   await bench.create("s");

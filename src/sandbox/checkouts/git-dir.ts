@@ -1,7 +1,7 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import type { CheckoutState } from "../../core/files.ts";
-import { readIfThere, removeFolder, statOf } from "../disk.ts";
+import { cpSync, existsSync, mkdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ancestorsOf, type CheckoutState } from "../../core/files.ts";
+import { leavesAt, locate, namesIn, readIfThere, removeFolder, statInside, statOf } from "../disk.ts";
 import { type Checkout, wholeTree } from "./checkout.ts";
 import { writeHead } from "./head.ts";
 import { copyRefs } from "./refs.ts";
@@ -66,32 +66,34 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
 export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
   const source = checkout.record.repository.gitDir;
   if (!source) return;
-  keep(join(gitDir, "objects/info/alternates"), `${join(source, "objects")}\n`);
-  keep(join(gitDir, "user.config"), configText([`include.path=${join(source, "config")}`]));
+  keep(gitDir, "objects/info/alternates", `${join(source, "objects")}\n`);
+  keep(gitDir, "user.config", configText([`include.path=${join(source, "config")}`]));
   const shallow = readIfThere(join(source, "shallow"));
-  if (shallow && !existsSync(join(gitDir, "shallow"))) keep(join(gitDir, "shallow"), shallow);
+  if (shallow && !existsSync(join(gitDir, "shallow"))) keep(gitDir, "shallow", shallow);
 }
 
 /** Mends what an agent may have deleted or rewritten, so that its git works and finds no other repository. */
 export function linkFolder(checkout: Checkout, root: string, state: CheckoutState): void {
   const source = checkout.record.repository.gitDir;
   if (checkout.here || !source) return;
-  const [link, pointer] = [join(root, ".git"), `gitdir: ${checkout.gitDir}\n`];
   const stat = statOf(root, ".git");
   // The agent made a repository of its own there. Its commits are kept, out of the way.
-  if (stat?.isDirectory()) renameSync(link, join(checkout.stateFolder, `replaced-git-${Date.now()}`));
-  keep(link, pointer);
+  if (stat?.isDirectory()) renameSync(join(root, ".git"), join(checkout.stateFolder, `replaced-git-${Date.now()}`));
+  keep(root, ".git", `gitdir: ${checkout.gitDir}\n`);
 
   // The agent's `git add -A` must leave out what we leave out.
   const leftOut = [...(state.spared ?? []), ...checkout.included(state.private?.map(([path]) => path) ?? [])];
   const spared = leftOut.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
   const ours = Buffer.from(spared.join(""), "latin1").toString();
-  keep(join(checkout.gitDir, "info/exclude"), `${readIfThere(join(source, "info/exclude")) ?? ""}\n${ours}`);
+  keep(checkout.gitDir, "info/exclude", `${readIfThere(join(source, "info/exclude")) ?? ""}\n${ours}`);
 }
 
-/** Writes a small file unless it is right already. It replaces a link there, and never writes through one. */
-function keep(file: string, text: string): void {
-  if (statOf(dirname(file), basename(file))?.isFile() && readIfThere(file) === text) return;
+/** Writes a small file unless it is right already. It replaces a link there or on the way, and never writes through one. */
+function keep(root: string, path: string, text: string): void {
+  const file = join(root, path);
+  if (statInside(root, path)?.isFile() && readIfThere(file) === text) return;
+  for (const folder of ancestorsOf(path))
+    if (statOf(root, folder)?.isDirectory() === false) unlinkSync(join(root, folder));
   mkdirSync(dirname(file), { recursive: true });
   const temporary = `${file}.${process.pid}.tmp`;
   rmSync(temporary, { force: true });
@@ -101,9 +103,8 @@ function keep(file: string, text: string): void {
 
 /** Clears the locks of a git that was killed. Only for the holder of the sandbox's lock, after its commands ended. */
 export function clearGitLocks({ gitDir }: Checkout): void {
-  if (!existsSync(join(gitDir, "refs"))) return;
-  const refs = readdirSync(join(gitDir, "refs"), { recursive: true, encoding: "utf8" }).map((ref) => `refs/${ref}`);
-  for (const name of [...readdirSync(gitDir), ...refs]) {
-    if (name.endsWith(".lock")) rmSync(join(gitDir, name), { force: true });
+  if (!existsSync(gitDir)) return;
+  for (const path of [...namesIn(gitDir, ""), ...leavesAt(gitDir, "refs")]) {
+    if (path.endsWith(".lock")) rmSync(locate(gitDir, path), { force: true, recursive: true });
   }
 }

@@ -8,9 +8,9 @@ import { type Checkout, untrustedGit, wholeTree } from "./checkout.ts";
 import { layOutGitDir } from "./git-dir.ts";
 import { headOf, setHead } from "./head.ts";
 import { copyCommit } from "./pins.ts";
+import { poolFolder } from "./pool.ts";
 
-/** Holds the commits of all of one repository's nested repositories. Those that we make borrow from it. */
-export const poolFolder = (home: string, repositoryId: string): string => join(home, "nested", repositoryId);
+export { poolFolder };
 
 function poolFor(checkout: Checkout, commit: string): string {
   const sha256 = commit.length === 64;

@@ -7,6 +7,7 @@ import { getRepository, moveRepository, type Repository, type RepositoryLocation
 import { Git } from "../git.ts";
 import type { SandboxHost } from "../host.ts";
 import type { Checkout } from "./checkout.ts";
+import { repointPool } from "./pool.ts";
 
 /** The user's work tree around some folder. */
 export interface WorkTree {
@@ -65,6 +66,7 @@ export async function findRepository(host: SandboxHost, location: RepositoryLoca
     if (!earlier?.gitDir) continue;
     // If the old place still has our refs, this is a copy, and the sessions stay with the original.
     if (existsSync(earlier.gitDir) && (await pins(earlier.gitDir, pinPrefix(earlier))).length > 0) continue;
+    repointPool(host.home, earlier, location);
     await store.transaction((tx) => moveRepository(tx, earlier, location));
     host.notify(`This repository has moved here from ${earlier.path}; its sessions have followed.`);
     return { id, ...location };

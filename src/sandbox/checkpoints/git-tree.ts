@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { type BytePath, isLeaf, isWithin, parentOf } from "../../core/files.ts";
+import { ancestorsOf, type BytePath, isLeaf, isWithin, type Leaf, parentOf } from "../../core/files.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { makeParents } from "../disk.ts";
 import { type Git, nulSeparated } from "../git.ts";
@@ -57,6 +57,9 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   const trustsModes = (await git.maybe(["config", "--type=bool", "core.fileMode"])) !== "false";
   const skipped = new Set(state.skipped?.map(({ path }) => path));
   const kept = new Set(state.private?.map(([path]) => path));
+  // A submodule that HEAD no longer has stays in the folder, as it does with git. Its files are nobody's work.
+  const isLeftBehind = (path: BytePath, leaf: Leaf) =>
+    leaf.pristine && ancestorsOf(path).some((above) => tree.get(`${above}/.git`));
   const removals: string[] = [];
   const entries: string[] = [];
   const toClean: PlacedLeaf[] = [];
@@ -75,7 +78,7 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
       removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
     } else if ((node.blob === null || node.pristine) && isLeaf(original)) {
       entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);
-    } else toClean.push([path, node]);
+    } else if (!isLeftBehind(path, node)) toClean.push([path, node]);
   }
 
   await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated([...removals, ...entries]) });
