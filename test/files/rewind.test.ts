@@ -106,6 +106,18 @@ test("a nested repository that a rewind takes away comes back with its branches"
   expect(bench.sh("cd inner; git branch; git status --porcelain", folder)).toBe("* main\n  side");
 });
 
+test("the lock of a git that was killed in a nested repository stops neither a rewind nor a new folder", async () => {
+  await using bench = await createBench();
+  await bench.create("s");
+  const start = await bench.run("s", "git init -q inner; git -C inner commit -qm One --allow-empty");
+  await bench.run("s", "git -C inner commit -qm Two --allow-empty; touch inner/.git/index.lock");
+  const folder = await bench.path("s");
+  await bench.rewind("s", { at: start });
+  bench.sh("touch inner/.git/index.lock", folder);
+  await bench.archive("s");
+  expect(bench.sh("git -C inner log --format=%s", await bench.path("s"))).toBe("One");
+});
+
 test("a rewind warns that merged work stays merged, and there is no undo before one", async () => {
   await using bench = await createBench();
   await bench.create("s");

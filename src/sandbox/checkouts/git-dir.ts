@@ -102,7 +102,7 @@ function keep(root: string, path: string, text: string): void {
 }
 
 /** Clears the locks of a git that was killed. Only for the holder of the sandbox's lock, after its commands ended. */
-export function clearGitLocks({ gitDir }: Checkout): void {
+export function clearGitLocks({ gitDir }: Pick<Checkout, "gitDir">): void {
   if (!existsSync(gitDir)) return;
   for (const path of [...namesIn(gitDir, ""), ...leavesAt(gitDir, "refs")]) {
     if (path.endsWith(".lock")) rmSync(locate(gitDir, path), { force: true, recursive: true });

@@ -2,10 +2,10 @@
 import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, type NestedRepository, type Node, sameNode, toText } from "../../core/files.ts";
-import { readIfThere } from "../disk.ts";
+import { readIfThere, statOf } from "../disk.ts";
 import type { Git } from "../git.ts";
 import { type Checkout, untrustedGit, wholeTree } from "./checkout.ts";
-import { layOutGitDir } from "./git-dir.ts";
+import { clearGitLocks, layOutGitDir } from "./git-dir.ts";
 import { headOf, setHead } from "./head.ts";
 import { copyCommit } from "./pins.ts";
 import { poolFolder } from "./pool.ts";
@@ -69,6 +69,7 @@ export async function writeNested(checkout: Checkout, folder: string, node: Nest
     if (shallow) writeFileSync(join(common, "shallow"), shallow);
     if (!(await git.succeeds(["cat-file", "-e", node.head]))) return false;
   }
+  if (statOf(folder, ".git")?.isDirectory()) clearGitLocks({ gitDir });
   await setHead(git, node);
   await git.run(["read-tree", node.head ?? "--empty"]);
   return true;
