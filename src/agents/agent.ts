@@ -1,10 +1,16 @@
+import type { AssistantBody, EndBody, Entry } from "../core/entries.ts";
+import type { SandboxShutdown, StoredAgent } from "../core/settings.ts";
+import type { Model } from "../models/model.ts";
+import type { McpServer } from "../tools/mcp/server.ts";
 import type { Tool } from "../tools/tool.ts";
+import type { Hooks } from "./hooks.ts";
+import type { Skill } from "./skills/skill.ts";
 
 export interface Agent {
   readonly name: string;
   readonly description: string;
-  /** `provider/id`. */
-  readonly model?: string;
+  /** A string is `provider/id`. */
+  readonly model?: string | Model;
   /** Who it is and how it works. `systemPrompt` adds where. */
   readonly prompt: string;
   readonly tools: readonly Tool[];
@@ -12,18 +18,38 @@ export interface Agent {
   readonly approve: readonly string[];
   readonly maxTurns?: number;
   readonly contextWindow?: number;
+  readonly subagents: readonly Subagent[];
+  readonly mcp: Readonly<Record<string, McpServer>>;
+  readonly skills: readonly Skill[];
+  /** Whether it also gets the skills that its sandbox has. */
+  readonly findsSkills: boolean;
+  readonly hooks?: Hooks;
+  /** Makes even the calls that change no files run one after another. */
+  readonly oneCallAtATime?: boolean;
+  /** Takes the place of the model, for a caller who keeps the conversation and makes the request themselves. */
+  reply?(entries: readonly Entry[], signal: AbortSignal): Promise<AssistantBody | EndBody>;
+}
+
+export interface Subagent {
+  readonly agent: string;
+  /** `fork`: it starts with its parent's conversation. By default `new`. */
+  readonly thread?: "new" | "fork";
+  /** `fork`: it works on a copy, and hands back a diff. By default `inherit`. */
+  readonly sandbox?: "inherit" | "fork" | "none";
+  /** For a forked sandbox. By default `destroy`. */
+  readonly sandboxShutdown?: SandboxShutdown;
 }
 
 /** An agent as plain JSON, which is stored with a session. What it leaves out is as in the default agent. */
-export interface AgentSpec {
-  readonly name: string;
+export interface AgentSpec extends StoredAgent {
   readonly description?: string;
-  readonly model?: string;
   readonly prompt?: string;
   readonly tools?: readonly string[];
   readonly approve?: readonly string[];
   readonly maxTurns?: number;
   readonly contextWindow?: number;
+  readonly subagents?: readonly Subagent[];
+  readonly mcp?: Agent["mcp"];
 }
 
 export const defaultSpec = {

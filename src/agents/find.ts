@@ -30,7 +30,10 @@ export interface AgentList {
 }
 
 /** A path, or else a name: from a trusted repository, the home, or built in, in that order. */
-export async function findAgent(nameOrPath: string, places: Places & { readonly cwd: string }): Promise<FoundAgent> {
+export async function findAgent(
+  nameOrPath: string,
+  places: Places & { readonly cwd: string; readonly alsoKnown?: readonly string[] },
+): Promise<FoundAgent> {
   if (/\/|\.ya?ml$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath));
   const name = nameOrPath;
   const { repository, home, untrusted } = await foldersOf(places);
@@ -47,7 +50,11 @@ export async function findAgent(nameOrPath: string, places: Places & { readonly 
   const names = new Set([...repository.agents, ...home.agents, builtIn].map(({ spec }) => spec.name));
   const broken = [...repository.problems, ...home.problems].map(({ file }) => file);
   const unread = broken.length > 0 ? ` 'offshoot agents' says what is wrong with ${listSome(broken, 3)}.` : "";
-  throw new OffshootError("not_found", `There is no agent named '${name}'.`, didYouMean(name, [...names]) + unread);
+  throw new OffshootError(
+    "not_found",
+    `There is no agent named '${name}'.`,
+    didYouMean(name, [...(places.alsoKnown ?? []), ...names]) + unread,
+  );
 }
 
 export async function listAgents(places: Places): Promise<AgentList> {

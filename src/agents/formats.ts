@@ -1,18 +1,19 @@
 /** The formats of agent files and config files. Import this lazily: zod and yaml are slow to load, and most runs have no file. */
 import { z } from "zod";
+import { sandboxShutdowns } from "../core/settings.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { clip } from "../core/text.ts";
 import { parseYaml } from "../core/yaml.ts";
 import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
+import type { McpServer } from "../tools/mcp/server.ts";
 import type { AgentSpec } from "./agent.ts";
+import { toolsAtNeed } from "./from-spec.ts";
 import type { SettingsFile } from "./settings-files.ts";
 
-const toolNames = builtinTools.map(({ name }) => name);
-const unsupportedKeys = ["subagents", "mcp", "acp"];
-const unsupportedTools = ["subagent", "skill"];
+const toolNames = [...builtinTools.map(({ name }) => name), ...toolsAtNeed];
 
-function refuse(context: z.RefinementCtx, message: string, hint: string, path: string[] = []): void {
+function refuse(context: z.RefinementCtx, message: string, hint: string, path: (string | number)[] = []): void {
   context.addIssue({ code: "custom", message, params: { hint }, path });
 }
 
@@ -29,17 +30,57 @@ const model = text.superRefine((name, context) => {
   refuse(context, `the model '${clip(name, 60)}' names no provider`, "Write it as provider/id, such as openai/ID.");
 });
 
-const toolName = text.superRefine((name, context) => {
-  if (unsupportedTools.includes(name)) refuse(context, `the tool '${name}' is not supported yet`, "Remove it.");
-  else if (!toolNames.includes(name)) refuse(context, `unknown tool '${clip(name, 60)}'`, didYouMean(name, toolNames));
-});
+function checkToolName(
+  context: z.RefinementCtx,
+  name: string,
+  known: readonly string[],
+  path: (string | number)[] = [],
+): void {
+  if (!known.includes(name)) refuse(context, `unknown tool '${clip(name, 60)}'`, didYouMean(name, known), path);
+}
+
+const subagent = z.preprocess(
+  (value) => (typeof value === "string" ? { agent: value } : value),
+  z.strictObject({
+    agent: agentName,
+    thread: z.enum(["new", "fork"]).optional(),
+    sandbox: z.enum(["inherit", "fork", "none"]).optional(),
+    sandbox_shutdown: z.enum(sandboxShutdowns).optional(),
+  }),
+);
+
+/** YAML reads `PORT: 8080` as a number, and `--verbose: true` as a boolean. */
+const word = z.preprocess(
+  (value) => (typeof value === "number" || typeof value === "boolean" ? String(value) : value),
+  z.string(),
+);
+
+// One shape for both kinds, not a union, so that a mistyped key is reported as just that.
+const mcpServer = z
+  .strictObject({
+    command: text.min(1).optional(),
+    args: z.array(word).optional(),
+    env: z.record(z.string(), word).optional(),
+    url: text.min(1).optional(),
+    headers: z.record(z.string(), word).optional(),
+    timeout: z.number().positive().optional(),
+  })
+  .transform(({ command, args, env, url, headers, timeout }, context): McpServer => {
+    if (command && !url && !headers) return { command, args, env, timeout };
+    if (url && !command && !args && !env) return { url, headers, timeout };
+    refuse(
+      context,
+      "a server needs either 'command' or 'url'",
+      "Give 'command', with 'args' and 'env'; or 'url', with 'headers'.",
+    );
+    return z.NEVER;
+  });
 
 const agentFile = z
   .unknown()
   .superRefine((value, context) => {
-    for (const key of unsupportedKeys.filter((key) => key in Object(value))) {
-      refuse(context, `'${key}' is not supported yet`, "Remove it to use this agent without it.", [key]);
-    }
+    if ("acp" in Object(value))
+      refuse(context, "'acp' is not supported yet", "Remove it to use this agent without it.", ["acp"]);
   })
   .pipe(
     z.strictObject({
@@ -47,12 +88,25 @@ const agentFile = z
       description: text.optional(),
       model: model.optional(),
       prompt: text.optional(),
-      tools: z.array(toolName).optional(),
-      approve: z.array(toolName).optional(),
+      tools: z.array(text.superRefine((name, context) => checkToolName(context, name, toolNames))).optional(),
+      approve: z.array(text).optional(),
       max_turns: z.int().min(1).optional(),
       context_window: z.int().min(1).optional(),
+      subagents: z.array(subagent).optional(),
+      mcp: z.record(z.string(), mcpServer).optional(),
     }),
-  );
+  )
+  .superRefine(({ approve = [], mcp = {}, subagents = [] }, context) => {
+    const servers = Object.keys(mcp);
+    for (const [index, name] of approve.entries()) {
+      if (!servers.some((server) => name.startsWith(`${server}__`)))
+        checkToolName(context, name, [...toolNames, ...servers], ["approve", index]);
+    }
+    const twice = subagents.findIndex(
+      ({ agent }, index) => subagents.findIndex((other) => other.agent === agent) < index,
+    );
+    if (twice >= 0) refuse(context, "this subagent is listed twice", "Remove one of the two.", ["subagents", twice]);
+  });
 
 const configFile = z.strictObject({
   model: model.optional(),
@@ -66,10 +120,13 @@ const configFile = z.strictObject({
 export type Config = Readonly<z.output<typeof configFile>>;
 
 export function parseAgent({ path, bytes }: SettingsFile): AgentSpec {
-  const { max_turns, context_window, ...rest } = parseYaml(bytes, path, agentFile);
+  const { max_turns, context_window, subagents, ...rest } = parseYaml(bytes, path, agentFile);
   return {
     ...rest,
     ...(max_turns && { maxTurns: max_turns }),
+    ...(subagents && {
+      subagents: subagents.map(({ sandbox_shutdown, ...modes }) => ({ ...modes, sandboxShutdown: sandbox_shutdown })),
+    }),
     ...(context_window && { contextWindow: context_window }),
   };
 }

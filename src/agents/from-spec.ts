@@ -3,6 +3,9 @@ import { builtinTools } from "../tools/builtin.ts";
 import type { Agent, AgentSpec } from "./agent.ts";
 import { defaultAgent } from "./default.ts";
 
+/** Tools that a run has only if there is a skill, or a subagent, to use them on. */
+export const toolsAtNeed = ["skill", "subagent", "apply"];
+
 export function agentFromSpec(spec: AgentSpec): Agent {
   const toolNamed = (name: string) => {
     const tool = builtinTools.find((candidate) => candidate.name === name);
@@ -14,7 +17,13 @@ export function agentFromSpec(spec: AgentSpec): Agent {
     ...spec,
     description: spec.description ?? "",
     prompt: spec.prompt ?? defaultAgent.prompt,
-    tools: spec.tools ? [...new Set(spec.tools)].map(toolNamed) : defaultAgent.tools,
+    tools: spec.tools
+      ? [...new Set(spec.tools)].filter((name) => !toolsAtNeed.includes(name)).map(toolNamed)
+      : defaultAgent.tools,
     approve: spec.approve ?? [],
+    subagents: spec.subagents ?? [],
+    mcp: spec.mcp ?? {},
+    skills: [],
+    findsSkills: spec.tools?.includes("skill") ?? true,
   };
 }

@@ -1,10 +1,9 @@
 // Staying with a run on a person's behalf: showing it, stopping it on Ctrl-C, asking its questions, saying how it ended.
 import { createInterface } from "node:readline";
-import type { RunEvent } from "../run/events.ts";
 import { findSession } from "../sessions/find.ts";
 import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../sessions/prompt.ts";
 import { showSession } from "../sessions/read.ts";
-import { type EntryView, type RunResult, resultOf, viewEntry, viewSession } from "../sessions/views.ts";
+import { type EntryView, type RunResult, resultOf, viewEvent, viewSession } from "../sessions/views.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
 import type { Cli } from "./cli.ts";
@@ -87,9 +86,6 @@ export async function attend(
   if (cli.json) cli.out.json(result);
   else if (!options.events) printOutcome(cli, result, (await showSession(runtime, session)).entries);
 }
-
-const viewEvent = (event: RunEvent) =>
-  event.type === "entry" ? { type: "entry", entry: viewEntry(event.entry) } : event;
 
 /** Undefined if the person leaves it for later, with Ctrl-D. */
 async function ask(screen: Screen, question: EntryView): Promise<Answer | "stop" | undefined> {

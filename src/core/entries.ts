@@ -1,4 +1,4 @@
-import type { SharedV3ProviderMetadata } from "@ai-sdk/provider";
+import type { JSONSchema7, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import type { Failure } from "./errors.ts";
 import type { Usage } from "./usage.ts";
 
@@ -46,6 +46,8 @@ export interface UserBody {
   readonly attachments?: readonly Attachment[];
   /** Kept with the prompt that starts a run, so that they still hold after a crash. */
   readonly limits?: RunLimits;
+  /** The shape that the run's final reply must have. */
+  readonly output?: JSONSchema7;
 }
 
 export interface AssistantBody extends Signed {
@@ -73,6 +75,10 @@ export interface ToolResultBody extends AboutCall {
   readonly attachments?: readonly Attachment[];
   /** The blob with the whole output, where `text` had to be cut. */
   readonly output?: string;
+  /** What the tool has for its program, and not for the model. */
+  readonly data?: unknown;
+  /** What a subagent spent. */
+  readonly usage?: Usage;
 }
 
 /** The run waits for a person: to approve a call, or to answer what the model asked. */
@@ -80,11 +86,14 @@ export interface QuestionBody extends AboutCall {
   readonly kind: "question";
   readonly wants: "approval" | "answer";
   readonly text: string;
+  /** Set where a subagent asked it. The answer is passed on there. */
+  readonly from?: { readonly sessionId: string; readonly runId: string; readonly questionId: string };
 }
 
-/** A person let a call run. A denial or an answer is the call's result instead. */
+/** A call may go on: a person has let it run, or has answered its subagent. A denial or an answer is a result instead. */
 export interface ApprovalBody extends AboutCall {
   readonly kind: "approval";
+  readonly passedOn?: true;
 }
 
 /** Something that Offshoot tells the model, such as that its folder has changed. */
@@ -93,6 +102,8 @@ export interface NoteBody {
   readonly text: string;
   /** Set on a note about the sandbox's folder: which writing of it the model has been told about. */
   readonly folder?: string;
+  /** The reply before it was not good enough, so the run goes on. */
+  readonly retry?: true;
 }
 
 /** From here on the model is sent `text` in place of the entries before `keptFrom`. They stay in the thread. */
@@ -147,7 +158,7 @@ export function textOf(body: EntryBody): string {
     case "assistant":
       return body.parts.flatMap((part) => (part.type === "text" && part.text ? [part.text] : [])).join("\n\n");
     case "approval":
-      return `Approved ${body.tool}.`;
+      return body.passedOn ? "Passed on to the subagent." : `Approved ${body.tool}.`;
     case "end":
       return body.error?.message ?? endings[body.status];
   }

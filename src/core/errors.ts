@@ -21,6 +21,11 @@ const codes = {
   store_failed: { exit: 1 },
   disk_full: { exit: 1 },
   crash_loop: { exit: 1 },
+  /** The session's agent is defined in code that this process does not have. */
+  agent_unavailable: { exit: 1 },
+  hook_failed: { exit: 1 },
+  /** The library was used after `close`. */
+  closed: { exit: 1 },
   internal: { exit: 1 },
 } as const;
 

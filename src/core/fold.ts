@@ -1,4 +1,12 @@
-import { callsOf, type EndBody, type Entry, type QuestionBody, type RunLimits, type ToolCall } from "./entries.ts";
+import {
+  callsOf,
+  type EndBody,
+  type Entry,
+  type QuestionBody,
+  type RunLimits,
+  type ToolCall,
+  type UserBody,
+} from "./entries.ts";
 import { addUsage, noUsage, type Usage } from "./usage.ts";
 
 /** A call of the latest reply that has no result yet. */
@@ -20,6 +28,7 @@ export interface Run {
   /** `inherited`: it belongs to the thread that this one was forked from, and does not go on here. */
   readonly phase: "open" | "completed" | "inherited" | EndBody["status"];
   readonly limits: RunLimits;
+  readonly output?: UserBody["output"];
   readonly turns: number;
   readonly usage: Usage;
 }
@@ -58,7 +67,8 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
   switch (entry.kind) {
     case "user": {
       const steered = state.run?.id === entry.runId ? state.run : undefined;
-      const run = steered ?? { id: entry.runId ?? entry.id, limits: entry.limits ?? {}, turns: 0, usage: noUsage };
+      const { limits = {}, output } = entry;
+      const run = steered ?? { id: entry.runId ?? entry.id, limits, output, turns: 0, usage: noUsage };
       return { ...state, run: { ...run, phase: "open" } };
     }
     case "assistant": {
@@ -72,14 +82,20 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       const run = withRun(({ turns, usage }) => ({ phase, turns: turns + 1, usage: addUsage(usage, entry.usage) }));
       return { ...state, run, openCalls };
     }
-    case "tool_result":
-      return { ...state, openCalls: state.openCalls.filter((open) => open.index !== entry.callIndex) };
+    case "tool_result": {
+      const run = withRun(({ usage }) => ({ usage: usageOf([entry], usage) }));
+      return { ...state, run, openCalls: state.openCalls.filter((open) => open.index !== entry.callIndex) };
+    }
     case "question":
       return { ...state, openCalls: withCall(entry.callIndex, { question: entry }) };
     case "approval":
       return { ...state, openCalls: withCall(entry.callIndex, { question: undefined, approved: true }) };
     case "note":
-      return { ...state, folder: entry.folder ?? state.folder };
+      return {
+        ...state,
+        folder: entry.folder ?? state.folder,
+        run: withRun(() => (entry.retry ? { phase: "open" } : {})),
+      };
     case "compaction":
       if (entry.runId === null) return state;
       return { ...state, run: withRun(({ usage }) => ({ usage: addUsage(usage, entry.usage) })) };
@@ -109,7 +125,7 @@ export interface Summary {
 export const emptySummary: Summary = { phase: "idle", runId: null, usage: noUsage };
 
 export const usageOf = (entries: readonly Entry[], start: Usage = noUsage): Usage =>
-  entries.reduce((sum, entry) => ("usage" in entry ? addUsage(sum, entry.usage) : sum), start);
+  entries.reduce((sum, entry) => ("usage" in entry && entry.usage ? addUsage(sum, entry.usage) : sum), start);
 
 export function summaryOf(state: ThreadState, usage: Usage): Summary {
   const { id: runId = null, phase } = state.run ?? {};

@@ -10,11 +10,13 @@ export type Step =
   | { readonly kind: "deliver"; readonly row: InboxRow<PromptInput> }
   | { readonly kind: "model" }
   | { readonly kind: "limit"; readonly status: "max_turns" | "max_cost" }
+  /** A run has ended, and its hook and its sandbox's shutdown are still owed. */
+  | { readonly kind: "close" }
   /** Nothing can be done until new input comes. */
   | { readonly kind: "rest" };
 
 /** What to do next. It sees only what is stored, so it decides the same after a crash. */
-export function nextStep(state: ThreadState, inbox: readonly InboxRow[]): Step {
+export function nextStep(state: ThreadState, inbox: readonly InboxRow[], { closing = false } = {}): Step {
   const { run, openCalls } = state;
   const running = run?.phase === "open";
 
@@ -35,7 +37,9 @@ export function nextStep(state: ThreadState, inbox: readonly InboxRow[]): Step {
   if (openCalls.length > 0) return { kind: "tools", calls: openCalls };
 
   const prompts = inbox.filter(isKind("prompt"));
-  const row = prompts.find(({ runId }) => runId === run?.id) ?? (running ? undefined : prompts[0]);
+  const steering = prompts.find(({ runId }) => runId === run?.id);
+  if (closing && !running && !steering) return { kind: "close" };
+  const row = steering ?? (running ? undefined : prompts[0]);
   if (row) return { kind: "deliver", row };
   if (!running) return { kind: "rest" };
 

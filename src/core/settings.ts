@@ -9,9 +9,19 @@ export interface Settings {
   readonly network?: boolean;
   /** Where in the repository the user was when they started the session. */
   readonly subfolder?: string;
+  /** What happens to the sandbox at the end of each run. By default, `keep`. */
+  readonly shutdown?: SandboxShutdown;
+  /** The caller's own, for its hooks and tools. */
+  readonly metadata?: Readonly<Record<string, unknown>>;
 }
+
+export const sandboxShutdowns = ["destroy", "pause", "pause-until-parent-close", "keep"] as const;
+export type SandboxShutdown = (typeof sandboxShutdowns)[number];
 
 /** An agent's definition is kept with the session, which then outlives the file that it came from. */
 export interface StoredAgent {
   readonly name: string;
+  readonly model?: string;
+  /** Only its name is kept: a process must register an agent of that name to advance the session. */
+  readonly inCode?: true;
 }

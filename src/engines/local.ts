@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type InboxRow, isKind } from "../core/inbox.ts";
 import { advance } from "../run/advance.ts";
 import type { OnEvent } from "../run/events.ts";
+import type { RunHost } from "../run/host.ts";
 import { sessionGone } from "../run/journal.ts";
-import type { SandboxHost } from "../sandbox/host.ts";
 import { folderResource } from "../sandbox/lock.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import { readInbox } from "../store/inbox.ts";
@@ -32,12 +32,7 @@ export interface FollowOptions extends Watch {
  * Sees accepted input through: until a stop has been carried out, or the run of any other input has ended or waits.
  * It keeps trying for the lease all the while, so the input is not stranded if the holder leaves or dies.
  */
-export async function follow(
-  host: SandboxHost,
-  sessionId: string,
-  row: InboxRow,
-  options: FollowOptions,
-): Promise<void> {
+export async function follow(host: RunHost, sessionId: string, row: InboxRow, options: FollowOptions): Promise<void> {
   const { db, leases } = host.store;
   const { onEvent, signal, deadline = Infinity } = options;
   let seen = options.after;
@@ -72,13 +67,14 @@ function isSeenThrough(row: InboxRow, inbox: readonly InboxRow[], { summary }: S
 
 /** Advances a session until it rests. False if it works in the user's folder, and another session is running there. */
 export async function drive(
-  host: SandboxHost,
+  host: RunHost,
   session: SessionRecord,
   lease: Lease,
   { onEvent, signal }: Watch,
 ): Promise<boolean> {
   const sandbox = session.sandboxId ? await openSandbox(host, session.sandboxId) : undefined;
-  const isHere = sandbox?.record.here === true;
+  // A subagent works there under its parent's hold.
+  const isHere = sandbox?.record.here === true && !session.parent;
   await using folder = isHere ? await host.store.leases.tryAcquire(folderResource(sandbox.folder)) : undefined;
   if (isHere && !folder) return false;
   await using _ = stopOnAbort(host.store, session.id, signal);

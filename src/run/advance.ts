@@ -1,17 +1,19 @@
 import { toFailure } from "../core/errors.ts";
 import { isKind } from "../core/inbox.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
-import type { SandboxHost } from "../sandbox/host.ts";
 import { readInbox } from "../store/inbox.ts";
 import type { Lease } from "../store/leases.ts";
+import { closeRun } from "./close.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
 import { answer, deliver } from "./deliver.ts";
 import { failRun, stopRun } from "./end.ts";
 import type { OnEvent } from "./events.ts";
+import { callHook, withTurnHook } from "./hooks.ts";
+import type { RunHost } from "./host.ts";
 import { Journal } from "./journal.ts";
 import { takeTurn } from "./model-step.ts";
-import type { Outfit } from "./outfit.ts";
+import { RunKit } from "./run-kit.ts";
 import { performCalls } from "./tool-step.ts";
 
 export interface AdvanceOptions {
@@ -27,34 +29,38 @@ const stopPollMs = 100;
  * same call. `resting` means that there is nothing to do until new input comes, and that the lease has been let go.
  */
 export async function advance(
-  host: SandboxHost,
+  host: RunHost,
   sessionId: string,
   lease: Lease,
   { onEvent: emit = () => {}, maxSteps = Infinity }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
   const journal = await Journal.open(host.store, sessionId, lease, (entry) => emit({ type: "entry", entry }));
-  const outfit = outfitOfEachRun(host, journal);
+  await using kit = new RunKit(host, journal);
 
-  for (let steps = 0; steps < maxSteps; steps++) {
+  for (let steps = 0; ; steps++) {
     const inbox = await readInbox(host.store.db, sessionId);
-    const step = nextStep(journal.state, inbox);
+    const step = nextStep(journal.state, inbox, journal.session);
+    // A run that has ended is closed whatever the budget, so that nothing is left owing.
+    if (steps >= maxSteps && step.kind !== "close") return "more";
+    if (step.kind === "rest" || step.kind === "close") await kit.putAway();
     if (step.kind === "rest") {
       if (await journal.releaseUnlessNewInput(inbox)) return "resting";
       continue;
     }
     using watch = watchForStop(host, sessionId, step);
-    const context = { host, journal, emit, outfit, signal: watch.signal };
+    const context = { host, journal, emit, signal: watch.signal, outfit: () => kit.outfit(watch.signal) };
     try {
       if (steps === 0 && lease.inherited) await checkCrashLoop(journal, step);
+      if ((step.kind === "model" || step.kind === "limit") && kit.isStarting())
+        await callHook(context, "onSessionStart", {});
       await perform(context, step);
     } catch (error) {
-      if (isUnrecordable(error)) throw error;
+      if (isUnrecordable(error) || step.kind === "stop" || step.kind === "close") throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
       // A stop outranks a failure, even one that came before the stop was felt.
-      if (step.kind === "stop" || !(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
+      if (!(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
     }
   }
-  return "more";
 }
 
 function perform(context: StepContext, step: Exclude<Step, { kind: "rest" }>): Promise<void> {
@@ -62,38 +68,31 @@ function perform(context: StepContext, step: Exclude<Step, { kind: "rest" }>): P
     case "deliver":
       return deliver(context, step.row);
     case "model":
-      return takeTurn(context);
+      return withTurnHook(context, () => takeTurn(context));
     case "tools":
-      return performCalls(context, step.calls);
+      return withTurnHook(context, () => performCalls(context, step.calls));
     case "answer":
-      return answer(context, step.row, step.open);
+      return withTurnHook(context, () => answer(context, step.row, step.open));
     case "stop":
       return stopRun(context, step.row, step.cancelled);
     case "limit":
       return context.journal.append([{ kind: "end", status: step.status }]);
+    case "close":
+      return closeRun(context);
     case "discard":
       return context.journal.append([], { taking: step.row });
   }
 }
 
-const isStopping = async ({ store }: SandboxHost, sessionId: string): Promise<boolean> =>
+const isStopping = async ({ store }: RunHost, sessionId: string): Promise<boolean> =>
   (await readInbox(store.db, sessionId)).some(isKind("stop"));
 
 /** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
-function watchForStop(host: SandboxHost, sessionId: string, step: Step): { signal: AbortSignal } & Disposable {
+function watchForStop(host: RunHost, sessionId: string, step: Step): { signal: AbortSignal } & Disposable {
   const stop = new AbortController();
   const check = async () => (await isStopping(host, sessionId)) && stop.abort();
   // If the store fails, so will the step's own commit, which reports it.
-  const timer = step.kind === "stop" ? undefined : setInterval(() => check().catch(() => {}), stopPollMs);
+  const timer =
+    step.kind === "stop" || step.kind === "close" ? undefined : setInterval(() => check().catch(() => {}), stopPollMs);
   return { signal: stop.signal, [Symbol.dispose]: () => clearInterval(timer) };
-}
-
-function outfitOfEachRun(host: SandboxHost, journal: Journal): () => Promise<Outfit> {
-  let loaded: { key: string; outfit: Outfit } | undefined;
-  return async () => {
-    const key = JSON.stringify([journal.state.run?.id, journal.session.settings]);
-    if (loaded?.key !== key)
-      loaded = { key, outfit: await (await import("./outfit.ts")).loadOutfit(host, journal.session) };
-    return loaded.outfit;
-  };
 }

@@ -1,12 +1,12 @@
 import { type ErrorCode, toFailure } from "../core/errors.ts";
-import type { SandboxHost } from "../sandbox/host.ts";
 import type { OnEvent } from "./events.ts";
+import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
 import type { Outfit } from "./outfit.ts";
 
 /** What one step of the loop is given. */
 export interface StepContext {
-  readonly host: SandboxHost;
+  readonly host: RunHost;
   readonly journal: Journal;
   /** Aborted when a stop reaches the inbox. */
   readonly signal: AbortSignal;
@@ -15,7 +15,7 @@ export interface StepContext {
   outfit(): Promise<Outfit>;
 }
 
-const unrecordable: ReadonlySet<ErrorCode> = new Set(["disk_full", "lease_lost", "store_failed"]);
+const unrecordable: ReadonlySet<ErrorCode> = new Set(["disk_full", "lease_lost", "store_failed", "agent_unavailable"]);
 
 /** After one of these nothing more can be committed. The run is left open, as after a crash, and can be resumed. */
 export const isUnrecordable = (error: unknown): boolean => unrecordable.has(toFailure(error).code);

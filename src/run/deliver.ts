@@ -1,13 +1,18 @@
 import { crashPoint } from "../core/crash-point.ts";
 import type { OpenCall } from "../core/fold.ts";
+import { newId } from "../core/ids.ts";
 import type { AnswerInput, InboxRow, PromptInput } from "../core/inbox.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import { addToInbox } from "../store/inbox.ts";
+import type { Db } from "../store/schema.ts";
+import { getSession } from "../store/sessions.ts";
 import type { StepContext } from "./context.ts";
 import type { Journal, NewEntry } from "./journal.ts";
 import { folderNotes, outsideEditNotes } from "./notes.ts";
+import { outputRequest } from "./output.ts";
 
 /** Moves a prompt from the inbox to the thread. One that starts a run is preceded by a checkpoint. */
 export async function deliver(context: StepContext, row: InboxRow<PromptInput>): Promise<void> {
@@ -18,7 +23,8 @@ export async function deliver(context: StepContext, row: InboxRow<PromptInput>):
     const sandbox = await saveBeforeRun(context, sandboxId);
     notes.push(...folderNotes(journal.state, sandbox), ...(await outsideEditNotes(journal.state, sandbox)));
   }
-  await appendPrompt(journal, row, notes);
+  const { output } = row.input.message;
+  await appendPrompt(journal, row, output ? [...notes, outputRequest(output)] : notes);
   crashPoint("prompt_delivered");
 }
 
@@ -32,7 +38,7 @@ export function appendPrompt(
   const settings = { ...journal.session.settings, ...row.input.settings };
   return journal.append(
     entries.map((entry) => ({ ...entry, runId: row.runId })),
-    { taking: row, session: { settings } },
+    { taking: row, session: { settings, closing: true } },
   );
 }
 
@@ -50,6 +56,13 @@ async function saveBeforeRun({ host, signal }: StepContext, sandboxId: string): 
 export function answer({ journal }: StepContext, row: InboxRow<AnswerInput>, open: OpenCall): Promise<void> {
   const { accepted, text } = row.input;
   const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
+  const from = open.question?.from;
+  if (from) {
+    const passedOn = { entryId: newId(), runId: from.runId, input: { ...row.input, questionId: from.questionId } };
+    const write = async (tx: Db) =>
+      (await getSession(tx, { id: from.sessionId })) && addToInbox(tx, from.sessionId, passedOn);
+    return journal.append([{ ...about, kind: "approval", passedOn: true }], { taking: row, write });
+  }
   const isApproval = open.question?.wants === "approval";
   const refusal = isApproval ? "The user denied this call, so it was not run." : "The user declined to answer.";
   const entry: NewEntry = !accepted

@@ -4,6 +4,7 @@ import { callModel } from "../models/call.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import type { StepContext } from "./context.ts";
 import { folderNotes } from "./notes.ts";
+import { verdictOn } from "./output.ts";
 import { isCompactionDue, summarize } from "./summarize.ts";
 
 /** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
@@ -13,8 +14,10 @@ export async function takeTurn(context: StepContext): Promise<void> {
   const notes = sandboxId ? folderNotes(journal.state, await openSandbox(host, sandboxId)) : [];
   if (notes.length > 0) await journal.append(notes);
 
-  const { model, request: fixed } = await context.outfit();
-  const request = { ...fixed, entries: journal.entries, signal, onEvent: emit };
+  const outfit = await context.outfit();
+  if (outfit.agent.reply) return journal.append([await outfit.agent.reply(journal.entries, signal)]);
+  const model = await outfit.model();
+  const request = { ...outfit.request, entries: journal.entries, signal, onEvent: emit };
   const compact = async (reason: "near_window" | "too_long") => {
     const compaction = await summarize(model, { ...request, reason });
     if (compaction) await journal.append([compaction]);
@@ -28,7 +31,7 @@ export async function takeTurn(context: StepContext): Promise<void> {
   try {
     const reply = await callModel(model, request);
     crashPoint("reply_received");
-    await journal.append([reply]);
+    await journal.append([reply, ...(await verdictOn(context, reply))]);
   } catch (error) {
     if (toFailure(error).code !== "context_too_long" || compactions >= 2 || !(await compact("too_long"))) throw error;
   }

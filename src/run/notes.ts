@@ -1,8 +1,10 @@
 // What the model must be told about its files, because it did not see it happen.
+
 import type { ThreadState } from "../core/fold.ts";
 import { listSome } from "../core/text.ts";
 import { changedPaths, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import { shareRoot } from "../store/checkpoints.ts";
 import type { NewEntry } from "./journal.ts";
 
 const forked =
@@ -13,7 +15,7 @@ const forked =
 export function folderNotes(state: ThreadState, { record }: Sandbox): NewEntry[] {
   const folder = `${record.id}/${record.written?.stamp ?? ""}`;
   if (state.folder === folder) return [];
-  const isNewFork = record.sourceId && state.seq > 0 && !state.folder?.startsWith(record.id);
+  const isNewFork = record.sourceId && state.run?.phase === "inherited" && !state.folder?.startsWith(record.id);
   const lines = [...(isNewFork ? [forked] : []), ...(record.written?.notes ?? [])];
   return lines.length > 0 ? [{ kind: "note", text: lines.join("\n"), folder }] : [];
 }
@@ -21,6 +23,9 @@ export function folderNotes(state: ThreadState, { record }: Sandbox): NewEntry[]
 /** One note, or none if the files are as the last entry left them. */
 export async function outsideEditNotes(state: ThreadState, sandbox: Sandbox): Promise<NewEntry[]> {
   if (!state.checkpointId || state.checkpointId === sandbox.record.checkpointId) return [];
+  if (!(await shareRoot(sandbox.host.store.db, state.checkpointId, sandbox.record.checkpointId))) {
+    return [{ kind: "note", text: "You have other files now. What you saw or changed earlier was in another folder." }];
+  }
   const changed = changedPaths(
     sandbox,
     await loadCheckpoint(sandbox, state.checkpointId),

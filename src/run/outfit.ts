@@ -1,45 +1,96 @@
-import type { JSONSchema7 } from "@ai-sdk/provider";
-import { z } from "zod";
 import type { Agent } from "../agents/agent.ts";
 import { agentFromSpec } from "../agents/from-spec.ts";
+import { skillsIn } from "../agents/skills/find.ts";
+import type { Skill } from "../agents/skills/skill.ts";
+import { describeSkills, skillTool } from "../agents/skills/tool.ts";
 import { systemPrompt, type Workplace } from "../agents/system-prompt.ts";
 import { decodeText } from "../core/decode.ts";
-import type { Model, ModelRequest, ToolDefinition } from "../models/model.ts";
-import { resolveModel } from "../models/resolve.ts";
+import { jsonSchemaOf } from "../core/schema.ts";
+import { patientFetch } from "../models/fetch.ts";
+import type { Model, ModelRequest } from "../models/model.ts";
+import { proxyFor } from "../models/proxy.ts";
 import { thinkingLevels } from "../models/thinking.ts";
+import { readySandbox } from "../sandbox/acquire.ts";
 import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
-import type { SandboxHost } from "../sandbox/host.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readBlob } from "../store/blobs.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import { connectMcp } from "../tools/mcp/connect.ts";
 import type { Tool } from "../tools/tool.ts";
+import type { RunHost } from "./host.ts";
+import type { Journal } from "./journal.ts";
+import { codeAgentOf, modelOf } from "./registry.ts";
 
-/** What a run works with. It stays the same for the whole run, which keeps the provider's cache warm. */
-export interface Outfit {
+/**
+ * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm.
+ * Disposing of it ends the agent's MCP servers.
+ */
+export interface Outfit extends AsyncDisposable {
+  /** With all the tools that it has in this run. */
   readonly agent: Agent;
-  readonly model: Model;
   readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
+  /** An agent that makes its own replies has none. */
+  model(): Promise<Model>;
 }
 
-export async function loadOutfit(host: SandboxHost, session: SessionRecord): Promise<Outfit> {
-  const { settings, sandboxId } = session;
-  const whole = agentFromSpec(settings.agent);
-  const agent = sandboxId ? whole : { ...whole, tools: whole.tools.filter((tool) => tool.files === "none") };
+export async function loadOutfit(host: RunHost, journal: Journal, signal: AbortSignal): Promise<Outfit> {
+  const { id, settings, sandboxId } = journal.session;
+  const defined = codeAgentOf(host, settings.agent) ?? agentFromSpec(settings.agent);
   const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
-  const [model, instructions] = await Promise.all([
-    resolveModel(settings.model, host.env),
-    sandbox && instructionsOf(sandbox),
-  ]);
-  const request = {
-    system: systemPrompt(agent, { instructions, subfolder: settings.subfolder, here: sandbox?.record.here ?? false }),
-    tools: agent.tools.map(definitionOf),
-    thinking: thinkingLevels.find((level) => level === settings.thinking),
-    contextWindow: settings.contextWindow ?? agent.contextWindow,
-    cacheKey: session.id,
-    readBlob: (hash: string) => readBlob(host.store.db, hash),
+  const instructions = sandbox && (await instructionsOf(sandbox));
+  const skills = await skillsOf(defined, sandbox);
+  const tools: Tool[] = [
+    ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
+    ...(skills.length > 0 ? [skillTool(skills)] : []),
+    ...(defined.subagents.length > 0 ? await (await host.subagents()).toolsFor(journal, defined) : []),
+  ];
+  const workplace = { instructions, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
+  const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
+
+  const mcp = await connectServers(host, defined, sandbox, signal);
+  // Naming a server under `approve` covers all its tools.
+  const approve = [
+    ...defined.approve,
+    ...mcp.tools.flatMap(({ server, name }) => (defined.approve.includes(server) ? [name] : [])),
+  ];
+  const agent = { ...defined, approve, tools: [...tools, ...mcp.tools] };
+  let model: Promise<Model> | undefined;
+  return {
+    agent,
+    request: {
+      system: [prompt, describeSkills(skills), mcp.instructions].filter(Boolean).join("\n\n"),
+      tools: agent.tools.map(({ name, description, schema }) => ({
+        name,
+        description,
+        inputSchema: jsonSchemaOf(schema),
+      })),
+      thinking: thinkingLevels.find((level) => level === settings.thinking),
+      contextWindow: settings.contextWindow ?? agent.contextWindow,
+      cacheKey: id,
+      readBlob: (hash) => readBlob(host.store.db, hash),
+    },
+    model() {
+      model ??= modelOf(host, settings);
+      return model;
+    },
+    [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),
   };
-  return { agent, model, request };
+}
+
+/** The agent's own skills, then those of its sandbox that have other names. */
+async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undefined): Promise<readonly Skill[]> {
+  if (!findsSkills || !sandbox) return skills;
+  const found = await skillsIn(sandbox.main, filesOf(await loadCheckpoint(sandbox), sandbox.main));
+  for (const problem of found.problems) sandbox.host.notify(problem);
+  return [...skills, ...found.skills.filter(({ name }) => !skills.some((own) => own.name === name))];
+}
+
+/** A server that is a program runs in the sandbox, so that what it does to files is checkpointed. */
+async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | undefined, signal: AbortSignal) {
+  const needsFolder = sandbox && Object.values(mcp).some((server) => "command" in server);
+  const cwd = needsFolder ? (await readySandbox(host, sandbox.record.id, signal)).folder : host.cwd;
+  const { env, notify } = host;
+  return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => patientFetch(proxyFor(url, env)) });
 }
 
 /** Read from the checkpoint, so that a fork which only talks needs no folder. */
@@ -50,9 +101,4 @@ async function instructionsOf(sandbox: Sandbox): Promise<Workplace["instructions
     if (bytes) return { file, text: decodeText(bytes) };
   }
   return undefined;
-}
-
-function definitionOf({ name, description, schema }: Tool): ToolDefinition {
-  const { $schema: _, ...inputSchema } = z.toJSONSchema(schema, { target: "draft-7", io: "input" });
-  return { name, description, inputSchema: inputSchema as JSONSchema7 };
 }

@@ -1,6 +1,7 @@
 import type { Agent } from "../agents/agent.ts";
 import { messageOf } from "../core/errors.ts";
 import type { OpenCall } from "../core/fold.ts";
+import { check } from "../core/schema.ts";
 import { clip } from "../core/text.ts";
 import type { HandledTool } from "../tools/tool.ts";
 
@@ -17,10 +18,10 @@ export type CallPlan =
   /** It cannot be run as written. `text` tells the model how to do better. */
   | { readonly kind: "reject"; readonly text: string };
 
-/** What to do with a call that has not been started. Pure. */
-export function planCall(agent: Agent, open: OpenCall): CallPlan {
+/** What to do with a call that has not been started. */
+export async function planCall(agent: Agent, open: OpenCall): Promise<CallPlan> {
   const { name, input } = open.call;
-  const reject = (text: string) => ({ kind: "reject", text }) as const;
+  const reject = (text: string) => ({ kind: "reject", text: `Invalid tool call. ${text}` }) as const;
   const tool = agent.tools.find((candidate) => candidate.name === name);
   if (!tool) {
     const names = agent.tools.map((known) => known.name).join(", ");
@@ -39,19 +40,16 @@ export function planCall(agent: Agent, open: OpenCall): CallPlan {
         : `The arguments are not valid JSON (${clip(messageOf(error), 200)}), so the call was not run. Send it again.`,
     );
   }
-  const parsed = tool.schema.safeParse(json);
-  if (!parsed.success) {
-    const problems = parsed.error.issues
-      .slice(0, 10)
-      .map(({ path, message }) => `- ${path.join(".") || "arguments"}: ${message}`);
+  const parsed = await check(tool.schema, json, "arguments");
+  if (parsed.problems !== undefined) {
     return reject(
-      `The arguments are invalid, so the call was not run. Mend them and send it again.\n${problems.join("\n")}`,
+      `The arguments are invalid, so the call was not run. Mend them and send it again.\n${parsed.problems}`,
     );
   }
 
-  if (tool.question) return { kind: "ask", wants: "answer", text: tool.question(parsed.data) };
+  if (tool.question) return { kind: "ask", wants: "answer", text: tool.question(parsed.value) };
   if (agent.approve.includes(name) && !open.approved) {
-    return { kind: "ask", wants: "approval", text: `${name} ${JSON.stringify(parsed.data)}` };
+    return { kind: "ask", wants: "approval", text: `${name} ${JSON.stringify(json)}` };
   }
-  return { kind: "run", open, tool, args: parsed.data };
+  return { kind: "run", open, tool, args: parsed.value };
 }

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { crashPoint } from "../core/crash-point.ts";
-import type { ToolResultBody } from "../core/entries.ts";
+import type { QuestionBody, ToolResultBody } from "../core/entries.ts";
 import type { OpenCall } from "../core/fold.ts";
 import { listSome, wellFormed } from "../core/text.ts";
 import { capture } from "../sandbox/checkpoints/capture.ts";
@@ -13,9 +13,22 @@ import { clearIntent } from "../store/intents.ts";
 import type { Db } from "../store/schema.ts";
 import type { StepContext } from "./context.ts";
 
-export interface Outcome extends Pick<ToolResultBody, "status" | "text" | "attachments"> {
+export interface Outcome extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "usage"> {
   /** The whole output, where `text` has only part of it. */
   readonly log?: PackedBlob;
+  /** Files that were changed on its behalf, and have their checkpoints already. */
+  readonly changed?: readonly string[];
+}
+
+export function appendQuestion(
+  { journal }: StepContext,
+  open: OpenCall,
+  question: Pick<QuestionBody, "wants" | "text" | "from">,
+): Promise<void> {
+  const { wants, text, from } = question;
+  return journal.append([
+    { kind: "question", callIndex: open.index, tool: open.call.name, wants, text: wellFormed(text), from },
+  ]);
 }
 
 /** Commits a call's result, which takes the place of its intent. */
@@ -26,7 +39,13 @@ export function appendResult(
   files?: { changed: readonly string[]; write(tx: Db): Promise<void> },
 ): Promise<void> {
   const about = { kind: "tool_result", callIndex: open.index, tool: open.call.name } as const;
-  const entry = { ...about, ...outcome, text: wellFormed(text), output: log?.hash, changed: files?.changed ?? [] };
+  const entry = {
+    ...about,
+    ...outcome,
+    text: wellFormed(text),
+    output: log?.hash,
+    changed: files?.changed ?? outcome.changed ?? [],
+  };
   return journal.append([entry], {
     async write(tx) {
       await clearIntent(tx, open.key);

@@ -22,6 +22,7 @@ export function accessTo(
     writeFileSync(commandFiles(outputFolder, id).log, await readBlob(host.store.db, hash));
   }
   return {
+    id: sandbox.record.id,
     folder,
     outputFolder,
     git: sandbox.main.workTree(folder),

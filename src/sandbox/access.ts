@@ -22,6 +22,7 @@ export interface CommandResult {
 
 /** What a tool may do with a sandbox. */
 export interface SandboxAccess {
+  readonly id: string;
   /** The real, absolute path of the folder. It never goes into text for a model. */
   readonly folder: string;
   /** Where commands' logs are, as `ID.log`. Models know it as `$OFFSHOOT_OUTPUT`, and can only read it. */

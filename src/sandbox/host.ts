@@ -17,12 +17,12 @@ export interface SandboxHost {
   notify(text: string): void;
 }
 
-/** Makes a cache that each host has one of, and that keeps only what was used last. */
+/** Makes a cache that each open store has one of, and that keeps only what was used last. */
 export function hostCache<Value extends object>(max: number): (host: SandboxHost) => LRUCache<string, Value> {
-  const caches = new WeakMap<SandboxHost, LRUCache<string, Value>>();
+  const caches = new WeakMap<Store, LRUCache<string, Value>>();
   return (host) => {
-    const cache = caches.get(host) ?? new LRUCache({ max });
-    caches.set(host, cache);
+    const cache = caches.get(host.store) ?? new LRUCache({ max });
+    caches.set(host.store, cache);
     return cache;
   };
 }

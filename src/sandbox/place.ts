@@ -2,7 +2,7 @@ import assert from "node:assert";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../core/errors.ts";
-import { poolFolder } from "./checkouts/nested.ts";
+import { poolFolder } from "./checkouts/pool.ts";
 import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "./commands/confinement.ts";
 import type { CommandPlace } from "./commands/run.ts";
 import { hostCache, type SandboxHost } from "./host.ts";

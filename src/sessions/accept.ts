@@ -3,10 +3,11 @@ import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../core/inbox.ts";
 import { sessionGone } from "../run/journal.ts";
-import { putBlobs } from "../store/blobs.ts";
+import { hashOf, putBlobs } from "../store/blobs.ts";
 import { addToInbox, readInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
 import { type SessionRecord, updateSession } from "../store/sessions.ts";
+import { getEntry } from "../store/threads.ts";
 import { type Message, titleOf } from "./message.ts";
 
 interface Placement {
@@ -25,6 +26,17 @@ export async function acceptPrompt(
 ): Promise<InboxRow> {
   const session = await updateSession(tx, sessionId, {});
   if (!session) throw sessionGone();
+  const { idempotencyKey: key, body } = message;
+  const earlier = key === undefined ? undefined : await acceptedEarlier(tx, sessionId, key);
+  if (earlier && earlier.input.message.text !== body.text) {
+    throw new OffshootError(
+      "conflict",
+      "That idempotency key has been used for another prompt.",
+      "Give each prompt a key of its own.",
+    );
+  }
+  if (earlier) return earlier;
+
   if (!session.title) await updateSession(tx, sessionId, { title: titleOf(message.body.text) });
   const { phase, runId: latest } = session.summary;
   const open = phase === "open" || phase === "waiting" ? latest : null;
@@ -34,11 +46,26 @@ export async function acceptPrompt(
 
   const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
   await putBlobs(tx, message.blobs);
-  return accept(tx, sessionId, joins ?? newId(), {
-    kind: "prompt",
-    message: message.body,
-    settings: placement.settings,
-  });
+  const input = { kind: "prompt", message: body, settings: placement.settings } as const;
+  return accept(tx, sessionId, joins ?? newId(), input, key === undefined ? undefined : entryIdFor(sessionId, key));
+}
+
+/** A key needs no table: it decides the id of its prompt's entry, and there can be only one of those. */
+const entryIdFor = (sessionId: string, key: string) =>
+  hashOf(Buffer.from(JSON.stringify([sessionId, key]))).slice(0, 20);
+
+/** The prompt that was sent with this key, whether it is still in the inbox or has reached the thread. */
+export async function acceptedEarlier(
+  db: Db,
+  sessionId: string,
+  key: string,
+): Promise<InboxRow<PromptInput> | undefined> {
+  const entryId = entryIdFor(sessionId, key);
+  const row = (await readInbox(db, sessionId)).filter(isKind("prompt")).find((each) => each.entryId === entryId);
+  const entry = row ? undefined : await getEntry(db, entryId);
+  return entry?.kind === "user"
+    ? { entryId, runId: entry.runId ?? "", input: { kind: "prompt", message: entry } }
+    : row;
 }
 
 /** The first word on a question stands. A different one is refused, or a denial would be taken and the call still run. */
@@ -59,8 +86,14 @@ export async function acceptAnswer(
   throw new OffshootError("refused", `What ${name} asked has been settled already.`, hint);
 }
 
-export async function accept(db: Db, sessionId: string, runId: string, input: Input): Promise<InboxRow> {
-  const row = { entryId: newId(), runId, input };
+export async function accept(
+  db: Db,
+  sessionId: string,
+  runId: string,
+  input: Input,
+  entryId = newId(),
+): Promise<InboxRow> {
+  const row = { entryId, runId, input };
   await addToInbox(db, sessionId, row);
   return row;
 }

@@ -3,7 +3,8 @@ import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
-import { canonicalModelId, defaultModelId, resolveModel } from "../models/resolve.ts";
+import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
+import { codeAgentOf, modelOf } from "../run/registry.ts";
 import { isConfined } from "../sandbox/place.ts";
 import { getRepository } from "../store/repositories.ts";
 import type { SessionRecord } from "../store/sessions.ts";
@@ -40,10 +41,8 @@ export async function changedSettings(
   session: SessionRecord,
   choices: Choices,
 ): Promise<Partial<Settings>> {
-  const { cwd, store } = runtime;
-  const repository = session.repositoryId
-    ? (await getRepository(store.db, { id: session.repositoryId }))?.path
-    : undefined;
+  const { cwd } = runtime;
+  const repository = await repositoryPathOf(runtime, session);
   const agent = choices.agent === undefined ? undefined : await chooseAgent(runtime, repository, choices.agent);
   const model = choices.model ?? agent?.model;
   const { thinking, contextWindow, network } = choices;
@@ -57,12 +56,33 @@ export async function changedSettings(
   return Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
 }
 
-async function chooseAgent(
-  { home, cwd, notify }: Runtime,
+export async function repositoryPathOf(
+  { store }: Runtime,
+  { repositoryId }: SessionRecord,
+): Promise<string | undefined> {
+  return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
+}
+
+/** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */
+export async function chooseAgent(runtime: Runtime, repository: string | undefined, given: string): Promise<AgentSpec> {
+  const chosen = await findOne(runtime, repository, given);
+  const names = new Set(chosen.subagents?.map(({ agent }) => agent));
+  for (const name of names)
+    for (const { agent } of (await findOne(runtime, repository, name)).subagents ?? []) names.add(agent);
+  return chosen.inCode ? { ...chosen, subagents: undefined } : chosen;
+}
+
+async function findOne(
+  { home, cwd, notify, agents }: Runtime,
   repository: string | undefined,
   given: string,
 ): Promise<AgentSpec> {
-  const { spec, untrusted } = await findAgent(given, { home, repository, cwd });
+  const inCode = agents.get(given);
+  if (inCode) {
+    const { name, description, model, subagents } = inCode;
+    return { name, description, subagents, inCode: true, model: typeof model === "object" ? model.id : model };
+  }
+  const { spec, untrusted } = await findAgent(given, { home, repository, cwd, alsoKnown: [...agents.keys()] });
   if (untrusted) notify(untrustedNotice(untrusted));
   return spec;
 }
@@ -70,11 +90,16 @@ async function chooseAgent(
 const untrustedNotice = (file: string) => `${file} is not used until you run 'offshoot trust'.`;
 
 /** Finds out before anything is stored whether a run with these settings could start. */
-export async function checkRunnable(runtime: Runtime, settings: Settings, maxCostUsd?: number): Promise<void> {
-  const model = await resolveModel(settings.model, runtime.env);
+export async function checkRunnable(
+  runtime: Runtime,
+  settings: Settings,
+  { maxCostUsd, hasFiles }: { maxCostUsd?: number; hasFiles: boolean },
+): Promise<void> {
+  if (codeAgentOf(runtime, settings.agent)?.reply) return;
+  const model = await modelOf(runtime, settings);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;
     throw new OffshootError("bad_input", message, "Limit the run with --max-turns instead.");
   }
-  await isConfined(runtime, { network: settings.network ?? true });
+  if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
 }

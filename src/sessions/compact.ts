@@ -22,8 +22,9 @@ export async function compactSession(runtime: Runtime, session: SessionRecord, w
     const hint = `Let it finish, or end it with 'offshoot stop ${session.name}'.`;
     throw new OffshootError("refused", `${session.name} is in the middle of a run.`, hint);
   }
-  const { model, request } = await loadOutfit(runtime, journal.session);
   const { signal = new AbortController().signal, onEvent = () => {} } = watch;
+  await using outfit = await loadOutfit(runtime, journal, signal);
+  const [model, { request }] = [await outfit.model(), outfit];
   const compaction = await summarize(model, {
     ...request,
     entries: journal.entries,

@@ -6,7 +6,7 @@ import { checkFolderHere, holdsHome, planSandbox, planSandboxHere, uncommittedWo
 import { Git } from "../sandbox/git.ts";
 import { ensureRepository } from "../store/repositories.ts";
 import { type Choices, checkRunnable, firstSettings } from "./choices.ts";
-import { type Established, establish } from "./establish.ts";
+import { type Blueprint, type Established, establish } from "./establish.ts";
 import { checkFolderFree } from "./hold.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 import type { Runtime } from "./runtime.ts";
@@ -24,52 +24,52 @@ export interface CreateOptions extends Choices {
 
 /** A new session on the repository around the current folder. All that can be refused is, before anything is made. */
 export async function createSession(runtime: Runtime, options: CreateOptions): Promise<Established> {
-  await checkGit(runtime.env);
-  const workTree = options.here ? await placeHere(runtime, options) : await placeInRepository(runtime);
-  const start = workTree.repository.gitDir
-    ? await startOf(runtime, workTree, options)
-    : { commit: null, baseBranch: null };
-  const settings = {
-    ...(await firstSettings(runtime, workTree.repository.path, options)),
-    subfolder: workTree.subfolder || undefined,
-  };
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, options);
+  const settings = { ...(await firstSettings(runtime, repository, options)), subfolder };
   const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
-  if (message) await checkRunnable(runtime, settings, options.prompt?.maxCostUsd);
-
-  const uncommitted =
-    options.here || (options.base && !options.withChanges) ? [] : await uncommittedWork(runtime, workTree.folder);
-  const established = await establish(runtime, {
-    ...{ name: options.name, title: "", forkedFrom: null, settings, message },
-    branchIn: options.here ? null : workTree.repository.gitDir,
-    async sandbox({ id, folder, branch }) {
-      await findRepository(runtime, workTree.repository); // It may have moved, and then has a record already.
-      const source = {
-        ...start,
-        repository: await ensureRepository(runtime.store.db, workTree.repository),
-        userFolder: workTree.folder,
-      };
-      if (options.here) return planSandboxHere(runtime, id, { ...source, branch: null });
-      return planSandbox(runtime, { id, folder }, [
-        { ...source, branch, bring: options.withChanges ? uncommitted : [] },
-      ]);
-    },
-  });
-  if (uncommitted.length > 0 && !options.withChanges) {
-    const paths = listSome(uncommitted.map(toText), 3);
-    runtime.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
-  }
-  return established;
+  if (message) await checkRunnable(runtime, settings, { maxCostUsd: options.prompt?.maxCostUsd, hasFiles: true });
+  return establish(runtime, { ...blueprint, name: options.name, title: "", forkedFrom: null, settings, message });
 }
 
-async function placeInRepository({ cwd, env }: Runtime): Promise<WorkTree> {
+/** Where a new session's files will come from. Nothing is made until its blueprint is established. */
+export interface FilesPlan {
+  readonly repository: string;
+  readonly subfolder?: string;
+  readonly blueprint: Pick<Blueprint, "branchIn" | "sandbox" | "shares">;
+}
+
+/** A new sandbox on the repository around `cwd`. */
+export async function planFiles(runtime: Runtime, cwd: string, options: CreateOptions): Promise<FilesPlan> {
+  const { here, base, withChanges } = options;
+  await checkGit(runtime.env);
+  const workTree = here ? await placeHere(runtime, cwd, options) : await placeInRepository(runtime, cwd);
+  const { repository, folder: userFolder } = workTree;
+  const start = repository.gitDir ? await startOf(runtime, workTree, options) : { commit: null, baseBranch: null };
+
+  const sandbox: Blueprint["sandbox"] = async ({ id, folder, branch }) => {
+    await findRepository(runtime, repository); // It may have moved, and then has a record already.
+    const source = { ...start, userFolder, repository: await ensureRepository(runtime.store.db, repository) };
+    if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
+    const uncommitted = base && !withChanges ? [] : await uncommittedWork(runtime, userFolder);
+    if (uncommitted.length > 0 && !withChanges) {
+      const paths = listSome(uncommitted.map(toText), 3);
+      runtime.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
+    }
+    return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);
+  };
+  const blueprint = { sandbox, branchIn: here ? null : repository.gitDir };
+  return { repository: repository.path, subfolder: workTree.subfolder || undefined, blueprint };
+}
+
+async function placeInRepository({ env }: Runtime, cwd: string): Promise<WorkTree> {
   const workTree = await findWorkTree(cwd, env);
   if (workTree) return workTree;
   const hint = "Go into one, or pass --here to work in this folder itself.";
   throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
 }
 
-async function placeHere(runtime: Runtime, options: CreateOptions): Promise<WorkTree> {
-  const { cwd, env } = runtime;
+async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions): Promise<WorkTree> {
+  const { env } = runtime;
   if (options.base !== undefined || options.withChanges) {
     throw new OffshootError(
       "bad_input",

@@ -9,7 +9,7 @@ import { mergeBaseOf, sidesOf } from "../sandbox/merging/merge-trees.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readCheckpointChain } from "../store/checkpoints.ts";
 import type { SessionRecord } from "../store/sessions.ts";
-import { findEntry, sandboxIdOf } from "./find.ts";
+import { checkpointOf, findEntry, sandboxIdOf } from "./find.ts";
 import { presentSandbox } from "./present.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -41,7 +41,10 @@ export async function diffSession(
   const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
   const sandbox = entry ? await openSandbox(runtime, sandboxIdOf(session)) : await presentSandbox(runtime, session);
   const checkout = sandbox.main;
-  const files = filesOf(await loadCheckpoint(sandbox, entry?.checkpointId ?? undefined), checkout);
+  const files = filesOf(
+    await loadCheckpoint(sandbox, (entry && (await checkpointOf(runtime, session, entry))) ?? undefined),
+    checkout,
+  );
   const work = await workOf(checkout, files);
   if (!other) return diffTrees(checkout, await startOf(sandbox, files, work), work.tree);
 

@@ -13,7 +13,8 @@ import { removeFolder } from "../sandbox/disk.ts";
 import { Git } from "../sandbox/git.ts";
 import { SandboxLock, sandboxResource, storeDraft } from "../sandbox/lock.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
-import { insertSandbox } from "../store/sandboxes.ts";
+import { insertSandbox, type SandboxRecord } from "../store/sandboxes.ts";
+import type { Db } from "../store/schema.ts";
 import { getSession, insertSession, type SessionRecord } from "../store/sessions.ts";
 import { createThread } from "../store/threads.ts";
 import { acceptPrompt } from "./accept.ts";
@@ -27,6 +28,11 @@ export interface Blueprint extends Pick<SessionRecord, "title" | "forkedFrom"> {
   readonly branchIn: string | null;
   /** The entry that its thread goes on from. */
   readonly after?: Entry;
+  /** Gives its thread, where that is not simply a new one. */
+  thread?(tx: Db, sessionId: string): Promise<string>;
+  readonly parent?: SessionRecord["parent"];
+  /** A sandbox that exists, in place of one of its own. */
+  readonly shares?: SandboxRecord;
   /** Stored with the session, so that a crash cannot leave one that has lost its reason. */
   readonly message?: Message;
   sandbox?(place: { id: string; folder: string; branch: string }): Promise<NewSandbox>;
@@ -66,11 +72,14 @@ async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint)
     established = await store.transaction(async (tx) => {
       if (draft) await storeDraft(tx, draft);
       if (record) await insertSandbox(tx, record);
+      const files = record ?? blueprint.shares;
       const session: SessionRecord = {
         ...{ id, name, title: blueprint.title, settings: blueprint.settings, forkedFrom: blueprint.forkedFrom },
-        repositoryId: record?.checkouts[0]?.repository.id ?? null,
-        sandboxId: record?.id ?? null,
-        threadId: await createThread(tx, id, blueprint.after),
+        repositoryId: files?.checkouts[0]?.repository.id ?? null,
+        sandboxId: files?.id ?? null,
+        threadId: await (blueprint.thread?.(tx, id) ?? createThread(tx, id, blueprint.after)),
+        parent: blueprint.parent ?? null,
+        closing: false,
         ...{ previousThreadId: null, summary: emptySummary, crashes: null, createdAt: now, updatedAt: now },
       };
       if (!(await insertSession(tx, session))) throw nameTaken(name);

@@ -4,7 +4,9 @@ import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text.ts";
 import { findRepository, findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { shareRoot } from "../store/checkpoints.ts";
 import { getRepository, type Repository } from "../store/repositories.ts";
+import { currentCheckpointId } from "../store/sandboxes.ts";
 import { getSession, labelsOf, listSessions, type SessionRecord, sessionsByPrefix } from "../store/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/threads.ts";
 import type { Runtime } from "./runtime.ts";
@@ -19,12 +21,12 @@ export async function currentRepository(runtime: Runtime): Promise<Repository | 
   return workTree && findRepository(runtime, workTree.repository);
 }
 
-/** By name, by id, or by a unique prefix of either. */
-export async function findSession(runtime: Runtime, given: string): Promise<SessionRecord> {
+/** By name, by id, or by a unique prefix of either. A program wants `exact`, or `ticket-7` could find `ticket-70`. */
+export async function findSession(runtime: Runtime, given: string, { exact = false } = {}): Promise<SessionRecord> {
   const { db } = runtime.store;
   const text = wellFormed(given);
-  const exact = await getSession(db, { name: text });
-  const matches = exact ? [exact] : text ? await sessionsByPrefix(db, text) : [];
+  const whole = (await getSession(db, { name: text })) ?? (await getSession(db, { id: text }));
+  const matches = whole ? [whole] : text && !exact ? await sessionsByPrefix(db, text) : [];
   const [session] = matches;
   if (!session) {
     throw new OffshootError(
@@ -43,11 +45,11 @@ export async function findSession(runtime: Runtime, given: string): Promise<Sess
   return session;
 }
 
-/** This repository's sessions, the one last used first. Never empty: a blank session is not what the user is after. */
+/** This repository's sessions but for subagents, the one last used first. Never empty: a blank session is not what the user is after. */
 export async function recentSessions(runtime: Runtime): Promise<[SessionRecord, ...SessionRecord[]]> {
   const repository = await currentRepository(runtime);
   const sessions = repository ? await listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
-  const [latest, ...rest] = sessions.sort((a, b) => b.updatedAt - a.updatedAt);
+  const [latest, ...rest] = sessions.filter(({ parent }) => !parent).sort((a, b) => b.updatedAt - a.updatedAt);
   if (latest) return [latest, ...rest];
   const hint = `Find one with 'offshoot list --all' and name it, or start one with 'offshoot run "…"'.`;
   throw new OffshootError("not_found", `There is no session for ${runtime.cwd}.`, hint);
@@ -99,7 +101,7 @@ export interface Moment {
 
 export async function findMoment(runtime: Runtime, session: SessionRecord, cut: Cut): Promise<Moment> {
   const entry = await findEntry(runtime, session, "at" in cut ? cut.at : cut.before);
-  const { checkpointId } = entry;
+  const checkpointId = await checkpointOf(runtime, session, entry);
   if ("at" in cut) return { last: entry, checkpointId };
   if (entry.kind !== "user") {
     const hint = `Name one of the prompts in 'offshoot show ${session.name}', or cut at entry ${entry.seq - 1} instead.`;
@@ -110,6 +112,18 @@ export async function findMoment(runtime: Runtime, session: SessionRecord, cut: 
     checkpointId,
     selectedText: entry.text,
   };
+}
+
+/** Null for an entry from before the thread came to this session's sandbox: its files, if any, were another's. */
+export async function checkpointOf(
+  { store: { db } }: Runtime,
+  { sandboxId }: SessionRecord,
+  entry: Entry,
+): Promise<string | null> {
+  if (!sandboxId || !entry.checkpointId) return null;
+  return (await shareRoot(db, entry.checkpointId, await currentCheckpointId(db, sandboxId)))
+    ? entry.checkpointId
+    : null;
 }
 
 export function sandboxIdOf(session: SessionRecord): string {

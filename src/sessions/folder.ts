@@ -55,3 +55,17 @@ export async function execInSession(
     });
   });
 }
+
+/** As `execInSession`, for a program: a shell command, whose output is returned. */
+export async function runInSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  command: string,
+  options: { timeoutMs?: number; signal?: AbortSignal },
+): Promise<{ exitCode: number | null; output: string }> {
+  const sandboxId = sandboxIdOf(session);
+  await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
+  const place = unconfinedPlace(await readySandbox(runtime, sandboxId));
+  const { exitCode, output } = await runtime.commands.run(place, command, { ...options, id: newId() });
+  return { exitCode, output };
+}

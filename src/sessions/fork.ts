@@ -26,7 +26,11 @@ export async function forkSession(
 ): Promise<Established & Pick<Moment, "selectedText">> {
   const settings = { ...source.settings, ...(await changedSettings(runtime, source, options)) };
   const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
-  if (message || options.model !== undefined) await checkRunnable(runtime, settings, options.prompt?.maxCostUsd);
+  if (message || options.model !== undefined)
+    await checkRunnable(runtime, settings, {
+      maxCostUsd: options.prompt?.maxCostUsd,
+      hasFiles: source.sandboxId !== null,
+    });
   const { last, checkpointId, selectedText } = options.cut
     ? await findMoment(runtime, source, options.cut)
     : await present(runtime, source);

@@ -1,5 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
 import { folderResource } from "../sandbox/lock.ts";
+import { runningBeside } from "../sandbox/shutdown.ts";
 import { type Holder, type Lease, sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
@@ -8,11 +9,21 @@ const naming = (holder: Holder | undefined) => (holder ? `process ${holder.pid} 
 
 /** The session's lease, or a refusal that names the process which has it. */
 export async function holdSession({ store }: Runtime, session: SessionRecord): Promise<Lease> {
-  const resource = sessionResource(session.id);
-  const lease = await store.leases.tryAcquire(resource);
+  const lease = await store.leases.tryAcquire(sessionResource(session.id));
   if (lease) return lease;
-  const message = `${session.name} is running, in ${naming(await store.leases.holderOf(resource))}.`;
-  throw new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${session.name}'.`);
+  throw await isRunning({ store }, session);
+}
+
+/** As `holdSession`, for what changes the whole sandbox: no other session may be running there either. */
+export async function holdWithFiles(runtime: Runtime, session: SessionRecord): Promise<Lease> {
+  const other = await runningBeside(runtime, session);
+  if (other) throw await isRunning(runtime, other);
+  return holdSession(runtime, session);
+}
+
+async function isRunning({ store }: Pick<Runtime, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
+  const message = `${name} is running, in ${naming(await store.leases.holderOf(sessionResource(id)))}.`;
+  return new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${name}'.`);
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */

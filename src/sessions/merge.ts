@@ -12,7 +12,7 @@ import { isAncestor, mergeTrees, sidesOf } from "../sandbox/merging/merge-trees.
 import type { SessionRecord } from "../store/sessions.ts";
 import { checkMessage, commitFor, committedAs, moveTo, saveWork, subjectFor, targetOf } from "./branches.ts";
 import { sandboxIdOf } from "./find.ts";
-import { holdSession } from "./hold.ts";
+import { holdWithFiles } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface MergeOptions {
@@ -38,7 +38,7 @@ export async function mergeSession(
   options: MergeOptions = {},
 ): Promise<MergeResult> {
   checkMessage(options.message);
-  await using _ = await holdSession(runtime, session);
+  await using _ = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   const work = await saveWork(runtime, session, lock);
   const { checkout, files } = work;

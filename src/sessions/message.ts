@@ -4,6 +4,7 @@ import type { AgentSpec } from "../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import { clip, firstLine, formatBytes, printable, wellFormed } from "../core/text.ts";
+import { codeAgentOf } from "../run/registry.ts";
 import { type PackedBlob, packBlob } from "../store/blobs.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -11,14 +12,18 @@ export const maxPromptBytes = 4 * 1024 * 1024;
 
 export interface PromptOptions extends RunLimits {
   readonly text: string;
-  /** Paths of images, PDFs or text files. */
-  readonly attach?: readonly string[];
+  /** Images, PDFs or text files: their paths, or their bytes. */
+  readonly attach?: readonly (string | { readonly name: string; readonly bytes: Uint8Array })[];
+  readonly output?: UserBody["output"];
+  /** A second prompt with the same key is taken for the first. */
+  readonly idempotencyKey?: string;
 }
 
 /** A prompt that has been checked, and is ready to be stored. */
 export interface Message {
   readonly body: UserBody;
   readonly blobs: readonly PackedBlob[];
+  readonly idempotencyKey?: string;
 }
 
 export const promptTooLong = (): OffshootError =>
@@ -29,8 +34,9 @@ export const promptTooLong = (): OffshootError =>
   );
 
 export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
-  const { text, attach = [], maxTurns = agent.maxTurns, maxCostUsd } = prompt;
-  if (!text.trim())
+  const { text, attach = [], maxCostUsd, output, idempotencyKey } = prompt;
+  const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
+  if (!text.trim() && attach.length === 0)
     throw new OffshootError(
       "bad_input",
       "The prompt is empty.",
@@ -40,18 +46,27 @@ export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, ag
 
   const blobs: PackedBlob[] = [];
   const attachments: Attachment[] = [];
-  for (const path of attach) attachments.push(await readAttachment(resolve(runtime.cwd, path), blobs));
+  const keep = async (bytes: Uint8Array) => {
+    const blob = await packBlob(bytes);
+    blobs.push(blob);
+    return blob.hash;
+  };
+  for (const given of attach) {
+    const { name, bytes } = typeof given === "string" ? await readAttachment(resolve(runtime.cwd, given)) : given;
+    attachments.push(await (await import("../tools/attachments.ts")).prepareAttachment(name, bytes, keep));
+  }
   const body: UserBody = {
     kind: "user",
     text: wellFormed(text),
     attachments: attachments.length > 0 ? attachments : undefined,
     limits: maxTurns === undefined && maxCostUsd === undefined ? undefined : { maxTurns, maxCostUsd },
+    output,
   };
-  return { body, blobs };
+  return { body, blobs, idempotencyKey };
 }
 
-async function readAttachment(path: string, blobs: PackedBlob[]): Promise<Attachment> {
-  const { maxAttachmentBytes, prepareAttachment } = await import("../tools/attachments.ts");
+async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {
+  const { maxAttachmentBytes } = await import("../tools/attachments.ts");
   const refuse = (reason: string) =>
     new OffshootError(
       "bad_input",
@@ -63,11 +78,7 @@ async function readAttachment(path: string, blobs: PackedBlob[]): Promise<Attach
   const info = await stat(path).catch(unreadable);
   if (!info.isFile()) throw refuse("it is not a file");
   if (info.size > maxAttachmentBytes) throw refuse(`it is over ${formatBytes(maxAttachmentBytes)}`);
-  return prepareAttachment(basename(path), await readFile(path).catch(unreadable), async (bytes) => {
-    const blob = await packBlob(bytes);
-    blobs.push(blob);
-    return blob.hash;
-  });
+  return { name: basename(path), bytes: await readFile(path).catch(unreadable) };
 }
 
 export const titleOf = (prompt: string): string => clip(printable(firstLine(prompt)), 200);

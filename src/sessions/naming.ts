@@ -43,7 +43,8 @@ export async function renameSession(runtime: Runtime, session: SessionRecord, na
   const { branch, repository } = lock?.sandbox.main.record ?? {};
   await checkNameFree(runtime, name, (branch && repository?.gitDir) ?? null);
   const rename = (tx: Db) => updateSession(tx, session.id, { name });
-  if (!lock || !branch) {
+  // In a sandbox that is shared, the branch may be named after another session.
+  if (!lock || branch !== branchOf(session.name)) {
     await rename(runtime.store.db);
     return viewSession(runtime, session);
   }

@@ -29,6 +29,13 @@ export async function sendPrompt(
   prompt: PromptOptions & Choices & { readonly steer?: boolean },
 ): Promise<InboxRow> {
   const { store } = runtime;
+  if (prompt.steer && (prompt.maxTurns !== undefined || prompt.maxCostUsd !== undefined)) {
+    throw new OffshootError(
+      "bad_input",
+      "A message that steers a run cannot change its limits.",
+      "Leave them out, or queue it as a prompt of its own.",
+    );
+  }
   const changes = await changedSettings(runtime, session, prompt);
   const settings = { ...session.settings, ...changes };
   const message = await prepareMessage(runtime, prompt, settings.agent);
@@ -146,7 +153,7 @@ const sandboxOf = async (runtime: Runtime, { sandboxId }: SessionRecord): Promis
 
 /** Refuses what would only fail once it was stored. Returns whether a live process holds the session. */
 async function checkCanGoOn(runtime: Runtime, session: SessionRecord, maxCostUsd?: number): Promise<boolean> {
-  await checkRunnable(runtime, session.settings, maxCostUsd);
+  await checkRunnable(runtime, session.settings, { maxCostUsd, hasFiles: session.sandboxId !== null });
   const sandbox = await sandboxOf(runtime, session);
   if (sandbox) await loadCheckpoint(sandbox); // It needs the repository, which may be gone.
   const isHeld = Boolean(await runtime.store.leases.holderOf(sessionResource(session.id)));

@@ -1,4 +1,5 @@
 // Looking at sessions. Nothing here takes a lease or changes anything.
+import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { isKind } from "../core/inbox.ts";
 import { readInbox } from "../store/inbox.ts";
@@ -54,14 +55,33 @@ export async function showSession(
   const last = at === undefined ? undefined : await findEntry(runtime, session, at);
   // The inbox is read first, so that a prompt on its way to the thread is seen twice rather than never.
   const inbox = last ? [] : (await readInbox(db, session.id)).filter(isKind("prompt"));
-  const entries = await readEntries(db, last?.threadId ?? session.threadId, { upTo: last?.seq });
-  const labels = new Map<string, string[]>();
-  for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
+  const entries = await labelled(
+    runtime,
+    session,
+    await readEntries(db, last?.threadId ?? session.threadId, { upTo: last?.seq }),
+  );
   return {
     session: await viewSession(runtime, session),
-    entries: entries.map((entry) => ({ ...viewEntry(entry), labels: labels.get(entry.id) })),
+    entries,
     queued: inbox
       .filter(({ entryId }) => !entries.some(({ id }) => id === entryId))
       .map(({ entryId, runId, input }) => ({ id: entryId, runId, text: input.message.text })),
   };
+}
+
+/** Of the entries after the `seq` `after`: the first `limit`, or the last `last` of those. */
+export async function entryViews(
+  runtime: Runtime,
+  session: SessionRecord,
+  range: { after?: number; limit?: number; last?: number },
+): Promise<EntryView[]> {
+  const { after = 0, limit, last } = range;
+  const upTo = limit === undefined ? undefined : after + limit;
+  return labelled(runtime, session, await readEntries(runtime.store.db, session.threadId, { after, upTo, last }));
+}
+
+async function labelled(runtime: Runtime, session: SessionRecord, entries: readonly Entry[]): Promise<EntryView[]> {
+  const labels = new Map<string, string[]>();
+  for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
+  return entries.map((entry) => ({ ...viewEntry(entry), labels: labels.get(entry.id) }));
 }

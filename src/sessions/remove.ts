@@ -8,7 +8,7 @@ import type { SandboxLock } from "../sandbox/lock.ts";
 import { unmergedWork } from "../sandbox/merging/unmerged.ts";
 import { pruneThreads } from "../store/garbage.ts";
 import type { Db } from "../store/schema.ts";
-import { deleteSession, type SessionRecord } from "../store/sessions.ts";
+import { deleteSession, listSessions, type SessionRecord } from "../store/sessions.ts";
 import { checkNotInUse } from "./archive.ts";
 import { holdSession } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
@@ -36,7 +36,8 @@ export async function removeSession(
       await pruneThreads(tx);
       await write?.(tx);
     });
-  if (!sandboxId) {
+  // A sandbox that is shared goes with the last of its sessions.
+  if (!sandboxId || (await listSessions(runtime.store.db, { sandboxId })).length > 1) {
     await forget();
     return { id, name, removed: true, dropped: [] };
   }

@@ -8,11 +8,13 @@ import { look, save } from "../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, changedPaths, draftOf, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { planRestore, restore } from "../sandbox/checkpoints/restore.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { readCheckpointChain } from "../store/checkpoints.ts";
+import { currentCheckpointId } from "../store/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
-import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
+import { getSession, listSessions, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
-import { type Cut, findMoment, type Moment } from "./find.ts";
-import { holdFolder, holdSession } from "./hold.ts";
+import { type Cut, findMoment, type Moment, sandboxIdOf } from "./find.ts";
+import { holdFolder, holdWithFiles } from "./hold.ts";
 import { stopSession } from "./prompt.ts";
 import type { Runtime } from "./runtime.ts";
 import { type SessionView, viewSession } from "./views.ts";
@@ -46,7 +48,7 @@ export async function rewindSession(
     for (const text of (await stopSession(runtime, stale)).cancelled)
       runtime.notify(`A queued prompt was cancelled: ${text}`);
   }
-  await using lease = dryRun ? undefined : await holdSession(runtime, stale);
+  await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);
   const session = await getSession(runtime.store.db, { id: stale.id });
   if (!session) throw sessionGone();
   const destination = await destinationOf(runtime, session, to);
@@ -65,6 +67,9 @@ export async function rewindSession(
   if (session.sandboxId && destination.checkpointId) {
     const sandbox = await openSandbox(runtime, session.sandboxId);
     const target = await loadCheckpoint(sandbox, destination.checkpointId);
+    await checkAlone(runtime, session, destination.checkpointId);
+    // The folder could not be written at that entry, so it has no files to go back to.
+    if (sandbox.record.written && target.checkouts.some(({ state }) => state.fresh)) throw noFilesThen(session);
     files = dryRun
       ? plan(sandbox, await look(sandbox), target)
       : await rewindFiles(runtime, sandbox, target, switchThread);
@@ -87,6 +92,41 @@ async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut |
   const [last] = await readEntries(db, threadId, { last: 1 });
   return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };
 }
+
+/** In a sandbox that is shared, a rewind would take back the others' work too. That of its own subagents is its own. */
+async function checkAlone({ store: { db } }: Runtime, session: SessionRecord, checkpointId: string): Promise<void> {
+  const sharing = await listSessions(db, { sandboxId: sandboxIdOf(session) });
+  if (sharing.length === 1) return;
+  const parents = new Map(sharing.map(({ id, parent }) => [id, parent?.sessionId]));
+  const isOurs = (id: string | undefined): boolean =>
+    id !== undefined && (id === session.id || isOurs(parents.get(id)));
+  const chain = (await readCheckpointChain(db, await currentCheckpointId(db, sandboxIdOf(session)))).map(
+    ({ id }) => id,
+  );
+  const later = new Set(chain.slice(chain.indexOf(checkpointId) + 1));
+  for (const other of sharing.filter(({ id }) => !isOurs(id))) {
+    const entries = await readEntries(db, other.threadId);
+    if (
+      !entries.some(
+        (entry) =>
+          entry.threadId === other.threadId &&
+          entry.kind === "tool_result" &&
+          entry.changed.length > 0 &&
+          later.has(entry.checkpointId ?? ""),
+      )
+    )
+      continue;
+    const message = `${other.name} shares these files, and has changed them since then.`;
+    throw new OffshootError("refused", message, `Fork instead: offshoot fork ${session.name} --at REF`);
+  }
+}
+
+const noFilesThen = ({ name }: SessionRecord) =>
+  new OffshootError(
+    "refused",
+    `${name} had no folder yet at that entry.`,
+    `Fork instead: offshoot fork ${name} --at REF`,
+  );
 
 type FilesRewound = Pick<RewindResult, "changed" | "skipped" | "warnings">;
 

@@ -1,23 +1,25 @@
 import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import type { Agent } from "../agents/agent.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import type { RunHost } from "../run/host.ts";
 import { findWorkTree } from "../sandbox/checkouts/repository.ts";
 import { Commands } from "../sandbox/commands/run.ts";
-import type { SandboxHost } from "../sandbox/host.ts";
 import { openStore } from "../store/store.ts";
 
 /** An open Offshoot: what every operation on sessions takes. Disposing of it ends its commands and its leases. */
-export interface Runtime extends SandboxHost, AsyncDisposable {
-  /** A real, absolute path. "This repository" is the one around it. */
-  readonly cwd: string;
-}
+export interface Runtime extends RunHost, AsyncDisposable {}
 
 export interface RuntimeOptions {
   readonly env: Environment;
+  /** "This repository" is the one around it. */
   readonly cwd: string;
   readonly notify?: (text: string) => void;
+  readonly agents?: ReadonlyMap<string, Agent>;
+  /** Keep the store in memory, and write nothing. Its sessions can have no files. */
+  readonly inMemory?: boolean;
 }
 
 function homeOf({ env, cwd }: Pick<RuntimeOptions, "env" | "cwd">): string {
@@ -32,12 +34,15 @@ export async function settingsPlaces(options: RuntimeOptions): Promise<{ home: s
   return { home: homeOf(options), repository: workTree?.repository.path ?? realpathSync(options.cwd) };
 }
 
-export async function openRuntime({ env, cwd, notify = () => {} }: RuntimeOptions): Promise<Runtime> {
-  const home = makeHome(homeOf({ env, cwd }));
-  const store = await openStore({ home, databaseUrl: env.OFFSHOOT_DATABASE_URL });
+export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
+  const { env, cwd, notify = () => {}, agents = new Map(), inMemory } = options;
+  const home = inMemory ? homeOf(options) : makeHome(homeOf(options));
+  const store = await openStore(inMemory ? { home: undefined } : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL });
   const commands = new Commands();
-  return {
-    ...{ home, env, store, commands, notify },
+  const runtime: Runtime = {
+    ...{ home, env, store, commands, notify, agents },
+    models: new Map(),
+    subagents: async () => (await import("./subagents/subagents.ts")).subagentsOf(runtime),
     cwd: realpathSync(cwd),
     async setupCommand({ path }) {
       const { loadConfig } = await import("../agents/config.ts");
@@ -48,6 +53,7 @@ export async function openRuntime({ env, cwd, notify = () => {} }: RuntimeOption
       await store[Symbol.asyncDispose]();
     },
   };
+  return runtime;
 }
 
 /** It holds conversations and copies of private files, so only its owner may enter. */

@@ -3,15 +3,17 @@ import { listSome } from "../core/text.ts";
 import { Journal } from "../run/journal.ts";
 import { outsideEditNotes } from "../run/notes.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
+import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import { treeChanges } from "../sandbox/checkpoints/git-tree.ts";
 import { BlobBatch } from "../sandbox/checkpoints/leaf-reader.ts";
+import { ensureFolder } from "../sandbox/folders/folder.ts";
 import { bringIn } from "../sandbox/merging/bring-in.ts";
 import { scratchCommit, userCommit } from "../sandbox/merging/commits.ts";
 import { isAncestor, mergeTrees, sidesOf } from "../sandbox/merging/merge-trees.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { commitFor, committedAs, moveTo, saveWork, targetOf } from "./branches.ts";
 import { sandboxIdOf } from "./find.ts";
-import { holdSession } from "./hold.ts";
+import { holdWithFiles } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface SyncResult {
@@ -24,8 +26,10 @@ export interface SyncResult {
 
 /** Commits the session's work, merges a branch into it, and tells the model. Conflicts stay in the files. */
 export async function syncSession(runtime: Runtime, session: SessionRecord, from?: string): Promise<SyncResult> {
-  await using lease = await holdSession(runtime, session);
+  await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
+  // Its note must name files that can be gone back to, and git's first checkout is part of those.
+  if (filesOf(await lock.checkpoint(), lock.sandbox.main).state.fresh) await ensureFolder(lock);
   const work = await saveWork(runtime, session, lock);
   const { checkout } = work;
   const { branch, tip } = await targetOf(session, checkout, from);

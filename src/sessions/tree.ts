@@ -18,6 +18,7 @@ export interface Attempt {
 export interface SessionTree {
   readonly session: SessionView;
   readonly attempts: readonly Attempt[];
+  /** Its subagents are among these. */
   readonly forks: readonly SessionTree[];
 }
 
@@ -33,7 +34,7 @@ export async function sessionTrees(runtime: Runtime, member?: SessionRecord): Pr
     const view = views[index];
     if (view) nodes.set(session.id, { session: view, attempts: await attemptsOf(runtime, session), forks: [] });
   }
-  const sourceOf = ({ session }: SessionTree) => nodes.get(session.forkedFrom?.sessionId ?? "");
+  const sourceOf = ({ session }: SessionTree) => nodes.get(session.parentId ?? session.forkedFrom?.sessionId ?? "");
   for (const node of nodes.values()) sourceOf(node)?.forks.push(node);
 
   const rootOf = (node: SessionTree): SessionTree => {

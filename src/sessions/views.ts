@@ -1,8 +1,11 @@
 // Sessions, entries and results as every surface shows them. These shapes are public: fields are added, never changed.
+
 import { type Attachment, callsOf, type EndBody, type Entry, textOf } from "../core/entries.ts";
 import type { Failure } from "../core/errors.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";
+import { jsonIn } from "../core/json-in.ts";
 import type { Usage } from "../core/usage.ts";
+import type { RunEvent } from "../run/events.ts";
 import { readInbox, sessionsWithInput } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";
 import { branchesBySandbox } from "../store/sandboxes.ts";
@@ -20,6 +23,10 @@ export interface SessionView {
   readonly model: string;
   readonly branch: string | null;
   readonly forkedFrom: SessionRecord["forkedFrom"];
+  /** For a subagent, the session that started it. */
+  readonly parentId: string | null;
+  readonly threadId: string;
+  readonly sandboxId: string | null;
   /** ISO 8601. */
   readonly createdAt: string;
   readonly updatedAt: string;
@@ -49,6 +56,9 @@ export async function viewSessions({ store }: Runtime, sessions: readonly Sessio
       model: session.settings.model,
       branch: branches.get(session.sandboxId ?? "") ?? null,
       forkedFrom: session.forkedFrom,
+      parentId: session.parent?.sessionId ?? null,
+      threadId: session.threadId,
+      sandboxId: session.sandboxId,
       createdAt: new Date(session.createdAt).toISOString(),
       updatedAt: new Date(session.updatedAt).toISOString(),
       usage,
@@ -80,7 +90,7 @@ export interface EntryView {
   readonly createdAt: string;
   readonly labels?: readonly string[];
   readonly attachments?: readonly Pick<Attachment, "name" | "mediaType" | "bytes">[];
-  /** Of a reply or a compaction. */
+  /** Of a reply or a compaction; `usage` also of a subagent's result. */
   readonly model?: string;
   readonly usage?: Usage;
   /** Of a reply. */
@@ -93,6 +103,8 @@ export interface EntryView {
   /** Of a tool result or an early end. */
   readonly status?: string;
   readonly isError?: boolean;
+  /** What a tool returned for its program. */
+  readonly data?: unknown;
   readonly wants?: "approval" | "answer";
   readonly error?: Failure;
   readonly cancelled?: readonly string[];
@@ -123,8 +135,17 @@ export function viewEntry(entry: Entry): EntryView {
       return { ...head, model, usage, finish, reasoning: reasoning || undefined, toolCalls };
     }
     case "tool_result": {
-      const { tool, callIndex, status } = entry;
-      return { ...head, tool, callIndex, status, isError: status !== "ok", attachments: attachments(entry) };
+      const { tool, callIndex, status, data, usage } = entry;
+      return {
+        ...head,
+        tool,
+        callIndex,
+        status,
+        data,
+        usage,
+        isError: status !== "ok",
+        attachments: attachments(entry),
+      };
     }
     case "question":
       return { ...head, tool: entry.tool, callIndex: entry.callIndex, wants: entry.wants };
@@ -139,6 +160,11 @@ export function viewEntry(entry: Entry): EntryView {
   }
 }
 
+export type EventView = Exclude<RunEvent, { type: "entry" }> | { readonly type: "entry"; readonly entry: EntryView };
+
+export const viewEvent = (event: RunEvent): EventView =>
+  event.type === "entry" ? { type: "entry", entry: viewEntry(event.entry) } : event;
+
 export interface RunResult {
   readonly session: SessionView;
   /** Null for a session that has never run. */
@@ -148,6 +174,8 @@ export interface RunResult {
   readonly text: string;
   readonly usage: Usage;
   readonly error?: Failure;
+  /** The last reply as JSON, if the prompt asked for that and the run completed. */
+  readonly output?: unknown;
   /** What it waits for. */
   readonly question?: EntryView;
   /** Queued prompts that a stop has handed back. */
@@ -177,5 +205,11 @@ export async function resultOf(runtime: Runtime, record: SessionRecord, givenRun
   if (last?.kind === "end") return { ...result, status: last.status, error: last.error, cancelled: last.cancelled };
   // Anything else was cancelled in the queue, or cut short by a fork.
   const isComplete = runId === null || (last?.kind === "assistant" && callsOf(last).length === 0);
-  return { ...result, status: isComplete ? "completed" : "stopped" };
+  const json =
+    isComplete && entries.some((entry) => entry.kind === "user" && entry.output) ? jsonIn(result.text) : undefined;
+  return {
+    ...result,
+    status: isComplete ? "completed" : "stopped",
+    output: json && "value" in json ? json.value : undefined,
+  };
 }

@@ -1,4 +1,5 @@
 import assert from "node:assert";
+import { sql } from "kysely";
 import type { CheckoutDelta } from "../core/files.ts";
 import type { Db } from "./schema.ts";
 
@@ -45,4 +46,14 @@ export async function readCheckpointChain(db: Db, id: string): Promise<Checkpoin
     next = row.parent_id;
   }
   return chain.reverse();
+}
+
+/** Whether two checkpoints go back to the same first one, and so have the same base and can be compared. */
+export async function shareRoot(db: Db, one: string, other: string): Promise<boolean> {
+  const { rows } = await sql`
+    with recursive chain(id, parent_id) as (
+      select id, parent_id from checkpoints where id in (${one}, ${other})
+      union select checkpoints.id, checkpoints.parent_id from checkpoints join chain on chain.parent_id = checkpoints.id)
+    select id from chain where parent_id is null`.execute(db);
+  return rows.length === 1;
 }

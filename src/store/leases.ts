@@ -41,22 +41,22 @@ export class Leases {
     this.#presence = presence;
   }
 
-  /** The lease, or undefined while a live holder has it. */
-  async tryAcquire(resource: string): Promise<Lease | undefined> {
+  /** The lease, or undefined while a live holder has it. One that is borrowed goes back to its dead holder's name. */
+  async tryAcquire(resource: string, { borrow = false } = {}): Promise<Lease | undefined> {
     this.#announced ??= this.#presence.announce(this.#holderId);
     await this.#announced;
     if (this.#held.has(resource)) return undefined;
     this.#held.add(resource);
     let lease: Lease | undefined;
     try {
-      lease = await this.#take(resource);
+      lease = await this.#take(resource, borrow);
       return lease;
     } finally {
       if (!lease) this.#held.delete(resource);
     }
   }
 
-  async #take(resource: string): Promise<Lease | undefined> {
+  async #take(resource: string, borrow: boolean): Promise<Lease | undefined> {
     const db = this.#db;
     const row = await db.selectFrom("leases").selectAll().where("resource", "=", resource).executeTakeFirst();
     const other = row?.holder_id === this.#holderId ? undefined : row?.holder_id;
@@ -75,17 +75,19 @@ export class Leases {
           .where("leases.epoch", "=", epoch - 1),
       )
       .executeTakeFirst();
-    return taken.numInsertedOrUpdatedRows ? this.#lease(resource, epoch, Boolean(other)) : undefined;
+    return taken.numInsertedOrUpdatedRows
+      ? this.#lease(resource, epoch, Boolean(other), (borrow && other) || null)
+      : undefined;
   }
 
-  #lease(resource: string, epoch: number, inherited: boolean): Lease {
+  #lease(resource: string, epoch: number, inherited: boolean, nextHolderId: string | null): Lease {
     const update = (db: Db) =>
       db
         .updateTable("leases")
         .where("resource", "=", resource)
         .where("epoch", "=", epoch)
         .where("holder_id", "=", this.#holderId);
-    const release = async (db: Db) => void (await update(db).set({ holder_id: null, holder: null }).execute());
+    const release = async (db: Db) => void (await update(db).set({ holder_id: nextHolderId, holder: null }).execute());
     let disposed = false;
     return {
       epoch,

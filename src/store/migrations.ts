@@ -74,6 +74,17 @@ const migrations: readonly Migration[] = [
             "create index entry_words_by_word on entry_words using gin (words)",
           ],
   },
+  {
+    name: "subagents and shutdown",
+    statements: () => [
+      "alter table sessions add column parent_id text",
+      "alter table sessions add column parent_call_key text",
+      "alter table sessions add column closing integer not null default 0",
+      "create unique index sessions_by_parent on sessions (parent_id, parent_call_key)",
+      "create index sessions_by_sandbox on sessions (sandbox_id)",
+      "create index closing_sessions on sessions (closing) where closing = 1",
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

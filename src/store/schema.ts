@@ -32,6 +32,9 @@ export interface Schema {
     previous_thread_id: string | null;
     forked_from_id: string | null;
     forked_from_seq: number | null;
+    parent_id: string | null;
+    parent_call_key: string | null;
+    closing: number;
     settings: string;
     summary: string;
     crashes: string | null;

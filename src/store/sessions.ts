@@ -13,6 +13,10 @@ export interface SessionRecord {
   /** Where undoing a rewind returns to. */
   readonly previousThreadId: string | null;
   readonly forkedFrom: { readonly sessionId: string; readonly seq: number } | null;
+  /** For a subagent, the call that started it. */
+  readonly parent: { readonly sessionId: string; readonly callKey: string } | null;
+  /** A run has begun, and what follows its end has not been done yet. */
+  readonly closing: boolean;
   readonly settings: Settings;
   readonly summary: Summary;
   /** The step at which a holder last died, and how many in a row have died there. */
@@ -30,6 +34,8 @@ const toRecord = (row: Selectable<Schema["sessions"]>): SessionRecord => ({
   threadId: row.thread_id,
   previousThreadId: row.previous_thread_id,
   forkedFrom: row.forked_from_id ? { sessionId: row.forked_from_id, seq: row.forked_from_seq ?? 0 } : null,
+  parent: row.parent_id ? { sessionId: row.parent_id, callKey: row.parent_call_key ?? "" } : null,
+  closing: Boolean(row.closing),
   settings: JSON.parse(row.settings),
   summary: JSON.parse(row.summary),
   crashes: row.crashes ? JSON.parse(row.crashes) : null,
@@ -51,6 +57,9 @@ export async function insertSession(db: Db, session: SessionRecord): Promise<boo
       previous_thread_id: session.previousThreadId,
       forked_from_id: session.forkedFrom?.sessionId,
       forked_from_seq: session.forkedFrom?.seq,
+      parent_id: session.parent?.sessionId,
+      parent_call_key: session.parent?.callKey,
+      closing: Number(session.closing),
       settings: JSON.stringify(session.settings),
       summary: JSON.stringify(session.summary),
       created_at: session.createdAt,
@@ -62,7 +71,10 @@ export async function insertSession(db: Db, session: SessionRecord): Promise<boo
 }
 
 export type SessionChanges = Partial<
-  Pick<SessionRecord, "name" | "title" | "threadId" | "previousThreadId" | "settings" | "summary" | "crashes">
+  Pick<
+    SessionRecord,
+    "name" | "title" | "threadId" | "previousThreadId" | "settings" | "summary" | "crashes" | "closing"
+  >
 >;
 
 /** Also locks the session's row until the transaction ends, even with no changes. Undefined if it is gone. */
@@ -77,6 +89,7 @@ export async function updateSession(db: Db, id: string, changes: SessionChanges)
       settings: changes.settings && JSON.stringify(changes.settings),
       summary: changes.summary && JSON.stringify(changes.summary),
       crashes: changes.crashes && JSON.stringify(changes.crashes),
+      closing: changes.closing === undefined ? undefined : Number(changes.closing),
       updated_at: Date.now(),
     })
     .where("id", "=", id)
@@ -109,12 +122,19 @@ export async function sessionsByPrefix(db: Db, prefix: string): Promise<SessionR
 /** Newest first. */
 export async function listSessions(
   db: Db,
-  filter: { repositoryId?: string; sandboxId?: string } = {},
+  filter: { repositoryId?: string; sandboxId?: string; closing?: true } = {},
 ): Promise<SessionRecord[]> {
   let query = db.selectFrom("sessions").selectAll().orderBy("created_at", "desc").orderBy("id");
   if (filter.repositoryId) query = query.where("repository_id", "=", filter.repositoryId);
   if (filter.sandboxId) query = query.where("sandbox_id", "=", filter.sandboxId);
+  if (filter.closing) query = query.where("closing", "=", sql.lit(1));
   return (await query.execute()).map(toRecord);
+}
+
+/** The sessions of its subagents, oldest first. */
+export async function childrenOf(db: Db, id: string): Promise<SessionRecord[]> {
+  const query = db.selectFrom("sessions").selectAll().where("parent_id", "=", id);
+  return (await query.orderBy("created_at").orderBy("parent_call_key").execute()).map(toRecord);
 }
 
 /** Points a label at an entry, moving it if the session has one of that name. */

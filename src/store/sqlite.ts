@@ -19,8 +19,8 @@ const busyTimeoutMs = 60_000;
 const maxCachedStatements = 300;
 const resultCodes = { busy: 5, readOnly: 8, io: 10, corrupt: 11, full: 13, cannotOpen: 14, notADatabase: 26 };
 
-export function sqliteBackend(home: string): Backend {
-  const location = join(home, "offshoot.db");
+export function sqliteBackend(home: string | undefined): Backend {
+  const location = home ? join(home, "offshoot.db") : ":memory:";
   return {
     name: "sqlite",
     location,
@@ -30,9 +30,12 @@ export function sqliteBackend(home: string): Backend {
       createQueryCompiler: () => new SqliteQueryCompiler(),
       createIntrospector: (db) => new SqliteIntrospector(db),
     },
-    presence: new LockFiles(join(home, "holders")),
+    presence: home ? new LockFiles(join(home, "holders")) : alone,
   };
 }
+
+/** No other process can reach a store in memory. */
+const alone: Presence = { async announce() {}, isLive: async () => false, async [Symbol.asyncDispose]() {} };
 
 /** Kysely's own driver begins transactions deferred, which fails at once under contention, and prepares each query anew. */
 class SqliteDriver implements Driver, DatabaseConnection {

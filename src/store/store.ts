@@ -13,8 +13,8 @@ export interface Store extends AsyncDisposable {
   transaction<Result>(work: (tx: Db) => Promise<Result>): Promise<Result>;
 }
 
-/** Opens SQLite in `home`, or PostgreSQL at `databaseUrl`. Any number of processes may do so at once. */
-export async function openStore(where: { home: string; databaseUrl?: string }): Promise<Store> {
+/** Opens SQLite in `home`, or in memory without one; or PostgreSQL at `databaseUrl`. Any number of processes may do so at once. */
+export async function openStore(where: { home: string | undefined; databaseUrl?: string }): Promise<Store> {
   const backend: Backend = where.databaseUrl
     ? await (await import("./postgres.ts")).postgresBackend(where.databaseUrl)
     : (await import("./sqlite.ts")).sqliteBackend(where.home);

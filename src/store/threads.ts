@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import type { Selectable } from "kysely";
 import type { Entry, EntryBody } from "../core/entries.ts";
 import { newId } from "../core/ids.ts";
@@ -24,8 +25,7 @@ const toThread = (row: Selectable<Schema["threads"]>): Thread => ({
 });
 
 /** A new thread: empty, or going on from `after`. A fork is this one row, however long the history. */
-export async function createThread(db: Db, sessionId: string, after?: Entry): Promise<string> {
-  const id = newId();
+export async function createThread(db: Db, sessionId: string, after?: Entry, id = newId()): Promise<string> {
   const fork = { parent_id: after?.threadId ?? null, fork_seq: after?.seq ?? 0 };
   await db
     .insertInto("threads")
@@ -35,7 +35,16 @@ export async function createThread(db: Db, sessionId: string, after?: Entry): Pr
 }
 
 export async function getThread(db: Db, id: string): Promise<Thread> {
-  return toThread(await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirstOrThrow());
+  return (await findThread(db, id)) ?? assert.fail(`The store has no thread ${id}.`);
+}
+
+export async function findThread(db: Db, id: string): Promise<Thread | undefined> {
+  const row = await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirst();
+  return row && toThread(row);
+}
+
+export async function giveThread(db: Db, id: string, sessionId: string): Promise<void> {
+  await db.updateTable("threads").set({ session_id: sessionId }).where("id", "=", id).execute();
 }
 
 /** A session's own threads, oldest first: one, and another for each rewind. */

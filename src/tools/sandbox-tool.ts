@@ -1,10 +1,10 @@
 import { getSystemErrorMap } from "node:util";
-import type { z } from "zod";
+import type { Schema } from "../core/schema.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
 import type { HandledTool } from "./tool.ts";
 
 /** Like `defineTool`, for a tool whose errors may come from the system or from git, which name absolute paths. */
-export function defineSandboxTool<Schema extends z.ZodType>(tool: HandledTool<Schema>): HandledTool<Schema> {
+export function defineSandboxTool<Arguments extends Schema>(tool: HandledTool<Arguments>): HandledTool<Arguments> {
   return {
     ...tool,
     handler: (args, context) =>

@@ -1,5 +1,6 @@
-import type { z } from "zod";
-import type { Attachment } from "../core/entries.ts";
+import type { Attachment, QuestionBody } from "../core/entries.ts";
+import type { Infer, Schema } from "../core/schema.ts";
+import type { Usage } from "../core/usage.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
 
 export interface ToolContext {
@@ -9,7 +10,11 @@ export interface ToolContext {
   readonly toolCallId: string;
   /** Unique to this call, and the same if it is run again after a crash. Letters and digits only. */
   readonly idempotencyKey: string;
-  /** Throws in a tool that declares `files: "none"`. */
+  readonly sessionId: string;
+  readonly metadata: Readonly<Record<string, unknown>>;
+  /** False in a session with no files, and for a tool that declares `files: "none"`. */
+  readonly hasSandbox: boolean;
+  /** Throws unless `hasSandbox`. */
   readonly sandbox: SandboxAccess;
   /** Shows output to whoever is watching, as it comes. It is not stored. */
   onOutput(text: string): void;
@@ -23,12 +28,19 @@ export interface ToolOutput {
   readonly attachments?: readonly Attachment[];
   /** Keep the log of the command that ran under `idempotencyKey`, because `text` holds only part of it. */
   readonly keepLog?: boolean;
+  /** For the program, and not for the model. Stored as JSON. */
+  readonly data?: unknown;
+  /** What a subagent spent, and the files that it changed in our sandbox. */
+  readonly usage?: Usage;
+  readonly changed?: readonly string[];
+  /** This is no result: a subagent waits for a person, with `text` as its question. The call is made again afterwards. */
+  readonly waitsOn?: Pick<QuestionBody, "wants" | "from">;
 }
 
-interface ToolBase<Schema extends z.ZodType> {
+interface ToolBase<Arguments extends Schema> {
   readonly name: string;
   readonly description: string;
-  readonly schema: Schema;
+  readonly schema: Arguments;
   /** `safe`: it may be run again when a crash left it without a result. Otherwise it never is. */
   readonly replay?: "safe";
   /**
@@ -36,22 +48,24 @@ interface ToolBase<Schema extends z.ZodType> {
    * change anything. Both run one at a time under the sandbox's lock; the others run side by side.
    */
   readonly files: "none" | "reads" | "writes" | "any";
+  /** Otherwise a session with no files goes without the tool, unless `files` is `none`. */
+  readonly worksWithoutFiles?: true;
 }
 
-export interface HandledTool<Schema extends z.ZodType = z.ZodType> extends ToolBase<Schema> {
+export interface HandledTool<Arguments extends Schema = Schema> extends ToolBase<Arguments> {
   /** What it throws becomes an error result, with the error's message as its text. */
-  handler(args: z.output<Schema>, context: ToolContext): Promise<string | ToolOutput>;
+  handler(args: Infer<Arguments>, context: ToolContext): Promise<string | ToolOutput>;
   readonly question?: undefined;
 }
 
-export interface QuestionTool<Schema extends z.ZodType = z.ZodType> extends ToolBase<Schema> {
+export interface QuestionTool<Arguments extends Schema = Schema> extends ToolBase<Arguments> {
   /** The call is put to a person, and their answer is its result. */
-  question(args: z.output<Schema>): string;
+  question(args: Infer<Arguments>): string;
   readonly handler?: undefined;
 }
 
 /** `if (tool.question)` tells the two apart. */
-export type Tool<Schema extends z.ZodType = z.ZodType> = HandledTool<Schema> | QuestionTool<Schema>;
+export type Tool<Arguments extends Schema = Schema> = HandledTool<Arguments> | QuestionTool<Arguments>;
 
 /** Infers the handler's arguments from the schema. */
-export const defineTool = <Schema extends z.ZodType>(tool: HandledTool<Schema>): HandledTool<Schema> => tool;
+export const defineTool = <Arguments extends Schema>(tool: HandledTool<Arguments>): HandledTool<Arguments> => tool;

@@ -44,7 +44,13 @@ export async function show(cli: Cli, name: string, flags: { at?: string; full?: 
   cli.result(conversation, (out) => {
     const { session, entries, queued } = conversation;
     const { forkedFrom, status, usage } = session;
-    printHeading(out, session, forkedFrom ? `forked at entry ${forkedFrom.seq}` : "", status, ...formatUsage(usage));
+    printHeading(
+      out,
+      session,
+      session.parentId ? "a subagent" : forkedFrom ? `forked at entry ${forkedFrom.seq}` : "",
+      status,
+      ...formatUsage(usage),
+    );
     const transcript = new Transcript(out, flags);
     for (const entry of entries) transcript.print(entry);
     for (const { text } of queued) out.line(`\n${out.paint("dim", "queued")} ${oneLine(text)}`);
@@ -78,7 +84,10 @@ function rowsOf(out: Screen, { session, attempts, forks }: SessionTree, start: s
   ].sort((a, b) => a.seq - b.seq);
   const rows = below.flatMap(({ seq, attempt, fork }, index) => {
     const isLast = index === below.length - 1;
-    const twig = out.paint("dim", `${stem}${isLast ? "└─" : "├─"} at ${seq}: `);
+    const twig = out.paint(
+      "dim",
+      `${stem}${isLast ? "└─" : "├─"} ${fork?.session.parentId ? "subagent" : `at ${seq}`}: `,
+    );
     if (fork) return rowsOf(out, fork, twig, stem + (isLast ? "   " : "│  "));
     const what = `${plural(attempt.toSeq - seq, "entry", "entries")}${attempt.title && `: ${oneLine(attempt.title)}`}`;
     return [[twig + attempt.entryId, out.paint("dim", "rewound"), what]];

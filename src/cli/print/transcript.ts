@@ -93,7 +93,7 @@ export class Transcript {
   #result({ seq, tool = "", text, status, isError, changed }: EntryView): void {
     const lines = text.trimEnd().split("\n");
     const mark: [string, Style] = !isError ? marks.tool_result : status === "error" ? ["✗", "red"] : ["!", "yellow"];
-    const hasBody = this.#full || isError || tool === "bash" || tool === "ask";
+    const hasBody = this.#full || isError || ["bash", "ask", "subagent"].includes(tool);
     const brief = lines.length === 1 ? oneLine(text) : hasBody ? "" : plural(lines.length, "line");
     // The list of changed files says it better.
     const summary = !hasBody && changed.length > 0 ? "" : brief;
@@ -145,7 +145,7 @@ function argumentsOf(input: string): Record<string, unknown> {
 /** What a person wants to know of a call to a built-in tool. */
 function gist(
   tool: string,
-  { command, path, pattern, question, background }: Record<string, unknown>,
+  { command, path, pattern, question, background, name, agent, prompt }: Record<string, unknown>,
 ): string | undefined {
   const main = {
     bash: command,
@@ -155,6 +155,8 @@ function gist(
     grep: pattern,
     glob: pattern,
     ask: question && "",
+    skill: name,
+    subagent: agent && `${agent}: ${prompt}`,
   }[tool];
   if (typeof main !== "string") return undefined;
   if (main === pattern && typeof path === "string") return `${main} in ${path}`;

@@ -50,6 +50,15 @@ export interface Script {
   readonly replies: readonly ScriptedReply[];
 }
 
+export const scriptItems = z.array(item).min(1, "a script needs at least one reply");
+
+export const scriptOf = (items: z.output<typeof scriptItems>): Script => ({
+  rules: items.flatMap(({ when, replies = [], pace }) =>
+    when === undefined ? [] : [{ when, replies: replies.map((each) => ({ pace, ...each })) }],
+  ),
+  replies: items.filter((each) => each.when === undefined),
+});
+
 export async function readScript(file: string): Promise<Script> {
   const bytes = await readFile(file).catch((cause: unknown) => {
     const problem = systemCode(cause) === "ENOENT" ? "does not exist" : `cannot be read: ${messageOf(cause)}`;
@@ -57,13 +66,7 @@ export async function readScript(file: string): Promise<Script> {
     throw new OffshootError("model_unavailable", `The script ${file} ${problem}.`, hint, { cause });
   });
   try {
-    const items = parseYaml(bytes, file, z.array(item).min(1, "a script needs at least one reply"));
-    return {
-      rules: items.flatMap(({ when, replies = [], pace }) =>
-        when === undefined ? [] : [{ when, replies: replies.map((each) => ({ pace, ...each })) }],
-      ),
-      replies: items.filter((each) => each.when === undefined),
-    };
+    return scriptOf(parseYaml(bytes, file, scriptItems));
   } catch (cause) {
     if (!(cause instanceof OffshootError)) throw cause;
     throw new OffshootError("model_unavailable", cause.message, cause.hint, { cause });

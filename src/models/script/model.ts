@@ -10,8 +10,9 @@ import { readScript, type Script, type ScriptedReply } from "./file.ts";
 const summary = { text: "(A scripted model writes no summary.)" };
 
 /** A model that reads its replies from a file. It keeps no state, so it goes on rightly after a crash or a fork. */
-export async function scriptedModel(id: string, file: string): Promise<Model> {
-  const script = await readScript(file);
+export const scriptedModel = async (id: string, file: string): Promise<Model> => playerOf(id, await readScript(file));
+
+export function playerOf(id: string, script: Script): Model {
   return {
     id,
     scripted: true,
@@ -21,7 +22,11 @@ export async function scriptedModel(id: string, file: string): Promise<Model> {
     patience: { attempts: 1, baseDelayMs: 0, stallMs: 300_000 },
     costOf: () => null,
     async stream(attempt) {
-      const parts = play(attempt.purpose === "summary" ? summary : nextReply(script, id, attempt.entries), attempt);
+      // `this`, since a model can be registered under another id, which is then the one in its entries.
+      const parts = play(
+        attempt.purpose === "summary" ? summary : nextReply(script, this.id, attempt.entries),
+        attempt,
+      );
       return new ReadableStream({
         async pull(controller) {
           const next = await parts.next();

@@ -10,8 +10,6 @@ import { headOf, setHead } from "./head.ts";
 import { copyCommit } from "./pins.ts";
 import { poolFolder } from "./pool.ts";
 
-export { poolFolder };
-
 function poolFor(checkout: Checkout, commit: string): string {
   const sha256 = commit.length === 64;
   const pool = join(poolFolder(checkout.host.home, checkout.record.repository.id), sha256 ? "sha256" : "sha1");

@@ -1,0 +1,53 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+// The `offshoot` entry point. All that is exported here is public, and is kept.
+import type { Skill } from "./agents/skills/skill.ts";
+import type { Offshoot, OpenOptions } from "./library/offshoot.ts";
+
+export type { ExitReason, HookContext, Hooks, ToolHookContext } from "./agents/hooks.ts";
+export type { Skill } from "./agents/skills/skill.ts";
+export { type ErrorCode, OffshootError } from "./core/errors.ts";
+export type { SandboxShutdown } from "./core/settings.ts";
+export type { Usage } from "./core/usage.ts";
+export type {
+  AgentDefinition,
+  BuiltinTool,
+  Content,
+  ContentPart,
+  ModelChoice,
+  SubagentDefinition,
+  ToolContext,
+  ToolDefinition,
+  ToolResult,
+  ToolSandbox,
+} from "./library/define.ts";
+export {
+  ask,
+  bash,
+  builtinTools,
+  defineAgent,
+  defineTool,
+  edit,
+  glob,
+  grep,
+  read,
+  skill,
+  write,
+} from "./library/define.ts";
+export type { SessionEvent } from "./library/events.ts";
+export type { CreateSessionOptions, Offshoot, OpenOptions } from "./library/offshoot.ts";
+export type { PromptOptions } from "./library/options.ts";
+export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
+export type { SandboxMode, ThreadMode } from "./sessions/compose.ts";
+export type { Diff } from "./sessions/diff.ts";
+export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
+export type { McpServer } from "./tools/mcp/server.ts";
+
+/** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */
+export async function open(options: OpenOptions = {}): Promise<Offshoot> {
+  return (await import("./library/offshoot.ts")).openOffshoot(options);
+}
+
+/** Reads a folder that holds a `SKILL.md`, or a folder of such folders, for an agent's `skills`. */
+export async function loadSkills(folder: string): Promise<Skill[]> {
+  return (await import("./agents/skills/find.ts")).loadSkills(folder);
+}

@@ -1,0 +1,98 @@
+// Turns what users define into what the loop works with.
+import type { LanguageModelV3 } from "@ai-sdk/provider";
+import type { Agent } from "../agents/agent.ts";
+import { unlessAbandoned } from "../core/abandon.ts";
+import type { Attachment } from "../core/entries.ts";
+import type { Environment } from "../core/environment.ts";
+import type { Model } from "../models/model.ts";
+import { wrapModel } from "../models/resolve.ts";
+import { defaultTimeoutSeconds } from "../tools/bash.ts";
+import { builtinTools } from "../tools/builtin.ts";
+import type { ToolContext as InnerContext, Tool, ToolOutput } from "../tools/tool.ts";
+import { checkAgent, checkModel, demand, subagentOf } from "./check-definitions.ts";
+import { splitContent } from "./content.ts";
+import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./define.ts";
+
+const wrapped = new WeakMap<LanguageModelV3, Promise<Model>>();
+
+export async function adoptModel(model: ModelChoice, env: Environment): Promise<string | Model> {
+  checkModel(model);
+  if (typeof model === "string") return model;
+  if ("scripted" in model) return model as Model;
+  const adopted = wrapped.get(model) ?? wrapModel(model, env);
+  wrapped.set(model, adopted);
+  return adopted;
+}
+
+/** The given agents, and the subagents that they define in place. */
+export async function adoptAgents(given: readonly AgentDefinition[], env: Environment): Promise<Map<string, Agent>> {
+  const agents = new Map<string, Agent>();
+  const definitions = new Set(given);
+  for (const definition of definitions) {
+    checkAgent(definition);
+    const { name, description = "", prompt = "", approve = [], tools = [], skills = [], mcp = {}, model } = definition;
+    demand(!agents.has(name), `There are two agents named '${name}'.`, "Rename one of them.");
+    const subagents = (definition.subagents ?? []).map(subagentOf).map(({ agent, ...modes }) => {
+      if (typeof agent !== "string") definitions.add(agent);
+      return { ...modes, agent: typeof agent === "string" ? agent : agent.name };
+    });
+    const isSkill = (tool: (typeof tools)[number]) => "builtin" in tool && tool.name === "skill";
+    agents.set(name, {
+      ...definition,
+      ...{ name, description, prompt, approve, subagents, skills, mcp },
+      model: model === undefined ? undefined : await adoptModel(model, env),
+      tools: tools.filter((tool) => !isSkill(tool)).map(adoptTool),
+      findsSkills: tools.some(isSkill),
+    });
+  }
+  return agents;
+}
+
+function adoptTool(tool: ToolDefinition | BuiltinTool): Tool {
+  if ("builtin" in tool) {
+    const found = builtinTools.find(({ name }) => name === tool.name);
+    demand(found, `There is no built-in tool '${tool.name}'.`, "Import the built-in tools from offshoot.");
+    return found;
+  }
+  const { name, description, schema, replay, files = "any" } = tool;
+  return {
+    ...{ name, description, schema, replay, files },
+    worksWithoutFiles: true,
+    handler: async (args, context) =>
+      outputOf(await unlessAbandoned(context.signal, () => tool.handler(args, outerContext(context))), context),
+  };
+}
+
+function outerContext(inner: InnerContext): ToolContext {
+  const { signal, sessionId, metadata, toolCallId, idempotencyKey, onOutput } = inner;
+  const access = inner.hasSandbox ? inner.sandbox : undefined;
+  const sandbox: ToolContext["sandbox"] = access && {
+    id: access.id,
+    path: access.folder,
+    async run(command, { timeoutMs = defaultTimeoutSeconds * 1000 } = {}) {
+      const { exitCode, output } = await access.run(command, { id: nextCommandId(), timeoutMs, signal, onOutput });
+      return { exitCode, output };
+    },
+  };
+  // The first command's log is the one that is shown if a crash interrupts the call.
+  let commands = 0;
+  const nextCommandId = () => (commands++ === 0 ? idempotencyKey : `${idempotencyKey}x${commands}`);
+  return { signal, sessionId, metadata, toolCallId, idempotencyKey, onOutput, sandbox };
+}
+
+async function outputOf(result: ToolResult, { attach }: InnerContext): Promise<ToolOutput> {
+  const whole = typeof result === "object" && result && "toolResponse" in result ? result : { toolResponse: result };
+  // The call has had its effect by now, so what a JavaScript caller returns is made the best of, and not refused.
+  const isContent =
+    typeof whole.toolResponse === "string" ||
+    (Array.isArray(whole.toolResponse) && whole.toolResponse.every((part) => part?.type));
+  const { text, files } = splitContent(isContent ? whole.toolResponse : (JSON.stringify(whole.toolResponse) ?? ""));
+  const attachments: Attachment[] = [];
+  for (const { name, bytes } of files) attachments.push(await attach(name, bytes));
+  return {
+    text,
+    attachments: attachments.length > 0 ? attachments : undefined,
+    data: whole.data,
+    isError: whole.isError,
+  };
+}

@@ -1,0 +1,132 @@
+// Types do not reach JavaScript callers, nor say that names must differ. These checks do, before anything is made.
+import { messageOf, OffshootError } from "../core/errors.ts";
+import { jsonSchemaOf, type Schema } from "../core/schema.ts";
+import { sandboxShutdowns } from "../core/settings.ts";
+import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./define.ts";
+
+export function demand(condition: unknown, message: string, hint: string): asserts condition {
+  if (!condition) throw new OffshootError("bad_input", message, hint);
+}
+
+const isName = (name: unknown) => typeof name === "string" && name.trim() !== "";
+
+export function checkCount(what: string, value: number | undefined, least = 1): void {
+  const isFine = value === undefined || (Number.isSafeInteger(value) && value >= least);
+  demand(isFine, `${what} cannot be ${value}.`, `Give a whole number from ${least} up, or leave it out.`);
+}
+
+/** The JSON Schema that a model will be shown. */
+export function checkSchema(what: string, schema: Schema) {
+  const hint = "Use a schema from Zod 4.2 or later, or from another library that has Standard JSON Schema.";
+  demand(schema?.["~standard"]?.jsonSchema, `${what} cannot describe itself as JSON Schema.`, hint);
+  try {
+    return jsonSchemaOf(schema);
+  } catch (cause) {
+    throw new OffshootError(
+      "bad_input",
+      `${what} has no JSON Schema: ${messageOf(cause)}.`,
+      "Use only types that JSON has.",
+      { cause },
+    );
+  }
+}
+
+export function checkTool(tool: ToolDefinition): void {
+  demand(isName(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
+  const { name, description, handler, replay, files } = tool;
+  demand(typeof description === "string", `The tool '${name}' has no description.`, "Tell the model what it is for.");
+  demand(
+    typeof handler === "function",
+    `The tool '${name}' has no handler.`,
+    "Give it a function that returns its result.",
+  );
+  demand(
+    [undefined, "safe"].includes(replay),
+    `The tool '${name}' has replay: ${JSON.stringify(replay)}.`,
+    "Use 'safe', or leave it out.",
+  );
+  demand(
+    [undefined, "none", "reads"].includes(files),
+    `The tool '${name}' has files: ${JSON.stringify(files)}.`,
+    "Use 'none' or 'reads', or leave it out.",
+  );
+  const { type, anyOf, oneOf, allOf } = checkSchema(`The schema of '${name}'`, tool.schema);
+  demand(
+    type === "object" || anyOf || oneOf || allOf,
+    `The schema of '${name}' is not an object.`,
+    "Wrap it, as in z.object({ value: … }).",
+  );
+}
+
+export function checkAgent(agent: AgentDefinition): void {
+  demand(isName(agent?.name), "An agent has no name.", "Give it one: sessions find their agent by it.");
+  const { name, tools = [], approve = [], subagents = [], skills = [], mcp = {}, model } = agent;
+  demand(Array.isArray(tools), `The tools of '${name}' are not an array.`, "Pass them as tools: [one, another].");
+  for (const tool of tools) if (!(tool && "builtin" in tool)) checkTool(tool);
+  checkCount(`maxTurns of '${name}'`, agent.maxTurns, 0);
+  checkCount(`contextWindow of '${name}'`, agent.contextWindow);
+  checkModel(model);
+
+  const entries = subagents.map(subagentOf);
+  const implied = [
+    ...(entries.length > 0 ? ["subagent"] : []),
+    ...(entries.some(({ sandbox }) => sandbox === "fork") ? ["apply"] : []),
+    ...(skills.length > 0 && !tools.some((tool) => "builtin" in tool && tool.name === "skill") ? ["skill"] : []),
+  ];
+  const names = [...tools.map((tool) => tool.name), ...implied];
+  checkUnique(`The agent '${name}' has two tools`, names);
+  checkUnique(
+    `The agent '${name}' has two skills`,
+    skills.map((skill) => skill.name),
+  );
+  checkUnique(
+    `The agent '${name}' has two subagents`,
+    entries.map(({ agent }) => (typeof agent === "string" ? agent : agent?.name)),
+  );
+  // A misspelled name would let the tool run unasked.
+  for (const tool of approve) {
+    const isKnown =
+      names.includes(tool) || Object.keys(mcp).some((server) => tool === server || tool.startsWith(`${server}__`));
+    demand(
+      isKnown,
+      `The agent '${name}' wants approval for '${tool}', which is not one of its tools.`,
+      `Its tools are: ${names.join(", ")}.`,
+    );
+  }
+  for (const { thread = "new", sandbox = "inherit", sandboxShutdown = "keep" } of entries) {
+    const isFine =
+      ["new", "fork"].includes(thread) &&
+      ["inherit", "fork", "none"].includes(sandbox) &&
+      sandboxShutdowns.includes(sandboxShutdown);
+    const hint = `thread is new or fork; sandbox is inherit, fork or none; sandboxShutdown is ${sandboxShutdowns.join(", ")}.`;
+    demand(isFine, `A subagent of '${name}' has a mode that does not exist.`, hint);
+  }
+  for (const [server, how] of Object.entries(mcp)) {
+    demand(
+      "command" in how !== "url" in how,
+      `The MCP server '${server}' needs either a command or a url.`,
+      "Give it one of the two.",
+    );
+  }
+}
+
+export function checkModel(model: AgentDefinition["model"]): void {
+  const isFine =
+    model === undefined || typeof model === "string" || (model && ("scripted" in model || "doStream" in model));
+  demand(isFine, "That is not a model.", "Pass 'provider/id', or a LanguageModelV3 of the AI SDK.");
+  if (typeof model !== "object" || "scripted" in model) return;
+  const version: string = model.specificationVersion;
+  demand(
+    version === "v3",
+    `The model ${model.modelId} follows version ${version} of the AI SDK's interface.`,
+    "Use a release of its package that is made for AI SDK 6.",
+  );
+}
+
+export const subagentOf = (given: NonNullable<AgentDefinition["subagents"]>[number]): SubagentDefinition =>
+  typeof given === "object" && given && "agent" in given ? given : { agent: given };
+
+function checkUnique(start: string, names: readonly string[]): void {
+  const twice = names.find((name, index) => names.indexOf(name) !== index);
+  demand(twice === undefined, `${start} named '${twice}'.`, "Rename one of them, or leave it out.");
+}

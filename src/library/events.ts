@@ -1,0 +1,132 @@
+import { type EventView, type RunResult, viewEntry } from "../sessions/views.ts";
+import { getSession } from "../store/sessions.ts";
+import { getThread, lastEntry, readEntries } from "../store/threads.ts";
+import type { Scope } from "./scope.ts";
+
+/** `result` ends each run that this process waits for. */
+export type SessionEvent = EventView | { readonly type: "result"; readonly result: RunResult };
+
+export interface EventOptions {
+  /** Begin with the stored entries after this `seq`. By default only what is yet to come is given. */
+  readonly after?: number;
+  readonly signal?: AbortSignal;
+}
+
+const pollMs = 200;
+export const maxWaitingEvents = 10_000;
+
+/**
+ * One reader's view of a session. Entries come in order and once each, from the store if need be, so it also shows
+ * what other processes do. Deltas come only from this process, and a reader that falls far behind loses some.
+ */
+export class EventFeed implements AsyncIterableIterator<SessionEvent> {
+  readonly #scope: Scope;
+  readonly #sessionId: string;
+  readonly #signals: readonly AbortSignal[];
+  readonly #started: Promise<void>;
+  #waiting: SessionEvent[] = [];
+  #position = { threadId: "", seq: 0 };
+  #wake = () => {};
+  #isDone = false;
+  #lastOutcome = "";
+
+  constructor(scope: Scope, sessionId: string, { after, signal }: EventOptions) {
+    this.#scope = scope;
+    this.#sessionId = sessionId;
+    this.#signals = signal ? [scope.signal, signal] : [scope.signal];
+    // It listens from now, and not from the first `next`, so that nothing is missed in between.
+    scope.events.on(sessionId, this.#onEvent);
+    for (const each of this.#signals) each.addEventListener("abort", this.#end);
+    this.#started = scope.run(() => this.#moveTo(after));
+    this.#started.catch(() => {}); // `next` throws it.
+    if (signal?.aborted) this.#end();
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async next(): Promise<IteratorResult<SessionEvent>> {
+    await this.#started;
+    for (let isFresh = false; ; ) {
+      const [event] = this.#waiting;
+      const gap = event?.type === "entry" ? event.entry.seq - this.#position.seq : undefined;
+      if (event && (gap === undefined || gap === 1 || isFresh || this.#isDone)) {
+        this.#waiting.shift();
+        if (gap !== undefined && gap < 1) continue;
+        if (event.type === "entry") this.#position.seq = event.entry.seq;
+        return { done: false, value: event };
+      }
+      if (this.#isDone) return { done: true, value: undefined };
+      if (!event && isFresh) await this.#pause();
+      if (event || this.#waiting.length === 0) isFresh = await this.#catchUp();
+    }
+  }
+
+  async return(): Promise<IteratorResult<SessionEvent>> {
+    this.#waiting = [];
+    this.#end();
+    return { done: true, value: undefined };
+  }
+
+  readonly #onEvent = (event: SessionEvent): void => {
+    // A prompt and the messages that steer its run all come to the same result.
+    const outcome =
+      event.type === "result" &&
+      JSON.stringify([
+        event.result.runId,
+        event.result.status,
+        event.result.question?.id,
+        event.result.usage,
+        event.result.text,
+      ]);
+    if (outcome === this.#lastOutcome) return;
+    if (outcome) this.#lastOutcome = outcome;
+    if (this.#waiting.length < maxWaitingEvents || event.type === "result") this.#waiting.push(event);
+    this.#wake();
+  };
+
+  readonly #end = (): void => {
+    this.#isDone = true;
+    this.#scope.events.off(this.#sessionId, this.#onEvent);
+    for (const signal of this.#signals) signal.removeEventListener("abort", this.#end);
+    this.#wake();
+  };
+
+  async #moveTo(after: number | undefined): Promise<void> {
+    const { db } = this.#scope.runtime.store;
+    const threadId = (await getSession(db, { id: this.#sessionId }))?.threadId ?? "";
+    this.#position = { threadId, seq: after ?? (threadId ? ((await lastEntry(db, threadId))?.seq ?? 0) : 0) };
+  }
+
+  /** Puts the stored entries that come before all that is waiting in front of it. */
+  async #catchUp(): Promise<true> {
+    if (this.#isDone) return true;
+    await this.#scope.run(async ({ store: { db } }) => {
+      const session = await getSession(db, { id: this.#sessionId });
+      if (!session) return this.#end();
+      const { threadId } = session;
+      // After a rewind the numbers go on from the entry that it went back to.
+      if (threadId !== this.#position.threadId)
+        this.#position = { threadId, seq: (await getThread(db, threadId)).forkSeq };
+      const stored = await readEntries(db, threadId, { after: this.#position.seq });
+      const firstWaiting = this.#waiting.find((event) => event.type === "entry")?.entry.seq ?? Infinity;
+      const missed = stored.filter(({ seq }) => seq < firstWaiting);
+      this.#waiting = [
+        ...missed.map((entry) => ({ type: "entry" as const, entry: viewEntry(entry) })),
+        ...this.#waiting,
+      ];
+    });
+    return true;
+  }
+
+  #pause(): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => this.#wake(), pollMs);
+      this.#wake = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+  }
+}

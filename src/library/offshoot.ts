@@ -1,0 +1,190 @@
+import { realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { listAgents } from "../agents/find.ts";
+import { trust } from "../agents/trust.ts";
+import type { Environment } from "../core/environment.ts";
+import { OffshootError } from "../core/errors.ts";
+import { shutDownAfterCrashes } from "../sessions/after-crash.ts";
+import { type Composition, composeSession } from "../sessions/compose.ts";
+import { diagnose, type Finding } from "../sessions/doctor.ts";
+import { findSession } from "../sessions/find.ts";
+import { type Collected, collectGarbage } from "../sessions/gc.ts";
+import { listSessionViews } from "../sessions/read.ts";
+import { openRuntime, type Runtime, settingsPlaces } from "../sessions/runtime.ts";
+import { type SearchHit, searchSessions } from "../sessions/search.ts";
+import { type SessionTree, sessionTrees } from "../sessions/tree.ts";
+import type { SessionView } from "../sessions/views.ts";
+import { adoptAgents } from "./adopt.ts";
+import { checkCount, demand } from "./check-definitions.ts";
+import type { AgentDefinition } from "./define.ts";
+import { choicesOf, type SessionChoices } from "./options.ts";
+import { bindScope, Scope } from "./scope.ts";
+import { Session } from "./session.ts";
+
+export interface OpenOptions {
+  /** Where everything is stored. By default `OFFSHOOT_HOME`, or `~/.offshoot`. */
+  readonly home?: string;
+  readonly agents?: readonly AgentDefinition[];
+  /** Must be empty: there are no extensions yet. */
+  readonly extensions?: readonly never[];
+  /** In place of `process.env`: for keys, settings, and agents' commands. */
+  readonly env?: Environment;
+  /** Told what the command line would print as a note. Without it, nothing is. */
+  readonly onNotice?: (text: string) => void;
+}
+
+export interface CreateSessionOptions extends SessionChoices, Omit<Composition, keyof SessionChoices> {}
+
+export interface AgentSummary {
+  readonly name: string;
+  readonly description: string;
+  readonly source: "code" | "repository" | "home" | "built-in";
+}
+
+/** An open store, and the agents that this process can run on it. */
+export class Offshoot implements AsyncDisposable {
+  readonly #scope: Scope;
+
+  /** @internal */
+  constructor(scope: Scope) {
+    this.#scope = scope;
+    bindScope(this, scope);
+  }
+
+  /** With `repo`, or a `sandbox` to go on from, the session has files. */
+  createSession(options: CreateSessionOptions = {}): Promise<Session> {
+    return this.#scope.run(async (runtime) => {
+      const { repo, metadata, agent: _agent, model: _model, ...rest } = options;
+      const composition = {
+        ...rest,
+        ...(await choicesOf(runtime, options)),
+        repo: repo === undefined ? undefined : folderAt(runtime, repo),
+      };
+      return new Session(
+        this.#scope,
+        await composeSession(runtime, { ...composition, metadata: metadata && asJson(metadata) }),
+      );
+    });
+  }
+
+  /** By its name or its id. */
+  getSession(session: string): Promise<Session> {
+    return this.#scope.run(
+      async (runtime) => new Session(this.#scope, await findSession(runtime, String(session), { exact: true })),
+    );
+  }
+
+  /** Newest first: all of them, or one repository's. */
+  listSessions({ repo }: { readonly repo?: string } = {}): Promise<SessionView[]> {
+    return this.#in(repo, (runtime) => listSessionViews(runtime, { all: repo === undefined }));
+  }
+
+  search(
+    text: string,
+    { repo, limit }: { readonly repo?: string; readonly limit?: number } = {},
+  ): Promise<SearchHit[]> {
+    return this.#in(repo, (runtime) => {
+      checkCount("limit", limit);
+      return searchSessions(runtime, String(text), { all: repo === undefined, limit });
+    });
+  }
+
+  /** The family of forks, rewinds and subagents that a session is in. */
+  tree(session: Session | string): Promise<SessionTree[]> {
+    return this.#scope.run(async (runtime) =>
+      sessionTrees(
+        runtime,
+        await findSession(runtime, typeof session === "string" ? session : session.id, { exact: true }),
+      ),
+    );
+  }
+
+  listAgents({ repo }: { readonly repo?: string } = {}): Promise<AgentSummary[]> {
+    return this.#in(repo, async (runtime) => {
+      const { agents } = await listAgents(repo === undefined ? { home: runtime.home } : await settingsPlaces(runtime));
+      const inCode = [...runtime.agents.values()].map(({ name, description }) => ({
+        name,
+        description,
+        source: "code" as const,
+      }));
+      const inFiles = agents.map(({ spec, source }) => ({
+        name: spec.name,
+        description: spec.description ?? "",
+        source,
+      }));
+      return [...inCode, ...inFiles.filter(({ name }) => !runtime.agents.has(name))];
+    });
+  }
+
+  /** Allows the settings under a repository's `.offshoot/`, as they are now. Gives the files that this covers. */
+  trust(repo: string): Promise<readonly string[]> {
+    return this.#in(
+      repo,
+      async (runtime) => (await trust(runtime.home, (await settingsPlaces(runtime)).repository)).files,
+    );
+  }
+
+  gc(options: { readonly olderThanDays?: number } = {}): Promise<Collected> {
+    return this.#scope.run((runtime) => collectGarbage(runtime, options));
+  }
+
+  doctor(): Promise<Finding[]> {
+    return this.#scope.run(({ env, cwd }) => diagnose({ env, cwd }));
+  }
+
+  /** Stops the runs that this process is waiting for, ends their commands, and closes the store. */
+  close(): Promise<void> {
+    return this.#scope.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #in<Value>(repo: string | undefined, work: (runtime: Runtime) => Promise<Value>): Promise<Value> {
+    return this.#scope.run(async (runtime) =>
+      work(repo === undefined ? runtime : { ...runtime, cwd: folderAt(runtime, repo) }),
+    );
+  }
+}
+
+export async function openOffshoot({
+  home,
+  agents = [],
+  extensions = [],
+  env = process.env,
+  onNotice,
+}: OpenOptions): Promise<Offshoot> {
+  demand(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
+  if (extensions.length > 0)
+    throw new OffshootError("unsupported", "There are no extensions yet.", "Use an agent's hooks.");
+  const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
+  const runtime = await openRuntime({
+    env: withHome,
+    cwd: process.cwd(),
+    notify: onNotice,
+    agents: await adoptAgents(agents, env),
+  });
+  const scope = new Scope(runtime);
+  await scope.run(shutDownAfterCrashes).catch(async (error: unknown) => {
+    await scope.close();
+    throw error;
+  });
+  return new Offshoot(scope);
+}
+
+function folderAt({ cwd }: Runtime, path: string): string {
+  const folder = resolve(cwd, String(path));
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return realpathSync(folder);
+  throw new OffshootError("not_found", `There is no folder ${folder}.`, "Pass the path of a git repository as repo.");
+}
+
+function asJson(metadata: Readonly<Record<string, unknown>>): Record<string, unknown> {
+  try {
+    return JSON.parse(JSON.stringify(metadata));
+  } catch (cause) {
+    throw new OffshootError("bad_input", "metadata cannot be stored as JSON.", "Leave out BigInts and cycles.", {
+      cause,
+    });
+  }
+}

@@ -1,0 +1,79 @@
+// The options that several methods share, checked and put in the form that the operations take.
+import type { Schema } from "../core/schema.ts";
+import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
+import { registerModel } from "../run/registry.ts";
+import type { Choices } from "../sessions/choices.ts";
+import type { PromptOptions as Prompt } from "../sessions/message.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { adoptModel } from "./adopt.ts";
+import { checkCount, checkSchema, demand } from "./check-definitions.ts";
+import { splitContent } from "./content.ts";
+import type { AgentDefinition, Content, ModelChoice } from "./define.ts";
+import type { RunOptions } from "./runs.ts";
+
+/** What a session remembers until it is given something else. */
+export interface SessionChoices {
+  /** One that was passed to `open`, the name or path of an agent file, or `default`. */
+  readonly agent?: string | AgentDefinition;
+  /** In place of the agent's own. */
+  readonly model?: ModelChoice;
+  readonly thinking?: ThinkingLevel;
+  readonly contextWindow?: number;
+  /** False cuts commands off from the network. */
+  readonly network?: boolean;
+}
+
+export interface PromptOptions<Output extends Schema = Schema> extends SessionChoices, RunOptions<Output> {
+  /** Sending a prompt with the same key again starts no second run, and gives the first one's result. */
+  readonly idempotencyKey?: string;
+  readonly maxTurns?: number;
+  readonly maxCostUsd?: number;
+}
+
+export async function choicesOf(
+  runtime: Runtime,
+  { agent, model, thinking, contextWindow, network }: SessionChoices,
+): Promise<Choices> {
+  checkCount("contextWindow", contextWindow);
+  demand(
+    thinking === undefined || thinkingLevels.includes(thinking),
+    `thinking cannot be '${thinking}'.`,
+    `Use one of: ${thinkingLevels.join(", ")}.`,
+  );
+  const name = typeof agent === "object" ? agent?.name : agent;
+  demand(agent === undefined || typeof name === "string", "That is not an agent.", "Pass an agent's name.");
+  const adopted = model === undefined ? undefined : await adoptModel(model, runtime.env);
+  return {
+    agent: name,
+    model: typeof adopted === "object" ? registerModel(runtime, adopted) : adopted,
+    thinking,
+    contextWindow,
+    network,
+  };
+}
+
+export async function promptOf(runtime: Runtime, content: Content, options: PromptOptions): Promise<Prompt & Choices> {
+  const { maxTurns, maxCostUsd, idempotencyKey, output } = options;
+  checkCount("maxTurns", maxTurns, 0);
+  demand(
+    maxCostUsd === undefined || (Number.isFinite(maxCostUsd) && maxCostUsd > 0),
+    `maxCostUsd cannot be ${maxCostUsd}.`,
+    "Give a number above 0.",
+  );
+  demand(
+    idempotencyKey === undefined || (typeof idempotencyKey === "string" && idempotencyKey),
+    "idempotencyKey is empty, or not a string.",
+    "Give one, or leave it out.",
+  );
+  const { text, files } = splitContent(content);
+  const schema = output === undefined ? undefined : checkSchema("The output schema", output);
+  return {
+    ...(await choicesOf(runtime, options)),
+    text,
+    attach: files,
+    maxTurns,
+    maxCostUsd,
+    idempotencyKey,
+    output: schema,
+  };
+}

@@ -1,0 +1,289 @@
+import { toFailure } from "../core/errors.ts";
+import type { Infer, Schema } from "../core/schema.ts";
+import { sessionGone } from "../run/journal.ts";
+import { outputSchemas } from "../run/output.ts";
+import { shutDown } from "../sandbox/shutdown.ts";
+import { type Archived, archiveSession } from "../sessions/archive.ts";
+import { type CommitResult, commitSession } from "../sessions/commit.ts";
+import { type Compacted, compactSession } from "../sessions/compact.ts";
+import { type Diff, diffSession } from "../sessions/diff.ts";
+import { findSession } from "../sessions/find.ts";
+import { folderOf, runInSession } from "../sessions/folder.ts";
+import { forkSession } from "../sessions/fork.ts";
+import { type MergeOptions, type MergeResult, mergeSession } from "../sessions/merge.ts";
+import { labelEntry, renameSession } from "../sessions/naming.ts";
+import { type Answer, resumeSession, sendAnswer, sendPrompt, stopSession } from "../sessions/prompt.ts";
+import { entryViews } from "../sessions/read.ts";
+import { type Removed, removeSession } from "../sessions/remove.ts";
+import { type RewindResult, rewindSession } from "../sessions/rewind.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { type SyncResult, syncSession } from "../sessions/sync.ts";
+import { type EntryView, type RunResult, type SessionView, viewSession } from "../sessions/views.ts";
+import { sessionResource } from "../store/leases.ts";
+import { childrenOf, getSession, type SessionRecord } from "../store/sessions.ts";
+import { checkCount, demand } from "./check-definitions.ts";
+import type { CommandOutcome, Content } from "./define.ts";
+import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
+import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";
+import { type RunOptions, watchInput, watchRun } from "./runs.ts";
+import type { Scope } from "./scope.ts";
+
+/** An entry's `seq`, its id, or a label. */
+export type Ref = number | string;
+
+/** How a run came out. With an `output` schema, a run that completed has its answer, typed. */
+export type Result<Output = unknown> = Omit<RunResult, "status" | "output"> &
+  (
+    | { readonly status: "completed"; readonly output: Output }
+    | { readonly status: Exclude<RunResult["status"], "completed">; readonly output?: undefined }
+  );
+
+export interface ForkOptions extends SessionChoices {
+  /** The last entry that the fork has. With neither this nor `before`, it is forked as of now. */
+  readonly at?: Ref;
+  /** A prompt. The fork ends just before it, and has its text as `selectedText`. */
+  readonly before?: Ref;
+  readonly name?: string;
+}
+
+export type RewindOptions = ({ readonly to: Ref } | { readonly before: Ref } | { readonly undo: true }) & {
+  readonly dryRun?: boolean;
+};
+
+/** A handle on a stored session. It holds no lease and no process, so it needs no closing, and any number may exist. */
+export class Session {
+  readonly #scope: Scope;
+  #record: SessionRecord;
+
+  /** @internal */
+  constructor(scope: Scope, record: SessionRecord) {
+    this.#scope = scope;
+    this.#record = record;
+  }
+
+  get id(): string {
+    return this.#record.id;
+  }
+
+  get name(): string {
+    return this.#record.name;
+  }
+
+  /** A rewind moves the session to another thread. */
+  get threadId(): string {
+    return this.#record.threadId;
+  }
+
+  /** Undefined in a session with no files. */
+  get sandboxId(): string | undefined {
+    return this.#record.sandboxId ?? undefined;
+  }
+
+  /** Its status, model and usage, as they are now. */
+  info(): Promise<SessionView> {
+    return this.#with(viewSession);
+  }
+
+  /** Sends a prompt, and resolves when its run has ended or waits for a person. A run in progress goes first. */
+  prompt<Output extends Schema = Schema>(
+    content: Content,
+    options: PromptOptions<Output> = {},
+  ): Promise<Result<Infer<Output>>> {
+    return this.#run(async (runtime, session) => {
+      const sending = promptOf(runtime, content, options).then((prompt) => sendPrompt(runtime, session, prompt));
+      await sending.catch(() => shutDownIfIdle(runtime, session));
+      return watchInput(this.#scope, session, await sending, options);
+    });
+  }
+
+  /** Joins the run in progress, or starts one. Resolves as soon as the message is stored. */
+  steer(content: Content): Promise<{ runId: string }> {
+    return this.#with(async (runtime, session) => {
+      const row = await sendPrompt(runtime, session, { ...(await promptOf(runtime, content, {})), steer: true });
+      // Someone must see it through, should the holder be just leaving.
+      this.#scope
+        .track(watchInput(this.#scope, session, row, {}))
+        .catch((error: unknown) => runtime.notify(toFailure(error).message));
+      return { runId: row.runId };
+    });
+  }
+
+  /** Goes on with a run that a crash interrupted. With nothing to resume, it gives the last run's result. */
+  resume<Output extends Schema = Schema>(options: RunOptions<Output> = {}): Promise<Result<Infer<Output>>> {
+    return this.#run((runtime, session) => {
+      if (options.output && session.summary.runId) outputSchemas(runtime).set(session.summary.runId, options.output);
+      return watchRun(this.#scope, session, options, {
+        runId: undefined,
+        start: (watch) => resumeSession(runtime, session, watch),
+      });
+    });
+  }
+
+  /** Stops its run, in whichever process, and resolves once it has. Queued prompts are handed back as `cancelled`. */
+  stop(): Promise<SessionView & { cancelled: readonly string[] }> {
+    return this.#with(async (runtime, session) => {
+      const { cancelled } = await stopSession(runtime, session);
+      return { ...(await viewSession(runtime, session)), cancelled };
+    });
+  }
+
+  approve<Output extends Schema = Schema>(options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
+    return this.#answer({ kind: "approve" }, options);
+  }
+
+  deny<Output extends Schema = Schema>(reason?: string, options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
+    return this.#answer({ kind: "deny", text: reason }, options);
+  }
+
+  answer<Output extends Schema = Schema>(text: string, options?: RunOptions<Output>): Promise<Result<Infer<Output>>> {
+    return this.#answer({ kind: "answer", text }, options);
+  }
+
+  /** Of the entries after the `seq` `after`: the first `limit`, or the last `last`. */
+  entries(
+    range: { readonly after?: number; readonly limit?: number; readonly last?: number } = {},
+  ): Promise<EntryView[]> {
+    return this.#with((runtime, session) => {
+      for (const key of ["after", "limit", "last"] as const) checkCount(key, range[key], 0);
+      return entryViews(runtime, session, range);
+    });
+  }
+
+  /** What happens from now on, until the loop is left, `signal` is aborted, or Offshoot is closed. */
+  events(options: EventOptions = {}): AsyncIterableIterator<SessionEvent> {
+    this.#scope.checkOpen();
+    checkCount("after", options.after, 0);
+    return new EventFeed(this.#scope, this.id, options);
+  }
+
+  /** A new session with the conversation and the files of one moment. This one is not changed, and may be running. */
+  fork(options: ForkOptions = {}): Promise<Session & { readonly selectedText?: string }> {
+    return this.#with(async (runtime, source) => {
+      const { at, before, name } = options;
+      demand(
+        at === undefined || before === undefined,
+        "A fork cannot be both at an entry and before one.",
+        "Leave one of them out.",
+      );
+      const cut = at !== undefined ? { at } : before !== undefined ? { before } : undefined;
+      const { session, selectedText } = await forkSession(runtime, source, {
+        ...(await choicesOf(runtime, options)),
+        cut,
+        name,
+      });
+      return Object.assign(new Session(this.#scope, session), { selectedText });
+    });
+  }
+
+  rewind(options: RewindOptions): Promise<RewindResult> {
+    return this.#with((runtime, session) => {
+      const { to, before, undo, dryRun } = { ...options } as {
+        to?: Ref;
+        before?: Ref;
+        undo?: boolean;
+        dryRun?: boolean;
+      };
+      const [destination, ...more] = [
+        to !== undefined && { at: to },
+        before !== undefined && { before },
+        undo && ("undo" as const),
+      ].filter((given) => !!given);
+      demand(
+        destination && more.length === 0,
+        "A rewind needs one place to go to.",
+        "Pass { to }, { before } or { undo: true }.",
+      );
+      return rewindSession(runtime, session, destination, { dryRun });
+    });
+  }
+
+  /** Its unmerged work; or, with `other`, what turns its files into that session's. */
+  diff({ other, at }: { readonly other?: Session | string; readonly at?: Ref } = {}): Promise<Diff> {
+    return this.#with(async (runtime, session) => {
+      const theirs =
+        other === undefined ? undefined : await findSession(runtime, typeof other === "string" ? other : other.id);
+      return diffSession(runtime, session, { other: theirs, at });
+    });
+  }
+
+  commit({ message }: { readonly message?: string } = {}): Promise<CommitResult> {
+    return this.#with((runtime, session) => commitSession(runtime, session, message));
+  }
+
+  merge(options: MergeOptions = {}): Promise<MergeResult> {
+    return this.#with((runtime, session) => mergeSession(runtime, session, options));
+  }
+
+  sync({ from }: { readonly from?: string } = {}): Promise<SyncResult> {
+    return this.#with((runtime, session) => syncSession(runtime, session, from));
+  }
+
+  compact(): Promise<Compacted> {
+    return this.#with((runtime, session) => compactSession(runtime, session, { signal: this.#scope.signal }));
+  }
+
+  /** Its folder, written first if need be. */
+  path(): Promise<string> {
+    return this.#with(folderOf);
+  }
+
+  /** Runs a shell command of your own in its folder, unconfined. */
+  exec(command: string, { timeoutMs }: { readonly timeoutMs?: number } = {}): Promise<CommandOutcome> {
+    return this.#with((runtime, session) =>
+      runInSession(runtime, session, command, { timeoutMs, signal: this.#scope.signal }),
+    );
+  }
+
+  label(ref: Ref, text: string): Promise<EntryView> {
+    return this.#with((runtime, session) => labelEntry(runtime, session, ref, text));
+  }
+
+  rename(name: string): Promise<SessionView> {
+    return this.#with((runtime, session) => renameSession(runtime, session, name));
+  }
+
+  /** The sessions of its subagents, oldest first. */
+  children(): Promise<Session[]> {
+    return this.#with(async ({ store }, { id }) =>
+      (await childrenOf(store.db, id)).map((child) => new Session(this.#scope, child)),
+    );
+  }
+
+  archive(options: { readonly force?: boolean } = {}): Promise<Archived> {
+    return this.#with((runtime, session) => archiveSession(runtime, session, options));
+  }
+
+  remove(options: { readonly force?: boolean } = {}): Promise<Removed> {
+    return this.#with((runtime, session) => removeSession(runtime, session, options));
+  }
+
+  /** Other handles and processes change the session too, so its record is read before each operation, and after. */
+  #with<Value>(work: (runtime: Runtime, session: SessionRecord) => Promise<Value>): Promise<Value> {
+    return this.#scope.run(async (runtime) => {
+      const read = () => getSession(runtime.store.db, { id: this.id });
+      const session = await read();
+      if (!session) throw sessionGone();
+      const value = await work(runtime, session);
+      this.#record = (await read()) ?? session;
+      return value;
+    });
+  }
+
+  /** `watchRun` has checked the output against the caller's schema, which the types cannot follow. */
+  #run<Output>(work: (runtime: Runtime, session: SessionRecord) => Promise<RunResult>): Promise<Result<Output>> {
+    return this.#with(work) as Promise<Result<Output>>;
+  }
+
+  #answer<Output extends Schema>(answer: Answer, options: RunOptions<Output> = {}): Promise<Result<Infer<Output>>> {
+    return this.#run(async (runtime, session) =>
+      watchInput(this.#scope, session, await sendAnswer(runtime, session, answer), options),
+    );
+  }
+}
+
+/** A prompt that is refused is a way out too, unless the session has a run of its own to see to that. */
+async function shutDownIfIdle(runtime: Runtime, session: SessionRecord): Promise<void> {
+  if (session.closing || (session.settings.shutdown ?? "keep") === "keep") return;
+  await using lease = await runtime.store.leases.tryAcquire(sessionResource(session.id));
+  if (lease) await shutDown(runtime, session).catch((error: unknown) => runtime.notify(toFailure(error).message));
+}

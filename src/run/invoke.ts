@@ -1,0 +1,113 @@
+import assert from "node:assert";
+import { crashPoint } from "../core/crash-point.ts";
+import { messageOf, OffshootError } from "../core/errors.ts";
+import { clip, plural } from "../core/text.ts";
+import type { SandboxAccess } from "../sandbox/access.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { packBlob, putBlobs } from "../store/blobs.ts";
+import { recordIntent } from "../store/intents.ts";
+import type { ToolContext, ToolOutput } from "../tools/tool.ts";
+import { isUnrecordable, type StepContext } from "./context.ts";
+import { callHook } from "./hooks.ts";
+import type { RunnableCall } from "./plan-call.ts";
+import { logOf, type Outcome } from "./results.ts";
+
+/** Built-in tools keep well below this by themselves. It is for users' own, whose result could fill any window. */
+export const maxResultChars = 1_000_000;
+
+export interface Invoked extends Pick<ToolOutput, "waitsOn"> {
+  readonly outcome: Outcome;
+  /** The rest of the hooks' work. It waits until the outcome is stored, so that a hook which throws loses no result. */
+  afterwards(): Promise<unknown>;
+}
+
+export const hookDetails = ({ journal }: StepContext, { open, args }: RunnableCall) => ({
+  toolCall: { id: open.call.id, name: open.call.name, args },
+  turn: journal.state.run?.turns ?? 0,
+});
+
+/** Commits the call's intent, and then calls its tool. */
+export async function invoke(
+  context: StepContext,
+  call: RunnableCall,
+  files?: { sandbox: Sandbox; access: SandboxAccess },
+): Promise<Invoked> {
+  const { journal, signal, emit } = context;
+  const { open, tool, args } = call;
+  signal.throwIfAborted();
+  const intent = { checkpointId: files?.sandbox.record.checkpointId ?? null };
+  await journal.transaction((tx) => recordIntent(tx, journal.session.id, open.key, intent));
+  crashPoint("intent_recorded");
+  emit({ type: "tool_start", callIndex: open.index, tool: tool.name, input: open.call.input });
+
+  const startedAt = Date.now();
+  let output: ToolOutput;
+  let afterwards: Invoked["afterwards"];
+  try {
+    const returned = await tool.handler(args, toolContext(context, call, files?.access));
+    output = typeof returned === "string" ? { text: returned } : returned;
+    const result = { toolResponse: output.text, data: output.data, isError: output.isError ?? false };
+    const details = { ...hookDetails(context, call), result, durationMs: Date.now() - startedAt };
+    afterwards = async () => output.waitsOn || callHook(context, "onPostToolUse", details);
+  } catch (thrown) {
+    if (thrown instanceof OffshootError && isUnrecordable(thrown)) throw thrown;
+    const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+    const hook = signal.aborted
+      ? undefined
+      : callHook(context, "onPostToolUseFailure", { ...hookDetails(context, call), error });
+    const fallback = (await hook?.catch(() => undefined))?.fallbackContent;
+    const text = error instanceof OffshootError ? `${error.message} ${error.hint}` : error.message;
+    output = fallback === undefined ? { text, isError: true } : { text: String(fallback) };
+    afterwards = async () => hook;
+  }
+  crashPoint("tool_ran");
+
+  const { text, attachments, usage, changed, waitsOn } = output;
+  const log = output.keepLog && files ? await logOf(files.sandbox, open) : undefined;
+  const status = !output.isError ? "ok" : signal.aborted ? "interrupted" : "error";
+  const cut =
+    text.length > maxResultChars ? `\n[Cut here. The whole result had ${plural(text.length, "character")}.]` : "";
+  const data = asStored(context, tool.name, output.data);
+  return {
+    outcome: { status, text: clip(text, maxResultChars) + cut, attachments, data, usage, changed, log },
+    waitsOn,
+    afterwards,
+  };
+}
+
+/** The call has had its effect, so data that JSON cannot hold is left out, and the result is kept. */
+function asStored({ host }: StepContext, tool: string, data: unknown): unknown {
+  try {
+    return JSON.parse(JSON.stringify([data]))[0] ?? undefined;
+  } catch (error) {
+    host.notify(`The data that ${tool} returned was not stored: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+function toolContext(
+  { journal, signal, emit }: StepContext,
+  { open }: RunnableCall,
+  access: SandboxAccess | undefined,
+): ToolContext {
+  return {
+    signal,
+    sessionId: journal.session.id,
+    metadata: journal.session.settings.metadata ?? {},
+    toolCallId: open.call.id,
+    idempotencyKey: open.key,
+    hasSandbox: access !== undefined,
+    get sandbox() {
+      return access ?? assert.fail("This call has no sandbox.");
+    },
+    onOutput: (delta) => emit({ type: "tool_output", callIndex: open.index, delta }),
+    async attach(name, bytes) {
+      const { prepareAttachment } = await import("../tools/attachments.ts");
+      return prepareAttachment(name, bytes, async (content) => {
+        const blob = await packBlob(content);
+        await journal.transaction((tx) => putBlobs(tx, [blob]));
+        return blob.hash;
+      });
+    },
+  };
+}

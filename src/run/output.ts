@@ -1,0 +1,53 @@
+// Runs that must end with JSON of a given shape. No tool and no provider's feature is used, so it works on any model.
+import type { JSONSchema7 } from "@ai-sdk/provider";
+import { type AssistantBody, callsOf, type Entry, textOf } from "../core/entries.ts";
+import type { Run } from "../core/fold.ts";
+import { jsonIn } from "../core/json-in.ts";
+import { check, type Schema } from "../core/schema.ts";
+import { hostCache } from "../sandbox/host.ts";
+import type { StepContext } from "./context.ts";
+import type { NewEntry } from "./journal.ts";
+
+export const maxOutputAttempts = 3;
+
+/** The callers' own schemas, by run. They can check more than the JSON Schema that is stored, which serves after a crash. */
+export const outputSchemas = hostCache<Schema>(10_000);
+
+export const outputRequest = (schema: JSONSchema7): NewEntry => ({
+  kind: "note",
+  text: `When you have dealt with the next message, your final reply must be only JSON that fits this schema:\n${JSON.stringify(schema)}`,
+});
+
+/** What must be stored along with a final reply that does not fit: a request to try again, or the run's failure. */
+export async function verdictOn({ host, journal }: StepContext, reply: AssistantBody): Promise<NewEntry[]> {
+  const { run } = journal.state;
+  if (!run?.output || callsOf(reply).length > 0) return [];
+  const json = jsonIn(textOf(reply));
+  const schema = outputSchemas(host).get(run.id) ?? (await fromStored(run.output));
+  const { problems } = json.problems === undefined ? await check(schema, json.value, "the reply") : json;
+  if (problems === undefined) return [];
+  if (retriesIn(journal.entries, run) + 1 < maxOutputAttempts) {
+    return [
+      {
+        kind: "note",
+        retry: true,
+        text: `That reply does not fit the schema. Send only the JSON, mended.\n${problems}`,
+      },
+    ];
+  }
+  const message = `The model's answer did not fit the schema in ${maxOutputAttempts} tries:\n${problems}`;
+  const hint = "Describe the schema's fields, make it simpler, or use a stronger model.";
+  return [{ kind: "end", status: "failed", error: { code: "model_failed", message, hint } }];
+}
+
+const retriesIn = (entries: readonly Entry[], { id }: Run) =>
+  entries.filter((entry) => entry.runId === id && entry.kind === "note" && entry.retry).length;
+
+async function fromStored(schema: JSONSchema7): Promise<Schema> {
+  const { z } = await import("zod");
+  try {
+    return z.fromJSONSchema(schema as Parameters<typeof z.fromJSONSchema>[0]);
+  } catch {
+    return z.unknown(); // Zod cannot read every schema back. The caller's own still checks the result.
+  }
+}

@@ -1,0 +1,48 @@
+// A session stores the names of its agent and its model. This finds what they stand for in this process.
+import type { Agent } from "../agents/agent.ts";
+import { OffshootError } from "../core/errors.ts";
+import type { Settings, StoredAgent } from "../core/settings.ts";
+import type { Model } from "../models/model.ts";
+import { resolveModel } from "../models/resolve.ts";
+import type { RunHost } from "./host.ts";
+
+/** Undefined for an agent from a file, or the built-in one. */
+export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent): Agent | undefined {
+  const agent = inCode && agents.get(name);
+  if (agent || !inCode) return agent;
+  const hint = "Go on with the session in a program that passes that agent to open(), or give it another with --agent.";
+  throw new OffshootError(
+    "agent_unavailable",
+    `The agent '${name}' is defined in code that this process does not have.`,
+    hint,
+  );
+}
+
+export async function modelOf(host: RunHost, { agent, model: id }: Settings): Promise<Model> {
+  const own = codeAgentOf(host, agent)?.model;
+  // An object cannot be stored, so a session that was given its agent's follows the agent to a new one.
+  if (typeof own === "object" && (id === own.id || id === agent.model)) return own;
+  return host.models.get(id) ?? resolveModel(id, host.env);
+}
+
+const originals = new WeakMap<Model, Model>();
+
+/** Gives the id under which `modelOf` finds a model object. Two that call themselves the same are told apart. */
+export function registerModel({ agents, models }: RunHost, model: Model): string {
+  const others = [...models.values(), ...[...agents.values()].map((agent) => agent.model)];
+  for (let count = 1; ; count++) {
+    const id = count === 1 ? model.id : `${model.id}#${count}`;
+    const isTaken = others.some(
+      (other) => typeof other === "object" && other.id === id && (originals.get(other) ?? other) !== model,
+    );
+    if (isTaken) continue;
+    if (!models.has(id)) models.set(id, count === 1 ? model : renamed(model, id));
+    return id;
+  }
+}
+
+function renamed(model: Model, id: string): Model {
+  const copy = { ...model, id };
+  originals.set(copy, model);
+  return copy;
+}

@@ -1,0 +1,121 @@
+// A subagent is a session of its own, found again by the call that made it. So a crash resumes it, and never starts a second.
+import assert from "node:assert";
+import type { Subagent } from "../../agents/agent.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import type { InboxRow } from "../../core/inbox.ts";
+import type { Settings } from "../../core/settings.ts";
+import { advance } from "../../run/advance.ts";
+import type { Journal } from "../../run/journal.ts";
+import { modelOf, registerModel } from "../../run/registry.ts";
+import { planFork } from "../../sandbox/create.ts";
+import { openSandbox } from "../../sandbox/sandbox.ts";
+import { shutDown } from "../../sandbox/shutdown.ts";
+import { sessionResource } from "../../store/leases.ts";
+import { childrenOf, getSession, type SessionRecord } from "../../store/sessions.ts";
+import { acceptedEarlier } from "../accept.ts";
+import { checkRunnable, chooseAgent, repositoryPathOf } from "../choices.ts";
+import { establish } from "../establish.ts";
+import { prepareMessage } from "../message.ts";
+import { stopSession } from "../prompt.ts";
+import type { Runtime } from "../runtime.ts";
+
+export const maxSubagentDepth = 3;
+
+export interface Child {
+  readonly session: SessionRecord;
+  /** Its prompt. */
+  readonly row: InboxRow;
+}
+
+/** The child that the call `callKey` has made, or else a new one. */
+export async function childFor(
+  runtime: Runtime,
+  parent: Journal,
+  callKey: string,
+  subagent: Subagent,
+  text: string,
+): Promise<Child> {
+  const { db } = runtime.store;
+  const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
+  const model = agent.model ?? (await inheritedModel(runtime, parent.session));
+  const existing = (await childrenOf(db, parent.session.id)).find((child) => child.parent?.callKey === callKey);
+  const earlier = existing && (await acceptedEarlier(db, existing.id, callKey));
+  if (existing && earlier) return { session: existing, row: earlier };
+  if (existing)
+    throw new OffshootError(
+      "refused",
+      `The subagent's session ${existing.name} was stopped before it began.`,
+      "Call it again.",
+    );
+
+  await checkDepth(runtime, parent.session);
+  const { thinking, network, subfolder, metadata } = parent.session.settings;
+  const mode = parent.session.sandboxId ? (subagent.sandbox ?? "inherit") : "none";
+  const shutdown = mode === "fork" ? (subagent.sandboxShutdown ?? "destroy") : undefined;
+  const settings: Settings = { agent, model, thinking, network, subfolder, metadata, shutdown };
+  const { run } = parent.state;
+  const maxCostUsd =
+    run?.limits.maxCostUsd === undefined ? undefined : run.limits.maxCostUsd - (run.usage.costUsd ?? 0);
+  await checkRunnable(runtime, settings, { maxCostUsd, hasFiles: mode !== "none" });
+
+  const sandbox =
+    mode === "none" || !parent.session.sandboxId ? undefined : await openSandbox(runtime, parent.session.sandboxId);
+  // The reply that calls the subagent is left out, since its calls have no results yet.
+  const after =
+    subagent.thread === "fork"
+      ? parent.entries[parent.entries.findLastIndex(({ kind }) => kind === "assistant") - 1]
+      : undefined;
+  const { session, row } = await establish(runtime, {
+    name: `${
+      agent.name
+        .replace(/[^\p{L}\p{N}]+/gu, "-")
+        .replace(/^-|-$/g, "")
+        .slice(0, 20) || "subagent"
+    }-${newId().slice(0, 8)}`,
+    title: "",
+    settings,
+    after,
+    forkedFrom: after ? { sessionId: parent.session.id, seq: after.seq } : null,
+    parent: { sessionId: parent.session.id, callKey },
+    message: await prepareMessage(runtime, { text, maxCostUsd, idempotencyKey: callKey }, agent),
+    branchIn: mode === "fork" ? (sandbox?.main.record.repository.gitDir ?? null) : null,
+    shares: mode === "inherit" ? sandbox?.record : undefined,
+    sandbox:
+      sandbox && mode === "fork" ? async (place) => planFork(sandbox, sandbox.record.checkpointId, place) : undefined,
+  });
+  crashPoint("subagent_stored");
+  assert(row, "A session that is established with a message has its row.");
+  return { session, row };
+}
+
+/** The parent's model. If that is an object, the child must be able to find it too. */
+async function inheritedModel(runtime: Runtime, { settings }: SessionRecord): Promise<string> {
+  const model = await modelOf(runtime, settings);
+  return runtime.agents.get(settings.agent.name)?.model === model ? registerModel(runtime, model) : settings.model;
+}
+
+async function checkDepth({ store }: Runtime, session: SessionRecord): Promise<void> {
+  let depth = 0;
+  for (let above = session.parent; above; depth++)
+    above = (await getSession(store.db, { id: above.sessionId }))?.parent ?? null;
+  if (depth < maxSubagentDepth) return;
+  throw new OffshootError(
+    "refused",
+    `Subagents can be nested only ${maxSubagentDepth} deep.`,
+    "Do this part of the work yourself.",
+  );
+}
+
+/** No child outlives its parent's run. */
+export async function closeChildren(runtime: Runtime, parent: SessionRecord): Promise<void> {
+  for (const child of await childrenOf(runtime.store.db, parent.id)) {
+    await stopSession(runtime, child);
+    await using lease = await runtime.store.leases.tryAcquire(sessionResource(child.id));
+    if (!lease) continue;
+    if (child.settings.shutdown === "pause-until-parent-close") await shutDown(runtime, child, "destroy");
+    // A crash may have come between its end and what follows that.
+    if (child.closing) await advance(runtime, child.id, lease, { maxSteps: 0 });
+  }
+}

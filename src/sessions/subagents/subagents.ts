@@ -1,0 +1,9 @@
+import type { Subagents } from "../../run/host.ts";
+import type { Runtime } from "../runtime.ts";
+import { closeChildren } from "./child.ts";
+import { subagentTools } from "./tools.ts";
+
+export const subagentsOf = (runtime: Runtime): Subagents => ({
+  toolsFor: (parent, agent) => subagentTools(runtime, parent, agent),
+  close: (parent) => closeChildren(runtime, parent),
+});

@@ -1,0 +1,152 @@
+import { z } from "zod";
+import type { Agent, Subagent } from "../../agents/agent.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { clip, listSome } from "../../core/text.ts";
+import type { RunEvent } from "../../run/events.ts";
+import type { Journal } from "../../run/journal.ts";
+import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { workOf } from "../../sandbox/merging/commits.ts";
+import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { readEntries } from "../../store/threads.ts";
+import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
+import { chooseAgent, repositoryPathOf } from "../choices.ts";
+import { presentSandbox } from "../present.ts";
+import { runToEnd } from "../prompt.ts";
+import type { Runtime } from "../runtime.ts";
+import type { RunResult } from "../views.ts";
+import { childFor } from "./child.ts";
+
+export const maxReplyChars = 50_000;
+export const maxPatchChars = 20_000;
+
+export async function subagentTools(runtime: Runtime, parent: Journal, { subagents }: Agent): Promise<Tool[]> {
+  const repository = await repositoryPathOf(runtime, parent.session);
+  const hasFiles = parent.session.sandboxId !== null;
+  const describe = async (subagent: Subagent) => {
+    const agent = await chooseAgent(runtime, repository, subagent.agent);
+    const files = hasFiles ? workplaces[subagent.sandbox ?? "inherit"] : "";
+    const knows =
+      subagent.thread === "fork" ? "It sees this conversation." : "It sees only the prompt that you give it.";
+    return {
+      subagent,
+      name: agent.name,
+      line: [`- ${agent.name}:`, agent.description, knows, files].filter(Boolean).join(" "),
+    };
+  };
+  const known = await Promise.all(subagents.map(describe));
+
+  const start = defineTool({
+    name: "subagent",
+    description: `Hands a task to another agent, and gives its answer. Several calls in one reply run at the same time.\n${known.map(({ line }) => line).join("\n")}`,
+    schema: z.object({
+      agent: z.enum(known.map(({ name }) => name)),
+      prompt: z.string().trim().min(1).describe("The task, with all that is needed to do it, and what to report."),
+    }),
+    // It holds no lock, since the child's own tools take it.
+    files: "none",
+    replay: "safe",
+    async handler({ agent, prompt }, { idempotencyKey, signal, onOutput }) {
+      const subagent = known.find(({ name }) => name === agent)?.subagent ?? { agent };
+      const { session, row } = await childFor(runtime, parent, idempotencyKey, subagent, prompt);
+      const onEvent = (event: RunEvent) =>
+        event.type === "tool_start" && onOutput(`${session.name}: ${event.tool} ${clip(event.input, 200)}\n`);
+      return reportOn(runtime, parent.session, session, await runToEnd(runtime, session, row, { signal, onEvent }));
+    },
+  });
+  return hasFiles && subagents.some(({ sandbox }) => sandbox === "fork")
+    ? [start, applyTool(runtime, parent)]
+    : [start];
+}
+
+const workplaces = {
+  inherit: "It works on your files.",
+  fork: "It works on a copy of your files, and hands back a diff.",
+  none: "It has no files.",
+};
+
+async function reportOn(
+  runtime: Runtime,
+  parent: SessionRecord,
+  child: SessionRecord,
+  result: RunResult,
+): Promise<ToolOutput> {
+  const { status, question, error, usage } = result;
+  if (question) {
+    const text = `${question.text} (from the subagent ${child.name})`;
+    const from = { sessionId: child.id, runId: question.runId ?? "", questionId: question.id };
+    return { text, waitsOn: { from, wants: question.wants ?? "answer" } };
+  }
+  const ending = status === "completed" ? "" : `[The subagent did not finish: ${error?.message ?? endings[status]}]`;
+  const parts = [clip(result.text, maxReplyChars), ending];
+  const shares = child.sandboxId === parent.sandboxId;
+  const patch = child.sandboxId && !shares ? await patchOf(runtime, child, []) : undefined;
+  if (patch?.length === 0) parts.push("[It changed no files.]");
+  else if (patch) {
+    const how = `These changes are in its own copy. To make them in yours, call apply with subagent "${child.name}".`;
+    parts.push(`[${how}]\n${clip(patch.toString(), maxPatchChars)}`);
+  }
+  const entries = shares ? await readEntries(runtime.store.db, child.threadId) : [];
+  const changed = entries.flatMap((entry) =>
+    entry.runId === result.runId && entry.kind === "tool_result" ? entry.changed : [],
+  );
+  if (changed.length > 0) parts.push(`[It changed ${listSome([...new Set(changed)], 30)}.]`);
+  return {
+    text: parts.filter(Boolean).join("\n\n") || "[It gave no answer.]",
+    isError: status !== "completed",
+    data: { sessionId: child.id },
+    usage,
+    changed: [...new Set(changed)].sort(),
+  };
+}
+
+const endings = {
+  stopped: "it was stopped.",
+  failed: "it failed.",
+  waiting: "it is waiting.",
+  max_turns: "it ran out of turns.",
+  max_cost: "it ran out of budget.",
+};
+
+/** What a child with a forked sandbox has changed since it began. */
+async function patchOf(runtime: Runtime, child: SessionRecord, format: readonly string[]): Promise<Buffer> {
+  const [first] = await readEntries(runtime.store.db, child.threadId, {
+    after: child.forkedFrom?.seq,
+    upTo: (child.forkedFrom?.seq ?? 0) + 1,
+  });
+  const sandbox = await presentSandbox(runtime, child);
+  const treeAt = async (id?: string | null) =>
+    (await workOf(sandbox.main, filesOf(await loadCheckpoint(sandbox, id ?? undefined), sandbox.main), { quiet: true }))
+      .tree;
+  const [from, to] = [await treeAt(first?.checkpointId), await treeAt()];
+  return (await sandbox.main.objects.run(["diff-tree", "-r", "--patch", ...format, from, to])).stdout;
+}
+
+const applyTool = (runtime: Runtime, parent: Journal) =>
+  defineTool({
+    name: "apply",
+    description: "Makes a subagent's changes in your own files: all of them, or none if they no longer fit.",
+    schema: z.object({ subagent: z.string().describe("The name that its answer gave.") }),
+    files: "any",
+    async handler({ subagent: name }, { sandbox }) {
+      const child = await getSession(runtime.store.db, { name });
+      // A fork of the parent has the child's answer in its history, and may use it too.
+      const isOurs =
+        child &&
+        parent.entries.some((entry) => entry.kind === "assistant" && child.parent?.callKey.startsWith(entry.id));
+      if (!child?.sandboxId || !isOurs || child.sandboxId === parent.session.sandboxId) {
+        throw new OffshootError(
+          "not_found",
+          `No subagent named '${clip(name, 80)}' has handed you a diff.`,
+          "Use the name that its answer gave.",
+        );
+      }
+      const input = await patchOf(runtime, child, ["--binary"]);
+      if (input.length === 0) return "It changed no files.";
+      const { code, stderr } = await sandbox.git.run(["apply", "--whitespace=nowarn"], { input, allow: "any" });
+      if (code === 0) return "Applied.";
+      return {
+        isError: true,
+        text: `Nothing was changed, because the diff no longer fits your files. Make its changes by hand.\n${stderr.trim()}`,
+      };
+    },
+  });
