@@ -1,5 +1,6 @@
 // The `offshoot/testing` entry point: a model that needs no key and no network, for tests of your own agents.
 
+import { createHash } from "node:crypto";
 import type { LanguageModelV3FunctionTool, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import { OffshootError } from "./core/errors.ts";
 import type { ScriptedModel as ModelChoice } from "./library/define.ts";
@@ -46,7 +47,9 @@ export function scriptedModel(script: readonly (ScriptedReply | ScriptedRule)[])
       "See the type ScriptedReply.",
     );
   }
-  const player = playerOf("script/(in code)", scriptOf(checked.data));
+  // The same script is the same model in every process, and counts only its own replies in a conversation.
+  const id = `scripted/${createHash("sha256").update(JSON.stringify(checked.data)).digest("hex").slice(0, 8)}`;
+  const player = playerOf(id, scriptOf(checked.data));
   const requests: ScriptedModel["requests"][number][] = [];
   const model: Model & ScriptedModel = {
     ...player,

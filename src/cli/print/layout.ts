@@ -49,7 +49,7 @@ const statusStyles: Record<SessionView["status"], Style> = {
 export const paintStatus = (screen: Screen, status: SessionView["status"]): string =>
   screen.paint(statusStyles[status], status);
 
-export const modelName = (id: string): string => (id.startsWith("script/") ? "scripted model" : oneLine(id));
+export const modelName = (id: string): string => (/^script(ed)?\//.test(id) ? "scripted model" : oneLine(id));
 
 export function formatCost(usd: number | null): string {
   if (usd === null) return "";

@@ -1,4 +1,5 @@
 // A subagent is a session of its own, found again by the call that made it. So a crash resumes it, and never starts a second.
+
 import assert from "node:assert";
 import type { Subagent } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
@@ -6,6 +7,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
+import { canonicalModelId } from "../../models/resolve.ts";
 import { advance } from "../../run/advance.ts";
 import type { Journal } from "../../run/journal.ts";
 import { modelOf, registerModel } from "../../run/registry.ts";
@@ -39,7 +41,9 @@ export async function childFor(
 ): Promise<Child> {
   const { db } = runtime.store;
   const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
-  const model = agent.model ?? (await inheritedModel(runtime, parent.session));
+  const model = agent.model
+    ? canonicalModelId(agent.model, runtime.cwd)
+    : await inheritedModel(runtime, parent.session);
   const existing = (await childrenOf(db, parent.session.id)).find((child) => child.parent?.callKey === callKey);
   const earlier = existing && (await acceptedEarlier(db, existing.id, callKey));
   if (existing && earlier) return { session: existing, row: earlier };
