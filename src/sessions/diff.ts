@@ -9,7 +9,8 @@ import { mergeBaseOf, sidesOf } from "../sandbox/merging/merge-trees.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readCheckpointChain } from "../store/checkpoints.ts";
 import type { SessionRecord } from "../store/sessions.ts";
-import { checkpointOf, findEntry, sandboxIdOf } from "./find.ts";
+import { filesAt, sourceOfFiles } from "./files-at.ts";
+import { findEntry, sandboxIdOf } from "./find.ts";
 import { presentSandbox } from "./present.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -39,16 +40,16 @@ export async function diffSession(
   { other, at }: DiffOptions = {},
 ): Promise<Diff> {
   const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
-  const sandbox = entry ? await openSandbox(runtime, sandboxIdOf(session)) : await presentSandbox(runtime, session);
+  const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime, session, entry));
+  const sandbox = then
+    ? await openSandbox(runtime, then.sandboxId ?? sandboxIdOf(session))
+    : await presentSandbox(runtime, session);
   const checkout = sandbox.main;
-  const files = filesOf(
-    await loadCheckpoint(sandbox, (entry && (await checkpointOf(runtime, session, entry))) ?? undefined),
-    checkout,
-  );
+  const files = filesOf(await loadCheckpoint(sandbox, then?.checkpointId), checkout);
   const work = await workOf(checkout, files);
   if (!other) return diffTrees(checkout, await startOf(sandbox, files, work), work.tree);
 
-  if (other.repositoryId !== session.repositoryId) {
+  if (other.repositoryId !== checkout.record.repository.id) {
     const message = `${session.name} and ${other.name} belong to different repositories.`;
     throw new OffshootError("bad_input", message, "Compare two sessions of one repository.");
   }

@@ -4,11 +4,10 @@ import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text.ts";
 import { findRepository, findWorkTree } from "../sandbox/checkouts/repository.ts";
-import { shareRoot } from "../store/checkpoints.ts";
 import { getRepository, type Repository } from "../store/repositories.ts";
-import { currentCheckpointId } from "../store/sandboxes.ts";
 import { getSession, labelsOf, listSessions, type SessionRecord, sessionsByPrefix } from "../store/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/threads.ts";
+import { type FilesThen, filesAt } from "./files-at.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** The repository, or the plain folder, around the current folder, if it has had a session. */
@@ -91,39 +90,26 @@ export async function findEntry(runtime: Runtime, session: SessionRecord, ref: s
 /** A moment in a session: an entry, or just before a prompt. */
 export type Cut = { readonly at: string | number } | { readonly before: string | number };
 
-export interface Moment {
+export interface Moment extends FilesThen {
   /** The last entry that is kept. None before the first prompt. */
   readonly last: Entry | undefined;
-  readonly checkpointId: string | null;
   /** The prompt that was cut off, for `before`. */
   readonly selectedText?: string;
 }
 
 export async function findMoment(runtime: Runtime, session: SessionRecord, cut: Cut): Promise<Moment> {
   const entry = await findEntry(runtime, session, "at" in cut ? cut.at : cut.before);
-  const checkpointId = await checkpointOf(runtime, session, entry);
-  if ("at" in cut) return { last: entry, checkpointId };
+  const files = await filesAt(runtime, session, entry);
+  if ("at" in cut) return { last: entry, ...files };
   if (entry.kind !== "user") {
     const hint = `Name one of the prompts in 'offshoot show ${session.name}', or cut at entry ${entry.seq - 1} instead.`;
     throw new OffshootError("bad_input", `--before takes a user message, and entry ${entry.seq} is not one.`, hint);
   }
   return {
     last: await entryAt(runtime.store.db, entry.threadId, entry.seq - 1),
-    checkpointId,
+    ...files,
     selectedText: entry.text,
   };
-}
-
-/** Null for an entry from before the thread came to this session's sandbox: its files, if any, were another's. */
-export async function checkpointOf(
-  { store: { db } }: Runtime,
-  { sandboxId }: SessionRecord,
-  entry: Entry,
-): Promise<string | null> {
-  if (!sandboxId || !entry.checkpointId) return null;
-  return (await shareRoot(db, entry.checkpointId, await currentCheckpointId(db, sandboxId)))
-    ? entry.checkpointId
-    : null;
 }
 
 export function sandboxIdOf(session: SessionRecord): string {

@@ -6,6 +6,7 @@ import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
 import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
 import { type Established, establish } from "./establish.ts";
+import { sourceOfFiles } from "./files-at.ts";
 import { type Cut, findMoment, type Moment } from "./find.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 import { presentSandbox } from "./present.ts";
@@ -31,11 +32,12 @@ export async function forkSession(
       maxCostUsd: options.prompt?.maxCostUsd,
       hasFiles: source.sandboxId !== null,
     });
-  const { last, checkpointId, selectedText } = options.cut
+  const { last, selectedText, ...then } = options.cut
     ? await findMoment(runtime, source, options.cut)
     : await present(runtime, source);
 
-  const sandbox = source.sandboxId ? await openSandbox(runtime, source.sandboxId) : undefined;
+  const { sandboxId, checkpointId } = sourceOfFiles(runtime, source, then);
+  const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
   const checkpoint = checkpointId ?? sandbox?.record.checkpointId;
   if (sandbox) await loadCheckpoint(sandbox, checkpoint); // It needs the repository, which may be gone.
   const established = await establish(runtime, {

@@ -76,9 +76,19 @@ export async function rewindSession(
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
   const { changed, skipped, warnings } = files;
-  const { last, selectedText } = destination;
+  const { last, selectedText, elsewhere } = destination;
+  const moved = elsewhere
+    ? [`That entry had another sandbox, so the files are those that ${session.name} began with.`]
+    : [];
   const view = await viewSession(runtime, session);
-  return { session: view, changed, skipped, warnings: [...warnings, ...commands], seq: last?.seq ?? 0, selectedText };
+  return {
+    session: view,
+    changed,
+    skipped,
+    warnings: [...moved, ...warnings, ...commands],
+    seq: last?.seq ?? 0,
+    selectedText,
+  };
 }
 
 async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut | "undo"): Promise<Destination> {
