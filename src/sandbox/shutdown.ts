@@ -1,21 +1,10 @@
 import { listSome } from "../core/text.ts";
-import { sessionResource } from "../store/leases.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture.ts";
 import { freeFolder } from "./folders/free.ts";
 import type { SandboxHost } from "./host.ts";
-
-/** Another session that is running in the same sandbox, if there is one. */
-export async function runningBeside(
-  { store }: SandboxHost,
-  { id, sandboxId }: SessionRecord,
-): Promise<SessionRecord | undefined> {
-  for (const other of sandboxId ? await listSessions(store.db, { sandboxId }) : []) {
-    if (other.id !== id && (await store.leases.holderOf(sessionResource(other.id)))) return other;
-  }
-  return undefined;
-}
+import { heldBeside, personUsing } from "./users.ts";
 
 /** Does to a session's sandbox what its shutdown mode asks. No mode loses a file that a checkpoint could hold. */
 export async function shutDown(
@@ -24,11 +13,17 @@ export async function shutDown(
   mode = session.settings.shutdown,
 ): Promise<void> {
   const { sandboxId } = session;
-  if (!sandboxId || !mode || mode === "keep" || (await runningBeside(host, session))) return;
+  if (!sandboxId || !mode || mode === "keep") return;
+  // One that is only closing does not count, or two runs that end together would each leave this to the other.
+  if ((await heldBeside(host, session)).some(({ summary }) => summary.phase === "open")) return;
   await using lock = await lockSandbox(host, sandboxId);
   await host.commands.endBackground(sandboxId);
   // The user's own folder is never freed.
   if (mode !== "destroy" || lock.sandbox.record.here) return void (await save(lock));
+  if (await personUsing(host, sandboxId)) {
+    await save(lock);
+    return host.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
+  }
   const { kept } = await freeFolder(lock, { force: false });
   if (kept.length > 0) host.notify(`The folder of ${session.name} stays, since no checkpoint holds ${listSome(kept)}.`);
 }

@@ -2,9 +2,9 @@ import { OffshootError } from "../core/errors.ts";
 import { listSome } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { type Freed, freeFolder } from "../sandbox/folders/free.ts";
+import { personUsing } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { sandboxIdOf } from "./find.ts";
-import { usePrefix } from "./folder.ts";
 import { holdWithFiles } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -31,9 +31,9 @@ export async function archiveSession(
   );
 }
 
-export async function checkNotInUse({ store }: Runtime, { name }: SessionRecord, sandboxId: string): Promise<void> {
-  const use = (await store.leases.live()).find(({ resource }) => resource.startsWith(usePrefix(sandboxId)));
+export async function checkNotInUse(runtime: Runtime, { name }: SessionRecord, sandboxId: string): Promise<void> {
+  const use = await personUsing(runtime, sandboxId);
   if (!use) return;
-  const message = `The folder of ${name} is in use by 'offshoot exec', in process ${use.holder.pid}.`;
+  const message = `The folder of ${name} is in use by 'offshoot exec', in process ${use.pid}.`;
   throw new OffshootError("busy", message, "End that command, then try again.");
 }

@@ -130,6 +130,12 @@ function checkModes({ thread, sandbox, sandboxShutdown, repo, base, withChanges,
       "Pass the sandboxId of a session that has files.",
     );
   }
+  if (sandbox && sandbox.mode !== "new" && (base !== undefined || withChanges || here)) {
+    throw badInput(
+      `base, withChanges and here are for a new sandbox, not for sandbox.mode '${sandbox.mode}'.`,
+      "Leave them out, or leave out sandbox.",
+    );
+  }
   if (repo === undefined && (sandbox?.mode === "new" || (!sandbox && (base !== undefined || withChanges || here)))) {
     throw badInput("A new sandbox needs a repository.", "Pass its path as repo.");
   }

@@ -4,6 +4,7 @@ import { OffshootError, systemCode } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { readySandbox } from "../sandbox/acquire.ts";
 import { commandEnvironment } from "../sandbox/commands/place.ts";
+import { usePrefix } from "../sandbox/lock.ts";
 import { unconfinedPlace } from "../sandbox/place.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { sandboxIdOf } from "./find.ts";
@@ -13,9 +14,6 @@ import type { Runtime } from "./runtime.ts";
 export async function folderOf(runtime: Runtime, session: SessionRecord): Promise<string> {
   return (await readySandbox(runtime, sandboxIdOf(session))).folder;
 }
-
-/** The start of the name of a lease that marks a folder as in use by a person's command. Any number can. */
-export const usePrefix = (sandboxId: string): string => `use:${sandboxId}:`;
 
 export interface ExecOptions {
   /** Where the command's stdout goes, as a file descriptor. */

@@ -64,9 +64,15 @@ async function freeIdleFolders(runtime: Runtime, unusedSince: number): Promise<P
   const sessions = await listSessions(runtime.store.db);
   const views = await viewSessions(runtime, sessions);
   const [folders, kept] = [[] as Archived[], [] as { name: string; reason: string }[]];
-  for (const [index, session] of sessions.entries()) {
+  const inUse = sessions.filter(({ updatedAt }, index) => {
     const status = views[index]?.status;
-    if (!session.sandboxId || session.updatedAt > unusedSince || (status !== "idle" && status !== "failed")) continue;
+    return updatedAt > unusedSince || (status !== "idle" && status !== "failed");
+  });
+  // A folder that is shared is idle only if all its sessions are, and goes by the name of the oldest.
+  const oldest = new Map(sessions.map((session) => [session.sandboxId, session]));
+  for (const { sandboxId } of inUse) oldest.delete(sandboxId);
+  oldest.delete(null);
+  for (const session of oldest.values()) {
     try {
       const archived = await archiveSession(runtime, session);
       if (archived.freed) folders.push(archived);

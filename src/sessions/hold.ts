@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
 import { folderResource } from "../sandbox/lock.ts";
-import { runningBeside } from "../sandbox/shutdown.ts";
+import { heldBeside } from "../sandbox/users.ts";
 import { type Holder, type Lease, sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
@@ -16,7 +16,7 @@ export async function holdSession({ store }: Runtime, session: SessionRecord): P
 
 /** As `holdSession`, for what changes the whole sandbox: no other session may be running there either. */
 export async function holdWithFiles(runtime: Runtime, session: SessionRecord): Promise<Lease> {
-  const other = await runningBeside(runtime, session);
+  const [other] = await heldBeside(runtime, session);
   if (other) throw await isRunning(runtime, other);
   return holdSession(runtime, session);
 }

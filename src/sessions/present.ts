@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { heldBeside } from "../sandbox/users.ts";
 import { sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { sandboxIdOf } from "./find.ts";
@@ -17,6 +18,7 @@ export async function presentSandbox(runtime: Runtime, session: SessionRecord): 
       await save(lock);
       return lock.sandbox;
     }
+    if ((await heldBeside(runtime, session)).length > 0) break;
     await sleep(20);
   }
   return openSandbox(runtime, id);

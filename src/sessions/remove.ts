@@ -7,8 +7,9 @@ import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/lock.ts";
 import { unmergedWork } from "../sandbox/merging/unmerged.ts";
 import { pruneThreads } from "../store/garbage.ts";
+import { getIntent } from "../store/intents.ts";
 import type { Db } from "../store/schema.ts";
-import { deleteSession, listSessions, type SessionRecord } from "../store/sessions.ts";
+import { childrenOf, deleteSession, getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
 import { checkNotInUse } from "./archive.ts";
 import { holdSession } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
@@ -21,23 +22,30 @@ export interface Removed {
   readonly dropped: readonly string[];
 }
 
-/** Deletes a session, its folder and its branch. Its forks keep the entries and checkpoints that they inherit. */
+/**
+ * Deletes a session, its folder, its branch, and those of its subagents that have no files of their own.
+ * Its forks keep the entries and checkpoints that they inherit.
+ */
 export async function removeSession(
   runtime: Runtime,
   session: SessionRecord,
   { force = false } = {},
 ): Promise<Removed> {
   const { id, name, sandboxId } = session;
+  if (!force) await checkNotAwaited(runtime, session);
   await using lease = await holdSession(runtime, session);
+  const dependents = await dependentsOf(runtime, session);
+  const going = new Set([id, ...dependents.map((each) => each.id)]);
+  for (const dependent of dependents) await (await holdSession(runtime, dependent))[Symbol.asyncDispose]();
   const forget = (write?: (tx: Db) => Promise<void>) =>
     runtime.store.transaction(async (tx) => {
       await lease.fence(tx);
-      await deleteSession(tx, id);
+      for (const each of going) await deleteSession(tx, each);
       await pruneThreads(tx);
       await write?.(tx);
     });
   // A sandbox that is shared goes with the last of its sessions.
-  if (!sandboxId || (await listSessions(runtime.store.db, { sandboxId })).length > 1) {
+  if (!sandboxId || (await listSessions(runtime.store.db, { sandboxId })).some((other) => !going.has(other.id))) {
     await forget();
     return { id, name, removed: true, dropped: [] };
   }
@@ -54,6 +62,24 @@ export async function removeSession(
   crashPoint("session_deleted");
   await finishPending(lock);
   return { id, name, removed: true, dropped };
+}
+
+/** Left behind, they would keep the folder and the branch, and the check for unmerged work would never be made. */
+async function dependentsOf(runtime: Runtime, parent: SessionRecord): Promise<SessionRecord[]> {
+  const dependents: SessionRecord[] = [];
+  for (const child of await childrenOf(runtime.store.db, parent.id)) {
+    if (child.sandboxId && child.sandboxId !== parent.sandboxId) continue;
+    dependents.push(child, ...(await dependentsOf(runtime, child)));
+  }
+  return dependents;
+}
+
+/** A parent that finds its subagent gone starts another, which would do the work a second time. */
+async function checkNotAwaited({ store: { db } }: Runtime, { name, parent: link }: SessionRecord): Promise<void> {
+  const parent = link && (await getIntent(db, link.callKey)) && (await getSession(db, { id: link.sessionId }));
+  if (!parent) return;
+  const message = `${name} is a subagent of ${parent.name}, which has not had its answer yet.`;
+  throw new OffshootError("refused", message, `End that run first, with 'offshoot stop ${parent.name}'.`);
 }
 
 async function checkNothingUnmerged(lock: SandboxLock, name: string): Promise<void> {

@@ -1,0 +1,19 @@
+// Who else is at work in a sandbox.
+import { type Holder, sessionResource } from "../store/leases.ts";
+import { listSessions, type SessionRecord } from "../store/sessions.ts";
+import type { SandboxHost } from "./host.ts";
+import { usePrefix } from "./lock.ts";
+
+/** The other sessions in the same sandbox that a live process holds. */
+export async function heldBeside({ store }: SandboxHost, { id, sandboxId }: SessionRecord): Promise<SessionRecord[]> {
+  const held: SessionRecord[] = [];
+  for (const other of sandboxId ? await listSessions(store.db, { sandboxId }) : []) {
+    if (other.id !== id && (await store.leases.holderOf(sessionResource(other.id)))) held.push(other);
+  }
+  return held;
+}
+
+/** A process that is running a person's own command in the folder. */
+export async function personUsing({ store }: SandboxHost, sandboxId: string): Promise<Holder | undefined> {
+  return (await store.leases.live()).find(({ resource }) => resource.startsWith(usePrefix(sandboxId)))?.holder;
+}
