@@ -3,14 +3,15 @@
 import assert from "node:assert";
 import type { Subagent } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { OffshootError, toFailure } from "../../core/errors.ts";
+import type { ThreadState } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
 import { canonicalModelId } from "../../models/resolve.ts";
 import { advance } from "../../run/advance.ts";
 import type { Journal } from "../../run/journal.ts";
-import { modelOf, registerModel } from "../../run/registry.ts";
+import { codeAgentOf, modelOf, registerModel } from "../../run/registry.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { openSandbox } from "../../sandbox/sandbox.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
@@ -40,10 +41,6 @@ export async function childFor(
   text: string,
 ): Promise<Child> {
   const { db } = runtime.store;
-  const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
-  const model = agent.model
-    ? canonicalModelId(agent.model, runtime.cwd)
-    : await inheritedModel(runtime, parent.session);
   const existing = (await childrenOf(db, parent.session.id)).find((child) => child.parent?.callKey === callKey);
   const earlier = existing && (await acceptedEarlier(db, existing.id, callKey));
   if (existing && earlier) return { session: existing, row: earlier };
@@ -55,13 +52,17 @@ export async function childFor(
     );
 
   await checkDepth(runtime, parent.session);
+  const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
+  const model = agent.model
+    ? canonicalModelId(agent.model, runtime.cwd)
+    : await inheritedModel(runtime, parent.session);
+  const hasOwnWindow = agent.model ?? (codeAgentOf(runtime, agent) ?? agent).contextWindow;
+  const contextWindow = hasOwnWindow ? undefined : parent.session.settings.contextWindow;
   const { thinking, network, subfolder, metadata } = parent.session.settings;
   const mode = parent.session.sandboxId ? (subagent.sandbox ?? "inherit") : "none";
   const shutdown = mode === "fork" ? (subagent.sandboxShutdown ?? "destroy") : undefined;
-  const settings: Settings = { agent, model, thinking, network, subfolder, metadata, shutdown };
-  const { run } = parent.state;
-  const maxCostUsd =
-    run?.limits.maxCostUsd === undefined ? undefined : run.limits.maxCostUsd - (run.usage.costUsd ?? 0);
+  const settings: Settings = { agent, model, thinking, contextWindow, network, subfolder, metadata, shutdown };
+  const maxCostUsd = shareOfBudget(parent.state);
   await checkRunnable(runtime, settings, { maxCostUsd, hasFiles: mode !== "none" });
 
   const sandbox =
@@ -72,12 +73,7 @@ export async function childFor(
       ? parent.entries[parent.entries.findLastIndex(({ kind }) => kind === "assistant") - 1]
       : undefined;
   const { session, row } = await establish(runtime, {
-    name: `${
-      agent.name
-        .replace(/[^\p{L}\p{N}]+/gu, "-")
-        .replace(/^-|-$/g, "")
-        .slice(0, 20) || "subagent"
-    }-${newId().slice(0, 8)}`,
+    name: nameAfter(agent.name),
     title: "",
     settings,
     after,
@@ -92,6 +88,19 @@ export async function childFor(
   crashPoint("subagent_stored");
   assert(row, "A session that is established with a message has its row.");
   return { session, row };
+}
+
+function nameAfter(agent: string): string {
+  const words = [...agent.replace(/[^\p{L}\p{N}]+/gu, "-")].slice(0, 20).join("");
+  return `${words.replace(/^-|-$/g, "") || "subagent"}-${newId().slice(0, 8)}`;
+}
+
+/** Subagents that run side by side cannot see what the others spend, so each gets an equal part of what is left. */
+function shareOfBudget({ run, openCalls }: ThreadState): number | undefined {
+  if (run?.limits.maxCostUsd === undefined) return undefined;
+  const left = run.limits.maxCostUsd - (run.usage.costUsd ?? 0);
+  if (left > 0) return left / openCalls.filter(({ call }) => call.name === "subagent").length;
+  throw new OffshootError("refused", "The run's budget is spent.", "No subagent was started.");
 }
 
 /** The parent's model. If that is an object, the child must be able to find it too. */
@@ -112,14 +121,22 @@ async function checkDepth({ store }: Runtime, session: SessionRecord): Promise<v
   );
 }
 
-/** No child outlives its parent's run. */
+/** No child outlives its parent's run. One that cannot be closed does not keep the others from it. */
 export async function closeChildren(runtime: Runtime, parent: SessionRecord): Promise<void> {
   for (const child of await childrenOf(runtime.store.db, parent.id)) {
-    await stopSession(runtime, child);
-    await using lease = await runtime.store.leases.tryAcquire(sessionResource(child.id));
-    if (!lease) continue;
-    if (child.settings.shutdown === "pause-until-parent-close") await shutDown(runtime, child, "destroy");
-    // A crash may have come between its end and what follows that.
-    if (child.closing) await advance(runtime, child.id, lease, { maxSteps: 0 });
+    await closeChild(runtime, child).catch((error: unknown) => {
+      runtime.notify(toFailure(error).message);
+    });
   }
+}
+
+async function closeChild(runtime: Runtime, child: SessionRecord): Promise<void> {
+  await stopSession(runtime, child);
+  const isPaused = child.settings.shutdown === "pause-until-parent-close";
+  if (!isPaused && !child.closing) return;
+  await using lease = await runtime.store.leases.tryAcquire(sessionResource(child.id));
+  if (!lease) return;
+  if (isPaused) await shutDown(runtime, child, "destroy");
+  // A crash may have come between its end and what follows that.
+  if (child.closing) await advance(runtime, child.id, lease, { maxSteps: 0 });
 }

@@ -23,7 +23,12 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
   const repository = await repositoryPathOf(runtime, parent.session);
   const hasFiles = parent.session.sandboxId !== null;
   const describe = async (subagent: Subagent) => {
-    const agent = await chooseAgent(runtime, repository, subagent.agent);
+    // Its file may have gone since the session began. That costs a call to it an error result, and not the run.
+    const agent = await chooseAgent(runtime, repository, subagent.agent).catch((error: unknown) => {
+      if (!(error instanceof OffshootError)) throw error;
+      runtime.notify(error.message);
+      return { name: subagent.agent, description: undefined };
+    });
     const files = hasFiles ? workplaces[subagent.sandbox ?? "inherit"] : "";
     const knows =
       subagent.thread === "fork" ? "It sees this conversation." : "It sees only the prompt that you give it.";
@@ -48,9 +53,16 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
     async handler({ agent, prompt }, { idempotencyKey, signal, onOutput }) {
       const subagent = known.find(({ name }) => name === agent)?.subagent ?? { agent };
       const { session, row } = await childFor(runtime, parent, idempotencyKey, subagent, prompt);
-      const onEvent = (event: RunEvent) =>
-        event.type === "tool_start" && onOutput(`${session.name}: ${event.tool} ${clip(event.input, 200)}\n`);
-      return reportOn(runtime, parent.session, session, await runToEnd(runtime, session, row, { signal, onEvent }));
+      let forgetting: Promise<void> | undefined;
+      const onEvent = (event: RunEvent) => {
+        if (event.type === "tool_start") onOutput(`${session.name}: ${event.tool} ${clip(event.input, 200)}\n`);
+        // The parent stays at one step for the child's whole run. Crashes are not in a row if the child gets on between them.
+        if (event.type !== "entry" || !parent.session.crashes || forgetting) return;
+        forgetting = parent.append([], { session: { crashes: null } });
+        forgetting.catch(() => {}); // It is thrown on the way out.
+      };
+      const result = await runToEnd(runtime, session, row, { signal, onEvent }).finally(() => forgetting);
+      return reportOn(runtime, parent.session, session, result);
     },
   });
   return hasFiles && subagents.some(({ sandbox }) => sandbox === "fork")
