@@ -11,6 +11,7 @@ export type { Usage } from "./core/usage.ts";
 export type {
   AgentDefinition,
   BuiltinTool,
+  CommandOutcome,
   Content,
   ContentPart,
   ModelChoice,
@@ -33,12 +34,15 @@ export {
   skill,
   write,
 } from "./library/define.ts";
-export type { SessionEvent } from "./library/events.ts";
-export type { CreateSessionOptions, Offshoot, OpenOptions } from "./library/offshoot.ts";
+export type { EventOptions, SessionEvent } from "./library/events.ts";
+export type { AgentSummary, CreateSessionOptions, Offshoot, OpenOptions } from "./library/offshoot.ts";
 export type { PromptOptions } from "./library/options.ts";
+export type { RunOptions } from "./library/runs.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/compose.ts";
 export type { Diff } from "./sessions/diff.ts";
+export type { MergeOptions, MergeResult } from "./sessions/merge.ts";
+export type { RewindResult } from "./sessions/rewind.ts";
 export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";
 

@@ -1,5 +1,6 @@
 import type { JSONSchema7 } from "@ai-sdk/provider";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { messageOf } from "./errors.ts";
 
 /** A schema that can both check a value and describe itself as JSON Schema, as those of Zod 4.2 and later can. */
 export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> & StandardJSONSchemaV1<unknown, Output>;
@@ -15,7 +16,13 @@ export type Checked<Output> = { readonly value: Output; readonly problems?: unde
 
 /** The value as the schema gives it back, or what is wrong with it, as a list that a model can act on. */
 export async function check<Output>(schema: Schema<Output>, value: unknown, whole: string): Promise<Checked<Output>> {
-  const result = await schema["~standard"].validate(value);
+  let result: StandardSchemaV1.Result<Output>;
+  try {
+    result = await schema["~standard"].validate(value);
+  } catch (error) {
+    // A transform such as `new URL(text)` refuses a value by throwing.
+    result = { issues: [{ message: messageOf(error) }] };
+  }
   if (!result.issues) return { value: result.value };
   const lines = result.issues.slice(0, 10).map(({ path = [], message }) => {
     const keys = path.map((step) => String(typeof step === "object" ? step.key : step));

@@ -10,7 +10,7 @@ import { defaultTimeoutSeconds } from "../tools/bash.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import type { ToolContext as InnerContext, Tool, ToolOutput } from "../tools/tool.ts";
 import { checkAgent, checkModel, demand, subagentOf } from "./check-definitions.ts";
-import { splitContent } from "./content.ts";
+import { isContent, splitContent } from "./content.ts";
 import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./define.ts";
 
 const wrapped = new WeakMap<LanguageModelV3, Promise<Model>>();
@@ -83,10 +83,8 @@ function outerContext(inner: InnerContext): ToolContext {
 async function outputOf(result: ToolResult, { attach }: InnerContext): Promise<ToolOutput> {
   const whole = typeof result === "object" && result && "toolResponse" in result ? result : { toolResponse: result };
   // The call has had its effect by now, so what a JavaScript caller returns is made the best of, and not refused.
-  const isContent =
-    typeof whole.toolResponse === "string" ||
-    (Array.isArray(whole.toolResponse) && whole.toolResponse.every((part) => part?.type));
-  const { text, files } = splitContent(isContent ? whole.toolResponse : (JSON.stringify(whole.toolResponse) ?? ""));
+  const { toolResponse } = whole;
+  const { text, files } = splitContent(isContent(toolResponse) ? toolResponse : (JSON.stringify(toolResponse) ?? ""));
   const attachments: Attachment[] = [];
   for (const { name, bytes } of files) attachments.push(await attach(name, bytes));
   return {

@@ -1,26 +1,36 @@
 import { demand } from "./check-definitions.ts";
-import type { Content } from "./define.ts";
+import type { Content, ContentPart } from "./define.ts";
+
+function isPart(part: ContentPart | undefined): boolean {
+  if (part?.type === "text") return typeof part.text === "string";
+  if (part?.type !== "image" && part?.type !== "file") return false;
+  return typeof part.data === "string" || part.data instanceof Uint8Array;
+}
+
+export const isContent = (value: unknown): value is Content =>
+  typeof value === "string" || (Array.isArray(value) && value.length > 0 && value.every(isPart));
 
 /** Content as an entry holds it: one text, and files. */
 export function splitContent(content: Content): { text: string; files: { name: string; bytes: Uint8Array }[] } {
-  if (typeof content === "string") return { text: content, files: [] };
   const hint = 'Pass a string, or an array of { type: "text", text } and { type: "image" or "file", data }.';
-  demand(Array.isArray(content), "That is not content.", hint);
+  demand(isContent(content), "That is neither text nor content parts.", hint);
+  if (typeof content === "string") return { text: content, files: [] };
   const texts: string[] = [];
   const files: { name: string; bytes: Uint8Array }[] = [];
-  for (const part of content as Exclude<Content, string>) {
-    if (part?.type === "text" && typeof part.text === "string") {
+  for (const part of content) {
+    if (part.type === "text") {
       texts.push(part.text);
       continue;
     }
-    const data = part?.type === "image" || part?.type === "file" ? part.data : undefined;
+    const { data, name = `${part.type}-${files.length + 1}` } = part;
+    // Read as base64, an address would turn into a few bytes of noise.
     demand(
-      part?.type !== "text" && (typeof data === "string" || data instanceof Uint8Array),
-      `A part of type '${part?.type}' cannot be used.`,
-      hint,
+      typeof data !== "string" || !/^(https?|file):/.test(data),
+      `The data of '${name}' is an address.`,
+      "Fetch it, and pass its bytes.",
     );
     const bytes = typeof data === "string" ? Buffer.from(data.replace(/^data:[^,]*,/, ""), "base64") : data;
-    files.push({ name: part.name ?? `${part.type}-${files.length + 1}`, bytes });
+    files.push({ name, bytes });
   }
   return { text: texts.join("\n\n"), files };
 }

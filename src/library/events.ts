@@ -1,6 +1,7 @@
 import { type EventView, type RunResult, viewEntry } from "../sessions/views.ts";
+import type { Db } from "../store/schema.ts";
 import { getSession } from "../store/sessions.ts";
-import { getThread, lastEntry, readEntries } from "../store/threads.ts";
+import { lastEntry, readEntries } from "../store/threads.ts";
 import type { Scope } from "./scope.ts";
 
 /** `result` ends each run that this process waits for. */
@@ -58,8 +59,11 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
         return { done: false, value: event };
       }
       if (this.#isDone) return { done: true, value: undefined };
-      if (!event && isFresh) await this.#pause();
-      if (event || this.#waiting.length === 0) isFresh = await this.#catchUp();
+      if (event || !isFresh) isFresh = await this.#catchUp();
+      else {
+        await this.#pause();
+        isFresh = false; // Another process may have added entries meanwhile.
+      }
     }
   }
 
@@ -97,6 +101,7 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
     const { db } = this.#scope.runtime.store;
     const threadId = (await getSession(db, { id: this.#sessionId }))?.threadId ?? "";
     this.#position = { threadId, seq: after ?? (threadId ? ((await lastEntry(db, threadId))?.seq ?? 0) : 0) };
+    if (after !== undefined) await this.#catchUp(); // Or a run's deltas would come before the entries of its past.
   }
 
   /** Puts the stored entries that come before all that is waiting in front of it. */
@@ -106,9 +111,9 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
       const session = await getSession(db, { id: this.#sessionId });
       if (!session) return this.#end();
       const { threadId } = session;
-      // After a rewind the numbers go on from the entry that it went back to.
+      // After a rewind, or its undoing, the numbers go on from the last entry that both threads have.
       if (threadId !== this.#position.threadId)
-        this.#position = { threadId, seq: (await getThread(db, threadId)).forkSeq };
+        this.#position = { threadId, seq: await lastShared(db, this.#position, threadId) };
       const stored = await readEntries(db, threadId, { after: this.#position.seq });
       const firstWaiting = this.#waiting.find((event) => event.type === "entry")?.entry.seq ?? Infinity;
       const missed = stored.filter(({ seq }) => seq < firstWaiting);
@@ -129,4 +134,9 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
       };
     });
   }
+}
+
+async function lastShared(db: Db, seen: { threadId: string; seq: number }, threadId: string): Promise<number> {
+  const ids = new Set((await readEntries(db, seen.threadId, { upTo: seen.seq })).map(({ id }) => id));
+  return (await readEntries(db, threadId, { upTo: seen.seq })).findLast(({ id }) => ids.has(id))?.seq ?? 0;
 }

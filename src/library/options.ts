@@ -6,10 +6,10 @@ import type { Choices } from "../sessions/choices.ts";
 import type { PromptOptions as Prompt } from "../sessions/message.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { adoptModel } from "./adopt.ts";
-import { checkCount, checkSchema, demand } from "./check-definitions.ts";
+import { checkCount, demand } from "./check-definitions.ts";
 import { splitContent } from "./content.ts";
 import type { AgentDefinition, Content, ModelChoice } from "./define.ts";
-import type { RunOptions } from "./runs.ts";
+import { checkRunOptions, type RunOptions } from "./runs.ts";
 
 /** What a session remembers until it is given something else. */
 export interface SessionChoices {
@@ -53,7 +53,7 @@ export async function choicesOf(
 }
 
 export async function promptOf(runtime: Runtime, content: Content, options: PromptOptions): Promise<Prompt & Choices> {
-  const { maxTurns, maxCostUsd, idempotencyKey, output } = options;
+  const { maxTurns, maxCostUsd, idempotencyKey } = options;
   checkCount("maxTurns", maxTurns, 0);
   demand(
     maxCostUsd === undefined || (Number.isFinite(maxCostUsd) && maxCostUsd > 0),
@@ -66,7 +66,7 @@ export async function promptOf(runtime: Runtime, content: Content, options: Prom
     "Give one, or leave it out.",
   );
   const { text, files } = splitContent(content);
-  const schema = output === undefined ? undefined : checkSchema("The output schema", output);
+  const schema = checkRunOptions(options);
   return {
     ...(await choicesOf(runtime, options)),
     text,

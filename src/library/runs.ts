@@ -7,6 +7,7 @@ import { outputSchemas } from "../run/output.ts";
 import { runToEnd } from "../sessions/prompt.ts";
 import { type RunResult, resultOf, viewEvent } from "../sessions/views.ts";
 import type { SessionRecord } from "../store/sessions.ts";
+import { checkSchema, demand } from "./check-definitions.ts";
 import type { Scope } from "./scope.ts";
 
 export interface RunOptions<Output extends Schema = Schema> {
@@ -14,6 +15,16 @@ export interface RunOptions<Output extends Schema = Schema> {
   readonly signal?: AbortSignal;
   /** The shape of the final answer, which the result then has as `output`. */
   readonly output?: Output;
+}
+
+/** To be called before any input is stored. Gives the output schema as JSON Schema. */
+export function checkRunOptions({ signal, output }: RunOptions) {
+  demand(
+    signal === undefined || typeof signal?.addEventListener === "function",
+    "signal is not an AbortSignal.",
+    "Pass the signal of an AbortController, and not the controller.",
+  );
+  return output === undefined ? undefined : checkSchema("The output schema", output);
 }
 
 /**
@@ -61,11 +72,11 @@ export const watchInput = (
   scope: Scope,
   session: SessionRecord,
   row: InboxRow,
-  options: RunOptions,
+  { isGuest, ...options }: RunOptions & Pick<Watch, "isGuest">,
 ): Promise<RunResult> =>
   watchRun(scope, session, options, {
     runId: row.runId,
-    start: (watch) => runToEnd(scope.runtime, session, row, watch),
+    start: (watch) => runToEnd(scope.runtime, session, row, { ...watch, isGuest }),
   });
 
 /** The answer as the caller's schema gives it back, with its defaults and transforms. */

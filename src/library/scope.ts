@@ -1,4 +1,4 @@
-import { EventEmitter } from "node:events";
+import { EventEmitter, setMaxListeners } from "node:events";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionEvent } from "./events.ts";
@@ -10,10 +10,12 @@ export class Scope {
   readonly events = new EventEmitter<Record<string, [SessionEvent]>>().setMaxListeners(0);
   readonly #closing = new AbortController();
   readonly #underWay = new Set<Promise<unknown>>();
+  readonly #lastInLine = new Map<string, Promise<unknown>>();
   #closed: Promise<void> | undefined;
 
   constructor(runtime: Runtime) {
     this.runtime = runtime;
+    setMaxListeners(0, this.signal); // Each run and each reader listens, and past ten Node would print a warning.
   }
 
   /** Aborted when closing begins. */
@@ -46,6 +48,17 @@ export class Scope {
       throw new OffshootError(code, message, hint, { cause });
     } finally {
       this.#underWay.delete(work);
+    }
+  }
+
+  /** Stores a session's input in the order of the calls, although one may take longer to prepare than the next. */
+  async inOrder<Result>(sessionId: string, send: () => Promise<Result>): Promise<Result> {
+    const sending = (this.#lastInLine.get(sessionId) ?? Promise.resolve()).then(send, send);
+    this.#lastInLine.set(sessionId, sending);
+    try {
+      return await sending;
+    } finally {
+      if (this.#lastInLine.get(sessionId) === sending) this.#lastInLine.delete(sessionId);
     }
   }
 

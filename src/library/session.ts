@@ -1,4 +1,4 @@
-import { toFailure } from "../core/errors.ts";
+import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import { sessionGone } from "../run/journal.ts";
 import { outputSchemas } from "../run/output.ts";
@@ -25,17 +25,19 @@ import { checkCount, demand } from "./check-definitions.ts";
 import type { CommandOutcome, Content } from "./define.ts";
 import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
 import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";
-import { type RunOptions, watchInput, watchRun } from "./runs.ts";
+import { checkRunOptions, type RunOptions, watchInput, watchRun } from "./runs.ts";
 import type { Scope } from "./scope.ts";
 
 /** An entry's `seq`, its id, or a label. */
 export type Ref = number | string;
 
-/** How a run came out. With an `output` schema, a run that completed has its answer, typed. */
+/** How a run came out. `status` tells which of `output`, `question` and `error` it has. */
 export type Result<Output = unknown> = Omit<RunResult, "status" | "output"> &
   (
     | { readonly status: "completed"; readonly output: Output }
-    | { readonly status: Exclude<RunResult["status"], "completed">; readonly output?: undefined }
+    | { readonly status: "waiting"; readonly question: EntryView; readonly output?: undefined }
+    | { readonly status: "failed"; readonly error: Failure; readonly output?: undefined }
+    | { readonly status: Exclude<RunResult["status"], "completed" | "waiting" | "failed">; readonly output?: undefined }
   );
 
 export interface ForkOptions extends SessionChoices {
@@ -90,7 +92,9 @@ export class Session {
     options: PromptOptions<Output> = {},
   ): Promise<Result<Infer<Output>>> {
     return this.#run(async (runtime, session) => {
-      const sending = promptOf(runtime, content, options).then((prompt) => sendPrompt(runtime, session, prompt));
+      const sending = this.#scope.inOrder(this.id, async () =>
+        sendPrompt(runtime, session, await promptOf(runtime, content, options)),
+      );
       await sending.catch(() => shutDownIfIdle(runtime, session));
       return watchInput(this.#scope, session, await sending, options);
     });
@@ -99,10 +103,12 @@ export class Session {
   /** Joins the run in progress, or starts one. Resolves as soon as the message is stored. */
   steer(content: Content): Promise<{ runId: string }> {
     return this.#with(async (runtime, session) => {
-      const row = await sendPrompt(runtime, session, { ...(await promptOf(runtime, content, {})), steer: true });
+      const row = await this.#scope.inOrder(this.id, async () =>
+        sendPrompt(runtime, session, { ...(await promptOf(runtime, content, {})), steer: true }),
+      );
       // Someone must see it through, should the holder be just leaving.
       this.#scope
-        .track(watchInput(this.#scope, session, row, {}))
+        .track(watchInput(this.#scope, session, row, { isGuest: true }))
         .catch((error: unknown) => runtime.notify(toFailure(error).message));
       return { runId: row.runId };
     });
@@ -111,6 +117,7 @@ export class Session {
   /** Goes on with a run that a crash interrupted. With nothing to resume, it gives the last run's result. */
   resume<Output extends Schema = Schema>(options: RunOptions<Output> = {}): Promise<Result<Infer<Output>>> {
     return this.#run((runtime, session) => {
+      checkRunOptions(options);
       if (options.output && session.summary.runId) outputSchemas(runtime).set(session.summary.runId, options.output);
       return watchRun(this.#scope, session, options, {
         runId: undefined,
@@ -122,6 +129,7 @@ export class Session {
   /** Stops its run, in whichever process, and resolves once it has. Queued prompts are handed back as `cancelled`. */
   stop(): Promise<SessionView & { cancelled: readonly string[] }> {
     return this.#with(async (runtime, session) => {
+      await this.#scope.inOrder(this.id, async () => {}); // It covers a prompt that is still on its way in.
       const { cancelled } = await stopSession(runtime, session);
       return { ...(await viewSession(runtime, session)), cancelled };
     });
@@ -275,9 +283,16 @@ export class Session {
   }
 
   #answer<Output extends Schema>(answer: Answer, options: RunOptions<Output> = {}): Promise<Result<Infer<Output>>> {
-    return this.#run(async (runtime, session) =>
-      watchInput(this.#scope, session, await sendAnswer(runtime, session, answer), options),
-    );
+    return this.#run(async (runtime, session) => {
+      checkRunOptions(options);
+      const text = answer.kind === "approve" ? undefined : answer.text;
+      demand(
+        text === undefined || typeof text === "string",
+        "That is not text.",
+        "Pass a string, and options after it.",
+      );
+      return watchInput(this.#scope, session, await sendAnswer(runtime, session, answer), options);
+    });
   }
 }
 

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { toFailure } from "../core/errors.ts";
 import { isKind } from "../core/inbox.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
@@ -90,6 +91,7 @@ const isStopping = async ({ store }: RunHost, sessionId: string): Promise<boolea
 /** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
 function watchForStop(host: RunHost, sessionId: string, step: Step): { signal: AbortSignal } & Disposable {
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal); // Calls that run side by side all listen, and past ten Node would print a warning.
   const check = async () => (await isStopping(host, sessionId)) && stop.abort();
   // If the store fails, so will the step's own commit, which reports it.
   const timer =
