@@ -1,0 +1,99 @@
+// Bad input is refused here, before a thread or a sandbox is made.
+import { sandboxShutdowns } from "../../core/settings.ts";
+import { wellFormed } from "../../core/text.ts";
+import { checkCount, demand } from "../check-definitions.ts";
+import { type Scope, scopeOf } from "../scope.ts";
+import type { RunSessionOptions, SessionOptions, ToolDefinition } from "./types.ts";
+
+export const isText = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";
+
+export function scopeBehind(offshoot: object): Scope {
+  const scope = scopeOf(offshoot);
+  demand(scope, "That is not an open Offshoot.", "Pass what `await open()` gave.");
+  return scope;
+}
+
+export function checkTool(tool: ToolDefinition): void {
+  demand(isText(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
+  const { name, schema, handler, replay } = tool;
+  demand(schema?.["~standard"], `The tool '${name}' has no Standard Schema.`, "Use one from Zod 3.24 or later.");
+  demand(typeof handler === "function", `The tool '${name}' has no handler.`, "Give it a function.");
+  if (replay !== undefined) checkOneOf(`The replay of '${name}'`, replay, ["safe"]);
+}
+
+export function checkOptions<Message>(options: SessionOptions<Message>): void {
+  demand(isText(options?.agentName), "The session has no agentName.", "Give it one, such as 'support'.");
+  const { tools = {}, skills = [], thread, sandbox, sandboxShutdown, offshoot } = options;
+  checkMethods("The session", options, ["runAgent", "buildContextMessage"]);
+  checkCount("maxTurns", options.maxTurns, 0);
+  if (offshoot !== undefined) scopeBehind(offshoot);
+
+  demand(Array.isArray(skills), "skills is not an array.", "Pass them as skills: [one, another].");
+  for (const skill of skills)
+    demand(isText(skill?.name) && isText(skill.description), "A skill lacks a name or a description.", "Give it both.");
+  for (const tool of Object.values(tools)) checkTool(tool);
+  checkUnique("tools", [...Object.values(tools), ...(skills.length > 0 ? [{ name: "skill" }] : [])]);
+  checkUnique("skills", skills);
+
+  if (thread) {
+    checkOneOf("thread.mode", thread.mode, ["new", "continue", "fork"]);
+    if (thread.mode !== "new" || thread.threadId !== undefined) checkThreadId(thread.mode, "threadId", thread.threadId);
+    if (thread.mode === "fork" && thread.newThreadId !== undefined) {
+      checkThreadId("fork", "newThreadId", thread.newThreadId);
+      demand(thread.newThreadId !== thread.threadId, "A fork cannot have its source's id.", "Choose another one.");
+    }
+  }
+  if (sandbox) {
+    checkOneOf("sandbox.mode", sandbox.mode, ["new", "continue", "fork", "inherit"]);
+    const hasId = sandbox.mode === "new" || isText(sandbox.sandboxId);
+    demand(hasId, `sandbox.mode '${sandbox.mode}' needs a sandboxId.`, "Pass the one that an earlier run returned.");
+  }
+  if (sandboxShutdown !== undefined) checkOneOf("sandboxShutdown", sandboxShutdown, sandboxShutdowns);
+}
+
+/** Whether the run has all that its modes will call for, its way out included. */
+export function checkRun<Message>(options: SessionOptions<Message>, given: RunSessionOptions): void {
+  const { thread, threadOps, appendSystemPrompt = true, sandbox, sandboxOps, sandboxShutdown = "destroy" } = options;
+  const hint = "Pass { stateManager: createAgentStateManager({ initialState: { systemPrompt } }) }.";
+  demand(typeof given?.stateManager?.getSystemPrompt === "function", "runSession has no stateManager.", hint);
+
+  const start = appendSystemPrompt ? "appendSystemMessage" : "initializeThread";
+  const opening: string[] = { new: [start], continue: [], fork: ["forkThread"] }[thread?.mode ?? "new"];
+  checkMethods("threadOps", threadOps, [...opening, "appendHumanMessage", "appendToolResult"]);
+  demand(
+    !opening.includes("appendSystemMessage") || isText(given.stateManager.getSystemPrompt()),
+    "No system prompt in state.",
+    "Give initialState a systemPrompt, or set appendSystemPrompt to false.",
+  );
+
+  const mode = sandbox?.mode ?? (sandboxOps && "new");
+  if (!mode || mode === "inherit") return;
+  demand(
+    sandboxOps,
+    `No sandboxOps provided — cannot ${mode === "new" ? "create" : mode} sandbox.`,
+    "Pass sandboxOps, or leave sandbox out.",
+  );
+  checkMethods("sandboxOps", sandboxOps, [
+    ...{ new: ["createSandbox"], continue: [], fork: ["forkSandbox"] }[mode],
+    ...(sandboxShutdown === "keep" ? [] : [sandboxShutdown === "destroy" ? "destroySandbox" : "pauseSandbox"]),
+  ]);
+}
+
+function checkMethods(what: string, holder: object | undefined, names: readonly string[]): void {
+  for (const name of names)
+    demand(holder && typeof Reflect.get(holder, name) === "function", `${what} has no ${name}.`, "Pass that function.");
+}
+
+function checkOneOf(what: string, value: string, allowed: readonly string[]): void {
+  demand(allowed.includes(value), `${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
+}
+
+function checkThreadId(mode: string, field: string, id: unknown): void {
+  const isId = isText(id) && id.length <= 200 && id === wellFormed(id);
+  demand(isId, `thread.mode '${mode}' needs a ${field} of 1 to 200 characters.`, "Pass the id of a thread.");
+}
+
+function checkUnique(what: string, named: readonly { readonly name: string }[]): void {
+  const twice = named.map(({ name }) => name).find((name, index, names) => names.indexOf(name) !== index);
+  demand(twice === undefined, `The session has two ${what} named '${twice}'.`, "Rename one of them, or leave it out.");
+}

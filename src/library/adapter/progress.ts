@@ -1,0 +1,121 @@
+// What has been done on the caller's side of a run. It is kept with the session, so that a crash repeats little of it.
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import type { Settings } from "../../core/settings.ts";
+import { establish } from "../../sessions/establish.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { getSession, type SessionRecord, updateSession } from "../../store/sessions.ts";
+import { createThread, findThread, lastEntry } from "../../store/threads.ts";
+import { demand } from "../check-definitions.ts";
+import type { MessageContent, ThreadMode } from "./types.ts";
+
+/** Stands where a session names its model. */
+export const ownModel = "own/runAgent";
+
+interface Done {
+  /** The idempotency key of the run's prompt. */
+  readonly key: string;
+  /** The `seq` of the last entry before the run. */
+  readonly after: number;
+  /** The `seq` of the last entry that `threadOps` has been told of. */
+  readonly told: number;
+  readonly sandbox?: {
+    readonly id: string;
+    readonly isOwned: boolean;
+    readonly stateUpdate?: Readonly<Record<string, unknown>>;
+  };
+  /** Set once the thread has been opened in the caller's store. */
+  readonly prompt?: MessageContent;
+}
+
+/** `unfinished` is there from the start of a run until its sandbox has been shut down. */
+interface AdapterSettings extends Settings {
+  readonly unfinished?: Done;
+}
+
+export class Progress {
+  readonly session: SessionRecord;
+  readonly #runtime: Runtime;
+  readonly #settings: Settings;
+  readonly isDurable: boolean;
+  #done: Done;
+
+  private constructor(runtime: Runtime, session: SessionRecord, settings: Settings, done: Done, isDurable: boolean) {
+    this.#runtime = runtime;
+    this.session = session;
+    this.#settings = settings;
+    this.#done = done;
+    this.isDurable = isDurable;
+  }
+
+  /** Takes up the thread's unfinished run, or begins one. Only the holder of the thread's lease may call this. */
+  static async open(
+    runtime: Runtime,
+    threadId: string,
+    options: { agentName: string; thread: ThreadMode; isDurable: boolean },
+  ): Promise<Progress> {
+    const { agentName, thread, isDurable } = options;
+    const settings = { model: ownModel, agent: { name: agentName, inCode: true } } as const;
+    const found = await sessionOn(runtime, threadId);
+    const session = found ?? (await makeSession(runtime, threadId, thread, settings));
+    const { unfinished }: AdapterSettings = session.settings;
+    const last = await lastEntry(runtime.store.db, threadId);
+    demand(
+      unfinished || thread.mode === "continue" || last?.threadId !== threadId,
+      `There is already a thread '${threadId}'.`,
+      "Choose another id, or use mode 'continue'.",
+    );
+    const after = last?.seq ?? 0;
+    const progress = new Progress(
+      runtime,
+      session,
+      settings,
+      unfinished ?? { key: newId(), after, told: after },
+      isDurable,
+    );
+    await progress.record({});
+    return progress;
+  }
+
+  get done(): Done {
+    return this.#done;
+  }
+
+  async record(more: Partial<Done>): Promise<void> {
+    this.#done = { ...this.#done, ...more };
+    await this.#store({ ...this.#settings, unfinished: this.#done });
+  }
+
+  finish(): Promise<void> {
+    return this.#store(this.#settings);
+  }
+
+  async #store(settings: AdapterSettings): Promise<void> {
+    if (this.isDurable) await updateSession(this.#runtime.store.db, this.session.id, { settings });
+  }
+}
+
+async function sessionOn({ store: { db } }: Runtime, threadId: string): Promise<SessionRecord | undefined> {
+  const thread = await findThread(db, threadId);
+  if (!thread) return undefined;
+  const session = await getSession(db, { id: thread.sessionId });
+  if (session?.threadId === threadId && session.settings.model === ownModel) return session;
+  throw new OffshootError(
+    "bad_input",
+    `The thread '${threadId}' belongs to another kind of session, or was left behind by a rewind or a removal.`,
+    "Choose another id, or use mode 'fork'.",
+  );
+}
+
+/** The caller's store has the conversation, so a thread that the journal has never seen can be continued or forked. */
+async function makeSession(runtime: Runtime, threadId: string, thread: ThreadMode, settings: Settings) {
+  const { db } = runtime.store;
+  const source = thread.mode === "fork" ? await findThread(db, thread.threadId) : undefined;
+  const last = source && (await lastEntry(db, source.id));
+  const { session } = await establish(runtime, {
+    ...{ name: undefined, title: "", branchIn: null, settings },
+    forkedFrom: source ? { sessionId: source.sessionId, seq: last?.seq ?? 0 } : null,
+    thread: (tx, sessionId) => createThread(tx, sessionId, last, threadId),
+  });
+  return session;
+}

@@ -1,0 +1,126 @@
+// One call of `runSession`: what comes before the loop, the loop, and what follows every way out of it.
+import { OffshootError } from "../../core/errors.ts";
+import { usageOf } from "../../core/fold.ts";
+import { newId } from "../../core/ids.ts";
+import { wellFormed } from "../../core/text.ts";
+import { acceptPrompt } from "../../sessions/accept.ts";
+import { runToEnd } from "../../sessions/prompt.ts";
+import { openRuntime, type Runtime } from "../../sessions/runtime.ts";
+import { demand } from "../check-definitions.ts";
+import { agentFor, type Run } from "./agent.ts";
+import { checkRun, isText, scopeBehind } from "./check.ts";
+import { wordsOf } from "./content.ts";
+import { Progress } from "./progress.ts";
+import { openSandbox, shutDownSandbox } from "./sandbox.ts";
+import { dataOf, Mirror, openThread } from "./thread.ts";
+import type { ExitReason, RunSessionOptions, SessionOptions, SessionResult } from "./types.ts";
+
+const defaultMaxTurns = 50;
+
+export async function runSession<Message>(
+  options: SessionOptions<Message>,
+  given: RunSessionOptions,
+): Promise<SessionResult<Message>> {
+  checkRun(options, given);
+  const scope = options.offshoot && scopeBehind(options.offshoot);
+  const signal = AbortSignal.any([options.signal, given.signal, scope?.signal].filter((each) => each !== undefined));
+  if (!scope) {
+    await using runtime = await openRuntime({ env: {}, cwd: process.cwd(), inMemory: true });
+    return await runOn(runtime, options, { ...given, signal });
+  }
+  scope.checkOpen();
+  const running = runOn(scope.runtime, options, { ...given, signal });
+  // Closing must wait for the run; but the scope would wrap the caller's own errors, so it is not shown them.
+  await scope.track(running.catch(() => {}));
+  return running;
+}
+
+async function runOn<Message>(
+  runtime: Runtime,
+  options: SessionOptions<Message>,
+  { stateManager: state, signal }: Required<RunSessionOptions>,
+): Promise<SessionResult<Message>> {
+  const { agentName, thread = { mode: "new" }, metadata = {}, hooks } = options;
+  const threadId = (thread.mode === "fork" ? thread.newThreadId : thread.threadId) ?? newId();
+  // The session's own lease covers only the loop, and not the sandbox's making and shutdown.
+  await using lease = await runtime.store.leases.tryAcquire(`thread:${threadId}`);
+  if (!lease) throw new OffshootError("busy", `The thread '${threadId}' is running.`, "Wait for that run to end.");
+  const progress = await Progress.open(runtime, threadId, { agentName, thread, isDurable: Boolean(options.offshoot) });
+  const mirror = new Mirror(runtime.store.db, progress, options.threadOps);
+  const context = { threadId, agentName, metadata };
+  const run: Run<Message> = { options, context, state, progress, mirror, thrown: [] };
+
+  // No part may keep a later one from being done. The first error is the one that the caller gets.
+  const errors: unknown[] = [];
+  const attempt = async <Value>(part: () => Value | Promise<Value>) => {
+    try {
+      return await part();
+    } catch (error) {
+      errors.push(error);
+      return undefined;
+    }
+  };
+  const ending = await attempt(async () => {
+    await prepare(run);
+    return advanceRun(runtime, run, signal);
+  });
+  await attempt(() => mirror.catchUp());
+  const replies = mirror.entries.filter((entry) => entry.kind === "assistant");
+  const { inputTokens: totalInputTokens, outputTokens: totalOutputTokens } = usageOf(replies);
+  const usage = { turns: replies.length, totalInputTokens, totalOutputTokens };
+  const exitReason = ending && errors.length === 0 ? ending : "failed";
+  await attempt(() => hooks?.onSessionEnd?.({ ...context, exitReason, turns: usage.turns, usage }));
+  const { sandbox } = progress.done;
+  // The work in the sandbox is needed again when the input comes.
+  if (exitReason !== "waiting_for_input" || errors.length > 0) await attempt(() => shutDownSandbox(options, sandbox));
+  await attempt(() => progress.finish());
+  if (exitReason === "failed" || errors.length > 0) throw errors[0];
+
+  const last = replies.at(-1);
+  const { inputTokens, outputTokens } = usageOf(mirror.entries.filter((entry) => entry.kind === "tool_result"));
+  return {
+    ...{ threadId, exitReason, usage, toolUsage: { inputTokens, outputTokens } },
+    finalMessage: exitReason === "completed" && last ? mirror.messageOf(last) : null,
+    ...(sandbox && { sandboxId: sandbox.id }),
+  };
+}
+
+/** Does what has not been done yet of the sandbox, the thread and the prompt. */
+async function prepare<Message>({ options, context, state, progress, mirror }: Run<Message>): Promise<void> {
+  await mirror.read();
+  state.run();
+  if (mirror.entries.some((entry) => entry.kind === "tool_result" && dataOf(entry).waits)) state.waitForInput();
+
+  if (!progress.done.sandbox) await progress.record({ sandbox: await openSandbox(options) });
+  state.mergeUpdate(progress.done.sandbox?.stateUpdate ?? {});
+  if (progress.done.prompt !== undefined) return;
+  // It comes before the thread, so that a bad one leaves nothing in the caller's store.
+  const prompt = await options.buildContextMessage();
+  demand(
+    isText(prompt) || (Array.isArray(prompt) && prompt.length > 0),
+    "buildContextMessage gave no message.",
+    "Return text, or an array of content parts.",
+  );
+  await openThread(options, context.threadId, state.getSystemPrompt() ?? "");
+  await progress.record({ prompt });
+}
+
+async function advanceRun<Message>(runtime: Runtime, run: Run<Message>, signal: AbortSignal): Promise<ExitReason> {
+  const { agentName, maxTurns = defaultMaxTurns } = run.options;
+  const { session, done } = run.progress;
+  const body = { kind: "user", text: wellFormed(wordsOf(done.prompt)), limits: { maxTurns } } as const;
+  // After a crash the key finds the prompt that was accepted, and so its run.
+  const message = { body, blobs: [], idempotencyKey: done.key };
+  const row = await runtime.store.transaction((tx) =>
+    acceptPrompt(tx, session.id, message, { supersedes: session.summary.runId }),
+  );
+  const withAgent = { ...runtime, agents: new Map([[agentName, agentFor(run)]]) };
+  const { status, error } = await runToEnd(withAgent, session, row, { signal });
+
+  if (status === "completed") return "completed";
+  // Code that heeds the signal may throw before the stop is felt.
+  if (signal.aborted) return "cancelled";
+  if (error) throw run.thrown.length > 0 ? run.thrown[0] : new OffshootError(error.code, error.message, error.hint);
+  if (run.state.isWaiting()) return "waiting_for_input";
+  return status === "max_turns" ? "max_turns" : "cancelled";
+}
