@@ -19,7 +19,7 @@ export interface Watch {
   readonly onEvent?: OnEvent;
   /** Aborting it stops the run; or, if the prompt is queued behind one that another advances, withdraws the prompt. */
   readonly signal?: AbortSignal;
-  /** The input joins someone else's run. While they hold it, aborting `signal` only ends the watching. */
+  /** The input has been acknowledged, and the run is not its sender's. Aborting `signal` only ends the watching. */
   readonly isGuest?: boolean;
 }
 
@@ -40,7 +40,7 @@ export async function follow(host: RunHost, sessionId: string, row: InboxRow, op
   let seen = options.after;
   while (Date.now() < deadline) {
     if (signal?.aborted) {
-      if (options.isGuest && (await leases.holderOf(sessionResource(sessionId)))) return;
+      if (options.isGuest) return;
       const stop = await callOff(host.store, sessionId, row);
       return stop && follow(host, sessionId, stop, { onEvent, deadline, after: seen });
     }

@@ -1,4 +1,5 @@
 // Types do not reach JavaScript callers, nor say that names must differ. These checks do, before anything is made.
+import type { Hooks } from "../agents/hooks.ts";
 import { messageOf, OffshootError } from "../core/errors.ts";
 import { jsonSchemaOf, type Schema } from "../core/schema.ts";
 import { sandboxShutdowns } from "../core/settings.ts";
@@ -66,6 +67,7 @@ export function checkAgent(agent: AgentDefinition): void {
   checkCount(`maxTurns of '${name}'`, agent.maxTurns, 0);
   checkCount(`contextWindow of '${name}'`, agent.contextWindow);
   checkModel(model);
+  checkHooks(name, agent.hooks ?? {});
 
   const entries = subagents.map(subagentOf);
   const implied = [
@@ -110,9 +112,30 @@ export function checkAgent(agent: AgentDefinition): void {
   }
 }
 
+const hookNames = Object.keys({
+  onSessionStart: true,
+  onSessionEnd: true,
+  onTurnComplete: true,
+  onPreToolUse: true,
+  onPostToolUse: true,
+  onPostToolUseFailure: true,
+} satisfies Record<keyof Hooks, true>);
+
+/** A misspelled hook would never be called, and it may be the one that guards a tool. */
+function checkHooks(agent: string, hooks: Hooks): void {
+  for (const [name, hook] of Object.entries(hooks)) {
+    demand(hookNames.includes(name), `There is no hook '${name}'.`, `The hooks are: ${hookNames.join(", ")}.`);
+    demand(
+      hook === undefined || typeof hook === "function",
+      `The hook ${name} of '${agent}' is not a function.`,
+      "Pass a function, or leave it out.",
+    );
+  }
+}
+
 export function checkModel(model: AgentDefinition["model"]): void {
-  const isFine =
-    model === undefined || typeof model === "string" || (model && ("scripted" in model || "doStream" in model));
+  const isObject = typeof model === "object" && model && ("scripted" in model || "doStream" in model);
+  const isFine = model === undefined || typeof model === "string" || isObject;
   demand(isFine, "That is not a model.", "Pass 'provider/id', or a LanguageModelV3 of the AI SDK.");
   if (typeof model !== "object" || "scripted" in model) return;
   const version: string = model.specificationVersion;
