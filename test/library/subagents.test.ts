@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { endless, gate, userTexts } from "../runs/support.ts";
-import { call, calls, outOfQuota } from "../support/provider/index.ts";
+import { call, calls, models, outOfQuota } from "../support/provider/index.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { agent, changedIn, createBench, delegate, lastResult } from "./files-bench.ts";
 
@@ -139,6 +139,14 @@ test("children that run side by side share what is left of the budget", async ()
   expect(bench.sentTo("lead")).toHaveLength(1);
 });
 
+test("a child has its parent's model, unless it names a model", async () => {
+  const subagents = [agent("same"), agent("other", { model: models.openai })];
+  await using bench = await createBench([agent("lead", { subagents })]);
+  bench.script({ lead: [delegate("same"), delegate("other"), "Done"], same: ["Did it"], other: ["Did it"] });
+  await (await bench.compose({ model: models.google })).prompt("Go");
+  expect([bench.sentTo("same")[0].protocol, bench.sentTo("other")[0].protocol]).toEqual(["google", "openai"]);
+});
+
 test("an agent that calls itself meets the depth limit", async () => {
   await using bench = await createBench([agent("lead", { subagents: ["lead"] })]);
   bench.provider.respond((request) => lastResult(request)?.text ?? delegate("lead"));
@@ -253,6 +261,15 @@ describe("from agent files", () => {
     expect((await bench.json("run", "More", "--continue")).text).toBe("Again");
     expect((await bench.offshoot("tree")).stdout).toMatch(/^s .*\n.*child/);
     expect(JSON.stringify(await bench.json("list"))).toContain(`"parentId":"${session.id}"`);
+  });
+
+  test("the command line answers a child through its parent, and a fork of the parent cannot", async () => {
+    await using bench = await fileTeam({ sandbox: "fork" });
+    bench.agentFile("worker", { approve: ["write"] });
+    bench.script({ lead: [delegate("worker"), apply, "Done"], worker: [write("b", "1\n"), "Did it"] });
+    expect((await bench.json(...go, { exit: 3 })).question.text).toContain("from the subagent worker-");
+    await expect((await (await bench.session()).fork()).approve()).rejects.toMatchObject({ code: "refused" });
+    expect((await bench.offshoot("approve", "s")).stdout).toMatch(/apply worker-\w+\n.*apply\n *changed b/);
   });
 
   test("an unknown subagent is refused at the start, and one whose file goes later costs an error result", async () => {

@@ -145,7 +145,7 @@ function argumentsOf(input: string): Record<string, unknown> {
 /** What a person wants to know of a call to a built-in tool. */
 function gist(
   tool: string,
-  { command, path, pattern, question, background, name, agent, prompt }: Record<string, unknown>,
+  { command, path, pattern, question, background, name, agent, prompt, subagent }: Record<string, unknown>,
 ): string | undefined {
   const main = {
     bash: command,
@@ -157,6 +157,7 @@ function gist(
     ask: question && "",
     skill: name,
     subagent: agent && `${agent}: ${prompt}`,
+    apply: subagent,
   }[tool];
   if (typeof main !== "string") return undefined;
   if (main === pattern && typeof path === "string") return `${main} in ${path}`;
