@@ -61,11 +61,13 @@ export async function follow(host: RunHost, sessionId: string, row: InboxRow, op
   }
 }
 
-function isSeenThrough(row: InboxRow, inbox: readonly InboxRow[], { summary }: SessionRecord): boolean {
+function isSeenThrough(row: InboxRow, inbox: readonly InboxRow[], { summary, closing }: SessionRecord): boolean {
   if (row.input.kind === "stop") return !inbox.some(({ entryId }) => entryId === row.entryId);
   // Not just this row: a steering prompt takes up again a run that seems to be over.
   if (inbox.some(({ runId }) => runId === row.runId)) return false;
-  return summary.runId !== row.runId || summary.phase !== "open";
+  if (summary.runId !== row.runId || summary.phase === "waiting") return true;
+  // Its last hook and its sandbox's shutdown are part of it, and a holder that died may have left them undone.
+  return summary.phase !== "open" && !closing;
 }
 
 /** Advances a session until it rests. False if it works in the user's folder, and another session is running there. */
