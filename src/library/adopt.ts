@@ -1,5 +1,4 @@
 // Turns what users define into what the loop works with.
-import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Agent } from "../agents/agent.ts";
 import { unlessAbandoned } from "../core/abandon.ts";
 import type { Attachment } from "../core/entries.ts";
@@ -13,13 +12,14 @@ import { checkAgent, checkModel, demand, subagentOf } from "./check-definitions.
 import { isContent, splitContent } from "./content.ts";
 import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./define.ts";
 
-const wrapped = new WeakMap<LanguageModelV3, Promise<Model>>();
+const wrapped = new WeakMap<object, Promise<Model>>();
 
 export async function adoptModel(model: ModelChoice, env: Environment): Promise<string | Model> {
   checkModel(model);
   if (typeof model === "string") return model;
-  if ("scripted" in model) return model as Model;
-  const adopted = wrapped.get(model) ?? wrapModel(model, env);
+  const adopted =
+    wrapped.get(model) ??
+    ("scripted" in model ? import("./scripted.ts").then(({ playScript }) => playScript(model)) : wrapModel(model, env));
   wrapped.set(model, adopted);
   return adopted;
 }

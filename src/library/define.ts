@@ -1,5 +1,5 @@
 // What users write to describe agents and tools. This file loads nothing heavy, so importing Offshoot stays cheap.
-import type { LanguageModelV3 } from "@ai-sdk/provider";
+import type { LanguageModelV3, LanguageModelV3FunctionTool, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import type { Subagent } from "../agents/agent.ts";
 import type { Hooks } from "../agents/hooks.ts";
 import type { Skill } from "../agents/skills/skill.ts";
@@ -76,8 +76,12 @@ export interface BuiltinTool {
 
 /** From `offshoot/testing`. */
 export interface ScriptedModel {
-  readonly id: string;
-  readonly scripted: true;
+  readonly scripted: readonly unknown[];
+  /** What it has been sent, oldest first, in the form of the AI SDK. */
+  readonly requests: {
+    readonly prompt: LanguageModelV3Prompt;
+    readonly tools: readonly LanguageModelV3FunctionTool[];
+  }[];
 }
 
 /** `provider/id`, or a model of the AI SDK. */
