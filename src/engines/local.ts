@@ -79,7 +79,8 @@ export async function drive(
 ): Promise<boolean> {
   const sandbox = session.sandboxId ? await openSandbox(host, session.sandboxId) : undefined;
   // A subagent works there under its parent's hold.
-  const isHere = sandbox?.record.here === true && !session.parent;
+  const parentHolds = session.parent && host.store.leases.holds(sessionResource(session.parent.sessionId));
+  const isHere = sandbox?.record.here === true && !parentHolds;
   await using folder = isHere ? await host.store.leases.tryAcquire(folderResource(sandbox.folder)) : undefined;
   if (isHere && !folder) return false;
   await using _ = stopOnAbort(host.store, session.id, signal);

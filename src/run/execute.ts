@@ -3,9 +3,9 @@ import { check } from "../core/schema.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
 import { ensureGitDir } from "../sandbox/checkouts/git-dir.ts";
 import { capture, mendCheckout, save } from "../sandbox/checkpoints/capture.ts";
-import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { type Draft, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
-import type { StepContext } from "./context.ts";
+import { isUnrecordable, type StepContext } from "./context.ts";
 import { callHook } from "./hooks.ts";
 import { hookDetails, type Invoked, invoke } from "./invoke.ts";
 import type { RunnableCall } from "./plan-call.ts";
@@ -66,8 +66,15 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
   // A tool that names its paths spares us a scan, unless a background command may be changing others.
   const writes = { paths, when: "after" } as const;
   const needsScan = call.tool.files === "any" || host.commands.hasBackground(sandboxId);
-  if (needsScan && paths.length > 0) await save(lock, writes);
-  const draft = capture(lock, needsScan ? undefined : writes);
+  let draft: Draft | undefined;
+  try {
+    if (needsScan && paths.length > 0) await save(lock, writes);
+    draft = await capture(lock, needsScan ? undefined : writes);
+  } catch (error) {
+    // The run cannot go on without checkpoints, but the call did finish, and the model must not be told otherwise.
+    if (!isUnrecordable(error)) await appendResult(context, call.open, invoked.outcome);
+    throw error;
+  }
   await appendResultWithFiles(context, call.open, invoked.outcome, { lock, since: before.id, draft });
   return invoked;
 }

@@ -1,7 +1,9 @@
 // Calls that were begun and have no result, because their holder died.
+
 import type { OpenCall } from "../core/fold.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { clearGitLocks } from "../sandbox/checkouts/git-dir.ts";
+import { capture } from "../sandbox/checkpoints/capture.ts";
 import { recoverCommand } from "../sandbox/commands/recover.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
 import type { Intent } from "../store/intents.ts";
@@ -34,7 +36,11 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
   try {
     await using lock = await lockSandbox(host, sandboxId);
     for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
-    await appendResultWithFiles(context, open, outcome, { lock, since: intent.checkpointId });
+    await appendResultWithFiles(context, open, outcome, {
+      lock,
+      since: intent.checkpointId,
+      draft: await capture(lock),
+    });
   } catch (error) {
     if (isUnrecordable(error) || !journal.state.openCalls.some(({ key }) => key === open.key)) throw error;
     // A folder that cannot be checkpointed must not keep the call open for ever.

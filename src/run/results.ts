@@ -3,7 +3,6 @@ import { crashPoint } from "../core/crash-point.ts";
 import type { QuestionBody, ToolResultBody } from "../core/entries.ts";
 import type { OpenCall } from "../core/fold.ts";
 import { listSome, wellFormed } from "../core/text.ts";
-import { capture } from "../sandbox/checkpoints/capture.ts";
 import { changedPaths, type Draft, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { commandFiles } from "../sandbox/commands/files.ts";
 import type { SandboxLock } from "../sandbox/lock.ts";
@@ -60,15 +59,14 @@ export async function appendResultWithFiles(
   context: StepContext,
   open: OpenCall,
   outcome: Outcome,
-  { lock, since, draft }: { lock: SandboxLock; since: string; draft?: Promise<Draft | undefined> },
+  { lock, since, draft }: { lock: SandboxLock; since: string; draft: Draft | undefined },
 ): Promise<void> {
-  const captured = await (draft ?? capture(lock));
-  const now = captured?.checkpoint ?? (await lock.checkpoint());
+  const now = draft?.checkpoint ?? (await lock.checkpoint());
   const changed = changedPaths(lock.sandbox, await loadCheckpoint(lock.sandbox, since), now);
   const files = changed.length > 0 ? `It changed these files: ${listSome(changed, 30)}.` : "It changed no files.";
   const text = outcome.status === "interrupted" ? `${outcome.text}\n${files}` : outcome.text;
   crashPoint("files_captured");
-  await lock.commit({ draft: captured }, async (write) => {
+  await lock.commit({ draft }, async (write) => {
     await appendResult(context, open, { ...outcome, text }, { changed, write });
     crashPoint("result_committed");
   });

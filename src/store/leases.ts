@@ -109,6 +109,11 @@ export class Leases {
     };
   }
 
+  /** Whether this very store has it. */
+  holds(resource: string): boolean {
+    return this.#held.has(resource);
+  }
+
   /** The leases that live processes hold: all of them, or only the one on `resource`. */
   async live(resource?: string): Promise<LiveLease[]> {
     let query = this.#db.selectFrom("leases").selectAll().where("holder_id", "is not", null);

@@ -30,10 +30,10 @@ export async function list(cli: Cli, scope: { all?: boolean }): Promise<void> {
   cli.result(sessions, (out) => {
     if (sessions.length === 0) return printNone(out, scope.all);
     const hasCosts = sessions.some(({ usage }) => usage.costUsd !== null);
-    const rows = sessions.map(({ name, status, updatedAt, usage, title }) => [
+    const rows = sessions.map(({ name, status, updatedAt, usage, title, parentId }) => [
       ...[out.paint("bold", name), paintStatus(out, status), formatAge(updatedAt)],
       ...(hasCosts ? [formatCost(usage.costUsd)] : []),
-      oneLine(title),
+      `${parentId ? "(subagent) " : ""}${oneLine(title)}`,
     ]);
     printTable(out, rows, ["NAME", "STATUS", "ACTIVE", ...(hasCosts ? ["COST"] : []), "TITLE"]);
   });

@@ -3,7 +3,6 @@ import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
-import type { SandboxAccess } from "../../sandbox/access.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { planFiles } from "../../sessions/create.ts";
@@ -93,7 +92,7 @@ async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFil
     for (const { path, content } of files) {
       const folder = await folderOf(runtime, owner);
       // Finding a path, which keeps to the sandbox through symlinks too, needs only the folder.
-      const { real } = await locateToWrite({ folder } as SandboxAccess, path);
+      const { real } = await locateToWrite({ folder }, path);
       mkdirSync(dirname(real), { recursive: true });
       writeFileSync(real, content);
     }

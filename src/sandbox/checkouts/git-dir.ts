@@ -62,6 +62,27 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   return true;
 }
 
+/**
+ * Takes away what git can no longer read, so that it is made again: a command may have overwritten it, or a power cut
+ * emptied it. Only for the holder of the sandbox's lock.
+ */
+export async function clearWreckage(checkout: Checkout): Promise<void> {
+  const { gitDir, here, record } = checkout;
+  if (here || !record.repository.gitDir || !existsSync(gitDir)) return;
+  const [hasRefs, hasIndex] = await Promise.all([
+    checkout.refs.succeeds(["for-each-ref", "--count=1", "--format=", "refs/offshoot"]),
+    checkout.workTree(checkout.stateFolder).succeeds(["ls-files", "--", ".git"]),
+  ]);
+  // If git fails in the user's repository too, the fault is not in ours.
+  if ((hasRefs && hasIndex) || !(await checkout.user.succeeds(["rev-parse", "--git-dir"]))) return;
+  if (hasRefs) return rmSync(join(gitDir, "index"), { force: true, recursive: true });
+  const aside = `${gitDir}-broken-${Date.now()}`;
+  renameSync(gitDir, aside);
+  checkout.host.notify(
+    `The session's git directory was unreadable, and is made again. The old one is kept as ${aside}.`,
+  );
+}
+
 /** Points a git directory at the user's objects and config, which is all that ties it to where their repository is. */
 export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
   const source = checkout.record.repository.gitDir;

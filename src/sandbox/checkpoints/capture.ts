@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import { type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
-import { ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
+import { clearWreckage, ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
 import { readHead } from "../checkouts/head.ts";
 import { pin } from "../checkouts/pins.ts";
 import { dropDeadRefs } from "../checkouts/refs.ts";
@@ -30,6 +30,7 @@ export async function capture(lock: SandboxLock, writes?: Writes): Promise<Draft
   const checkouts: Files[] = [];
   for (const checkout of sandbox.checkouts) {
     const before = filesOf(parent, checkout);
+    if (!writes) await clearWreckage(checkout);
     await mendCheckout(checkout, before);
     if (writes) {
       const only = writes.paths.map((path) => toBytePath(relative(checkout.folder, path))).filter(isInside);

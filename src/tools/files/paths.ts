@@ -19,7 +19,7 @@ const maxSymlinks = 40;
 const outputVariable = /^\$(?:OFFSHOOT_OUTPUT\b|\{OFFSHOOT_OUTPUT\})/;
 
 /** Where `path` leads. Throws if that is outside the sandbox. */
-export async function locate({ folder }: SandboxAccess, path: string): Promise<Target> {
+export async function locate({ folder }: Pick<SandboxAccess, "folder">, path: string): Promise<Target> {
   if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (outputVariable.test(path)) {
     throw new Error(
@@ -44,7 +44,7 @@ export async function locateToRead(sandbox: SandboxAccess, path: string): Promis
   return existing({ real: commandFiles(sandbox.outputFolder, id).log, name: namesForModel(id).log, isLog: true });
 }
 
-export async function locateToWrite(sandbox: SandboxAccess, path: string): Promise<Target> {
+export async function locateToWrite(sandbox: Pick<SandboxAccess, "folder">, path: string): Promise<Target> {
   const target = await locate(sandbox, path);
   // Some file systems ignore case.
   if ([target.name, relative(sandbox.folder, target.real)].some((name) => /(^|\/)\.git(\/|$)/i.test(name))) {
