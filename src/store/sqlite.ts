@@ -165,7 +165,7 @@ class LockFiles implements Presence {
 
   async announce(holderId: string): Promise<void> {
     mkdirSync(this.#folder, { recursive: true });
-    for (const other of readdirSync(this.#folder)) {
+    for (const other of readdirSync(this.#folder).filter((name) => /^[0-9a-f]+$/.test(name))) {
       // A young file may belong to a process that has made it and is about to lock it.
       const path = join(this.#folder, other);
       const ageMs = Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
@@ -174,7 +174,8 @@ class LockFiles implements Presence {
     const path = join(this.#folder, holderId);
     try {
       this.#own = { db: new DatabaseSync(path), path };
-      this.#own.db.exec("pragma journal_mode = off; begin exclusive");
+      // The journal must not be a second file in the folder. `off` would not do: defensive mode ignores it.
+      this.#own.db.exec("pragma journal_mode = memory; begin exclusive");
     } catch (error) {
       throw explain(error, path);
     }

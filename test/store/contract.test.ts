@@ -1,6 +1,8 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { readdirSync, utimesSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { emptySummary } from "../../src/core/fold.ts";
@@ -53,6 +55,30 @@ function inProcess(where, body) {
     const threads = await import(${built("threads")}); ${body}`;
   return spawn(process.execPath, ["--input-type=module", "-e", script], { stdio: ["pipe", "pipe", "inherit"] });
 }
+
+test("holders on SQLite that are old, dead or alive, stand in nobody's way", async () => {
+  await using database = await createDatabase("sqlite");
+  const hold = async (resource) => {
+    const holder = inProcess(
+      database.where,
+      `await store.leases.tryAcquire("${resource}"); console.log("held"); process.stdin.resume();`,
+    );
+    await once(holder.stdout, "data");
+    return holder;
+  };
+  const [alive, dead] = [await hold("alive"), await hold("dead")];
+  dead.kill("SIGKILL");
+  await once(dead, "exit");
+  const folder = join(database.where.home, "holders");
+  expect(readdirSync(folder)).toHaveLength(2);
+  for (const name of readdirSync(folder)) utimesSync(join(folder, name), 0, 0);
+
+  const { leases } = await database.open();
+  expect(await leases.tryAcquire("alive")).toBeUndefined();
+  expect(readdirSync(folder)).toHaveLength(2); // The dead one's file has gone, and ours has come.
+  expect(await leases.tryAcquire("dead")).toMatchObject({ inherited: true });
+  alive.kill("SIGKILL");
+});
 
 describe.each(dialects)("the %s store", (dialect) => {
   test("gives back what it was given, whatever the text", async () => {
