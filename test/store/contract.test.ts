@@ -21,8 +21,22 @@ import { until } from "../support/world.ts";
 async function addSession(db, name, after) {
   const id = newId();
   const session = {
-    ...{ id, name, title: "", repositoryId: null, sandboxId: null, previousThreadId: null, forkedFrom: null },
-    ...{ settings: { model: "chat/m", agent: { name: "default" } }, summary: emptySummary, crashes: null },
+    ...{
+      id,
+      name,
+      title: "",
+      repositoryId: null,
+      sandboxId: null,
+      previousThreadId: null,
+      forkedFrom: null,
+      parent: null,
+    },
+    ...{
+      settings: { model: "chat/m", agent: { name: "default" } },
+      summary: emptySummary,
+      crashes: null,
+      closing: false,
+    },
     ...{ threadId: await createThread(db, id, after), createdAt: Date.now(), updatedAt: Date.now() },
   };
   return (await insertSession(db, session)) && session;
