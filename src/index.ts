@@ -35,7 +35,18 @@ export {
   write,
 } from "./library/define.ts";
 export type { EventOptions, SessionEvent } from "./library/events.ts";
-export type { AgentSummary, CreateSessionOptions, Offshoot, OpenOptions } from "./library/offshoot.ts";
+export type {
+  CommandContext,
+  Extension,
+  ExtensionApi,
+  ExtensionContext,
+  ExtensionEvent,
+  SessionContext,
+  Ui,
+} from "./library/extensions/types.ts";
+export type { Host } from "./library/host/host.ts";
+export type { HostedSession } from "./library/host/hosted-session.ts";
+export type { AgentSummary, CreateSessionOptions, HostOptions, Offshoot, OpenOptions } from "./library/offshoot.ts";
 export type { PromptOptions } from "./library/options.ts";
 export type { RunOptions } from "./library/runs.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";

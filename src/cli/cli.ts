@@ -1,5 +1,6 @@
 import { type Failure, OffshootError } from "../core/errors.ts";
 import { printable } from "../core/text.ts";
+import type { Scope } from "../library/scope.ts";
 import type { Runtime, RuntimeOptions } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { Screen } from "./print/screen.ts";
@@ -11,7 +12,7 @@ export class Cli implements AsyncDisposable {
   readonly err = new Screen(process.stderr);
   /** Called before anything is printed out of turn, so that a line in progress can be ended. */
   beforeNotice = () => {};
-  #runtime: Runtime | undefined;
+  #scope: Scope | undefined;
 
   constructor({ json }: { json: boolean }) {
     this.json = json;
@@ -28,8 +29,8 @@ export class Cli implements AsyncDisposable {
   }
 
   async open(): Promise<Runtime> {
-    this.#runtime ??= await (await import("../sessions/runtime.ts")).openRuntime(this.options);
-    return this.#runtime;
+    this.#scope ??= await (await import("../library/scope.ts")).Scope.open(this.options);
+    return this.#scope.runtime;
   }
 
   async find(name: string): Promise<[Runtime, SessionRecord]> {
@@ -60,6 +61,6 @@ export class Cli implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#runtime?.[Symbol.asyncDispose]();
+    await this.#scope?.close();
   }
 }

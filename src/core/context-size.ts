@@ -37,6 +37,7 @@ function entryTokens(entry: Entry): number {
     case "compaction":
     case "question":
     case "approval":
+    case "custom":
     case "end":
       return 0;
   }

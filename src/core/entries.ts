@@ -48,6 +48,8 @@ export interface UserBody {
   readonly limits?: RunLimits;
   /** The shape that the run's final reply must have. */
   readonly output?: JSONSchema7;
+  /** An extension has changed `text` from what was sent. */
+  readonly rewritten?: true;
 }
 
 export interface AssistantBody extends Signed {
@@ -124,8 +126,23 @@ export interface EndBody {
   readonly cancelled?: readonly string[];
 }
 
+/** An extension's own state. No model is sent it. */
+export interface CustomBody {
+  readonly kind: "custom";
+  readonly customType: string;
+  readonly data?: unknown;
+}
+
 export type EntryBody =
-  UserBody | AssistantBody | ToolResultBody | QuestionBody | ApprovalBody | NoteBody | CompactionBody | EndBody;
+  | UserBody
+  | AssistantBody
+  | ToolResultBody
+  | QuestionBody
+  | ApprovalBody
+  | NoteBody
+  | CompactionBody
+  | EndBody
+  | CustomBody;
 
 export interface EntryHead {
   readonly id: string;
@@ -159,6 +176,8 @@ export function textOf(body: EntryBody): string {
       return body.parts.flatMap((part) => (part.type === "text" && part.text ? [part.text] : [])).join("\n\n");
     case "approval":
       return body.passedOn ? "Passed on to the subagent." : `Approved ${body.tool}.`;
+    case "custom":
+      return body.customType;
     case "end":
       return body.error?.message ?? endings[body.status];
   }

@@ -24,6 +24,14 @@ const codes = {
   /** The session's agent is defined in code that this process does not have. */
   agent_unavailable: { exit: 1 },
   hook_failed: { exit: 1 },
+  /** An extension could not be loaded. */
+  extension_invalid: { exit: 2 },
+  /** An extension's handler threw. */
+  extension_failed: { exit: 1 },
+  /** An extension said no. */
+  cancelled: { exit: 1 },
+  /** An extension used what it was given for a session that has since been replaced. */
+  stale_context: { exit: 1 },
   /** The library was used after `close`. */
   closed: { exit: 1 },
   internal: { exit: 1 },

@@ -99,6 +99,9 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
     case "compaction":
       if (entry.runId === null) return state;
       return { ...state, run: withRun(({ usage }) => ({ usage: addUsage(usage, entry.usage) })) };
+    case "custom":
+      // The model does not see it, so it says nothing of which files the model knows.
+      return { ...state, checkpointId: before.checkpointId };
     case "end":
       return { ...state, run: withRun(() => ({ phase: entry.status })), openCalls: [] };
   }

@@ -4,6 +4,7 @@ import type { Settings } from "./settings.ts";
 export interface PromptInput {
   readonly kind: "prompt";
   readonly message: UserBody;
+  readonly source?: "extension";
   /** Applied when the prompt is delivered, so that the run ahead of it is left as it is. */
   readonly settings?: Partial<Settings>;
 }

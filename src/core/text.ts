@@ -30,3 +30,5 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["KiB", "MiB", "GiB"][power - 1]}`;
 }
+
+export const titleOf = (prompt: string): string => clip(printable(firstLine(prompt)), 200);

@@ -48,7 +48,7 @@ export async function adoptAgents(given: readonly AgentDefinition[], env: Enviro
   return agents;
 }
 
-function adoptTool(tool: ToolDefinition | BuiltinTool): Tool {
+export function adoptTool(tool: ToolDefinition | BuiltinTool): Tool {
   if ("builtin" in tool) {
     const found = builtinTools.find(({ name }) => name === tool.name);
     demand(found, `There is no built-in tool '${tool.name}'.`, "Import the built-in tools from offshoot.");

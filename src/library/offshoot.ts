@@ -10,13 +10,16 @@ import { diagnose, type Finding } from "../sessions/doctor.ts";
 import { findSession } from "../sessions/find.ts";
 import { type Collected, collectGarbage } from "../sessions/gc.ts";
 import { listSessionViews } from "../sessions/read.ts";
-import { openRuntime, type Runtime, settingsPlaces } from "../sessions/runtime.ts";
+import { type Runtime, settingsPlaces } from "../sessions/runtime.ts";
 import { type SearchHit, searchSessions } from "../sessions/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/tree.ts";
 import type { SessionView } from "../sessions/views.ts";
 import { adoptAgents } from "./adopt.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import type { AgentDefinition } from "./define.ts";
+import type { Extension, Ui } from "./extensions/types.ts";
+import { createHost } from "./host/create-host.ts";
+import type { Host } from "./host/host.ts";
 import { choicesOf, type SessionChoices } from "./options.ts";
 import { bindScope, Scope } from "./scope.ts";
 import { Session } from "./session.ts";
@@ -25,15 +28,24 @@ export interface OpenOptions {
   /** Where everything is stored. By default `OFFSHOOT_HOME`, or `~/.offshoot`. */
   readonly home?: string;
   readonly agents?: readonly AgentDefinition[];
-  /** Must be empty: there are no extensions yet. */
-  readonly extensions?: readonly never[];
+  /** Functions, or paths of files. They apply to every session, beside those in the home and in trusted repositories. */
+  readonly extensions?: readonly (Extension | string)[];
   /** In place of `process.env`: for keys, settings, and agents' commands. */
   readonly env?: Environment;
   /** Told what the command line would print as a note. Without it, nothing is. */
   readonly onNotice?: (text: string) => void;
 }
 
-export interface CreateSessionOptions extends SessionChoices, Omit<Composition, keyof SessionChoices> {}
+export interface CreateSessionOptions extends SessionChoices, Omit<Composition, keyof SessionChoices | "extension"> {}
+
+export interface HostOptions extends CreateSessionOptions {
+  /** Beside those that apply anyway. They serve the host's session and its subagents. */
+  readonly extensions?: readonly (Extension | string)[];
+  /** How extensions ask the person. */
+  readonly ui?: Partial<Ui>;
+  /** The name or id of a session to begin with, in place of a new one. */
+  readonly session?: string;
+}
 
 export interface AgentSummary {
   readonly name: string;
@@ -53,18 +65,21 @@ export class Offshoot implements AsyncDisposable {
 
   /** With `repo`, or a `sandbox` to go on from, the session has files. */
   createSession(options: CreateSessionOptions = {}): Promise<Session> {
-    return this.#scope.run(async (runtime) => {
-      const { repo, metadata, agent: _agent, model: _model, ...rest } = options;
-      const composition = {
-        ...rest,
-        ...(await choicesOf(runtime, options)),
-        repo: repo === undefined ? undefined : folderAt(runtime, repo),
-      };
-      return new Session(
+    return this.#scope.run(
+      async (runtime) => new Session(this.#scope, await composeSession(runtime, await compositionOf(runtime, options))),
+    );
+  }
+
+  /** A holder of one current session, for an interactive program. The options are also those of each new session. */
+  createHost({ extensions, ui, session, ...options }: HostOptions = {}): Promise<Host> {
+    return this.#scope.run(async (runtime) =>
+      createHost(
         this.#scope,
-        await composeSession(runtime, { ...composition, metadata: metadata && asJson(metadata) }),
-      );
-    });
+        await compositionOf(runtime, options),
+        { extensions: extensionsFrom(extensions), ui },
+        session,
+      ),
+    );
   }
 
   /** By its name or its id. */
@@ -156,21 +171,27 @@ export async function openOffshoot({
   onNotice,
 }: OpenOptions): Promise<Offshoot> {
   demand(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
-  if (extensions.length > 0)
-    throw new OffshootError("unsupported", "There are no extensions yet.", "Use an agent's hooks.");
+
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
-  const runtime = await openRuntime({
-    env: withHome,
-    cwd: process.cwd(),
-    notify: onNotice,
-    agents: await adoptAgents(agents, env),
-  });
-  const scope = new Scope(runtime);
+  const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await adoptAgents(agents, env) };
+  const scope = await Scope.open(options, { extensions: extensionsFrom(extensions) });
   await scope.run(shutDownAfterCrashes).catch(async (error: unknown) => {
     await scope.close();
     throw error;
   });
   return new Offshoot(scope);
+}
+
+async function compositionOf(runtime: Runtime, options: CreateSessionOptions): Promise<Composition> {
+  const { repo, metadata, agent: _agent, model: _model, ...rest } = options;
+  const where = repo === undefined ? undefined : folderAt(runtime, repo);
+  return { ...rest, ...(await choicesOf(runtime, options)), repo: where, metadata: metadata && asJson(metadata) };
+}
+
+function extensionsFrom(given: OpenOptions["extensions"] = []): (Extension | string)[] {
+  const isFine = Array.isArray(given) && given.every((each) => typeof each === "function" || typeof each === "string");
+  demand(isFine, "extensions is not an array of functions and paths.", "Pass them as extensions: [(api) => { … }].");
+  return given.map((each) => (typeof each === "string" ? resolve(each) : each));
 }
 
 function folderAt({ cwd }: Runtime, path: string): string {

@@ -1,21 +1,68 @@
 import { EventEmitter, setMaxListeners } from "node:events";
+import { existsSync } from "node:fs";
 import { OffshootError, toFailure } from "../core/errors.ts";
-import type { Runtime } from "../sessions/runtime.ts";
+import type { InboxRow } from "../core/inbox.ts";
+import { type Extensions, noExtensions, type Subject } from "../run/listeners.ts";
+import { openRuntime, type Runtime, type RuntimeOptions } from "../sessions/runtime.ts";
+import type { SessionRecord } from "../store/sessions.ts";
 import type { SessionEvent } from "./events.ts";
+import type { Additions, ExtensionsInForce } from "./extensions/in-force.ts";
+import { extensionFolders } from "./extensions/load.ts";
 
 /** The life of one `open()`: it admits work until it is closed, and closing waits for all that it admitted. */
 export class Scope {
   readonly runtime: Runtime;
+  readonly hosts = new Set<AsyncDisposable>();
   /** What this process sees of each session's runs, under the session's id. */
   readonly events = new EventEmitter<Record<string, [SessionEvent]>>().setMaxListeners(0);
   readonly #closing = new AbortController();
   readonly #underWay = new Set<Promise<unknown>>();
   readonly #lastInLine = new Map<string, Promise<unknown>>();
+  readonly #given: Additions;
+  #inForce: Promise<ExtensionsInForce> | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(runtime: Runtime) {
+  private constructor(runtime: Runtime, given: Additions) {
     this.runtime = runtime;
+    this.#given = given;
     setMaxListeners(0, this.signal); // Each run and each reader listens, and past ten Node would print a warning.
+  }
+
+  /** The one way in for every surface, so that extensions are in force on all of them. */
+  static async open(options: RuntimeOptions, given: Additions = { extensions: [] }): Promise<Scope> {
+    const scope: Scope = new Scope(
+      await openRuntime({ ...options, extensionsOf: (subject) => scope.#extensionsOf(subject) }),
+      given,
+    );
+    return scope;
+  }
+
+  /** Loaded at first need, so that those with no extensions do not wait for it. */
+  inForce(): Promise<ExtensionsInForce> {
+    this.#inForce ??= import("./extensions/in-force.ts").then(
+      ({ ExtensionsInForce }) =>
+        new ExtensionsInForce(this.runtime, this.#given, (...input) => this.seeThrough(...input), this.signal),
+    );
+    return this.#inForce;
+  }
+
+  async #extensionsOf(subject: Subject): Promise<Extensions> {
+    const folders = Object.values(extensionFolders(this.runtime.home, subject.repository));
+    const mayHaveAny =
+      this.#inForce ||
+      this.#given.extensions.length > 0 ||
+      subject.settings.extensions?.length ||
+      folders.some((folder) => folder && existsSync(folder));
+    return mayHaveAny ? (await this.inForce()).of(subject) : noExtensions;
+  }
+
+  /** Advances the run of input that nobody is waiting for. */
+  seeThrough(session: SessionRecord, row: InboxRow, signal?: AbortSignal): Promise<void> {
+    const running = import("./runs.ts").then(({ watchInput }) => watchInput(this, session, row, { signal }));
+    return this.track(running).then(
+      () => {},
+      (error: unknown) => this.runtime.notify(toFailure(error).message),
+    );
   }
 
   /** Aborted when closing begins. */
@@ -69,6 +116,9 @@ export class Scope {
   }
 
   async #drain(): Promise<void> {
+    while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
+    for (const host of this.hosts) await host[Symbol.asyncDispose]();
+    await (await this.#inForce)?.[Symbol.asyncDispose]();
     while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
     await this.runtime[Symbol.asyncDispose]();
   }

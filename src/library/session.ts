@@ -6,6 +6,7 @@ import { shutDown } from "../sandbox/shutdown.ts";
 import { type Archived, archiveSession } from "../sessions/archive.ts";
 import { type CommitResult, commitSession } from "../sessions/commit.ts";
 import { type Compacted, compactSession } from "../sessions/compact.ts";
+import { type ContextUse, configureSession, contextUseOf } from "../sessions/configure.ts";
 import { type Diff, diffSession } from "../sessions/diff.ts";
 import { findSession } from "../sessions/find.ts";
 import { folderOf, runInSession } from "../sessions/folder.ts";
@@ -84,6 +85,18 @@ export class Session {
   /** Its status, model and usage, as they are now. */
   info(): Promise<SessionView> {
     return this.#with(viewSession);
+  }
+
+  /** Changes its model, agent or other choices from now on. Refused while it is running. */
+  configure(choices: SessionChoices): Promise<SessionView> {
+    return this.#with(async (runtime, session) =>
+      configureSession(runtime, session, await choicesOf(runtime, choices)),
+    );
+  }
+
+  /** How full the model's window is. */
+  contextUse(): Promise<ContextUse> {
+    return this.#with(contextUseOf);
   }
 
   /** Sends a prompt, and resolves when its run has ended or waits for a person. A run in progress goes first. */

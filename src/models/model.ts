@@ -64,6 +64,8 @@ export interface ModelRequest {
   readonly purpose?: "summary";
   readonly signal: AbortSignal;
   readBlob(hash: string): Promise<Uint8Array>;
+  /** Has the last word on each request, after its repair. It must leave what it is given as it is. */
+  revise?(prompt: LanguageModelV3Prompt, purpose: "reply" | "summary"): Promise<LanguageModelV3Prompt>;
   onEvent(event: ModelEvent): void;
 }
 

@@ -38,9 +38,10 @@ export async function prepareAttempt(
   memory.repaired = repaired;
   memory.blobs = blobs;
   const room = Math.max(leastOutputTokens, roomForReply(model, request));
+  const prompt = toPrompt(repaired, request.system, blobs);
   return {
     entries: request.entries,
-    prompt: toPrompt(repaired, request.system, blobs),
+    prompt: (await request.revise?.(prompt, request.purpose ?? "reply")) ?? prompt,
     tools: fitTools(request.tools, model.rules),
     maxOutputTokens: Math.min(terms.maxOutputTokens, outputLimit, room),
     thinking: terms.setsThinking ? request.thinking : undefined,

@@ -10,9 +10,7 @@ import { checkCrashLoop } from "./crash-loop.ts";
 import { answer, deliver } from "./deliver.ts";
 import { failRun, stopRun } from "./end.ts";
 import type { OnEvent } from "./events.ts";
-import { callHook, withTurnHook } from "./hooks.ts";
 import type { RunHost } from "./host.ts";
-import { Journal } from "./journal.ts";
 import { takeTurn } from "./model-step.ts";
 import { RunKit } from "./run-kit.ts";
 import { performCalls } from "./tool-step.ts";
@@ -33,50 +31,64 @@ export async function advance(
   host: RunHost,
   sessionId: string,
   lease: Lease,
-  { onEvent: emit = () => {}, maxSteps = Infinity }: AdvanceOptions = {},
+  { onEvent, maxSteps = Infinity }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
-  const journal = await Journal.open(host.store, sessionId, lease, (entry) => emit({ type: "entry", entry }));
-  await using kit = new RunKit(host, journal);
+  await using kit = await RunKit.open(host, sessionId, lease, onEvent);
+  const { journal } = kit;
+  let isStopped = false;
 
   for (let steps = 0; ; steps++) {
+    await kit.heard();
     const inbox = await readInbox(host.store.db, sessionId);
     const step = nextStep(journal.state, inbox, journal.session);
     // A run that has ended is closed whatever the budget, so that nothing is left owing.
     if (steps >= maxSteps && step.kind !== "close") return "more";
     if (step.kind === "rest" || step.kind === "close") await kit.putAway();
     if (step.kind === "rest") {
+      kit.detach();
       if (await journal.releaseUnlessNewInput(inbox)) return "resting";
       continue;
     }
     using watch = watchForStop(host, sessionId, step);
-    const context = { host, journal, emit, signal: watch.signal, outfit: () => kit.outfit(watch.signal) };
+    // A stop that came too late for its run still covers that run's closing.
+    isStopped = step.kind === "close" ? isStopped : "row" in step && step.row.input.kind === "stop";
+    const context = kit.contextFor(watch.signal, { isStopped });
+    const mustBeDone = step.kind === "stop" || step.kind === "close";
     try {
       if (steps === 0 && lease.inherited) await checkCrashLoop(journal, step);
-      if ((step.kind === "model" || step.kind === "limit") && kit.isStarting())
-        await callHook(context, "onSessionStart", {});
-      await perform(context, step);
+      const loading = kit.loadExtensions({
+        ...journal.session.settings,
+        ...(step.kind === "deliver" && step.row.input.settings),
+      });
+      // A broken extension keeps a run from going on, but not from ending.
+      await (mustBeDone ? loading.catch(() => {}) : loading);
+      await perform(kit, context, step);
+      await kit.heard();
     } catch (error) {
-      if (isUnrecordable(error) || step.kind === "stop" || step.kind === "close") throw error;
+      if (isUnrecordable(error) || mustBeDone) throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
       // A stop outranks a failure, even one that came before the stop was felt.
       if (!(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
+      await kit.heard(); // While a stop can still be felt.
     }
   }
 }
 
-function perform(context: StepContext, step: Exclude<Step, { kind: "rest" }>): Promise<void> {
+async function perform(kit: RunKit, context: StepContext, step: Exclude<Step, { kind: "rest" }>): Promise<void> {
   switch (step.kind) {
     case "deliver":
       return deliver(context, step.row);
     case "model":
-      return withTurnHook(context, () => takeTurn(context));
+      await kit.announceTurn(context, { callsModel: true });
+      return kit.withTurnEnd(() => takeTurn(context));
     case "tools":
-      return withTurnHook(context, () => performCalls(context, step.calls));
+      return kit.withTurnEnd(() => performCalls(context, step.calls));
     case "answer":
-      return withTurnHook(context, () => answer(context, step.row, step.open));
+      return kit.withTurnEnd(() => answer(context, step.row, step.open));
     case "stop":
       return stopRun(context, step.row, step.cancelled);
     case "limit":
+      await kit.announceTurn(context, { callsModel: false });
       return context.journal.append([{ kind: "end", status: step.status }]);
     case "close":
       return closeRun(context);
@@ -94,7 +106,6 @@ function watchForStop(host: RunHost, sessionId: string, step: Step): { signal: A
   setMaxListeners(0, stop.signal); // Calls that run side by side all listen, and past ten Node would print a warning.
   const check = async () => (await isStopping(host, sessionId)) && stop.abort();
   // If the store fails, so will the step's own commit, which reports it.
-  const timer =
-    step.kind === "stop" || step.kind === "close" ? undefined : setInterval(() => check().catch(() => {}), stopPollMs);
+  const timer = step.kind === "stop" ? undefined : setInterval(() => check().catch(() => {}), stopPollMs);
   return { signal: stop.signal, [Symbol.dispose]: () => clearInterval(timer) };
 }

@@ -1,9 +1,9 @@
 import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
+import { readInbox } from "../store/inbox.ts";
 import { childrenOf } from "../store/sessions.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
-import { callHook } from "./hooks.ts";
 
 /** What follows every end of a run. It is owed until it commits, so a crash only puts it off. */
 export async function closeRun(context: StepContext): Promise<void> {
@@ -22,8 +22,10 @@ export async function closeRun(context: StepContext): Promise<void> {
   const { run } = state;
   if (run && run.phase !== "open" && run.phase !== "inherited") {
     const exitReason = run.phase === "stopped" ? "cancelled" : run.phase;
-    await attempt(() => callHook(context, "onSessionEnd", { exitReason, turns: run.turns, usage: run.usage }));
+    await attempt(() => context.tell("agent_end", { exitReason, turns: run.turns, usage: run.usage }));
   }
   await attempt(() => shutDown(host, session));
+  const isWatched = context.audience.listenersAt("agent_settled").length > 0;
+  if (isWatched && (await readInbox(host.store.db, session.id)).length === 0) await context.tell("agent_settled", {});
   await journal.append([], { session: { closing: false } });
 }

@@ -2,7 +2,9 @@ import { type ErrorCode, toFailure } from "../core/errors.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
+import type { Audience } from "./listeners.ts";
 import type { Outfit } from "./outfit.ts";
+import type { EventAt, PointName } from "./points.ts";
 
 /** What one step of the loop is given. */
 export interface StepContext {
@@ -11,6 +13,10 @@ export interface StepContext {
   /** Aborted when a stop reaches the inbox. */
   readonly signal: AbortSignal;
   readonly emit: OnEvent;
+  /** The agent's hooks and the session's extensions. */
+  readonly audience: Audience;
+  /** Tells those of them that only watch, after all that they are yet to hear. */
+  tell<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void>;
   /** The run's agent and model. Loaded at first need, so that a stop needs no key. */
   outfit(): Promise<Outfit>;
 }

@@ -2,6 +2,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import type { OpenCall } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
 import type { AnswerInput, InboxRow, PromptInput } from "../core/inbox.ts";
+import { titleOf } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
@@ -13,10 +14,20 @@ import type { StepContext } from "./context.ts";
 import type { Journal, NewEntry } from "./journal.ts";
 import { folderNotes, outsideEditNotes } from "./notes.ts";
 import { outputRequest } from "./output.ts";
+import { reviseInput } from "./revisions.ts";
 
 /** Moves a prompt from the inbox to the thread. One that starts a run is preceded by a checkpoint. */
-export async function deliver(context: StepContext, row: InboxRow<PromptInput>): Promise<void> {
+export async function deliver(context: StepContext, sent: InboxRow<PromptInput>): Promise<void> {
   const { journal } = context;
+  const { input, error } = await reviseInput(context.audience, sent.input);
+  // The title was taken from the prompt as it was sent, which may hold what an extension has removed.
+  const isTitle =
+    input !== sent.input && !journal.state.run && journal.session.title === titleOf(sent.input.message.text);
+  const session = isTitle ? { title: titleOf(input?.message.text ?? "") } : undefined;
+  if (!input) return journal.append([], { taking: sent, session });
+  if (session) await journal.append([], { session });
+  const row = { ...sent, input };
+  if (error) return appendPrompt(journal, row, [], [{ kind: "end", status: "failed", error }]);
   const { sandboxId } = journal.session;
   const notes: NewEntry[] = [];
   if (sandboxId && row.runId !== journal.state.run?.id) {

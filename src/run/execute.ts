@@ -6,23 +6,18 @@ import { capture, mendCheckout, save } from "../sandbox/checkpoints/capture.ts";
 import { type Draft, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
-import { callHook } from "./hooks.ts";
-import { hookDetails, type Invoked, invoke } from "./invoke.ts";
+import { type Invoked, invoke } from "./invoke.ts";
 import type { RunnableCall } from "./plan-call.ts";
 import { appendQuestion, appendResult, appendResultWithFiles } from "./results.ts";
+import { reviseCall } from "./revisions.ts";
 import { accessTo } from "./sandbox-access.ts";
 
-/** Runs one call between its hooks. Its result commits together with the files that it changed. */
+/** Runs one call if its listeners let it. Its result commits together with the files that it changed. */
 export async function executeCall(context: StepContext, planned: RunnableCall): Promise<void> {
   const { open, tool } = planned;
-  const { skip, modifiedArgs } = (await callHook(context, "onPreToolUse", hookDetails(context, planned))) ?? {};
-  if (skip)
-    return appendResult(context, open, {
-      status: "not_run",
-      text: "Skipped: the program that runs you did not let this call run.",
-    });
-  const args =
-    modifiedArgs === undefined ? { value: planned.args } : await check(tool.schema, modifiedArgs, "arguments");
+  const { input, refusal } = await reviseCall(context.audience, planned);
+  if (refusal) return appendResult(context, open, { status: "not_run", text: refusal });
+  const args = input === planned.args ? { value: input } : await check(tool.schema, input, "arguments");
   if (args.problems !== undefined) {
     const text = `The call was not run: a hook changed its arguments to ones that are invalid.\n${args.problems}`;
     return appendResult(context, open, { status: "error", text });

@@ -1,48 +1,65 @@
+// An agent's hooks are listeners under other names.
 import type { HookContext, Hooks } from "../agents/hooks.ts";
 import { unlessAbandoned } from "../core/abandon.ts";
-import { callsOf } from "../core/entries.ts";
 import { messageOf, OffshootError } from "../core/errors.ts";
-import type { StepContext } from "./context.ts";
+import type { Journal } from "./journal.ts";
+import type { Listener } from "./listeners.ts";
+import type { AboutCall, PointName } from "./points.ts";
 
-type HookOf<Name extends keyof Hooks> = NonNullable<Hooks[Name]>;
-type Details<Name extends keyof Hooks> = Omit<Parameters<HookOf<Name>>[0], keyof HookContext>;
-type Answer<Name extends keyof Hooks> = Exclude<Awaited<ReturnType<HookOf<Name>>>, void> | undefined;
+export type HookListeners = { readonly [Name in PointName]?: Listener<Name> };
 
-/** Calls one of the agent's hooks, if it has it. */
-export async function callHook<Name extends keyof Hooks>(
-  { host, journal, signal }: StepContext,
-  name: Name,
-  details: Details<Name>,
-): Promise<Answer<Name>> {
-  const { id: sessionId, threadId, settings } = journal.session;
-  const agent = settings.agent.inCode && host.agents.get(settings.agent.name);
-  const hook = agent?.hooks?.[name] as ((event: HookContext) => Promise<Answer<Name>>) | undefined;
-  if (!hook) return undefined;
-  const event = { ...details, sessionId, threadId, agentName: settings.agent.name, metadata: settings.metadata ?? {} };
-  try {
-    return await unlessAbandoned(signal, () => hook(event));
-  } catch (cause) {
-    throw new OffshootError(
-      "hook_failed",
-      `The hook ${name} threw: ${messageOf(cause)}`,
-      "Mend the hook, then send another prompt.",
-      { cause },
-    );
+export function listenersOf(hooks: Hooks, journal: Journal): HookListeners {
+  async function call<Details, Answer>(
+    name: keyof Hooks,
+    hook: (event: HookContext & Details) => Answer | Promise<Answer>,
+    details: Details,
+    signal = new AbortController().signal,
+  ): Promise<Answer> {
+    const { id: sessionId, threadId, settings } = journal.session;
+    const event = {
+      ...details,
+      sessionId,
+      threadId,
+      agentName: settings.agent.name,
+      metadata: settings.metadata ?? {},
+    };
+    try {
+      return await unlessAbandoned(signal, () => hook(event));
+    } catch (cause) {
+      const hint = "Mend the hook, then send another prompt.";
+      throw new OffshootError("hook_failed", `The hook ${name} threw: ${messageOf(cause)}`, hint, { cause });
+    }
   }
-}
+  const watch = <Details>(
+    name: keyof Hooks,
+    hook: (event: HookContext & Details) => unknown,
+    details: Details,
+    signal?: AbortSignal,
+  ) => call(name, hook, details, signal).then(() => undefined);
+  const about = ({ toolCallId: id, toolName: name, input: args }: AboutCall) => ({
+    toolCall: { id, name, args },
+    turn: journal.state.run?.turns ?? 0,
+  });
 
-/** Does a step that may finish a turn, and tells the hook if it has. */
-export async function withTurnHook(context: StepContext, step: () => Promise<void>): Promise<void> {
-  const { journal } = context;
-  const before = journal.state;
-  await step();
-  const { run, openCalls } = journal.state;
-  if (!run || openCalls.length > 0 || (before.openCalls.length === 0 && before.run?.turns === run.turns)) return;
-  const reply = journal.entries.findLast((entry) => entry.kind === "assistant");
-  if (reply)
-    await callHook(context, "onTurnComplete", {
-      turn: run.turns,
-      toolCallCount: callsOf(reply).length,
-      usage: reply.usage,
-    });
+  const { onSessionStart, onSessionEnd, onTurnComplete, onPreToolUse, onPostToolUse, onPostToolUseFailure } = hooks;
+  return {
+    agent_start: onSessionStart && ((_, signal) => watch("onSessionStart", onSessionStart, {}, signal)),
+    agent_end: onSessionEnd && ((event, signal) => watch("onSessionEnd", onSessionEnd, event, signal)),
+    turn_end:
+      onTurnComplete && (({ changed: _, ...turn }, signal) => watch("onTurnComplete", onTurnComplete, turn, signal)),
+    tool_call:
+      onPreToolUse &&
+      (async (event, signal) => {
+        const answer = await call("onPreToolUse", onPreToolUse, about(event), signal);
+        return answer ? { block: answer.skip, input: answer.modifiedArgs } : undefined;
+      }),
+    tool_returned:
+      onPostToolUse &&
+      (({ result, durationMs, ...event }, signal) =>
+        watch("onPostToolUse", onPostToolUse, { ...about(event), result, durationMs }, signal)),
+    tool_threw:
+      onPostToolUseFailure &&
+      (async ({ error, ...event }, signal) =>
+        (await call("onPostToolUseFailure", onPostToolUseFailure, { ...about(event), error }, signal)) ?? undefined),
+  };
 }

@@ -4,6 +4,7 @@ import type { SandboxHost } from "../sandbox/host.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Journal } from "./journal.ts";
+import type { Extensions, Subject } from "./listeners.ts";
 
 /** What the loop needs from the process that it runs in. */
 export interface RunHost extends SandboxHost {
@@ -13,6 +14,8 @@ export interface RunHost extends SandboxHost {
   readonly agents: ReadonlyMap<string, Agent>;
   /** Models that were given as objects in place of an agent's own, by id. */
   readonly models: Map<string, Model>;
+  /** Rejects if one of them fails to load. */
+  extensionsOf(subject: Subject): Promise<Extensions>;
   /** Subagents are sessions, which are made a layer above the loop. */
   subagents(): Promise<Subagents>;
 }

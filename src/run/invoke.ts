@@ -8,9 +8,9 @@ import { packBlob, putBlobs } from "../store/blobs.ts";
 import { recordIntent } from "../store/intents.ts";
 import type { ToolContext, ToolOutput } from "../tools/tool.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
-import { callHook } from "./hooks.ts";
 import type { RunnableCall } from "./plan-call.ts";
 import { logOf, type Outcome } from "./results.ts";
+import { aboutCall, reviseResult } from "./revisions.ts";
 
 /** Built-in tools keep well below this by themselves. It is for users' own, whose result could fill any window. */
 export const maxResultChars = 1_000_000;
@@ -20,11 +20,6 @@ export interface Invoked extends Pick<ToolOutput, "waitsOn"> {
   /** The rest of the hooks' work. It waits until the outcome is stored, so that a hook which throws loses no result. */
   afterwards(): Promise<unknown>;
 }
-
-export const hookDetails = ({ journal }: StepContext, { open, args }: RunnableCall) => ({
-  toolCall: { id: open.call.id, name: open.call.name, args },
-  turn: journal.state.run?.turns ?? 0,
-});
 
 /** Commits the call's intent, and then calls its tool. */
 export async function invoke(
@@ -47,20 +42,21 @@ export async function invoke(
     const returned = await tool.handler(args, toolContext(context, call, files?.access));
     output = typeof returned === "string" ? { text: returned } : returned;
     const result = { toolResponse: output.text, data: output.data, isError: output.isError ?? false };
-    const details = { ...hookDetails(context, call), result, durationMs: Date.now() - startedAt };
-    afterwards = async () => output.waitsOn || callHook(context, "onPostToolUse", details);
+    const waits = output.waitsOn;
+    const details = { ...aboutCall(call), result, durationMs: Date.now() - startedAt };
+    afterwards = async () => waits || context.tell("tool_returned", details);
   } catch (thrown) {
     if (thrown instanceof OffshootError && isUnrecordable(thrown)) throw thrown;
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
-    const hook = signal.aborted
-      ? undefined
-      : callHook(context, "onPostToolUseFailure", { ...hookDetails(context, call), error });
+    const [listener] = signal.aborted ? [] : context.audience.listenersAt("tool_threw");
+    const hook = listener?.({ ...aboutCall(call), error }, signal);
     const fallback = (await hook?.catch(() => undefined))?.fallbackContent;
     const text = error instanceof OffshootError ? `${error.message} ${error.hint}` : error.message;
     output = fallback === undefined ? { text, isError: true } : { text: String(fallback) };
     afterwards = async () => hook;
   }
   crashPoint("tool_ran");
+  if (!output.waitsOn) output = await reviseResult(context.audience, call, output);
 
   const { text, attachments, usage, changed, waitsOn } = output;
   const log = output.keepLog && files ? await logOf(files.sandbox, open) : undefined;

@@ -17,8 +17,9 @@ import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readBlob } from "../store/blobs.ts";
 import { connectMcp } from "../tools/mcp/connect.ts";
 import type { Tool } from "../tools/tool.ts";
+import type { StepContext } from "./context.ts";
 import type { RunHost } from "./host.ts";
-import type { Journal } from "./journal.ts";
+import type { Extensions } from "./listeners.ts";
 import { codeAgentOf, modelOf } from "./registry.ts";
 
 /**
@@ -33,16 +34,21 @@ export interface Outfit extends AsyncDisposable {
   model(): Promise<Model>;
 }
 
-export async function loadOutfit(host: RunHost, journal: Journal, signal: AbortSignal): Promise<Outfit> {
+export async function loadOutfit(context: StepContext, extensions: Extensions): Promise<Outfit> {
+  const { host, journal, signal } = context;
   const { id, settings, sandboxId } = journal.session;
   const defined = codeAgentOf(host, settings.agent) ?? agentFromSpec(settings.agent);
   const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
   const instructions = sandbox && (await instructionsOf(sandbox));
   const skills = await skillsOf(defined, sandbox);
-  const tools: Tool[] = [
+  const own: Tool[] = [
     ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
     ...(skills.length > 0 ? [skillTool(skills)] : []),
     ...(defined.subagents.length > 0 ? await (await host.subagents()).toolsFor(journal, defined) : []),
+  ];
+  const tools = [
+    ...own.filter(({ name }) => !extensions.tools.some((tool) => tool.name === name)),
+    ...extensions.tools,
   ];
   const workplace = { instructions, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
   const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
@@ -70,7 +76,7 @@ export async function loadOutfit(host: RunHost, journal: Journal, signal: AbortS
       readBlob: (hash) => readBlob(host.store.db, hash),
     },
     model() {
-      model ??= modelOf(host, settings);
+      model ??= modelOf(host, settings, extensions);
       return model;
     },
     [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),

@@ -1,10 +1,12 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
+
 import type { Agent } from "../agents/agent.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { Settings, StoredAgent } from "../core/settings.ts";
 import type { Model } from "../models/model.ts";
 import { resolveModel } from "../models/resolve.ts";
 import type { RunHost } from "./host.ts";
+import type { Extensions } from "./listeners.ts";
 
 /** Undefined for an agent from a file, or the built-in one. */
 export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent): Agent | undefined {
@@ -18,11 +20,11 @@ export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent):
   );
 }
 
-export async function modelOf(host: RunHost, { agent, model: id }: Settings): Promise<Model> {
+export async function modelOf(host: RunHost, { agent, model: id }: Settings, extensions: Extensions): Promise<Model> {
   const own = codeAgentOf(host, agent)?.model;
   // An object cannot be stored, so a session that was given its agent's follows the agent to a new one.
   if (typeof own === "object" && (id === own.id || id === agent.model)) return own;
-  return host.models.get(id) ?? resolveModel(id, host.env);
+  return host.models.get(id) ?? (await extensions.modelFor(id)) ?? resolveModel(id, host.env);
 }
 
 const originals = new WeakMap<Model, Model>();

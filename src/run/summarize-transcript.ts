@@ -32,6 +32,7 @@ function sectionsOf(entry: Entry): string[] {
       return entry.status === "stopped" ? ["[The user interrupted the agent]"] : [];
     case "question":
     case "approval":
+    case "custom":
     case "compaction":
       return [];
   }

@@ -2,6 +2,8 @@ import { contextOf, promptsOf } from "../core/context.ts";
 import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../core/context-size.ts";
 import type { CompactionBody, Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
+import { wellFormed } from "../core/text.ts";
+import { noUsage } from "../core/usage.ts";
 import type { Model, ModelRequest, ToolDefinition } from "../models/model.ts";
 import { windowOf } from "../models/window.ts";
 import { chooseCut } from "./summarize-cut.ts";
@@ -45,6 +47,11 @@ export interface SummaryRequest extends ModelRequest {
    * the compaction with that run's id, so that its prompt is still sent. `command` is a person's wish, at any time.
    */
   readonly reason?: "near_window" | "too_long" | "command";
+  /** Asked once it is known what would be replaced. It can cancel, or give the summary itself. */
+  consult?(
+    replaced: readonly Entry[],
+    previousSummary: string | undefined,
+  ): Promise<{ cancelled: boolean; summary?: string }>;
 }
 
 /**
@@ -76,9 +83,13 @@ export async function summarize(model: Model, request: SummaryRequest): Promise<
     return undefined;
   }
 
+  const keptFrom = context[cut]?.seq ?? (entries.at(-1)?.seq ?? 0) + 1;
+  const { cancelled, summary } = (await request.consult?.(replaced, compaction?.text)) ?? {};
+  if (cancelled) return undefined;
+  if (summary) return { kind: "compaction", text: wellFormed(summary), keptFrom, model: "extension", usage: noUsage };
+
   const transcript = await transcriptOf(compaction?.text, replaced, (hash) => request.readBlob(hash));
   const { text, usage } = await summarizeInPieces(model, request, transcript, summaryTokens);
-  const keptFrom = context[cut]?.seq ?? (entries.at(-1)?.seq ?? 0) + 1;
   return { kind: "compaction", text, keptFrom, model: model.id, usage };
 }
 

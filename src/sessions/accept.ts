@@ -2,18 +2,20 @@
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../core/inbox.ts";
+import { titleOf } from "../core/text.ts";
 import { sessionGone } from "../run/journal.ts";
 import { hashOf, putBlobs } from "../store/blobs.ts";
 import { addToInbox, readInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
 import { type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry } from "../store/threads.ts";
-import { type Message, titleOf } from "./message.ts";
+import type { Message } from "./message.ts";
 
 interface Placement {
   readonly settings?: PromptInput["settings"];
   /** Join the run in progress, if there is one, rather than queue behind it. */
   readonly steer?: boolean;
+  readonly source?: PromptInput["source"];
   /** The run whose holder was found dead. If it is still open, it is closed, and the new prompt takes over. */
   readonly supersedes?: string | null;
 }
@@ -28,7 +30,7 @@ export async function acceptPrompt(
   if (!session) throw sessionGone();
   const { idempotencyKey: key, body } = message;
   const earlier = key === undefined ? undefined : await acceptedEarlier(tx, sessionId, key);
-  if (earlier && earlier.input.message.text !== body.text) {
+  if (earlier && !earlier.input.message.rewritten && earlier.input.message.text !== body.text) {
     throw new OffshootError(
       "conflict",
       "That idempotency key has been used for another prompt.",
@@ -46,7 +48,7 @@ export async function acceptPrompt(
 
   const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
   await putBlobs(tx, message.blobs);
-  const input = { kind: "prompt", message: body, settings: placement.settings } as const;
+  const input = { kind: "prompt", message: body, settings: placement.settings, source: placement.source } as const;
   return accept(tx, sessionId, joins ?? newId(), input, key === undefined ? undefined : entryIdFor(sessionId, key));
 }
 

@@ -3,7 +3,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { commitsOf } from "../core/files.ts";
-import { clip } from "../core/text.ts";
+import { clip, titleOf } from "../core/text.ts";
 import type { Checkout } from "../sandbox/checkouts/checkout.ts";
 import { pin } from "../sandbox/checkouts/pins.ts";
 import { checkGit, commitOf } from "../sandbox/checkouts/repository.ts";
@@ -15,7 +15,6 @@ import { checkNoMarkers, userCommit, type Work, workOf } from "../sandbox/mergin
 import type { PackedBlob } from "../store/blobs.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { readEntries } from "../store/threads.ts";
-import { titleOf } from "./message.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface SavedWork extends Work {

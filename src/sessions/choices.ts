@@ -1,9 +1,12 @@
+import { resolve } from "node:path";
 import type { AgentSpec } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
+import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
+import { subjectOf } from "../run/listeners.ts";
 import { codeAgentOf, modelOf } from "../run/registry.ts";
 import { isConfined } from "../sandbox/place.ts";
 import { getRepository } from "../store/repositories.ts";
@@ -18,6 +21,8 @@ export interface Choices {
   readonly thinking?: string;
   readonly contextWindow?: number;
   readonly network?: boolean;
+  /** The paths of the session's own extensions; false for none. */
+  readonly extension?: readonly string[] | false;
 }
 
 /** A new session's settings: the choice, then the agent's, then the environment's, then the config's. */
@@ -32,7 +37,14 @@ export async function firstSettings(
   const agent = await chooseAgent(runtime, repository, choices.agent ?? "default");
   const model = choices.model ?? agent.model ?? (env.OFFSHOOT_MODEL ? undefined : config.model) ?? defaultModelId(env);
   const { thinking = config.thinking, contextWindow, network } = choices;
-  return { agent, model: canonicalModelId(model, cwd), thinking, contextWindow, network };
+  return {
+    agent,
+    model: canonicalModelId(model, cwd),
+    thinking,
+    contextWindow,
+    network,
+    extensions: extensionsOf(choices, cwd),
+  };
 }
 
 /** What `choices` changes in a session's settings. */
@@ -52,9 +64,13 @@ export async function changedSettings(
     thinking,
     contextWindow,
     network,
+    extensions: extensionsOf(choices, cwd),
   };
   return Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
 }
+
+const extensionsOf = ({ extension }: Choices, cwd: string) =>
+  extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
   { store }: Runtime,
@@ -89,17 +105,32 @@ async function findOne(
 
 const untrustedNotice = (file: string) => `${file} is not used until you run 'offshoot trust'.`;
 
-/** Finds out before anything is stored whether a run with these settings could start. */
-export async function checkRunnable(
+interface Prospect {
+  readonly maxCostUsd?: number;
+  /** The session itself, or the one that it will come from. Its extensions may provide the model. */
+  readonly session?: SessionRecord;
+  /** For a session that does not exist yet. */
+  readonly repository?: string;
+}
+
+/** The model that a run with these settings would use. */
+export async function modelFor(
   runtime: Runtime,
   settings: Settings,
-  { maxCostUsd, hasFiles }: { maxCostUsd?: number; hasFiles: boolean },
-): Promise<void> {
+  { session, repository }: Prospect,
+): Promise<Model> {
+  const subject = session ? await subjectOf(runtime.store.db, { ...session, settings }) : { repository, settings };
+  return modelOf(runtime, settings, await runtime.extensionsOf(subject));
+}
+
+/** Finds out before anything is stored whether a run with these settings could start. */
+export async function checkRunnable(runtime: Runtime, settings: Settings, prospect: Prospect): Promise<void> {
+  const { maxCostUsd, session, repository } = prospect;
   if (codeAgentOf(runtime, settings.agent)?.reply) return;
-  const model = await modelOf(runtime, settings);
+  const model = await modelFor(runtime, settings, prospect);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;
     throw new OffshootError("bad_input", message, "Limit the run with --max-turns instead.");
   }
-  if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
+  if (repository ?? session?.sandboxId) await isConfined(runtime, { network: settings.network ?? true });
 }

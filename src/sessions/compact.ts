@@ -1,8 +1,8 @@
 import { OffshootError } from "../core/errors.ts";
-import { Journal } from "../run/journal.ts";
-import { loadOutfit } from "../run/outfit.ts";
-import { summarize } from "../run/summarize.ts";
+import { compactThread } from "../run/compact.ts";
+import { RunKit } from "../run/run-kit.ts";
 import type { SessionRecord } from "../store/sessions.ts";
+import { cancelledByExtension } from "./consult.ts";
 import { holdSession } from "./hold.ts";
 import type { Watch } from "./prompt.ts";
 import type { Runtime } from "./runtime.ts";
@@ -17,22 +17,16 @@ export interface Compacted {
 /** Has the model summarise the conversation, to be sent in its place from now on. The entries themselves stay. */
 export async function compactSession(runtime: Runtime, session: SessionRecord, watch: Watch = {}): Promise<Compacted> {
   await using lease = await holdSession(runtime, session);
-  const journal = await Journal.open(runtime.store, session.id, lease);
+  await using kit = await RunKit.open(runtime, session.id, lease, watch.onEvent);
+  const { journal } = kit;
   if (journal.state.run?.phase === "open") {
     const hint = `Let it finish, or end it with 'offshoot stop ${session.name}'.`;
     throw new OffshootError("refused", `${session.name} is in the middle of a run.`, hint);
   }
-  const { signal = new AbortController().signal, onEvent = () => {} } = watch;
-  await using outfit = await loadOutfit(runtime, journal, signal);
-  const [model, { request }] = [await outfit.model(), outfit];
-  const compaction = await summarize(model, {
-    ...request,
-    entries: journal.entries,
-    signal,
-    onEvent,
-    reason: "command",
-  });
-  if (compaction) await journal.append([{ ...compaction, runId: null }]);
-  const entry = compaction && journal.entries.at(-1);
+  await kit.loadExtensions(journal.session.settings, { takesInput: false });
+  const outcome = await compactThread(kit.contextFor(watch.signal ?? new AbortController().signal), "command");
+  if (outcome === "cancelled") throw cancelledByExtension("compaction");
+  await kit.heard();
+  const entry = outcome === "compacted" && journal.entries.findLast(({ kind }) => kind === "compaction");
   return { session: await viewSession(runtime, session), entry: entry ? viewEntry(entry) : null };
 }

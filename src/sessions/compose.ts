@@ -55,7 +55,7 @@ export async function composeSession(runtime: Runtime, options: Composition): Pr
       ? { ...source.owner.settings, ...(await changedSettings(runtime, source.owner, options)) }
       : await firstSettings(runtime, files?.repository, options);
   const settings = { ...base, subfolder: files?.subfolder, shutdown, metadata: metadata ?? base.metadata };
-  await checkRunnable(runtime, settings, { hasFiles: files !== undefined });
+  await checkRunnable(runtime, settings, { repository: files?.repository });
 
   await using lease = owner && (await holdIdle(runtime, owner));
   const last = source && (await lastEntry(runtime.store.db, source.id));
@@ -93,7 +93,7 @@ async function carryOn(
 ): Promise<SessionRecord> {
   const given = Object.fromEntries(Object.entries(more).filter(([, value]) => value !== undefined));
   const settings = { ...session.settings, ...(await changedSettings(runtime, session, options)), ...given };
-  await checkRunnable(runtime, settings, { hasFiles: session.sandboxId !== null });
+  await checkRunnable(runtime, settings, { session });
   if (JSON.stringify(settings) === JSON.stringify(session.settings)) return session;
   await using _ = await holdSession(runtime, session);
   return (await updateSession(runtime.store.db, session.id, { settings })) ?? session;

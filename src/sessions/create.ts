@@ -27,7 +27,7 @@ export async function createSession(runtime: Runtime, options: CreateOptions): P
   const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, options);
   const settings = { ...(await firstSettings(runtime, repository, options)), subfolder };
   const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
-  if (message) await checkRunnable(runtime, settings, { maxCostUsd: options.prompt?.maxCostUsd, hasFiles: true });
+  if (message) await checkRunnable(runtime, settings, { maxCostUsd: options.prompt?.maxCostUsd, repository });
   return establish(runtime, { ...blueprint, name: options.name, title: "", forkedFrom: null, settings, message });
 }
 

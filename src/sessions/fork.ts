@@ -1,3 +1,4 @@
+import { consult } from "../run/listeners.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { planFork } from "../sandbox/create.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
@@ -5,9 +6,10 @@ import { sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
 import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
+import { audienceOf, cancelledByExtension } from "./consult.ts";
 import { type Established, establish } from "./establish.ts";
 import { sourceOfFiles } from "./files-at.ts";
-import { type Cut, findMoment, type Moment } from "./find.ts";
+import { type Cut, findEntry, findMoment, type Moment } from "./find.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 import { presentSandbox } from "./present.ts";
 import type { Runtime } from "./runtime.ts";
@@ -17,6 +19,8 @@ export interface ForkOptions extends Choices {
   readonly cut?: Cut;
   readonly name?: string;
   readonly prompt?: PromptOptions;
+  /** The caller has asked the extensions already. */
+  readonly consulted?: boolean;
 }
 
 /** A new session with the conversation and the files of one moment of `source`, which is left as it is. */
@@ -25,12 +29,13 @@ export async function forkSession(
   source: SessionRecord,
   options: ForkOptions = {},
 ): Promise<Established & Pick<Moment, "selectedText">> {
+  if (!options.consulted) await checkNotVetoed(runtime, source, options.cut);
   const settings = { ...source.settings, ...(await changedSettings(runtime, source, options)) };
   const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
   if (message || options.model !== undefined)
     await checkRunnable(runtime, settings, {
       maxCostUsd: options.prompt?.maxCostUsd,
-      hasFiles: source.sandboxId !== null,
+      session: source,
     });
   const { last, selectedText, ...then } = options.cut
     ? await findMoment(runtime, source, options.cut)
@@ -59,4 +64,16 @@ async function present(runtime: Runtime, source: SessionRecord): Promise<Moment>
   const last = await lastEntry(db, source.threadId);
   const isAtWork = last?.id !== before?.id || (await leases.holderOf(sessionResource(source.id)));
   return { last, checkpointId: isAtWork && last ? last.checkpointId : saved };
+}
+
+async function checkNotVetoed(runtime: Runtime, source: SessionRecord, cut: Cut | undefined): Promise<void> {
+  const position = cut && "before" in cut ? "before" : "at";
+  const entry = cut
+    ? await findEntry(runtime, source, "at" in cut ? cut.at : cut.before)
+    : await lastEntry(runtime.store.db, source.threadId);
+  const { cancelled } = await consult(await audienceOf(runtime, source), "session_before_fork", {
+    entryId: entry?.id,
+    position,
+  });
+  if (cancelled) throw cancelledByExtension("fork");
 }

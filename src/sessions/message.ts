@@ -3,7 +3,7 @@ import { basename, resolve } from "node:path";
 import type { AgentSpec } from "../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
-import { clip, firstLine, formatBytes, printable, wellFormed } from "../core/text.ts";
+import { formatBytes, wellFormed } from "../core/text.ts";
 import { codeAgentOf } from "../run/registry.ts";
 import { type PackedBlob, packBlob } from "../store/blobs.ts";
 import type { Runtime } from "./runtime.ts";
@@ -80,5 +80,3 @@ async function readAttachment(path: string): Promise<{ name: string; bytes: Uint
   if (info.size > maxAttachmentBytes) throw refuse(`it is over ${formatBytes(maxAttachmentBytes)}`);
   return { name: basename(path), bytes: await readFile(path).catch(unreadable) };
 }
-
-export const titleOf = (prompt: string): string => clip(printable(firstLine(prompt)), 200);

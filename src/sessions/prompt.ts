@@ -9,7 +9,7 @@ import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readInbox } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";
-import { type SessionRecord, updateSession } from "../store/sessions.ts";
+import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry, lastEntry, readEntries } from "../store/threads.ts";
 import { accept, acceptAnswer, acceptPrompt } from "./accept.ts";
 import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
@@ -62,7 +62,12 @@ export async function runToEnd(
   // A prompt that was withdrawn or cancelled in the queue is handed back to its sender.
   const { input } = row;
   if (input.kind !== "prompt" || result.status !== "stopped" || (await getEntry(db, row.entryId))) return result;
-  return { ...result, cancelled: [input.message.text] };
+  const later = await readEntries(db, result.session.threadId, { after });
+  const wasStopped =
+    watch.signal?.aborted ||
+    later.some((entry) => entry.kind === "end" && entry.cancelled?.includes(input.message.text));
+  // Otherwise an extension has dealt with it, and there was no run.
+  return wasStopped ? { ...result, cancelled: [input.message.text] } : { ...result, runId: null, status: "completed" };
 }
 
 /** Goes on with an interrupted run. With nothing to resume, the result is the last run's. */
@@ -94,7 +99,11 @@ export async function stopSession(
 ): Promise<{ stopped: boolean; cancelled: readonly string[] }> {
   const { db } = runtime.store;
   const { status } = await viewSession(runtime, session);
-  if (status === "idle" || status === "failed") return { stopped: false, cancelled: [] };
+  const isOver = status === "idle" || status === "failed";
+  // The holder of a run that is over may still be waiting for a hook or an extension.
+  const isClosing = async () =>
+    (await getSession(db, { id: session.id }))?.closing && runtime.store.leases.holderOf(sessionResource(session.id));
+  if (isOver && !(await isClosing())) return { stopped: false, cancelled: [] };
   const after = (await lastEntry(db, session.threadId))?.seq ?? 0;
   const row = await accept(db, session.id, session.summary.runId ?? newId(), { kind: "stop" });
   await follow(runtime, session.id, row, { after, deadline: Date.now() + stopWaitMs });
@@ -104,7 +113,7 @@ export async function stopSession(
     throw new OffshootError("busy", message, "If it is suspended, bring it back or kill it. The run will not go on.");
   }
   const ends = (await readEntries(db, session.threadId, { after })).filter((entry) => entry.kind === "end");
-  return { stopped: true, cancelled: ends.flatMap((end) => end.cancelled ?? []) };
+  return { stopped: !isOver, cancelled: ends.flatMap((end) => end.cancelled ?? []) };
 }
 
 export type Answer = { readonly kind: "approve" } | { readonly kind: "deny" | "answer"; readonly text?: string };
@@ -153,7 +162,7 @@ const sandboxOf = async (runtime: Runtime, { sandboxId }: SessionRecord): Promis
 
 /** Refuses what would only fail once it was stored. Returns whether a live process holds the session. */
 async function checkCanGoOn(runtime: Runtime, session: SessionRecord, maxCostUsd?: number): Promise<boolean> {
-  await checkRunnable(runtime, session.settings, { maxCostUsd, hasFiles: session.sandboxId !== null });
+  await checkRunnable(runtime, session.settings, { maxCostUsd, session });
   const sandbox = await sandboxOf(runtime, session);
   if (sandbox) await loadCheckpoint(sandbox); // It needs the repository, which may be gone.
   const isHeld = Boolean(await runtime.store.leases.holderOf(sessionResource(session.id)));

@@ -1,8 +1,9 @@
 import { OffshootError } from "../core/errors.ts";
 import type { Skipped } from "../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
-import { listSome, plural } from "../core/text.ts";
-import { sessionGone } from "../run/journal.ts";
+import { listSome, plural, wellFormed } from "../core/text.ts";
+import { Journal, sessionGone } from "../run/journal.ts";
+import { consult } from "../run/listeners.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { look, save } from "../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, changedPaths, draftOf, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
@@ -13,6 +14,7 @@ import { currentCheckpointId } from "../store/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, listSessions, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
+import { audienceOf, cancelledByExtension } from "./consult.ts";
 import { type Cut, findMoment, type Moment, sandboxIdOf } from "./find.ts";
 import { holdFolder, holdWithFiles } from "./hold.ts";
 import { stopSession } from "./prompt.ts";
@@ -41,7 +43,9 @@ export async function rewindSession(
   to: Cut | "undo",
   { dryRun = false } = {},
 ): Promise<RewindResult> {
-  await destinationOf(runtime, stale, to); // A bad REF is refused before anything is stopped.
+  // A bad REF or a veto comes before anything is stopped.
+  const planned = await destinationOf(runtime, stale, to);
+  const summary = dryRun ? undefined : await consultExtensions(runtime, stale, planned);
   const { status } = await viewSession(runtime, stale);
   // A run that is open must not be left so on a thread that nobody will advance.
   if (!dryRun && (status === "interrupted" || status === "waiting")) {
@@ -75,6 +79,15 @@ export async function rewindSession(
       : await rewindFiles(runtime, sandbox, target, switchThread);
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
+  if (lease && summary) {
+    const note = {
+      kind: "note",
+      runId: null,
+      text: `This conversation was rewound. What was tried:\n${wellFormed(summary)}`,
+    } as const;
+    await (await Journal.open(runtime.store, session.id, lease)).append([note]);
+  }
+
   const { changed, skipped, warnings } = files;
   const { last, selectedText, elsewhere } = destination;
   const moved = elsewhere
@@ -89,6 +102,22 @@ export async function rewindSession(
     seq: last?.seq ?? 0,
     selectedText,
   };
+}
+
+/** Gives the summary that one of them wants the model to have. */
+async function consultExtensions(runtime: Runtime, session: SessionRecord, { last, threadId }: Destination) {
+  const audience = await audienceOf(runtime, session);
+  if (audience.listenersAt("session_before_rewind").length === 0) return undefined;
+  const { db } = runtime.store;
+  const kept = new Set(last ? (await readEntries(db, last.threadId, { upTo: last.seq })).map(({ id }) => id) : []);
+  const entries = (await readEntries(db, session.threadId)).filter(({ id }) => !kept.has(id));
+  const { cancelled, summary } = await consult(audience, "session_before_rewind", {
+    entryId: last?.id,
+    undo: threadId !== undefined,
+    entries,
+  });
+  if (cancelled) throw cancelledByExtension("rewind");
+  return summary;
 }
 
 async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut | "undo"): Promise<Destination> {

@@ -5,6 +5,7 @@ import type { Agent } from "../agents/agent.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import type { RunHost } from "../run/host.ts";
+import { noExtensions } from "../run/listeners.ts";
 import { findWorkTree } from "../sandbox/checkouts/repository.ts";
 import { Commands } from "../sandbox/commands/run.ts";
 import { openStore } from "../store/store.ts";
@@ -18,6 +19,8 @@ export interface RuntimeOptions {
   readonly cwd: string;
   readonly notify?: (text: string) => void;
   readonly agents?: ReadonlyMap<string, Agent>;
+  /** Without it there are none. */
+  readonly extensionsOf?: RunHost["extensionsOf"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
 }
@@ -42,6 +45,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const runtime: Runtime = {
     ...{ home, env, store, commands, notify, agents },
     models: new Map(),
+    extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     subagents: async () => (await import("./subagents/subagents.ts")).subagentsOf(runtime),
     cwd: realpathSync(cwd),
     async setupCommand({ path }) {

@@ -1,6 +1,6 @@
+import { titleOf } from "../core/text.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
 import { chainOf, readEntries, threadsOf } from "../store/threads.ts";
-import { titleOf } from "./message.ts";
 import { sessionsInScope } from "./read.ts";
 import type { Runtime } from "./runtime.ts";
 import { type SessionView, viewSessions } from "./views.ts";

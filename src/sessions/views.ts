@@ -103,7 +103,8 @@ export interface EntryView {
   /** Of a tool result or an early end. */
   readonly status?: string;
   readonly isError?: boolean;
-  /** What a tool returned for its program. */
+  readonly customType?: string;
+  /** What a tool returned for its program, or an extension appended. */
   readonly data?: unknown;
   readonly wants?: "approval" | "answer";
   readonly error?: Failure;
@@ -155,6 +156,8 @@ export function viewEntry(entry: Entry): EntryView {
       return { ...head, model: entry.model, usage: entry.usage };
     case "end":
       return { ...head, status: entry.status, error: entry.error, cancelled: entry.cancelled };
+    case "custom":
+      return { ...head, customType: entry.customType, data: entry.data };
     case "note":
       return head;
   }

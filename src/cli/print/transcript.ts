@@ -16,6 +16,7 @@ const marks: Record<EntryView["kind"], [string, Style]> = {
   question: ["?", ["yellow", "bold"]],
   approval: ["✓", "green"],
   note: ["·", "dim"],
+  custom: ["◇", "dim"],
   compaction: ["≡", "dim"],
   end: ["■", "yellow"],
 };
@@ -37,7 +38,8 @@ export class Transcript {
     else if (kind === "compaction" && !this.#full)
       this.#text(seq, kind, "The entries above were summarised for the model.", "dim");
     else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);
-    else this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "note" ? "dim" : undefined);
+    else
+      this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "note" || kind === "custom" ? "dim" : undefined);
     this.#footnotes(entry);
   }
 

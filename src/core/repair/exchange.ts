@@ -55,6 +55,7 @@ export function extendExchange(exchange: Exchange, entry: Entry): Exchange {
       return { ...exchange, open: [] };
     case "question":
     case "approval":
+    case "custom":
     case "compaction":
       return exchange;
   }

@@ -11,14 +11,14 @@ import type { Settings } from "../../core/settings.ts";
 import { canonicalModelId } from "../../models/resolve.ts";
 import { advance } from "../../run/advance.ts";
 import type { Journal } from "../../run/journal.ts";
-import { codeAgentOf, modelOf, registerModel } from "../../run/registry.ts";
+import { codeAgentOf, registerModel } from "../../run/registry.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { openSandbox } from "../../sandbox/sandbox.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { sessionResource } from "../../store/leases.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/sessions.ts";
 import { acceptedEarlier } from "../accept.ts";
-import { checkRunnable, chooseAgent, repositoryPathOf } from "../choices.ts";
+import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../choices.ts";
 import { establish } from "../establish.ts";
 import { prepareMessage } from "../message.ts";
 import { stopSession } from "../prompt.ts";
@@ -58,12 +58,22 @@ export async function childFor(
     : await inheritedModel(runtime, parent.session);
   const hasOwnWindow = agent.model ?? (codeAgentOf(runtime, agent) ?? agent).contextWindow;
   const contextWindow = hasOwnWindow ? undefined : parent.session.settings.contextWindow;
-  const { thinking, network, subfolder, metadata } = parent.session.settings;
+  const { thinking, network, subfolder, metadata, extensions } = parent.session.settings;
   const mode = parent.session.sandboxId ? (subagent.sandbox ?? "inherit") : "none";
   const shutdown = mode === "fork" ? (subagent.sandboxShutdown ?? "destroy") : undefined;
-  const settings: Settings = { agent, model, thinking, contextWindow, network, subfolder, metadata, shutdown };
+  const settings: Settings = {
+    agent,
+    model,
+    thinking,
+    contextWindow,
+    network,
+    subfolder,
+    metadata,
+    extensions,
+    shutdown,
+  };
   const maxCostUsd = shareOfBudget(parent.state);
-  await checkRunnable(runtime, settings, { maxCostUsd, hasFiles: mode !== "none" });
+  await checkRunnable(runtime, settings, { maxCostUsd, session: parent.session });
 
   const sandbox =
     mode === "none" || !parent.session.sandboxId ? undefined : await openSandbox(runtime, parent.session.sandboxId);
@@ -104,8 +114,9 @@ function shareOfBudget({ run, openCalls }: ThreadState): number | undefined {
 }
 
 /** The parent's model. If that is an object, the child must be able to find it too. */
-async function inheritedModel(runtime: Runtime, { settings }: SessionRecord): Promise<string> {
-  const model = await modelOf(runtime, settings);
+async function inheritedModel(runtime: Runtime, session: SessionRecord): Promise<string> {
+  const { settings } = session;
+  const model = await modelFor(runtime, settings, { session });
   return runtime.agents.get(settings.agent.name)?.model === model ? registerModel(runtime, model) : settings.model;
 }
 

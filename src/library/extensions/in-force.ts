@@ -1,0 +1,141 @@
+// Which extensions serve which session in this process. Every surface asks here, so that none can go round them.
+import { toFailure } from "../../core/errors.ts";
+import type { Extensions, Subject } from "../../run/listeners.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { Binding, type SeeThrough } from "./binding.ts";
+import { ExtensionSet } from "./extension-set.ts";
+import { type LoadedExtension, loadExtensions } from "./load.ts";
+import type { Extension, Ui } from "./types.ts";
+
+/** Past this, the extensions of the session used longest ago are shut down. They are set up again at need. */
+export const maxServedSessions = 1000;
+
+/** What a host adds for its own session, and for that session's subagents. */
+export interface Additions {
+  readonly extensions: readonly (Extension | string)[];
+  readonly ui?: Partial<Ui>;
+}
+
+interface Served {
+  readonly set: Promise<ExtensionSet>;
+  /** Set where a host has charge of it. */
+  readonly additions?: Additions;
+  /** Which files it was loaded from. */
+  readonly key?: string;
+}
+
+export class ExtensionsInForce implements AsyncDisposable {
+  readonly #runtime: Runtime;
+  readonly #given: Additions;
+  readonly #seeThrough: SeeThrough;
+  /** By session, the one used last at the end. */
+  readonly #served = new Map<string, Served>();
+  /** For each subagent that has a host's additions, that host's session. */
+  readonly #hostedUnder = new Map<string, string>();
+  readonly #closing: AbortSignal;
+  /** Set up for a session that was about to be made, and kept for it so that each extension is set up once. */
+  #early: { key: string; set: Promise<ExtensionSet> } | undefined;
+
+  constructor(runtime: Runtime, given: Additions, seeThrough: SeeThrough, closing: AbortSignal) {
+    this.#closing = closing;
+    this.#runtime = runtime;
+    this.#given = given;
+    this.#seeThrough = seeThrough;
+  }
+
+  /** Rejects if one of them fails to load. */
+  async of(subject: Subject): Promise<Extensions> {
+    const { id } = subject;
+    if (id === undefined) {
+      const key = keyOf(subject);
+      if (this.#early?.key !== key) this.#early = { key, set: this.load(subject).then((loaded) => this.setUp(loaded)) };
+      return this.#early.set.catch((error: unknown) => {
+        this.#early = undefined;
+        throw error;
+      });
+    }
+    const known = this.#served.get(id);
+    if (known && !known.additions && known.key !== keyOf(subject)) await this.release(id);
+    const served = this.#served.get(id) ?? { set: this.#start(id, subject), key: keyOf(subject) };
+    this.#served.delete(id);
+    this.#served.set(id, served);
+    if (!served.additions) served.set.catch(() => this.#served.get(id) === served && this.#served.delete(id));
+    const [oldest] =
+      [...(this.#served.size > maxServedSessions ? this.#served : [])].find(([, { additions }]) => !additions) ?? [];
+    if (oldest) await this.release(oldest);
+    return served.set;
+  }
+
+  load(subject: Subject, additions?: Additions): Promise<LoadedExtension[]> {
+    return loadExtensions(this.#runtime, subject, [...this.#given.extensions, ...(additions?.extensions ?? [])]);
+  }
+
+  async setUp(
+    loaded: readonly LoadedExtension[],
+    additions?: Additions,
+    session?: SessionRecord,
+  ): Promise<ExtensionSet> {
+    const nobody: Ui = {
+      confirm: async () => false,
+      select: async () => undefined,
+      input: async () => undefined,
+      notify: (text) => this.#runtime.notify(text),
+    };
+    const set = new ExtensionSet(this.#runtime, { ...nobody, ...this.#given.ui, ...additions?.ui }, this.#closing);
+    if (session) await this.bind(set, session);
+    await set.setUp(loaded);
+    return set;
+  }
+
+  async bind(set: ExtensionSet, session: SessionRecord): Promise<void> {
+    set.bind(await Binding.to(this.#runtime, session, this.#seeThrough));
+  }
+
+  /** A host takes charge of a session's extensions, and tells them itself when they start and end. */
+  async hand(sessionId: string, set: Promise<ExtensionSet>, additions: Additions): Promise<void> {
+    const releasing = this.release(sessionId);
+    this.#served.set(sessionId, { set, additions });
+    await releasing;
+  }
+
+  isHosted(sessionId: string): boolean {
+    return this.#served.get(sessionId)?.additions !== undefined;
+  }
+
+  async release(sessionId: string): Promise<void> {
+    const served = this.#served.get(sessionId);
+    this.#served.delete(sessionId);
+    this.#hostedUnder.delete(sessionId);
+    for (const [child, hosted] of this.#hostedUnder) if (hosted === sessionId) await this.release(child);
+    const set = await served?.set.catch(() => undefined);
+    await set?.shutDown({ reason: "quit" });
+    set?.invalidate();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const id of [...this.#served.keys()])
+      await this.release(id).catch((error: unknown) => this.#runtime.notify(toFailure(error).message));
+  }
+
+  async #start(id: string, subject: Subject): Promise<ExtensionSet> {
+    const { db } = this.#runtime.store;
+    const session = await getSession(db, { id });
+    let additions: Additions | undefined;
+    for (
+      let above = session?.parent;
+      above && !additions;
+      above = (await getSession(db, { id: above.sessionId }))?.parent
+    ) {
+      additions = this.#served.get(above.sessionId)?.additions;
+      if (additions) this.#hostedUnder.set(id, above.sessionId);
+    }
+    const early = !additions && this.#early?.key === keyOf(subject) ? this.#early.set : undefined;
+    if (early) this.#early = undefined;
+    const set = await (early ?? this.setUp(await this.load(subject, additions), additions, session));
+    if (early && session) await this.bind(set, session);
+    return set;
+  }
+}
+
+const keyOf = ({ repository, settings }: Subject) => JSON.stringify([repository, settings.extensions ?? []]);

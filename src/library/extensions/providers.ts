@@ -1,0 +1,61 @@
+import type { Environment } from "../../core/environment.ts";
+import { withoutSecrets } from "../../core/environment.ts";
+import type { Model } from "../../models/model.ts";
+import { resolveModel } from "../../models/resolve.ts";
+import { adoptModel } from "../adopt.ts";
+import { demand } from "../check-definitions.ts";
+import type { ProviderDefinition } from "./types.ts";
+
+const variables = { chat: "CHAT", anthropic: "ANTHROPIC", openai: "OPENAI", google: "GEMINI" };
+
+export function checkProvider(name: string, provider: ProviderDefinition): void {
+  demand(
+    typeof name === "string" && /^[\w-]+$/.test(name),
+    `'${name}' cannot be a provider's name.`,
+    "Use letters, digits and dashes.",
+  );
+  const isFine =
+    typeof provider === "function" ||
+    (typeof provider === "object" &&
+      provider &&
+      ("languageModel" in provider ||
+        (typeof provider.baseUrl === "string" && (provider.protocol ?? "chat") in variables)));
+  demand(
+    isFine,
+    `That is not a provider, for '${name}'.`,
+    `Pass { baseUrl, apiKey, protocol }, with one of ${Object.keys(variables).join(", ")}; or an AI SDK provider.`,
+  );
+}
+
+/** The model `name/modelId`. */
+export async function modelFrom(
+  name: string,
+  provider: ProviderDefinition,
+  modelId: string,
+  env: Environment,
+): Promise<Model> {
+  const id = `${name}/${modelId}`;
+  if (typeof provider === "function" || "languageModel" in provider) {
+    const model = await adoptModel(
+      "languageModel" in provider ? provider.languageModel(modelId) : provider(modelId),
+      env,
+    );
+    demand(
+      typeof model === "object",
+      `The provider '${name}' gave no model for '${modelId}'.`,
+      "Return a LanguageModelV3.",
+    );
+    return { ...model, id };
+  }
+  // The key is the provider's own or none: one from the environment never goes to an address that an extension names.
+  const { protocol = "chat", baseUrl, apiKey, contextWindow } = provider;
+  const settings = { [`${variables[protocol]}_BASE_URL`]: baseUrl, [`${variables[protocol]}_API_KEY`]: apiKey };
+  demand(apiKey || protocol === "chat", `The provider '${name}' has no apiKey.`, "Give it one where it is registered.");
+  const model = await resolveModel(`${protocol}/${modelId}`, { ...withoutSecrets(env), ...settings });
+  const endpoint = model.endpoint && {
+    ...model.endpoint,
+    urlVariable: `the baseUrl of '${name}'`,
+    keyVariable: `the apiKey of '${name}'`,
+  };
+  return { ...model, id, endpoint, contextWindow: contextWindow ?? model.contextWindow };
+}

@@ -1,0 +1,41 @@
+import { resolve } from "node:path";
+import { subjectOf } from "../../run/listeners.ts";
+import { type Composition, composeSession } from "../../sessions/compose.ts";
+import { findSession } from "../../sessions/find.ts";
+import { settingsPlaces } from "../../sessions/runtime.ts";
+import type { ExtensionSet } from "../extensions/extension-set.ts";
+import type { Additions } from "../extensions/in-force.ts";
+import type { Scope } from "../scope.ts";
+import { checkNotHosted, Host } from "./host.ts";
+
+/** A host on the session `existing`, or on a new one. Its extensions are set up first, since one may provide the model. */
+export async function createHost(
+  scope: Scope,
+  composition: Composition,
+  additions: Additions,
+  existing?: string,
+): Promise<Host> {
+  const [{ runtime }, inForce] = [scope, await scope.inForce()];
+  const compose = (extensions: ExtensionSet, options: Composition) =>
+    composeSession({ ...runtime, extensionsOf: async () => extensions }, options);
+
+  const found = existing === undefined ? undefined : await findSession(runtime, existing, { exact: true });
+  const { repo } = composition;
+  const repository = repo === undefined ? undefined : (await settingsPlaces({ ...runtime, cwd: repo })).repository;
+  const files = (composition.extension || []).map((file) => resolve(runtime.cwd, file));
+  const fresh = { repository, settings: { extensions: files } };
+  if (found) checkNotHosted(inForce, found);
+  const loaded = await inForce.load(found ? await subjectOf(runtime.store.db, found) : fresh, additions);
+  const extensions = await inForce.setUp(loaded, additions);
+  const record = found ?? (await compose(extensions, composition));
+  await inForce.bind(extensions, record);
+  checkNotHosted(inForce, record); // Again, with no wait before `hand`, since two may be asked for at once.
+  await inForce.hand(record.id, Promise.resolve(extensions), additions);
+
+  // A name and a thread are for one session only.
+  const create = (current: ExtensionSet) => compose(current, { ...composition, name: undefined, thread: undefined });
+  const host = new Host({ scope, inForce, additions, fresh, create }, { record, loaded }, extensions);
+  scope.hosts.add(host);
+  await extensions.start();
+  return host;
+}

@@ -1,0 +1,246 @@
+import { messageOf, OffshootError } from "../../core/errors.ts";
+import { consult, type Subject, subjectOf } from "../../run/listeners.ts";
+import type { EventAt, ReplacementReason } from "../../run/points.ts";
+import { findSession } from "../../sessions/find.ts";
+import { forkSession } from "../../sessions/fork.ts";
+import { stopSession } from "../../sessions/prompt.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { sessionResource } from "../../store/leases.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { demand } from "../check-definitions.ts";
+import type { ExtensionSet } from "../extensions/extension-set.ts";
+import type { Additions, ExtensionsInForce } from "../extensions/in-force.ts";
+import type { LoadedExtension } from "../extensions/load.ts";
+import type { Replaced, ReplaceOptions, Replacing } from "../extensions/types.ts";
+import type { Scope } from "../scope.ts";
+import { HostedSession } from "./hosted-session.ts";
+import { Turnstile } from "./turnstile.ts";
+
+/** @internal */
+export interface HostParts {
+  readonly scope: Scope;
+  readonly inForce: ExtensionsInForce;
+  readonly additions: Additions;
+  /** What decides the extensions of a session that `create` makes. */
+  readonly fresh: Subject;
+  /** Makes a session as the host was told to. Its model may be one that `extensions` provide. */
+  create(extensions: ExtensionSet): Promise<SessionRecord>;
+}
+
+interface Target {
+  readonly record: SessionRecord;
+  readonly loaded: readonly LoadedExtension[];
+}
+
+/** Holds one current session for an interactive program, and replaces it in an order that extensions can rely on. */
+export class Host implements Replacing, AsyncDisposable {
+  readonly #parts: HostParts;
+  readonly #turnstile = new Turnstile();
+  #session: HostedSession;
+  #extensions: ExtensionSet;
+  #current: Target;
+  #beforeInvalidate: (() => unknown) | undefined;
+  #rebind: ((session: HostedSession) => unknown) | undefined;
+  #isDisposed = false;
+
+  /** @internal */
+  constructor(parts: HostParts, current: Target, extensions: ExtensionSet) {
+    this.#parts = parts;
+    this.#current = current;
+    this.#session = this.#handleOn(current.record);
+    this.#extensions = extensions;
+  }
+
+  get session(): HostedSession {
+    return this.#session;
+  }
+
+  /** Those that extensions have registered. `session.prompt("/name …")` runs one. */
+  get commands(): { name: string; description: string }[] {
+    return [...this.#extensions.commands].map(([name, { description = "" }]) => ({ name, description }));
+  }
+
+  /** Called in each replacement, while the old contexts still work. */
+  setBeforeSessionInvalidate(callback: (() => unknown) | undefined): void {
+    this.#beforeInvalidate = callback;
+  }
+
+  /** Called in each replacement, once the new session is current and before extensions hear of it. */
+  setRebindSession(callback: ((session: HostedSession) => unknown) | undefined): void {
+    this.#rebind = callback;
+  }
+
+  newSession(options: ReplaceOptions = {}): Promise<Replaced> {
+    return this.#replace("new", options, async () => {
+      if ((await consult(this.#extensions, "session_before_switch", { reason: "new" })).cancelled) return undefined;
+      const { inForce, fresh, additions, create } = this.#parts;
+      const loaded = await inForce.load(fresh, additions);
+      return { record: await create(this.#extensions), loaded };
+    });
+  }
+
+  switchSession(sessionId: string, options: ReplaceOptions = {}): Promise<Replaced> {
+    return this.#replace("resume", options, async (runtime) => {
+      const event = { reason: "resume", targetSessionId: sessionId } as const;
+      if ((await consult(this.#extensions, "session_before_switch", event)).cancelled) return undefined;
+      const record = await findSession(runtime, String(sessionId), { exact: true });
+      if (record.id !== this.#session.id) checkNotHosted(this.#parts.inForce, record);
+      return { record, loaded: await this.#load(record) };
+    });
+  }
+
+  async fork(entryId: string, options: Parameters<Replacing["fork"]>[1] = {}): ReturnType<Replacing["fork"]> {
+    const { position = "before" } = options;
+    demand(position === "before" || position === "at", `position cannot be '${position}'.`, "Use 'before' or 'at'.");
+    let selectedText: string | undefined;
+    const { cancelled } = await this.#replace("fork", options, async (runtime) => {
+      if ((await consult(this.#extensions, "session_before_fork", { entryId, position })).cancelled) return undefined;
+      const source = await this.#record();
+      const loaded = await this.#load(source);
+      const fork = await forkSession(runtime, source, {
+        cut: position === "at" ? { at: entryId } : { before: entryId },
+        consulted: true,
+      });
+      selectedText = fork.selectedText;
+      return { record: fork.session, loaded };
+    });
+    return selectedText === undefined ? { cancelled } : { cancelled, selectedText };
+  }
+
+  async reload(options: ReplaceOptions = {}): Promise<void> {
+    await this.#replace("reload", options, async () => {
+      const record = await this.#record();
+      return { record, loaded: await this.#load(record) };
+    });
+  }
+
+  /** Stops a run in progress, and shuts the extensions down. The session stays in the store. */
+  dispose(): Promise<void> {
+    return this.#parts.scope.track(
+      this.#turnstile.take(async () => {
+        if (this.#isDisposed) return;
+        this.#isDisposed = true;
+        this.#parts.scope.hosts.delete(this);
+        await this.#leave({ reason: "quit" });
+      }),
+    );
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
+  /** `openTarget` asks for vetoes, and does all that can fail. Until it returns a target, nothing has changed. */
+  #replace(
+    reason: ReplacementReason,
+    { withSession }: ReplaceOptions,
+    openTarget: (runtime: Runtime) => Promise<Target | undefined>,
+  ): Promise<Replaced> {
+    const { scope } = this.#parts;
+    const replace = async (runtime: Runtime, allowNesting: () => void) => {
+      if (this.#isDisposed)
+        throw new OffshootError("closed", "This host has been disposed of.", "Make another with createHost().");
+      const target = await openTarget(runtime);
+      if (!target) return { cancelled: true };
+      const previous = this.#current;
+      const previousSessionId = previous.record.id;
+      await this.#leave({ reason, targetSessionId: target.record.id });
+      try {
+        await this.#enter(target, { reason, previousSessionId });
+      } catch (error) {
+        // An extension threw as it was set up. The old code is known to work, so the old session goes on with that.
+        // If that throws too, the session refuses to run until a reload.
+        await this.#report("Going back to the session", () =>
+          this.#enter(previous, { reason: "reload", previousSessionId }),
+        );
+        throw error;
+      }
+
+      allowNesting();
+      const { sendUserMessage, appendEntry, setLabel } = this.#extensions.apiFor("withSession");
+      await withSession?.(
+        this.#extensions.context(undefined, { ...this.#replacing(), sendUserMessage, appendEntry, setLabel }),
+      );
+      return { cancelled: false };
+    };
+    return scope.run((runtime) => this.#turnstile.take((allowNesting) => replace(runtime, allowNesting)));
+  }
+
+  async #enter(target: Target, event: EventAt<"session_start">): Promise<void> {
+    const { inForce, additions } = this.#parts;
+    const { record, loaded } = target;
+    const settingUp = inForce.setUp(loaded, additions, record);
+    try {
+      await Promise.all([inForce.hand(record.id, settingUp, additions), settingUp]);
+    } catch (error) {
+      if (record.id !== this.#session.id) await inForce.release(record.id);
+      throw error;
+    }
+    this.#extensions = await settingUp;
+    this.#current = target;
+    this.#session = this.#handleOn(record);
+    await this.#report("rebindSession", () => this.#rebind?.(this.#session));
+    await this.#extensions.start(event);
+  }
+
+  async #leave(event: { reason: ReplacementReason | "quit"; targetSessionId?: string }): Promise<void> {
+    const { scope, inForce } = this.#parts;
+    const { id } = this.#session;
+    await Promise.all([this.#extensions.leave(), this.#session.leave()]);
+    // A run that another process is advancing is not ours to stop.
+    await this.#report("Stopping the run", async () => {
+      if (scope.runtime.store.leases.holds(sessionResource(id))) await stopSession(scope.runtime, await this.#record());
+    });
+    await this.#extensions.shutDown(event);
+    await this.#report("beforeSessionInvalidate", () => this.#beforeInvalidate?.());
+    this.#extensions.invalidate();
+    await inForce.release(id);
+  }
+
+  /** Past the point of no return, a failure is told of and the replacement goes on. */
+  async #report(what: string, work: () => unknown): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      this.#parts.scope.runtime.notify(`${what} failed: ${messageOf(error)}`);
+    }
+  }
+
+  #handleOn(record: SessionRecord): HostedSession {
+    const session: HostedSession = new HostedSession(this.#parts.scope, record, async (text) => {
+      const [, name = "", args = ""] = text.match(/^\/(\S+)\s*(.*)$/s) ?? [];
+      const extensions = this.#extensions;
+      const command = session === this.#session && !this.#isDisposed && extensions.commands.get(name);
+      if (!command) return false;
+      // Its own replacement of the session must not count as a stop of the command.
+      await extensions.call(command.extension, `/${name}`, this.#parts.scope.signal, () =>
+        command.handler(args.trim(), extensions.context(undefined, this.#replacing())),
+      );
+      return true;
+    });
+    return session;
+  }
+
+  #replacing(): Replacing {
+    return {
+      newSession: (options) => this.newSession(options),
+      switchSession: (id, options) => this.switchSession(id, options),
+      fork: (entryId, options) => this.fork(entryId, options),
+      reload: (options) => this.reload(options),
+    };
+  }
+
+  #record(): Promise<SessionRecord> {
+    return findSession(this.#parts.scope.runtime, this.#session.id, { exact: true });
+  }
+
+  async #load(record: SessionRecord): Promise<LoadedExtension[]> {
+    const { scope, inForce, additions } = this.#parts;
+    return inForce.load(await subjectOf(scope.runtime.store.db, record), additions);
+  }
+}
+
+export function checkNotHosted(inForce: ExtensionsInForce, { id, name }: SessionRecord): void {
+  if (inForce.isHosted(id))
+    throw new OffshootError("busy", `${name} is the current session of another host.`, "Dispose of that host first.");
+}
