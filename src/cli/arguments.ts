@@ -13,6 +13,22 @@ export function amount(text: string): number {
   throw new InvalidArgumentError("It takes a number above 0, such as 2.50.");
 }
 
+const repeated = (value: string, earlier: readonly string[] | false | undefined) => [...(earlier || []), value];
+
+/** For the commands that start a session, or go on with one. */
+export function withSessionOptions(command: Command, verb: string): Command {
+  const newOnly = ["name", "base", "withChanges"];
+  return command
+    .optionsGroup("For a new session:")
+    .option("--name <name>", "its name")
+    .option("--base <branch>", "start from this branch, not from HEAD")
+    .option("--with-changes", "bring your uncommitted work along")
+    .option("--here", "work in the current folder itself, git or not")
+    .optionsGroup("To go on with one:")
+    .addOption(new Option("-s, --session <session>", `${verb} that session`).conflicts([...newOnly, "continue"]))
+    .addOption(new Option("-c, --continue", `${verb} this repository's latest`).conflicts(newOnly));
+}
+
 /** The options that a session remembers. */
 export const withChoices = (command: Command): Command =>
   command
@@ -21,6 +37,8 @@ export const withChoices = (command: Command): Command =>
     .option("--agent <name|file>", "the agent")
     .addOption(new Option("--thinking <level>", "how hard the model thinks").choices(thinkingLevels))
     .option("--context-window <tokens>", "compact as if the model's window were this large", wholeNumber)
+    .option("--extension <file>", "load this extension, in place of those given before; can be repeated", repeated)
+    .option("--no-extension", "drop those that were given before")
     .option("--network", "let commands reach the network, as they do by default")
     .option("--no-network", "cut commands off from the network");
 
@@ -29,11 +47,7 @@ export const withPromptOptions = (command: Command): Command =>
   withChoices(
     command
       .optionsGroup("For this prompt:")
-      .option(
-        "--attach <file>",
-        "send an image, a PDF or a text file too; can be repeated",
-        (file, files: string[] = []) => [...files, file],
-      )
+      .option("--attach <file>", "send an image, a PDF or a text file too; can be repeated", repeated)
       .option("--max-turns <n>", "end the run after so many model calls", wholeNumber)
       .option("--max-cost <usd>", "end the run once it has cost this much", amount)
       .option("--events", "print what happens as JSON lines"),

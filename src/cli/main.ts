@@ -11,7 +11,7 @@ const cli = new Cli({ json: ours.includes("--json") });
 
 try {
   await using _ = cli;
-  await buildProgram(cli).parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
+  await buildProgram(cli).parseAsync(withCommand(args), { from: "user" });
 } catch (error) {
   if (!(error instanceof CommanderError) || error.exitCode !== 0) {
     const failure = error instanceof CommanderError ? usageFailure(error) : toFailure(error);
@@ -19,6 +19,14 @@ try {
     if (process.env.OFFSHOOT_DEBUG === "1") console.error(error);
     process.exitCode = exitCodeOf(failure);
   }
+}
+
+/** With no command, a person at a terminal gets the chat, and anyone else the help. */
+function withCommand(given: readonly string[]): readonly string[] {
+  const [first = "-"] = given;
+  const hasNone = first.startsWith("-") && !["-h", "--help", "-V", "--version", "--json"].includes(first);
+  if (hasNone && process.stdin.isTTY && process.stdout.isTTY) return ["chat", ...given];
+  return given.length > 0 ? given : ["--help"];
 }
 
 function usageFailure({ code, message }: CommanderError): Failure {

@@ -1,7 +1,7 @@
 // Every command and flag. Each command's code is loaded only when it runs, which keeps the start quick.
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
-import { amount, wholeNumber, withChoices, withPromptOptions } from "./arguments.ts";
+import { amount, wholeNumber, withChoices, withPromptOptions, withSessionOptions } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
@@ -40,24 +40,19 @@ export function buildProgram(cli: Cli): Command {
 }
 
 function addRunning(program: Command, cli: Cli): void {
-  const newOnly = ["name", "base", "withChanges"];
-  withPromptOptions(
-    program
-      .command("run <prompt>")
-      .summary("start a session on its own branch, or prompt one")
-      .description(
-        "Start a session in a checkout of its own, or send one its next prompt. A prompt of - is read from stdin.",
-      )
-      .optionsGroup("For a new session:")
-      .option("--name <name>", "its name")
-      .option("--base <branch>", "start from this branch, not from HEAD")
-      .option("--with-changes", "bring your uncommitted work along")
-      .option("--here", "work in the current folder itself, git or not")
-      .optionsGroup("To go on with one:")
-      .addOption(new Option("-s, --session <session>", "prompt that session").conflicts([...newOnly, "continue"]))
-      .addOption(new Option("-c, --continue", "prompt this repository's latest").conflicts(newOnly))
-      .option("--steer", "join the run in progress, instead of queueing behind it"),
-  ).action(async (prompt, options) => (await runs()).run(cli, prompt, options));
+  const chat = program.command("chat").description("talk to an agent in the terminal; the default command");
+  withChoices(withSessionOptions(chat, "open")).action(async ({ extension, ...options }) =>
+    (await import("./chat/chat.ts")).chat(cli, { ...options, extension: extension || undefined }),
+  );
+
+  const run = program
+    .command("run <prompt>")
+    .summary("start a session on its own branch, or prompt one")
+    .description(
+      "Start a session in a checkout of its own, or send one its next prompt. A prompt of - is read from stdin.",
+    );
+  withSessionOptions(run, "prompt").option("--steer", "join the run in progress, instead of queueing behind it");
+  withPromptOptions(run).action(async (prompt, options) => (await runs()).run(cli, prompt, options));
 
   withChoices(
     program

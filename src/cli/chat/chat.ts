@@ -1,0 +1,129 @@
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { OffshootError, toFailure } from "../../core/errors.ts";
+import { type Host, type HostOptions, type Offshoot, open } from "../../index.ts";
+import { settingsPlaces } from "../../sessions/runtime.ts";
+import type { Cli } from "../cli.ts";
+import { Controller } from "./controller.ts";
+import { Display, loadView } from "./draw/display.ts";
+import { failureRows } from "./draw/reports.ts";
+import { History } from "./input/history.ts";
+import { findByPrefix, findLatest } from "./sessions.ts";
+import { Terminal, usableColumns } from "./terminal.ts";
+
+type Passed = "session" | "name" | "base" | "withChanges" | "here" | "thinking" | "contextWindow" | "network";
+
+export interface ChatFlags extends Pick<HostOptions, Passed> {
+  readonly continue?: boolean;
+  readonly model?: string;
+  readonly agent?: string;
+  readonly extension?: readonly string[];
+}
+
+const signals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+const tidyingMs = 10_000;
+
+export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
+  if (!process.stdin.isTTY || !cli.out.isTerminal || cli.json) {
+    const message = cli.json ? "The chat has no JSON output." : "The chat needs a terminal.";
+    throw new OffshootError("bad_input", message, `From a script or a pipe, use 'offshoot run "…"'.`);
+  }
+  const { cwd } = cli.options;
+  const display = new Display(await loadView());
+  const quitting = new AbortController();
+  const quit = new Promise((resolve) => quitting.signal.addEventListener("abort", resolve));
+  const controller: Controller = new Controller({
+    history: new History(join((await settingsPlaces(cli.options)).home, "chat-history.jsonl")),
+    columns: usableColumns,
+    changed() {
+      // An extension may have a question before the session is open.
+      if (controller.dialogs.current) terminal.take();
+      terminal.redraw();
+    },
+    quit() {
+      controller.close();
+      terminal.restore();
+      quitting.abort();
+    },
+  });
+  const terminal = new Terminal(controller, display, cli.out);
+
+  let host: Host | undefined;
+  let isRemoved: Promise<boolean> | undefined;
+  const tidy = () => (isRemoved ??= host ? controller.made.removeIfUnused(host.session) : Promise.resolve(true));
+  using _ = guardExits(cli, controller, terminal, tidy);
+  const onNotice = (text: string) => controller.ui.notify(text, "warning");
+  await using offshoot = await open({ onNotice, extensions: flags.extension });
+  try {
+    host = await openHost(offshoot, controller, cwd, flags);
+    if (!quitting.signal.aborted) {
+      await controller.attach(offshoot, host, cwd);
+      terminal.take();
+      await quit;
+    }
+  } finally {
+    controller.close();
+    terminal.restore();
+    await host?.dispose();
+    await tidy();
+  }
+  if (await tidy()) return;
+  cli.out.line(`\n${cli.out.paint("dim", "To come back:")}`);
+  cli.out.line(cli.out.paint("cyan", `offshoot chat --session ${host.session.name}`));
+}
+
+async function openHost(offshoot: Offshoot, { ui, made }: Controller, repo: string, flags: ChatFlags): Promise<Host> {
+  const { name, base, withChanges, here, model, agent, thinking, contextWindow, network } = flags;
+  const choices = { model, agent, thinking, contextWindow, network };
+  const named = flags.session === undefined ? undefined : await findByPrefix(offshoot, flags.session);
+  const session = flags.continue ? await findLatest(offshoot, repo) : named;
+  const options = { repo, session, ui, name, base, withChanges, here, ...choices };
+  const host = await offshoot.createHost({ ...options, extensions: [made.extension] });
+  if (session === undefined) made.add(host.session.id);
+  // With nothing to change, this still finds out whether its model has a key.
+  else if (
+    Object.values(choices).some((choice) => choice !== undefined) ||
+    (await host.session.info()).status !== "running"
+  )
+    await host.session.configure(choices);
+  return host;
+}
+
+/** The ways out that are not asked for. Each counts as a crash, so a run in progress can be resumed. */
+function guardExits(cli: Cli, controller: Controller, terminal: Terminal, tidy: () => Promise<unknown>): Disposable {
+  let isLeaving = false;
+  // The listeners stay until the end: Ink has its own, which kill the process as soon as they are the only ones.
+  const leave = (exit: () => void) => {
+    if (isLeaving) return;
+    isLeaving = true;
+    controller.conversation?.leave();
+    terminal.restore();
+    void Promise.race([tidy().catch(() => {}), sleep(tidyingMs)])
+      .then(release)
+      .then(exit);
+  };
+  const onSignal = (signal: NodeJS.Signals) => leave(() => process.kill(process.pid, signal));
+  const onHangUp = () => onSignal("SIGHUP");
+  const onError = (error: unknown) => {
+    leave(() => process.exit(1));
+    cli.explain(toFailure(error));
+    if (process.env.OFFSHOOT_DEBUG === "1") console.error(error);
+  };
+  // A promise that an extension has dropped breaks nothing of ours.
+  const onRejection = (error: unknown) => controller.transcript.print(failureRows(toFailure(error)));
+  const release = () => {
+    for (const signal of signals) process.off(signal, onSignal);
+    process.off("uncaughtException", onError).off("unhandledRejection", onRejection);
+    process.stdin.off("end", onHangUp);
+  };
+  for (const signal of signals) process.on(signal, onSignal);
+  process.on("uncaughtException", onError).on("unhandledRejection", onRejection);
+  // A terminal that has gone can neither be read nor reset.
+  process.stdin.on("end", onHangUp).on("error", () => {});
+  return {
+    [Symbol.dispose]() {
+      release();
+      terminal.restore();
+    },
+  };
+}

@@ -1,0 +1,182 @@
+import { OffshootError } from "../../core/errors.ts";
+import { firstLine, plural } from "../../core/text.ts";
+import type { Host, Offshoot } from "../../index.ts";
+import { formatAge } from "../print/layout.ts";
+import { diffRows, helpRows, noteRow, pathRows, treeRows } from "./draw/reports.ts";
+import type { Row } from "./draw/rows.ts";
+import type { CommandName } from "./input/composer.ts";
+import type { Dialogs } from "./input/dialogs.ts";
+import { findByPrefix } from "./sessions.ts";
+
+/** What a command may use. */
+export interface Desk {
+  readonly offshoot: Offshoot;
+  readonly host: Host;
+  readonly repo: string;
+  readonly dialogs: Dialogs;
+  /** The model last chosen with /model, which new sessions get too. */
+  model?: string;
+  print(rows: readonly Row[]): void;
+  handBack(text: string): void;
+  /** Shows the session afresh, since its thread is another. */
+  reopen(): Promise<void>;
+  quit(): void;
+}
+
+interface Command extends CommandName {
+  /** It changes nothing, or is meant to end the run, so it can be used during one. */
+  readonly anyTime?: boolean;
+  run(desk: Desk, args: string): Promise<void> | void;
+}
+
+const say = (desk: Desk, text: string) => desk.print([noteRow(text)]);
+const vetoed = (desk: Desk) => say(desk, "An extension said no, so nothing has changed.");
+
+export const builtIn: readonly Command[] = [
+  { name: "new", description: "start a new session", run: startNew },
+  { name: "resume", description: "go to another session", run: resume },
+  { name: "fork", description: "branch off before a message, files too", run: fork },
+  { name: "rewind", description: "go back to before a message, files too", run: rewind },
+  { name: "tree", description: "draw this session's forks and rewinds", anyTime: true, run: tree },
+  { name: "diff", description: "show the unmerged work", anyTime: true, run: diff },
+  { name: "merge", description: "land the work on its base branch", run: merge },
+  { name: "model", description: "change the model", run: changeModel },
+  { name: "compact", description: "summarise the conversation for the model", run: compact },
+  { name: "reload", description: "load the extensions again", run: reload },
+  {
+    name: "help",
+    description: "list commands and keys",
+    anyTime: true,
+    run: (desk) => desk.print(helpRows(commandsOf(desk.host))),
+  },
+  { name: "quit", description: "leave the chat", anyTime: true, run: (desk) => desk.quit() },
+];
+
+/** A built-in command hides an extension's of the same name. */
+export const commandsOf = (host: Host): CommandName[] => [
+  ...builtIn,
+  ...host.commands.filter(({ name }) => !builtIn.some((command) => command.name === name)),
+];
+
+async function startNew(desk: Desk): Promise<void> {
+  const { host, model } = desk;
+  if ((await host.newSession()).cancelled) vetoed(desk);
+  else if (model && model !== (await host.session.info()).model) await changeModel(desk, model);
+}
+
+async function resume(desk: Desk, name: string): Promise<void> {
+  const id = name ? await findByPrefix(desk.offshoot, name) : await pickSession(desk);
+  if (id && (await desk.host.switchSession(id)).cancelled) vetoed(desk);
+}
+
+async function pickSession(desk: Desk): Promise<string | undefined> {
+  const { offshoot, host, repo } = desk;
+  const choices = (await offshoot.listSessions({ repo }))
+    .filter(({ id, parentId, title }) => id !== host.session.id && !parentId && title)
+    .sort((a, b) => b.updatedAt.localeCompare(a.updatedAt))
+    .map(({ id, name, title, status, updatedAt }) => ({
+      value: id,
+      label: name,
+      detail: [status !== "idle" && status, formatAge(updatedAt), title].filter(Boolean).join(" · "),
+    }));
+  if (choices.length === 0) return void say(desk, "There is no other session here.");
+  const search = async (text: string) => {
+    const hits = await offshoot.search(text, { repo, limit: 200 });
+    return new Map(hits.map(({ sessionId, snippet }) => [sessionId, fromMatch(snippet, text)]));
+  };
+  return desk.dialogs.ask({ title: "Resume which session?", choices, search, placeholder: "type to search" });
+}
+
+/** On a narrow screen only the start of a snippet is seen. */
+function fromMatch(snippet: string, words: string): string {
+  const at = snippet.toLowerCase().indexOf(words.trim().toLowerCase().split(" ")[0] ?? "");
+  return at > 0 ? `…${snippet.slice(at)}` : snippet;
+}
+
+async function pickMessage(desk: Desk, title: string): Promise<string | undefined> {
+  const messages = await desk.host.session.getUserMessagesForForking();
+  if (messages.length === 0) return void say(desk, "There is no message to go back to.");
+  const choices = messages.map(({ entryId, text }) => ({ value: entryId, label: firstLine(text) }));
+  return desk.dialogs.ask({ title, choices, start: choices.length - 1, placeholder: "type to search" });
+}
+
+async function fork(desk: Desk): Promise<void> {
+  const { host } = desk;
+  const source = host.session;
+  const before = await pickMessage(desk, "Fork before which message?");
+  if (!before) return;
+  // A fork may be possible where a rewind is not, and then goes ahead with no list.
+  const { changed = [] } = (await source.rewind({ before, dryRun: true }).catch(() => undefined)) ?? {};
+  if (changed.length > 0) {
+    const text = `In the fork, ${plural(changed.length, "file")} will differ from ${source.name}, which keeps its own:`;
+    desk.print([noteRow(text), ...pathRows(changed)]);
+    if (!(await desk.dialogs.confirm("Fork?"))) return say(desk, "Nothing has changed.");
+  }
+  const { cancelled, selectedText = "" } = await host.fork(before);
+  if (cancelled) return vetoed(desk);
+  say(desk, `Forked from ${source.name}.`);
+  desk.handBack(selectedText);
+}
+
+async function rewind(desk: Desk, args: string): Promise<void> {
+  const { session } = desk.host;
+  if (args && args !== "undo")
+    throw new OffshootError("bad_input", `/rewind does not take '${args}'.`, "Use /rewind, or /rewind undo.");
+  const before = args ? undefined : await pickMessage(desk, "Rewind to before which message?");
+  if (!args && !before) return;
+  const destination = before ? { before } : ({ undo: true } as const);
+  const { changed, warnings } = await session.rewind({ ...destination, dryRun: true });
+  desk.print([
+    noteRow(changed.length > 0 ? `${plural(changed.length, "file")} will change:` : "No file will change."),
+    ...pathRows(changed),
+    ...warnings.map((warning) => noteRow(warning, "yellow")),
+  ]);
+  if (!(await desk.dialogs.confirm(before ? "Rewind?" : "Undo the last rewind?")))
+    return say(desk, "Nothing has changed.");
+  const done = await session.rewind(destination);
+  await desk.reopen();
+  desk.print([
+    noteRow(before ? "Rewound. /rewind undo returns to how it was." : "The rewind is undone."),
+    ...done.warnings.filter((warning) => !warnings.includes(warning)).map((warning) => noteRow(warning, "yellow")),
+  ]);
+  desk.handBack(done.selectedText ?? "");
+}
+
+async function tree({ offshoot, host: { session }, print }: Desk): Promise<void> {
+  print((await offshoot.tree(session)).flatMap((root) => treeRows(root, session.id)));
+}
+
+async function diff({ host: { session }, print }: Desk): Promise<void> {
+  const work = await session.diff();
+  print(work.files.length > 0 ? diffRows(work, session.name) : [noteRow("There are no unmerged changes.")]);
+}
+
+async function merge(desk: Desk, message: string): Promise<void> {
+  const { commit, files, into } = await desk.host.session.merge({ message: message || undefined });
+  if (!commit) return say(desk, `Nothing to merge: ${into} has all the work.`);
+  const text = `Merged into ${into}, as ${commit.slice(0, 10)}, with ${plural(files.length, "file")}:`;
+  desk.print([noteRow(text, "green"), ...pathRows(files)]);
+}
+
+async function changeModel(desk: Desk, given: string): Promise<void> {
+  const model = given || (await pickModel(desk));
+  if (!model) return;
+  desk.model = (await desk.host.session.configure({ model })).model;
+  say(desk, `The model is now ${desk.model}.`);
+}
+
+async function pickModel({ offshoot, host, dialogs }: Desk): Promise<string | undefined> {
+  const current = (await host.session.info()).model;
+  const used = new Set([current, ...(await offshoot.listSessions()).map(({ model }) => model)]);
+  const choices = [...used].map((value) => ({ value, label: value, detail: value === current ? "current" : "" }));
+  return dialogs.ask({ title: "Which model?", choices, takesText: true, placeholder: "or type any provider/id" });
+}
+
+async function compact(desk: Desk): Promise<void> {
+  if (!(await desk.host.session.compact()).entry) say(desk, "There is nothing to compact.");
+}
+
+async function reload(desk: Desk): Promise<void> {
+  await desk.host.reload();
+  say(desk, "The extensions were loaded again.");
+}

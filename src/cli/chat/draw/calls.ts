@@ -1,0 +1,131 @@
+// How a tool call looks: while it runs, when it is over, and when it needs approval.
+import { clip, listSome, plural } from "../../../core/text.ts";
+import type { Entry } from "../../../index.ts";
+import { cutRow, indent, type Row, row, type Span } from "./rows.ts";
+
+export interface Call {
+  readonly name: string;
+  /** JSON, unless the model erred. */
+  readonly input: string;
+}
+
+const under: Span = ["    "];
+const mostDiffLines = 24;
+
+function argumentsOf({ input }: Call): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(input) };
+  } catch {
+    return {};
+  }
+}
+
+const textIn = (value: unknown) => (typeof value === "string" ? value : "");
+const linesIn = (value: unknown) =>
+  textIn(value)
+    ? textIn(value)
+        .replace(/\r?\n$/, "")
+        .split(/\r?\n/)
+    : [];
+
+/** The tool, and what a person wants to know of the call. */
+export function callSpans(call: Call): Span[] {
+  const { command, path, pattern, name, agent, prompt, question } = argumentsOf(call);
+  const search = `${textIn(pattern)}${path ? ` in ${textIn(path)}` : ""}`;
+  const main = new Map(
+    Object.entries({
+      ...{ bash: command, read: path, write: path, edit: path, grep: search, glob: search, skill: name },
+      ...{ ask: question, subagent: `${textIn(agent)}: ${textIn(prompt)}` },
+    }),
+  ).get(call.name);
+  return [[call.name, "bold"], [` ${textIn(main) || (call.input === "{}" ? "" : call.input)}`]];
+}
+
+/** The last lines of a command's output, each as its last carriage return left it. */
+export const outputRows = (output: string, most: number): Row[] =>
+  linesIn(output.trimEnd())
+    .slice(-most)
+    .map((line) => cutRow(under, [line.slice(line.lastIndexOf("\r") + 1), "dim"]));
+
+/** `wasShown`: its change is on the screen already, from its approval. */
+export function resultRows(call: Call, { text, status, isError, changed }: Entry, wasShown: boolean): Row[] {
+  const mark: Span = !isError ? ["✓ ", "green"] : status === "error" ? ["✗ ", "red"] : ["! ", "yellow"];
+  const lines = linesIn(text.trimEnd());
+  const isChange = !isError && (call.name === "edit" || call.name === "write");
+  if (isChange) return [cutRow(mark, ...callSpans(call)), ...(wasShown ? [] : foldedChange(call))];
+
+  const files = changed.length > 0 ? [row(under, [`changed ${listSome(changed, 6)}`, "yellow"])] : [];
+  if (status === "interrupted")
+    return [cutRow(mark, ...callSpans(call)), row(under, ["Interrupted.", "dim"]), ...files];
+  const shown = isError ? 5 : call.name === "bash" || call.name === "ask" ? 3 : 0;
+  const hidden = lines.length - shown;
+  if (shown === 0) return [cutRow(mark, ...callSpans(call), [` · ${plural(lines.length, "line")}`, "dim"]), ...files];
+  const more = (which: string) => (hidden > 0 ? [row(under, [`… ${plural(hidden, `${which} line`)}`, "dim"])] : []);
+  // A command's verdict is at its end, and any other tool's at its start.
+  const body =
+    call.name === "bash" && status !== "not_run"
+      ? [...more("earlier"), ...outputRows(text, shown)]
+      : [...lines.slice(0, shown).map((line) => row(under, [clip(line, 400), "dim"])), ...more("more")];
+  return [cutRow(mark, ...callSpans(call)), ...body, ...files];
+}
+
+/** All of a call, since nobody can approve what they were not shown. Control characters are spelled out. */
+export function approvalRows(call: Call): Row[] {
+  const spell = (character: string) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  const spelled = (text: string) => text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, spell);
+  const isChange = call.name === "edit" || call.name === "write";
+  const drawn = isChange ? ["path", "content", "old_text", "new_text"] : call.name === "bash" ? ["command"] : [];
+  const others = Object.entries(argumentsOf(call)).filter(([key]) => !drawn.includes(key));
+  return [
+    row(["? ", ["yellow", "bold"]], ...callSpans(call).slice(0, drawn.length > 0 ? 2 : 1)),
+    ...others.map(([key, value]) => row(under, [`${key}: `, "dim"], [textIn(value) || JSON.stringify(value)])),
+    ...(isChange ? changeRows(call) : []),
+  ].map((each) => ({ ...each, spans: each.spans.map(([text, style]): Span => [spelled(text), style]) }));
+}
+
+/** A call and its result, with nothing folded. */
+export const fullRows = (call: Call, { text }: Entry): Row[] => [
+  row(indent, ...callSpans(call)),
+  ...(call.name === "edit" || call.name === "write" ? changeRows(call) : []),
+  ...linesIn(text).map((line) => row(under, [line])),
+];
+
+function foldedChange(call: Call): Row[] {
+  const rows = changeRows(call);
+  const most = call.name === "write" ? 6 : mostDiffLines;
+  const shown = rows.slice(0, rows.length > most + 1 ? most : undefined);
+  const rest = rows.length - shown.length;
+  return [
+    ...shown.map((each) => ({ ...each, cut: each.spans.some(([text]) => text.length > 400) })),
+    ...(rest > 0 ? [row(under, [`… ${plural(rest, "more line")}`, "dim"])] : []),
+  ];
+}
+
+function changeRows(call: Call): Row[] {
+  const { old_text, new_text, content } = argumentsOf(call);
+  return lineDiff(linesIn(old_text), linesIn(call.name === "write" ? content : new_text)).map(([sign, line]) => {
+    const style = sign === "+" ? "green" : sign === "-" ? "red" : "dim";
+    return row([`  ${sign} `, style], [line, style]);
+  });
+}
+
+/** By the longest common subsequence. Where that would be slow, all of one side goes and all of the other comes. */
+function lineDiff(old: readonly string[], now: readonly string[]): [sign: string, line: string][] {
+  const width = now.length + 1;
+  const isSmall = old.length * now.length <= 250_000;
+  const common = new Uint16Array(isSmall ? (old.length + 1) * width : 0);
+  const at = (i: number, j: number) => common[i * width + j] ?? 0;
+  for (let i = isSmall ? old.length - 1 : -1; i >= 0; i--)
+    for (let j = now.length - 1; j >= 0; j--)
+      common[i * width + j] = old[i] === now[j] ? at(i + 1, j + 1) + 1 : Math.max(at(i + 1, j), at(i, j + 1));
+
+  const lines: [string, string][] = [];
+  for (let i = 0, j = 0; i < old.length || j < now.length; ) {
+    if (old[i] === now[j]) {
+      lines.push([" ", old[i++] ?? ""]);
+      j++;
+    } else if (i < old.length && (j === now.length || at(i + 1, j) >= at(i, j + 1))) lines.push(["-", old[i++] ?? ""]);
+    else lines.push(["+", now[j++] ?? ""]);
+  }
+  return lines;
+}

@@ -1,0 +1,100 @@
+// What the chat and its commands have to say, as rows.
+import type { Failure } from "../../../core/errors.ts";
+import { clip, plural } from "../../../core/text.ts";
+import type { Diff, Offshoot, SessionInfo } from "../../../index.ts";
+import { modelName } from "../../print/layout.ts";
+import type { Style } from "../../print/screen.ts";
+import type { CommandName } from "../input/composer.ts";
+import { blank, cutRow, indent, type Row, row, type Span } from "./rows.ts";
+
+type Tree = Awaited<ReturnType<Offshoot["tree"]>>[number];
+
+const mostPatchLines = 2000;
+
+export const noteRow = (text: string, style?: Style): Row => row(["· ", style ?? "dim"], [text, style]);
+
+export const failureRows = ({ message, hint }: Failure): Row[] => [
+  row(undefined, ["Error: ", ["red", "bold"]], [message]),
+  row(undefined, ["Hint: ", "cyan"], [hint]),
+];
+
+export function headingRow({ name, branch, model, agent, forkedFrom }: SessionInfo): Row {
+  const facts = [!branch && "in your own folder", modelName(model), agent !== "default" && `agent ${agent}`];
+  const text = [...facts, forkedFrom && "a fork"].filter(Boolean).join(" · ");
+  return row(["◆ ", "green"], [name, "bold"], [`  ${text}`, "dim"]);
+}
+
+export function promptRows(text: string, most = 20): Row[] {
+  const lines = text.split("\n");
+  const shown = lines.slice(0, lines.length > most + 1 ? most : undefined).join("\n");
+  const rest = lines.length > most + 1 ? [row(indent, [`… ${plural(lines.length - most, "more line")}`, "dim"])] : [];
+  return [row(["› ", ["cyan", "bold"]], [clip(shown, 4000), "bold"]), ...rest];
+}
+
+export const pathRows = (paths: readonly string[], most = 30): Row[] => [
+  ...paths.slice(0, most).map((path) => row(["    "], [path])),
+  ...(paths.length > most ? [row(["    "], [`and ${plural(paths.length - most, "more file")}`, "dim"])] : []),
+];
+
+export function diffRows({ files, patch }: Diff, session: string): Row[] {
+  const lines = patch.replace(/\n$/, "").split("\n");
+  const styles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
+  let inHeader = false;
+  const body = lines.slice(0, mostPatchLines).flatMap((line): Row[] => {
+    inHeader = line.startsWith("diff ") || (inHeader && !line.startsWith("@@"));
+    if (line.startsWith("diff "))
+      return [blank, row(undefined, [line.replace(/^diff --git a\/(.*) b\/\1$/, "$1"), "bold"])];
+    if (inHeader) return /^(new|old|deleted|rename|Binary) /.test(line) ? [row(undefined, [line, "dim"])] : [];
+    const style = styles[line.charAt(0)];
+    return [row([line.charAt(0), style], [clip(line.slice(1), 2000), style])];
+  });
+  const rest = `${plural(lines.length - mostPatchLines, "more line")}: 'offshoot diff ${session}' prints them all.`;
+  const counts = files.map(({ path, additions, deletions }) => {
+    const size: Span[] =
+      additions === null ? [["binary", "dim"]] : [[`+${additions}`, "green"], [" "], [`-${deletions}`, "red"]];
+    return row(indent, [`${path}  `], ...size);
+  });
+  return [
+    ...body.slice(1),
+    ...(lines.length > mostPatchLines ? [noteRow(rest)] : []),
+    ...[blank, noteRow(`${plural(files.length, "file")} changed:`), ...counts],
+  ];
+}
+
+/** `start` goes before the session's own row, and `stem` before those of all below it. */
+export function treeRows({ session, attempts, forks }: Tree, currentId: string, start = "", stem = ""): Row[] {
+  const below = [
+    ...attempts.map((attempt) => ({ seq: attempt.fromSeq - 1, attempt, fork: undefined })),
+    ...forks.map((fork) => ({ seq: fork.session.forkedFrom?.seq ?? 0, attempt: undefined, fork })),
+  ].sort((a, b) => a.seq - b.seq);
+  const rows = below.flatMap(({ seq, attempt, fork }, index) => {
+    const isLast = index === below.length - 1;
+    const twig = `${stem}${isLast ? "└─" : "├─"} ${fork?.session.parentId ? "subagent" : `at ${seq}`}: `;
+    if (fork) return treeRows(fork, currentId, twig, stem + (isLast ? "   " : "│  "));
+    return [cutRow(indent, [`${twig}rewound  `, "dim"], [attempt.title])];
+  });
+  const state = session.status === "idle" ? "" : `${session.status}  `;
+  const mark: Span = session.id === currentId ? ["◆ ", "green"] : indent;
+  return [cutRow(mark, [start, "dim"], [`${session.name}  `, "bold"], [state, "yellow"], [session.title]), ...rows];
+}
+
+const keys = [
+  ["Enter", "send; during a run, steer it"],
+  ["Ctrl-J", "new line; so do Alt-Enter, and \\ then Enter"],
+  ["Esc", "stop the run"],
+  ["Up, Down", "earlier messages"],
+  ["Tab", "complete a command"],
+  ["Ctrl-O", "unfold the last tool call"],
+  ["Ctrl-C", "clear the text, or stop; twice, quit"],
+  ["Ctrl-D", "quit"],
+] as const;
+
+export function helpRows(commands: readonly CommandName[]): Row[] {
+  const width = Math.max(8, ...commands.map(({ name }) => name.length + 1)) + 2;
+  const line = (term: string, text: string) => row([`  ${term.padEnd(width)}`, "cyan"], [text]);
+  return [
+    ...commands.map(({ name, description }) => line(`/${name}`, description)),
+    blank,
+    ...keys.map(([key, text]) => line(key, text)),
+  ];
+}

@@ -1,0 +1,54 @@
+// Which session the chat opens, and which it leaves no trace of.
+import { OffshootError } from "../../core/errors.ts";
+import { listSome } from "../../core/text.ts";
+import type { Extension, Offshoot, Session } from "../../index.ts";
+
+/** The id of the session that a name, an id or the start of one means. What means none is left for the host to refuse. */
+export async function findByPrefix(offshoot: Offshoot, given: string): Promise<string> {
+  const sessions = await offshoot.listSessions();
+  if (!given || sessions.some(({ id, name }) => id === given || name === given))
+    return (await offshoot.getSession(given)).id;
+  const matches = sessions.filter(({ id, name }) => id.startsWith(given) || name.startsWith(given));
+  if (matches.length < 2) return matches[0]?.id ?? given;
+  const names = listSome(matches.map(({ name }) => name));
+  throw new OffshootError("bad_input", `'${given}' could be ${names}.`, "Give more of the name.");
+}
+
+export async function findLatest(offshoot: Offshoot, repo: string): Promise<string> {
+  const [latest] = (await offshoot.listSessions({ repo }))
+    .filter(({ parentId, title }) => !parentId && title)
+    .sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+  if (latest) return latest.id;
+  throw new OffshootError("not_found", `There is no session for ${repo}.`, "Start one with 'offshoot chat'.");
+}
+
+/** The sessions that this chat has made. One that nobody has prompted is removed when it is left. */
+export class MadeSessions {
+  readonly #ids = new Set<string>();
+
+  /** It hears of those that extensions make too. */
+  readonly extension: Extension = (api) =>
+    api.on("session_start", ({ reason }, { sessionId }) => {
+      if (reason === "new" || reason === "fork") this.add(sessionId);
+    });
+
+  add(id: string): void {
+    this.#ids.add(id);
+  }
+
+  /** Whether it was removed. It is not forced, so one whose folder holds work is kept. */
+  async removeIfUnused(session: Session): Promise<boolean> {
+    if (!this.#ids.delete(session.id)) return false;
+    try {
+      const { title, status, forkedFrom, usage } = await session.info();
+      // A fork has its source's title. One that was prompted and then rewound to its start has spent tokens.
+      const isUnused = forkedFrom
+        ? usage.inputTokens === 0 && !(await session.entries()).some(({ kind }) => kind === "user")
+        : !title;
+      return isUnused && status === "idle" && (await session.remove()).removed;
+    } catch (error) {
+      if (error instanceof OffshootError) return false;
+      throw error;
+    }
+  }
+}

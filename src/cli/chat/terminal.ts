@@ -1,0 +1,126 @@
+import { format } from "node:util";
+import type { Screen } from "../print/screen.ts";
+import type { Controller } from "./controller.ts";
+import type { Display } from "./draw/display.ts";
+import { frameOf } from "./draw/frame.ts";
+import { noteRow } from "./draw/reports.ts";
+import { linesOf } from "./draw/rows.ts";
+import { type Key, KeyDecoder } from "./input/keys.ts";
+
+/** The least time between frames: after a key, after anything else, and for the spinner alone. */
+const keyMs = 10;
+const frameMs = 50;
+const spinnerMs = 100;
+/** How long the rest of an escape sequence may take to come. */
+const escapeMs = 40;
+const consoleMethods = ["log", "info", "debug", "warn", "error"] as const;
+
+/** The last column is left empty: terminals differ on where the cursor is after writing in it. */
+export const usableColumns = (): number => Math.max(8, (process.stdout.columns || 80) - 1);
+
+/** Holds the terminal for the chat: keys go in and frames come out, between `take` and `restore`. */
+export class Terminal {
+  readonly #chat: Controller;
+  readonly #display: Display;
+  readonly #screen: Screen;
+  readonly #decoder = new KeyDecoder();
+  readonly #console = { ...console };
+  #isHeld = false;
+  #next: { readonly at: number; readonly timer: NodeJS.Timeout } | undefined;
+  #drawnAt = 0;
+  #busySince: number | undefined;
+  #escapeTimer: NodeJS.Timeout | undefined;
+
+  constructor(chat: Controller, display: Display, screen: Screen) {
+    this.#chat = chat;
+    this.#display = display;
+    this.#screen = screen;
+  }
+
+  take(): void {
+    if (this.#isHeld) return;
+    this.#isHeld = true;
+    process.stdin.setRawMode(true).setEncoding("utf8").on("data", this.#onData).resume();
+    process.stdout.on("resize", this.#onResize).write("\x1b[?2004h");
+    process.on("exit", this.restore);
+    // What an extension logs would land in the middle of the frame.
+    for (const method of consoleMethods)
+      console[method] = (...values: unknown[]) => this.#chat.transcript.print([noteRow(format(...values), "dim")]);
+    this.redraw();
+  }
+
+  /** Leaves the terminal as it was found, and prints what has not been. It works on one that has hung up, too. */
+  readonly restore = (): void => {
+    if (this.#isHeld) {
+      this.#isHeld = false;
+      clearTimeout(this.#next?.timer);
+      clearTimeout(this.#escapeTimer);
+      this.#next = undefined;
+      for (const method of consoleMethods) console[method] = this.#console[method];
+      process.off("exit", this.restore);
+      this.#display.erase();
+      process.stdout.off("resize", this.#onResize).write("\x1b[?2004l\x1b[?25h");
+      process.stdin.off("data", this.#onData).setRawMode(false).pause();
+    }
+    for (const line of this.#finishedLines()) this.#screen.line(line);
+  };
+
+  /** Soon, and once for any number of changes. */
+  redraw(gapMs = frameMs): void {
+    const at = this.#drawnAt + gapMs;
+    if (!this.#isHeld || (this.#next && this.#next.at <= at)) return;
+    clearTimeout(this.#next?.timer);
+    this.#next = { at, timer: setTimeout(() => this.#draw(), Math.max(0, at - performance.now())) };
+  }
+
+  #draw(): void {
+    const { conversation, command, dialogs } = this.#chat;
+    const now = performance.now();
+    const isBusy = (conversation?.isRunning || command !== undefined) && !dialogs.current;
+    this.#next = undefined;
+    this.#busySince = isBusy ? (this.#busySince ?? now) : undefined;
+    const frame = frameOf(this.#chat, {
+      columns: usableColumns(),
+      rows: Math.max(1, (process.stdout.rows || 24) - 1),
+      painter: this.#screen,
+      busyMs: this.#busySince === undefined ? undefined : now - this.#busySince,
+    });
+    this.#display.draw(this.#finishedLines(), frame);
+    this.#drawnAt = performance.now();
+    if (isBusy) this.redraw(spinnerMs);
+  }
+
+  #finishedLines(): string[] {
+    return this.#chat.transcript.take().flatMap((row) => linesOf(row, usableColumns(), this.#screen));
+  }
+
+  readonly #onData = (chunk: string): void => {
+    clearTimeout(this.#escapeTimer);
+    this.#press(this.#decoder.feed(chunk));
+    if (this.#decoder.isUndecided) this.#escapeTimer = setTimeout(() => this.#press(this.#decoder.pause()), escapeMs);
+  };
+
+  #press(keys: readonly Key[]): void {
+    for (const key of keys) {
+      if (key.name === "ctrl+z") this.#suspend();
+      else if (key.name === "ctrl+l") {
+        this.#display.erase();
+        process.stdout.write("\x1b[H\x1b[2J");
+        this.redraw();
+      } else this.#chat.press(key);
+    }
+    this.redraw(keyMs);
+  }
+
+  /** The whole job is stopped, as the terminal would do it. Where no shell could bring it back, the signal is ignored. */
+  #suspend(): void {
+    this.restore();
+    process.kill(0, "SIGTSTP");
+    this.take();
+  }
+
+  readonly #onResize = (): void => {
+    this.#display.erase();
+    this.redraw();
+  };
+}

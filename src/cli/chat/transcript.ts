@@ -1,0 +1,164 @@
+import { formatBytes } from "../../core/text.ts";
+import type { Entry, SessionEvent } from "../../index.ts";
+import { approvalRows, type Call, fullRows, resultRows } from "./draw/calls.ts";
+import { Markdown } from "./draw/markdown.ts";
+import { failureRows, noteRow, promptRows } from "./draw/reports.ts";
+import { blank, indent, type Row, row } from "./draw/rows.ts";
+
+const keptOutputChars = 4000;
+
+/** Sorts what happens in a session into rows that are final, and the little that is still changing. */
+export class Transcript {
+  /** The calls under way, by their place in the reply, each with the end of its output so far. */
+  readonly running = new Map<number, Call & { output: string }>();
+  /** The end of what the model is thinking, until it says something. */
+  reasoning = "";
+  readonly #columns: () => number;
+  readonly #changed: () => void;
+  #finished: Row[] = [];
+  #reply: { markdown: Markdown; text: string; hasRows: boolean } | undefined;
+  #calls: readonly Call[] = [];
+  readonly #approvals = new Set<number | undefined>();
+  #lastResult: [Call, Entry] | undefined;
+  /** What was printed last was one line about a call, so another can follow with no gap. */
+  #isAfterCall = false;
+
+  constructor(columns: () => number, changed: () => void) {
+    this.#columns = columns;
+    this.#changed = changed;
+  }
+
+  /** The rows that have become final since it was last asked. */
+  take(): Row[] {
+    return this.#finished.splice(0);
+  }
+
+  /** The unfinished end of the reply that is streaming. */
+  preview(): Row[] {
+    const rows = this.#reply?.markdown.preview() ?? [];
+    return rows.length > 0 && !this.#reply?.hasRows ? [blank, ...rows] : rows;
+  }
+
+  print(rows: readonly Row[]): void {
+    this.#isAfterCall = false;
+    this.#finished = this.#finished.concat(blank, rows);
+    this.#changed();
+  }
+
+  unfold(): void {
+    this.print(this.#lastResult ? fullRows(...this.#lastResult) : [noteRow("There is no tool call to unfold.")]);
+  }
+
+  /** Nothing more will come of what was under way. */
+  settle(): void {
+    this.#endReply();
+    this.running.clear();
+  }
+
+  show(event: SessionEvent): void {
+    switch (event.type) {
+      case "entry":
+        this.#entry(event.entry);
+        break;
+      case "text":
+        this.#stream(event.delta);
+        break;
+      case "reasoning":
+        this.reasoning = (this.reasoning + event.delta).slice(-keptOutputChars);
+        break;
+      case "tool_start":
+        this.running.set(event.callIndex, { name: event.tool, input: event.input, output: "" });
+        break;
+      case "tool_output": {
+        const call = this.running.get(event.callIndex);
+        if (call) call.output = (call.output + event.delta).slice(-keptOutputChars);
+        break;
+      }
+      case "retry": {
+        const { reason, delayMs, attempt, maxAttempts } = event;
+        this.#endReply();
+        const text = `${reason} Trying again in ${Math.ceil(delayMs / 1000)} s (${attempt + 1} of ${maxAttempts}).`;
+        this.print([noteRow(text, "yellow")]);
+        break;
+      }
+      case "notice":
+        this.print([noteRow(event.text, "yellow")]);
+        break;
+      case "result":
+        break;
+    }
+    this.#changed();
+  }
+
+  #entry(entry: Entry): void {
+    const { kind, text, callIndex } = entry;
+    if (kind === "assistant") this.#finishReply(entry);
+    else if (kind === "tool_result") this.#result(entry);
+    else if (kind === "user") {
+      const files = (entry.attachments ?? []).map(({ name, bytes }) => `attached ${name} (${formatBytes(bytes)})`);
+      this.print([...promptRows(text), ...files.map((file) => row(indent, [file, "dim"]))]);
+    } else if (kind === "question") {
+      const call = this.#callOf(entry);
+      // A subagent's question is about a call of its own, which only the text tells of.
+      const isOwn = entry.wants === "approval" && text.startsWith(`${call.name} {`);
+      if (isOwn) this.#approvals.add(callIndex);
+      this.running.delete(callIndex ?? -1);
+      this.print(isOwn ? approvalRows(call) : [row(["? ", ["yellow", "bold"]], [text])]);
+    } else if (kind === "end") {
+      this.settle();
+      this.print(entry.error ? failureRows(entry.error) : [row(["■ ", "yellow"], [text, "yellow"])]);
+    } else if (kind === "compaction") this.print([noteRow("The conversation so far was summarised for the model.")]);
+    else if (kind === "note") this.print([noteRow(text, "dim")]);
+  }
+
+  #stream(delta: string): void {
+    this.reasoning = "";
+    this.#reply ??= { markdown: new Markdown(this.#columns), text: "", hasRows: false };
+    this.#reply.text += delta;
+    this.#addToReply(this.#reply.markdown.add(delta));
+  }
+
+  #addToReply(rows: readonly Row[]): void {
+    if (!this.#reply || rows.length === 0) return;
+    if (this.#reply.hasRows) for (const each of rows) this.#finished.push(each);
+    else this.print(rows);
+    this.#reply.hasRows = true;
+  }
+
+  #endReply(): void {
+    this.#addToReply(this.#reply?.markdown.end() ?? []);
+    this.#reply = undefined;
+    this.reasoning = "";
+  }
+
+  #finishReply({ text, toolCalls = [], finish }: Entry): void {
+    // Deltas may have been lost, or never sent, and what is stored is the truth. Its parts are joined by blank lines.
+    const streamed = this.#reply?.text ?? "";
+    const bare = (words: string) => words.replace(/\s+/g, "");
+    if (text.startsWith(streamed)) this.#stream(text.slice(streamed.length));
+    else if (bare(text) !== bare(streamed)) {
+      this.#endReply();
+      this.#stream(text);
+    }
+    this.#endReply();
+    this.#calls = toolCalls;
+    this.#approvals.clear();
+    if (!text.trim() && toolCalls.length === 0) this.print([noteRow("The model said nothing.", "dim")]);
+    if (finish === "length") this.print([noteRow("Cut off by the output limit.", "yellow")]);
+    if (finish === "refusal") this.print([noteRow("Ended by the provider's content filter.", "yellow")]);
+  }
+
+  #result(entry: Entry): void {
+    const call = this.#callOf(entry);
+    const rows = resultRows(call, entry, this.#approvals.has(entry.callIndex));
+    this.running.delete(entry.callIndex ?? -1);
+    this.#lastResult = [call, entry];
+    if (this.#isAfterCall) this.#finished.push(...rows);
+    else this.print(rows);
+    this.#isAfterCall = rows.length === 1;
+  }
+
+  #callOf({ callIndex = -1, tool = "" }: Entry): Call {
+    return this.#calls[callIndex] ?? { name: tool, input: "" };
+  }
+}

@@ -1,0 +1,66 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { hang } from "../support/provider/index.ts";
+import { createWorld, writeFiles } from "../support/world.ts";
+import { hasTerminal, keys, openChat } from "./terminal.ts";
+
+test("the chat is refused where there is no terminal", async () => {
+  await using world = await createWorld();
+  expect(await world.offshoot("chat")).toMatchObject({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringContaining("needs a terminal"),
+  });
+});
+
+describe.skipIf(!hasTerminal)("on a terminal", () => {
+  test.each([
+    ["outside git", { git: false }, /^Error: .*not in a git repository.\nHint: .*--here/],
+    ["with no key", { env: { ANTHROPIC_API_KEY: "" } }, /^Error: .*ANTHROPIC_API_KEY is not set.\nHint: /],
+  ])("%s it says why, and does not take the screen", async (_, options, message) => {
+    await using world = await createWorld(options);
+    await using chat = openChat(world, "", { columns: 300 });
+    expect(await chat.ended()).toBe(2);
+    expect(chat.text).toMatch(message);
+    expect(chat.raw).not.toContain("\x1b[?2004h");
+  });
+
+  test("SIGTERM restores the terminal, and the run can be taken up again", async () => {
+    await using world = await createWorld();
+    world.provider.reply(hang("Half way"), "All the way.");
+    await using chat = openChat(world);
+    await chat.rests();
+    chat.type("go\r");
+    await chat.sees("Half way");
+    chat.signal("SIGTERM");
+    expect(await chat.ended()).toBe(143);
+
+    await using again = openChat(world, "--continue");
+    await again.sees("Its last run was interrupted.");
+    again.type(keys.enter);
+    await again.rests("All the way.");
+    expect(world.provider.requests.map(({ prompt }) => prompt)).toEqual(["go", "go"]);
+  });
+
+  test("SIGHUP restores the terminal, and leaves no unused session", async () => {
+    await using world = await createWorld();
+    await using chat = openChat(world);
+    await chat.rests();
+    chat.signal("SIGHUP");
+    expect(await chat.ended()).toBe(129);
+    expect(world.git("branch", "--format=%(refname:short)")).toBe("main");
+  });
+
+  test("an uncaught error restores the terminal, and is told with no stack", async () => {
+    await using world = await createWorld();
+    const handler = `() => setImmediate(() => { throw new Error("Out of nowhere."); })`;
+    writeFiles(world.root, {
+      "bad.js": `export default (api) => api.registerCommand("bad", { handler: ${handler} });`,
+    });
+    await using chat = openChat(world, `--extension ${join(world.root, "bad.js")}`);
+    await chat.rests();
+    chat.type("/bad\r");
+    expect(await chat.ended()).toBe(1);
+    expect(chat.text).toMatch(/Error: Out of nowhere\.\nHint: .*$/);
+  });
+});
