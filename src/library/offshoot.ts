@@ -36,7 +36,10 @@ export interface OpenOptions {
   readonly onNotice?: (text: string) => void;
 }
 
-export interface CreateSessionOptions extends SessionChoices, Omit<Composition, keyof SessionChoices | "extension"> {}
+export interface CreateSessionOptions extends SessionChoices, Omit<Composition, keyof SessionChoices | "extension"> {
+  /** Extensions of the session's own, as with `--extension`. Their paths are stored, so they hold in every process. */
+  readonly extensionFiles?: readonly string[];
+}
 
 export interface HostOptions extends CreateSessionOptions {
   /** Beside those that apply anyway. They serve the host's session and its subagents. */
@@ -183,9 +186,15 @@ export async function openOffshoot({
 }
 
 async function compositionOf(runtime: Runtime, options: CreateSessionOptions): Promise<Composition> {
-  const { repo, metadata, agent: _agent, model: _model, ...rest } = options;
+  const { repo, metadata, extensionFiles, agent: _agent, model: _model, ...rest } = options;
   const where = repo === undefined ? undefined : folderAt(runtime, repo);
-  return { ...rest, ...(await choicesOf(runtime, options)), repo: where, metadata: metadata && asJson(metadata) };
+  return {
+    ...rest,
+    ...(await choicesOf(runtime, options)),
+    repo: where,
+    extension: extensionFiles,
+    metadata: metadata && asJson(metadata),
+  };
 }
 
 function extensionsFrom(given: OpenOptions["extensions"] = []): (Extension | string)[] {

@@ -65,10 +65,10 @@ export async function advance(
       await perform(kit, context, step);
       await kit.heard();
     } catch (error) {
-      if (isUnrecordable(error) || mustBeDone) throw error;
+      if (isUnrecordable(error) || step.kind === "close") throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
       // A stop outranks a failure, even one that came before the stop was felt.
-      if (!(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
+      if (step.kind === "stop" || !(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
       await kit.heard(); // While a stop can still be felt.
     }
   }

@@ -24,7 +24,15 @@ export async function modelOf(host: RunHost, { agent, model: id }: Settings, ext
   const own = codeAgentOf(host, agent)?.model;
   // An object cannot be stored, so a session that was given its agent's follows the agent to a new one.
   if (typeof own === "object" && (id === own.id || id === agent.model)) return own;
-  return host.models.get(id) ?? (await extensions.modelFor(id)) ?? resolveModel(id, host.env);
+  const given = host.models.get(id) ?? (await extensions.modelFor(id));
+  return (
+    given ??
+    resolveModel(id, host.env).catch((error: unknown) => {
+      if (!agent.inCode || !(error instanceof OffshootError)) throw error;
+      const hint = `If it was given as an object, pass that again as model. Otherwise: ${error.hint}`;
+      throw new OffshootError(error.code, error.message, hint, { cause: error });
+    })
+  );
 }
 
 const originals = new WeakMap<Model, Model>();

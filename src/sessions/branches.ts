@@ -80,10 +80,11 @@ export function checkMessage(message: string | undefined): void {
 export async function targetOf(
   session: SessionRecord,
   checkout: Checkout,
-  into?: string,
+  command: "merge" | "sync",
+  given?: string,
 ): Promise<{ branch: string; tip: string }> {
-  const branch = into ?? checkout.record.baseBranch;
-  const hint = `Name a branch: offshoot merge ${session.name} --into BRANCH`;
+  const branch = given ?? checkout.record.baseBranch;
+  const hint = `Name a branch: offshoot ${command} ${session.name} ${command === "merge" ? "--into" : "--from"} BRANCH`;
   if (branch === null)
     throw new OffshootError(
       "bad_input",

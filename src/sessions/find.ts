@@ -44,12 +44,17 @@ export async function findSession(runtime: Runtime, given: string, { exact = fal
   return session;
 }
 
-/** This repository's sessions but for subagents, the one last used first. Never empty: a blank session is not what the user is after. */
-export async function recentSessions(runtime: Runtime): Promise<[SessionRecord, ...SessionRecord[]]> {
+/** This repository's sessions but for subagents, the one last used first. */
+export async function recentSessions(runtime: Runtime): Promise<SessionRecord[]> {
   const repository = await currentRepository(runtime);
   const sessions = repository ? await listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
-  const [latest, ...rest] = sessions.filter(({ parent }) => !parent).sort((a, b) => b.updatedAt - a.updatedAt);
-  if (latest) return [latest, ...rest];
+  return sessions.filter(({ parent }) => !parent).sort((a, b) => b.updatedAt - a.updatedAt);
+}
+
+/** With none it refuses, since a blank session is not what someone who wants to go on is after. */
+export async function latestSession(runtime: Runtime): Promise<SessionRecord> {
+  const [latest] = await recentSessions(runtime);
+  if (latest) return latest;
   const hint = `Find one with 'offshoot list --all' and name it, or start one with 'offshoot run "…"'.`;
   throw new OffshootError("not_found", `There is no session for ${runtime.cwd}.`, hint);
 }

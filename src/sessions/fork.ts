@@ -53,6 +53,9 @@ export async function forkSession(
     branchIn: sandbox?.main.record.repository.gitDir ?? null,
     sandbox: sandbox && checkpoint ? async (place) => planFork(sandbox, checkpoint, place) : undefined,
   });
+  if (sandbox?.record.here && sandbox.main.record.repository.gitDir) {
+    runtime.notify("As with --with-changes, all that was uncommitted in your folder then is part of the fork's work.");
+  }
   return { ...established, selectedText };
 }
 

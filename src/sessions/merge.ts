@@ -43,7 +43,7 @@ export async function mergeSession(
   const work = await saveWork(runtime, session, lock);
   const { checkout, files } = work;
   await using _landings = await lockLandings(checkout);
-  const { branch, tip } = await targetOf(session, checkout, options.into);
+  const { branch, tip } = await targetOf(session, checkout, "merge", options.into);
 
   const head = await commitFor(runtime, session, work, options.message);
   const { tree, conflicts } = await mergeTrees(

@@ -21,7 +21,9 @@ export const listSessionViews = async (runtime: Runtime, scope: { all?: boolean 
   viewSessions(runtime, await sessionsInScope(runtime, scope));
 
 /** The session that `resume` means when none is named, and the names of any others that are interrupted too. */
-export async function sessionToResume(runtime: Runtime): Promise<{ session: SessionRecord; others: string[] }> {
+export async function sessionToResume(
+  runtime: Runtime,
+): Promise<{ session: SessionRecord | undefined; others: string[] }> {
   const sessions = await recentSessions(runtime);
   const views = await viewSessions(runtime, sessions);
   const [session = sessions[0], ...others] = sessions.filter((_, index) => views[index]?.status === "interrupted");

@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import type { Skipped } from "../core/files.ts";
+import { ancestorsOf, type BytePath, type Node, type Skipped } from "../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
 import { listSome, plural, wellFormed } from "../core/text.ts";
 import { Journal, sessionGone } from "../run/journal.ts";
@@ -8,6 +8,7 @@ import { lockSandbox } from "../sandbox/acquire.ts";
 import { look, save } from "../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, changedPaths, draftOf, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { planRestore, restore } from "../sandbox/checkpoints/restore.ts";
+import type { Tree } from "../sandbox/checkpoints/tree.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readCheckpointChain } from "../store/checkpoints.ts";
 import { currentCheckpointId } from "../store/sandboxes.ts";
@@ -214,6 +215,7 @@ function plan(sandbox: Sandbox, now: Checkpoint, target: Checkpoint): FilesRewou
     return {
       // In the user's own folder, git is theirs.
       files: checkout.here ? { ...files, state: { ...files.state, head, ref, merging } } : files,
+      folders: changedFolders(from.tree, files.tree).map((path) => `${checkout.display(path)}/`),
       skipped: skipped.map(({ path }) => checkout.display(path)),
       warnings: warnings.filter((warning) => typeof warning === "string"),
     };
@@ -221,10 +223,20 @@ function plan(sandbox: Sandbox, now: Checkpoint, target: Checkpoint): FilesRewou
   const checkouts = plans.map(({ files }) => files);
   return {
     checkouts,
-    changed: changedPaths(sandbox, now, { id: "", checkouts }),
+    changed: [...changedPaths(sandbox, now, { id: "", checkouts }), ...plans.flatMap(({ folders }) => folders)],
     skipped: plans.flatMap(({ skipped }) => skipped),
     warnings: plans.flatMap(({ warnings }) => warnings),
   };
+}
+
+/** The folders and nested repositories whose change no changed file stands for. */
+function changedFolders(from: Tree, to: Tree): BytePath[] {
+  const changes = from.changesTo(to);
+  const covered = new Set([...changes.map(([path]) => path), ...from.ignored()].flatMap(ancestorsOf));
+  const isFolder = (node: Node | null | undefined) => !node || node.kind === "folder" || node.kind === "repository";
+  return changes.flatMap(([path, node]) =>
+    isFolder(node) && isFolder(from.get(path)) && !covered.has(path) ? [path] : [],
+  );
 }
 
 const leftAlone = ({ main }: Sandbox, skipped: readonly Skipped[]): string[] =>

@@ -32,7 +32,7 @@ export async function syncSession(runtime: Runtime, session: SessionRecord, from
   if (filesOf(await lock.checkpoint(), lock.sandbox.main).state.fresh) await ensureFolder(lock);
   const work = await saveWork(runtime, session, lock);
   const { checkout } = work;
-  const { branch, tip } = await targetOf(session, checkout, from);
+  const { branch, tip } = await targetOf(session, checkout, "sync", from);
   const head = await commitFor(runtime, session, work);
   const committed = committedAs(work.files, head);
   if (await isAncestor(checkout, tip, head)) {

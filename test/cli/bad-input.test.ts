@@ -206,6 +206,12 @@ test("with --json, every error is one value on stdout", async () => {
   expect(await world.json({ exit: 2 })).toEqual(error("bad_input"));
 });
 
+test("resume with no session at all says so, and is no error", async () => {
+  await using world = await createWorld();
+  expect(await refusal(world, "resume")).toMatch(/^Nothing to resume: there is no session here.*\n\[exit 0\]$/);
+  expect(await world.json("resume")).toBeNull();
+});
+
 test("a stack trace is printed only on request", async () => {
   await using world = await createWorld();
   expect((await world.offshoot("show", "nobody")).stderr).not.toContain("    at ");

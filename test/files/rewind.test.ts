@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { textAt, write, writeFiles } from "../support/world.ts";
+import { bash, createWorld, textAt, write, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { addSubmodule, snapshot, userState } from "./disk.ts";
 
@@ -184,4 +184,10 @@ describe("in the user's own folder", () => {
     await bench.merge("f");
     expect([textAt(bench.repo, "a"), bench.git("status", "--porcelain")]).toEqual(["1\n2\n", ""]);
   });
+});
+
+test("a dry run also lists empty folders and nested repositories", async () => {
+  await using world = await createWorld();
+  await world.begin("s", "go", bash("mkdir -p e/f full; touch full/x; git init -q n"));
+  expect((await world.json("rewind", "s", "--to", 1, "--dry-run")).changed).toEqual(["full/x", "e/f/", "n/.git/"]);
 });

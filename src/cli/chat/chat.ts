@@ -78,7 +78,7 @@ async function openHost(offshoot: Offshoot, { ui, made }: Controller, repo: stri
   const named = flags.session === undefined ? undefined : await findByPrefix(offshoot, flags.session);
   const session = flags.continue ? await findLatest(offshoot, repo) : named;
   const options = { repo, session, ui, name, base, withChanges, here, ...choices };
-  const host = await offshoot.createHost({ ...options, extensions: [made.extension] });
+  const host = await offshoot.createHost({ ...options, extensions: [made.extension], extensionFiles: flags.extension });
   if (session === undefined) made.add(host.session.id);
   // With nothing to change, this still finds out whether its model has a key.
   else if (

@@ -154,11 +154,7 @@ export class Controller {
   }
 
   async #runExtension({ host }: Desk, text: string): Promise<void> {
-    const { session } = host;
-    await session.prompt(text).catch((error: unknown) => {
-      // The result describes the session, which is gone if it was unused and the command has replaced it.
-      if (session === host.session || toFailure(error).code !== "not_found") throw error;
-    });
+    await host.session.prompt(text);
   }
 
   readonly #handBack = (text: string): void => {

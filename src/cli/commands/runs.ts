@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text.ts";
 import type { Choices } from "../../sessions/choices.ts";
 import { type CreateOptions, createSession } from "../../sessions/create.ts";
-import { recentSessions } from "../../sessions/find.ts";
+import { latestSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
 import { maxPromptBytes, type PromptOptions, promptTooLong } from "../../sessions/message.ts";
 import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
@@ -47,7 +47,7 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
     return row && attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, facts });
   }
 
-  const session = flags.session === undefined ? (await recentSessions(runtime))[0] : (await cli.find(flags.session))[1];
+  const session = flags.session === undefined ? await latestSession(runtime) : (await cli.find(flags.session))[1];
   if (flags.here) await checkWorksHere(runtime, session);
   const { status } = await viewSession(runtime, session);
   const row = await sendPrompt(runtime, session, { ...flags, ...prompt });
@@ -72,6 +72,12 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
   const runtime = await cli.open();
   const { session, others } =
     name === undefined ? await sessionToResume(runtime) : { session: (await cli.find(name))[1], others: [] };
+  if (!session) {
+    const nothing =
+      "Nothing to resume: there is no session here. 'offshoot list --all' shows those of other repositories.";
+    if (cli.json) cli.notice(nothing);
+    return cli.result(null, (out) => out.line(nothing));
+  }
   if (others.length > 0) cli.notice(`Also interrupted: ${listSome(others)}.`);
   const { status } = await viewSession(runtime, session);
   if (status !== "idle" && status !== "failed") {

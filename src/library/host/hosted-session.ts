@@ -26,15 +26,17 @@ export class HostedSession extends Session {
     content: Content,
     options: PromptOptions<Output> = {},
   ): Promise<Result<Infer<Output>>> {
-    if (typeof content === "string" && content.startsWith("/") && (await this.#tryCommand(content))) {
-      return {
-        session: await this.info(),
+    if (typeof content === "string" && content.startsWith("/")) {
+      const session = await this.info(); // Read first, since the command may do away with it.
+      const result = {
+        session,
         runId: null,
         status: "completed",
         text: "",
         usage: noUsage,
         output: undefined,
-      };
+      } as const;
+      if (await this.#tryCommand(content)) return result;
     }
     if (this.#leaving.signal.aborted) return super.prompt(content, options);
     const signal = options.signal ? AbortSignal.any([options.signal, this.#leaving.signal]) : this.#leaving.signal;
