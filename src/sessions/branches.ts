@@ -38,7 +38,7 @@ export async function saveWork(runtime: Runtime, session: SessionRecord, lock: S
   return { checkout, files, ...(await workOf(checkout, files)) };
 }
 
-export const settleHint = ({ name }: SessionRecord): string =>
+const settleHint = ({ name }: SessionRecord): string =>
   `Have the agent settle them: offshoot run --session ${name} "resolve the conflicts". Or edit them in 'offshoot path ${name}'.`;
 
 /** The commit that holds the work: HEAD if that does already, or else a new one that no ref has yet. */

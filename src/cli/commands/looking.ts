@@ -1,7 +1,7 @@
 import { plural } from "../../core/text.ts";
 import { listSessionViews, showSession } from "../../sessions/read.ts";
 import { searchSessions } from "../../sessions/search.ts";
-import { type SessionTree, sessionTrees } from "../../sessions/tree.ts";
+import { sessionTrees } from "../../sessions/tree.ts";
 import type { Cli } from "../cli.ts";
 import {
   formatAge,
@@ -16,6 +16,7 @@ import {
 import { answersTo } from "../print/outcome.ts";
 import type { Screen } from "../print/screen.ts";
 import { Transcript } from "../print/transcript.ts";
+import { type TreeLine, treeLines } from "../print/tree.ts";
 
 function printNone(out: Screen, all = false): void {
   out.line(all ? "There are no sessions yet." : "There are no sessions here.");
@@ -66,33 +67,26 @@ export async function tree(cli: Cli, name: string | undefined): Promise<void> {
   const trees = await sessionTrees(await cli.open(), name === undefined ? undefined : (await cli.find(name))[1]);
   cli.result(trees, (out) => {
     if (trees.length === 0) return printNone(out);
+    const lines = trees.flatMap((root) => treeLines(root));
     printTable(
       out,
-      trees.flatMap((root) => rowsOf(out, root, "", "")),
+      lines.map((line) => treeRow(out, line)),
     );
-    const hasAttempts = (node: SessionTree): boolean => node.attempts.length > 0 || node.forks.some(hasAttempts);
-    if (trees.some(hasAttempts))
+    if (lines.some((line) => "attempt" in line)) {
       out.line(out.paint("dim", "\nTo see or fork what a rewind left, give its id to show or fork as --at."));
+    }
   });
 }
 
-/** `start` goes before the node's own row, and `stem` before those of all below it. */
-function rowsOf(out: Screen, { session, attempts, forks }: SessionTree, start: string, stem: string): string[][] {
-  const below = [
-    ...attempts.map((attempt) => ({ seq: attempt.fromSeq - 1, attempt, fork: undefined })),
-    ...forks.map((fork) => ({ seq: fork.session.forkedFrom?.seq ?? 0, attempt: undefined, fork })),
-  ].sort((a, b) => a.seq - b.seq);
-  const rows = below.flatMap(({ seq, attempt, fork }, index) => {
-    const isLast = index === below.length - 1;
-    const twig = out.paint(
-      "dim",
-      `${stem}${isLast ? "└─" : "├─"} ${fork?.session.parentId ? "subagent" : `at ${seq}`}: `,
-    );
-    if (fork) return rowsOf(out, fork, twig, stem + (isLast ? "   " : "│  "));
-    const what = `${plural(attempt.toSeq - seq, "entry", "entries")}${attempt.title && `: ${oneLine(attempt.title)}`}`;
-    return [[twig + attempt.entryId, out.paint("dim", "rewound"), what]];
-  });
-  return [[start + out.paint("bold", session.name), paintStatus(out, session.status), oneLine(session.title)], ...rows];
+function treeRow(out: Screen, line: TreeLine): string[] {
+  const twig = out.paint("dim", line.twig);
+  if ("session" in line) {
+    const { name, status, title } = line.session;
+    return [twig + out.paint("bold", name), paintStatus(out, status), oneLine(title)];
+  }
+  const { entryId, fromSeq, toSeq, title } = line.attempt;
+  const count = plural(toSeq - fromSeq + 1, "entry", "entries");
+  return [twig + entryId, out.paint("dim", "rewound"), title ? `${count}: ${oneLine(title)}` : count];
 }
 
 export async function search(cli: Cli, text: string, flags: { all?: boolean; limit: number }): Promise<void> {

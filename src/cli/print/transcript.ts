@@ -1,6 +1,7 @@
 import { formatBytes, listSome, plural, printable } from "../../core/text.ts";
 import type { CallView, EntryView } from "../../sessions/views.ts";
 import { Flow } from "./flow.ts";
+import { argumentsOf, gistOf } from "./gist.ts";
 import { fit, oneLine } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";
 
@@ -72,9 +73,10 @@ export class Transcript {
     if (this.#full && reasoning) this.#block(`Reasoning: ${reasoning}`.split("\n"), "dim");
   }
 
-  #call({ name, input }: CallView, start: string): void {
-    const args = argumentsOf(input);
-    const [first = "", ...rest] = printable(gist(name, args) ?? input)
+  #call(call: CallView, start: string): void {
+    const [{ name }, args] = [call, argumentsOf(call)];
+    // A question is an entry of its own, which comes next.
+    const [first = "", ...rest] = printable(name === "ask" && args.question ? "" : gistOf(call))
       .trim()
       .split("\n");
     const tool = oneLine(name);
@@ -134,34 +136,4 @@ export class Transcript {
   #fit(text: string, used = 0): string {
     return this.#full ? text : fit(text, Math.min(longestLine, Math.max(20, this.#screen.columns - indent - used)));
   }
-}
-
-function argumentsOf(input: string): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(input) };
-  } catch {
-    return {};
-  }
-}
-
-/** What a person wants to know of a call to a built-in tool. */
-function gist(
-  tool: string,
-  { command, path, pattern, question, background, name, agent, prompt, subagent }: Record<string, unknown>,
-): string | undefined {
-  const main = {
-    bash: command,
-    read: path,
-    write: path,
-    edit: path,
-    grep: pattern,
-    glob: pattern,
-    ask: question && "",
-    skill: name,
-    subagent: agent && `${agent}: ${prompt}`,
-    apply: subagent,
-  }[tool];
-  if (typeof main !== "string") return undefined;
-  if (main === pattern && typeof path === "string") return `${main} in ${path}`;
-  return background === true ? `(in the background) ${main}` : main;
 }

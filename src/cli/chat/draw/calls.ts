@@ -1,6 +1,8 @@
 // How a tool call looks: while it runs, when it is over, and when it needs approval.
+
 import { clip, listSome, plural } from "../../../core/text.ts";
 import type { Entry } from "../../../index.ts";
+import { argumentsOf, gistOf } from "../../print/gist.ts";
 import { cutRow, indent, type Row, row, type Span } from "./rows.ts";
 
 export interface Call {
@@ -12,14 +14,6 @@ export interface Call {
 const under: Span = ["    "];
 const mostDiffLines = 24;
 
-function argumentsOf({ input }: Call): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(input) };
-  } catch {
-    return {};
-  }
-}
-
 const textIn = (value: unknown) => (typeof value === "string" ? value : "");
 const linesIn = (value: unknown) =>
   textIn(value)
@@ -28,18 +22,7 @@ const linesIn = (value: unknown) =>
         .split(/\r?\n/)
     : [];
 
-/** The tool, and what a person wants to know of the call. */
-export function callSpans(call: Call): Span[] {
-  const { command, path, pattern, name, agent, prompt, question } = argumentsOf(call);
-  const search = `${textIn(pattern)}${path ? ` in ${textIn(path)}` : ""}`;
-  const main = new Map(
-    Object.entries({
-      ...{ bash: command, read: path, write: path, edit: path, grep: search, glob: search, skill: name },
-      ...{ ask: question, subagent: `${textIn(agent)}: ${textIn(prompt)}` },
-    }),
-  ).get(call.name);
-  return [[call.name, "bold"], [` ${textIn(main) || (call.input === "{}" ? "" : call.input)}`]];
-}
+export const callSpans = (call: Call): Span[] => [[call.name, "bold"], [` ${gistOf(call)}`]];
 
 /** The last lines of a command's output, each as its last carriage return left it. */
 export const outputRows = (output: string, most: number): Row[] =>

@@ -126,7 +126,7 @@ function footer({ hint, focus, dialogs, conversation }: Controller, columns: num
 }
 
 /** The fullest wording that fits. The numbers are the last to give way, since they are what changes. */
-export function statusLine({ info, context }: Pick<Conversation, "info" | "context">, columns: number): string {
+function statusLine({ info, context }: Pick<Conversation, "info" | "context">, columns: number): string {
   if (!info) return "";
   const tokens = new Intl.NumberFormat("en-US", { notation: "compact" });
   const used = !context

@@ -1,9 +1,11 @@
 // What the chat and its commands have to say, as rows.
+
 import type { Failure } from "../../../core/errors.ts";
 import { clip, plural } from "../../../core/text.ts";
 import type { Diff, Offshoot, SessionInfo } from "../../../index.ts";
 import { modelName } from "../../print/layout.ts";
 import type { Style } from "../../print/screen.ts";
+import { treeLines } from "../../print/tree.ts";
 import type { CommandName } from "../input/composer.ts";
 import { blank, cutRow, indent, type Row, row, type Span } from "./rows.ts";
 
@@ -61,22 +63,14 @@ export function diffRows({ files, patch }: Diff, session: string): Row[] {
   ];
 }
 
-/** `start` goes before the session's own row, and `stem` before those of all below it. */
-export function treeRows({ session, attempts, forks }: Tree, currentId: string, start = "", stem = ""): Row[] {
-  const below = [
-    ...attempts.map((attempt) => ({ seq: attempt.fromSeq - 1, attempt, fork: undefined })),
-    ...forks.map((fork) => ({ seq: fork.session.forkedFrom?.seq ?? 0, attempt: undefined, fork })),
-  ].sort((a, b) => a.seq - b.seq);
-  const rows = below.flatMap(({ seq, attempt, fork }, index) => {
-    const isLast = index === below.length - 1;
-    const twig = `${stem}${isLast ? "└─" : "├─"} ${fork?.session.parentId ? "subagent" : `at ${seq}`}: `;
-    if (fork) return treeRows(fork, currentId, twig, stem + (isLast ? "   " : "│  "));
-    return [cutRow(indent, [`${twig}rewound  `, "dim"], [attempt.title])];
+export const treeRows = (tree: Tree, currentId: string): Row[] =>
+  treeLines(tree).map((line) => {
+    if ("attempt" in line) return cutRow(indent, [`${line.twig}rewound  `, "dim"], [line.attempt.title]);
+    const { id, name, status, title } = line.session;
+    const mark: Span = id === currentId ? ["◆ ", "green"] : indent;
+    const state = status === "idle" ? "" : `${status}  `;
+    return cutRow(mark, [line.twig, "dim"], [`${name}  `, "bold"], [state, "yellow"], [title]);
   });
-  const state = session.status === "idle" ? "" : `${session.status}  `;
-  const mark: Span = session.id === currentId ? ["◆ ", "green"] : indent;
-  return [cutRow(mark, [start, "dim"], [`${session.name}  `, "bold"], [state, "yellow"], [session.title]), ...rows];
-}
 
 const keys = [
   ["Enter", "send; during a run, steer it"],

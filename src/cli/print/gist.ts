@@ -1,0 +1,25 @@
+import type { CallView } from "../../sessions/views.ts";
+
+type Call = Pick<CallView, "name" | "input">;
+
+/** None, if the model's JSON is broken. */
+export function argumentsOf({ input }: Call): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(input) };
+  } catch {
+    return {};
+  }
+}
+
+/** What a person wants to know of a call: the main argument of a built-in tool, and all of any other's. */
+export function gistOf(call: Call): string {
+  const { command, path, pattern, question, background, name, agent, prompt, subagent } = argumentsOf(call);
+  const search = pattern && path ? `${pattern} in ${path}` : pattern;
+  const main = {
+    ...{ read: path, write: path, edit: path, grep: search, glob: search, ask: question, skill: name, apply: subagent },
+    bash: command && background === true ? `(in the background) ${command}` : command,
+    subagent: agent && `${agent}: ${prompt}`,
+  }[call.name];
+  if (typeof main === "string") return main;
+  return call.input === "{}" ? "" : call.input;
+}
