@@ -1,4 +1,5 @@
 import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown } from "./context.ts";
+import { keptEntries } from "./context-cut.ts";
 import type { Attachment, Entry } from "./entries.ts";
 import { kindOf } from "./repair/attachments.ts";
 
@@ -60,8 +61,9 @@ const tallies = new WeakMap<readonly Entry[], Tally>();
 
 function tallyOf(entries: readonly Entry[]): Tally {
   const previous = tallies.get(entries);
-  let { count, estimate, reported } = previous && hasOnlyGrown(entries, previous) ? previous : startTally(entries);
-  for (const entry of entries.slice(count)) {
+  const resumable = previous && hasOnlyGrown(entries, previous) ? previous : undefined;
+  let { estimate, reported } = resumable ?? startTally(entries);
+  for (const entry of resumable ? entries.slice(resumable.count) : keptEntries(entries)) {
     const tokens = entryTokens(entry);
     estimate += tokens;
     if (entry.kind === "assistant") reported = entry.usage.inputTokens + entry.usage.outputTokens;
@@ -74,10 +76,9 @@ function tallyOf(entries: readonly Entry[]): Tally {
   return tally;
 }
 
-function startTally(entries: readonly Entry[]): Omit<Tally, "lastId"> {
-  const { compaction, prompts, start } = contextOf(entries);
+function startTally(entries: readonly Entry[]): Omit<Tally, keyof Bookmark> {
+  const { compaction, prompts } = contextOf(entries);
   return {
-    count: start,
     estimate: estimateTokens(compaction?.text ?? "") + estimateEntries(prompts),
     reported: undefined,
   };

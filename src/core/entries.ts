@@ -113,6 +113,8 @@ export interface CompactionBody {
   readonly kind: "compaction";
   readonly text: string;
   readonly keptFrom: number;
+  /** Each result between `keptFrom` and this entry is sent cut to this size. If no more was needed, `text` is empty. */
+  readonly resultBytes?: number;
   readonly model: string;
   readonly usage: Usage;
 }

@@ -1,4 +1,5 @@
 import { contextOf, promptsOf } from "../core/context.ts";
+import { cutResult, keptEntries } from "../core/context-cut.ts";
 import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../core/context-size.ts";
 import type { CompactionBody, Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
@@ -9,11 +10,15 @@ import { windowOf } from "../models/window.ts";
 import { chooseCut } from "./summarize-cut.ts";
 import { longestSummary, summarizeInPieces } from "./summarize-pieces.ts";
 import { transcriptOf } from "./summarize-transcript.ts";
+import { fitUnanswered } from "./summarize-unanswered.ts";
 
 /** The rest is for the reply, and for what an estimate misses. */
 const fullShare = 0.8;
 const keptShare = 0.25;
 const mostKeptTokens = 20_000;
+/** Results that the model has yet to see get more of the room than other recent turns. */
+const unansweredShare = 0.5;
+const mostTokensInUnknownRoom = 2_000;
 
 /** Whether the next request nearly fills the window. A window that is not known is never near. */
 export function isNearWindow(
@@ -33,7 +38,7 @@ export function isCompactionDue(model: Model, request: ModelRequest): boolean {
   const { entries, system, tools } = request;
   const window = windowOf(model, request);
   if (window === undefined || !isNearWindow(entries, system, tools, window)) return false;
-  const context = entries.slice(contextOf(entries).start);
+  const context = keptEntries(entries);
   const replaceable = estimateEntries(context) - estimateEntries(promptsOf(context, latestRunId(entries)));
   return replaceable > 2 * (window - contextTokens(entries, system, tools));
 }
@@ -73,24 +78,40 @@ export async function summarize(model: Model, request: SummaryRequest): Promise<
   // Refused although it seemed to fit: nobody knows how much room there is, and there is only one more try.
   const isRoomUnknown = reason === "too_long" && contextTokens(entries, system, tools) < (window ?? Infinity);
   const keptTokens = isRoomUnknown ? 0 : Math.min(room * keptShare, mostKeptTokens, estimateEntries(context) / 2);
-  const cut = chooseCut(context, keptTokens, { onCommand: reason === "command" });
+  const sentTokens = estimateEntries(keptEntries(entries));
+  const unansweredTokens = isRoomUnknown
+    ? Math.min((room * keptShare) / 2, mostTokensInUnknownRoom, sentTokens / 2)
+    : room * unansweredShare;
+  const unanswered = reason === "command" ? undefined : fitUnanswered(context, unansweredTokens);
+  const cut = Math.min(
+    chooseCut(context, keptTokens, { onCommand: reason === "command" }),
+    unanswered?.index ?? Infinity,
+  );
   const replaced = context.slice(0, cut);
+  const resultBytes = unanswered?.resultBytes;
 
   const freed = estimateEntries(replaced) - estimateEntries(promptsOf(replaced, runId));
   const summaryTokens = longestSummary(room);
-  if (freed === 0 && estimateTokens(compaction?.text ?? "") <= summaryTokens) {
+  const earlier = compaction?.text || undefined;
+  const needsSummary = freed > 0 || estimateTokens(earlier ?? "") > summaryTokens;
+  if (
+    !needsSummary &&
+    estimateEntries(context.map((entry) => cutResult(entry, resultBytes ?? Infinity))) >= sentTokens
+  ) {
     if (reason === "too_long") throw cannotFit(model, fixed, window);
     return undefined;
   }
 
   const keptFrom = context[cut]?.seq ?? (entries.at(-1)?.seq ?? 0) + 1;
-  const { cancelled, summary } = (await request.consult?.(replaced, compaction?.text)) ?? {};
+  const body = { kind: "compaction", keptFrom, ...(resultBytes !== undefined && { resultBytes }) } as const;
+  const { cancelled, summary } = (await request.consult?.(replaced, earlier)) ?? {};
   if (cancelled) return undefined;
-  if (summary) return { kind: "compaction", text: wellFormed(summary), keptFrom, model: "extension", usage: noUsage };
+  if (summary) return { ...body, text: wellFormed(summary), model: "extension", usage: noUsage };
+  if (!needsSummary) return { ...body, text: earlier ?? "", model: model.id, usage: noUsage };
 
-  const transcript = await transcriptOf(compaction?.text, replaced, (hash) => request.readBlob(hash));
+  const transcript = await transcriptOf(earlier, replaced, (hash) => request.readBlob(hash));
   const { text, usage } = await summarizeInPieces(model, request, transcript, summaryTokens);
-  return { kind: "compaction", text, keptFrom, model: model.id, usage };
+  return { ...body, text, model: model.id, usage };
 }
 
 function cannotFit(model: Model, tokens: number, window: number | undefined): OffshootError {

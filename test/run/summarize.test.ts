@@ -126,10 +126,49 @@ test("a server that truncates silently is summarized within the window that it s
 
 test("one huge entry is read whole, in whole characters, and nothing is kept", async () => {
   await using chat = await converse(models.anthropic, { window: 8_000 });
-  chat.add(user("Go"), reply([toolCall("a")]), result(0, "😀".repeat(20_000)));
-  expect((await compact(chat, { contextWindow: 8_000 })).keptFrom).toBe(4);
+  chat.add(user("Go"), reply([toolCall("a")]), result(0, "😀".repeat(20_000)), reply(tokens(3_000)));
+  expect((await compact(chat, { contextWindow: 8_000 })).keptFrom).toBe(5);
   expect(allText(chat).match(/😀/g)).toHaveLength(20_000);
   expect(chat.refusals).toEqual([]);
+});
+
+describe("results that the model has not answered", () => {
+  const asked = [user("Go"), reply([toolCall("a"), toolCall("b")])];
+  const results = [result(0, `start ${"😀".repeat(20_000)} end`), result(1, "short")];
+
+  test.each([
+    ["alone", []],
+    ["after other turns", [user("Before"), ...turns(3), reply("Done.")]],
+  ])("stay at the end of the request, cut to fit: %s", async (_name, earlier) => {
+    await using chat = await converse(models.anthropic, { window: 8_000 });
+    chat.add(...earlier, ...asked, ...results);
+    await compact(chat, { contextWindow: 8_000 });
+    expect(chat.requests.length > 0).toBe(earlier.length > 0);
+    expect(isNearWindow(chat.entries, "", tools, 8_000)).toBe(false);
+    await chat.turn("Seen.", { contextWindow: 8_000 });
+    const { messages, text } = chat.requests.at(-1);
+    expect(messages.at(-1).results.map((each) => each.text)).toEqual([
+      expect.stringMatching(/^start 😀+\n.*left out.*\n😀+ end$/u),
+      "short",
+    ]);
+    expect(text.includes("<summary>")).toBe(earlier.length > 0);
+  });
+
+  test("are cut further when the request is still refused", async () => {
+    await using chat = await converse(models.anthropic, { window: 8_000, bytesPerToken: 1.5 });
+    chat.add(...asked, ...results);
+    await compact(chat, { contextWindow: 8_000 });
+    await expect(chat.turn([], { contextWindow: 8_000 })).rejects.toMatchObject({ code: "context_too_long" });
+    await compact(chat, { contextWindow: 8_000, reason: "too_long" });
+    await chat.turn("Seen.", { contextWindow: 8_000 });
+    expect(chat.requests.at(-1).results).toHaveLength(2);
+  });
+
+  test("are summarized with a call that is too large by itself", async () => {
+    await using chat = await converse(models.anthropic, { window: 8_000 });
+    chat.add(user("Go"), reply([toolCall("a", JSON.stringify({ command: tokens(9_000) }))]), result(0, "ok"));
+    expect((await compact(chat, { contextWindow: 8_000 })).keptFrom).toBe(4);
+  });
 });
 
 test("a summary that runs on is cut to its share of the window", async () => {

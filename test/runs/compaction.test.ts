@@ -50,6 +50,19 @@ test.each(Object.values(models))("a long run over %s is compacted as it goes, an
   }
 });
 
+test("a result that fills the window is shown cut, so the call is made once, and it is stored whole", async () => {
+  await using world = await createRunWorld({ provider: { window: 8_000 } });
+  world.provider.respond((request) => {
+    if (isSummaryRequest(request)) return "The gist.";
+    return request.results.length > 0 || world.provider.requests.length > 8 ? "Done." : bash("seq 1 50000");
+  });
+  expect((await world.first("count", { contextWindow: 8_000 })).status).toBe("completed");
+  const stored = (await world.entries()).filter(({ kind }) => kind === "tool_result");
+  expect(stored).toHaveLength(1);
+  expect(stored[0].text).not.toContain("to fit the context window");
+  expect(world.provider.requests.at(-1).results[0].text).toMatch(/to fit the context window.*50000/s);
+});
+
 test("a window that nobody named is learned from the refusal", async () => {
   await using world = await createRunWorld({ provider: { window: 8_000 } });
   work(world, 12);

@@ -1,5 +1,6 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown } from "../context.ts";
+import { keptEntries } from "../context-cut.ts";
 import type { Attachment, Entry } from "../entries.ts";
 import { wellFormed } from "../text.ts";
 import { chooseOmissions, type Omissions, show } from "./attachments.ts";
@@ -21,8 +22,6 @@ export interface Repaired extends Bookmark, Progress {
 }
 
 interface Progress {
-  /** How many entries have been read. */
-  readonly count: number;
   /** What later entries cannot change. */
   readonly settled: {
     /** Each exchange's messages. One with attachments waits, since which of them go depends on what comes later. */
@@ -39,7 +38,8 @@ interface Progress {
  */
 export function repair(entries: readonly Entry[], target: Target, previous?: Repaired): Repaired {
   const resumable = previous?.target === target && hasOnlyGrown(entries, previous) ? previous : undefined;
-  const { settled, last } = readOn(entries, target, resumable ?? begin(entries, target));
+  const unread = resumable ? entries.slice(resumable.count) : keptEntries(entries);
+  const { settled, last } = readOn(unread, target, resumable ?? begin(entries, target));
   const attachments = [...settled.attachments, ...attachmentsOf(last)];
   const omissions = chooseOmissions(attachments, target.media);
   const blobs = new Set(attachments.filter((each) => !omissions.has(each)).map((each) => each.blob));
@@ -51,20 +51,19 @@ function begin(entries: readonly Entry[], target: Target): Progress {
   const callIds = new CallIds(target.callIds, noIds);
   // Calls that were compacted away keep their ids, so that the others keep theirs.
   for (const entry of entries.slice(0, start)) if (entry.kind === "assistant") claimCallIds(entry, callIds);
-  const opening = openingExchange(compaction && summary(compaction.text, prompts.length > 0));
+  const opening = openingExchange(compaction?.text ? summary(compaction.text, prompts.length > 0) : undefined);
   return {
-    count: start,
     settled: { sections: [], attachments: [], takenIds: callIds.taken() },
     last: prompts.reduce(extendExchange, opening),
   };
 }
 
-function readOn(entries: readonly Entry[], target: Target, from: Progress): Omit<Progress, "count"> {
+function readOn(unread: readonly Entry[], target: Target, from: Progress): Progress {
   const sections = [...from.settled.sections];
   const attachments = [...from.settled.attachments];
   const callIds = new CallIds(target.callIds, from.settled.takenIds);
   let { last } = from;
-  for (const entry of entries.slice(from.count)) {
+  for (const entry of unread) {
     if (entry.kind === "assistant" && isSendable(entry)) {
       const attached = attachmentsOf(last);
       sections.push(attached.length > 0 ? last : messagesOf(last, target, showNothing));

@@ -20,6 +20,9 @@ export function summary(text: string, promptFollows: boolean): string {
   return `${intro}\n\n<summary>\n${text}\n</summary>${promptFollows ? outro : ""}`;
 }
 
+export const cutHere = (bytes: number): string =>
+  `\n${fromOffshoot(`${bytes} bytes of this result are left out here, to fit the context window.`)}\n`;
+
 export const callAsText = (tool: string, input: string): string => `(I called the tool ${tool} with ${input})`;
 export const resultAsText = (tool: string, text: string): string => fromOffshoot(`Result of ${tool}:\n${text}`);
 export const attachedToResult = (tool: string): string => fromOffshoot(`The result of ${tool} came with this:`);
