@@ -86,6 +86,20 @@ describe("turns", () => {
     expect(ended("failed")).toEqual(["user: Go | Again"]);
   });
 
+  test("notes after results go in the last result and stay there, unless a prompt comes before the next reply", () => {
+    const noted = [
+      user("Go"),
+      reply([toolCall("a"), toolCall("b")]),
+      result(0, "one"),
+      result(1, "two"),
+      note("Moved."),
+    ];
+    const lines = sent(thread(...noted));
+    expect(lines.at(-1)).toBe("tool: a text: one | b text: two\n\n[Offshoot] Moved.");
+    expect(sent(thread(...noted, reply("Done"), user("Next"))).slice(0, 3)).toEqual(lines);
+    expect(sent(thread(...noted, user("Next"))).at(-1)).toBe("user: [Offshoot] Moved. | Next");
+  });
+
   test("where a user message cannot follow results, a reply comes between", () => {
     const entries = thread(user("Go"), reply([toolCall("abcDEF123")]), result(0, "ok"), user("Stop"));
     expect(sent(entries, strict).slice(2)).toEqual([

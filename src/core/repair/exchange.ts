@@ -26,17 +26,25 @@ export interface Exchange {
   /** The indexes of the calls that a result may still come for. */
   readonly open: readonly number[];
   readonly pieces: readonly Piece[];
+  /** Whether the user has had a part in `pieces`, with a message or a stop. Until then they are only notes. */
+  readonly userSpoke: boolean;
 }
 
 /** The exchange before the first reply. */
 export function openingExchange(summary: string | undefined): Exchange {
-  return { reply: undefined, results: [], open: [], pieces: summary === undefined ? [] : [wellFormed(summary)] };
+  return {
+    reply: undefined,
+    results: [],
+    open: [],
+    pieces: summary === undefined ? [] : [wellFormed(summary)],
+    userSpoke: false,
+  };
 }
 
 export function replyExchange(reply: Entry<AssistantBody>, target: Target, callIds: CallIds): Exchange {
   const { message, calls } = repairReply(reply, target, callIds);
   const results = calls.map((call) => ({ ...call, text: wording.notRun, failed: true, attachments: [] }));
-  return { reply: message, results, open: [...calls.keys()], pieces: [] };
+  return { reply: message, results, open: [...calls.keys()], pieces: [], userSpoke: false };
 }
 
 /** Adds an entry that does not begin an exchange of its own. */
@@ -46,11 +54,11 @@ export function extendExchange(exchange: Exchange, entry: Entry): Exchange {
     case "tool_result":
       return withResult(exchange, entry);
     case "user":
-      return adding(piecesOf(entry));
+      return { ...adding(piecesOf(entry)), userSpoke: true };
     case "note":
       return isBlank(entry.text) ? exchange : adding([wording.fromOffshoot(wellFormed(entry.text))]);
     case "end":
-      return entry.status === "stopped" ? adding([wording.interrupted]) : exchange;
+      return entry.status === "stopped" ? { ...adding([wording.interrupted]), userSpoke: true } : exchange;
     case "assistant": // It has nothing to send, but results now name its calls and not ours.
       return { ...exchange, open: [] };
     case "question":

@@ -9,10 +9,11 @@ const text = (words: string) => ({ type: "text", text: words }) as const;
 
 /** An exchange as messages, in the order that the target's turn rules allow. */
 export function messagesOf(
-  { reply, results, pieces }: Exchange,
+  exchange: Exchange,
   target: Target,
   show: (attachment: Attachment) => Shown,
 ): LanguageModelV3Message[] {
+  const { reply, results, pieces } = target.hasTools ? withNotesInResult(exchange) : exchange;
   const answers = target.hasTools ? results.map((result) => answer(result, result.attachments.map(show), target)) : [];
   const told = target.hasTools ? [] : results.flatMap(resultInWords);
   const said = [
@@ -28,6 +29,14 @@ export function messagesOf(
   }
   messages.push({ role: "user", content: said.length > 0 ? said : [text(wording.goOn)] });
   return messages;
+}
+
+/** A user message that holds only notes would be taken for a new prompt, so they go at the end of the last result. */
+function withNotesInResult(exchange: Exchange): Exchange {
+  const { results, pieces, userSpoke } = exchange;
+  const last = results.at(-1);
+  if (!last || userSpoke || pieces.length === 0) return exchange;
+  return { ...exchange, results: results.with(-1, { ...last, text: [last.text, ...pieces].join("\n\n") }), pieces: [] };
 }
 
 const resultInWords = (result: Result): Piece[] => [
