@@ -24,6 +24,9 @@ const unwantedReasoning = /reasoning_content.{0,80}(?:unsupported|not (?:permitt
 const unwantedThinking =
   /reasoning[._ ](?:effort|summar)|support (?:thinking|reasoning)|thinking[._ ]?(?:level|budget|type|config)/i;
 const unwantedMedia = /image|\bpdf|multimodal|vision\b/i;
+/** A server that knows nothing of files complains only that the content is not a string. */
+const unwantedParts =
+  /content.{0,80}(?:must|should|expected|has to|needs to|is not|of type).{0,30}\bstr(?:ing)?\b|expected (?:a )?string.{0,30}(?:array|list)|sequence, expected a string|concatenate str \(not \W*list/i;
 const strictTurns = /roles must alternate|role 'user' after role 'tool'|must be a-z, A-Z, 0-9|length of 9/i;
 const outputLimit = /max_?(?:completion_|output_?)?tokens/i;
 
@@ -53,7 +56,7 @@ export function concede(fault: Fault, sent: Attempt, terms: Terms): Concession |
   if (unwantedThinking.test(body) && sent.thinking !== undefined) {
     return { terms: { ...terms, setsThinking: false }, notice: "refused the thinking level, so it uses its own" };
   }
-  if (unwantedMedia.test(body) && hasMedia(sent)) {
+  if ((unwantedMedia.test(body) || unwantedParts.test(body)) && hasMedia(sent)) {
     const media = { ...target.media, types: [] };
     return { terms: withTarget({ media }), notice: "refused an image or a PDF, so it is told only their names" };
   }

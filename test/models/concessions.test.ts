@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { call, httpError, models, think } from "../support/provider/index.ts";
-import { attachment, converse, reply, result, text, toolCall, user } from "./support.ts";
+import { attachment, converse, note, reply, result, text, toolCall, user } from "./support.ts";
 
 const refusal = (message, status = 400) => httpError(status, { error: { message } });
 
@@ -35,6 +35,27 @@ test("a text-only model is told the names of images, and so is the user", async 
   expect(chat.refusals).toHaveLength(1);
   expect(chat.requests[1].text).toContain("a.png (image/png) is not shown");
   expect(chat.shown("notice")).toEqual([expect.stringContaining("refused an image")]);
+});
+
+test.each([models.chat, "openrouter/anthropic/claude-sonnet-5.5"])("%s is sent all-text content as one", async (id) => {
+  await using chat = await converse(id);
+  chat.add(note("Moved."), user("Go"));
+  await chat.turn("Fine.");
+  const joined = "[Offshoot] Moved.\n\nGo";
+  expect(chat.requests[0].body.messages.at(-1).content).toEqual(
+    id === models.chat ? joined : [{ type: "text", text: joined, cache_control: { type: "ephemeral" } }],
+  );
+});
+
+test.each([
+  "messages[1].content must be a string",
+  "invalid type: sequence, expected a string",
+  "json: cannot unmarshal array into Go struct field Message.messages.content of type string",
+])("a server that takes only strings is told the names of images: %s", async (message) => {
+  await using chat = await converse(models.chat);
+  chat.add(user("Look", { attachments: [attachment("a.png")] }));
+  await chat.turn([refusal(message), "I cannot."]);
+  expect(chat.requests[1].body.messages.at(-1).content).toMatch(/a\.png.*not shown.*Look/s);
 });
 
 test("a Mistral under another name gets Mistral's rules once it has refused", async () => {

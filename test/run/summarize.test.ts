@@ -95,7 +95,8 @@ describe.each(Object.values(models))("%s, with a window of 8,000 tokens and a hi
 
     await chat.turn("Fixed.", { contextWindow: 8_000 });
     const after = chat.requests.at(-1);
-    expect(after.messages[0].texts).toEqual([expect.stringContaining(body.text), prompt]);
+    const opening = id === models.chat ? after.messages[0].texts[0].split(/\n\n(?=Fix)/) : after.messages[0].texts;
+    expect(opening).toEqual([expect.stringContaining(body.text), prompt]);
     expect(after.results.map((each) => each.text.slice(0, 4))).toEqual(["<29>"]);
     for (let mark = 0; mark < 30; mark++) expect(allText(chat)).toContain(`<${mark}>`);
     expect(chat.refusals).toEqual([]);

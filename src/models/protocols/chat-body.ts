@@ -1,3 +1,4 @@
+import { digText } from "../dig.ts";
 import { geminiVersionOf } from "./google.ts";
 import { isOpenAiReasoner } from "./openai.ts";
 
@@ -28,7 +29,7 @@ export function fitChatBody(
   { provider, sendReasoning }: { provider: string; sendReasoning: SendReasoning },
 ): Record<string, unknown> {
   const { model, max_tokens, reasoning_effort: effort } = body;
-  let messages = body.messages.map((message) => withReasoning(message, sendReasoning));
+  let messages = body.messages.map((message) => withReasoning(withTextJoined(message), sendReasoning));
   if (provider === "openrouter") {
     if (/claude/i.test(model)) messages = withBreakpoints(messages);
     return { ...body, messages, reasoning_effort: undefined, reasoning: effort && { effort } };
@@ -36,6 +37,14 @@ export function fitChatBody(
   if (geminiVersionOf(model) >= 3) messages = messages.map(withSignature);
   if (isOpenAiReasoner(model)) return { ...body, messages, max_tokens: undefined, max_completion_tokens: max_tokens };
   return { ...body, messages };
+}
+
+/** Some servers take only a string. A part that holds more than its type and text, such as a cache marker, must stay. */
+function withTextJoined(message: ChatMessage): ChatMessage {
+  const { content } = message;
+  if (content === null || typeof content === "string") return message;
+  const texts = content.map((part) => (Object.keys(part).length === 2 ? digText(part, "text") : undefined));
+  return texts.includes(undefined) ? message : { ...message, content: texts.join("\n\n") };
 }
 
 function withReasoning(message: ChatMessage, mode: SendReasoning): ChatMessage {
