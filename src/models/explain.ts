@@ -34,9 +34,11 @@ export function explain(fault: Fault, model: Model, attempts: number): OffshootE
 
 function adviceOn(fault: Fault, { id, endpoint }: Model): [what: string, hint: string] {
   const key = endpoint?.keyVariable ?? "the model's API key";
-  const url = endpoint?.urlVariable ?? "the model's base URL";
+  // A model that a caller made has no address that we know of, and is not chosen on a command line.
+  const url = endpoint?.urlVariable;
+  const another = endpoint ? "choose another model with --model" : "use another model";
   const isOllama = endpoint?.provider === "ollama";
-  const { waitMs } = fault.details;
+  const { waitMs, status } = fault.details;
   switch (fault.kind) {
     case "too_long":
       return [
@@ -52,30 +54,36 @@ function adviceOn(fault: Fault, { id, endpoint }: Model): [what: string, hint: s
     case "no_quota":
       return [
         `The quota or credit for ${id} is spent`,
-        "Add credit or raise the limit in the provider's billing settings, or choose another model with --model.",
+        `Add credit or raise the limit in the provider's billing settings, or ${another}.`,
       ];
     case "not_found":
       return [
         `The server does not know the model ${id}`,
         isOllama
           ? `Fetch it with 'ollama pull ${id.slice("ollama/".length)}'.`
-          : `Check the model's id, and that ${url} is the address of the API.`,
+          : `Check the model's id${url ? `, and that ${url} is the address of the API` : ""}.`,
       ];
     case "unreachable":
       return [
         `Could not reach ${endpoint ? `${endpoint.baseUrl} for ${id}` : id}`,
-        isOllama ? `Start it with 'ollama serve', or correct ${url}.` : `Check the network, the server and ${url}.`,
+        isOllama
+          ? `Start it with 'ollama serve', or correct ${url}.`
+          : `Check the network${url ? `, the server and ${url}` : " and the server"}.`,
       ];
     case "stalled":
       return [`${id} stopped answering`, "Try again. If the model is only slow, raise OFFSHOOT_STALL_TIMEOUT_MS."];
     case "rate_limited":
       return [
         `${id} is rate limited`,
-        `Try again ${waitMs ? `in ${plural(Math.ceil(waitMs / 60_000), "minute")}` : "later"}, or choose another model with --model.`,
+        `Try again ${waitMs ? `in ${plural(Math.ceil(waitMs / 60_000), "minute")}` : "later"}, or ${another}.`,
       ];
     case "transient":
-      return [`${id} failed`, "Try again in a moment, or choose another model with --model."];
-    case "refused":
-      return [`The request to ${id} failed`, `Check ${url} and the model's id, or choose another model with --model.`];
+      return [`${id} failed`, `Try again in a moment, or ${another}.`];
+    case "refused": {
+      const check = `Check ${url ? `${url} and the model's id` : "the model's settings"}, or ${another}.`;
+      const history =
+        "If the conversation is too long, shorten it with 'offshoot compact'; if something in it is refused, go back with 'offshoot rewind'.";
+      return [`The request to ${id} failed`, status === 400 || status === 422 ? `${history} ${check}` : check];
+    }
   }
 }

@@ -49,6 +49,20 @@ const tooLong = anyOf(
   "maximum context length",
   "request payload size exceeds",
 );
+/** Limits on the rate, the quota and the output are put in these words too, so they count only without `otherLimit`. */
+const looselyTooLong = anyOf(
+  "context[ _](?:length|window|size|limit) (?:is |was |has been )?exceeded",
+  "(?:request|conversation|context|messages?) (?:is |are |was )?too long",
+  "too many (?:input |prompt )?tokens",
+  "exceed(?:s|ed)?\\b.{0,60}(?:tokens? limit|context (?:window|length))",
+  "token limit (?:is |was )?exceeded",
+  "reduce the length of (?:the|your) (?:messages|prompt|input)",
+);
+const otherLimit = anyOf(
+  "rate[ _-]?limit|throttl|please wait|(?:try again|retry) (?:in|after|later)",
+  "per[ _-](?:sec|min|hour|day|month)|\\bTP[MD]\\b|hourly|daily|weekly|monthly|quota",
+  "(?:output|completion) tokens? limit|max_\\w*tokens\\W+(?:\\d+\\W+)?exceeds.{0,40}tokens? limit",
+);
 const noQuota = anyOf(
   "insufficient_quota",
   "enforced_spend_limit_reached",
@@ -70,6 +84,7 @@ const windowSizes = [
 /** Makes sense of whatever an adapter threw, or put in an `error` part. */
 export function faultOf(error: unknown): Fault {
   if (error instanceof Fault) return error;
+  if (error instanceof Error && error.message.startsWith("Type validation failed")) return malformed(error);
   const body = digText(error, "responseBody") ?? (error instanceof Error ? error.message : JSON.stringify(error)) ?? "";
   const code = digNumber(error, "statusCode") ?? digNumber(error, "code");
   const status = code !== undefined && code >= 300 && code < 600 ? code : undefined;
@@ -79,8 +94,18 @@ export function faultOf(error: unknown): Fault {
   return new Fault(kindOf(error, status, body, header("x-should-retry")), wordsOf(error, body), details);
 }
 
+/** An event that the adapter could not read. Its message is a dump of a schema, and any status is its own invention. */
+function malformed(error: Error): Fault {
+  const event = dig(error, "value") ?? dig(parsed(digText(error, "responseBody")), "value");
+  if (dig(event, "error")) return faultOf(event);
+  const type = digText(event, "type");
+  const words = `the server sent ${type ? `a ${type} event` : "an event"} that does not follow the protocol`;
+  return new Fault("refused", words, { cause: error });
+}
+
 function kindOf(error: unknown, status: number | undefined, body: string, shouldRetry: string | undefined): FaultKind {
   if (status === 413 || tooLong.test(body)) return "too_long";
+  if (status !== 429 && status !== 402 && looselyTooLong.test(body) && !otherLimit.test(body)) return "too_long";
   if (status === 402 || noQuota.test(body)) return "no_quota";
   if (status === 401 || badKey.test(body)) return "bad_key";
   if (shouldRetry === "false") return "refused";

@@ -2,7 +2,8 @@ import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
 import { textOf } from "../../src/core/entries.ts";
 import { callModel } from "../../src/models/call.ts";
-import { resolveModel } from "../../src/models/resolve.ts";
+import { resolveModel, wrapModel } from "../../src/models/resolve.ts";
+import { windowOf } from "../../src/models/window.ts";
 import {
   call,
   cutSocket,
@@ -196,7 +197,6 @@ describe("a server that truncates silently", () => {
     ["no usage", "ollama/qwen3", null, []],
     ["a tiny count", "ollama/qwen3", { input: 10 }, []],
     ["a constant count", "ollama/qwen3", { input: 1_500 }, [counted("ollama/qwen3", 1_500)]],
-    ["a low count from an unknown server", models.chat, { input: 1_500 }, []],
     ["a low count from a hosted model", "openrouter/some/model", { input: 1_500 }, []],
   ])("is not suspected on %s", async (_name, id, usage, earlier) => {
     await using chat = await asked(id);
@@ -204,9 +204,115 @@ describe("a server that truncates silently", () => {
     expect(textOf(await chat.turn(say("Whole.", { usage })))).toBe("Whole.");
   });
 
+  test.each([
+    ["its window", (tokens) => Math.min(tokens, 4_096), []],
+    ["its window, as it always has", (tokens) => Math.min(tokens, 4_096), [counted(models.chat, 4_096)]],
+    ["half its window", (tokens) => (tokens > 4_096 ? 2_048 : tokens), [counted(models.chat, 900)]],
+  ])("is noticed on an unknown server that counts up to %s", async (_name, count, earlier) => {
+    await using chat = await asked(models.chat);
+    chat.add(...earlier, user(long.repeat(3)));
+    chat.respond(({ tokens }) => say("Part.", { usage: { input: count(tokens) } }));
+    expect((await failureOf(chat.turn([]))).code).toBe("context_too_long");
+    expect(windowOf(chat.model, {})).toBe(4_096);
+  });
+
+  test.each([
+    ["a large constant count", () => 1_500],
+    ["a thrifty tokenizer", (tokens) => Math.ceil(tokens / 3)],
+  ])("is not suspected on %s from an unknown server, which is asked about it once", async (_name, count) => {
+    await using chat = await asked(models.chat);
+    chat.respond(({ tokens }) => say("Whole.", { usage: { input: count(tokens) } }));
+    for (let turn = 0; turn < 3; turn++) {
+      chat.add(user(long));
+      expect(textOf(await chat.turn([]))).toBe("Whole.");
+    }
+    expect(chat.requests).toHaveLength(4);
+    expect(chat.shown("text").join("")).toBe("Whole.".repeat(3));
+  });
+
   test("is not suspected on a low count when its window is large enough", async () => {
     await using chat = await asked("ollama/qwen3", { window: 32_768, truncate: true });
     chat.add(user(long));
     expect(textOf(await chat.turn(say("Whole.", { usage: { input: 1_500 } })))).toBe("Whole.");
+  });
+});
+
+const throwing = (error) =>
+  wrapModel({ specificationVersion: "v3", provider: "mine", modelId: "m", doStream: () => Promise.reject(error) });
+
+test.each([
+  "Context length exceeded",
+  "The request is too long",
+  "Too many tokens",
+  "Input is too long for requested model",
+  "Your prompt exceeds the model's token limit",
+  "Please reduce the length of the messages",
+])("'%s' is too long, from a server or from a model object", async (message) => {
+  await using chat = await asked(models.chat);
+  expect((await failureOf(chat.turn(httpError(400, { error: { message } })))).code).toBe("context_too_long");
+  const thrown = await failureOf(callModel(await throwing(new Error(message)), requestFor(chat.entries)));
+  expect(thrown.code).toBe("context_too_long");
+});
+
+test.each([
+  [429, "Too many tokens"],
+  [400, "Too many tokens, please wait before trying again"],
+  [400, "You have exceeded your token limit per minute"],
+  [400, "max_tokens exceeds the output token limit"],
+])("%i '%s' is not too long", async (status, message) => {
+  await using chat = await asked(models.chat);
+  chat.respond(httpError(status, { error: { message } }));
+  expect((await failureOf(chat.turn([]))).code).toBe("model_failed");
+});
+
+test("the hint for an unexplained 400 names the ways out of a refused history", async () => {
+  await using chat = await asked(models.chat);
+  expect((await failureOf(chat.turn(httpError(400, "No")))).hint).toMatch(/offshoot compact.*offshoot rewind/);
+});
+
+test.each([undefined, 400, 402, 404])("a model object's hint names no address and no flag: %s", async (statusCode) => {
+  const model = await throwing(Object.assign(new Error("No"), { statusCode }));
+  expect((await failureOf(callModel(model, requestFor(thread(user("Go")))))).hint).not.toMatch(/URL|--model|undefined/);
+});
+
+describe("a server that follows its protocol loosely", () => {
+  const stream = (...events) =>
+    httpError(
+      200,
+      events.map((each) => `data: ${typeof each === "string" ? each : JSON.stringify(each)}\n\n`).join(""),
+    );
+  const chunk = (delta) => ({ choices: [{ index: 0, delta, finish_reason: null }] });
+  const bashCall = { index: 0, id: "a", function: { name: "bash", arguments: "{}" } };
+
+  test.each([
+    ["text", [chunk({ content: "Hi" })], { text: "Hi" }],
+    ["a call", [chunk({ tool_calls: [bashCall] })], { name: "bash" }],
+    ["nothing", [chunk({ content: "" })], { text: "Again" }],
+  ])("[DONE] with no finish reason is a whole reply only after content: %s", async (_name, chunks, part) => {
+    await using chat = await asked(models.chat);
+    expect((await chat.turn([stream(...chunks, "[DONE]"), "Again"])).parts).toMatchObject([part]);
+  });
+
+  test("Anthropic's events need no usage", async () => {
+    await using chat = await asked(models.anthropic);
+    const answer = stream(
+      { type: "message_start", message: { id: "m" } },
+      { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
+      { type: "content_block_delta", index: 0, delta: { type: "text_delta", text: "Hi" } },
+      { type: "content_block_stop", index: 0 },
+      { type: "message_delta", delta: { stop_reason: "end_turn" } },
+      { type: "message_stop" },
+    );
+    expect(textOf(await chat.turn(answer))).toBe("Hi");
+  });
+
+  test.each([
+    ["first", []],
+    ["later", [{ type: "message_start", message: {} }]],
+  ])("an event that cannot be read gives a short error, and no retry: %s", async (_name, before) => {
+    await using chat = await asked(models.anthropic);
+    expect((await failureOf(chat.turn(stream(...before, { type: "content_block_start" })))).message).toBe(
+      `The request to ${models.anthropic} failed: the server sent a content_block_start event that does not follow the protocol.`,
+    );
   });
 });

@@ -1,6 +1,8 @@
 import type { JSONObject, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import type { Attempt } from "../model.ts";
 import { thinkingBudgets } from "../thinking.ts";
+import { mendingStreams } from "./mend-stream.ts";
+import { supplyUsage } from "./menders.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 
 const cacheControl = { type: "ephemeral" };
@@ -9,7 +11,8 @@ const leastBudget = 1_024;
 export const anthropic: Protocol = {
   async adapter(modelId, endpoint) {
     const { createAnthropic } = await import("@ai-sdk/anthropic");
-    return createAnthropic({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: endpoint.fetch })(modelId);
+    const fetch = mendingStreams(endpoint.fetch, () => supplyUsage);
+    return createAnthropic({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch })(modelId);
   },
 
   rules(modelId, contextWindow) {

@@ -2,6 +2,8 @@ import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { Endpoint } from "../model.ts";
 import { type ChatBody, fitChatBody, type SendReasoning, sendReasoningModes } from "./chat-body.ts";
+import { mendingStreams } from "./mend-stream.ts";
+import { supplyFinishReason } from "./menders.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 import { reasoningDetails } from "./reasoning-details.ts";
 
@@ -16,7 +18,7 @@ export const chat: Protocol = {
       name: "google",
       baseURL: endpoint.baseUrl,
       apiKey: endpoint.key(),
-      fetch: endpoint.fetch,
+      fetch: mendingStreams(endpoint.fetch, supplyFinishReason),
       includeUsage: true,
       metadataExtractor: reasoningDetails,
       transformRequestBody: (body) => fitChatBody(body as ChatBody, server),

@@ -1,0 +1,43 @@
+import { estimateTokens } from "../core/context-size.ts";
+import { wellFormed } from "../core/text.ts";
+import { attemptReply } from "./attempt.ts";
+import type { Attempt, Model } from "./model.ts";
+
+const slices = 16;
+/** Together about 500 tokens, which fit any window. */
+const sampleBytes = 2_000;
+
+/**
+ * How many tokens the server counts for each that we estimate in `text`, 1 at most, found by sending it a short
+ * sample. It is 0 if the sample gets about the count that the whole did, which shows that the count is made up.
+ */
+export async function countingRate(
+  model: Model,
+  sent: Attempt,
+  text: string,
+  counted: number,
+): Promise<number | undefined> {
+  const sample = sampleOf(text);
+  const probe: Attempt = {
+    ...sent,
+    prompt: [{ role: "user", content: [{ type: "text", text: sample }] }],
+    tools: [],
+    maxOutputTokens: 16,
+    purpose: "summary",
+  };
+  try {
+    const { inputTokens } = (await attemptReply(model, probe, () => {})).usage;
+    if (inputTokens === 0) return undefined;
+    return Math.abs(inputTokens - counted) < counted / 20 ? 0 : Math.min(1, inputTokens / estimateTokens(sample));
+  } catch {
+    sent.signal.throwIfAborted();
+    return undefined;
+  }
+}
+
+/** Taken from all over, because a tokenizer may be thrifty with one language or one file only. */
+function sampleOf(text: string): string {
+  const length = Math.ceil(((sampleBytes / slices) * text.length) / Buffer.byteLength(text));
+  const starts = Array.from({ length: slices }, (_, index) => Math.floor((text.length * index) / slices));
+  return wellFormed(starts.map((start) => text.slice(start, start + length)).join(""));
+}
