@@ -107,7 +107,7 @@ export class Transcript {
     } else if (kind === "end") {
       this.settle();
       this.print(entry.error ? failureRows(entry.error) : [row(["■ ", "yellow"], [text, "yellow"])]);
-    } else if (kind === "compaction") this.print([noteRow("The conversation so far was summarised for the model.")]);
+    } else if (kind === "compaction") this.print([noteRow("The conversation so far was compacted for the model.")]);
     else if (kind === "note") this.print([noteRow(text, "dim")]);
   }
 

@@ -36,8 +36,8 @@ export class Transcript {
     const { seq, kind, text } = entry;
     if (kind === "tool_result") this.#result(entry);
     else if (kind === "assistant") this.#reply(entry);
-    else if (kind === "compaction" && !this.#full)
-      this.#text(seq, kind, "The entries above were summarised for the model.", "dim");
+    else if (kind === "compaction" && !(this.#full && text))
+      this.#text(seq, kind, "The entries above were compacted for the model.", "dim");
     else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);
     else
       this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "note" || kind === "custom" ? "dim" : undefined);
