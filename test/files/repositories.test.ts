@@ -124,11 +124,11 @@ describe("a new session", () => {
 
 describe("an agent that is not confined", () => {
   test.each([
-    ["deletes .git", "rm .git"],
-    ["makes a repository of its own", "rm .git; git init -q"],
-    ["deletes its git directory", 'rm -r "$(git rev-parse --git-dir)"'],
-    ["deletes its whole folder", 'rm -r "$PWD"'],
-  ])("and %s loses no work", async (_, script) => {
+    ["deletes .git", "rm .git", []],
+    ["makes a repository of its own", "rm .git; git init -q", []],
+    ["deletes its git directory", 'rm -r "$(git rev-parse --git-dir)"', []],
+    ["deletes its whole folder", 'rm -r "$PWD"', [expect.stringContaining("Your folder was written again")]],
+  ])("and %s loses no work", async (_, script, notes) => {
     await using bench = await createBench({ env: { OFFSHOOT_CONFINE: "off" } });
     await bench.create("s");
     await bench.run(
@@ -137,7 +137,8 @@ describe("an agent that is not confined", () => {
       script,
       "git log -1 --format=%s; git status -sb",
     );
-    expect(bench.provider.requests.at(-1).results.at(-1).text.trim()).toBe("One\n## session/s\n?? b");
+    const sent = bench.provider.requests.at(-1).results.at(-1).text.trim();
+    expect(sent.split("\n\n")).toEqual(["One\n## session/s\n?? b", ...notes]);
     expect((await bench.merge("s")).files).toEqual(["a", "b"]);
   });
 });
