@@ -9,7 +9,7 @@ export function demand(condition: unknown, message: string, hint: string): asser
   if (!condition) throw new OffshootError("bad_input", message, hint);
 }
 
-const isName = (name: unknown) => typeof name === "string" && name.trim() !== "";
+export const isText = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";
 
 export function checkCount(what: string, value: number | undefined, least = 1): void {
   const isFine = value === undefined || (Number.isSafeInteger(value) && value >= least);
@@ -33,7 +33,7 @@ export function checkSchema(what: string, schema: Schema) {
 }
 
 export function checkTool(tool: ToolDefinition): void {
-  demand(isName(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
+  demand(isText(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
   const { name, description, handler, replay, files } = tool;
   demand(typeof description === "string", `The tool '${name}' has no description.`, "Tell the model what it is for.");
   demand(
@@ -60,7 +60,7 @@ export function checkTool(tool: ToolDefinition): void {
 }
 
 export function checkAgent(agent: AgentDefinition): void {
-  demand(isName(agent?.name), "An agent has no name.", "Give it one: sessions find their agent by it.");
+  demand(isText(agent?.name), "An agent has no name.", "Give it one: sessions find their agent by it.");
   const { name, tools = [], approve = [], subagents = [], skills = [], mcp = {}, model } = agent;
   demand(Array.isArray(tools), `The tools of '${name}' are not an array.`, "Pass them as tools: [one, another].");
   for (const tool of tools) if (!(tool && "builtin" in tool)) checkTool(tool);
@@ -149,7 +149,7 @@ export function checkModel(model: AgentDefinition["model"]): void {
 export const subagentOf = (given: NonNullable<AgentDefinition["subagents"]>[number]): SubagentDefinition =>
   typeof given === "object" && given && "agent" in given ? given : { agent: given };
 
-function checkUnique(start: string, names: readonly string[]): void {
+export function checkUnique(start: string, names: readonly string[]): void {
   const twice = names.find((name, index) => names.indexOf(name) !== index);
   demand(twice === undefined, `${start} named '${twice}'.`, "Rename one of them, or leave it out.");
 }

@@ -1,11 +1,9 @@
 // Bad input is refused here, before a thread or a sandbox is made.
 import { sandboxShutdowns } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text.ts";
-import { checkCount, demand } from "../check-definitions.ts";
+import { checkCount, checkUnique, demand, isText } from "../check-definitions.ts";
 import { type Scope, scopeOf } from "../scope.ts";
 import type { RunSessionOptions, SessionOptions, ToolDefinition } from "./types.ts";
-
-export const isText = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";
 
 export function scopeBehind(offshoot: object): Scope {
   const scope = scopeOf(offshoot);
@@ -32,8 +30,12 @@ export function checkOptions<Message>(options: SessionOptions<Message>): void {
   for (const skill of skills)
     demand(isText(skill?.name) && isText(skill.description), "A skill lacks a name or a description.", "Give it both.");
   for (const tool of Object.values(tools)) checkTool(tool);
-  checkUnique("tools", [...Object.values(tools), ...(skills.length > 0 ? [{ name: "skill" }] : [])]);
-  checkUnique("skills", skills);
+  const toolNames = Object.values(tools).map(({ name }) => name);
+  checkUnique("The session has two tools", [...toolNames, ...(skills.length > 0 ? ["skill"] : [])]);
+  checkUnique(
+    "The session has two skills",
+    skills.map(({ name }) => name),
+  );
 
   if (thread) {
     checkOneOf("thread.mode", thread.mode, ["new", "continue", "fork"]);
@@ -91,9 +93,4 @@ function checkOneOf(what: string, value: string, allowed: readonly string[]): vo
 function checkThreadId(mode: string, field: string, id: unknown): void {
   const isId = isText(id) && id.length <= 200 && id === wellFormed(id);
   demand(isId, `thread.mode '${mode}' needs a ${field} of 1 to 200 characters.`, "Pass the id of a thread.");
-}
-
-function checkUnique(what: string, named: readonly { readonly name: string }[]): void {
-  const twice = named.map(({ name }) => name).find((name, index, names) => names.indexOf(name) !== index);
-  demand(twice === undefined, `The session has two ${what} named '${twice}'.`, "Rename one of them, or leave it out.");
 }

@@ -13,10 +13,9 @@ import { presentSandbox } from "../../sessions/present.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/sessions.ts";
 import { locateToWrite } from "../../tools/files/paths.ts";
-import { demand } from "../check-definitions.ts";
+import { demand, isText } from "../check-definitions.ts";
 import type { Scope } from "../scope.ts";
 import { Session } from "../session.ts";
-import { isText } from "./check.ts";
 import type { CreateSandboxOptions, SandboxOps } from "./types.ts";
 
 export interface OwnSandboxOptions {
