@@ -39,13 +39,15 @@ export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocat
   return toRepository(row);
 }
 
+/** Where `path` is now that a repository has moved. One outside it stays where it was. */
+export const movedPath = (path: string, from: RepositoryLocation, to: RepositoryLocation): string =>
+  path === from.path || path.startsWith(`${from.path}/`) ? to.path + path.slice(from.path.length) : path;
+
 /** Records that a repository is now at `to`, with every folder that lay inside it. */
 export async function moveRepository(tx: Db, from: Repository, to: RepositoryLocation): Promise<void> {
-  const moved = (path: string) =>
-    path === from.path || path.startsWith(`${from.path}/`) ? to.path + path.slice(from.path.length) : path;
   await tx.updateTable("repositories").set({ path: to.path, git_dir: to.gitDir }).where("id", "=", from.id).execute();
   for (const checkout of await tx.selectFrom("checkouts").selectAll().where("repository_id", "=", from.id).execute()) {
-    const folder = moved(checkout.user_folder);
+    const folder = movedPath(checkout.user_folder, from, to);
     await tx
       .updateTable("checkouts")
       .set({ user_folder: folder })

@@ -1,6 +1,6 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Repository, RepositoryLocation } from "../../store/repositories.ts";
+import { movedPath, type Repository, type RepositoryLocation } from "../../store/repositories.ts";
 import { readIfThere } from "../disk.ts";
 
 /** Holds the commits of all of one repository's nested repositories. Those that we make borrow from it. */
@@ -8,13 +8,12 @@ export const poolFolder = (home: string, repositoryId: string): string => join(h
 
 /** The pool borrows from the user's submodules, which have moved with their repository. */
 export function repointPool(home: string, from: Repository, to: RepositoryLocation): void {
-  const moved = (line: string) => (line.startsWith(`${from.path}/`) ? to.path + line.slice(from.path.length) : line);
   for (const format of ["sha1", "sha256"]) {
     const file = join(poolFolder(home, from.id), format, "objects/info/alternates");
     const lines = readIfThere(file)?.split("\n");
     if (!lines) continue;
     const temporary = `${file}.${process.pid}.tmp`;
-    writeFileSync(temporary, lines.map(moved).join("\n"));
+    writeFileSync(temporary, lines.map((line) => movedPath(line, from, to)).join("\n"));
     renameSync(temporary, file);
   }
 }
