@@ -1,10 +1,9 @@
 // Every command and flag. Each command's code is loaded only when it runs, which keeps the start quick.
-import { createRequire } from "node:module";
+
 import { Command, Option } from "commander";
+import { version } from "../package.ts";
 import { amount, wholeNumber, withChoices, withPromptOptions, withSessionOptions } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
-
-const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
 const runs = () => import("./commands/runs.ts");
 const looking = () => import("./commands/looking.ts");

@@ -5,11 +5,11 @@ import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
 import { withoutGitLocations } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { randomName } from "../../core/names.ts";
+import { packagePath } from "../../package.ts";
 import { checkGit } from "../../sandbox/checkouts/repository.ts";
 import { findProgram, searchPath } from "../../sandbox/commands/place.ts";
 import { readIfThere } from "../../sandbox/disk.ts";
@@ -24,7 +24,7 @@ import { printNext } from "../print/layout.ts";
 import type { Screen } from "../print/screen.ts";
 import { files, prompts, script } from "./project.ts";
 
-const main = fileURLToPath(new URL("../main.js", import.meta.url));
+const main = packagePath("dist/cli/main.js");
 
 export async function demo(cli: Cli): Promise<void> {
   const runtime = await cli.open();

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import {
   type CallToolResult,
   Client,
@@ -10,6 +9,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../core/errors.ts";
 import { clip, firstLine, plural } from "../../core/text.ts";
+import { version } from "../../package.ts";
 import type { ToolContext } from "../tool.ts";
 import { abortable } from "./abortable.ts";
 import { cutOff, HttpTransport } from "./http.ts";
@@ -22,8 +22,6 @@ export const maxTimeoutSeconds = 24 * 3600;
 /** After this long, or the server's `timeout` if that is longer, reports of progress keep a call alive no more. */
 export const maxProgressSeconds = 3600;
 const maxReasonChars = 2000;
-
-const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
 
 export type CallContext = Pick<ToolContext, "signal" | "onOutput">;
 
