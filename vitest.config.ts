@@ -1,8 +1,16 @@
+import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   // Node 20 has no `await using`, so it is compiled away, as in the build.
   oxc: { target: "es2023" },
+  resolve: {
+    // Where the source names its own entry points, it must not get the built ones.
+    alias: [
+      { find: /^offshoot$/, replacement: resolve("src/index.ts") },
+      { find: /^offshoot\/(\w+)$/, replacement: resolve("src/$1.ts") },
+    ],
+  },
   test: {
     include: ["test/**/*.test.ts"],
     // Generous, because tests start real processes; none of them measures time.

@@ -6,7 +6,8 @@ const dispatchers = new Map<string | undefined, Dispatcher>();
 /** `fetch` without Node's limit of 300 s on a silence, which a local model can pass. The caller sets its own. */
 export function patientFetch(proxy: URL | undefined): typeof globalThis.fetch {
   return async (input, init) => {
-    const { Agent, ProxyAgent, fetch } = await import("undici");
+    // It is CommonJS, so in a bundle it has only a default export.
+    const { Agent, ProxyAgent, fetch } = (await import("undici")).default;
     const patience = { headersTimeout: 0, bodyTimeout: 0 };
     const dispatcher =
       dispatchers.get(proxy?.href) ?? (proxy ? new ProxyAgent({ ...patience, uri: proxy.href }) : new Agent(patience));

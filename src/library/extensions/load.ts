@@ -71,8 +71,9 @@ async function loadFile(file: string): Promise<Extension> {
   });
   const [{ createJiti }, offshoot, testing, zod] = await Promise.all([
     import("jiti"),
-    publicModule("index"),
-    publicModule("testing"),
+    // The public API lies above this file, so it is reached as any program would reach it.
+    import("offshoot"),
+    import("offshoot/testing"),
     import("zod"),
   ]);
   const options = { moduleCache: false, fsCache: false };
@@ -106,13 +107,6 @@ async function loadFile(file: string): Promise<Extension> {
 /** jiti's `import` leaves JavaScript modules to Node, which never reads one twice. Its `require` compiles them itself. */
 const withOwnImportsFresh = (code: string): string =>
   code.replace(/\bjitiImport\((["']\.\.?\/[^"'\n]*\.[mc]?js["'])\)/g, "(async () => require($1))()");
-
-/** Our own entry points, which lie above this file, so they are found by their address and not imported by name. */
-function publicModule(name: string): Promise<unknown> {
-  return import(
-    new URL(`../../${name}${import.meta.url.slice(import.meta.url.lastIndexOf("."))}`, import.meta.url).href
-  );
-}
 
 export function failedToLoad(name: string, cause: unknown): OffshootError {
   const message = `The extension ${placeOf(name, cause)} failed to load: ${firstLine(messageOf(cause)).replace(/^ParseError: /, "")}`;
