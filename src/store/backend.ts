@@ -9,6 +9,20 @@ export interface Presence extends AsyncDisposable {
   isLive(holderId: string): Promise<boolean>;
 }
 
+export interface RelayListener {
+  onNotice(notice: string): void;
+  /** Notices may have been missed. */
+  onGap(): void;
+}
+
+/** Carries notices, each a short line of text, to every process on the store, this one included. Some may be lost. */
+export interface Relay extends AsyncDisposable {
+  /** Never fails, and never waits. */
+  send(notices: readonly string[]): void;
+  /** There is one listener at a time. */
+  listen(listener: RelayListener): Disposable;
+}
+
 /** What differs between the databases. Everything else is one body of SQL. */
 export interface Backend {
   readonly name: DialectName;
@@ -16,4 +30,6 @@ export interface Backend {
   readonly location: string;
   readonly dialect: Dialect;
   readonly presence: Presence;
+  /** Without one, notices go through a file in the home. */
+  readonly relay?: Relay;
 }

@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Presence } from "./backend.ts";
+import { markChanged, sessionOfTopic, sessionTopic } from "./changes.ts";
 import type { Db } from "./schema.ts";
 
 export interface Holder {
@@ -26,7 +27,12 @@ export interface LiveLease {
   readonly acquiredAt: number;
 }
 
-export const sessionResource = (sessionId: string): string => `session:${sessionId}`;
+export const sessionResource = sessionTopic;
+
+/** Locks come and go at every step, and nobody watches them. */
+function markIfSession(db: Db, resource: string): void {
+  if (sessionOfTopic(resource)) markChanged(db, resource);
+}
 
 export class Leases {
   readonly #db: Db;
@@ -75,9 +81,9 @@ export class Leases {
           .where("leases.epoch", "=", epoch - 1),
       )
       .executeTakeFirst();
-    return taken.numInsertedOrUpdatedRows
-      ? this.#lease(resource, epoch, Boolean(other), (borrow && other) || null)
-      : undefined;
+    if (!taken.numInsertedOrUpdatedRows) return undefined;
+    markIfSession(db, resource);
+    return this.#lease(resource, epoch, Boolean(other), (borrow && other) || null);
   }
 
   #lease(resource: string, epoch: number, inherited: boolean, nextHolderId: string | null): Lease {
@@ -105,6 +111,8 @@ export class Leases {
         // If this cannot be written, the lease still ends with the process; the error that led here matters more.
         await release(this.#db).catch(() => {});
         this.#held.delete(resource);
+        // Not before now, since until now nobody in this process could take it.
+        markIfSession(this.#db, resource);
       },
     };
   }

@@ -2,6 +2,7 @@ import { PostgresDialect } from "kysely";
 import pg from "pg";
 import { messageOf, OffshootError } from "../core/errors.ts";
 import type { Backend, Presence } from "./backend.ts";
+import { NotifyRelay } from "./postgres-relay.ts";
 
 export async function postgresBackend(url: string): Promise<Backend> {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
@@ -24,7 +25,13 @@ export async function postgresBackend(url: string): Promise<Backend> {
     const hint = "Check OFFSHOOT_DATABASE_URL, and that the server is running.";
     throw new OffshootError("store_failed", `Cannot connect to ${location}: ${messageOf(cause)}.`, hint, { cause });
   }
-  return { name: "postgres", location, dialect: new PostgresDialect({ pool }), presence: advisoryLocks(pool, config) };
+  return {
+    name: "postgres",
+    location,
+    dialect: new PostgresDialect({ pool }),
+    presence: advisoryLocks(pool, config),
+    relay: new NotifyRelay(pool, config),
+  };
 }
 
 /** Each holder keeps an advisory lock on a connection of its own, which the server frees when that closes. */

@@ -1,5 +1,7 @@
 import { Kysely } from "kysely";
 import type { Backend } from "./backend.ts";
+import { Changes } from "./changes.ts";
+import { fileRelay, noRelay } from "./changes-file.ts";
 import { Leases } from "./leases.ts";
 import { migrate } from "./migrations.ts";
 import type { Db, DialectName, Schema } from "./schema.ts";
@@ -9,6 +11,7 @@ export interface Store extends AsyncDisposable {
   readonly location: string;
   readonly db: Db;
   readonly leases: Leases;
+  readonly changes: Changes;
   /** Commits all of `work` or none. Use only `tx` inside: on SQLite, `db` waits for the transaction to end. */
   transaction<Result>(work: (tx: Db) => Promise<Result>): Promise<Result>;
 }
@@ -19,14 +22,17 @@ export async function openStore(where: { home: string | undefined; databaseUrl?:
     ? await (await import("./postgres.ts")).postgresBackend(where.databaseUrl)
     : (await import("./sqlite.ts")).sqliteBackend(where.home);
   const db = new Kysely<Schema>({ dialect: backend.dialect });
+  const changes = new Changes(db, backend.relay ?? (where.home ? fileRelay(where.home) : noRelay));
   const store: Store = {
     dialect: backend.name,
     location: backend.location,
     db,
     leases: new Leases(db, backend.presence),
-    transaction: (work) => db.transaction().execute(work),
+    changes,
+    transaction: (work) => changes.transaction(db, work),
     async [Symbol.asyncDispose]() {
       await backend.presence[Symbol.asyncDispose]();
+      await changes[Symbol.asyncDispose]();
       await db.destroy();
     },
   };

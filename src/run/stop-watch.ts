@@ -1,0 +1,62 @@
+import { setMaxListeners } from "node:events";
+import { type InboxRow, isKind } from "../core/inbox.ts";
+import type { Step } from "../core/next-step.ts";
+import { inputTopic } from "../store/changes.ts";
+import { readInbox } from "../store/inbox.ts";
+import type { Store } from "../store/store.ts";
+
+/** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
+export class StopWatch implements Disposable {
+  readonly #store: Store;
+  readonly #sessionId: string;
+  readonly #subscription: Disposable;
+  #isStale = false;
+  #step: AbortController | undefined;
+
+  constructor(store: Store, sessionId: string) {
+    this.#store = store;
+    this.#sessionId = sessionId;
+    this.#subscription = store.changes.subscribe(inputTopic(sessionId), () => {
+      this.#isStale = true;
+      this.#check();
+    });
+  }
+
+  /** The inbox from which the next step is decided. Input that comes from now on is looked at during that step. */
+  readInbox(): Promise<InboxRow[]> {
+    this.#isStale = false;
+    return readInbox(this.#store.db, this.#sessionId);
+  }
+
+  async isStopping(): Promise<boolean> {
+    return (await readInbox(this.#store.db, this.#sessionId)).some(isKind("stop"));
+  }
+
+  /** A signal for one step, which a stop aborts. */
+  during(step: Step): { signal: AbortSignal } & Disposable {
+    const stop = new AbortController();
+    setMaxListeners(0, stop.signal); // Calls that run side by side all listen, and past ten Node would print a warning.
+    this.#step = step.kind === "stop" ? undefined : stop;
+    if (this.#isStale) this.#check();
+    return {
+      signal: stop.signal,
+      [Symbol.dispose]: () => {
+        this.#step = undefined;
+      },
+    };
+  }
+
+  #check(): void {
+    const step = this.#step;
+    if (!step) return;
+    // If the store fails, so will the step's own commit, which reports it.
+    this.isStopping().then(
+      (isStopping) => isStopping && step === this.#step && step.abort(),
+      () => {},
+    );
+  }
+
+  [Symbol.dispose](): void {
+    this.#subscription[Symbol.dispose]();
+  }
+}
