@@ -1,8 +1,5 @@
-import { setMaxListeners } from "node:events";
 import { toFailure } from "../core/errors.ts";
-import { isKind } from "../core/inbox.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
-import { readInbox } from "../store/inbox.ts";
 import type { Lease } from "../store/leases.ts";
 import { closeRun } from "./close.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
@@ -13,6 +10,7 @@ import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import { takeTurn } from "./model-step.ts";
 import { RunKit } from "./run-kit.ts";
+import { StopWatch } from "./stop-watch.ts";
 import { performCalls } from "./tool-step.ts";
 
 export interface AdvanceOptions {
@@ -20,8 +18,6 @@ export interface AdvanceOptions {
   /** Return after so many steps, still holding the lease. */
   readonly maxSteps?: number;
 }
-
-const stopPollMs = 100;
 
 /**
  * The one loop: decide the next step from what is stored, perform it, commit it. Resuming after a crash is the
@@ -35,11 +31,12 @@ export async function advance(
 ): Promise<"resting" | "more"> {
   await using kit = await RunKit.open(host, sessionId, lease, onEvent);
   const { journal } = kit;
+  using stops = new StopWatch(host.store, sessionId);
   let isStopped = false;
 
   for (let steps = 0; ; steps++) {
     await kit.heard();
-    const inbox = await readInbox(host.store.db, sessionId);
+    const inbox = await stops.readInbox();
     const step = nextStep(journal.state, inbox, journal.session);
     // A run that has ended is closed whatever the budget, so that nothing is left owing.
     if (steps >= maxSteps && step.kind !== "close") return "more";
@@ -49,7 +46,7 @@ export async function advance(
       if (await journal.releaseUnlessNewInput(inbox)) return "resting";
       continue;
     }
-    using watch = watchForStop(host, sessionId, step);
+    using watch = stops.during(step);
     // A stop that came too late for its run still covers that run's closing.
     isStopped = step.kind === "close" ? isStopped : "row" in step && step.row.input.kind === "stop";
     const context = kit.contextFor(watch.signal, { isStopped });
@@ -68,7 +65,7 @@ export async function advance(
       if (isUnrecordable(error) || step.kind === "close") throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
       // A stop outranks a failure, even one that came before the stop was felt.
-      if (step.kind === "stop" || !(await isStopping(host, sessionId))) await failRun(context, step, toFailure(error));
+      if (step.kind === "stop" || !(await stops.isStopping())) await failRun(context, step, toFailure(error));
       await kit.heard(); // While a stop can still be felt.
     }
   }
@@ -95,17 +92,4 @@ async function perform(kit: RunKit, context: StepContext, step: Exclude<Step, { 
     case "discard":
       return context.journal.append([], { taking: step.row });
   }
-}
-
-const isStopping = async ({ store }: RunHost, sessionId: string): Promise<boolean> =>
-  (await readInbox(store.db, sessionId)).some(isKind("stop"));
-
-/** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
-function watchForStop(host: RunHost, sessionId: string, step: Step): { signal: AbortSignal } & Disposable {
-  const stop = new AbortController();
-  setMaxListeners(0, stop.signal); // Calls that run side by side all listen, and past ten Node would print a warning.
-  const check = async () => (await isStopping(host, sessionId)) && stop.abort();
-  // If the store fails, so will the step's own commit, which reports it.
-  const timer = step.kind === "stop" ? undefined : setInterval(() => check().catch(() => {}), stopPollMs);
-  return { signal: stop.signal, [Symbol.dispose]: () => clearInterval(timer) };
 }

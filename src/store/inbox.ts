@@ -1,4 +1,5 @@
 import type { InboxRow, Input } from "../core/inbox.ts";
+import { inputTopic, markChanged, sessionTopic } from "./changes.ts";
 import type { Db } from "./schema.ts";
 
 export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Promise<void> {
@@ -6,6 +7,8 @@ export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Prom
     .insertInto("inbox")
     .values({ session_id: sessionId, entry_id: row.entryId, run_id: row.runId, payload: JSON.stringify(row.input) })
     .execute();
+  markChanged(db, inputTopic(sessionId));
+  markChanged(db, sessionTopic(sessionId));
 }
 
 /** In the order of acceptance. */
@@ -16,7 +19,13 @@ export async function readInbox(db: Db, sessionId: string): Promise<InboxRow[]> 
 
 /** False if the row has been taken already. */
 export async function takeFromInbox(db: Db, row: InboxRow): Promise<boolean> {
-  return (await db.deleteFrom("inbox").where("entry_id", "=", row.entryId).executeTakeFirst()).numDeletedRows > 0n;
+  const taken = await db
+    .deleteFrom("inbox")
+    .where("entry_id", "=", row.entryId)
+    .returning("session_id")
+    .executeTakeFirst();
+  if (taken) markChanged(db, sessionTopic(taken.session_id));
+  return Boolean(taken);
 }
 
 export async function sessionsWithInput(db: Db): Promise<Set<string>> {

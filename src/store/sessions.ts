@@ -1,6 +1,7 @@
 import { type Selectable, sql } from "kysely";
 import type { Summary } from "../core/fold.ts";
 import type { Settings } from "../core/settings.ts";
+import { markChanged, sessionTopic } from "./changes.ts";
 import type { Db, Schema } from "./schema.ts";
 
 export interface SessionRecord {
@@ -67,6 +68,7 @@ export async function insertSession(db: Db, session: SessionRecord): Promise<boo
     })
     .onConflict((conflict) => conflict.column("name").doNothing())
     .executeTakeFirst();
+  markChanged(db, sessionTopic(session.id));
   return Boolean(inserted.numInsertedOrUpdatedRows);
 }
 
@@ -95,11 +97,14 @@ export async function updateSession(db: Db, id: string, changes: SessionChanges)
     .where("id", "=", id)
     .returningAll()
     .executeTakeFirst();
+  // Entries commit with their session's summary, so this tells of them too.
+  markChanged(db, sessionTopic(id));
   return row && toRecord(row);
 }
 
 export async function deleteSession(db: Db, id: string): Promise<void> {
   await db.deleteFrom("sessions").where("id", "=", id).execute();
+  markChanged(db, sessionTopic(id));
 }
 
 export async function getSession(db: Db, by: { id: string } | { name: string }): Promise<SessionRecord | undefined> {
@@ -144,6 +149,7 @@ export async function setLabel(db: Db, sessionId: string, name: string, entryId:
     .values({ session_id: sessionId, name, entry_id: entryId })
     .onConflict((conflict) => conflict.columns(["session_id", "name"]).doUpdateSet({ entry_id: entryId }))
     .execute();
+  markChanged(db, sessionTopic(sessionId));
 }
 
 /** Label to entry id. */
