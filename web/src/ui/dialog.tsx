@@ -1,0 +1,89 @@
+import { X } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, useId, useLayoutEffect, useRef } from "react";
+import { createPortal } from "react-dom";
+import { Button, IconButton } from "./button.tsx";
+import { cx } from "./classes.ts";
+import css from "./dialog.module.css";
+import { ErrorNotice } from "./notice.tsx";
+
+export interface DialogProps {
+  title: string;
+  description?: ReactNode;
+  onClose: () => void;
+  /** The main button. Enter in a field, or Ctrl-Enter anywhere, presses it. */
+  action?: { label: string; onSubmit: () => void; busy?: boolean; disabled?: boolean; danger?: boolean };
+  /** What the last try threw. */
+  error?: unknown;
+  /** Shown at the left of the buttons. */
+  footer?: ReactNode;
+  wide?: boolean;
+  children?: ReactNode;
+}
+
+/**
+ * A modal form, open for as long as it is mounted. A click outside does not close it, which would lose what was typed.
+ */
+export function Dialog({ title, description, onClose, action, error, footer, wide, children }: DialogProps) {
+  const ref = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    dialog?.querySelector<HTMLElement>("input, textarea, select, [type=submit]")?.focus();
+    // Closing, as opposed to removing, gives the focus back to what had it.
+    return () => dialog?.close();
+  }, []);
+
+  function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
+    // React passes events up through a portal, to whatever opened the dialog.
+    event.stopPropagation();
+    if (event.key !== "Enter" || !(event.metaKey || event.ctrlKey)) return;
+    event.preventDefault();
+    event.currentTarget.requestSubmit();
+  }
+
+  return createPortal(
+    <dialog
+      ref={ref}
+      className={cx(css.dialog, wide && css.wide)}
+      aria-labelledby={titleId}
+      onClose={(event) => {
+        event.stopPropagation();
+        if (!event.currentTarget.open) onClose();
+      }}
+    >
+      <form
+        onKeyDown={onKeyDown}
+        onSubmit={(event) => {
+          event.preventDefault();
+          event.stopPropagation();
+          if (action && !action.busy && !action.disabled) action.onSubmit();
+        }}
+      >
+        <header className={css.header}>
+          <h2 id={titleId}>{title}</h2>
+          <IconButton icon={X} label="Close" size="sm" onClick={onClose} />
+          {description && <p>{description}</p>}
+        </header>
+        {children && <div className={css.body}>{children}</div>}
+        {error ? <ErrorNotice error={error} className={css.error} /> : null}
+        {action && (
+          <footer className={css.footer}>
+            <div>{footer}</div>
+            <Button onClick={onClose}>Cancel</Button>
+            <Button
+              type="submit"
+              variant={action.danger ? "danger" : "primary"}
+              busy={action.busy}
+              disabled={action.disabled}
+            >
+              {action.label}
+            </Button>
+          </footer>
+        )}
+      </form>
+    </dialog>,
+    document.body,
+  );
+}

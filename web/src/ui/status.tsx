@@ -1,0 +1,53 @@
+import { CircleAlert, CircleDashed, CirclePause, Hand, LoaderCircle } from "lucide-react";
+import type { ComponentProps } from "react";
+import { cx } from "./classes.ts";
+import css from "./status.module.css";
+
+export type Tone = "neutral" | "accent" | "success" | "warning" | "danger";
+
+export function Badge({ tone = "neutral", className, ...rest }: ComponentProps<"span"> & { tone?: Tone }) {
+  return <span {...rest} className={cx(css.badge, css[tone], className)} />;
+}
+
+export const Spinner = ({ size = 14 }: { size?: number }) => <LoaderCircle size={size} className={css.spin} />;
+
+const statuses = {
+  idle: { label: "Idle", tone: "neutral", Icon: CircleDashed },
+  running: { label: "Running", tone: "accent", Icon: Spinner },
+  waiting: { label: "Waiting for you", tone: "warning", Icon: Hand },
+  interrupted: { label: "Interrupted", tone: "warning", Icon: CirclePause },
+  failed: { label: "Failed", tone: "danger", Icon: CircleAlert },
+} as const;
+
+export type Status = keyof typeof statuses;
+
+export function StatusBadge({ status }: { status: Status }) {
+  const { label, tone, Icon } = statuses[status];
+  return (
+    <Badge tone={tone}>
+      <Icon size={12} />
+      {label}
+    </Badge>
+  );
+}
+
+export function StatusIcon({ status }: { status: Status }) {
+  const { label, tone, Icon } = statuses[status];
+  return (
+    <span role="img" aria-label={label} title={label} className={cx(css.icon, css[tone])}>
+      <Icon size={14} />
+    </span>
+  );
+}
+
+/** Lines added and removed. */
+export function DiffStat({ additions, deletions }: { additions: number; deletions: number }) {
+  return (
+    <span className={css.stat} title={`Lines: ${additions} added, ${deletions} removed`}>
+      <span className={css.success}>+{additions.toLocaleString("en")}</span>
+      <span className={css.danger}>−{deletions.toLocaleString("en")}</span>
+    </span>
+  );
+}
+
+export const Kbd = ({ children }: { children: string }) => <kbd className={css.kbd}>{children}</kbd>;
