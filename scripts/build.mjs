@@ -13,3 +13,4 @@ rmSync("dist/cli", { recursive: true });
 // Imported only now, since it may have been installed above.
 await (await import("./bundle-cli.mjs")).bundleCli();
 chmodSync("dist/cli/main.js", 0o755);
+await (await import("vite")).build({ configFile: "web/vite.config.ts", logLevel: "warn" });
