@@ -1,0 +1,36 @@
+// `offshoot/client`: the HTTP API, for Node and for browsers. From the rest of the package it takes only types.
+import { sessionsClient } from "./client/sessions.ts";
+import { type ClientOptions, type StreamOptions, Transport } from "./client/transport.ts";
+import type { Page, PageQuery } from "./http/wire/common.ts";
+import type { ChangeFrame } from "./http/wire/frames.ts";
+import type { Agent, Models, Runner, Version } from "./http/wire/server.ts";
+import type { SearchHit } from "./http/wire/work.ts";
+
+export type { PromptOptions } from "./client/sessions.ts";
+export { ApiError, type ClientOptions, type StreamOptions } from "./client/transport.ts";
+export type { Page, PageQuery, Usage } from "./http/wire/common.ts";
+export type * from "./http/wire/entries.ts";
+export type * from "./http/wire/frames.ts";
+export type * from "./http/wire/items.ts";
+export type * from "./http/wire/server.ts";
+export type * from "./http/wire/sessions.ts";
+export type * from "./http/wire/work.ts";
+
+export function createClient(options: ClientOptions = {}) {
+  const http = new Transport(options);
+  return {
+    sessions: sessionsClient(http),
+    /** With `workspace`, that repository's own too, if it is trusted. */
+    agents: (query?: Partial<PageQuery> & { workspace?: string }) =>
+      http.json<Page<Agent>>("GET", "/v1/agents", { query }),
+    models: () => http.json<Models>("GET", "/v1/models"),
+    runners: () => http.json<{ data: Runner[] }>("GET", "/v1/runners"),
+    version: () => http.json<Version>("GET", "/api/version"),
+    search: (q: string, query?: { limit?: number }) =>
+      http.json<{ data: SearchHit[] }>("GET", "/v1/search", { query: { q, ...query } }),
+    /** Which sessions and tasks have changed, in any process. One connection serves a whole page. */
+    changes: (options?: StreamOptions) => http.stream<ChangeFrame>("/v1/changes", options),
+  };
+}
+
+export type Client = ReturnType<typeof createClient>;

@@ -1,0 +1,107 @@
+import type { Page, PageQuery } from "../http/wire/common.ts";
+import type { Entries, EntriesQuery } from "../http/wire/entries.ts";
+import type { EntryFrame, ItemFrame } from "../http/wire/frames.ts";
+import type { Content, FlatItem } from "../http/wire/items.ts";
+import type { Agent } from "../http/wire/server.ts";
+import type * as wire from "../http/wire/sessions.ts";
+import type * as work from "../http/wire/work.ts";
+import { path, type StreamOptions, type Transport } from "./transport.ts";
+
+export interface PromptOptions {
+  /** False queues it behind the run in progress. By default it joins that run. */
+  readonly steer?: boolean;
+  /** Tools that the caller runs itself, and answers with a `function_call_output` event. */
+  readonly tools?: wire.ClientTool[];
+  /** A second prompt with the same key is taken for the first. */
+  readonly idempotencyKey?: string;
+}
+
+function formOf(fields: Record<string, string | [Blob, name: string]>): FormData {
+  const form = new FormData();
+  for (const [key, value] of Object.entries(fields)) {
+    if (typeof value === "string") form.set(key, value);
+    else form.set(key, ...value);
+  }
+  return form;
+}
+
+/** Wherever a session's `id` is asked for, its name will do. */
+export function sessionsClient(http: Transport) {
+  const at = (id: string, rest = "") => path`/v1/sessions/${id}` + rest;
+  const get = <Reply>(route: string, query?: object) => http.json<Reply>("GET", route, { query });
+  const post = <Reply>(route: string, body: unknown = {}) => http.json<Reply>("POST", route, { body });
+  const send = (id: string, event: wire.SessionEvent, key?: string) =>
+    http.json<wire.Accepted>("POST", at(id, "/events"), {
+      body: event,
+      headers: key === undefined ? {} : { "idempotency-key": key },
+    });
+  const settle = (id: string, elicitation_id: string, action: "accept" | "decline", content?: string) =>
+    send(id, { type: "approval", data: { elicitation_id, action, content } });
+  const attachmentAt = (id: string, entryId: string, index: number) =>
+    at(id, path`/entries/${entryId}/attachments/${index}`);
+
+  return {
+    list: (query?: wire.SessionsQuery) => get<Page<wire.Session>>("/v1/sessions", query),
+    get: (id: string, query?: { include_items?: boolean }) => get<wire.Session>(at(id), query),
+    create: (fields?: wire.CreateSession) => post<wire.NewSession>("/v1/sessions", fields),
+    /** `bundle` is a tar.gz that holds an agent file. */
+    createFromBundle: (bundle: Blob, fields: wire.SessionFields = {}) =>
+      post<wire.UploadedSession>(
+        "/v1/sessions",
+        formOf({ metadata: JSON.stringify(fields), bundle: [bundle, "agent.tar.gz"] }),
+      ),
+    update: (id: string, body: wire.UpdateSession) => http.json<wire.Session>("PATCH", at(id), { body }),
+    remove: (id: string, query?: { force?: boolean }) => http.json<wire.DeletedSession>("DELETE", at(id), { query }),
+    children: (id: string, query?: Partial<PageQuery>) => get<Page<wire.Session>>(at(id, "/child_sessions"), query),
+
+    agent: (id: string) => get<Agent>(at(id, "/agent")),
+    updateAgent: (id: string, bundle: Blob) =>
+      http.json<Agent>("PUT", at(id, "/agent"), { body: formOf({ bundle: [bundle, "agent.tar.gz"] }) }),
+    switchAgent: (id: string, agent_id: string) => post<wire.Session>(at(id, "/switch-agent"), { agent_id }),
+
+    send: (id: string, event: wire.SessionEvent) => send(id, event),
+    /** Resolves once the prompt is stored. Its run is seen in `follow` or `stream`. */
+    prompt: (id: string, content: string | Content[], { idempotencyKey, ...options }: PromptOptions = {}) =>
+      send(id, { type: "message", data: { role: "user", content }, ...options }, idempotencyKey),
+    /** Resolves once the run has stopped. */
+    stop: (id: string) => send(id, { type: "interrupt" }),
+    approve: (id: string, questionId: string) => settle(id, questionId, "accept"),
+    answer: (id: string, questionId: string, text: string) => settle(id, questionId, "accept", text),
+    deny: (id: string, questionId: string, reason?: string) => settle(id, questionId, "decline", reason),
+    compact: (id: string) => send(id, { type: "compact" }),
+    resume: (id: string) => post<wire.Session>(at(id, "/resume")),
+
+    /** Its `id` then goes into a prompt, as `{ type: "input_file", file_id }`. */
+    upload: (id: string, file: Blob, name: string) =>
+      post<wire.UploadedFile>(at(id, "/resources/files"), formOf({ file: [file, name] })),
+    attachment: async (id: string, entryId: string, index: number) =>
+      (await http.send("GET", attachmentAt(id, entryId, index))).blob(),
+    /** For a page that has the cookie. */
+    attachmentUrl: (id: string, entryId: string, index: number) => http.url(attachmentAt(id, entryId, index)),
+
+    entries: (id: string, query?: EntriesQuery) => get<Entries>(at(id, "/entries"), query),
+    /** The entries after the seq `after`, or from now on, and all that happens between them. */
+    async *follow(id: string, { after, ...options }: StreamOptions & { after?: number } = {}) {
+      const query = { format: "entries", after };
+      for await (const frame of http.stream<EntryFrame>(at(id, "/stream"), { ...options, query })) {
+        yield frame;
+        if (frame.type === "removed") return;
+      }
+    },
+    items: (id: string, query?: Partial<PageQuery>) => get<Page<FlatItem>>(at(id, "/items"), query),
+    /** As `follow`, in items and responses. */
+    stream: (id: string, { after, ...options }: StreamOptions & { after?: number } = {}) =>
+      http.stream<ItemFrame>(at(id, "/stream"), { ...options, query: { after } }),
+
+    fork: (id: string, options?: wire.ForkSession) => post<wire.NewSession>(at(id, "/fork"), options),
+    rewind: (id: string, options: work.Rewind) => post<work.Rewound>(at(id, "/rewind"), options),
+    /** The family that it is in, from the root. */
+    tree: (id: string) => get<work.Tree>(at(id, "/tree")),
+    diff: (id: string, query?: work.DiffQuery) => get<work.Diff>(at(id, "/diff"), query),
+    files: (id: string, query?: { at?: number | string }) => get<work.Files>(at(id, "/files"), query),
+    file: async (id: string, query: { path: string; at?: number | string }) =>
+      (await http.send("GET", at(id, "/files/content"), { query })).blob(),
+    merge: (id: string, options?: work.Merge) => post<work.Merged>(at(id, "/merge"), options),
+    sync: (id: string, options?: work.Sync) => post<work.Synced>(at(id, "/sync"), options),
+  };
+}

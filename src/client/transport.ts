@@ -1,0 +1,153 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { ErrorReply } from "../http/wire/common.ts";
+
+export interface ClientOptions {
+  /** Such as `http://127.0.0.1:7410`. A page that the server itself serves can leave it out. */
+  readonly url?: string;
+  /** Such a page can leave this out too: it has the cookie. */
+  readonly token?: string;
+  readonly fetch?: typeof fetch;
+}
+
+export interface RequestOptions {
+  /** Undefined values are left out. */
+  readonly query?: object;
+  /** Sent as JSON, unless it is a form. */
+  readonly body?: unknown;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly signal?: AbortSignal;
+}
+
+export interface StreamOptions {
+  /** Aborting it ends the iteration, as leaving the loop does. */
+  readonly signal?: AbortSignal;
+  /** The connection was lost, and will be tried again. */
+  onDisconnect?(error: unknown): void;
+}
+
+/** The server said no; or, with the status 0 and the code `unreachable`, said nothing. */
+export class ApiError extends Error {
+  override readonly name = "ApiError";
+  readonly status: number;
+  readonly code: string;
+  readonly reason: string | undefined;
+  readonly hint: string | undefined;
+
+  constructor(status: number, { code, message, hint, reason }: ErrorReply["error"], options?: ErrorOptions) {
+    super(message, options);
+    this.status = status;
+    this.code = code;
+    this.reason = reason;
+    this.hint = hint;
+  }
+}
+
+/** A path in which each value is escaped: path`/v1/tasks/${id}`. */
+export const path = (parts: TemplateStringsArray, ...values: (string | number)[]): string =>
+  String.raw(parts, ...values.map(encodeURIComponent));
+
+const [firstRetryMs, lastRetryMs] = [100, 5000];
+/** Three heartbeats. A connection that a sleep or a proxy has killed may never say so. */
+const silenceMs = 45_000;
+
+export class Transport {
+  readonly #options: ClientOptions;
+
+  constructor(options: ClientOptions) {
+    this.#options = options;
+  }
+
+  url(route: string, query: object = {}): string {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined);
+    const search = String(new URLSearchParams(given));
+    return `${this.#options.url?.replace(/\/+$/, "") ?? ""}${route}${search && `?${search}`}`;
+  }
+
+  /** Rejects with an `ApiError` unless the status is 2xx. */
+  async send(method: string, route: string, { query, body, headers, signal }: RequestOptions = {}): Promise<Response> {
+    const { token, fetch: request = fetch } = this.#options;
+    const isJson = body !== undefined && !(body instanceof FormData);
+    const response = await request(this.url(route, query), {
+      method,
+      signal,
+      body: isJson ? JSON.stringify(body) : body,
+      headers: {
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...(isJson && { "content-type": "application/json" }),
+        ...headers,
+      },
+    }).catch((cause: unknown) => {
+      signal?.throwIfAborted();
+      const hint = "Check that 'offshoot serve' is running.";
+      throw new ApiError(0, { code: "unreachable", message: "The server cannot be reached.", hint }, { cause });
+    });
+    if (response.ok) return response;
+    // A proxy in between words its errors in its own way.
+    const reply = (await response.json().catch(() => undefined)) as Partial<ErrorReply> | undefined;
+    const error = reply?.error?.message ? reply.error : undefined;
+    throw new ApiError(response.status, error ?? { code: "unknown", message: `HTTP status ${response.status}.` });
+  }
+
+  async json<Reply>(method: string, route: string, options?: RequestOptions): Promise<Reply> {
+    return (await (await this.send(method, route, options)).json()) as Reply;
+  }
+
+  /** Connects when it is first read, and again from where it was after any loss. Only a 4xx makes it throw. */
+  async *stream<Frame>(route: string, options: StreamOptions & { query?: object } = {}): AsyncGenerator<Frame, void> {
+    const { query, signal, onDisconnect } = options;
+    let lastId: string | undefined;
+    for (let waitMs = firstRetryMs; !signal?.aborted; waitMs = Math.min(waitMs * 2, lastRetryMs)) {
+      try {
+        const headers = lastId === undefined ? undefined : { "last-event-id": lastId };
+        for await (const { id, data } of this.#connect(route, { query, headers, signal })) {
+          [lastId, waitMs] = [id ?? lastId, firstRetryMs];
+          yield JSON.parse(data);
+        }
+        onDisconnect?.(new Error("The server ended the stream."));
+      } catch (error) {
+        if (signal?.aborted) return;
+        if (error instanceof ApiError && error.status >= 400 && error.status < 500) throw error;
+        onDisconnect?.(error);
+      }
+      await pause(waitMs, signal);
+    }
+  }
+
+  async *#connect(route: string, options: RequestOptions): AsyncGenerator<EventSourceMessage> {
+    const connection = new AbortController();
+    const hangUp = () => connection.abort();
+    const unlessSilent = <Value>(waiting: Promise<Value>) => {
+      const timer = setTimeout(hangUp, silenceMs);
+      return waiting.finally(() => clearTimeout(timer));
+    };
+    options.signal?.addEventListener("abort", hangUp);
+    try {
+      const { body } = await unlessSilent(this.send("GET", route, { ...options, signal: connection.signal }));
+      // Not every browser can iterate over a stream.
+      const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+      const messages: EventSourceMessage[] = [];
+      const parser = createParser({ onEvent: (message) => messages.push(message) });
+      while (reader) {
+        const { done, value } = await unlessSilent(reader.read());
+        if (done) return;
+        parser.feed(value);
+        yield* messages.splice(0);
+      }
+    } finally {
+      options.signal?.removeEventListener("abort", hangUp);
+      hangUp();
+    }
+  }
+}
+
+function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal?.aborted ? 0 : ms);
+    signal?.addEventListener("abort", end);
+  });
+}

@@ -1,0 +1,4 @@
+import type { Route } from "./route.ts";
+
+/** All of the API. */
+export const routes: readonly Route[] = [];

@@ -1,0 +1,13 @@
+type Snake<Key> = Key extends `${infer First}${infer Rest}`
+  ? `${First extends Lowercase<First> ? First : `_${Lowercase<First>}`}${Snake<Rest>}`
+  : Key;
+
+type Snaked<Value> = { [Key in keyof Value as Snake<Key>]: Value[Key] };
+
+/** The same object with snake_case keys. What is nested is left alone, since it may be a user's own. */
+export const snake = <Value extends object>(value: Value): Snaked<Value> =>
+  Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`), inner]),
+  ) as Snaked<Value>;
+
+export const seconds = (time: number | string): number => Math.floor(new Date(time).getTime() / 1000);

@@ -1,0 +1,68 @@
+// What travels over HTTP. These schemas check requests, make /openapi.json, and give the client its types.
+import { z } from "zod";
+
+export const Time = z.int().describe("Unix seconds.");
+
+/** Goes into a query as text. PostgreSQL has no NUL there, and no id or name of ours does either. */
+export const Name = z
+  .string()
+  .min(1)
+  .max(4096)
+  .regex(/^[^\0]*$/, "cannot hold a NUL");
+
+export const Ref = z.union([z.int().min(1), Name]).describe("An entry's seq, its id, or a label.");
+
+/** A boolean in a query. */
+export const Flag = z.stringbool();
+
+export const Count = z.coerce.number<number>().int();
+
+export const Failure = z.object({ code: z.string(), message: z.string(), hint: z.string().optional() });
+
+export const ErrorReply = z
+  .object({
+    error: Failure.extend({
+      reason: z.string().optional().describe("The library's code, which says more: busy, cancelled, …"),
+    }),
+  })
+  .meta({ id: "Error" });
+export type ErrorReply = z.output<typeof ErrorReply>;
+
+export const Usage = z
+  .object({
+    input_tokens: z.number(),
+    output_tokens: z.number(),
+    cache_read_tokens: z.number(),
+    cache_write_tokens: z.number(),
+    cost_usd: z.number().nullable().describe("Null while no call had a known price."),
+  })
+  .meta({ id: "Usage" });
+export type Usage = z.output<typeof Usage>;
+
+export const Warnings = z.array(z.string()).describe("What the command line would print as notes.");
+
+export const pageQuery = (limit: number, order: "asc" | "desc") =>
+  z.object({
+    limit: Count.min(1).max(1000).default(limit),
+    after: Name.optional().describe("The id of the last one of the page before."),
+    before: Name.optional().describe("The id of the first one of the page after."),
+    order: z.enum(["asc", "desc"]).default(order),
+  });
+export type PageQuery = z.output<ReturnType<typeof pageQuery>>;
+
+export const pageOf = <Each extends z.ZodType>(each: Each) =>
+  z.object({
+    object: z.literal("list"),
+    data: z.array(each),
+    first_id: z.string().nullable(),
+    last_id: z.string().nullable(),
+    has_more: z.boolean(),
+  });
+
+export interface Page<Each> {
+  object: "list";
+  data: Each[];
+  first_id: string | null;
+  last_id: string | null;
+  has_more: boolean;
+}

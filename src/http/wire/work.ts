@@ -1,0 +1,98 @@
+// A session's files and its past.
+import { z } from "zod";
+import { Count, Name, Ref, Warnings } from "./common.ts";
+import { Entry } from "./entries.ts";
+import { Session } from "./sessions.ts";
+
+const Paths = z.array(z.string()).readonly();
+
+export const Rewind = z.strictObject({
+  to: Ref.optional(),
+  before: Ref.optional(),
+  undo: z.literal(true).optional(),
+  dry_run: z.boolean().optional(),
+});
+export type Rewind = z.output<typeof Rewind>;
+
+export const Rewound = z.object({
+  session: Session,
+  seq: z.int().describe("The last entry that it now has."),
+  changed: Paths,
+  skipped: Paths.describe("Paths that differ from that moment, and were left as they are."),
+  warnings: Warnings.readonly(),
+  selected_text: z.string().optional(),
+});
+export type Rewound = z.output<typeof Rewound>;
+
+export const DiffQuery = z.object({
+  at: Name.optional().describe("Take its files as of this entry."),
+  since: Name.optional().describe("Compare with its files as of this entry."),
+  entry: Name.optional().describe("Only what this one entry changed."),
+  other: Name.optional().describe("What turns its files into this session's."),
+});
+export type DiffQuery = { at?: number | string; since?: number | string; entry?: number | string; other?: string };
+
+export const Diff = z
+  .object({
+    files: z
+      .array(
+        z.object({
+          path: z.string(),
+          status: z.enum(["added", "modified", "deleted"]),
+          additions: z.int().nullable().describe("Null for a binary file."),
+          deletions: z.int().nullable(),
+        }),
+      )
+      .readonly(),
+    patch: z.string(),
+  })
+  .meta({ id: "Diff" });
+export type Diff = z.output<typeof Diff>;
+
+export const Merge = z.strictObject({
+  into: Name.optional(),
+  squash: z.boolean().optional(),
+  commit: z.boolean().optional().describe("False leaves the work staged."),
+  message: Name.optional(),
+});
+export type Merge = z.output<typeof Merge>;
+
+export const Merged = z.object({ commit: z.string().nullable(), files: Paths, into: z.string() });
+export type Merged = z.output<typeof Merged>;
+
+export const Sync = z.strictObject({ from: Name.optional() });
+export type Sync = z.output<typeof Sync>;
+
+export const Synced = z.object({ from: z.string(), commit: z.string(), files: Paths, conflicts: Paths });
+export type Synced = z.output<typeof Synced>;
+
+export const FilesQuery = z.object({ at: Name.optional().describe("As of this entry; by default, as of now.") });
+
+export const Files = z.object({ files: Paths.describe("All that its checkpoint holds, in order.") });
+export type Files = z.output<typeof Files>;
+
+const Attempt = z.object({ from_seq: z.int(), to_seq: z.int(), entry_id: z.string(), title: z.string() });
+
+export const Tree = z
+  .object({
+    session: Session,
+    attempts: z.array(Attempt).describe("What rewinds left behind."),
+    get forks() {
+      return z.array(Tree);
+    },
+  })
+  .meta({ id: "Tree" });
+export type Tree = z.output<typeof Tree>;
+
+export const SearchQuery = z.object({ q: z.string().max(10_000), limit: Count.min(1).max(1000).default(50) });
+
+export const SearchHit = z.object({
+  session_id: z.string(),
+  session_name: z.string(),
+  entry_id: z.string(),
+  seq: z.int(),
+  kind: Entry.shape.kind,
+  snippet: z.string(),
+  abandoned: z.boolean().describe("It is in an attempt that a rewind left behind."),
+});
+export type SearchHit = z.output<typeof SearchHit>;
