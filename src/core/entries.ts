@@ -39,6 +39,14 @@ export interface RunLimits {
   readonly maxCostUsd?: number;
 }
 
+/** A tool that the sender of a prompt runs itself. */
+export interface ClientTool {
+  readonly name: string;
+  readonly description: string;
+  /** As JSON Schema. */
+  readonly parameters?: Readonly<Record<string, unknown>>;
+}
+
 /** What a person or a caller sent. */
 export interface UserBody {
   readonly kind: "user";
@@ -46,6 +54,8 @@ export interface UserBody {
   readonly attachments?: readonly Attachment[];
   /** Kept with the prompt that starts a run, so that they still hold after a crash. */
   readonly limits?: RunLimits;
+  /** For the rest of the run, beside the agent's. */
+  readonly tools?: readonly ClientTool[];
   /** The shape that the run's final reply must have. */
   readonly output?: JSONSchema7;
   /** An extension has changed `text` from what was sent. */

@@ -29,6 +29,7 @@ export interface Run {
   readonly phase: "open" | "completed" | "inherited" | EndBody["status"];
   readonly limits: RunLimits;
   readonly output?: UserBody["output"];
+  readonly tools?: UserBody["tools"];
   readonly turns: number;
   readonly usage: Usage;
 }
@@ -69,7 +70,7 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       const steered = state.run?.id === entry.runId ? state.run : undefined;
       const { limits = {}, output } = entry;
       const run = steered ?? { id: entry.runId ?? entry.id, limits, output, turns: 0, usage: noUsage };
-      return { ...state, run: { ...run, phase: "open" } };
+      return { ...state, run: { ...run, ...(entry.tools && { tools: entry.tools }), phase: "open" } };
     }
     case "assistant": {
       const openCalls = callsOf(entry).map((call, index, all) => ({

@@ -26,4 +26,8 @@ export interface StoredAgent {
   readonly model?: string;
   /** Only its name is kept: a process must register an agent of that name to advance the session. */
   readonly inCode?: true;
+  /** Set on one that was uploaded to a server. */
+  readonly uploaded?: { readonly id: string; readonly version: number };
+  /** Stands for a server and a key of its own, which are kept apart so that no export holds them. */
+  readonly endpointId?: string;
 }

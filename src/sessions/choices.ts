@@ -89,7 +89,7 @@ export async function chooseAgent(runtime: Runtime, repository: string | undefin
 }
 
 async function findOne(
-  { home, cwd, notify, agents }: Runtime,
+  { home, cwd, notify, agents, server }: Runtime,
   repository: string | undefined,
   given: string,
 ): Promise<AgentSpec> {
@@ -98,6 +98,8 @@ async function findOne(
     const { name, description, model, subagents } = inCode;
     return { name, description, subagents, inCode: true, model: typeof model === "object" ? model.id : model };
   }
+  const served = await server?.findAgent(given);
+  if (served) return served;
   const { spec, untrusted } = await findAgent(given, { home, repository, cwd, alsoKnown: [...agents.keys()] });
   if (untrusted) notify(untrustedNotice(untrusted));
   return spec;

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Agent } from "../agents/agent.ts";
+import type { Agent, AgentSpec } from "../agents/agent.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import type { RunHost } from "../run/host.ts";
@@ -11,7 +11,17 @@ import { Commands } from "../sandbox/commands/run.ts";
 import { openStore } from "../store/store.ts";
 
 /** An open Offshoot: what every operation on sessions takes. Disposing of it ends its commands and its leases. */
-export interface Runtime extends RunHost, AsyncDisposable {}
+export interface Runtime extends RunHost, AsyncDisposable {
+  readonly server?: Serving;
+}
+
+/** What `offshoot serve` adds to a runtime. */
+export interface Serving {
+  /** Each prompt is marked with it as it is accepted, so that another server takes the run up if this one dies. */
+  readonly id: string;
+  /** Asked before the usual places. It knows the uploaded agents, and those of `--agents`. */
+  findAgent(given: string): Promise<AgentSpec | undefined>;
+}
 
 export interface RuntimeOptions {
   readonly env: Environment;
@@ -23,6 +33,7 @@ export interface RuntimeOptions {
   readonly extensionsOf?: RunHost["extensionsOf"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
+  readonly server?: Serving;
 }
 
 function homeOf({ env, cwd }: Pick<RuntimeOptions, "env" | "cwd">): string {
@@ -45,6 +56,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const runtime: Runtime = {
     ...{ home, env, store, commands, notify, agents },
     models: new Map(),
+    server: options.server,
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     subagents: async () => (await import("./subagents/subagents.ts")).subagentsOf(runtime),
     cwd: realpathSync(cwd),

@@ -48,6 +48,7 @@ export async function sweep(store: Store): Promise<Swept> {
 
   // References move from the inbox to entries, and from sandboxes to threads, so they are read in that order.
   for (const { payload } of await db.selectFrom("inbox").select("payload").execute()) markBlobs(payload);
+  for (const { payload } of await db.selectFrom("uploaded_files").select("payload").execute()) markBlobs(payload);
   const roots = await checkpointRoots(db);
   for (let after = 0; ; ) {
     const query = db.selectFrom("entries").select(["number", "checkpoint_id", "payload"]).where("number", ">", after);

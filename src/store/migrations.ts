@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { OffshootError } from "../core/errors.ts";
 import type { Db, DialectName } from "./schema.ts";
+import { servingTables } from "./serving-schema.ts";
 
 interface Migration {
   readonly name: string;
@@ -85,6 +86,7 @@ const migrations: readonly Migration[] = [
       "create index closing_sessions on sessions (closing) where closing = 1",
     ],
   },
+  { name: "serving", statements: () => servingTables },
 ];
 
 export const schemaVersion = migrations.length;

@@ -1,7 +1,8 @@
 import type { Generated, Kysely } from "kysely";
+import type { ServingSchema } from "./serving-schema.ts";
 
 /** The tables, the same on SQLite and PostgreSQL. Payloads are JSON text, and times are Unix milliseconds. */
-export interface Schema {
+export interface Schema extends ServingSchema {
   migrations: { version: number; name: string };
   repositories: { id: string; path: string; git_dir: string | null };
   threads: {
