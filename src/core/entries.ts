@@ -60,6 +60,8 @@ export interface UserBody {
   readonly output?: JSONSchema7;
   /** An extension has changed `text` from what was sent. */
   readonly rewritten?: true;
+  /** An MCP client had claimed the session. No model is called: the client's agent gets it with its next result. */
+  readonly forClient?: true;
 }
 
 export interface AssistantBody extends Signed {
@@ -70,6 +72,8 @@ export interface AssistantBody extends Signed {
   /** `length`: cut off by the output limit. `refusal`: ended by the provider's content filter. */
   readonly finish: "stop" | "length" | "refusal";
   readonly usage: Usage;
+  /** The call of an MCP client's agent. It is a run of its own, which has no prompt and ends with the result. */
+  readonly byClient?: true;
 }
 
 /** An entry about one call of the latest assistant entry. */

@@ -19,6 +19,7 @@ export interface OpenCall {
   readonly cutOff: boolean;
   readonly question?: Entry<QuestionBody>;
   readonly approved?: true;
+  readonly byClient?: true;
 }
 
 export const callKey = (replyId: string, index: number): string => `${replyId}${index}`;
@@ -70,7 +71,8 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       const steered = state.run?.id === entry.runId ? state.run : undefined;
       const { limits = {}, output } = entry;
       const run = steered ?? { id: entry.runId ?? entry.id, limits, output, turns: 0, usage: noUsage };
-      return { ...state, run: { ...run, ...(entry.tools && { tools: entry.tools }), phase: "open" } };
+      const phase = entry.forClient ? "completed" : "open";
+      return { ...state, run: { ...run, ...(entry.tools && { tools: entry.tools }), phase } };
     }
     case "assistant": {
       const openCalls = callsOf(entry).map((call, index, all) => ({
@@ -78,13 +80,24 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
         index,
         call,
         cutOff: entry.finish === "length" && index === all.length - 1,
+        byClient: entry.byClient,
       }));
       const phase = openCalls.length > 0 ? "open" : "completed";
+      if (entry.byClient)
+        return {
+          ...state,
+          openCalls,
+          run: { id: entry.runId ?? entry.id, phase, limits: {}, turns: 1, usage: noUsage },
+        };
       const run = withRun(({ turns, usage }) => ({ phase, turns: turns + 1, usage: addUsage(usage, entry.usage) }));
       return { ...state, run, openCalls };
     }
     case "tool_result": {
-      const run = withRun(({ usage }) => ({ usage: usageOf([entry], usage) }));
+      const isLast = state.openCalls[0]?.byClient;
+      const run = withRun(({ usage, phase }) => ({
+        usage: usageOf([entry], usage),
+        phase: isLast ? "completed" : phase,
+      }));
       return { ...state, run, openCalls: state.openCalls.filter((open) => open.index !== entry.callIndex) };
     }
     case "question":

@@ -17,6 +17,9 @@ export interface Settings {
   readonly metadata?: Readonly<Record<string, unknown>>;
 }
 
+/** The `model` of a session that an MCP client began, until it is given one. The default model stands in for it. */
+export const clientModel = "mcp/client";
+
 export const sandboxShutdowns = ["destroy", "pause", "pause-until-parent-close", "keep"] as const;
 export type SandboxShutdown = (typeof sandboxShutdowns)[number];
 

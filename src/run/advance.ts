@@ -8,6 +8,7 @@ import { answer, deliver } from "./deliver.ts";
 import { failRun, stopRun } from "./end.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
+import type { Journal } from "./journal.ts";
 import { takeTurn } from "./model-step.ts";
 import { RunKit } from "./run-kit.ts";
 import { StopWatch } from "./stop-watch.ts";
@@ -17,6 +18,10 @@ export interface AdvanceOptions {
   readonly onEvent?: OnEvent;
   /** Return after so many steps, still holding the lease. */
   readonly maxSteps?: number;
+  /** Work of the holder's own. It is done once, when there is no other, and the loop goes on from what it appends. */
+  readonly whenIdle?: (kit: RunKit) => Promise<void>;
+  /** The journal of this holder's last call. What it has read is not read again. */
+  readonly earlier?: Journal;
 }
 
 /**
@@ -27,9 +32,9 @@ export async function advance(
   host: RunHost,
   sessionId: string,
   lease: Lease,
-  { onEvent, maxSteps = Infinity }: AdvanceOptions = {},
+  { onEvent, maxSteps = Infinity, whenIdle, earlier }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
-  await using kit = await RunKit.open(host, sessionId, lease, onEvent);
+  await using kit = await RunKit.open(host, sessionId, lease, onEvent, earlier);
   const { journal } = kit;
   using stops = new StopWatch(host.store, sessionId);
   let isStopped = false;
@@ -40,6 +45,11 @@ export async function advance(
     const step = nextStep(journal.state, inbox, journal.session);
     // A run that has ended is closed whatever the budget, so that nothing is left owing.
     if (steps >= maxSteps && step.kind !== "close") return "more";
+    if (step.kind === "rest" && whenIdle) {
+      await whenIdle(kit);
+      whenIdle = undefined;
+      continue;
+    }
     if (step.kind === "rest" || step.kind === "close") await kit.putAway();
     if (step.kind === "rest") {
       kit.detach();

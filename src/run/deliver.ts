@@ -6,7 +6,7 @@ import { titleOf } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
+import { claimantOf } from "../sandbox/users.ts";
 import { addToInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession } from "../store/sessions.ts";
@@ -28,12 +28,9 @@ export async function deliver(context: StepContext, sent: InboxRow<PromptInput>)
   if (session) await journal.append([], { session });
   const row = { ...sent, input };
   if (error) return appendPrompt(journal, row, [], [{ kind: "end", status: "failed", error }]);
-  const { sandboxId } = journal.session;
-  const notes: NewEntry[] = [];
-  if (sandboxId && row.runId !== journal.state.run?.id) {
-    const sandbox = await saveBeforeRun(context, sandboxId);
-    notes.push(...folderNotes(journal.state, sandbox), ...(await outsideEditNotes(journal.state, sandbox)));
-  }
+  if (await claimantOf(context.host, journal.session))
+    return journal.append([{ ...input.message, forClient: true, id: row.entryId, runId: row.runId }], { taking: row });
+  const notes = row.runId === journal.state.run?.id ? [] : await saveBeforeRun(context);
   const { output } = row.input.message;
   await appendPrompt(journal, row, output ? [...notes, outputRequest(output)] : notes);
   crashPoint("prompt_delivered");
@@ -53,14 +50,17 @@ export function appendPrompt(
   );
 }
 
-async function saveBeforeRun({ host, signal }: StepContext, sandboxId: string): Promise<Sandbox> {
+/** Takes a checkpoint, and gives the notes about whatever has become of the files since the last entry. */
+export async function saveBeforeRun({ host, journal, signal }: StepContext): Promise<NewEntry[]> {
+  const { sandboxId } = journal.session;
+  if (!sandboxId) return [];
   await using lock = await lockSandbox(host, sandboxId, signal);
   const { written, sourceId } = lock.sandbox.record;
   const hadFolder = lock.sandbox.hasFolder;
   // A fork, or a session whose folder was freed, gets one only when a tool needs it.
   if (written ? !written.freed : !sourceId) await ensureFolder(lock, signal);
   if (hadFolder) await save(lock);
-  return lock.sandbox;
+  return [...folderNotes(journal.state, lock.sandbox), ...(await outsideEditNotes(journal.state, lock.sandbox))];
 }
 
 /** Records what a person said to a question. An approved call is then run like any other. */

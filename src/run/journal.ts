@@ -52,10 +52,18 @@ export class Journal {
     this.#state = foldThread(session.threadId, entries);
   }
 
-  static async open(store: Store, sessionId: string, lease: Lease, onEntry = (_: Entry) => {}): Promise<Journal> {
+  static async open(
+    store: Store,
+    sessionId: string,
+    lease: Lease,
+    onEntry = (_: Entry) => {},
+    earlier?: Journal,
+  ): Promise<Journal> {
     const session = await getSession(store.db, { id: sessionId });
     if (!session) throw sessionGone();
-    return new Journal(store, lease, session, await readEntries(store.db, session.threadId), onEntry);
+    const known = earlier?.session.threadId === session.threadId ? earlier.entries : [];
+    const entries = known.concat(await readEntries(store.db, session.threadId, { after: known.at(-1)?.seq }));
+    return new Journal(store, lease, session, entries, onEntry);
   }
 
   get session(): SessionRecord {

@@ -28,8 +28,20 @@ export class RunKit implements AsyncDisposable {
     this.#onEvent = onEvent;
   }
 
-  static async open(host: RunHost, sessionId: string, lease: Lease, onEvent: OnEvent = () => {}): Promise<RunKit> {
-    const journal = await Journal.open(host.store, sessionId, lease, (entry) => kit.#emit({ type: "entry", entry }));
+  static async open(
+    host: RunHost,
+    sessionId: string,
+    lease: Lease,
+    onEvent: OnEvent = () => {},
+    earlier?: Journal,
+  ): Promise<RunKit> {
+    const journal = await Journal.open(
+      host.store,
+      sessionId,
+      lease,
+      (entry) => kit.#emit({ type: "entry", entry }),
+      earlier,
+    );
     const kit: RunKit = new RunKit(host, journal, onEvent);
     return kit;
   }

@@ -17,3 +17,14 @@ export async function heldBeside({ store }: SandboxHost, { id, sandboxId }: Sess
 export async function personUsing({ store }: SandboxHost, sandboxId: string): Promise<Holder | undefined> {
   return (await store.leases.live()).find(({ resource }) => resource.startsWith(usePrefix(sandboxId)))?.holder;
 }
+
+/** Held by an MCP server for as long as the sandbox, and so its branch, is that server's client's. */
+export const claimResource = (sandboxId: string): string => `claim:${sandboxId}`;
+
+/** The MCP server that has claimed the session's sandbox. While it lives, no model is called there. */
+export async function claimantOf(
+  { store }: Pick<SandboxHost, "store">,
+  { sandboxId }: Pick<SessionRecord, "sandboxId">,
+): Promise<Holder | undefined> {
+  return sandboxId ? store.leases.holderOf(claimResource(sandboxId)) : undefined;
+}

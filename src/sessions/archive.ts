@@ -2,10 +2,10 @@ import { OffshootError } from "../core/errors.ts";
 import { listSome } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { type Freed, freeFolder } from "../sandbox/folders/free.ts";
-import { personUsing } from "../sandbox/users.ts";
+import { claimResource, personUsing } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { sandboxIdOf } from "./find.ts";
-import { holdWithFiles } from "./hold.ts";
+import { checkNotClaimed, holdWithFiles } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Archived extends Freed {
@@ -31,7 +31,10 @@ export async function archiveSession(
   );
 }
 
-export async function checkNotInUse(runtime: Runtime, { name }: SessionRecord, sandboxId: string): Promise<void> {
+export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sandboxId: string): Promise<void> {
+  const { name } = session;
+  if (!runtime.store.leases.holds(claimResource(sandboxId)))
+    await checkNotClaimed(runtime, session, "Close that client, then try again.");
   const use = await personUsing(runtime, sandboxId);
   if (!use) return;
   const message = `The folder of ${name} is in use by 'offshoot exec', in process ${use.pid}.`;

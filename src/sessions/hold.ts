@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
 import { folderResource } from "../sandbox/lock.ts";
-import { heldBeside } from "../sandbox/users.ts";
+import { claimantOf, heldBeside } from "../sandbox/users.ts";
 import { type Holder, type Lease, sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
@@ -24,6 +24,17 @@ export async function holdWithFiles(runtime: Runtime, session: SessionRecord): P
 async function isRunning({ store }: Pick<Runtime, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
   const message = `${name} is running, in ${naming(await store.leases.holderOf(sessionResource(id)))}.`;
   return new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${name}'.`);
+}
+
+/** Refuses while the session is an MCP client's. */
+export async function checkNotClaimed(runtime: Runtime, session: SessionRecord, hint: string): Promise<void> {
+  const server = await claimantOf(runtime, session);
+  if (server)
+    throw new OffshootError(
+      "busy",
+      `${session.name} belongs to an MCP client, whose server is ${naming(server)}.`,
+      hint,
+    );
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */

@@ -7,13 +7,14 @@ import { wellFormed } from "../core/text.ts";
 import { drive, follow, type Watch } from "../engines/local.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { claimantOf } from "../sandbox/users.ts";
 import { readInbox } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry, lastEntry, readEntries } from "../store/threads.ts";
 import { accept, acceptAnswer, acceptPrompt } from "./accept.ts";
 import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
-import { checkFolderFree, folderBusy, holdSession } from "./hold.ts";
+import { checkFolderFree, checkNotClaimed, folderBusy, holdSession } from "./hold.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 import type { Runtime } from "./runtime.ts";
 import { type RunResult, resultOf, viewSession } from "./views.ts";
@@ -36,6 +37,7 @@ export async function sendPrompt(
       "Leave them out, or queue it as a prompt of its own.",
     );
   }
+  if (await claimantOf(runtime, session)) return sendToClient(runtime, session, prompt);
   const changes = await changedSettings(runtime, session, prompt);
   const settings = { ...session.settings, ...changes };
   const message = await prepareMessage(runtime, prompt, settings.agent);
@@ -44,6 +46,20 @@ export async function sendPrompt(
   return store.transaction((tx) =>
     acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes }),
   );
+}
+
+/** The agent of an MCP client is not ours to start, so all that can be done is to leave it a message. */
+async function sendToClient(runtime: Runtime, session: SessionRecord, prompt: PromptOptions & { steer?: boolean }) {
+  const { name, settings } = session;
+  if (!prompt.steer)
+    await checkNotClaimed(
+      runtime,
+      session,
+      `Leave its agent a message with --steer, or run a model on a copy: offshoot fork ${name} "…"`,
+    );
+  const message = await prepareMessage(runtime, prompt, settings.agent);
+  runtime.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
+  return runtime.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));
 }
 
 /** Sees accepted input through to the end of its run, whichever process advances it. */
@@ -82,9 +98,11 @@ export async function resumeSession(
 
   const changes = await changedSettings(runtime, stale, options);
   const settings = { ...stale.settings, ...changes };
-  // A stop that was made before the crash needs no model.
+  // A stop that was made before the crash needs no model, and nor does an MCP client's call.
   const isStopping = (await readInbox(store.db, stale.id)).some(isKind("stop"));
-  if (status === "interrupted" && !isStopping) await checkCanGoOn(runtime, { ...stale, settings });
+  const last = await lastEntry(store.db, stale.threadId);
+  const needsModel = !isStopping && !(last?.kind === "assistant" && last.byClient);
+  if (status === "interrupted" && needsModel) await checkCanGoOn(runtime, { ...stale, settings });
   await using lease = await holdSession(runtime, stale);
   if (Object.keys(changes).length > 0) await updateSession(store.db, stale.id, { settings });
   if (!(await drive(runtime, stale, lease, options)))

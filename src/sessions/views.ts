@@ -6,6 +6,7 @@ import { foldThread, questionOf, usageOf } from "../core/fold.ts";
 import { jsonIn } from "../core/json-in.ts";
 import type { Usage } from "../core/usage.ts";
 import type { RunEvent } from "../run/events.ts";
+import { claimResource } from "../sandbox/users.ts";
 import { readInbox, sessionsWithInput } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";
 import { branchesBySandbox } from "../store/sandboxes.ts";
@@ -31,11 +32,15 @@ export interface SessionView {
   readonly createdAt: string;
   readonly updatedAt: string;
   readonly usage: Usage;
+  /** A live MCP server has it. A message goes to the agent of that server's client, and no model is called. */
+  readonly claimed?: true;
 }
 
 export async function viewSessions({ store }: Runtime, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
   const [only] = sessions.length === 1 ? sessions : [];
   const held = new Set((await store.leases.live(only && sessionResource(only.id))).map(({ resource }) => resource));
+  const claims = only ? await store.leases.live(claimResource(only.sandboxId ?? "")) : [];
+  for (const { resource } of claims) held.add(resource);
   const withInput = await sessionsWithInput(store.db);
   const branches = await branchesBySandbox(store.db, only?.sandboxId ?? undefined);
 
@@ -62,6 +67,7 @@ export async function viewSessions({ store }: Runtime, sessions: readonly Sessio
       createdAt: new Date(session.createdAt).toISOString(),
       updatedAt: new Date(session.updatedAt).toISOString(),
       usage,
+      ...(held.has(claimResource(session.sandboxId ?? "")) && { claimed: true }),
     };
   }
   return Promise.all(sessions.map(view));
@@ -207,7 +213,8 @@ export async function resultOf(runtime: Runtime, record: SessionRecord, givenRun
   const last = entries.findLast((entry) => entry.kind === "user" || entry.kind === "assistant" || entry.kind === "end");
   if (last?.kind === "end") return { ...result, status: last.status, error: last.error, cancelled: last.cancelled };
   // Anything else was cancelled in the queue, or cut short by a fork.
-  const isComplete = runId === null || (last?.kind === "assistant" && callsOf(last).length === 0);
+  const isReply = last?.kind === "assistant" && (last.byClient || callsOf(last).length === 0);
+  const isComplete = runId === null || isReply || (last?.kind === "user" && last.forClient);
   const json =
     isComplete && entries.some((entry) => entry.kind === "user" && entry.output) ? jsonIn(result.text) : undefined;
   return {

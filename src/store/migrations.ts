@@ -87,6 +87,14 @@ const migrations: readonly Migration[] = [
     ],
   },
   { name: "serving", statements: () => servingTables },
+  {
+    name: "places of MCP servers",
+    statements: () => [
+      `create table places (
+        sandbox_id text primary key references sandboxes on delete cascade, session_id text not null,
+        place text not null, has_changed integer not null)`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

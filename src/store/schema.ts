@@ -42,6 +42,7 @@ export interface Schema extends ServingSchema {
     created_at: number;
     updated_at: number;
   };
+  places: { sandbox_id: string; session_id: string; place: string; has_changed: number };
   labels: { session_id: string; name: string; entry_id: string };
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
   intents: { call_key: string; session_id: string; checkpoint_id: string | null };
