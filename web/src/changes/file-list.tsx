@@ -1,0 +1,107 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { type Ref, useCallback, useEffect, useImperativeHandle, useMemo, useRef, useState } from "react";
+import { Button, moveFocus } from "../ui/index.ts";
+import { type Block, blocksOf, type Fold, type Layout } from "./blocks.ts";
+import { CommentsOn } from "./comments.tsx";
+import css from "./diff.module.css";
+import { FileHead } from "./file-head.tsx";
+import { headingHeight, Lines, lineHeight } from "./lines.tsx";
+import type { ChangedFile } from "./patch.ts";
+
+export interface FileListHandle {
+  show(path: string): void;
+}
+
+interface FileListProps {
+  files: readonly ChangedFile[];
+  layout: Layout;
+  /** Called with the file that is at the top. */
+  onReach: (path: string | undefined) => void;
+  ref: Ref<FileListHandle>;
+}
+
+/** The space above each file, which counts as part of its head. */
+const gap = 12;
+
+function estimate(block: Block | undefined): number {
+  if (block?.kind === "lines") return block.rows.length * lineHeight + (block.first ? headingHeight : 0);
+  return { head: gap + 36, notice: 56, foot: 5 }[block?.kind ?? "foot"];
+}
+
+export function FileList({ files, layout, onReach, ref }: FileListProps) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const [folds, setFolds] = useState<ReadonlyMap<string, Fold>>(new Map());
+  const { blocks, spans } = useMemo(() => {
+    const blocks = files.flatMap((file) => blocksOf(file, layout, folds.get(file.path)));
+    const spans = new Map<string, { first: number; last: number }>();
+    for (const [index, { file }] of blocks.entries())
+      spans.set(file.path, { first: spans.get(file.path)?.first ?? index, last: index });
+    return { blocks, spans };
+  }, [files, layout, folds]);
+
+  const list = useVirtualizer({
+    count: blocks.length,
+    getScrollElement: () => scroller.current,
+    getItemKey: useCallback((index: number) => blocks[index]?.key ?? index, [blocks]),
+    estimateSize: (index) => estimate(blocks[index]),
+    overscan: 3,
+    paddingEnd: gap,
+  });
+  const show = (path: string) => list.scrollToIndex(spans.get(path)?.first ?? 0, { align: "start" });
+  useImperativeHandle(ref, () => ({ show }));
+
+  const items = list.getVirtualItems();
+  const reached = blocks[list.getVirtualItemForOffset((list.scrollOffset ?? 0) + gap)?.index ?? 0]?.file.path;
+  useEffect(() => onReach(reached), [onReach, reached]);
+
+  function fold(path: string, to: Fold) {
+    // Closing a file from its stuck head would leave the reader somewhere among the files after it.
+    if (to === "closed" && path === reached) show(path);
+    setFolds(new Map(folds).set(path, to));
+  }
+
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: the keys are those of the buttons inside
+    <div ref={scroller} className={css.list} onKeyDown={(event) => moveFocus(event, "button[data-new]", "vertical")}>
+      <div style={{ height: list.getTotalSize() }}>
+        {[...new Set(items.map(({ index }) => blocks[index]?.file))].map((file) => {
+          const span = file && spans.get(file.path);
+          if (!span) return null;
+          const top = (list.measurementsCache[span.first]?.start ?? 0) + gap;
+          const height = (list.measurementsCache[span.last]?.end ?? 0) - top;
+          const open = folds.get(file.path) !== "closed";
+          return (
+            // It is as tall as the whole file, drawn or not, so that its head sticks for as long as it should.
+            <section key={file.path} aria-label={file.path} className={css.file} style={{ top, height }}>
+              <FileHead file={file} open={open} onToggle={() => fold(file.path, open ? "closed" : "open")} />
+              {items.map(({ index, key, start }) => {
+                const block = blocks[index];
+                if (block?.file !== file || block.kind === "head") return null;
+                return (
+                  <div key={key} ref={list.measureElement} data-index={index} style={{ top: start - top }}>
+                    {block.kind === "lines" && <Lines block={block} />}
+                    {block.kind === "notice" && (
+                      <p className={css.notice}>
+                        {block.text}
+                        {block.hidden && (
+                          <Button size="sm" onClick={() => fold(file.path, "open")}>
+                            Show it
+                          </Button>
+                        )}
+                      </p>
+                    )}
+                    {block.kind === "foot" && (
+                      <div className={css.foot}>
+                        <CommentsOn anchor={file} />
+                      </div>
+                    )}
+                  </div>
+                );
+              })}
+            </section>
+          );
+        })}
+      </div>
+    </div>
+  );
+}
