@@ -7,13 +7,15 @@ import type { RunHost } from "../run/host.ts";
 import { sessionGone } from "../run/journal.ts";
 import { folderResource } from "../sandbox/lock.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
+import { sessionTopic } from "../store/changes.ts";
 import { readInbox } from "../store/inbox.ts";
 import { type Lease, sessionResource } from "../store/leases.ts";
 import { getSession, type SessionRecord } from "../store/sessions.ts";
 import { readEntries } from "../store/threads.ts";
 import { callOff, stopOnAbort } from "./call-off.ts";
 
-const pollMs = 50;
+/** A holder that dies, or leaves the user's folder, wakes nobody. */
+const retryMs = 200;
 
 export interface Watch {
   readonly onEvent?: OnEvent;
@@ -38,6 +40,7 @@ export async function follow(host: RunHost, sessionId: string, row: InboxRow, op
   const { db, leases } = host.store;
   const { onEvent, signal, deadline = Infinity } = options;
   let seen = options.after;
+  using changes = host.store.changes.watch(sessionTopic(sessionId));
   while (Date.now() < deadline) {
     if (signal?.aborted) {
       if (options.isGuest) return;
@@ -57,7 +60,9 @@ export async function follow(host: RunHost, sessionId: string, row: InboxRow, op
     if (lease && row.input.kind !== "stop" && (await drive(host, session, lease, options))) return;
     // A stop waits for no folder, and whoever sends one takes up no prompt that came after it.
     if (lease && inbox.some(isKind("stop"))) await advance(host, sessionId, lease, { maxSteps: 1 });
-    else await sleep(pollMs);
+    // It holds the lease, so the only wake-ups would be its own.
+    else if (lease) await sleep(retryMs);
+    else await changes.next({ signal, timeoutMs: leases.holds(sessionResource(sessionId)) ? undefined : retryMs });
   }
 }
 
