@@ -10,7 +10,9 @@ const maxCallsSideBySide = 8;
 
 /** Settles the first open call, along with those right after it if none of them changes files. */
 export async function performCalls(context: StepContext, calls: readonly OpenCall[]): Promise<void> {
-  const { agent } = await context.outfit();
+  const agent = calls[0]?.byClient
+    ? await (await import("./client-agent.ts")).clientAgent(context)
+    : (await context.outfit()).agent;
   const changesFiles = ({ tool }: RunnableCall) =>
     context.journal.session.sandboxId && tool.files !== "none" && tool.files !== "reads";
   const sideBySide: RunnableCall[] = [];
