@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
@@ -16,6 +17,9 @@ export default defineConfig({
     // Generous, because tests start real processes; none of them measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: "100%",
+    // More than there are cores, since many wait for other processes.
+    maxWorkers: availableParallelism() + 1,
+    // Each test has a world of its own, so files can share a worker's loaded modules.
+    isolate: false,
   },
 });
