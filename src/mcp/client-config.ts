@@ -1,0 +1,66 @@
+// How each client is told of the server.
+import { OffshootError } from "../core/errors.ts";
+import { clip } from "../core/text.ts";
+
+export interface Launch {
+  readonly command: string;
+  readonly args: readonly string[];
+}
+
+export interface ClientConfig {
+  readonly client: string;
+  /** Where `content` goes. */
+  readonly file: string;
+  readonly content: string;
+  /** What else to know, in sentences. */
+  readonly notes: readonly string[];
+}
+
+const json = (value: unknown) => JSON.stringify(value, null, 2);
+const quoted = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+// biome-ignore lint/suspicious/noTemplateCurlyInString: the editors' own notation
+const workspace = "${workspaceFolder}";
+
+const clients: Record<string, (launch: Launch) => Omit<ClientConfig, "client">> = {
+  "claude-code": ({ command, args }) => ({
+    file: ".mcp.json",
+    content: json({ mcpServers: { offshoot: { type: "stdio", command, args } } }),
+    notes: [
+      `Or, for all your projects: claude mcp add --scope user offshoot -- ${[command, ...args].map(quoted).join(" ")}`,
+      "To keep it out of your own checkout for certain, start it with --disallowedTools Bash Edit Write NotebookEdit",
+    ],
+  }),
+  codex: ({ command, args }) => ({
+    file: "~/.codex/config.toml",
+    content: [
+      "[mcp_servers.offshoot]",
+      `command = ${JSON.stringify(command)}`,
+      `args = [${args.map((arg) => JSON.stringify(arg)).join(", ")}]`,
+      // It passes on only a few variables unless told, and gives a call 60 seconds.
+      `env_vars = ["OFFSHOOT_HOME", "OFFSHOOT_CONFINE", "OFFSHOOT_DATABASE_URL"]`,
+      "startup_timeout_sec = 30",
+      "tool_timeout_sec = 3600",
+    ].join("\n"),
+    notes: ["To keep it out of your own checkout for certain, start it with --sandbox read-only"],
+  }),
+  // It does not promise to start a server in the project's folder.
+  cursor: ({ command, args }) => ({
+    file: ".cursor/mcp.json",
+    content: json({ mcpServers: { offshoot: { type: "stdio", command, args: [...args, "--dir", workspace] } } }),
+    notes: ["Or put it in ~/.cursor/mcp.json, for all your projects."],
+  }),
+  vscode: ({ command, args }) => ({
+    file: ".vscode/mcp.json",
+    content: json({ servers: { offshoot: { type: "stdio", command, args, cwd: workspace } } }),
+    notes: [],
+  }),
+};
+
+export function clientConfig(given: string, launch: Launch): ClientConfig {
+  const plain = given.toLowerCase().replace(/[\s_-]/g, "");
+  const wanted = { claude: "claudecode", code: "vscode" }[plain] ?? plain;
+  for (const [client, configOf] of Object.entries(clients))
+    if (client.replace("-", "") === wanted) return { client, ...configOf(launch) };
+  const hint = `Name one of ${Object.keys(clients).join(", ")}. Any other client needs only the command: offshoot mcp`;
+  throw new OffshootError("bad_input", `There is no set-up for the client '${clip(given, 60)}'.`, hint);
+}

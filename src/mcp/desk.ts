@@ -1,0 +1,126 @@
+// One client's dealings with Offshoot: its store and its seat, and the order of its calls.
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
+import type { Attachment } from "../core/entries.ts";
+import { toFailure } from "../core/errors.ts";
+import { Scope } from "../library/scope.ts";
+import type { ServerChoices } from "../sessions/clients/claim.ts";
+import { Seat } from "../sessions/clients/seat.ts";
+import type { RuntimeOptions } from "../sessions/runtime.ts";
+import { readBlob } from "../store/blobs.ts";
+import type { McpContext, McpReply, McpTool } from "./tool.ts";
+import { cannotWork, instructions, refusal, whereaboutsOf } from "./wording.ts";
+
+export interface ServerOptions extends ServerChoices {
+  readonly allowMerge?: boolean;
+}
+
+type Seated = Pick<McpContext, "scope" | "runtime" | "seat">;
+type Request = Pick<McpContext, "client" | "signal" | "onOutput">;
+
+export class Desk implements AsyncDisposable {
+  readonly #where: RuntimeOptions;
+  readonly #options: ServerOptions;
+  #seated: Promise<Seated> | undefined;
+  #lastInLine: Promise<unknown> = Promise.resolve();
+  /** The client was told that there is no branch, so it has yet to learn how to work on one. */
+  #owesInstructions = false;
+
+  constructor(where: RuntimeOptions, options: ServerOptions) {
+    this.#where = where;
+    this.#options = options;
+  }
+
+  /** Never rejects: a server that cannot work must still answer, or nobody would learn why. */
+  async instructions(): Promise<string> {
+    try {
+      const { runtime, seat } = await this.#sitDown();
+      const where = await whereaboutsOf(runtime, await seat.session());
+      return instructions(where, { resumed: seat.resumed, allowMerge: this.#options.allowMerge ?? false });
+    } catch (error) {
+      this.#owesInstructions = true;
+      this.#where.notify?.(toFailure(error).message);
+      return cannotWork(toFailure(error));
+    }
+  }
+
+  call(tool: McpTool, args: unknown, request: Request): Promise<CallToolResult> {
+    if (tool.isAside) return this.#answer(tool, args, request);
+    const answering = this.#lastInLine.then(() => this.#answer(tool, args, request));
+    this.#lastInLine = answering;
+    return answering;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#lastInLine;
+    const seated = await this.#seated?.catch(() => undefined);
+    try {
+      await seated?.seat[Symbol.asyncDispose]();
+    } finally {
+      await seated?.scope.close();
+    }
+  }
+
+  /** After a failure the next call tries again, since a person may have mended the cause. */
+  #sitDown(): Promise<Seated> {
+    this.#seated ??= takeSeat(this.#where, this.#options).catch((error: unknown) => {
+      this.#seated = undefined;
+      throw error;
+    });
+    return this.#seated;
+  }
+
+  async #answer(tool: McpTool, args: unknown, request: Request): Promise<CallToolResult> {
+    try {
+      request.signal.throwIfAborted();
+      const seated = await this.#sitDown();
+      return await seated.scope.run(async () => {
+        const reply = await replyOf(tool, args, { ...seated, ...request, session: await seated.seat.session() });
+        // The answer to a call that was cancelled is not sent, and would take the news with it.
+        const news = tool.isAside || request.signal.aborted ? [] : await this.#news(seated.seat);
+        return resultOf(seated, reply, news);
+      });
+    } catch (error) {
+      return { isError: true, content: [{ type: "text", text: refusal(toFailure(error)) }] };
+    }
+  }
+
+  async #news(seat: Seat): Promise<string[]> {
+    const late = this.#owesInstructions ? [await this.instructions()] : [];
+    this.#owesInstructions = false;
+    return [...late, ...(await seat.news())];
+  }
+}
+
+async function takeSeat(where: RuntimeOptions, choices: ServerChoices): Promise<Seated> {
+  const scope = await Scope.open(where);
+  try {
+    return { scope, runtime: scope.runtime, seat: await Seat.take(scope.runtime, choices) };
+  } catch (error) {
+    await scope.close();
+    throw error;
+  }
+}
+
+async function replyOf(tool: McpTool, args: unknown, context: McpContext): Promise<McpReply> {
+  try {
+    const reply = await tool.run(args, context);
+    return typeof reply === "string" ? { text: reply } : reply;
+  } catch (error) {
+    return { isError: true, text: refusal(toFailure(error)) };
+  }
+}
+
+async function resultOf({ runtime }: Seated, reply: McpReply, news: readonly string[]): Promise<CallToolResult> {
+  const { text, isError = false, attachments = [], data } = reply;
+  const blockOf = async ({ name, mediaType: mimeType, blob }: Attachment): Promise<ContentBlock> => {
+    const bytes = Buffer.from(await readBlob(runtime.store.db, blob)).toString("base64");
+    if (mimeType.startsWith("image/")) return { type: "image", mimeType, data: bytes };
+    return { type: "resource", resource: { uri: `offshoot:${encodeURIComponent(name)}`, mimeType, blob: bytes } };
+  };
+  const content: ContentBlock[] = [
+    { type: "text", text },
+    ...(await Promise.all(attachments.map(blockOf))),
+    ...news.map((each) => ({ type: "text", text: each }) as const),
+  ];
+  return { isError, content, structuredContent: data && { ...data, ...(news.length > 0 && { news }) } };
+}

@@ -1,0 +1,31 @@
+import type { ServerContext } from "@modelcontextprotocol/server";
+import { clip, printable } from "../core/text.ts";
+
+const everyMs = 1000;
+
+/** Tells a client that asked for it that the call goes on, with the last line of output. Many time out without. */
+export function reportProgress({ mcpReq }: ServerContext): { onOutput(text: string): void } & Disposable {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return { onOutput() {}, [Symbol.dispose]() {} };
+  let progress = 0;
+  let message: string | undefined;
+  const send = () => {
+    const params = { progressToken, progress: ++progress, message };
+    // A client that has gone cancels the call by itself.
+    if (!mcpReq.signal.aborted) mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
+  };
+  const timer = setInterval(send, everyMs);
+  return {
+    onOutput(text) {
+      const isFirst = message === undefined;
+      const line = text
+        .trimEnd()
+        .split(/[\r\n]/)
+        .at(-1);
+      if (!line) return;
+      message = clip(printable(line), 200);
+      if (isFirst) send();
+    },
+    [Symbol.dispose]: () => clearInterval(timer),
+  };
+}

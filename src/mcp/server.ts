@@ -1,0 +1,68 @@
+// `offshoot mcp`: the protocol's side of things, on stdin and stdout.
+import { Writable } from "node:stream";
+import { CLIENT_INFO_META_KEY, McpServer, type ServerContext } from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { clip, titleOf, wellFormed } from "../core/text.ts";
+import { version } from "../package.ts";
+import type { RuntimeOptions } from "../sessions/runtime.ts";
+import { Desk, type ServerOptions } from "./desk.ts";
+import { reportProgress } from "./progress.ts";
+import type { McpTool } from "./tool.ts";
+import { fileTools } from "./tools/files.ts";
+import { otherSessionTools } from "./tools/others.ts";
+import { mergeTool, sessionTools } from "./tools/session.ts";
+
+/** The SDK ends the connection at a longer message, since it cannot tell which request that was. */
+export const maxMessageBytes = 64 * 1024 * 1024;
+
+/** Serves until stdin closes or `signal` is aborted, and then until the calls in progress have been stopped. */
+export async function serveMcp(where: RuntimeOptions, options: ServerOptions, signal: AbortSignal): Promise<void> {
+  await using desk = new Desk(where, options);
+  const transport = new StdioServerTransport(process.stdin, reserveStdout(), { maxBufferSize: maxMessageBytes });
+  const onerror = (error: Error) => where.notify?.(clip(error.message, 300));
+  const connection = serveStdio(() => serverFor(desk, options), { transport, onerror });
+  await new Promise<void>((resolve) => {
+    const { onclose } = transport;
+    transport.onclose = () => {
+      onclose?.();
+      resolve();
+    };
+    signal.addEventListener("abort", () => resolve());
+  });
+  await connection.close();
+  process.stdin.destroy();
+}
+
+/** From now on what anyone else prints, such as an extension with `console.log`, goes to stderr. */
+function reserveStdout(): Writable {
+  const { stdout, stderr } = process;
+  const write = stdout.write.bind(stdout);
+  stdout.write = stderr.write.bind(stderr);
+  return new Writable({ write: (chunk: Buffer, _, done) => void write(chunk, done) });
+}
+
+export async function serverFor(desk: Desk, { allowMerge }: ServerOptions): Promise<McpServer> {
+  const server = new McpServer({ name: "offshoot", version }, { instructions: await desk.instructions() });
+  const tools: McpTool[] = [...fileTools(), ...sessionTools, ...otherSessionTools, ...(allowMerge ? [mergeTool] : [])];
+  for (const tool of tools) {
+    const { name, description, schema: inputSchema, outputSchema, effect, isOpenWorld = false } = tool;
+    const annotations = {
+      readOnlyHint: effect === "reads",
+      destructiveHint: effect === "overwrites",
+      openWorldHint: isOpenWorld,
+    };
+    server.registerTool(name, { description, inputSchema, outputSchema, annotations }, async (args, context) => {
+      using progress = reportProgress(context);
+      const request = { client: clientName(server, context), signal: context.mcpReq.signal };
+      return await desk.call(tool, args, { ...request, onOutput: progress.onOutput });
+    });
+  }
+  return server;
+}
+
+/** Newer versions of the protocol name the client in each request, and older ones at the start. */
+function clientName({ server }: McpServer, { mcpReq }: ServerContext): string {
+  const envelope: Partial<Record<string, { name?: unknown }>> = mcpReq.envelope ?? {};
+  const name = envelope[CLIENT_INFO_META_KEY]?.name ?? server.getClientVersion()?.name;
+  return (typeof name === "string" && clip(titleOf(wellFormed(name)), 60)) || "client";
+}

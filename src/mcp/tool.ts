@@ -1,0 +1,47 @@
+import type { Attachment } from "../core/entries.ts";
+import type { Infer, Schema } from "../core/schema.ts";
+import type { Scope } from "../library/scope.ts";
+import type { Seat } from "../sessions/clients/seat.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+
+export interface McpContext {
+  readonly scope: Scope;
+  /** Its `cwd` is the folder that the server was started from. */
+  readonly runtime: Runtime;
+  readonly seat: Seat;
+  /** The server's session, as it is now. */
+  readonly session: SessionRecord;
+  /** What the client calls itself. */
+  readonly client: string;
+  /** Aborted when the client cancels the call, or goes away. */
+  readonly signal: AbortSignal;
+  /** Passes output on as progress. */
+  onOutput(text: string): void;
+}
+
+export interface McpReply {
+  readonly text: string;
+  readonly isError?: boolean;
+  readonly attachments?: readonly Attachment[];
+  /** The result's `structuredContent`. Some clients show a model only that, so it must say all that `text` does. */
+  readonly data?: Record<string, unknown>;
+}
+
+export interface McpTool<Arguments extends Schema = Schema> {
+  readonly name: string;
+  readonly description: string;
+  readonly schema: Arguments;
+  readonly outputSchema?: Schema;
+  /** `adds`: it changes something, and loses nothing. `overwrites`: it may replace or delete. */
+  readonly effect: "reads" | "adds" | "overwrites";
+  /** It can reach beyond the repository and the store. */
+  readonly isOpenWorld?: true;
+  /** It leaves the server's own session alone, so it need not wait for the calls before it. */
+  readonly isAside?: true;
+  /** What it throws becomes an error result, with the message and the hint. */
+  run(args: Infer<Arguments>, context: McpContext): Promise<string | McpReply>;
+}
+
+/** Infers the arguments of `run` from the schema. */
+export const defineMcpTool = <Arguments extends Schema>(tool: McpTool<Arguments>): McpTool<Arguments> => tool;

@@ -1,0 +1,191 @@
+// What the command line does to a session, done by the client's agent to its own.
+import { z } from "zod";
+import { branchOf } from "../../core/names.ts";
+import { clip, firstLine, listSome, plural } from "../../core/text.ts";
+import { commitSession } from "../../sessions/commit.ts";
+import { diffSession } from "../../sessions/diff.ts";
+import { folderOf } from "../../sessions/folder.ts";
+import { forkSession } from "../../sessions/fork.ts";
+import { mergeSession } from "../../sessions/merge.ts";
+import { labelEntry } from "../../sessions/naming.ts";
+import { entryViews } from "../../sessions/read.ts";
+import { rewindSession } from "../../sessions/rewind.ts";
+import { syncSession } from "../../sessions/sync.ts";
+import { defineMcpTool, type McpTool } from "../tool.ts";
+import { howToReview, whereaboutsOf } from "../wording.ts";
+import { entryInWords } from "./entries.ts";
+
+export const maxPatchChars = 60_000;
+export const logEntries = 100;
+
+const nothing = z.object({});
+const ref = z.union([z.int(), z.string()]).describe("An entry's number from log, or a label.");
+const short = (commit: string) => commit.slice(0, 10);
+
+const status = defineMcpTool({
+  name: "status",
+  description:
+    "Gives your branch, the folder of its sandbox, and the files that differ from the branch it started from. Edits made in that folder by other means are checkpointed.",
+  schema: nothing,
+  outputSchema: z.object({
+    sessionId: z.string(),
+    branch: z.string(),
+    path: z.string().describe("The sandbox's folder."),
+    resumed: z.boolean().describe("The server began on work that an earlier one had left."),
+    changed: z.array(z.string()),
+    news: z.array(z.string()).optional().describe("What has happened in the session that you did not do."),
+  }),
+  effect: "reads",
+  async run(_, { runtime, seat, session, signal }) {
+    const path = await folderOf(runtime, session);
+    await seat.checkpoint(signal);
+    const { name, branch, base } = await whereaboutsOf(runtime, session);
+    const changed = (await diffSession(runtime, session)).files.map((file) => file.path);
+    const lines = [
+      `branch   ${branch} from ${base}${seat.resumed ? ", resumed" : ""}`,
+      `session  ${name} (${session.id})`,
+      `path     ${path}`,
+      `changed  ${listSome(changed, 100) || "nothing"}`,
+      ...(changed.length > 0 ? [`${howToReview(name)}.`] : []),
+    ];
+    return { text: lines.join("\n"), data: { sessionId: session.id, branch, path, resumed: seat.resumed, changed } };
+  },
+});
+
+const diff = defineMcpTool({
+  name: "diff",
+  description: "Shows all your work that is not merged yet, committed or not, as a patch. Read it before you finish.",
+  schema: nothing,
+  effect: "reads",
+  async run(_, { runtime, session }) {
+    const { files, patch } = await diffSession(runtime, session);
+    if (files.length === 0) return "There are no unmerged changes.";
+    const counted = files.map(({ path, status, additions, deletions }) =>
+      additions === null ? `${path} (${status}, binary)` : `${path} (${status}, +${additions} -${deletions})`,
+    );
+    const cut = patch.length > maxPatchChars ? "\n[The patch is cut here. Read the other files one by one.]" : "";
+    const summary = `${plural(files.length, "file")}: ${listSome(counted, 100)}`;
+    return [summary, clip(patch, maxPatchChars).trimEnd() + cut, `${howToReview(session.name)}.`].join("\n\n");
+  },
+});
+
+const log = defineMcpTool({
+  name: "log",
+  description:
+    "Lists your session's entries with their numbers, for rewind and fork. A call has the files as they were before it, and its result has them as it left them.",
+  schema: nothing,
+  effect: "reads",
+  async run(_, { runtime, seat, session, signal }) {
+    await seat.checkpoint(signal);
+    const entries = await entryViews(runtime, session, { last: logEntries });
+    const earlier = (entries[0]?.seq ?? 1) - 1;
+    const lines = entries.map((entry) => entryInWords({ ...entry, text: firstLine(entry.text) }, 120));
+    if (earlier > 0)
+      lines.unshift(
+        `[For the ${plural(earlier, "entry", "entries")} before these, call transcript on ${session.name}.]`,
+      );
+    return lines.join("\n");
+  },
+});
+
+const label = defineMcpTool({
+  name: "label",
+  description: "Names the present moment, so that rewind and fork can take the name. Use it before a risky change.",
+  schema: z.object({ text: z.string().describe("Such as 'tests-pass'. A label that exists is moved.") }),
+  effect: "adds",
+  async run({ text }, { runtime, seat, session, signal }) {
+    await seat.checkpoint(signal);
+    const [last] = await entryViews(runtime, session, { last: 1 });
+    const { seq, labels = [] } = await labelEntry(runtime, session, last?.id ?? "", text);
+    return `Entry ${seq} has the label ${JSON.stringify(labels[0])}.`;
+  },
+});
+
+const rewind = defineMcpTool({
+  name: "rewind",
+  description:
+    "Takes the files back to how they were at an entry. What is left behind is saved, and the user can bring it back. Ignored files, and what commands did outside the sandbox, stay as they are.",
+  schema: z.object({ to: ref }),
+  effect: "overwrites",
+  async run({ to }, { runtime, seat, session }) {
+    const { seq, changed, warnings } = await seat.doing(() => rewindSession(runtime, session, { at: to }));
+    const files = changed.length > 0 ? `That changed ${listSome(changed, 50)}.` : "No file changed.";
+    const undo = `The user can take this back with \`offshoot rewind ${session.name} --undo\`.`;
+    return [`Rewound to entry ${seq}. ${files}`, ...warnings, undo].join("\n");
+  },
+});
+
+const fork = defineMcpTool({
+  name: "fork",
+  description:
+    "Makes a new session and branch with the files of an entry, or of now. You stay on your own branch, until you switch.",
+  schema: z.object({ at: ref.optional() }),
+  effect: "adds",
+  async run({ at }, { runtime, seat, session, signal }) {
+    await seat.checkpoint(signal);
+    const { name, forkedFrom } = (await forkSession(runtime, session, { cut: at === undefined ? at : { at } })).session;
+    return [
+      `Forked to ${branchOf(name)} at entry ${forkedFrom?.seq}. Call switch with that branch to work there.`,
+      `The user can compare the two with \`offshoot diff ${session.name} ${name}\`, or put a model on it with \`offshoot run --session ${name} "…"\`.`,
+    ].join("\n");
+  },
+});
+
+const sync = defineMcpTool({
+  name: "sync",
+  description:
+    "Commits your work, and merges into it what is new on the branch that it started from. Conflicts are left in your files, for you to settle.",
+  schema: nothing,
+  effect: "adds",
+  async run(_, { runtime, seat, session, signal }) {
+    await seat.checkpoint(signal);
+    const { from, files, conflicts } = await seat.doing(() => syncSession(runtime, session));
+    if (files.length + conflicts.length === 0) return `Your branch already has all that is on ${from}.`;
+    const merged = `Merged ${from} into your branch. That changed ${listSome(files, 50) || "no files"}.`;
+    if (conflicts.length === 0) return merged;
+    return `${merged}\nThere are conflicts in ${listSome(conflicts, 100)}. Your side comes first between the markers. Edit each file to what it should be; there is no need to commit.`;
+  },
+});
+
+const commit = defineMcpTool({
+  name: "commit",
+  description: "Commits all your changes to your branch. It lands nothing, and checkpoints do not need it.",
+  schema: z.object({ message: z.string().describe("A short subject, and after a blank line the reasons.") }),
+  effect: "adds",
+  async run({ message }, { runtime, session }) {
+    const { commit, branch, files } = await commitSession(runtime, session, message);
+    if (files.length === 0) return `There was nothing to commit: ${branch} is at ${short(commit)}.`;
+    return `Committed ${listSome(files, 50)} to ${branch} as ${short(commit)}.\n${howToReview(session.name)}.`;
+  },
+});
+
+const switchBranch = defineMcpTool({
+  name: "switch",
+  description:
+    "Moves you onto another session's branch and files, if no other agent is on it. The branch that you leave is kept if it holds unmerged work, and otherwise goes. Your background commands end.",
+  schema: z.object({ branch: z.string().describe("As the sessions tool lists it: session/NAME.") }),
+  effect: "overwrites",
+  async run({ branch }, { seat, session }) {
+    const fate = await seat.switchTo(branch);
+    const left = branchOf(session.name);
+    if (!fate) return `This server works on ${left} already.`;
+    const { name } = await seat.session();
+    const what = fate === "kept" ? "stays as it is" : "is gone: it held no work";
+    return `This server works on ${branchOf(name)} now.\n${left}, which it leaves, ${what}.\n${howToReview(name)}.`;
+  },
+});
+
+export const mergeTool: McpTool = defineMcpTool({
+  name: "merge",
+  description:
+    "Lands your work on the branch that it started from, in the user's own repository. Call it only when the user asks. If anything conflicts, nothing is changed.",
+  schema: nothing,
+  effect: "overwrites",
+  async run(_, { runtime, session }) {
+    const { commit, files, into } = await mergeSession(runtime, session);
+    if (!commit) return `There was nothing to merge: ${into} has all your work.`;
+    return `Merged ${listSome(files, 50)} into ${into} as ${short(commit)}. You can go on, and merge again.`;
+  },
+});
+
+export const sessionTools: readonly McpTool[] = [status, diff, log, label, rewind, fork, sync, commit, switchBranch];

@@ -1,0 +1,83 @@
+// What becomes of a session that a server has claimed, and has no more use for.
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { moveBranch } from "../../sandbox/checkouts/pins.ts";
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { unmergedWork } from "../../sandbox/merging/unmerged.ts";
+import { openSandbox } from "../../sandbox/sandbox.ts";
+import { forgetPlace, markChanged } from "../../store/places.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { readEntries } from "../../store/threads.ts";
+import { archiveSession } from "../archive.ts";
+import { sandboxIdOf } from "../find.ts";
+import { removeSession } from "../remove.ts";
+import type { Runtime } from "../runtime.ts";
+
+export type Fate = "kept" | "archived" | "deleted";
+
+/** Whether its files or its commits have something that the branch it started from lacks. */
+export async function holdsWork(runtime: Runtime, session: SessionRecord): Promise<boolean> {
+  await using lock = await lockSandbox(runtime, sandboxIdOf(session));
+  const checkpoint = await save(lock);
+  for (const checkout of lock.sandbox.checkouts)
+    if ((await unmergedWork(checkout, filesOf(checkpoint, checkout))).length > 0) return true;
+  return false;
+}
+
+/** For a session that holds no work. Its branch and its folder go, and so does the rest if it has only read. */
+export function retire(runtime: Runtime, session: SessionRecord): Promise<Fate> {
+  return keptIfRefused(runtime, async () => {
+    if (await hasOnlyRead(runtime, session)) {
+      await removeSession(runtime, session);
+      return "deleted";
+    }
+    await archiveSession(runtime, session);
+    crashPoint("retired_folder_freed");
+    await hideBranches(runtime, session);
+    crashPoint("retired_branch_deleted");
+    await forgetPlace(runtime.store.db, sandboxIdOf(session));
+    return "archived";
+  });
+}
+
+/** Deletes the session if it has only read. Any other is left for the next server of its place to judge. */
+export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<Fate> {
+  return keptIfRefused(runtime, async () => {
+    if ((await hasOnlyRead(runtime, session)) && !(await holdsWork(runtime, session))) return retire(runtime, session);
+    await markChanged(runtime.store.db, sandboxIdOf(session));
+    return "kept";
+  });
+}
+
+/** Tidying up is never worth failing for: a person may be running a command in the folder, say. */
+async function keptIfRefused({ notify }: Runtime, tidy: () => Promise<Fate>): Promise<Fate> {
+  try {
+    return await tidy();
+  } catch (error) {
+    if (!(error instanceof OffshootError)) throw error;
+    notify(error.message);
+    return "kept";
+  }
+}
+
+/** No file has changed, nothing was committed, and nobody has had a conversation with a model there. */
+async function hasOnlyRead(runtime: Runtime, session: SessionRecord): Promise<boolean> {
+  if (session.forkedFrom || session.previousThreadId) return false;
+  const sandbox = await openSandbox(runtime, sandboxIdOf(session));
+  const { state } = filesOf(await loadCheckpoint(sandbox), sandbox.main);
+  if (state.head !== state.base) return false;
+  const entries = await readEntries(runtime.store.db, session.threadId);
+  return entries.every((entry) => entry.changed.length === 0 && (entry.kind !== "user" || entry.forClient));
+}
+
+/** The record still says that they are published, so they come back only if the session commits something new. */
+async function hideBranches(runtime: Runtime, session: SessionRecord): Promise<void> {
+  await using lock = await lockSandbox(runtime, sandboxIdOf(session));
+  for (const checkout of lock.sandbox.checkouts) {
+    const { branch, published } = checkout.record;
+    if (branch && (await moveBranch(checkout, { branch, published }, null)))
+      runtime.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);
+  }
+}

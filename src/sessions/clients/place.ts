@@ -1,0 +1,129 @@
+// Which session a server gets when it starts.
+import assert from "node:assert";
+import { realpathSync } from "node:fs";
+import { hostname } from "node:os";
+import { isAbsolute, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { OffshootError } from "../../core/errors.ts";
+import { clientModel } from "../../core/settings.ts";
+import { commitOf, findWorkTree } from "../../sandbox/checkouts/repository.ts";
+import { Git } from "../../sandbox/git.ts";
+import { claimResource } from "../../sandbox/users.ts";
+import type { Lease } from "../../store/leases.ts";
+import { type PlacedSession, placedSessions, setPlace } from "../../store/places.ts";
+import { getSession } from "../../store/sessions.ts";
+import { createThread } from "../../store/threads.ts";
+import { firstSettings } from "../choices.ts";
+import { planFiles } from "../create.ts";
+import { establish } from "../establish.ts";
+import { currentRepository } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
+import { dropIfUnused, holdsWork, retire } from "./leftovers.ts";
+
+/** A client that reconnects may start the new server before the old one has gone. */
+export const handOverMs = 2000;
+
+/** The folder that a server was started from, as it was spelled. */
+export function placeOf({ env, cwd, store }: Runtime): string {
+  const { PWD = "" } = env;
+  const folder = isAbsolute(PWD) && leadsTo(PWD, cwd) ? resolve(PWD) : cwd;
+  // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.
+  return store.dialect === "postgres" ? `${hostname()}:${folder}` : folder;
+}
+
+function leadsTo(path: string, real: string): boolean {
+  try {
+    return realpathSync(path) === real;
+  } catch {
+    return false;
+  }
+}
+
+/** The place's last session if that holds work, and otherwise a new one. */
+export async function claimForPlace(
+  runtime: Runtime,
+  place: string,
+  choices: ServerChoices,
+): Promise<{ claim: Claim; resumed: boolean }> {
+  await checkCanBranch(runtime);
+  const repository = await currentRepository(runtime);
+  const placed = repository ? await placedSessions(runtime.store.db, repository.id) : [];
+  const ours = placed.filter((each) => each.place === place);
+  const last = await claimLast(runtime, ours);
+  const claim = last ?? (await claimNew(runtime, place, choices));
+  // What servers that were killed have left. Those that are alive, this one too, have their claims.
+  for (const unjudged of placed.filter(({ hasChanged }) => !hasChanged)) {
+    await using left = await claimPlaced(runtime, unjudged);
+    if (left) await dropIfUnused(runtime, left.session);
+  }
+  return { claim, resumed: last !== undefined };
+}
+
+async function checkCanBranch({ cwd, env }: Runtime): Promise<void> {
+  if (!(await findWorkTree(cwd, env))) {
+    const hint = "Have the user start the client in one, or add '--dir FOLDER' to the server's arguments.";
+    throw new OffshootError(
+      "not_a_repository",
+      `The server was started in ${cwd}, which is not in a git repository.`,
+      hint,
+    );
+  }
+  if (!(await commitOf(Git.in(cwd, env), "HEAD"))) {
+    const message = "This repository has no commit yet, so there is nothing to branch from.";
+    throw new OffshootError("bad_input", message, "Have the user make a first commit, then call the tool again.");
+  }
+}
+
+async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]): Promise<Claim | undefined> {
+  const deadline = Date.now() + handOverMs;
+  for (const placed of newestFirst) {
+    const claim = await claimPlaced(runtime, placed, deadline);
+    if (!claim) continue;
+    let goesOn = false;
+    try {
+      goesOn = await holdsWork(runtime, claim.session);
+      if (goesOn) return claim;
+      // One that only read does not count as the last.
+      if ((await retire(runtime, claim.session)) !== "deleted") return undefined;
+    } finally {
+      if (!goesOn) await claim[Symbol.asyncDispose]();
+    }
+  }
+  return undefined;
+}
+
+async function claimPlaced(runtime: Runtime, { sessionId }: PlacedSession, deadline = 0): Promise<Claim | undefined> {
+  for (;;) {
+    const session = await getSession(runtime.store.db, { id: sessionId });
+    const claim = session && (await tryClaim(runtime, session));
+    if (claim || !session || Date.now() >= deadline) return claim;
+    await sleep(40);
+  }
+}
+
+async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, { base });
+  const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
+  let held: { sandboxId: string; lease: Lease | undefined } | undefined;
+  try {
+    const { session } = await establish(runtime, {
+      ...{ branchIn: blueprint.branchIn, name: undefined, title: "", forkedFrom: null, settings },
+      // Claimed before it is stored, or a server that starts just then would take it for a leftover.
+      async sandbox(to) {
+        await held?.lease?.[Symbol.asyncDispose]();
+        held = { sandboxId: to.id, lease: await runtime.store.leases.tryAcquire(claimResource(to.id)) };
+        return blueprint.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
+      },
+      async thread(tx, sessionId) {
+        assert(held);
+        await setPlace(tx, { sandboxId: held.sandboxId, sessionId, place, hasChanged: false });
+        return createThread(tx, sessionId);
+      },
+    });
+    return claimOf(session, held?.lease ?? assert.fail("Nobody else knows of a new sandbox."));
+  } catch (error) {
+    await held?.lease?.[Symbol.asyncDispose]();
+    throw error;
+  }
+}

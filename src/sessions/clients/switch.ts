@@ -1,0 +1,41 @@
+import { OffshootError } from "../../core/errors.ts";
+import { branchOf } from "../../core/names.ts";
+import { clip, wellFormed } from "../../core/text.ts";
+import { openSandbox } from "../../sandbox/sandbox.ts";
+import { claimantOf } from "../../sandbox/users.ts";
+import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { sandboxIdOf } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+import { viewSession } from "../views.ts";
+import { type Claim, tryClaim } from "./claim.ts";
+
+const pickOne = "Pick one of the branches that the sessions tool lists.";
+
+/** The session of the same repository as `from` whose branch that is. Its name will do for the branch. */
+export async function sessionOnBranch(runtime: Runtime, from: SessionRecord, given: string): Promise<SessionRecord> {
+  const branch = wellFormed(given).trim();
+  const { main } = await openSandbox(runtime, sandboxIdOf(from));
+  const isSessions = branch.startsWith(branchOf(""));
+  const exists = await main.user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${branch}`]);
+  const name = isSessions ? branch.slice(branchOf("").length) : branch;
+  const session = isSessions || !exists ? await getSession(runtime.store.db, { name }) : undefined;
+  if (session?.repositoryId === from.repositoryId && (await viewSession(runtime, session)).branch === branchOf(name))
+    return session;
+
+  if (!exists) throw new OffshootError("not_found", `There is no session branch '${clip(branch, 80)}'.`, pickOne);
+  const whose = branch === main.record.baseBranch ? "the repository's own branch" : "not a session's branch";
+  const hint = `To bring its commits into your branch, use sync. ${pickOne}`;
+  throw new OffshootError("refused", `${branch} is ${whose}, and a server works only on a session's.`, hint);
+}
+
+export async function claimOrRefuse(runtime: Runtime, session: SessionRecord): Promise<Claim> {
+  const claim = await tryClaim(runtime, session);
+  if (claim) return claim;
+  const branch = branchOf(session.name);
+  const server = await claimantOf(runtime, session);
+  const message = server
+    ? `Another server, in process ${server.pid}, works on ${branch}, and two never share a branch.`
+    : `A run on ${branch} is under way, or waits for a person.`;
+  const hint = `Try again once it has ended. For a copy of that work, the user can run: offshoot fork ${session.name}`;
+  throw new OffshootError("busy", message, hint);
+}
