@@ -1,5 +1,5 @@
 import { Monitor, Moon, Sun } from "lucide-react";
-import { useLayoutEffect, useState } from "react";
+import { useState } from "react";
 import { Menu } from "../ui/index.ts";
 
 const themes = [
@@ -8,12 +8,22 @@ const themes = [
   { id: "dark", label: "Dark", icon: Moon },
 ] as const;
 
+const savedTheme = () => themes.find(({ id }) => id === localStorage.getItem("theme")) ?? themes[0];
+
+export function applySavedTheme(): void {
+  document.documentElement.dataset.theme = savedTheme().id;
+}
+
 export function ThemeMenu() {
-  const [theme, setTheme] = useState(() => themes.find(({ id }) => id === localStorage.getItem("theme")) ?? themes[0]);
-  useLayoutEffect(() => {
-    document.documentElement.dataset.theme = theme.id;
-    localStorage.setItem("theme", theme.id);
-  }, [theme]);
-  const items = themes.map((each) => ({ ...each, checked: each === theme, onSelect: () => setTheme(each) }));
-  return <Menu label="Theme" icon={theme.icon} items={items} />;
+  const [current, setCurrent] = useState(savedTheme);
+  const items = themes.map((theme) => ({
+    ...theme,
+    checked: theme === current,
+    onSelect() {
+      localStorage.setItem("theme", theme.id);
+      applySavedTheme();
+      setCurrent(theme);
+    },
+  }));
+  return <Menu label="Theme" icon={current.icon} items={items} />;
 }

@@ -5,7 +5,8 @@ export { Checkbox, Field, FieldRow, Input, Select, Textarea } from "./field.tsx"
 export { Ago, formatCost, plural } from "./format.tsx";
 export { moveFocus, useShortcut } from "./keys.ts";
 export { Menu, type MenuItem } from "./menu.tsx";
-export { EmptyState, ErrorNotice, Loading, Notice } from "./notice.tsx";
+export { EmptyState, ErrorNotice, Loading, Notice, Pending } from "./notice.tsx";
+export { PageTitle, SearchBox, Toolbar, useParam } from "./page.tsx";
 export { Badge, DiffStat, Kbd, Spinner, type Status, StatusBadge, StatusIcon } from "./status.tsx";
 export { Tabs } from "./tabs.tsx";
 export { toast, toastError } from "./toast.tsx";

@@ -1,5 +1,6 @@
 import { CircleAlert, Info, type LucideIcon, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
+import { Button } from "./button.tsx";
 import { cx } from "./classes.ts";
 import css from "./notice.module.css";
 import { Spinner } from "./status.tsx";
@@ -67,5 +68,16 @@ export function Loading() {
     <div role="status" aria-label="Loading" className={cx(css.empty, css.loading)}>
       <Spinner size={18} />
     </div>
+  );
+}
+
+/** Fills its parent while a query has no data: a spinner, or why it failed. */
+export function Pending({ query }: { query: { error: unknown; refetch(): unknown } }) {
+  if (!query.error) return <Loading />;
+  const { message, hint } = describeError(query.error);
+  return (
+    <EmptyState icon={CircleAlert} title={message} action={<Button onClick={() => query.refetch()}>Try again</Button>}>
+      {hint}
+    </EmptyState>
   );
 }

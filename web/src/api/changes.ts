@@ -1,0 +1,45 @@
+import { useEffect, useState } from "react";
+import { client } from "./client.ts";
+import { usePageVisible, useReconnecting } from "./connection.ts";
+import { queryClient, refreshLive } from "./queries.ts";
+
+const restMs = 300;
+
+/** Keeps the live queries current, whichever process changes the store. */
+export function useLiveUpdates(): void {
+  const visible = usePageVisible();
+  const [lost, setLost] = useState(false);
+  useReconnecting(lost);
+
+  useEffect(() => {
+    if (!visible) return undefined;
+    const leaving = new AbortController();
+    const refresh = oneAtATime(refreshLive);
+    async function follow() {
+      for await (const frame of client.changes({ signal: leaving.signal, onDisconnect: () => setLost(true) })) {
+        setLost(false);
+        if (frame.type === "open") void queryClient.refetchQueries({ predicate: ({ state }) => state.error !== null });
+        if (frame.type === "open" || frame.type === "changed") void refresh();
+      }
+    }
+    follow().catch(() => setLost(true));
+    return () => leaving.abort();
+  }, [visible]);
+}
+
+/** Calls that come during `work` become one more after it, so that busy agents cannot outrun a slow server. */
+function oneAtATime(work: () => Promise<void>): () => Promise<void> {
+  let working = false;
+  let owed = false;
+  return async () => {
+    owed = true;
+    if (working) return;
+    working = true;
+    while (owed) {
+      owed = false;
+      await work();
+      await new Promise((resolve) => setTimeout(resolve, restMs));
+    }
+    working = false;
+  };
+}

@@ -1,0 +1,43 @@
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { useLocation } from "wouter";
+import { type AgentChoice, AgentFields } from "../api/agents.tsx";
+import { client } from "../api/client.ts";
+import { Dialog, Field, Textarea } from "../ui/index.ts";
+
+/** A session that belongs to no task. */
+export function NewSessionDialog({ onClose }: { onClose: () => void }) {
+  const [, navigate] = useLocation();
+  const [prompt, setPrompt] = useState("");
+  const [workspace] = useState("");
+  const [choice, setChoice] = useState<AgentChoice>({});
+
+  const start = useMutation({
+    async mutationFn() {
+      const fields = { agent_id: choice.agentId, model_override: choice.model, workspace: workspace || undefined };
+      const { id } = await client.sessions.create(fields);
+      await client.sessions.prompt(id, prompt).catch(async (error: unknown) => {
+        // The next try may choose another agent, and makes a session of its own.
+        await client.sessions.remove(id);
+        throw error;
+      });
+      navigate(`/s/${id}`);
+    },
+    meta: { inline: true },
+  });
+
+  return (
+    <Dialog
+      title="New session"
+      description="It gets a checkout and a branch of its own, and no card on the board."
+      onClose={onClose}
+      error={start.error}
+      action={{ label: "Start", onSubmit: start.mutate, busy: start.isPending, disabled: !prompt.trim() }}
+    >
+      <Field label="Prompt">
+        <Textarea value={prompt} onChange={(event) => setPrompt(event.target.value)} />
+      </Field>
+      <AgentFields value={choice} onChange={setChoice} workspace={workspace || undefined} />
+    </Dialog>
+  );
+}

@@ -1,0 +1,141 @@
+import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
+import {
+  Archive,
+  CornerDownRight,
+  GitFork,
+  Layers,
+  type LucideIcon,
+  Plug,
+  Plus,
+  SearchX,
+  SquareKanban,
+} from "lucide-react";
+import type { Session } from "offshoot/client";
+import { useState } from "react";
+import { Link } from "wouter";
+import { client } from "../api/client.ts";
+import { statusOf } from "../api/status.ts";
+import {
+  Ago,
+  Badge,
+  Button,
+  cx,
+  EmptyState,
+  formatCost,
+  IconButton,
+  moveFocus,
+  PageTitle,
+  Pending,
+  SearchBox,
+  StatusIcon,
+  Toolbar,
+  useParam,
+  useShortcut,
+} from "../ui/index.ts";
+import { NewSessionDialog } from "./new-session.tsx";
+import css from "./sessions-page.module.css";
+
+export function SessionsPage() {
+  const [search, setSearch] = useParam("q");
+  const [archived, setArchived] = useParam("archived");
+  const [creating, setCreating] = useState(false);
+  useShortcut("c", () => setCreating(true));
+
+  const filter = { search_query: search.trim() || undefined, include_archived: archived !== "" };
+  const query = useInfiniteQuery({
+    queryKey: ["session-list", filter],
+    queryFn: ({ pageParam }) => client.sessions.list({ ...filter, limit: 50, after: pageParam || undefined }),
+    initialPageParam: "",
+    getNextPageParam: (page) => (page.has_more ? page.last_id : null),
+    placeholderData: keepPreviousData,
+    meta: { live: true },
+  });
+  const sessions = query.data?.pages.flatMap((page) => page.data);
+
+  return (
+    <>
+      <PageTitle>Sessions</PageTitle>
+      <Toolbar heading={<h1>Sessions</h1>}>
+        <SearchBox label="Search conversations" value={search} onChange={setSearch} />
+        <IconButton
+          icon={Archive}
+          label="Include archived sessions"
+          aria-pressed={filter.include_archived}
+          onClick={() => setArchived(archived ? "" : "1")}
+        />
+        <Button variant="primary" icon={Plus} aria-keyshortcuts="c" onClick={() => setCreating(true)}>
+          New session
+        </Button>
+      </Toolbar>
+      {!sessions ? (
+        <Pending query={query} />
+      ) : sessions.length === 0 ? (
+        <NoSessions search={filter.search_query} />
+      ) : (
+        <div className={css.scroller}>
+          <ul aria-label="Sessions" className={css.list} onKeyDown={(event) => moveFocus(event, "a", "vertical")}>
+            {sessions.map((session) => (
+              <Row key={session.id} session={session} />
+            ))}
+          </ul>
+          {query.hasNextPage && (
+            <Button className={css.more} busy={query.isFetchingNextPage} onClick={() => query.fetchNextPage()}>
+              Show older sessions
+            </Button>
+          )}
+        </div>
+      )}
+      {creating && <NewSessionDialog onClose={() => setCreating(false)} />}
+    </>
+  );
+}
+
+function Row({ session }: { session: Session }) {
+  const { id, name, title, workspace, total_cost_usd: cost } = session;
+  return (
+    <li>
+      <Link href={`/s/${id}`} className={css.row}>
+        <StatusIcon status={statusOf(session)} />
+        <span className={css.title}>
+          <span className="truncate">{title || name}</span>
+          {session.task_id && <Tag icon={SquareKanban}>Task</Tag>}
+          {session.forked_from && <Tag icon={GitFork}>Fork</Tag>}
+          {session.parent_session_id && <Tag icon={CornerDownRight}>Subagent</Tag>}
+          {session.claimed && <Tag icon={Plug}>MCP</Tag>}
+          {session.archived && <Tag icon={Archive}>Archived</Tag>}
+        </span>
+        <code className={cx("truncate", css.name)}>{name}</code>
+        <span className={cx("truncate", css.extra)} title={workspace ?? undefined}>
+          {workspace?.split("/").at(-1)}
+        </span>
+        <span className={cx("truncate", css.extra)} title={session.llm_model}>
+          {session.llm_model.split("/").at(-1)}
+        </span>
+        <span className={css.figure}>{cost ? formatCost(cost) : null}</span>
+        <Ago at={session.updated_at} className={css.figure} />
+      </Link>
+    </li>
+  );
+}
+
+function Tag({ icon: Icon, children }: { icon: LucideIcon; children: string }) {
+  return (
+    <Badge>
+      <Icon size={11} />
+      {children}
+    </Badge>
+  );
+}
+
+function NoSessions({ search }: { search: string | undefined }) {
+  return search ? (
+    <EmptyState icon={SearchX} title="No session matches">
+      No title, name or conversation holds “{search}”.
+    </EmptyState>
+  ) : (
+    <EmptyState icon={Layers} title="No sessions yet">
+      Every session shows here as it runs: those of tasks, those from <code>offshoot run</code>, and those of MCP
+      clients.
+    </EmptyState>
+  );
+}
