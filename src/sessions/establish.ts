@@ -35,6 +35,8 @@ export interface Blueprint extends Pick<SessionRecord, "title" | "forkedFrom"> {
   readonly shares?: SandboxRecord;
   /** Stored with the session, so that a crash cannot leave one that has lost its reason. */
   readonly message?: Message;
+  /** Writes what must commit with the session. If it throws, there is no session. */
+  along?(tx: Db, established: Established): Promise<void>;
   sandbox?(place: { id: string; folder: string; branch: string }): Promise<NewSandbox>;
 }
 
@@ -83,7 +85,9 @@ async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint)
         ...{ previousThreadId: null, summary: emptySummary, crashes: null, createdAt: now, updatedAt: now },
       };
       if (!(await insertSession(tx, session))) throw nameTaken(name);
-      return { session, row: blueprint.message && (await acceptPrompt(tx, id, blueprint.message)) };
+      const row = blueprint.message && (await acceptPrompt(tx, id, blueprint.message));
+      await blueprint.along?.(tx, { session, row });
+      return { session, row };
     });
   } catch (error) {
     removeFolder(join(runtime.home, "state", sandboxId));

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { OffshootError } from "../core/errors.ts";
+import { boardTables } from "./board-schema.ts";
 import type { Db, DialectName } from "./schema.ts";
 import { servingTables } from "./serving-schema.ts";
 
@@ -95,6 +96,7 @@ const migrations: readonly Migration[] = [
         place text not null, has_changed integer not null)`,
     ],
   },
+  { name: "tasks", statements: (dialect) => boardTables(types[dialect].serial) },
 ];
 
 export const schemaVersion = migrations.length;

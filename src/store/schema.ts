@@ -1,8 +1,9 @@
 import type { Generated, Kysely } from "kysely";
+import type { BoardSchema } from "./board-schema.ts";
 import type { ServingSchema } from "./serving-schema.ts";
 
 /** The tables, the same on SQLite and PostgreSQL. Payloads are JSON text, and times are Unix milliseconds. */
-export interface Schema extends ServingSchema {
+export interface Schema extends BoardSchema, ServingSchema {
   migrations: { version: number; name: string };
   repositories: { id: string; path: string; git_dir: string | null };
   threads: {
