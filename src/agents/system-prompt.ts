@@ -3,9 +3,16 @@ import type { Agent } from "./agent.ts";
 
 export const maxInstructionChars = 40_000;
 
+export interface Instructions {
+  readonly file: string;
+  readonly text: string;
+}
+
 export interface Workplace {
-  /** The project's `AGENTS.md` or `CLAUDE.md`, by its name in the sandbox. */
-  readonly instructions?: { readonly file: string; readonly text: string };
+  /** The `AGENTS.md` or `CLAUDE.md` of each checkout, by its name in the sandbox. */
+  readonly instructions?: readonly Instructions[];
+  /** The checkouts' folders, where there are several. */
+  readonly dirs?: readonly string[];
   /** Where in the repository the user was. */
   readonly subfolder?: string;
   /** Whether the sandbox is the user's own folder. */
@@ -17,11 +24,15 @@ export interface Workplace {
  * and a model's earlier reasoning to it.
  */
 export function systemPrompt(agent: Pick<Agent, "prompt" | "tools">, workplace: Workplace): string {
-  const sections = [agent.prompt.trim(), aboutSandbox(agent, workplace), aboutProject(workplace)];
+  const sections = [
+    agent.prompt.trim(),
+    aboutSandbox(agent, workplace),
+    ...(workplace.instructions ?? []).map(aboutProject),
+  ];
   return wellFormed(sections.filter(Boolean).join("\n\n"));
 }
 
-function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder }: Workplace): string {
+function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder, dirs }: Workplace): string {
   if (tools.every(({ files }) => files === "none")) return "";
   const changesFiles = tools.some(({ files }) => files === "writes" || files === "any");
   const runsCommands = tools.some(({ name }) => name === "bash");
@@ -29,6 +40,8 @@ function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder }: Work
     here
       ? "Your sandbox is the user's own folder. They see each change at once, and may have uncommitted work there: keep it, and leave their branches, stash and staging area alone."
       : "Your sandbox is a checkout of the user's repository, on a branch of its own. The user reviews your changes and merges them, so stay on that branch.",
+    dirs &&
+      `There are several such checkouts, in the folders ${dirs.join(", ")}. Your tools start in the folder above them, which is no repository, and where nothing else can be kept.`,
     "Give paths relative to the sandbox's folder, in commands and files too. Its absolute path can change as this conversation goes on.",
     subfolder &&
       subfolder !== "." &&
@@ -45,9 +58,9 @@ function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder }: Work
   return `# Your sandbox\n\n${facts.flatMap((fact) => (fact ? [`- ${fact}`] : [])).join("\n")}`;
 }
 
-function aboutProject({ instructions }: Workplace): string {
-  const text = instructions?.text.replaceAll("\r\n", "\n").trim();
-  if (!instructions || !text) return "";
+function aboutProject(instructions: Instructions): string {
+  const text = instructions.text.replaceAll("\r\n", "\n").trim();
+  if (!text) return "";
   const rest = text.length > maxInstructionChars ? `\n\n[Cut short here. Read ${instructions.file} for the rest.]` : "";
   return `# The project's instructions, from ${instructions.file}\n\n${clip(text, maxInstructionChars)}${rest}`;
 }

@@ -34,7 +34,9 @@ async function executeFreely(context: StepContext, call: RunnableCall): Promise<
   const { host, journal, signal } = context;
   const { sandboxId } = journal.session;
   const sandbox = sandboxId && call.tool.files === "reads" ? await readySandbox(host, sandboxId, signal) : undefined;
-  if (sandbox) await ensureGitDir(sandbox.main, filesOf(await loadCheckpoint(sandbox), sandbox.main).state);
+  if (sandbox)
+    for (const checkout of sandbox.checkouts)
+      await ensureGitDir(checkout, filesOf(await loadCheckpoint(sandbox), checkout).state);
   const cannotWrite = () => assert.fail("A tool that declares files: 'reads' cannot write.");
   const invoked = await invoke(context, call, sandbox && { sandbox, access: accessTo(context, sandbox, cannotWrite) });
   const { outcome, waitsOn } = invoked;

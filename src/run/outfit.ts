@@ -3,7 +3,7 @@ import { agentFromSpec } from "../agents/from-spec.ts";
 import { skillsIn } from "../agents/skills/find.ts";
 import type { Skill } from "../agents/skills/skill.ts";
 import { describeSkills, skillTool } from "../agents/skills/tool.ts";
-import { systemPrompt, type Workplace } from "../agents/system-prompt.ts";
+import { type Instructions, systemPrompt } from "../agents/system-prompt.ts";
 import { decodeText } from "../core/decode.ts";
 import { jsonSchemaOf } from "../core/schema.ts";
 import { patientFetch } from "../models/fetch.ts";
@@ -50,7 +50,8 @@ export async function loadOutfit(context: StepContext, extensions: Extensions): 
     ...own.filter(({ name }) => !extensions.tools.some((tool) => tool.name === name)),
     ...extensions.tools,
   ];
-  const workplace = { instructions, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
+  const dirs = sandbox?.main.record.dir ? sandbox.checkouts.map(({ record }) => record.dir) : undefined;
+  const workplace = { instructions, dirs, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
   const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
 
   const mcp = await connectServers(host, defined, sandbox, signal);
@@ -86,9 +87,13 @@ export async function loadOutfit(context: StepContext, extensions: Extensions): 
 /** The agent's own skills, then those of its sandbox that have other names. */
 async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undefined): Promise<readonly Skill[]> {
   if (!findsSkills || !sandbox) return skills;
-  const found = await skillsIn(sandbox.main, filesOf(await loadCheckpoint(sandbox), sandbox.main));
-  for (const problem of found.problems) sandbox.host.notify(problem);
-  return [...skills, ...found.skills.filter(({ name }) => !skills.some((own) => own.name === name))];
+  const all = [...skills];
+  for (const checkout of sandbox.checkouts) {
+    const found = await skillsIn(checkout, filesOf(await loadCheckpoint(sandbox), checkout));
+    for (const problem of found.problems) sandbox.host.notify(problem);
+    all.push(...found.skills.filter(({ name }) => !all.some((earlier) => earlier.name === name)));
+  }
+  return all;
 }
 
 /** A server that is a program runs in the sandbox, so that what it does to files is checkpointed. */
@@ -100,11 +105,18 @@ async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | 
 }
 
 /** Read from the checkpoint, so that a fork which only talks needs no folder. */
-async function instructionsOf(sandbox: Sandbox): Promise<Workplace["instructions"]> {
-  const files = filesOf(await loadCheckpoint(sandbox), sandbox.main);
-  for (const file of ["AGENTS.md", "CLAUDE.md"]) {
-    const bytes = await readFollowingLinks(sandbox.main, files, file);
-    if (bytes) return { file, text: decodeText(bytes) };
+async function instructionsOf(sandbox: Sandbox): Promise<Instructions[]> {
+  const all: Instructions[] = [];
+  for (const checkout of sandbox.checkouts) {
+    const files = filesOf(await loadCheckpoint(sandbox), checkout);
+    for (const file of ["AGENTS.md", "CLAUDE.md"]) {
+      const bytes = await readFollowingLinks(checkout, files, file);
+      if (!bytes) continue;
+      const text = decodeText(bytes);
+      // Two branches of one repository mostly say the same.
+      if (!all.some((earlier) => earlier.text === text)) all.push({ file: checkout.display(file), text });
+      break;
+    }
   }
-  return undefined;
+  return all;
 }

@@ -26,6 +26,7 @@ export function accessTo(
     folder,
     outputFolder,
     git: sandbox.main.workTree(folder),
+    checkouts: sandbox.checkouts.map((each) => ({ dir: each.record.dir, git: each.workTree(each.folder) })),
     willWrite,
     async run(command, options) {
       // A fork, or a folder that was freed, has the logs of earlier commands only in the store.

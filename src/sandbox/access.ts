@@ -29,6 +29,8 @@ export interface SandboxAccess {
   readonly outputFolder: string;
   /** Git with the folder as its work tree and the user's ignore rules. It loads no config that an agent can write. */
   readonly git: Git;
+  /** Each one's folder inside `folder`, empty where it is the only one, and `git` for that folder. */
+  readonly checkouts: readonly { readonly dir: string; readonly git: Git }[];
   /** Must be awaited before a tool writes `path` (real and absolute) by itself, so that the bytes there are saved. */
   willWrite(path: string): Promise<void>;
   /** Puts a log back in the output folder from the store, as a fork needs. Does nothing for an unknown one. */

@@ -50,8 +50,9 @@ export function unconfinedPlace({ record, folder, outputFolder, host }: Sandbox)
 
 function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
   const { home } = sandbox.host;
-  const writable = [sandbox.folder];
-  const readOnly = [sandbox.outputFolder];
+  const writable = sandbox.checkouts.map(({ folder }) => folder);
+  // What a command put beside the checkouts would be in no checkpoint.
+  const readOnly = [sandbox.outputFolder, ...(writable.includes(sandbox.folder) ? [] : [sandbox.folder])];
   for (const { record, gitDir, here } of sandbox.checkouts) {
     const theirs = record.repository.gitDir;
     readOnly.push(poolFolder(home, record.repository.id));

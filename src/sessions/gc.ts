@@ -9,7 +9,7 @@ import { Git } from "../sandbox/git.ts";
 import { sandboxResource } from "../sandbox/lock.ts";
 import { sweep } from "../store/garbage.ts";
 import { listRepositories, type Repository } from "../store/repositories.ts";
-import { getSandbox, listSandboxes } from "../store/sandboxes.ts";
+import { getSandbox, hasCheckouts, listSandboxes } from "../store/sandboxes.ts";
 import { listSessions } from "../store/sessions.ts";
 import { type Archived, archiveSession } from "./archive.ts";
 import type { Runtime } from "./runtime.ts";
@@ -47,8 +47,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0 } = {
     if (repository.gitDir && input)
       await Git.in(repository.gitDir, runtime.env).run(["update-ref", "--stdin"], { input });
     pins += unused.length;
-    if ((await listSessions(db, { repositoryId: repository.id })).length === 0)
-      removeFolder(poolFolder(runtime.home, repository.id));
+    if (!(await hasCheckouts(db, repository.id))) removeFolder(poolFolder(runtime.home, repository.id));
   }
   return {
     folders,

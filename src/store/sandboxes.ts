@@ -28,19 +28,21 @@ export interface Written {
   readonly freed?: true;
 }
 
+/** A move of a branch of the user's. With `uncommitted`, only the files of its work tree change. */
+export interface Landing {
+  readonly position: number;
+  readonly branch: string;
+  readonly from: string;
+  readonly to: string;
+  readonly uncommitted: boolean;
+}
+
 /** A change to a folder or a ref, committed before it is made, so that the next holder of the lock can finish it. */
 export type Pending =
   /** Make the folder, which was at checkpoint `from`, match the sandbox's checkpoint. */
   | { readonly kind: "restore"; readonly from: string }
-  /** Move a branch of the user's. With `uncommitted`, only the files of its work tree change. */
-  | {
-      readonly kind: "land";
-      readonly position: number;
-      readonly branch: string;
-      readonly from: string;
-      readonly to: string;
-      readonly uncommitted: boolean;
-    }
+  /** Make a landing, and after it those of the sandbox's other checkouts. */
+  | ({ readonly kind: "land"; readonly others?: readonly Landing[] } & Landing)
   /** Give up the branches that the checkouts had before they were renamed. */
   | { readonly kind: "rename"; readonly from: readonly Pick<CheckoutRecord, "branch" | "published">[] }
   /** Delete the sandbox, whose session is gone. */
@@ -147,6 +149,11 @@ export const listSandboxes = (db: Db): Promise<{ id: string; folder: string }[]>
 
 export async function deleteSandbox(db: Db, id: string): Promise<void> {
   await db.deleteFrom("sandboxes").where("id", "=", id).execute();
+}
+
+export async function hasCheckouts(db: Db, repositoryId: string): Promise<boolean> {
+  const query = db.selectFrom("checkouts").select("position").where("repository_id", "=", repositoryId);
+  return Boolean(await query.limit(1).executeTakeFirst());
 }
 
 export async function isPortReserved(db: Db, port: number): Promise<boolean> {

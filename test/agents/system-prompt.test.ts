@@ -24,7 +24,7 @@ test("an agent is told only about what its tools can do", () => {
 });
 
 test("the project's instructions come last, bounded and well formed", () => {
-  const promptWith = (text) => systemPrompt(defaultAgent, { here: false, instructions: { file: "AGENTS.md", text } });
+  const promptWith = (text) => systemPrompt(defaultAgent, { here: false, instructions: [{ file: "AGENTS.md", text }] });
   expect(promptWith("Use tabs.\r\nA\0B\n")).toMatch(/from AGENTS\.md\n\nUse tabs\.\nA␀B$/);
   expect(promptWith(" \n")).not.toContain("AGENTS.md");
   const long = promptWith("😀".repeat(maxInstructionChars));

@@ -34,9 +34,10 @@ export function toolBench(files = {}) {
   /** Each path given to `willWrite`, with what was there at that moment. */
   const announced = [];
   const keptLogs = new Map();
+  const git = Git.in(folder, env).with({ env: { GIT_DIR: gitDir, GIT_WORK_TREE: folder } });
   const sandbox = {
-    ...{ folder, outputFolder, run },
-    git: Git.in(folder, env).with({ env: { GIT_DIR: gitDir, GIT_WORK_TREE: folder } }),
+    ...{ folder, outputFolder, run, git },
+    checkouts: [{ dir: "", git }],
     willWrite: async (path) => void announced.push([path, fs.existsSync(path) && fs.readFileSync(path, "utf8")]),
     recallOutput: async (id) => {
       if (keptLogs.has(id)) fs.writeFileSync(join(outputFolder, `${id}.log`), keptLogs.get(id));

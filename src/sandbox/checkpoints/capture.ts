@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
 import { type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
@@ -66,10 +66,19 @@ export async function look(sandbox: Sandbox): Promise<Checkpoint> {
 
 /** Puts back what the agent's git needs, if the agent or a crash has removed it. */
 export async function mendCheckout(checkout: Checkout, files: Files): Promise<void> {
+  if (checkout.record.dir) mendFolder(checkout);
   const remade = await ensureGitDir(checkout, files.state);
   linkFolder(checkout, checkout.folder, files.state);
   if (!remade) await dropDeadRefs(checkout);
   if (remade || !existsSync(join(checkout.gitDir, "index"))) await resetIndex(checkout, checkout.folder, files);
+}
+
+/** One of several checkouts can go while the sandbox's folder stays. A link in its place must never be followed. */
+function mendFolder({ folder }: Checkout): void {
+  const stat = lstatSync(folder, { throwIfNoEntry: false });
+  if (stat?.isDirectory()) return;
+  if (stat) renameSync(folder, `${folder}.found-${Date.now()}`);
+  mkdirSync(folder);
 }
 
 /** The staging area is not kept, so it starts from HEAD; in a merge, from the files, as `git merge` leaves it. */

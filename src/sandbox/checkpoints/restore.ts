@@ -1,5 +1,14 @@
 import { crashPoint } from "../../core/crash-point.ts";
-import { type BytePath, type Change, isLeaf, isWithin, type Skipped, sameNode } from "../../core/files.ts";
+import {
+  type BytePath,
+  type Change,
+  childOf,
+  isLeaf,
+  isWithin,
+  type Skipped,
+  sameNode,
+  toBytePath,
+} from "../../core/files.ts";
 import { clearGitLocks, ensureGitDir } from "../checkouts/git-dir.ts";
 import { writeHead } from "../checkouts/head.ts";
 import type { SandboxLock, Transact } from "../lock.ts";
@@ -57,7 +66,7 @@ export function planRestore(now: Files, target: Files): RestorePlan {
 
 /**
  * Makes `draft` the sandbox's checkpoint, and then its folder, HEAD and branch. The caller has saved the folder.
- * Returns the paths that could not be made to match, with the reasons.
+ * Returns the paths, from the sandbox's folder, that could not be made to match, with the reasons.
  */
 export async function restore(lock: SandboxLock, draft: Draft, transact?: Transact): Promise<Skipped[]> {
   const from = lock.sandbox.record.checkpointId;
@@ -91,7 +100,9 @@ export async function finishRestore(lock: SandboxLock, fromId: string): Promise<
     draft = draftOf(to, checkouts, draft?.blobs);
   }
   await lock.commit({ draft, pending: null });
-  return left.flat();
+  return sandbox.checkouts.flatMap(({ position, record }) =>
+    (left[position] ?? []).map((each) => ({ ...each, path: childOf(toBytePath(record.dir), each.path) })),
+  );
 }
 
 /** Notes which of `skipped` the folder lacks altogether, so that their absence is not committed as a deletion. */

@@ -77,18 +77,23 @@ async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise<void> 
   const { sandbox } = lock;
   const { host } = sandbox;
   const { stamp = newId(), notes = [] } = sandbox.record.written ?? {};
-  const command = await host.setupCommand(sandbox.main.record.repository);
-  if (!command) return lock.commit({ written: { stamp, notes } });
-
-  host.notify(`Running the setup command: ${command}`);
-  const place = await commandPlace(sandbox, { network: true });
-  const result = await host.commands.run(place, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
-  signal?.throwIfAborted();
-  const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
-  const failure =
-    result.exitCode === 0 ? [] : [`The setup command failed (${how}): ${command}\n${result.output.slice(-2000)}`];
-  for (const note of failure) host.notify(note);
-  await lock.commit({ draft: await capture(lock), written: { stamp, notes: [...notes, ...failure] } });
+  const failures: string[] = [];
+  let hasRun = false;
+  for (const { record } of sandbox.checkouts) {
+    const command = await host.setupCommand(record.repository);
+    if (!command) continue;
+    hasRun = true;
+    const what = record.dir ? `setup command of ${record.dir}` : "setup command";
+    host.notify(`Running the ${what}: ${command}`);
+    const place = { ...(await commandPlace(sandbox, { network: true })), folder: join(sandbox.folder, record.dir) };
+    const result = await host.commands.run(place, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
+    signal?.throwIfAborted();
+    const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
+    if (result.exitCode !== 0) failures.push(`The ${what} failed (${how}): ${command}\n${result.output.slice(-2000)}`);
+  }
+  for (const note of failures) host.notify(note);
+  const draft = hasRun ? await capture(lock) : undefined;
+  await lock.commit({ draft, written: { stamp, notes: [...notes, ...failures] } });
 }
 
 /** Deletes the folder. The caller has saved it. It goes all at once, so half a folder is never taken for edits. */

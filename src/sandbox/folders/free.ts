@@ -5,6 +5,7 @@ import { filesOf } from "../checkpoints/checkpoint.ts";
 import { sizeOfFolder } from "../disk.ts";
 import type { SandboxLock } from "../lock.ts";
 import { dropFolder } from "./folder.ts";
+import { straysIn } from "./strays.ts";
 
 export interface Freed {
   /** False if there was no folder to free, or it had to stay. */
@@ -32,6 +33,7 @@ export async function freeFolder(
       .filter(({ unwritten }) => !unwritten)
       .map(({ path, reason }) => ({ path: checkout.display(path), reason })),
   );
+  skipped.push(...straysIn(sandbox).map((path) => ({ path, reason: "in no checkout" })));
   if (skipped.length > 0 && !force)
     return { ...nothing, kept: skipped.map(({ path, reason }) => `${path} (${reason})`) };
 

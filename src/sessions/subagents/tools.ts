@@ -126,11 +126,16 @@ async function patchOf(runtime: Runtime, child: SessionRecord, format: readonly 
     upTo: (child.forkedFrom?.seq ?? 0) + 1,
   });
   const sandbox = await presentSandbox(runtime, child);
-  const treeAt = async (id?: string | null) =>
-    (await workOf(sandbox.main, filesOf(await loadCheckpoint(sandbox, id ?? undefined), sandbox.main), { quiet: true }))
-      .tree;
-  const [from, to] = [await treeAt(first?.checkpointId), await treeAt()];
-  return (await sandbox.main.objects.run(["diff-tree", "-r", "--patch", ...format, from, to])).stdout;
+  const patches: Buffer[] = [];
+  for (const checkout of sandbox.checkouts) {
+    const treeAt = async (id?: string | null) =>
+      (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, id ?? undefined), checkout), { quiet: true })).tree;
+    const [from, to] = [await treeAt(first?.checkpointId), await treeAt()];
+    const dir = checkout.display("");
+    const prefixes = [`--src-prefix=a/${dir}`, `--dst-prefix=b/${dir}`];
+    patches.push((await checkout.objects.run(["diff-tree", "-r", "--patch", ...prefixes, ...format, from, to])).stdout);
+  }
+  return Buffer.concat(patches);
 }
 
 const applyTool = (runtime: Runtime, parent: Journal) =>

@@ -14,6 +14,20 @@ export interface Listed {
  * there are no others: then the folder itself is ignored, and was named on purpose.
  */
 export async function listFiles(sandbox: SandboxAccess, realFolder: string): Promise<Listed[]> {
+  const listings = sandbox.checkouts
+    .toSorted((a, b) => (`${a.dir}/` < `${b.dir}/` ? -1 : 1))
+    .map(async ({ dir, git }) => {
+      const folder = join(sandbox.folder, dir);
+      const within = realFolder === sandbox.folder ? folder : realFolder;
+      if (!`${within}/`.startsWith(`${folder}/`)) return [];
+      const listed = await listCheckout({ ...sandbox, folder, git }, within);
+      return dir ? listed.map(({ name, path }) => ({ name: `${dir}/${name}`, path })) : listed;
+    });
+  return (await Promise.all(listings)).flat();
+}
+
+/** `sandbox` is narrowed to one checkout, whose rules and index are its own. */
+async function listCheckout(sandbox: SandboxAccess, realFolder: string): Promise<Listed[]> {
   const prefix = asBytes(relative(sandbox.folder, realFolder)).replace(/.$/s, "$&/");
   const [unignored, tracked] = await Promise.all([walk(sandbox, "", prefix, true), trackedThoughIgnored(sandbox)]);
   const names =

@@ -44,11 +44,20 @@ export async function locateToRead(sandbox: SandboxAccess, path: string): Promis
   return existing({ real: commandFiles(sandbox.outputFolder, id).log, name: namesForModel(id).log, isLog: true });
 }
 
-export async function locateToWrite(sandbox: Pick<SandboxAccess, "folder">, path: string): Promise<Target> {
+export async function locateToWrite(
+  sandbox: Pick<SandboxAccess, "folder"> & Partial<Pick<SandboxAccess, "checkouts">>,
+  path: string,
+): Promise<Target> {
   const target = await locate(sandbox, path);
   // Some file systems ignore case.
   if ([target.name, relative(sandbox.folder, target.real)].some((name) => /(^|\/)\.git(\/|$)/i.test(name))) {
     throw new Error(`${target.name} belongs to git, and cannot be written. Use git commands.`);
+  }
+  if (sandbox.checkouts && !sandbox.checkouts.some(({ dir }) => isInside(join(sandbox.folder, dir), target.real))) {
+    const dirs = sandbox.checkouts.map(({ dir }) => `${dir}/`).join(", ");
+    throw new Error(
+      `${target.name} is in none of the checkouts, so it would not be kept. Write inside one of: ${dirs}`,
+    );
   }
   if (path.endsWith("/")) throw new Error(`${target.name}/ names a folder. Give the path of a file.`);
   return target;
