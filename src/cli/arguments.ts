@@ -13,7 +13,7 @@ export function amount(text: string): number {
   throw new InvalidArgumentError("It takes a number above 0, such as 2.50.");
 }
 
-const repeated = (value: string, earlier: readonly string[] | false | undefined) => [...(earlier || []), value];
+export const repeated = (value: string, earlier: readonly string[] | false | undefined) => [...(earlier || []), value];
 
 /** For the commands that start a session, or go on with one. */
 export function withSessionOptions(command: Command, verb: string): Command {

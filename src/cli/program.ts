@@ -2,7 +2,7 @@
 
 import { Command, Option } from "commander";
 import { version } from "../package.ts";
-import { amount, wholeNumber, withChoices, withPromptOptions, withSessionOptions } from "./arguments.ts";
+import { amount, repeated, wholeNumber, withChoices, withPromptOptions, withSessionOptions } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
 
 const runs = () => import("./commands/runs.ts");
@@ -10,6 +10,7 @@ const looking = () => import("./commands/looking.ts");
 const work = () => import("./commands/work.ts");
 const sessions = () => import("./commands/sessions.ts");
 const cleaning = () => import("./commands/cleaning.ts");
+const mcp = () => import("./commands/mcp.ts");
 const setUp = () => import("./commands/set-up.ts");
 
 export function buildProgram(cli: Cli): Command {
@@ -31,6 +32,7 @@ export function buildProgram(cli: Cli): Command {
     )
     .exitOverride();
   addRunning(program.commandsGroup("Run:"), cli);
+  addMcp(program, cli);
   addLooking(program.commandsGroup("Look:"), cli);
   addLanding(program.commandsGroup("Land the work:"), cli);
   addTidying(program.commandsGroup("Tidy up:"), cli);
@@ -185,6 +187,22 @@ function addTidying(program: Command, cli: Cli): void {
     .description("delete it, its folder and its branch")
     .option("-f, --force", "even if it holds unmerged work")
     .action(async (session, options) => (await cleaning()).remove(cli, session, options));
+}
+
+function addMcp(program: Command, cli: Cli): void {
+  const server = program
+    .command("mcp")
+    .description("give an MCP client's agent a branch of its own")
+    .option("--allow-merge", "let the agent land its own work")
+    .option("--base <branch>", "start new sessions from this branch, not from HEAD")
+    .option("--extension <file>", "load this extension too; can be repeated", repeated)
+    .option("--no-network", "cut commands off from the network")
+    .option("--dir <folder>", "act as if started from this folder")
+    .action(async (options) => (await mcp()).serve(cli, options));
+  server
+    .command("config <client>")
+    .description("print the set-up for claude-code, codex, cursor or vscode")
+    .action(async (client) => (await mcp()).config(cli, client, server.opts()));
 }
 
 function addSettingUp(program: Command, cli: Cli): void {
