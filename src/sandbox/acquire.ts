@@ -40,7 +40,12 @@ const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
 export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
   waitForLease(host, `landings:${record.repository.id}`, "a merge into this repository");
 
-async function waitForLease(host: SandboxHost, resource: string, what: string, signal?: AbortSignal): Promise<Lease> {
+export async function waitForLease(
+  host: SandboxHost,
+  resource: string,
+  what: string,
+  signal?: AbortSignal,
+): Promise<Lease> {
   for (let attempt = 1; ; attempt++) {
     const lease = await host.store.leases.tryAcquire(resource);
     if (lease) return lease;

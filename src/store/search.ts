@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { callsOf, type Entry, textOf } from "../core/entries.ts";
 import type { Db, DialectName } from "./schema.ts";
+import { isStaged } from "./staging.ts";
 import { toEntry } from "./threads.ts";
 
 /** PostgreSQL's limit on one indexed text is 1 MB. */
@@ -50,7 +51,8 @@ export async function searchEntries(
     .innerJoin("threads", "threads.id", "entries.thread_id")
     .leftJoin("sessions", "sessions.id", "threads.session_id")
     .selectAll("entries")
-    .where(sql<boolean>`entries.number in (select rowid from entry_words where ${matches})`);
+    .where(sql<boolean>`entries.number in (select rowid from entry_words where ${matches})`)
+    .where((where) => where.not(isStaged));
   // A removed session's entries live on in its forks, whose repository only the caller can work out.
   if (repositoryId) {
     select = select.where((where) =>

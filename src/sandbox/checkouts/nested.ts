@@ -10,7 +10,7 @@ import { headOf, setHead } from "./head.ts";
 import { copyCommit } from "./pins.ts";
 import { poolFolder } from "./pool.ts";
 
-function poolFor(checkout: Checkout, commit: string): string {
+export function poolFor(checkout: Checkout, commit: string): string {
   const sha256 = commit.length === 64;
   const pool = join(poolFolder(checkout.host.home, checkout.record.repository.id), sha256 ? "sha256" : "sha1");
   if (!existsSync(join(pool, "HEAD"))) layOutGitDir(pool, { sha256, settings: ["core.bare=true"] });
