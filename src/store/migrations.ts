@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { OffshootError } from "../core/errors.ts";
 import { boardTables } from "./board-schema.ts";
+import { runnerStatements } from "./runner-schema.ts";
 import type { Db, DialectName } from "./schema.ts";
 import { servingTables } from "./serving-schema.ts";
 
@@ -97,6 +98,7 @@ const migrations: readonly Migration[] = [
     ],
   },
   { name: "tasks", statements: (dialect) => boardTables(types[dialect].serial) },
+  { name: "runners", statements: runnerStatements },
 ];
 
 export const schemaVersion = migrations.length;

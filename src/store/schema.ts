@@ -1,9 +1,10 @@
 import type { Generated, Kysely } from "kysely";
 import type { BoardSchema } from "./board-schema.ts";
+import type { HandoverColumns, RunnerTables } from "./runner-schema.ts";
 import type { ServingSchema } from "./serving-schema.ts";
 
 /** The tables, the same on SQLite and PostgreSQL. Payloads are JSON text, and times are Unix milliseconds. */
-export interface Schema extends BoardSchema, ServingSchema {
+export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
   migrations: { version: number; name: string };
   repositories: { id: string; path: string; git_dir: string | null };
   threads: {
@@ -47,7 +48,13 @@ export interface Schema extends BoardSchema, ServingSchema {
   labels: { session_id: string; name: string; entry_id: string };
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
   intents: { call_key: string; session_id: string; checkpoint_id: string | null };
-  leases: { resource: string; epoch: number; holder_id: string | null; holder: string | null; acquired_at: number };
+  leases: HandoverColumns & {
+    resource: string;
+    epoch: number;
+    holder_id: string | null;
+    holder: string | null;
+    acquired_at: number;
+  };
   blobs: { hash: string; touched_at: number; deflated: number; data: Uint8Array };
   checkpoints: { id: string; parent_id: string | null; created_at: number; payload: string };
   sandboxes: {
