@@ -19,6 +19,10 @@ export interface Settings {
 
 /** The `model` of a session that an MCP client began, until it is given one. The default model stands in for it. */
 export const clientModel = "mcp/client";
+/** Likewise, of a session that was imported while there was no default model. */
+export const unchosenModel = "none/yet";
+
+export const isStandIn = (model: string): boolean => model === clientModel || model === unchosenModel;
 
 export const sandboxShutdowns = ["destroy", "pause", "pause-until-parent-close", "keep"] as const;
 export type SandboxShutdown = (typeof sandboxShutdowns)[number];

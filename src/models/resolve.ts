@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
-import { clientModel } from "../core/settings.ts";
+import { isStandIn } from "../core/settings.ts";
 import { endpointOf, isProvider, providerNames, providers, setting } from "./endpoints.ts";
 import type { Model } from "./model.ts";
 
@@ -33,7 +33,7 @@ export function canonicalModelId(id: string, cwd: string): string {
 
 /** Checks everything that can be checked without a request. */
 export async function resolveModel(id: string, env: Environment): Promise<Model> {
-  if (id === clientModel && defaultModelId(env) !== id) return resolveModel(defaultModelId(env), env);
+  if (isStandIn(id) && !isStandIn(defaultModelId(env))) return resolveModel(defaultModelId(env), env);
   const [, provider, name] = /^([^/]+)\/(.*\S.*)$/s.exec(id) ?? [];
   const choices = `The providers are ${providerNames.join(", ")} and script.`;
   if (provider === undefined || name === undefined) {

@@ -3,7 +3,7 @@ import type { AgentSpec } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { OffshootError } from "../core/errors.ts";
-import { clientModel, type Settings } from "../core/settings.ts";
+import { isStandIn, type Settings } from "../core/settings.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
 import { subjectOf } from "../run/listeners.ts";
@@ -56,7 +56,7 @@ export async function changedSettings(
   const { cwd } = runtime;
   const repository = await repositoryPathOf(runtime, session);
   const agent = choices.agent === undefined ? undefined : await chooseAgent(runtime, repository, choices.agent);
-  const lacksModel = session.settings.model === clientModel;
+  const lacksModel = isStandIn(session.settings.model);
   // With no key there is no default, which is an error only once something is to be run.
   const fallback = () => firstSettings(runtime, repository, {}).catch(() => undefined);
   const model = choices.model ?? agent?.model ?? (lacksModel ? (await fallback())?.model : undefined);

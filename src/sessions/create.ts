@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { toText } from "../core/files.ts";
 import { clip, listSome } from "../core/text.ts";
@@ -17,6 +18,8 @@ export interface CreateOptions extends Choices {
   readonly base?: string;
   /** Bring the user's uncommitted work along. */
   readonly withChanges?: boolean;
+  /** A file that is no part of that work, by its real path. */
+  readonly exceptFile?: string;
   /** Work in the current folder itself. */
   readonly here?: boolean;
   readonly prompt?: PromptOptions;
@@ -50,7 +53,8 @@ export async function planFiles(runtime: Runtime, cwd: string, options: CreateOp
     await findRepository(runtime, repository); // It may have moved, and then has a record already.
     const source = { ...start, userFolder, repository: await ensureRepository(runtime.store.db, repository) };
     if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
-    const uncommitted = base && !withChanges ? [] : await uncommittedWork(runtime, userFolder);
+    const isWork = (path: string) => join(userFolder, toText(path)) !== options.exceptFile;
+    const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
     if (uncommitted.length > 0 && !withChanges) {
       const paths = listSome(uncommitted.map(toText), 3);
       runtime.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);

@@ -39,7 +39,7 @@ export async function forkSession(
     });
   const { last, selectedText, ...then } = options.cut
     ? await findMoment(runtime, source, options.cut)
-    : await present(runtime, source);
+    : await presentMoment(runtime, source);
 
   const { sandboxId, checkpointId } = sourceOfFiles(runtime, source, then);
   const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
@@ -60,7 +60,7 @@ export async function forkSession(
 }
 
 /** The last entry, with edits made by hand since then, unless a run is under way: then with that entry's own files. */
-async function present(runtime: Runtime, source: SessionRecord): Promise<Moment> {
+export async function presentMoment(runtime: Runtime, source: SessionRecord): Promise<Moment> {
   const { db, leases } = runtime.store;
   const before = await lastEntry(db, source.threadId);
   const saved = source.sandboxId && (await presentSandbox(runtime, source)).record.checkpointId;

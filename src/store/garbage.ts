@@ -1,13 +1,15 @@
 import { sql } from "kysely";
 import { type CheckoutDelta, commitsOf } from "../core/files.ts";
 import type { Db } from "./schema.ts";
+import { dropAbandonedImports, isStaged } from "./staging.ts";
 import type { Store } from "./store.ts";
 
 const pageSize = 500;
 
 /** Deletes what only removed sessions needed: their threads, and the entries of theirs that no fork inherits. */
 export async function pruneThreads(tx: Db): Promise<void> {
-  const isOrphan = sql<boolean>`not exists (select 1 from sessions where sessions.id = threads.session_id)`;
+  const isOrphan = sql<boolean>`not exists (select 1 from sessions where sessions.id = threads.session_id)
+    and not ${isStaged}`;
   for (let again = true; again; ) {
     again = false;
     for (const { id } of await tx.selectFrom("threads").select("id").where(isOrphan).execute()) {
@@ -35,6 +37,7 @@ export interface Swept {
  */
 export async function sweep(store: Store): Promise<Swept> {
   const { db } = store;
+  await dropAbandonedImports(store);
   const startedAt = Date.now();
   const cutoff = (await store.leases.live()).reduce(
     (earliest, lease) => Math.min(earliest, lease.acquiredAt),

@@ -99,6 +99,12 @@ const migrations: readonly Migration[] = [
   },
   { name: "tasks", statements: (dialect) => boardTables(types[dialect].serial) },
   { name: "runners", statements: runnerStatements },
+  {
+    name: "imports",
+    statements: () => [
+      "create table imports (session_id text primary key references sessions on delete cascade, digest text not null unique)",
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

@@ -45,6 +45,7 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
     updated_at: number;
   };
   places: { sandbox_id: string; session_id: string; place: string; has_changed: number };
+  imports: { session_id: string; digest: string };
   labels: { session_id: string; name: string; entry_id: string };
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
   intents: { call_key: string; session_id: string; checkpoint_id: string | null };

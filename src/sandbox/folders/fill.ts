@@ -50,7 +50,12 @@ export async function fillCheckout(
   const singles = source.files ? [] : carried.filter((path) => !statOf(root, path)?.isDirectory());
   const kept = [...new Map([...singles.map((path) => [path, null] as const), ...(state.private ?? [])])];
   const scanned = await scan(checkout, root, { tree, state: { ...state, spared, private: kept } }, { blobs });
-  const files = markUnwritten(scanned, written.skipped);
+  // A rewind or a fork to a checkpoint that does not know a copy, as an imported one does not, must still have it.
+  const known = new Set(state.private?.map(([path]) => path));
+  const originals = scanned.state.private?.map(
+    ([path, was]) => [path, known.has(path) ? was : (scanned.tree.get(path) ?? null)] as const,
+  );
+  const files = markUnwritten({ ...scanned, state: { ...scanned.state, private: originals } }, written.skipped);
   linkFolder(checkout, root, files.state);
 
   const sentence = (start: string, items: readonly Skipped[]) =>
