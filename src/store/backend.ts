@@ -1,4 +1,5 @@
 import type { Dialect } from "kysely";
+import { OffshootError } from "../core/errors.ts";
 import type { DialectName } from "./schema.ts";
 
 /** Tells live lease holders from dead ones, with a lock that the system frees when its process ends. */
@@ -7,7 +8,15 @@ export interface Presence extends AsyncDisposable {
   announce(holderId: string): Promise<void>;
   /** Asking never disturbs the holder, or another process that is asking too. */
   isLive(holderId: string): Promise<boolean>;
+  /** Where one that is taken for dead may only be frozen: ends its transactions, which would keep its leases locked. */
+  evict?(holderId: string): Promise<void>;
 }
+
+/** The statement or the transaction has had no effect, and may well succeed if it is tried again. */
+export class Undone extends OffshootError {}
+
+/** At what is undone. */
+export const maxAttempts = 5;
 
 export interface RelayListener {
   onNotice(notice: string): void;

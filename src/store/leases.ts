@@ -8,6 +8,17 @@ import type { Db } from "./schema.ts";
 export interface Holder {
   readonly pid: number;
   readonly host: string;
+  /** No process has it just now: the session has been handed over, and waits for a worker. */
+  readonly isQueue?: true;
+}
+
+const queue: Holder = { pid: 0, host: "", isQueue: true };
+
+interface AcquireOptions {
+  /** It goes back to its dead holder's name. */
+  readonly borrow?: boolean;
+  /** Take a session that has been handed over to the workers, which otherwise counts as held. */
+  readonly fromQueue?: boolean;
 }
 
 /** The sole right to something. It ends when it is disposed of, or when its process dies. */
@@ -17,7 +28,9 @@ export interface Lease extends AsyncDisposable {
   readonly inherited: boolean;
   /** Fails `tx` unless this is still the lease, and keeps it so until `tx` ends. */
   fence(tx: Db): Promise<void>;
-  /** Lets go as part of `tx`. */
+  /** False once another holder has had it. Only `fence` keeps that from happening next. */
+  isCurrent(): Promise<boolean>;
+  /** Lets go as part of `tx`, with nothing left to do: a session that was handed over no longer is. */
   release(tx: Db): Promise<void>;
 }
 
@@ -34,6 +47,8 @@ function markIfSession(db: Db, resource: string): void {
   if (sessionOfTopic(resource)) markChanged(db, resource);
 }
 
+const retryMs = 1000;
+
 export class Leases {
   readonly #db: Db;
   readonly #presence: Presence;
@@ -41,32 +56,38 @@ export class Leases {
   /** What we hold. A row that names us and is not here is one whose release could not be written. */
   readonly #held = new Set<string>();
   #announced: Promise<void> | undefined;
+  #isClosed = false;
 
   constructor(db: Db, presence: Presence) {
     this.#db = db;
     this.#presence = presence;
   }
 
-  /** The lease, or undefined while a live holder has it. One that is borrowed goes back to its dead holder's name. */
-  async tryAcquire(resource: string, { borrow = false } = {}): Promise<Lease | undefined> {
-    this.#announced ??= this.#presence.announce(this.#holderId);
+  /** The lease, or undefined while a live holder has it. */
+  async tryAcquire(resource: string, options: AcquireOptions = {}): Promise<Lease | undefined> {
+    this.#announced ??= this.#presence.announce(this.#holderId).catch((error: unknown) => {
+      this.#announced = undefined;
+      throw error;
+    });
     await this.#announced;
     if (this.#held.has(resource)) return undefined;
     this.#held.add(resource);
     let lease: Lease | undefined;
     try {
-      lease = await this.#take(resource, borrow);
+      lease = await this.#take(resource, options);
       return lease;
     } finally {
       if (!lease) this.#held.delete(resource);
     }
   }
 
-  async #take(resource: string, borrow: boolean): Promise<Lease | undefined> {
+  async #take(resource: string, { borrow, fromQueue }: AcquireOptions): Promise<Lease | undefined> {
     const db = this.#db;
     const row = await db.selectFrom("leases").selectAll().where("resource", "=", resource).executeTakeFirst();
+    if (row?.needs && !fromQueue) return undefined;
     const other = row?.holder_id === this.#holderId ? undefined : row?.holder_id;
     if (other && (await this.#presence.isLive(other))) return undefined;
+    if (other) await this.#presence.evict?.(other);
 
     const epoch = (row?.epoch ?? 0) + 1;
     const holder = JSON.stringify({ pid: process.pid, host: hostname() } satisfies Holder);
@@ -93,12 +114,24 @@ export class Leases {
         .where("resource", "=", resource)
         .where("epoch", "=", epoch)
         .where("holder_id", "=", this.#holderId);
-    const release = async (db: Db) => void (await update(db).set({ holder_id: nextHolderId, holder: null }).execute());
+    const nobody = { holder_id: nextHolderId, holder: null };
+    // Others see a live holder until this is written, so it is tried for as long as the store is open.
+    const letGo = (): Promise<unknown> =>
+      update(this.#db)
+        .set(nobody)
+        .execute()
+        .catch(() => setTimeout(() => this.#isClosed || letGo(), retryMs).unref());
     let disposed = false;
     return {
       epoch,
       inherited,
-      release,
+      release: async (tx) =>
+        void (await update(tx)
+          .set({ ...nobody, needs: null })
+          .execute()),
+      isCurrent: async () =>
+        (await this.#db.selectFrom("leases").select("epoch").where("resource", "=", resource).executeTakeFirst())
+          ?.epoch === epoch,
       async fence(tx) {
         // An update and not a read, so that on PostgreSQL the row stays locked.
         if ((await update(tx).set({ epoch }).executeTakeFirst()).numUpdatedRows > 0n) return;
@@ -108,8 +141,7 @@ export class Leases {
       [Symbol.asyncDispose]: async () => {
         if (disposed) return;
         disposed = true;
-        // If this cannot be written, the lease still ends with the process; the error that led here matters more.
-        await release(this.#db).catch(() => {});
+        await letGo();
         this.#held.delete(resource);
         // Not before now, since until now nobody in this process could take it.
         markIfSession(this.#db, resource);
@@ -122,21 +154,32 @@ export class Leases {
     return this.#held.has(resource);
   }
 
-  /** The leases that live processes hold: all of them, or only the one on `resource`. */
+  /** The leases that live processes, or the workers' queue, hold: all of them, or only the one on `resource`. */
   async live(resource?: string): Promise<LiveLease[]> {
-    let query = this.#db.selectFrom("leases").selectAll().where("holder_id", "is not", null);
+    let query = this.#db
+      .selectFrom("leases")
+      .selectAll()
+      .where((where) => where.or([where("holder_id", "is not", null), where("needs", "is not", null)]));
     if (resource) query = query.where("resource", "=", resource);
+    const answers = new Map<string, boolean>();
+    const isLive = async (holderId: string) =>
+      answers.get(holderId) ?? answers.set(holderId, await this.#presence.isLive(holderId)).get(holderId);
     const leases: LiveLease[] = [];
-    for (const row of await query.execute()) {
-      if (!row.holder_id || !row.holder) continue;
-      const ours = row.holder_id === this.#holderId;
-      if (ours ? !this.#held.has(row.resource) : !(await this.#presence.isLive(row.holder_id))) continue;
-      leases.push({ resource: row.resource, holder: JSON.parse(row.holder), acquiredAt: row.acquired_at });
+    for (const { resource, holder_id, holder, needs, acquired_at } of await query.execute()) {
+      const ours = holder_id === this.#holderId;
+      if (holder_id && holder && (ours ? this.#held.has(resource) : await isLive(holder_id)))
+        leases.push({ resource, holder: JSON.parse(holder), acquiredAt: acquired_at });
+      else if (needs) leases.push({ resource, holder: queue, acquiredAt: Date.now() });
     }
     return leases;
   }
 
   async holderOf(resource: string): Promise<Holder | undefined> {
     return (await this.live(resource))[0]?.holder;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#isClosed = true;
+    await this.#presence[Symbol.asyncDispose]();
   }
 }

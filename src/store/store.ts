@@ -1,9 +1,12 @@
 import { Kysely } from "kysely";
-import type { Backend } from "./backend.ts";
+import type { Environment } from "../core/environment.ts";
+import { OffshootError } from "../core/errors.ts";
+import { type Backend, maxAttempts, Undone } from "./backend.ts";
 import { Changes } from "./changes.ts";
 import { fileRelay, noRelay } from "./changes-file.ts";
 import { Leases } from "./leases.ts";
 import { migrate } from "./migrations.ts";
+import { runnerIdOf } from "./runner-id.ts";
 import type { Db, DialectName, Schema } from "./schema.ts";
 
 export interface Store extends AsyncDisposable {
@@ -12,26 +15,68 @@ export interface Store extends AsyncDisposable {
   readonly db: Db;
   readonly leases: Leases;
   readonly changes: Changes;
-  /** Commits all of `work` or none. Use only `tx` inside: on SQLite, `db` waits for the transaction to end. */
+  /** Whether other machines may be using it too. */
+  readonly isShared: boolean;
+  /** Names this process's home among the homes that use the store. */
+  readonly runnerId: string;
+  /** How long a holder that has gone silent keeps its leases, where the store is shared. */
+  readonly leaseMs: number;
+  /**
+   * Commits all of `work` or none. Use only `tx` inside: on SQLite, `db` waits for the transaction to end. On PostgreSQL,
+   * `work` is run again after a deadlock or a lost connection.
+   */
   transaction<Result>(work: (tx: Db) => Promise<Result>): Promise<Result>;
 }
 
+export const defaultLeaseMs = 10_000;
+
+export interface StorePlace {
+  readonly home: string | undefined;
+  readonly databaseUrl?: string;
+  readonly leaseMs?: number;
+}
+
+/** `OFFSHOOT_LEASE_SECONDS`, if it is set. */
+export function leaseMsOf({ OFFSHOOT_LEASE_SECONDS: given }: Environment): number | undefined {
+  if (!given?.trim()) return undefined;
+  if (Number(given) >= 1 && Number(given) <= 3600) return Math.round(Number(given) * 1000);
+  const hint = `Give a number from 1 to 3600, or unset it for ${defaultLeaseMs / 1000}.`;
+  throw new OffshootError("bad_input", `OFFSHOOT_LEASE_SECONDS cannot be '${given}'.`, hint);
+}
+
 /** Opens SQLite in `home`, or in memory without one; or PostgreSQL at `databaseUrl`. Any number of processes may do so at once. */
-export async function openStore(where: { home: string | undefined; databaseUrl?: string }): Promise<Store> {
+export async function openStore(where: StorePlace): Promise<Store> {
+  const { leaseMs = defaultLeaseMs } = where;
   const backend: Backend = where.databaseUrl
-    ? await (await import("./postgres.ts")).postgresBackend(where.databaseUrl)
+    ? await (await import("./postgres.ts")).postgresBackend(where.databaseUrl, leaseMs)
     : (await import("./sqlite.ts")).sqliteBackend(where.home);
   const db = new Kysely<Schema>({ dialect: backend.dialect });
   const changes = new Changes(db, backend.relay ?? (where.home ? fileRelay(where.home) : noRelay));
+  const leases = new Leases(db, backend.presence);
+  let runnerId: string | undefined;
   const store: Store = {
     dialect: backend.name,
     location: backend.location,
     db,
-    leases: new Leases(db, backend.presence),
+    leases,
     changes,
-    transaction: (work) => changes.transaction(db, work),
+    isShared: backend.name === "postgres",
+    get runnerId() {
+      runnerId ??= runnerIdOf(where.home);
+      return runnerId;
+    },
+    leaseMs,
+    async transaction(work) {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await changes.transaction(db, work);
+        } catch (error) {
+          if (!(error instanceof Undone) || attempt === maxAttempts) throw error;
+        }
+      }
+    },
     async [Symbol.asyncDispose]() {
-      await backend.presence[Symbol.asyncDispose]();
+      await leases[Symbol.asyncDispose]();
       await changes[Symbol.asyncDispose]();
       await db.destroy();
     },
