@@ -125,10 +125,21 @@ class SqliteDriver implements Driver, DatabaseConnection {
   }
 }
 
+/** The package's `all` throws without a result code, which leaves only SQLite's fixed text for each. */
+const codesByText: Readonly<Record<string, number>> = {
+  "database is locked": resultCodes.busy,
+  "attempt to write a readonly database": resultCodes.readOnly,
+  "disk I/O error": resultCodes.io,
+  "database disk image is malformed": resultCodes.corrupt,
+  "database or disk is full": resultCodes.full,
+  "unable to open database file": resultCodes.cannotOpen,
+  "file is not a database": resultCodes.notADatabase,
+};
+
 /** The primary result code, without the detail that an extended one adds in its upper bits. */
 function resultCode(error: unknown): number | undefined {
   const { errcode } = (error ?? {}) as { errcode?: unknown };
-  return typeof errcode === "number" ? errcode & 0xff : undefined;
+  return typeof errcode === "number" ? errcode & 0xff : codesByText[messageOf(error)];
 }
 
 function explain(cause: unknown, path: string): unknown {
