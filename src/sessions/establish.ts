@@ -63,7 +63,7 @@ async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint)
   await checkNameFree(runtime, name, blueprint.branchIn);
   const [id, sandboxId, now] = [newId(), newId(), Date.now()];
   // Held from before the first pin or blob, so that a `gc` leaves them alone.
-  await using lease = await store.leases.tryAcquire(sandboxResource(sandboxId));
+  await using lease = blueprint.sandbox && (await store.leases.tryAcquire(sandboxResource(sandboxId)));
   let established: Established;
   let sandbox: NewSandbox | undefined;
   try {

@@ -40,7 +40,7 @@ const alone: Presence = { async announce() {}, isLive: async () => false, async 
 /** Kysely's own driver begins transactions deferred, which fails at once under contention, and prepares each query anew. */
 class SqliteDriver implements Driver, DatabaseConnection {
   readonly #path: string;
-  readonly #statements = new Map<string, { statement: StatementSyncInstance; returnsRows: boolean }>();
+  readonly #statements = new Map<string, { statement: StatementSyncInstance; columns: string[] }>();
   #open: DatabaseSyncInstance | undefined;
   #queue: Promise<void> = Promise.resolve();
   #letNextIn = () => {};
@@ -117,12 +117,22 @@ class SqliteDriver implements Driver, DatabaseConnection {
     if (!prepared) {
       if (this.#statements.size >= maxCachedStatements) this.#statements.clear();
       const statement = this.#db.prepare(sql);
-      prepared = { statement, returnsRows: sql.startsWith("pragma") || statement.columns().length > 0 };
+      // The package takes twice as long to make each row an object as we do.
+      statement.setReturnArrays(true);
+      prepared = { statement, columns: statement.columns().map(({ name }) => name) };
       this.#statements.set(sql, prepared);
     }
-    if (prepared.returnsRows) return { rows: prepared.statement.all(...parameters) };
-    return { rows: [], numAffectedRows: BigInt(prepared.statement.run(...parameters).changes) };
+    const { statement, columns } = prepared;
+    if (columns.length === 0 && !sql.startsWith("pragma"))
+      return { rows: [], numAffectedRows: BigInt(statement.run(...parameters).changes) };
+    return { rows: statement.all(...parameters).map((values) => toRow(columns, values)) };
   }
+}
+
+function toRow<Row>(columns: readonly string[], values: readonly unknown[]): Row {
+  const row: Record<string, unknown> = {};
+  for (const [index, name] of columns.entries()) row[name] = values[index];
+  return row as Row;
 }
 
 /** The package's `all` throws without a result code, which leaves only SQLite's fixed text for each. */
