@@ -1,0 +1,97 @@
+import { useMutation } from "@tanstack/react-query";
+import { FileDiff, GitMerge, RefreshCw } from "lucide-react";
+import type { Session } from "offshoot/client";
+import { useState } from "react";
+import { client } from "../api/client.ts";
+import { Button, Checkbox, Dialog, EmptyState, Field, Input, Notice, Pending, plural, toast } from "../ui/index.ts";
+import css from "./diff.module.css";
+import { DiffView } from "./diff-view.tsx";
+import { useDiff } from "./use-diff.ts";
+
+/** A session's unmerged work. A task's is merged from the task, since its sessions share it. */
+export function SessionChanges({ session }: { session: Session }) {
+  const { id, status, updated_at, thread_id, usage } = session;
+  const diff = useDiff(id, [status, updated_at, thread_id, usage], () => client.sessions.diff(id));
+  const [isMerging, setMerging] = useState(false);
+  const sync = useMutation({
+    mutationFn: () => client.sessions.sync(id),
+    async onSuccess({ from, files, conflicts }) {
+      await diff.refetch();
+      if (conflicts.length > 0) return;
+      toast(files.length ? `Brought in ${plural(files.length, "file")} from ${from}.` : `Up to date with ${from}.`);
+    },
+  });
+  const settle = useMutation({
+    mutationFn: () => client.sessions.prompt(id, "Settle the merge conflicts."),
+    onSuccess: sync.reset,
+  });
+  if (!diff.data) return <Pending query={diff} />;
+
+  const actions = session.git_branch && !session.task_id && (
+    <>
+      <Button
+        icon={RefreshCw}
+        title="Bring in what is new on the branch that it started from"
+        busy={sync.isPending}
+        onClick={() => sync.mutate()}
+      >
+        Sync
+      </Button>
+      <Button icon={GitMerge} variant="primary" disabled={!diff.data.patch} onClick={() => setMerging(true)}>
+        Merge
+      </Button>
+    </>
+  );
+  const empty = (
+    <EmptyState icon={FileDiff} title="No changes">
+      What the agent changes shows here until it is merged.
+    </EmptyState>
+  );
+  return (
+    <>
+      {sync.data?.conflicts.length ? (
+        <Notice
+          tone="warning"
+          className={css.banner}
+          action={
+            <Button size="sm" busy={settle.isPending} onClick={() => settle.mutate()}>
+              Ask the agent to settle them
+            </Button>
+          }
+        >
+          There are conflicts with {sync.data.from} in {sync.data.conflicts.join(", ")}.
+        </Notice>
+      ) : null}
+      <DiffView patch={diff.data.patch} actions={actions} empty={empty} />
+      {isMerging && <MergeDialog session={session} onMerged={diff.refetch} onClose={() => setMerging(false)} />}
+    </>
+  );
+}
+
+function MergeDialog({ session, onMerged, onClose }: { session: Session; onMerged(): unknown; onClose(): void }) {
+  const [squash, setSquash] = useState(true);
+  const [message, setMessage] = useState("");
+  const merge = useMutation({
+    mutationFn: () => client.sessions.merge(session.id, { squash, message: message.trim() || undefined }),
+    async onSuccess({ files, into }) {
+      await onMerged();
+      onClose();
+      toast(files.length ? `Merged ${plural(files.length, "file")} into ${into}.` : `${into} has all of it already.`);
+    },
+    meta: { inline: true },
+  });
+  return (
+    <Dialog
+      title="Merge"
+      description="Lands this work on the branch that the session started from. With a conflict, nothing is changed."
+      onClose={onClose}
+      error={merge.error}
+      action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending }}
+    >
+      <Field label="Commit message">
+        <Input placeholder={session.title} value={message} onChange={(event) => setMessage(event.target.value)} />
+      </Field>
+      <Checkbox label="Squash into one commit" checked={squash} onChange={(event) => setSquash(event.target.checked)} />
+    </Dialog>
+  );
+}

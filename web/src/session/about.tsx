@@ -1,0 +1,56 @@
+import { useMutation } from "@tanstack/react-query";
+import { Bot, FoldVertical, GitFork, Network, Undo2 } from "lucide-react";
+import type { Session } from "offshoot/client";
+import { client } from "../api/client.ts";
+import { Button, formatCost, IconButton, Menu, plural } from "../ui/index.ts";
+import { useActions } from "./actions.ts";
+import css from "./session.module.css";
+
+/** What the session runs on and has cost, and what can be done to it as a whole. */
+export function About({ session }: { session: Session }) {
+  const { open } = useActions();
+  const { usage, agent_name, llm_model } = session;
+  const compact = useMutation({ mutationFn: () => client.sessions.compact(session.id) });
+  const tokens = usage.input_tokens + usage.output_tokens;
+  const model = llm_model.slice(llm_model.indexOf("/") + 1);
+  return (
+    <>
+      <IconButton icon={Network} label="Forks and rewinds" onClick={() => open({ kind: "forks" })} />
+      <Menu
+        label="More for this session"
+        items={[
+          { label: "Fork", icon: GitFork, onSelect: () => open({ kind: "fork" }) },
+          session.can_undo_rewind && {
+            label: "Undo the last rewind",
+            icon: Undo2,
+            onSelect: () => open({ kind: "rewind", entry: "undo" }),
+          },
+          {
+            label: "Compact the conversation",
+            icon: FoldVertical,
+            disabled: session.status === "running" || tokens === 0,
+            onSelect: compact.mutate,
+          },
+        ]}
+      />
+      <Button
+        variant="ghost"
+        size="sm"
+        icon={Bot}
+        title="Change agent or model"
+        className={css.model}
+        onClick={() => open({ kind: "agent" })}
+      >
+        <span className="truncate">{[agent_name !== "default" && agent_name, model].filter(Boolean).join(" · ")}</span>
+      </Button>
+      {tokens > 0 && (
+        <span
+          className={css.cost}
+          title={`${plural(usage.input_tokens, "token")} in, ${usage.cache_read_tokens.toLocaleString("en")} of them cached; ${usage.output_tokens.toLocaleString("en")} out`}
+        >
+          {usage.cost_usd === null ? plural(tokens, "token") : formatCost(usage.cost_usd)}
+        </span>
+      )}
+    </>
+  );
+}

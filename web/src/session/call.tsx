@@ -1,0 +1,149 @@
+import {
+  BookOpen,
+  Bot,
+  FilePlus,
+  FileText,
+  FolderSearch,
+  Hand,
+  type LucideIcon,
+  MessageCircleQuestion,
+  Pencil,
+  Search,
+  Terminal,
+  Wrench,
+} from "lucide-react";
+import { Link } from "wouter";
+import { Badge, Spinner } from "../ui/index.ts";
+import { Attachments } from "./attachments.tsx";
+import { ChangedFiles } from "./changed-files.tsx";
+import { Fold } from "./fold.tsx";
+import { CodeBlock, Markdown } from "./markdown.tsx";
+import css from "./message.module.css";
+import type { Call } from "./messages.ts";
+
+type Arguments = Partial<Record<string, unknown>>;
+
+/** Our own tools: what each is shown as, and the argument that says most about a call. */
+const builtIn = new Map<string, [icon: LucideIcon, label: string, main: string]>([
+  ["bash", [Terminal, "Run", "command"]],
+  ["read", [FileText, "Read", "path"]],
+  ["write", [FilePlus, "Write", "path"]],
+  ["edit", [Pencil, "Edit", "path"]],
+  ["grep", [Search, "Search", "pattern"]],
+  ["glob", [FolderSearch, "Find", "pattern"]],
+  ["ask", [MessageCircleQuestion, "Ask", "question"]],
+  ["skill", [BookOpen, "Skill", "name"]],
+  ["subagent", [Bot, "Subagent", "prompt"]],
+]);
+
+const outcomes = new Map([
+  [
+    "error",
+    <Badge key="" tone="danger">
+      Failed
+    </Badge>,
+  ],
+  [
+    "interrupted",
+    <Badge key="" tone="warning">
+      Interrupted
+    </Badge>,
+  ],
+  ["not_run", <Badge key="">Not run</Badge>],
+]);
+
+interface CallLineProps {
+  id: string;
+  call: Call;
+  /** What it has printed so far, if it is running. */
+  output?: string;
+  waiting?: boolean;
+}
+
+export function CallLine({ id, call, output, waiting }: CallLineProps) {
+  const { name, input, title, result } = call;
+  const [Icon, label, main] = builtIn.get(name) ?? [Wrench, name, ""];
+  const given = argumentsOf(input);
+  const gist = title ?? given?.[main] ?? (input === "{}" ? "" : input);
+  const isRunning = !result && output !== undefined;
+  const child = name === "subagent" ? childOf(result?.data) : undefined;
+  const isProse = name === "ask" || name === "subagent";
+
+  return (
+    <Fold
+      id={id}
+      icon={isRunning ? <Spinner /> : waiting ? <Hand size={14} className={css.waiting} /> : <Icon size={14} />}
+      label={label}
+      gist={isProse ? String(gist).slice(0, 300) : gist ? <code>{String(gist).slice(0, 300)}</code> : null}
+      open={(isRunning && output !== "") || (name === "ask" && result !== undefined)}
+      aside={
+        <>
+          {outcomes.get(result?.status ?? "")}
+          {result && <ChangedFiles entry={result} paths={result.changed} />}
+          {child && (
+            <Link href={`/s/${child}`} className={css.link}>
+              Open its session
+            </Link>
+          )}
+        </>
+      }
+    >
+      {name !== "read" && <CallInput call={call} />}
+      {isRunning && output && <Output text={output} following />}
+      {result?.text &&
+        (isProse ? <Markdown text={result.text} className={css.answer} /> : <Output text={result.text} />)}
+      {result && <Attachments entry={result} />}
+    </Fold>
+  );
+}
+
+/** What a call asks for, in the form that is easiest to check. It leaves nothing out, since approvals rest on it. */
+export function CallInput({ call: { name, input } }: { call: Pick<Call, "name" | "input"> }) {
+  const given = argumentsOf(input);
+  if (!given) return <CodeBlock text={input} />;
+  const { command, content, old_text, new_text, question, prompt, path } = given;
+  const marked = (sign: string, text: string) => text.replace(/^/gm, sign);
+  const besides = (...shown: string[]) => {
+    const rest = Object.entries(given).filter(([key]) => !shown.includes(key));
+    const text = rest.map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+    return rest.length > 0 && <code className={css.arguments}>{text.join(", ")}</code>;
+  };
+  const shown = (text: string, language: string, ...keys: string[]) => (
+    <>
+      {besides(...keys)}
+      <CodeBlock text={text} language={language} />
+    </>
+  );
+
+  if (name === "bash" && typeof command === "string") return shown(command, "bash", "command");
+  if (name === "write" && typeof content === "string") return shown(content, String(path), "content");
+  if (name === "edit" && typeof old_text === "string" && typeof new_text === "string")
+    return shown(`${marked("-", old_text)}\n${marked("+", new_text)}`, "diff", "old_text", "new_text");
+  if (name === "ask" && typeof question === "string") return <Markdown text={question} />;
+  if (name === "subagent" && typeof prompt === "string") return shown(prompt, "markdown", "prompt");
+  if (builtIn.has(name)) return besides();
+  return input === "{}" ? null : <CodeBlock text={JSON.stringify(given, null, 2)} language="json" />;
+}
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colours and cursor moves
+const escapes = /\x1b\[[0-9;?]*[A-Za-z]/g;
+
+function Output({ text, following }: { text: string; following?: boolean }) {
+  // A progress bar redraws its line after a carriage return.
+  const lines = text.replace(escapes, "").trimEnd().split(/\r?\n/);
+  const shown = lines.map((line) => line.slice(line.lastIndexOf("\r") + 1));
+  return <pre className={css.output}>{(following ? shown.slice(-12) : shown).join("\n")}</pre>;
+}
+
+/** None, if the model's JSON is broken. */
+function argumentsOf(input: string): Arguments | undefined {
+  try {
+    const value: unknown = JSON.parse(input);
+    return typeof value === "object" && value !== null ? { ...value } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const childOf = (data: unknown) =>
+  typeof data === "object" && data !== null && "sessionId" in data ? String(data.sessionId) : undefined;

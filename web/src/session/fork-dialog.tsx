@@ -1,0 +1,65 @@
+import { useMutation } from "@tanstack/react-query";
+import type { Entry, Session } from "offshoot/client";
+import { useState } from "react";
+import { useLocation } from "wouter";
+import { type AgentChoice, AgentFields } from "../api/agents.tsx";
+import { client } from "../api/client.ts";
+import { Dialog, Field, Notice, Textarea, toast } from "../ui/index.ts";
+import { isBefore, momentOf } from "./actions.ts";
+
+interface ForkDialogProps {
+  session: Session;
+  /** Without one, the present. */
+  entry?: Entry;
+  onClose: () => void;
+}
+
+export function ForkDialog({ session, entry, onClose }: ForkDialogProps) {
+  const [, navigate] = useLocation();
+  const before = entry && isBefore(entry) ? entry : undefined;
+  const [prompt, setPrompt] = useState(before?.text ?? "");
+  const [choice, setChoice] = useState<AgentChoice>({});
+
+  const fork = useMutation({
+    mutationFn() {
+      return client.sessions.fork(session.id, {
+        ...(before ? { before: before.id } : { at: entry?.id }),
+        agent_id: choice.agentId,
+        model_override: choice.model,
+        prompt: prompt.trim() ? prompt : undefined,
+      });
+    },
+    onSuccess({ id, warnings }) {
+      for (const warning of warnings) toast(warning);
+      onClose();
+      navigate(`/s/${id}`);
+    },
+    meta: { inline: true },
+  });
+
+  const what = session.workspace ? "the conversation and the files as they were" : "the conversation as it was";
+  return (
+    <Dialog
+      title={entry ? "Fork from here" : "Fork"}
+      description={`A new session, with ${what} ${entry ? momentOf(entry) : "last saved"}. This one is left as it is.`}
+      onClose={onClose}
+      error={fork.error}
+      action={{ label: prompt.trim() ? "Fork and run" : "Fork", onSubmit: fork.mutate, busy: fork.isPending }}
+    >
+      <Field label="Prompt" hint="Leave it empty to write one later.">
+        <Textarea
+          placeholder="What should it try?"
+          value={prompt}
+          onChange={(event) => setPrompt(event.target.value)}
+        />
+      </Field>
+      <AgentFields
+        value={choice}
+        onChange={setChoice}
+        defaults={{ agent: `Same (${session.agent_name})`, model: session.llm_model }}
+        workspace={session.workspace}
+      />
+      {before?.attachments?.length ? <Notice>This prompt's attachments are not sent again.</Notice> : null}
+    </Dialog>
+  );
+}

@@ -1,0 +1,166 @@
+import { Brain, CircleStop, FoldVertical, GitFork, History, Info, Tag } from "lucide-react";
+import type { Entry } from "offshoot/client";
+import { memo, type ReactNode } from "react";
+import { Ago, Badge, cx, formatCost, IconButton, Notice } from "../ui/index.ts";
+import { useActions } from "./actions.ts";
+import { Attachments } from "./attachments.tsx";
+import { CallLine } from "./call.tsx";
+import { ChangedFiles } from "./changed-files.tsx";
+import type { Live } from "./conversation.ts";
+import { Fold } from "./fold.tsx";
+import { CopyButton, Markdown } from "./markdown.tsx";
+import css from "./message.module.css";
+import { endsRun, type Message } from "./messages.ts";
+
+interface MessageViewProps {
+  message: Message;
+  /** Given to the last reply of a running session. */
+  outputs?: Live["outputs"];
+  /** The question that the session waits on. */
+  questionId?: string;
+}
+
+export const MessageView = memo(function MessageView({ message, outputs, questionId }: MessageViewProps) {
+  const { entry, calls, run } = message;
+  if (entry.kind === "user") {
+    return (
+      <article aria-label="Prompt" className={css.prompt}>
+        <header>
+          <strong>You</strong>
+          <Ago at={entry.created_at} />
+          <Buttons message={message} />
+        </header>
+        <p>{entry.text}</p>
+        <Attachments entry={entry} />
+      </article>
+    );
+  }
+  const isEnd = endsRun(message);
+  return (
+    // On a touch screen a tap gives it the focus, which shows its buttons.
+    <article aria-label={names[entry.kind]} tabIndex={-1} className={cx(css.message, !isEnd && css.step)}>
+      <Body entry={entry} />
+      {calls.length > 0 && (
+        <div>
+          {calls.map((call, index) => (
+            <CallLine
+              key={index}
+              id={`${entry.id}/${index}`}
+              call={call}
+              output={outputs?.[index]}
+              waiting={questionId !== undefined && call.question?.id === questionId}
+            />
+          ))}
+        </div>
+      )}
+      {isEnd ? (
+        <footer>
+          {run && <ChangedFiles entry={entry} since={run.prompt} paths={run.changed} />}
+          <span className="truncate">
+            {[entry.model, run?.costUsd && formatCost(run.costUsd)].filter(Boolean).join(" · ")}
+          </span>
+          <Buttons message={message} />
+        </footer>
+      ) : (
+        <Buttons message={message} />
+      )}
+    </article>
+  );
+});
+
+const names: Partial<Record<Entry["kind"], string>> = {
+  assistant: "Reply",
+  note: "Note",
+  compaction: "Compaction",
+  end: "End of the run",
+};
+
+const cutShort: Partial<Record<string, string>> = {
+  length: "This reply was cut off by the model's limit on output.",
+  refusal: "The provider's content filter ended this reply.",
+};
+
+function Body({ entry }: { entry: Entry }): ReactNode {
+  const { id, text, error } = entry;
+  switch (entry.kind) {
+    case "note":
+      return (
+        <Fold
+          id={id}
+          icon={<Info size={14} />}
+          label="Note"
+          gist={text.slice(0, 300)}
+          aside={<ChangedFiles entry={entry} paths={entry.changed} />}
+        >
+          <p className={css.aside}>{text}</p>
+        </Fold>
+      );
+    case "compaction":
+      return (
+        <Fold
+          id={id}
+          icon={<FoldVertical size={14} />}
+          label="Compacted"
+          gist="The model now has less of what is above"
+        >
+          <Markdown text={text || "Long results were cut. No summary was needed."} className={css.answer} />
+        </Fold>
+      );
+    case "end":
+      return error ? (
+        <Notice tone="danger">
+          <p>{error.message}</p>
+          {error.hint && <p className={css.aside}>{error.hint}</p>}
+        </Notice>
+      ) : (
+        <p className={css.ending}>
+          <CircleStop size={14} />
+          {text}
+        </p>
+      );
+    default:
+      return (
+        <>
+          {entry.reasoning && <Reasoning id={id} text={entry.reasoning} />}
+          {text && <Markdown text={text} />}
+          {cutShort[entry.finish ?? ""] && <Notice tone="warning">{cutShort[entry.finish ?? ""]}</Notice>}
+        </>
+      );
+  }
+}
+
+export function Reasoning({ id, text, growing }: { id: string; text: string; growing?: boolean }) {
+  const lines = text.trim().split("\n");
+  const gist = (growing ? lines.at(-1) : lines[0])?.replaceAll("**", "").slice(0, 300);
+  return (
+    <Fold id={id} icon={<Brain size={14} />} label={growing ? "Thinking" : "Thought"} gist={gist}>
+      <Markdown text={text} growing={growing} className={css.answer} />
+    </Fold>
+  );
+}
+
+function Buttons({ message: { entry, last, calls } }: { message: Message }) {
+  const { open } = useActions();
+  const labels = [entry, ...calls.map(({ result }) => result)].flatMap((each) => each?.labels ?? []);
+  return (
+    <div className={css.buttons}>
+      {labels.map((label) => (
+        <Badge key={label}>
+          <Tag size={11} />
+          {label}
+        </Badge>
+      ))}
+      <span className={css.seq} title="Its number, as the command line and the tree of forks have it">
+        #{last.seq}
+      </span>
+      {entry.text && <CopyButton text={entry.text} label="Copy text" />}
+      <IconButton icon={GitFork} label="Fork from here" size="sm" onClick={() => open({ kind: "fork", entry: last })} />
+      <IconButton
+        icon={History}
+        label="Rewind to here"
+        size="sm"
+        onClick={() => open({ kind: "rewind", entry: last })}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,63 @@
+import { useMutation } from "@tanstack/react-query";
+import { Hand } from "lucide-react";
+import type { Elicitation } from "offshoot/client";
+import type { KeyboardEvent } from "react";
+import { client } from "../api/client.ts";
+import { useStored } from "../changes/use-stored.ts";
+import { Button, Input } from "../ui/index.ts";
+import { CallInput } from "./call.tsx";
+import { Markdown } from "./markdown.tsx";
+import css from "./session.module.css";
+
+/** What the run waits for: leave to make a call, or an answer. */
+export function Question({ sessionId, question }: { sessionId: string; question: Elicitation }) {
+  const { elicitation_id: id, wants, tool, params } = question;
+  const [text, setText] = useStored(sessionStorage, `answer.${id}`);
+  const isApproval = wants === "approval";
+  const settle = useMutation({
+    mutationFn(accepted: boolean) {
+      if (!accepted) return client.sessions.deny(sessionId, id, text.trim() || undefined);
+      return isApproval ? client.sessions.approve(sessionId, id) : client.sessions.answer(sessionId, id, text);
+    },
+  });
+  const isSettling = settle.isPending || settle.isSuccess;
+  const button = (accepted: boolean) => ({
+    busy: isSettling && settle.variables === accepted,
+    onClick: () => isSettling || settle.mutate(accepted),
+  });
+  function onKeyDown({ key, nativeEvent }: KeyboardEvent) {
+    if (key === "Enter" && !nativeEvent.isComposing && text.trim()) button(!isApproval).onClick();
+  }
+  // The loop words an approval as the tool's name and its arguments. A subagent or an outside agent may not.
+  const input =
+    isApproval && params.message.startsWith(`${tool} {`) ? params.message.slice(tool.length + 1) : undefined;
+
+  return (
+    <section aria-label={isApproval ? "Approval" : "Question"} className={css.question}>
+      <h2 role="status">
+        <Hand size={14} />
+        {isApproval ? `The agent wants to use ${tool}` : "The agent has a question"}
+      </h2>
+      <div className={css.asked}>
+        {isApproval ? (
+          <CallInput call={{ name: tool, input: input ?? params.message }} />
+        ) : (
+          <Markdown text={params.message} />
+        )}
+      </div>
+      <footer>
+        <Input
+          aria-label={isApproval ? "Reason for denying" : "Your answer"}
+          placeholder={isApproval ? "If not, what should it do instead?" : "Your answer"}
+          value={text}
+          onChange={(event) => setText(event.target.value)}
+          onKeyDown={onKeyDown}
+        />
+        <Button {...button(false)}>{isApproval ? "Deny" : "Decline"}</Button>
+        <Button variant="primary" disabled={!isApproval && !text.trim()} {...button(true)}>
+          {isApproval ? "Approve" : "Answer"}
+        </Button>
+      </footer>
+    </section>
+  );
+}

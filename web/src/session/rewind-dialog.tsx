@@ -1,0 +1,77 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import type { Entry, Rewound, Session } from "offshoot/client";
+import { client } from "../api/client.ts";
+import { Dialog, Loading, Notice, plural } from "../ui/index.ts";
+import { isBefore, momentOf } from "./actions.ts";
+import { DiffPreview } from "./changes-dialog.tsx";
+import css from "./session.module.css";
+
+interface RewindDialogProps {
+  session: Session;
+  entry: Entry | "undo";
+  onRewound: (result: Rewound) => void;
+  onClose: () => void;
+}
+
+export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialogProps) {
+  const isUndo = entry === "undo";
+  const to = isUndo ? { undo: true as const } : isBefore(entry) ? { before: entry.id } : { to: entry.id };
+  const isRunning = session.status === "running";
+  const plan = useQuery({
+    queryKey: ["rewind", session.id, to, isRunning],
+    queryFn: () => client.sessions.rewind(session.id, { ...to, dry_run: true }),
+    gcTime: 0,
+  });
+  const rewind = useMutation({
+    async mutationFn() {
+      const { cancelled = [] } = isRunning ? await client.sessions.stop(session.id) : {};
+      const result = await client.sessions.rewind(session.id, to);
+      return { ...result, selected_text: [result.selected_text, ...cancelled].filter(Boolean).join("\n\n") };
+    },
+    onSuccess(result) {
+      onClose();
+      onRewound(result);
+    },
+    meta: { inline: true },
+  });
+
+  const changed = plan.data?.changed ?? [];
+  const what = session.workspace ? "The conversation and the files go" : "The conversation goes";
+  const when = isUndo ? "before the last rewind" : momentOf(entry);
+  return (
+    <Dialog
+      wide={!isUndo && session.workspace !== null}
+      title={isUndo ? "Undo the rewind" : "Rewind to here"}
+      description={`${what} back to ${when}. What is left behind is kept, so this can be undone.`}
+      onClose={onClose}
+      error={rewind.error ?? plan.error}
+      action={{
+        label: isRunning ? "Stop and rewind" : isUndo ? "Undo" : "Rewind",
+        onSubmit: rewind.mutate,
+        busy: rewind.isPending,
+        disabled: plan.isError,
+      }}
+    >
+      {plan.isPending && <Loading />}
+      {plan.data && session.workspace && (
+        <strong>
+          {changed.length === 0
+            ? "No file changes."
+            : `${isUndo ? "It restores" : "It takes back the changes to"} ${plural(changed.length, "path")}:`}
+        </strong>
+      )}
+      {changed.length > 0 && (
+        <p className={css.paths}>
+          {changed.slice(0, 200).join(", ")}
+          {changed.length > 200 && ", …"}
+        </p>
+      )}
+      {changed.length > 0 && !isUndo && <DiffPreview sessionId={session.id} range={{ since: entry.id }} />}
+      {plan.data?.warnings.map((warning) => (
+        <Notice key={warning} tone="warning">
+          {warning}
+        </Notice>
+      ))}
+    </Dialog>
+  );
+}

@@ -1,0 +1,105 @@
+import { useQuery } from "@tanstack/react-query";
+import { Bot, FileDiff, GitBranch, GitFork, MessageSquare, Network, SquareKanban } from "lucide-react";
+import type { Session } from "offshoot/client";
+import { Link, useLocation, useParams } from "wouter";
+import { client } from "../api/client.ts";
+import { statusOf } from "../api/status.ts";
+import { SessionChanges } from "../changes/session-changes.tsx";
+import { Badge, PageTitle, Pending, StatusBadge, Tabs, Toolbar, useParam } from "../ui/index.ts";
+import { ForkTree } from "./fork-tree.tsx";
+import { SessionMenu } from "./session-menu.tsx";
+import css from "./session-page.module.css";
+import { SessionView } from "./session-view.tsx";
+
+const tabs = [
+  { id: "chat", label: "Chat", icon: <MessageSquare size={14} /> },
+  { id: "changes", label: "Changes", icon: <FileDiff size={14} /> },
+  { id: "forks", label: "Forks", icon: <Network size={14} /> },
+] as const;
+
+/** `/s/ID`, `/s/ID/changes` and `/s/ID/forks`. A session's name will do for its id. */
+export function SessionPage({ sessionId }: { sessionId: string }) {
+  const [, navigate] = useLocation();
+  const { tab: asked } = useParams();
+  const [at] = useParam("at");
+  const query = useQuery({
+    queryKey: ["session", sessionId],
+    queryFn: () => client.sessions.get(sessionId, { include_items: false }),
+    meta: { live: true },
+  });
+  const session = query.data;
+  if (!session) return <Pending query={query} />;
+
+  const { id } = session;
+  const offered = tabs.filter((tab) => tab.id !== "changes" || session.workspace);
+  const tab = offered.find((each) => each.id === asked)?.id ?? "chat";
+  const title = session.title || session.name;
+  const status = statusOf(session);
+  return (
+    <>
+      <PageTitle>{title}</PageTitle>
+      <Toolbar
+        heading={
+          <>
+            <h1 className="truncate">{title}</h1>
+            {status !== "idle" && <StatusBadge status={status} />}
+            {session.archived && <Badge>Archived</Badge>}
+          </>
+        }
+      >
+        <SessionMenu session={session} />
+      </Toolbar>
+      <div className={css.bar}>
+        <Tabs
+          label="Views of the session"
+          tabs={offered}
+          value={tab}
+          onChange={(to) => navigate(to === "chat" ? `/s/${id}` : `/s/${id}/${to}`)}
+        />
+        <Origins session={session} />
+      </div>
+      {tab === "chat" && <SessionView sessionId={id} at={at || undefined} />}
+      {tab === "changes" && <SessionChanges key={id} session={session} />}
+      {tab === "forks" && (
+        <div className={css.forks}>
+          <ForkTree sessionId={id} />
+        </div>
+      )}
+    </>
+  );
+}
+
+function Origins({
+  session: { task_id, parent_session_id, forked_from, git_branch, workspace },
+}: {
+  session: Session;
+}) {
+  return (
+    <div className={css.origins}>
+      {task_id && (
+        <Link href={`/t/${task_id}`}>
+          <SquareKanban size={13} />
+          Its task
+        </Link>
+      )}
+      {parent_session_id && (
+        <Link href={`/s/${parent_session_id}`}>
+          <Bot size={13} />
+          Its parent
+        </Link>
+      )}
+      {forked_from && (
+        <Link href={`/s/${forked_from.session_id}`}>
+          <GitFork size={13} />
+          {forked_from.seq ? `Forked at #${forked_from.seq}` : "Forked at the start"}
+        </Link>
+      )}
+      {git_branch && (
+        <span title={workspace ?? undefined}>
+          <GitBranch size={13} />
+          <span className="truncate">{git_branch}</span>
+        </span>
+      )}
+    </div>
+  );
+}

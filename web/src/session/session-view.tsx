@@ -1,0 +1,114 @@
+import { useMutation } from "@tanstack/react-query";
+import { MessageSquare, Play } from "lucide-react";
+import type { Rewound, Session } from "offshoot/client";
+import { useMemo, useRef, useState } from "react";
+import { useLocation } from "wouter";
+import { client } from "../api/client.ts";
+import { Button, EmptyState, ErrorNotice, Loading, Notice, toast, toastError } from "../ui/index.ts";
+import { About } from "./about.tsx";
+import { type Actions, ActionsContext, type Opened } from "./actions.ts";
+import { Composer, type ComposerHandle } from "./composer.tsx";
+import type { Conversation } from "./conversation.ts";
+import { OpenedDialog } from "./dialogs.tsx";
+import { Question } from "./question.tsx";
+import css from "./session.module.css";
+import { Transcript, type TranscriptHandle } from "./transcript.tsx";
+import { useConversation } from "./use-conversation.ts";
+
+interface SessionViewProps {
+  sessionId: string;
+  /** Shows, read-only, the attempt that ended with this entry. */
+  at?: string;
+}
+
+export const SessionView = (props: SessionViewProps) => <Followed key={`${props.sessionId} ${props.at}`} {...props} />;
+
+function Followed({ sessionId, at }: SessionViewProps) {
+  const { conversation, error, retry } = useConversation(sessionId, at);
+  return (
+    <div className={css.view}>
+      {error ? (
+        <ErrorNotice
+          error={error}
+          className={css.failure}
+          action={
+            <Button size="sm" onClick={retry}>
+              Try again
+            </Button>
+          }
+        />
+      ) : null}
+      {conversation ? <Chat conversation={conversation} isPast={at !== undefined} /> : !error && <Loading />}
+    </div>
+  );
+}
+
+function Chat({ conversation, isPast }: { conversation: Conversation; isPast: boolean }) {
+  const { session, entries, queued } = conversation;
+  const { id, pending_elicitations: questions } = session;
+  const [, navigate] = useLocation();
+  const [opened, open] = useState<Opened>();
+  const actions = useMemo((): Actions => ({ sessionId: id, open, unfolded: new Map() }), [id]);
+  const transcript = useRef<TranscriptHandle>(null);
+  const composer = useRef<ComposerHandle>(null);
+
+  function onRewound({ selected_text }: Rewound) {
+    if (selected_text) composer.current?.giveBack([selected_text]);
+    if (isPast) navigate(`/s/${id}`);
+    const undo = () => client.sessions.rewind(id, { undo: true }).catch(toastError);
+    if (opened?.kind === "rewind" && opened.entry === "undo") toast("The rewind is undone.");
+    else toast("Rewound.", { label: "Undo", onSelect: undo });
+  }
+
+  return (
+    <ActionsContext value={actions}>
+      {entries.length + queued.length > 0 ? (
+        <Transcript ref={transcript} conversation={conversation} isPast={isPast} />
+      ) : (
+        <EmptyState icon={MessageSquare} title="Nothing has been said yet">
+          Say what you want done. Each step is kept, so you can fork or rewind at any message.
+        </EmptyState>
+      )}
+      <div className={css.dock}>
+        {isPast ? (
+          <Notice
+            action={
+              <Button size="sm" onClick={() => navigate(`/s/${id}`)}>
+                Back to the present
+              </Button>
+            }
+          >
+            A rewind left this attempt behind. You can still fork from any of its messages, or rewind to one.
+          </Notice>
+        ) : (
+          <>
+            {session.interrupted && <Interrupted session={session} />}
+            {questions.map((question) => (
+              <Question key={question.elicitation_id} sessionId={id} question={question} />
+            ))}
+            <Composer ref={composer} session={session} onSent={() => transcript.current?.showEnd()}>
+              <About session={session} />
+            </Composer>
+          </>
+        )}
+      </div>
+      {opened && (
+        <OpenedDialog session={session} opened={opened} onRewound={onRewound} onClose={() => open(undefined)} />
+      )}
+    </ActionsContext>
+  );
+}
+
+function Interrupted({ session }: { session: Session }) {
+  const resume = useMutation({ mutationFn: () => client.sessions.resume(session.id) });
+  const action = (
+    <Button size="sm" icon={Play} busy={resume.isPending} onClick={() => resume.mutate()}>
+      Resume
+    </Button>
+  );
+  return (
+    <Notice tone="warning" action={action}>
+      This run's process ended before the run did. It can go on from its last step.
+    </Notice>
+  );
+}

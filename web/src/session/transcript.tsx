@@ -1,0 +1,104 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { ArrowDown } from "lucide-react";
+import { type Ref, useCallback, useImperativeHandle, useLayoutEffect, useMemo, useRef } from "react";
+import { Button } from "../ui/index.ts";
+import type { Conversation } from "./conversation.ts";
+import { MessageView } from "./message.tsx";
+import { type Message, messagesOf } from "./messages.ts";
+import css from "./session.module.css";
+import { Tail } from "./tail.tsx";
+
+export interface TranscriptHandle {
+  showEnd(): void;
+}
+
+interface TranscriptProps {
+  conversation: Conversation;
+  /** It is an earlier attempt, so what the session is doing now does not follow on from it. */
+  isPast: boolean;
+  ref: Ref<TranscriptHandle>;
+}
+
+/** A reader who is no further than this from the end is following it. */
+const nearEnd = 24;
+
+function estimate(message: Message | undefined): number {
+  if (!message) return 0;
+  const { kind, text } = message.entry;
+  const prose = text ? 22 * Math.ceil(text.length / 80) + 10 : 0;
+  if (kind === "user") return 60 + Math.min(prose, 420);
+  return kind === "assistant" ? prose + (28 * message.calls.length || 32) : 28;
+}
+
+/** Only the messages near the screen are drawn. It stays at the end as that grows, until the reader scrolls up. */
+export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
+  const { session, entries, live } = conversation;
+  const messages = useMemo(() => messagesOf(entries), [entries]);
+  const scroller = useRef<HTMLDivElement>(null);
+  const list = useVirtualizer({
+    count: messages.length + 1,
+    getScrollElement: () => scroller.current,
+    // The list takes a new last key for something appended, which is when it follows.
+    getItemKey: useCallback(
+      (index: number) => messages[index]?.entry.id ?? `${messages.at(-1)?.entry.id}+`,
+      [messages],
+    ),
+    estimateSize: (index) => estimate(messages[index]),
+    overscan: 6,
+    paddingStart: 8,
+    paddingEnd: 16,
+    anchorTo: "end",
+    followOnAppend: true,
+    scrollEndThreshold: nearEnd,
+  });
+  useImperativeHandle(ref, () => ({ showEnd: () => list.scrollToEnd() }));
+
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (!element) return undefined;
+    list.scrollToEnd();
+    // A question, or a composer that grows, takes room from below and would cover the end.
+    let height = element.clientHeight;
+    const observer = new ResizeObserver(() => {
+      if (element.scrollHeight - element.scrollTop - height <= nearEnd) list.scrollToEnd();
+      height = element.clientHeight;
+    });
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, [list]);
+
+  const lastReply = messages.findLast(({ entry }) => entry.kind === "assistant");
+  const isInCall = lastReply?.calls.some(({ result }, index) => !result && index in live.outputs) ?? false;
+  const questionId = session.pending_elicitations[0]?.elicitation_id;
+  const items = list.getVirtualItems();
+  const isFar = list.getTotalSize() - (list.scrollOffset ?? 0) - (list.scrollRect?.height ?? 0) > 10 * nearEnd;
+
+  return (
+    <div className={css.transcript}>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <section ref={scroller} aria-label="Conversation" tabIndex={0}>
+        <div className={css.column} style={{ height: list.getTotalSize() }}>
+          {items.map(({ index, key, start }) => {
+            const message = messages[index];
+            return (
+              <div key={key} ref={list.measureElement} data-index={index} style={{ top: start }}>
+                {!message ? (
+                  !isPast && <Tail conversation={conversation} isInCall={isInCall} />
+                ) : message === lastReply ? (
+                  <MessageView message={message} outputs={live.outputs} questionId={questionId} />
+                ) : (
+                  <MessageView message={message} />
+                )}
+              </div>
+            );
+          })}
+        </div>
+      </section>
+      {isFar && (
+        <Button icon={ArrowDown} size="sm" className={css.toEnd} onClick={() => list.scrollToEnd()}>
+          Go to the end
+        </Button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,72 @@
+import { useEffect, useRef, useState } from "react";
+import { client } from "../api/client.ts";
+import { usePageVisible, useReconnecting } from "../api/connection.ts";
+import { applyFrame, type Conversation, lastSeq, nothingLive } from "./conversation.ts";
+
+/** The end comes first, so that a session opens as quickly whatever its length. The rest follows in the background. */
+const [firstPage, laterPage] = [200, 2500];
+
+interface Followed {
+  readonly conversation?: Conversation;
+  readonly error?: unknown;
+  readonly retry: () => void;
+}
+
+/** Keeps up with a session for as long as the page is visible. With `at`, only reads what led up to that entry. */
+export function useConversation(id: string, at?: string): Followed {
+  const [conversation, setConversation] = useState<Conversation>();
+  const [error, setError] = useState<unknown>();
+  const [lost, setLost] = useState(false);
+  const latest = useRef<Conversation>(undefined);
+  const isWanted = usePageVisible() && !error;
+  useReconnecting(lost && isWanted);
+
+  useEffect(() => {
+    if (!isWanted) return undefined;
+    const stop = new AbortController();
+    const { signal } = stop;
+    let frame = 0;
+    function update(next: Conversation) {
+      if (signal.aborted) return;
+      latest.current = next;
+      // Deltas can come far faster than the screen is drawn.
+      cancelAnimationFrame(frame);
+      frame = requestAnimationFrame(() => setConversation(next));
+    }
+
+    async function follow() {
+      const [session, { entries, queued, thread_id }] = await Promise.all([
+        client.sessions.get(id, { include_items: false }),
+        client.sessions.entries(id, { at, limit: firstPage }),
+      ]);
+      // After a time out of sight, what was known still holds unless there has been a rewind.
+      const known = latest.current?.session.thread_id === thread_id ? latest.current : undefined;
+      const start = known ?? { session, entries, queued, live: nothingLive };
+      update(start);
+      void readEarlier().catch(fail);
+      if (at) return;
+      const options = { after: lastSeq(start), signal, onDisconnect: () => setLost(true) };
+      for await (const frame of client.sessions.follow(id, options)) {
+        if (frame.type === "removed") throw new Error("This session has been deleted.");
+        if (frame.type === "open") setLost(false);
+        update(applyFrame(latest.current ?? start, frame));
+      }
+    }
+
+    async function readEarlier() {
+      const first = () => latest.current?.entries[0];
+      for (let next = first(); next && next.seq > 1 && !signal.aborted; next = first()) {
+        const { entries } = await client.sessions.entries(id, { at, before: next.seq, limit: laterPage });
+        if (entries.length === 0) return;
+        const now = latest.current;
+        if (now && first() === next) update({ ...now, entries: [...entries, ...now.entries] });
+      }
+    }
+
+    const fail = (thrown: unknown) => signal.aborted || setError(thrown);
+    void follow().catch(fail);
+    return () => stop.abort();
+  }, [id, at, isWanted]);
+
+  return { conversation, error, retry: () => setError(undefined) };
+}
