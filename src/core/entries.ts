@@ -27,6 +27,8 @@ export interface ToolCall extends Signed {
   readonly name: string;
   /** The arguments as the model wrote them, valid JSON or not. */
   readonly input: string;
+  /** What an outside agent says of its call, for people. */
+  readonly title?: string;
 }
 
 export type ReplyPart =
@@ -71,6 +73,8 @@ export interface AssistantBody extends Signed {
   readonly parts: readonly ReplyPart[];
   /** `length`: cut off by the output limit. `refusal`: ended by the provider's content filter. */
   readonly finish: "stop" | "length" | "refusal";
+  /** An outside agent's, which runs the calls itself. `unfinished`: its run goes on, even if this has no call. */
+  readonly outside?: "unfinished" | "finished";
   readonly usage: Usage;
   /** The call of an MCP client's agent. It is a run of its own, which has no prompt and ends with the result. */
   readonly byClient?: true;
@@ -95,6 +99,8 @@ export interface ToolResultBody extends AboutCall {
   readonly data?: unknown;
   /** What a subagent spent. */
   readonly usage?: Usage;
+  /** An outside agent did not wait for the checkpoint, which may hold some of what it did next. */
+  readonly approximate?: true;
 }
 
 /** The run waits for a person: to approve a call, or to answer what the model asked. */
@@ -120,6 +126,10 @@ export interface NoteBody {
   readonly folder?: string;
   /** The reply before it was not good enough, so the run goes on. */
   readonly retry?: true;
+  /** What an outside agent spent on a turn that was cut short. */
+  readonly usage?: Usage;
+  /** As on a result. */
+  readonly approximate?: true;
 }
 
 /** From here on the model is sent `text` in place of the entries before `keptFrom`. They stay in the thread. */

@@ -17,6 +17,8 @@ export interface OpenCall {
   readonly call: ToolCall;
   /** Whether the reply was cut off by the output limit at this call. */
   readonly cutOff: boolean;
+  /** An outside agent's call, which is never ours to run. */
+  readonly isOutside: boolean;
   readonly question?: Entry<QuestionBody>;
   readonly approved?: true;
   readonly byClient?: true;
@@ -81,8 +83,9 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
         call,
         cutOff: entry.finish === "length" && index === all.length - 1,
         byClient: entry.byClient,
+        isOutside: entry.outside !== undefined,
       }));
-      const phase = openCalls.length > 0 ? "open" : "completed";
+      const phase = openCalls.length > 0 || entry.outside === "unfinished" ? "open" : "completed";
       if (entry.byClient)
         return {
           ...state,
@@ -108,7 +111,7 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       return {
         ...state,
         folder: entry.folder ?? state.folder,
-        run: withRun(() => (entry.retry ? { phase: "open" } : {})),
+        run: withRun(({ phase, usage }) => ({ phase: entry.retry ? "open" : phase, usage: usageOf([entry], usage) })),
       };
     case "compaction":
       if (entry.runId === null) return state;

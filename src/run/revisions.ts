@@ -1,12 +1,12 @@
 // The points at which listeners may change what passes through a run.
 import type { LanguageModelV3Prompt } from "@ai-sdk/provider";
 import { type Failure, messageOf, toFailure } from "../core/errors.ts";
+import type { OpenCall } from "../core/fold.ts";
 import type { PromptInput } from "../core/inbox.ts";
 import { wellFormed } from "../core/text.ts";
 import type { ToolOutput } from "../tools/tool.ts";
 import type { StepContext } from "./context.ts";
 import { type Audience, revise } from "./listeners.ts";
-import type { RunnableCall } from "./plan-call.ts";
 import type { AboutCall } from "./points.ts";
 
 /**
@@ -71,7 +71,13 @@ export async function reviseRequest(audience: Audience, prompt: LanguageModelV3P
   return [...prompt.filter(({ role }) => role === "system"), ...messages];
 }
 
-export const aboutCall = ({ open, args }: RunnableCall): AboutCall => ({
+/** All that listeners are told of a call. An outside agent's has no more. */
+interface SeenCall {
+  readonly open: Pick<OpenCall, "call">;
+  readonly args: unknown;
+}
+
+export const aboutCall = ({ open, args }: SeenCall): AboutCall => ({
   toolName: open.call.name,
   toolCallId: open.call.id,
   // Every tool's schema is that of an object.
@@ -79,10 +85,7 @@ export const aboutCall = ({ open, args }: RunnableCall): AboutCall => ({
 });
 
 /** The call's arguments, which may have been replaced; or why it is not to be run. A guard that throws says no. */
-export async function reviseCall(
-  audience: Audience,
-  call: RunnableCall,
-): Promise<{ input: unknown; refusal?: string }> {
+export async function reviseCall(audience: Audience, call: SeenCall): Promise<{ input: unknown; refusal?: string }> {
   let refusal: string | undefined;
   try {
     const { input } = await revise(audience, "tool_call", aboutCall(call), (event, { block, reason, input }) => {
@@ -97,7 +100,7 @@ export async function reviseCall(
 }
 
 /** A listener that throws may have meant to hide something, so the result is then withheld. */
-export async function reviseResult(audience: Audience, call: RunnableCall, output: ToolOutput): Promise<ToolOutput> {
+export async function reviseResult(audience: Audience, call: SeenCall, output: ToolOutput): Promise<ToolOutput> {
   const before = { ...aboutCall(call), content: output.text, isError: output.isError ?? false };
   try {
     const { content, isError } = await revise(audience, "tool_result", before, (event, answer) => ({

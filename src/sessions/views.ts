@@ -84,6 +84,8 @@ export interface CallView {
   readonly name: string;
   /** The arguments as the model wrote them: JSON, unless it erred. */
   readonly input: string;
+  /** What an outside agent says of its call. */
+  readonly title?: string;
 }
 
 export interface EntryView {
@@ -109,6 +111,8 @@ export interface EntryView {
   /** Of a tool result or an early end. */
   readonly status?: string;
   readonly isError?: boolean;
+  /** An outside agent did not wait for this entry's checkpoint, which may hold some of what it did next. */
+  readonly approximate?: true;
   readonly customType?: string;
   /** What a tool returned for its program, or an extension appended. */
   readonly data?: unknown;
@@ -137,12 +141,12 @@ export function viewEntry(entry: Entry): EntryView {
       const reasoning = entry.parts
         .flatMap((part) => (part.type === "reasoning" && part.text ? [part.text] : []))
         .join("\n\n");
-      const toolCalls = callsOf(entry).map(({ id, name, input }) => ({ id, name, input }));
+      const toolCalls = callsOf(entry).map(({ id, name, input, title }) => ({ id, name, input, title }));
       const { model, usage, finish } = entry;
       return { ...head, model, usage, finish, reasoning: reasoning || undefined, toolCalls };
     }
     case "tool_result": {
-      const { tool, callIndex, status, data, usage } = entry;
+      const { tool, callIndex, status, data, usage, approximate } = entry;
       return {
         ...head,
         tool,
@@ -150,6 +154,7 @@ export function viewEntry(entry: Entry): EntryView {
         status,
         data,
         usage,
+        approximate,
         isError: status !== "ok",
         attachments: attachments(entry),
       };
@@ -165,7 +170,7 @@ export function viewEntry(entry: Entry): EntryView {
     case "custom":
       return { ...head, customType: entry.customType, data: entry.data };
     case "note":
-      return head;
+      return { ...head, usage: entry.usage, approximate: entry.approximate };
   }
 }
 

@@ -105,6 +105,13 @@ const migrations: readonly Migration[] = [
       "create table imports (session_id text primary key references sessions on delete cascade, digest text not null unique)",
     ],
   },
+  {
+    name: "outside agents",
+    statements: () => [
+      `create table agent_links (
+        session_id text primary key references sessions on delete cascade, payload text not null)`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

@@ -48,6 +48,7 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
   imports: { session_id: string; digest: string };
   labels: { session_id: string; name: string; entry_id: string };
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
+  agent_links: { session_id: string; payload: string };
   intents: { call_key: string; session_id: string; checkpoint_id: string | null };
   leases: HandoverColumns & {
     resource: string;

@@ -1,6 +1,6 @@
 import type { CallView } from "../../sessions/views.ts";
 
-type Call = Pick<CallView, "name" | "input">;
+type Call = Pick<CallView, "name" | "input" | "title">;
 
 /** None, if the model's JSON is broken. */
 export function argumentsOf({ input }: Call): Record<string, unknown> {
@@ -13,6 +13,7 @@ export function argumentsOf({ input }: Call): Record<string, unknown> {
 
 /** What a person wants to know of a call: the main argument of a built-in tool, and all of any other's. */
 export function gistOf(call: Call): string {
+  if (call.title) return call.title;
   const { command, path, pattern, question, background, name, agent, prompt, subagent } = argumentsOf(call);
   const search = pattern && path ? `${pattern} in ${path}` : pattern;
   const main = {
