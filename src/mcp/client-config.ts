@@ -46,7 +46,11 @@ const clients: Record<string, (launch: Launch) => Omit<ClientConfig, "client">> 
   // It does not promise to start a server in the project's folder.
   cursor: ({ command, args }) => ({
     file: ".cursor/mcp.json",
-    content: json({ mcpServers: { offshoot: { type: "stdio", command, args: [...args, "--dir", workspace] } } }),
+    content: json({
+      mcpServers: {
+        offshoot: { type: "stdio", command, args: args.includes("--dir") ? args : [...args, "--dir", workspace] },
+      },
+    }),
     notes: ["Or put it in ~/.cursor/mcp.json, for all your projects."],
   }),
   vscode: ({ command, args }) => ({

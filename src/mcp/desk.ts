@@ -2,6 +2,7 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import type { Attachment } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";
+import { fromOffshoot } from "../core/repair/wording.ts";
 import { Scope } from "../library/scope.ts";
 import type { ServerChoices } from "../sessions/clients/claim.ts";
 import { Seat } from "../sessions/clients/seat.ts";
@@ -22,8 +23,8 @@ export class Desk implements AsyncDisposable {
   readonly #options: ServerOptions;
   #seated: Promise<Seated> | undefined;
   #lastInLine: Promise<unknown> = Promise.resolve();
-  /** The client was told that there is no branch, so it has yet to learn how to work on one. */
-  #owesInstructions = false;
+  /** The client has yet to learn which branch it is on. */
+  #owesInstructions = true;
 
   constructor(where: RuntimeOptions, options: ServerOptions) {
     this.#where = where;
@@ -35,9 +36,9 @@ export class Desk implements AsyncDisposable {
     try {
       const { runtime, seat } = await this.#sitDown();
       const where = await whereaboutsOf(runtime, await seat.session());
+      this.#owesInstructions = false;
       return instructions(where, { resumed: seat.resumed, allowMerge: this.#options.allowMerge ?? false });
     } catch (error) {
-      this.#owesInstructions = true;
       this.#where.notify?.(toFailure(error).message);
       return cannotWork(toFailure(error));
     }
@@ -85,8 +86,7 @@ export class Desk implements AsyncDisposable {
   }
 
   async #news(seat: Seat): Promise<string[]> {
-    const late = this.#owesInstructions ? [await this.instructions()] : [];
-    this.#owesInstructions = false;
+    const late = this.#owesInstructions ? [fromOffshoot(await this.instructions())] : [];
     return [...late, ...(await seat.news())];
   }
 }

@@ -11,6 +11,7 @@ import type { McpTool } from "./tool.ts";
 import { fileTools } from "./tools/files.ts";
 import { otherSessionTools } from "./tools/others.ts";
 import { mergeTool, sessionTools } from "./tools/session.ts";
+import { generalInstructions } from "./wording.ts";
 
 /** The SDK ends the connection at a longer message, since it cannot tell which request that was. */
 export const maxMessageBytes = 64 * 1024 * 1024;
@@ -20,7 +21,7 @@ export async function serveMcp(where: RuntimeOptions, options: ServerOptions, si
   await using desk = new Desk(where, options);
   const transport = new StdioServerTransport(process.stdin, reserveStdout(), { maxBufferSize: maxMessageBytes });
   const onerror = (error: Error) => where.notify?.(clip(error.message, 300));
-  const connection = serveStdio(() => serverFor(desk, options), { transport, onerror });
+  const connection = serveStdio(({ era }) => serverFor(desk, options, era), { transport, onerror });
   await new Promise<void>((resolve) => {
     const { onclose } = transport;
     transport.onclose = () => {
@@ -41,8 +42,11 @@ function reserveStdout(): Writable {
   return new Writable({ write: (chunk: Buffer, _, done) => void write(chunk, done) });
 }
 
-export async function serverFor(desk: Desk, { allowMerge }: ServerOptions): Promise<McpServer> {
-  const server = new McpServer({ name: "offshoot", version }, { instructions: await desk.instructions() });
+export async function serverFor(desk: Desk, { allowMerge }: ServerOptions, era = "legacy"): Promise<McpServer> {
+  // With no `initialize`, a client may get the instructions from a process that it starts only to ask, and then ends.
+  // So there they can name no branch: one is taken at the first call, and named with its result.
+  const instructions = era === "modern" ? generalInstructions : await desk.instructions();
+  const server = new McpServer({ name: "offshoot", version }, { instructions });
   const tools: McpTool[] = [...fileTools(), ...sessionTools, ...otherSessionTools, ...(allowMerge ? [mergeTool] : [])];
   for (const tool of tools) {
     const { name, description, schema: inputSchema, outputSchema, effect, isOpenWorld = false } = tool;

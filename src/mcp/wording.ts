@@ -22,21 +22,32 @@ export async function whereaboutsOf(runtime: Runtime, session: SessionRecord): P
 export const howToReview = (name: string): string =>
   `The user reviews the work with \`offshoot diff ${name}\` and lands it with \`offshoot merge ${name}\``;
 
+const rules = [
+  "Do all work on this repository with this server's read, write, edit, bash, grep and glob. Your other file and shell tools act on the user's own checkout, where your changes are not, and which you must leave alone.",
+  "Give paths relative to the repository's root.",
+  "Every change is checkpointed, so make no backups. To get out of a dead end, find an entry with log and rewind to it. To try two ways, fork and switch.",
+  "A part of a result that starts with [Offshoot] is news about your session, such as a message from the user or files that they changed.",
+];
+
+const listed = (lead: string, points: readonly string[]) => [lead, ...points.map((point) => `- ${point}`)].join("\n");
+
 export function instructions(where: Whereabouts, { resumed, allowMerge }: { resumed: boolean; allowMerge: boolean }) {
   const { name, branch, base, subfolder } = where;
   const start = resumed
     ? `You have resumed the branch ${branch} that this folder's last session left with work that ${base} lacks. Call status first, to see what is there.`
     : `You work on the branch ${branch} in a checkout of your own. It starts from ${base}, without the user's uncommitted changes.`;
-  const rules = [
-    "Do all work on this repository with this server's read, write, edit, bash, grep and glob. Your other file and shell tools act on the user's own checkout, where your changes are not, and which you must leave alone.",
-    `Give paths relative to the repository's root.${subfolder ? ` The user is in its subfolder ${JSON.stringify(subfolder)}.` : ""}`,
-    "Every change is checkpointed, so make no backups. To get out of a dead end, find an entry with log and rewind to it. To try two ways, fork and switch.",
-    "A part of a result that starts with [Offshoot] is news about your session, such as a message from the user or files that they changed.",
+  return listed(start, [
+    ...rules,
+    ...(subfolder ? [`The user is in the subfolder ${JSON.stringify(subfolder)}.`] : []),
     `${howToReview(name)} from their terminal. Tell them both commands when you finish; there is no need to commit.`,
     allowMerge ? "Call merge only when the user asks you to." : "Never merge or push the work yourself.",
-  ];
-  return [start, ...rules.map((rule) => `- ${rule}`)].join("\n");
+  ]);
 }
+
+export const generalInstructions = listed(
+  "You work on a branch and in a checkout of your own. Call status first: it names the branch, and says what is there.",
+  rules,
+);
 
 export const refusal = ({ message, hint }: Failure): string => `${message}\n${hint}`;
 

@@ -25,13 +25,14 @@ export async function serve(cli: Cli, { dir, extension = [], ...flags }: Flags):
 }
 
 /** Only the file's content goes to stdout, so that it can be piped. */
-export function config(cli: Cli, client: string, { allowMerge, base, extension = [], network }: Flags): void {
+export function config(cli: Cli, client: string, { allowMerge, base, extension = [], network, dir }: Flags): void {
   const args = [
     "mcp",
     ...(allowMerge ? ["--allow-merge"] : []),
     ...(base === undefined ? [] : ["--base", base]),
     ...extension.flatMap((file) => ["--extension", resolve(file)]),
     ...(network === false ? ["--no-network"] : []),
+    ...(dir === undefined ? [] : ["--dir", resolve(dir)]),
   ];
   // Under npx or an npm script, the PATH has folders that the client's will lack.
   const folders = (process.env.PATH ?? "").split(delimiter).filter((folder) => !folder.endsWith(".bin"));

@@ -8,6 +8,9 @@ import { readEntries } from "../../store/threads.ts";
 /** How far back to look where there is no entry to go on from. */
 const recent = 50;
 
+/** It is there only so that the first files have an entry. */
+export const openingNote = "The session begins here.";
+
 export class News {
   readonly #db: Db;
   #waiting: string[] = [];
@@ -61,5 +64,5 @@ function newsIn(entry: Entry, isOwnDoing: boolean): string | undefined {
     const files = entry.attachments ? "\n(The files that came with it cannot be passed on.)" : "";
     return `The user has sent you a message:\n${entry.text}${files}`;
   }
-  return entry.kind === "note" && !isOwnDoing ? entry.text : undefined;
+  return entry.kind === "note" && !isOwnDoing && entry.text !== openingNote ? entry.text : undefined;
 }

@@ -3,7 +3,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Entry, ToolResultBody } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import { stopOnAbort } from "../../engines/call-off.ts";
 import { advance } from "../../run/advance.ts";
 import { type ClientCall, noteOutsideEdits, openCall } from "../../run/client-call.ts";
 import type { StepContext } from "../../run/context.ts";
@@ -12,11 +11,12 @@ import { type Journal, sessionGone } from "../../run/journal.ts";
 import { type Lease, sessionResource } from "../../store/leases.ts";
 import { forgetPlace, setPlace } from "../../store/places.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { accept } from "../accept.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { applyChoices, type Claim, type ServerChoices } from "./claim.ts";
 import { dropIfUnused, type Fate, holdsWork, retire } from "./leftovers.ts";
-import { News } from "./news.ts";
+import { News, openingNote } from "./news.ts";
 import { claimForPlace, placeOf } from "./place.ts";
 import { claimOrRefuse, sessionOnBranch } from "./switch.ts";
 
@@ -54,7 +54,18 @@ export class Seat implements AsyncDisposable {
   /** Has the loop run one of the built-in tools. Aborting `signal` stops it, as does a stop from any process. */
   async call(call: ClientCall, signal: AbortSignal, onEvent?: OnEvent): Promise<Entry<ToolResultBody>> {
     const runId = newId();
-    const entries = await this.#advance((context) => openCall(context, runId, call), signal, onEvent);
+    const { id } = this.#claim.session;
+    const { db } = this.#runtime.store;
+    // Only this call is stopped: a person's message that is queued behind it must still arrive.
+    const stop = () => void accept(db, id, runId, { kind: "stop", keepQueued: true }).catch(() => {});
+    const begin = async (context: StepContext) => {
+      await openCall(context, runId, call);
+      if (signal.aborted) stop();
+      else signal.addEventListener("abort", stop);
+    };
+    const entries = await this.#advance(begin, signal, onEvent).finally(() =>
+      signal.removeEventListener("abort", stop),
+    );
     const ours = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
     const error = ours.find((entry) => entry.kind === "end")?.error;
     if (error) throw new OffshootError(error.code, error.message, error.hint);
@@ -66,8 +77,7 @@ export class Seat implements AsyncDisposable {
     await this.#advance(async (context) => {
       await noteOutsideEdits(context);
       const { journal } = context;
-      if (journal.entries.length > 0) return;
-      await this.doing(() => journal.append([{ kind: "note", runId: null, text: "The session begins here." }]));
+      if (journal.entries.length === 0) await journal.append([{ kind: "note", runId: null, text: openingNote }]);
     }, signal);
   }
 
@@ -114,7 +124,6 @@ export class Seat implements AsyncDisposable {
     const runtime = this.#runtime;
     const { id } = this.#claim.session;
     await using lease = await this.#lease(signal);
-    await using _ = stopOnAbort(runtime.store, id, signal);
     await advance(runtime, id, lease, {
       onEvent,
       earlier: this.#journal,
