@@ -50,7 +50,27 @@ export interface AgentSpec extends StoredAgent {
   readonly contextWindow?: number;
   readonly subagents?: readonly Subagent[];
   readonly mcp?: Agent["mcp"];
+  /** Makes it an outside agent, which has a model and tools of its own. */
+  readonly acp?: AcpProgram;
 }
+
+/** A program that speaks the Agent Client Protocol on its stdin and stdout. */
+export interface AcpProgram {
+  readonly command: string;
+  /** `${NAME}` here and in `env` is filled in at its start, so no secret need be stored. */
+  readonly args?: readonly string[];
+  readonly env?: Readonly<Record<string, string>>;
+  /** Settings that the agent offers for a session, such as `mode` and `model`. */
+  readonly options?: Readonly<Record<string, string>>;
+  /** Seconds of silence after which it is taken to hang. */
+  readonly timeout?: number;
+}
+
+/** What stands for an outside agent's model, in its sessions and its replies. */
+export const outsideModel = (agentName: string): string => `acp/${agentName}`;
+
+/** Undefined unless it is an outside agent. */
+export const acpOf = (agent: AgentSpec): AcpProgram | undefined => agent.acp;
 
 export const defaultSpec = {
   name: "default",

@@ -13,7 +13,7 @@ export function agentFromSpec(spec: AgentSpec): Agent {
     const message = `The agent '${spec.name}' uses the tool '${name}', which this version of Offshoot does not have.`;
     throw new OffshootError("unsupported", message, "Upgrade Offshoot, or choose another agent with --agent.");
   };
-  return {
+  const agent: Agent = {
     ...spec,
     description: spec.description ?? "",
     prompt: spec.prompt ?? defaultAgent.prompt,
@@ -26,4 +26,6 @@ export function agentFromSpec(spec: AgentSpec): Agent {
     skills: [],
     findsSkills: spec.tools?.includes("skill") ?? true,
   };
+  // An outside agent has its own tools and skills, and connects to its servers itself.
+  return spec.acp ? { ...agent, prompt: spec.prompt ?? "", tools: [], mcp: {}, findsSkills: false } : agent;
 }

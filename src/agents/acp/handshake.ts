@@ -1,0 +1,100 @@
+// From an agent's start until it has a session that can be prompted.
+import {
+  type AgentCapabilities,
+  type ClientContext,
+  type LoadSessionResponse,
+  type McpServer as OfferedServer,
+  PROTOCOL_VERSION,
+  RequestError,
+} from "@agentclientprotocol/sdk";
+import { OffshootError } from "../../core/errors.ts";
+import { didYouMean } from "../../core/suggest.ts";
+import { version } from "../../package.ts";
+import type { McpServer } from "../../tools/mcp/server.ts";
+
+export interface SessionWish {
+  readonly cwd: string;
+  readonly servers: Readonly<Record<string, McpServer>>;
+  readonly options: Readonly<Record<string, string>>;
+  /** The agent's own session, to be taken up again if it can. */
+  readonly theirId: string | undefined;
+}
+
+export interface OpenedSession {
+  readonly theirId: string;
+  /** It knows nothing of the conversation so far. */
+  readonly isNew: boolean;
+  readonly capabilities: AgentCapabilities;
+}
+
+export async function openSession(agent: ClientContext, wish: SessionWish): Promise<OpenedSession> {
+  // We offer it no files and no terminal, so it uses its own, as it does when it is run by itself.
+  const { protocolVersion, agentCapabilities } = await agent.request("initialize", {
+    protocolVersion: PROTOCOL_VERSION,
+    clientCapabilities: {},
+    clientInfo: { name: "offshoot", version },
+  });
+  if (protocolVersion !== PROTOCOL_VERSION)
+    throw new Error(`it speaks version ${protocolVersion} of the protocol, and Offshoot speaks ${PROTOCOL_VERSION}`);
+  const capabilities = agentCapabilities ?? {};
+  const place = { cwd: wish.cwd, mcpServers: offered(wish.servers, capabilities) };
+
+  const method = capabilities.sessionCapabilities?.resume ? "session/resume" : "session/load";
+  const canGoOn = method === "session/resume" || capabilities.loadSession;
+  const resume = (sessionId: string) =>
+    agent.request(method, { ...place, sessionId }).then(
+      (state) => ({ ...state, sessionId }),
+      // It may have cleaned the session up, or never have saved it. We have the conversation too.
+      (error) => (error instanceof RequestError ? undefined : Promise.reject(error)),
+    );
+  const resumed = canGoOn && wish.theirId !== undefined ? await resume(wish.theirId) : undefined;
+  const session = resumed ?? (await agent.request("session/new", place));
+  if (typeof session?.sessionId !== "string") throw new Error("it gave its session no id");
+
+  let state: LoadSessionResponse = session;
+  for (const [id, value] of Object.entries(wish.options))
+    state = { ...state, ...(await setOption(agent, session.sessionId, state, id, value)) };
+  return { theirId: session.sessionId, isNew: !resumed, capabilities };
+}
+
+/** One that cannot be set is an error: going on in another mode could skip the approvals that it was set for. */
+async function setOption(
+  agent: ClientContext,
+  sessionId: string,
+  state: LoadSessionResponse,
+  id: string,
+  value: string,
+) {
+  const option = state.configOptions?.find((each) => each.id === id);
+  if (option?.type === "select") {
+    const choices = option.options
+      .flatMap((each) => ("group" in each ? each.options : [each]))
+      .map((each) => each.value);
+    demandOneOf(`value '${value}' for '${id}'`, value, choices);
+    return agent.request("session/set_config_option", { sessionId, configId: id, value });
+  }
+  const modes = state.modes?.availableModes.map((mode) => mode.id);
+  const ids = (state.configOptions ?? []).flatMap((each) => (each.type === "select" ? [each.id] : []));
+  demandOneOf(`option '${id}'`, id, [...new Set([...ids, ...(modes ? ["mode"] : [])])]);
+  demandOneOf(`value '${value}' for 'mode'`, value, modes ?? []);
+  await agent.request("session/set_mode", { sessionId, modeId: value });
+  return {};
+}
+
+function demandOneOf(what: string, given: string, known: readonly string[]): void {
+  if (known.includes(given)) return;
+  const choices = known.length > 0 ? didYouMean(given, known) : "It offers none.";
+  const hint = `${choices} Mend 'acp.options' in the agent's file, then name it again with --agent.`;
+  throw new OffshootError("bad_input", `The agent has no ${what}.`, hint);
+}
+
+function offered(servers: SessionWish["servers"], { mcpCapabilities }: AgentCapabilities): OfferedServer[] {
+  const pairs = (record: Readonly<Record<string, string>> = {}) =>
+    Object.entries(record).map(([name, value]) => ({ name, value }));
+  return Object.entries(servers).map(([name, server]) => {
+    if ("command" in server)
+      return { name, command: server.command, args: [...(server.args ?? [])], env: pairs(server.env) };
+    if (!mcpCapabilities?.http) throw new Error(`it cannot reach an MCP server by its address, as '${name}' needs`);
+    return { type: "http", name, url: server.url, headers: pairs(server.headers) };
+  });
+}
