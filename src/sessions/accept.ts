@@ -7,6 +7,7 @@ import { sessionGone } from "../run/journal.ts";
 import { hashOf, putBlobs } from "../store/blobs.ts";
 import { addToInbox, readInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
+import { markServed } from "../store/served-runs.ts";
 import { type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry } from "../store/threads.ts";
 import type { Message } from "./message.ts";
@@ -49,7 +50,11 @@ export async function acceptPrompt(
   const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
   await putBlobs(tx, message.blobs);
   const input = { kind: "prompt", message: body, settings: placement.settings, source: placement.source } as const;
-  return accept(tx, sessionId, joins ?? newId(), input, key === undefined ? undefined : entryIdFor(sessionId, key));
+  const runId = joins ?? newId();
+  // The run that a subagent was made for is its parent's to resume.
+  const isForParent = key !== undefined && key === session.parent?.callKey;
+  if (message.serverId && !isForParent) await markServed(tx, { sessionId, runId, serverId: message.serverId });
+  return accept(tx, sessionId, runId, input, key === undefined ? undefined : entryIdFor(sessionId, key));
 }
 
 /** A key needs no table: it decides the id of its prompt's entry, and there can be only one of those. */

@@ -12,8 +12,9 @@ export const maxPromptBytes = 4 * 1024 * 1024;
 
 export interface PromptOptions extends RunLimits {
   readonly text: string;
-  /** Images, PDFs or text files: their paths, or their bytes. */
-  readonly attach?: readonly (string | { readonly name: string; readonly bytes: Uint8Array })[];
+  /** Images, PDFs or text files: their paths, their bytes, or ones that are stored already. */
+  readonly attach?: readonly (string | { readonly name: string; readonly bytes: Uint8Array } | Attachment)[];
+  readonly tools?: UserBody["tools"];
   readonly output?: UserBody["output"];
   /** A second prompt with the same key is taken for the first. */
   readonly idempotencyKey?: string;
@@ -24,6 +25,8 @@ export interface Message {
   readonly body: UserBody;
   readonly blobs: readonly PackedBlob[];
   readonly idempotencyKey?: string;
+  /** The server that took it, and so answers for its run. */
+  readonly serverId?: string;
 }
 
 export const promptTooLong = (): OffshootError =>
@@ -34,7 +37,7 @@ export const promptTooLong = (): OffshootError =>
   );
 
 export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
-  const { text, attach = [], maxCostUsd, output, idempotencyKey } = prompt;
+  const { text, attach = [], maxCostUsd, output, tools, idempotencyKey } = prompt;
   const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
   if (!text.trim() && attach.length === 0)
     throw new OffshootError(
@@ -52,8 +55,9 @@ export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, ag
     return blob.hash;
   };
   for (const given of attach) {
-    const { name, bytes } = typeof given === "string" ? await readAttachment(resolve(runtime.cwd, given)) : given;
-    attachments.push(await (await import("../tools/attachments.ts")).prepareAttachment(name, bytes, keep));
+    const file = typeof given === "string" ? await readAttachment(resolve(runtime.cwd, given)) : given;
+    const { prepareAttachment } = await import("../tools/attachments.ts");
+    attachments.push("blob" in file ? file : await prepareAttachment(file.name, file.bytes, keep));
   }
   const body: UserBody = {
     kind: "user",
@@ -61,8 +65,9 @@ export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, ag
     attachments: attachments.length > 0 ? attachments : undefined,
     limits: maxTurns === undefined && maxCostUsd === undefined ? undefined : { maxTurns, maxCostUsd },
     output,
+    tools,
   };
-  return { body, blobs, idempotencyKey };
+  return { body, blobs, idempotencyKey, serverId: runtime.server?.id };
 }
 
 async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {

@@ -1,9 +1,11 @@
+import type { Generated } from "kysely";
+
 /** What only the HTTP API keeps. */
 export interface ServingSchema {
   session_details: {
     session_id: string;
-    labels: string;
-    archived: number;
+    labels: Generated<string>;
+    archived: Generated<number>;
     runner_id: string | null;
     model_override: string | null;
   };

@@ -1,0 +1,46 @@
+// A session's files as a checkpoint has them. This needs no folder, and cannot be led out of one.
+import { OffshootError } from "../core/errors.ts";
+import { isLeaf, toBytePath } from "../core/files.ts";
+import { clip } from "../core/text.ts";
+import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { filesAt, sourceOfFiles } from "./files-at.ts";
+import { findEntry, sandboxIdOf } from "./find.ts";
+import { presentSandbox } from "./present.ts";
+import type { Runtime } from "./runtime.ts";
+
+async function checkoutsAt(runtime: Runtime, session: SessionRecord, at: string | number | undefined) {
+  const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
+  const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime, session, entry));
+  const sandbox = then
+    ? await openSandbox(runtime, then.sandboxId ?? sandboxIdOf(session))
+    : await presentSandbox(runtime, session);
+  const checkpoint = await loadCheckpoint(sandbox, then?.checkpointId);
+  return sandbox.checkouts.map((checkout) => ({ checkout, files: filesOf(checkpoint, checkout) }));
+}
+
+/** The paths of its files and links, as of the entry `at` or of now. */
+export async function listFiles(runtime: Runtime, session: SessionRecord, at?: string | number): Promise<string[]> {
+  const paths = (await checkoutsAt(runtime, session, at)).flatMap(({ checkout, files }) =>
+    [...files.tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? checkout.display(path) : [])),
+  );
+  return paths.sort();
+}
+
+export async function readFileAt(
+  runtime: Runtime,
+  session: SessionRecord,
+  path: string,
+  at?: string | number,
+): Promise<Buffer> {
+  for (const { checkout, files } of await checkoutsAt(runtime, session, at)) {
+    const prefix = checkout.display("");
+    const bytes =
+      path.startsWith(prefix) && (await readFollowingLinks(checkout, files, toBytePath(path.slice(prefix.length))));
+    if (bytes) return bytes;
+  }
+  const hint = "Give its path from the top of the session's folder. Ignored files are not kept.";
+  throw new OffshootError("not_found", `${session.name} has no file '${clip(path, 200)}'.`, hint);
+}
