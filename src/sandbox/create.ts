@@ -157,10 +157,10 @@ export async function uncommittedWork(host: SandboxHost, folder: string): Promis
 
 function sizeGuard(folder: string) {
   let [files, bytes] = [0, 0];
-  return (stat: { size: bigint }) => {
+  return (stat: { size: number }) => {
     files += 1;
     // A file over the size limit is skipped, so it costs nothing.
-    if (stat.size <= maxFileBytes) bytes += Number(stat.size);
+    if (stat.size <= maxFileBytes) bytes += stat.size;
     if (files <= maxUntrackedFilesHere && bytes <= maxUntrackedBytesHere) return;
     const limit =
       files > maxUntrackedFilesHere ? plural(maxUntrackedFilesHere, "file") : formatBytes(maxUntrackedBytesHere);

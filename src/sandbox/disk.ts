@@ -1,8 +1,10 @@
 // File calls on byte paths. They are synchronous, which for many small files is several times quicker.
-import { type BigIntStats, chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+
+import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { systemCode } from "../core/errors.ts";
 import { ancestorsOf, type BytePath } from "../core/files.ts";
+import { Stat } from "./stat.ts";
 
 /** Where `path` is on disk. A string where it can be, since those are quicker. */
 export function locate(root: string, path: BytePath): string | Buffer {
@@ -13,9 +15,10 @@ export function locate(root: string, path: BytePath): string | Buffer {
 export const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(systemCode(error) ?? "");
 
 /** What is at `path` itself, never a link's target. */
-export function statOf(root: string, path: BytePath): BigIntStats | undefined {
+export function statOf(root: string, path: BytePath): Stat | undefined {
   try {
-    return lstatSync(locate(root, path), { bigint: true, throwIfNoEntry: false });
+    const stats = lstatSync(locate(root, path), { throwIfNoEntry: false });
+    return stats && new Stat(stats);
   } catch (error) {
     if (isMissing(error)) return undefined;
     throw error;
@@ -23,11 +26,9 @@ export function statOf(root: string, path: BytePath): BigIntStats | undefined {
 }
 
 /** As `statOf`, for a path that no walk has led to: nothing counts as there if it lies behind a link. */
-export function statInside(root: string, path: BytePath): BigIntStats | undefined {
+export function statInside(root: string, path: BytePath): Stat | undefined {
   return ancestorsOf(path).every((folder) => statOf(root, folder)?.isDirectory()) ? statOf(root, path) : undefined;
 }
-
-export const modeOf = (stat: BigIntStats): number => Number(stat.mode) & 0o7777;
 
 export const namesIn = (root: string, folder: BytePath): string[] => readdirSync(locate(root, folder), "latin1");
 
@@ -96,7 +97,7 @@ export class Pace {
 export function sizeOfFolder(root: string, path: BytePath = "."): number {
   try {
     const stat = statOf(root, path);
-    if (!stat?.isDirectory()) return Number(stat?.size ?? 0);
+    if (!stat?.isDirectory()) return stat?.size ?? 0;
     return namesIn(root, path).reduce((sum, name) => sum + sizeOfFolder(root, `${path}/${name}`), 0);
   } catch {
     return 0;

@@ -15,7 +15,7 @@ import {
 import { bringBack, setAside } from "../checkouts/aside.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { writeNested } from "../checkouts/nested.ts";
-import { locate, makeParents, modeOf, Pace, statInside } from "../disk.ts";
+import { locate, makeParents, Pace, statInside } from "../disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";
 import { LeafReader } from "./leaf-reader.ts";
@@ -56,8 +56,8 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
   const folders = [...new Set(changes.flatMap(([path]) => [...ancestorsOf(path), path]))].sort();
   for (const path of folders) {
     const stat = statInside(root, path);
-    const isClosed = stat?.isDirectory() && (modeOf(stat) & 0o700) !== 0o700 && from.tree.get(path)?.kind === "folder";
-    if (stat && isClosed) await attempt(path, () => void chmodSync(locate(root, path), modeOf(stat) | 0o700));
+    const isClosed = stat?.isDirectory() && (stat.mode & 0o700) !== 0o700 && from.tree.get(path)?.kind === "folder";
+    if (stat && isClosed) await attempt(path, () => void chmodSync(locate(root, path), stat.mode | 0o700));
   }
 
   for (const [path, wanted] of changes.toReversed()) {
@@ -102,7 +102,7 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
 
   for (const path of folders.toReversed()) {
     const [wanted, stat] = [to.tree.get(path), statInside(root, path)];
-    if (wanted?.kind !== "folder" || !stat?.isDirectory() || modeOf(stat) === wanted.mode) continue;
+    if (wanted?.kind !== "folder" || !stat?.isDirectory() || stat.mode === wanted.mode) continue;
     await attempt(path, () => void chmodSync(locate(root, path), wanted.mode));
   }
   return skipped;

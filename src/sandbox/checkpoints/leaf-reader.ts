@@ -1,19 +1,12 @@
 import { createHash } from "node:crypto";
-import {
-  type BigIntStats,
-  closeSync,
-  constants,
-  createReadStream,
-  openSync,
-  readFileSync,
-  readlinkSync,
-} from "node:fs";
+import { closeSync, constants, createReadStream, openSync, readFileSync, readlinkSync } from "node:fs";
 import { type BytePath, isLeaf, type Leaf, sameNode } from "../../core/files.ts";
 import { formatBytes } from "../../core/text.ts";
 import { hashOf, type PackedBlob, packBlob, putBlobs } from "../../store/blobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
-import { locate, modeOf } from "../disk.ts";
+import { locate } from "../disk.ts";
+import type { Stat } from "../stat.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
 
@@ -77,22 +70,22 @@ export class LeafReader {
   }
 
   /** The leaf, if it can be told without reading the file. */
-  peek(path: BytePath, stat: BigIntStats): Leaf | undefined {
+  peek(path: BytePath, stat: Stat): Leaf | undefined {
     const [blob, known] = [this.#stats.get(path, stat), this.#tree.get(path)];
     // Other content may have been identified and never stored.
     return blob === null || (isLeaf(known) && known.blob === blob) ? this.#leaf(path, stat, blob ?? null) : undefined;
   }
 
-  async read(path: BytePath, stat: BigIntStats): Promise<Leaf | Unstorable> {
+  async read(path: BytePath, stat: Stat): Promise<Leaf | Unstorable> {
     if (!stat.isFile() && !stat.isSymbolicLink()) {
-      return { kind: "unstorable", reason: stat.isSocket() ? "a socket" : stat.isFIFO() ? "a FIFO" : "a device" };
+      return { kind: "unstorable", reason: stat.oddKind };
     }
     return (
       this.peek(path, stat) ?? (stat.size > maxFileBytes ? this.#readLarge(path, stat) : this.#readWhole(path, stat))
     );
   }
 
-  async #readWhole(path: BytePath, stat: BigIntStats): Promise<Leaf> {
+  async #readWhole(path: BytePath, stat: Stat): Promise<Leaf> {
     const [file, startedAt] = [locate(this.#root, path), Date.now()];
     const bytes = stat.isSymbolicLink() ? readlinkSync(file, "buffer") : readWhole(file);
     const object = this.#tree.base.objects.get(path);
@@ -105,7 +98,7 @@ export class LeafReader {
   }
 
   /** A large file can be kept only where git has it. */
-  async #readLarge(path: BytePath, stat: BigIntStats): Promise<Leaf | Unstorable> {
+  async #readLarge(path: BytePath, stat: Stat): Promise<Leaf | Unstorable> {
     const tooLarge = { kind: "unstorable", reason: `over ${formatBytes(maxFileBytes)}` } as const;
     const object = this.#tree.base.objects.get(path);
     if (!object || this.#stats.get(path, stat)) return tooLarge;
@@ -120,10 +113,10 @@ export class LeafReader {
     return leaf.blob === null ? leaf : leaf.pristine ? { ...leaf, unstored: true } : tooLarge;
   }
 
-  #leaf(path: BytePath, stat: BigIntStats, blob: string | null): Leaf {
+  #leaf(path: BytePath, stat: Stat, blob: string | null): Leaf {
     const known = this.#tree.get(path);
     // A link's own mode means nothing, and differs between systems.
-    const leaf: Leaf = stat.isFile() ? { kind: "file", mode: modeOf(stat), blob } : { kind: "link", mode: 0o777, blob };
+    const leaf: Leaf = stat.isFile() ? { kind: "file", mode: stat.mode, blob } : { kind: "link", mode: 0o777, blob };
     if (isLeaf(known) && known.blob === blob) {
       if (sameNode(known, leaf)) return known;
       if (known.unstored) return { ...known, ...leaf };
@@ -142,5 +135,5 @@ function readWhole(file: string | Buffer): Buffer {
 }
 
 /** Starts the hash by which git names a blob, in the algorithm that made `like`. */
-const gitHash = (like: string, size: number | bigint) =>
+const gitHash = (like: string, size: number) =>
   createHash(like.length === 64 ? "sha256" : "sha1").update(`blob ${size}\0`);

@@ -1,4 +1,3 @@
-import type { BigIntStats } from "node:fs";
 import { join } from "node:path";
 import { systemCode } from "../../core/errors.ts";
 import {
@@ -15,7 +14,8 @@ import {
 } from "../../core/files.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { readNested } from "../checkouts/nested.ts";
-import { isMissing, modeOf, Pace, statInside } from "../disk.ts";
+import { isMissing, Pace, statInside } from "../disk.ts";
+import type { Stat } from "../stat.ts";
 import type { Files } from "./checkpoint.ts";
 import { type BlobBatch, LeafReader } from "./leaf-reader.ts";
 import { StatCache } from "./stat-cache.ts";
@@ -42,7 +42,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   const nodes = new Map<BytePath, Node>();
   const skipped = new Map([...listing.unreadable].map(([path, code]) => [path, `unreadable (${code})`]));
 
-  async function read(path: BytePath, stat: BigIntStats): Promise<void> {
+  async function read(path: BytePath, stat: Stat): Promise<void> {
     try {
       const leaf = await reader.read(path, stat);
       if (leaf.kind === "unstorable") skipped.set(path, leaf.reason);
@@ -56,9 +56,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
 
   const pace = new Pace();
   for (const [path, stat] of listing.found) {
-    const node: Node | undefined = stat.isDirectory()
-      ? { kind: "folder", mode: modeOf(stat) }
-      : reader.peek(path, stat);
+    const node: Node | undefined = stat.isDirectory() ? { kind: "folder", mode: stat.mode } : reader.peek(path, stat);
     if (node) nodes.set(path, node);
     else await read(path, stat);
     if (pace.due) await pace.rest();

@@ -1,17 +1,17 @@
-import { type BigIntStats, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { BytePath } from "../../core/files.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { readIfThere } from "../disk.ts";
 import { hostCache } from "../host.ts";
+import type { Stat } from "../stat.ts";
 
 /** Reading so few files again is cheaper for the next process than writing the whole cache is for this one. */
 const unsavedBytesAllowed = 2 * 1024 * 1024;
 const costPerFileInBytes = 16 * 1024;
 
-type Row = [signature: string, blob: string | null];
+type Row = [size: number, ino: number, mtimeMs: number, ctimeMs: number, blob: string | null];
 
-const signatureOf = (stat: BigIntStats) => `${stat.size} ${stat.ino} ${stat.mtimeNs} ${stat.ctimeNs}`;
 const caches = hostCache<StatCache>(16);
 
 /** What each file held when it last looked the way it does. It only saves reading: losing it costs time alone. */
@@ -37,19 +37,20 @@ export class StatCache {
   }
 
   /** A `Leaf`'s `blob`, or undefined if the file may have changed. */
-  get(path: BytePath, stat: BigIntStats): string | null | undefined {
+  get(path: BytePath, stat: Stat): string | null | undefined {
     const row = this.#rows.get(path);
-    return row?.[0] === signatureOf(stat) ? row[1] : undefined;
+    const isSame = row?.[0] === stat.size && row[1] === stat.ino && row[2] === stat.mtimeMs && row[3] === stat.ctimeMs;
+    return isSame ? row[4] : undefined;
   }
 
   /** `knownAtMs` is a time at which the file is known to have held that content. */
-  set(path: BytePath, stat: BigIntStats, blob: string | null, knownAtMs: number): void {
+  set(path: BytePath, stat: Stat, blob: string | null, knownAtMs: number): void {
     // File times come from a clock that ticks every few milliseconds, or seconds on some file systems. A file
     // that changed within one tick could change again and look the same.
-    const tickMs = stat.ctimeNs % 10_000_000n === 0n ? 2000 : 20;
-    if (Number(stat.ctimeMs) + tickMs > knownAtMs) return void this.#rows.delete(path);
-    this.#rows.set(path, [signatureOf(stat), blob]);
-    this.#unsavedBytes += Number(stat.size) + costPerFileInBytes;
+    const tickMs = stat.ctimeMs % 10 === 0 ? 2000 : 20;
+    if (stat.ctimeMs + tickMs > knownAtMs) return void this.#rows.delete(path);
+    this.#rows.set(path, [stat.size, stat.ino, stat.mtimeMs, stat.ctimeMs, blob]);
+    this.#unsavedBytes += stat.size + costPerFileInBytes;
   }
 
   save(): void {

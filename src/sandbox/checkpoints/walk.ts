@@ -1,14 +1,14 @@
-import type { BigIntStats } from "node:fs";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../core/files.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { isMissing, namesIn, Pace, statOf } from "../disk.ts";
+import type { Stat } from "../stat.ts";
 import type { Files } from "./checkpoint.ts";
 import { type IgnoreRules, nestedRulesOf, rulesOf } from "./ignore-rules.ts";
 
 export interface Listing {
   /** Everything that is not ignored. */
-  readonly found: Map<BytePath, BigIntStats>;
+  readonly found: Map<BytePath, Stat>;
   /** The outermost ignored paths. */
   readonly ignored: Set<BytePath>;
   /** Those of them that are ignored only because they were spared. */
@@ -23,7 +23,7 @@ export interface WalkOptions {
   /** Look only at these paths, what is in them, and the folders that lead to them. */
   readonly only?: readonly BytePath[];
   /** Told of each path that git does not track. It can throw to end the walk. */
-  readonly onUntracked?: (stat: BigIntStats) => void;
+  readonly onUntracked?: (stat: Stat) => void;
 }
 
 interface Candidate {

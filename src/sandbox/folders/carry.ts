@@ -1,18 +1,11 @@
 // Ignored paths are in no checkpoint, yet a sandbox needs them to run, so they are copied into each new folder.
-import {
-  type BigIntStats,
-  chmodSync,
-  constants,
-  copyFileSync,
-  mkdirSync,
-  readlinkSync,
-  symlinkSync,
-  utimesSync,
-} from "node:fs";
+
+import { chmodSync, constants, copyFileSync, mkdirSync, readlinkSync, symlinkSync, utimesSync } from "node:fs";
 import { systemCode } from "../../core/errors.ts";
 import { type BytePath, nameOf, type Skipped, toBytePath } from "../../core/files.ts";
 import { formatBytes, plural } from "../../core/text.ts";
-import { isMissing, locate, modeOf, namesIn, Pace, statOf } from "../disk.ts";
+import { isMissing, locate, namesIn, Pace, statOf } from "../disk.ts";
+import type { Stat } from "../stat.ts";
 
 export const maxCarriedBytes = 4 * 1024 ** 3;
 export const maxCarriedFiles = 500_000;
@@ -33,7 +26,7 @@ export interface Carriage {
   readonly except: ReadonlySet<BytePath>;
 }
 
-type Item = readonly [BytePath, BigIntStats];
+type Item = readonly [BytePath, Stat];
 
 /** Copies each path whole or not at all. The copies share nothing with the originals that a write could reach. */
 export async function carry(carriage: Carriage): Promise<{ carried: BytePath[]; leftOut: Skipped[] }> {
@@ -75,7 +68,7 @@ async function measure({ from, except }: Carriage, top: BytePath, room: { bytes:
         continue;
       }
       plan.items.push([path, stat]);
-      plan.bytes += Number(stat.size);
+      plan.bytes += stat.size;
       if (plan.bytes > room.bytes || plan.items.length > room.files) return undefined;
       for (const name of names) stack.push(`${path}/${name}`);
     } catch (error) {
@@ -104,14 +97,14 @@ async function copy({ from, to, finalFolder }: Carriage, items: readonly Item[])
       } else if (stat.isFile()) {
         copyFileSync(original, copied, constants.COPYFILE_FICLONE | constants.COPYFILE_EXCL);
         // Build outputs keep their age. Were they newer than the sources beside them, `make` would trust them.
-        utimesSync(copied, stat.atime, stat.mtime);
+        utimesSync(copied, stat.mtimeMs / 1000, stat.mtimeMs / 1000);
       }
     } catch (error) {
       leftOut.push(...unreadable(path, error));
     }
   }
   for (const [path, stat] of items.toReversed()) {
-    if (stat.isDirectory() && statOf(to, path)?.isDirectory()) chmodSync(locate(to, path), modeOf(stat));
+    if (stat.isDirectory() && statOf(to, path)?.isDirectory()) chmodSync(locate(to, path), stat.mode);
   }
   return leftOut;
 }

@@ -16,7 +16,7 @@ import { markUnwritten, withUnwritten } from "../checkpoints/restore.ts";
 import { scan } from "../checkpoints/scan.ts";
 import { StatCache } from "../checkpoints/stat-cache.ts";
 import { Tree } from "../checkpoints/tree.ts";
-import { locate, makeParents, modeOf, Pace, statInside, statOf } from "../disk.ts";
+import { locate, makeParents, Pace, statInside, statOf } from "../disk.ts";
 import { carry } from "./carry.ts";
 import type { IgnoredSource } from "./ignored-source.ts";
 
@@ -153,7 +153,7 @@ const foldersOf = ({ tree }: Files) =>
 function setFolderModes(root: string, files: Files): void {
   for (const [path, mode] of foldersOf(files).reverse()) {
     const stat = statInside(root, path);
-    if (stat?.isDirectory() && modeOf(stat) !== mode) chmodSync(locate(root, path), mode);
+    if (stat?.isDirectory() && stat.mode !== mode) chmodSync(locate(root, path), mode);
   }
 }
 

@@ -1,0 +1,39 @@
+import { constants, type Stats } from "node:fs";
+
+/** The part of a stat that we use. A scan keeps one for each path, and Node's own, with its four Dates, is costly to keep. */
+export class Stat {
+  /** The permission bits. */
+  readonly mode: number;
+  readonly size: number;
+  readonly ino: number;
+  /** With fractions, to about a quarter of a microsecond. */
+  readonly mtimeMs: number;
+  readonly ctimeMs: number;
+  readonly #type: number;
+
+  constructor({ mode, size, ino, mtimeMs, ctimeMs }: Stats) {
+    this.mode = mode & 0o7777;
+    this.size = size;
+    this.ino = ino;
+    this.mtimeMs = mtimeMs;
+    this.ctimeMs = ctimeMs;
+    this.#type = mode & constants.S_IFMT;
+  }
+
+  isFile(): boolean {
+    return this.#type === constants.S_IFREG;
+  }
+
+  isDirectory(): boolean {
+    return this.#type === constants.S_IFDIR;
+  }
+
+  isSymbolicLink(): boolean {
+    return this.#type === constants.S_IFLNK;
+  }
+
+  /** For something that is none of those. */
+  get oddKind(): string {
+    return this.#type === constants.S_IFSOCK ? "a socket" : this.#type === constants.S_IFIFO ? "a FIFO" : "a device";
+  }
+}
