@@ -1,10 +1,8 @@
-// What a run, a checkpoint and a fork cost on a real repository, beside the usual git commands in the same run.
-// Usage: npm run build && node bench/repository.mjs PATH   (it works on a clone of PATH, which it then deletes)
+// What a run, a checkpoint and a fork cost on a large repository, beside the usual git commands in the same run.
+// Usage: node bench/repository.mjs [PATH | FILES]   (a clone of PATH, or a made-up repository of so many files)
 import { execFileSync } from "node:child_process";
-import { appendFileSync, mkdtempSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { lockSandbox } from "../dist/sandbox/acquire.js";
 import { save } from "../dist/sandbox/checkpoints/capture.js";
@@ -12,73 +10,90 @@ import { findSession } from "../dist/sessions/find.js";
 import { folderOf } from "../dist/sessions/folder.js";
 import { forkSession } from "../dist/sessions/fork.js";
 import { openRuntime } from "../dist/sessions/runtime.js";
+import { messageText } from "./contenders/work.mjs";
+import { bytes, ms, printTable, scratchFolder, timed, verdict } from "./report.mjs";
 
-const root = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-bench-")));
+const [source = "12600"] = process.argv.slice(2);
+const { path: root, remove } = scratchFolder();
 const [cwd, script] = [join(root, "repository"), join(root, "replies.yaml")];
 const env = { ...process.env, OFFSHOOT_HOME: join(root, "home"), OFFSHOOT_MODEL: `script/${script}` };
 const run = (program, args, where = cwd) =>
-  execFileSync(program, args, { cwd: where, env, encoding: "utf8", maxBuffer: 1 << 28 });
+  execFileSync(program, args, { cwd: where, env, encoding: "utf8", maxBuffer: 1 << 28, stdio: "pipe" });
 const git = (...args) => run("git", args);
 const offshoot = (...args) =>
   run(process.execPath, [fileURLToPath(new URL("../dist/cli/main.js", import.meta.url)), ...args]);
 
-async function measure(label, times, work) {
-  const samples = [];
-  for (let round = 0; round < times; round++) {
-    await sleep(50);
-    const start = performance.now();
-    await work(round);
-    samples.push(performance.now() - start);
+/** Files of 1 KB, ten to a folder. */
+function makeRepository(files) {
+  for (let index = 0; index < files; index++) {
+    const folder = join(cwd, `${Math.floor(index / 1000)}`, `${Math.floor(index / 10)}`);
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, `${index}.txt`), messageText(index));
   }
-  const median = samples.sort((a, b) => a - b)[Math.floor(times / 2)];
-  console.log(`${label.padEnd(66)} ${median.toFixed(median < 10 ? 1 : 0).padStart(6)} ms  (median of ${times})`);
+  git("init", "--quiet");
+  git("add", "--all");
+  git(
+    "-c",
+    "user.name=Bench",
+    "-c",
+    "user.email=bench@localhost",
+    "-c",
+    "gc.auto=0",
+    "commit",
+    "--quiet",
+    "-m",
+    "Files",
+  );
+  git("gc", "--quiet");
 }
 
-try {
-  run("git", ["clone", "--quiet", resolve(process.argv[2] ?? "."), cwd], root);
-  console.log(`${git("ls-files", "-z").split("\0").length - 1} files at ${git("rev-parse", "--short", "HEAD").trim()}`);
+async function byCommandLine() {
   const calls = [
     { tool: "write", args: { path: "bench.txt", content: "1" } },
     { tool: "bash", args: { command: "echo 2 >> bench.txt" } },
   ];
   writeFileSync(script, JSON.stringify([{ when: "go", replies: [{ calls }, "Done."] }]));
+  const row = async (title, work) => [title, ms(await timed(3, work)), "", ""];
+  return [
+    await row("`run`: a new session, a `write` and a command", (round) =>
+      offshoot("run", "go", "--name", `run${round}`),
+    ),
+    await row("`run --session`: the same again", () => offshoot("run", "go", "--session", "run0")),
+    await row("`fork --at 3`", () => offshoot("fork", "run0", "--at", "3")),
+  ];
+}
 
-  await measure("offshoot run: a new session, one write and one command", 5, (round) =>
-    offshoot("run", "go", "--name", `run${round}`),
-  );
-  await measure("offshoot run --session: the same again", 5, () => offshoot("run", "go", "--session", "run0"));
-  await measure("offshoot fork --at 3", 5, () => offshoot("fork", "run0", "--at", "3"));
-
-  const runtime = await openRuntime({ env, cwd });
+async function inProcess(runtime) {
   const session = await findSession(runtime, "run0");
   const lock = await lockSandbox(runtime, session.sandboxId);
   const file = join(lock.sandbox.folder, "bench.txt");
-  const change = (path) => appendFileSync(path, "more\n");
-  await measure("checkpoint after write, committed and synced", 21, () => {
-    change(file);
-    return save(lock, { paths: [file], when: "after" });
-  });
-  await measure("checkpoint after a command, committed and synced", 21, () => {
-    change(file);
-    return save(lock);
-  });
+  const changing = (path) => () => appendFileSync(path, "more\n");
+  const afterWrite = await timed(21, () => save(lock, { paths: [file], when: "after" }), changing(file));
+  const afterCommand = await timed(21, () => save(lock), changing(file));
   await lock[Symbol.asyncDispose]();
-  await measure("  git add -A, git write-tree", 21, () => {
-    change(join(cwd, "bench.txt"));
-    git("add", "-A");
-    git("write-tree");
-  });
+  const gitAdd = await timed(21, () => [git("add", "-A"), git("write-tree")], changing(join(cwd, "bench.txt")));
 
   const fork = async () => (await forkSession(runtime, session, { cut: { at: 3 } })).session;
-  await measure("fork, with its branch", 11, fork);
-  await measure("fork, with its folder ready", 5, async () => folderOf(runtime, await fork()));
-  await measure("  git worktree add", 5, (round) =>
-    git("worktree", "add", "--quiet", "--detach", join(root, `tree${round}`)),
-  );
+  const [forked, withFolder] = [await timed(11, fork), await timed(3, async () => folderOf(runtime, await fork()))];
+  const worktree = await timed(3, (round) => git("worktree", "add", "--quiet", "--detach", join(root, `tree${round}`)));
+  return [
+    ["A checkpoint after `write`", ms(afterWrite), ms(gitAdd), verdict(afterWrite, gitAdd / 10, "a tenth of git")],
+    ["A checkpoint after a command", ms(afterCommand), ms(gitAdd), verdict(afterCommand, 1.3 * gitAdd, "1.3× git")],
+    ["A fork, with its branch", ms(forked), "", ""],
+    ["A fork, with its folder", ms(withFolder), ms(worktree), verdict(withFolder, 1.5 * worktree, "1.5× git")],
+    ["Peak memory for those four", bytes(process.resourceUsage().maxRSS * 1024), "", ""],
+  ];
+}
+
+try {
+  if (/^\d+$/.test(source)) makeRepository(Number(source));
+  else run("git", ["clone", "--quiet", resolve(source), cwd], root);
+  const rows = await byCommandLine();
+  const runtime = await openRuntime({ env, cwd });
+  rows.push(...(await inProcess(runtime)));
   await runtime[Symbol.asyncDispose]();
-  console.log(
-    `The store is ${Math.round(statSync(join(env.OFFSHOOT_HOME, "offshoot.db")).size / 1024)} KiB after all of that.`,
-  );
+  const files = git("ls-files", "-z").split("\0").length - 2;
+  printTable([`On ${files.toLocaleString("en")} files`, "Offshoot", "Git", "Target"], rows);
 } finally {
-  rmSync(root, { recursive: true, force: true });
+  remove();
 }
