@@ -12,7 +12,8 @@ import { clearIntent } from "../store/intents.ts";
 import type { Db } from "../store/schema.ts";
 import type { StepContext } from "./context.ts";
 
-export interface Outcome extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "usage"> {
+export interface Outcome
+  extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "usage" | "approximate"> {
   /** The whole output, where `text` has only part of it. */
   readonly log?: PackedBlob;
   /** Files that were changed on its behalf, and have their checkpoints already. */

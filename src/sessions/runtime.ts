@@ -3,7 +3,8 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Agent, AgentSpec } from "../agents/agent.ts";
 import type { Environment } from "../core/environment.ts";
-import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
+import { WaitingRuns } from "../run/acp/waiting.ts";
 import type { RunHost } from "../run/host.ts";
 import { noExtensions } from "../run/listeners.ts";
 import { findWorkTree } from "../sandbox/checkouts/repository.ts";
@@ -56,6 +57,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const runtime: Runtime = {
     ...{ home, env, store, commands, notify, agents },
     models: new Map(),
+    waiting: new WaitingRuns((error) => notify(toFailure(error).message)),
     server: options.server,
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     subagents: async () => (await import("./subagents/subagents.ts")).subagentsOf(runtime),
@@ -65,6 +67,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
       return (await loadConfig({ home, repository: path })).config.setup;
     },
     async [Symbol.asyncDispose]() {
+      await runtime.waiting[Symbol.asyncDispose]();
       await commands[Symbol.asyncDispose]();
       await store[Symbol.asyncDispose]();
     },
