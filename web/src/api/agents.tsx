@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { useId } from "react";
+import { type ReactNode, useId } from "react";
 import { Field, FieldRow, Input, Select } from "../ui/index.ts";
 import { client } from "./client.ts";
 
@@ -18,9 +18,11 @@ interface AgentFieldsProps {
   defaults?: { agent?: string | null; model?: string | null };
   /** A repository whose own agents are offered too. */
   workspace?: string | null;
+  /** More fields for the same row. */
+  children?: ReactNode;
 }
 
-export function AgentFields({ value, onChange, defaults, workspace }: AgentFieldsProps) {
+export function AgentFields({ value, onChange, defaults, workspace, children }: AgentFieldsProps) {
   const suggestions = useId();
   const { data: models } = useModels();
   const { data: agents = [] } = useQuery({
@@ -58,6 +60,7 @@ export function AgentFields({ value, onChange, defaults, workspace }: AgentField
           ))}
         </datalist>
       </Field>
+      {children}
     </FieldRow>
   );
 }

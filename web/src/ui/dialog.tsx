@@ -16,7 +16,8 @@ export interface DialogProps {
   error?: unknown;
   /** Shown at the left of the buttons. */
   footer?: ReactNode;
-  wide?: boolean;
+  /** `full` has room for a diff. */
+  wide?: boolean | "full";
   children?: ReactNode;
 }
 
@@ -46,7 +47,7 @@ export function Dialog({ title, description, onClose, action, error, footer, wid
   return createPortal(
     <dialog
       ref={ref}
-      className={cx(css.dialog, wide && css.wide)}
+      className={cx(css.dialog, wide && (wide === "full" ? css.full : css.wide))}
       aria-labelledby={titleId}
       onClose={(event) => {
         event.stopPropagation();

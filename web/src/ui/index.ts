@@ -7,6 +7,7 @@ export { moveFocus, useShortcut } from "./keys.ts";
 export { Menu, type MenuItem } from "./menu.tsx";
 export { EmptyState, ErrorNotice, Loading, Notice, Pending } from "./notice.tsx";
 export { PageTitle, SearchBox, Toolbar, useParam } from "./page.tsx";
+export { Actions, Section, Sheet } from "./sheet.tsx";
 export { Badge, DiffStat, Kbd, Spinner, type Status, StatusBadge, StatusIcon } from "./status.tsx";
 export { Tabs } from "./tabs.tsx";
 export { toast, toastError } from "./toast.tsx";

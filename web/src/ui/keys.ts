@@ -30,3 +30,10 @@ export function moveFocus(
   all.at(index)?.focus();
   return all.at(index);
 }
+
+/** A key handler that calls `action` on Ctrl-Enter, or Cmd-Enter. */
+export const onModEnter = (action: () => void) => (event: ReactKeyboardEvent) => {
+  if (event.key !== "Enter" || !(event.metaKey || event.ctrlKey)) return;
+  event.preventDefault();
+  action();
+};

@@ -1,4 +1,4 @@
-import { Check, Ellipsis, type LucideIcon } from "lucide-react";
+import { Check, ChevronDown, Ellipsis, type LucideIcon } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
 import { Button, type ButtonProps, IconButton } from "./button.tsx";
 import { cx } from "./classes.ts";
@@ -48,6 +48,7 @@ export function Menu({ label, items, children, ...look }: MenuProps) {
       {children ? (
         <Button {...trigger} title={label}>
           {children}
+          <ChevronDown size={12} />
         </Button>
       ) : (
         <IconButton {...trigger} icon={look.icon ?? Ellipsis} label={label} />

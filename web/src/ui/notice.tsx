@@ -27,8 +27,11 @@ export function Notice({ tone = "neutral", action, className, children }: Notice
 
 /** The cause of anything thrown, and the server's next step if it gave one. */
 export function describeError(error: unknown): { message: string; hint?: string } {
-  if (!(error instanceof Error)) return { message: String(error) };
-  return { message: error.message, hint: "hint" in error && typeof error.hint === "string" ? error.hint : undefined };
+  if (typeof error !== "object" || !error || !("message" in error)) return { message: String(error) };
+  return {
+    message: String(error.message),
+    hint: "hint" in error && typeof error.hint === "string" ? error.hint : undefined,
+  };
 }
 
 export function ErrorNotice({ error, ...rest }: { error: unknown } & Pick<NoticeProps, "action" | "className">) {

@@ -1,6 +1,6 @@
-import { Search } from "lucide-react";
+import { ChevronRight, Search } from "lucide-react";
 import { type ReactNode, useRef } from "react";
-import { useSearchParams } from "wouter";
+import { Link, useSearchParams } from "wouter";
 import { Input } from "./field.tsx";
 import { useShortcut } from "./keys.ts";
 import css from "./page.module.css";
@@ -9,11 +9,25 @@ import { Kbd } from "./status.tsx";
 /** Names the browser's tab. */
 export const PageTitle = ({ children }: { children: string }) => <title>{`${children} · Offshoot`}</title>;
 
+interface ToolbarProps {
+  /** The page that this one is part of. */
+  parent?: { href: string; label: string };
+  heading: ReactNode;
+  children?: ReactNode;
+}
+
 /** The bar at the top of a page: what it is on the left, and `children` on the right. */
-export function Toolbar({ heading, children }: { heading: ReactNode; children?: ReactNode }) {
+export function Toolbar({ parent, heading, children }: ToolbarProps) {
   return (
     <div className={css.toolbar}>
-      <div className={css.heading}>{heading}</div>
+      <div className={css.heading}>
+        {parent && (
+          <Link href={parent.href} className={css.parent}>
+            {parent.label} <ChevronRight size={14} />
+          </Link>
+        )}
+        {heading}
+      </div>
       {children}
     </div>
   );

@@ -1,12 +1,22 @@
 import { CircleAlert, CircleDashed, CirclePause, Hand, LoaderCircle } from "lucide-react";
-import type { ComponentProps } from "react";
+import type { ComponentProps, ComponentType } from "react";
 import { cx } from "./classes.ts";
 import css from "./status.module.css";
 
 export type Tone = "neutral" | "accent" | "success" | "warning" | "danger";
 
-export function Badge({ tone = "neutral", className, ...rest }: ComponentProps<"span"> & { tone?: Tone }) {
-  return <span {...rest} className={cx(css.badge, css[tone], className)} />;
+interface BadgeProps extends ComponentProps<"span"> {
+  tone?: Tone;
+  icon?: ComponentType<{ size: number }>;
+}
+
+export function Badge({ tone = "neutral", icon: Icon, className, children, ...rest }: BadgeProps) {
+  return (
+    <span {...rest} className={cx(css.badge, css[tone], className)}>
+      {Icon && <Icon size={12} />}
+      {children}
+    </span>
+  );
 }
 
 export const Spinner = ({ size = 14 }: { size?: number }) => <LoaderCircle size={size} className={css.spin} />;
@@ -24,8 +34,7 @@ export type Status = keyof typeof statuses;
 export function StatusBadge({ status }: { status: Status }) {
   const { label, tone, Icon } = statuses[status];
   return (
-    <Badge tone={tone}>
-      <Icon size={12} />
+    <Badge tone={tone} icon={Icon}>
       {label}
     </Badge>
   );

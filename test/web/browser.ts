@@ -1,0 +1,81 @@
+// The built page in a real Chromium, served by `offshoot serve` in a world of its own.
+import { chromium } from "playwright-core";
+import { expect } from "vitest";
+import { createClient } from "../../src/client.ts";
+import { findProgram, searchPath } from "../../src/sandbox/commands/place.ts";
+import { createWorld, until } from "../support/world.ts";
+
+const names = ["chromium", "chromium-browser", "google-chrome"];
+const executablePath = names.map((name) => findProgram(name, searchPath(process.env))).find(Boolean);
+
+/** Use it as `has("Chromium", hasChromium)`. */
+export const hasChromium = executablePath !== undefined;
+
+/** Playwright's own flags turn off the rest of the browser's calls home. */
+const args = ["--disable-gpu", "--disable-quic"];
+export const launchBrowser = () => chromium.launch({ executablePath, args });
+
+/** Waits until the element is there to be seen, or is not. */
+export const shows = (locator) => locator.waitFor({ state: "visible" });
+export const hides = (locator) => locator.waitFor({ state: "hidden" });
+
+/** Waits until `read` gives `expected`. */
+export const becomes = (read, expected) => expect.poll(read, { timeout: 60_000 }).toEqual(expected);
+
+async function serve(world, port) {
+  const started = world.start("serve", "--port", port, "--json");
+  let ended = false;
+  void started.done.then(() => {
+    ended = true;
+  });
+  await until(() => ended || started.stdout.trimEnd().endsWith("}"), "the server");
+  expect(ended, started.stdout + started.stderr).toBe(false);
+  return { ...JSON.parse(started.stdout), kill: started.kill };
+}
+
+/** One for each test file. `options` are those of `createWorld`. */
+export async function startBoard(options) {
+  const world = await createWorld(options);
+  const [first, browser] = await Promise.all([serve(world, 0), launchBrowser()]);
+  const { url, link } = first;
+  const token = new URL(link).searchParams.get("token");
+  let server = first;
+
+  return {
+    ...{ world, url, link },
+    client: createClient({ url, token }),
+
+    /**
+     * A signed-in page at `path`, for `await using`. Disposing of it fails the test if the page threw, or broke its
+     * Content-Security-Policy. The other options are those of Playwright's `newContext`.
+     */
+    async open(path = "/", { signedIn = true, ...contextOptions } = {}) {
+      const usual = { baseURL: url, viewport: { width: 1280, height: 800 }, reducedMotion: "reduce" };
+      const context = await browser.newContext({ ...usual, ...contextOptions });
+      context.setDefaultTimeout(60_000);
+      if (signedIn) await context.request.get(link);
+      const page = await context.newPage();
+      const faults = [];
+      page.on("pageerror", (error) => faults.push(error.stack));
+      page.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
+      await page.goto(path);
+      return Object.assign(page, {
+        async [Symbol.asyncDispose]() {
+          await context.close();
+          expect(faults).toEqual([]);
+        },
+      });
+    },
+
+    killServer: () => server.kill(),
+    /** On the same port, after `killServer`. */
+    async restartServer() {
+      server = await serve(world, new URL(url).port);
+    },
+
+    async close() {
+      await Promise.all([browser.close(), server.kill()]);
+      await world[Symbol.asyncDispose]();
+    },
+  };
+}
