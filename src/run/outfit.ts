@@ -15,6 +15,7 @@ import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readBlob } from "../store/blobs.ts";
+import { clientTool } from "../tools/client.ts";
 import { connectMcp } from "../tools/mcp/connect.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { StepContext } from "./context.ts";
@@ -46,10 +47,7 @@ export async function loadOutfit(context: StepContext, extensions: Extensions): 
     ...(skills.length > 0 ? [skillTool(skills)] : []),
     ...(defined.subagents.length > 0 ? await (await host.subagents()).toolsFor(journal, defined) : []),
   ];
-  const tools = [
-    ...own.filter(({ name }) => !extensions.tools.some((tool) => tool.name === name)),
-    ...extensions.tools,
-  ];
+  const tools = overlay(overlay(own, extensions.tools), journal.state.run?.tools?.map(clientTool));
   const dirs = sandbox?.main.record.dir ? sandbox.checkouts.map(({ record }) => record.dir) : undefined;
   const workplace = { instructions, dirs, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
   const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
@@ -83,6 +81,12 @@ export async function loadOutfit(context: StepContext, extensions: Extensions): 
     [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),
   };
 }
+
+/** A tool takes the place of an earlier one of its name. */
+const overlay = (tools: readonly Tool[], more: readonly Tool[] = []): Tool[] => [
+  ...tools.filter(({ name }) => !more.some((tool) => tool.name === name)),
+  ...more,
+];
 
 /** The agent's own skills, then those of its sandbox that have other names. */
 async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undefined): Promise<readonly Skill[]> {

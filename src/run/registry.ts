@@ -7,6 +7,7 @@ import type { Model } from "../models/model.ts";
 import { resolveModel } from "../models/resolve.ts";
 import type { RunHost } from "./host.ts";
 import type { Extensions } from "./listeners.ts";
+import { ownEnvironment } from "./own-endpoint.ts";
 
 /** Undefined for an agent from a file, or the built-in one. */
 export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent): Agent | undefined {
@@ -20,7 +21,10 @@ export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent):
   );
 }
 
-export async function modelOf(host: RunHost, { agent, model: id }: Settings, extensions: Extensions): Promise<Model> {
+export async function modelOf(host: RunHost, settings: Settings, extensions: Extensions): Promise<Model> {
+  const { agent, model: id } = settings;
+  const ownEnv = await ownEnvironment(host, settings);
+  if (ownEnv) return resolveModel(id, ownEnv);
   const own = codeAgentOf(host, agent)?.model;
   // An object cannot be stored, so a session that was given its agent's follows the agent to a new one.
   if (typeof own === "object" && (id === own.id || id === agent.model)) return own;

@@ -142,7 +142,8 @@ export class RunKit implements AsyncDisposable {
   }
 
   async #outfitFor(context: StepContext): Promise<Outfit> {
-    const key = JSON.stringify([this.journal.state.run?.id, this.journal.session.settings]);
+    const { state, session } = this.journal;
+    const key = JSON.stringify([state.run?.id, state.run?.tools, session.settings]);
     if (this.#outfit?.key === key) return this.#outfit.outfit;
     await this.putAway();
     const outfit = await (await import("./outfit.ts")).loadOutfit(

@@ -46,10 +46,11 @@ export async function viewSessions({ store }: Runtime, sessions: readonly Sessio
 
   async function view(stale: SessionRecord): Promise<SessionView> {
     const isHeld = held.has(sessionResource(stale.id));
-    // Its holder may have finished and left since the record was read.
-    const session = (stale.summary.phase === "open" && (await getSession(store.db, { id: stale.id }))) || stale;
+    const inbox = withInput.has(stale.id) ? await readInbox(store.db, stale.id) : [];
+    // Since the record was read, its holder may have finished and left, or have opened a run with what was in the inbox.
+    const mayBeStale = isHeld || withInput.has(stale.id) || stale.summary.phase === "open";
+    const session = (mayBeStale && (await getSession(store.db, { id: stale.id }))) || stale;
     const { phase, usage } = session.summary;
-    const inbox = withInput.has(session.id) ? await readInbox(store.db, session.id) : [];
     // Prompts stay queued behind a question; only an answer or a stop gives a waiting session work.
     const hasWork = inbox.some(({ input }) => (phase === "waiting") !== (input.kind === "prompt"));
     return {
