@@ -4,12 +4,18 @@ import type { InboxRow } from "../core/inbox.ts";
 import type { Scope } from "../library/scope.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/sessions.ts";
+import type { Agents } from "./agents.ts";
+import type { Runs } from "./runs.ts";
 
 /** What lasts from one request to the next. */
 export interface Server {
   readonly scope: Scope;
+  readonly runs: Runs;
+  readonly agents: Agents;
   /** Aborted when the server stops taking work. */
   readonly stopping: AbortSignal;
+  /** Does work that a shutdown waits for. Every handler is called through it. */
+  admit<Result>(work: () => Promise<Result>): Promise<Result>;
 }
 
 export interface Upload {

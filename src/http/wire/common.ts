@@ -17,6 +17,9 @@ export const Flag = z.stringbool();
 
 export const Count = z.coerce.number<number>().int();
 
+export const maxSeq = 2 ** 31 - 1;
+export const Seq = Count.min(0).max(maxSeq);
+
 export const Failure = z.object({ code: z.string(), message: z.string(), hint: z.string().optional() });
 
 export const ErrorReply = z

@@ -1,6 +1,6 @@
 // A conversation as the library has it.
 import { z } from "zod";
-import { Count, Failure, Name, Time, Usage } from "./common.ts";
+import { Count, Failure, Name, Seq, Time, Usage } from "./common.ts";
 
 const Attachment = z.object({
   file_id: z.string(),
@@ -48,8 +48,8 @@ export type QueuedPrompt = z.output<typeof QueuedPrompt>;
 
 export const EntriesQuery = z.object({
   at: Name.optional().describe("Read what led up to this entry, which may be in an attempt that a rewind left."),
-  after: Count.min(0).optional().describe("Only entries after this seq."),
-  before: Count.min(1).optional().describe("Only entries before this seq."),
+  after: Seq.optional().describe("Only entries after this seq."),
+  before: Seq.optional().describe("Only entries before this seq."),
   limit: Count.min(1).max(10_000).default(10_000).describe("With `after`, the first so many; otherwise the last."),
 });
 export type EntriesQuery = Partial<z.output<typeof EntriesQuery>>;

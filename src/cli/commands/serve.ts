@@ -1,0 +1,33 @@
+import { OffshootError } from "../../core/errors.ts";
+import { jsonLines } from "../../http/log.ts";
+import { startServer } from "../../http/server.ts";
+import type { Cli } from "../cli.ts";
+
+export interface ServeOptions {
+  readonly port: string;
+  readonly host?: string;
+  readonly allowHost?: readonly string[];
+  readonly agents?: readonly string[];
+  readonly maxRuns?: number;
+}
+
+export async function serve(cli: Cli, { port, host, allowHost, agents, maxRuns }: ServeOptions): Promise<void> {
+  if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535)
+    throw new OffshootError("bad_input", "--port takes a number up to 65535.", "0 picks one that is free.");
+  // An empty one, from a variable that is not set, would mean every address.
+  if (host?.trim() === "") throw new OffshootError("bad_input", "--host is empty.", "Leave it out for loopback.");
+  const log = jsonLines((line) => process.stderr.write(line));
+  const signalled = new Promise<string>((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, resolve);
+  });
+  const options = { port: Number(port), host, allowHosts: allowHost, agentFolders: agents, maxRuns, log };
+  const { url, link, drain } = await startServer({ ...cli.options, ...options });
+  cli.result({ url, link }, (out) => {
+    out.line(`Offshoot is serving at ${url}. This link signs you in:\n`);
+    out.line(`  ${out.paint("cyan", link)}\n`);
+  });
+  log("stopping", { signal: await signalled });
+  await drain();
+  // Closing the store would stop the runs. Leaving them is what lets the next server go on with them.
+  process.exit(0);
+}

@@ -1,0 +1,146 @@
+// All that a client sends to a session's run.
+import type { Attachment, ClientTool } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { noOutput } from "../../core/repair/wording.ts";
+import { clip } from "../../core/text.ts";
+import { type Choices, checkRunnable } from "../../sessions/choices.ts";
+import { compactSession } from "../../sessions/compact.ts";
+import { type Answer, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { getDetails, type SessionDetails, setDetails } from "../../store/session-details.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { getUploadedAgent, getUploadedFile } from "../../store/uploads.ts";
+import { isForClient } from "../../tools/client.ts";
+import { presentSession } from "../present/sessions.ts";
+import { openQuestions } from "../present/tail.ts";
+import { type Call, route } from "../route.ts";
+import { Accepted, Session, SessionEvent } from "../wire/sessions.ts";
+import { sessionIn } from "./common.ts";
+import { runnersOf } from "./server.ts";
+
+type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
+
+export const eventRoutes = [
+  route({
+    on: "POST /v1/sessions/{id}/events",
+    summary: "Prompt, steer, answer, stop or compact",
+    body: SessionEvent,
+    status: 202,
+    reply: Accepted,
+    async handle(call) {
+      const { runtime, body: event, server } = call;
+      const session = await sessionIn(call);
+      switch (event.type) {
+        case "message":
+          return server.scope.inOrder(session.id, () => takeMessage(call, session, event));
+        case "function_call_output":
+          return takeOutput(call, session, event.data);
+        case "approval":
+          return takeApproval(call, session, event.data);
+        case "interrupt":
+        case "stop_session":
+          await server.scope.inOrder(session.id, async () => {}); // It covers a prompt that is still on its way in.
+          return { queued: false, cancelled: (await stopSession(runtime, session)).cancelled };
+        case "compact":
+          await compactSession(runtime, session, { signal: server.stopping });
+          return { queued: false };
+      }
+    },
+  }),
+  route({
+    on: "POST /v1/sessions/{id}/resume",
+    summary: "Go on with a run that a crash interrupted",
+    status: 202,
+    reply: Session,
+    async handle(call) {
+      const { runtime, server } = call;
+      const session = await sessionIn(call);
+      if ((await presentSession(runtime, session)).interrupted) {
+        await checkRunnable(runtime, session.settings, { session });
+        await server.runs.adopt(session.id);
+        server.runs.resume(session);
+      }
+      return presentSession(runtime, session);
+    },
+  }),
+];
+
+async function takeMessage(call: Call, session: SessionRecord, event: EventOf<"message">): Promise<Accepted> {
+  const { runtime, request } = call;
+  const { db } = runtime.store;
+  const { content } = event.data;
+  const parts = typeof content === "string" ? [{ text: content }] : content;
+  const attach: Attachment[] = [];
+  for (const part of parts) if ("file_id" in part) attach.push(await uploadedFile(runtime, session, part.file_id));
+  const details = await getDetails(db, session.id);
+  const row = await sendPrompt(runtime, session, {
+    ...(await newerAgent(runtime, session, details)),
+    text: parts.flatMap((part) => ("text" in part ? part.text : [])).join("\n\n"),
+    attach,
+    tools: clientTools(event),
+    steer: event.steer ?? true,
+    idempotencyKey: request.headers.get("idempotency-key") || undefined,
+  });
+  if (!details.runnerId) {
+    const runnerId = (await runnersOf(runtime)).find(({ online }) => online)?.runner_id;
+    // The prompt has been taken, so nothing here may refuse it.
+    if (runnerId) await setDetails(db, session.id, { runnerId }).catch(() => {});
+  }
+  call.seeThrough(session, row);
+  return { queued: true, item_id: row.entryId, response_id: row.runId };
+}
+
+async function uploadedFile({ store }: Runtime, { id, name }: SessionRecord, fileId: string): Promise<Attachment> {
+  const file = await getUploadedFile(store.db, id, fileId);
+  if (file) return file;
+  const hint = `Upload it to /v1/sessions/${id}/resources/files, and pass the id that this gives.`;
+  throw new OffshootError("bad_input", `${name} has no file '${clip(fileId, 80)}'.`, hint);
+}
+
+/** A session moves to the latest version of its uploaded agent between runs. */
+async function newerAgent({ store }: Runtime, session: SessionRecord, details: SessionDetails): Promise<Choices> {
+  const { settings, summary } = session;
+  const { uploaded } = settings.agent;
+  if (!uploaded || summary.phase === "open" || summary.phase === "waiting") return {};
+  const latest = (await getUploadedAgent(store.db, uploaded.id))?.spec.uploaded;
+  if (!latest || latest.version === uploaded.version) return {};
+  return { agent: uploaded.id, model: details.modelOverride ? settings.model : undefined };
+}
+
+function clientTools({ tools }: EventOf<"message">): ClientTool[] | undefined {
+  const names = new Set(["ask"]);
+  return tools?.map(({ function: { name, description, parameters } }) => {
+    if (names.has(name))
+      throw new OffshootError("bad_input", `There is already a tool named '${name}'.`, "Give yours another name.");
+    names.add(name);
+    return { name, description: description ?? "", parameters: parameters ?? undefined };
+  });
+}
+
+async function takeOutput(call: Call, session: SessionRecord, data: EventOf<"function_call_output">["data"]) {
+  const open = await openQuestions(call.runtime.store.db, session.threadId);
+  const asked = open.find(({ question, call: { id } }) => isForClient(question) && id === data.call_id);
+  if (!asked) {
+    const message = `${session.name} is not waiting for the output of '${clip(data.call_id, 80)}'.`;
+    throw new OffshootError("conflict", message, "Answer each call once, when the stream shows it as action_required.");
+  }
+  return settle(call, session, asked.question.id, {
+    kind: "answer",
+    text: data.output.trim() ? data.output : noOutput,
+  });
+}
+
+async function takeApproval(call: Call, session: SessionRecord, data: EventOf<"approval">["data"]) {
+  const { elicitation_id: id, action, content } = data;
+  const text = typeof content === "string" ? content : content?.text;
+  const open = await openQuestions(call.runtime.store.db, session.threadId);
+  const wantsAnswer = open.some(({ question }) => question.id === id && question.wants === "answer");
+  return settle(call, session, id, { kind: action !== "accept" ? "deny" : wantsAnswer ? "answer" : "approve", text });
+}
+
+async function settle(call: Call, session: SessionRecord, questionId: string, answer: Answer): Promise<Accepted> {
+  const row = await sendAnswer(call.runtime, session, answer, questionId);
+  await call.server.runs.adopt(session.id);
+  call.seeThrough(session, row);
+  return { queued: false, response_id: row.runId };
+}

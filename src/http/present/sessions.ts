@@ -1,0 +1,102 @@
+import type { Entry, QuestionBody } from "../../core/entries.ts";
+import { sessionGone } from "../../run/journal.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { type SessionView, viewSessions } from "../../sessions/views.ts";
+import { sessionResource } from "../../store/leases.ts";
+import { getRepository } from "../../store/repositories.ts";
+import { servedRuns, serverResource } from "../../store/served-runs.ts";
+import { detailsOf, noDetails } from "../../store/session-details.ts";
+import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { isForClient } from "../../tools/client.ts";
+import { agentIdOf } from "../agents.ts";
+import { seconds, snake } from "../snake.ts";
+import type { Elicitation, Session } from "../wire/sessions.ts";
+import { openQuestions, tailOf } from "./tail.ts";
+
+const answerSchema = { type: "object", properties: { text: { type: "string" } }, required: ["text"] };
+
+export const presentQuestion = ({ id, text, wants, tool }: Entry<QuestionBody>): Elicitation => ({
+  type: "response.elicitation_request",
+  elicitation_id: id,
+  method: "elicitation/create",
+  params: { mode: "form", message: text, requestedSchema: wants === "answer" ? answerSchema : undefined },
+  wants,
+  tool,
+});
+
+/** As it is now, which may be later than the record. It has no items. */
+export async function presentSession(runtime: Runtime, { id }: { readonly id: string }): Promise<Session> {
+  const session = await getSession(runtime.store.db, { id });
+  const [presented] = session ? await presentSessions(runtime, [session]) : [];
+  if (!presented) throw sessionGone();
+  return presented;
+}
+
+export async function presentSessions(runtime: Runtime, sessions: readonly SessionRecord[]): Promise<Session[]> {
+  const { db } = runtime.store;
+  const [only] = sessions.length === 1 ? sessions : [];
+  const served = await servedSessions(runtime, only?.id);
+  const views = await viewSessions(runtime, sessions);
+  const details = await detailsOf(
+    db,
+    sessions.map(({ id }) => id),
+  );
+  const paths = new Map<string | null, string | undefined>();
+  for (const id of new Set(sessions.map(({ repositoryId }) => repositoryId)))
+    if (id) paths.set(id, (await getRepository(db, { id }))?.path);
+
+  async function present(session: SessionRecord, view: SessionView): Promise<Session> {
+    const { id, settings, summary, forkedFrom } = session;
+    const state = served.has(id) && (await isAtWork(runtime, view)) ? "running" : view.status;
+    const questions = state === "waiting" ? await openQuestions(db, view.threadId) : [];
+    const end = state === "failed" ? (await tailOf(db, view.threadId)).findLast((entry) => entry.kind === "end") : null;
+    const { labels, archived, runnerId, modelOverride } = details.get(id) ?? noDetails;
+    const openRunId = summary.phase === "open" || summary.phase === "waiting" ? summary.runId : null;
+    return {
+      ...{ id, name: view.name, title: view.title, labels, archived },
+      status: state === "interrupted" ? "idle" : state,
+      interrupted: state === "interrupted",
+      claimed: view.claimed ?? false,
+      agent_id: agentIdOf(settings.agent),
+      agent_name: view.agent,
+      llm_model: view.model,
+      model_override: modelOverride,
+      runner_id: runnerId,
+      active_response_id: state === "running" || state === "waiting" ? (openRunId ?? served.get(id) ?? null) : null,
+      last_task_error: end?.error ?? null,
+      pending_elicitations: questions.flatMap(({ question }) =>
+        isForClient(question) ? [] : presentQuestion(question),
+      ),
+      workspace: paths.get(session.repositoryId) ?? null,
+      git_branch: view.branch,
+      parent_session_id: view.parentId,
+      forked_from: forkedFrom && snake(forkedFrom),
+      thread_id: view.threadId,
+      can_undo_rewind: session.previousThreadId !== null,
+      task_id: null,
+      task_environment_id: null,
+      usage: snake(view.usage),
+      total_cost_usd: view.usage.costUsd,
+      created_at: seconds(view.createdAt),
+      updated_at: seconds(view.updatedAt),
+      items: [],
+    };
+  }
+  return Promise.all(sessions.map((session, index) => present(session, views[index] as SessionView)));
+}
+
+/** Session id to run id, for the runs that a live server answers for. */
+async function servedSessions({ store, server }: Runtime, only: string | undefined): Promise<Map<string, string>> {
+  const runs = await servedRuns(store.db, only);
+  const live = new Set<string>();
+  for (const id of new Set(runs.map(({ serverId }) => serverId)))
+    if (id === server?.id || (await store.leases.holderOf(serverResource(id)))) live.add(id);
+  return new Map(runs.filter(({ serverId }) => live.has(serverId)).map(({ sessionId, runId }) => [sessionId, runId]));
+}
+
+/**
+ * A server's run is running from its acceptance, although it may wait for a place, until its holder has let go. So a
+ * client that sees any other status can rewind or merge at once.
+ */
+const isAtWork = async ({ store }: Runtime, { id, status }: SessionView): Promise<boolean> =>
+  status === "running" || status === "interrupted" || Boolean(await store.leases.holderOf(sessionResource(id)));

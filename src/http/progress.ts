@@ -1,0 +1,34 @@
+import type { SessionEvent } from "../library/events.ts";
+
+export type LiveEvent = Exclude<SessionEvent, { type: "entry" | "result" }>;
+
+const maxToolOutputChars = 64 * 1024;
+
+/** What a run has shown and not yet stored, for a reader who comes in the middle of a reply or a call. */
+export class Progress {
+  readonly #events = new Map<string, LiveEvent>();
+
+  get events(): LiveEvent[] {
+    return [...this.#events.values()];
+  }
+
+  add(event: SessionEvent): void {
+    if (event.type === "retry") this.#events.clear();
+    else if (event.type === "entry") this.#drop(event.entry);
+    else if (event.type === "tool_start") this.#events.set(`tool_start ${event.callIndex}`, event);
+    else if ("delta" in event) {
+      const isOutput = event.type === "tool_output";
+      const key = isOutput ? `tool_output ${event.callIndex}` : event.type;
+      const before = this.#events.get(key);
+      const delta = (before && "delta" in before ? before.delta : "") + event.delta;
+      const isLong = isOutput && delta.length > 2 * maxToolOutputChars;
+      this.#events.set(key, { ...event, delta: isLong ? delta.slice(-maxToolOutputChars) : delta });
+    }
+  }
+
+  #drop({ kind, callIndex }: { kind: string; callIndex?: number }): void {
+    if (callIndex !== undefined)
+      for (const type of ["tool_start", "tool_output"]) this.#events.delete(`${type} ${callIndex}`);
+    else if (kind !== "custom") this.#events.clear();
+  }
+}
