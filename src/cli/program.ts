@@ -36,6 +36,7 @@ export function buildProgram(cli: Cli): Command {
   addLooking(program.commandsGroup("Look:"), cli);
   addLanding(program.commandsGroup("Land the work:"), cli);
   addTidying(program.commandsGroup("Tidy up:"), cli);
+  addServe(program.commandsGroup("Serve:"), cli);
   addSettingUp(program.commandsGroup("Set up:"), cli);
   return program;
 }
@@ -187,6 +188,18 @@ function addTidying(program: Command, cli: Cli): void {
     .description("delete it, its folder and its branch")
     .option("-f, --force", "even if it holds unmerged work")
     .action(async (session, options) => (await cleaning()).remove(cli, session, options));
+}
+
+function addServe(program: Command, cli: Cli): void {
+  program
+    .command("serve")
+    .description("serve the board and the HTTP API")
+    .option("--port <n>", "listen on this port; 0 picks a free one", "7410")
+    .option("--host <address>", "listen on this address, not on loopback")
+    .option("--allow-host <name>", "answer to this name too; can be repeated", repeated)
+    .option("--agents <folder>", "offer the agents in this folder too; can be repeated", repeated)
+    .option("--max-runs <n>", "run so many sessions at once, and queue the rest; by default 256", wholeNumber)
+    .action(async (options) => (await import("./commands/serve.ts")).serve(cli, options));
 }
 
 function addMcp(program: Command, cli: Cli): void {
