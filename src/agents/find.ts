@@ -1,7 +1,9 @@
 import { resolve } from "node:path";
+import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { listSome } from "../core/text.ts";
+import { mayBeInstalled, presets } from "./acp/presets.ts";
 import { type AgentSpec, defaultSpec } from "./agent.ts";
 import { type AgentFolder, type AgentProblem, homeAgents, repositoryAgents } from "./agent-folder.ts";
 import { type Places, readRepositoryFiles, readSettingsFile } from "./settings-files.ts";
@@ -9,7 +11,7 @@ import { trustedFiles } from "./trust.ts";
 
 export interface FoundAgent {
   readonly spec: AgentSpec;
-  /** Undefined for the built-in agent. */
+  /** Undefined for the built-in agent and the presets. */
   readonly file: string | undefined;
   /** The file of an agent that would have been chosen instead, if its repository were trusted. */
   readonly untrusted?: string;
@@ -24,6 +26,8 @@ export interface ListedAgent {
 export interface AgentList {
   /** Those that can be used. Of two with one name, only the one that `findAgent` gives. */
   readonly agents: readonly ListedAgent[];
+  /** The presets whose programs are not installed. */
+  readonly missing: readonly AgentSpec[];
   readonly problems: readonly AgentProblem[];
   /** The repository's agent files, while it is not trusted. */
   readonly untrusted: readonly string[];
@@ -41,13 +45,13 @@ export async function findAgent(
     untrusted.agents.find(({ spec }) => spec.name === name) ??
     untrusted.problems.find(({ names }) => names.includes(name));
 
-  const found = pick(repository, name) ?? pick(home, name) ?? (name === defaultSpec.name ? builtIn : undefined);
+  const found = pick(repository, name) ?? pick(home, name) ?? withoutFile.find(({ spec }) => spec.name === name);
   if (found) return { ...found, ...(passedOver && { untrusted: passedOver.file }) };
   if (passedOver) {
     const message = `The agent '${name}' is in ${passedOver.file}, and this repository's settings are not trusted as they now are.`;
     throw new OffshootError("bad_input", message, "Read the files under .offshoot/, then run 'offshoot trust'.");
   }
-  const names = new Set([...repository.agents, ...home.agents, builtIn].map(({ spec }) => spec.name));
+  const names = new Set([...repository.agents, ...home.agents, ...withoutFile].map(({ spec }) => spec.name));
   const broken = [...repository.problems, ...home.problems].map(({ file }) => file);
   const unread = broken.length > 0 ? ` 'offshoot agents' says what is wrong with ${listSome(broken, 3)}.` : "";
   throw new OffshootError(
@@ -57,21 +61,26 @@ export async function findAgent(
   );
 }
 
-export async function listAgents(places: Places): Promise<AgentList> {
+/** Without `env`, which says where programs are, no preset counts as installed. */
+export async function listAgents(places: Places, env?: Environment): Promise<AgentList> {
   const { repository, home, untrusted } = await foldersOf(places);
   const all: ListedAgent[] = [
     ...repository.agents.map((agent) => ({ ...agent, source: "repository" as const })),
     ...home.agents.map((agent) => ({ ...agent, source: "home" as const })),
-    { ...builtIn, source: "built-in" },
+    ...withoutFile.map((agent) => ({ ...agent, source: "built-in" as const })),
   ];
+  const found = all.filter((agent) => agent === all.find(({ spec }) => spec.name === agent.spec.name));
+  const isMissing = ({ source, spec: { acp } }: ListedAgent) =>
+    source === "built-in" && acp && !(env && mayBeInstalled(acp, env));
   return {
-    agents: all.filter((agent) => agent === all.find(({ spec }) => spec.name === agent.spec.name)),
+    agents: found.filter((agent) => !isMissing(agent)),
+    missing: found.filter(isMissing).map(({ spec }) => spec),
     problems: [...repository.problems, ...home.problems],
     untrusted: [...untrusted.agents, ...untrusted.problems].map(({ file }) => file),
   };
 }
 
-const builtIn = { spec: defaultSpec, file: undefined };
+const withoutFile: readonly FoundAgent[] = [defaultSpec, ...presets].map((spec) => ({ spec, file: undefined }));
 const empty: AgentFolder = { agents: [], problems: [] };
 
 async function foldersOf({

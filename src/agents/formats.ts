@@ -7,7 +7,7 @@ import { parseYaml } from "../core/yaml.ts";
 import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import type { McpServer } from "../tools/mcp/server.ts";
-import type { AgentSpec } from "./agent.ts";
+import { type AgentSpec, outsideModel } from "./agent.ts";
 import { toolsAtNeed } from "./from-spec.ts";
 import type { SettingsFile } from "./settings-files.ts";
 
@@ -76,26 +76,41 @@ const mcpServer = z
     return z.NEVER;
   });
 
+const acpProgram = z.strictObject({
+  command: text.min(1),
+  args: z.array(word).optional(),
+  env: z.record(z.string(), word).optional(),
+  options: z.record(z.string(), word).optional(),
+  timeout: z.number().positive().optional(),
+});
+
+/** The keys that an outside agent would pay no heed to, and what to do instead. */
+const notWithAcp = {
+  model: "Pick one of its own with 'acp: {options: {model: …}}'.",
+  tools: "Remove it: the agent brings its own.",
+  approve: "The agent decides what to ask about. Set that with 'acp: {options: {mode: …}}'.",
+  context_window: "Remove it: the agent compacts by itself.",
+  subagents: "Remove it: the agent cannot call ours.",
+};
+
 const agentFile = z
-  .unknown()
-  .superRefine((value, context) => {
-    if ("acp" in Object(value))
-      refuse(context, "'acp' is not supported yet", "Remove it to use this agent without it.", ["acp"]);
+  .strictObject({
+    name: agentName,
+    description: text.optional(),
+    model: model.optional(),
+    prompt: text.optional(),
+    tools: z.array(text.superRefine((name, context) => checkToolName(context, name, toolNames))).optional(),
+    approve: z.array(text).optional(),
+    max_turns: z.int().min(1).optional(),
+    context_window: z.int().min(1).optional(),
+    subagents: z.array(subagent).optional(),
+    mcp: z.record(z.string(), mcpServer).optional(),
+    acp: acpProgram.optional(),
   })
-  .pipe(
-    z.strictObject({
-      name: agentName,
-      description: text.optional(),
-      model: model.optional(),
-      prompt: text.optional(),
-      tools: z.array(text.superRefine((name, context) => checkToolName(context, name, toolNames))).optional(),
-      approve: z.array(text).optional(),
-      max_turns: z.int().min(1).optional(),
-      context_window: z.int().min(1).optional(),
-      subagents: z.array(subagent).optional(),
-      mcp: z.record(z.string(), mcpServer).optional(),
-    }),
-  )
+  .superRefine((agent, context) => {
+    for (const [key, hint] of agent.acp ? Object.entries(notWithAcp) : [])
+      if (key in agent) refuse(context, `'${key}' does not go with 'acp'`, hint, [key]);
+  })
   .superRefine(({ approve = [], mcp = {}, subagents = [] }, context) => {
     const servers = Object.keys(mcp);
     for (const [index, name] of approve.entries()) {
@@ -123,6 +138,7 @@ export function parseAgent({ path, bytes }: SettingsFile): AgentSpec {
   const { max_turns, context_window, subagents, ...rest } = parseYaml(bytes, path, agentFile);
   return {
     ...rest,
+    ...(rest.acp && { model: outsideModel(rest.name) }),
     ...(max_turns && { maxTurns: max_turns }),
     ...(subagents && {
       subagents: subagents.map(({ sandbox_shutdown, ...modes }) => ({ ...modes, sandboxShutdown: sandbox_shutdown })),

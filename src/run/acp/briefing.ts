@@ -1,0 +1,77 @@
+// The prompt that an outside agent is sent: whatever it does not know yet.
+import type { ContentBlock, PromptCapabilities } from "@agentclientprotocol/sdk";
+import type { AgentSpec } from "../../agents/agent.ts";
+import { contextOf } from "../../core/context.ts";
+import type { Attachment, Entry } from "../../core/entries.ts";
+import { kindOf, show } from "../../core/repair/attachments.ts";
+import { fromOffshoot } from "../../core/repair/wording.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { readBlob } from "../../store/blobs.ts";
+import type { Journal } from "../journal.ts";
+import { historyOf } from "./history.ts";
+import { pathMover } from "./paths.ts";
+import { unusedApproval } from "./permission.ts";
+
+const takingOver =
+  "You are taking over a conversation that began without you. This is a record of it, in which long parts are cut and " +
+  "tools may have other names than yours. The files in your working folder are as it left them. Work only there.";
+const catchingUp = "Your process was ended and started again. This is the last that was recorded.";
+const goOn = "Go on with the work from there. Before you repeat a call that was interrupted, find out what it did.";
+const approved = "The user has approved the call that was not run, so make it again just as it was.";
+
+const text = (words: string): ContentBlock => ({ type: "text", text: words });
+
+/** `known` is how many of the thread's entries the agent knows of. */
+export async function briefingFor(journal: Journal, sandbox: Sandbox, known: number, accepts: PromptCapabilities = {}) {
+  const { entries, session } = journal;
+  const read = (hash: string) => readBlob(sandbox.host.store.db, hash);
+  const { compaction, prompts, start } = contextOf(known === 0 ? entries : []);
+  const unknown = [...prompts, ...entries.slice(Math.max(known, start))];
+  // What has been said since the last reply is the prompt, and is passed on as it is.
+  const split = unknown.findLastIndex(({ kind }) => kind !== "user" && kind !== "note" && kind !== "custom") + 1;
+  const history = await historyOf(compaction?.text || undefined, unknown.slice(0, split), read);
+
+  const blocks = known === 0 ? introduction(session.settings.agent, session.settings.subfolder) : [];
+  if (history) {
+    const record = (await pathMover(sandbox))(history).replaceAll("</history>", "<\\/history>");
+    blocks.push(text(`${fromOffshoot(known === 0 ? takingOver : catchingUp)}\n\n<history>\n${record}\n</history>`));
+  }
+  const said = unknown.slice(split);
+  for (const entry of said) {
+    for (const attachment of (entry.kind === "user" && entry.attachments) || [])
+      blocks.push(attached(attachment, await read(attachment.blob), accepts));
+    blocks.push(...wordsOf(entry));
+  }
+  if (!said.some(({ kind }) => kind === "user"))
+    blocks.push(text(fromOffshoot(unusedApproval(journal) ? approved : goOn)));
+  return blocks;
+}
+
+/** The project's own instructions are left out, since agents read those by themselves. */
+function introduction({ prompt }: AgentSpec, subfolder: string | undefined): ContentBlock[] {
+  const where =
+    subfolder &&
+    subfolder !== "." &&
+    fromOffshoot(
+      `The user was in the subfolder ${JSON.stringify(subfolder)}, so what they say may be relative to that.`,
+    );
+  return [prompt, where].flatMap((words) => (words ? [text(words)] : []));
+}
+
+function wordsOf(entry: Entry): ContentBlock[] {
+  if (entry.kind === "note") return [text(fromOffshoot(entry.text))];
+  return entry.kind === "user" && entry.text.trim() ? [text(entry.text)] : [];
+}
+
+function attached(attachment: Attachment, bytes: Uint8Array, accepts: PromptCapabilities): ContentBlock {
+  const kind = kindOf(attachment);
+  const isTaken = kind === "text" || (kind === "image" ? accepts.image : accepts.embeddedContext);
+  const shown = show(attachment, isTaken ? undefined : "this agent takes no such file", bytes);
+  if (shown.type === "text") return text(shown.text);
+  const { data, mediaType: mimeType } = shown;
+  if (kind === "image") return { type: "image", data, mimeType };
+  return {
+    type: "resource",
+    resource: { uri: `attachment:${encodeURIComponent(attachment.name)}`, mimeType, blob: data },
+  };
+}

@@ -1,0 +1,24 @@
+import { join, resolve } from "node:path";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { getSandbox } from "../../store/sandboxes.ts";
+
+const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/**
+ * Gives a function that points the absolute paths in a history at the sandbox's folder. Outside agents name files by
+ * such paths, and would otherwise follow them to the folder that the conversation was forked or imported from.
+ */
+export async function pathMover({ host, record, folder, checkouts }: Sandbox): Promise<(history: string) => string> {
+  const moves = new Map([[folder, folder]]);
+  for (const checkout of checkouts) moves.set(checkout.record.userFolder, checkout.folder);
+  for (let id = record.sourceId; id; ) {
+    const source = await getSandbox(host.store.db, id);
+    if (source) moves.set(resolve(host.home, source.folder), folder);
+    id = source?.sourceId ?? null;
+  }
+  // The longest first, since one may lie in another. The last stands for sources that have been removed.
+  const named = [...moves.keys()].sort((a, b) => b.length - a.length).map(literal);
+  const anySandbox = `${literal(join(host.home, "sandboxes"))}/[\\p{L}\\p{N}._-]+-[a-z0-9]{6}`;
+  const pattern = new RegExp(`(?:${[anySandbox, ...named].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
+  return (history) => history.replace(pattern, (found) => moves.get(found) ?? folder);
+}

@@ -1,0 +1,115 @@
+// The step that takes the place of a model's turn: one prompt to an outside agent, and all that it does about it.
+import assert from "node:assert";
+import { checkOutsideRun } from "../../agents/acp/check.ts";
+import { Connection } from "../../agents/acp/connection.ts";
+import { openSession } from "../../agents/acp/handshake.ts";
+import type { AcpProgram } from "../../agents/agent.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import { nextStep } from "../../core/next-step.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { getAgentLink } from "../../store/agent-links.ts";
+import { hashOf } from "../../store/blobs.ts";
+import { readInbox } from "../../store/inbox.ts";
+import type { StepContext } from "../context.ts";
+import { folderNotes, outsideEditNotes } from "../notes.ts";
+import { briefingFor } from "./briefing.ts";
+import { settingFor } from "./launch.ts";
+import { decide, unusedApproval } from "./permission.ts";
+import { Recorder } from "./recorder.ts";
+import { Scribe } from "./scribe.ts";
+
+/**
+ * The agent's process lives for this step alone. So nothing but the store is carried to the next step, and going on
+ * after a crash, a stop or a steering message is the same as going on with a new prompt.
+ */
+export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Promise<void> {
+  const { host, journal, signal } = context;
+  const { settings, sandboxId } = journal.session;
+  checkOutsideRun(acp, settings, { env: host.env, hasFiles: sandboxId !== null });
+  assert(sandboxId);
+  const sandbox = await prepareFolder(context, sandboxId);
+  const { launch, servers, hide } = await settingFor(sandbox, settings.agent, acp);
+  const { key, link, known } = await linkOf(context, sandbox);
+  if (context.audience.listenersAt("tool_call").length > 0)
+    host.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
+
+  signal.throwIfAborted();
+  await using connection = new Connection({ name: settings.agent.name, launch, hide, timeoutSeconds: acp.timeout });
+  const opening = connection.start();
+  signal.addEventListener("abort", () => connection.cancel());
+  const wish = { cwd: sandbox.folder, servers, options: acp.options ?? {}, theirId: link?.theirId };
+  const { theirId, isNew, capabilities } = await opening
+    .then(() => openSession(connection.agent, wish))
+    .catch((error) => Promise.reject(connection.explain(error)));
+  const briefing = await briefingFor(journal, sandbox, isNew ? 0 : known, capabilities.promptCapabilities);
+  signal.throwIfAborted();
+  connection.prompt(theirId, briefing);
+
+  const scribe = new Scribe(context, {
+    sandboxId,
+    hide,
+    link: { key, theirId, costUsd: (!isNew && link?.costUsd) || 0 },
+  });
+  const recorder = new Recorder(context, scribe);
+  const { end, reason } = await listen(context, connection, recorder);
+  await connection[Symbol.asyncDispose]();
+  crashPoint("outside_turn_ended");
+  await scribe.appendEnd(await recorder.close(), end);
+  if (end.kind === "failure") throw end.error;
+  if (reason && end.wasCancelled)
+    await journal.append([{ kind: "note", text: `The user denied the last call, and said: ${reason}` }]);
+}
+
+/** Records the turn until it ends. `reason` is that of a denial, for which it was cut short. */
+async function listen(context: StepContext, connection: Connection, recorder: Recorder) {
+  let granted = unusedApproval(context.journal);
+  let reason: string | undefined;
+  for (;;) {
+    if (recorder.deadline !== undefined && Date.now() >= recorder.deadline) await recorder.flush();
+    const happening = await connection.next(recorder.deadline);
+    if (happening?.kind === "update") {
+      const hasEnded = await recorder.take(happening.update, happening.isCancelling);
+      if (hasEnded && (await isLoopWaiting(context))) connection.cancel();
+    } else if (happening?.kind === "permission") {
+      const decision = await decide(context, recorder, happening, granted);
+      granted = undefined;
+      reason ??= decision.reason;
+      if (decision.reason) connection.cancel();
+      else happening.respond(decision.allowed);
+    } else if (happening) {
+      return { end: happening, reason };
+    }
+  }
+}
+
+/** Whether the loop would now deliver a steering message, or end the run at its limit, if it had its turn. */
+async function isLoopWaiting({ host, journal }: StepContext): Promise<boolean> {
+  const { kind } = nextStep(journal.state, await readInbox(host.store.db, journal.session.id));
+  return kind === "deliver" || kind === "limit";
+}
+
+/** Also keeps, and tells of, whatever an agent that was killed had changed since its last result. */
+async function prepareFolder({ host, journal, signal }: StepContext, sandboxId: string): Promise<Sandbox> {
+  await using lock = await lockSandbox(host, sandboxId, signal);
+  await ensureFolder(lock, signal);
+  await save(lock);
+  const notes = [...folderNotes(journal.state, lock.sandbox), ...(await outsideEditNotes(journal.state, lock.sandbox))];
+  if (notes.length > 0) await journal.append(notes);
+  return lock.sandbox;
+}
+
+/**
+ * The agent's own session, if it is this very conversation, and how many entries it knows of. A fork is another
+ * session and a rewind another thread, so neither can reach what the agent remembers from after the cut.
+ */
+async function linkOf({ host, journal }: StepContext, { folder }: Sandbox) {
+  const { id, threadId, settings } = journal.session;
+  const key = hashOf(Buffer.from(JSON.stringify([settings.agent, threadId, folder])));
+  const link = await getAgentLink(host.store.db, id);
+  const known = journal.entries.findLastIndex((entry) => entry.id === link?.entryId) + 1;
+  const hasMissedReplies = journal.entries.slice(known).some(({ kind }) => kind === "assistant");
+  return link?.key === key && known > 0 && !hasMissedReplies ? { key, link, known } : { key, known: 0 };
+}
