@@ -1,0 +1,66 @@
+import type * as wire from "../http/tasks/wire.ts";
+import type { Page, PageQuery } from "../http/wire/common.ts";
+import type { NewSession, Session } from "../http/wire/sessions.ts";
+import type { Merge, Sync, Synced } from "../http/wire/work.ts";
+import { path, type Transport } from "./transport.ts";
+
+type Paging = Partial<PageQuery>;
+
+/** Wherever a task's `id` is asked for, its number will do. */
+export function boardClient(http: Transport) {
+  const at = (id: string, rest = "") => path`/v1/tasks/${id}` + rest;
+  const get = <Reply>(route: string, query?: object) => http.json<Reply>("GET", route, { query });
+  const post = <Reply>(route: string, body: unknown = {}) => http.json<Reply>("POST", route, { body });
+  const patch = <Reply>(route: string, body: unknown) => http.json<Reply>("PATCH", route, { body });
+  const remove = (route: string, query?: object) => http.json<wire.Deleted>("DELETE", route, { query });
+
+  return {
+    repositories: {
+      list: (query?: Paging) => get<Page<wire.Repository>>("/v1/repositories", query),
+      /** The same path again gives the same record. */
+      add: (folder: string) => post<wire.Repository>("/v1/repositories", { path: folder }),
+    },
+
+    workflows: {
+      /** The default one is first. */
+      list: (query?: Paging) => get<Page<wire.Workflow>>("/v1/workflows", query),
+      get: (id: string) => get<wire.Workflow>(path`/v1/workflows/${id}`),
+      create: (fields: wire.WorkflowFields) => post<wire.Workflow>("/v1/workflows", fields),
+      update: (id: string, fields: wire.WorkflowFields) => patch<wire.Workflow>(path`/v1/workflows/${id}`, fields),
+      remove: (id: string) => remove(path`/v1/workflows/${id}`),
+    },
+
+    tasks: {
+      list: (query?: wire.TasksQuery) => get<Page<wire.Task>>("/v1/tasks", query),
+      get: (id: string) => get<wire.Task>(at(id)),
+      create: (fields: wire.CreateTask) => post<wire.Task>("/v1/tasks", fields),
+      /** A new `workflow_step_id` moves it, and runs that step's automation. */
+      update: (id: string, fields: wire.UpdateTask) => patch<wire.Task>(at(id), fields),
+      /** With its sessions, folder and branches. Unless forced, it is refused while it holds unmerged work. */
+      remove: (id: string, query?: { force?: boolean }) => remove(at(id), query),
+
+      sessions: (id: string, query?: Paging) => get<Page<Session>>(at(id, "/sessions"), query),
+      startSession: (id: string, fields?: wire.StartSession) => post<NewSession>(at(id, "/sessions"), fields),
+      environment: (id: string) => get<wire.TaskEnvironment>(at(id, "/environment")),
+
+      plan: (id: string) => get<wire.Plan>(at(id, "/plan")),
+      /** With `replaces`, it is refused if somebody has changed the plan from that text. */
+      setPlan: (id: string, content: string, replaces?: string) =>
+        http.json<wire.Plan>("PUT", at(id, "/plan"), { body: { content, replaces } }),
+
+      comments: (id: string, query?: Paging) => get<Page<wire.Comment>>(at(id, "/comments"), query),
+      addComment: (id: string, fields: wire.CreateComment) => post<wire.Comment>(at(id, "/comments"), fields),
+      /** One that was sent counts as unsent again. */
+      updateComment: (id: string, commentId: string, body: string) =>
+        patch<wire.Comment>(at(id, path`/comments/${commentId}`), { body }),
+      removeComment: (id: string, commentId: string) => remove(at(id, path`/comments/${commentId}`)),
+      /** Sends all the unsent ones as one message. */
+      sendComments: (id: string, fields?: wire.SendComments) =>
+        post<wire.SentComments>(at(id, "/comments/send"), fields),
+
+      diff: (id: string) => get<wire.TaskDiff>(at(id, "/diff")),
+      merge: (id: string, options?: Merge) => post<wire.TaskMerged>(at(id, "/merge"), options),
+      sync: (id: string, options?: Sync) => post<Synced>(at(id, "/sync"), options),
+    },
+  };
+}

@@ -1,0 +1,211 @@
+import { z } from "zod";
+import { StartDefinition, WorkflowDefinition } from "../../tasks/workflow-definition.ts";
+import { Failure, Flag, Name, pageQuery, Time, Warnings } from "../wire/common.ts";
+import { Diff, Merged } from "../wire/work.ts";
+
+export const Repository = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    path: z.string(),
+    default_branch: z.string().nullable().describe("Null if it has no branch, or is gone."),
+    branches: z.array(z.string()).readonly().describe("The user's own, the latest changed first."),
+  })
+  .meta({ id: "Repository" });
+export type Repository = z.output<typeof Repository>;
+
+export const AddRepository = z.strictObject({ path: Name.describe("Any folder in it, on the server's machine.") });
+
+const StepId = z.string().nullable();
+
+export const Step = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    done: z.boolean().describe("A task here is finished, and blocks no other. A merge moves it to the first such."),
+    on_enter: StartDefinition.nullable().describe("The agent that starts when a card comes here."),
+    on_complete: StepId.describe("Where a card goes when its run completes."),
+    on_failure: StepId,
+    on_message: StepId.describe("Where it goes when a person sends one of its sessions a message."),
+  })
+  .meta({ id: "Step" });
+export type Step = z.output<typeof Step>;
+
+export const Workflow = z
+  .object({ id: z.string(), name: z.string(), steps: z.array(Step), yaml: z.string() })
+  .meta({ id: "Workflow" });
+export type Workflow = z.output<typeof Workflow>;
+
+export const WorkflowFields = WorkflowDefinition.partial().extend({
+  yaml: z.string().optional().describe("The whole workflow, in place of name and steps."),
+});
+export type WorkflowFields = z.input<typeof WorkflowFields>;
+
+export const Task = z
+  .object({
+    id: z.string(),
+    number: z.int().describe("What people call it. It can stand for the id in any path."),
+    title: z.string(),
+    description: z.string(),
+    workflow_id: z.string(),
+    workflow_step_id: z.string(),
+    position: z.int().describe("Its place in its step, from 0."),
+    parent_id: z.string().nullable(),
+    agent_id: z.string().nullable(),
+    model: z.string().nullable(),
+    repositories: z.array(
+      z.object({
+        repository_id: z.string(),
+        name: z.string(),
+        base_branch: z.string(),
+        checkout_branch: z.string().nullable(),
+      }),
+    ),
+    state: z.enum(["idle", "running", "waiting", "failed", "interrupted"]),
+    start_pending: z.boolean().describe("An agent will start once nothing blocks it and none is at work."),
+    problem: Failure.nullable().describe("Why the last start was given up."),
+    changes: z
+      .object({ files: z.int(), additions: z.int(), deletions: z.int() })
+      .nullable()
+      .describe("Its unmerged work. Null before its first session."),
+    cost_usd: z.number().nullable(),
+    session_count: z.int(),
+    session_id: z.string().nullable().describe("The session that is at work or waiting, or else the latest."),
+    subtasks: z.object({ total: z.int(), done: z.int() }),
+    blocked_by: z.array(z.string()).readonly(),
+    blocked: z.boolean().describe("One of those is neither done nor archived."),
+    unsent_comments: z.int(),
+    has_plan: z.boolean(),
+    archived: z.boolean(),
+    created_at: Time,
+    updated_at: Time,
+  })
+  .meta({ id: "Task" });
+export type Task = z.output<typeof Task>;
+
+export const TasksQuery = pageQuery(1000, "asc").extend({
+  workflow_id: Name.optional(),
+  workflow_step_id: Name.optional(),
+  parent_id: Name.optional(),
+  repository_id: Name.optional(),
+  search_query: z.string().max(1000).optional().describe("Words of its title or description, or its number."),
+  include_archived: Flag.default(false),
+});
+export type TasksQuery = Partial<z.output<typeof TasksQuery>>;
+
+const Checkouts = z.array(
+  z.strictObject({ repository_id: Name, base_branch: Name.nullish(), checkout_branch: Name.nullish() }),
+);
+
+export const CreateTask = z.strictObject({
+  title: z.string(),
+  description: z.string().optional(),
+  repositories: Checkouts.optional().describe("By default its parent's. With none, its sessions have no files."),
+  workflow_id: Name.optional(),
+  workflow_step_id: Name.optional(),
+  agent_id: Name.nullish(),
+  model: Name.nullish(),
+  start_agent: z.boolean().optional(),
+  parent_id: Name.nullish(),
+  blocked_by: z.array(Name).optional(),
+});
+export type CreateTask = z.input<typeof CreateTask>;
+
+export const UpdateTask = CreateTask.omit({ start_agent: true })
+  .partial()
+  .extend({
+    repositories: Checkouts.optional().describe("Only before its first session."),
+    position: z.int().min(0).optional().describe("Its place among the step's cards, from 0. By default, the last."),
+    archived: z.boolean().optional().describe("Takes it off the board and frees its folder. Its work is kept."),
+  });
+export type UpdateTask = z.input<typeof UpdateTask>;
+
+export const Deleted = z.object({ id: z.string(), deleted: z.literal(true) });
+export type Deleted = z.output<typeof Deleted>;
+
+export const StartSession = z.strictObject({
+  prompt: z.string().optional().describe("By default, the task's description."),
+  agent_id: Name.nullish(),
+  model: Name.nullish(),
+});
+export type StartSession = z.input<typeof StartSession>;
+
+export const TaskEnvironment = z
+  .object({
+    id: z.string(),
+    task_id: z.string(),
+    status: z.enum(["ready", "archived"]).describe("An archived task has no folder."),
+    workspace_path: z.string(),
+    repos: z.array(
+      z.object({ repository_id: z.string(), worktree_path: z.string(), worktree_branch: z.string().nullable() }),
+    ),
+  })
+  .meta({ id: "TaskEnvironment" });
+export type TaskEnvironment = z.output<typeof TaskEnvironment>;
+
+export const Plan = z.strictObject({ content: z.string().describe("Markdown. Empty while there is none.") });
+export type Plan = z.output<typeof Plan>;
+
+export const SetPlan = Plan.extend({
+  replaces: z.string().optional().describe("The plan that was edited. If it has changed since, the reply is 409."),
+});
+
+const Line = z.int32().min(1);
+
+export const CreateComment = z.strictObject({
+  path: Name.describe("As in the task's diff."),
+  side: z.enum(["old", "new"]).default("new"),
+  line: Line,
+  start_line: Line.nullish(),
+  quote: z.string().optional().describe("The lines commented on. By default they are taken from the diff."),
+  body: z.string(),
+});
+export type CreateComment = z.input<typeof CreateComment>;
+
+export const Comment = z
+  .object({
+    id: z.string(),
+    task_id: z.string(),
+    path: z.string(),
+    side: z.enum(["old", "new"]),
+    line: z.int(),
+    start_line: z.int().nullable(),
+    quote: z.string(),
+    body: z.string(),
+    sent_at: Time.nullable(),
+    created_at: Time,
+  })
+  .meta({ id: "Comment" });
+export type Comment = z.output<typeof Comment>;
+
+export const SendComments = z.strictObject({
+  session_id: Name.optional().describe("By default, the task's latest session."),
+  message: z.string().optional().describe("Goes before the comments."),
+});
+export type SendComments = z.input<typeof SendComments>;
+
+export const SentComments = z.object({ session_id: z.string(), item_id: z.string(), sent: z.int() });
+export type SentComments = z.output<typeof SentComments>;
+
+const Folder = z.string().describe("What its paths start with. Empty where it is the only checkout.");
+
+export const TaskDiff = z.object({
+  ...Diff.shape,
+  checkouts: z.array(
+    z.object({
+      folder: Folder,
+      repository_id: z.string(),
+      branch: z.string().nullable(),
+      base_branch: z.string().nullable(),
+    }),
+  ),
+});
+export type TaskDiff = z.output<typeof TaskDiff>;
+
+export const TaskMerged = z.object({
+  files: Merged.shape.files,
+  merged: z.array(Merged.extend({ folder: Folder })).describe("One for each checkout."),
+  task: Task,
+  warnings: Warnings,
+});
+export type TaskMerged = z.output<typeof TaskMerged>;
