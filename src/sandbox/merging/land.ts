@@ -6,7 +6,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, isWithin, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
-import type { Pending } from "../../store/sandboxes.ts";
+import type { Landing } from "../../store/sandboxes.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { gitDirAt } from "../checkouts/head.ts";
 import { nestedGit } from "../checkouts/nested.ts";
@@ -19,8 +19,6 @@ import { Git, nulSeparated } from "../git.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { isAncestor } from "./merge-trees.ts";
 
-export type Landing = Extract<Pending, { kind: "land" }>;
-
 interface Site {
   readonly changes: readonly TreeChange[];
   /** The user's work tree that has the branch, if one does. */
@@ -30,11 +28,7 @@ interface Site {
 }
 
 /** Checks, without changing anything, that a landing would lose nothing. `to` may be a tree. */
-export async function survey(
-  sandbox: Sandbox,
-  checkout: Checkout,
-  landing: Omit<Landing, "kind" | "position">,
-): Promise<Site> {
+export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit<Landing, "position">): Promise<Site> {
   const changes = await treeChanges(checkout.objects, landing.from, landing.to);
   await checkGitlinks(checkout, changes);
   await checkNotRebasing(checkout, landing.branch);
@@ -67,7 +61,7 @@ export async function survey(
     { ...landing, folder },
     touched.filter((path) => changed.has(path)),
   );
-  const overlap = touched.filter((path) => !superseded.has(path)).map(toText);
+  const overlap = touched.filter((path) => !superseded.has(path)).map((path) => checkout.display(path));
   if (overlap.length === 0) return { changes, folder, superseded: [...superseded] };
   throw new OffshootError(
     "conflict",

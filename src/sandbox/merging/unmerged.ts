@@ -1,11 +1,22 @@
-import { isLeaf, toText } from "../../core/files.ts";
+import { isLeaf } from "../../core/files.ts";
+import { isOurBranch } from "../../core/names.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { writtenBranches } from "../checkouts/refs.ts";
 import { commitOf } from "../checkouts/repository.ts";
-import type { Files } from "../checkpoints/checkpoint.ts";
+import { type Checkpoint, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import { treeChanges } from "../checkpoints/git-tree.ts";
+import { straysIn } from "../folders/strays.ts";
+import type { Sandbox } from "../sandbox.ts";
 import { scratchCommit, workOf } from "./commits.ts";
 import { isAncestor, mergeTrees, sidesOf } from "./merge-trees.ts";
+
+/** What would be lost with the sandbox, whose latest checkpoint is given. */
+export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Promise<string[]> {
+  const unmerged = straysIn(sandbox);
+  for (const checkout of sandbox.checkouts)
+    for (const each of await unmergedWork(checkout, filesOf(checkpoint, checkout))) unmerged.push(each);
+  return unmerged;
+}
 
 /** What would be lost with the checkout, in a few words each: paths, and things in its git directory. */
 export async function unmergedWork(checkout: Checkout, files: Files): Promise<string[]> {
@@ -15,7 +26,10 @@ export async function unmergedWork(checkout: Checkout, files: Files): Promise<st
 
   const work = await workOf(checkout, files, { quiet: true });
   const unstored = (state.skipped ?? []).flatMap(({ path, unwritten }) => (unwritten ? [] : [path]));
-  const beside = [...[...work.inSubmodules, ...unstored].map(toText), ...(await sideWork(checkout, work.parents))];
+  const beside = [
+    ...[...work.inSubmodules, ...unstored].map((path) => checkout.display(path)),
+    ...(await sideWork(checkout, work.parents)),
+  ];
   const { objects: git, record } = checkout;
 
   // What was landed stays merged, whichever branch took it and whatever has happened there since.
@@ -23,7 +37,7 @@ export async function unmergedWork(checkout: Checkout, files: Files): Promise<st
   const isOnABranch = async (commit: string) =>
     (await git.maybe(["for-each-ref", "--format=%(refname:strip=2)", "--contains", commit, "refs/heads"]))
       ?.split("\n")
-      .some((branch) => !branch.startsWith("session/"));
+      .some((branch) => !isOurBranch(branch));
   if (
     landed &&
     (await git.text(["rev-parse", `${landed.commit}^{tree}`])) === work.tree &&
@@ -38,7 +52,7 @@ export async function unmergedWork(checkout: Checkout, files: Files): Promise<st
     ...(await treeChanges(git, target, merged.tree)).map(({ path }) => path),
     ...merged.conflicts,
   ]);
-  return [...[...paths].map(toText), ...beside];
+  return [...[...paths].map((path) => checkout.display(path)), ...beside];
 }
 
 /** The agent's stash, and the branches on which it left commits that are nowhere else. */
