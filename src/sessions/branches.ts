@@ -8,7 +8,7 @@ import type { Checkout } from "../sandbox/checkouts/checkout.ts";
 import { pin } from "../sandbox/checkouts/pins.ts";
 import { checkGit, commitOf } from "../sandbox/checkouts/repository.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
-import { draftWith, type Files, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
+import { draftOf, type Files, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import { restore } from "../sandbox/checkpoints/restore.ts";
 import type { SandboxLock, Transact } from "../sandbox/lock.ts";
 import { checkNoMarkers, userCommit, type Work, workOf } from "../sandbox/merging/commits.ts";
@@ -22,40 +22,56 @@ export interface SavedWork extends Work {
   readonly files: Files;
 }
 
-/** Checkpoints the session's folder, and works out what git would commit. Nothing is committed. */
-export async function saveWork(runtime: Runtime, session: SessionRecord, lock: SandboxLock): Promise<SavedWork> {
-  const checkout = lock.sandbox.main;
-  if (checkout.here || !checkout.record.branch) {
-    const where = checkout.here ? `works in ${checkout.folder} itself` : "was forked from a folder that is not in git";
-    const hint = checkout.here
-      ? "Its changes are there already."
-      : `Copy what you want from 'offshoot path ${session.name}'.`;
-    throw new OffshootError("bad_input", `${session.name} ${where}, so it has no branch.`, hint);
-  }
-  await checkGit(runtime.env);
-  const files = filesOf(await save(lock), checkout);
-  await checkNoMarkers(checkout, files, settleHint(session));
-  return { checkout, files, ...(await workOf(checkout, files)) };
+/** Whose work it is: a session's, or a task's. */
+export interface Owner {
+  readonly name: string;
+  /** A commit's subject, for the work done since the commit `since`. */
+  subject(work: SavedWork, since?: string | null): Promise<string>;
+  /** The session to name in the commands that hints give. */
+  readonly sessionName: string;
 }
 
-const settleHint = ({ name }: SessionRecord): string =>
+export const ownerOf = (runtime: Runtime, session: SessionRecord): Owner => ({
+  name: session.name,
+  sessionName: session.name,
+  subject: (work, since) => subjectFor(runtime, session, work, since),
+});
+
+/** Checkpoints the folder, and works out what git would commit in each checkout. Nothing is committed. */
+export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock): Promise<[SavedWork, ...SavedWork[]]> {
+  const { main, checkouts, host } = lock.sandbox;
+  if (main.here || !main.record.branch) {
+    const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
+    const hint = main.here
+      ? "Its changes are there already."
+      : `Copy what you want from 'offshoot path ${sessionName}'.`;
+    throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
+  }
+  await checkGit(host.env);
+  const checkpoint = await save(lock);
+  const saved = async (checkout: Checkout) => {
+    const files = filesOf(checkpoint, checkout);
+    await checkNoMarkers(checkout, files, settleHint(sessionName));
+    return { checkout, files, ...(await workOf(checkout, files)) };
+  };
+  const works: [SavedWork, ...SavedWork[]] = [await saved(main)];
+  for (const checkout of checkouts.slice(1)) works.push(await saved(checkout));
+  return works;
+}
+
+const settleHint = (name: string): string =>
   `Have the agent settle them: offshoot run --session ${name} "resolve the conflicts". Or edit them in 'offshoot path ${name}'.`;
 
 /** The commit that holds the work: HEAD if that does already, or else a new one that no ref has yet. */
-export async function commitFor(
-  runtime: Runtime,
-  session: SessionRecord,
-  work: SavedWork,
-  message?: string,
-): Promise<string> {
+export async function commitFor(owner: Owner, work: SavedWork, message?: string): Promise<string> {
   if (work.committed) return work.committed;
-  const text =
-    message ?? work.files.state.merging?.message ?? (await subjectFor(runtime, session, work, work.files.state.head));
+  const { merging, head } = work.files.state;
+  const text = message ?? merging?.message ?? (await owner.subject(work, head));
   return userCommit(work.checkout, work.tree, work.parents, text);
 }
 
 /** The first line of the first prompt since the commit `since`, which is usually what the work is about. */
-export async function subjectFor(
+async function subjectFor(
   runtime: Runtime,
   session: SessionRecord,
   { checkout, files }: SavedWork,
@@ -78,39 +94,58 @@ export function checkMessage(message: string | undefined): void {
 
 /** The branch that the session's work goes to, and its tip. */
 export async function targetOf(
-  session: SessionRecord,
+  { name, sessionName }: Owner,
   checkout: Checkout,
   command: "merge" | "sync",
   given?: string,
 ): Promise<{ branch: string; tip: string }> {
   const branch = given ?? checkout.record.baseBranch;
-  const hint = `Name a branch: offshoot ${command} ${session.name} ${command === "merge" ? "--into" : "--from"} BRANCH`;
+  const hint = `Name a branch: offshoot ${command} ${sessionName} ${command === "merge" ? "--into" : "--from"} BRANCH`;
   if (branch === null)
-    throw new OffshootError(
-      "bad_input",
-      `${session.name} did not start from a branch, so it has none to land on.`,
-      hint,
-    );
+    throw new OffshootError("bad_input", `${name} did not start from a branch, so it has none to land on.`, hint);
   const exists = await checkout.user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${branch}`]);
   const tip = exists && (await commitOf(checkout.user, `refs/heads/${branch}`));
-  if (!tip) throw new OffshootError("not_found", `The repository has no branch '${clip(branch, 80)}'.`, hint);
+  if (!tip)
+    throw new OffshootError(
+      "not_found",
+      `${checkout.record.dir || "The repository"} has no branch '${clip(branch, 80)}'.`,
+      hint,
+    );
   if (branch === checkout.record.branch)
     throw new OffshootError("bad_input", `${branch} is the session's own branch.`, hint);
   return { branch, tip };
 }
 
-/** Makes `next` the checkout's files and HEAD, after pinning the commits that it names. */
+/** A checkout, and what its files and HEAD are to become. */
+export interface Move {
+  readonly work: SavedWork;
+  readonly next: Files;
+}
+
+/** Makes all the moves in one checkpoint, after pinning the commits that they name. */
 export async function moveTo(
   lock: SandboxLock,
-  { checkout, files }: SavedWork,
-  next: Files,
+  moves: readonly Move[],
   options: { blobs?: readonly PackedBlob[]; transact?: Transact } = {},
 ): Promise<void> {
-  const known = commitsOf(files.state);
-  for (const commit of commitsOf(next.state)) if (!known.includes(commit)) await pin(checkout, commit, known);
+  if (moves.length === 0) return;
+  const now = await lock.checkpoint();
+  const checkouts = [...now.checkouts];
+  for (const { work, next } of moves) {
+    const known = commitsOf(work.files.state);
+    for (const commit of commitsOf(next.state)) if (!known.includes(commit)) await pin(work.checkout, commit, known);
+    checkouts[work.checkout.position] = next;
+  }
   crashPoint("commits_pinned");
-  await restore(lock, draftWith(await lock.checkpoint(), checkout, next, options.blobs), options.transact);
+  await restore(lock, draftOf(now, checkouts, options.blobs), options.transact);
 }
+
+/** The move that puts HEAD at the commit which holds the work, unless it is there. */
+export const committing = (work: SavedWork, head: string): Move[] =>
+  work.committed ? [] : [{ work, next: committedAs(work.files, head) }];
+
+/** Several checkouts' branches, in words. */
+export const naming = (branches: readonly (string | null)[]): string => [...new Set(branches)].join(", ");
 
 /** The files as they are, with HEAD at the commit that now holds them. */
 export const committedAs = ({ state, tree }: Files, head: string): Files => ({

@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import { ancestorsOf, type BytePath, type Node, type Skipped } from "../core/files.ts";
+import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
 import { listSome, plural, wellFormed } from "../core/text.ts";
 import { Journal, sessionGone } from "../run/journal.ts";
@@ -10,16 +10,15 @@ import { type Checkpoint, changedPaths, draftOf, filesOf, loadCheckpoint } from 
 import { planRestore, restore } from "../sandbox/checkpoints/restore.ts";
 import type { Tree } from "../sandbox/checkpoints/tree.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
-import { readCheckpointChain } from "../store/checkpoints.ts";
-import { currentCheckpointId } from "../store/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
-import { getSession, listSessions, type SessionRecord, updateSession } from "../store/sessions.ts";
+import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
 import { audienceOf, cancelledByExtension } from "./consult.ts";
-import { type Cut, findMoment, type Moment, sandboxIdOf } from "./find.ts";
+import { type Cut, findMoment, type Moment } from "./find.ts";
 import { holdFolder, holdWithFiles } from "./hold.ts";
 import { stopSession } from "./prompt.ts";
 import type { Runtime } from "./runtime.ts";
+import { checkAlone } from "./sharing.ts";
 import { type SessionView, viewSession } from "./views.ts";
 
 export interface RewindResult {
@@ -46,6 +45,7 @@ export async function rewindSession(
 ): Promise<RewindResult> {
   // A bad REF or a veto comes before anything is stopped.
   const planned = await destinationOf(runtime, stale, to);
+  await checkAlone(runtime, stale, planned.checkpointId);
   const summary = dryRun ? undefined : await consultExtensions(runtime, stale, planned);
   const { status } = await viewSession(runtime, stale);
   // A run that is open must not be left so on a thread that nobody will advance.
@@ -72,12 +72,11 @@ export async function rewindSession(
   if (session.sandboxId && destination.checkpointId) {
     const sandbox = await openSandbox(runtime, session.sandboxId);
     const target = await loadCheckpoint(sandbox, destination.checkpointId);
-    await checkAlone(runtime, session, destination.checkpointId);
     // The folder could not be written at that entry, so it has no files to go back to.
     if (sandbox.record.written && target.checkouts.some(({ state }) => state.fresh)) throw noFilesThen(session);
     files = dryRun
       ? plan(sandbox, await look(sandbox), target)
-      : await rewindFiles(runtime, sandbox, target, switchThread);
+      : await rewindFiles(runtime, session, sandbox, target, switchThread);
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
   if (lease && summary) {
@@ -133,34 +132,6 @@ async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut |
   return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };
 }
 
-/** In a sandbox that is shared, a rewind would take back the others' work too. That of its own subagents is its own. */
-async function checkAlone({ store: { db } }: Runtime, session: SessionRecord, checkpointId: string): Promise<void> {
-  const sharing = await listSessions(db, { sandboxId: sandboxIdOf(session) });
-  if (sharing.length === 1) return;
-  const parents = new Map(sharing.map(({ id, parent }) => [id, parent?.sessionId]));
-  const isOurs = (id: string | undefined): boolean =>
-    id !== undefined && (id === session.id || isOurs(parents.get(id)));
-  const chain = (await readCheckpointChain(db, await currentCheckpointId(db, sandboxIdOf(session)))).map(
-    ({ id }) => id,
-  );
-  const later = new Set(chain.slice(chain.indexOf(checkpointId) + 1));
-  for (const other of sharing.filter(({ id }) => !isOurs(id))) {
-    const entries = await readEntries(db, other.threadId);
-    if (
-      !entries.some(
-        (entry) =>
-          entry.threadId === other.threadId &&
-          entry.kind === "tool_result" &&
-          entry.changed.length > 0 &&
-          later.has(entry.checkpointId ?? ""),
-      )
-    )
-      continue;
-    const message = `${other.name} shares these files, and has changed them since then.`;
-    throw new OffshootError("refused", message, `Fork instead: offshoot fork ${session.name} --at REF`);
-  }
-}
-
 const noFilesThen = ({ name }: SessionRecord) =>
   new OffshootError(
     "refused",
@@ -172,12 +143,14 @@ type FilesRewound = Pick<RewindResult, "changed" | "skipped" | "warnings">;
 
 async function rewindFiles(
   runtime: Runtime,
+  session: SessionRecord,
   { record, folder }: Sandbox,
   target: Checkpoint,
   switchThread: (tx: Db, leftAt: string) => Promise<void>,
 ): Promise<FilesRewound> {
   await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
   await using lock = await lockSandbox(runtime, record.id);
+  await checkAlone(runtime, session, target.id); // Again, now that nobody else can change a file.
   await runtime.commands.endBackground(record.id);
   const now = await save(lock);
   const planned = plan(lock.sandbox, now, target);
@@ -187,12 +160,11 @@ async function rewindFiles(
       await write(tx);
     }),
   );
-  const { main } = lock.sandbox;
-  const left = unwritten.map(({ path }) => main.display(path));
+  const left = unwritten.map(({ path }) => toText(path));
   return {
     changed: planned.changed.filter((path) => !left.includes(path)),
     skipped: [...planned.skipped, ...left],
-    warnings: [...planned.warnings, ...leftAlone(lock.sandbox, unwritten)],
+    warnings: [...planned.warnings, ...leftAlone(unwritten, toText)],
   };
 }
 
@@ -210,7 +182,7 @@ function plan(sandbox: Sandbox, now: Checkpoint, target: Checkpoint): FilesRewou
         head !== to.state.head &&
         "HEAD and the index have not moved, so commits made since then are still there.",
       ignored.length > 0 && `Ignored paths stay as they are: ${listSome(ignored, 5)}.`,
-      ...leftAlone(sandbox, skipped),
+      ...leftAlone(skipped, (path) => checkout.display(path)),
     ];
     return {
       // In the user's own folder, git is theirs.
@@ -239,9 +211,9 @@ function changedFolders(from: Tree, to: Tree): BytePath[] {
   );
 }
 
-const leftAlone = ({ main }: Sandbox, skipped: readonly Skipped[]): string[] =>
+const leftAlone = (skipped: readonly Skipped[], display: (path: BytePath) => string): string[] =>
   skipped.length > 0
-    ? [`Left as they are: ${listSome(skipped.map(({ path, reason }) => `${main.display(path)} (${reason})`))}.`]
+    ? [`Left as they are: ${listSome(skipped.map(({ path, reason }) => `${display(path)} (${reason})`))}.`]
     : [];
 
 async function commandWarnings({ store }: Runtime, session: SessionRecord, { last }: Destination): Promise<string[]> {

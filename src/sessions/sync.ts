@@ -1,4 +1,3 @@
-import { toText } from "../core/files.ts";
 import { listSome } from "../core/text.ts";
 import { Journal } from "../run/journal.ts";
 import { outsideEditNotes } from "../run/notes.ts";
@@ -11,14 +10,26 @@ import { bringIn } from "../sandbox/merging/bring-in.ts";
 import { scratchCommit, userCommit } from "../sandbox/merging/commits.ts";
 import { isAncestor, mergeTrees, sidesOf } from "../sandbox/merging/merge-trees.ts";
 import type { SessionRecord } from "../store/sessions.ts";
-import { commitFor, committedAs, moveTo, saveWork, targetOf } from "./branches.ts";
+import {
+  commitFor,
+  committedAs,
+  committing,
+  type Move,
+  moveTo,
+  naming,
+  type Owner,
+  ownerOf,
+  type SavedWork,
+  saveWork,
+  targetOf,
+} from "./branches.ts";
 import { sandboxIdOf } from "./find.ts";
 import { holdWithFiles } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface SyncResult {
   readonly from: string;
-  /** The session's HEAD. With conflicts, the merge is still in progress on top of it. */
+  /** The HEAD of the session's first checkout. With conflicts, the merge is still in progress on top of it. */
   readonly commit: string;
   readonly files: readonly string[];
   readonly conflicts: readonly string[];
@@ -30,16 +41,45 @@ export async function syncSession(runtime: Runtime, session: SessionRecord, from
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   // Its note must name files that can be gone back to, and git's first checkout is part of those.
   if (filesOf(await lock.checkpoint(), lock.sandbox.main).state.fresh) await ensureFolder(lock);
-  const work = await saveWork(runtime, session, lock);
-  const { checkout } = work;
-  const { branch, tip } = await targetOf(session, checkout, "sync", from);
-  const head = await commitFor(runtime, session, work);
-  const committed = committedAs(work.files, head);
-  if (await isAncestor(checkout, tip, head)) {
-    if (!work.committed) await moveTo(lock, work, committed);
-    return { from: branch, commit: head, files: [], conflicts: [] };
+  const owner = ownerOf(runtime, session);
+  const blobs = new BlobBatch(runtime.store);
+  const plans: Plan[] = [];
+  for (const work of await saveWork(owner, lock)) plans.push(await planSync(owner, work, from, blobs));
+  const behind = plans.filter(({ isBehind }) => isBehind);
+  const result = {
+    from: naming((behind.length > 0 ? behind : plans).map((plan) => plan.from)),
+    commit: plans[0]?.commit ?? "",
+    files: plans.flatMap(({ files }) => files),
+    conflicts: plans.flatMap(({ conflicts }) => conflicts),
+  };
+  const moves = plans.flatMap((plan) => plan.moves);
+  if (behind.length === 0) {
+    await moveTo(lock, moves);
+    return result;
   }
 
+  const journal = await Journal.open(runtime.store, session.id, lease);
+  const byHand = await outsideEditNotes(journal.state, lock.sandbox);
+  if (byHand.length > 0) await journal.append(byHand.map((note) => ({ ...note, runId: null })));
+  const note = { kind: "note", runId: null, text: noteOf(result), changed: result.files } as const;
+  await moveTo(lock, moves, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
+  return result;
+}
+
+/** What a sync would do to one checkout. */
+interface Plan extends SyncResult {
+  readonly isBehind: boolean;
+  readonly moves: readonly Move[];
+}
+
+async function planSync(owner: Owner, work: SavedWork, from: string | undefined, blobs: BlobBatch): Promise<Plan> {
+  const { checkout } = work;
+  const { branch, tip } = await targetOf(owner, checkout, "sync", from);
+  const head = await commitFor(owner, work);
+  if (await isAncestor(checkout, tip, head))
+    return { from: branch, commit: head, files: [], conflicts: [], isBehind: false, moves: committing(work, head) };
+
+  const committed = committedAs(work.files, head);
   const { tree, conflicts } = await mergeTrees(
     checkout,
     await sidesOf(checkout, committed.state, { work: head, target: tip }),
@@ -56,17 +96,15 @@ export async function syncSession(runtime: Runtime, session: SessionRecord, from
   const { landed } = committed.state;
   const keptLanded = landed && (await isAncestor(checkout, landed.as, tip)) ? undefined : landed;
   const state = { ...committed.state, landed: keptLanded, ...(await outcome()) };
-  const blobs = new BlobBatch(runtime.store);
   const next = await bringIn(checkout, { ...committed, state }, { from: work.tree, to: tree }, blobs);
-  const files = (await treeChanges(checkout.objects, work.tree, tree)).map(({ path }) => toText(path));
-  const result = { from: branch, commit: state.head ?? head, files, conflicts: conflicts.map(toText) };
-
-  const journal = await Journal.open(runtime.store, session.id, lease);
-  const byHand = await outsideEditNotes(journal.state, lock.sandbox);
-  if (byHand.length > 0) await journal.append(byHand.map((note) => ({ ...note, runId: null })));
-  const note = { kind: "note", runId: null, text: noteOf(result), changed: files } as const;
-  await moveTo(lock, work, next, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
-  return result;
+  return {
+    from: branch,
+    commit: state.head ?? head,
+    files: (await treeChanges(checkout.objects, work.tree, tree)).map(({ path }) => checkout.display(path)),
+    conflicts: conflicts.map((path) => checkout.display(path)),
+    isBehind: true,
+    moves: [{ work, next }],
+  };
 }
 
 function noteOf({ from, files, conflicts }: SyncResult): string {

@@ -3,11 +3,11 @@ import type { Entry } from "../core/entries.ts";
 import type { Run } from "../core/fold.ts";
 import { markChanged } from "./changes.ts";
 import type { Db } from "./schema.ts";
-import { taskTopic } from "./tasks.ts";
+import { getTask, taskTopic } from "./tasks.ts";
 
 export interface TaskEvent {
   readonly taskId: string;
-  readonly kind: "message" | "completed" | "failed";
+  readonly kind: "message" | "completed" | "failed" | "merged";
 }
 
 /** `ownPromptId` is the entry of the prompt that the board has just sent, which it must not take for a person's. */
@@ -59,6 +59,14 @@ const endings: Partial<Record<Run["phase"], TaskEvent["kind"]>> = {
   max_turns: "failed",
   max_cost: "failed",
 };
+
+/** Notes that all of a sandbox's work has landed, if it is a task's. */
+export async function noteMerged(db: Db, sandboxId: string): Promise<void> {
+  const task = await getTask(db, { sandboxId });
+  if (!task) return;
+  await db.insertInto("task_events").values({ task_id: task.id, kind: "merged" }).execute();
+  markChanged(db, taskTopic(task.id));
+}
 
 export const hasTaskEvents = async (db: Db): Promise<boolean> =>
   Boolean(await db.selectFrom("task_events").select("number").limit(1).executeTakeFirst());

@@ -7,6 +7,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, isWithin, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import type { Landing } from "../../store/sandboxes.ts";
+import { noteMerged } from "../../store/task-sessions.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { gitDirAt } from "../checkouts/head.ts";
 import { nestedGit } from "../checkouts/nested.ts";
@@ -16,6 +17,7 @@ import { gitTreeOf, type TreeChange, treeChanges } from "../checkpoints/git-tree
 import { gitlinkMode } from "../checkpoints/tree.ts";
 import { inTheWayOf, readIfThere, statInside } from "../disk.ts";
 import { Git, nulSeparated } from "../git.ts";
+import type { SandboxLock } from "../lock.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { isAncestor } from "./merge-trees.ts";
 
@@ -179,6 +181,17 @@ export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landin
     const plain = ["--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"];
     await git.run(["merge", ...plain, "--quiet", to]);
   }
+}
+
+/** Clears the pending row of a merge that has been made in full. If the work was a task's, the board hears of it. */
+export function endLandings(lock: SandboxLock, { uncommitted }: Landing): Promise<void> {
+  const { host, record } = lock.sandbox;
+  return lock.commit({ pending: null }, (write) =>
+    host.store.transaction(async (tx) => {
+      await write(tx);
+      if (!uncommitted) await noteMerged(tx, record.id);
+    }),
+  );
 }
 
 /** The git of a holder that was killed may still be landing, and editors take the lock for moments too. */
