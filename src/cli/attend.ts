@@ -3,6 +3,7 @@ import { createInterface } from "node:readline";
 import { findSession } from "../sessions/find.ts";
 import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../sessions/prompt.ts";
 import { showSession } from "../sessions/read.ts";
+import { stayWith } from "../sessions/stay.ts";
 import { type EntryView, type RunResult, resultOf, viewEvent, viewSession } from "../sessions/views.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
@@ -52,10 +53,10 @@ export async function attend(
   if (options.events) screen.json({ type: "session", session: view }, { compact: true });
   else printHeading(screen, { ...view, model: options.model ?? view.model }, ...(options.facts ?? []));
 
-  const watch = async (run: (watch: Watch) => Promise<RunResult>) => {
+  const watch = async (run: (watch: Watch) => Promise<RunResult>, seen?: number) => {
     const { signal } = interrupt;
     if (options.events) return run({ signal, onEvent: (event) => screen.json(viewEvent(event), { compact: true }) });
-    const after = (await lastEntry(runtime.store.db, session.threadId))?.seq ?? 0;
+    const after = seen ?? (await lastEntry(runtime.store.db, session.threadId))?.seq ?? 0;
     using live = new LiveView(screen, after, (text) => cli.notice(text));
     cli.beforeNotice = () => live.pause();
     signal.addEventListener("abort", () => live.doing("stopping"));
@@ -68,11 +69,19 @@ export async function attend(
 
   let result = await watch(start);
   const canAsk = process.stdin.isTTY && process.stderr.isTTY && !cli.json && !options.events;
-  while (canAsk && result.question) {
+  while (result.question) {
     const { question, runId } = result;
-    const answer = await ask(cli.err, question);
+    // An outside agent that waits lives in this process, which therefore stays until someone answers.
+    const settled = runtime.waiting.settling(session.id, question.id);
+    if (settled && !canAsk)
+      cli.notice(`The agent waits for 'offshoot approve ${view.name}' or 'offshoot deny ${view.name}'.`);
+    const answer = canAsk ? await ask(cli.err, question, settled) : settled && "elsewhere";
     if (!answer) break;
     const current = await findSession(runtime, session.id);
+    if (answer === "elsewhere") {
+      result = await watch((how) => stayWith(runtime, current, question, how), question.seq);
+      continue;
+    }
     if (answer === "stop") await stopSession(runtime, current);
     else {
       const row = await sendAnswer(runtime, current, answer, question.id);
@@ -87,18 +96,25 @@ export async function attend(
   else if (!options.events) printOutcome(cli, result, (await showSession(runtime, session)).entries);
 }
 
-/** Undefined if the person leaves it for later, with Ctrl-D. */
-async function ask(screen: Screen, question: EntryView): Promise<Answer | "stop" | undefined> {
+/** Undefined if the person leaves it for later, with Ctrl-D. `settled` says that another process has answered. */
+async function ask(
+  screen: Screen,
+  question: EntryView,
+  settled?: AbortSignal,
+): Promise<Answer | "stop" | "elsewhere" | undefined> {
+  if (settled?.aborted) return "elsewhere";
   const isApproval = question.wants === "approval";
   const prompt = isApproval ? "Allow it? y for yes; n for no, or say why not: " : "Your answer: ";
   const reader = createInterface({ input: process.stdin, output: process.stderr });
   reader.setPrompt(`       ${screen.paint("yellow", prompt)}`);
+  const asking = new AbortController();
   try {
     return await new Promise((resolve) => {
-      const leave = (answer?: "stop") => {
+      const leave = (answer?: "stop" | "elsewhere") => {
         screen.line();
         resolve(answer);
       };
+      settled?.addEventListener("abort", () => leave("elsewhere"), { signal: asking.signal });
       reader.on("SIGINT", () => leave("stop")).on("close", leave);
       reader.on("line", (line) => {
         const text = line.trim();
@@ -114,6 +130,7 @@ async function ask(screen: Screen, question: EntryView): Promise<Answer | "stop"
       reader.prompt();
     });
   } finally {
+    asking.abort();
     reader.removeAllListeners("close").close();
   }
 }

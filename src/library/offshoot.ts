@@ -119,7 +119,10 @@ export class Offshoot implements AsyncDisposable {
 
   listAgents({ repo }: { readonly repo?: string } = {}): Promise<AgentSummary[]> {
     return this.#in(repo, async (runtime) => {
-      const { agents } = await listAgents(repo === undefined ? { home: runtime.home } : await settingsPlaces(runtime));
+      const { agents } = await listAgents(
+        repo === undefined ? { home: runtime.home } : await settingsPlaces(runtime),
+        runtime.env,
+      );
       const inCode = [...runtime.agents.values()].map(({ name, description }) => ({
         name,
         description,

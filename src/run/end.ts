@@ -40,7 +40,8 @@ export async function failRun(context: StepContext, step: Step, error: Failure):
   await context.journal.append([end], { taking: "row" in step ? step.row : undefined });
 }
 
-async function closeCalls(context: StepContext, text: string, settle: typeof settleInterrupted): Promise<void> {
+/** Gives each open call a result. `text` is for those that had not begun. */
+export async function closeCalls(context: StepContext, text: string, settle = settleInterrupted): Promise<void> {
   for (const open of context.journal.state.openCalls) {
     const intent = await getIntent(context.host.store.db, open.key);
     if (intent) await settle(context, open, intent);

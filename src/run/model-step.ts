@@ -1,3 +1,4 @@
+import { acpOf } from "../agents/agent.ts";
 import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import { callModel } from "../models/call.ts";
@@ -12,7 +13,9 @@ import { isCompactionDue } from "./summarize.ts";
 /** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
 export async function takeTurn(context: StepContext): Promise<void> {
   const { host, journal, signal } = context;
-  const { sandboxId } = journal.session;
+  const { sandboxId, settings } = journal.session;
+  const acp = acpOf(settings.agent);
+  if (acp) return (await import("./acp/turn.ts")).takeOutsideTurn(context, acp);
   const notes = sandboxId ? folderNotes(journal.state, await openSandbox(host, sandboxId)) : [];
   if (notes.length > 0) await journal.append(notes);
 

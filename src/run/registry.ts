@@ -1,6 +1,6 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
 
-import type { Agent } from "../agents/agent.ts";
+import { type Agent, acpOf } from "../agents/agent.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { Settings, StoredAgent } from "../core/settings.ts";
 import type { Model } from "../models/model.ts";
@@ -23,6 +23,10 @@ export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent):
 
 export async function modelOf(host: RunHost, settings: Settings, extensions: Extensions): Promise<Model> {
   const { agent, model: id } = settings;
+  if (acpOf(agent)) {
+    const message = `${agent.name} is an outside agent, whose model Offshoot cannot call.`;
+    throw new OffshootError("refused", message, "It compacts its conversation by itself.");
+  }
   const ownEnv = await ownEnvironment(host, settings);
   if (ownEnv) return resolveModel(id, ownEnv);
   const own = codeAgentOf(host, agent)?.model;

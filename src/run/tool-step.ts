@@ -1,6 +1,7 @@
 import type { OpenCall } from "../core/fold.ts";
 import { getIntent } from "../store/intents.ts";
 import type { StepContext } from "./context.ts";
+import { closeCalls } from "./end.ts";
 import { executeCall } from "./execute.ts";
 import { type CallPlan, planCall, type RunnableCall } from "./plan-call.ts";
 import { endLeftovers, settleInterrupted } from "./recover.ts";
@@ -10,6 +11,8 @@ const maxCallsSideBySide = 8;
 
 /** Settles the first open call, along with those right after it if none of them changes files. */
 export async function performCalls(context: StepContext, calls: readonly OpenCall[]): Promise<void> {
+  // An outside agent's turn settles its own calls, so these were left by one that is gone.
+  if (calls[0]?.isOutside) return closeCalls(context, "This call was not run, because the agent was ended first.");
   const agent = calls[0]?.byClient
     ? await (await import("./client-agent.ts")).clientAgent(context)
     : (await context.outfit()).agent;

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
-import type { AgentSpec } from "../agents/agent.ts";
+import { checkOutsideRun } from "../agents/acp/check.ts";
+import { type AgentSpec, acpOf } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { OffshootError } from "../core/errors.ts";
-import { isStandIn, type Settings } from "../core/settings.ts";
+import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
 import { subjectOf } from "../run/listeners.ts";
@@ -55,11 +56,17 @@ export async function changedSettings(
 ): Promise<Partial<Settings>> {
   const { cwd } = runtime;
   const repository = await repositoryPathOf(runtime, session);
-  const agent = choices.agent === undefined ? undefined : await chooseAgent(runtime, repository, choices.agent);
-  const lacksModel = isStandIn(session.settings.model);
+  const { agent: before, model: modelBefore } = session.settings;
+  // An outside agent cannot be given a model, so to ask for one is to ask for our own agent.
+  const wantsModel = acpOf(before) && choices.agent === undefined && (choices.model ?? modelBefore) !== modelBefore;
+  if (wantsModel) runtime.notify(`The default agent takes over from ${before.name}, to use that model.`);
+  const name = wantsModel ? "default" : choices.agent;
+  const agent = name === undefined ? undefined : await chooseAgent(runtime, repository, name);
+  const standIn = acpOf(before) && agent ? unchosenModel : undefined;
+  const lacksModel = isStandIn(standIn ?? modelBefore);
   // With no key there is no default, which is an error only once something is to be run.
   const fallback = () => firstSettings(runtime, repository, {}).catch(() => undefined);
-  const model = choices.model ?? agent?.model ?? (lacksModel ? (await fallback())?.model : undefined);
+  const model = choices.model ?? agent?.model ?? (lacksModel ? (await fallback())?.model : undefined) ?? standIn;
   const { thinking, contextWindow, network } = choices;
   const changes = {
     agent,
@@ -132,10 +139,13 @@ export async function modelFor(
 export async function checkRunnable(runtime: Runtime, settings: Settings, prospect: Prospect): Promise<void> {
   const { maxCostUsd, session, repository } = prospect;
   if (codeAgentOf(runtime, settings.agent)?.reply) return;
+  const acp = acpOf(settings.agent);
+  const hasFiles = Boolean(repository ?? session?.sandboxId);
+  if (acp) return checkOutsideRun(acp, settings, { env: runtime.env, hasFiles, maxCostUsd });
   const model = await modelFor(runtime, settings, prospect);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;
     throw new OffshootError("bad_input", message, "Limit the run with --max-turns instead.");
   }
-  if (repository ?? session?.sandboxId) await isConfined(runtime, { network: settings.network ?? true });
+  if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
 }

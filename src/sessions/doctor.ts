@@ -1,4 +1,5 @@
 import { statfsSync } from "node:fs";
+import { mayBeInstalled } from "../agents/acp/presets.ts";
 import { loadConfig } from "../agents/config.ts";
 import { listAgents } from "../agents/find.ts";
 import { toFailure } from "../core/errors.ts";
@@ -82,12 +83,22 @@ const checks: Readonly<Record<string, Check>> = {
 
   async settings(options) {
     const places = await settingsPlaces(options);
-    const [{ untrusted }, { agents, problems }] = [await loadConfig(places), await listAgents(places)];
+    const [{ untrusted }, { agents, problems }] = [await loadConfig(places), await listAgents(places, options.env)];
     const [problem] = problems;
     if (problem) return { status: "warning", message: problem.message, hint: problem.hint };
     if (untrusted)
       return { status: "warning", message: `${untrusted} is not used`, hint: "Read it, then run 'offshoot trust'." };
-    return { status: "ok", message: `${plural(agents.length, "agent")}, and no mistake in any settings file` };
+    const lacking = agents.find(({ spec }) => spec.acp && !mayBeInstalled(spec.acp, options.env))?.spec;
+    if (lacking) {
+      const message = `the agent '${lacking.name}' needs the program '${lacking.acp?.command}', which was not found`;
+      return { status: "warning", message, hint: "Install it, or mend 'acp.command' in the agent's file." };
+    }
+    const outside = agents.flatMap(({ spec }) => (spec.acp ? [spec.name] : []));
+    const which = outside.length > 0 ? `outside agents: ${outside.join(", ")}` : "no outside agent is installed";
+    return {
+      status: "ok",
+      message: `${plural(agents.length, "agent")}, and no mistake in any settings file; ${which}`,
+    };
   },
 };
 

@@ -23,6 +23,9 @@ export interface ForkOptions extends Choices {
   readonly consulted?: boolean;
 }
 
+const approximateNotice =
+  "The outside agent did not wait for that entry's checkpoint, so the files may hold some of what it did next.";
+
 /** A new session with the conversation and the files of one moment of `source`, which is left as it is. */
 export async function forkSession(
   runtime: Runtime,
@@ -56,6 +59,7 @@ export async function forkSession(
   if (sandbox?.record.here && sandbox.main.record.repository.gitDir) {
     runtime.notify("As with --with-changes, all that was uncommitted in your folder then is part of the fork's work.");
   }
+  if (options.cut && last && "approximate" in last) runtime.notify(approximateNotice);
   return { ...established, selectedText };
 }
 

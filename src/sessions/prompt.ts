@@ -73,8 +73,11 @@ export async function runToEnd(
   // Another process may have delivered the input already.
   const last = (await lastEntry(db, session.threadId))?.seq ?? 0;
   const after = Math.min(last, ((await getEntry(db, row.entryId))?.seq ?? Infinity) - 1);
-  await follow(runtime, session.id, row, { ...watch, after });
-  const result = await resultOf(runtime, session, row.runId);
+  const result = await runtime.waiting.attend(session.id, {
+    ...{ watch, after, isQueued: row.input.kind === "prompt" },
+    work: (how) => follow(runtime, session.id, row, { ...how, after }),
+    report: () => resultOf(runtime, session, row.runId),
+  });
   // A prompt that was withdrawn or cancelled in the queue is handed back to its sender.
   const { input } = row;
   if (input.kind !== "prompt" || result.status !== "stopped" || (await getEntry(db, row.entryId))) return result;
@@ -103,11 +106,13 @@ export async function resumeSession(
   const last = await lastEntry(store.db, stale.threadId);
   const needsModel = !isStopping && !(last?.kind === "assistant" && last.byClient);
   if (status === "interrupted" && needsModel) await checkCanGoOn(runtime, { ...stale, settings });
-  await using lease = await holdSession(runtime, stale);
-  if (Object.keys(changes).length > 0) await updateSession(store.db, stale.id, { settings });
-  if (!(await drive(runtime, stale, lease, options)))
-    throw await folderBusy(runtime, (await sandboxOf(runtime, stale))?.folder ?? "");
-  return await resultOf(runtime, stale);
+  async function work(watch: Watch): Promise<void> {
+    await using lease = await holdSession(runtime, stale);
+    if (Object.keys(changes).length > 0) await updateSession(store.db, stale.id, { settings });
+    if (!(await drive(runtime, stale, lease, watch)))
+      throw await folderBusy(runtime, (await sandboxOf(runtime, stale))?.folder ?? "");
+  }
+  return runtime.waiting.attend(stale.id, { watch: options, after: 0, work, report: () => resultOf(runtime, stale) });
 }
 
 /** Stops the session's run from any process, and waits until it has. Returns the queued prompts that it cancelled. */

@@ -40,7 +40,7 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
     throw new OffshootError("bad_input", "--steer needs a run to join.", "Add --session NAME or --continue.");
   const prompt = promptOf(text === "-" ? await readStdin() : text, flags);
   const runtime = await cli.open();
-  const { events, model } = flags;
+  const { events } = flags;
   if (isNew) {
     const { session, row } = await createSession(runtime, { ...flags, prompt });
     const facts = flags.here ? ["in your own folder"] : [];
@@ -54,6 +54,7 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   if (status === "running")
     cli.notice(flags.steer ? "The model will see this at its next call." : `Queued behind the run in progress.`);
   if (status === "waiting") cli.notice("Queued until the question that it waits on is settled.");
+  const model = row.input.kind === "prompt" ? row.input.settings?.model : undefined;
   return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, model });
 }
 

@@ -1,3 +1,4 @@
+import { installCommand } from "../../agents/acp/presets.ts";
 import { listAgents } from "../../agents/find.ts";
 import { distrust, trust as trustRepository } from "../../agents/trust.ts";
 import { listSome, printable } from "../../core/text.ts";
@@ -22,7 +23,7 @@ export async function doctor(cli: Cli): Promise<void> {
 }
 
 export async function agents(cli: Cli): Promise<void> {
-  const found = await listAgents(await settingsPlaces(cli.options));
+  const found = await listAgents(await settingsPlaces(cli.options), cli.options.env);
   for (const { message, hint } of found.problems) cli.notice(`${message} ${hint}`);
   if (found.untrusted.length > 0) cli.notice(`Not used until you run 'offshoot trust': ${listSome(found.untrusted)}.`);
   const listed = found.agents.map(({ spec, source, file }) => {
@@ -41,6 +42,11 @@ export async function agents(cli: Cli): Promise<void> {
       oneLine(description),
     ]);
     printTable(out, rows, ["NAME", "FROM", "DESCRIPTION"]);
+    if (found.missing.length > 0) out.line("\nOutside agents that you can install:");
+    printTable(
+      out,
+      found.missing.map(({ name, acp }) => [out.paint("bold", name), (acp && installCommand(acp)) ?? ""]),
+    );
   });
 }
 
