@@ -21,6 +21,8 @@ export interface AttendOptions {
   readonly facts?: readonly string[];
   /** The model that the run is about to change to. */
   readonly model?: string;
+  /** It is one run of several, so with `--json` its result is not the command's. */
+  readonly isPart?: boolean;
 }
 
 const exitCodes: Record<RunResult["status"], number> = {
@@ -92,8 +94,8 @@ export async function attend(
 
   process.exitCode = exitCodes[result.status];
   if (options.events) screen.json({ type: "result", result }, { compact: true });
-  if (cli.json) cli.out.json(result);
-  else if (!options.events) printOutcome(cli, result, (await showSession(runtime, session)).entries);
+  if (cli.json && !options.isPart) cli.out.json(result);
+  else if (!cli.json && !options.events) printOutcome(cli, result, (await showSession(runtime, session)).entries);
 }
 
 /** Undefined if the person leaves it for later, with Ctrl-D. `settled` says that another process has answered. */

@@ -20,6 +20,8 @@ export interface RunHost extends SandboxHost {
   extensionsOf(subject: Subject): Promise<Extensions>;
   /** Subagents are sessions, which are made a layer above the loop. */
   subagents(): Promise<Subagents>;
+  /** The board's tools, if the session is a task's. Tasks too are a layer above. */
+  boardTools(sessionId: string): Promise<Tool[]>;
 }
 
 export interface Subagents {

@@ -10,6 +10,7 @@ import type { Db } from "../store/schema.ts";
 import { indexEntry } from "../store/search.ts";
 import { getSession, type SessionChanges, type SessionRecord, updateSession } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
+import { noteForTask } from "../store/task-sessions.ts";
 import { insertEntry, readEntries } from "../store/threads.ts";
 
 /** An entry to append. Without a `runId`, it belongs to the latest run. */
@@ -112,6 +113,7 @@ export class Journal {
         entries.push(entry);
         state = foldEntry(state, entry);
       }
+      await noteForTask(tx, sessionId, entries, { before: this.#state.run, after: state.run });
       const summary = summaryOf(state, usageOf(entries, this.#session.summary.usage));
       const session = await updateSession(tx, sessionId, { ...along.session, summary });
       if (!session) throw sessionGone();

@@ -46,6 +46,7 @@ export async function loadOutfit(context: StepContext, extensions: Extensions): 
     ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
     ...(skills.length > 0 ? [skillTool(skills)] : []),
     ...(defined.subagents.length > 0 ? await (await host.subagents()).toolsFor(journal, defined) : []),
+    ...(await host.boardTools(id)).filter(({ name }) => !defined.tools.some((tool) => tool.name === name)),
   ];
   const tools = overlay(overlay(own, extensions.tools), journal.state.run?.tools?.map(clientTool));
   const dirs = sandbox?.main.record.dir ? sandbox.checkouts.map(({ record }) => record.dir) : undefined;

@@ -10,6 +10,7 @@ import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { claimantOf } from "../sandbox/users.ts";
 import { readInbox } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";
+import type { Db } from "../store/schema.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry, lastEntry, readEntries } from "../store/threads.ts";
 import { accept, acceptAnswer, acceptPrompt } from "./accept.ts";
@@ -28,6 +29,8 @@ export async function sendPrompt(
   runtime: Runtime,
   session: SessionRecord,
   prompt: PromptOptions & Choices & { readonly steer?: boolean },
+  /** Writes what must commit with it. */
+  along?: (tx: Db, row: InboxRow) => Promise<void>,
 ): Promise<InboxRow> {
   const { store } = runtime;
   if (prompt.steer && (prompt.maxTurns !== undefined || prompt.maxCostUsd !== undefined)) {
@@ -43,9 +46,11 @@ export async function sendPrompt(
   const message = await prepareMessage(runtime, prompt, settings.agent);
   const isHeld = await checkCanGoOn(runtime, { ...session, settings }, prompt.maxCostUsd);
   const supersedes = !isHeld && session.summary.phase === "open" ? session.summary.runId : null;
-  return store.transaction((tx) =>
-    acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes }),
-  );
+  return store.transaction(async (tx) => {
+    const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes });
+    await along?.(tx, row);
+    return row;
+  });
 }
 
 /** The agent of an MCP client is not ours to start, so all that can be done is to leave it a message. */

@@ -5,11 +5,12 @@ import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "..
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/lock.ts";
-import { unmergedWork } from "../sandbox/merging/unmerged.ts";
+import { unmergedIn } from "../sandbox/merging/unmerged.ts";
 import { pruneThreads } from "../store/garbage.ts";
 import { getIntent } from "../store/intents.ts";
 import type { Db } from "../store/schema.ts";
 import { childrenOf, deleteSession, getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
+import { getTask } from "../store/tasks.ts";
 import { checkNotInUse } from "./archive.ts";
 import { holdSession } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
@@ -44,8 +45,13 @@ export async function removeSession(
       await pruneThreads(tx);
       await write?.(tx);
     });
-  // A sandbox that is shared goes with the last of its sessions.
-  if (!sandboxId || (await listSessions(runtime.store.db, { sandboxId })).some((other) => !going.has(other.id))) {
+  // A sandbox that is shared goes with the last of its sessions, and a task's with the task.
+  const { db } = runtime.store;
+  if (
+    !sandboxId ||
+    (await listSessions(db, { sandboxId })).some((other) => !going.has(other.id)) ||
+    (await getTask(db, { sandboxId }))
+  ) {
     await forget();
     return { id, name, removed: true, dropped: [] };
   }
@@ -83,17 +89,14 @@ async function checkNotAwaited({ store: { db } }: Runtime, { name, parent: link 
 }
 
 async function checkNothingUnmerged(lock: SandboxLock, name: string): Promise<void> {
-  const checkpoint = await save(lock);
-  for (const checkout of lock.sandbox.checkouts) {
-    const unmerged = await unmergedWork(checkout, filesOf(checkpoint, checkout));
-    if (unmerged.length === 0) continue;
-    const hint = `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`;
-    throw new OffshootError("refused", `${name} holds unmerged work: ${listSome(unmerged)}.`, hint);
-  }
+  const unmerged = await unmergedIn(lock.sandbox, await save(lock));
+  if (unmerged.length === 0) return;
+  const hint = `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`;
+  throw new OffshootError("refused", `${name} holds unmerged work: ${listSome(unmerged)}.`, hint);
 }
 
 /** The ignored paths that will go with the folder, as of its last checkpoint. */
-async function ignoredPaths(lock: SandboxLock): Promise<string[]> {
+export async function ignoredPaths(lock: SandboxLock): Promise<string[]> {
   const { hasFolder, record, checkouts } = lock.sandbox;
   // A removal that is forced goes on even where the repository is gone, and the checkpoint cannot be read.
   const checkpoint = hasFolder && !record.here && (await lock.checkpoint().catch(() => undefined));

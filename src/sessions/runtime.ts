@@ -32,6 +32,7 @@ export interface RuntimeOptions {
   readonly agents?: ReadonlyMap<string, Agent>;
   /** Without it there are none. */
   readonly extensionsOf?: RunHost["extensionsOf"];
+  readonly boardTools?: RunHost["boardTools"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
   readonly server?: Serving;
@@ -60,6 +61,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     waiting: new WaitingRuns((error) => notify(toFailure(error).message)),
     server: options.server,
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
+    boardTools: options.boardTools ?? (async () => []),
     subagents: async () => (await import("./subagents/subagents.ts")).subagentsOf(runtime),
     cwd: realpathSync(cwd),
     async setupCommand({ path }) {

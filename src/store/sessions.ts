@@ -127,11 +127,15 @@ export async function sessionsByPrefix(db: Db, prefix: string): Promise<SessionR
 /** Newest first. */
 export async function listSessions(
   db: Db,
-  filter: { repositoryId?: string; sandboxId?: string; closing?: true } = {},
+  filter: { repositoryId?: string; sandboxId?: string; closing?: true; task?: string | true } = {},
 ): Promise<SessionRecord[]> {
   let query = db.selectFrom("sessions").selectAll().orderBy("created_at", "desc").orderBy("id");
   if (filter.repositoryId) query = query.where("repository_id", "=", filter.repositoryId);
   if (filter.sandboxId) query = query.where("sandbox_id", "=", filter.sandboxId);
+  if (filter.task) {
+    const ofAnyTask = db.selectFrom("task_sessions").select("session_id");
+    query = query.where("id", "in", filter.task === true ? ofAnyTask : ofAnyTask.where("task_id", "=", filter.task));
+  }
   if (filter.closing) query = query.where("closing", "=", sql.lit(1));
   return (await query.execute()).map(toRecord);
 }
