@@ -35,7 +35,7 @@ const exitCodes: Record<RunResult["status"], number> = {
 };
 
 /** Turns the first Ctrl-C into a signal. A second ends the process, and the commands end with it. */
-function catchInterrupt(): { signal: AbortSignal } & Disposable {
+export function catchInterrupt(): { signal: AbortSignal } & Disposable {
   const interrupt = new AbortController();
   const onInterrupt = () => (interrupt.signal.aborted ? process.exit(exitCodes.stopped) : interrupt.abort());
   process.on("SIGINT", onInterrupt);

@@ -7,14 +7,14 @@ import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
 import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
 import { audienceOf, cancelledByExtension } from "./consult.ts";
-import { type Established, establish } from "./establish.ts";
+import { type Blueprint, type Established, establish } from "./establish.ts";
 import { sourceOfFiles } from "./files-at.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "./find.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
 import { presentSandbox } from "./present.ts";
 import type { Runtime } from "./runtime.ts";
 
-export interface ForkOptions extends Choices {
+export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
   /** Without one, the present. */
   readonly cut?: Cut;
   readonly name?: string;
@@ -49,7 +49,7 @@ export async function forkSession(
   const checkpoint = checkpointId ?? sandbox?.record.checkpointId;
   if (sandbox) await loadCheckpoint(sandbox, checkpoint); // It needs the repository, which may be gone.
   const established = await establish(runtime, {
-    ...{ name: options.name, settings, message, after: last },
+    ...{ name: options.name, settings, message, after: last, along: options.along },
     // Forks of one session are told apart by what each was asked next.
     title: message || !last ? "" : source.title,
     forkedFrom: { sessionId: source.id, seq: last?.seq ?? 0 },

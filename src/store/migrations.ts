@@ -112,6 +112,18 @@ const migrations: readonly Migration[] = [
         session_id text primary key references sessions on delete cascade, payload text not null)`,
     ],
   },
+  {
+    name: "races",
+    statements: () => [
+      `create table races (
+        id text primary key, name text not null, repository_id text not null references repositories,
+        created_at bigint not null, payload text not null, ending text)`,
+      `create table entrants (
+        race_id text not null references races on delete cascade, position integer not null,
+        session_id text unique references sessions on delete cascade, payload text not null,
+        primary key (race_id, position))`,
+    ],
+  },
 ];
 
 export const schemaVersion = migrations.length;

@@ -46,6 +46,15 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
   };
   places: { sandbox_id: string; session_id: string; place: string; has_changed: number };
   imports: { session_id: string; digest: string };
+  races: {
+    id: string;
+    name: string;
+    repository_id: string;
+    created_at: number;
+    payload: string;
+    ending: string | null;
+  };
+  entrants: { race_id: string; position: number; session_id: string | null; payload: string };
   labels: { session_id: string; name: string; entry_id: string };
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
   agent_links: { session_id: string; payload: string };

@@ -58,7 +58,7 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, model });
 }
 
-async function readStdin(): Promise<string> {
+export async function readStdin(): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of process.stdin) {

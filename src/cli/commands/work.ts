@@ -41,7 +41,7 @@ function printStat(out: Screen, { files }: Diff): void {
 
 const lineStyles: Readonly<Record<string, Style>> = { "+": "green", "-": "red", "@": "cyan" };
 
-function printPatch(out: Screen, patch: string): void {
+export function printPatch(out: Screen, patch: string): void {
   let inHeader = false;
   const lines = patch
     .replace(/\n$/, "")
