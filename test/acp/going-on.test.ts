@@ -1,0 +1,104 @@
+import { expect, test } from "vitest";
+import { historyOf, maxHistoryChars } from "../../src/run/acp/history.ts";
+import { forkSession } from "../../src/sessions/fork.ts";
+import { runToEnd } from "../../src/sessions/prompt.ts";
+import { rewindSession } from "../../src/sessions/rewind.ts";
+import { endless } from "../runs/support.ts";
+import { bash, textAt, until, writeFiles } from "../support/world.ts";
+import { createAcpWorld } from "./support.ts";
+
+test("kill -9 leaves no process, and the agent's own session is told of the call that was cut off", async () => {
+  await using world = await createAcpWorld({ can: ["resume", "deaf"], env: { OFFSHOOT_CONFINE: "off" } });
+  const { command, isAlive } = endless();
+  // Named like a tool of ours, which must not make it ours to run.
+  const call = { toolCallId: "c", title: "c", name: "bash", rawInput: { command: "echo 1 >> a" } };
+  world.turns(
+    [{ update: { sessionUpdate: "tool_call", ...call } }, { sh: `echo 1 >> a; setsid ${command}` }],
+    [{ say: "Done." }],
+  );
+  const run = world.start("run", "go", "--agent", "guest", "--name", "s");
+  await world.untilOutline("user", "assistant");
+  await until(isAlive);
+  await run.kill();
+  await until(() => !world.isAlive() && !isAlive());
+  expect(await world.status()).toBe("interrupted");
+
+  expect(await world.json("resume", "s")).toMatchObject({ status: "completed", text: "Done." });
+  const [first, second] = world.heard("session/prompt");
+  expect(second.sessionId).toBe(first.sessionId);
+  expect(world.prompts()[1]).toMatch(/interrupted.*changed these files: a\..*Go on/s);
+  expect(textAt(await world.folder(), "a")).toBe("0\n1\n");
+  await world.expectNothingLeft();
+});
+
+test("a fork and a rewind start the agent afresh, with nothing from after the cut", async () => {
+  await using world = await createAcpWorld();
+  world.turns(
+    [{ run: "echo 1 > a; echo $PWD/a" }, { until: "stored" }, { run: "echo LATER > a" }, { say: "Said LATER." }],
+    [{ run: "cat a; echo forked > a" }],
+    [{ run: "cat a" }],
+  );
+  const running = world.ask("first");
+  await world.untilOutline("user", "assistant", "ok");
+  world.release("stored");
+  await running;
+
+  const { session, row } = await forkSession(world.runtime, await world.session(), {
+    name: "f",
+    cut: { at: "3" },
+    prompt: { text: "instead" },
+  });
+  await runToEnd(world.runtime, session, row);
+  const [source, fork] = [await world.folder(), await world.folder("f")];
+  expect(world.heard("session/new").map(({ cwd }) => cwd)).toEqual([source, fork]);
+  expect(world.prompts()[1]).toMatch(/taking over.*\[User\]\nfirst.*forked here.*instead$/s);
+  expect(world.prompts()[1]).toContain(`${fork}/a`);
+  expect((await world.entries("f")).at(-2).text).toBe("1\n");
+  expect([textAt(source, "a"), textAt(fork, "a")]).toEqual(["LATER\n", "forked\n"]);
+
+  await rewindSession(world.runtime, await world.session(), { at: "3" });
+  await world.next("again");
+  expect((await world.entries()).at(-2).text).toBe("1\n");
+  expect(world.heard("session/resume")).toEqual([]);
+  expect(world.prompts().join()).not.toContain("LATER");
+  expect(world.prompts()[1]).not.toContain(source);
+});
+
+test("a session moves from a model to an outside agent and back, and each hears what the other did", async () => {
+  await using world = await createAcpWorld();
+  world.provider.reply(bash("echo by the model"), "First.", "Third.");
+  world.turns([{ run: "echo by the guest" }], [{ say: "Fourth." }]);
+  await world.first("one");
+  writeFiles(await world.folder(), { b: "by hand" });
+  await world.next("two", { agent: "guest" });
+  expect(world.prompts()[0]).toMatch(/one.*by the model.*First\..*changed outside this conversation: b\.\ntwo$/s);
+
+  const { session } = await world.next("three", { agent: "default" });
+  expect(session.model).toBe(world.env.OFFSHOOT_MODEL);
+  expect(world.provider.requests.at(-1).results.at(-1).text).toBe("by the guest\n");
+  await world.next("four", { agent: "guest" });
+  expect(world.heard("session/new")).toHaveLength(2);
+  expect(world.prompts()[1]).toMatch(/by the guest.*Third\..*four$/s);
+});
+
+test("a long history keeps its summary, its first and last prompts and its end, within the limit", async () => {
+  const results = (from) =>
+    Array.from({ length: 500 }, (_, n) => ({
+      kind: "tool_result",
+      tool: "t",
+      status: "ok",
+      text: `result ${from + n} `.repeat(900),
+    }));
+  const entries = [
+    { kind: "user", text: "THE TASK" },
+    ...results(0),
+    { kind: "user", text: "THE LAST WORD" },
+    ...results(500),
+  ];
+  const history = await historyOf("THE SUMMARY", entries, undefined);
+  expect(history.length).toBeLessThanOrEqual(maxHistoryChars);
+  expect(history.length).toBeGreaterThan(maxHistoryChars * 0.9);
+  expect(history).toMatch(
+    /THE SUMMARY.*THE TASK\n\n\[500 entries left out\].*THE LAST WORD\n\n\[\d+ entries left out\].*result 999 $/s,
+  );
+});
