@@ -23,7 +23,7 @@ export function placeOf(file: ChangedFile, side: Side, one: number, other: numbe
 /** The last of the quoted lines, at the nearest place where they still stand together. None once they are rewritten. */
 export function anchorOf(file: ChangedFile, { side, line, quote }: Place): Line | undefined {
   const lines = linesOn(file, side);
-  if (quote == null) return lines.find((each) => each[side] === line);
+  if (!quote) return lines.find((each) => each[side] === line);
   const quoted = quote.split("\n").reverse();
   const distance = (each: Line) => Math.abs((each[side] ?? 0) - line);
   return lines

@@ -2,10 +2,10 @@ import { useMutation } from "@tanstack/react-query";
 import { Pencil, Trash2 } from "lucide-react";
 import { type KeyboardEvent, use, useEffect, useRef, useState } from "react";
 import { Badge, Button, IconButton, Textarea } from "../ui/index.ts";
+import { useStored } from "../ui/stored.ts";
 import { describePlace } from "./anchors.ts";
 import css from "./comments.module.css";
 import { type Anchor, type Comment, type Review, ReviewContext } from "./review.ts";
-import { useStored } from "./use-stored.ts";
 
 /** The comments on a line or a file, and the form for a new one if it is open there. */
 export function CommentsOn({ anchor }: { anchor: Anchor | undefined }) {

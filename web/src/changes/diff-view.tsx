@@ -1,6 +1,7 @@
 import { FileDiff, PanelLeft, SearchX } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { cx, DiffStat, EmptyState, IconButton, Input, plural, Tabs } from "../ui/index.ts";
+import { useStored } from "../ui/stored.ts";
 import type { Layout } from "./blocks.ts";
 import css from "./diff.module.css";
 import { FileList, type FileListHandle } from "./file-list.tsx";
@@ -9,7 +10,6 @@ import { treeRows } from "./folders.ts";
 import { parsePatch } from "./patch.ts";
 import { type Review, ReviewContext } from "./review.ts";
 import { useReviewing } from "./use-reviewing.ts";
-import { useStored } from "./use-stored.ts";
 
 interface DiffViewProps {
   /** As git prints it. */

@@ -29,7 +29,7 @@ function estimate(block: Block | undefined): number {
 }
 
 export function FileList({ files, layout, onReach, ref }: FileListProps) {
-  const scroller = useRef<HTMLDivElement>(null);
+  const scroller = useRef<HTMLElement>(null);
   const [folds, setFolds] = useState<ReadonlyMap<string, Fold>>(new Map());
   const { blocks, spans } = useMemo(() => {
     const blocks = files.flatMap((file) => blocksOf(file, layout, folds.get(file.path)));
@@ -61,8 +61,12 @@ export function FileList({ files, layout, onReach, ref }: FileListProps) {
   }
 
   return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: the keys are those of the buttons inside
-    <div ref={scroller} className={css.list} onKeyDown={(event) => moveFocus(event, "button[data-new]", "vertical")}>
+    <section
+      ref={scroller}
+      aria-label="Diff"
+      className={css.list}
+      onKeyDown={(event) => moveFocus(event, "button[data-new]", "vertical")}
+    >
       <div style={{ height: list.getTotalSize() }}>
         {[...new Set(items.map(({ index }) => blocks[index]?.file))].map((file) => {
           const span = file && spans.get(file.path);
@@ -102,6 +106,6 @@ export function FileList({ files, layout, onReach, ref }: FileListProps) {
           );
         })}
       </div>
-    </div>
+    </section>
   );
 }

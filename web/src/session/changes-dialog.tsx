@@ -15,7 +15,7 @@ interface ChangesDialogProps {
 
 export function ChangesDialog({ sessionId, entry, since, onClose }: ChangesDialogProps) {
   return (
-    <Dialog wide title={since ? "What this run changed" : `What #${entry.seq} changed`} onClose={onClose}>
+    <Dialog wide="full" title={since ? "What this run changed" : `What #${entry.seq} changed`} onClose={onClose}>
       <DiffPreview sessionId={sessionId} range={since ? { since: since.id, at: entry.id } : { entry: entry.id }} />
     </Dialog>
   );

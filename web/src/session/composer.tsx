@@ -11,8 +11,8 @@ import {
   useState,
 } from "react";
 import { client } from "../api/client.ts";
-import { useStored } from "../changes/use-stored.ts";
 import { Button, ErrorNotice, IconButton } from "../ui/index.ts";
+import { useStored } from "../ui/stored.ts";
 import css from "./composer.module.css";
 
 export interface ComposerHandle {

@@ -40,7 +40,7 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
   const when = isUndo ? "before the last rewind" : momentOf(entry);
   return (
     <Dialog
-      wide={!isUndo && session.workspace !== null}
+      wide={!isUndo && session.workspace !== null && "full"}
       title={isUndo ? "Undo the rewind" : "Rewind to here"}
       description={`${what} back to ${when}. What is left behind is kept, so this can be undone.`}
       onClose={onClose}

@@ -39,6 +39,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
     <>
       <PageTitle>{title}</PageTitle>
       <Toolbar
+        parent={{ href: "/s", label: "Sessions" }}
         heading={
           <>
             <h1 className="truncate">{title}</h1>

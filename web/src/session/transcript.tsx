@@ -76,7 +76,7 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
   return (
     <div className={css.transcript}>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-      <section ref={scroller} aria-label="Conversation" tabIndex={0}>
+      <section ref={scroller} aria-label="Conversation" aria-busy={(entries[0]?.seq ?? 1) > 1} tabIndex={0}>
         <div className={css.column} style={{ height: list.getTotalSize() }}>
           {items.map(({ index, key, start }) => {
             const message = messages[index];
