@@ -75,9 +75,24 @@ test("a comment follows its lines as they move, until they are rewritten", async
 
 test("a huge file waits to be asked for, and then comes in small blocks", async () => {
   const [file] = await changed({ f: "" }, { f: "line\n".repeat(3000) });
-  expect(blocksOf(file, "unified", undefined).map(({ kind }) => kind)).toEqual(["head", "notice", "foot"]);
-  const sizes = blocksOf(file, "unified", "open").flatMap(({ rows }) => rows?.length ?? []);
-  expect(sizes).toEqual(Array(100).fill(30));
+  expect(blocksOf(file, "unified").map(({ kind }) => kind)).toEqual(["head", "notice", "foot"]);
+  const sizes = blocksOf(file, "unified", { fold: "open" }).flatMap(({ rows }) => rows?.length ?? []);
+  expect(sizes).toEqual(Array(150).fill(20));
+});
+
+test("with its gaps filled, a diff shows every line of both files once, unless the file has changed since", async () => {
+  const before = Array.from({ length: 60 }, (_, at) => `line ${at + 1}`);
+  const after = before.toSpliced(40, 3).toSpliced(10, 0, "new", "newer");
+  const [file] = await changed({ f: `${before.join("\n")}\n` }, { f: `${after.join("\n")}\n` });
+  const gapsIn = (blocks) => blocks.filter(({ kind }) => kind === "gap").map(({ size }) => size);
+  expect(gapsIn(blocksOf(file, "unified"))).toEqual([7, 24, undefined]);
+
+  const filledFrom = (whole) => blocksOf(file, "unified", { filled: { gaps: [0, 1, 2], whole } });
+  const lines = filledFrom(after).flatMap(({ rows }) => rows ?? []);
+  const side = (name) => lines.filter((line) => line[name]).map((line) => [line[name], line.text]);
+  expect(side("old")).toEqual(before.map((text, at) => [at + 1, text]));
+  expect(side("new")).toEqual(after.map((text, at) => [at + 1, text]));
+  expect(gapsIn(filledFrom(["added since", ...after]))).toHaveLength(3);
 });
 
 test("the tree puts folders first, and joins those that hold only a folder", () => {

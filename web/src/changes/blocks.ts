@@ -1,5 +1,6 @@
 // A diff as one flat list of blocks, of which only those near the screen are drawn. A block is at most a screenful, so
 // one long file costs no more to scroll through than many short ones.
+import { fillGap, fits, sizeOfGap } from "./gaps.ts";
 import { type Pair, pairsOf } from "./pairs.ts";
 import type { ChangedFile, Hunk, Line } from "./patch.ts";
 
@@ -9,31 +10,49 @@ export type Block = { readonly file: ChangedFile; readonly key: string } & (
   | { readonly kind: "head" }
   /** Why a file shows no lines. If they are `hidden`, it offers to show them. */
   | { readonly kind: "notice"; readonly text: string; readonly hidden?: true }
+  /** Stands for the lines left out above a hunk, or below the last. */
+  | { readonly kind: "gap"; readonly gap: number; readonly size: number | undefined; readonly heading: string }
   | { readonly kind: "lines"; readonly hunk: Hunk; readonly first: boolean; readonly rows: readonly (Line | Pair)[] }
   | { readonly kind: "foot" }
 );
 
-/** What the reader has chosen for a file. Without a choice it is open, unless it is large or generated. */
-export type Fold = "closed" | "open";
+/** What the reader has chosen for a file. */
+export interface Choices {
+  /** Without it the file is open, unless it is large or generated. */
+  readonly fold?: "closed" | "open";
+  /** The gaps to show, and the whole file from which to fill them. */
+  readonly filled?: { readonly gaps: readonly number[]; readonly whole: readonly string[] };
+}
 
-const rowsInBlock = 30;
+const rowsInBlock = 20;
 const [mostLines, mostCharacters] = [1500, 300_000];
 const generated = /(^|\/)(package-lock\.json|pnpm-lock\.yaml|go\.sum)$|\.(lock|min\.js|min\.css|js\.map)$/;
 
-export function blocksOf(file: ChangedFile, layout: Layout, fold: Fold | undefined): Block[] {
+export function blocksOf(file: ChangedFile, layout: Layout, choices: Choices = {}): Block[] {
+  const { fold } = choices;
+  const filled = choices.filled && fits(file, choices.filled.whole) ? choices.filled : undefined;
   const at = (name: string) => ({ file, key: `${file.path}\0${name}` });
-  const body = (): Block[] => {
-    if (file.hunks.length === 0) return [{ ...at("empty"), kind: "notice", text: whyNoLines(file) }];
+
+  function ofHunk(hunk: Hunk, name: string): Block[] {
+    const all = layout === "split" ? pairsOf(hunk.lines) : hunk.lines;
+    return Array.from({ length: Math.ceil(all.length / rowsInBlock) }, (_, index) => {
+      const rows = all.slice(index * rowsInBlock, (index + 1) * rowsInBlock);
+      return { ...at(`${layout} ${name} ${index}`), kind: "lines", hunk, first: index === 0, rows };
+    });
+  }
+  function ofGap(gap: number): Block[] {
+    if (filled?.gaps.includes(gap)) return ofHunk(fillGap(file, gap, filled.whole), `gap ${gap}`);
+    const size = sizeOfGap(file, gap, filled?.whole);
+    return size === 0 ? [] : [{ ...at(`gap ${gap}`), kind: "gap", gap, size, heading: file.hunks[gap]?.heading ?? "" }];
+  }
+  function body(): Block[] {
+    const { hunks } = file;
+    if (hunks.length === 0) return [{ ...at("empty"), kind: "notice", text: whyNoLines(file) }];
     const text = fold === "open" ? undefined : whyHidden(file);
     if (text) return [{ ...at("hidden"), kind: "notice", text, hidden: true }];
-    return file.hunks.flatMap((hunk) => {
-      const all = layout === "split" ? pairsOf(hunk.lines) : hunk.lines;
-      return Array.from({ length: Math.ceil(all.length / rowsInBlock) }, (_, index): Block => {
-        const rows = all.slice(index * rowsInBlock, (index + 1) * rowsInBlock);
-        return { ...at(`${layout} ${hunk.heading} ${index}`), kind: "lines", hunk, first: index === 0, rows };
-      });
-    });
-  };
+    return [...hunks.flatMap((hunk, index) => [...ofGap(index), ...ofHunk(hunk, `${index}`)]), ...ofGap(hunks.length)];
+  }
+
   const head: Block = { ...at("head"), kind: "head" };
   return fold === "closed" ? [head] : [head, ...body(), { ...at("foot"), kind: "foot" }];
 }

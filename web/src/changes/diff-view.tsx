@@ -7,6 +7,7 @@ import css from "./diff.module.css";
 import { FileList, type FileListHandle } from "./file-list.tsx";
 import { FileTree } from "./file-tree.tsx";
 import { treeRows } from "./folders.ts";
+import type { ReadFile } from "./gap.tsx";
 import { parsePatch } from "./patch.ts";
 import { type Review, ReviewContext } from "./review.ts";
 import { useReviewing } from "./use-reviewing.ts";
@@ -16,6 +17,8 @@ interface DiffViewProps {
   patch: string;
   /** Without one it is read-only. */
   review?: Review;
+  /** With it, the unchanged lines between hunks can be shown. */
+  read?: ReadFile;
   /** At the right of the toolbar. */
   actions?: ReactNode;
   /** In place of the files, if there are none. */
@@ -32,7 +35,7 @@ const layouts = [
 const [splitWidth, treeWidth] = [640, 860];
 
 /** Fills its parent, whose height must be bounded, and suits itself to that parent's width. */
-export function DiffView({ patch, review, actions, empty, className }: DiffViewProps) {
+export function DiffView({ patch, review, read, actions, empty, className }: DiffViewProps) {
   const all = useMemo(() => parsePatch(patch), [patch]);
   const [filter, setFilter] = useState("");
   const { rows, files } = useMemo(() => {
@@ -101,7 +104,7 @@ export function DiffView({ patch, review, actions, empty, className }: DiffViewP
               </div>
             )}
             {files.length > 0 ? (
-              <FileList ref={list} files={files} layout={layout} onReach={setCurrent} />
+              <FileList ref={list} files={files} layout={layout} read={read} onReach={setCurrent} />
             ) : (
               <EmptyState icon={SearchX} title="No changed file matches" />
             )}

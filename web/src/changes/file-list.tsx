@@ -1,11 +1,12 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { type Ref, useCallback, useEffect, useImperativeHandle, useMemo, useRef, useState } from "react";
 import { Button, moveFocus } from "../ui/index.ts";
-import { type Block, blocksOf, type Fold, type Layout } from "./blocks.ts";
+import { type Block, blocksOf, type Choices, type Layout } from "./blocks.ts";
 import { CommentsOn } from "./comments.tsx";
 import css from "./diff.module.css";
 import { FileHead } from "./file-head.tsx";
-import { headingHeight, Lines, lineHeight } from "./lines.tsx";
+import { Gap, type ReadFile } from "./gap.tsx";
+import { Lines } from "./lines.tsx";
 import type { ChangedFile } from "./patch.ts";
 
 export interface FileListHandle {
@@ -15,29 +16,30 @@ export interface FileListHandle {
 interface FileListProps {
   files: readonly ChangedFile[];
   layout: Layout;
+  read: ReadFile | undefined;
   /** Called with the file that is at the top. */
   onReach: (path: string | undefined) => void;
   ref: Ref<FileListHandle>;
 }
 
 /** The space above each file, which counts as part of its head. */
-const gap = 12;
+const margin = 12;
 
 function estimate(block: Block | undefined): number {
-  if (block?.kind === "lines") return block.rows.length * lineHeight + (block.first ? headingHeight : 0);
-  return { head: gap + 36, notice: 56, foot: 5 }[block?.kind ?? "foot"];
+  if (block?.kind === "lines") return block.rows.length * 20;
+  return { head: margin + 36, gap: 28, notice: 56, foot: 1 }[block?.kind ?? "foot"];
 }
 
-export function FileList({ files, layout, onReach, ref }: FileListProps) {
+export function FileList({ files, layout, read, onReach, ref }: FileListProps) {
   const scroller = useRef<HTMLElement>(null);
-  const [folds, setFolds] = useState<ReadonlyMap<string, Fold>>(new Map());
+  const [choices, setChoices] = useState<ReadonlyMap<string, Choices>>(new Map());
   const { blocks, spans } = useMemo(() => {
-    const blocks = files.flatMap((file) => blocksOf(file, layout, folds.get(file.path)));
+    const blocks = files.flatMap((file) => blocksOf(file, layout, choices.get(file.path)));
     const spans = new Map<string, { first: number; last: number }>();
     for (const [index, { file }] of blocks.entries())
       spans.set(file.path, { first: spans.get(file.path)?.first ?? index, last: index });
     return { blocks, spans };
-  }, [files, layout, folds]);
+  }, [files, layout, choices]);
 
   const list = useVirtualizer({
     count: blocks.length,
@@ -45,19 +47,22 @@ export function FileList({ files, layout, onReach, ref }: FileListProps) {
     getItemKey: useCallback((index: number) => blocks[index]?.key ?? index, [blocks]),
     estimateSize: (index) => estimate(blocks[index]),
     overscan: 3,
-    paddingEnd: gap,
+    paddingEnd: margin,
   });
   const show = (path: string) => list.scrollToIndex(spans.get(path)?.first ?? 0, { align: "start" });
   useImperativeHandle(ref, () => ({ show }));
 
   const items = list.getVirtualItems();
-  const reached = blocks[list.getVirtualItemForOffset((list.scrollOffset ?? 0) + gap)?.index ?? 0]?.file.path;
+  const reached = blocks[list.getVirtualItemForOffset((list.scrollOffset ?? 0) + margin)?.index ?? 0]?.file.path;
   useEffect(() => onReach(reached), [onReach, reached]);
 
-  function fold(path: string, to: Fold) {
+  const choose: BlockViewProps["choose"] = (path, change) =>
+    setChoices((all) => new Map(all).set(path, { ...all.get(path), ...change(all.get(path) ?? {}) }));
+
+  function fold(path: string, to: Choices["fold"]) {
     // Closing a file from its stuck head would leave the reader somewhere among the files after it.
     if (to === "closed" && path === reached) show(path);
-    setFolds(new Map(folds).set(path, to));
+    choose(path, () => ({ fold: to }));
   }
 
   return (
@@ -71,9 +76,9 @@ export function FileList({ files, layout, onReach, ref }: FileListProps) {
         {[...new Set(items.map(({ index }) => blocks[index]?.file))].map((file) => {
           const span = file && spans.get(file.path);
           if (!span) return null;
-          const top = (list.measurementsCache[span.first]?.start ?? 0) + gap;
+          const top = (list.measurementsCache[span.first]?.start ?? 0) + margin;
           const height = (list.measurementsCache[span.last]?.end ?? 0) - top;
-          const open = folds.get(file.path) !== "closed";
+          const open = choices.get(file.path)?.fold !== "closed";
           return (
             // It is as tall as the whole file, drawn or not, so that its head sticks for as long as it should.
             <section key={file.path} aria-label={file.path} className={css.file} style={{ top, height }}>
@@ -83,22 +88,7 @@ export function FileList({ files, layout, onReach, ref }: FileListProps) {
                 if (block?.file !== file || block.kind === "head") return null;
                 return (
                   <div key={key} ref={list.measureElement} data-index={index} style={{ top: start - top }}>
-                    {block.kind === "lines" && <Lines block={block} />}
-                    {block.kind === "notice" && (
-                      <p className={css.notice}>
-                        {block.text}
-                        {block.hidden && (
-                          <Button size="sm" onClick={() => fold(file.path, "open")}>
-                            Show it
-                          </Button>
-                        )}
-                      </p>
-                    )}
-                    {block.kind === "foot" && (
-                      <div className={css.foot}>
-                        <CommentsOn anchor={file} />
-                      </div>
-                    )}
+                    <BlockView block={block} read={read} choose={choose} />
                   </div>
                 );
               })}
@@ -108,4 +98,40 @@ export function FileList({ files, layout, onReach, ref }: FileListProps) {
       </div>
     </section>
   );
+}
+
+interface BlockViewProps {
+  block: Exclude<Block, { kind: "head" }>;
+  read: ReadFile | undefined;
+  choose: (path: string, change: (before: Choices) => Choices) => void;
+}
+
+function BlockView({ block, read, choose }: BlockViewProps) {
+  const { file } = block;
+  switch (block.kind) {
+    case "lines":
+      return <Lines block={block} />;
+    case "gap": {
+      const fill = (whole: readonly string[]) =>
+        choose(file.path, ({ filled }) => ({ filled: { whole, gaps: [...(filled?.gaps ?? []), block.gap] } }));
+      return <Gap block={block} read={read} onRead={fill} />;
+    }
+    case "notice":
+      return (
+        <p className={css.notice}>
+          {block.text}
+          {block.hidden && (
+            <Button size="sm" onClick={() => choose(file.path, () => ({ fold: "open" }))}>
+              Show it
+            </Button>
+          )}
+        </p>
+      );
+    case "foot":
+      return (
+        <div className={css.foot}>
+          <CommentsOn anchor={file} />
+        </div>
+      );
+  }
 }

@@ -9,11 +9,11 @@ import css from "./lines.module.css";
 import type { Line, Side } from "./patch.ts";
 import { ReviewContext } from "./review.ts";
 
-export const [lineHeight, headingHeight] = [20, 28];
-
 export const Lines = memo(function Lines({ block }: { block: Extract<Block, { kind: "lines" }> }) {
   const { file, hunk, rows, first } = block;
-  const review = use(ReviewContext);
+  const reviewing = use(ReviewContext);
+  // A comment is found again by its lines in the diff, which those of a gap are not.
+  const review = file.hunks.includes(hunk) ? reviewing : undefined;
   const tokens = tokensOf(hunk, useLanguage(file.path));
   const chosen = review?.draft?.place.path === file.path ? review.draft.place : undefined;
 
@@ -46,7 +46,6 @@ export const Lines = memo(function Lines({ block }: { block: Extract<Block, { ki
 
   return (
     <div className={css.lines}>
-      {first && <div className={cx(css.heading, "truncate")}>{hunk.heading}</div>}
       {rows.map((row, index) =>
         "kind" in row ? (
           <Fragment key={index}>

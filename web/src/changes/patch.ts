@@ -13,7 +13,7 @@ export interface Line {
 }
 
 export interface Hunk {
-  /** Git's own `@@ … @@` line. */
+  /** What git takes for the function that it is in. */
   readonly heading: string;
   readonly lines: Line[];
 }
@@ -49,9 +49,9 @@ export function parsePatch(patch: string): ChangedFile[] {
       files.push(file);
     } else if (!file) continue;
     else if (row.startsWith("@@ ")) {
-      const [, oldStart, newStart] = /^@@ -(\d+)\S* \+(\d+)/.exec(row) ?? [];
+      const [, oldStart, newStart, heading = ""] = /^@@ -(\d+)\S* \+(\d+)\S* @@ ?(.*)/.exec(row) ?? [];
       Object.assign(next, { old: Number(oldStart), new: Number(newStart) });
-      hunk = { heading: row, lines: [] };
+      hunk = { heading, lines: [] };
       file.hunks.push(hunk);
     } else if (!hunk) readHeader(file, row);
     else if (row[0] === " ") hunk.lines.push({ kind: "same", text: row.slice(1), old: next.old++, new: next.new++ });

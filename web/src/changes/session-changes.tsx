@@ -62,7 +62,12 @@ export function SessionChanges({ session }: { session: Session }) {
           There are conflicts with {sync.data.from} in {sync.data.conflicts.join(", ")}.
         </Notice>
       ) : null}
-      <DiffView patch={diff.data.patch} actions={actions} empty={empty} />
+      <DiffView
+        patch={diff.data.patch}
+        read={(path) => client.sessions.file(id, { path })}
+        actions={actions}
+        empty={empty}
+      />
       {isMerging && <MergeDialog session={session} onMerged={diff.refetch} onClose={() => setMerging(false)} />}
     </>
   );

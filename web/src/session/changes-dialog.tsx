@@ -27,6 +27,7 @@ export function DiffPreview({ sessionId, range }: { sessionId: string; range: Di
     queryFn: () => client.sessions.diff(sessionId, range),
     gcTime: 0,
   });
+  const read = (path: string) => client.sessions.file(sessionId, { path, at: range.entry ?? range.at });
   const empty = (
     <EmptyState icon={FileDiff} title="Nothing to show">
       The changes cancel out, or are to paths that git ignores.
@@ -34,7 +35,7 @@ export function DiffPreview({ sessionId, range }: { sessionId: string; range: Di
   );
   return (
     <div className={css.preview}>
-      {diff.data ? <DiffView patch={diff.data.patch} empty={empty} /> : <Pending query={diff} />}
+      {diff.data ? <DiffView patch={diff.data.patch} read={read} empty={empty} /> : <Pending query={diff} />}
     </div>
   );
 }

@@ -1,4 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
+import type { Session } from "offshoot/client";
 import { Link } from "wouter";
 import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
@@ -25,7 +26,12 @@ export function ForkTree({ sessionId, onLeave }: { sessionId: string; onLeave?: 
         <ul aria-label="Forks and rewinds">
           {branches.map((branch, row) => (
             <li key={branch.attempt?.entry_id ?? branch.session.id} style={{ height: rowHeight }}>
-              <Label branch={branch} isCurrent={row === current} onClick={onLeave} />
+              <Label
+                branch={branch}
+                source={branches[branch.from?.row ?? -1]?.session}
+                isCurrent={row === current}
+                onClick={onLeave}
+              />
             </li>
           ))}
         </ul>
@@ -84,7 +90,14 @@ function Graph({ branches, current }: { branches: readonly Branch[]; current: nu
   );
 }
 
-function Label({ branch, isCurrent, onClick }: { branch: Branch; isCurrent: boolean; onClick?: () => void }) {
+interface LabelProps {
+  branch: Branch;
+  source: Session | undefined;
+  isCurrent: boolean;
+  onClick?: () => void;
+}
+
+function Label({ branch, source, isCurrent, onClick }: LabelProps) {
   const { session, attempt, from } = branch;
   if (attempt) {
     const count = attempt.to_seq - attempt.from_seq + 1;
@@ -99,16 +112,20 @@ function Label({ branch, isCurrent, onClick }: { branch: Branch; isCurrent: bool
   const origin = session.parent_session_id
     ? "Subagent"
     : from && (from.seq ? `Forked at #${from.seq}` : "Forked at the start");
+  // A fork that was given no prompt has its source's title, which would not tell them apart.
+  const title = (session.title !== source?.title && session.title) || session.name;
   const cost = session.total_cost_usd && formatCost(session.total_cost_usd);
   return (
     <Link href={`/s/${session.id}`} aria-current={isCurrent || undefined} onClick={onClick}>
-      <strong className="truncate">{session.title || session.name}</strong>
+      <strong className="truncate">{title}</strong>
       <span className={css.state}>
         {session.archived && <Badge>Archived</Badge>}
         {status !== "idle" && <StatusIcon status={status} />}
         <Ago at={session.updated_at} />
       </span>
-      <small className="truncate">{[origin, session.name, session.llm_model, cost].filter(Boolean).join(" · ")}</small>
+      <small className="truncate">
+        {[origin, title !== session.name && session.name, session.llm_model, cost].filter(Boolean).join(" · ")}
+      </small>
     </Link>
   );
 }

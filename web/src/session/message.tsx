@@ -1,7 +1,7 @@
 import { Brain, CircleStop, FoldVertical, GitFork, History, Info, Tag } from "lucide-react";
 import type { Entry } from "offshoot/client";
 import { memo, type ReactNode } from "react";
-import { Ago, Badge, cx, formatCost, IconButton, Notice } from "../ui/index.ts";
+import { Ago, Badge, Button, cx, formatCost, Notice } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import { Attachments } from "./attachments.tsx";
 import { CallLine } from "./call.tsx";
@@ -139,14 +139,18 @@ export function Reasoning({ id, text, growing }: { id: string; text: string; gro
   );
 }
 
+const moves = [
+  { kind: "fork", icon: GitFork, word: "Fork", label: "Fork from here" },
+  { kind: "rewind", icon: History, word: "Rewind", label: "Rewind to here" },
+] as const;
+
 function Buttons({ message: { entry, last, calls } }: { message: Message }) {
   const { open } = useActions();
   const labels = [entry, ...calls.map(({ result }) => result)].flatMap((each) => each?.labels ?? []);
   return (
     <div className={css.buttons}>
       {labels.map((label) => (
-        <Badge key={label}>
-          <Tag size={11} />
+        <Badge key={label} icon={Tag}>
           {label}
         </Badge>
       ))}
@@ -154,13 +158,19 @@ function Buttons({ message: { entry, last, calls } }: { message: Message }) {
         #{last.seq}
       </span>
       {entry.text && <CopyButton text={entry.text} label="Copy text" />}
-      <IconButton icon={GitFork} label="Fork from here" size="sm" onClick={() => open({ kind: "fork", entry: last })} />
-      <IconButton
-        icon={History}
-        label="Rewind to here"
-        size="sm"
-        onClick={() => open({ kind: "rewind", entry: last })}
-      />
+      {moves.map(({ kind, icon, word, label }) => (
+        <Button
+          key={kind}
+          variant="ghost"
+          size="sm"
+          icon={icon}
+          title={label}
+          aria-label={label}
+          onClick={() => open({ kind, entry: last })}
+        >
+          <span className={css.word}>{word}</span>
+        </Button>
+      ))}
     </div>
   );
 }
