@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
+import { isOurBranch } from "../core/names.ts";
 import type { Lease } from "../store/leases.ts";
 import { deleteSandbox, type Pending } from "../store/sandboxes.ts";
 import type { Checkout } from "./checkouts/checkout.ts";
@@ -102,9 +103,12 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
       return void (await finishRestore(lock, pending.from));
     case "land":
       try {
-        const checkout = sandbox.checkouts[pending.position];
-        await using _ = checkout && (await lockLandings(checkout));
-        return checkout && (await land(sandbox, checkout, pending));
+        for (const landing of [pending, ...(pending.others ?? [])]) {
+          const checkout = sandbox.checkouts[landing.position];
+          await using _ = checkout && (await lockLandings(checkout));
+          if (checkout) await land(sandbox, checkout, landing);
+        }
+        return;
       } finally {
         await lock.commit({ pending: null });
       }
@@ -135,9 +139,9 @@ export async function withdrawBranches(lock: SandboxLock): Promise<void> {
   await lock.commit({ checkouts: checkouts.map(({ record }) => ({ ...record, published: null })) });
   for (const checkout of checkouts) {
     const { branch, published } = checkout.record;
+    if (!branch || !isOurBranch(branch)) continue;
     // The repository may be gone, and the branch with it.
-    const refusal = branch && (await moveBranch(checkout, { branch, published }, null).catch(() => undefined));
-    if (branch && refusal) keptBranch(host, branch);
+    if (await moveBranch(checkout, { branch, published }, null).catch(() => undefined)) keptBranch(host, branch);
   }
 }
 
