@@ -1,5 +1,6 @@
 // `offshoot/client`: the HTTP API, for Node and for browsers. From the rest of the package it takes only types.
 import { sessionsClient } from "./client/sessions.ts";
+import { boardClient } from "./client/tasks.ts";
 import { type ClientOptions, type StreamOptions, Transport } from "./client/transport.ts";
 import type { Page, PageQuery } from "./http/wire/common.ts";
 import type { ChangeFrame } from "./http/wire/frames.ts";
@@ -8,6 +9,7 @@ import type { SearchHit } from "./http/wire/work.ts";
 
 export type { PromptOptions } from "./client/sessions.ts";
 export { ApiError, type ClientOptions, type StreamOptions } from "./client/transport.ts";
+export type * from "./http/tasks/wire.ts";
 export type { Page, PageQuery, Usage } from "./http/wire/common.ts";
 export type * from "./http/wire/entries.ts";
 export type * from "./http/wire/frames.ts";
@@ -20,6 +22,7 @@ export function createClient(options: ClientOptions = {}) {
   const http = new Transport(options);
   return {
     sessions: sessionsClient(http),
+    ...boardClient(http),
     /** With `workspace`, that repository's own too, if it is trusted. */
     agents: (query?: Partial<PageQuery> & { workspace?: string }) =>
       http.json<Page<Agent>>("GET", "/v1/agents", { query }),
