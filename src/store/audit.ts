@@ -1,0 +1,143 @@
+// Reads all that the store holds, to find what is missing or damaged. It changes nothing.
+import { sql } from "kysely";
+import type { EntryBody } from "../core/entries.ts";
+import { blobsOf } from "../core/entry-blobs.ts";
+import { type CheckoutDelta, commitsOf, isLeaf, toText } from "../core/files.ts";
+import { hashOf, readBlob } from "./blobs.ts";
+import type { Db, DialectName } from "./schema.ts";
+import { isStaged } from "./staging.ts";
+
+const pageSize = 200;
+
+export interface Audit {
+  readonly counts: { entries: number; checkpoints: number; blobs: number };
+  /** Each in a few words. */
+  readonly faults: Readonly<Record<"database" | "chains" | "blobs", string[]>>;
+  /** For each repository's id, the commits that its sandboxes' checkpoints stand on. */
+  readonly commits: Map<string, Set<string>>;
+}
+
+/** What is referred to, each with the first thing found that refers to it. */
+type Wanted = Map<string, string>;
+
+/** `db` must be a snapshot. Garbage is not judged, since a `gc` under way has deleted some of what it refers to. */
+export async function audit(db: Db, dialect: DialectName): Promise<Audit> {
+  const result: Audit = {
+    counts: { entries: 0, checkpoints: 0, blobs: 0 },
+    faults: { database: dialect === "sqlite" ? await damageToFile(db) : [], chains: [], blobs: [] },
+    commits: new Map(),
+  };
+  if (result.faults.database.length > 0) return result;
+  const [checkpoints, blobs]: [Wanted, Wanted] = [new Map(), new Map()];
+  await auditThreads(db, result, checkpoints, blobs);
+  await auditCheckpoints(db, result, checkpoints, blobs);
+  await auditBlobs(db, result, blobs);
+  return result;
+}
+
+async function damageToFile(db: Db): Promise<string[]> {
+  const pages = await sql<{ integrity_check: string }>`pragma integrity_check(20)`.execute(db);
+  const keys = await sql<{ table: string; parent: string }>`pragma foreign_key_check`.execute(db);
+  return [
+    ...pages.rows.flatMap(({ integrity_check: said }) => (said === "ok" ? [] : [said])),
+    ...new Set(keys.rows.map(({ table, parent }) => `${table} names a row that ${parent} lacks`)),
+  ];
+}
+
+function want(wanted: Wanted, id: string | null, by: string): void {
+  if (id && !wanted.has(id)) wanted.set(id, by);
+}
+
+async function auditThreads(db: Db, { counts, faults }: Audit, checkpoints: Wanted, blobs: Wanted): Promise<void> {
+  const threads = await db
+    .selectFrom("threads")
+    .leftJoin("sessions", "sessions.id", "threads.session_id")
+    .selectAll("threads")
+    .select("sessions.name")
+    .where((where) => where.not(isStaged))
+    .execute();
+  const ends = new Map<string | null, number>([[null, 0]]);
+  for (const { id, name, fork_seq, left_checkpoint_id } of threads) {
+    const owner = name ?? "a removed session";
+    want(checkpoints, left_checkpoint_id, `a rewind of ${owner}`);
+    let seq = fork_seq;
+    for (let isFull = true; isFull; ) {
+      const page = db.selectFrom("entries").select(["seq", "checkpoint_id", "payload"]).where("thread_id", "=", id);
+      const rows = await page.where("seq", ">", seq).orderBy("seq").limit(pageSize).execute();
+      for (const row of rows) {
+        if (row.seq !== seq + 1) faults.chains.push(`entry ${seq + 1} of ${owner} is missing`);
+        seq = row.seq;
+        const what = `entry ${seq} of ${owner}`;
+        want(checkpoints, row.checkpoint_id, what);
+        try {
+          for (const hash of blobsOf(JSON.parse(row.payload) as EntryBody)) want(blobs, hash, what);
+        } catch {
+          faults.chains.push(`${what} cannot be read`);
+        }
+      }
+      counts.entries += rows.length;
+      isFull = rows.length === pageSize;
+    }
+    ends.set(id, seq);
+  }
+  for (const { name, parent_id, fork_seq } of threads) {
+    if ((ends.get(parent_id) ?? 0) < fork_seq)
+      faults.chains.push(`entry ${fork_seq}, which ${name ?? "a removed session"} inherits, is missing`);
+  }
+}
+
+async function auditCheckpoints(db: Db, result: Audit, wanted: Wanted, blobs: Wanted): Promise<void> {
+  const { counts, faults } = result;
+  const checkouts = await db
+    .selectFrom("sandboxes")
+    .innerJoin("checkouts", "checkouts.sandbox_id", "sandboxes.id")
+    .select(["folder", "checkpoint_id", "brought_checkpoint_id", "position", "repository_id"])
+    .execute();
+  for (const { folder, checkpoint_id, brought_checkpoint_id } of checkouts)
+    for (const id of [checkpoint_id, brought_checkpoint_id]) want(wanted, id, folder);
+
+  const links = new Map<string | null, { parent: string | null; commits: string[][] }>();
+  // A map's loop also visits what is added to it.
+  for (const [id, by] of wanted) {
+    const row = await db
+      .selectFrom("checkpoints")
+      .select(["parent_id", "payload"])
+      .where("id", "=", id)
+      .executeTakeFirst();
+    if (!row) {
+      faults.chains.push(`a checkpoint that ${by} needs is missing`);
+      continue;
+    }
+    counts.checkpoints += 1;
+    want(wanted, row.parent_id, by);
+    try {
+      const deltas: CheckoutDelta[] = JSON.parse(row.payload);
+      for (const [path, node] of deltas.flatMap(({ state, changes }) => [...changes, ...(state.private ?? [])]))
+        if (isLeaf(node) && !node.unstored) want(blobs, node.blob, `${toText(path)} at ${by}`);
+      links.set(id, { parent: row.parent_id, commits: deltas.map(({ state }) => commitsOf(state)) });
+    } catch {
+      faults.chains.push(`a checkpoint that ${by} needs cannot be read`);
+    }
+  }
+
+  for (const { folder, checkpoint_id, position, repository_id } of checkouts) {
+    const commits = result.commits.get(repository_id) ?? new Set();
+    result.commits.set(repository_id, commits);
+    let steps = 0;
+    for (let link = links.get(checkpoint_id); link && steps <= links.size; link = links.get(link.parent)) {
+      for (const commit of link.commits[position] ?? []) commits.add(commit);
+      steps += 1;
+    }
+    if (steps > links.size) faults.chains.push(`the checkpoints of ${folder} form a cycle`);
+  }
+}
+
+async function auditBlobs(db: Db, { counts, faults }: Audit, wanted: Wanted): Promise<void> {
+  const stored = new Set((await db.selectFrom("blobs").select("hash").execute()).map(({ hash }) => hash));
+  for (const [hash, by] of wanted) {
+    if (!stored.has(hash)) faults.blobs.push(`the content of ${by} is missing`);
+    else if ((await readBlob(db, hash).then(hashOf, () => "")) !== hash)
+      faults.blobs.push(`the content of ${by} is damaged`);
+    counts.blobs += 1;
+  }
+}

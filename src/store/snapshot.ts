@@ -1,0 +1,41 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { sql } from "kysely";
+import type { Environment } from "../core/environment.ts";
+import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import type { Db } from "./schema.ts";
+import type { Store } from "./store.ts";
+
+/** Lets `read` see the store as of one moment. Unlike a transaction on SQLite, it keeps no other process waiting. */
+export function readSnapshot<Result>(store: Store, read: (db: Db) => Promise<Result>): Promise<Result> {
+  const begin = store.dialect === "sqlite" ? sql`begin` : sql`begin isolation level repeatable read read only`;
+  return store.db.connection().execute(async (db) => {
+    await begin.execute(db);
+    try {
+      return await read(db);
+    } finally {
+      // An error that has ended the transaction already matters more.
+      await sql`rollback`.execute(db).catch(() => {});
+    }
+  });
+}
+
+/** Writes the store as of one moment to the empty file `path`: a SQLite database, or an archive of `pg_dump`'s. */
+export async function copyStore(store: Store, env: Environment, path: string): Promise<void> {
+  if (store.dialect === "sqlite") return void (await sql`vacuum into ${path}`.execute(store.db));
+  // Other users can see a program's arguments, so the password goes in its environment.
+  const url = new URL(env.OFFSHOOT_DATABASE_URL ?? "");
+  const password = url.searchParams.get("password") ?? decodeURIComponent(url.password);
+  url.password = "";
+  if (url.searchParams.has("password")) url.searchParams.delete("password");
+  const args = ["--format=custom", "--no-password", `--file=${path}`, `--dbname=${url.href}`];
+  try {
+    await promisify(execFile)("pg_dump", args, { env: { ...env, ...(password && { PGPASSWORD: password }) } });
+  } catch (cause) {
+    const hint = "Put a pg_dump on PATH that is no older than the server.";
+    if (systemCode(cause) === "ENOENT")
+      throw new OffshootError("unsupported", "A backup of PostgreSQL needs pg_dump.", hint, { cause });
+    const said = messageOf(cause).split("\n").slice(1).join(" ").trim();
+    throw new OffshootError("store_failed", `Cannot back up ${store.location}: ${said}`, hint, { cause });
+  }
+}
