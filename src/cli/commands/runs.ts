@@ -8,7 +8,7 @@ import { forkSession } from "../../sessions/fork.ts";
 import { maxPromptBytes, type PromptOptions, promptTooLong } from "../../sessions/message.ts";
 import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/read.ts";
-import { resultOf, viewSession } from "../../sessions/views.ts";
+import { type RunResult, resultOf, viewSession } from "../../sessions/views.ts";
 import { attend } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "../print/layout.ts";
@@ -76,8 +76,7 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
   if (!session) {
     const nothing =
       "Nothing to resume: there is no session here. 'offshoot list --all' shows those of other repositories.";
-    if (cli.json) cli.notice(nothing);
-    return cli.result(null, (out) => out.line(nothing));
+    return nothingToResume(cli, flags, null, nothing);
   }
   if (others.length > 0) cli.notice(`Also interrupted: ${listSome(others)}.`);
   const { status } = await viewSession(runtime, session);
@@ -89,10 +88,15 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
     });
   }
   const nothing = `Nothing to resume: ${status === "failed" ? `the last run of ${session.name} failed` : `${session.name} is idle`}.`;
-  if (cli.json) cli.notice(nothing);
-  cli.result(await resultOf(runtime, session), (out) => {
-    out.line(nothing);
-    printNext(out, [[`offshoot run --session ${session.name} "…"`, "go on"]]);
+  nothingToResume(cli, flags, await resultOf(runtime, session), nothing);
+}
+
+function nothingToResume(cli: Cli, { events }: PromptFlags, result: RunResult | null, why: string): void {
+  if (cli.json || events) cli.notice(why);
+  cli.result(result, (out) => {
+    if (events) return out.json({ type: "result", result }, { compact: true });
+    out.line(why);
+    if (result) printNext(out, [[`offshoot run --session ${result.session.name} "…"`, "go on"]]);
   });
 }
 
