@@ -4,6 +4,7 @@ import type { Step } from "../core/next-step.ts";
 import { inputTopic } from "../store/changes.ts";
 import { readInbox } from "../store/inbox.ts";
 import type { Store } from "../store/store.ts";
+import { isLetGo } from "./let-go.ts";
 
 /** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
 export class StopWatch implements Disposable {
@@ -32,16 +33,19 @@ export class StopWatch implements Disposable {
     return (await readInbox(this.#store.db, this.#sessionId)).some(isKind("stop"));
   }
 
-  /** A signal for one step, which a stop aborts. */
-  during(step: Step): { signal: AbortSignal } & Disposable {
+  /** A signal for one step, which a stop aborts; as does `letGo`, with its own reason. */
+  during(step: Step, letGo?: AbortSignal): { signal: AbortSignal } & Disposable {
     const stop = new AbortController();
     setMaxListeners(0, stop.signal); // Calls that run side by side all listen, and past ten Node would print a warning.
     this.#step = step.kind === "stop" ? undefined : stop;
     if (this.#isStale) this.#check();
+    const abandon = () => isLetGo(letGo) && stop.abort(letGo?.reason);
+    letGo?.addEventListener("abort", abandon);
     return {
       signal: stop.signal,
       [Symbol.dispose]: () => {
         this.#step = undefined;
+        letGo?.removeEventListener("abort", abandon);
       },
     };
   }

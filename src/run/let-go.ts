@@ -1,0 +1,17 @@
+import { OffshootError } from "../core/errors.ts";
+import type { Lease } from "../store/leases.ts";
+
+/** As the reason of an abort, it leaves a run for its next holder, where any other reason would stop it. */
+export class LetGo extends OffshootError {
+  constructor() {
+    super("lease_lost", "This process has let go of the run.", "See where it stands with 'offshoot list'.");
+  }
+}
+
+export const isLetGo = (signal: AbortSignal | undefined): boolean => signal?.reason instanceof LetGo;
+
+/** `lease`, which commits nothing once `signal` lets go. What was in flight is then recovered, as after a crash. */
+export const untilLetGo = (lease: Lease, signal: AbortSignal | undefined): Lease => ({
+  ...lease,
+  fence: (tx) => (isLetGo(signal) ? Promise.reject(signal?.reason) : lease.fence(tx)),
+});
