@@ -15,7 +15,7 @@ import { removeFolder } from "./disk.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
 import type { SandboxHost } from "./host.ts";
 import { SandboxLock, sandboxResource } from "./lock.ts";
-import { land } from "./merging/land.ts";
+import { endLandings, land } from "./merging/land.ts";
 import { openSandbox, type Sandbox } from "./sandbox.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
@@ -108,10 +108,11 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
           await using _ = checkout && (await lockLandings(checkout));
           if (checkout) await land(sandbox, checkout, landing);
         }
-        return;
-      } finally {
+      } catch (error) {
         await lock.commit({ pending: null });
+        throw error;
       }
+      return endLandings(lock, pending);
     case "rename":
       return finishRename(lock, pending);
     case "remove":
