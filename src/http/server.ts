@@ -67,7 +67,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       return working;
     },
   };
-  const listener = createServer();
+  // Longer than clients and proxies keep an idle connection, or one would be closed just as a request is sent on it.
+  const listener = createServer({ keepAliveTimeout: 125_000 });
 
   async function drain(): Promise<void> {
     stop.abort();

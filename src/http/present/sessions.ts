@@ -7,6 +7,7 @@ import { getRepository } from "../../store/repositories.ts";
 import { servedRuns, serverResource } from "../../store/served-runs.ts";
 import { detailsOf, noDetails } from "../../store/session-details.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { taskIdOf, tasksBySession } from "../../store/task-sessions.ts";
 import { isForClient } from "../../tools/client.ts";
 import { agentIdOf } from "../agents.ts";
 import { seconds, snake } from "../snake.ts";
@@ -41,6 +42,7 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
     db,
     sessions.map(({ id }) => id),
   );
+  const tasks = only ? undefined : await tasksBySession(db);
   const paths = new Map<string | null, string | undefined>();
   for (const id of new Set(sessions.map(({ repositoryId }) => repositoryId)))
     if (id) paths.set(id, (await getRepository(db, { id }))?.path);
@@ -51,6 +53,7 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
     const questions = state === "waiting" ? await openQuestions(db, view.threadId) : [];
     const end = state === "failed" ? (await tailOf(db, view.threadId)).findLast((entry) => entry.kind === "end") : null;
     const { labels, archived, runnerId, modelOverride } = details.get(id) ?? noDetails;
+    const taskId = only ? await taskIdOf(db, id) : tasks?.get(id);
     const openRunId = summary.phase === "open" || summary.phase === "waiting" ? summary.runId : null;
     return {
       ...{ id, name: view.name, title: view.title, labels, archived },
@@ -73,8 +76,8 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
       forked_from: forkedFrom && snake(forkedFrom),
       thread_id: view.threadId,
       can_undo_rewind: session.previousThreadId !== null,
-      task_id: null,
-      task_environment_id: null,
+      task_id: taskId ?? null,
+      task_environment_id: taskId ? session.sandboxId : null,
       usage: snake(view.usage),
       total_cost_usd: view.usage.costUsd,
       created_at: seconds(view.createdAt),

@@ -2,6 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sessionOfTopic } from "../../store/changes.ts";
 import type { Store } from "../../store/store.ts";
+import { taskIdOf } from "../../store/task-sessions.ts";
+import { taskTopic } from "../../store/tasks.ts";
+import { workflowTopic } from "../../store/workflows.ts";
 import type { ChangeFrame } from "../wire/frames.ts";
 import { Bell, type Sent } from "./sse.ts";
 
@@ -24,7 +27,10 @@ export async function* changeFrames(store: Store, signal: AbortSignal): AsyncGen
     topics.clear();
     const idsOf = (kind: string) => taken.flatMap((topic) => (topic?.startsWith(kind) ? topic.slice(kind.length) : []));
     const session_ids = taken.flatMap((topic) => sessionOfTopic(topic ?? "") ?? []);
-    const [task_ids, workflow_ids] = [idsOf("task:"), idsOf("workflow:")];
+    // A card shows the status of its task's sessions.
+    const theirTasks = await Promise.all(session_ids.map((id) => taskIdOf(store.db, id)));
+    const task_ids = [...new Set([...idsOf(taskTopic("")), ...theirTasks.filter((id) => id !== undefined)])];
+    const workflow_ids = idsOf(workflowTopic(""));
     if (session_ids.length + task_ids.length + workflow_ids.length > 0)
       yield [{ frame: { type: "changed", session_ids, task_ids, workflow_ids } }];
     // Wake-ups may have been missed, and a process that dies sends none.

@@ -24,13 +24,17 @@ export const Entry = z
     usage: Usage.optional(),
     reasoning: z.string().optional(),
     tool_calls: z
-      .array(z.object({ id: z.string(), name: z.string(), input: z.string() }))
+      .array(z.object({ id: z.string(), name: z.string(), input: z.string(), title: z.string().optional() }))
       .readonly()
       .optional(),
     finish: z.string().optional(),
     tool: z.string().optional(),
     call_index: z.int().optional().describe("The call's place in the reply before it."),
     status: z.string().optional().describe("Of a tool's result, or of an early end."),
+    approximate: z
+      .literal(true)
+      .optional()
+      .describe("An outside agent was at work, so its files may be of a later moment."),
     is_error: z.boolean().optional(),
     custom_type: z.string().optional(),
     data: z.unknown().optional(),
