@@ -91,8 +91,15 @@ export function toSteps(given: WorkflowDefinition["steps"]): Workflow["steps"] {
   return steps.map(toStep) as [Step, ...Step[]];
 }
 
+// In JSON a null means no agent, but one who writes a bare `on_enter:` wants one.
+const WorkflowFile = WorkflowDefinition.superRefine(({ steps }, context) => {
+  const path = ["steps", steps.findIndex(({ on_enter }) => on_enter === null), "on_enter"];
+  const hint = "Write 'on_enter: {}' to start the task's agent on its description, or remove the line.";
+  if (path[1] !== -1) context.addIssue({ code: "custom", path, message: "on_enter has no value", params: { hint } });
+});
+
 export const parseWorkflow = (bytes: Uint8Array, fileName: string): WorkflowDefinition =>
-  parseYaml(bytes, fileName, WorkflowDefinition);
+  parseYaml(bytes, fileName, WorkflowFile);
 
 /** Reading this back gives the same workflow. */
 export function workflowAsYaml({ name, steps }: Workflow): string {

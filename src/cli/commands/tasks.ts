@@ -1,0 +1,180 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { readSettingsFile } from "../../agents/settings-files.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { plural, printable } from "../../core/text.ts";
+import { currentRepository } from "../../sessions/find.ts";
+import type { MergeOptions } from "../../sessions/merge.ts";
+import { runToEnd } from "../../sessions/prompt.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import type { TaskRecord } from "../../store/tasks.ts";
+import { isAutomated } from "../../tasks/automation.ts";
+import { type CheckoutChoice, checkoutHere } from "../../tasks/checkouts.ts";
+import { createTask } from "../../tasks/create.ts";
+import { findTask, findWorkflow } from "../../tasks/find.ts";
+import { removeTask } from "../../tasks/remove.ts";
+import { folderAt } from "../../tasks/repositories.ts";
+import { showTask } from "../../tasks/show.ts";
+import { dueTasks, type Started, type StartOptions, startIfDue, startSession } from "../../tasks/start.ts";
+import { editTask } from "../../tasks/update.ts";
+import { listTasks, viewTask } from "../../tasks/views.ts";
+import { mergeTask } from "../../tasks/work.ts";
+import { parseWorkflow, workflowAsYaml } from "../../tasks/workflow-definition.ts";
+import { saveWorkflow } from "../../tasks/workflows.ts";
+import { attend } from "../attend.ts";
+import type { Cli } from "../cli.ts";
+import { oneLine, printNext, printPaths } from "../print/layout.ts";
+import { printTask, printTaskLine, printTasks } from "../print/tasks.ts";
+
+async function find(cli: Cli, given: string): Promise<[Runtime, TaskRecord]> {
+  const runtime = await cli.open();
+  return [runtime, await findTask(runtime.store.db, given)];
+}
+
+interface AddFlags extends Pick<StartOptions, "agent" | "model"> {
+  readonly title: string;
+  readonly description?: string;
+  readonly start?: boolean;
+  readonly repo?: string[];
+  readonly parent?: string;
+  readonly blockedBy?: string[];
+  readonly workflow?: string;
+}
+
+export async function add(cli: Cli, { repo, ...fields }: AddFlags): Promise<void> {
+  const runtime = await cli.open();
+  const repositories: CheckoutChoice[] = [];
+  for (const given of repo ?? (fields.parent ? [] : ["."])) repositories.push(await checkoutOf(runtime, given));
+  const task = await createTask(runtime, {
+    ...fields,
+    repositories: repositories.length > 0 ? repositories : undefined,
+  });
+  await seeThrough(cli, task);
+}
+
+/** `PATH`, `PATH@BASE`, `PATH:BRANCH` or `PATH@BASE:BRANCH`. A folder's own name may hold either sign. */
+async function checkoutOf(runtime: Runtime, given: string): Promise<CheckoutChoice> {
+  const ends = [...Array.from(given.matchAll(/[@:]/g), ({ index }) => index), given.length];
+  const end = ends.findLast((each) => existsSync(folderAt(runtime, given.slice(0, each)))) ?? ends[0];
+  const [, baseBranch, checkoutBranch] = /^(?:@([^:]*))?(?::(.*))?$/s.exec(given.slice(end)) ?? [];
+  const here = await checkoutHere(runtime, given.slice(0, end));
+  // With that branch checked out, it is the one to work on, and not its own base.
+  return {
+    ...here,
+    baseBranch: baseBranch ?? (here.baseBranch === checkoutBranch ? undefined : here.baseBranch),
+    checkoutBranch,
+  };
+}
+
+export async function start(cli: Cli, given: string, options: StartOptions): Promise<void> {
+  const [runtime, task] = await find(cli, given);
+  await seeThrough(cli, task, await startSession(runtime, task, options));
+}
+
+export async function move(cli: Cli, given: string, step: string, { position }: { position?: number }): Promise<void> {
+  const [runtime, task] = await find(cli, given);
+  await seeThrough(cli, await editTask(runtime, task, { step, position: position && position - 1 }));
+}
+
+/** Stays with the runs that follow, the subtasks' too, unless a server is there to start them. Then says where it stands. */
+async function seeThrough(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
+  const runtime = await cli.open();
+  const next = async (): Promise<Started | undefined> => {
+    for (const task of (await isAutomated(runtime)) ? [] : await dueTasks(runtime)) {
+      const started = (task.id === id || task.parentId === id) && (await startIfDue(runtime, task));
+      if (started) return started;
+    }
+    return undefined;
+  };
+  const interrupted = 130;
+  for (let run = first ?? (await next()); run; run = process.exitCode === interrupted ? undefined : await next()) {
+    const { session, row, task } = run;
+    await attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), {
+      isPart: true,
+      facts: [`task ${task.number}`],
+    });
+    if (!cli.json) cli.out.line();
+  }
+
+  const view = await viewTask(runtime, id);
+  cli.result(view, (out) => {
+    printTaskLine(out, view);
+    if (view.sessionCount === 0 && !view.startPending && view.waitsFor.length === 0)
+      printNext(out, [[`offshoot task start ${view.number}`, "start an agent on it"]]);
+  });
+  if (view.problem) {
+    cli.explain(view.problem);
+    process.exitCode ||= 1;
+  }
+  await noteDue(cli, runtime);
+}
+
+async function noteDue(cli: Cli, runtime: Runtime): Promise<void> {
+  const due = (await isAutomated(runtime)) ? [] : await dueTasks(runtime);
+  for (const { number } of due.slice(0, 10))
+    cli.notice(`Task ${number} is ready for its agent. Run 'offshoot task start ${number}', or 'offshoot serve'.`);
+}
+
+export async function list(cli: Cli, flags: { all?: boolean; archived?: boolean }): Promise<void> {
+  const runtime = await cli.open();
+  const repositoryId = flags.all ? undefined : (await currentRepository(runtime))?.id;
+  const tasks =
+    flags.all || repositoryId ? await listTasks(runtime, { repositoryId, includeArchived: flags.archived }) : [];
+  cli.result(tasks, (out) => {
+    if (tasks.length > 0) return printTasks(out, tasks);
+    out.line(flags.all ? "There are no tasks." : "There are no tasks here.");
+    printNext(out, [[`offshoot task add "…"`, "add one"]]);
+  });
+  await noteDue(cli, runtime);
+}
+
+export async function show(cli: Cli, given: string): Promise<void> {
+  const shown = await showTask(await cli.open(), given);
+  cli.result(shown, (out) => printTask(out, shown));
+}
+
+export async function merge(cli: Cli, given: string, options: MergeOptions): Promise<void> {
+  const [runtime, task] = await find(cli, given);
+  const merged = await mergeTask(runtime, task, options);
+  const view = await viewTask(runtime, task.id);
+  cli.result({ task: view, merged }, (out) => {
+    for (const { dir, into, commit, files } of merged) {
+      const what = dir ? oneLine(dir) : `task ${task.number}`;
+      if (!commit) out.line(`Nothing to merge: ${oneLine(into)} has all the work of ${what}.`);
+      else
+        out.line(
+          `${out.paint("green", `Merged ${what} into ${oneLine(into)}, as ${commit.slice(0, 10)}`)}, with ${plural(files.length, "file")}:`,
+        );
+      printPaths(out, files);
+    }
+    printTaskLine(out, view);
+  });
+  await noteDue(cli, runtime);
+}
+
+export async function archive(cli: Cli, given: string, { undo = false }): Promise<void> {
+  const [runtime, task] = await find(cli, given);
+  const view = await viewTask(runtime, (await editTask(runtime, task, { archived: !undo })).id);
+  cli.result(view, (out) => printTaskLine(out, view));
+}
+
+export async function remove(cli: Cli, given: string, flags: { force?: boolean }): Promise<void> {
+  const [runtime, task] = await find(cli, given);
+  await removeTask(runtime, task, flags);
+  cli.result({ id: task.id, number: task.number, removed: true }, (out) => out.line(`Removed task ${task.number}.`));
+}
+
+export async function workflow(cli: Cli, name: string | undefined, { set }: { set?: string }): Promise<void> {
+  const runtime = await cli.open();
+  if (set === undefined) {
+    const found = await findWorkflow(runtime.store.db, name);
+    return cli.result(found, (out) => out.line(printable(workflowAsYaml(found)).trimEnd()));
+  }
+  const file = await readSettingsFile(resolve(runtime.cwd, set));
+  if (!file)
+    throw new OffshootError("not_found", `There is no file ${set}.`, "Start from: offshoot task workflow > FILE");
+  const saved = await saveWorkflow(runtime, parseWorkflow(file.bytes, set), name);
+  cli.result(saved, (out) =>
+    out.line(oneLine(`Saved ${saved.name}: ${saved.steps.map((step) => step.name).join(" → ")}`)),
+  );
+}

@@ -1,0 +1,131 @@
+// Tasks themselves, their plans and their sessions.
+import { z } from "zod";
+import type { TaskRecord } from "../../store/tasks.ts";
+import { createTask } from "../../tasks/create.ts";
+import { findTask } from "../../tasks/find.ts";
+import { removeTask } from "../../tasks/remove.ts";
+import { sessionsOf } from "../../tasks/sessions.ts";
+import { startIfDue, startSession } from "../../tasks/start.ts";
+import { editTask, setPlan, type TaskEdit } from "../../tasks/update.ts";
+import { currentTasks, matching, viewTasks } from "../../tasks/views.ts";
+import { paginate } from "../paging.ts";
+import { presentSession, presentSessions } from "../present/sessions.ts";
+import { type Call, route } from "../route.ts";
+import { Flag, pageOf, pageQuery } from "../wire/common.ts";
+import { NewSession, Session } from "../wire/sessions.ts";
+import { presentTask, taskNow } from "./present.ts";
+import * as wire from "./wire.ts";
+
+export const taskIn = ({ runtime, params }: Call<"id">): Promise<TaskRecord> => findTask(runtime.store.db, params.id);
+
+const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
+  ...{ title: body.title, description: body.description, position: body.position, archived: body.archived },
+  ...{ workflow: body.workflow_id, step: body.workflow_step_id, agent: body.agent_id, model: body.model },
+  ...{ parent: body.parent_id, blockedBy: body.blocked_by },
+  repositories: body.repositories?.map((each) => ({
+    repositoryId: each.repository_id,
+    baseBranch: each.base_branch,
+    checkoutBranch: each.checkout_branch,
+  })),
+});
+
+/** The server's automation would make the start too, but the reply is to name its session. */
+async function withStartMade({ runtime, seeThrough }: Call, task: TaskRecord): Promise<wire.Task> {
+  const started = task.pendingStart && (await startIfDue(runtime, task));
+  if (started) seeThrough(started.session, started.row);
+  return taskNow(runtime, task.id);
+}
+
+export const cardRoutes = [
+  route({
+    on: "GET /v1/tasks",
+    summary: "List tasks, by number",
+    query: wire.TasksQuery,
+    reply: pageOf(wire.Task),
+    async handle({ runtime, query }) {
+      const keep = matching({
+        ...{ workflowId: query.workflow_id, stepId: query.workflow_step_id, parentId: query.parent_id },
+        ...{ repositoryId: query.repository_id, search: query.search_query, includeArchived: query.include_archived },
+      });
+      const page = paginate(await currentTasks(runtime), query, keep);
+      return { ...page, data: (await viewTasks(runtime, page.data)).map(presentTask) };
+    },
+  }),
+  route({
+    on: "POST /v1/tasks",
+    summary: "Add a task; with start_agent, start an agent on it",
+    body: wire.CreateTask,
+    status: 201,
+    reply: wire.Task,
+    async handle(call) {
+      const { title, start_agent: start } = call.body;
+      return withStartMade(call, await createTask(call.runtime, { ...fieldsOf(call.body), title, start }));
+    },
+  }),
+  route({
+    on: "GET /v1/tasks/{id}",
+    summary: "Get a task",
+    reply: wire.Task,
+    handle: ({ runtime, params }) => taskNow(runtime, params.id),
+  }),
+  route({
+    on: "PATCH /v1/tasks/{id}",
+    summary: "Edit, archive or move a task; a move runs the new step's automation",
+    body: wire.UpdateTask,
+    reply: wire.Task,
+    handle: async (call) => withStartMade(call, await editTask(call.runtime, await taskIn(call), fieldsOf(call.body))),
+  }),
+  route({
+    on: "DELETE /v1/tasks/{id}",
+    summary: "Delete a task with its sessions; 409 while it holds unmerged work, unless forced",
+    query: z.object({ force: Flag.default(false) }),
+    reply: wire.Deleted,
+    async handle(call) {
+      const task = await taskIn(call);
+      await removeTask(call.runtime, task, call.query);
+      return { id: task.id, deleted: true as const };
+    },
+  }),
+
+  route({
+    on: "GET /v1/tasks/{id}/plan",
+    summary: "Get a task's plan",
+    reply: wire.Plan,
+    handle: async (call) => ({ content: (await taskIn(call)).plan }),
+  }),
+  route({
+    on: "PUT /v1/tasks/{id}/plan",
+    summary: "Replace a task's plan",
+    body: wire.SetPlan,
+    reply: wire.Plan,
+    async handle(call) {
+      const { content, replaces } = call.body;
+      return { content: (await setPlan(call.runtime, await taskIn(call), content, replaces)).plan };
+    },
+  }),
+
+  route({
+    on: "GET /v1/tasks/{id}/sessions",
+    summary: "List a task's sessions, oldest first",
+    query: pageQuery(100, "asc"),
+    reply: pageOf(Session),
+    async handle(call) {
+      const page = paginate(await sessionsOf(call.runtime.store.db, await taskIn(call)), call.query);
+      return { ...page, data: await presentSessions(call.runtime, page.data) };
+    },
+  }),
+  route({
+    on: "POST /v1/tasks/{id}/sessions",
+    summary: "Start a session in a task's sandbox, with a handover from the earlier ones",
+    body: wire.StartSession,
+    status: 201,
+    reply: NewSession,
+    async handle(call) {
+      const { runtime, body, warnings } = call;
+      const options = { prompt: body.prompt, agent: body.agent_id ?? undefined, model: body.model ?? undefined };
+      const { session, row } = await startSession(runtime, await taskIn(call), options);
+      call.seeThrough(session, row);
+      return { ...(await presentSession(runtime, session)), warnings };
+    },
+  }),
+];

@@ -1,0 +1,34 @@
+import type { Runtime } from "../../sessions/runtime.ts";
+import type { Comment } from "../../store/task-comments.ts";
+import type { Workflow } from "../../store/workflows.ts";
+import { type TaskView, viewTask } from "../../tasks/views.ts";
+import { workflowAsYaml } from "../../tasks/workflow-definition.ts";
+import { seconds, snake } from "../snake.ts";
+import type * as wire from "./wire.ts";
+
+export function presentTask({ step: _, stepId, agent, waitsFor, ...task }: TaskView): wire.Task {
+  return {
+    ...snake(task),
+    workflow_step_id: stepId,
+    agent_id: agent,
+    repositories: task.repositories.map(snake),
+    blocked: waitsFor.length > 0,
+    created_at: seconds(task.createdAt),
+    updated_at: seconds(task.updatedAt),
+  };
+}
+
+export const taskNow = async (runtime: Runtime, id: string): Promise<wire.Task> =>
+  presentTask(await viewTask(runtime, id));
+
+export const presentWorkflow = (workflow: Workflow): wire.Workflow => ({
+  ...workflow,
+  steps: workflow.steps.map(snake),
+  yaml: workflowAsYaml(workflow),
+});
+
+export const presentComment = (comment: Comment): wire.Comment => ({
+  ...snake(comment),
+  sent_at: comment.sentAt && seconds(comment.sentAt),
+  created_at: seconds(comment.createdAt),
+});

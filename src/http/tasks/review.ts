@@ -1,0 +1,124 @@
+// A task's files, the comments on them, and landing them.
+import { readComments } from "../../store/task-comments.ts";
+import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
+import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/work.ts";
+import { paginate } from "../paging.ts";
+import { route } from "../route.ts";
+import { pageOf, pageQuery } from "../wire/common.ts";
+import { Merge, Sync, Synced } from "../wire/work.ts";
+import { taskIn } from "./cards.ts";
+import { presentComment, taskNow } from "./present.ts";
+import * as wire from "./wire.ts";
+
+export const reviewRoutes = [
+  route({
+    on: "GET /v1/tasks/{id}/environment",
+    summary: "Get a task's sandbox; 404 before its first session",
+    reply: wire.TaskEnvironment,
+    async handle(call) {
+      const task = await taskIn(call);
+      const sandbox = await sandboxOfTask(call.runtime, task);
+      return {
+        id: sandbox.record.id,
+        task_id: task.id,
+        status: sandbox.hasFolder ? ("ready" as const) : ("archived" as const),
+        workspace_path: taskFolderOf(sandbox),
+        repos: sandbox.checkouts.map(({ record, folder }) => ({
+          repository_id: record.repository.id,
+          worktree_path: folder,
+          worktree_branch: record.branch,
+        })),
+      };
+    },
+  }),
+  route({
+    on: "GET /v1/tasks/{id}/diff",
+    summary: "Get the unmerged work of all a task's checkouts",
+    reply: wire.TaskDiff,
+    async handle(call) {
+      const { sandbox, ...diff } = await diffTask(call.runtime, await taskIn(call));
+      const checkouts = (sandbox?.record.checkouts ?? []).map(({ dir, repository, branch, baseBranch }) => ({
+        folder: dir,
+        repository_id: repository.id,
+        branch,
+        base_branch: baseBranch,
+      }));
+      return { ...diff, checkouts };
+    },
+  }),
+  route({
+    on: "POST /v1/tasks/{id}/merge",
+    summary: "Land a task's work; every repository is checked before any is changed",
+    body: Merge,
+    reply: wire.TaskMerged,
+    async handle(call) {
+      const task = await taskIn(call);
+      const merged = await mergeTask(call.runtime, task, call.body);
+      return {
+        files: merged.flatMap(({ files }) => files),
+        merged: merged.map(({ dir, ...each }) => ({ folder: dir, ...each })),
+        task: await taskNow(call.runtime, task.id),
+        warnings: call.warnings,
+      };
+    },
+  }),
+  route({
+    on: "POST /v1/tasks/{id}/sync",
+    summary: "Merge a task's base branches into its checkouts",
+    body: Sync,
+    reply: Synced,
+    handle: async (call) => syncTask(call.runtime, await taskIn(call), call.body.from),
+  }),
+
+  route({
+    on: "GET /v1/tasks/{id}/comments",
+    summary: "List a task's review comments, oldest first",
+    query: pageQuery(1000, "asc"),
+    reply: pageOf(wire.Comment),
+    async handle(call) {
+      const comments = await readComments(call.runtime.store.db, (await taskIn(call)).id);
+      return paginate(comments.map(presentComment), call.query);
+    },
+  }),
+  route({
+    on: "POST /v1/tasks/{id}/comments",
+    summary: "Comment on lines of a task's diff",
+    body: wire.CreateComment,
+    status: 201,
+    reply: wire.Comment,
+    async handle(call) {
+      const { start_line: startLine, ...fields } = call.body;
+      return presentComment(await addComment(call.runtime, await taskIn(call), { ...fields, startLine }));
+    },
+  }),
+  route({
+    on: "POST /v1/tasks/{id}/comments/send",
+    summary: "Send the unsent comments to the task's agent, as one message",
+    body: wire.SendComments,
+    status: 202,
+    reply: wire.SentComments,
+    async handle(call) {
+      const review = { session: call.body.session_id, message: call.body.message };
+      const { session, row, sent } = await sendComments(call.runtime, await taskIn(call), review);
+      call.seeThrough(session, row);
+      return { session_id: session.id, item_id: row.entryId, sent };
+    },
+  }),
+  route({
+    on: "PATCH /v1/tasks/{id}/comments/{comment_id}",
+    summary: "Edit a comment, which then counts as unsent",
+    body: wire.CreateComment.pick({ body: true }),
+    reply: wire.Comment,
+    handle: async (call) =>
+      presentComment(await editComment(call.runtime, await taskIn(call), call.params.comment_id, call.body.body)),
+  }),
+  route({
+    on: "DELETE /v1/tasks/{id}/comments/{comment_id}",
+    summary: "Delete a comment",
+    reply: wire.Deleted,
+    async handle(call) {
+      await removeComment(call.runtime, await taskIn(call), call.params.comment_id);
+      return { id: call.params.comment_id, deleted: true as const };
+    },
+  }),
+];

@@ -1,0 +1,25 @@
+// The board's tools, for an MCP client.
+import type { Scope } from "../library/scope.ts";
+import type { TaskRecord } from "../store/tasks.ts";
+import { isAutomated } from "../tasks/automation.ts";
+import { dueTasks, startIfDue } from "../tasks/start.ts";
+import { boardTools as tools } from "../tasks/tools.ts";
+import type { McpTool } from "./tool.ts";
+
+export const boardTools: readonly McpTool[] = tools({ isOwn: false }).map(({ run, ...tool }) => ({
+  ...tool,
+  isAside: true,
+  run: (args, { scope, runtime }) => run(args, { runtime, onOwed: (task) => startHere(scope, task) }),
+}));
+
+/** With no server to do it, this process runs the task's agents and its subtasks', for as long as its client stays. */
+async function startHere(scope: Scope, task: TaskRecord): Promise<void> {
+  const { runtime, signal } = scope;
+  if (signal.aborted || (await isAutomated(runtime))) return;
+  for (const due of await dueTasks(runtime)) {
+    const started = (due.id === task.id || due.parentId === task.id) && (await startIfDue(runtime, due));
+    if (!started) continue;
+    const following = scope.seeThrough(started.session, started.row).then(() => startHere(scope, task));
+    scope.track(following).catch((error: Error) => runtime.notify(error.message));
+  }
+}

@@ -1,0 +1,44 @@
+// The one way to change the board. Runs only leave word of what happened, which whoever comes next acts on first.
+import { crashPoint } from "../core/crash-point.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Db } from "../store/schema.ts";
+import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../store/task-sessions.ts";
+import { getTask, lockBoard } from "../store/tasks.ts";
+import { findStep, placeOf } from "./find.ts";
+import { enterStep, hearMessage } from "./moves.ts";
+import { isAtWork } from "./sessions.ts";
+
+export function changeBoard<Result>({ store }: Runtime, work: (tx: Db) => Promise<Result>): Promise<Result> {
+  return store.transaction(async (tx) => {
+    await takeBoard(tx);
+    return work(tx);
+  });
+}
+
+/** For a transaction that is under way. An event is removed with the move that it causes, so it causes one. */
+export async function takeBoard(tx: Db): Promise<void> {
+  await lockBoard(tx);
+  for (const event of await takeTaskEvents(tx)) await react(tx, event);
+}
+
+/** To be called before the board is read. */
+export async function catchUp(runtime: Runtime): Promise<void> {
+  if (!(await hasTaskEvents(runtime.store.db))) return;
+  await changeBoard(runtime, async () => crashPoint("task_events_taken"));
+  crashPoint("task_events_applied");
+}
+
+async function react(tx: Db, { taskId, kind }: TaskEvent): Promise<void> {
+  const task = await getTask(tx, { id: taskId });
+  if (!task || task.archived) return;
+  if (kind === "message") return void (await hearMessage(tx, task, "person"));
+  const { workflow, step } = await placeOf(tx, task);
+  if (kind === "merged") {
+    const done = step.done ? undefined : workflow.steps.find((each) => each.done);
+    return void (done && (await enterStep(tx, task, { workflow, step: done }, "person")));
+  }
+  const target = kind === "completed" ? step.onComplete : step.onFailure;
+  // With a start still owed, this run was not the step's; with another at work, the last to end decides.
+  if (!target || task.pendingStart || (await isAtWork(tx, task))) return;
+  await enterStep(tx, task, { workflow, step: findStep(workflow, target) }, "automation");
+}

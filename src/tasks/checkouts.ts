@@ -1,0 +1,161 @@
+// From the repositories that a task names to the sandbox that it owns.
+import { join } from "node:path";
+import { OffshootError } from "../core/errors.ts";
+import { isOurBranch } from "../core/names.ts";
+import { didYouMean } from "../core/suggest.ts";
+import { clip } from "../core/text.ts";
+import { checkGit, commitOf } from "../sandbox/checkouts/repository.ts";
+import { type CheckoutSource, type NewSandbox, planSandbox } from "../sandbox/create.ts";
+import { Git } from "../sandbox/git.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { TaskRecord, TaskRepository } from "../store/tasks.ts";
+import { addRepository, folderAt, gitOf, nameOfRepository, usableRepository, viewRepository } from "./repositories.ts";
+import { slugOf } from "./text.ts";
+
+export const maxCheckouts = 16;
+
+export interface CheckoutChoice {
+  readonly repositoryId: string;
+  /** By default, the repository's default branch. */
+  readonly baseBranch?: string | null;
+  readonly checkoutBranch?: string | null;
+}
+
+const badInput = (message: string, hint: string) => new OffshootError("bad_input", message, hint);
+
+/** The repository around a folder, from the branch that is checked out there. */
+export async function checkoutHere(runtime: Runtime, folder = "."): Promise<CheckoutChoice> {
+  const { id } = await addRepository(runtime, folder);
+  const ref = await Git.in(folderAt(runtime, folder), runtime.env).maybe(["symbolic-ref", "--quiet", "HEAD"]);
+  const branch = ref?.replace(/^refs\/heads\//, "");
+  return { repositoryId: id, baseBranch: branch && !isOurBranch(branch) ? branch : undefined };
+}
+
+/** Refuses now what would otherwise fail only at the task's first session. */
+export async function checkChoices(runtime: Runtime, choices: readonly CheckoutChoice[]): Promise<TaskRepository[]> {
+  if (choices.length > maxCheckouts)
+    throw badInput(`A task has at most ${maxCheckouts} checkouts.`, "Split it into subtasks.");
+  const chosen: TaskRepository[] = [];
+  for (const choice of choices) {
+    const repository = await usableRepository(runtime, choice.repositoryId);
+    const { name, defaultBranch, branches } = await viewRepository(runtime, repository);
+    const git = gitOf(runtime, repository);
+    const [baseBranch, checkoutBranch = null] = [choice.baseBranch ?? defaultBranch, choice.checkoutBranch];
+    if (baseBranch === null) throw badInput(`${name} has no branch to start from.`, "Make a first commit there.");
+    if (!(await tipOf(git, baseBranch)))
+      throw badInput(`${name} has no branch '${clip(baseBranch, 80)}'.`, didYouMean(baseBranch, [...branches]));
+    if (checkoutBranch !== null) await checkBranchName(git, checkoutBranch, baseBranch);
+
+    const others = chosen.filter(({ repositoryId }) => repositoryId === repository.id);
+    if (
+      others.some(
+        (other) => other.checkoutBranch === checkoutBranch && (checkoutBranch || other.baseBranch === baseBranch),
+      )
+    )
+      throw badInput(
+        `The branch ${checkoutBranch ?? baseBranch} of ${name} is given twice.`,
+        "Give each checkout a branch of its own.",
+      );
+    if (others.some((other) => other.baseBranch === checkoutBranch || other.checkoutBranch === baseBranch))
+      throw badInput(
+        `One checkout of ${name} would be merged into the branch of another.`,
+        "Make them two tasks, one blocked by the other.",
+      );
+    const clash = [...branches, ...others.map((other) => other.checkoutBranch)].find(
+      (branch) =>
+        branch &&
+        checkoutBranch &&
+        (branch.startsWith(`${checkoutBranch}/`) || checkoutBranch.startsWith(`${branch}/`)),
+    );
+    if (clash) throw badInput(`Git cannot keep a branch ${checkoutBranch} beside ${clash}.`, "Choose another name.");
+    chosen.push({ repositoryId: repository.id, baseBranch, checkoutBranch });
+  }
+  return chosen;
+}
+
+async function checkBranchName(git: Git, branch: string, baseBranch: string): Promise<void> {
+  const isLegal =
+    Buffer.byteLength(branch) <= 200 &&
+    !/^-|^HEAD$|^@$|\0/.test(branch) &&
+    (await git.succeeds(["check-ref-format", `refs/heads/${branch}`]));
+  if (!isLegal) throw badInput(`'${clip(branch, 80)}' cannot be a branch's name.`, "Try one such as 'feat/login'.");
+  if (isOurBranch(branch) || isOurBranch(`${branch}/`))
+    throw badInput(
+      "Branches under session/ and task/ are named by Offshoot.",
+      `To build on ${branch}, give it as the base branch.`,
+    );
+  if (branch === baseBranch)
+    throw badInput(
+      `${branch} cannot be both the branch to work on and its base.`,
+      "Give it only as the base: the task gets a branch of its own.",
+    );
+}
+
+/** The exact branch, where `rev-parse` would also take `main~1`. */
+async function tipOf(git: Git, branch: string): Promise<string | undefined> {
+  const ref = `refs/heads/${branch}`;
+  const exists =
+    branch.length < 1000 && !branch.includes("\0") && (await git.succeeds(["show-ref", "--verify", "--quiet", ref]));
+  return exists ? commitOf(git, ref) : undefined;
+}
+
+/** The task's sandbox, from its branches as they are now. Nothing is stored, and no file is written. */
+export async function planTaskSandbox(runtime: Runtime, task: TaskRecord, sandboxId: string): Promise<NewSandbox> {
+  await checkGit(runtime.env);
+  const name = [task.number, slugOf(task.title)].filter(Boolean).join("-");
+  const sources: (CheckoutSource & { dir: string; published: string | null })[] = [];
+  for (const { repositoryId, baseBranch, checkoutBranch } of await checkChoices(runtime, task.repositories)) {
+    const repository = await usableRepository(runtime, repositoryId);
+    const git = gitOf(runtime, repository);
+    const siblings = sources.filter((source) => source.repository.id === repositoryId);
+    const published = (checkoutBranch && (await tipOf(git, checkoutBranch))) || null;
+    const folder = [nameOfRepository(repository), ...(siblings.length > 0 ? [checkoutBranch ?? baseBranch] : [])];
+    sources.push({
+      ...{ repository, userFolder: repository.path, baseBranch, published },
+      commit: published ?? (await tipOf(git, baseBranch)) ?? null,
+      branch: checkoutBranch ?? (await freeBranch(git, `task/${name}`, siblings)),
+      // Some file systems ignore case.
+      dir: firstFree(folderName(folder.join("-")), (dir) =>
+        sources.some((other) => other.dir.toLowerCase() === dir.toLowerCase()),
+      ),
+    });
+  }
+
+  // A lone checkout is the sandbox's folder itself, so that tools start in it and paths have no prefix.
+  const lone = sources.length === 1 ? sources[0] : undefined;
+  const folder = join("tasks", `${name}-${sandboxId.slice(0, 6)}`, lone?.dir ?? "");
+  const { record, draft } = await planSandbox(
+    runtime,
+    { id: sandboxId, folder },
+    lone ? [{ ...lone, dir: "" }] : sources,
+  );
+  const checkouts = record.checkouts.map((checkout, index) => ({
+    ...checkout,
+    published: sources[index]?.published ?? null,
+  }));
+  return { draft, record: { ...record, checkouts } };
+}
+
+const folderName = (text: string): string =>
+  [...text.replace(/[^\p{L}\p{M}\p{N}._-]+/gu, "-").replace(/^[.-]+/, "")].slice(0, 60).join("") || "repository";
+
+function firstFree(name: string, isTaken: (candidate: string) => boolean): string {
+  for (let count = 1; ; count++) {
+    const candidate = count === 1 ? name : `${name}-${count}`;
+    if (!isTaken(candidate)) return candidate;
+  }
+}
+
+async function freeBranch(git: Git, name: string, siblings: readonly CheckoutSource[]): Promise<string> {
+  const refs = (await git.text(["for-each-ref", "--format=%(refname:strip=2)", "refs/heads/task"])).split("\n");
+  if (refs.includes("task")) {
+    const message = `The repository has a branch named 'task', so git cannot make ${name}.`;
+    throw new OffshootError(
+      "refused",
+      message,
+      "Rename it with 'git branch -m task NEW', or name a branch for the task to work on.",
+    );
+  }
+  const taken = [...refs, ...siblings.map(({ branch }) => branch)];
+  return firstFree(name, (candidate) => taken.some((branch) => `${branch}/`.startsWith(`${candidate}/`)));
+}

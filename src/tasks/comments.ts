@@ -1,0 +1,155 @@
+// Review comments: stored as they are written, and sent to the agent together.
+import { OffshootError } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import { clip, plural, wellFormed } from "../core/text.ts";
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { textInDiff } from "../sessions/diff.ts";
+import { sendPrompt } from "../sessions/prompt.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Db } from "../store/schema.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { type Comment, deleteComment, putComment, readComments } from "../store/task-comments.ts";
+import { linkSession } from "../store/task-sessions.ts";
+import type { TaskRecord } from "../store/tasks.ts";
+import { changeBoard, takeBoard } from "./board.ts";
+import { findTask } from "./find.ts";
+import { hearMessage } from "./moves.ts";
+import { holdTask, latestOf, sessionsOf } from "./sessions.ts";
+import { checkOnBoard, type Started, startHeld } from "./start.ts";
+import { checkText } from "./text.ts";
+import { presentFiles } from "./work.ts";
+
+export const maxComments = 1000;
+const maxQuoteChars = 10_000;
+
+export interface NewComment extends Pick<Comment, "path" | "side" | "line" | "body"> {
+  readonly startLine?: number | null;
+  /** The lines as the reviewer saw them, which an agent may have changed since. By default, as they are now. */
+  readonly quote?: string;
+}
+
+const badInput = (message: string, hint: string) => new OffshootError("bad_input", message, hint);
+
+function checkBody(body: string): string {
+  if (body.trim()) return checkText("comment", body.trim());
+  throw badInput("The comment is empty.", "Say what should change.");
+}
+
+export async function addComment(runtime: Runtime, task: TaskRecord, given: NewComment): Promise<Comment> {
+  const { side, line } = given;
+  const startLine = given.startLine && given.startLine !== line ? given.startLine : null;
+  if (startLine && startLine > line)
+    throw badInput(`A comment cannot start at line ${startLine} and end at line ${line}.`, "Swap the two.");
+  const body = checkBody(given.body);
+  const quote = wellFormed(clip(given.quote ?? (await linesNow(runtime, task, given)), maxQuoteChars));
+  const comment = { id: newId(), taskId: task.id, path: wellFormed(given.path), side, line, startLine, quote, body };
+  return changeBoard(runtime, async (tx) => {
+    if ((await readComments(tx, (await findTask(tx, task.id)).id)).length >= maxComments)
+      throw new OffshootError(
+        "refused",
+        `A task has at most ${plural(maxComments, "comment")}.`,
+        "Delete some that have been sent.",
+      );
+    const whole = { ...comment, sentAt: null, createdAt: Date.now() };
+    await putComment(tx, whole);
+    return whole;
+  });
+}
+
+async function linesNow(runtime: Runtime, task: TaskRecord, { path, side, line, startLine }: NewComment) {
+  const sandbox = task.sandboxId ? await presentFiles(runtime, task) : undefined;
+  const text = sandbox && (await textInDiff(sandbox, await loadCheckpoint(sandbox), path, side));
+  const hint = "Comment on a line of the task's diff.";
+  if (text === undefined) throw badInput(`The ${side} side of the diff has no file '${clip(path, 200)}'.`, hint);
+  const lines = text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/);
+  if (line > lines.length)
+    throw badInput(`The ${side} side of ${path} has ${plural(lines.length, "line")}, so no line ${line}.`, hint);
+  return lines.slice((startLine ?? line) - 1, line).join("\n");
+}
+
+async function findComment(tx: Db, task: TaskRecord, id: string): Promise<Comment> {
+  const comment = (await readComments(tx, task.id)).find((each) => each.id === id);
+  if (comment) return comment;
+  throw new OffshootError(
+    "not_found",
+    `Task ${task.number} has no comment '${clip(id, 80)}'.`,
+    "List its comments again.",
+  );
+}
+
+/** The agent has not seen the new words, so the comment counts as unsent. */
+export const editComment = (runtime: Runtime, task: TaskRecord, id: string, body: string): Promise<Comment> =>
+  changeBoard(runtime, async (tx) => {
+    const comment = { ...(await findComment(tx, task, id)), body: checkBody(body), sentAt: null };
+    await putComment(tx, comment);
+    return comment;
+  });
+
+export const removeComment = (runtime: Runtime, task: TaskRecord, id: string): Promise<void> =>
+  changeBoard(runtime, async (tx) => deleteComment(tx, await findComment(tx, task, id)));
+
+export interface Review {
+  /** By id or by name. By default, the one used last. */
+  readonly session?: string;
+  /** Goes before the comments. */
+  readonly message?: string;
+}
+
+/** Sends the unsent comments as one message, and marks them as sent in the transaction that accepts it. */
+export async function sendComments(
+  runtime: Runtime,
+  stale: TaskRecord,
+  review: Review = {},
+): Promise<Started & { sent: number }> {
+  const { db } = runtime.store;
+  await using _ = await holdTask(runtime, stale);
+  const task = await findTask(db, stale.id);
+  checkOnBoard(task);
+  const unsent = (await readComments(db, task.id)).filter(({ sentAt }) => sentAt === null);
+  if (unsent.length === 0)
+    throw new OffshootError(
+      "conflict",
+      `Task ${task.number} has no unsent comments.`,
+      "Comment on a line of its diff first.",
+    );
+  const bodies = new Map(unsent.map(({ id, body }) => [id, body]));
+  const markSent = async (tx: Db) => {
+    // One that has been edited in the meantime stays unsent.
+    for (const comment of await readComments(tx, task.id))
+      if (bodies.get(comment.id) === comment.body) await putComment(tx, { ...comment, sentAt: Date.now() });
+  };
+
+  const text = reviewMessage(unsent, review.message);
+  const session = addressee(task, await sessionsOf(db, task), review.session);
+  if (!session) return { ...(await startHeld(runtime, task, { prompt: text }, markSent)), sent: unsent.length };
+  const row = await sendPrompt(runtime, session, { text, steer: true }, async (tx, { entryId }) => {
+    await takeBoard(tx);
+    await linkSession(tx, task.id, session.id, entryId);
+    await hearMessage(tx, await findTask(tx, task.id), "person");
+    await markSent(tx);
+  });
+  return { task, session, row, sent: unsent.length };
+}
+
+function addressee({ number }: TaskRecord, sessions: readonly SessionRecord[], given: string | undefined) {
+  if (given === undefined) return latestOf(sessions);
+  const session = sessions.find(({ id, name }) => id === given || name === given);
+  if (session) return session;
+  throw new OffshootError(
+    "not_found",
+    `Task ${number} has no session '${clip(given, 80)}'.`,
+    "Name one of its own, or none.",
+  );
+}
+
+function reviewMessage(comments: readonly Comment[], preface = ""): string {
+  const inOrder = comments.toSorted((a, b) => (a.path === b.path ? a.line - b.line : a.path < b.path ? -1 : 1));
+  const parts = inOrder.map(({ path, side, line, startLine, quote, body }) => {
+    const lines = startLine ? `lines ${startLine} to ${line}` : `line ${line}`;
+    const fence = "`".repeat(Math.max(2, ...Array.from(quote.matchAll(/`+/g), ([run]) => run.length)) + 1);
+    const heading = `### ${path}, ${lines}${side === "old" ? ", as it was before the changes" : ""}`;
+    return [heading, quote.trim() && `${fence}\n${quote}\n${fence}`, body].filter(Boolean).join("\n\n");
+  });
+  const request = `I have reviewed the changes, and left ${plural(comments.length, "comment")}. Act on each, or say why not.`;
+  return [preface.trim(), request, ...parts].filter(Boolean).join("\n\n");
+}

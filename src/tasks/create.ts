@@ -1,0 +1,84 @@
+import { newId } from "../core/ids.ts";
+import { chooseAgent } from "../sessions/choices.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Db } from "../store/schema.ts";
+import { countCards, insertTask, type TaskRecord, updateTask } from "../store/tasks.ts";
+import type { Step, Workflow } from "../store/workflows.ts";
+import { changeBoard } from "./board.ts";
+import { type CheckoutChoice, checkChoices } from "./checkouts.ts";
+import { findStep, findTask, findWorkflow } from "./find.ts";
+import { blockBy } from "./links.ts";
+import { owing } from "./moves.ts";
+import { repositoryPathOf, settingsFor } from "./start.ts";
+import { checkText, checkTitle } from "./text.ts";
+
+export interface TaskFields {
+  readonly title: string;
+  readonly description?: string;
+  /** With none, its sessions have no files. */
+  readonly repositories?: readonly CheckoutChoice[];
+  /** These two by id or by name. */
+  readonly workflow?: string;
+  readonly step?: string;
+  /** For its sessions, unless they or their step choose another. */
+  readonly agent?: string | null;
+  readonly model?: string | null;
+  /** These two by id or by number. */
+  readonly parent?: string | null;
+  readonly blockedBy?: readonly string[];
+}
+
+export interface NewTask extends TaskFields {
+  /** Put it in the step where work begins, with its agent owed. */
+  readonly start?: boolean;
+}
+
+/** What a subtask leaves out is its parent's. `along` commits with it, and may change it or refuse. */
+export async function createTask(
+  runtime: Runtime,
+  fields: NewTask,
+  along = async (_tx: Db, task: TaskRecord) => task,
+): Promise<TaskRecord> {
+  const { db } = runtime.store;
+  const parent = fields.parent ? await findTask(db, fields.parent) : undefined;
+  const inherited = parent?.repositories.map(
+    ({ repositoryId, baseBranch }) => [repositoryId + baseBranch, { repositoryId, baseBranch }] as const,
+  );
+  const draft = {
+    title: checkTitle(fields.title),
+    description: checkText("description", fields.description ?? ""),
+    repositories: await checkChoices(runtime, fields.repositories ?? [...new Map(inherited).values()]),
+    agent: fields.agent ?? parent?.agent ?? null,
+    model: fields.model ?? (fields.agent ? null : parent?.model) ?? null,
+  };
+  const placeIn = async (tx: Db) => {
+    const workflow = await findWorkflow(tx, fields.workflow ?? parent?.workflowId);
+    return { workflow, step: firstStep(workflow, fields) };
+  };
+  if (fields.start) await settingsFor(runtime, draft, (await placeIn(db)).step.onEnter ?? {});
+  if (fields.agent) await chooseAgent(runtime, await repositoryPathOf(runtime, draft), fields.agent);
+
+  return changeBoard(runtime, async (tx) => {
+    const { workflow, step } = await placeIn(tx);
+    const column = { workflowId: workflow.id, stepId: step.id };
+    const parentId = parent && (await findTask(tx, parent.id)).id;
+    const task = await insertTask(tx, {
+      id: newId(),
+      ...draft,
+      ...column,
+      parentId,
+      position: await countCards(tx, column),
+    });
+    if (fields.blockedBy?.length) await blockBy(tx, task, fields.blockedBy);
+    const start = fields.start && owing(task, step.onEnter ?? { session: "new" }, "person");
+    return along(tx, start ? await updateTask(tx, task.id, start) : task);
+  });
+}
+
+/** Work begins in the step that was named if it has an agent, or else in the next that has. */
+function firstStep(workflow: Workflow, { step: given, start }: NewTask): Step {
+  const named = given === undefined ? workflow.steps[0] : findStep(workflow, given);
+  if (!start) return named;
+  const next = workflow.steps.slice(workflow.steps.indexOf(named)).find(({ onEnter, done }) => onEnter && !done);
+  return next ?? findStep(workflow, named.onMessage ?? named.id);
+}

@@ -1,0 +1,54 @@
+import assert from "node:assert";
+import { OffshootError } from "../core/errors.ts";
+import { didYouMean } from "../core/suggest.ts";
+import { clip, wellFormed } from "../core/text.ts";
+import type { Db } from "../store/schema.ts";
+import { getTask, type TaskRecord } from "../store/tasks.ts";
+import { readWorkflows, type Step, type Workflow } from "../store/workflows.ts";
+import { indexOfStep } from "./workflow-definition.ts";
+
+export const defaultWorkflowId = "default";
+
+/** By id, or by number, with or without a `#`. */
+export async function findTask(db: Db, given: string): Promise<TaskRecord> {
+  const number = /^#?(\d{1,9})$/.exec(given)?.[1];
+  const task = await getTask(db, number ? { number: Number(number) } : { id: wellFormed(given) });
+  if (task) return task;
+  throw new OffshootError(
+    "not_found",
+    `There is no task '${clip(given, 80)}'.`,
+    "List them with 'offshoot task list'.",
+  );
+}
+
+/** By id, or by name in any case. */
+export async function findWorkflow(db: Db, given = defaultWorkflowId): Promise<Workflow> {
+  const all = await readWorkflows(db);
+  const workflow =
+    all.find(({ id }) => id === given) ?? all.find(({ name }) => name.toLowerCase() === given.toLowerCase());
+  if (workflow) return workflow;
+  const names = all.map(({ name }) => name);
+  throw new OffshootError("not_found", `There is no workflow '${clip(given, 80)}'.`, didYouMean(given, names));
+}
+
+/** By id, or by name in any case. */
+export function findStep({ name, steps }: Workflow, given: string): Step {
+  const step = steps[indexOfStep(steps, given)];
+  if (step) return step;
+  const hint = `Its steps are: ${steps.map((each) => each.name).join(", ")}.`;
+  throw new OffshootError("not_found", `The workflow ${name} has no step '${clip(given, 80)}'.`, hint);
+}
+
+export interface Place {
+  readonly workflow: Workflow;
+  readonly step: Step;
+}
+
+export function placeIn(workflows: readonly Workflow[], task: Pick<TaskRecord, "workflowId" | "stepId">): Place {
+  const workflow = workflows.find(({ id }) => id === task.workflowId);
+  const step = workflow?.steps.find(({ id }) => id === task.stepId);
+  assert(workflow && step, "A step that holds a task is never removed.");
+  return { workflow, step };
+}
+
+export const placeOf = async (tx: Db, task: TaskRecord): Promise<Place> => placeIn(await readWorkflows(tx), task);

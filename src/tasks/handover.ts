@@ -1,0 +1,93 @@
+// What a session is told of its task before its first prompt. It is made from the store alone, with no model call.
+import { type Entry, textOf } from "../core/entries.ts";
+import { newId } from "../core/ids.ts";
+import { clip, plural } from "../core/text.ts";
+import type { FileDiff } from "../sessions/diff.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Db } from "../store/schema.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { getTask, type TaskRecord } from "../store/tasks.ts";
+import { createThread, insertEntry, readEntries } from "../store/threads.ts";
+import { sessionsOf } from "./sessions.ts";
+import { diffTask } from "./work.ts";
+
+/** In characters, and in items. Together they keep a handover under 60,000 characters. */
+const most = {
+  description: 10_000,
+  plan: 10_000,
+  parent: 2000,
+  conversations: 24_000,
+  sessions: 20,
+  files: 50,
+  path: 160,
+};
+
+export async function handoverFor(runtime: Runtime, task: TaskRecord, prompt: string): Promise<string> {
+  const { db } = runtime.store;
+  const parent = task.parentId ? await getTask(db, { id: task.parentId }) : undefined;
+  const sections = [
+    `You are working on task ${task.number} of the user's board: ${task.title}`,
+    task.description.trim() !== prompt.trim() && section("Its description", cut(task.description, most.description)),
+    parent &&
+      section(`It is part of task ${parent.number}`, `${parent.title}\n\n${cut(parent.description, most.parent)}`),
+    section("Its plan", cut(task.plan, most.plan)),
+    section("Earlier sessions on this task, oldest first", await earlierSessions(db, await sessionsOf(db, task))),
+    task.sandboxId &&
+      section("Files changed so far", filesChanged((await diffTask(runtime, task, { brief: true })).files)),
+  ];
+  return sections.filter(Boolean).join("\n\n");
+}
+
+/** A new thread that begins with the handover, as a note. */
+export async function threadWith(tx: Db, sessionId: string, text: string): Promise<string> {
+  const threadId = await createThread(tx, sessionId);
+  const head = { id: newId(), seq: 1, threadId, runId: null, checkpointId: null, changed: [], createdAt: Date.now() };
+  await insertEntry(tx, { ...head, kind: "note", text });
+  return threadId;
+}
+
+const section = (title: string, text: string) => text.trim() && `## ${title}\n\n${text.trim()}`;
+
+const cut = (text: string, maxChars: number) =>
+  text.length > maxChars
+    ? `${clip(text, maxChars)}\n[${plural(text.length - maxChars, "more character")} left out.]`
+    : text;
+
+const quoted = (text: string, maxChars: number) => cut(text.trim().replace(/^/gm, "> "), maxChars);
+
+async function earlierSessions(db: Db, all: readonly SessionRecord[]): Promise<string> {
+  const told = all.slice(-most.sessions);
+  const share = Math.min(8000, most.conversations / told.length);
+  const parts = all.length > told.length ? [`[${plural(all.length - told.length, "older session")} left out.]`] : [];
+  for (const { name, threadId, summary, settings } of told) {
+    // Only the two ends are read, however long it is.
+    const prompt = (await readEntries(db, threadId, { upTo: 20 })).find(({ kind }) => kind === "user");
+    const tail = await readEntries(db, threadId, { last: 100 });
+    const reply = tail.findLast((entry) => entry.kind === "assistant" && textOf(entry));
+    const lines = [
+      `### ${name}, with the agent ${clip(settings.agent.name, 60)}`,
+      prompt && `Its first prompt:\n${quoted(textOf(prompt), Math.floor(share / 3))}`,
+      reply && `Its last reply:\n${quoted(textOf(reply), Math.floor((share * 2) / 3))}`,
+      summary.phase === "open" || summary.phase === "waiting" || !prompt
+        ? "It has not finished, and may still change the files that you share."
+        : endingOf(tail),
+    ];
+    parts.push(lines.filter(Boolean).join("\n\n"));
+  }
+  return parts.join("\n\n");
+}
+
+function endingOf(tail: readonly Entry[]): string | undefined {
+  const last = tail.findLast(({ kind }) => kind === "end" || kind === "assistant");
+  return last?.kind === "end" ? `It ended early: ${clip(textOf(last), 120)}` : undefined;
+}
+
+function filesChanged(files: readonly FileDiff[]): string {
+  if (files.length === 0) return "None that have not been merged.";
+  const lines = files.slice(0, most.files).map(({ path, status, additions, deletions }) => {
+    const size = additions === null ? "binary" : `+${additions} -${deletions}`;
+    return `- ${clip(path.replaceAll("\n", " "), most.path)} (${status}, ${size})`;
+  });
+  if (files.length > lines.length) lines.push(`- and ${files.length - lines.length} more`);
+  return `These changes are in your sandbox already.\n\n${lines.join("\n")}`;
+}

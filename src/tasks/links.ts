@@ -1,0 +1,54 @@
+// Parents and blockers. Neither may lead back to the task itself.
+import { OffshootError } from "../core/errors.ts";
+import type { Db } from "../store/schema.ts";
+import { readBlockers, readStandings, type Standing, setBlockers, type TaskRecord } from "../store/tasks.ts";
+import { readWorkflows, type Workflow } from "../store/workflows.ts";
+import { findTask } from "./find.ts";
+
+export const maxBlockers = 100;
+
+export const isDone = (workflows: readonly Workflow[], { workflowId, stepId }: Standing): boolean =>
+  workflows.some(({ id, steps }) => id === workflowId && steps.some((step) => step.id === stepId && step.done));
+
+/** Nothing waits for a task that has been put away. */
+export const isOpen = (workflows: readonly Workflow[], task: Standing): boolean =>
+  !task.archived && !isDone(workflows, task);
+
+/** Gives, for any task, those that it is still waiting for. */
+export async function openBlockers(db: Db): Promise<(taskId: string) => Standing[]> {
+  const [blockers, workflows] = [await readBlockers(db), await readWorkflows(db)];
+  const standings = new Map((blockers.size > 0 ? await readStandings(db) : []).map((each) => [each.id, each]));
+  return (taskId) =>
+    (blockers.get(taskId) ?? []).flatMap((id) => standings.get(id) ?? []).filter((each) => isOpen(workflows, each));
+}
+
+export async function blockBy(tx: Db, task: TaskRecord, given: readonly string[]): Promise<void> {
+  if (given.length > maxBlockers)
+    throw new OffshootError("bad_input", `A task has at most ${maxBlockers} blockers.`, "Gather some under one task.");
+  const ids = new Set<string>();
+  for (const each of given) ids.add((await findTask(tx, each)).id);
+  const blockers = (await readBlockers(tx)).set(task.id, [...ids]);
+  await checkNoCycle(tx, task, (id) => blockers.get(id) ?? [], "wait for");
+  await setBlockers(tx, task.id, [...ids]);
+}
+
+/** Gives the parent's id. */
+export async function checkParent(tx: Db, task: TaskRecord, given: string): Promise<string> {
+  const { id: parentId } = await findTask(tx, given);
+  const parents = new Map((await readStandings(tx)).map((each) => [each.id, each.parentId])).set(task.id, parentId);
+  await checkNoCycle(tx, task, (id) => [parents.get(id) ?? []].flat(), "be a subtask of");
+  return parentId;
+}
+
+async function checkNoCycle(tx: Db, task: TaskRecord, linksOf: (id: string) => readonly string[], verb: string) {
+  const cameFrom = new Map(linksOf(task.id).map((id) => [id, task.id]));
+  // A map's loop also visits what is added to it.
+  for (const [id] of cameFrom) for (const next of linksOf(id)) if (!cameFrom.has(next)) cameFrom.set(next, id);
+  if (!cameFrom.has(task.id)) return;
+  const numbers = new Map((await readStandings(tx)).map(({ id, number }) => [id, number]));
+  const ring = [task.id];
+  do ring.unshift(cameFrom.get(ring[0] ?? "") ?? task.id);
+  while (ring[0] !== task.id);
+  const message = `Task ${task.number} would ${verb} itself: ${ring.map((id) => numbers.get(id)).join(" → ")}.`;
+  throw new OffshootError("bad_input", message, "Take one of those links away first.");
+}

@@ -1,0 +1,66 @@
+// How a card moves, and what that sets going. All of it runs in one transaction that has the board's lock.
+import type { Failure } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import type { Db } from "../store/schema.ts";
+import { tasksBySession } from "../store/task-sessions.ts";
+import { countCards, shiftCards, type TaskChanges, type TaskRecord, updateTask } from "../store/tasks.ts";
+import type { AgentStart } from "../store/workflows.ts";
+import { findStep, type Place, placeOf } from "./find.ts";
+
+/** So many starts may follow one another with no word from a person. */
+export const maxUnattendedStarts = 10;
+
+/** `automation` covers a task's own agent: what they do can lead back to them, and so is counted. */
+export type Mover = "person" | "automation";
+
+export const loopFailure = ({ number }: TaskRecord): Failure => ({
+  code: "refused",
+  message: `Task ${number} has had ${maxUnattendedStarts} agents started in a row with no word from a person, so no more are.`,
+  hint: "Look at what they did. A message or a move by a person lets it go on.",
+});
+
+/** Puts a card at `index` among the others of a step, by default last. Nothing is set going. */
+export async function placeCard(
+  tx: Db,
+  task: TaskRecord,
+  { workflow, step }: Place,
+  index = Infinity,
+): Promise<TaskRecord> {
+  const to = { workflowId: workflow.id, stepId: step.id };
+  if (task.archived) return updateTask(tx, task.id, to);
+  const isThere = task.workflowId === to.workflowId && task.stepId === to.stepId;
+  const position = Math.min(index, (await countCards(tx, to)) - Number(isThere));
+  await shiftCards(tx, task, task.position + 1, -1);
+  await shiftCards(tx, to, position, 1);
+  return updateTask(tx, task.id, { ...to, position });
+}
+
+/** Moves a card to another step, whose agent is then owed. */
+export async function enterStep(tx: Db, task: TaskRecord, to: Place, by: Mover, index?: number): Promise<TaskRecord> {
+  const moved = await placeCard(tx, task, to, index);
+  const { onEnter, done } = to.step;
+  // The description has been acted on once a task has a session, and would only be done over.
+  const starts = onEnter && (onEnter.prompt || (await tasksBySession(tx, task.id)).size === 0);
+  if (starts && !task.archived) return updateTask(tx, task.id, owing(moved, onEnter, by));
+  const pendingStart = task.pendingStart?.asked && !done ? undefined : null;
+  return updateTask(tx, task.id, { pendingStart, ...(by === "person" && attended) });
+}
+
+const attended = { unattended: 0, problem: null } as const;
+
+/** What makes `start` owed; or, where automation has gone on for too long, what says so instead. */
+export function owing(task: TaskRecord, start: AgentStart & { asked?: true }, by: Mover): TaskChanges {
+  const pendingStart = { ...start, key: newId() };
+  if (by === "person") return { ...attended, pendingStart };
+  if (task.unattended >= maxUnattendedStarts) return { pendingStart: null, problem: loopFailure(task) };
+  return { pendingStart, problem: null, unattended: task.unattended + 1 };
+}
+
+/** A message is work already, so the step that it sends the card to starts no agent of its own. */
+export async function hearMessage(tx: Db, task: TaskRecord, by: Mover): Promise<TaskRecord> {
+  const { workflow, step } = await placeOf(tx, task);
+  if (step.onMessage) await placeCard(tx, task, { workflow, step: findStep(workflow, step.onMessage) });
+  const { asked, prompt } = task.pendingStart ?? {};
+  const stillOwed = asked || (prompt && !step.onMessage);
+  return updateTask(tx, task.id, { pendingStart: stillOwed ? undefined : null, ...(by === "person" && attended) });
+}

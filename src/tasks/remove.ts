@@ -1,0 +1,88 @@
+import { rmdirSync } from "node:fs";
+import { crashPoint } from "../core/crash-point.ts";
+import { OffshootError } from "../core/errors.ts";
+import { listSome } from "../core/text.ts";
+import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../sandbox/acquire.ts";
+import { save } from "../sandbox/checkpoints/capture.ts";
+import { freeFolder } from "../sandbox/folders/free.ts";
+import type { SandboxLock } from "../sandbox/lock.ts";
+import { unmergedIn } from "../sandbox/merging/unmerged.ts";
+import { personUsing } from "../sandbox/users.ts";
+import { ignoredPaths, removeSession } from "../sessions/remove.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Db } from "../store/schema.ts";
+import { listSessions } from "../store/sessions.ts";
+import { deleteTask, readTasks, shiftCards, type TaskRecord, updateTask } from "../store/tasks.ts";
+import { changeBoard } from "./board.ts";
+import { findTask } from "./find.ts";
+import { holdTask, restingSessions } from "./sessions.ts";
+import { taskFolderOf } from "./work.ts";
+
+/** For archiving. The work stays in its checkpoints, and the folder is written again when something needs it. */
+export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promise<void> {
+  await restingSessions(runtime, task, { ended: true });
+  if (!task.sandboxId) return;
+  await checkNotInUse(runtime, task, task.sandboxId);
+  await using lock = await lockSandbox(runtime, task.sandboxId);
+  const { kept, dropped } = await freeFolder(lock, { force: false });
+  if (kept.length > 0) {
+    const message = `The folder of task ${task.number} holds what no checkpoint does: ${listSome(kept)}.`;
+    throw new OffshootError("refused", message, `Move that out of ${lock.sandbox.folder}, or delete it.`);
+  }
+  noteDropped(runtime, dropped);
+}
+
+/** Deletes a task with its sessions, its folder and the branches that were named after it. Forks and subtasks stay. */
+export async function removeTask(runtime: Runtime, stale: TaskRecord, { force = false } = {}): Promise<void> {
+  await using _ = await holdTask(runtime, stale);
+  const task = await findTask(runtime.store.db, stale.id);
+  const { sandboxId } = task;
+  const sessions = await restingSessions(runtime, task);
+  if (sandboxId) await checkNotInUse(runtime, task, sandboxId);
+  await using lock = sandboxId ? await (force ? lockForRemoval : lockSandbox)(runtime, sandboxId) : undefined;
+  if (sandboxId) await runtime.commands.endBackground(sandboxId);
+  if (lock && !force) await checkNothingUnmerged(lock, task);
+
+  for (const session of sessions) await removeSession(runtime, session, { force });
+  crashPoint("task_sessions_deleted");
+  const forget = (write?: (tx: Db) => Promise<void>) =>
+    changeBoard(runtime, async (tx) => {
+      const now = await findTask(tx, task.id);
+      if (!now.archived) await shiftCards(tx, now, now.position + 1, -1);
+      for (const { id } of await readTasks(tx, { parentId: task.id })) await updateTask(tx, id, { parentId: null });
+      await deleteTask(tx, task.id);
+      await write?.(tx);
+    });
+  // A program may have put a session of its own in this sandbox, which then goes with that one.
+  if (!lock || (await listSessions(runtime.store.db, { sandboxId: lock.sandbox.record.id })).length > 0)
+    return await forget();
+
+  noteDropped(runtime, await ignoredPaths(lock));
+  await withdrawBranches(lock);
+  await lock.commit({ pending: { kind: "remove" } }, forget);
+  crashPoint("task_deleted");
+  await finishPending(lock);
+  try {
+    rmdirSync(taskFolderOf(lock.sandbox));
+  } catch {
+    // It went with the sandbox's folder, or holds something of the user's.
+  }
+}
+
+async function checkNothingUnmerged(lock: SandboxLock, { number }: TaskRecord): Promise<void> {
+  const unmerged = await unmergedIn(lock.sandbox, await save(lock));
+  if (unmerged.length === 0) return;
+  const hint = "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.";
+  throw new OffshootError("refused", `Task ${number} holds unmerged work: ${listSome(unmerged)}.`, hint);
+}
+
+async function checkNotInUse(runtime: Runtime, { number }: TaskRecord, sandboxId: string): Promise<void> {
+  const use = await personUsing(runtime, sandboxId);
+  if (!use) return;
+  const message = `The folder of task ${number} is in use by 'offshoot exec', in process ${use.pid}.`;
+  throw new OffshootError("busy", message, "End that command, then try again.");
+}
+
+function noteDropped({ notify }: Runtime, dropped: readonly string[]): void {
+  if (dropped.length > 0) notify(`These ignored paths went with the folder: ${listSome(dropped)}.`);
+}

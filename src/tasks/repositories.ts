@@ -1,0 +1,80 @@
+import { existsSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, resolve } from "node:path";
+import { OffshootError } from "../core/errors.ts";
+import { isOurBranch } from "../core/names.ts";
+import { clip, wellFormed } from "../core/text.ts";
+import { findRepository, findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { Git } from "../sandbox/git.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { ensureRepository, getRepository, listRepositories, type Repository } from "../store/repositories.ts";
+
+export interface RepositoryView {
+  readonly id: string;
+  readonly name: string;
+  readonly path: string;
+  readonly defaultBranch: string | null;
+  /** The user's own, the latest changed first. */
+  readonly branches: readonly string[];
+}
+
+export const nameOfRepository = ({ path }: Pick<Repository, "path">): string =>
+  basename(path).replace(/(?<=.)\.git$/, "") || "repository";
+
+export const folderAt = ({ cwd, env }: Runtime, given: string): string =>
+  resolve(
+    cwd,
+    given.replace(/^~(?=\/|$)/, () => env.HOME || homedir()),
+  );
+
+/** The record of the repository around a folder, made if there is none. */
+export async function addRepository(runtime: Runtime, given: string): Promise<Repository> {
+  const { env, store } = runtime;
+  const folder = folderAt(runtime, given);
+  const hint = "Give the path of a git repository on this machine.";
+  if (!existsSync(folder) || !statSync(folder).isDirectory())
+    throw new OffshootError("bad_input", `There is no folder ${clip(folder, 200)}.`, hint);
+  const workTree = await findWorkTree(folder, env);
+  if (!workTree) throw new OffshootError("not_a_repository", `${folder} is not in a git repository.`, hint);
+  await findRepository(runtime, workTree.repository); // It may have moved, and then has a record already.
+  return ensureRepository(store.db, workTree.repository);
+}
+
+/** One that a checkout can be made of now. */
+export async function usableRepository({ store }: Runtime, id: string): Promise<Repository> {
+  const repository = await getRepository(store.db, { id: wellFormed(id) });
+  if (!repository?.gitDir)
+    throw new OffshootError("not_found", `There is no repository '${clip(id, 80)}'.`, "Add it by its path first.");
+  if (existsSync(repository.gitDir)) return repository;
+  const message = `The repository is no longer at ${repository.path}.`;
+  throw new OffshootError("not_a_repository", message, "If it has moved, add it again by its new path.");
+}
+
+export const gitOf = ({ env }: Runtime, { path, gitDir }: Repository): Git => Git.in(gitDir ?? path, env);
+
+export async function viewRepository(runtime: Runtime, repository: Repository): Promise<RepositoryView> {
+  const { id, path, gitDir } = repository;
+  const git = gitDir && existsSync(gitDir) ? gitOf(runtime, repository) : undefined;
+  const format = "--format=%(HEAD) %(refname) %(symref)";
+  const listed = await git?.maybe([
+    "for-each-ref",
+    "--sort=-committerdate",
+    format,
+    "refs/heads",
+    "refs/remotes/origin/HEAD",
+  ]);
+  const named = (pattern: RegExp) => Array.from(listed?.matchAll(pattern) ?? [], ([, branch = ""]) => branch);
+  const branches = named(/^[* ]*refs\/heads\/([^ \n]+)/gm).filter((branch) => !isOurBranch(branch));
+  const likely = [
+    ...named(/HEAD refs\/remotes\/origin\/(.+)/g),
+    "main",
+    "master",
+    ...named(/^\* refs\/heads\/([^ \n]+)/gm),
+  ];
+  const defaultBranch = likely.find((branch) => branches.includes(branch)) ?? branches[0] ?? null;
+  return { id, name: nameOfRepository(repository), path, defaultBranch, branches };
+}
+
+/** Those that are in git, by path. */
+export const gitRepositories = async ({ store }: Runtime): Promise<Repository[]> =>
+  (await listRepositories(store.db)).filter(({ gitDir }) => gitDir).sort((a, b) => (a.path < b.path ? -1 : 1));

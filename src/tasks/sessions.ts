@@ -1,0 +1,60 @@
+// A task's sessions, and what they are doing.
+import { setTimeout as sleep } from "node:timers/promises";
+import { OffshootError } from "../core/errors.ts";
+import { waitForLease } from "../sandbox/acquire.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { viewSessions } from "../sessions/views.ts";
+import { readInbox } from "../store/inbox.ts";
+import { type Lease, sessionResource } from "../store/leases.ts";
+import type { Db } from "../store/schema.ts";
+import { listSessions, type SessionRecord } from "../store/sessions.ts";
+import { tasksBySession } from "../store/task-sessions.ts";
+import type { TaskRecord } from "../store/tasks.ts";
+
+type Task = Pick<TaskRecord, "id" | "number">;
+
+/** Oldest first. Forks and subagents are not among them. */
+export async function sessionsOf(db: Db, { id }: Task): Promise<SessionRecord[]> {
+  const byId = new Map((await listSessions(db, { task: id })).map((session) => [session.id, session]));
+  return [...(await tasksBySession(db, id)).keys()].flatMap((sessionId) => byId.get(sessionId) ?? []);
+}
+
+/** The one that was used last. */
+export const latestOf = <Each extends { readonly updatedAt: number | string }>(
+  sessions: readonly Each[],
+): Each | undefined =>
+  sessions.reduce<Each | undefined>(
+    (latest, each) => (latest && latest.updatedAt > each.updatedAt ? latest : each),
+    undefined,
+  );
+
+/** Whether one of its runs has yet to end, whether or not a process is advancing it. */
+export async function isAtWork(db: Db, task: Task): Promise<boolean> {
+  for (const { id, summary } of await sessionsOf(db, task)) {
+    if (summary.phase === "open" || summary.phase === "waiting") return true;
+    if ((await readInbox(db, id)).some(({ input }) => input.kind === "prompt")) return true;
+  }
+  return false;
+}
+
+/** For what takes more than a transaction: starting a session, merging, archiving, removing. They take turns. */
+export const holdTask = (runtime: Runtime, { id, number }: Task): Promise<Lease> =>
+  waitForLease(runtime, `task:${id}`, `task ${number}`);
+
+const closingMs = 5000;
+
+/** Its sessions, or a refusal if one is running. With `ended`, also if one's run is waiting or was interrupted. */
+export async function restingSessions(runtime: Runtime, task: Task, { ended = false } = {}): Promise<SessionRecord[]> {
+  const { db, leases } = runtime.store;
+  const sessions = await sessionsOf(db, task);
+  for (const { id, name, status } of await viewSessions(runtime, sessions)) {
+    if (status === "running" || (ended && status !== "idle" && status !== "failed")) {
+      const hint = `Let its run end, or end it with 'offshoot stop ${name}'.`;
+      throw new OffshootError("busy", `The session ${name} of task ${task.number} is ${status}.`, hint);
+    }
+    // The card moves on as its run ends, a moment before the holder lets go.
+    const deadline = Date.now() + closingMs;
+    while (Date.now() < deadline && (await leases.holderOf(sessionResource(id)))) await sleep(20);
+  }
+  return sessions;
+}

@@ -1,0 +1,43 @@
+import { basename } from "node:path";
+import type { FileDiff } from "../sessions/diff.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { type SessionView, viewSessions } from "../sessions/views.ts";
+import { findTask } from "./find.ts";
+import { sessionsOf } from "./sessions.ts";
+import { listTasks, type TaskView, viewTask } from "./views.ts";
+import { diffTask, taskFolderOf } from "./work.ts";
+
+export interface ShownTask {
+  readonly task: TaskView;
+  readonly parent: TaskView | null;
+  readonly plan: string;
+  /** Null while it has none on disk. */
+  readonly folder: string | null;
+  /** `branch` is null until the first session names it. */
+  readonly checkouts: readonly { readonly name: string; readonly branch: string | null; readonly baseBranch: string }[];
+  readonly sessions: readonly SessionView[];
+  readonly subtasks: readonly TaskView[];
+  /** Its unmerged work. */
+  readonly files: readonly FileDiff[];
+}
+
+/** All about one task, by id or by number. */
+export async function showTask(runtime: Runtime, given: string): Promise<ShownTask> {
+  const { db } = runtime.store;
+  const record = await findTask(db, given);
+  const { files, sandbox } = await diffTask(runtime, record, { brief: true });
+  const task = await viewTask(runtime, record.id);
+  return {
+    task,
+    parent: task.parentId ? await viewTask(runtime, task.parentId) : null,
+    plan: record.plan,
+    folder: sandbox?.hasFolder ? taskFolderOf(sandbox) : null,
+    checkouts: task.repositories.map(({ name, baseBranch, checkoutBranch }, position) => {
+      const made = sandbox?.checkouts[position];
+      return { name: made ? basename(made.folder) : name, branch: made?.record.branch ?? checkoutBranch, baseBranch };
+    }),
+    sessions: await viewSessions(runtime, await sessionsOf(db, record)),
+    subtasks: await listTasks(runtime, { parentId: record.id }),
+    files,
+  };
+}

@@ -1,0 +1,196 @@
+// Setting an agent to work on a task: at once for a person, or when a start that is owed comes due.
+import assert from "node:assert";
+import { crashPoint } from "../core/crash-point.ts";
+import { OffshootError, toFailure } from "../core/errors.ts";
+import type { InboxRow } from "../core/inbox.ts";
+import type { Settings } from "../core/settings.ts";
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox } from "../sandbox/sandbox.ts";
+import { checkRunnable, firstSettings } from "../sessions/choices.ts";
+import { establish } from "../sessions/establish.ts";
+import { prepareMessage } from "../sessions/message.ts";
+import { sendPrompt } from "../sessions/prompt.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Db } from "../store/schema.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { linkSession } from "../store/task-sessions.ts";
+import { getTask, type PendingStart, readTasks, type TaskRecord, updateTask } from "../store/tasks.ts";
+import type { AgentStart } from "../store/workflows.ts";
+import { catchUp, changeBoard, takeBoard } from "./board.ts";
+import { planTaskSandbox } from "./checkouts.ts";
+import { findTask } from "./find.ts";
+import { handoverFor, threadWith } from "./handover.ts";
+import { openBlockers } from "./links.ts";
+import { hearMessage, type Mover, owing } from "./moves.ts";
+import { usableRepository } from "./repositories.ts";
+import { holdTask, isAtWork, latestOf, sessionsOf } from "./sessions.ts";
+
+/** An accepted prompt, which the caller must have seen through. */
+export interface Started {
+  /** As it was before. */
+  readonly task: TaskRecord;
+  readonly session: SessionRecord;
+  readonly row: InboxRow;
+}
+
+export type StartOptions = Omit<AgentStart, "session">;
+
+/** A new session, now. Without a prompt it takes up the start that is owed, or else the task's description. */
+export async function startSession(runtime: Runtime, stale: TaskRecord, options: StartOptions = {}): Promise<Started> {
+  await using _ = await holdTask(runtime, stale);
+  return await startHeld(runtime, stale, options);
+}
+
+/** As `startSession`, for one who holds the task. `along` commits with the session. */
+export async function startHeld(
+  runtime: Runtime,
+  { id }: TaskRecord,
+  { prompt, agent, model }: StartOptions,
+  along?: (tx: Db) => Promise<void>,
+): Promise<Started> {
+  const { db } = runtime.store;
+  await catchUp(runtime);
+  const task = await findTask(db, id);
+  checkOnBoard(task);
+  const blockers = (await openBlockers(db))(id).map(({ number }) => number);
+  if (blockers.length > 0) {
+    const message = `Task ${task.number} is blocked by ${blockers.length > 1 ? "tasks" : "task"} ${blockers.join(", ")}.`;
+    throw new OffshootError("conflict", message, "Finish what it waits for, or take that off its blockers.");
+  }
+  const owed = prompt === undefined ? task.pendingStart : null;
+  const start = { ...owed, ...(agent && { agent, model }), ...(model && { model }), prompt: prompt ?? owed?.prompt };
+  return openSession(runtime, task, start, async (tx, now) => {
+    const isOwed = owed && owed.key === now.pendingStart?.key;
+    if (!isOwed || owed.asked) await hearMessage(tx, now, "person");
+    await updateTask(tx, id, { pendingStart: isOwed ? null : undefined, unattended: 0, problem: null });
+    await along?.(tx);
+  });
+}
+
+export function checkOnBoard({ archived, number }: TaskRecord): void {
+  if (archived) throw new OffshootError("conflict", `Task ${number} is archived.`, "Bring it back to the board first.");
+}
+
+/** Leaves a new session owed, for whoever next looks for starts that are due. */
+export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by: Mover): Promise<TaskRecord> {
+  checkOnBoard(task);
+  if (task.pendingStart)
+    throw new OffshootError(
+      "conflict",
+      `An agent is already due to start on task ${task.number}.`,
+      "Let that one run first.",
+    );
+  return updateTask(tx, task.id, owing(task, { ...options, session: "new", asked: true }, by));
+}
+
+/** The tasks whose start is owed, and is held up by no blocker and no run. Oldest first. */
+export async function dueTasks(runtime: Runtime): Promise<TaskRecord[]> {
+  const { db } = runtime.store;
+  await catchUp(runtime);
+  const owed = await readTasks(db, { hasPendingStart: true });
+  const blockersOf = owed.length > 0 ? await openBlockers(db) : () => [];
+  const due: TaskRecord[] = [];
+  for (const task of owed) if (blockersOf(task.id).length === 0 && !(await isAtWork(db, task))) due.push(task);
+  return due;
+}
+
+/** The card was moved, or another process made the start, while this one was preparing it. */
+class Overtaken extends Error {}
+
+/** Makes the task's start, if one is due. One that cannot be made is given up, and is the task's `problem`. */
+export async function startIfDue(runtime: Runtime, stale: TaskRecord): Promise<Started | undefined> {
+  await using _ = await holdTask(runtime, stale);
+  const task = (await dueTasks(runtime)).find(({ id }) => id === stale.id);
+  const owed = task?.pendingStart;
+  if (!task || !owed) return undefined;
+  try {
+    const started = await makeStart(runtime, task, owed, async (tx, now) => {
+      if (now.pendingStart?.key !== owed.key) throw new Overtaken();
+      if (owed.asked) await hearMessage(tx, now, "automation");
+      await updateTask(tx, task.id, { pendingStart: null });
+    });
+    crashPoint("task_started");
+    return started;
+  } catch (error) {
+    await changeBoard(runtime, async (tx) => {
+      if ((await getTask(tx, { id: task.id }))?.pendingStart?.key === owed.key)
+        await updateTask(tx, task.id, { pendingStart: null, problem: toFailure(error) });
+    });
+    return undefined;
+  }
+}
+
+/** What a start changes on the board. It is given the task as it is in the transaction that accepts the prompt. */
+type OnBoard = (tx: Db, task: TaskRecord) => Promise<void>;
+
+async function makeStart(runtime: Runtime, task: TaskRecord, start: PendingStart, onBoard: OnBoard): Promise<Started> {
+  if (start.session === "latest") {
+    // After a reviewer's turn, work goes back to the session that did it.
+    const { agent } = await settingsFor(runtime, task, start);
+    const sessions = await sessionsOf(runtime.store.db, task);
+    const session = latestOf(sessions.filter(({ settings }) => settings.agent.name === agent.name));
+    if (session) {
+      const prompt = { text: promptOf(task, start), model: start.model };
+      const row = await sendPrompt(runtime, session, prompt, (tx, row) =>
+        commitStart(tx, { task, session, row }, onBoard),
+      );
+      return { task, session, row };
+    }
+  }
+  return openSession(runtime, task, start, onBoard);
+}
+
+const promptOf = ({ description, title }: TaskRecord, { prompt }: StartOptions) =>
+  prompt ?? (description.trim() || title);
+
+async function commitStart(tx: Db, { task: { id }, session, row }: Started, onBoard: OnBoard): Promise<void> {
+  await takeBoard(tx);
+  await linkSession(tx, id, session.id, row.entryId);
+  await onBoard(tx, await updateTask(tx, (await findTask(tx, id)).id, { sandboxId: session.sandboxId }));
+  crashPoint("task_start_recorded");
+}
+
+/** The caller holds the task, which is what has its sandbox made only once. */
+async function openSession(
+  runtime: Runtime,
+  task: TaskRecord,
+  start: StartOptions,
+  onBoard: OnBoard,
+): Promise<Started> {
+  const settings = await settingsFor(runtime, task, start);
+  const message = await prepareMessage(runtime, { text: promptOf(task, start) }, settings.agent);
+  const sandbox = task.sandboxId ? await openSandbox(runtime, task.sandboxId) : undefined;
+  if (sandbox) await loadCheckpoint(sandbox); // It needs the repositories, which may be gone.
+  const handover = await handoverFor(runtime, task, message.body.text);
+  const { session, row } = await establish(runtime, {
+    ...{ name: undefined, forkedFrom: null, branchIn: null, settings, message, shares: sandbox?.record },
+    title: start.prompt === undefined ? task.title : "",
+    sandbox: sandbox || task.repositories.length === 0 ? undefined : ({ id }) => planTaskSandbox(runtime, task, id),
+    thread: (tx, sessionId) => threadWith(tx, sessionId, handover),
+    async along(tx, { session, row }) {
+      assert(row, "A session with a message has a row.");
+      await commitStart(tx, { task, session, row }, onBoard);
+    },
+  });
+  assert(row, "A session with a message has a row.");
+  return { task, session, row };
+}
+
+/** The first repository is the one whose settings, agents and extensions apply. */
+export async function repositoryPathOf(runtime: Runtime, { repositories: [first] }: Pick<TaskRecord, "repositories">) {
+  return first && (await usableRepository(runtime, first.repositoryId)).path;
+}
+
+/** Refuses if a run with them could not start. A start that names its own agent does not get the task's model. */
+export async function settingsFor(
+  runtime: Runtime,
+  task: Pick<TaskRecord, "repositories" | "agent" | "model">,
+  start: StartOptions,
+): Promise<Settings> {
+  const repository = await repositoryPathOf(runtime, task);
+  const own = task.agent ?? "default";
+  const { agent = own, model = (agent === own && task.model) || undefined } = start;
+  const settings = await firstSettings(runtime, repository, { agent, model });
+  await checkRunnable(runtime, settings, { repository });
+  return settings;
+}

@@ -1,0 +1,81 @@
+import { OffshootError } from "../core/errors.ts";
+import { chooseAgent } from "../sessions/choices.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Db } from "../store/schema.ts";
+import { countCards, shiftCards, type TaskRecord, updateTask } from "../store/tasks.ts";
+import { changeBoard } from "./board.ts";
+import { checkChoices } from "./checkouts.ts";
+import type { TaskFields } from "./create.ts";
+import { findStep, findTask, findWorkflow } from "./find.ts";
+import { blockBy, checkParent } from "./links.ts";
+import { enterStep, type Mover, placeCard } from "./moves.ts";
+import { freeTaskFolder } from "./remove.ts";
+import { holdTask } from "./sessions.ts";
+import { repositoryPathOf } from "./start.ts";
+import { checkText, checkTitle } from "./text.ts";
+
+export interface TaskEdit extends Partial<TaskFields> {
+  /** Its place among the step's cards, from 0. */
+  readonly position?: number;
+  readonly archived?: boolean;
+}
+
+/** Changes all that is given, or nothing. A move to another step leaves that step's agent owed. */
+export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEdit): Promise<TaskRecord> {
+  const { agent, model } = edit;
+  const title = edit.title === undefined ? undefined : checkTitle(edit.title);
+  const description = edit.description === undefined ? undefined : checkText("description", edit.description);
+  const repositories = edit.repositories && (await checkChoices(runtime, edit.repositories));
+  if (agent)
+    await chooseAgent(
+      runtime,
+      await repositoryPathOf(runtime, { repositories: repositories ?? stale.repositories }),
+      agent,
+    );
+
+  // A first session that is starting must not get the checkouts of before, nor be put away.
+  await using _ = repositories || edit.archived ? await holdTask(runtime, stale) : undefined;
+  if (edit.archived) await freeTaskFolder(runtime, await findTask(runtime.store.db, stale.id));
+  return await changeBoard(runtime, async (tx) => {
+    let task = await findTask(tx, stale.id);
+    if (repositories && task.sandboxId && JSON.stringify(repositories) !== JSON.stringify(task.repositories)) {
+      const message = `Task ${task.number} has its checkouts already, so its repositories cannot change.`;
+      throw new OffshootError("conflict", message, "Make another task, or a subtask, for the other repositories.");
+    }
+    if (edit.blockedBy) await blockBy(tx, task, edit.blockedBy);
+    const parentId = typeof edit.parent === "string" ? await checkParent(tx, task, edit.parent) : edit.parent;
+    task = await updateTask(tx, task.id, { title, description, repositories, agent, model, parentId });
+    if (edit.archived !== undefined && edit.archived !== task.archived) task = await toggleArchived(tx, task);
+    return moveCard(tx, task, edit, "person");
+  });
+}
+
+async function toggleArchived(tx: Db, task: TaskRecord): Promise<TaskRecord> {
+  if (task.archived) return updateTask(tx, task.id, { archived: false, position: await countCards(tx, task) });
+  await shiftCards(tx, task, task.position + 1, -1);
+  return updateTask(tx, task.id, { archived: true, pendingStart: null });
+}
+
+/** Within its own step a card only changes place, and sets nothing going. */
+export async function moveCard(
+  tx: Db,
+  task: TaskRecord,
+  to: Pick<TaskEdit, "workflow" | "step" | "position">,
+  by: Mover,
+): Promise<TaskRecord> {
+  const workflow = await findWorkflow(tx, to.workflow ?? task.workflowId);
+  const isSameWorkflow = workflow.id === task.workflowId;
+  const step = findStep(workflow, to.step ?? (isSameWorkflow ? task.stepId : workflow.steps[0].id));
+  if (!isSameWorkflow || step.id !== task.stepId) return enterStep(tx, task, { workflow, step }, by, to.position);
+  return to.position === undefined ? task : placeCard(tx, task, { workflow, step }, to.position);
+}
+
+/** With `replaces`, it is refused unless the plan is still that text. */
+export function setPlan(runtime: Runtime, { id }: TaskRecord, text: string, replaces?: string): Promise<TaskRecord> {
+  return changeBoard(runtime, async (tx) => {
+    const [task, plan] = [await findTask(tx, id), checkText("plan", text)];
+    if (replaces === undefined || task.plan === replaces || task.plan === plan) return updateTask(tx, id, { plan });
+    const message = `The plan of task ${task.number} has changed since you read it.`;
+    throw new OffshootError("conflict", message, "Read it again, and make your changes to that.");
+  });
+}

@@ -1,0 +1,173 @@
+// Tasks as every surface shows them. These shapes are public: fields are added, never changed.
+import type { Failure } from "../core/errors.ts";
+import { addUsage, noUsage } from "../core/usage.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { type SessionView, viewSessions } from "../sessions/views.ts";
+import { listRepositories } from "../store/repositories.ts";
+import { listSessions } from "../store/sessions.ts";
+import { unsentCommentsByTask } from "../store/task-comments.ts";
+import { tasksBySession } from "../store/task-sessions.ts";
+import {
+  type ChangeCounts,
+  checkpointsByTask,
+  readBlockers,
+  readStandings,
+  readTasks,
+  type TaskRecord,
+  type TaskRepository,
+} from "../store/tasks.ts";
+import { readWorkflows } from "../store/workflows.ts";
+import { catchUp } from "./board.ts";
+import { findTask } from "./find.ts";
+import { isDone, isOpen } from "./links.ts";
+import { nameOfRepository } from "./repositories.ts";
+import { latestOf } from "./sessions.ts";
+import { countChanges } from "./work.ts";
+
+export interface TaskView
+  extends Pick<
+    TaskRecord,
+    | "id"
+    | "number"
+    | "title"
+    | "description"
+    | "workflowId"
+    | "stepId"
+    | "position"
+    | "parentId"
+    | "agent"
+    | "model"
+    | "archived"
+  > {
+  /** The name of its step. */
+  readonly step: string;
+  readonly repositories: readonly (TaskRepository & { readonly name: string })[];
+  readonly state: SessionView["status"];
+  /** An agent will start once nothing blocks it and none is at work. */
+  readonly startPending: boolean;
+  readonly problem: Failure | null;
+  /** Null before its first session. */
+  readonly changes: ChangeCounts | null;
+  readonly costUsd: number | null;
+  readonly sessionCount: number;
+  /** The session that needs a look or is at work, or else the one used last. */
+  readonly sessionId: string | null;
+  readonly subtasks: { readonly total: number; readonly done: number };
+  readonly blockedBy: readonly string[];
+  /** The numbers of those blockers that are neither done nor archived. */
+  readonly waitsFor: readonly number[];
+  readonly unsentComments: number;
+  readonly hasPlan: boolean;
+  /** ISO 8601. */
+  readonly createdAt: string;
+  readonly updatedAt: string;
+}
+
+/** What a person can do something about comes first. */
+const byUrgency = ["waiting", "running", "interrupted"] as const;
+
+/** A fixed number of queries, however many there are; and git only for those whose files have changed since the last look. */
+export async function viewTasks(runtime: Runtime, tasks: readonly TaskRecord[]): Promise<TaskView[]> {
+  const { db } = runtime.store;
+  const only = tasks.length === 1 ? tasks[0]?.id : undefined;
+  const taskIds = await tasksBySession(db, only);
+  const sessionViews = await viewSessions(runtime, await listSessions(db, { task: only ?? true }));
+  const sessions = groupBy(sessionViews.toReversed(), ({ id }) => taskIds.get(id));
+  const standings = new Map((await readStandings(db)).map((each) => [each.id, each]));
+  const subtasks = groupBy([...standings.values()], ({ parentId }) => parentId);
+  const repositories = new Map((await listRepositories(db)).map((each) => [each.id, nameOfRepository(each)]));
+  const [workflows, blockers] = [await readWorkflows(db), await readBlockers(db)];
+  const [checkpoints, unsent] = [await checkpointsByTask(db), await unsentCommentsByTask(db)];
+
+  async function changesOf(task: TaskRecord): Promise<ChangeCounts | null> {
+    if (!task.sandboxId) return null;
+    return task.changes && task.changes.checkpointId === checkpoints.get(task.id)
+      ? task.changes.counts
+      : countChanges(runtime, task);
+  }
+
+  const views: TaskView[] = [];
+  for (const task of tasks) {
+    const { id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived, problem } =
+      task;
+    const own = sessions.get(id) ?? [];
+    const urgent = byUrgency.flatMap((status) => own.filter((session) => session.status === status))[0];
+    const shown = urgent ?? latestOf(own);
+    const children = (subtasks.get(id) ?? []).filter((child) => !child.archived || isDone(workflows, child));
+    const blockedBy = (blockers.get(id) ?? [])
+      .flatMap((each) => standings.get(each) ?? [])
+      .sort((a, b) => a.number - b.number);
+    views.push({
+      ...{ id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived, problem },
+      step: workflows.find((each) => each.id === workflowId)?.steps.find((each) => each.id === stepId)?.name ?? stepId,
+      repositories: task.repositories.map((each) => ({ ...each, name: repositories.get(each.repositoryId) ?? "" })),
+      state: urgent?.status ?? (problem ? "failed" : (shown?.status ?? "idle")),
+      startPending: task.pendingStart !== null,
+      changes: await changesOf(task),
+      costUsd: own.map(({ usage }) => usage).reduce(addUsage, noUsage).costUsd,
+      sessionCount: own.length,
+      sessionId: shown?.id ?? null,
+      subtasks: { total: children.length, done: children.filter((child) => isDone(workflows, child)).length },
+      blockedBy: blockedBy.map((blocker) => blocker.id),
+      waitsFor: blockedBy.filter((blocker) => isOpen(workflows, blocker)).map((blocker) => blocker.number),
+      unsentComments: unsent.get(id) ?? 0,
+      hasPlan: task.plan.trim() !== "",
+      createdAt: new Date(task.createdAt).toISOString(),
+      updatedAt: new Date(task.updatedAt).toISOString(),
+    });
+  }
+  return views;
+}
+
+/** A task as it is now, by id or by number. */
+export async function viewTask(runtime: Runtime, given: string): Promise<TaskView> {
+  await catchUp(runtime);
+  const [view] = await viewTasks(runtime, [await findTask(runtime.store.db, given)]);
+  return view as TaskView;
+}
+
+/** All of them, as they are now, oldest first. */
+export async function currentTasks(runtime: Runtime): Promise<TaskRecord[]> {
+  await catchUp(runtime);
+  return readTasks(runtime.store.db);
+}
+
+export interface TaskQuery {
+  readonly workflowId?: string;
+  readonly stepId?: string;
+  readonly parentId?: string;
+  readonly repositoryId?: string;
+  /** Words of its title or description, in any case and order; or its number. */
+  readonly search?: string;
+  readonly includeArchived?: boolean;
+}
+
+export function matching({ repositoryId, search = "", includeArchived, ...exact }: TaskQuery) {
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  return (task: TaskRecord): boolean => {
+    const text = words.length > 0 ? `#${task.number} ${task.title} ${task.description}`.toLowerCase() : "";
+    return (
+      (includeArchived || !task.archived) &&
+      (["workflowId", "stepId", "parentId"] as const).every((key) => !exact[key] || exact[key] === task[key]) &&
+      (!repositoryId || task.repositories.some((each) => each.repositoryId === repositoryId)) &&
+      words.every((word) => text.includes(word))
+    );
+  };
+}
+
+/** In the board's order: by workflow, step and position. */
+export async function listTasks(runtime: Runtime, query: TaskQuery = {}): Promise<TaskView[]> {
+  const tasks = (await currentTasks(runtime)).filter(matching(query));
+  const columns = (await readWorkflows(runtime.store.db)).flatMap(({ id, steps }) =>
+    steps.map((step) => `${id} ${step.id}`),
+  );
+  const columnOf = ({ workflowId, stepId }: TaskRecord) => columns.indexOf(`${workflowId} ${stepId}`);
+  tasks.sort((a, b) => columnOf(a) - columnOf(b) || Number(a.archived) - Number(b.archived) || a.position - b.position);
+  return viewTasks(runtime, tasks);
+}
+
+function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
+  return groups;
+}

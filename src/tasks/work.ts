@@ -1,0 +1,106 @@
+// A task's files: where they are, how they differ from their base branches, and landing them.
+import { dirname } from "node:path";
+import { OffshootError } from "../core/errors.ts";
+import { clip } from "../core/text.ts";
+import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
+import { save } from "../sandbox/checkpoints/capture.ts";
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { type Diff, diffWork } from "../sessions/diff.ts";
+import { type Merged, type MergeOptions, mergeSandbox } from "../sessions/merge.ts";
+import { presentSandbox } from "../sessions/present.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { type SyncResult, syncSession } from "../sessions/sync.ts";
+import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/tasks.ts";
+import { findTask } from "./find.ts";
+import { holdTask, latestOf, restingSessions, sessionsOf } from "./sessions.ts";
+
+export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): string {
+  if (sandboxId) return sandboxId;
+  if (repositories.length === 0)
+    throw new OffshootError("not_found", `Task ${number} has no repository, so it has no files.`, "Give it one.");
+  const hint = `Start one with 'offshoot task start ${number}'.`;
+  throw new OffshootError("not_found", `Task ${number} has no files before its first session.`, hint);
+}
+
+/** The folder that holds the task's checkouts. */
+export const taskFolderOf = ({ folder, checkouts }: Sandbox): string =>
+  checkouts.length > 1 ? folder : dirname(folder);
+
+/** With its folder written, unless it is archived. */
+export const sandboxOfTask = (runtime: Runtime, task: TaskRecord): Promise<Sandbox> =>
+  (task.archived ? openSandbox : readySandbox)(runtime, sandboxIdOf(task));
+
+/** Its sandbox, with any edits made by hand checkpointed. */
+export async function presentFiles(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
+  const sandboxId = sandboxIdOf(task);
+  const session = latestOf(await sessionsOf(runtime.store.db, task));
+  if (session?.sandboxId === sandboxId) return presentSandbox(runtime, session);
+  await using lock = await lockSandbox(runtime, sandboxId);
+  await save(lock);
+  return lock.sandbox;
+}
+
+export interface TaskDiff extends Diff {
+  /** Undefined before its first session. */
+  readonly sandbox: Sandbox | undefined;
+}
+
+export async function diffTask(
+  runtime: Runtime,
+  task: TaskRecord,
+  options: { brief?: boolean } = {},
+): Promise<TaskDiff> {
+  if (!task.sandboxId) return { files: [], patch: "", sandbox: undefined };
+  const sandbox = await presentFiles(runtime, task);
+  const diff = await diffWork(sandbox, await loadCheckpoint(sandbox), options);
+  // A merge by hand changes the diff and no checkpoint, so this is where the card learns of one.
+  await remember(task, sandbox, countsOf(diff));
+  return { ...diff, sandbox };
+}
+
+const countsOf = ({ files }: Diff): ChangeCounts => ({
+  files: files.length,
+  additions: files.reduce((sum, { additions }) => sum + (additions ?? 0), 0),
+  deletions: files.reduce((sum, { deletions }) => sum + (deletions ?? 0), 0),
+});
+
+async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: ChangeCounts | null): Promise<void> {
+  // While a merge is landing, the diff of one checkpoint is still changing.
+  if (!record.pending) await rememberChanges(host.store.db, id, { checkpointId: record.checkpointId, counts });
+}
+
+/** The size of its diff at its latest checkpoint. Git is asked once for each checkpoint, by whoever looks first. */
+export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<ChangeCounts | null> {
+  let sandbox: Sandbox | undefined;
+  let counts: ChangeCounts | null = null;
+  try {
+    sandbox = await openSandbox(runtime, sandboxIdOf(task));
+    counts = countsOf(await diffWork(sandbox, await loadCheckpoint(sandbox), { brief: true }));
+  } catch (error) {
+    // One task whose repository is gone must not take the board with it. Its diff says what is wrong.
+    if (!(error instanceof OffshootError)) throw error;
+  }
+  if (sandbox) await remember(task, sandbox, counts);
+  return counts;
+}
+
+/** Lands the work of every checkout, or of none, and its card then goes to the first step that is done. */
+export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: MergeOptions = {}): Promise<Merged[]> {
+  await using _ = await holdTask(runtime, stale);
+  const task = await findTask(runtime.store.db, stale.id);
+  const session = latestOf(await restingSessions(runtime, task, { ended: true }));
+  await using lock = await lockSandbox(runtime, sandboxIdOf(task));
+  const subject = async () => clip(task.title, 72);
+  const owner = { name: `Task ${task.number}`, sessionName: session?.name ?? "SESSION", subject };
+  return await mergeSandbox(owner, lock, options);
+}
+
+/** Brings its base branches in. Its latest session is told, and can then be asked to settle any conflicts. */
+export async function syncTask(runtime: Runtime, task: TaskRecord, from?: string): Promise<SyncResult> {
+  sandboxIdOf(task);
+  const session = latestOf(await restingSessions(runtime, task));
+  if (session) return syncSession(runtime, session, from);
+  const hint = `Start one with 'offshoot task start ${task.number}'.`;
+  throw new OffshootError("conflict", `Task ${task.number} has no session left to settle conflicts in.`, hint);
+}
