@@ -59,6 +59,8 @@ export class OffshootError extends Error implements Failure {
   }
 }
 
+export const isErrorCode = (text: string): text is ErrorCode => Object.hasOwn(codes, text);
+
 export const exitCodeOf = (failure: Failure): number => codes[failure.code].exit;
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -13,6 +13,9 @@ import { type EntryView, type SessionView, viewEntry, viewSession } from "./view
 
 export const maxLabelChars = 200;
 
+export const isLabel = (text: string): boolean =>
+  !/^\d*$|[\n\t]/.test(text) && printable(wellFormed(text)) === text && text.length <= maxLabelChars;
+
 /** Gives an entry a name that can stand wherever a REF can. A label that the session already has is moved. */
 export async function labelEntry(
   runtime: Runtime,
@@ -21,13 +24,7 @@ export async function labelEntry(
   text: string,
 ): Promise<EntryView> {
   const label = wellFormed(text).trim();
-  if (
-    !label ||
-    /^\d+$/.test(label) ||
-    /[\n\t]/.test(label) ||
-    printable(label) !== label ||
-    label.length > maxLabelChars
-  ) {
+  if (!isLabel(label)) {
     const message = `A label is one line of up to ${maxLabelChars} characters, and not just a number.`;
     throw new OffshootError("bad_input", message, "Try one such as 'before-refactor'.");
   }
