@@ -1,0 +1,122 @@
+// Races and bisection, as the library takes them.
+import { messageOf } from "../core/errors.ts";
+import { type Bisected, type BisectOptions, bisectSession } from "../sessions/bisect.ts";
+import { findSession } from "../sessions/find.ts";
+import type { RaceWatch } from "../sessions/race/entrant.ts";
+import { findRace } from "../sessions/race/find.ts";
+import { finishRace, holdRace } from "../sessions/race/finish.ts";
+import { type HeldRace, startRace } from "../sessions/race/start.ts";
+import { type RaceView, viewRace } from "../sessions/race/view.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+import { demand } from "./check-definitions.ts";
+import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
+import { checkRunOptions, watchInput } from "./runs.ts";
+import type { Scope } from "./scope.ts";
+
+export interface RaceProgress {
+  /** Aborting it stops every entrant. The race then resolves with the status `stopped`, and merges nothing. */
+  readonly signal?: AbortSignal;
+  /** Called when an entrant starts, when its run ends, and when it has its verdict. */
+  onProgress?(race: RaceView): void;
+}
+
+export interface RaceOptions extends RaceProgress {
+  /** A model, an agent or both for each. With none, there is one that is as its source, or as a new session. */
+  readonly entrants?: readonly SessionChoices[];
+  /** How many tries each of them gets. */
+  readonly count?: number;
+  /** The session, or its name or id, that the entrants are forks of. */
+  readonly from?: string | { readonly id: string };
+  readonly at?: number | string;
+  readonly before?: number | string;
+  /** In place of `from`: each entrant is a new session in this repository. */
+  readonly repo?: string;
+  readonly base?: string;
+  readonly withChanges?: boolean;
+  /** By default, the config's. */
+  readonly check?: string;
+  /** For each entrant, its run and its check together. */
+  readonly timeoutSeconds?: number;
+  readonly maxTurns?: number;
+  readonly maxCostUsd?: number;
+  readonly merge?: boolean;
+  readonly name?: string;
+}
+
+/** `runtime` is the scope's, with the folder of `repo` as its current one. */
+export async function race(scope: Scope, runtime: Runtime, prompt: string, options: RaceOptions): Promise<RaceView> {
+  const { from, repo, at, before, entrants = [], maxTurns, maxCostUsd, signal } = options;
+  const { count, base, withChanges, check, timeoutSeconds, merge, name } = options;
+  demand(typeof prompt === "string", "A race's prompt is not text.", "Pass a string, and options after it.");
+  demand((from === undefined) !== (repo === undefined), "A race needs one place to start from.", "Pass from or repo.");
+  demand(
+    at === undefined || before === undefined,
+    "A race cannot start both at an entry and before one.",
+    "Leave one out.",
+  );
+  demand(
+    Array.isArray(entrants) && entrants.every((each) => typeof each === "object" && each !== null),
+    "entrants is not an array of objects.",
+    "Pass them as entrants: [{ model }, { agent }].",
+  );
+  checkCommand(check);
+  await promptOf(runtime, prompt, { maxTurns, maxCostUsd, signal });
+  await using holding = await startRace(runtime, {
+    ...{ prompt, count, base, withChanges, check, timeoutSeconds, merge, name, maxTurns, maxCostUsd },
+    entrants: await Promise.all(entrants.map((each) => choicesOf(runtime, each))),
+    from:
+      from === undefined
+        ? from
+        : await findSession(runtime, String(typeof from === "object" ? from?.id : from), { exact: true }),
+    cut: at !== undefined ? { at } : before !== undefined ? { before } : undefined,
+  });
+  return await seeRaceThrough(scope, holding, options);
+}
+
+export async function resumeRace(scope: Scope, given: string, options: RaceProgress): Promise<RaceView> {
+  checkRunOptions({ signal: options.signal });
+  await using holding = await holdRace(scope.runtime, await findRace(scope.runtime, String(given)));
+  return await seeRaceThrough(scope, holding, options);
+}
+
+/** The entrants' events go to their readers, and closing the scope stops the race. */
+export async function seeRaceThrough(scope: Scope, holding: HeldRace, { signal, onProgress }: RaceProgress = {}) {
+  const { runtime } = scope;
+  using either = eitherSignal(scope.signal, signal);
+  let telling = Promise.resolve();
+  const watch: RaceWatch = {
+    signal: either.signal,
+    runToEnd: (session, row, limit) => watchInput(scope, session, row, { signal: limit }),
+    onStep() {
+      if (!onProgress) return;
+      telling = telling
+        .then(async () => onProgress(await viewRace(runtime, holding.race)))
+        .catch((error: unknown) => runtime.notify(`onProgress threw: ${messageOf(error)}`));
+    },
+  };
+  return await finishRace(runtime, holding, watch).finally(() => telling);
+}
+
+export async function bisect(scope: Scope, session: SessionRecord, options: BisectOptions): Promise<Bisected> {
+  checkRunOptions({ signal: options.signal });
+  checkCommand(options.check);
+  using either = eitherSignal(scope.signal, options.signal);
+  return await bisectSession(scope.runtime, session, { ...options, signal: either.signal });
+}
+
+const checkCommand = (check: unknown) =>
+  demand(check === undefined || typeof check === "string", "check is not text.", "Pass a shell command, as a string.");
+
+/** Unlike `AbortSignal.any`, it lets go of a signal that lives on. */
+function eitherSignal(...signals: (AbortSignal | undefined)[]): { signal: AbortSignal } & Disposable {
+  const either = new AbortController();
+  const abort = () => either.abort();
+  for (const signal of signals) signal?.aborted ? abort() : signal?.addEventListener("abort", abort);
+  return {
+    signal: either.signal,
+    [Symbol.dispose]() {
+      for (const signal of signals) signal?.removeEventListener("abort", abort);
+    },
+  };
+}
