@@ -15,6 +15,10 @@ export type Step =
   /** Nothing can be done until new input comes. */
   | { readonly kind: "rest" };
 
+/** Whether it only brings work to an end, and begins none. */
+export const endsWork = ({ kind }: Step): boolean =>
+  kind === "stop" || kind === "discard" || kind === "close" || kind === "rest";
+
 /** What to do next. It sees only what is stored, so it decides the same after a crash. */
 export function nextStep(state: ThreadState, inbox: readonly InboxRow[], { closing = false } = {}): Step {
   const { run, openCalls } = state;

@@ -9,6 +9,7 @@ import { failRun, stopRun } from "./end.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
+import { isLetGo, untilLetGo } from "./let-go.ts";
 import { takeTurn } from "./model-step.ts";
 import { RunKit } from "./run-kit.ts";
 import { StopWatch } from "./stop-watch.ts";
@@ -18,6 +19,10 @@ export interface AdvanceOptions {
   readonly onEvent?: OnEvent;
   /** Return after so many steps, still holding the lease. */
   readonly maxSteps?: number;
+  /** Asked before each step, and may keep it waiting. False returns, still holding the lease. */
+  readonly mayTake?: (step: Step) => boolean | Promise<boolean>;
+  /** Aborting it with a `LetGo` abandons the step in flight, and throws that. */
+  readonly letGo?: AbortSignal;
   /** Work of the holder's own. It is done once, when there is no other, and the loop goes on from what it appends. */
   readonly whenIdle?: (kit: RunKit) => Promise<void>;
   /** The journal of this holder's last call. What it has read is not read again. */
@@ -32,9 +37,9 @@ export async function advance(
   host: RunHost,
   sessionId: string,
   lease: Lease,
-  { onEvent, maxSteps = Infinity, whenIdle, earlier }: AdvanceOptions = {},
+  { onEvent, maxSteps = Infinity, mayTake, letGo, whenIdle, earlier }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
-  await using kit = await RunKit.open(host, sessionId, lease, onEvent, earlier);
+  await using kit = await RunKit.open(host, sessionId, untilLetGo(lease, letGo), onEvent, earlier);
   const { journal } = kit;
   using stops = new StopWatch(host.store, sessionId);
   let isStopped = false;
@@ -45,6 +50,8 @@ export async function advance(
     const step = nextStep(journal.state, inbox, journal.session);
     // A run that has ended is closed whatever the budget, so that nothing is left owing.
     if (steps >= maxSteps && step.kind !== "close") return "more";
+    if (mayTake && !(await mayTake(step))) return "more";
+    if (isLetGo(letGo)) throw letGo?.reason;
     if (step.kind === "rest" && whenIdle) {
       await whenIdle(kit);
       whenIdle = undefined;
@@ -56,7 +63,7 @@ export async function advance(
       if (await journal.releaseUnlessNewInput(inbox)) return "resting";
       continue;
     }
-    using watch = stops.during(step);
+    using watch = stops.during(step, letGo);
     // A stop that came too late for its run still covers that run's closing.
     isStopped = step.kind === "close" ? isStopped : "row" in step && step.row.input.kind === "stop";
     const context = kit.contextFor(watch.signal, { isStopped });
@@ -72,6 +79,7 @@ export async function advance(
       await perform(kit, context, step);
       await kit.heard();
     } catch (error) {
+      if (isLetGo(letGo)) throw letGo?.reason;
       if (isUnrecordable(error) || step.kind === "close") throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
       // A stop outranks a failure, even one that came before the stop was felt.

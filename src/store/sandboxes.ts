@@ -26,6 +26,10 @@ export interface Written {
   readonly needsSetup?: true;
   /** The folder has been freed on purpose, and is not written again until a tool needs it. */
   readonly freed?: true;
+  /** Whose disk it is on, where machines share the store. */
+  readonly runner?: string;
+  /** The runners whose folder the sandbox has gone on without, each with the checkpoint at which that was left. */
+  readonly behind?: Readonly<Record<string, string>>;
 }
 
 /** A move of a branch of the user's. With `uncommitted`, only the files of its work tree change. */
