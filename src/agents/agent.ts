@@ -64,6 +64,8 @@ export interface AcpProgram {
   readonly options?: Readonly<Record<string, string>>;
   /** Seconds of silence after which it is taken to hang. */
   readonly timeout?: number;
+  /** False for one that cannot work under bubblewrap. */
+  readonly confine?: boolean;
 }
 
 /** What stands for an outside agent's model, in its sessions and its replies. */

@@ -81,6 +81,7 @@ const acpProgram = z.strictObject({
   args: z.array(word).optional(),
   env: z.record(z.string(), word).optional(),
   options: z.record(z.string(), word).optional(),
+  confine: z.boolean().optional(),
   timeout: z.number().positive().optional(),
 });
 

@@ -1,5 +1,5 @@
 // The outside agents that need no file.
-import { isAbsolute } from "node:path";
+import { basename, isAbsolute } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { findProgram, searchPath } from "../../sandbox/commands/place.ts";
 import { type AcpProgram, type AgentSpec, outsideModel } from "../agent.ts";
@@ -22,6 +22,9 @@ export function installCommand({ command }: AcpProgram): string | undefined {
   const npmPackage = known.find(([, , , acp]) => acp.command === command)?.[2];
   return npmPackage && `npm install -g ${npmPackage}`;
 }
+
+/** Whether it runs its own commands under bubblewrap, unless it is told not to. */
+export const confinesItself = ({ command }: AcpProgram): boolean => basename(command) === "codex-acp";
 
 /** True also for a relative path, which is in the sandbox, and for a program with a `PATH` of its own. */
 export function mayBeInstalled({ command, env: own }: AcpProgram, env: Environment): boolean {

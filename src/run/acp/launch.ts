@@ -1,16 +1,14 @@
 // Where an outside agent runs, and what it is given there.
-import { homedir } from "node:os";
-import { join } from "node:path";
 import type { SessionWish } from "../../agents/acp/handshake.ts";
 import type { Launch } from "../../agents/acp/wire.ts";
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { confinedPrefix } from "../../sandbox/commands/confinement.ts";
-import { type Confinement, commandEnvironment, unattended } from "../../sandbox/commands/place.ts";
+import { commandEnvironment, unattended } from "../../sandbox/commands/place.ts";
 import { commandPlace } from "../../sandbox/place.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
+import { confinedPrefixFor } from "./confine.ts";
 
 export interface Setting {
   readonly launch: Launch;
@@ -18,16 +16,6 @@ export interface Setting {
   /** Takes out of a text the secrets that the agent was given, so that none is stored. */
   hide(text: string): string;
 }
-
-/** Where agents keep their sign-in and their sessions, if not in the user's home. */
-const stateVariables = [
-  "CLAUDE_CONFIG_DIR",
-  "CODEX_HOME",
-  "GEMINI_CLI_HOME",
-  "XDG_CONFIG_HOME",
-  "XDG_DATA_HOME",
-  "XDG_STATE_HOME",
-];
 
 /** A shorter value is a stand-in, such as `none`, and hiding it would garble other text. */
 const minKeyChars = 8;
@@ -38,7 +26,7 @@ export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpPro
   const place = await commandPlace(sandbox, { network: true });
   const keys = providerKeys(host.env);
   const env = { ...commandEnvironment(place), ...unattended, ...Object.fromEntries(keys), ...program.env };
-  const prefix = place.confinement ? confinedPrefix(widened(place.confinement, host.home, env), folder, host.env) : [];
+  const prefix = await confinedPrefixFor(sandbox, place.confinement, acp, env);
   const [command = "", ...args] = [...prefix, program.command, ...(program.args ?? [])];
 
   const hideKeys = (text: string) =>
@@ -71,14 +59,3 @@ function filledIn({ name, mcp = {} }: AgentSpec, acp: AcpProgram, env: Environme
     throw new OffshootError("bad_input", message, "Set the variable, then send another prompt.", { cause });
   }
 }
-
-/**
- * A command's confinement, with the user's home writable: agents replace files at its top level as they work.
- * The user's repository stays read-only, and the store and every other sandbox stay hidden.
- */
-const widened = (confinement: Confinement, home: string, env: Environment): Confinement => ({
-  ...confinement,
-  writable: [...confinement.writable, env.HOME || homedir(), ...stateVariables.flatMap((name) => env[name] ?? [])],
-  // The agent's program may lie beside its file.
-  readOnly: [...confinement.readOnly, join(home, "agents")],
-});

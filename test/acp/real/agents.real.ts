@@ -1,0 +1,152 @@
+// `npm run test:agents`: Claude Code and Codex themselves, with a home of their own and a mock for a model.
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { endless } from "../../runs/support.ts";
+import { call } from "../../support/provider/index.ts";
+import { createWorld, textAt, until, writeFiles } from "../../support/world.ts";
+import { startModel } from "./model.ts";
+
+const packages = ["@agentclientprotocol/claude-agent-acp@0.101.0", "@agentclientprotocol/codex-acp@2.13.0"];
+const installed = mkdtempSync(join(tmpdir(), "offshoot-agents-"));
+
+beforeAll(
+  () =>
+    void execFileSync("npm", [
+      "install",
+      "--prefix",
+      installed,
+      "--no-audit",
+      "--no-fund",
+      "--loglevel=error",
+      ...packages,
+    ]),
+);
+afterAll(() => rmSync(installed, { recursive: true, force: true }));
+
+const agents = {
+  claude: {
+    shell: (command) => call("Bash", { command }),
+    careful: { command: "claude-agent-acp", options: { mode: "default" } },
+    risky: (command) => call("Bash", { command }),
+  },
+  codex: {
+    shell: (cmd) => call("exec_command", { cmd, yield_time_ms: 30_000 }),
+    careful: { command: "codex-acp", options: { mode: "read-only" } },
+    risky: (cmd) => call("exec_command", { cmd, sandbox_permissions: "require_escalated", justification: "To write." }),
+  },
+};
+
+async function createRealWorld(url) {
+  const world = await createWorld({
+    env: {
+      PATH: [join(installed, "node_modules/.bin"), process.env.PATH].join(delimiter),
+      OFFSHOOT_MODEL: undefined,
+      ANTHROPIC_BASE_URL: `${url}/anthropic`,
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      DISABLE_TELEMETRY: "1",
+      DISABLE_AUTOUPDATER: "1",
+    },
+  });
+  writeFiles(world.env.HOME, {
+    ".claude/settings.json": JSON.stringify({
+      permissions: { defaultMode: "default", allow: ["Bash"], ask: ["Bash(touch *)"] },
+    }),
+    ".codex/config.toml": `model = "gpt-6.1-sol"
+      model_provider = "mock"
+      check_for_update_on_startup = false
+      analytics.enabled = false
+      features.plugins = false
+      model_providers.mock = { name = "mock", base_url = "${url}/openai/v1", wire_api = "responses", env_key = "OPENAI_API_KEY" }`,
+  });
+  return world;
+}
+
+const agentsAlive = () =>
+  execFileSync("ps", ["-Aww", "-o", "args="], { encoding: "utf8" })
+    .split("\n")
+    .filter((line) => line.includes(installed));
+
+test.each([
+  ["claude", "codex"],
+  ["codex", "claude"],
+])("%s runs, is killed and resumes, and is forked from the middle onto %s", async (name, other) => {
+  await using model = await startModel();
+  await using world = await createRealWorld(model.url);
+  const { shell } = agents[name];
+
+  // The second call waits, so that it cannot get into the checkpoint of the first.
+  model.reply(shell("echo one > a; echo $PWD/a"), shell("sleep 3; echo AFTER-THE-CUT > a"), "Wrote both.");
+  const first = await world.json("run", "Write a, twice", "--agent", name, "--name", "s");
+  expect(first).toMatchObject({
+    status: "completed",
+    text: "Wrote both.",
+    usage: { inputTokens: 3000, outputTokens: 30 },
+  });
+  const results = (await world.entries("s")).filter(({ kind }) => kind === "tool_result");
+  expect(results).toMatchObject([1, 2].map(() => ({ status: "ok", changed: ["a"], approximate: true })));
+  const source = await world.path("s");
+
+  const { command, isAlive } = endless();
+  model.reply(shell(`echo begun >> b; ${command}; true`));
+  const killed = world.start("run", "Now a long one", "--session", "s");
+  await until(async () => isAlive() && (await world.entries("s")).at(-1).toolCalls?.length);
+  await killed.kill();
+  await until(() => !isAlive() && agentsAlive().length === 0);
+
+  model.reply("Resumed.");
+  const resumed = await world.json("resume", "s");
+  expect(resumed).toMatchObject({ status: "completed", text: "Resumed." });
+  expect(model.requests.at(-1)).toMatch(/Wrote both.*was interrupted.*changed these files: b/);
+  expect(model.requests.at(-1), "it should have its own session").not.toContain("You are taking over");
+  expect(textAt(source, "b")).toBe("begun\n");
+  console.log(first.usage, resumed.usage);
+
+  model.reply(agents[other].shell("cat a > copy; echo forked > a"), "Forked.");
+  const asked = model.requests.length;
+  const forked = await world.json(
+    "fork",
+    "s",
+    "Go another way",
+    "--at",
+    results[0].seq,
+    "--agent",
+    other,
+    "--name",
+    "f",
+  );
+  expect(forked).toMatchObject({ status: "completed", text: "Forked.", session: { agent: other } });
+  const [fork, sent] = [await world.path("f"), model.requests.slice(asked).join()];
+  expect(sent).toMatch(/Write a, twice.*echo one > a.*Go another way/);
+  for (const secret of ["AFTER-THE-CUT", "Wrote both", "Now a long one", source]) expect(sent).not.toContain(secret);
+  expect(["copy", "a", "b"].map((path) => textAt(fork, path))).toEqual(["one\n", "forked\n", undefined]);
+  expect([textAt(source, "a"), textAt(world.repo, "a"), agentsAlive()]).toEqual(["AFTER-THE-CUT\n", "0\n", []]);
+
+  world.provider.reply("A model took over.");
+  expect((await world.json("run", "And you?", "--session", "f", "--model", "chat/qwen3")).text).toBe(
+    "A model took over.",
+  );
+  console.log((await world.offshoot("show", "s")).stdout, (await world.offshoot("show", "f")).stdout);
+});
+
+test.each(["claude", "codex"])("%s is approved, denied and stopped from another process", async (name) => {
+  await using model = await startModel();
+  await using world = await createRealWorld(model.url);
+  const { careful, risky } = agents[name];
+  writeFiles(world.home, { "agents/careful.yaml": JSON.stringify({ name: "careful", acp: careful }) });
+  model.reply(risky("touch allowed"), risky("touch denied"), risky("touch stopped"));
+
+  const run = world.start("run", "Make three files", "--agent", "careful", "--name", "s");
+  await until(() => run.stderr.includes("offshoot approve s"));
+  expect((await world.json("approve", "s", { exit: 3 })).question.text).toContain("touch denied");
+  expect((await world.json("deny", "s", "Pick another name", { exit: 3 })).question.text).toContain("touch stopped");
+  expect(model.requests.at(-1)).toContain("Pick another name");
+  await world.json("stop", "s");
+  expect((await run.done).code).toBe(130);
+  const folder = await world.path("s");
+  expect(["allowed", "denied", "stopped"].map((path) => textAt(folder, path))).toEqual(["", undefined, undefined]);
+  expect(agentsAlive()).toEqual([]);
+  console.log(run.stdout, run.stderr);
+});
