@@ -4,6 +4,7 @@ import { Command, Option } from "commander";
 import { version } from "../package.ts";
 import { amount, repeated, wholeNumber, withChoices, withPromptOptions, withSessionOptions } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
+import { addTasks } from "./task-program.ts";
 
 const runs = () => import("./commands/runs.ts");
 const looking = () => import("./commands/looking.ts");
@@ -35,6 +36,7 @@ export function buildProgram(cli: Cli): Command {
   addMcp(program, cli);
   addLooking(program.commandsGroup("Look:"), cli);
   addLanding(program.commandsGroup("Land the work:"), cli);
+  addTasks(program.commandsGroup("Plan:"), cli);
   addTidying(program.commandsGroup("Tidy up:"), cli);
   addServe(program.commandsGroup("Serve:"), cli);
   addSettingUp(program.commandsGroup("Set up:"), cli);

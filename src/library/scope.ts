@@ -5,6 +5,8 @@ import type { InboxRow } from "../core/inbox.ts";
 import { type Extensions, noExtensions, type Subject } from "../run/listeners.ts";
 import { openRuntime, type Runtime, type RuntimeOptions } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/sessions.ts";
+import { taskIdOf } from "../store/task-sessions.ts";
+import type { Tool } from "../tools/tool.ts";
 import type { SessionEvent } from "./events.ts";
 import type { Additions, ExtensionsInForce } from "./extensions/in-force.ts";
 import { extensionFolders } from "./extensions/load.ts";
@@ -31,7 +33,11 @@ export class Scope {
   /** The one way in for every surface, so that extensions are in force on all of them. */
   static async open(options: RuntimeOptions, given: Additions = { extensions: [] }): Promise<Scope> {
     const scope: Scope = new Scope(
-      await openRuntime({ ...options, extensionsOf: (subject) => scope.#extensionsOf(subject) }),
+      await openRuntime({
+        ...options,
+        extensionsOf: (subject) => scope.#extensionsOf(subject),
+        boardTools: (sessionId) => scope.#boardTools(sessionId),
+      }),
       given,
     );
     return scope;
@@ -54,6 +60,11 @@ export class Scope {
       subject.settings.extensions?.length ||
       folders.some((folder) => folder && existsSync(folder));
     return mayHaveAny ? (await this.inForce()).of(subject) : noExtensions;
+  }
+
+  async #boardTools(sessionId: string): Promise<Tool[]> {
+    const taskId = await taskIdOf(this.runtime.store.db, sessionId);
+    return taskId ? (await import("../tasks/tools.ts")).toolsOfTask(this.runtime, taskId) : [];
   }
 
   /** Advances the run of input that nobody is waiting for. */
