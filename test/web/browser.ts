@@ -1,9 +1,9 @@
 // The built page in a real Chromium, served by `offshoot serve` in a world of its own.
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
-import { createClient } from "../../src/client.ts";
 import { findProgram, searchPath } from "../../src/sandbox/commands/place.ts";
-import { createWorld, until } from "../support/world.ts";
+import { serve } from "../support/server.ts";
+import { createWorld } from "../support/world.ts";
 
 const names = ["chromium", "chromium-browser", "google-chrome"];
 const executablePath = names.map((name) => findProgram(name, searchPath(process.env))).find(Boolean);
@@ -22,28 +22,15 @@ export const hides = (locator) => locator.waitFor({ state: "hidden" });
 /** Waits until `read` gives `expected`. */
 export const becomes = (read, expected) => expect.poll(read, { timeout: 60_000 }).toEqual(expected);
 
-async function serve(world, port) {
-  const started = world.start("serve", "--port", port, "--json");
-  let ended = false;
-  void started.done.then(() => {
-    ended = true;
-  });
-  await until(() => ended || started.stdout.trimEnd().endsWith("}"), "the server");
-  expect(ended, started.stdout + started.stderr).toBe(false);
-  return { ...JSON.parse(started.stdout), kill: started.kill };
-}
-
 /** One for each test file. `options` are those of `createWorld`. */
 export async function startBoard(options) {
   const world = await createWorld(options);
-  const [first, browser] = await Promise.all([serve(world, 0), launchBrowser()]);
-  const { url, link } = first;
-  const token = new URL(link).searchParams.get("token");
+  const [first, browser] = await Promise.all([serve(world), launchBrowser()]);
+  const { url, link, client } = first;
   let server = first;
 
   return {
-    ...{ world, url, link },
-    client: createClient({ url, token }),
+    ...{ world, url, link, client },
 
     /**
      * A signed-in page at `path`, for `await using`. Disposing of it fails the test if the page threw, or broke its
@@ -67,14 +54,14 @@ export async function startBoard(options) {
       });
     },
 
-    killServer: () => server.kill(),
+    killServer: () => server.process.kill(),
     /** On the same port, after `killServer`. */
     async restartServer() {
-      server = await serve(world, new URL(url).port);
+      server = await serve(world, { args: ["--port", new URL(url).port] });
     },
 
     async close() {
-      await Promise.all([browser.close(), server.kill()]);
+      await Promise.all([browser.close(), server.process.kill()]);
       await world[Symbol.asyncDispose]();
     },
   };

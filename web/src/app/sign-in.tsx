@@ -1,17 +1,22 @@
+import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { Button, Field, Input, PageTitle } from "../ui/index.ts";
+import { Button, ErrorNotice, Field, Input, PageTitle } from "../ui/index.ts";
 import logo from "./logo.svg";
 import css from "./sign-in.module.css";
 
 export function SignIn() {
   const [text, setText] = useState("");
 
-  function signIn() {
-    const here = new URL(location.href);
-    here.searchParams.set("token", /[?&]token=([^&\s]+)/.exec(text)?.[1] ?? text.trim());
-    // The server trades the token for a cookie, and sends the browser back to this page.
-    location.replace(here);
-  }
+  const signIn = useMutation({
+    async mutationFn() {
+      // The reply to any page's address with the token in it sets the cookie.
+      const token = /[?&]token=([^&\s]+)/.exec(text)?.[1] ?? encodeURIComponent(text.trim());
+      const { ok } = await fetch(`/?token=${token}`);
+      if (!ok) throw new Error("That is not this server's token.");
+      location.reload();
+    },
+    meta: { inline: true },
+  });
 
   return (
     <main className={css.page}>
@@ -25,13 +30,14 @@ export function SignIn() {
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          signIn();
+          signIn.mutate();
         }}
       >
         <Field label="Link or token">
           <Input type="password" required autoFocus value={text} onChange={(event) => setText(event.target.value)} />
         </Field>
-        <Button type="submit" variant="primary">
+        {signIn.error && <ErrorNotice error={signIn.error} />}
+        <Button type="submit" variant="primary" busy={signIn.isPending}>
           Sign in
         </Button>
       </form>
