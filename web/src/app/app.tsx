@@ -1,19 +1,32 @@
 import { Compass } from "lucide-react";
-import { useSyncExternalStore } from "react";
+import { lazy, useSyncExternalStore } from "react";
 import { Route, Switch } from "wouter";
 import { signedOut } from "../api/client.ts";
+import { BoardPage } from "../board/board-page.tsx";
 import { SessionsPage } from "../session-list/sessions-page.tsx";
+import { SettingsPage } from "../settings/settings-page.tsx";
+import { WorkflowPage } from "../settings/workflow-page.tsx";
 import { EmptyState } from "../ui/index.ts";
 import { Toasts } from "../ui/toast.tsx";
 import { Shell } from "./shell.tsx";
 import { SignIn } from "./sign-in.tsx";
+
+// The board opens without the code that draws chats and diffs.
+const SessionPage = lazy(async () => ({ default: (await import("../session/session-page.tsx")).SessionPage }));
+const TaskPage = lazy(async () => ({ default: (await import("../task/task-page.tsx")).TaskPage }));
 
 export function App() {
   if (useSyncExternalStore(signedOut.subscribe, signedOut.get)) return <SignIn />;
   return (
     <Shell>
       <Switch>
+        <Route path="/" component={BoardPage} />
+        <Route path="/t/:id/*?">{({ id, "*": tab }) => <TaskPage key={id} id={id} tab={tab} />}</Route>
         <Route path="/s" component={SessionsPage} />
+        <Route path="/s/:id/:tab?">{({ id }) => <SessionPage key={id} sessionId={id} />}</Route>
+        <Route path="/settings" component={SettingsPage} />
+        <Route path="/settings/workflows/:id">{({ id }) => <WorkflowPage id={id} />}</Route>
+        <Route path="/settings/new-workflow">{() => <WorkflowPage />}</Route>
         <Route>
           <EmptyState icon={Compass} title="There is no such page">
             Check the address, or choose a page from the bar above.

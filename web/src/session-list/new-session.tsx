@@ -1,20 +1,25 @@
 import { useMutation } from "@tanstack/react-query";
+import type { Repository } from "offshoot/client";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { type AgentChoice, AgentFields } from "../api/agents.tsx";
+import { useRepositories } from "../api/board.ts";
 import { client } from "../api/client.ts";
+import { RepositorySelect } from "../settings/repositories.tsx";
 import { Dialog, Field, Textarea } from "../ui/index.ts";
 
 /** A session that belongs to no task. */
 export function NewSessionDialog({ onClose }: { onClose: () => void }) {
   const [, navigate] = useLocation();
   const [prompt, setPrompt] = useState("");
-  const [workspace] = useState("");
+  const [chosen, setChosen] = useState<{ repository: Repository | undefined }>();
+  const { data: repositories } = useRepositories();
+  const repository = chosen ? chosen.repository : repositories?.at(-1);
   const [choice, setChoice] = useState<AgentChoice>({});
 
   const start = useMutation({
     async mutationFn() {
-      const fields = { agent_id: choice.agentId, model_override: choice.model, workspace: workspace || undefined };
+      const fields = { agent_id: choice.agentId, model_override: choice.model, workspace: repository?.path };
       const { id } = await client.sessions.create(fields);
       await client.sessions.prompt(id, prompt).catch(async (error: unknown) => {
         // The next try may choose another agent, and makes a session of its own.
@@ -37,7 +42,8 @@ export function NewSessionDialog({ onClose }: { onClose: () => void }) {
       <Field label="Prompt">
         <Textarea value={prompt} onChange={(event) => setPrompt(event.target.value)} />
       </Field>
-      <AgentFields value={choice} onChange={setChoice} workspace={workspace || undefined} />
+      <RepositorySelect value={repository} onChange={(next) => setChosen({ repository: next })} />
+      <AgentFields value={choice} onChange={setChoice} workspace={repository?.path} />
     </Dialog>
   );
 }

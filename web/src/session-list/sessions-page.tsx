@@ -1,15 +1,5 @@
 import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
-import {
-  Archive,
-  CornerDownRight,
-  GitFork,
-  Layers,
-  type LucideIcon,
-  Plug,
-  Plus,
-  SearchX,
-  SquareKanban,
-} from "lucide-react";
+import { Archive, CornerDownRight, GitFork, Layers, Plug, Plus, SearchX, SquareKanban } from "lucide-react";
 import type { Session } from "offshoot/client";
 import { useState } from "react";
 import { Link } from "wouter";
@@ -98,11 +88,11 @@ function Row({ session }: { session: Session }) {
         <StatusIcon status={statusOf(session)} />
         <span className={css.title}>
           <span className="truncate">{title || name}</span>
-          {session.task_id && <Tag icon={SquareKanban}>Task</Tag>}
-          {session.forked_from && <Tag icon={GitFork}>Fork</Tag>}
-          {session.parent_session_id && <Tag icon={CornerDownRight}>Subagent</Tag>}
-          {session.claimed && <Tag icon={Plug}>MCP</Tag>}
-          {session.archived && <Tag icon={Archive}>Archived</Tag>}
+          {session.task_id && <Badge icon={SquareKanban}>Task</Badge>}
+          {session.forked_from && <Badge icon={GitFork}>Fork</Badge>}
+          {session.parent_session_id && <Badge icon={CornerDownRight}>Subagent</Badge>}
+          {session.claimed && <Badge icon={Plug}>MCP</Badge>}
+          {session.archived && <Badge icon={Archive}>Archived</Badge>}
         </span>
         <code className={cx("truncate", css.name)}>{name}</code>
         <span className={cx("truncate", css.extra)} title={workspace ?? undefined}>
@@ -115,15 +105,6 @@ function Row({ session }: { session: Session }) {
         <Ago at={session.updated_at} className={css.figure} />
       </Link>
     </li>
-  );
-}
-
-function Tag({ icon: Icon, children }: { icon: LucideIcon; children: string }) {
-  return (
-    <Badge>
-      <Icon size={11} />
-      {children}
-    </Badge>
   );
 }
 

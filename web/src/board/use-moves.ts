@@ -1,0 +1,22 @@
+import { useState } from "react";
+import { client } from "../api/client.ts";
+import { refreshLive } from "../api/queries.ts";
+import { toastError } from "../ui/index.ts";
+import { type Column, locate, type Move, withMove } from "./columns.ts";
+
+/** Shows each move at once, and until the server's own list has it. One that is refused falls back. */
+export function useMoves(stored: Column[]): [Column[], (move: Move) => Promise<void>] {
+  const [pending, setPending] = useState<Move[]>([]);
+  const columns = pending.reduce(withMove, stored);
+
+  async function commit(move: Move) {
+    const [from, to] = [locate(columns, move.taskId), locate(withMove(columns, move), move.taskId)];
+    if (!to || (from?.column === to.column && from.row === to.row)) return;
+    setPending((moves) => [...moves, move]);
+    await client.tasks.update(move.taskId, { workflow_step_id: move.stepId, position: to.row }).catch(toastError);
+    await refreshLive();
+    setPending((moves) => moves.filter((other) => other !== move));
+  }
+
+  return [columns, commit];
+}

@@ -1,0 +1,87 @@
+import { useMutation } from "@tanstack/react-query";
+import { Archive, ArchiveRestore, ArrowRight, Pencil, Trash2 } from "lucide-react";
+import { ApiError, type Task, type Workflow } from "offshoot/client";
+import { useState } from "react";
+import { useUpdateTask } from "../api/board.ts";
+import { client } from "../api/client.ts";
+import { Dialog, Menu, type MenuItem, plural, toast, toastError } from "../ui/index.ts";
+import { EditTaskDialog } from "./task-dialog.tsx";
+
+interface TaskMenuProps {
+  task: Task;
+  /** With it, the menu can move the task. */
+  workflow?: Workflow;
+  more?: (MenuItem | false)[];
+  size?: "sm";
+  onDeleted?: () => void;
+}
+
+export function TaskMenu({ task, workflow, more = [], size, onDeleted }: TaskMenuProps) {
+  const [dialog, setDialog] = useState<"edit" | "delete">();
+  const close = () => setDialog(undefined);
+  const update = useUpdateTask(task.id);
+  const archive = useMutation({
+    mutationFn: () => client.tasks.update(task.id, { archived: true }),
+    onSuccess: () =>
+      toast(`Archived #${task.number}${task.changes?.files ? ". Its unmerged work is kept." : ""}`, {
+        label: "Undo",
+        onSelect: () => void client.tasks.update(task.id, { archived: false }).catch(toastError),
+      }),
+  });
+  const moves = (task.archived ? [] : (workflow?.steps ?? []))
+    .filter(({ id }) => id !== task.workflow_step_id)
+    .map(({ id, name }) => ({
+      label: `Move to ${name}`,
+      icon: ArrowRight,
+      onSelect: () => update.mutate({ workflow_step_id: id }),
+    }));
+
+  return (
+    <>
+      <Menu
+        label={`Actions for #${task.number}`}
+        size={size}
+        items={[
+          { label: "Edit…", icon: Pencil, onSelect: () => setDialog("edit") },
+          ...moves,
+          ...more,
+          "separator",
+          task.archived
+            ? { label: "Restore", icon: ArchiveRestore, onSelect: () => update.mutate({ archived: false }) }
+            : { label: "Archive", icon: Archive, onSelect: () => archive.mutate() },
+          { label: "Delete…", icon: Trash2, danger: true, onSelect: () => setDialog("delete") },
+        ]}
+      />
+      {dialog === "edit" && <EditTaskDialog task={task} onClose={close} />}
+      {dialog === "delete" && <DeleteDialog task={task} onClose={close} onDeleted={onDeleted} />}
+    </>
+  );
+}
+
+function DeleteDialog({ task, onClose, onDeleted }: { task: Task; onClose: () => void; onDeleted?: () => void }) {
+  const remove = useMutation({
+    mutationFn: (force: boolean) => client.tasks.remove(task.id, { force }),
+    onSuccess() {
+      toast(`Deleted #${task.number}`);
+      onDeleted?.();
+    },
+    meta: { inline: true },
+  });
+  // Force is offered only once the server has said what it would lose.
+  const force = remove.error instanceof ApiError && remove.error.reason === "refused";
+  const goesToo = task.session_count > 0 ? `, with its ${plural(task.session_count, "session")} and its folder` : "";
+  return (
+    <Dialog
+      title={`Delete #${task.number}?`}
+      description={`“${task.title}” goes for good${goesToo}. To keep it off the board instead, archive it.`}
+      onClose={onClose}
+      error={remove.error}
+      action={{
+        label: force ? "Delete, and lose that work" : "Delete",
+        danger: true,
+        busy: remove.isPending,
+        onSubmit: () => remove.mutate(force),
+      }}
+    />
+  );
+}

@@ -1,0 +1,171 @@
+import { ArchiveRestore, FileDiff, GitMerge, Info, MessageSquare, NotebookText, Plus, RefreshCw } from "lucide-react";
+import { ApiError, type Session, type Task, type Workflow } from "offshoot/client";
+import { lazy, useState } from "react";
+import { useLocation } from "wouter";
+import { useTask, useTaskSessions, useUpdateTask, useWorkflows } from "../api/board.ts";
+import { statusOf } from "../api/status.ts";
+import { Boundary } from "../app/boundary.tsx";
+import { Button, ErrorNotice, Notice, PageTitle, Pending, StatusIcon, Tabs, Toolbar } from "../ui/index.ts";
+import { useNarrow } from "../ui/media.ts";
+import { Details } from "./details.tsx";
+import { basesOf, MergeDialog, useSync } from "./merge.tsx";
+import { NewSession } from "./new-session.tsx";
+import { Plan } from "./plan.tsx";
+import { TaskMenu } from "./task-menu.tsx";
+import css from "./task-page.module.css";
+
+const SessionView = lazy(async () => ({ default: (await import("../session/session-view.tsx")).SessionView }));
+const TaskChanges = lazy(async () => ({ default: (await import("../changes/task-changes.tsx")).TaskChanges }));
+
+/** `tab` is the rest of the address: `s/SESSION`, `new`, `changes`, `plan` or `details`. */
+export function TaskPage({ id, tab }: { id: string; tab: string | undefined }) {
+  const task = useTask(id);
+  const sessions = useTaskSessions(id);
+  const workflows = useWorkflows();
+  const workflow = workflows.data?.find((each) => each.id === task.data?.workflow_id);
+  if (!task.data || isGone(task.error)) return <Pending query={task} />;
+  if (!sessions.data) return <Pending query={sessions} />;
+  if (!workflow) return <Pending query={workflows} />;
+  return <TaskView task={task.data} sessions={sessions.data} workflow={workflow} asked={tab} />;
+}
+
+const isGone = (error: unknown) => error instanceof ApiError && error.status === 404;
+
+interface TaskViewProps {
+  task: Task;
+  sessions: Session[];
+  workflow: Workflow;
+  asked: string | undefined;
+}
+
+function TaskView({ task, sessions, workflow, asked }: TaskViewProps) {
+  const [, navigate] = useLocation();
+  const narrow = useNarrow();
+  // Held on to, so that a session that automation starts does not take over the page from the one being read.
+  const [openedAt] = useState(task.session_id);
+  const usual = sessions.find(({ id }) => id === openedAt) ?? sessions.at(-1);
+
+  const sessionTabs = sessions.map((session, index) => ({
+    id: `s/${session.id}`,
+    label: `Session ${index + 1}`,
+    icon: <SessionIcon session={session} />,
+  }));
+  const tabs = [
+    ...sessionTabs,
+    { id: "new", label: "New session", icon: <Plus size={14} /> },
+    { id: "changes", label: "Changes", icon: <FileDiff size={14} />, count: task.changes?.files },
+    { id: "plan", label: "Plan", icon: <NotebookText size={14} /> },
+    ...(narrow ? [{ id: "details", label: "Details", icon: <Info size={14} /> }] : []),
+  ];
+  const tab = tabs.find(({ id }) => id === asked)?.id ?? (usual ? `s/${usual.id}` : "new");
+  const details = <Details task={task} workflow={workflow} />;
+
+  function content() {
+    if (tab === "new") return <NewSession task={task} />;
+    if (tab === "changes") return <TaskChanges task={task} />;
+    if (tab === "plan") return <Plan task={task} />;
+    if (tab === "details") return details;
+    return <SessionView key={tab} sessionId={tab.slice("s/".length)} />;
+  }
+
+  return (
+    <>
+      <PageTitle>{`#${task.number} ${task.title}`}</PageTitle>
+      <Header task={task} />
+      <Tabs
+        label="Task"
+        className={css.tabs}
+        tabs={tabs}
+        value={tab}
+        onChange={(to) => navigate(`/t/${task.id}/${to}`)}
+      />
+      <div className={css.body}>
+        <div role="tabpanel" aria-label={tabs.find(({ id }) => id === tab)?.label} className={css.panel}>
+          <Notices task={task} />
+          <Boundary resetOn={tab}>{content()}</Boundary>
+        </div>
+        {!narrow && tab !== "changes" && (
+          <aside aria-label="Details" className={css.aside}>
+            {details}
+          </aside>
+        )}
+      </div>
+    </>
+  );
+}
+
+function SessionIcon({ session }: { session: Session }) {
+  const status = statusOf(session);
+  return status === "idle" ? <MessageSquare size={14} /> : <StatusIcon status={status} />;
+}
+
+function Header({ task }: { task: Task }) {
+  const [, navigate] = useLocation();
+  const [merging, setMerging] = useState(false);
+  const sync = useSync(task);
+  const board = `/?workflow=${task.workflow_id}`;
+  const hasCheckouts = task.session_count > 0 && task.repositories.length > 0 && !task.archived;
+  const atWork = task.state === "running" || task.state === "waiting";
+  return (
+    <Toolbar
+      parent={{ href: board, label: "Board" }}
+      heading={
+        <>
+          <span className={css.number}>#{task.number}</span>
+          <h1 className="truncate" title={task.title}>
+            {task.title}
+          </h1>
+        </>
+      }
+    >
+      {hasCheckouts && (
+        <Button
+          variant={task.changes?.files && !atWork ? "primary" : "secondary"}
+          icon={GitMerge}
+          disabled={atWork}
+          title={atWork ? "An agent is at work. Wait for it, or stop it." : undefined}
+          onClick={() => setMerging(true)}
+        >
+          Merge
+        </Button>
+      )}
+      <TaskMenu
+        task={task}
+        more={[
+          hasCheckouts && {
+            label: `Sync with ${basesOf(task)}`,
+            icon: RefreshCw,
+            disabled: atWork,
+            onSelect: () => sync.mutate(),
+          },
+        ]}
+        onDeleted={() => navigate(board, { replace: true })}
+      />
+      {merging && <MergeDialog task={task} onClose={() => setMerging(false)} />}
+    </Toolbar>
+  );
+}
+
+function Notices({ task }: { task: Task }) {
+  const update = useUpdateTask(task.id);
+  if (task.archived) {
+    const restore = (
+      <Button
+        size="sm"
+        icon={ArchiveRestore}
+        busy={update.isPending}
+        onClick={() => update.mutate({ archived: false })}
+      >
+        Restore
+      </Button>
+    );
+    return (
+      <Notice className={css.notice} action={restore}>
+        This task is archived. Its sessions and its work are kept.
+      </Notice>
+    );
+  }
+  if (task.problem) return <ErrorNotice className={css.notice} error={task.problem} />;
+  if (!task.start_pending || !task.blocked) return null;
+  return <Notice className={css.notice}>An agent will start once the tasks that block this one are done.</Notice>;
+}
