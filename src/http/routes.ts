@@ -6,6 +6,7 @@ import { sessionRoutes } from "./api/sessions.ts";
 import { workRoutes } from "./api/work.ts";
 import { openApiOf } from "./openapi.ts";
 import { type Route, route } from "./route.ts";
+import { taskRoutes } from "./tasks/routes.ts";
 
 /** All of the API. */
 export const routes: readonly Route[] = [
@@ -15,5 +16,6 @@ export const routes: readonly Route[] = [
   ...eventRoutes,
   ...conversationRoutes,
   ...workRoutes,
+  ...taskRoutes,
   route({ on: "GET /openapi.json", summary: "This description", handle: async () => openApiOf(routes) }),
 ];

@@ -10,6 +10,7 @@ import { Scope } from "../library/scope.ts";
 import { shutDownAfterCrashes } from "../sessions/after-crash.ts";
 import type { RuntimeOptions } from "../sessions/runtime.ts";
 import { serverResource } from "../store/served-runs.ts";
+import { automate } from "../tasks/automation.ts";
 import { Access, bracketed, tokenOf } from "./access.ts";
 import { Agents } from "./agents.ts";
 import { createApp } from "./app.ts";
@@ -93,6 +94,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await shutDownAfterCrashes(scope.runtime);
     await runs.takeUpInterrupted();
     void keepTakingUp(server);
+    void scope.track(automate(scope.runtime, stopping, ({ session, row }) => runs.seeThrough(session, row)));
 
     const url = `http://${host === "0.0.0.0" || host === "::" ? "localhost" : bracketed(host)}:${port}`;
     return {
