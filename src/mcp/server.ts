@@ -5,6 +5,7 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import { clip, titleOf, wellFormed } from "../core/text.ts";
 import { version } from "../package.ts";
 import type { RuntimeOptions } from "../sessions/runtime.ts";
+import { boardTools } from "./board.ts";
 import { Desk, type ServerOptions } from "./desk.ts";
 import { reportProgress } from "./progress.ts";
 import type { McpTool } from "./tool.ts";
@@ -47,7 +48,13 @@ export async function serverFor(desk: Desk, { allowMerge }: ServerOptions, era =
   // So there they can name no branch: one is taken at the first call, and named with its result.
   const instructions = era === "modern" ? generalInstructions : await desk.instructions();
   const server = new McpServer({ name: "offshoot", version }, { instructions });
-  const tools: McpTool[] = [...fileTools(), ...sessionTools, ...otherSessionTools, ...(allowMerge ? [mergeTool] : [])];
+  const tools: McpTool[] = [
+    ...fileTools(),
+    ...sessionTools,
+    ...otherSessionTools,
+    ...boardTools,
+    ...(allowMerge ? [mergeTool] : []),
+  ];
   for (const tool of tools) {
     const { name, description, schema: inputSchema, outputSchema, effect, isOpenWorld = false } = tool;
     const annotations = {
