@@ -1,7 +1,7 @@
 // The only file that knows the SQLite package, whose API is that of `node:sqlite`.
 import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import {
   CompiledQuery,
@@ -16,6 +16,7 @@ import { diskFull, messageOf, OffshootError } from "../core/errors.ts";
 import type { Backend, Presence } from "./backend.ts";
 
 const busyTimeoutMs = 60_000;
+const maxTurnMs = 2;
 const maxCachedStatements = 300;
 const resultCodes = { busy: 5, readOnly: 8, io: 10, corrupt: 11, full: 13, cannotOpen: 14, notADatabase: 26 };
 
@@ -44,6 +45,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
   #open: DatabaseSyncInstance | undefined;
   #queue: Promise<void> = Promise.resolve();
   #letNextIn = () => {};
+  #turn: { endsAt: number; next: Promise<void> } | undefined;
 
   constructor(path: string) {
     this.#path = path;
@@ -69,8 +71,20 @@ class SqliteDriver implements Driver, DatabaseConnection {
       leave = resolve;
     });
     await ahead;
+    await this.#shareEventLoop();
     this.#letNextIn = leave;
     return this;
+  }
+
+  /** Queries are synchronous, so with many sessions at work they would follow each other and let nothing else be served. */
+  async #shareEventLoop(): Promise<void> {
+    if (this.#turn && performance.now() > this.#turn.endsAt) await this.#turn.next;
+    this.#turn ??= {
+      endsAt: performance.now() + maxTurnMs,
+      next: setImmediate().then(() => {
+        this.#turn = undefined;
+      }),
+    };
   }
 
   async releaseConnection(): Promise<void> {
