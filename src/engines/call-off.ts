@@ -1,12 +1,13 @@
 // What Ctrl-C, or a caller's signal, does to a session.
 import { newId } from "../core/ids.ts";
 import { type InboxRow, isKind } from "../core/inbox.ts";
+import { isLetGo } from "../run/let-go.ts";
 import { addToInbox, readInbox, takeFromInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
 import { updateSession } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
 
-async function addStop(db: Db, sessionId: string): Promise<InboxRow> {
+export async function addStop(db: Db, sessionId: string): Promise<InboxRow> {
   const row = { entryId: newId(), runId: newId(), input: { kind: "stop" } } as const;
   await addToInbox(db, sessionId, row);
   return row;
@@ -29,6 +30,7 @@ export function callOff(store: Store, sessionId: string, row: InboxRow): Promise
 export function stopOnAbort(store: Store, sessionId: string, signal: AbortSignal | undefined): AsyncDisposable {
   let stopping: Promise<unknown> | undefined;
   const onAbort = () => {
+    if (isLetGo(signal)) return;
     stopping = addStop(store.db, sessionId);
     stopping.catch(() => {}); // It is thrown on the way out.
   };

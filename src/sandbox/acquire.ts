@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { crashPoint } from "../core/crash-point.ts";
-import { toFailure } from "../core/errors.ts";
+import { OffshootError, toFailure } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
-import type { Lease } from "../store/leases.ts";
-import { deleteSandbox, type Pending } from "../store/sandboxes.ts";
+import { type Lease, sessionResource } from "../store/leases.ts";
+import { beingRemoved, workerResource } from "../store/runners.ts";
+import { deleteSandbox, getSandbox, type Pending } from "../store/sandboxes.ts";
+import { listSessions } from "../store/sessions.ts";
 import type { Checkout } from "./checkouts/checkout.ts";
 import { borrow, clearGitLocks, ensureGitDir } from "./checkouts/git-dir.ts";
 import { moveBranch } from "./checkouts/pins.ts";
@@ -12,11 +13,13 @@ import { renameOwnBranch } from "./checkouts/refs.ts";
 import { filesOf } from "./checkpoints/checkpoint.ts";
 import { finishRestore } from "./checkpoints/restore.ts";
 import { removeFolder } from "./disk.ts";
+import { catchUp, isUntouched } from "./folders/catch-up.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
 import type { SandboxHost } from "./host.ts";
 import { SandboxLock, sandboxResource } from "./lock.ts";
 import { endLandings, land } from "./merging/land.ts";
 import { openSandbox, type Sandbox } from "./sandbox.ts";
+import { waitForLease } from "./wait.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
@@ -41,19 +44,7 @@ const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
 export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
   waitForLease(host, `landings:${record.repository.id}`, "a merge into this repository");
 
-export async function waitForLease(
-  host: SandboxHost,
-  resource: string,
-  what: string,
-  signal?: AbortSignal,
-): Promise<Lease> {
-  for (let attempt = 1; ; attempt++) {
-    const lease = await host.store.leases.tryAcquire(resource);
-    if (lease) return lease;
-    if (attempt === 60) host.notify(`Waiting for another process to finish with ${what}.`);
-    await sleep(Math.min(attempt * 2, 100), undefined, { signal });
-  }
-}
+export { waitForLease };
 
 async function handOver(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLock>): Promise<SandboxLock> {
   try {
@@ -70,17 +61,32 @@ export async function readySandbox(host: SandboxHost, id: string, signal?: Abort
   // The repository may have moved since the folder was last used.
   for (const checkout of sandbox.checkouts) if (existsSync(checkout.gitDir)) borrow(checkout);
   if (isReady(sandbox)) return sandbox;
+  if (sandbox.isElsewhere) await checkNotRunningThere(sandbox);
   await using lock = await lockSandbox(host, id, signal);
   await ensureFolder(lock, signal);
   return lock.sandbox;
+}
+
+/** A run must not have its folder taken from under it by someone who only wants a look. */
+async function checkNotRunningThere({ host: { store }, record }: Sandbox): Promise<void> {
+  const sessions = await listSessions(store.db, { sandboxId: record.id });
+  if (sessions.some(({ id }) => store.leases.holds(sessionResource(id)))) return;
+  for (const { id, name, summary } of sessions) {
+    if (summary.phase !== "open" || !(await store.leases.holderOf(sessionResource(id)))) continue;
+    const hint = `Wait for it to finish, or look at its files with 'offshoot diff ${name}' or in a fork.`;
+    throw new OffshootError("busy", `${name} is running, in its folder on the runner ${record.written?.runner}.`, hint);
+  }
 }
 
 async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<SandboxLock> {
   const lock = new SandboxLock(await openSandbox(host, id), lease);
   if (lease.inherited) for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
   const { pending } = lock.sandbox.record;
+  // It is left for a machine that has the user's repository.
+  if (pending?.kind === "land" && lock.sandbox.checkouts.some(({ isMirrored }) => isMirrored)) return lock;
   try {
-    await finishPending(lock);
+    if (pending?.kind === "remove") await finishRemoval(lock, { wasChecked: !host.store.isShared });
+    else await finishPending(lock);
   } catch (error) {
     // A landing that is no longer safe is given up. It must not stand in the way of all else.
     if (pending?.kind !== "land") throw error;
@@ -88,7 +94,9 @@ async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<Sa
       `A merge into '${pending.branch}' was interrupted, and cannot be finished: ${toFailure(error).message}`,
     );
   }
-  if (pending?.kind !== "remove") await lock.publish();
+  if (pending?.kind === "remove") return lock;
+  await lock.publish();
+  if (!lock.sandbox.isElsewhere) await catchUp(lock);
   return lock;
 }
 
@@ -116,7 +124,7 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
     case "rename":
       return finishRename(lock, pending);
     case "remove":
-      return finishRemoval(lock);
+      return finishRemoval(lock, { wasChecked: lock.sandbox.hasFolder || !sandbox.host.store.isShared });
   }
 }
 
@@ -129,7 +137,8 @@ async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind
     await ensureGitDir(checkout, state);
     await renameOwnBranch(checkout, branch);
     crashPoint("branch_renamed");
-    if (await moveBranch(checkout, { branch, published }, null)) keptBranch(checkout.host, branch);
+    if (checkout.isMirrored) unreachedBranch(checkout, branch);
+    else if (await moveBranch(checkout, { branch, published }, null)) keptBranch(checkout.host, branch);
   }
   await lock.commit({ pending: null });
 }
@@ -141,16 +150,40 @@ export async function withdrawBranches(lock: SandboxLock): Promise<void> {
   for (const checkout of checkouts) {
     const { branch, published } = checkout.record;
     if (!branch || !isOurBranch(branch)) continue;
+    if (checkout.isMirrored) unreachedBranch(checkout, branch);
     // The repository may be gone, and the branch with it.
-    if (await moveBranch(checkout, { branch, published }, null).catch(() => undefined)) keptBranch(host, branch);
+    else if (await moveBranch(checkout, { branch, published }, null).catch(() => undefined)) keptBranch(host, branch);
   }
 }
 
-async function finishRemoval({ sandbox }: SandboxLock): Promise<void> {
-  dropFolder(sandbox);
+/** Unless `wasChecked`, whoever removed the session could not see this machine's folder, and so has not saved it. */
+async function finishRemoval({ sandbox }: SandboxLock, { wasChecked }: { wasChecked: boolean }): Promise<void> {
+  const { host, record, folder } = sandbox;
+  const { runner, behind, freed } = record.written ?? {};
+  const isOurs = !record.here && (sandbox.hasFolder || (runner && behind?.[host.store.runnerId])) && existsSync(folder);
+  if (wasChecked) dropFolder(sandbox);
+  else if (isOurs) {
+    const then = behind?.[host.store.runnerId] ?? record.checkpointId;
+    if (await isUntouched(sandbox, then).catch(() => false)) removeFolder(folder);
+    else host.notify(`${folder} stays, though its session has been removed: it holds edits that no checkpoint has.`);
+  }
   removeFolder(sandbox.stateFolder);
-  await deleteSandbox(sandbox.host.store.db, sandbox.record.id);
+  // The row is how the worker that has the folder learns to delete it.
+  const isAwaited = runner && sandbox.isElsewhere && !freed && !record.here;
+  if (isAwaited && (await host.store.leases.holderOf(workerResource(runner)))) return;
+  await deleteSandbox(host.store.db, record.id);
 }
+
+/** Deletes this runner's folders of the sessions that were removed from other machines. */
+export async function finishRemovals(host: SandboxHost): Promise<void> {
+  const { db, runnerId } = host.store;
+  for (const id of await beingRemoved(db))
+    if ((await getSandbox(db, id))?.written?.runner === runnerId)
+      await (await tryLockSandbox(host, id))?.[Symbol.asyncDispose]();
+}
+
+const unreachedBranch = ({ host, record }: Checkout, branch: string) =>
+  host.notify(`The branch ${branch} stays in ${record.userFolder}, which is on another machine.`);
 
 const keptBranch = (host: SandboxHost, branch: string) =>
   host.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);

@@ -2,10 +2,12 @@ import { crashPoint } from "../core/crash-point.ts";
 import { putBlobs } from "../store/blobs.ts";
 import { insertCheckpoint } from "../store/checkpoints.ts";
 import type { Lease } from "../store/leases.ts";
+import { place } from "../store/runners.ts";
 import { type SandboxChanges, updateSandbox } from "../store/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
 import { moveBranch } from "./checkouts/pins.ts";
 import { type Checkpoint, type Draft, filesOf, loadCheckpoint, remember } from "./checkpoints/checkpoint.ts";
+import { writtenAfter } from "./folders/owner.ts";
 import { Sandbox } from "./sandbox.ts";
 
 /** Runs `write` in a transaction, together with whatever else must commit with it. */
@@ -50,12 +52,16 @@ export class SandboxLock implements AsyncDisposable {
 
   async commit({ draft, ...rest }: SandboxUpdate, transact?: Transact): Promise<void> {
     const { host, record } = this.#sandbox;
-    const changes = draft ? { ...rest, checkpointId: draft.checkpoint.id } : rest;
+    const asked = draft ? { ...rest, checkpointId: draft.checkpoint.id } : rest;
+    const written = writtenAfter(this.#sandbox, asked);
+    const changes = written ? { ...asked, written } : asked;
     await (transact ?? host.store.transaction)(async (tx) => {
       if (Object.keys(changes).length === 0) return;
       await this.#lease.fence(tx);
       if (draft) await storeDraft(tx, draft);
       await updateSandbox(tx, record.id, changes);
+      // Its runs follow its folder.
+      if (written?.runner && written.runner !== record.written?.runner) await place(tx, record.id, written.runner);
     });
     this.#sandbox = new Sandbox(host, { ...record, ...changes });
     if (!draft) return;
@@ -69,7 +75,7 @@ export class SandboxLock implements AsyncDisposable {
    * record of unfinished work: whatever stops this, the next holder tries again.
    */
   async publish(): Promise<void> {
-    for (const checkout of this.#sandbox.checkouts) {
+    for (const checkout of this.#sandbox.checkouts.filter(({ isMirrored }) => !isMirrored)) {
       const { branch, published } = checkout.record;
       const head = branch && filesOf(await this.checkpoint(), checkout).state.head;
       if (!branch || !head || head === published) continue;

@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { getSandbox, type SandboxRecord } from "../store/sandboxes.ts";
 import { Checkout } from "./checkouts/checkout.ts";
+import { withMirrors } from "./checkouts/mirror.ts";
 import type { SandboxHost } from "./host.ts";
 
 /** A sandbox's record as it was when read, and where its parts are on disk. Changing it takes its lock. */
@@ -34,17 +35,24 @@ export class Sandbox {
     return this.checkouts[0];
   }
 
+  /** Its folder was last written by another runner. */
+  get isElsewhere(): boolean {
+    const runner = this.record.written?.runner;
+    return runner !== undefined && runner !== this.host.store.runnerId;
+  }
+
   /** A folder is renamed into place when it is whole, so one that is there can be used. A link there is not ours. */
   get hasFolder(): boolean {
     const { written, here } = this.record;
-    if (written === null || written.freed) return false;
+    if (written === null || written.freed || this.isElsewhere) return false;
+    if (written.runner && written.behind?.[written.runner]) return false;
     return here ? existsSync(this.folder) : lstatSync(this.folder, { throwIfNoEntry: false })?.isDirectory() === true;
   }
 }
 
 export async function openSandbox(host: SandboxHost, id: string): Promise<Sandbox> {
   const record = await getSandbox(host.store.db, id);
-  if (record) return new Sandbox(host, record);
+  if (record) return new Sandbox(host, await withMirrors(host, record));
   throw new OffshootError(
     "not_found",
     "The session's sandbox has been removed.",

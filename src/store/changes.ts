@@ -1,4 +1,4 @@
-// Wake-ups. They carry no data and promise nothing: whoever is woken reads the store, which is the truth.
+// Wake-ups, and messages that are not worth storing. Neither promises anything: the store is the truth.
 import { newId } from "../core/ids.ts";
 import type { Relay } from "./backend.ts";
 import type { Db } from "./schema.ts";
@@ -29,12 +29,20 @@ export interface ChangeWatch extends Disposable {
   next(limits?: { readonly timeoutMs?: number; readonly signal?: AbortSignal }): Promise<void>;
 }
 
+/** A notice must fit PostgreSQL's 8,000 bytes. */
+const maxPartChars = 7000;
+
 const everyTopic = Symbol("every topic");
 
 export class Changes {
   readonly #relay: Relay;
   readonly #id = newId();
   readonly #subscribers = new Map<string | typeof everyTopic, Set<OnChange>>();
+  readonly #receivers = new Map<string, Set<(message: unknown) => void>>();
+  /** By topic, the start of a message whose last part is yet to come. */
+  readonly #partial = new Map<string, { id: string; parts: string[] }>();
+  #sent = 0;
+  #isClosed = false;
   #listening: Disposable | undefined;
 
   constructor(db: Db, relay: Relay) {
@@ -90,27 +98,62 @@ export class Changes {
     };
   }
 
+  /** Gives a message that is not stored, and may be lost, to the topic's receivers in other processes; and `here` too. */
+  send(topic: string, message: object, { here }: { readonly here: boolean }): void {
+    const text = Buffer.from(JSON.stringify(message)).toString("base64");
+    const [id, count] = [this.#sent++, Math.ceil(text.length / maxPartChars)];
+    const part = (index: number) => text.slice(index * maxPartChars, (index + 1) * maxPartChars);
+    // The index keeps two parts that are the same from being taken for one notice.
+    this.#relay.send(
+      Array.from({ length: count }, (_, index) => `${this.#id} ${topic} ${id} ${count} ${part(index)} ${index}`),
+    );
+    if (here) for (const receive of this.#receivers.get(topic) ?? []) receive(message);
+  }
+
+  /** All the receivers in a process are given the same object. */
+  receive(topic: string, onMessage: (message: unknown) => void): Disposable {
+    return this.#enlist(
+      this.#receivers,
+      topic,
+      onMessage,
+      () => this.#receivers.has(topic) || this.#partial.delete(topic),
+    );
+  }
+
   #add(key: string | typeof everyTopic, onChange: OnChange): Disposable {
-    const subscribers = this.#subscribers.get(key) ?? new Set();
-    // In a microtask, so that a subscriber which throws cannot fail the write that woke it.
-    const wake: OnChange = (topic) => queueMicrotask(() => subscribers.has(wake) && onChange(topic));
-    this.#subscribers.set(key, subscribers.add(wake));
-    this.#listening ??= this.#relay.listen({
-      onNotice: (notice) => this.#hear(notice),
-      onGap: () => this.#wakeEveryone(),
-    });
     // A timer for each, so that hundreds of subscribers do not all read at once.
-    const timer = setInterval(wake, lookAgainMs, undefined).unref();
+    const timer = setInterval(() => this.#isClosed || onChange(undefined), lookAgainMs).unref();
+    return this.#enlist(this.#subscribers, key, onChange, () => clearInterval(timer));
+  }
+
+  #enlist<Key, Value>(
+    lists: Map<Key, Set<(value: Value) => void>>,
+    key: Key,
+    callback: (value: Value) => void,
+    onEnd: () => unknown,
+  ): Disposable {
+    const list = lists.get(key) ?? new Set();
+    // In a microtask, so that one which throws cannot fail the write that woke it.
+    const call = (value: Value) => queueMicrotask(() => list.has(call) && !this.#isClosed && callback(value));
+    lists.set(key, list.add(call));
+    if (!this.#isClosed)
+      this.#listening ??= this.#relay.listen({
+        onNotice: (notice) => this.#hear(notice),
+        onGap: () => this.#wakeEveryone(),
+      });
     return {
       [Symbol.dispose]: () => {
-        clearInterval(timer);
-        if (!subscribers.delete(wake) || subscribers.size > 0) return;
-        this.#subscribers.delete(key);
-        if (this.#subscribers.size > 0) return;
-        this.#listening?.[Symbol.dispose]();
-        this.#listening = undefined;
+        if (!list.delete(call)) return;
+        if (list.size === 0) lists.delete(key);
+        onEnd();
+        if (this.#subscribers.size + this.#receivers.size === 0) this.#stopListening();
       },
     };
+  }
+
+  #stopListening(): void {
+    this.#listening?.[Symbol.dispose]();
+    this.#listening = undefined;
   }
 
   #announce(topics: readonly string[]): void {
@@ -120,8 +163,18 @@ export class Changes {
   }
 
   #hear(notice: string): void {
-    const [sender, topic] = notice.split(" ", 2);
-    if (sender !== this.#id && topic) this.#wake(topic);
+    const [sender, topic, number, count, part] = notice.split(" ");
+    if (sender === this.#id || !topic) return;
+    if (number === undefined) this.#wake(topic);
+    const receivers = this.#receivers.get(topic);
+    if (!receivers || !part) return;
+    const [id, begun] = [`${sender} ${number}`, this.#partial.get(topic)];
+    const parts = begun?.id === id ? begun.parts : [];
+    this.#partial.set(topic, { id, parts });
+    if (parts.push(part) < Number(count)) return;
+    this.#partial.delete(topic);
+    const message = parsed(Buffer.from(parts.join(""), "base64").toString());
+    for (const receive of message ? receivers : []) receive(message);
   }
 
   #wake(topic: string): void {
@@ -133,8 +186,17 @@ export class Changes {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    for (const subscribers of this.#subscribers.values()) subscribers.clear();
-    this.#listening?.[Symbol.dispose]();
+    this.#isClosed = true;
+    this.#stopListening();
     await this.#relay[Symbol.asyncDispose]();
+  }
+}
+
+/** A full disk may have cut it short. */
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
   }
 }

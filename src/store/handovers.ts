@@ -42,12 +42,22 @@ export async function readHandover(db: Db, sessionId: string): Promise<Handover>
 }
 
 /** The sessions that are handed over, are in no live process's hands, and were last woken a while ago. Each goes to one caller. */
-export async function claimUnattended({ db, leases }: Store, whileMs: number): Promise<string[]> {
+export async function claimUnattended(
+  { db, leases }: Store,
+  whileMs: number,
+  wants = (_needs: readonly string[]) => true,
+): Promise<string[]> {
   const attended = new Set((await leases.live()).flatMap(({ resource, holder }) => (holder.isQueue ? [] : [resource])));
   const now = Date.now();
-  const handedOver = await db.selectFrom("leases").select("resource").where("needs", "is not", null).execute();
+  const handedOver = await db
+    .selectFrom("leases")
+    .select(["resource", "needs"])
+    .where("needs", "is not", null)
+    .execute();
   const claimed: string[] = [];
-  for (const { resource } of handedOver.filter((row) => !attended.has(row.resource))) {
+  for (const { resource } of handedOver.filter(
+    (row) => !attended.has(row.resource) && wants(JSON.parse(row.needs ?? "[]")),
+  )) {
     const claim = db.updateTable("leases").set({ woken_at: now }).where("resource", "=", resource);
     const { numUpdatedRows } = await claim.where("woken_at", "<", now - whileMs).executeTakeFirst();
     if (numUpdatedRows > 0n) claimed.push(sessionOfTopic(resource) ?? "");

@@ -72,6 +72,36 @@ export async function place(db: Db, subjectId: string, runnerId: string): Promis
     .execute();
 }
 
+/** False if it has been placed anew since it was seen at `seen`. */
+export async function placeIfStill(
+  db: Db,
+  subjectId: string,
+  seen: string | undefined,
+  runnerId: string,
+): Promise<boolean> {
+  const { numInsertedOrUpdatedRows } = await db
+    .insertInto("placements")
+    .values({ subject_id: subjectId, runner_id: runnerId })
+    .onConflict((conflict) =>
+      conflict
+        .column("subject_id")
+        .doUpdateSet({ runner_id: runnerId })
+        .where("placements.runner_id", "=", seen ?? ""),
+    )
+    .executeTakeFirst();
+  return Boolean(numInsertedOrUpdatedRows);
+}
+
+/** The sandboxes whose session has been removed, and which are yet to be deleted. */
+export async function beingRemoved(db: Db): Promise<string[]> {
+  const rows = await db
+    .selectFrom("sandboxes")
+    .select("id")
+    .where("pending", "=", JSON.stringify({ kind: "remove" }))
+    .execute();
+  return rows.map(({ id }) => id);
+}
+
 export async function placeSession(db: Db, session: SessionRecord, runnerId: string): Promise<void> {
   await place(db, subjectOfPlacement(session), runnerId);
   markChanged(db, sessionTopic(session.id));

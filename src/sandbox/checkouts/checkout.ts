@@ -7,6 +7,7 @@ import type { CheckoutRecord } from "../../store/sandboxes.ts";
 import { removeFolder } from "../disk.ts";
 import { Git } from "../git.ts";
 import type { SandboxHost } from "../host.ts";
+import { mirrorFolder } from "./mirror.ts";
 
 interface Place {
   readonly host: SandboxHost;
@@ -45,6 +46,11 @@ export class Checkout {
     this.folder = join(place.folder, record.dir);
     this.stateFolder = join(place.stateFolder, `checkout-${position}`);
     this.gitDir = join(this.stateFolder, "git");
+  }
+
+  /** The user's repository is on another machine, and `user` is a mirror of it. */
+  get isMirrored(): boolean {
+    return this.record.repository.path === mirrorFolder(this.host.home, this.record.repository.id);
   }
 
   /** The user's repository; for a plain folder, our stand-in. */

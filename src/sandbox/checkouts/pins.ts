@@ -1,6 +1,7 @@
 import { exitOf, type Git } from "../git.ts";
 import type { Checkout } from "./checkout.ts";
 import { commitOf, pinPrefix, workTreeOn } from "./repository.ts";
+import { shareCommit } from "./share.ts";
 
 /**
  * Copies what `commit` needs, and `from` does not merely borrow. Unlike a fetch it reads no refs and needs no
@@ -16,11 +17,20 @@ export async function copyCommit(from: Git, to: Git, commit: string, known: read
 
 /** Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. */
 export async function pin(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
-  const user = checkout.user.with({ config: ["core.fsync=objects,reference", "core.fsyncMethod=batch"] });
-  if (!known.includes(commit)) await copyCommit(checkout.objects, user, commit, known, true);
+  if (!known.includes(commit)) await copyCommit(checkout.objects, syncing(checkout), commit, known, true);
+  await writePin(checkout, commit);
+  if (checkout.host.store.isShared && checkout.record.repository.gitDir) await shareCommit(checkout, commit, known);
+}
+
+const syncing = ({ user }: Checkout) =>
+  user.with({ config: ["core.fsync=objects,reference", "core.fsyncMethod=batch"] });
+
+export async function writePin(checkout: Checkout, commit: string): Promise<void> {
   const ref = pinPrefix(checkout.record.repository) + commit;
   // Sessions that start together pin the same commit, and git gives up on a locked ref after 100 ms.
-  await user.with({ config: ["core.filesRefLockTimeout=10000"] }).run(["update-ref", ref, commit]);
+  await syncing(checkout)
+    .with({ config: ["core.filesRefLockTimeout=10000"] })
+    .run(["update-ref", ref, commit]);
 }
 
 export type BranchRefusal = "checked_out" | "moved";

@@ -7,6 +7,7 @@ import { getRepository, moveRepository, type Repository, type RepositoryLocation
 import { Git } from "../git.ts";
 import type { SandboxHost } from "../host.ts";
 import type { Checkout } from "./checkout.ts";
+import { pinPrefix } from "./mirror.ts";
 import { repointPool } from "./pool.ts";
 
 /** The user's work tree around some folder. */
@@ -50,8 +51,7 @@ export async function findWorkTree(cwd: string, env: Environment): Promise<WorkT
   return { repository: { path, gitDir }, folder, subfolder: prefix?.replace(/\/$/, "") ?? "" };
 }
 
-/** Our refs in a user's repository. They also tell which repository it is, after it has been moved. */
-export const pinPrefix = (repository: Repository): string => `refs/offshoot/${repository.id}/`;
+export { pinPrefix };
 
 /** The record of the repository at `location`, if it has had a session: there, or where it was before a move. */
 export async function findRepository(host: SandboxHost, location: RepositoryLocation): Promise<Repository | undefined> {

@@ -1,0 +1,24 @@
+import { printable } from "../../core/text.ts";
+import { startWorker } from "../../library/worker.ts";
+import type { Cli } from "../cli.ts";
+
+export async function worker(cli: Cli, flags: { concurrency?: number; grace?: number }): Promise<void> {
+  const { env, notify } = cli.options;
+  const running = await startWorker({
+    env,
+    onNotice: notify,
+    concurrency: flags.concurrency,
+    graceSeconds: flags.grace,
+  });
+  let signals = 0;
+  const onSignal = () => {
+    if (++signals > 2) process.exit(130);
+    if (signals === 1) cli.notice("Finishing the steps in hand. A second signal cuts them short.");
+    running.close().catch(() => {}); // `done` throws it.
+  };
+  process.on("SIGTERM", onSignal).on("SIGINT", onSignal);
+  const { runnerId } = running;
+  if (cli.json) cli.out.json({ runnerId }, { compact: true });
+  else cli.out.line(`Runner ${runnerId} is taking runs from ${printable(env.OFFSHOOT_TEMPORAL_ADDRESS ?? "")}.`);
+  await running.done;
+}

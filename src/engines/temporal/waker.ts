@@ -1,0 +1,58 @@
+import type { Client, Connection } from "@temporalio/client";
+import { storeId } from "../../store/runners.ts";
+import type { Store } from "../../store/store.ts";
+import { sharedQueue, wakeSignal, workflowIdOf, workflowType } from "./protocol.ts";
+import { optional, type TemporalSettings } from "./settings.ts";
+
+/** All that we ask of Temporal as a client. */
+export class Waker implements AsyncDisposable {
+  readonly #store: Store;
+  readonly #connection: Connection;
+  readonly #client: Client;
+  readonly #taskQueue: string;
+  readonly #underWay = new Set<Promise<unknown>>();
+
+  private constructor(store: Store, connection: Connection, client: Client, taskQueue: string) {
+    this.#store = store;
+    this.#connection = connection;
+    this.#client = client;
+    this.#taskQueue = taskQueue;
+  }
+
+  /** It connects at the first wake-up. */
+  static async open(store: Store, { namespace, connection: options }: TemporalSettings): Promise<Waker> {
+    const { Client, Connection } = await optional(import("@temporalio/client"));
+    const taskQueue = sharedQueue(await storeId(store.db));
+    // By default gRPC waits ever longer for a server that is away, up to two minutes.
+    const connection = Connection.lazy({ ...options, channelArgs: { "grpc.max_reconnect_backoff_ms": 2000 } });
+    return new Waker(store, connection, new Client({ connection, namespace }), taskQueue);
+  }
+
+  /** Signals the session's workflow, and starts it if there is none. */
+  async wake(sessionId: string): Promise<void> {
+    const { leaseMs } = this.#store;
+    const waking = this.#connection.withDeadline(Date.now() + leaseMs / 2, () =>
+      this.#client.workflow.signalWithStart(workflowType, {
+        ...{ workflowId: workflowIdOf(sessionId), taskQueue: this.#taskQueue, args: [sessionId], signal: wakeSignal },
+        // A worker that dies with a workflow task in hand keeps it for this long.
+        workflowTaskTimeout: Math.max(Math.ceil(leaseMs / 2), 2000),
+      }),
+    );
+    this.#underWay.add(waking);
+    await waking.finally(() => this.#underWay.delete(waking));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await Promise.allSettled(this.#underWay);
+    await this.#connection.close();
+  }
+}
+
+/** Temporal's client wraps what the server or the network said in errors that say less. */
+export function causeOf(error: unknown): string {
+  const inner = error instanceof Error && error.cause instanceof Error ? causeOf(error.cause) : undefined;
+  return (inner ?? (error instanceof Error ? error.message : String(error))).replace(
+    /(\. Resolution note:)?[.\s]*$/,
+    "",
+  );
+}

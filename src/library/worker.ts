@@ -1,0 +1,63 @@
+import { OffshootError } from "../core/errors.ts";
+import { temporalSettings } from "../engines/temporal/settings.ts";
+import { runWorker } from "../engines/temporal/worker.ts";
+import { checkCount, demand } from "./check-definitions.ts";
+import { type OpenOptions, openOffshoot } from "./offshoot.ts";
+import { type Scope, scopeOf } from "./scope.ts";
+
+export const defaultConcurrency = 100;
+export const defaultGraceSeconds = 25;
+
+export interface WorkerOptions extends OpenOptions {
+  /** How many sessions take steps at once. One that waits, for a person or for its subagents, does not count. */
+  readonly concurrency?: number;
+  /** How long `close` lets a tool or a model call go on. */
+  readonly graceSeconds?: number;
+}
+
+export interface Worker extends AsyncDisposable {
+  /** As `GET /v1/runners` lists it. */
+  readonly runnerId: string;
+  /** Resolves once it has been closed. Rejects, after closing it, if it has failed for good. */
+  readonly done: Promise<void>;
+  /** Takes no more work, and leaves each run to other workers after its present step. A second call does not wait for those. */
+  close(): Promise<void>;
+}
+
+export async function startWorker(options: WorkerOptions): Promise<Worker> {
+  const { concurrency = defaultConcurrency, graceSeconds = defaultGraceSeconds, env = process.env } = options;
+  checkCount("concurrency", concurrency);
+  demand(
+    graceSeconds >= 0 && graceSeconds <= 86_400,
+    `The grace cannot be ${graceSeconds} seconds.`,
+    "Give from 0 to 86400.",
+  );
+  temporalSettings(env); // Before a store is made for nothing.
+  const scope = scopeOf(await openOffshoot(options)) as Scope;
+  const running = await scope
+    .run((runtime) => runWorker(runtime, { concurrency }))
+    .catch(async (error: unknown) => {
+      await scope.close();
+      throw error;
+    });
+
+  const cutShort = new AbortController();
+  let closing: Promise<void> | undefined;
+  function close(): Promise<void> {
+    if (closing) cutShort.abort();
+    closing ??= (async () => {
+      const timer = setTimeout(() => cutShort.abort(), graceSeconds * 1000);
+      await running.drain(cutShort.signal).finally(() => clearTimeout(timer));
+    })().finally(() => scope.close());
+    return closing;
+  }
+  const done = running.polling.then(
+    () => closing,
+    async (cause: unknown) => {
+      await (closing ?? close());
+      throw new OffshootError("internal", `Temporal's worker has failed: ${cause}`, "Start it again.", { cause });
+    },
+  );
+  done.catch(() => {}); // A program need not look.
+  return { runnerId: scope.runtime.store.runnerId, done, close, [Symbol.asyncDispose]: close };
+}

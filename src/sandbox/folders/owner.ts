@@ -1,0 +1,41 @@
+// Where machines share a store, a sandbox's folder is on one runner. What others still have of it is behind.
+import { OffshootError } from "../../core/errors.ts";
+import type { SandboxChanges, SandboxRecord, Written } from "../../store/sandboxes.ts";
+import type { Sandbox } from "../sandbox.ts";
+
+export const movedNote =
+  "Your folder is now on another machine. Absolute paths from earlier no longer lead to it, and background commands from earlier are not running here.";
+
+/** `behind`, once the folder that was the sandbox's no longer follows it. */
+export function leftBehind({ written, pending, checkpointId }: SandboxRecord): NonNullable<Written["behind"]> {
+  if (!written?.runner || written.freed) return written?.behind ?? {};
+  return { [written.runner]: pending?.kind === "restore" ? pending.from : checkpointId, ...written.behind };
+}
+
+export const elsewhere = ({ folder, record }: Sandbox): OffshootError =>
+  new OffshootError(
+    "refused",
+    `This session works in ${folder} on the runner ${record.written?.runner}.`,
+    "Go on with it there, or carry on in a new folder with 'offshoot fork'.",
+  );
+
+/** What `changes` must make of `written`, so that no runner takes a folder that is out of date for edits made by hand. */
+export function writtenAfter(sandbox: Sandbox, changes: SandboxChanges): Written | undefined {
+  const { record, host, isElsewhere } = sandbox;
+  if (!host.store.isShared) return undefined;
+  const runner = host.store.runnerId;
+  const before = record.written;
+  if (changes.written) {
+    if (changes.written.runner) return undefined;
+    const { [runner]: _, ...behind } = leftBehind(record);
+    const notes = isElsewhere ? [movedNote, ...changes.written.notes] : changes.written.notes;
+    return { ...changes.written, notes, runner, behind };
+  }
+  if (!before) return undefined;
+  if (!before.runner) return sandbox.hasFolder ? { ...before, runner } : undefined;
+  if (!isElsewhere || (changes.checkpointId === undefined && changes.pending === undefined)) return undefined;
+  if (!record.here) return { ...before, behind: leftBehind(record) };
+  // The user's own folder cannot be written again, so it is never left behind.
+  if (changes.checkpointId || record.pending?.kind === "restore") throw elsewhere(sandbox);
+  return undefined;
+}

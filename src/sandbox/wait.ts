@@ -1,0 +1,17 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Lease } from "../store/leases.ts";
+import type { SandboxHost } from "./host.ts";
+
+export async function waitForLease(
+  host: SandboxHost,
+  resource: string,
+  what: string,
+  signal?: AbortSignal,
+): Promise<Lease> {
+  for (let attempt = 1; ; attempt++) {
+    const lease = await host.store.leases.tryAcquire(resource);
+    if (lease) return lease;
+    if (attempt === 60) host.notify(`Waiting for another process to finish with ${what}.`);
+    await sleep(Math.min(attempt * 2, 100), undefined, { signal });
+  }
+}

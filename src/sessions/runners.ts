@@ -1,0 +1,30 @@
+// Where sessions run: in this process, or on the runners that have a Temporal worker.
+import { OffshootError } from "../core/errors.ts";
+import { clip, listSome } from "../core/text.ts";
+import type { EngineHost } from "../engines/engine.ts";
+import { placementOf, placeSession, readRunners, subjectOfPlacement } from "../store/runners.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+
+export interface RunnerView {
+  readonly id: string;
+  readonly online: boolean;
+}
+
+export async function listRunners({ store, workers }: EngineHost): Promise<RunnerView[]> {
+  if (!workers) return [{ id: store.runnerId, online: true }];
+  return (await readRunners(store)).map(({ id, isOnline }) => ({ id, online: isOnline }));
+}
+
+/** Null until it is bound, or first runs. */
+export async function runnerOf({ store, workers }: EngineHost, session: SessionRecord): Promise<string | null> {
+  const placed = await placementOf(store.db, subjectOfPlacement(session));
+  return placed ?? (!workers && session.summary.runId ? store.runnerId : null);
+}
+
+/** Its next run goes there, and with it those of the sessions that share its sandbox, unless that runner is offline. */
+export async function bindRunner(runtime: EngineHost, session: SessionRecord, runnerId: string): Promise<void> {
+  const known = (await listRunners(runtime)).map(({ id }) => id);
+  if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
+  const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : "Start one with 'offshoot worker'.";
+  throw new OffshootError("bad_input", `There is no runner '${clip(runnerId, 80)}'.`, hint);
+}
