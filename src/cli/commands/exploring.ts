@@ -12,7 +12,7 @@ import { oneLine, printNext } from "../print/layout.ts";
 import { LiveRace, printRace } from "../print/race.ts";
 import type { Screen } from "../print/screen.ts";
 import { Transcript } from "../print/transcript.ts";
-import { readStdin } from "./runs.ts";
+import { readStdin } from "../stdin.ts";
 import { printPatch } from "./work.ts";
 
 interface RaceFlags extends Omit<Choices, "model" | "agent"> {
@@ -35,7 +35,8 @@ const shownOutputLines = 15;
 
 /** `given` has each `--model` and `--agent`, in the order of the command line. */
 export async function race(cli: Cli, text: string, given: readonly Choices[], flags: RaceFlags): Promise<void> {
-  const { at, before, count, check, merge, name, base, withChanges, maxTurns, thinking, extension, network } = flags;
+  const { at, before, count, check, merge, name, base, withChanges, maxTurns, thinking, extension } = flags;
+  const network = flags.network ? undefined : false; // Without --no-network, a fork stays as its source is.
   const prompt = text === "-" ? await readStdin() : text;
   const from = flags.from === undefined ? undefined : (await cli.find(flags.from))[1];
   using interrupt = catchInterrupt();

@@ -1,0 +1,14 @@
+import { decodeText } from "../core/decode.ts";
+import { maxPromptBytes, promptTooLong } from "../sessions/message.ts";
+
+/** A prompt that was given as `-`. */
+export async function readStdin(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin) {
+    bytes += chunk.length;
+    if (bytes > maxPromptBytes) throw promptTooLong();
+    chunks.push(chunk);
+  }
+  return decodeText(Buffer.concat(chunks)).replace(/\r?\n$/, "");
+}
