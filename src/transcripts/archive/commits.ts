@@ -1,0 +1,147 @@
+// The commits that an export's checkpoints stand on: out as a git bundle, and in by way of a quarantine.
+import { createReadStream, createWriteStream, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { OffshootError } from "../../core/errors.ts";
+import { type BytePath, parentOf, toText } from "../../core/files.ts";
+import { firstLine, listSome, plural } from "../../core/text.ts";
+import { type Checkout, untrustedGit } from "../../sandbox/checkouts/checkout.ts";
+import { poolFor, readNested } from "../../sandbox/checkouts/nested.ts";
+import { pinPrefix } from "../../sandbox/checkouts/repository.ts";
+import { statInside } from "../../sandbox/disk.ts";
+import { exitOf, type Git } from "../../sandbox/git.ts";
+import type { Repository } from "../../store/repositories.ts";
+import { Source } from "../source.ts";
+import { hashes, members } from "./layout.ts";
+import { refusal } from "./refusal.ts";
+
+const lines = (items: Iterable<string>): string => Array.from(items, (item) => `${item}\n`).join("");
+
+/** Those of `commits` that `git` does not have. */
+async function missingIn(git: Git, commits: Iterable<string>): Promise<string[]> {
+  const asked = [...commits];
+  if (asked.length === 0) return [];
+  const types = (await git.text(["cat-file", "--batch-check=%(objecttype)"], { input: lines(asked) })).split("\n");
+  return asked.filter((_, index) => types[index] !== "commit");
+}
+
+/** What another clone can be expected to have: the base, or if that has not been pushed, the last commits that were. */
+export async function commitsInCommon({ user, host }: Checkout, base: string | null): Promise<string[]> {
+  if (!base) return [];
+  if (!(await user.maybe(["for-each-ref", "--count=1", "refs/remotes"]))) return [base];
+  const listed = (await user.text(["rev-list", "--boundary", base, "--not", "--remotes"])).split("\n");
+  const pushed = listed.flatMap((line) => (line.startsWith("-") ? [line.slice(1)] : []));
+  if (pushed.length === 0) return [base];
+  host.notify(`It includes ${plural(listed.length - pushed.length, "unpushed commit")} that the session started from.`);
+  return pushed;
+}
+
+/** Writes a bundle of what `commits` have beyond `needs`. False if that is nothing. */
+export async function writeBundle(checkout: Checkout, commits: Set<string>, needs: string[], path: string) {
+  if (commits.size === 0) return false;
+  const git = checkout.user.with({ config: ["pack.threads=1"] });
+  const input = lines([...commits, ...needs.map((commit) => `^${commit}`)]);
+  if (!(await git.text(["rev-list", "--max-count=1", "--stdin"], { input }))) return false;
+  const refs = Array.from(commits, (commit) => pinPrefix(checkout.record.repository) + commit);
+  await git.run(["bundle", "create", "--quiet", path, "--stdin"], {
+    input: lines([...refs, ...needs.map((commit) => `^${commit}`)]),
+  });
+  return true;
+}
+
+/** Writes a pack of nested repositories' commits, less what is only borrowed from the user's submodules. */
+export async function writeNestedPack(checkout: Checkout, commits: readonly string[], path: string): Promise<boolean> {
+  const [first] = commits;
+  if (!first) return false;
+  const pool = untrustedGit(checkout.host, poolFor(checkout, first)).with({ config: ["pack.threads=1"] });
+  const lost = new Set(await missingIn(pool, commits));
+  const args = ["pack-objects", "--revs", "--local", "--stdout", "--quiet"];
+  const packer = pool.spawn(args, { input: lines(commits.filter((commit) => !lost.has(commit))) });
+  await Promise.all([exitOf(packer, args), pipeline(packer.stdout, createWriteStream(path))]);
+  return statSync(path).size > 0;
+}
+
+/** Refuses an export that builds on commits which are not there. */
+export async function checkHas(git: Git, commits: Iterable<string>, exportName: string): Promise<void> {
+  const missing = await missingIn(git, commits);
+  if (missing.length === 0) return;
+  throw new OffshootError(
+    "not_found",
+    `${exportName} builds on the commit ${listSome(missing, 3)}, which this repository does not have.`,
+    "Import it in a clone of the repository that it came from, after 'git fetch' (--unshallow in a shallow one).",
+  );
+}
+
+/** A small pack can describe an object of any size. */
+const bounded = (git: Git): Git => git.with({ env: { GIT_ALLOC_LIMIT: "1g" } });
+
+/** The importer's repository, with a place beside it for the objects of an export that may yet be refused. */
+export class Quarantine {
+  /** Sees both. */
+  readonly git: Git;
+  readonly #user: Git;
+  readonly #exportName: string;
+  #pack: { path: string; start: number } | undefined;
+
+  constructor(user: Git, gitDir: string, folder: string, exportName: string) {
+    const objects = join(folder, "objects");
+    for (const name of ["info", "pack"]) mkdirSync(join(objects, name), { recursive: true });
+    writeFileSync(join(objects, "info/alternates"), `${join(gitDir, "objects")}\n`);
+    this.git = user.with({ env: { GIT_OBJECT_DIRECTORY: objects } });
+    this.#user = user;
+    this.#exportName = exportName;
+  }
+
+  /** Git's own commands for bundles do not check what they unpack, so the pack inside is given to one that does. */
+  async take(bundle: string): Promise<void> {
+    using source = Source.open(bundle);
+    const head = source.head(1024 * 1024 * 8).toString("latin1");
+    const end = head.indexOf("\n\n");
+    if (!/^# v[23] git bundle\n/.test(head) || end < 0)
+      throw refusal(this.#exportName, "its commits are no git bundle");
+    const prerequisites = Array.from(head.slice(0, end).matchAll(/^-([0-9a-f]{40,64})/gm), ([, commit = ""]) => commit);
+    await checkHas(this.git, prerequisites, this.#exportName);
+    this.#pack = { path: bundle, start: end + 2 };
+    await this.#index(this.git, "--strict").catch((cause: unknown) => {
+      if (!(cause instanceof OffshootError) || cause.code !== "git_failed") throw cause;
+      throw refusal(this.#exportName, `its commits are refused (${firstLine(cause.message)})`, { cause });
+    });
+  }
+
+  /** Lets the objects into the repository, and pins `commits` there. */
+  async release(repository: Repository, commits: Iterable<string>): Promise<void> {
+    const user = this.#user.with({ config: ["core.fsync=objects,reference", "core.filesRefLockTimeout=10000"] });
+    await this.#index(user);
+    const updates = Array.from(commits, (commit) => `update ${pinPrefix(repository)}${commit} ${commit}`);
+    await user.run(["update-ref", "--stdin"], { input: lines(updates) });
+  }
+
+  async #index(git: Git, ...flags: string[]): Promise<void> {
+    if (!this.#pack) return;
+    const input = createReadStream(this.#pack.path, { start: this.#pack.start });
+    await bounded(git)
+      .run(["index-pack", "--stdin", "--fix-thin", ...flags], { input })
+      .finally(() => input.destroy());
+  }
+}
+
+/** Makes nested repositories' commits available: from the export's packs, and from the importer's own submodules. */
+export async function takeNested(
+  checkout: Checkout,
+  paths: Iterable<BytePath>,
+  unpacked: ReadonlyMap<string, string>,
+): Promise<void> {
+  const { host, record } = checkout;
+  for (const path of paths)
+    if (statInside(record.userFolder, path))
+      await readNested(checkout, join(record.userFolder, toText(parentOf(path))));
+  for (const [hash, digits] of hashes) {
+    const pack = unpacked.get(members.nested(hash));
+    if (!pack) continue;
+    const pool = untrustedGit(host, poolFor(checkout, "0".repeat(digits)));
+    const input = createReadStream(pack);
+    const { code } = await bounded(pool).run(["index-pack", "--stdin"], { input, allow: "any" });
+    input.destroy();
+    if (code !== 0) host.notify("The commits of its nested repositories could not be read. Their files are all there.");
+  }
+}

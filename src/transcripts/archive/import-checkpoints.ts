@@ -1,0 +1,74 @@
+import { type BytePath, type Change, commitsOf, isLeaf, ownBranch, toText } from "../../core/files.ts";
+import { newId } from "../../core/ids.ts";
+import { clip } from "../../core/text.ts";
+import type { Base } from "../../sandbox/checkpoints/tree.ts";
+import type { Source } from "../source.ts";
+import type { Stage } from "../stage.ts";
+import { changeSchema, checkpointSchema } from "./layout.ts";
+import { faultInChange, faultInName, LinkWatch } from "./paths.ts";
+import { parseOrRefuse, refusal } from "./refusal.ts";
+
+/** What is known of each blob that the export has brought. No other may be named, though the store has it. */
+export type Blobs = ReadonlyMap<
+  string,
+  { readonly size: number; readonly mediaType: string; readonly isText: boolean }
+>;
+
+export interface StagedCheckpoints {
+  /** From the export's ids to ours. */
+  readonly ids: Map<string, string>;
+  readonly commits: Set<string>;
+  /** The `.git` of each nested repository. */
+  readonly nested: Set<BytePath>;
+}
+
+/** Set-user-id and set-group-id, which would lend the importer's rights to whoever runs the file. */
+const specialBits = 0o6000;
+const longestTarget = 4095;
+
+export async function stageCheckpoints(
+  stage: Stage,
+  source: Source,
+  { commit, base, blobs }: { commit: string | null; base: Base; blobs: Blobs },
+): Promise<StagedCheckpoints> {
+  const staged: StagedCheckpoints = { ids: new Map(), commits: new Set(), nested: new Set() };
+  const links = new LinkWatch(base);
+  let [parentId, changes, start] = [null as string | null, [] as Change[], 0];
+  for (const [record, { line, end }] of source.records()) {
+    const where = `${source.name}, line ${line}`;
+    const refuse = (path: BytePath, fault: string | undefined) => {
+      if (fault) throw refusal(where, `the path ${clip(toText(path), 100)} ${fault}`);
+    };
+    if (!("checkpoint" in record)) {
+      const { path, node } = parseOrRefuse(changeSchema, record, where);
+      refuse(path, faultInChange([path, node]) ?? faultInContent([path, node], base, blobs));
+      changes.push([path, isLeaf(node) ? { ...node, mode: node.mode & ~specialBits } : node]);
+      if (node?.kind === "repository") staged.nested.add(path);
+      continue;
+    }
+
+    const { checkpoint, state: given } = parseOrRefuse(checkpointSchema, record, where);
+    const { spared = [], conflicts = [], skipped = [] } = given;
+    for (const path of [...spared, ...conflicts, ...skipped.map((each) => each.path)]) refuse(path, faultInName(path));
+    const link = links.linkWithContents(changes);
+    if (link !== undefined) refuse(link, "is a symbolic link, and what lies below it leaves the sandbox");
+    // The files of a plain folder get a branch here, if this is a repository.
+    const ref = given.ref ?? (given.head || !stage.repository.gitDir ? null : ownBranch);
+    const [id, state] = [newId(), { ...given, ref, base: commit }];
+    await stage.addCheckpoint({ id, parentId, checkouts: [{ state, changes }] }, end - start);
+    staged.ids.set(checkpoint, id);
+    for (const each of commitsOf(state)) staged.commits.add(each);
+    [parentId, changes, start] = [id, [], end];
+  }
+  return staged;
+}
+
+function faultInContent([path, node]: Change, base: Base, blobs: Blobs): string | undefined {
+  if (!isLeaf(node)) return undefined;
+  // Git has these: as they are, or to be converted again.
+  if (node.blob === null || node.unstored) return base.objects.has(path) ? undefined : "is not in the base commit";
+  const blob = blobs.get(node.blob);
+  if (!blob) return "has no content in the export";
+  const isTarget = blob.isText && blob.size > 0 && blob.size <= longestTarget;
+  return node.kind === "link" && !isTarget ? "is a link that cannot be made" : undefined;
+}

@@ -1,0 +1,109 @@
+// The files of an export become a sandbox of the importer's repository.
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/checkouts/repository.ts";
+import { emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
+import { planSandbox } from "../../sandbox/create.ts";
+import { Git } from "../../sandbox/git.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Blueprint } from "../../sessions/establish.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import type { RepositoryLocation } from "../../store/repositories.ts";
+import { type ImportOptions, todaysFiles } from "../arrival.ts";
+import type { Stage } from "../stage.ts";
+import { checkHas, Quarantine, takeNested } from "./commits.ts";
+import { stageCheckpoints } from "./import-checkpoints.ts";
+import { isOneLine } from "./import-settings.ts";
+import { type Manifest, members } from "./layout.ts";
+import { named } from "./refusal.ts";
+import type { Unpacked } from "./unpack.ts";
+
+type Files = NonNullable<Manifest["files"]>;
+
+export interface Destination {
+  readonly location: RepositoryLocation;
+  readonly branchIn: string | null;
+  /** Checks and stages the files. Gives our id for each of the export's checkpoints, and what makes the sandbox. */
+  stage(
+    stage: Stage,
+    unpacked: Unpacked,
+  ): Promise<{ checkpoints: ReadonlyMap<string, string>; blueprint: Pick<Blueprint, "sandbox"> }>;
+}
+
+/** Refuses at once an export that cannot be restored here. One of a session without files gets today's. */
+export async function destinationOf(
+  runtime: Runtime,
+  { name, path }: { name: string; path: string },
+  files: Files | null,
+  options: ImportOptions,
+): Promise<Destination> {
+  const { cwd, env } = runtime;
+  if (!files) {
+    const { location, blueprint } = await todaysFiles(runtime, path, options);
+    return { location, branchIn: blueprint.branchIn, stage: async () => ({ checkpoints: new Map(), blueprint }) };
+  }
+  if (options.here)
+    throw new OffshootError("bad_input", `${name} has files of its own, so it cannot work here.`, "Leave out --here.");
+  await checkGit(env);
+  const found = await findWorkTree(cwd, env);
+  if (!found && files.base) throw needsRepository(name);
+  if (found) await checkHas(Git.in(found.folder, env), files.needs, name);
+  const workTree = found ?? { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
+  return {
+    location: workTree.repository,
+    branchIn: workTree.repository.gitDir,
+    stage: (stage, unpacked) => stageFiles(runtime, stage, unpacked, files, workTree),
+  };
+}
+
+const needsRepository = (name: string) =>
+  new OffshootError(
+    "not_a_repository",
+    `${name} has commits, and this folder is not in a git repository.`,
+    "Import it in a clone of the repository that it came from.",
+  );
+
+async function stageFiles(runtime: Runtime, stage: Stage, unpacked: Unpacked, files: Files, { folder }: WorkTree) {
+  const { repository } = stage;
+  const { name, blobs, paths } = unpacked;
+  const user = Git.in(folder, runtime.env);
+  const quarantine = repository.gitDir ? new Quarantine(user, repository.gitDir, unpacked.folder, name) : undefined;
+  const bundle = paths.get(members.commits);
+  if (bundle) await quarantine?.take(bundle);
+  if (quarantine && files.base) await checkHas(quarantine.git, [files.base], name);
+  const base = quarantine && files.base ? await readBase(quarantine.git, files.base) : emptyBase;
+
+  using lines = unpacked.open(members.checkpoints);
+  const { ids, commits, nested } = await stageCheckpoints(stage, lines, { commit: files.base, base, blobs });
+  const checkpointId = named(name, ids, files.checkpoint);
+  if (quarantine) await checkHas(quarantine.git, commits, name);
+  else if (commits.size > 0) throw needsRepository(name);
+  const baseBranch = quarantine ? await branchToLandOn(runtime, user, files.baseBranch) : null;
+
+  const sandbox: Blueprint["sandbox"] = async ({ branch, ...place }) => {
+    await quarantine?.release(repository, commits);
+    crashPoint("import_pinned");
+    const source = {
+      repository,
+      userFolder: folder,
+      commit: files.base,
+      baseBranch,
+      branch: quarantine ? branch : null,
+    };
+    // It is a fork of a sandbox that is not in this store, and the model is told as much.
+    const record = { ...(await planSandbox(runtime, place, [source])).record, checkpointId, sourceId: newId() };
+    await takeNested(new Sandbox(runtime, record).main, nested, paths);
+    return { record };
+  };
+  return { checkpoints: ids, blueprint: { sandbox } };
+}
+
+/** The one that it started from if this clone has that, and otherwise the one that is checked out. */
+async function branchToLandOn({ notify }: Runtime, user: Git, theirs: string | null): Promise<string | null> {
+  const isPlain = theirs !== null && isOneLine(theirs) && theirs.length < 1000;
+  if (isPlain && (await user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${theirs}`]))) return theirs;
+  const ours = (await user.maybe(["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "") ?? null;
+  if (isPlain && ours) notify(`It started from ${theirs}, which is no branch here, so a merge lands on ${ours}.`);
+  return ours;
+}

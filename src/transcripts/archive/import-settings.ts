@@ -1,0 +1,53 @@
+import { toFailure } from "../../core/errors.ts";
+import { toBytePath } from "../../core/files.ts";
+import type { Settings } from "../../core/settings.ts";
+import { clip, printable, wellFormed } from "../../core/text.ts";
+import { isProvider } from "../../models/endpoints.ts";
+import { resolveModel } from "../../models/resolve.ts";
+import { thinkingLevels } from "../../models/thinking.ts";
+import type { Choices } from "../../sessions/choices.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { settingsFor } from "../arrival.ts";
+import type { Manifest } from "./layout.ts";
+import { faultInName } from "./paths.ts";
+
+/**
+ * The importer's own settings, with the few of the export's that can start no program and name no server. An agent
+ * is never taken on its word, not even one of the importer's that has that name.
+ */
+export async function settingsOf(
+  runtime: Runtime,
+  repository: string,
+  theirs: Manifest["session"],
+  choices: Choices,
+): Promise<Settings> {
+  const ours = await settingsFor(runtime, repository, choices);
+  const isLeftOpen = choices.model === undefined && choices.agent === undefined;
+  const keepsModel = isLeftOpen && (await isUsable(runtime, theirs.model));
+  if (isLeftOpen && !keepsModel && theirs.model !== ours.model)
+    runtime.notify(`Its model, ${clip(theirs.model, 80)}, is not set up here, so it has your default model.`);
+  if (choices.agent === undefined && theirs.agent !== ours.agent.name)
+    runtime.notify(`Its agent, '${clip(theirs.agent, 80)}', is no part of an export. Choose one with --agent.`);
+
+  const { subfolder = "" } = theirs;
+  return {
+    ...ours,
+    model: keepsModel ? theirs.model : ours.model,
+    thinking: choices.thinking ?? thinkingLevels.find((level) => level === theirs.thinking) ?? ours.thinking,
+    contextWindow: ours.contextWindow ?? (keepsModel ? theirs.contextWindow : undefined),
+    network: ours.network ?? theirs.network,
+    subfolder: isOneLine(subfolder) && !faultInName(toBytePath(subfolder)) ? subfolder : undefined,
+  };
+}
+
+export const isOneLine = (text: string): boolean => printable(wellFormed(text)) === text && !/[\n\t]/.test(text);
+
+/** Only a provider of our own, at the address and with the key that the importer has set. Its id goes into a URL. */
+async function isUsable({ env }: Runtime, model: string): Promise<boolean> {
+  const [, provider = ""] = /^(\w+)(?:\/\w[\w.:@+-]*)+$/.exec(clip(model, 200)) ?? [];
+  if (!isProvider(provider)) return false;
+  return resolveModel(model, env).then(
+    () => true,
+    (error: unknown) => toFailure(error).code !== "model_unavailable" && Promise.reject(error),
+  );
+}

@@ -1,0 +1,105 @@
+import { createWriteStream } from "node:fs";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { constants, gunzipSync } from "node:zlib";
+import { decodeText } from "../../core/decode.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { isObject } from "../../core/repair/json.ts";
+import { clip, formatBytes } from "../../core/text.ts";
+import { maxFileBytes } from "../../sandbox/checkpoints/leaf-reader.ts";
+import { hashOf } from "../../store/blobs.ts";
+import { mediaTypeOf } from "../../tools/media/media-type.ts";
+import { unknownFormat } from "../foreign/detect.ts";
+import { Source } from "../source.ts";
+import type { Stage } from "../stage.ts";
+import type { Blobs } from "./import-checkpoints.ts";
+import { formatName, formatVersion, hashes, type Manifest, manifestSchema, members } from "./layout.ts";
+import { parseOrRefuse, refusal } from "./refusal.ts";
+import { type Member, readTarball } from "./tarball.ts";
+
+const maxManifestBytes = 4 * 1024 * 1024;
+const tarMagicAt = 257;
+
+/** It comes first, so most refusals cost only this much reading. */
+export async function readManifest(source: Source): Promise<Manifest> {
+  if (!beginsAsTar(source)) throw unknownFormat(source);
+  for await (const member of readTarball(source)) {
+    if (member.name !== members.manifest) continue;
+    const where = `${source.name}, ${member.name}`;
+    const text = decodeText(await bytesOf(member, maxManifestBytes, where));
+    let manifest: unknown;
+    try {
+      manifest = JSON.parse(text);
+    } catch (cause) {
+      throw refusal(where, "it is not valid JSON", { cause });
+    }
+    if (!isObject(manifest) || manifest.format !== formatName) break;
+    if (typeof manifest.version === "number" && manifest.version > formatVersion) {
+      const message = `${source.name} is in version ${manifest.version} of the export format, and this Offshoot reads ${formatVersion}.`;
+      throw new OffshootError("unsupported", message, "Upgrade Offshoot.");
+    }
+    return parseOrRefuse(manifestSchema, manifest, where);
+  }
+  throw unknownFormat(source);
+}
+
+/** A compressed transcript is not a damaged export. Where it cannot be told, reading it will say what is wrong. */
+function beginsAsTar(source: Source): boolean {
+  try {
+    const head = gunzipSync(source.head(2048), { finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1");
+    return head.length === 0 || head.startsWith("ustar", tarMagicAt);
+  } catch {
+    return true;
+  }
+}
+
+const files = [members.commits, ...[...hashes.keys()].map(members.nested), members.checkpoints, members.entries];
+
+export interface Unpacked {
+  /** The export's. */
+  readonly name: string;
+  readonly folder: string;
+  readonly blobs: Blobs;
+  /** Where each member that is no blob now is. */
+  readonly paths: ReadonlyMap<string, string>;
+  /** A member that must be there. */
+  open(member: string): Source;
+}
+
+/** Stages the blobs, and puts the other members in `folder`. Those that we do not know are passed over. */
+export async function unpack(source: Source, stage: Stage, folder: string): Promise<Unpacked> {
+  const blobs = new Map<string, NonNullable<ReturnType<Blobs["get"]>>>();
+  const paths = new Map<string, string>();
+  for await (const member of readTarball(source)) {
+    const where = `${source.name}, ${clip(member.name, 100)}`;
+    const name = files.find((known) => known === member.name);
+    if (name) {
+      if (paths.has(name)) throw refusal(where, "it is there twice");
+      paths.set(name, join(folder, name));
+      await pipeline(member.content, createWriteStream(join(folder, name)));
+    } else if (member.name.startsWith(members.blob(""))) {
+      const bytes = await bytesOf(member, maxFileBytes, where);
+      const hash = hashOf(bytes);
+      if (member.name !== members.blob(hash)) throw refusal(where, "its content does not match its hash");
+      await stage.addBlob(bytes, hash);
+      blobs.set(hash, {
+        size: bytes.length,
+        mediaType: mediaTypeOf(bytes) ?? "text/plain",
+        isText: !bytes.includes(0),
+      });
+    }
+  }
+  function open(member: string): Source {
+    const path = paths.get(member);
+    if (!path) throw refusal(source.name, `it has no ${member}`);
+    return Source.open(path, `${source.name}, ${member}`);
+  }
+  return { name: source.name, folder, blobs, paths, open };
+}
+
+function bytesOf({ size, content }: Member, limit: number, where: string): Promise<Buffer> {
+  if (size > limit) throw refusal(where, `it is over ${formatBytes(limit)}, the limit for it`);
+  return buffer(Readable.from(content));
+}

@@ -1,0 +1,57 @@
+// What every import has in common, whatever its format.
+import { realpathSync } from "node:fs";
+import { OffshootError } from "../core/errors.ts";
+import { type Settings, unchosenModel } from "../core/settings.ts";
+import { findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { type Choices, checkRunnable, firstSettings } from "../sessions/choices.ts";
+import { type FilesPlan, planFiles } from "../sessions/create.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { RepositoryLocation } from "../store/repositories.ts";
+import type { SessionRecord } from "../store/sessions.ts";
+
+export interface ImportOptions extends Choices {
+  readonly name?: string;
+  /** Work in the current folder itself. Not for an export that has files of its own. */
+  readonly here?: boolean;
+}
+
+export interface Imported {
+  readonly session: SessionRecord;
+  /** The program that wrote it. */
+  readonly from: string;
+  /** False if the very same had been imported before. `session` is then that one, unchanged. */
+  readonly isNew: boolean;
+}
+
+/** The importer's own settings. No key is needed until something is run. */
+export async function settingsFor(runtime: Runtime, repository: string, choices: Choices): Promise<Settings> {
+  const settings = await firstSettings(runtime, repository, choices).catch((error: unknown) => {
+    if (!(error instanceof OffshootError) || error.code !== "model_unavailable") throw error;
+    return firstSettings(runtime, repository, { ...choices, model: unchosenModel });
+  });
+  if (choices.model !== undefined) await checkRunnable(runtime, settings, { repository });
+  return settings;
+}
+
+/** The files as they are now. An agent that worked in this folder has left its work uncommitted, so that comes too. */
+export async function todaysFiles(
+  runtime: Runtime,
+  path: string,
+  { here }: ImportOptions,
+): Promise<FilesPlan & { readonly location: RepositoryLocation }> {
+  const plan = await planFiles(
+    runtime,
+    runtime.cwd,
+    here ? { here } : { withChanges: true, exceptFile: realPath(path) },
+  );
+  const around = (await findWorkTree(runtime.cwd, runtime.env))?.repository;
+  return { ...plan, location: around?.path === plan.repository ? around : { path: plan.repository, gitDir: null } };
+}
+
+function realPath(path: string): string | undefined {
+  try {
+    return realpathSync(path);
+  } catch {
+    return undefined; // A pipe has none.
+  }
+}

@@ -1,0 +1,112 @@
+// The transcripts that other programs keep on this machine for a folder.
+import { readdirSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { titleOf, wellFormed } from "../core/text.ts";
+import { findWorkTree } from "../sandbox/checkouts/repository.ts";
+import type { RuntimeOptions } from "../sessions/runtime.ts";
+import { claudeCode, promptInRow } from "./foreign/claude-code.ts";
+import { codex, promptIn } from "./foreign/codex.ts";
+import { codexHome, currentRollouts, rolloutsAtHome } from "./foreign/codex-files.ts";
+import { contentOf, object, string, wordsIn } from "./foreign/fields.ts";
+import { pi } from "./foreign/pi.ts";
+import { type Json, Source } from "./source.ts";
+
+export interface FoundTranscript {
+  readonly path: string;
+  /** The program that wrote it. */
+  readonly from: string;
+  /** The first line of its first prompt. */
+  readonly title: string;
+  /** ISO 8601. */
+  readonly updatedAt: string;
+  readonly bytes: number;
+}
+
+interface Place {
+  readonly from: string;
+  readonly files: readonly string[];
+  /** The folder that a record says the session ran in. Null for a subagent, which comes with its parent. */
+  folderIn(record: Json): string | null;
+  promptIn(record: Json): string;
+}
+
+/** Both the folder and the first prompt are near the start, and there can be thousands of files. */
+const linesToLookAt = 200;
+
+/** Those that were recorded anywhere in the work tree around the current folder, newest first. */
+export async function findTranscripts({ env, cwd }: RuntimeOptions): Promise<FoundTranscript[]> {
+  const root = (await findWorkTree(cwd, env))?.folder ?? cwd;
+  const home = env.HOME || homedir();
+  const piSessions = join(env.PI_CODING_AGENT_DIR || join(home, ".pi/agent"), "sessions");
+  const places: Place[] = [
+    {
+      from: pi.program,
+      files: [...filesFor(root, piSessions), ...transcriptsIn(env.PI_CODING_AGENT_SESSION_DIR)],
+      folderIn: (record) => string(record.cwd),
+      promptIn: ({ message }) =>
+        object(message).role === "user"
+          ? wordsIn(contentOf(object(message).content).map(({ text }) => string(text)))
+          : "",
+    },
+    {
+      from: claudeCode.program,
+      files: filesFor(root, join(env.CLAUDE_CONFIG_DIR || join(home, ".claude"), "projects")),
+      folderIn: (record) => (record.isSidechain ? null : string(record.cwd)),
+      promptIn: promptInRow,
+    },
+    {
+      from: codex.program,
+      files: Array.from(currentRollouts(rolloutsAtHome(codexHome(env))).values(), ({ path }) => path),
+      folderIn: ({ payload }) => (object(payload).parent_thread_id ? null : string(object(payload).cwd)),
+      promptIn: ({ payload }) => wordsIn(promptIn(object(payload))),
+    },
+  ];
+  const found = places.flatMap((place) =>
+    [...new Set(place.files)].flatMap((path) => describe(place, path, root) ?? []),
+  );
+  return found.sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
+
+const transcriptsIn = (folder: string | undefined): string[] =>
+  folder ? namesIn(folder).flatMap((name) => (name.endsWith(".jsonl") ? [join(folder, name)] : [])) : [];
+
+/** Each program spells a project's path in its own way as a folder's name, so that only narrows the search. */
+function filesFor(root: string, projects: string): string[] {
+  const letters = (path: string) => path.replace(/[^a-zA-Z0-9]/g, "");
+  const start = letters(root).slice(0, 100);
+  return namesIn(projects).flatMap((name) =>
+    letters(name).startsWith(start) ? transcriptsIn(join(projects, name)) : [],
+  );
+}
+
+function describe(place: Place, path: string, root: string): FoundTranscript | undefined {
+  let [isOurs, prompt] = [false, ""];
+  try {
+    const stat = statSync(path);
+    if (!stat.isFile()) return undefined;
+    using source = Source.open(path);
+    for (const span of source.lines()) {
+      if (span.line > linesToLookAt || (isOurs && prompt)) break;
+      const record = object(source.tryRead(span));
+      const folder: string | null = isOurs ? root : place.folderIn(record);
+      isOurs = folder === root || Boolean(folder?.startsWith(`${root}/`));
+      if (!isOurs && folder !== "") return undefined;
+      prompt ||= place.promptIn(record);
+    }
+    const title = titleOf(wellFormed(prompt));
+    return isOurs
+      ? { path, from: place.from, title, updatedAt: stat.mtime.toISOString(), bytes: stat.size }
+      : undefined;
+  } catch {
+    return undefined; // One that cannot be read is no reason not to list the others.
+  }
+}

@@ -1,0 +1,29 @@
+import { decodeText } from "../../core/decode.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { Source } from "../source.ts";
+import { claudeCode } from "./claude-code.ts";
+import { codex } from "./codex.ts";
+import type { Format } from "./format.ts";
+import { looksLikeOpenCode, openCode } from "./opencode.ts";
+import { pi } from "./pi.ts";
+
+/** Claude Code has no header, and side records come first. A damaged header, too, is to be reported as that. */
+const linesToLookAt = 1000;
+
+export function formatOf(source: Source): Format {
+  if (looksLikeOpenCode(decodeText(source.head(4096)))) return openCode;
+  for (const span of source.lines()) {
+    if (span.line > linesToLookAt) break;
+    const record = source.tryRead(span);
+    const format = typeof record !== "string" && [pi, claudeCode, codex].find((each) => each.writes(record));
+    if (format) return format;
+  }
+  throw unknownFormat(source);
+}
+
+export const unknownFormat = ({ name, size }: Source): OffshootError =>
+  new OffshootError(
+    "bad_input",
+    `${name} is ${size === 0 ? "empty" : "in no known format"}. Sessions of pi, Claude Code, Codex, OpenCode and Offshoot can be imported.`,
+    "Give a .jsonl file as pi, Claude Code or Codex wrote it, or the output of 'opencode export' or 'offshoot export'.",
+  );

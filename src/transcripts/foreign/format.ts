@@ -1,0 +1,52 @@
+// What a reader of another program's transcripts gives. It knows that format, and nothing of how we store entries.
+import type { AssistantBody, CustomBody, EndBody, NoteBody } from "../../core/entries.ts";
+import type { Environment } from "../../core/environment.ts";
+import type { Json, Source } from "../source.ts";
+
+/** Words, or a file in base64. */
+export type Block = string | { readonly base64: string; readonly name?: string };
+
+export type Item = (
+  | { readonly kind: "user"; readonly blocks: readonly Block[] }
+  | { readonly kind: "result"; readonly callId: string; readonly failed: boolean; readonly blocks: readonly Block[] }
+  /** Names the place of whatever comes next, for a later compaction that keeps all from there on. */
+  | { readonly kind: "mark"; readonly name: string }
+  | { readonly kind: "compaction"; readonly text: string; readonly keptFrom?: string | undefined }
+  | AssistantBody
+  | NoteBody
+  | EndBody
+  | CustomBody
+) & {
+  /** ISO 8601, or Unix milliseconds, if the transcript is right about it. */
+  readonly time?: unknown;
+};
+
+export interface Transcript {
+  /** The session's id in its own program. It stays the same as the file grows. */
+  readonly id: string;
+  readonly title: string;
+  /** The live branch, oldest first. They are read from the file as they are asked for. */
+  readonly items: Iterable<Item>;
+}
+
+export interface Surroundings {
+  /** The transcript's absolute path. */
+  readonly path: string;
+  readonly env: Environment;
+  readonly notify: (text: string) => void;
+  /** Opens another file, which is closed when the import ends. */
+  open(path: string): Source;
+}
+
+export interface Format {
+  /** As people know it. */
+  readonly program: string;
+  /** Whether this is a record that only that program writes. */
+  writes(record: Json): boolean;
+  /** Goes through the whole file once, so that damage is found before anything is stored. */
+  read(source: Source, surroundings: Surroundings): Transcript;
+}
+
+/** The records of a transcript that is written a line at a time, and so may end in half of one. */
+export const recordsOf = (source: Source, { notify }: Pick<Surroundings, "notify">): ReturnType<Source["records"]> =>
+  source.records(({ line }) => notify(`Line ${line}, the last of ${source.name}, is cut off and was left out.`));

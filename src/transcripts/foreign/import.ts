@@ -1,0 +1,117 @@
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { titleOf, wellFormed } from "../../core/text.ts";
+import { checkNameFree } from "../../sessions/establish.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { hashOf } from "../../store/blobs.ts";
+import { findImport } from "../../store/imports.ts";
+import { getSession } from "../../store/sessions.ts";
+import { getEntry, getThread } from "../../store/threads.ts";
+import { type Imported, type ImportOptions, settingsFor, todaysFiles } from "../arrival.ts";
+import { Source } from "../source.ts";
+import { type Placed, Stage } from "../stage.ts";
+import { formatOf } from "./detect.ts";
+import { entriesOf } from "./entries.ts";
+import type { Transcript } from "./format.ts";
+
+/** Imports the live branch of another program's transcript. */
+export async function importTranscript(
+  runtime: Runtime,
+  source: Source,
+  path: string,
+  options: ImportOptions,
+): Promise<Imported> {
+  const { env, notify, store } = runtime;
+  const { program, read } = formatOf(source);
+  const { location, subfolder, blueprint } = await todaysFiles(runtime, path, options);
+  const settings = { ...(await settingsFor(runtime, location.path, options)), subfolder };
+  using others = new OpenSources();
+  const transcript = read(source, { path, env, notify, open: (other) => others.open(other) });
+
+  await using stage = await Stage.open(runtime, location);
+  const { name } = options;
+  const checkName = async () => name === undefined || checkNameFree(runtime, name, blueprint.branchIn);
+  const { last, shared, firstPrompt } = await stageEntries(runtime, stage, transcript, program, checkName);
+  if (!last) {
+    const message = `${source.name} is a transcript of ${program}, but holds no conversation.`;
+    throw new OffshootError("bad_input", message, "Choose another with 'offshoot import'.");
+  }
+  const before = await findImport(store.db, last.id);
+  if (before) return { session: before, from: program, isNew: false };
+
+  const note = { kind: "note", text: importNote(program, options), runId: null, createdAt: Date.now() } as const;
+  const end = await stage.addEntry({ ...note, id: newId(), checkpointId: null, changed: [] }, last, 0);
+  const title = titleOf(wellFormed(transcript.title)) || firstPrompt;
+  const forkedFrom = shared && { sessionId: (await getThread(store.db, shared.threadId)).sessionId, seq: shared.seq };
+  const session = await stage.establish(
+    { ...blueprint, name, title, settings, forkedFrom: forkedFrom ?? null },
+    end,
+    last.id,
+  );
+
+  const earlier = forkedFrom && (await getSession(store.db, { id: forkedFrom.sessionId }));
+  if (earlier)
+    notify(
+      `It has changed since it was imported as ${earlier.name}, so this is a fork of that at entry ${shared.seq}.`,
+    );
+  notify("A transcript holds no files, so every imported entry has today's files, not those of its turn.");
+  return { session, from: program, isNew: true };
+}
+
+/**
+ * An entry's id is a hash of it and of all before it. So the store itself tells how much of a transcript it has from
+ * an earlier import, however the file has been saved since, and only the rest is added.
+ */
+async function stageEntries(
+  { store, notify }: Runtime,
+  stage: Stage,
+  { id: sessionId, items }: Transcript,
+  program: string,
+  beforeWriting: () => Promise<unknown>,
+) {
+  const origin = JSON.stringify([stage.repository.id, program, sessionId]);
+  let last: Placed | undefined;
+  let shared: Placed | undefined;
+  let runId: string | null = null;
+  let firstPrompt = "";
+  for await (const { body, time } of entriesOf(items, { notify, putBlob: (bytes) => stage.addBlob(bytes) })) {
+    const json = JSON.stringify(body);
+    const id = hashOf(Buffer.from((last?.id ?? origin) + json)).slice(0, 20);
+    if (body.kind === "user") [runId, firstPrompt] = [id, firstPrompt || titleOf(body.text)];
+    if (last === shared) {
+      const known = await getEntry(store.db, id);
+      if (known) {
+        [last, shared] = [known, known];
+        continue;
+      }
+      await beforeWriting();
+    }
+    // A compaction in a run would have that run's prompt sent again, which its own program did not do.
+    const head = { id, runId: body.kind === "compaction" ? null : runId, checkpointId: null, changed: [] };
+    last = await stage.addEntry({ ...body, ...head, createdAt: time }, last, json.length);
+  }
+  return { last, shared, firstPrompt };
+}
+
+const importNote = (program: string, { here }: ImportOptions): string =>
+  [
+    `The conversation up to here was imported from ${program}. Its tools are gone: use only those that you have now.`,
+    "Your files are the project's as of the import, and may differ from what was read or written above.",
+    ...(here
+      ? []
+      : ["You work in a copy. Absolute paths from earlier lead to another folder, which you must leave alone."]),
+  ].join(" ");
+
+class OpenSources implements Disposable {
+  readonly #sources: Source[] = [];
+
+  open(path: string): Source {
+    const source = Source.open(path);
+    this.#sources.push(source);
+    return source;
+  }
+
+  [Symbol.dispose](): void {
+    for (const source of this.#sources) source[Symbol.dispose]();
+  }
+}

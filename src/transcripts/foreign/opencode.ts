@@ -1,0 +1,95 @@
+// What `opencode export` prints: one JSON object, with a list of messages that each have parts.
+import type { ReplyPart } from "../../core/entries.ts";
+import type { Json, Source, Span } from "../source.ts";
+import * as field from "./fields.ts";
+import type { Block, Format, Item } from "./format.ts";
+import { membersOf } from "./members.ts";
+
+const { count, object, objects, string } = field;
+
+/** It is not a line at a time, so it is known by how it begins. */
+export const looksLikeOpenCode = (head: string): boolean =>
+  /^\s*(?:Exporting session.*\s+)?\{\s*"(?:info"\s*:\s*\{|messages"\s*:\s*\[\s*(?:\]|\{\s*"(?:info|parts)"))/.test(
+    head,
+  );
+
+export const openCode: Format = {
+  program: "OpenCode",
+  writes: () => false,
+
+  read(source) {
+    const rows: (Span & { readonly id: string })[] = [];
+    const kept = new Set<string>();
+    let session: Json = {};
+    for (const [key, span] of membersOf(source, "messages")) {
+      if (key === "info") session = source.read(span);
+      if (key !== "messages") continue;
+      const { info, parts } = source.read(span);
+      if (!string(object(info).role) || !Array.isArray(parts))
+        throw source.damaged(span, "the message has no role or no parts");
+      rows.push({ ...span, id: string(object(info).id) });
+      for (const part of objects(parts)) if (string(part.tail_start_id)) kept.add(string(part.tail_start_id));
+    }
+    // Until the next prompt deletes them, reverted messages are still listed.
+    const reverted = rows.findIndex(({ id }) => id === object(session.revert).messageID);
+    const live = reverted < 0 ? rows : rows.slice(0, reverted);
+    const title = string(session.title).replace(/^(?:New|Child) session - \d.*/, "");
+    return { id: string(session.id), title, items: itemsOf(source, live, kept) };
+  },
+};
+
+function* itemsOf(source: Source, rows: readonly (Span & { id: string })[], kept: Set<string>): Generator<Item> {
+  let keptFrom: string | undefined;
+  for (const row of rows) {
+    if (kept.has(row.id)) yield { kind: "mark", name: row.id };
+    const message = source.read(row);
+    const [info, parts] = [object(message.info), objects(message.parts)];
+    const request = parts.find((part) => part.type === "compaction");
+    if (request) keptFrom = string(request.tail_start_id);
+    const items = info.role === "user" ? promptItems(parts) : replyItems(info, parts, keptFrom);
+    for (const item of items) yield { ...item, time: object(info.time).created };
+  }
+}
+
+const fileOf = ({ url, filename }: Json): Block => field.fileAt(string(url), string(filename) || undefined);
+
+function promptItems(parts: readonly Json[]): Item[] {
+  const blocks = parts.flatMap((part): Block[] => {
+    if (part.type === "file") return [fileOf(part)];
+    if (part.type === "subtask") return [string(part.prompt)];
+    return part.type === "text" && !part.synthetic && !part.ignored ? [string(part.text)] : [];
+  });
+  return blocks.length > 0 ? [{ kind: "user", blocks }] : [];
+}
+
+function replyItems(info: Json, parts: readonly Json[], keptFrom: string | undefined): Item[] {
+  // On a user's message, `summary` is an object.
+  if (info.summary === true) {
+    const text = field.wordsIn(parts.map((part) => (part.type === "text" ? string(part.text) : "")));
+    return info.error ? [] : [{ kind: "compaction", text, keptFrom }];
+  }
+  const { input, output, reasoning, cache } = object(info.tokens);
+  const reply: Item = {
+    kind: "assistant",
+    model: `opencode/${string(info.modelID)}`,
+    parts: parts.flatMap(replyPartsOf),
+    finish: info.finish === "length" ? "length" : "stop",
+    usage: field.usageFrom(input, count(output) + count(reasoning), object(cache).read, object(cache).write),
+  };
+  const { name, data } = object(info.error);
+  const ending = name === "MessageAbortedError" ? field.stopped : field.failed(string(object(data).message));
+  return [reply, ...parts.flatMap(resultsOf), ...(info.error ? [ending] : [])];
+}
+
+function replyPartsOf(part: Json): ReplyPart[] {
+  if (part.type === "tool") return [field.toolCall(part.callID, part.tool, object(part.state).input)];
+  return part.type === "text" || part.type === "reasoning" ? [{ type: part.type, text: string(part.text) }] : [];
+}
+
+/** A call and its result are one part. */
+function resultsOf(part: Json): Item[] {
+  const { status, output, error, attachments } = object(part.state);
+  if (part.type !== "tool" || (status !== "completed" && status !== "error")) return [];
+  const blocks = [string(status === "error" ? error : output), ...objects(attachments).map(fileOf)];
+  return [{ kind: "result", callId: string(part.callID), failed: status === "error", blocks }];
+}

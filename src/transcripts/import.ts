@@ -1,0 +1,19 @@
+import { resolve } from "node:path";
+import { checkName } from "../core/names.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { Imported, ImportOptions } from "./arrival.ts";
+import { Source } from "./source.ts";
+
+const gzip = Buffer.from([0x1f, 0x8b]);
+
+/** Makes a session of the repository around the current folder from `file`: whole, or not at all. */
+export async function importSession(runtime: Runtime, file: string, options: ImportOptions = {}): Promise<Imported> {
+  if (options.name !== undefined) checkName(options.name);
+  const path = resolve(runtime.cwd, file);
+  using source = Source.open(path, file);
+  const imported = source.head(gzip.length).equals(gzip)
+    ? await (await import("./archive/import.ts")).importArchive(runtime, source, path, options)
+    : await (await import("./foreign/import.ts")).importTranscript(runtime, source, path, options);
+  if (!imported.isNew) runtime.notify(`It has been imported before, as ${imported.session.name}. No copy was made.`);
+  return imported;
+}

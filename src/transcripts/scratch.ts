@@ -1,0 +1,21 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { newId } from "../core/ids.ts";
+import { removeFolder } from "../sandbox/disk.ts";
+import { sandboxResource } from "../sandbox/lock.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+
+/** A folder for the length of a scope. It passes for a sandbox's, so that `gc` spares it now and clears it after a kill. */
+export async function scratchFolder({ home, store }: Runtime): Promise<{ path: string } & AsyncDisposable> {
+  const id = newId();
+  const lease = await store.leases.tryAcquire(sandboxResource(id));
+  const path = join(home, "state", id);
+  mkdirSync(path, { recursive: true });
+  return {
+    path,
+    async [Symbol.asyncDispose]() {
+      removeFolder(path);
+      await lease?.[Symbol.asyncDispose]();
+    },
+  };
+}

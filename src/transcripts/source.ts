@@ -1,0 +1,160 @@
+import { isUtf8 } from "node:buffer";
+import { closeSync, fstatSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { encodingOf } from "../core/decode.ts";
+import { OffshootError, systemCode } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import { isObject } from "../core/repair/json.ts";
+import { formatBytes } from "../core/text.ts";
+
+/** One record is in memory several times over while it is converted, so this bounds what an import takes. */
+export const maxRecordBytes = 32 * 1024 * 1024;
+const chunkBytes = 256 * 1024;
+
+/** Where a record is in its file. */
+export interface Span {
+  readonly line: number;
+  readonly start: number;
+  readonly end: number;
+}
+
+export type Json = Record<string, unknown>;
+
+/** A file of JSON records, which is read a piece at a time and can be read again at any record. */
+export class Source implements Disposable {
+  /** What messages call it. */
+  readonly name: string;
+  /** As it was when opened. Its program may still be appending to it. */
+  readonly size: number;
+  readonly #descriptor: number;
+
+  private constructor(name: string, descriptor: number) {
+    this.name = name;
+    this.size = fstatSync(descriptor).size;
+    this.#descriptor = descriptor;
+  }
+
+  /** A pipe, which can be read only once, and UTF-16, which PowerShell's `>` writes, are first copied. */
+  static open(path: string, name = path): Source {
+    const descriptor = openFile(path, name);
+    const source = fstatSync(descriptor).isFile() ? new Source(name, descriptor) : Source.#copy(name, descriptor);
+    const encoding = encodingOf(source.head(32));
+    if (encoding === "utf-8") return source;
+    const decoder = new TextDecoder(encoding);
+    return Source.#copy(name, source.#descriptor, (bytes) => decoder.decode(bytes, { stream: true }));
+  }
+
+  static #copy(name: string, from: number, convert = (bytes: Buffer): Buffer | string => bytes): Source {
+    const path = join(tmpdir(), `offshoot-import-${newId()}`);
+    const to = openSync(path, "wx+", 0o600);
+    rmSync(path); // It lives as long as its descriptor, so not even a kill leaves it behind.
+    const canSeek = fstatSync(from).isFile();
+    const buffer = Buffer.allocUnsafe(chunkBytes);
+    try {
+      for (let position = 0; ; ) {
+        const length = readSync(from, buffer, 0, chunkBytes, canSeek ? position : null);
+        if (length === 0) return new Source(name, to);
+        writeFileSync(to, convert(buffer.subarray(0, length)));
+        position += length;
+      }
+    } catch (error) {
+      closeSync(to);
+      throw error;
+    } finally {
+      closeSync(from);
+    }
+  }
+
+  head(length: number): Buffer {
+    return this.#bytes(0, Math.min(length, this.size));
+  }
+
+  *chunks(): Generator<Buffer> {
+    for (let start = 0; start < this.size; start += chunkBytes)
+      yield this.#bytes(start, Math.min(start + chunkBytes, this.size));
+  }
+
+  /** Each line that is not blank. Only `\n` ends one: U+2028 may stand in a JSON string. */
+  *lines(): Generator<Span> {
+    let [line, start, offset, isBlank] = [1, 0, 0, true];
+    for (const chunk of this.chunks()) {
+      for (let from = 0; from < chunk.length; ) {
+        const newline = chunk.indexOf(0x0a, from);
+        const to = newline < 0 ? chunk.length : newline;
+        isBlank &&= chunk.subarray(from, to).every((byte) => byte <= 0x20 || byteOrderMark.includes(byte));
+        if (newline < 0) break;
+        if (!isBlank) yield { line, start, end: offset + to };
+        [line, start, from, isBlank] = [line + 1, offset + to + 1, to + 1, true];
+      }
+      offset += chunk.length;
+    }
+    if (!isBlank) yield { line, start, end: offset };
+  }
+
+  /** Each line's object. A broken last line is what a killed writer leaves, and is passed over if `onCutOff` is given. */
+  *records(onCutOff?: (span: Span) => void): Generator<[Json, Span]> {
+    let broken: { span: Span; reason: string } | undefined;
+    for (const span of this.lines()) {
+      if (broken) throw this.damaged(broken.span, broken.reason);
+      const record = this.tryRead(span);
+      if (typeof record === "string") broken = { span, reason: record };
+      else yield [record, span];
+    }
+    if (broken && !onCutOff) throw this.damaged(broken.span, broken.reason);
+    if (broken) onCutOff?.(broken.span);
+  }
+
+  read(span: Span): Json {
+    const record = this.tryRead(span);
+    if (typeof record === "string") throw this.damaged(span, record);
+    return record;
+  }
+
+  /** The object there, or what is wrong with it. */
+  tryRead({ line, start, end }: Span): Json | string {
+    if (end - start > maxRecordBytes) {
+      const message = `${this.name}, line ${line}: the record is over ${formatBytes(maxRecordBytes)}, the limit for one.`;
+      throw new OffshootError("bad_input", message, "Shorten what it holds, in a copy of the file.");
+    }
+    const bytes = this.#bytes(start, end);
+    if (!isUtf8(bytes)) return "it is not UTF-8 text";
+    try {
+      const value: unknown = JSON.parse(bytes.toString().trim());
+      return isObject(value) ? value : "it is not a JSON object";
+    } catch {
+      return "it is not valid JSON";
+    }
+  }
+
+  damaged({ line }: Pick<Span, "line">, reason: string): OffshootError {
+    const hint = "Nothing was imported. Get the file again from where it was written, or mend that line in a copy.";
+    return new OffshootError("bad_input", `${this.name}, line ${line}: ${reason}.`, hint);
+  }
+
+  #bytes(start: number, end: number): Buffer {
+    const buffer = Buffer.allocUnsafe(end - start);
+    return buffer.subarray(0, readSync(this.#descriptor, buffer, 0, buffer.length, start));
+  }
+
+  [Symbol.dispose](): void {
+    closeSync(this.#descriptor);
+  }
+}
+
+const byteOrderMark = [0xef, 0xbb, 0xbf];
+
+function openFile(path: string, name: string): number {
+  const hint = "See the transcripts of this folder with 'offshoot import --list'.";
+  let descriptor: number;
+  try {
+    descriptor = openSync(path, "r");
+  } catch (cause) {
+    if (!["ENOENT", "ENOTDIR", "ENAMETOOLONG"].includes(systemCode(cause) ?? "")) throw cause;
+    throw new OffshootError("not_found", `There is no file ${name}.`, hint, { cause });
+  }
+  const stat = fstatSync(descriptor);
+  if (stat.isFile() || stat.isFIFO()) return descriptor;
+  closeSync(descriptor);
+  throw new OffshootError("bad_input", `${name} is ${stat.isDirectory() ? "a folder, " : ""}not a file.`, hint);
+}

@@ -1,0 +1,148 @@
+import { crashPoint } from "../core/crash-point.ts";
+import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
+import { OffshootError } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import { waitForLease } from "../sandbox/acquire.ts";
+import { findRepository } from "../sandbox/checkouts/repository.ts";
+import { BlobBatch } from "../sandbox/checkpoints/leaf-reader.ts";
+import { Pace } from "../sandbox/disk.ts";
+import { type Blueprint, establish } from "../sessions/establish.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { hashOf } from "../store/blobs.ts";
+import { type CheckpointRecord, insertCheckpoint } from "../store/checkpoints.ts";
+import { recordImport } from "../store/imports.ts";
+import type { Lease } from "../store/leases.ts";
+import { ensureRepository, type Repository, type RepositoryLocation } from "../store/repositories.ts";
+import type { Db } from "../store/schema.ts";
+import { indexEntry } from "../store/search.ts";
+import { getSession, type SessionRecord } from "../store/sessions.ts";
+import { dropStaged, handOverStaged, stagingOwner } from "../store/staging.ts";
+import { createThread, getEntry, insertEntry } from "../store/threads.ts";
+
+/** What one transaction takes, so that other writers wait for milliseconds. */
+const batch = { rows: 200, bytes: 512 * 1024 };
+
+/** Where an entry is, or will be. */
+export type Placed = Pick<EntryHead, "id" | "seq" | "threadId">;
+
+export type Unplaced = EntryBody & Omit<EntryHead, "seq" | "threadId">;
+
+/**
+ * A session on its way into the store. Nothing shows what is written here until `establish`, and it is deleted if
+ * that never comes: on disposal, or after a kill by the next import or `gc`. A repository has one stage at a time.
+ */
+export class Stage implements AsyncDisposable {
+  readonly repository: Repository;
+  readonly #runtime: Runtime;
+  readonly #lease: Lease;
+  readonly #blobs: BlobBatch;
+  readonly #pace = new Pace();
+  #writes: ((tx: Db) => Promise<unknown>)[] = [];
+  #bytes = 0;
+  #latest: Placed | undefined;
+
+  private constructor(runtime: Runtime, repository: Repository, lease: Lease) {
+    this.repository = repository;
+    this.#runtime = runtime;
+    this.#lease = lease;
+    this.#blobs = new BlobBatch(runtime.store);
+  }
+
+  static async open(runtime: Runtime, location: RepositoryLocation): Promise<Stage> {
+    await findRepository(runtime, location); // It may have moved, and then has a record already.
+    const repository = await ensureRepository(runtime.store.db, location);
+    // Holding a lease also keeps `gc` from the blobs and checkpoints that nothing refers to yet.
+    const lease = await waitForLease(runtime, stagingOwner(repository.id), "an import into this repository");
+    try {
+      await dropStaged(runtime.store.db, stagingOwner(repository.id));
+      return new Stage(runtime, repository, lease);
+    } catch (error) {
+      await lease[Symbol.asyncDispose]();
+      throw error;
+    }
+  }
+
+  get #owner(): string {
+    return stagingOwner(this.repository.id);
+  }
+
+  async addBlob(bytes: Uint8Array, hash = hashOf(bytes)): Promise<string> {
+    await this.#blobs.add(bytes, hash);
+    return hash;
+  }
+
+  /** `bytes` is about how large it is. */
+  addCheckpoint(record: CheckpointRecord, bytes: number): Promise<void> {
+    return this.#write(bytes, (tx) => insertCheckpoint(tx, record));
+  }
+
+  /** Adds an entry after `parent`: on its thread if it was the last one added, and otherwise on a fork. */
+  async addEntry(unplaced: Unplaced, parent: Placed | undefined, bytes: number): Promise<Placed> {
+    const goesOn = parent && parent.id === this.#latest?.id;
+    const placed = { id: unplaced.id, seq: (parent?.seq ?? 0) + 1, threadId: goesOn ? parent.threadId : newId() };
+    const entry: Entry = { ...unplaced, ...placed };
+    this.#latest = placed;
+    await this.#write(bytes, async (tx) => {
+      if (!goesOn) await threadAfter(tx, this.#owner, parent, placed.threadId);
+      await indexEntry(tx, this.#runtime.store.dialect, await insertEntry(tx, entry), entry);
+    });
+    return placed;
+  }
+
+  /** Makes it a session whose conversation ends at `last`. */
+  async establish(blueprint: Blueprint, last: Placed | undefined, digest: string): Promise<SessionRecord> {
+    await this.#flush();
+    await this.#blobs.flush();
+    crashPoint("import_staged");
+    const { session } = await establish(this.#runtime, {
+      ...blueprint,
+      thread: (tx, sessionId) => threadAfter(tx, sessionId, last),
+      along: async (tx, established) => {
+        const { id } = established.session;
+        await this.#lease.fence(tx);
+        await handOverStaged(tx, this.#owner, id);
+        await recordImport(tx, digest, id);
+        await blueprint.along?.(tx, established);
+      },
+    });
+    return (await getSession(this.#runtime.store.db, { id: session.id })) ?? session;
+  }
+
+  async #write(bytes: number, write: (tx: Db) => Promise<unknown>): Promise<void> {
+    this.#writes.push(write);
+    this.#bytes += bytes;
+    if (this.#writes.length >= batch.rows || this.#bytes >= batch.bytes) await this.#flush();
+  }
+
+  async #flush(): Promise<void> {
+    const writes = this.#writes;
+    [this.#writes, this.#bytes] = [[], 0];
+    if (writes.length === 0) return;
+    await this.#runtime.store.transaction(async (tx) => {
+      await this.#lease.fence(tx);
+      for (const write of writes) await write(tx);
+    });
+    crashPoint("import_batch_stored");
+    if (this.#pace.due) await this.#pace.rest();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    const { store } = this.#runtime;
+    // With the lease lost, what is staged is another's. If this fails, the error that led here matters more.
+    await store
+      .transaction((tx) => this.#lease.fence(tx))
+      .then(() => dropStaged(store.db, this.#owner))
+      .catch(() => {});
+    await this.#lease[Symbol.asyncDispose]();
+  }
+}
+
+/**
+ * A thread that goes on from `last`. It inherits entries but no work, so a session that is put on one never takes up
+ * a run or a call that an import left open.
+ */
+export async function threadAfter(tx: Db, sessionId: string, last: Placed | undefined, id?: string): Promise<string> {
+  const entry = last && (await getEntry(tx, last.id));
+  if (entry || !last) return createThread(tx, sessionId, entry, id);
+  throw new OffshootError("busy", "An earlier import of this session was removed meanwhile.", "Import it again.");
+}
