@@ -35,6 +35,7 @@ export {
   write,
 } from "./library/define.ts";
 export type { EventOptions, SessionEvent } from "./library/events.ts";
+export type { RaceOptions, RaceProgress } from "./library/exploring.ts";
 export type {
   CommandContext,
   Extension,
@@ -50,9 +51,11 @@ export type { AgentSummary, CreateSessionOptions, HostOptions, Offshoot, OpenOpt
 export type { PromptOptions } from "./library/options.ts";
 export type { RunOptions } from "./library/runs.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
+export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/compose.ts";
 export type { Diff } from "./sessions/diff.ts";
 export type { MergeOptions, MergeResult } from "./sessions/merge.ts";
+export type { EntrantView as Entrant, RaceView as Race } from "./sessions/race/view.ts";
 export type { RewindResult } from "./sessions/rewind.ts";
 export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";

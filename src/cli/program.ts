@@ -1,6 +1,7 @@
 // Every command and flag. Each command's code is loaded only when it runs, which keeps the start quick.
 
 import { Command, Option } from "commander";
+import { thinkingLevels } from "../models/thinking.ts";
 import { version } from "../package.ts";
 import { amount, repeated, wholeNumber, withChoices, withPromptOptions, withSessionOptions } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
@@ -11,6 +12,7 @@ const looking = () => import("./commands/looking.ts");
 const work = () => import("./commands/work.ts");
 const sessions = () => import("./commands/sessions.ts");
 const cleaning = () => import("./commands/cleaning.ts");
+const exploring = () => import("./commands/exploring.ts");
 const mcp = () => import("./commands/mcp.ts");
 const setUp = () => import("./commands/set-up.ts");
 
@@ -34,6 +36,7 @@ export function buildProgram(cli: Cli): Command {
     .exitOverride();
   addRunning(program.commandsGroup("Run:"), cli);
   addMcp(program, cli);
+  addExploring(program.commandsGroup("Explore:"), cli);
   addLooking(program.commandsGroup("Look:"), cli);
   addLanding(program.commandsGroup("Land the work:"), cli);
   addTasks(program.commandsGroup("Plan:"), cli);
@@ -61,7 +64,7 @@ function addRunning(program: Command, cli: Cli): void {
   withChoices(
     program
       .command("resume [session]")
-      .description("go on with a run that a crash interrupted")
+      .description("go on with a run or a race that a crash interrupted")
       .option("--events", "print what happens as JSON lines"),
   ).action(async (session, options) => (await runs()).resume(cli, session, options));
 
@@ -103,6 +106,41 @@ function addRunning(program: Command, cli: Cli): void {
     .command("compact <session>")
     .description("summarise its history for the model")
     .action(async (session) => (await runs()).compact(cli, session));
+}
+
+function addExploring(program: Command, cli: Cli): void {
+  // The two flags share one list, which keeps the order in which they were given.
+  const entrants: { model?: string; agent?: string }[] = [];
+  const check = ["--check <command>", "passes by exiting with 0; by default, the config's check"] as const;
+  program
+    .command("race <prompt>")
+    .description("run several models or agents side by side, and check each")
+    .option("--model <provider/id>", "enter this model; can be repeated", (model) => entrants.push({ model }))
+    .option("--agent <name|file>", "enter this agent; can be repeated", (agent) => entrants.push({ agent }))
+    .option("--count <n>", "give each of them so many tries", wholeNumber)
+    .option(...check)
+    .option("--merge", "land the winner")
+    .option("--name <name>", "the race's name, which its entrants have with a number")
+    .optionsGroup("Where they start:")
+    .option("--from <session>", "as forks of this session")
+    .addOption(new Option("--at <ref>", "as of this entry of it; by default, as of now").conflicts("before"))
+    .option("--before <ref>", "as of just before this prompt of it")
+    .option("--base <branch>", "as new sessions from this branch, not from HEAD")
+    .option("--with-changes", "as new sessions, with your uncommitted work")
+    .optionsGroup("For each entrant:")
+    .option("--timeout <seconds>", "stop it after so long, run and check together; by default 1800", amount)
+    .option("--max-turns <n>", "stop it after so many model calls", wholeNumber)
+    .option("--max-cost <usd>", "stop it once it has cost this much", amount)
+    .addOption(new Option("--thinking <level>", "how hard the model thinks").choices(thinkingLevels))
+    .option("--extension <file>", "load this extension; can be repeated", repeated)
+    .option("--no-network", "cut its commands and its check off from the network")
+    .action(async (prompt, options) => (await exploring()).race(cli, prompt, entrants, options));
+  program
+    .command("bisect <session>")
+    .description("find the entry after which a check fails")
+    .option(...check)
+    .option("--timeout <seconds>", "count a check that takes longer as failed; by default 1800", amount)
+    .action(async (session, options) => (await exploring()).bisect(cli, session, options));
 }
 
 function addLooking(program: Command, cli: Cli): void {

@@ -9,14 +9,17 @@ import { type Composition, composeSession } from "../sessions/compose.ts";
 import { diagnose, type Finding } from "../sessions/doctor.ts";
 import { findSession } from "../sessions/find.ts";
 import { type Collected, collectGarbage } from "../sessions/gc.ts";
+import { type RaceView, viewRace } from "../sessions/race/view.ts";
 import { listSessionViews } from "../sessions/read.ts";
 import { type Runtime, settingsPlaces } from "../sessions/runtime.ts";
 import { type SearchHit, searchSessions } from "../sessions/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/tree.ts";
 import type { SessionView } from "../sessions/views.ts";
+import { listRaces } from "../store/races.ts";
 import { adoptAgents } from "./adopt.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import type { AgentDefinition } from "./define.ts";
+import { type RaceOptions, type RaceProgress, race, resumeRace } from "./exploring.ts";
 import type { Extension, Ui } from "./extensions/types.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";
@@ -114,6 +117,23 @@ export class Offshoot implements AsyncDisposable {
         runtime,
         await findSession(runtime, typeof session === "string" ? session : session.id, { exact: true }),
       ),
+    );
+  }
+
+  /** Runs several models or agents side by side from one start, checks the work of each, and names the winner. */
+  race(prompt: string, options: RaceOptions): Promise<RaceView> {
+    return this.#in(options?.repo, (runtime) => race(this.#scope, runtime, prompt, options ?? {}));
+  }
+
+  /** Finishes a race that a crash interrupted, by its id or its name. One that is over is given as it is. */
+  resumeRace(race: string, options: RaceProgress = {}): Promise<RaceView> {
+    return this.#scope.run(() => resumeRace(this.#scope, race, options));
+  }
+
+  /** Newest first. */
+  listRaces(): Promise<RaceView[]> {
+    return this.#scope.run(async (runtime) =>
+      Promise.all((await listRaces(runtime.store.db)).map((each) => viewRace(runtime, each))),
     );
   }
 

@@ -4,6 +4,7 @@ import { sessionGone } from "../run/journal.ts";
 import { outputSchemas } from "../run/output.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import { type Archived, archiveSession } from "../sessions/archive.ts";
+import type { Bisected, BisectOptions } from "../sessions/bisect.ts";
 import { type CommitResult, commitSession } from "../sessions/commit.ts";
 import { type Compacted, compactSession } from "../sessions/compact.ts";
 import { type ContextUse, configureSession, contextUseOf } from "../sessions/configure.ts";
@@ -25,6 +26,7 @@ import { childrenOf, getSession, type SessionRecord } from "../store/sessions.ts
 import { checkCount, demand } from "./check-definitions.ts";
 import type { CommandOutcome, Content } from "./define.ts";
 import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
+import { bisect } from "./exploring.ts";
 import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";
 import { checkRunOptions, type RunOptions, watchInput, watchRun } from "./runs.ts";
 import type { Scope } from "./scope.ts";
@@ -225,6 +227,11 @@ export class Session {
         other === undefined ? undefined : await findSession(runtime, typeof other === "string" ? other : other.id);
       return diffSession(runtime, session, { other: theirs, at });
     });
+  }
+
+  /** Finds the first entry after which a command fails. The session is left as it is. */
+  bisect(options: BisectOptions = {}): Promise<Bisected> {
+    return this.#with((_, session) => bisect(this.#scope, session, options));
   }
 
   commit({ message }: { readonly message?: string } = {}): Promise<CommitResult> {

@@ -12,6 +12,7 @@ import { listRepositories, type Repository } from "../store/repositories.ts";
 import { getSandbox, hasCheckouts, listSandboxes } from "../store/sandboxes.ts";
 import { listSessions } from "../store/sessions.ts";
 import { type Archived, archiveSession } from "./archive.ts";
+import { clearScratch } from "./bisect-scratch.ts";
 import type { Runtime } from "./runtime.ts";
 import { viewSessions } from "./views.ts";
 
@@ -86,6 +87,7 @@ async function freeIdleFolders(runtime: Runtime, unusedSince: number): Promise<P
 /** What crashes have left: sandboxes half removed or never recorded, and scratch folders. Returns the bytes freed. */
 async function clearLeftovers(runtime: Runtime): Promise<number> {
   const { store, home } = runtime;
+  await clearScratch(runtime);
   for (const { id } of await listSandboxes(store.db)) {
     if ((await getSandbox(store.db, id))?.pending?.kind !== "remove") continue;
     await using _ = await tryLockSandbox(runtime, id); // Taking it finishes the removal.

@@ -1,18 +1,19 @@
-import { decodeText } from "../../core/decode.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text.ts";
 import type { Choices } from "../../sessions/choices.ts";
 import { type CreateOptions, createSession } from "../../sessions/create.ts";
 import { latestSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
-import { maxPromptBytes, type PromptOptions, promptTooLong } from "../../sessions/message.ts";
+import type { PromptOptions } from "../../sessions/message.ts";
 import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
+import { raceToResume } from "../../sessions/race/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/read.ts";
 import { type RunResult, resultOf, viewSession } from "../../sessions/views.ts";
 import { attend } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "../print/layout.ts";
 import { printCancelled, printHandedBack } from "../print/outcome.ts";
+import { readStdin } from "../stdin.ts";
 
 interface PromptFlags extends Choices {
   readonly attach?: string[];
@@ -58,19 +59,10 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, model });
 }
 
-export async function readStdin(): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of process.stdin) {
-    bytes += chunk.length;
-    if (bytes > maxPromptBytes) throw promptTooLong();
-    chunks.push(chunk);
-  }
-  return decodeText(Buffer.concat(chunks)).replace(/\r?\n$/, "");
-}
-
 export async function resume(cli: Cli, name: string | undefined, flags: PromptFlags): Promise<void> {
   const runtime = await cli.open();
+  const race = await raceToResume(runtime, name);
+  if (race) return (await import("./exploring.ts")).resumeRace(cli, race);
   const { session, others } =
     name === undefined ? await sessionToResume(runtime) : { session: (await cli.find(name))[1], others: [] };
   if (!session) {
