@@ -2,6 +2,7 @@
 // The `offshoot` entry point. All that is exported here is public, and is kept.
 import type { Skill } from "./agents/skills/skill.ts";
 import type { Offshoot, OpenOptions } from "./library/offshoot.ts";
+import type { Worker, WorkerOptions } from "./library/worker.ts";
 
 export type { ExitReason, HookContext, Hooks, ToolHookContext } from "./agents/hooks.ts";
 export type { Skill } from "./agents/skills/skill.ts";
@@ -51,6 +52,7 @@ export type { AgentSummary, CreateSessionOptions, HostOptions, Offshoot, OpenOpt
 export type { PromptOptions } from "./library/options.ts";
 export type { RunOptions } from "./library/runs.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
+export type { Worker, WorkerOptions } from "./library/worker.ts";
 export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/compose.ts";
 export type { Diff } from "./sessions/diff.ts";
@@ -63,6 +65,11 @@ export type { McpServer } from "./tools/mcp/server.ts";
 /** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */
 export async function open(options: OpenOptions = {}): Promise<Offshoot> {
   return (await import("./library/offshoot.ts")).openOffshoot(options);
+}
+
+/** Starts a Temporal worker, for the built-in agent, agent files, and the agents and extensions that it is given. */
+export async function startWorker(options: WorkerOptions = {}): Promise<Worker> {
+  return (await import("./library/worker.ts")).startWorker(options);
 }
 
 /** Reads a folder that holds a `SKILL.md`, or a folder of such folders, for an agent's `skills`. */

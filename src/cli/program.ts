@@ -240,6 +240,12 @@ function addServe(program: Command, cli: Cli): void {
     .option("--agents <folder>", "offer the agents in this folder too; can be repeated", repeated)
     .option("--max-runs <n>", "run so many sessions at once, and queue the rest; by default 256", wholeNumber)
     .action(async (options) => (await import("./commands/serve.ts")).serve(cli, options));
+  program
+    .command("worker")
+    .description("advance the runs that go to Temporal")
+    .option("--concurrency <n>", "advance so many sessions at once; by default 100", wholeNumber)
+    .option("--grace <seconds>", "on SIGTERM, let steps finish for so long; by default 25", amount)
+    .action(async (options) => (await import("./commands/worker.ts")).worker(cli, options));
 }
 
 function addMcp(program: Command, cli: Cli): void {

@@ -1,4 +1,5 @@
-import { type EventView, type RunResult, viewEntry } from "../sessions/views.ts";
+import { watchSession } from "../engines/live.ts";
+import { type EventView, type RunResult, viewEntry, viewEvent } from "../sessions/views.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession } from "../store/sessions.ts";
 import { lastEntry, readEntries } from "../store/threads.ts";
@@ -18,13 +19,14 @@ export const maxWaitingEvents = 10_000;
 
 /**
  * One reader's view of a session. Entries come in order and once each, from the store if need be, so it also shows
- * what other processes do. Deltas come only from this process, and a reader that falls far behind loses some.
+ * what other processes do. On SQLite their deltas do not come. A reader that falls far behind loses some.
  */
 export class EventFeed implements AsyncIterableIterator<SessionEvent> {
   readonly #scope: Scope;
   readonly #sessionId: string;
   readonly #signals: readonly AbortSignal[];
   readonly #started: Promise<void>;
+  readonly #ended = new AbortController();
   #waiting: SessionEvent[] = [];
   #position = { threadId: "", seq: 0 };
   #wake = () => {};
@@ -41,6 +43,15 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
     this.#started = scope.run(() => this.#moveTo(after));
     this.#started.catch(() => {}); // `next` throws it.
     if (signal?.aborted) this.#end();
+    const { store } = scope.runtime;
+    if (!store.isShared) return;
+    const watching = watchSession(
+      store,
+      sessionId,
+      (event) => scope.events.emit(sessionId, viewEvent(event)),
+      this.#ended.signal,
+    );
+    scope.track(watching).catch(() => {}); // If the store fails, so will `next`.
   }
 
   [Symbol.asyncIterator](): this {
@@ -92,6 +103,7 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
 
   readonly #end = (): void => {
     this.#isDone = true;
+    this.#ended.abort();
     this.#scope.events.off(this.#sessionId, this.#onEvent);
     for (const signal of this.#signals) signal.removeEventListener("abort", this.#end);
     this.#wake();

@@ -2,7 +2,7 @@
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { check, type Schema } from "../core/schema.ts";
-import type { Watch } from "../engines/local.ts";
+import type { Watch } from "../engines/engine.ts";
 import { outputSchemas } from "../run/output.ts";
 import { runToEnd } from "../sessions/prompt.ts";
 import { type RunResult, resultOf, viewEvent } from "../sessions/views.ts";

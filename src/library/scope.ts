@@ -10,6 +10,7 @@ import type { Tool } from "../tools/tool.ts";
 import type { SessionEvent } from "./events.ts";
 import type { Additions, ExtensionsInForce } from "./extensions/in-force.ts";
 import { extensionFolders } from "./extensions/load.ts";
+import { offersOf } from "./extensions/offers.ts";
 
 /** The life of one `open()`: it admits work until it is closed, and closing waits for all that it admitted. */
 export class Scope {
@@ -36,6 +37,7 @@ export class Scope {
       await openRuntime({
         ...options,
         extensionsOf: (subject) => scope.#extensionsOf(subject),
+        givenExtensions: (sessionId) => scope.#givenExtensions(sessionId),
         boardTools: (sessionId) => scope.#boardTools(sessionId),
       }),
       given,
@@ -65,6 +67,11 @@ export class Scope {
   async #boardTools(sessionId: string): Promise<Tool[]> {
     const taskId = await taskIdOf(this.runtime.store.db, sessionId);
     return taskId ? (await import("../tasks/tools.ts")).toolsOfTask(this.runtime, taskId) : [];
+  }
+
+  async #givenExtensions(sessionId: string | undefined): Promise<string[]> {
+    const hosted = sessionId === undefined ? undefined : (await this.#inForce)?.additionsOf(sessionId);
+    return offersOf([...this.#given.extensions, ...(hosted?.extensions ?? [])]);
   }
 
   /** Advances the run of input that nobody is waiting for. */

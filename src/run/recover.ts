@@ -13,10 +13,14 @@ import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./resu
 const interrupted =
   "This call was interrupted before it finished, and has not been run again. It may have done part of its work.";
 
+const machineGone =
+  "It ran on a machine that is gone. What it printed is lost, and so are its changes to your files: those are as they were before it.";
+
 /** Ends the call's processes, if any have outlived their holder, and gives what it had printed. */
 export async function endLeftovers({ host, journal }: StepContext, open: OpenCall): Promise<Outcome> {
   const { sandboxId } = journal.session;
   const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
+  if (sandbox?.isElsewhere) return { status: "interrupted", text: `${interrupted}\n${machineGone}` };
   const printed = sandbox && (await recoverCommand(sandbox.outputFolder, open.key));
   if (!sandbox || !printed) return { status: "interrupted", text: interrupted };
   const output = printed.output.trim() ? `Its output so far:\n${printed.output.trimEnd()}` : "It had printed nothing.";

@@ -138,6 +138,9 @@ export async function modelFor(
 /** Finds out before anything is stored whether a run with these settings could start. */
 export async function checkRunnable(runtime: Runtime, settings: Settings, prospect: Prospect): Promise<void> {
   const { maxCostUsd, session, repository } = prospect;
+  // Keys and programs are then the workers' to have. A budget is still checked here, since no later step would refuse it.
+  const goesToWorkers = await (await runtime.workers?.())?.prospectOf(runtime, settings, session?.id);
+  if (goesToWorkers && maxCostUsd === undefined) return;
   if (codeAgentOf(runtime, settings.agent)?.reply) return;
   const acp = acpOf(settings.agent);
   const hasFiles = Boolean(repository ?? session?.sandboxId);

@@ -5,7 +5,10 @@ import { type Holder, type Lease, sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 
-const naming = (holder: Holder | undefined) => (holder ? `process ${holder.pid} on ${holder.host}` : "another process");
+function naming(holder: Holder | undefined): string {
+  if (holder?.isQueue) return "the workers' queue";
+  return holder ? `process ${holder.pid} on ${holder.host}` : "another process";
+}
 
 /** The session's lease, or a refusal that names the process which has it. */
 export async function holdSession({ store }: Runtime, session: SessionRecord): Promise<Lease> {

@@ -4,7 +4,7 @@ import { foldThread, questionOf } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
 import { type InboxRow, isKind } from "../core/inbox.ts";
 import { wellFormed } from "../core/text.ts";
-import { drive, follow, type Watch } from "../engines/local.ts";
+import { drive, follow, type Watch } from "../engines/engine.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { claimantOf } from "../sandbox/users.ts";

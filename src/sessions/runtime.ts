@@ -4,15 +4,17 @@ import { join, resolve } from "node:path";
 import type { Agent, AgentSpec } from "../agents/agent.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
+import type { EngineHost } from "../engines/engine.ts";
+import type { Workers } from "../engines/temporal/workers.ts";
 import { WaitingRuns } from "../run/acp/waiting.ts";
 import type { RunHost } from "../run/host.ts";
 import { noExtensions } from "../run/listeners.ts";
 import { findWorkTree } from "../sandbox/checkouts/repository.ts";
 import { Commands } from "../sandbox/commands/run.ts";
-import { openStore } from "../store/store.ts";
+import { leaseMsOf, openStore } from "../store/store.ts";
 
 /** An open Offshoot: what every operation on sessions takes. Disposing of it ends its commands and its leases. */
-export interface Runtime extends RunHost, AsyncDisposable {
+export interface Runtime extends EngineHost, AsyncDisposable {
   readonly server?: Serving;
 }
 
@@ -33,6 +35,7 @@ export interface RuntimeOptions {
   /** Without it there are none. */
   readonly extensionsOf?: RunHost["extensionsOf"];
   readonly boardTools?: RunHost["boardTools"];
+  readonly givenExtensions?: EngineHost["givenExtensions"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
   readonly server?: Serving;
@@ -53,8 +56,15 @@ export async function settingsPlaces(options: RuntimeOptions): Promise<{ home: s
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const { env, cwd, notify = () => {}, agents = new Map(), inMemory } = options;
   const home = inMemory ? homeOf(options) : makeHome(homeOf(options));
-  const store = await openStore(inMemory ? { home: undefined } : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL });
+  const store = await openStore(
+    inMemory ? { home: undefined } : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, leaseMs: leaseMsOf(env) },
+  );
   const commands = new Commands();
+  let workers: Promise<Workers> | undefined;
+  const loadWorkers = () => {
+    workers ??= import("../engines/temporal/workers.ts").then(({ Workers }) => Workers.open(runtime));
+    return workers;
+  };
   const runtime: Runtime = {
     ...{ home, env, store, commands, notify, agents },
     models: new Map(),
@@ -62,6 +72,8 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     server: options.server,
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     boardTools: options.boardTools ?? (async () => []),
+    givenExtensions: options.givenExtensions,
+    workers: env.OFFSHOOT_TEMPORAL_ADDRESS && !inMemory ? loadWorkers : undefined,
     subagents: async () => (await import("./subagents/subagents.ts")).subagentsOf(runtime),
     cwd: realpathSync(cwd),
     async setupCommand({ path }) {
@@ -70,6 +82,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     },
     async [Symbol.asyncDispose]() {
       await runtime.waiting[Symbol.asyncDispose]();
+      await (await workers?.catch(() => undefined))?.[Symbol.asyncDispose]();
       await commands[Symbol.asyncDispose]();
       await store[Symbol.asyncDispose]();
     },

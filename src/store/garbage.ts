@@ -1,6 +1,8 @@
 import { sql } from "kysely";
 import { type CheckoutDelta, commitsOf } from "../core/files.ts";
+import { prunePlacements } from "./runners.ts";
 import type { Db } from "./schema.ts";
+import { pruneSharedCommits } from "./shared-commits.ts";
 import { dropAbandonedImports, isStaged } from "./staging.ts";
 import type { Store } from "./store.ts";
 
@@ -77,6 +79,9 @@ export async function sweep(store: Store): Promise<Swept> {
   }
   const dead = checkpoints.map(({ id }) => id).filter((id) => !roots.has(id));
   for (const ids of pagesOf(dead)) await db.deleteFrom("checkpoints").where("id", "in", ids).execute();
+
+  for (const bundle of await pruneSharedCommits(db, commits, cutoff)) hashes.add(bundle);
+  await prunePlacements(db);
 
   const unused = (await db.selectFrom("blobs").select("hash").execute())
     .map(({ hash }) => hash)

@@ -1,7 +1,9 @@
 // Which session the chat opens, and which it leaves no trace of.
+
 import { OffshootError } from "../../core/errors.ts";
 import { listSome } from "../../core/text.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";
+import { outsideRuns } from "../../library/extensions/offers.ts";
 
 /** The id of the session that a name, an id or the start of one means. What means none is left for the host to refuse. */
 export async function findByPrefix(offshoot: Offshoot, given: string): Promise<string> {
@@ -27,10 +29,11 @@ export class MadeSessions {
   readonly #ids = new Set<string>();
 
   /** It hears of those that extensions make too. */
-  readonly extension: Extension = (api) =>
+  readonly extension: Extension = outsideRuns((api) =>
     api.on("session_start", ({ reason }, { sessionId }) => {
       if (reason === "new" || reason === "fork") this.add(sessionId);
-    });
+    }),
+  );
 
   add(id: string): void {
     this.#ids.add(id);

@@ -99,8 +99,12 @@ export class ExtensionsInForce implements AsyncDisposable {
     await releasing;
   }
 
+  additionsOf(sessionId: string): Additions | undefined {
+    return this.#served.get(sessionId)?.additions;
+  }
+
   isHosted(sessionId: string): boolean {
-    return this.#served.get(sessionId)?.additions !== undefined;
+    return this.additionsOf(sessionId) !== undefined;
   }
 
   async release(sessionId: string): Promise<void> {

@@ -4,6 +4,7 @@ import { newId } from "../../core/ids.ts";
 import type { PackedBlob } from "../../store/blobs.ts";
 import { type CheckpointRecord, readCheckpointChain } from "../../store/checkpoints.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
+import { obtainCommits } from "../checkouts/obtain.ts";
 import { hostCache } from "../host.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { type Base, emptyBase, readBase, Tree } from "./tree.ts";
@@ -50,6 +51,7 @@ export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.check
     const deltas = chain.flatMap((record) => record.checkouts[checkout.position] ?? []);
     const state = deltas.at(-1)?.state;
     assert(state, "A checkpoint has files for each checkout.");
+    await obtainCommits(checkout, state);
     return { state, tree: new Tree(await baseOf(checkout, state.base)).with(deltas.flatMap((delta) => delta.changes)) };
   };
   return remember(sandbox, { id, checkouts: await Promise.all(sandbox.checkouts.map(load)) });

@@ -13,6 +13,7 @@ import type { SandboxLock } from "../lock.ts";
 import { commandPlace } from "../place.ts";
 import { reservePort } from "../port.ts";
 import type { Sandbox } from "../sandbox.ts";
+import { catchUp } from "./catch-up.ts";
 import { fillCheckout } from "./fill.ts";
 import { ignoredSourceOf } from "./ignored-source.ts";
 
@@ -24,7 +25,7 @@ export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
 
 /** Makes the folder ready for use: written, with a port, and set up. */
 export async function ensureFolder(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
-  if (!lock.sandbox.hasFolder) await writeFolder(lock);
+  if (!lock.sandbox.hasFolder && !(await catchUp(lock))) await writeFolder(lock);
   if (lock.sandbox.record.port === null) await reservePort(lock);
   if (lock.sandbox.record.written?.needsSetup) await runSetup(lock, signal);
 }

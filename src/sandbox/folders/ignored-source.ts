@@ -4,6 +4,7 @@ import { ancestorsOf, type BytePath, isWithin, nameOf, toBytePath } from "../../
 import { getSandbox } from "../../store/sandboxes.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { ensureGitDir } from "../checkouts/git-dir.ts";
+import { withMirrors } from "../checkouts/mirror.ts";
 import { type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { walk } from "../checkpoints/walk.ts";
 import { Git, nulSeparated } from "../git.ts";
@@ -22,7 +23,7 @@ export async function ignoredSourceOf(sandbox: Sandbox, checkout: Checkout): Pro
   const { host } = sandbox;
   for (let id = sandbox.record.sourceId; id; ) {
     const record = await getSandbox(host.store.db, id);
-    const source = record && new Sandbox(host, record);
+    const source = record && new Sandbox(host, await withMirrors(host, record));
     const theirs = source?.checkouts[checkout.position];
     if (source?.hasFolder && theirs) {
       const files = filesOf(await loadCheckpoint(source), theirs);
