@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { follow, type Watch } from "../engines/local.ts";
+import { follow, type Watch } from "../engines/engine.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 import { type EntryView, type RunResult, resultOf } from "./views.ts";

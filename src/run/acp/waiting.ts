@@ -79,7 +79,7 @@ export class WaitingRuns implements AsyncDisposable {
       // Whoever answers has only the store to look at, and would see no reply until it was whole.
       else for (const other of this.#of(sessionId)) other.show?.(event, false);
     };
-    const stop = () => attendee.stop.abort();
+    const stop = () => attendee.stop.abort(watch.signal?.reason);
     if (watch.signal?.aborted) stop();
     watch.signal?.addEventListener("abort", stop);
     this.#attendees.add(attendee);
