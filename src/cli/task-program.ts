@@ -67,5 +67,5 @@ export function addTasks(program: Command, cli: Cli): void {
     .command("workflow [name]")
     .description("print a workflow as YAML; by default, the default one")
     .option("--set <file>", "store this file instead: over the workflow of that name, or as a new one")
-    .action(async (name, options) => (await tasks()).workflow(cli, name, options));
+    .action(async (name, options) => (await import("./commands/workflows.ts")).workflow(cli, name, options));
 }

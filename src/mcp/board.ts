@@ -1,8 +1,7 @@
 // The board's tools, for an MCP client.
 import type { Scope } from "../library/scope.ts";
 import type { TaskRecord } from "../store/tasks.ts";
-import { isAutomated } from "../tasks/automation.ts";
-import { dueTasks, startIfDue } from "../tasks/start.ts";
+import { startNext } from "../tasks/automation.ts";
 import { boardTools as tools } from "../tasks/tools.ts";
 import type { McpTool } from "./tool.ts";
 
@@ -14,12 +13,8 @@ export const boardTools: readonly McpTool[] = tools({ isOwn: false }).map(({ run
 
 /** With no server to do it, this process runs the task's agents and its subtasks', for as long as its client stays. */
 async function startHere(scope: Scope, task: TaskRecord): Promise<void> {
-  const { runtime, signal } = scope;
-  if (signal.aborted || (await isAutomated(runtime))) return;
-  for (const due of await dueTasks(runtime)) {
-    const started = (due.id === task.id || due.parentId === task.id) && (await startIfDue(runtime, due));
-    if (!started) continue;
-    const following = scope.seeThrough(started.session, started.row).then(() => startHere(scope, task));
-    scope.track(following).catch((error: Error) => runtime.notify(error.message));
-  }
+  const started = !scope.signal.aborted && (await startNext(scope.runtime, task.id));
+  if (!started) return;
+  const following = scope.seeThrough(started.session, started.row).then(() => startHere(scope, task));
+  scope.track(following).catch((error: Error) => scope.runtime.notify(error.message));
 }

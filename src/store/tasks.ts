@@ -46,8 +46,8 @@ export interface TaskRecord {
   readonly unattended: number;
   /** Why its last start was given up. */
   readonly problem: Failure | null;
-  /** The size of its diff at one checkpoint: a cache. The counts are null where git could not tell. */
-  readonly changes: { readonly checkpointId: string; readonly counts: ChangeCounts | null } | null;
+  /** The size of its diff at one checkpoint: a cache. */
+  readonly changes: { readonly checkpointId: string; readonly counts: ChangeCounts } | null;
   readonly archived: boolean;
   readonly createdAt: number;
   readonly updatedAt: number;
@@ -160,20 +160,20 @@ export async function getTask(
 }
 
 export interface TaskFilter {
+  readonly id?: string;
   readonly workflowId?: string;
   readonly stepId?: string;
   readonly parentId?: string;
-  readonly archived?: boolean;
   readonly hasPendingStart?: true;
 }
 
 /** Oldest first. */
 export async function readTasks(db: Db, filter: TaskFilter = {}): Promise<TaskRecord[]> {
   let query = db.selectFrom("tasks").selectAll().orderBy("number");
+  if (filter.id) query = query.where("id", "=", filter.id);
   if (filter.workflowId) query = query.where("workflow_id", "=", filter.workflowId);
   if (filter.stepId) query = query.where("step_id", "=", filter.stepId);
   if (filter.parentId) query = query.where("parent_id", "=", filter.parentId);
-  if (filter.archived !== undefined) query = query.where("archived", "=", Number(filter.archived));
   if (filter.hasPendingStart) query = query.where("pending_start", "is not", null);
   return (await query.execute()).map(toRecord);
 }

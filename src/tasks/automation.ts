@@ -2,7 +2,7 @@ import { toFailure } from "../core/errors.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { serverResource } from "../store/served-runs.ts";
-import { sandboxesInMidChange } from "../store/tasks.ts";
+import { sandboxesInMidChange, type TaskRecord } from "../store/tasks.ts";
 import { dueTasks, type Started, startIfDue } from "./start.ts";
 
 /**
@@ -50,6 +50,17 @@ async function finishPendingChanges(runtime: Runtime): Promise<void> {
   }
 }
 
-/** Whether a server is running on this store. A run that it starts outlives the command that caused it. */
-export const isAutomated = async ({ store }: Runtime): Promise<boolean> =>
-  (await store.leases.live()).some(({ resource }) => resource.startsWith(serverResource("")));
+/** What is due while no server is running on this store. With one, nothing: a run that it starts outlives any command. */
+export async function dueWithoutServer(runtime: Runtime): Promise<TaskRecord[]> {
+  const isServed = (await runtime.store.leases.live()).some(({ resource }) => resource.startsWith(serverResource("")));
+  return isServed ? [] : dueTasks(runtime);
+}
+
+/** Makes the first such start: of any task, or of one and its subtasks. */
+export async function startNext(runtime: Runtime, taskId?: string): Promise<Started | undefined> {
+  for (const task of await dueWithoutServer(runtime)) {
+    const started = (!taskId || task.id === taskId || task.parentId === taskId) && (await startIfDue(runtime, task));
+    if (started) return started;
+  }
+  return undefined;
+}

@@ -23,12 +23,17 @@ export interface CheckoutChoice {
 
 const badInput = (message: string, hint: string) => new OffshootError("bad_input", message, hint);
 
-/** The repository around a folder, from the branch that is checked out there. */
-export async function checkoutHere(runtime: Runtime, folder = "."): Promise<CheckoutChoice> {
-  const { id } = await addRepository(runtime, folder);
-  const ref = await Git.in(folderAt(runtime, folder), runtime.env).maybe(["symbolic-ref", "--quiet", "HEAD"]);
-  const branch = ref?.replace(/^refs\/heads\//, "");
-  return { repositoryId: id, baseBranch: branch && !isOurBranch(branch) ? branch : undefined };
+/** The repository around a folder; by default, from the branch that is checked out there. */
+export async function checkoutHere(
+  runtime: Runtime,
+  { path = ".", base, branch }: { readonly path?: string; readonly base?: string; readonly branch?: string } = {},
+): Promise<CheckoutChoice> {
+  const { id } = await addRepository(runtime, path);
+  const ref = await Git.in(folderAt(runtime, path), runtime.env).maybe(["symbolic-ref", "--quiet", "HEAD"]);
+  const current = ref?.replace(/^refs\/heads\//, "");
+  // The branch to work on cannot be its own base.
+  const isBase = current && current !== branch && !isOurBranch(current);
+  return { repositoryId: id, baseBranch: base ?? (isBase ? current : undefined), checkoutBranch: branch };
 }
 
 /** Refuses now what would otherwise fail only at the task's first session. */

@@ -5,7 +5,6 @@ import { clip, wellFormed } from "../core/text.ts";
 import type { Db } from "../store/schema.ts";
 import { getTask, type TaskRecord } from "../store/tasks.ts";
 import { readWorkflows, type Step, type Workflow } from "../store/workflows.ts";
-import { indexOfStep } from "./workflow-definition.ts";
 
 export const defaultWorkflowId = "default";
 
@@ -31,7 +30,12 @@ export async function findWorkflow(db: Db, given = defaultWorkflowId): Promise<W
   throw new OffshootError("not_found", `There is no workflow '${clip(given, 80)}'.`, didYouMean(given, names));
 }
 
-/** By id, or by name in any case. */
+/** The place of the step that has this id, or else this name in any case. -1 for none. */
+export function indexOfStep(steps: readonly Pick<Step, "id" | "name">[], given: string): number {
+  const byId = steps.findIndex(({ id }) => id === given);
+  return byId >= 0 ? byId : steps.findIndex(({ name }) => name.toLowerCase() === given.toLowerCase());
+}
+
 export function findStep({ name, steps }: Workflow, given: string): Step {
   const step = steps[indexOfStep(steps, given)];
   if (step) return step;

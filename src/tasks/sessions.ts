@@ -3,7 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../core/errors.ts";
 import { waitForLease } from "../sandbox/acquire.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { viewSessions } from "../sessions/views.ts";
+import { servedSessions } from "../sessions/served.ts";
+import { type SessionView, viewSessions } from "../sessions/views.ts";
 import { readInbox } from "../store/inbox.ts";
 import { type Lease, sessionResource } from "../store/leases.ts";
 import type { Db } from "../store/schema.ts";
@@ -17,6 +18,19 @@ type Task = Pick<TaskRecord, "id" | "number">;
 export async function sessionsOf(db: Db, { id }: Task): Promise<SessionRecord[]> {
   const byId = new Map((await listSessions(db, { task: id })).map((session) => [session.id, session]));
   return [...(await tasksBySession(db, id)).keys()].flatMap((sessionId) => byId.get(sessionId) ?? []);
+}
+
+/** A run that a live server answers for is running, although it may still be waiting for a place there. */
+export async function viewTaskSessions(runtime: Runtime, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
+  // Before and after, since a server may take a run on, or be done with it, in between.
+  const before = await servedSessions(runtime);
+  const views = await viewSessions(runtime, sessions);
+  const after = views.some(({ status }) => status === "interrupted") ? await servedSessions(runtime) : before;
+  return views.map((view) =>
+    view.status === "interrupted" && (before.has(view.id) || after.has(view.id))
+      ? { ...view, status: "running" }
+      : view,
+  );
 }
 
 /** The one that was used last. */
@@ -47,7 +61,7 @@ const closingMs = 5000;
 export async function restingSessions(runtime: Runtime, task: Task, { ended = false } = {}): Promise<SessionRecord[]> {
   const { db, leases } = runtime.store;
   const sessions = await sessionsOf(db, task);
-  for (const { id, name, status } of await viewSessions(runtime, sessions)) {
+  for (const { id, name, status } of await viewTaskSessions(runtime, sessions)) {
     if (status === "running" || (ended && status !== "idle" && status !== "failed")) {
       const hint = `Let its run end, or end it with 'offshoot stop ${name}'.`;
       throw new OffshootError("busy", `The session ${name} of task ${task.number} is ${status}.`, hint);

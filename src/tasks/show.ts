@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import type { FileDiff } from "../sessions/diff.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { type SessionView, viewSessions } from "../sessions/views.ts";
+import type { SessionView } from "../sessions/views.ts";
 import { findTask } from "./find.ts";
-import { sessionsOf } from "./sessions.ts";
+import { sessionsOf, viewTaskSessions } from "./sessions.ts";
 import { listTasks, type TaskView, viewTask } from "./views.ts";
 import { diffTask, taskFolderOf } from "./work.ts";
 
@@ -36,7 +36,7 @@ export async function showTask(runtime: Runtime, given: string): Promise<ShownTa
       const made = sandbox?.checkouts[position];
       return { name: made ? basename(made.folder) : name, branch: made?.record.branch ?? checkoutBranch, baseBranch };
     }),
-    sessions: await viewSessions(runtime, await sessionsOf(db, record)),
+    sessions: await viewTaskSessions(runtime, await sessionsOf(db, record)),
     subtasks: await listTasks(runtime, { parentId: record.id }),
     files,
   };

@@ -14,7 +14,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import type { Db } from "../store/schema.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { linkSession } from "../store/task-sessions.ts";
-import { getTask, type PendingStart, readTasks, type TaskRecord, updateTask } from "../store/tasks.ts";
+import { getTask, readTasks, type TaskRecord, updateTask } from "../store/tasks.ts";
 import type { AgentStart } from "../store/workflows.ts";
 import { catchUp, changeBoard, takeBoard } from "./board.ts";
 import { planTaskSandbox } from "./checkouts.ts";
@@ -59,7 +59,7 @@ export async function startHeld(
   }
   const owed = prompt === undefined ? task.pendingStart : null;
   const start = { ...owed, ...(agent && { agent, model }), ...(model && { model }), prompt: prompt ?? owed?.prompt };
-  return openSession(runtime, task, start, async (tx, now) => {
+  return makeStart(runtime, task, { session: "new", ...start }, async (tx, now) => {
     const isOwed = owed && owed.key === now.pendingStart?.key;
     if (!isOwed || owed.asked) await hearMessage(tx, now, "person");
     await updateTask(tx, id, { pendingStart: isOwed ? null : undefined, unattended: 0, problem: null });
@@ -84,10 +84,10 @@ export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by
 }
 
 /** The tasks whose start is owed, and is held up by no blocker and no run. Oldest first. */
-export async function dueTasks(runtime: Runtime): Promise<TaskRecord[]> {
+export async function dueTasks(runtime: Runtime, only?: string): Promise<TaskRecord[]> {
   const { db } = runtime.store;
   await catchUp(runtime);
-  const owed = await readTasks(db, { hasPendingStart: true });
+  const owed = await readTasks(db, { hasPendingStart: true, id: only });
   const blockersOf = owed.length > 0 ? await openBlockers(db) : () => [];
   const due: TaskRecord[] = [];
   for (const task of owed) if (blockersOf(task.id).length === 0 && !(await isAtWork(db, task))) due.push(task);
@@ -100,7 +100,7 @@ class Overtaken extends Error {}
 /** Makes the task's start, if one is due. One that cannot be made is given up, and is the task's `problem`. */
 export async function startIfDue(runtime: Runtime, stale: TaskRecord): Promise<Started | undefined> {
   await using _ = await holdTask(runtime, stale);
-  const task = (await dueTasks(runtime)).find(({ id }) => id === stale.id);
+  const [task] = await dueTasks(runtime, stale.id);
   const owed = task?.pendingStart;
   if (!task || !owed) return undefined;
   try {
@@ -123,7 +123,7 @@ export async function startIfDue(runtime: Runtime, stale: TaskRecord): Promise<S
 /** What a start changes on the board. It is given the task as it is in the transaction that accepts the prompt. */
 type OnBoard = (tx: Db, task: TaskRecord) => Promise<void>;
 
-async function makeStart(runtime: Runtime, task: TaskRecord, start: PendingStart, onBoard: OnBoard): Promise<Started> {
+async function makeStart(runtime: Runtime, task: TaskRecord, start: AgentStart, onBoard: OnBoard): Promise<Started> {
   if (start.session === "latest") {
     // After a reviewer's turn, work goes back to the session that did it.
     const { agent } = await settingsFor(runtime, task, start);

@@ -2,7 +2,7 @@
 import type { Failure } from "../core/errors.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { type SessionView, viewSessions } from "../sessions/views.ts";
+import type { SessionView } from "../sessions/views.ts";
 import { listRepositories } from "../store/repositories.ts";
 import { listSessions } from "../store/sessions.ts";
 import { unsentCommentsByTask } from "../store/task-comments.ts";
@@ -21,7 +21,7 @@ import { catchUp } from "./board.ts";
 import { findTask } from "./find.ts";
 import { isDone, isOpen } from "./links.ts";
 import { nameOfRepository } from "./repositories.ts";
-import { latestOf } from "./sessions.ts";
+import { latestOf, viewTaskSessions } from "./sessions.ts";
 import { countChanges } from "./work.ts";
 
 export interface TaskView
@@ -71,7 +71,7 @@ export async function viewTasks(runtime: Runtime, tasks: readonly TaskRecord[]):
   const { db } = runtime.store;
   const only = tasks.length === 1 ? tasks[0]?.id : undefined;
   const taskIds = await tasksBySession(db, only);
-  const sessionViews = await viewSessions(runtime, await listSessions(db, { task: only ?? true }));
+  const sessionViews = await viewTaskSessions(runtime, await listSessions(db, { task: only ?? true }));
   const sessions = groupBy(sessionViews.toReversed(), ({ id }) => taskIds.get(id));
   const standings = new Map((await readStandings(db)).map((each) => [each.id, each]));
   const subtasks = groupBy([...standings.values()], ({ parentId }) => parentId);

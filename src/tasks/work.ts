@@ -65,24 +65,22 @@ const countsOf = ({ files }: Diff): ChangeCounts => ({
   deletions: files.reduce((sum, { deletions }) => sum + (deletions ?? 0), 0),
 });
 
-async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: ChangeCounts | null): Promise<void> {
+async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: ChangeCounts): Promise<void> {
   // While a merge is landing, the diff of one checkpoint is still changing.
   if (!record.pending) await rememberChanges(host.store.db, id, { checkpointId: record.checkpointId, counts });
 }
 
 /** The size of its diff at its latest checkpoint. Git is asked once for each checkpoint, by whoever looks first. */
 export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<ChangeCounts | null> {
-  let sandbox: Sandbox | undefined;
-  let counts: ChangeCounts | null = null;
   try {
-    sandbox = await openSandbox(runtime, sandboxIdOf(task));
-    counts = countsOf(await diffWork(sandbox, await loadCheckpoint(sandbox), { brief: true }));
-  } catch (error) {
-    // One task whose repository is gone must not take the board with it. Its diff says what is wrong.
-    if (!(error instanceof OffshootError)) throw error;
+    const sandbox = await openSandbox(runtime, sandboxIdOf(task));
+    const counts = countsOf(await diffWork(sandbox, await loadCheckpoint(sandbox), { brief: true }));
+    await remember(task, sandbox, counts);
+    return counts;
+  } catch {
+    // A task whose repository is gone, or that is being removed, must not take the board with it. Its diff says why.
+    return null;
   }
-  if (sandbox) await remember(task, sandbox, counts);
-  return counts;
 }
 
 /** Lands the work of every checkout, or of none, and its card then goes to the first step that is done. */

@@ -5,6 +5,7 @@ import { didYouMean } from "../core/suggest.ts";
 import { wellFormed } from "../core/text.ts";
 import { parseYaml } from "../core/yaml.ts";
 import type { Step, Workflow } from "../store/workflows.ts";
+import { indexOfStep } from "./find.ts";
 import { maxTextChars, slugOf } from "./text.ts";
 
 export const maxSteps = 50;
@@ -41,12 +42,6 @@ const StepDefinition = z.strictObject({
 type StepDefinition = z.output<typeof StepDefinition>;
 
 const idOf = ({ id, name }: StepDefinition, index: number) => id ?? (slugOf(name) || `step-${index + 1}`);
-
-/** The place of the step that has this id, or else this name in any case. -1 for none. */
-export function indexOfStep(steps: readonly { id: string; name: string }[], given: string): number {
-  const byId = steps.findIndex(({ id }) => id === given);
-  return byId >= 0 ? byId : steps.findIndex(({ name }) => name.toLowerCase() === given.toLowerCase());
-}
 
 const withIds = (steps: readonly StepDefinition[]) => steps.map((step, index) => ({ ...step, id: idOf(step, index) }));
 

@@ -1,26 +1,21 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { readSettingsFile } from "../../agents/settings-files.ts";
-import { OffshootError } from "../../core/errors.ts";
-import { plural, printable } from "../../core/text.ts";
+import { plural } from "../../core/text.ts";
 import { currentRepository } from "../../sessions/find.ts";
 import type { MergeOptions } from "../../sessions/merge.ts";
 import { runToEnd } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { TaskRecord } from "../../store/tasks.ts";
-import { isAutomated } from "../../tasks/automation.ts";
+import { dueWithoutServer, startNext } from "../../tasks/automation.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/checkouts.ts";
 import { createTask } from "../../tasks/create.ts";
-import { findTask, findWorkflow } from "../../tasks/find.ts";
+import { findTask } from "../../tasks/find.ts";
 import { removeTask } from "../../tasks/remove.ts";
 import { folderAt } from "../../tasks/repositories.ts";
 import { showTask } from "../../tasks/show.ts";
-import { dueTasks, type Started, type StartOptions, startIfDue, startSession } from "../../tasks/start.ts";
+import { type Started, type StartOptions, startSession } from "../../tasks/start.ts";
 import { editTask } from "../../tasks/update.ts";
 import { listTasks, viewTask } from "../../tasks/views.ts";
 import { mergeTask } from "../../tasks/work.ts";
-import { parseWorkflow, workflowAsYaml } from "../../tasks/workflow-definition.ts";
-import { saveWorkflow } from "../../tasks/workflows.ts";
 import { attend } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
@@ -56,14 +51,8 @@ export async function add(cli: Cli, { repo, ...fields }: AddFlags): Promise<void
 async function checkoutOf(runtime: Runtime, given: string): Promise<CheckoutChoice> {
   const ends = [...Array.from(given.matchAll(/[@:]/g), ({ index }) => index), given.length];
   const end = ends.findLast((each) => existsSync(folderAt(runtime, given.slice(0, each)))) ?? ends[0];
-  const [, baseBranch, checkoutBranch] = /^(?:@([^:]*))?(?::(.*))?$/s.exec(given.slice(end)) ?? [];
-  const here = await checkoutHere(runtime, given.slice(0, end));
-  // With that branch checked out, it is the one to work on, and not its own base.
-  return {
-    ...here,
-    baseBranch: baseBranch ?? (here.baseBranch === checkoutBranch ? undefined : here.baseBranch),
-    checkoutBranch,
-  };
+  const [, base, branch] = /^(?:@([^:]*))?(?::(.*))?$/s.exec(given.slice(end)) ?? [];
+  return checkoutHere(runtime, { path: given.slice(0, end), base, branch });
 }
 
 export async function start(cli: Cli, given: string, options: StartOptions): Promise<void> {
@@ -79,13 +68,7 @@ export async function move(cli: Cli, given: string, step: string, { position }: 
 /** Stays with the runs that follow, the subtasks' too, unless a server is there to start them. Then says where it stands. */
 async function seeThrough(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
   const runtime = await cli.open();
-  const next = async (): Promise<Started | undefined> => {
-    for (const task of (await isAutomated(runtime)) ? [] : await dueTasks(runtime)) {
-      const started = (task.id === id || task.parentId === id) && (await startIfDue(runtime, task));
-      if (started) return started;
-    }
-    return undefined;
-  };
+  const next = () => startNext(runtime, id);
   const interrupted = 130;
   for (let run = first ?? (await next()); run; run = process.exitCode === interrupted ? undefined : await next()) {
     const { session, row, task } = run;
@@ -110,8 +93,7 @@ async function seeThrough(cli: Cli, { id }: TaskRecord, first?: Started): Promis
 }
 
 async function noteDue(cli: Cli, runtime: Runtime): Promise<void> {
-  const due = (await isAutomated(runtime)) ? [] : await dueTasks(runtime);
-  for (const { number } of due.slice(0, 10))
+  for (const { number } of (await dueWithoutServer(runtime)).slice(0, 10))
     cli.notice(`Task ${number} is ready for its agent. Run 'offshoot task start ${number}', or 'offshoot serve'.`);
 }
 
@@ -162,19 +144,4 @@ export async function remove(cli: Cli, given: string, flags: { force?: boolean }
   const [runtime, task] = await find(cli, given);
   await removeTask(runtime, task, flags);
   cli.result({ id: task.id, number: task.number, removed: true }, (out) => out.line(`Removed task ${task.number}.`));
-}
-
-export async function workflow(cli: Cli, name: string | undefined, { set }: { set?: string }): Promise<void> {
-  const runtime = await cli.open();
-  if (set === undefined) {
-    const found = await findWorkflow(runtime.store.db, name);
-    return cli.result(found, (out) => out.line(printable(workflowAsYaml(found)).trimEnd()));
-  }
-  const file = await readSettingsFile(resolve(runtime.cwd, set));
-  if (!file)
-    throw new OffshootError("not_found", `There is no file ${set}.`, "Start from: offshoot task workflow > FILE");
-  const saved = await saveWorkflow(runtime, parseWorkflow(file.bytes, set), name);
-  cli.result(saved, (out) =>
-    out.line(oneLine(`Saved ${saved.name}: ${saved.steps.map((step) => step.name).join(" → ")}`)),
-  );
 }

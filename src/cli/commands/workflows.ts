@@ -1,0 +1,24 @@
+import { resolve } from "node:path";
+import { readSettingsFile } from "../../agents/settings-files.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { printable } from "../../core/text.ts";
+import { findWorkflow } from "../../tasks/find.ts";
+import { parseWorkflow, workflowAsYaml } from "../../tasks/workflow-definition.ts";
+import { saveWorkflow } from "../../tasks/workflows.ts";
+import type { Cli } from "../cli.ts";
+import { oneLine } from "../print/layout.ts";
+
+export async function workflow(cli: Cli, name: string | undefined, { set }: { set?: string }): Promise<void> {
+  const runtime = await cli.open();
+  if (set === undefined) {
+    const found = await findWorkflow(runtime.store.db, name);
+    return cli.result(found, (out) => out.line(printable(workflowAsYaml(found)).trimEnd()));
+  }
+  const file = await readSettingsFile(resolve(runtime.cwd, set));
+  if (!file)
+    throw new OffshootError("not_found", `There is no file ${set}.`, "Start from: offshoot task workflow > FILE");
+  const saved = await saveWorkflow(runtime, parseWorkflow(file.bytes, set), name);
+  cli.result(saved, (out) =>
+    out.line(oneLine(`Saved ${saved.name}: ${saved.steps.map((step) => step.name).join(" → ")}`)),
+  );
+}

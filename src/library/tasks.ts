@@ -1,0 +1,132 @@
+import type { Diff } from "../sessions/diff.ts";
+import type { Merged, MergeOptions } from "../sessions/merge.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { RunResult } from "../sessions/views.ts";
+import type { TaskRecord } from "../store/tasks.ts";
+import { startNext } from "../tasks/automation.ts";
+import { checkoutHere } from "../tasks/checkouts.ts";
+import { createTask, type NewTask } from "../tasks/create.ts";
+import { findTask } from "../tasks/find.ts";
+import { removeTask } from "../tasks/remove.ts";
+import { addRepository } from "../tasks/repositories.ts";
+import { type ShownTask, showTask } from "../tasks/show.ts";
+import { type StartOptions, startSession } from "../tasks/start.ts";
+import { editTask, setPlan, type TaskEdit } from "../tasks/update.ts";
+import { listTasks, type TaskView, viewTask } from "../tasks/views.ts";
+import { diffTask, mergeTask } from "../tasks/work.ts";
+import { checkRunOptions, type RunOptions, watchInput } from "./runs.ts";
+import type { Scope } from "./scope.ts";
+
+/** A task, its id, or its number. */
+export type TaskRef = Pick<TaskView, "id"> | string | number;
+
+interface Links {
+  readonly parent?: TaskRef | null;
+  readonly blockedBy?: readonly TaskRef[];
+}
+
+export interface AddTaskOptions extends Omit<NewTask, "repositories" | keyof Links>, Links {
+  /** A checkout for each. `base` is by default the branch that is checked out at `path`. */
+  readonly repos?: readonly (string | { readonly path: string; readonly base?: string; readonly branch?: string })[];
+}
+
+export interface UpdateTaskOptions extends Omit<TaskEdit, "repositories" | keyof Links>, Links {}
+
+type Stoppable = Pick<RunOptions, "signal">;
+
+const idOf = (task: TaskRef) => (typeof task === "object" ? task.id : String(task));
+
+const linksOf = ({ parent, blockedBy }: Links) => ({
+  parent: parent === undefined || parent === null ? parent : idOf(parent),
+  blockedBy: blockedBy?.map(idOf),
+});
+
+/** The board. What a step's automation owes is started by `runDue`, or by a server on the same store. */
+export class Tasks {
+  readonly #scope: Scope;
+
+  /** @internal */
+  constructor(scope: Scope) {
+    this.#scope = scope;
+  }
+
+  add({ repos, ...options }: AddTaskOptions): Promise<TaskView> {
+    return this.#scope.run(async (runtime) => {
+      const checkouts = repos?.map((repo) => checkoutHere(runtime, typeof repo === "string" ? { path: repo } : repo));
+      const repositories = checkouts && (await Promise.all(checkouts));
+      return viewTask(runtime, (await createTask(runtime, { ...options, ...linksOf(options), repositories })).id);
+    });
+  }
+
+  /** In the board's order: all of them, or one repository's. */
+  list({
+    repo,
+    includeArchived,
+  }: {
+    readonly repo?: string;
+    readonly includeArchived?: boolean;
+  } = {}): Promise<TaskView[]> {
+    return this.#scope.run(async (runtime) => {
+      const repositoryId = repo === undefined ? undefined : (await addRepository(runtime, repo)).id;
+      return listTasks(runtime, { repositoryId, includeArchived });
+    });
+  }
+
+  show(task: TaskRef): Promise<ShownTask> {
+    return this.#scope.run((runtime) => showTask(runtime, idOf(task)));
+  }
+
+  /** Edits it, moves it to a `step`, or archives it. */
+  update(task: TaskRef, options: UpdateTaskOptions): Promise<TaskView> {
+    return this.#on(task, async (runtime, record) =>
+      viewTask(runtime, (await editTask(runtime, record, { ...options, ...linksOf(options) })).id),
+    );
+  }
+
+  setPlan(task: TaskRef, plan: string): Promise<void> {
+    return this.#on(task, async (runtime, record) => void (await setPlan(runtime, record, plan)));
+  }
+
+  /** Starts a session on it, and resolves when that run has ended or waits. */
+  start(task: TaskRef, { signal, ...options }: StartOptions & Stoppable = {}): Promise<RunResult> {
+    return this.#on(task, async (runtime, record) => {
+      checkRunOptions({ signal });
+      const { session, row } = await startSession(runtime, record, options);
+      return watchInput(this.#scope, session, row, { signal });
+    });
+  }
+
+  /** Runs the agents that are due, one after another, until none is. With a server on the store, it leaves them to that. */
+  runDue({ signal }: Stoppable = {}): Promise<RunResult[]> {
+    return this.#scope.run(async (runtime) => {
+      checkRunOptions({ signal });
+      const results: RunResult[] = [];
+      while (!signal?.aborted && !this.#scope.signal.aborted) {
+        const started = await startNext(runtime);
+        if (!started) break;
+        results.push(await watchInput(this.#scope, started.session, started.row, { signal }));
+      }
+      return results;
+    });
+  }
+
+  diff(task: TaskRef): Promise<Diff> {
+    return this.#on(task, async (runtime, record) => {
+      const { files, patch } = await diffTask(runtime, record);
+      return { files, patch };
+    });
+  }
+
+  /** Gives one result for each checkout. */
+  merge(task: TaskRef, options?: MergeOptions): Promise<Merged[]> {
+    return this.#on(task, (runtime, record) => mergeTask(runtime, record, options));
+  }
+
+  remove(task: TaskRef, options?: { readonly force?: boolean }): Promise<void> {
+    return this.#on(task, (runtime, record) => removeTask(runtime, record, options));
+  }
+
+  #on<Value>(task: TaskRef, work: (runtime: Runtime, record: TaskRecord) => Promise<Value>): Promise<Value> {
+    return this.#scope.run(async (runtime) => work(runtime, await findTask(runtime.store.db, idOf(task))));
+  }
+}
