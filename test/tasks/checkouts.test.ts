@@ -1,0 +1,180 @@
+// Everything that is done to a sandbox, done to one that has several checkouts.
+import { existsSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { commitSession } from "../../src/sessions/commit.ts";
+import { findSession } from "../../src/sessions/find.ts";
+import { collectGarbage } from "../../src/sessions/gc.ts";
+import { has, hasBubblewrap } from "../support/needs.ts";
+import { call, calls } from "../support/provider/index.ts";
+import { serveInProcess } from "../support/server.ts";
+import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
+import { addRepository, createBoard, refused } from "./board.ts";
+
+/** A task on `repo` and `lib`. */
+async function twoRepositories(options = {}) {
+  const board = await createBoard({ files: { a: "0\n", "AGENTS.md": "Rule of repo" }, ...options });
+  const { world, entryFor } = board;
+  const lib = addRepository(world, "lib", { b: "0\n", "old.txt": "moved\n", "CLAUDE.md": "Rule of lib" });
+  const task = await board.add("Both", { repositories: [await entryFor(world.repo), await entryFor(lib)] });
+  const folder = async () => (await board.tasks.environment(task.id)).workspace_path;
+  const tips = () => [world.repo, lib].map((cwd) => world.git("rev-parse", "main", { cwd }));
+  return Object.assign(board, { lib, task, folder, tips });
+}
+
+test("tools, diffs, forks, rewinds and commits cover every checkout", async () => {
+  await using board = await twoRepositories();
+  const { world, provider, tasks, client, task, lib, server } = board;
+  writeFiles(lib, { ".git/info/exclude": "*.log\n" });
+  provider.reply(
+    calls(write("repo/a", "1\n"), write("lib/b", "1\n"), write("notes", "lost")),
+    bash("cd lib; mv old.txt new.txt; echo x > debug.log; echo x > ../repo/kept.log"),
+    calls(call("glob", { pattern: "**/*" }), call("grep", { pattern: "^1", path: "lib" })),
+    "Done",
+  );
+  const session = await tasks.startSession(task.id);
+  await server.settled(session.id);
+  const { system, results } = provider.requests.at(-1);
+  expect(system).toMatch(/from repo\/AGENTS.md\n\nRule of repo[\s\S]*from lib\/CLAUDE.md\n\nRule of lib/);
+  expect(results[2]).toMatchObject({ isError: true, text: expect.stringContaining("in none of the checkouts") });
+  expect(results[4].text.split("\n").sort()).toEqual([
+    "lib/CLAUDE.md",
+    "lib/b",
+    "lib/new.txt",
+    "repo/AGENTS.md",
+    "repo/a",
+    "repo/kept.log",
+  ]);
+  expect(results[5].text).toMatch(/^lib\/b/);
+
+  const all = ["repo/a", "repo/kept.log", "lib/b", "lib/new.txt", "lib/old.txt"];
+  const { files, patch, checkouts } = await tasks.diff(task.id);
+  expect(files.map(({ path }) => path)).toEqual(all);
+  expect(patch).toContain("rename from lib/old.txt\nrename to lib/new.txt");
+  expect(checkouts).toMatchObject([{ folder: "repo" }, { folder: "lib", base_branch: "main" }]);
+
+  // Entry 5 is the result of the second write.
+  const fork = await client.sessions.fork(session.id, { at: 5 });
+  const between = await client.sessions.diff(fork.id, { other: session.id });
+  expect(between.files.map(({ path }) => path)).toEqual(["repo/kept.log", "lib/new.txt", "lib/old.txt"]);
+  expect(await client.sessions.diff(session.id, { since: 5 })).toEqual(between);
+  const { runtime } = server.scope;
+  expect(await commitSession(runtime, await findSession(runtime, fork.id))).toMatchObject({
+    files: ["repo/a", "lib/b"],
+  });
+  expect(world.git("show", `session/${fork.name}-2:b`, { cwd: lib })).toBe("1");
+
+  const rewound = await client.sessions.rewind(session.id, { to: 4 });
+  expect(rewound.changed).toEqual(all.slice(1));
+  const folder = await board.folder();
+  expect(["repo/a", "lib/b", "lib/old.txt"].map((path) => textAt(folder, path))).toEqual(["1\n", "0\n", "moved\n"]);
+});
+
+test("a merge checks every repository before it changes any", async () => {
+  await using board = await twoRepositories();
+  const { world, tasks, task, lib } = board;
+  await board.work(task, "Change both", "echo 1 > repo/a; echo 1 > lib/b");
+  writeFiles(lib, { b: "mine\n" });
+  let before = board.tips();
+  await refused(tasks.merge(task.id), 409, "uncommitted changes to lib/b");
+  expect(board.tips()).toEqual(before);
+  world.git("commit", "-qam", "Mine", { cwd: lib });
+  before = board.tips();
+  await refused(tasks.merge(task.id), 409, "conflicts with main in lib/b");
+  expect([board.tips(), textAt(world.repo, "a")]).toEqual([before, "0\n"]);
+
+  expect(await tasks.sync(task.id)).toMatchObject({ conflicts: ["lib/b"] });
+  await refused(tasks.merge(task.id), 409, "markers are still in lib/b");
+  writeFiles(await board.folder(), { "lib/b": "both\n" });
+  expect(await tasks.merge(task.id, { squash: true })).toMatchObject({
+    files: ["repo/a", "lib/b"],
+    merged: board.tips().map((_, index) => ({ folder: ["repo", "lib"][index], into: "main" })),
+    task: { workflow_step_id: "done", changes: { files: 0 } },
+  });
+  expect([textAt(world.repo, "a"), textAt(lib, "b")]).toEqual(["1\n", "both\n"]);
+  expect(world.git("log", "-1", "--format=%s")).toBe("Both");
+
+  const folder = await board.folder();
+  await tasks.remove(task.id);
+  expect(existsSync(folder)).toBe(false);
+  for (const cwd of [world.repo, lib]) expect(world.git("branch", "--format=%(refname:short)", { cwd })).toBe("main");
+});
+
+test("a merge that is killed between two repositories is finished, and only then is its task done", async () => {
+  await using board = await twoRepositories();
+  const { world, task, lib } = board;
+  await board.work(task, "Change both", "echo 1 > repo/a; echo 1 > lib/b");
+  await board.server[Symbol.asyncDispose]();
+  const killed = await world.offshoot("task", "merge", task.number, { env: { OFFSHOOT_CRASH_AT: "merge_landed" } });
+  expect(killed.signal).toBe("SIGKILL");
+  expect([textAt(world.repo, "a"), textAt(lib, "b")]).toEqual(["1\n", "0\n"]);
+
+  await using next = await serveInProcess(world);
+  await until(async () => (await next.client.tasks.get(task.id)).workflow_step_id === "done");
+  expect(textAt(lib, "b")).toBe("1\n");
+  expect(await next.client.tasks.get(task.id)).toMatchObject({ changes: { files: 0 } });
+  for (const cwd of [world.repo, lib]) expect(world.git("rev-list", "--count", "main", { cwd })).toBe("2");
+});
+
+test("two branches of one repository land one on the other, and a branch of the user's outlives the task", async () => {
+  await using board = await createBoard();
+  const { world, tasks, entryFor } = board;
+  world.git("switch", "-qc", "feature");
+  world.commit({ f: "theirs\n" });
+  world.git("switch", "-q", "main");
+  const repositories = [await entryFor(world.repo), await entryFor(world.repo, { checkout_branch: "feature" })];
+  const task = await board.add("Two", { repositories });
+  await board.work(task, "Disagree", "echo 1 > repo/a; echo 2 > repo-feature/a");
+  await refused(tasks.merge(task.id), 409, "once that has the work in repo, in repo-feature/a");
+
+  writeFiles((await tasks.environment(task.id)).workspace_path, { "repo-feature/a": "0\n", "repo-feature/g": "new\n" });
+  expect((await tasks.merge(task.id)).files).toEqual(["repo/a", "repo-feature/f", "repo-feature/g"]);
+  expect(["a", "f", "g"].map((path) => textAt(world.repo, path))).toEqual(["1\n", "theirs\n", "new\n"]);
+  expect(world.git("status", "--porcelain")).toBe("");
+  await tasks.remove(task.id);
+  expect(world.git("branch", "--format=%(refname:short)").split("\n")).toEqual(["feature", "main"]);
+  expect(world.git("show", "feature:g")).toBe("new");
+});
+
+test("archiving, gc and removal lose no work, beside the checkouts or in them", async () => {
+  await using board = await twoRepositories({ env: { OFFSHOOT_CONFINE: "off" } });
+  const { tasks, task, lib, client, server } = board;
+  const session = await board.work(task, "Work", "echo 1 > lib/b; echo idea > stray");
+  const folder = await board.folder();
+  await refused(tasks.remove(task.id), 409, "unmerged work: stray, lib/b");
+  await refused(tasks.update(task.id, { archived: true }), 409, "stray (in no checkout)");
+  rmSync(join(folder, "stray"));
+
+  await tasks.update(task.id, { archived: true });
+  expect([existsSync(folder), (await tasks.list()).data]).toEqual([false, []]);
+  await refused(tasks.startSession(task.id), 409, "is archived");
+  await client.sessions.remove(session.id);
+  await collectGarbage(server.scope.runtime);
+  await tasks.update(task.id, { archived: false });
+  expect(textAt(await board.folder(), "lib/b")).toBe("1\n");
+
+  // A link in a checkout's place leads to the user's own repository, which must not be taken for ours.
+  rmSync(join(folder, "lib"), { recursive: true });
+  symlinkSync(lib, join(folder, "lib"));
+  expect((await tasks.diff(task.id)).files.map(({ status }) => status)).toEqual(["deleted", "deleted", "deleted"]);
+  await tasks.remove(task.id, { force: true });
+  expect([existsSync(folder), textAt(lib, "b"), textAt(lib, ".git/HEAD")]).toEqual([
+    false,
+    "0\n",
+    "ref: refs/heads/main\n",
+  ]);
+});
+
+test.skipIf(!has("bubblewrap", hasBubblewrap))(
+  "a confined command can write in each checkout, and not beside them",
+  async () => {
+    await using board = await twoRepositories({ env: { OFFSHOOT_CONFINE: "on" } });
+    await board.work(
+      board.task,
+      "Try",
+      "echo 1 > repo/a; cd lib; echo 1 > b; git commit -qam B; touch ../stray || true",
+    );
+    expect(board.provider.requests.at(-1).results[0].text).toContain("Read-only file system");
+    expect(await board.changed(board.task)).toEqual(["repo/a", "lib/b"]);
+  },
+);
