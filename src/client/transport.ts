@@ -21,6 +21,8 @@ export interface RequestOptions {
 export interface StreamOptions {
   /** Aborting it ends the iteration, as leaving the loop does. */
   readonly signal?: AbortSignal;
+  /** Goes on from this frame. An entry's id will do, and unlike `after` it still holds if there has been a rewind. */
+  readonly lastEventId?: string;
   /** The connection was lost, and will be tried again. */
   onDisconnect?(error: unknown): void;
 }
@@ -95,7 +97,7 @@ export class Transport {
   /** Connects when it is first read, and again from where it was after any loss. Only a 4xx makes it throw. */
   async *stream<Frame>(route: string, options: StreamOptions & { query?: object } = {}): AsyncGenerator<Frame, void> {
     const { query, signal, onDisconnect } = options;
-    let lastId: string | undefined;
+    let lastId = options.lastEventId;
     for (let waitMs = firstRetryMs; !signal?.aborted; waitMs = Math.min(waitMs * 2, lastRetryMs)) {
       try {
         const headers = lastId === undefined ? undefined : { "last-event-id": lastId };
