@@ -48,11 +48,19 @@ export type {
 } from "./library/extensions/types.ts";
 export type { Host } from "./library/host/host.ts";
 export type { HostedSession } from "./library/host/hosted-session.ts";
-export type { AgentSummary, CreateSessionOptions, HostOptions, Offshoot, OpenOptions } from "./library/offshoot.ts";
+export type {
+  AgentSummary,
+  CreateSessionOptions,
+  HostOptions,
+  ImportOptions,
+  Offshoot,
+  OpenOptions,
+} from "./library/offshoot.ts";
 export type { PromptOptions } from "./library/options.ts";
 export type { RunOptions } from "./library/runs.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
+export type { Backup } from "./sessions/backup.ts";
 export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect.ts";
 export type { SandboxMode, ThreadMode } from "./sessions/compose.ts";
 export type { Diff } from "./sessions/diff.ts";
@@ -61,6 +69,8 @@ export type { EntrantView as Entrant, RaceView as Race } from "./sessions/race/v
 export type { RewindResult } from "./sessions/rewind.ts";
 export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";
+export type { FoundTranscript } from "./transcripts/discover.ts";
+export type { Exported } from "./transcripts/export.ts";
 
 /** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */
 export async function open(options: OpenOptions = {}): Promise<Offshoot> {

@@ -14,6 +14,7 @@ const sessions = () => import("./commands/sessions.ts");
 const cleaning = () => import("./commands/cleaning.ts");
 const exploring = () => import("./commands/exploring.ts");
 const mcp = () => import("./commands/mcp.ts");
+const transcripts = () => import("./commands/transcripts.ts");
 const setUp = () => import("./commands/set-up.ts");
 
 export function buildProgram(cli: Cli): Command {
@@ -40,6 +41,7 @@ export function buildProgram(cli: Cli): Command {
   addLooking(program.commandsGroup("Look:"), cli);
   addLanding(program.commandsGroup("Land the work:"), cli);
   addTasks(program.commandsGroup("Plan:"), cli);
+  addMoving(program.commandsGroup("Bring in and take out:"), cli);
   addTidying(program.commandsGroup("Tidy up:"), cli);
   addServe(program.commandsGroup("Serve:"), cli);
   addSettingUp(program.commandsGroup("Set up:"), cli);
@@ -204,6 +206,31 @@ function addLanding(program: Command, cli: Cli): void {
     .action(async (session, options) => (await work()).sync(cli, session, options));
 }
 
+function addMoving(program: Command, cli: Cli): void {
+  program
+    .command("import [file]")
+    .summary("make a session of a transcript or an export")
+    .description(
+      "Make a session of a transcript of pi, Claude Code, Codex or OpenCode, or of an export. With no file, pick from those found for this folder.",
+    )
+    .option("--list", "only list the transcripts found for this folder")
+    .option("--name <name>", "its name")
+    .option("--model <provider/id>", "the model to go on with")
+    .option("--agent <name|file>", "the agent to go on with")
+    .option("--here", "work in the current folder itself, git or not")
+    .action(async (file, options) => (await transcripts()).importFile(cli, file, options));
+  program
+    .command("export <session>")
+    .description("write it to one file, with its checkpoints and commits")
+    .option("-o, --output <file>", "by default NAME.offshoot, or stdout for Markdown")
+    .addOption(new Option("--format <format>", "by default, markdown for a .md file").choices(["offshoot", "markdown"]))
+    .action(async (session, options) => (await transcripts()).exportFile(cli, session, options));
+  program
+    .command("backup <file>")
+    .description("copy the whole store, even while it is in use")
+    .action(async (file) => (await import("./commands/backup.ts")).backup(cli, file));
+}
+
 function addTidying(program: Command, cli: Cli): void {
   program
     .command("label <session> <ref> <text>")
@@ -272,7 +299,8 @@ function addSettingUp(program: Command, cli: Cli): void {
   program
     .command("doctor")
     .description("check git, keys, the store and confinement")
-    .action(async () => (await setUp()).doctor(cli));
+    .option("--verify", "also read the whole store: chains, blobs and pins")
+    .action(async (options) => (await setUp()).doctor(cli, options));
   program
     .command("agents")
     .description("list the agents that can be used here")

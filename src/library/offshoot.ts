@@ -5,6 +5,7 @@ import { trust } from "../agents/trust.ts";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { shutDownAfterCrashes } from "../sessions/after-crash.ts";
+import type { Backup } from "../sessions/backup.ts";
 import { type Composition, composeSession } from "../sessions/compose.ts";
 import { diagnose, type Finding } from "../sessions/doctor.ts";
 import { findSession } from "../sessions/find.ts";
@@ -16,6 +17,7 @@ import { type SearchHit, searchSessions } from "../sessions/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/tree.ts";
 import type { SessionView } from "../sessions/views.ts";
 import { listRaces } from "../store/races.ts";
+import type { FoundTranscript } from "../transcripts/discover.ts";
 import { adoptAgents } from "./adopt.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import type { AgentDefinition } from "./define.ts";
@@ -53,6 +55,11 @@ export interface HostOptions extends CreateSessionOptions {
   readonly session?: string;
 }
 
+export interface ImportOptions extends SessionChoices, Pick<Composition, "name" | "here"> {
+  /** A folder in the repository that it becomes a session of. By default the current one. */
+  readonly repo?: string;
+}
+
 export interface AgentSummary {
   readonly name: string;
   readonly description: string;
@@ -86,6 +93,21 @@ export class Offshoot implements AsyncDisposable {
         session,
       ),
     );
+  }
+
+  /** Makes a session of another program's transcript, or of an export. If that has been done before, it gives that one. */
+  importSession(file: string, { repo, name, here, ...choices }: ImportOptions = {}): Promise<Session> {
+    return this.#in(repo, async (runtime) => {
+      const { importSession } = await import("../transcripts/import.ts");
+      const options = { ...(await choicesOf(runtime, choices)), name, here };
+      const { session } = await importSession(runtime, resolve(this.#scope.runtime.cwd, String(file)), options);
+      return new Session(this.#scope, session);
+    });
+  }
+
+  /** The transcripts that pi, Claude Code and Codex have for a repository, newest first. */
+  findTranscripts({ repo }: { readonly repo?: string } = {}): Promise<FoundTranscript[]> {
+    return this.#in(repo, async (runtime) => (await import("../transcripts/discover.ts")).findTranscripts(runtime));
   }
 
   /** By its name or its id. */
@@ -169,8 +191,14 @@ export class Offshoot implements AsyncDisposable {
     return this.#scope.run((runtime) => collectGarbage(runtime, options));
   }
 
-  doctor(): Promise<Finding[]> {
-    return this.#scope.run(({ env, cwd }) => diagnose({ env, cwd }));
+  /** With `verify`, it also reads the whole store. */
+  doctor(options: { readonly verify?: boolean } = {}): Promise<Finding[]> {
+    return this.#scope.run(({ env, cwd }) => diagnose({ env, cwd }, options));
+  }
+
+  /** Copies the whole store to a file, even while it is in use. */
+  backup(file: string): Promise<Backup> {
+    return this.#scope.run(async (runtime) => (await import("../sessions/backup.ts")).backUp(runtime, String(file)));
   }
 
   /** Stops the runs that this process is waiting for, ends their commands, and closes the store. */

@@ -23,6 +23,7 @@ import { type SyncResult, syncSession } from "../sessions/sync.ts";
 import { type EntryView, type RunResult, type SessionView, viewSession } from "../sessions/views.ts";
 import { sessionResource } from "../store/leases.ts";
 import { childrenOf, getSession, type SessionRecord } from "../store/sessions.ts";
+import type { Exported, ExportFormat } from "../transcripts/export.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import type { CommandOutcome, Content } from "./define.ts";
 import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
@@ -268,6 +269,15 @@ export class Session {
 
   rename(name: string): Promise<SessionView> {
     return this.#with((runtime, session) => renameSession(runtime, session, name));
+  }
+
+  /** Writes one file that `importSession` restores, checkpoints included; or Markdown, by default for a `.md` file. */
+  export(file: string, { format }: { readonly format?: ExportFormat } = {}): Promise<Exported> {
+    return this.#with(async (runtime, session) => {
+      const isKnown = format === undefined || format === "offshoot" || format === "markdown";
+      demand(isKnown, `format cannot be '${format}'.`, "Use offshoot or markdown.");
+      return (await import("../transcripts/export.ts")).exportSession(runtime, session, String(file), { format });
+    });
   }
 
   /** The sessions of its subagents, oldest first. */

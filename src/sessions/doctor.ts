@@ -103,7 +103,7 @@ const checks: Readonly<Record<string, Check>> = {
 };
 
 /** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
-export async function diagnose(options: RuntimeOptions): Promise<Finding[]> {
+export async function diagnose(options: RuntimeOptions, { verify = false } = {}): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const [name, check] of Object.entries(checks)) {
     try {
@@ -113,5 +113,7 @@ export async function diagnose(options: RuntimeOptions): Promise<Finding[]> {
       findings.push({ name, status: "error", message, hint });
     }
   }
-  return findings;
+  if (!verify || findings.some(({ name, status }) => name === "store" && status === "error")) return findings;
+  await using runtime = await openRuntime(options);
+  return [...findings, ...(await (await import("./verify.ts")).verifyStore(runtime))];
 }

@@ -9,8 +9,8 @@ import { oneLine, printTable } from "../print/layout.ts";
 
 const marks = { ok: ["green", "✓"], warning: ["yellow", "!"], error: ["red", "✗"] } as const;
 
-export async function doctor(cli: Cli): Promise<void> {
-  const checks = await diagnose(cli.options);
+export async function doctor(cli: Cli, flags: { verify?: boolean }): Promise<void> {
+  const checks = await diagnose(cli.options, flags);
   const ok = checks.every(({ status }) => status !== "error");
   process.exitCode = ok ? 0 : 1;
   cli.result({ ok, checks }, (out) => {
