@@ -1,4 +1,5 @@
 // `offshoot/client`: the HTTP API, for Node and for browsers. From the rest of the package it takes only types.
+import { racesClient } from "./client/races.ts";
 import { sessionsClient } from "./client/sessions.ts";
 import { boardClient } from "./client/tasks.ts";
 import { type ClientOptions, type StreamOptions, Transport } from "./client/transport.ts";
@@ -9,6 +10,7 @@ import type { SearchHit } from "./http/wire/work.ts";
 
 export type { PromptOptions } from "./client/sessions.ts";
 export { ApiError, type ClientOptions, type StreamOptions } from "./client/transport.ts";
+export type * from "./http/races-wire.ts";
 export type * from "./http/tasks/wire.ts";
 export type { Page, PageQuery, Usage } from "./http/wire/common.ts";
 export type * from "./http/wire/entries.ts";
@@ -22,6 +24,7 @@ export function createClient(options: ClientOptions = {}) {
   const http = new Transport(options);
   return {
     sessions: sessionsClient(http),
+    races: racesClient(http),
     ...boardClient(http),
     /** With `workspace`, that repository's own too, if it is trusted. */
     agents: (query?: Partial<PageQuery> & { workspace?: string }) =>

@@ -5,6 +5,7 @@ import { serverRoutes } from "./api/server.ts";
 import { sessionRoutes } from "./api/sessions.ts";
 import { workRoutes } from "./api/work.ts";
 import { openApiOf } from "./openapi.ts";
+import { raceRoutes } from "./races.ts";
 import { type Route, route } from "./route.ts";
 import { taskRoutes } from "./tasks/routes.ts";
 
@@ -17,5 +18,6 @@ export const routes: readonly Route[] = [
   ...conversationRoutes,
   ...workRoutes,
   ...taskRoutes,
+  ...raceRoutes,
   route({ on: "GET /openapi.json", summary: "This description", handle: async () => openApiOf(routes) }),
 ];

@@ -15,6 +15,7 @@ import { Access, bracketed, tokenOf } from "./access.ts";
 import { Agents } from "./agents.ts";
 import { createApp } from "./app.ts";
 import type { Log } from "./log.ts";
+import { takeUpRaces } from "./races.ts";
 import type { Server } from "./route.ts";
 import { Runs } from "./runs.ts";
 
@@ -92,7 +93,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await scope.runtime.store.leases.tryAcquire(serverResource(serverId)); // Held until the process ends.
     const port = await listen(listener, options.port, host);
     await shutDownAfterCrashes(scope.runtime);
-    await runs.takeUpInterrupted();
+    await takeUp(server);
     void keepTakingUp(server);
     void scope.track(automate(scope.runtime, stopping, ({ session, row }) => runs.seeThrough(session, row)));
 
@@ -111,10 +112,16 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   }
 }
 
+async function takeUp(server: Server): Promise<void> {
+  await server.runs.takeUpInterrupted();
+  await takeUpRaces(server);
+}
+
 /** Another server on the same store may die at any time. */
-async function keepTakingUp({ scope, runs, stopping }: Server): Promise<void> {
+async function keepTakingUp(server: Server): Promise<void> {
+  const { scope, stopping } = server;
   while (await sleep(takeUpEveryMs, true, { signal: stopping }).catch(() => false))
-    await scope.run(() => runs.takeUpInterrupted()).catch((error) => scope.runtime.notify(toFailure(error).message));
+    await scope.run(() => takeUp(server)).catch((error) => scope.runtime.notify(toFailure(error).message));
 }
 
 async function listen(listener: NodeServer, port: number, host: string): Promise<number> {
