@@ -99,6 +99,14 @@ export async function targetOf(
   command: "merge" | "sync",
   given?: string,
 ): Promise<{ branch: string; tip: string }> {
+  if (checkout.isMirrored) {
+    const message = `${checkout.record.userFolder} is not on this machine, and ${command} needs its branches.`;
+    throw new OffshootError(
+      "not_a_repository",
+      message,
+      `Run 'offshoot ${command} ${sessionName}' on a machine that has it.`,
+    );
+  }
   const branch = given ?? checkout.record.baseBranch;
   const hint = `Name a branch: offshoot ${command} ${sessionName} ${command === "merge" ? "--into" : "--from"} BRANCH`;
   if (branch === null)
