@@ -59,6 +59,7 @@ export type {
 export type { PromptOptions } from "./library/options.ts";
 export type { RunOptions } from "./library/runs.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
+export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
 export type { Backup } from "./sessions/backup.ts";
 export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect.ts";
@@ -68,6 +69,8 @@ export type { MergeOptions, MergeResult } from "./sessions/merge.ts";
 export type { EntrantView as Entrant, RaceView as Race } from "./sessions/race/view.ts";
 export type { RewindResult } from "./sessions/rewind.ts";
 export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
+export type { ShownTask } from "./tasks/show.ts";
+export type { TaskView as TaskInfo } from "./tasks/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";
 export type { FoundTranscript } from "./transcripts/discover.ts";
 export type { Exported } from "./transcripts/export.ts";

@@ -28,6 +28,7 @@ import type { Host } from "./host/host.ts";
 import { choicesOf, type SessionChoices } from "./options.ts";
 import { bindScope, Scope } from "./scope.ts";
 import { Session } from "./session.ts";
+import { Tasks } from "./tasks.ts";
 
 export interface OpenOptions {
   /** Where everything is stored. By default `OFFSHOOT_HOME`, or `~/.offshoot`. */
@@ -68,11 +69,13 @@ export interface AgentSummary {
 
 /** An open store, and the agents that this process can run on it. */
 export class Offshoot implements AsyncDisposable {
+  readonly tasks: Tasks;
   readonly #scope: Scope;
 
   /** @internal */
   constructor(scope: Scope) {
     this.#scope = scope;
+    this.tasks = new Tasks(scope);
     bindScope(this, scope);
   }
 
