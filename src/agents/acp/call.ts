@@ -44,7 +44,7 @@ export class ReportedCall {
   get isWhole(): boolean {
     const { status, kind, rawInput, content } = this.#fields;
     if (status !== "pending" || rawInput === undefined) return true;
-    return JSON.stringify(rawInput) !== "{}" && (kind !== "edit" || Boolean(content?.length));
+    return Object.keys(Object(rawInput)).length > 0 && (kind !== "edit" || Boolean(content?.length));
   }
 
   /** Always an object, since that is what every provider takes for arguments. */

@@ -5,7 +5,7 @@ export interface Words {
   text: string;
 }
 
-type Item = (Words & { readonly messageId?: string | null; shown: number }) | ReportedCall;
+type Item = (Words & { readonly messageId?: string | null; unshown: string }) | ReportedCall;
 
 export const isCall = (item: Words | ReportedCall): item is ReportedCall => !("type" in item);
 
@@ -15,8 +15,14 @@ export class Draft {
 
   say(type: Words["type"], text: string, messageId?: string | null): void {
     const last = this.#items.at(-1);
-    if (last && !isCall(last) && last.type === type && last.messageId === messageId) last.text += text;
-    else if (text) this.#items.push({ type, text, messageId, shown: 0 });
+    if (last && !isCall(last) && last.type === type && last.messageId === messageId) {
+      last.text += text;
+      last.unshown += text;
+    } else if (text) {
+      // Where a reply is shown whole, its parts are paragraphs.
+      const before = this.#items.findLast((item) => isCall(item) || item.type === type);
+      this.#items.push({ type, text, messageId, unshown: before && !isCall(before) ? `\n\n${text}` : text });
+    }
   }
 
   add(call: ReportedCall): void {
@@ -33,14 +39,13 @@ export class Draft {
 
   /** The words that have not been shown yet. Those after a call are held back, since they belong to a later reply. */
   unshown(): Words[] {
-    const end = this.#items.findIndex(isCall);
-    const words = this.#items.slice(0, end < 0 ? undefined : end).flatMap((item) => (isCall(item) ? [] : [item]));
-    return words.flatMap((each) => {
-      const isLater = each.shown === 0 && each !== words.find(({ type }) => type === each.type);
-      const text = each.text.slice(each.shown);
-      each.shown = each.text.length;
-      return text ? [{ type: each.type, text: isLater ? `\n\n${text}` : text }] : [];
-    });
+    const words: Words[] = [];
+    for (const item of this.#items) {
+      if (isCall(item)) break;
+      if (item.unshown) words.push({ type: item.type, text: item.unshown });
+      item.unshown = "";
+    }
+    return words;
   }
 
   /** Takes out the whole calls and `needed`, with the words that come before them. */
