@@ -25,11 +25,12 @@ async function playTurn({ params: { sessionId }, client }) {
   const update = (sessionUpdate, fields) =>
     client.notify("session/update", { sessionId, update: { sessionUpdate, ...fields } });
 
-  async function run({ run: command, asks }) {
+  async function run({ run: command, asks, diesAt }) {
     const call = { toolCallId: randomUUID(), name: "shell", kind: "execute", title: command, rawInput: { command } };
     const finish = (status, rawOutput) =>
       update("tool_call_update", { toolCallId: call.toolCallId, status, rawOutput });
     await update("tool_call", { ...call, status: asks ? "pending" : "in_progress" });
+    if (diesAt) void actions.until({ until: diesAt }).then(() => process.exit(9));
     if (asks) {
       const { outcome } = await client.request("session/request_permission", { sessionId, toolCall: call, options });
       hear("answer", outcome);

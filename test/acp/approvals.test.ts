@@ -65,6 +65,15 @@ test("a question outlives its agent, and the approved call is not asked about tw
   expect([world.isAlive(), answers(world).at(-1)]).toEqual([false, "cancelled"]);
 });
 
+test("an agent that dies while it waits fails the run, and leaves no question", async () => {
+  await using world = await createAcpWorld();
+  world.turns([{ run: "true", asks: true, diesAt: "asked" }]);
+  expect((await world.ask("go")).status).toBe("waiting");
+  world.release("asked");
+  await world.untilOutline("user", "assistant", "question", "not_run", "failed");
+  expect((await world.entries()).at(-1).text).toContain("exited with code 9");
+});
+
 test("an extension blocks what the agent asks about, and changes the results that are stored", async () => {
   await using world = await createAcpWorld();
   world.turns([asking("rm a"), { run: "echo hunter2" }]);

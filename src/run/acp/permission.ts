@@ -1,7 +1,6 @@
 // An outside agent's request for permission is a question like any other, but its asker stays alive for the answer.
 import type { Permission } from "../../agents/acp/connection.ts";
 import { callsOf, type ToolCall } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
 import { questionOf } from "../../core/fold.ts";
 import type { AnswerInput } from "../../core/inbox.ts";
 import { nextStep } from "../../core/next-step.ts";
@@ -38,42 +37,41 @@ export async function decide(
   }
 
   const about = { callIndex: open.index, tool: open.call.name };
-  if (granted?.name === call.name && granted.input === call.input) {
+  let given: Pick<AnswerInput, "accepted" | "text"> | undefined;
+  if (request.moot.aborted) {
+    // It gave up while we were still recording what came before, so there is nothing to ask.
+  } else if (granted?.name === call.name && granted.input === call.input) {
     await context.journal.append([{ kind: "approval", ...about }]);
+    given = { accepted: true };
   } else {
     await context.journal.append([
       { kind: "question", ...about, wants: "approval", text: `${call.name} ${call.input}` },
     ]);
-    const given = await waitForAnswer(context, request.moot);
-    if (!given?.accepted) {
-      await recorder.refuse(open, "This call was not run, because the agent stopped waiting for its approval.");
-      return { allowed: false, reason: given?.text };
-    }
+    given = await waitForAnswer(context, request.moot);
   }
-  await recorder.proceed(open);
-  return { allowed: true };
+  if (given?.accepted) await recorder.proceed(open);
+  else await recorder.refuse(open, "This call was not run, because the agent stopped waiting for its approval.");
+  return { allowed: given?.accepted ?? false, reason: given?.text };
 }
 
 /** Records the answer when it comes, from whichever process. Undefined if the agent no longer wants it. */
 async function waitForAnswer(context: StepContext, moot: AbortSignal): Promise<AnswerInput | undefined> {
   const { host, journal } = context;
-  const { id, name } = journal.session;
+  const { id } = journal.session;
   using input = host.store.changes.watch(inputTopic(id));
   using waiting = host.waiting.begin(id, questionOf(journal.state)?.id);
-  const signal = AbortSignal.any([moot, waiting.leaving]);
-  while (!signal.aborted) {
+  while (!moot.aborted) {
     const step = nextStep(journal.state, await readInbox(host.store.db, id));
     if (step.kind === "discard") await journal.append([], { taking: step.row });
-    else if (step.kind !== "answer") await input.next({ signal });
+    else if (step.kind !== "answer") await input.next({ signal: moot });
     else {
       await waiting.untilReported();
       await answer(context, step.row, step.open);
       if (!questionOf(journal.state)) return step.row.input;
     }
   }
-  if (!waiting.leaving.aborted) return undefined;
-  const hint = `Its question stands: answer it with 'offshoot approve ${name}' or 'offshoot deny ${name}'.`;
-  throw new OffshootError("agent_unavailable", "The agent was ended, because this process is closing.", hint);
+  await waiting.untilReported();
+  return undefined;
 }
 
 /** The call of the run's last reply that was approved when the agent which asked was gone. */

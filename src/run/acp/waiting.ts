@@ -1,6 +1,7 @@
 // A run that waits for a person holds no process, unless the asker is an outside agent. Then the holder must stay, and
 // yet its caller must be told `waiting`, since that may be who answers. So the run goes on behind the caller's back.
 import type { OnEvent, RunEvent } from "../events.ts";
+import { LetGo } from "../let-go.ts";
 
 interface Watch {
   readonly onEvent?: OnEvent;
@@ -19,8 +20,6 @@ export interface Attending<Result> {
 }
 
 export interface Wait extends Disposable {
-  /** Aborted when the runtime closes. */
-  readonly leaving: AbortSignal;
   /** To be awaited before the answer is recorded. A report read after that would find the run neither waiting nor over. */
   untilReported(): Promise<unknown>;
 }
@@ -39,7 +38,6 @@ interface Attendee {
 export class WaitingRuns implements AsyncDisposable {
   readonly #attendees = new Set<Attendee>();
   readonly #questions = new Map<string, { id: string | undefined; settled: AbortSignal }>();
-  readonly #closing = new AbortController();
   readonly #onError: (error: unknown) => void;
 
   /** `onError` gets what goes wrong in a run that nobody is waiting for. */
@@ -53,7 +51,6 @@ export class WaitingRuns implements AsyncDisposable {
     this.#questions.set(sessionId, { id: questionId, settled: settled.signal });
     for (const attendee of this.#of(sessionId)) attendee.leave();
     return {
-      leaving: this.#closing.signal,
       untilReported: () => Promise.allSettled(this.#of(sessionId).map(({ report }) => report)),
       [Symbol.dispose]: () => {
         this.#questions.delete(sessionId);
@@ -91,7 +88,7 @@ export class WaitingRuns implements AsyncDisposable {
         };
         attendee.work = work({ ...watch, onEvent, signal: attendee.stop.signal })
           .then(resolve, (error) =>
-            attendee.show ? reject(error) : this.#closing.signal.aborted || this.#onError(error),
+            attendee.show ? reject(error) : attendee.stop.signal.aborted || this.#onError(error),
           )
           .then(() => void Promise.allSettled([attendee.report]).then(() => this.#attendees.delete(attendee)));
         if (isQueued && this.#questions.has(sessionId)) attendee.leave();
@@ -107,8 +104,7 @@ export class WaitingRuns implements AsyncDisposable {
   /** An agent that waits is ended, and its question stands. One that has gone on to work is stopped. */
   async [Symbol.asyncDispose](): Promise<void> {
     const left = [...this.#attendees].filter(({ show }) => !show);
-    for (const { sessionId, stop } of left) if (!this.#questions.has(sessionId)) stop.abort();
-    this.#closing.abort();
+    for (const { sessionId, stop } of left) stop.abort(this.#questions.has(sessionId) ? new LetGo() : undefined);
     await Promise.all(left.map(({ work }) => work));
   }
 

@@ -102,7 +102,6 @@ test.each([
   expect(model.requests.at(-1)).toMatch(/Wrote both.*was interrupted.*changed these files: b/);
   expect(model.requests.at(-1), "it should have its own session").not.toContain("You are taking over");
   expect(textAt(source, "b")).toBe("begun\n");
-  console.log(first.usage, resumed.usage);
 
   model.reply(agents[other].shell("cat a > copy; echo forked > a"), "Forked.");
   const asked = model.requests.length;
@@ -128,7 +127,6 @@ test.each([
   expect((await world.json("run", "And you?", "--session", "f", "--model", "chat/qwen3")).text).toBe(
     "A model took over.",
   );
-  console.log((await world.offshoot("show", "s")).stdout, (await world.offshoot("show", "f")).stdout);
 });
 
 test.each(["claude", "codex"])("%s is approved, denied and stopped from another process", async (name) => {
@@ -148,5 +146,4 @@ test.each(["claude", "codex"])("%s is approved, denied and stopped from another 
   const folder = await world.path("s");
   expect(["allowed", "denied", "stopped"].map((path) => textAt(folder, path))).toEqual(["", undefined, undefined]);
   expect(agentsAlive()).toEqual([]);
-  console.log(run.stdout, run.stderr);
 });
