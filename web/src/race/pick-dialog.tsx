@@ -1,0 +1,32 @@
+import { useMutation } from "@tanstack/react-query";
+import type { Entrant, Race } from "offshoot/client";
+import { useState } from "react";
+import { client } from "../api/client.ts";
+import { Checkbox, Dialog, Field, Input, Notice } from "../ui/index.ts";
+
+export function PickDialog({ race, entrant, onClose }: { race: Race; entrant: Entrant; onClose: () => void }) {
+  const { id, name, title, forked_from } = entrant.session;
+  const [squash, setSquash] = useState(true);
+  const [message, setMessage] = useState("");
+  const merge = useMutation({
+    mutationFn: () => client.races.merge(race.id, { session_id: id, squash, message: message.trim() || title }),
+    onSuccess: onClose,
+    meta: { inline: true },
+  });
+  const inherited = forked_from ? ", and any unmerged work that it was forked with," : "";
+  return (
+    <Dialog
+      title={`Merge ${name}`}
+      description={`Lands its changes${inherited} on the branch that it started from. With a conflict, nothing is changed.`}
+      onClose={onClose}
+      error={merge.error}
+      action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending }}
+    >
+      {!entrant.passed && <Notice tone="warning">This entrant did not pass the check.</Notice>}
+      <Field label="Commit message">
+        <Input placeholder={title} value={message} onChange={(event) => setMessage(event.target.value)} />
+      </Field>
+      <Checkbox label="Squash into one commit" checked={squash} onChange={(event) => setSquash(event.target.checked)} />
+    </Dialog>
+  );
+}
