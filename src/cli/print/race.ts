@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { firstLine, plural } from "../../core/text.ts";
 import type { EntrantView, RaceView } from "../../sessions/race/view.ts";
 import { fit, formatCost, modelName, oneLine, printNext, printPaths, widthOf } from "./layout.ts";
@@ -33,8 +34,11 @@ function formatDuration(ms: number): string {
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${String(seconds % 60).padStart(2, "0")}s`;
 }
 
-const whoOf = ({ session }: EntrantView) =>
-  [session.agent === "default" ? "" : oneLine(session.agent), modelName(session.model)].filter(Boolean).join(" on ");
+function whoOf({ session: { agent, model } }: EntrantView): string {
+  const script = model.startsWith("script/") ? ` ${oneLine(basename(model))}` : "";
+  return `${agent === "default" ? "" : `${oneLine(agent)} on `}${modelName(model)}${script}`;
+}
+
 const textOf = (cell: Cell) => (typeof cell === "string" ? cell : cell[0]);
 
 /** One line for each entrant, under a heading. None is wider than the terminal, so that they can be drawn over. */

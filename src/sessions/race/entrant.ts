@@ -7,6 +7,7 @@ import { isUnrecordable } from "../../run/context.ts";
 import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { sessionResource } from "../../store/leases.ts";
 import { type CheckResult, type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/races.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { getEntry, readEntries } from "../../store/threads.ts";
@@ -137,6 +138,8 @@ async function checkOf(
   command: string,
   signal: AbortSignal,
 ): Promise<CheckResult> {
+  // With the lease held, a diff or a fork takes the last checkpoint, and neither waits for the check nor sees its files.
+  await using _ = await runtime.store.leases.tryAcquire(sessionResource(session.id));
   await using lock = await lockSandbox(runtime, sandboxIdOf(session), signal);
   // A check that a crash cut off has left its traces too. But a person may have gone on with the session since.
   const isAsItEnded = (await lastStepOf(runtime, session)) === run.lastEntryId;
