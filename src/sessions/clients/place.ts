@@ -12,11 +12,10 @@ import { claimResource } from "../../sandbox/users.ts";
 import type { Lease } from "../../store/leases.ts";
 import { type PlacedSession, placedSessions, setPlace } from "../../store/places.ts";
 import { getSession } from "../../store/sessions.ts";
-import { createThread } from "../../store/threads.ts";
 import { firstSettings } from "../choices.ts";
 import { planFiles } from "../create.ts";
 import { establish } from "../establish.ts";
-import { currentRepository } from "../find.ts";
+import { currentRepository, sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
 import { dropIfUnused, holdsWork, retire } from "./leftovers.ts";
@@ -105,25 +104,22 @@ async function claimPlaced(runtime: Runtime, { sessionId }: PlacedSession, deadl
 async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
   const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, { base });
   const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
-  let held: { sandboxId: string; lease: Lease | undefined } | undefined;
+  let lease: Lease | undefined;
   try {
     const { session } = await establish(runtime, {
       ...{ branchIn: blueprint.branchIn, name: undefined, title: "", forkedFrom: null, settings },
       // Claimed before it is stored, or a server that starts just then would take it for a leftover.
       async sandbox(to) {
-        await held?.lease?.[Symbol.asyncDispose]();
-        held = { sandboxId: to.id, lease: await runtime.store.leases.tryAcquire(claimResource(to.id)) };
+        await lease?.[Symbol.asyncDispose](); // That of an earlier try, whose name was taken.
+        lease = await runtime.store.leases.tryAcquire(claimResource(to.id));
         return blueprint.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
       },
-      async thread(tx, sessionId) {
-        assert(held);
-        await setPlace(tx, { sandboxId: held.sandboxId, sessionId, place, hasChanged: false });
-        return createThread(tx, sessionId);
-      },
+      along: (tx, { session }) =>
+        setPlace(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, place, hasChanged: false }),
     });
-    return claimOf(session, held?.lease ?? assert.fail("Nobody else knows of a new sandbox."));
+    return claimOf(session, lease ?? assert.fail("Nobody else knows of a new sandbox."));
   } catch (error) {
-    await held?.lease?.[Symbol.asyncDispose]();
+    await lease?.[Symbol.asyncDispose]();
     throw error;
   }
 }
