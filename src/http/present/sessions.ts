@@ -1,10 +1,10 @@
 import type { Entry, QuestionBody } from "../../core/entries.ts";
 import { sessionGone } from "../../run/journal.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
+import { servedSessions } from "../../sessions/served.ts";
 import { type SessionView, viewSessions } from "../../sessions/views.ts";
 import { sessionResource } from "../../store/leases.ts";
 import { getRepository } from "../../store/repositories.ts";
-import { servedRuns, serverResource } from "../../store/served-runs.ts";
 import { detailsOf, noDetails } from "../../store/session-details.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { taskIdOf, tasksBySession } from "../../store/task-sessions.ts";
@@ -86,15 +86,6 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
     };
   }
   return Promise.all(sessions.map((session, index) => present(session, views[index] as SessionView)));
-}
-
-/** Session id to run id, for the runs that a live server answers for. */
-async function servedSessions({ store, server }: Runtime, only: string | undefined): Promise<Map<string, string>> {
-  const runs = await servedRuns(store.db, only);
-  const live = new Set<string>();
-  for (const id of new Set(runs.map(({ serverId }) => serverId)))
-    if (id === server?.id || (await store.leases.holderOf(serverResource(id)))) live.add(id);
-  return new Map(runs.filter(({ serverId }) => live.has(serverId)).map(({ sessionId, runId }) => [sessionId, runId]));
 }
 
 /**
