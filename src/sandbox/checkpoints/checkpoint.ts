@@ -45,7 +45,12 @@ export async function baseOf(checkout: Checkout, commit: string | null): Promise
 
 export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.checkpointId): Promise<Checkpoint> {
   const cached = checkpoints(sandbox.host).get(id);
-  if (cached) return cached;
+  if (cached) {
+    // It may have been read when the user's repository was within reach, and now have a mirror.
+    for (const checkout of sandbox.checkouts)
+      if (checkout.isMirrored) await obtainCommits(checkout, filesOf(cached, checkout).state);
+    return cached;
+  }
   const chain = await readCheckpointChain(sandbox.host.store.db, id);
   const load = async (checkout: Checkout): Promise<Files> => {
     const deltas = chain.flatMap((record) => record.checkouts[checkout.position] ?? []);
