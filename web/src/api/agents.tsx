@@ -30,6 +30,8 @@ export function AgentFields({ value, onChange, defaults, workspace, children }: 
     queryFn: async () => (await client.agents({ limit: 1000, order: "asc", workspace: workspace ?? undefined })).data,
   });
   const chosen = agents.find(({ id }) => id === value.agentId);
+  const usual = defaults?.agent ?? "default";
+  const others = agents.filter((agent) => agent.name !== usual || agent === chosen);
   return (
     <FieldRow>
       <Field label="Agent">
@@ -37,9 +39,9 @@ export function AgentFields({ value, onChange, defaults, workspace, children }: 
           value={value.agentId ?? ""}
           onChange={(event) => onChange({ ...value, agentId: event.target.value || undefined })}
         >
-          <option value="">{defaults?.agent ?? "Default"}</option>
+          <option value="">{usual}</option>
           {value.agentId && !chosen && <option>{value.agentId}</option>}
-          {agents.map(({ id, name }) => (
+          {others.map(({ id, name }) => (
             <option key={id} value={id}>
               {name}
             </option>

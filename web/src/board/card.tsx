@@ -47,6 +47,7 @@ export function CardFace({ task, lifted, title = task.title, menu }: FaceProps) 
         <span>#{task.number}</span>
         {task.parent_id && <CornerDownRight size={12} role="img" aria-label="Subtask" />}
         <span className="truncate">{repositories.join(", ")}</span>
+        <span className={css.cost}>{task.cost_usd ? formatCost(task.cost_usd) : null}</span>
         <span className={css.menu}>{menu}</span>
       </div>
       <div className={css.facts}>
@@ -63,7 +64,6 @@ export function CardFace({ task, lifted, title = task.title, menu }: FaceProps) 
           </Fact>
         )}
         {task.has_plan && <Fact icon={NotebookText} label="Has a plan" />}
-        {task.cost_usd ? <span className={css.cost}>{formatCost(task.cost_usd)}</span> : null}
       </div>
     </article>
   );

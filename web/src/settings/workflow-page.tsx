@@ -32,7 +32,7 @@ export function WorkflowPage({ id }: { id?: string }) {
   if (!workflows.data) return <Pending query={workflows} />;
   const workflow = id ? workflows.data.find((each) => each.id === id) : workflows.data[0];
   if (!workflow) return <EmptyState icon={WorkflowIcon} title="There is no such workflow" />;
-  return <Editor key={id} workflow={workflow} isNew={!id} />;
+  return <Editor key={id} workflow={workflow} isNew={!id} isDefault={workflow === workflows.data[0]} />;
 }
 
 type Draft = StepsDraft | { yaml: string };
@@ -42,7 +42,7 @@ const views = [
   { id: "yaml", label: "YAML" },
 ];
 
-function Editor({ workflow, isNew }: { workflow: Workflow; isNew: boolean }) {
+function Editor({ workflow, isNew, isDefault }: { workflow: Workflow; isNew: boolean; isDefault: boolean }) {
   const [, navigate] = useLocation();
   const [draft, setDraft] = useDraft<Draft>(`workflow ${isNew ? "" : workflow.id}`);
   const [view, setView] = useParam("view");
@@ -88,7 +88,7 @@ function Editor({ workflow, isNew }: { workflow: Workflow; isNew: boolean }) {
           />
         </fieldset>
         {draft && <Button onClick={discard}>Discard</Button>}
-        {!draft && !isNew && (
+        {!draft && !isDefault && (
           <IconButton icon={Trash2} label="Delete this workflow" onClick={() => setDeleting(true)} />
         )}
         <Button type="submit" variant="primary" disabled={!draft} busy={save.isPending}>

@@ -30,7 +30,7 @@ export function NewSession({ task }: { task: Task }) {
     },
     meta: { inline: true },
   });
-  const ready = prompt.trim() !== "" && !task.archived;
+  const ready = prompt.trim() !== "" && !task.archived && !task.blocked;
   const submit = () => ready && !start.isPending && start.mutate();
 
   return (

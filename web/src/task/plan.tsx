@@ -78,7 +78,7 @@ export function Plan({ task }: { task: Task }) {
   );
   return (
     <Sheet>
-      <Section title="Plan" actions={editButton}>
+      <Section title="Plan" description="Each new session of this task is given it." actions={editButton}>
         <Markdown text={content} />
       </Section>
     </Sheet>

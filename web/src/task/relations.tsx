@@ -100,7 +100,7 @@ function BlockersDialog({ task, all, onClose }: { task: Task; all: Task[]; onClo
   return (
     <Dialog
       title={`What blocks #${task.number}?`}
-      description="Its workflow starts no agent on it until these are done."
+      description="No session starts on it until these are done."
       onClose={onClose}
       error={save.error}
       action={{ label: "Save", onSubmit: save.mutate, busy: save.isPending }}

@@ -47,12 +47,13 @@ function TaskView({ task, sessions, workflow, asked }: TaskViewProps) {
 
   const sessionTabs = sessions.map((session, index) => ({
     id: `s/${session.id}`,
-    label: `Session ${index + 1}`,
+    label: `Session ${index + 1}${session.agent_name === "default" ? "" : ` · ${session.agent_name}`}`,
+    title: session.title,
     icon: <SessionIcon session={session} />,
   }));
   const tabs = [
     ...sessionTabs,
-    { id: "new", label: "New session", icon: <Plus size={14} /> },
+    { id: "new", label: narrow && usual ? "New" : "New session", icon: <Plus size={14} /> },
     { id: "changes", label: "Changes", icon: <FileDiff size={14} />, count: task.changes?.files },
     { id: "plan", label: "Plan", icon: <NotebookText size={14} /> },
     ...(narrow ? [{ id: "details", label: "Details", icon: <Info size={14} /> }] : []),
@@ -166,6 +167,9 @@ function Notices({ task }: { task: Task }) {
     );
   }
   if (task.problem) return <ErrorNotice className={css.notice} error={task.problem} />;
-  if (!task.start_pending || !task.blocked) return null;
-  return <Notice className={css.notice}>An agent will start once the tasks that block this one are done.</Notice>;
+  if (!task.blocked) return null;
+  const consequence = task.start_pending
+    ? "An agent will start once they are done."
+    : "No session can start until they are done.";
+  return <Notice className={css.notice}>This task is blocked by others. {consequence}</Notice>;
 }

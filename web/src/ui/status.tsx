@@ -1,4 +1,4 @@
-import { CircleAlert, CircleDashed, CirclePause, Hand, LoaderCircle } from "lucide-react";
+import { CircleAlert, CirclePause, CircleSmall, Hand, LoaderCircle } from "lucide-react";
 import type { ComponentProps, ComponentType } from "react";
 import { cx } from "./classes.ts";
 import css from "./status.module.css";
@@ -22,7 +22,7 @@ export function Badge({ tone = "neutral", icon: Icon, className, children, ...re
 export const Spinner = ({ size = 14 }: { size?: number }) => <LoaderCircle size={size} className={css.spin} />;
 
 const statuses = {
-  idle: { label: "Idle", tone: "neutral", Icon: CircleDashed },
+  idle: { label: "Idle", tone: "neutral", Icon: CircleSmall },
   running: { label: "Running", tone: "accent", Icon: Spinner },
   waiting: { label: "Waiting for you", tone: "warning", Icon: Hand },
   interrupted: { label: "Interrupted", tone: "warning", Icon: CirclePause },

@@ -5,7 +5,7 @@ import css from "./tabs.module.css";
 
 interface TabsProps<Id extends string> {
   label: string;
-  tabs: readonly { id: Id; label: string; icon?: ReactNode; count?: number }[];
+  tabs: readonly { id: Id; label: string; icon?: ReactNode; count?: number; title?: string }[];
   value: Id | undefined;
   onChange: (id: Id) => void;
   /** `line` divides a page; `segmented` is a small switch between views of one thing. */
@@ -28,6 +28,7 @@ export function Tabs<Id extends string>({ label, tabs, value, onChange, variant 
           ref={tab.id === value && variant === "line" ? reveal : undefined}
           type="button"
           role="tab"
+          title={tab.title}
           aria-selected={tab.id === value}
           tabIndex={tab.id === reachable ? 0 : -1}
           onClick={() => onChange(tab.id)}
