@@ -74,7 +74,13 @@ export function CallLine({ id, call, output, waiting }: CallLineProps) {
       id={id}
       icon={isRunning ? <Spinner /> : waiting ? <Hand size={14} className={css.waiting} /> : <Icon size={14} />}
       label={label}
-      gist={isProse ? String(gist).slice(0, 300) : gist ? <code>{String(gist).slice(0, 300)}</code> : null}
+      gist={
+        isProse ? (
+          String(gist).slice(0, 300).replaceAll("**", "")
+        ) : gist ? (
+          <code>{String(gist).slice(0, 300)}</code>
+        ) : null
+      }
       open={(isRunning && output !== "") || (name === "ask" && result !== undefined)}
       aside={
         <>
@@ -88,7 +94,7 @@ export function CallLine({ id, call, output, waiting }: CallLineProps) {
         </>
       }
     >
-      {name !== "read" && <CallInput call={call} />}
+      <CallInput call={call} />
       {isRunning && output && <Output text={output} following />}
       {result?.text &&
         (isProse ? <Markdown text={result.text} className={css.answer} /> : <Output text={result.text} />)}

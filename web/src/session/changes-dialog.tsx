@@ -16,12 +16,23 @@ interface ChangesDialogProps {
 export function ChangesDialog({ sessionId, entry, since, onClose }: ChangesDialogProps) {
   return (
     <Dialog wide="full" title={since ? "What this run changed" : `What #${entry.seq} changed`} onClose={onClose}>
-      <DiffPreview sessionId={sessionId} range={since ? { since: since.id, at: entry.id } : { entry: entry.id }} />
+      <DiffPreview
+        sessionId={sessionId}
+        range={since ? { since: since.id, at: entry.id } : { entry: entry.id }}
+        changed={since ? [] : entry.changed}
+      />
     </Dialog>
   );
 }
 
-export function DiffPreview({ sessionId, range }: { sessionId: string; range: DiffQuery }) {
+interface DiffPreviewProps {
+  sessionId: string;
+  range: DiffQuery;
+  /** All that changed. Those that no diff shows, such as ignored files and empty folders, are named below it. */
+  changed?: readonly string[];
+}
+
+export function DiffPreview({ sessionId, range, changed = [] }: DiffPreviewProps) {
   const diff = useQuery({
     queryKey: ["preview", sessionId, range],
     queryFn: () => client.sessions.diff(sessionId, range),
@@ -33,9 +44,17 @@ export function DiffPreview({ sessionId, range }: { sessionId: string; range: Di
       The changes cancel out, or are to paths that git ignores.
     </EmptyState>
   );
+  const shown = new Set(diff.data?.files.map(({ path }) => path));
+  const others = diff.data ? changed.filter((path) => !shown.has(path)) : [];
   return (
-    <div className={css.preview}>
-      {diff.data ? <DiffView patch={diff.data.patch} read={read} empty={empty} /> : <Pending query={diff} />}
-    </div>
+    <>
+      <div className={css.preview}>
+        {diff.data ? <DiffView patch={diff.data.patch} read={read} empty={empty} /> : <Pending query={diff} />}
+      </div>
+      {others.length > 0 && <p className={css.paths}>Not shown, since git leaves them out: {listed(others)}</p>}
+    </>
   );
 }
+
+export const listed = (paths: readonly string[]) =>
+  paths.slice(0, 100).join(", ") + (paths.length > 100 ? ` and ${paths.length - 100} more` : "");

@@ -68,6 +68,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
 
   const isEmpty = !text.trim() && files.length === 0;
   const isRunning = status === "running";
+  const isBusy = isRunning || status === "waiting";
   const canQueue = isRunning && !session.claimed;
 
   function submit(steer: boolean) {
@@ -151,7 +152,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
             }}
           />
           <div className={css.about}>{children}</div>
-          {(isRunning || status === "waiting") && (
+          {isBusy && (
             <Button icon={Square} className={css.stop} busy={stop.isPending} onClick={() => stop.mutate()}>
               Stop
             </Button>
@@ -161,9 +162,9 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
               Queue
             </Button>
           )}
-          {!(isRunning && isEmpty) && (
+          {!(isBusy && isEmpty) && (
             <Button type="submit" variant="primary" icon={ArrowUp} disabled={isEmpty} busy={send.isPending && isEmpty}>
-              {canQueue ? "Steer" : "Send"}
+              {canQueue ? "Steer" : status === "waiting" ? "Queue" : "Send"}
             </Button>
           )}
         </footer>

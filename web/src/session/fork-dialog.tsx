@@ -60,6 +60,14 @@ export function ForkDialog({ session, entry, onClose }: ForkDialogProps) {
         workspace={session.workspace}
       />
       {before?.attachments?.length ? <Notice>This prompt's attachments are not sent again.</Notice> : null}
+      {entry && <Approximate entry={entry} />}
     </Dialog>
   );
 }
+
+export const Approximate = ({ entry }: { entry: Entry }) =>
+  entry.approximate && (
+    <Notice>
+      An outside agent had already gone on when these files were saved, so they may hold a little of its next step.
+    </Notice>
+  );

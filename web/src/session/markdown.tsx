@@ -47,7 +47,8 @@ const components: Components = {
   a: ({ href, children }) => <Away to={href}>{children}</Away>,
   img: ({ src, alt }) => (
     <Away to={src}>
-      <Image size={14} /> {alt || "Image"}
+      <Image size={14} />
+      {alt || "Image"}
     </Away>
   ),
   table: ({ children }) => (

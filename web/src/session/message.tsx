@@ -30,7 +30,7 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
           <Ago at={entry.created_at} />
           <Buttons message={message} />
         </header>
-        <p>{entry.text}</p>
+        <PromptText text={entry.text} />
         <Attachments entry={entry} />
       </article>
     );
@@ -67,6 +67,10 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
     </article>
   );
 });
+
+/** Markdown would garble pasted code and logs, so only a prompt with a code fence, such as a review, is taken for it. */
+export const PromptText = ({ text }: { text: string }) =>
+  /^```/m.test(text) ? <Markdown text={text} className={css.said} /> : <p className={css.said}>{text}</p>;
 
 const names: Partial<Record<Entry["kind"], string>> = {
   assistant: "Reply",
@@ -121,7 +125,7 @@ function Body({ entry }: { entry: Entry }): ReactNode {
     default:
       return (
         <>
-          {entry.reasoning && <Reasoning id={id} text={entry.reasoning} />}
+          {entry.reasoning && <Reasoning seq={entry.seq} text={entry.reasoning} />}
           {text && <Markdown text={text} />}
           {cutShort[entry.finish ?? ""] && <Notice tone="warning">{cutShort[entry.finish ?? ""]}</Notice>}
         </>
@@ -129,11 +133,12 @@ function Body({ entry }: { entry: Entry }): ReactNode {
   }
 }
 
-export function Reasoning({ id, text, growing }: { id: string; text: string; growing?: boolean }) {
+/** It goes by `seq`, which unlike an id is known while the reply is still being written. */
+export function Reasoning({ seq, text, growing }: { seq: number; text: string; growing?: boolean }) {
   const lines = text.trim().split("\n");
   const gist = (growing ? lines.at(-1) : lines[0])?.replaceAll("**", "").slice(0, 300);
   return (
-    <Fold id={id} icon={<Brain size={14} />} label={growing ? "Thinking" : "Thought"} gist={gist}>
+    <Fold id={`thought ${seq}`} icon={<Brain size={14} />} label={growing ? "Thinking" : "Thought"} gist={gist}>
       <Markdown text={text} growing={growing} className={css.answer} />
     </Fold>
   );

@@ -1,9 +1,10 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import type { Entry, Rewound, Session } from "offshoot/client";
 import { client } from "../api/client.ts";
-import { Dialog, Loading, Notice, plural } from "../ui/index.ts";
+import { Dialog, Loading, Notice } from "../ui/index.ts";
 import { isBefore, momentOf } from "./actions.ts";
-import { DiffPreview } from "./changes-dialog.tsx";
+import { DiffPreview, listed } from "./changes-dialog.tsx";
+import { Approximate } from "./fork-dialog.tsx";
 import css from "./session.module.css";
 
 interface RewindDialogProps {
@@ -40,7 +41,7 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
   const when = isUndo ? "before the last rewind" : momentOf(entry);
   return (
     <Dialog
-      wide={!isUndo && session.workspace !== null && "full"}
+      wide={!isUndo && changed.length > 0 && "full"}
       title={isUndo ? "Undo the rewind" : "Rewind to here"}
       description={`${what} back to ${when}. What is left behind is kept, so this can be undone.`}
       onClose={onClose}
@@ -53,20 +54,15 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
       }}
     >
       {plan.isPending && <Loading />}
-      {plan.data && session.workspace && (
-        <strong>
-          {changed.length === 0
-            ? "No file changes."
-            : `${isUndo ? "It restores" : "It takes back the changes to"} ${plural(changed.length, "path")}:`}
-        </strong>
-      )}
-      {changed.length > 0 && (
-        <p className={css.paths}>
-          {changed.slice(0, 200).join(", ")}
-          {changed.length > 200 && ", …"}
-        </p>
-      )}
-      {changed.length > 0 && !isUndo && <DiffPreview sessionId={session.id} range={{ since: entry.id }} />}
+      {plan.data && session.workspace && changed.length === 0 && <p>The files are the same as they were then.</p>}
+      {changed.length > 0 && <strong>{isUndo ? "These are put back:" : "These changes are taken back:"}</strong>}
+      {changed.length > 0 &&
+        (isUndo ? (
+          <p className={css.paths}>{listed(changed)}</p>
+        ) : (
+          <DiffPreview sessionId={session.id} range={{ since: entry.id }} changed={changed} />
+        ))}
+      {entry !== "undo" && <Approximate entry={entry} />}
       {plan.data?.warnings.map((warning) => (
         <Notice key={warning} tone="warning">
           {warning}

@@ -1,9 +1,9 @@
 import { Clock } from "lucide-react";
 import { cx, Notice, plural, Spinner } from "../ui/index.ts";
-import type { Conversation } from "./conversation.ts";
+import { type Conversation, lastSeq } from "./conversation.ts";
 import { Markdown } from "./markdown.tsx";
 import css from "./message.module.css";
-import { Reasoning } from "./message.tsx";
+import { PromptText, Reasoning } from "./message.tsx";
 
 /** What comes after the last entry: the reply being written, and the prompts that wait their turn. */
 export function Tail({ conversation, isInCall }: { conversation: Conversation; isInCall: boolean }) {
@@ -13,7 +13,7 @@ export function Tail({ conversation, isInCall }: { conversation: Conversation; i
     <>
       {session.status === "running" && !isInCall && (
         <article aria-label="Reply in progress" aria-busy className={cx(css.message, css.step)}>
-          {live.reasoning && <Reasoning id={`after ${last?.id}`} text={live.reasoning} growing={!live.text} />}
+          {live.reasoning && <Reasoning seq={lastSeq(conversation) + 1} text={live.reasoning} growing={!live.text} />}
           {live.text && <Markdown text={live.text} growing />}
           {live.notice && <Notice tone="warning">{live.notice}</Notice>}
           <p className={css.ending}>
@@ -29,7 +29,7 @@ export function Tail({ conversation, isInCall }: { conversation: Conversation; i
             {run_id === last?.run_id ? "The agent gets this at its next step" : "Queued"}
             {attachments?.length ? `, with ${plural(attachments.length, "attachment")}` : null}
           </header>
-          <p>{text}</p>
+          <PromptText text={text} />
         </article>
       ))}
     </>

@@ -1,6 +1,15 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown } from "lucide-react";
-import { type Ref, useCallback, useImperativeHandle, useLayoutEffect, useMemo, useRef } from "react";
+import {
+  type MouseEvent,
+  type Ref,
+  useCallback,
+  useImperativeHandle,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 import { Button } from "../ui/index.ts";
 import type { Conversation } from "./conversation.ts";
 import { MessageView } from "./message.tsx";
@@ -35,6 +44,13 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
   const { session, entries, live } = conversation;
   const messages = useMemo(() => messagesOf(entries), [entries]);
   const scroller = useRef<HTMLDivElement>(null);
+  // What the reader unfolds must open downwards, even at the end, or the line that they clicked would fly off.
+  const [isUnfolding, setUnfolding] = useState(false);
+  function onClickCapture({ target }: MouseEvent) {
+    if (!(target instanceof Element && target.closest("[aria-expanded]"))) return;
+    setUnfolding(true);
+    requestAnimationFrame(() => requestAnimationFrame(() => setUnfolding(false)));
+  }
   const list = useVirtualizer({
     count: messages.length + 1,
     getScrollElement: () => scroller.current,
@@ -47,7 +63,7 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
     overscan: 6,
     paddingStart: 8,
     paddingEnd: 16,
-    anchorTo: "end",
+    anchorTo: isUnfolding ? "start" : "end",
     followOnAppend: true,
     scrollEndThreshold: nearEnd,
   });
@@ -75,8 +91,14 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
 
   return (
     <div className={css.transcript}>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-      <section ref={scroller} aria-label="Conversation" aria-busy={(entries[0]?.seq ?? 1) > 1} tabIndex={0}>
+      <section
+        ref={scroller}
+        aria-label="Conversation"
+        aria-busy={(entries[0]?.seq ?? 1) > 1}
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+        tabIndex={0}
+        onClickCapture={onClickCapture}
+      >
         <div className={css.column} style={{ height: list.getTotalSize() }}>
           {items.map(({ index, key, start }) => {
             const message = messages[index];

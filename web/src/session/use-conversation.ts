@@ -34,23 +34,28 @@ export function useConversation(id: string, at?: string): Followed {
       frame = requestAnimationFrame(() => setConversation(next));
     }
 
-    async function follow() {
-      const [session, { entries, queued, thread_id }] = await Promise.all([
+    async function readEnd(): Promise<Conversation> {
+      const [session, { entries, queued }] = await Promise.all([
         client.sessions.get(id, { include_items: false }),
         client.sessions.entries(id, { at, limit: firstPage }),
       ]);
-      // After a time out of sight, what was known still holds unless there has been a rewind.
-      const known = latest.current?.session.thread_id === thread_id ? latest.current : undefined;
-      const start = known ?? { session, entries, queued, live: nothingLive };
+      return { session, entries, queued, live: nothingLive };
+    }
+
+    async function follow(start: Conversation): Promise<void> {
       update(start);
       void readEarlier().catch(fail);
       if (at) return;
-      const options = { after: lastSeq(start), signal, onDisconnect: () => setLost(true) };
+      const options = { lastEventId: start.entries.at(-1)?.id, after: 0, signal, onDisconnect: () => setLost(true) };
       for await (const frame of client.sessions.follow(id, options)) {
         if (frame.type === "removed") throw new Error("This session has been deleted.");
         if (frame.type === "open") setLost(false);
-        update(applyFrame(latest.current ?? start, frame));
+        const next = applyFrame(latest.current ?? start, frame);
+        update(next);
+        // It went back to before all that has been read so far.
+        if (frame.type === "rewound" && frame.seq > lastSeq(next)) break;
       }
+      if (!signal.aborted) await follow(await readEnd());
     }
 
     async function readEarlier() {
@@ -64,9 +69,16 @@ export function useConversation(id: string, at?: string): Followed {
     }
 
     const fail = (thrown: unknown) => signal.aborted || setError(thrown);
-    void follow().catch(fail);
+    // After a time out of sight, it goes on from what it knew.
+    void Promise.resolve(latest.current ?? readEnd())
+      .then(follow)
+      .catch(fail);
     return () => stop.abort();
   }, [id, at, isWanted]);
 
-  return { conversation, error, retry: () => setError(undefined) };
+  function retry() {
+    latest.current = undefined;
+    setError(undefined);
+  }
+  return { conversation, error, retry };
 }
