@@ -28,7 +28,9 @@ const rowsInBlock = 20;
 const [mostLines, mostCharacters] = [1500, 300_000];
 const generated = /(^|\/)(package-lock\.json|pnpm-lock\.yaml|go\.sum)$|\.(lock|min\.js|min\.css|js\.map)$/;
 
-export function blocksOf(file: ChangedFile, layout: Layout, choices: Choices = {}): Block[] {
+export function blocksOf(file: ChangedFile, wanted: Layout, choices: Choices = {}): Block[] {
+  // A file that has only one side gets the whole width.
+  const layout = file.status === "added" || file.status === "deleted" ? "unified" : wanted;
   const { fold } = choices;
   const filled = choices.filled && fits(file, choices.filled.whole) ? choices.filled : undefined;
   const at = (name: string) => ({ file, key: `${file.path}\0${name}` });

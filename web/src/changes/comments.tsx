@@ -1,21 +1,22 @@
 import { useMutation } from "@tanstack/react-query";
 import { Pencil, Trash2 } from "lucide-react";
 import { type KeyboardEvent, use, useEffect, useRef, useState } from "react";
-import { Badge, Button, IconButton, Textarea } from "../ui/index.ts";
+import { Badge, Button, cx, IconButton, Textarea } from "../ui/index.ts";
 import { useStored } from "../ui/stored.ts";
 import { describePlace } from "./anchors.ts";
 import css from "./comments.module.css";
+import type { Side } from "./patch.ts";
 import { type Anchor, type Comment, type Review, ReviewContext } from "./review.ts";
 
-/** The comments on a line or a file, and the form for a new one if it is open there. */
-export function CommentsOn({ anchor }: { anchor: Anchor | undefined }) {
+/** The comments on a line or a file, and the form for a new one if it is open there. A split diff has them `under` one side. */
+export function CommentsOn({ anchor, under }: { anchor: Anchor | undefined; under?: Side }) {
   const review = use(ReviewContext);
   if (!review || !anchor) return null;
   const comments = review.anchored.get(anchor) ?? [];
   const place = review.draft?.anchor === anchor ? review.draft.place : undefined;
   if (comments.length === 0 && !place) return null;
   return (
-    <div className={css.comments}>
+    <div className={cx(css.comments, under && css[under])}>
       {comments.map((comment) => (
         <CommentCard key={comment.id} review={review} comment={comment} outdated={"hunks" in anchor} />
       ))}
@@ -94,8 +95,13 @@ function CommentForm({ label, draftName, initial = "", action, save, onClose }: 
   const [body, setBody] = useStored(sessionStorage, `comment.${draftName}`, initial);
   const field = useRef<HTMLTextAreaElement>(null);
   const opener = useRef(document.activeElement);
-  // It is mounted again each time that it is scrolled back to, which must not make the page jump.
-  useEffect(() => field.current?.focus({ preventScroll: true }), []);
+  // It is mounted again each time that it is scrolled back to, when it must neither scroll nor take the focus away.
+  useEffect(() => {
+    const isNew = document.activeElement?.matches("button[data-new]");
+    if (isNew || document.activeElement === document.body) field.current?.focus({ preventScroll: true });
+    // By the next frame the list has made room for it.
+    if (isNew) requestAnimationFrame(() => field.current?.parentElement?.scrollIntoView({ block: "nearest" }));
+  }, []);
 
   function close() {
     if (opener.current instanceof HTMLElement) opener.current.focus({ preventScroll: true });

@@ -58,8 +58,8 @@ export const Lines = memo(function Lines({ block }: { block: Extract<Block, { ki
               {half(row.old, "old", first && index === 0 && !row.new)}
               {half(row.new, "new", first && index === 0)}
             </div>
-            {row.old !== row.new && <CommentsOn anchor={row.old} />}
-            <CommentsOn anchor={row.new} />
+            {row.old !== row.new && <CommentsOn anchor={row.old} under="old" />}
+            <CommentsOn anchor={row.new} under="new" />
           </Fragment>
         ),
       )}

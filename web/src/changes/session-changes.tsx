@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { FileDiff, GitMerge, RefreshCw } from "lucide-react";
-import type { Session } from "offshoot/client";
+import { ApiError, type Session } from "offshoot/client";
 import { useState } from "react";
 import { client } from "../api/client.ts";
 import { Button, Checkbox, Dialog, EmptyState, Field, Input, Notice, Pending, plural, toast } from "../ui/index.ts";
@@ -68,12 +68,21 @@ export function SessionChanges({ session }: { session: Session }) {
         actions={actions}
         empty={empty}
       />
-      {isMerging && <MergeDialog session={session} onMerged={diff.refetch} onClose={() => setMerging(false)} />}
+      {isMerging && (
+        <MergeDialog session={session} onMerged={diff.refetch} onSync={sync.mutate} onClose={() => setMerging(false)} />
+      )}
     </>
   );
 }
 
-function MergeDialog({ session, onMerged, onClose }: { session: Session; onMerged(): unknown; onClose(): void }) {
+interface MergeDialogProps {
+  session: Session;
+  onMerged: () => unknown;
+  onSync: () => void;
+  onClose: () => void;
+}
+
+function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
   const [squash, setSquash] = useState(true);
   const [message, setMessage] = useState("");
   const merge = useMutation({
@@ -91,6 +100,20 @@ function MergeDialog({ session, onMerged, onClose }: { session: Session; onMerge
       description="Lands this work on the branch that the session started from. With a conflict, nothing is changed."
       onClose={onClose}
       error={merge.error}
+      footer={
+        merge.error instanceof ApiError &&
+        merge.error.reason === "conflict" && (
+          <Button
+            icon={RefreshCw}
+            onClick={() => {
+              onClose();
+              onSync();
+            }}
+          >
+            Sync
+          </Button>
+        )
+      }
       action={{ label: "Merge", onSubmit: merge.mutate, busy: merge.isPending }}
     >
       <Field label="Commit message">

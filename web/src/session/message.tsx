@@ -55,6 +55,12 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
       )}
       {isEnd ? (
         <footer>
+          {entry.kind === "end" && !entry.error && (
+            <p className={css.ending}>
+              <CircleStop size={14} />
+              {entry.text}
+            </p>
+          )}
           {run && <ChangedFiles entry={entry} since={run.prompt} paths={run.changed} />}
           <span className="truncate">
             {[entry.model, run?.costUsd && formatCost(run.costUsd)].filter(Boolean).join(" · ")}
@@ -111,16 +117,13 @@ function Body({ entry }: { entry: Entry }): ReactNode {
         </Fold>
       );
     case "end":
-      return error ? (
-        <Notice tone="danger">
-          <p>{error.message}</p>
-          {error.hint && <p className={css.aside}>{error.hint}</p>}
-        </Notice>
-      ) : (
-        <p className={css.ending}>
-          <CircleStop size={14} />
-          {text}
-        </p>
+      return (
+        error && (
+          <Notice tone="danger">
+            <p>{error.message}</p>
+            {error.hint && <p className={css.aside}>{error.hint}</p>}
+          </Notice>
+        )
       );
     default:
       return (

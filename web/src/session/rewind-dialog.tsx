@@ -1,8 +1,9 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
+import { GitFork } from "lucide-react";
 import type { Entry, Rewound, Session } from "offshoot/client";
 import { client } from "../api/client.ts";
-import { Dialog, Loading, Notice } from "../ui/index.ts";
-import { isBefore, momentOf } from "./actions.ts";
+import { Button, Dialog, Loading, Notice } from "../ui/index.ts";
+import { isBefore, momentOf, useActions } from "./actions.ts";
 import { DiffPreview, listed } from "./changes-dialog.tsx";
 import { Approximate } from "./fork-dialog.tsx";
 import css from "./session.module.css";
@@ -15,6 +16,7 @@ interface RewindDialogProps {
 }
 
 export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialogProps) {
+  const { open } = useActions();
   const isUndo = entry === "undo";
   const to = isUndo ? { undo: true as const } : isBefore(entry) ? { before: entry.id } : { to: entry.id };
   const isRunning = session.status === "running";
@@ -36,6 +38,7 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
     meta: { inline: true },
   });
 
+  const error = rewind.error ?? plan.error;
   const changed = plan.data?.changed ?? [];
   const what = session.workspace ? "The conversation and the files go" : "The conversation goes";
   const when = isUndo ? "before the last rewind" : momentOf(entry);
@@ -45,7 +48,15 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
       title={isUndo ? "Undo the rewind" : "Rewind to here"}
       description={`${what} back to ${when}. What is left behind is kept, so this can be undone.`}
       onClose={onClose}
-      error={rewind.error ?? plan.error}
+      error={error}
+      footer={
+        error &&
+        !isUndo && (
+          <Button icon={GitFork} onClick={() => open({ kind: "fork", entry })}>
+            Fork instead
+          </Button>
+        )
+      }
       action={{
         label: isRunning ? "Stop and rewind" : isUndo ? "Undo" : "Rewind",
         onSubmit: rewind.mutate,

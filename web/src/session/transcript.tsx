@@ -11,7 +11,7 @@ import {
   useState,
 } from "react";
 import { Button } from "../ui/index.ts";
-import type { Conversation } from "./conversation.ts";
+import { type Conversation, lastSeq } from "./conversation.ts";
 import { MessageView } from "./message.tsx";
 import { type Message, messagesOf } from "./messages.ts";
 import css from "./session.module.css";
@@ -43,6 +43,7 @@ function estimate(message: Message | undefined): number {
 export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
   const { session, entries, live } = conversation;
   const messages = useMemo(() => messagesOf(entries), [entries]);
+  const nextSeq = lastSeq(conversation) + 1;
   const scroller = useRef<HTMLDivElement>(null);
   // What the reader unfolds must open downwards, even at the end, or the line that they clicked would fly off.
   const [isUnfolding, setUnfolding] = useState(false);
@@ -54,11 +55,8 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
   const list = useVirtualizer({
     count: messages.length + 1,
     getScrollElement: () => scroller.current,
-    // The list takes a new last key for something appended, which is when it follows.
-    getItemKey: useCallback(
-      (index: number) => messages[index]?.entry.id ?? `${messages.at(-1)?.entry.id}+`,
-      [messages],
-    ),
+    // By seq, so that a reply keeps its place and its height as it goes from being written to being stored.
+    getItemKey: useCallback((index: number) => messages[index]?.entry.seq ?? nextSeq, [messages, nextSeq]),
     estimateSize: (index) => estimate(messages[index]),
     overscan: 6,
     paddingStart: 8,
