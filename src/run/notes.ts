@@ -7,7 +7,7 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 import { shareRoot } from "../store/checkpoints.ts";
 import type { NewEntry } from "./journal.ts";
 
-const forked =
+export const forked =
   "This conversation was forked here, and your folder has changed: you now work in a copy of the files as they were at this point. " +
   "Absolute paths from earlier lead to the old folder, which you must leave alone. Background commands from earlier are not running here.";
 

@@ -44,8 +44,17 @@ const checks: Readonly<Record<string, Check>> = {
       ({ config }) => config.model,
       () => undefined,
     );
-    const id = canonicalModelId((env.OFFSHOOT_MODEL ? undefined : configured) ?? defaultModelId(env), cwd);
-    await resolveModel(id, env);
+    let id: string;
+    try {
+      id = canonicalModelId((env.OFFSHOOT_MODEL ? undefined : configured) ?? defaultModelId(env), cwd);
+      await resolveModel(id, env);
+    } catch (error) {
+      const { agents } = await listAgents(await settingsPlaces(options), env);
+      const outside = agents.find(({ spec }) => spec.acp)?.spec;
+      if (!outside) throw error;
+      const { message, hint } = toFailure(error);
+      return { status: "warning", message, hint: `${hint} With --agent ${outside.name}, none is needed.` };
+    }
     const set = describeProviders(env).flatMap(({ variable }) => (env[variable] ? [variable] : []));
     return {
       status: "ok",
