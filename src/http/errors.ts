@@ -1,4 +1,4 @@
-import { type ErrorCode, toFailure } from "../core/errors.ts";
+import { type ErrorCode, OffshootError, toFailure } from "../core/errors.ts";
 import type { ErrorReply } from "./wire/common.ts";
 
 const codes = {
@@ -45,15 +45,13 @@ const statuses: Record<ErrorCode, Status> = {
   disk_full: 507,
 };
 
-/** A refusal that only HTTP has. Everything else is an `OffshootError`. */
-export class HttpError extends Error {
+/** A refusal for which HTTP has a status of its own. */
+export class HttpError extends OffshootError {
   readonly status: Status;
-  readonly hint: string;
 
   constructor(status: Status, message: string, hint: string) {
-    super(message);
+    super("refused", message, hint);
     this.status = status;
-    this.hint = hint;
   }
 }
 

@@ -1,4 +1,5 @@
 import type { SessionEvent } from "../library/events.ts";
+import type { EntryView } from "../sessions/views.ts";
 
 export type LiveEvent = Exclude<SessionEvent, { type: "entry" | "result" }>;
 
@@ -7,6 +8,7 @@ const maxToolOutputChars = 64 * 1024;
 /** What a run has shown and not yet stored, for a reader who comes in the middle of a reply or a call. */
 export class Progress {
   readonly #events = new Map<string, LiveEvent>();
+  #seq = 0;
 
   get events(): LiveEvent[] {
     return [...this.#events.values()];
@@ -26,7 +28,9 @@ export class Progress {
     }
   }
 
-  #drop({ kind, callIndex }: { kind: string; callIndex?: number }): void {
+  #drop({ kind, seq, callIndex }: EntryView): void {
+    if (seq <= this.#seq) return; // Another watcher has told of it already.
+    this.#seq = seq;
     if (callIndex !== undefined)
       for (const type of ["tool_start", "tool_output"]) this.#events.delete(`${type} ${callIndex}`);
     else if (kind !== "custom") this.#events.clear();

@@ -6,7 +6,6 @@ export interface ServingSchema {
     session_id: string;
     labels: Generated<string>;
     archived: Generated<number>;
-    runner_id: string | null;
     model_override: string | null;
   };
   served_runs: { run_id: string; session_id: string; server_id: string };
@@ -18,7 +17,7 @@ export interface ServingSchema {
 export const servingTables: string[] = [
   `create table session_details (
     session_id text primary key references sessions on delete cascade, labels text not null default '{}',
-    archived integer not null default 0, runner_id text, model_override text)`,
+    archived integer not null default 0, model_override text)`,
   `create table served_runs (
     run_id text not null, session_id text not null references sessions on delete cascade, server_id text not null,
     primary key (session_id, run_id))`,

@@ -7,11 +7,10 @@ export interface SessionDetails {
   readonly labels: Readonly<Record<string, string>>;
   /** Left out of lists. */
   readonly archived: boolean;
-  readonly runnerId: string | null;
   readonly modelOverride: string | null;
 }
 
-export const noDetails: SessionDetails = { labels: {}, archived: false, runnerId: null, modelOverride: null };
+export const noDetails: SessionDetails = { labels: {}, archived: false, modelOverride: null };
 
 export async function detailsOf(db: Db, sessionIds: readonly string[]): Promise<Map<string, SessionDetails>> {
   const query = db.selectFrom("session_details").selectAll().where("session_id", "in", sessionIds);
@@ -21,7 +20,6 @@ export async function detailsOf(db: Db, sessionIds: readonly string[]): Promise<
       {
         labels: JSON.parse(row.labels),
         archived: Boolean(row.archived),
-        runnerId: row.runner_id,
         modelOverride: row.model_override,
       },
     ]),
@@ -36,7 +34,6 @@ export async function setDetails(db: Db, sessionId: string, changes: Partial<Ses
     session_id: sessionId,
     labels: changes.labels && JSON.stringify(changes.labels),
     archived: changes.archived === undefined ? undefined : Number(changes.archived),
-    runner_id: changes.runnerId,
     model_override: changes.modelOverride,
   };
   await db

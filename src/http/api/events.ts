@@ -7,7 +7,7 @@ import { type Choices, checkRunnable } from "../../sessions/choices.ts";
 import { compactSession } from "../../sessions/compact.ts";
 import { type Answer, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { getDetails, type SessionDetails, setDetails } from "../../store/session-details.ts";
+import { getDetails } from "../../store/session-details.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { getUploadedAgent, getUploadedFile } from "../../store/uploads.ts";
 import { isForClient } from "../../tools/client.ts";
@@ -16,7 +16,6 @@ import { openQuestions } from "../present/tail.ts";
 import { type Call, route } from "../route.ts";
 import { Accepted, Session, SessionEvent } from "../wire/sessions.ts";
 import { sessionIn } from "./common.ts";
-import { runnersOf } from "./server.ts";
 
 type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
 
@@ -67,25 +66,18 @@ export const eventRoutes = [
 
 async function takeMessage(call: Call, session: SessionRecord, event: EventOf<"message">): Promise<Accepted> {
   const { runtime, request } = call;
-  const { db } = runtime.store;
   const { content } = event.data;
   const parts = typeof content === "string" ? [{ text: content }] : content;
   const attach: Attachment[] = [];
   for (const part of parts) if ("file_id" in part) attach.push(await uploadedFile(runtime, session, part.file_id));
-  const details = await getDetails(db, session.id);
   const row = await sendPrompt(runtime, session, {
-    ...(await newerAgent(runtime, session, details)),
+    ...(await newerAgent(runtime, session)),
     text: parts.flatMap((part) => ("text" in part ? part.text : [])).join("\n\n"),
     attach,
     tools: clientTools(event),
     steer: event.steer ?? true,
     idempotencyKey: request.headers.get("idempotency-key") || undefined,
   });
-  if (!details.runnerId) {
-    const runnerId = (await runnersOf(runtime)).find(({ online }) => online)?.runner_id;
-    // The prompt has been taken, so nothing here may refuse it.
-    if (runnerId) await setDetails(db, session.id, { runnerId }).catch(() => {});
-  }
   call.seeThrough(session, row);
   return { queued: true, item_id: row.entryId, response_id: row.runId };
 }
@@ -98,13 +90,14 @@ async function uploadedFile({ store }: Runtime, { id, name }: SessionRecord, fil
 }
 
 /** A session moves to the latest version of its uploaded agent between runs. */
-async function newerAgent({ store }: Runtime, session: SessionRecord, details: SessionDetails): Promise<Choices> {
+async function newerAgent({ store }: Runtime, session: SessionRecord): Promise<Choices> {
   const { settings, summary } = session;
   const { uploaded } = settings.agent;
   if (!uploaded || summary.phase === "open" || summary.phase === "waiting") return {};
   const latest = (await getUploadedAgent(store.db, uploaded.id))?.spec.uploaded;
   if (!latest || latest.version === uploaded.version) return {};
-  return { agent: uploaded.id, model: details.modelOverride ? settings.model : undefined };
+  const { modelOverride } = await getDetails(store.db, session.id);
+  return { agent: uploaded.id, model: modelOverride ? settings.model : undefined };
 }
 
 function clientTools({ tools }: EventOf<"message">): ClientTool[] | undefined {

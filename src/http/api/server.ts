@@ -1,4 +1,3 @@
-import { hostname } from "node:os";
 import { z } from "zod";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
@@ -6,6 +5,7 @@ import { providers } from "../../models/endpoints.ts";
 import { describeProviders } from "../../models/resolve.ts";
 import { version } from "../../package.ts";
 import { firstSettings } from "../../sessions/choices.ts";
+import { listRunners } from "../../sessions/runners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { searchSessions } from "../../sessions/search.ts";
 import { recentSettings } from "../../store/session-details.ts";
@@ -20,9 +20,10 @@ import { SearchHit, SearchQuery } from "../wire/work.ts";
 /** That of omnigent's API which the session routes follow. */
 const protocolVersion = "0.11.0";
 
-export async function runnersOf(_runtime: Runtime): Promise<Runner[]> {
-  return [{ runner_id: hostname(), online: true, harnesses: ["openai-agents", "claude-sdk"] }];
-}
+const harnesses = ["openai-agents", "claude-sdk"];
+
+const runnersOf = async (runtime: Runtime): Promise<Runner[]> =>
+  (await listRunners(runtime)).map(({ id, online }) => ({ runner_id: id, online, harnesses }));
 
 export async function findRunner(runtime: Runtime, id: string): Promise<Runner> {
   const runner = (await runnersOf(runtime)).find(({ runner_id }) => runner_id === id);

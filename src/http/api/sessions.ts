@@ -8,6 +8,7 @@ import { configureSession } from "../../sessions/configure.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
 import { renameSession } from "../../sessions/naming.ts";
 import { removeSession } from "../../sessions/remove.ts";
+import { bindRunner } from "../../sessions/runners.ts";
 import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
 import { searchSessions } from "../../sessions/search.ts";
 import { getDetails, type SessionDetails, sessionHeads, setDetails } from "../../store/session-details.ts";
@@ -138,7 +139,8 @@ export const sessionRoutes = [
         if (model !== current) await configureSession(runtime, session, { model });
       }
       if (name !== undefined) await renameSession(runtime, session, name);
-      await describe(runtime, session, { title, labels, archived: archived ?? undefined, modelOverride, runnerId });
+      if (runnerId) await bindRunner(runtime, session, runnerId);
+      await describe(runtime, session, { title, labels, archived: archived ?? undefined, modelOverride });
       return withItems(runtime, session);
     },
   }),

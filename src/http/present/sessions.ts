@@ -1,5 +1,6 @@
 import type { Entry, QuestionBody } from "../../core/entries.ts";
 import { sessionGone } from "../../run/journal.ts";
+import { runnerOf } from "../../sessions/runners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { servedSessions } from "../../sessions/served.ts";
 import { type SessionView, viewSessions } from "../../sessions/views.ts";
@@ -52,7 +53,7 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
     const state = served.has(id) && (await isAtWork(runtime, view)) ? "running" : view.status;
     const questions = state === "waiting" ? await openQuestions(db, view.threadId) : [];
     const end = state === "failed" ? (await tailOf(db, view.threadId)).findLast((entry) => entry.kind === "end") : null;
-    const { labels, archived, runnerId, modelOverride } = details.get(id) ?? noDetails;
+    const { labels, archived, modelOverride } = details.get(id) ?? noDetails;
     const taskId = only ? await taskIdOf(db, id) : tasks?.get(id);
     const openRunId = summary.phase === "open" || summary.phase === "waiting" ? summary.runId : null;
     return {
@@ -64,7 +65,7 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
       agent_name: view.agent,
       llm_model: view.model,
       model_override: modelOverride,
-      runner_id: runnerId,
+      runner_id: await runnerOf(runtime, session),
       active_response_id: state === "running" || state === "waiting" ? (openRunId ?? served.get(id) ?? null) : null,
       last_task_error: end?.error ?? null,
       pending_elicitations: questions.flatMap(({ question }) =>

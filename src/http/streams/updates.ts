@@ -1,8 +1,10 @@
-// One reader's view of a session: entries from the store, whoever wrote them, with this process's deltas between them.
+// One reader's view of a session: entries from the store, whoever wrote them, with the run's deltas between them.
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text.ts";
+import { watchSession } from "../../engines/live.ts";
 import type { SessionEvent } from "../../library/events.ts";
+import { viewEvent } from "../../sessions/views.ts";
 import { sessionTopic } from "../../store/changes.ts";
 import { readInbox } from "../../store/inbox.ts";
 import type { Db } from "../../store/schema.ts";
@@ -38,6 +40,7 @@ export interface Start extends Position {
 }
 
 const entriesAtOnce = 200;
+const maxLagMs = 500;
 /** A reader with more than this waiting is dropped. It loses nothing: entries are replayed. */
 export const maxBacklogChars = 4 * 1024 * 1024;
 
@@ -74,15 +77,19 @@ export async function* updatesOf(
   signal: AbortSignal,
 ): AsyncGenerator<Update[], void> {
   const { events, runtime } = server.scope;
-  const { db, changes } = runtime.store;
+  const { store } = runtime;
+  const { db, changes } = store;
   const bell = new Bell(signal);
-  /** Deltas, and between them the `seq` of each entry that was committed in this process. */
+  /** Deltas, and between them the `seq` of each entry that this process has heard of. */
   const backlog: (LiveEvent | number)[] = server.runs.progressOf(sessionId);
+  /** Each watcher in this process tells of an entry, and only the first does so at its place among the deltas. */
+  const heardOf = new Set<string>();
   let [position, backlogChars] = [start, 0];
   let [hasChanged, isBehind, isFirst] = [true, true, true];
 
   const onEvent = (event: SessionEvent) => {
-    if (event.type === "result") return;
+    if (event.type === "result" || (event.type === "entry" && heardOf.has(event.entry.id))) return;
+    if (event.type === "entry") heardOf.add(event.entry.id);
     backlogChars += 64 + ("delta" in event ? event.delta.length : 0);
     if (backlogChars > maxBacklogChars) return hangUp();
     backlog.push(event.type === "entry" ? event.entry.seq : event);
@@ -95,6 +102,18 @@ export async function* updatesOf(
     bell.ring();
   });
 
+  if (store.isShared) {
+    const watching = watchSession(store, sessionId, (event) => events.emit(sessionId, viewEvent(event)), signal);
+    server.scope.track(watching).catch(() => {}); // If the store fails, so will `read`.
+  }
+
+  /** From another machine, an entry can be stored before its last deltas have arrived. */
+  async function untilHeardOf({ id }: Entry): Promise<void> {
+    const patience = AbortSignal.timeout(maxLagMs);
+    patience.addEventListener("abort", bell.ring);
+    while (!heardOf.has(id) && !patience.aborted && !signal.aborted) await bell.rung();
+  }
+
   /** The session is read before its entries, so that no status is shown ahead of the output that led to it. */
   async function read(): Promise<Update[]> {
     hasChanged = false;
@@ -104,6 +123,7 @@ export async function* updatesOf(
     const [session] = await presentSessions(runtime, [record]);
     const inbox = await readInbox(db, sessionId);
     const updates: Update[] = [];
+    const isLive = !isBehind && threadId === position.threadId;
     if (isFirst || threadId !== position.threadId) {
       const last = await lastShared(db, position, threadId);
       if ((last?.seq ?? 0) < position.seq) updates.push({ type: "rewound", last });
@@ -111,6 +131,8 @@ export async function* updatesOf(
     }
 
     const stored = await readEntries(db, threadId, { after: position.seq, upTo: position.seq + entriesAtOnce });
+    const newest = stored.at(-1);
+    if (store.isShared && isLive && newest) await untilHeardOf(newest);
     // An entry waits for the deltas that led up to it.
     const firstDelta = backlog.findIndex((each) => typeof each !== "number");
     const held = backlog.find((each, index) => firstDelta >= 0 && index > firstDelta && typeof each === "number");
