@@ -8,6 +8,7 @@ import type { SandboxLock } from "../sandbox/lock.ts";
 import { unmergedIn } from "../sandbox/merging/unmerged.ts";
 import { pruneThreads } from "../store/garbage.ts";
 import { getIntent } from "../store/intents.ts";
+import { pruneRaces } from "../store/races.ts";
 import type { Db } from "../store/schema.ts";
 import { childrenOf, deleteSession, getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
 import { getTask } from "../store/tasks.ts";
@@ -43,6 +44,7 @@ export async function removeSession(
       await lease.fence(tx);
       for (const each of going) await deleteSession(tx, each);
       await pruneThreads(tx);
+      await pruneRaces(tx);
       await write?.(tx);
     });
   // A sandbox that is shared goes with the last of its sessions, and a task's with the task.
