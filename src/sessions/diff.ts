@@ -4,11 +4,13 @@ import type { Checkout } from "../sandbox/checkouts/checkout.ts";
 import { commitOf } from "../sandbox/checkouts/repository.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { treeChanges } from "../sandbox/checkpoints/git-tree.ts";
+import type { Git } from "../sandbox/git.ts";
 import { scratchCommit, type Work, workOf } from "../sandbox/merging/commits.ts";
 import { mergeBaseOf, sidesOf } from "../sandbox/merging/merge-trees.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readCheckpointChain } from "../store/checkpoints.ts";
 import type { SessionRecord } from "../store/sessions.ts";
+import type { ChangeCounts } from "../store/tasks.ts";
 import { filesAt, sourceOfFiles } from "./files-at.ts";
 import { findEntry, sandboxIdOf } from "./find.ts";
 import { presentSandbox } from "./present.ts";
@@ -44,7 +46,7 @@ export async function diffSession(
 ): Promise<Diff> {
   const own = await snapshotOf(runtime, session, at);
   if (since !== undefined) return diffSnapshots(await snapshotOf(runtime, session, since), own, "Leave out since.");
-  if (!other) return diffWork(own.sandbox, own.checkpoint);
+  if (!other) return diffSpans(await spansOfWork(own.sandbox, own.checkpoint.id));
   if (other.repositoryId !== session.repositoryId) {
     const message = `${session.name} and ${other.name} belong to different repositories.`;
     throw new OffshootError("bad_input", message, "Compare two sessions of one repository.");
@@ -66,49 +68,65 @@ async function snapshotOf(runtime: Runtime, session: SessionRecord, at?: string 
   return { sandbox, checkpoint: await loadCheckpoint(sandbox, then?.checkpointId) };
 }
 
-/** The work that a checkpoint holds, and its base branches lack. `brief` is for counting: it has no patch, and no remarks. */
-export function diffWork(sandbox: Sandbox, checkpoint: Checkpoint, { brief = false } = {}): Promise<Diff> {
-  return diffEach(sandbox, async (checkout) => {
-    const files = filesOf(checkpoint, checkout);
-    const work = await workOf(checkout, files, { quiet: brief });
-    return diffTrees(checkout, await startOf(sandbox, checkout, files, work), work.tree, { brief });
-  });
+/** Two trees of one checkout, each with the paths that it has from the sandbox's folder. */
+export interface Span {
+  readonly git: Git;
+  readonly from: string;
+  readonly to: string;
 }
 
-/** One side of a file in that diff. Undefined if the diff does not have the file, or that side of it. */
-export async function textInDiff(
-  sandbox: Sandbox,
-  checkpoint: Checkpoint,
-  path: string,
-  side: "old" | "new",
-): Promise<string | undefined> {
-  const checkout = sandbox.checkouts.find((each) => path.startsWith(each.display("")));
-  if (!checkout) return undefined;
-  const files = filesOf(checkpoint, checkout);
-  const work = await workOf(checkout, files, { quiet: true });
-  const trees = { old: await startOf(sandbox, checkout, files, work), new: work.tree };
-  const changes = await treeChanges(checkout.objects, trees.old, trees.new);
-  if (!changes.some((change) => checkout.display(change.path) === path)) return undefined;
-  const name = `${trees[side]}:${path.slice(checkout.display("").length)}`;
-  const { code, stdout } = await checkout.objects.run(["cat-file", "blob", name], { allow: "any" });
-  return code === 0 ? stdout.toString() : undefined;
+async function spanOf(checkout: Checkout, from: string, to: string): Promise<Span> {
+  return { git: checkout.objects, from: await inFolder(checkout, from), to: await inFolder(checkout, to) };
 }
 
-function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promise<Diff> {
+/** For each checkout, the work that the checkpoint holds and its base branch lacks. */
+export async function spansOfWork(sandbox: Sandbox, id?: string, { quiet = false } = {}): Promise<Span[]> {
+  const spans: Span[] = [];
+  for (const checkout of sandbox.checkouts) {
+    const files = filesOf(await loadCheckpoint(sandbox, id), checkout);
+    const work = await workOf(checkout, files, { quiet });
+    spans.push(await spanOf(checkout, await startOf(sandbox, checkout, files, work), work.tree));
+  }
+  return spans;
+}
+
+async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promise<Diff> {
   const layoutOf = ({ sandbox }: Snapshot) => sandbox.checkouts.map(({ record }) => record.repository.id).join();
   if (layoutOf(from) !== layoutOf(to))
     throw new OffshootError("bad_input", "The two sides do not have the same checkouts.", hint);
-  // Both trees are written to one checkout's objects. The commits that they build on are pinned where both can see them.
-  return diffEach(from.sandbox, async (checkout) => {
+  const spans: Span[] = [];
+  for (const checkout of from.sandbox.checkouts) {
+    // Both trees are written to one checkout's objects. The commits that they build on are pinned where both can see them.
     const treeOf = async ({ checkpoint }: Snapshot) => (await workOf(checkout, filesOf(checkpoint, checkout))).tree;
-    return diffTrees(checkout, await treeOf(from), await treeOf(to));
-  });
+    spans.push(await spanOf(checkout, await treeOf(from), await treeOf(to)));
+  }
+  return diffSpans(spans);
 }
 
-async function diffEach({ checkouts }: Sandbox, diff: (checkout: Checkout) => Promise<Diff>): Promise<Diff> {
-  const diffs: Diff[] = [];
-  for (const checkout of checkouts) diffs.push(await diff(checkout));
+/** With `brief`, the patch is left empty. */
+export async function diffSpans(spans: readonly Span[], { brief = false } = {}): Promise<Diff> {
+  const diffs = await Promise.all(spans.map((span) => diffTrees(span, brief)));
   return { files: diffs.flatMap(({ files }) => files), patch: diffs.map(({ patch }) => patch).join("") };
+}
+
+/** The size of their patch, in which a rename is one file. */
+export async function countSpans(spans: readonly Span[]): Promise<ChangeCounts> {
+  const texts = await Promise.all(spans.map((span) => span.git.text(diffArgs(span, "--numstat", "--find-renames"))));
+  const rows = [...texts.join("\n").matchAll(/^(\d+|-)\t(\d+|-)\t/gm)];
+  const sum = (column: number) => rows.reduce((total, row) => total + (Number(row[column]) || 0), 0);
+  return { files: rows.length, additions: sum(1), deletions: sum(2) };
+}
+
+/** One side of a file. Undefined if it has not changed, or does not have that side. */
+export async function textInSpans(spans: readonly Span[], path: string, side: "old" | "new") {
+  for (const { git, from, to } of spans) {
+    if (!(await treeChanges(git, from, to)).some((change) => toText(change.path) === path)) continue;
+    const { code, stdout } = await git.run(["cat-file", "blob", `${side === "old" ? from : to}:${path}`], {
+      allow: "any",
+    });
+    return code === 0 ? stdout.toString() : undefined;
+  }
+  return undefined;
 }
 
 /** What a checkout's work is measured against. */
@@ -133,14 +151,21 @@ async function inFolder({ objects: git, record }: Checkout, treeish: string): Pr
 
 const statuses: Readonly<Record<string, FileDiff["status"]>> = { A: "added", D: "deleted" };
 
-async function diffTrees(checkout: Checkout, before: string, after: string, { brief = false } = {}): Promise<Diff> {
-  const git = checkout.objects;
-  const [from, to] = await Promise.all([inFolder(checkout, before), inFolder(checkout, after)]);
-  const diff = (...format: string[]) => ["diff-tree", "-r", "--ignore-submodules=none", ...format, from, to];
+const diffArgs = ({ from, to }: Span, ...format: string[]) => [
+  "diff-tree",
+  "-r",
+  "--ignore-submodules=none",
+  ...format,
+  from,
+  to,
+];
+
+async function diffTrees(span: Span, brief: boolean): Promise<Diff> {
+  const { git, from, to } = span;
   const [changes, counts, patch] = await Promise.all([
     treeChanges(git, from, to),
-    git.fields(diff("--numstat", "-z", "--no-renames")),
-    brief ? undefined : git.run(diff("--patch", "--find-renames")),
+    git.fields(diffArgs(span, "--numstat", "-z", "--no-renames")),
+    brief ? undefined : git.run(diffArgs(span, "--patch", "--find-renames")),
   ]);
   const lines = (text = "-") => (text === "-" ? null : Number(text));
   const files = changes.map(({ path, status }, index) => {

@@ -2,8 +2,7 @@
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { clip, plural, wellFormed } from "../core/text.ts";
-import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { textInDiff } from "../sessions/diff.ts";
+import { spansOfWork, textInSpans } from "../sessions/diff.ts";
 import { sendPrompt } from "../sessions/prompt.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Db } from "../store/schema.ts";
@@ -58,7 +57,7 @@ export async function addComment(runtime: Runtime, task: TaskRecord, given: NewC
 
 async function linesNow(runtime: Runtime, task: TaskRecord, { path, side, line, startLine }: NewComment) {
   const sandbox = task.sandboxId ? await presentFiles(runtime, task) : undefined;
-  const text = sandbox && (await textInDiff(sandbox, await loadCheckpoint(sandbox), path, side));
+  const text = sandbox && (await textInSpans(await spansOfWork(sandbox, undefined, { quiet: true }), path, side));
   const hint = "Comment on a line of the task's diff.";
   if (text === undefined) throw badInput(`The ${side} side of the diff has no file '${clip(path, 200)}'.`, hint);
   const lines = text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/);

@@ -4,9 +4,8 @@ import { OffshootError } from "../core/errors.ts";
 import { clip } from "../core/text.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
-import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
-import { type Diff, diffWork } from "../sessions/diff.ts";
+import { countSpans, type Diff, diffSpans, spansOfWork } from "../sessions/diff.ts";
 import { type Merged, type MergeOptions, mergeSandbox } from "../sessions/merge.ts";
 import { presentSandbox } from "../sessions/present.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -53,17 +52,11 @@ export async function diffTask(
 ): Promise<TaskDiff> {
   if (!task.sandboxId) return { files: [], patch: "", sandbox: undefined };
   const sandbox = await presentFiles(runtime, task);
-  const diff = await diffWork(sandbox, await loadCheckpoint(sandbox), options);
+  const spans = await spansOfWork(sandbox, undefined, { quiet: options.brief });
   // A merge by hand changes the diff and no checkpoint, so this is where the card learns of one.
-  await remember(task, sandbox, countsOf(diff));
-  return { ...diff, sandbox };
+  await remember(task, sandbox, await countSpans(spans));
+  return { ...(await diffSpans(spans, options)), sandbox };
 }
-
-const countsOf = ({ files }: Diff): ChangeCounts => ({
-  files: files.length,
-  additions: files.reduce((sum, { additions }) => sum + (additions ?? 0), 0),
-  deletions: files.reduce((sum, { deletions }) => sum + (deletions ?? 0), 0),
-});
 
 async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: ChangeCounts): Promise<void> {
   // While a merge is landing, the diff of one checkpoint is still changing.
@@ -74,7 +67,7 @@ async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: C
 export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<ChangeCounts | null> {
   try {
     const sandbox = await openSandbox(runtime, sandboxIdOf(task));
-    const counts = countsOf(await diffWork(sandbox, await loadCheckpoint(sandbox), { brief: true }));
+    const counts = await countSpans(await spansOfWork(sandbox, undefined, { quiet: true }));
     await remember(task, sandbox, counts);
     return counts;
   } catch {
