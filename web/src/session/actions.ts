@@ -8,13 +8,14 @@ export const momentOf = (entry: Entry): string => `just ${isBefore(entry) ? "bef
 
 /** What a message's buttons open. The dialogs live outside the list, which unmounts whatever scrolls out of view. */
 export type Opened =
-  | { readonly kind: "fork"; readonly entry?: Entry }
+  | { readonly kind: "fork" | "race"; readonly entry?: Entry }
   | { readonly kind: "rewind"; readonly entry: Entry | "undo" }
   | { readonly kind: "changes"; readonly entry: Entry; readonly since?: Entry }
   | { readonly kind: "forks" | "agent" };
 
 export interface Actions {
   readonly sessionId: string;
+  readonly hasFiles: boolean;
   open(dialog: Opened): void;
   /** Which calls and notes the reader has unfolded or folded. */
   readonly unfolded: Map<string, boolean>;

@@ -1,4 +1,5 @@
 import type { Rewound, Session } from "offshoot/client";
+import { RaceDialog } from "../race/race-dialog.tsx";
 import { Dialog } from "../ui/index.ts";
 import type { Opened } from "./actions.ts";
 import { AgentDialog } from "./agent-dialog.tsx";
@@ -18,6 +19,8 @@ export function OpenedDialog({ session, opened, onRewound, onClose }: OpenedDial
   switch (opened.kind) {
     case "fork":
       return <ForkDialog session={session} entry={opened.entry} onClose={onClose} />;
+    case "race":
+      return <RaceDialog session={session} entry={opened.entry} onClose={onClose} />;
     case "rewind":
       return <RewindDialog session={session} entry={opened.entry} onRewound={onRewound} onClose={onClose} />;
     case "changes":

@@ -1,4 +1,4 @@
-import { Brain, CircleStop, FoldVertical, GitFork, History, Info, Tag } from "lucide-react";
+import { Brain, CircleStop, Flag, FoldVertical, GitFork, History, Info, Tag } from "lucide-react";
 import type { Entry } from "offshoot/client";
 import { memo, type ReactNode } from "react";
 import { Ago, Badge, Button, cx, formatCost, Notice } from "../ui/index.ts";
@@ -149,11 +149,13 @@ export function Reasoning({ seq, text, growing }: { seq: number; text: string; g
 
 const moves = [
   { kind: "fork", icon: GitFork, word: "Fork", label: "Fork from here" },
+  { kind: "race", icon: Flag, word: "Race", label: "Race from here" },
   { kind: "rewind", icon: History, word: "Rewind", label: "Rewind to here" },
 ] as const;
 
 function Buttons({ message: { entry, last, calls } }: { message: Message }) {
-  const { open } = useActions();
+  const { open, hasFiles } = useActions();
+  const offered = moves.filter(({ kind }) => kind !== "race" || hasFiles);
   const labels = [entry, ...calls.map(({ result }) => result)].flatMap((each) => each?.labels ?? []);
   return (
     <div className={css.buttons}>
@@ -166,7 +168,7 @@ function Buttons({ message: { entry, last, calls } }: { message: Message }) {
         #{last.seq}
       </span>
       {entry.text && <CopyButton text={entry.text} label="Copy text" />}
-      {moves.map(({ kind, icon, word, label }) => (
+      {offered.map(({ kind, icon, word, label }) => (
         <Button
           key={kind}
           variant="ghost"

@@ -5,6 +5,7 @@ import { Link, useLocation, useParams } from "wouter";
 import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
 import { SessionChanges } from "../changes/session-changes.tsx";
+import { RaceLinks } from "../race/race-links.tsx";
 import { Badge, PageTitle, Pending, StatusBadge, Tabs, Toolbar, useParam } from "../ui/index.ts";
 import { ForkTree } from "./fork-tree.tsx";
 import { SessionMenu } from "./session-menu.tsx";
@@ -71,7 +72,7 @@ export function SessionPage({ sessionId }: { sessionId: string }) {
 }
 
 function Origins({
-  session: { task_id, parent_session_id, forked_from, git_branch, workspace },
+  session: { id, task_id, parent_session_id, forked_from, git_branch, workspace },
 }: {
   session: Session;
 }) {
@@ -95,6 +96,7 @@ function Origins({
           {forked_from.seq ? `Forked at #${forked_from.seq}` : "Forked at the start"}
         </Link>
       )}
+      <RaceLinks sessionId={id} />
       {git_branch && (
         <span title={workspace ?? undefined}>
           <GitBranch size={13} />

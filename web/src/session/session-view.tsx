@@ -48,7 +48,8 @@ function Chat({ conversation, isPast }: { conversation: Conversation; isPast: bo
   const { id, pending_elicitations: questions } = session;
   const [, navigate] = useLocation();
   const [opened, open] = useState<Opened>();
-  const actions = useMemo((): Actions => ({ sessionId: id, open, unfolded: new Map() }), [id]);
+  const hasFiles = Boolean(session.workspace);
+  const actions = useMemo((): Actions => ({ sessionId: id, hasFiles, open, unfolded: new Map() }), [id, hasFiles]);
   const transcript = useRef<TranscriptHandle>(null);
   const composer = useRef<ComposerHandle>(null);
 
