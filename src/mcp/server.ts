@@ -1,6 +1,12 @@
 // `offshoot mcp`: the protocol's side of things, on stdin and stdout.
-import { Writable } from "node:stream";
-import { CLIENT_INFO_META_KEY, McpServer, type ServerContext } from "@modelcontextprotocol/server";
+import { finished, PassThrough, Writable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import {
+  CLIENT_INFO_META_KEY,
+  McpServer,
+  type McpServerFactory,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { clip, titleOf, wellFormed } from "../core/text.ts";
 import { version } from "../package.ts";
@@ -20,9 +26,21 @@ export const maxMessageBytes = 64 * 1024 * 1024;
 /** Serves until stdin closes or `signal` is aborted, and then until the calls in progress have been stopped. */
 export async function serveMcp(where: RuntimeOptions, options: ServerOptions, signal: AbortSignal): Promise<void> {
   await using desk = new Desk(where, options);
-  const transport = new StdioServerTransport(process.stdin, reserveStdout(), { maxBufferSize: maxMessageBytes });
-  const onerror = (error: Error) => where.notify?.(clip(error.message, 300));
-  const connection = serveStdio(({ era }) => serverFor(desk, options, era), { transport, onerror });
+  const input = process.stdin.pipe(new PassThrough(), { end: false });
+  const transport = new StdioServerTransport(input, reserveStdout(), { maxBufferSize: maxMessageBytes });
+  let starting: Promise<McpServer> | undefined;
+  const start: McpServerFactory = ({ era }) => {
+    starting = serverFor(desk, options, era);
+    return starting;
+  };
+  const connection = serveStdio(start, { transport, onerror: (error) => where.notify?.(clip(error.message, 300)) });
+  // The SDK drops what is unanswered at the end of its input. An `initialize` that is piped in should get its answer.
+  finished(process.stdin, async () => {
+    await nextTurn();
+    await starting?.catch(() => {});
+    await nextTurn();
+    input.end();
+  });
   await new Promise<void>((resolve) => {
     const { onclose } = transport;
     transport.onclose = () => {

@@ -122,12 +122,17 @@ test("when stdin closes the server ends with its commands, and what an extension
   expect([server.stderr(), garbled]).toEqual(["noise\nnoise\n", []]);
 });
 
-test("config prints a set-up that starts the server", async () => {
+test("config prints a set-up that starts the server, which passes over junk and answers what is piped in", async () => {
   await using world = await createMcpWorld();
   const { stdout, stderr } = await world.offshoot("mcp", "config", "Claude Code", "--allow-merge");
   expect(stderr).toContain(".mcp.json");
   const { args } = JSON.parse(stdout).mcpServers.offshoot;
   expect(args.slice(-2)).toEqual(["mcp", "--allow-merge"]);
+  const params = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "pipe", version: "1" } };
+  const input = `junk\n${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params })}\r\n`;
+  const piped = await world.offshoot(...args.slice(-2), { input });
+  expect(JSON.parse(piped.stdout).result.instructions).toContain("Call merge only when");
+  expect([piped.code, await world.names()]).toEqual([0, []]);
   const { error } = await world.json("mcp", "config", "emacs", { exit: 2 });
   expect(error.hint).toContain("claude-code, codex, cursor, vscode");
 });
