@@ -13,7 +13,6 @@ import {
   insertEntrant,
   insertRace,
   listRaces,
-  pruneRaces,
   type RacePlan,
   type RaceRecord,
   raceResource,
@@ -73,7 +72,7 @@ interface Origin {
 
 /** Stores the race and its entrants, and runs nothing. All that can be refused is, before anything is made. */
 export async function startRace(runtime: Runtime, options: RaceOptions): Promise<HeldRace> {
-  const { db, leases } = runtime.store;
+  const { leases } = runtime.store;
   const { prompt, maxTurns, maxCostUsd, from, merge = false } = options;
   const field = fieldOf(options);
   const timeoutSeconds = timeoutOf(options.timeoutSeconds);
@@ -86,7 +85,6 @@ export async function startRace(runtime: Runtime, options: RaceOptions): Promise
     settingsOf.set(choices, settings);
   }
   const allSettings = field.flatMap((choices) => settingsOf.get(choices) ?? []);
-  await pruneRaces(db);
   const name = await nameFor(runtime, options.name, field.length, origin.gitDir);
 
   const id = newId();

@@ -4,6 +4,7 @@ import type { Entrant, Race } from "offshoot/client";
 import { useState } from "react";
 import { Link } from "wouter";
 import { client } from "../api/client.ts";
+import pageCss from "../session/session-page.module.css";
 import {
   Badge,
   Button,
@@ -60,21 +61,21 @@ export function RacePage({ raceId }: { raceId: string }) {
           </>
         }
       />
-      <div className={css.bar}>
+      <div className={pageCss.bar}>
         <Tabs
           label="What to compare"
           tabs={views}
           value={view}
           onChange={(id) => setView(id === "changes" ? "" : id)}
         />
-        <div className={css.facts}>
+        <div className={pageCss.origins}>
           {source && (
             <Link href={`/s/${source.session_id}`}>
               <GitFork size={13} />
               {source.seq ? `Forked at #${source.seq}` : "Forked at the start"}
             </Link>
           )}
-          <span title="The check">
+          <span title="The check" className={css.check}>
             <SquareTerminal size={13} />
             <code className="truncate">{race.check}</code>
           </span>
