@@ -6,8 +6,8 @@ import { isLetGo } from "../run/let-go.ts";
 import type { Lease } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { addStop, callOff } from "./call-off.ts";
-import { driveHere, followHere } from "./here.ts";
 import { Feed } from "./live.ts";
+import { driveHere, followHere } from "./local.ts";
 import type { Workers } from "./temporal/workers.ts";
 import { type Following, standingOf, type Watch } from "./watch.ts";
 
