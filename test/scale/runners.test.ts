@@ -1,0 +1,152 @@
+// Several machines on one PostgreSQL, with no Temporal: each advances what it is asked to.
+import { existsSync, readdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { portable } from "../../src/sandbox/checkouts/share.ts";
+import { gate } from "../runs/support.ts";
+import { hang, say } from "../support/provider/index.ts";
+import { createDatabase, dialects } from "../support/stores.ts";
+import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
+import { changedIn, createCluster, untilListening } from "./cluster.ts";
+
+async function twoMachines() {
+  const database = await createDatabase("postgres");
+  const files = { a: "0\n", ".gitignore": "built\n" };
+  const cluster = await createCluster({ OFFSHOOT_DATABASE_URL: database.where.databaseUrl }, { files });
+  const [ours, theirs] = [await cluster.open("ours"), await cluster.open("theirs")];
+  return {
+    ...cluster,
+    ...{ ours, theirs },
+    /** One session, as each machine has it. */
+    async create(options = {}) {
+      const here = await ours.createSession({ repo: cluster.repo, name: "s", ...options });
+      return [here, await theirs.getSession(here.id)];
+    },
+    async run(session, ...replies) {
+      cluster.provider.reply(...replies, "Done");
+      expect(await session.prompt("Go")).toMatchObject({ status: "completed" });
+      return cluster.provider.requests.at(-1);
+    },
+    async [Symbol.asyncDispose]() {
+      await cluster[Symbol.asyncDispose]();
+      await database[Symbol.asyncDispose]();
+    },
+  };
+}
+
+const commit = (file) => bash(`echo ${file} > ${file} && git add ${file} && git commit -qm ${file}`);
+
+describe.runIf(dialects.includes("postgres"))("two machines", () => {
+  test.each(["a remote", "none"])("with %s, one that lacks the repository can do all but merge", async (remote) => {
+    await using world = await twoMachines();
+    if (remote !== "none") world.push();
+    world.commit({ unpushed: "1\n" }, "unpushed");
+    const [here, there] = await world.create();
+    await world.run(here, commit("first"), write("loose", "1\n"));
+    await world.ours.gc();
+    {
+      using _ = world.hideRepository();
+      expect(await changedIn(there)).toEqual(["first", "loose"]);
+      const fork = await there.fork();
+      expect((await fork.exec("cat first loose unpushed")).output).toBe("first\n1\n1\n");
+
+      const request = await world.run(there, commit("second"), bash("git log --format=%s; git status --short"));
+      expect(request.results.at(-1).text.trim()).toBe("second\nfirst\nunpushed\nFirst\n?? loose");
+      await expect(there.merge()).rejects.toMatchObject({ message: expect.stringContaining("is not on this machine") });
+    }
+    await here.merge();
+    expect(world.git("log", "--format=%s")).toBe("Go\nsecond\nfirst\nunpushed\nFirst");
+    expect(world.git("rev-parse", "session/s")).toBe(world.git("rev-parse", "main"));
+    world.git("fsck", "--strict");
+
+    const { db } = world.ours.runtime.store;
+    const bundles = () => db.selectFrom("shared_commits").select("bundle").where("bundle", "is not", null).execute();
+    expect((await bundles()).length).toBeGreaterThan(0);
+    for (const { id } of await world.ours.listSessions())
+      await (await world.ours.getSession(id)).remove({ force: true });
+    await world.ours.gc();
+    expect([await bundles(), await db.selectFrom("blobs").select("hash").execute()]).toEqual([[], []]);
+  });
+
+  test("what the remote has is not stored, and a remote that cannot be reached is named", async () => {
+    await using world = await twoMachines();
+    world.push();
+    const [, there] = await world.create();
+    const { db } = world.ours.runtime.store;
+    expect(await db.selectFrom("shared_commits").select("bundle").execute()).toEqual([{ bundle: null }]);
+    using _ = world.hideRepository();
+    rmSync(join(world.root, "remote.git"), { recursive: true });
+    await expect(there.diff()).rejects.toMatchObject({
+      hint: expect.stringContaining(`fetch ${world.root}/remote.git`),
+    });
+  });
+
+  test("a folder that others have gone on without catches up, and keeps its ignored files", async () => {
+    await using world = await twoMachines();
+    const [here, there] = await world.create();
+    await world.run(here, bash("echo 1 > a; echo kept > built"));
+    await world.run(here, write("a", "2\n"));
+    const folder = await here.path();
+
+    await there.rewind({ before: (await there.entries()).findLast(({ kind }) => kind === "user").seq });
+    // Were it taken for an edit by hand, the old folder would undo the rewind.
+    expect((await here.diff()).patch).toContain("+1\n");
+    expect((await world.run(there, write("b", "3\n"))).text).toContain("now on another machine");
+    expect((await here.exec("cat a b built")).output).toBe("1\n3\nkept\n");
+    expect(readdirSync(dirname(folder))).toHaveLength(1);
+  });
+
+  test("an old folder with edits that no checkpoint has is set aside", async () => {
+    await using world = await twoMachines();
+    const [here, there] = await world.create();
+    const folder = await here.path();
+    writeFiles(folder, { a: "by hand\n" });
+    await world.run(there, write("a", "theirs\n"));
+    expect(textAt(await here.path(), "a")).toBe("theirs\n");
+    const aside = readdirSync(dirname(folder)).find((name) => name.includes(".found-"));
+    expect(textAt(dirname(folder), aside, "a")).toBe("by hand\n");
+  });
+
+  test("a session in the user's own folder can be forked elsewhere, and not run or rewound there", async () => {
+    await using world = await twoMachines();
+    const [here, there] = await world.create({ here: true });
+    await world.run(here, write("a", "1\n"));
+    expect(await there.prompt("Go")).toMatchObject({ error: { message: expect.stringContaining("on the runner") } });
+    await expect(there.rewind({ before: 1 })).rejects.toMatchObject({ code: "refused" });
+    using _ = world.hideRepository();
+    expect(await changedIn(there)).toEqual(["a"]);
+    expect(textAt(await (await there.fork()).path(), "a")).toBe("1\n");
+  });
+
+  test("one sees the other's reply as it streams, and cannot take the folder meanwhile", async () => {
+    await using world = await twoMachines();
+    const [here, there] = await world.create();
+    const seen = [];
+    const events = there.events();
+    const reading = (async () => {
+      for await (const event of events) seen.push(event.delta ?? event.entry?.text);
+    })();
+    await untilListening(world.theirs, world.ours);
+
+    const long = "é".repeat(20_000);
+    const rest = gate();
+    world.provider.reply(hang(say(["Half ", long]), rest.opened));
+    const running = here.prompt("More");
+    await until(() => seen.join("") === `MoreHalf ${long}`);
+    await expect(there.path()).rejects.toMatchObject({ code: "busy" });
+    rest.open();
+    await running;
+    await until(() => seen.join("") === `MoreHalf ${long}Half ${long}`);
+    await events.return();
+    await reading;
+    expect(existsSync(join(world.root, "theirs/sandboxes"))).toBe(false);
+  });
+});
+
+test.each([
+  ["https://me:secret@example.com/a.git", "https://example.com/a.git"],
+  ["https://token@example.com/a@b.git", "https://example.com/a@b.git"],
+  ["ssh://git:secret@example.com/a.git", "ssh://git@example.com/a.git"],
+  ["git@example.com:a.git", "git@example.com:a.git"],
+  ["../a.git", "/home/a.git"],
+])("the remote %s is stored as %s", (url, stored) => expect(portable(url, "/home/repo")).toBe(stored));
