@@ -5,7 +5,7 @@ import { OffshootError } from "../../src/core/errors.ts";
 import { maxRecordBytes } from "../../src/transcripts/source.ts";
 import { refused } from "../files/bench.ts";
 import { claude, codex, jsonl, openCode, pi, stories } from "./samples.ts";
-import { createReader } from "./support.ts";
+import { createReader, fuzzing, withEdits } from "./support.ts";
 
 const read = createReader();
 const linesOf = async (...args) => (await read(...args)).lines;
@@ -295,29 +295,13 @@ describe.each(Object.entries(stories))("a mangled transcript of %s", (program, s
   }
 
   test("with any value in any field is refused, or gives entries whose calls all have results", async () => {
-    const parse = () =>
-      program === "OpenCode"
-        ? JSON.parse(plain)
-        : plain
-            .trimEnd()
-            .split("\n")
-            .map((line) => JSON.parse(line));
-    const slotsOf = (value) =>
-      value && typeof value === "object"
-        ? Object.keys(value).flatMap((key) => [[value, key], ...slotsOf(value[key])])
-        : [];
-    const ids = fc.constantFrom("u1", "a2", "c1", "k", "__proto__", "user", "assistant", { toString: 1 });
-    const edits = fc.array(fc.tuple(fc.nat(), fc.oneof(fc.jsonValue({ maxDepth: 2 }), ids)), {
-      minLength: 1,
-      maxLength: 4,
-    });
-    const property = fc.asyncProperty(edits, (changes) => {
-      const records = parse();
-      const slots = slotsOf(records);
-      for (const [at, value] of changes) slots[at % slots.length][0][slots[at % slots.length][1]] = value;
-      return isRefusedOrWhole(program === "OpenCode" ? JSON.stringify(records) : records);
-    });
-    await fc.assert(property, { seed: 9, numRuns: Number(process.env.OFFSHOOT_FUZZ_RUNS ?? 100) });
+    const isWhole = program === "OpenCode";
+    const json = isWhole ? plain : `[${plain.trimEnd().replaceAll("\n", ",")}]`;
+    const odd = fc.constantFrom("u1", "a2", "c1", "k", "__proto__", "user", "assistant", { toString: 1 });
+    const property = fc.asyncProperty(withEdits(json, odd), (value) =>
+      isRefusedOrWhole(isWhole ? JSON.stringify(value) : value),
+    );
+    await fc.assert(property, fuzzing);
   });
 
   test("with any bytes cut, moved or put in likewise", async () => {
@@ -327,6 +311,6 @@ describe.each(Object.entries(stories))("a mangled transcript of %s", (program, s
         plain.slice(0, at) + junk + plain.slice(from, from + junk.length * 30) + plain.slice(at + length),
       ),
     );
-    await fc.assert(property, { seed: 9, numRuns: Number(process.env.OFFSHOOT_FUZZ_RUNS ?? 100) });
+    await fc.assert(property, fuzzing);
   });
 });

@@ -1,6 +1,8 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import fc from "fast-check";
 import { afterAll } from "vitest";
 import { callsOf, textOf } from "../../src/core/entries.ts";
 import { removeFolder } from "../../src/sandbox/disk.ts";
@@ -88,3 +90,31 @@ export async function cloneOf(dock) {
   clone.git("clone", "--quiet", "--recurse-submodules", dock.repo, ".");
   return clone;
 }
+
+/** An export that Offshoot 0.1.0 wrote. It must always import, so it is never made again. */
+export const fixture = fileURLToPath(new URL("./version-1.offshoot", import.meta.url));
+
+/** A repository with the very commit that `fixture` builds on. */
+export async function createFixtureDock() {
+  const dock = await createDock({ git: false });
+  const date = "2026-01-01T00:00:00Z";
+  dock.sh(`git init -q; git add a; GIT_AUTHOR_DATE=${date} GIT_COMMITTER_DATE=${date} git commit -qm First`);
+  return dock;
+}
+
+/** `OFFSHOOT_FUZZ_RUNS` makes a longer search. */
+export const fuzzing = { seed: 9, numRuns: Number(process.env.OFFSHOOT_FUZZ_RUNS ?? 60) };
+
+const slotsOf = (value) =>
+  value && typeof value === "object" ? Object.keys(value).flatMap((key) => [[value, key], ...slotsOf(value[key])]) : [];
+
+/** The value of `json`, with a few fields at any depth set to any value or to one of `odd`. */
+export const withEdits = (json, odd) =>
+  fc
+    .array(fc.tuple(fc.nat(), fc.oneof(fc.jsonValue({ maxDepth: 2 }), odd)), { minLength: 1, maxLength: 3 })
+    .map((edits) => {
+      const whole = JSON.parse(json);
+      const slots = slotsOf(whole);
+      for (const [at, value] of edits) Reflect.set(...slots[at % slots.length], value);
+      return whole;
+    });

@@ -3,6 +3,7 @@ import type { Base } from "../../sandbox/checkpoints/tree.ts";
 
 const longestPath = 4000;
 const longestName = 255;
+const deepest = 200;
 
 /** Some file systems take other spellings for `.git`: any case, NTFS's short name and endings, and what HFS+ skips. */
 const isGit = (name: BytePath): boolean =>
@@ -14,7 +15,8 @@ const isGit = (name: BytePath): boolean =>
 export function faultInName(path: BytePath): string | undefined {
   const names = path.split("/");
   if (path.startsWith("/") || names.includes("..")) return "leaves the sandbox";
-  if (path.length > longestPath || names.some((name) => name.length > longestName)) return "is too long";
+  if (path.length > longestPath || names.length > deepest || names.some((name) => name.length > longestName))
+    return "is too long";
   // A character that is no byte would be cut to one on the disk, which could be a dot or a slash.
   const isBytes = !path.includes("\0") && Buffer.from(path, "latin1").toString("latin1") === path;
   return isBytes && !names.some((name) => name === "" || name === ".") ? undefined : "is not a plain path";
