@@ -1,0 +1,84 @@
+import { spawnSync } from "node:child_process";
+import { copyFileSync, mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { sql } from "kysely";
+import { describe, expect, test } from "vitest";
+import { backUp } from "../../src/sessions/backup.ts";
+import { verifyStore } from "../../src/sessions/verify.ts";
+import { audit } from "../../src/store/audit.ts";
+import { createBench } from "../files/bench.ts";
+import { has } from "../support/needs.ts";
+import { createDatabase, dialects } from "../support/stores.ts";
+import { textAt, write } from "../support/world.ts";
+
+const hasPgDump = () => has("pg_dump", spawnSync("pg_dump", ["--version"]).status === 0);
+
+describe.each(dialects.filter((dialect) => dialect === "sqlite" || hasPgDump()))("on %s", (dialect) => {
+  test("a backup made while another process writes has what was committed, and is whole when restored", async () => {
+    await using database = await createDatabase(dialect);
+    await using empty = await createDatabase(dialect);
+    await using bench = await createBench({ env: { OFFSHOOT_DATABASE_URL: database.where.databaseUrl } });
+    await bench.create("s");
+    await bench.run("s", write("a", "1\n"));
+    const file = join(bench.root, "backup");
+    await bench.open(({ store }) =>
+      store.transaction(async (tx) => {
+        await tx.updateTable("sessions").set({ name: "uncommitted" }).execute();
+        expect(await bench.open((runtime) => backUp(runtime, file))).toMatchObject({ format: dialect });
+        await tx.updateTable("sessions").set({ name: "later" }).execute();
+      }),
+    );
+
+    rmSync(bench.home, { recursive: true });
+    mkdirSync(bench.home);
+    bench.env.OFFSHOOT_DATABASE_URL = empty.where.databaseUrl;
+    if (dialect === "sqlite") copyFileSync(file, join(bench.home, "offshoot.db"));
+    else bench.sh(`pg_restore --dbname '${empty.where.databaseUrl}' '${file}'`);
+    expect(await bench.open(verifyStore)).toMatchObject([
+      { name: "chains", status: "ok", message: expect.stringMatching(/^4 entries/) },
+      { name: "blobs", status: "ok", message: expect.stringMatching(/^1 blob/) },
+      { name: "pins", status: "ok", message: expect.stringMatching(/^1 commit/) },
+    ]);
+    expect(textAt(await bench.fork("s", "f"), "a")).toBe("1\n");
+  });
+});
+
+test("verifying names each thing that is missing or damaged", async () => {
+  await using bench = await createBench();
+  await bench.create("s");
+  await bench.run("s", "echo 1 > a; git commit -qam One");
+  await bench.open(async ({ store }) => {
+    for (const [damage, fault] of [
+      [sql`delete from entries where seq = 2`, "entry 2 of s is missing"],
+      [sql`update entries set payload = '{' where seq = 3`, "entry 3 of s cannot be read"],
+      [sql`delete from checkpoints where parent_id is null`, "a checkpoint that entry 1 of s needs is missing"],
+      [sql`update checkpoints set parent_id = id`, "form a cycle"],
+      [sql`insert into threads select 'x', id, 9, session_id, null, 0 from threads`, "entry 9, which s inherits, is"],
+      [sql`delete from blobs`, "the content of a at entry 3 of s is missing"],
+      [sql`update blobs set data = x'32'`, "the content of a at entry 3 of s is damaged"],
+    ]) {
+      const undone = store.transaction(async (tx) => {
+        await damage.execute(tx);
+        throw Object.values((await audit(tx, "sqlite")).faults).flat();
+      });
+      await expect(undone).rejects.toEqual([expect.stringContaining(fault)]);
+    }
+  });
+
+  const head = bench.git("rev-parse", "session/s");
+  bench.git("update-ref", "-d", bench.git("for-each-ref", "--format=%(refname)", `refs/offshoot/*/${head}`));
+  const { ok, checks } = await bench.json("doctor", "--verify", { exit: 1 });
+  expect([ok, checks.at(-1).message]).toEqual([false, expect.stringContaining(`no longer pinned: ${head}`)]);
+  const blob = bench.git("rev-parse", "session/s:a");
+  rmSync(join(bench.repo, ".git/objects", blob.slice(0, 2), blob.slice(2)));
+  expect((await bench.open(verifyStore)).at(-1)).toMatchObject({
+    status: "error",
+    message: expect.stringContaining(blob),
+  });
+});
+
+test("a backup that is killed leaves the one before it", async () => {
+  await using bench = await createBench({ git: false, files: { backup: "earlier" } });
+  const killed = await bench.offshoot("backup", "backup", { env: { OFFSHOOT_CRASH_AT: "backup_written" } });
+  expect([killed.signal, textAt(bench.repo, "backup")]).toEqual(["SIGKILL", "earlier"]);
+});
