@@ -13,6 +13,7 @@ import { SignIn } from "./sign-in.tsx";
 
 // The board opens without the code that draws chats and diffs.
 const SessionPage = lazy(async () => ({ default: (await import("../session/session-page.tsx")).SessionPage }));
+const RacePage = lazy(async () => ({ default: (await import("../race/race-page.tsx")).RacePage }));
 const TaskPage = lazy(async () => ({ default: (await import("../task/task-page.tsx")).TaskPage }));
 
 export function App() {
@@ -24,6 +25,7 @@ export function App() {
         <Route path="/t/:id/*?">{({ id, "*": tab }) => <TaskPage key={id} id={id} tab={tab} />}</Route>
         <Route path="/s" component={SessionsPage} />
         <Route path="/s/:id/:tab?">{({ id }) => <SessionPage key={id} sessionId={id} />}</Route>
+        <Route path="/r/:id">{({ id }) => <RacePage key={id} raceId={id} />}</Route>
         <Route path="/settings" component={SettingsPage} />
         <Route path="/settings/workflows/:id">{({ id }) => <WorkflowPage id={id} />}</Route>
         <Route path="/settings/new-workflow">{() => <WorkflowPage />}</Route>
