@@ -4,8 +4,8 @@ import { maxUnattendedStarts } from "../../src/tasks/moves.ts";
 import { call, calls, hang, httpError, say } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
-import { createWorld, until, write, writeFiles } from "../support/world.ts";
-import { atRest, createBoard, gate, refused } from "./board.ts";
+import { createWorld, write, writeFiles } from "../support/world.ts";
+import { atRest, cardWhen, createBoard, gate, isIn, refused } from "./board.ts";
 
 const reviewed = `
 name: Reviewed
@@ -29,7 +29,6 @@ describe("in one server", () => {
     await board.client.workflows.create({ yaml: reviewed });
   });
   afterAll(() => board[Symbol.asyncDispose]());
-  const stepOf = async ({ id }) => (await board.tasks.get(id)).workflow_step_id;
 
   test("a move starts the agent, its end sends the card to Review, and a message sends it back", async () => {
     const { tasks, client, provider } = board;
@@ -42,8 +41,7 @@ describe("in one server", () => {
     const { opened, open } = gate();
     provider.reply(hang("Again", opened));
     await client.sessions.prompt(session_id, "Once more");
-    await until(async () => (await stepOf(task)) === "in-progress");
-    expect(await tasks.get(task.id)).toMatchObject({ state: "running" });
+    expect(await cardWhen(client, task.id, isIn("in-progress"))).toMatchObject({ state: "running" });
     open();
     expect(await board.atRest(task.id)).toMatchObject({ workflow_step_id: "review", session_count: 1 });
     // Its description has been acted on, so moving it back does not have that done over.
@@ -169,7 +167,7 @@ describe("in one server", () => {
     expect(lastFor("Fresh eyes").text).toMatch(/Two halves\.[\s\S]*> Done: Split/);
     expect(lastFor("Do half").text).toContain(`It is part of task ${task.number}`);
     expect(lastFor("Do half").results[0].text).toContain("cannot add tasks");
-    expect(await stepOf(other)).toBe("backlog");
+    expect(await tasks.get(other.id)).toMatchObject({ workflow_step_id: "backlog" });
   });
 });
 
@@ -193,7 +191,7 @@ test("a run that a command ends is followed by the next step's agent once, where
   expect(prompts(world)).toEqual(["Build it"]);
 
   await using server = await serveInProcess(world);
-  await until(async () => (await server.client.tasks.get("1")).workflow_step_id === "ready");
+  await cardWhen(server.client, "1", isIn("ready"));
   expect(await atRest(server.client, "1")).toMatchObject({ session_count: 2 });
   expect(prompts(world)).toEqual(["Build it", "Review the work."]);
 });
@@ -214,7 +212,7 @@ test.each(dialects)("two servers on one %s database make each start once", async
   expect(made.map(({ position }) => position).sort()).toEqual([0, 1, 2, 3]);
 
   await two.client.tasks.update(blocker.id, { workflow_step_id: "done" });
-  await until(async () => (await one.client.tasks.list({ workflow_step_id: "ready" })).data.length === titles.length);
+  for (const { id } of made) await cardWhen(one.client, id, isIn("ready"));
   const { data } = await two.client.tasks.list({ workflow_step_id: "ready" });
   expect(data.map(({ session_count }) => session_count)).toEqual([2, 2, 2, 2]);
   expect(prompts(world).sort()).toEqual([...titles, ...titles.map(() => "Review the work.")]);

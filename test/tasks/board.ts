@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { say } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
-import { bash, createWorld, until, writeFiles } from "../support/world.ts";
+import { bash, createWorld, writeFiles } from "../support/world.ts";
 
 /** Another repository beside the world's own. Gives its path. */
 export function addRepository(world, name, files) {
@@ -18,13 +18,20 @@ export function addRepository(world, name, files) {
   return cwd;
 }
 
-/** Waits until no agent is at work on the task or due to start, and gives it. */
-export const atRest = ({ tasks }, id) =>
-  until(async () => {
-    // Read twice: a run may end between the reading of a card and that of its sessions.
-    const isResting = (task) => task.state !== "running" && (!task.start_pending || task.blocked) && task;
-    return isResting(await tasks.get(id)) && isResting(await tasks.get(id));
-  });
+/** Waits until a card fits, and gives it. It is read again only when the store's stream says so. */
+export async function cardWhen({ tasks, changes }, id, fits) {
+  for await (const _ of changes()) {
+    // Twice: a run may end between the reading of a card and that of its sessions.
+    const task = fits(await tasks.get(id)) && (await tasks.get(id));
+    if (task && fits(task)) return task;
+  }
+}
+
+export const isIn = (step) => (task) => task.workflow_step_id === step;
+
+/** Waits until no agent is at work on the task or due to start. */
+export const atRest = (client, id) =>
+  cardWhen(client, id, ({ state, start_pending, blocked }) => state !== "running" && (!start_pending || blocked));
 
 export async function createBoard(options) {
   const world = await createWorld(options);

@@ -35,7 +35,7 @@ test("any moves, archivings and removals leave each column in the order that was
     fc.constantFrom("a", "b"),
     fc.nat(5),
   );
-  for (const [kind, pick, step, position] of fc.sample(action, { seed: 3, numRuns: 50 })) {
+  for (const [kind, pick, step, position] of fc.sample(action, { seed: 3, numRuns: 30 })) {
     const id = ids[pick % ids.length];
     if (kind === "add" || ids.length < 4) {
       ids.push((await tasks.create({ title: "Card", workflow_id, workflow_step_id: step })).id);

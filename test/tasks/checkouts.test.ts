@@ -2,14 +2,15 @@
 import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { trust } from "../../src/agents/trust.ts";
 import { commitSession } from "../../src/sessions/commit.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { collectGarbage } from "../../src/sessions/gc.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 import { call, calls } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
-import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
-import { addRepository, createBoard, refused } from "./board.ts";
+import { bash, textAt, write, writeFiles } from "../support/world.ts";
+import { addRepository, cardWhen, createBoard, isIn, refused } from "./board.ts";
 
 /** A task on `repo` and `lib`. */
 async function twoRepositories(options = {}) {
@@ -48,6 +49,7 @@ test("tools, diffs, forks, rewinds and commits cover every checkout", async () =
   expect(results[5].text).toMatch(/^lib\/b/);
 
   const all = ["repo/a", "repo/kept.log", "lib/b", "lib/new.txt", "lib/old.txt"];
+  expect((await tasks.get(task.id)).changes).toEqual({ files: 4, additions: 3, deletions: 2 });
   const { files, patch, checkouts } = await tasks.diff(task.id);
   expect(files.map(({ path }) => path)).toEqual(all);
   expect(patch).toContain("rename from lib/old.txt\nrename to lib/new.txt");
@@ -68,6 +70,26 @@ test("tools, diffs, forks, rewinds and commits cover every checkout", async () =
   expect(rewound.changed).toEqual(all.slice(1));
   const folder = await board.folder();
   expect(["repo/a", "lib/b", "lib/old.txt"].map((path) => textAt(folder, path))).toEqual(["1\n", "0\n", "moved\n"]);
+});
+
+test("each checkout is set up by its own command, and a subagent's diff applies across them", async () => {
+  await using board = await twoRepositories();
+  const { world, provider, tasks, task, lib, server } = board;
+  writeFiles(lib, { ".offshoot/config.yaml": "setup: cp b set-up\n" });
+  await trust(world.home, lib);
+  writeFiles(world.home, {
+    "agents/boss.yaml": "name: boss\nprompt: Lead.\nsubagents: [{agent: default, sandbox: fork}]\n",
+  });
+  provider.reply(
+    call("subagent", { agent: "default", prompt: "Edit both" }),
+    bash("echo 1 > repo/a; echo 1 > lib/b"),
+    "Edited.",
+    ({ results }) => call("apply", { subagent: /with subagent "(.+?)"/.exec(results[0].text)[1] }),
+    "Done",
+  );
+  await server.settled((await tasks.startSession(task.id, { agent_id: "boss" })).id);
+  expect(provider.requests.at(-1).results[1].text).toBe("Applied.");
+  expect(await board.changed(task)).toEqual(["repo/a", "lib/b", "lib/set-up"]);
 });
 
 test("a merge checks every repository before it changes any", async () => {
@@ -110,7 +132,7 @@ test("a merge that is killed between two repositories is finished, and only then
   expect([textAt(world.repo, "a"), textAt(lib, "b")]).toEqual(["1\n", "0\n"]);
 
   await using next = await serveInProcess(world);
-  await until(async () => (await next.client.tasks.get(task.id)).workflow_step_id === "done");
+  await cardWhen(next.client, task.id, isIn("done"));
   expect(textAt(lib, "b")).toBe("1\n");
   expect(await next.client.tasks.get(task.id)).toMatchObject({ changes: { files: 0 } });
   for (const cwd of [world.repo, lib]) expect(world.git("rev-list", "--count", "main", { cwd })).toBe("2");

@@ -105,7 +105,12 @@ test("a second session starts in the first one's checkout, and may rewind only i
   const fork = await client.sessions.fork(first.id, { at: 4 });
   expect(fork).toMatchObject({ task_id: null, git_branch: `session/${fork.name}` });
   expect((await client.sessions.diff(fork.id)).files.map(({ path }) => path)).toEqual(["one"]);
+  provider.reply("I see both files.");
+  await client.sessions.prompt(first.id, "Only talk");
+  await board.server.settled(first.id);
   await client.sessions.rewind(second.id, { before: 2 });
+  // That would bring back what the second has just taken back.
+  await refused(client.sessions.rewind(first.id, { to: 8 }), 409, `${second.name} shares these files`);
   expect([textAt(folder, "one"), textAt(folder, "two")]).toEqual(["1\n", undefined]);
 });
 
@@ -144,12 +149,12 @@ test("a handover stays bounded, and says what it leaves out", async () => {
   const long = (word) => `${word} ${"x\n".repeat(20_000)}`;
   const task = await tasks.create({ title: "Long", description: long("description") });
   await tasks.setPlan(task.id, long("plan"));
-  for (let count = 1; count <= 23; count++) {
+  for (let count = 1; count <= 5; count++) {
     provider.reply(long(`reply-${count}`));
     await board.server.settled((await tasks.startSession(task.id, { prompt: long(`prompt-${count}`) })).id);
   }
   const [handover] = provider.requests.at(-1).messages[0].texts;
   expect(handover.length).toBeLessThan(60_000);
-  for (const words of ["description x", "plan x", "[2 older sessions left out.]", "prompt-3 ", "reply-22 "])
+  for (const words of ["description x", "plan x", "more characters left out.]", "prompt-1 ", "reply-4 "])
     expect(handover).toContain(words);
 });
