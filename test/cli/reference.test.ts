@@ -16,17 +16,23 @@ function table(rows) {
   return all.map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |\n`).join("");
 }
 
-test("docs/cli.md lists every command and flag as they are", async () => {
-  const rows = buildProgram().commands.flatMap((command) => [
+function rowsOf(command, parent = "") {
+  const name = parent + command.name();
+  return [
     [
-      `**${code(`${command.name()} ${command.usage().replace("[options]", "").trim()}`)}**`,
+      `**${code(`${name} ${command.usage().replace("[options]", "").trim()}`)}**`,
       command.summary() || command.description(),
     ],
     ...command.options.map(({ flags, description, argChoices }) => [
       `&emsp;${code(flags)}`,
       description + (argChoices ? `: ${argChoices.join(", ")}` : ""),
     ]),
-  ]);
+    ...command.commands.flatMap((each) => rowsOf(each, `${name} `)),
+  ];
+}
+
+test("docs/cli.md lists every command and flag as they are", async () => {
+  const rows = buildProgram().commands.flatMap((command) => rowsOf(command));
   const file = fileURLToPath(new URL("../../docs/cli.md", import.meta.url));
   const [before] = readFileSync(file, "utf8").split("| Command and flags");
   await expect(before + table([["Command and flags", "Meaning"], ...rows])).toMatchFileSnapshot(file);
