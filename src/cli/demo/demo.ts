@@ -78,6 +78,8 @@ export async function demo(cli: Cli): Promise<void> {
     ["offshoot doctor", "get ready for a real model"],
   ]);
   cli.result({ repository, sessions: [first, second], scripted: true }, () => {});
+  if (!cli.json && screen.isTerminal && process.stdin.isTTY)
+    await (await import("./board.ts")).offerBoard(cli, repository);
 }
 
 async function makeProject({ env }: Runtime, pace: number): Promise<string> {

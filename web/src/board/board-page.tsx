@@ -1,6 +1,6 @@
 import { Archive, Pencil, Plus, SearchX } from "lucide-react";
 import type { Workflow } from "offshoot/client";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { useLocation } from "wouter";
 import { useTasks, useWorkflows } from "../api/board.ts";
 import { type NewTask, NewTaskDialog } from "../task/task-dialog.tsx";
@@ -16,12 +16,13 @@ import {
   useParam,
   useShortcut,
 } from "../ui/index.ts";
+import { useStored } from "../ui/stored.ts";
 import { Board } from "./board.tsx";
 import { matches } from "./columns.ts";
 import { Welcome } from "./welcome.tsx";
 
 export function BoardPage() {
-  const [workflowId, setWorkflowId] = useParam("workflow");
+  const [workflowId, setWorkflowId] = useWorkflowId();
   const [search, setSearch] = useParam("q");
   const [archivedParam, setArchived] = useParam("archived");
   const archived = archivedParam !== "";
@@ -90,6 +91,16 @@ export function BoardPage() {
       {draft && <NewTaskDialog fields={draft} onClose={() => setDraft(undefined)} />}
     </>
   );
+}
+
+/** The one in the address, or else the last that was, so that a link to the board leads back to it. */
+function useWorkflowId(): [string, (id: string) => void] {
+  const [asked, setAsked] = useParam("workflow");
+  const [last, setLast] = useStored(localStorage, "workflow");
+  useEffect(() => {
+    if (asked && asked !== last) setLast(asked);
+  });
+  return [asked || last, setAsked];
 }
 
 function WorkflowMenu({ all, current, onChange }: { all: Workflow[]; current: Workflow; onChange(id: string): void }) {

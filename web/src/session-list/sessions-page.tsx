@@ -13,6 +13,7 @@ import {
   EmptyState,
   formatCost,
   IconButton,
+  modelName,
   moveFocus,
   PageTitle,
   Pending,
@@ -99,7 +100,7 @@ function Row({ session }: { session: Session }) {
           {workspace?.split("/").at(-1)}
         </span>
         <span className={cx("truncate", css.extra)} title={session.llm_model}>
-          {session.llm_model.split("/").at(-1)}
+          {modelName(session.llm_model)}
         </span>
         <span className={css.figure}>{cost ? formatCost(cost) : null}</span>
         <Ago at={session.updated_at} className={css.figure} />

@@ -5,6 +5,9 @@ export const plural = (count: number, noun: string) => `${count.toLocaleString("
 
 export const formatCost = (dollars: number) => (dollars > 0 && dollars < 0.005 ? "<$0.01" : `$${dollars.toFixed(2)}`);
 
+/** A model's id without its provider. A script's would be a long path. */
+export const modelName = (id: string) => (id.startsWith("script/") ? "scripted model" : id.slice(id.indexOf("/") + 1));
+
 const clock = createSignal(Date.now());
 setInterval(() => clock.set(Date.now()), 30_000);
 

@@ -2,7 +2,7 @@ export { Button, IconButton } from "./button.tsx";
 export { cx } from "./classes.ts";
 export { Dialog } from "./dialog.tsx";
 export { Checkbox, Field, FieldRow, Input, Select, Textarea } from "./field.tsx";
-export { Ago, formatCost, plural } from "./format.tsx";
+export { Ago, formatCost, modelName, plural } from "./format.tsx";
 export { moveFocus, useShortcut } from "./keys.ts";
 export { Menu, type MenuItem } from "./menu.tsx";
 export { EmptyState, ErrorNotice, Loading, Notice, Pending } from "./notice.tsx";

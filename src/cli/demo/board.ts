@@ -1,0 +1,70 @@
+// The end of the demo on a terminal: the board, with a few tasks on the demo's repository.
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline/promises";
+import { stringify } from "yaml";
+import { type Client, type CreateTask, createClient } from "../../client.ts";
+import { startServer } from "../../http/server.ts";
+import type { Cli } from "../cli.ts";
+import { plan, taskScript, tasks } from "./tasks.ts";
+
+export async function offerBoard(cli: Cli, repository: string): Promise<void> {
+  const { out } = cli;
+  out.line();
+  if (!(await agrees(out.paint(["blue", "bold"], "# See these sessions, and a few tasks, on the board? [Y/n] "))))
+    return;
+
+  const server = await startServer({ ...cli.options, port: 0, log: () => {} });
+  try {
+    const workflowId = await addTasks(createClient(server), repository, 70);
+    out.line(`\nOpen this link, and drag “${tasks.toStart.title}” to In Progress. Ctrl-C stops the server.\n`);
+    out.line(`  ${out.paint("cyan", `${server.link}&workflow=${workflowId}`)}\n`);
+    await once(process, "SIGINT");
+  } finally {
+    await server.drain();
+  }
+  out.line("\nThe tasks are kept in a workflow of their own. 'offshoot serve' shows them again.");
+  // As in `serve`: closing the store would stop runs that the next server can go on with.
+  process.exit(0);
+}
+
+/** Ctrl-C and Ctrl-D mean no. */
+async function agrees(question: string): Promise<boolean> {
+  const reader = createInterface({ input: process.stdin, output: process.stdout });
+  const closed = once(reader, "close").then(() => "no");
+  const answer = await Promise.race([reader.question(question).catch(() => "no"), closed]);
+  reader.close();
+  return /^(y(es)?)?$/i.test(answer.trim());
+}
+
+/** They get a workflow of their own, and so stay off the person's own board. Gives its id. */
+export async function addTasks(client: Client, repository: string, pace: number): Promise<string> {
+  const folder = dirname(repository);
+  const script = join(folder, "task-replies.yaml");
+  writeFileSync(script, stringify(taskScript(pace), { aliasDuplicateObjects: false }));
+
+  const { id: repository_id } = await client.repositories.add(repository);
+  const taken = (await client.workflows.list({ limit: 1000 })).data.map(({ name }) => name.toLowerCase());
+  let name = "Demo";
+  for (let number = 2; taken.includes(name.toLowerCase()); number++) name = `Demo ${number}`;
+  const workflow = await client.workflows.create({
+    name,
+    steps: [
+      { name: "Backlog", on_message: "In Progress" },
+      { name: "In Progress", on_enter: {}, on_complete: "Review" },
+      { name: "Review", on_message: "In Progress" },
+      { name: "Done", done: true },
+    ],
+  });
+
+  const common = { workflow_id: workflow.id, repositories: [{ repository_id }], model: `script/${script}` };
+  const add = ({ title, description }: { title: string; description: string }, more: Partial<CreateTask> = {}) =>
+    client.tasks.create({ ...common, title, description, ...more });
+  const { id: reviewed } = await add(tasks.inReview, { start_agent: true });
+  await client.tasks.setPlan(reviewed, plan);
+  await add(tasks.waiting, { start_agent: true });
+  const { id: blocker } = await add(tasks.toStart);
+  await add(tasks.blocked, { blocked_by: [blocker] });
+  return workflow.id;
+}
