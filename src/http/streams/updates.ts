@@ -156,7 +156,11 @@ export async function* updatesOf(
     if (backlog.length === 0) backlogChars = 0;
     if (taken.length > 0 && !isEntry) yield taken.filter((each) => typeof each !== "number");
     else if (taken.some((seq) => Number(seq) > position.seq) || isBehind || hasChanged) {
-      const updates = await read();
+      const updates = await read().catch(async (error: unknown): Promise<Update[]> => {
+        // Its thread may have gone in the middle of the reading.
+        if (await getSession(db, { id: sessionId })) throw error;
+        return [{ type: "removed" }];
+      });
       yield updates;
       if (updates[0]?.type === "removed") return;
     } else if (backlog.length === 0) await bell.rung();
