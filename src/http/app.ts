@@ -79,12 +79,17 @@ async function answer(route: Route, context: Context<Env>, server: Server): Prom
   const { req } = context;
   const { runtime } = server.scope;
   const warnings: string[] = [];
+  // Not every reply has a place for them, so they are logged too.
+  function notify(text: string): void {
+    warnings.push(text);
+    runtime.notify(text);
+  }
   const reply = await route.handle({
     params: Object.fromEntries(Object.entries(req.param() as object).map(([key, value]) => [key, wellFormed(value)])),
     query: route.query && checked(route.query, req.query(), "The query"),
     ...{ upload: undefined, ...(await readBody(req.raw, route)) },
     ...{ request: req.raw, server, warnings },
-    runtime: { ...runtime, notify: (text) => warnings.push(text) },
+    runtime: { ...runtime, notify },
     seeThrough: (session, row) => server.runs.seeThrough(session, row),
     hangUp: () => context.env.outgoing.destroy(),
   });
