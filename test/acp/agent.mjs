@@ -48,7 +48,6 @@ async function playTurn({ params: { sessionId }, client }) {
       while (!existsSync(file(until))) await sleep(10);
     },
     sh: ({ sh }) => new Promise((resolve) => exec(sh, resolve)),
-    print: ({ print }) => process.stdout.write(print),
     exit: ({ exit }) => process.stderr.write("out of cheese\n", () => process.exit(exit)) && new Promise(() => {}),
     fail: ({ fail }) => Promise.reject(fail === "auth" ? RequestError.authRequired() : new RequestError(-32603, fail)),
   };

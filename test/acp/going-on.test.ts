@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { historyOf, maxHistoryChars } from "../../src/run/acp/history.ts";
 import { forkSession } from "../../src/sessions/fork.ts";
-import { runToEnd } from "../../src/sessions/prompt.ts";
+import { resumeSession, runToEnd } from "../../src/sessions/prompt.ts";
 import { rewindSession } from "../../src/sessions/rewind.ts";
 import { endless } from "../runs/support.ts";
 import { bash, textAt, until, writeFiles } from "../support/world.ts";
@@ -29,6 +29,17 @@ test("kill -9 leaves no process, and the agent's own session is told of the call
   expect(world.prompts()[1]).toMatch(/interrupted.*changed these files: a\..*Go on/s);
   expect(textAt(await world.folder(), "a")).toBe("0\n1\n");
   await world.expectNothingLeft();
+});
+
+test("changes that a crash left without an entry are kept, and an agent that cannot resume is told all", async () => {
+  await using world = await createAcpWorld({ can: [] });
+  world.turns([{ sh: "echo 1 > b" }], [{ say: "Done." }]);
+  await world.offshoot("run", "go", "--agent", "guest", "--name", "s", {
+    env: { OFFSHOOT_CRASH_AT: "outside_turn_ended" },
+  });
+  expect((await resumeSession(world.runtime, await world.session())).text).toBe("Done.");
+  expect(world.prompts()[1]).toMatch(/^go\n.*files were changed.*: b\.$/);
+  expect((await world.entries())[1]).toMatchObject({ kind: "note", changed: ["b"] });
 });
 
 test("a fork and a rewind start the agent afresh, with nothing from after the cut", async () => {

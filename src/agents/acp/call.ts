@@ -50,7 +50,8 @@ export class ReportedCall {
   /** Always an object, since that is what every provider takes for arguments. */
   get args(): Record<string, unknown> {
     const { rawInput, title, locations } = this.#fields;
-    if (rawInput === undefined) return { title, paths: locations?.map(({ path }) => path) };
+    if (rawInput === undefined)
+      return { title, paths: locations?.length ? locations.map(({ path }) => path) : undefined };
     return typeof rawInput === "object" && !Array.isArray(rawInput) ? { ...rawInput } : { input: rawInput };
   }
 

@@ -8,16 +8,21 @@ import { fromOffshoot } from "../../core/repair/wording.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { readBlob } from "../../store/blobs.ts";
 import type { Journal } from "../journal.ts";
+import { forked } from "../notes.ts";
 import { historyOf } from "./history.ts";
 import { pathMover } from "./paths.ts";
 import { unusedApproval } from "./permission.ts";
 
 const takingOver =
   "You are taking over a conversation that began without you. This is a record of it, in which long parts are cut and " +
-  "tools may have other names than yours. The files in your working folder are as it left them. Work only there.";
+  "tools may have other names than yours. Its paths have been changed to lead to your working folder, whose files are as it left them. Work only there.";
 const catchingUp = "Your process was ended and started again. This is the last that was recorded.";
 const goOn = "Go on with the work from there. Before you repeat a call that was interrupted, find out what it did.";
 const approved = "The user has approved the call that was not run, so make it again just as it was.";
+
+/** Our own models are told to leave the paths of before a fork alone. For an outside agent they have been changed. */
+const reworded = (words: string) =>
+  words.replaceAll(forked, "This conversation was forked here, with a copy of its files.");
 
 const text = (words: string): ContentBlock => ({ type: "text", text: words });
 
@@ -33,7 +38,7 @@ export async function briefingFor(journal: Journal, sandbox: Sandbox, known: num
 
   const blocks = known === 0 ? introduction(session.settings.agent, session.settings.subfolder) : [];
   if (history) {
-    const record = (await pathMover(sandbox))(history).replaceAll("</history>", "<\\/history>");
+    const record = (await pathMover(sandbox))(reworded(history)).replaceAll("</history>", "<\\/history>");
     blocks.push(text(`${fromOffshoot(known === 0 ? takingOver : catchingUp)}\n\n<history>\n${record}\n</history>`));
   }
   const said = unknown.slice(split);
@@ -59,7 +64,7 @@ function introduction({ prompt }: AgentSpec, subfolder: string | undefined): Con
 }
 
 function wordsOf(entry: Entry): ContentBlock[] {
-  if (entry.kind === "note") return [text(fromOffshoot(entry.text))];
+  if (entry.kind === "note") return [text(fromOffshoot(reworded(entry.text)))];
   return entry.kind === "user" && entry.text.trim() ? [text(entry.text)] : [];
 }
 

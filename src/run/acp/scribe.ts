@@ -1,10 +1,12 @@
+import type { StopReason } from "@agentclientprotocol/sdk";
 import type { ReportedCall } from "../../agents/acp/call.ts";
 import type { TurnEnd } from "../../agents/acp/connection.ts";
+import { usageOfTurn } from "../../agents/acp/usage.ts";
 import type { AssistantBody, ToolCall } from "../../core/entries.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, wellFormed } from "../../core/text.ts";
-import { noUsage, type Usage } from "../../core/usage.ts";
+import { noUsage } from "../../core/usage.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture.ts";
 import { changedPaths } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -12,13 +14,13 @@ import { type AgentLink, putAgentLink } from "../../store/agent-links.ts";
 import type { Db } from "../../store/schema.ts";
 import type { StepContext } from "../context.ts";
 import { maxResultChars } from "../invoke.ts";
-import type { NewEntry } from "../journal.ts";
 import { verdictOn } from "../output.ts";
 import { appendResult, appendResultWithFiles, type Outcome } from "../results.ts";
 import { reviseResult } from "../revisions.ts";
 import { isCall, type Words } from "./draft.ts";
 
 const maxLateResultChars = 4000;
+const finishes: { [Reason in StopReason]?: AssistantBody["finish"] } = { max_tokens: "length", refusal: "refusal" };
 
 export interface ScribeOptions {
   readonly sandboxId: string;
@@ -31,6 +33,7 @@ export class Scribe {
   readonly #context: StepContext;
   readonly #options: ScribeOptions;
   #costUsd: number | undefined;
+  #hasReplied = false;
 
   constructor(context: StepContext, options: ScribeOptions) {
     this.#context = context;
@@ -59,6 +62,7 @@ export class Scribe {
 
   appendReply(items: readonly (Words | ReportedCall)[], along: (tx: Db, id: string) => Promise<void>): Promise<void> {
     const id = newId();
+    this.#hasReplied = true;
     const write = async (tx: Db) => {
       await along(tx, id);
       await putAgentLink(tx, this.#context.journal.session.id, { ...this.#options.link, entryId: id });
@@ -92,35 +96,34 @@ export class Scribe {
   /** The agent's processes are gone by now, so this checkpoint is exact. Only a turn that it ended by itself ends the run. */
   async appendEnd(words: readonly Words[], end: TurnEnd): Promise<void> {
     const { journal } = this.#context;
+    const { link } = this.#options;
     const response = end.kind === "end" ? end.response : undefined;
-    const isWhole = end.kind === "end" && !end.wasCancelled && response?.stopReason !== "max_turn_requests";
-    const usage = this.#usageOf(end);
-    const finish =
-      response?.stopReason === "max_tokens" ? "length" : response?.stopReason === "refusal" ? "refusal" : "stop";
-    const reply = { ...this.#replyOf(words), usage, finish, outside: isWhole ? "finished" : "unfinished" } as const;
-    const isOutOfTurns = response?.stopReason === "max_turn_requests";
-    const after = isWhole
-      ? await verdictOn(this.#context, reply)
-      : isOutOfTurns
-        ? [{ kind: "end", status: "max_turns" } as const]
-        : [];
+    const stopReason = end.kind === "end" && !end.wasCancelled ? response?.stopReason : undefined;
+    const isFinished = stopReason !== undefined && stopReason !== "max_turn_requests";
+    const usage = usageOfTurn(response?.usage, { beforeUsd: link.costUsd, afterUsd: this.#costUsd });
+    const reply: AssistantBody = {
+      ...this.#replyOf(words),
+      usage,
+      finish: (stopReason && finishes[stopReason]) ?? "stop",
+      outside: isFinished ? "finished" : "unfinished",
+    };
+    const hasReply = isFinished || words.length > 0;
+    const after = isFinished ? await verdictOn(this.#context, reply) : [];
+    if (stopReason === "max_turn_requests") after.push({ kind: "end", status: "max_turns" });
 
     await this.#withCheckpoint((changed, writeFiles) => {
-      const id = newId();
-      const hasNews = changed.length > 0 || usage.inputTokens > 0 || Boolean(usage.costUsd);
-      const note = hasNews
-        ? ({ kind: "note", text: "The agent's turn was cut short here.", usage } as const)
-        : undefined;
-      const last = isWhole || words.length > 0 ? reply : note;
-      const entries: NewEntry[] = last ? [{ ...last, id, changed }] : [];
-      // One that failed may not have saved all that it did, so it is told again of whatever follows its last reply.
-      const entryId = last ? id : journal.entries.at(-1)?.id;
-      const link = { ...this.#options.link, costUsd: this.#costUsd ?? this.#options.link.costUsd };
+      const needsNote = changed.length > 0 || usage.inputTokens > 0 || Boolean(usage.costUsd);
+      const note = { kind: "note", text: "The agent's turn was cut short here.", usage } as const;
+      const last = hasReply || needsNote ? { ...(hasReply ? reply : note), id: newId(), changed } : undefined;
+      const entryId = (last ?? journal.entries.at(-1))?.id;
+      // One that died, or was cancelled before it had done anything, may not have saved the turn. It is told again.
+      const knowsAll = hasReply || (response && (needsNote || this.#hasReplied));
       const write = async (tx: Db) => {
         await writeFiles(tx);
-        if (entryId && (response || last === reply)) await putAgentLink(tx, journal.session.id, { ...link, entryId });
+        const costUsd = this.#costUsd ?? link.costUsd;
+        if (entryId && knowsAll) await putAgentLink(tx, journal.session.id, { ...link, costUsd, entryId });
       };
-      return journal.append([...entries, ...after], { write });
+      return journal.append(last ? [last, ...after] : after, { write });
     });
   }
 
@@ -136,20 +139,6 @@ export class Scribe {
   #resultOf(call: ReportedCall) {
     const output = { text: clip(this.clean(call.result), maxResultChars), isError: call.hasFailed };
     return reviseResult(this.#context.audience, { open: { call: this.partOf(call) }, args: call.args }, output);
-  }
-
-  #usageOf(end: TurnEnd): Usage {
-    const reported = end.kind === "end" ? end.response?.usage : undefined;
-    const count = (tokens: unknown) => (typeof tokens === "number" && tokens > 0 ? Math.round(tokens) : 0);
-    const [cacheReadTokens, cacheWriteTokens] = [count(reported?.cachedReadTokens), count(reported?.cachedWriteTokens)];
-    const [total, before] = [this.#costUsd, this.#options.link.costUsd];
-    return {
-      inputTokens: count(reported?.inputTokens) + cacheReadTokens + cacheWriteTokens,
-      outputTokens: count(reported?.outputTokens),
-      ...{ cacheReadTokens, cacheWriteTokens },
-      // A total that has gone down was counted from nothing again.
-      costUsd: total === undefined ? null : total < before ? total : total - before,
-    };
   }
 
   /** The lock is held only for the checkpoint, so sessions that share the sandbox are not kept waiting for the agent. */

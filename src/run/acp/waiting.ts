@@ -116,10 +116,13 @@ export class WaitingRuns implements AsyncDisposable {
 /** Entries may come both from the store and from the holder. Each is shown once, and none before its turn. */
 function inOrder({ onEvent }: Watch, after: number): Attendee["show"] {
   let seen = after;
+  let passedOn = 0;
   return (event, isOwn) => {
     if (event.type === "entry") {
-      if (event.entry.seq <= seen || (!isOwn && event.entry.seq > seen + 1)) return;
-      seen = event.entry.seq;
+      const { seq } = event.entry;
+      if (isOwn ? seq <= passedOn : seq !== seen + 1) return;
+      if (!isOwn) passedOn = seq;
+      seen = seq;
     }
     onEvent?.(event);
   };
