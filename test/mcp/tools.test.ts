@@ -17,7 +17,7 @@ test("the tools are annotated, merge is offered only when allowed, and refusals 
   expect(where("readOnlyHint")).toEqual(
     expect.arrayContaining(["read", "grep", "glob", "status", "diff", "log", "sessions", "search", "transcript"]),
   );
-  expect(where("destructiveHint")).toEqual(["bash", "write", "edit", "rewind", "switch"]);
+  expect(where("destructiveHint")).toEqual(["bash", "write", "edit", "rewind", "switch", "move_task", "task_plan"]);
   expect(tools.map(({ name }) => name)).not.toContain("merge");
 
   expect(await server.refused("write", { path: join(world.repo, "a"), content: "" })).toContain("outside the sandbox");
