@@ -7,7 +7,18 @@ import { client } from "../api/client.ts";
 import { DiffView } from "../changes/diff-view.tsx";
 import { useDiff } from "../changes/use-diff.ts";
 import { Markdown } from "../session/markdown.tsx";
-import { Badge, Button, cx, DiffStat, EmptyState, ErrorNotice, formatCost, Notice, Pending } from "../ui/index.ts";
+import {
+  Badge,
+  Button,
+  cx,
+  DiffStat,
+  EmptyState,
+  ErrorNotice,
+  formatCost,
+  modelName,
+  Notice,
+  Pending,
+} from "../ui/index.ts";
 import { EntrantState, formatDuration } from "./entrant-state.tsx";
 import css from "./race.module.css";
 
@@ -32,7 +43,7 @@ export function EntrantColumn({ race, entrant, view, onPick }: EntrantColumnProp
       <header>
         <div className={css.line}>
           <h2 className="truncate" title={llm_model}>
-            {agent_name === "default" ? llm_model : `${agent_name} on ${llm_model}`}
+            {agent_name === "default" ? modelName(llm_model) : `${agent_name} on ${modelName(llm_model)}`}
           </h2>
           {status === "running" && (
             <Button size="sm" icon={Square} busy={stop.isPending} onClick={() => stop.mutate()}>
