@@ -109,13 +109,14 @@ export class Transcript {
     if (hasBody && lines.length > 1) this.#block(lines, "dim", tool === "bash" ? "end" : "start");
   }
 
-  #footnotes({ changed, labels, attachments = [], finish }: EntryView): void {
+  #footnotes({ changed, labels, attachments = [], finish, approximate }: EntryView): void {
     const note = (style: Style, text: string) =>
       this.#screen.line(" ".repeat(indent) + this.#screen.paint(style, oneLine(text)));
     for (const { name, bytes } of attachments) note("dim", `attached ${name} (${formatBytes(bytes)})`);
     if (finish === "length") note("yellow", "Cut off by the output limit.");
     if (finish === "refusal") note("yellow", "Ended by the provider's content filter.");
-    if (changed.length > 0) note("yellow", `changed ${listSome(changed, this.#full ? Infinity : 8)}`);
+    if (changed.length > 0)
+      note("yellow", `changed ${listSome(changed, this.#full ? Infinity : 8)}${approximate ? " (approximate)" : ""}`);
     if (labels) note("cyan", `label ${labels.join(", ")}`);
   }
 
