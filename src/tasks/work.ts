@@ -12,7 +12,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { type SyncResult, syncSession } from "../sessions/sync.ts";
 import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/tasks.ts";
 import { findTask } from "./find.ts";
-import { holdTask, latestOf, restingSessions, sessionsOf } from "./sessions.ts";
+import { holdTask, isAtWork, latestOf, restingSessions, sessionsOf } from "./sessions.ts";
 
 export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): string {
   if (sandboxId) return sandboxId;
@@ -26,9 +26,13 @@ export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): st
 export const taskFolderOf = ({ folder, checkouts }: Sandbox): string =>
   checkouts.length > 1 ? folder : dirname(folder);
 
-/** With its folder written, unless it is archived. */
-export const sandboxOfTask = (runtime: Runtime, task: TaskRecord): Promise<Sandbox> =>
-  (task.archived ? openSandbox : readySandbox)(runtime, sandboxIdOf(task));
+/** With its folder written; unless it is archived, or another machine has that folder or may be about to write it. */
+export async function sandboxOfTask(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
+  const { db, isShared } = runtime.store;
+  const sandbox = await openSandbox(runtime, sandboxIdOf(task));
+  if (task.archived || sandbox.isElsewhere || (isShared && (await isAtWork(db, task)))) return sandbox;
+  return readySandbox(runtime, sandbox.record.id);
+}
 
 /** Its sandbox, with any edits made by hand checkpointed. */
 export async function presentFiles(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {

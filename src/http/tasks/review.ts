@@ -21,7 +21,7 @@ export const reviewRoutes = [
       return {
         id: sandbox.record.id,
         task_id: task.id,
-        status: sandbox.hasFolder ? ("ready" as const) : ("archived" as const),
+        status: task.archived ? ("archived" as const) : ("ready" as const),
         workspace_path: taskFolderOf(sandbox),
         repos: sandbox.checkouts.map(({ record, folder }) => ({
           repository_id: record.repository.id,
