@@ -91,7 +91,9 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
 
 /**
  * A server's run is running from its acceptance, although it may wait for a place, until its holder has let go. So a
- * client that sees any other status can rewind or merge at once.
+ * client that sees any other status can rewind or merge at once. An outside agent's holder stays while it waits.
  */
 const isAtWork = async ({ store }: Runtime, { id, status }: SessionView): Promise<boolean> =>
-  status === "running" || status === "interrupted" || Boolean(await store.leases.holderOf(sessionResource(id)));
+  status === "running" ||
+  status === "interrupted" ||
+  (status !== "waiting" && Boolean(await store.leases.holderOf(sessionResource(id))));
