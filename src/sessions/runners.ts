@@ -15,6 +15,22 @@ export async function listRunners({ store, workers }: EngineHost): Promise<Runne
   return (await readRunners(store)).map(({ id, isOnline }) => ({ id, online: isOnline }));
 }
 
+/** For `doctor`. Rejects if Temporal cannot be used. */
+export async function checkWorkers(
+  host: EngineHost,
+): Promise<{ status: "ok" | "warning"; message: string; hint?: string }> {
+  const workers = await host.workers?.();
+  await workers?.waker.check(workers.settings);
+  const online = (await listRunners(host)).filter((runner) => runner.online).map(({ id }) => id);
+  const server = `Temporal at ${workers?.settings.connection.address}`;
+  if (online.length > 0) return { status: "ok", message: `${server}, with workers on ${listSome(online)}` };
+  return {
+    status: "warning",
+    message: `${server}, and no worker is online`,
+    hint: "Start one with 'offshoot worker'.",
+  };
+}
+
 /** Null until it is bound, or first runs. */
 export async function runnerOf({ store, workers }: EngineHost, session: SessionRecord): Promise<string | null> {
   const placed = await placementOf(store.db, subjectOfPlacement(session));

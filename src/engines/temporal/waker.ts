@@ -1,8 +1,11 @@
 import type { Client, Connection } from "@temporalio/client";
+import { OffshootError } from "../../core/errors.ts";
 import { storeId } from "../../store/runners.ts";
 import type { Store } from "../../store/store.ts";
 import { sharedQueue, wakeSignal, workflowIdOf, workflowType } from "./protocol.ts";
 import { optional, type TemporalSettings } from "./settings.ts";
+
+const checkMs = 3000;
 
 /** All that we ask of Temporal as a client. */
 export class Waker implements AsyncDisposable {
@@ -35,11 +38,20 @@ export class Waker implements AsyncDisposable {
       this.#client.workflow.signalWithStart(workflowType, {
         ...{ workflowId: workflowIdOf(sessionId), taskQueue: this.#taskQueue, args: [sessionId], signal: wakeSignal },
         // A worker that dies with a workflow task in hand keeps it for this long.
-        workflowTaskTimeout: Math.max(Math.ceil(leaseMs / 2), 2000),
+        workflowTaskTimeout: Math.max(Math.ceil(leaseMs / 3), 2000),
       }),
     );
     this.#underWay.add(waking);
     await waking.finally(() => this.#underWay.delete(waking));
+  }
+
+  /** Rejects unless the server answers, and knows the namespace. */
+  async check({ namespace, connection: { address } }: TemporalSettings): Promise<void> {
+    const ask = () => this.#connection.workflowService.describeNamespace({ namespace });
+    await this.#connection.withDeadline(Date.now() + checkMs, ask).catch((cause: unknown) => {
+      const hint = "Check that the server is running, and OFFSHOOT_TEMPORAL_ADDRESS and OFFSHOOT_TEMPORAL_NAMESPACE.";
+      throw new OffshootError("unsupported", `Cannot use Temporal at ${address}: ${causeOf(cause)}.`, hint, { cause });
+    });
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
