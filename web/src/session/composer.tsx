@@ -6,6 +6,7 @@ import {
   type KeyboardEvent,
   type ReactNode,
   type Ref,
+  useEffect,
   useImperativeHandle,
   useRef,
   useState,
@@ -28,6 +29,8 @@ interface ComposerProps {
   ref: Ref<ComposerHandle>;
 }
 
+const isTouched = () => matchMedia("(pointer: coarse)").matches;
+
 function placeholderFor({ claimed, status }: Session): string {
   if (claimed) return "The MCP client's agent gets this with its next tool result";
   if (status === "waiting") return "Queue a message for afterwards";
@@ -45,6 +48,10 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
     setText([...texts, field.current?.value].filter(Boolean).join("\n\n"));
   }
   useImperativeHandle(ref, () => ({ giveBack }));
+
+  useEffect(() => {
+    if (document.activeElement === document.body && !isTouched()) field.current?.focus();
+  }, []);
 
   const send = useMutation({
     async mutationFn(message: { text: string; files: readonly File[]; steer: boolean }) {
@@ -81,7 +88,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
   }
   function onKeyDown(event: KeyboardEvent) {
     // An input method confirms with Enter, and a phone's keyboard has no other way to begin a line.
-    const isNewline = event.shiftKey || event.nativeEvent.isComposing || matchMedia("(pointer: coarse)").matches;
+    const isNewline = event.shiftKey || event.nativeEvent.isComposing || isTouched();
     if (event.key !== "Enter" || isNewline) return;
     event.preventDefault();
     submit(!event.altKey);
