@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { Bot, FoldVertical, GitFork, Network, Undo2 } from "lucide-react";
 import type { Session } from "offshoot/client";
 import { client } from "../api/client.ts";
-import { Button, formatCost, IconButton, Menu, plural } from "../ui/index.ts";
+import { Button, formatCost, IconButton, Menu, modelName, plural } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import css from "./session.module.css";
 
@@ -12,7 +12,7 @@ export function About({ session }: { session: Session }) {
   const { usage, agent_name, llm_model } = session;
   const compact = useMutation({ mutationFn: () => client.sessions.compact(session.id) });
   const tokens = usage.input_tokens + usage.output_tokens;
-  const model = llm_model.slice(llm_model.indexOf("/") + 1);
+  const names = new Set([agent_name, modelName(llm_model)].filter((name) => name !== "default"));
   return (
     <>
       <IconButton icon={Network} label="Forks and rewinds" onClick={() => open({ kind: "forks" })} />
@@ -37,11 +37,11 @@ export function About({ session }: { session: Session }) {
         variant="ghost"
         size="sm"
         icon={Bot}
-        title="Change agent or model"
+        title={`${llm_model}. Change agent or model`}
         className={css.model}
         onClick={() => open({ kind: "agent" })}
       >
-        <span className="truncate">{[agent_name !== "default" && agent_name, model].filter(Boolean).join(" · ")}</span>
+        <span className="truncate">{[...names].join(" · ")}</span>
       </Button>
       {tokens > 0 && (
         <span

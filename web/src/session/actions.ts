@@ -16,6 +16,7 @@ export type Opened =
 export interface Actions {
   readonly sessionId: string;
   readonly hasFiles: boolean;
+  readonly inTask: boolean;
   open(dialog: Opened): void;
   /** Which calls and notes the reader has unfolded or folded. */
   readonly unfolded: Map<string, boolean>;

@@ -3,7 +3,7 @@ import type { Session } from "offshoot/client";
 import { Link } from "wouter";
 import { client } from "../api/client.ts";
 import { statusOf } from "../api/status.ts";
-import { Ago, Badge, cx, formatCost, Pending, StatusIcon } from "../ui/index.ts";
+import { Ago, Badge, cx, formatCost, modelName, Pending, StatusIcon } from "../ui/index.ts";
 import { type Branch, branchesOf } from "./branches.ts";
 import css from "./fork-tree.module.css";
 
@@ -38,8 +38,8 @@ export function ForkTree({ sessionId, onLeave }: { sessionId: string; onLeave?: 
       </div>
       {branches.length === 1 && (
         <p>
-          There are no forks yet. <strong>Fork from here</strong>, on any message, tries another way from that moment.
-          What a rewind leaves behind is drawn here too.
+          There are no forks yet. <strong>Fork</strong>, on any message, tries another way from that moment. What a
+          rewind leaves behind is drawn here too.
         </p>
       )}
     </div>
@@ -124,7 +124,9 @@ function Label({ branch, source, isCurrent, onClick }: LabelProps) {
         <Ago at={session.updated_at} />
       </span>
       <small className="truncate">
-        {[origin, title !== session.name && session.name, session.llm_model, cost].filter(Boolean).join(" · ")}
+        {[origin, title !== session.name && session.name, modelName(session.llm_model), cost]
+          .filter(Boolean)
+          .join(" · ")}
       </small>
     </Link>
   );

@@ -1,7 +1,7 @@
 import { Brain, CircleStop, Flag, FoldVertical, GitFork, History, Info, Tag } from "lucide-react";
 import type { Entry } from "offshoot/client";
 import { memo, type ReactNode } from "react";
-import { Ago, Badge, Button, cx, formatCost, Notice } from "../ui/index.ts";
+import { Ago, Badge, Button, cx, formatCost, modelName, Notice } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import { Attachments } from "./attachments.tsx";
 import { CallLine } from "./call.tsx";
@@ -62,8 +62,10 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
             </p>
           )}
           {run && <ChangedFiles entry={entry} since={run.prompt} paths={run.changed} />}
-          <span className="truncate">
-            {[entry.model, run?.costUsd && formatCost(run.costUsd)].filter(Boolean).join(" · ")}
+          <span className="truncate" title={entry.model}>
+            {[entry.model && modelName(entry.model), run?.costUsd && formatCost(run.costUsd)]
+              .filter(Boolean)
+              .join(" · ")}
           </span>
           <Buttons message={message} />
         </footer>
@@ -74,9 +76,12 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
   );
 });
 
-/** Markdown would garble pasted code and logs, so only a prompt with a code fence, such as a review, is taken for it. */
+/** Markdown would garble pasted code and logs, so a prompt must plainly be in it: fenced, or marked up and not indented. */
+const isMarkdown = (text: string) =>
+  /^```/m.test(text) || (/`\w|\*\*\w.*\*\*/.test(text.slice(0, 2000)) && !/^[ \t]+[^\s*-]/m.test(text));
+
 export const PromptText = ({ text }: { text: string }) =>
-  /^```/m.test(text) ? <Markdown text={text} className={css.said} /> : <p className={css.said}>{text}</p>;
+  isMarkdown(text) ? <Markdown text={text} className={css.said} /> : <p className={css.said}>{text}</p>;
 
 const names: Partial<Record<Entry["kind"], string>> = {
   assistant: "Reply",
@@ -92,13 +97,14 @@ const cutShort: Partial<Record<string, string>> = {
 
 function Body({ entry }: { entry: Entry }): ReactNode {
   const { id, text, error } = entry;
+  const { inTask } = useActions();
   switch (entry.kind) {
     case "note":
       return (
         <Fold
           id={id}
           icon={<Info size={14} />}
-          label="Note"
+          label={inTask && entry.seq === 1 ? "Handover" : "Note"}
           gist={text.slice(0, 300)}
           aside={<ChangedFiles entry={entry} paths={entry.changed} />}
         >

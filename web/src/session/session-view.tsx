@@ -48,8 +48,11 @@ function Chat({ conversation, isPast }: { conversation: Conversation; isPast: bo
   const { id, pending_elicitations: questions } = session;
   const [, navigate] = useLocation();
   const [opened, open] = useState<Opened>();
-  const hasFiles = Boolean(session.workspace);
-  const actions = useMemo((): Actions => ({ sessionId: id, hasFiles, open, unfolded: new Map() }), [id, hasFiles]);
+  const [hasFiles, inTask] = [Boolean(session.workspace), Boolean(session.task_id)];
+  const actions = useMemo(
+    (): Actions => ({ sessionId: id, hasFiles, inTask, open, unfolded: new Map() }),
+    [id, hasFiles, inTask],
+  );
   const transcript = useRef<TranscriptHandle>(null);
   const composer = useRef<ComposerHandle>(null);
 
