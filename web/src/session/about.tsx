@@ -28,7 +28,7 @@ export function About({ session }: { session: Session }) {
           {
             label: "Compact the conversation",
             icon: FoldVertical,
-            disabled: session.status === "running" || tokens === 0,
+            disabled: session.status === "running",
             onSelect: compact.mutate,
           },
         ]}

@@ -121,7 +121,7 @@ export function CallInput({ call: { name, input } }: { call: Pick<Call, "name" |
     </>
   );
 
-  if (name === "bash" && typeof command === "string") return shown(command, "bash", "command");
+  if (typeof command === "string") return shown(command, "bash", "command");
   if (name === "write" && typeof content === "string") return shown(content, String(path), "content");
   if (name === "edit" && typeof old_text === "string" && typeof new_text === "string")
     return shown(`${marked("-", old_text)}\n${marked("+", new_text)}`, "diff", "old_text", "new_text");

@@ -164,7 +164,7 @@ function Buttons({ message: { entry, last, calls } }: { message: Message }) {
   const offered = moves.filter(({ kind }) => kind !== "race" || hasFiles);
   const labels = [entry, ...calls.map(({ result }) => result)].flatMap((each) => each?.labels ?? []);
   return (
-    <div className={css.buttons}>
+    <div className={cx(css.buttons, labels.length > 0 && css.labelled)}>
       {labels.map((label) => (
         <Badge key={label} icon={Tag}>
           {label}
