@@ -54,12 +54,12 @@ export async function diffSession(
   return diffSnapshots(own, await snapshotOf(runtime, other), "Compare a session with one of its forks.");
 }
 
-interface Snapshot {
+export interface Snapshot {
   readonly sandbox: Sandbox;
   readonly checkpoint: Checkpoint;
 }
 
-async function snapshotOf(runtime: Runtime, session: SessionRecord, at?: string | number): Promise<Snapshot> {
+export async function snapshotOf(runtime: Runtime, session: SessionRecord, at?: string | number): Promise<Snapshot> {
   const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
   const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime, session, entry));
   const sandbox = then
