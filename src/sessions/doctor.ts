@@ -10,6 +10,7 @@ import { checkConfinement, confineMode } from "../sandbox/commands/confinement.t
 import { Git } from "../sandbox/git.ts";
 import { schemaVersion } from "../store/migrations.ts";
 import { listSessions } from "../store/sessions.ts";
+import { checkWorkers } from "./runners.ts";
 import { openRuntime, type RuntimeOptions, settingsPlaces } from "./runtime.ts";
 
 export interface Finding {
@@ -74,6 +75,11 @@ const checks: Readonly<Record<string, Check>> = {
       : { status: "warning", message, hint: "Free some space; 'offshoot gc' can help." };
   },
 
+  async workers(options) {
+    await using runtime = await openRuntime(options);
+    return await checkWorkers(runtime);
+  },
+
   async confinement({ env }) {
     const mode = confineMode(env);
     const unconfined = "so an agent's commands can change any file that you can";
@@ -115,6 +121,7 @@ const checks: Readonly<Record<string, Check>> = {
 export async function diagnose(options: RuntimeOptions, { verify = false } = {}): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const [name, check] of Object.entries(checks)) {
+    if (name === "workers" && !options.env.OFFSHOOT_TEMPORAL_ADDRESS) continue;
     try {
       findings.push({ name, ...(await check(options)) });
     } catch (error) {
