@@ -18,6 +18,7 @@ import { BlobBatch, maxFileBytes } from "./checkpoints/leaf-reader.ts";
 import { scan } from "./checkpoints/scan.ts";
 import { Tree } from "./checkpoints/tree.ts";
 import { walk } from "./checkpoints/walk.ts";
+import { isInside } from "./disk.ts";
 import { Git } from "./git.ts";
 import type { SandboxHost } from "./host.ts";
 import { Sandbox } from "./sandbox.ts";
@@ -129,11 +130,9 @@ function includeRulesIn(folder: string): string {
   return decodeText(readFileSync(file)).replace(/\r\n?/g, "\n").replaceAll("\0", "");
 }
 
-const holds = (folder: string, path: string) => !/^\.\.(\/|$)/.test(relative(folder, path));
-
 export function holdsHome({ env }: SandboxHost, folder: string): boolean {
   const home = env.HOME || homedir();
-  return holds(folder, existsSync(home) ? realpathSync(home) : home);
+  return isInside(folder, existsSync(home) ? realpathSync(home) : home);
 }
 
 /** Refuses a folder that is plainly no project, before anything in it is read. */
@@ -143,7 +142,7 @@ export function checkFolderHere(host: SandboxHost, folder: string): void {
     const message = `--here will not work in ${folder}: it would checkpoint your whole home folder.`;
     throw new OffshootError("refused", message, hint);
   }
-  if (holds(folder, host.home)) {
+  if (isInside(folder, host.home)) {
     const message = `--here will not work in ${folder}: Offshoot's own store is inside it.`;
     throw new OffshootError("refused", message, "Set OFFSHOOT_HOME to a folder outside it.");
   }

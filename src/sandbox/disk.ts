@@ -1,6 +1,7 @@
 // File calls on byte paths. They are synchronous, which for many small files is several times quicker.
 
 import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { relative } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { systemCode } from "../core/errors.ts";
 import { ancestorsOf, type BytePath } from "../core/files.ts";
@@ -11,6 +12,9 @@ export function locate(root: string, path: BytePath): string | Buffer {
   if (!/[\x80-\xff]/.test(path)) return `${root}/${path}`;
   return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
 }
+
+/** Whether `path` is `folder`, or lies below it. It goes by the names alone, and follows no link. */
+export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
 
 export const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(systemCode(error) ?? "");
 

@@ -1,12 +1,13 @@
 import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
-import { type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
+import { type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { clearWreckage, ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
 import { readHead } from "../checkouts/head.ts";
 import { pin } from "../checkouts/pins.ts";
 import { dropDeadRefs } from "../checkouts/refs.ts";
+import { isInside } from "../disk.ts";
 import type { SandboxLock } from "../lock.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
@@ -33,7 +34,8 @@ export async function capture(lock: SandboxLock, writes?: Writes): Promise<Draft
     if (!writes) await clearWreckage(checkout);
     await mendCheckout(checkout, before);
     if (writes) {
-      const only = writes.paths.map((path) => toBytePath(relative(checkout.folder, path))).filter(isInside);
+      const below = writes.paths.filter((path) => path !== checkout.folder && isInside(checkout.folder, path));
+      const only = below.map((path) => toBytePath(relative(checkout.folder, path)));
       checkouts.push(await scan(checkout, checkout.folder, before, { blobs, only, write: writes.when }));
     } else {
       const files = await scan(checkout, checkout.folder, before, { blobs });
@@ -100,8 +102,6 @@ async function followHead(checkout: Checkout, state: CheckoutState): Promise<Che
     return { ...state, skipped: [...(state.skipped ?? []), { path: ".git", reason: "its HEAD could not be copied" }] };
   }
 }
-
-const isInside = (path: BytePath) => path !== "" && path !== ".." && !path.startsWith("../");
 
 const canonical = (state: CheckoutState) =>
   JSON.stringify(

@@ -1,7 +1,8 @@
 import { realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
+import { isInside } from "../disk.ts";
 import { ensureCaches } from "./caches.ts";
 import { type Confinement, searchPath } from "./place.ts";
 
@@ -41,7 +42,7 @@ function plan({ hidden, writable, readOnly }: Confinement, folder: string, env: 
   const given = [...existing("readOnly", readOnly), ...existing("writable", writable), ...existing("hidden", hidden)];
   const accessAt = (path: string) =>
     [...shared, ...given]
-      .filter((mount) => contains(mount.path, path))
+      .filter((mount) => isInside(mount.path, path))
       .sort((a, b) => a.path.length - b.path.length)
       .at(-1)?.access;
 
@@ -61,7 +62,7 @@ function hiddenAliases(access: Mount["access"], paths: readonly string[], hidden
   return paths.flatMap((path) =>
     hidden.flatMap((cover) => {
       const [source, realCover] = [real(path), real(cover)];
-      if (!source || !realCover || !contains(resolve(cover), resolve(path))) return [];
+      if (!source || !realCover || !isInside(cover, path)) return [];
       return [{ access, source, path: join(realCover, relative(cover, path)) }];
     }),
   );
@@ -69,8 +70,6 @@ function hiddenAliases(access: Mount["access"], paths: readonly string[], hidden
 
 const existing = (access: Mount["access"], paths: readonly string[]): Mount[] =>
   paths.flatMap((path) => real(path) ?? []).flatMap((path) => (path === "/" ? [] : [{ access, path }]));
-
-const contains = (folder: string, path: string): boolean => path === folder || path.startsWith(`${folder}/`);
 
 const isFile = (path: string): boolean => real(path) !== undefined && !statSync(path).isDirectory();
 

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
 import type { SandboxAccess } from "../../sandbox/access.ts";
+import { isInside } from "../../sandbox/disk.ts";
 
 export interface Listed {
   /** Relative to the sandbox's folder. */
@@ -19,7 +20,7 @@ export async function listFiles(sandbox: SandboxAccess, realFolder: string): Pro
     .map(async ({ dir, git }) => {
       const folder = join(sandbox.folder, dir);
       const within = realFolder === sandbox.folder ? folder : realFolder;
-      if (!`${within}/`.startsWith(`${folder}/`)) return [];
+      if (!isInside(folder, within)) return [];
       const listed = await listCheckout({ ...sandbox, folder, git }, within);
       return dir ? listed.map(({ name, path }) => ({ name: `${dir}/${name}`, path })) : listed;
     });

@@ -5,6 +5,7 @@ import { systemCode } from "../../core/errors.ts";
 import { closest } from "../../core/suggest.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { commandFiles, namesForModel } from "../../sandbox/commands/files.ts";
+import { isInside } from "../../sandbox/disk.ts";
 
 /** A path that a tool may use. */
 export interface Target {
@@ -78,11 +79,6 @@ export function requireFile(name: string, stats: Stats): void {
 }
 
 export const statIfThere = (path: string): Promise<Stats | undefined> => stat(path).catch(ignoreMissing);
-
-function isInside(folder: string, path: string): boolean {
-  const steps = relative(folder, path);
-  return steps !== ".." && !steps.startsWith("../");
-}
 
 /** Like `realpath`, for a path whose end is not there yet, or is a symlink to something that is not. */
 async function follow(path: string, linksLeft: number): Promise<string> {
