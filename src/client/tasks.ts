@@ -19,6 +19,8 @@ export function boardClient(http: Transport) {
       list: (query?: Paging) => get<Page<wire.Repository>>("/v1/repositories", query),
       /** The same path again gives the same record. */
       add: (folder: string) => post<wire.Repository>("/v1/repositories", { path: folder }),
+      /** Only takes it off the list. It is refused while a task or a session uses it. */
+      remove: (id: string) => remove(path`/v1/repositories/${id}`),
     },
 
     workflows: {

@@ -246,3 +246,13 @@ export async function sandboxesInMidChange(db: Db): Promise<string[]> {
     .execute();
   return rows.map(({ id }) => id);
 }
+
+/** Takes a repository off the board's list. False if a session, a checkout or a race still names it. */
+export async function deleteUnusedRepository(tx: Db, id: string): Promise<boolean> {
+  for (const table of ["sessions", "checkouts", "races"] as const) {
+    const user = tx.selectFrom(table).select("repository_id").where("repository_id", "=", id);
+    if (await user.limit(1).executeTakeFirst()) return false;
+  }
+  await tx.deleteFrom("repositories").where("id", "=", id).execute();
+  return true;
+}

@@ -3,11 +3,13 @@ import { homedir } from "node:os";
 import { basename, resolve } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
-import { clip, wellFormed } from "../core/text.ts";
-import { findRepository, findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { clip, listSome, wellFormed } from "../core/text.ts";
+import { findRepository, findWorkTree, pinPrefix } from "../sandbox/checkouts/repository.ts";
 import { Git } from "../sandbox/git.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { ensureRepository, getRepository, listRepositories, type Repository } from "../store/repositories.ts";
+import { deleteUnusedRepository, readTasks } from "../store/tasks.ts";
+import { changeBoard } from "./board.ts";
 
 export interface RepositoryView {
   readonly id: string;
@@ -53,10 +55,10 @@ export async function usableRepository({ store }: Runtime, id: string): Promise<
 export const gitOf = ({ env }: Runtime, { path, gitDir }: Repository): Git => Git.in(gitDir ?? path, env);
 
 export async function viewRepository(runtime: Runtime, repository: Repository): Promise<RepositoryView> {
-  const { id, path, gitDir } = repository;
-  const git = gitDir && existsSync(gitDir) ? gitOf(runtime, repository) : undefined;
+  const { id, path } = repository;
+  const git = gitOf(runtime, repository);
   const format = "--format=%(HEAD) %(refname) %(symref)";
-  const listed = await git?.maybe([
+  const listed = await git.maybe([
     "for-each-ref",
     "--sort=-committerdate",
     format,
@@ -75,6 +77,27 @@ export async function viewRepository(runtime: Runtime, repository: Repository): 
   return { id, name: nameOfRepository(repository), path, defaultBranch, branches };
 }
 
-/** Those that are in git, by path. */
+/** Those that a checkout can be made of now, by path. */
 export const gitRepositories = async ({ store }: Runtime): Promise<Repository[]> =>
-  (await listRepositories(store.db)).filter(({ gitDir }) => gitDir).sort((a, b) => (a.path < b.path ? -1 : 1));
+  (await listRepositories(store.db))
+    .filter(({ gitDir }) => gitDir && existsSync(gitDir))
+    .sort((a, b) => (a.path < b.path ? -1 : 1));
+
+/** Forgets one that nothing uses. The repository itself is not touched. */
+export async function forgetRepository(runtime: Runtime, id: string): Promise<void> {
+  const repository = await usableRepository(runtime, id);
+  const inUse = (by: string, hint: string) =>
+    new OffshootError("conflict", `${repository.path} still has ${by}.`, hint);
+  const hasPins = await gitOf(runtime, repository).maybe(["for-each-ref", "--count=1", pinPrefix(repository)]);
+  await changeBoard(runtime, async (tx) => {
+    const tasks = (await readTasks(tx)).filter((task) => task.repositories.some((each) => each.repositoryId === id));
+    if (tasks.length > 0)
+      throw inUse(
+        `tasks: ${listSome(tasks.map(({ number }) => `#${number}`))}`,
+        "Delete them first, the archived ones too.",
+      );
+    if (!(await deleteUnusedRepository(tx, id))) throw inUse("sessions", "Remove them first, with 'offshoot rm'.");
+    // Only its record tells `gc` to look there.
+    if (hasPins) throw inUse("refs that earlier sessions left", "Clear them with 'offshoot gc', then try again.");
+  });
+}

@@ -24,6 +24,16 @@ test("a repository is known by any folder in it, and the default workflow has fo
   expect(steps.map(({ name }) => name)).toEqual(["Backlog", "In Progress", "Review", "Done"]);
 });
 
+test("a repository can be forgotten once no task names it", async () => {
+  const { client, tasks, world, entryFor } = board;
+  const entry = await entryFor(addRepository(world, "mistake", { m: "0\n" }));
+  const task = await tasks.create({ title: "Oops", repositories: [entry] });
+  await refused(client.repositories.remove(entry.repository_id), 409, `still has tasks: #${task.number}`);
+  await tasks.remove(task.id);
+  await client.repositories.remove(entry.repository_id);
+  expect((await client.repositories.list()).data.map(({ name }) => name)).not.toContain("mistake");
+});
+
 test("any moves, archivings and removals leave each column in the order that was asked for", async () => {
   const { tasks, client } = board;
   const { id: workflow_id } = await client.workflows.create({ name: "Plain", steps: [{ name: "a" }, { name: "b" }] });

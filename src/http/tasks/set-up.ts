@@ -2,7 +2,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { readWorkflows } from "../../store/workflows.ts";
 import { findWorkflow } from "../../tasks/find.ts";
-import { addRepository, gitRepositories, viewRepository } from "../../tasks/repositories.ts";
+import { addRepository, forgetRepository, gitRepositories, viewRepository } from "../../tasks/repositories.ts";
 import { parseWorkflow, type WorkflowDefinition } from "../../tasks/workflow-definition.ts";
 import { createWorkflow, editWorkflow, removeWorkflow } from "../../tasks/workflows.ts";
 import { paginate } from "../paging.ts";
@@ -41,6 +41,15 @@ export const setUpRoutes = [
     status: 201,
     reply: wire.Repository,
     handle: async ({ runtime, body }) => snake(await viewRepository(runtime, await addRepository(runtime, body.path))),
+  }),
+  route({
+    on: "DELETE /v1/repositories/{id}",
+    summary: "Forget a repository that has no tasks and no sessions; its files are not touched",
+    reply: wire.Deleted,
+    async handle({ runtime, params }) {
+      await forgetRepository(runtime, params.id);
+      return { id: params.id, deleted: true as const };
+    },
   }),
 
   route({

@@ -8,7 +8,7 @@ export const Repository = z
     id: z.string(),
     name: z.string(),
     path: z.string(),
-    default_branch: z.string().nullable().describe("Null if it has no branch, or is gone."),
+    default_branch: z.string().nullable().describe("Null if it has no branch."),
     branches: z.array(z.string()).readonly().describe("The user's own, the latest changed first."),
   })
   .meta({ id: "Repository" });
