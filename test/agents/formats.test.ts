@@ -66,7 +66,7 @@ test.each([
   ["name:a", "the file must be keys and values"],
   ["name: a\n---\nname: b", "line 2: a second document"],
   ["name: a\nmcp:\n  docs: {}", "line 3: a server needs either 'command' or 'url'"],
-  ["name: a\nacp: {}", "'command'"],
+  ["name: a\nacp: {}", "line 2: 'acp.command' is missing."],
   ["name: a\nacp: {command: b}\napprove: [bash]", "line 3: 'approve' does not go with 'acp'."],
   ["name: a\nsubagents: [b, b]", "this subagent is listed twice"],
   ["name: &a [*a]", "'name' must be text"],
