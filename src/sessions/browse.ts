@@ -2,22 +2,14 @@
 import { OffshootError } from "../core/errors.ts";
 import { isLeaf, toBytePath } from "../core/files.ts";
 import { clip } from "../core/text.ts";
-import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
-import { openSandbox } from "../sandbox/sandbox.ts";
 import type { SessionRecord } from "../store/sessions.ts";
-import { filesAt, sourceOfFiles } from "./files-at.ts";
-import { findEntry, sandboxIdOf } from "./find.ts";
-import { presentSandbox } from "./present.ts";
+import { snapshotOf } from "./diff.ts";
 import type { Runtime } from "./runtime.ts";
 
 async function checkoutsAt(runtime: Runtime, session: SessionRecord, at: string | number | undefined) {
-  const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
-  const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime, session, entry));
-  const sandbox = then
-    ? await openSandbox(runtime, then.sandboxId ?? sandboxIdOf(session))
-    : await presentSandbox(runtime, session);
-  const checkpoint = await loadCheckpoint(sandbox, then?.checkpointId);
+  const { sandbox, checkpoint } = await snapshotOf(runtime, session, at);
   return sandbox.checkouts.map((checkout) => ({ checkout, files: filesOf(checkpoint, checkout) }));
 }
 
