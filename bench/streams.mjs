@@ -3,7 +3,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
-import { createServer, get } from "node:http";
+import { Agent, createServer, get } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -17,14 +17,17 @@ const replyTo = (prompt) => Array.from({ length: words }, (_, index) => `${promp
 const percentile = (samples, share) => samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1];
 
 /** On a thread of its own, and on a schedule: a slow answer does not put off the probes that would have been slow too. */
-function probeHealth(url) {
-  const answers = [];
+async function probeHealth(url) {
+  const [agent, answers] = [new Agent({ keepAlive: true }), []];
   const probe = async () => {
     const start = performance.now();
-    const [response] = await once(get(`${url}/health`), "response");
+    const [response] = await once(get(`${url}/health`, { agent }), "response");
     if ((await json(response)).status !== "ok") throw new Error("The server is not healthy.");
     return performance.now() - start;
   };
+  // It keeps its connections open. Node accepts one in each turn, so a new one would queue behind a burst of others.
+  await Promise.all(Array.from({ length: 16 }, probe));
+  parentPort.postMessage("ready");
   const timer = setInterval(() => answers.push(probe()), probeMs);
   parentPort.once("message", async () => {
     clearInterval(timer);
@@ -95,7 +98,7 @@ async function measure(server, model) {
   }
 
   const prober = new Worker(new URL(import.meta.url), { workerData: url });
-  await once(prober, "online");
+  await once(prober, "message");
   const start = performance.now();
   const replies = [];
   for (let round = 0; round < rounds; round++)
@@ -152,4 +155,4 @@ if (isMainThread) {
     model.server.close().closeAllConnections();
     home.remove();
   }
-} else probeHealth(workerData);
+} else await probeHealth(workerData);

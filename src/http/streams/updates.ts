@@ -84,6 +84,7 @@ export async function* updatesOf(
   const backlog: (LiveEvent | number)[] = server.runs.progressOf(sessionId);
   /** Each watcher in this process tells of an entry, and only the first does so at its place among the deltas. */
   const heardOf = new Set<string>();
+  let restingSince: number | undefined;
   let [position, backlogChars] = [start, 0];
   let [hasChanged, isBehind, isFirst] = [true, true, true];
 
@@ -97,7 +98,12 @@ export async function* updatesOf(
   };
   events.on(sessionId, onEvent);
   using _events = { [Symbol.dispose]: () => void events.off(sessionId, onEvent) };
-  using _changes = changes.subscribe(sessionTopic(sessionId), () => {
+  using _changes = changes.subscribe(sessionTopic(sessionId), async (topic) => {
+    // With no topic it is only time to look again, which for a session at rest need not cost a whole reading.
+    if (topic === undefined && restingSince !== undefined) {
+      const record = await getSession(db, { id: sessionId }).catch(() => undefined);
+      if (record?.updatedAt === restingSince) return;
+    }
     hasChanged = true;
     bell.ring();
   });
@@ -145,6 +151,7 @@ export async function* updatesOf(
     const isCurrent = !isBehind && entries.length === stored.length && (!hasChanged || session?.status === "running");
     if (session && isCurrent) updates.push({ type: "session", session, queued: presentQueued(inbox, entries) });
     else hasChanged = true;
+    restingSince = session?.status === "running" || session?.claimed ? undefined : record.updatedAt;
     isFirst = false;
     return updates;
   }
