@@ -12,11 +12,13 @@ const [cwd, peakFile] = [join(root, "repository"), join(root, "peak.json")];
 const main = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 
 let seed = 1;
+/** Of 50,000 words, with a few common and most rare, as in real text. Indexing them is most of the time. */
 function words(length) {
   let text = "";
   while (text.length < length) {
     seed = (seed * 48271) % 2147483647;
-    text += (seed % 50000).toString(36) + (seed % 9 ? " " : "\n");
+    const rank = Math.floor(50000 ** (seed / 2147483647));
+    text += (rank * 7919).toString(36) + (seed % 9 ? " " : "\n");
   }
   return text;
 }

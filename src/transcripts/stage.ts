@@ -19,7 +19,7 @@ import { getSession, type SessionRecord } from "../store/sessions.ts";
 import { dropStaged, handOverStaged, stagingOwner } from "../store/staging.ts";
 import { createThread, getEntry, insertEntry } from "../store/threads.ts";
 
-/** What one transaction takes, so that other writers wait for milliseconds. */
+/** What one transaction takes, so that other writers wait for a fraction of a second. */
 const batch = { rows: 200, bytes: 512 * 1024 };
 
 /** Where an entry is, or will be. */

@@ -9,8 +9,8 @@ import { markdownEntry } from "../../src/transcripts/markdown.ts";
 import { Source } from "../../src/transcripts/source.ts";
 import { refused } from "../files/bench.ts";
 import { addSubmodule, filesIn, snapshot } from "../files/disk.ts";
-import { call, models } from "../support/provider/index.ts";
-import { bash, textAt, writeFiles } from "../support/world.ts";
+import { models } from "../support/provider/index.ts";
+import { bash, textAt, write, writeFiles } from "../support/world.ts";
 import { cloneOf, createDock } from "./support.ts";
 import { membersOf } from "./tampering.ts";
 
@@ -33,7 +33,7 @@ test("in another clone, a forked and rewound session is whole, each entry has it
     "source",
     `rm gone; mkdir -m 700 empty; ln -s /etc/hosts link; printf '\\0\\377' > "$(printf 'b\\377')"; chmod +x a`,
   );
-  await ours.run("source", "echo ONLY-IN-SOURCE > a");
+  await ours.run("source", write("a", "ONLY-IN-SOURCE"));
   await ours.fork("source", "s", { at: cut });
   const kept = await step(
     "s",
@@ -43,7 +43,7 @@ test("in another clone, a forked and rewound session is whole, each entry has it
   const attempt = stateOf(ours, await ours.path("s"));
   await ours.rewind("s", { at: kept });
   await ours.label("s", cut, "start");
-  await ours.run("s", "echo 3 > d");
+  await ours.run("s", write("d", "3"));
   const folder = await ours.path("s");
   ours.sh("echo by-hand > e", folder);
 
@@ -66,9 +66,6 @@ test("in another clone, a forked and rewound session is whole, each entry has it
   expect(theirs.git("log", "--format=%s")).toContain("Agent");
   await theirs.rewind("s", "undo");
   expect(stateOf(theirs, restored)).toEqual(attempt);
-
-  // An unchanged session exports to the same bytes.
-  expect(await theirs.import((await ours.export("s", "again")).path)).toMatchObject({ isNew: false });
 });
 
 test("private files and keys stay out, with a warning once an entry has shown one, and the importer has their own", async () => {
@@ -86,13 +83,13 @@ test("private files and keys stay out, with a warning once an entry has shown on
   expect(await everythingIn(quiet.path)).not.toMatch(new RegExp(`our-private-token|PRIVATE-PROMPT|${key}`));
   await theirs.import(quiet.path);
   expect(theirs.notices).toEqual([expect.stringContaining("Its agent, 'mine', is no part of an export")]);
-  await theirs.run("s", "echo 2 > a");
+  await theirs.run("s", write("a", "2"));
   await theirs.rewind("s", { at: first });
   for (const folder of [await theirs.path("s"), await theirs.fork("s", "f", { at: first })])
     expect(textAt(folder, ".env")).toBe("TOKEN=theirs\n");
   expect(filesIn(theirs, (await theirs.merge("s")).commit)).not.toContain(".env");
 
-  await ours.run("s", "cat .e*", call("write", { path: "out/x", content: "x" }), `echo ${key} > key`);
+  await ours.run("s", `cat .e*; echo ${key} > key`, write("out/x", "x"));
   for (const file of ["s.offshoot", "s.md"])
     expect((await ours.export("s", file)).warnings[0]).toMatch(
       /has read or written \.env \(entry \d+\), out\/x \(entry/,
@@ -151,11 +148,15 @@ test("a session of a plain folder, and one with no files, are restored too", asy
     await dock.import(path, { name: "copy" });
     expect(snapshot(await dock.path("copy"))).toEqual(snapshot(plain.repo));
   }
+  // An unchanged session exports to the same bytes.
+  expect(await theirs.import((await plain.export("s", "again")).path)).toMatchObject({ isNew: false });
   await using offshoot = await open({ env: plain.env });
   await offshoot.createSession({ name: "bare" });
   await theirs.import((await plain.export("bare")).path);
   expect(textAt(await theirs.path("bare"), "b")).toBe("1\n");
 
+  writeFiles(plain.repo, { ".GIT": "" });
+  await refused(plain.export("s"), "refused", "the path .GIT reaches into a git directory");
   await refused(plain.export("s", "no/folder"), "bad_input", "There is no folder");
   await refused(plain.export("s", "offshoot/offshoot.db"), "refused", "is the store itself");
 });
@@ -164,12 +165,12 @@ test("what shrinks so well that it would pass for a bomb is written so that it c
   await using dock = await createDock({ git: false });
   const [path, zeros] = [join(dock.root, "zeros"), Buffer.alloc(1 << 20)];
   await writeTarball(path, async function* () {
-    yield { name: "zeros", size: 80 << 20, content: Array(80).fill(zeros) };
+    yield { name: "zeros", size: 20 << 20, content: Array(20).fill(zeros) };
   });
   using source = Source.open(path);
   let size = 0;
   for await (const { content } of readTarball(source)) for await (const chunk of content) size += chunk.length;
-  expect(size).toBe(80 << 20);
+  expect(size).toBe(20 << 20);
 });
 
 test("in Markdown, nothing that was said can leave its place", () => {

@@ -13,7 +13,7 @@ const byLine = Object.entries(stories).filter(([program]) => program !== "OpenCo
 
 describe.each(Object.entries(stories))("a transcript of %s", (program, story) => {
   test("gives its live branch, with calls paired and nothing that the program added", async () => {
-    const { from, lines, bodies, notices } = await read(story);
+    const { from, lines, bodies, notices, unknown } = await read(story);
     expect(from).toBe(program);
     expect(lines).toEqual([
       "user: Find the café's port",
@@ -29,7 +29,7 @@ describe.each(Object.entries(stories))("a transcript of %s", (program, story) =>
     expect(bodies[1].parts).toContainEqual({ type: "reasoning", text: "Two places." });
     expect(bodies[1].usage).toMatchObject({ inputTokens: 31, outputTokens: 5, cacheReadTokens: 20 });
     expect(JSON.stringify(bodies)).not.toMatch(/ABANDONED|INJECTED|c2ln/);
-    expect(notices).toEqual([]);
+    expect([notices, unknown]).toEqual([[], program === "pi" ? ["from_a_later_version"] : []]);
   });
 
   test.each([
@@ -254,6 +254,7 @@ describe("OpenCode", () => {
   test("wherever it is cut off, or has lost a line of its messages, it is refused or loses no message", async () => {
     const lines = story.split("\n");
     await refused(read(lines.slice(0, 40).join("\n")), "bad_input", "line 40: the file is cut off");
+    await refused(read(lines.with(39, "damaged").join("\n")), "bad_input", "line 40: it is not valid JSON");
     for (const [index, line] of lines.entries()) {
       if (index < 9 || !/[{}[\]],?$/.test(line) || line.includes("{}")) continue;
       await expect(read(lines.toSpliced(index, 1).join("\n"))).rejects.toThrow(/line \d+: /);

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
+import { forkSession } from "../../src/sessions/fork.ts";
 import { searchSessions } from "../../src/sessions/search.ts";
 import { findTranscripts } from "../../src/transcripts/discover.ts";
 import { Stage } from "../../src/transcripts/stage.ts";
@@ -25,12 +26,12 @@ test("each program's transcript goes on from its compaction, and a fork from bef
   await using dock = await createDock();
   for (const [index, story] of Object.values(stories).entries()) {
     const [name, model] = [`s${index}`, Object.values(models)[index]];
-    await dock.import(dock.file(name, story), { name });
+    const { session } = await dock.import(dock.file(name, story), { name });
     const request = await dock.ask(name, { model });
     expect(request.text).toMatch(/The port is 81.*Make it 82.*Made\..*was imported from.*Go on/s);
     expect(request.text).not.toContain("café");
 
-    await dock.fork(name, `f${index}`, { at: 5 });
+    await dock.open((runtime) => forkSession(runtime, session, { name: `f${index}`, cut: { at: 5 } }));
     const earlier = await dock.ask(`f${index}`, { model });
     expect(earlier.calls.map(({ args }) => args)).toEqual([{ path: "a" }, { path: "b" }]);
     expect(earlier.results.map(({ text }) => text)).toEqual([

@@ -93,7 +93,7 @@ test("a file that is cut off, too new, a bomb, or no export says so", async () =
   await refused(dock.import(dock.file("x", gzipSync(stories.pi))), "bad_input", "in no known format");
   // Gzip's members may follow each other, which makes one cheap to write.
   const zeros = gzipSync(Buffer.alloc(1 << 20));
-  const bomb = Buffer.concat([bytes, ...Array(100).fill(zeros)]);
+  const bomb = Buffer.concat([bytes, ...Array(20).fill(zeros)]);
   await refused(dock.import(dock.file("x", bomb)), "bad_input", "the limit for its size");
 });
 

@@ -1,3 +1,4 @@
+import { OffshootError } from "../../core/errors.ts";
 import {
   type BytePath,
   type Change,
@@ -6,12 +7,14 @@ import {
   isLeaf,
   isWithin,
   parentOf,
+  toText,
 } from "../../core/files.ts";
 import { baseOf, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { Tree } from "../../sandbox/checkpoints/tree.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { readCheckpointChain, shareRoot } from "../../store/checkpoints.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
+import { faultInChange } from "./paths.ts";
 
 /** What the checkpoints of an export refer to. */
 export interface Needed {
@@ -42,6 +45,11 @@ export async function writeCheckpoints(
   for await (const [id, files] of filesInOrder(sandbox, wanted, latest)) {
     const now = withoutPrivate(files);
     for (const [path, node] of before.changesTo(now)) {
+      const fault = faultInChange([path, node]);
+      if (fault) {
+        const message = `No import would take this session, since the path ${toText(path)} ${fault}.`;
+        throw new OffshootError("refused", message, "Export a fork from before it was made, or use --format markdown.");
+      }
       writeLine(changeSchema.parse({ path, node }));
       if (isLeaf(node) && node.blob && !node.unstored) needed.blobs.add(node.blob);
       if (node?.kind === "repository" && node.head) needed.nestedCommits.add(node.head);

@@ -48,7 +48,9 @@ export async function stageCheckpoints(
     }
 
     const { checkpoint, state: given } = parseOrRefuse(checkpointSchema, record, where);
-    const { spared = [], conflicts = [], skipped = [] } = given;
+    const { spared = [], skipped = [] } = given;
+    // A conflict that belongs to no one file is noted as the whole checkout's.
+    const conflicts = given.conflicts?.filter((path) => path !== ".") ?? [];
     for (const path of [...spared, ...conflicts, ...skipped.map((each) => each.path)]) refuse(path, faultInName(path));
     const link = links.linkWithContents(changes);
     if (link !== undefined) refuse(link, "is a symbolic link, and what lies below it leaves the sandbox");

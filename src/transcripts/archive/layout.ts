@@ -26,7 +26,7 @@ export const members = {
 };
 
 /** What a file of this size may unpack to. Deflate can make a thousand times as much. */
-export const maxUnpackedBytes = (fileBytes: number): number => 64 * 1024 * 1024 + 100 * fileBytes;
+export const maxUnpackedBytes = (fileBytes: number): number => 16 * 1024 * 1024 + 100 * fileBytes;
 
 const id = z.string().min(1).max(200);
 const count = z.int().min(0);

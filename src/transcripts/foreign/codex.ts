@@ -15,6 +15,10 @@ interface Row extends Span {
 
 const rowTypes = new Set(["response_item", "turn_context", "token_usage_record", "compacted"]);
 
+/** Those that are imported, and those that only set the model up. */
+const knownItems =
+  /^(?:(?:agent_)?message|reasoning|(?:function|custom_tool|local_shell)_call(?:_output)?|additional_tools|tool_search_\w+|configuration_update|\w*compaction\w*)$/;
+
 export const codex: Format = {
   program: "Codex",
   writes: ({ type, payload }) => (type === "session_meta" || type === "response_item") && typeof payload === "object",
@@ -29,6 +33,7 @@ export const codex: Format = {
         const isItem = record.type === "response_item";
         if (isItem && (payload.type === "message" ? !field.isContent(payload.content) : !payload.type))
           throw source.damaged({ line }, "the item has no content");
+        if (isItem && !knownItems.test(string(payload.type))) surroundings.passOver(string(payload.type));
         if (payload.type === "thread_rolled_back") rollBack(rows, count(payload.num_turns));
         if (rowTypes.has(string(record.type)) || payload.type === "turn_aborted")
           rows.push({ source, line, start, end, isPrompt: isItem && promptIn(payload).length > 0 });

@@ -25,5 +25,5 @@ export const unknownFormat = ({ name, size }: Source): OffshootError =>
   new OffshootError(
     "bad_input",
     `${name} is ${size === 0 ? "empty" : "in no known format"}. Sessions of pi, Claude Code, Codex, OpenCode and Offshoot can be imported.`,
-    "Give a .jsonl file as pi, Claude Code or Codex wrote it, or the output of 'opencode export' or 'offshoot export'.",
+    "Give a .jsonl file as pi, Claude Code or Codex wrote it, one record to a line, or the output of 'opencode export' or 'offshoot export'.",
   );

@@ -8,7 +8,11 @@ import type { Block } from "./format.ts";
 export const string = (value: unknown): string => (typeof value === "string" ? value : "");
 export const object = (value: unknown): Json => (isObject(value) ? value : {});
 export const objects = (value: unknown): Json[] => (Array.isArray(value) ? value.filter(isObject) : []);
-export const count = (value: unknown): number => (Number.isSafeInteger(value) ? Math.max(0, Number(value)) : 0);
+
+export function count(value: unknown): number {
+  const number = typeof value === "string" ? Number(value) : value;
+  return Number.isSafeInteger(number) ? Math.max(0, Number(number)) : 0;
+}
 
 export const isContent = (value: unknown): boolean => typeof value === "string" || Array.isArray(value);
 

@@ -34,6 +34,8 @@ export interface Surroundings {
   readonly path: string;
   readonly env: Environment;
   readonly notify: (text: string) => void;
+  /** Told of a kind of record that may hold part of the conversation, and is not imported. */
+  passOver(kind: string): void;
   /** Opens another file, which is closed when the import ends. */
   open(path: string): Source;
 }
@@ -49,4 +51,6 @@ export interface Format {
 
 /** The records of a transcript that is written a line at a time, and so may end in half of one. */
 export const recordsOf = (source: Source, { notify }: Pick<Surroundings, "notify">): ReturnType<Source["records"]> =>
-  source.records(({ line }) => notify(`Line ${line}, the last of ${source.name}, is cut off and was left out.`));
+  source.records(({ line }) =>
+    notify(`Line ${line}, the last of ${source.name}, is cut off or damaged, and was left out.`),
+  );

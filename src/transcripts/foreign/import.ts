@@ -1,6 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import { titleOf, wellFormed } from "../../core/text.ts";
+import { clip, listSome, titleOf, wellFormed } from "../../core/text.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { hashOf } from "../../store/blobs.ts";
@@ -26,7 +26,10 @@ export async function importTranscript(
   const { location, subfolder, blueprint } = await todaysFiles(runtime, path, options);
   const settings = { ...(await settingsFor(runtime, location.path, options)), subfolder };
   using others = new OpenSources();
-  const transcript = read(source, { path, env, notify, open: (other) => others.open(other) });
+  const unknown = new Set<string>();
+  const passOver = (kind: string) => void unknown.add(`'${clip(kind, 40)}'`);
+  const transcript = read(source, { path, env, notify, passOver, open: (other) => others.open(other) });
+  if (unknown.size > 0) notify(`Records of a kind that cannot be imported are left out: ${listSome([...unknown])}.`);
 
   await using stage = await Stage.open(runtime, location);
   const { name } = options;

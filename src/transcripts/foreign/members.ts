@@ -3,6 +3,8 @@ import type { Source, Span } from "../source.ts";
 const [quote, backslash, newline, comma] = [0x22, 0x5c, 0x0a, 0x2c];
 const [openObject, closeObject, openArray, closeArray] = [0x7b, 0x7d, 0x5b, 0x5d];
 const longestKey = 32;
+/** What else may stand outside a string. The parser would refuse the rest too, but could not say on which line. */
+const bare = new Set(Buffer.from("0123456789+-.E:,truefalsenull"));
 
 /**
  * The objects in a file that is one JSON object: each member that is an object, and each object in a member that is
@@ -43,7 +45,7 @@ export function* membersOf(source: Source, listKey: string): Generator<[key: str
         if (member?.depth !== open.length) continue;
         yield [key, { line: member.line, start: member.start, end: offset + at + 1 }];
         member = undefined;
-      }
+      } else if (!bare.has(byte)) throw source.damaged({ line }, "it is not valid JSON");
     }
     offset += chunk.length;
   }

@@ -15,6 +15,9 @@ interface Row extends TreeRow {
   readonly edits: string | undefined;
 }
 
+const knownTypes =
+  /^(?:message|compaction|branch_summary|custom_message|custom|label|session_info|context_edit|usage|\w+_change)$/;
+
 export const pi: Format = {
   program: "pi",
   writes: (record) =>
@@ -33,7 +36,7 @@ export const pi: Format = {
       if (!header) throw source.damaged({ line }, "pi's header should come before it");
       if (record.type === "session_info") title = string(record.name);
       // Version 1 has no ids. Its entries follow each other, and are named by their place after the header.
-      const isChained = field.count(header.version) < 2;
+      const isChained = field.count(header.version) < 2 && !("parentId" in record);
       const id = isChained ? String(rows.size + 1) : string(record.id);
       if (!id && record.type === "message") throw source.damaged({ line }, "the message has no id");
       if (!id || rows.has(id)) continue;
@@ -41,6 +44,7 @@ export const pi: Format = {
       const firstKept = isChained ? String(field.count(record.firstKeptEntryIndex)) : string(record.firstKeptEntryId);
       const keeps = record.type === "compaction" ? firstKept : undefined;
       const edits = record.type === "context_edit" ? string(record.targetId) : undefined;
+      if (!knownTypes.test(string(record.type))) surroundings.passOver(string(record.type));
       tip = { line, start, end, id, parent, keeps, edits };
       rows.set(id, tip);
     }
