@@ -135,8 +135,10 @@ function itemOf(item: Json): Item | undefined {
   }
 }
 
-const blockOf = (block: Json): Block =>
-  block.type === "input_image" ? field.fileAt(string(block.image_url)) : string(block.text);
+function blockOf(block: Json): Block {
+  if (block.type === "encrypted_content") return "(encrypted)";
+  return block.type === "input_image" ? field.fileAt(string(block.image_url)) : string(block.text);
+}
 
 const blocksOf = (content: unknown): Block[] => contentOf(content).map(blockOf);
 

@@ -33,7 +33,8 @@ function* paired(items: Iterable<Item>): Generator<Paired> {
   let unanswered = 0;
   let waiting: Paired[] = [];
   function* settle(): Generator<Paired> {
-    for (const { call, callIndex } of [...open.values()].flatMap((calls) => calls.splice(0).reverse()))
+    const lost = [...open.values()].flatMap((calls) => calls.splice(0));
+    for (const { call, callIndex } of lost.sort((a, b) => a.callIndex - b.callIndex))
       yield {
         kind: "result",
         callId: call.id,
