@@ -1,5 +1,5 @@
 import type { Client, Connection } from "@temporalio/client";
-import { OffshootError } from "../../core/errors.ts";
+import { messageOf, OffshootError } from "../../core/errors.ts";
 import { storeId } from "../../store/runners.ts";
 import type { Store } from "../../store/store.ts";
 import { sharedQueue, wakeSignal, workflowIdOf, workflowType } from "./protocol.ts";
@@ -60,11 +60,10 @@ export class Waker implements AsyncDisposable {
   }
 }
 
-/** Temporal's client wraps what the server or the network said in errors that say less. */
+/** What the server or the network said, without the wrappings of Temporal's client and of gRPC. */
 export function causeOf(error: unknown): string {
-  const inner = error instanceof Error && error.cause instanceof Error ? causeOf(error.cause) : undefined;
-  return (inner ?? (error instanceof Error ? error.message : String(error))).replace(
-    /(\. Resolution note:)?[.\s]*$/,
-    "",
-  );
+  if (error instanceof Error && error.cause instanceof Error) return causeOf(error.cause);
+  const said = messageOf(error);
+  if (/^\d+ (DEADLINE_EXCEEDED|UNAVAILABLE)/.test(said)) return "it does not answer";
+  return (/message: "([^"]+)"/.exec(said)?.[1] ?? said).replace(/^\d+ [A-Z_]+: |[.\s]+$/g, "");
 }

@@ -125,11 +125,15 @@ async function connect(
   try {
     return await sdk.NativeConnection.connect(connection);
   } catch (cause) {
-    const reason = /message: "([^"]+)"/.exec(causeOf(cause))?.[1] ?? causeOf(cause);
-    const hint = "Check OFFSHOOT_TEMPORAL_ADDRESS, and that the server is running: temporal server start-dev";
-    throw new OffshootError("unsupported", `Cannot connect to Temporal at ${connection.address}: ${reason}.`, hint, {
-      cause,
-    });
+    const hint = "Check that the server is running, and OFFSHOOT_TEMPORAL_ADDRESS and OFFSHOOT_TEMPORAL_TLS.";
+    throw new OffshootError(
+      "unsupported",
+      `Cannot connect to Temporal at ${connection.address}: ${causeOf(cause)}.`,
+      hint,
+      {
+        cause,
+      },
+    );
   }
 }
 
