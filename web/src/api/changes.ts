@@ -3,7 +3,8 @@ import { client } from "./client.ts";
 import { usePageVisible, useReconnecting } from "./connection.ts";
 import { queryClient, refreshLive } from "./queries.ts";
 
-const restMs = 300;
+/** The rest between refreshes grows with their cost, so that a large board leaves the server time for its runs. */
+const [leastRestMs, mostRestMs] = [300, 3000];
 
 /** Keeps the live queries current, whichever process changes the store. */
 export function useLiveUpdates(): void {
@@ -37,7 +38,9 @@ function oneAtATime(work: () => Promise<void>): () => Promise<void> {
     working = true;
     while (owed) {
       owed = false;
+      const began = performance.now();
       await work();
+      const restMs = Math.min(Math.max(performance.now() - began, leastRestMs), mostRestMs);
       await new Promise((resolve) => setTimeout(resolve, restMs));
     }
     working = false;

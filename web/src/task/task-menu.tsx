@@ -1,10 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
 import { Archive, ArchiveRestore, ArrowRight, Pencil, Trash2 } from "lucide-react";
 import { ApiError, type Task, type Workflow } from "offshoot/client";
-import { useState } from "react";
+import { useSyncExternalStore } from "react";
 import { useUpdateTask } from "../api/board.ts";
 import { client } from "../api/client.ts";
 import { Dialog, Menu, type MenuItem, plural, toast, toastError } from "../ui/index.ts";
+import { createSignal } from "../ui/signal.ts";
 import { EditTaskDialog } from "./task-dialog.tsx";
 
 interface TaskMenuProps {
@@ -16,9 +17,9 @@ interface TaskMenuProps {
   onDeleted?: () => void;
 }
 
+const opened = createSignal<{ dialog: "edit" | "delete"; task: Task; onDeleted?: () => void } | undefined>(undefined);
+
 export function TaskMenu({ task, workflow, more = [], size, onDeleted }: TaskMenuProps) {
-  const [dialog, setDialog] = useState<"edit" | "delete">();
-  const close = () => setDialog(undefined);
   const update = useUpdateTask(task.id);
   const archive = useMutation({
     mutationFn: () => client.tasks.update(task.id, { archived: true }),
@@ -37,25 +38,34 @@ export function TaskMenu({ task, workflow, more = [], size, onDeleted }: TaskMen
     }));
 
   return (
-    <>
-      <Menu
-        label={`Actions for #${task.number}`}
-        size={size}
-        items={[
-          { label: "Edit…", icon: Pencil, onSelect: () => setDialog("edit") },
-          ...moves,
-          ...more,
-          "separator",
-          task.archived
-            ? { label: "Restore", icon: ArchiveRestore, onSelect: () => update.mutate({ archived: false }) }
-            : { label: "Archive", icon: Archive, onSelect: () => archive.mutate() },
-          { label: "Delete…", icon: Trash2, danger: true, onSelect: () => setDialog("delete") },
-        ]}
-      />
-      {dialog === "edit" && <EditTaskDialog task={task} onClose={close} />}
-      {dialog === "delete" && <DeleteDialog task={task} onClose={close} onDeleted={onDeleted} />}
-    </>
+    <Menu
+      label={`Actions for #${task.number}`}
+      size={size}
+      items={[
+        { label: "Edit…", icon: Pencil, onSelect: () => opened.set({ dialog: "edit", task }) },
+        ...moves,
+        ...more,
+        "separator",
+        task.archived
+          ? { label: "Restore", icon: ArchiveRestore, onSelect: () => update.mutate({ archived: false }) }
+          : { label: "Archive", icon: Archive, onSelect: () => archive.mutate() },
+        {
+          label: "Delete…",
+          icon: Trash2,
+          danger: true,
+          onSelect: () => opened.set({ dialog: "delete", task, onDeleted }),
+        },
+      ]}
+    />
   );
+}
+
+/** Mounted once, apart from the cards: one that an agent moves to another column would take its dialog with it. */
+export function TaskMenuDialogs() {
+  const open = useSyncExternalStore(opened.subscribe, opened.get);
+  const close = () => opened.set(undefined);
+  if (open?.dialog === "edit") return <EditTaskDialog task={open.task} onClose={close} />;
+  return open && <DeleteDialog task={open.task} onClose={close} onDeleted={open.onDeleted} />;
 }
 
 function DeleteDialog({ task, onClose, onDeleted }: { task: Task; onClose: () => void; onDeleted?: () => void }) {
@@ -63,6 +73,7 @@ function DeleteDialog({ task, onClose, onDeleted }: { task: Task; onClose: () =>
     mutationFn: (force: boolean) => client.tasks.remove(task.id, { force }),
     onSuccess() {
       toast(`Deleted #${task.number}`);
+      onClose();
       onDeleted?.();
     },
     meta: { inline: true },
