@@ -49,10 +49,10 @@ export function Dialog({ title, description, onClose, action, error, footer, wid
       ref={ref}
       className={cx(css.dialog, wide && (wide === "full" ? css.full : css.wide))}
       aria-labelledby={titleId}
-      onClose={(event) => {
-        event.stopPropagation();
-        if (!event.currentTarget.open) onClose();
-      }}
+      // `close` alone comes a frame late, and would undo a key that has opened the dialog again since.
+      onCancel={(event) => event.target === event.currentTarget && onClose()}
+      // A browser may close it with no `cancel` first.
+      onClose={({ target, currentTarget }) => target === currentTarget && !currentTarget.open && onClose()}
     >
       <form
         onKeyDown={onKeyDown}
