@@ -1,3 +1,4 @@
+import { notifyManager } from "@tanstack/react-query";
 import { useState } from "react";
 import { client } from "../api/client.ts";
 import { refreshLive } from "../api/queries.ts";
@@ -15,7 +16,8 @@ export function useMoves(stored: Column[]): [Column[], (move: Move) => Promise<v
     setPending((moves) => [...moves, move]);
     await client.tasks.update(move.taskId, { workflow_step_id: move.stepId, position: to.row }).catch(toastError);
     await refreshLive();
-    setPending((moves) => moves.filter((other) => other !== move));
+    // Views hear of the new list in a later turn. Any sooner, and the card would jump back to where it was until then.
+    notifyManager.schedule(() => setPending((moves) => moves.filter((other) => other !== move)));
   }
 
   return [columns, commit];

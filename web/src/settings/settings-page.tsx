@@ -1,8 +1,10 @@
-import { Check, ChevronRight, FolderGit2, Plus, Workflow } from "lucide-react";
+import { useMutation } from "@tanstack/react-query";
+import { Check, ChevronRight, FolderGit2, Plus, Workflow, X } from "lucide-react";
 import { Link, useLocation } from "wouter";
 import { useModels } from "../api/agents.tsx";
 import { useRepositories, useWorkflows } from "../api/board.ts";
-import { Badge, Button, ErrorNotice, PageTitle, Section, Sheet } from "../ui/index.ts";
+import { client } from "../api/client.ts";
+import { Badge, Button, ErrorNotice, IconButton, PageTitle, Section, Sheet } from "../ui/index.ts";
 import { AddRepositoryForm } from "./repositories.tsx";
 import css from "./settings.module.css";
 
@@ -19,7 +21,8 @@ export function SettingsPage() {
 }
 
 function Repositories() {
-  const { data: repositories = [], error } = useRepositories();
+  const { data: repositories = [], error, refetch } = useRepositories();
+  const remove = useMutation({ mutationFn: client.repositories.remove, onSuccess: () => refetch() });
   return (
     <Section title="Repositories" description="A task works in its own checkout of one or more of these.">
       {error && <ErrorNotice error={error} />}
@@ -31,7 +34,8 @@ function Repositories() {
             <code className="truncate" title={path}>
               {path}
             </code>
-            <Badge tone={default_branch ? "neutral" : "warning"}>{default_branch ?? "Gone, or has no branch"}</Badge>
+            <Badge tone={default_branch ? "neutral" : "warning"}>{default_branch ?? "No branch"}</Badge>
+            <IconButton icon={X} size="sm" label={`Take ${name} off this list`} onClick={() => remove.mutate(id)} />
           </li>
         ))}
       </ul>
