@@ -12,10 +12,19 @@ const titlesIn = (page, name) => column(page, name).getByRole("link").allTextCon
 
 describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
   let board: Awaited<ReturnType<typeof startBoard>>;
+  /** Shared, since a new one costs a browser process. */
+  let page: Awaited<ReturnType<typeof board.open>>;
   beforeAll(async () => {
     board = await startBoard();
+    page = await board.open("/settings");
   });
-  afterAll(() => board?.close());
+  afterAll(async () => {
+    try {
+      await page?.[Symbol.asyncDispose]();
+    } finally {
+      await board?.close();
+    }
+  });
 
   /** A board of one test's own, with these cards in its first column. */
   async function boardOf(name, titles, steps = [{ name: "Left" }, { name: "Right" }]) {
@@ -45,7 +54,8 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
 
   test("a first visit leads from signing in, through a run and a reload, to a merge", async () => {
     const { world } = board;
-    await using page = await board.open("/", { signedIn: false });
+    await page.context().clearCookies();
+    await page.goto("/");
     await page.getByLabel("Link or token").fill("wrong");
     await button(page, "Sign in").click();
     await shows(page.getByText("That is not this server's token."));
@@ -99,7 +109,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
   test("the pointer reorders cards, and a drop on a step with an agent starts it", async () => {
     const steps = [{ name: "Left" }, { name: "Right", on_enter: { prompt: "Do the step's work" } }];
     const { path, stored } = await boardOf("Pointer", ["A1", "A2", "A3"], steps);
-    await using page = await board.open(path);
+    await page.goto(path);
     async function drag(title, onto, y, [step, preview]) {
       await link(page, title).hover();
       await page.mouse.down();
@@ -122,7 +132,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
 
   test("the keyboard moves a card, also among those that a search hides, and Escape puts it back", async () => {
     const { path, tasks, stored } = await boardOf("Keys", ["hidden", "red one", "also hidden", "red two"]);
-    await using page = await board.open(`${path}&q=RED`);
+    await page.goto(`${path}&q=RED`);
     async function press(...keys) {
       for (const key of keys) await page.keyboard.press(key);
     }
@@ -151,7 +161,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     const { world, client } = board;
     const task = await taskThatWrote("a", "the agent's\n");
     world.commit({ a: "the user's\n" });
-    await using page = await board.open(`/t/${task.id}`);
+    await page.goto(`/t/${task.id}`);
     const dialog = page.getByRole("dialog");
     async function choose(name) {
       await button(page, `Actions for #${task.number}`).click();
@@ -184,7 +194,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
   test("a task gets a plan, a second session that is handed it, a subtask and a blocker", async () => {
     const { world, client } = board;
     const task = await taskThatWrote("b", "b\n");
-    await using page = await board.open(`/t/${task.id}/plan`);
+    await page.goto(`/t/${task.id}/plan`);
     await button(page, "Write a plan").click();
     await page.getByRole("textbox", { name: "Plan" }).fill("Plan of the person");
     await client.tasks.setPlan(task.id, "Plan of the agent");
@@ -215,7 +225,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
 
   test("a workflow is edited as steps and as YAML, and a refused edit is not lost", async () => {
     const { workflow, stored } = await boardOf("Editing", ["Stays"]);
-    await using page = await board.open(`/settings/workflows/${workflow.id}`);
+    await page.goto(`/settings/workflows/${workflow.id}`);
     const step = (number) => page.getByRole("group", { name: `Step ${number}` });
     await step(1).getByLabel("Step name").fill("Inbox");
     await button(page, "Add a step").click();
@@ -240,7 +250,8 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
   });
 
   test("on a phone, the list says when the server is gone, and then shows what the command line did meanwhile", async () => {
-    await using page = await board.open("/s", { viewport: { width: 360, height: 740 } });
+    await page.setViewportSize({ width: 360, height: 740 });
+    await page.goto("/s");
     await shows(page.getByRole("heading", { name: "Sessions", exact: true }));
     await board.killServer();
     await shows(page.getByText("Reconnecting…"));
