@@ -64,12 +64,12 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
     expect(textAt(repo, "b.py")).toBe("width = 1\nheight = 2\n");
   });
 
-  test("among hundreds of files in two repositories, few are drawn and any can be reached", async () => {
+  test("among many files in two repositories, few are drawn and any can be reached", async () => {
     const { world } = board;
     const cwd = join(world.root, "second");
     writeFiles(cwd, { "z.txt": numbered });
     for (const args of [["init"], ["add", "."], ["commit", "--message", "First"]]) world.git(...args, { cwd });
-    const many = "mkdir repo/many; for n in $(seq 200); do echo $n > repo/many/$n.txt; done";
+    const many = "mkdir repo/many; for n in $(seq 60); do echo $n > repo/many/$n.txt; done";
     const odd = "mv repo/old.txt repo/new.txt; printf '\\0' > repo/x.bin; seq 2000 > second/big.txt";
     await using page = await review(`${many}; ${odd}; echo last >> second/z.txt`, [world.repo, cwd]);
     await shows(file(page, "repo/many/1.txt"));

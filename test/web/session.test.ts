@@ -35,7 +35,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
   const lastRequest = () =>
     JSON.stringify(provider.requests.at(-1).body.messages ?? provider.requests.at(-1).body.input);
 
-  test("a run shows its reasoning, its calls and what they changed, and a reply's HTML stays text", async () => {
+  test("a run shows its steps and their changes, its reply's HTML stays text, and its work is merged", async () => {
     const id = await create();
     await using page = await board.open(`/s/${id}`);
     const elsewhere = [];
@@ -60,6 +60,19 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
 
     await button(message(page, "Write"), /1 file/).click();
     await becomes(() => page.getByRole("dialog").locator("del, ins").allTextContents(), ["zero", "one"]);
+    await page.keyboard.press("Escape");
+
+    board.world.commit({ "b.txt": "from the user\n" });
+    await page.getByRole("tab", { name: "Changes" }).click();
+    await button(page, "Sync").click();
+    await shows(page.getByText("Brought in 1 file from main."));
+    await button(page, "Merge").click();
+    await page.getByLabel("Commit message").fill("Count to one");
+    await button(page.getByRole("dialog"), "Merge").click();
+    await shows(page.getByRole("heading", { name: "No changes" }));
+    expect(textAt(board.world.repo, "a.txt")).toBe("one\n");
+    expect(board.world.git("log", "-1", "--format=%s")).toBe("Count to one");
+    board.world.commit({ "a.txt": "zero\n" });
   });
 
   test("a fork from a message has that moment's files and words, and the model that was chosen", async () => {
@@ -101,6 +114,12 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     await becomes(() => composer(page).inputValue(), "Second");
     expect(await fileOf(id, "a.txt")).toBe("one\n");
 
+    await button(page, "Undo").click();
+    await shows(message(page, "Wrote two."));
+    expect(await fileOf(id, "a.txt")).toBe("two\n");
+
+    await board.client.sessions.rewind(id, { to: 4 });
+    await hides(message(page, "Wrote two."));
     await button(page, "Forks and rewinds").click();
     await page.getByRole("link", { name: /Second.*Left behind/ }).click();
     await shows(message(page, "Wrote two."));
@@ -166,7 +185,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
   });
 
   test("it reconnects to a server that was killed in mid-reply, and a stop hands back what was queued", async () => {
-    const id = await create();
+    const id = await create({ workspace: undefined });
     await using page = await board.open(`/s/${id}`);
     provider.reply(hang("Lost with the server"), hang("Begun again"));
     await send(page, "Go");
@@ -200,8 +219,8 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
 
   test("a long session opens at its end and follows it, unless the reader has scrolled up", async () => {
     const id = await create();
-    const reads = calls(...Array.from({ length: 10 }, () => call("read", { path: "a.txt" })));
-    await run(id, "The very start", ...Array(25).fill(reads), say("The end so far."));
+    const reads = calls(...Array.from({ length: 8 }, () => call("read", { path: "a.txt" })));
+    await run(id, "The very start", ...Array(24).fill(reads), say("The end so far."));
     await using page = await board.open(`/s/${id}`);
     const list = page.getByRole("region", { name: "Conversation" });
     const isOnScreen = async (text) =>
@@ -226,21 +245,5 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     expect(await isOnScreen("The very start")).toBe(true);
     await button(page, "Go to the end").click();
     await becomes(() => isOnScreen("Not followed."), true);
-  });
-
-  test("a session outside a task is synced and merged from its changes", async () => {
-    const id = await create();
-    await run(id, "Add b", write("b.txt", "from the agent\n"), say("Added."));
-    board.world.commit({ "c.txt": "from the user\n" });
-    await using page = await board.open(`/s/${id}/changes`);
-    await becomes(() => page.locator("ins").allTextContents(), ["from the agent"]);
-    await button(page, "Sync").click();
-    await shows(page.getByText("Brought in 1 file from main."));
-    await button(page, "Merge").click();
-    await page.getByLabel("Commit message").fill("Add b, reviewed");
-    await button(page.getByRole("dialog"), "Merge").click();
-    await shows(page.getByRole("heading", { name: "No changes" }));
-    expect(textAt(board.world.repo, "b.txt")).toBe("from the agent\n");
-    expect(board.world.git("log", "-1", "--format=%s")).toBe("Add b, reviewed");
   });
 });

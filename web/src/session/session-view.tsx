@@ -1,14 +1,14 @@
 import { useMutation } from "@tanstack/react-query";
-import { MessageSquare, Play } from "lucide-react";
+import { MessageSquare, Play, Undo2, X } from "lucide-react";
 import type { Rewound, Session } from "offshoot/client";
 import { useMemo, useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
-import { Button, EmptyState, ErrorNotice, Loading, Notice, toast, toastError } from "../ui/index.ts";
+import { Button, EmptyState, ErrorNotice, IconButton, Loading, Notice } from "../ui/index.ts";
 import { About } from "./about.tsx";
 import { type Actions, ActionsContext, type Opened } from "./actions.ts";
 import { Composer, type ComposerHandle } from "./composer.tsx";
-import type { Conversation } from "./conversation.ts";
+import { type Conversation, lastSeq } from "./conversation.ts";
 import { OpenedDialog } from "./dialogs.tsx";
 import { Question } from "./question.tsx";
 import css from "./session.module.css";
@@ -56,12 +56,14 @@ function Chat({ conversation, isPast }: { conversation: Conversation; isPast: bo
   const transcript = useRef<TranscriptHandle>(null);
   const composer = useRef<ComposerHandle>(null);
 
-  function onRewound({ selected_text }: Rewound) {
-    if (selected_text) composer.current?.giveBack([selected_text]);
+  const [rewound, setRewound] = useState<Rewound>();
+  // The offer to undo stands until the session goes on.
+  const isJustRewound = rewound?.session.thread_id === session.thread_id && rewound.seq === lastSeq(conversation);
+
+  function onRewound(result: Rewound) {
+    if (result.selected_text) composer.current?.giveBack([result.selected_text]);
     if (isPast) navigate(`/s/${id}`);
-    const undo = () => client.sessions.rewind(id, { undo: true }).catch(toastError);
-    if (opened?.kind === "rewind" && opened.entry === "undo") toast("The rewind is undone.");
-    else toast("Rewound.", { label: "Undo", onSelect: undo });
+    if (opened?.kind === "rewind" && opened.entry !== "undo") setRewound(result);
   }
 
   return (
@@ -86,6 +88,7 @@ function Chat({ conversation, isPast }: { conversation: Conversation; isPast: bo
           </Notice>
         ) : (
           <>
+            {isJustRewound && <JustRewound session={session} onDismiss={() => setRewound(undefined)} />}
             {session.interrupted && <Interrupted session={session} />}
             {questions.map((question) => (
               <Question key={question.elicitation_id} sessionId={id} question={question} />
@@ -115,4 +118,20 @@ function Interrupted({ session }: { session: Session }) {
       This run's process ended before the run did. It can go on from its last step.
     </Notice>
   );
+}
+
+function JustRewound({ session, onDismiss }: { session: Session; onDismiss: () => void }) {
+  const undo = useMutation({
+    mutationFn: () => client.sessions.rewind(session.id, { undo: true }),
+    onSuccess: onDismiss,
+  });
+  const action = (
+    <>
+      <Button size="sm" icon={Undo2} busy={undo.isPending} onClick={() => undo.mutate()}>
+        Undo
+      </Button>
+      <IconButton icon={X} label="Dismiss" size="sm" onClick={onDismiss} />
+    </>
+  );
+  return <Notice action={action}>Rewound. What was left behind is in the tree of forks.</Notice>;
 }

@@ -1,6 +1,7 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown } from "lucide-react";
 import {
+  type KeyboardEvent,
   type MouseEvent,
   type Ref,
   useCallback,
@@ -65,6 +66,13 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
     followOnAppend: true,
     scrollEndThreshold: nearEnd,
   });
+  // The browser's own jump is animated, and is cut short when rows on the way turn out taller than was guessed.
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key === "Home") list.scrollToOffset(0);
+    else if (event.key === "End") list.scrollToEnd();
+    else return;
+    event.preventDefault();
+  }
   useImperativeHandle(ref, () => ({ showEnd: () => list.scrollToEnd() }));
 
   useLayoutEffect(() => {
@@ -96,6 +104,7 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
         tabIndex={0}
         onClickCapture={onClickCapture}
+        onKeyDown={onKeyDown}
       >
         <div className={css.column} style={{ height: list.getTotalSize() }}>
           {items.map(({ index, key, start }) => {
