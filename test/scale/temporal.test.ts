@@ -21,13 +21,17 @@ import { workflowBundle } from "../../src/engines/temporal/bundle.ts";
 import { temporalSettings } from "../../src/engines/temporal/settings.ts";
 import { builtinTools, defineTool } from "../../src/index.ts";
 import { removeFolder } from "../../src/sandbox/disk.ts";
+import { diagnose } from "../../src/sessions/doctor.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { sendPrompt } from "../../src/sessions/prompt.ts";
 import { bindRunner, listRunners, runnerOf } from "../../src/sessions/runners.ts";
-import { handOver } from "../../src/store/handovers.ts";
+import { handOver, readHandover } from "../../src/store/handovers.ts";
+import { readRunners } from "../../src/store/runners.ts";
+import { listen } from "../http/support.ts";
 import { gate } from "../runs/support.ts";
 import { has } from "../support/needs.ts";
 import { call, calls, hang, say } from "../support/provider/index.ts";
+import { serveInProcess } from "../support/server.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { changedIn, createCluster, resultsOf, untilListening } from "./cluster.ts";
 import { hasPostgres, hasTemporal, sizeOf, startPostgres, startTemporal } from "./servers.mjs";
@@ -95,12 +99,10 @@ describe.runIf(hasServers)("on Temporal", async () => {
       expect((await session.info()).status).toBe("running");
       const second = await world.startWorker("second");
       expect(await running).toMatchObject({ status: "completed", text: "Done" });
-      expect(await listRunners(laptop.runtime)).toEqual(
-        expect.arrayContaining([
-          { id: first.runnerId, online: false },
-          { id: second.runnerId, online: true },
-        ]),
-      );
+      const isOnline = async ({ runnerId }) =>
+        (await listRunners(laptop.runtime)).find(({ id }) => id === runnerId).online;
+      await until(() => isOnline(second));
+      expect(await isOnline(first)).toBe(false);
     }
     const { results } = world.provider.requests.at(-1);
     expect(results[2].text).toContain("It ran on a machine that is gone");
@@ -121,7 +123,7 @@ describe.runIf(hasServers)("on Temporal", async () => {
   });
 
   test("a frozen worker that wakes after the takeover commits nothing, and begins no call", async () => {
-    await using world = await cluster(3);
+    await using world = await cluster(4);
     const frozen = await world.spawnWorker("frozen");
     const session = await (await world.open("laptop")).createSession({ repo: world.repo });
     const last = gate();
@@ -256,6 +258,81 @@ describe.runIf(hasServers)("on Temporal", async () => {
     expect(readdirSync(join(world.root, "worker/sandboxes"))).toEqual([]);
   });
 
+  test("a drain lets go of a parent without stopping its subagent, and both go on elsewhere", async () => {
+    await using world = await cluster(20);
+    const agents = [{ name: "lead", prompt: "<lead>", subagents: [{ name: "child", prompt: "<child>" }] }];
+    const first = await world.startWorker("first", { agents, graceSeconds: 3600 });
+    const laptop = await world.open("laptop", { agents });
+    const session = await laptop.createSession({ agent: "lead" });
+    const reply = gate();
+    world.provider.reply(call("subagent", { agent: "child", prompt: "Think" }), hang("Thought", reply.opened), "Done");
+    const running = session.prompt("Go");
+    await world.provider.received(2);
+    const closing = first.close();
+    await until(async () => (await laptop.runtime.store.leases.holderOf(`session:${session.id}`))?.isQueue);
+    reply.open();
+    await closing;
+    await world.startWorker("second", { agents });
+    expect((await running).text).toBe("Done");
+    expect(world.provider.requests.map(({ results }) => results.at(-1)?.text)).toEqual([
+      undefined,
+      undefined,
+      "Thought",
+    ]);
+  });
+
+  test("an outside agent runs on a worker, and waits there for its approval", async () => {
+    await using world = await cluster();
+    const acp = { command: process.execPath, args: [resolve("test/acp/agent.mjs"), "resume"] };
+    writeFiles(world.homeOf("laptop"), { "agents/guest.yaml": JSON.stringify({ name: "guest", acp }) });
+    writeFiles(world.env.HOME, {
+      "turns.json": JSON.stringify([[{ run: "echo 1 > b", asks: true }, { say: "Wrote." }]]),
+    });
+    await world.startWorker("worker");
+    const session = await (await world.open("laptop")).createSession({ agent: "guest", repo: world.repo });
+    expect((await session.prompt("Go")).status).toBe("waiting");
+    expect(await session.approve()).toMatchObject({ status: "completed", text: "Wrote." });
+    expect([await changedIn(session), existsSync(join(world.root, "laptop/sandboxes"))]).toEqual([["b"], false]);
+  });
+
+  test("two servers on one database share a run's stream, and tasks and races go to the worker", async () => {
+    await using world = await cluster();
+    const { runnerId } = await world.startWorker("worker");
+    const keyless = (name) => ({ env: { ...world.on(name).env, ANTHROPIC_API_KEY: undefined } });
+    await using one = await serveInProcess(world, keyless("one"));
+    await using two = await serveInProcess(world, keyless("two"));
+    expect((await two.request("GET", "/v1/runners")).json.data).toMatchObject([{ runner_id: runnerId, online: true }]);
+
+    const { id } = await one.client.sessions.create();
+    using stream = await listen(two, id);
+    await untilListening(two.scope, one.scope);
+    const rest = gate();
+    world.provider.reply(hang("Half", rest.opened), "Steered");
+    await one.client.sessions.prompt(id, "Go");
+    expect((await stream.upTo("response.output_text.delta")).at(-1).delta).toBe("Half");
+    await two.client.sessions.prompt(id, "And this");
+    rest.open();
+    expect(await one.settled(id)).toMatchObject({ status: "idle", runner_id: runnerId });
+    expect(world.provider.requests.map(({ prompt }) => prompt)).toEqual(["Go", "And this"]);
+
+    world.provider.respond(({ results }) => (results.length > 0 ? "Done" : write("b", "1\n")));
+    const repositories = [{ repository_id: (await one.client.repositories.add(world.repo)).id }];
+    const task = await one.client.tasks.create({ title: "Add b", repositories, start_agent: true });
+    await until(async () => (await two.client.tasks.get(task.id)).workflow_step_id === "review");
+    expect((await two.client.tasks.sessions(task.id)).data).toMatchObject([{ runner_id: runnerId }]);
+
+    const race = await one.client.races.create({
+      prompt: "Add b",
+      workspace: world.repo,
+      count: 2,
+      check: "test -f b",
+    });
+    await until(async () => (await two.client.races.get(race.id)).status === "completed");
+    expect((await two.client.races.get(race.id)).entrants.map(({ passed }) => passed)).toEqual([true, true]);
+    await two.client.tasks.merge(task.id);
+    expect(textAt(world.repo, "b")).toBe("1\n");
+  });
+
   test("a stop, or cancelling the workflow, ends the command and closes the run", async () => {
     await using world = await cluster();
     const ends = [];
@@ -288,6 +365,14 @@ describe.runIf(hasServers)("on Temporal", async () => {
     const laptop = await world.open("laptop");
     const { runtime } = laptop;
     const session = await laptop.createSession();
+    const finding = async (env) =>
+      (await diagnose({ env: { ...world.env, ...env }, cwd: world.repo })).find(({ name }) => name === "workers");
+    expect(await finding({})).toMatchObject({ status: "warning", hint: "Start one with 'offshoot worker'." });
+    const elsewhere = { OFFSHOOT_TEMPORAL_NAMESPACE: "nowhere" };
+    const unknown = { message: expect.stringMatching(/nowhere (is|was) not found/) };
+    expect(await finding(elsewhere)).toMatchObject(unknown);
+    await expect(world.startWorker("worker", { env: { ...world.env, ...elsewhere } })).rejects.toMatchObject(unknown);
+
     const queued = session.prompt("Never mind");
     await until(() => world.notices.some((text) => text.startsWith("No worker is online")));
     expect(await session.stop()).toMatchObject({ status: "idle", cancelled: ["Never mind"] });
@@ -299,10 +384,19 @@ describe.runIf(hasServers)("on Temporal", async () => {
     await sendPrompt(runtime, await findSession(runtime, "free"), { text: "Go" });
     await handOver(runtime.store.db, session.id, []);
     await until(async () => (await session.entries()).at(-1).text === "Found");
+
+    // What a worker cannot do, it gives back with the reason, and does not try for ever.
+    const coded = await world.open("laptop", { agents: [{ name: "coded" }] });
+    const { id } = await coded.createSession({ agent: "coded" });
+    await sendPrompt(coded.runtime, await findSession(runtime, id), { text: "Go" });
+    await handOver(runtime.store.db, id, []);
+    const failure = await until(async () => (await readHandover(runtime.store.db, id)).failure);
+    expect(failure.code).toBe("agent_unavailable");
+    await until(async () => (await (await coded.getSession(id)).info()).status === "interrupted");
   });
 
   test("a session stays on its runner; on SIGTERM that finishes the call in hand, and another goes on", async () => {
-    await using world = await cluster(3);
+    await using world = await cluster(20);
     const first = await world.spawnWorker("first");
     expect(await world.offshoot("worker", world.on("first"))).toMatchObject({
       code: 1,
@@ -319,7 +413,7 @@ describe.runIf(hasServers)("on Temporal", async () => {
     expect(await runnerOf(laptop.runtime, record)).toBe(first.runnerId);
 
     const exit = first.kill("SIGTERM");
-    await until(() => first.stderr.includes("Finishing"));
+    await until(async () => (await readRunners(laptop.runtime.store)).some(({ isDraining }) => isDraining));
     world.release();
     expect(await exit).toMatchObject({ code: 0 });
     expect((await running).status).toBe("completed");
@@ -329,7 +423,7 @@ describe.runIf(hasServers)("on Temporal", async () => {
   });
 
   test("a worker that is closed in a tool leaves the run open, and a guard in code keeps runs from workers without it", async () => {
-    await using world = await cluster(3);
+    await using world = await cluster(20);
     const guard = (api) =>
       api.on("tool_call", ({ toolName }) => (toolName === "write" ? { block: true, reason: "No." } : undefined));
     const plain = await world.startWorker("worker");

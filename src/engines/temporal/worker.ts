@@ -94,8 +94,10 @@ export async function runWorker(host: EngineHost, { concurrency }: { concurrency
     async drain(cutShort) {
       leaving.abort();
       const [deciding, advancing] = pollers;
+      // First, or a session that is let go could be sent straight back. But a store that is away must not hold all up.
+      const marking = markDraining(store).catch((error: unknown) => host.notify(toFailure(error).message));
+      await Promise.race([marking, sleep(store.leaseMs / 2, undefined, { ref: false })]);
       const draining = slices.drain(cutShort);
-      await markDraining(store).catch((error: unknown) => host.notify(toFailure(error).message));
       if (advancing?.getState() === "RUNNING") advancing.shutdown();
       await draining;
       // Until now it has seen to the workflows of the slices that were ending.
