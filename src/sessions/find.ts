@@ -2,8 +2,10 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
+import { clientModel } from "../core/settings.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text.ts";
 import { findRepository, findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { claimantOf } from "../sandbox/users.ts";
 import { getRepository, type Repository } from "../store/repositories.ts";
 import { getSession, labelsOf, listSessions, type SessionRecord, sessionsByPrefix } from "../store/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/threads.ts";
@@ -53,8 +55,11 @@ export async function recentSessions(runtime: Runtime): Promise<SessionRecord[]>
 
 /** With none it refuses, since a blank session is not what someone who wants to go on is after. */
 export async function latestSession(runtime: Runtime): Promise<SessionRecord> {
-  const [latest] = await recentSessions(runtime);
-  if (latest) return latest;
+  for (const session of await recentSessions(runtime)) {
+    // An editor that is merely open has a session too, which is not what was being worked on.
+    const isUnused = session.settings.model === clientModel && !(await lastEntry(runtime.store.db, session.threadId));
+    if (!isUnused && !(await claimantOf(runtime, session))) return session;
+  }
   const hint = `Find one with 'offshoot list --all' and name it, or start one with 'offshoot run "…"'.`;
   throw new OffshootError("not_found", `There is no session for ${runtime.cwd}.`, hint);
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { say } from "../support/provider/index.ts";
@@ -121,4 +121,32 @@ test("outside a repository it answers, each tool says why it cannot work, and it
   world.commit({});
   expect(await server.ok("read", { path: "a" })).toMatch(/You work on the branch session\//);
   expect(await server.ok("read", { path: "a" })).not.toContain("You work on");
+});
+
+test("a session is kept for an ignored file that it made, or a message that it was sent", async () => {
+  await using world = await createMcpWorld({ files: { ".gitignore": "out\n" } });
+  const [maker, reader] = [await world.serve(), await world.serve()];
+  await maker.ok("bash", { command: "mkdir out; echo result > out/report" });
+  const folder = await (await world.session(maker)).path();
+  await world.json("run", "Remember this", "--session", reader.name, "--steer");
+  await Promise.all([maker.close(), reader.close()]);
+  expect(await world.names()).toEqual([maker.name, reader.name].sort());
+  expect(textAt(folder, "out/report")).toBe("result\n");
+});
+
+test("a session whose commits are gone keeps no server from work, and an open client nobody from --continue", async () => {
+  await using world = await createMcpWorld();
+  const first = await world.serve();
+  await first.ok("write", { path: "b", content: "1\n" });
+  await first.close();
+  rmSync(join(world.repo, ".git"), { recursive: true });
+  world.git("init", "--quiet");
+  world.commit({ a: "again\n" });
+  await world.begin("mine", "Begin");
+
+  const next = await world.serve();
+  expect(next.name).not.toBe(first.name);
+  expect(await next.ok("read", { path: "a" })).toContain("again");
+  world.provider.reply(say("Going on."));
+  expect((await world.json("run", "More", "--continue")).session.name).toBe("mine");
 });

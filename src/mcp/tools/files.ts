@@ -21,8 +21,10 @@ export function fileTools(): McpTool[] {
       const parts = [result.text];
       if (result.status === "interrupted")
         parts.push(fromOffshoot("The user stopped this call. Ask before you repeat it."));
-      else if (result.changed.length > 0 && changed.size < changed.add(session.id).size)
+      else if (result.changed.length > 0 && !changed.has(session.id)) {
+        changed.add(session.id);
         parts.push(fromOffshoot(`Checkpointed, as every change is. ${howToReview(session.name)}.`));
+      }
       return { text: parts.join("\n\n"), isError: result.status !== "ok", attachments: result.attachments };
     },
   });

@@ -1,6 +1,7 @@
 // What becomes of a session that a server has claimed, and has no more use for.
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { listSome } from "../../core/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { moveBranch } from "../../sandbox/checkouts/pins.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
@@ -33,7 +34,9 @@ export function retire(runtime: Runtime, session: SessionRecord): Promise<Fate> 
       await removeSession(runtime, session);
       return "deleted";
     }
-    await archiveSession(runtime, session);
+    const { dropped } = await archiveSession(runtime, session);
+    if (dropped.length > 0)
+      runtime.notify(`Archived ${session.name}. Its ignored paths went with its folder: ${listSome(dropped)}.`);
     crashPoint("retired_folder_freed");
     await hideBranches(runtime, session);
     crashPoint("retired_branch_deleted");
@@ -62,14 +65,17 @@ async function keptIfRefused({ notify }: Runtime, tidy: () => Promise<Fate>): Pr
   }
 }
 
-/** No file has changed, nothing was committed, and nobody has had a conversation with a model there. */
+/** No file has changed, no ignored one has appeared, nothing was committed, and nobody has sent it a message. */
 async function hasOnlyRead(runtime: Runtime, session: SessionRecord): Promise<boolean> {
   if (session.forkedFrom || session.previousThreadId) return false;
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
-  const { state } = filesOf(await loadCheckpoint(sandbox), sandbox.main);
+  const { state, tree } = filesOf(await loadCheckpoint(sandbox), sandbox.main);
   if (state.head !== state.base) return false;
   const entries = await readEntries(runtime.store.db, session.threadId);
-  return entries.every((entry) => entry.changed.length === 0 && (entry.kind !== "user" || entry.forClient));
+  if (entries.some(({ kind, changed }) => changed.length > 0 || kind === "user")) return false;
+  // Its folder was written before its first entry, with the user's ignored paths.
+  const first = filesOf(await loadCheckpoint(sandbox, entries[0]?.checkpointId ?? undefined), sandbox.main);
+  return [...tree.ignored()].every((path) => first.tree.get(path));
 }
 
 /** The record still says that they are published, so they come back only if the session commits something new. */

@@ -6,6 +6,7 @@ import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { clientModel } from "../../core/settings.ts";
+import { isUnrecordable } from "../../run/context.ts";
 import { commitOf, findWorkTree } from "../../sandbox/checkouts/repository.ts";
 import { Git } from "../../sandbox/git.ts";
 import { claimResource } from "../../sandbox/users.ts";
@@ -50,6 +51,8 @@ export async function claimForPlace(
   const placed = repository ? await placedSessions(runtime.store.db, repository.id) : [];
   const ours = placed.filter((each) => each.place === place);
   const last = await claimLast(runtime, ours);
+  if (last && choices.base !== undefined)
+    runtime.notify(`${last.session.name} holds work, so it goes on. --base applies once that is merged or removed.`);
   const claim = last ?? (await claimNew(runtime, place, choices));
   // What servers that were killed have left. Those that are alive, this one too, have their claims.
   for (const unjudged of placed.filter(({ hasChanged }) => !hasChanged)) {
@@ -85,6 +88,12 @@ async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]
       if (goesOn) return claim;
       // One that only read does not count as the last.
       if ((await retire(runtime, claim.session)) !== "deleted") return undefined;
+    } catch (error) {
+      if (!(error instanceof OffshootError) || isUnrecordable(error)) throw error;
+      // Its commits may have gone with a clone that was made again, which must not keep every later server from work.
+      const { name } = claim.session;
+      runtime.notify(`${name} cannot be gone on with: ${error.message} To delete it: offshoot rm ${name} --force`);
+      return undefined;
     } finally {
       if (!goesOn) await claim[Symbol.asyncDispose]();
     }
