@@ -31,7 +31,7 @@ export const Entrant = z.object({
   passed: z.boolean(),
   timed_out: z.boolean(),
   check: z.object({ passed: z.boolean(), exit_code: z.int().nullable(), output: z.string() }).nullable(),
-  diff: z.object({ files: z.int(), additions: z.int(), deletions: z.int() }).nullable(),
+  diff: z.object({ files: z.int(), additions: z.int(), deletions: z.int(), binaries: z.int().optional() }).nullable(),
   prompt_id: z.string().describe("Its own changes are its session's diff since this entry."),
   duration_ms: z.number(),
   text: z.string().describe("Its last reply."),

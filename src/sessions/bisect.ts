@@ -1,7 +1,10 @@
 // A binary search over a session's checkpoints, for the step at which a check began to fail.
+
 import { crashPoint } from "../core/crash-point.ts";
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
+import { look } from "../sandbox/checkpoints/capture.ts";
+import { changedPaths, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { readCheckpointChain } from "../store/checkpoints.ts";
 import type { CheckResult } from "../store/races.ts";
@@ -89,13 +92,11 @@ export async function bisectSession(
   }
   const endsWell = bad === good || (await passesAt(bad));
   if (bad > good) report(endsWell ? 0 : halvings());
-  if (endsWell)
-    return {
-      outcome: "passes_at_end",
-      entry: null,
-      message: `The check passes at the end of ${session.name}.`,
-      checks,
-    };
+  if (endsWell) {
+    const edits = " Its files were changed after its last entry, and that was not checked.";
+    const message = `The check passes at the end of ${session.name}.${(await isEditedSince(runtime, session, stepAt(bad))) ? edits : ""}`;
+    return { outcome: "passes_at_end", entry: null, message, checks };
+  }
   while (bad - good > 1) {
     const middle = Math.floor((good + bad) / 2);
     if (await passesAt(middle)) good = middle;
@@ -109,6 +110,12 @@ export async function bisectSession(
     message: `The check first fails after entry ${entry.seq} of ${session.name}.`,
     diff: await diffSession(runtime, session, { at: entry.id, since: before.id }),
   };
+}
+
+/** It only looks, so that the session stays as it is. */
+async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpointId }: Step): Promise<boolean> {
+  const sandbox = await openSandbox(runtime, sandboxIdOf(session));
+  return changedPaths(sandbox, await loadCheckpoint(sandbox, checkpointId), await look(sandbox)).length > 0;
 }
 
 /** The first is the start. Entries from before the thread came to this sandbox are left out. */

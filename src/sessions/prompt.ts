@@ -10,6 +10,7 @@ import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import { claimantOf } from "../sandbox/users.ts";
 import { readInbox } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";
+import { checkResource } from "../store/races.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry, lastEntry, readEntries } from "../store/threads.ts";
@@ -127,7 +128,8 @@ export async function stopSession(
 ): Promise<{ stopped: boolean; cancelled: readonly string[] }> {
   const { db } = runtime.store;
   const { status } = await viewSession(runtime, session);
-  const isOver = status === "idle" || status === "failed";
+  const isChecked = await runtime.store.leases.holderOf(checkResource(session.id));
+  const isOver = (status === "idle" || status === "failed") && !isChecked;
   // The holder of a run that is over may still be waiting for a hook or an extension.
   const isClosing = async () =>
     (await getSession(db, { id: session.id }))?.closing && runtime.store.leases.holderOf(sessionResource(session.id));

@@ -52,6 +52,8 @@ export interface DiffSize {
   readonly files: number;
   readonly additions: number;
   readonly deletions: number;
+  /** How many of the files are binary, if any. They have no lines. */
+  readonly binaries?: number;
 }
 
 /** How far an entrant has come. Each step adds to it, and is not done again once it has. */
@@ -72,7 +74,13 @@ export interface EntrantProgress {
     readonly lastEntryId?: string;
     readonly checkpointId: string;
   };
-  readonly verdict?: { readonly check: CheckResult | null; readonly timedOut: boolean; readonly error?: Failure };
+  readonly verdict?: {
+    readonly check: CheckResult | null;
+    /** The files that were checked. */
+    readonly checkpointId?: string;
+    readonly timedOut: boolean;
+    readonly error?: Failure;
+  };
 }
 
 export interface EntrantRecord extends EntrantProgress {
@@ -153,3 +161,6 @@ export async function entrantsOf(db: Db, raceId: string): Promise<EntrantRecord[
 }
 
 export const raceResource = (raceId: string): string => `race:${raceId}`;
+
+/** Held while an entrant's check runs, which a stop then ends. */
+export const checkResource = (sessionId: string): string => `check:${sessionId}`;

@@ -247,3 +247,52 @@ test("a server finishes the race of one that died, and lands the one entrant tha
     expect(await status("/v1/races", { ...body, name: "other", ...bad }), JSON.stringify(bad)).toBe(400);
   expect(textAt(world.repo, "a")).toBe("good\nand long\n");
 });
+
+test("what a person does to an entrant is neither lost by its check nor merged unchecked", async () => {
+  await using world = await createWorld();
+  await using offshoot = await open({ env: world.env });
+  async function crashed(name, point, ...more) {
+    const flags = ["--name", name, ...flagsOf(script(world, { one: [write("a", "good\n")] })), "--check", check];
+    await world.offshoot("race", "Mend a", ...flags, ...more, { env: { OFFSHOOT_CRASH_AT: point } });
+    const entrant = await offshoot.getSession(`${name}-1`);
+    writeFiles(await entrant.path(), { hand: "by hand\n" });
+    return entrant;
+  }
+
+  const edited = await crashed("r", "entrant_checked");
+  await offshoot.resumeRace("r");
+  const [kept] = await edited.entries({ last: 1 });
+  expect(kept.changed).toEqual(["hand"]);
+  expect(textAt(await (await edited.fork({ at: kept.seq })).path(), "hand")).toBe("by hand\n");
+
+  const { commit } = await (await crashed("c", "entrant_checked")).commit();
+  await offshoot.resumeRace("c");
+  expect(world.git("rev-parse", "session/c-1")).toBe(commit);
+
+  await crashed("m", "race_run", "--merge");
+  const { mergeError } = await offshoot.resumeRace("m");
+  expect(mergeError.message).toBe("m-1 has changed since its check (hand), so it was not merged.");
+  expect(textAt(world.repo, "a")).toBe("0\n");
+});
+
+test("a binary file is no small change, and a stop ends a check", async () => {
+  await using world = await createWorld();
+  await using offshoot = await open({ env: world.env });
+  const entrants = script(world, {
+    binary: [bash("head -c 9 /dev/zero > blob")],
+    text: [write("b", "1\n2\n")],
+    slow: [write("slow", "1\n")],
+  });
+  const begun = join(world.root, "begun");
+  const slowly = `test ! -f slow || { touch ${begun}; sleep 600; }`;
+  const racing = offshoot.race("Go", { repo: world.repo, name: "r", entrants, check: slowly });
+  await until(() => existsSync(begun));
+  await (await offshoot.getSession("r-3")).stop();
+  const race = await racing;
+  expect(race.entrants.map(({ passed, diff }) => [passed, diff.binaries])).toEqual([
+    [true, 1],
+    [true, undefined],
+    [false, undefined],
+  ]);
+  expect(race.winner).toBe(race.entrants[1].session.id);
+});

@@ -26,7 +26,7 @@ function diffOf({ diff }: EntrantView): Cell {
   if (!diff) return ["-", "dim"];
   return diff.files === 0
     ? ["no change", "dim"]
-    : `+${diff.additions} -${diff.deletions} in ${plural(diff.files, "file")}`;
+    : `+${diff.additions} -${diff.deletions} in ${plural(diff.files, "file")}${diff.binaries ? `, ${diff.binaries} binary` : ""}`;
 }
 
 function formatDuration(ms: number): string {

@@ -4,20 +4,17 @@ import { toFailure } from "../../core/errors.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { clip } from "../../core/text.ts";
 import { isUnrecordable } from "../../run/context.ts";
-import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
-import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { sessionResource } from "../../store/leases.ts";
-import { type CheckResult, type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/races.ts";
+import { readySandbox } from "../../sandbox/acquire.ts";
+import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/races.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { getEntry, readEntries } from "../../store/threads.ts";
-import { resetTo, runCheck } from "../check.ts";
 import { diffSession } from "../diff.ts";
 import { sandboxIdOf } from "../find.ts";
 import { presentSandbox } from "../present.ts";
 import { runToEnd, stopSession } from "../prompt.ts";
 import type { Runtime } from "../runtime.ts";
 import { type RunResult, resultOf } from "../views.ts";
+import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
 
 export const keptReplyChars = 20_000;
@@ -62,8 +59,8 @@ export async function runEntrant(runtime: Runtime, { race, lease }: HeldRace, gi
     if (!given.run) await record({ run });
     crashPoint("entrant_ran");
     if (run.status !== "completed") return await conclude({ check: null }, run.status === "stopped");
-    const check = await checkOf(runtime, session, run, race.check, limit.signal);
-    await conclude({ check }, check.exitCode === null);
+    const checked = await checkEntrant(runtime, session, run, { command: race.check, signal: limit.signal });
+    await conclude(checked, checked.check.exitCode === null);
   } catch (error) {
     if (isUnrecordable(error)) throw error;
     // One entrant's broken folder, or its removal, is no reason for the race to fail.
@@ -114,12 +111,18 @@ async function runOf(
   const hasBegun = await getEntry(db, row.entryId);
   const { files } = hasBegun ? await diffSession(runtime, session, { since: row.entryId }) : { files: [] };
   const sum = (key: "additions" | "deletions") => files.reduce((all, file) => all + (file[key] ?? 0), 0);
+  const binaries = files.filter(({ additions }) => additions === null).length;
   return {
     status: result.status === "waiting" ? "stopped" : result.status,
     text: clip(result.text, keptReplyChars),
     error: result.error,
     question: question && clip(question.text, 1000),
-    diff: { files: files.length, additions: sum("additions"), deletions: sum("deletions") },
+    diff: {
+      files: files.length,
+      additions: sum("additions"),
+      deletions: sum("deletions"),
+      ...(binaries > 0 && { binaries }),
+    },
     lastEntryId: await lastStepOf(runtime, session),
     checkpointId: (await presentSandbox(runtime, session)).record.checkpointId,
   };
@@ -128,25 +131,4 @@ async function runOf(
 async function lastStepOf({ store: { db } }: Runtime, { id }: SessionRecord): Promise<string | undefined> {
   const threadId = (await getSession(db, { id }))?.threadId;
   return threadId && (await readEntries(db, threadId, { last: 1 }))[0]?.id;
-}
-
-/** What a check writes, such as a coverage report, must not be merged as the entrant's work. */
-async function checkOf(
-  runtime: Runtime,
-  session: SessionRecord,
-  run: Run,
-  command: string,
-  signal: AbortSignal,
-): Promise<CheckResult> {
-  // With the lease held, a diff or a fork takes the last checkpoint, and neither waits for the check nor sees its files.
-  await using _ = await runtime.store.leases.tryAcquire(sessionResource(session.id));
-  await using lock = await lockSandbox(runtime, sandboxIdOf(session), signal);
-  // A check that a crash cut off has left its traces too. But a person may have gone on with the session since.
-  const isAsItEnded = (await lastStepOf(runtime, session)) === run.lastEntryId;
-  const before = isAsItEnded ? await loadCheckpoint(lock.sandbox, run.checkpointId) : await save(lock);
-  await resetTo(lock, before);
-  const result = await runCheck(lock, session, command, { signal });
-  crashPoint("entrant_checked");
-  await resetTo(lock, before);
-  return result;
 }

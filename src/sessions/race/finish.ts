@@ -2,7 +2,9 @@
 import { setMaxListeners } from "node:events";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
+import { listSome } from "../../core/text.ts";
 import { isUnrecordable } from "../../run/context.ts";
+import { changedPaths, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import {
   type EntrantRecord,
   endRace,
@@ -11,10 +13,11 @@ import {
   type RaceRecord,
   raceResource,
 } from "../../store/races.ts";
-import { getSession } from "../../store/sessions.ts";
+import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { archiveSession } from "../archive.ts";
 import { checkRunnable } from "../choices.ts";
 import { type MergeOptions, mergeSession } from "../merge.ts";
+import { presentSandbox } from "../present.ts";
 import type { Runtime } from "../runtime.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";
@@ -57,10 +60,11 @@ export async function finishRace(runtime: Runtime, holding: HeldRace, watch: Rac
   crashPoint("race_run");
 
   const entrants = await entrantsOf(store.db, race.id);
-  const winnerId = winnerOf(entrants)?.sessionId ?? null;
+  const winner = winnerOf(entrants);
+  const winnerId = winner?.sessionId ?? null;
   const stopped = watch.signal?.aborted || undefined;
   for (const { sessionId } of entrants) if (sessionId && sessionId !== winnerId) await freeFolderOf(runtime, sessionId);
-  const landing = race.merge && winnerId && !stopped ? await mergeWinner(runtime, winnerId) : {};
+  const landing = race.merge && winner && !stopped ? await mergeWinner(runtime, winner) : {};
   crashPoint("race_merged");
   const ending = { winnerId, stopped, ...landing };
   await store.transaction(async (tx) => {
@@ -78,11 +82,16 @@ async function checkCanGoOn(runtime: Runtime, entrants: readonly EntrantRecord[]
   }
 }
 
+/** A binary file has no lines, but nobody can review it, so it must not pass for a small change. */
+const linesForBinary = 1000;
+
 /** The fewest changed lines among those that changed something and passed; then the fewest files; then the first. */
 export function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined {
   const sized = entrants.flatMap((entrant) => {
     const diff = entrant.verdict?.check?.passed && entrant.run?.diff;
-    return diff && diff.files > 0 ? [{ entrant, files: diff.files, lines: diff.additions + diff.deletions }] : [];
+    if (!diff || diff.files === 0) return [];
+    const { files, additions, deletions, binaries = 0 } = diff;
+    return [{ entrant, files, lines: additions + deletions + binaries * linesForBinary }];
   });
   return sized.sort((a, b) => a.lines - b.lines || a.files - b.files)[0]?.entrant;
 }
@@ -98,14 +107,28 @@ async function freeFolderOf(runtime: Runtime, id: string): Promise<void> {
 }
 
 /** A conflict does not undo the race, so it is recorded with the rest. */
-async function mergeWinner(runtime: Runtime, id: string): Promise<Pick<RaceEnding, "merged" | "mergeError">> {
+async function mergeWinner(
+  runtime: Runtime,
+  winner: EntrantRecord,
+): Promise<Pick<RaceEnding, "merged" | "mergeError">> {
   try {
-    const session = await getSession(runtime.store.db, { id });
-    return session ? { merged: { sessionId: id, ...(await mergeSession(runtime, session)) } } : {};
+    const session = winner.sessionId && (await getSession(runtime.store.db, { id: winner.sessionId }));
+    if (!session) return {};
+    await checkUnchanged(runtime, session, winner.verdict?.checkpointId);
+    return { merged: { sessionId: session.id, ...(await mergeSession(runtime, session)) } };
   } catch (error) {
     if (isUnrecordable(error)) throw error;
     return { mergeError: toFailure(error) };
   }
+}
+
+/** A person may have gone on with it while the others ran, and that work has passed no check. */
+async function checkUnchanged(runtime: Runtime, session: SessionRecord, checkedId: string | undefined): Promise<void> {
+  const sandbox = await presentSandbox(runtime, session);
+  const changed = changedPaths(sandbox, await loadCheckpoint(sandbox, checkedId), await loadCheckpoint(sandbox));
+  if (changed.length === 0) return;
+  const message = `${session.name} has changed since its check (${listSome(changed)}), so it was not merged.`;
+  throw new OffshootError("refused", message, `To land it as it is now: offshoot merge ${session.name}`);
 }
 
 /** Lands the entrant that a person has picked, whether it won or not. A race lands only one. */
