@@ -1,7 +1,7 @@
 // What the rows of a Claude Code transcript say.
 import type { ReplyPart } from "../../core/entries.ts";
 import type { Json, Source } from "../source.ts";
-import { type Layout, layoutOf, preservedBy, type Reply, type Row } from "./claude-code-rows.ts";
+import { layoutOf, preservedBy, type Step } from "./claude-code-rows.ts";
 import * as field from "./fields.ts";
 import type { Block, Format, Item } from "./format.ts";
 
@@ -12,8 +12,8 @@ export const claudeCode: Format = {
   writes: (record) => typeof record.sessionId === "string" && typeof record.uuid === "string",
 
   read(source, surroundings) {
-    const { id, title, ...layout } = layoutOf(source, surroundings);
-    return { id, title, items: withoutLocalCommands(itemsOf(source, layout)) };
+    const { id, title, steps } = layoutOf(source, surroundings);
+    return { id, title, items: withoutLocalCommands(itemsOf(source, steps)) };
   },
 };
 
@@ -30,19 +30,12 @@ function* withoutLocalCommands(items: Iterable<Item | Command>): Generator<Item>
   }
 }
 
-function* itemsOf(source: Source, { branch, preserved }: Omit<Layout, "id" | "title">): Generator<Item | Command> {
-  let lastReply: Reply | undefined;
+function* itemsOf(source: Source, steps: Iterable<Step>): Generator<Item | Command> {
   let keptFrom: string | undefined;
-  for (const row of branch) {
-    const reply = row.type === "other" ? undefined : row.reply;
-    if (reply && reply === lastReply) continue;
-    lastReply = reply ?? lastReply;
-    const rows = reply?.rows ?? [row];
-    for (const { id } of rows) if (preserved.has(id)) yield { kind: "mark", name: id };
-
-    const isBlock = ({ type }: Row) => type === "block";
-    if (reply) yield* replyItems(rows.filter(isBlock).map((block) => source.read(block)));
-    for (const each of rows.filter((other) => !isBlock(other))) {
+  for (const { preserved, blocks, others } of steps) {
+    for (const name of preserved) yield { kind: "mark", name };
+    if (blocks.length > 0) yield* replyItems(blocks.map((block) => source.read(block)));
+    for (const each of others) {
       const record = source.read(each);
       if (record.subtype === "compact_boundary") [keptFrom] = preservedBy(record);
       for (const item of rowItems(record, keptFrom)) yield { ...item, time: record.timestamp };
