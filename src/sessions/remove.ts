@@ -12,6 +12,7 @@ import { pruneRaces } from "../store/races.ts";
 import type { Db } from "../store/schema.ts";
 import { childrenOf, deleteSession, getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
 import { getTask } from "../store/tasks.ts";
+import { forgetUnusedAgent } from "../store/uploads.ts";
 import { checkNotInUse } from "./archive.ts";
 import { holdSession } from "./hold.ts";
 import type { Runtime } from "./runtime.ts";
@@ -45,6 +46,7 @@ export async function removeSession(
       for (const each of going) await deleteSession(tx, each);
       await pruneThreads(tx);
       await pruneRaces(tx);
+      await forgetUnusedAgent(tx, session.settings.agent);
       await write?.(tx);
     });
   // A sandbox that is shared goes with the last of its sessions, and a task's with the task.

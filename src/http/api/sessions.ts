@@ -152,7 +152,6 @@ export const sessionRoutes = [
     async handle(call) {
       const session = await sessionIn(call);
       await removeSession(call.runtime, session, call.query);
-      await call.runtime.store.transaction((tx) => forgetUnusedAgent(tx, session.settings.agent));
       return { id: session.id, object: "conversation.deleted", deleted: true } as const;
     },
   }),
