@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { poolFolder } from "../sandbox/checkouts/pool.ts";
@@ -41,6 +42,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0 } = {
   const pinned = await Promise.all(repositories.map((repository) => pinsIn(runtime, repository)));
   const isQuiet = !(await runtime.store.leases.live()).some(({ resource }) => resource.startsWith(sandboxResource("")));
   const { commits, checkpoints, blobs, bytes } = await sweep(runtime.store);
+  crashPoint("blobs_swept");
   let pins = 0;
   for (const [index, repository] of isQuiet ? repositories.entries() : []) {
     const unused = pinned[index]?.filter((ref) => !commits.has(ref.slice(pinPrefix(repository).length))) ?? [];

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { crashPoint } from "../core/crash-point.ts";
 import { type CheckoutDelta, commitsOf } from "../core/files.ts";
 import { prunePlacements } from "./runners.ts";
 import type { Db } from "./schema.ts";
@@ -79,6 +80,7 @@ export async function sweep(store: Store): Promise<Swept> {
   }
   const dead = checkpoints.map(({ id }) => id).filter((id) => !roots.has(id));
   for (const ids of pagesOf(dead)) await db.deleteFrom("checkpoints").where("id", "in", ids).execute();
+  crashPoint("checkpoints_swept");
 
   for (const bundle of await pruneSharedCommits(db, commits, cutoff)) hashes.add(bundle);
   await prunePlacements(db);

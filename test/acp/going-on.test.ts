@@ -42,6 +42,15 @@ test("changes that a crash left without an entry are kept, and an agent that can
   expect((await world.entries())[1]).toMatchObject({ kind: "note", changed: ["b"] });
 });
 
+test("a call that was stored as the holder died is interrupted, and never run by us", async () => {
+  await using world = await createAcpWorld();
+  world.turns([{ run: "sleep 600" }], [{ say: "Done." }]);
+  const env = { OFFSHOOT_CRASH_AT: "outside_calls_stored" };
+  expect((await world.offshoot("run", "go", "--agent", "guest", "--name", "s", { env })).signal).toBe("SIGKILL");
+  expect((await resumeSession(world.runtime, await world.session())).text).toBe("Done.");
+  expect(await world.outline()).toEqual(["user", "assistant", "interrupted", "assistant"]);
+});
+
 test("a fork and a rewind start the agent afresh, with nothing from after the cut", async () => {
   await using world = await createAcpWorld();
   world.turns(

@@ -138,7 +138,7 @@ test("a race that is killed in a run is finished by resume, which repeats nothin
   expect(world.provider.requests.at(-2).results.at(-1).text).toContain("interrupted");
 });
 
-test.each(["entrant_checked", "race_merged"])("a crash at %s costs nothing", async (point) => {
+test.each(["entrant_ran", "entrant_checked", "race_merged"])("a crash at %s costs nothing", async (point) => {
   await using world = await createWorld();
   const entrants = script(world, { one: [write("a", "good\nand long\n")], two: [write("a", "good\n")] });
   const flags = ["--name", "r", ...flagsOf(entrants), "--check", `mkdir once && touch once/x && ${check}`, "--merge"];

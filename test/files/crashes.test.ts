@@ -160,6 +160,22 @@ test.each(["session_deleted", "folder_moved_out"])(
   },
 );
 
+test.each(["checkpoints_swept", "blobs_swept"])(
+  "a gc killed at %s harms no fork, and the next does the rest",
+  async (point) => {
+    await using bench = await worked();
+    await bench.fork("s", "f");
+    await bench.run("s", "echo later > a; git commit -qam Later");
+    const later = bench.git("rev-parse", "session/s");
+    await bench.remove("s", { force: true });
+    await crash(bench, point, "gc");
+    await expectGoesOn(bench, "f", bench.workFiles);
+    await bench.gc();
+    expect(bench.git("for-each-ref", "refs/offshoot")).not.toContain(later);
+    await expectGoesOn(bench, "f", bench.workFiles);
+  },
+);
+
 // In these the moment decides only which state is met. Every state must pass.
 test.each(fc.sample(fc.noBias(fc.nat(100)), { seed: 4, numRuns: 3 }))(
   "a merge killed %i ms after it committed the work lands once",

@@ -136,3 +136,27 @@ test("config prints a set-up that starts the server, which passes over junk and 
   const { error } = await world.json("mcp", "config", "emacs", { exit: 2 });
   expect(error.hint).toContain("claude-code, codex, cursor, vscode");
 });
+
+test("a call that was stored and not begun when its server died is never run", async () => {
+  await using world = await createMcpWorld();
+  const server = await world.spawn({ env: { OFFSHOOT_CRASH_AT: "client_call_stored" } });
+  await expect(server.call("write", { path: "b", content: "1" })).rejects.toThrow();
+  const next = await world.serve();
+  expect(await next.refused("read", { path: "b" })).toContain("b");
+  expect(await world.names()).toEqual([next.name]);
+});
+
+test.each(["retired_folder_freed", "retired_branch_deleted"])(
+  "a merged session is put away by the next server, if one is killed at %s",
+  async (point) => {
+    await using world = await createMcpWorld();
+    const first = await world.serve();
+    await first.ok("write", { path: "b", content: "1" });
+    await (await world.session(first)).merge();
+    await first.close();
+    await expect(world.spawn({ env: { OFFSHOOT_CRASH_AT: point } })).rejects.toThrow();
+    const next = await world.serve();
+    expect(world.branches()).toEqual(["main", next.branch]);
+    expect(await world.names()).toEqual([first.name, next.name].sort());
+  },
+);

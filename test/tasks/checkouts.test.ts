@@ -200,3 +200,19 @@ test.skipIf(!has("bubblewrap", hasBubblewrap))(
     expect(await board.changed(board.task)).toEqual(["repo/a", "lib/b"]);
   },
 );
+
+test.each([
+  ["task_sessions_deleted", 1],
+  ["task_deleted", 0],
+])("a removal killed at %s leaves the task's work whole, or nothing after gc", async (point, tasksLeft) => {
+  await using board = await createBoard();
+  const { world, tasks, entryFor } = board;
+  const task = await tasks.create({ title: "Going", repositories: [await entryFor(world.repo)] });
+  await board.work(task, "Change it", "echo 1 > a");
+  const killed = await world.offshoot("task", "rm", task.number, "--force", { env: { OFFSHOOT_CRASH_AT: point } });
+  expect(killed.signal).toBe("SIGKILL");
+  await world.json("gc");
+  expect((await tasks.list()).data).toHaveLength(tasksLeft);
+  if (tasksLeft) expect((await tasks.diff(task.id)).patch).toContain("+1");
+  else expect(world.git("branch")).toBe("* main");
+});
