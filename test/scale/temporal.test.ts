@@ -398,10 +398,8 @@ describe.runIf(hasServers)("on Temporal", async () => {
   test("a session stays on its runner; on SIGTERM that finishes the call in hand, and another goes on", async () => {
     await using world = await cluster(20);
     const first = await world.spawnWorker("first");
-    expect(await world.offshoot("worker", world.on("first"))).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining("already has a worker"),
-    });
+    const twin = world.startWorker("first", { env: { ...world.env, OFFSHOOT_LEASE_SECONDS: "1" } });
+    await expect(twin).rejects.toThrow("already has a worker");
     const laptop = await world.open("laptop");
     const session = await laptop.createSession({ repo: world.repo });
     const record = await findSession(laptop.runtime, session.id);

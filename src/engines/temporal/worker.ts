@@ -139,10 +139,17 @@ async function connect(
   }
 }
 
-async function holdRunner({ store, home }: EngineHost): Promise<Lease> {
+/** One that died with its machine, or while the database was down, counts as live until its lease runs out. */
+async function holdRunner({ store, home, notify }: EngineHost): Promise<Lease> {
   const resource = workerResource(store.runnerId);
-  const lease = await store.leases.tryAcquire(resource);
-  if (lease) return lease;
+  for (let attempt = 1, deadline = Date.now() + 1.25 * store.leaseMs; ; attempt++) {
+    const isLast = Date.now() > deadline;
+    const lease = await store.leases.tryAcquire(resource);
+    if (lease) return lease;
+    if (isLast) break;
+    if (attempt === 1) notify(`Waiting for the last worker in ${home} to be gone.`);
+    await sleep(250);
+  }
   const holder = await store.leases.holderOf(resource);
   const message = `${home} already has a worker${holder ? `: process ${holder.pid} on ${holder.host}` : ""}.`;
   throw new OffshootError("busy", message, "Give each worker an OFFSHOOT_HOME of its own.");
