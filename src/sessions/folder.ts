@@ -41,7 +41,7 @@ export async function execInSession(
     stdio: [0, options.stdout, 2],
   });
   options.onStart((signal) => child.kill(signal));
-  return new Promise((resolve, reject) => {
+  return await new Promise((resolve, reject) => {
     child.on("exit", (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
     child.on("error", (cause) => {
       const reason = systemCode(cause) === "ENOENT" ? "there is no such program" : cause.message;

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { maxFileBytes } from "../../src/sandbox/checkpoints/leaf-reader.ts";
 import { maxUntrackedBytesHere } from "../../src/sandbox/create.ts";
 import { say } from "../support/provider/index.ts";
-import { bash, createWorld, textAt, write, writeFiles } from "../support/world.ts";
+import { bash, createWorld, textAt, until, write, writeFiles } from "../support/world.ts";
 import { filesIn, shell, snapshot } from "./disk.ts";
 
 test("after a rewind the files and the next request are as of then, and the later attempt can be shown and forked", async () => {
@@ -117,4 +117,13 @@ test("exec runs in the session's folder with its port, and passes on the exit co
   expect(code).toBe(7);
   expect(stdout).toMatch(/^(\d+)\n\1\n$/);
   expect((await world.offshoot("exec", "s", "--", "no-such-program")).code).toBe(2);
+});
+
+test("a folder is not freed while a person's command runs there", async () => {
+  await using world = await createWorld();
+  await world.begin("s", "Begin");
+  const command = world.start("exec", "s", "--", "sh", "-c", "echo begun; exec sleep 600");
+  await until(() => command.stdout);
+  expect((await world.json("archive", "s", { exit: 1 })).error.message).toContain("offshoot exec");
+  await command.kill("SIGTERM");
 });

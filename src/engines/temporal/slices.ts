@@ -175,7 +175,7 @@ class Holding {
     await using _ = lease;
     const { store, commands } = this.#host;
     const session = await getSession(store.db, { id: this.#sessionId });
-    if (!session) return handBack(store.db, this.#sessionId, toFailure(sessionGone()));
+    if (!session) return await handBack(store.db, this.#sessionId, toFailure(sessionGone()));
     using broadcast = await Broadcast.of(store, session);
     const notify = (text: string) => {
       this.#host.notify(`${session.name}: ${text}`);
