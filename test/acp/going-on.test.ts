@@ -38,7 +38,7 @@ test("changes that a crash left without an entry are kept, and an agent that can
     env: { OFFSHOOT_CRASH_AT: "outside_turn_ended" },
   });
   expect((await resumeSession(world.runtime, await world.session())).text).toBe("Done.");
-  expect(world.prompts()[1]).toMatch(/^go\n.*files were changed.*: b\.$/);
+  expect(world.prompts()[1]).toMatch(/^go\n.*last turn was interrupted.*files were changed: b\.$/);
   expect((await world.entries())[1]).toMatchObject({ kind: "note", changed: ["b"] });
 });
 

@@ -254,3 +254,9 @@ test.skipIf(!has("bubblewrap", hasBubblewrap))(
     expect(world.git("log", "-1", "--format=%s", "session/s")).toBe("Mine");
   },
 );
+
+test("a turn that the agent cancels by itself is stopped, and not completed", async () => {
+  await using world = await createAcpWorld();
+  world.turns([{ end: { stopReason: "cancelled" } }]);
+  expect(await world.ask("go")).toMatchObject({ status: "stopped" });
+});

@@ -128,7 +128,7 @@ export class Connection implements AsyncDisposable {
     const isRefusal = cause instanceof RequestError;
     const data = isRefusal && cause.data ? ` ${JSON.stringify(cause.data)}` : "";
     const reason = hide(death ?? messageOf(cause) + data);
-    const stderr = stderrTail && !isRefusal ? `\nIts stderr ended with:\n${hide(stderrTail)}` : "";
+    const stderr = stderrTail ? `\nIts stderr ended with:\n${hide(stderrTail)}` : "";
     const hint =
       isRefusal && cause.code === authRequired
         ? "Sign in with the agent's own program, or set its API key. Then send another prompt."

@@ -15,7 +15,8 @@ import { unusedApproval } from "./permission.ts";
 
 const takingOver =
   "You are taking over a conversation that began without you. This is a record of it, in which long parts are cut and " +
-  "tools may have other names than yours. Its paths have been changed to lead to your working folder, whose files are as it left them. Work only there.";
+  "tools may have other names than yours. Work only in your working folder, which has its files. If an absolute path " +
+  "in the record leads to another copy of them, leave that alone, and use the same file in your folder.";
 const catchingUp = "Your process was ended and started again. This is the last that was recorded.";
 const goOn = "Go on with the work from there. Before you repeat a call that was interrupted, find out what it did.";
 const approved = "The user has approved the call that was not run, so make it again just as it was.";

@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { getSandbox } from "../../store/sandboxes.ts";
 
@@ -16,9 +16,9 @@ export async function pathMover({ host, record, folder, checkouts }: Sandbox): P
     if (source) moves.set(resolve(host.home, source.folder), folder);
     id = source?.sourceId ?? null;
   }
-  // The longest first, since one may lie in another. The last stands for sources that have been removed.
+  // The longest first, since one may lie in another. The last stands for sources that have been removed, or are in another home.
   const named = [...moves.keys()].sort((a, b) => b.length - a.length).map(literal);
-  const anySandbox = `${literal(join(host.home, "sandboxes"))}/[\\p{L}\\p{N}._-]+-[a-z0-9]{6}`;
+  const anySandbox = `(?:${literal(host.home)}|(?<![\\w./-])(?:/[\\w.-]+){1,20})/sandboxes/[\\p{L}\\p{N}._-]+-[a-f0-9]{6}`;
   const pattern = new RegExp(`(?:${[anySandbox, ...named].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
   return (history) => history.replace(pattern, (found) => moves.get(found) ?? folder);
 }

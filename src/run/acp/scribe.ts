@@ -11,9 +11,11 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture.ts";
 import { changedPaths } from "../../sandbox/checkpoints/checkpoint.ts";
 import { type AgentLink, putAgentLink } from "../../store/agent-links.ts";
+import { clearIntent } from "../../store/intents.ts";
 import type { Db } from "../../store/schema.ts";
 import type { StepContext } from "../context.ts";
 import { maxResultChars } from "../invoke.ts";
+import type { Journal } from "../journal.ts";
 import { verdictOn } from "../output.ts";
 import { appendResult, appendResultWithFiles, type Outcome } from "../results.ts";
 import { reviseResult } from "../revisions.ts";
@@ -21,6 +23,9 @@ import { isCall, type Words } from "./draft.ts";
 
 const maxLateResultChars = 4000;
 const finishes: { [Reason in StopReason]?: AssistantBody["finish"] } = { max_tokens: "length", refusal: "refusal" };
+
+/** A whole turn has an intent, as a call does, since the agent may act without a word to us. */
+export const turnKey = ({ session }: Journal): string => `turn${session.threadId}`;
 
 export interface ScribeOptions {
   readonly sandboxId: string;
@@ -99,7 +104,7 @@ export class Scribe {
     const { link } = this.#options;
     const response = end.kind === "end" ? end.response : undefined;
     const stopReason = end.kind === "end" && !end.wasCancelled ? response?.stopReason : undefined;
-    const isFinished = stopReason !== undefined && stopReason !== "max_turn_requests";
+    const isFinished = stopReason !== undefined && stopReason !== "max_turn_requests" && stopReason !== "cancelled";
     const usage = usageOfTurn(response?.usage, { beforeUsd: link.costUsd, afterUsd: this.#costUsd });
     const reply: AssistantBody = {
       ...this.#replyOf(words),
@@ -110,6 +115,7 @@ export class Scribe {
     const hasReply = isFinished || words.length > 0;
     const after = isFinished ? await verdictOn(this.#context, reply) : [];
     if (stopReason === "max_turn_requests") after.push({ kind: "end", status: "max_turns" });
+    if (stopReason === "cancelled") after.push({ kind: "end", status: "stopped" });
 
     await this.#withCheckpoint((changed, writeFiles) => {
       const needsNote = changed.length > 0 || usage.inputTokens > 0 || Boolean(usage.costUsd);
@@ -120,6 +126,7 @@ export class Scribe {
       const knowsAll = hasReply || (response && (needsNote || this.#hasReplied));
       const write = async (tx: Db) => {
         await writeFiles(tx);
+        await clearIntent(tx, turnKey(journal));
         const costUsd = this.#costUsd ?? link.costUsd;
         if (entryId && knowsAll) await putAgentLink(tx, journal.session.id, { ...link, costUsd, entryId });
       };

@@ -6,6 +6,7 @@ import { openSession } from "../../agents/acp/handshake.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { nextStep } from "../../core/next-step.ts";
+import { listSome } from "../../core/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
@@ -13,13 +14,15 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { getAgentLink } from "../../store/agent-links.ts";
 import { hashOf } from "../../store/blobs.ts";
 import { readInbox } from "../../store/inbox.ts";
+import { getIntent, recordIntent } from "../../store/intents.ts";
 import type { StepContext } from "../context.ts";
+import type { NewEntry } from "../journal.ts";
 import { folderNotes, outsideEditNotes } from "../notes.ts";
 import { briefingFor } from "./briefing.ts";
 import { settingFor } from "./launch.ts";
 import { decide, unusedApproval } from "./permission.ts";
 import { Recorder } from "./recorder.ts";
-import { Scribe } from "./scribe.ts";
+import { Scribe, turnKey } from "./scribe.ts";
 
 /**
  * The agent's process lives for this step alone. So nothing but the store is carried to the next step, and going on
@@ -46,6 +49,7 @@ export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Pr
     .catch((error) => Promise.reject(connection.explain(error)));
   const briefing = await briefingFor(journal, sandbox, isNew ? 0 : known, capabilities.promptCapabilities);
   signal.throwIfAborted();
+  await journal.transaction((tx) => recordIntent(tx, journal.session.id, turnKey(journal), { checkpointId: null }));
   connection.prompt(theirId, briefing);
 
   const scribe = new Scribe(context, {
@@ -96,9 +100,21 @@ async function prepareFolder({ host, journal, signal }: StepContext, sandboxId: 
   await using lock = await lockSandbox(host, sandboxId, signal);
   await ensureFolder(lock, signal);
   await save(lock);
-  const notes = [...folderNotes(journal.state, lock.sandbox), ...(await outsideEditNotes(journal.state, lock.sandbox))];
+  const edits = await outsideEditNotes(journal.state, lock.sandbox);
+  const last = journal.entries.at(-1);
+  const isUntold = !(last?.kind === "tool_result" && last.status !== "ok");
+  const wasCutOff = isUntold && (await getIntent(host.store.db, turnKey(journal)));
+  const notes = [...folderNotes(journal.state, lock.sandbox), ...(wasCutOff ? [cutOffNote(edits)] : edits)];
   if (notes.length > 0) await journal.append(notes);
   return lock.sandbox;
+}
+
+/** Without it, a prompt that is sent again would look new, and the agent would do its work twice. */
+function cutOffNote(edits: readonly NewEntry[]): NewEntry {
+  const changed = edits.flatMap((note) => note.changed ?? []);
+  const files = changed.length > 0 ? ` Since the last record, these files were changed: ${listSome(changed, 30)}.` : "";
+  const text = `Your last turn was interrupted, and may have done work that is not on record. Find out what before you repeat any of it.${files}`;
+  return { kind: "note", text, changed };
 }
 
 /**
