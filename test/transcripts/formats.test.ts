@@ -185,6 +185,11 @@ describe("Claude Code", () => {
 describe("Codex", () => {
   const base = jsonl(codex.file("t1", [codex.user("a"), codex.reply("b"), codex.user("ABANDONED")]));
   const after = (id, from, end, words) => jsonl(codex.file(id, [codex.user(words)], { id: from, end }));
+
+  test("lines that are missing from the middle are told of", async () => {
+    const { notices } = await read(base.split("\n").toSpliced(1, 1).join("\n"));
+    expect(notices).toEqual([expect.stringContaining("line 2: records are missing before it")]);
+  });
   const day = (number, name) => `sessions/2026/03/0${number}/${name}`;
 
   test("a fork has its base up to the cut, from whichever day's folder", async () => {

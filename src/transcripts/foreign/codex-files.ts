@@ -97,14 +97,21 @@ function metaOf(source: Source): [Json, Span] {
 
 /** A segment's records. What lies past its cut was abandoned, and is not read. */
 export function* recordsIn({ source, cut }: Segment, surroundings: Surroundings): Generator<[Json, Span]> {
-  let [next, line] = [0, 1];
+  let [next, line, isWhole] = [0, 0, true];
   for (const [record, span] of cut === Infinity ? recordsOf(source, surroundings) : source.records()) {
     const ordinal = typeof record.ordinal === "number" ? record.ordinal : next;
+    if (isWhole && line > 0 && ordinal > next) {
+      isWhole = false;
+      surroundings.notify(
+        `${source.name}, line ${span.line}: records are missing before it. It is number ${ordinal}, not ${next}.`,
+      );
+    }
     if (ordinal < cut) yield [record, span];
     [next, line] = [ordinal + 1, span.line];
     if (next >= cut) return;
   }
-  if (cut !== Infinity) throw source.damaged({ line }, "the file ends here, but a later one needs more of it");
+  if (cut !== Infinity)
+    throw source.damaged({ line: line || 1 }, "the file ends here, but a later one needs more of it");
 }
 
 /** The names that people have given to threads, by id. They are a nicety, so a damaged index gives fewer. */
