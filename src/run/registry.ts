@@ -28,7 +28,12 @@ export async function modelOf(host: RunHost, settings: Settings, extensions: Ext
     throw new OffshootError("refused", message, "It compacts its conversation by itself.");
   }
   const ownEnv = await ownEnvironment(host, settings);
-  if (ownEnv) return resolveModel(id, ownEnv);
+  if (ownEnv) {
+    const model = await resolveModel(id, ownEnv);
+    // Hints name these, and no variable of the user's has any bearing on them.
+    const names = { keyVariable: "the agent's api_key", urlVariable: "the agent's base_url" };
+    return { ...model, endpoint: model.endpoint && { ...model.endpoint, ...names } };
+  }
   const own = codeAgentOf(host, agent)?.model;
   // An object cannot be stored, so a session that was given its agent's follows the agent to a new one.
   if (typeof own === "object" && (id === own.id || id === agent.model)) return own;

@@ -4,7 +4,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/configure.ts";
 import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
 import { setDetails } from "../../store/session-details.ts";
-import { getUploadedAgent } from "../../store/uploads.ts";
+import { forgetUnusedAgent, getUploadedAgent } from "../../store/uploads.ts";
 import { agentIdOf, noSuchAgent, saveUpload } from "../agents.ts";
 import { readBundle } from "../bundle.ts";
 import { paginate } from "../paging.ts";
@@ -85,6 +85,7 @@ export const agentRoutes = [
       if (status === "running" || status === "waiting")
         throw new OffshootError("busy", `${session.name} is ${status}.`, "Let its run end, or interrupt it.");
       const { model } = await configureSession(runtime, session, { agent: body.agent_id });
+      await runtime.store.transaction((tx) => forgetUnusedAgent(tx, session.settings.agent));
       if (model !== session.settings.model) await setDetails(runtime.store.db, session.id, { modelOverride: null });
       return withItems(runtime, session);
     },
