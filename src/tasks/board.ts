@@ -5,13 +5,24 @@ import type { Db } from "../store/schema.ts";
 import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../store/task-sessions.ts";
 import { getTask, lockBoard } from "../store/tasks.ts";
 import { findStep, placeOf } from "./find.ts";
-import { enterStep, hearMessage } from "./moves.ts";
+import { enterStep, hearMessage, toggleArchived } from "./moves.ts";
 import { isAtWork } from "./sessions.ts";
 
 export function changeBoard<Result>({ store }: Runtime, work: (tx: Db) => Promise<Result>): Promise<Result> {
   return store.transaction(async (tx) => {
     await takeBoard(tx);
     return work(tx);
+  });
+}
+
+/** Throws what `changeBoard` would, and changes nothing. */
+export async function rehearse(runtime: Runtime, work: (tx: Db) => Promise<unknown>): Promise<void> {
+  const rollBack = new Error("The rehearsal is over.");
+  await changeBoard(runtime, async (tx) => {
+    await work(tx);
+    throw rollBack;
+  }).catch((error: unknown) => {
+    if (error !== rollBack) throw error;
   });
 }
 
@@ -30,8 +41,10 @@ export async function catchUp(runtime: Runtime): Promise<void> {
 
 async function react(tx: Db, { taskId, kind }: TaskEvent): Promise<void> {
   const task = await getTask(tx, { id: taskId });
+  // Work on an archived task brings it back, so that no agent changes files behind a hidden card.
+  if (task && kind === "message")
+    return void (await hearMessage(tx, task.archived ? await toggleArchived(tx, task) : task, "person"));
   if (!task || task.archived) return;
-  if (kind === "message") return void (await hearMessage(tx, task, "person"));
   const { workflow, step } = await placeOf(tx, task);
   if (kind === "merged") {
     const done = step.done ? undefined : workflow.steps.find((each) => each.done);

@@ -35,6 +35,12 @@ export async function placeCard(
   return updateTask(tx, task.id, { ...to, position });
 }
 
+export async function toggleArchived(tx: Db, task: TaskRecord): Promise<TaskRecord> {
+  if (task.archived) return updateTask(tx, task.id, { archived: false, position: await countCards(tx, task) });
+  await shiftCards(tx, task, task.position + 1, -1);
+  return updateTask(tx, task.id, { archived: true, pendingStart: null });
+}
+
 /** Moves a card to another step, whose agent is then owed. */
 export async function enterStep(tx: Db, task: TaskRecord, to: Place, by: Mover, index?: number): Promise<TaskRecord> {
   const moved = await placeCard(tx, task, to, index);

@@ -2,13 +2,13 @@ import { OffshootError } from "../core/errors.ts";
 import { chooseAgent } from "../sessions/choices.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Db } from "../store/schema.ts";
-import { countCards, shiftCards, type TaskRecord, updateTask } from "../store/tasks.ts";
-import { changeBoard } from "./board.ts";
+import { type TaskRecord, updateTask } from "../store/tasks.ts";
+import { changeBoard, rehearse } from "./board.ts";
 import { checkChoices } from "./checkouts.ts";
 import type { TaskFields } from "./create.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
 import { blockBy, checkParent } from "./links.ts";
-import { enterStep, type Mover, placeCard } from "./moves.ts";
+import { enterStep, type Mover, placeCard, toggleArchived } from "./moves.ts";
 import { freeTaskFolder } from "./remove.ts";
 import { holdTask } from "./sessions.ts";
 import { repositoryPathOf } from "./start.ts";
@@ -35,8 +35,7 @@ export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEd
 
   // A first session that is starting must not get the checkouts of before, nor be put away.
   await using _ = repositories || edit.archived ? await holdTask(runtime, stale) : undefined;
-  if (edit.archived) await freeTaskFolder(runtime, await findTask(runtime.store.db, stale.id));
-  return await changeBoard(runtime, async (tx) => {
+  async function change(tx: Db): Promise<TaskRecord> {
     let task = await findTask(tx, stale.id);
     if (repositories && task.sandboxId && JSON.stringify(repositories) !== JSON.stringify(task.repositories)) {
       const message = `Task ${task.number} has its checkouts already, so its repositories cannot change.`;
@@ -47,13 +46,13 @@ export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEd
     task = await updateTask(tx, task.id, { title, description, repositories, agent, model, parentId });
     if (edit.archived !== undefined && edit.archived !== task.archived) task = await toggleArchived(tx, task);
     return moveCard(tx, task, edit, "person");
-  });
-}
-
-async function toggleArchived(tx: Db, task: TaskRecord): Promise<TaskRecord> {
-  if (task.archived) return updateTask(tx, task.id, { archived: false, position: await countCards(tx, task) });
-  await shiftCards(tx, task, task.position + 1, -1);
-  return updateTask(tx, task.id, { archived: true, pendingStart: null });
+  }
+  if (edit.archived) {
+    // Freeing a folder cannot be rolled back, so whatever would refuse the edit must do so first.
+    await rehearse(runtime, change);
+    await freeTaskFolder(runtime, await findTask(runtime.store.db, stale.id));
+  }
+  return await changeBoard(runtime, change);
 }
 
 /** Within its own step a card only changes place, and sets nothing going. */

@@ -216,3 +216,20 @@ test.each([
   if (tasksLeft) expect((await tasks.diff(task.id)).patch).toContain("+1");
   else expect(world.git("branch")).toBe("* main");
 });
+
+test("archiving names the ignored paths that it drops, drops none if it is refused, and ends with a message", async () => {
+  await using board = await createBoard({ files: { ".gitignore": "out\n" } });
+  const { world, client, tasks } = board;
+  const task = await board.add("Report");
+  await board.work(task, "Write it", "mkdir out; echo 1 > out/report");
+  const [{ worktree_path: folder }] = (await tasks.environment(task.id)).repos;
+  await expect(tasks.update(task.id, { archived: true, workflow_step_id: "nope" })).rejects.toThrow("nope");
+  expect(textAt(folder, "out/report")).toBe("1\n");
+  const { warnings } = await tasks.update(task.id, { archived: true });
+  expect(warnings).toEqual(["These ignored paths went with the folder: out."]);
+
+  world.provider.reply("Again.");
+  const [session] = (await client.sessions.list()).data;
+  await world.json("run", "Once more", "--session", session.id);
+  expect(await tasks.get(task.id)).toMatchObject({ archived: false });
+});

@@ -180,7 +180,9 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     await becomes(async () => (await client.tasks.get(task.id)).state, "idle");
 
     await choose("Archive");
-    await button(page, "Restore").click();
+    await button(dialog, "Archive").click();
+    await hides(dialog);
+    await button(page, "Restore").first().click();
     await hides(page.getByText("This task is archived"));
     await choose("Delete");
     await button(dialog, "Delete").click();

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Settings } from "../../core/settings.ts";
-import { wellFormed } from "../../core/text.ts";
+import { listSome, wellFormed } from "../../core/text.ts";
 import { sessionGone } from "../../run/journal.ts";
 import { firstSettings, repositoryPathOf } from "../../sessions/choices.ts";
 import { composeSession } from "../../sessions/compose.ts";
@@ -19,7 +19,7 @@ import { readBundle } from "../bundle.ts";
 import { paginate } from "../paging.ts";
 import { presentSession, presentSessions } from "../present/sessions.ts";
 import { route } from "../route.ts";
-import { Flag, pageOf, pageQuery } from "../wire/common.ts";
+import { Flag, ifAny, pageOf, pageQuery } from "../wire/common.ts";
 import {
   CreateSession,
   DeletedSession,
@@ -151,8 +151,9 @@ export const sessionRoutes = [
     reply: DeletedSession,
     async handle(call) {
       const session = await sessionIn(call);
-      await removeSession(call.runtime, session, call.query);
-      return { id: session.id, object: "conversation.deleted", deleted: true } as const;
+      const { dropped } = await removeSession(call.runtime, session, call.query);
+      if (dropped.length > 0) call.warnings.push(`These ignored paths went with the folder: ${listSome(dropped)}.`);
+      return { id: session.id, object: "conversation.deleted", deleted: true, ...ifAny(call.warnings) } as const;
     },
   }),
   route({

@@ -11,7 +11,7 @@ import { currentTasks, matching, viewTasks } from "../../tasks/views.ts";
 import { paginate } from "../paging.ts";
 import { presentSession, presentSessions } from "../present/sessions.ts";
 import { type Call, route } from "../route.ts";
-import { Flag, pageOf, pageQuery } from "../wire/common.ts";
+import { Flag, ifAny, pageOf, pageQuery } from "../wire/common.ts";
 import { NewSession, Session } from "../wire/sessions.ts";
 import { presentTask, taskNow } from "./present.ts";
 import * as wire from "./wire.ts";
@@ -72,8 +72,11 @@ export const cardRoutes = [
     on: "PATCH /v1/tasks/{id}",
     summary: "Edit, archive or move a task; a move runs the new step's automation",
     body: wire.UpdateTask,
-    reply: wire.Task,
-    handle: async (call) => withStartMade(call, await editTask(call.runtime, await taskIn(call), fieldsOf(call.body))),
+    reply: wire.UpdatedTask,
+    async handle(call) {
+      const task = await editTask(call.runtime, await taskIn(call), fieldsOf(call.body));
+      return { ...(await withStartMade(call, task)), ...ifAny(call.warnings) };
+    },
   }),
   route({
     on: "DELETE /v1/tasks/{id}",
@@ -83,7 +86,7 @@ export const cardRoutes = [
     async handle(call) {
       const task = await taskIn(call);
       await removeTask(call.runtime, task, call.query);
-      return { id: task.id, deleted: true as const };
+      return { id: task.id, deleted: true as const, ...ifAny(call.warnings) };
     },
   }),
 

@@ -120,7 +120,10 @@ export const UpdateTask = CreateTask.omit({ start_agent: true })
   });
 export type UpdateTask = z.input<typeof UpdateTask>;
 
-export const Deleted = z.object({ id: z.string(), deleted: z.literal(true) });
+export const UpdatedTask = Task.extend({ warnings: Warnings.optional() });
+export type UpdatedTask = z.output<typeof UpdatedTask>;
+
+export const Deleted = z.object({ id: z.string(), deleted: z.literal(true), warnings: Warnings.optional() });
 export type Deleted = z.output<typeof Deleted>;
 
 export const StartSession = z.strictObject({

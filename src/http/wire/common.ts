@@ -44,6 +44,9 @@ export type Usage = z.output<typeof Usage>;
 
 export const Warnings = z.array(z.string()).describe("What the command line would print as notes.");
 
+/** For a reply that seldom has them. */
+export const ifAny = (warnings: string[]) => (warnings.length > 0 ? { warnings } : {});
+
 export const pageQuery = (limit: number, order: "asc" | "desc") =>
   z.object({
     limit: Count.min(1).max(1000).default(limit),

@@ -106,6 +106,7 @@ export const DeletedSession = z.object({
   id: z.string(),
   object: z.literal("conversation.deleted"),
   deleted: z.literal(true),
+  warnings: Warnings.optional(),
 });
 export type DeletedSession = z.output<typeof DeletedSession>;
 

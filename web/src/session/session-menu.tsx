@@ -4,7 +4,7 @@ import { ApiError, type Session } from "offshoot/client";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
-import { Dialog, Field, Input, Menu } from "../ui/index.ts";
+import { Dialog, Field, Input, Menu, toast } from "../ui/index.ts";
 
 export function SessionMenu({ session }: { session: Session }) {
   const { id, archived } = session;
@@ -58,7 +58,10 @@ function DeleteDialog({ session, onClose }: Props) {
   const [, navigate] = useLocation();
   const remove = useMutation({
     mutationFn: (force: boolean) => client.sessions.remove(session.id, { force }),
-    onSuccess: () => navigate("/s"),
+    onSuccess({ warnings = [] }) {
+      for (const warning of warnings) toast(warning);
+      navigate("/s");
+    },
     meta: { inline: true },
   });
   // Only once the reader has been told what would be lost.

@@ -17,18 +17,13 @@ interface TaskMenuProps {
   onDeleted?: () => void;
 }
 
-const opened = createSignal<{ dialog: "edit" | "delete"; task: Task; onDeleted?: () => void } | undefined>(undefined);
+const opened = createSignal<{ dialog: "edit" | "archive" | "delete"; task: Task; onDeleted?: () => void } | undefined>(
+  undefined,
+);
 
 export function TaskMenu({ task, workflow, more = [], size, onDeleted }: TaskMenuProps) {
   const update = useUpdateTask(task.id);
-  const archive = useMutation({
-    mutationFn: () => client.tasks.update(task.id, { archived: true }),
-    onSuccess: () =>
-      toast(`Archived #${task.number}${task.changes?.files ? ". Its unmerged work is kept." : ""}`, {
-        label: "Undo",
-        onSelect: () => void client.tasks.update(task.id, { archived: false }).catch(toastError),
-      }),
-  });
+  const archive = useArchive(task);
   const moves = (task.archived ? [] : (workflow?.steps ?? []))
     .filter(({ id }) => id !== task.workflow_step_id)
     .map(({ id, name }) => ({
@@ -48,7 +43,11 @@ export function TaskMenu({ task, workflow, more = [], size, onDeleted }: TaskMen
         "separator",
         task.archived
           ? { label: "Restore", icon: ArchiveRestore, onSelect: () => update.mutate({ archived: false }) }
-          : { label: "Archive", icon: Archive, onSelect: () => archive.mutate() },
+          : {
+              label: "Archive",
+              icon: Archive,
+              onSelect: () => (task.session_count > 0 ? opened.set({ dialog: "archive", task }) : archive.mutate()),
+            },
         {
           label: "Delete…",
           icon: Trash2,
@@ -65,14 +64,44 @@ export function TaskMenuDialogs() {
   const open = useSyncExternalStore(opened.subscribe, opened.get);
   const close = () => opened.set(undefined);
   if (open?.dialog === "edit") return <EditTaskDialog task={open.task} onClose={close} />;
+  if (open?.dialog === "archive") return <ArchiveDialog task={open.task} onClose={close} />;
   return open && <DeleteDialog task={open.task} onClose={close} onDeleted={open.onDeleted} />;
+}
+
+function useArchive(task: Task, { inline = false } = {}) {
+  return useMutation({
+    mutationFn: () => client.tasks.update(task.id, { archived: true }),
+    onSuccess: ({ warnings = [] }) =>
+      toast([`Archived #${task.number}`, ...warnings].join("\n"), {
+        label: "Restore",
+        onSelect: () => void client.tasks.update(task.id, { archived: false }).catch(toastError),
+      }),
+    meta: { inline },
+  });
+}
+
+function ArchiveDialog({ task, onClose }: { task: Task; onClose: () => void }) {
+  const archive = useArchive(task, { inline: true });
+  return (
+    <Dialog
+      title={`Archive #${task.number}?`}
+      description="Its sessions and unmerged work are kept. Its folder is freed, and files that git ignores go with it."
+      onClose={onClose}
+      error={archive.error}
+      action={{
+        label: "Archive",
+        busy: archive.isPending,
+        onSubmit: () => archive.mutate(undefined, { onSuccess: onClose }),
+      }}
+    />
+  );
 }
 
 function DeleteDialog({ task, onClose, onDeleted }: { task: Task; onClose: () => void; onDeleted?: () => void }) {
   const remove = useMutation({
     mutationFn: (force: boolean) => client.tasks.remove(task.id, { force }),
-    onSuccess() {
-      toast(`Deleted #${task.number}`);
+    onSuccess({ warnings = [] }) {
+      toast([`Deleted #${task.number}`, ...warnings].join("\n"));
       onClose();
       onDeleted?.();
     },
