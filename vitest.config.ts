@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
@@ -13,7 +14,6 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["test/**/*.test.ts"],
     // Generous, because tests start real processes; none of them measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000,
@@ -21,5 +21,10 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     // Each test has a world of its own, so files can share a worker's loaded modules.
     isolate: false,
+    // But only within a folder. A worker that has grown large is slow to start each of the many processes that tests do.
+    projects: readdirSync("test").map((name) => ({
+      extends: true,
+      test: { name, include: [`test/${name}/**/*.test.ts`] },
+    })),
   },
 });
