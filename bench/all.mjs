@@ -1,5 +1,5 @@
-// `npm run bench`: installs the peers, and runs the benchmarks that need no server on a Node that is new enough for them.
-import { execFileSync } from "node:child_process";
+// `npm run bench`: installs the peers, and runs every benchmark on a Node that is new enough for them.
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { cpus } from "node:os";
 import { fileURLToPath } from "node:url";
@@ -26,3 +26,11 @@ if (!existsSync(`${cwd}node_modules/better-sqlite3/build/Release/better_sqlite3.
 console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${execFileSync(node, ["--version"])}`);
 run(node, ["peers.mjs"]);
 for (const files of ["12600", "126000"]) run(node, ["repository.mjs", files]);
+for (const file of ["streams.mjs", "import.mjs"]) run(node, [file]);
+for (const [file, program] of [
+  ["board.mjs", "chromium"],
+  ["temporal.mjs", "temporal"],
+]) {
+  if (spawnSync(program, ["--version"]).error) console.log(`Skipping ${file}, which needs ${program} on PATH.`);
+  else run(node, [file]);
+}
