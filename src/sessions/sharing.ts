@@ -25,7 +25,9 @@ export async function checkAlone(
     // A run that is open may have changed files that no result of its own names yet.
     const isOpen = other.summary.phase === "open";
     if (!isOpen && !(await hasChangedFiles(db, other, checkpointId, later))) continue;
-    const message = `${other.name} shares these files, and ${isOpen ? "is in the middle of a run" : "has changed them since then"}.`;
+    const message = isOpen
+      ? `${other.name} is running, and shares these files.`
+      : `${other.name} shares these files, and has changed them since then.`;
     throw new OffshootError(
       isOpen ? "busy" : "refused",
       message,

@@ -114,7 +114,8 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     await becomes(() => composer(page).inputValue(), "Second");
     expect(await fileOf(id, "a.txt")).toBe("one\n");
 
-    await button(page, "Undo").click();
+    // The page shows it before the request has let go of the session.
+    await Promise.all([page.waitForResponse(/rewind$/), button(page, "Undo").click()]);
     await shows(message(page, "Wrote two."));
     expect(await fileOf(id, "a.txt")).toBe("two\n");
 
