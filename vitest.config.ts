@@ -21,6 +21,7 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     // Each test has a world of its own, so files can share a worker's loaded modules.
     isolate: false,
+    experimental: { fsModuleCache: true },
     // But only within a folder. A worker that has grown large is slow to start each of the many processes that tests do.
     projects: readdirSync("test").map((name) => ({
       extends: true,

@@ -67,7 +67,9 @@ describe.skipIf(!has("unshare and nsenter, to mount a small disk", canMount))("a
   test("that a command fills is named, and the command is not run again", async () => {
     await using world = await createWorld();
     using disk = await smallDisk(world);
-    world.provider.reply(bash(`echo once >> log; echo filling; cat /dev/zero > "${world.home}/filler"`), "Done.");
+    const spooled = `until grep -rqx filling "${world.home}/state"; do sleep 0.02; done`;
+    const command = `echo once >> log; echo filling; ${spooled}; cat /dev/zero > "${world.home}/filler"`;
+    world.provider.reply(bash(command), "Done.");
     expect(await disk.json("run", "go", "--name", "s")).toMatchObject(full);
 
     disk.free();
