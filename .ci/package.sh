@@ -8,16 +8,24 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 demo() {
-  TMPDIR=$scratch OFFSHOOT_HOME=$(mktemp -d -p "$scratch") "$scratch/$1/bin/offshoot" demo >demo.txt ||
+  TMPDIR=$scratch OFFSHOOT_HOME=$(mktemp -d -p "$scratch") "$scratch/$1" demo >demo.txt ||
     { cat demo.txt; return 1; }
   grep -q '^Merged .* into main' demo.txt
-  echo "The demo runs on Node $(node --version) when installed from the $1."
+  echo "The demo runs on Node $(node --version) when installed from $2."
 }
 
-check() {
-  npm install --global --prefix "$scratch/$1" --loglevel error "${@:2}"
-  test -f "$1/lib/node_modules/offshoot/dist/web/index.html"
-  demo "$1"
+check_tarball() {
+  npm install --global --prefix "$scratch/global" --loglevel error "$1"
+  test -f global/lib/node_modules/offshoot/dist/web/index.html
+  demo global/bin/offshoot "the tarball"
+}
+
+# Not with --global: npm then prepares the clone in the very folder that it is unpacking into, and now and then fails.
+check_repository() {
+  mkdir local
+  npm install --prefix "$scratch/local" --loglevel error "git+file://$checkout"
+  test -f local/node_modules/offshoot/dist/web/index.html
+  demo local/node_modules/.bin/offshoot "the repository"
 }
 
 check_on_node() (
@@ -25,7 +33,7 @@ check_on_node() (
   npm install --prefix "node$1" --loglevel error --no-audit --no-fund "$package@$1"
   PATH=$scratch/node$1/node_modules/$package/bin:$PATH
   [[ $(node --version) == v$1.* ]]
-  demo tarball
+  demo global/bin/offshoot "the tarball"
 )
 
 check_library() (
@@ -45,8 +53,8 @@ check_library() (
 )
 
 tarball=$scratch/$(cd "$checkout" && npm pack --silent --pack-destination "$scratch" | tail -n 1)
-check tarball "$tarball"
+check_tarball "$tarball"
 check_on_node 22
 check_on_node 24
-check repository --install-links "git+file://$checkout"
+check_repository
 check_library "$tarball"
