@@ -44,8 +44,6 @@ const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
 export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
   waitForLease(host, `landings:${record.repository.id}`, "a merge into this repository");
 
-export { waitForLease };
-
 async function handOver(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLock>): Promise<SandboxLock> {
   try {
     return await wrap(lease);
