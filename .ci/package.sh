@@ -8,9 +8,10 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 demo() {
-  TMPDIR=$scratch OFFSHOOT_HOME=$(mktemp -d -p "$scratch") "$scratch/$1" demo >demo.txt ||
-    { cat demo.txt; return 1; }
-  grep -q '^Merged .* into main' demo.txt
+  local own
+  own=$(mktemp -d -p "$scratch")
+  TMPDIR=$own OFFSHOOT_HOME=$own/home "$scratch/$1" demo >"$own/said" || { cat "$own/said"; return 1; }
+  grep -q '^Merged .* into main' "$own/said"
   echo "The demo runs on Node $(node --version) when installed from $2."
 }
 
@@ -52,9 +53,12 @@ check_library() (
   echo "The examples compile and run in a project that installs the tarball."
 )
 
+# It takes as long as all the rest, so it goes beside them.
+check_repository &
+from_git=$!
 tarball=$scratch/$(cd "$checkout" && npm pack --silent --pack-destination "$scratch" | tail -n 1)
 check_tarball "$tarball"
 check_on_node 22
 check_on_node 24
-check_repository
 check_library "$tarball"
+wait "$from_git"
