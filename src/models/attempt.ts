@@ -4,6 +4,7 @@ import type { Usage } from "../core/usage.ts";
 import { type Finish, ReplyCollector } from "./collect.ts";
 import { digNumber } from "./dig.ts";
 import { Fault } from "./fault.ts";
+import { giveWay } from "./give-way.ts";
 import type { Attempt, Model, ModelEvent } from "./model.ts";
 
 /** Sends a request once. It gives a whole reply or throws, and does not outlast a stop or a stall. */
@@ -26,6 +27,7 @@ export async function attemptReply(
       signal.throwIfAborted();
       stall.refresh();
       collector.add(part);
+      await giveWay();
     }
   }
 
