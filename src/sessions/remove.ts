@@ -112,3 +112,7 @@ export async function ignoredPaths(lock: SandboxLock): Promise<string[]> {
   });
   return paths.sort();
 }
+
+export function noteDropped({ notify }: Runtime, dropped: readonly string[]): void {
+  if (dropped.length > 0) notify(`These ignored paths went with the folder: ${listSome(dropped)}.`);
+}

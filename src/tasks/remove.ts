@@ -8,7 +8,7 @@ import { freeFolder } from "../sandbox/folders/free.ts";
 import type { SandboxLock } from "../sandbox/lock.ts";
 import { unmergedIn } from "../sandbox/merging/unmerged.ts";
 import { personUsing } from "../sandbox/users.ts";
-import { ignoredPaths, removeSession } from "../sessions/remove.ts";
+import { ignoredPaths, noteDropped, removeSession } from "../sessions/remove.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Db } from "../store/schema.ts";
 import { listSessions } from "../store/sessions.ts";
@@ -81,8 +81,4 @@ async function checkNotInUse(runtime: Runtime, { number }: TaskRecord, sandboxId
   if (!use) return;
   const message = `The folder of task ${number} is in use by 'offshoot exec', in process ${use.pid}.`;
   throw new OffshootError("busy", message, "End that command, then try again.");
-}
-
-function noteDropped({ notify }: Runtime, dropped: readonly string[]): void {
-  if (dropped.length > 0) notify(`These ignored paths went with the folder: ${listSome(dropped)}.`);
 }

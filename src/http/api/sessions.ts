@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { Settings } from "../../core/settings.ts";
-import { listSome, wellFormed } from "../../core/text.ts";
+import { wellFormed } from "../../core/text.ts";
 import { sessionGone } from "../../run/journal.ts";
 import { firstSettings, repositoryPathOf } from "../../sessions/choices.ts";
 import { composeSession } from "../../sessions/compose.ts";
 import { configureSession } from "../../sessions/configure.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
 import { renameSession } from "../../sessions/naming.ts";
-import { removeSession } from "../../sessions/remove.ts";
+import { noteDropped, removeSession } from "../../sessions/remove.ts";
 import { bindRunner } from "../../sessions/runners.ts";
 import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
 import { searchSessions } from "../../sessions/search.ts";
@@ -152,7 +152,7 @@ export const sessionRoutes = [
     async handle(call) {
       const session = await sessionIn(call);
       const { dropped } = await removeSession(call.runtime, session, call.query);
-      if (dropped.length > 0) call.warnings.push(`These ignored paths went with the folder: ${listSome(dropped)}.`);
+      noteDropped(call.runtime, dropped);
       return { id: session.id, object: "conversation.deleted", deleted: true, ...ifAny(call.warnings) } as const;
     },
   }),
