@@ -35,6 +35,8 @@ export interface StoredAgent {
   readonly inCode?: true;
   /** Set on one that was uploaded to a server. */
   readonly uploaded?: { readonly id: string; readonly version: number };
+  /** Its id over HTTP, in a fork that was given the very agent that its source has. */
+  readonly alias?: string;
   /** Stands for a server and a key of its own, which are kept apart so that no export holds them. */
   readonly endpointId?: string;
 }

@@ -16,7 +16,7 @@ import type { Db } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { getUploadedAgent, putUploadedAgent } from "../store/uploads.ts";
 
-export const agentIdOf = ({ uploaded, name }: StoredAgent): string => uploaded?.id ?? name;
+export const agentIdOf = ({ uploaded, alias, name }: StoredAgent): string => uploaded?.id ?? alias ?? name;
 
 export const noSuchAgent = (id: string): OffshootError =>
   new OffshootError("not_found", `There is no agent '${clip(id, 80)}'.`, "List them with GET /v1/agents.");

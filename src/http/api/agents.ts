@@ -78,7 +78,7 @@ export const agentRoutes = [
     async handle(call) {
       const { runtime, body } = call;
       const session = await sessionIn(call);
-      if (body.agent_id === agentIdOf(session.settings.agent))
+      if (body.agent_id === agentIdOf({ ...session.settings.agent, alias: undefined }))
         throw new OffshootError("bad_input", `${session.name} has that agent already.`, "Choose another.");
       await checkNotUploaded(runtime, body.agent_id);
       const { status } = await presentSession(runtime, session);

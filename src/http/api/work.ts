@@ -12,8 +12,9 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { syncSession } from "../../sessions/sync.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/tree.ts";
 import { getDetails } from "../../store/session-details.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
+import { type SessionRecord, updateSession } from "../../store/sessions.ts";
 import { entryAt, readEntries } from "../../store/threads.ts";
+import { agentIdOf } from "../agents.ts";
 import { entryIdOf } from "../present/items.ts";
 import { presentSession } from "../present/sessions.ts";
 import { route } from "../route.ts";
@@ -46,6 +47,11 @@ export const workRoutes = [
         model: override ? withProvider(override, agentsModel ?? source.settings.model) : undefined,
         prompt: typeof prompt === "string" ? { text: prompt } : undefined,
       });
+      // The protocol gives a fork that names an agent an id other than its source's.
+      if (agent === agentIdOf(source.settings.agent)) {
+        const own = { ...session.settings.agent, alias: `${agent}@${session.id}` };
+        await updateSession(runtime.store.db, session.id, { settings: { ...session.settings, agent: own } });
+      }
       const { labels, modelOverride } = await getDetails(runtime.store.db, source.id);
       await describe(runtime, session, {
         title,

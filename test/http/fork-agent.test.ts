@@ -1,0 +1,18 @@
+import { expect, test } from "vitest";
+import { serveInProcess } from "../support/server.ts";
+import { createWorld } from "../support/world.ts";
+
+test("a fork onto its source's own agent has that name, and another id", async () => {
+  await using world = await createWorld();
+  await using server = await serveInProcess(world);
+  const { json: source } = await server.request("POST", "/v1/sessions", { agent_id: "default" });
+  const { json: fork } = await server.request("POST", `/v1/sessions/${source.id}/fork`, { agent_id: "default" });
+  expect(fork).toMatchObject({ agent_name: "default", agent_id: `default@${fork.id}` });
+  expect((await server.request("POST", `/v1/sessions/${fork.id}/switch-agent`, { agent_id: "default" })).status).toBe(
+    400,
+  );
+  world.provider.reply("Fine.");
+  await server.client.sessions.prompt(fork.id, "Go on");
+  expect(await server.settled(fork.id)).toMatchObject({ status: "idle", agent_id: fork.agent_id });
+  expect(world.provider.requests.at(-1).prompt).toBe("Go on");
+});
