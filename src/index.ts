@@ -62,13 +62,13 @@ export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
 export type { Backup } from "./sessions/backup.ts";
-export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect.ts";
-export type { SandboxMode, ThreadMode } from "./sessions/compose.ts";
-export type { Diff } from "./sessions/diff.ts";
-export type { MergeOptions, MergeResult } from "./sessions/merge.ts";
+export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect/search.ts";
+export type { SandboxMode, ThreadMode } from "./sessions/modes.ts";
 export type { EntrantView as Entrant, RaceView as Race } from "./sessions/race/view.ts";
 export type { RewindResult } from "./sessions/rewind.ts";
 export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
+export type { Diff } from "./sessions/work/diff.ts";
+export type { MergeOptions, MergeResult } from "./sessions/work/merge.ts";
 export type { ShownTask } from "./tasks/show.ts";
 export type { TaskView as TaskInfo } from "./tasks/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";

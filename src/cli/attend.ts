@@ -1,9 +1,9 @@
 // Staying with a run on a person's behalf: showing it, stopping it on Ctrl-C, asking its questions, saying how it ended.
 import { createInterface } from "node:readline";
 import { findSession } from "../sessions/find.ts";
+import { stayWith } from "../sessions/input/await-answer.ts";
 import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../sessions/prompt.ts";
 import { showSession } from "../sessions/read.ts";
-import { stayWith } from "../sessions/stay.ts";
 import { type EntryView, type RunResult, resultOf, viewEvent, viewSession } from "../sessions/views.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";

@@ -1,5 +1,5 @@
 import { decodeText } from "../core/decode.ts";
-import { maxPromptBytes, promptTooLong } from "../sessions/message.ts";
+import { maxPromptBytes, promptTooLong } from "../sessions/input/message.ts";
 
 /** A prompt that was given as `-`. */
 export async function readStdin(): Promise<string> {

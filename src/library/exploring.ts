@@ -1,6 +1,6 @@
 // Races and bisection, as the library takes them.
 import { messageOf } from "../core/errors.ts";
-import { type Bisected, type BisectOptions, bisectSession } from "../sessions/bisect.ts";
+import { type Bisected, type BisectOptions, bisectSession } from "../sessions/bisect/search.ts";
 import { findSession } from "../sessions/find.ts";
 import type { RaceWatch } from "../sessions/race/entrant.ts";
 import { findRace } from "../sessions/race/find.ts";

@@ -2,9 +2,9 @@
 import type { Schema } from "../core/schema.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
 import { registerModel } from "../run/registry.ts";
-import type { Choices } from "../sessions/choices.ts";
-import type { PromptOptions as Prompt } from "../sessions/message.ts";
+import type { PromptOptions as Prompt } from "../sessions/input/message.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import type { Choices } from "../sessions/settings.ts";
 import { adoptModel } from "./adopt.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import { splitContent } from "./content.ts";

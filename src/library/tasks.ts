@@ -1,7 +1,7 @@
-import type { Diff } from "../sessions/diff.ts";
-import type { Merged, MergeOptions } from "../sessions/merge.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { RunResult } from "../sessions/views.ts";
+import type { Diff } from "../sessions/work/diff.ts";
+import type { Merged, MergeOptions } from "../sessions/work/merge.ts";
 import type { TaskRecord } from "../store/tasks.ts";
 import { startNext } from "../tasks/automation.ts";
 import { checkoutHere } from "../tasks/checkouts.ts";

@@ -5,7 +5,7 @@ import { type Freed, freeFolder } from "../sandbox/folders/free.ts";
 import { claimResource, personUsing } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { sandboxIdOf } from "./find.ts";
-import { checkNotClaimed, holdWithFiles } from "./hold.ts";
+import { checkNotClaimed, holdWithFiles } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Archived extends Freed {

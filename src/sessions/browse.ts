@@ -5,8 +5,8 @@ import { clip } from "../core/text.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
 import type { SessionRecord } from "../store/sessions.ts";
-import { snapshotOf } from "./diff.ts";
 import type { Runtime } from "./runtime.ts";
+import { snapshotOf } from "./work/diff.ts";
 
 async function checkoutsAt(runtime: Runtime, session: SessionRecord, at: string | number | undefined) {
   const { sandbox, checkpoint } = await snapshotOf(runtime, session, at);

@@ -2,9 +2,9 @@ import { contextTokens } from "../core/context-size.ts";
 import { windowOf } from "../models/window.ts";
 import { type SessionRecord, updateSession } from "../store/sessions.ts";
 import { readEntries } from "../store/threads.ts";
-import { type Choices, changedSettings, checkRunnable, modelFor } from "./choices.ts";
-import { holdSession } from "./hold.ts";
+import { holdSession } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
+import { type Choices, changedSettings, checkRunnable, modelFor } from "./settings.ts";
 import { type SessionView, viewSession } from "./views.ts";
 
 /** Changes how a session runs from now on, with no prompt. */

@@ -6,11 +6,11 @@ import { checkGit, commitOf, findRepository, findWorkTree, type WorkTree } from 
 import { checkFolderHere, holdsHome, planSandbox, planSandboxHere, uncommittedWork } from "../sandbox/create.ts";
 import { Git } from "../sandbox/git.ts";
 import { ensureRepository } from "../store/repositories.ts";
-import { type Choices, checkRunnable, firstSettings } from "./choices.ts";
 import { type Blueprint, type Established, establish } from "./establish.ts";
-import { checkFolderFree } from "./hold.ts";
-import { type PromptOptions, prepareMessage } from "./message.ts";
+import { type PromptOptions, prepareMessage } from "./input/message.ts";
+import { checkFolderFree } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
+import { type Choices, checkRunnable, firstSettings } from "./settings.ts";
 
 export interface CreateOptions extends Choices {
   readonly name?: string;

@@ -17,8 +17,8 @@ import { insertSandbox, type SandboxRecord } from "../store/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, insertSession, type SessionRecord } from "../store/sessions.ts";
 import { createThread } from "../store/threads.ts";
-import { acceptPrompt } from "./accept.ts";
-import type { Message } from "./message.ts";
+import { acceptPrompt } from "./input/accept.ts";
+import type { Message } from "./input/message.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Blueprint extends Pick<SessionRecord, "title" | "forkedFrom"> {

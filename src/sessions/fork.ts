@@ -5,14 +5,14 @@ import { openSandbox } from "../sandbox/sandbox.ts";
 import { sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
-import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
-import { audienceOf, cancelledByExtension } from "./consult.ts";
 import { type Blueprint, type Established, establish } from "./establish.ts";
+import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { sourceOfFiles } from "./files-at.ts";
+import { presentSandbox } from "./files-now.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "./find.ts";
-import { type PromptOptions, prepareMessage } from "./message.ts";
-import { presentSandbox } from "./present.ts";
+import { type PromptOptions, prepareMessage } from "./input/message.ts";
 import type { Runtime } from "./runtime.ts";
+import { type Choices, changedSettings, checkRunnable } from "./settings.ts";
 
 export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
   /** Without one, the present. */

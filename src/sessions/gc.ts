@@ -13,7 +13,7 @@ import { listRepositories, type Repository } from "../store/repositories.ts";
 import { getSandbox, hasCheckouts, listSandboxes } from "../store/sandboxes.ts";
 import { listSessions } from "../store/sessions.ts";
 import { type Archived, archiveSession } from "./archive.ts";
-import { clearScratch } from "./bisect-scratch.ts";
+import { clearScratch } from "./bisect/scratch.ts";
 import type { Runtime } from "./runtime.ts";
 import { viewSessions } from "./views.ts";
 

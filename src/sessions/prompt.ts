@@ -14,11 +14,11 @@ import { checkResource } from "../store/races.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { getEntry, lastEntry, readEntries } from "../store/threads.ts";
-import { accept, acceptAnswer, acceptPrompt } from "./accept.ts";
-import { type Choices, changedSettings, checkRunnable } from "./choices.ts";
-import { checkFolderFree, checkNotClaimed, folderBusy, holdSession } from "./hold.ts";
-import { type PromptOptions, prepareMessage } from "./message.ts";
+import { accept, acceptAnswer, acceptPrompt } from "./input/accept.ts";
+import { type PromptOptions, prepareMessage } from "./input/message.ts";
+import { checkFolderFree, checkNotClaimed, folderBusy, holdSession } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
+import { type Choices, changedSettings, checkRunnable } from "./settings.ts";
 import { type RunResult, resultOf, viewSession } from "./views.ts";
 
 export type { Watch };

@@ -14,7 +14,7 @@ import { childrenOf, deleteSession, getSession, listSessions, type SessionRecord
 import { getTask } from "../store/tasks.ts";
 import { forgetUnusedAgent } from "../store/uploads.ts";
 import { checkNotInUse } from "./archive.ts";
-import { holdSession } from "./hold.ts";
+import { holdSession } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Removed {

@@ -13,12 +13,12 @@ import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
-import { audienceOf, cancelledByExtension } from "./consult.ts";
+import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { type Cut, findMoment, type Moment } from "./find.ts";
-import { holdFolder, holdWithFiles } from "./hold.ts";
+import { holdFolder, holdWithFiles } from "./leases.ts";
 import { stopSession } from "./prompt.ts";
 import type { Runtime } from "./runtime.ts";
-import { checkAlone } from "./sharing.ts";
+import { checkAlone } from "./shared-sandbox.ts";
 import { type SessionView, viewSession } from "./views.ts";
 
 export interface RewindResult {

@@ -2,9 +2,9 @@
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { clip, plural, wellFormed } from "../core/text.ts";
-import { spansOfWork, textInSpans } from "../sessions/diff.ts";
 import { sendPrompt } from "../sessions/prompt.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { spansOfWork, textInSpans } from "../sessions/work/diff.ts";
 import type { Db } from "../store/schema.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { type Comment, deleteComment, putComment, readComments } from "../store/task-comments.ts";

@@ -1,6 +1,6 @@
 import { newId } from "../core/ids.ts";
-import { chooseAgent } from "../sessions/choices.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { chooseAgent } from "../sessions/settings.ts";
 import type { Db } from "../store/schema.ts";
 import { countCards, insertTask, type TaskRecord, updateTask } from "../store/tasks.ts";
 import type { Step, Workflow } from "../store/workflows.ts";

@@ -2,8 +2,8 @@
 import { type Entry, textOf } from "../core/entries.ts";
 import { newId } from "../core/ids.ts";
 import { clip, plural } from "../core/text.ts";
-import type { FileDiff } from "../sessions/diff.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import type { FileDiff } from "../sessions/work/diff.ts";
 import type { Db } from "../store/schema.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { getTask, type TaskRecord } from "../store/tasks.ts";

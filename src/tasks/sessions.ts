@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../core/errors.ts";
 import { waitForLease } from "../sandbox/wait.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { servedSessions } from "../sessions/served.ts";
+import { servedSessions } from "../sessions/served-runs.ts";
 import { type SessionView, viewSessions } from "../sessions/views.ts";
 import { readInbox } from "../store/inbox.ts";
 import { type Lease, sessionResource } from "../store/leases.ts";

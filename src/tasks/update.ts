@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
-import { chooseAgent } from "../sessions/choices.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { chooseAgent } from "../sessions/settings.ts";
 import type { Db } from "../store/schema.ts";
 import { type TaskRecord, updateTask } from "../store/tasks.ts";
 import { changeBoard, rehearse } from "./board.ts";

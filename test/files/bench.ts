@@ -1,22 +1,22 @@
 // A world whose operations are called in this process, which is several times quicker than starting the command line.
 import { expect } from "vitest";
 import { archiveSession } from "../../src/sessions/archive.ts";
-import { commitSession } from "../../src/sessions/commit.ts";
 import { createSession } from "../../src/sessions/create.ts";
-import { diffSession } from "../../src/sessions/diff.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { folderOf } from "../../src/sessions/folder.ts";
 import { forkSession } from "../../src/sessions/fork.ts";
 import { collectGarbage } from "../../src/sessions/gc.ts";
-import { mergeSession } from "../../src/sessions/merge.ts";
 import { labelEntry, renameSession } from "../../src/sessions/naming.ts";
 import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { listSessionViews, showSession } from "../../src/sessions/read.ts";
 import { removeSession } from "../../src/sessions/remove.ts";
 import { rewindSession } from "../../src/sessions/rewind.ts";
 import { openRuntime } from "../../src/sessions/runtime.ts";
-import { syncSession } from "../../src/sessions/sync.ts";
 import { sessionTrees } from "../../src/sessions/tree.ts";
+import { commitSession } from "../../src/sessions/work/commit.ts";
+import { diffSession } from "../../src/sessions/work/diff.ts";
+import { mergeSession } from "../../src/sessions/work/merge.ts";
+import { syncSession } from "../../src/sessions/work/sync.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, createWorld } from "../support/world.ts";
 import { shell } from "./disk.ts";

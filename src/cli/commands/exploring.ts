@@ -1,10 +1,10 @@
 import { toFailure } from "../../core/errors.ts";
 import { plural, printable } from "../../core/text.ts";
-import { type BisectCheck, bisectSession } from "../../sessions/bisect.ts";
-import type { Choices } from "../../sessions/choices.ts";
+import { type BisectCheck, bisectSession } from "../../sessions/bisect/search.ts";
 import { finishRace, holdRace } from "../../sessions/race/finish.ts";
 import { type HeldRace, startRace } from "../../sessions/race/start.ts";
 import { viewRace } from "../../sessions/race/view.ts";
+import type { Choices } from "../../sessions/settings.ts";
 import type { RaceRecord } from "../../store/races.ts";
 import { catchInterrupt } from "../attend.ts";
 import type { Cli } from "../cli.ts";

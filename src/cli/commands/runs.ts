@@ -1,13 +1,13 @@
 import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text.ts";
-import type { Choices } from "../../sessions/choices.ts";
 import { type CreateOptions, createSession } from "../../sessions/create.ts";
 import { latestSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
-import type { PromptOptions } from "../../sessions/message.ts";
+import type { PromptOptions } from "../../sessions/input/message.ts";
 import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
 import { raceToResume } from "../../sessions/race/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/read.ts";
+import type { Choices } from "../../sessions/settings.ts";
 import { type RunResult, resultOf, viewSession } from "../../sessions/views.ts";
 import { attend } from "../attend.ts";
 import type { Cli } from "../cli.ts";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { plural } from "../../core/text.ts";
 import { currentRepository } from "../../sessions/find.ts";
-import type { MergeOptions } from "../../sessions/merge.ts";
 import { runToEnd } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
+import type { MergeOptions } from "../../sessions/work/merge.ts";
 import type { TaskRecord } from "../../store/tasks.ts";
 import { dueWithoutServer, startNext } from "../../tasks/automation.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/checkouts.ts";

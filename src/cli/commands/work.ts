@@ -1,8 +1,8 @@
 import { plural, printable } from "../../core/text.ts";
-import { commitSession } from "../../sessions/commit.ts";
-import { type Diff, diffSession } from "../../sessions/diff.ts";
-import { type MergeOptions, mergeSession } from "../../sessions/merge.ts";
-import { syncSession } from "../../sessions/sync.ts";
+import { commitSession } from "../../sessions/work/commit.ts";
+import { type Diff, diffSession } from "../../sessions/work/diff.ts";
+import { type MergeOptions, mergeSession } from "../../sessions/work/merge.ts";
+import { syncSession } from "../../sessions/work/sync.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths, printTable } from "../print/layout.ts";
 import type { Screen, Style } from "../print/screen.ts";

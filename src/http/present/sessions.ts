@@ -2,7 +2,7 @@ import type { Entry, QuestionBody } from "../../core/entries.ts";
 import { sessionGone } from "../../run/journal.ts";
 import { runnerOf } from "../../sessions/runners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { servedSessions } from "../../sessions/served.ts";
+import { servedSessions } from "../../sessions/served-runs.ts";
 import { type SessionView, viewSessions } from "../../sessions/views.ts";
 import { sessionResource } from "../../store/leases.ts";
 import { getRepository } from "../../store/repositories.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { subjectOf } from "../../run/listeners.ts";
-import { type Composition, composeSession } from "../../sessions/compose.ts";
 import { findSession } from "../../sessions/find.ts";
+import { type Composition, composeSession } from "../../sessions/modes.ts";
 import { settingsPlaces } from "../../sessions/runtime.ts";
 import type { ExtensionSet } from "../extensions/extension-set.ts";
 import type { Additions } from "../extensions/in-force.ts";

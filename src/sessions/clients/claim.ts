@@ -7,8 +7,8 @@ import { advance } from "../../run/advance.ts";
 import { claimResource, heldBeside } from "../../sandbox/users.ts";
 import { type Lease, sessionResource } from "../../store/leases.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/sessions.ts";
-import { accept } from "../accept.ts";
 import { sandboxIdOf } from "../find.ts";
+import { accept } from "../input/accept.ts";
 import type { Runtime } from "../runtime.ts";
 
 export interface Claim extends AsyncDisposable {

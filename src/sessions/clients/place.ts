@@ -13,11 +13,11 @@ import { claimResource } from "../../sandbox/users.ts";
 import type { Lease } from "../../store/leases.ts";
 import { type PlacedSession, placedSessions, setPlace } from "../../store/places.ts";
 import { getSession } from "../../store/sessions.ts";
-import { firstSettings } from "../choices.ts";
 import { planFiles } from "../create.ts";
 import { establish } from "../establish.ts";
 import { currentRepository, sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
+import { firstSettings } from "../settings.ts";
 import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
 import { dropIfUnused, holdsWork, retire } from "./leftovers.ts";
 

@@ -11,7 +11,7 @@ import { waitForLease } from "../../sandbox/wait.ts";
 import { sessionResource } from "../../store/leases.ts";
 import { type CheckResult, checkResource, type EntrantProgress } from "../../store/races.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
-import { resetTo, runCheck } from "../check.ts";
+import { resetTo, runCheck } from "../check-command.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 

@@ -8,12 +8,12 @@ import { readySandbox } from "../../sandbox/acquire.ts";
 import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/races.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { getEntry, readEntries } from "../../store/threads.ts";
-import { diffSession } from "../diff.ts";
+import { presentSandbox } from "../files-now.ts";
 import { sandboxIdOf } from "../find.ts";
-import { presentSandbox } from "../present.ts";
 import { runToEnd, stopSession } from "../prompt.ts";
 import type { Runtime } from "../runtime.ts";
 import { type RunResult, resultOf } from "../views.ts";
+import { diffSession } from "../work/diff.ts";
 import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
 

@@ -15,10 +15,10 @@ import {
 } from "../../store/races.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { archiveSession } from "../archive.ts";
-import { checkRunnable } from "../choices.ts";
-import { type MergeOptions, mergeSession } from "../merge.ts";
-import { presentSandbox } from "../present.ts";
+import { presentSandbox } from "../files-now.ts";
 import type { Runtime } from "../runtime.ts";
+import { checkRunnable } from "../settings.ts";
+import { type MergeOptions, mergeSession } from "../work/merge.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";
 import { type HeldRace, held, makeEntrants } from "./start.ts";

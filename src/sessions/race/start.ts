@@ -21,14 +21,14 @@ import {
 import { currentCheckpointId } from "../../store/sandboxes.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { entryAt } from "../../store/threads.ts";
-import { checkCommandOf, timeoutOf } from "../check.ts";
-import { type Choices, changedSettings, checkRunnable, firstSettings } from "../choices.ts";
+import { checkCommandOf, timeoutOf } from "../check-command.ts";
 import { type CreateOptions, planFiles } from "../create.ts";
 import { type Blueprint, checkNameFree, type Established, establish } from "../establish.ts";
 import { type Cut, sandboxIdOf } from "../find.ts";
 import { forkSession } from "../fork.ts";
-import { type PromptOptions, prepareMessage } from "../message.ts";
+import { type PromptOptions, prepareMessage } from "../input/message.ts";
 import type { Runtime } from "../runtime.ts";
+import { type Choices, changedSettings, checkRunnable, firstSettings } from "../settings.ts";
 
 export const maxEntrants = 32;
 

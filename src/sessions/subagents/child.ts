@@ -17,12 +17,12 @@ import { openSandbox } from "../../sandbox/sandbox.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { sessionResource } from "../../store/leases.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/sessions.ts";
-import { acceptedEarlier } from "../accept.ts";
-import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../choices.ts";
 import { establish } from "../establish.ts";
-import { prepareMessage } from "../message.ts";
+import { acceptedEarlier } from "../input/accept.ts";
+import { prepareMessage } from "../input/message.ts";
 import { stopSession } from "../prompt.ts";
 import type { Runtime } from "../runtime.ts";
+import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../settings.ts";
 
 export const maxSubagentDepth = 3;
 

@@ -9,10 +9,10 @@ import { workOf } from "../../sandbox/merging/commits.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { readEntries } from "../../store/threads.ts";
 import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
-import { chooseAgent, repositoryPathOf } from "../choices.ts";
-import { presentSandbox } from "../present.ts";
+import { presentSandbox } from "../files-now.ts";
 import { runToEnd } from "../prompt.ts";
 import type { Runtime } from "../runtime.ts";
+import { chooseAgent, repositoryPathOf } from "../settings.ts";
 import type { RunResult } from "../views.ts";
 import { childFor } from "./child.ts";
 

@@ -1,20 +1,20 @@
-import { OffshootError } from "../core/errors.ts";
-import { toText } from "../core/files.ts";
-import type { Checkout } from "../sandbox/checkouts/checkout.ts";
-import { commitOf } from "../sandbox/checkouts/repository.ts";
-import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { treeChanges } from "../sandbox/checkpoints/git-tree.ts";
-import type { Git } from "../sandbox/git.ts";
-import { scratchCommit, type Work, workOf } from "../sandbox/merging/commits.ts";
-import { mergeBaseOf, sidesOf } from "../sandbox/merging/merge-trees.ts";
-import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
-import { readCheckpointChain } from "../store/checkpoints.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import type { ChangeCounts } from "../store/tasks.ts";
-import { filesAt, sourceOfFiles } from "./files-at.ts";
-import { findEntry, sandboxIdOf } from "./find.ts";
-import { presentSandbox } from "./present.ts";
-import type { Runtime } from "./runtime.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { toText } from "../../core/files.ts";
+import type { Checkout } from "../../sandbox/checkouts/checkout.ts";
+import { commitOf } from "../../sandbox/checkouts/repository.ts";
+import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import type { Git } from "../../sandbox/git.ts";
+import { scratchCommit, type Work, workOf } from "../../sandbox/merging/commits.ts";
+import { mergeBaseOf, sidesOf } from "../../sandbox/merging/merge-trees.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/sandbox.ts";
+import { readCheckpointChain } from "../../store/checkpoints.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import type { ChangeCounts } from "../../store/tasks.ts";
+import { filesAt, sourceOfFiles } from "../files-at.ts";
+import { presentSandbox } from "../files-now.ts";
+import { findEntry, sandboxIdOf } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
 
 export interface FileDiff {
   readonly path: string;

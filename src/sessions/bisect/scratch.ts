@@ -1,14 +1,14 @@
 // A sandbox that belongs to no session, has no branch, and lasts as long as its lock is held.
 import { join } from "node:path";
-import { newId } from "../core/ids.ts";
-import { finishPending } from "../sandbox/acquire.ts";
-import { type Checkpoint, draftOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { planFork } from "../sandbox/create.ts";
-import { SandboxLock, sandboxResource, storeDraft } from "../sandbox/lock.ts";
-import { Sandbox } from "../sandbox/sandbox.ts";
-import type { Lease } from "../store/leases.ts";
-import { getSandbox, insertSandbox, listSandboxes } from "../store/sandboxes.ts";
-import type { Runtime } from "./runtime.ts";
+import { newId } from "../../core/ids.ts";
+import { finishPending } from "../../sandbox/acquire.ts";
+import { type Checkpoint, draftOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { planFork } from "../../sandbox/create.ts";
+import { SandboxLock, sandboxResource, storeDraft } from "../../sandbox/lock.ts";
+import { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Lease } from "../../store/leases.ts";
+import { getSandbox, insertSandbox, listSandboxes } from "../../store/sandboxes.ts";
+import type { Runtime } from "../runtime.ts";
 
 const scratchFolder = "scratch";
 

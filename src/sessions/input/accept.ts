@@ -1,15 +1,15 @@
 // Input becomes durable here, before anyone is told that it was taken.
-import { OffshootError } from "../core/errors.ts";
-import { newId } from "../core/ids.ts";
-import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../core/inbox.ts";
-import { titleOf } from "../core/text.ts";
-import { sessionGone } from "../run/journal.ts";
-import { hashOf, putBlobs } from "../store/blobs.ts";
-import { addToInbox, readInbox } from "../store/inbox.ts";
-import type { Db } from "../store/schema.ts";
-import { markServed } from "../store/served-runs.ts";
-import { type SessionRecord, updateSession } from "../store/sessions.ts";
-import { getEntry } from "../store/threads.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
+import { titleOf } from "../../core/text.ts";
+import { sessionGone } from "../../run/journal.ts";
+import { hashOf, putBlobs } from "../../store/blobs.ts";
+import { addToInbox, readInbox } from "../../store/inbox.ts";
+import type { Db } from "../../store/schema.ts";
+import { markServed } from "../../store/served-runs.ts";
+import { type SessionRecord, updateSession } from "../../store/sessions.ts";
+import { getEntry } from "../../store/threads.ts";
 import type { Message } from "./message.ts";
 
 interface Placement {

@@ -1,21 +1,21 @@
 // A binary search over a session's checkpoints, for the step at which a check began to fail.
 
-import { crashPoint } from "../core/crash-point.ts";
-import type { Entry } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
-import { look } from "../sandbox/checkpoints/capture.ts";
-import { changedPaths, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
-import { readCheckpointChain } from "../store/checkpoints.ts";
-import type { CheckResult } from "../store/races.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import { readEntries } from "../store/threads.ts";
-import { detached, makeScratch } from "./bisect-scratch.ts";
-import { checkCommandOf, resetTo, runCheck, timeoutOf } from "./check.ts";
-import { type Diff, diffSession } from "./diff.ts";
-import { sandboxIdOf } from "./find.ts";
-import type { Runtime } from "./runtime.ts";
-import { type EntryView, viewEntry } from "./views.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { look } from "../../sandbox/checkpoints/capture.ts";
+import { changedPaths, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/sandbox.ts";
+import { readCheckpointChain } from "../../store/checkpoints.ts";
+import type { CheckResult } from "../../store/races.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { readEntries } from "../../store/threads.ts";
+import { checkCommandOf, resetTo, runCheck, timeoutOf } from "../check-command.ts";
+import { sandboxIdOf } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+import { type EntryView, viewEntry } from "../views.ts";
+import { type Diff, diffSession } from "../work/diff.ts";
+import { detached, makeScratch } from "./scratch.ts";
 
 export interface BisectCheck extends CheckResult {
   /** The entry whose files were checked. */

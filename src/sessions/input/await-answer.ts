@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import { follow, type Watch } from "../engines/engine.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import type { Runtime } from "./runtime.ts";
-import { type EntryView, type RunResult, resultOf } from "./views.ts";
+import { follow, type Watch } from "../../engines/engine.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import type { Runtime } from "../runtime.ts";
+import { type EntryView, type RunResult, resultOf } from "../views.ts";
 
 /** For the process that an outside agent waits in: lets another answer `question`, and sees the run through from there. */
 export function stayWith(

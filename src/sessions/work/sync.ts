@@ -1,15 +1,18 @@
-import { listSome } from "../core/text.ts";
-import { Journal } from "../run/journal.ts";
-import { outsideEditNotes } from "../run/notes.ts";
-import { lockSandbox } from "../sandbox/acquire.ts";
-import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
-import { treeChanges } from "../sandbox/checkpoints/git-tree.ts";
-import { BlobBatch } from "../sandbox/checkpoints/leaf-reader.ts";
-import { ensureFolder } from "../sandbox/folders/folder.ts";
-import { bringIn } from "../sandbox/merging/bring-in.ts";
-import { scratchCommit, userCommit } from "../sandbox/merging/commits.ts";
-import { isAncestor, mergeTrees, sidesOf } from "../sandbox/merging/merge-trees.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import { listSome } from "../../core/text.ts";
+import { Journal } from "../../run/journal.ts";
+import { outsideEditNotes } from "../../run/notes.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import { BlobBatch } from "../../sandbox/checkpoints/leaf-reader.ts";
+import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import { bringIn } from "../../sandbox/merging/bring-in.ts";
+import { scratchCommit, userCommit } from "../../sandbox/merging/commits.ts";
+import { isAncestor, mergeTrees, sidesOf } from "../../sandbox/merging/merge-trees.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { sandboxIdOf } from "../find.ts";
+import { holdWithFiles } from "../leases.ts";
+import type { Runtime } from "../runtime.ts";
 import {
   commitFor,
   committedAs,
@@ -23,9 +26,6 @@ import {
   saveWork,
   targetOf,
 } from "./branches.ts";
-import { sandboxIdOf } from "./find.ts";
-import { holdWithFiles } from "./hold.ts";
-import type { Runtime } from "./runtime.ts";
 
 export interface SyncResult {
   readonly from: string;

@@ -1,12 +1,12 @@
 import { readFile, stat } from "node:fs/promises";
 import { basename, resolve } from "node:path";
-import type { AgentSpec } from "../agents/agent.ts";
-import type { Attachment, RunLimits, UserBody } from "../core/entries.ts";
-import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
-import { formatBytes, wellFormed } from "../core/text.ts";
-import { codeAgentOf } from "../run/registry.ts";
-import { type PackedBlob, packBlob } from "../store/blobs.ts";
-import type { Runtime } from "./runtime.ts";
+import type { AgentSpec } from "../../agents/agent.ts";
+import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
+import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { formatBytes, wellFormed } from "../../core/text.ts";
+import { codeAgentOf } from "../../run/registry.ts";
+import { type PackedBlob, packBlob } from "../../store/blobs.ts";
+import type { Runtime } from "../runtime.ts";
 
 export const maxPromptBytes = 4 * 1024 * 1024;
 
@@ -56,7 +56,7 @@ export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, ag
   };
   for (const given of attach) {
     const file = typeof given === "string" ? await readAttachment(resolve(runtime.cwd, given)) : given;
-    const { prepareAttachment } = await import("../tools/attachments.ts");
+    const { prepareAttachment } = await import("../../tools/attachments.ts");
     attachments.push("blob" in file ? file : await prepareAttachment(file.name, file.bytes, keep));
   }
   const body: UserBody = {
@@ -71,7 +71,7 @@ export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, ag
 }
 
 async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {
-  const { maxAttachmentBytes } = await import("../tools/attachments.ts");
+  const { maxAttachmentBytes } = await import("../../tools/attachments.ts");
   const refuse = (reason: string) =>
     new OffshootError(
       "bad_input",

@@ -1,16 +1,19 @@
-import { crashPoint } from "../core/crash-point.ts";
-import { OffshootError, toFailure } from "../core/errors.ts";
-import { listSome } from "../core/text.ts";
-import { lockLandings, lockSandbox } from "../sandbox/acquire.ts";
-import { pin } from "../sandbox/checkouts/pins.ts";
-import { type Checkpoint, draftOf } from "../sandbox/checkpoints/checkpoint.ts";
-import type { SandboxLock } from "../sandbox/lock.ts";
-import { userCommit } from "../sandbox/merging/commits.ts";
-import { endLandings, land, survey } from "../sandbox/merging/land.ts";
-import { isAncestor, mergeTrees, sidesOf } from "../sandbox/merging/merge-trees.ts";
-import type { Landing } from "../store/sandboxes.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import { noteMerged } from "../store/task-sessions.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError, toFailure } from "../../core/errors.ts";
+import { listSome } from "../../core/text.ts";
+import { lockLandings, lockSandbox } from "../../sandbox/acquire.ts";
+import { pin } from "../../sandbox/checkouts/pins.ts";
+import { type Checkpoint, draftOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../../sandbox/lock.ts";
+import { userCommit } from "../../sandbox/merging/commits.ts";
+import { endLandings, land, survey } from "../../sandbox/merging/land.ts";
+import { isAncestor, mergeTrees, sidesOf } from "../../sandbox/merging/merge-trees.ts";
+import type { Landing } from "../../store/sandboxes.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { noteMerged } from "../../store/task-sessions.ts";
+import { sandboxIdOf } from "../find.ts";
+import { holdWithFiles } from "../leases.ts";
+import type { Runtime } from "../runtime.ts";
 import {
   checkMessage,
   commitFor,
@@ -23,9 +26,6 @@ import {
   saveWork,
   targetOf,
 } from "./branches.ts";
-import { sandboxIdOf } from "./find.ts";
-import { holdWithFiles } from "./hold.ts";
-import type { Runtime } from "./runtime.ts";
 
 export interface MergeOptions {
   /** Instead of the branch that the session started from. */

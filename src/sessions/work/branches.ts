@@ -1,21 +1,21 @@
 // What commit, merge and sync have in common.
-import { crashPoint } from "../core/crash-point.ts";
-import type { Entry } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
-import { commitsOf } from "../core/files.ts";
-import { clip, titleOf } from "../core/text.ts";
-import type { Checkout } from "../sandbox/checkouts/checkout.ts";
-import { pin } from "../sandbox/checkouts/pins.ts";
-import { checkGit, commitOf } from "../sandbox/checkouts/repository.ts";
-import { save } from "../sandbox/checkpoints/capture.ts";
-import { draftOf, type Files, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
-import { restore } from "../sandbox/checkpoints/restore.ts";
-import type { SandboxLock, Transact } from "../sandbox/lock.ts";
-import { checkNoMarkers, userCommit, type Work, workOf } from "../sandbox/merging/commits.ts";
-import type { PackedBlob } from "../store/blobs.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import { readEntries } from "../store/threads.ts";
-import type { Runtime } from "./runtime.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { commitsOf } from "../../core/files.ts";
+import { clip, titleOf } from "../../core/text.ts";
+import type { Checkout } from "../../sandbox/checkouts/checkout.ts";
+import { pin } from "../../sandbox/checkouts/pins.ts";
+import { checkGit, commitOf } from "../../sandbox/checkouts/repository.ts";
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import { draftOf, type Files, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import { restore } from "../../sandbox/checkpoints/restore.ts";
+import type { SandboxLock, Transact } from "../../sandbox/lock.ts";
+import { checkNoMarkers, userCommit, type Work, workOf } from "../../sandbox/merging/commits.ts";
+import type { PackedBlob } from "../../store/blobs.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { readEntries } from "../../store/threads.ts";
+import type { Runtime } from "../runtime.ts";
 
 export interface SavedWork extends Work {
   readonly checkout: Checkout;

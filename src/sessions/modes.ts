@@ -9,12 +9,12 @@ import { getSandbox } from "../store/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, listSessions, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, findThread, giveThread, lastEntry } from "../store/threads.ts";
-import { changedSettings, checkRunnable, firstSettings } from "./choices.ts";
 import { type CreateOptions, type FilesPlan, planFiles } from "./create.ts";
 import { type Blueprint, establish } from "./establish.ts";
-import { holdSession } from "./hold.ts";
-import { presentSandbox } from "./present.ts";
+import { presentSandbox } from "./files-now.ts";
+import { holdSession } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
+import { changedSettings, checkRunnable, firstSettings } from "./settings.ts";
 import { viewSession } from "./views.ts";
 
 export type ThreadMode =

@@ -1,9 +1,9 @@
-import { lockSandbox } from "../sandbox/acquire.ts";
-import { treeChanges } from "../sandbox/checkpoints/git-tree.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { sandboxIdOf } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
 import { checkMessage, commitFor, committing, moveTo, ownerOf, type SavedWork, saveWork } from "./branches.ts";
-import { sandboxIdOf } from "./find.ts";
-import type { Runtime } from "./runtime.ts";
 
 /** Where there are several checkouts, `commit` and `branch` are those of the first that had work to commit. */
 export interface CommitResult {
