@@ -1,8 +1,8 @@
 // The way of every request: access, its route or the board, an error's reply, and a line in the log.
-import { setImmediate } from "node:timers/promises";
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { OffshootError } from "../core/errors.ts";
+import { shareEventLoop } from "../core/give-way.ts";
 import { clip, wellFormed } from "../core/text.ts";
 import type { Access } from "./access.ts";
 import { boardFiles } from "./board.ts";
@@ -55,13 +55,16 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
     return context.json({ error }, status, status === 401 ? { "www-authenticate": "Bearer" } : {});
   });
 
-  const takeTurn = turns();
+  const giveWay = shareEventLoop({ maxMs: 2, batch: 8 });
   for (const route of routes) {
     const [method = "", path = ""] = route.on.split(" ");
     app.on(method, path.replace(/\{(\w+)\}/g, ":$1"), (context) => {
       if (route.isPublic) return answer(route, context, server);
       access.checkToken(context);
-      return server.admit(() => takeTurn().then(() => answer(route, context, server)));
+      return server.admit(async () => {
+        await giveWay();
+        return answer(route, context, server);
+      });
     });
   }
 
@@ -76,17 +79,6 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
     return token === undefined ? board(context) : access.signIn(context, token);
   });
   return app;
-}
-
-const requestsPerTurn = 8;
-
-/** Hundreds of requests can arrive in one turn of the event loop. Begun all at once, they would hold up every stream. */
-function turns(): () => Promise<void> {
-  let [turn, count] = [Promise.resolve(), 0];
-  return () => {
-    if (++count % requestsPerTurn === 0) turn = turn.then(() => setImmediate());
-    return turn;
-  };
 }
 
 async function answer(route: Route, context: Context<Env>, server: Server): Promise<Response> {

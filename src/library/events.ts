@@ -2,7 +2,7 @@ import { watchSession } from "../engines/live.ts";
 import { type EventView, type RunResult, viewEntry, viewEvent } from "../sessions/views.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession } from "../store/sessions.ts";
-import { lastEntry, readEntries } from "../store/threads.ts";
+import { endOfSession, readEntries } from "../store/threads.ts";
 import type { Scope } from "./scope.ts";
 
 /** `result` ends each run that this process waits for. */
@@ -110,9 +110,9 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
   };
 
   async #moveTo(after: number | undefined): Promise<void> {
-    const { db } = this.#scope.runtime.store;
-    const threadId = (await getSession(db, { id: this.#sessionId }))?.threadId ?? "";
-    this.#position = { threadId, seq: after ?? (threadId ? ((await lastEntry(db, threadId))?.seq ?? 0) : 0) };
+    const { threadId = "", seq = 0 } = (await endOfSession(this.#scope.runtime.store.db, this.#sessionId)) ?? {};
+    // An entry that was heard of while that was being read is still to come.
+    this.#position = { threadId, seq: after ?? Math.min(seq, this.#firstWaiting() - 1) };
     if (after !== undefined) await this.#catchUp(); // Or a run's deltas would come before the entries of its past.
   }
 
@@ -127,7 +127,7 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
       if (threadId !== this.#position.threadId)
         this.#position = { threadId, seq: await lastShared(db, this.#position, threadId) };
       const stored = await readEntries(db, threadId, { after: this.#position.seq });
-      const firstWaiting = this.#waiting.find((event) => event.type === "entry")?.entry.seq ?? Infinity;
+      const firstWaiting = this.#firstWaiting();
       const missed = stored.filter(({ seq }) => seq < firstWaiting);
       this.#waiting = [
         ...missed.map((entry) => ({ type: "entry" as const, entry: viewEntry(entry) })),
@@ -135,6 +135,10 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
       ];
     });
     return true;
+  }
+
+  #firstWaiting(): number {
+    return this.#waiting.find((event) => event.type === "entry")?.entry.seq ?? Infinity;
   }
 
   #pause(): Promise<void> {

@@ -1,11 +1,13 @@
 import type { AssistantBody } from "../core/entries.ts";
+import { shareEventLoop } from "../core/give-way.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
 import type { Usage } from "../core/usage.ts";
 import { type Finish, ReplyCollector } from "./collect.ts";
 import { digNumber } from "./dig.ts";
 import { Fault } from "./fault.ts";
-import { giveWay } from "./give-way.ts";
 import type { Attempt, Model, ModelEvent } from "./model.ts";
+
+const giveWay = shareEventLoop({ maxMs: 5, batch: 8 });
 
 /** Sends a request once. It gives a whole reply or throws, and does not outlast a stop or a stall. */
 export async function attemptReply(

@@ -1,7 +1,7 @@
 // The only file that knows the SQLite package, whose API is that of `node:sqlite`.
 import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import {
   CompiledQuery,
@@ -13,12 +13,15 @@ import {
   SqliteQueryCompiler,
 } from "kysely";
 import { diskFull, messageOf, OffshootError } from "../core/errors.ts";
+import { shareEventLoop } from "../core/give-way.ts";
 import type { Backend, Presence } from "./backend.ts";
 
 const busyTimeoutMs = 60_000;
-const maxTurnMs = 2;
 const maxCachedStatements = 300;
 const resultCodes = { busy: 5, readOnly: 8, io: 10, corrupt: 11, full: 13, cannotOpen: 14, notADatabase: 26 };
+
+/** Queries are synchronous, so with many sessions at work they would follow each other and let nothing else be served. */
+const giveWay = shareEventLoop({ maxMs: 2, batch: 8 });
 
 export function sqliteBackend(home: string | undefined): Backend {
   const location = home ? join(home, "offshoot.db") : ":memory:";
@@ -45,7 +48,6 @@ class SqliteDriver implements Driver, DatabaseConnection {
   #open: DatabaseSyncInstance | undefined;
   #queue: Promise<void> = Promise.resolve();
   #letNextIn = () => {};
-  #turn: { endsAt: number; next: Promise<void> } | undefined;
 
   constructor(path: string) {
     this.#path = path;
@@ -71,20 +73,9 @@ class SqliteDriver implements Driver, DatabaseConnection {
       leave = resolve;
     });
     await ahead;
-    await this.#shareEventLoop();
+    await giveWay();
     this.#letNextIn = leave;
     return this;
-  }
-
-  /** Queries are synchronous, so with many sessions at work they would follow each other and let nothing else be served. */
-  async #shareEventLoop(): Promise<void> {
-    if (this.#turn && performance.now() > this.#turn.endsAt) await this.#turn.next;
-    this.#turn ??= {
-      endsAt: performance.now() + maxTurnMs,
-      next: setImmediate().then(() => {
-        this.#turn = undefined;
-      }),
-    };
   }
 
   async releaseConnection(): Promise<void> {

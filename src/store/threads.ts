@@ -120,6 +120,25 @@ export async function entryAt(db: Db, threadId: string, seq: number): Promise<En
 export const lastEntry = async (db: Db, threadId: string): Promise<Entry | undefined> =>
   (await readEntries(db, threadId, { last: 1 }))[0];
 
+/** A session's thread and the `seq` of its last entry, in one query: nothing can be appended half way through. */
+export async function endOfSession(db: Db, sessionId: string): Promise<{ threadId: string; seq: number } | undefined> {
+  const row = await db
+    .selectFrom("sessions")
+    .innerJoin("threads", "threads.id", "sessions.thread_id")
+    .select((select) => [
+      "threads.id",
+      "threads.fork_seq",
+      select
+        .selectFrom("entries")
+        .select(({ fn }) => fn.max("seq").as("seq"))
+        .whereRef("thread_id", "=", "threads.id")
+        .as("seq"),
+    ])
+    .where("sessions.id", "=", sessionId)
+    .executeTakeFirst();
+  return row && { threadId: row.id, seq: row.seq ?? row.fork_seq };
+}
+
 export async function getEntry(db: Db, id: string): Promise<Entry | undefined> {
   const row = await db.selectFrom("entries").selectAll().where("id", "=", id).executeTakeFirst();
   return row && toEntry(row);
