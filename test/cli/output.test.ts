@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { call, say } from "../support/provider/index.ts";
 import { bash, createWorld, textAt, write, writeFiles } from "../support/world.ts";
@@ -254,4 +255,14 @@ test("the demo needs no key, really kills and resumes, and leaves a repository w
   expect(await world.json("exec", sessions[1], "--", process.execPath, "test.js")).toEqual({ exitCode: 0 });
   expect(world.git("diff", "main", `session/${sessions[1]}`, { cwd: repository })).toBe("");
   expect(world.git("diff", "--name-only", "main~", "main", { cwd: repository })).toBe("duration.js");
+
+  // The README opens with a fork of this session. A line "…" there stands for lines that are left out.
+  await world.json("rename", sessions[0], "brave-otter");
+  const [, shown] = /^```console\n(.*?)^```/ms.exec(textAt(fileURLToPath(new URL("../../README.md", import.meta.url))));
+  const commands = [...shown.matchAll(/^\$ offshoot (.*)\n([^$…]*)(…?)/gm)];
+  expect(commands).toHaveLength(3);
+  for (const [, args, printed, isCut] of commands) {
+    const { stdout } = await world.offshoot(...args.split(" "));
+    expect(isCut ? stdout.slice(0, printed.length) : stdout).toBe(printed);
+  }
 });
