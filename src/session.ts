@@ -2,7 +2,7 @@
 // The `offshoot/session` entry point, for those who bring their own model call, message store or sandboxes.
 // All that is exported here is public, and is kept.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { checkOptions, checkTool, scopeBehind } from "./library/adapter/check.ts";
+import { checkAdapterTool, checkOptions, scopeBehind } from "./library/adapter/check.ts";
 import type { OwnSandboxOps, OwnSandboxOptions } from "./library/adapter/own-sandboxes.ts";
 import type { AgentSession, SessionOptions, ToolDefinition } from "./library/adapter/types.ts";
 import type { Offshoot } from "./library/offshoot.ts";
@@ -25,7 +25,7 @@ export async function createSession<Message>(options: SessionOptions<Message>): 
 export function defineTool<Arguments extends StandardSchemaV1>(
   tool: ToolDefinition<Arguments>,
 ): ToolDefinition<Arguments> {
-  checkTool(tool);
+  checkAdapterTool(tool);
   return tool;
 }
 

@@ -32,25 +32,24 @@ export function checkSchema(what: string, schema: Schema) {
   }
 }
 
-export function checkTool(tool: ToolDefinition): void {
+export function checkOneOf(what: string, value: string, allowed: readonly string[]): void {
+  demand(allowed.includes(value), `${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
+}
+
+/** What a tool needs in order to be called, whoever calls the model. */
+export function checkCallable(tool: { name: string; handler: unknown; replay?: string }): void {
   demand(isText(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
-  const { name, description, handler, replay, files } = tool;
+  const { name, handler, replay } = tool;
+  const hint = "Give it a function that returns its result.";
+  demand(typeof handler === "function", `The tool '${name}' has no handler.`, hint);
+  if (replay !== undefined) checkOneOf(`The replay of '${name}'`, replay, ["safe"]);
+}
+
+export function checkTool(tool: ToolDefinition): void {
+  checkCallable(tool);
+  const { name, description, files } = tool;
   demand(typeof description === "string", `The tool '${name}' has no description.`, "Tell the model what it is for.");
-  demand(
-    typeof handler === "function",
-    `The tool '${name}' has no handler.`,
-    "Give it a function that returns its result.",
-  );
-  demand(
-    [undefined, "safe"].includes(replay),
-    `The tool '${name}' has replay: ${JSON.stringify(replay)}.`,
-    "Use 'safe', or leave it out.",
-  );
-  demand(
-    [undefined, "none", "reads"].includes(files),
-    `The tool '${name}' has files: ${JSON.stringify(files)}.`,
-    "Use 'none' or 'reads', or leave it out.",
-  );
+  if (files !== undefined) checkOneOf(`The files of '${name}'`, files, ["none", "reads"]);
   const { type, anyOf, oneOf, allOf } = checkSchema(`The schema of '${name}'`, tool.schema);
   demand(
     type === "object" || anyOf || oneOf || allOf,

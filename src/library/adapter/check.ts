@@ -1,7 +1,7 @@
 // Bad input is refused here, before a thread or a sandbox is made.
 import { sandboxShutdowns } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text.ts";
-import { checkCount, checkUnique, demand, isText } from "../check-definitions.ts";
+import { checkCallable, checkCount, checkOneOf, checkUnique, demand, isText } from "../check-definitions.ts";
 import { type Scope, scopeOf } from "../scope.ts";
 import type { RunSessionOptions, SessionOptions, ToolDefinition } from "./types.ts";
 
@@ -11,12 +11,11 @@ export function scopeBehind(offshoot: object): Scope {
   return scope;
 }
 
-export function checkTool(tool: ToolDefinition): void {
-  demand(isText(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
-  const { name, schema, handler, replay } = tool;
+/** The caller's own `runAgent` describes it to the model, so its schema need only validate. */
+export function checkAdapterTool(tool: ToolDefinition): void {
+  checkCallable(tool);
+  const { name, schema } = tool;
   demand(schema?.["~standard"], `The tool '${name}' has no Standard Schema.`, "Use one from Zod 3.24 or later.");
-  demand(typeof handler === "function", `The tool '${name}' has no handler.`, "Give it a function.");
-  if (replay !== undefined) checkOneOf(`The replay of '${name}'`, replay, ["safe"]);
 }
 
 export function checkOptions<Message>(options: SessionOptions<Message>): void {
@@ -29,7 +28,7 @@ export function checkOptions<Message>(options: SessionOptions<Message>): void {
   demand(Array.isArray(skills), "skills is not an array.", "Pass them as skills: [one, another].");
   for (const skill of skills)
     demand(isText(skill?.name) && isText(skill.description), "A skill lacks a name or a description.", "Give it both.");
-  for (const tool of Object.values(tools)) checkTool(tool);
+  for (const tool of Object.values(tools)) checkAdapterTool(tool);
   const toolNames = Object.values(tools).map(({ name }) => name);
   checkUnique("The session has two tools", [...toolNames, ...(skills.length > 0 ? ["skill"] : [])]);
   checkUnique(
@@ -84,10 +83,6 @@ export function checkRun<Message>(options: SessionOptions<Message>, given: RunSe
 function checkMethods(what: string, holder: object | undefined, names: readonly string[]): void {
   for (const name of names)
     demand(holder && typeof Reflect.get(holder, name) === "function", `${what} has no ${name}.`, "Pass that function.");
-}
-
-function checkOneOf(what: string, value: string, allowed: readonly string[]): void {
-  demand(allowed.includes(value), `${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
 }
 
 function checkThreadId(mode: string, field: string, id: unknown): void {
