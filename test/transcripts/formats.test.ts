@@ -47,6 +47,13 @@ describe.each(Object.entries(stories))("a transcript of %s", (program, story) =>
   });
 });
 
+test("a tree of thousands of rows gives its branch, though each parent comes after its child", async () => {
+  const said = Array.from({ length: 5000 }, (_, n) => `turn ${n}`);
+  const [header, ...rows] = pi.chat(...said);
+  const lines = await linesOf([header, ...rows.slice(0, -1).reverse(), rows.at(-1)]);
+  expect(lines).toEqual(said.map((words, n) => `${n % 2 ? "assistant" : "user"}: ${words}`));
+});
+
 describe.each(byLine)("in a transcript of %s", (_, story) => {
   test("a cut-off last line is left out, with a notice", async () => {
     const { lines, notices } = await read(`${story}{"type":"mess`);

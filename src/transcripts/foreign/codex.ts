@@ -1,17 +1,17 @@
 // Codex: a list of the items that its model was sent, among events that repeat them for display.
+import assert from "node:assert";
 import type { ReplyPart } from "../../core/entries.ts";
 import { noUsage } from "../../core/usage.ts";
-import type { Json, Source, Span } from "../source.ts";
-import { recordsIn, segmentsOf, threadNames } from "./codex-files.ts";
+import type { Json } from "../source.ts";
+import { recordsIn, type Segment, segmentsOf, threadNames } from "./codex-files.ts";
 import * as field from "./fields.ts";
 import type { Block, Format, Item, Surroundings } from "./format.ts";
+import { spanFields, Table } from "./table.ts";
 
 const { contentOf, count, object, objects, string } = field;
 
-interface Row extends Span {
-  readonly source: Source;
-  readonly isPrompt: boolean;
-}
+const rowFields = [...spanFields, "segment", "isPrompt"] as const;
+type Rows = Table<(typeof rowFields)[number]>;
 
 const rowTypes = new Set(["response_item", "turn_context", "token_usage_record", "compacted"]);
 
@@ -25,39 +25,39 @@ export const codex: Format = {
 
   read(given, surroundings) {
     const segments = segmentsOf(given, surroundings);
-    const rows: Row[] = [];
-    for (const segment of segments) {
-      const { source } = segment;
-      for (const [record, { line, start, end }] of recordsIn(segment, surroundings)) {
+    const rows = new Table(rowFields);
+    for (const [index, segment] of segments.entries()) {
+      for (const [record, span] of recordsIn(segment, surroundings)) {
         const payload = object(record.payload);
         const isItem = record.type === "response_item";
         if (isItem && (payload.type === "message" ? !field.isContent(payload.content) : !payload.type))
-          throw source.damaged({ line }, "the item has no content");
+          throw segment.source.damaged(span, "the item has no content");
         if (isItem && !knownItems.test(string(payload.type))) surroundings.passOver(string(payload.type));
         if (payload.type === "thread_rolled_back") rollBack(rows, count(payload.num_turns));
         if (rowTypes.has(string(record.type)) || payload.type === "turn_aborted")
-          rows.push({ source, line, start, end, isPrompt: isItem && promptIn(payload).length > 0 });
+          rows.push({ ...span, segment: index, isPrompt: Number(isItem && promptIn(payload).length > 0) });
       }
     }
     const id = string(segments.at(-1)?.meta.id);
-    return { id, title: threadNames(surroundings.path).get(id) ?? "", items: itemsOf(rows, surroundings) };
+    return { id, title: threadNames(surroundings.path).get(id) ?? "", items: itemsOf(segments, rows, surroundings) };
   },
 };
 
-function rollBack(rows: Row[], turns: number): void {
-  for (let left = turns; left > 0 && rows.length > 0; ) if (rows.pop()?.isPrompt) left -= 1;
+function rollBack(rows: Rows, turns: number): void {
+  for (let left = turns; left > 0 && rows.length > 0; ) if (rows.pop().isPrompt) left -= 1;
 }
 
 type Reply = Extract<Item, { kind: "assistant" }> & { readonly parts: ReplyPart[] };
 
-function* itemsOf(rows: readonly Row[], { notify }: Surroundings): Generator<Item> {
+function* itemsOf(segments: readonly Segment[], rows: Rows, { notify }: Surroundings): Generator<Item> {
   let model = "";
   /** Reasoning, words and calls are items of their own, and make one reply until something else comes. */
   let reply: Reply | undefined;
   /** What the model wrote when it was asked to compact. It is no reply to the user. */
   let summary = "";
   for (const row of rows) {
-    const { type, payload: given, timestamp: time, metadata } = row.source.read(row);
+    const { source } = segments[row.segment] ?? assert.fail("A row is of no segment.");
+    const { type, payload: given, timestamp: time, metadata } = source.read(row);
     const payload = object(given);
     const parts = type === "response_item" ? partsOf(payload) : [];
     let item: Item | undefined;

@@ -4,6 +4,7 @@ import type { Json, Source, Span } from "../source.ts";
 import * as field from "./fields.ts";
 import type { Block, Format, Item } from "./format.ts";
 import { membersOf } from "./members.ts";
+import { spanFields, Table } from "./table.ts";
 
 const { count, object, objects, string } = field;
 
@@ -18,7 +19,7 @@ export const openCode: Format = {
   writes: () => false,
 
   read(source) {
-    const rows: (Span & { readonly id: string })[] = [];
+    const messages = new Table(spanFields);
     const kept = new Set<string>();
     let session: Json = {};
     for (const [key, span] of membersOf(source, "messages")) {
@@ -27,23 +28,22 @@ export const openCode: Format = {
       const { info, parts } = source.read(span);
       if (!string(object(info).role) || !Array.isArray(parts))
         throw source.damaged(span, "the message has no role or no parts");
-      rows.push({ ...span, id: string(object(info).id) });
+      messages.push(span);
       for (const part of objects(parts)) if (string(part.tail_start_id)) kept.add(string(part.tail_start_id));
     }
-    // Until the next prompt deletes them, reverted messages are still listed.
-    const reverted = rows.findIndex(({ id }) => id === object(session.revert).messageID);
-    const live = reverted < 0 ? rows : rows.slice(0, reverted);
     const title = string(session.title).replace(/^(?:New|Child) session - \d.*/, "");
-    return { id: string(session.id), title, items: itemsOf(source, live, kept) };
+    return { id: string(session.id), title, items: itemsOf(source, messages, kept, object(session.revert).messageID) };
   },
 };
 
-function* itemsOf(source: Source, rows: readonly (Span & { id: string })[], kept: Set<string>): Generator<Item> {
+function* itemsOf(source: Source, messages: Iterable<Span>, kept: Set<string>, revertedFrom: unknown): Generator<Item> {
   let keptFrom: string | undefined;
-  for (const row of rows) {
-    if (kept.has(row.id)) yield { kind: "mark", name: row.id };
-    const message = source.read(row);
+  for (const span of messages) {
+    const message = source.read(span);
     const [info, parts] = [object(message.info), objects(message.parts)];
+    const id = string(info.id);
+    if (id === revertedFrom) return; // Until the next prompt deletes them, reverted messages are still listed.
+    if (kept.has(id)) yield { kind: "mark", name: id };
     const request = parts.find((part) => part.type === "compaction");
     if (request) keptFrom = string(request.tail_start_id);
     const items = info.role === "user" ? promptItems(parts) : replyItems(info, parts, keptFrom);

@@ -1,18 +1,18 @@
 // pi: a header, then a tree of entries whose tip is the last line.
 import type { ReplyPart } from "../../core/entries.ts";
 import type { Json, Source, Span } from "../source.ts";
-import { branchTo, type TreeRow } from "./branch.ts";
 import * as field from "./fields.ts";
 import { type Block, type Format, type Item, recordsOf } from "./format.ts";
+import { none, Tree } from "./tree.ts";
 
 const { object, string } = field;
 
-interface Row extends TreeRow {
-  readonly id: string;
+/** The id of the entry that a row is about, for the few that are about one. */
+interface Targets {
   /** For a compaction, the first entry that it keeps. */
-  readonly keeps: string | undefined;
+  readonly kept: Map<number, string>;
   /** For a `context_edit`, the entry that it alters. */
-  readonly edits: string | undefined;
+  readonly edited: Map<number, string>;
 }
 
 const knownTypes =
@@ -24,56 +24,56 @@ export const pi: Format = {
     record.type === "session" ? typeof record.id === "string" : record.type === "message" && "parentId" in record,
 
   read(source, surroundings) {
-    const rows = new Map<string, Row>();
+    const tree = new Tree(source);
+    const targets: Targets = { kept: new Map(), edited: new Map() };
     let header: Json | undefined;
-    let tip: Row | undefined;
-    let title = "";
-    for (const [record, { line, start, end }] of recordsOf(source, surroundings)) {
+    let [tipId, title] = ["", ""];
+    for (const [record, span] of recordsOf(source, surroundings)) {
       if (record.type === "session") {
         header ??= record;
         continue;
       }
-      if (!header) throw source.damaged({ line }, "pi's header should come before it");
+      if (!header) throw source.damaged(span, "pi's header should come before it");
       if (record.type === "session_info") title = string(record.name);
       // Version 1 has no ids. Its entries follow each other, and are named by their place after the header.
       const isChained = field.count(header.version) < 2 && !("parentId" in record);
-      const id = isChained ? String(rows.size + 1) : string(record.id);
-      if (!id && record.type === "message") throw source.damaged({ line }, "the message has no id");
-      if (!id || rows.has(id)) continue;
-      const parent = isChained ? tip?.id : string(record.parentId) || undefined;
+      const id = isChained ? String(tree.size + 1) : string(record.id);
+      if (!id && record.type === "message") throw source.damaged(span, "the message has no id");
+      if (!id || tree.find(id) !== none) continue;
+      const row = tree.add(span, id, isChained ? tipId : string(record.parentId));
+      tipId = id;
       const firstKept = isChained ? String(field.count(record.firstKeptEntryIndex)) : string(record.firstKeptEntryId);
-      const keeps = record.type === "compaction" ? firstKept : undefined;
-      const edits = record.type === "context_edit" ? string(record.targetId) : undefined;
+      if (record.type === "compaction") targets.kept.set(row, firstKept);
+      if (record.type === "context_edit") targets.edited.set(row, string(record.targetId));
       if (!knownTypes.test(string(record.type))) surroundings.passOver(string(record.type));
-      tip = { line, start, end, id, parent, keeps, edits };
-      rows.set(id, tip);
     }
-    return { id: string(header?.id), title, items: itemsOf(source, branchTo(source, rows, tip)) };
+    return { id: string(header?.id), title, items: itemsOf(source, tree, tree.branchTo(tree.find(tipId)), targets) };
   },
 };
 
-function* itemsOf(source: Source, branch: readonly Row[]): Generator<Item> {
-  const kept = new Set(branch.map((row) => row.keeps));
-  const edits = new Map(branch.flatMap((row) => (row.edits ? [[row.edits, row] as const] : [])));
+function* itemsOf(source: Source, tree: Tree, branch: readonly number[], { kept, edited }: Targets): Generator<Item> {
+  const marks = new Map(Array.from(kept.values(), (id) => [tree.find(id), id]));
+  const edits = new Map(branch.filter((row) => edited.has(row)).map((row) => [tree.find(edited.get(row) ?? ""), row]));
   for (const row of branch) {
-    if (kept.has(row.id)) yield { kind: "mark", name: row.id };
-    const edit = edits.get(row.id);
-    const replacement = edit && source.read(edit).replacement;
+    const [span, name, edit] = [tree.spanOf(row), marks.get(row), edits.get(row)];
+    if (name) yield { kind: "mark", name };
+    const replacement = edit === undefined ? undefined : source.read(tree.spanOf(edit)).replacement;
     if (replacement === null) continue;
-    const record = source.read(row);
+    const record = source.read(span);
     const content = field.isContent(replacement) ? replacement : object(replacement).content;
-    for (const item of entryItems(source, row, record, content)) yield { ...item, time: record.timestamp };
+    for (const item of entryItems(source, span, record, content, kept.get(row)))
+      yield { ...item, time: record.timestamp };
   }
 }
 
-function entryItems(source: Source, row: Row, record: Json, replacement: unknown): Item[] {
+function entryItems(source: Source, span: Span, record: Json, replacement: unknown, keptFrom?: string): Item[] {
   switch (record.type) {
     case "message": {
       const message = object(record.message);
-      return messageItems(source, row, { ...message, content: replacement ?? message.content });
+      return messageItems(source, span, { ...message, content: replacement ?? message.content });
     }
     case "compaction":
-      return [{ kind: "compaction", text: string(record.summary).trim(), keptFrom: row.keeps }];
+      return [{ kind: "compaction", text: string(record.summary).trim(), keptFrom }];
     case "branch_summary": {
       const summary = field.withoutPreamble(string(record.summary));
       return [{ kind: "note", text: `The user went back to this point from another attempt.\n${summary}` }];

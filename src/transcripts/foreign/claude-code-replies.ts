@@ -1,0 +1,58 @@
+import type { Json } from "../source.ts";
+import { contentOf, object, string } from "./fields.ts";
+import { Table } from "./table.ts";
+import { digestOf, none } from "./tree.ts";
+
+const roles = { block: 0, result: 1, other: 2 };
+
+/**
+ * Which rows of a Claude Code tree are the parts of one reply: its blocks, a row for each, and their results. Each
+ * result hangs from the row of its own call, so with parallel calls no one path through the tree meets them all.
+ */
+export class Replies {
+  /** One for each row of the tree. Its `reply` is the latest above it, unless a prompt has come since. */
+  readonly #rows = new Table(["role", "reply", "earlierPart"]);
+  readonly #replies = new Table(["key", "lastPart"]);
+
+  /** Takes the tree's next row. */
+  add(record: Json, parent: number): void {
+    const above = parent === none ? none : this.#rows.at(parent).reply;
+    const { role, reply } = this.#placeOf(record, above);
+    const joined = role === roles.other || reply === none ? undefined : this.#replies.at(reply);
+    const row = this.#rows.push({ role, reply, earlierPart: joined?.lastPart ?? none });
+    if (joined) this.#replies.set(reply, { ...joined, lastPart: row });
+  }
+
+  isBlock(row: number): boolean {
+    return this.#rows.at(row).role === roles.block;
+  }
+
+  isPart(row: number): boolean {
+    const { role, reply } = this.#rows.at(row);
+    return role !== roles.other && reply !== none;
+  }
+
+  /** The parts of the reply that `row` is in or follows, in the file's order. */
+  partsAt(row: number): number[] {
+    const { reply } = this.#rows.at(row);
+    if (reply === none) return [];
+    const parts: number[] = [];
+    for (let part = this.#replies.at(reply).lastPart; part !== none; part = this.#rows.at(part).earlierPart)
+      parts.push(part);
+    return parts.reverse();
+  }
+
+  #placeOf(record: Json, above: number): { role: number; reply: number } {
+    const message = object(record.message);
+    if (record.type === "assistant") {
+      // Some gateways give every reply the same id.
+      const { key } = digestOf(string(message.id) + string(record.requestId) || string(record.uuid));
+      const goesOn = above !== none && this.#replies.at(above).key === key && record.apiBlockIndex !== 0;
+      return { role: roles.block, reply: goesOn ? above : this.#replies.push({ key, lastPart: none }) };
+    }
+    if (record.type !== "user") return { role: roles.other, reply: above };
+    if (contentOf(message.content).some(({ type }) => type === "tool_result"))
+      return { role: roles.result, reply: above };
+    return { role: roles.other, reply: record.isMeta ? above : none };
+  }
+}

@@ -1,0 +1,83 @@
+import { createHash } from "node:crypto";
+import { clip } from "../../core/text.ts";
+import type { Source, Span } from "../source.ts";
+import { spanFields, Table } from "./table.ts";
+
+/** In place of a row's index. */
+export const none = -1;
+
+const bytesPerBucket = 256;
+
+/** What stands for an id, which would take too much room itself. */
+export function digestOf(id: string): { readonly key: number; readonly spread: number } {
+  const digest = createHash("sha256").update(id).digest();
+  return { key: digest.readUIntBE(0, 6), spread: digest.readUInt32BE(6) };
+}
+
+/** The records of a file that name their parents, as rows in the file's order. Only where each lies is kept. */
+export class Tree {
+  readonly #source: Source;
+  readonly #rows = new Table([...spanFields, "parent", "key", "earlierInBucket"]);
+  /** A hash table of the ids: the latest row in each bucket. */
+  readonly #buckets: Int32Array;
+  /** The id of each parent that was not in the file before its child. */
+  readonly #awaited = new Map<number, string>();
+
+  constructor(source: Source) {
+    this.#source = source;
+    this.#buckets = new Int32Array(Math.ceil(source.size / bytesPerBucket)).fill(none);
+  }
+
+  get size(): number {
+    return this.#rows.length;
+  }
+
+  /** Gives the new row. A root's `parentId` is empty. */
+  add(span: Span, id: string, parentId: string): number {
+    const { key, spread } = digestOf(id);
+    const bucket = spread % this.#buckets.length;
+    const parent = this.find(parentId);
+    const row = this.#rows.push({ ...span, parent, key, earlierInBucket: this.#buckets[bucket] ?? none });
+    this.#buckets[bucket] = row;
+    if (parentId && parent === none) this.#awaited.set(row, parentId);
+    return row;
+  }
+
+  find(id: string): number {
+    const { key, spread } = digestOf(id);
+    let row = this.#buckets[spread % this.#buckets.length] ?? none;
+    while (row !== none && this.#rows.at(row).key !== key) row = this.#rows.at(row).earlierInBucket;
+    return row;
+  }
+
+  spanOf(row: number): Span {
+    return this.#rows.at(row);
+  }
+
+  parentOf(row: number): number {
+    const awaited = this.#awaited.get(row);
+    return awaited === undefined ? this.#rows.at(row).parent : this.find(awaited);
+  }
+
+  /** Makes a root of a row whose parent is missing. False if it is no such row. */
+  acceptOrphan(row: number): boolean {
+    return this.parentOf(row) === none && this.#awaited.delete(row);
+  }
+
+  /** The rows from a root down to `tip`. */
+  branchTo(tip: number): number[] {
+    const branch: number[] = [];
+    for (let row = tip; row !== none; row = this.parentOf(row)) {
+      // After as many steps as there are rows, we are inside the cycle and not merely on the way to it.
+      if (branch.push(row) > this.size) throw this.#damaged(row, "its parents form a cycle that leads back to it");
+    }
+    const top = branch.at(-1) ?? none;
+    const missing = this.#awaited.get(top);
+    if (missing) throw this.#damaged(top, `its parent, ${clip(missing, 60)}, is missing from the file`);
+    return branch.reverse();
+  }
+
+  #damaged(row: number, reason: string): Error {
+    return this.#source.damaged(this.spanOf(row), reason);
+  }
+}
