@@ -93,18 +93,26 @@ export class Access {
 
   /** Trades the token in a link for the cookie, and takes it out of the address bar. */
   signIn(context: Context, given: string): Response {
+    const url = new URL(context.req.url);
+    url.searchParams.delete("token");
+    // Two slashes would name another host.
+    const page = url.pathname.replace(/^\/+/, "/") + url.search;
+    // A person is sent on to the sign-in page, which says what was wrong.
+    if (!this.#isToken(given) && context.req.header("accept")?.includes("text/html"))
+      return context.redirect(`${page}#wrong-token`, 303);
     this.#check(given);
     const secure = context.req.header("x-forwarded-proto") === "https";
     const maxAge = 365 * 24 * 60 * 60;
     setCookie(context, this.#cookie, this.#token, { httpOnly: true, sameSite: "Strict", path: "/", secure, maxAge });
-    const url = new URL(context.req.url);
-    url.searchParams.delete("token");
-    // Two slashes would name another host.
-    return context.redirect(url.pathname.replace(/^\/+/, "/") + url.search, 303);
+    return context.redirect(page, 303);
+  }
+
+  #isToken(given: string): boolean {
+    return timingSafeEqual(digestOf(given), this.#digest);
   }
 
   #check(given: string | undefined): void {
-    if (given !== undefined && timingSafeEqual(digestOf(given), this.#digest)) return;
+    if (given !== undefined && this.#isToken(given)) return;
     const hint = "Open the link that 'offshoot serve' printed, or send its token as 'Authorization: Bearer TOKEN'.";
     throw new HttpError(401, given === undefined ? "This needs the server's token." : "That token is wrong.", hint);
   }

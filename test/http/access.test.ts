@@ -69,6 +69,8 @@ describe("access", () => {
       status: 401,
       headers: expect.not.objectContaining({ location: "/" }),
     });
+    const browsing = await raw("/s?token=wrong&q=x", { accept: "text/html" });
+    expect([browsing.headers.location, browsing.headers["set-cookie"]]).toEqual(["/s?q=x#wrong-token", undefined]);
   });
 
   test("each of the board's paths is its page, under a strict policy, and no path leaves its folder", async () => {

@@ -55,8 +55,12 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
   test("a first visit leads from signing in, through a run and a reload, to a merge", async () => {
     const { world } = board;
     await page.context().clearCookies();
-    await page.goto("/");
+    await page.goto("/?token=stale");
+    await shows(page.getByText("That is not this server's token."));
+    expect(page.url()).toBe(`${board.url}/`);
+    await page.reload();
     await page.getByLabel("Link or token").fill("wrong");
+    expect(await page.getByRole("alert").count()).toBe(0);
     await button(page, "Sign in").click();
     await shows(page.getByText("That is not this server's token."));
     await page.getByLabel("Link or token").fill(board.link);

@@ -4,6 +4,12 @@ import { Button, ErrorNotice, Field, Input, PageTitle } from "../ui/index.ts";
 import logo from "./logo.svg";
 import css from "./sign-in.module.css";
 
+const wrongToken = new Error("That is not this server's token.");
+
+/** The server's word that the link which opened this page was wrong. It is not for bookmarks or reloads. */
+const cameByWrongLink = location.hash === "#wrong-token";
+if (cameByWrongLink) history.replaceState(null, "", location.pathname + location.search);
+
 export function SignIn() {
   const [text, setText] = useState("");
 
@@ -12,11 +18,12 @@ export function SignIn() {
       // The reply to any page's address with the token in it sets the cookie.
       const token = /[?&]token=([^&\s]+)/.exec(text)?.[1] ?? encodeURIComponent(text.trim());
       const { ok } = await fetch(`/?token=${token}`);
-      if (!ok) throw new Error("That is not this server's token.");
+      if (!ok) throw wrongToken;
       location.reload();
     },
     meta: { inline: true },
   });
+  const error = signIn.isIdle && cameByWrongLink ? wrongToken : signIn.error;
 
   return (
     <main className={css.page}>
@@ -36,7 +43,7 @@ export function SignIn() {
         <Field label="Link or token">
           <Input type="password" required autoFocus value={text} onChange={(event) => setText(event.target.value)} />
         </Field>
-        {signIn.error && <ErrorNotice error={signIn.error} />}
+        {error && <ErrorNotice error={error} />}
         <Button type="submit" variant="primary" busy={signIn.isPending}>
           Sign in
         </Button>
