@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Failure, Name, pageQuery, Ref, Time, Warnings } from "./wire/common.ts";
+import { AgentId, Failure, Name, pageQuery, Ref, Time, Warnings } from "./wire/common.ts";
 import { Session } from "./wire/sessions.ts";
 
 export const CreateRace = z
@@ -12,7 +12,7 @@ export const CreateRace = z
       "In place of session_id: a repository, in which each entrant is a new session.",
     ),
     base: Name.optional(),
-    entrants: z.array(z.strictObject({ agent_id: Name.optional(), model: Name.optional() })).optional(),
+    entrants: z.array(z.strictObject({ agent_id: AgentId.optional(), model: Name.optional() })).optional(),
     count: z.int().optional().describe("How many tries each of them gets."),
     check: z.string().optional().describe("A shell command. By default, the config's."),
     timeout_seconds: z.number().optional().describe("For each entrant, its run and its check together."),

@@ -11,7 +11,7 @@ import { paginate } from "../paging.ts";
 import { presentSession } from "../present/sessions.ts";
 import { route } from "../route.ts";
 import { seconds } from "../snake.ts";
-import { Name, pageOf, pageQuery } from "../wire/common.ts";
+import { AgentId, Name, pageOf, pageQuery } from "../wire/common.ts";
 import { Agent } from "../wire/server.ts";
 import { Session } from "../wire/sessions.ts";
 import { sessionIn, withItems, workspaceAt } from "./common.ts";
@@ -73,7 +73,7 @@ export const agentRoutes = [
   route({
     on: "POST /v1/sessions/{id}/switch-agent",
     summary: "Give a session another agent",
-    body: z.object({ agent_id: Name }),
+    body: z.object({ agent_id: AgentId }),
     reply: Session,
     async handle(call) {
       const { runtime, body } = call;

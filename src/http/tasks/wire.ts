@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { StartDefinition, WorkflowDefinition } from "../../tasks/workflow-definition.ts";
-import { Failure, Flag, Name, pageQuery, Time, Warnings } from "../wire/common.ts";
+import { AgentId, Failure, Flag, Name, pageQuery, Time, Warnings } from "../wire/common.ts";
 import { Diff, Merged } from "../wire/work.ts";
 
 export const Repository = z
@@ -103,7 +103,7 @@ export const CreateTask = z.strictObject({
   repositories: Checkouts.optional().describe("By default its parent's. With none, its sessions have no files."),
   workflow_id: Name.optional(),
   workflow_step_id: Name.optional(),
-  agent_id: Name.nullish(),
+  agent_id: AgentId.nullish(),
   model: Name.nullish(),
   start_agent: z.boolean().optional(),
   parent_id: Name.nullish(),
@@ -128,7 +128,7 @@ export type Deleted = z.output<typeof Deleted>;
 
 export const StartSession = z.strictObject({
   prompt: z.string().optional().describe("By default, the task's description."),
-  agent_id: Name.nullish(),
+  agent_id: AgentId.nullish(),
   model: Name.nullish(),
 });
 export type StartSession = z.input<typeof StartSession>;

@@ -10,6 +10,9 @@ export const Name = z
   .max(4096)
   .regex(/^[^\0]*$/, "cannot hold a NUL");
 
+/** Chooses an agent. `NAME@SESSION`, the `agent_id` of a fork that named its source's agent, chooses `NAME`. */
+export const AgentId = Name.overwrite((id) => id.replace(/(?<=.)@[0-9a-f]{20}$/, ""));
+
 export const Ref = z.union([z.int().min(1), Name]).describe("An entry's seq, its id, or a label.");
 
 /** A boolean in a query. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "./common.ts";
+import { AgentId, Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "./common.ts";
 import { Content, Item } from "./items.ts";
 
 export const Elicitation = z
@@ -81,7 +81,7 @@ export const SessionFields = z.object({
 });
 export type SessionFields = z.output<typeof SessionFields>;
 
-export const CreateSession = SessionFields.extend({ agent_id: Name.default("default") });
+export const CreateSession = SessionFields.extend({ agent_id: AgentId.default("default") });
 export type CreateSession = z.input<typeof CreateSession>;
 
 export const UploadedSession = z.object({
@@ -117,7 +117,7 @@ export const ForkSession = z.strictObject({
   before: Ref.nullish().describe("A prompt. The fork ends just before it."),
   name: Name.nullish(),
   title: Title.nullish(),
-  agent_id: Name.nullish(),
+  agent_id: AgentId.nullish(),
   model_override: Name.nullish(),
   prompt: z.string().nullish().describe("Starts the fork's first run."),
 });
