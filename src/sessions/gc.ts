@@ -12,7 +12,8 @@ import { sweep } from "../store/garbage.ts";
 import { listRepositories, type Repository } from "../store/repositories.ts";
 import { getSandbox, hasCheckouts, listSandboxes } from "../store/sandboxes.ts";
 import { listSessions } from "../store/sessions.ts";
-import { type Archived, archiveSession } from "./archive.ts";
+import { readTasks, type TaskRecord, taskResource } from "../store/tasks.ts";
+import { type Archived, archiveSession, archiveTaskFolder } from "./archive.ts";
 import { clearScratch } from "./bisect/scratch.ts";
 import type { Runtime } from "./runtime.ts";
 import { viewSessions } from "./views.ts";
@@ -74,16 +75,29 @@ async function freeIdleFolders(runtime: Runtime, unusedSince: number): Promise<P
   const oldest = new Map(sessions.map((session) => [session.sandboxId, session]));
   for (const { sandboxId } of inUse) oldest.delete(sandboxId);
   oldest.delete(null);
-  for (const session of oldest.values()) {
+  async function collect(name: string, archiving: Promise<Archived | undefined>): Promise<void> {
     try {
-      const archived = await archiveSession(runtime, session);
-      if (archived.freed) folders.push(archived);
+      const archived = await archiving;
+      if (archived?.freed) folders.push(archived);
     } catch (error) {
       if (!(error instanceof OffshootError)) throw error;
-      kept.push({ name: session.name, reason: error.message });
+      kept.push({ name, reason: error.message });
     }
   }
+  for (const session of oldest.values()) await collect(session.name, archiveSession(runtime, session));
+  for (const task of await readTasks(runtime.store.db))
+    if (task.updatedAt <= unusedSince) await collect(`task ${task.number}`, archiveIfDeserted(runtime, task));
   return { folders, kept };
+}
+
+/** A task keeps its folder when its last session is removed. Holding the task keeps the next one from starting. */
+async function archiveIfDeserted(runtime: Runtime, task: TaskRecord): Promise<Archived | undefined> {
+  const { db, leases } = runtime.store;
+  const { sandboxId } = task;
+  if (!sandboxId) return undefined;
+  await using lease = await leases.tryAcquire(taskResource(task.id));
+  if (!lease || (await listSessions(db, { sandboxId })).length > 0) return undefined;
+  return await archiveTaskFolder(runtime, task.number, sandboxId);
 }
 
 /** What crashes have left: sandboxes half removed or never recorded, and scratch folders. Returns the bytes freed. */

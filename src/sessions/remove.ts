@@ -4,6 +4,7 @@ import { listSome } from "../core/text.ts";
 import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
+import { skippedIn } from "../sandbox/folders/free.ts";
 import type { SandboxLock } from "../sandbox/lock.ts";
 import { unmergedIn } from "../sandbox/merging/unmerged.ts";
 import { pruneThreads } from "../store/garbage.ts";
@@ -63,7 +64,10 @@ export async function removeSession(
   await checkNotInUse(runtime, session, sandboxId);
   await using lock = await (force ? lockForRemoval : lockSandbox)(runtime, sandboxId);
   await runtime.commands.endBackground(sandboxId);
-  if (!force && !lock.sandbox.record.here) await checkNothingUnmerged(lock, name);
+  if (!force && !lock.sandbox.record.here) {
+    const hint = `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`;
+    await checkNothingUnmerged(lock, name, hint);
+  }
   const dropped = await ignoredPaths(lock);
   // The branch goes first. Were a crash to leave it without its session, it would keep the name from being used again.
   await withdrawBranches(lock);
@@ -92,11 +96,17 @@ async function checkNotAwaited({ store: { db } }: Runtime, { name, parent: link 
   throw new OffshootError("refused", message, `End that run first, with 'offshoot stop ${parent.name}'.`);
 }
 
-async function checkNothingUnmerged(lock: SandboxLock, name: string): Promise<void> {
-  const unmerged = await unmergedIn(lock.sandbox, await save(lock));
+/** `hint` says how to keep the work, or give it up. It does not hold for a skipped file. */
+export async function checkNothingUnmerged(lock: SandboxLock, name: string, hint: string): Promise<void> {
+  const checkpoint = await save(lock);
+  const unmerged = await unmergedIn(lock.sandbox, checkpoint);
   if (unmerged.length === 0) return;
-  const hint = `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`;
-  throw new OffshootError("refused", `${name} holds unmerged work: ${listSome(unmerged)}.`, hint);
+  const message = `${name} holds unmerged work: ${listSome(unmerged)}.`;
+  const skipped = skippedIn(lock.sandbox, checkpoint).map(({ path, reason }) => `${path} (${reason})`);
+  if (skipped.length === 0) throw new OffshootError("refused", message, hint);
+  const rescue = `No checkpoint or merge takes ${listSome(skipped)}: move that out of ${lock.sandbox.folder}`;
+  const rest = unmerged.length > skipped.length ? `. The rest can be kept. ${hint}` : ", or force the removal.";
+  throw new OffshootError("refused", message, rescue + rest);
 }
 
 /** The ignored paths that will go with the folder, as of its last checkpoint. */

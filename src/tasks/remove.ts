@@ -1,14 +1,8 @@
 import { rmdirSync } from "node:fs";
 import { crashPoint } from "../core/crash-point.ts";
-import { OffshootError } from "../core/errors.ts";
-import { listSome } from "../core/text.ts";
 import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../sandbox/acquire.ts";
-import { save } from "../sandbox/checkpoints/capture.ts";
-import { freeFolder } from "../sandbox/folders/free.ts";
-import type { SandboxLock } from "../sandbox/lock.ts";
-import { unmergedIn } from "../sandbox/merging/unmerged.ts";
-import { personUsing } from "../sandbox/users.ts";
-import { ignoredPaths, noteDropped, removeSession } from "../sessions/remove.ts";
+import { archiveTaskFolder, checkNoExec } from "../sessions/archive.ts";
+import { checkNothingUnmerged, ignoredPaths, noteDropped, removeSession } from "../sessions/remove.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Db } from "../store/schema.ts";
 import { listSessions } from "../store/sessions.ts";
@@ -22,13 +16,7 @@ import { taskFolderOf } from "./work.ts";
 export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promise<void> {
   await restingSessions(runtime, task, { ended: true });
   if (!task.sandboxId) return;
-  await checkNotInUse(runtime, task, task.sandboxId);
-  await using lock = await lockSandbox(runtime, task.sandboxId);
-  const { kept, dropped } = await freeFolder(lock, { force: false });
-  if (kept.length > 0) {
-    const message = `The folder of task ${task.number} holds what no checkpoint does: ${listSome(kept)}.`;
-    throw new OffshootError("refused", message, `Move that out of ${lock.sandbox.folder}, or delete it.`);
-  }
+  const { dropped } = await archiveTaskFolder(runtime, task.number, task.sandboxId);
   noteDropped(runtime, dropped);
 }
 
@@ -38,10 +26,13 @@ export async function removeTask(runtime: Runtime, stale: TaskRecord, { force = 
   const task = await findTask(runtime.store.db, stale.id);
   const { sandboxId } = task;
   const sessions = await restingSessions(runtime, task);
-  if (sandboxId) await checkNotInUse(runtime, task, sandboxId);
+  if (sandboxId) await checkNoExec(runtime, `task ${task.number}`, sandboxId);
   await using lock = sandboxId ? await (force ? lockForRemoval : lockSandbox)(runtime, sandboxId) : undefined;
   if (sandboxId) await runtime.commands.endBackground(sandboxId);
-  if (lock && !force) await checkNothingUnmerged(lock, task);
+  if (lock && !force) {
+    const hint = "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.";
+    await checkNothingUnmerged(lock, `Task ${task.number}`, hint);
+  }
 
   for (const session of sessions) await removeSession(runtime, session, { force });
   crashPoint("task_sessions_deleted");
@@ -67,18 +58,4 @@ export async function removeTask(runtime: Runtime, stale: TaskRecord, { force = 
   } catch {
     // It went with the sandbox's folder, or holds something of the user's.
   }
-}
-
-async function checkNothingUnmerged(lock: SandboxLock, { number }: TaskRecord): Promise<void> {
-  const unmerged = await unmergedIn(lock.sandbox, await save(lock));
-  if (unmerged.length === 0) return;
-  const hint = "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.";
-  throw new OffshootError("refused", `Task ${number} holds unmerged work: ${listSome(unmerged)}.`, hint);
-}
-
-async function checkNotInUse(runtime: Runtime, { number }: TaskRecord, sandboxId: string): Promise<void> {
-  const use = await personUsing(runtime, sandboxId);
-  if (!use) return;
-  const message = `The folder of task ${number} is in use by 'offshoot exec', in process ${use.pid}.`;
-  throw new OffshootError("busy", message, "End that command, then try again.");
 }

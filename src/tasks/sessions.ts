@@ -10,7 +10,7 @@ import { type Lease, sessionResource } from "../store/leases.ts";
 import type { Db } from "../store/schema.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
 import { tasksBySession } from "../store/task-sessions.ts";
-import type { TaskRecord } from "../store/tasks.ts";
+import { type TaskRecord, taskResource } from "../store/tasks.ts";
 
 type Task = Pick<TaskRecord, "id" | "number">;
 
@@ -51,9 +51,8 @@ export async function isAtWork(db: Db, task: Task): Promise<boolean> {
   return false;
 }
 
-/** For what takes more than a transaction: starting a session, merging, archiving, removing. They take turns. */
 export const holdTask = (runtime: Runtime, { id, number }: Task): Promise<Lease> =>
-  waitForLease(runtime, `task:${id}`, `task ${number}`);
+  waitForLease(runtime, taskResource(id), `task ${number}`);
 
 const closingMs = 5000;
 

@@ -1,8 +1,9 @@
 // Everything that is done to a sandbox, done to one that has several checkouts.
-import { existsSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { trust } from "../../src/agents/trust.ts";
+import { maxFileBytes } from "../../src/sandbox/checkpoints/leaf-reader.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { collectGarbage } from "../../src/sessions/gc.ts";
 import { commitSession } from "../../src/sessions/work/commit.ts";
@@ -163,7 +164,10 @@ test("archiving, gc and removal lose no work, beside the checkouts or in them", 
   const { tasks, task, lib, client, server } = board;
   const session = await board.work(task, "Work", "echo 1 > lib/b; echo idea > stray");
   const folder = await board.folder();
-  await refused(tasks.remove(task.id), 409, "unmerged work: stray, lib/b");
+  await expect(tasks.remove(task.id)).rejects.toMatchObject({
+    message: "Task 1 holds unmerged work: stray, lib/b.",
+    hint: expect.stringMatching(/^No checkpoint or merge takes stray \(in no checkout\): move that .* Merge it;/),
+  });
   await refused(tasks.update(task.id, { archived: true }), 409, "stray (in no checkout)");
   rmSync(join(folder, "stray"));
 
@@ -185,6 +189,26 @@ test("archiving, gc and removal lose no work, beside the checkouts or in them", 
     "0\n",
     "ref: refs/heads/main\n",
   ]);
+});
+
+test("gc frees the folder of a task that has no session left, but not over a file too large to keep", async () => {
+  await using board = await createBoard();
+  const { tasks, client, server } = board;
+  const { runtime } = server.scope;
+  const task = await board.add("Deserted");
+  await client.sessions.remove((await board.work(task, "Talk")).id);
+  const [{ worktree_path: folder }] = (await tasks.environment(task.id)).repos;
+  writeFiles(folder, { large: "" });
+  truncateSync(join(folder, "large"), maxFileBytes + 1);
+  await expect(tasks.remove(task.id)).rejects.toMatchObject({
+    hint: `No checkpoint or merge takes large (over 50 MiB): move that out of ${folder}, or force the removal.`,
+  });
+  expect(await collectGarbage(runtime)).toMatchObject({ folders: [], kept: [{ name: "task 1" }] });
+
+  truncateSync(join(folder, "large"), 1);
+  expect(await collectGarbage(runtime, { olderThanDays: 1 })).toMatchObject({ folders: [], kept: [] });
+  expect(await collectGarbage(runtime)).toMatchObject({ folders: [{ name: "task 1" }], kept: [] });
+  expect([existsSync(folder), await board.changed(task)]).toEqual([false, ["large"]]);
 });
 
 test.skipIf(!has("bubblewrap", hasBubblewrap))(

@@ -1,9 +1,10 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { copyAside } from "../checkouts/aside.ts";
 import { save } from "../checkpoints/capture.ts";
-import { filesOf } from "../checkpoints/checkpoint.ts";
+import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import { sizeOfFolder } from "../disk.ts";
 import type { SandboxLock } from "../lock.ts";
+import type { Sandbox } from "../sandbox.ts";
 import { dropFolder } from "./folder.ts";
 import { straysIn } from "./strays.ts";
 
@@ -28,12 +29,7 @@ export async function freeFolder(
   const checkpoint = await save(lock);
 
   const parts = sandbox.checkouts.map((checkout) => ({ checkout, ...filesOf(checkpoint, checkout) }));
-  const skipped = parts.flatMap(({ checkout, state }) =>
-    (state.skipped ?? [])
-      .filter(({ unwritten }) => !unwritten)
-      .map(({ path, reason }) => ({ path: checkout.display(path), reason })),
-  );
-  skipped.push(...straysIn(sandbox).map((path) => ({ path, reason: "in no checkout" })));
+  const skipped = skippedIn(sandbox, checkpoint);
   if (skipped.length > 0 && !force)
     return { ...nothing, kept: skipped.map(({ path, reason }) => `${path} (${reason})`) };
 
@@ -45,4 +41,14 @@ export async function freeFolder(
   crashPoint("folder_dropped");
   await lock.commit({ written: { ...written, freed: true }, port: null });
   return { freed: true, bytes, dropped: [...ignored, ...skipped.map(({ path }) => path)].sort(), kept: [] };
+}
+
+/** What is only in the folder, and is not ignored: the checkpoint does not hold it, and so no merge lands it. */
+export function skippedIn(sandbox: Sandbox, checkpoint: Checkpoint): { path: string; reason: string }[] {
+  const inCheckouts = sandbox.checkouts.flatMap((checkout) =>
+    (filesOf(checkpoint, checkout).state.skipped ?? [])
+      .filter(({ unwritten }) => !unwritten)
+      .map(({ path, reason }) => ({ path: checkout.display(path), reason })),
+  );
+  return [...inCheckouts, ...straysIn(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
 }
