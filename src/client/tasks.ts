@@ -35,7 +35,7 @@ export function boardClient(http: Transport) {
     tasks: {
       list: (query?: wire.TasksQuery) => get<Page<wire.Task>>("/v1/tasks", query),
       get: (id: string) => get<wire.Task>(at(id)),
-      create: (fields: wire.CreateTask) => post<wire.Task>("/v1/tasks", fields),
+      create: (fields: wire.CreateTask) => post<wire.UpdatedTask>("/v1/tasks", fields),
       /** A new `workflow_step_id` moves it, and runs that step's automation. */
       update: (id: string, fields: wire.UpdateTask) => patch<wire.UpdatedTask>(at(id), fields),
       /** With its sessions, folder and branches. Unless forced, it is refused while it holds unmerged work. */

@@ -8,7 +8,9 @@ import { checkGit, commitOf } from "../sandbox/checkouts/repository.ts";
 import { type CheckoutSource, type NewSandbox, planSandbox } from "../sandbox/create.ts";
 import { Git } from "../sandbox/git.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { TaskRecord, TaskRepository } from "../store/tasks.ts";
+import { readTasks, type TaskRecord, type TaskRepository } from "../store/tasks.ts";
+import { readWorkflows } from "../store/workflows.ts";
+import { placeIn } from "./find.ts";
 import { addRepository, folderAt, gitOf, nameOfRepository, usableRepository, viewRepository } from "./repositories.ts";
 import { slugOf } from "./text.ts";
 
@@ -76,6 +78,23 @@ export async function checkChoices(runtime: Runtime, choices: readonly CheckoutC
     chosen.push({ repositoryId: repository.id, baseBranch, checkoutBranch });
   }
   return chosen;
+}
+
+/** Each has a checkout of its own, so no work is lost; but the user's branch can follow only one of them. */
+export async function noteSharedBranches({ store: { db }, notify }: Runtime, task: TaskRecord): Promise<void> {
+  const named = task.repositories.filter(({ checkoutBranch }) => checkoutBranch !== null);
+  if (named.length === 0) return;
+  const workflows = await readWorkflows(db);
+  for (const other of await readTasks(db)) {
+    if (other.id === task.id || other.archived || placeIn(workflows, other).step.done) continue;
+    const shared = other.repositories.find((theirs) =>
+      named.some((ours) => ours.repositoryId === theirs.repositoryId && ours.checkoutBranch === theirs.checkoutBranch),
+    );
+    if (shared)
+      notify(
+        `Task ${other.number} works on ${shared.checkoutBranch} too. If both are at work, that branch follows only the first to commit. To have them take turns, block one by the other.`,
+      );
+  }
 }
 
 async function checkBranchName(git: Git, branch: string, baseBranch: string): Promise<void> {

@@ -5,7 +5,7 @@ import type { Db } from "../store/schema.ts";
 import { countCards, insertTask, type TaskRecord, updateTask } from "../store/tasks.ts";
 import type { Step, Workflow } from "../store/workflows.ts";
 import { changeBoard } from "./board.ts";
-import { type CheckoutChoice, checkChoices } from "./checkouts.ts";
+import { type CheckoutChoice, checkChoices, noteSharedBranches } from "./checkouts.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
 import { blockBy } from "./links.ts";
 import { owing } from "./moves.ts";
@@ -58,7 +58,7 @@ export async function createTask(
   if (fields.start) await settingsFor(runtime, draft, (await placeIn(db)).step.onEnter ?? {});
   if (fields.agent) await chooseAgent(runtime, await repositoryPathOf(runtime, draft), fields.agent);
 
-  return changeBoard(runtime, async (tx) => {
+  const created = await changeBoard(runtime, async (tx) => {
     const { workflow, step } = await placeIn(tx);
     const column = { workflowId: workflow.id, stepId: step.id };
     const parentId = parent && (await findTask(tx, parent.id)).id;
@@ -73,6 +73,8 @@ export async function createTask(
     const start = fields.start && owing(task, step.onEnter ?? { session: "new" }, "person");
     return along(tx, start ? await updateTask(tx, task.id, start) : task);
   });
+  await noteSharedBranches(runtime, created);
+  return created;
 }
 
 /** Work begins in the step that was named if it has an agent, or else in the next that has. */

@@ -4,7 +4,7 @@ import { chooseAgent } from "../sessions/settings.ts";
 import type { Db } from "../store/schema.ts";
 import { type TaskRecord, updateTask } from "../store/tasks.ts";
 import { changeBoard, rehearse } from "./board.ts";
-import { checkChoices } from "./checkouts.ts";
+import { checkChoices, noteSharedBranches } from "./checkouts.ts";
 import type { TaskFields } from "./create.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
 import { blockBy, checkParent } from "./links.ts";
@@ -52,7 +52,9 @@ export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEd
     await rehearse(runtime, change);
     await freeTaskFolder(runtime, await findTask(runtime.store.db, stale.id));
   }
-  return await changeBoard(runtime, change);
+  const edited = await changeBoard(runtime, change);
+  if (repositories) await noteSharedBranches(runtime, edited);
+  return edited;
 }
 
 /** Within its own step a card only changes place, and sets nothing going. */

@@ -159,6 +159,24 @@ test("two branches of one repository land one on the other, and a branch of the 
   expect(world.git("show", "feature:g")).toBe("new");
 });
 
+test("of two tasks on one branch, the second is warned, the branch follows the first, and both merge", async () => {
+  await using board = await createBoard();
+  const { world, tasks, entryFor } = board;
+  const repositories = [await entryFor(world.repo, { checkout_branch: "shared" })];
+  const [first, second] = [await board.add("One", { repositories }), await board.add("Two", { repositories })];
+  expect([first.warnings, second.warnings]).toEqual([
+    undefined,
+    [expect.stringMatching(/^Task 1 works on shared too/)],
+  ]);
+  await board.work(second, "Look");
+  await board.work(first, "Commit", "echo 1 > one; git add one; git commit -qm One");
+  await board.work(second, "Commit", "echo 2 > two; git add two; git commit -qm Two");
+  for (const task of [second, first]) await tasks.merge(task.id);
+  expect(world.git("log", "--format=%s", "shared")).toBe("One\nFirst");
+  expect(world.git("ls-files")).toBe("a\none\ntwo");
+  expect((await board.add("Three", { repositories })).warnings).toBeUndefined();
+});
+
 test("archiving, gc and removal lose no work, beside the checkouts or in them", async () => {
   await using board = await twoRepositories({ env: { OFFSHOOT_CONFINE: "off" } });
   const { tasks, task, lib, client, server } = board;

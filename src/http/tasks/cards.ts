@@ -30,10 +30,10 @@ const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
 });
 
 /** The server's automation would make the start too, but the reply is to name its session. */
-async function withStartMade({ runtime, seeThrough }: Call, task: TaskRecord): Promise<wire.Task> {
+async function withStartMade({ runtime, seeThrough, warnings }: Call, task: TaskRecord): Promise<wire.UpdatedTask> {
   const started = task.pendingStart && (await startIfDue(runtime, task));
   if (started) seeThrough(started.session, started.row);
-  return taskNow(runtime, task.id);
+  return { ...(await taskNow(runtime, task.id)), ...ifAny(warnings) };
 }
 
 export const cardRoutes = [
@@ -56,7 +56,7 @@ export const cardRoutes = [
     summary: "Add a task; with start_agent, start an agent on it",
     body: wire.CreateTask,
     status: 201,
-    reply: wire.Task,
+    reply: wire.UpdatedTask,
     async handle(call) {
       const { title, start_agent: start } = call.body;
       return withStartMade(call, await createTask(call.runtime, { ...fieldsOf(call.body), title, start }));
@@ -75,7 +75,7 @@ export const cardRoutes = [
     reply: wire.UpdatedTask,
     async handle(call) {
       const task = await editTask(call.runtime, await taskIn(call), fieldsOf(call.body));
-      return { ...(await withStartMade(call, task)), ...ifAny(call.warnings) };
+      return withStartMade(call, task);
     },
   }),
   route({

@@ -50,7 +50,10 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
     onSuccess(task) {
       setDraft(undefined);
       if (checkouts[0]) setLastUsed(checkouts[0].repository_id);
-      toast(`Created #${task.number}`, { label: "Open", onSelect: () => navigate(`/t/${task.id}`) });
+      toast([`Created #${task.number}`, ...(task.warnings ?? [])].join("\n"), {
+        label: "Open",
+        onSelect: () => navigate(`/t/${task.id}`),
+      });
       onClose();
     },
     meta: { inline: true },
@@ -88,7 +91,10 @@ export function EditTaskDialog({ task, onClose }: { task: Task; onClose: () => v
   });
   const save = useMutation({
     mutationFn: () => client.tasks.update(task.id, { ...fieldsOf(draft), repositories: draft.checkouts }),
-    onSuccess: onClose,
+    onSuccess({ warnings }) {
+      if (warnings) toast(warnings.join("\n"));
+      onClose();
+    },
     meta: { inline: true },
   });
   return (
