@@ -1,7 +1,7 @@
 import { Brain, CircleStop, Flag, FoldVertical, GitFork, History, Info, Tag } from "lucide-react";
 import type { Entry } from "offshoot/client";
 import { memo, type ReactNode } from "react";
-import { Ago, Badge, Button, cx, formatCost, modelName, Notice } from "../ui/index.ts";
+import { Ago, Badge, Button, cx, ErrorNotice, formatCost, modelName, Notice } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import { Attachments } from "./attachments.tsx";
 import { CallLine } from "./call.tsx";
@@ -123,14 +123,7 @@ function Body({ entry }: { entry: Entry }): ReactNode {
         </Fold>
       );
     case "end":
-      return (
-        error && (
-          <Notice tone="danger">
-            <p>{error.message}</p>
-            {error.hint && <p className={css.aside}>{error.hint}</p>}
-          </Notice>
-        )
-      );
+      return error && <ErrorNotice error={error} />;
     default:
       return (
         <>
