@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
 import { copyStore } from "../store/snapshot.ts";
 import type { Runtime } from "./runtime.ts";
-import { writeWhole } from "./write-whole.ts";
+import { type FileKind, writeWhole } from "./write-whole.ts";
 
 export interface Backup {
   readonly path: string;
@@ -11,11 +11,16 @@ export interface Backup {
   readonly bytes: number;
 }
 
+const backups: FileKind = {
+  noun: "backup",
+  recognizes: (head) => /^(?:SQLite format 3|PGDMP)/.test(head.toString("latin1")),
+};
+
 /** Copies the store as of one moment, while others go on writing to it. An earlier `file` stays until the copy is whole. */
 export async function backUp(runtime: Runtime, file: string): Promise<Backup> {
   const { store, env, cwd } = runtime;
   const path = resolve(cwd, file);
-  await writeWhole(runtime, path, async (temporary) => {
+  await writeWhole(runtime, path, backups, async (temporary) => {
     await copyStore(store, env, temporary);
     crashPoint("backup_written");
   });

@@ -1,13 +1,33 @@
-import { closeSync, fsyncSync, openSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { spawn } from "node:child_process";
+import {
+  closeSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Runtime } from "./runtime.ts";
 
+/** What is being written. It may replace an earlier one of its kind, and no other file that holds anything. */
+export interface FileKind {
+  readonly noun: string;
+  recognizes(head: Buffer): boolean;
+}
+
+const headBytes = 4096;
+
 /** Has `write` fill an empty file that only its owner can read, and then puts that at `path` all at once. */
 export async function writeWhole(
-  { store }: Runtime,
+  { store, notify }: Runtime,
   path: string,
+  kind: FileKind,
   write: (temporary: string) => Promise<void>,
 ): Promise<void> {
   const there = statSync(path, { throwIfNoEntry: false });
@@ -18,7 +38,13 @@ export async function writeWhole(
   const target = there ? realpathSync(path) : join(realpathSync(dirname(path)), basename(path));
   if (target === store.location || target.startsWith(`${store.location}-`))
     throw new OffshootError("refused", `${path} is the store itself.`, "Name another file.");
-  const temporary = join(dirname(target), `.${basename(target).slice(0, 50)}.${newId()}.part`);
+  if (there?.size && !kind.recognizes(headOf(target))) {
+    const message = `${path} exists, and is not an earlier ${kind.noun}.`;
+    throw new OffshootError("refused", message, "Name another file, or remove that one first.");
+  }
+
+  using folder = folderBeside(target);
+  const temporary = join(folder.path, "file");
   const descriptor = openSync(temporary, "wx", 0o600);
   try {
     await write(temporary);
@@ -26,6 +52,34 @@ export async function writeWhole(
     renameSync(temporary, target);
   } finally {
     closeSync(descriptor);
-    rmSync(temporary, { force: true });
   }
+  if (there?.size) notify(`It has replaced the earlier ${kind.noun} of that name.`);
+}
+
+function headOf(path: string): Buffer {
+  const [descriptor, buffer] = [openSync(path, "r"), Buffer.alloc(headBytes)];
+  try {
+    return buffer.subarray(0, readSync(descriptor, buffer));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** It is removed at the end of the scope. If we are killed first, a shell that waits on a pipe from us does that. */
+function folderBeside(file: string): { readonly path: string } & Disposable {
+  const path = join(dirname(file), `.offshoot-${newId()}.part`);
+  mkdirSync(path, 0o700);
+  const sweeper = spawn("/bin/sh", ["-c", 'read -r _; command -p rm -rf -- "$1"', "sh", path], {
+    env: {},
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  sweeper.on("error", () => {}); // It only matters after a kill.
+  return {
+    path,
+    [Symbol.dispose]() {
+      rmSync(path, { recursive: true, force: true });
+      sweeper.stdin.destroy();
+    },
+  };
 }

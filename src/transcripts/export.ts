@@ -1,14 +1,16 @@
 import { createWriteStream, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { crashPoint } from "../core/crash-point.ts";
 import { presentMoment } from "../sessions/fork.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { writeWhole } from "../sessions/write-whole.ts";
+import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
 import { currentCheckpointId } from "../store/sandboxes.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
+import { beginsAsExport } from "./archive/head.ts";
 import { pagedEntries } from "./history.ts";
-import { markdownEntry, markdownHeading } from "./markdown.ts";
+import { beginsAsMarkdown, markdownEntry, markdownHeading } from "./markdown.ts";
 import { Secrets } from "./secrets.ts";
 
 export type ExportFormat = "offshoot" | "markdown";
@@ -21,6 +23,11 @@ export interface Exported {
   readonly warnings: readonly string[];
 }
 
+const exportedFiles: FileKind = {
+  noun: "export",
+  recognizes: (head) => beginsAsExport(head) || beginsAsMarkdown(head.toString()),
+};
+
 /** Writes one file, whole or not at all. By default it is one that `importSession` restores, unless it ends in `.md`. */
 export async function exportSession(
   runtime: Runtime,
@@ -30,12 +37,13 @@ export async function exportSession(
 ): Promise<Exported> {
   const path = resolve(runtime.cwd, file);
   let warnings: string[] = [];
-  await writeWhole(runtime, path, async (temporary) => {
+  await writeWhole(runtime, path, exportedFiles, async (temporary) => {
     if (format === "markdown") {
       const pages = await markdownOf(runtime, session);
       await pipeline(pages.text, createWriteStream(temporary));
       warnings = pages.warn();
     } else warnings = await archiveTo(runtime, session, temporary);
+    crashPoint("export_written");
   });
   return { path, format, bytes: statSync(path).size, warnings };
 }

@@ -33,6 +33,8 @@ export function markdownHeading({ name, title, settings, createdAt }: SessionRec
   return `# ${plain(title || name)}\n\nSession ${code(name)}, begun on ${day}, with ${model}.\n`;
 }
 
+export const beginsAsMarkdown = (head: string): boolean => /^# .*\n\nSession `.*`, begun on \d/.test(head);
+
 export function markdownEntry(entry: Entry): string {
   const [heading, ...body] = sectionOf(entry);
   const changed = entry.changed.length > 0 ? `Changed ${listSome(entry.changed.map(code), 50)}.` : "";

@@ -1,15 +1,16 @@
 import { spawnSync } from "node:child_process";
-import { copyFileSync, mkdirSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { backUp } from "../../src/sessions/backup.ts";
 import { verifyStore } from "../../src/sessions/verify.ts";
 import { audit } from "../../src/store/audit.ts";
-import { createBench } from "../files/bench.ts";
+import { createBench, refused } from "../files/bench.ts";
+import { snapshot } from "../files/disk.ts";
 import { has } from "../support/needs.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
-import { textAt, write } from "../support/world.ts";
+import { textAt, until, write } from "../support/world.ts";
 
 const hasPgDump = () => has("pg_dump", spawnSync("pg_dump", ["--version"]).status === 0);
 
@@ -77,8 +78,18 @@ test("verifying names each thing that is missing or damaged", async () => {
   });
 });
 
-test("a backup that is killed leaves the one before it", async () => {
-  await using bench = await createBench({ git: false, files: { backup: "earlier" } });
+test("a backup replaces only an earlier one, and one that is killed leaves that and nothing else", async () => {
+  await using bench = await createBench({ git: false, files: { notes: "mine" } });
+  const backUpTo = (file) => bench.open((runtime) => backUp(runtime, file));
+  await refused(backUpTo("notes"), "refused", "notes exists, and is not an earlier backup");
+  await backUpTo("backup");
+  await backUpTo("backup");
+  expect(bench.notices).toEqual(["It has replaced the earlier backup of that name."]);
+
+  const before = snapshot(bench.repo);
+  await bench.create("s", { here: true });
   const killed = await bench.offshoot("backup", "backup", { env: { OFFSHOOT_CRASH_AT: "backup_written" } });
-  expect([killed.signal, textAt(bench.repo, "backup")]).toEqual(["SIGKILL", "earlier"]);
+  expect(killed.signal).toBe("SIGKILL");
+  await until(() => readdirSync(bench.repo).length === 2);
+  expect(snapshot(bench.repo)).toEqual(before);
 });

@@ -10,7 +10,7 @@ import { Source } from "../../src/transcripts/source.ts";
 import { refused } from "../files/bench.ts";
 import { addSubmodule, filesIn, snapshot } from "../files/disk.ts";
 import { models } from "../support/provider/index.ts";
-import { bash, textAt, write, writeFiles } from "../support/world.ts";
+import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { cloneOf, createDock } from "./support.ts";
 import { membersOf } from "./tampering.ts";
 
@@ -159,6 +159,26 @@ test("a session of a plain folder, and one with no files, are restored too", asy
   await refused(plain.export("s"), "refused", "the path .GIT reaches into a git directory");
   await refused(plain.export("s", "no/folder"), "bad_input", "There is no folder");
   await refused(plain.export("s", "offshoot/offshoot.db"), "refused", "is the store itself");
+});
+
+test("an export replaces only an empty file or an earlier export, and one that is killed leaves nothing", async () => {
+  await using dock = await createDock();
+  await dock.create("s");
+  const folder = join(dock.root, "out");
+  writeFiles(folder, { "notes.md": "# Mine\n", "empty.md": "" });
+  await refused(dock.export("s", "out/notes.md"), "refused", "notes.md exists, and is not an earlier export");
+  expect(textAt(folder, "notes.md")).toBe("# Mine\n");
+  for (const file of ["out/empty.md", "out/s.offshoot"]) {
+    await dock.export("s", file);
+    expect(dock.notices).toEqual([]);
+    await dock.export("s", file);
+    expect(dock.notices.splice(0)).toEqual(["It has replaced the earlier export of that name."]);
+  }
+
+  const env = { OFFSHOOT_CRASH_AT: "export_written" };
+  expect(await dock.offshoot("export", "s", "-o", "../out/new", { env })).toMatchObject({ signal: "SIGKILL" });
+  await until(() => readdirSync(folder).length === 3);
+  expect(readdirSync(folder).sort()).toEqual(["empty.md", "notes.md", "s.offshoot"]);
 });
 
 test("what shrinks so well that it would pass for a bomb is written so that it can be read", async () => {

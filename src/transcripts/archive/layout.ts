@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { EntryBody } from "../../core/entries.ts";
 import { isErrorCode } from "../../core/errors.ts";
 import { ownBranch } from "../../core/files.ts";
+import { manifestMember } from "./head.ts";
 
 export const formatName = "offshoot-session";
 /** Raised only for a change that an older reader would get wrong. New optional fields need none. */
@@ -17,7 +18,7 @@ export const hashes = new Map([
 
 /** The files in the tarball. */
 export const members = {
-  manifest: "offshoot.json",
+  manifest: manifestMember,
   commits: "commits.bundle",
   nested: (hash: string) => `nested-${hash}.pack`,
   blob: (hash: string) => `blobs/${hash}`,

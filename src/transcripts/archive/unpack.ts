@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { constants, gunzipSync } from "node:zlib";
 import { decodeText } from "../../core/decode.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { isObject } from "../../core/repair/json.ts";
@@ -14,17 +13,17 @@ import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import { unknownFormat } from "../foreign/detect.ts";
 import { Source } from "../source.ts";
 import type { Stage } from "../stage.ts";
+import { mayBeTarball } from "./head.ts";
 import type { Blobs } from "./import-checkpoints.ts";
 import { formatName, formatVersion, hashes, type Manifest, manifestSchema, members } from "./layout.ts";
 import { parseOrRefuse, refusal } from "./refusal.ts";
 import { type Member, readTarball } from "./tarball.ts";
 
 const maxManifestBytes = 4 * 1024 * 1024;
-const tarMagicAt = 257;
 
 /** It comes first, so most refusals cost only this much reading. */
 export async function readManifest(source: Source): Promise<Manifest> {
-  if (!beginsAsTar(source)) throw unknownFormat(source);
+  if (!mayBeTarball(source.head(2048))) throw unknownFormat(source);
   for await (const member of readTarball(source)) {
     if (member.name !== members.manifest) continue;
     const where = `${source.name}, ${member.name}`;
@@ -43,16 +42,6 @@ export async function readManifest(source: Source): Promise<Manifest> {
     return parseOrRefuse(manifestSchema, manifest, where);
   }
   throw unknownFormat(source);
-}
-
-/** A compressed transcript is not a damaged export. Where it cannot be told, reading it will say what is wrong. */
-function beginsAsTar(source: Source): boolean {
-  try {
-    const head = gunzipSync(source.head(2048), { finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1");
-    return head.length === 0 || head.startsWith("ustar", tarMagicAt);
-  } catch {
-    return true;
-  }
 }
 
 const files = [members.commits, ...[...hashes.keys()].map(members.nested), members.checkpoints, members.entries];
