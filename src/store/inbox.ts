@@ -1,5 +1,6 @@
 import type { InboxRow, Input } from "../core/inbox.ts";
 import { inputTopic, markChanged, sessionTopic } from "./changes.ts";
+import { prepared } from "./prepared.ts";
 import type { Db } from "./schema.ts";
 
 export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Promise<void> {
@@ -11,9 +12,13 @@ export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Prom
   markChanged(db, sessionTopic(sessionId));
 }
 
+const selectInbox = prepared((db, { sessionId }: { sessionId: string }) =>
+  db.selectFrom("inbox").selectAll().where("session_id", "=", sessionId).orderBy("number"),
+);
+
 /** In the order of acceptance. */
 export async function readInbox(db: Db, sessionId: string): Promise<InboxRow[]> {
-  const rows = await db.selectFrom("inbox").selectAll().where("session_id", "=", sessionId).orderBy("number").execute();
+  const rows = await selectInbox(db, { sessionId });
   return rows.map((row) => ({ entryId: row.entry_id, runId: row.run_id, input: JSON.parse(row.payload) as Input }));
 }
 

@@ -1,4 +1,5 @@
-import type { Db } from "./schema.ts";
+import { prepared } from "./prepared.ts";
+import type { Db, Schema } from "./schema.ts";
 
 /** A call that was about to start. It is removed with the commit of the result, so one that is left was cut off. */
 export interface Intent {
@@ -6,19 +7,28 @@ export interface Intent {
   readonly checkpointId: string | null;
 }
 
-export async function recordIntent(db: Db, sessionId: string, callKey: string, intent: Intent): Promise<void> {
-  await db
+const insertIntent = prepared((db, row: Schema["intents"]) =>
+  db
     .insertInto("intents")
-    .values({ call_key: callKey, session_id: sessionId, checkpoint_id: intent.checkpointId })
-    .onConflict((conflict) => conflict.column("call_key").doNothing())
-    .execute();
+    .values(row)
+    .onConflict((conflict) => conflict.column("call_key").doNothing()),
+);
+const selectIntent = prepared((db, { callKey }: { callKey: string }) =>
+  db.selectFrom("intents").select("checkpoint_id").where("call_key", "=", callKey),
+);
+const deleteIntent = prepared((db, { callKey }: { callKey: string }) =>
+  db.deleteFrom("intents").where("call_key", "=", callKey),
+);
+
+export async function recordIntent(db: Db, sessionId: string, callKey: string, intent: Intent): Promise<void> {
+  await insertIntent(db, { call_key: callKey, session_id: sessionId, checkpoint_id: intent.checkpointId });
 }
 
 export async function getIntent(db: Db, callKey: string): Promise<Intent | undefined> {
-  const row = await db.selectFrom("intents").select("checkpoint_id").where("call_key", "=", callKey).executeTakeFirst();
+  const [row] = await selectIntent(db, { callKey });
   return row && { checkpointId: row.checkpoint_id };
 }
 
 export async function clearIntent(db: Db, callKey: string): Promise<void> {
-  await db.deleteFrom("intents").where("call_key", "=", callKey).execute();
+  await deleteIntent(db, { callKey });
 }

@@ -3,6 +3,7 @@ import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Presence } from "./backend.ts";
 import { markChanged, sessionOfTopic, sessionTopic } from "./changes.ts";
+import { prepared } from "./prepared.ts";
 import type { Db } from "./schema.ts";
 
 export interface Holder {
@@ -48,6 +49,30 @@ function markIfSession(db: Db, resource: string): void {
 }
 
 const retryMs = 1000;
+
+interface Held {
+  readonly resource: string;
+  readonly epoch: number;
+  readonly holderId: string;
+}
+
+const updateHeld = (db: Db, { resource, epoch, holderId }: Held) =>
+  db
+    .updateTable("leases")
+    .where("resource", "=", resource)
+    .where("epoch", "=", epoch)
+    .where("holder_id", "=", holderId);
+
+/** An update and not a read, so that on PostgreSQL the row stays locked. */
+const touchLease = prepared((db, held: Held) => updateHeld(db, held).set({ epoch: held.epoch }).returning("epoch"));
+
+const selectHeld = prepared((db, { resource }: { resource?: string }) => {
+  const query = db
+    .selectFrom("leases")
+    .selectAll()
+    .where((where) => where.or([where("holder_id", "is not", null), where("needs", "is not", null)]));
+  return resource === undefined ? query : query.where("resource", "=", resource);
+});
 
 export class Leases {
   readonly #db: Db;
@@ -108,12 +133,8 @@ export class Leases {
   }
 
   #lease(resource: string, epoch: number, inherited: boolean, nextHolderId: string | null): Lease {
-    const update = (db: Db) =>
-      db
-        .updateTable("leases")
-        .where("resource", "=", resource)
-        .where("epoch", "=", epoch)
-        .where("holder_id", "=", this.#holderId);
+    const ours = { resource, epoch, holderId: this.#holderId };
+    const update = (db: Db) => updateHeld(db, ours);
     const nobody = { holder_id: nextHolderId, holder: null };
     // Others see a live holder until this is written, so it is tried for as long as the store is open.
     const letGo = (): Promise<unknown> =>
@@ -133,8 +154,7 @@ export class Leases {
         (await this.#db.selectFrom("leases").select("epoch").where("resource", "=", resource).executeTakeFirst())
           ?.epoch === epoch,
       async fence(tx) {
-        // An update and not a read, so that on PostgreSQL the row stays locked.
-        if ((await update(tx).set({ epoch }).executeTakeFirst()).numUpdatedRows > 0n) return;
+        if ((await touchLease(tx, ours)).length > 0) return;
         const hint = "See where it stands with 'offshoot list'.";
         throw new OffshootError("lease_lost", "Another process has taken this session over.", hint);
       },
@@ -156,16 +176,12 @@ export class Leases {
 
   /** The leases that live processes, or the workers' queue, hold: all of them, or only the one on `resource`. */
   async live(resource?: string): Promise<LiveLease[]> {
-    let query = this.#db
-      .selectFrom("leases")
-      .selectAll()
-      .where((where) => where.or([where("holder_id", "is not", null), where("needs", "is not", null)]));
-    if (resource) query = query.where("resource", "=", resource);
+    const rows = await selectHeld(this.#db, { resource });
     const answers = new Map<string, boolean>();
     const isLive = async (holderId: string) =>
       answers.get(holderId) ?? answers.set(holderId, await this.#presence.isLive(holderId)).get(holderId);
     const leases: LiveLease[] = [];
-    for (const { resource, holder_id, holder, needs, acquired_at } of await query.execute()) {
+    for (const { resource, holder_id, holder, needs, acquired_at } of rows) {
       const ours = holder_id === this.#holderId;
       if (holder_id && holder && (ours ? this.#held.has(resource) : await isLive(holder_id)))
         leases.push({ resource, holder: JSON.parse(holder), acquiredAt: acquired_at });

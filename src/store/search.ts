@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { callsOf, type Entry, textOf } from "../core/entries.ts";
+import { prepared } from "./prepared.ts";
 import type { Db, DialectName } from "./schema.ts";
 import { isStaged } from "./staging.ts";
 import { toEntry } from "./threads.ts";
@@ -25,12 +26,19 @@ export const wordsOf = (text: string): string[] =>
     .replace(/[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/gu, " $& ")
     .match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]*/gu) ?? [];
 
+const inserting = (indexed: (words: string) => unknown) =>
+  prepared((db, { number, words }: { number: number; words: string }) => ({
+    compile: () => sql`insert into entry_words (rowid, words) values (${number}, ${indexed(words)})`.compile(db),
+  }));
+const insertWords = {
+  sqlite: inserting((words) => words),
+  postgres: inserting((words) => sql`to_tsvector('simple', ${words})`),
+};
+
 /** Both databases are given words that are already split, so that they agree on what a word is. */
 export async function indexEntry(db: Db, dialect: DialectName, number: number, entry: Entry): Promise<void> {
   const words = wordsOf(searchableText(entry)).join(" ");
-  if (!words) return;
-  const value = dialect === "sqlite" ? words : sql`to_tsvector('simple', ${words})`;
-  await sql`insert into entry_words (rowid, words) values (${number}, ${value})`.execute(db);
+  if (words) await insertWords[dialect](db, { number, words });
 }
 
 /** The newest entries that hold every term of `text`. A term such as `a.b` matches those words side by side. */

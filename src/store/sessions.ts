@@ -1,7 +1,8 @@
-import { type Selectable, sql } from "kysely";
+import { type Insertable, type Selectable, sql, type Updateable } from "kysely";
 import type { Summary } from "../core/fold.ts";
 import type { Settings } from "../core/settings.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
+import { prepared } from "./prepared.ts";
 import type { Db, Schema } from "./schema.ts";
 
 export interface SessionRecord {
@@ -44,32 +45,36 @@ const toRecord = (row: Selectable<Schema["sessions"]>): SessionRecord => ({
   updatedAt: row.updated_at,
 });
 
+const insertRow = prepared((db, row: Insertable<Schema["sessions"]>) =>
+  db
+    .insertInto("sessions")
+    .values(row)
+    .onConflict((conflict) => conflict.column("name").doNothing())
+    .returning("id"),
+);
+
 /** False, and nothing is inserted, if the name is taken. */
 export async function insertSession(db: Db, session: SessionRecord): Promise<boolean> {
-  const inserted = await db
-    .insertInto("sessions")
-    .values({
-      id: session.id,
-      name: session.name,
-      title: session.title,
-      repository_id: session.repositoryId,
-      sandbox_id: session.sandboxId,
-      thread_id: session.threadId,
-      previous_thread_id: session.previousThreadId,
-      forked_from_id: session.forkedFrom?.sessionId,
-      forked_from_seq: session.forkedFrom?.seq,
-      parent_id: session.parent?.sessionId,
-      parent_call_key: session.parent?.callKey,
-      closing: Number(session.closing),
-      settings: JSON.stringify(session.settings),
-      summary: JSON.stringify(session.summary),
-      created_at: session.createdAt,
-      updated_at: session.updatedAt,
-    })
-    .onConflict((conflict) => conflict.column("name").doNothing())
-    .executeTakeFirst();
+  const inserted = await insertRow(db, {
+    id: session.id,
+    name: session.name,
+    title: session.title,
+    repository_id: session.repositoryId,
+    sandbox_id: session.sandboxId,
+    thread_id: session.threadId,
+    previous_thread_id: session.previousThreadId,
+    forked_from_id: session.forkedFrom?.sessionId,
+    forked_from_seq: session.forkedFrom?.seq,
+    parent_id: session.parent?.sessionId,
+    parent_call_key: session.parent?.callKey,
+    closing: Number(session.closing),
+    settings: JSON.stringify(session.settings),
+    summary: JSON.stringify(session.summary),
+    created_at: session.createdAt,
+    updated_at: session.updatedAt,
+  });
   markChanged(db, sessionTopic(session.id));
-  return Boolean(inserted.numInsertedOrUpdatedRows);
+  return inserted.length > 0;
 }
 
 export type SessionChanges = Partial<
@@ -79,24 +84,24 @@ export type SessionChanges = Partial<
   >
 >;
 
+const updateRow = prepared((db, { id, ...columns }: Updateable<Schema["sessions"]> & { id: string }) =>
+  db.updateTable("sessions").set(columns).where("id", "=", id).returningAll(),
+);
+
 /** Also locks the session's row until the transaction ends, even with no changes. Undefined if it is gone. */
 export async function updateSession(db: Db, id: string, changes: SessionChanges): Promise<SessionRecord | undefined> {
-  const row = await db
-    .updateTable("sessions")
-    .set({
-      name: changes.name,
-      title: changes.title,
-      thread_id: changes.threadId,
-      previous_thread_id: changes.previousThreadId,
-      settings: changes.settings && JSON.stringify(changes.settings),
-      summary: changes.summary && JSON.stringify(changes.summary),
-      crashes: changes.crashes && JSON.stringify(changes.crashes),
-      closing: changes.closing === undefined ? undefined : Number(changes.closing),
-      updated_at: Date.now(),
-    })
-    .where("id", "=", id)
-    .returningAll()
-    .executeTakeFirst();
+  const [row] = await updateRow(db, {
+    id,
+    name: changes.name,
+    title: changes.title,
+    thread_id: changes.threadId,
+    previous_thread_id: changes.previousThreadId,
+    settings: changes.settings && JSON.stringify(changes.settings),
+    summary: changes.summary && JSON.stringify(changes.summary),
+    crashes: changes.crashes && JSON.stringify(changes.crashes),
+    closing: changes.closing === undefined ? undefined : Number(changes.closing),
+    updated_at: Date.now(),
+  });
   // Entries commit with their session's summary, so this tells of them too.
   markChanged(db, sessionTopic(id));
   return row && toRecord(row);
@@ -107,9 +112,13 @@ export async function deleteSession(db: Db, id: string): Promise<void> {
   markChanged(db, sessionTopic(id));
 }
 
-export async function getSession(db: Db, by: { id: string } | { name: string }): Promise<SessionRecord | undefined> {
+const selectSession = prepared((db, by: { id: string } | { name: string }) => {
   const query = db.selectFrom("sessions").selectAll();
-  const row = await ("id" in by ? query.where("id", "=", by.id) : query.where("name", "=", by.name)).executeTakeFirst();
+  return "id" in by ? query.where("id", "=", by.id) : query.where("name", "=", by.name);
+});
+
+export async function getSession(db: Db, by: { id: string } | { name: string }): Promise<SessionRecord | undefined> {
+  const [row] = await selectSession(db, by);
   return row && toRecord(row);
 }
 
@@ -156,8 +165,12 @@ export async function setLabel(db: Db, sessionId: string, name: string, entryId:
   markChanged(db, sessionTopic(sessionId));
 }
 
+const selectLabels = prepared((db, { sessionId }: { sessionId: string }) =>
+  db.selectFrom("labels").selectAll().where("session_id", "=", sessionId).orderBy("name"),
+);
+
 /** Label to entry id. */
 export async function labelsOf(db: Db, sessionId: string): Promise<Map<string, string>> {
-  const rows = await db.selectFrom("labels").selectAll().where("session_id", "=", sessionId).orderBy("name").execute();
+  const rows = await selectLabels(db, { sessionId });
   return new Map(rows.map((row) => [row.name, row.entry_id]));
 }

@@ -1,7 +1,8 @@
 import assert from "node:assert";
-import type { Selectable } from "kysely";
+import type { Insertable, Selectable } from "kysely";
 import type { Entry, EntryBody } from "../core/entries.ts";
 import { newId } from "../core/ids.ts";
+import { prepared } from "./prepared.ts";
 import type { Db, Schema } from "./schema.ts";
 
 export interface Thread {
@@ -24,13 +25,12 @@ const toThread = (row: Selectable<Schema["threads"]>): Thread => ({
   createdAt: row.created_at,
 });
 
+const insertThread = prepared((db, row: Insertable<Schema["threads"]>) => db.insertInto("threads").values(row));
+
 /** A new thread: empty, or going on from `after`. A fork is this one row, however long the history. */
 export async function createThread(db: Db, sessionId: string, after?: Entry, id = newId()): Promise<string> {
   const fork = { parent_id: after?.threadId ?? null, fork_seq: after?.seq ?? 0 };
-  await db
-    .insertInto("threads")
-    .values({ id, ...fork, session_id: sessionId, created_at: Date.now() })
-    .execute();
+  await insertThread(db, { id, ...fork, session_id: sessionId, created_at: Date.now() });
   return id;
 }
 
@@ -38,8 +38,12 @@ export async function getThread(db: Db, id: string): Promise<Thread> {
   return (await findThread(db, id)) ?? assert.fail(`The store has no thread ${id}.`);
 }
 
+const selectThread = prepared((db, { id }: { id: string }) =>
+  db.selectFrom("threads").selectAll().where("id", "=", id),
+);
+
 export async function findThread(db: Db, id: string): Promise<Thread | undefined> {
-  const row = await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirst();
+  const [row] = await selectThread(db, { id });
   return row && toThread(row);
 }
 
@@ -70,12 +74,16 @@ export async function chainOf(db: Db, threadId: string): Promise<(Thread & { las
   return chain;
 }
 
-export function toEntry(row: Selectable<Schema["entries"]>): Entry {
+type Row = Selectable<Schema["entries"]>;
+
+export const toEntry = (row: Row): Entry => entryIn(row.thread_id, row);
+
+function entryIn(threadId: string, row: Omit<Row, "number" | "thread_id">): Entry {
   const payload: EntryBody & { changed?: string[] } = JSON.parse(row.payload);
   return Object.assign(payload, {
     id: row.id,
     seq: row.seq,
-    threadId: row.thread_id,
+    threadId,
     runId: row.run_id,
     checkpointId: row.checkpoint_id,
     changed: payload.changed ?? [],
@@ -92,22 +100,32 @@ export interface EntryRange {
   readonly last?: number;
 }
 
+/** A page's text is freed before the next is read, so a long thread is never in memory twice. */
+export const pageSize = 500;
+
+const selectNewestFirst = prepared((db, { threadId, after, upTo, last }: Required<EntryRange> & { threadId: string }) =>
+  db
+    .selectFrom("entries")
+    .select(["id", "seq", "run_id", "checkpoint_id", "created_at", "payload"])
+    .where("thread_id", "=", threadId)
+    .where("seq", ">", after)
+    .where("seq", "<=", upTo)
+    .orderBy("seq", "desc")
+    .limit(last),
+);
+
 /** A thread's entries in order, the inherited ones first. */
 export async function readEntries(db: Db, threadId: string, range: EntryRange = {}): Promise<Entry[]> {
   const { after = 0, upTo = maxSeq, last = maxSeq } = range;
   const newestFirst: Entry[] = [];
   for (const thread of await chainOf(db, threadId)) {
-    if (thread.lastSeq <= after || newestFirst.length >= last) break;
-    const rows = await db
-      .selectFrom("entries")
-      .selectAll()
-      .where("thread_id", "=", thread.id)
-      .where("seq", ">", after)
-      .where("seq", "<=", Math.min(upTo, thread.lastSeq))
-      .orderBy("seq", "desc")
-      .limit(last - newestFirst.length)
-      .execute();
-    for (const row of rows) newestFirst.push(toEntry(row));
+    const first = Math.max(after, thread.forkSeq) + 1;
+    for (let next = Math.min(upTo, thread.lastSeq); next >= first && newestFirst.length < last; ) {
+      const page = { after, upTo: next, last: Math.min(pageSize, last - newestFirst.length) };
+      const rows = await selectNewestFirst(db, { threadId: thread.id, ...page });
+      for (const row of rows) newestFirst.push(entryIn(thread.id, row));
+      next = (rows[pageSize - 1]?.seq ?? 0) - 1;
+    }
   }
   return newestFirst.reverse();
 }
@@ -144,22 +162,22 @@ export async function getEntry(db: Db, id: string): Promise<Entry | undefined> {
   return row && toEntry(row);
 }
 
+const insertRow = prepared((db, row: Insertable<Schema["entries"]>) =>
+  db.insertInto("entries").values(row).returning("number"),
+);
+
 /** Fails if its `seq` is taken. Returns the row's number, by which the search index knows it. */
 export async function insertEntry(db: Db, entry: Entry): Promise<number> {
   const { id, seq, threadId, runId, checkpointId, createdAt, changed, ...body } = entry;
   const payload = JSON.stringify(changed.length > 0 ? { ...body, changed } : body);
-  const { number } = await db
-    .insertInto("entries")
-    .values({
-      id,
-      seq,
-      thread_id: threadId,
-      run_id: runId,
-      checkpoint_id: checkpointId,
-      created_at: createdAt,
-      payload,
-    })
-    .returning("number")
-    .executeTakeFirstOrThrow();
-  return number;
+  const [row] = await insertRow(db, {
+    id,
+    seq,
+    thread_id: threadId,
+    run_id: runId,
+    checkpoint_id: checkpointId,
+    created_at: createdAt,
+    payload,
+  });
+  return row?.number ?? assert.fail("An insert returned no row.");
 }

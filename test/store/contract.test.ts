@@ -14,7 +14,7 @@ import { addToInbox, readInbox, takeFromInbox } from "../../src/store/inbox.ts";
 import { schemaVersion } from "../../src/store/migrations.ts";
 import { indexEntry, searchEntries } from "../../src/store/search.ts";
 import { deleteSession, getSession, insertSession, sessionsByPrefix } from "../../src/store/sessions.ts";
-import { createThread, entryAt, insertEntry, lastEntry, readEntries } from "../../src/store/threads.ts";
+import { createThread, entryAt, insertEntry, lastEntry, pageSize, readEntries } from "../../src/store/threads.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { until } from "../support/world.ts";
 
@@ -132,6 +132,27 @@ describe.each(dialects)("the %s store", (dialect) => {
       }
     });
     await fc.assert(property, { seed: 20, numRuns: 15 });
+  });
+
+  test("reads a fork of a long thread whole, wherever a range cuts its pages", async () => {
+    await using database = await createDatabase(dialect);
+    const store = await database.open();
+    const texts = Array.from({ length: 2 * pageSize + 1 }, (_, index) => `entry ${index + 1}`);
+    const id = await store.transaction(async (tx) => {
+      let threadId = await createThread(tx, "s");
+      for (const [index, text] of texts.entries()) {
+        const entry = { id: newId(), seq: index + 1, threadId, changed: [], createdAt: 0, kind: "user", text };
+        await insertEntry(tx, entry);
+        if (entry.seq === pageSize) threadId = await createThread(tx, "s", entry);
+      }
+      return threadId;
+    });
+    expect(await textsOf(store.db, id)).toEqual(texts);
+    for (const count of [1, pageSize - 1, pageSize, pageSize + 1, pageSize + 2]) {
+      expect(await textsOf(store.db, id, { last: count })).toEqual(texts.slice(-count));
+      expect(await textsOf(store.db, id, { after: count })).toEqual(texts.slice(count));
+      expect(await textsOf(store.db, id, { upTo: count })).toEqual(texts.slice(0, count));
+    }
   });
 
   test("forks without copying, and keeps for a fork what it inherits from a removed session", async () => {

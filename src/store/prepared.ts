@@ -1,0 +1,37 @@
+import type { Compilable, CompiledQuery } from "kysely";
+import type { Db } from "./schema.ts";
+
+/** Holds a parameter's place while a query is being built. */
+class Slot {
+  constructor(readonly name: string) {}
+}
+
+/**
+ * For the queries of every step, which take longer to build than to run. `build` is called once for each database and
+ * each set of parameters that are not undefined, with stand-ins: it may pass them on, but not look at their values.
+ */
+export function prepared<Parameters extends object, Row>(
+  build: (db: Db, parameters: Parameters) => Compilable<Row>,
+): (db: Db, parameters: Parameters) => Promise<Row[]> {
+  const byDatabase = new WeakMap<object, Map<string, CompiledQuery<Row>>>();
+
+  function compile(db: Db, names: readonly string[]): CompiledQuery<Row> {
+    const { adapter } = db.getExecutor(); // A transaction has its database's.
+    const queries = byDatabase.get(adapter) ?? new Map<string, CompiledQuery<Row>>();
+    const key = names.join();
+    let query = queries.get(key);
+    if (!query) {
+      query = build(db, Object.fromEntries(names.map((name) => [name, new Slot(name)])) as Parameters).compile();
+      byDatabase.set(adapter, queries.set(key, query));
+    }
+    return query;
+  }
+
+  return async (db, parameters) => {
+    const values = parameters as Record<string, unknown>;
+    const names = Object.keys(values).filter((name) => values[name] !== undefined);
+    const query = compile(db, names);
+    const filled = query.parameters.map((each) => (each instanceof Slot ? values[each.name] : each));
+    return (await db.executeQuery<Row>({ ...query, parameters: filled })).rows;
+  };
+}
