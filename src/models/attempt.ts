@@ -39,10 +39,12 @@ export async function attemptReply(
       signal.addEventListener("abort", () => reject(signal.reason));
       read().then(resolve, reject);
     });
+  } catch (error) {
+    ending.abort(); // Frees the connection after an error part.
+    throw error;
   } finally {
     clearTimeout(stall);
     attempt.signal.removeEventListener("abort", stop);
-    ending.abort(); // Frees the connection after an error part.
   }
 
   const { finish } = collector;

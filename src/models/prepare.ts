@@ -11,6 +11,7 @@ export interface Memory {
   terms: Terms;
   repaired?: Repaired;
   blobs: ReadonlyMap<string, Uint8Array>;
+  tools?: { readonly given: ModelRequest["tools"]; readonly fitted: Attempt["tools"] };
 }
 
 const memories = new WeakMap<readonly Entry[], Memory>();
@@ -37,12 +38,14 @@ export async function prepareAttempt(
   const blobs = await readBlobs(repaired.blobs, memory.blobs, request);
   memory.repaired = repaired;
   memory.blobs = blobs;
+  if (memory.tools?.given !== request.tools)
+    memory.tools = { given: request.tools, fitted: fitTools(request.tools, model.rules) };
   const room = Math.max(leastOutputTokens, roomForReply(model, request));
   const prompt = toPrompt(repaired, request.system, blobs);
   return {
     entries: request.entries,
     prompt: (await request.revise?.(prompt, request.purpose ?? "reply")) ?? prompt,
-    tools: fitTools(request.tools, model.rules),
+    tools: memory.tools.fitted,
     maxOutputTokens: Math.min(terms.maxOutputTokens, outputLimit, room),
     thinking: terms.setsThinking ? request.thinking : undefined,
     cacheKey: request.cacheKey,
