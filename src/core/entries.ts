@@ -189,6 +189,13 @@ export type Entry<Body extends EntryBody = EntryBody> = EntryHead & Body;
 
 export const callsOf = (reply: AssistantBody): ToolCall[] => reply.parts.filter((part) => part.type === "tool_call");
 
+/** A reply's parts of one type, as paragraphs. */
+export function wordsIn({ parts }: AssistantBody, type: "text" | "reasoning"): string {
+  let words = "";
+  for (const part of parts) if (part.type === type && part.text) words += words ? `\n\n${part.text}` : part.text;
+  return words;
+}
+
 /** An entry in words, for people. */
 export function textOf(body: EntryBody): string {
   switch (body.kind) {
@@ -199,7 +206,7 @@ export function textOf(body: EntryBody): string {
     case "compaction":
       return body.text;
     case "assistant":
-      return body.parts.flatMap((part) => (part.type === "text" && part.text ? [part.text] : [])).join("\n\n");
+      return wordsIn(body, "text");
     case "approval":
       return body.passedOn ? "Passed on to the subagent." : `Approved ${body.tool}.`;
     case "custom":

@@ -1,6 +1,6 @@
 // Sessions, entries and results as every surface shows them. These shapes are public: fields are added, never changed.
 
-import { type Attachment, callsOf, type EndBody, type Entry, textOf } from "../core/entries.ts";
+import { type Attachment, callsOf, type EndBody, type Entry, textOf, wordsIn } from "../core/entries.ts";
 import type { Failure } from "../core/errors.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";
 import { jsonIn } from "../core/json-in.ts";
@@ -124,54 +124,39 @@ export interface EntryView {
 
 export function viewEntry(entry: Entry): EntryView {
   const { id, seq, runId, kind, changed } = entry;
-  const head = {
-    id,
-    seq,
-    runId,
-    kind,
-    text: textOf(entry),
-    changed,
-    createdAt: new Date(entry.createdAt).toISOString(),
-  };
-  const attachments = (from: { attachments?: readonly Attachment[] }) =>
-    from.attachments?.map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes }));
+  const createdAt = new Date(entry.createdAt).toISOString();
+  return { id, seq, runId, kind, text: textOf(entry), changed, createdAt, ...detailsOf(entry) };
+}
+
+const viewAttachments = ({ attachments }: { attachments?: readonly Attachment[] }) =>
+  attachments?.map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes }));
+
+function detailsOf(entry: Entry): Partial<EntryView> {
   switch (entry.kind) {
     case "user":
-      return { ...head, attachments: attachments(entry) };
+      return { attachments: viewAttachments(entry) };
     case "assistant": {
-      const reasoning = entry.parts
-        .flatMap((part) => (part.type === "reasoning" && part.text ? [part.text] : []))
-        .join("\n\n");
       const toolCalls = callsOf(entry).map(({ id, name, input, title }) => ({ id, name, input, title }));
       const { model, usage, finish } = entry;
-      return { ...head, model, usage, finish, reasoning: reasoning || undefined, toolCalls };
+      return { model, usage, finish, reasoning: wordsIn(entry, "reasoning") || undefined, toolCalls };
     }
     case "tool_result": {
       const { tool, callIndex, status, data, usage, approximate } = entry;
-      return {
-        ...head,
-        tool,
-        callIndex,
-        status,
-        data,
-        usage,
-        approximate,
-        isError: status !== "ok",
-        attachments: attachments(entry),
-      };
+      const isError = status !== "ok";
+      return { tool, callIndex, status, data, usage, approximate, isError, attachments: viewAttachments(entry) };
     }
     case "question":
-      return { ...head, tool: entry.tool, callIndex: entry.callIndex, wants: entry.wants };
+      return { tool: entry.tool, callIndex: entry.callIndex, wants: entry.wants };
     case "approval":
-      return { ...head, tool: entry.tool, callIndex: entry.callIndex };
+      return { tool: entry.tool, callIndex: entry.callIndex };
     case "compaction":
-      return { ...head, model: entry.model, usage: entry.usage };
+      return { model: entry.model, usage: entry.usage };
     case "end":
-      return { ...head, status: entry.status, error: entry.error, cancelled: entry.cancelled };
+      return { status: entry.status, error: entry.error, cancelled: entry.cancelled };
     case "custom":
-      return { ...head, customType: entry.customType, data: entry.data };
+      return { customType: entry.customType, data: entry.data };
     case "note":
-      return { ...head, usage: entry.usage, approximate: entry.approximate };
+      return { usage: entry.usage, approximate: entry.approximate };
   }
 }
 
