@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { endless } from "../runs/support.ts";
 import { startHttpServer, stdioServer } from "../support/mcp-server.ts";
 import { call } from "../support/provider/index.ts";
@@ -51,9 +51,17 @@ test("a server that dies costs an error result, and is started again", async () 
 
 test("a call that hangs costs an error result", async () => {
   await using server = await startHttpServer();
-  await using bench = await withServer({ url: server.url, timeout: 3 });
-  expect((await bench.run(await bench.compose({}), "Go", call("srv__hang"))).status).toBe("completed");
-  expect(results(bench)).toMatchObject([{ isError: true, text: expect.stringContaining("3 s") }]);
+  // The limit covers connecting too, so none is both quick and safe. This one is long, and its timer is fired by hand.
+  await using bench = await withServer({ url: server.url, timeout: 777 });
+  using timers = vi.spyOn(globalThis, "setTimeout");
+  const session = await bench.compose({});
+  const events = session.events();
+  const running = bench.run(session, "Go", call("srv__hang"));
+  for await (const { type } of events) if (type === "tool_output") break;
+  const [expire] = timers.mock.calls.findLast(([, ms]) => ms === 777_000);
+  expire();
+  expect((await running).status).toBe("completed");
+  expect(results(bench)).toMatchObject([{ isError: true, text: expect.stringContaining("no answer in 777 seconds") }]);
 });
 
 test("a server that cannot start, or never answers, costs a notice", async () => {
