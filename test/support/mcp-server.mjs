@@ -1,5 +1,6 @@
 // A real MCP server, made with the SDK. As a program it speaks over stdio; `--http` makes it listen on loopback and
 // print its address. `--stubborn` makes it ignore SIGTERM and the end of its input, and `--mute` never answer.
+// `--lingers` makes it stay after the end of its input; with `--tidy` it then takes a moment to write a file and leave.
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { Readable } from "node:stream";
@@ -102,7 +103,8 @@ function listen() {
 }
 
 if (has("--stubborn")) process.on("SIGTERM", () => {});
-if (has("--stubborn") || has("--mute")) setInterval(() => {}, 1000);
+if (has("--stubborn") || has("--mute") || has("--lingers")) setInterval(() => {}, 1000);
+if (has("--tidy")) process.stdin.on("end", () => setTimeout(() => process.exit(writeFileSync("tidied", "")), 100));
 if (has("--http")) listen();
 else if (!has("--mute")) {
   console.log('Starting up\n{"level":"info"}'); // Real servers log to stdout too.

@@ -181,6 +181,15 @@ test("disposal ends a wrapper's child that ignores SIGTERM, and no later call st
   expect(await world.text("s__pid")).toContain("it has been shut down");
 });
 
+test("a server that was called is given time to leave, and one that was not is not waited for", async () => {
+  await using world = await connect({ used: stdioServer("--lingers", "--tidy"), unused: stdioServer("--lingers") });
+  await world.call("used__echo");
+  // With the clock stopped, a wait for `unused` would never end.
+  vi.useFakeTimers({ toFake: ["performance"] });
+  await world.mcp[Symbol.asyncDispose]();
+  expect(textAt(world.cwd, "tidied")).toBe("");
+});
+
 test("nothing is left when we are killed", async () => {
   const script = `
     const { connectMcp } = await import(${JSON.stringify(new URL("../../dist/tools/mcp/connect.js", import.meta.url))});

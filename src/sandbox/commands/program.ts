@@ -86,20 +86,22 @@ export class Program {
     void this.end();
   }
 
-  end(): Promise<void> {
-    this.#ending ??= this.#end().finally(this.#options.onEnd);
+  /** With `atOnce`, SIGTERM comes with the end of its input: for one that has nothing to wind up. */
+  end({ atOnce = false } = {}): Promise<void> {
+    this.#ending ??= this.#end(atOnce).finally(this.#options.onEnd);
     return this.#ending;
   }
 
   /** Close its input, then SIGTERM, then SIGKILL. */
-  async #end(): Promise<void> {
+  async #end(atOnce: boolean): Promise<void> {
     const child = this.#child;
     const leader = child?.pid;
     if (!child || leader === undefined) return;
     const { leaveGraceMs } = this.#options;
     const processes = { leader, mark: this.#mark };
     child.stdin.end();
-    await untilGone(() => (child.exitCode === null && child.signalCode === null ? [leader] : []), leaveGraceMs);
+    if (!atOnce)
+      await untilGone(() => (child.exitCode === null && child.signalCode === null ? [leader] : []), leaveGraceMs);
     if (living(processes).length > 0) {
       send(-leader, "SIGTERM");
       await untilGone(() => living(processes), leaveGraceMs);

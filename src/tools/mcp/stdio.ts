@@ -15,6 +15,7 @@ export class ProcessTransport implements Transport {
 
   readonly #program: Program;
   readonly #buffer = new ReadBuffer({ maxBufferSize: maxMessageBytes });
+  #wasCalled = false;
 
   constructor({ command, args = [], env: own }: StdioServer, { cwd, env }: Place) {
     this.#program = new Program({
@@ -39,11 +40,13 @@ export class ProcessTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
+    this.#wasCalled ||= "method" in message && message.method === "tools/call";
     this.#program.write(serializeMessage(message));
   }
 
+  /** Many servers outstay the end of their input, and each run would wait for them, though it had used none. */
   close(): Promise<void> {
-    return this.#program.end();
+    return this.#program.end({ atOnce: !this.#wasCalled });
   }
 
   #read(chunk: Buffer): void {
