@@ -1,5 +1,6 @@
 // Staying with a run on a person's behalf: showing it, stopping it on Ctrl-C, asking its questions, saying how it ended.
 import { createInterface } from "node:readline";
+import type { Settings } from "../core/settings.ts";
 import { findSession } from "../sessions/find.ts";
 import { stayWith } from "../sessions/input/await-answer.ts";
 import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../sessions/prompt.ts";
@@ -19,8 +20,8 @@ export interface AttendOptions {
   readonly events?: boolean;
   /** More for the heading. */
   readonly facts?: readonly string[];
-  /** The model that the run is about to change to. */
-  readonly model?: string;
+  /** What the run is about to change in the session's settings. */
+  readonly changes?: Partial<Settings>;
   /** It is one run of several, so with `--json` its result is not the command's. */
   readonly isPart?: boolean;
 }
@@ -53,7 +54,10 @@ export async function attend(
   const screen = cli.json ? cli.err : cli.out;
   const view = await viewSession(runtime, session);
   if (options.events) screen.json({ type: "session", session: view }, { compact: true });
-  else printHeading(screen, { ...view, model: options.model ?? view.model }, ...(options.facts ?? []));
+  else {
+    const { model = view.model, agent } = options.changes ?? {};
+    printHeading(screen, { ...view, model, agent: agent?.name ?? view.agent }, ...(options.facts ?? []));
+  }
 
   const watch = async (run: (watch: Watch) => Promise<RunResult>, seen?: number) => {
     const { signal } = interrupt;

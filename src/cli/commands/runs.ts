@@ -7,7 +7,7 @@ import type { PromptOptions } from "../../sessions/input/message.ts";
 import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
 import { raceToResume } from "../../sessions/race/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/read.ts";
-import type { Choices } from "../../sessions/settings.ts";
+import { type Choices, changedSettings } from "../../sessions/settings.ts";
 import { type RunResult, resultOf, viewSession } from "../../sessions/views.ts";
 import { attend } from "../attend.ts";
 import type { Cli } from "../cli.ts";
@@ -55,8 +55,8 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   if (status === "running")
     cli.notice(flags.steer ? "The model will see this at its next call." : `Queued behind the run in progress.`);
   if (status === "waiting") cli.notice("Queued until the question that it waits on is settled.");
-  const model = row.input.kind === "prompt" ? row.input.settings?.model : undefined;
-  return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, model });
+  const changes = row.input.kind === "prompt" ? row.input.settings : undefined;
+  return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, changes });
 }
 
 export async function resume(cli: Cli, name: string | undefined, flags: PromptFlags): Promise<void> {
@@ -74,8 +74,11 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
   const { status } = await viewSession(runtime, session);
   if (status !== "idle" && status !== "failed") {
     const facts = status === "interrupted" ? ["resuming"] : [];
+    // Only for the heading. Resuming makes the changes, and tells of them.
+    const changes = status === "waiting" ? {} : await changedSettings({ ...runtime, notify() {} }, session, flags);
     return attend(cli, session, (watch) => resumeSession(runtime, session, { ...flags, ...watch }), {
-      ...flags,
+      events: flags.events,
+      changes,
       facts,
     });
   }
