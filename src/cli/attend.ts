@@ -77,12 +77,14 @@ export async function attend(
   const canAsk = process.stdin.isTTY && process.stderr.isTTY && !cli.json && !options.events;
   while (result.question) {
     const { question, runId } = result;
-    // An outside agent that waits lives in this process, which therefore stays until someone answers.
+    // An outside agent that waits lives in this process, and goes on here if another process answers in time.
     const settled = runtime.waiting.settling(session.id, question.id);
-    if (settled && !canAsk)
-      cli.notice(`The agent waits for 'offshoot approve ${view.name}' or 'offshoot deny ${view.name}'.`);
-    const answer = canAsk ? await ask(cli.err, question, settled) : settled && "elsewhere";
-    if (!answer) break;
+    const answer = canAsk ? await ask(cli.err, question, settled) : settled?.aborted && "elsewhere";
+    if (!answer) {
+      // At once, or an answer that came while we print would start work that our exit then stops.
+      await runtime.waiting.letGo(session.id);
+      break;
+    }
     const current = await findSession(runtime, session.id);
     if (answer === "elsewhere") {
       result = await watch((how) => stayWith(runtime, current, question, how), question.seq);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { stopSession } from "../../src/sessions/prompt.ts";
 import { hasTerminal, openChat } from "../chat/terminal.ts";
-import { textAt, until } from "../support/world.ts";
+import { textAt } from "../support/world.ts";
 import { createAcpWorld } from "./support.ts";
 
 const asking = (run) => ({ run, asks: true });
@@ -90,15 +90,17 @@ test("an extension blocks what the agent asks about, and changes the results tha
   expect(notices.join()).toContain("only those calls that guest asks permission for");
 });
 
-test("with no terminal, `run` stays for its agent until another process answers", async () => {
+test("with no terminal, `run` exits with 3 and ends its agent, and `approve` goes on", async () => {
   await using world = await createAcpWorld();
-  world.turns([asking("echo 1 > a"), { say: "All done." }]);
-  const run = world.start("run", "go", "--agent", "guest", "--name", "s");
-  await until(() => run.stderr.includes("offshoot approve s"));
-  expect(await world.answer({ kind: "approve" })).toMatchObject({ status: "completed", text: "All done." });
-  const { code, stdout } = await run.done;
-  expect([code, stdout.match(/Approved|All done/g)]).toEqual([0, ["Approved", "All done"]]);
-  expect(world.heard("initialize")).toHaveLength(1);
+  world.turns([asking("echo 1 >> a")], [asking("echo 1 >> a"), { say: "All done." }]);
+  const asked = await world.offshoot("run", "go", "--agent", "guest", "--name", "s");
+  expect(asked).toMatchObject({ code: 3, stdout: expect.stringContaining("offshoot approve s") });
+  expect([world.isAlive(), await world.status()]).toEqual([false, "waiting"]);
+
+  expect(await world.json("approve", "s")).toMatchObject({ status: "completed", text: "All done." });
+  expect(world.prompts()[1]).toContain('make it again just as it was: shell {"command":"echo 1 >> a"}');
+  expect(textAt(await world.folder(), "a")).toBe("0\n1\n");
+  await world.expectNothingLeft();
 });
 
 test.skipIf(!hasTerminal)("on a terminal `run` asks, and drops a question that is answered elsewhere", async () => {

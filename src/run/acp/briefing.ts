@@ -2,9 +2,10 @@
 import type { ContentBlock, PromptCapabilities } from "@agentclientprotocol/sdk";
 import type { AgentSpec } from "../../agents/agent.ts";
 import { contextOf } from "../../core/context.ts";
-import type { Attachment, Entry } from "../../core/entries.ts";
+import type { Attachment, Entry, ToolCall } from "../../core/entries.ts";
 import { kindOf, show } from "../../core/repair/attachments.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
+import { clip } from "../../core/text.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { readBlob } from "../../store/blobs.ts";
 import type { Journal } from "../journal.ts";
@@ -13,13 +14,17 @@ import { historyOf } from "./history.ts";
 import { pathMover } from "./paths.ts";
 import { unusedApproval } from "./permission.ts";
 
+const maxApprovedChars = 16_000;
+
 const takingOver =
   "You are taking over a conversation that began without you. This is a record of it, in which long parts are cut and " +
   "tools may have other names than yours. Work only in your working folder, which has its files. If an absolute path " +
   "in the record leads to another copy of them, leave that alone, and use the same file in your folder.";
 const catchingUp = "Your process was ended and started again. This is the last that was recorded.";
 const goOn = "Go on with the work from there. Before you repeat a call that was interrupted, find out what it did.";
-const approved = "The user has approved the call that was not run, so make it again just as it was.";
+/** The call is spelled out, since an agent that was ended as it asked may not have saved it. */
+const approved = ({ name, input }: ToolCall) =>
+  `The user has approved the call that was not run, so make it again just as it was: ${name} ${clip(input, maxApprovedChars)}`;
 
 /** Our own models are told to leave the paths of before a fork alone. For an outside agent they have been changed. */
 const reworded = (words: string) =>
@@ -48,8 +53,10 @@ export async function briefingFor(journal: Journal, sandbox: Sandbox, known: num
       blocks.push(attached(attachment, await read(attachment.blob), accepts));
     blocks.push(...wordsOf(entry));
   }
-  if (!said.some(({ kind }) => kind === "user"))
-    blocks.push(text(fromOffshoot(unusedApproval(journal) ? approved : goOn)));
+  if (!said.some(({ kind }) => kind === "user")) {
+    const call = unusedApproval(journal);
+    blocks.push(text(fromOffshoot(call ? approved(call) : goOn)));
+  }
   return blocks;
 }
 

@@ -101,9 +101,18 @@ export class WaitingRuns implements AsyncDisposable {
     }
   }
 
-  /** An agent that waits is ended, and its question stands. One that has gone on to work is stopped. */
-  async [Symbol.asyncDispose](): Promise<void> {
-    const left = [...this.#attendees].filter(({ show }) => !show);
+  /** Ends the session's agent, if it waits here. Its question stands, and whoever answers starts it again. */
+  letGo(sessionId: string): Promise<void> {
+    return this.#end(this.#of(sessionId));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#end([...this.#attendees]);
+  }
+
+  /** A run that waits is left for its next holder. One that has gone on to work is stopped. */
+  async #end(attendees: readonly Attendee[]): Promise<void> {
+    const left = attendees.filter(({ show }) => !show);
     for (const { sessionId, stop } of left) stop.abort(this.#questions.has(sessionId) ? new LetGo() : undefined);
     await Promise.all(left.map(({ work }) => work));
   }

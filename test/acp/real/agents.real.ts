@@ -134,15 +134,16 @@ test.each(["claude", "codex"])("%s is approved, denied and stopped from another 
   await using world = await createRealWorld(model.url);
   const { careful, risky } = agents[name];
   writeFiles(world.home, { "agents/careful.yaml": JSON.stringify({ name: "careful", acp: careful }) });
-  model.reply(risky("touch allowed"), risky("touch denied"), risky("touch stopped"));
+  // The agent ends with the process that it asked in, so it is told to make an approved call again.
+  model.reply(risky("touch allowed"), risky("touch allowed"), risky("touch denied"), risky("touch stopped"));
 
-  const run = world.start("run", "Make three files", "--agent", "careful", "--name", "s");
-  await until(() => run.stderr.includes("offshoot approve s"));
+  const first = await world.json("run", "Make three files", "--agent", "careful", "--name", "s", { exit: 3 });
+  expect([first.question.text, agentsAlive()]).toEqual([expect.stringContaining("touch allowed"), []]);
   expect((await world.json("approve", "s", { exit: 3 })).question.text).toContain("touch denied");
+  expect(model.requests.at(-1)).toMatch(/The user has approved.*touch allowed/);
   expect((await world.json("deny", "s", "Pick another name", { exit: 3 })).question.text).toContain("touch stopped");
   expect(model.requests.at(-1)).toContain("Pick another name");
-  await world.json("stop", "s");
-  expect((await run.done).code).toBe(130);
+  expect((await world.json("stop", "s")).status).toBe("idle");
   const folder = await world.path("s");
   expect(["allowed", "denied", "stopped"].map((path) => textAt(folder, path))).toEqual(["", undefined, undefined]);
   expect(agentsAlive()).toEqual([]);
