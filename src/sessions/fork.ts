@@ -5,6 +5,7 @@ import { openSandbox } from "../sandbox/sandbox.ts";
 import { sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
+import { approximateWarnings } from "./approximate.ts";
 import { type Blueprint, type Established, establish } from "./establish.ts";
 import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { sourceOfFiles } from "./files-at.ts";
@@ -22,9 +23,6 @@ export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
   /** The caller has asked the extensions already. */
   readonly consulted?: boolean;
 }
-
-const approximateNotice =
-  "The outside agent did not wait for that entry's checkpoint, so the files may hold some of what it did next.";
 
 /** A new session with the conversation and the files of one moment of `source`, which is left as it is. */
 export async function forkSession(
@@ -59,7 +57,9 @@ export async function forkSession(
   if (sandbox?.record.here && sandbox.main.record.repository.gitDir) {
     runtime.notify("As with --with-changes, all that was uncommitted in your folder then is part of the fork's work.");
   }
-  if (options.cut && last && "approximate" in last) runtime.notify(approximateNotice);
+  // A cut before a prompt has that prompt's files, and one of an idle session's present has fresh ones.
+  if (selectedText === undefined && checkpoint === last?.checkpointId)
+    for (const warning of await approximateWarnings(runtime.store.db, last)) runtime.notify(warning);
   return { ...established, selectedText };
 }
 

@@ -13,6 +13,7 @@ import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
+import { approximateWarnings } from "./approximate.ts";
 import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { type Cut, findMoment, type Moment } from "./find.ts";
 import { holdFolder, holdWithFiles } from "./leases.ts";
@@ -93,12 +94,13 @@ export async function rewindSession(
   const moved = elsewhere
     ? [`That entry had another sandbox, so the files are those that ${session.name} began with.`]
     : [];
+  const approximate = to !== "undo" && "at" in to ? await approximateWarnings(runtime.store.db, last) : [];
   const view = await viewSession(runtime, session);
   return {
     session: view,
     changed,
     skipped,
-    warnings: [...moved, ...warnings, ...commands],
+    warnings: [...moved, ...approximate, ...warnings, ...commands],
     seq: last?.seq ?? 0,
     selectedText,
   };
@@ -216,10 +218,13 @@ const leftAlone = (skipped: readonly Skipped[], display: (path: BytePath) => str
     ? [`Left as they are: ${listSome(skipped.map(({ path, reason }) => `${display(path)} (${reason})`))}.`]
     : [];
 
+/** Ours, and what outside agents call theirs. `execute` stands for one that gives only its kind. */
+const shellTools = /^(bash|shell|exec_command|execute)$/i;
+
 async function commandWarnings({ store }: Runtime, session: SessionRecord, { last }: Destination): Promise<string[]> {
   const later = await readEntries(store.db, session.threadId, { after: last?.seq ?? 0 });
   const count = later.filter(
-    (entry) => entry.kind === "tool_result" && entry.tool === "bash" && entry.status !== "not_run",
+    (entry) => entry.kind === "tool_result" && shellTools.test(entry.tool) && entry.status !== "not_run",
   ).length;
   return count > 0
     ? [`${plural(count, "command")} ran since then. Anything done outside the sandbox is not taken back.`]

@@ -76,6 +76,13 @@ test("a fork and a rewind start the agent afresh, with nothing from after the cu
   expect((await world.entries("f")).at(-2).text).toBe("1\n");
   expect([textAt(source, "a"), textAt(fork, "a")]).toEqual(["LATER\n", "forked\n"]);
 
+  const warningsAt = async (at) =>
+    (await rewindSession(world.runtime, await world.session(), { at }, { dryRun: true })).warnings.join();
+  // A call has the files of the result before it. A prompt and the end of a turn have exact ones.
+  const said = await Promise.all(["1", "2", "3", "4", "6"].map(warningsAt));
+  expect(said.map((text) => text.includes("did not wait"))).toEqual([false, false, true, true, false]);
+  expect(said[2]).toContain("1 command ran since then");
+  expect((await world.offshoot("fork", "s", "--at", "4")).stderr).toContain("did not wait");
   await rewindSession(world.runtime, await world.session(), { at: "3" });
   await world.next("again");
   expect((await world.entries()).at(-2).text).toBe("1\n");

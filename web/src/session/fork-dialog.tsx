@@ -60,14 +60,11 @@ export function ForkDialog({ session, entry, onClose }: ForkDialogProps) {
         workspace={session.workspace}
       />
       {before?.attachments?.length ? <Notice>This prompt's attachments are not sent again.</Notice> : null}
-      {entry && <Approximate entry={entry} />}
+      {entry?.approximate && (
+        <Notice>
+          An outside agent had already gone on when these files were saved, so they may hold a little of its next step.
+        </Notice>
+      )}
     </Dialog>
   );
 }
-
-export const Approximate = ({ entry }: { entry: Entry }) =>
-  entry.approximate && (
-    <Notice>
-      An outside agent had already gone on when these files were saved, so they may hold a little of its next step.
-    </Notice>
-  );

@@ -5,7 +5,6 @@ import { client } from "../api/client.ts";
 import { Button, Dialog, Loading, Notice } from "../ui/index.ts";
 import { isBefore, momentOf, useActions } from "./actions.ts";
 import { DiffPreview, listed } from "./changes-dialog.tsx";
-import { Approximate } from "./fork-dialog.tsx";
 import css from "./session.module.css";
 
 interface RewindDialogProps {
@@ -73,7 +72,6 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
         ) : (
           <DiffPreview sessionId={session.id} range={{ since: entry.id }} changed={changed} />
         ))}
-      {entry !== "undo" && <Approximate entry={entry} />}
       {plan.data?.warnings.map((warning) => (
         <Notice key={warning} tone="warning">
           {warning}
