@@ -9,6 +9,8 @@ export interface Settings {
   readonly network?: boolean;
   /** Where in the repository the user was when they started the session. */
   readonly subfolder?: string;
+  /** What an imported transcript's absolute paths have for the repository's root, if that is not the user's folder. */
+  readonly importedFrom?: string;
   /** The absolute paths of its own extensions. They are kept, so that a guard still holds after a crash. */
   readonly extensions?: readonly string[];
   /** What happens to the sandbox at the end of each run. By default, `keep`. */

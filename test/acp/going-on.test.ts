@@ -1,10 +1,13 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { historyOf, maxHistoryChars } from "../../src/run/acp/history.ts";
 import { forkSession } from "../../src/sessions/fork.ts";
 import { resumeSession, runToEnd } from "../../src/sessions/prompt.ts";
 import { rewindSession } from "../../src/sessions/rewind.ts";
+import { importSession } from "../../src/transcripts/import.ts";
 import { endless } from "../runs/support.ts";
 import { bash, textAt, until, writeFiles } from "../support/world.ts";
+import { claude, codex, jsonl, openCode, pi } from "../transcripts/samples.ts";
 import { createAcpWorld } from "./support.ts";
 
 test("kill -9 leaves no process, and the agent's own session is told of the call that was cut off", async () => {
@@ -91,6 +94,19 @@ test("a fork and a rewind start the agent afresh, with nothing from after the cu
   expect(world.prompts()[1]).not.toContain(source);
 });
 
+test("the heading names the agent and the model that the run changes to", async () => {
+  await using world = await createAcpWorld();
+  const heading = async (...args) => (await world.offshoot(...args)).stdout.split("\n")[0];
+  world.provider.reply("First.", "Third.");
+  world.turns([{ say: "Second." }], [{ say: "Cut off." }]);
+  await world.first("one");
+  expect(await heading("run", "two", "--session", "s", "--agent", "guest")).toBe(
+    "s  session/s · acp/guest · agent guest",
+  );
+  await world.offshoot("run", "three", "--session", "s", { env: { OFFSHOOT_CRASH_AT: "outside_turn_ended" } });
+  expect(await heading("resume", "s", "--model", "chat/qwen3")).toBe("s  session/s · chat/qwen3 · resuming");
+});
+
 test("a session moves from a model to an outside agent and back, and each hears what the other did", async () => {
   await using world = await createAcpWorld();
   world.provider.reply(bash("echo by the model"), "First.", "Third.");
@@ -106,6 +122,25 @@ test("a session moves from a model to an outside agent and back, and each hears 
   await world.next("four", { agent: "guest" });
   expect(world.heard("session/new")).toHaveLength(2);
   expect(world.prompts()[1]).toMatch(/by the guest.*Third\..*four$/s);
+});
+
+const naming = (root) => `See ${root}/a, '${root}' and file://${root}/b, but not src/work/c, /works or ~/work.`;
+
+test.each([
+  ["pi", jsonl(pi.chat("one", naming("/work")))],
+  ["Claude Code", jsonl([claude.user("u", null, "one"), claude.block("b", "u", "m", naming("/work"))])],
+  ["Codex", jsonl(codex.file("t", [codex.user("one"), codex.reply(naming("/work"))]))],
+  [
+    "OpenCode",
+    openCode.file([openCode.message("u", "user", ["one"]), openCode.message("a", "assistant", [naming("/work")])]),
+  ],
+])("the paths into the folder that %s ran in are changed to the sandbox's", async (_program, transcript) => {
+  await using world = await createAcpWorld();
+  writeFiles(world.root, { transcript });
+  await importSession(world.runtime, join(world.root, "transcript"), { name: "s" });
+  world.turns([{ say: "Seen." }]);
+  await world.next("two", { agent: "guest" });
+  expect(world.prompts()[0]).toContain(naming(await world.folder()));
 });
 
 test("a long history keeps its summary, its first and last prompts and its end, within the limit", async () => {

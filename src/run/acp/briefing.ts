@@ -44,7 +44,8 @@ export async function briefingFor(journal: Journal, sandbox: Sandbox, known: num
 
   const blocks = known === 0 ? introduction(session.settings.agent, session.settings.subfolder) : [];
   if (history) {
-    const record = (await pathMover(sandbox))(reworded(history)).replaceAll("</history>", "<\\/history>");
+    const movePaths = await pathMover(sandbox, session.settings.importedFrom);
+    const record = movePaths(reworded(history)).replaceAll("</history>", "<\\/history>");
     blocks.push(text(`${fromOffshoot(known === 0 ? takingOver : catchingUp)}\n\n<history>\n${record}\n</history>`));
   }
   const said = unknown.slice(split);

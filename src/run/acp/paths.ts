@@ -3,12 +3,17 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { getSandbox } from "../../store/sandboxes.ts";
 
 const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+/** What may come before a path. Calls are JSON, in which a line ends in `\n`. */
+const pathStart = /(?<=^|[\s"'`=:,;([<>|&]|\\[nt]|file:\/\/)/.source;
 
 /**
  * Gives a function that points the absolute paths in a history at the sandbox's folder. Outside agents name files by
  * such paths, and would otherwise follow them to the folder that the conversation was forked or imported from.
  */
-export async function pathMover({ host, record, folder, checkouts }: Sandbox): Promise<(history: string) => string> {
+export async function pathMover(
+  { host, record, folder, checkouts }: Sandbox,
+  importedFrom: string | undefined,
+): Promise<(history: string) => string> {
   const moves = new Map([[folder, folder]]);
   for (const checkout of checkouts) moves.set(checkout.record.userFolder, checkout.folder);
   for (let id = record.sourceId; id; ) {
@@ -19,6 +24,8 @@ export async function pathMover({ host, record, folder, checkouts }: Sandbox): P
   // The longest first, since one may lie in another. The last stands for sources that have been removed, or are in another home.
   const named = [...moves.keys()].sort((a, b) => b.length - a.length).map(literal);
   const anySandbox = `(?:${literal(host.home)}|(?<![\\w./-])(?:/[\\w.-]+){1,20})/sandboxes/[\\p{L}\\p{N}._-]+-[a-f0-9]{6}`;
-  const pattern = new RegExp(`(?:${[anySandbox, ...named].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
+  // It may be as short as `/app`, which must not be found in `src/app`.
+  const imported = importedFrom ? [pathStart + literal(importedFrom)] : [];
+  const pattern = new RegExp(`(?:${[anySandbox, ...named, ...imported].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
   return (history) => history.replace(pattern, (found) => moves.get(found) ?? folder);
 }

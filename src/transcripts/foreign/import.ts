@@ -13,6 +13,7 @@ import { type Placed, Stage } from "../stage.ts";
 import { formatOf } from "./detect.ts";
 import { entriesOf } from "./entries.ts";
 import type { Transcript } from "./format.ts";
+import { recordedRoot } from "./recorded-root.ts";
 
 /** Imports the live branch of another program's transcript. */
 export async function importTranscript(
@@ -24,12 +25,14 @@ export async function importTranscript(
   const { env, notify, store } = runtime;
   const { program, read } = formatOf(source);
   const { location, subfolder, blueprint } = await todaysFiles(runtime, path, options);
-  const settings = { ...(await settingsFor(runtime, location.path, options)), subfolder };
+  const chosen = await settingsFor(runtime, location.path, options);
   using others = new OpenSources();
   const unknown = new Set<string>();
   const passOver = (kind: string) => void unknown.add(`'${clip(kind, 40)}'`);
   const transcript = read(source, { path, env, notify, passOver, open: (other) => others.open(other) });
   if (unknown.size > 0) notify(`Records of a kind that cannot be imported are left out: ${listSome([...unknown])}.`);
+  const importedFrom = recordedRoot(source, program, { root: location.path, subfolder });
+  const settings = { ...chosen, subfolder, importedFrom };
 
   await using stage = await Stage.open(runtime, location);
   const { name } = options;
