@@ -1,6 +1,6 @@
 // What must not leave with an export unnoticed: keys, and what the conversation has shown of private files.
 import { looksBinary } from "../core/decode.ts";
-import { callsOf, type Entry, textOf } from "../core/entries.ts";
+import { callsOf, type Entry, type ToolCall, textOf } from "../core/entries.ts";
 import { withoutSecrets } from "../core/environment.ts";
 import { type BytePath, isLeaf, nameOf, toText } from "../core/files.ts";
 import { replayedArguments } from "../core/repair/json.ts";
@@ -15,6 +15,16 @@ const largestFileCompared = 256 * 1024;
 
 /** Runs of characters that are long enough to be a file's own, and not just any word. */
 const longWordsOf = (text: string): string[] => text.match(/[\w+/=:@.-]{12,}/g) ?? [];
+
+/** The files that a call may name. An outside agent's tools have keys of their own, but tell of files in a title. */
+function namesIn({ input, title }: ToolCall): string[] {
+  const { path, file_path, paths, command } = replayedArguments(input);
+  const isText = (value: unknown) => typeof value === "string";
+  return [
+    ...[path, file_path, paths].flat().filter(isText).map(nameOf),
+    ...[command, title].filter(isText).flatMap((text) => text.split(/[\s/"'`;,|&<>()=]+/)),
+  ];
+}
 
 export class Secrets {
   readonly #runtime: Runtime;
@@ -69,11 +79,7 @@ export class Secrets {
 
   noteEntry(entry: Entry): void {
     if (this.#privateNames.size === 0) return;
-    const named = (entry.kind === "assistant" ? callsOf(entry) : []).flatMap(({ input }) => {
-      const { path, command } = replayedArguments(input);
-      if (typeof path === "string") return [nameOf(path)];
-      return typeof command === "string" ? command.split(/[\s/"'`;|&<>()=]+/) : [];
-    });
+    const named = (entry.kind === "assistant" ? callsOf(entry) : []).flatMap(namesIn);
     const paths = [
       ...named.map((name) => this.#privateNames.get(name)),
       ...longWordsOf(textOf(entry)).map((word) => this.#privateWords.get(word)),

@@ -3,7 +3,7 @@
 import { exec } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { resolve as absolute, join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
@@ -25,8 +25,12 @@ async function playTurn({ params: { sessionId }, client }) {
   const update = (sessionUpdate, fields) =>
     client.notify("session/update", { sessionId, update: { sessionUpdate, ...fields } });
 
-  async function run({ run: command, asks, diesAt }) {
-    const call = { toolCallId: randomUUID(), name: "shell", kind: "execute", title: command, rawInput: { command } };
+  /** With `edits`, it calls the command an edit of those files. */
+  async function run({ run: command, edits, asks, diesAt }) {
+    const kind = edits
+      ? { kind: "edit", locations: edits.map((path) => ({ path: absolute(path) })) }
+      : { kind: "execute" };
+    const call = { toolCallId: randomUUID(), name: "shell", ...kind, title: command, rawInput: { command } };
     const finish = (status, rawOutput) =>
       update("tool_call_update", { toolCallId: call.toolCallId, status, rawOutput });
     await update("tool_call", { ...call, status: asks ? "pending" : "in_progress" });

@@ -61,7 +61,7 @@ export class Recorder {
       case "tool_call":
       case "tool_call_update": {
         const isLate = update.sessionUpdate === "tool_call_update" && this.#calls.get(update.toolCallId) === null;
-        const call = isLate ? undefined : this.#apply(update);
+        const call = isLate ? undefined : await this.#apply(update);
         hasEnded = call?.isFinished ?? false;
         if (call?.isFinished) await this.#finish(call, isCancelling);
       }
@@ -91,7 +91,7 @@ export class Recorder {
 
   /** The agent waits to be allowed a call. Until it is, the call is known not to have begun. */
   async pause(update: ToolCallUpdate): Promise<{ open: OpenCall; call: ToolCall; args: unknown }> {
-    const call = this.#apply({ ...update, status: "pending" });
+    const call = await this.#apply({ ...update, status: "pending" });
     this.#refused.delete(call);
     const open = await this.#open(call);
     await this.#context.journal.transaction((tx) => clearIntent(tx, open.key));
@@ -125,7 +125,7 @@ export class Recorder {
     return this.#draft.takeWords();
   }
 
-  #apply(update: ToolCallUpdate): ReportedCall {
+  async #apply(update: ToolCallUpdate): Promise<ReportedCall> {
     const known = this.#calls.get(update.toolCallId);
     const call = known ?? new ReportedCall(update.toolCallId);
     if (!known) this.#draft.add(call);
@@ -133,6 +133,7 @@ export class Recorder {
     const delta = this.#scribe.clean(call.apply(update));
     const open = this.#find(call);
     if (delta && open) this.#context.emit({ type: "tool_output", callIndex: open.index, delta });
+    await this.#scribe.privateFiles.keepBefore(call);
     return call;
   }
 

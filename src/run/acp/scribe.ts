@@ -20,6 +20,7 @@ import { verdictOn } from "../output.ts";
 import { appendResult, appendResultWithFiles, type Outcome } from "../results.ts";
 import { reviseResult } from "../revisions.ts";
 import { isCall, type Words } from "./draft.ts";
+import { PrivateFiles } from "./private-files.ts";
 
 const maxLateResultChars = 4000;
 const finishes: { [Reason in StopReason]?: AssistantBody["finish"] } = { max_tokens: "length", refusal: "refusal" };
@@ -35,6 +36,7 @@ export interface ScribeOptions {
 
 /** Writes the entries of an outside agent's turn, each with the checkpoint that goes with it. */
 export class Scribe {
+  readonly privateFiles: PrivateFiles;
   readonly #context: StepContext;
   readonly #options: ScribeOptions;
   #costUsd: number | undefined;
@@ -43,6 +45,7 @@ export class Scribe {
   constructor(context: StepContext, options: ScribeOptions) {
     this.#context = context;
     this.#options = options;
+    this.privateFiles = new PrivateFiles(context.host, options.sandboxId);
   }
 
   clean(text: string): string {
@@ -79,13 +82,13 @@ export class Scribe {
     const { text, isError } = await this.#resultOf(call);
     const status = !isError ? "ok" : isCancelling ? "interrupted" : "error";
     if (call.onlyReads) await appendResult(this.#context, open, { status, text });
-    else await this.#appendWithCheckpoint(open, { status, text, approximate: true });
+    else await this.#appendWithCheckpoint(open, call, { status, text, approximate: true });
   }
 
   async appendCutOff(open: OpenCall, call: ReportedCall | undefined): Promise<void> {
     const printed = call && (await this.#resultOf(call)).text.trimEnd();
     const text = `The agent's turn ended before this call did. It may have done part of its work.${printed ? `\nIts output so far:\n${printed}` : ""}`;
-    await this.#appendWithCheckpoint(open, { status: "interrupted", text });
+    await this.#appendWithCheckpoint(open, call, { status: "interrupted", text });
   }
 
   async appendLateResult(call: ReportedCall): Promise<void> {
@@ -93,7 +96,7 @@ export class Scribe {
     const { name, title, input } = this.partOf(call);
     const head = `The earlier call of ${name} (${clip(title ?? input, 200)}) has ${isError ? "failed" : "finished"}.`;
     const text = `${head}\n${clip(result, maxLateResultChars)}`.trimEnd();
-    await this.#withCheckpoint((changed, write) =>
+    await this.#withCheckpoint(call, (changed, write) =>
       this.#context.journal.append([{ kind: "note", text, changed, approximate: true }], { write }),
     );
   }
@@ -117,7 +120,7 @@ export class Scribe {
     if (stopReason === "max_turn_requests") after.push({ kind: "end", status: "max_turns" });
     if (stopReason === "cancelled") after.push({ kind: "end", status: "stopped" });
 
-    await this.#withCheckpoint((changed, writeFiles) => {
+    await this.#withCheckpoint(undefined, (changed, writeFiles) => {
       const needsNote = changed.length > 0 || usage.inputTokens > 0 || Boolean(usage.costUsd);
       const note = { kind: "note", text: "The agent's turn was cut short here.", usage } as const;
       const last = hasReply || needsNote ? { ...(hasReply ? reply : note), id: newId(), changed } : undefined;
@@ -149,16 +152,22 @@ export class Scribe {
   }
 
   /** The lock is held only for the checkpoint, so sessions that share the sandbox are not kept waiting for the agent. */
-  async #appendWithCheckpoint(open: OpenCall, outcome: Outcome): Promise<void> {
+  async #appendWithCheckpoint(open: OpenCall, call: ReportedCall | undefined, outcome: Outcome): Promise<void> {
     await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
     const since = lock.sandbox.record.checkpointId;
+    if (call) await this.privateFiles.keepAfter(call, lock);
     await appendResultWithFiles(this.#context, open, outcome, { lock, since, draft: await capture(lock) });
   }
 
-  async #withCheckpoint(append: (changed: string[], write: (tx: Db) => Promise<void>) => Promise<void>): Promise<void> {
+  async #withCheckpoint(
+    call: ReportedCall | undefined,
+    append: (changed: string[], write: (tx: Db) => Promise<void>) => Promise<void>,
+  ): Promise<void> {
     await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
+    const before = await lock.checkpoint();
+    if (call) await this.privateFiles.keepAfter(call, lock);
     const draft = await capture(lock);
-    const changed = draft ? changedPaths(lock.sandbox, await lock.checkpoint(), draft.checkpoint) : [];
+    const changed = changedPaths(lock.sandbox, before, draft?.checkpoint ?? (await lock.checkpoint()));
     await lock.commit({ draft }, (write) => append(changed, write));
   }
 }

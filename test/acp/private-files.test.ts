@@ -1,0 +1,49 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { rewindSession } from "../../src/sessions/rewind.ts";
+import { diffSession } from "../../src/sessions/work/diff.ts";
+import { textAt, writeFiles } from "../support/world.ts";
+import { createAcpWorld } from "./support.ts";
+
+/** The session `s` has had one run, and has the ignored files `.env` and `build/old`. */
+async function createIgnoringWorld() {
+  const world = await createAcpWorld({ files: { a: "0\n", ".gitignore": ".env*\nbuild/\n" } });
+  world.turns([{ say: "Ready." }]);
+  await world.ask("begin");
+  writeFiles(await world.folder(), { ".env": "mine\n", "build/old": "mine\n" });
+  return world;
+}
+
+test("ignored files that the agent says it edits are rewound, and stay out of its work", async () => {
+  await using world = await createIgnoringWorld();
+  const edits = [".env", ".env.new", "build/old", "build/new", "a"];
+  const run = `for each in ${edits.join(" ")} build/unnamed; do echo theirs > $each; done`;
+  world.turns([{ run, edits: [...edits, "build", ".git/config", "../outside"], asks: true }, { say: "Done." }]);
+  await world.next("go");
+  await world.answer({ kind: "approve" });
+  const [session, folder] = [await world.session(), await world.folder()];
+  const texts = () => [...edits, "build/unnamed"].map((path) => textAt(folder, path));
+  const changes = (await world.entries()).filter(({ changed }) => changed.length > 0);
+  expect(changes.map(({ kind, changed }) => [kind, changed.toSorted()])).toEqual([["tool_result", edits.toSorted()]]);
+  expect((await diffSession(world.runtime, session)).files.map(({ path }) => path)).toEqual(["a"]);
+  const exported = await world.offshoot("export", "s", "--output", join(world.root, "s.offshoot"));
+  expect(exported.stderr).toMatch(/Private files are left out.*\.env \(entry 4\)/s);
+
+  await rewindSession(world.runtime, session, { at: "2" });
+  expect(texts()).toEqual(["mine\n", undefined, "mine\n", undefined, "0\n", "theirs\n"]);
+  await rewindSession(world.runtime, await world.session(), "undo");
+  expect(texts()).toEqual(Array(6).fill("theirs\n"));
+});
+
+test("one that it wrote before it told of it is kept from then on, with a notice", async () => {
+  await using world = await createIgnoringWorld();
+  const edits = [".env", ".env.new"];
+  world.turns([{ sh: "echo early | tee .env > .env.new" }, { run: "true", edits }], [{ run: "echo later > .env" }]);
+  const { stderr } = await world.offshoot("run", "go", "--session", "s");
+  expect(stderr).toContain("so no rewind undoes this: .env.");
+  await world.next("again");
+
+  await rewindSession(world.runtime, await world.session(), { at: "2" });
+  const folder = await world.folder();
+  expect(edits.map((path) => textAt(folder, path))).toEqual(["early\n", undefined]);
+});
