@@ -6,7 +6,7 @@ import { diskFull, messageOf, OffshootError } from "../core/errors.ts";
 import { maxAttempts, Undone } from "./backend.ts";
 
 const patienceMs = 60_000;
-const states = { deadlock: "40P01", diskFull: "53100", readOnly: "25006" };
+const states = { deadlock: "40P01", diskFull: "53100", readOnly: "25006", notAllowed: "42501", tableExists: "42P07" };
 /** The connection's own errors, the server's going down or coming up, too many clients, and an idle transaction's end. */
 const awayStates = /^(08...|57P0[1235]|53300|25P03)$/;
 
@@ -19,6 +19,13 @@ const isAway = (error: unknown): boolean =>
     : !(error instanceof TypeError || error instanceof RangeError);
 
 const hint = "Check that the server is running. Then go on with 'offshoot resume', or run the command again.";
+const ownHint = "Give Offshoot a database of its own, that its user owns: 'createdb --owner USER NAME'.";
+
+export function cannotConnect(location: string, cause: unknown, hint: string): OffshootError {
+  // A name with several addresses, as `localhost` often has, fails with an error for each and no message of its own.
+  const reason = messageOf(cause instanceof AggregateError ? cause.errors.at(-1) : cause);
+  return new OffshootError("store_failed", `Cannot connect to ${location}: ${reason}.`, hint, { cause });
+}
 
 export class PostgresDriver implements Driver {
   readonly #pool: pg.Pool;
@@ -36,10 +43,8 @@ export class PostgresDriver implements Driver {
       try {
         return await this.#pool.connect();
       } catch (cause) {
-        if (!isAway(cause) || this.#pool.ending || Date.now() > deadline) {
-          const message = `Cannot connect to ${this.location}: ${messageOf(cause)}.`;
-          throw new OffshootError("store_failed", message, hint, { cause });
-        }
+        if (!isAway(cause) || this.#pool.ending || Date.now() > deadline)
+          throw cannotConnect(this.location, cause, hint);
         await sleep(Math.min(attempt * 50, 500));
       }
     }
@@ -112,15 +117,17 @@ class Connection implements DatabaseConnection {
     const state = stateOf(cause);
     if (state === states.diskFull) return diskFull(cause);
     if (state === states.deadlock) return this.#failure(Undone, cause);
+    if (state === states.notAllowed || state === states.tableExists)
+      return this.#failure(OffshootError, cause, ownHint);
     if (!isAway(cause)) return cause;
     // With no answer to what commits, there is no telling whether it has. That is left to recovery, as after a crash.
     const commits = this.#isInTransaction ? sql === "commit" : !/^\s*(select|with recursive|begin)\b/.test(sql);
     return this.#failure(commits ? OffshootError : Undone, cause);
   }
 
-  #failure(Kind: typeof OffshootError, cause: unknown): OffshootError {
+  #failure(Kind: typeof OffshootError, cause: unknown, next = hint): OffshootError {
     const message = `Cannot use the store ${this.#driver.location}: ${messageOf(cause)}.`;
-    return new Kind("store_failed", message, hint, { cause });
+    return new Kind("store_failed", message, next, { cause });
   }
 
   release({ isBroken = false } = {}): void {

@@ -57,6 +57,15 @@ describe.runIf(dialects.includes("postgres"))("PostgreSQL", () => {
     await until(() => theirs.leases.holderOf("r"));
     expect(await theirs.leases.tryAcquire("r")).toBeUndefined();
   });
+
+  test("a database that cannot hold all text, or is another program's, is refused with the next step", async () => {
+    await using latin = await createDatabase("postgres", "encoding 'LATIN1' locale 'C' template template0");
+    await expect(latin.open()).rejects.toMatchObject({ code: "store_failed", hint: expect.stringContaining("UTF8") });
+
+    await using taken = await createDatabase("postgres");
+    await sql`drop table migrations`.execute((await taken.open()).db);
+    await expect(taken.open()).rejects.toMatchObject({ code: "store_failed", hint: expect.stringContaining("own") });
+  });
 });
 
 test.each(dialects)("on %s, a session that is handed over counts as held until its holder rests", async (dialect) => {

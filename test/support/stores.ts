@@ -21,10 +21,10 @@ async function administer(statement) {
 }
 
 /** An empty database of its own. `open` can be called many times, as by many processes. */
-export async function createDatabase(dialect) {
+export async function createDatabase(dialect, options = "") {
   const home = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-store-")));
   const name = `offshoot_${newId()}`;
-  if (dialect === "postgres") await administer(`create database ${name}`);
+  if (dialect === "postgres") await administer(`create database ${name} ${options}`);
   const where = { home, databaseUrl: dialect === "postgres" ? new URL(`/${name}`, server).href : undefined };
   const stores = [];
   return {
