@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import { toFailure } from "../core/errors.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -50,9 +51,14 @@ async function finishPendingChanges(runtime: Runtime): Promise<void> {
   }
 }
 
-/** What is due while no server is running on this store. With one, nothing: a run that it starts outlives any command. */
+/**
+ * What is due while no server is running on this store. With one, nothing: a run that it starts outlives any command.
+ * One on another machine does not count, as it may lack the repositories.
+ */
 export async function dueWithoutServer(runtime: Runtime): Promise<TaskRecord[]> {
-  const isServed = (await runtime.store.leases.live()).some(({ resource }) => resource.startsWith(serverResource("")));
+  const { leases, isShared } = runtime.store;
+  const servers = (await leases.live()).filter(({ resource }) => resource.startsWith(serverResource("")));
+  const isServed = servers.some(({ holder }) => !isShared || holder.host === hostname());
   return isServed ? [] : dueTasks(runtime);
 }
 

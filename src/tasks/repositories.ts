@@ -48,6 +48,10 @@ export async function usableRepository({ store }: Runtime, id: string): Promise<
   if (!repository?.gitDir)
     throw new OffshootError("not_found", `There is no repository '${clip(id, 80)}'.`, "Add it by its path first.");
   if (existsSync(repository.gitDir)) return repository;
+  if (store.isShared) {
+    const hint = "Do this on a machine that has it. If it has moved, add it again by its new path.";
+    throw new OffshootError("not_a_repository", `The repository ${repository.path} is not on this machine.`, hint);
+  }
   const message = `The repository is no longer at ${repository.path}.`;
   throw new OffshootError("not_a_repository", message, "If it has moved, add it again by its new path.");
 }

@@ -22,7 +22,7 @@ import { findTask } from "./find.ts";
 import { handoverFor, threadWith } from "./handover.ts";
 import { openBlockers } from "./links.ts";
 import { hearMessage, type Mover, owing } from "./moves.ts";
-import { usableRepository } from "./repositories.ts";
+import { gitRepositories, usableRepository } from "./repositories.ts";
 import { holdTask, isAtWork, latestOf, sessionsOf } from "./sessions.ts";
 
 /** An accepted prompt, which the caller must have seen through. */
@@ -83,15 +83,22 @@ export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by
   return updateTask(tx, task.id, owing(task, { ...options, session: "new", asked: true }, by));
 }
 
-/** The tasks whose start is owed, and is held up by no blocker and no run. Oldest first. */
+/** The tasks whose start is owed, is this machine's to make, and is held up by no blocker and no run. Oldest first. */
 export async function dueTasks(runtime: Runtime, only?: string): Promise<TaskRecord[]> {
   const { db } = runtime.store;
   await catchUp(runtime);
-  const owed = await readTasks(db, { hasPendingStart: true, id: only });
+  const owed = await startableHere(runtime, await readTasks(db, { hasPendingStart: true, id: only }));
   const blockersOf = owed.length > 0 ? await openBlockers(db) : () => [];
   const due: TaskRecord[] = [];
   for (const task of owed) if (blockersOf(task.id).length === 0 && !(await isAtWork(db, task))) due.push(task);
   return due;
+}
+
+/** Where machines share the store, one that lacks a task's repositories leaves its start to one that has them. */
+async function startableHere(runtime: Runtime, tasks: TaskRecord[]): Promise<TaskRecord[]> {
+  if (!runtime.store.isShared || tasks.length === 0) return tasks;
+  const here = new Set((await gitRepositories(runtime)).map(({ id }) => id));
+  return tasks.filter(({ repositories }) => repositories.every(({ repositoryId }) => here.has(repositoryId)));
 }
 
 /** The card was moved, or another process made the start, while this one was preparing it. */
