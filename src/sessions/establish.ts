@@ -8,6 +8,7 @@ import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { branchOf, checkName, randomName } from "../core/names.ts";
 import type { Settings } from "../core/settings.ts";
+import { ignoresCase } from "../sandbox/checkouts/repository.ts";
 import type { NewSandbox } from "../sandbox/create.ts";
 import { removeFolder } from "../sandbox/disk.ts";
 import { Git } from "../sandbox/git.ts";
@@ -105,10 +106,12 @@ export async function checkNameFree(runtime: Runtime, name: string, gitDir: stri
   if (!gitDir) return;
   const git = Git.in(gitDir, runtime.env);
   const branch = branchOf(name);
-  if (await git.maybe(["for-each-ref", "--count=1", `refs/heads/${branch}`])) {
+  const list = ["for-each-ref", "--count=1", "--format=%(refname:strip=2)"];
+  const taken = await git.maybe([...list, ...(ignoresCase(gitDir) ? ["--ignore-case"] : []), `refs/heads/${branch}`]);
+  if (taken) {
     throw new NameTaken(
       "bad_input",
-      `The repository already has a branch ${branch}.`,
+      `The repository already has a branch ${taken}.`,
       "Choose another name, or delete that branch.",
     );
   }

@@ -97,7 +97,8 @@ function makeHome(home: string): string {
     const { mode, uid } = statSync(home);
     // A sticky folder, such as /tmp, is everyone's.
     if (mode & 0o077 && !(mode & 0o1000) && uid === process.getuid?.()) chmodSync(home, 0o700);
-    return realpathSync(home);
+    // The native one also mends a name's case, where the file system ignores it. The file tools compare with that.
+    return realpathSync.native(home);
   } catch (cause) {
     if (systemCode(cause) === "ENOSPC") throw cause;
     const message = `Cannot use ${home} as Offshoot's home: ${messageOf(cause)}.`;

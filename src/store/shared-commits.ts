@@ -31,6 +31,12 @@ export async function getSharedCommit(db: Db, repositoryId: string, commit: stri
   return { commit, needs: JSON.parse(row.needs), bundle: row.bundle, branch };
 }
 
+/** Notes that one of the user's branches has come to a shared commit. */
+export async function setBranchAt(db: Db, repositoryId: string, commit: string, branch: string): Promise<void> {
+  const update = db.updateTable("shared_commits").set({ branch, branch_tip: commit });
+  await update.where("repository_id", "=", repositoryId).where("commit_id", "=", commit).execute();
+}
+
 /** Those of `commits` that are shared. They are touched, so that a clean-up under way leaves them. */
 export async function keepShared(db: Db, repositoryId: string, commits: readonly string[]): Promise<string[]> {
   if (commits.length === 0) return [];

@@ -29,6 +29,15 @@ test("a rename moves the branch in both repositories, and keeps the folder and w
   expect([await bench.path("t"), bench.sh("git status -sb", folder)]).toEqual([folder, "## session/t\nM  a"]);
 });
 
+test("where the file system ignores case, a name that would share another's branch is refused", async () => {
+  await using bench = await createBench();
+  await bench.create("fix");
+  await bench.create("other");
+  bench.sh("touch .git/CoNfIg"); // How such a file system shows itself.
+  await refused(bench.create("Fix"), "bad_input", "already has a branch session/fix.");
+  await refused(bench.rename("other", "FIX"), "bad_input", "already has a branch session/fix.");
+});
+
 test("a rename keeps the branch's commits while the agent is on another", async () => {
   await using bench = await createBench();
   const folder = await bench.edited("s", "echo 1 > a; git commit -qam One; git switch -q main");

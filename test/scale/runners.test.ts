@@ -3,6 +3,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { portable } from "../../src/sandbox/checkouts/share.ts";
+import { serverResource } from "../../src/store/served-runs.ts";
 import { gate } from "../runs/support.ts";
 import { hang, say } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
@@ -66,6 +67,41 @@ describe.runIf(dialects.includes("postgres"))("two machines", () => {
       await (await world.ours.getSession(id)).remove({ force: true });
     await world.ours.gc();
     expect([await bundles(), await db.selectFrom("blobs").select("hash").execute()]).toEqual([[], []]);
+  });
+
+  test.each([false, true])("a mirror learns of a merge (squashed: %s), and lets the session go", async (squash) => {
+    await using world = await twoMachines();
+    const [here, there] = await world.create();
+    writeFiles(await here.path(), { b: "1\n" });
+    await here.diff();
+    {
+      using _ = world.hideRepository();
+      await there.commit();
+      expect(world.notices).toEqual([expect.stringContaining("session/s moves there at its next 'offshoot diff s'")]);
+      await expect(there.remove()).rejects.toMatchObject({ code: "refused" });
+    }
+    await here.merge({ squash });
+    using _ = world.hideRepository();
+    expect(await changedIn(there)).toEqual([]);
+    await there.remove();
+  });
+
+  test("a task's start is left for a machine that has its repository, which waits for no server elsewhere", async () => {
+    await using world = await twoMachines();
+    const { id } = await world.ours.tasks.add({ title: "Greet", repos: [world.repo], start: true });
+    {
+      using _ = world.hideRepository();
+      expect(await world.theirs.tasks.runDue()).toEqual([]);
+      expect((await world.theirs.tasks.show(id)).task).toMatchObject({ startPending: true, problem: null });
+      await expect(world.theirs.tasks.start(id)).rejects.toThrow("is not on this machine");
+    }
+    const { db, leases } = world.theirs.runtime.store;
+    await using _ = await leases.tryAcquire(serverResource("theirs"));
+    expect(await world.ours.tasks.runDue()).toEqual([]);
+    const holder = JSON.stringify({ pid: 1, host: "elsewhere" });
+    await db.updateTable("leases").set({ holder }).where("resource", "=", serverResource("theirs")).execute();
+    world.provider.reply("Hello");
+    expect(await world.ours.tasks.runDue()).toMatchObject([{ text: "Hello" }]);
   });
 
   test("what the remote has is not stored, and a remote that cannot be reached is named", async () => {

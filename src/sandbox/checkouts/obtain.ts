@@ -18,22 +18,44 @@ const obtained = hostCache<object>(4096);
 
 /** Afterwards they are pinned in the checkout's repository, be that the user's or a mirror. */
 export async function obtainCommits(checkout: Checkout, state: CheckoutState): Promise<void> {
+  const { gitDir } = checkout.record.repository;
+  if (!checkout.host.store.isShared || !gitDir) return;
+  await obtainMissing(checkout, gitDir, state);
+  if (checkout.isMirrored && state.landed) await followMerge(checkout, state.landed.as);
+}
+
+const holdMirror = ({ host, record }: Checkout) =>
+  waitForLease(host, `mirror:${host.store.runnerId}:${record.repository.id}`, "fetching the repository");
+
+async function obtainMissing(checkout: Checkout, gitDir: string, state: CheckoutState): Promise<void> {
   const { host, record, isMirrored } = checkout;
-  const { gitDir, id } = record.repository;
-  if (!host.store.isShared || !gitDir) return;
   const keyOf = (commit: string) => `${gitDir} ${record.baseBranch} ${commit}`;
   const wanted = [...new Set(commitsOf(state))].filter(
     (commit) => !obtained(host).has(keyOf(commit)) || !existsSync(gitDir),
   );
   if (wanted.length === 0 && existsSync(gitDir)) return;
 
-  const resource = `mirror:${host.store.runnerId}:${id}`;
-  await using _ = isMirrored ? await waitForLease(host, resource, "fetching the repository") : undefined;
+  await using _ = isMirrored ? await holdMirror(checkout) : undefined;
   if (isMirrored && !existsSync(join(gitDir, "HEAD"))) layOutGitDir(gitDir, { sha256: state.base?.length === 64 });
   const fetching = new Fetching(checkout);
   for (const commit of wanted) await fetching.obtain(commit);
   if (isMirrored && record.baseBranch && state.base) await bringUpTo(checkout, record.baseBranch, state.base);
   for (const commit of wanted) obtained(host).set(keyOf(commit), {});
+}
+
+/** Moves the mirror's branch to the commit that a merge made. Failing that, the work only counts as unmerged here. */
+async function followMerge(checkout: Checkout, commit: string): Promise<void> {
+  const { host, record } = checkout;
+  const key = `${record.repository.gitDir} merged ${commit}`;
+  if (obtained(host).has(key)) return;
+  const branch = (await getSharedCommit(host.store.db, record.repository.id, commit))?.branch;
+  if (branch?.tip !== commit) return; // It is still landing.
+  await using _ = await holdMirror(checkout);
+  await new Fetching(checkout).obtain(commit).then(
+    () => bringUpTo(checkout, branch.name, commit),
+    () => {},
+  );
+  obtained(host).set(key, {});
 }
 
 class Fetching {

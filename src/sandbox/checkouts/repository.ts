@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
@@ -73,6 +73,9 @@ export async function findRepository(host: SandboxHost, location: RepositoryLoca
   }
   return undefined;
 }
+
+/** Whether the file system takes `a` and `A` for one name, as macOS's does. Git finds that out in the same way. */
+export const ignoresCase = (gitDir: string | null): boolean => gitDir !== null && existsSync(join(gitDir, "CoNfIg"));
 
 /** The commit that `revision` names. */
 export const commitOf = (git: Git, revision: string): Promise<string | undefined> =>

@@ -7,11 +7,12 @@ import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, isWithin, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import type { Landing } from "../../store/sandboxes.ts";
+import { setBranchAt } from "../../store/shared-commits.ts";
 import { noteMerged } from "../../store/task-sessions.ts";
 import type { Checkout } from "../checkouts/checkout.ts";
 import { gitDirAt } from "../checkouts/head.ts";
 import { nestedGit } from "../checkouts/nested.ts";
-import { commitOf, uncommittedPaths, workTreeOn, workTreesOf } from "../checkouts/repository.ts";
+import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from "../checkouts/repository.ts";
 import { filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { gitTreeOf, type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
 import { gitlinkMode } from "../checkpoints/tree.ts";
@@ -51,10 +52,13 @@ export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit
   const changed = new Set(changes.map(({ path }) => path));
   const folders = new Set(changes.flatMap(({ path, status }) => (status === "D" ? [] : ancestorsOf(path))));
   // `git status` does not list ignored files, which git would overwrite to make room for a new one.
-  const tracked = new Set(changes.flatMap(({ path, status }) => (status === "A" ? [] : [path])));
+  const spelling = ignoresCase(checkout.record.repository.gitDir)
+    ? (path: BytePath) => toText(path).toLowerCase()
+    : (path: BytePath) => path;
+  const tracked = new Set(changes.flatMap(({ path, status }) => (status === "A" ? [] : [spelling(path)])));
   const inTheWay = changes
     .flatMap(({ path, status, mode }) => (status === "A" && mode !== gitlinkMode ? inTheWayOf(folder, path) : []))
-    .filter((path) => !isWithin(tracked, path));
+    .filter((path) => !isWithin(tracked, spelling(path)));
   const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.host.env))), ...inTheWay]);
   const touched = [...dirty].filter((path) => isWithin(changed, path) || folders.has(path));
   const superseded = await alreadyHeld(
@@ -141,6 +145,14 @@ async function checkNotRebasing(checkout: Checkout, branch: string): Promise<voi
 
 /** Moves the branch, and the work tree that has it. Safe to repeat. */
 export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<void> {
+  await moveUsersBranch(sandbox, checkout, landing);
+  const { store } = checkout.host;
+  // A machine that has only a mirror would otherwise go on counting the work as unmerged.
+  if (store.isShared && !landing.uncommitted)
+    await setBranchAt(store.db, checkout.record.repository.id, landing.to, landing.branch);
+}
+
+async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<void> {
   const { branch, from, to } = landing;
   await waitForIndex(await workTreeOn(checkout, branch));
   const tip = await commitOf(checkout.user, `refs/heads/${branch}`);

@@ -35,11 +35,13 @@ export async function commitSession(runtime: Runtime, session: SessionRecord, me
     commits.flatMap(({ work, commit }) => committing(work, commit)),
   );
 
-  for (const { record, position } of lock.sandbox.checkouts) {
+  for (const { record, position, isMirrored } of lock.sandbox.checkouts) {
     const commit = commits[position]?.commit ?? "";
     if (record.published === commit) continue;
     runtime.notify(
-      `${record.branch} was not moved to ${commit.slice(0, 12)}, since you have it checked out or have moved it.`,
+      isMirrored
+        ? `${record.userFolder} is on another machine. ${record.branch} moves there at its next 'offshoot diff ${session.name}'.`
+        : `${record.branch} was not moved to ${commit.slice(0, 12)}, since you have it checked out or have moved it.`,
     );
   }
   const { work, commit } = commits.find(({ files }) => files.length > 0) ?? main;
