@@ -67,12 +67,18 @@ export class Source implements Disposable {
   }
 
   head(length: number): Buffer {
-    return this.#bytes(0, Math.min(length, this.size));
+    return this.bytes(0, Math.min(length, this.size));
   }
 
-  *chunks(): Generator<Buffer> {
-    for (let start = 0; start < this.size; start += chunkBytes)
-      yield this.#bytes(start, Math.min(start + chunkBytes, this.size));
+  /** Fewer, where the file ends first. */
+  bytes(start: number, end: number): Buffer {
+    const buffer = Buffer.allocUnsafe(end - start);
+    return buffer.subarray(0, readSync(this.#descriptor, buffer, 0, buffer.length, start));
+  }
+
+  *chunks(from = 0, length = chunkBytes): Generator<Buffer> {
+    for (let start = from; start < this.size; start += length)
+      yield this.bytes(start, Math.min(start + length, this.size));
   }
 
   /** Each line that is not blank. Only `\n` ends one: U+2028 may stand in a JSON string. */
@@ -117,7 +123,7 @@ export class Source implements Disposable {
       const message = `${this.name}, line ${line}: the record is over ${formatBytes(maxRecordBytes)}, the limit for one.`;
       throw new OffshootError("bad_input", message, "Shorten what it holds, in a copy of the file.");
     }
-    const bytes = this.#bytes(start, end);
+    const bytes = this.bytes(start, end);
     if (!isUtf8(bytes)) return "it is not UTF-8 text";
     try {
       const value: unknown = JSON.parse(bytes.toString().trim());
@@ -130,11 +136,6 @@ export class Source implements Disposable {
   damaged({ line }: Pick<Span, "line">, reason: string): OffshootError {
     const hint = "Nothing was imported. Get the file again from where it was written, or mend that line in a copy.";
     return new OffshootError("bad_input", `${this.name}, line ${line}: ${reason}.`, hint);
-  }
-
-  #bytes(start: number, end: number): Buffer {
-    const buffer = Buffer.allocUnsafe(end - start);
-    return buffer.subarray(0, readSync(this.#descriptor, buffer, 0, buffer.length, start));
   }
 
   [Symbol.dispose](): void {

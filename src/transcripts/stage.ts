@@ -8,7 +8,7 @@ import { Pace } from "../sandbox/disk.ts";
 import { waitForLease } from "../sandbox/wait.ts";
 import { type Blueprint, establish } from "../sessions/establish.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { hashOf } from "../store/blobs.ts";
+import { hashOf, readBlob } from "../store/blobs.ts";
 import { type CheckpointRecord, insertCheckpoint } from "../store/checkpoints.ts";
 import { recordImport } from "../store/imports.ts";
 import type { Lease } from "../store/leases.ts";
@@ -69,6 +69,11 @@ export class Stage implements AsyncDisposable {
   async addBlob(bytes: Uint8Array, hash = hashOf(bytes)): Promise<string> {
     await this.#blobs.add(bytes, hash);
     return hash;
+  }
+
+  async readBlob(hash: string): Promise<Buffer> {
+    await this.#blobs.flush();
+    return readBlob(this.#runtime.store.db, hash);
   }
 
   /** `bytes` is about how large it is. */

@@ -12,7 +12,7 @@ import { addSubmodule, filesIn, snapshot } from "../files/disk.ts";
 import { models } from "../support/provider/index.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { cloneOf, createDock } from "./support.ts";
-import { membersOf } from "./tampering.ts";
+import { membersOf, tarballOf } from "./tampering.ts";
 
 const stateOf = (dock, folder) => ({ files: snapshot(folder), head: dock.git("rev-parse", "HEAD", { cwd: folder }) });
 const comparable = ({ entries }) => entries.map(({ id, runId, ...rest }) => rest);
@@ -97,6 +97,34 @@ test("private files and keys stay out, with a warning once an entry has shown on
   expect(ours.notices).toContainEqual(expect.stringContaining("files holds your ANTHROPIC_API_KEY"));
   expect(textAt(ours.root, "s.md")).toContain("echo [ANTHROPIC_API_KEY] > key");
   expect(String((await membersOf(quiet.path))["checkpoints.jsonl"])).not.toContain("out/x");
+});
+
+test("a file is taken for untouched only if it is, so a forged export hides nothing from diff", async () => {
+  await using ours = await createDock({
+    files: { a: "0\n", crlf: "0\n", id: "$Id$\n", ".gitattributes": "id ident eol=lf\n" },
+  });
+  addSubmodule(ours);
+  await using theirs = await cloneOf(ours);
+  ours.git("config", "core.autocrlf", "true");
+  await ours.create("s");
+  await ours.run("s", "echo edit > a; echo edit > lib/l; git init -q in; echo new > in/new");
+  const members = await membersOf((await ours.export("s")).path);
+  const forged = String(members["checkpoints.jsonl"]).replaceAll('"kind":"file"', '$&,"pristine":true');
+
+  await theirs.import(theirs.file("forged", await tarballOf({ ...members, "checkpoints.jsonl": forged })));
+  expect(theirs.notices).toEqual([expect.stringMatching(/calls these untouched.*: id, a, in\/new(,| and) lib\/l\.$/)]);
+  expect(await theirs.changed("s")).toEqual(["a", "in/new"]);
+  expect(textAt(await theirs.path("s"), "crlf")).toBe("0\r\n");
+});
+
+test("commits with large files and deltas go along", async () => {
+  await using ours = await createDock();
+  await using theirs = await cloneOf(ours);
+  await ours.create("s");
+  await ours.run("s", "for n in 1 2 3; do seq $n 50000 > a; git commit -qam $n; done");
+  await theirs.import((await ours.export("s")).path);
+  expect(theirs.git("rev-parse", "session/s")).toBe(ours.git("rev-parse", "session/s"));
+  expect(theirs.sh("git verify-pack -s .git/objects/pack/*.idx")).toContain("chain length = 1");
 });
 
 test("a clone that lacks the base is told to fetch, and unpushed commits go along", async () => {

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { gunzipSync, gzipSync } from "node:zlib";
+import { deflateSync, gunzipSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { OffshootError } from "../../src/core/errors.ts";
@@ -11,6 +11,7 @@ import { emptyBase } from "../../src/sandbox/checkpoints/tree.ts";
 import { stageCheckpoints } from "../../src/transcripts/archive/import-checkpoints.ts";
 import { stageEntries } from "../../src/transcripts/archive/import-entries.ts";
 import { faultInChange } from "../../src/transcripts/archive/paths.ts";
+import { PristineCheck } from "../../src/transcripts/archive/pristine.ts";
 import { readTarball } from "../../src/transcripts/archive/tarball.ts";
 import { Source } from "../../src/transcripts/source.ts";
 import { refused } from "../files/bench.ts";
@@ -58,6 +59,15 @@ test("an export of version 1 imports, goes on, forks and undoes its rewind", asy
   expect(textAt(folder, "a")).toBe("9\n");
 });
 
+/** A git pack of five deltas, each of which says that it makes 1 GiB of the same base. */
+const deltas = Buffer.concat([
+  Buffer.from("PACK\0\0\0\x02\0\0\0\x05"),
+  ...Array(5).fill(
+    Buffer.concat([Buffer.of(0x76), Buffer.alloc(20), deflateSync(Buffer.of(1, 0x80, 0x80, 0x80, 0x80, 4))]),
+  ),
+]);
+const bundleOf = (pack) => Buffer.concat([Buffer.from("# v2 git bundle\n\n"), pack]);
+
 test.each([
   ["a path that climbs out", withPaths({ "../out": file }), "line 10: the path ../out leaves the sandbox"],
   ["a path through a link", withPaths({ "link/x": file }), "link is a symbolic link, and what lies below it leaves"],
@@ -67,6 +77,8 @@ test.each([
   ["a blob that is not what its hash says", { [`blobs/${file.blob}`]: "2\n" }, "does not match its hash"],
   ["a ref that is an option", withPaths({}, { ref: "--stdin" }), "state.ref is not valid"],
   ["a damaged bundle", { "commits.bundle": original["commits.bundle"].subarray(0, -9) }, "its commits are refused"],
+  ["a bundle that describes too much", { "commits.bundle": bundleOf(deltas) }, "its commits unpack to over 4"],
+  ["a nested pack that does", { "nested-sha1.pack": deltas }, "nested-sha1.pack: its commits unpack to over 4"],
   ["lost entries", { "entries.jsonl": jsonl(entries.slice(0, -1)) }, "it has 11 of its 12 entries"],
 ])("%s is refused, and leaves nothing", async (_, changes, words) => {
   await refused(importWith(changes), "bad_input", words);
@@ -140,7 +152,8 @@ async function check(changes = {}) {
   );
   using first = Source.open(dock.file("checkpoints", members["checkpoints.jsonl"]));
   using second = Source.open(dock.file("entries", members["entries.jsonl"]));
-  const { ids } = await stageCheckpoints(stage, first, { commit: null, base: emptyBase, blobs });
+  const pristine = await PristineCheck.against(emptyBase, stage);
+  const { ids } = await stageCheckpoints(stage, first, { commit: null, base: emptyBase, blobs, pristine });
   await stageEntries(stage, second, { checkpoints: ids, blobs });
   return staged;
 }

@@ -135,5 +135,5 @@ function readWhole(file: string | Buffer): Buffer {
 }
 
 /** Starts the hash by which git names a blob, in the algorithm that made `like`. */
-const gitHash = (like: string, size: number) =>
+export const gitHash = (like: string, size: number) =>
   createHash(like.length === 64 ? "sha256" : "sha1").update(`blob ${size}\0`);

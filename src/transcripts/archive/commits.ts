@@ -13,6 +13,7 @@ import { exitOf, type Git } from "../../sandbox/git.ts";
 import type { Repository } from "../../store/repositories.ts";
 import { Source } from "../source.ts";
 import { hashes, members } from "./layout.ts";
+import { checkPackSize } from "./pack-size.ts";
 import { refusal } from "./refusal.ts";
 
 const lines = (items: Iterable<string>): string => Array.from(items, (item) => `${item}\n`).join("");
@@ -72,7 +73,7 @@ export async function checkHas(git: Git, commits: Iterable<string>, exportName: 
   );
 }
 
-/** A small pack can describe an object of any size. */
+/** Git holds each object in memory whole. */
 const bounded = (git: Git): Git => git.with({ env: { GIT_ALLOC_LIMIT: "1g" } });
 
 /** The importer's repository, with a place beside it for the objects of an export that may yet be refused. */
@@ -94,7 +95,7 @@ export class Quarantine {
 
   /** Git's own commands for bundles do not check what they unpack, so the pack inside is given to one that does. */
   async take(bundle: string): Promise<void> {
-    using source = Source.open(bundle);
+    using source = Source.open(bundle, this.#exportName);
     const head = source.head(1024 * 1024 * 8).toString("latin1");
     const end = head.indexOf("\n\n");
     if (!/^# v[23] git bundle\n/.test(head) || end < 0)
@@ -102,6 +103,8 @@ export class Quarantine {
     const prerequisites = Array.from(head.slice(0, end).matchAll(/^-([0-9a-f]{40,64})/gm), ([, commit = ""]) => commit);
     await checkHas(this.git, prerequisites, this.#exportName);
     this.#pack = { path: bundle, start: end + 2 };
+    const hash = await this.#user.text(["rev-parse", "--show-object-format"]);
+    await checkPackSize(source, this.#pack.start, hash);
     await this.#index(this.git, "--strict").catch((cause: unknown) => {
       if (!(cause instanceof OffshootError) || cause.code !== "git_failed") throw cause;
       throw refusal(this.#exportName, `its commits are refused (${firstLine(cause.message)})`, { cause });
@@ -122,6 +125,15 @@ export class Quarantine {
     await bounded(git)
       .run(["index-pack", "--stdin", "--fix-thin", ...flags], { input })
       .finally(() => input.destroy());
+  }
+}
+
+export async function checkNestedPacks(unpacked: ReadonlyMap<string, string>, exportName: string): Promise<void> {
+  for (const hash of hashes.keys()) {
+    const pack = unpacked.get(members.nested(hash));
+    if (!pack) continue;
+    using source = Source.open(pack, `${exportName}, ${members.nested(hash)}`);
+    await checkPackSize(source, 0, hash);
   }
 }
 

@@ -6,6 +6,7 @@ import type { Source } from "../source.ts";
 import type { Stage } from "../stage.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
 import { faultInChange, faultInName, LinkWatch } from "./paths.ts";
+import type { PristineCheck } from "./pristine.ts";
 import { parseOrRefuse, refusal } from "./refusal.ts";
 
 /** What is known of each blob that the export has brought. No other may be named, though the store has it. */
@@ -29,7 +30,7 @@ const longestTarget = 4095;
 export async function stageCheckpoints(
   stage: Stage,
   source: Source,
-  { commit, base, blobs }: { commit: string | null; base: Base; blobs: Blobs },
+  { commit, base, blobs, pristine }: { commit: string | null; base: Base; blobs: Blobs; pristine: PristineCheck },
 ): Promise<StagedCheckpoints> {
   const staged: StagedCheckpoints = { ids: new Map(), commits: new Set(), nested: new Set() };
   const links = new LinkWatch(base);
@@ -42,7 +43,10 @@ export async function stageCheckpoints(
     if (!("checkpoint" in record)) {
       const { path, node } = parseOrRefuse(changeSchema, record, where);
       refuse(path, faultInChange([path, node]) ?? faultInContent([path, node], base, blobs));
-      changes.push([path, isLeaf(node) ? { ...node, mode: node.mode & ~specialBits } : node]);
+      changes.push([
+        path,
+        isLeaf(node) ? await pristine.checked(path, { ...node, mode: node.mode & ~specialBits }) : node,
+      ]);
       if (node?.kind === "repository") staged.nested.add(path);
       continue;
     }

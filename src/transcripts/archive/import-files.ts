@@ -1,7 +1,9 @@
 // The files of an export become a sandbox of the importer's repository.
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
+import { listSome } from "../../core/text.ts";
 import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/checkouts/repository.ts";
 import { emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import { planSandbox } from "../../sandbox/create.ts";
@@ -12,10 +14,11 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import type { RepositoryLocation } from "../../store/repositories.ts";
 import { type ImportOptions, todaysFiles } from "../arrival.ts";
 import type { Stage } from "../stage.ts";
-import { checkHas, Quarantine, takeNested } from "./commits.ts";
+import { checkHas, checkNestedPacks, Quarantine, takeNested } from "./commits.ts";
 import { stageCheckpoints } from "./import-checkpoints.ts";
 import { isOneLine } from "./import-settings.ts";
 import { type Manifest, members } from "./layout.ts";
+import { PristineCheck } from "./pristine.ts";
 import { named } from "./refusal.ts";
 import type { Unpacked } from "./unpack.ts";
 
@@ -69,13 +72,21 @@ async function stageFiles(runtime: Runtime, stage: Stage, unpacked: Unpacked, fi
   const { name, blobs, paths } = unpacked;
   const user = Git.in(folder, runtime.env);
   const quarantine = repository.gitDir ? new Quarantine(user, repository.gitDir, unpacked.folder, name) : undefined;
+  await checkNestedPacks(paths, name);
   const bundle = paths.get(members.commits);
   if (bundle) await quarantine?.take(bundle);
   if (quarantine && files.base) await checkHas(quarantine.git, [files.base], name);
   const base = quarantine && files.base ? await readBase(quarantine.git, files.base) : emptyBase;
 
   using lines = unpacked.open(members.checkpoints);
-  const { ids, commits, nested } = await stageCheckpoints(stage, lines, { commit: files.base, base, blobs });
+  const pristine = await PristineCheck.against(base, stage, user, folder);
+  const { ids, commits, nested } = await stageCheckpoints(stage, lines, { commit: files.base, base, blobs, pristine });
+  if (pristine.doubted.size > 0) {
+    const doubted = listSome(Array.from(pristine.doubted, toText));
+    runtime.notify(
+      `It calls these untouched, but they count as changed unless your git filters made them so: ${doubted}.`,
+    );
+  }
   const checkpointId = named(name, ids, files.checkpoint);
   if (quarantine) await checkHas(quarantine.git, commits, name);
   else if (commits.size > 0) throw needsRepository(name);

@@ -1,0 +1,68 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type BytePath, childOf, isWithin, type Leaf, parentOf, toText } from "../../core/files.ts";
+import { gitHash } from "../../sandbox/checkpoints/leaf-reader.ts";
+import { type Base, readBase } from "../../sandbox/checkpoints/tree.ts";
+import type { Git } from "../../sandbox/git.ts";
+import type { Stage } from "../stage.ts";
+import { faultInName } from "./paths.ts";
+
+/**
+ * `diff` and `merge` pass over a pristine file, so that mark could hide a change, and is not taken on an export's word.
+ * Without it a file goes through the importer's filters like any other, which gives the base's content if it was true.
+ */
+export class PristineCheck {
+  /** The paths that have lost the mark. */
+  readonly doubted = new Set<BytePath>();
+  readonly #stage: Stage;
+  /** Git's id for each file of the base and of its submodules. */
+  readonly #objects = new Map<BytePath, string>();
+  /** Submodules that the importer has no copy of to compare with. Nothing in one is ever merged. */
+  readonly #unfetched = new Set<BytePath>();
+  readonly #verdicts = new Map<string, boolean>();
+
+  private constructor(stage: Stage) {
+    this.#stage = stage;
+  }
+
+  /** `folder` is the importer's work tree, and `user` is git there. */
+  static async against(base: Base, stage: Stage, user: Git, folder: string): Promise<PristineCheck> {
+    const check = new PristineCheck(stage);
+    const queue = [{ root: "", base }];
+    for (const { root, base } of queue) {
+      for (const [path, object] of base.objects) check.#objects.set(childOf(root, path), object);
+      for (const [inner, commit] of base.gitlinks) {
+        const path = childOf(root, inner);
+        const cwd = join(folder, toText(path));
+        const git = user.with({ cwd });
+        const isFetched =
+          !faultInName(path) && existsSync(join(cwd, ".git")) && (await git.succeeds(["cat-file", "-e", commit]));
+        if (isFetched) queue.push({ root: path, base: await readBase(git, commit) });
+        else check.#unfetched.add(path);
+      }
+    }
+    return check;
+  }
+
+  /** `leaf`, with its mark only if that is true. */
+  async checked(path: BytePath, leaf: Leaf): Promise<Leaf> {
+    const { pristine, ...unmarked } = leaf;
+    // Git writes these two itself.
+    if (!pristine || leaf.blob === null || leaf.unstored) return leaf;
+    const object = this.#objects.get(path);
+    if (object ? await this.#isAlike(leaf.blob, object) : isWithin(this.#unfetched, parentOf(path))) return leaf;
+    this.doubted.add(path);
+    return unmarked;
+  }
+
+  /** Whether a blob is git's `object` but for line endings. Those need no filter to be run, or to be set up here. */
+  async #isAlike(blob: string, object: string): Promise<boolean> {
+    const known = this.#verdicts.get(blob + object);
+    if (known !== undefined) return known;
+    const bytes = await this.#stage.readBlob(blob);
+    const withLf = Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
+    const isAlike = [bytes, withLf].some((each) => gitHash(object, each.length).update(each).digest("hex") === object);
+    this.#verdicts.set(blob + object, isAlike);
+    return isAlike;
+  }
+}
