@@ -133,7 +133,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     expect(await fileOf(id, "a.txt")).toBe("two\n");
   });
 
-  test("a call waits for approval, and a question for its answer", async () => {
+  test("a call waits for approval, and a question takes the focus and waits for its answer", async () => {
     const id = await create({ agent_id: "careful" });
     await using page = await board.open(`/s/${id}`);
     provider.reply(
@@ -148,8 +148,8 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     await button(approval, "Deny").click();
     await button(approval.filter({ hasText: "echo yes" }), "Approve").click();
     const question = page.getByRole("region", { name: "Question" }).filter({ hasText: "Tea or coffee?" });
-    await question.getByLabel("Your answer").fill("Oolong");
-    await question.getByLabel("Your answer").press("Enter");
+    await shows(question.locator("input:focus"));
+    await page.keyboard.type("Oolong\n");
 
     await shows(message(page, "Thanks."));
     expect(lastRequest()).toMatch(/Append instead.*Oolong/);

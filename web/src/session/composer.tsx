@@ -13,6 +13,7 @@ import {
 } from "react";
 import { client } from "../api/client.ts";
 import { Button, ErrorNotice, IconButton } from "../ui/index.ts";
+import { isTouched } from "../ui/media.ts";
 import { useStored } from "../ui/stored.ts";
 import css from "./composer.module.css";
 
@@ -28,8 +29,6 @@ interface ComposerProps {
   children: ReactNode;
   ref: Ref<ComposerHandle>;
 }
-
-const isTouched = () => matchMedia("(pointer: coarse)").matches;
 
 function placeholderFor({ claimed, status }: Session): string {
   if (claimed) return "The MCP client's agent gets this with its next tool result";

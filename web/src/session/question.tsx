@@ -1,9 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { Hand } from "lucide-react";
 import type { Elicitation } from "offshoot/client";
-import type { KeyboardEvent } from "react";
+import { type KeyboardEvent, useEffect, useRef } from "react";
 import { client } from "../api/client.ts";
 import { Button, Input } from "../ui/index.ts";
+import { isTouched } from "../ui/media.ts";
 import { useStored } from "../ui/stored.ts";
 import { CallInput } from "./call.tsx";
 import { Markdown } from "./markdown.tsx";
@@ -14,6 +15,12 @@ export function Question({ sessionId, question }: { sessionId: string; question:
   const { elicitation_id: id, wants, tool, params } = question;
   const [text, setText] = useStored(sessionStorage, `answer.${id}`);
   const isApproval = wants === "approval";
+  const field = useRef<HTMLInputElement>(null);
+  // An answer typed into the message box would be queued behind the run that waits for it.
+  useEffect(() => {
+    if (!isApproval && isFocusIdle() && !isTouched()) field.current?.focus();
+  }, [isApproval]);
+
   const settle = useMutation({
     mutationFn(accepted: boolean) {
       if (!accepted) return client.sessions.deny(sessionId, id, text.trim() || undefined);
@@ -47,6 +54,7 @@ export function Question({ sessionId, question }: { sessionId: string; question:
       </div>
       <footer>
         <Input
+          ref={field}
           aria-label={isApproval ? "Reason for denying" : "Your answer"}
           placeholder={isApproval ? "If not, what should it do instead?" : "Your answer"}
           value={text}
@@ -60,4 +68,10 @@ export function Question({ sessionId, question }: { sessionId: string; question:
       </footer>
     </section>
   );
+}
+
+/** Whether it is nowhere, or in a box in which nothing has been written. */
+function isFocusIdle(): boolean {
+  const { activeElement: focused, body } = document;
+  return focused === body || (focused instanceof HTMLTextAreaElement && !focused.value);
 }

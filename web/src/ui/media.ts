@@ -9,3 +9,6 @@ function subscribe(listener: () => void) {
 
 /** Whether the window has no room for a side panel. */
 export const useNarrow = () => useSyncExternalStore(subscribe, () => narrow.matches);
+
+/** On a touch screen, a field that takes the focus covers half the page with a keyboard. */
+export const isTouched = () => matchMedia("(pointer: coarse)").matches;
