@@ -195,6 +195,8 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     await button(dialog, "Delete, and lose that work").click();
     await page.waitForURL(/\/\?workflow=/);
     await expect(client.tasks.get(task.id)).rejects.toMatchObject({ status: 404 });
+    await page.goto(`/t/${task.id}`);
+    await shows(page.getByText("It may have been deleted."));
   });
 
   test("a task gets a plan, a second session that is handed it, a subtask and a blocker", async () => {

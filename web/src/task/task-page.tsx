@@ -1,11 +1,11 @@
 import { ArchiveRestore, FileDiff, GitMerge, Info, MessageSquare, NotebookText, Plus, RefreshCw } from "lucide-react";
-import { ApiError, type Session, type Task, type Workflow } from "offshoot/client";
+import type { Session, Task, Workflow } from "offshoot/client";
 import { lazy, useState } from "react";
 import { useLocation } from "wouter";
 import { useTask, useTaskSessions, useUpdateTask, useWorkflows } from "../api/board.ts";
 import { statusOf } from "../api/status.ts";
 import { Boundary } from "../app/boundary.tsx";
-import { Button, ErrorNotice, Notice, PageTitle, Pending, StatusIcon, Tabs, Toolbar } from "../ui/index.ts";
+import { Button, ErrorNotice, isGone, Notice, PageTitle, Pending, StatusIcon, Tabs, Toolbar } from "../ui/index.ts";
 import { useNarrow } from "../ui/media.ts";
 import { Details } from "./details.tsx";
 import { basesOf, MergeDialog, useSync } from "./merge.tsx";
@@ -28,8 +28,6 @@ export function TaskPage({ id, tab }: { id: string; tab: string | undefined }) {
   if (!workflow) return <Pending query={workflows} />;
   return <TaskView task={task.data} sessions={sessions.data} workflow={workflow} asked={tab} />;
 }
-
-const isGone = (error: unknown) => error instanceof ApiError && error.status === 404;
 
 interface TaskViewProps {
   task: Task;

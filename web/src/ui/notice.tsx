@@ -1,4 +1,5 @@
-import { CircleAlert, Info, type LucideIcon, TriangleAlert } from "lucide-react";
+import { CircleAlert, Info, type LucideIcon, SearchX, TriangleAlert } from "lucide-react";
+import { ApiError } from "offshoot/client";
 import type { ReactNode } from "react";
 import { Button } from "./button.tsx";
 import { cx } from "./classes.ts";
@@ -74,10 +75,20 @@ export function Loading() {
   );
 }
 
+export const isGone = (error: unknown) => error instanceof ApiError && error.status === 404;
+
 /** Fills its parent while a query has no data: a spinner, or why it failed. */
 export function Pending({ query }: { query: { error: unknown; refetch(): unknown } }) {
   if (!query.error) return <Loading />;
   const { message, hint } = describeError(query.error);
+  // The server's hint for this names the command that lists them, and trying again would not help.
+  if (isGone(query.error)) {
+    return (
+      <EmptyState icon={SearchX} title={message}>
+        It may have been deleted. Check the address, or choose a page from the bar above.
+      </EmptyState>
+    );
+  }
   return (
     <EmptyState icon={CircleAlert} title={message} action={<Button onClick={() => query.refetch()}>Try again</Button>}>
       {hint}
