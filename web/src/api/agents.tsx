@@ -48,7 +48,7 @@ export function AgentFields({ value, onChange, defaults, workspace, children }: 
           ))}
         </Select>
       </Field>
-      <Field label="Model">
+      <Field label="Model" long>
         <Input
           list={suggestions}
           spellCheck={false}

@@ -44,6 +44,7 @@ export function RaceDialog({ session, entry, onClose }: RaceDialogProps) {
 
   return (
     <Dialog
+      wide
       title={entry ? "Race from here" : "Race"}
       description={`Each entrant gets a fork, with the conversation and the files as they were ${entry ? momentOf(entry) : "last saved"}. They work side by side, and you pick one to merge.`}
       onClose={onClose}

@@ -5,12 +5,20 @@ import css from "./field.module.css";
 
 const Labelled = createContext<{ id?: string; "aria-describedby"?: string }>({});
 
+interface FieldProps {
+  label: string;
+  hint?: ReactNode;
+  /** Its values are too long to share a row on a phone. */
+  long?: boolean;
+  children: ReactNode;
+}
+
 /** Labels the one Input, Textarea or Select inside it. */
-export function Field({ label, hint, children }: { label: string; hint?: ReactNode; children: ReactNode }) {
+export function Field({ label, hint, long, children }: FieldProps) {
   const id = useId();
   const hintId = hint ? `${id}-hint` : undefined;
   return (
-    <div className={css.field}>
+    <div className={cx(css.field, long && css.long)}>
       <label htmlFor={id}>{label}</label>
       <Labelled value={{ id, "aria-describedby": hintId }}>{children}</Labelled>
       {hint && <p id={hintId}>{hint}</p>}
