@@ -1,6 +1,6 @@
 import { watchSession } from "../engines/live.ts";
+import { lastShared } from "../sessions/last-shared.ts";
 import { type EventView, type RunResult, viewEntry, viewEvent } from "../sessions/views.ts";
-import type { Db } from "../store/schema.ts";
 import { getSession } from "../store/sessions.ts";
 import { endOfSession, readEntries } from "../store/threads.ts";
 import type { Scope } from "./scope.ts";
@@ -15,7 +15,7 @@ export interface EventOptions {
 }
 
 const pollMs = 200;
-export const maxWaitingEvents = 10_000;
+const maxWaitingEvents = 10_000;
 
 /**
  * One reader's view of a session. Entries come in order and once each, from the store if need be, so it also shows
@@ -125,7 +125,7 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
       const { threadId } = session;
       // After a rewind, or its undoing, the numbers go on from the last entry that both threads have.
       if (threadId !== this.#position.threadId)
-        this.#position = { threadId, seq: await lastShared(db, this.#position, threadId) };
+        this.#position = { threadId, seq: (await lastShared(db, this.#position, threadId))?.seq ?? 0 };
       const stored = await readEntries(db, threadId, { after: this.#position.seq });
       const firstWaiting = this.#firstWaiting();
       const missed = stored.filter(({ seq }) => seq < firstWaiting);
@@ -150,9 +150,4 @@ export class EventFeed implements AsyncIterableIterator<SessionEvent> {
       };
     });
   }
-}
-
-async function lastShared(db: Db, seen: { threadId: string; seq: number }, threadId: string): Promise<number> {
-  const ids = new Set((await readEntries(db, seen.threadId, { upTo: seen.seq })).map(({ id }) => id));
-  return (await readEntries(db, threadId, { upTo: seen.seq })).findLast(({ id }) => ids.has(id))?.seq ?? 0;
 }

@@ -4,12 +4,13 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text.ts";
 import { watchSession } from "../../engines/live.ts";
 import type { SessionEvent } from "../../library/events.ts";
+import { lastShared } from "../../sessions/last-shared.ts";
 import { viewEvent } from "../../sessions/views.ts";
 import { sessionTopic } from "../../store/changes.ts";
 import { readInbox } from "../../store/inbox.ts";
 import type { Db } from "../../store/schema.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
-import { chainOf, entryAt, getEntry, lastEntry, readEntries } from "../../store/threads.ts";
+import { entryAt, getEntry, lastEntry, readEntries } from "../../store/threads.ts";
 import { presentQueued } from "../present/entries.ts";
 import { presentSessions } from "../present/sessions.ts";
 import type { LiveEvent } from "../progress.ts";
@@ -172,12 +173,4 @@ export async function* updatesOf(
       if (updates[0]?.type === "removed") return;
     } else if (backlog.length === 0) await bell.rung();
   }
-}
-
-/** The last entry that the reader has had, and that `threadId` has too. */
-async function lastShared(db: Db, had: Position, threadId: string): Promise<Entry | undefined> {
-  const ours = new Map((await chainOf(db, threadId)).map(({ id, lastSeq }) => [id, lastSeq]));
-  const common = (await chainOf(db, had.threadId)).find(({ id }) => ours.has(id));
-  const upTo = common ? Math.min(had.seq, common.lastSeq, ours.get(common.id) ?? 0) : 0;
-  return (await readEntries(db, threadId, { upTo, last: 1 }))[0];
 }
