@@ -10,8 +10,9 @@ import type { Model } from "./model.ts";
 
 const scriptPrefix = "script/";
 
-export function defaultModelId(env: Environment): string {
-  const chosen = env.OFFSHOOT_MODEL?.trim();
+/** `configured` is the model of `config.yaml`. */
+export function defaultModelId(env: Environment, configured?: string): string {
+  const chosen = env.OFFSHOOT_MODEL?.trim() || configured;
   if (chosen) return chosen;
   for (const [name, provider] of Object.entries(providers)) {
     const hasKey = setting(env, provider.keyVariables).value !== undefined;

@@ -47,7 +47,7 @@ const checks: Readonly<Record<string, Check>> = {
     );
     let id: string;
     try {
-      id = canonicalModelId((env.OFFSHOOT_MODEL ? undefined : configured) ?? defaultModelId(env), cwd);
+      id = canonicalModelId(defaultModelId(env, configured), cwd);
       await resolveModel(id, env);
     } catch (error) {
       const { agents } = await listAgents(await settingsPlaces(options), env);

@@ -36,7 +36,7 @@ export async function firstSettings(
   const { config, untrusted } = await loadConfig({ home, repository });
   if (untrusted) runtime.notify(untrustedNotice(untrusted));
   const agent = await chooseAgent(runtime, repository, choices.agent ?? "default");
-  const model = choices.model ?? agent.model ?? (env.OFFSHOOT_MODEL ? undefined : config.model) ?? defaultModelId(env);
+  const model = choices.model ?? agent.model ?? defaultModelId(env, config.model);
   const { thinking = config.thinking, contextWindow, network } = choices;
   return {
     agent,

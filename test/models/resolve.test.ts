@@ -28,6 +28,11 @@ test("the default model is the chosen one, or that of the first provider with a 
   }
 });
 
+test("the config's model comes after the variable, unless that is blank, and before any key's", () => {
+  expect(defaultModelId({ OFFSHOOT_MODEL: "chat/a" }, "chat/b")).toBe("chat/a");
+  expect(defaultModelId({ OFFSHOOT_MODEL: " ", ANTHROPIC_API_KEY: "k" }, "chat/b")).toBe("chat/b");
+});
+
 test("only a script's id depends on the folder", () => {
   expect(canonicalModelId("script/a/../b.yaml", "/repo")).toBe("script//repo/b.yaml");
   expect(canonicalModelId("script//repo/b.yaml", "/elsewhere")).toBe("script//repo/b.yaml");
