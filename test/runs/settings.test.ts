@@ -69,6 +69,15 @@ test("the model is told of a setup command that failed", async () => {
   expect(world.provider.requests[0].text).toMatch(/setup command failed.*no 42/s);
 });
 
+test("the long output of a setup command that failed is folded, unless it is asked for in full", async () => {
+  await using world = await createRunWorld();
+  writeFiles(world.home, { "config.yaml": "setup: seq 101 130; exit 3\n" });
+  world.provider.reply("Done.");
+  const { name } = (await world.first("go")).session;
+  expect((await world.offshoot("show", name)).stdout).toMatch(/108\n +… 22 more lines\n/);
+  expect((await world.offshoot("show", name, "--full")).stdout).toMatch(/108\n +109\n/);
+});
+
 test("Ctrl-C during setup ends it and hands the prompt back, and the next prompt sets up again", async () => {
   await using world = await createRunWorld();
   const { command, isAlive } = endless();

@@ -126,7 +126,9 @@ export async function bisect(cli: Cli, name: string, flags: { check?: string; ti
 }
 
 function printOutput(out: Screen, check: BisectCheck | undefined): void {
-  const text = printable(check?.output ?? "").trimEnd();
+  const text = printable(check?.output ?? "")
+    .replace(/^\s*\n/, "")
+    .trimEnd();
   if (!text) return;
   const lines = text.split("\n");
   out.line(`\nThe check's output${lines.length > shownOutputLines ? " ends with" : ""}:`);

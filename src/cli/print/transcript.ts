@@ -22,7 +22,7 @@ const marks: Record<EntryView["kind"], [string, Style]> = {
   end: ["■", "yellow"],
 };
 
-/** Prints entries, each under its `seq`. Unless `full`, tools' output is cut to a few lines. */
+/** Prints entries, each under its `seq`. Unless `full`, tools' output and long notes are cut to a few lines. */
 export class Transcript {
   readonly #screen: Screen;
   readonly #full: boolean;
@@ -39,8 +39,8 @@ export class Transcript {
     else if (kind === "compaction" && !(this.#full && text))
       this.#text(seq, kind, "The entries above were compacted for the model.", "dim");
     else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);
-    else
-      this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "note" || kind === "custom" ? "dim" : undefined);
+    else if (kind === "note") this.#note(entry);
+    else this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "custom" ? "dim" : undefined);
     this.#footnotes(entry);
   }
 
@@ -61,6 +61,14 @@ export class Transcript {
     const flow = this.begin(seq, kind, style);
     flow.add(text);
     flow.end();
+  }
+
+  /** A long one, such as that of a failed `setup`, is written for the model and would bury the prompt. */
+  #note({ seq, text }: EntryView): void {
+    const [first = "", ...rest] = text.trimEnd().split("\n");
+    const isLong = rest.length > shownLines;
+    this.#text(seq, "note", isLong ? first : text, "dim");
+    if (isLong) this.#block(rest, "dim");
   }
 
   #reply({ seq, text, reasoning, toolCalls = [] }: EntryView): void {
