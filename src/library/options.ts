@@ -6,7 +6,7 @@ import type { PromptOptions as Prompt } from "../sessions/input/message.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Choices } from "../sessions/settings.ts";
 import { adoptModel } from "./adopt.ts";
-import { checkCount, demand } from "./check-definitions.ts";
+import { checkCount, checkOneOf, demand } from "./check-definitions.ts";
 import { splitContent } from "./content.ts";
 import type { AgentDefinition, Content, ModelChoice } from "./define.ts";
 import { checkRunOptions, type RunOptions } from "./runs.ts";
@@ -35,11 +35,7 @@ export async function choicesOf(
   { agent, model, thinking, contextWindow, network }: SessionChoices,
 ): Promise<Choices> {
   checkCount("contextWindow", contextWindow);
-  demand(
-    thinking === undefined || thinkingLevels.includes(thinking),
-    `thinking cannot be '${thinking}'.`,
-    `Use one of: ${thinkingLevels.join(", ")}.`,
-  );
+  if (thinking !== undefined) checkOneOf("thinking", thinking, thinkingLevels);
   const name = typeof agent === "object" ? agent?.name : agent;
   demand(agent === undefined || typeof name === "string", "That is not an agent.", "Pass an agent's name.");
   const adopted = model === undefined ? undefined : await adoptModel(model, runtime.env);

@@ -5,7 +5,7 @@ import { type Holder, type Lease, sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 
-function naming(holder: Holder | undefined): string {
+export function nameHolder(holder: Holder | undefined): string {
   if (holder?.isQueue) return "the workers' queue";
   return holder ? `process ${holder.pid} on ${holder.host}` : "another process";
 }
@@ -25,7 +25,7 @@ export async function holdWithFiles(runtime: Runtime, session: SessionRecord): P
 }
 
 async function isRunning({ store }: Pick<Runtime, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
-  const message = `${name} is running, in ${naming(await store.leases.holderOf(sessionResource(id)))}.`;
+  const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
   return new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${name}'.`);
 }
 
@@ -35,7 +35,7 @@ export async function checkNotClaimed(runtime: Runtime, session: SessionRecord, 
   if (server)
     throw new OffshootError(
       "busy",
-      `${session.name} belongs to an MCP client, whose server is ${naming(server)}.`,
+      `${session.name} belongs to an MCP client, whose server is ${nameHolder(server)}.`,
       hint,
     );
 }
@@ -52,7 +52,7 @@ export async function checkFolderFree({ store }: Runtime, folder: string): Promi
 }
 
 export async function folderBusy({ store }: Pick<Runtime, "store">, folder: string): Promise<OffshootError> {
-  const message = `Another session is running in ${folder}, in ${naming(await store.leases.holderOf(folderResource(folder)))}.`;
+  const message = `Another session is running in ${folder}, in ${nameHolder(await store.leases.holderOf(folderResource(folder)))}.`;
   return new OffshootError(
     "busy",
     message,

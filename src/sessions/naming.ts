@@ -11,7 +11,7 @@ import { findEntry } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
 import { type EntryView, type SessionView, viewEntry, viewSession } from "./views.ts";
 
-export const maxLabelChars = 200;
+const maxLabelChars = 200;
 
 export const isLabel = (text: string): boolean =>
   !/^\d*$|[\n\t]/.test(text) && printable(wellFormed(text)) === text && text.length <= maxLabelChars;

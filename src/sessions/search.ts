@@ -8,7 +8,7 @@ import { entryAt, getThread } from "../store/threads.ts";
 import { currentRepository } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
 
-export const maxSearchWords = 64;
+const maxSearchWords = 64;
 
 export interface SearchHit {
   readonly sessionId: string;

@@ -8,7 +8,7 @@ import { linesAt, placesOf, replaceAt, withLf } from "./files/replace.ts";
 import { saveFile } from "./files/save.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
-export const maxEditBytes = 16 * 1024 * 1024;
+const maxEditBytes = 16 * 1024 * 1024;
 const mostNamedPlaces = 10;
 
 /** A string in which every byte of a file survives, valid or not. */

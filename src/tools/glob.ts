@@ -7,7 +7,7 @@ import { filterByGlob } from "./files/patterns.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
 export const maxGlobPaths = 500;
-export const maxGlobChars = 30_000;
+const maxGlobChars = 30_000;
 
 export const glob = defineSandboxTool({
   name: "glob",

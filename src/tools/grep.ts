@@ -8,8 +8,8 @@ import { type Match, searchFiles } from "./files/search.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
 export const maxGrepMatches = 200;
-export const maxGrepChars = 30_000;
-export const maxGrepLineChars = 300;
+const maxGrepChars = 30_000;
+const maxGrepLineChars = 300;
 
 export const grep = defineSandboxTool({
   name: "grep",

@@ -7,9 +7,9 @@ import { locateToRead, requireFile, type Target } from "./files/paths.ts";
 import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
-export const maxReadLines = 2000;
+const maxReadLines = 2000;
 export const maxReadChars = 50_000;
-export const maxReadLineChars = 2000;
+const maxReadLineChars = 2000;
 
 export const read = defineSandboxTool({
   name: "read",

@@ -42,7 +42,7 @@ function whoOf({ session: { agent, model } }: EntrantView): string {
 const textOf = (cell: Cell) => (typeof cell === "string" ? cell : cell[0]);
 
 /** One line for each entrant, under a heading. None is wider than the terminal, so that they can be drawn over. */
-export function tableOf(screen: Screen, { entrants, winner }: RaceView): string[] {
+function tableOf(screen: Screen, { entrants, winner }: RaceView): string[] {
   const heading = ["ENTRANT", "STATE", "CHECK", "DIFF", "TIME", "COST", "MODEL"].map((title): Cell => [title, "dim"]);
   const rows = entrants.map((entrant): Cell[] => [
     entrant.session.id === winner ? [`${entrant.session.name} ★`, ["bold", "green"]] : [entrant.session.name, "bold"],

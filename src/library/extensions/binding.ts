@@ -22,7 +22,7 @@ import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import { demand } from "../check-definitions.ts";
 import type { CommandOutcome } from "../define.ts";
 
-export const maxCustomEntryBytes = 1024 * 1024;
+const maxCustomEntryBytes = 1024 * 1024;
 const holderWaitMs = 2000;
 
 /** Sees through a prompt that an extension has sent to a session which this process is not advancing. */

@@ -24,7 +24,7 @@ const eventNames = Object.keys({
 } satisfies Record<EventName, 0>);
 
 /** How long `session_shutdown` may take before its `signal` is aborted. Nothing else could end it. */
-export const shutdownWaitMs = 10_000;
+const shutdownWaitMs = 10_000;
 
 type Handler = (event: object, context: ExtensionContext) => unknown;
 

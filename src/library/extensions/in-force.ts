@@ -9,7 +9,7 @@ import { type LoadedExtension, loadExtensions } from "./load.ts";
 import type { Extension, Ui } from "./types.ts";
 
 /** Past this, the extensions of the session used longest ago are shut down. They are set up again at need. */
-export const maxServedSessions = 1000;
+const maxServedSessions = 1000;
 
 /** What a host adds for its own session, and for that session's subagents. */
 export interface Additions {

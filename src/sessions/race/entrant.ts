@@ -17,7 +17,7 @@ import { diffSession } from "../work/diff.ts";
 import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
 
-export const keptReplyChars = 20_000;
+const keptReplyChars = 20_000;
 
 export interface RaceWatch {
   /** Aborting it stops every entrant, and ends the race with the results that it has. */

@@ -16,6 +16,7 @@ import {
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { archiveSession } from "../archive.ts";
 import { presentSandbox } from "../files-now.ts";
+import { nameHolder } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkRunnable } from "../settings.ts";
 import { type MergeOptions, mergeSession } from "../work/merge.ts";
@@ -34,8 +35,7 @@ async function lockRace(runtime: Runtime, { id, name }: RaceRecord): Promise<Hel
   const { leases } = runtime.store;
   const lease = await leases.tryAcquire(raceResource(id));
   if (!lease) {
-    const holder = await leases.holderOf(raceResource(id));
-    const message = `The race ${name} is running${holder ? `, in process ${holder.pid} on ${holder.host}` : ""}.`;
+    const message = `The race ${name} is running, in ${nameHolder(await leases.holderOf(raceResource(id)))}.`;
     throw new OffshootError("busy", message, "Wait for it to finish.");
   }
   try {
@@ -86,7 +86,7 @@ async function checkCanGoOn(runtime: Runtime, entrants: readonly EntrantRecord[]
 const linesForBinary = 1000;
 
 /** The fewest changed lines among those that changed something and passed; then the fewest files; then the first. */
-export function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined {
+function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined {
   const sized = entrants.flatMap((entrant) => {
     const diff = entrant.verdict?.check?.passed && entrant.run?.diff;
     if (!diff || diff.files === 0) return [];

@@ -30,7 +30,7 @@ import { type PromptOptions, prepareMessage } from "../input/message.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings } from "../settings.ts";
 
-export const maxEntrants = 32;
+const maxEntrants = 32;
 
 export interface RaceOptions extends RunLimits, Pick<CreateOptions, "base" | "withChanges"> {
   readonly prompt: string;

@@ -24,7 +24,7 @@ import { stopSession } from "../prompt.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../settings.ts";
 
-export const maxSubagentDepth = 3;
+const maxSubagentDepth = 3;
 
 export interface Child {
   readonly session: SessionRecord;

@@ -16,7 +16,7 @@ import { chooseAgent, repositoryPathOf } from "../settings.ts";
 import type { RunResult } from "../views.ts";
 import { childFor } from "./child.ts";
 
-export const maxReplyChars = 50_000;
+const maxReplyChars = 50_000;
 export const maxPatchChars = 20_000;
 
 export async function subagentTools(runtime: Runtime, parent: Journal, { subagents }: Agent): Promise<Tool[]> {

@@ -4,7 +4,7 @@ import { encodingOf, looksBinary } from "../../core/decode.ts";
 const chunkBytes = 256 * 1024;
 
 /** Past this, the rest of a line is passed over, so that memory stays bounded. */
-export const maxScannedLineChars = 4 * 1024 * 1024;
+const maxScannedLineChars = 4 * 1024 * 1024;
 
 /**
  * A regular file, read in pieces. It is synchronous because that is several times faster over thousands of small files;

@@ -1,5 +1,6 @@
 import { realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
+import { toBytePath, toText } from "../../core/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { isInside } from "../../sandbox/disk.ts";
 
@@ -29,14 +30,14 @@ export async function listFiles(sandbox: SandboxAccess, realFolder: string): Pro
 
 /** `sandbox` is narrowed to one checkout, whose rules and index are its own. */
 async function listCheckout(sandbox: SandboxAccess, realFolder: string): Promise<Listed[]> {
-  const prefix = asBytes(relative(sandbox.folder, realFolder)).replace(/.$/s, "$&/");
+  const prefix = toBytePath(relative(sandbox.folder, realFolder)).replace(/.$/s, "$&/");
   const [unignored, tracked] = await Promise.all([walk(sandbox, "", prefix, true), trackedThoughIgnored(sandbox)]);
   const names =
     unignored.length === 0 && prefix
       ? await walk(sandbox, prefix, prefix, false)
       : [...new Set([...unignored, ...tracked.filter((name) => name.startsWith(prefix))])];
-  const root = asBytes(`${sandbox.folder}/`);
-  return names.sort().map((name) => ({ name: asText(name), path: Buffer.from(root + name, "latin1") }));
+  const root = toBytePath(`${sandbox.folder}/`);
+  return names.sort().map((name) => ({ name: toText(name), path: Buffer.from(root + name, "latin1") }));
 }
 
 /**
@@ -44,20 +45,20 @@ async function listCheckout(sandbox: SandboxAccess, realFolder: string): Promise
  * It stops at each nested repository, which is then listed by its own rules. `root` and `prefix` are empty or end in a slash.
  */
 async function walk(sandbox: SandboxAccess, root: string, prefix: string, useRules: boolean): Promise<string[]> {
-  const cwd = join(sandbox.folder, asText(root));
+  const cwd = join(sandbox.folder, toText(root));
   const git = sandbox.git.with({
     cwd,
     env: { GIT_WORK_TREE: cwd, GIT_INDEX_FILE: join(sandbox.outputFolder, "none") },
   });
   // Only the first step narrows the walk, because git would not look for a path inside a nested repository.
-  const step = asText(prefix.slice(root.length).split("/")[0] ?? "");
+  const step = toText(prefix.slice(root.length).split("/")[0] ?? "");
   const options = [...(useRules ? ["--exclude-standard"] : []), ...(step ? ["--", `:(literal)${step}`] : [])];
   const names: string[] = [];
   for (const entry of await git.fields(["ls-files", "-z", "--others", ...options])) {
     const name = root + entry;
     if (!name.endsWith("/")) {
       if (name.startsWith(prefix)) names.push(name);
-    } else if ((name.startsWith(prefix) || prefix.startsWith(name)) && asBytes(asText(name)) === name) {
+    } else if ((name.startsWith(prefix) || prefix.startsWith(name)) && toBytePath(toText(name)) === name) {
       for (const nested of await walk(sandbox, name, prefix, useRules)) names.push(nested);
     }
   }
@@ -67,10 +68,7 @@ async function walk(sandbox: SandboxAccess, root: string, prefix: string, useRul
 async function trackedThoughIgnored({ git, folder }: SandboxAccess): Promise<string[]> {
   const names = await git.fields(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]);
   // The index may name a file that is gone, or whose folder has become a symlink.
-  const paths = names.map((name) => join(folder, asText(name)));
+  const paths = names.map((name) => join(folder, toText(name)));
   const reals = await Promise.all(paths.map((path) => realpath(path).catch(() => undefined)));
   return names.filter((_name, index) => reals[index] === paths[index]);
 }
-
-const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
-const asText = (bytes: string): string => Buffer.from(bytes, "latin1").toString();

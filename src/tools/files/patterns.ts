@@ -2,7 +2,7 @@ import { createContext, Script } from "node:vm";
 import picomatch from "picomatch";
 
 /** The longest that matching may hold up this process at one go. */
-export const maxMatchMs = 2000;
+const maxMatchMs = 2000;
 
 const callWork = new Script("work()");
 const context = createContext();

@@ -4,7 +4,7 @@ import { FileReader } from "./lines.ts";
 import type { Listed } from "./list.ts";
 import { finishesInTime } from "./patterns.ts";
 
-export const maxSearchMs = 60_000;
+const maxSearchMs = 60_000;
 
 /** Work is done in batches, since each timed call costs a thread, and other work must get its turn in between. */
 const batchChars = 1024 * 1024;

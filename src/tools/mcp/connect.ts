@@ -8,8 +8,8 @@ import type { Link } from "./link.ts";
 import { outputOf } from "./result.ts";
 import type { McpServer, Place } from "./server.ts";
 
-export const maxServerInstructionChars = 4000;
-export const maxToolDescriptionChars = 4000;
+const maxServerInstructionChars = 4000;
+const maxToolDescriptionChars = 4000;
 
 export interface McpTool {
   readonly server: string;

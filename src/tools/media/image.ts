@@ -2,10 +2,10 @@ import { messageOf, OffshootError } from "../../core/errors.ts";
 import { firstLine } from "../../core/text.ts";
 
 /** Both suit every provider, however many images a request has. */
-export const maxImageSide = 2000;
+const maxImageSide = 2000;
 export const maxImageBase64Bytes = 4_500_000;
 /** A small file can unpack to gigabytes, so the size that it declares is checked first. */
-export const maxImagePixels = 120_000_000;
+const maxImagePixels = 120_000_000;
 
 const jpegQualities = [85, 60, 30];
 

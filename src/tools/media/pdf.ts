@@ -2,9 +2,9 @@ import { constants, inflateSync } from "node:zlib";
 import { OffshootError } from "../../core/errors.ts";
 import { formatBytes, plural } from "../../core/text.ts";
 
-export const maxPdfBytes = 20 * 1024 * 1024;
+const maxPdfBytes = 20 * 1024 * 1024;
 /** The most that any model takes. */
-export const maxPdfPages = 600;
+const maxPdfPages = 600;
 
 /** Bounds the unpacking of object streams, in all. */
 const maxUnpackedBytes = 32 * 1024 * 1024;
