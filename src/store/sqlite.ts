@@ -38,6 +38,11 @@ export function sqliteBackend(home: string | undefined): Backend {
   };
 }
 
+/** Opens another program's database. */
+export function openToRead(path: string): DatabaseSyncInstance {
+  return new DatabaseSync(path, { readOnly: true, timeout: 5000 });
+}
+
 /** No other process can reach a store in memory. */
 const alone: Presence = { async announce() {}, isLive: async () => false, async [Symbol.asyncDispose]() {} };
 

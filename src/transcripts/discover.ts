@@ -9,10 +9,13 @@ import { claudeCode, promptInRow } from "./foreign/claude-code.ts";
 import { codex, promptIn } from "./foreign/codex.ts";
 import { codexHome, currentRollouts, rolloutsAtHome } from "./foreign/codex-files.ts";
 import { contentOf, object, string, wordsIn } from "./foreign/fields.ts";
+import { openCode } from "./foreign/opencode.ts";
+import { openCodeDatabase, sessionsIn } from "./foreign/opencode-database.ts";
 import { pi } from "./foreign/pi.ts";
 import { type Json, Source } from "./source.ts";
 
 export interface FoundTranscript {
+  /** What to import: a file, or for OpenCode its database with the session's id after it. */
   readonly path: string;
   /** The program that wrote it. */
   readonly from: string;
@@ -65,7 +68,21 @@ export async function findTranscripts({ env, cwd }: RuntimeOptions): Promise<Fou
   const found = places.flatMap((place) =>
     [...new Set(place.files)].flatMap((path) => describe(place, path, root) ?? []),
   );
-  return found.sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+  return [...found, ...inOpenCode(openCodeDatabase(env), root)].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+}
+
+function inOpenCode(database: string, root: string): FoundTranscript[] {
+  try {
+    return sessionsIn(database, root).map(({ path, prompt, updatedAt, bytes }) => ({
+      path,
+      from: openCode.program,
+      title: titleOf(wellFormed(prompt)),
+      updatedAt: new Date(updatedAt).toISOString(),
+      bytes,
+    }));
+  } catch {
+    return []; // There is none, or a later version has changed its tables.
+  }
 }
 
 function namesIn(folder: string): string[] {

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { checkName } from "../core/names.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Imported, ImportOptions } from "./arrival.ts";
+import { isStoredSession, openStoredSession } from "./foreign/opencode-database.ts";
 import { Source } from "./source.ts";
 
 const gzip = Buffer.from([0x1f, 0x8b]);
@@ -10,7 +11,7 @@ const gzip = Buffer.from([0x1f, 0x8b]);
 export async function importSession(runtime: Runtime, file: string, options: ImportOptions = {}): Promise<Imported> {
   if (options.name !== undefined) checkName(options.name);
   const path = resolve(runtime.cwd, file);
-  using source = Source.open(path, file);
+  using source = isStoredSession(path) ? openStoredSession(path, file) : Source.open(path, file);
   const imported = source.head(gzip.length).equals(gzip)
     ? await (await import("./archive/import.ts")).importArchive(runtime, source, path, options)
     : await (await import("./foreign/import.ts")).importTranscript(runtime, source, path, options);

@@ -38,31 +38,24 @@ export class Source implements Disposable {
   /** A pipe, which can be read only once, and UTF-16, which PowerShell's `>` writes, are first copied. */
   static open(path: string, name = path): Source {
     const descriptor = openFile(path, name);
-    const source = fstatSync(descriptor).isFile() ? new Source(name, descriptor) : Source.#copy(name, descriptor);
+    const source = fstatSync(descriptor).isFile() ? new Source(name, descriptor) : Source.of(name, drain(descriptor));
     const encoding = encodingOf(source.head(32));
     if (encoding === "utf-8") return source;
-    const decoder = new TextDecoder(encoding);
-    return Source.#copy(name, source.#descriptor, (bytes) => decoder.decode(bytes, { stream: true }));
+    using encoded = source;
+    return Source.of(name, decoded(encoded.chunks(), encoding));
   }
 
-  static #copy(name: string, from: number, convert = (bytes: Buffer): Buffer | string => bytes): Source {
+  /** Writes `pieces` to a temporary file, and reads that. */
+  static of(name: string, pieces: Iterable<Buffer | string>): Source {
     const path = join(tmpdir(), `offshoot-import-${newId()}`);
-    const to = openSync(path, "wx+", 0o600);
+    const descriptor = openSync(path, "wx+", 0o600);
     rmSync(path); // It lives as long as its descriptor, so not even a kill leaves it behind.
-    const canSeek = fstatSync(from).isFile();
-    const buffer = Buffer.allocUnsafe(chunkBytes);
     try {
-      for (let position = 0; ; ) {
-        const length = readSync(from, buffer, 0, chunkBytes, canSeek ? position : null);
-        if (length === 0) return new Source(name, to);
-        writeFileSync(to, convert(buffer.subarray(0, length)));
-        position += length;
-      }
+      for (const piece of pieces) writeFileSync(descriptor, piece);
+      return new Source(name, descriptor);
     } catch (error) {
-      closeSync(to);
+      closeSync(descriptor);
       throw error;
-    } finally {
-      closeSync(from);
     }
   }
 
@@ -144,6 +137,22 @@ export class Source implements Disposable {
 }
 
 const byteOrderMark = [0xef, 0xbb, 0xbf];
+
+/** Reads a pipe to its end, and closes it. Each piece is good only until the next. */
+function* drain(descriptor: number): Generator<Buffer> {
+  const buffer = Buffer.allocUnsafe(chunkBytes);
+  try {
+    for (let length = readSync(descriptor, buffer); length > 0; length = readSync(descriptor, buffer))
+      yield buffer.subarray(0, length);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function* decoded(chunks: Iterable<Buffer>, encoding: string): Generator<string> {
+  const decoder = new TextDecoder(encoding);
+  for (const chunk of chunks) yield decoder.decode(chunk, { stream: true });
+}
 
 function openFile(path: string, name: string): number {
   const hint = "See the transcripts of this folder with 'offshoot import --list'.";

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { forkSession } from "../../src/sessions/fork.ts";
@@ -189,6 +190,39 @@ test("the transcripts of this folder are found, newest first, and none of anothe
   expect(await session.info()).toMatchObject({ name: "s", title: "In Claude", branch: "session/s" });
   expect(await session.export(join(dock.root, "s.md"))).toMatchObject({ format: "markdown" });
   expect(textAt(dock.root, "s.md")).toContain("> In Claude");
+});
+
+test("OpenCode's sessions are found in its database, and import as their exports do", async () => {
+  await using dock = await createDock();
+  const folder = join(dock.env.HOME, ".local/share/opencode");
+  mkdirSync(folder, { recursive: true });
+  using db = new DatabaseSync(join(folder, "opencode.db"));
+  db.exec(`pragma journal_mode = wal;
+    create table session (id, parent_id, directory, title, revert, time_updated);
+    create table message (id, session_id, time_created, data);
+    create table part (id, message_id, session_id, data)`);
+  const insert = (table, ...values) =>
+    db.prepare(`insert into ${table} values (${values.map(() => "?")})`).run(...values);
+  const { info, messages } = JSON.parse(stories.OpenCode);
+  insert("session", info.id, null, dock.repo, info.title, JSON.stringify(info.revert), 1000);
+  insert("session", "ses_subagent", info.id, dock.repo, "", null, 1000);
+  insert("session", "ses_next_door", null, `${dock.repo}-2`, "", null, 1000);
+  for (const [time, message] of [...messages.entries()].reverse()) {
+    const { id, ...data } = message.info;
+    insert("message", id, info.id, time, JSON.stringify(data));
+    for (const [n, part] of message.parts.entries()) insert("part", n, id, info.id, JSON.stringify(part));
+  }
+
+  const found = await findTranscripts({ env: dock.env, cwd: dock.repo });
+  expect(found).toMatchObject([{ from: "OpenCode", title: "Find the café's port" }]);
+  const { session } = await dock.import(found[0].path);
+  expect(await dock.import(dock.file("t", stories.OpenCode))).toMatchObject({
+    isNew: false,
+    session: { id: session.id },
+  });
+  await refused(dock.import(join(folder, "opencode.db/ses_gone")), "not_found", "has no session ses_gone");
+  db.exec("drop table part");
+  await refused(dock.import(found[0].path), "bad_input", "cannot be read as OpenCode's database");
 });
 
 /** Files that the programs themselves wrote. They are too large to keep here, and are read if they lie beside us. */

@@ -12,7 +12,7 @@ import { formatAge, oneLine, printHeading, printNext, printTable } from "../prin
 import type { Screen } from "../print/screen.ts";
 
 const offered = 20;
-const forOpenCode = "For OpenCode, import what 'opencode export' prints.";
+const noneFound = "No transcript of pi, Claude Code, Codex or OpenCode was found for this folder.";
 
 export async function importFile(cli: Cli, given: string | undefined, flags: ImportOptions & { list?: boolean }) {
   if (flags.list) return list(cli);
@@ -35,7 +35,7 @@ export async function importFile(cli: Cli, given: string | undefined, flags: Imp
 async function list(cli: Cli): Promise<void> {
   const found = await findTranscripts(cli.options);
   cli.result(found, (out) => {
-    if (found.length === 0) out.line(`pi, Claude Code and Codex have no transcript for this folder. ${forOpenCode}`);
+    if (found.length === 0) out.line(noneFound);
     for (const { path, from, title, updatedAt, bytes } of found) {
       const facts = [from, formatAge(updatedAt), formatBytes(bytes)].join(" · ");
       out.line(`${out.paint("bold", oneLine(title) || "(no prompt)")}  ${out.paint("dim", facts)}\n  ${oneLine(path)}`);
@@ -47,10 +47,7 @@ async function list(cli: Cli): Promise<void> {
 async function pick(cli: Cli): Promise<string | undefined> {
   const found = await findTranscripts(cli.options);
   const [newest] = found;
-  if (!newest) {
-    const message = "pi, Claude Code and Codex have no transcript for this folder.";
-    throw new OffshootError("not_found", message, `Name a file: offshoot import FILE. ${forOpenCode}`);
-  }
+  if (!newest) throw new OffshootError("not_found", noneFound, "Name a file: offshoot import FILE.");
   if (cli.json || !process.stdin.isTTY || !process.stderr.isTTY) {
     const message = `Say which to import. This folder has ${plural(found.length, "transcript")}; the newest is ${newest.path}.`;
     throw new OffshootError(

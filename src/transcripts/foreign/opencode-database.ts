@@ -1,0 +1,91 @@
+// OpenCode keeps its sessions in SQLite. We read that ourselves: to ask `opencode` would load a repository's plugins.
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Environment } from "../../core/environment.ts";
+import { messageOf, OffshootError } from "../../core/errors.ts";
+import { openToRead } from "../../store/sqlite.ts";
+import { Source } from "../source.ts";
+
+export interface StoredSession {
+  /** The database's, with the session's id after it as if that were a folder. */
+  readonly path: string;
+  readonly prompt: string;
+  /** Unix milliseconds. */
+  readonly updatedAt: number;
+  readonly bytes: number;
+}
+
+const queries = {
+  sessionsIn: `
+    select id, time_updated,
+      (select total(octet_length(data)) from part where session_id = session.id) as bytes,
+      (select part.data ->> 'text' from message join part on message_id = message.id
+        where message.session_id = session.id and message.data ->> 'role' = 'user'
+          and part.data ->> 'type' = 'text' and part.data ->> 'synthetic' is not true
+        order by message.time_created, message.id, part.id limit 1) as prompt
+    from session where parent_id is null and instr(directory || '/', ? || '/') = 1`,
+  info: `
+    select json_object('id', id, 'title', title, 'directory', directory, 'revert', json(revert)) as info
+    from session where id = ?`,
+  messages: "select id, json_set(data, '$.id', id) as info from message where session_id = ? order by time_created, id",
+  parts: "select data from part where message_id = ? order by id",
+};
+
+export const openCodeDatabase = (env: Environment): string =>
+  resolve(
+    env.XDG_DATA_HOME || join(env.HOME || homedir(), ".local/share"),
+    "opencode",
+    env.OPENCODE_DB || "opencode.db",
+  );
+
+/** Those that ran in or below `root`. A subagent's comes with its parent. */
+export function sessionsIn(database: string, root: string): StoredSession[] {
+  using db = openToRead(database);
+  return db
+    .prepare(queries.sessionsIn)
+    .all(root)
+    .map(({ id, prompt, time_updated, bytes }) => ({
+      path: join(database, String(id)),
+      prompt: String(prompt ?? ""),
+      updatedAt: Number(time_updated),
+      bytes: Number(bytes),
+    }));
+}
+
+export function isStoredSession(path: string): boolean {
+  try {
+    return basename(path).startsWith("ses_") && statSync(dirname(path)).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** What `opencode export` would print of the session at `path`. */
+export const openStoredSession = (path: string, name: string): Source =>
+  Source.of(name, exportOf(dirname(path), basename(path)));
+
+function* exportOf(database: string, id: string): Generator<string> {
+  try {
+    using db = openToRead(database);
+    db.exec("begin"); // All is read as of one moment, though OpenCode may be writing.
+    const session = db.prepare(queries.info).get(id);
+    if (!session) {
+      const hint = "See the transcripts of this folder with 'offshoot import --list'.";
+      throw new OffshootError("not_found", `${database} has no session ${id}.`, hint);
+    }
+    yield `{"info":${session.info},"messages":[`;
+    const [messages, partsOf] = [db.prepare(queries.messages), db.prepare(queries.parts)];
+    let separator = "";
+    for (const message of messages.iterate(id)) {
+      const parts = partsOf.all(message.id).map(({ data }) => data);
+      yield `${separator}\n{"info":${message.info},"parts":[${parts.join(",")}]}`;
+      separator = ",";
+    }
+    yield "]}";
+  } catch (cause) {
+    if (cause instanceof OffshootError) throw cause;
+    const message = `${database} cannot be read as OpenCode's database (${messageOf(cause)}).`;
+    throw new OffshootError("bad_input", message, `Import what 'opencode export ${id}' prints.`, { cause });
+  }
+}
