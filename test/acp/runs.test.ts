@@ -61,7 +61,7 @@ test("calls that overlap, come in pieces or never end still make a thread that a
     call("slow", { kind: "execute", status: "in_progress", name: "no such tool!" }),
     { until: "stored" },
     change("slow", output("half ")),
-    call("pieces", { kind: "edit", rawInput: {} }),
+    call("pieces", { kind: "edit", name: "Edit", title: "Edit p", rawInput: {} }),
     change("pieces", { rawInput: { path: "p" } }),
     change("pieces", { rawInput: { path: "p", content: "whole" } }),
     change("pieces", { status: "failed", content: [{ type: "content", content: { type: "text", text: "No room." } }] }),
@@ -85,6 +85,7 @@ test("calls that overlap, come in pieces or never end still make a thread that a
     "interrupted",
     "assistant",
   ]);
+  expect((await world.entries())[3].toolCalls).toMatchObject([{ name: "Edit", title: "p" }]);
 
   for (const model of ["anthropic/claude-sonnet-5-5", "openai/gpt-6.1-sol", "google/gemini-4-argon", "chat/qwen3"]) {
     world.provider.reply("Taken over.");

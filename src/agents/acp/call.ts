@@ -66,7 +66,9 @@ export class ReportedCall {
   get part(): ToolCall {
     const { toolCallId, name, kind, title } = this.#fields;
     const input = JSON.stringify(this.args);
-    return { type: "tool_call", id: toolCallId, name: name || kind || "tool", input, title: title || undefined };
+    // A title is shown after the name, with which Claude Code begins it.
+    const rest = name && title?.startsWith(`${name} `) ? title.slice(name.length + 1) : title;
+    return { type: "tool_call", id: toolCallId, name: name || kind || "tool", input, title: rest || undefined };
   }
 
   /** What it gave back; or so far, if it has not finished. */
