@@ -135,6 +135,9 @@ test("while the server is idle a person can steer, edit, rewind and merge, and i
   expect(told).toContain("[Offshoot] The user has sent you a message:\nUse tabs.");
   expect(told).toContain("changed outside this conversation: byHand");
   expect(await server.ok("read", { path: "a" })).not.toContain("[Offshoot]");
+  const { stdout } = await world.offshoot("run", "And spaces.", "--session", server.name, "--steer");
+  expect(stdout).toContain(`offshoot run --session ${server.name} --steer "…"`);
+  await server.ok("read", { path: "a" });
 
   await session.rewind({ to: 2 });
   expect(await server.ok("bash", { command: "cat *" })).toMatch(/^1\n\[Offshoot\] The user has rewound[^\n]*$/);

@@ -7,7 +7,7 @@ import type { Screen } from "./screen.ts";
 /** How a run ended, and what to do next. */
 export function printOutcome(cli: Cli, result: RunResult, thread: readonly EntryView[]): void {
   const { out } = cli;
-  const { name, branch } = result.session;
+  const { name, branch, claimed } = result.session;
   const entries = thread.filter(({ runId, kind }) => runId === result.runId && kind !== "note");
   const changed = new Set(entries.flatMap((entry) => entry.changed)).size;
   const turns = entries.filter(({ kind }) => kind === "assistant").length;
@@ -21,7 +21,7 @@ export function printOutcome(cli: Cli, result: RunResult, thread: readonly Entry
   if (result.error) cli.explain(result.error);
   printCancelled(out, result.cancelled);
 
-  const goOn = [`offshoot run --session ${name} "…"`, "go on"] as const;
+  const goOn = [`offshoot run --session ${name}${claimed ? " --steer" : ""} "…"`, "go on"] as const;
   const review = [
     [`offshoot diff ${name}`, "review the work"] as const,
     ...(branch ? [[`offshoot merge ${name}`, "land it"] as const] : []),
