@@ -22,14 +22,18 @@ export async function whereaboutsOf(runtime: Runtime, session: SessionRecord): P
 export const howToReview = (name: string): string =>
   `The user reviews the work with \`offshoot diff ${name}\` and lands it with \`offshoot merge ${name}\``;
 
+/** It comes first, since Codex shows a model only the first line until the model looks for the tools. */
+const firstRule = "Do all work on this repository with this server's read, write, edit, bash, grep and glob.";
+
 const rules = [
-  "Do all work on this repository with this server's read, write, edit, bash, grep and glob. Your other file and shell tools act on the user's own checkout, where your changes are not, and which you must leave alone.",
+  "Your other file and shell tools act on the user's own checkout, where your changes are not, and which you must leave alone.",
   "Give paths relative to the repository's root.",
   "Every change is checkpointed, so make no backups. To get out of a dead end, find an entry with log and rewind to it. To try two ways, fork and switch.",
   "A part of a result that starts with [Offshoot] is news about your session, such as a message from the user or files that they changed.",
 ];
 
-const listed = (lead: string, points: readonly string[]) => [lead, ...points.map((point) => `- ${point}`)].join("\n");
+const listed = (lead: string, points: readonly string[]) =>
+  [`${firstRule} ${lead}`, ...points.map((point) => `- ${point}`)].join("\n");
 
 export function instructions(where: Whereabouts, { resumed, allowMerge }: { resumed: boolean; allowMerge: boolean }) {
   const { name, branch, base, subfolder } = where;

@@ -12,6 +12,7 @@ test("the tools are annotated, merge is offered only when allowed, and refusals 
   await using world = await createMcpWorld({ files: { a: "0\n", "dot.png": Buffer.from(pixel, "base64") } });
   const server = await world.serve();
   expect(server.instructions.length).toBeLessThan(2000);
+  expect(server.instructions).toMatch(/^Do all work .* with this server's .*session\//);
   const { tools } = await server.client.listTools();
   const where = (hint) => tools.filter(({ annotations }) => annotations[hint]).map(({ name }) => name);
   expect(where("readOnlyHint")).toEqual(
