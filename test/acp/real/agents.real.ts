@@ -1,8 +1,9 @@
 // `npm run test:agents`: Claude Code and Codex themselves, with a home of their own and a mock for a model.
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
+import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { endless } from "../../runs/support.ts";
 import { call } from "../../support/provider/index.ts";
@@ -26,16 +27,23 @@ beforeAll(
 );
 afterAll(() => rmSync(installed, { recursive: true, force: true }));
 
+const patchOf = (path) => `*** Begin Patch\n*** Update File: ${path}\n@@\n-mine\n+theirs\n*** End Patch`;
+
 const agents = {
   claude: {
     shell: (command) => call("Bash", { command }),
     careful: { command: "claude-agent-acp", options: { mode: "default" } },
     risky: (command) => call("Bash", { command }),
+    edit: (file_path) => [
+      call("Read", { file_path }),
+      call("Edit", { file_path, old_string: "mine", new_string: "theirs" }),
+    ],
   },
   codex: {
     shell: (cmd) => call("exec_command", { cmd, yield_time_ms: 30_000 }),
     careful: { command: "codex-acp", options: { mode: "read-only" } },
     risky: (cmd) => call("exec_command", { cmd, sandbox_permissions: "require_escalated", justification: "To write." }),
+    edit: (path) => [call("exec_command", { cmd: `apply_patch <<'END'\n${patchOf(path)}\nEND` })],
   },
 };
 
@@ -147,4 +155,47 @@ test.each(["claude", "codex"])("%s is approved, denied and stopped from another 
   const folder = await world.path("s");
   expect(["allowed", "denied", "stopped"].map((path) => textAt(folder, path))).toEqual(["", undefined, undefined]);
   expect(agentsAlive()).toEqual([]);
+});
+
+test.each(["claude", "codex"])("an ignored file that %s is allowed to edit is rewound", async (name) => {
+  await using model = await startModel();
+  await using world = await createRealWorld(model.url);
+  const { careful, edit } = agents[name];
+  world.commit({ ".gitignore": ".env\n" });
+  writeFiles(world.home, { "agents/careful.yaml": JSON.stringify({ name: "careful", acp: careful }) });
+  model.reply("Ready.");
+  await world.json("run", "Begin", "--agent", "careful", "--name", "s");
+  const folder = await world.path("s");
+  writeFiles(folder, { ".env": "mine\n" });
+
+  const calls = edit(join(folder, ".env"));
+  model.reply(...calls, calls.at(-1), "Edited.");
+  await world.json("run", "Edit it", "--session", "s", { exit: 3 });
+  expect(await world.json("approve", "s")).toMatchObject({ status: "completed", text: "Edited." });
+  expect([textAt(folder, ".env"), (await world.json("diff", "s")).files]).toEqual(["theirs\n", []]);
+  await world.json("rewind", "s", "--to", 2);
+  expect(textAt(folder, ".env")).toBe("mine\n");
+});
+
+test("Claude Code writes a file through `offshoot mcp`, set up as `mcp config` says", async () => {
+  await using model = await startModel();
+  await using world = await createRealWorld(model.url);
+  const { content } = await world.json("mcp", "config", "claude-code");
+  model.reply(call("mcp__offshoot__write", { path: "hello", content: "From Claude Code\n" }), "Written.");
+
+  const program = join(
+    installed,
+    `node_modules/@anthropic-ai/claude-agent-sdk-${process.platform}-${process.arch}/claude`,
+  );
+  const args = ["--print", "Write hello", "--mcp-config", content, "--allowedTools", "mcp__offshoot__write"];
+  const running = promisify(execFile)(program, args, { cwd: world.repo, env: world.env });
+  running.child.stdin.end();
+  expect((await running).stdout).toBe("Written.\n");
+
+  const [{ name, title }, ...others] = await world.json("list");
+  expect([title, others, textAt(world.repo, "hello")]).toEqual(["claude-code, over MCP", [], undefined]);
+  expect(model.requests[0]).toContain("Do all work on this repository with this server's");
+  expect(model.requests.at(-1)).toContain(`offshoot merge ${name}`);
+  await world.json("merge", name);
+  expect(textAt(world.repo, "hello")).toBe("From Claude Code\n");
 });
