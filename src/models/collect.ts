@@ -21,12 +21,15 @@ interface Block {
 /** Puts a reply together from the parts of its stream, showing its words as they come. */
 export class ReplyCollector {
   finish: Finish | undefined;
-  private readonly blocks: Block[] = [];
-  private readonly open = new Map<string, Block>();
-  private readonly finishedTexts = new Map<string, string>();
-  private lastEvent: unknown;
+  readonly #blocks: Block[] = [];
+  readonly #open = new Map<string, Block>();
+  readonly #finishedTexts = new Map<string, string>();
+  readonly #onEvent: (event: ModelEvent) => void;
+  #lastEvent: unknown;
 
-  constructor(private readonly onEvent: (event: ModelEvent) => void) {}
+  constructor(onEvent: (event: ModelEvent) => void) {
+    this.#onEvent = onEvent;
+  }
 
   /** Throws what an `error` part holds. */
   add(part: LanguageModelV3StreamPart): void {
@@ -38,31 +41,31 @@ export class ReplyCollector {
       case "reasoning-delta":
       case "reasoning-end": {
         const type = part.type.startsWith("text") ? "text" : "reasoning";
-        const block = this.block(type, part.id, part.providerMetadata);
-        if ("delta" in part) this.write(block, part.delta);
-        if (part.type.endsWith("end")) this.close(block);
+        const block = this.#block(type, part.id, part.providerMetadata);
+        if ("delta" in part) this.#write(block, part.delta);
+        if (part.type.endsWith("end")) this.#close(block);
         break;
       }
       case "tool-input-start":
-        if (!part.providerExecuted) this.block("tool_call", part.id, part.providerMetadata).name = part.toolName;
+        if (!part.providerExecuted) this.#block("tool_call", part.id, part.providerMetadata).name = part.toolName;
         break;
       case "tool-input-delta": {
         // Kept for a call that the output limit cuts off, which may never be finished.
-        const block = this.open.get(`tool_call ${part.id}`);
+        const block = this.#open.get(`tool_call ${part.id}`);
         if (block) block.text += part.delta;
         break;
       }
       case "tool-call": {
         if (part.providerExecuted) break;
-        const block = this.block("tool_call", part.toolCallId, part.providerMetadata);
+        const block = this.#block("tool_call", part.toolCallId, part.providerMetadata);
         block.name = part.toolName;
         block.text = part.input;
-        this.close(block);
+        this.#close(block);
         break;
       }
       case "raw":
-        this.lastEvent = part.rawValue;
-        for (const { id, text } of finishedTexts(part.rawValue)) this.finishedTexts.set(id, text);
+        this.#lastEvent = part.rawValue;
+        for (const { id, text } of finishedTexts(part.rawValue)) this.#finishedTexts.set(id, text);
         break;
       case "finish":
         this.finish = part;
@@ -70,18 +73,18 @@ export class ReplyCollector {
       case "error":
         if (part.error instanceof Error || dig(part.error, "statusCode") !== undefined) throw part.error;
         // The adapter kept only the fields that it knows, and the cause may be in another.
-        throw dig(this.lastEvent, "error") ?? part.error;
+        throw dig(this.#lastEvent, "error") ?? part.error;
     }
   }
 
   /** The reply, once its stream has ended. */
   parts(): ReplyPart[] {
-    for (const block of this.open.values()) this.close(block);
-    if (!this.blocks.some((block) => block.type === "text" && block.text)) {
-      for (const text of new Set(this.finishedTexts.values())) this.write(this.block("text", "", undefined), text);
+    for (const block of this.#open.values()) this.#close(block);
+    if (!this.#blocks.some((block) => block.type === "text" && block.text)) {
+      for (const text of new Set(this.#finishedTexts.values())) this.#write(this.#block("text", "", undefined), text);
     }
     const isCutOff = this.finish?.finishReason.unified === "length";
-    return this.blocks.flatMap(({ type, id, name, text, metadata }): ReplyPart[] => {
+    return this.#blocks.flatMap(({ type, id, name, text, metadata }): ReplyPart[] => {
       const signed = metadata && { metadata };
       if (type === "tool_call") {
         // A call with no arguments streams no text at all.
@@ -91,12 +94,12 @@ export class ReplyCollector {
     });
   }
 
-  private block(type: Block["type"], id: string, metadata: SharedV3ProviderMetadata | undefined): Block {
-    let block = this.open.get(`${type} ${id}`);
+  #block(type: Block["type"], id: string, metadata: SharedV3ProviderMetadata | undefined): Block {
+    let block = this.#open.get(`${type} ${id}`);
     if (!block) {
       block = { type, id, name: "", text: "", held: "", metadata: undefined };
-      this.open.set(`${type} ${id}`, block);
-      this.blocks.push(block);
+      this.#open.set(`${type} ${id}`, block);
+      this.#blocks.push(block);
     }
     // A signature may come with any part of its block.
     for (const [provider, fields] of Object.entries(metadata ?? {})) {
@@ -105,20 +108,20 @@ export class ReplyCollector {
     return block;
   }
 
-  private write(block: Block, delta: string): void {
+  #write(block: Block, delta: string): void {
     block.text += delta;
     const unshown = block.held + delta;
     block.held = /[\ud800-\udbff]/.test(unshown.slice(-1)) ? unshown.slice(-1) : "";
-    this.show(block, unshown.slice(0, unshown.length - block.held.length));
+    this.#show(block, unshown.slice(0, unshown.length - block.held.length));
   }
 
-  private show({ type }: Block, text: string): void {
-    if (text && type !== "tool_call") this.onEvent({ type, delta: wellFormed(text) });
+  #show({ type }: Block, text: string): void {
+    if (text && type !== "tool_call") this.#onEvent({ type, delta: wellFormed(text) });
   }
 
-  private close(block: Block): void {
-    if (block.type === "text" && !block.text) this.write(block, this.finishedTexts.get(block.id) ?? "");
-    this.show(block, block.held);
-    this.open.delete(`${block.type} ${block.id}`);
+  #close(block: Block): void {
+    if (block.type === "text" && !block.text) this.#write(block, this.#finishedTexts.get(block.id) ?? "");
+    this.#show(block, block.held);
+    this.#open.delete(`${block.type} ${block.id}`);
   }
 }

@@ -1,12 +1,13 @@
-import type { Environment } from "../../core/environment.ts";
-import { withoutSecrets } from "../../core/environment.ts";
+import { type Environment, withoutSecrets } from "../../core/environment.ts";
+import { providers } from "../../models/endpoints.ts";
 import type { Model } from "../../models/model.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import { adoptModel } from "../adopt.ts";
 import { demand } from "../check-definitions.ts";
 import type { ProviderDefinition } from "./types.ts";
 
-const variables = { chat: "CHAT", anthropic: "ANTHROPIC", openai: "OPENAI", google: "GEMINI" };
+/** Each is also the name of our own provider that speaks it. */
+const protocols = ["chat", "anthropic", "openai", "google"];
 
 export function checkProvider(name: string, provider: ProviderDefinition): void {
   demand(
@@ -19,11 +20,11 @@ export function checkProvider(name: string, provider: ProviderDefinition): void 
     (typeof provider === "object" &&
       provider &&
       ("languageModel" in provider ||
-        (typeof provider.baseUrl === "string" && (provider.protocol ?? "chat") in variables)));
+        (typeof provider.baseUrl === "string" && protocols.includes(provider.protocol ?? "chat"))));
   demand(
     isFine,
     `That is not a provider, for '${name}'.`,
-    `Pass { baseUrl, apiKey, protocol }, with one of ${Object.keys(variables).join(", ")}; or an AI SDK provider.`,
+    `Pass { baseUrl, apiKey, protocol }, with one of ${protocols.join(", ")}; or an AI SDK provider.`,
   );
 }
 
@@ -49,7 +50,8 @@ export async function modelFrom(
   }
   // The key is the provider's own or none: one from the environment never goes to an address that an extension names.
   const { protocol = "chat", baseUrl, apiKey, contextWindow } = provider;
-  const settings = { [`${variables[protocol]}_BASE_URL`]: baseUrl, [`${variables[protocol]}_API_KEY`]: apiKey };
+  const { urlVariables, keyVariables } = providers[protocol];
+  const settings = { [urlVariables[0]]: baseUrl, [keyVariables[0]]: apiKey };
   demand(apiKey || protocol === "chat", `The provider '${name}' has no apiKey.`, "Give it one where it is registered.");
   const model = await resolveModel(`${protocol}/${modelId}`, { ...withoutSecrets(env), ...settings });
   const endpoint = model.endpoint && {
