@@ -23,7 +23,8 @@ function show(content: Omit<Toast, "id">): void {
   const id = ++lastId;
   const others = shown.get().filter(({ message }) => message !== content.message);
   shown.set([...others.slice(-2), { ...content, id }]);
-  setTimeout(() => dismiss(id), content.failed || content.action ? 12_000 : 4000);
+  const readingMs = (content.message + (content.hint ?? "")).length * 80;
+  setTimeout(() => dismiss(id), Math.max(readingMs, content.failed || content.action ? 12_000 : 4000));
 }
 
 /** Says that something was done. */
