@@ -11,7 +11,7 @@ import { clip, formatBytes, listSome } from "../core/text.ts";
 import { HttpError } from "./errors.ts";
 
 export const maxUnpackedBytes = 32 * 1024 * 1024;
-export const maxBundleFiles = 10_000;
+const maxBundleFiles = 10_000;
 
 const howToMake = "Make one with: tar czf agent.tar.gz agent.yaml";
 const refuse = (message: string, hint = howToMake) => new OffshootError("bad_input", message, hint);

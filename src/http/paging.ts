@@ -25,7 +25,7 @@ export function paginate<Each extends { readonly id: string }>(
   return pageWith(before && !after ? range.slice(-limit) : range.slice(0, limit), range.length > limit);
 }
 
-export const pageWith = <Each extends { readonly id: string }>(data: Each[], hasMore = false): Page<Each> => ({
+const pageWith = <Each extends { readonly id: string }>(data: Each[], hasMore = false): Page<Each> => ({
   object: "list",
   data,
   first_id: data[0]?.id ?? null,

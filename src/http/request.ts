@@ -9,7 +9,7 @@ import type { Route, Upload } from "./route.ts";
 
 export const maxJsonBytes = 8 * 1024 * 1024;
 /** With room for the form around the file. */
-export const maxFormBytes = maxAttachmentBytes + 64 * 1024;
+const maxFormBytes = maxAttachmentBytes + 64 * 1024;
 
 const seeShapes = "GET /openapi.json has the shape of each request.";
 const refuse = (message: string, hint = seeShapes) => new OffshootError("bad_input", message, hint);

@@ -40,7 +40,7 @@ export interface RunningServer extends AsyncDisposable {
   drain(): Promise<void>;
 }
 
-export const defaultMaxRuns = 256;
+const defaultMaxRuns = 256;
 const takeUpEveryMs = 5000;
 const drainMs = 10_000;
 

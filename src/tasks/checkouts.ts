@@ -14,7 +14,7 @@ import { placeIn } from "./find.ts";
 import { addRepository, folderAt, gitOf, nameOfRepository, usableRepository, viewRepository } from "./repositories.ts";
 import { slugOf } from "./text.ts";
 
-export const maxCheckouts = 16;
+const maxCheckouts = 16;
 
 export interface CheckoutChoice {
   readonly repositoryId: string;

@@ -18,7 +18,7 @@ import { checkOnBoard, type Started, startHeld } from "./start.ts";
 import { checkText } from "./text.ts";
 import { presentFiles } from "./work.ts";
 
-export const maxComments = 1000;
+const maxComments = 1000;
 const maxQuoteChars = 10_000;
 
 export interface NewComment extends Pick<Comment, "path" | "side" | "line" | "body"> {

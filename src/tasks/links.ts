@@ -5,7 +5,7 @@ import { readBlockers, readStandings, type Standing, setBlockers, type TaskRecor
 import { readWorkflows, type Workflow } from "../store/workflows.ts";
 import { findTask } from "./find.ts";
 
-export const maxBlockers = 100;
+const maxBlockers = 100;
 
 export const isDone = (workflows: readonly Workflow[], { workflowId, stepId }: Standing): boolean =>
   workflows.some(({ id, steps }) => id === workflowId && steps.some((step) => step.id === stepId && step.done));

@@ -2,7 +2,7 @@
 import { OffshootError } from "../core/errors.ts";
 import { plural, printable, wellFormed } from "../core/text.ts";
 
-export const maxTitleChars = 200;
+const maxTitleChars = 200;
 /** Of a description, a plan, a comment or a step's prompt. */
 export const maxTextChars = 100_000;
 

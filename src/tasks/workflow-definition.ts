@@ -45,7 +45,7 @@ const idOf = ({ id, name }: StepDefinition, index: number) => id ?? (slugOf(name
 
 const withIds = (steps: readonly StepDefinition[]) => steps.map((step, index) => ({ ...step, id: idOf(step, index) }));
 
-export const StepsDefinition = z
+const StepsDefinition = z
   .array(StepDefinition)
   .min(1)
   .max(maxSteps)
