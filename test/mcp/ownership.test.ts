@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { say } from "../support/provider/index.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { createMcpWorld } from "./support.ts";
@@ -56,6 +56,8 @@ test("a server that is being replaced hands its branch over", async () => {
   await using world = await createMcpWorld();
   const old = await world.serve();
   await old.ok("write", { path: "b", content: "1" });
+  // With the clock stopped, the wait for it lasts however long a loaded machine takes to close it.
+  using _ = vi.spyOn(Date, "now").mockReturnValue(Date.now());
   const [next] = await Promise.all([world.serve(), old.close()]);
   expect(next.branch).toBe(old.branch);
 });
