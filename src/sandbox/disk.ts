@@ -36,6 +36,15 @@ export function statInside(root: string, path: BytePath): Stat | undefined {
 
 export const namesIn = (root: string, folder: BytePath): string[] => readdirSync(locate(root, folder), "latin1");
 
+/** It changes when anything directly in `folder` is written, added or removed. Undefined if that cannot be told. */
+export function signatureOf(folder: string): string | undefined {
+  try {
+    return JSON.stringify(namesIn(folder, "").map((name) => [name, statOf(folder, name)]));
+  } catch {
+    return undefined;
+  }
+}
+
 /** All but the folders at or below `path`. */
 export function leavesAt(root: string, path: BytePath): BytePath[] {
   const stat = statOf(root, path);

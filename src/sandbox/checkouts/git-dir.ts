@@ -1,7 +1,8 @@
 import { cpSync, existsSync, mkdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ancestorsOf, type CheckoutState } from "../../core/files.ts";
-import { leavesAt, locate, namesIn, readIfThere, removeFolder, statInside, statOf } from "../disk.ts";
+import { leavesAt, locate, namesIn, readIfThere, removeFolder, signatureOf, statInside, statOf } from "../disk.ts";
+import { hostCache } from "../host.ts";
 import { type Checkout, wholeTree } from "./checkout.ts";
 import { writeHead } from "./head.ts";
 import { copyRefs } from "./refs.ts";
@@ -62,6 +63,9 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   return true;
 }
 
+/** How each git directory looked when git last could read it. Most commands leave it alone, and asking costs two processes. */
+const readable = hostCache<{ signature: string | undefined }>(64);
+
 /**
  * Takes away what git can no longer read, so that it is made again: a command may have overwritten it, or a power cut
  * emptied it. Only for the holder of the sandbox's lock.
@@ -69,12 +73,15 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
 export async function clearWreckage(checkout: Checkout): Promise<void> {
   const { gitDir, here, record } = checkout;
   if (here || !record.repository.gitDir || !existsSync(gitDir)) return;
+  const signature = signatureOf(gitDir);
+  if (signature && readable(checkout.host).get(gitDir)?.signature === signature) return;
   const [hasRefs, hasIndex] = await Promise.all([
     checkout.refs.succeeds(["for-each-ref", "--count=1", "--format=", "refs/offshoot"]),
     checkout.workTree(checkout.stateFolder).succeeds(["ls-files", "--", ".git"]),
   ]);
+  if (hasRefs && hasIndex) return void readable(checkout.host).set(gitDir, { signature });
   // If git fails in the user's repository too, the fault is not in ours.
-  if ((hasRefs && hasIndex) || !(await checkout.user.succeeds(["rev-parse", "--git-dir"]))) return;
+  if (!(await checkout.user.succeeds(["rev-parse", "--git-dir"]))) return;
   if (hasRefs) return rmSync(join(gitDir, "index"), { force: true, recursive: true });
   const aside = `${gitDir}-broken-${Date.now()}`;
   renameSync(gitDir, aside);

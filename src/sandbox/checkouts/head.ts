@@ -36,15 +36,31 @@ export function gitDirAt(root: string): string {
 export const headFolderOf = (checkout: Checkout): string =>
   checkout.here && checkout.record.repository.gitDir ? gitDirAt(checkout.folder) : checkout.gitDir;
 
+/** HEAD, if it plainly names a branch that is still at `commit`. That spares most checkpoints a process. */
+function headIfAt(gitDir: string, commit: string | null): Head | undefined {
+  try {
+    const read = (path: string) => (statOf(gitDir, path)?.isFile() ? readIfThere(join(gitDir, path)) : undefined);
+    const ref = read("HEAD")?.match(/^ref: (refs\/heads(?:\/\w[\w.-]*)+)\n$/)?.[1];
+    if (!ref || !commit) return undefined;
+    const isAt = statOf(gitDir, ref)
+      ? read(ref) === `${commit}\n`
+      : read("packed-refs")?.includes(`${commit} ${ref}\n`);
+    return isAt ? { head: commit, ref } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** `state`, with HEAD and any merge in progress as they are now. */
 export async function readHead(checkout: Checkout, state: CheckoutState): Promise<CheckoutState> {
-  const now = checkout.record.repository.gitDir && (await headOf(checkout.refs));
+  if (!checkout.record.repository.gitDir) return state;
+  const folder = headFolderOf(checkout);
+  const now = headIfAt(folder, state.head) ?? (await headOf(checkout.refs));
   if (!now) return state;
   // A fork of the user's own folder goes on a branch of its own, whichever one they were on.
   const isOwn = checkout.here || now.ref === `refs/heads/${checkout.record.branch}`;
   const moved = { ...state, head: now.head, ref: isOwn ? ownBranch : now.ref };
 
-  const folder = headFolderOf(checkout);
   const head = readIfThere(join(folder, "MERGE_HEAD"))?.match(/^[0-9a-f]{40,64}/)?.[0];
   if (!head) return { ...moved, merging: undefined };
   if (head === state.merging?.head) return moved;
