@@ -17,6 +17,7 @@ import { readNested } from "../checkouts/nested.ts";
 import { isMissing, Pace, statInside } from "../disk.ts";
 import type { Stat } from "../stat.ts";
 import type { Files } from "./checkpoint.ts";
+import type { PlacedLeaf } from "./contents.ts";
 import { type BlobBatch, LeafReader } from "./leaf-reader.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
@@ -27,6 +28,8 @@ export interface ScanOptions extends WalkOptions {
   readonly blobs?: BlobBatch;
   /** Whether a path is known to be as git checked it out. */
   readonly isPristine?: (path: BytePath) => boolean;
+  /** What we have just put into a folder that nobody else knows yet, so that it need not be read back. */
+  readonly written?: readonly PlacedLeaf[];
   /** A tool is about to write the paths in `only`, or just has. If they are ignored, they are kept all the same. */
   readonly write?: "before" | "after";
 }
@@ -36,13 +39,20 @@ const ignoredNode: Node = { kind: "ignored" };
 /** The files in `root` now, given what they were before. It costs a stat for each path, and a read for each change. */
 export async function scan(checkout: Checkout, root: string, before: Files, options: ScanOptions): Promise<Files> {
   const listing = await walk(checkout, root, before, options);
+  const stats = StatCache.of(checkout);
+  for (const [path, { blob }] of options.written ?? []) {
+    const stat = listing.found.get(path);
+    if (stat) stats.set(path, stat, blob, Date.now());
+  }
   const reader = new LeafReader(checkout, root, before.tree, options);
   const only = options.only && new Set(options.only);
   const inScope = (path: BytePath) => !only || isWithin(only, path);
-  const nodes = new Map<BytePath, Node>();
+  /** What had to be looked into: null where nothing can be kept. The rest of what was found is as before. */
+  const nodes = new Map<BytePath, Node | null>();
   const skipped = new Map([...listing.unreadable].map(([path, code]) => [path, `unreadable (${code})`]));
 
   async function read(path: BytePath, stat: Stat): Promise<void> {
+    if (!nodes.has(path)) nodes.set(path, null);
     try {
       const leaf = await reader.read(path, stat);
       if (leaf.kind === "unstorable") skipped.set(path, leaf.reason);
@@ -57,8 +67,8 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   const pace = new Pace();
   for (const [path, stat] of listing.found) {
     const node: Node | undefined = stat.isDirectory() ? { kind: "folder", mode: stat.mode } : reader.peek(path, stat);
-    if (node) nodes.set(path, node);
-    else await read(path, stat);
+    if (!node) await read(path, stat);
+    else if (!sameNode(node, before.tree.get(path))) nodes.set(path, node);
     if (pace.due) await pace.rest();
   }
   for (const path of listing.ignored) nodes.set(path, ignoredNode);
@@ -82,10 +92,12 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   }
 
   const changes: Change[] = [];
-  for (const change of nodes) if (!sameNode(change[1], before.tree.get(change[0]))) changes.push(change);
-  for (const path of pathsToAccountFor(before.tree, nodes, options.only)) {
+  for (const [path, node] of nodes) if (node && !sameNode(node, before.tree.get(path))) changes.push([path, node]);
+  const isThere = (path: BytePath) => (nodes.has(path) ? nodes.get(path) !== null : listing.found.has(path));
+  const isFolder = (path: BytePath) => listing.found.get(path)?.isDirectory() ?? false;
+  for (const path of pathsToAccountFor(before.tree, isFolder, options.only)) {
     // A private file inside an ignored folder is not this scan's business unless it was asked about.
-    if (!nodes.has(path) && !isWithin(skipped, path) && (inScope(path) || !kept.has(path))) changes.push([path, null]);
+    if (!isThere(path) && !isWithin(skipped, path) && (inScope(path) || !kept.has(path))) changes.push([path, null]);
   }
   const tree = before.tree.with(changes);
 
@@ -99,7 +111,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
     ...[...skipped].map(([path, reason]) => ({ path, reason })),
   ].sort((a, b) => (a.path < b.path ? -1 : 1));
 
-  StatCache.of(checkout).save();
+  stats.save();
   const spared = only ? before.state.spared : some(listing.spared.sort());
   return { tree, state: { ...before.state, private: some([...kept]), spared, skipped: some(allSkipped) } };
 }
@@ -113,11 +125,15 @@ function newlyPrivate(checkout: Checkout, { ignored }: Listing, { only = [], wri
 }
 
 /** The earlier paths that the scan would have met, had they still been there. */
-function* pathsToAccountFor(tree: Tree, nodes: Map<BytePath, Node>, only?: readonly BytePath[]): Generator<BytePath> {
+function* pathsToAccountFor(
+  tree: Tree,
+  isFolder: (path: BytePath) => boolean,
+  only?: readonly BytePath[],
+): Generator<BytePath> {
   const trail = only?.flatMap((path) => [...ancestorsOf(path), path]) ?? [];
   yield* trail.filter((path) => tree.get(path));
   // Going through the whole tree is avoided unless a folder is in question, so that one file's checkpoint stays cheap.
-  const gone = trail.filter((path) => nodes.get(path)?.kind !== "folder");
+  const gone = trail.filter((path) => !isFolder(path));
   const folders = new Set([...(only ?? []), ...gone].filter((path) => tree.get(path)?.kind === "folder"));
   if (only && folders.size === 0) return;
   for (const [path] of tree.entries()) if (!only || isWithin(folders, path)) yield path;

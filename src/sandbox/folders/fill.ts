@@ -1,5 +1,6 @@
 import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { systemCode } from "../../core/errors.ts";
 import { type BytePath, isLeaf, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import { copyBack } from "../checkouts/aside.ts";
@@ -14,7 +15,6 @@ import { contentsOf, createLeaf, type PlacedLeaf, reconvert } from "../checkpoin
 import type { BlobBatch } from "../checkpoints/leaf-reader.ts";
 import { markUnwritten, withUnwritten } from "../checkpoints/restore.ts";
 import { scan } from "../checkpoints/scan.ts";
-import { StatCache } from "../checkpoints/stat-cache.ts";
 import { Tree } from "../checkpoints/tree.ts";
 import { locate, makeParents, Pace, statInside, statOf } from "../disk.ts";
 import { carry } from "./carry.ts";
@@ -49,7 +49,12 @@ export async function fillCheckout(
   const spared = [...(state.spared ?? []), ...carried];
   const singles = source.files ? [] : carried.filter((path) => !statOf(root, path)?.isDirectory());
   const kept = [...new Map([...singles.map((path) => [path, null] as const), ...(state.private ?? [])])];
-  const scanned = await scan(checkout, root, { tree, state: { ...state, spared, private: kept } }, { blobs });
+  const scanned = await scan(
+    checkout,
+    root,
+    { tree, state: { ...state, spared, private: kept } },
+    { blobs, written: written.leaves },
+  );
   // A rewind or a fork to a checkpoint that does not know a copy, as an imported one does not, must still have it.
   const known = new Set(state.private?.map(([path]) => path));
   const originals = scanned.state.private?.map(
@@ -93,7 +98,7 @@ async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: 
   const files = { state, tree: pristine.tree.with(wanted.tree.overlay) };
   const notes =
     empty.length > 0 ? [`Submodules left empty, since the repository has not fetched them: ${listSome(empty)}.`] : [];
-  return { files, notes, skipped: await applyFiles(checkout, root, pristine, files) };
+  return { files, notes, leaves: [], skipped: await applyFiles(checkout, root, pristine, files) };
 }
 
 /** Writes a checkpoint byte for byte. Private files wait for the ignored folders that they may lie in. */
@@ -113,10 +118,14 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
   const pace = new Pace();
   const written: PlacedLeaf[] = [];
   const write = ([path, leaf]: PlacedLeaf, bytes: Buffer) => {
-    // Where names ignore case, two paths can be one. The second must not be written through the first.
-    if (statOf(root, path)) return void skipped.push({ path, reason: "its name is taken on this file system" });
-    createLeaf(root, path, leaf, bytes);
-    written.push([path, leaf]);
+    try {
+      createLeaf(root, path, leaf, bytes);
+      written.push([path, leaf]);
+    } catch (error) {
+      // Where names ignore case, two paths can be one.
+      if (systemCode(error) !== "EEXIST") throw error;
+      skipped.push({ path, reason: "its name is taken on this file system" });
+    }
   };
   for await (const [path, leaf, bytes] of contentsOf(checkout, files, leaves)) {
     write([path, leaf], bytes);
@@ -133,21 +142,15 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
     if (!(await writeNested(checkout, join(root, toText(parentOf(path))), node)))
       skipped.push({ path, reason: "its commit is lost" });
   }
-
-  // Nobody else knows this folder yet, so what was just written need not be read back.
-  const stats = StatCache.of(checkout);
-  for (const [path, leaf] of written) {
-    const stat = statOf(root, path);
-    if (stat) stats.set(path, stat, leaf.blob, Date.now());
-  }
-  return { files, notes: [], skipped };
+  return { files, notes: [], skipped, leaves: written };
 }
 
 /** Each folder with its mode, outermost first. */
-const foldersOf = ({ tree }: Files) =>
-  [...tree.entries()]
-    .flatMap(([path, node]) => (node.kind === "folder" ? [[path, node.mode] as const] : []))
-    .sort(([a], [b]) => (a < b ? -1 : 1));
+function foldersOf({ tree }: Files): [BytePath, number][] {
+  const folders: [BytePath, number][] = [];
+  for (const [path, node] of tree.entries()) if (node.kind === "folder") folders.push([path, node.mode]);
+  return folders.sort(([a], [b]) => (a < b ? -1 : 1));
+}
 
 /** The last step, since nothing more can be put in a folder that is read-only. */
 function setFolderModes(root: string, files: Files): void {
