@@ -11,16 +11,21 @@ const [name, work, sizeText, folder, idText] = process.argv.slice(2);
 const { openStore, runTurns } = await import(`./contenders/${name}.mjs`);
 const [size, id] = [Number(sizeText), JSON.parse(idText ?? "null")];
 
-function bytesOnDisk() {
+/** `inUse` leaves out a database's free pages, in which a small write would seem to cost nothing. */
+function bytesOnDisk({ inUse = false } = {}) {
   const files = () => readdirSync(folder, { recursive: true }).map((file) => join(folder, file));
-  // A write-ahead log is reused, so it is no part of what a message costs.
+  let free = 0;
   for (const file of files().filter((each) => each.endsWith(".db"))) {
     const db = new DatabaseSync(file);
+    // A write-ahead log is reused, so it is no part of what a message costs.
     db.exec("pragma wal_checkpoint(truncate)");
+    free += db
+      .prepare("select freelist_count * page_size as bytes from pragma_freelist_count, pragma_page_size")
+      .get().bytes;
     db.close();
   }
   const stats = files().flatMap((file) => (file.endsWith("-shm") ? [] : statSync(file)));
-  return stats.reduce((sum, stat) => sum + (stat.isFile() ? stat.size : 0), 0);
+  return stats.reduce((sum, stat) => sum + (stat.isFile() ? stat.size : 0), 0) - (inUse ? free : 0);
 }
 
 async function withStore(use) {
@@ -55,9 +60,9 @@ const works = {
   async fork() {
     // A store that grows by pages needs many forks to show what one costs. One that copies would fill the disk.
     const rounds = ["pi", "langgraph"].includes(name) ? 3 : 101;
-    const before = bytesOnDisk();
+    const before = bytesOnDisk({ inUse: true });
     const ms = await withStore((store) => timed(rounds, () => store.fork(id)));
-    return { ms, bytes: (bytesOnDisk() - before) / rounds };
+    return { ms, bytes: (bytesOnDisk({ inUse: true }) - before) / rounds };
   },
   list: () =>
     withStore(async (store) => {

@@ -9,15 +9,33 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 /** No keys and a home of its own, so that no contender finds settings or a network to use. */
 const cleanEnv = (home) => ({ PATH: process.env.PATH, HOME: home, OFFSHOOT_HOME: home, PI_OFFLINE: "1" });
 
+const commandFor = (...args) => [process.execPath, "--no-warnings", here("measure.mjs"), ...args.map(String)];
+const run = ([program, ...args], home) =>
+  spawnSync(program, args, { env: cleanEnv(home), encoding: "utf8", timeout: limitMs, killSignal: "SIGKILL" });
+
 /** Undefined if it takes too long. */
 function measure(contender, work, size, folder, id) {
-  const args = ["--no-warnings", here("measure.mjs"), contender, work, `${size}`, folder, JSON.stringify(id ?? null)];
-  const { status, stdout, stderr, error } = spawnSync(process.execPath, args, {
-    ...{ env: cleanEnv(folder), encoding: "utf8", timeout: limitMs, killSignal: "SIGKILL" },
-  });
+  const { status, stdout, stderr, error } = run(
+    commandFor(contender, work, size, folder, JSON.stringify(id ?? null)),
+    folder,
+  );
   if (error?.code === "ETIMEDOUT") return undefined;
   if (status !== 0) throw new Error(`${contender} failed at ${work}:\n${stderr}`);
   return JSON.parse(stdout);
+}
+
+/** Counted in a run of its own, which strace slows. Undefined without strace. */
+function syncsPerTurn(contender, folder, turns = 200) {
+  const strace = ["strace", "--follow-forks", "--trace=fsync,fdatasync"];
+  const { status, stderr } = run([...strace, ...commandFor(contender, "turns", turns, folder)], folder);
+  return status === 0 ? (stderr.match(/sync\(/g)?.length ?? 0) / turns : undefined;
+}
+
+/** Of several processes, the one with the median time. */
+async function typical(count, measureOnce) {
+  const results = [];
+  while (results.length < count) results.push(await measureOnce());
+  return results.includes(undefined) ? undefined : results.sort((a, b) => a.ms - b.ms)[Math.floor(count / 2)];
 }
 
 async function inFolder(use) {
@@ -30,13 +48,19 @@ async function inFolder(use) {
 }
 
 async function measureAll(contender, scale) {
+  const count = scale === 1 ? 5 : 1;
   const alone = (work, size) => inFolder((folder) => measure(contender, work, size, folder));
-  const stored = await inFolder((folder) => {
+  const stored = await inFolder(async (folder) => {
     const fill = measure(contender, "fill", 10_000 * scale, folder);
-    const on = (work) => fill && measure(contender, work, 10_000 * scale, folder, fill.id);
-    return { fill, load: on("load"), last: on("last"), fork: on("fork") };
+    const on = (work) => fill && typical(count, () => measure(contender, work, 10_000 * scale, folder, fill.id));
+    return { fill, load: await on("load"), last: await on("last"), fork: await on("fork") };
   });
-  return { ...stored, turns: await alone("turns", 200 * scale), list: await alone("list", 1000 * scale) };
+  return {
+    ...stored,
+    turns: await typical(count, () => alone("turns", 200 * scale)),
+    syncs: { perTurn: scale === 1 ? await inFolder((folder) => syncsPerTurn(contender, folder)) : undefined },
+    list: await alone("list", 1000 * scale),
+  };
 }
 
 const withMemory = (result) => `${ms(result.ms)}, ${bytes(result.peakBytes)}`;
@@ -68,6 +92,9 @@ async function compare(scale) {
         (it) => `${growth(it).toFixed(1)}×`,
         verdict(growth(ours.turns), 2, "2×"),
       ),
+      ...(ours.syncs.perTurn === undefined
+        ? []
+        : [row("Syncs for each turn", "syncs", (it) => it.perTurn.toFixed(1), "")]),
       row(`Fork ${count(10_000)} messages`, "fork", withMemory, against("fork", "ms", durable, 1, "pi-durable")),
       row("Disk for that fork", "fork", (it) => bytes(it.bytes), verdict(ours.fork.bytes, 2000, "2 KB")),
       row(`Open and load ${count(10_000)}`, "load", withMemory, against("load", "ms", pi, 1.2, "1.2× pi")),

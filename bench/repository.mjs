@@ -1,7 +1,7 @@
 // What a run, a checkpoint and a fork cost on a large repository, beside the usual git commands in the same run.
 // Usage: node bench/repository.mjs [PATH | FILES]   (a clone of PATH, or a made-up repository of so many files)
 import { execFileSync } from "node:child_process";
-import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, lstatSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { lockSandbox } from "../dist/sandbox/acquire.js";
@@ -63,6 +63,12 @@ async function byCommandLine() {
   ];
 }
 
+/** The least that a scan in Node can do. */
+function statAll(folder) {
+  for (const name of readdirSync(folder))
+    if (lstatSync(`${folder}/${name}`).isDirectory()) statAll(`${folder}/${name}`);
+}
+
 async function inProcess(runtime) {
   const session = await findSession(runtime, "run0");
   const lock = await lockSandbox(runtime, session.sandboxId);
@@ -70,6 +76,7 @@ async function inProcess(runtime) {
   const changing = (path) => () => appendFileSync(path, "more\n");
   const afterWrite = await timed(21, () => save(lock, { paths: [file], when: "after" }), changing(file));
   const afterCommand = await timed(21, () => save(lock), changing(file));
+  const floor = await timed(21, () => statAll(lock.sandbox.folder));
   await lock[Symbol.asyncDispose]();
   const gitAdd = await timed(21, () => [git("add", "-A"), git("write-tree")], changing(join(cwd, "bench.txt")));
 
@@ -79,9 +86,10 @@ async function inProcess(runtime) {
   return [
     ["A checkpoint after `write`", ms(afterWrite), ms(gitAdd), verdict(afterWrite, gitAdd / 10, "a tenth of git")],
     ["A checkpoint after a command", ms(afterCommand), ms(gitAdd), verdict(afterCommand, 1.3 * gitAdd, "1.3× git")],
+    ["Of that, the floor: a stat of every path", ms(floor), "", ""],
     ["A fork, with its branch", ms(forked), "", ""],
     ["A fork, with its folder", ms(withFolder), ms(worktree), verdict(withFolder, 1.5 * worktree, "1.5× git")],
-    ["Peak memory for those four", bytes(process.resourceUsage().maxRSS * 1024), "", ""],
+    ["Peak memory for those", bytes(process.resourceUsage().maxRSS * 1024), "", ""],
   ];
 }
 
