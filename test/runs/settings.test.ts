@@ -61,12 +61,13 @@ test("a repository's settings apply only once trusted, and only until they chang
   expect(await run("changed")).toEqual(["openai", undefined, true]);
 });
 
-test("the model is told of a setup command that failed", async () => {
+test("the model is told of a setup command that failed, with both ends of its output", async () => {
   await using world = await createRunWorld();
-  writeFiles(world.home, { "config.yaml": "setup: echo no $((6 * 7)); exit 3\n" });
+  writeFiles(world.home, { "config.yaml": "setup: echo no $((6 * 7)); seq 2000; echo bye $((6 * 8)); exit 3\n" });
   world.provider.reply("Done.");
   expect((await world.first("go")).status).toBe("completed");
-  expect(world.provider.requests[0].text).toMatch(/setup command failed.*no 42/s);
+  expect(world.provider.requests[0].text).toMatch(/setup command failed.*no 42.*bye 48/s);
+  expect(world.provider.requests[0].text).not.toContain("\n1000\n");
 });
 
 test("the long output of a setup command that failed is folded, unless it is asked for in full", async () => {

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
+import { clip, wellFormed } from "../../core/text.ts";
 import { discardAside } from "../checkouts/aside.ts";
 import { capture, reportSkipped } from "../checkpoints/capture.ts";
 import { draftOf, type Files, filesOf } from "../checkpoints/checkpoint.ts";
@@ -18,6 +19,7 @@ import { fillCheckout } from "./fill.ts";
 import { ignoredSourceOf } from "./ignored-source.ts";
 
 export const setupTimeoutMs = 30 * 60_000;
+const setupChars = 1000;
 
 /** Whether the folder can be used as it is, with no need of the lock. */
 export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
@@ -90,12 +92,16 @@ async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise<void> 
     const result = await host.commands.run(place, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
     signal?.throwIfAborted();
     const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
-    if (result.exitCode !== 0) failures.push(`The ${what} failed (${how}): ${command}\n${result.output.slice(-2000)}`);
+    if (result.exitCode !== 0) failures.push(`The ${what} failed (${how}): ${command}\n${endsOf(result.output)}`);
   }
   for (const note of failures) host.notify(note);
   const draft = hasRun ? await capture(lock) : undefined;
   await lock.commit({ draft, written: { stamp, notes: [...notes, ...failures] } });
 }
+
+/** Some programs give the cause first, and some last. */
+const endsOf = (output: string) =>
+  output.length > 2 * setupChars ? `${clip(output, setupChars)}\n${wellFormed(output.slice(-setupChars))}` : output;
 
 /** Deletes the folder. The caller has saved it. It goes all at once, so half a folder is never taken for edits. */
 export function dropFolder(sandbox: Sandbox): void {
