@@ -3,12 +3,12 @@ import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import { callModel } from "../models/call.ts";
 import { openSandbox } from "../sandbox/sandbox.ts";
-import { compactThread } from "./compact.ts";
+import { compactThread } from "./compaction/compact.ts";
+import { isCompactionDue } from "./compaction/summarize.ts";
 import type { StepContext } from "./context.ts";
 import { folderNotes } from "./notes.ts";
 import { verdictOn } from "./output.ts";
 import { requestFor } from "./request.ts";
-import { isCompactionDue } from "./summarize.ts";
 
 /** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
 export async function takeTurn(context: StepContext): Promise<void> {

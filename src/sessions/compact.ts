@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import { compactThread } from "../run/compact.ts";
+import { compactThread } from "../run/compaction/compact.ts";
 import { RunKit } from "../run/run-kit.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { cancelledByExtension } from "./extensions.ts";

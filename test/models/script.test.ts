@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { textOf } from "../../src/core/entries.ts";
 import { callModel } from "../../src/models/call.ts";
 import { resolveModel } from "../../src/models/resolve.ts";
-import { summarize } from "../../src/run/summarize.ts";
+import { summarize } from "../../src/run/compaction/summarize.ts";
 import { append, note, reply, requestFor, result, thread, user } from "./support.ts";
 
 async function scriptOf(yaml) {

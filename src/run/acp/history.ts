@@ -2,7 +2,7 @@
 import { cutResult } from "../../core/context-cut.ts";
 import type { Entry } from "../../core/entries.ts";
 import { clip, plural } from "../../core/text.ts";
-import { transcriptOf } from "../summarize-transcript.ts";
+import { transcriptOf } from "../compaction/transcript.ts";
 
 /** About 25,000 tokens, which leaves any agent most of its window. */
 export const maxHistoryChars = 100_000;

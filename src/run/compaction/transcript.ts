@@ -1,5 +1,5 @@
-import type { Attachment, Entry, ReplyPart } from "../core/entries.ts";
-import { kindOf } from "../core/repair/attachments.ts";
+import type { Attachment, Entry, ReplyPart } from "../../core/entries.ts";
+import { kindOf } from "../../core/repair/attachments.ts";
 
 type ReadBlob = (hash: string) => Promise<Uint8Array>;
 

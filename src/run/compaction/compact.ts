@@ -1,6 +1,6 @@
-import type { StepContext } from "./context.ts";
-import { consult } from "./listeners.ts";
-import { requestFor } from "./request.ts";
+import type { StepContext } from "../context.ts";
+import { consult } from "../listeners.ts";
+import { requestFor } from "../request.ts";
 import { type SummaryRequest, summarize } from "./summarize.ts";
 
 /** Compacts the thread, unless there is nothing to compact, or an extension says no. */

@@ -1,10 +1,10 @@
-import { bytesPerToken, estimateTokens } from "../core/context-size.ts";
-import { type AssistantBody, type Entry, textOf } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
-import { addUsage, noUsage, type Usage } from "../core/usage.ts";
-import { callModel } from "../models/call.ts";
-import type { Model, ModelRequest } from "../models/model.ts";
-import { windowOf } from "../models/window.ts";
+import { bytesPerToken, estimateTokens } from "../../core/context-size.ts";
+import { type AssistantBody, type Entry, textOf } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { addUsage, noUsage, type Usage } from "../../core/usage.ts";
+import { callModel } from "../../models/call.ts";
+import type { Model, ModelRequest } from "../../models/model.ts";
+import { windowOf } from "../../models/window.ts";
 
 /** The share of a window that a piece and the summary so far may take. The rest is for the new summary. */
 const inputShare = 0.6;

@@ -1,5 +1,5 @@
-import { estimateEntries } from "../core/context-size.ts";
-import { callsOf, type Entry } from "../core/entries.ts";
+import { estimateEntries } from "../../core/context-size.ts";
+import { callsOf, type Entry } from "../../core/entries.ts";
 
 /**
  * The index of the first entry that a compaction keeps: the earliest whose tail fits in `keptTokens`, or the length

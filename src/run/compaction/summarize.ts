@@ -1,16 +1,16 @@
-import { contextOf, promptsOf } from "../core/context.ts";
-import { cutResult, keptEntries } from "../core/context-cut.ts";
-import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../core/context-size.ts";
-import type { CompactionBody, Entry } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
-import { wellFormed } from "../core/text.ts";
-import { noUsage } from "../core/usage.ts";
-import type { Model, ModelRequest, ToolDefinition } from "../models/model.ts";
-import { windowOf } from "../models/window.ts";
-import { chooseCut } from "./summarize-cut.ts";
-import { longestSummary, summarizeInPieces } from "./summarize-pieces.ts";
-import { transcriptOf } from "./summarize-transcript.ts";
-import { fitUnanswered } from "./summarize-unanswered.ts";
+import { contextOf, promptsOf } from "../../core/context.ts";
+import { cutResult, keptEntries } from "../../core/context-cut.ts";
+import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../../core/context-size.ts";
+import type { CompactionBody, Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { wellFormed } from "../../core/text.ts";
+import { noUsage } from "../../core/usage.ts";
+import type { Model, ModelRequest, ToolDefinition } from "../../models/model.ts";
+import { windowOf } from "../../models/window.ts";
+import { chooseCut } from "./cut.ts";
+import { longestSummary, summarizeInPieces } from "./pieces.ts";
+import { transcriptOf } from "./transcript.ts";
+import { fitUnanswered } from "./unanswered.ts";
 
 /** The rest is for the reply, and for what an estimate misses. */
 const fullShare = 0.8;

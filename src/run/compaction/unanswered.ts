@@ -1,6 +1,6 @@
-import { bytesPerToken, estimateEntries } from "../core/context-size.ts";
-import { callsOf, type Entry } from "../core/entries.ts";
-import { isSendable } from "../core/repair/reply.ts";
+import { bytesPerToken, estimateEntries } from "../../core/context-size.ts";
+import { callsOf, type Entry } from "../../core/entries.ts";
+import { isSendable } from "../../core/repair/reply.ts";
 
 /** Any less would hold little but the words that say it was cut. */
 const leastResultBytes = 256;
