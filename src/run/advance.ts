@@ -17,8 +17,6 @@ import { performCalls } from "./tool-step.ts";
 
 export interface AdvanceOptions {
   readonly onEvent?: OnEvent;
-  /** Return after so many steps, still holding the lease. */
-  readonly maxSteps?: number;
   /** Asked before each step, and may keep it waiting. False returns, still holding the lease. */
   readonly mayTake?: (step: Step) => boolean | Promise<boolean>;
   /** Aborting it with a `LetGo` abandons the step in flight, and throws that. */
@@ -37,7 +35,7 @@ export async function advance(
   host: RunHost,
   sessionId: string,
   lease: Lease,
-  { onEvent, maxSteps = Infinity, mayTake, letGo, whenIdle, earlier }: AdvanceOptions = {},
+  { onEvent, mayTake, letGo, whenIdle, earlier }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
   await using kit = await RunKit.open(host, sessionId, untilLetGo(lease, letGo), onEvent, earlier);
   const { journal } = kit;
@@ -48,8 +46,6 @@ export async function advance(
     await kit.heard();
     const inbox = await stops.readInbox();
     const step = nextStep(journal.state, inbox, journal.session);
-    // A run that has ended is closed whatever the budget, so that nothing is left owing.
-    if (steps >= maxSteps && step.kind !== "close") return "more";
     if (mayTake && !(await mayTake(step))) return "more";
     if (isLetGo(letGo)) throw letGo?.reason;
     if (step.kind === "rest" && whenIdle) {
@@ -87,6 +83,11 @@ export async function advance(
       await kit.heard(); // While a stop can still be felt.
     }
   }
+}
+
+/** Does what is owed after a run's end, and takes up no new work. The lease is still held afterwards. */
+export async function closeOwedRun(host: RunHost, sessionId: string, lease: Lease): Promise<void> {
+  await advance(host, sessionId, lease, { mayTake: ({ kind }) => kind === "close" });
 }
 
 async function perform(kit: RunKit, context: StepContext, step: Exclude<Step, { kind: "rest" }>): Promise<void> {

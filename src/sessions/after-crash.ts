@@ -1,5 +1,5 @@
 import { toFailure } from "../core/errors.ts";
-import { advance } from "../run/advance.ts";
+import { closeOwedRun } from "../run/advance.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import { sessionResource } from "../store/leases.ts";
 import { childrenOf, getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
@@ -24,7 +24,7 @@ async function shutDownAfterCrash(runtime: Runtime, { id, settings, summary }: S
   await using lease = await leases.tryAcquire(sessionResource(id), { borrow: true });
   const session = lease && (await getSession(db, { id }));
   if (!lease || !session?.closing || session.summary.phase === "waiting") return;
-  if (owesHooks) return void (await advance(runtime, id, lease, { maxSteps: 0 }));
+  if (owesHooks) return await closeOwedRun(runtime, id, lease);
   for (const child of children)
     if (!(await leases.holderOf(sessionResource(child.id)))) await shutDown(runtime, child, "destroy");
   await shutDown(runtime, session);

@@ -9,7 +9,7 @@ import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
 import { canonicalModelId } from "../../models/resolve.ts";
-import { advance } from "../../run/advance.ts";
+import { closeOwedRun } from "../../run/advance.ts";
 import type { Journal } from "../../run/journal.ts";
 import { codeAgentOf, registerModel } from "../../run/registry.ts";
 import { planFork } from "../../sandbox/create.ts";
@@ -149,5 +149,5 @@ async function closeChild(runtime: Runtime, child: SessionRecord): Promise<void>
   if (!lease) return;
   if (isPaused) await shutDown(runtime, child, "destroy");
   // A crash may have come between its end and what follows that.
-  if (child.closing) await advance(runtime, child.id, lease, { maxSteps: 0 });
+  if (child.closing) await closeOwedRun(runtime, child.id, lease);
 }
