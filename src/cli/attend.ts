@@ -26,7 +26,7 @@ export interface AttendOptions {
   readonly isPart?: boolean;
 }
 
-const exitCodes: Record<RunResult["status"], number> = {
+export const exitCodes: Record<RunResult["status"], number> = {
   completed: 0,
   failed: 1,
   max_turns: 1,

@@ -1,6 +1,6 @@
 import { toFailure } from "../core/errors.ts";
 import { seeRaceThrough } from "../library/exploring.ts";
-import { findSession } from "../sessions/find.ts";
+import { cutOf, findSession } from "../sessions/find.ts";
 import { findRace, interruptedRaces } from "../sessions/race/find.ts";
 import { holdRace, mergeEntrant } from "../sessions/race/finish.ts";
 import { type HeldRace, startRace } from "../sessions/race/start.ts";
@@ -32,7 +32,7 @@ export const raceRoutes = [
           ...{ timeoutSeconds: body.timeout_seconds, maxTurns: body.max_turns, maxCostUsd: body.max_cost_usd },
           entrants: entrants?.map(({ agent_id, model }) => ({ agent: agent_id, model })),
           from: session_id === undefined ? undefined : await findSession(runtime, session_id, { exact: true }),
-          cut: at !== undefined ? { at } : before !== undefined ? { before } : undefined,
+          cut: cutOf(at, before),
         });
       const holding = await start().catch(asBadInput);
       runInBackground(server, holding);

@@ -1,7 +1,7 @@
 // Races and bisection, as the library takes them.
 import { messageOf } from "../core/errors.ts";
 import { type Bisected, type BisectOptions, bisectSession } from "../sessions/bisect/search.ts";
-import { findSession } from "../sessions/find.ts";
+import { cutOf, findSession } from "../sessions/find.ts";
 import type { RaceWatch } from "../sessions/race/entrant.ts";
 import { findRace } from "../sessions/race/find.ts";
 import { finishRace, holdRace } from "../sessions/race/finish.ts";
@@ -51,11 +51,6 @@ export async function race(scope: Scope, runtime: Runtime, prompt: string, optio
   demand(typeof prompt === "string", "A race's prompt is not text.", "Pass a string, and options after it.");
   demand((from === undefined) !== (repo === undefined), "A race needs one place to start from.", "Pass from or repo.");
   demand(
-    at === undefined || before === undefined,
-    "A race cannot start both at an entry and before one.",
-    "Leave one out.",
-  );
-  demand(
     Array.isArray(entrants) && entrants.every((each) => typeof each === "object" && each !== null),
     "entrants is not an array of objects.",
     "Pass them as entrants: [{ model }, { agent }].",
@@ -69,7 +64,7 @@ export async function race(scope: Scope, runtime: Runtime, prompt: string, optio
       from === undefined
         ? from
         : await findSession(runtime, String(typeof from === "object" ? from?.id : from), { exact: true }),
-    cut: at !== undefined ? { at } : before !== undefined ? { before } : undefined,
+    cut: cutOf(at, before),
   });
   return await seeRaceThrough(scope, holding, options);
 }

@@ -7,7 +7,7 @@ import { type Archived, archiveSession } from "../sessions/archive.ts";
 import type { Bisected, BisectOptions } from "../sessions/bisect/search.ts";
 import { type Compacted, compactSession } from "../sessions/compact.ts";
 import { type ContextUse, configureSession, contextUseOf } from "../sessions/configure.ts";
-import { findSession } from "../sessions/find.ts";
+import { cutOf, findSession } from "../sessions/find.ts";
 import { folderOf, runInSession } from "../sessions/folder.ts";
 import { forkSession } from "../sessions/fork.ts";
 import { labelEntry, renameSession } from "../sessions/naming.ts";
@@ -184,12 +184,7 @@ export class Session {
   fork(options: ForkOptions = {}): Promise<Session & { readonly selectedText?: string }> {
     return this.#with(async (runtime, source) => {
       const { at, before, name } = options;
-      demand(
-        at === undefined || before === undefined,
-        "A fork cannot be both at an entry and before one.",
-        "Leave one of them out.",
-      );
-      const cut = at !== undefined ? { at } : before !== undefined ? { before } : undefined;
+      const cut = cutOf(at, before);
       const { session, selectedText } = await forkSession(runtime, source, {
         ...(await choicesOf(runtime, options)),
         cut,

@@ -100,6 +100,13 @@ export async function findEntry(runtime: Runtime, session: SessionRecord, ref: s
 /** A moment in a session: an entry, or just before a prompt. */
 export type Cut = { readonly at: string | number } | { readonly before: string | number };
 
+/** The cut that a caller's `at` or `before` names, if either does. */
+export function cutOf(at: string | number | undefined, before: string | number | undefined): Cut | undefined {
+  if (at === undefined) return before === undefined ? undefined : { before };
+  if (before === undefined) return { at };
+  throw new OffshootError("bad_input", "A fork cannot be both at an entry and before one.", "Leave one of them out.");
+}
+
 export interface Moment extends FilesThen {
   /** The last entry that is kept. None before the first prompt. */
   readonly last: Entry | undefined;

@@ -19,7 +19,7 @@ export async function setPlace(db: Db, { sandboxId, sessionId, place, hasChanged
     .execute();
 }
 
-export async function markChanged(db: Db, sandboxId: string): Promise<void> {
+export async function markWorthKeeping(db: Db, sandboxId: string): Promise<void> {
   await db.updateTable("places").set({ has_changed: 1 }).where("sandbox_id", "=", sandboxId).execute();
 }
 

@@ -1,12 +1,13 @@
 import { toFailure } from "../../core/errors.ts";
 import { plural, printable } from "../../core/text.ts";
 import { type BisectCheck, bisectSession } from "../../sessions/bisect/search.ts";
+import { cutOf } from "../../sessions/find.ts";
 import { finishRace, holdRace } from "../../sessions/race/finish.ts";
 import { type HeldRace, startRace } from "../../sessions/race/start.ts";
 import { viewRace } from "../../sessions/race/view.ts";
 import type { Choices } from "../../sessions/settings.ts";
 import type { RaceRecord } from "../../store/races.ts";
-import { catchInterrupt } from "../attend.ts";
+import { catchInterrupt, exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext } from "../print/layout.ts";
 import { LiveRace, printRace } from "../print/race.ts";
@@ -43,7 +44,7 @@ export async function race(cli: Cli, text: string, given: readonly Choices[], fl
   await using holding = await startRace(await cli.open(), {
     ...{ prompt, from, count, check, merge, name, base, withChanges, maxTurns },
     entrants: (given.length > 0 ? given : [{}]).map((choices) => ({ ...choices, thinking, extension, network })),
-    cut: at !== undefined ? { at } : before !== undefined ? { before } : undefined,
+    cut: cutOf(at, before),
     timeoutSeconds: flags.timeout,
     maxCostUsd: flags.maxCost,
   });
@@ -77,7 +78,7 @@ async function attendRace(cli: Cli, holding: HeldRace, signal: AbortSignal): Pro
     live.clear();
   });
 
-  process.exitCode = result.status === "stopped" ? 130 : result.winner && !result.mergeError ? 0 : 1;
+  process.exitCode = result.status === "stopped" ? exitCodes.stopped : result.winner && !result.mergeError ? 0 : 1;
   cli.result(result, (out) => printRace(out, result));
   if (result.mergeError) cli.explain(result.mergeError);
 }
@@ -97,7 +98,7 @@ export async function bisect(cli: Cli, name: string, flags: { check?: string; ti
     if (!signal.aborted) throw error;
     cli.fail(toFailure(error));
   });
-  process.exitCode = !result ? 130 : result.entry ? 0 : 1;
+  process.exitCode = !result ? exitCodes.stopped : result.entry ? 0 : 1;
   if (!result) return;
 
   cli.result(result, (out) => {

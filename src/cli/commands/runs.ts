@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text.ts";
 import { type CreateOptions, createSession } from "../../sessions/create.ts";
-import { latestSession } from "../../sessions/find.ts";
+import { cutOf, latestSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
 import type { PromptOptions } from "../../sessions/input/message.ts";
 import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
@@ -110,7 +110,7 @@ export async function fork(
       "Add one after the session's name.",
     );
   }
-  const cut = at !== undefined ? { at } : before !== undefined ? { before } : undefined;
+  const cut = cutOf(at, before);
   const prompt = text === undefined ? undefined : promptOf(text === "-" ? await readStdin() : text, flags);
   const { session, row, selectedText } = await forkSession(runtime, source, { ...flags, cut, prompt });
   const origin = `${source.name} ${session.forkedFrom?.seq ? `at entry ${session.forkedFrom.seq}` : "before its first entry"}`;
@@ -156,9 +156,8 @@ export async function compact(cli: Cli, name: string): Promise<void> {
   cli.result(compacted, (out) => {
     const { entry } = compacted;
     if (!entry?.usage) return out.line(`${session.name} has nothing to compact.`);
-    out.line(
-      `Compacted ${session.name}, at entry ${entry.seq}.  ${out.paint("dim", formatUsage(entry.usage).join(" · "))}`,
-    );
+    const usage = formatUsage(entry.usage).join(" · ");
+    out.line(`Compacted ${session.name}, at entry ${entry.seq}.${usage && `  ${out.paint("dim", usage)}`}`);
     out.line("The model is sent this summary from now on. The entries stay, and can still be shown and forked.\n");
     out.line(printable(entry.text));
   });

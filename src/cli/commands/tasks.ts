@@ -16,7 +16,7 @@ import { type Started, type StartOptions, startSession } from "../../tasks/start
 import { editTask } from "../../tasks/update.ts";
 import { listTasks, viewTask } from "../../tasks/views.ts";
 import { mergeTask } from "../../tasks/work.ts";
-import { attend } from "../attend.ts";
+import { attend, exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
 import { printTask, printTaskLine, printTasks } from "../print/tasks.ts";
@@ -69,8 +69,11 @@ export async function move(cli: Cli, given: string, step: string, { position }: 
 async function seeThrough(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
   const runtime = await cli.open();
   const next = () => startNext(runtime, id);
-  const interrupted = 130;
-  for (let run = first ?? (await next()); run; run = process.exitCode === interrupted ? undefined : await next()) {
+  for (
+    let run = first ?? (await next());
+    run;
+    run = process.exitCode === exitCodes.stopped ? undefined : await next()
+  ) {
     const { session, row, task } = run;
     await attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), {
       isPart: true,

@@ -1,5 +1,6 @@
 import { printable } from "../../core/text.ts";
 import { startWorker } from "../../library/worker.ts";
+import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 
 export async function worker(cli: Cli, flags: { concurrency?: number; grace?: number }): Promise<void> {
@@ -12,7 +13,7 @@ export async function worker(cli: Cli, flags: { concurrency?: number; grace?: nu
   });
   let signals = 0;
   const onSignal = () => {
-    if (++signals > 2) process.exit(130);
+    if (++signals > 2) process.exit(exitCodes.stopped);
     if (signals === 1) cli.notice("Finishing the steps in hand. A second signal cuts them short.");
     running.close().catch(() => {}); // `done` throws it.
   };

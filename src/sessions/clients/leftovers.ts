@@ -8,7 +8,7 @@ import { save } from "../../sandbox/checkpoints/capture.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { unmergedWork } from "../../sandbox/merging/unmerged.ts";
 import { openSandbox } from "../../sandbox/sandbox.ts";
-import { forgetPlace, markChanged } from "../../store/places.ts";
+import { forgetPlace, markWorthKeeping } from "../../store/places.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { readEntries } from "../../store/threads.ts";
 import { archiveSession } from "../archive.ts";
@@ -49,7 +49,7 @@ export function retire(runtime: Runtime, session: SessionRecord): Promise<Fate> 
 export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<Fate> {
   return keptIfRefused(runtime, async () => {
     if ((await hasOnlyRead(runtime, session)) && !(await holdsWork(runtime, session))) return retire(runtime, session);
-    await markChanged(runtime.store.db, sandboxIdOf(session));
+    await markWorthKeeping(runtime.store.db, sandboxIdOf(session));
     return "kept";
   });
 }

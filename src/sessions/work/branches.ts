@@ -89,7 +89,7 @@ async function subjectFor(
 
 export function checkMessage(message: string | undefined): void {
   if (message === undefined || message.trim()) return;
-  throw new OffshootError("bad_input", "The commit message is empty.", "Give one, or leave out -m to use the prompt.");
+  throw new OffshootError("bad_input", "The commit message is empty.", "Say in a few words what the work does.");
 }
 
 /** The branch that the session's work goes to, and its tip. */
