@@ -16,28 +16,28 @@ export class Replies {
 
   /** Takes the tree's next row. */
   add(record: Json, parent: number): void {
-    const above = parent === none ? none : this.#rows.at(parent).reply;
+    const above = parent === none ? none : this.#rows.get(parent, "reply");
     const { role, reply } = this.#placeOf(record, above);
-    const joined = role === roles.other || reply === none ? undefined : this.#replies.at(reply);
-    const row = this.#rows.push({ role, reply, earlierPart: joined?.lastPart ?? none });
-    if (joined) this.#replies.set(reply, { ...joined, lastPart: row });
+    const row = this.#rows.push({ role, reply, earlierPart: none });
+    if (!this.isPart(row)) return;
+    this.#rows.set(row, "earlierPart", this.#replies.get(reply, "lastPart"));
+    this.#replies.set(reply, "lastPart", row);
   }
 
   isBlock(row: number): boolean {
-    return this.#rows.at(row).role === roles.block;
+    return this.#rows.get(row, "role") === roles.block;
   }
 
   isPart(row: number): boolean {
-    const { role, reply } = this.#rows.at(row);
-    return role !== roles.other && reply !== none;
+    return this.#rows.get(row, "role") !== roles.other && this.#rows.get(row, "reply") !== none;
   }
 
   /** The parts of the reply that `row` is in or follows, in the file's order. */
   partsAt(row: number): number[] {
-    const { reply } = this.#rows.at(row);
+    const reply = this.#rows.get(row, "reply");
     if (reply === none) return [];
     const parts: number[] = [];
-    for (let part = this.#replies.at(reply).lastPart; part !== none; part = this.#rows.at(part).earlierPart)
+    for (let part = this.#replies.get(reply, "lastPart"); part !== none; part = this.#rows.get(part, "earlierPart"))
       parts.push(part);
     return parts.reverse();
   }
@@ -47,7 +47,7 @@ export class Replies {
     if (record.type === "assistant") {
       // Some gateways give every reply the same id.
       const { key } = digestOf(string(message.id) + string(record.requestId) || string(record.uuid));
-      const goesOn = above !== none && this.#replies.at(above).key === key && record.apiBlockIndex !== 0;
+      const goesOn = above !== none && this.#replies.get(above, "key") === key && record.apiBlockIndex !== 0;
       return { role: roles.block, reply: goesOn ? above : this.#replies.push({ key, lastPart: none }) };
     }
     if (record.type !== "user") return { role: roles.other, reply: above };

@@ -3,6 +3,7 @@ import type { Json, Source, Span } from "../source.ts";
 import { Replies } from "./claude-code-replies.ts";
 import { isContent, object, string } from "./fields.ts";
 import { recordsOf, type Surroundings } from "./format.ts";
+import { Table } from "./table.ts";
 import { none, Tree } from "./tree.ts";
 
 /** One row of the live branch, or one reply with its results. */
@@ -21,7 +22,7 @@ export interface Layout {
 
 export function layoutOf(source: Source, surroundings: Surroundings): Layout {
   const [tree, replies] = [new Tree(source), new Replies()];
-  const isSidechain: boolean[] = [];
+  const sidechains = new Table(["isSidechain"]);
   const pointers: string[] = [];
   const preserved = new Set<string>();
   const boundaries: number[] = [];
@@ -41,7 +42,7 @@ export function layoutOf(source: Source, surroundings: Surroundings): Layout {
     const parentId = string(record.parentUuid) || string(record.logicalParentUuid);
     replies.add(record, tree.find(parentId));
     const row = tree.add(span, uuid, parentId);
-    isSidechain.push(record.isSidechain === true);
+    sidechains.push({ isSidechain: Number(record.isSidechain === true) });
     if (record.subtype !== "compact_boundary") continue;
     if (!record.parentUuid) boundaries.push(row);
     for (const kept of preservedBy(record)) preserved.add(kept);
@@ -53,11 +54,11 @@ export function layoutOf(source: Source, surroundings: Surroundings): Layout {
     surroundings.notify(`What came before the compaction on line ${tree.spanOf(row).line} is not in ${source.name}.`);
   }
   const pointer = tree.find(pointers.findLast((each) => tree.find(each) !== none) ?? "");
-  const branch = tree.branchTo(tipOf(tree, replies, isSidechain, pointer));
+  const branch = tree.branchTo(tipOf(tree, replies, sidechains, pointer));
   return { id, title: title || summary, steps: stepsOf(tree, replies, branch, preserved) };
 }
 
-function* stepsOf(tree: Tree, replies: Replies, branch: readonly number[], preserved: Set<string>): Generator<Step> {
+function* stepsOf(tree: Tree, replies: Replies, branch: Int32Array, preserved: Set<string>): Generator<Step> {
   const preservedIds = new Map(Array.from(preserved, (id) => [tree.find(id), id]));
   const isTaken = new Uint8Array(tree.size);
   for (const next of branch) {
@@ -79,8 +80,12 @@ export function preservedBy(boundary: Json): string[] {
 }
 
 /** The newest row below the pointer, which can lag behind. With no pointer, the newest of all. */
-function tipOf(tree: Tree, replies: Replies, isSidechain: readonly boolean[], pointer: number): number {
-  if (pointer === none) return isSidechain.includes(false) ? isSidechain.lastIndexOf(false) : tree.size - 1;
+function tipOf(tree: Tree, replies: Replies, sidechains: Table<"isSidechain">, pointer: number): number {
+  const isSidechain = (row: number) => sidechains.get(row, "isSidechain");
+  if (pointer === none) {
+    for (let row = tree.size - 1; row >= 0; row--) if (!isSidechain(row)) return row;
+    return tree.size - 1;
+  }
   const isBelow = new Uint8Array(tree.size);
   // It may name the one of several parallel results from which nothing hangs.
   for (const row of [pointer, ...replies.partsAt(pointer)]) isBelow[row] = 1;
@@ -88,7 +93,7 @@ function tipOf(tree: Tree, replies: Replies, isSidechain: readonly boolean[], po
   for (let row = 0; row < tree.size; row++) {
     if (!isBelow[row] && !isBelow[tree.parentOf(row)]) continue;
     isBelow[row] = 1;
-    if (isSidechain[row] === isSidechain[pointer]) tip = row;
+    if (isSidechain(row) === isSidechain(pointer)) tip = row;
   }
   return tip;
 }

@@ -51,9 +51,10 @@ export const pi: Format = {
   },
 };
 
-function* itemsOf(source: Source, tree: Tree, branch: readonly number[], { kept, edited }: Targets): Generator<Item> {
+function* itemsOf(source: Source, tree: Tree, branch: Int32Array, { kept, edited }: Targets): Generator<Item> {
   const marks = new Map(Array.from(kept.values(), (id) => [tree.find(id), id]));
-  const edits = new Map(branch.filter((row) => edited.has(row)).map((row) => [tree.find(edited.get(row) ?? ""), row]));
+  const edits = new Map<number, number>();
+  for (const row of branch) if (edited.has(row)) edits.set(tree.find(edited.get(row) ?? ""), row);
   for (const row of branch) {
     const [span, name, edit] = [tree.spanOf(row), marks.get(row), edits.get(row)];
     if (name) yield { kind: "mark", name };

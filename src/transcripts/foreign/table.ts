@@ -26,7 +26,7 @@ export class Table<Field extends string> {
   push(row: Record<Field, number>): number {
     if (this.#length === this.#pages.length * rowsPerPage)
       this.#pages.push(new Float64Array(rowsPerPage * this.#fields.length));
-    this.set(this.#length, row);
+    for (const field of this.#fields) this.set(this.#length, field, row[field]);
     return this.#length++;
   }
 
@@ -34,26 +34,29 @@ export class Table<Field extends string> {
     return this.at(--this.#length);
   }
 
-  at(index: number): Record<Field, number> {
-    const cells = this.#cells(index);
-    const row = {} as Record<Field, number>;
-    this.#fields.forEach((field, column) => {
-      row[field] = cells[column] ?? 0;
-    });
-    return row;
+  get(index: number, field: Field): number {
+    return this.#pageOf(index)[this.#placeOf(index, field)] ?? 0;
   }
 
-  set(index: number, row: Record<Field, number>): void {
-    this.#cells(index).set(this.#fields.map((field) => row[field]));
+  set(index: number, field: Field, value: number): void {
+    this.#pageOf(index)[this.#placeOf(index, field)] = value;
+  }
+
+  at(index: number): Record<Field, number> {
+    const row = {} as Record<Field, number>;
+    for (const field of this.#fields) row[field] = this.get(index, field);
+    return row;
   }
 
   *[Symbol.iterator](): Generator<Record<Field, number>> {
     for (let index = 0; index < this.#length; index++) yield this.at(index);
   }
 
-  #cells(index: number): Float64Array {
-    const page = this.#pages[Math.floor(index / rowsPerPage)] ?? assert.fail(`The table has no row ${index}.`);
-    const start = (index % rowsPerPage) * this.#fields.length;
-    return page.subarray(start, start + this.#fields.length);
+  #pageOf(index: number): Float64Array {
+    return this.#pages[Math.floor(index / rowsPerPage)] ?? assert.fail(`The table has no row ${index}.`);
+  }
+
+  #placeOf(index: number, field: Field): number {
+    return (index % rowsPerPage) * this.#fields.length + this.#fields.indexOf(field);
   }
 }

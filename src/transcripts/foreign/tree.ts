@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { clip } from "../../core/text.ts";
 import type { Source, Span } from "../source.ts";
 import { spanFields, Table } from "./table.ts";
@@ -10,8 +10,8 @@ const bytesPerBucket = 256;
 
 /** What stands for an id, which would take too much room itself. */
 export function digestOf(id: string): { readonly key: number; readonly spread: number } {
-  const digest = createHash("sha256").update(id).digest();
-  return { key: digest.readUIntBE(0, 6), spread: digest.readUInt32BE(6) };
+  const digest = hash("sha256", id);
+  return { key: Number.parseInt(digest.slice(0, 13), 16), spread: Number.parseInt(digest.slice(-7), 16) };
 }
 
 /** The records of a file that name their parents, as rows in the file's order. Only where each lies is kept. */
@@ -33,11 +33,11 @@ export class Tree {
   }
 
   /** Gives the new row. A root's `parentId` is empty. */
-  add(span: Span, id: string, parentId: string): number {
+  add({ line, start, end }: Span, id: string, parentId: string): number {
     const { key, spread } = digestOf(id);
     const bucket = spread % this.#buckets.length;
     const parent = this.find(parentId);
-    const row = this.#rows.push({ ...span, parent, key, earlierInBucket: this.#buckets[bucket] ?? none });
+    const row = this.#rows.push({ line, start, end, parent, key, earlierInBucket: this.#buckets[bucket] ?? none });
     this.#buckets[bucket] = row;
     if (parentId && parent === none) this.#awaited.set(row, parentId);
     return row;
@@ -46,7 +46,7 @@ export class Tree {
   find(id: string): number {
     const { key, spread } = digestOf(id);
     let row = this.#buckets[spread % this.#buckets.length] ?? none;
-    while (row !== none && this.#rows.at(row).key !== key) row = this.#rows.at(row).earlierInBucket;
+    while (row !== none && this.#rows.get(row, "key") !== key) row = this.#rows.get(row, "earlierInBucket");
     return row;
   }
 
@@ -56,7 +56,7 @@ export class Tree {
 
   parentOf(row: number): number {
     const awaited = this.#awaited.get(row);
-    return awaited === undefined ? this.#rows.at(row).parent : this.find(awaited);
+    return awaited === undefined ? this.#rows.get(row, "parent") : this.find(awaited);
   }
 
   /** Makes a root of a row whose parent is missing. False if it is no such row. */
@@ -65,16 +65,18 @@ export class Tree {
   }
 
   /** The rows from a root down to `tip`. */
-  branchTo(tip: number): number[] {
-    const branch: number[] = [];
+  branchTo(tip: number): Int32Array {
+    const branch = new Int32Array(this.size);
+    let start = branch.length;
     for (let row = tip; row !== none; row = this.parentOf(row)) {
       // After as many steps as there are rows, we are inside the cycle and not merely on the way to it.
-      if (branch.push(row) > this.size) throw this.#damaged(row, "its parents form a cycle that leads back to it");
+      if (start === 0) throw this.#damaged(row, "its parents form a cycle that leads back to it");
+      branch[--start] = row;
     }
-    const top = branch.at(-1) ?? none;
+    const top = branch[start] ?? none;
     const missing = this.#awaited.get(top);
     if (missing) throw this.#damaged(top, `its parent, ${clip(missing, 60)}, is missing from the file`);
-    return branch.reverse();
+    return branch.subarray(start);
   }
 
   #damaged(row: number, reason: string): Error {
