@@ -67,7 +67,8 @@ export async function forkSession(
 export async function presentMoment(runtime: Runtime, source: SessionRecord): Promise<Moment> {
   const { db, leases } = runtime.store;
   const before = await lastEntry(db, source.threadId);
-  const saved = source.sandboxId && (await presentSandbox(runtime, source)).record.checkpointId;
+  if (!source.sandboxId) return { last: before, checkpointId: null };
+  const saved = (await presentSandbox(runtime, source)).record.checkpointId;
   const last = await lastEntry(db, source.threadId);
   const isAtWork = last?.id !== before?.id || (await leases.holderOf(sessionResource(source.id)));
   return { last, checkpointId: isAtWork && last ? last.checkpointId : saved };
