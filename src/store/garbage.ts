@@ -67,6 +67,8 @@ export async function sweep(store: Store): Promise<Swept> {
     }
   }
 
+  // They need no pin, being on the user's branches, but are how a mirror learns that work has been merged.
+  const merges = new Set<string>();
   const checkpoints = await db.selectFrom("checkpoints").select(["id", "parent_id", "created_at"]).execute();
   const parents = new Map(checkpoints.map(({ id, parent_id }) => [id, parent_id]));
   for (const { id, created_at } of checkpoints) if (created_at >= cutoff) roots.add(id);
@@ -74,15 +76,17 @@ export async function sweep(store: Store): Promise<Swept> {
   for (const ids of pagesOf(checkpoints.map(({ id }) => id).filter((id) => roots.has(id)))) {
     for (const { payload } of await db.selectFrom("checkpoints").select("payload").where("id", "in", ids).execute()) {
       markBlobs(payload);
-      for (const { state } of JSON.parse(payload) as CheckoutDelta[])
+      for (const { state } of JSON.parse(payload) as CheckoutDelta[]) {
         for (const commit of commitsOf(state)) commits.add(commit);
+        if (state.landed) merges.add(state.landed.as);
+      }
     }
   }
   const dead = checkpoints.map(({ id }) => id).filter((id) => !roots.has(id));
   for (const ids of pagesOf(dead)) await db.deleteFrom("checkpoints").where("id", "in", ids).execute();
   crashPoint("checkpoints_swept");
 
-  for (const bundle of await pruneSharedCommits(db, commits, cutoff)) hashes.add(bundle);
+  for (const bundle of await pruneSharedCommits(db, new Set([...commits, ...merges]), cutoff)) hashes.add(bundle);
   await prunePlacements(db);
 
   const unused = (await db.selectFrom("blobs").select("hash").execute())

@@ -81,6 +81,7 @@ describe.runIf(dialects.includes("postgres"))("two machines", () => {
       await expect(there.remove()).rejects.toMatchObject({ code: "refused" });
     }
     await here.merge({ squash });
+    await world.ours.gc();
     using _ = world.hideRepository();
     expect(await changedIn(there)).toEqual([]);
     await there.remove();
