@@ -1,5 +1,6 @@
 // A real PostgreSQL and a real Temporal, on loopback and in temporary folders, that can be restarted. The benchmark uses them too.
 import { execFile, spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
@@ -19,12 +20,15 @@ const find = (program) => folders.map((folder) => join(folder, program)).find(ex
 export const hasPostgres = Boolean(find("initdb"));
 export const hasTemporal = Boolean(find("temporal"));
 
+/** From below those that the system hands out, or another test could be given it while our server is restarting. */
 async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
+  for (;;) {
+    const port = randomInt(20_000, 32_000);
+    const server = createServer().listen(port, "127.0.0.1");
+    if (!(await once(server, "listening").catch(() => false))) continue;
+    await once(server.close(), "close");
+    return port;
+  }
 }
 
 /** A program that can be stopped and started again, and is ready once `probe` resolves. */

@@ -165,11 +165,10 @@ describe.runIf(hasServers)("on Temporal", async () => {
     await until(() => world.effects().length > 0);
     await postgres.stop();
     world.release();
-    const outputs = () =>
-      readdirSync(join(world.root, "worker/state"), { recursive: true }).filter((name) => name.endsWith(".log"));
-    await until(() =>
-      outputs().every((name) => textAt(world.root, "worker/state", name)?.includes("one ended") ?? true),
-    );
+    const state = join(world.root, "worker/state");
+    const output = join(state, readdirSync(state)[0], "output");
+    const logs = () => readdirSync(output).filter((name) => name.endsWith(".log"));
+    await until(() => logs().every((name) => textAt(output, name)?.includes("one ended") ?? true));
     await postgres.start();
     await world.provider.received(2);
     await temporal.stop();
