@@ -259,7 +259,7 @@ function extensionsFrom(given: OpenOptions["extensions"] = []): (Extension | str
 
 function folderAt({ cwd }: Runtime, path: string): string {
   const folder = resolve(cwd, String(path));
-  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return realpathSync(folder);
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(folder);
   throw new OffshootError("not_found", `There is no folder ${folder}.`, "Pass the path of a git repository as repo.");
 }
 

@@ -75,7 +75,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     givenExtensions: options.givenExtensions,
     workers: env.OFFSHOOT_TEMPORAL_ADDRESS && !inMemory ? loadWorkers : undefined,
     subagents: async () => (await import("./subagents/subagents.ts")).subagentsOf(runtime),
-    cwd: realpathSync(cwd),
+    cwd: realpathSync.native(cwd),
     async setupCommand({ path }) {
       const { loadConfig } = await import("../agents/config.ts");
       return (await loadConfig({ home, repository: path })).config.setup;

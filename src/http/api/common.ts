@@ -30,7 +30,7 @@ export function asBadInput(error: unknown): never {
 
 export function workspaceAt(path: string): string {
   try {
-    if (isAbsolute(path) && statSync(path).isDirectory()) return realpathSync(path);
+    if (isAbsolute(path) && statSync(path).isDirectory()) return realpathSync.native(path);
   } catch {
     // It is refused below.
   }
