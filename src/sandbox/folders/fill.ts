@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { systemCode } from "../../core/errors.ts";
-import { type BytePath, isLeaf, parentOf, type Skipped, toText } from "../../core/files.ts";
+import { type BytePath, isLeaf, isWithin, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import { copyBack } from "../checkouts/aside.ts";
 import { type Checkout, wholeTree } from "../checkouts/checkout.ts";
@@ -95,10 +95,22 @@ async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: 
 
   const pristine = await scan(checkout, root, { state, tree: new Tree(base) }, { blobs, isPristine: () => true });
   await blobs.flush();
-  const files = { state, tree: pristine.tree.with(wanted.tree.overlay) };
+  const files = withUnwritten({ state, tree: pristine.tree.with(wanted.tree.overlay) }, clashesIn(pristine.tree));
   const notes =
     empty.length > 0 ? [`Submodules left empty, since the repository has not fetched them: ${listSome(empty)}.`] : [];
   return { files, notes, leaves: [], skipped: await applyFiles(checkout, root, pristine, files) };
+}
+
+const nameTaken = "its name is taken on this file system";
+
+/** Where names ignore case, git leaves a file out, or puts it in a folder of another spelling. Neither is work. */
+function clashesIn({ base, overlay }: Tree): Skipped[] {
+  return [...overlay]
+    .filter(
+      ([path, node]) =>
+        (node ? isLeaf(node) && !base.objects.has(path) : base.objects.has(path)) && !isWithin(base.gitlinks, path),
+    )
+    .map(([path]) => ({ path, reason: nameTaken }));
 }
 
 /** Writes a checkpoint byte for byte. Private files wait for the ignored folders that they may lie in. */
@@ -124,7 +136,7 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
     } catch (error) {
       // Where names ignore case, two paths can be one.
       if (systemCode(error) !== "EEXIST") throw error;
-      skipped.push({ path, reason: "its name is taken on this file system" });
+      skipped.push({ path, reason: nameTaken });
     }
   };
   for await (const [path, leaf, bytes] of contentsOf(checkout, files, leaves)) {
