@@ -18,6 +18,14 @@ import type { Backend, Presence } from "./backend.ts";
 
 const busyTimeoutMs = 60_000;
 const maxCachedStatements = 300;
+const settings = [
+  "journal_mode = wal",
+  // Every commit is synced, so that an intent is on the disk before its tool starts. On macOS that takes both.
+  "synchronous = full",
+  "fullfsync = on",
+  "foreign_keys = on",
+  "journal_size_limit = 67108864",
+];
 const resultCodes = { busy: 5, readOnly: 8, io: 10, corrupt: 11, full: 13, cannotOpen: 14, notADatabase: 26 };
 
 /** Queries are synchronous, so with many sessions at work they would follow each other and let nothing else be served. */
@@ -66,8 +74,6 @@ class SqliteDriver implements Driver, DatabaseConnection {
   async init(): Promise<void> {
     // It lets `gc` give space back, and can be chosen only before the first table is made.
     if (!statSync(this.#path, { throwIfNoEntry: false })?.size) await this.#run("pragma auto_vacuum = incremental");
-    // FULL syncs every commit, so that an intent is on the disk before its tool starts.
-    const settings = ["journal_mode = wal", "synchronous = full", "foreign_keys = on", "journal_size_limit = 67108864"];
     for (const setting of settings) await this.#run(`pragma ${setting}`);
   }
 
@@ -141,7 +147,8 @@ class SqliteDriver implements Driver, DatabaseConnection {
 
 function toRow<Row>(columns: readonly string[], values: readonly unknown[]): Row {
   const row: Record<string, unknown> = {};
-  for (const [index, name] of columns.entries()) row[name] = values[index];
+  let index = 0;
+  for (const name of columns) row[name] = values[index++];
   return row as Row;
 }
 
