@@ -108,7 +108,7 @@ export class Offshoot implements AsyncDisposable {
     });
   }
 
-  /** The transcripts that pi, Claude Code and Codex have for a repository, newest first. */
+  /** The transcripts that pi, Claude Code, Codex and OpenCode have for a repository, newest first. */
   findTranscripts({ repo }: { readonly repo?: string } = {}): Promise<FoundTranscript[]> {
     return this.#in(repo, async (runtime) => (await import("../transcripts/discover.ts")).findTranscripts(runtime));
   }
