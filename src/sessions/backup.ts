@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
-import { copyStore } from "../store/snapshot.ts";
+import { copyStore, isCopyOfStore } from "../store/snapshot.ts";
 import type { Runtime } from "./runtime.ts";
 import { type FileKind, writeWhole } from "./write-whole.ts";
 
@@ -11,10 +11,7 @@ export interface Backup {
   readonly bytes: number;
 }
 
-const backups: FileKind = {
-  noun: "backup",
-  recognizes: (head) => /^(?:SQLite format 3|PGDMP)/.test(head.toString("latin1")),
-};
+const backups: FileKind = { noun: "backup", recognizes: isCopyOfStore };
 
 /** Copies the store as of one moment, while others go on writing to it. An earlier `file` stays until the copy is whole. */
 export async function backUp(runtime: Runtime, file: string): Promise<Backup> {

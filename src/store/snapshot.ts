@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { open } from "node:fs/promises";
 import { promisify } from "node:util";
 import { sql } from "kysely";
 import type { Environment } from "../core/environment.ts";
@@ -20,9 +21,22 @@ export function readSnapshot<Result>(store: Store, read: (db: Db) => Promise<Res
   });
 }
 
+/** The application id in the header of a SQLite file, which tells our copy from a database of the user's. */
+const mark = { text: "Offs", at: 68 };
+
+/** Whether a file that begins with `head` may be from `copyStore`. One dump of PostgreSQL looks like another. */
+export function isCopyOfStore(head: Buffer): boolean {
+  const text = head.toString("latin1");
+  return text.startsWith("SQLite format 3") ? text.startsWith(mark.text, mark.at) : text.startsWith("PGDMP");
+}
+
 /** Writes the store as of one moment to the empty file `path`: a SQLite database, or an archive of `pg_dump`'s. */
 export async function copyStore(store: Store, env: Environment, path: string): Promise<void> {
-  if (store.dialect === "sqlite") return void (await sql`vacuum into ${path}`.execute(store.db));
+  if (store.dialect === "sqlite") {
+    await sql`vacuum into ${path}`.execute(store.db);
+    const file = await open(path, "r+");
+    return void (await file.write(mark.text, mark.at).finally(() => file.close()));
+  }
   // Other users can see a program's arguments, so the password goes in its environment.
   const url = new URL(env.OFFSHOOT_DATABASE_URL ?? "");
   const password = url.searchParams.get("password") ?? decodeURIComponent(url.password);

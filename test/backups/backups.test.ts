@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { copyFileSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { backUp } from "../../src/sessions/backup.ts";
@@ -82,6 +83,10 @@ test("a backup replaces only an earlier one, and one that is killed leaves that 
   await using bench = await createBench({ git: false, files: { notes: "mine" } });
   const backUpTo = (file) => bench.open((runtime) => backUp(runtime, file));
   await refused(backUpTo("notes"), "refused", "notes exists, and is not an earlier backup");
+  const theirs = new DatabaseSync(join(bench.root, "theirs.db"));
+  theirs.exec("create table orders (id)");
+  theirs.close();
+  await refused(backUpTo(join(bench.root, "theirs.db")), "refused", "is not an earlier backup");
   await backUpTo("backup");
   await backUpTo("backup");
   expect(bench.notices).toEqual(["It has replaced the earlier backup of that name."]);
