@@ -251,7 +251,7 @@ describe("the store", () => {
       await refusal(world, "list", { env: { OFFSHOOT_DATABASE_URL: "mysql://user:secret@db/x" } }),
     ).toMatchInlineSnapshot(`
       "Error: OFFSHOOT_DATABASE_URL is not a PostgreSQL URL.
-      Hint: Write it as postgres://user:password@host/database, or unset it to use SQLite.
+      Hint: Write it as postgres://user:password@host/database, with any # / ? in the password percent-encoded. Or unset it to use SQLite.
       [exit 2]"
     `);
   });
