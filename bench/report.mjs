@@ -33,7 +33,7 @@ export function bytes(value) {
 
 export function verdict(value, limit, what) {
   if (!Number.isFinite(value / limit)) return `${what}: not measured`;
-  return value <= limit ? `${what}: met` : `${what}: **${(value / limit).toFixed(1)}× over**`;
+  return value <= limit ? `${what}: met` : `${what}: **${Math.ceil((value / limit - 1) * 100)}% over**`;
 }
 
 export function printTable(head, rows) {
