@@ -59,7 +59,7 @@ async function measureAll(contender, scale) {
     ...stored,
     turns: await typical(count, () => alone("turns", 200 * scale)),
     syncs: { perTurn: scale === 1 ? await inFolder((folder) => syncsPerTurn(contender, folder)) : undefined },
-    list: await alone("list", 1000 * scale),
+    list: await typical(count, () => alone("list", 1000 * scale)),
   };
 }
 
