@@ -1,5 +1,6 @@
 // How a tool call looks: while it runs, when it is over, and when it needs approval.
 
+import { diffArrays } from "diff";
 import { clip, listSome, plural } from "../../../core/text.ts";
 import type { Entry } from "../../../index.ts";
 import { argumentsOf, gistOf } from "../../print/gist.ts";
@@ -14,6 +15,7 @@ export interface Call {
 const under: Span = ["    "];
 const mostDiffLines = 24;
 
+const isChange = ({ name }: Call) => name === "edit" || name === "write";
 const textIn = (value: unknown) => (typeof value === "string" ? value : "");
 const linesIn = (value: unknown) =>
   textIn(value)
@@ -34,8 +36,7 @@ export const outputRows = (output: string, most: number): Row[] =>
 export function resultRows(call: Call, { text, status, isError, changed }: Entry, wasShown: boolean): Row[] {
   const mark: Span = !isError ? ["✓ ", "green"] : status === "error" ? ["✗ ", "red"] : ["! ", "yellow"];
   const lines = linesIn(text.trimEnd());
-  const isChange = !isError && (call.name === "edit" || call.name === "write");
-  if (isChange) return [cutRow(mark, ...callSpans(call)), ...(wasShown ? [] : foldedChange(call))];
+  if (!isError && isChange(call)) return [cutRow(mark, ...callSpans(call)), ...(wasShown ? [] : foldedChange(call))];
 
   const files = changed.length > 0 ? [row(under, [`changed ${listSome(changed, 6)}`, "yellow"])] : [];
   if (status === "interrupted")
@@ -56,20 +57,19 @@ export function resultRows(call: Call, { text, status, isError, changed }: Entry
 export function approvalRows(call: Call): Row[] {
   const spell = (character: string) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
   const spelled = (text: string) => text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, spell);
-  const isChange = call.name === "edit" || call.name === "write";
-  const drawn = isChange ? ["path", "content", "old_text", "new_text"] : call.name === "bash" ? ["command"] : [];
+  const drawn = isChange(call) ? ["path", "content", "old_text", "new_text"] : call.name === "bash" ? ["command"] : [];
   const others = Object.entries(argumentsOf(call)).filter(([key]) => !drawn.includes(key));
   return [
     row(["? ", ["yellow", "bold"]], ...callSpans(call).slice(0, drawn.length > 0 ? 2 : 1)),
     ...others.map(([key, value]) => row(under, [`${key}: `, "dim"], [textIn(value) || JSON.stringify(value)])),
-    ...(isChange ? changeRows(call) : []),
+    ...(isChange(call) ? changeRows(call) : []),
   ].map((each) => ({ ...each, spans: each.spans.map(([text, style]): Span => [spelled(text), style]) }));
 }
 
 /** A call and its result, with nothing folded. */
 export const fullRows = (call: Call, { text }: Entry): Row[] => [
   row(indent, ...callSpans(call)),
-  ...(call.name === "edit" || call.name === "write" ? changeRows(call) : []),
+  ...(isChange(call) ? changeRows(call) : []),
   ...linesIn(text).map((line) => row(under, [line])),
 ];
 
@@ -86,29 +86,14 @@ function foldedChange(call: Call): Row[] {
 
 function changeRows(call: Call): Row[] {
   const { old_text, new_text, content } = argumentsOf(call);
-  return lineDiff(linesIn(old_text), linesIn(call.name === "write" ? content : new_text)).map(([sign, line]) => {
-    const style = sign === "+" ? "green" : sign === "-" ? "red" : "dim";
-    return row([`  ${sign} `, style], [line, style]);
+  const [old, now] = [linesIn(old_text), linesIn(call.name === "write" ? content : new_text)];
+  // Where matching lines up would be slow, all of one side goes and all of the other comes.
+  const runs = diffArrays(old, now, { maxEditLength: 1000 }) ?? [
+    { value: old, removed: true, added: false },
+    { value: now, removed: false, added: true },
+  ];
+  return runs.flatMap(({ value, added, removed }) => {
+    const [sign, style]: Span = added ? ["+", "green"] : removed ? ["-", "red"] : [" ", "dim"];
+    return value.map((line) => row([`  ${sign} `, style], [line, style]));
   });
-}
-
-/** By the longest common subsequence. Where that would be slow, all of one side goes and all of the other comes. */
-function lineDiff(old: readonly string[], now: readonly string[]): [sign: string, line: string][] {
-  const width = now.length + 1;
-  const isSmall = old.length * now.length <= 250_000;
-  const common = new Uint16Array(isSmall ? (old.length + 1) * width : 0);
-  const at = (i: number, j: number) => common[i * width + j] ?? 0;
-  for (let i = isSmall ? old.length - 1 : -1; i >= 0; i--)
-    for (let j = now.length - 1; j >= 0; j--)
-      common[i * width + j] = old[i] === now[j] ? at(i + 1, j + 1) + 1 : Math.max(at(i + 1, j), at(i, j + 1));
-
-  const lines: [string, string][] = [];
-  for (let i = 0, j = 0; i < old.length || j < now.length; ) {
-    if (old[i] === now[j]) {
-      lines.push([" ", old[i++] ?? ""]);
-      j++;
-    } else if (i < old.length && (j === now.length || at(i + 1, j) >= at(i, j + 1))) lines.push(["-", old[i++] ?? ""]);
-    else lines.push(["+", now[j++] ?? ""]);
-  }
-  return lines;
 }
