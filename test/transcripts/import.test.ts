@@ -225,7 +225,7 @@ test("OpenCode's sessions are found in its database, and import as their exports
   await refused(dock.import(found[0].path), "bad_input", "cannot be read as OpenCode's database");
 });
 
-/** Files that the programs themselves wrote. They are too large to keep here, and are read if they lie beside us. */
+/** Files that the programs themselves wrote. They are not part of this repository, and are read if they lie beside it. */
 const recorded = fileURLToPath(new URL("../../../shared/transcripts", import.meta.url));
 
 test.skipIf(!existsSync(recorded))("recorded transcripts have in their context what their table says", async () => {

@@ -7,6 +7,7 @@ import type { ImportOptions } from "../../transcripts/arrival.ts";
 import { type FoundTranscript, findTranscripts } from "../../transcripts/discover.ts";
 import { type ExportFormat, exportSession, markdownOf } from "../../transcripts/export.ts";
 import { importSession } from "../../transcripts/import.ts";
+import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatAge, oneLine, printHeading, printNext, printTable } from "../print/layout.ts";
 import type { Screen } from "../print/screen.ts";
@@ -72,7 +73,7 @@ async function pick(cli: Cli): Promise<string | undefined> {
     questions.prompt();
   }
   cli.err.line();
-  process.exitCode = 130;
+  process.exitCode = exitCodes.stopped;
   return undefined;
 }
 
