@@ -7,7 +7,7 @@ import { Scope } from "../library/scope.ts";
 import type { ServerChoices } from "../sessions/clients/claim.ts";
 import { Seat } from "../sessions/clients/seat.ts";
 import type { RuntimeOptions } from "../sessions/runtime.ts";
-import { readBlob } from "../store/blobs.ts";
+import { readBlob } from "../store/files/blobs.ts";
 import type { McpContext, McpReply, McpTool } from "./tool.ts";
 import { cannotWork, instructions, refusal, whereaboutsOf } from "./wording.ts";
 

@@ -1,6 +1,6 @@
 // What a client's agent is told about where it works. Clients cut instructions at about 2,000 characters.
 import type { Failure } from "../core/errors.ts";
-import { openSandbox } from "../sandbox/sandbox.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { sandboxIdOf } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/sessions.ts";

@@ -1,7 +1,7 @@
 import { OffshootError } from "../core/errors.ts";
 import type { Step } from "../core/next-step.ts";
 import { clip } from "../core/text.ts";
-import { hashOf } from "../store/blobs.ts";
+import { hashOf } from "../store/files/blobs.ts";
 import type { Journal } from "./journal.ts";
 
 export const maxCrashesAtOneStep = 4;

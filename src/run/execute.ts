@@ -1,10 +1,10 @@
 import assert from "node:assert";
 import { check } from "../core/schema.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
-import { ensureGitDir } from "../sandbox/checkouts/git-dir.ts";
 import { capture, mendCheckout, save } from "../sandbox/checkpoints/capture.ts";
 import { type Draft, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
+import { ensureGitDir } from "../sandbox/git/git-dir.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { type Invoked, invoke } from "./invoke.ts";
 import type { RunnableCall } from "./plan-call.ts";

@@ -3,7 +3,7 @@
 import { toFailure } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Model } from "../models/model.ts";
-import { getRepository } from "../store/repositories.ts";
+import { getRepository } from "../store/files/repositories.ts";
 import type { Db } from "../store/schema.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Tool } from "../tools/tool.ts";

@@ -2,7 +2,7 @@ import { acpOf } from "../agents/agent.ts";
 import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import { callModel } from "../models/call.ts";
-import { openSandbox } from "../sandbox/sandbox.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { compactThread } from "./compaction/compact.ts";
 import { isCompactionDue } from "./compaction/summarize.ts";
 import type { StepContext } from "./context.ts";

@@ -3,8 +3,8 @@
 import type { ThreadState } from "../core/fold.ts";
 import { listSome } from "../core/text.ts";
 import { changedPaths, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
-import { shareRoot } from "../store/checkpoints.ts";
+import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { shareRoot } from "../store/files/checkpoints.ts";
 import type { NewEntry } from "./journal.ts";
 
 export const forked =

@@ -4,7 +4,7 @@ import { type AssistantBody, callsOf, type Entry, textOf } from "../core/entries
 import type { Run } from "../core/fold.ts";
 import { jsonIn } from "../core/json-in.ts";
 import { check, type Schema } from "../core/schema.ts";
-import { hostCache } from "../sandbox/host.ts";
+import { hostCache } from "../sandbox/system/host.ts";
 import type { StepContext } from "./context.ts";
 import type { NewEntry } from "./journal.ts";
 

@@ -2,10 +2,10 @@
 
 import type { OpenCall } from "../core/fold.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
-import { clearGitLocks } from "../sandbox/checkouts/git-dir.ts";
 import { capture } from "../sandbox/checkpoints/capture.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { recoverCommand } from "../sandbox/commands/recover.ts";
-import { openSandbox } from "../sandbox/sandbox.ts";
+import { clearGitLocks } from "../sandbox/git/git-dir.ts";
 import type { Intent } from "../store/intents.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./results.ts";

@@ -2,10 +2,10 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import type { Entry } from "../core/entries.ts";
 import { callKey } from "../core/fold.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
+import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { commandFiles, logsNamedIn } from "../sandbox/commands/files.ts";
-import { commandPlace } from "../sandbox/place.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
-import { readBlob } from "../store/blobs.ts";
+import { commandPlace } from "../sandbox/folders/place.ts";
+import { readBlob } from "../store/files/blobs.ts";
 import type { StepContext } from "./context.ts";
 
 /** What a tool is given of a sandbox whose folder is ready. */

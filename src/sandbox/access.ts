@@ -1,24 +1,5 @@
-import type { Git } from "./git.ts";
-
-export interface CommandOptions {
-  /** Names the command's log in the output folder, and marks its processes. Letters and digits only. */
-  readonly id: string;
-  readonly timeoutMs?: number;
-  /** Returns soon after the start, and leaves it running until a stop, a restore or this process's exit. */
-  readonly background?: boolean;
-  readonly signal?: AbortSignal;
-  readonly onOutput?: (text: string) => void;
-}
-
-export interface CommandResult {
-  /** `running`: a background command that was still alive when the call returned. */
-  readonly ending: "exited" | "timed_out" | "stopped" | "running";
-  readonly exitCode: number | null;
-  /** Both streams, as written. Where they are long, their start and end and how to read the rest. */
-  readonly output: string;
-  /** Whether `output` leaves something out. */
-  readonly cut: boolean;
-}
+import type { CommandOptions, CommandResult } from "./commands/options.ts";
+import type { Git } from "./git/git.ts";
 
 /** What a tool may do with a sandbox. */
 export interface SandboxAccess {

@@ -2,24 +2,24 @@ import { existsSync } from "node:fs";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
+import { deleteSandbox, getSandbox, type Pending } from "../store/files/sandboxes.ts";
 import { type Lease, sessionResource } from "../store/leases.ts";
 import { beingRemoved, workerResource } from "../store/runners.ts";
-import { deleteSandbox, getSandbox, type Pending } from "../store/sandboxes.ts";
 import { listSessions } from "../store/sessions.ts";
-import type { Checkout } from "./checkouts/checkout.ts";
-import { borrow, clearGitLocks, ensureGitDir } from "./checkouts/git-dir.ts";
-import { moveBranch } from "./checkouts/pins.ts";
-import { renameOwnBranch } from "./checkouts/refs.ts";
 import { filesOf } from "./checkpoints/checkpoint.ts";
+import { SandboxLock, sandboxResource } from "./checkpoints/lock.ts";
 import { finishRestore } from "./checkpoints/restore.ts";
-import { removeFolder } from "./disk.ts";
+import { openSandbox, type Sandbox } from "./checkpoints/sandbox.ts";
 import { catchUp, isUntouched } from "./folders/catch-up.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
-import type { SandboxHost } from "./host.ts";
-import { SandboxLock, sandboxResource } from "./lock.ts";
+import type { Checkout } from "./git/checkout.ts";
+import { borrow, clearGitLocks, ensureGitDir } from "./git/git-dir.ts";
+import { moveBranch } from "./git/pins.ts";
+import { renameOwnBranch } from "./git/refs.ts";
 import { endLandings, land } from "./merging/land.ts";
-import { openSandbox, type Sandbox } from "./sandbox.ts";
-import { waitForLease } from "./wait.ts";
+import { removeFolder } from "./system/disk.ts";
+import type { SandboxHost } from "./system/host.ts";
+import { waitForLease } from "./system/wait.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {

@@ -3,7 +3,7 @@ import type { SessionRecord } from "../store/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture.ts";
 import { freeFolder } from "./folders/free.ts";
-import type { SandboxHost } from "./host.ts";
+import type { SandboxHost } from "./system/host.ts";
 import { heldBeside, personUsing } from "./users.ts";
 
 /** Does to a session's sandbox what its shutdown mode asks. No mode loses a file that a checkpoint could hold. */

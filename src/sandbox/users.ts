@@ -1,8 +1,8 @@
 // Who else is at work in a sandbox.
 import { type Holder, sessionResource } from "../store/leases.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
-import type { SandboxHost } from "./host.ts";
-import { usePrefix } from "./lock.ts";
+import { usePrefix } from "./checkpoints/lock.ts";
+import type { SandboxHost } from "./system/host.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
 export async function heldBeside({ store }: SandboxHost, { id, sandboxId }: SessionRecord): Promise<SessionRecord[]> {

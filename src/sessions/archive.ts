@@ -1,8 +1,8 @@
 import { OffshootError } from "../core/errors.ts";
 import { listSome } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
+import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import { type Freed, freeFolder } from "../sandbox/folders/free.ts";
-import type { SandboxLock } from "../sandbox/lock.ts";
 import { claimResource, personUsing } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { sandboxIdOf } from "./find.ts";

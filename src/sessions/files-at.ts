@@ -1,7 +1,7 @@
 // The files that go with an entry. A thread can move from one sandbox to another, so they are not always its session's.
 import type { Entry } from "../core/entries.ts";
-import { shareRoot } from "../store/checkpoints.ts";
-import { currentCheckpointId } from "../store/sandboxes.ts";
+import { shareRoot } from "../store/files/checkpoints.ts";
+import { currentCheckpointId } from "../store/files/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
 import { readEntries } from "../store/threads.ts";

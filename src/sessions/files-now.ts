@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
-import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { heldBeside } from "../sandbox/users.ts";
 import { sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";

@@ -1,7 +1,7 @@
 import { consult } from "../run/listeners.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../sandbox/create.ts";
-import { openSandbox } from "../sandbox/sandbox.ts";
 import { sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";

@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import { folderResource } from "../sandbox/lock.ts";
+import { folderResource } from "../sandbox/checkpoints/lock.ts";
 import { claimantOf, heldBeside } from "../sandbox/users.ts";
 import { type Holder, type Lease, sessionResource } from "../store/leases.ts";
 import type { SessionRecord } from "../store/sessions.ts";

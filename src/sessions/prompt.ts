@@ -6,7 +6,7 @@ import { type InboxRow, isKind } from "../core/inbox.ts";
 import { wellFormed } from "../core/text.ts";
 import { drive, follow, type Watch } from "../engines/engine.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../sandbox/users.ts";
 import { readInbox } from "../store/inbox.ts";
 import { sessionResource } from "../store/leases.ts";

@@ -2,8 +2,8 @@
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { isKind } from "../core/inbox.ts";
+import { getSandbox } from "../store/files/sandboxes.ts";
 import { readInbox } from "../store/inbox.ts";
-import { getSandbox } from "../store/sandboxes.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
 import { readEntries } from "../store/threads.ts";
 import { currentRepository, findEntry, recentSessions, visibleLabels } from "./find.ts";

@@ -9,8 +9,8 @@ import type { Workers } from "../engines/temporal/workers.ts";
 import { WaitingRuns } from "../run/acp/waiting.ts";
 import type { RunHost } from "../run/host.ts";
 import { noExtensions } from "../run/listeners.ts";
-import { findWorkTree } from "../sandbox/checkouts/repository.ts";
 import { Commands } from "../sandbox/commands/run.ts";
+import { findWorkTree } from "../sandbox/git/repository.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
 
 /** An open Offshoot: what every operation on sessions takes. Disposing of it ends its commands and its leases. */

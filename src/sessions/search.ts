@@ -1,7 +1,7 @@
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { clip } from "../core/text.ts";
-import { findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { findWorkTree } from "../sandbox/git/repository.ts";
 import { searchableText, searchEntries, wordsOf } from "../store/search.ts";
 import { getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
 import { entryAt, getThread } from "../store/threads.ts";

@@ -9,8 +9,8 @@ import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
 import { subjectOf } from "../run/listeners.ts";
 import { codeAgentOf, modelOf } from "../run/registry.ts";
-import { isConfined } from "../sandbox/place.ts";
-import { getRepository } from "../store/repositories.ts";
+import { isConfined } from "../sandbox/folders/place.ts";
+import { getRepository } from "../store/files/repositories.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 

@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
-import { readCheckpointChain } from "../store/checkpoints.ts";
-import { currentCheckpointId } from "../store/sandboxes.ts";
+import { readCheckpointChain } from "../store/files/checkpoints.ts";
+import { currentCheckpointId } from "../store/files/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
 import { readEntries, threadsOf } from "../store/threads.ts";

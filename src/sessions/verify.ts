@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { listSome, plural } from "../core/text.ts";
-import { pinPrefix } from "../sandbox/checkouts/repository.ts";
-import { Git } from "../sandbox/git.ts";
-import { audit } from "../store/audit.ts";
-import { listRepositories, type Repository } from "../store/repositories.ts";
+import { Git } from "../sandbox/git/git.ts";
+import { pinPrefix } from "../sandbox/git/repository.ts";
+import { audit } from "../store/files/audit.ts";
+import { listRepositories, type Repository } from "../store/files/repositories.ts";
 import { readSnapshot } from "../store/snapshot.ts";
 import type { Finding } from "./doctor.ts";
 import type { Runtime } from "./runtime.ts";

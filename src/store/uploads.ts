@@ -1,7 +1,7 @@
 // Files and agents that were sent to a server.
 import type { Attachment } from "../core/entries.ts";
 import type { StoredAgent } from "../core/settings.ts";
-import { hashOf } from "./blobs.ts";
+import { hashOf } from "./files/blobs.ts";
 import type { Db } from "./schema.ts";
 
 /** It follows from the attachment, so an entry need not store it. */

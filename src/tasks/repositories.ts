@@ -4,10 +4,10 @@ import { basename, resolve } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
 import { clip, listSome, wellFormed } from "../core/text.ts";
-import { findRepository, findWorkTree, pinPrefix } from "../sandbox/checkouts/repository.ts";
-import { Git } from "../sandbox/git.ts";
+import { Git } from "../sandbox/git/git.ts";
+import { findRepository, findWorkTree, pinPrefix } from "../sandbox/git/repository.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { ensureRepository, getRepository, listRepositories, type Repository } from "../store/repositories.ts";
+import { ensureRepository, getRepository, listRepositories, type Repository } from "../store/files/repositories.ts";
 import { deleteUnusedRepository, readTasks } from "../store/tasks.ts";
 import { changeBoard } from "./board.ts";
 

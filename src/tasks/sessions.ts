@@ -1,7 +1,7 @@
 // A task's sessions, and what they are doing.
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../core/errors.ts";
-import { waitForLease } from "../sandbox/wait.ts";
+import { waitForLease } from "../sandbox/system/wait.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { servedSessions } from "../sessions/served-runs.ts";
 import { type SessionView, viewSessions } from "../sessions/views.ts";

@@ -5,7 +5,7 @@ import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Settings } from "../core/settings.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { openSandbox } from "../sandbox/sandbox.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { establish } from "../sessions/establish.ts";
 import { prepareMessage } from "../sessions/input/message.ts";
 import { sendPrompt } from "../sessions/prompt.ts";

@@ -3,7 +3,7 @@ import type { Failure } from "../core/errors.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionView } from "../sessions/views.ts";
-import { listRepositories } from "../store/repositories.ts";
+import { listRepositories } from "../store/files/repositories.ts";
 import { listSessions } from "../store/sessions.ts";
 import { unsentCommentsByTask } from "../store/task-comments.ts";
 import { tasksBySession } from "../store/task-sessions.ts";

@@ -4,7 +4,7 @@ import { OffshootError } from "../core/errors.ts";
 import { clip } from "../core/text.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
-import { openSandbox, type Sandbox } from "../sandbox/sandbox.ts";
+import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { presentSandbox } from "../sessions/files-now.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { countSpans, type Diff, diffSpans, spansOfWork } from "../sessions/work/diff.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { plural } from "../core/text.ts";
-import type { CommandResult } from "../sandbox/access.ts";
 import { namesForModel } from "../sandbox/commands/files.ts";
+import type { CommandResult } from "../sandbox/commands/options.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
 export const defaultTimeoutSeconds = 120;

@@ -2,11 +2,11 @@
 import { realpathSync } from "node:fs";
 import { OffshootError } from "../core/errors.ts";
 import { type Settings, unchosenModel } from "../core/settings.ts";
-import { findWorkTree } from "../sandbox/checkouts/repository.ts";
+import { findWorkTree } from "../sandbox/git/repository.ts";
 import { type FilesPlan, planFiles } from "../sessions/create.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type Choices, checkRunnable, firstSettings } from "../sessions/settings.ts";
-import type { RepositoryLocation } from "../store/repositories.ts";
+import type { RepositoryLocation } from "../store/files/repositories.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 
 export interface ImportOptions extends Choices {

@@ -5,7 +5,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import { presentMoment } from "../sessions/fork.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
-import { currentCheckpointId } from "../store/sandboxes.ts";
+import { currentCheckpointId } from "../store/files/sandboxes.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lastEntry } from "../store/threads.ts";
 import { beginsAsExport } from "./archive/head.ts";

@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { newId } from "../core/ids.ts";
-import { removeFolder } from "../sandbox/disk.ts";
-import { sandboxResource } from "../sandbox/lock.ts";
+import { sandboxResource } from "../sandbox/checkpoints/lock.ts";
+import { removeFolder } from "../sandbox/system/disk.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 
 /** A folder for the length of a scope. It passes for a sandbox's, so that `gc` spares it now and clears it after a kill. */

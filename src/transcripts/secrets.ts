@@ -6,8 +6,8 @@ import { type BytePath, isLeaf, nameOf, toText } from "../core/files.ts";
 import { replayedArguments } from "../core/repair/json.ts";
 import { listSome } from "../core/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { readBlob } from "../store/blobs.ts";
-import { readCheckpointChain } from "../store/checkpoints.ts";
+import { readBlob } from "../store/files/blobs.ts";
+import { readCheckpointChain } from "../store/files/checkpoints.ts";
 
 /** Local servers take any key, such as `none`, which would be found in every other sentence. */
 const shortestKey = 16;

@@ -6,7 +6,7 @@ import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { backUp } from "../../src/sessions/backup.ts";
 import { verifyStore } from "../../src/sessions/verify.ts";
-import { audit } from "../../src/store/audit.ts";
+import { audit } from "../../src/store/files/audit.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { snapshot } from "../files/disk.ts";
 import { has } from "../support/needs.ts";

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { sizeOfFolder } from "../../src/sandbox/disk.ts";
+import { sizeOfFolder } from "../../src/sandbox/system/disk.ts";
 import { has } from "../support/needs.ts";
 import { call, say } from "../support/provider/index.ts";
 import { bash, createWorld, textAt, until, write, writeFiles } from "../support/world.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import sharp from "sharp";
 import { describe, expect, test } from "vitest";
-import { readBlob } from "../../src/store/blobs.ts";
+import { readBlob } from "../../src/store/files/blobs.ts";
 import { readEntries } from "../../src/store/threads.ts";
 import {
   call,

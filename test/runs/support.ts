@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { openSandbox } from "../../src/sandbox/sandbox.ts";
+import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
 import { createSession } from "../../src/sessions/create.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";

@@ -20,7 +20,7 @@ import { z } from "zod";
 import { workflowBundle } from "../../src/engines/temporal/bundle.ts";
 import { temporalSettings } from "../../src/engines/temporal/settings.ts";
 import { builtinTools, defineTool } from "../../src/index.ts";
-import { removeFolder } from "../../src/sandbox/disk.ts";
+import { removeFolder } from "../../src/sandbox/system/disk.ts";
 import { diagnose } from "../../src/sessions/doctor.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { sendPrompt } from "../../src/sessions/prompt.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
 import { newId } from "../../src/core/ids.ts";
-import { removeFolder } from "../../src/sandbox/disk.ts";
+import { removeFolder } from "../../src/sandbox/system/disk.ts";
 import { openStore } from "../../src/store/store.ts";
 import { has } from "./needs.ts";
 

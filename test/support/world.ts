@@ -6,7 +6,7 @@ import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
-import { removeFolder } from "../../src/sandbox/disk.ts";
+import { removeFolder } from "../../src/sandbox/system/disk.ts";
 import { call, models, say, startProvider } from "./provider/index.ts";
 
 export const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { newId } from "../../src/core/ids.ts";
-import { Git } from "../../src/sandbox/git.ts";
+import { Git } from "../../src/sandbox/git/git.ts";
 import { prepareAttachment } from "../../src/tools/attachments.ts";
 import { builtinTools } from "../../src/tools/builtin.ts";
 import { commandBench } from "../support/commands.ts";

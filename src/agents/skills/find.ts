@@ -3,9 +3,9 @@ import { basename, join, resolve } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { type BytePath, childOf, type Leaf, nameOf, parentOf, toText } from "../../core/files.ts";
 import { printable } from "../../core/text.ts";
-import type { Checkout } from "../../sandbox/checkouts/checkout.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import { contentsOf } from "../../sandbox/checkpoints/contents.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { realPaths } from "./links.ts";
 import type { Skill } from "./skill.ts";
 

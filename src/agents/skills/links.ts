@@ -1,7 +1,7 @@
 import { type BytePath, childOf, parentOf } from "../../core/files.ts";
-import type { Checkout } from "../../sandbox/checkouts/checkout.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import { contentsOf, type PlacedLeaf } from "../../sandbox/checkpoints/contents.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
 
 const maxHops = 16;
 

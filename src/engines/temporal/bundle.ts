@@ -3,8 +3,8 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { newId } from "../../core/ids.ts";
 import { packagePath } from "../../package.ts";
-import { readIfThere } from "../../sandbox/disk.ts";
-import { hashOf } from "../../store/blobs.ts";
+import { readIfThere } from "../../sandbox/system/disk.ts";
+import { hashOf } from "../../store/files/blobs.ts";
 import { optional } from "./settings.ts";
 
 /**

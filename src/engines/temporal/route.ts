@@ -1,7 +1,8 @@
 // Which runner a session's work goes to.
+
+import { getSandbox } from "../../store/files/sandboxes.ts";
 import { handBack, readHandover } from "../../store/handovers.ts";
 import { loads, placeIfStill, placementOf, type Runner, readRunners, subjectOfPlacement } from "../../store/runners.ts";
-import { getSandbox } from "../../store/sandboxes.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import type { Store } from "../../store/store.ts";
 

@@ -5,7 +5,7 @@ import type { Settings } from "../../core/settings.ts";
 import { LetGo } from "../../run/let-go.ts";
 import { tryLockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
-import { openSandbox } from "../../sandbox/sandbox.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../../sandbox/users.ts";
 import { sessionTopic } from "../../store/changes.ts";
 import { handOver, readHandover } from "../../store/handovers.ts";

@@ -4,7 +4,7 @@ import { looksBinary } from "../../core/decode.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, formatBytes } from "../../core/text.ts";
 import { findEntry, visibleLabels } from "../../sessions/find.ts";
-import { type PackedBlob, packBlob, putBlobs, readBlob } from "../../store/blobs.ts";
+import { type PackedBlob, packBlob, putBlobs, readBlob } from "../../store/files/blobs.ts";
 import { readInbox } from "../../store/inbox.ts";
 import { readEntries } from "../../store/threads.ts";
 import { fileIdOf, putUploadedFile } from "../../store/uploads.ts";

@@ -5,8 +5,8 @@ import { confinesItself } from "../../agents/acp/presets.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { type Confinement, confinedPrefix, confineMode } from "../../sandbox/commands/confinement.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
 
 /** Where agents keep their sign-in and their sessions, if not in the user's home. */
 const stateVariables = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];

@@ -4,9 +4,9 @@ import type { Launch } from "../../agents/acp/wire.ts";
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { commandEnvironment, unattended } from "../../sandbox/commands/place.ts";
-import { commandPlace } from "../../sandbox/place.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { commandPlace } from "../../sandbox/folders/place.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { confinedPrefixFor } from "./confine.ts";
 

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import { getSandbox } from "../../store/sandboxes.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { getSandbox } from "../../store/files/sandboxes.ts";
 
 const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 /** What may come before a path. Calls are JSON, in which a line ends in `\n`. */

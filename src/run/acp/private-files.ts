@@ -6,7 +6,7 @@ import { listSome } from "../../core/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
-import type { SandboxLock } from "../../sandbox/lock.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { locateToWrite, type Target } from "../../tools/files/paths.ts";
 import type { RunHost } from "../host.ts";
 

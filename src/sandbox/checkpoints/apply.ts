@@ -12,10 +12,10 @@ import {
   sameNode,
   toText,
 } from "../../core/files.ts";
-import { bringBack, setAside } from "../checkouts/aside.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { writeNested } from "../checkouts/nested.ts";
-import { locate, makeParents, Pace, statInside } from "../disk.ts";
+import { bringBack, setAside } from "../git/aside.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { writeNested } from "../git/nested.ts";
+import { locate, makeParents, Pace, statInside } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";
 import { LeafReader } from "./leaf-reader.ts";

@@ -2,17 +2,17 @@ import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
 import { type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { clearWreckage, ensureGitDir, linkFolder } from "../checkouts/git-dir.ts";
-import { readHead } from "../checkouts/head.ts";
-import { pin } from "../checkouts/pins.ts";
-import { dropDeadRefs } from "../checkouts/refs.ts";
-import { isInside } from "../disk.ts";
-import type { SandboxLock } from "../lock.ts";
-import type { Sandbox } from "../sandbox.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { clearWreckage, ensureGitDir, linkFolder } from "../git/git-dir.ts";
+import { readHead } from "../git/head.ts";
+import { pin } from "../git/pins.ts";
+import { dropDeadRefs } from "../git/refs.ts";
+import { isInside } from "../system/disk.ts";
 import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
 import { gitTreeOf } from "./git-tree.ts";
 import { BlobBatch } from "./leaf-reader.ts";
+import type { SandboxLock } from "./lock.ts";
+import type { Sandbox } from "./sandbox.ts";
 import { scan } from "./scan.ts";
 
 /** Narrows a capture to the files that a tool writes by itself. */

@@ -1,12 +1,12 @@
 import assert from "node:assert";
 import { type Change, type CheckoutState, isLeaf } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import type { PackedBlob } from "../../store/blobs.ts";
-import { type CheckpointRecord, readCheckpointChain } from "../../store/checkpoints.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { obtainCommits } from "../checkouts/obtain.ts";
-import { hostCache } from "../host.ts";
-import type { Sandbox } from "../sandbox.ts";
+import type { PackedBlob } from "../../store/files/blobs.ts";
+import { type CheckpointRecord, readCheckpointChain } from "../../store/files/checkpoints.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { obtainCommits } from "../git/obtain.ts";
+import { hostCache } from "../system/host.ts";
+import type { Sandbox } from "./sandbox.ts";
 import { type Base, emptyBase, readBase, Tree } from "./tree.ts";
 
 /** One checkout at one moment. */

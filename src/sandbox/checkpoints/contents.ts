@@ -2,10 +2,10 @@ import assert from "node:assert";
 import { closeSync, fchmodSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
 import { type BytePath, childOf, isLeaf, type Leaf, parentOf, toText } from "../../core/files.ts";
-import { hashOf, readBlob } from "../../store/blobs.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { locate } from "../disk.ts";
-import { exitOf, type Git } from "../git.ts";
+import { hashOf, readBlob } from "../../store/files/blobs.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { exitOf, type Git } from "../git/git.ts";
+import { locate } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 
 export type PlacedLeaf = readonly [BytePath, Leaf];

@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { ancestorsOf, type BytePath, isLeaf, isWithin, type Leaf, parentOf } from "../../core/files.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { makeParents } from "../disk.ts";
-import { type Git, nulSeparated } from "../git.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { type Git, nulSeparated } from "../git/git.ts";
+import { makeParents } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, createLeaf, type PlacedLeaf } from "./contents.ts";
 import { gitlinkMode, gitModeOf } from "./tree.ts";

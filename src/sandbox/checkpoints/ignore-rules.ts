@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { ancestorsOf, type BytePath, childOf, toText } from "../../core/files.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { gitDirAt, headFolderOf } from "../checkouts/head.ts";
-import { nestedGit } from "../checkouts/nested.ts";
-import { type Git, nulSeparated } from "../git.ts";
-import { hostCache } from "../host.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { type Git, nulSeparated } from "../git/git.ts";
+import { gitDirAt, headFolderOf } from "../git/head.ts";
+import { nestedGit } from "../git/nested.ts";
+import { hostCache } from "../system/host.ts";
 
 /** One repository's view of which paths are ignored. Paths are from the checkout's root, in a nested one too. */
 export interface IgnoreRules {

@@ -2,11 +2,11 @@ import { createHash } from "node:crypto";
 import { closeSync, constants, createReadStream, openSync, readFileSync, readlinkSync } from "node:fs";
 import { type BytePath, isLeaf, type Leaf, sameNode } from "../../core/files.ts";
 import { formatBytes } from "../../core/text.ts";
-import { hashOf, type PackedBlob, packBlob, putBlobs } from "../../store/blobs.ts";
+import { hashOf, type PackedBlob, packBlob, putBlobs } from "../../store/files/blobs.ts";
 import type { Store } from "../../store/store.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { locate } from "../disk.ts";
-import type { Stat } from "../stat.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { locate } from "../system/disk.ts";
+import type { Stat } from "../system/stat.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
 

@@ -9,12 +9,12 @@ import {
   sameNode,
   toBytePath,
 } from "../../core/files.ts";
-import { clearGitLocks, ensureGitDir } from "../checkouts/git-dir.ts";
-import { writeHead } from "../checkouts/head.ts";
-import type { SandboxLock, Transact } from "../lock.ts";
+import { clearGitLocks, ensureGitDir } from "../git/git-dir.ts";
+import { writeHead } from "../git/head.ts";
 import { applyFiles } from "./apply.ts";
 import { capture, resetIndex } from "./capture.ts";
 import { type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
+import type { SandboxLock, Transact } from "./lock.ts";
 
 export interface RestorePlan {
   readonly files: Files;

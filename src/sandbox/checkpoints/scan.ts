@@ -12,10 +12,10 @@ import {
   sameNode,
   toText,
 } from "../../core/files.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { readNested } from "../checkouts/nested.ts";
-import { isMissing, Pace, statInside } from "../disk.ts";
-import type { Stat } from "../stat.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { readNested } from "../git/nested.ts";
+import { isMissing, Pace, statInside } from "../system/disk.ts";
+import type { Stat } from "../system/stat.ts";
 import type { Files } from "./checkpoint.ts";
 import type { PlacedLeaf } from "./contents.ts";
 import { type BlobBatch, LeafReader } from "./leaf-reader.ts";

@@ -1,10 +1,10 @@
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { BytePath } from "../../core/files.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { readIfThere } from "../disk.ts";
-import { hostCache } from "../host.ts";
-import type { Stat } from "../stat.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { readIfThere } from "../system/disk.ts";
+import { hostCache } from "../system/host.ts";
+import type { Stat } from "../system/stat.ts";
 
 /** Reading so few files again is cheaper for the next process than writing the whole cache is for this one. */
 const unsavedBytesAllowed = 2 * 1024 * 1024;

@@ -1,5 +1,5 @@
 import { type BytePath, type Change, type Leaf, type Node, sameNode } from "../../core/files.ts";
-import type { Git } from "../git.ts";
+import type { Git } from "../git/git.ts";
 
 /** A commit's files, as raw blobs with the modes 644 and 755. */
 export interface Base {

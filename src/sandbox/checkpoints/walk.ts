@@ -1,8 +1,8 @@
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../core/files.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { isMissing, namesIn, Pace, statOf } from "../disk.ts";
-import type { Stat } from "../stat.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { isMissing, namesIn, Pace, statOf } from "../system/disk.ts";
+import type { Stat } from "../system/stat.ts";
 import type { Files } from "./checkpoint.ts";
 import { type IgnoreRules, nestedRulesOf, rulesOf } from "./ignore-rules.ts";
 

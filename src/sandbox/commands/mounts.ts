@@ -2,7 +2,7 @@ import { realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { isInside } from "../disk.ts";
+import { isInside } from "../system/disk.ts";
 import { ensureCaches } from "./caches.ts";
 import { type Confinement, searchPath } from "./place.ts";
 

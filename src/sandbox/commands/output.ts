@@ -1,6 +1,6 @@
 import { formatBytes, printable, wellFormed } from "../../core/text.ts";
-import type { CommandResult } from "../access.ts";
 import { namesForModel } from "./files.ts";
+import type { CommandResult } from "./options.ts";
 
 export const maxLogBytes = 16 * 1024 * 1024;
 

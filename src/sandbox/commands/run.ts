@@ -1,6 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
-import type { CommandOptions, CommandResult } from "../access.ts";
 import { Command } from "./command.ts";
+import type { CommandOptions, CommandResult } from "./options.ts";
 import type { CommandPlace } from "./place.ts";
 
 export { type CommandPlace, commandEnvironment } from "./place.ts";

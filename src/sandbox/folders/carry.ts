@@ -4,8 +4,8 @@ import { chmodSync, constants, copyFileSync, mkdirSync, readlinkSync, symlinkSyn
 import { systemCode } from "../../core/errors.ts";
 import { type BytePath, nameOf, type Skipped, toBytePath } from "../../core/files.ts";
 import { formatBytes, plural } from "../../core/text.ts";
-import { isMissing, locate, namesIn, Pace, statOf } from "../disk.ts";
-import type { Stat } from "../stat.ts";
+import { isMissing, locate, namesIn, Pace, statOf } from "../system/disk.ts";
+import type { Stat } from "../system/stat.ts";
 
 export const maxCarriedBytes = 4 * 1024 ** 3;
 export const maxCarriedFiles = 500_000;

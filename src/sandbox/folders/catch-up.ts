@@ -1,13 +1,13 @@
 import { lstatSync } from "node:fs";
 import { newId } from "../../core/ids.ts";
-import { ensureGitDir } from "../checkouts/git-dir.ts";
-import { readHead } from "../checkouts/head.ts";
 import { changedPaths, type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../checkpoints/lock.ts";
 import { finishRestore } from "../checkpoints/restore.ts";
+import { elsewhere } from "../checkpoints/runner.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { scan } from "../checkpoints/scan.ts";
-import type { SandboxLock } from "../lock.ts";
-import type { Sandbox } from "../sandbox.ts";
-import { elsewhere } from "./owner.ts";
+import { ensureGitDir } from "../git/git-dir.ts";
+import { readHead } from "../git/head.ts";
 
 /**
  * Brings a folder that this runner had earlier up to the sandbox's checkpoint, which keeps its ignored files. False if

@@ -1,10 +1,10 @@
 import { crashPoint } from "../../core/crash-point.ts";
-import { copyAside } from "../checkouts/aside.ts";
 import { save } from "../checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
-import { sizeOfFolder } from "../disk.ts";
-import type { SandboxLock } from "../lock.ts";
-import type { Sandbox } from "../sandbox.ts";
+import type { SandboxLock } from "../checkpoints/lock.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
+import { copyAside } from "../git/aside.ts";
+import { sizeOfFolder } from "../system/disk.ts";
 import { dropFolder } from "./folder.ts";
 import { straysIn } from "./strays.ts";
 

@@ -1,14 +1,14 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { ancestorsOf, type BytePath, isWithin, nameOf, toBytePath } from "../../core/files.ts";
-import { getSandbox } from "../../store/sandboxes.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { ensureGitDir } from "../checkouts/git-dir.ts";
-import { withMirrors } from "../checkouts/mirror.ts";
+import { getSandbox } from "../../store/files/sandboxes.ts";
 import { type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import { Sandbox } from "../checkpoints/sandbox.ts";
 import { walk } from "../checkpoints/walk.ts";
-import { Git, nulSeparated } from "../git.ts";
-import { Sandbox } from "../sandbox.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { Git, nulSeparated } from "../git/git.ts";
+import { ensureGitDir } from "../git/git-dir.ts";
+import { withMirrors } from "../git/mirror.ts";
 
 /** Where a new folder's ignored paths come from. */
 export interface IgnoredSource {

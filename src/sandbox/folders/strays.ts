@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import type { Sandbox } from "../sandbox.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
 
 /** What lies beside the checkouts in a sandbox that has several. No checkpoint holds it. */
 export function straysIn({ folder, hasFolder, checkouts }: Sandbox): string[] {

@@ -3,14 +3,14 @@ import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
 import { type BlobBatch, LeafReader } from "../checkpoints/leaf-reader.ts";
 import { withUnwritten } from "../checkpoints/restore.ts";
 import { gitlinkMode, Tree } from "../checkpoints/tree.ts";
-import { inTheWayOf, statOf } from "../disk.ts";
-import { nulSeparated } from "../git.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { nulSeparated } from "../git/git.ts";
+import { inTheWayOf, statOf } from "../system/disk.ts";
 
 /** `files`, changed as git would change them in going from the tree `from` to the tree `to`. No folder is touched. */
 export async function bringIn(checkout: Checkout, files: Files, trees: { from: string; to: string }, blobs: BlobBatch) {

@@ -1,11 +1,11 @@
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { ensureGitDir } from "../checkouts/git-dir.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { contentOf } from "../checkpoints/contents.ts";
 import { gitTreeOf } from "../checkpoints/git-tree.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { ensureGitDir } from "../git/git-dir.ts";
 
 /** A commit in the user's name, signed if they sign theirs. It is in the checkout's objects, and no ref has it yet. */
 export async function userCommit(checkout: Checkout, tree: string, parents: readonly string[], message: string) {

@@ -1,5 +1,5 @@
 import type { BytePath, CheckoutState } from "../../core/files.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
+import type { Checkout } from "../git/checkout.ts";
 import { scratchCommit } from "./commits.ts";
 
 export const isAncestor = (checkout: Checkout, commit: string, of: string): Promise<boolean> =>

@@ -1,12 +1,12 @@
 import { isLeaf } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
-import type { Checkout } from "../checkouts/checkout.ts";
-import { writtenBranches } from "../checkouts/refs.ts";
-import { commitOf } from "../checkouts/repository.ts";
 import { type Checkpoint, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import { treeChanges } from "../checkpoints/git-tree.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { straysIn } from "../folders/strays.ts";
-import type { Sandbox } from "../sandbox.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { writtenBranches } from "../git/refs.ts";
+import { commitOf } from "../git/repository.ts";
 import { scratchCommit, workOf } from "./commits.ts";
 import { isAncestor, mergeTrees, sidesOf } from "./merge-trees.ts";
 

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { newId } from "../../core/ids.ts";
 import { finishPending } from "../../sandbox/acquire.ts";
 import { type Checkpoint, draftOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { SandboxLock, sandboxResource, storeDraft } from "../../sandbox/checkpoints/lock.ts";
+import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
-import { SandboxLock, sandboxResource, storeDraft } from "../../sandbox/lock.ts";
-import { Sandbox } from "../../sandbox/sandbox.ts";
+import { getSandbox, insertSandbox, listSandboxes } from "../../store/files/sandboxes.ts";
 import type { Lease } from "../../store/leases.ts";
-import { getSandbox, insertSandbox, listSandboxes } from "../../store/sandboxes.ts";
 import type { Runtime } from "../runtime.ts";
 
 const scratchFolder = "scratch";

@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { branchOf } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text.ts";
-import { openSandbox } from "../../sandbox/sandbox.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { sandboxIdOf } from "../find.ts";

@@ -4,7 +4,7 @@ import { newId } from "../../core/ids.ts";
 import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
 import { titleOf } from "../../core/text.ts";
 import { sessionGone } from "../../run/journal.ts";
-import { hashOf, putBlobs } from "../../store/blobs.ts";
+import { hashOf, putBlobs } from "../../store/files/blobs.ts";
 import { addToInbox, readInbox } from "../../store/inbox.ts";
 import type { Db } from "../../store/schema.ts";
 import { markServed } from "../../store/served-runs.ts";

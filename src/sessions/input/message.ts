@@ -5,7 +5,7 @@ import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { formatBytes, wellFormed } from "../../core/text.ts";
 import { codeAgentOf } from "../../run/registry.ts";
-import { type PackedBlob, packBlob } from "../../store/blobs.ts";
+import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
 import type { Runtime } from "../runtime.ts";
 
 export const maxPromptBytes = 4 * 1024 * 1024;

@@ -5,8 +5,9 @@ import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { checkName, randomName } from "../../core/names.ts";
 import type { Settings } from "../../core/settings.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
-import { openSandbox } from "../../sandbox/sandbox.ts";
+import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import type { Lease } from "../../store/leases.ts";
 import {
   entrantsOf,
@@ -18,7 +19,6 @@ import {
   raceResource,
   updateEntrant,
 } from "../../store/races.ts";
-import { currentCheckpointId } from "../../store/sandboxes.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { entryAt } from "../../store/threads.ts";
 import { checkCommandOf, timeoutOf } from "../check-command.ts";

@@ -2,7 +2,7 @@ import { realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { toBytePath, toText } from "../../core/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
-import { isInside } from "../../sandbox/disk.ts";
+import { isInside } from "../../sandbox/system/disk.ts";
 
 export interface Listed {
   /** Relative to the sandbox's folder. */

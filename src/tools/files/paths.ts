@@ -5,7 +5,7 @@ import { systemCode } from "../../core/errors.ts";
 import { closest } from "../../core/suggest.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { commandFiles, namesForModel } from "../../sandbox/commands/files.ts";
-import { isInside } from "../../sandbox/disk.ts";
+import { isInside } from "../../sandbox/system/disk.ts";
 
 /** A path that a tool may use. */
 export interface Target {

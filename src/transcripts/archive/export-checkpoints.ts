@@ -10,9 +10,9 @@ import {
   toText,
 } from "../../core/files.ts";
 import { baseOf, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { Tree } from "../../sandbox/checkpoints/tree.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import { readCheckpointChain, shareRoot } from "../../store/checkpoints.ts";
+import { readCheckpointChain, shareRoot } from "../../store/files/checkpoints.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
 import { faultInChange } from "./paths.ts";
 

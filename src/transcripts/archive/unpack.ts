@@ -8,7 +8,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { isObject } from "../../core/repair/json.ts";
 import { clip, formatBytes } from "../../core/text.ts";
 import { maxFileBytes } from "../../sandbox/checkpoints/leaf-reader.ts";
-import { hashOf } from "../../store/blobs.ts";
+import { hashOf } from "../../store/files/blobs.ts";
 import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import { unknownFormat } from "../foreign/detect.ts";
 import { Source } from "../source.ts";

@@ -3,7 +3,7 @@ import { newId } from "../../core/ids.ts";
 import { clip, listSome, titleOf, wellFormed } from "../../core/text.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { hashOf } from "../../store/blobs.ts";
+import { hashOf } from "../../store/files/blobs.ts";
 import { findImport } from "../../store/imports.ts";
 import { getSession } from "../../store/sessions.ts";
 import { getEntry, getThread } from "../../store/threads.ts";

@@ -1,11 +1,11 @@
 // Reads all that the store holds, to find what is missing or damaged. It changes nothing.
 import { sql } from "kysely";
-import type { EntryBody } from "../core/entries.ts";
-import { blobsOf } from "../core/entry-blobs.ts";
-import { type CheckoutDelta, commitsOf, isLeaf, toText } from "../core/files.ts";
+import type { EntryBody } from "../../core/entries.ts";
+import { blobsOf } from "../../core/entry-blobs.ts";
+import { type CheckoutDelta, commitsOf, isLeaf, toText } from "../../core/files.ts";
+import type { Db, DialectName } from "../schema.ts";
+import { isStaged } from "../staging.ts";
 import { hashOf, readBlob } from "./blobs.ts";
-import type { Db, DialectName } from "./schema.ts";
-import { isStaged } from "./staging.ts";
 
 const pageSize = 200;
 

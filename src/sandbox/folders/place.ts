@@ -1,12 +1,12 @@
 import assert from "node:assert";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { OffshootError } from "../core/errors.ts";
-import { poolFolder } from "./checkouts/pool.ts";
-import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "./commands/confinement.ts";
-import type { CommandPlace } from "./commands/run.ts";
-import { hostCache, type SandboxHost } from "./host.ts";
-import type { Sandbox } from "./sandbox.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
+import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "../commands/confinement.ts";
+import type { CommandPlace } from "../commands/run.ts";
+import { poolFolder } from "../git/pool.ts";
+import { hostCache, type SandboxHost } from "../system/host.ts";
 
 const checks = hostCache<Promise<ConfinementCheck>>(1);
 

@@ -1,7 +1,7 @@
 // Where machines share a store, a sandbox's folder is on one runner. What others still have of it is behind.
 import { OffshootError } from "../../core/errors.ts";
-import type { SandboxChanges, SandboxRecord, Written } from "../../store/sandboxes.ts";
-import type { Sandbox } from "../sandbox.ts";
+import type { SandboxChanges, SandboxRecord, Written } from "../../store/files/sandboxes.ts";
+import type { Sandbox } from "./sandbox.ts";
 
 export const movedNote =
   "Your folder is now on another machine. Absolute paths from earlier no longer lead to it, and background commands from earlier are not running here.";

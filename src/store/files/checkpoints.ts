@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { sql } from "kysely";
-import type { CheckoutDelta } from "../core/files.ts";
-import type { Db } from "./schema.ts";
+import type { CheckoutDelta } from "../../core/files.ts";
+import type { Db } from "../schema.ts";
 
 export interface CheckpointRecord {
   readonly id: string;

@@ -1,13 +1,13 @@
-import { crashPoint } from "../core/crash-point.ts";
-import { putBlobs } from "../store/blobs.ts";
-import { insertCheckpoint } from "../store/checkpoints.ts";
-import type { Lease } from "../store/leases.ts";
-import { place } from "../store/runners.ts";
-import { type SandboxChanges, updateSandbox } from "../store/sandboxes.ts";
-import type { Db } from "../store/schema.ts";
-import { moveBranch } from "./checkouts/pins.ts";
-import { type Checkpoint, type Draft, filesOf, loadCheckpoint, remember } from "./checkpoints/checkpoint.ts";
-import { writtenAfter } from "./folders/owner.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import { putBlobs } from "../../store/files/blobs.ts";
+import { insertCheckpoint } from "../../store/files/checkpoints.ts";
+import { type SandboxChanges, updateSandbox } from "../../store/files/sandboxes.ts";
+import type { Lease } from "../../store/leases.ts";
+import { place } from "../../store/runners.ts";
+import type { Db } from "../../store/schema.ts";
+import { moveBranch } from "../git/pins.ts";
+import { type Checkpoint, type Draft, filesOf, loadCheckpoint, remember } from "./checkpoint.ts";
+import { writtenAfter } from "./runner.ts";
 import { Sandbox } from "./sandbox.ts";
 
 /** Runs `write` in a transaction, together with whatever else must commit with it. */

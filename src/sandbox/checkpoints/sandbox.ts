@@ -1,11 +1,11 @@
 import assert from "node:assert";
 import { existsSync, lstatSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { OffshootError } from "../core/errors.ts";
-import { getSandbox, type SandboxRecord } from "../store/sandboxes.ts";
-import { Checkout } from "./checkouts/checkout.ts";
-import { withMirrors } from "./checkouts/mirror.ts";
-import type { SandboxHost } from "./host.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { getSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
+import { Checkout } from "../git/checkout.ts";
+import { withMirrors } from "../git/mirror.ts";
+import type { SandboxHost } from "../system/host.ts";
 
 /** A sandbox's record as it was when read, and where its parts are on disk. Changing it takes its lock. */
 export class Sandbox {

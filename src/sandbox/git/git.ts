@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { Readable } from "node:stream";
-import { type Environment, withoutGitLocations, withoutSecrets } from "../core/environment.ts";
-import { diskFull, OffshootError, systemCode } from "../core/errors.ts";
+import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
+import { diskFull, OffshootError, systemCode } from "../../core/errors.ts";
 
 export interface GitOptions {
   readonly input?: string | Buffer | Readable;

@@ -1,10 +1,10 @@
 // On a machine that lacks the user's repository, a mirror in the home stands in for it.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Repository } from "../../store/repositories.ts";
-import type { SandboxRecord } from "../../store/sandboxes.ts";
-import { Git } from "../git.ts";
-import { hostCache, type SandboxHost } from "../host.ts";
+import type { Repository } from "../../store/files/repositories.ts";
+import type { SandboxRecord } from "../../store/files/sandboxes.ts";
+import { hostCache, type SandboxHost } from "../system/host.ts";
+import { Git } from "./git.ts";
 
 export const mirrorFolder = (home: string, repositoryId: string): string => join(home, "repositories", repositoryId);
 

@@ -3,8 +3,8 @@
 import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { relative } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { systemCode } from "../core/errors.ts";
-import { ancestorsOf, type BytePath } from "../core/files.ts";
+import { systemCode } from "../../core/errors.ts";
+import { ancestorsOf, type BytePath } from "../../core/files.ts";
 import { Stat } from "./stat.ts";
 
 /** Where `path` is on disk. A string where it can be, since those are quicker. */

@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { createServer } from "node:net";
-import { OffshootError } from "../core/errors.ts";
-import { isPortReserved } from "../store/sandboxes.ts";
-import type { SandboxLock } from "./lock.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { isPortReserved } from "../../store/files/sandboxes.ts";
+import type { SandboxLock } from "../checkpoints/lock.ts";
 
 /** Below the range that systems hand out by themselves, and above the ports that dev servers default to. */
 const ports = { from: 20_000, to: 32_000 };

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import ignore from "ignore";
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, childOf, toText } from "../../core/files.ts";
-import type { CheckoutRecord } from "../../store/sandboxes.ts";
-import { removeFolder } from "../disk.ts";
-import { Git } from "../git.ts";
-import type { SandboxHost } from "../host.ts";
+import type { CheckoutRecord } from "../../store/files/sandboxes.ts";
+import { removeFolder } from "../system/disk.ts";
+import type { SandboxHost } from "../system/host.ts";
+import { Git } from "./git.ts";
 import { mirrorFolder } from "./mirror.ts";
 
 interface Place {

@@ -1,8 +1,8 @@
 // The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readIfThere } from "../disk.ts";
-import { hostCache } from "../host.ts";
+import { readIfThere } from "../system/disk.ts";
+import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
 import { commitOf } from "./repository.ts";
 

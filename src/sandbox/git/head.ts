@@ -1,9 +1,9 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type CheckoutState, ownBranch } from "../../core/files.ts";
-import { readIfThere, statOf } from "../disk.ts";
-import type { Git } from "../git.ts";
+import { readIfThere, statOf } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
+import type { Git } from "./git.ts";
 
 export interface Head {
   /** Null before the first commit. */

@@ -1,5 +1,5 @@
+import type { Db } from "../schema.ts";
 import type { Repository } from "./repositories.ts";
-import type { Db } from "./schema.ts";
 
 export interface CheckoutRecord {
   /** Its folder inside the sandbox's. Empty where it is the only one. */

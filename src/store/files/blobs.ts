@@ -2,7 +2,7 @@ import assert from "node:assert";
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { deflateRaw, deflateRawSync, inflateRawSync } from "node:zlib";
-import type { Db } from "./schema.ts";
+import type { Db } from "../schema.ts";
 
 /** Content that is ready to store. It is packed outside any transaction, so that no writer waits for that. */
 export interface PackedBlob {

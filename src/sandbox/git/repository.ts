@@ -3,10 +3,15 @@ import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
-import { getRepository, moveRepository, type Repository, type RepositoryLocation } from "../../store/repositories.ts";
-import { Git } from "../git.ts";
-import type { SandboxHost } from "../host.ts";
+import {
+  getRepository,
+  moveRepository,
+  type Repository,
+  type RepositoryLocation,
+} from "../../store/files/repositories.ts";
+import type { SandboxHost } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
+import { Git } from "./git.ts";
 import { pinPrefix } from "./mirror.ts";
 import { repointPool } from "./pool.ts";
 

@@ -2,8 +2,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { formatBytes } from "../../core/text.ts";
-import { packBlob, putBlobs } from "../../store/blobs.ts";
-import { insertSharedCommit, keepShared, setRemote } from "../../store/shared-commits.ts";
+import { packBlob, putBlobs } from "../../store/files/blobs.ts";
+import { insertSharedCommit, keepShared, setRemote } from "../../store/files/shared-commits.ts";
 import type { Checkout } from "./checkout.ts";
 import { pinPrefix, recognize } from "./mirror.ts";
 

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { Environment } from "../core/environment.ts";
-import type { Repository } from "../store/repositories.ts";
-import type { Store } from "../store/store.ts";
-import type { Commands } from "./commands/run.ts";
+import type { Environment } from "../../core/environment.ts";
+import type { Repository } from "../../store/files/repositories.ts";
+import type { Store } from "../../store/store.ts";
+import type { Commands } from "../commands/run.ts";
 
 /** What sandboxes need from the process that they are used in. */
 export interface SandboxHost {

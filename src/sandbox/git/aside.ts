@@ -3,8 +3,8 @@ import { constants, cpSync, existsSync, lstatSync, mkdirSync, renameSync } from 
 import { dirname, join } from "node:path";
 import { type BytePath, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { hashOf } from "../../store/blobs.ts";
-import { removeFolder } from "../disk.ts";
+import { hashOf } from "../../store/files/blobs.ts";
+import { removeFolder } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 
 const asideOf = (checkout: Checkout, path: BytePath) => join(checkout.stateFolder, "aside", hashOf(Buffer.from(path)));

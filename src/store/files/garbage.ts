@@ -1,11 +1,11 @@
 import { sql } from "kysely";
-import { crashPoint } from "../core/crash-point.ts";
-import { type CheckoutDelta, commitsOf } from "../core/files.ts";
-import { prunePlacements } from "./runners.ts";
-import type { Db } from "./schema.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import { type CheckoutDelta, commitsOf } from "../../core/files.ts";
+import { prunePlacements } from "../runners.ts";
+import type { Db } from "../schema.ts";
+import { dropAbandonedImports, isStaged } from "../staging.ts";
+import type { Store } from "../store.ts";
 import { pruneSharedCommits } from "./shared-commits.ts";
-import { dropAbandonedImports, isStaged } from "./staging.ts";
-import type { Store } from "./store.ts";
 
 const pageSize = 500;
 

@@ -1,5 +1,5 @@
-import { exitOf, type Git } from "../git.ts";
 import type { Checkout } from "./checkout.ts";
+import { exitOf, type Git } from "./git.ts";
 import { commitOf, pinPrefix, workTreeOn } from "./repository.ts";
 import { shareCommit } from "./share.ts";
 

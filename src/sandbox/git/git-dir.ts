@@ -1,8 +1,17 @@
 import { cpSync, existsSync, mkdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ancestorsOf, type CheckoutState } from "../../core/files.ts";
-import { leavesAt, locate, namesIn, readIfThere, removeFolder, signatureOf, statInside, statOf } from "../disk.ts";
-import { hostCache } from "../host.ts";
+import {
+  leavesAt,
+  locate,
+  namesIn,
+  readIfThere,
+  removeFolder,
+  signatureOf,
+  statInside,
+  statOf,
+} from "../system/disk.ts";
+import { hostCache } from "../system/host.ts";
 import { type Checkout, wholeTree } from "./checkout.ts";
 import { writeHead } from "./head.ts";
 import { copyRefs } from "./refs.ts";

@@ -2,9 +2,9 @@
 import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, type NestedRepository, type Node, sameNode, toText } from "../../core/files.ts";
-import { readIfThere, statOf } from "../disk.ts";
-import type { Git } from "../git.ts";
+import { readIfThere, statOf } from "../system/disk.ts";
 import { type Checkout, untrustedGit, wholeTree } from "./checkout.ts";
+import type { Git } from "./git.ts";
 import { clearGitLocks, layOutGitDir } from "./git-dir.ts";
 import { headOf, setHead } from "./head.ts";
 import { copyCommit } from "./pins.ts";

@@ -1,7 +1,7 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { movedPath, type Repository, type RepositoryLocation } from "../../store/repositories.ts";
-import { readIfThere } from "../disk.ts";
+import { movedPath, type Repository, type RepositoryLocation } from "../../store/files/repositories.ts";
+import { readIfThere } from "../system/disk.ts";
 
 /** Holds the commits of all of one repository's nested repositories. Those that we make borrow from it. */
 export const poolFolder = (home: string, repositoryId: string): string => join(home, "nested", repositoryId);
