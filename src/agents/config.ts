@@ -15,7 +15,17 @@ export async function loadConfig({ home, repository }: Places): Promise<{ config
   const path = repository && configIn(join(repository, ".offshoot"));
   if (!repository || !path || (ownPath && realpathSync(path) === realpathSync(ownPath))) return { config: own };
   const files = await trustedFiles(home, repository);
-  return files ? { config: { ...own, ...(await configAmong(files)) } } : { config: own, untrusted: path };
+  return files ? { config: overlay(own, await configAmong(files)) } : { config: own, untrusted: path };
+}
+
+/** A repository adds to the user's patterns and changes single limits, so that it never drops the rest of theirs. */
+function overlay(own: Config, theirs: Config): Config {
+  return {
+    ...own,
+    ...theirs,
+    ...(own.exclude && theirs.exclude && { exclude: [...own.exclude, ...theirs.exclude] }),
+    ...(own.limits && theirs.limits && { limits: { ...own.limits, ...theirs.limits } }),
+  };
 }
 
 const configIn = (folder: string): string | undefined =>

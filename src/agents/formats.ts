@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { sandboxShutdowns } from "../core/settings.ts";
 import { didYouMean } from "../core/suggest.ts";
-import { clip } from "../core/text.ts";
+import { clip, parseBytes } from "../core/text.ts";
 import { parseYaml } from "../core/yaml.ts";
 import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
@@ -124,6 +124,27 @@ const agentFile = z
     if (twice >= 0) refuse(context, "this subagent is listed twice", "Remove one of the two.", ["subagents", twice]);
   });
 
+const size = z.unknown().transform((given, context) => {
+  const bytes = typeof given === "number" || typeof given === "string" ? parseBytes(String(given)) : undefined;
+  if (bytes !== undefined) return bytes;
+  const shown = typeof given === "object" ? "this value" : `'${clip(String(given), 60)}'`;
+  refuse(context, `${shown} is not a size`, "Give a number of bytes, or a number with a unit, such as 500MB or 2GiB.");
+  return z.NEVER;
+});
+
+const pattern = z.string().superRefine((given, context) => {
+  if (given.trim() && !given.includes("\n")) return;
+  refuse(context, "a pattern must be one line of text", "Write each as in .gitignore, such as 'data/' or '*.ckpt'.");
+});
+
+const limits = z.strictObject({
+  file: size.optional(),
+  localSize: size.optional(),
+  localPaths: z.int().min(0).optional(),
+  history: size.optional(),
+  database: size.optional(),
+});
+
 const configFile = z.strictObject({
   model: model.optional(),
   /** Run whenever a sandbox's folder is written. */
@@ -131,6 +152,9 @@ const configFile = z.strictObject({
   /** Tells whether the work is good. */
   check: text.optional(),
   thinking: z.enum(thinkingLevels).optional(),
+  /** Ignored paths that checkpoints leave alone. */
+  exclude: z.array(pattern).optional(),
+  limits: limits.optional(),
 });
 
 export type Config = Readonly<z.output<typeof configFile>>;

@@ -18,7 +18,7 @@ export async function trust(home: string, repository: string): Promise<Trusted> 
   const files = await readRepositoryFiles(home, repository);
   // First, so that a config that cannot be shown is not trusted.
   const config = await configAmong(files);
-  const record = await recordOf(home, repository);
+  const record = await trustRecordOf(home, repository);
   const draft = `${record}.${newId()}`;
   await mkdir(dirname(record), { recursive: true, mode: 0o700 });
   await writeFile(draft, digestOf(files));
@@ -27,7 +27,7 @@ export async function trust(home: string, repository: string): Promise<Trusted> 
 }
 
 export async function distrust(home: string, repository: string): Promise<void> {
-  await rm(await recordOf(home, repository), { force: true });
+  await rm(await trustRecordOf(home, repository), { force: true });
 }
 
 export const isTrusted = async (home: string, repository: string): Promise<boolean> =>
@@ -35,7 +35,7 @@ export const isTrusted = async (home: string, repository: string): Promise<boole
 
 /** The repository's settings, if they are trusted. Use these very bytes: the files may have changed again by now. */
 export async function trustedFiles(home: string, repository: string): Promise<Map<string, SettingsFile> | undefined> {
-  const digest = await readFile(await recordOf(home, repository), "utf8").catch(() => undefined);
+  const digest = await readFile(await trustRecordOf(home, repository), "utf8").catch(() => undefined);
   if (digest === undefined) return undefined;
   // What can no longer be read is not what was trusted; `trust` will say why.
   const files = await readRepositoryFiles(home, repository).catch(() => undefined);
@@ -48,7 +48,7 @@ export async function configAmong(files: ReadonlyMap<string, SettingsFile>): Pro
 }
 
 /** A file for each repository, replaced whole, so that processes need no lock. */
-async function recordOf(home: string, repository: string): Promise<string> {
+export async function trustRecordOf(home: string, repository: string): Promise<string> {
   return join(home, "trust", sha256(await realpath(repository).catch(() => resolve(repository))));
 }
 

@@ -31,4 +31,15 @@ export function formatBytes(bytes: number): string {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["KiB", "MiB", "GiB"][power - 1]}`;
 }
 
+/** Reads a size such as `4096`, `500MB` or `1.5 GiB`. `GB` counts in thousands; `GiB` and `G` count in 1024s, as for `du`. */
+export function parseBytes(text: string): number | undefined {
+  const match = /^(\d+(?:\.\d+)?) *(?:([kmgt])(b|ib)?|b)?$/.exec(text.trim().toLowerCase());
+  if (!match) return undefined;
+  const [, number, prefix, suffix] = match;
+  const bytes = Number(number) * (suffix === "b" ? 1000 : 1024) ** (prefix ? "kmgt".indexOf(prefix) + 1 : 0);
+  // A fraction of a byte is a size whose unit was forgotten.
+  const whole = prefix ? Math.round(bytes) : bytes;
+  return Number.isSafeInteger(whole) ? whole : undefined;
+}
+
 export const titleOf = (prompt: string): string => clip(printable(firstLine(prompt)), 200);

@@ -60,6 +60,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     inMemory ? { home: undefined } : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, leaseMs: leaseMsOf(env) },
   );
   const commands = new Commands();
+  let fileSettings: Promise<Runtime["fileSettings"]> | undefined;
   let workers: Promise<Workers> | undefined;
   const loadWorkers = () => {
     workers ??= import("../engines/temporal/workers.ts").then(({ Workers }) => Workers.open(runtime));
@@ -79,6 +80,10 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     async setupCommand({ path }) {
       const { loadConfig } = await import("../agents/config.ts");
       return (await loadConfig({ home, repository: path })).config.setup;
+    },
+    async fileSettings(repository) {
+      fileSettings ??= import("../agents/file-settings.ts").then((loaded) => loaded.fileSettingsReader(home, notify));
+      return (await fileSettings)(repository);
     },
     async [Symbol.asyncDispose]() {
       await runtime.waiting[Symbol.asyncDispose]();

@@ -65,7 +65,8 @@ export async function trust(cli: Cli, flags: { revoke?: boolean }): Promise<void
     if (files.length === 0)
       return out.line(`${oneLine(repository)} has no settings under .offshoot/ yet. Run this again when it has.`);
     out.line(`Trusted ${oneLine(listSome(files))}. After any change under .offshoot/, run this again.`);
-    for (const [key, value] of Object.entries(config)) out.line(`  ${key}: ${printable(String(value))}`);
+    for (const [key, value] of Object.entries(config))
+      out.line(`  ${key}: ${printable(typeof value === "string" ? value : JSON.stringify(value))}`);
     if (names.length > 0) out.line(`  agents: ${oneLine(names.join(", "))}`);
   });
 }

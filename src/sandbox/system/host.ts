@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Environment } from "../../core/environment.ts";
+import type { FileSettings } from "../../core/file-settings.ts";
 import type { Repository } from "../../store/files/repositories.ts";
 import type { Store } from "../../store/store.ts";
 import type { Commands } from "../commands/run.ts";
@@ -13,6 +14,8 @@ export interface SandboxHost {
   readonly commands: Commands;
   /** The command to run in each newly written folder of a repository, if the user has allowed one. */
   setupCommand(repository: Repository): Promise<string | undefined>;
+  /** What to leave out of checkpoints, for the user's checkout at `repository`. It is cheap enough for every step. */
+  fileSettings(repository: string): Promise<FileSettings>;
   /** Tells the person something that is not a result. */
   notify(text: string): void;
 }
