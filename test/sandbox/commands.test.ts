@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { stopBackgroundCommands } from "../../src/sandbox/commands/background.ts";
 import { ExitReader } from "../../src/sandbox/commands/exit-reader.ts";
 import { maxLogBytes, shownHeadChars, shownTailChars } from "../../src/sandbox/commands/output.ts";
 import { recoverCommand } from "../../src/sandbox/commands/recover.ts";
@@ -47,9 +48,9 @@ beforeAll(() => {
 afterAll(() => fs.rmSync(compiled, { recursive: true, force: true }));
 
 /** Another process that runs a command, and never disposes of it. */
-function holder(place, text, options) {
+function holder(place, text, options, afterwards = "") {
   const script = `const { Commands } = await import(${JSON.stringify(join(compiled, "sandbox/commands/run.js"))});
-    await new Commands().run(...${JSON.stringify([place, text, options])});`;
+    await new Commands().run(...${JSON.stringify([place, text, options])}); ${afterwards}`;
   const child = spawn(process.execPath, ["--input-type=module", "-e", script], { stdio: ["ignore", 2, 2] });
   onTestFinished(() => void child.kill("SIGKILL"));
   return child;
@@ -137,6 +138,21 @@ describe.each([
       const { run, commands } = commandBench({ confined });
       await run("exit 7", { background: true });
       await eventually(() => expect(commands.hasBackground("s")).toBe(false));
+    });
+
+    test("in the background is ended gently from another process, which leaves a foreground one running", async () => {
+      const { place, folder, outputFolder, commands } = commandBench({ confined });
+      const { hold, isAlive } = lifeSign(folder);
+      const server = `${hold} trap ': >closed; exit' TERM; ${escapee} echo up; while :; do sleep 0.02; done`;
+      holder(place, server, { id: "a", background: true }, "setInterval(() => {}, 1000);");
+      holder(place, "echo up; until [ -e go ]; do sleep 0.02; done; echo finished", { id: "b" });
+      for (const log of ["a.log", "b.log"]) await untilFileHas(join(outputFolder, log), "up");
+      await eventually(() => expect(fs.existsSync(join(outputFolder, "a.stop"))).toBe(true));
+
+      await stopBackgroundCommands({ host: { commands }, record: { id: place.sandboxId }, outputFolder });
+      expect([isAlive(), fs.existsSync(join(folder, "closed"))]).toEqual([false, true]);
+      fs.writeFileSync(join(folder, "go"), "");
+      await untilFileHas(join(outputFolder, "b.log"), "finished");
     });
 
     test("dies with its holder, even after signalling its group, and its output is recovered", async () => {

@@ -14,12 +14,10 @@ import { type CommandFiles, commandFiles } from "./files.ts";
 import type { CommandOptions } from "./options.ts";
 import { type ShownOutput, showOutput } from "./output.ts";
 import { type CommandPlace, commandEnvironment, findProgram, searchPath, unattended } from "./place.ts";
-import { killAll, living, markVariable, type Processes, send, untilGone } from "./processes.ts";
+import { askToEnd, killAll, living, markVariable, type Processes, send } from "./processes.ts";
 import { exitMarker, shellScript, watcherScript, wrapperScript } from "./scripts.ts";
 import { Spool } from "./spool.ts";
 
-/** Between SIGTERM and SIGKILL: time enough for git to drop its locks. */
-export const terminateGraceMs = 1000;
 /** How long to wait for the last output of killed processes. Only one that escaped can use it all. */
 const drainMs = 1000;
 const lingerPollMs = 1000;
@@ -91,11 +89,7 @@ export class Command {
   }
 
   async #end(how: "terminate" | "kill"): Promise<void> {
-    if (how === "terminate" && this.#started) {
-      // The leader is spared: if it is bubblewrap, its death kills the rest at once.
-      for (const pid of living(this.#processes)) if (pid !== this.#processes.leader) send(pid, "SIGTERM");
-      await untilGone(() => living(this.#processes), terminateGraceMs);
-    }
+    if (how === "terminate" && this.#started) await askToEnd(this.#processes);
     await killAll(this.#processes);
     if (this.#watcher?.pid && this.#watcher.signalCode === null) send(-this.#watcher.pid, "SIGKILL");
     await within(drainMs, this.#wrapperClosed);

@@ -12,6 +12,8 @@ export interface Processes {
 
 export const markVariable = "OFFSHOOT_COMMAND";
 
+/** Between SIGTERM and SIGKILL: time enough for git to drop its locks. */
+const terminateGraceMs = 1000;
 /** A process in uninterruptible sleep outlasts SIGKILL, but it runs no more code of its own. */
 const killWaitMs = 5000;
 const pollMs = 1;
@@ -29,6 +31,13 @@ export function living({ leader, mark }: Processes): number[] {
       if (session === undefined) return false;
       return session === leader || readProc(pid, "environ").includes(`${markVariable}=${mark}\0`);
     });
+}
+
+/** Asks the processes to end, and waits a short while for that. `killAll` then deals with those that have not. */
+export async function askToEnd(processes: Processes): Promise<void> {
+  // The leader is spared: if it is bubblewrap, its death kills the rest at once.
+  for (const pid of living(processes)) if (pid !== processes.leader) send(pid, "SIGTERM");
+  await untilGone(() => living(processes), terminateGraceMs);
 }
 
 /** Kills until nothing is left, since a process can fork between being listed and being killed. */

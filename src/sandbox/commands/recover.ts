@@ -31,7 +31,8 @@ export async function recoverCommand(outputFolder: string, id: string): Promise<
   }
 }
 
-async function recorded(file: string): Promise<Processes | undefined> {
+/** The processes that a command's record names. */
+export async function recorded(file: string): Promise<Processes | undefined> {
   // A record that is missing or torn belongs to a command that has ended, or was never handed over.
   const [, leader, mark] = /^(\d+) (\S+)\n$/.exec(await readFile(file, "utf8").catch(() => "")) ?? [];
   if (!leader || !mark) return undefined;
