@@ -45,7 +45,7 @@ export async function openStore(home) {
           if (index % 2 === 0) runId = newId();
           const body = index % 2 ? { kind: "assistant", ...reply(text) } : { kind: "user", text };
           const head = { id: newId(), seq: index + 1, threadId, runId, checkpointId: null, createdAt: Date.now() };
-          const entry = { ...head, ...body, changed: [] };
+          const entry = { ...head, ...body, changed: [], changedLocal: [] };
           await indexEntry(tx, store.dialect, await insertEntry(tx, entry), entry);
         }
       });

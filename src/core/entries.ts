@@ -1,5 +1,6 @@
 import type { JSONSchema7, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import type { Failure } from "./errors.ts";
+import type { FileChanges } from "./file-changes.ts";
 import type { Usage } from "./usage.ts";
 
 /** An image or a PDF, or an attached text file. Its bytes are in the blob table. */
@@ -170,7 +171,7 @@ export type EntryBody =
   | EndBody
   | CustomBody;
 
-export interface EntryHead {
+export interface EntryHead extends FileChanges {
   readonly id: string;
   /** Counts from 1, and continues across a fork. */
   readonly seq: number;
@@ -179,8 +180,6 @@ export interface EntryHead {
   readonly runId: string | null;
   /** The files as of this entry; null in a session that has none. */
   readonly checkpointId: string | null;
-  /** The paths that this entry changed. */
-  readonly changed: readonly string[];
   /** Unix milliseconds. */
   readonly createdAt: number;
 }

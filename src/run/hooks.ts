@@ -46,7 +46,9 @@ export function listenersOf(hooks: Hooks, journal: Journal): HookListeners {
     agent_start: onSessionStart && ((_, signal) => watch("onSessionStart", onSessionStart, {}, signal)),
     agent_end: onSessionEnd && ((event, signal) => watch("onSessionEnd", onSessionEnd, event, signal)),
     turn_end:
-      onTurnComplete && (({ changed: _, ...turn }, signal) => watch("onTurnComplete", onTurnComplete, turn, signal)),
+      onTurnComplete &&
+      (({ turn, toolCallCount, usage }, signal) =>
+        watch("onTurnComplete", onTurnComplete, { turn, toolCallCount, usage }, signal)),
     tool_call:
       onPreToolUse &&
       (async (event, signal) => {

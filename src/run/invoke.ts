@@ -58,14 +58,14 @@ export async function invoke(
   crashPoint("tool_ran");
   if (!output.waitsOn) output = await reviseResult(context.audience, call, output);
 
-  const { text, attachments, usage, changed, waitsOn } = output;
+  const { text, attachments, usage, changes, waitsOn } = output;
   const log = output.keepLog && files ? await logOf(files.sandbox, open) : undefined;
   const status = !output.isError ? "ok" : signal.aborted ? "interrupted" : "error";
   const cut =
     text.length > maxResultChars ? `\n[Cut here. The whole result had ${plural(text.length, "character")}.]` : "";
   const data = asStored(context, tool.name, output.data);
   return {
-    outcome: { status, text: clip(text, maxResultChars) + cut, attachments, data, usage, changed, log },
+    outcome: { status, text: clip(text, maxResultChars) + cut, attachments, data, usage, changes, log },
     waitsOn,
     afterwards,
   };

@@ -1,5 +1,6 @@
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
+import { noChanges } from "../core/file-changes.ts";
 import { foldEntry, foldThread, summaryOf, type ThreadState, usageOf } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
@@ -14,7 +15,7 @@ import { noteForTask } from "../store/task-sessions.ts";
 import { insertEntry, readEntries } from "../store/threads.ts";
 
 /** An entry to append. Without a `runId`, it belongs to the latest run. */
-export type NewEntry = EntryBody & Partial<Pick<EntryHead, "id" | "runId" | "changed">>;
+export type NewEntry = EntryBody & Partial<Pick<EntryHead, "id" | "runId" | "changed" | "changedLocal">>;
 
 /** What commits together with entries. */
 interface Along {
@@ -108,7 +109,7 @@ export class Journal {
       const entries: Entry[] = [];
       let state = this.#state;
       for (const body of bodies) {
-        const entry = { id: newId(), runId: state.run?.id ?? null, changed: [], ...body, ...head, seq: state.seq + 1 };
+        const entry = { id: newId(), runId: state.run?.id ?? null, ...noChanges, ...body, ...head, seq: state.seq + 1 };
         await indexEntry(tx, this.#store.dialect, await insertEntry(tx, entry), entry);
         entries.push(entry);
         state = foldEntry(state, entry);

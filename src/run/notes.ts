@@ -1,10 +1,12 @@
 // What the model must be told about its files, because it did not see it happen.
 
+import { allChanged, hasChanges } from "../core/file-changes.ts";
 import type { ThreadState } from "../core/fold.ts";
 import { listSome } from "../core/text.ts";
-import { changedPaths, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { shareRoot } from "../store/files/checkpoints.ts";
+import { changesBetween } from "./changes-between.ts";
 import type { NewEntry } from "./journal.ts";
 
 export const forked =
@@ -26,13 +28,17 @@ export async function outsideEditNotes(state: ThreadState, sandbox: Sandbox): Pr
   if (!(await shareRoot(sandbox.host.store.db, state.checkpointId, sandbox.record.checkpointId))) {
     return [{ kind: "note", text: "You have other files now. What you saw or changed earlier was in another folder." }];
   }
-  const changed = changedPaths(
+  const changes = changesBetween(
     sandbox,
     await loadCheckpoint(sandbox, state.checkpointId),
     await loadCheckpoint(sandbox),
   );
-  if (changed.length === 0) return [];
+  if (!hasChanges(changes)) return [];
   return [
-    { kind: "note", text: `These files were changed outside this conversation: ${listSome(changed, 30)}.`, changed },
+    {
+      kind: "note",
+      text: `These files were changed outside this conversation: ${listSome(allChanged(changes), 30)}.`,
+      ...changes,
+    },
   ];
 }

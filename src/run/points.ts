@@ -63,6 +63,7 @@ export interface Points {
     readonly toolCallCount: number;
     readonly usage: Usage;
     readonly changed: readonly string[];
+    readonly changedLocal: readonly string[];
   }>;
   message_update: Point<{ readonly kind: "text" | "reasoning"; readonly delta: string }>;
   /** A prompt, a reply or a tool's result has been stored. */

@@ -1,15 +1,17 @@
 import { readFile } from "node:fs/promises";
 import { crashPoint } from "../core/crash-point.ts";
 import type { QuestionBody, ToolResultBody } from "../core/entries.ts";
+import { allChanged, type FileChanges, hasChanges } from "../core/file-changes.ts";
 import type { OpenCall } from "../core/fold.ts";
 import { listSome, wellFormed } from "../core/text.ts";
-import { changedPaths, type Draft, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { type Draft, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { commandFiles } from "../sandbox/commands/files.ts";
 import { type PackedBlob, packBlob, putBlobs } from "../store/files/blobs.ts";
 import { clearIntent } from "../store/intents.ts";
 import type { Db } from "../store/schema.ts";
+import { changesBetween } from "./changes-between.ts";
 import type { StepContext } from "./context.ts";
 
 export interface Outcome
@@ -17,7 +19,7 @@ export interface Outcome
   /** The whole output, where `text` has only part of it. */
   readonly log?: PackedBlob;
   /** Files that were changed on its behalf, and have their checkpoints already. */
-  readonly changed?: readonly string[];
+  readonly changes?: FileChanges;
 }
 
 export function appendQuestion(
@@ -35,8 +37,8 @@ export function appendQuestion(
 export function appendResult(
   { journal }: StepContext,
   open: OpenCall,
-  { log, text, ...outcome }: Outcome,
-  files?: { changed: readonly string[]; write(tx: Db): Promise<void> },
+  { log, text, changes, ...outcome }: Outcome,
+  files?: { changes: FileChanges; write(tx: Db): Promise<void> },
 ): Promise<void> {
   const about = { kind: "tool_result", callIndex: open.index, tool: open.call.name } as const;
   const entry = {
@@ -44,7 +46,7 @@ export function appendResult(
     ...outcome,
     text: wellFormed(text),
     output: log?.hash,
-    changed: files?.changed ?? outcome.changed ?? [],
+    ...(files?.changes ?? changes),
   };
   return journal.append([entry], {
     async write(tx) {
@@ -63,12 +65,14 @@ export async function appendResultWithFiles(
   { lock, since, draft }: { lock: SandboxLock; since: string; draft: Draft | undefined },
 ): Promise<void> {
   const now = draft?.checkpoint ?? (await lock.checkpoint());
-  const changed = changedPaths(lock.sandbox, await loadCheckpoint(lock.sandbox, since), now);
-  const files = changed.length > 0 ? `It changed these files: ${listSome(changed, 30)}.` : "It changed no files.";
+  const changes = changesBetween(lock.sandbox, await loadCheckpoint(lock.sandbox, since), now);
+  const files = hasChanges(changes)
+    ? `It changed these files: ${listSome(allChanged(changes), 30)}.`
+    : "It changed no files.";
   const text = outcome.status === "interrupted" ? `${outcome.text}\n${files}` : outcome.text;
   crashPoint("files_captured");
   await lock.commit({ draft }, async (write) => {
-    await appendResult(context, open, { ...outcome, text }, { changed, write });
+    await appendResult(context, open, { ...outcome, text }, { changes, write });
     crashPoint("result_committed");
   });
 }

@@ -111,11 +111,11 @@ export async function reviseResult(audience: Audience, call: SeenCall, output: T
     // The whole log would still hold what was taken out of the text.
     return { ...output, text: content, isError, keepLog: output.keepLog && content === output.text };
   } catch (error) {
-    const { usage, changed } = output;
+    const { usage, changes } = output;
     return {
       isError: true,
       usage,
-      changed,
+      changes,
       text: `The call was made, but its result is withheld: ${reported(audience, error)}`,
     };
   }

@@ -1,4 +1,5 @@
 import { callsOf } from "../core/entries.ts";
+import { combineChanges } from "../core/file-changes.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Lease } from "../store/leases.ts";
 import type { StepContext } from "./context.ts";
@@ -108,12 +109,11 @@ export class RunKit implements AsyncDisposable {
       return;
     const [reply, ...rest] = entries.slice(entries.findLastIndex((entry) => entry.kind === "assistant"));
     if (reply?.kind !== "assistant") return;
-    const changed = [...new Set(rest.flatMap((entry) => entry.changed))];
     await this.#tell("turn_end", {
       turn: state.run.turns,
       toolCallCount: callsOf(reply).length,
       usage: reply.usage,
-      changed,
+      ...combineChanges(rest),
     });
   }
 

@@ -1,4 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
+import { type FileChanges, noChanges } from "../core/file-changes.ts";
 import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
 import { listSome, plural, wellFormed } from "../core/text.ts";
@@ -6,7 +7,8 @@ import { Journal, sessionGone } from "../run/journal.ts";
 import { consult } from "../run/listeners.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { look, save } from "../sandbox/checkpoints/capture.ts";
-import { type Checkpoint, changedPaths, draftOf, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { changedLocalPaths, changedPaths } from "../sandbox/checkpoints/changes.ts";
+import { type Checkpoint, draftOf, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { planRestore, restore } from "../sandbox/checkpoints/restore.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { Tree } from "../sandbox/checkpoints/tree.ts";
@@ -22,9 +24,8 @@ import type { Runtime } from "./runtime.ts";
 import { checkAlone } from "./shared-sandbox.ts";
 import { type SessionView, viewSession } from "./views.ts";
 
-export interface RewindResult {
+export interface RewindResult extends FileChanges {
   readonly session: SessionView;
-  readonly changed: readonly string[];
   /** Paths that differ from that moment, and were left as they are. */
   readonly skipped: readonly string[];
   /** What a rewind cannot take back, in sentences. */
@@ -69,7 +70,7 @@ export async function rewindSession(
     await leaveThread(tx, session.threadId, leftAt);
     await updateSession(tx, session.id, { threadId, previousThreadId: session.threadId, summary });
   };
-  let files: FilesRewound = { changed: [], skipped: [], warnings: [] };
+  let files: FilesRewound = { ...noChanges, skipped: [], warnings: [] };
   if (session.sandboxId && destination.checkpointId) {
     const sandbox = await openSandbox(runtime, session.sandboxId);
     const target = await loadCheckpoint(sandbox, destination.checkpointId);
@@ -89,7 +90,7 @@ export async function rewindSession(
     await (await Journal.open(runtime.store, session.id, lease)).append([note]);
   }
 
-  const { changed, skipped, warnings } = files;
+  const { changed, changedLocal, skipped, warnings } = files;
   const { last, selectedText, elsewhere } = destination;
   const moved = elsewhere
     ? [`That entry had another sandbox, so the files are those that ${session.name} began with.`]
@@ -99,6 +100,7 @@ export async function rewindSession(
   return {
     session: view,
     changed,
+    changedLocal,
     skipped,
     warnings: [...moved, ...approximate, ...warnings, ...commands],
     seq: last?.seq ?? 0,
@@ -141,7 +143,7 @@ const noFilesThen = ({ name }: SessionRecord) =>
     `Fork instead: offshoot fork ${name} --at REF`,
   );
 
-type FilesRewound = Pick<RewindResult, "changed" | "skipped" | "warnings">;
+type FilesRewound = Pick<RewindResult, "changed" | "changedLocal" | "skipped" | "warnings">;
 
 async function rewindFiles(
   runtime: Runtime,
@@ -165,6 +167,7 @@ async function rewindFiles(
   const left = unwritten.map(({ path }) => toText(path));
   return {
     changed: planned.changed.filter((path) => !left.includes(path)),
+    changedLocal: planned.changedLocal.filter((path) => !left.includes(path)),
     skipped: [...planned.skipped, ...left],
     warnings: [...planned.warnings, ...leftAlone(unwritten, toText)],
   };
@@ -198,6 +201,7 @@ function plan(sandbox: Sandbox, now: Checkpoint, target: Checkpoint): FilesRewou
   return {
     checkouts,
     changed: [...changedPaths(sandbox, now, { id: "", checkouts }), ...plans.flatMap(({ folders }) => folders)],
+    changedLocal: changedLocalPaths(sandbox, now, { id: "", checkouts }),
     skipped: plans.flatMap(({ skipped }) => skipped),
     warnings: plans.flatMap(({ warnings }) => warnings),
   };

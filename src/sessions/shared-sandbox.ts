@@ -1,4 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
+import { hasChanges } from "../core/file-changes.ts";
 import { readCheckpointChain } from "../store/files/checkpoints.ts";
 import { currentCheckpointId } from "../store/files/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
@@ -44,7 +45,7 @@ async function hasChangedFiles(db: Db, session: SessionRecord, since: string, la
     const left = thread.leftCheckpointId;
     const wasLeftSince = left !== null && (left === since || later.has(left));
     for (const entry of await readEntries(db, thread.id, { after: thread.forkSeq })) {
-      if (entry.kind !== "tool_result" || entry.changed.length === 0) continue;
+      if (entry.kind !== "tool_result" || !hasChanges(entry)) continue;
       const isLater = later.has(entry.checkpointId ?? "");
       if (keptIds.has(entry.id) ? isLater : wasLeftSince && !isLater) return true;
     }

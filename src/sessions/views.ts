@@ -2,6 +2,7 @@
 
 import { type Attachment, callsOf, type EndBody, type Entry, textOf, wordsIn } from "../core/entries.ts";
 import type { Failure } from "../core/errors.ts";
+import type { FileChanges } from "../core/file-changes.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";
 import { jsonIn } from "../core/json-in.ts";
 import type { Usage } from "../core/usage.ts";
@@ -89,13 +90,12 @@ export interface CallView {
   readonly title?: string;
 }
 
-export interface EntryView {
+export interface EntryView extends FileChanges {
   readonly id: string;
   readonly seq: number;
   readonly runId: string | null;
   readonly kind: Entry["kind"];
   readonly text: string;
-  readonly changed: readonly string[];
   readonly createdAt: string;
   readonly labels?: readonly string[];
   readonly attachments?: readonly Pick<Attachment, "name" | "mediaType" | "bytes">[];
@@ -123,9 +123,9 @@ export interface EntryView {
 }
 
 export function viewEntry(entry: Entry): EntryView {
-  const { id, seq, runId, kind, changed } = entry;
+  const { id, seq, runId, kind, changed, changedLocal } = entry;
   const createdAt = new Date(entry.createdAt).toISOString();
-  return { id, seq, runId, kind, text: textOf(entry), changed, createdAt, ...detailsOf(entry) };
+  return { id, seq, runId, kind, text: textOf(entry), changed, changedLocal, createdAt, ...detailsOf(entry) };
 }
 
 const viewAttachments = ({ attachments }: { attachments?: readonly Attachment[] }) =>

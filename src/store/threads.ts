@@ -1,6 +1,7 @@
 import assert from "node:assert";
 import type { Insertable, Selectable } from "kysely";
 import type { Entry, EntryBody } from "../core/entries.ts";
+import type { FileChanges } from "../core/file-changes.ts";
 import { newId } from "../core/ids.ts";
 import { prepared } from "./prepared.ts";
 import type { Db, Schema } from "./schema.ts";
@@ -79,7 +80,7 @@ type Row = Selectable<Schema["entries"]>;
 export const toEntry = (row: Row): Entry => entryIn(row.thread_id, row);
 
 function entryIn(threadId: string, row: Omit<Row, "number" | "thread_id">): Entry {
-  const payload: EntryBody & { changed?: string[] } = JSON.parse(row.payload);
+  const payload: EntryBody & Partial<FileChanges> = JSON.parse(row.payload);
   return Object.assign(payload, {
     id: row.id,
     seq: row.seq,
@@ -87,6 +88,7 @@ function entryIn(threadId: string, row: Omit<Row, "number" | "thread_id">): Entr
     runId: row.run_id,
     checkpointId: row.checkpoint_id,
     changed: payload.changed ?? [],
+    changedLocal: payload.changedLocal ?? [],
     createdAt: row.created_at,
   });
 }
@@ -168,8 +170,12 @@ const insertRow = prepared((db, row: Insertable<Schema["entries"]>) =>
 
 /** Fails if its `seq` is taken. Returns the row's number, by which the search index knows it. */
 export async function insertEntry(db: Db, entry: Entry): Promise<number> {
-  const { id, seq, threadId, runId, checkpointId, createdAt, changed, ...body } = entry;
-  const payload = JSON.stringify(changed.length > 0 ? { ...body, changed } : body);
+  const { id, seq, threadId, runId, checkpointId, createdAt, changed, changedLocal, ...body } = entry;
+  const payload = JSON.stringify({
+    ...body,
+    ...(changed.length > 0 && { changed }),
+    ...(changedLocal.length > 0 && { changedLocal }),
+  });
   const [row] = await insertRow(db, {
     id,
     seq,

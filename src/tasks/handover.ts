@@ -1,5 +1,7 @@
 // What a session is told of its task before its first prompt. It is made from the store alone, with no model call.
+
 import { type Entry, textOf } from "../core/entries.ts";
+import { noChanges } from "../core/file-changes.ts";
 import { newId } from "../core/ids.ts";
 import { clip, plural } from "../core/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -41,7 +43,7 @@ export async function handoverFor(runtime: Runtime, task: TaskRecord, prompt: st
 /** A new thread that begins with the handover, as a note. */
 export async function threadWith(tx: Db, sessionId: string, text: string): Promise<string> {
   const threadId = await createThread(tx, sessionId);
-  const head = { id: newId(), seq: 1, threadId, runId: null, checkpointId: null, changed: [], createdAt: Date.now() };
+  const head = { id: newId(), seq: 1, threadId, runId: null, checkpointId: null, ...noChanges, createdAt: Date.now() };
   await insertEntry(tx, { ...head, kind: "note", text });
   return threadId;
 }

@@ -1,4 +1,5 @@
 import type { Attachment, QuestionBody } from "../core/entries.ts";
+import type { FileChanges } from "../core/file-changes.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Usage } from "../core/usage.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
@@ -32,7 +33,7 @@ export interface ToolOutput {
   readonly data?: unknown;
   /** What a subagent spent, and the files that it changed in our sandbox. */
   readonly usage?: Usage;
-  readonly changed?: readonly string[];
+  readonly changes?: FileChanges;
   /** This is no result: a subagent waits for a person, with `text` as its question. The call is made again afterwards. */
   readonly waitsOn?: Pick<QuestionBody, "wants" | "from">;
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { hasChanges } from "../../src/core/file-changes.ts";
 import { rewindSession } from "../../src/sessions/rewind.ts";
 import { diffSession } from "../../src/sessions/work/diff.ts";
 import { textAt, writeFiles } from "../support/world.ts";
@@ -23,8 +24,10 @@ test("ignored files that the agent says it edits are rewound, and stay out of it
   await world.answer({ kind: "approve" });
   const [session, folder] = [await world.session(), await world.folder()];
   const texts = () => [...edits, "build/unnamed"].map((path) => textAt(folder, path));
-  const changes = (await world.entries()).filter(({ changed }) => changed.length > 0);
-  expect(changes.map(({ kind, changed }) => [kind, changed.toSorted()])).toEqual([["tool_result", edits.toSorted()]]);
+  const changes = (await world.entries()).filter(hasChanges);
+  expect(changes.map(({ kind, changed, changedLocal }) => [kind, changed, changedLocal.toSorted()])).toEqual([
+    ["tool_result", ["a"], [".env", ".env.new", "build/new", "build/old"]],
+  ]);
   expect((await diffSession(world.runtime, session)).files.map(({ path }) => path)).toEqual(["a"]);
   const exported = await world.offshoot("export", "s", "--output", join(world.root, "s.offshoot"));
   expect(exported.stderr).toMatch(/Private files are left out.*\.env \(entry 4\)/s);

@@ -14,7 +14,7 @@ test("a rewind to the first prompt keeps what git converted, submodules and priv
   const start = snapshot(folder);
   await bench.run("s", "echo 1 > a; echo 1 > lib/l; echo 1 > .env");
 
-  expect((await bench.rewind("s", { before: 1 })).changed).toEqual([".env", "a", "lib/l"]);
+  expect(await bench.rewind("s", { before: 1 })).toMatchObject({ changed: ["a", "lib/l"], changedLocal: [".env"] });
   expect(snapshot(folder)).toEqual(start);
 });
 

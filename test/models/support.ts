@@ -48,7 +48,17 @@ export function append(entries, ...bodies) {
   for (const body of bodies) {
     const seq = entries.length + 1;
     const runId = body.kind === "user" ? `run${seq}` : (entries.at(-1)?.runId ?? null);
-    entries.push({ id: `e${seq}`, seq, threadId: "t", runId, checkpointId: null, changed: [], createdAt: 0, ...body });
+    entries.push({
+      id: `e${seq}`,
+      seq,
+      threadId: "t",
+      runId,
+      checkpointId: null,
+      changed: [],
+      changedLocal: [],
+      createdAt: 0,
+      ...body,
+    });
   }
   return entries;
 }

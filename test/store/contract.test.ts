@@ -51,6 +51,7 @@ async function append(store, threadId, text, db = store.db) {
     runId: null,
     checkpointId: null,
     changed: [],
+    changedLocal: [],
     createdAt: Date.now(),
     kind: "user",
     text,
@@ -141,7 +142,16 @@ describe.each(dialects)("the %s store", (dialect) => {
     const id = await store.transaction(async (tx) => {
       let threadId = await createThread(tx, "s");
       for (const [index, text] of texts.entries()) {
-        const entry = { id: newId(), seq: index + 1, threadId, changed: [], createdAt: 0, kind: "user", text };
+        const entry = {
+          id: newId(),
+          seq: index + 1,
+          threadId,
+          changed: [],
+          changedLocal: [],
+          createdAt: 0,
+          kind: "user",
+          text,
+        };
         await insertEntry(tx, entry);
         if (entry.seq === pageSize) threadId = await createThread(tx, "s", entry);
       }
@@ -287,7 +297,7 @@ describe.each(dialects)("the %s store", (dialect) => {
       for (let seq = 1; seq <= 40; seq++) {
         await store.transaction(async (tx) => {
           await threads.lastEntry(tx, id);
-          await threads.insertEntry(tx, { id: id + seq, seq, threadId: id, changed: [], createdAt: 0, kind: "user", text: "" });
+          await threads.insertEntry(tx, { id: id + seq, seq, threadId: id, changed: [], changedLocal: [], createdAt: 0, kind: "user", text: "" });
         });
       }
       await store[Symbol.asyncDispose]();`;

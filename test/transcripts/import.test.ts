@@ -116,7 +116,7 @@ test("an import under way lets others write, and outlives their rm and gc", asyn
   await using dock = await createDock();
   await dock.open(async (runtime) => {
     await using stage = await Stage.open(runtime, { path: dock.repo, gitDir: join(dock.repo, ".git") });
-    const head = { runId: null, checkpointId: null, changed: [], createdAt: 0 };
+    const head = { runId: null, checkpointId: null, changed: [], changedLocal: [], createdAt: 0 };
     const last = await stage.addEntry({ kind: "user", text: "staged", id: "one", ...head }, undefined, Infinity);
     await dock.create("other");
     await dock.remove("other");

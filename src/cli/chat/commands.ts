@@ -1,8 +1,9 @@
 import { OffshootError } from "../../core/errors.ts";
+import { countChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
 import { firstLine, plural } from "../../core/text.ts";
 import type { Host, Offshoot } from "../../index.ts";
 import { formatAge } from "../print/layout.ts";
-import { diffRows, helpRows, noteRow, pathRows, treeRows } from "./draw/reports.ts";
+import { changedRows, diffRows, helpRows, noteRow, pathRows, treeRows } from "./draw/reports.ts";
 import type { Row } from "./draw/rows.ts";
 import type { CommandName } from "./input/composer.ts";
 import type { Dialogs } from "./input/dialogs.ts";
@@ -106,10 +107,10 @@ async function fork(desk: Desk): Promise<void> {
   const before = await pickMessage(desk, "Fork before which message?");
   if (!before) return;
   // A fork may be possible where a rewind is not, and then goes ahead with no list.
-  const { changed = [] } = (await source.rewind({ before, dryRun: true }).catch(() => undefined)) ?? {};
-  if (changed.length > 0) {
-    const text = `In the fork, ${plural(changed.length, "file")} will differ from ${source.name}, which keeps its own:`;
-    desk.print([noteRow(text), ...pathRows(changed)]);
+  const changes = await source.rewind({ before, dryRun: true }).catch(() => noChanges);
+  if (hasChanges(changes)) {
+    const text = `In the fork, ${countChanges(changes)} will differ from ${source.name}, which keeps its own:`;
+    desk.print([noteRow(text), ...changedRows(changes)]);
     if (!(await desk.dialogs.confirm("Fork?"))) return say(desk, "Nothing has changed.");
   }
   const { cancelled, selectedText = "" } = await host.fork(before);
@@ -125,10 +126,10 @@ async function rewind(desk: Desk, args: string): Promise<void> {
   const before = args ? undefined : await pickMessage(desk, "Rewind to before which message?");
   if (!args && !before) return;
   const destination = before ? { before } : ({ undo: true } as const);
-  const { changed, warnings } = await session.rewind({ ...destination, dryRun: true });
+  const { warnings, ...changes } = await session.rewind({ ...destination, dryRun: true });
   desk.print([
-    noteRow(changed.length > 0 ? `${plural(changed.length, "file")} will change:` : "No file will change."),
-    ...pathRows(changed),
+    noteRow(hasChanges(changes) ? `${countChanges(changes)} will change:` : "No file will change."),
+    ...changedRows(changes),
     ...warnings.map((warning) => noteRow(warning, "yellow")),
   ]);
   if (!(await desk.dialogs.confirm(before ? "Rewind?" : "Undo the last rewind?")))

@@ -1,5 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
-import { plural, printable } from "../../core/text.ts";
+import { countChanges, hasChanges } from "../../core/file-changes.ts";
+import { listSome, printable } from "../../core/text.ts";
 import { execInSession, folderOf } from "../../sessions/folder.ts";
 import { labelEntry, renameSession } from "../../sessions/naming.ts";
 import { rewindSession } from "../../sessions/rewind.ts";
@@ -24,14 +25,15 @@ export async function rewind(
   const result = await rewindSession(runtime, session, destination, { dryRun });
   if (cli.json) for (const warning of result.warnings) cli.notice(warning);
   cli.result(result, (out) => {
-    const { changed, seq, selectedText } = result;
+    const { changed, changedLocal, seq, selectedText } = result;
     const verb = dryRun ? `Would ${undo ? "return" : "rewind"}` : undo ? "Returned" : "Rewound";
-    const files =
-      changed.length === 0
-        ? ", with no change to its files."
-        : `, and ${dryRun ? "change" : "changed"} ${plural(changed.length, "file")}:`;
+    const files = hasChanges(result)
+      ? `, and ${dryRun ? "change" : "changed"} ${countChanges(result)}:`
+      : ", with no change to its files.";
     out.line(`${verb} ${out.paint("bold", session.name)} to ${seq > 0 ? `entry ${seq}` : "its start"}${files}`);
     printPaths(out, changed, dryRun ? Infinity : undefined);
+    if (changedLocal.length > 0)
+      out.line(out.paint("dim", `  local: ${oneLine(listSome(changedLocal, dryRun ? Infinity : 30))}`));
     for (const warning of result.warnings) out.line(out.paint("yellow", printable(warning)));
     printHandedBack(out, "The prompt that came next", selectedText);
     if (!dryRun) printNext(out, [[`offshoot rewind ${session.name} --undo`, "return to how it just was"]]);

@@ -1,3 +1,4 @@
+import { combineChanges, countChanges, hasChanges } from "../../core/file-changes.ts";
 import { plural, printable } from "../../core/text.ts";
 import type { EntryView, RunResult } from "../../sessions/views.ts";
 import type { Cli } from "../cli.ts";
@@ -9,11 +10,11 @@ export function printOutcome(cli: Cli, result: RunResult, thread: readonly Entry
   const { out } = cli;
   const { name, branch, claimed } = result.session;
   const entries = thread.filter(({ runId, kind }) => runId === result.runId && kind !== "note");
-  const changed = new Set(entries.flatMap((entry) => entry.changed)).size;
+  const changes = combineChanges(entries);
   const turns = entries.filter(({ kind }) => kind === "assistant").length;
   const facts = [
     plural(turns, "turn"),
-    ...(changed ? [`${plural(changed, "file")} changed`] : []),
+    ...(hasChanges(changes) ? [`${countChanges(changes)} changed`] : []),
     ...formatUsage(result.usage),
   ];
   const [word, style] = outcomes[result.status];
@@ -27,7 +28,8 @@ export function printOutcome(cli: Cli, result: RunResult, thread: readonly Entry
     ...(branch ? [[`offshoot merge ${name}`, "land it"] as const] : []),
   ];
   if (result.question) printNext(out, answersTo(name, result.question));
-  else printNext(out, changed && result.status === "completed" ? [...review, goOn] : [goOn]);
+  // Local paths are in no diff and no merge, so they alone give nothing to review.
+  else printNext(out, changes.changed.length > 0 && result.status === "completed" ? [...review, goOn] : [goOn]);
 }
 
 const outcomes = {

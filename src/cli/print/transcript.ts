@@ -1,3 +1,4 @@
+import { hasChanges } from "../../core/file-changes.ts";
 import { formatBytes, listSome, plural, printable } from "../../core/text.ts";
 import type { CallView, EntryView } from "../../sessions/views.ts";
 import { Flow } from "./flow.ts";
@@ -102,13 +103,14 @@ export class Transcript {
     this.#block(lines(args.new_text ?? args.content, "+"), "green");
   }
 
-  #result({ seq, tool = "", text, status, isError, changed }: EntryView): void {
+  #result(entry: EntryView): void {
+    const { seq, tool = "", text, status, isError } = entry;
     const lines = text.trimEnd().split("\n");
     const mark: [string, Style] = !isError ? marks.tool_result : status === "error" ? ["✗", "red"] : ["!", "yellow"];
     const hasBody = this.#full || isError || ["bash", "ask", "subagent"].includes(tool);
     const brief = lines.length === 1 ? oneLine(text) : hasBody ? "" : plural(lines.length, "line");
     // The list of changed files says it better.
-    const summary = !hasBody && changed.length > 0 ? "" : brief;
+    const summary = !hasBody && hasChanges(entry) ? "" : brief;
     const name = oneLine(tool) + (status === "interrupted" ? " interrupted" : "");
     this.#screen.line(
       `${this.#gutter(seq, ...mark)}${name} ${this.#screen.paint("dim", this.#fit(summary, name.length + 1))}`.trimEnd(),
@@ -117,14 +119,16 @@ export class Transcript {
     if (hasBody && lines.length > 1) this.#block(lines, "dim", tool === "bash" ? "end" : "start");
   }
 
-  #footnotes({ changed, labels, attachments = [], finish, approximate }: EntryView): void {
+  #footnotes({ changed, changedLocal, labels, attachments = [], finish, approximate }: EntryView): void {
     const note = (style: Style, text: string) =>
       this.#screen.line(" ".repeat(indent) + this.#screen.paint(style, oneLine(text)));
     for (const { name, bytes } of attachments) note("dim", `attached ${name} (${formatBytes(bytes)})`);
     if (finish === "length") note("yellow", "Cut off by the output limit.");
     if (finish === "refusal") note("yellow", "Ended by the provider's content filter.");
-    if (changed.length > 0)
-      note("yellow", `changed ${listSome(changed, this.#full ? Infinity : 8)}${approximate ? " (approximate)" : ""}`);
+    const list = (paths: readonly string[]) =>
+      `${listSome(paths, this.#full ? Infinity : 8)}${approximate ? " (approximate)" : ""}`;
+    if (changed.length > 0) note("yellow", `changed ${list(changed)}`);
+    if (changedLocal.length > 0) note("dim", `changed local: ${list(changedLocal)}`);
     if (labels) note("cyan", `label ${labels.join(", ")}`);
   }
 

@@ -18,6 +18,7 @@ export const Rewound = z.object({
   session: Session,
   seq: z.int().describe("The last entry that it now has."),
   changed: Paths,
+  changed_local: Paths.describe("The outermost local (ignored) paths that it changed."),
   skipped: Paths.describe("Paths that differ from that moment, and were left as they are."),
   warnings: Warnings.readonly(),
   selected_text: z.string().optional(),

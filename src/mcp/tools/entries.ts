@@ -1,16 +1,17 @@
-import { clip, listSome } from "../../core/text.ts";
+import { hasChanges, listChanges } from "../../core/file-changes.ts";
+import { clip } from "../../core/text.ts";
 import type { EntryView } from "../../sessions/views.ts";
 
 /** An entry under its number, with each text cut to `maxChars`. */
 export function entryInWords(entry: EntryView, maxChars: number): string {
-  const { seq, kind, text, toolCalls = [], tool, status, changed, labels } = entry;
+  const { seq, kind, text, toolCalls = [], tool, status, labels } = entry;
   const cut = (whole: string) => clip(whole.trim(), maxChars).replace(/\r?\n/g, "\n    ");
   const calls = toolCalls.map(({ name, input }) => `call ${name} ${cut(input)}`);
   const head = kind === "tool_result" ? `result of ${tool}${status === "ok" ? "" : ` (${status})`}` : kind;
   const parts = [
     ...(text.trim() || calls.length === 0 ? [`${head}: ${cut(text)}`] : []),
     ...calls,
-    ...(changed.length > 0 ? [`changed ${listSome(changed)}`] : []),
+    ...(hasChanges(entry) ? [`changed ${listChanges(entry)}`] : []),
     ...(labels ? [`label ${labels.join(", ")}`] : []),
   ];
   return `${seq} ${parts.join("\n    ")}`;

@@ -1,4 +1,5 @@
 // The built-in tools, as they are. Each call is an entry, and the loop runs it.
+import { hasChanges } from "../../core/file-changes.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
 import type { OnEvent } from "../../run/events.ts";
 import { builtinTools } from "../../tools/builtin.ts";
@@ -21,7 +22,7 @@ export function fileTools(): McpTool[] {
       const parts = [result.text];
       if (result.status === "interrupted")
         parts.push(fromOffshoot("The user stopped this call. Ask before you repeat it."));
-      else if (result.changed.length > 0 && !changed.has(session.id)) {
+      else if (hasChanges(result) && !changed.has(session.id)) {
         changed.add(session.id);
         parts.push(fromOffshoot(`Checkpointed, as every change is. ${howToReview(session.name)}.`));
       }

@@ -1,5 +1,7 @@
 // What the command line does to a session, done by the client's agent to its own.
+
 import { z } from "zod";
+import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { branchOf } from "../../core/names.ts";
 import { clip, firstLine, listSome, plural } from "../../core/text.ts";
 import { folderOf } from "../../sessions/folder.ts";
@@ -104,12 +106,12 @@ const label = defineMcpTool({
 const rewind = defineMcpTool({
   name: "rewind",
   description:
-    "Takes the files back to how they were at an entry. What is left behind is saved, and the user can bring it back. Ignored files, and what commands did outside the sandbox, stay as they are.",
+    "Takes the files back to how they were at an entry, with ignored ones such as dependencies and databases. What is left behind is saved, and the user can bring it back. What commands did outside the sandbox stays as it is.",
   schema: z.object({ to: ref }),
   effect: "overwrites",
   async run({ to }, { runtime, seat, session }) {
-    const { seq, changed, warnings } = await seat.doing(() => rewindSession(runtime, session, { at: to }));
-    const files = changed.length > 0 ? `That changed ${listSome(changed, 50)}.` : "No file changed.";
+    const { seq, warnings, ...changes } = await seat.doing(() => rewindSession(runtime, session, { at: to }));
+    const files = hasChanges(changes) ? `That changed ${listChanges(changes, 50)}.` : "No file changed.";
     const undo = `The user can take this back with \`offshoot rewind ${session.name} --undo\`.`;
     return [`Rewound to entry ${seq}. ${files}`, ...warnings, undo].join("\n");
   },

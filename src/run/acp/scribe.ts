@@ -3,16 +3,17 @@ import type { ReportedCall } from "../../agents/acp/call.ts";
 import type { TurnEnd } from "../../agents/acp/connection.ts";
 import { usageOfTurn } from "../../agents/acp/usage.ts";
 import type { AssistantBody, ToolCall } from "../../core/entries.ts";
+import { type FileChanges, hasChanges } from "../../core/file-changes.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, wellFormed } from "../../core/text.ts";
 import { noUsage } from "../../core/usage.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture.ts";
-import { changedPaths } from "../../sandbox/checkpoints/checkpoint.ts";
 import { type AgentLink, putAgentLink } from "../../store/agent-links.ts";
 import { clearIntent } from "../../store/intents.ts";
 import type { Db } from "../../store/schema.ts";
+import { changesBetween } from "../changes-between.ts";
 import type { StepContext } from "../context.ts";
 import { maxResultChars } from "../invoke.ts";
 import type { Journal } from "../journal.ts";
@@ -96,8 +97,8 @@ export class Scribe {
     const { name, title, input } = this.partOf(call);
     const head = `The earlier call of ${name} (${clip(title ?? input, 200)}) has ${isError ? "failed" : "finished"}.`;
     const text = `${head}\n${clip(result, maxLateResultChars)}`.trimEnd();
-    await this.#withCheckpoint(call, (changed, write) =>
-      this.#context.journal.append([{ kind: "note", text, changed, approximate: true }], { write }),
+    await this.#withCheckpoint(call, (changes, write) =>
+      this.#context.journal.append([{ kind: "note", text, ...changes, approximate: true }], { write }),
     );
   }
 
@@ -120,10 +121,10 @@ export class Scribe {
     if (stopReason === "max_turn_requests") after.push({ kind: "end", status: "max_turns" });
     if (stopReason === "cancelled") after.push({ kind: "end", status: "stopped" });
 
-    await this.#withCheckpoint(undefined, (changed, writeFiles) => {
-      const needsNote = changed.length > 0 || usage.inputTokens > 0 || Boolean(usage.costUsd);
+    await this.#withCheckpoint(undefined, (changes, writeFiles) => {
+      const needsNote = hasChanges(changes) || usage.inputTokens > 0 || Boolean(usage.costUsd);
       const note = { kind: "note", text: "The agent's turn was cut short here.", usage } as const;
-      const last = hasReply || needsNote ? { ...(hasReply ? reply : note), id: newId(), changed } : undefined;
+      const last = hasReply || needsNote ? { ...(hasReply ? reply : note), id: newId(), ...changes } : undefined;
       const entryId = (last ?? journal.entries.at(-1))?.id;
       // One that died, or was cancelled before it had done anything, may not have saved the turn. It is told again.
       const knowsAll = hasReply || (response && (needsNote || this.#hasReplied));
@@ -161,13 +162,13 @@ export class Scribe {
 
   async #withCheckpoint(
     call: ReportedCall | undefined,
-    append: (changed: string[], write: (tx: Db) => Promise<void>) => Promise<void>,
+    append: (changes: FileChanges, write: (tx: Db) => Promise<void>) => Promise<void>,
   ): Promise<void> {
     await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
     const before = await lock.checkpoint();
     if (call) await this.privateFiles.keepAfter(call, lock);
     const draft = await capture(lock);
-    const changed = changedPaths(lock.sandbox, before, draft?.checkpoint ?? (await lock.checkpoint()));
-    await lock.commit({ draft }, (write) => append(changed, write));
+    const changes = changesBetween(lock.sandbox, before, draft?.checkpoint ?? (await lock.checkpoint()));
+    await lock.commit({ draft }, (write) => append(changes, write));
   }
 }

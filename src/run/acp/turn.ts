@@ -1,10 +1,12 @@
 // The step that takes the place of a model's turn: one prompt to an outside agent, and all that it does about it.
+
 import assert from "node:assert";
 import { checkOutsideRun } from "../../agents/acp/check.ts";
 import { Connection } from "../../agents/acp/connection.ts";
 import { openSession } from "../../agents/acp/handshake.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
+import { allChanged, combineChanges, hasChanges } from "../../core/file-changes.ts";
 import { nextStep } from "../../core/next-step.ts";
 import { listSome } from "../../core/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
@@ -111,10 +113,12 @@ async function prepareFolder({ host, journal, signal }: StepContext, sandboxId: 
 
 /** Without it, a prompt that is sent again would look new, and the agent would do its work twice. */
 function cutOffNote(edits: readonly NewEntry[]): NewEntry {
-  const changed = edits.flatMap((note) => note.changed ?? []);
-  const files = changed.length > 0 ? ` Since the last record, these files were changed: ${listSome(changed, 30)}.` : "";
+  const changes = combineChanges(edits);
+  const files = hasChanges(changes)
+    ? ` Since the last record, these files were changed: ${listSome(allChanged(changes), 30)}.`
+    : "";
   const text = `Your last turn was interrupted, and may have done work that is not on record. Find out what before you repeat any of it.${files}`;
-  return { kind: "note", text, changed };
+  return { kind: "note", text, ...changes };
 }
 
 /**

@@ -1,6 +1,7 @@
 import { bytesPerToken, estimateTokens } from "../../core/context-size.ts";
 import { type AssistantBody, type Entry, textOf } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { noChanges } from "../../core/file-changes.ts";
 import { addUsage, noUsage, type Usage } from "../../core/usage.ts";
 import { callModel } from "../../models/call.ts";
 import type { Model, ModelRequest } from "../../models/model.ts";
@@ -61,7 +62,7 @@ export async function summarizeInPieces(
 }
 
 function ask(model: Model, request: ModelRequest, text: string, window: number): Promise<AssistantBody> {
-  const place = { id: "summary", seq: 1, threadId: "", runId: null, checkpointId: null, changed: [], createdAt: 0 };
+  const place = { id: "summary", seq: 1, threadId: "", runId: null, checkpointId: null, ...noChanges, createdAt: 0 };
   const entries: Entry[] = [{ ...place, kind: "user", text }];
   return callModel(model, {
     ...request,

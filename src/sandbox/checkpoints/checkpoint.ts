@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { type Change, type CheckoutState, isLeaf } from "../../core/files.ts";
+import type { CheckoutState } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import type { PackedBlob } from "../../store/files/blobs.ts";
 import { type CheckpointRecord, readCheckpointChain } from "../../store/files/checkpoints.ts";
@@ -84,19 +84,3 @@ export function draftOf(
 /** `draftOf`, with one checkout changed. */
 export const draftWith = (parent: Checkpoint, checkout: Checkout, files: Files, blobs?: Draft["blobs"]): Draft =>
   draftOf(parent, parent.checkouts.with(checkout.position, files), blobs);
-
-/** The files and links that differ between two checkpoints of a sandbox, as people know them. */
-export function changedPaths(sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] {
-  return sandbox.checkouts.flatMap((checkout) => {
-    const [before, after] = [filesOf(from, checkout), filesOf(to, checkout)];
-    // An ignored file that is kept from now on was there before, with the content that is noted beside it.
-    const known = new Set(before.state.private?.map(([path]) => path));
-    const tree = before.tree.with(after.state.private?.filter(([path]) => !known.has(path)) ?? []);
-    const counts = ([path, node]: Change) =>
-      isLeaf(node) ? !(node.pristine && before.state.fresh) : node?.kind !== "ignored" && isLeaf(tree.get(path));
-    return tree
-      .changesTo(after.tree)
-      .filter(counts)
-      .map(([path]) => checkout.display(path));
-  });
-}

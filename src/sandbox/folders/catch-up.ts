@@ -1,6 +1,7 @@
 import { lstatSync } from "node:fs";
 import { newId } from "../../core/ids.ts";
-import { changedPaths, type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import { changedLocalPaths, changedPaths } from "../checkpoints/changes.ts";
+import { type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import { finishRestore } from "../checkpoints/restore.ts";
 import { elsewhere } from "../checkpoints/runner.ts";
@@ -39,5 +40,6 @@ export async function isUntouched(sandbox: Sandbox, checkpointId: string): Promi
     if ((await readHead(checkout, files.state)).head !== files.state.head) return false;
     now.push(await scan(checkout, checkout.folder, files, {}));
   }
-  return changedPaths(sandbox, then, { id: checkpointId, checkouts: now }).length === 0;
+  const found = { id: checkpointId, checkouts: now };
+  return changedPaths(sandbox, then, found).length === 0 && changedLocalPaths(sandbox, then, found).length === 0;
 }

@@ -3,8 +3,10 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { hasChanges } from "../../core/file-changes.ts";
+import { changesBetween } from "../../run/changes-between.ts";
 import { look } from "../../sandbox/checkpoints/capture.ts";
-import { changedPaths, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import type { CheckResult } from "../../store/races.ts";
@@ -115,7 +117,7 @@ export async function bisectSession(
 /** It only looks, so that the session stays as it is. */
 async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpointId }: Step): Promise<boolean> {
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
-  return changedPaths(sandbox, await loadCheckpoint(sandbox, checkpointId), await look(sandbox)).length > 0;
+  return hasChanges(changesBetween(sandbox, await loadCheckpoint(sandbox, checkpointId), await look(sandbox)));
 }
 
 /** The first is the start. Entries from before the thread came to this sandbox are left out. */

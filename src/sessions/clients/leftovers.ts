@@ -1,6 +1,8 @@
 // What becomes of a session that a server has claimed, and has no more use for.
+
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { hasChanges } from "../../core/file-changes.ts";
 import { listSome } from "../../core/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
@@ -72,7 +74,7 @@ async function hasOnlyRead(runtime: Runtime, session: SessionRecord): Promise<bo
   const { state, tree } = filesOf(await loadCheckpoint(sandbox), sandbox.main);
   if (state.head !== state.base) return false;
   const entries = await readEntries(runtime.store.db, session.threadId);
-  if (entries.some(({ kind, changed }) => changed.length > 0 || kind === "user")) return false;
+  if (entries.some((entry) => hasChanges(entry) || entry.kind === "user")) return false;
   // Its folder was written before its first entry, with the user's ignored paths.
   const first = filesOf(await loadCheckpoint(sandbox, entries[0]?.checkpointId ?? undefined), sandbox.main);
   return [...tree.ignored()].every((path) => first.tree.get(path));

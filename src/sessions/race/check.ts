@@ -1,11 +1,14 @@
 // An entrant's check. It runs in the entrant's own folder, which has all that its run installed.
+
 import { crashPoint } from "../../core/crash-point.ts";
+import { allChanged, hasChanges } from "../../core/file-changes.ts";
 import { listSome } from "../../core/text.ts";
+import { changesBetween } from "../../run/changes-between.ts";
 import { Journal } from "../../run/journal.ts";
 import { StopWatch } from "../../run/stop-watch.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
-import { type Checkpoint, changedPaths, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { waitForLease } from "../../sandbox/system/wait.ts";
 import { sessionResource } from "../../store/leases.ts";
@@ -57,9 +60,11 @@ export async function checkEntrant(
  * edit by hand, so it first gets an entry, which no model is sent and which can be forked.
  */
 async function takeBack(lock: SandboxLock, journal: Journal, files: Checkpoint): Promise<string[]> {
-  const changed = changedPaths(lock.sandbox, files, await save(lock));
-  if (changed.length > 0)
-    await journal.append([{ kind: "custom", customType: "Taken back after the race's check", runId: null, changed }]);
+  const changes = changesBetween(lock.sandbox, files, await save(lock));
+  if (hasChanges(changes))
+    await journal.append([
+      { kind: "custom", customType: "Taken back after the race's check", runId: null, ...changes },
+    ]);
   await resetTo(lock, files);
-  return changed;
+  return allChanged(changes);
 }

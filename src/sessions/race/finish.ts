@@ -1,10 +1,12 @@
 // Seeing a race through. Resuming one after a crash is the same call.
+
 import { setMaxListeners } from "node:events";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { listSome } from "../../core/text.ts";
 import { isUnrecordable } from "../../run/context.ts";
-import { changedPaths, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { changedPaths } from "../../sandbox/checkpoints/changes.ts";
+import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import {
   type EntrantRecord,
   endRace,

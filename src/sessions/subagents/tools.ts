@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Agent, Subagent } from "../../agents/agent.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { allChanged, combineChanges, hasChanges } from "../../core/file-changes.ts";
 import { clip, listSome } from "../../core/text.ts";
 import type { RunEvent } from "../../run/events.ts";
 import type { Journal } from "../../run/journal.ts";
@@ -98,16 +99,16 @@ async function reportOn(
     parts.push(`[${how}]\n${clip(patch.toString(), maxPatchChars)}`);
   }
   const entries = shares ? await readEntries(runtime.store.db, child.threadId) : [];
-  const changed = entries.flatMap((entry) =>
-    entry.runId === result.runId && entry.kind === "tool_result" ? entry.changed : [],
+  const changes = combineChanges(
+    entries.filter((entry) => entry.runId === result.runId && entry.kind === "tool_result"),
   );
-  if (changed.length > 0) parts.push(`[It changed ${listSome([...new Set(changed)], 30)}.]`);
+  if (hasChanges(changes)) parts.push(`[It changed ${listSome(allChanged(changes), 30)}.]`);
   return {
     text: parts.filter(Boolean).join("\n\n") || "[It gave no answer.]",
     isError: status !== "completed",
     data: { sessionId: child.id },
     usage,
-    changed: [...new Set(changed)].sort(),
+    changes: { changed: changes.changed.toSorted(), changedLocal: changes.changedLocal.toSorted() },
   };
 }
 

@@ -36,7 +36,7 @@ export async function stageEntries(
       runId: runs.get(runId ?? "") ?? null,
       checkpointId: checkpoints.get(checkpoint ?? "") ?? null,
     };
-    placed.set(id, await stage.addEntry({ ...rest, ...head }, placed.get(parent ?? ""), end - start));
+    placed.set(id, await stage.addEntry({ ...rest, ...head, changedLocal: [] }, placed.get(parent ?? ""), end - start));
   }
   return placed;
 }

@@ -1,4 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
+import { noChanges } from "../../core/file-changes.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, listSome, titleOf, wellFormed } from "../../core/text.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
@@ -46,7 +47,7 @@ export async function importTranscript(
   if (before) return { session: before, from: program, isNew: false };
 
   const note = { kind: "note", text: importNote(program, options), runId: null, createdAt: Date.now() } as const;
-  const end = await stage.addEntry({ ...note, id: newId(), checkpointId: null, changed: [] }, last, 0);
+  const end = await stage.addEntry({ ...note, id: newId(), checkpointId: null, ...noChanges }, last, 0);
   const title = titleOf(wellFormed(transcript.title)) || firstPrompt;
   const forkedFrom = shared && { sessionId: (await getThread(store.db, shared.threadId)).sessionId, seq: shared.seq };
   const session = await stage.establish(
@@ -93,7 +94,7 @@ async function stageEntries(
       await beforeWriting();
     }
     // A compaction in a run would have that run's prompt sent again, which its own program did not do.
-    const head = { id, runId: body.kind === "compaction" ? null : runId, checkpointId: null, changed: [] };
+    const head = { id, runId: body.kind === "compaction" ? null : runId, checkpointId: null, ...noChanges };
     last = await stage.addEntry({ ...body, ...head, createdAt: time }, last, json.length);
   }
   return { last, shared, firstPrompt };

@@ -33,12 +33,18 @@ export const outputRows = (output: string, most: number): Row[] =>
     .map((line) => cutRow(under, [line.slice(line.lastIndexOf("\r") + 1), "dim"]));
 
 /** `wasShown`: its change is on the screen already, from its approval. */
-export function resultRows(call: Call, { text, status, isError, changed }: Entry, wasShown: boolean): Row[] {
+export function resultRows(
+  call: Call,
+  { text, status, isError, changed, changedLocal }: Entry,
+  wasShown: boolean,
+): Row[] {
   const mark: Span = !isError ? ["✓ ", "green"] : status === "error" ? ["✗ ", "red"] : ["! ", "yellow"];
   const lines = linesIn(text.trimEnd());
-  if (!isError && isChange(call)) return [cutRow(mark, ...callSpans(call)), ...(wasShown ? [] : foldedChange(call))];
+  const local = changedLocal.length > 0 ? [row(under, [`changed local: ${listSome(changedLocal, 6)}`, "dim"])] : [];
+  if (!isError && isChange(call))
+    return [cutRow(mark, ...callSpans(call)), ...(wasShown ? [] : foldedChange(call)), ...local];
 
-  const files = changed.length > 0 ? [row(under, [`changed ${listSome(changed, 6)}`, "yellow"])] : [];
+  const files = changed.length > 0 ? [row(under, [`changed ${listSome(changed, 6)}`, "yellow"]), ...local] : local;
   if (status === "interrupted")
     return [cutRow(mark, ...callSpans(call)), row(under, ["Interrupted.", "dim"]), ...files];
   const shown = isError ? 5 : call.name === "bash" || call.name === "ask" ? 3 : 0;

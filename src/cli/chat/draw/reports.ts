@@ -1,7 +1,8 @@
 // What the chat and its commands have to say, as rows.
 
 import type { Failure } from "../../../core/errors.ts";
-import { clip, plural } from "../../../core/text.ts";
+import type { FileChanges } from "../../../core/file-changes.ts";
+import { clip, listSome, plural } from "../../../core/text.ts";
 import type { Diff, Offshoot, SessionInfo } from "../../../index.ts";
 import { modelName } from "../../print/layout.ts";
 import type { Style } from "../../print/screen.ts";
@@ -36,6 +37,11 @@ export function promptRows(text: string, most = 20): Row[] {
 export const pathRows = (paths: readonly string[], most = 30): Row[] => [
   ...paths.slice(0, most).map((path) => row(["    "], [path])),
   ...(paths.length > most ? [row(["    "], [`and ${plural(paths.length - most, "more file")}`, "dim"])] : []),
+];
+
+export const changedRows = ({ changed, changedLocal }: FileChanges): Row[] => [
+  ...pathRows(changed),
+  ...(changedLocal.length > 0 ? [row(["    "], [`local: ${listSome(changedLocal, 30)}`, "dim"])] : []),
 ];
 
 export function diffRows({ files, patch }: Diff, session: string): Row[] {
