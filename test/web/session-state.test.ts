@@ -4,7 +4,15 @@ import { applyFrame, nothingLive } from "../../web/src/session/conversation.ts";
 import { messagesOf } from "../../web/src/session/messages.ts";
 
 const numbered = (...bodies) =>
-  bodies.map((body, index) => ({ id: `e${index + 1}`, seq: index + 1, run_id: "r", text: "", changed: [], ...body }));
+  bodies.map((body, index) => ({
+    id: `e${index + 1}`,
+    seq: index + 1,
+    run_id: "r",
+    text: "",
+    changed: [],
+    changed_local: [],
+    ...body,
+  }));
 const reply = (...names) => ({ kind: "assistant", tool_calls: names.map((name) => ({ name, input: "{}" })) });
 const result = (call_index, more = {}) => ({ kind: "tool_result", call_index, ...more });
 
@@ -35,15 +43,15 @@ test("results join their calls, in whatever order they come, and a run's end sum
   const entries = numbered(
     { kind: "user" },
     reply("write", "bash"),
-    result(1, { changed: ["a", "b"] }),
-    result(0, { changed: ["a"] }),
+    result(1, { changed: ["a", "b"], changed_local: [".env"] }),
+    result(0, { changed: ["a"], changed_local: [".env"] }),
     { kind: "user" }, // It steers, so the run is still the first prompt's.
     reply(),
   );
   const [, step, , end] = messagesOf(entries);
   expect(step.calls.map((call) => call.result.seq)).toEqual([4, 3]);
   expect(step.last.seq).toBe(4);
-  expect(end.run).toMatchObject({ prompt: { seq: 1 }, changed: ["a", "b"] });
+  expect(end.run).toMatchObject({ prompt: { seq: 1 }, changed: ["a", "b"], changed_local: [".env"] });
   // A page of a long session can begin in the middle of a step.
   expect(messagesOf(entries.slice(2)).map(({ entry }) => entry.seq)).toEqual([5, 6]);
 });

@@ -8,7 +8,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
   let board: Awaited<ReturnType<typeof startBoard>>;
   let provider: typeof board.world.provider;
   beforeAll(async () => {
-    board = await startBoard({ files: { "a.txt": "zero\n" } });
+    board = await startBoard({ files: { "a.txt": "zero\n", ".gitignore": ".env\n" } });
     provider = board.world.provider;
     writeFiles(board.world.home, {
       "agents/careful.yaml": "name: careful\napprove: [bash]\n",
@@ -99,6 +99,23 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
       () => family.allTextContents(),
       [expect.stringMatching(/^First/), expect.stringMatching(/^What is in it.*Forked at #4/)],
     );
+  });
+
+  test("a step and a rewind's preview name the local paths that change, and show none of their content", async () => {
+    const id = await create();
+    await run(id, "First", write("a.txt", "one\n"), write(".env", "PORT=quince\n"), say("Wrote both."));
+    await run(id, "Second", write(".env", "PORT=medlar\n"), say("Changed the port."));
+    await using page = await board.open(`/s/${id}`);
+    const dialog = page.getByRole("dialog");
+    await button(message(page, "Wrote both."), "1 file, .env changed").click();
+    await becomes(() => dialog.locator("del, ins").allTextContents(), ["zero", "one"]);
+    expect(await dialog.textContent()).toMatch(/Local paths.*: \.env/);
+    expect(await dialog.textContent()).not.toContain("quince");
+    await page.keyboard.press("Escape");
+
+    await button(message(page, "Second"), "Rewind to here").click();
+    await shows(dialog.getByText(/Local paths.*: \.env/));
+    expect(await dialog.textContent()).not.toMatch(/same as they were|quince|medlar/);
   });
 
   test("a rewind shows what it will take back, hands back the prompt, keeps the attempt, and can be undone", async () => {

@@ -1,5 +1,6 @@
 import type { Entry } from "offshoot/client";
 import { createContext, use } from "react";
+import type { FileChanges } from "./messages.ts";
 
 /** A point in a session: just after an entry, or just before a prompt, so that it can be put differently. */
 export const isBefore = (entry: Entry): boolean => entry.kind === "user";
@@ -10,7 +11,7 @@ export const momentOf = (entry: Entry): string => `just ${isBefore(entry) ? "bef
 export type Opened =
   | { readonly kind: "fork" | "race"; readonly entry?: Entry }
   | { readonly kind: "rewind"; readonly entry: Entry | "undo" }
-  | { readonly kind: "changes"; readonly entry: Entry; readonly since?: Entry }
+  | { readonly kind: "changes"; readonly entry: Entry; readonly since?: Entry; readonly changes: FileChanges }
   | { readonly kind: "forks" | "agent" };
 
 export interface Actions {

@@ -85,7 +85,7 @@ export function CallLine({ id, call, output, waiting }: CallLineProps) {
       aside={
         <>
           {outcomes.get(result?.status ?? "")}
-          {result && <ChangedFiles entry={result} paths={result.changed} />}
+          {result && <ChangedFiles entry={result} changes={result} />}
           {child && (
             <Link href={`/s/${child}`} className={css.link}>
               Open its session

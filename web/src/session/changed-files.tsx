@@ -3,26 +3,33 @@ import type { Entry } from "offshoot/client";
 import { plural } from "../ui/index.ts";
 import { useActions } from "./actions.ts";
 import css from "./message.module.css";
+import type { FileChanges } from "./messages.ts";
 
 interface ChangedFilesProps {
   entry: Entry;
   /** The changes are those from this entry up to `entry`. By default, only its own. */
   since?: Entry;
-  paths: readonly string[];
+  changes: FileChanges;
 }
 
-export function ChangedFiles({ entry, since, paths }: ChangedFilesProps) {
+export function ChangedFiles({ entry, since, changes }: ChangedFilesProps) {
   const { open } = useActions();
-  if (paths.length === 0) return null;
+  const { changed, changed_local: local } = changes;
+  if (changed.length === 0 && local.length === 0) return null;
+  // No diff shows a local path, so its name says more than a count would.
+  const label = [
+    changed.length > 0 && plural(changed.length, "file"),
+    local.length === 1 ? local[0] : local.length > 1 && plural(local.length, "local path"),
+  ];
   return (
     <button
       type="button"
       className={css.chip}
-      title={paths.slice(0, 20).join("\n")}
-      onClick={() => open({ kind: "changes", entry, since })}
+      title={[...changed.slice(0, 20), ...local.slice(0, 20).map((path) => `${path} (local)`)].join("\n")}
+      onClick={() => open({ kind: "changes", entry, since, changes })}
     >
       <FileDiff size={12} />
-      {plural(paths.length, "file")}
+      <span className="truncate">{label.filter(Boolean).join(", ")}</span>
       <span className={since ? undefined : "visually-hidden"}> changed</span>
     </button>
   );

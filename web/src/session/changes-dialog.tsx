@@ -4,31 +4,48 @@ import type { DiffQuery, Entry } from "offshoot/client";
 import { client } from "../api/client.ts";
 import { DiffView } from "../changes/diff-view.tsx";
 import { Dialog, EmptyState, Pending } from "../ui/index.ts";
+import type { FileChanges } from "./messages.ts";
 import css from "./session.module.css";
 
 interface ChangesDialogProps {
   sessionId: string;
   entry: Entry;
   since?: Entry;
+  changes: FileChanges;
   onClose: () => void;
 }
 
-export function ChangesDialog({ sessionId, entry, since, onClose }: ChangesDialogProps) {
+export function ChangesDialog({ sessionId, entry, since, changes, onClose }: ChangesDialogProps) {
+  const hasDiff = changes.changed.length > 0;
+  const title = since ? "What this run changed" : `What #${entry.seq} changed`;
   return (
-    <Dialog wide="full" title={since ? "What this run changed" : `What #${entry.seq} changed`} onClose={onClose}>
-      <DiffPreview
-        sessionId={sessionId}
-        range={since ? { since: since.id, at: entry.id } : { entry: entry.id }}
-        changed={since ? [] : entry.changed}
-      />
+    <Dialog wide={hasDiff && "full"} title={title} onClose={onClose}>
+      {hasDiff && (
+        <DiffPreview
+          sessionId={sessionId}
+          range={since ? { since: since.id, at: entry.id } : { entry: entry.id }}
+          changed={since ? [] : changes.changed}
+        />
+      )}
+      <LocalPaths paths={changes.changed_local} />
     </Dialog>
+  );
+}
+
+/** Names alone, since a local file may hold secrets. */
+export function LocalPaths({ paths }: { paths: readonly string[] }) {
+  if (paths.length === 0) return null;
+  return (
+    <p className={css.paths}>
+      Local paths, which git ignores and no merge takes: <code>{listed(paths)}</code>
+    </p>
   );
 }
 
 interface DiffPreviewProps {
   sessionId: string;
   range: DiffQuery;
-  /** All that changed. Those that no diff shows, such as ignored files and empty folders, are named below it. */
+  /** The work paths that changed. Those that no diff shows, such as empty folders, are named below it. */
   changed?: readonly string[];
 }
 
@@ -41,7 +58,7 @@ export function DiffPreview({ sessionId, range, changed = [] }: DiffPreviewProps
   const read = (path: string) => client.sessions.file(sessionId, { path, at: range.entry ?? range.at });
   const empty = (
     <EmptyState icon={FileDiff} title="Nothing to show">
-      The changes cancel out, or are to paths that git ignores.
+      The changes cancel out, or are to paths that git leaves out.
     </EmptyState>
   );
   const shown = new Set(diff.data?.files.map(({ path }) => path));

@@ -24,7 +24,15 @@ export function OpenedDialog({ session, opened, onRewound, onClose }: OpenedDial
     case "rewind":
       return <RewindDialog session={session} entry={opened.entry} onRewound={onRewound} onClose={onClose} />;
     case "changes":
-      return <ChangesDialog sessionId={session.id} entry={opened.entry} since={opened.since} onClose={onClose} />;
+      return (
+        <ChangesDialog
+          sessionId={session.id}
+          entry={opened.entry}
+          since={opened.since}
+          changes={opened.changes}
+          onClose={onClose}
+        />
+      );
     case "agent":
       return <AgentDialog session={session} onClose={onClose} />;
     case "forks":

@@ -61,7 +61,7 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
               {entry.text}
             </p>
           )}
-          {run && <ChangedFiles entry={entry} since={run.prompt} paths={run.changed} />}
+          {run && <ChangedFiles entry={entry} since={run.prompt} changes={run} />}
           <span className="truncate" title={entry.model}>
             {[entry.model && modelName(entry.model), run?.costUsd && formatCost(run.costUsd)]
               .filter(Boolean)
@@ -106,7 +106,7 @@ function Body({ entry }: { entry: Entry }): ReactNode {
           icon={<Info size={14} />}
           label={inTask && entry.seq === 1 ? "Handover" : "Note"}
           gist={text.slice(0, 300)}
-          aside={<ChangedFiles entry={entry} paths={entry.changed} />}
+          aside={<ChangedFiles entry={entry} changes={entry} />}
         >
           <p className={css.aside}>{text}</p>
         </Fold>

@@ -1,6 +1,8 @@
 // Entries as people read them: a reply, its calls and their results are one message.
 import type { Entry } from "offshoot/client";
 
+export type FileChanges = Pick<Entry, "changed" | "changed_local">;
+
 export interface Call {
   readonly name: string;
   readonly input: string;
@@ -16,19 +18,22 @@ export interface Message {
   /** Its last entry, where a fork or a rewind cuts. */
   last: Entry;
   /** On the message that ends a run: the run's prompt, and what has been changed and spent since. */
-  run?: { readonly prompt: Entry; readonly changed: readonly string[]; readonly costUsd: number };
+  run?: FileChanges & { readonly prompt: Entry; readonly costUsd: number };
 }
 
 export function messagesOf(entries: readonly Entry[]): Message[] {
   const messages: Message[] = [];
   let reply: Message | undefined;
-  let run: { prompt: Entry; changed: Set<string>; costUsd: number } | undefined;
+  let run: { prompt: Entry; changed: Set<string>; local: Set<string>; costUsd: number } | undefined;
 
   for (const entry of entries) {
     if (entry.kind === "user" && entry.run_id !== run?.prompt.run_id)
-      run = { prompt: entry, changed: new Set(), costUsd: 0 };
+      run = { prompt: entry, changed: new Set(), local: new Set(), costUsd: 0 };
     if (run && entry.run_id === run.prompt.run_id) {
-      if (entry.kind === "tool_result") for (const path of entry.changed) run.changed.add(path);
+      if (entry.kind === "tool_result") {
+        for (const path of entry.changed) run.changed.add(path);
+        for (const path of entry.changed_local) run.local.add(path);
+      }
       run.costUsd += entry.usage?.cost_usd ?? 0;
     }
 
@@ -41,7 +46,10 @@ export function messagesOf(entries: readonly Entry[]): Message[] {
     } else if (entry.kind !== "custom") {
       const message: Message = { entry, last: entry, calls: entry.tool_calls?.map((call) => ({ ...call })) ?? [] };
       if (entry.kind === "assistant") reply = message;
-      if (endsRun(message) && run?.prompt.run_id === entry.run_id) message.run = { ...run, changed: [...run.changed] };
+      if (endsRun(message) && run?.prompt.run_id === entry.run_id) {
+        const { prompt, changed, local, costUsd } = run;
+        message.run = { prompt, changed: [...changed], changed_local: [...local], costUsd };
+      }
       messages.push(message);
     }
   }

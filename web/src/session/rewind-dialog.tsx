@@ -4,7 +4,7 @@ import type { Entry, Rewound, Session } from "offshoot/client";
 import { client } from "../api/client.ts";
 import { Button, Dialog, Loading, Notice } from "../ui/index.ts";
 import { isBefore, momentOf, useActions } from "./actions.ts";
-import { DiffPreview, listed } from "./changes-dialog.tsx";
+import { DiffPreview, LocalPaths, listed } from "./changes-dialog.tsx";
 import css from "./session.module.css";
 
 interface RewindDialogProps {
@@ -38,7 +38,8 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
   });
 
   const error = rewind.error ?? plan.error;
-  const changed = plan.data?.changed ?? [];
+  const { changed = [], changed_local: local = [] } = plan.data ?? {};
+  const changesFiles = changed.length > 0 || local.length > 0;
   const what = session.workspace ? "The conversation and the files go" : "The conversation goes";
   const when = isUndo ? "before the last rewind" : momentOf(entry);
   return (
@@ -64,14 +65,15 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
       }}
     >
       {plan.isPending && <Loading />}
-      {plan.data && session.workspace && changed.length === 0 && <p>The files are the same as they were then.</p>}
-      {changed.length > 0 && <strong>{isUndo ? "These are put back:" : "These changes are taken back:"}</strong>}
+      {plan.data && session.workspace && !changesFiles && <p>The files are the same as they were then.</p>}
+      {changesFiles && <strong>{isUndo ? "These are put back:" : "These changes are taken back:"}</strong>}
       {changed.length > 0 &&
         (isUndo ? (
           <p className={css.paths}>{listed(changed)}</p>
         ) : (
           <DiffPreview sessionId={session.id} range={{ since: entry.id }} changed={changed} />
         ))}
+      <LocalPaths paths={local} />
       {plan.data?.warnings.map((warning) => (
         <Notice key={warning} tone="warning">
           {warning}
