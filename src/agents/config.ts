@@ -1,7 +1,7 @@
-import { existsSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "./formats.ts";
-import { configNames, type Places, readSettingsFile } from "./settings-files.ts";
+import { configIn, type Places, readSettingsFile } from "./settings-files.ts";
 import { configAmong, trustedFiles } from "./trust.ts";
 
 export type { Config };
@@ -27,6 +27,3 @@ function overlay(own: Config, theirs: Config): Config {
     ...(own.limits && theirs.limits && { limits: { ...own.limits, ...theirs.limits } }),
   };
 }
-
-const configIn = (folder: string): string | undefined =>
-  configNames.map((name) => join(folder, name)).find((path) => existsSync(path));

@@ -145,6 +145,16 @@ const limits = z.strictObject({
   database: size.optional(),
 });
 
+const foldersPath = z.preprocess(
+  // YAML reads a lone `~` as no value at all.
+  (value) => value ?? "",
+  text.superRefine((path, context) => {
+    if (/^~?\/[^\0\n]*$/.test(path)) return;
+    const hint = "Give a path that starts with / or ~/, such as ~/offshoot-sessions.";
+    refuse(context, "'folders' must be an absolute path", hint);
+  }),
+);
+
 const configFile = z.strictObject({
   model: model.optional(),
   /** Run whenever a sandbox's folder is written. */
@@ -155,6 +165,14 @@ const configFile = z.strictObject({
   /** Ignored paths that checkpoints leave alone. */
   exclude: z.array(pattern).optional(),
   limits: limits.optional(),
+  /** Where new sandboxes' folders go. */
+  folders: foldersPath.optional(),
+});
+
+const repositoryConfigFile = configFile.superRefine(({ folders }, context) => {
+  if (folders === undefined) return;
+  const hint = "Move it to your own config.yaml, in Offshoot's home.";
+  refuse(context, "a repository cannot set 'folders'", hint, ["folders"]);
 });
 
 export type Config = Readonly<z.output<typeof configFile>>;
@@ -173,3 +191,6 @@ export function parseAgent({ path, bytes }: SettingsFile): AgentSpec {
 }
 
 export const parseConfig = ({ path, bytes }: SettingsFile): Config => parseYaml(bytes, path, configFile);
+
+export const parseRepositoryConfig = ({ path, bytes }: SettingsFile): Config =>
+  parseYaml(bytes, path, repositoryConfigFile);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
@@ -21,6 +22,9 @@ export interface Places {
 }
 
 export const configNames = ["config.yaml", "config.yml"];
+
+export const configIn = (folder: string): string | undefined =>
+  configNames.map((name) => join(folder, name)).find((path) => existsSync(path));
 
 /** Editors and macOS leave hidden files beside the real ones. */
 export const isAgentFileName = (name: string): boolean => /^[^./][^/]*\.ya?ml$/i.test(name);

@@ -44,7 +44,7 @@ export async function trustedFiles(home: string, repository: string): Promise<Ma
 
 export async function configAmong(files: ReadonlyMap<string, SettingsFile>): Promise<Config> {
   const [file] = configNames.flatMap((name) => files.get(name) ?? []);
-  return file ? (await import("./formats.ts")).parseConfig(file) : {};
+  return file ? (await import("./formats.ts")).parseRepositoryConfig(file) : {};
 }
 
 /** A file for each repository, replaced whole, so that processes need no lock. */

@@ -12,6 +12,7 @@ import { finishRestore } from "./checkpoints/restore.ts";
 import { openSandbox, type Sandbox } from "./checkpoints/sandbox.ts";
 import { catchUp, isUntouched } from "./folders/catch-up.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
+import { clearTransients } from "./folders/transient.ts";
 import type { Checkout } from "./git/checkout.ts";
 import { borrow, clearGitLocks, ensureGitDir } from "./git/git-dir.ts";
 import { moveBranch } from "./git/pins.ts";
@@ -165,6 +166,7 @@ async function finishRemoval({ sandbox }: SandboxLock, { wasChecked }: { wasChec
     if (await isUntouched(sandbox, then).catch(() => false)) removeFolder(folder);
     else host.notify(`${folder} stays, though its session has been removed: it holds edits that no checkpoint has.`);
   }
+  clearTransients(sandbox);
   removeFolder(sandbox.stateFolder);
   // The row is how the worker that has the folder learns to delete it.
   const isAwaited = runner && sandbox.isElsewhere && !freed && !record.here;

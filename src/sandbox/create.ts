@@ -22,6 +22,7 @@ import { pin } from "./git/pins.ts";
 import { uncommittedPaths } from "./git/repository.ts";
 import { isInside } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
+import { ownFolders } from "./system/location.ts";
 
 export const maxUntrackedFilesHere = 50_000;
 export const maxUntrackedBytesHere = 1024 ** 3;
@@ -46,7 +47,7 @@ export interface NewSandbox {
   readonly draft?: Draft;
 }
 
-/** A sandbox of its own. No file is written yet. `folder` is from the home. */
+/** A sandbox of its own. No file is written yet. `folder` is from the root of folders. */
 export async function planSandbox(
   host: SandboxHost,
   { id, folder }: { id: string; folder: string },
@@ -146,12 +147,16 @@ export function checkFolderHere(host: SandboxHost, folder: string): void {
     const message = `--here will not work in ${folder}: Offshoot's own store is inside it.`;
     throw new OffshootError("refused", message, "Set OFFSHOOT_HOME to a folder outside it.");
   }
+  if (ownFolders(host).some((own) => isInside(folder, own))) {
+    const message = `--here will not work in ${folder}: other sessions' folders are kept inside it.`;
+    throw new OffshootError("refused", message, "Set 'folders' in your config to a folder outside it.");
+  }
 }
 
-/** Uncommitted paths of the user's, less our own home if they keep that in the repository. */
+/** Uncommitted paths of the user's, less our own folders if they keep those in the repository. */
 export async function uncommittedWork(host: SandboxHost, folder: string): Promise<BytePath[]> {
-  const home = new Set([toBytePath(relative(folder, host.home))]);
-  return (await uncommittedPaths(Git.in(folder, host.env))).filter((path) => !isWithin(home, path));
+  const ours = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
+  return (await uncommittedPaths(Git.in(folder, host.env))).filter((path) => !isWithin(ours, path));
 }
 
 function sizeGuard(folder: string) {

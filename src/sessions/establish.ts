@@ -1,4 +1,5 @@
 // The one way in which a session comes to be, new or forked: whole, or not at all.
+
 import { join } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
 import type { Entry } from "../core/entries.ts";
@@ -14,6 +15,7 @@ import type { NewSandbox } from "../sandbox/create.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { ignoresCase } from "../sandbox/git/repository.ts";
 import { removeFolder } from "../sandbox/system/disk.ts";
+import { groups, stateFolderOf } from "../sandbox/system/location.ts";
 import { insertSandbox, type SandboxRecord } from "../store/files/sandboxes.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, insertSession, type SessionRecord } from "../store/sessions.ts";
@@ -68,7 +70,7 @@ async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint)
   let established: Established;
   let sandbox: NewSandbox | undefined;
   try {
-    const folder = join("sandboxes", `${name}-${sandboxId.slice(0, 6)}`);
+    const folder = join(groups.sessions, `${name}-${sandboxId.slice(0, 6)}`);
     sandbox = await blueprint.sandbox?.({ id: sandboxId, folder, branch: branchOf(name) });
     crashPoint("session_planned");
     const { draft, record } = sandbox ?? {};
@@ -91,7 +93,7 @@ async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint)
       return { session, row };
     });
   } catch (error) {
-    removeFolder(join(runtime.home, "state", sandboxId));
+    removeFolder(stateFolderOf(runtime.home, sandboxId));
     throw error;
   }
   crashPoint("session_stored");

@@ -4,6 +4,7 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { sandboxResource } from "../sandbox/checkpoints/lock.ts";
+import { abandonedTransients } from "../sandbox/folders/transient.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { poolFolder } from "../sandbox/git/pool.ts";
 import { pinPrefix } from "../sandbox/git/repository.ts";
@@ -109,7 +110,7 @@ async function clearLeftovers(runtime: Runtime): Promise<number> {
     await using _ = await tryLockSandbox(runtime, id); // Taking it finishes the removal.
   }
   const within = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
-  const doomed: string[] = [];
+  const doomed = await abandonedTransients(runtime);
   for (const id of within(join(home, "state"))) {
     const folder = join(home, "state", id);
     if (await store.leases.holderOf(sandboxResource(id))) continue;

@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Agent, AgentSpec } from "../agents/agent.ts";
+import { findFoldersRoot } from "../agents/folders-root.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
 import type { EngineHost } from "../engines/engine.ts";
@@ -56,6 +57,7 @@ export async function settingsPlaces(options: RuntimeOptions): Promise<{ home: s
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const { env, cwd, notify = () => {}, agents = new Map(), inMemory } = options;
   const home = inMemory ? homeOf(options) : makeHome(homeOf(options));
+  const foldersRoot = inMemory ? () => home : await findFoldersRoot(home, env);
   const store = await openStore(
     inMemory ? { home: undefined } : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, leaseMs: leaseMsOf(env) },
   );
@@ -67,7 +69,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     return workers;
   };
   const runtime: Runtime = {
-    ...{ home, env, store, commands, notify, agents },
+    ...{ home, foldersRoot, env, store, commands, notify, agents },
     models: new Map(),
     waiting: new WaitingRuns((error) => notify(toFailure(error).message)),
     server: options.server,

@@ -1,4 +1,5 @@
 // From the repositories that a task names to the sandbox that it owns.
+
 import { join } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
@@ -7,6 +8,7 @@ import { clip } from "../core/text.ts";
 import { type CheckoutSource, type NewSandbox, planSandbox } from "../sandbox/create.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { checkGit, commitOf } from "../sandbox/git/repository.ts";
+import { groups } from "../sandbox/system/location.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { readTasks, type TaskRecord, type TaskRepository } from "../store/tasks.ts";
 import { readWorkflows } from "../store/workflows.ts";
@@ -147,7 +149,7 @@ export async function planTaskSandbox(runtime: Runtime, task: TaskRecord, sandbo
 
   // A lone checkout is the sandbox's folder itself, so that tools start in it and paths have no prefix.
   const lone = sources.length === 1 ? sources[0] : undefined;
-  const folder = join("tasks", `${name}-${sandboxId.slice(0, 6)}`, lone?.dir ?? "");
+  const folder = join(groups.tasks, `${name}-${sandboxId.slice(0, 6)}`, lone?.dir ?? "");
   const { record, draft } = await planSandbox(
     runtime,
     { id: sandboxId, folder },

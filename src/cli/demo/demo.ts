@@ -149,7 +149,8 @@ class Stage {
   spawn(shown: readonly string[], args: readonly string[]): ChildProcess {
     this.#screen.line(this.#screen.paint("bold", `$ ${shown.map(quote).join(" ")}`));
     const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
-    const env = { ...withoutGitLocations(process.env), PATH, OFFSHOOT_HOME: this.#home };
+    // A home that was given may be relative. Naming the default one would put the folders inside it.
+    const env = { ...withoutGitLocations(process.env), PATH, OFFSHOOT_HOME: process.env.OFFSHOOT_HOME && this.#home };
     return spawn(process.execPath, args, { cwd: this.#cwd, env, stdio: ["ignore", this.#screen.descriptor, 2] });
   }
 

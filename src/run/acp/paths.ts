@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { usedRoots } from "../../sandbox/system/location.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 
 const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
@@ -14,16 +15,17 @@ export async function pathMover(
   { host, record, folder, checkouts }: Sandbox,
   importedFrom: string | undefined,
 ): Promise<(history: string) => string> {
+  const roots = usedRoots(host);
   const moves = new Map([[folder, folder]]);
   for (const checkout of checkouts) moves.set(checkout.record.userFolder, checkout.folder);
   for (let id = record.sourceId; id; ) {
     const source = await getSandbox(host.store.db, id);
-    if (source) moves.set(resolve(host.home, source.folder), folder);
+    if (source) for (const root of roots) moves.set(resolve(root, source.folder), folder);
     id = source?.sourceId ?? null;
   }
   // The longest first, since one may lie in another. The last stands for sources that have been removed, or are in another home.
   const named = [...moves.keys()].sort((a, b) => b.length - a.length).map(literal);
-  const anySandbox = `(?:${literal(host.home)}|(?<![\\w./-])(?:/[\\w.-]+){1,20})/sandboxes/[\\p{L}\\p{N}._-]+-[a-f0-9]{6}`;
+  const anySandbox = `(?:${roots.map(literal).join("|")}|(?<![\\w./-])(?:/[\\w.-]+){1,20})/sandboxes/[\\p{L}\\p{N}._-]+-[a-f0-9]{6}`;
   // It may be as short as `/app`, which must not be found in `src/app`.
   const imported = importedFrom ? [pathStart + literal(importedFrom)] : [];
   const pattern = new RegExp(`(?:${[anySandbox, ...named, ...imported].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");

@@ -6,21 +6,25 @@ import { getSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import { Checkout } from "../git/checkout.ts";
 import { withMirrors } from "../git/mirror.ts";
 import type { SandboxHost } from "../system/host.ts";
+import { rootOf, stateFolderOf } from "../system/location.ts";
 
 /** A sandbox's record as it was when read, and where its parts are on disk. Changing it takes its lock. */
 export class Sandbox {
   readonly host: SandboxHost;
   readonly record: SandboxRecord;
+  /** What the record's folder is relative to on this machine. */
+  readonly root: string;
   readonly folder: string;
-  /** Ours, beside the folder: git directories, stat caches, commands' logs. All of it can be made again. */
+  /** Ours, in the home: git directories, stat caches, commands' logs. All of it can be made again. */
   readonly stateFolder: string;
   readonly checkouts: readonly Checkout[];
 
   constructor(host: SandboxHost, record: SandboxRecord) {
     this.host = host;
     this.record = record;
-    this.folder = resolve(host.home, record.folder);
-    this.stateFolder = join(host.home, "state", record.id);
+    this.root = record.here ? "/" : rootOf(host, record);
+    this.folder = resolve(this.root, record.folder);
+    this.stateFolder = stateFolderOf(host.home, record.id);
     const place = { host, folder: this.folder, stateFolder: this.stateFolder, here: record.here };
     this.checkouts = record.checkouts.map((checkout, position) => new Checkout(place, checkout, position));
   }

@@ -1,6 +1,7 @@
 // A sandbox's folder is a cache of its latest checkpoint: written at first need, and again if it goes missing.
-import { lstatSync, mkdirSync, readdirSync, renameSync } from "node:fs";
-import { dirname, join } from "node:path";
+
+import { lstatSync, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
@@ -11,12 +12,13 @@ import { BlobBatch } from "../checkpoints/leaf-reader.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { discardAside } from "../git/aside.ts";
-import { removeFolder } from "../system/disk.ts";
+import { claimRoot } from "../system/location.ts";
 import { catchUp } from "./catch-up.ts";
 import { fillCheckout } from "./fill.ts";
 import { ignoredSourceOf } from "./ignored-source.ts";
 import { commandPlace } from "./place.ts";
 import { reservePort } from "./port.ts";
+import { transientFolder } from "./transient.ts";
 
 export const setupTimeoutMs = 30 * 60_000;
 const setupChars = 1000;
@@ -43,6 +45,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   const blobs = new BlobBatch(host.store);
   const notes: string[] = [];
   const checkouts: Files[] = [];
+  claimRoot(host, record, sandbox.root);
   using temporary = transientFolder(sandbox);
   for (const checkout of sandbox.checkouts) {
     const root = join(temporary.path, checkout.record.dir);
@@ -67,7 +70,6 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   // Committed before the rename: a crash between the two leaves no folder, and it is written again.
   await lock.commit({ draft: draftOf(parent, checkouts, blobs.waiting), written });
   crashPoint("folder_recorded");
-  mkdirSync(dirname(folder), { recursive: true });
   renameSync(temporary.path, folder);
   for (const checkout of sandbox.checkouts)
     for (const path of filesOf(parent, checkout).tree.pathsOf("repository")) discardAside(checkout, path);
@@ -109,18 +111,4 @@ export function dropFolder(sandbox: Sandbox): void {
   using doomed = transientFolder(sandbox);
   renameSync(sandbox.folder, doomed.path);
   crashPoint("folder_moved_out");
-}
-
-/** A name for a folder on its way in or out. Whatever earlier holders left under such names goes first. */
-function transientFolder({ stateFolder }: Sandbox): { path: string } & Disposable {
-  mkdirSync(stateFolder, { recursive: true });
-  for (const name of readdirSync(stateFolder).filter((name) => name.startsWith("transient-"))) {
-    try {
-      removeFolder(join(stateFolder, name));
-    } catch {
-      // The git of a holder that was killed is still writing there. The next holder, or `gc`, will get it.
-    }
-  }
-  const path = join(stateFolder, `transient-${newId()}`);
-  return { path, [Symbol.dispose]: () => removeFolder(path) };
 }

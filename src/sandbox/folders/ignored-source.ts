@@ -9,6 +9,7 @@ import type { Checkout } from "../git/checkout.ts";
 import { Git, nulSeparated } from "../git/git.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
 import { withMirrors } from "../git/mirror.ts";
+import { ownFolders } from "../system/location.ts";
 
 /** Where a new folder's ignored paths come from. */
 export interface IgnoredSource {
@@ -59,8 +60,8 @@ async function dependenciesIn(checkout: Checkout, folder: string): Promise<ByteP
     for (const path of ignored) wanted.add(path.slice("./".length));
   }
 
-  const home = new Set([toBytePath(relative(folder, host.home))]);
+  const ours = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
   const isInnerOrOurs = (path: BytePath) =>
-    ancestorsOf(path).some((above) => wanted.has(above)) || isWithin(home, path);
+    ancestorsOf(path).some((above) => wanted.has(above)) || isWithin(ours, path);
   return [...wanted].filter((path) => !isInnerOrOurs(path));
 }

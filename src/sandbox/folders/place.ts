@@ -7,6 +7,7 @@ import { type Confinement, type ConfinementCheck, checkConfinement, confineMode 
 import type { CommandPlace } from "../commands/run.ts";
 import { poolFolder } from "../git/pool.ts";
 import { hostCache, type SandboxHost } from "../system/host.ts";
+import { foldersToHide } from "../system/location.ts";
 
 const checks = hostCache<Promise<ConfinementCheck>>(1);
 
@@ -66,5 +67,5 @@ function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
       readOnly.push(join(theirs, "hooks"), join(theirs, "config"));
     }
   }
-  return { hidden: [home], writable, readOnly, network };
+  return { hidden: foldersToHide(sandbox.host), writable, readOnly, network };
 }

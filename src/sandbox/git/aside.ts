@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { type BytePath, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { hashOf } from "../../store/files/blobs.ts";
-import { removeFolder } from "../system/disk.ts";
+import { moveFolder, removeFolder } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 
 const asideOf = (checkout: Checkout, path: BytePath) => join(checkout.stateFolder, "aside", hashOf(Buffer.from(path)));
@@ -27,7 +27,7 @@ export function copyAside(checkout: Checkout, path: BytePath): void {
 /** Undoes `setAside`, if that was done at this path. */
 export function bringBack(checkout: Checkout, root: string, path: BytePath): void {
   const [gitDir, aside] = [join(root, toText(path)), asideOf(checkout, path)];
-  if (existsSync(aside) && !existsSync(gitDir)) renameSync(aside, gitDir);
+  if (existsSync(aside) && !existsSync(gitDir)) moveFolder(aside, gitDir);
 }
 
 /** As `bringBack`, for a folder that a crash may yet take. `discardAside` follows once that is in place. */
@@ -40,7 +40,7 @@ export const discardAside = (checkout: Checkout, path: BytePath): void => remove
 function moveTo(aside: string, gitDir: string): void {
   mkdirSync(dirname(aside), { recursive: true });
   if (existsSync(aside)) renameSync(aside, `${aside}-${newId()}`);
-  renameSync(gitDir, aside);
+  moveFolder(gitDir, aside);
 }
 
 function copy(from: string, to: string): void {

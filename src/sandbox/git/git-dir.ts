@@ -4,6 +4,7 @@ import { ancestorsOf, type CheckoutState } from "../../core/files.ts";
 import {
   leavesAt,
   locate,
+  moveFolder,
   namesIn,
   readIfThere,
   removeFolder,
@@ -115,7 +116,7 @@ export function linkFolder(checkout: Checkout, root: string, state: CheckoutStat
   if (checkout.here || !source) return;
   const stat = statOf(root, ".git");
   // The agent made a repository of its own there. Its commits are kept, out of the way.
-  if (stat?.isDirectory()) renameSync(join(root, ".git"), join(checkout.stateFolder, `replaced-git-${Date.now()}`));
+  if (stat?.isDirectory()) moveFolder(join(root, ".git"), join(checkout.stateFolder, `replaced-git-${Date.now()}`));
   keep(root, ".git", `gitdir: ${checkout.gitDir}\n`);
 
   // The agent's `git add -A` must leave out what we leave out.

@@ -1,8 +1,10 @@
 // Nested repositories and submodules. A checkpoint keeps their files as files, and of their `.git` only HEAD.
+
 import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, type NestedRepository, type Node, sameNode, toText } from "../../core/files.ts";
 import { readIfThere, statOf } from "../system/disk.ts";
+import { ownFolders } from "../system/location.ts";
 import { type Checkout, untrustedGit, wholeTree } from "./checkout.ts";
 import type { Git } from "./git.ts";
 import { clearGitLocks, layOutGitDir } from "./git-dir.ts";
@@ -41,7 +43,7 @@ async function keepCommit(checkout: Checkout, folder: string, commit: string, pr
   const source = await from.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
   addLines(join(pool, "shallow"), readIfThere(join(source, "shallow")) ?? "");
   // The user's own may be large, and outlives the session: borrow it. One in a sandbox goes with the folder: copy it.
-  if (!source.startsWith(`${checkout.host.home}/`))
+  if (!ownFolders(checkout.host).some((folder) => source.startsWith(`${folder}/`)))
     return addLines(join(pool, "objects/info/alternates"), `${source}/objects`);
   const known = previous && (await from.succeeds(["cat-file", "-e", previous])) ? [previous] : [];
   await copyCommit(from, to, commit, known, false);

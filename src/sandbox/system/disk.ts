@@ -1,7 +1,17 @@
 // File calls on byte paths. They are synchronous, which for many small files is several times quicker.
 
-import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { relative } from "node:path";
+import {
+  chmodSync,
+  cpSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+} from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath } from "../../core/files.ts";
@@ -15,6 +25,15 @@ export function locate(root: string, path: BytePath): string | Buffer {
 
 /** Whether `path` is `folder`, or lies below it. It goes by the names alone, and follows no link. */
 export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
+
+/** `path` with no link in it, as far as it exists. */
+export function realPathOf(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
+  }
+}
 
 export const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(systemCode(error) ?? "");
 
@@ -89,6 +108,21 @@ export function removeFolder(root: string): void {
   } catch {
     unlock(".");
     rmSync(root, { recursive: true, force: true });
+  }
+}
+
+/** Renames a folder, or copies and then removes it where `to` is on another file system. `to` appears only when whole. */
+export function moveFolder(from: string, to: string): void {
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    if (systemCode(error) !== "EXDEV") throw error;
+    const partial = `${to}.partial`;
+    const filter = (path: string) => !lstatSync(path).isSocket() && !lstatSync(path).isFIFO();
+    removeFolder(partial);
+    cpSync(from, partial, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
+    renameSync(partial, to);
+    removeFolder(from);
   }
 }
 

@@ -9,6 +9,8 @@ import type { Commands } from "../commands/run.ts";
 export interface SandboxHost {
   /** A real, absolute path. */
   readonly home: string;
+  /** Where new sandboxes' folders go: a real, absolute path, which need not exist yet. Throws if the config is broken. */
+  foldersRoot(): string;
   readonly env: Environment;
   readonly store: Store;
   readonly commands: Commands;

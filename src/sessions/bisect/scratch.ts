@@ -1,4 +1,5 @@
 // A sandbox that belongs to no session, has no branch, and lasts as long as its lock is held.
+
 import { join } from "node:path";
 import { newId } from "../../core/ids.ts";
 import { finishPending } from "../../sandbox/acquire.ts";
@@ -6,11 +7,10 @@ import { type Checkpoint, draftOf, loadCheckpoint } from "../../sandbox/checkpoi
 import { SandboxLock, sandboxResource, storeDraft } from "../../sandbox/checkpoints/lock.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
+import { groups } from "../../sandbox/system/location.ts";
 import { getSandbox, insertSandbox, listSandboxes } from "../../store/files/sandboxes.ts";
 import type { Lease } from "../../store/leases.ts";
 import type { Runtime } from "../runtime.ts";
-
-const scratchFolder = "scratch";
 
 /** A checkpoint of `source`, with HEAD detached, as `git bisect` has it. */
 export async function detached(source: Sandbox, checkpointId: string): Promise<Checkpoint> {
@@ -24,7 +24,7 @@ export async function makeScratch(runtime: Runtime, source: Sandbox, checkpointI
   const id = newId();
   const lease = (await runtime.store.leases.tryAcquire(sandboxResource(id))) as Lease; // Nobody else knows of it.
   const draft = draftOf(await loadCheckpoint(source, checkpointId), (await detached(source, checkpointId)).checkouts);
-  const fork = planFork(source, draft.checkpoint.id, { id, folder: join(scratchFolder, id), branch: "" }).record;
+  const fork = planFork(source, draft.checkpoint.id, { id, folder: join(groups.scratch, id), branch: "" }).record;
   const record = { ...fork, checkouts: fork.checkouts.map((checkout) => ({ ...checkout, branch: null })) };
   await runtime.store.transaction(async (tx) => {
     await storeDraft(tx, draft);
@@ -38,7 +38,7 @@ export async function makeScratch(runtime: Runtime, source: Sandbox, checkpointI
 export async function clearScratch(runtime: Runtime): Promise<void> {
   const { db, leases } = runtime.store;
   for (const { id, folder } of await listSandboxes(db)) {
-    await using lease = folder === join(scratchFolder, id) ? await leases.tryAcquire(sandboxResource(id)) : undefined;
+    await using lease = folder === join(groups.scratch, id) ? await leases.tryAcquire(sandboxResource(id)) : undefined;
     const record = lease && (await getSandbox(db, id));
     if (lease && record) await remove(new SandboxLock(new Sandbox(runtime, record), lease));
   }

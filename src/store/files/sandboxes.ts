@@ -54,7 +54,7 @@ export type Pending =
 
 export interface SandboxRecord {
   readonly id: string;
-  /** Relative to the home, so that the home can move; absolute where `here`. */
+  /** Relative to a root that each machine chooses for itself; absolute where `here`. */
   readonly folder: string;
   /** The folder is the user's own. */
   readonly here: boolean;

@@ -1,0 +1,58 @@
+// A folder is built, and taken apart, under another name beside its own. A rename then makes it appear or go all at once,
+// which works only within one file system.
+import { readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { newId } from "../../core/ids.ts";
+import { getSandbox } from "../../store/files/sandboxes.ts";
+import { sandboxResource } from "../checkpoints/lock.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
+import { removeFolder } from "../system/disk.ts";
+import type { SandboxHost } from "../system/host.ts";
+import { groupFolders } from "../system/location.ts";
+
+const prefix = ".transient-";
+const strangerAgeMs = 3600_000;
+
+/** A name for a folder on its way in or out, for the holder of the lock. What earlier holders left goes first. */
+export function transientFolder(sandbox: Sandbox): { path: string } & Disposable {
+  const { root, record } = sandbox;
+  clearTransients(sandbox);
+  const [group = ""] = record.folder.split("/");
+  const path = join(root, group, `${prefix}${record.id}.${newId()}`);
+  return { path, [Symbol.dispose]: () => removeFolder(path) };
+}
+
+/** Deletes what killed holders of the sandbox's lock have left. */
+export function clearTransients({ host, record }: Sandbox): void {
+  for (const path of transientsOf(host).filter((path) => ownerOf(path) === record.id)) {
+    try {
+      removeFolder(path);
+    } catch {
+      // The git of a holder that was killed is still writing there. The next holder, or `gc`, will get it.
+    }
+  }
+}
+
+/** The transient folders of all sandboxes that nobody is working on any longer. */
+export async function abandonedTransients(host: SandboxHost): Promise<string[]> {
+  const abandoned: string[] = [];
+  for (const path of transientsOf(host)) {
+    if (await host.store.leases.holderOf(sandboxResource(ownerOf(path)))) continue;
+    // Another home may use the same root, and its leases are not in this store.
+    const isOld = (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) < Date.now() - strangerAgeMs;
+    if (isOld || (await getSandbox(host.store.db, ownerOf(path)))) abandoned.push(path);
+  }
+  return abandoned;
+}
+
+const ownerOf = (path: string): string => basename(path).slice(prefix.length).replace(/\..*/, "");
+
+function transientsOf(host: SandboxHost): string[] {
+  return groupFolders(host).flatMap((folder) => {
+    try {
+      return readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [join(folder, name)] : []));
+    } catch {
+      return []; // It was never needed, or lies on a disk that is not there now.
+    }
+  });
+}
