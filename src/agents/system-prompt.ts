@@ -47,7 +47,9 @@ function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder, dirs }
       subfolder !== "." &&
       `The user was in the subfolder ${JSON.stringify(subfolder)}, so what they say may be relative to that. Your tools still start at the root.`,
     changesFiles &&
-      "The files are checkpointed after every step, except those that git ignores. There is no need to make backups, or to commit unless you are asked to.",
+      "The files are checkpointed after every step, and you are told of any path that is skipped. There is no need to make backups, or to commit unless you are asked to.",
+    changesFiles &&
+      "Files that git ignores, such as dependencies, databases and .env, are checkpointed too, so forks and rewinds have them. They are never in a diff or a merge: put what the user must get in files that git would commit.",
     runsCommands &&
       "Run a server as a background command, on $PORT, which is reserved for this sandbox. Background commands may be gone by the next prompt, so check before you rely on one.",
     runsCommands &&

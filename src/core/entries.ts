@@ -125,6 +125,8 @@ export interface NoteBody {
   readonly text: string;
   /** Set on a note about the sandbox's folder: which writing of it the model has been told about. */
   readonly folder?: string;
+  /** The paths that it tells of as being in no checkpoint, so that each is told of once. */
+  readonly skipped?: readonly string[];
   /** The reply before it was not good enough, so the run goes on. */
   readonly retry?: true;
   /** What an outside agent spent on a turn that was cut short. */

@@ -47,6 +47,8 @@ export interface ThreadState {
   readonly openCalls: readonly OpenCall[];
   /** The folder that the model was last told about. */
   readonly folder: string | undefined;
+  /** The paths that the model has been told are in no checkpoint. */
+  readonly skipped: readonly string[];
 }
 
 const empty: ThreadState = {
@@ -56,6 +58,7 @@ const empty: ThreadState = {
   run: undefined,
   openCalls: [],
   folder: undefined,
+  skipped: [],
 };
 
 /** The state of `threadId`, from its entries and those that it inherits. */
@@ -111,6 +114,7 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       return {
         ...state,
         folder: entry.folder ?? state.folder,
+        skipped: entry.skipped ? state.skipped.concat(entry.skipped) : state.skipped,
         run: withRun(({ phase, usage }) => ({ phase: entry.retry ? "open" : phase, usage: usageOf([entry], usage) })),
       };
     case "compaction":

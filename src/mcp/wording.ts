@@ -29,6 +29,7 @@ const rules = [
   "Your other file and shell tools act on the user's own checkout, where your changes are not, and which you must leave alone.",
   "Give paths relative to the repository's root.",
   "Every change is checkpointed, so make no backups. To get out of a dead end, find an entry with log and rewind to it. To try two ways, fork and switch.",
+  "Ignored files, such as dependencies and databases, are forked and rewound too, but never merged.",
   "A part of a result that starts with [Offshoot] is news about your session, such as a message from the user or files that they changed.",
 ];
 

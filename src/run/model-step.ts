@@ -6,7 +6,7 @@ import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { compactThread } from "./compaction/compact.ts";
 import { isCompactionDue } from "./compaction/summarize.ts";
 import type { StepContext } from "./context.ts";
-import { folderNotes } from "./notes.ts";
+import { sandboxNotes } from "./notes.ts";
 import { verdictOn } from "./output.ts";
 import { requestFor } from "./request.ts";
 
@@ -16,7 +16,7 @@ export async function takeTurn(context: StepContext): Promise<void> {
   const { sandboxId, settings } = journal.session;
   const acp = acpOf(settings.agent);
   if (acp) return (await import("./acp/turn.ts")).takeOutsideTurn(context, acp);
-  const notes = sandboxId ? folderNotes(journal.state, await openSandbox(host, sandboxId)) : [];
+  const notes = sandboxId ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
   if (notes.length > 0) await journal.append(notes);
 
   const outfit = await context.outfit();

@@ -20,7 +20,7 @@ test("an agent is told only about what its tools can do", () => {
   expect(promptWith([])).toBe("Review.");
   expect(promptWith(["read"])).toMatch(/^Review\.\n\n# Your sandbox/);
   expect(promptWith(["read"])).not.toMatch(/\$PORT|checkpointed/);
-  expect(promptWith(["bash"])).toMatch(/checkpointed.*\$PORT/s);
+  expect(promptWith(["bash"])).toMatch(/checkpointed.*git ignores.*never in a diff or a merge.*\$PORT/s);
 });
 
 test("the project's instructions come last, bounded and well formed", () => {

@@ -56,7 +56,8 @@ const status = defineMcpTool({
 
 const diff = defineMcpTool({
   name: "diff",
-  description: "Shows all your work that is not merged yet, committed or not, as a patch. Read it before you finish.",
+  description:
+    "Shows all your work that is not merged yet, committed or not, as a patch. Ignored files are not in it. Read it before you finish.",
   schema: nothing,
   effect: "reads",
   async run(_, { runtime, session }) {
@@ -120,7 +121,7 @@ const rewind = defineMcpTool({
 const fork = defineMcpTool({
   name: "fork",
   description:
-    "Makes a new session and branch with the files of an entry, or of now. You stay on your own branch, until you switch.",
+    "Makes a new session and branch with the files of an entry, or of now, ignored ones included. You stay on your own branch, until you switch.",
   schema: z.object({ at: ref.optional() }),
   effect: "adds",
   async run({ at }, { runtime, seat, session, signal }) {
@@ -151,7 +152,8 @@ const sync = defineMcpTool({
 
 const commit = defineMcpTool({
   name: "commit",
-  description: "Commits all your changes to your branch. It lands nothing, and checkpoints do not need it.",
+  description:
+    "Commits your changes to your branch, without ignored files. It lands nothing, and checkpoints do not need it.",
   schema: z.object({ message: z.string().describe("A short subject, and after a blank line the reasons.") }),
   effect: "adds",
   async run({ message }, { runtime, session }) {

@@ -19,7 +19,7 @@ import { readInbox } from "../../store/inbox.ts";
 import { getIntent, recordIntent } from "../../store/intents.ts";
 import type { StepContext } from "../context.ts";
 import type { NewEntry } from "../journal.ts";
-import { folderNotes, outsideEditNotes } from "../notes.ts";
+import { outsideEditNotes, sandboxNotes } from "../notes.ts";
 import { briefingFor } from "./briefing.ts";
 import { settingFor } from "./launch.ts";
 import { decide, unusedApproval } from "./permission.ts";
@@ -106,7 +106,7 @@ async function prepareFolder({ host, journal, signal }: StepContext, sandboxId: 
   const last = journal.entries.at(-1);
   const isUntold = !(last?.kind === "tool_result" && last.status !== "ok");
   const wasCutOff = isUntold && (await getIntent(host.store.db, turnKey(journal)));
-  const notes = [...folderNotes(journal.state, lock.sandbox), ...(wasCutOff ? [cutOffNote(edits)] : edits)];
+  const notes = [...(await sandboxNotes(journal.state, lock.sandbox)), ...(wasCutOff ? [cutOffNote(edits)] : edits)];
   if (notes.length > 0) await journal.append(notes);
   return lock.sandbox;
 }

@@ -73,7 +73,7 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
 
 const workplaces = {
   inherit: "It works on your files.",
-  fork: "It works on a copy of your files, and hands back a diff.",
+  fork: "It works on a copy of your files, and hands back a diff, which leaves out ignored files.",
   none: "It has no files.",
 };
 
