@@ -42,4 +42,7 @@ export function parseBytes(text: string): number | undefined {
   return Number.isSafeInteger(whole) ? whole : undefined;
 }
 
+/** A regular expression that matches just `text`. */
+export const literalPattern = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
 export const titleOf = (prompt: string): string => clip(printable(firstLine(prompt)), 200);

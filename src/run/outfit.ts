@@ -14,6 +14,7 @@ import { readySandbox } from "../sandbox/acquire.ts";
 import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { redirectedVariables } from "../sandbox/folders/environment.ts";
 import { readBlob } from "../store/files/blobs.ts";
 import { clientTool } from "../tools/client.ts";
 import { connectMcp } from "../tools/mcp/connect.ts";
@@ -104,8 +105,9 @@ async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undef
 /** A server that is a program runs in the sandbox, so that what it does to files is checkpointed. */
 async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | undefined, signal: AbortSignal) {
   const needsFolder = sandbox && Object.values(mcp).some((server) => "command" in server);
-  const cwd = needsFolder ? (await readySandbox(host, sandbox.record.id, signal)).folder : host.cwd;
-  const { env, notify } = host;
+  const ready = needsFolder ? await readySandbox(host, sandbox.record.id, signal) : undefined;
+  const env = { ...host.env, ...(ready && (await redirectedVariables(ready))) };
+  const [cwd, notify] = [ready?.folder ?? host.cwd, host.notify];
   return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => patientFetch(proxyFor(url, env)) });
 }
 

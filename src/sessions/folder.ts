@@ -31,7 +31,7 @@ export async function execInSession(
 ): Promise<number> {
   const sandboxId = sandboxIdOf(session);
   await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
-  const place = unconfinedPlace(await readySandbox(runtime, sandboxId));
+  const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
   // One argument that is no plain program name, as in `exec S -- 'npm test | tail'`, is meant for a shell.
   const [program = "", ...args] =
     argv.length === 1 && /[\s|&;<>$*]/.test(argv[0] ?? "") ? ["/bin/sh", "-c", ...argv] : argv;
@@ -63,7 +63,7 @@ export async function runInSession(
 ): Promise<{ exitCode: number | null; output: string }> {
   const sandboxId = sandboxIdOf(session);
   await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
-  const place = unconfinedPlace(await readySandbox(runtime, sandboxId));
+  const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
   const { exitCode, output } = await runtime.commands.run(place, command, { ...options, id: newId() });
   return { exitCode, output };
 }

@@ -1,10 +1,12 @@
 // Where an outside agent runs, and what it is given there.
+
 import type { SessionWish } from "../../agents/acp/handshake.ts";
 import type { Launch } from "../../agents/acp/wire.ts";
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { launchBehind } from "../../sandbox/commands/confinement.ts";
 import { commandEnvironment, unattended } from "../../sandbox/commands/place.ts";
 import { commandPlace } from "../../sandbox/folders/place.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
@@ -22,12 +24,14 @@ const minKeyChars = 8;
 
 export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<Setting> {
   const { host, folder } = sandbox;
-  const { program, servers } = filledIn(agent, acp, host.env);
   const place = await commandPlace(sandbox, { network: true });
+  const variables = { ...host.env, ...place.redirected };
+  const { program, servers } = filledIn(agent, acp, variables);
   const keys = providerKeys(host.env);
   const env = { ...commandEnvironment(place), ...unattended, ...Object.fromEntries(keys), ...program.env };
   const prefix = await confinedPrefixFor(sandbox, place.confinement, acp, env);
-  const [command = "", ...args] = [...prefix, program.command, ...(program.args ?? [])];
+  const launch = launchBehind(prefix, [program.command, ...(program.args ?? [])], env);
+  const [command = "", ...args] = launch.argv;
 
   const hideKeys = (text: string) =>
     keys.reduce(
@@ -36,9 +40,9 @@ export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpPro
     );
   const given = [acp, ...Object.values(agent.mcp ?? {})];
   return {
-    launch: { command, args, cwd: folder, env },
+    launch: { command, args, cwd: folder, env: launch.env },
     servers,
-    hide: (text) => given.reduce((rest, each) => hideVariables(rest, each, host.env), hideKeys(text)),
+    hide: (text) => given.reduce((rest, each) => hideVariables(rest, each, variables), hideKeys(text)),
   };
 }
 

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
+import { literalPattern } from "../../core/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { usedRoots } from "../../sandbox/system/location.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 
-const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 /** What may come before a path. Calls are JSON, in which a line ends in `\n`. */
 const pathStart = /(?<=^|[\s"'`=:,;([<>|&]|\\[nt]|file:\/\/)/.source;
 
@@ -24,10 +24,10 @@ export async function pathMover(
     id = source?.sourceId ?? null;
   }
   // The longest first, since one may lie in another. The last stands for sources that have been removed, or are in another home.
-  const named = [...moves.keys()].sort((a, b) => b.length - a.length).map(literal);
-  const anySandbox = `(?:${roots.map(literal).join("|")}|(?<![\\w./-])(?:/[\\w.-]+){1,20})/sandboxes/[\\p{L}\\p{N}._-]+-[a-f0-9]{6}`;
+  const named = [...moves.keys()].sort((a, b) => b.length - a.length).map(literalPattern);
+  const anySandbox = `(?:${roots.map(literalPattern).join("|")}|(?<![\\w./-])(?:/[\\w.-]+){1,20})/sandboxes/[\\p{L}\\p{N}._-]+-[a-f0-9]{6}`;
   // It may be as short as `/app`, which must not be found in `src/app`.
-  const imported = importedFrom ? [pathStart + literal(importedFrom)] : [];
+  const imported = importedFrom ? [pathStart + literalPattern(importedFrom)] : [];
   const pattern = new RegExp(`(?:${[anySandbox, ...named, ...imported].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
   return (history) => history.replace(pattern, (found) => moves.get(found) ?? folder);
 }

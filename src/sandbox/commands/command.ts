@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { firstLine, wellFormed } from "../../core/text.ts";
-import { confinedPrefix } from "./confinement.ts";
+import { confinedPrefix, launchBehind } from "./confinement.ts";
 import { ExitReader } from "./exit-reader.ts";
 import { type CommandFiles, commandFiles } from "./files.ts";
 import type { CommandOptions } from "./options.ts";
@@ -39,14 +39,15 @@ export class Command {
 
   constructor(place: CommandPlace, text: string, options: CommandOptions) {
     const mark = `${options.id}-${newId()}`;
-    const [program = "", ...args] = commandLine(place, mark, options.background ?? false);
+    const { argv, env } = launchOf(place, mark, options.background ?? false);
+    const [program = "", ...args] = argv;
     this.#id = options.id;
     this.#onOutput = options.onOutput;
     this.#files = commandFiles(place.outputFolder, options.id);
     this.#spool = new Spool(this.#files.log);
     this.#wrapper = spawn(program, args, {
       cwd: place.folder,
-      env: { ...commandEnvironment(place), ...unattended, [markVariable]: mark },
+      env,
       detached: true,
       stdio: ["ignore", "pipe", "pipe", "pipe"],
     });
@@ -148,14 +149,15 @@ export class Command {
   }
 }
 
-function commandLine(place: CommandPlace, mark: string, background: boolean): string[] {
+function launchOf(place: CommandPlace, mark: string, background: boolean) {
   mkdirSync(place.outputFolder, { recursive: true }); // It must be there to be mounted.
   const bash = findProgram("bash", [...searchPath(place.env), "/bin"]);
   // Under SSH, bash reads ~/.bashrc even for `-c`.
   const shell = bash ? [bash, "--norc", "-c", shellScript, "bash"] : ["/bin/sh", "-c", shellScript, "sh"];
   const prefix = place.confinement ? confinedPrefix(place.confinement, place.folder, place.env) : [];
   const after = place.confinement && background ? "linger" : "leave";
-  return [...prefix, "/bin/sh", "-c", wrapperScript, "offshoot", mark, after, ...shell];
+  const env = { ...commandEnvironment(place), ...unattended, [markVariable]: mark };
+  return launchBehind(prefix, ["/bin/sh", "-c", wrapperScript, "offshoot", mark, after, ...shell], env);
 }
 
 function notStarted(cause: unknown): OffshootError {

@@ -54,6 +54,21 @@ export function confinedPrefix(confinement: Confinement, folder: string, env: En
   return [bwrap, ...isolation(), ...network, ...mountOptions(confinement, folder, env), "--chdir", folder, "--"];
 }
 
+/**
+ * The command line and the environment with which to start `argv` behind `prefix`, which may be empty. The loader's
+ * variables can lead into the sandbox, so they are set only inside: bubblewrap itself must load nothing from there.
+ */
+export function launchBehind(prefix: readonly string[], argv: readonly string[], env: Environment) {
+  const [bwrap, ...options] = prefix;
+  if (bwrap === undefined) return { argv, env };
+  const isForLoader = ([name]: [string, unknown]) => name.startsWith("LD_");
+  const inside = Object.entries(env)
+    .filter(isForLoader)
+    .flatMap(([name, value]) => (value === undefined ? [] : ["--setenv", name, value]));
+  const outside: Environment = Object.fromEntries(Object.entries(env).filter((entry) => !isForLoader(entry)));
+  return { argv: [bwrap, ...inside, ...options, ...argv], env: outside };
+}
+
 const isolation = (): string[] => [
   ...["--ro-bind", "/", "/"],
   ...["--dev", "/dev"],

@@ -20,14 +20,17 @@ export interface CommandPlace {
   readonly folder: string;
   readonly outputFolder: string;
   readonly port: number;
+  /** Our own. What runs outside the confinement is found by this `PATH`, which never leads to files that an agent writes. */
   readonly env: Environment;
+  /** Values that the command gets in place of those in `env`, so that their paths lead into the sandbox. */
+  readonly redirected?: Environment;
   readonly confinement: Confinement | undefined;
 }
 
 /** The environment of anything run in a sandbox, by an agent or by a person. */
-export function commandEnvironment(place: Pick<CommandPlace, "folder" | "outputFolder" | "port" | "env">): Environment {
+export function commandEnvironment(place: Omit<CommandPlace, "sandboxId" | "confinement">): Environment {
   return {
-    ...withoutGitLocations(withoutSecrets(place.env)),
+    ...withoutGitLocations(withoutSecrets({ ...place.env, ...place.redirected })),
     PORT: String(place.port),
     PWD: place.folder,
     OLDPWD: undefined,

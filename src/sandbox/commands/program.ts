@@ -60,7 +60,8 @@ export class Program {
     this.#child = child;
     this.#watcher = spawn("/bin/sh", ["-c", watcherScript, "offshoot", String(child.pid), this.#mark, ""], {
       cwd: "/",
-      env: { PATH: [...searchPath(env), "/usr/bin", "/bin"].join(":") },
+      // The system's folders come first, since the program's own `PATH` may lead to files that an agent writes.
+      env: { PATH: ["/usr/bin", "/bin", ...searchPath(env)].join(":") },
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],
     }).on("error", (error) => this.fail(`it could not be watched: ${error.message}`));

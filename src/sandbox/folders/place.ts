@@ -8,6 +8,7 @@ import type { CommandPlace } from "../commands/run.ts";
 import { poolFolder } from "../git/pool.ts";
 import { hostCache, type SandboxHost } from "../system/host.ts";
 import { foldersToHide } from "../system/location.ts";
+import { redirectedVariables } from "./environment.ts";
 
 const checks = hostCache<Promise<ConfinementCheck>>(1);
 
@@ -40,13 +41,23 @@ export async function isConfined(host: SandboxHost, { network }: { network: bool
 /** Where and how an agent's commands run. The folder must be ready. */
 export async function commandPlace(sandbox: Sandbox, options: { network: boolean }): Promise<CommandPlace> {
   const confinement = (await isConfined(sandbox.host, options)) ? confinementOf(sandbox, options.network) : undefined;
-  return { ...unconfinedPlace(sandbox), confinement };
+  return { ...(await unconfinedPlace(sandbox)), confinement };
 }
 
-export function unconfinedPlace({ record, folder, outputFolder, host }: Sandbox): CommandPlace {
+export async function unconfinedPlace(sandbox: Sandbox): Promise<CommandPlace> {
+  const { record, folder, outputFolder, host } = sandbox;
   assert(record.port !== null, "A folder that is ready has a port.");
   mkdirSync(outputFolder, { recursive: true });
-  return { sandboxId: record.id, folder, outputFolder, port: record.port, env: host.env, confinement: undefined };
+  const redirected = await redirectedVariables(sandbox);
+  return {
+    sandboxId: record.id,
+    folder,
+    outputFolder,
+    port: record.port,
+    env: host.env,
+    redirected,
+    confinement: undefined,
+  };
 }
 
 function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
