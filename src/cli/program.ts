@@ -243,12 +243,13 @@ function addTidying(program: Command, cli: Cli): void {
   program
     .command("archive <session>")
     .description("free its folder; it can still be continued")
-    .option("--force", "even if that loses a file too large for checkpoints")
+    .option("--force", "even if that loses data that checkpoints skip")
     .action(async (session, options) => (await cleaning()).archive(cli, session, options));
   program
     .command("gc")
     .description("free all idle folders, and unused data")
     .option("--older-than <days>", "only the folders of sessions unused for so long", amount)
+    .option("--dry-run", "say what would be freed, and change nothing")
     .action(async (options) => (await cleaning()).gc(cli, options));
   program
     .command("rm <session>")

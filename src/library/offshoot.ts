@@ -190,7 +190,8 @@ export class Offshoot implements AsyncDisposable {
     );
   }
 
-  gc(options: { readonly olderThanDays?: number } = {}): Promise<Collected> {
+  /** With `dryRun`, it gives what would be freed, and changes nothing. */
+  gc(options: { readonly olderThanDays?: number; readonly dryRun?: boolean } = {}): Promise<Collected> {
     return this.#scope.run((runtime) => collectGarbage(runtime, options));
   }
 

@@ -283,7 +283,7 @@ export class Session {
   }
 
   archive(options: { readonly force?: boolean } = {}): Promise<Archived> {
-    return this.#with((runtime, session) => archiveSession(runtime, session, options));
+    return this.#with((runtime, session) => archiveSession(runtime, session, { force: options.force }));
   }
 
   remove(options: { readonly force?: boolean } = {}): Promise<Removed> {

@@ -1,7 +1,7 @@
-import { listSome } from "../core/text.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture.ts";
+import { stopBackgroundCommands } from "./commands/background.ts";
 import { freeFolder } from "./folders/free.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { heldBeside, personUsing } from "./users.ts";
@@ -17,13 +17,15 @@ export async function shutDown(
   // One that is only closing does not count, or two runs that end together would each leave this to the other.
   if ((await heldBeside(host, session)).some(({ summary }) => summary.phase === "open")) return;
   await using lock = await lockSandbox(host, sandboxId);
-  await host.commands.endBackground(sandboxId);
+  await stopBackgroundCommands(lock.sandbox);
   // The user's own folder is never freed.
   if (mode !== "destroy" || lock.sandbox.record.here) return void (await save(lock));
   if (await personUsing(host, sandboxId)) {
     await save(lock);
     return host.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
   }
-  const { kept } = await freeFolder(lock, { force: false });
-  if (kept.length > 0) host.notify(`The folder of ${session.name} stays, since no checkpoint holds ${listSome(kept)}.`);
+  const outcome = await freeFolder(lock, { afterRun: true });
+  if (!("kept" in outcome)) return;
+  await save(lock);
+  host.notify(`The folder of ${session.name} stays, since it ${outcome.why}.`);
 }

@@ -1,8 +1,8 @@
 import { OffshootError } from "../core/errors.ts";
-import { listSome } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
-import { type Freed, freeFolder } from "../sandbox/folders/free.ts";
+import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
+import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../sandbox/folders/free.ts";
 import { claimResource, personUsing } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { sandboxIdOf } from "./find.ts";
@@ -13,36 +13,62 @@ export interface Archived extends Freed {
   readonly name: string;
 }
 
+export interface ArchiveOptions extends FreeOptions {
+  /** Leaves our own background commands running, so that they keep the folder as any other program would. */
+  readonly spareBackground?: boolean;
+}
+
 /** Frees the session's folder after a last checkpoint. It is written again when something needs it. */
 export async function archiveSession(
   runtime: Runtime,
   session: SessionRecord,
-  { force = false } = {},
+  options: ArchiveOptions = {},
 ): Promise<Archived> {
   const { name } = session;
   await using _ = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await checkNotInUse(runtime, session, sandboxIdOf(session));
-  return await archiveFolder(lock, name, { force, orElse: `give it up with 'offshoot archive ${name} --force'` });
+  return await archiveFolder(lock, name, options, `give it up with 'offshoot archive ${name} --force'`);
 }
 
 /** As `archiveSession`, for one who holds the task. */
-export async function archiveTaskFolder(runtime: Runtime, number: number, sandboxId: string): Promise<Archived> {
+export async function archiveTaskFolder(
+  runtime: Runtime,
+  number: number,
+  sandboxId: string,
+  options: ArchiveOptions = {},
+): Promise<Archived> {
   const name = `task ${number}`;
   await using lock = await lockSandbox(runtime, sandboxId);
   await checkNoExec(runtime, name, sandboxId);
-  return await archiveFolder(lock, name, { force: false, orElse: "delete it" });
+  return await archiveFolder(lock, name, options);
 }
 
 async function archiveFolder(
   lock: SandboxLock,
   name: string,
-  { force, orElse }: { force: boolean; orElse: string },
+  options: ArchiveOptions,
+  howToGiveUp?: string,
 ): Promise<Archived> {
-  const { kept, ...freed } = await freeFolder(lock, { force });
-  if (kept.length === 0) return { name, ...freed };
-  const message = `The folder of ${name} holds what no checkpoint does: ${listSome(kept)}.`;
-  throw new OffshootError("refused", message, `Move that out of ${lock.sandbox.folder}, or ${orElse}.`);
+  const { sandbox } = lock;
+  if (!options.spareBackground && isFreeable(sandbox)) await stopBackgroundCommands(sandbox);
+  const outcome = await freeFolder(lock, options);
+  if ("kept" in outcome) throw refusalFor(outcome, name, sandbox.folder, howToGiveUp);
+  return { name, ...outcome };
+}
+
+export function refusalFor(
+  { kept, why }: Kept,
+  name: string,
+  folder: string,
+  howToGiveUp = "delete it",
+): OffshootError {
+  const hints = {
+    unsaved: `Move that out of ${folder}, or ${howToGiveUp}.`,
+    writing: `End the program that writes in ${folder}, then try again.`,
+    present: `End that process, or change its directory to one outside ${folder}, then try again.`,
+  };
+  return new OffshootError(kept === "unsaved" ? "refused" : "busy", `The folder of ${name} ${why}.`, hints[kept]);
 }
 
 export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sandboxId: string): Promise<void> {

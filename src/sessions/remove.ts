@@ -2,10 +2,11 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { listSome } from "../core/text.ts";
 import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../sandbox/acquire.ts";
-import { save } from "../sandbox/checkpoints/capture.ts";
+import { look, save } from "../sandbox/checkpoints/capture.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
-import { skippedIn } from "../sandbox/folders/free.ts";
+import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
+import { describeUnsaved, unsavedIn } from "../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../sandbox/merging/unmerged.ts";
 import { pruneThreads } from "../store/files/garbage.ts";
 import { getIntent } from "../store/intents.ts";
@@ -22,7 +23,7 @@ export interface Removed {
   readonly id: string;
   readonly name: string;
   readonly removed: true;
-  /** The ignored paths that went with its folder. */
+  /** The ignored paths that went with its folder, and the skipped data if it was forced. */
   readonly dropped: readonly string[];
 }
 
@@ -63,12 +64,12 @@ export async function removeSession(
 
   await checkNotInUse(runtime, session, sandboxId);
   await using lock = await (force ? lockForRemoval : lockSandbox)(runtime, sandboxId);
-  await runtime.commands.endBackground(sandboxId);
+  await stopBackgroundCommands(lock.sandbox);
   if (!force && !lock.sandbox.record.here) {
     const hint = `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`;
     await checkNothingUnmerged(lock, name, hint);
   }
-  const dropped = await ignoredPaths(lock);
+  const dropped = await droppedPaths(lock, { force });
   // The branch goes first. Were a crash to leave it without its session, it would keep the name from being used again.
   await withdrawBranches(lock);
   crashPoint("branch_deleted");
@@ -99,30 +100,33 @@ async function checkNotAwaited({ store: { db } }: Runtime, { name, parent: link 
 /** `hint` says how to keep the work, or give it up. It does not hold for a skipped file. */
 export async function checkNothingUnmerged(lock: SandboxLock, name: string, hint: string): Promise<void> {
   const checkpoint = await save(lock);
-  const unmerged = await unmergedIn(lock.sandbox, checkpoint);
+  const unsaved = unsavedIn(lock.sandbox, checkpoint);
+  const unmerged = [...new Set([...(await unmergedIn(lock.sandbox, checkpoint)), ...unsaved.map(({ path }) => path)])];
   if (unmerged.length === 0) return;
   const message = `${name} holds unmerged work: ${listSome(unmerged)}.`;
-  const skipped = skippedIn(lock.sandbox, checkpoint).map(({ path, reason }) => `${path} (${reason})`);
+  const skipped = unsaved.map(describeUnsaved);
   if (skipped.length === 0) throw new OffshootError("refused", message, hint);
   const rescue = `No checkpoint or merge takes ${listSome(skipped)}: move that out of ${lock.sandbox.folder}`;
   const rest = unmerged.length > skipped.length ? `. The rest can be kept. ${hint}` : ", or force the removal.";
   throw new OffshootError("refused", message, rescue + rest);
 }
 
-/** The ignored paths that will go with the folder, as of its last checkpoint. */
-export async function ignoredPaths(lock: SandboxLock): Promise<string[]> {
+/** The ignored paths and the skipped data that will go with the folder. Unless forced, it has just been saved. */
+export async function droppedPaths(lock: SandboxLock, { force }: { force: boolean }): Promise<string[]> {
   const { hasFolder, record, checkouts } = lock.sandbox;
-  // A removal that is forced goes on even where the repository is gone, and the checkpoint cannot be read.
-  const checkpoint = hasFolder && !record.here && (await lock.checkpoint().catch(() => undefined));
+  if (!hasFolder || record.here) return [];
+  // A removal that is forced goes on even where the repository is gone, and neither of these can be read.
+  const now = force ? await look(lock.sandbox).catch(() => undefined) : undefined;
+  const checkpoint = now ?? (await lock.checkpoint().catch(() => undefined));
   if (!checkpoint) return [];
   const paths = checkouts.flatMap((checkout) => {
     const { tree, state } = filesOf(checkpoint, checkout);
     const kept = state.private?.flatMap(([path]) => (tree.get(path) ? [path] : [])) ?? [];
     return [...new Set([...tree.ignored(), ...kept])].map((path) => checkout.display(path));
   });
-  return paths.sort();
+  return [...new Set([...paths, ...unsavedIn(lock.sandbox, checkpoint).map(({ path }) => path)])].sort();
 }
 
 export function noteDropped({ notify }: Runtime, dropped: readonly string[]): void {
-  if (dropped.length > 0) notify(`These ignored paths went with the folder: ${listSome(dropped)}.`);
+  if (dropped.length > 0) notify(`These paths went with the folder, and are in no checkpoint: ${listSome(dropped)}.`);
 }

@@ -1,8 +1,9 @@
 import { rmdirSync } from "node:fs";
 import { crashPoint } from "../core/crash-point.ts";
 import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../sandbox/acquire.ts";
+import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
 import { archiveTaskFolder, checkNoExec } from "../sessions/archive.ts";
-import { checkNothingUnmerged, ignoredPaths, noteDropped, removeSession } from "../sessions/remove.ts";
+import { checkNothingUnmerged, droppedPaths, noteDropped, removeSession } from "../sessions/remove.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Db } from "../store/schema.ts";
 import { listSessions } from "../store/sessions.ts";
@@ -28,7 +29,7 @@ export async function removeTask(runtime: Runtime, stale: TaskRecord, { force = 
   const sessions = await restingSessions(runtime, task);
   if (sandboxId) await checkNoExec(runtime, `task ${task.number}`, sandboxId);
   await using lock = sandboxId ? await (force ? lockForRemoval : lockSandbox)(runtime, sandboxId) : undefined;
-  if (sandboxId) await runtime.commands.endBackground(sandboxId);
+  if (lock) await stopBackgroundCommands(lock.sandbox);
   if (lock && !force) {
     const hint = "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.";
     await checkNothingUnmerged(lock, `Task ${task.number}`, hint);
@@ -48,7 +49,7 @@ export async function removeTask(runtime: Runtime, stale: TaskRecord, { force = 
   if (!lock || (await listSessions(runtime.store.db, { sandboxId: lock.sandbox.record.id })).length > 0)
     return await forget();
 
-  noteDropped(runtime, await ignoredPaths(lock));
+  noteDropped(runtime, await droppedPaths(lock, { force }));
   await withdrawBranches(lock);
   await lock.commit({ pending: { kind: "remove" } }, forget);
   crashPoint("task_deleted");

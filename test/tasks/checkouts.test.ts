@@ -268,7 +268,7 @@ test("archiving names the ignored paths that it drops, drops none if it is refus
   await expect(tasks.update(task.id, { archived: true, workflow_step_id: "nope" })).rejects.toThrow("nope");
   expect(textAt(folder, "out/report")).toBe("1\n");
   const { warnings } = await tasks.update(task.id, { archived: true });
-  expect(warnings).toEqual(["These ignored paths went with the folder: out."]);
+  expect(warnings).toEqual(["These paths went with the folder, and are in no checkpoint: out."]);
 
   world.provider.reply("Again.");
   const [session] = (await client.sessions.list()).data;

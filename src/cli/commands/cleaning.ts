@@ -5,8 +5,8 @@ import { removeSession } from "../../sessions/remove.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine } from "../print/layout.ts";
 
-const lost = (dropped: readonly string[]) =>
-  dropped.length > 0 ? ` Gone with it, and in no checkpoint: ${oneLine(listSome(dropped))}.` : "";
+const lost = (dropped: readonly string[], gone = "Gone") =>
+  dropped.length > 0 ? ` ${gone} with it, and in no checkpoint: ${oneLine(listSome(dropped))}.` : "";
 
 export async function archive(cli: Cli, name: string, flags: { force?: boolean }): Promise<void> {
   const result = await archiveSession(...(await cli.find(name)), flags);
@@ -17,20 +17,25 @@ export async function archive(cli: Cli, name: string, flags: { force?: boolean }
   });
 }
 
-export async function gc(cli: Cli, flags: { olderThan?: number }): Promise<void> {
-  const result = await collectGarbage(await cli.open(), { olderThanDays: flags.olderThan });
+export async function gc(cli: Cli, flags: { olderThan?: number; dryRun?: boolean }): Promise<void> {
+  const result = await collectGarbage(await cli.open(), { olderThanDays: flags.olderThan, dryRun: flags.dryRun });
   cli.result(result, (out) => {
-    const { folders, kept, checkpoints, blobs, pins, bytes } = result;
+    const { folders, kept, checkpoints, blobs, pins, bytes, dryRun } = result;
+    const words = dryRun
+      ? { freed: "Would free", kept: "Would keep", gone: "Would go", nothing: "There is nothing to free." }
+      : { freed: "Freed", kept: "Kept", gone: "Gone", nothing: "There was nothing to free." };
     for (const folder of folders)
-      out.line(`Freed the folder of ${folder.name}, ${formatBytes(folder.bytes)}.${lost(folder.dropped)}`);
+      out.line(
+        `${words.freed} the folder of ${folder.name}, ${formatBytes(folder.bytes)}.${lost(folder.dropped, words.gone)}`,
+      );
     for (const { name, reason } of kept)
-      out.line(out.paint("yellow", `Kept the folder of ${name}. ${oneLine(reason)}`));
+      out.line(out.paint("yellow", `${words.kept} the folder of ${name}. ${oneLine(reason)}`));
     const counts = Object.entries({ folder: folders.length, checkpoint: checkpoints, blob: blobs, pin: pins });
     const parts = counts.flatMap(([noun, count]) => (count > 0 ? [plural(count, noun)] : []));
     out.line(
       parts.length > 0 || bytes > 0
-        ? `Freed ${formatBytes(bytes)} in all: ${parts.join(", ") || "leftovers"}.`
-        : "There was nothing to free.",
+        ? `${words.freed} ${formatBytes(bytes)} in all: ${parts.join(", ") || "leftovers"}.`
+        : words.nothing,
     );
   });
 }

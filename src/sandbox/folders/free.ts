@@ -1,54 +1,156 @@
+import { lstatSync, renameSync } from "node:fs";
 import { crashPoint } from "../../core/crash-point.ts";
-import { save } from "../checkpoints/capture.ts";
+import { toText } from "../../core/files.ts";
+import { newId } from "../../core/ids.ts";
+import { listSome } from "../../core/text.ts";
+import { look, save } from "../checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { copyAside } from "../git/aside.ts";
-import { sizeOfFolder } from "../system/disk.ts";
-import { dropFolder } from "./folder.ts";
-import { straysIn } from "./strays.ts";
+import { type Activity, type Survey, surveyAgainAtRest, surveyFolder } from "../system/activity.ts";
+import { type FolderUser, processesUsing } from "../system/open-files.ts";
+import { transientFolder } from "./transient.ts";
+import { describeUnsaved, unsavedIn } from "./unsaved.ts";
 
 export interface Freed {
-  /** False if there was no folder to free, or it had to stay. */
+  /** False if there was no folder to free. */
   readonly freed: boolean;
   readonly bytes: number;
-  /** What went with the folder and is in no checkpoint: ignored paths, and skipped files if it was forced. */
+  /** What went with the folder and is in no checkpoint: ignored paths, and skipped data if it was forced. */
   readonly dropped: readonly string[];
 }
 
-/** Deletes the folder after a last checkpoint. Unless forced, it stays for the sake of skipped files, which are `kept`. */
-export async function freeFolder(
-  lock: SandboxLock,
-  { force }: { force: boolean },
-): Promise<Freed & { kept: string[] }> {
+export interface Kept {
+  /** `present`: a process has its working directory there, and no more. */
+  readonly kept: "unsaved" | "writing" | "present";
+  /** Completes the sentence "The folder…". */
+  readonly why: string;
+}
+
+export interface FreeOptions {
+  /** Gives up unsaved data, and ignores a process that only has its working directory there. Never a writer. */
+  readonly force?: boolean;
+  /** One of our runs has just ended there. That explains recent changes, so the folder is not given time to rest. */
+  readonly afterRun?: boolean;
+  /** What `watchFolders` saw there a moment ago. */
+  readonly activity?: Activity;
+}
+
+const nothing: Freed = { freed: false, bytes: 0, dropped: [] };
+
+/** The user's own folder is never freed. */
+export const isFreeable = ({ record, hasFolder }: Sandbox): boolean => !record.here && hasFolder;
+
+/** Deletes the folder after a last checkpoint. It stays if it holds unsaved data, or a program is at work in it. */
+export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): Promise<Freed | Kept> {
   const { sandbox } = lock;
-  const { written, here, id } = sandbox.record;
-  const nothing = { freed: false, bytes: 0, dropped: [], kept: [] };
-  if (!written || here || !sandbox.hasFolder) return nothing;
-  await sandbox.host.commands.endBackground(id);
-  const checkpoint = await save(lock);
+  const { written } = sandbox.record;
+  if (!written || !isFreeable(sandbox)) return nothing;
+  const { force = false, activity = { users: await processesUsing(sandbox.folder) } } = options;
+  const inUse = keptFor(activity, sandbox.folder, force);
+  if (inUse) return inUse;
 
-  const parts = sandbox.checkouts.map((checkout) => ({ checkout, ...filesOf(checkpoint, checkout) }));
-  const skipped = skippedIn(sandbox, checkpoint);
-  if (skipped.length > 0 && !force)
-    return { ...nothing, kept: skipped.map(({ path, reason }) => `${path} (${reason})`) };
+  const saved = await saveAtRest(lock, options);
+  if ("kept" in saved) return saved;
+  const { checkpoint, survey } = saved;
+  const outcome = judge(sandbox, checkpoint, survey, force);
+  if ("kept" in outcome) return outcome;
 
-  const ignored = parts.flatMap(({ checkout, tree }) => [...tree.ignored()].map((path) => checkout.display(path)));
-  const bytes = sizeOfFolder(sandbox.folder);
-  for (const { checkout, tree } of parts) for (const path of tree.pathsOf("repository")) copyAside(checkout, path);
+  for (const checkout of sandbox.checkouts)
+    for (const path of filesOf(checkpoint, checkout).tree.pathsOf("repository")) copyAside(checkout, path);
   // In this order a crash leaves a folder that is missing, which is an everyday thing, and never one that is not ours.
-  dropFolder(sandbox);
+  const disturbed = await dropIfUndisturbed(sandbox, survey, force);
+  if (disturbed) return disturbed;
   crashPoint("folder_dropped");
   await lock.commit({ written: { ...written, freed: true }, port: null });
-  return { freed: true, bytes, dropped: [...ignored, ...skipped.map(({ path }) => path)].sort(), kept: [] };
+  return outcome;
 }
 
-/** What is only in the folder, and is not ignored: the checkpoint does not hold it, and so no merge lands it. */
-export function skippedIn(sandbox: Sandbox, checkpoint: Checkpoint): { path: string; reason: string }[] {
-  const inCheckouts = sandbox.checkouts.flatMap((checkout) =>
-    (filesOf(checkpoint, checkout).state.skipped ?? [])
-      .filter(({ unwritten }) => !unwritten)
-      .map(({ path, reason }) => ({ path: checkout.display(path), reason })),
+/** What `freeFolder` would do now, unforced. It stores nothing, so it needs no lock. */
+export async function previewFreeing(sandbox: Sandbox, activity: Activity): Promise<Freed | Kept> {
+  if (!isFreeable(sandbox)) return nothing;
+  return (
+    keptFor(activity, sandbox.folder, false) ??
+    judge(sandbox, await look(sandbox), await surveyFolder(sandbox.folder), false)
   );
-  return [...inCheckouts, ...straysIn(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
 }
+
+function judge(sandbox: Sandbox, checkpoint: Checkpoint, { bytes }: Survey, force: boolean): Freed | Kept {
+  const unsaved = unsavedIn(sandbox, checkpoint);
+  if (unsaved.length > 0 && !force)
+    return { kept: "unsaved", why: `holds what no checkpoint does: ${listSome(unsaved.map(describeUnsaved))}` };
+  return { freed: true, bytes, dropped: lostWithFolder(sandbox, checkpoint) };
+}
+
+function lostWithFolder(sandbox: Sandbox, checkpoint: Checkpoint): string[] {
+  const ignored = sandbox.checkouts.flatMap((checkout) =>
+    [...filesOf(checkpoint, checkout).tree.ignored()].map((path) => checkout.display(path)),
+  );
+  return [...new Set([...ignored, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
+}
+
+/** A checkpoint, and a survey that was true from before that checkpoint was begun until after it was done. */
+async function saveAtRest(
+  lock: SandboxLock,
+  { afterRun }: FreeOptions,
+): Promise<{ checkpoint: Checkpoint; survey: Survey } | Kept> {
+  const { folder } = lock.sandbox;
+  // Saving can itself change the folder, by repairing its link to git, so it gets a second try.
+  for (let attempt = 1; ; attempt++) {
+    const [startedAtMs, before] = [Date.now(), await surveyFolder(folder)];
+    const rested = afterRun ? before : await surveyAgainAtRest(folder, before, startedAtMs);
+    if (rested.signature !== before.signature) return stillChanging(rested.lastChange.path);
+    const checkpoint = await save(lock);
+    const survey = await surveyFolder(folder);
+    if (survey.signature === before.signature) return { checkpoint, survey };
+    if (attempt === 2) return stillChanging(survey.lastChange.path);
+  }
+}
+
+/**
+ * A program can start writing at any moment up to the rename, and none can find the folder after it. So only a check
+ * after the rename is conclusive. The earlier checks spare a writer the moment in which its path leads nowhere.
+ */
+async function dropIfUndisturbed(sandbox: Sandbox, saved: Survey, force: boolean): Promise<Kept | undefined> {
+  const doomed = transientFolder(sandbox);
+  renameSync(sandbox.folder, doomed.path);
+  crashPoint("folder_moved_out");
+  let isUndisturbed = false;
+  try {
+    // Processes come first: one that writes and closes its file before it can be seen still shows in the survey.
+    const inUse = keptFor({ users: await processesUsing(doomed.path) }, doomed.path, force);
+    if (inUse) return inUse;
+    const { signature, lastChange } = await surveyFolder(doomed.path);
+    isUndisturbed = signature === saved.signature;
+    return isUndisturbed ? undefined : stillChanging(lastChange.path);
+  } finally {
+    if (isUndisturbed) doomed[Symbol.dispose]();
+    else putBack(sandbox, doomed.path);
+  }
+}
+
+function putBack({ folder, host }: Sandbox, movedTo: string): void {
+  // A writer that found its folder missing may have made a new one.
+  const found = lstatSync(folder, { throwIfNoEntry: false }) && `${folder}.found-${newId()}`;
+  if (found) renameSync(folder, found);
+  renameSync(movedTo, folder);
+  if (found) host.notify(`What a program wrote while the session's folder was moved aside is now at ${found}.`);
+}
+
+function keptFor({ users, changing }: Activity, folder: string, force: boolean): Kept | undefined {
+  const name = ({ command, pid, writing }: FolderUser) => {
+    const paths = writing.map((path) => path.slice(folder.length + 1));
+    const how = paths.length > 0 ? `writing ${listSome(paths, 3)}` : "whose working directory is in it";
+    return `${command} (process ${pid}, ${how})`;
+  };
+  const why = `is in use by ${listSome(users.map(name))}`;
+  if (users.some(({ writing }) => writing.length > 0)) return { kept: "writing", why };
+  if (changing !== undefined) return stillChanging(changing);
+  return users.length > 0 && !force ? { kept: "present", why } : undefined;
+}
+
+const stillChanging = (path: string): Kept => ({
+  kept: "writing",
+  why: path ? `is still changing, at ${toText(path)}` : "is still changing",
+});

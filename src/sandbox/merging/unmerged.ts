@@ -4,6 +4,7 @@ import { type Checkpoint, type Files, filesOf } from "../checkpoints/checkpoint.
 import { treeChanges } from "../checkpoints/git-tree.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { straysIn } from "../folders/strays.ts";
+import { skippedData } from "../folders/unsaved.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { writtenBranches } from "../git/refs.ts";
 import { commitOf } from "../git/repository.ts";
@@ -25,7 +26,7 @@ export async function unmergedWork(checkout: Checkout, files: Files): Promise<st
   if (!state.base) return [...tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? [checkout.display(path)] : []));
 
   const work = await workOf(checkout, files, { quiet: true });
-  const unstored = (state.skipped ?? []).flatMap(({ path, unwritten }) => (unwritten ? [] : [path]));
+  const unstored = skippedData(checkout, state).map(({ path }) => path);
   const beside = [
     ...[...work.inSubmodules, ...unstored].map((path) => checkout.display(path)),
     ...(await sideWork(checkout, work.parents)),

@@ -101,7 +101,7 @@ function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined
 async function freeFolderOf(runtime: Runtime, id: string): Promise<void> {
   try {
     const session = await getSession(runtime.store.db, { id });
-    if (session) await archiveSession(runtime, session);
+    if (session) await archiveSession(runtime, session, { afterRun: true });
   } catch (error) {
     if (isUnrecordable(error)) throw error;
     runtime.notify(toFailure(error).message);

@@ -36,11 +36,12 @@ export interface Swept {
 
 /**
  * Deletes the checkpoints and blobs that nothing refers to, while other processes go on writing. Anything that a
- * live lease holder may have made, and not yet referred to, is newer than its lease, and is kept.
+ * live lease holder may have made, and not yet referred to, is newer than its lease, and is kept. With `dryRun` it only
+ * counts them.
  */
-export async function sweep(store: Store): Promise<Swept> {
+export async function sweep(store: Store, { dryRun = false } = {}): Promise<Swept> {
   const { db } = store;
-  await dropAbandonedImports(store);
+  if (!dryRun) await dropAbandonedImports(store);
   const startedAt = Date.now();
   const cutoff = (await store.leases.live()).reduce(
     (earliest, lease) => Math.min(earliest, lease.acquiredAt),
@@ -83,24 +84,29 @@ export async function sweep(store: Store): Promise<Swept> {
     }
   }
   const dead = checkpoints.map(({ id }) => id).filter((id) => !roots.has(id));
-  for (const ids of pagesOf(dead)) await db.deleteFrom("checkpoints").where("id", "in", ids).execute();
+  if (!dryRun) for (const ids of pagesOf(dead)) await db.deleteFrom("checkpoints").where("id", "in", ids).execute();
   crashPoint("checkpoints_swept");
 
-  for (const bundle of await pruneSharedCommits(db, new Set([...commits, ...merges]), cutoff)) hashes.add(bundle);
-  await prunePlacements(db);
+  for (const bundle of await pruneSharedCommits(db, new Set([...commits, ...merges]), cutoff, { dryRun }))
+    hashes.add(bundle);
+  if (!dryRun) await prunePlacements(db);
 
   const unused = (await db.selectFrom("blobs").select("hash").execute())
     .map(({ hash }) => hash)
     .filter((hash) => !hashes.has(hash));
   const swept = { checkpoints: dead.length, blobs: 0, bytes: 0, commits };
   for (const page of pagesOf(unused)) {
-    const doomed = db.deleteFrom("blobs").where("hash", "in", page).where("touched_at", "<", cutoff);
-    for (const { bytes } of await doomed.returning(sql<number>`length(data)`.as("bytes")).execute()) {
+    const size = sql<number>`length(data)`.as("bytes");
+    const doomed = dryRun
+      ? db.selectFrom("blobs").where("hash", "in", page).where("touched_at", "<", cutoff).select(size)
+      : db.deleteFrom("blobs").where("hash", "in", page).where("touched_at", "<", cutoff).returning(size);
+    for (const { bytes } of await doomed.execute()) {
       swept.blobs += 1;
       swept.bytes += bytes;
     }
   }
 
+  if (dryRun) return swept;
   await db.deleteFrom("leases").where("holder_id", "is", null).where("resource", "like", "use:%").execute();
   if (store.dialect === "sqlite") {
     await sql`pragma incremental_vacuum`.execute(db);

@@ -48,7 +48,12 @@ export async function keepShared(db: Db, repositoryId: string, commits: readonly
 }
 
 /** Deletes those from before `cutoff` that `used` does not need. Gives the blobs of the rest. */
-export async function pruneSharedCommits(db: Db, used: ReadonlySet<string>, cutoff: number): Promise<string[]> {
+export async function pruneSharedCommits(
+  db: Db,
+  used: ReadonlySet<string>,
+  cutoff: number,
+  { dryRun = false } = {},
+): Promise<string[]> {
   const rows = await db.selectFrom("shared_commits").selectAll().execute();
   const byKey = new Map(rows.map((row) => [`${row.repository_id} ${row.commit_id}`, row]));
   const kept = new Set(rows.filter((row) => used.has(row.commit_id) || row.created_at >= cutoff));
@@ -58,7 +63,7 @@ export async function pruneSharedCommits(db: Db, used: ReadonlySet<string>, cuto
       const needed = byKey.get(`${repository_id} ${need}`);
       if (needed) kept.add(needed);
     }
-  for (const row of rows.filter((each) => !kept.has(each))) {
+  for (const row of dryRun ? [] : rows.filter((each) => !kept.has(each))) {
     const doomed = db.deleteFrom("shared_commits").where("repository_id", "=", row.repository_id);
     const { numDeletedRows } = await doomed
       .where("commit_id", "=", row.commit_id)

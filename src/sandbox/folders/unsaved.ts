@@ -1,0 +1,40 @@
+// Data that is only in a sandbox's folder. No checkpoint holds it, so no merge lands it and nothing brings it back.
+import type { BytePath, CheckoutState, Skipped } from "../../core/files.ts";
+import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { statOf } from "../system/disk.ts";
+import { straysIn } from "./strays.ts";
+
+export interface Unsaved {
+  /** As it is shown to the user. */
+  readonly path: string;
+  readonly reason: string;
+}
+
+export function unsavedIn(sandbox: Sandbox, checkpoint: Checkpoint): Unsaved[] {
+  const inCheckouts = sandbox.checkouts.flatMap((checkout) =>
+    skippedData(checkout, filesOf(checkpoint, checkout).state).map(({ path, reason }) => ({
+      path: checkout.display(path),
+      reason,
+    })),
+  );
+  return [...inCheckouts, ...straysIn(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
+}
+
+export const describeUnsaved = ({ path, reason }: Unsaved): string => `${path} (${reason})`;
+
+/** The skipped paths that hold something. A socket, a pipe or a device is only a name. */
+export function skippedData({ folder }: Checkout, { skipped = [] }: CheckoutState): Skipped[] {
+  return skipped.filter(({ path, unwritten }) => !unwritten && !isOnlyAName(folder, path));
+}
+
+/** A path that cannot be found still counts, since the folder may be on another machine. */
+function isOnlyAName(folder: string, path: BytePath): boolean {
+  try {
+    const stat = statOf(folder, path);
+    return stat !== undefined && !stat.isFile() && !stat.isDirectory() && !stat.isSymbolicLink();
+  } catch {
+    return false;
+  }
+}
