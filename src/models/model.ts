@@ -54,6 +54,8 @@ export interface ModelRequest {
   readonly system: string;
   /** The whole thread. Pass the same array as it grows, and only the new entries are repaired. */
   readonly entries: readonly Entry[];
+  /** Where `entries` is a copy that runs ahead of the thread: the thread's own array, under which repairs are kept. */
+  readonly stored?: readonly Entry[];
   readonly tools: readonly ToolDefinition[];
   readonly thinking?: ThinkingLevel | undefined;
   /** In place of the model's own. */

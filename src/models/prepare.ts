@@ -16,14 +16,14 @@ export interface Memory {
 
 const memories = new WeakMap<readonly Entry[], Memory>();
 
-export function memoryOf(model: Model, { entries, tools }: ModelRequest): Memory {
+export function memoryOf(model: Model, { entries, stored = entries, tools }: ModelRequest): Memory {
   const hasTools = tools.length > 0;
-  const known = memories.get(entries);
+  const known = memories.get(stored);
   if (known?.terms.target.model === model.id && known.terms.target.hasTools === hasTools) return known;
   const target = { ...model.rules, model: model.id, hasTools };
   const terms = { target, maxOutputTokens: model.rules.maxOutputTokens, setsThinking: true };
   const memory = { terms, blobs: new Map() };
-  memories.set(entries, memory);
+  memories.set(stored, memory);
   return memory;
 }
 
@@ -34,9 +34,10 @@ export async function prepareAttempt(
   outputLimit: number,
 ): Promise<Attempt> {
   const { terms } = memory;
-  const repaired = repair(request.entries, terms.target, memory.repaired);
+  const stored = repair(request.stored ?? request.entries, terms.target, memory.repaired);
+  const repaired = request.stored ? repair(request.entries, terms.target, stored) : stored;
   const blobs = await readBlobs(repaired.blobs, memory.blobs, request);
-  memory.repaired = repaired;
+  memory.repaired = stored;
   memory.blobs = blobs;
   if (memory.tools?.given !== request.tools)
     memory.tools = { given: request.tools, fitted: fitTools(request.tools, model.rules) };

@@ -5,6 +5,7 @@ import { closeRun } from "./close.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
 import { answer, deliver } from "./deliver.ts";
+import { EarlyReply } from "./early-reply.ts";
 import { failRun, stopRun } from "./end.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
@@ -40,6 +41,8 @@ export async function advance(
   await using kit = await RunKit.open(host, sessionId, untilLetGo(lease, letGo), onEvent, earlier);
   const { journal } = kit;
   using stops = new StopWatch(host.store, sessionId);
+  // An early request would begin a step that `mayTake` has not been asked about.
+  using earlyReply = mayTake ? undefined : new EarlyReply();
   let isStopped = false;
 
   for (let steps = 0; ; steps++) {
@@ -62,9 +65,10 @@ export async function advance(
     using watch = stops.during(step, letGo);
     // A stop that came too late for its run still covers that run's closing.
     isStopped = step.kind === "close" ? isStopped : "row" in step && step.row.input.kind === "stop";
-    const context = kit.contextFor(watch.signal, { isStopped });
+    const context = { ...kit.contextFor(watch.signal, { isStopped }), earlyReply };
     const mustBeDone = step.kind === "stop" || step.kind === "close";
     try {
+      if (step.kind !== "model") await earlyReply?.discard(context);
       if (steps === 0 && lease.inherited) await checkCrashLoop(journal, step);
       const loading = kit.loadExtensions({
         ...journal.session.settings,
@@ -78,6 +82,7 @@ export async function advance(
       if (isLetGo(letGo)) throw letGo?.reason;
       if (isUnrecordable(error) || step.kind === "close") throw error;
       if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
+      await earlyReply?.discard(context);
       // A stop outranks a failure, even one that came before the stop was felt.
       if (step.kind === "stop" || !(await stops.isStopping())) await failRun(context, step, toFailure(error));
       await kit.heard(); // While a stop can still be felt.

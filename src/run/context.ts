@@ -1,4 +1,5 @@
 import { type ErrorCode, toFailure } from "../core/errors.ts";
+import type { EarlyReply } from "./early-reply.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
@@ -19,6 +20,8 @@ export interface StepContext {
   tell<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void>;
   /** The run's agent and model. Loaded at first need, so that a stop needs no key. */
   outfit(): Promise<Outfit>;
+  /** Missing where the model may not be asked before its own step. */
+  readonly earlyReply?: EarlyReply;
 }
 
 const unrecordable: ReadonlySet<ErrorCode> = new Set(["disk_full", "lease_lost", "store_failed", "agent_unavailable"]);

@@ -8,7 +8,7 @@ import { ensureGitDir } from "../sandbox/git/git-dir.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { type Invoked, invoke } from "./invoke.ts";
 import type { RunnableCall } from "./plan-call.ts";
-import { appendQuestion, appendResult, appendResultWithFiles } from "./results.ts";
+import { appendQuestion, appendResult, appendResultWithFiles, resultOf } from "./results.ts";
 import { reviseCall } from "./revisions.ts";
 import { accessTo } from "./sandbox-access.ts";
 
@@ -63,6 +63,9 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
   // A tool that names its paths spares us a scan, unless a background command may be changing others.
   const writes = { paths, when: "after" } as const;
   const needsScan = call.tool.files === "any" || host.commands.hasBackground(sandboxId);
+  using _ = needsScan
+    ? context.earlyReply?.duringCheckpoint(context, sandbox, resultOf(call.open, invoked.outcome))
+    : undefined;
   let draft: Draft | undefined;
   try {
     if (needsScan && paths.length > 0) await save(lock, writes);

@@ -16,7 +16,9 @@ export async function takeTurn(context: StepContext): Promise<void> {
   const { sandboxId, settings } = journal.session;
   const acp = acpOf(settings.agent);
   if (acp) return (await import("./acp/turn.ts")).takeOutsideTurn(context, acp);
-  const notes = sandboxId ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
+  const early = await context.earlyReply?.take(context);
+  // With the request on its way, what the last scan found is told at the next turn.
+  const notes = sandboxId && !early ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
   if (notes.length > 0) await journal.append(notes);
 
   const outfit = await context.outfit();
@@ -30,9 +32,9 @@ export async function takeTurn(context: StepContext): Promise<void> {
   );
   const compactions = latest.filter(({ kind }) => kind === "compaction").length;
   const compact = async (reason: "near_window" | "too_long") => (await compactThread(context, reason)) === "compacted";
-  if (compactions === 0 && isCompactionDue(model, request) && (await compact("near_window"))) return;
+  if (!early && compactions === 0 && isCompactionDue(model, request) && (await compact("near_window"))) return;
   try {
-    const reply = await callModel(model, request);
+    const reply = await (early ? early() : callModel(model, request));
     crashPoint("reply_received");
     await journal.append([reply, ...(await verdictOn(context, reply))]);
   } catch (error) {

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { crashPoint } from "../core/crash-point.ts";
+import { crashPoint, pausePoint } from "../core/crash-point.ts";
 import type { QuestionBody, ToolResultBody } from "../core/entries.ts";
 import { allChanged, type FileChanges, hasChanges } from "../core/file-changes.ts";
 import type { OpenCall } from "../core/fold.ts";
@@ -33,21 +33,21 @@ export function appendQuestion(
   ]);
 }
 
+/** A call's result as it is stored, without the files that it changed. */
+export function resultOf(open: OpenCall, { log, text, changes: _, ...outcome }: Outcome): ToolResultBody {
+  const about = { kind: "tool_result", callIndex: open.index, tool: open.call.name } as const;
+  return { ...about, ...outcome, text: wellFormed(text), output: log?.hash };
+}
+
 /** Commits a call's result, which takes the place of its intent. */
 export function appendResult(
   { journal }: StepContext,
   open: OpenCall,
-  { log, text, changes, ...outcome }: Outcome,
+  outcome: Outcome,
   files?: { changes: FileChanges; write(tx: Db): Promise<void> },
 ): Promise<void> {
-  const about = { kind: "tool_result", callIndex: open.index, tool: open.call.name } as const;
-  const entry = {
-    ...about,
-    ...outcome,
-    text: wellFormed(text),
-    output: log?.hash,
-    ...(files?.changes ?? changes),
-  };
+  const { log, changes } = outcome;
+  const entry = { ...resultOf(open, outcome), ...(files?.changes ?? changes) };
   return journal.append([entry], {
     async write(tx) {
       await clearIntent(tx, open.key);
@@ -70,6 +70,7 @@ export async function appendResultWithFiles(
     ? `It changed these files: ${listSome(allChanged(changes), 30)}.`
     : "It changed no files.";
   const text = outcome.status === "interrupted" ? `${outcome.text}\n${files}` : outcome.text;
+  await pausePoint("files_captured");
   crashPoint("files_captured");
   await lock.commit({ draft }, async (write) => {
     await appendResult(context, open, { ...outcome, text }, { changes, write });

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { hang } from "../support/provider/index.ts";
 import { bash, createWorld, textAt, write, writeFiles } from "../support/world.ts";
 
 test("a call keeps its real result when its checkpoint fails, and the next run takes that checkpoint", async () => {
@@ -27,6 +28,23 @@ test("a call keeps its real result when its checkpoint fails, and the next run t
     { kind: "end", status: "failed" },
     { kind: "note", changed: ["b"] },
   ]);
+});
+
+test("a checkpoint that fails after the model was asked early ends the run, and shows nothing of that reply", async () => {
+  await using world = await createWorld();
+  const git = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim();
+  const [broken, asked] = [join(world.root, "broken"), join(world.root, "asked")];
+  const fail = `until [ -e ${asked} ]; do sleep 0.01; done; exit 9`;
+  writeFiles(world.root, { "bin/git": `#!/bin/sh\nif [ -e ${broken} ]; then ${fail}; fi\nexec ${git} "$@"\n` });
+  chmodSync(join(world.root, "bin/git"), 0o755);
+  const env = { PATH: `${join(world.root, "bin")}:${world.env.PATH}`, OFFSHOOT_CONFINE: "off", OFFSHOOT_OVERLAP: "on" };
+
+  world.provider.reply(bash(`echo new > b; touch ${broken}`), hang({ text: ["Unwanted"] }));
+  const running = world.start("run", "go", "--name", "s", "--events", { env });
+  await world.provider.received(2);
+  writeFiles(world.root, { asked: "" });
+  expect(await running.done).toMatchObject({ code: 1, stdout: expect.not.stringContaining("Unwanted") });
+  expect((await world.entries("s")).slice(2)).toMatchObject([{ status: "ok" }, { kind: "end", status: "failed" }]);
 });
 
 test.each(["index", "HEAD", "config", "packed-refs"])(

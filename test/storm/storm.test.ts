@@ -99,7 +99,7 @@ async function checkAftermath(world, work, record) {
 }
 
 test(`after ${wanted} kills nothing is lost, repeated, open or left over`, { timeout: wanted * 15_000 }, async () => {
-  await using world = await createWorld();
+  await using world = await createWorld({ env: { OFFSHOOT_OVERLAP: "on" } });
   const work = createWork(world);
   const [kills, total] = [{}, { kills: 0, acknowledged: 0, restores: 0 }];
   for (let round = 0; total.kills < wanted; round++) {

@@ -49,6 +49,8 @@ export async function createWorld({
     GIT_CONFIG_NOSYSTEM: "1",
     OFFSHOOT_HOME: home,
     OFFSHOOT_MODEL: models.anthropic,
+    // By default a request goes early if a checkpoint is slow, and so a test's requests would depend on the machine's load.
+    OFFSHOOT_OVERLAP: "off",
     ...provider.env,
     ...more,
   };
