@@ -24,7 +24,8 @@ function bytesOnDisk({ inUse = false } = {}) {
       .get().bytes;
     db.close();
   }
-  const stats = files().flatMap((file) => (file.endsWith("-shm") ? [] : statSync(file)));
+  // Neither of these two files holds data, or grows with it.
+  const stats = files().flatMap((file) => (/(-shm|\/disk-reserve)$/.test(file) ? [] : statSync(file)));
   return stats.reduce((sum, stat) => sum + (stat.isFile() ? stat.size : 0), 0) - (inUse ? free : 0);
 }
 

@@ -28,8 +28,8 @@ export class Cli implements AsyncDisposable {
     }
   }
 
-  async open(): Promise<Runtime> {
-    this.#scope ??= await (await import("../library/scope.ts")).Scope.open(this.options);
+  async open({ freesSpace = false } = {}): Promise<Runtime> {
+    this.#scope ??= await (await import("../library/scope.ts")).Scope.open({ ...this.options, freesSpace });
     return this.#scope.runtime;
   }
 

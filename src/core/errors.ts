@@ -71,7 +71,8 @@ export function systemCode(error: unknown): string | undefined {
 }
 
 export function diskFull(cause: unknown): OffshootError {
-  const hint = "Free some space, then go on with 'offshoot resume' or run the command again.";
+  const hint =
+    "Free some space, for example with 'offshoot gc' or 'offshoot rm'. Then run the command again, or continue a run with 'offshoot resume'.";
   return new OffshootError("disk_full", "The disk is full.", hint, { cause });
 }
 

@@ -25,6 +25,7 @@ export async function archiveSession(
   options: ArchiveOptions = {},
 ): Promise<Archived> {
   const { name } = session;
+  using _room = runtime.store.releaseReserve();
   await using _ = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await checkNotInUse(runtime, session, sandboxIdOf(session));
@@ -39,6 +40,7 @@ export async function archiveTaskFolder(
   options: ArchiveOptions = {},
 ): Promise<Archived> {
   const name = `task ${number}`;
+  using _room = runtime.store.releaseReserve();
   await using lock = await lockSandbox(runtime, sandboxId);
   await checkNoExec(runtime, name, sandboxId);
   return await archiveFolder(lock, name, options);

@@ -30,6 +30,7 @@ const dayMs = 24 * 3600_000;
 /** Frees the folders of idle sessions, and all that no session refers to. No entry, and no file of a checkpoint, is lost. */
 export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryRun = false } = {}): Promise<Collected> {
   const { db } = runtime.store;
+  using _room = dryRun ? undefined : runtime.store.releaseReserve();
   const { folders, kept } = await freeIdleFolders(runtime, { unusedSince: Date.now() - olderThanDays * dayMs, dryRun });
   const leftovers = await clearLeftovers(runtime, dryRun);
 

@@ -37,6 +37,7 @@ export async function removeSession(
   { force = false } = {},
 ): Promise<Removed> {
   const { id, name, sandboxId } = session;
+  using _room = runtime.store.releaseReserve();
   if (!force) await checkNotAwaited(runtime, session);
   await using lease = await holdSession(runtime, session);
   const dependents = await dependentsOf(runtime, session);

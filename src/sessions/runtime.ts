@@ -39,6 +39,8 @@ export interface RuntimeOptions {
   readonly givenExtensions?: EngineHost["givenExtensions"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
+  /** It is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
+  readonly freesSpace?: boolean;
   readonly server?: Serving;
 }
 
@@ -55,11 +57,13 @@ export async function settingsPlaces(options: RuntimeOptions): Promise<{ home: s
 }
 
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
-  const { env, cwd, notify = () => {}, agents = new Map(), inMemory } = options;
+  const { env, cwd, notify = () => {}, agents = new Map(), inMemory, freesSpace } = options;
   const home = inMemory ? homeOf(options) : makeHome(homeOf(options));
   const foldersRoot = inMemory ? () => home : await findFoldersRoot(home, env);
   const store = await openStore(
-    inMemory ? { home: undefined } : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, leaseMs: leaseMsOf(env) },
+    inMemory
+      ? { home: undefined }
+      : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, leaseMs: leaseMsOf(env), freesSpace },
   );
   const commands = new Commands();
   let fileSettings: Promise<Runtime["fileSettings"]> | undefined;

@@ -1,6 +1,6 @@
 // The only file that knows the SQLite package, whose API is that of `node:sqlite`.
 import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import {
@@ -15,6 +15,7 @@ import {
 import { diskFull, messageOf, OffshootError } from "../core/errors.ts";
 import { shareEventLoop } from "../core/give-way.ts";
 import type { Backend, Presence } from "./backend.ts";
+import { isDiskFull } from "./reserve.ts";
 
 const busyTimeoutMs = 60_000;
 const maxCachedStatements = 300;
@@ -179,8 +180,11 @@ function explain(cause: unknown, path: string): unknown {
       return failed("Another process has kept it locked for a minute. End that process, then try again.");
     case resultCodes.io:
     case resultCodes.cannotOpen:
-    case resultCodes.readOnly:
+      // SQLite reports a full disk in these ways too, when it cannot make or grow the files beside the database.
+      if (isDiskFull(dirname(path))) return diskFull(cause);
       return failed("Check that the disk is not full, and that you can write to that folder.");
+    case resultCodes.readOnly:
+      return failed("Check that you can write to that folder.");
     case resultCodes.corrupt:
     case resultCodes.notADatabase:
       return failed("Restore it from a backup, or move it away to start afresh. Sandboxes' folders are not affected.");

@@ -6,6 +6,7 @@ import { Changes } from "./changes.ts";
 import { fileRelay, noRelay } from "./changes-file.ts";
 import { Leases } from "./leases.ts";
 import { migrate } from "./migrations.ts";
+import { keepReserve, releaseReserve } from "./reserve.ts";
 import { runnerIdOf } from "./runner-id.ts";
 import type { Db, DialectName, Schema } from "./schema.ts";
 
@@ -26,6 +27,8 @@ export interface Store extends AsyncDisposable {
    * `work` is run again after a deadlock or a lost connection.
    */
   transaction<Result>(work: (tx: Db) => Promise<Result>): Promise<Result>;
+  /** Makes room on a full disk for an operation that frees space, until the result is disposed of. */
+  releaseReserve(): Disposable | undefined;
 }
 
 export const defaultLeaseMs = 10_000;
@@ -34,6 +37,8 @@ export interface StorePlace {
   readonly home: string | undefined;
   readonly databaseUrl?: string;
   readonly leaseMs?: number;
+  /** It is opened in order to free space. On a full disk even opening takes the reserve's room. */
+  readonly freesSpace?: boolean;
 }
 
 /** `OFFSHOOT_LEASE_SECONDS`, if it is set. */
@@ -66,6 +71,7 @@ export async function openStore(where: StorePlace): Promise<Store> {
       return runnerId;
     },
     leaseMs,
+    releaseReserve: () => (where.home ? releaseReserve(where.home) : undefined),
     async transaction(work) {
       for (let attempt = 1; ; attempt++) {
         try {
@@ -79,10 +85,13 @@ export async function openStore(where: StorePlace): Promise<Store> {
       await leases[Symbol.asyncDispose]();
       await changes[Symbol.asyncDispose]();
       await db.destroy();
+      released?.[Symbol.dispose]();
     },
   };
+  const released = where.freesSpace ? store.releaseReserve() : undefined;
   try {
     await migrate(db, backend.name, backend.location);
+    if (where.home && !released) keepReserve(where.home);
     return store;
   } catch (error) {
     await store[Symbol.asyncDispose]();

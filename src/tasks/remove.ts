@@ -23,6 +23,7 @@ export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promis
 
 /** Deletes a task with its sessions, its folder and the branches that were named after it. Forks and subtasks stay. */
 export async function removeTask(runtime: Runtime, stale: TaskRecord, { force = false } = {}): Promise<void> {
+  using _room = runtime.store.releaseReserve();
   await using _ = await holdTask(runtime, stale);
   const task = await findTask(runtime.store.db, stale.id);
   const { sandboxId } = task;

@@ -9,6 +9,7 @@ const lost = (dropped: readonly string[], gone = "Gone") =>
   dropped.length > 0 ? ` ${gone} with it, and in no checkpoint: ${oneLine(listSome(dropped))}.` : "";
 
 export async function archive(cli: Cli, name: string, flags: { force?: boolean }): Promise<void> {
+  await cli.open({ freesSpace: true });
   const result = await archiveSession(...(await cli.find(name)), flags);
   cli.result(result, (out) => {
     if (!result.freed) return out.line(`${result.name} has no folder of its own to free.`);
@@ -18,7 +19,13 @@ export async function archive(cli: Cli, name: string, flags: { force?: boolean }
 }
 
 export async function gc(cli: Cli, flags: { olderThan?: number; dryRun?: boolean }): Promise<void> {
-  const result = await collectGarbage(await cli.open(), { olderThanDays: flags.olderThan, dryRun: flags.dryRun });
+  const openWithRoom = () => cli.open({ freesSpace: true });
+  // A dry run leaves even the reserve alone, unless the store cannot be opened without its room.
+  const runtime = await (flags.dryRun ? cli.open().catch(openWithRoom) : openWithRoom());
+  const result = await collectGarbage(runtime, {
+    olderThanDays: flags.olderThan,
+    dryRun: flags.dryRun,
+  });
   cli.result(result, (out) => {
     const { folders, kept, checkpoints, blobs, pins, bytes, dryRun } = result;
     const words = dryRun
@@ -41,6 +48,7 @@ export async function gc(cli: Cli, flags: { olderThan?: number; dryRun?: boolean
 }
 
 export async function remove(cli: Cli, name: string, flags: { force?: boolean }): Promise<void> {
+  await cli.open({ freesSpace: true });
   const result = await removeSession(...(await cli.find(name)), flags);
   cli.result(result, (out) => out.line(`Removed ${result.name}.${lost(result.dropped)}`));
 }

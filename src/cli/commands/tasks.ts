@@ -138,12 +138,14 @@ export async function merge(cli: Cli, given: string, options: MergeOptions): Pro
 }
 
 export async function archive(cli: Cli, given: string, { undo = false }): Promise<void> {
+  await cli.open({ freesSpace: !undo });
   const [runtime, task] = await find(cli, given);
   const view = await viewTask(runtime, (await editTask(runtime, task, { archived: !undo })).id);
   cli.result(view, (out) => printTaskLine(out, view));
 }
 
 export async function remove(cli: Cli, given: string, flags: { force?: boolean }): Promise<void> {
+  await cli.open({ freesSpace: true });
   const [runtime, task] = await find(cli, given);
   await removeTask(runtime, task, flags);
   cli.result({ id: task.id, number: task.number, removed: true }, (out) => out.line(`Removed task ${task.number}.`));

@@ -3,6 +3,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { type CheckoutDelta, commitsOf } from "../../core/files.ts";
 import { prunePlacements } from "../runners.ts";
 import type { Db } from "../schema.ts";
+import { shrinkDatabase } from "../shrink.ts";
 import { dropAbandonedImports, isStaged } from "../staging.ts";
 import type { Store } from "../store.ts";
 import { pruneSharedCommits } from "./shared-commits.ts";
@@ -108,10 +109,7 @@ export async function sweep(store: Store, { dryRun = false } = {}): Promise<Swep
 
   if (dryRun) return swept;
   await db.deleteFrom("leases").where("holder_id", "is", null).where("resource", "like", "use:%").execute();
-  if (store.dialect === "sqlite") {
-    await sql`pragma incremental_vacuum`.execute(db);
-    await sql`pragma wal_checkpoint(truncate)`.execute(db);
-  }
+  await shrinkDatabase(store);
   return swept;
 }
 
