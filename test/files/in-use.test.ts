@@ -4,11 +4,12 @@ import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { basename, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { lockSandbox } from "../../src/sandbox/acquire.ts";
+import { lockSandbox, readySandbox } from "../../src/sandbox/acquire.ts";
 import { freeFolder } from "../../src/sandbox/folders/free.ts";
+import { unconfinedPlace } from "../../src/sandbox/folders/place.ts";
 import { surveyFolder, watchFolders } from "../../src/sandbox/system/activity.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { scratchFolder } from "../support/commands.ts";
+import { eventually, scratchFolder, untilFileHas } from "../support/commands.ts";
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { snapshot } from "./disk.ts";
@@ -120,6 +121,23 @@ test("a shell in the folder keeps it and is named, unless the archive is forced"
   expect((await bench.gc()).kept).toEqual([{ name: "s", reason: `The folder of s ${why}` }]);
   await refused(bench.archive("s"), "busy", why);
   expect((await bench.archive("s", { force: true })).freed).toBe(true);
+});
+
+test("a background command of another runtime keeps its folder from gc, and is stopped by archive", async () => {
+  await using bench = await createBench({ files });
+  await bench.edited("s", "true");
+  await bench.open(async (runtime) => {
+    const sandbox = await readySandbox(runtime, (await findSession(runtime, "s")).sandboxId);
+    const server = "trap 'echo closed > tracked.txt; exit' TERM; echo up; while :; do sleep 0.02; done";
+    await runtime.commands.run(await unconfinedPlace(sandbox), server, { id: "a", background: true });
+    await untilFileHas(join(sandbox.outputFolder, "a.log"), "up");
+    await eventually(() => expect(fs.existsSync(join(sandbox.outputFolder, "a.stop"))).toBe(true));
+
+    expect(await bench.gc()).toMatchObject({ folders: [], kept: [{ reason: expect.stringContaining("in use by") }] });
+    expect(runtime.commands.hasBackground(sandbox.record.id)).toBe(true);
+    expect((await bench.archive("s")).freed).toBe(true);
+  });
+  expect(textAt(await bench.path("s"), "tracked.txt")).toBe("closed\n");
 });
 
 test("folders that are watched together are each judged by their own changes", async () => {
