@@ -1,3 +1,5 @@
+import type { FileLimits } from "./file-settings.ts";
+
 /**
  * A path inside a checkout, with one character for each byte. File names need not be UTF-8, and this form keeps
  * them exact while staying a plain string that can key a map and go into JSON.
@@ -23,7 +25,10 @@ export function ancestorsOf(path: BytePath): BytePath[] {
 export const isWithin = (roots: { has(path: BytePath): boolean }, path: BytePath): boolean =>
   roots.has(path) || ancestorsOf(path).some((ancestor) => roots.has(ancestor));
 
-/** A file, or a symbolic link, whose content is its target. */
+export const byPath = (a: { readonly path: BytePath }, b: { readonly path: BytePath }): number =>
+  a.path < b.path ? -1 : Number(a.path > b.path);
+
+/** A work file, or a symbolic link, whose content is its target. */
 export interface Leaf {
   readonly kind: "file" | "link";
   readonly mode: number;
@@ -31,8 +36,50 @@ export interface Leaf {
   readonly blob: string | null;
   /** Nobody's work: it is as git checked it out, with line endings or a filter applied, or in a submodule. */
   readonly pristine?: true;
-  /** Pristine, and too large for the blob table: only git can write it again. */
+  /** Pristine, and so large that it is left to git to write again. */
   readonly unstored?: true;
+}
+
+export interface LocalFile {
+  readonly type: "file";
+  readonly mode: number;
+  readonly blob: string;
+  readonly size: number;
+  /** In microseconds. Without it, the file gets the time at which it is written. */
+  readonly mtime?: number;
+  /** The blob has placeholders where the file had its own folder's path. */
+  readonly template?: true;
+}
+
+export interface LocalLink {
+  readonly type: "link";
+  /** It has a placeholder where it had its own folder's path. */
+  readonly target: BytePath;
+  /** Where a relative target led, if that was out of the folder. */
+  readonly outside?: BytePath;
+}
+
+export interface LocalFolder {
+  readonly type: "folder";
+  readonly mode: number;
+  /** The tree of its entries, by name. Null if it has none. */
+  readonly tree: string | null;
+}
+
+export type LocalEntry = LocalFile | LocalLink | LocalFolder;
+
+/** Objects in the database reach every machine that shares it. Those in the home stay on one. */
+export type ObjectPlace = "database" | "home";
+
+/** An outermost local path, such as `node_modules` or `.env`. All the objects below it are in one place. */
+export interface LocalRoot {
+  readonly kind: "local";
+  readonly entry: LocalEntry;
+  readonly place: ObjectPlace;
+  /** The size of its files together. */
+  readonly bytes: number;
+  /** It came from the user's own folder, so a shared database does not get it unasked. */
+  readonly fromUser?: true;
 }
 
 /** A nested repository or a submodule, at the path of its `.git`. */
@@ -40,16 +87,33 @@ export interface NestedRepository {
   readonly kind: "repository";
   readonly head: string | null;
   readonly ref: string | null;
+  /** The `.git` itself. Without it, the repository is made again from `head`. */
+  readonly git?: LocalRoot;
 }
 
 export type Node =
   | Leaf
+  | LocalRoot
   | NestedRepository
   | { readonly kind: "folder"; readonly mode: number }
-  /** Something ignored was here. Nothing of it is kept; the mark lets a restore leave it alone. */
+  /** An ignored path whose content is not held: a cache, a skipped path, or any in a `partial` checkpoint. */
   | { readonly kind: "ignored" };
 
 export const isLeaf = (node: Node | null | undefined): node is Leaf => node?.kind === "file" || node?.kind === "link";
+
+export function sameEntry(a: LocalEntry | undefined, b: LocalEntry | undefined): boolean {
+  if (!a || !b) return !a && !b;
+  switch (a.type) {
+    case "file":
+      return (
+        b.type === a.type && b.mode === a.mode && b.blob === a.blob && b.mtime === a.mtime && b.template === a.template
+      );
+    case "link":
+      return b.type === a.type && b.target === a.target && b.outside === a.outside;
+    case "folder":
+      return b.type === a.type && b.mode === a.mode && b.tree === a.tree;
+  }
+}
 
 export function sameNode(a: Node | null | undefined, b: Node | null | undefined): boolean {
   if (!a || !b) return !a && !b;
@@ -57,10 +121,12 @@ export function sameNode(a: Node | null | undefined, b: Node | null | undefined)
     case "file":
     case "link":
       return b.kind === a.kind && b.mode === a.mode && b.blob === a.blob;
+    case "local":
+      return b.kind === a.kind && b.place === a.place && sameEntry(a.entry, b.entry);
     case "folder":
       return b.kind === a.kind && b.mode === a.mode;
     case "repository":
-      return b.kind === a.kind && b.head === a.head && b.ref === a.ref;
+      return b.kind === a.kind && b.head === a.head && b.ref === a.ref && sameNode(a.git, b.git);
     case "ignored":
       return b.kind === a.kind;
   }
@@ -72,6 +138,10 @@ export type Change = readonly [BytePath, Node | null];
 export interface Skipped {
   readonly path: BytePath;
   readonly reason: string;
+  /** Git ignores it, so no commit lacks anything for its sake. */
+  readonly local?: true;
+  /** The limit that it passed, as it was set then. It stays skipped, unmeasured, until that is changed. */
+  readonly limit?: readonly [name: keyof FileLimits, value: number];
   /** The folder lacks it too. That must not be taken for a deletion, so the mark stays until the path changes. */
   readonly unwritten?: true;
 }
@@ -79,35 +149,51 @@ export interface Skipped {
 /** Stands for a checkout's own branch in `ref`, so that a fork's HEAD names the fork's branch. */
 export const ownBranch = "own";
 
+/** A checkout's git directory: its index, refs, config, objects and any operation in progress. */
+export interface GitState {
+  /** By their paths from the checkout's state folder. */
+  readonly parts: Readonly<Record<BytePath, LocalRoot>>;
+  /** HEAD and MERGE_HEAD as `parts` have them. A commit or a sync of ours moves the state on without them. */
+  readonly head: string | null;
+  readonly mergeHead?: string;
+  /** The name that `parts` have for the checkout's own branch. In the user's own folder, the branch that they were on. */
+  readonly branch: string | null;
+  readonly sandboxId: string;
+  /** It was read from the user's own git directory, so it has only the index and any operation in progress. */
+  readonly fromUser?: true;
+}
+
 /** All that a checkpoint knows about one checkout, but for its files. */
 export interface CheckoutState {
   /** The commit whose raw blobs the files are compared with. Null where there is no git. */
   readonly base: string | null;
   /** Git has not yet checked the base out, so what it converts on the way is still unknown. */
   readonly fresh?: true;
+  /** Local files that it does not hold are unknown, not absent: it is fresh, was imported, or is from store 10. */
+  readonly partial?: true;
   readonly head: string | null;
   /** The ref that HEAD names, or null where it is detached. */
   readonly ref: string | null;
+  readonly git?: GitState;
   /** A merge in progress. Where a sync began it, `result` is a commit of what git made of it, markers included. */
   readonly merging?: { readonly head: string; readonly message: string; readonly result?: string };
   /** Files that a sync left with conflicts. They are checked for markers before anything is committed. */
   readonly conflicts?: readonly BytePath[];
   /** What the last merge landed, and the commit that it made. A squash leaves no other trace of that. */
   readonly landed?: { readonly commit: string; readonly as: string };
-  /** Ignored files that are kept all the same, each with what was there before the session touched it. */
-  readonly private?: readonly Change[];
-  /** Paths that count as ignored although no rule says so any longer. */
-  readonly spared?: readonly BytePath[];
-  /** What could not be stored. The checkpoint holds each one's last stored form, if it has one. */
+  /** Paths that stay local although no ignore rule covers them. */
+  readonly keptLocal?: readonly BytePath[];
+  /** What could not be stored exactly. The checkpoint may hold an earlier or inexact form of each. */
   readonly skipped?: readonly Skipped[];
+  /** The bytes that the changes of each local root have added to the store, in this sandbox. */
+  readonly growth?: readonly (readonly [BytePath, number])[];
 }
 
-/** One checkout's part of a stored checkpoint. */
-export interface CheckoutDelta {
-  readonly state: CheckoutState;
-  /** Against the parent checkpoint. */
-  readonly changes: readonly Change[];
-}
+/** Who made the changes that a checkpoint adds to its parent. It is unknown for a call that a crash cut off. */
+export type Author = "session" | "outside" | "unknown";
+
+/** From and to, in Unix milliseconds. */
+export type TimeSpan = readonly [number, number];
 
 /** The commits that must outlive `git gc` for a checkout to be rebuilt. */
 export const commitsOf = ({ base, head, merging, landed }: CheckoutState): string[] =>

@@ -50,26 +50,25 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
   await using lock = await lockSandbox(host, sandboxId, signal);
   await ensureFolder(lock, signal);
   const { sandbox } = lock;
-  const before = await lock.checkpoint();
+  // In the user's own folder, what they have changed since the last call must not be taken for this call's doing.
+  const before = sandbox.record.here && call.tool.files === "any" ? await save(lock) : await lock.checkpoint();
   for (const checkout of sandbox.checkouts) await mendCheckout(checkout, filesOf(before, checkout));
 
   const paths: string[] = [];
   const access = accessTo(context, sandbox, async (path) => {
     paths.push(path);
-    await save(lock, { paths: [path], when: "before" });
+    await save(lock, { paths: [path] });
   });
   const invoked = await invoke(context, call, { sandbox, access });
 
   // A tool that names its paths spares us a scan, unless a background command may be changing others.
-  const writes = { paths, when: "after" } as const;
   const needsScan = call.tool.files === "any" || host.commands.hasBackground(sandboxId);
   using _ = needsScan
     ? context.earlyReply?.duringCheckpoint(context, sandbox, resultOf(call.open, invoked.outcome))
     : undefined;
   let draft: Draft | undefined;
   try {
-    if (needsScan && paths.length > 0) await save(lock, writes);
-    draft = await capture(lock, needsScan ? undefined : writes);
+    draft = await capture(lock, { paths: needsScan ? undefined : paths, author: "session" });
   } catch (error) {
     // The run cannot go on without checkpoints, but the call did finish, and the model must not be told otherwise.
     if (!isUnrecordable(error)) await appendResult(context, call.open, invoked.outcome);

@@ -43,7 +43,7 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
     await appendResultWithFiles(context, open, outcome, {
       lock,
       since: intent.checkpointId,
-      draft: await capture(lock),
+      draft: await capture(lock, { author: "unknown" }),
     });
   } catch (error) {
     if (isUnrecordable(error) || !journal.state.openCalls.some(({ key }) => key === open.key)) throw error;

@@ -107,7 +107,7 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
     case undefined:
       return;
     case "restore":
-      return void (await finishRestore(lock, pending.from));
+      return void (await finishRestore(lock, pending));
     case "land":
       try {
         for (const landing of [pending, ...(pending.others ?? [])]) {

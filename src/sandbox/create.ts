@@ -6,11 +6,12 @@ import { OffshootError } from "../core/errors.ts";
 import { type BytePath, type CheckoutState, isWithin, ownBranch, toBytePath } from "../core/files.ts";
 import { newId } from "../core/ids.ts";
 import { formatBytes, plural } from "../core/text.ts";
+import { BlobBatch } from "../store/files/batch.ts";
 import type { Repository } from "../store/files/repositories.ts";
 import type { SandboxRecord } from "../store/files/sandboxes.ts";
 import { reportSkipped } from "./checkpoints/capture.ts";
 import { baseOf, type Draft, draftOf, type Files } from "./checkpoints/checkpoint.ts";
-import { BlobBatch, maxFileBytes } from "./checkpoints/leaf-reader.ts";
+import { readGitState } from "./checkpoints/git-state.ts";
 import { Sandbox } from "./checkpoints/sandbox.ts";
 import { scan } from "./checkpoints/scan.ts";
 import { Tree } from "./checkpoints/tree.ts";
@@ -20,6 +21,7 @@ import { ensureGitDir } from "./git/git-dir.ts";
 import { readHead } from "./git/head.ts";
 import { pin } from "./git/pins.ts";
 import { uncommittedPaths } from "./git/repository.ts";
+import { LocalObjects } from "./local/objects.ts";
 import { isInside } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { ownFolders } from "./system/location.ts";
@@ -60,12 +62,12 @@ export async function planSandbox(
     const theirs = new Sandbox(host, recordOf(id, source.userFolder, true, [{ ...source, dir: "" }])).main;
     const start = await startOf(theirs, source.commit);
     const files = source.bring?.length
-      ? await scan(theirs, theirs.folder, start, { blobs, only: source.bring })
+      ? await scan(theirs, theirs.folder, start, { blobs, only: source.bring, workOnly: true })
       : start;
     reportSkipped(theirs, undefined, files.state);
     checkouts.push({ tree: files.tree, state: { ...start.state, fresh: true } });
   }
-  const draft = draftOf(undefined, checkouts, blobs.waiting);
+  const draft = draftOf(undefined, checkouts, { blobs: blobs.waiting });
   return { draft, record: recordOf(id, folder, false, sources, draft.checkpoint.id) };
 }
 
@@ -75,19 +77,20 @@ export async function planSandboxHere(host: SandboxHost, id: string, source: Che
   const checkout = new Sandbox(host, recordOf(id, folder, true, [source])).main;
   const start = await startOf(checkout, source.commit);
   await ensureGitDir(checkout, start.state);
-  await walk(checkout, folder, start, { onUntracked: sizeGuard(folder) });
+  await walk(checkout, folder, start, {
+    onUntracked: sizeGuard(folder, (await checkout.fileSettings()).limits.fileBytes),
+  });
 
   const dirty = new Set(source.repository.gitDir ? await uncommittedPaths(Git.in(folder, host.env)) : []);
-  const { objects, gitlinks } = start.tree.base;
-  const isPristine = (path: BytePath) => (objects.has(path) || isWithin(gitlinks, path)) && !isWithin(dirty, path);
+  const { objects: committed, gitlinks } = start.tree.base;
+  const isPristine = (path: BytePath) => (committed.has(path) || isWithin(gitlinks, path)) && !isWithin(dirty, path);
   const blobs = new BlobBatch(host.store);
-  const { state, tree } = await scan(checkout, folder, start, { blobs, isPristine });
-  reportSkipped(checkout, undefined, state);
-  const draft = draftOf(
-    undefined,
-    [{ tree, state: { ...(await readHead(checkout, state)), merging: undefined } }],
-    blobs.waiting,
-  );
+  const objects = await LocalObjects.open(host, blobs);
+  const { state: scanned, tree } = await scan(checkout, folder, start, { blobs, objects, isPristine });
+  reportSkipped(checkout, undefined, scanned);
+  const onHead = { ...(await readHead(checkout, scanned)), merging: undefined };
+  const state = { ...onHead, git: await readGitState(checkout, onHead, objects) };
+  const draft = draftOf(undefined, [{ tree, state }], { blobs: blobs.waiting, author: "outside" });
   const record = recordOf(id, folder, true, [source], draft.checkpoint.id);
   return { draft, record: { ...record, written: { stamp: newId(), notes: [] } } };
 }
@@ -112,7 +115,8 @@ export function planFork(
 
 async function startOf(checkout: Sandbox["main"], commit: string | null): Promise<Files> {
   if (commit) await pin(checkout, commit, [commit]);
-  const state: CheckoutState = { base: commit, head: commit, ref: checkout.record.repository.gitDir && ownBranch };
+  const ref = checkout.record.repository.gitDir && ownBranch;
+  const state: CheckoutState = { base: commit, head: commit, ref, partial: true };
   return { state, tree: new Tree(await baseOf(checkout, commit)) };
 }
 
@@ -159,7 +163,7 @@ export async function uncommittedWork(host: SandboxHost, folder: string): Promis
   return (await uncommittedPaths(Git.in(folder, host.env))).filter((path) => !isWithin(ours, path));
 }
 
-function sizeGuard(folder: string) {
+function sizeGuard(folder: string, maxFileBytes: number) {
   let [files, bytes] = [0, 0];
   return (stat: { size: number }) => {
     files += 1;

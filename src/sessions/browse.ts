@@ -3,7 +3,7 @@ import { OffshootError } from "../core/errors.ts";
 import { isLeaf, toBytePath } from "../core/files.ts";
 import { clip } from "../core/text.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
-import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
+import { localContentOf, readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 import { snapshotOf } from "./work/diff.ts";
@@ -13,7 +13,7 @@ async function checkoutsAt(runtime: Runtime, session: SessionRecord, at: string 
   return sandbox.checkouts.map((checkout) => ({ checkout, files: filesOf(checkpoint, checkout) }));
 }
 
-/** The paths of its files and links, as of the entry `at` or of now. */
+/** The paths of its work files and links, as of the entry `at` or of now. */
 export async function listFiles(runtime: Runtime, session: SessionRecord, at?: string | number): Promise<string[]> {
   const paths = (await checkoutsAt(runtime, session, at)).flatMap(({ checkout, files }) =>
     [...files.tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? checkout.display(path) : [])),
@@ -21,6 +21,7 @@ export async function listFiles(runtime: Runtime, session: SessionRecord, at?: s
   return paths.sort();
 }
 
+/** A local file is given only by its own name. No link leads to one, and no listing has it. */
 export async function readFileAt(
   runtime: Runtime,
   session: SessionRecord,
@@ -29,10 +30,11 @@ export async function readFileAt(
 ): Promise<Buffer> {
   for (const { checkout, files } of await checkoutsAt(runtime, session, at)) {
     const prefix = checkout.display("");
-    const bytes =
-      path.startsWith(prefix) && (await readFollowingLinks(checkout, files, toBytePath(path.slice(prefix.length))));
+    if (!path.startsWith(prefix)) continue;
+    const inner = toBytePath(path.slice(prefix.length));
+    const bytes = (await readFollowingLinks(checkout, files, inner)) ?? (await localContentOf(checkout, files, inner));
     if (bytes) return bytes;
   }
-  const hint = "Give its path from the top of the session's folder. Ignored files are not kept.";
+  const hint = "Give its path from the top of the session's folder. Caches and skipped files are not kept.";
   throw new OffshootError("not_found", `${session.name} has no file '${clip(path, 200)}'.`, hint);
 }

@@ -3,12 +3,15 @@ import { loadConfig } from "../agents/config.ts";
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { wellFormed } from "../core/text.ts";
+import { cachesSeenIn } from "../sandbox/checkpoints/areas.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, draftOf, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
-import { planRestore, restore } from "../sandbox/checkpoints/restore.ts";
+import { planRestore } from "../sandbox/checkpoints/plan-restore.ts";
+import { restore } from "../sandbox/checkpoints/restore.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
 import { commandPlace } from "../sandbox/folders/place.ts";
+import { since } from "../sandbox/local/caches.ts";
 import type { CheckResult } from "../store/races.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
@@ -56,18 +59,15 @@ export async function runCheck(
   return { passed: exitCode === 0, exitCode, output: wellFormed(shown) };
 }
 
-/** Makes the files those of `target`, which also takes away what a check has left. Ignored paths stay. */
-export async function resetTo(lock: SandboxLock, target: Checkpoint): Promise<void> {
+/** Makes the files those of `target`, which also takes away what a check has left, and what caches gained since `time`. */
+export async function resetTo(lock: SandboxLock, target: Checkpoint, time: number): Promise<void> {
   const now = await save(lock);
-  if (now.id === target.id) return;
-  const plans = lock.sandbox.checkouts.map((checkout) =>
-    planRestore(filesOf(now, checkout), filesOf(target, checkout)),
+  const { checkouts } = lock.sandbox;
+  if (now.id === target.id && checkouts.every((checkout) => cachesSeenIn(checkout).length === 0)) return;
+  const plans = checkouts.map((checkout) => planRestore(filesOf(now, checkout), filesOf(target, checkout)));
+  const draft = draftOf(
+    now,
+    plans.map(({ files }) => files),
   );
-  await restore(
-    lock,
-    draftOf(
-      now,
-      plans.map(({ files }) => files),
-    ),
-  );
+  await restore(lock, draft, { scopes: plans.map(({ scope }) => scope), undone: since(time) });
 }

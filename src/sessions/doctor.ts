@@ -75,6 +75,11 @@ const checks: Readonly<Record<string, Check>> = {
       : { status: "warning", message, hint: "Free some space; 'offshoot gc' can help." };
   },
 
+  async size(options) {
+    await using runtime = await openRuntime(options);
+    return { status: "ok", message: await (await import("./store-size.ts")).describeSize(runtime) };
+  },
+
   async workers(options) {
     await using runtime = await openRuntime(options);
     return await checkWorkers(runtime);
@@ -120,8 +125,10 @@ const checks: Readonly<Record<string, Check>> = {
 /** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
 export async function diagnose(options: RuntimeOptions, { verify = false } = {}): Promise<Finding[]> {
   const findings: Finding[] = [];
+  const hasFailed = (check: string) => findings.some(({ name, status }) => name === check && status === "error");
   for (const [name, check] of Object.entries(checks)) {
     if (name === "workers" && !options.env.OFFSHOOT_TEMPORAL_ADDRESS) continue;
+    if (name === "size" && hasFailed("store")) continue;
     try {
       findings.push({ name, ...(await check(options)) });
     } catch (error) {
@@ -129,7 +136,7 @@ export async function diagnose(options: RuntimeOptions, { verify = false } = {})
       findings.push({ name, status: "error", message, hint });
     }
   }
-  if (!verify || findings.some(({ name, status }) => name === "store" && status === "error")) return findings;
+  if (!verify || hasFailed("store")) return findings;
   await using runtime = await openRuntime(options);
   return [...findings, ...(await (await import("./verify.ts")).verifyStore(runtime))];
 }

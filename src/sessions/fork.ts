@@ -1,5 +1,6 @@
+import type { Entry } from "../core/entries.ts";
 import { consult } from "../run/listeners.ts";
-import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { type Checkpoint, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../sandbox/create.ts";
 import { sessionResource } from "../store/leases.ts";
@@ -24,12 +25,13 @@ export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
   readonly consulted?: boolean;
 }
 
+export interface Forked extends Established, Pick<Moment, "selectedText"> {
+  /** It has all the files of its moment. Otherwise a notice has said what it has. */
+  readonly isExact: boolean;
+}
+
 /** A new session with the conversation and the files of one moment of `source`, which is left as it is. */
-export async function forkSession(
-  runtime: Runtime,
-  source: SessionRecord,
-  options: ForkOptions = {},
-): Promise<Established & Pick<Moment, "selectedText">> {
+export async function forkSession(runtime: Runtime, source: SessionRecord, options: ForkOptions = {}): Promise<Forked> {
   if (!options.consulted) await checkNotVetoed(runtime, source, options.cut);
   const settings = { ...source.settings, ...(await changedSettings(runtime, source, options)) };
   const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
@@ -45,7 +47,7 @@ export async function forkSession(
   const { sandboxId, checkpointId } = sourceOfFiles(runtime, source, then);
   const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
   const checkpoint = checkpointId ?? sandbox?.record.checkpointId;
-  if (sandbox) await loadCheckpoint(sandbox, checkpoint); // It needs the repository, which may be gone.
+  const files = sandbox && (await loadCheckpoint(sandbox, checkpoint)); // It needs the repository, which may be gone.
   const established = await establish(runtime, {
     ...{ name: options.name, settings, message, after: last, along: options.along },
     // Forks of one session are told apart by what each was asked next.
@@ -58,9 +60,23 @@ export async function forkSession(
     runtime.notify("As with --with-changes, all that was uncommitted in your folder then is part of the fork's work.");
   }
   // A cut before a prompt has that prompt's files, and one of an idle session's present has fresh ones.
-  if (selectedText === undefined && checkpoint === last?.checkpointId)
-    for (const warning of await approximateWarnings(runtime.store.db, last)) runtime.notify(warning);
-  return { ...established, selectedText };
+  const hasFilesOfLast = selectedText === undefined && checkpoint === last?.checkpointId;
+  const warnings = [
+    ...(hasFilesOfLast ? await approximateWarnings(runtime.store.db, last) : []),
+    ...(files ? incompleteWarnings(source, last, files) : []),
+  ];
+  for (const warning of warnings) runtime.notify(warning);
+  const hasOtherFiles = then.elsewhere !== undefined && !then.elsewhere.sandboxId;
+  return { ...established, selectedText, isExact: files !== undefined && warnings.length === 0 && !hasOtherFiles };
+}
+
+function incompleteWarnings({ name }: SessionRecord, last: Entry | undefined, { checkouts }: Checkpoint): string[] {
+  if (last && !last.checkpointId) return [`No files were kept with that entry, so these are later ones of ${name}.`];
+  return checkouts.some(({ state }) => state.partial && !state.fresh)
+    ? [
+        "That entry's checkpoint does not hold all ignored files, such as installed packages, so the fork's are not of that moment.",
+      ]
+    : [];
 }
 
 /** The last entry, with edits made by hand since then, unless a run is under way: then with that entry's own files. */

@@ -39,7 +39,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
   const repositories = await listRepositories(db);
   const pinned = await Promise.all(repositories.map((repository) => pinsIn(runtime, repository)));
   const isQuiet = !(await runtime.store.leases.live()).some(({ resource }) => resource.startsWith(sandboxResource("")));
-  const { commits, checkpoints, blobs, bytes } = await sweep(runtime.store, { dryRun });
+  const { commits, checkpoints, blobs, bytes } = await sweep(runtime, { dryRun });
   crashPoint("blobs_swept");
   let pins = 0;
   for (const [index, repository] of isQuiet ? repositories.entries() : []) {

@@ -8,8 +8,8 @@ import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
 import { describeUnsaved, unsavedIn } from "../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../sandbox/merging/unmerged.ts";
-import { pruneThreads } from "../store/files/garbage.ts";
 import { getIntent } from "../store/intents.ts";
+import { pruneThreads } from "../store/prune-threads.ts";
 import { pruneRaces } from "../store/races.ts";
 import type { Db } from "../store/schema.ts";
 import { childrenOf, deleteSession, getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
@@ -121,9 +121,7 @@ export async function droppedPaths(lock: SandboxLock, { force }: { force: boolea
   const checkpoint = now ?? (await lock.checkpoint().catch(() => undefined));
   if (!checkpoint) return [];
   const paths = checkouts.flatMap((checkout) => {
-    const { tree, state } = filesOf(checkpoint, checkout);
-    const kept = state.private?.flatMap(([path]) => (tree.get(path) ? [path] : [])) ?? [];
-    return [...new Set([...tree.ignored(), ...kept])].map((path) => checkout.display(path));
+    return Array.from(filesOf(checkpoint, checkout).tree.ignored(), (path) => checkout.display(path));
   });
   return [...new Set([...paths, ...unsavedIn(lock.sandbox, checkpoint).map(({ path }) => path)])].sort();
 }

@@ -1,38 +1,37 @@
+import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
-import { type FileChanges, noChanges } from "../core/file-changes.ts";
-import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../core/files.ts";
+import { noChanges } from "../core/file-changes.ts";
+import type { TimeSpan } from "../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
-import { listSome, plural, wellFormed } from "../core/text.ts";
+import { plural, wellFormed } from "../core/text.ts";
 import { Journal, sessionGone } from "../run/journal.ts";
 import { consult } from "../run/listeners.ts";
-import { lockSandbox } from "../sandbox/acquire.ts";
-import { look, save } from "../sandbox/checkpoints/capture.ts";
-import { changedLocalPaths, changedPaths } from "../sandbox/checkpoints/changes.ts";
-import { type Checkpoint, draftOf, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { planRestore, restore } from "../sandbox/checkpoints/restore.ts";
-import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
-import type { Tree } from "../sandbox/checkpoints/tree.ts";
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { since } from "../sandbox/local/caches.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
 import { approximateWarnings } from "./approximate.ts";
 import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { type Cut, findMoment, type Moment } from "./find.ts";
-import { holdFolder, holdWithFiles } from "./leases.ts";
+import { holdWithFiles } from "./leases.ts";
 import { stopSession } from "./prompt.ts";
+import { type Consent, type FilesRewound, previewFiles, rewindFiles } from "./rewind-files.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkAlone } from "./shared-sandbox.ts";
 import { type SessionView, viewSession } from "./views.ts";
 
-export interface RewindResult extends FileChanges {
+export interface RewindResult extends FilesRewound {
   readonly session: SessionView;
-  /** Paths that differ from that moment, and were left as they are. */
-  readonly skipped: readonly string[];
-  /** What a rewind cannot take back, in sentences. */
-  readonly warnings: readonly string[];
   /** The last entry that the session now has. */
   readonly seq: number;
   readonly selectedText?: string;
+}
+
+export interface RewindOptions extends Consent {
+  /** Says what would change, and changes nothing. */
+  readonly dryRun?: boolean;
 }
 
 /** Where a rewind goes: to a moment, on a new thread; or back onto the thread that the last rewind left. */
@@ -43,7 +42,7 @@ export async function rewindSession(
   runtime: Runtime,
   stale: SessionRecord,
   to: Cut | "undo",
-  { dryRun = false } = {},
+  { dryRun = false, force, confirmed }: RewindOptions = {},
 ): Promise<RewindResult> {
   // A bad REF or a veto comes before anything is stopped.
   const planned = await destinationOf(runtime, stale, to);
@@ -59,7 +58,8 @@ export async function rewindSession(
   const session = await getSession(runtime.store.db, { id: stale.id });
   if (!session) throw sessionGone();
   const destination = await destinationOf(runtime, session, to);
-  const commands = to === "undo" ? [] : await commandWarnings(runtime, session, destination);
+  const later =
+    to === "undo" ? [] : await readEntries(runtime.store.db, session.threadId, { after: destination.last?.seq ?? 0 });
 
   const switchThread = async (tx: Db, leftAt: string | null) => {
     await lease?.fence(tx);
@@ -70,15 +70,15 @@ export async function rewindSession(
     await leaveThread(tx, session.threadId, leftAt);
     await updateSession(tx, session.id, { threadId, previousThreadId: session.threadId, summary });
   };
-  let files: FilesRewound = { ...noChanges, skipped: [], warnings: [] };
+  let files: FilesRewound = { ...noChanges, skipped: [], warnings: [], overwrites: [] };
   if (session.sandboxId && destination.checkpointId) {
     const sandbox = await openSandbox(runtime, session.sandboxId);
     const target = await loadCheckpoint(sandbox, destination.checkpointId);
     // The folder could not be written at that entry, so it has no files to go back to.
     if (sandbox.record.written && target.checkouts.some(({ state }) => state.fresh)) throw noFilesThen(session);
-    files = dryRun
-      ? plan(sandbox, await look(sandbox), target)
-      : await rewindFiles(runtime, session, sandbox, target, switchThread);
+    const rewind = { session, sandbox, target, force, confirmed };
+    const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
+    files = dryRun ? await previewFiles(runtime, rewind) : await rewindFiles(runtime, rewind, { undone, switchThread });
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
   if (lease && summary) {
@@ -90,7 +90,6 @@ export async function rewindSession(
     await (await Journal.open(runtime.store, session.id, lease)).append([note]);
   }
 
-  const { changed, changedLocal, skipped, warnings } = files;
   const { last, selectedText, elsewhere } = destination;
   const moved = elsewhere
     ? [`That entry had another sandbox, so the files are those that ${session.name} began with.`]
@@ -99,10 +98,8 @@ export async function rewindSession(
   const view = await viewSession(runtime, session);
   return {
     session: view,
-    changed,
-    changedLocal,
-    skipped,
-    warnings: [...moved, ...approximate, ...warnings, ...commands],
+    ...files,
+    warnings: [...moved, ...approximate, ...files.warnings, ...commandWarnings(later)],
     seq: last?.seq ?? 0,
     selectedText,
   };
@@ -143,90 +140,16 @@ const noFilesThen = ({ name }: SessionRecord) =>
     `Fork instead: offshoot fork ${name} --at REF`,
   );
 
-type FilesRewound = Pick<RewindResult, "changed" | "changedLocal" | "skipped" | "warnings">;
-
-async function rewindFiles(
-  runtime: Runtime,
-  session: SessionRecord,
-  { record, folder }: Sandbox,
-  target: Checkpoint,
-  switchThread: (tx: Db, leftAt: string) => Promise<void>,
-): Promise<FilesRewound> {
-  await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
-  await using lock = await lockSandbox(runtime, record.id);
-  await checkAlone(runtime, session, target.id); // Again, now that nobody else can change a file.
-  await runtime.commands.endBackground(record.id);
-  const now = await save(lock);
-  const planned = plan(lock.sandbox, now, target);
-  const unwritten = await restore(lock, draftOf(now, planned.checkouts), (write) =>
-    runtime.store.transaction(async (tx) => {
-      await switchThread(tx, now.id);
-      await write(tx);
-    }),
+/** When the session's calls ran. In the user's own folder, what was written at other times is theirs. */
+const callTimes = (entries: readonly Entry[]): TimeSpan[] =>
+  entries.flatMap((entry, index) =>
+    entry.kind === "tool_result" ? [[entries[index - 1]?.createdAt ?? entry.createdAt, entry.createdAt] as const] : [],
   );
-  const left = unwritten.map(({ path }) => toText(path));
-  return {
-    changed: planned.changed.filter((path) => !left.includes(path)),
-    changedLocal: planned.changedLocal.filter((path) => !left.includes(path)),
-    skipped: [...planned.skipped, ...left],
-    warnings: [...planned.warnings, ...leftAlone(unwritten, toText)],
-  };
-}
-
-function plan(sandbox: Sandbox, now: Checkpoint, target: Checkpoint): FilesRewound & Pick<Checkpoint, "checkouts"> {
-  const plans = sandbox.checkouts.map((checkout) => {
-    const [from, to] = [filesOf(now, checkout), filesOf(target, checkout)];
-    const { files, skipped } = planRestore(from, to);
-    const { head, ref, merging } = from.state;
-    const ignored = [...from.tree.ignored()].map((path) => checkout.display(path));
-    const warnings = [
-      from.state.landed &&
-        from.state.landed.as !== to.state.landed?.as &&
-        "Work that has been merged stays merged; undo that with git if you need to.",
-      checkout.here &&
-        head !== to.state.head &&
-        "HEAD and the index have not moved, so commits made since then are still there.",
-      ignored.length > 0 && `Ignored paths stay as they are: ${listSome(ignored, 5)}.`,
-      ...leftAlone(skipped, (path) => checkout.display(path)),
-    ];
-    return {
-      // In the user's own folder, git is theirs.
-      files: checkout.here ? { ...files, state: { ...files.state, head, ref, merging } } : files,
-      folders: changedFolders(from.tree, files.tree).map((path) => `${checkout.display(path)}/`),
-      skipped: skipped.map(({ path }) => checkout.display(path)),
-      warnings: warnings.filter((warning) => typeof warning === "string"),
-    };
-  });
-  const checkouts = plans.map(({ files }) => files);
-  return {
-    checkouts,
-    changed: [...changedPaths(sandbox, now, { id: "", checkouts }), ...plans.flatMap(({ folders }) => folders)],
-    changedLocal: changedLocalPaths(sandbox, now, { id: "", checkouts }),
-    skipped: plans.flatMap(({ skipped }) => skipped),
-    warnings: plans.flatMap(({ warnings }) => warnings),
-  };
-}
-
-/** The folders and nested repositories whose change no changed file stands for. */
-function changedFolders(from: Tree, to: Tree): BytePath[] {
-  const changes = from.changesTo(to);
-  const covered = new Set([...changes.map(([path]) => path), ...from.ignored()].flatMap(ancestorsOf));
-  const isFolder = (node: Node | null | undefined) => !node || node.kind === "folder" || node.kind === "repository";
-  return changes.flatMap(([path, node]) =>
-    isFolder(node) && isFolder(from.get(path)) && !covered.has(path) ? [path] : [],
-  );
-}
-
-const leftAlone = (skipped: readonly Skipped[], display: (path: BytePath) => string): string[] =>
-  skipped.length > 0
-    ? [`Left as they are: ${listSome(skipped.map(({ path, reason }) => `${display(path)} (${reason})`))}.`]
-    : [];
 
 /** Ours, and what outside agents call theirs. `execute` stands for one that gives only its kind. */
 const shellTools = /^(bash|shell|exec_command|execute)$/i;
 
-async function commandWarnings({ store }: Runtime, session: SessionRecord, { last }: Destination): Promise<string[]> {
-  const later = await readEntries(store.db, session.threadId, { after: last?.seq ?? 0 });
+function commandWarnings(later: readonly Entry[]): string[] {
   const count = later.filter(
     (entry) => entry.kind === "tool_result" && shellTools.test(entry.tool) && entry.status !== "not_run",
   ).length;

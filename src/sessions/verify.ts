@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { listSome, plural } from "../core/text.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { pinPrefix } from "../sandbox/git/repository.ts";
@@ -13,7 +14,9 @@ const restore = "Restore a backup. Sessions that are not named here still work, 
 /** Reads the whole store as of one moment, and asks git for every commit that it stands on. It changes nothing. */
 export async function verifyStore(runtime: Runtime): Promise<Finding[]> {
   const { store } = runtime;
-  const { counts, faults, commits } = await readSnapshot(store, (db) => audit(db, store.dialect));
+  const { counts, faults, commits, notInHome } = await readSnapshot(store, (db) =>
+    audit(db, store.dialect, runtime.home),
+  );
   if (faults.database.length > 0) return [finding("database", faults.database, "", "Restore a backup.")];
   const entries = plural(counts.entries, "entry", "entries");
   return [
@@ -29,8 +32,17 @@ export async function verifyStore(runtime: Runtime): Promise<Finding[]> {
       `${plural(counts.blobs, "blob")}, each with the content that its hash says`,
       restore,
     ),
+    ...(notInHome.length > 0 ? [missingFromHome(runtime, notInHome)] : []),
     ...(await verifyPins(runtime, commits)),
   ];
+}
+
+function missingFromHome({ store, home }: Runtime, missing: readonly string[]): Finding {
+  const message = `local files that are not in ${join(home, "objects")}: ${listSome(missing)}`;
+  const without = "Without them, a fork or a rewind names what it lacks, and a new folder runs 'setup'.";
+  return store.isShared
+    ? { name: "local files", status: "warning", message, hint: `Another machine may have them. ${without}` }
+    : { name: "local files", status: "error", message, hint: `Restore that folder from a backup. ${without}` };
 }
 
 const finding = (name: string, faults: readonly string[], fine: string, hint: string): Finding =>

@@ -8,6 +8,8 @@ import { servingTables } from "./serving-schema.ts";
 interface Migration {
   readonly name: string;
   statements(dialect: DialectName): string[];
+  /** Rewrites rows after the statements, in the same transaction. */
+  convert?(tx: Db): Promise<void>;
 }
 
 const types = {
@@ -124,6 +126,17 @@ const migrations: readonly Migration[] = [
         primary key (race_id, position))`,
     ],
   },
+  {
+    name: "objects and trees",
+    statements: () => [
+      // With these names changed, an older process that is still running fails, and its `gc` deletes nothing.
+      "alter table blobs rename to objects",
+      "alter table objects rename column deflated to encoding",
+      "alter table checkpoints rename column payload to checkouts",
+      "alter table checkpoints add column made_by text not null default 'outside'",
+    ],
+    convert: async (tx) => (await import("./files/convert-checkpoints.ts")).convertCheckpoints(tx),
+  },
 ];
 
 export const schemaVersion = migrations.length;
@@ -140,6 +153,7 @@ export async function migrate(db: Db, dialect: DialectName, name: string): Promi
     for (const [index, migration] of migrations.entries()) {
       if (index < version) continue;
       for (const statement of migration.statements(dialect)) await sql.raw(statement).execute(tx);
+      await migration.convert?.(tx);
       await tx
         .insertInto("migrations")
         .values({ version: index + 1, name: migration.name })

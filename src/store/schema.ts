@@ -1,4 +1,5 @@
 import type { Generated, Kysely } from "kysely";
+import type { Author } from "../core/files.ts";
 import type { BoardSchema } from "./board-schema.ts";
 import type { HandoverColumns, RunnerTables } from "./runner-schema.ts";
 import type { ServingSchema } from "./serving-schema.ts";
@@ -66,8 +67,8 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
     holder: string | null;
     acquired_at: number;
   };
-  blobs: { hash: string; touched_at: number; deflated: number; data: Uint8Array };
-  checkpoints: { id: string; parent_id: string | null; created_at: number; payload: string };
+  objects: { hash: string; touched_at: number; encoding: number; data: Uint8Array };
+  checkpoints: { id: string; parent_id: string | null; created_at: number; made_by: Author; checkouts: string };
   sandboxes: {
     id: string;
     folder: string;

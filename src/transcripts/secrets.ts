@@ -1,13 +1,15 @@
-// What must not leave with an export unnoticed: keys, and what the conversation has shown of private files.
+// What must not leave with an export unnoticed: keys, and what the conversation has shown of local files.
 import { looksBinary } from "../core/decode.ts";
 import { callsOf, type Entry, type ToolCall, textOf } from "../core/entries.ts";
 import { withoutSecrets } from "../core/environment.ts";
-import { type BytePath, isLeaf, nameOf, toText } from "../core/files.ts";
+import { type BytePath, nameOf, toText } from "../core/files.ts";
 import { replayedArguments } from "../core/repair/json.ts";
 import { listSome } from "../core/text.ts";
+import { emptyBase, Tree } from "../sandbox/checkpoints/tree.ts";
+import { type LocalRoots, localChanges } from "../sandbox/local/changes.ts";
+import { LocalObjects } from "../sandbox/local/objects.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { readBlob } from "../store/files/blobs.ts";
-import { readCheckpointChain } from "../store/files/checkpoints.ts";
+import { readCheckouts, readCheckpointChain, readOverlay } from "../store/files/checkpoints.ts";
 
 /** Local servers take any key, such as `none`, which would be found in every other sentence. */
 const shortestKey = 16;
@@ -26,13 +28,30 @@ function namesIn({ input, title }: ToolCall): string[] {
   ];
 }
 
+/** Each version of the files in the local roots that are small enough to be settings, and not packages or output. */
+async function* smallLocalFiles(runtime: Runtime, checkpointId: string): AsyncGenerator<[BytePath, Buffer]> {
+  const { db } = runtime.store;
+  const objects = await LocalObjects.open(runtime);
+  let before: LocalRoots = new Map();
+  for (const { id } of await readCheckpointChain(db, checkpointId)) {
+    const overlays = await Promise.all((await readCheckouts(db, id)).map((checkout) => readOverlay(db, checkout)));
+    const roots = overlays.flatMap((overlay) => [...new Tree(emptyBase, overlay).localRoots()]);
+    const now = new Map(roots.filter(([path, { bytes }]) => bytes <= largestFileCompared && !isPackages(path)));
+    for (const { path, to, place } of (await localChanges(objects, before, now)).changes)
+      if (to?.type === "file") for (const [, bytes] of await objects.read(place, [to.blob])) yield [path, bytes];
+    before = now;
+  }
+}
+
+const isPackages = (path: BytePath) => nameOf(path) === "node_modules";
+
 export class Secrets {
   readonly #runtime: Runtime;
   /** Each with its variable. */
   readonly #keys: readonly (readonly [string, string])[];
-  readonly #privateNames = new Map<string, string>();
-  readonly #privateWords = new Map<string, string>();
-  /** For each private file, the first entry that may show it. */
+  readonly #localNames = new Map<string, string>();
+  readonly #localWords = new Map<string, string>();
+  /** For each local file, the first entry that may show it. */
   readonly #shown = new Map<string, number>();
   readonly #keysInFiles = new Set<string>();
 
@@ -47,22 +66,12 @@ export class Secrets {
   /** For a session whose files are now at `checkpointId`. */
   static async of(runtime: Runtime, checkpointId: string | null | undefined): Promise<Secrets> {
     const secrets = new Secrets(runtime);
-    const { db } = runtime.store;
-    const versions = new Map<string, BytePath>();
-    for (const { checkouts } of checkpointId ? await readCheckpointChain(db, checkpointId) : []) {
-      for (const { state, changes } of checkouts) {
-        const kept = new Map(state.private);
-        for (const [path, node] of [...kept, ...changes.filter(([each]) => kept.has(each))])
-          if (isLeaf(node) && node.blob && !node.unstored) versions.set(node.blob, path);
-        for (const path of kept.keys()) secrets.#privateNames.set(toText(nameOf(path)), toText(path));
-      }
-    }
-    for (const [hash, path] of versions) {
-      const bytes = await readBlob(db, hash);
-      if (bytes.length > largestFileCompared || looksBinary(bytes)) continue;
+    for await (const [path, bytes] of checkpointId ? smallLocalFiles(runtime, checkpointId) : []) {
+      secrets.#localNames.set(toText(nameOf(path)), toText(path));
+      if (looksBinary(bytes)) continue;
       for (const word of longWordsOf(bytes.toString()))
         for (const piece of [word, ...longWordsOf(word.replace("=", " "))])
-          secrets.#privateWords.set(piece, toText(path));
+          secrets.#localWords.set(piece, toText(path));
     }
     return secrets;
   }
@@ -78,11 +87,11 @@ export class Secrets {
   }
 
   noteEntry(entry: Entry): void {
-    if (this.#privateNames.size === 0) return;
+    if (this.#localNames.size === 0) return;
     const named = (entry.kind === "assistant" ? callsOf(entry) : []).flatMap(namesIn);
     const paths = [
-      ...named.map((name) => this.#privateNames.get(name)),
-      ...longWordsOf(textOf(entry)).map((word) => this.#privateWords.get(word)),
+      ...named.map((name) => this.#localNames.get(name)),
+      ...longWordsOf(textOf(entry)).map((word) => this.#localWords.get(word)),
     ];
     for (const path of paths) if (path !== undefined && !this.#shown.has(path)) this.#shown.set(path, entry.seq);
   }
@@ -92,7 +101,7 @@ export class Secrets {
     const shown = Array.from(this.#shown, ([path, seq]) => `${path} (entry ${seq})`);
     const warnings = [
       shown.length > 0 &&
-        `Private files are left out, but the conversation has read or written ${listSome(shown)}. Look before you share it.`,
+        `Ignored files are left out, but the conversation has read or written ${listSome(shown)}. Look before you share it.`,
       this.#keysInFiles.size > 0 &&
         `One of the session's files holds your ${listSome([...this.#keysInFiles])}, and so does the export. Do not share it.`,
     ].filter((warning) => warning !== false);

@@ -2,14 +2,14 @@ import { crashPoint } from "../core/crash-point.ts";
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { BlobBatch } from "../sandbox/checkpoints/leaf-reader.ts";
 import { findRepository } from "../sandbox/git/repository.ts";
 import { Pace } from "../sandbox/system/disk.ts";
 import { waitForLease } from "../sandbox/system/wait.ts";
 import { type Blueprint, establish } from "../sessions/establish.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { BlobBatch } from "../store/files/batch.ts";
 import { hashOf, readBlob } from "../store/files/blobs.ts";
-import { type CheckpointRecord, insertCheckpoint } from "../store/files/checkpoints.ts";
+import { insertCheckpoint, type NewCheckpoint } from "../store/files/checkpoints.ts";
 import { ensureRepository, type Repository, type RepositoryLocation } from "../store/files/repositories.ts";
 import { recordImport } from "../store/imports.ts";
 import type { Lease } from "../store/leases.ts";
@@ -77,7 +77,7 @@ export class Stage implements AsyncDisposable {
   }
 
   /** `bytes` is about how large it is. */
-  addCheckpoint(record: CheckpointRecord, bytes: number): Promise<void> {
+  addCheckpoint(record: NewCheckpoint, bytes: number): Promise<void> {
     return this.#write(bytes, (tx) => insertCheckpoint(tx, record));
   }
 

@@ -9,9 +9,9 @@ import { emptySummary } from "../../src/core/fold.ts";
 import { newId } from "../../src/core/ids.ts";
 import { packBlob, putBlobs, readBlob } from "../../src/store/files/blobs.ts";
 import { insertCheckpoint, readCheckpointChain } from "../../src/store/files/checkpoints.ts";
-import { pruneThreads } from "../../src/store/files/garbage.ts";
 import { addToInbox, readInbox, takeFromInbox } from "../../src/store/inbox.ts";
 import { schemaVersion } from "../../src/store/migrations.ts";
+import { pruneThreads } from "../../src/store/prune-threads.ts";
 import { indexEntry, searchEntries } from "../../src/store/search.ts";
 import { deleteSession, getSession, insertSession, sessionsByPrefix } from "../../src/store/sessions.ts";
 import { createThread, entryAt, insertEntry, lastEntry, pageSize, readEntries } from "../../src/store/threads.ts";
@@ -214,7 +214,7 @@ describe.each(dialects)("the %s store", (dialect) => {
     const contents = [Buffer.alloc(0), Buffer.alloc(1 << 20, "ab\0"), randomBytes(300_000)];
     const blobs = await Promise.all(contents.map((bytes) => packBlob(bytes)));
     await putBlobs(db, [...blobs, ...blobs]);
-    expect(await count(db, "blobs")).toBe(3);
+    expect(await count(db, "objects")).toBe(3);
     expect(blobs[1].data.length).toBeLessThan(20_000);
     for (const [at, { hash }] of blobs.entries()) expect((await readBlob(db, hash)).equals(contents[at])).toBe(true);
   });
@@ -228,7 +228,7 @@ describe.each(dialects)("the %s store", (dialect) => {
       ["other", "z"],
       ["a", "m"],
     ];
-    for (const [id, parentId] of chain) await insertCheckpoint(db, { id, parentId, checkouts: [] });
+    for (const [id, parentId] of chain) await insertCheckpoint(db, { id, parentId, author: "session", checkouts: [] });
     expect((await readCheckpointChain(db, "a")).map(({ id }) => id)).toEqual(["z", "m", "a"]);
   });
 

@@ -40,14 +40,6 @@ export class ReportedCall {
     return this.#fields.kind === "read" || this.#fields.kind === "search";
   }
 
-  /** The files that it says it changes. A command names none. */
-  get writtenPaths(): string[] {
-    const { kind, locations, content } = this.#fields;
-    const isWriter = kind === "edit" || kind === "delete" || kind === "move";
-    const diffs = (content ?? []).flatMap((each) => (each.type === "diff" ? [each] : []));
-    return [...((isWriter && locations) || []), ...diffs].map(({ path }) => path);
-  }
-
   /** False while it looks as if the model were still writing the arguments. */
   get isWhole(): boolean {
     const { status, kind, rawInput, content } = this.#fields;

@@ -112,7 +112,7 @@ export async function fork(
   }
   const cut = cutOf(at, before);
   const prompt = text === undefined ? undefined : promptOf(text === "-" ? await readStdin() : text, flags);
-  const { session, row, selectedText } = await forkSession(runtime, source, { ...flags, cut, prompt });
+  const { session, row, selectedText, isExact } = await forkSession(runtime, source, { ...flags, cut, prompt });
   const origin = `${source.name} ${session.forkedFrom?.seq ? `at entry ${session.forkedFrom.seq}` : "before its first entry"}`;
   if (row)
     return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), {
@@ -121,7 +121,8 @@ export async function fork(
     });
 
   cli.result({ ...(await viewSession(runtime, session)), selectedText }, (out) => {
-    out.line(`Forked ${out.paint("bold", session.name)} from ${origin}, with the files of that moment.`);
+    const files = isExact ? ", with the files of that moment" : "";
+    out.line(`Forked ${out.paint("bold", session.name)} from ${origin}${files}.`);
     printHandedBack(out, "The prompt that came next", selectedText);
     printNext(out, [
       [`offshoot run --session ${session.name} "…"`, "prompt it"],

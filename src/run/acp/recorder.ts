@@ -133,7 +133,6 @@ export class Recorder {
     const delta = this.#scribe.clean(call.apply(update));
     const open = this.#find(call);
     if (delta && open) this.#context.emit({ type: "tool_output", callIndex: open.index, delta });
-    await this.#scribe.privateFiles.keepBefore(call);
     return call;
   }
 

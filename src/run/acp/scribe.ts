@@ -21,7 +21,6 @@ import { verdictOn } from "../output.ts";
 import { appendResult, appendResultWithFiles, type Outcome } from "../results.ts";
 import { reviseResult } from "../revisions.ts";
 import { isCall, type Words } from "./draft.ts";
-import { PrivateFiles } from "./private-files.ts";
 
 const maxLateResultChars = 4000;
 const finishes: { [Reason in StopReason]?: AssistantBody["finish"] } = { max_tokens: "length", refusal: "refusal" };
@@ -37,7 +36,6 @@ export interface ScribeOptions {
 
 /** Writes the entries of an outside agent's turn, each with the checkpoint that goes with it. */
 export class Scribe {
-  readonly privateFiles: PrivateFiles;
   readonly #context: StepContext;
   readonly #options: ScribeOptions;
   #costUsd: number | undefined;
@@ -46,7 +44,6 @@ export class Scribe {
   constructor(context: StepContext, options: ScribeOptions) {
     this.#context = context;
     this.#options = options;
-    this.privateFiles = new PrivateFiles(context.host, options.sandboxId);
   }
 
   clean(text: string): string {
@@ -83,13 +80,13 @@ export class Scribe {
     const { text, isError } = await this.#resultOf(call);
     const status = !isError ? "ok" : isCancelling ? "interrupted" : "error";
     if (call.onlyReads) await appendResult(this.#context, open, { status, text });
-    else await this.#appendWithCheckpoint(open, call, { status, text, approximate: true });
+    else await this.#appendWithCheckpoint(open, { status, text, approximate: true });
   }
 
   async appendCutOff(open: OpenCall, call: ReportedCall | undefined): Promise<void> {
     const printed = call && (await this.#resultOf(call)).text.trimEnd();
     const text = `The agent's turn ended before this call did. It may have done part of its work.${printed ? `\nIts output so far:\n${printed}` : ""}`;
-    await this.#appendWithCheckpoint(open, call, { status: "interrupted", text });
+    await this.#appendWithCheckpoint(open, { status: "interrupted", text });
   }
 
   async appendLateResult(call: ReportedCall): Promise<void> {
@@ -97,7 +94,7 @@ export class Scribe {
     const { name, title, input } = this.partOf(call);
     const head = `The earlier call of ${name} (${clip(title ?? input, 200)}) has ${isError ? "failed" : "finished"}.`;
     const text = `${head}\n${clip(result, maxLateResultChars)}`.trimEnd();
-    await this.#withCheckpoint(call, (changes, write) =>
+    await this.#withCheckpoint((changes, write) =>
       this.#context.journal.append([{ kind: "note", text, ...changes, approximate: true }], { write }),
     );
   }
@@ -121,7 +118,7 @@ export class Scribe {
     if (stopReason === "max_turn_requests") after.push({ kind: "end", status: "max_turns" });
     if (stopReason === "cancelled") after.push({ kind: "end", status: "stopped" });
 
-    await this.#withCheckpoint(undefined, (changes, writeFiles) => {
+    await this.#withCheckpoint((changes, writeFiles) => {
       const needsNote = hasChanges(changes) || usage.inputTokens > 0 || Boolean(usage.costUsd);
       const note = { kind: "note", text: "The agent's turn was cut short here.", usage } as const;
       const last = hasReply || needsNote ? { ...(hasReply ? reply : note), id: newId(), ...changes } : undefined;
@@ -153,21 +150,22 @@ export class Scribe {
   }
 
   /** The lock is held only for the checkpoint, so sessions that share the sandbox are not kept waiting for the agent. */
-  async #appendWithCheckpoint(open: OpenCall, call: ReportedCall | undefined, outcome: Outcome): Promise<void> {
+  async #appendWithCheckpoint(open: OpenCall, outcome: Outcome): Promise<void> {
     await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
     const since = lock.sandbox.record.checkpointId;
-    if (call) await this.privateFiles.keepAfter(call, lock);
-    await appendResultWithFiles(this.#context, open, outcome, { lock, since, draft: await capture(lock) });
+    await appendResultWithFiles(this.#context, open, outcome, {
+      lock,
+      since,
+      draft: await capture(lock, { author: "session" }),
+    });
   }
 
   async #withCheckpoint(
-    call: ReportedCall | undefined,
     append: (changes: FileChanges, write: (tx: Db) => Promise<void>) => Promise<void>,
   ): Promise<void> {
     await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
     const before = await lock.checkpoint();
-    if (call) await this.privateFiles.keepAfter(call, lock);
-    const draft = await capture(lock);
+    const draft = await capture(lock, { author: "session" });
     const changes = changesBetween(lock.sandbox, before, draft?.checkpoint ?? (await lock.checkpoint()));
     await lock.commit({ draft }, (write) => append(changes, write));
   }

@@ -1,32 +1,21 @@
 import { chmodSync, mkdirSync, rmdirSync, unlinkSync } from "node:fs";
-import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import { systemCode } from "../../core/errors.ts";
-import {
-  ancestorsOf,
-  type BytePath,
-  isLeaf,
-  type Node,
-  parentOf,
-  type Skipped,
-  sameNode,
-  toText,
-} from "../../core/files.ts";
-import { bringBack, setAside } from "../git/aside.ts";
+import { ancestorsOf, type BytePath, isLeaf, type Node, type Skipped, sameNode } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { writeNested } from "../git/nested.ts";
+import { unsaved } from "../local/jobs/write.ts";
 import { locate, makeParents, Pace, statInside } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";
 import { LeafReader } from "./leaf-reader.ts";
 
 /**
- * Changes the files in `root` from `from` to `to`. It overwrites and deletes only what `from` has saved, and returns
+ * Changes the work files in `root` from `from` to `to`. It overwrites and deletes only what `from` has saved, and returns
  * what it therefore left, or could not write. Running it again after a crash finishes it.
  */
 export async function applyFiles(checkout: Checkout, root: string, from: Files, to: Files): Promise<Skipped[]> {
   const changes = from.tree.changesTo(to.tree);
-  const reader = new LeafReader(checkout, root, from.tree);
+  const reader = await LeafReader.of(checkout, root, from.tree);
   const skipped: Skipped[] = [];
   const pace = new Pace();
   const isFolder = (path: BytePath) => statInside(root, path)?.isDirectory() === true;
@@ -47,10 +36,9 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
   async function isSaved(path: BytePath, ...nodes: (Node | undefined)[]): Promise<boolean> {
     const stat = statInside(root, path);
     if (!stat || stat.isDirectory()) return !stat;
-    const now = await reader.read(path, stat);
-    return now.kind !== "unstorable" && nodes.some((node) => sameNode(node, now));
+    const { leaf, problem } = await reader.read(path, stat);
+    return !problem && nodes.some((node) => sameNode(node, leaf));
   }
-  const unsaved = "holds something that no checkpoint has";
 
   // Read-only folders are opened while we work in them, and given their modes again at the end.
   const folders = [...new Set(changes.flatMap(([path]) => [...ancestorsOf(path), path]))].sort();
@@ -65,7 +53,6 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
     if (!was || was.kind === wanted?.kind || (isLeaf(was) && isLeaf(wanted))) continue;
     await attempt(path, async () => {
       if (was.kind === "folder" && isFolder(path)) removeIfEmpty(locate(root, path));
-      else if (was.kind === "repository" && isFolder(parentOf(path)) && !checkout.here) setAside(checkout, root, path);
       else if (isLeaf(was) && statInside(root, path) && !isFolder(path)) {
         if (!(await isSaved(path, was))) return unsaved;
         unlinkSync(locate(root, path));
@@ -89,16 +76,6 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
     });
   for await (const [path, leaf, bytes] of contentsOf(checkout, to, leaves)) await write([path, leaf], bytes);
   for (const placed of leaves) if (placed[1].unstored) await write(placed, await reconvert(checkout, root, to, placed));
-
-  for (const [path, wanted] of checkout.here ? [] : changes) {
-    if (wanted?.kind !== "repository" || !isFolder(parentOf(path))) continue;
-    await attempt(path, async () => {
-      bringBack(checkout, root, path);
-      return (await writeNested(checkout, join(root, toText(parentOf(path))), wanted))
-        ? undefined
-        : "its commit is lost";
-    });
-  }
 
   for (const path of folders.toReversed()) {
     const [wanted, stat] = [to.tree.get(path), statInside(root, path)];

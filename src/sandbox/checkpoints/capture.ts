@@ -1,67 +1,71 @@
 import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
-import { type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
+import { type Author, type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
+import { BlobBatch } from "../../store/files/batch.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { clearWreckage, ensureGitDir, linkFolder } from "../git/git-dir.ts";
+import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../git/git-dir.ts";
 import { readHead } from "../git/head.ts";
 import { pin } from "../git/pins.ts";
 import { dropDeadRefs } from "../git/refs.ts";
+import { LocalObjects } from "../local/objects.ts";
 import { isInside } from "../system/disk.ts";
 import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
-import { gitTreeOf } from "./git-tree.ts";
-import { BlobBatch } from "./leaf-reader.ts";
+import { readGitState, resetIndex, restoreGitState } from "./git-state.ts";
 import type { SandboxLock } from "./lock.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { scan } from "./scan.ts";
+import { keptLocalIn } from "./walk.ts";
 
-/** Narrows a capture to the files that a tool writes by itself. */
-export interface Writes {
-  /** Real, absolute paths. */
-  readonly paths: readonly string[];
-  readonly when: "before" | "after";
+export interface CaptureOptions {
+  /** Narrows it to the files that a tool writes by itself, by their real, absolute paths. */
+  readonly paths?: readonly string[];
+  /** Who has made the changes that it finds. By default, somebody outside the session. */
+  readonly author?: Author;
 }
 
 /** The folder as a checkpoint that is ready to commit. Undefined if nothing has changed, or there is no folder. */
-export async function capture(lock: SandboxLock, writes?: Writes): Promise<Draft | undefined> {
+export async function capture(lock: SandboxLock, options: CaptureOptions = {}): Promise<Draft | undefined> {
   const { sandbox } = lock;
   if (!sandbox.hasFolder) return undefined;
   const parent = await lock.checkpoint();
   const blobs = new BlobBatch(sandbox.host.store);
+  const objects = await LocalObjects.open(sandbox.host, blobs);
   const checkouts: Files[] = [];
   for (const checkout of sandbox.checkouts) {
     const before = filesOf(parent, checkout);
-    if (!writes) await clearWreckage(checkout);
+    const only = before.state.partial ? undefined : options.paths && pathsIn(checkout, options.paths);
+    if (!only) await clearWreckage(checkout);
     await mendCheckout(checkout, before);
-    if (writes) {
-      const below = writes.paths.filter((path) => path !== checkout.folder && isInside(checkout.folder, path));
-      const only = below.map((path) => toBytePath(relative(checkout.folder, path)));
-      checkouts.push(await scan(checkout, checkout.folder, before, { blobs, only, write: writes.when }));
-    } else {
-      const files = await scan(checkout, checkout.folder, before, { blobs });
-      checkouts.push({ ...files, state: await followHead(checkout, files.state) });
-    }
+    const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
+    checkouts.push({ tree, state: only ? state : await withGit(checkout, state, objects) });
     reportSkipped(checkout, before.state, checkouts.at(-1)?.state);
   }
   const same = ({ state, tree }: Files, position: number) =>
     tree === parent.checkouts[position]?.tree && canonical(state) === canonical(parent.checkouts[position].state);
-  return checkouts.every(same) ? undefined : draftOf(parent, checkouts, blobs.waiting);
+  if (checkouts.every(same)) return undefined;
+  return draftOf(parent, checkouts, { blobs: blobs.waiting, author: options.author ?? "outside" });
 }
 
+const pathsIn = ({ folder }: Checkout, paths: readonly string[]): BytePath[] =>
+  paths.filter((path) => path !== folder && isInside(folder, path)).map((path) => toBytePath(relative(folder, path)));
+
 /** Captures and commits. Returns the latest checkpoint, new or not. */
-export async function save(lock: SandboxLock, writes?: Writes): Promise<Checkpoint> {
-  const draft = await capture(lock, writes);
+export async function save(lock: SandboxLock, options?: CaptureOptions): Promise<Checkpoint> {
+  const draft = await capture(lock, options);
   if (draft) await lock.commit({ draft });
   return lock.checkpoint();
 }
 
-/** The files as they are now, for comparing only: nothing is stored, so it needs no lock. */
-export async function look(sandbox: Sandbox): Promise<Checkpoint> {
+/** The files as they are now, for comparing only: nothing is stored, so it needs no lock. `objects` gets its trees. */
+export async function look(sandbox: Sandbox, objects?: LocalObjects): Promise<Checkpoint> {
   const latest = await loadCheckpoint(sandbox);
   if (!sandbox.hasFolder) return latest;
-  const lookAt = async (checkout: Checkout) => {
+  const lookAt = async (checkout: Checkout): Promise<Files> => {
     await ensureGitDir(checkout, filesOf(latest, checkout).state);
-    return scan(checkout, checkout.folder, filesOf(latest, checkout), {});
+    const { tree, state } = await scan(checkout, checkout.folder, filesOf(latest, checkout), { objects });
+    if (!objects || !checkout.here) return { tree, state };
+    return { tree, state: { ...state, git: await readGitState(checkout, state, objects) } };
   };
   return { id: latest.id, checkouts: await Promise.all(sandbox.checkouts.map(lookAt)) };
 }
@@ -69,10 +73,11 @@ export async function look(sandbox: Sandbox): Promise<Checkpoint> {
 /** Puts back what the agent's git needs, if the agent or a crash has removed it. */
 export async function mendCheckout(checkout: Checkout, files: Files): Promise<void> {
   if (checkout.record.dir) mendFolder(checkout);
-  const remade = await ensureGitDir(checkout, files.state);
-  linkFolder(checkout, checkout.folder, files.state);
-  if (!remade) await dropDeadRefs(checkout);
-  if (remade || !existsSync(join(checkout.gitDir, "index"))) await resetIndex(checkout, checkout.folder, files);
+  await ensureGitDir(checkout, files.state);
+  linkFolder(checkout, checkout.folder, keptLocalIn(checkout, files));
+  if (needsRestoring(checkout)) await restoreGitState(checkout, checkout.folder, files);
+  await dropDeadRefs(checkout);
+  if (!existsSync(join(checkout.gitDir, "index"))) await resetIndex(checkout, checkout.folder, files);
 }
 
 /** One of several checkouts can go while the sandbox's folder stays. A link in its place must never be followed. */
@@ -83,11 +88,11 @@ function mendFolder({ folder }: Checkout): void {
   mkdirSync(folder);
 }
 
-/** The staging area is not kept, so it starts from HEAD; in a merge, from the files, as `git merge` leaves it. */
-export async function resetIndex(checkout: Checkout, root: string, files: Files): Promise<void> {
-  if (checkout.here || !checkout.record.repository.gitDir) return;
-  const tree = files.state.merging ? (await gitTreeOf(checkout, files)).id : files.state.head;
-  await checkout.workTree(root).run(["read-tree", ...(tree ? ["--reset", tree] : ["--empty"])]);
+async function withGit(checkout: Checkout, before: CheckoutState, objects: LocalObjects): Promise<CheckoutState> {
+  const state = await followHead(checkout, before);
+  // Where HEAD could not be kept, neither is what would name it.
+  if (state.skipped !== before.skipped) return state;
+  return { ...state, git: await readGitState(checkout, state, objects) };
 }
 
 /** `state` with the present HEAD, whose commits are pinned first: a crash then leaves only an unused ref. */

@@ -1,35 +1,42 @@
-import { type BytePath, type Change, isLeaf } from "../../core/files.ts";
+import { type BytePath, type Change, isLeaf, isWithin, type Node } from "../../core/files.ts";
+import { looksAlike } from "../local/changes.ts";
 import { type Checkpoint, type Files, filesOf } from "./checkpoint.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 /** The work files and links that differ between two checkpoints of a sandbox, as people know them. */
-export function changedPaths(sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] {
-  return changedOfClass(sandbox, from, to, "work");
-}
+export const changedPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] =>
+  displayed(sandbox, from, to, changedLeaves);
 
 /** The outermost local paths that differ between two checkpoints of a sandbox, as people know them. */
-export function changedLocalPaths(sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] {
-  return changedOfClass(sandbox, from, to, "local");
+export const changedLocalPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] =>
+  displayed(sandbox, from, to, changedRoots);
+
+function displayed(sandbox: Sandbox, from: Checkpoint, to: Checkpoint, changed: typeof changedLeaves): string[] {
+  return sandbox.checkouts.flatMap((checkout) =>
+    changed(filesOf(from, checkout), filesOf(to, checkout)).map((path) => checkout.display(path)),
+  );
 }
 
-function changedOfClass(sandbox: Sandbox, from: Checkpoint, to: Checkpoint, wanted: "work" | "local"): string[] {
-  return sandbox.checkouts.flatMap((checkout) => {
-    const [before, after] = [filesOf(from, checkout), filesOf(to, checkout)];
-    const local = new Set([before, after].flatMap(({ state }) => state.private?.map(([path]) => path) ?? []));
-    return changedLeaves(before, after)
-      .filter((path) => (local.has(path) ? "local" : "work") === wanted)
-      .map((path) => checkout.display(path));
-  });
-}
-
+/** A file that has only come to be ignored is not among them. */
 function changedLeaves(before: Files, after: Files): BytePath[] {
-  // An ignored file that is kept from now on was there before, with the content that is noted beside it.
-  const known = new Set(before.state.private?.map(([path]) => path));
-  const tree = before.tree.with(after.state.private?.filter(([path]) => !known.has(path)) ?? []);
+  const isIgnored = (node: Node | null) => node?.kind === "ignored" || node?.kind === "local";
   const counts = ([path, node]: Change) =>
-    isLeaf(node) ? !(node.pristine && before.state.fresh) : node?.kind !== "ignored" && isLeaf(tree.get(path));
-  return tree
+    isLeaf(node) ? !(node.pristine && before.state.fresh) : !isIgnored(node) && isLeaf(before.tree.get(path));
+  return before.tree
     .changesTo(after.tree)
     .filter(counts)
     .map(([path]) => path);
+}
+
+/** Where either side does not know a path's content, no change is claimed. */
+function changedRoots(before: Files, after: Files): BytePath[] {
+  const changes = before.tree.changesTo(after.tree);
+  const entryOf = (node: Node | null | undefined) => (node?.kind === "local" ? node.entry : undefined);
+  const differing = changes.filter(([path, node]) => !looksAlike(entryOf(before.tree.get(path)), entryOf(node)));
+  if (differing.length === 0) return [];
+  const marks = new Set([before, after].flatMap(({ tree }) => tree.pathsOf("ignored")));
+  const isKnown = (path: BytePath) =>
+    [before, after].every(({ tree }) => entryOf(tree.get(path))) ||
+    (!isWithin(marks, path) && [before, after].every(({ tree, state }) => !state.partial || entryOf(tree.get(path))));
+  return differing.flatMap(([path]) => (isKnown(path) ? path : []));
 }

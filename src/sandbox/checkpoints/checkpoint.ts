@@ -1,8 +1,8 @@
 import assert from "node:assert";
-import type { CheckoutState } from "../../core/files.ts";
+import type { Author, CheckoutState } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import type { PackedBlob } from "../../store/files/blobs.ts";
-import { type CheckpointRecord, readCheckpointChain } from "../../store/files/checkpoints.ts";
+import { type NewCheckpoint, readCheckouts, readOverlay } from "../../store/files/checkpoints.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { obtainCommits } from "../git/obtain.ts";
 import { hostCache } from "../system/host.ts";
@@ -23,7 +23,7 @@ export interface Checkpoint {
 /** A checkpoint that is not stored yet. */
 export interface Draft {
   readonly checkpoint: Checkpoint;
-  readonly record: CheckpointRecord;
+  readonly record: NewCheckpoint;
   readonly blobs: readonly PackedBlob[];
 }
 
@@ -51,13 +51,14 @@ export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.check
       if (checkout.isMirrored) await obtainCommits(checkout, filesOf(cached, checkout).state);
     return cached;
   }
-  const chain = await readCheckpointChain(sandbox.host.store.db, id);
+  const { db } = sandbox.host.store;
+  const stored = await readCheckouts(db, id);
   const load = async (checkout: Checkout): Promise<Files> => {
-    const deltas = chain.flatMap((record) => record.checkouts[checkout.position] ?? []);
-    const state = deltas.at(-1)?.state;
-    assert(state, "A checkpoint has files for each checkout.");
+    const part = stored[checkout.position];
+    assert(part, "A checkpoint has files for each checkout.");
+    const { state } = part;
     await obtainCommits(checkout, state);
-    return { state, tree: new Tree(await baseOf(checkout, state.base)).with(deltas.flatMap((delta) => delta.changes)) };
+    return { state, tree: new Tree(await baseOf(checkout, state.base)).with(await readOverlay(db, part)) };
   };
   return remember(sandbox, { id, checkouts: await Promise.all(sandbox.checkouts.map(load)) });
 }
@@ -67,20 +68,17 @@ export function remember(sandbox: Sandbox, checkpoint: Checkpoint): Checkpoint {
   return checkpoint;
 }
 
-/** A checkpoint of `checkouts`, recorded as changes against `parent`, or against the bases if there is none. */
+/** A checkpoint of `checkouts` that follows `parent`. `blobs` are the new objects that it refers to. */
 export function draftOf(
   parent: Checkpoint | undefined,
   checkouts: readonly Files[],
-  blobs: Draft["blobs"] = [],
+  { blobs = [], author = "session" }: { blobs?: Draft["blobs"]; author?: Author } = {},
 ): Draft {
   const id = newId();
-  const deltas = checkouts.map(({ state, tree }, position) => ({
+  const updates = checkouts.map(({ state, tree }, position) => ({
     state,
-    changes: (parent?.checkouts[position]?.tree ?? new Tree(tree.base)).changesTo(tree),
+    changes: (parent?.checkouts[position]?.tree ?? new Tree(tree.base)).overlayUpdatesTo(tree),
   }));
-  return { checkpoint: { id, checkouts }, record: { id, parentId: parent?.id ?? null, checkouts: deltas }, blobs };
+  const record = { id, parentId: parent?.id ?? null, author, checkouts: updates };
+  return { checkpoint: { id, checkouts }, record, blobs };
 }
-
-/** `draftOf`, with one checkout changed. */
-export const draftWith = (parent: Checkpoint, checkout: Checkout, files: Files, blobs?: Draft["blobs"]): Draft =>
-  draftOf(parent, parent.checkouts.with(checkout.position, files), blobs);

@@ -5,7 +5,11 @@ import { type BytePath, childOf, isLeaf, type Leaf, parentOf, toText } from "../
 import { hashOf, readBlob } from "../../store/files/blobs.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { exitOf, type Git } from "../git/git.ts";
+import { findLocal } from "../local/changes.ts";
+import { LocalObjects } from "../local/objects.ts";
+import { fromTemplate } from "../local/repoint.ts";
 import { locate } from "../system/disk.ts";
+import { areaOf } from "./areas.ts";
 import type { Files } from "./checkpoint.ts";
 
 export type PlacedLeaf = readonly [BytePath, Leaf];
@@ -104,4 +108,14 @@ export async function readFollowingLinks(checkout: Checkout, files: Files, start
     path = posix.join(parentOf(path), bytes.toString("latin1"));
   }
   return undefined;
+}
+
+/** The bytes of the local file at `path`. Undefined if there is none, or its content is not on this machine. */
+export async function localContentOf(checkout: Checkout, { tree }: Files, path: BytePath): Promise<Buffer | undefined> {
+  const objects = await LocalObjects.open(checkout.host);
+  const roots = new Map([...tree.localRoots()].filter(([, root]) => objects.has(root)));
+  const { entry, place = "database" } = (await findLocal(objects, roots, path)) ?? {};
+  if (entry?.type !== "file") return undefined;
+  const bytes = (await objects.read(place, [entry.blob])).get(entry.blob);
+  return bytes && entry.template ? fromTemplate(bytes, (await areaOf(checkout, checkout.folder)).ownFolders) : bytes;
 }

@@ -55,8 +55,7 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   for (const path of gitlinks.keys()) paths.add(path);
 
   const trustsModes = (await git.maybe(["config", "--type=bool", "core.fileMode"])) !== "false";
-  const skipped = new Set(state.skipped?.map(({ path }) => path));
-  const kept = new Set(state.private?.map(([path]) => path));
+  const skipped = new Set(state.skipped?.flatMap(({ path, local }) => (local ? [] : path)));
   // A submodule that HEAD no longer has stays in the folder, as it does with git. Its files are nobody's work.
   const isLeftBehind = (path: BytePath, leaf: Leaf) =>
     leaf.pristine && ancestorsOf(path).some((above) => tree.get(`${above}/.git`));
@@ -68,13 +67,13 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
     const [node, original, object] = [tree.get(path), tree.base.nodes.get(path), tree.base.objects.get(path)];
     if (isWithin(skipped, path)) continue; // We do not know what it holds, so it stays as it was committed.
     if (isWithin(gitlinks, parentOf(path))) {
-      if (isLeaf(node) && !node.pristine && !kept.has(path)) inSubmodules.push(path);
+      if (isLeaf(node) && !node.pristine) inSubmodules.push(path);
     } else if (gitlinks.has(path) && node?.kind === "folder") {
       // One that is still at the base's commit was only left behind by a sync or a checkout.
       const nested = tree.get(`${path}/.git`);
       const head = nested?.kind === "repository" && nested.head;
       if (head && head !== tree.base.gitlinks.get(path)) entries.push(`${gitlinkMode} ${head}\t${path}`);
-    } else if (!isLeaf(node) || kept.has(path)) {
+    } else if (!isLeaf(node)) {
       removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
     } else if ((node.blob === null || node.pristine) && isLeaf(original)) {
       entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { ancestorsOf, type BytePath, childOf, toText } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { type Git, nulSeparated } from "../git/git.ts";
-import { gitDirAt, headFolderOf } from "../git/head.ts";
+import { headFolderOf } from "../git/head.ts";
 import { nestedGit } from "../git/nested.ts";
+import { gitDirAt } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 
 /** One repository's view of which paths are ignored. Paths are from the checkout's root, in a nested one too. */

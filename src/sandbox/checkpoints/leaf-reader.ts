@@ -1,72 +1,58 @@
 import { createHash } from "node:crypto";
-import { closeSync, constants, createReadStream, openSync, readFileSync, readlinkSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { type BytePath, isLeaf, type Leaf, sameNode } from "../../core/files.ts";
-import { formatBytes } from "../../core/text.ts";
-import { hashOf, type PackedBlob, packBlob, putBlobs } from "../../store/files/blobs.ts";
-import type { Store } from "../../store/store.ts";
+import type { BlobBatch } from "../../store/files/batch.ts";
+import { hashOf } from "../../store/files/blobs.ts";
+import { blocksOf } from "../../store/files/chunks.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { type ClassRules, classOf, keptChanging, readAttempts } from "../local/classes.ts";
+import { startProgress } from "../local/progress.ts";
 import { locate } from "../system/disk.ts";
-import type { Stat } from "../system/stat.ts";
+import { Stat } from "../system/stat.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
 
-export const maxFileBytes = 50 * 1024 * 1024;
-const maxBatchBytes = 8 * 1024 * 1024;
+/** A larger file is read in parts. */
+const maxWholeBytes = 8 * 1024 * 1024;
+/** A larger file that is as git checked it out is not stored, since git can write it again. */
+const maxPristineBytes = 50 * 1024 * 1024;
 
-/** New contents on their way to the store. A few wait for the checkpoint's own transaction; many go ahead of it. */
-export class BlobBatch {
-  readonly #store: Store;
-  #waiting = new Map<string, PackedBlob>();
-  #bytes = 0;
-
-  constructor(store: Store) {
-    this.#store = store;
-  }
-
-  get waiting(): PackedBlob[] {
-    return [...this.#waiting.values()];
-  }
-
-  async add(bytes: Uint8Array, hash: string): Promise<void> {
-    if (this.#waiting.has(hash)) return;
-    const blob = await packBlob(bytes, hash);
-    this.#waiting.set(hash, blob);
-    this.#bytes += blob.data.length + 4096;
-    if (this.#bytes > maxBatchBytes) await this.flush();
-  }
-
-  async flush(): Promise<void> {
-    const blobs = this.waiting;
-    [this.#waiting, this.#bytes] = [new Map(), 0];
-    if (blobs.length > 0) await this.#store.transaction((tx) => putBlobs(tx, blobs));
-  }
-}
-
-/** Why something cannot be stored. */
-export type Unstorable = { readonly kind: "unstorable"; readonly reason: string };
-
-interface ReaderOptions {
+export interface ReaderOptions {
   /** Where new contents go. Without it they are only identified. */
   readonly blobs?: BlobBatch;
   /** Whether a path is known to be as git checked it out. */
   readonly isPristine?: (path: BytePath) => boolean;
 }
 
+/** With a `problem`, there is no leaf or an inexact one. */
+export interface LeafRead {
+  readonly leaf?: Leaf;
+  readonly problem?: string;
+}
+
 // Something else may have taken the file's place since its stat: follow no link, and wait on no FIFO.
 const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
-/** Turns the files in a folder into leaves, reading only those that may differ from `tree`. */
+/** Turns the work files in a folder into leaves, reading only those that may differ from `tree`. */
 export class LeafReader {
+  readonly #checkout: Checkout;
   readonly #root: string;
   readonly #tree: Tree;
   readonly #stats: StatCache;
-  readonly #options: ReaderOptions;
+  readonly #options: ReaderOptions & ClassRules;
 
-  constructor(checkout: Checkout, root: string, tree: Tree, options: ReaderOptions = {}) {
+  private constructor(checkout: Checkout, root: string, tree: Tree, options: ReaderOptions & ClassRules) {
+    this.#checkout = checkout;
     this.#root = root;
     this.#tree = tree;
     this.#stats = StatCache.of(checkout);
     this.#options = options;
+  }
+
+  static async of(checkout: Checkout, root: string, tree: Tree, options: ReaderOptions = {}): Promise<LeafReader> {
+    const { fileBytes } = (await checkout.fileSettings()).limits;
+    return new LeafReader(checkout, root, tree, { ...options, fileBytes });
   }
 
   /** The leaf, if it can be told without reading the file. */
@@ -76,41 +62,71 @@ export class LeafReader {
     return blob === null || (isLeaf(known) && known.blob === blob) ? this.#leaf(path, stat, blob ?? null) : undefined;
   }
 
-  async read(path: BytePath, stat: Stat): Promise<Leaf | Unstorable> {
-    if (!stat.isFile() && !stat.isSymbolicLink()) {
-      return { kind: "unstorable", reason: stat.oddKind };
+  async read(path: BytePath, listed: Stat): Promise<LeafRead> {
+    const known = this.peek(path, listed);
+    if (known) return { leaf: known };
+    const pathClass = classOf({ root: this.#root, path, stat: listed, git: "untracked" }, this.#options);
+    const problem = pathClass.name === "skipped" ? pathClass.reason : undefined;
+    // A file of any size can be kept where git has it.
+    const gitMayHaveIt = listed.isFile() && this.#tree.base.objects.has(path) && !this.#stats.get(path, listed);
+    if (problem && !gitMayHaveIt) return { problem };
+    const [file, startedAt] = [locate(this.#root, path), Date.now()];
+    if (listed.isSymbolicLink()) {
+      const leaf = await this.#fromBytes(path, listed, readlinkSync(file, "buffer"));
+      this.#stats.set(path, listed, leaf.blob, startedAt);
+      return { leaf };
     }
-    return (
-      this.peek(path, stat) ?? (stat.size > maxFileBytes ? this.#readLarge(path, stat) : this.#readWhole(path, stat))
-    );
+
+    for (let attempt = 1; ; attempt++) {
+      const descriptor = openSync(file, readFlags);
+      try {
+        const stat = new Stat(fstatSync(descriptor));
+        const bytes = stat.size <= maxWholeBytes && !problem ? readFileSync(descriptor) : undefined;
+        const large = bytes ? undefined : await this.#fromLarge(path, stat, descriptor, { store: !problem });
+        const hasChanged = !stat.isSameAs(new Stat(fstatSync(descriptor)));
+        if (hasChanged && attempt < readAttempts) continue;
+        const leaf = large ?? (await this.#fromBytes(path, stat, bytes ?? Buffer.alloc(0)));
+        if (!hasChanged) this.#stats.set(path, stat, leaf.blob, startedAt);
+        if (problem && leaf.blob !== null && !leaf.unstored) return { problem };
+        return hasChanged ? { leaf, problem: keptChanging } : { leaf };
+      } finally {
+        closeSync(descriptor);
+      }
+    }
   }
 
-  async #readWhole(path: BytePath, stat: Stat): Promise<Leaf> {
-    const [file, startedAt] = [locate(this.#root, path), Date.now()];
-    const bytes = stat.isSymbolicLink() ? readlinkSync(file, "buffer") : readWhole(file);
+  async #fromBytes(path: BytePath, stat: Stat, bytes: Buffer): Promise<Leaf> {
     const object = this.#tree.base.objects.get(path);
     const isBase = object && gitHash(object, bytes.length).update(bytes).digest("hex") === object;
     const leaf = this.#leaf(path, stat, isBase ? null : hashOf(bytes));
-    this.#stats.set(path, stat, leaf.blob, startedAt);
-    const known = this.#tree.get(path);
-    if (leaf.blob && !(isLeaf(known) && known.blob === leaf.blob)) await this.#options.blobs?.add(bytes, leaf.blob);
+    const previous = this.#storedAt(path);
+    if (leaf.blob && leaf.blob !== previous) await this.#options.blobs?.add(bytes, leaf.blob, previous);
     return leaf;
   }
 
-  /** A large file can be kept only where git has it. */
-  async #readLarge(path: BytePath, stat: Stat): Promise<Leaf | Unstorable> {
-    const tooLarge = { kind: "unstorable", reason: `over ${formatBytes(maxFileBytes)}` } as const;
+  async #fromLarge(path: BytePath, stat: Stat, descriptor: number, { store }: { store: boolean }): Promise<Leaf> {
+    const { blobs } = this.#options;
     const object = this.#tree.base.objects.get(path);
-    if (!object || this.#stats.get(path, stat)) return tooLarge;
-
-    const [file, startedAt] = [locate(this.#root, path), Date.now()];
-    const hashes = [gitHash(object, stat.size), createHash("sha256")] as const;
-    for await (const chunk of createReadStream(file, { fd: openSync(file, readFlags), highWaterMark: 1 << 20 })) {
-      for (const hash of hashes) hash.update(chunk);
+    if (object || !blobs || !store) {
+      const [asGit, asOurs] = [gitHash(object ?? "", stat.size), createHash("sha256")];
+      for (const block of blocksOf(descriptor, stat.size)) {
+        if (object) asGit.update(block);
+        asOurs.update(block);
+        await setImmediate();
+      }
+      const leaf = this.#leaf(path, stat, asGit.digest("hex") === object ? null : asOurs.digest("hex"));
+      if (leaf.blob === null || leaf.unstored) return leaf;
+      if (object && leaf.pristine && (stat.size > maxPristineBytes || !store)) return { ...leaf, unstored: true };
+      if (!blobs || !store || leaf.blob === this.#storedAt(path)) return leaf;
     }
-    const leaf = this.#leaf(path, stat, hashes[0].digest("hex") === object ? null : hashes[1].digest("hex"));
-    this.#stats.set(path, stat, leaf.blob, startedAt);
-    return leaf.blob === null ? leaf : leaf.pristine ? { ...leaf, unstored: true } : tooLarge;
+    startProgress(this.#checkout.host, "Storing", [this.#checkout.display(path)], { files: 1, bytes: stat.size });
+    const { hash } = await blobs.addChunked(blocksOf(descriptor, stat.size), stat.size, this.#storedAt(path));
+    return this.#leaf(path, stat, hash);
+  }
+
+  #storedAt(path: BytePath): string | undefined {
+    const known = this.#tree.get(path);
+    return isLeaf(known) && !known.unstored ? (known.blob ?? undefined) : undefined;
   }
 
   #leaf(path: BytePath, stat: Stat, blob: string | null): Leaf {
@@ -122,15 +138,6 @@ export class LeafReader {
       if (known.unstored) return { ...known, ...leaf };
     }
     return this.#options.isPristine?.(path) ? { ...leaf, pristine: true } : leaf;
-  }
-}
-
-function readWhole(file: string | Buffer): Buffer {
-  const descriptor = openSync(file, readFlags);
-  try {
-    return readFileSync(descriptor);
-  } finally {
-    closeSync(descriptor);
   }
 }
 

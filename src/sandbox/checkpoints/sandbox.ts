@@ -25,7 +25,7 @@ export class Sandbox {
     this.root = record.here ? "/" : rootOf(host, record);
     this.folder = resolve(this.root, record.folder);
     this.stateFolder = stateFolderOf(host.home, record.id);
-    const place = { host, folder: this.folder, stateFolder: this.stateFolder, here: record.here };
+    const place = { host, sandboxId: record.id, folder: this.folder, stateFolder: this.stateFolder, here: record.here };
     this.checkouts = record.checkouts.map((checkout, position) => new Checkout(place, checkout, position));
   }
 

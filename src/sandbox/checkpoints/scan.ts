@@ -1,127 +1,119 @@
-import { join } from "node:path";
 import { systemCode } from "../../core/errors.ts";
 import {
   ancestorsOf,
   type BytePath,
+  byPath,
   type Change,
   isLeaf,
   isWithin,
   type Node,
-  parentOf,
   type Skipped,
   sameNode,
-  toText,
 } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { readNested } from "../git/nested.ts";
+import { LocalObjects } from "../local/objects.ts";
 import { isMissing, Pace, statInside } from "../system/disk.ts";
-import type { Stat } from "../system/stat.ts";
 import type { Files } from "./checkpoint.ts";
 import type { PlacedLeaf } from "./contents.ts";
-import { type BlobBatch, LeafReader } from "./leaf-reader.ts";
+import { LeafReader, type ReaderOptions } from "./leaf-reader.ts";
+import { type Scanned, scanIgnored, scanNested } from "./scan-ignored.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
 import { type Listing, type WalkOptions, walk } from "./walk.ts";
 
-export interface ScanOptions extends WalkOptions {
-  /** Where new contents go. Without it the result only serves for comparing. */
-  readonly blobs?: BlobBatch;
-  /** Whether a path is known to be as git checked it out. */
-  readonly isPristine?: (path: BytePath) => boolean;
+export interface ScanOptions extends WalkOptions, ReaderOptions {
+  /** For a caller that goes on to read the trees which the scan makes. It must have the same `blobs`. */
+  readonly objects?: LocalObjects;
+  /** Ignored paths are only marked. */
+  readonly workOnly?: boolean;
   /** What we have just put into a folder that nobody else knows yet, so that it need not be read back. */
   readonly written?: readonly PlacedLeaf[];
-  /** A tool is about to write the paths in `only`, or just has. If they are ignored, they are kept all the same. */
-  readonly write?: "before" | "after";
 }
 
-const ignoredNode: Node = { kind: "ignored" };
+/** The state is in every checkpoint's row. More than this are still not stored, and still never touched. */
+const maxLocalSkipped = 1000;
 
 /** The files in `root` now, given what they were before. It costs a stat for each path, and a read for each change. */
 export async function scan(checkout: Checkout, root: string, before: Files, options: ScanOptions): Promise<Files> {
+  const { only, workOnly } = options;
   const listing = await walk(checkout, root, before, options);
+  const objects = workOnly ? undefined : (options.objects ?? (await LocalObjects.open(checkout.host, options.blobs)));
+  const work = await scanWork(checkout, root, before.tree, listing, options);
+  const ignored = await scanIgnored({ checkout, root, objects }, before, listing.ignored, only);
+  const nested = await scanNested({ checkout, root, objects }, before, listing.nested);
+
+  const skippedNow = [...work.skipped, ...nested.skipped, ...ignored.skipped.slice(0, maxLocalSkipped)];
+  const nodes = new Map([...work.nodes, ...ignored.nodes, ...nested.nodes]);
+  const changes: Change[] = [...nodes].filter(([path, node]) => !sameNode(node, before.tree.get(path)));
+  // What could not be read keeps its last stored form, and so does a local root that could not be written.
+  const unwritten = before.state.skipped?.filter((each) => each.unwritten && each.local) ?? [];
+  const kept = new Set([...work.skipped, ...nested.skipped].map(({ path }) => path));
+  const isKept = (path: BytePath) => isWithin(kept, path) || unwritten.some((each) => each.path === path);
+  const isFolder = (path: BytePath) => listing.found.get(path)?.isDirectory() ?? false;
+  for (const path of pathsToAccountFor(before.tree, isFolder, only)) {
+    const isThere = nodes.has(path) || (listing.found.has(path) && !work.unread.has(path));
+    if (!isThere && !isKept(path)) changes.push([path, null]);
+  }
+  const tree = before.tree.with(changes);
+
+  const scope = only && new Set(only);
+  const isUnchanged = (path: BytePath) =>
+    sameNode(tree.get(path), before.tree.get(path)) ||
+    (tree.get(path)?.kind === "local" && before.tree.get(path)?.kind !== "folder") ||
+    (isLeaf(tree.get(path)) && isWithin(before.tree.ignored(), path));
+  const stillSkipped = ({ path, unwritten, local }: Skipped) =>
+    (scope && !isWithin(scope, path)) || (unwritten && (local ? !statInside(root, path) : isUnchanged(path)));
+  const skipped = [...(before.state.skipped?.filter(stillSkipped) ?? []), ...skippedNow];
+
+  const state = {
+    ...before.state,
+    partial: only || workOnly ? before.state.partial : undefined,
+    keptLocal: only ? before.state.keptLocal : some(listing.keptLocal.sort()),
+    skipped: some([...new Map(skipped.map((each) => [each.path, each])).values()].sort(byPath)),
+    growth: ignored.growth,
+  };
+  return { tree, state };
+}
+
+const some = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
+
+/** Gives only the nodes that had to be looked into. `unread` were listed, and then gave no node. */
+async function scanWork(
+  checkout: Checkout,
+  root: string,
+  tree: Tree,
+  listing: Listing,
+  options: ScanOptions,
+): Promise<Scanned & { unread: ReadonlySet<BytePath> }> {
   const stats = StatCache.of(checkout);
   for (const [path, { blob }] of options.written ?? []) {
     const stat = listing.found.get(path);
     if (stat) stats.set(path, stat, blob, Date.now());
   }
-  const reader = new LeafReader(checkout, root, before.tree, options);
-  const only = options.only && new Set(options.only);
-  const inScope = (path: BytePath) => !only || isWithin(only, path);
-  /** What had to be looked into: null where nothing can be kept. The rest of what was found is as before. */
-  const nodes = new Map<BytePath, Node | null>();
-  const skipped = new Map([...listing.unreadable].map(([path, code]) => [path, `unreadable (${code})`]));
-
-  async function read(path: BytePath, stat: Stat): Promise<void> {
-    if (!nodes.has(path)) nodes.set(path, null);
-    try {
-      const leaf = await reader.read(path, stat);
-      if (leaf.kind === "unstorable") skipped.set(path, leaf.reason);
-      else nodes.set(path, leaf);
-    } catch (error) {
-      if (!/^E(ACCES|PERM|LOOP|ISDIR|AGAIN|NXIO|INVAL)$/.test(systemCode(error) ?? "") && !isMissing(error))
-        throw error;
-      if (!isMissing(error)) skipped.set(path, `unreadable (${systemCode(error)})`);
-    }
-  }
-
+  const reader = await LeafReader.of(checkout, root, tree, options);
+  const [nodes, unread] = [new Map<BytePath, Node>(), new Set<BytePath>()];
+  const skipped = Array.from(listing.skipped, ([path, reason]): Skipped => ({ path, reason }));
   const pace = new Pace();
   for (const [path, stat] of listing.found) {
-    const node: Node | undefined = stat.isDirectory() ? { kind: "folder", mode: stat.mode } : reader.peek(path, stat);
-    if (!node) await read(path, stat);
-    else if (!sameNode(node, before.tree.get(path))) nodes.set(path, node);
     if (pace.due) await pace.rest();
-  }
-  for (const path of listing.ignored) nodes.set(path, ignoredNode);
-  for (const path of listing.nested) {
-    const node = await readNested(checkout, join(root, toText(parentOf(path))), before.tree.get(path));
-    if (node) nodes.set(path, node);
-    else skipped.set(path, "not a repository that git can read");
-  }
-
-  const kept = new Map(before.state.private);
-  const added = newlyPrivate(checkout, listing, options).filter((path) => !kept.has(path));
-  for (const path of [...[...kept.keys()].filter(inScope), ...added]) {
-    if (listing.found.has(path)) {
-      kept.delete(path); // It is no longer ignored.
+    const known: Node | undefined = stat.isDirectory() ? { kind: "folder", mode: stat.mode } : reader.peek(path, stat);
+    if (known) {
+      if (!sameNode(known, tree.get(path))) nodes.set(path, known);
       continue;
     }
-    const stat = statInside(root, path);
-    if (stat && !stat.isDirectory()) await read(path, stat);
-    const node = nodes.get(path);
-    if (!kept.has(path) && isLeaf(node)) kept.set(path, options.write === "before" ? node : null);
+    const { leaf, problem } = await reader.read(path, stat).catch(unreadable);
+    if (leaf) nodes.set(path, leaf);
+    else unread.add(path);
+    if (problem) skipped.push({ path, reason: problem });
   }
-
-  const changes: Change[] = [];
-  for (const [path, node] of nodes) if (node && !sameNode(node, before.tree.get(path))) changes.push([path, node]);
-  const isThere = (path: BytePath) => (nodes.has(path) ? nodes.get(path) !== null : listing.found.has(path));
-  const isFolder = (path: BytePath) => listing.found.get(path)?.isDirectory() ?? false;
-  for (const path of pathsToAccountFor(before.tree, isFolder, options.only)) {
-    // A private file inside an ignored folder is not this scan's business unless it was asked about.
-    if (!isThere(path) && !isWithin(skipped, path) && (inScope(path) || !kept.has(path))) changes.push([path, null]);
-  }
-  const tree = before.tree.with(changes);
-
-  const isUnchanged = (path: BytePath) =>
-    sameNode(tree.get(path), before.tree.get(path)) ||
-    (isLeaf(tree.get(path)) && isWithin(before.tree.ignored(), path));
-  const stillSkipped = ({ path, unwritten }: Skipped) =>
-    !skipped.has(path) && (!inScope(path) || (unwritten && isUnchanged(path)));
-  const allSkipped = [
-    ...(before.state.skipped?.filter(stillSkipped) ?? []),
-    ...[...skipped].map(([path, reason]) => ({ path, reason })),
-  ].sort((a, b) => (a.path < b.path ? -1 : 1));
-
   stats.save();
-  const spared = only ? before.state.spared : some(listing.spared.sort());
-  return { tree, state: { ...before.state, private: some([...kept]), spared, skipped: some(allSkipped) } };
+  return { nodes, skipped, unread };
 }
 
-const some = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
-
-/** Ignored paths that are kept from now on, if they are files: what a tool writes, and what `.worktreeinclude` names. */
-function newlyPrivate(checkout: Checkout, { ignored }: Listing, { only = [], write }: ScanOptions): BytePath[] {
-  if (write) return only.filter((path) => isWithin(ignored, path));
-  return checkout.included([...ignored]);
+function unreadable(error: unknown): { leaf?: undefined; problem?: string } {
+  if (isMissing(error)) return {};
+  if (!/^E(ACCES|PERM|LOOP|ISDIR|AGAIN|NXIO|INVAL)$/.test(systemCode(error) ?? "")) throw error;
+  return { problem: `unreadable (${systemCode(error)})` };
 }
 
 /** The earlier paths that the scan would have met, had they still been there. */

@@ -45,10 +45,7 @@ export class StatCache {
 
   /** `knownAtMs` is a time at which the file is known to have held that content. */
   set(path: BytePath, stat: Stat, blob: string | null, knownAtMs: number): void {
-    // File times come from a clock that ticks every few milliseconds, or seconds on some file systems. A file
-    // that changed within one tick could change again and look the same.
-    const tickMs = stat.ctimeMs % 10 === 0 ? 2000 : 20;
-    if (stat.ctimeMs + tickMs > knownAtMs) return void this.#rows.delete(path);
+    if (stat.isRecent(knownAtMs)) return void this.#rows.delete(path);
     this.#rows.set(path, [stat.size, stat.ino, stat.mtimeMs, stat.ctimeMs, blob]);
     this.#unsavedBytes += stat.size + costPerFileInBytes;
   }

@@ -1,4 +1,5 @@
-import { type BytePath, type Change, type Leaf, type Node, sameNode } from "../../core/files.ts";
+import { type BytePath, type Change, type Leaf, type LocalRoot, type Node, sameNode } from "../../core/files.ts";
+import type { TreeUpdate } from "../../store/files/trees.ts";
 import type { Git } from "../git/git.ts";
 
 /** A commit's files, as raw blobs with the modes 644 and 755. */
@@ -74,9 +75,27 @@ export class Tree {
     return differing.sort().map((path) => [path, other.get(path) ?? null]);
   }
 
-  /** The outermost paths that were ignored. */
+  /** What turns this overlay into that of `other`. Undefined stands for the base's own node. */
+  overlayUpdatesTo(other: Tree): TreeUpdate<Node | null>[] {
+    return this.changesTo(other).map(([path]) => [path, other.overlay.get(path)]);
+  }
+
+  /** The outermost paths that were ignored, whether or not their content is held. */
   ignored(): Set<BytePath> {
-    return new Set(this.pathsOf("ignored"));
+    return new Set([...this.pathsOf("ignored"), ...this.localRoots().keys()]);
+  }
+
+  localRoots(): Map<BytePath, LocalRoot> {
+    const roots = new Map<BytePath, LocalRoot>();
+    for (const [path, node] of this.overlay) if (node?.kind === "local") roots.set(path, node);
+    return roots;
+  }
+
+  /** The `.git` of each nested repository, where that is held. */
+  nestedGits(): Map<BytePath, LocalRoot> {
+    const roots = new Map<BytePath, LocalRoot>();
+    for (const [path, node] of this.overlay) if (node?.kind === "repository" && node.git) roots.set(path, node.git);
+    return roots;
   }
 
   /** The paths of a kind of node that no base has. */

@@ -1,6 +1,7 @@
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { cacheTag, classOf, databaseOf, tellingNames } from "../local/classes.ts";
 import { isMissing, namesIn, Pace, statOf } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
 import type { Files } from "./checkpoint.ts";
@@ -11,12 +12,12 @@ export interface Listing {
   readonly found: Map<BytePath, Stat>;
   /** The outermost ignored paths. */
   readonly ignored: Set<BytePath>;
-  /** Those of them that are ignored only because they were spared. */
-  readonly spared: BytePath[];
+  /** Those of them that are ignored although no rule covers them. */
+  readonly keptLocal: BytePath[];
   /** Each `.git` below the root. */
   readonly nested: BytePath[];
-  /** Path to error code. */
-  readonly unreadable: Map<BytePath, string>;
+  /** Path to reason. */
+  readonly skipped: Map<BytePath, string>;
 }
 
 export interface WalkOptions {
@@ -38,29 +39,29 @@ export async function walk(
   before: Files,
   options: WalkOptions = {},
 ): Promise<Listing> {
-  const listing: Listing = { found: new Map(), ignored: new Set(), spared: [], nested: [], unreadable: new Map() };
+  const listing: Listing = { found: new Map(), ignored: new Set(), keptLocal: [], nested: [], skipped: new Map() };
   const only = options.only && new Set(options.only);
   const trail = trailTo(options.only ?? []);
-  const kept = new Set(before.state.private?.map(([path]) => path));
-  // The user's secrets must not turn into work because an agent wrote a new `.gitignore`.
-  const spared = new Set([...(before.state.spared ?? []), ...checkout.included([...kept])]);
+  const keptLocal = new Set(keptLocalIn(checkout, before));
   const pace = new Pace();
 
   /** Git is asked only about paths that it does not track; after one file's change, only about new ones. */
   const isSure = ({ path, rules }: Candidate) =>
-    rules.tracked.has(path) || (only && !kept.has(path) && (before.tree.get(path)?.kind ?? "ignored") !== "ignored");
+    rules.tracked.has(path) || (only && !["ignored", "local", undefined].includes(before.tree.get(path)?.kind));
 
-  async function enter(folder: BytePath, outer: IgnoreRules): Promise<Candidate[]> {
+  async function enter(folder: BytePath, outer: IgnoreRules, stat?: Stat): Promise<Candidate[]> {
     const whole = !only || isWithin(only, folder);
     const names = whole ? namesIn(root, folder) : [...(trail.get(folder) ?? [])];
-    const holds = (name: string) => folder !== "" && (whole ? names.includes(name) : statOf(root, `${folder}/${name}`));
-    // A virtual environment holds its own path, so a copy would run the original. It counts as ignored.
-    if (holds("pyvenv.cfg") && !outer.tracked.has(folder)) {
+    const telling = !stat ? [] : whole ? names : tellingNames.filter((name) => statOf(root, `${folder}/${name}`));
+    const git = outer.tracked.has(folder) ? "tracked" : "untracked";
+    const pathClass = stat && classOf({ root, path: folder, stat, git, names: telling }, { fileBytes: Infinity });
+    if (pathClass && pathClass.name !== "work") {
       listing.found.delete(folder);
-      listing.ignored.add(folder);
+      if (pathClass.name === "skipped") listing.skipped.set(folder, pathClass.reason);
+      else listing.ignored.add(folder);
       return [];
     }
-    const isNested = holds(".git");
+    const isNested = telling.includes(".git");
     if (isNested && whole) listing.nested.push(`${folder}/.git`);
     const rules = (isNested && (await nestedRulesOf(checkout, root, folder))) || outer;
     const there = whole ? names : names.filter((name) => statOf(root, childOf(folder, name)));
@@ -78,12 +79,12 @@ export async function walk(
         if (!stat) continue;
         listing.found.set(path, stat);
         if (stat.isDirectory())
-          for (const child of await enter(path, rules)) (isSure(child) ? stack : unsure).push(child);
+          for (const child of await enter(path, rules, stat)) (isSure(child) ? stack : unsure).push(child);
         if (options.onUntracked && !rules.tracked.has(path)) options.onUntracked(stat);
       } catch (error) {
         const code = systemCode(error);
         if (isMissing(error)) listing.found.delete(path);
-        else if (code?.startsWith("E")) listing.unreadable.set(path, code);
+        else if (code?.startsWith("E")) listing.skipped.set(path, `unreadable (${code})`);
         else throw error;
       }
     }
@@ -94,10 +95,11 @@ export async function walk(
     const byRules = new Map<IgnoreRules, BytePath[]>();
     for (const { path, rules } of candidates) byRules.get(rules)?.push(path) ?? byRules.set(rules, [path]);
     for (const [rules, paths] of byRules) for (const path of await rules.match(paths)) listing.ignored.add(path);
-    const isSpared = ({ path }: Candidate) => !listing.ignored.has(path) && isWithin(spared, path);
-    for (const { path } of spared.size > 0 ? candidates.filter(isSpared) : []) {
+    // The log of an ignored database belongs with it, whether or not a rule covers that too.
+    const isKept = (path: BytePath) => isWithin(keptLocal, path) || listing.ignored.has(databaseOf(path) ?? "");
+    for (const { path } of candidates.filter(({ path }) => !listing.ignored.has(path) && isKept(path))) {
       listing.ignored.add(path);
-      listing.spared.push(path);
+      listing.keptLocal.push(path);
     }
     return candidates.filter(({ path }) => !listing.ignored.has(path));
   }
@@ -105,7 +107,26 @@ export async function walk(
   const top = await enter("", await rulesOf(checkout, root));
   let unsure = [...top.filter((candidate) => !isSure(candidate)), ...(await take(top.filter(isSure)))];
   while (unsure.length > 0) unsure = await take(await notIgnored(unsure));
+  if (!only) ignoreWholeCaches(listing);
   return listing;
+}
+
+/** The paths that stay local whatever the rules say. The user's secrets must not turn into work by a new `.gitignore`. */
+export function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
+  const roots = checkout.record.includeRules ? [...tree.localRoots().keys()] : [];
+  return [...(state.keptLocal ?? []), ...roots.filter((path) => checkout.isIncluded(path))];
+}
+
+/** Many caches ignore themselves, with a `.gitignore` inside. Git then ignores all that they hold, but not the folder. */
+function ignoreWholeCaches({ found, ignored }: Listing): void {
+  const tagged = new Set([...ignored].flatMap((path) => (nameOf(path) === cacheTag && parentOf(path)) || []));
+  if (tagged.size === 0) return;
+  for (const path of found.keys()) tagged.delete(parentOf(path));
+  for (const path of ignored) if (tagged.has(parentOf(path))) ignored.delete(path);
+  for (const folder of tagged) {
+    found.delete(folder);
+    ignored.add(folder);
+  }
 }
 
 /** For each folder on the way to `paths`, the names in it that lead on. */

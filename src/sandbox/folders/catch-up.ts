@@ -1,5 +1,7 @@
 import { lstatSync } from "node:fs";
+import { toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
+import { listSome } from "../../core/text.ts";
 import { changedLocalPaths, changedPaths } from "../checkpoints/changes.ts";
 import { type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
@@ -9,9 +11,10 @@ import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { scan } from "../checkpoints/scan.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
 import { readHead } from "../git/head.ts";
+import { LocalObjects } from "../local/objects.ts";
 
 /**
- * Brings a folder that this runner had earlier up to the sandbox's checkpoint, which keeps its ignored files. False if
+ * Brings a folder that this runner had earlier up to the sandbox's checkpoint. False if
  * there is none, or it holds work that no checkpoint has. It is then set aside when the new one is written.
  */
 export async function catchUp(lock: SandboxLock): Promise<boolean> {
@@ -21,11 +24,22 @@ export async function catchUp(lock: SandboxLock): Promise<boolean> {
   const from = written?.behind?.[sandbox.host.store.runnerId];
   if (!written || !from || pending || !(await isUntouched(sandbox, from))) return false;
 
-  const { stamp, notes, needsSetup } = sandbox.isElsewhere
-    ? { stamp: newId(), notes: [], needsSetup: true as const }
-    : written;
-  await lock.commit({ written: { stamp, notes, needsSetup }, pending: { kind: "restore", from } });
-  await finishRestore(lock, from);
+  const objects = await LocalObjects.open(sandbox.host);
+  const lacksFiles = (await lock.checkpoint()).checkouts.some(
+    ({ state, tree }) => state.partial || [...tree.localRoots().values()].some((root) => !objects.has(root)),
+  );
+  const { stamp, notes } = sandbox.isElsewhere ? { stamp: newId(), notes: [] } : written;
+  const setup = { needsSetup: true, from: written.from ?? sandbox.record.checkpointId } as const;
+  const restore = { kind: "restore", from } as const;
+  await lock.commit({
+    written: { stamp, notes, ...(lacksFiles || written.needsSetup ? setup : {}) },
+    pending: restore,
+  });
+  const left = await finishRestore(lock, restore);
+  if (left.length > 0) {
+    const names = listSome(left.map(({ path, reason }) => `${toText(path)} (${reason})`));
+    sandbox.host.notify(`Missing from this folder, or older than they were: ${names}.`);
+  }
   return true;
 }
 

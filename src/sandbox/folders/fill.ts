@@ -1,81 +1,92 @@
 import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { systemCode } from "../../core/errors.ts";
-import { type BytePath, isLeaf, isWithin, parentOf, type Skipped, toText } from "../../core/files.ts";
+import { type BytePath, isLeaf, isWithin, parentOf, type Skipped } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
+import type { BlobBatch } from "../../store/files/batch.ts";
 import { applyFiles } from "../checkpoints/apply.ts";
-import { resetIndex } from "../checkpoints/capture.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { contentsOf, createLeaf, type PlacedLeaf, reconvert } from "../checkpoints/contents.ts";
-import type { BlobBatch } from "../checkpoints/leaf-reader.ts";
-import { markUnwritten, withUnwritten } from "../checkpoints/restore.ts";
+import { readGitState, restoreGitState } from "../checkpoints/git-state.ts";
+import { restoreNested } from "../checkpoints/nested.ts";
+import { markUnwritten, withUnwritten } from "../checkpoints/plan-restore.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { scan } from "../checkpoints/scan.ts";
 import { Tree } from "../checkpoints/tree.ts";
-import { copyBack } from "../git/aside.ts";
+import { keptLocalIn } from "../checkpoints/walk.ts";
 import { type Checkout, wholeTree } from "../git/checkout.ts";
-import { clearGitLocks, ensureGitDir, linkFolder } from "../git/git-dir.ts";
+import { clearGitLocks, ensureGitDir, linkFolder, markRestored } from "../git/git-dir.ts";
 import { writeHead } from "../git/head.ts";
-import { fillSubmodules, writeNested } from "../git/nested.ts";
-import { locate, makeParents, Pace, statInside, statOf } from "../system/disk.ts";
-import { carry } from "./carry.ts";
-import type { IgnoredSource } from "./ignored-source.ts";
+import { fillSubmodules } from "../git/nested.ts";
+import { nameTaken, notStored } from "../local/jobs/write.ts";
+import { LocalObjects } from "../local/objects.ts";
+import { locate, Pace, statInside } from "../system/disk.ts";
+import { fillLocal } from "./fill-local.ts";
+import { startingFiles } from "./starting-files.ts";
 
 interface Filled {
   /** What the folder holds now. */
   readonly files: Files;
+  /** It has all the local files of its checkpoint, so it needs no setup. */
+  readonly isExact: boolean;
   /** What is missing from it, in sentences. */
   readonly notes: readonly string[];
 }
 
-/** Writes one checkout into the empty folder `root`: its checkpoint, then its ignored paths. */
+const notOfThatMoment =
+  "Its checkpoint does not hold all ignored files, such as installed packages, so those in this folder are not of that moment.";
+
+/** Writes one checkout into the empty folder `root`: its work files, its local files and its git state. */
 export async function fillCheckout(
+  sandbox: Sandbox,
   checkout: Checkout,
   root: string,
   wanted: Files,
-  { source, blobs }: { source: IgnoredSource; blobs: BlobBatch },
+  blobs: BlobBatch,
 ): Promise<Filled> {
-  const remade = await ensureGitDir(checkout, wanted.state);
+  const { fresh, partial, head, base } = wanted.state;
+  const objects = await LocalObjects.open(checkout.host, blobs);
+  await ensureGitDir(checkout, wanted.state);
   clearGitLocks(checkout);
-  if (!remade && checkout.record.repository.gitDir) await writeHead(checkout, wanted.state);
-  const written = wanted.state.fresh
-    ? await checkOut(checkout, root, wanted, blobs)
-    : await writeRaw(checkout, root, wanted);
-  if (!wanted.state.fresh || wanted.state.head !== wanted.state.base) await resetIndex(checkout, root, written.files);
+  const starting = partial ? await startingFiles(sandbox, checkout, wanted, objects) : undefined;
+  await blobs.flush();
 
-  const { carried, leftOut } = await carryIgnored(checkout, root, written.files, source);
-  setFolderModes(root, written.files);
-  const { state, tree } = withUnwritten(written.files, wanted.state.skipped ?? []);
-  // Whatever the rules of this checkpoint say, a copy of an ignored path is not work.
-  const spared = [...(state.spared ?? []), ...carried];
-  const singles = source.files ? [] : carried.filter((path) => !statOf(root, path)?.isDirectory());
-  const kept = [...new Map([...singles.map((path) => [path, null] as const), ...(state.private ?? [])])];
-  const scanned = await scan(
-    checkout,
-    root,
-    { tree, state: { ...state, spared, private: kept } },
-    { blobs, written: written.leaves },
-  );
-  // A rewind or a fork to a checkpoint that does not know a copy, as an imported one does not, must still have it.
-  const known = new Set(state.private?.map(([path]) => path));
-  const originals = scanned.state.private?.map(
-    ([path, was]) => [path, known.has(path) ? was : (scanned.tree.get(path) ?? null)] as const,
-  );
-  const files = markUnwritten({ ...scanned, state: { ...scanned.state, private: originals } }, written.skipped);
-  linkFolder(checkout, root, files.state);
+  const work = fresh ? await checkOut(checkout, root, wanted, blobs) : await writeRaw(checkout, root, wanted);
+  const local = await fillLocal(checkout, root, work.files, { objects, starting: starting?.roots ?? new Map() });
+  if (fresh && head === base && checkout.record.repository.gitDir) {
+    await writeHead(checkout, wanted.state);
+    markRestored(checkout);
+  } else await restoreGitState(checkout, root, work.files);
+  const lost = fresh ? [] : await restoreNested(checkout, root, work.files.tree);
+  setFolderModes(root, work.files);
 
-  const sentence = (start: string, items: readonly Skipped[]) =>
-    items.length > 0
-      ? [`${start}: ${listSome(items.map(({ path, reason }) => `${checkout.display(path)} (${reason})`))}.`]
-      : [];
+  const written = withUnwritten(local.files, wanted.state.skipped ?? []);
+  const scanned = await scan(checkout, root, written, { blobs, objects, written: work.leaves });
+  const state = { ...scanned.state, git: await readGitState(checkout, scanned.state, objects) };
+  const files = markUnwritten({ tree: scanned.tree, state }, [...work.skipped, ...lost]);
+  linkFolder(checkout, root, keptLocalIn(checkout, files));
+
+  const sentence = (start: string, items: readonly Skipped[] = []) => {
+    const reasons = new Map(items.map(({ path, reason }) => [checkout.display(path), reason]));
+    const names = Array.from(reasons, ([path, reason]) => `${path} (${reason})`);
+    return names.length > 0 ? [`${start}: ${listSome(names)}.`] : [];
+  };
+  // A local path that an earlier folder lacked may have been written this time.
+  const inexact = wanted.state.skipped?.filter(({ reason }) => reason !== notStored) ?? [];
+  const absent = [...local.missing, ...inexact.filter(({ local, limit }) => local && limit)];
   return {
     files,
+    isExact: !partial && absent.length === 0,
     notes: [
       ...sentence("Missing from this folder, or older than they were", [
-        ...(wanted.state.skipped ?? []),
-        ...written.skipped,
+        ...inexact,
+        ...work.skipped,
+        ...local.missing,
+        ...lost,
       ]),
-      ...sentence("Not copied into this folder", leftOut),
-      ...written.notes,
+      ...sentence("Not copied into this folder", starting?.skipped),
+      ...(!fresh && starting?.roots.size ? [notOfThatMoment] : []),
+      ...work.notes,
     ],
   };
 }
@@ -93,15 +104,16 @@ async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: 
   renameSync(env.GIT_INDEX_FILE, join(checkout.gitDir, "index"));
   const empty = await fillSubmodules(checkout, root, base.gitlinks);
 
-  const pristine = await scan(checkout, root, { state, tree: new Tree(base) }, { blobs, isPristine: () => true });
+  const asCheckedOut = { blobs, isPristine: () => true, workOnly: true };
+  const pristine = await scan(checkout, root, { state, tree: new Tree(base) }, asCheckedOut);
   await blobs.flush();
   const files = withUnwritten({ state, tree: pristine.tree.with(wanted.tree.overlay) }, clashesIn(pristine.tree));
   const notes =
     empty.length > 0 ? [`Submodules left empty, since the repository has not fetched them: ${listSome(empty)}.`] : [];
-  return { files, notes, leaves: [], skipped: await applyFiles(checkout, root, pristine, files) };
+  const skipped = await applyFiles(checkout, root, pristine, files);
+  skipped.push(...(await restoreNested(checkout, root, files.tree, pristine.tree)));
+  return { files, notes, leaves: [], skipped };
 }
-
-const nameTaken = "its name is taken on this file system";
 
 /** Where names ignore case, git leaves a file out, or puts it in a folder of another spelling. Neither is work. */
 function clashesIn({ base, overlay }: Tree): Skipped[] {
@@ -113,9 +125,8 @@ function clashesIn({ base, overlay }: Tree): Skipped[] {
     .map(([path]) => ({ path, reason: nameTaken }));
 }
 
-/** Writes a checkpoint byte for byte. Private files wait for the ignored folders that they may lie in. */
+/** Writes a checkpoint's work files byte for byte. */
 async function writeRaw(checkout: Checkout, root: string, files: Files) {
-  const kept = new Set(files.state.private?.map(([path]) => path));
   // A restore with no folder to look at can leave a skipped path without the folder that it lay in.
   const folders = new Set([""]);
   for (const [path] of foldersOf(files)) {
@@ -123,7 +134,7 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
     mkdirSync(locate(root, path), { recursive: true });
     folders.add(path);
   }
-  const nodes = [...files.tree.entries()].filter(([path]) => !kept.has(path) && folders.has(parentOf(path)));
+  const nodes = [...files.tree.entries()].filter(([path]) => folders.has(parentOf(path)));
 
   const leaves = nodes.filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
   const skipped: Skipped[] = [];
@@ -148,12 +159,6 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
     if (bytes) write(placed, bytes);
     else skipped.push({ path: placed[0], reason: "too large to store, and git no longer writes it the same" });
   }
-  for (const [path, node] of nodes) {
-    if (node.kind !== "repository") continue;
-    copyBack(checkout, root, path);
-    if (!(await writeNested(checkout, join(root, toText(parentOf(path))), node)))
-      skipped.push({ path, reason: "its commit is lost" });
-  }
   return { files, notes: [], skipped, leaves: written };
 }
 
@@ -170,25 +175,4 @@ function setFolderModes(root: string, files: Files): void {
     const stat = statInside(root, path);
     if (stat?.isDirectory() && stat.mode !== mode) chmodSync(locate(root, path), mode);
   }
-}
-
-/** Copies the source's ignored paths as they are now, but for private files, which are as of the checkpoint. */
-async function carryIgnored(checkout: Checkout, root: string, { state, tree }: Files, source: IgnoredSource) {
-  // One that the source touched only later is given as it was before that.
-  const kept = new Map([...(source.files?.state.private ?? [])].filter(([path]) => !isLeaf(tree.get(path))));
-  for (const [path] of state.private ?? []) kept.set(path, tree.get(path) ?? null);
-
-  // A fork does not get what lay in a folder that was made after its moment.
-  const hasPlace = (path: BytePath) =>
-    source.files ? !parentOf(path) || statInside(root, parentOf(path))?.isDirectory() : makeParents(root, path);
-  const paths = source.paths.filter((path) => !statInside(root, path) && hasPlace(path));
-  const except = new Set(kept.keys());
-  const result = await carry({ from: source.folder, to: root, finalFolder: checkout.folder, paths, except });
-
-  const leaves = [...kept].filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
-  for await (const [path, leaf, bytes] of contentsOf(checkout, { state, tree }, leaves)) {
-    if (!statInside(root, path) && makeParents(root, path)) createLeaf(root, path, leaf, bytes);
-    result.carried.push(path);
-  }
-  return result;
 }

@@ -7,7 +7,6 @@ import { look, save } from "../checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
-import { copyAside } from "../git/aside.ts";
 import { type Activity, type Survey, surveyAgainAtRest, surveyFolder } from "../system/activity.ts";
 import { type FolderUser, processesUsing } from "../system/open-files.ts";
 import { transientFolder } from "./transient.ts";
@@ -17,7 +16,7 @@ export interface Freed {
   /** False if there was no folder to free. */
   readonly freed: boolean;
   readonly bytes: number;
-  /** What went with the folder and is in no checkpoint: ignored paths, and skipped data if it was forced. */
+  /** What went with the folder and is in no checkpoint: caches, and skipped data if it was forced. */
   readonly dropped: readonly string[];
 }
 
@@ -57,8 +56,6 @@ export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): 
   const outcome = judge(sandbox, checkpoint, survey, force);
   if ("kept" in outcome) return outcome;
 
-  for (const checkout of sandbox.checkouts)
-    for (const path of filesOf(checkpoint, checkout).tree.pathsOf("repository")) copyAside(checkout, path);
   // In this order a crash leaves a folder that is missing, which is an everyday thing, and never one that is not ours.
   const disturbed = await dropIfUndisturbed(sandbox, survey, force);
   if (disturbed) return disturbed;
@@ -84,10 +81,12 @@ function judge(sandbox: Sandbox, checkpoint: Checkpoint, { bytes }: Survey, forc
 }
 
 function lostWithFolder(sandbox: Sandbox, checkpoint: Checkpoint): string[] {
-  const ignored = sandbox.checkouts.flatMap((checkout) =>
-    [...filesOf(checkpoint, checkout).tree.ignored()].map((path) => checkout.display(path)),
+  const unheld = sandbox.checkouts.flatMap((checkout) =>
+    filesOf(checkpoint, checkout)
+      .tree.pathsOf("ignored")
+      .map((path) => checkout.display(path)),
   );
-  return [...new Set([...ignored, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
+  return [...new Set([...unheld, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
 }
 
 /** A checkpoint, and a survey that was true from before that checkpoint was begun until after it was done. */

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import ignore from "ignore";
+import ignore, { type Ignore } from "ignore";
 import { OffshootError } from "../../core/errors.ts";
+import type { FileSettings } from "../../core/file-settings.ts";
 import { type BytePath, childOf, toText } from "../../core/files.ts";
 import type { CheckoutRecord } from "../../store/files/sandboxes.ts";
 import { removeFolder } from "../system/disk.ts";
@@ -11,6 +12,7 @@ import { mirrorFolder } from "./mirror.ts";
 
 interface Place {
   readonly host: SandboxHost;
+  readonly sandboxId: string;
   readonly folder: string;
   readonly stateFolder: string;
   readonly here: boolean;
@@ -30,6 +32,7 @@ export const wholeTree = [
  */
 export class Checkout {
   readonly host: SandboxHost;
+  readonly sandboxId: string;
   readonly record: CheckoutRecord;
   readonly position: number;
   readonly here: boolean;
@@ -37,9 +40,11 @@ export class Checkout {
   readonly stateFolder: string;
   /** Its own git directory. In the user's own folder, it only holds the objects that we make. */
   readonly gitDir: string;
+  #includeRules: Ignore | undefined;
 
   constructor(place: Place, record: CheckoutRecord, position: number) {
     this.host = place.host;
+    this.sandboxId = place.sandboxId;
     this.record = record;
     this.position = position;
     this.here = place.here;
@@ -86,11 +91,15 @@ export class Checkout {
     return childOf(this.record.dir, toText(path));
   }
 
-  /** Those of `paths` that `.worktreeinclude` names. */
-  included(paths: readonly BytePath[]): BytePath[] {
-    if (!this.record.includeRules) return [];
-    const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(this.record.includeRules);
-    return paths.filter((path) => rules.ignores(toText(path)));
+  /** Whether `.worktreeinclude` names a path, as a file or as a folder. */
+  isIncluded(path: BytePath): boolean {
+    if (!this.record.includeRules) return false;
+    this.#includeRules ??= ignore({ ignorecase: false, allowRelativePaths: true }).add(this.record.includeRules);
+    return this.#includeRules.ignores(toText(path)) || this.#includeRules.ignores(`${toText(path)}/`);
+  }
+
+  fileSettings(): Promise<FileSettings> {
+    return this.host.fileSettings(this.record.repository.path);
   }
 
   /** An empty folder that is removed at the end of the scope. */

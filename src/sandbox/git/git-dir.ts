@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { ancestorsOf, type CheckoutState } from "../../core/files.ts";
+import { ancestorsOf, type BytePath, type CheckoutState } from "../../core/files.ts";
 import {
   leavesAt,
   locate,
@@ -38,7 +38,7 @@ export function layOutGitDir(gitDir: string, options: { sha256: boolean; setting
 
 /**
  * Makes the checkout's own git directory if it is missing or broken, and keeps it pointed at the user's repository.
- * Needs no lock. True if it was made, in which case it has no index yet.
+ * Needs no lock. True if it was made, in which case it has no index yet, and `needsRestoring`.
  */
 export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Promise<boolean> {
   const { gitDir } = checkout;
@@ -61,6 +61,7 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   layOutGitDir(made, { sha256: state.base?.length === 64, settings });
   borrow(checkout, made);
   if (source && !checkout.here) {
+    writeFileSync(join(made, newMark), "");
     await copyRefs(checkout, made);
     if (existsSync(join(source, "info/attributes")))
       cpSync(join(source, "info/attributes"), join(made, "info/attributes"));
@@ -72,6 +73,13 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   if (source && !checkout.here) await writeHead(checkout, state);
   return true;
 }
+
+const newMark = "new";
+
+/** Whether the git directory has been made, and not yet been given its checkpoint's git state. */
+export const needsRestoring = ({ gitDir }: Checkout): boolean => existsSync(join(gitDir, newMark));
+
+export const markRestored = ({ gitDir }: Checkout): void => rmSync(join(gitDir, newMark), { force: true });
 
 /** How each git directory looked when git last could read it. Most commands leave it alone, and asking costs two processes. */
 const readable = hostCache<{ signature: string | undefined }>(64);
@@ -111,7 +119,7 @@ export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
 }
 
 /** Mends what an agent may have deleted or rewritten, so that its git works and finds no other repository. */
-export function linkFolder(checkout: Checkout, root: string, state: CheckoutState): void {
+export function linkFolder(checkout: Checkout, root: string, keptLocal: readonly BytePath[]): void {
   const source = checkout.record.repository.gitDir;
   if (checkout.here || !source) return;
   const stat = statOf(root, ".git");
@@ -120,9 +128,8 @@ export function linkFolder(checkout: Checkout, root: string, state: CheckoutStat
   keep(root, ".git", `gitdir: ${checkout.gitDir}\n`);
 
   // The agent's `git add -A` must leave out what we leave out.
-  const leftOut = [...(state.spared ?? []), ...checkout.included(state.private?.map(([path]) => path) ?? [])];
-  const spared = leftOut.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
-  const ours = Buffer.from(spared.join(""), "latin1").toString();
+  const rules = keptLocal.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
+  const ours = Buffer.from(rules.join(""), "latin1").toString();
   keep(checkout.gitDir, "info/exclude", `${readIfThere(join(source, "info/exclude")) ?? ""}\n${ours}`);
 }
 

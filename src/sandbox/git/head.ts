@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { type CheckoutState, ownBranch } from "../../core/files.ts";
-import { readIfThere, statOf } from "../system/disk.ts";
+import { gitDirAt, readIfThere, statOf } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import type { Git } from "./git.ts";
 
@@ -25,12 +25,6 @@ export async function setHead(git: Git, { head, ref }: Head): Promise<void> {
   if (ref && (await git.succeeds(head ? ["update-ref", ref, head] : ["update-ref", "-d", ref])))
     await git.run(["symbolic-ref", "HEAD", ref]);
   else if (head) await git.run(["update-ref", "--no-deref", "HEAD", head]);
-}
-
-/** The folder that holds the HEAD and the index of the work tree at `root`. */
-export function gitDirAt(root: string): string {
-  const pointer = statOf(root, ".git")?.isFile() ? readIfThere(join(root, ".git")) : undefined;
-  return resolve(root, pointer?.match(/^gitdir: (.*?)\r?$/m)?.[1] ?? ".git");
 }
 
 export const headFolderOf = (checkout: Checkout): string =>
@@ -57,8 +51,8 @@ export async function readHead(checkout: Checkout, state: CheckoutState): Promis
   const folder = headFolderOf(checkout);
   const now = headIfAt(folder, state.head) ?? (await headOf(checkout.refs));
   if (!now) return state;
-  // A fork of the user's own folder goes on a branch of its own, whichever one they were on.
-  const isOwn = checkout.here || now.ref === `refs/heads/${checkout.record.branch}`;
+  // A fork of the user's own folder goes on a branch of its own, whichever one they were on, once any rebase ends.
+  const isOwn = checkout.here ? rebaseIn(folder) === undefined : now.ref === `refs/heads/${checkout.record.branch}`;
   const moved = { ...state, head: now.head, ref: isOwn ? ownBranch : now.ref };
 
   const head = readIfThere(join(folder, "MERGE_HEAD"))?.match(/^[0-9a-f]{40,64}/)?.[0];
@@ -75,9 +69,23 @@ export async function readHead(checkout: Checkout, state: CheckoutState): Promis
   return { ...moved, merging: { head, message }, conflicts: [...new Set([...(state.conflicts ?? []), ...unmerged])] };
 }
 
-const unfinishedWork = [
+/** The rebase that is in progress in a git directory: the ref that it will move, and where that was. */
+export function rebaseIn(gitDir: string): { readonly ref: string; readonly tip: string } | undefined {
+  for (const folder of ["rebase-merge", "rebase-apply"]) {
+    const [ref, tip] = ["head-name", "orig-head"].map((name) => readIfThere(join(gitDir, folder, name))?.trim());
+    if (ref && tip) return { ref, tip };
+  }
+  return undefined;
+}
+
+/** The files in a git directory that belong to an operation in progress. */
+export const unfinishedWork = [
   "MERGE_HEAD",
   "MERGE_MSG",
+  "MERGE_MODE",
+  "MERGE_AUTOSTASH",
+  "AUTO_MERGE",
+  "REBASE_HEAD",
   "CHERRY_PICK_HEAD",
   "REVERT_HEAD",
   "rebase-merge",
@@ -85,9 +93,13 @@ const unfinishedWork = [
   "sequencer",
 ];
 
+export const refOf = ({ record }: Checkout, { ref }: CheckoutState): string | null =>
+  ref === ownBranch ? `refs/heads/${record.branch}` : ref;
+
 /** Makes the checkout's own git directory agree with `state`. The index is left to the caller. */
-export async function writeHead(checkout: Checkout, { head, ref, merging }: CheckoutState): Promise<void> {
-  await setHead(checkout.refs, { head, ref: ref === ownBranch ? `refs/heads/${checkout.record.branch}` : ref });
+export async function writeHead(checkout: Checkout, state: CheckoutState): Promise<void> {
+  const { head, merging } = state;
+  await setHead(checkout.refs, { head, ref: refOf(checkout, state) });
   for (const name of unfinishedWork) rmSync(join(checkout.gitDir, name), { recursive: true, force: true });
   if (!merging) return;
   writeFileSync(join(checkout.gitDir, "MERGE_MSG"), `${merging.message}\n`);

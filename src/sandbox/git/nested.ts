@@ -1,12 +1,13 @@
-// Nested repositories and submodules. A checkpoint keeps their files as files, and of their `.git` only HEAD.
+// Nested repositories and submodules. A checkpoint keeps their files as work files, and their commits go in a pool.
 
-import { appendFileSync, existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { type BytePath, type NestedRepository, type Node, sameNode, toText } from "../../core/files.ts";
-import { readIfThere, statOf } from "../system/disk.ts";
+import { appendFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { type BytePath, type NestedRepository, type Node, toBytePath, toText } from "../../core/files.ts";
+import { hashOf } from "../../store/files/blobs.ts";
+import { gitDirAt, readIfThere, statInside, statOf } from "../system/disk.ts";
 import { ownFolders } from "../system/location.ts";
 import { type Checkout, untrustedGit, wholeTree } from "./checkout.ts";
-import type { Git } from "./git.ts";
+import { Git } from "./git.ts";
 import { clearGitLocks, layOutGitDir } from "./git-dir.ts";
 import { headOf, setHead } from "./head.ts";
 import { copyCommit } from "./pins.ts";
@@ -25,11 +26,11 @@ export function nestedGit(checkout: Checkout, folder: string): Git {
 }
 
 /** Reads the repository in `folder`, and keeps its HEAD's commit if that has moved. Undefined if it is not one. */
-export async function readNested(checkout: Checkout, folder: string, known?: Node): Promise<Node | undefined> {
+export async function readNested(checkout: Checkout, folder: string, known?: Node) {
   const head = await headOf(nestedGit(checkout, folder));
   if (!head) return undefined;
   const node: NestedRepository = { kind: "repository", ...head };
-  if (sameNode(node, known)) return known;
+  if (known?.kind === "repository" && known.head === node.head) return node;
   // Without its commit it is made again as an empty repository, which is no reason to lose the checkpoint of its files.
   if (node.head)
     await keepCommit(checkout, folder, node.head, known?.kind === "repository" ? known.head : null).catch(() => {});
@@ -73,6 +74,32 @@ export async function writeNested(checkout: Checkout, folder: string, node: Nest
   await setHead(git, node);
   await git.run(["read-tree", node.head ?? "--empty"]);
   return true;
+}
+
+/**
+ * Where the agent's git has made a submodule, that keeps its git directory inside the checkout's, and each names the
+ * other by path. A copy of them would still lead to the sandbox that it was made from.
+ */
+export async function repointSubmodule(checkout: Checkout, root: string, path: BytePath): Promise<void> {
+  if (!statInside(root, `${path}/.git`)?.isFile()) return;
+  const pointer = join(root, toText(path), ".git");
+  const module = gitDirAt(join(root, toText(path))).match(/\/checkout-\d+\/git\/(modules\/.+)$/)?.[1];
+  if (!module || !statInside(checkout.gitDir, `${toBytePath(module)}/config`)?.isFile()) return;
+  const [gitDir, folder] = [join(checkout.gitDir, module), join(checkout.folder, toText(path))];
+  if (gitDirAt(dirname(pointer)) !== gitDir) {
+    rmSync(pointer);
+    writeFileSync(pointer, `gitdir: ${gitDir}\n`, { flag: "wx" });
+  }
+  const config = ["config", "--file", join(gitDir, "config"), "core.worktree"];
+  const git = Git.in("/", checkout.host.env);
+  if (resolve(gitDir, (await git.maybe(config)) ?? "") !== folder) await git.run([...config, folder]);
+}
+
+/** A checkpoint from store 10 holds no nested `.git`. When its folder was freed, that was kept in the state folder. */
+export function copyKeptGitDir({ stateFolder }: Checkout, root: string, path: BytePath): void {
+  const kept = join(stateFolder, "aside", hashOf(Buffer.from(path)));
+  if (existsSync(kept) && !statOf(root, path))
+    cpSync(kept, join(root, toText(path)), { recursive: true, verbatimSymlinks: true });
 }
 
 /** Fills the submodules under `root` from the user's copies. Returns those that the user has not fetched either. */

@@ -3,23 +3,32 @@ import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
+import type { BlobBatch } from "../../store/files/batch.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
-import { type BlobBatch, LeafReader } from "../checkpoints/leaf-reader.ts";
-import { withUnwritten } from "../checkpoints/restore.ts";
+import { LeafReader } from "../checkpoints/leaf-reader.ts";
+import { withUnwritten } from "../checkpoints/plan-restore.ts";
 import { gitlinkMode, Tree } from "../checkpoints/tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { nulSeparated } from "../git/git.ts";
+import { childrenOf } from "../local/changes.ts";
+import { LocalObjects } from "../local/objects.ts";
 import { inTheWayOf, statOf } from "../system/disk.ts";
 
 /** `files`, changed as git would change them in going from the tree `from` to the tree `to`. No folder is touched. */
-export async function bringIn(checkout: Checkout, files: Files, trees: { from: string; to: string }, blobs: BlobBatch) {
+export async function bringIn(
+  checkout: Checkout,
+  before: Files,
+  trees: { from: string; to: string },
+  blobs: BlobBatch,
+) {
   using scratch = checkout.scratch();
   const folder = join(scratch.path, "files");
   mkdirSync(folder);
   const git = checkout.workTree(folder, join(scratch.path, "index"));
   const differences = await treeChanges(git, trees.from, trees.to);
   const arriving = differences.filter(({ status }) => status !== "D");
+  const files = await withRootsOpened(checkout, before, arriving);
   checkNothingInTheWay(checkout, files, arriving);
   await git.run(["read-tree", trees.to]);
   const input = nulSeparated(arriving.map(({ path }) => path));
@@ -28,13 +37,13 @@ export async function bringIn(checkout: Checkout, files: Files, trees: { from: s
   const changes = new Map<BytePath, Change[1]>();
   for (const { path, status, oldMode } of differences)
     if (status === "D" && oldMode !== gitlinkMode) changes.set(path, null);
-  const reader = new LeafReader(checkout, folder, new Tree(files.tree.base), { blobs });
+  const reader = await LeafReader.of(checkout, folder, new Tree(files.tree.base), { blobs });
   const ignored = files.tree.ignored();
   const skipped: Skipped[] = [];
   for (const { path, mode } of arriving) {
     const stat = statOf(folder, path);
-    const node = stat && !stat.isDirectory() ? await reader.read(path, stat) : undefined;
-    if (node?.kind === "unstorable") skipped.push({ path, reason: node.reason });
+    const { leaf: node, problem } = stat && !stat.isDirectory() ? await reader.read(path, stat) : {};
+    if (problem) skipped.push({ path, reason: problem });
     else {
       for (const above of [...ancestorsOf(path), ...(mode === gitlinkMode ? [path] : [])]) {
         if (files.tree.get(above)?.kind !== "folder") changes.set(above, { kind: "folder", mode: 0o755 });
@@ -54,14 +63,30 @@ export async function bringIn(checkout: Checkout, files: Files, trees: { from: s
   return withUnwritten({ state: files.state, tree: tree.with(gone) }, skipped);
 }
 
+/** A local folder in which git comes to track a file is then a work folder, and what it holds are local roots. */
+async function withRootsOpened(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): Promise<Files> {
+  const objects = await LocalObjects.open(checkout.host);
+  let { tree } = files;
+  for (const path of [...new Set(arriving.flatMap((change) => ancestorsOf(change.path)))].sort()) {
+    const root = tree.get(path);
+    if (root?.kind !== "local" || root.entry.type !== "folder" || !objects.has(root)) continue;
+    const inner = Array.from(
+      await childrenOf(objects, root),
+      ([name, entry]): Change => [`${path}/${name}`, { ...root, entry }],
+    );
+    tree = tree.with([[path, { kind: "folder", mode: root.entry.mode }], ...inner]);
+  }
+  return { ...files, tree };
+}
+
 /** An ignored file must not be overwritten; and left where git tracks one, it would be merged as the session's work. */
-function checkNothingInTheWay(checkout: Checkout, { state, tree }: Files, arriving: readonly TreeChange[]): void {
-  const kept = new Set(state.private?.flatMap(([path]) => (isLeaf(tree.get(path)) ? [path] : [])));
-  const ignored = new Set([...tree.ignored(), ...kept]);
+function checkNothingInTheWay(checkout: Checkout, { tree }: Files, arriving: readonly TreeChange[]): void {
+  const ignored = tree.ignored();
   const inTheWay = arriving
-    .flatMap(({ path, mode }) =>
-      kept.has(path) ? [path] : mode === gitlinkMode ? [] : inTheWayOf(checkout.folder, path),
-    )
+    .flatMap(({ path, mode }) => [
+      ...[...ancestorsOf(path), path].filter((each) => tree.get(each)?.kind === "local"),
+      ...(mode === gitlinkMode ? [] : inTheWayOf(checkout.folder, path)),
+    ])
     .filter((path) => isWithin(ignored, path));
   if (inTheWay.length === 0) return;
   const names = listSome([...new Set(inTheWay)].map((path) => checkout.display(path)));

@@ -16,10 +16,9 @@ import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { gitlinkMode } from "../checkpoints/tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { Git, nulSeparated } from "../git/git.ts";
-import { gitDirAt } from "../git/head.ts";
 import { nestedGit } from "../git/nested.ts";
 import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from "../git/repository.ts";
-import { inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
+import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
 import { isAncestor } from "./merge-trees.ts";
 
 interface Site {

@@ -2,19 +2,23 @@
 
 import {
   chmodSync,
+  closeSync,
+  constants,
   cpSync,
   lstatSync,
   mkdirSync,
+  openSync,
   readdirSync,
   readFileSync,
+  readSync,
   realpathSync,
   renameSync,
   rmSync,
 } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { systemCode } from "../../core/errors.ts";
-import { ancestorsOf, type BytePath } from "../../core/files.ts";
+import { ancestorsOf, type BytePath, toText } from "../../core/files.ts";
 import { Stat } from "./stat.ts";
 
 /** Where `path` is on disk. A string where it can be, since those are quicker. */
@@ -96,18 +100,39 @@ export function readIfThere(file: string): string | undefined {
   }
 }
 
+/** The first bytes of a file, as text with one character for each. Empty if it is no file, or cannot be read. */
+export function readStart(root: string, path: BytePath, length: number): string {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(locate(root, path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    const start = Buffer.alloc(length);
+    return start.toString("latin1", 0, readSync(descriptor, start));
+  } catch {
+    return "";
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/** The folder that holds the HEAD and the index of the work tree at `root`. */
+export function gitDirAt(root: string): string {
+  const pointer = toText(readStart(root, ".git", 4096));
+  return resolve(root, pointer.match(/^gitdir: (.*?)\r?$/m)?.[1] ?? ".git");
+}
+
 /** Removes a folder, even one that holds read-only folders. */
-export function removeFolder(root: string): void {
+export function removeFolder(root: string, inner?: BytePath): void {
+  const folder = inner ? locate(root, inner) : root;
   const unlock = (path: BytePath): void => {
     if (!statOf(root, path)?.isDirectory()) return;
     chmodSync(locate(root, path), 0o700);
     for (const name of namesIn(root, path)) unlock(`${path}/${name}`);
   };
   try {
-    rmSync(root, { recursive: true, force: true });
+    rmSync(folder, { recursive: true, force: true });
   } catch {
-    unlock(".");
-    rmSync(root, { recursive: true, force: true });
+    unlock(inner ?? ".");
+    rmSync(folder, { recursive: true, force: true });
   }
 }
 

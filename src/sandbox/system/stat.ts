@@ -32,6 +32,24 @@ export class Stat {
     return this.#type === constants.S_IFLNK;
   }
 
+  get mtimeMicros(): number {
+    return Math.round(this.mtimeMs * 1000);
+  }
+
+  /** Whether nothing was written between the two. */
+  isSameAs(other: Stat): boolean {
+    const { size, ino, mtimeMs, ctimeMs } = other;
+    return this.size === size && this.ino === ino && this.mtimeMs === mtimeMs && this.ctimeMs === ctimeMs;
+  }
+
+  /**
+   * Whether the file had changed within one tick of `timeMs`, and so could change again and look the same. File times
+   * come from a clock that ticks every few milliseconds, or seconds on some file systems.
+   */
+  isRecent(timeMs: number): boolean {
+    return this.ctimeMs + (this.ctimeMs % 10 === 0 ? 2000 : 20) > timeMs;
+  }
+
   /** For something that is none of those. */
   get oddKind(): string {
     return this.#type === constants.S_IFSOCK ? "a socket" : this.#type === constants.S_IFIFO ? "a FIFO" : "a device";

@@ -18,7 +18,7 @@ export async function detached(source: Sandbox, checkpointId: string): Promise<C
   return { id, checkouts: checkouts.map(({ tree, state }) => ({ tree, state: { ...state, ref: null } })) };
 }
 
-/** It starts from that checkpoint of `source`, and gets its ignored paths as a fork does. Disposing of it deletes it. */
+/** It starts from that checkpoint of `source`, as a fork does. Disposing of it deletes it. */
 export async function makeScratch(runtime: Runtime, source: Sandbox, checkpointId: string) {
   await clearScratch(runtime);
   const id = newId();

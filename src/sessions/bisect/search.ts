@@ -73,7 +73,7 @@ export async function bisectSession(
   let [good, bad] = [0, steps.length - 1];
   async function passesAt(index: number): Promise<boolean> {
     const { entry, checkpointId } = stepAt(index);
-    if (index > 0) await resetTo(scratch.lock, await detached(source, checkpointId));
+    if (index > 0) await resetTo(scratch.lock, await detached(source, checkpointId), entry.createdAt);
     const result = await runCheck(scratch.lock, session, command, { timeoutMs, signal }).catch((error: unknown) => {
       if (!signal?.aborted) throw error;
     });

@@ -65,6 +65,6 @@ async function takeBack(lock: SandboxLock, journal: Journal, files: Checkpoint):
     await journal.append([
       { kind: "custom", customType: "Taken back after the race's check", runId: null, ...changes },
     ]);
-  await resetTo(lock, files);
+  await resetTo(lock, files, journal.entries.findLast(({ kind }) => kind !== "custom")?.createdAt ?? 0);
   return allChanged(changes);
 }

@@ -145,7 +145,7 @@ export async function moveTo(
     checkouts[work.checkout.position] = next;
   }
   crashPoint("commits_pinned");
-  await restore(lock, draftOf(now, checkouts, options.blobs), options.transact);
+  await restore(lock, draftOf(now, checkouts, { blobs: options.blobs }), { transact: options.transact });
 }
 
 /** The move that puts HEAD at the commit which holds the work, unless it is there. */

@@ -1,11 +1,16 @@
 // Reads all that the store holds, to find what is missing or damaged. It changes nothing.
+import assert from "node:assert";
 import { sql } from "kysely";
 import type { EntryBody } from "../../core/entries.ts";
 import { blobsOf } from "../../core/entry-blobs.ts";
-import { type CheckoutDelta, commitsOf, isLeaf, toText } from "../../core/files.ts";
+import { commitsOf, type ObjectPlace, toText } from "../../core/files.ts";
 import type { Db, DialectName } from "../schema.ts";
 import { isStaged } from "../staging.ts";
-import { hashOf, readBlob } from "./blobs.ts";
+import { hashOf, readBlobs } from "./blobs.ts";
+import type { StoredCheckout } from "./checkpoints.ts";
+import { objectsFolderOf } from "./home-folder.ts";
+import { HomeObjects, hashBlocks } from "./home-objects.ts";
+import { followReferences, keyOf } from "./references.ts";
 
 const pageSize = 200;
 
@@ -13,25 +18,32 @@ export interface Audit {
   readonly counts: { entries: number; checkpoints: number; blobs: number };
   /** Each in a few words. */
   readonly faults: Readonly<Record<"database" | "chains" | "blobs", string[]>>;
+  /** What checkpoints keep in a home, and this one lacks. Where machines share the store, another may have it. */
+  readonly notInHome: string[];
   /** For each repository's id, the commits that its sandboxes' checkpoints stand on. */
   readonly commits: Map<string, Set<string>>;
 }
 
 /** What is referred to, each with the first thing found that refers to it. */
 type Wanted = Map<string, string>;
+type WantedObjects = Record<ObjectPlace, Wanted>;
 
 /** `db` must be a snapshot. Garbage is not judged, since a `gc` under way has deleted some of what it refers to. */
-export async function audit(db: Db, dialect: DialectName): Promise<Audit> {
+export async function audit(db: Db, dialect: DialectName, home: string): Promise<Audit> {
   const result: Audit = {
     counts: { entries: 0, checkpoints: 0, blobs: 0 },
     faults: { database: dialect === "sqlite" ? await damageToFile(db) : [], chains: [], blobs: [] },
+    notInHome: [],
     commits: new Map(),
   };
   if (result.faults.database.length > 0) return result;
-  const [checkpoints, blobs]: [Wanted, Wanted] = [new Map(), new Map()];
-  await auditThreads(db, result, checkpoints, blobs);
-  await auditCheckpoints(db, result, checkpoints, blobs);
-  await auditBlobs(db, result, blobs);
+  const checkpoints: Wanted = new Map();
+  const objects: WantedObjects = { database: new Map(), home: new Map() };
+  const homeObjects = new HomeObjects(await objectsFolderOf(db, home));
+  await auditThreads(db, result, checkpoints, objects.database);
+  await auditCheckpoints({ db, home: homeObjects }, result, checkpoints, objects);
+  await auditDatabaseObjects(db, result, objects.database);
+  auditHomeObjects(homeObjects, result, objects.home);
   return result;
 }
 
@@ -86,7 +98,14 @@ async function auditThreads(db: Db, { counts, faults }: Audit, checkpoints: Want
   }
 }
 
-async function auditCheckpoints(db: Db, result: Audit, wanted: Wanted, blobs: Wanted): Promise<void> {
+async function auditCheckpoints(
+  from: { db: Db; home: HomeObjects },
+  result: Audit,
+  wanted: Wanted,
+  objects: WantedObjects,
+): Promise<void> {
+  const { db } = from;
+  const seen = new Set<string>();
   const { counts, faults } = result;
   const checkouts = await db
     .selectFrom("sandboxes")
@@ -101,7 +120,7 @@ async function auditCheckpoints(db: Db, result: Audit, wanted: Wanted, blobs: Wa
   for (const [id, by] of wanted) {
     const row = await db
       .selectFrom("checkpoints")
-      .select(["parent_id", "payload"])
+      .select(["parent_id", "checkouts"])
       .where("id", "=", id)
       .executeTakeFirst();
     if (!row) {
@@ -111,10 +130,13 @@ async function auditCheckpoints(db: Db, result: Audit, wanted: Wanted, blobs: Wa
     counts.checkpoints += 1;
     want(wanted, row.parent_id, by);
     try {
-      const deltas: CheckoutDelta[] = JSON.parse(row.payload);
-      for (const [path, node] of deltas.flatMap(({ state, changes }) => [...changes, ...(state.private ?? [])]))
-        if (isLeaf(node) && !node.unstored) want(blobs, node.blob, `${toText(path)} at ${by}`);
-      links.set(id, { parent: row.parent_id, commits: deltas.map(({ state }) => commitsOf(state)) });
+      const stored: StoredCheckout[] = JSON.parse(row.checkouts);
+      assert(stored.length > 0);
+      links.set(id, { parent: row.parent_id, commits: stored.map(({ state }) => commitsOf(state)) });
+      await followReferences(from, stored, (reference) => {
+        want(objects[reference.place], reference.hash, `${toText(reference.path) || "the folder"} at ${by}`);
+        return !seen.has(keyOf(reference)) && Boolean(seen.add(keyOf(reference)));
+      });
     } catch {
       faults.chains.push(`a checkpoint that ${by} needs cannot be read`);
     }
@@ -132,12 +154,22 @@ async function auditCheckpoints(db: Db, result: Audit, wanted: Wanted, blobs: Wa
   }
 }
 
-async function auditBlobs(db: Db, { counts, faults }: Audit, wanted: Wanted): Promise<void> {
-  const stored = new Set((await db.selectFrom("blobs").select("hash").execute()).map(({ hash }) => hash));
+async function auditDatabaseObjects(db: Db, { counts, faults }: Audit, wanted: Wanted): Promise<void> {
   for (const [hash, by] of wanted) {
-    if (!stored.has(hash)) faults.blobs.push(`the content of ${by} is missing`);
-    else if ((await readBlob(db, hash).then(hashOf, () => "")) !== hash)
-      faults.blobs.push(`the content of ${by} is damaged`);
+    const content = await readBlobs(db, [hash]).then(
+      (found) => found.get(hash),
+      () => null,
+    );
+    if (content === undefined) faults.blobs.push(`the content of ${by} is missing`);
+    else if (content === null || hashOf(content) !== hash) faults.blobs.push(`the content of ${by} is damaged`);
+    counts.blobs += 1;
+  }
+}
+
+function auditHomeObjects(home: HomeObjects, { counts, faults, notInHome }: Audit, wanted: Wanted): void {
+  for (const [hash, by] of wanted) {
+    if (!home.partsOf(hash)) notInHome.push(by);
+    else if (hashBlocks(home.blocksOf(hash)).hash !== hash) faults.blobs.push(`the content of ${by} is damaged`);
     counts.blobs += 1;
   }
 }

@@ -1,48 +1,115 @@
 import assert from "node:assert";
 import { sql } from "kysely";
-import type { CheckoutDelta } from "../../core/files.ts";
+import type { Author, BytePath, CheckoutState, Node } from "../../core/files.ts";
 import type { Db } from "../schema.ts";
+import { type PackedBlob, packBlob, putBlobs, readBlobs } from "./blobs.ts";
+import { type Pages, readTree, type TreeUpdate, updateTree } from "./trees.ts";
 
-export interface CheckpointRecord {
+/** What differs from the base commit, by path. Null is a deletion. */
+export type Overlay = ReadonlyMap<BytePath, Node | null>;
+
+/** One checkout's part of a checkpoint's row. */
+export interface StoredCheckout {
+  readonly state: CheckoutState;
+  /** The tree of its overlay. */
+  readonly tree: string | null;
+}
+
+export interface CheckoutUpdate {
+  readonly state: CheckoutState;
+  /** To the parent checkpoint's overlay. */
+  readonly changes: readonly TreeUpdate<Node | null>[];
+}
+
+export interface NewCheckpoint {
   readonly id: string;
   readonly parentId: string | null;
+  readonly author: Author;
   /** One for each of the sandbox's checkouts, in their order. */
-  readonly checkouts: readonly CheckoutDelta[];
+  readonly checkouts: readonly CheckoutUpdate[];
 }
 
-export async function insertCheckpoint(db: Db, { id, parentId, checkouts }: CheckpointRecord): Promise<void> {
+export async function insertCheckpoint(db: Db, { id, parentId, author, checkouts }: NewCheckpoint): Promise<void> {
+  const stored = await storeOverlays(db, parentId ? await readCheckouts(db, parentId) : [], checkouts);
   await db
     .insertInto("checkpoints")
-    .values({ id, parent_id: parentId, created_at: Date.now(), payload: JSON.stringify(checkouts) })
+    .values({ id, parent_id: parentId, created_at: Date.now(), made_by: author, checkouts: JSON.stringify(stored) })
     .execute();
 }
 
-/** A checkpoint and all that it builds on, oldest first. */
-export async function readCheckpointChain(db: Db, id: string): Promise<CheckpointRecord[]> {
-  const rows = await db
-    .withRecursive("chain(id, parent_id, payload)", (query) =>
-      query
-        .selectFrom("checkpoints")
-        .select(["id", "parent_id", "payload"])
-        .where("id", "=", id)
-        .unionAll(
-          query
-            .selectFrom("checkpoints")
-            .innerJoin("chain", "chain.parent_id", "checkpoints.id")
-            .select(["checkpoints.id", "checkpoints.parent_id", "checkpoints.payload"]),
-        ),
-    )
-    .selectFrom("chain")
-    .selectAll()
-    .execute();
+export async function storeOverlays(
+  db: Db,
+  parents: readonly StoredCheckout[],
+  checkouts: readonly CheckoutUpdate[],
+): Promise<StoredCheckout[]> {
+  const written: PackedBlob[] = [];
+  const pages: Pages = {
+    read: (hashes) => readBlobs(db, hashes),
+    async write(page) {
+      const blob = await packBlob(page);
+      written.push(blob);
+      return blob.hash;
+    },
+  };
+  const stored: StoredCheckout[] = [];
+  for (const [position, { state, changes }] of checkouts.entries())
+    stored.push({ state, tree: await updateTree(pages, parents[position]?.tree ?? null, changes) });
+  await putBlobs(db, written);
+  return stored;
+}
+
+export async function readCheckouts(db: Db, id: string): Promise<StoredCheckout[]> {
+  const row = await db.selectFrom("checkpoints").select("checkouts").where("id", "=", id).executeTakeFirst();
+  assert(row, `The store has no checkpoint ${id}.`);
+  return JSON.parse(row.checkouts);
+}
+
+export const readOverlay = (db: Db, { tree }: StoredCheckout): Promise<Overlay> =>
+  readTree({ read: (hashes) => readBlobs(db, hashes), write: () => assert.fail("Reading writes no page.") }, tree);
+
+/**
+ * The overlay of the checkout that was last worked on, of those that were started from `userFolder`. Its checkpoint is
+ * touched, so that a clean-up under way leaves its objects for the caller to refer to.
+ */
+export async function latestOverlayFrom(db: Db, userFolder: string): Promise<Overlay | undefined> {
+  const latest = await db
+    .selectFrom("checkouts")
+    .innerJoin("sandboxes", "sandboxes.id", "checkouts.sandbox_id")
+    .innerJoin("checkpoints", "checkpoints.id", "sandboxes.checkpoint_id")
+    .select(["checkpoints.id", "checkouts.position"])
+    .where("user_folder", "=", userFolder)
+    .where("written", "is not", null)
+    .orderBy("checkpoints.created_at", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  if (!latest) return undefined;
+  const touch = db.updateTable("checkpoints").set({ created_at: Date.now() }).where("id", "=", latest.id);
+  const row = await touch.returning("checkouts").executeTakeFirst();
+  const checkout = row && (JSON.parse(row.checkouts) as StoredCheckout[])[latest.position];
+  return checkout && readOverlay(db, checkout);
+}
+
+export interface ChainLink {
+  readonly id: string;
+  readonly author: Author;
+}
+
+/** A checkpoint and those that came before it, oldest first. */
+export async function readCheckpointChain(db: Db, id: string): Promise<ChainLink[]> {
+  const { rows } = await sql<{ id: string; parent_id: string | null; made_by: Author }>`
+    with recursive chain(id, parent_id, made_by) as (
+      select id, parent_id, made_by from checkpoints where id = ${id}
+      union all select checkpoints.id, checkpoints.parent_id, checkpoints.made_by
+      from checkpoints join chain on chain.parent_id = checkpoints.id)
+    select * from chain`.execute(db);
 
   // SQL promises no order for a recursive query's rows.
   const byId = new Map(rows.map((row) => [row.id, row]));
-  const chain: CheckpointRecord[] = [];
+  const chain: ChainLink[] = [];
   for (let next: string | null = id; next; ) {
     const row = byId.get(next);
     assert(row, `The store has no checkpoint ${next}.`);
-    chain.push({ id: row.id, parentId: row.parent_id, checkouts: JSON.parse(row.payload) });
+    chain.push({ id: row.id, author: row.made_by });
     next = row.parent_id;
   }
   return chain.reverse();

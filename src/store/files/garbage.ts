@@ -1,31 +1,23 @@
 import { sql } from "kysely";
 import { crashPoint } from "../../core/crash-point.ts";
-import { type CheckoutDelta, commitsOf } from "../../core/files.ts";
+import type { Attachment, EntryBody } from "../../core/entries.ts";
+import { blobsOf, blobsOfAttachment } from "../../core/entry-blobs.ts";
+import { commitsOf } from "../../core/files.ts";
+import { groupsOf } from "../../core/groups.ts";
+import type { Input } from "../../core/inbox.ts";
 import { prunePlacements } from "../runners.ts";
 import type { Db } from "../schema.ts";
 import { shrinkDatabase } from "../shrink.ts";
-import { dropAbandonedImports, isStaged } from "../staging.ts";
+import { dropAbandonedImports } from "../staging.ts";
 import type { Store } from "../store.ts";
+import { chunkListsOf } from "./blobs.ts";
+import type { StoredCheckout } from "./checkpoints.ts";
+import { objectsFolderOf, sweepHome } from "./home-folder.ts";
+import { HomeObjects } from "./home-objects.ts";
+import { followReferences, keyOf } from "./references.ts";
 import { pruneSharedCommits } from "./shared-commits.ts";
 
 const pageSize = 500;
-
-/** Deletes what only removed sessions needed: their threads, and the entries of theirs that no fork inherits. */
-export async function pruneThreads(tx: Db): Promise<void> {
-  const isOrphan = sql<boolean>`not exists (select 1 from sessions where sessions.id = threads.session_id)
-    and not ${isStaged}`;
-  for (let again = true; again; ) {
-    again = false;
-    for (const { id } of await tx.selectFrom("threads").select("id").where(isOrphan).execute()) {
-      const children = await tx.selectFrom("threads").select("fork_seq").where("parent_id", "=", id).execute();
-      const inherited = children.reduce((most, child) => Math.max(most, child.fork_seq), 0);
-      await tx.deleteFrom("entries").where("thread_id", "=", id).where("seq", ">", inherited).execute();
-      if (children.length > 0) continue;
-      await tx.deleteFrom("threads").where("id", "=", id).execute();
-      again = true; // Its parent may now have no child either.
-    }
-  }
-}
 
 export interface Swept {
   readonly checkpoints: number;
@@ -35,96 +27,135 @@ export interface Swept {
   readonly commits: ReadonlySet<string>;
 }
 
+interface Sweep {
+  /** What was written or touched since then is kept. */
+  readonly cutoff: number;
+  readonly dryRun: boolean;
+}
+
 /**
- * Deletes the checkpoints and blobs that nothing refers to, while other processes go on writing. Anything that a
+ * Deletes the checkpoints and objects that nothing refers to, while other processes go on writing. Anything that a
  * live lease holder may have made, and not yet referred to, is newer than its lease, and is kept. With `dryRun` it only
  * counts them.
  */
-export async function sweep(store: Store, { dryRun = false } = {}): Promise<Swept> {
+export async function sweep({ store, home }: { store: Store; home: string }, { dryRun = false } = {}): Promise<Swept> {
   const { db } = store;
   if (!dryRun) await dropAbandonedImports(store);
   const startedAt = Date.now();
-  const cutoff = (await store.leases.live()).reduce(
-    (earliest, lease) => Math.min(earliest, lease.acquiredAt),
-    startedAt,
-  );
-  const [hashes, commits] = [new Set<string>(), new Set<string>()];
-  // Whatever looks like a hash counts, so a new kind of entry cannot lose its blobs by being forgotten here.
-  const markBlobs = (payload: string) => {
-    for (const [, hash = ""] of payload.matchAll(/"([0-9a-f]{64})"/g)) hashes.add(hash);
-  };
+  const cutoff = Math.min(startedAt, ...(await store.leases.live()).map(({ acquiredAt }) => acquiredAt));
 
-  // References move from the inbox to entries, and from sandboxes to threads, so they are read in that order.
-  for (const { payload } of await db.selectFrom("inbox").select("payload").execute()) markBlobs(payload);
-  for (const { payload } of await db.selectFrom("uploaded_files").select("payload").execute()) markBlobs(payload);
-  const roots = await checkpointRoots(db);
-  for (let after = 0; ; ) {
-    const query = db.selectFrom("entries").select(["number", "checkpoint_id", "payload"]).where("number", ">", after);
-    const rows = await query.orderBy("number").limit(pageSize).execute();
-    if (rows.length === 0) break;
-    for (const row of rows) {
-      markBlobs(row.payload);
-      roots.add(row.checkpoint_id);
-      after = row.number;
-    }
-  }
-
-  // They need no pin, being on the user's branches, but are how a mirror learns that work has been merged.
-  const merges = new Set<string>();
-  const checkpoints = await db.selectFrom("checkpoints").select(["id", "parent_id", "created_at"]).execute();
-  const parents = new Map(checkpoints.map(({ id, parent_id }) => [id, parent_id]));
-  for (const { id, created_at } of checkpoints) if (created_at >= cutoff) roots.add(id);
-  for (const id of roots) roots.add(parents.get(id ?? "") ?? null); // A set's loop also visits what is added to it.
-  for (const ids of pagesOf(checkpoints.map(({ id }) => id).filter((id) => roots.has(id)))) {
-    for (const { payload } of await db.selectFrom("checkpoints").select("payload").where("id", "in", ids).execute()) {
-      markBlobs(payload);
-      for (const { state } of JSON.parse(payload) as CheckoutDelta[]) {
-        for (const commit of commitsOf(state)) commits.add(commit);
-        if (state.landed) merges.add(state.landed.as);
-      }
-    }
-  }
-  const dead = checkpoints.map(({ id }) => id).filter((id) => !roots.has(id));
-  if (!dryRun) for (const ids of pagesOf(dead)) await db.deleteFrom("checkpoints").where("id", "in", ids).execute();
+  const { blobs, checkpoints } = await readRoots(db);
+  const { kept, deleted } = await sweepCheckpoints(db, checkpoints, { cutoff, dryRun });
   crashPoint("checkpoints_swept");
 
-  for (const bundle of await pruneSharedCommits(db, new Set([...commits, ...merges]), cutoff, { dryRun }))
-    hashes.add(bundle);
-  if (!dryRun) await prunePlacements(db);
-
-  const unused = (await db.selectFrom("blobs").select("hash").execute())
-    .map(({ hash }) => hash)
-    .filter((hash) => !hashes.has(hash));
-  const swept = { checkpoints: dead.length, blobs: 0, bytes: 0, commits };
-  for (const page of pagesOf(unused)) {
-    const size = sql<number>`length(data)`.as("bytes");
-    const doomed = dryRun
-      ? db.selectFrom("blobs").where("hash", "in", page).where("touched_at", "<", cutoff).select(size)
-      : db.deleteFrom("blobs").where("hash", "in", page).where("touched_at", "<", cutoff).returning(size);
-    for (const { bytes } of await doomed.execute()) {
-      swept.blobs += 1;
-      swept.bytes += bytes;
-    }
-  }
-
-  if (dryRun) return swept;
-  await db.deleteFrom("leases").where("holder_id", "is", null).where("resource", "like", "use:%").execute();
-  await shrinkDatabase(store);
-  return swept;
+  const objects = new HomeObjects(await objectsFolderOf(db, home));
+  const { live, commits, merges } = await markFrom(db, objects, kept);
+  const bundles = await pruneSharedCommits(db, new Set([...commits, ...merges]), cutoff, { dryRun });
+  for (const hash of [...blobs, ...bundles]) live.database.add(hash);
+  const inDatabase = await sweepDatabase(db, live.database, { cutoff, dryRun });
+  const inHome = await sweepHome(objects, live.home, { cutoff, dryRun });
+  if (!dryRun) await compact(store);
+  return {
+    checkpoints: deleted,
+    blobs: inDatabase.count + inHome.count,
+    bytes: inDatabase.bytes + inHome.bytes,
+    commits,
+  };
 }
 
-async function checkpointRoots(db: Db): Promise<Set<string | null>> {
-  const sandboxes = await db.selectFrom("sandboxes").select("checkpoint_id as id").execute();
-  const others = [
+/** What conversations and sandboxes refer to. */
+async function readRoots(db: Db): Promise<{ blobs: Set<string>; checkpoints: Set<string | null> }> {
+  const [blobs, checkpoints] = [new Set<string>(), new Set<string | null>()];
+  const keep = (hashes: readonly string[]) => {
+    for (const hash of hashes) blobs.add(hash);
+  };
+  // References move from the inbox to entries, and from sandboxes to threads, so they are read in that order.
+  for (const { payload } of await db.selectFrom("inbox").select("payload").execute()) {
+    const input: Input = JSON.parse(payload);
+    if (input.kind === "prompt") keep(blobsOf(input.message));
+  }
+  for (const { payload } of await db.selectFrom("uploaded_files").select("payload").execute())
+    keep(blobsOfAttachment(JSON.parse(payload) as Attachment));
+  const holders = [
+    db.selectFrom("sandboxes").select("checkpoint_id as id"),
     db.selectFrom("threads").select("left_checkpoint_id as id"),
     db.selectFrom("checkouts").select("brought_checkpoint_id as id"),
     db.selectFrom("intents").select("checkpoint_id as id"),
   ];
-  const roots = new Set<string | null>(sandboxes.map(({ id }) => id));
-  for (const query of others) for (const { id } of await query.execute()) roots.add(id);
-  return roots;
+  for (const query of holders) for (const { id } of await query.execute()) checkpoints.add(id);
+  for (let after = 0; ; ) {
+    const query = db.selectFrom("entries").select(["number", "checkpoint_id", "payload"]).where("number", ">", after);
+    const rows = await query.orderBy("number").limit(pageSize).execute();
+    if (rows.length === 0) return { blobs, checkpoints };
+    for (const row of rows) {
+      keep(blobsOf(JSON.parse(row.payload) as EntryBody));
+      checkpoints.add(row.checkpoint_id);
+      after = row.number;
+    }
+  }
 }
 
-function* pagesOf<Item>(items: readonly Item[]): Generator<Item[]> {
-  for (let start = 0; start < items.length; start += pageSize) yield items.slice(start, start + pageSize);
+/** Keeps `roots`, and all that came before them. */
+async function sweepCheckpoints(db: Db, roots: ReadonlySet<string | null>, { cutoff, dryRun }: Sweep) {
+  const rows = await db.selectFrom("checkpoints").select(["id", "parent_id", "created_at"]).execute();
+  const parents = new Map(rows.map(({ id, parent_id }) => [id, parent_id]));
+  const live = new Set([...roots, ...rows.flatMap(({ id, created_at }) => (created_at >= cutoff ? id : []))]);
+  for (const id of live) live.add(parents.get(id ?? "") ?? null); // A set's loop also visits what is added to it.
+
+  const dead = [...parents.keys()].filter((id) => !live.has(id));
+  const deleted = new Set(dryRun ? dead : []);
+  for (const ids of dryRun ? [] : groupsOf(dead, pageSize)) {
+    // One that has been touched meanwhile stays, since a new session is taking its local files.
+    const doomed = db.deleteFrom("checkpoints").where("id", "in", ids).where("created_at", "<", cutoff);
+    for (const { id } of await doomed.returning("id").execute()) deleted.add(id);
+  }
+  return { kept: [...parents.keys()].filter((id) => !deleted.has(id)), deleted: deleted.size };
+}
+
+async function markFrom(db: Db, home: HomeObjects, checkpointIds: readonly string[]) {
+  const live = { database: new Set<string>(), home: new Set<string>() };
+  const [pages, commits] = [new Set<string>(), new Set<string>()];
+  // They need no pin, being on the user's branches, but are how a mirror learns that work has been merged.
+  const merges = new Set<string>();
+  for (const ids of groupsOf(checkpointIds, pageSize)) {
+    const rows = await db.selectFrom("checkpoints").select("checkouts").where("id", "in", ids).execute();
+    const checkouts = rows.flatMap((row): StoredCheckout[] => JSON.parse(row.checkouts));
+    for (const { state } of checkouts) {
+      for (const commit of commitsOf(state)) commits.add(commit);
+      if (state.landed) merges.add(state.landed.as);
+    }
+    await followReferences({ db, home }, checkouts, (reference) => {
+      live[reference.place].add(reference.hash);
+      return reference.isPage && !pages.has(keyOf(reference)) && Boolean(pages.add(keyOf(reference)));
+    });
+  }
+  return { live, commits, merges };
+}
+
+async function sweepDatabase(db: Db, live: Set<string>, { cutoff, dryRun }: Sweep) {
+  // A chunk can be a chunked object itself.
+  for (let wholes = [...live]; wholes.length > 0; ) {
+    wholes = [...new Set([...(await chunkListsOf(db, wholes)).values()].flat())].filter((chunk) => !live.has(chunk));
+    for (const chunk of wholes) live.add(chunk);
+  }
+  const stored = await db.selectFrom("objects").select("hash").execute();
+  const unused = stored.flatMap(({ hash }) => (live.has(hash) ? [] : hash));
+  const size = sql<number>`length(data)`.as("bytes");
+  const swept = { count: 0, bytes: 0 };
+  for (const page of groupsOf(unused, pageSize)) {
+    const doomed = dryRun
+      ? db.selectFrom("objects").where("hash", "in", page).where("touched_at", "<", cutoff).select(size)
+      : db.deleteFrom("objects").where("hash", "in", page).where("touched_at", "<", cutoff).returning(size);
+    for (const { bytes } of await doomed.execute()) {
+      swept.count += 1;
+      swept.bytes += bytes;
+    }
+  }
+  return swept;
+}
+
+async function compact(store: Store): Promise<void> {
+  await prunePlacements(store.db);
+  await store.db.deleteFrom("leases").where("holder_id", "is", null).where("resource", "like", "use:%").execute();
+  await shrinkDatabase(store);
 }

@@ -1,3 +1,4 @@
+import type { BytePath, TimeSpan } from "../../core/files.ts";
 import type { Db } from "../schema.ts";
 import type { Repository } from "./repositories.ts";
 
@@ -24,6 +25,8 @@ export interface Written {
   readonly notes: readonly string[];
   /** The `setup` command has not finished yet. */
   readonly needsSetup?: true;
+  /** While it needs setup, the checkpoint that it was written from. */
+  readonly from?: string;
   /** The folder has been freed on purpose, and is not written again until a tool needs it. */
   readonly freed?: true;
   /** Whose disk it is on, where machines share the store. */
@@ -41,10 +44,27 @@ export interface Landing {
   readonly uncommitted: boolean;
 }
 
+/** The local paths that a restore leaves as they are, whatever its checkpoint has. */
+export interface RestoreScope {
+  /** With all that is below them. */
+  readonly skipped: readonly BytePath[];
+  /** Each by itself. */
+  readonly theirs: readonly BytePath[];
+}
+
+/** Make the folder, which was at checkpoint `from`, match the sandbox's checkpoint. */
+export interface PendingRestore {
+  readonly kind: "restore";
+  readonly from: string;
+  /** For each checkout. */
+  readonly scopes?: readonly RestoreScope[];
+  /** Each checkout's caches, and the times whose files are to be deleted from them. */
+  readonly caches?: { readonly paths: readonly (readonly BytePath[])[]; readonly undone: readonly TimeSpan[] };
+}
+
 /** A change to a folder or a ref, committed before it is made, so that the next holder of the lock can finish it. */
 export type Pending =
-  /** Make the folder, which was at checkpoint `from`, match the sandbox's checkpoint. */
-  | { readonly kind: "restore"; readonly from: string }
+  | PendingRestore
   /** Make a landing, and after it those of the sandbox's other checkouts. */
   | ({ readonly kind: "land"; readonly others?: readonly Landing[] } & Landing)
   /** Give up the branches that the checkouts had before they were renamed. */
@@ -58,7 +78,7 @@ export interface SandboxRecord {
   readonly folder: string;
   /** The folder is the user's own. */
   readonly here: boolean;
-  /** The sandbox that this one was forked from, whose ignored paths it gets. */
+  /** The sandbox that this one was forked from. */
   readonly sourceId: string | null;
   readonly checkpointId: string;
   readonly port: number | null;

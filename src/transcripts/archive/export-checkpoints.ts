@@ -1,15 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
-import {
-  type BytePath,
-  type Change,
-  type CheckoutState,
-  commitsOf,
-  isLeaf,
-  isWithin,
-  parentOf,
-  toText,
-} from "../../core/files.ts";
-import { baseOf, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { type Change, type CheckoutState, commitsOf, isLeaf, isWithin, parentOf, toText } from "../../core/files.ts";
+import { type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { Tree } from "../../sandbox/checkpoints/tree.ts";
 import { readCheckpointChain, shareRoot } from "../../store/files/checkpoints.ts";
@@ -26,7 +17,7 @@ export interface Needed {
   readonly nestedCommits: Set<string>;
 }
 
-/** Writes the checkpoints `wanted`, and last `latest`, each as changes to the one before and without its private files. */
+/** Writes the checkpoints `wanted`, and last `latest`, each as changes to the one before and without its local files. */
 export async function writeCheckpoints(
   sandbox: Sandbox,
   wanted: ReadonlySet<string>,
@@ -43,7 +34,7 @@ export async function writeCheckpoints(
   };
   let before = new Tree(tree.base);
   for await (const [id, files] of filesInOrder(sandbox, wanted, latest)) {
-    const now = withoutPrivate(files);
+    const now = withoutLocal(files.tree);
     for (const [path, node] of before.changesTo(now)) {
       const fault = faultInChange([path, node]);
       if (fault) {
@@ -54,7 +45,7 @@ export async function writeCheckpoints(
       if (isLeaf(node) && node.blob && !node.unstored) needed.blobs.add(node.blob);
       if (node?.kind === "repository" && node.head) needed.nestedCommits.add(node.head);
     }
-    writeLine(checkpointSchema.parse({ checkpoint: id, state: files.state }));
+    writeLine(checkpointSchema.parse({ checkpoint: id, state: exported(files.state) }));
     for (const commit of commitsOf(files.state)) needed.commits.add(commit);
     needed.checkpoints.add(id);
     before = now;
@@ -62,33 +53,34 @@ export async function writeCheckpoints(
   return needed;
 }
 
-/** One walk along the chain serves nearly all. Loading each by itself would read the chain again every time. */
+/** In the order in which they were made, so that each differs little from the one before. */
 async function* filesInOrder(
   sandbox: Sandbox,
   wanted: ReadonlySet<string>,
   latest: string,
 ): AsyncGenerator<[string, Files]> {
   const { db } = sandbox.host.store;
-  const chain = await readCheckpointChain(db, latest);
-  const inChain = new Set(chain.map(({ id }) => id));
-  for (const id of wanted) {
-    if (inChain.has(id) || !(await shareRoot(db, id, latest))) continue;
+  const chain = new Set((await readCheckpointChain(db, latest)).map(({ id }) => id));
+  const aside: string[] = [];
+  for (const id of wanted) if (!chain.has(id) && (await shareRoot(db, id, latest))) aside.push(id);
+  for (const id of [...aside, ...[...chain].filter((each) => each === latest || wanted.has(each))])
     yield [id, filesOf(await loadCheckpoint(sandbox, id), sandbox.main)];
-  }
-  let tree: Tree | undefined;
-  for (const { id, checkouts } of chain) {
-    for (const { state, changes } of checkouts.slice(0, 1)) {
-      tree = (tree ?? new Tree(await baseOf(sandbox.main, state.base))).with(changes);
-      if (id === latest || wanted.has(id)) yield [id, { state, tree }];
-    }
-  }
 }
 
-/** A private file becomes what any other ignored file is: a mark, or nothing if its folder has one. */
-function withoutPrivate({ state, tree }: Files): Tree {
-  const paths = privatePaths(state).filter((path) => isLeaf(tree.get(path)));
-  const ignored = paths.length > 0 ? tree.ignored() : new Set<BytePath>();
-  return tree.with(paths.map((path): Change => [path, isWithin(ignored, parentOf(path)) ? null : { kind: "ignored" }]));
+/** A local root becomes a mark, or nothing if its folder has one. A nested repository keeps only its HEAD. */
+function withoutLocal(tree: Tree): Tree {
+  const ignored = tree.ignored();
+  return tree.with(
+    [...tree.overlay].flatMap(([path, node]): Change[] => {
+      if (node?.kind === "local") return [[path, isWithin(ignored, parentOf(path)) ? null : { kind: "ignored" }]];
+      return node?.kind === "repository" ? [[path, { ...node, git: undefined }]] : [];
+    }),
+  );
 }
 
-const privatePaths = (state: CheckoutState): BytePath[] => state.private?.map(([path]) => path) ?? [];
+/** In the format's own terms. Its schema drops the git state. */
+const exported = (state: CheckoutState) => ({
+  ...state,
+  spared: state.keptLocal,
+  skipped: state.skipped?.filter(({ local }) => !local),
+});

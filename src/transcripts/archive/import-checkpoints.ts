@@ -51,17 +51,19 @@ export async function stageCheckpoints(
       continue;
     }
 
-    const { checkpoint, state: given } = parseOrRefuse(checkpointSchema, record, where);
-    const { spared = [], skipped = [] } = given;
+    const { checkpoint, state: exported } = parseOrRefuse(checkpointSchema, record, where);
+    const { spared: keptLocal, ...given } = exported;
+    const { skipped = [] } = given;
     // A conflict that belongs to no one file is noted as the whole checkout's.
     const conflicts = given.conflicts?.filter((path) => path !== ".") ?? [];
-    for (const path of [...spared, ...conflicts, ...skipped.map((each) => each.path)]) refuse(path, faultInName(path));
+    for (const path of [...(keptLocal ?? []), ...conflicts, ...skipped.map((each) => each.path)])
+      refuse(path, faultInName(path));
     const link = links.linkWithContents(changes);
     if (link !== undefined) refuse(link, "is a symbolic link, and what lies below it leaves the sandbox");
     // The files of a plain folder get a branch here, if this is a repository.
     const ref = given.ref ?? (given.head || !stage.repository.gitDir ? null : ownBranch);
-    const [id, state] = [newId(), { ...given, ref, base: commit }];
-    await stage.addCheckpoint({ id, parentId, checkouts: [{ state, changes }] }, end - start);
+    const [id, state] = [newId(), { ...given, keptLocal, ref, base: commit, partial: true as const }];
+    await stage.addCheckpoint({ id, parentId, author: "session", checkouts: [{ state, changes }] }, end - start);
     staged.ids.set(checkpoint, id);
     for (const each of commitsOf(state)) staged.commits.add(each);
     [parentId, changes, start] = [id, [], end];

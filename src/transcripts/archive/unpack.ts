@@ -5,9 +5,9 @@ import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { decodeText } from "../../core/decode.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { defaultFileSettings } from "../../core/file-settings.ts";
 import { isObject } from "../../core/repair/json.ts";
 import { clip, formatBytes } from "../../core/text.ts";
-import { maxFileBytes } from "../../sandbox/checkpoints/leaf-reader.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import { unknownFormat } from "../foreign/detect.ts";
@@ -69,7 +69,7 @@ export async function unpack(source: Source, stage: Stage, folder: string): Prom
       paths.set(name, join(folder, name));
       await pipeline(member.content, createWriteStream(join(folder, name)));
     } else if (member.name.startsWith(members.blob(""))) {
-      const bytes = await bytesOf(member, maxFileBytes, where);
+      const bytes = await bytesOf(member, defaultFileSettings.limits.fileBytes, where);
       const hash = hashOf(bytes);
       if (member.name !== members.blob(hash)) throw refusal(where, "its content does not match its hash");
       await stage.addBlob(bytes, hash);

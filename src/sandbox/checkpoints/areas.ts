@@ -1,0 +1,18 @@
+import { dirname, join } from "node:path";
+import { type BytePath, toBytePath } from "../../core/files.ts";
+import type { Checkout } from "../git/checkout.ts";
+import type { Area } from "../local/area.ts";
+import { LocalCache } from "../local/cache.ts";
+
+/** A checkout's local files of one kind. `root` is its folder, or where that is being built; or a git directory. */
+export async function areaOf(checkout: Checkout, root: string, kind: Area["kind"] = "ignored"): Promise<Area> {
+  const { host, folder, record } = checkout;
+  const ownFolders = kind === "own git" ? [] : [folder, ...(record.dir ? [dirname(folder)] : [])].map(toBytePath);
+  return { host, root, kind, settings: await checkout.fileSettings(), ownFolders, cache: cacheOf(checkout, kind) };
+}
+
+/** The caches that this process found in the checkout when it last scanned all of it. */
+export const cachesSeenIn = (checkout: Checkout): readonly BytePath[] => cacheOf(checkout, "ignored").caches;
+
+const cacheOf = ({ host, stateFolder }: Checkout, kind: Area["kind"]) =>
+  LocalCache.at(host, join(stateFolder, `${kind.replace(" ", "-")}.stats`));

@@ -1,0 +1,71 @@
+// In the user's own folder, a rewind takes back only what this session did. Each checkpoint says who made its changes.
+import { type Author, type BytePath, isLeaf } from "../../core/files.ts";
+import { readCheckpointChain } from "../../store/files/checkpoints.ts";
+import { withCompanions } from "../local/apply.ts";
+import { databaseOf } from "../local/classes.ts";
+import type { LocalObjects } from "../local/objects.ts";
+import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
+import { localChangesOf, planRestore } from "./plan-restore.ts";
+import type { Sandbox } from "./sandbox.ts";
+
+/** Of the paths that a rewind would change. */
+export interface Ownership {
+  /** Only somebody else has changed these. */
+  readonly theirs: readonly BytePath[];
+  /** Both the session and somebody else have changed these files. */
+  readonly contested: readonly BytePath[];
+}
+
+/** `now` is the sandbox's latest checkpoint, or a later look at the folder. */
+export async function ownershipOf(
+  sandbox: Sandbox,
+  objects: LocalObjects,
+  now: Checkpoint,
+  target: Checkpoint,
+): Promise<Ownership> {
+  const files = (checkpoint: Checkpoint) => filesOf(checkpoint, sandbox.main);
+  const [bySession, byOthers] = [new Set<BytePath>(), new Set<BytePath>()];
+  async function note(from: Checkpoint, to: Checkpoint, author: Author): Promise<void> {
+    for (const path of (await differences(objects, files(to), files(from))).keys()) {
+      // A database and its companions are taken back together or not at all.
+      for (const each of databaseOf(path) ? withCompanions(path) : [path]) {
+        if (author !== "outside") bySession.add(each);
+        if (author !== "session") byOthers.add(each);
+      }
+    }
+  }
+
+  const chain = await readCheckpointChain(sandbox.host.store.db, now.id);
+  const links = chain.slice(chain.findIndex(({ id }) => id === target.id) + 1);
+  let last = target;
+  for (const [index, { id, author }] of links.entries()) {
+    if (links[index + 1]?.author === author) continue;
+    const next = await loadCheckpoint(sandbox, id);
+    await note(last, next, author);
+    last = next;
+  }
+  await note(last, now, "outside");
+
+  const touched = (by: ReadonlySet<BytePath>, path: BytePath) => by.has(path) || by.has(databaseOf(path) ?? path);
+  const ownership = { theirs: [] as BytePath[], contested: [] as BytePath[] };
+  for (const [path, isFile] of await differences(objects, files(now), files(target))) {
+    if (!touched(byOthers, path)) continue;
+    (isFile && touched(bySession, path) ? ownership.contested : ownership.theirs).push(path);
+  }
+  return ownership;
+}
+
+/** Each path that going from `from` back to `to` would change, and whether it is a file or a link on either side. */
+async function differences(objects: LocalObjects, from: Files, to: Files): Promise<Map<BytePath, boolean>> {
+  const { files, scope } = planRestore(from, to);
+  const paths = new Map<BytePath, boolean>();
+  for (const [path, node] of from.tree.changesTo(files.tree)) {
+    const sides = [node, from.tree.get(path)];
+    if (sides.some((side) => isLeaf(side) || side?.kind === "folder")) paths.set(path, sides.some(isLeaf));
+  }
+  for (const change of (await localChangesOf(objects, { from, to: files, scope })).changes) {
+    const isFile = [change.from, change.to].some((entry) => entry && entry.type !== "folder");
+    paths.set(change.path, isFile || paths.get(change.path) === true);
+  }
+  return paths;
+}

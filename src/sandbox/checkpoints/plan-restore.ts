@@ -1,0 +1,93 @@
+// How near a folder can come to a checkpoint, and what that takes. Nothing here touches a file.
+import { type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
+import type { RestoreScope } from "../../store/files/sandboxes.ts";
+import { type LocalChanges, localChanges } from "../local/changes.ts";
+import type { LocalObjects } from "../local/objects.ts";
+import type { Files } from "./checkpoint.ts";
+
+export interface RestorePlan {
+  readonly files: Files;
+  readonly scope: RestoreScope;
+  /** What differs from the target, or may, and will be left as it is. */
+  readonly skipped: readonly Skipped[];
+}
+
+/**
+ * The nearest that `now` may come to `target`. A path stays if either checkpoint skipped it or has only a mark for it,
+ * and so do `theirs`, which are somebody else's changes.
+ */
+export function planRestore(now: Files, target: Files, theirs: readonly BytePath[] = []): RestorePlan {
+  // A local path that the folder lacked was absent, which a restore can make true again.
+  const inexact = [...(target.state.skipped ?? []), ...(now.state.skipped ?? [])].filter(
+    ({ local, unwritten }) => !(local && unwritten),
+  );
+  const left = new Map(inexact.map((skipped) => [skipped.path, skipped]));
+  const isTheirs = new Set(theirs);
+  const unknownNow = new Set(target.state.partial ? now.tree.ignored() : now.tree.pathsOf("ignored"));
+  const unknownThen = new Set(target.tree.pathsOf("ignored"));
+  const changes: Change[] = [];
+  const skipped = [...left.values()];
+  const trackedAgain: Skipped[] = [];
+
+  for (const [path, wanted] of now.tree.changesTo(target.tree)) {
+    const was = now.tree.get(path);
+    const isLocal = was?.kind === "local" || wanted?.kind === "local";
+    if (isWithin(left, path) || (isTheirs.has(path) && !isLocal)) continue;
+    if (wanted?.kind === "local" && was?.kind !== "ignored") changes.push([path, wanted]);
+    else if (isWithin(unknownNow, path)) {
+      if (!isLeaf(wanted)) continue;
+      skipped.push({ path, reason: "ignored now" });
+      if (target.tree.base.objects.has(path)) trackedAgain.push({ path, reason: "ignored before a rewind" });
+    } else if (isWithin(unknownThen, path)) {
+      if (isLeaf(was)) skipped.push({ path, reason: "ignored then" });
+      else if (!was) changes.push([path, wanted]);
+    } else changes.push([path, wanted]);
+  }
+  const tree = now.tree.with(changes);
+
+  // The restore may take an ignore rule away. What the rule covered must not turn into work that a merge would land.
+  const stillIgnored = [...tree.ignored()].filter((path) => now.tree.get(path) === tree.get(path));
+  const state = {
+    ...target.state,
+    partial: now.state.partial && target.state.partial,
+    // Without one of its own, the target gets the present git directory with HEAD moved and the index made anew.
+    git: target.state.git ?? (now.state.git && { ...now.state.git, head: null }),
+    keptLocal: [...new Set([...stillIgnored, ...(target.state.keptLocal ?? [])])],
+    skipped: now.state.skipped,
+    growth: now.state.growth,
+  };
+  // A path that git tracks again cannot be kept local. It stays as it was committed, until somebody changes it.
+  return { files: withUnwritten({ state, tree }, trackedAgain), scope: { skipped: [...left.keys()], theirs }, skipped };
+}
+
+/** What a restore does to local files, with or without each nested `.git`. */
+export async function localChangesOf(
+  objects: LocalObjects,
+  { from, to, scope }: { from: Files; to: Files; scope?: RestoreScope },
+  { withNested = false } = {},
+): Promise<LocalChanges> {
+  const [before, after] = [from.tree.localRoots(), to.tree.localRoots()];
+  for (const { path, unwritten } of from.state.skipped ?? []) if (unwritten) before.delete(path);
+  if (withNested) {
+    const wanted = to.tree.nestedGits();
+    for (const [path, root] of wanted) after.set(path, root);
+    // One of which the target has only HEAD keeps its present `.git`.
+    for (const [path, root] of from.tree.nestedGits())
+      if (wanted.has(path) || to.tree.get(path)?.kind !== "repository") before.set(path, root);
+  }
+  const [skipped, theirs] = [new Set(scope?.skipped), new Set(scope?.theirs)];
+  const { changes, missing } = await localChanges(objects, before, after);
+  return { changes: changes.filter(({ path }) => !theirs.has(path) && !isWithin(skipped, path)), missing };
+}
+
+/** Notes which of `skipped` the folder lacks altogether, so that their absence is not committed as a deletion. */
+export function markUnwritten(files: Files, skipped: readonly Skipped[] = []): Files {
+  const absent = skipped.filter(({ path, local }) => !local && !files.tree.get(path));
+  return withUnwritten(files, absent);
+}
+
+export function withUnwritten({ state, tree }: Files, paths: readonly Skipped[]): Files {
+  if (paths.length === 0) return { state, tree };
+  const all = [...(state.skipped ?? []), ...paths.map((skipped) => ({ ...skipped, unwritten: true as const }))];
+  return { tree, state: { ...state, skipped: [...new Map(all.map((skipped) => [skipped.path, skipped])).values()] } };
+}

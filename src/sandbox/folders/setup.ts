@@ -1,0 +1,51 @@
+// The config's `setup` command, which runs in a folder whose local files are new or incomplete.
+import { join } from "node:path";
+import { newId } from "../../core/ids.ts";
+import { clip, wellFormed } from "../../core/text.ts";
+import { save } from "../checkpoints/capture.ts";
+import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../checkpoints/lock.ts";
+import { restore } from "../checkpoints/restore.ts";
+import { commandPlace } from "./place.ts";
+
+export const setupTimeoutMs = 30 * 60_000;
+const setupChars = 1000;
+
+export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
+  const { sandbox } = lock;
+  const { host } = sandbox;
+  const { stamp = newId(), notes = [], from } = sandbox.record.written ?? {};
+  const failures: string[] = [];
+  let hasRun = false;
+  for (const { record } of sandbox.checkouts) {
+    const command = await host.setupCommand(record.repository);
+    if (!command) continue;
+    hasRun = true;
+    const what = record.dir ? `setup command of ${record.dir}` : "setup command";
+    host.notify(`Running the ${what}: ${command}`);
+    const place = { ...(await commandPlace(sandbox, { network: true })), folder: join(sandbox.folder, record.dir) };
+    const result = await host.commands.run(place, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
+    signal?.throwIfAborted();
+    const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
+    if (result.exitCode !== 0) failures.push(`The ${what} failed (${how}): ${command}\n${endsOf(result.output)}`);
+  }
+  for (const note of failures) host.notify(note);
+  if (hasRun) await save(lock, { author: "session" });
+  if (hasRun && from) await putBackLocal(lock, from);
+  await lock.commit({ written: { stamp, notes: [...notes, ...failures] } });
+}
+
+/** Setup is there to supply what is missing, so what the checkpoint did hold wins over it. */
+async function putBackLocal(lock: SandboxLock, checkpointId: string): Promise<void> {
+  const [now, then] = [await lock.checkpoint(), await loadCheckpoint(lock.sandbox, checkpointId)];
+  const checkouts = lock.sandbox.checkouts.map((checkout) => {
+    const { tree, state } = filesOf(now, checkout);
+    return { state, tree: tree.with(filesOf(then, checkout).tree.localRoots()) };
+  });
+  const hasChanged = checkouts.some(({ tree }, position) => now.checkouts[position]?.tree.changesTo(tree).length);
+  if (hasChanged) await restore(lock, draftOf(now, checkouts));
+}
+
+/** Some programs give the cause first, and some last. */
+const endsOf = (output: string) =>
+  output.length > 2 * setupChars ? `${clip(output, setupChars)}\n${wellFormed(output.slice(-setupChars))}` : output;

@@ -1,0 +1,155 @@
+// Makes the changes of local files on disk. Only what a checkpoint has saved is overwritten or deleted, and doing it all
+// again after a crash finishes it.
+import { utimesSync } from "node:fs";
+import { systemCode } from "../../core/errors.ts";
+import { type BytePath, type LocalEntry, parentOf, type Skipped, toText } from "../../core/files.ts";
+import { groupBy } from "../../core/groups.ts";
+import { locate, Pace, statInside } from "../system/disk.ts";
+import type { Area } from "./area.ts";
+import type { LocalChange, LocalChanges } from "./changes.ts";
+import { companionSuffixes, databaseOf } from "./classes.ts";
+import { proofOf } from "./fingerprint.ts";
+import { Folders } from "./folders.ts";
+import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
+import { type FileToWrite, holds, notStored, unsaved } from "./jobs/write.ts";
+import type { LocalObjects } from "./objects.ts";
+import { type Amount, startProgress } from "./progress.ts";
+
+const leafOf = (entry: LocalEntry | undefined) => (entry?.type === "folder" ? undefined : entry);
+const leftAlone = (path: BytePath, reason: string): Skipped => ({ path, reason, local: true });
+
+/** Sets aside what could only be done in part: a root whose content is missing, and a database that is not all saved. */
+export function wholeChanges(area: Area, objects: LocalObjects, { changes, missing }: LocalChanges) {
+  const isLost = ({ to, place }: LocalChange) =>
+    to?.type === "file" && place === "home" && !objects.home.partsOf(to.blob);
+  const lost = new Set([...missing, ...changes.filter(isLost).map(({ root }) => root)]);
+  const possible = changes.filter(({ root }) => !lost.has(root));
+
+  const isSaved = ({ path, from, to }: LocalChange) => {
+    const stat = statInside(area.root, path);
+    return !stat || [from, to].some((entry) => holds(area, path, stat, leafOf(entry)));
+  };
+  const files = possible.filter(({ from, to }) => leafOf(from) || leafOf(to));
+  const databases = [...groupBy(files, ({ path }) => databaseOf(path) ?? path).values()];
+  const torn = new Set(databases.filter((group) => group.length > 1 && !group.every(isSaved)).flat());
+  return {
+    changes: possible.filter((change) => !torn.has(change)),
+    left: [
+      ...Array.from(lost, (path) => leftAlone(path, notStored)),
+      ...Array.from(torn, ({ path }) => leftAlone(path, unsaved)),
+    ],
+  };
+}
+
+/** A database and every file that could belong to it, given any one of them. */
+export function withCompanions(path: BytePath): BytePath[] {
+  const database = databaseOf(path) ?? path;
+  return [database, ...companionSuffixes.map((suffix) => database + suffix)];
+}
+
+/** Deletes what goes, and what is in the way of something of another type. Gives what had to be left. */
+export async function removeLocal(area: Area, objects: LocalObjects, changes: readonly LocalChange[]) {
+  const left: Skipped[] = [];
+  using folders = new Folders(area.root);
+  const files = changes.filter(
+    ({ path, from, to }) => leafOf(from) && !leafOf(to) && attempt(left, path, () => folders.open(parentOf(path))),
+  );
+  const removals = files.map((change) => ({ ...change, to: undefined }));
+  await runWrites(area, objects, removals, { isNew: false, left });
+  for (const { path, from, to } of changes.toReversed())
+    if (from?.type === "folder" && to?.type !== "folder") attempt(left, path, () => folders.removeIfEmpty(path));
+  return left;
+}
+
+/** Writes what comes. With `isNew`, nobody else knows the folder yet. Gives what could not be written. */
+export async function writeLocal(
+  area: Area,
+  objects: LocalObjects,
+  changes: readonly LocalChange[],
+  { isNew = false } = {},
+): Promise<Skipped[]> {
+  const left: Skipped[] = [];
+  const files: LocalChange[] = [];
+  const pace = new Pace();
+  using folders = new Folders(area.root);
+  for (const change of changes) {
+    const { path, to } = change;
+    if (!to) continue;
+    if (pace.due) await pace.rest();
+    const hasPlace = attempt(left, path, () =>
+      to.type === "folder" ? folders.make(path, to.mode) : folders.make(parentOf(path)),
+    );
+    if (hasPlace === false) left.push(leftAlone(path, unsaved));
+    else if (hasPlace && to.type !== "folder") files.push(change);
+  }
+  await runWrites(area, objects, files, { isNew, left });
+
+  const made = changes.filter(({ path, from, to }) => to?.type === "folder" && !from && folders.open(path));
+  setFolderTimes(area.root, new Set(made.map(({ path }) => path)), files);
+  return left;
+}
+
+/** A folder's own time is not stored. It gets that of its newest file, so that `make` does not take it for fresh. */
+function setFolderTimes(root: string, made: ReadonlySet<BytePath>, files: readonly LocalChange[]): void {
+  const times = new Map<BytePath, number>();
+  for (const { path, to } of files) {
+    const mtime = (to?.type === "file" && to.mtime) || 0;
+    for (let folder = parentOf(path); made.has(folder) && mtime > (times.get(folder) ?? 0); folder = parentOf(folder))
+      times.set(folder, mtime);
+  }
+  for (const [folder, mtime] of times) utimesSync(locate(root, folder), mtime / 1e6, mtime / 1e6);
+}
+
+async function runWrites(
+  area: Area,
+  objects: LocalObjects,
+  changes: readonly LocalChange[],
+  { isNew, left }: { isNew: boolean; left: Skipped[] },
+): Promise<void> {
+  const { host, root, ownFolders, cache } = area;
+  const bytesOf = ({ to }: LocalChange) => (to?.type === "file" ? to.size : 0);
+  const amountOf = (some: readonly LocalChange[]): Amount => ({
+    files: some.length,
+    bytes: some.reduce((sum, change) => sum + bytesOf(change), 0),
+  });
+  const total = amountOf(changes);
+  const names = [...new Set(changes.map((change) => change.root))].map(toText);
+  const advance = changes[0]?.to && startProgress(host, "Writing", names, total);
+  const proofs = new Map<BytePath, number[]>();
+
+  await inParallel(batchesOf(changes, bytesOf), async (batch) => {
+    const blobOf = ({ to, place }: LocalChange) => (to?.type === "file" && place === "database" ? to.blob : undefined);
+    const contents = await objects.read(
+      "database",
+      batch.flatMap((change) => blobOf(change) ?? []),
+    );
+    const files = batch.map((change): FileToWrite => {
+      const { path, from, to } = change;
+      return { path, from: leafOf(from), to: leafOf(to), content: contents.get(blobOf(change) ?? "") };
+    });
+    const request = { root, ownFolders, objects: objects.home.folder, isNew, files };
+    const results = await runJob("write", request, { small: isSmallJob(total) });
+    for (const [index, { path, root: top, to }] of batch.entries()) {
+      const [result, key] = [results[index], path === top ? path : parentOf(path)];
+      if (typeof result === "string") left.push(leftAlone(path, result));
+      else if (result && to) proofs.get(key)?.push(proofOf(result, to)) ?? proofs.set(key, [proofOf(result, to)]);
+    }
+    advance?.(amountOf(batch));
+  });
+
+  // The first scan of a new folder then has nothing to read.
+  for (const [key, each] of proofs)
+    cache.folders.set(key, { digest: NaN, tree: null, proofs: Float64Array.from(each) });
+  if (proofs.size > 0) cache.save(total);
+}
+
+function attempt<Result>(left: Skipped[], path: BytePath, act: () => Result): Result | undefined {
+  try {
+    return act();
+  } catch (error) {
+    const code = systemCode(error);
+    if (!code?.startsWith("E") || code === "ENOSPC" || code === "EDQUOT") throw error;
+    left.push(leftAlone(path, `could not be written (${code})`));
+    return undefined;
+  }
+}

@@ -1,0 +1,15 @@
+import type { FileSettings } from "../../core/file-settings.ts";
+import type { SandboxHost } from "../system/host.ts";
+import type { LocalCache } from "./cache.ts";
+import type { OwnFolders } from "./repoint.ts";
+
+/** A folder on disk in which local paths are read and written. */
+export interface Area {
+  readonly host: SandboxHost;
+  readonly root: string;
+  /** Git directories hold no caches, and have parts that are left out without a word. */
+  readonly kind: "ignored" | "nested git" | "own git";
+  readonly settings: FileSettings;
+  readonly ownFolders: OwnFolders;
+  readonly cache: LocalCache;
+}

@@ -1,0 +1,179 @@
+// Reads local files, and stores those that belong in the home.
+import { closeSync, constants, fstatSync, openSync, readlinkSync } from "node:fs";
+import { systemCode } from "../../../core/errors.ts";
+import { type BytePath, type LocalFile, type LocalLink, nameOf, type ObjectPlace } from "../../../core/files.ts";
+import { hashOf } from "../../../store/files/blobs.ts";
+import { blocksOf, minChunkedBytes } from "../../../store/files/chunks.ts";
+import { HomeObjects, hashBlocks } from "../../../store/files/home-objects.ts";
+import { isMissing, locate, readStart, statOf } from "../../system/disk.ts";
+import { Stat } from "../../system/stat.ts";
+import type { Area } from "../area.ts";
+import { companionSuffixes, keptChanging, readAttempts } from "../classes.ts";
+import { fingerprintOf } from "../fingerprint.ts";
+import { maxTemplateBytes, toLink, toTemplate } from "../repoint.ts";
+
+export interface FileToRead {
+  readonly path: BytePath;
+  readonly place: ObjectPlace;
+  /** What the last checkpoint has at this path. */
+  readonly previous?: LocalFile | LocalLink;
+  /** The fingerprint under which it is known to be `previous` still. */
+  readonly unchangedAs?: number;
+}
+
+export interface FileRead {
+  /** Undefined if it is gone or unreadable. */
+  readonly entry?: LocalFile | LocalLink;
+  /** NaN if it could change again and look the same. */
+  readonly fingerprint: number;
+  /** For the database, which only the main thread can write. */
+  readonly content?: Uint8Array;
+  readonly addedBytes?: number;
+  /** Why it is not stored exactly. */
+  readonly problem?: string;
+}
+
+export interface ReadRequest extends Pick<Area, "root" | "ownFolders"> {
+  /** The home's folder of objects. Without it, files are only identified. */
+  readonly objects: string | undefined;
+  /** Each is one file, or a database followed by its companions. */
+  readonly groups: readonly (readonly FileToRead[])[];
+}
+
+export interface ReadResult {
+  readonly groups: FileRead[][];
+  /** The new files in the home. */
+  readonly added: readonly string[];
+}
+
+const walHeaderBytes = 32;
+// Something else may have taken the file's place since it was listed: follow no link, and wait on no FIFO.
+const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+const gone: Attempt = { fingerprint: Number.NaN };
+
+interface Attempt extends FileRead {
+  /** As it was before it was read. */
+  readonly stat?: Stat;
+  readonly hasChanged?: boolean;
+  readonly isSqlite?: boolean;
+}
+
+export function readFiles(request: ReadRequest): ReadResult {
+  const home = request.objects === undefined ? undefined : new HomeObjects(request.objects);
+  const reader = new Reader(request, home);
+  const groups = request.groups.map((group) =>
+    reader.readGroup(group).map(({ stat, hasChanged, isSqlite, ...read }: Attempt) => read),
+  );
+  return { groups, added: home?.added ?? [] };
+}
+
+class Reader {
+  readonly #request: ReadRequest;
+  readonly #home: HomeObjects | undefined;
+
+  constructor(request: ReadRequest, home: HomeObjects | undefined) {
+    this.#request = request;
+    this.#home = home;
+  }
+
+  readGroup(files: readonly FileToRead[]): FileRead[] {
+    const { root } = this.#request;
+    const wal = files.slice(1).find(({ path }) => path.endsWith("-wal"));
+    const walHeader = () => (wal ? readStart(root, wal.path, walHeaderBytes) : "");
+    for (let attempt = 1; ; attempt++) {
+      const header = walHeader();
+      const reads = files.map((file) => this.#read(file));
+      const isDatabase = files.length > 1 || reads[0]?.isSqlite;
+      if (!isDatabase && !reads[0]?.hasChanged) return reads;
+      // SQLite changes a database only by copying pages from its log. If the log was not started afresh meanwhile, and
+      // was read last, it has every page that the copy of the database may have caught half written.
+      const isCovered = header.length === walHeaderBytes && header === walHeader();
+      if (isDatabase && (isCovered || this.#heldStill(files, reads)) && !reads.some(({ problem }) => problem))
+        return reads;
+      if (attempt < readAttempts) continue;
+      // Part of a log is of use. A torn database is not, so the last whole version stays.
+      const problem = reads.find((read) => read.problem)?.problem ?? keptChanging;
+      const kept = isDatabase ? files.map(({ previous }) => ({ entry: previous })) : reads;
+      return kept.map((read) => ({ ...read, fingerprint: Number.NaN, problem }));
+    }
+  }
+
+  /** Whether a database and all its possible companions are still as they were read. */
+  #heldStill(files: readonly FileToRead[], reads: readonly Attempt[]): boolean {
+    const database = files[0]?.path ?? "";
+    const before = new Map(files.map(({ path }, index) => [path, reads[index]?.stat]));
+    // Readers write to `-shm` too, and it is made again from the log.
+    const paths = [database, ...companionSuffixes.flatMap((suffix) => (suffix === "-shm" ? [] : database + suffix))];
+    return paths.every((path) => {
+      const [then, now] = [before.get(path), statOf(this.#request.root, path)];
+      return then && now ? now.isSameAs(then) : !then && !now?.size;
+    });
+  }
+
+  #read(file: FileToRead): Attempt {
+    const { path, previous, unchangedAs } = file;
+    const { root } = this.#request;
+    const known = unchangedAs === undefined ? undefined : statOf(root, path);
+    if (known && fingerprintOf(nameOf(path), known) === unchangedAs)
+      return { entry: previous, fingerprint: unchangedAs, stat: known };
+
+    const startedAt = Date.now();
+    let descriptor: number;
+    try {
+      descriptor = openSync(locate(root, path), readFlags);
+    } catch (error) {
+      if (systemCode(error) === "ELOOP") return this.#readLink(path, startedAt);
+      if (isMissing(error)) return gone;
+      if (!/^E(ACCES|PERM|NXIO|AGAIN|IO)$/.test(systemCode(error) ?? "")) throw error;
+      return { ...gone, problem: `unreadable (${systemCode(error)})` };
+    }
+    try {
+      const stat = new Stat(fstatSync(descriptor));
+      if (!stat.isFile()) return gone;
+      const addedBefore = this.#home?.addedBytes ?? 0;
+      const { content, isSqlite, ...stored } = this.#store(file, descriptor, stat.size);
+      const hasChanged = !stat.isSameAs(new Stat(fstatSync(descriptor)));
+      const entry: LocalFile = { type: "file", mode: stat.mode, mtime: stat.mtimeMicros, ...stored };
+      const fingerprint = hasChanged || stat.isRecent(startedAt) ? Number.NaN : fingerprintOf(nameOf(path), stat);
+      const addedBytes = (this.#home?.addedBytes ?? 0) - addedBefore;
+      return { entry, fingerprint, content, addedBytes, stat, hasChanged, isSqlite };
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  #readLink(path: BytePath, startedAt: number): Attempt {
+    const { root, ownFolders } = this.#request;
+    try {
+      const stat = statOf(root, path);
+      const entry = toLink(path, readlinkSync(locate(root, path), "latin1"), ownFolders);
+      const fingerprint = stat && !stat.isRecent(startedAt) ? fingerprintOf(nameOf(path), stat) : Number.NaN;
+      return { entry, fingerprint, stat };
+    } catch (error) {
+      if (isMissing(error) || systemCode(error) === "EINVAL") return { ...gone, hasChanged: true };
+      throw error;
+    }
+  }
+
+  #store({ path, place, previous }: FileToRead, descriptor: number, size: number) {
+    const { root, ownFolders, objects } = this.#request;
+    const home = place === "home" ? this.#home : undefined;
+    const isForDatabase = place === "database" && objects !== undefined;
+    const isWhole = size <= maxTemplateBytes || isForDatabase;
+    const blocks = [...blocksOf(descriptor, isWhole ? size : 16)];
+    const bytes = blocks.length === 1 && blocks[0] ? blocks[0] : Buffer.concat(blocks);
+    const isSqlite = bytes.toString("latin1", 0, 16) === "SQLite format 3\0";
+    const template = size <= maxTemplateBytes ? toTemplate(path, bytes, ownFolders) : undefined;
+
+    if (template || size < minChunkedBytes || isForDatabase) {
+      const content = template ?? bytes;
+      const blob = hashOf(content);
+      home?.add(content, blob);
+      const stored = { blob, size: content.length, isSqlite, content: isForDatabase ? content : undefined };
+      return template ? { ...stored, template: true as const } : stored;
+    }
+    const earlier = previous?.type === "file" ? previous.blob : undefined;
+    const read = home?.addFile(locate(root, path), descriptor, size, earlier) ?? hashBlocks(blocksOf(descriptor, size));
+    return { blob: read.hash, size: read.size, isSqlite, content: undefined };
+  }
+}

@@ -1,0 +1,67 @@
+import type { LocalRoot, ObjectPlace } from "../../core/files.ts";
+import type { BlobBatch } from "../../store/files/batch.ts";
+import { hashOf, readBlobs } from "../../store/files/blobs.ts";
+import { objectsFolderOf, syncObjects } from "../../store/files/home-folder.ts";
+import { HomeObjects } from "../../store/files/home-objects.ts";
+import type { Pages } from "../../store/files/trees.ts";
+import { hostCache, type SandboxHost } from "../system/host.ts";
+
+const folders = hostCache<{ path: string }>(1);
+
+/** Both places for objects, for the length of one operation. */
+export class LocalObjects {
+  readonly home: HomeObjects;
+  /** Where new objects for the database go. Without it nothing is stored in either place, and files are only compared. */
+  readonly blobs: BlobBatch | undefined;
+  readonly #host: SandboxHost;
+  /** Pages that may be in neither place yet. */
+  readonly #pending = new Map<string, Buffer>();
+
+  private constructor(host: SandboxHost, folder: string, blobs: BlobBatch | undefined) {
+    this.home = new HomeObjects(folder);
+    this.blobs = blobs;
+    this.#host = host;
+  }
+
+  static async open(host: SandboxHost, blobs?: BlobBatch): Promise<LocalObjects> {
+    const folder = folders(host).get(host.home) ?? { path: await objectsFolderOf(host.store.db, host.home) };
+    folders(host).set(host.home, folder);
+    return new LocalObjects(host, folder.path, blobs);
+  }
+
+  pages(place: ObjectPlace): Pages {
+    return { read: (hashes) => this.read(place, hashes), write: (page) => this.#writePage(place, page) };
+  }
+
+  /** Leaves out those that are missing. */
+  async read(place: ObjectPlace, hashes: readonly string[]): Promise<Map<string, Buffer>> {
+    const stored = hashes.filter((hash) => !this.#pending.has(hash));
+    const found = place === "database" ? await readBlobs(this.#host.store.db, stored) : new Map<string, Buffer>();
+    for (const hash of hashes) {
+      const bytes = this.#pending.get(hash) ?? (place === "home" ? this.home.read(hash) : undefined);
+      if (bytes) found.set(hash, bytes);
+    }
+    return found;
+  }
+
+  /** False if it was stored in another machine's home, or this home has lost it. */
+  has({ entry, place }: LocalRoot): boolean {
+    const hash = entry.type === "link" ? null : entry.type === "file" ? entry.blob : entry.tree;
+    return place === "database" || !hash || this.#pending.has(hash) || this.home.partsOf(hash) !== undefined;
+  }
+
+  /** Makes what has been added to the home durable. */
+  sync(): Promise<void> {
+    return syncObjects(this.home.folder, this.home.added.splice(0));
+  }
+
+  async #writePage(place: ObjectPlace, page: Buffer): Promise<string> {
+    const hash = hashOf(page);
+    if (this.blobs && place === "home") this.home.add(page, hash);
+    else {
+      this.#pending.set(hash, page);
+      await this.blobs?.add(page, hash);
+    }
+    return hash;
+  }
+}

@@ -1,0 +1,33 @@
+import { formatBytes, listSome, plural } from "../../core/text.ts";
+import type { SandboxHost } from "../system/host.ts";
+
+export interface Amount {
+  readonly files: number;
+  readonly bytes: number;
+}
+
+const intervalMs = 2000;
+/** A file costs about as much time as this many bytes do. */
+const bytesPerFile = 32 * 1024;
+const minReportedBytes = 256 * 1024 * 1024;
+
+const effortOf = ({ files, bytes }: Amount) => bytes + files * bytesPerFile;
+
+/** Announces work that is large enough to be waited for, and gives a function to call as parts of it are done. */
+export function startProgress(
+  host: SandboxHost,
+  verb: "Storing" | "Writing",
+  names: readonly string[],
+  total: Amount,
+): (done: Amount) => void {
+  if (effortOf(total) < minReportedBytes) return () => {};
+  const what = `${verb} ${listSome(names, 3)}`;
+  host.notify(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);
+  let [effort, reportedAt] = [0, Date.now()];
+  return (done) => {
+    effort += effortOf(done);
+    if (Date.now() - reportedAt < intervalMs || effort >= effortOf(total)) return;
+    reportedAt = Date.now();
+    host.notify(`${what}: ${Math.floor((100 * effort) / effortOf(total))}%`);
+  };
+}
