@@ -14,7 +14,7 @@ import { labelEntry, renameSession } from "../sessions/naming.ts";
 import { type Answer, resumeSession, sendAnswer, sendPrompt, stopSession } from "../sessions/prompt.ts";
 import { entryViews } from "../sessions/read.ts";
 import { type Removed, removeSession } from "../sessions/remove.ts";
-import { type RewindResult, rewindSession } from "../sessions/rewind.ts";
+import { type RewindOptions as ModeOptions, type RewindResult, rewindSession } from "../sessions/rewind.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type EntryView, type RunResult, type SessionView, viewSession } from "../sessions/views.ts";
 import { type CommitResult, commitSession } from "../sessions/work/commit.ts";
@@ -52,9 +52,7 @@ export interface ForkOptions extends SessionChoices {
   readonly name?: string;
 }
 
-export type RewindOptions = ({ readonly to: Ref } | { readonly before: Ref } | { readonly undo: true }) & {
-  readonly dryRun?: boolean;
-};
+export type RewindOptions = ({ readonly to: Ref } | { readonly before: Ref } | { readonly undo: true }) & ModeOptions;
 
 /** A handle on a stored session. It holds no lease and no process, so it needs no closing, and any number may exist. */
 export class Session {
@@ -196,11 +194,8 @@ export class Session {
 
   rewind(options: RewindOptions): Promise<RewindResult> {
     return this.#with((runtime, session) => {
-      const { to, before, undo, dryRun } = { ...options } as {
-        to?: Ref;
-        before?: Ref;
-        undo?: boolean;
-        dryRun?: boolean;
+      const { to, before, undo, dryRun, force, confirmed }: ModeOptions & { to?: Ref; before?: Ref; undo?: boolean } = {
+        ...options,
       };
       const [destination, ...more] = [
         to !== undefined && { at: to },
@@ -212,7 +207,17 @@ export class Session {
         "A rewind needs one place to go to.",
         "Pass { to }, { before } or { undo: true }.",
       );
-      return rewindSession(runtime, session, destination, { dryRun });
+      demand(
+        force === undefined || typeof force === "boolean",
+        "force is not a boolean.",
+        "Pass true, or leave it out.",
+      );
+      demand(
+        confirmed === undefined || (Array.isArray(confirmed) && confirmed.every((path) => typeof path === "string")),
+        "confirmed is not a list of paths.",
+        "Pass the overwrites that { dryRun: true } gave.",
+      );
+      return rewindSession(runtime, session, destination, { dryRun, force, confirmed });
     });
   }
 

@@ -11,9 +11,9 @@ import { printHandedBack } from "../print/outcome.ts";
 export async function rewind(
   cli: Cli,
   name: string,
-  flags: { to?: string; before?: string; undo?: boolean; dryRun?: boolean },
+  flags: { to?: string; before?: string; undo?: boolean; dryRun?: boolean; force?: boolean },
 ) {
-  const { to, before, undo, dryRun } = flags;
+  const { to, before, undo, dryRun, force } = flags;
   const destination = to !== undefined ? { at: to } : before !== undefined ? { before } : undo && "undo";
   if (!destination)
     throw new OffshootError(
@@ -22,7 +22,7 @@ export async function rewind(
       `Give --to REF, --before REF or --undo. 'offshoot show ${oneLine(name)}' lists the entries.`,
     );
   const [runtime, session] = await cli.find(name);
-  const result = await rewindSession(runtime, session, destination, { dryRun });
+  const result = await rewindSession(runtime, session, destination, { dryRun, force });
   if (cli.json) for (const warning of result.warnings) cli.notice(warning);
   cli.result(result, (out) => {
     const { changed, changedLocal, seq, selectedText } = result;

@@ -70,11 +70,11 @@ export const workRoutes = [
     async handle(call) {
       const { runtime, body } = call;
       const session = await sessionIn(call);
-      const { to, before, undo, dry_run: dryRun } = body;
+      const { to, before, undo, dry_run: dryRun, force, confirmed } = body;
       const [place, ...more] = [to && { at: to }, before && { before }, undo && ("undo" as const)].filter((is) => !!is);
       if (!place || more.length > 0)
         throw new OffshootError("bad_input", "A rewind needs one place to go to.", "Give one of to, before and undo.");
-      const result = await rewindSession(runtime, session, place, { dryRun }).catch(asBadInput);
+      const result = await rewindSession(runtime, session, place, { dryRun, force, confirmed }).catch(asBadInput);
       return { ...snake(result), session: await presentSession(runtime, session) };
     },
   }),

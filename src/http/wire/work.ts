@@ -11,6 +11,13 @@ export const Rewind = z.strictObject({
   before: Ref.optional(),
   undo: z.literal(true).optional(),
   dry_run: z.boolean().optional(),
+  confirmed: Paths.optional().describe("The overwrites of a dry run that the user has agreed to."),
+  force: z
+    .boolean()
+    .optional()
+    .describe(
+      "In the user's own folder, also takes back a path that both they and the session changed. Without confirmed, it overwrites local files unasked.",
+    ),
 });
 export type Rewind = z.output<typeof Rewind>;
 
@@ -20,6 +27,9 @@ export const Rewound = z.object({
   changed: Paths,
   changed_local: Paths.describe("The outermost local (ignored) paths that it changed."),
   skipped: Paths.describe("Paths that differ from that moment, and were left as they are."),
+  overwrites: Paths.describe(
+    "In the user's own folder, the local paths that it overwrites or deletes. That needs confirmed or force.",
+  ),
   warnings: Warnings.readonly(),
   selected_text: z.string().optional(),
 });
