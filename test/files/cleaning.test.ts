@@ -6,17 +6,18 @@ import { createBench, refused } from "./bench.ts";
 import { snapshot } from "./disk.ts";
 
 describe("archive", () => {
-  test("saves edits made by hand, and names the ignored paths that it drops", async () => {
-    await using bench = await createBench({ files: { ".gitignore": "dist\n" } });
-    const folder = await bench.edited("s", "echo 1 > a; mkdir dist; echo 1 > dist/x");
-    expect(await bench.archive("s")).toMatchObject({ freed: true, dropped: ["dist"] });
+  test("saves edits made by hand, to ignored files too, and names the caches that it drops", async () => {
+    await using bench = await createBench({ files: { ".gitignore": "dist\n__pycache__\n" } });
+    const folder = await bench.edited("s", "echo 1 > a; mkdir dist __pycache__; echo 2 > dist/x; touch __pycache__/y");
+    expect(await bench.archive("s")).toMatchObject({ freed: true, dropped: ["__pycache__"] });
     expect([existsSync(folder), (await bench.archive("s")).freed]).toEqual([false, false]);
     expect([await bench.changed("s"), existsSync(folder)]).toEqual([["a"], false]);
-    expect(bench.sh("ls; cat a", await bench.path("s"))).toBe("a\n1");
+    expect(bench.sh("ls; cat a dist/x", await bench.path("s"))).toBe("a\ndist\n1\n2");
   });
 
   test("refuses over a skipped file unless forced, and then does not take it for deleted", async () => {
     await using bench = await createBench();
+    bench.limitFiles("50MiB");
     const folder = await bench.edited("s", "dd if=/dev/null of=a bs=1048576 seek=60");
     await refused(bench.archive("s"), "refused", "a (over 50");
     await refused(bench.remove("s"), "refused", "unmerged work: a");

@@ -79,7 +79,7 @@ test("a fork has the edits in a submodule and in a repository with no commit, an
     expect(shell(world, `${root}/lib`, "git log --all --format=%s")).toBe("Library");
 });
 
-test("a fork has its own copies of private files and installed packages, which no commit holds", async () => {
+test("a fork has its own copies of local files and installed packages, which no commit holds", async () => {
   await using world = await createWorld({
     files: { ".gitignore": ".env\nnode_modules\n", ".worktreeinclude": ".env\n" },
   });
@@ -100,6 +100,7 @@ test("a fork has its own copies of private files and installed packages, which n
 
 test("over fifty turns a huge file is named as skipped once, and a large one is stored once", async () => {
   await using world = await createWorld();
+  world.limitFiles("50MiB");
   const turns = Array.from({ length: 50 }, (_, turn) => bash(`echo ${turn} > a`));
   const make = "dd if=/dev/null of=huge bs=1048576 seek=200; head -c 4000000 /dev/urandom > large";
   world.provider.reply(bash(make), ...turns, say("Done."));
@@ -189,7 +190,7 @@ describe.skipIf(!has("Python", hasVenv))("a Python virtual environment", () => {
   test.each([
     ["ignored", ".venv\n"],
     ["not ignored", ""],
-  ])("that is %s is left out of a fork, which is told", async (_, rules) => {
+  ])("that is %s works in a fork, on the fork's own copy", async (_, rules) => {
     await using world = await createWorld({ files: { ".gitignore": rules } });
     const python = spawnSync("python3", ["-c", "import sys; print(sys.executable)"], {
       encoding: "utf8",
@@ -200,11 +201,11 @@ describe.skipIf(!has("Python", hasVenv))("a Python virtual environment", () => {
     const before = snapshot(source);
     expect(before).toHaveProperty([".venv/pyvenv.cfg"]);
 
-    const use = `ls -A; ${make}; . .venv/bin/activate; python -c 'import sys; open(sys.prefix + "/used", "w")'`;
+    const use = `. .venv/bin/activate; python -c 'import sys; open(sys.prefix + "/used", "w"); print(sys.prefix)'`;
     world.provider.reply(bash(use), say("Used."));
-    const { stderr } = await world.offshoot("fork", "s", "--name", "f", "use it");
-    for (const told of [stderr, world.provider.requests.at(-1).text]) expect(told).toContain(".venv (a Python virtual");
-    expect(existsSync(join(await world.path("f"), ".venv/used"))).toBe(true);
+    const fork = await forkFolder(world, "f", "use it");
+    expect(lastResult(world).text.trim()).toBe(join(fork, ".venv"));
+    expect([textAt(fork, ".venv/note"), textAt(fork, ".venv/used")]).toEqual(["x", ""]);
     expect(snapshot(source)).toEqual(before);
     expect((await world.json("diff", "s", "--at", 5)).files).toEqual([]);
   });

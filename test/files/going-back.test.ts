@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync, renameSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { maxFileBytes } from "../../src/sandbox/checkpoints/leaf-reader.ts";
 import { maxUntrackedBytesHere } from "../../src/sandbox/create.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, createWorld, textAt, until, write, writeFiles } from "../support/world.ts";
@@ -40,8 +39,21 @@ test("a dry run changes nothing, and an undo brings back an edit made by hand", 
   expect([snapshot(folder), await world.entries("s")]).toEqual([files, shown.entries]);
 });
 
-test("a rewind that takes an ignore rule away keeps what it covered, and a merge does not land that", async () => {
+test("a rewind that takes an ignore rule away takes back what it covered, and an undo brings back both", async () => {
   await using world = await createWorld();
+  await world.begin("s", "work", write("a", "1\n"));
+  await world.prompt("s", "fetch data", bash("echo data/ > .gitignore; mkdir data; echo x > data/x"));
+  const folder = await world.path("s");
+  const later = snapshot(folder);
+  expect(await world.json("rewind", "s", "--to", 4)).toMatchObject({ changed: [".gitignore"], changedLocal: ["data"] });
+  expect(snapshot(folder)).toEqual({ a: "file 644 1\n" });
+  await world.json("rewind", "s", "--undo");
+  expect(snapshot(folder)).toEqual(later);
+});
+
+test("a rewind that takes an ignore rule away keeps an excluded path, and a merge does not land that", async () => {
+  await using world = await createWorld();
+  writeFiles(world.home, { "config.yaml": "exclude: [data/]" });
   await world.begin("s", "work", write("a", "1\n"));
   await world.prompt("s", "fetch data", bash("echo data/ > .gitignore; mkdir data; echo x > data/x"));
   await world.json("rewind", "s", "--to", 4);
@@ -102,9 +114,9 @@ test("--here is refused in the home folder and in a tree that is too large, with
   expect(inHome.error.message).toContain("your whole home folder");
 
   mkdirSync(join(world.repo, "data"));
-  for (let file = 0; file * maxFileBytes <= maxUntrackedBytesHere; file++) {
+  for (const file of [1, 2, 3]) {
     writeFiles(world.repo, { [`data/${file}`]: "" });
-    truncateSync(join(world.repo, `data/${file}`), maxFileBytes);
+    truncateSync(join(world.repo, `data/${file}`), maxUntrackedBytesHere / 2);
   }
   expect((await world.json("run", "work", "--here", { exit: 1 })).error.message).toContain("too large for --here");
   expect(await world.json("list", "--all")).toEqual([]);

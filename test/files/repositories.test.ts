@@ -98,11 +98,21 @@ describe("a new session", () => {
     expect(bench.notices.join()).toContain("were left out");
   });
 
-  test("does not bring the user's virtual environment along with their changes", async () => {
-    await using bench = await createBench();
-    writeFiles(bench.repo, { "env/pyvenv.cfg": "home = /usr/bin\n", "env/bin/activate": bench.repo, b: "1" });
-    expect(Object.keys(snapshot(await bench.edited("s", "true", { withChanges: true })))).toEqual(["a", "b"]);
-  });
+  test.each([true, false])(
+    "gets the user's virtual environment, repointed and not as work (withChanges: %s)",
+    async (withChanges) => {
+      await using bench = await createBench();
+      writeFiles(bench.repo, {
+        "env/pyvenv.cfg": "home = /usr/bin\n",
+        "env/bin/activate": `${bench.repo}/env`,
+        b: "1",
+      });
+      const folder = await bench.edited("s", "true", { withChanges });
+      expect(textAt(folder, "env/bin/activate")).toBe(`${folder}/env`);
+      expect(textAt(bench.repo, "env/bin/activate")).toBe(`${bench.repo}/env`);
+      expect(await bench.changed("s")).toEqual(withChanges ? ["b"] : []);
+    },
+  );
 
   test.each([
     ["plain", ".env\nconf/*.key\n"],

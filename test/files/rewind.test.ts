@@ -3,7 +3,7 @@ import { bash, createWorld, textAt, write, writeFiles } from "../support/world.t
 import { createBench, refused } from "./bench.ts";
 import { addSubmodule, snapshot, userState } from "./disk.ts";
 
-test("a rewind to the first prompt keeps what git converted, submodules and private files", async () => {
+test("a rewind to the first prompt keeps what git converted, submodules and local files", async () => {
   const files = { a: "0\n", b: "0\n", ".gitignore": ".env\n", ".worktreeinclude": ".env\n" };
   await using bench = await createBench({ files });
   addSubmodule(bench);
@@ -18,33 +18,40 @@ test("a rewind to the first prompt keeps what git converted, submodules and priv
   expect(snapshot(folder)).toEqual(start);
 });
 
-test("an ignored file that a tool wrote is rewound to its earlier bytes, and other ignored files stay", async () => {
+test("ignored files are rewound to their earlier bytes, whether a tool or a command wrote them", async () => {
   await using bench = await createBench({ files: { ".gitignore": "*.local\n" } });
   await bench.create("s");
   const start = await bench.run("s", "echo old > a.local; echo old > b.local");
   await bench.run("s", write("a.local", "new\n"), write("c.local", "new\n"), "echo new > b.local");
   const folder = await bench.path("s");
-  const all = () => ["a", "b", "c"].map((name) => textAt(folder, `${name}.local`));
+  const names = ["a.local", "b.local", "c.local"];
+  const all = () => names.map((name) => textAt(folder, name));
   expect(await bench.changed("s")).toEqual([]);
 
-  expect((await bench.rewind("s", { at: start })).warnings.join()).toContain("Ignored paths stay as they are: b.local");
-  expect(all()).toEqual(["old\n", "new\n", undefined]);
+  expect(await bench.rewind("s", { at: start })).toMatchObject({ changed: [], changedLocal: names, skipped: [] });
+  expect(all()).toEqual(["old\n", "old\n", undefined]);
   await bench.rewind("s", "undo");
   expect(all()).toEqual(["new\n", "new\n", "new\n"]);
 });
 
-test("a file that was tracked then and is ignored now is neither overwritten nor merged", async () => {
+test("a file that was tracked then and is ignored now is rewound, and only an undo has its ignored content", async () => {
   await using bench = await createBench({ files: { settings: "public\n" } });
   await bench.create("s");
   const start = await bench.run("s", "echo 1 > work");
   await bench.run("s", "git rm -q --cached settings; echo settings > .gitignore; echo secret > settings");
-  expect((await bench.rewind("s", { at: start })).skipped).toEqual(["settings"]);
-  expect(textAt(await bench.path("s"), "settings")).toBe("secret\n");
+  const folder = await bench.path("s");
+  expect((await bench.rewind("s", { at: start })).skipped).toEqual([]);
+  expect(bench.sh("cat settings; git status --porcelain", folder)).toBe("public\n?? work");
   expect((await bench.merge("s")).files).toEqual(["work"]);
+
+  await bench.rewind("s", "undo");
+  expect([textAt(folder, "settings"), textAt(bench.repo, "settings")]).toEqual(["secret\n", "public\n"]);
+  expect(JSON.stringify(await bench.diff("s"))).not.toContain("secret");
 });
 
 test("a file that is too large to store is left as it is, and named", async () => {
   await using bench = await createBench();
+  bench.limitFiles("50MiB");
   await bench.create("s");
   await bench.run("s", "mkdir new; echo small > new/big", "dd if=/dev/null of=new/big bs=1048576 seek=60; mkfifo pipe");
   expect((await bench.rewind("s", { at: 1 })).skipped).toEqual(["new/big", "pipe"]);
@@ -53,6 +60,7 @@ test("a file that is too large to store is left as it is, and named", async () =
 
 test("a tracked file that is too large to store comes back from git, and is in forks", async () => {
   await using bench = await createBench();
+  bench.limitFiles("50MiB");
   bench.sh("dd if=/dev/null of=big bs=1048576 seek=51; git add big; git commit -qm Big");
   await bench.create("s");
   await bench.run("s", "rm big");

@@ -124,9 +124,6 @@ describe.skipIf(!has("python3", spawnSync("python3", ["-c", "import venv"]).stat
   ])("with an editable install in an active environment %s, broken code fails its test and its race", async (_, at) => {
     await using world = await createWorld({ files });
     const env = makeEnvironment(join(world.root, at), { "__editable__.sums-1.pth": `${world.repo}/src\n` });
-    const install =
-      'python3 -m venv --without-pip .venv && echo "$PWD/src" > "$(echo .venv/lib/*)/site-packages/s.pth"';
-    if (at === "repo/.venv") writeFiles(world.home, { "config.yaml": `setup: test -d .venv || { ${install}; }` });
     world.provider.reply(bash(`${check} && echo passed`), breakIt(), bash(check), say("Done."));
     await world.json("run", "one", "--name", "s", { env });
     const [before, , after] = world.provider.requests.at(-1).results;

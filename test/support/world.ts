@@ -1,6 +1,6 @@
 // A machine of one's own for each test: a home, a git repository, a strict provider, and the built command line.
 import { execFileSync, spawn } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -80,6 +80,11 @@ export async function createWorld({
       writeFiles(world.repo, changes);
       world.git("add", "--all");
       world.git("commit", "--quiet", "--allow-empty", "--message", message);
+    },
+
+    /** Lowers the size limit for a file, so that a test need not write a gibibyte to pass it. */
+    limitFiles(bytes) {
+      appendFileSync(join(home, "config.yaml"), `\nlimits: {file: ${bytes}}\n`);
     },
 
     /** Starts the command line. `stdout` and `stderr` grow as it prints, and `done` gives how it ended. */
