@@ -48,3 +48,11 @@ export function addSubmodule(world) {
   world.git("submodule", "--quiet", "add", `${world.root}/lib`, "lib");
   world.commit({});
 }
+
+/** The modification time of each file in a folder but for `.git`, in whole milliseconds. */
+export const timesIn = (root) =>
+  Object.fromEntries(
+    Object.entries(snapshot(root))
+      .filter(([, what]) => what.startsWith("file"))
+      .map(([path]) => [path, Math.round(lstatSync(onDisk(root, path)).mtimeMs)]),
+  );

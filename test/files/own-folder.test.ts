@@ -1,0 +1,149 @@
+// In the user's own folder a rewind takes back only what the session did, and their git is only ever read.
+import { renameSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { textAt, writeFiles } from "../support/world.ts";
+import { createBench, refused } from "./bench.ts";
+import { snapshot, timesIn, userState } from "./disk.ts";
+
+async function here() {
+  const bench = await createBench({ files: { a: "0\n", u: "0\n", ".gitignore": ".env*\nnode_modules\n" } });
+  writeFiles(bench.repo, { ".env": "KEY=1\n", "node_modules/p/i.js": "0\n", draft: "mine\n" });
+  await bench.create("s", { here: true });
+  return bench;
+}
+
+describe("local files", () => {
+  test("that a command deleted come back with their times, and nothing is asked", async () => {
+    await using bench = await here();
+    const [before, times] = [snapshot(bench.repo), timesIn(bench.repo)];
+    await bench.run("s", "git clean -xfd");
+    expect(await bench.rewind("s", { at: 1 })).toMatchObject({
+      changed: ["draft"],
+      changedLocal: [".env", "node_modules"],
+    });
+    expect(snapshot(bench.repo)).toEqual(before);
+    expect(timesIn(bench.repo)[".env"]).toBe(times[".env"]);
+  });
+
+  test("that a command renamed come back, once the user agrees to lose the new name", async () => {
+    await using bench = await here();
+    const before = snapshot(bench.repo);
+    await bench.run("s", "mv .env .env.bak");
+    const after = snapshot(bench.repo);
+    await refused(bench.rewind("s", { at: 1 }), "refused", "delete ignored files in your own folder: .env.bak");
+    const { overwrites } = await bench.rewind("s", { at: 1 }, { dryRun: true });
+    expect([overwrites, snapshot(bench.repo)]).toEqual([[".env.bak"], after]);
+
+    await bench.rewind("s", { at: 1 }, { confirmed: overwrites });
+    expect(snapshot(bench.repo)).toEqual(before);
+    await bench.rewind("s", "undo", { force: true });
+    expect(snapshot(bench.repo)).toEqual(after);
+  });
+
+  test("that the user added inside a folder which the session changed stay, even if it is forced", async () => {
+    await using bench = await here();
+    await bench.run("s", "echo 1 > node_modules/p/i.js; mkdir node_modules/q; echo 1 > node_modules/q/i.js");
+    writeFiles(bench.repo, { "node_modules/q/mine.js": "mine\n", ".env": "KEY=2\n" });
+    await bench.rewind("s", { at: 1 }, { force: true });
+    expect(bench.sh("cat .env node_modules/*/*")).toBe("KEY=2\n0\nmine");
+  });
+});
+
+test("what the user and a second session wrote after the run stays, through a rewind and its undo", async () => {
+  await using bench = await here();
+  await bench.run("s", "echo 1 > a");
+  writeFiles(bench.repo, { "thesis.md": "mine\n" });
+  await bench.create("second", { here: true });
+  await bench.run("second", "echo 1 > b");
+
+  const { changed, warnings } = await bench.rewind("s", { at: 1 });
+  expect([changed, warnings]).toEqual([["a"], expect.arrayContaining([expect.stringContaining("kept: b, thesis.md")])]);
+  expect(bench.sh("cat a b thesis.md")).toBe("0\n1\nmine");
+  writeFiles(bench.repo, { "thesis.md": "longer\n" });
+  await bench.rewind("s", "undo");
+  expect(bench.sh("cat a b thesis.md")).toBe("1\n1\nlonger");
+});
+
+test("an edit between two runs stays, and a path that both changed is refused unless forced, which can be undone", async () => {
+  await using bench = await here();
+  await bench.run("s", "echo 1 > a");
+  writeFiles(bench.repo, { u: "mine\n" });
+  await bench.run("s", "echo 2 > a");
+  writeFiles(bench.repo, { a: "mine\n" });
+  await refused(bench.rewind("s", { at: 1 }), "conflict", "Changed both by s and outside it: a.");
+  expect(bench.sh("cat a u")).toBe("mine\nmine");
+  await bench.rewind("s", { at: 1 }, { force: true });
+  expect(bench.sh("cat a u")).toBe("0\nmine");
+  await bench.rewind("s", "undo");
+  expect(bench.sh("cat a u")).toBe("mine\nmine");
+});
+
+test("on another branch a rewind is refused, even if it is forced", async () => {
+  await using bench = await here();
+  bench.git("branch", "release");
+  await bench.run("s", "echo 1 > a");
+  bench.git("switch", "--quiet", "release");
+  const before = userState(bench);
+  for (const force of [false, true])
+    await refused(
+      bench.rewind("s", { at: 1 }, { force }),
+      "refused",
+      "on the branch release, and was on the branch main",
+    );
+  expect(userState(bench)).toEqual(before);
+  bench.git("switch", "--quiet", "main");
+  expect((await bench.rewind("s", { at: 1 })).changed).toEqual(["a"]);
+});
+
+test("a rewind leaves the stash, the commit and the index that the user has made since", async () => {
+  await using bench = await here();
+  await bench.run("s", "echo 1 > a");
+  bench.sh("echo stashed > u; git stash push -q u; echo 1 > c; git add c; git commit -qm Mine; git add draft");
+  const before = userState(bench);
+  await bench.rewind("s", { at: 1 });
+  expect(userState(bench)).toEqual({ ...before, files: { ...before.files, a: "file 644 0\n" } });
+  await bench.rewind("s", "undo");
+  expect(userState(bench)).toEqual(before);
+});
+
+describe("a fork", () => {
+  test("has the user's local files and index of that moment, and neither their stash nor a way to their folder", async () => {
+    await using bench = await here();
+    bench.sh("echo stashed > u; git stash -q; echo staged > a; git add a; echo unstaged > a; pwd > node_modules/path");
+    const at = await bench.run("s", "echo KEY=2 > .env");
+    await bench.run("s", "git reset -q --hard; rm .env");
+    const before = userState(bench);
+
+    const fork = await bench.fork("s", "f", { at });
+    expect(bench.sh("git show :a; cat a .env node_modules/path; git stash list", fork)).toBe(
+      `staged\nunstaged\nKEY=2\n${fork}`,
+    );
+    expect(userState(bench)).toEqual(before);
+  });
+
+  test("can finish the rebase that the user's folder was in, on its own branch", async () => {
+    await using bench = await here();
+    bench.sh("git switch -qc topic; echo topic > a; git commit -qam Topic; git switch -q main");
+    bench.sh("echo main > a; git commit -qam Main; git switch -q topic");
+    const at = await bench.run("s", "! git rebase main");
+    bench.git("rebase", "--abort");
+    const before = userState(bench);
+
+    const fork = await bench.fork("s", "f", { at });
+    expect(bench.sh("git status --porcelain a", fork)).toBe("UU a");
+    await bench.run("f", "echo both > a; git add a; GIT_EDITOR=true git rebase --continue");
+    expect(bench.sh("git branch --show-current; git log --format=%s", fork)).toBe("session/f\nTopic\nMain\nFirst");
+    expect(userState(bench)).toEqual(before);
+  });
+
+  test("has the files of that moment after the user's git has pruned what was only staged", async () => {
+    await using bench = await here();
+    const at = await bench.run("s", "echo staged > a; git add a; echo unstaged > a");
+    bench.sh("git reset -q --hard; git gc -q --prune=now");
+    renameSync(join(bench.repo, ".env"), join(bench.root, "moved"));
+    const fork = await bench.fork("s", "f", { at });
+    expect([textAt(fork, "a"), textAt(fork, ".env")]).toEqual(["unstaged\n", "KEY=1\n"]);
+    await bench.run("f", "git diff; git diff --cached; git commit -qam Work");
+  });
+});
