@@ -25,7 +25,7 @@ if (!existsSync(`${cwd}node_modules/better-sqlite3/build/Release/better_sqlite3.
 
 console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${execFileSync(node, ["--version"])}`);
 run(node, ["peers.mjs"]);
-for (const files of ["12600", "126000"]) run(node, ["repository.mjs", files]);
+for (const file of ["repository.mjs", "store-size.mjs"]) for (const times of ["1", "10"]) run(node, [file, times]);
 for (const file of ["streams.mjs", "import.mjs"]) run(node, [file]);
 for (const [file, program] of [
   ["board.mjs", "chromium"],
