@@ -28,7 +28,9 @@ function slowModel() {
       await sleep(model.takesMs);
       const command = model.commands.shift();
       const call = { type: "tool-call", toolCallId: `c${model.askedAt.length}`, toolName: "bash" };
-      const part = command ? { ...call, input: JSON.stringify({ command }) } : { type: "text-delta", id: "t", delta: "Done." };
+      const part = command
+        ? { ...call, input: JSON.stringify({ command }) }
+        : { type: "text-delta", id: "t", delta: "Done." };
       const finishReason = { unified: command ? "tool-calls" : "stop" };
       return { stream: ReadableStream.from([part, { type: "finish", finishReason, usage }]) };
     },
@@ -103,7 +105,8 @@ async function measure(project) {
   await lock[Symbol.asyncDispose]();
 
   const { seq } = (await session.entries({ last: 1 }))[0];
-  const upgrade = "cd node_modules; cp -r zod new; find new -name '*.js' -exec sed -i '$a // 2' {} +; rm -r zod; mv new zod";
+  const upgrade =
+    "cd node_modules; cp -r zod new; find new -name '*.js' -exec sed -i '$a // 2' {} +; rm -r zod; mv new zod";
   const rewind = await timed(
     rounds,
     async () => assert.deepEqual((await session.rewind({ to: seq })).changedLocal, ["node_modules"]),
@@ -118,7 +121,12 @@ async function measure(project) {
   const peak = process.resourceUsage().maxRSS * 1024;
   const peakLimit = times > 1 ? 1e9 : 400e6;
   const usual = worktree + copy;
-  const row = (title, ours, theirs, limit, what) => [title, ms(ours), theirs ? ms(theirs) : "", what ? verdict(ours, limit, what) : ""];
+  const row = (title, ours, theirs, limit, what) => [
+    title,
+    ms(ours),
+    theirs ? ms(theirs) : "",
+    what ? verdict(ours, limit, what) : "",
+  ];
   return [
     row("What a checkpoint adds to a command's step", Math.max(step, 0), gitAdd, gitAdd, "git"),
     row("That checkpoint, with nothing to overlap", afterCommand, gitAdd),
@@ -140,7 +148,9 @@ async function byCommandLine({ root, offshoot }) {
   writeFileSync(join(root, "replies.yaml"), JSON.stringify([{ when: "go", replies: [{ calls }, "Done."] }]));
   const row = async (title, work) => [title, ms(await timed(rounds, work)), "", ""];
   return [
-    await row("`run`: a new session, a `write` and a command", (round) => offshoot("run", "go", "--name", `run${round}`)),
+    await row("`run`: a new session, a `write` and a command", (round) =>
+      offshoot("run", "go", "--name", `run${round}`),
+    ),
     await row("`run --session`: the same again", () => offshoot("run", "go", "--session", "run0")),
     await row("`fork --at 3`", () => offshoot("fork", "run0", "--at", "3")),
   ];

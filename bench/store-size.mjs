@@ -86,9 +86,21 @@ const count = (number) => (number * times).toLocaleString("en");
 printTable(
   ["Work", "Adds to the store", "Target"],
   [
-    [`A second session's ${bytes(second.size)} of packages`, bytes(second.bytes), verdict(second.bytes, second.size / 100, "1% of them")],
-    [`An ignored log that grows ${bytes(50e3 * times)} at each of 200 steps`, bytes(log.bytes), verdict(log.bytes, limit, bytes(limit))],
-    [`200 one-line edits of a ${bytes(5e6 * times)} work file`, bytes(edits.bytes), verdict(edits.bytes, limit, bytes(limit))],
+    [
+      `A second session's ${bytes(second.size)} of packages`,
+      bytes(second.bytes),
+      verdict(second.bytes, second.size / 100, "1% of them"),
+    ],
+    [
+      `An ignored log that grows ${bytes(50e3 * times)} at each of 200 steps`,
+      bytes(log.bytes),
+      verdict(log.bytes, limit, bytes(limit)),
+    ],
+    [
+      `200 one-line edits of a ${bytes(5e6 * times)} work file`,
+      bytes(edits.bytes),
+      verdict(edits.bytes, limit, bytes(limit)),
+    ],
     [`${count(100)} ignored files, written one at a time`, bytes(few.bytes), ""],
     [`${count(1000)} of them`, bytes(many.bytes), verdict(many.bytes, 12 * few.bytes, "linear, at most 12× that")],
     ["Peak memory for those", bytes(process.resourceUsage().maxRSS * 1024), ""],

@@ -58,7 +58,10 @@ export async function walk(
     if (pathClass && pathClass.name !== "work") {
       listing.found.delete(folder);
       if (pathClass.name === "skipped") listing.skipped.set(folder, pathClass.reason);
-      else listing.ignored.add(folder);
+      else {
+        listing.ignored.add(folder);
+        listing.keptLocal.push(folder);
+      }
       return [];
     }
     const isNested = telling.includes(".git");
