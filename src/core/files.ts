@@ -159,6 +159,8 @@ export interface GitState {
   /** The name that `parts` have for the checkout's own branch. In the user's own folder, the branch that they were on. */
   readonly branch: string | null;
   readonly sandboxId: string;
+  /** Commits of the user's repository that `parts` stand on, beside HEAD's. */
+  readonly borrowed?: readonly string[];
   /** It was read from the user's own git directory, so it has only the index and any operation in progress. */
   readonly fromUser?: true;
 }
@@ -196,5 +198,7 @@ export type Author = "session" | "outside" | "unknown";
 export type TimeSpan = readonly [number, number];
 
 /** The commits that must outlive `git gc` for a checkout to be rebuilt. */
-export const commitsOf = ({ base, head, merging, landed }: CheckoutState): string[] =>
-  [base, head, merging?.head, merging?.result, landed?.commit].filter((commit) => typeof commit === "string");
+export const commitsOf = ({ base, head, merging, landed, git }: CheckoutState): string[] =>
+  [base, head, merging?.head, merging?.result, landed?.commit, ...(git?.borrowed ?? [])].filter(
+    (commit) => typeof commit === "string",
+  );

@@ -50,8 +50,10 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
   await using lock = await lockSandbox(host, sandboxId, signal);
   await ensureFolder(lock, signal);
   const { sandbox } = lock;
+  // A tool that names its paths spares us a scan, unless a background command may be changing others.
+  const mayChangeAny = () => call.tool.files === "any" || host.commands.hasBackground(sandboxId);
   // In the user's own folder, what they have changed since the last call must not be taken for this call's doing.
-  const before = sandbox.record.here && call.tool.files === "any" ? await save(lock) : await lock.checkpoint();
+  const before = sandbox.record.here && mayChangeAny() ? await save(lock) : await lock.checkpoint();
   for (const checkout of sandbox.checkouts) await mendCheckout(checkout, filesOf(before, checkout));
 
   const paths: string[] = [];
@@ -61,8 +63,7 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
   });
   const invoked = await invoke(context, call, { sandbox, access });
 
-  // A tool that names its paths spares us a scan, unless a background command may be changing others.
-  const needsScan = call.tool.files === "any" || host.commands.hasBackground(sandboxId);
+  const needsScan = mayChangeAny();
   using _ = needsScan
     ? context.earlyReply?.duringCheckpoint(context, sandbox, resultOf(call.open, invoked.outcome))
     : undefined;

@@ -1,8 +1,17 @@
 // A checkout's git directory in its checkpoints. It is stored as local files are, so it needs no knowledge of each
 // operation that git can leave in progress.
+
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type BytePath, type CheckoutState, type GitState, type LocalRoot, sameNode } from "../../core/files.ts";
+import {
+  type BytePath,
+  type CheckoutState,
+  commitsOf,
+  type GitState,
+  type LocalRoot,
+  sameNode,
+} from "../../core/files.ts";
+import { pinBorrowed } from "../git/borrowed.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearGitLocks, markRestored } from "../git/git-dir.ts";
 import { headFolderOf, readHead, rebaseIn, refOf, setHead, unfinishedWork, writeHead } from "../git/head.ts";
@@ -47,7 +56,12 @@ export async function readGitState(
   const { roots } = await scanLocal(area, objects, exactParts, { previous });
   const isSame = !state.git?.fromUser && exactParts.every((path) => sameNode(roots.get(path), previous.get(path)));
   const stores = isSame ? previous : (await scanLocal(area, objects, objectParts, { previous })).roots;
-  return { parts: sorted(new Map([...stores, ...roots])), ...about, branch: checkout.record.branch };
+  const earlier = state.git?.borrowed;
+  const pinned = commitsOf({ ...state, git: undefined });
+  // The files matter more than a pin, which is tried again when the git directory next changes.
+  const borrowed = isSame ? earlier : await pinBorrowed(checkout, pinned, earlier).catch(() => earlier);
+  const parts = sorted(new Map([...stores, ...roots]));
+  return { parts, ...about, branch: checkout.record.branch, borrowed: borrowed?.length ? borrowed : undefined };
 }
 
 const sorted = (roots: LocalRoots) => Object.fromEntries([...roots].sort(([a], [b]) => (a < b ? -1 : 1)));

@@ -1,4 +1,6 @@
 // Turns a listing into stored trees. Only files that may have changed are read, and only their folders get new pages.
+import { statfsSync } from "node:fs";
+import { OffshootError } from "../../core/errors.ts";
 import {
   type BytePath,
   childOf,
@@ -9,6 +11,7 @@ import {
   toText,
 } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
+import { listSome } from "../../core/text.ts";
 import { MissingObject, readTree, type TreeUpdate, updateTree } from "../../store/files/trees.ts";
 import { Pace } from "../system/disk.ts";
 import type { Area } from "./area.ts";
@@ -60,6 +63,19 @@ export async function storeLocal(
   roots: ReadonlyMap<BytePath, RootToStore>,
 ): Promise<StoredRoots> {
   return new Storing(area, objects, listing, roots).run();
+}
+
+/** What a large job leaves free, so that it does not bring down every other program on the machine. */
+const minFreeBytes = 256 * 1024 * 1024;
+
+function checkRoom(home: string, names: readonly string[]): void {
+  const { bavail, bsize } = statfsSync(home);
+  if (bavail * bsize >= minFreeBytes) return;
+  throw new OffshootError(
+    "disk_full",
+    `The disk is too full to store ${listSome(names, 5)}.`,
+    "Free some space, or name what needs no history under 'exclude' in the config. Then run 'offshoot gc', and go on.",
+  );
 }
 
 const fingerprintAt = ({ stats }: ListedFolder, index: number) => stats[2 * index] as number;
@@ -210,6 +226,7 @@ class Storing {
     const advance = blobs ? startProgress(host, "Storing", names, total) : undefined;
 
     await inParallel(batchesOf(this.#queue.splice(0), bytesOf), async (batch) => {
+      if (blobs && !isSmallJob(total)) checkRoom(host.home, names);
       const groups = batch.map((group) => group.map(({ file }) => file));
       const request = { root, ownFolders, objects: blobs && home.folder, groups };
       const result = await runJob("read", request, { small: isSmallJob(total) });

@@ -46,7 +46,7 @@ export async function writeCheckpoints(
       if (node?.kind === "repository" && node.head) needed.nestedCommits.add(node.head);
     }
     writeLine(checkpointSchema.parse({ checkpoint: id, state: exported(files.state) }));
-    for (const commit of commitsOf(files.state)) needed.commits.add(commit);
+    for (const commit of commitsOf(exported(files.state))) needed.commits.add(commit);
     needed.checkpoints.add(id);
     before = now;
   }
@@ -78,9 +78,10 @@ function withoutLocal(tree: Tree): Tree {
   );
 }
 
-/** In the format's own terms. Its schema drops the git state. */
+/** In the format's own terms, which have no git state. */
 const exported = (state: CheckoutState) => ({
   ...state,
+  git: undefined,
   spared: state.keptLocal,
   skipped: state.skipped?.filter(({ local }) => !local),
 });
