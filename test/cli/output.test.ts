@@ -248,7 +248,10 @@ test("the demo needs no key, really kills and resumes, and leaves a repository w
 
   const { repository, sessions } = JSON.parse(stdout);
   const results = (await world.entries(sessions[0])).filter(({ kind }) => kind === "tool_result");
-  expect(results.map(({ status }) => status)).toEqual(["error", "ok", "ok", "interrupted", "error"]);
+  expect(results.map(({ status }) => status)).toEqual(["error", "ok", "ok", "ok", "interrupted", "error"]);
+  expect(results[2]).toMatchObject({ changed: [], changedLocal: ["node_modules"] });
+  expect(stderr.match(/"version": "\d/g)).toEqual(['"version": "2', '"version": "1']);
+  expect(world.git("ls-files", "node_modules", { cwd: repository })).toBe("");
   expect(await world.json("exec", sessions[0], "--", process.execPath, "test.js", { exit: 1 })).toEqual({
     exitCode: 1,
   });

@@ -22,7 +22,7 @@ import { getSession } from "../../store/sessions.ts";
 import type { Cli } from "../cli.ts";
 import { printNext } from "../print/layout.ts";
 import type { Screen } from "../print/screen.ts";
-import { files, prompts, script } from "./project.ts";
+import { dependencyManifest, files, prompts, script } from "./project.ts";
 
 const main = packagePath("dist/cli/main.js");
 
@@ -53,13 +53,16 @@ export async function demo(cli: Cli): Promise<void> {
   const wrongTurn = entries.find(({ toolCalls }) => toolCalls?.some(({ name }) => name === "edit"))?.seq ?? 0;
   const second = await freeName(runtime);
   await stage.say(
-    `Entry ${wrongTurn} was a wrong turn. A fork from just before it has the conversation and the files of that moment.`,
+    `Entry ${wrongTurn} was a wrong turn, which changed node_modules too. A fork from just before it has the conversation and the files of that moment.`,
   );
   await stage.run("fork", first, "--at", String(wrongTurn - 1), "--name", second, prompts.second);
 
   await stage.say(
-    "The fork's work has no special case, and no soak.txt. So far your own checkout has not been touched.",
+    "Git ignores node_modules, yet the fork has the old dependency, and its test passed with no install.",
   );
+  for (const name of [first, second]) await stage.run("exec", name, "--", "grep", "version", dependencyManifest);
+
+  await stage.say("The fork's work is the fix alone, with no soak.txt. So far your own checkout has not been touched.");
   await stage.run("diff", second);
   await stage.say("Land it, and run the test in your own checkout.");
   await stage.run("merge", second);
@@ -74,7 +77,7 @@ export async function demo(cli: Cli): Promise<void> {
     ["offshoot tree", "see the fork"],
     [`offshoot show ${first}`, "read the first attempt"],
     [`offshoot diff ${first} ${second}`, "compare the two"],
-    [`offshoot rewind ${first} --to ${wrongTurn - 1}`, "take it back, files and all"],
+    [`offshoot rewind ${first} --to ${wrongTurn - 1}`, "take it back, node_modules and all"],
     ["offshoot doctor", "get ready for a real model"],
   ]);
   cli.result({ repository, sessions: [first, second], scripted: true }, () => {});
@@ -85,14 +88,16 @@ export async function demo(cli: Cli): Promise<void> {
 async function makeProject({ env }: Runtime, pace: number): Promise<string> {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-demo-")));
   const repository = join(folder, "durations");
-  mkdirSync(repository);
   writeFileSync(join(folder, "replies.yaml"), stringify(script(pace), { aliasDuplicateObjects: false }));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(repository, name), text);
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(repository, name)), { recursive: true });
+    writeFileSync(join(repository, name), text);
+  }
   const git = Git.in(repository, env);
   await git.run(["init", "--quiet", "--initial-branch=main"]);
   const settings = { "user.name": "Offshoot demo", "user.email": "demo@localhost", "commit.gpgSign": "false" };
   for (const setting of Object.entries(settings)) await git.run(["config", ...setting]);
-  await git.run(["add", "--force", "."]);
+  await git.run(["add", "--force", "--", ".", ":!node_modules"]);
   await git.run(["commit", "--quiet", "--message", "Parse durations"]);
   return repository;
 }

@@ -1,12 +1,35 @@
 // The demo's small project, and the replies that its scripted model gives.
 
+const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
+
+/** The project's one dependency. Version 2 gives its results in another shape, so code fits only one of the two. */
+const tinyScan = (folder: string, version: string, result: string) => ({
+  [`${folder}/package.json`]: json({ name: "tiny-scan", version, type: "module", main: "index.js" }),
+  [`${folder}/index.js`]: `export const scan = (text, pattern) => [...text.matchAll(pattern)].map((match) => ${result});\n`,
+});
+
+export const dependencyManifest = "node_modules/tiny-scan/package.json";
+
 export const files: Readonly<Record<string, string>> = {
-  "package.json": `${JSON.stringify({ name: "durations", private: true, type: "module", scripts: { test: "node test.js" } }, null, 2)}\n`,
-  "duration.js": `const seconds = { h: 3600, m: 60, s: 1 };
+  ".gitignore": "node_modules\n",
+  "package.json": json({
+    name: "durations",
+    private: true,
+    type: "module",
+    scripts: { test: "node test.js" },
+    dependencies: { "tiny-scan": "*" },
+  }),
+  ...tinyScan("node_modules/tiny-scan", "1.0.0", "match.slice(1)"),
+  // It stands in for a registry, so that the upgrade needs no network.
+  ...tinyScan("vendor/tiny-scan-2", "2.0.0", "({ groups: match.slice(1) })"),
+  "duration.js": `import { scan } from "tiny-scan";
+
+const seconds = { h: 3600, m: 60, s: 1 };
 
 /** "1h30m" gives 5400. */
 export function parseDuration(text) {
-  const [, count, unit] = text.match(/(\\d+)([hms])/);
+  const parts = scan(text, /(\\d+)([hms])/g);
+  const [count, unit] = parts[0];
   return count * seconds[unit];
 }
 `,
@@ -34,11 +57,13 @@ for (let batch = 1; batch <= 200; batch++) {
 export const prompts = { first: "fix the failing test", second: "add up every part of the text instead" };
 
 const test = { tool: "bash", args: { command: "node test.js" } };
-const firstMatchOnly = "  const [, count, unit] = text.match(/(\\d+)([hms])/);\n  return count * seconds[unit];";
-const edit = (new_text: string) => ({
+const firstPart = "  const [count, unit] = parts[0]";
+const edit = (old_text: string, new_text: string) => ({
   tool: "edit",
-  args: { path: "duration.js", old_text: firstMatchOnly, new_text },
+  args: { path: "duration.js", old_text, new_text },
 });
+
+const upgrade = { tool: "bash", args: { command: "cp vendor/tiny-scan-2/* node_modules/tiny-scan" } };
 
 /** In the format of `script/FILE`. `pace` is the milliseconds between words. */
 export const script = (pace: number) => [
@@ -51,15 +76,15 @@ export const script = (pace: number) => [
         calls: [test, { tool: "read", args: { path: "duration.js" } }],
       },
       {
-        text: "It fails on 1h30m, so I will handle that case.",
-        calls: [edit(`  if (text === "1h30m") return 5400;\n${firstMatchOnly}`)],
+        text: "It fails on 1h30m. Perhaps tiny-scan is too old, so I will upgrade it.",
+        calls: [upgrade, edit(firstPart, `${firstPart}.groups`)],
       },
       { text: "Now the soak test, to be sure.", calls: [{ tool: "bash", args: { command: "node soak.js" } }] },
       {
         text: "The soak test was cut off, and had already written to soak.txt. I will run the quick test instead.",
         calls: [test],
       },
-      "1h30m passes now, but 2h5m10s still fails. A special case was the wrong way to go.",
+      "It fails just as before. The upgrade was the wrong way to go.",
     ],
   },
   {
@@ -70,8 +95,8 @@ export const script = (pace: number) => [
         text: "Only the first part is read. I will sum them all.",
         calls: [
           edit(
-            "  const parts = [...text.matchAll(/(\\d+)([hms])/g)];\n" +
-              "  return parts.reduce((sum, [, count, unit]) => sum + count * seconds[unit], 0);",
+            `${firstPart};\n  return count * seconds[unit];`,
+            "  return parts.reduce((sum, [count, unit]) => sum + count * seconds[unit], 0);",
           ),
           test,
         ],
