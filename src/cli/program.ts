@@ -86,8 +86,8 @@ function addRunning(program: Command, cli: Cli): void {
     .addOption(new Option("--before <ref>", "go to just before this prompt, which is handed back").conflicts("undo"))
     .option("--undo", "return to how it was before the last rewind")
     .option("--dry-run", "only list what would change")
-    .option("--force", "in your own folder, overwrite ignored files unasked, and take back what you changed too")
-    .action(async (session, options) => (await sessions()).rewind(cli, session, options));
+    .option("--force", "in your own folder, overwrite ignored files and your edits unasked")
+    .action(async (session, options) => (await import("./commands/rewind.ts")).rewind(cli, session, options));
 
   program
     .command("stop <session>")

@@ -178,17 +178,20 @@ export class Session {
     return new EventFeed(this.#scope, this.id, options);
   }
 
-  /** A new session with the conversation and the files of one moment. This one is not changed, and may be running. */
-  fork(options: ForkOptions = {}): Promise<Session & { readonly selectedText?: string }> {
+  /**
+   * A new session with the conversation and the files of one moment. This one is not changed, and may be running.
+   * `isExact` is false if it lacks some files of that moment, or has later ones; `onNotice` is told which.
+   */
+  fork(options: ForkOptions = {}): Promise<Session & { readonly selectedText?: string; readonly isExact: boolean }> {
     return this.#with(async (runtime, source) => {
       const { at, before, name } = options;
       const cut = cutOf(at, before);
-      const { session, selectedText } = await forkSession(runtime, source, {
+      const { session, selectedText, isExact } = await forkSession(runtime, source, {
         ...(await choicesOf(runtime, options)),
         cut,
         name,
       });
-      return Object.assign(new Session(this.#scope, session), { selectedText });
+      return Object.assign(new Session(this.#scope, session), { selectedText, isExact });
     });
   }
 

@@ -26,7 +26,7 @@ export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
 }
 
 export interface Forked extends Established, Pick<Moment, "selectedText"> {
-  /** It has all the files of its moment. Otherwise a notice has said what it has. */
+  /** It has all the files of its moment. Otherwise a notice says what it has, now or when its folder is written. */
   readonly isExact: boolean;
 }
 
@@ -67,7 +67,8 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
   ];
   for (const warning of warnings) runtime.notify(warning);
   const hasOtherFiles = then.elsewhere !== undefined && !then.elsewhere.sandboxId;
-  return { ...established, selectedText, isExact: files !== undefined && warnings.length === 0 && !hasOtherFiles };
+  const isWhole = files?.checkouts.every(({ state }) => !state.skipped?.length) ?? false;
+  return { ...established, selectedText, isExact: isWhole && warnings.length === 0 && !hasOtherFiles };
 }
 
 function incompleteWarnings({ name }: SessionRecord, last: Entry | undefined, { checkouts }: Checkpoint): string[] {

@@ -24,6 +24,13 @@ export async function holdWithFiles(runtime: Runtime, session: SessionRecord): P
   return holdSession(runtime, session);
 }
 
+/** Refuses as `holdWithFiles` would, but takes nothing. */
+export async function checkNotHeld(runtime: Runtime, session: SessionRecord): Promise<void> {
+  const isHeld = await runtime.store.leases.holderOf(sessionResource(session.id));
+  const [held] = isHeld ? [session] : await heldBeside(runtime, session);
+  if (held) throw await isRunning(runtime, held);
+}
+
 async function isRunning({ store }: Pick<Runtime, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
   const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
   return new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${name}'.`);

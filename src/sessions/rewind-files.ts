@@ -1,4 +1,5 @@
 // The files' half of a rewind: what it would change, what stands in its way, and doing it.
+import { existsSync, readdirSync } from "node:fs";
 import { OffshootError } from "../core/errors.ts";
 import type { FileChanges } from "../core/file-changes.ts";
 import {
@@ -14,8 +15,8 @@ import { listSome } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { look, save } from "../sandbox/checkpoints/capture.ts";
 import { changedPaths } from "../sandbox/checkpoints/changes.ts";
-import { type Checkpoint, draftOf, type Files, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
-import { ownershipOf } from "../sandbox/checkpoints/own-folder.ts";
+import { type Checkpoint, draftOf, type Files, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { type Ownership, ownershipOf } from "../sandbox/checkpoints/own-folder.ts";
 import { localChangesOf, planRestore, type RestorePlan } from "../sandbox/checkpoints/plan-restore.ts";
 import { restore } from "../sandbox/checkpoints/restore.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
@@ -30,6 +31,7 @@ import { processesUsing } from "../sandbox/system/open-files.ts";
 import type { Db } from "../store/schema.ts";
 import type { SessionRecord } from "../store/sessions.ts";
 import { holdFolder } from "./leases.ts";
+import { type Consent, Contested, checkConfirmed } from "./rewind-consent.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkAlone } from "./shared-sandbox.ts";
 
@@ -42,23 +44,42 @@ export interface FilesRewound extends FileChanges {
   readonly overwrites: readonly string[];
 }
 
-export interface Consent {
-  /** In the user's own folder, also takes back what both they and the session changed, and asks nothing. */
-  readonly force?: boolean;
-  /** The `overwrites` of a preview that the user has agreed to. */
-  readonly confirmed?: readonly string[];
-}
-
 export interface FilesRewind extends Consent {
   readonly session: SessionRecord;
   readonly sandbox: Sandbox;
   readonly target: Checkpoint;
+  /** A crash has cut off a call, and what it left in the folder is in no checkpoint yet. */
+  readonly hasCutOffCall?: boolean;
 }
 
 export async function previewFiles(runtime: Runtime, rewind: FilesRewind): Promise<FilesRewound> {
   const objects = await LocalObjects.open(runtime);
   return (await plan(rewind, objects, await look(rewind.sandbox, objects))).result;
 }
+
+/**
+ * Gives the refusals of `rewindFiles` ahead of it, and changes nothing. `mayBeOurs` says that a program which is writing
+ * in the folder may be one that the rewind will stop.
+ */
+export async function checkFiles(
+  runtime: Runtime,
+  rewind: FilesRewind,
+  { mayBeOurs }: { mayBeOurs: boolean },
+): Promise<void> {
+  const { record, folder, hasFolder } = rewind.sandbox;
+  const hasWriters =
+    hasFolder && !mayBeOurs && (await processesUsing(folder)).some(({ writing }) => writing.length > 0);
+  // Nothing else can refuse the rewind of a sandbox's own folder, so that is spared a scan.
+  if (!record.here && !hasWriters) return;
+  const objects = await LocalObjects.open(runtime);
+  const { plans, result } = await plan(rewind, objects, await look(rewind.sandbox, objects));
+  if (hasWriters) for (const each of plans) await checkNotInUse(each);
+  checkConfirmed(rewind, result.overwrites);
+}
+
+/** Whether a command that any process of ours started there may still be running. Its record goes when it ends. */
+export const hasCommands = ({ outputFolder }: Sandbox): boolean =>
+  existsSync(outputFolder) && readdirSync(outputFolder).some((name) => name.endsWith(".pid"));
 
 /** `undone` is the time that is being taken back. `switchThread` commits together with the files. */
 export async function rewindFiles(
@@ -159,7 +180,8 @@ async function planCheckout(
 }
 
 /** The paths in the user's own folder that must stay as they are. */
-async function othersChanges({ session, sandbox, target, force }: FilesRewind, objects: LocalObjects, now: Checkpoint) {
+async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint) {
+  const { session, sandbox, target, force } = rewind;
   const fork = `offshoot fork ${session.name} --at REF`;
   const [present, then] = [now, target].map((checkpoint) => filesOf(checkpoint, sandbox.main).state.git);
   if (present && then && present.branch !== then.branch) {
@@ -171,24 +193,25 @@ async function othersChanges({ session, sandbox, target, force }: FilesRewind, o
       `Switch back first, or fork instead: ${fork}`,
     );
   }
-  const { theirs, contested } = await ownershipOf(sandbox, objects, now, target);
+  const found = await ownershipOf(sandbox, objects, now, target);
+  const { theirs, contested } = rewind.hasCutOffCall ? await contestUnsaved(found, sandbox, objects, now) : found;
   if (contested.length === 0 || force) return theirs;
-  throw new OffshootError(
-    "conflict",
-    `Changed both by ${session.name} and outside it: ${listSome(contested.map(toText))}. Nothing was changed.`,
-    `Take those back too with --force, which --undo reverses. Or fork instead: ${fork}`,
-  );
+  throw new Contested(session.name, contested.map(toText));
 }
 
-function checkConfirmed({ force, confirmed }: Consent, overwrites: readonly string[]): void {
-  const agreed = new Set(confirmed);
-  const unasked = force ? [] : overwrites.filter((path) => !agreed.has(path));
-  if (unasked.length === 0) return;
-  throw new OffshootError(
-    "refused",
-    `This would overwrite or delete ignored files in your own folder: ${listSome(unasked)}. Nothing was changed.`,
-    "They changed while the session's tools ran. If that was not your doing, add --force, which --undo reverses.",
-  );
+/** Stopping the run will save these files as either side's work, so a preview must count them as that too. */
+async function contestUnsaved(
+  { theirs, contested }: Ownership,
+  sandbox: Sandbox,
+  objects: LocalObjects,
+  now: Checkpoint,
+): Promise<Ownership> {
+  const unsaved = new Set((await ownershipOf(sandbox, objects, now, await loadCheckpoint(sandbox))).theirs);
+  for (const folder of [...unsaved].flatMap(ancestorsOf)) unsaved.delete(folder);
+  return {
+    theirs: theirs.filter((path) => !unsaved.has(path)),
+    contested: [...contested, ...theirs.filter((path) => unsaved.has(path))],
+  };
 }
 
 /** A program would go on writing to a file that has been replaced, and a database would be left torn. */

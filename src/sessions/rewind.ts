@@ -5,19 +5,22 @@ import type { TimeSpan } from "../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
 import { plural, wellFormed } from "../core/text.ts";
 import { Journal, sessionGone } from "../run/journal.ts";
-import { consult } from "../run/listeners.ts";
-import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { type Audience, consult } from "../run/listeners.ts";
+import { type Checkpoint, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { since } from "../sandbox/local/caches.ts";
+import { getIntent } from "../store/intents.ts";
+import { sessionResource } from "../store/leases.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../store/threads.ts";
 import { approximateWarnings } from "./approximate.ts";
 import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { type Cut, findMoment, type Moment } from "./find.ts";
-import { holdWithFiles } from "./leases.ts";
+import { checkFolderFree, checkNotHeld, holdWithFiles } from "./leases.ts";
 import { stopSession } from "./prompt.ts";
-import { type Consent, type FilesRewound, previewFiles, rewindFiles } from "./rewind-files.ts";
+import type { Consent } from "./rewind-consent.ts";
+import { checkFiles, type FilesRewound, hasCommands, previewFiles, rewindFiles } from "./rewind-files.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkAlone } from "./shared-sandbox.ts";
 import { type SessionView, viewSession } from "./views.ts";
@@ -44,13 +47,17 @@ export async function rewindSession(
   to: Cut | "undo",
   { dryRun = false, force, confirmed }: RewindOptions = {},
 ): Promise<RewindResult> {
-  // A bad REF or a veto comes before anything is stopped.
   const planned = await destinationOf(runtime, stale, to);
   await checkAlone(runtime, stale, planned.checkpointId);
-  const summary = dryRun ? undefined : await consultExtensions(runtime, stale, planned);
   const { status } = await viewSession(runtime, stale);
+  const isOpen = status === "interrupted" || status === "waiting";
+  const audience = dryRun ? undefined : await audienceOf(runtime, stale);
+  const isHeard = audience !== undefined && audience.listenersAt("session_before_rewind").length > 0;
+  // Refusals come before extensions are asked, and their veto comes before anything is stopped.
+  if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, isHeard });
+  const summary = isHeard ? await consultExtensions(runtime, audience, stale, planned) : undefined;
   // A run that is open must not be left so on a thread that nobody will advance.
-  if (!dryRun && (status === "interrupted" || status === "waiting")) {
+  if (!dryRun && isOpen) {
     for (const text of (await stopSession(runtime, stale)).cancelled)
       runtime.notify(`A queued prompt was cancelled: ${text}`);
   }
@@ -71,12 +78,12 @@ export async function rewindSession(
     await updateSession(tx, session.id, { threadId, previousThreadId: session.threadId, summary });
   };
   let files: FilesRewound = { ...noChanges, skipped: [], warnings: [], overwrites: [] };
-  if (session.sandboxId && destination.checkpointId) {
-    const sandbox = await openSandbox(runtime, session.sandboxId);
-    const target = await loadCheckpoint(sandbox, destination.checkpointId);
-    // The folder could not be written at that entry, so it has no files to go back to.
-    if (sandbox.record.written && target.checkouts.some(({ state }) => state.fresh)) throw noFilesThen(session);
-    const rewind = { session, sandbox, target, force, confirmed };
+  const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
+  if (sandbox && destination.checkpointId) {
+    const target = await loadTarget(session, sandbox, destination.checkpointId);
+    const hasCutOffCall =
+      dryRun && status === "interrupted" && sandbox.record.here && (await wasCutOff(runtime, session));
+    const rewind = { session, sandbox, target, force, confirmed, hasCutOffCall };
     const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
     files = dryRun ? await previewFiles(runtime, rewind) : await rewindFiles(runtime, rewind, { undone, switchThread });
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
@@ -105,10 +112,56 @@ export async function rewindSession(
   };
 }
 
+/**
+ * The rewind checks all this itself, under its locks. But by then it has asked extensions, and stopped the run and its
+ * commands. Where there are none of those, nothing is checked twice.
+ */
+async function refuseEarly(
+  runtime: Runtime,
+  session: SessionRecord,
+  { checkpointId }: Destination,
+  consent: Consent,
+  { isOpen, isHeard }: { isOpen: boolean; isHeard: boolean },
+): Promise<void> {
+  if (!isOpen) await checkNotHeld(runtime, session);
+  if (!session.sandboxId || !checkpointId) return;
+  const sandbox = await openSandbox(runtime, session.sandboxId);
+  const { here } = sandbox.record;
+  if (!isOpen && !isHeard && !(here && hasCommands(sandbox))) return;
+
+  // An outside agent that waits for an answer is still alive, and holds the session until it is stopped.
+  const isHeld = (await runtime.store.leases.holderOf(sessionResource(session.id))) !== undefined;
+  if (here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
+  const target = await loadTarget(session, sandbox, checkpointId);
+  const hasCutOffCall = here && isOpen && !isHeld && (await wasCutOff(runtime, session));
+  await checkFiles(
+    runtime,
+    { session, sandbox, target, ...consent, hasCutOffCall },
+    { mayBeOurs: isHeld || hasCommands(sandbox) },
+  );
+}
+
+async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
+  const target = await loadCheckpoint(sandbox, checkpointId);
+  // The folder could not be written at that entry, so it has no files to go back to.
+  if (sandbox.record.written && target.checkouts.some(({ state }) => state.fresh)) throw noFilesThen(session);
+  return target;
+}
+
+/** Whether a call that may change files was started and has no result. */
+async function wasCutOff({ store: { db } }: Runtime, { threadId }: SessionRecord): Promise<boolean> {
+  for (const { key } of foldThread(threadId, await readEntries(db, threadId)).openCalls)
+    if ((await getIntent(db, key))?.checkpointId) return true;
+  return false;
+}
+
 /** Gives the summary that one of them wants the model to have. */
-async function consultExtensions(runtime: Runtime, session: SessionRecord, { last, threadId }: Destination) {
-  const audience = await audienceOf(runtime, session);
-  if (audience.listenersAt("session_before_rewind").length === 0) return undefined;
+async function consultExtensions(
+  runtime: Runtime,
+  audience: Audience,
+  session: SessionRecord,
+  { last, threadId }: Destination,
+) {
   const { db } = runtime.store;
   const kept = new Set(last ? (await readEntries(db, last.threadId, { upTo: last.seq })).map(({ id }) => id) : []);
   const entries = (await readEntries(db, session.threadId)).filter(({ id }) => !kept.has(id));

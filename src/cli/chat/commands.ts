@@ -1,9 +1,9 @@
 import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
 import { firstLine, plural } from "../../core/text.ts";
-import type { Host, Offshoot } from "../../index.ts";
+import type { Host, Offshoot, RewindOptions } from "../../index.ts";
 import { formatAge } from "../print/layout.ts";
-import { changedRows, diffRows, helpRows, noteRow, pathRows, treeRows } from "./draw/reports.ts";
+import { changedRows, diffRows, helpRows, noteRow, overwriteRows, pathRows, treeRows } from "./draw/reports.ts";
 import type { Row } from "./draw/rows.ts";
 import type { CommandName } from "./input/composer.ts";
 import type { Dialogs } from "./input/dialogs.ts";
@@ -31,6 +31,8 @@ interface Command extends CommandName {
 }
 
 const say = (desk: Desk, text: string) => desk.print([noteRow(text)]);
+/** So that a second Enter, meant for the picker, replaces none of the person's own files. */
+const startOnNo = { start: 1 };
 const vetoed = (desk: Desk) => say(desk, "An extension said no, so nothing has changed.");
 
 export const builtIn: readonly Command[] = [
@@ -126,21 +128,40 @@ async function rewind(desk: Desk, args: string): Promise<void> {
   const before = args ? undefined : await pickMessage(desk, "Rewind to before which message?");
   if (!args && !before) return;
   const destination = before ? { before } : ({ undo: true } as const);
-  const { warnings, ...changes } = await session.rewind({ ...destination, dryRun: true });
+  const preview = await previewRewind(desk, destination);
+  if (!preview) return say(desk, "Nothing has changed.");
+  const { warnings, overwrites, force } = preview;
   desk.print([
-    noteRow(hasChanges(changes) ? `${countChanges(changes)} will change:` : "No file will change."),
-    ...changedRows(changes),
+    noteRow(hasChanges(preview) ? `${countChanges(preview)} will change:` : "No file will change."),
+    ...changedRows(preview),
+    ...overwriteRows(overwrites),
     ...warnings.map((warning) => noteRow(warning, "yellow")),
   ]);
-  if (!(await desk.dialogs.confirm(before ? "Rewind?" : "Undo the last rewind?")))
+  const risksOwnFiles = force || overwrites.length > 0;
+  if (!(await desk.dialogs.confirm(before ? "Rewind?" : "Undo the last rewind?", risksOwnFiles ? startOnNo : {})))
     return say(desk, "Nothing has changed.");
-  const done = await session.rewind(destination);
+  const done = await session.rewind({ ...destination, force, confirmed: overwrites });
   await desk.reopen();
   desk.print([
     noteRow(before ? "Rewound. /rewind undo returns to how it was." : "The rewind is undone."),
     ...done.warnings.filter((warning) => !warnings.includes(warning)).map((warning) => noteRow(warning, "yellow")),
   ]);
   desk.handBack(done.selectedText ?? "");
+}
+
+/** Where both the person and the session changed a path, it offers the forced form. Undefined if they decline. */
+async function previewRewind(desk: Desk, destination: RewindOptions) {
+  const preview = async (force: boolean) => ({
+    ...(await desk.host.session.rewind({ ...destination, dryRun: true, force })),
+    force,
+  });
+  try {
+    return await preview(false);
+  } catch (error) {
+    if (!(error instanceof OffshootError && error.code === "conflict")) throw error;
+    desk.print([noteRow(error.message, "yellow"), noteRow("/fork leaves your folder as it is.")]);
+    return (await desk.dialogs.confirm("Take those back too?", startOnNo)) ? preview(true) : undefined;
+  }
 }
 
 async function tree({ offshoot, host: { session }, print }: Desk): Promise<void> {

@@ -120,7 +120,7 @@ export async function fork(
       facts: [`forked from ${origin}`],
     });
 
-  cli.result({ ...(await viewSession(runtime, session)), selectedText }, (out) => {
+  cli.result({ ...(await viewSession(runtime, session)), selectedText, isExact }, (out) => {
     const files = isExact ? ", with the files of that moment" : "";
     out.line(`Forked ${out.paint("bold", session.name)} from ${origin}${files}.`);
     printHandedBack(out, "The prompt that came next", selectedText);

@@ -42,7 +42,7 @@ export const workRoutes = [
       if (agent) await checkNotUploaded(runtime, agent);
       const chosen = agent && (await chooseAgent(runtime, await repositoryPathOf(runtime, source), agent));
       const agentsModel = chosen ? chosen.model : undefined;
-      const { session, row, selectedText } = await forkSession(runtime, source, {
+      const { session, row, selectedText, isExact } = await forkSession(runtime, source, {
         ...{ cut, agent, name: body.name ?? undefined },
         model: override ? withProvider(override, agentsModel ?? source.settings.model) : undefined,
         prompt: typeof prompt === "string" ? { text: prompt } : undefined,
@@ -59,7 +59,7 @@ export const workRoutes = [
         modelOverride: override ?? (agentsModel ? null : modelOverride),
       });
       if (row) call.seeThrough(session, row);
-      return { ...(await withItems(runtime, session)), warnings, selected_text: selectedText };
+      return { ...(await withItems(runtime, session)), warnings, selected_text: selectedText, is_exact: isExact };
     },
   }),
   route({

@@ -59,6 +59,7 @@ export type Session = z.output<typeof Session>;
 export const NewSession = Session.extend({
   warnings: Warnings,
   selected_text: z.string().optional().describe("The prompt that `before` cut off."),
+  is_exact: z.boolean().optional().describe("For a fork: whether it has all the files of its moment."),
 });
 export type NewSession = z.output<typeof NewSession>;
 

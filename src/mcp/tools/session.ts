@@ -111,6 +111,7 @@ const rewind = defineMcpTool({
   schema: z.object({ to: ref }),
   effect: "overwrites",
   async run({ to }, { runtime, seat, session }) {
+    // A server is never on a session in the user's own folder, and a model is given no way to consent for them.
     const { seq, warnings, ...changes } = await seat.doing(() => rewindSession(runtime, session, { at: to }));
     const files = hasChanges(changes) ? `That changed ${listChanges(changes, 50)}.` : "No file changed.";
     const undo = `The user can take this back with \`offshoot rewind ${session.name} --undo\`.`;
@@ -126,9 +127,13 @@ const fork = defineMcpTool({
   effect: "adds",
   async run({ at }, { runtime, seat, session, signal }) {
     await seat.checkpoint(signal);
-    const { name, forkedFrom } = (await forkSession(runtime, session, { cut: at === undefined ? at : { at } })).session;
+    const { session: made, isExact } = await forkSession(runtime, session, { cut: at === undefined ? at : { at } });
+    const { name, forkedFrom } = made;
     return [
       `Forked to ${branchOf(name)} at entry ${forkedFrom?.seq}. Call switch with that branch to work there.`,
+      ...(isExact
+        ? []
+        : ["That entry's checkpoint does not hold every file, so some in the fork are missing or not of that moment."]),
       `The user can compare the two with \`offshoot diff ${session.name} ${name}\`, or put a model on it with \`offshoot run --session ${name} "…"\`.`,
     ].join("\n");
   },

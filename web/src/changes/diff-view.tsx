@@ -15,6 +15,8 @@ import { useReviewing } from "./use-reviewing.ts";
 interface DiffViewProps {
   /** As git prints it. */
   patch: string;
+  /** Shows only these of its files. */
+  only?: readonly string[];
   /** Without one it is read-only. */
   review?: Review;
   /** With it, the unchanged lines between hunks can be shown. */
@@ -35,8 +37,11 @@ const layouts = [
 const [splitWidth, treeWidth] = [640, 860];
 
 /** Fills its parent, whose height must be bounded, and suits itself to that parent's width. */
-export function DiffView({ patch, review, read, actions, empty, className }: DiffViewProps) {
-  const all = useMemo(() => parsePatch(patch), [patch]);
+export function DiffView({ patch, only, review, read, actions, empty, className }: DiffViewProps) {
+  const all = useMemo(() => {
+    const wanted = only && new Set(only);
+    return parsePatch(patch).filter(({ path }) => wanted?.has(path) ?? true);
+  }, [patch, only]);
   const [filter, setFilter] = useState("");
   const { rows, files } = useMemo(() => {
     const rows = treeRows(all.filter(({ path }) => path.toLowerCase().includes(filter.trim().toLowerCase())));

@@ -47,9 +47,11 @@ interface DiffPreviewProps {
   range: DiffQuery;
   /** The work paths that changed. Those that no diff shows, such as empty folders, are named below it. */
   changed?: readonly string[];
+  /** Leaves out the range's other files, such as the user's own edits, which a rewind keeps. */
+  onlyChanged?: boolean;
 }
 
-export function DiffPreview({ sessionId, range, changed = [] }: DiffPreviewProps) {
+export function DiffPreview({ sessionId, range, changed = [], onlyChanged }: DiffPreviewProps) {
   const diff = useQuery({
     queryKey: ["preview", sessionId, range],
     queryFn: () => client.sessions.diff(sessionId, range),
@@ -66,7 +68,11 @@ export function DiffPreview({ sessionId, range, changed = [] }: DiffPreviewProps
   return (
     <>
       <div className={css.preview}>
-        {diff.data ? <DiffView patch={diff.data.patch} read={read} empty={empty} /> : <Pending query={diff} />}
+        {diff.data ? (
+          <DiffView patch={diff.data.patch} only={onlyChanged ? changed : undefined} read={read} empty={empty} />
+        ) : (
+          <Pending query={diff} />
+        )}
       </div>
       {others.length > 0 && <p className={css.paths}>Not shown, since git leaves them out: {listed(others)}</p>}
     </>

@@ -1,6 +1,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { GitFork } from "lucide-react";
-import type { Entry, Rewound, Session } from "offshoot/client";
+import { ApiError, type Entry, type Rewound, type Session } from "offshoot/client";
+import { useState } from "react";
 import { client } from "../api/client.ts";
 import { Button, Dialog, Loading, Notice } from "../ui/index.ts";
 import { isBefore, momentOf, useActions } from "./actions.ts";
@@ -14,31 +15,45 @@ interface RewindDialogProps {
   onClose: () => void;
 }
 
+/** Both the session and somebody else have changed a path in the user's own folder. */
+const isContested = (error: unknown): error is ApiError => error instanceof ApiError && error.reason === "conflict";
+
 export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialogProps) {
   const { open } = useActions();
   const isUndo = entry === "undo";
   const to = isUndo ? { undo: true as const } : isBefore(entry) ? { before: entry.id } : { to: entry.id };
   const isRunning = session.status === "running";
+  const [force, setForce] = useState(false);
   const plan = useQuery({
-    queryKey: ["rewind", session.id, to, isRunning],
-    queryFn: () => client.sessions.rewind(session.id, { ...to, dry_run: true }),
+    queryKey: ["rewind", session.id, to, isRunning, force],
+    queryFn: () => client.sessions.rewind(session.id, { ...to, force, dry_run: true }),
     gcTime: 0,
+    // A list that the user is about to agree to must not change as they come back to the window and click.
+    refetchOnWindowFocus: false,
   });
+  const { changed = [], changed_local: local = [], overwrites = [] } = plan.data ?? {};
   const rewind = useMutation({
     async mutationFn() {
       const { cancelled = [] } = isRunning ? await client.sessions.stop(session.id) : {};
-      const result = await client.sessions.rewind(session.id, to);
+      const result = await client.sessions.rewind(session.id, { ...to, force, confirmed: overwrites });
       return { ...result, selected_text: [result.selected_text, ...cancelled].filter(Boolean).join("\n\n") };
     },
     onSuccess(result) {
       onClose();
       onRewound(result);
     },
+    // The folder may have changed since the preview.
+    onError: () => plan.refetch(),
     meta: { inline: true },
   });
 
+  function takeBackBoth() {
+    rewind.reset();
+    setForce(true);
+  }
+
+  const contested = isContested(plan.error) ? plan.error : undefined;
   const error = rewind.error ?? plan.error;
-  const { changed = [], changed_local: local = [] } = plan.data ?? {};
   const changesFiles = changed.length > 0 || local.length > 0;
   const what = session.workspace ? "The conversation and the files go" : "The conversation goes";
   const when = isUndo ? "before the last rewind" : momentOf(entry);
@@ -48,7 +63,7 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
       title={isUndo ? "Undo the rewind" : "Rewind to here"}
       description={`${what} back to ${when}. What is left behind is kept, so this can be undone.`}
       onClose={onClose}
-      error={error}
+      error={contested ? undefined : error}
       footer={
         error &&
         !isUndo && (
@@ -62,16 +77,42 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
         onSubmit: rewind.mutate,
         busy: rewind.isPending,
         disabled: plan.isError,
+        danger: force || overwrites.length > 0,
       }}
     >
       {plan.isPending && <Loading />}
+      {contested && (
+        <Notice
+          tone="danger"
+          action={
+            <Button size="sm" onClick={takeBackBoth}>
+              Take those back too
+            </Button>
+          }
+        >
+          {contested.message}
+        </Notice>
+      )}
+      {force && plan.data && (
+        <Notice tone="warning">Your own changes to files that the session also changed are taken back too.</Notice>
+      )}
+      {overwrites.length > 0 && (
+        <Notice tone="warning">
+          <p>These ignored paths in your own folder will be overwritten or deleted:</p>
+          <ul aria-label="Overwritten or deleted" className={css.overwrites}>
+            {overwrites.map((path) => (
+              <li key={path}>{path}</li>
+            ))}
+          </ul>
+        </Notice>
+      )}
       {plan.data && session.workspace && !changesFiles && <p>The files are the same as they were then.</p>}
       {changesFiles && <strong>{isUndo ? "These are put back:" : "These changes are taken back:"}</strong>}
       {changed.length > 0 &&
         (isUndo ? (
           <p className={css.paths}>{listed(changed)}</p>
         ) : (
-          <DiffPreview sessionId={session.id} range={{ since: entry.id }} changed={changed} />
+          <DiffPreview sessionId={session.id} range={{ since: entry.id }} changed={changed} onlyChanged />
         ))}
       <LocalPaths paths={local} />
       {plan.data?.warnings.map((warning) => (

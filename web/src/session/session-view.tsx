@@ -1,12 +1,12 @@
 import { useMutation } from "@tanstack/react-query";
 import { MessageSquare, Play, Undo2, X } from "lucide-react";
-import type { Rewound, Session } from "offshoot/client";
+import { ApiError, type Rewound, type Session } from "offshoot/client";
 import { useMemo, useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
-import { Button, EmptyState, ErrorNotice, IconButton, Loading, Notice } from "../ui/index.ts";
+import { Button, EmptyState, ErrorNotice, IconButton, Loading, Notice, toastError } from "../ui/index.ts";
 import { About } from "./about.tsx";
-import { type Actions, ActionsContext, type Opened } from "./actions.ts";
+import { type Actions, ActionsContext, type Opened, useActions } from "./actions.ts";
 import { Composer, type ComposerHandle } from "./composer.tsx";
 import { type Conversation, lastSeq } from "./conversation.ts";
 import { OpenedDialog } from "./dialogs.tsx";
@@ -121,9 +121,17 @@ function Interrupted({ session }: { session: Session }) {
 }
 
 function JustRewound({ session, onDismiss }: { session: Session; onDismiss: () => void }) {
+  const { open } = useActions();
   const undo = useMutation({
     mutationFn: () => client.sessions.rewind(session.id, { undo: true }),
     onSuccess: onDismiss,
+    onError(error) {
+      // In the user's own folder an undo may need their agreement, which the dialog asks for.
+      const isRefused = error instanceof ApiError && (error.reason === "refused" || error.reason === "conflict");
+      if (isRefused) open({ kind: "rewind", entry: "undo" });
+      else toastError(error);
+    },
+    meta: { inline: true },
   });
   const action = (
     <>

@@ -44,6 +44,15 @@ export const changedRows = ({ changed, changedLocal }: FileChanges): Row[] => [
   ...(changedLocal.length > 0 ? [row(["    "], [`local: ${listSome(changedLocal, 30)}`, "dim"])] : []),
 ];
 
+/** All are listed, since the person is about to agree to them. */
+export const overwriteRows = (paths: readonly string[]): Row[] =>
+  paths.length > 0
+    ? [
+        noteRow("These ignored paths in your own folder will be overwritten or deleted:", "yellow"),
+        ...pathRows(paths, Infinity),
+      ]
+    : [];
+
 export function diffRows({ files, patch }: Diff, session: string): Row[] {
   const lines = patch.replace(/\n$/, "").split("\n");
   const styles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };

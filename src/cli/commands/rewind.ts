@@ -1,0 +1,101 @@
+import { createInterface } from "node:readline/promises";
+import { OffshootError } from "../../core/errors.ts";
+import { countChanges, hasChanges } from "../../core/file-changes.ts";
+import { listSome, printable } from "../../core/text.ts";
+import { type RewindResult, rewindSession } from "../../sessions/rewind.ts";
+import { Contested, Unconfirmed } from "../../sessions/rewind-consent.ts";
+import type { Cli } from "../cli.ts";
+import { oneLine, printNext, printPaths } from "../print/layout.ts";
+import { printHandedBack } from "../print/outcome.ts";
+import type { Screen } from "../print/screen.ts";
+
+interface RewindFlags {
+  readonly to?: string;
+  readonly before?: string;
+  readonly undo?: boolean;
+  readonly dryRun?: boolean;
+  readonly force?: boolean;
+}
+
+export async function rewind(cli: Cli, name: string, flags: RewindFlags): Promise<void> {
+  const { to, before, undo, dryRun, force } = flags;
+  const destination = to !== undefined ? { at: to } : before !== undefined ? { before } : undo && "undo";
+  if (!destination)
+    throw new OffshootError(
+      "bad_input",
+      "Say where to rewind to.",
+      `Give --to REF, --before REF or --undo. 'offshoot show ${oneLine(name)}' lists the entries.`,
+    );
+  const [runtime, session] = await cli.find(name);
+  const attempt = (confirmed?: readonly string[]) =>
+    rewindSession(runtime, session, destination, { dryRun, force, confirmed });
+  const canAsk = process.stdin.isTTY && process.stderr.isTTY && !cli.json;
+
+  // A refusal changes nothing and has the list, so no preview is needed, which would scan the folder once more.
+  const result = await attempt()
+    .catch(async (error: unknown) => {
+      if (!(canAsk && error instanceof Unconfirmed)) throw error;
+      return (await agrees(cli.err, error.overwrites)) ? attempt(error.overwrites) : undefined;
+    })
+    .catch((error: unknown) => {
+      throw withFlagsInHint(error, session.name);
+    });
+  if (!result) {
+    cli.err.line("Nothing was changed.");
+    process.exitCode = 1;
+    return;
+  }
+  if (cli.json) for (const warning of result.warnings) cli.notice(warning);
+  cli.result(result, (out) => printRewound(out, result, flags));
+}
+
+function withFlagsInHint(error: unknown, name: string): unknown {
+  const withHint = ({ code, message }: OffshootError, hint: string) =>
+    new OffshootError(code, message, hint, { cause: error });
+  if (error instanceof Contested) {
+    const fork = `offshoot fork ${name} --at REF`;
+    return withHint(error, `Take those back too with --force, which --undo reverses. Or fork instead: ${fork}`);
+  }
+  if (error instanceof Unconfirmed) {
+    const hint =
+      "They changed while the session's tools ran. If that was not your doing, add --force, which --undo reverses.";
+    return withHint(error, hint);
+  }
+  return error;
+}
+
+/** Enter, Ctrl-C and Ctrl-D mean no. */
+async function agrees(screen: Screen, overwrites: readonly string[]): Promise<boolean> {
+  screen.line("This overwrites or deletes these ignored paths in your own folder:");
+  printPaths(screen, overwrites, Infinity);
+  screen.line("They changed while the session's tools ran. They are saved first, and --undo brings them back.");
+  const reader = createInterface({ input: process.stdin, output: process.stderr });
+  reader.setPrompt(screen.paint("yellow", "Continue? [y/N] "));
+  reader.prompt();
+  for await (const answer of reader) {
+    reader.close();
+    return /^y(es)?$/i.test(answer.trim());
+  }
+  screen.line();
+  return false;
+}
+
+function printRewound(out: Screen, result: RewindResult, { undo, dryRun, force }: RewindFlags): void {
+  const { session, changed, changedLocal, overwrites, seq, selectedText } = result;
+  const verb = dryRun ? `Would ${undo ? "return" : "rewind"}` : undo ? "Returned" : "Rewound";
+  const files = hasChanges(result)
+    ? `, and ${dryRun ? "change" : "changed"} ${countChanges(result)}:`
+    : ", with no change to its files.";
+  out.line(`${verb} ${out.paint("bold", session.name)} to ${seq > 0 ? `entry ${seq}` : "its start"}${files}`);
+  printPaths(out, changed, dryRun ? Infinity : undefined);
+  if (changedLocal.length > 0)
+    out.line(out.paint("dim", `  local: ${oneLine(listSome(changedLocal, dryRun ? Infinity : 30))}`));
+  if (dryRun && overwrites.length > 0) {
+    const asks = force ? "" : "ask, or need --force, to ";
+    out.line(out.paint("yellow", `It would ${asks}overwrite or delete these ignored paths in your own folder:`));
+    printPaths(out, overwrites, Infinity);
+  }
+  for (const warning of result.warnings) out.line(out.paint("yellow", printable(warning)));
+  printHandedBack(out, "The prompt that came next", selectedText);
+  if (!dryRun) printNext(out, [[`offshoot rewind ${session.name} --undo`, "return to how it just was"]]);
+}

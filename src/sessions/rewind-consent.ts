@@ -1,0 +1,50 @@
+// In the user's own folder, a rewind needs their agreement before it replaces what they may have written.
+import { OffshootError } from "../core/errors.ts";
+import { listSome } from "../core/text.ts";
+
+export interface Consent {
+  /** In the user's own folder, also takes back what both they and the session changed. Alone, it asks nothing. */
+  readonly force?: boolean;
+  /** The `overwrites` of a preview that the user has agreed to. No other is overwritten, even with `force`. */
+  readonly confirmed?: readonly string[];
+}
+
+/** Its hint names the fields of `Consent`. A surface that has other names for them gives its own. */
+export class Contested extends OffshootError {
+  constructor(sessionName: string, paths: readonly string[]) {
+    super(
+      "conflict",
+      `Changed both by ${sessionName} and outside it: ${listSome(paths)}. Nothing was changed.`,
+      "To take those back too, set force to true; undoing the rewind brings them back. Or fork instead.",
+    );
+  }
+}
+
+/** Nobody has been asked yet. A surface that can ask shows `overwrites`, and tries again with them as `confirmed`. */
+export class Unconfirmed extends OffshootError {
+  readonly overwrites: readonly string[];
+
+  constructor(overwrites: readonly string[]) {
+    super(
+      "refused",
+      wouldOverwrite(overwrites),
+      "They changed while the session's tools ran. If that was not your doing, pass a dry run's overwrites as confirmed.",
+    );
+    this.overwrites = overwrites;
+  }
+}
+
+export function checkConfirmed({ force, confirmed }: Consent, overwrites: readonly string[]): void {
+  if (!confirmed) {
+    if (!force && overwrites.length > 0) throw new Unconfirmed(overwrites);
+    return;
+  }
+  const agreed = new Set(confirmed);
+  const unasked = overwrites.filter((path) => !agreed.has(path));
+  if (unasked.length === 0) return;
+  const hint = "They were not in the list that was agreed to. Look at the new list, then rewind again.";
+  throw new OffshootError("refused", wouldOverwrite(unasked), hint);
+}
+
+const wouldOverwrite = (paths: readonly string[]) =>
+  `This would overwrite or delete ignored files in your own folder: ${listSome(paths)}. Nothing was changed.`;
