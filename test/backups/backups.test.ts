@@ -7,11 +7,12 @@ import { describe, expect, test } from "vitest";
 import { backUp } from "../../src/sessions/backup.ts";
 import { verifyStore } from "../../src/sessions/verify.ts";
 import { audit } from "../../src/store/files/audit.ts";
+import { hashOf } from "../../src/store/files/blobs.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { snapshot } from "../files/disk.ts";
 import { has } from "../support/needs.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
-import { textAt, until, write } from "../support/world.ts";
+import { until } from "../support/world.ts";
 
 const hasPgDump = () => has("pg_dump", spawnSync("pg_dump", ["--version"]).status === 0);
 
@@ -19,9 +20,13 @@ describe.each(dialects.filter((dialect) => dialect === "sqlite" || hasPgDump()))
   test("a backup made while another process writes has what was committed, and is whole when restored", async () => {
     await using database = await createDatabase(dialect);
     await using empty = await createDatabase(dialect);
-    await using bench = await createBench({ env: { OFFSHOOT_DATABASE_URL: database.where.databaseUrl } });
+    await using bench = await createBench({
+      files: { a: "0\n", ".gitignore": "out\n" },
+      env: { OFFSHOOT_DATABASE_URL: database.where.databaseUrl },
+    });
     await bench.create("s");
-    await bench.run("s", write("a", "1\n"));
+    await bench.run("s", "echo 1 > a; mkdir out; echo 2 > out/result");
+    const [, objects] = await bench.open(verifyStore);
     const file = join(bench.root, "backup");
     await bench.open(({ store }) =>
       store.transaction(async (tx) => {
@@ -38,10 +43,10 @@ describe.each(dialects.filter((dialect) => dialect === "sqlite" || hasPgDump()))
     else bench.sh(`pg_restore --dbname '${empty.where.databaseUrl}' '${file}'`);
     expect(await bench.open(verifyStore)).toMatchObject([
       { name: "chains", status: "ok", message: expect.stringMatching(/^4 entries/) },
-      { name: "blobs", status: "ok", message: expect.stringMatching(/^1 blob/) },
+      { name: "blobs", status: "ok", message: objects.message },
       { name: "pins", status: "ok", message: expect.stringMatching(/^1 commit/) },
     ]);
-    expect(textAt(await bench.fork("s", "f"), "a")).toBe("1\n");
+    expect(bench.sh("cat a out/result", await bench.fork("s", "f"))).toBe("1\n2");
   });
 });
 
@@ -49,6 +54,7 @@ test("verifying names each thing that is missing or damaged", async () => {
   await using bench = await createBench();
   await bench.create("s");
   await bench.run("s", "echo 1 > a; git commit -qam One");
+  const hash = hashOf(Buffer.from("1\n"));
   await bench.open(async ({ store }) => {
     for (const [damage, fault] of [
       [sql`delete from entries where seq = 2`, "entry 2 of s is missing"],
@@ -56,12 +62,12 @@ test("verifying names each thing that is missing or damaged", async () => {
       [sql`delete from checkpoints where parent_id is null`, "a checkpoint that entry 1 of s needs is missing"],
       [sql`update checkpoints set parent_id = id`, "form a cycle"],
       [sql`insert into threads select 'x', id, 9, session_id, null, 0 from threads`, "entry 9, which s inherits, is"],
-      [sql`delete from blobs`, "the content of a at entry 3 of s is missing"],
-      [sql`update blobs set data = x'32'`, "the content of a at entry 3 of s is damaged"],
+      [sql`delete from objects where hash = ${hash}`, "the content of a at entry 3 of s is missing"],
+      [sql`update objects set data = x'32' where hash = ${hash}`, "the content of a at entry 3 of s is damaged"],
     ]) {
       const undone = store.transaction(async (tx) => {
         await damage.execute(tx);
-        throw Object.values((await audit(tx, "sqlite")).faults).flat();
+        throw Object.values((await audit(tx, "sqlite", bench.home)).faults).flat();
       });
       await expect(undone).rejects.toEqual([expect.stringContaining(fault)]);
     }

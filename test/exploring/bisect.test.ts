@@ -14,8 +14,11 @@ async function sessionOf(world, offshoot, ...replies) {
   return session;
 }
 
-test("100 steps are searched in 9 checks, with the session's ignored folders, and the session is untouched", async () => {
-  await using world = await createWorld({ files: { n: "0\n", ".gitignore": "deps/\n" } });
+test("100 steps are searched in 9 checks, with each step's own ignored files, and the session is untouched", async () => {
+  await using world = await createWorld({
+    files: { n: "0\n", ".gitignore": "deps/\n", ".worktreeinclude": "deps/\n" },
+  });
+  writeFiles(world.repo, { "deps/limit": "63" });
   await using offshoot = await open({ env: world.env });
   const session = await sessionOf(
     world,
@@ -23,7 +26,8 @@ test("100 steps are searched in 9 checks, with the session's ignored folders, an
     calls(...Array.from({ length: 100 }, (_, i) => write("n", `${i + 1}\n`))),
   );
   const folder = await session.path();
-  writeFiles(folder, { "deps/limit": "63" });
+  // No step had this limit, so a search that used it would blame the wrong one.
+  writeFiles(folder, { "deps/limit": "10" });
   const state = async () => [
     await session.entries(),
     await session.info(),
@@ -43,6 +47,7 @@ test("100 steps are searched in 9 checks, with the session's ignored folders, an
   expect(new Set(places).size).toBe(1);
   expect(places[0]).not.toBe(folder);
   expect([await state(), scratch(world), textAt(folder, "n")]).toEqual([before, [], "100\n"]);
+  expect(textAt(folder, "deps/limit")).toBe("10");
 });
 
 test("it names the entry, shows its diff and output, and prints the fork for the moment before", async () => {

@@ -129,7 +129,7 @@ describe("merge", () => {
     expect(bench.git("show", "main:a", "main:d/c.up")).toBe("0\n1\nc\nmore");
   });
 
-  test("leaves out a private file whose ignore rule the agent removed", async () => {
+  test("leaves out an included file whose ignore rule the agent removed", async () => {
     await using bench = await createBench({ files: { ".gitignore": ".env\n", ".worktreeinclude": ".env\n" } });
     writeFiles(bench.repo, { ".env": "secret\n" });
     await bench.create("s");

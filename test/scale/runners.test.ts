@@ -66,7 +66,7 @@ describe.runIf(dialects.includes("postgres"))("two machines", () => {
     for (const { id } of await world.ours.listSessions())
       await (await world.ours.getSession(id)).remove({ force: true });
     await world.ours.gc();
-    expect([await bundles(), await db.selectFrom("blobs").select("hash").execute()]).toEqual([[], []]);
+    expect([await bundles(), await db.selectFrom("objects").select("hash").execute()]).toEqual([[], []]);
   });
 
   test.each([false, true])("a mirror learns of a merge (squashed: %s), and lets the session go", async (squash) => {

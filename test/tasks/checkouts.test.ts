@@ -3,7 +3,7 @@ import { existsSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { trust } from "../../src/agents/trust.ts";
-import { maxFileBytes } from "../../src/sandbox/checkpoints/leaf-reader.ts";
+import { defaultFileSettings } from "../../src/core/file-settings.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { collectGarbage } from "../../src/sessions/gc.ts";
 import { commitSession } from "../../src/sessions/work/commit.ts";
@@ -217,9 +217,9 @@ test("gc frees the folder of a task that has no session left, but not over a fil
   await client.sessions.remove((await board.work(task, "Talk")).id);
   const [{ worktree_path: folder }] = (await tasks.environment(task.id)).repos;
   writeFiles(folder, { large: "" });
-  truncateSync(join(folder, "large"), maxFileBytes + 1);
+  truncateSync(join(folder, "large"), defaultFileSettings.limits.fileBytes + 1);
   await expect(tasks.remove(task.id)).rejects.toMatchObject({
-    hint: `No checkpoint or merge takes large (over 50 MiB): move that out of ${folder}, or force the removal.`,
+    hint: `No checkpoint or merge takes large (over 1 GiB): move that out of ${folder}, or force the removal.`,
   });
   expect(await collectGarbage(runtime)).toMatchObject({ folders: [], kept: [{ name: "task 1" }] });
 
@@ -259,19 +259,22 @@ test.each([
   else expect(world.git("branch")).toBe("* main");
 });
 
-test("archiving names the ignored paths that it drops, drops none if it is refused, and ends with a message", async () => {
-  await using board = await createBoard({ files: { ".gitignore": "out\n" } });
+test("archiving keeps ignored files, names the caches that it drops unless refused, and ends with a message", async () => {
+  await using board = await createBoard({ files: { ".gitignore": "out\n__pycache__\n" } });
   const { world, client, tasks } = board;
   const task = await board.add("Report");
-  await board.work(task, "Write it", "mkdir out; echo 1 > out/report");
+  await board.work(task, "Write it", "mkdir out __pycache__; echo 1 > out/report; echo 2 > __pycache__/x");
   const [{ worktree_path: folder }] = (await tasks.environment(task.id)).repos;
   await expect(tasks.update(task.id, { archived: true, workflow_step_id: "nope" })).rejects.toThrow("nope");
-  expect(textAt(folder, "out/report")).toBe("1\n");
+  const both = () => [textAt(folder, "out/report"), textAt(folder, "__pycache__/x")];
+  expect(both()).toEqual(["1\n", "2\n"]);
   const { warnings } = await tasks.update(task.id, { archived: true });
-  expect(warnings).toEqual(["These paths went with the folder, and are in no checkpoint: out."]);
+  expect(warnings).toEqual(["These paths went with the folder, and are in no checkpoint: __pycache__."]);
+  expect(existsSync(folder)).toBe(false);
 
   world.provider.reply("Again.");
   const [session] = (await client.sessions.list()).data;
   await world.json("run", "Once more", "--session", session.id);
   expect(await tasks.get(task.id)).toMatchObject({ archived: false });
+  expect(both()).toEqual(["1\n", undefined]);
 });

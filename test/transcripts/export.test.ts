@@ -68,7 +68,7 @@ test("in another clone, a forked and rewound session is whole, each entry has it
   expect(stateOf(theirs, restored)).toEqual(attempt);
 });
 
-test("private files and keys stay out, with a warning once an entry has shown one, and the importer has their own", async () => {
+test("local files and keys stay out, with a warning once an entry has shown one, and the importer has their own", async () => {
   await using ours = await createDock({ files: { ".gitignore": ".env\nout/\n", ".worktreeinclude": ".env\n" } });
   await using theirs = await cloneOf(ours);
   writeFiles(ours.repo, { ".env": "TOKEN=our-private-token\n" });

@@ -15,7 +15,9 @@ async function createIgnoringWorld() {
   return world;
 }
 
-test("ignored files that the agent says it edits are rewound, and stay out of its work", async () => {
+const promptOf = async (world, words) => String((await world.entries()).find(({ text }) => text === words).seq);
+
+test("ignored files that the agent edits are rewound, whether or not it names them, and stay out of its work", async () => {
   await using world = await createIgnoringWorld();
   const edits = [".env", ".env.new", "build/old", "build/new", "a"];
   const run = `for each in ${edits.join(" ")} build/unnamed; do echo theirs > $each; done`;
@@ -26,27 +28,31 @@ test("ignored files that the agent says it edits are rewound, and stay out of it
   const texts = () => [...edits, "build/unnamed"].map((path) => textAt(folder, path));
   const changes = (await world.entries()).filter(hasChanges);
   expect(changes.map(({ kind, changed, changedLocal }) => [kind, changed, changedLocal.toSorted()])).toEqual([
-    ["tool_result", ["a"], [".env", ".env.new", "build/new", "build/old"]],
+    ["note", [], [".env", "build"]],
+    ["tool_result", ["a"], [".env", ".env.new", "build"]],
   ]);
   expect((await diffSession(world.runtime, session)).files.map(({ path }) => path)).toEqual(["a"]);
   const exported = await world.offshoot("export", "s", "--output", join(world.root, "s.offshoot"));
-  expect(exported.stderr).toMatch(/Private files are left out.*\.env \(entry 4\)/s);
+  expect(exported.stderr).toMatch(/Ignored files are left out.*\.env \(entry 5\)/s);
 
-  await rewindSession(world.runtime, session, { at: "2" });
-  expect(texts()).toEqual(["mine\n", undefined, "mine\n", undefined, "0\n", "theirs\n"]);
+  await rewindSession(world.runtime, session, { at: await promptOf(world, "go") });
+  expect(texts()).toEqual(["mine\n", undefined, "mine\n", undefined, "0\n", undefined]);
   await rewindSession(world.runtime, await world.session(), "undo");
   expect(texts()).toEqual(Array(6).fill("theirs\n"));
 });
 
-test("one that it wrote before it told of it is kept from then on, with a notice", async () => {
+test("one that it wrote before it told of it is rewound too", async () => {
   await using world = await createIgnoringWorld();
   const edits = [".env", ".env.new"];
   world.turns([{ sh: "echo early | tee .env > .env.new" }, { run: "true", edits }], [{ run: "echo later > .env" }]);
-  const { stderr } = await world.offshoot("run", "go", "--session", "s");
-  expect(stderr).toContain("so no rewind undoes this: .env.");
+  await world.next("go");
   await world.next("again");
-
-  await rewindSession(world.runtime, await world.session(), { at: "2" });
   const folder = await world.folder();
-  expect(edits.map((path) => textAt(folder, path))).toEqual(["early\n", undefined]);
+  const textsAt = async (words) => {
+    await rewindSession(world.runtime, await world.session(), { at: await promptOf(world, words) });
+    return edits.map((path) => textAt(folder, path));
+  };
+
+  expect(await textsAt("again")).toEqual(["early\n", "early\n"]);
+  expect(await textsAt("go")).toEqual(["mine\n", undefined]);
 });
