@@ -29,6 +29,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     await button(dialog, "Rewind").click();
     await shows(dialog.getByText("Changed both by s and outside it: a."));
     await shows(button(dialog, "Take those back too"));
+    expect(await listed()).toEqual([]);
     expect(textAt(world.repo, "a")).toBe("mine too\n");
 
     await button(dialog, "Take those back too").click();

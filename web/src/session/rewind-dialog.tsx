@@ -31,7 +31,9 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
     // A list that the user is about to agree to must not change as they come back to the window and click.
     refetchOnWindowFocus: false,
   });
-  const { changed = [], changed_local: local = [], overwrites = [] } = plan.data ?? {};
+  // After a failed refetch, the data is that of a folder which has changed since.
+  const preview = plan.isError ? undefined : plan.data;
+  const { changed = [], changed_local: local = [], overwrites = [] } = preview ?? {};
   const rewind = useMutation({
     async mutationFn() {
       const { cancelled = [] } = isRunning ? await client.sessions.stop(session.id) : {};
@@ -93,7 +95,7 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
           {contested.message}
         </Notice>
       )}
-      {force && plan.data && (
+      {force && preview && (
         <Notice tone="warning">Your own changes to files that the session also changed are taken back too.</Notice>
       )}
       {overwrites.length > 0 && (
@@ -106,7 +108,12 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
           </ul>
         </Notice>
       )}
-      {plan.data && session.workspace && !changesFiles && <p>The files are the same as they were then.</p>}
+      {preview?.warnings.map((warning) => (
+        <Notice key={warning} tone="warning">
+          {warning}
+        </Notice>
+      ))}
+      {preview && session.workspace && !changesFiles && <p>The files are the same as they were then.</p>}
       {changesFiles && <strong>{isUndo ? "These are put back:" : "These changes are taken back:"}</strong>}
       {changed.length > 0 &&
         (isUndo ? (
@@ -115,11 +122,6 @@ export function RewindDialog({ session, entry, onRewound, onClose }: RewindDialo
           <DiffPreview sessionId={session.id} range={{ since: entry.id }} changed={changed} onlyChanged />
         ))}
       <LocalPaths paths={local} />
-      {plan.data?.warnings.map((warning) => (
-        <Notice key={warning} tone="warning">
-          {warning}
-        </Notice>
-      ))}
     </Dialog>
   );
 }
