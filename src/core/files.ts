@@ -55,7 +55,7 @@ export interface LocalLink {
   readonly type: "link";
   /** It has a placeholder where it had its own folder's path. */
   readonly target: BytePath;
-  /** Where a relative target led, if that was out of the folder. */
+  /** Where a relative target led, if it went out of the folder. It has a placeholder if it came back in. */
   readonly outside?: BytePath;
 }
 

@@ -36,19 +36,21 @@ function wholePath(folder: BytePath): RegExp {
 }
 
 export function toLink(path: BytePath, target: BytePath, folders: OwnFolders): LocalLink {
-  const index = folders.findIndex((folder) => isUnder(folder, target));
-  if (index >= 0) return { type: "link", target: `\0${index}${target.slice(folders[index]?.length)}` };
-  const outermost = folders.at(-1);
-  if (!outermost || target.startsWith("/")) return { type: "link", target };
-  const real = resolveLink(path, target, folders);
+  if (target.startsWith("/")) return { type: "link", target: withPlaceholder(target, folders) };
+  if (folders.length === 0 || !climbsOut(path, target, folders)) return { type: "link", target };
   // One that goes out and comes back in by the folder's name means this folder, whatever it is called.
-  if (!climbsOut(path, target, folders)) return { type: "link", target };
-  return isUnder(outermost, real) ? toLink(path, real, folders) : { type: "link", target, outside: real };
+  return { type: "link", target, outside: withPlaceholder(resolveLink(path, target, folders), folders) };
 }
 
 /** What the link must hold at `path` in these folders. */
 export function targetOf(path: BytePath, { target, outside }: LocalLink, folders: OwnFolders): BytePath {
-  return outside && resolveLink(path, target, folders) !== outside ? outside : fill(target, folders);
+  const real = outside && fill(outside, folders);
+  return real && resolveLink(path, target, folders) !== real ? real : fill(target, folders);
+}
+
+function withPlaceholder(absolute: BytePath, folders: OwnFolders): BytePath {
+  const index = folders.findIndex((folder) => isUnder(folder, absolute));
+  return index < 0 ? absolute : `\0${index}${absolute.slice(folders[index]?.length)}`;
 }
 
 const isUnder = (folder: BytePath, path: BytePath) => path === folder || path.startsWith(`${folder}/`);
