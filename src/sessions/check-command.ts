@@ -69,5 +69,9 @@ export async function resetTo(lock: SandboxLock, target: Checkpoint, time: numbe
     now,
     plans.map(({ files }) => files),
   );
-  await restore(lock, draft, { scopes: plans.map(({ scope }) => scope), undone: since(time) });
+  await restore(lock, draft, {
+    scopes: plans.map(({ scope }) => scope),
+    undone: since(time),
+    isExact: plans.every(({ isExact }) => isExact),
+  });
 }

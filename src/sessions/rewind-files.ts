@@ -104,6 +104,7 @@ export async function rewindFiles(
   const unwritten = await restore(lock, draft, {
     scopes: plans.map(({ scope }) => scope),
     undone,
+    isExact: plans.every(({ isExact }) => isExact),
     transact: (write) =>
       runtime.store.transaction(async (tx) => {
         await switchThread(tx, now.id);

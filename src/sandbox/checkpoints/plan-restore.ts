@@ -1,5 +1,5 @@
 // How near a folder can come to a checkpoint, and what that takes. Nothing here touches a file.
-import { type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
+import { type BytePath, type Change, isLeaf, isWithin, type Node, type Skipped } from "../../core/files.ts";
 import type { RestoreScope } from "../../store/files/sandboxes.ts";
 import { type LocalChanges, localChanges } from "../local/changes.ts";
 import type { LocalObjects } from "../local/objects.ts";
@@ -10,6 +10,8 @@ export interface RestorePlan {
   readonly scope: RestoreScope;
   /** What differs from the target, or may, and will be left as it is. */
   readonly skipped: readonly Skipped[];
+  /** `files` are just what a scan once found, but for caches. */
+  readonly isExact: boolean;
 }
 
 /**
@@ -57,7 +59,13 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
     growth: now.state.growth,
   };
   // A path that git tracks again cannot be kept local. It stays as it was committed, until somebody changes it.
-  return { files: withUnwritten({ state, tree }, trackedAgain), scope: { skipped: [...left.keys()], theirs }, skipped };
+  const files = withUnwritten({ state, tree }, trackedAgain);
+  const isMark = (node: Node | null | undefined) => !node || node.kind === "ignored";
+  const isExact =
+    !target.state.partial &&
+    skipped.length + theirs.length === 0 &&
+    tree.changesTo(target.tree).every(([path, node]) => isMark(node) && isMark(tree.get(path)));
+  return { files, scope: { skipped: [...left.keys()], theirs }, skipped, isExact };
 }
 
 /** What a restore does to local files, with or without each nested `.git`. */

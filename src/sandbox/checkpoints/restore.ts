@@ -21,6 +21,8 @@ export interface RestoreOptions {
   readonly scopes?: readonly RestoreScope[];
   /** Files that were written in caches during these are deleted. */
   readonly undone?: readonly TimeSpan[];
+  /** The draft is a whole earlier checkpoint, so a folder that has been made to match it needs no scan afterwards. */
+  readonly isExact?: boolean;
   readonly transact?: Transact;
 }
 
@@ -35,14 +37,14 @@ export async function restore(lock: SandboxLock, draft: Draft, options: RestoreO
   const pending = { kind: "restore", from: record.checkpointId, scopes, caches } as const;
   await lock.commit({ draft, pending }, options.transact);
   crashPoint("restore_recorded");
-  return finishRestore(lock, pending, "session");
+  return finishRestore(lock, pending, { author: "session", isExact: options.isExact });
 }
 
 /** After a crash, anybody may have changed the folder meanwhile, so the `author` of what is then found is unknown. */
 export async function finishRestore(
   lock: SandboxLock,
   { from: fromId, scopes, caches }: PendingRestore,
-  author: Author = "unknown",
+  { author = "unknown", isExact = false }: { author?: Author; isExact?: boolean } = {},
 ): Promise<Skipped[]> {
   const { sandbox } = lock;
   const [from, to] = [await loadCheckpoint(sandbox, fromId), await lock.checkpoint()];
@@ -53,6 +55,11 @@ export async function finishRestore(
     left.push(await restoreCheckout(checkout, filesOf(from, checkout), filesOf(to, checkout), scopes?.[position]));
   }
   crashPoint("restore_applied");
+
+  if (isExact && left.flat().length === 0) {
+    await lock.commit({ pending: null });
+    return [];
+  }
 
   // A local root that another machine has must stay in the checkpoint, though this folder lacks it.
   const lacking = sandbox.checkouts.map(({ folder, position }) =>
