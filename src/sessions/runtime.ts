@@ -74,6 +74,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   };
   const runtime: Runtime = {
     ...{ home, foldersRoot, env, store, commands, notify, agents },
+    progress: notify,
     models: new Map(),
     waiting: new WaitingRuns((error) => notify(toFailure(error).message)),
     server: options.server,

@@ -186,7 +186,7 @@ class Holding {
     const timer = setInterval(() => check().catch(() => {}), store.leaseMs / 2);
     try {
       const options = { onEvent: broadcast.onEvent, mayTake: this.#mayTake, letGo: this.#letGo.signal };
-      await advance({ ...this.#host, notify }, session.id, lease, options);
+      await advance({ ...this.#host, notify, progress: notify }, session.id, lease, options);
     } catch (error) {
       const failure = toFailure(error);
       if (failure.code === "store_failed") throw error;

@@ -6,7 +6,8 @@ export interface Amount {
   readonly bytes: number;
 }
 
-const intervalMs = 2000;
+/** The wait between two reports starts at the first and doubles up to the second, so that long work prints few lines. */
+const intervalsMs = [2000, 16_000] as const;
 /** A file costs about as much time as this many bytes do. */
 const bytesPerFile = 32 * 1024;
 const minReportedBytes = 256 * 1024 * 1024;
@@ -22,12 +23,12 @@ export function startProgress(
 ): (done: Amount) => void {
   if (effortOf(total) < minReportedBytes) return () => {};
   const what = `${verb} ${listSome(names, 3)}`;
-  host.notify(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);
-  let [effort, reportedAt] = [0, Date.now()];
+  host.progress(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);
+  let [effort, reportedAt, intervalMs]: [number, number, number] = [0, Date.now(), intervalsMs[0]];
   return (done) => {
     effort += effortOf(done);
     if (Date.now() - reportedAt < intervalMs || effort >= effortOf(total)) return;
-    reportedAt = Date.now();
-    host.notify(`${what}: ${Math.floor((100 * effort) / effortOf(total))}%`);
+    [reportedAt, intervalMs] = [Date.now(), Math.min(2 * intervalMs, intervalsMs[1])];
+    host.progress(`${what}: ${Math.floor((100 * effort) / effortOf(total))}%`);
   };
 }

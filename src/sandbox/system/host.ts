@@ -20,6 +20,8 @@ export interface SandboxHost {
   fileSettings(repository: string): Promise<FileSettings>;
   /** Tells the person something that is not a result. */
   notify(text: string): void;
+  /** Tells how far long work has come. Unlike a notice, it is of no use afterwards, so no reply keeps it. */
+  progress(text: string): void;
 }
 
 /** Makes a cache that each open store has one of, and that keeps only what was used last. */
