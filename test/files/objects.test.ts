@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { hashOf, readBlobs } from "../../src/store/files/blobs.ts";
-import { createDatabase, dialects } from "../support/stores.ts";
+import { dialects } from "../support/stores.ts";
 import { textAt, write, writeFiles } from "../support/world.ts";
-import { createBench } from "./bench.ts";
+import { createBenchOn } from "./bench-on.ts";
 import { snapshot, timesIn } from "./disk.ts";
 
 const files = { a: "0\n", ".gitignore": "node_modules\ndata\n.env\n*.db\n*.pem\n" };
@@ -15,15 +15,9 @@ const files = { a: "0\n", ".gitignore": "node_modules\ndata\n.env\n*.db\n*.pem\n
 const littleRoom = "limits: {database: 4KiB}\n";
 
 async function storedIn(dialect, { config = "", more = {} } = {}) {
-  const database = await createDatabase(dialect);
-  const { databaseUrl } = database.where;
-  const bench = await createBench({
-    files: { ...files, ...more },
-    env: databaseUrl && { OFFSHOOT_DATABASE_URL: databaseUrl },
-  });
+  const bench = await createBenchOn(dialect, { files: { ...files, ...more } });
   writeFiles(bench.home, { "config.yaml": config });
-  const dispose = bench[Symbol.asyncDispose];
-  return Object.assign(bench, { [Symbol.asyncDispose]: () => dispose().finally(database[Symbol.asyncDispose]) });
+  return bench;
 }
 
 const homeFiles = ({ home }) =>
