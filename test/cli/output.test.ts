@@ -219,7 +219,7 @@ describe("doctor", () => {
   test("passes a sound set-up, and prints no key", async () => {
     await using world = await createWorld();
     const report = await world.json("doctor");
-    expect(report.checks.map(({ name }) => name)).toEqual(["git", "keys", "store", "confinement", "settings"]);
+    expect(report.checks.map(({ name }) => name)).toEqual(["git", "keys", "store", "size", "confinement", "settings"]);
     expect(report.ok).toBe(true);
     expect(JSON.stringify(report)).not.toContain(world.env.ANTHROPIC_API_KEY);
   });

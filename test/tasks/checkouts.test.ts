@@ -276,5 +276,6 @@ test("archiving keeps ignored files, names the caches that it drops unless refus
   const [session] = (await client.sessions.list()).data;
   await world.json("run", "Once more", "--session", session.id);
   expect(await tasks.get(task.id)).toMatchObject({ archived: false });
+  expect(await world.path(session.id)).toBe(folder);
   expect(both()).toEqual(["1\n", undefined]);
 });
