@@ -4,21 +4,38 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { textAt, until, writeFiles } from "../support/world.ts";
+import { bash, textAt, until, writeFiles } from "../support/world.ts";
 import { createBench } from "./bench.ts";
-import { gitLocks, snapshot } from "./disk.ts";
+import { gitLocks, snapshot, timesIn } from "./disk.ts";
 
 const restoring = ["restore_recorded", "restore_half_done", "restore_applied"];
+/** A rewind also changes local files and git state, each in a step of its own. */
+const restoringLocal = [...restoring, "restore_work_written", "restore_local_written"];
 
-/** A session whose one command has deleted, changed and added files. */
-async function worked() {
-  const bench = await createBench({ files: { a: "0\n", "gone/x": "x\n", u: "0\n" } });
+/** A session whose one command has deleted, changed and added work files and local files, and has made a stash. */
+async function worked({ here = false } = {}) {
+  const bench = await createBench({
+    files: { a: "0\n", "gone/x": "x\n", u: "0\n", ".gitignore": "node_modules\n.env\n" },
+  });
+  writeFiles(bench.repo, { "node_modules/p/i": "0\n", "node_modules/gone/i": "0\n" });
   const start = snapshot(bench.repo);
-  await bench.create("s");
-  await bench.run("s", "echo 1 > a; rm -r gone; mkdir new; echo 1 > new/y");
+  await bench.create("s", { here });
+  const local = "echo 1 > .env; cd node_modules; echo 1 > p/i; rm -r gone; ln -s p gone";
+  await bench.run("s", `echo 1 > u; git stash -q; echo 1 > a; rm -r gone; mkdir new; echo 1 > new/y; ${local}`);
   const folder = await bench.path("s");
   return Object.assign(bench, { folder, startFiles: start, workFiles: snapshot(folder) });
 }
+
+const stashesIn = (bench, folder = bench.folder) => bench.sh("git stash list --format= --name-only", folder);
+
+/** The user's folder after a merge, which leaves their local files as they were. */
+const landed = ({ startFiles, workFiles }) => {
+  const isLocal = ([path]) => /^(node_modules|\.env)/.test(path);
+  return Object.fromEntries([
+    ...Object.entries(workFiles).filter((each) => !isLocal(each)),
+    ...Object.entries(startFiles).filter(isLocal),
+  ]);
+};
 
 async function crash(bench, point, ...args) {
   expect((await bench.offshoot(...args, { env: { OFFSHOOT_CRASH_AT: point } })).signal).toBe("SIGKILL");
@@ -39,6 +56,7 @@ test.each(["folder_filled", "folder_recorded"])("writing a folder, killed at %s,
   for (const name of ["new", "s"]) await crash(bench, point, "path", name);
   await expectGoesOn(bench, "new", bench.startFiles);
   await expectGoesOn(bench, "s", bench.workFiles);
+  expect(stashesIn(bench)).toBe("u");
 });
 
 test.each([
@@ -50,6 +68,7 @@ test.each([
   expect(await bench.names()).toEqual(names);
   if (!names.includes("f")) await bench.fork("s", "f");
   await expectGoesOn(bench, "f", bench.workFiles);
+  expect(stashesIn(bench, await bench.path("f"))).toBe("u");
   expect(bench.git("rev-parse", "session/f")).toBe(bench.git("rev-parse", "main"));
 });
 
@@ -78,7 +97,7 @@ test.each([
   const before = snapshot(bench.repo);
   await crash(bench, point, "merge", "s", ...flags);
   await expectGoesOn(bench, "s", bench.workFiles);
-  expect(snapshot(bench.repo)).toEqual(isWhole ? { ...bench.workFiles, u: before.u } : before);
+  expect(snapshot(bench.repo)).toEqual(isWhole ? { ...landed(bench), u: before.u } : before);
 
   await bench.merge("s");
   expect([bench.git("rev-list", "--count", "main"), bench.git("status", "--porcelain")]).toEqual(["2", " M u"]);
@@ -108,13 +127,40 @@ test.each(restoring)("a sync killed at %s is finished, and told once", async (po
   expect(bench.sh("git status --porcelain; git log -1 --format=%s", bench.folder)).toBe("Merge main into session/s");
 });
 
-test.each(restoring)("a rewind killed at %s is finished, and can be undone", async (point) => {
+test.each(restoringLocal)("a rewind killed at %s is finished, and can be undone", async (point) => {
   await using bench = await worked();
+  const timeOf = (path) => timesIn(bench.folder)[path];
+  const installedAt = timeOf("node_modules/p/i");
   await crash(bench, point, "rewind", "s", "--before", 1);
   expect((await bench.show("s")).entries).toEqual([]);
   await expectGoesOn(bench, "s", bench.startFiles);
+  expect(stashesIn(bench)).toBe("");
   await bench.rewind("s", "undo");
-  expect(snapshot(bench.folder)).toEqual(bench.workFiles);
+  expect([snapshot(bench.folder), stashesIn(bench)]).toEqual([bench.workFiles, "u"]);
+  expect(timeOf("node_modules/p/i")).toBe(installedAt);
+});
+
+test.each(["restore_recorded", "restore_work_written"])(
+  "a rewind of the user's own folder, killed at %s, is finished and keeps what they have typed since",
+  async (point) => {
+    await using bench = await worked({ here: true });
+    await crash(bench, point, "rewind", "s", "--before", 1, "--force");
+    writeFiles(bench.repo, { "node_modules/p/i": "by hand\n", ".env": "by hand\n" });
+    await bench.run("s", "git status");
+    const typed = { "node_modules/p/i": "file 644 by hand\n", ".env": "file 644 by hand\n" };
+    expect([snapshot(bench.repo), stashesIn(bench)]).toEqual([{ ...bench.startFiles, ...typed }, "u"]);
+  },
+);
+
+test("a call that is killed before its checkpoint has its local files and git state saved on resuming", async () => {
+  await using bench = await worked();
+  bench.provider.reply(bash("echo 2 > .env; git stash drop"));
+  await crash(bench, "tool_ran", "run", "Work", "--session", "s");
+  bench.provider.reply("Done.");
+  await bench.json("resume", "s");
+  const { seq, changedLocal } = (await bench.show("s")).entries.findLast(({ kind }) => kind === "tool_result");
+  const fork = await bench.fork("s", "f", { at: seq });
+  expect([changedLocal, textAt(fork, ".env"), stashesIn(bench, fork)]).toEqual([[".env"], "2\n", ""]);
 });
 
 test("an edit made by hand in a half-restored folder is kept", async () => {
@@ -186,7 +232,7 @@ test.each(fc.sample(fc.noBias(fc.nat(100)), { seed: 4, numRuns: 3 }))(
     await sleep(delayMs);
     await merging.kill();
     await bench.merge("s", { squash: true });
-    expect([snapshot(bench.repo), bench.git("rev-list", "--count", "main")]).toEqual([bench.workFiles, "2"]);
+    expect([snapshot(bench.repo), bench.git("rev-list", "--count", "main")]).toEqual([landed(bench), "2"]);
     await expectGoesOn(bench, "s", bench.workFiles);
   },
 );
@@ -194,9 +240,10 @@ test.each(fc.sample(fc.noBias(fc.nat(100)), { seed: 4, numRuns: 3 }))(
 test.each(fc.sample(fc.noBias(fc.nat(150)), { seed: 3, numRuns: 3 }))(
   "a rewind of many files, killed %i ms after it began to write, is finished",
   async (delayMs) => {
-    await using bench = await createBench();
+    await using bench = await createBench({ files: { ".gitignore": "out\n" } });
     await bench.create("s");
-    const fill = (text) => `for n in $(seq 400); do echo ${text} $n > f$n; done; git add -A; git commit -qm ${text}`;
+    const fill = (text) =>
+      `mkdir -p out; for n in $(seq 200); do echo ${text} $n > f$n; echo ${text} > out/$n; done; git add -A; git commit -qm ${text}`;
     const at = await bench.run("s", fill("early"));
     const folder = await bench.path("s");
     const files = snapshot(folder);
