@@ -5,8 +5,9 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { textAt } from "../support/world.ts";
+import { textAt, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
+import { snapshot } from "./disk.ts";
 
 const files = { a: "0\n", ".gitignore": "dev.db\nvar/\n" };
 const opening = `const db = new (require(${JSON.stringify(createRequire(import.meta.url).resolve("@photostructure/sqlite"))}).DatabaseSync)(process.argv[1]);`;
@@ -131,5 +132,34 @@ describe("a database that a server holds open in WAL mode", () => {
       const rows = rowsIn(join(await bench.fork("s", name), "dev.db"));
       expect(rows === committed || bench.notices.join().includes("dev.db (not exact")).toBe(true);
     }
+  });
+});
+
+describe("a database that has grown past a limit", () => {
+  /** Ends as a killed server does, so that the rows are only in the log. */
+  const leaveLog = (statements) =>
+    `'${process.execPath}' -e '${opening} db.exec(process.argv[2]); process.kill(process.pid)' dev.db '${statements}' || true`;
+  const grow = "insert into rows values (randomblob(400000)); pragma wal_checkpoint(truncate)";
+
+  test.each([
+    ["file: 200KiB", migrate(grow)],
+    ["localSize: 200KiB", leaveLog(`${grow}; insert into rows values (3)`)],
+    ["history: 200KiB", leaveLog(`${grow}; insert into rows values (3)`)],
+  ])("(%s) never gets an earlier log from a rewind, and its log is not forked without it", async (limit, script) => {
+    await using bench = await createBench({ files });
+    writeFiles(bench.home, { "config.yaml": `limits: {${limit}}` });
+    await bench.create("s");
+    const at = await bench.run(
+      "s",
+      leaveLog("pragma journal_mode = wal; create table rows (data); insert into rows values (1)"),
+    );
+    await bench.run("s", script);
+    const folder = await bench.path("s");
+    const before = snapshot(folder);
+    expect(Object.keys(snapshot(await bench.fork("s", "f")))).toEqual([".gitignore", "a"]);
+
+    expect((await bench.rewind("s", { at })).skipped).toContain("dev.db");
+    expect(snapshot(folder)).toEqual(before);
+    expect(rowsIn(join(await bench.fork("s", "g", { at }), "dev.db"))).toBe(1);
   });
 });

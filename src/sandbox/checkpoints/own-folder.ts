@@ -1,8 +1,7 @@
 // In the user's own folder, a rewind takes back only what this session did. Each checkpoint says who made its changes.
 import { type Author, type BytePath, isLeaf } from "../../core/files.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
-import { withCompanions } from "../local/apply.ts";
-import { databaseOf } from "../local/classes.ts";
+import { databaseOf, withCompanions } from "../local/classes.ts";
 import type { LocalObjects } from "../local/objects.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
 import { localChangesOf, planRestore } from "./plan-restore.ts";

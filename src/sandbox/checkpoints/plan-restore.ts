@@ -2,6 +2,7 @@
 import { type BytePath, type Change, isLeaf, isWithin, type Node, type Skipped } from "../../core/files.ts";
 import type { RestoreScope } from "../../store/files/sandboxes.ts";
 import { type LocalChanges, localChanges } from "../local/changes.ts";
+import { withCompanions } from "../local/classes.ts";
 import type { LocalObjects } from "../local/objects.ts";
 import type { Files } from "./checkpoint.ts";
 
@@ -23,12 +24,13 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
   const inexact = [...(target.state.skipped ?? []), ...(now.state.skipped ?? [])].filter(
     ({ local, unwritten }) => !(local && unwritten),
   );
-  const left = new Map(inexact.map((skipped) => [skipped.path, skipped]));
+  // An earlier log would be replayed into a database that stays, and so ruin it.
+  const left = new Set(inexact.flatMap(({ path, local }) => (local ? withCompanions(path) : path)));
   const isTheirs = new Set(theirs);
   const unknownNow = new Set(target.state.partial ? now.tree.ignored() : now.tree.pathsOf("ignored"));
   const unknownThen = new Set(target.tree.pathsOf("ignored"));
   const changes: Change[] = [];
-  const skipped = [...left.values()];
+  const skipped = [...new Map(inexact.map((each) => [each.path, each])).values()];
   const trackedAgain: Skipped[] = [];
 
   for (const [path, wanted] of now.tree.changesTo(target.tree)) {
@@ -65,7 +67,7 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
     !target.state.partial &&
     skipped.length + theirs.length === 0 &&
     tree.changesTo(target.tree).every(([path, node]) => isMark(node) && isMark(tree.get(path)));
-  return { files, scope: { skipped: [...left.keys()], theirs }, skipped, isExact };
+  return { files, scope: { skipped: [...left], theirs }, skipped, isExact };
 }
 
 /** What a restore does to local files, with or without each nested `.git`. */

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { type BytePath, type CheckoutState, type Node, parentOf, type Skipped, toText } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { readNested } from "../git/nested.ts";
+import { databaseSkipped, withCompanions } from "../local/classes.ts";
 import { pastLimit } from "../local/listing.ts";
 import type { LocalObjects } from "../local/objects.ts";
 import { scanLocal } from "../local/scan.ts";
@@ -39,7 +40,8 @@ export async function scanIgnored(
   const pastLimits = (before.state.skipped ?? []).filter(
     ({ path, limit, unwritten }) => limit && limits[limit[0]] === limit[1] && ignored.has(path) && !unwritten,
   );
-  const paths = [...ignored].filter((path) => !pastLimits.some((skipped) => skipped.path === path));
+  const known = withWholeDatabases(pastLimits, ignored);
+  const paths = [...ignored].filter((path) => !known.has(path));
   const previous = before.tree.localRoots();
   const scan = await scanLocal(area, objects, paths, {
     ...{ previous, only, fromUser: checkout.here },
@@ -54,12 +56,21 @@ export async function scanIgnored(
   const [largest] = counted[0] ?? [];
   if (largest && [...growth.values()].reduce((sum, bytes) => sum + bytes, 0) > limits.historyBytes) {
     pastLimits.push(pastLimit(largest, "historyBytes", limits));
-    scan.roots.delete(largest);
     growth.delete(largest);
   }
 
-  for (const [path, node] of scan.roots) nodes.set(path, node);
-  return { nodes, skipped: [...pastLimits, ...scan.skipped], growth: growth.size > 0 ? [...growth] : undefined };
+  const dropped = withWholeDatabases([...pastLimits, ...scan.skipped.filter(({ limit }) => limit)], ignored);
+  for (const [path, node] of scan.roots) if (!dropped.has(path)) nodes.set(path, node);
+  const skipped = [...dropped.values(), ...scan.skipped.filter(({ path }) => !dropped.has(path))];
+  return { nodes, skipped, growth: growth.size > 0 ? [...growth] : undefined };
+}
+
+/** A database and its companions are roots of their own, but pass a limit together. */
+function withWholeDatabases(pastLimits: readonly Skipped[], roots: ReadonlySet<BytePath>): Map<BytePath, Skipped> {
+  const all = new Map(pastLimits.map((skipped) => [skipped.path, skipped]));
+  for (const path of pastLimits.flatMap((skipped) => withCompanions(skipped.path)))
+    if (roots.has(path) && !all.has(path)) all.set(path, { path, reason: databaseSkipped, local: true });
+  return all;
 }
 
 /** `paths` are those of each `.git`. In the user's own folder their git is theirs, so only HEAD is noted. */

@@ -7,7 +7,7 @@ import { groupBy } from "../../core/groups.ts";
 import { locate, Pace, statInside } from "../system/disk.ts";
 import type { Area } from "./area.ts";
 import type { LocalChange, LocalChanges } from "./changes.ts";
-import { companionSuffixes, databaseOf } from "./classes.ts";
+import { databaseOf } from "./classes.ts";
 import { proofOf } from "./fingerprint.ts";
 import { Folders } from "./folders.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
@@ -39,12 +39,6 @@ export function wholeChanges(area: Area, objects: LocalObjects, { changes, missi
       ...Array.from(torn, ({ path }) => leftAlone(path, unsaved)),
     ],
   };
-}
-
-/** A database and every file that could belong to it, given any one of them. */
-export function withCompanions(path: BytePath): BytePath[] {
-  const database = databaseOf(path) ?? path;
-  return [database, ...companionSuffixes.map((suffix) => database + suffix)];
 }
 
 /** Deletes what goes, and what is in the way of something of another type. Gives what had to be left. */

@@ -89,3 +89,11 @@ export function databaseOf(path: BytePath): BytePath | undefined {
 }
 
 export const companionSuffixes = ["-wal", "-shm", "-journal", ".wal"];
+
+/** A database and every file that could belong to it, given any one of them. */
+export function withCompanions(path: BytePath): BytePath[] {
+  const database = databaseOf(path) ?? path;
+  return [database, ...companionSuffixes.map((suffix) => database + suffix)];
+}
+
+export const databaseSkipped = "its database is skipped";

@@ -3,7 +3,7 @@ import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, type Skipped } from "../../../core/files.ts";
 import { isMissing, namesIn, statOf } from "../../system/disk.ts";
 import type { Area } from "../area.ts";
-import { type ClassRules, classOf, databaseOf, excludedBy, type FoundPath } from "../classes.ts";
+import { type ClassRules, classOf, databaseOf, databaseSkipped, excludedBy, type FoundPath } from "../classes.ts";
 import { Fingerprint, fingerprintOf } from "../fingerprint.ts";
 
 /** The local entries of one folder. In the listing of the roots, `path` is empty and each name is a whole path. */
@@ -70,7 +70,7 @@ export function listFolders(request: ListRequest): ListResult {
       if (!stat || !isLocal({ root, path, stat, git: "ignored" })) continue;
       const database = result.skipped.length > skippedBefore && databaseOf(path);
       if (database && result.skipped.slice(skippedBefore).some((each) => each.path === database)) {
-        skip(path, "its database is skipped");
+        skip(path, databaseSkipped);
         continue;
       }
       names.push(name);
