@@ -62,8 +62,7 @@ test("a fork has all 6,000 dependency files, though its source is archived while
   const sandboxes = join(source, "..");
   const hasBegun = (name) => name !== source.split("/").at(-1) && existsSync(join(sandboxes, name, "node_modules"));
   await until(() => readdirSync(sandboxes).some(hasBegun));
-  process.kill(writing.pid, "SIGSTOP");
-  await bench.archive("s").finally(() => process.kill(writing.pid, "SIGCONT"));
+  await bench.archive("s");
   expect(existsSync(source)).toBe(false);
   const fork = JSON.parse((await writing.done).stdout).path;
   expect(paths.filter((path) => textAt(fork, path) !== path)).toEqual([]);

@@ -5,7 +5,7 @@ import { open } from "../../src/index.ts";
 import { scopeOf } from "../../src/library/scope.ts";
 import { getEntry } from "../../src/store/threads.ts";
 import { gitLocks } from "../files/disk.ts";
-import { createWorld, until } from "../support/world.ts";
+import { createWorld, until, writeFiles } from "../support/world.ts";
 import { commandLane, mcpLane, serverLane } from "./lanes.ts";
 import { createWork, digestIn, digestOf } from "./work.ts";
 
@@ -84,6 +84,7 @@ async function checkAftermath(world, work, record) {
     restores += await checkRestores(session, entries);
   }
 
+  expect((await offshoot.doctor({ verify: true })).filter(({ status }) => status === "error")).toEqual([]);
   for (const id of record.entries) expect(await getEntry(db, id), `entry ${id}`).toBeDefined();
   for (const name of record.sessions) await offshoot.getSession(name);
   expect(commands).toEqual(expect.arrayContaining(record.commands));
@@ -99,7 +100,12 @@ async function checkAftermath(world, work, record) {
 }
 
 test(`after ${wanted} kills nothing is lost, repeated, open or left over`, { timeout: wanted * 15_000 }, async () => {
-  await using world = await createWorld({ env: { OFFSHOOT_OVERLAP: "on" } });
+  await using world = await createWorld({
+    files: { a: "0\n", ".gitignore": "out\n.env\n" },
+    env: { OFFSHOOT_OVERLAP: "on" },
+  });
+  // Then `.env` is kept in the database, and `out` in the home.
+  writeFiles(world.home, { "config.yaml": "limits: {database: 2KiB}\n" });
   const work = createWork(world);
   const [kills, total] = [{}, { kills: 0, acknowledged: 0, restores: 0 }];
   for (let round = 0; total.kills < wanted; round++) {
