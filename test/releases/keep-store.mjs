@@ -34,9 +34,19 @@ try {
     rule("one", "echo 1 > a; ln -s a link; mkdir empty"),
     rule("two", "echo 2 > a; git commit -qam Two"),
     rule("three", "echo 3 > a; chmod +x a"),
+    rule(
+      "install",
+      "echo KEY=1 > .env; mkdir out; pwd > out/path; yes row | head -n 70000 > out/rows; echo 4 > a; git stash -q",
+    ),
+    rule("upgrade", "echo last >> out/rows; git stash drop"),
   ];
   writeFileSync(script, JSON.stringify(rules));
   run("sh", ["-ec", "git init -q -b main --template=; echo 0 > a; git add a; git commit -qm First"]);
+  mkdirSync(join(repo, ".git/info"));
+  writeFileSync(join(repo, ".git/info/exclude"), ".env\nout\n");
+  // Then `out` is kept in the home, and its second version as a list of chunks.
+  mkdirSync(env.OFFSHOOT_HOME, { mode: 0o700 });
+  writeFileSync(join(env.OFFSHOOT_HOME, "config.yaml"), "limits: {database: 200KiB}\n");
 
   offshoot(["run", "one", "--name", "main-line"]);
   offshoot(["label", "main-line", "4", "after-one"]);
@@ -47,6 +57,9 @@ try {
   offshoot(["run", "one", "--name", "waiting", "--agent", join(root, "careful.yaml")], { ends: 3 });
   offshoot(["task", "add", "A task", "three", "--start"]);
   offshoot(["race", "one", "--name", "raced", "--count", "2", "--check", "grep -q 1 a"]);
+  offshoot(["run", "install", "--name", "local"]);
+  offshoot(["run", "upgrade", "--session", "local"]);
+  offshoot(["archive", "local"]);
   offshoot(["run", "three", "--name", "interrupted"], { crashAt: "tool_ran", ends: "SIGKILL" });
 
   const db = new DatabaseSync(join(env.OFFSHOOT_HOME, "offshoot.db"));
@@ -54,7 +67,7 @@ try {
   db.exec("vacuum; pragma wal_checkpoint(truncate)");
   db.close();
   const file = packagePath(`test/releases/store-${schemaVersion}.tar.gz`);
-  run("tar", ["-czf", file, "--owner=0", "--group=0", "-C", root, "repo", "offshoot"]);
+  run("tar", ["-czf", file, "--owner=0", "--group=0", "--exclude=disk-reserve", "-C", root, "repo", "offshoot"]);
   console.log(file);
 } finally {
   rmSync(root, { recursive: true, force: true });

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { packagePath } from "../../src/package.ts";
-import { snapshot } from "../files/disk.ts";
+import { shell, snapshot } from "../files/disk.ts";
 import { models } from "../support/provider/index.ts";
 import { createWorld, textAt } from "../support/world.ts";
 
@@ -51,4 +51,15 @@ test.each(stores)("%s opens whole, and its sessions go on and fork", async (name
   expect(await offshoot.search("Did three")).not.toEqual([]);
   await session.merge();
   expect(world.git("log", "--format=%s")).toContain("Two");
+});
+
+test.each(stores.filter((name) => name !== "store-10.tar.gz"))("%s has its local files and git state", async (name) => {
+  await using world = await createWorld({ git: false, files: {} });
+  execFileSync("tar", ["-xzf", join(folder, name), "-C", world.root]);
+  await world.json("list");
+  await world.json("fork", "local", "--at", 4, "--name", "earlier");
+  const read = "cat .env out/path; wc -l < out/rows | tr -d ' '; git stash list --format= --name-only";
+  const [earlier, latest] = [await world.path("earlier"), await world.path("local")];
+  expect(shell(world, earlier, read)).toBe(`KEY=1\n${earlier}\n70000\na`);
+  expect(shell(world, latest, read)).toBe(`KEY=1\n${latest}\n70001`);
 });
