@@ -102,7 +102,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   return runtime;
 }
 
-/** It holds conversations and copies of private files, so only its owner may enter. */
+/** It holds conversations and copies of ignored files, so only its owner may enter. */
 function makeHome(home: string): string {
   try {
     mkdirSync(home, { recursive: true, mode: 0o700 });
