@@ -11,7 +11,10 @@ const restoring = {
 export async function backup(cli: Cli, file: string): Promise<void> {
   const result = await backUp(await cli.open(), file);
   cli.result(result, (out) => {
-    out.line(`Copied the store to ${oneLine(file)}, ${formatBytes(result.bytes)}. It holds private files too.`);
+    out.line(
+      `Copied the store to ${oneLine(file)}, ${formatBytes(result.bytes)}. It holds small ignored files too, such as .env.`,
+    );
     out.line(`${restoring[result.format]} Sessions' commits are in your repositories.`);
+    out.line("Larger ignored files are not in it. To keep them, also copy the folder 'objects' in OFFSHOOT_HOME.");
   });
 }

@@ -22,7 +22,7 @@ import { nameTaken, notStored } from "../local/jobs/write.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { locate, Pace, statInside } from "../system/disk.ts";
 import { fillLocal } from "./fill-local.ts";
-import { startingFiles } from "./starting-files.ts";
+import { type StartingFiles, startingFiles } from "./starting-files.ts";
 
 interface Filled {
   /** What the folder holds now. */
@@ -48,11 +48,28 @@ export async function fillCheckout(
   const objects = await LocalObjects.open(checkout.host, blobs);
   await ensureGitDir(checkout, wanted.state);
   clearGitLocks(checkout);
-  const starting = partial ? await startingFiles(sandbox, checkout, wanted, objects) : undefined;
-  await blobs.flush();
+  const findStarting = async () => (partial ? startingFiles(sandbox, checkout, wanted, objects) : undefined);
+  const writeLocal = async (files: Files, starting: StartingFiles | undefined) => {
+    await blobs.flush();
+    return {
+      ...(await fillLocal(checkout, root, files, { objects, starting: starting?.roots ?? new Map() })),
+      starting,
+    };
+  };
 
-  const work = fresh ? await checkOut(checkout, root, wanted, blobs) : await writeRaw(checkout, root, wanted);
-  const local = await fillLocal(checkout, root, work.files, { objects, starting: starting?.roots ?? new Map() });
+  // Work files are written by git or by this thread, so the other threads can be at the local files meanwhile.
+  const fromGit = async () => {
+    const [checkedOut, found] = await both(checkOut(checkout, root, wanted, blobs), findStarting());
+    return [checkedOut, await writeLocal(checkedOut.files, found)] as const;
+  };
+  const fromStore = () => {
+    const folders = makeFolders(root, wanted);
+    return both(
+      writeRaw(checkout, root, wanted, folders),
+      findStarting().then((found) => writeLocal(wanted, found)),
+    );
+  };
+  const [work, { starting, ...local }] = await (fresh ? fromGit() : fromStore());
   if (fresh && head === base && checkout.record.repository.gitDir) {
     await writeHead(checkout, wanted.state);
     markRestored(checkout);
@@ -125,8 +142,14 @@ function clashesIn({ base, overlay }: Tree): Skipped[] {
     .map(([path]) => ({ path, reason: nameTaken }));
 }
 
-/** Writes a checkpoint's work files byte for byte. */
-async function writeRaw(checkout: Checkout, root: string, files: Files) {
+/** As `Promise.all`, but after a failure it waits for the other, which must not go on writing into a deleted folder. */
+async function both<One, Other>(one: Promise<One>, other: Promise<Other>): Promise<[One, Other]> {
+  await Promise.allSettled([one, other]);
+  return Promise.all([one, other]);
+}
+
+/** Gives those that it has made. */
+function makeFolders(root: string, files: Files): Set<BytePath> {
   // A restore with no folder to look at can leave a skipped path without the folder that it lay in.
   const folders = new Set([""]);
   for (const [path] of foldersOf(files)) {
@@ -134,8 +157,12 @@ async function writeRaw(checkout: Checkout, root: string, files: Files) {
     mkdirSync(locate(root, path), { recursive: true });
     folders.add(path);
   }
-  const nodes = [...files.tree.entries()].filter(([path]) => folders.has(parentOf(path)));
+  return folders;
+}
 
+/** Writes a checkpoint's work files byte for byte, into `folders`. */
+async function writeRaw(checkout: Checkout, root: string, files: Files, folders: ReadonlySet<BytePath>) {
+  const nodes = [...files.tree.entries()].filter(([path]) => folders.has(parentOf(path)));
   const leaves = nodes.filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
   const skipped: Skipped[] = [];
   const pace = new Pace();

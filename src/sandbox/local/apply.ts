@@ -8,11 +8,11 @@ import { locate, Pace, statInside } from "../system/disk.ts";
 import type { Area } from "./area.ts";
 import type { LocalChange, LocalChanges } from "./changes.ts";
 import { databaseOf } from "./classes.ts";
-import { proofOf } from "./fingerprint.ts";
 import { Folders } from "./folders.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
 import { type FileToWrite, holds, notStored, unsaved } from "./jobs/write.ts";
 import type { LocalObjects } from "./objects.ts";
+import { primeCache } from "./prime.ts";
 import { type Amount, startProgress } from "./progress.ts";
 
 const leafOf = (entry: LocalEntry | undefined) => (entry?.type === "folder" ? undefined : entry);
@@ -76,7 +76,8 @@ export async function writeLocal(
     if (hasPlace === false) left.push(leftAlone(path, unsaved));
     else if (hasPlace && to.type !== "folder") files.push(change);
   }
-  await runWrites(area, objects, files, { isNew, left });
+  const fingerprints = await runWrites(area, objects, files, { isNew, left });
+  if (isNew) primeCache(area.cache, changes, fingerprints);
 
   const made = changes.filter(({ path, from, to }) => to?.type === "folder" && !from && folders.open(path));
   setFolderTimes(area.root, new Set(made.map(({ path }) => path)), files);
@@ -99,8 +100,8 @@ async function runWrites(
   objects: LocalObjects,
   changes: readonly LocalChange[],
   { isNew, left }: { isNew: boolean; left: Skipped[] },
-): Promise<void> {
-  const { host, root, ownFolders, cache } = area;
+): Promise<Map<LocalChange, number>> {
+  const { host, root, ownFolders } = area;
   const bytesOf = ({ to }: LocalChange) => (to?.type === "file" ? to.size : 0);
   const amountOf = (some: readonly LocalChange[]): Amount => ({
     files: some.length,
@@ -109,7 +110,7 @@ async function runWrites(
   const total = amountOf(changes);
   const names = [...new Set(changes.map((change) => change.root))].map(toText);
   const advance = changes[0]?.to && startProgress(host, "Writing", names, total);
-  const proofs = new Map<BytePath, number[]>();
+  const fingerprints = new Map<LocalChange, number>();
 
   await inParallel(batchesOf(changes, bytesOf), async (batch) => {
     const blobOf = ({ to, place }: LocalChange) => (to?.type === "file" && place === "database" ? to.blob : undefined);
@@ -123,18 +124,14 @@ async function runWrites(
     });
     const request = { root, ownFolders, objects: objects.home.folder, isNew, files };
     const results = await runJob("write", request, { small: isSmallJob(total) });
-    for (const [index, { path, root: top, to }] of batch.entries()) {
-      const [result, key] = [results[index], path === top ? path : parentOf(path)];
-      if (typeof result === "string") left.push(leftAlone(path, result));
-      else if (result && to) proofs.get(key)?.push(proofOf(result, to)) ?? proofs.set(key, [proofOf(result, to)]);
+    for (const [index, change] of batch.entries()) {
+      const result = results[index];
+      if (typeof result === "string") left.push(leftAlone(change.path, result));
+      else if (result) fingerprints.set(change, result);
     }
     advance?.(amountOf(batch));
   });
-
-  // The first scan of a new folder then has nothing to read.
-  for (const [key, each] of proofs)
-    cache.folders.set(key, { digest: NaN, tree: null, proofs: Float64Array.from(each) });
-  if (proofs.size > 0) cache.save(total);
+  return fingerprints;
 }
 
 function attempt<Result>(left: Skipped[], path: BytePath, act: () => Result): Result | undefined {

@@ -1,5 +1,5 @@
 // A 53-bit number stands for how a file looks from outside, so that half a million of them take little memory.
-import type { LocalEntry } from "../../core/files.ts";
+import type { LocalFile, LocalLink } from "../../core/files.ts";
 import type { Stat } from "../system/stat.ts";
 
 const number = new Float64Array(1);
@@ -38,11 +38,21 @@ export const fingerprintOf = (name: string, { mode, size, ino, mtimeMs, ctimeMs 
   new Fingerprint().addText(name).addNumber(mode).addNumber(size).addNumber(ino).addNumber(mtimeMs).addNumber(ctimeMs)
     .value;
 
+/** A folder's times say nothing that its entries do not. */
+export const folderFingerprint = (name: string, mode: number): number =>
+  new Fingerprint().addText(name).addNumber(mode).value;
+
+/** What a folder adds to the digest of the one that it is in. A file adds its fingerprint. */
+export const folderTerm = (fingerprint: number, tree: string | null): number =>
+  new Fingerprint().addNumber(fingerprint).addText(tree?.slice(0, 16) ?? "").value;
+
+/** A folder's digest is a sum, so the order of its entries does not matter. NaN stays NaN. */
+export const addToDigest = (digest: number, term: number): number => (digest + (term % 2 ** 52)) % 2 ** 52;
+
 /** Stands for the fact that a file which looks like `fingerprint` is `entry`. */
-export function proofOf(fingerprint: number, entry: LocalEntry): number {
+export function proofOf(fingerprint: number, entry: LocalFile | LocalLink): number {
   const proof = new Fingerprint().addNumber(fingerprint);
   if (entry.type === "link") return proof.addText(entry.target).addText(entry.outside ?? "").value;
-  if (entry.type === "folder") return proof.addText(entry.tree ?? "").value;
   return proof
     .addText(entry.blob.slice(0, 16))
     .addNumber(entry.mode)

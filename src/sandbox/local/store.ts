@@ -16,7 +16,7 @@ import { MissingObject, readTree, type TreeUpdate, updateTree } from "../../stor
 import { Pace } from "../system/disk.ts";
 import type { Area } from "./area.ts";
 import { databaseOf } from "./classes.ts";
-import { Fingerprint, proofOf } from "./fingerprint.ts";
+import { addToDigest, folderTerm, proofOf } from "./fingerprint.ts";
 import type { ListedFolder } from "./jobs/list.ts";
 import type { FileRead, FileToRead } from "./jobs/read.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
@@ -131,16 +131,16 @@ class Storing {
   }
 
   #digestOf(listed: ListedFolder, treeOf: (name: string) => string | null | undefined): number {
-    const digest = new Fingerprint();
+    let digest = 0;
     for (const [index, name] of listed.names.entries()) {
       const isFolder = sizeAt(listed, index) < 0;
       if (isFolder && this.#listing.folders.get(childOf(listed.path, name)) === null) continue;
       const tree = isFolder ? treeOf(name) : null;
       if (tree === undefined) return Number.NaN;
-      digest.addNumber(fingerprintAt(listed, index));
-      if (tree) digest.addText(tree.slice(0, 16));
+      const fingerprint = fingerprintAt(listed, index);
+      digest = addToDigest(digest, isFolder ? folderTerm(fingerprint, tree) : fingerprint);
     }
-    return digest.value;
+    return digest;
   }
 
   /** Takes over what is unchanged in a folder and below it, and queues the other files. */

@@ -4,7 +4,7 @@ import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, type Skipped } f
 import { isMissing, namesIn, statOf } from "../../system/disk.ts";
 import type { Area } from "../area.ts";
 import { type ClassRules, classOf, databaseOf, databaseSkipped, excludedBy, type FoundPath } from "../classes.ts";
-import { Fingerprint, fingerprintOf } from "../fingerprint.ts";
+import { fingerprintOf, folderFingerprint } from "../fingerprint.ts";
 
 /** The local entries of one folder. In the listing of the roots, `path` is empty and each name is a whole path. */
 export interface ListedFolder {
@@ -76,7 +76,7 @@ export function listFolders(request: ListRequest): ListResult {
       names.push(name);
       if (!stat.isDirectory()) stats.push(fingerprintOf(folder ? name : nameOf(name), stat), stat.size);
       else {
-        stats.push(new Fingerprint().addText(name).addNumber(stat.mode).value, -1);
+        stats.push(folderFingerprint(name, stat.mode), -1);
         if (!only || trail.has(path) || isWithin(wanted, path) || !folder) result.rest.push(path);
       }
     }
