@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { textAt, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
@@ -163,3 +164,22 @@ describe("a database that has grown past a limit", () => {
     expect(rowsIn(join(await bench.fork("s", "g", { at }), "dev.db"))).toBe(1);
   });
 });
+
+test.each(["dev.db", "unignored.db"])(
+  "a program that embeds us keeps its locks on %s when that is read",
+  async (name) => {
+    await using bench = await createBench({ files });
+    const file = join(bench.repo, name);
+    const db = new DatabaseSync(file);
+    onTestFinished(() => db.close());
+    db.exec("pragma journal_mode = wal; create table rows (data); insert into rows values (randomblob(900000))");
+    await bench.create("s", { here: true });
+    await bench.run("s", "true");
+
+    // A reader that takes itself for the last one deletes the log, and what is written to that afterwards is lost.
+    expect(rowsIn(file)).toBe(1);
+    db.exec("insert into rows values (2)");
+    expect(rowsIn(file)).toBe(2);
+    expect(rowsIn(join(await bench.fork("s", "f"), name))).toBe(2);
+  },
+);

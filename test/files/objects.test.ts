@@ -143,6 +143,16 @@ describe("a home that lacks its objects", () => {
     expect(snapshot(join(await bench.path("s"), "node_modules"))).toEqual(packages);
   });
 
+  test("stores a lost one again before the folder with the last copy is freed", async () => {
+    await using bench = await storedIn("sqlite", { config: littleRoom });
+    await bench.create("s");
+    await bench.run("s", "mkdir -p data/deep; echo result > data/deep/x; head -c 9000 /dev/urandom > data/large");
+    const before = snapshot(await bench.path("s"));
+    rmSync(homeFileOf(bench, "result\n"));
+    await bench.archive("s");
+    expect(snapshot(await bench.path("s"))).toEqual(before);
+  });
+
   test("never gives half of a local folder, if it lacks only one of them", async () => {
     await using bench = await storedIn("sqlite", { config: "limits: {database: 0}" });
     await bench.edited("s", "mkdir data; echo one > data/1; echo two > data/2; echo three > .env");

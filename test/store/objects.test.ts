@@ -98,7 +98,7 @@ describe("the home's objects", () => {
     const file = join(folder, "file");
     writeFileSync(file, bytes);
     const descriptor = openSync(file, "r");
-    const stored = home.addFile(file, descriptor, bytes.length, previous);
+    const stored = home.addFile({ descriptor, path: file }, bytes.length, previous);
     closeSync(descriptor);
     expect(stored).toEqual({ hash: hashOf(bytes), size: bytes.length });
     return stored.hash;

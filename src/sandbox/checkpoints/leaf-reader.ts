@@ -1,15 +1,16 @@
 import { createHash } from "node:crypto";
-import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
+import { readlinkSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { type BytePath, isLeaf, type Leaf, sameNode } from "../../core/files.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import { hashOf } from "../../store/files/blobs.ts";
-import { blocksOf } from "../../store/files/chunks.ts";
+import { blocksOf, readWhole } from "../../store/files/chunks.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { type ClassRules, classOf, keptChanging, readAttempts } from "../local/classes.ts";
 import { startProgress } from "../local/progress.ts";
 import { locate } from "../system/disk.ts";
-import { Stat } from "../system/stat.ts";
+import { openToRead } from "../system/open-to-read.ts";
+import type { Stat } from "../system/stat.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
 
@@ -30,9 +31,6 @@ export interface LeafRead {
   readonly leaf?: Leaf;
   readonly problem?: string;
 }
-
-// Something else may have taken the file's place since its stat: follow no link, and wait on no FIFO.
-const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 /** Turns the work files in a folder into leaves, reading only those that may differ from `tree`. */
 export class LeafReader {
@@ -70,28 +68,24 @@ export class LeafReader {
     // A file of any size can be kept where git has it.
     const gitMayHaveIt = listed.isFile() && this.#tree.base.objects.has(path) && !this.#stats.get(path, listed);
     if (problem && !gitMayHaveIt) return { problem };
-    const [file, startedAt] = [locate(this.#root, path), Date.now()];
+    const startedAt = Date.now();
     if (listed.isSymbolicLink()) {
-      const leaf = await this.#fromBytes(path, listed, readlinkSync(file, "buffer"));
+      const leaf = await this.#fromBytes(path, listed, readlinkSync(locate(this.#root, path), "buffer"));
       this.#stats.set(path, listed, leaf.blob, startedAt);
       return { leaf };
     }
 
     for (let attempt = 1; ; attempt++) {
-      const descriptor = openSync(file, readFlags);
-      try {
-        const stat = new Stat(fstatSync(descriptor));
-        const bytes = stat.size <= maxWholeBytes && !problem ? readFileSync(descriptor) : undefined;
-        const large = bytes ? undefined : await this.#fromLarge(path, stat, descriptor, { store: !problem });
-        const hasChanged = !stat.isSameAs(new Stat(fstatSync(descriptor)));
-        if (hasChanged && attempt < readAttempts) continue;
-        const leaf = large ?? (await this.#fromBytes(path, stat, bytes ?? Buffer.alloc(0)));
-        if (!hasChanged) this.#stats.set(path, stat, leaf.blob, startedAt);
-        if (problem && leaf.blob !== null && !leaf.unstored) return { problem };
-        return hasChanged ? { leaf, problem: keptChanging } : { leaf };
-      } finally {
-        closeSync(descriptor);
-      }
+      using opened = openToRead(this.#root, path);
+      const { descriptor, stat } = opened;
+      const bytes = stat.size <= maxWholeBytes && !problem ? readWhole(descriptor, stat.size) : undefined;
+      const large = bytes ? undefined : await this.#fromLarge(path, stat, descriptor, { store: !problem });
+      const hasChanged = opened.hasChanged();
+      if (hasChanged && attempt < readAttempts) continue;
+      const leaf = large ?? (await this.#fromBytes(path, stat, bytes ?? Buffer.alloc(0)));
+      if (!hasChanged) this.#stats.set(path, stat, leaf.blob, startedAt);
+      if (problem && leaf.blob !== null && !leaf.unstored) return { problem };
+      return hasChanged ? { leaf, problem: keptChanging } : { leaf };
     }
   }
 

@@ -6,6 +6,7 @@ import { listSome } from "../../core/text.ts";
 import { look, save } from "../checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
+import { storeLostObjects } from "../checkpoints/lost-objects.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type Activity, type Survey, surveyAgainAtRest, surveyFolder } from "../system/activity.ts";
 import { type FolderUser, processesUsing } from "../system/open-files.ts";
@@ -56,6 +57,7 @@ export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): 
   const outcome = judge(sandbox, checkpoint, survey, force);
   if ("kept" in outcome) return outcome;
 
+  await storeLostObjects(sandbox, checkpoint);
   // In this order a crash leaves a folder that is missing, which is an everyday thing, and never one that is not ours.
   const disturbed = await dropIfUndisturbed(sandbox, survey, force);
   if (disturbed) return disturbed;

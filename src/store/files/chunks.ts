@@ -5,7 +5,7 @@ import { readSync } from "node:fs";
 /** Smaller content is stored whole. */
 export const minChunkedBytes = 256 * 1024;
 
-const blockBytes = 4 * 1024 * 1024;
+const blockBytes = 1024 * 1024;
 
 /** A fixed random number for each value of a byte. Changing them would stop new chunks from matching stored ones. */
 const gear = Int32Array.from({ length: 256 }, (_, byte) => hash("sha256", Uint8Array.of(byte), "buffer").readInt32BE());
@@ -48,4 +48,13 @@ export function* blocksOf(descriptor: number, length: number, start = 0): Genera
     yield block.subarray(0, read);
     done += read;
   }
+}
+
+/** The first `length` bytes of an open file, or all that it has. */
+export function readWhole(descriptor: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  let done = 0;
+  for (let read = 1; read > 0 && done < length; done += read)
+    read = readSync(descriptor, bytes, done, length - done, done);
+  return bytes.subarray(0, done);
 }

@@ -34,6 +34,12 @@ interface Range {
   readonly offset: number;
 }
 
+interface OpenedFile {
+  readonly descriptor: number;
+  /** Given it, the file and the object share their blocks where the file system can do that. */
+  readonly path?: string | Buffer;
+}
+
 export const listSuffix = ".chunks";
 
 /** Stands for the object that a version's new chunks go in, until its hash is known. */
@@ -80,10 +86,10 @@ export class HomeObjects {
     }
   }
 
-  /** Stores a large file that is open as `descriptor`. What it shares with the version `previous` is not stored again. */
-  addFile(path: string | Buffer, descriptor: number, size: number, previous?: string): { hash: string; size: number } {
+  /** Stores a large file. What it shares with the version `previous` is not stored again. */
+  addFile({ descriptor, path }: OpenedFile, size: number, previous?: string): { hash: string; size: number } {
     using temporary = this.#temporary();
-    if (this.#clone(path, temporary.path)) {
+    if (path && this.#clone(path, temporary.path)) {
       // The clone cannot change under us, and shares its blocks with earlier versions by itself.
       using clone = open(temporary.path, "r");
       const cloned = hashBlocks(blocksOf(clone.descriptor, fstatSync(clone.descriptor).size));
@@ -117,8 +123,8 @@ export class HomeObjects {
     }
   }
 
-  /** Fills an empty file. Given its path, the file shares the object's blocks where that works. Throws as `blocksOf`. */
-  copyTo(hash: string, size: number, file: { descriptor: number; path?: string | Buffer }): void {
+  /** Fills an empty file. Throws as `blocksOf`. */
+  copyTo(hash: string, size: number, file: OpenedFile): void {
     const source = this.pathOf(hash);
     if (size < minChunkedBytes && !file.path) {
       using object = open(source, "r");

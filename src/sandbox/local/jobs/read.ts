@@ -1,12 +1,13 @@
 // Reads local files, and stores those that belong in the home.
-import { closeSync, constants, fstatSync, openSync, readlinkSync } from "node:fs";
+import { readlinkSync } from "node:fs";
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, type LocalFile, type LocalLink, nameOf, type ObjectPlace } from "../../../core/files.ts";
 import { hashOf } from "../../../store/files/blobs.ts";
-import { blocksOf, minChunkedBytes } from "../../../store/files/chunks.ts";
+import { blocksOf, minChunkedBytes, readWhole } from "../../../store/files/chunks.ts";
 import { HomeObjects, hashBlocks } from "../../../store/files/home-objects.ts";
 import { isMissing, locate, readStart, statOf } from "../../system/disk.ts";
-import { Stat } from "../../system/stat.ts";
+import { type OpenFile, openToRead } from "../../system/open-to-read.ts";
+import type { Stat } from "../../system/stat.ts";
 import type { Area } from "../area.ts";
 import { companionSuffixes, keptChanging, readAttempts } from "../classes.ts";
 import { fingerprintOf } from "../fingerprint.ts";
@@ -47,8 +48,6 @@ export interface ReadResult {
 }
 
 const walHeaderBytes = 32;
-// Something else may have taken the file's place since it was listed: follow no link, and wait on no FIFO.
-const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const gone: Attempt = { fingerprint: Number.NaN };
 
 interface Attempt extends FileRead {
@@ -118,28 +117,25 @@ class Reader {
       return { entry: previous, fingerprint: unchangedAs, stat: known };
 
     const startedAt = Date.now();
-    let descriptor: number;
+    let opened: OpenFile;
     try {
-      descriptor = openSync(locate(root, path), readFlags);
+      opened = openToRead(root, path);
     } catch (error) {
       if (systemCode(error) === "ELOOP") return this.#readLink(path, startedAt);
       if (isMissing(error)) return gone;
       if (!/^E(ACCES|PERM|NXIO|AGAIN|IO)$/.test(systemCode(error) ?? "")) throw error;
       return { ...gone, problem: `unreadable (${systemCode(error)})` };
     }
-    try {
-      const stat = new Stat(fstatSync(descriptor));
-      if (!stat.isFile()) return gone;
-      const addedBefore = this.#home?.addedBytes ?? 0;
-      const { content, isSqlite, ...stored } = this.#store(file, descriptor, stat.size);
-      const hasChanged = !stat.isSameAs(new Stat(fstatSync(descriptor)));
-      const entry: LocalFile = { type: "file", mode: stat.mode, mtime: stat.mtimeMicros, ...stored };
-      const fingerprint = hasChanged || stat.isRecent(startedAt) ? Number.NaN : fingerprintOf(nameOf(path), stat);
-      const addedBytes = (this.#home?.addedBytes ?? 0) - addedBefore;
-      return { entry, fingerprint, content, addedBytes, stat, hasChanged, isSqlite };
-    } finally {
-      closeSync(descriptor);
-    }
+    using _ = opened;
+    const { stat } = opened;
+    if (!stat.isFile()) return gone;
+    const addedBefore = this.#home?.addedBytes ?? 0;
+    const { content, isSqlite, ...stored } = this.#store(file, opened);
+    const hasChanged = opened.hasChanged();
+    const entry: LocalFile = { type: "file", mode: stat.mode, mtime: stat.mtimeMicros, ...stored };
+    const fingerprint = hasChanged || stat.isRecent(startedAt) ? Number.NaN : fingerprintOf(nameOf(path), stat);
+    const addedBytes = (this.#home?.addedBytes ?? 0) - addedBefore;
+    return { entry, fingerprint, content, addedBytes, stat, hasChanged, isSqlite };
   }
 
   #readLink(path: BytePath, startedAt: number): Attempt {
@@ -155,13 +151,12 @@ class Reader {
     }
   }
 
-  #store({ path, place, previous }: FileToRead, descriptor: number, size: number) {
+  #store({ path, place, previous }: FileToRead, { descriptor, isHeld, stat: { size } }: OpenFile) {
     const { root, ownFolders, objects } = this.#request;
     const home = place === "home" ? this.#home : undefined;
     const isForDatabase = place === "database" && objects !== undefined;
     const isWhole = size <= maxTemplateBytes || isForDatabase;
-    const blocks = [...blocksOf(descriptor, isWhole ? size : 16)];
-    const bytes = blocks.length === 1 && blocks[0] ? blocks[0] : Buffer.concat(blocks);
+    const bytes = readWhole(descriptor, isWhole ? size : 16);
     const isSqlite = bytes.toString("latin1", 0, 16) === "SQLite format 3\0";
     const template = size <= maxTemplateBytes ? toTemplate(path, bytes, ownFolders) : undefined;
 
@@ -173,7 +168,8 @@ class Reader {
       return template ? { ...stored, template: true as const } : stored;
     }
     const earlier = previous?.type === "file" ? previous.blob : undefined;
-    const read = home?.addFile(locate(root, path), descriptor, size, earlier) ?? hashBlocks(blocksOf(descriptor, size));
+    const source = { descriptor, path: isHeld ? undefined : locate(root, path) };
+    const read = home?.addFile(source, size, earlier) ?? hashBlocks(blocksOf(descriptor, size));
     return { blob: read.hash, size: read.size, isSqlite, content: undefined };
   }
 }

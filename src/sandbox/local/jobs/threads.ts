@@ -42,8 +42,9 @@ function takeWorker(): Worker {
     worker.ref();
     return worker;
   }
-  // The flags and preloads of a program that embeds us are not meant for our threads.
-  const options = { execArgv: [], env: {}, resourceLimits: { maxYoungGenerationSizeMb: 8 } };
+  // The flags and preloads of a program that embeds us are not meant for our threads. Nor may a thread that ends
+  // close the descriptors that `openToRead` has kept.
+  const options = { execArgv: [], env: {}, trackUnmanagedFds: false, resourceLimits: { maxYoungGenerationSizeMb: 4 } };
   return new Worker(packagePath("dist/sandbox/local/jobs/worker.js"), options);
 }
 
