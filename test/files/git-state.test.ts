@@ -164,3 +164,14 @@ describe("a repository inside the folder", () => {
     expect(stateOf(bench, folder, "inner")).toBe(before);
   });
 });
+
+test("a fork has the branches that are named like git's temporary files, in a nested repository too", async () => {
+  await using bench = await createBench({ files });
+  const names = ["old.1.tmp", "tmp_fix", "tmp_ideas/one"];
+  const branch = names.map((name) => `git branch ${name}`).join("; ");
+  await bench.create("s");
+  await bench.run("s", branch, `git init -q inner; cd inner; git commit -q --allow-empty -m First; ${branch}`);
+  const fork = await bench.fork("s", "f");
+  for (const folder of [fork, `${fork}/inner`])
+    expect(bench.sh("git branch --format='%(refname:short)' | grep tmp", folder).split("\n")).toEqual(names);
+});

@@ -39,9 +39,14 @@ export interface ListResult {
 
 /** A running git's own files; and indexes of packs, which would name packs that a restore has not brought. */
 const transientInGit =
-  /(\.lock|\/(tmp_\w+|gc\.pid|multi-pack-index[^/]*|fsmonitor--daemon[^/]*)|\/lfs\/(tmp|incomplete))$/;
+  /\/(objects\/(pack\/|[0-9a-f]{2}\/)?tmp_[\w-]+|gc\.pid|multi-pack-index[^/]*|fsmonitor--daemon[^/]*|lfs\/(tmp|incomplete))$/;
 /** What ties a checkout's git directory to this machine, is made anew, or is stored as a part of its own. */
-const notInOwnGit = /^git\/(objects|objects\/info|lfs|worktrees|user\.config|info\/exclude|new)$|\.tmp$/;
+const notInOwnGit = /^git\/(objects|objects\/info|lfs|worktrees|user\.config|info\/exclude|new)$|\.\d+\.tmp$/;
+
+/** A ref can have any name but that of a lock, so nothing else among the refs is taken for git's own. */
+const isLeftOutOfGit = (kind: Area["kind"], path: BytePath) =>
+  path.endsWith(".lock") ||
+  (!path.includes("/refs/") && (transientInGit.test(path) || (kind === "own git" && notInOwnGit.test(path))));
 
 export function listFolders(request: ListRequest): ListResult {
   const { root, kind, settings, only } = request;
@@ -49,8 +54,7 @@ export function listFolders(request: ListRequest): ListResult {
   const isExcluded = kind === "ignored" ? excludedBy(settings.exclude) : undefined;
   const rules: ClassRules = { fileBytes: settings.limits.fileBytes, isExcluded };
   const [wanted, trail] = [new Set(only), new Set(only?.flatMap(ancestorsOf))];
-  const isLeftOut = (path: BytePath) =>
-    kind !== "ignored" && (transientInGit.test(path) || (kind === "own git" && notInOwnGit.test(path)));
+  const isLeftOut = (path: BytePath) => kind !== "ignored" && isLeftOutOfGit(kind, path);
   const skip = (path: BytePath, reason: string) => result.skipped.push({ path, reason, local: true });
   let looked = 0;
 
