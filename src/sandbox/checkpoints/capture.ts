@@ -8,6 +8,7 @@ import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../git/
 import { readHead } from "../git/head.ts";
 import { pin } from "../git/pins.ts";
 import { dropDeadRefs } from "../git/refs.ts";
+import { decidesClasses } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { isInside } from "../system/disk.ts";
 import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
@@ -34,7 +35,8 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
   const checkouts: Files[] = [];
   for (const checkout of sandbox.checkouts) {
     const before = filesOf(parent, checkout);
-    const only = before.state.partial ? undefined : options.paths && pathsIn(checkout, options.paths);
+    const paths = options.paths && pathsIn(checkout, options.paths);
+    const only = before.state.partial || paths?.some(decidesClasses) ? undefined : paths;
     if (!only) await clearWreckage(checkout);
     await mendCheckout(checkout, before);
     const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });

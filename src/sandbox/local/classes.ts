@@ -68,6 +68,10 @@ const environmentMarks = ["pyvenv.cfg", "conda-meta"];
 /** The names in a folder that is not ignored which can decide its class. */
 export const tellingNames = [".git", ...environmentMarks];
 
+/** Whether writing this file can change the class of other paths. */
+export const decidesClasses = (path: BytePath): boolean =>
+  [".gitignore", cacheTag, ...environmentMarks].includes(nameOf(path));
+
 /** A copy of one would share its HEAD and its index with the original. */
 const isLinkedWorkTree = (folder: string) => existsSync(join(gitDirAt(folder), "commondir"));
 

@@ -1,0 +1,19 @@
+// A path can go from one class to another between two checkpoints.
+import { expect, test } from "vitest";
+import { write } from "../support/world.ts";
+import { createBench } from "./bench.ts";
+import { snapshot } from "./disk.ts";
+
+const files = { a: "0\n", ".gitignore": "out\n.env\n*.db\n" };
+
+test("a folder whose ignore rule the write tool takes away keeps all its files in the next checkpoints", async () => {
+  await using bench = await createBench({ files });
+  await bench.create("s");
+  const at = await bench.run("s", "mkdir out; echo 1 > out/old", write(".gitignore", ""), write("out/new", "2"));
+  const folder = await bench.path("s");
+  const then = snapshot(folder);
+  await bench.run("s", "echo 1 > a");
+  expect(snapshot(await bench.fork("s", "f", { at }))).toEqual(then);
+  await bench.rewind("s", { at });
+  expect(snapshot(folder)).toEqual(then);
+});
