@@ -17,3 +17,9 @@ test("a folder whose ignore rule the write tool takes away keeps all its files i
   await bench.rewind("s", { at });
   expect(snapshot(folder)).toEqual(then);
 });
+
+test("what is only named like the log of an ignored database is work", async () => {
+  await using bench = await createBench({ files });
+  await bench.edited("s", "mkdir out dev.db-journal; touch out/x out-wal dev.db dev.db-wal dev.db-journal/main.c");
+  expect(await bench.changed("s")).toEqual(["dev.db-journal/main.c", "out-wal"]);
+});

@@ -94,12 +94,18 @@ export async function walk(
     return unsure;
   }
 
+  /** The log of an ignored database belongs with it, whether or not a rule covers that too. */
+  function isLogOfIgnored(path: BytePath): boolean {
+    const database = databaseOf(path);
+    if (!database || !listing.ignored.has(database)) return false;
+    return ![database, path].some((each) => statOf(root, each)?.isDirectory());
+  }
+
   async function notIgnored(candidates: Candidate[]): Promise<Candidate[]> {
     const byRules = new Map<IgnoreRules, BytePath[]>();
     for (const { path, rules } of candidates) byRules.get(rules)?.push(path) ?? byRules.set(rules, [path]);
     for (const [rules, paths] of byRules) for (const path of await rules.match(paths)) listing.ignored.add(path);
-    // The log of an ignored database belongs with it, whether or not a rule covers that too.
-    const isKept = (path: BytePath) => isWithin(keptLocal, path) || listing.ignored.has(databaseOf(path) ?? "");
+    const isKept = (path: BytePath) => isWithin(keptLocal, path) || isLogOfIgnored(path);
     for (const { path } of candidates.filter(({ path }) => !listing.ignored.has(path) && isKept(path))) {
       listing.ignored.add(path);
       listing.keptLocal.push(path);
