@@ -23,3 +23,17 @@ test("what is only named like the log of an ignored database is work", async () 
   await bench.edited("s", "mkdir out dev.db-journal; touch out/x out-wal dev.db dev.db-wal dev.db-journal/main.c");
   expect(await bench.changed("s")).toEqual(["dev.db-journal/main.c", "out-wal"]);
 });
+
+test.each([
+  ["in its folder", false],
+  ["while its folder is freed", true],
+])("local files stay out of the work when a sync takes their ignore rule away, %s", async (_, isFreed) => {
+  await using bench = await createBench({ files });
+  await bench.create("s");
+  await bench.run("s", "echo 1 > a; echo secret > .env; mkdir out; echo 1 > out/built");
+  if (isFreed) await bench.gc();
+  bench.commit({ ".gitignore": "", "out/readme": "Theirs\n" });
+  await bench.sync("s");
+  await bench.run("s", "grep secret .env; test -e out/built; git add -A");
+  expect(await bench.changed("s")).toEqual(["a"]);
+});

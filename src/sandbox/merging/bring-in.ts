@@ -60,7 +60,9 @@ export async function bringIn(
       for (const above of [...ancestorsOf(path), path]) emptied.delete(above);
   }
   const gone = [...emptied].filter((path) => !isWithin(ignored, path)).map((path): Change => [path, null]);
-  return withUnwritten({ state: files.state, tree: tree.with(gone) }, skipped);
+  // What arrives may take an ignore rule away. What the rule covered must not turn into work that a merge would land.
+  const keptLocal = [...new Set([...(files.state.keptLocal ?? []), ...tree.ignored()])];
+  return withUnwritten({ state: { ...files.state, keptLocal }, tree: tree.with(gone) }, skipped);
 }
 
 /** A local folder in which git comes to track a file is then a work folder, and what it holds are local roots. */
