@@ -5,6 +5,7 @@ import { createBench } from "./bench.ts";
 import { snapshot } from "./disk.ts";
 
 const files = { a: "0\n", ".gitignore": "out\n.env\n*.db\n" };
+const tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' > out/CACHEDIR.TAG";
 
 test("a folder whose ignore rule the write tool takes away keeps all its files in the next checkpoints", async () => {
   await using bench = await createBench({ files });
@@ -36,4 +37,36 @@ test.each([
   await bench.sync("s");
   await bench.run("s", "grep secret .env; test -e out/built; git add -A");
   expect(await bench.changed("s")).toEqual(["a"]);
+});
+
+test.each([
+  ["local", "true", false],
+  ["local, with the folder freed", "true", true],
+  ["work", "echo > .gitignore", false],
+])("a rewind brings back a folder that has become a cache, and was %s", async (_, prepare, isFreed) => {
+  await using bench = await createBench({ files });
+  await bench.create("s");
+  const at = await bench.run("s", `${prepare}; mkdir out; echo 1 > out/changed; echo 1 > out/same; echo 1 > out/gone`);
+  const then = snapshot(await bench.path("s"));
+  await bench.run("s", `echo out > .gitignore; ${tag}; echo 2 > out/changed; rm out/gone`);
+  if (isFreed) await bench.gc();
+  expect(await bench.rewind("s", { at })).toMatchObject({ skipped: [] });
+  expect(snapshot(await bench.path("s"))).toEqual(then);
+});
+
+test.each([
+  ["lost its tag", "rm out/CACHEDIR.TAG"],
+  ["got a tracked file", "git add -f out/app"],
+])("a rewind leaves nothing later in a cache that has since %s, and its undo brings that back", async (_, change) => {
+  await using bench = await createBench({ files });
+  await bench.create("s");
+  const at = await bench.run("s", `mkdir out; ${tag}; echo early > out/app`);
+  await bench.run("s", `echo late > out/app; echo late > out/lib; ${change}`);
+  const folder = await bench.path("s");
+  const later = snapshot(folder);
+  await bench.rewind("s", { at });
+  expect(Object.values(snapshot(folder))).not.toContainEqual(expect.stringContaining("late"));
+  expect(await bench.changed("s")).toEqual([]);
+  await bench.rewind("s", "undo");
+  expect(snapshot(folder)).toEqual(later);
 });

@@ -5,6 +5,7 @@ import { type LocalChanges, localChanges } from "../local/changes.ts";
 import { withCompanions } from "../local/classes.ts";
 import type { LocalObjects } from "../local/objects.ts";
 import type { Files } from "./checkpoint.ts";
+import { maxLocalSkipped } from "./scan.ts";
 
 export interface RestorePlan {
   readonly files: Files;
@@ -16,7 +17,7 @@ export interface RestorePlan {
 }
 
 /**
- * The nearest that `now` may come to `target`. A path stays if either checkpoint skipped it or has only a mark for it,
+ * The nearest that `now` may come to `target`. A path stays if either checkpoint skipped it or does not know what it held,
  * and so do `theirs`, which are somebody else's changes.
  */
 export function planRestore(now: Files, target: Files, theirs: readonly BytePath[] = []): RestorePlan {
@@ -27,8 +28,8 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
   // An earlier log would be replayed into a database that stays, and so ruin it.
   const left = new Set(inexact.flatMap(({ path, local }) => (local ? withCompanions(path) : path)));
   const isTheirs = new Set(theirs);
-  const unknownNow = new Set(target.state.partial ? now.tree.ignored() : now.tree.pathsOf("ignored"));
-  const unknownThen = new Set(target.tree.pathsOf("ignored"));
+  const unknownNow = new Set(target.state.partial ? now.tree.ignored() : unknownIn(now));
+  const unknownThen = new Set(unknownIn(target));
   const changes: Change[] = [];
   const skipped = [...new Map(inexact.map((each) => [each.path, each])).values()];
   const trackedAgain: Skipped[] = [];
@@ -37,7 +38,9 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
     const was = now.tree.get(path);
     const isLocal = was?.kind === "local" || wanted?.kind === "local";
     if (isWithin(left, path) || (isTheirs.has(path) && !isLocal)) continue;
-    if (wanted?.kind === "local" && was?.kind !== "ignored") changes.push([path, wanted]);
+    // A cache that came later loses its later files, and what is left of it must not turn into work.
+    if (was?.kind === "ignored" && !wanted) continue;
+    if (wanted?.kind === "local" && !(was?.kind === "ignored" && unknownNow.has(path))) changes.push([path, wanted]);
     else if (isWithin(unknownNow, path)) {
       if (!isLeaf(wanted)) continue;
       skipped.push({ path, reason: "ignored now" });
@@ -68,6 +71,14 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
     skipped.length + theirs.length === 0 &&
     tree.changesTo(target.tree).every(([path, node]) => isMark(node) && isMark(tree.get(path)));
   return { files, scope: { skipped: [...left], theirs }, skipped, isExact };
+}
+
+/**
+ * The marks that may stand for data. Where a checkpoint is whole and names all that it skipped, its other marks are
+ * caches, which can give way to what the path was at another time, or take its place.
+ */
+function unknownIn({ state, tree }: Files): BytePath[] {
+  return state.partial || (state.skipped?.length ?? 0) >= maxLocalSkipped ? tree.pathsOf("ignored") : [];
 }
 
 /** What a restore does to local files, with or without each nested `.git`. */

@@ -31,7 +31,7 @@ export interface ScanOptions extends WalkOptions, ReaderOptions {
 }
 
 /** The state is in every checkpoint's row. More than this are still not stored, and still never touched. */
-const maxLocalSkipped = 1000;
+export const maxLocalSkipped = 1000;
 
 /** The files in `root` now, given what they were before. It costs a stat for each path, and a read for each change. */
 export async function scan(checkout: Checkout, root: string, before: Files, options: ScanOptions): Promise<Files> {
