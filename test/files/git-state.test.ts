@@ -175,3 +175,20 @@ test("a fork has the branches that are named like git's temporary files, in a ne
   for (const folder of [fork, `${fork}/inner`])
     expect(bench.sh("git branch --format='%(refname:short)' | grep tmp", folder).split("\n")).toEqual(names);
 });
+
+test.each([
+  ["rebase", "! git rebase other", "git add a; GIT_EDITOR=true git rebase --continue"],
+  [
+    "bisect",
+    "for n in 1 2; do git commit -q --allow-empty -m $n; done; git bisect start HEAD main",
+    "git bisect reset",
+  ],
+  ["visit to another branch", "git switch -q other", "git switch -q -"],
+])("a %s ends on the session's branch, though that was renamed meanwhile", async (_, begin, end) => {
+  await using bench = await createBench({ files });
+  await bench.create("s");
+  await bench.run("s", diverge, begin);
+  await bench.rename("s", "t");
+  await bench.run("t", end);
+  expect(bench.sh("git branch --show-current", await bench.path("t"))).toBe("session/t");
+});

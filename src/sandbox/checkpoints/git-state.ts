@@ -1,7 +1,7 @@
 // A checkout's git directory in its checkpoints. It is stored as local files are, so it needs no knowledge of each
 // operation that git can leave in progress.
 
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import {
   type BytePath,
@@ -15,6 +15,7 @@ import { pinBorrowed } from "../git/borrowed.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearGitLocks, markRestored } from "../git/git-dir.ts";
 import { headFolderOf, readHead, rebaseIn, refOf, setHead, unfinishedWork, writeHead } from "../git/head.ts";
+import { renameMentions } from "../git/refs.ts";
 import { commitOf } from "../git/repository.ts";
 import { removeLocal, wholeChanges, writeLocal } from "../local/apply.ts";
 import { type LocalRoots, localChanges } from "../local/changes.ts";
@@ -127,9 +128,6 @@ async function hasUsableIndex(checkout: Checkout, root: string, { fromUser, head
   return !fromUser || !head || checkout.workTree(root).succeeds(["diff-index", "--cached", "--shortstat", head]);
 }
 
-/** Where git notes the branch that it is on, will move when it is done, or will go back to. */
-const namingBranches = ["HEAD", "logs/HEAD", "BISECT_START", "rebase-merge/head-name", "rebase-apply/head-name"];
-
 /** Gives the checkout's own branch the place that another name had: its source's, or its own before a rename. */
 async function adoptBranch(checkout: Checkout, { branch: earlier, sandboxId }: GitState): Promise<void> {
   const { refs, gitDir, record } = checkout;
@@ -138,13 +136,7 @@ async function adoptBranch(checkout: Checkout, { branch: earlier, sandboxId }: G
   const rebase = rebaseIn(gitDir);
   const tip = rebase?.ref === from ? rebase.tip : await commitOf(refs, from);
   if (tip) await refs.succeeds(["update-ref", to, tip]);
-  for (const path of namingBranches.filter((each) => statInside(gitDir, each)?.isFile())) {
-    const text = readIfThere(join(gitDir, path)) ?? "";
-    const renamed = text.replace(/\S+/g, (word) => (word === from ? to : word === earlier ? `${record.branch}` : word));
-    if (renamed === text) continue;
-    rmSync(join(gitDir, path));
-    writeFileSync(join(gitDir, path), renamed, { flag: "wx" });
-  }
+  renameMentions(gitDir, earlier, record.branch);
   // A fork keeps its source's name too, since its conversation knows the branch by that.
   if (sandboxId === checkout.sandboxId) await refs.succeeds(["update-ref", "-d", from]);
 }

@@ -1,6 +1,6 @@
-import { cpSync, existsSync, mkdirSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { ancestorsOf, type BytePath, type CheckoutState } from "../../core/files.ts";
+import { cpSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { BytePath, CheckoutState } from "../../core/files.ts";
 import {
   leavesAt,
   locate,
@@ -9,12 +9,12 @@ import {
   readIfThere,
   removeFolder,
   signatureOf,
-  statInside,
   statOf,
 } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import { type Checkout, wholeTree } from "./checkout.ts";
 import { writeHead } from "./head.ts";
+import { keep } from "./keep.ts";
 import { copyRefs } from "./refs.ts";
 
 const quoted = (value: string) => `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
@@ -131,19 +131,6 @@ export function linkFolder(checkout: Checkout, root: string, keptLocal: readonly
   const rules = keptLocal.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
   const ours = Buffer.from(rules.join(""), "latin1").toString();
   keep(checkout.gitDir, "info/exclude", `${readIfThere(join(source, "info/exclude")) ?? ""}\n${ours}`);
-}
-
-/** Writes a small file unless it is right already. It replaces a link there or on the way, and never writes through one. */
-function keep(root: string, path: string, text: string): void {
-  const file = join(root, path);
-  if (statInside(root, path)?.isFile() && readIfThere(file) === text) return;
-  for (const folder of ancestorsOf(path))
-    if (statOf(root, folder)?.isDirectory() === false) unlinkSync(join(root, folder));
-  mkdirSync(dirname(file), { recursive: true });
-  const temporary = `${file}.${process.pid}.tmp`;
-  rmSync(temporary, { force: true });
-  writeFileSync(temporary, text, { flag: "wx" });
-  renameSync(temporary, file);
 }
 
 /** Clears the locks of a git that was killed. Only for the holder of the sandbox's lock, after its commands ended. */

@@ -1,9 +1,10 @@
 // The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readIfThere } from "../system/disk.ts";
+import { readIfThere, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
+import { keep } from "./keep.ts";
 import { commitOf } from "./repository.ts";
 
 /** The copies as they were made, where the agent's git does not change them. */
@@ -49,10 +50,25 @@ export async function dropDeadRefs(checkout: Checkout): Promise<void> {
 }
 
 /** Gives the checkout's own branch its new name, and touches nothing else. Safe to repeat. */
-export async function renameOwnBranch({ refs, record }: Checkout, earlier: string): Promise<void> {
+export async function renameOwnBranch({ refs, gitDir, record }: Checkout, earlier: string): Promise<void> {
   const [from, to] = [`refs/heads/${earlier}`, `refs/heads/${record.branch}`];
   const tip = await commitOf(refs, from);
   if (tip) await refs.run(["update-ref", to, tip]);
-  if ((await refs.maybe(["symbolic-ref", "--quiet", "HEAD"])) === from) await refs.run(["symbolic-ref", "HEAD", to]);
+  renameMentions(gitDir, earlier, `${record.branch}`);
   await refs.run(["update-ref", "-d", from]);
+}
+
+/** Where git notes the branch that it is on, will move when it is done, or will go back to. */
+const namingBranches = ["HEAD", "logs/HEAD", "BISECT_START", "rebase-merge/head-name", "rebase-apply/head-name"];
+
+export function renameMentions(gitDir: string, from: string, to: string): void {
+  const names = new Map(["", "refs/heads/"].map((prefix) => [prefix + from, prefix + to]));
+  for (const path of namingBranches.filter((each) => statInside(gitDir, each)?.isFile())) {
+    const text = readIfThere(join(gitDir, path)) ?? "";
+    keep(
+      gitDir,
+      path,
+      text.replace(/\S+/g, (word) => names.get(word) ?? word),
+    );
+  }
 }
