@@ -1,7 +1,7 @@
 // A checkpoint holds the checkout's git state: the index, the stash, its refs and any operation in progress.
 import { describe, expect, test } from "vitest";
 import { textAt } from "../support/world.ts";
-import { createBench } from "./bench.ts";
+import { createBench, refused } from "./bench.ts";
 import { addSubmodule, snapshot, userState } from "./disk.ts";
 
 const files = { a: "0\n", u: "0\n" };
@@ -191,4 +191,14 @@ test.each([
   await bench.rename("s", "t");
   await bench.run("t", end);
   expect(bench.sh("git branch --show-current", await bench.path("t"))).toBe("session/t");
+});
+
+test("rm refuses over a branch that an undo brought back while the folder was freed", async () => {
+  await using bench = await createBench({ files });
+  await bench.create("s");
+  await bench.run("s", "git switch -qc side; echo 1 > a; git commit -qam Side; git switch -q -");
+  await bench.rewind("s", { at: 1 });
+  await bench.gc();
+  await bench.rewind("s", "undo");
+  await refused(bench.remove("s", {}), "refused", "the branch side");
 });

@@ -54,6 +54,12 @@ export async function finishRestore(
     await pruneCaches(folder, caches?.paths[position] ?? [], caches?.undone ?? []);
     left.push(await restoreCheckout(checkout, filesOf(from, checkout), filesOf(to, checkout), scopes?.[position]));
   }
+  // The git directory outlives a freed folder, and is what says which branches and stashes a removal would lose.
+  for (const checkout of sandbox.record.written?.freed && !sandbox.isElsewhere ? sandbox.checkouts : []) {
+    const files = filesOf(to, checkout);
+    await ensureGitDir(checkout, files.state);
+    await restoreGitState(checkout, checkout.stateFolder, files);
+  }
   crashPoint("restore_applied");
 
   if (isExact && left.flat().length === 0) {
