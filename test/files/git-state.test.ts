@@ -202,3 +202,14 @@ test("rm refuses over a branch that an undo brought back while the folder was fr
   await bench.rewind("s", "undo");
   await refused(bench.remove("s", {}), "refused", "the branch side");
 });
+
+test.each([
+  ["loose", "true"],
+  ["packed", "git pack-refs --all"],
+])("a rewind leaves the %s branch of a worktree that it leaves", async (_, pack) => {
+  await using bench = await createBench({ files });
+  await bench.create("s");
+  await bench.run("s", `git worktree add -q aside -b try/it; cd aside; echo 1 > a; git commit -qam Aside; ${pack}`);
+  expect(await bench.rewind("s", { at: 1 })).toMatchObject({ skipped: ["aside"] });
+  expect(bench.sh("cd aside; git status --porcelain; git log -1 --format=%s", await bench.path("s"))).toBe("Aside");
+});

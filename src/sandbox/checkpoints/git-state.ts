@@ -10,12 +10,13 @@ import {
   type GitState,
   type LocalRoot,
   sameNode,
+  toBytePath,
 } from "../../core/files.ts";
 import { pinBorrowed } from "../git/borrowed.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearGitLocks, markRestored } from "../git/git-dir.ts";
 import { headFolderOf, readHead, rebaseIn, refOf, setHead, unfinishedWork, writeHead } from "../git/head.ts";
-import { renameMentions } from "../git/refs.ts";
+import { loosenWorktreeBranches, renameMentions } from "../git/refs.ts";
 import { commitOf } from "../git/repository.ts";
 import { removeLocal, wholeChanges, writeLocal } from "../local/apply.ts";
 import { type LocalRoots, localChanges } from "../local/changes.ts";
@@ -106,6 +107,8 @@ async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Pr
   for (const [path, root] of wanted) (objectParts.includes(path) ? added : exact).set(path, root);
   if (!fromUser && !exact.has("git")) return false; // It was past a limit.
 
+  // Another worktree is left as it is, which it would not be if its branch went back.
+  const held = new Set(loosenWorktreeBranches(checkout).map((path) => toBytePath(`git/${path}`)));
   const taken = () => namesIn(gitDir, "").flatMap((name) => (isTakenFromUser(name) ? `git/${name}` : []));
   const now = await scanLocal(area, objects, fromUser ? taken() : exactParts, { previous: exact });
   const [ofExact, ofAdded] = [
@@ -113,7 +116,10 @@ async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Pr
     await localChanges(objects, new Map(), added),
   ];
   const { changes, left } = wholeChanges(area, objects, {
-    changes: [...ofAdded.changes.filter(({ path }) => !statInside(stateFolder, path)), ...ofExact.changes],
+    changes: [
+      ...ofAdded.changes.filter(({ path }) => !statInside(stateFolder, path)),
+      ...ofExact.changes.filter(({ path }) => !held.has(path)),
+    ],
     missing: [...ofExact.missing, ...ofAdded.missing],
   });
   if (left.length > 0) return false;

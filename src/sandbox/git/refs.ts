@@ -1,7 +1,7 @@
 // The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { readIfThere, statInside } from "../system/disk.ts";
+import { join, resolve } from "node:path";
+import { namesIn, readIfThere, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
 import { keep } from "./keep.ts";
@@ -29,6 +29,23 @@ export function writtenBranches(checkout: Checkout): string[] {
   );
   const loose = readdirSync(join(checkout.gitDir, "refs/heads"), { recursive: true, encoding: "utf8" });
   return [...new Set([...loose, ...packed])];
+}
+
+/**
+ * Gives each branch that another worktree of the agent's has checked out a file of its own, and gives those files and
+ * their logs. A restore that leaves them alone then leaves that branch alone, whatever it does to `packed-refs`.
+ */
+export function loosenWorktreeBranches({ gitDir }: Checkout): string[] {
+  if (!statInside(gitDir, "worktrees")?.isDirectory()) return [];
+  const read = (path: string) => (statInside(gitDir, path)?.isFile() && readIfThere(join(gitDir, path))?.trim()) || "";
+  const packed = refsIn(join(gitDir, "packed-refs"));
+  return namesIn(gitDir, "worktrees").flatMap((name) => {
+    const ref = read(`worktrees/${name}/HEAD`).match(/^ref: (refs\/heads(?:\/[^./][^/]*)+)$/)?.[1];
+    const link = read(`worktrees/${name}/gitdir`);
+    if (!ref || !link || !existsSync(resolve(gitDir, "worktrees", name, link))) return [];
+    if (packed.has(ref) && !existsSync(join(gitDir, ref))) keep(gitDir, ref, `${packed.get(ref)}\n`);
+    return [ref, `logs/${ref}`];
+  });
 }
 
 const checked = hostCache<object>(64);
