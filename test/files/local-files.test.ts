@@ -69,6 +69,12 @@ test("a fork has all 6,000 dependency files, though its source is archived while
 });
 
 describe("times", () => {
+  test("a local file from before 1970 gets its own back too", async () => {
+    await using bench = await createBench({ files });
+    const folder = await bench.edited("s", "mkdir out; touch -t 196001010000 out/old");
+    expect(timesIn(await bench.fork("s", "f"))["out/old"]).toEqual(timesIn(folder)["out/old"]);
+  });
+
   test("a local file gets its own back, and a restored work file is newer than any output", async () => {
     await using bench = await createBench({ files });
     await bench.create("s");

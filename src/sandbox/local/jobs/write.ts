@@ -134,5 +134,9 @@ function create(request: WriteRequest, home: HomeObjects, file: FileToWrite, ent
   }
 }
 
-/** Node cuts a time off at the microsecond, so a little is added to outweigh the error of floating point. */
-const secondsOf = ({ mtime }: LocalFile) => (mtime === undefined ? Date.now() / 1000 : (mtime + 0.25) / 1e6);
+/**
+ * Node cuts a time off at the microsecond, so a little is added to outweigh the error of floating point. It takes a
+ * negative number for the present, and the same as text for a time before 1970.
+ */
+const secondsOf = ({ mtime }: LocalFile) =>
+  String(mtime === undefined ? Date.now() / 1000 : (mtime + (mtime < 0 ? -0.25 : 0.25)) / 1e6);
