@@ -2,7 +2,7 @@
 import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { textAt, writeFiles } from "../support/world.ts";
+import { textAt, write, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { snapshot, timesIn, userState } from "./disk.ts";
 
@@ -47,6 +47,24 @@ describe("local files", () => {
     writeFiles(bench.repo, { "node_modules/q/mine.js": "mine\n", ".env": "KEY=2\n" });
     await bench.rewind("s", { at: 1 }, { force: true });
     expect(bench.sh("cat .env node_modules/*/*")).toBe("KEY=2\n0\nmine");
+  });
+});
+
+describe("a file of the user's that is no longer ignored", () => {
+  test.each(["git add -f .env", ": > .gitignore"])("stays, after their own '%s'", async (script) => {
+    await using bench = await here();
+    await bench.run("s", "echo 1 > a");
+    bench.sh(`${script}; echo KEY=2 > .env`);
+    await bench.rewind("s", { at: 1 });
+    expect(bench.sh("cat a .env node_modules/p/i.js")).toBe("0\nKEY=2\n0");
+  });
+
+  test("stays, after the write tool took its rule away", async () => {
+    await using bench = await here();
+    const before = snapshot(bench.repo);
+    await bench.run("s", write(".gitignore", "dist\n"), "true");
+    await bench.rewind("s", { at: 1 });
+    expect(snapshot(bench.repo)).toEqual(before);
   });
 });
 

@@ -36,8 +36,9 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
 
   for (const [path, wanted] of now.tree.changesTo(target.tree)) {
     const was = now.tree.get(path);
-    const isLocal = was?.kind === "local" || wanted?.kind === "local";
-    if (isWithin(left, path) || (isTheirs.has(path) && !isLocal)) continue;
+    // Local files are spared one by one, later on. A file that has changed its class must be spared here, as work.
+    const isOnlyLocal = (was?.kind === "local" || wanted?.kind === "local") && !isLeaf(was) && !isLeaf(wanted);
+    if (isWithin(left, path) || (isTheirs.has(path) && !isOnlyLocal)) continue;
     // A cache that came later loses its later files, and what is left of it must not turn into work.
     if (was?.kind === "ignored" && !wanted) continue;
     if (wanted?.kind === "local" && !(was?.kind === "ignored" && unknownNow.has(path))) changes.push([path, wanted]);
