@@ -130,10 +130,10 @@ interface CheckoutPlan extends RestorePlan {
 
 async function plan(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint) {
   const { sandbox, target } = rewind;
-  const theirs = sandbox.record.here ? await othersChanges(rewind, objects, now) : [];
+  const spared = sandbox.record.here ? await othersChanges(rewind, objects, now) : { theirs: [], gitDirs: [] };
   const plans: CheckoutPlan[] = [];
   for (const checkout of sandbox.checkouts)
-    plans.push(await planCheckout(checkout, objects, filesOf(now, checkout), filesOf(target, checkout), theirs));
+    plans.push(await planCheckout(checkout, objects, filesOf(now, checkout), filesOf(target, checkout), spared));
 
   const shown = (paths: (plan: CheckoutPlan) => Iterable<BytePath>) =>
     plans.flatMap((each) => Array.from(new Set(paths(each)), (path) => each.checkout.display(path)));
@@ -154,9 +154,9 @@ async function planCheckout(
   objects: LocalObjects,
   from: Files,
   to: Files,
-  theirs: readonly BytePath[],
+  { theirs, gitDirs }: Spared,
 ): Promise<CheckoutPlan> {
-  const planned = planRestore(from, to, theirs);
+  const planned = planRestore(from, to, theirs, gitDirs);
   const { changes, missing } = await localChangesOf(objects, { from, to: planned.files, scope: planned.scope });
   const skipped = [...planned.skipped, ...missing.map((path) => ({ path, reason: notStored }))];
   const { head, ref, merging, git } = from.state;
@@ -173,6 +173,8 @@ async function planCheckout(
       unknown.length > 0 &&
       `That entry's checkpoint does not hold these, so they stay, and are not of that moment: ${listSome(unknown.map(display), 5)}.`,
     theirs.length > 0 && `Changed outside this session, and so kept: ${listSome(outermost(theirs).map(display))}.`,
+    gitDirs.length > 0 &&
+      `Your repositories' commits and branches stay as they are: ${listSome(gitDirs.map(display))}.`,
     ...leftAlone(skipped, display),
   ].filter((warning) => typeof warning === "string");
   // In the user's own folder, git is theirs.
@@ -181,7 +183,9 @@ async function planCheckout(
 }
 
 /** The paths in the user's own folder that must stay as they are. */
-async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint) {
+type Spared = Omit<Ownership, "contested">;
+
+async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint): Promise<Spared> {
   const { session, sandbox, target, force } = rewind;
   const fork = `offshoot fork ${session.name} --at REF`;
   const [present, then] = [now, target].map((checkpoint) => filesOf(checkpoint, sandbox.main).state.git);
@@ -195,14 +199,14 @@ async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Ch
     );
   }
   const found = await ownershipOf(sandbox, objects, now, target);
-  const { theirs, contested } = rewind.hasCutOffCall ? await contestUnsaved(found, sandbox, objects, now) : found;
-  if (contested.length === 0 || force) return theirs;
+  const { contested, ...spared } = rewind.hasCutOffCall ? await contestUnsaved(found, sandbox, objects, now) : found;
+  if (contested.length === 0 || force) return spared;
   throw new Contested(session.name, contested.map(toText));
 }
 
 /** Stopping the run will save these files as either side's work, so a preview must count them as that too. */
 async function contestUnsaved(
-  { theirs, contested }: Ownership,
+  { theirs, contested, gitDirs }: Ownership,
   sandbox: Sandbox,
   objects: LocalObjects,
   now: Checkpoint,
@@ -212,6 +216,7 @@ async function contestUnsaved(
   return {
     theirs: theirs.filter((path) => !unsaved.has(path)),
     contested: [...contested, ...theirs.filter((path) => unsaved.has(path))],
+    gitDirs,
   };
 }
 

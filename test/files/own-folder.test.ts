@@ -68,6 +68,39 @@ describe("a file of the user's that is no longer ignored", () => {
   });
 });
 
+describe("a nested repository", () => {
+  const init = (folder) => `cd ${folder}; git init -q; git add .; git commit -qm One`;
+
+  test("in an ignored folder keeps its commits, on which the user may have built", async () => {
+    await using bench = await here();
+    bench.sh(init("node_modules/p"));
+    const at = await bench.run("s", "true");
+    await bench.run("s", "cd node_modules/p; echo 2 > i.js; git commit -qam Two");
+    bench.sh("git -C node_modules/p branch keep");
+    const { warnings } = await bench.rewind("s", { at }, { force: true });
+    expect(warnings.join()).toContain("stay as they are: node_modules/p/.git.");
+    expect(bench.sh("cd node_modules/p; git fsck; git log --format=%s keep; cat i.js")).toBe("Two\nOne\n0");
+  });
+
+  test("that the session began to ignore keeps its git directory", async () => {
+    await using bench = await here();
+    bench.sh(`mkdir lib; echo 0 > lib/i.js; ${init("lib")}`);
+    const at = await bench.run("s", "true");
+    await bench.run("s", "echo lib >> .gitignore");
+    await bench.rewind("s", { at }, { force: true });
+    expect(bench.sh("cd lib; git log --format=%s; cat i.js")).toBe("One\n0");
+  });
+
+  test("that the session made in an ignored folder goes, and an undo brings it back", async () => {
+    await using bench = await here();
+    await bench.run("s", init("node_modules/p"));
+    await bench.rewind("s", { at: 1 }, { force: true });
+    expect(bench.sh("ls -A node_modules/p")).toBe("i.js");
+    await bench.rewind("s", "undo");
+    expect(bench.sh("git -C node_modules/p log --format=%s")).toBe("One");
+  });
+});
+
 test("what the user and a second session wrote after the run stays, through a rewind and its undo", async () => {
   await using bench = await here();
   await bench.run("s", "echo 1 > a");

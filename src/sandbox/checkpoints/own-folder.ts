@@ -1,6 +1,8 @@
 // In the user's own folder, a rewind takes back only what this session did. Each checkpoint says who made its changes.
-import { type Author, type BytePath, isLeaf } from "../../core/files.ts";
+import { type Author, ancestorsOf, type BytePath, isLeaf, isWithin, nameOf } from "../../core/files.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
+import { MissingObject } from "../../store/files/trees.ts";
+import { findLocal } from "../local/changes.ts";
 import { databaseOf, withCompanions } from "../local/classes.ts";
 import type { LocalObjects } from "../local/objects.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
@@ -13,6 +15,8 @@ export interface Ownership {
   readonly theirs: readonly BytePath[];
   /** Both the session and somebody else have changed these files. */
   readonly contested: readonly BytePath[];
+  /** Each `.git` in an ignored folder that stays as it is, with all in it. Taking back part of one would ruin it. */
+  readonly gitDirs: readonly BytePath[];
 }
 
 /** `now` is the sandbox's latest checkpoint, or a later look at the folder. */
@@ -46,12 +50,37 @@ export async function ownershipOf(
   await note(last, now, "outside");
 
   const touched = (by: ReadonlySet<BytePath>, path: BytePath) => by.has(path) || by.has(databaseOf(path) ?? path);
-  const ownership = { theirs: [] as BytePath[], contested: [] as BytePath[] };
-  for (const [path, isFile] of await differences(objects, files(now), files(target))) {
-    if (!touched(byOthers, path)) continue;
+  const changing = await differences(objects, files(now), files(target));
+  // A repository is the session's to take away only if it made it, and nobody else has used it since.
+  const usedByOthers = gitDirsOf(byOthers);
+  const gitDirs = new Set<BytePath>();
+  for (const path of gitDirsOf(changing.keys())) {
+    const isUsers = usedByOthers.has(path) || (await holds(objects, files(target), path));
+    if (isUsers && (await holds(objects, files(now), path))) gitDirs.add(path);
+  }
+
+  const ownership = { theirs: [] as BytePath[], contested: [] as BytePath[], gitDirs: [...gitDirs] };
+  for (const [path, isFile] of changing) {
+    if (!touched(byOthers, path) || isWithin(gitDirs, path)) continue;
     (isFile && touched(bySession, path) ? ownership.contested : ownership.theirs).push(path);
   }
   return ownership;
+}
+
+/** Each `.git` that any of `paths` is, or lies in. */
+function gitDirsOf(paths: Iterable<BytePath>): Set<BytePath> {
+  const inGit = [...paths].filter((path) => path.includes("/.git"));
+  return new Set(inGit.flatMap((path) => [...ancestorsOf(path), path].find((each) => nameOf(each) === ".git") ?? []));
+}
+
+/** What this machine cannot tell counts as being there. */
+async function holds(objects: LocalObjects, { tree }: Files, path: BytePath): Promise<boolean> {
+  try {
+    return Boolean(tree.get(path) ?? (await findLocal(objects, tree.localRoots(), path)));
+  } catch (error) {
+    if (error instanceof MissingObject) return true;
+    throw error;
+  }
 }
 
 /** Each path that going from `from` back to `to` would change, and whether it is a file or a link on either side. */

@@ -18,9 +18,14 @@ export interface RestorePlan {
 
 /**
  * The nearest that `now` may come to `target`. A path stays if either checkpoint skipped it or does not know what it held,
- * and so do `theirs`, which are somebody else's changes.
+ * and so do `theirs`, which are somebody else's changes, and the local files in `gitDirs`.
  */
-export function planRestore(now: Files, target: Files, theirs: readonly BytePath[] = []): RestorePlan {
+export function planRestore(
+  now: Files,
+  target: Files,
+  theirs: readonly BytePath[] = [],
+  gitDirs: readonly BytePath[] = [],
+): RestorePlan {
   // A local path that the folder lacked was absent, which a restore can make true again.
   const inexact = [...(target.state.skipped ?? []), ...(now.state.skipped ?? [])].filter(
     ({ local, unwritten }) => !(local && unwritten),
@@ -69,9 +74,9 @@ export function planRestore(now: Files, target: Files, theirs: readonly BytePath
   const isMark = (node: Node | null | undefined) => !node || node.kind === "ignored";
   const isExact =
     !target.state.partial &&
-    skipped.length + theirs.length === 0 &&
+    skipped.length + theirs.length + gitDirs.length === 0 &&
     tree.changesTo(target.tree).every(([path, node]) => isMark(node) && isMark(tree.get(path)));
-  return { files, scope: { skipped: [...left], theirs }, skipped, isExact };
+  return { files, scope: { skipped: [...left, ...gitDirs], theirs }, skipped, isExact };
 }
 
 /**
