@@ -90,8 +90,8 @@ class Lister {
     for (const each of skipped) this.#skipped.push(each);
 
     for (const path of overfull) this.#drop(this.#rootOf(path), "localPaths");
-    while (this.#sum.paths > this.#limits.localPaths) this.#drop(this.#largestBy("paths"), "localPaths");
-    while (this.#sum.bytes > this.#limits.localBytes) this.#drop(this.#largestBy("bytes"), "localBytes");
+    this.#dropLargest("paths", "localPaths");
+    this.#dropLargest("bytes", "localBytes");
     if (this.#dropped.size > 0) this.queue = this.queue.filter((path) => !isWithin(this.#dropped, path));
   }
 
@@ -126,8 +126,14 @@ class Lister {
     }
   }
 
-  #largestBy(measure: keyof Totals): BytePath {
-    return [...this.#totals].reduce((most, each) => (each[1][measure] > most[1][measure] ? each : most))[0];
+  /** They are sorted once, since a rule such as `*.jpg` can make each of a million files a root. */
+  #dropLargest(measure: keyof Totals, limit: "localBytes" | "localPaths"): void {
+    const isOver = () => this.#sum[measure] > this.#limits[limit];
+    if (!isOver()) return;
+    for (const [root] of [...this.#totals].sort(([, a], [, b]) => b[measure] - a[measure])) {
+      this.#drop(root, limit);
+      if (!isOver()) return;
+    }
   }
 
   #drop(root: BytePath, limit: "localBytes" | "localPaths"): void {
