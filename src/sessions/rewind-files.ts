@@ -16,6 +16,7 @@ import { lockSandbox } from "../sandbox/acquire.ts";
 import { look, save } from "../sandbox/checkpoints/capture.ts";
 import { changedPaths } from "../sandbox/checkpoints/changes.ts";
 import { type Checkpoint, draftOf, type Files, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { replacesLost, storeLostObjects } from "../sandbox/checkpoints/lost-objects.ts";
 import { type Ownership, ownershipOf } from "../sandbox/checkpoints/own-folder.ts";
 import { localChangesOf, planRestore, type RestorePlan } from "../sandbox/checkpoints/plan-restore.ts";
 import { restore } from "../sandbox/checkpoints/restore.ts";
@@ -93,9 +94,12 @@ export async function rewindFiles(
   await checkAlone(runtime, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.
   await stopBackgroundCommands(lock.sandbox);
   const now = await save(lock);
-  const { plans, result } = await plan({ ...rewind, sandbox: lock.sandbox }, await LocalObjects.open(runtime), now);
+  const objects = await LocalObjects.open(runtime);
+  const { plans, result } = await plan({ ...rewind, sandbox: lock.sandbox }, objects, now);
   if (lock.sandbox.hasFolder) for (const each of plans) await checkNotInUse(each);
   checkConfirmed(rewind, result.overwrites);
+  const deletesLastCopy = plans.some(({ checkout, local }) => replacesLost(objects, filesOf(now, checkout), local));
+  if (deletesLastCopy && lock.sandbox.hasFolder) await storeLostObjects(lock.sandbox, now);
 
   const draft = draftOf(
     now,

@@ -4,9 +4,10 @@ import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
+import { Stat } from "../../src/sandbox/system/stat.ts";
 import { hashOf, readBlobs } from "../../src/store/files/blobs.ts";
 import { dialects } from "../support/stores.ts";
-import { textAt, write, writeFiles } from "../support/world.ts";
+import { textAt, until, write, writeFiles } from "../support/world.ts";
 import { createBenchOn } from "./bench-on.ts";
 import { snapshot, timesIn } from "./disk.ts";
 
@@ -153,6 +154,21 @@ describe("a home that lacks its objects", () => {
     expect(snapshot(await bench.path("s"))).toEqual(before);
   });
 
+  test("stores a lost one again before a rewind deletes the last copy", async () => {
+    await using bench = await storedIn("sqlite", { config: "limits: {database: 0}" });
+    await bench.create("s");
+    // With so many files, what a scan has learned outlives its process, and the next one reads none of them.
+    await bench.run("s", "mkdir data; for n in $(seq 200); do echo file $n > data/$n; done");
+    const folder = await bench.path("s");
+    await until(() => !new Stat(statSync(join(folder, "data/200"))).isRecent(Date.now()));
+    await bench.run("s");
+    const before = snapshot(folder);
+    rmSync(homeFileOf(bench, "file 2\n"));
+    await bench.rewind("s", { at: 1 });
+    await bench.rewind("s", "undo");
+    expect(snapshot(await bench.path("s"))).toEqual(before);
+  });
+
   test("never gives half of a local folder, if it lacks only one of them", async () => {
     await using bench = await storedIn("sqlite", { config: "limits: {database: 0}" });
     await bench.edited("s", "mkdir data; echo one > data/1; echo two > data/2; echo three > .env");
@@ -212,6 +228,28 @@ describe.runIf(dialects.includes("postgres"))("a shared database", () => {
     const stored = (await inDatabase(bench)).toString();
     expect(stored).toContain("shared-rows");
     expect(stored).not.toContain("hidden-");
+  });
+
+  test("gets neither of those when the rule that ignored them goes", async () => {
+    await using bench = await storedIn("postgres");
+    writeFiles(bench.repo, { "dev.db": "hidden-rows" });
+    await bench.edited("s", "echo hidden-typed > .env");
+    await bench.run("s", ": > .gitignore");
+    await bench.create("here", { here: true });
+    await bench.run("here", ": > .gitignore", "true");
+    expect((await inDatabase(bench)).toString()).not.toContain("hidden-");
+
+    await bench.run("here", "git add dev.db");
+    expect(await bench.changed("here")).toContain("dev.db");
+  });
+
+  test("does not get the rest of the user's folder when a fork has git track one file in it", async () => {
+    await using bench = await storedIn("postgres");
+    writeFiles(bench.repo, { "data/rows": "hidden-rows" });
+    await bench.create("here", { here: true });
+    await bench.fork("here", "f");
+    await bench.run("f", "touch data/.keep; git add -f data/.keep", "git rm -q --cached data/.keep");
+    expect((await inDatabase(bench)).toString()).not.toContain("hidden-");
   });
 
   test("gets what .worktreeinclude names", async () => {

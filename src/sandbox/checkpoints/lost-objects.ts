@@ -1,9 +1,9 @@
 import { BlobBatch } from "../../store/files/batch.ts";
-import { localChanges } from "../local/changes.ts";
+import { type LocalChange, localChanges } from "../local/changes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { scanLocal } from "../local/scan.ts";
 import { areaOf } from "./areas.ts";
-import { type Checkpoint, filesOf } from "./checkpoint.ts";
+import { type Checkpoint, type Files, filesOf } from "./checkpoint.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 /**
@@ -28,4 +28,12 @@ export async function storeLostObjects(sandbox: Sandbox, checkpoint: Checkpoint)
       await scanLocal({ ...area, settings: inHome }, objects, lost, { previous: new Map() });
     }
   }
+}
+
+/** Whether `changes` would replace or delete a file of `now` that the home has lost. */
+export function replacesLost(objects: LocalObjects, { tree }: Files, changes: readonly LocalChange[]): boolean {
+  const roots = tree.localRoots();
+  return changes.some(
+    ({ root, from }) => from?.type === "file" && roots.get(root)?.place === "home" && !objects.home.partsOf(from.blob),
+  );
 }

@@ -1,7 +1,7 @@
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { cacheTag, classOf, databaseOf, tellingNames } from "../local/classes.ts";
+import { cacheTag, classOf, databaseOf, looksSecret, tellingNames } from "../local/classes.ts";
 import { isMissing, namesIn, Pace, statOf } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
 import type { Files } from "./checkpoint.ts";
@@ -120,11 +120,22 @@ export async function walk(
   return listing;
 }
 
-/** The paths that stay local whatever the rules say. The user's secrets must not turn into work by a new `.gitignore`. */
+/**
+ * The paths that stay local whatever the rules say, until git tracks them. The user's secrets must not turn into work by
+ * a new `.gitignore`, and work goes to a shared database.
+ */
 export function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
-  const roots = checkout.record.includeRules ? [...tree.localRoots().keys()] : [];
-  return [...(state.keptLocal ?? []), ...roots.filter((path) => checkout.isIncluded(path))];
+  const { isShared } = checkout.host.store;
+  const roots = checkout.record.includeRules || isShared ? [...tree.localRoots()] : [];
+  const kept = roots.filter(
+    ([path, { fromUser }]) =>
+      checkout.isIncluded(path) || (isShared && (fromUser || (looksSecret(path) && !samples.test(path)))),
+  );
+  return [...(state.keptLocal ?? []), ...kept.map(([path]) => path)];
 }
+
+/** A file such as `.env.example` is often ignored by mistake, and then meant to be committed. */
+const samples = /[._-](example|sample|template)(\.\w+)?$/;
 
 /** Many caches ignore themselves, with a `.gitignore` inside. Git then ignores all that they hold, but not the folder. */
 function ignoreWholeCaches({ found, ignored }: Listing): void {

@@ -1,4 +1,12 @@
-import { type BytePath, childOf, type LocalRoot, type ObjectPlace, type Skipped } from "../../core/files.ts";
+import {
+  ancestorsOf,
+  type BytePath,
+  childOf,
+  isWithin,
+  type LocalRoot,
+  type ObjectPlace,
+  type Skipped,
+} from "../../core/files.ts";
 import type { Area } from "./area.ts";
 import { databaseOf, looksSecret } from "./classes.ts";
 import { type LocalListing, listLocal } from "./listing.ts";
@@ -37,7 +45,7 @@ export async function scanLocal(
   // Part of a root can be looked at only if the rest is known.
   const only = paths.every((path) => previous.get(path)?.entry.type === "folder") ? options.only : undefined;
   const listing = await listLocal(area, paths, only);
-  const isFromUser = (path: BytePath) => options.fromUser || options.previous.get(path)?.fromUser;
+  const isFromUser = options.fromUser ? () => true : overlapsUsers(options.previous);
   const mustStay = (path: BytePath) =>
     area.host.store.isShared && !options.isIncluded?.(path) && (isFromUser(path) || holdsSecret(listing, path));
   const places = only
@@ -59,6 +67,13 @@ export async function scanLocal(
     roots.set(path, isFromUser(path) ? { ...root, fromUser: true } : root);
   }
   return { roots, caches: listing.caches, skipped: [...listing.skipped, ...skipped], addedBytes };
+}
+
+/** A root splits into several when git comes to track a file in it, and several join when their folder is ignored. */
+function overlapsUsers(previous: LocalScanOptions["previous"]): (path: BytePath) => boolean {
+  const users = new Set([...previous].flatMap(([path, { fromUser }]) => (fromUser ? path : [])));
+  const above = new Set([...users].flatMap(ancestorsOf));
+  return (path) => above.has(path) || isWithin(users, path);
 }
 
 /** The room in the database that the roots which a narrow scan does not look at have taken. */
