@@ -193,10 +193,15 @@ const noFilesThen = ({ name }: SessionRecord) =>
     `Fork instead: offshoot fork ${name} --at REF`,
   );
 
-/** When the session's calls ran. In the user's own folder, what was written at other times is theirs. */
+/**
+ * When the session's commands ran. In the user's own folder, what was written at other times is theirs. The result of a
+ * question, or of a call that a crash cut off, can come days later, so it says nothing of when a cache was written.
+ */
 const callTimes = (entries: readonly Entry[]): TimeSpan[] =>
   entries.flatMap((entry, index) =>
-    entry.kind === "tool_result" ? [[entries[index - 1]?.createdAt ?? entry.createdAt, entry.createdAt] as const] : [],
+    entry.kind === "tool_result" && shellTools.test(entry.tool) && ["ok", "error"].includes(entry.status)
+      ? [[entries[index - 1]?.createdAt ?? entry.createdAt, entry.createdAt] as const]
+      : [],
   );
 
 /** Ours, and what outside agents call theirs. `execute` stands for one that gives only its kind. */

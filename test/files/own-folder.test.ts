@@ -1,8 +1,8 @@
 // In the user's own folder a rewind takes back only what the session did, and their git is only ever read.
-import { renameSync } from "node:fs";
+import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { textAt, write, writeFiles } from "../support/world.ts";
+import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { snapshot, timesIn, userState } from "./disk.ts";
 
@@ -99,6 +99,18 @@ describe("a nested repository", () => {
     await bench.rewind("s", "undo");
     expect(bench.sh("git -C node_modules/p log --format=%s")).toBe("One");
   });
+});
+
+test("what the user built in a cache after a crash stays", async () => {
+  await using bench = await here();
+  bench.provider.reply(bash("touch begun; sleep 60"));
+  const crashed = bench.start("run", "--session", "s", "Go");
+  await until(() => existsSync(join(bench.repo, "begun")));
+  crashed.kill("SIGKILL");
+  await crashed.done;
+  writeFiles(bench.repo, { "node_modules/.cache/mine": "built\n" });
+  await bench.rewind("s", { at: 1 }, { force: true });
+  expect(textAt(bench.repo, "node_modules/.cache/mine")).toBe("built\n");
 });
 
 test("what the user and a second session wrote after the run stays, through a rewind and its undo", async () => {
