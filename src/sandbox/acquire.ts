@@ -10,7 +10,7 @@ import { filesOf } from "./checkpoints/checkpoint.ts";
 import { SandboxLock, sandboxResource } from "./checkpoints/lock.ts";
 import { finishRestore } from "./checkpoints/restore.ts";
 import { openSandbox, type Sandbox } from "./checkpoints/sandbox.ts";
-import { catchUp, isUntouched } from "./folders/catch-up.ts";
+import { catchUp, isAllSaved } from "./folders/catch-up.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
 import { clearTransients } from "./folders/transient.ts";
 import type { Checkout } from "./git/checkout.ts";
@@ -163,8 +163,8 @@ async function finishRemoval({ sandbox }: SandboxLock, { wasChecked }: { wasChec
   if (wasChecked) dropFolder(sandbox);
   else if (isOurs) {
     const then = behind?.[host.store.runnerId] ?? record.checkpointId;
-    if (await isUntouched(sandbox, then).catch(() => false)) removeFolder(folder);
-    else host.notify(`${folder} stays, though its session has been removed: it holds edits that no checkpoint has.`);
+    if (await isAllSaved(sandbox, then).catch(() => false)) removeFolder(folder);
+    else host.notify(`${folder} stays, though its session has been removed: it holds what no checkpoint has.`);
   }
   clearTransients(sandbox);
   removeFolder(sandbox.stateFolder);

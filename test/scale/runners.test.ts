@@ -10,10 +10,11 @@ import { createDatabase, dialects } from "../support/stores.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { changedIn, createCluster, untilListening } from "./cluster.ts";
 
-async function twoMachines() {
+async function twoMachines({ config = "" } = {}) {
   const database = await createDatabase("postgres");
-  const files = { a: "0\n", ".gitignore": "built\n" };
+  const files = { a: "0\n", ".gitignore": "built\n.env\n" };
   const cluster = await createCluster({ OFFSHOOT_DATABASE_URL: database.where.databaseUrl }, { files });
+  for (const name of config ? ["ours", "theirs"] : []) writeFiles(cluster.homeOf(name), { "config.yaml": config });
   const [ours, theirs] = [await cluster.open("ours"), await cluster.open("theirs")];
   return {
     ...cluster,
@@ -131,6 +132,25 @@ describe.runIf(dialects.includes("postgres"))("two machines", () => {
     expect((await world.run(there, write("b", "3\n"))).text).toContain("now on another machine");
     expect((await here.exec("cat a b built")).output).toBe("1\n3\nkept\n");
     expect(readdirSync(dirname(folder))).toHaveLength(1);
+  });
+
+  test("a folder that catches up keeps the files that the other machine never had", async () => {
+    await using world = await twoMachines({ config: "setup: echo fresh > .env\n" });
+    const [here, there] = await world.create();
+    await world.run(here, bash("echo typed > .env; mkdir built; echo key > built/tls.pem"));
+    await world.run(there, bash("mkdir -p built; echo log > built/log"));
+    expect((await here.exec("cat .env built/*")).output).toBe("typed\nlog\nkey\n");
+  });
+
+  test("an old folder with skipped data outlasts its session", async () => {
+    await using world = await twoMachines({ config: "exclude: [built]\n" });
+    const [here, there] = await world.create();
+    await world.run(here, bash("echo precious > built"));
+    const folder = await here.path();
+    await world.run(there, bash("true"));
+    await here.remove();
+    expect(textAt(folder, "built")).toBe("precious\n");
+    expect(world.notices.join()).toContain(`${folder} stays`);
   });
 
   test("an old folder with edits that no checkpoint has is set aside", async () => {

@@ -1,17 +1,22 @@
 import { lstatSync } from "node:fs";
-import { toText } from "../../core/files.ts";
+import { type BytePath, type CheckoutState, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome } from "../../core/text.ts";
+import { readCheckouts, readCheckpointChain, type StoredCheckout } from "../../store/files/checkpoints.ts";
+import type { RestoreScope } from "../../store/files/sandboxes.ts";
 import { changedLocalPaths, changedPaths } from "../checkpoints/changes.ts";
-import { type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
+import { localChangesOf } from "../checkpoints/plan-restore.ts";
 import { finishRestore } from "../checkpoints/restore.ts";
 import { elsewhere } from "../checkpoints/runner.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { scan } from "../checkpoints/scan.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
 import { readHead } from "../git/head.ts";
+import { looksSecret } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
+import { unsavedIn } from "./unsaved.ts";
 
 /**
  * Brings a folder that this runner had earlier up to the sandbox's checkpoint. False if
@@ -30,7 +35,7 @@ export async function catchUp(lock: SandboxLock): Promise<boolean> {
   );
   const { stamp, notes } = sandbox.isElsewhere ? { stamp: newId(), notes: [] } : written;
   const setup = { needsSetup: true, from: written.from ?? sandbox.record.checkpointId } as const;
-  const restore = { kind: "restore", from } as const;
+  const restore = { kind: "restore", from, scopes: await unseenElsewhere(sandbox, objects, from) } as const;
   await lock.commit({
     written: { stamp, notes, ...(lacksFiles || written.needsSetup ? setup : {}) },
     pending: restore,
@@ -43,17 +48,56 @@ export async function catchUp(lock: SandboxLock): Promise<boolean> {
   return true;
 }
 
+/**
+ * A machine that lacked a local path may have made a new one of that name. It never saw the files that this machine has
+ * there, so their absence from the checkpoint is no deletion, and its `.env` is no edit of this one.
+ */
+async function unseenElsewhere(sandbox: Sandbox, objects: LocalObjects, fromId: string): Promise<RestoreScope[]> {
+  const { db } = sandbox.host.store;
+  const [from, to] = [await loadCheckpoint(sandbox, fromId), await loadCheckpoint(sandbox)];
+  const chain = await readCheckpointChain(db, to.id);
+  const since: StoredCheckout[][] = [];
+  for (const { id } of chain.slice(chain.findIndex((link) => link.id === fromId) + 1))
+    since.push(await readCheckouts(db, id));
+
+  const scopes: RestoreScope[] = [];
+  for (const checkout of sandbox.checkouts) {
+    const files = { from: filesOf(from, checkout), to: filesOf(to, checkout) };
+    const remade = new Set(since.flatMap((each) => lackedIn(each[checkout.position]?.state)));
+    for (const path of lackedIn(files.to.state)) remade.delete(path);
+    const changes = remade.size > 0 ? (await localChangesOf(objects, files)).changes : [];
+    const unseen = changes.filter(
+      ({ path, root, from, to }) => remade.has(root) && files.to.tree.get(root) && from && (!to || looksSecret(path)),
+    );
+    scopes.push({ skipped: [], theirs: unseen.map(({ path }) => path) });
+  }
+  return scopes;
+}
+
+const lackedIn = (state: CheckoutState | undefined): BytePath[] =>
+  state?.skipped?.flatMap(({ path, local, unwritten }) => (local && unwritten ? path : [])) ?? [];
+
 /** Whether the folder on this machine is there, and is just as the checkpoint has it. */
-export async function isUntouched(sandbox: Sandbox, checkpointId: string): Promise<boolean> {
-  if (!lstatSync(sandbox.folder, { throwIfNoEntry: false })?.isDirectory()) return false;
+const isUntouched = async (sandbox: Sandbox, checkpointId: string): Promise<boolean> =>
+  (await lookIfUntouched(sandbox, checkpointId)) !== undefined;
+
+/** As `isUntouched`, and it has no skipped data either, so nothing is lost with it. */
+export async function isAllSaved(sandbox: Sandbox, checkpointId: string): Promise<boolean> {
+  const found = await lookIfUntouched(sandbox, checkpointId);
+  return found !== undefined && unsavedIn(sandbox, found).length === 0;
+}
+
+async function lookIfUntouched(sandbox: Sandbox, checkpointId: string): Promise<Checkpoint | undefined> {
+  if (!lstatSync(sandbox.folder, { throwIfNoEntry: false })?.isDirectory()) return undefined;
   const then = await loadCheckpoint(sandbox, checkpointId);
   const now: Files[] = [];
   for (const checkout of sandbox.checkouts) {
     const files = filesOf(then, checkout);
     await ensureGitDir(checkout, files.state);
-    if ((await readHead(checkout, files.state)).head !== files.state.head) return false;
+    if ((await readHead(checkout, files.state)).head !== files.state.head) return undefined;
     now.push(await scan(checkout, checkout.folder, files, {}));
   }
   const found = { id: checkpointId, checkouts: now };
-  return changedPaths(sandbox, then, found).length === 0 && changedLocalPaths(sandbox, then, found).length === 0;
+  const changes = [...changedPaths(sandbox, then, found), ...changedLocalPaths(sandbox, then, found)];
+  return changes.length === 0 ? found : undefined;
 }

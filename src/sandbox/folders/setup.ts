@@ -6,6 +6,8 @@ import { save } from "../checkpoints/capture.ts";
 import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import { restore } from "../checkpoints/restore.ts";
+import { looksSecret } from "../local/classes.ts";
+import { LocalObjects } from "../local/objects.ts";
 import { commandPlace } from "./place.ts";
 
 export const setupTimeoutMs = 30 * 60_000;
@@ -16,6 +18,7 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
   const { host } = sandbox;
   const { stamp = newId(), notes = [], from } = sandbox.record.written ?? {};
   const failures: string[] = [];
+  const beforeId = sandbox.record.checkpointId;
   let hasRun = false;
   for (const { record } of sandbox.checkouts) {
     const command = await host.setupCommand(record.repository);
@@ -31,16 +34,24 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
   }
   for (const note of failures) host.notify(note);
   if (hasRun) await save(lock, { author: "session" });
-  if (hasRun && from) await putBackLocal(lock, from);
+  if (hasRun && from) await putBackLocal(lock, from, beforeId);
   await lock.commit({ written: { stamp, notes: [...notes, ...failures] } });
 }
 
-/** Setup is there to supply what is missing, so what the checkpoint did hold wins over it. */
-async function putBackLocal(lock: SandboxLock, checkpointId: string): Promise<void> {
+/**
+ * Setup is there to supply what is missing, so what the checkpoint did hold wins over it. Of a secret's file, and of one
+ * that only another machine has, the version that this folder had before setup wins.
+ */
+async function putBackLocal(lock: SandboxLock, checkpointId: string, beforeId: string): Promise<void> {
+  const [before, objects] = [await loadCheckpoint(lock.sandbox, beforeId), await LocalObjects.open(lock.sandbox.host)];
   const [now, then] = [await lock.checkpoint(), await loadCheckpoint(lock.sandbox, checkpointId)];
   const checkouts = lock.sandbox.checkouts.map((checkout) => {
     const { tree, state } = filesOf(now, checkout);
-    return { state, tree: tree.with(filesOf(then, checkout).tree.localRoots()) };
+    const [roots, own] = [filesOf(then, checkout).tree.localRoots(), filesOf(before, checkout).tree.localRoots()];
+    for (const [path, root] of roots)
+      if (root.entry.type === "file" && (looksSecret(path) || !objects.has(root)))
+        roots.set(path, own.get(path) ?? root);
+    return { state, tree: tree.with(roots) };
   });
   const hasChanged = checkouts.some(({ tree }, position) => now.checkouts[position]?.tree.changesTo(tree).length);
   if (hasChanged) await restore(lock, draftOf(now, checkouts));
