@@ -41,6 +41,15 @@ describe("local files", () => {
     expect(snapshot(bench.repo)).toEqual(after);
   });
 
+  test("come back although a command has since tagged their folder as a cache", async () => {
+    await using bench = await here();
+    const before = snapshot(bench.repo);
+    const tag = "echo Signature: 8a477f597d28d172789f06886806bc55 > node_modules/CACHEDIR.TAG";
+    await bench.run("s", `${tag}; echo 1 > node_modules/p/i.js`);
+    await bench.rewind("s", { at: 1 });
+    expect(snapshot(bench.repo)).toEqual(before);
+  });
+
   test("that the user added inside a folder which the session changed stay, even if it is forced", async () => {
     await using bench = await here();
     await bench.run("s", "echo 1 > node_modules/p/i.js; mkdir node_modules/q; echo 1 > node_modules/q/i.js");
