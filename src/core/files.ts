@@ -192,7 +192,7 @@ export interface CheckoutState {
 }
 
 /** Who made the changes that a checkpoint adds to its parent. It is unknown for a call that a crash cut off. */
-export type Author = "session" | "outside" | "unknown";
+export type Author = "session" | "rewind" | "outside" | "unknown";
 
 /** From and to, in Unix milliseconds. */
 export type TimeSpan = readonly [number, number];

@@ -104,6 +104,7 @@ export async function rewindFiles(
   const draft = draftOf(
     now,
     plans.map(({ files }) => files),
+    { author: "rewind" },
   );
   const unwritten = await restore(lock, draft, {
     scopes: plans.map(({ scope }) => scope),
@@ -134,7 +135,9 @@ interface CheckoutPlan extends RestorePlan {
 
 async function plan(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint) {
   const { sandbox, target } = rewind;
-  const spared = sandbox.record.here ? await othersChanges(rewind, objects, now) : { theirs: [], gitDirs: [] };
+  const spared = sandbox.record.here
+    ? await othersChanges(rewind, objects, now)
+    : { theirs: [], gitDirs: [], erased: [] };
   const plans: CheckoutPlan[] = [];
   for (const checkout of sandbox.checkouts)
     plans.push(await planCheckout(checkout, objects, filesOf(now, checkout), filesOf(target, checkout), spared));
@@ -158,9 +161,9 @@ async function planCheckout(
   objects: LocalObjects,
   from: Files,
   to: Files,
-  { theirs, gitDirs }: Spared,
+  { theirs, gitDirs, erased }: Spared,
 ): Promise<CheckoutPlan> {
-  const planned = planRestore(from, to, theirs, gitDirs);
+  const planned = planRestore(from, { ...to, tree: to.tree.with(erased) }, theirs, gitDirs);
   const { changes, missing } = await localChangesOf(objects, { from, to: planned.files, scope: planned.scope });
   const skipped = [...planned.skipped, ...missing.map((path) => ({ path, reason: notStored }))];
   const { head, ref, merging, git } = from.state;
@@ -177,13 +180,16 @@ async function planCheckout(
       unknown.length > 0 &&
       `That entry's checkpoint does not hold these, so they stay, and are not of that moment: ${listSome(unknown.map(display), 5)}.`,
     theirs.length > 0 && `Changed outside this session, and so kept: ${listSome(outermost(theirs).map(display))}.`,
+    erased.length > 0 &&
+      `Your later versions of these come back, since the session had removed them: ${listSome(erased.map(([path]) => display(path)))}.`,
     gitDirs.length > 0 &&
       `Your repositories' commits and branches stay as they are: ${listSome(gitDirs.map(display))}.`,
     ...leftAlone(skipped, display),
   ].filter((warning) => typeof warning === "string");
   // In the user's own folder, git is theirs.
   const state = checkout.here ? { ...planned.files.state, head, ref, merging, git } : planned.files.state;
-  return { ...planned, files: { ...planned.files, state }, checkout, local: changes, skipped, warnings };
+  const isExact = planned.isExact && erased.length === 0;
+  return { ...planned, isExact, files: { ...planned.files, state }, checkout, local: changes, skipped, warnings };
 }
 
 /** The paths in the user's own folder that must stay as they are. */
@@ -210,7 +216,7 @@ async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Ch
 
 /** Stopping the run will save these files as either side's work, so a preview must count them as that too. */
 async function contestUnsaved(
-  { theirs, contested, gitDirs }: Ownership,
+  { theirs, contested, ...rest }: Ownership,
   sandbox: Sandbox,
   objects: LocalObjects,
   now: Checkpoint,
@@ -220,7 +226,7 @@ async function contestUnsaved(
   return {
     theirs: theirs.filter((path) => !unsaved.has(path)),
     contested: [...contested, ...theirs.filter((path) => unsaved.has(path))],
-    gitDirs,
+    ...rest,
   };
 }
 

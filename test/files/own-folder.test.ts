@@ -219,3 +219,32 @@ describe("a fork", () => {
     await bench.run("f", "git diff; git diff --cached; git commit -qam Work");
   });
 });
+
+test("the user's later files that a call deleted or reverted come back, though the entry is from before them", async () => {
+  await using bench = await here();
+  const start = await bench.run("s", "echo 1 > a");
+  writeFiles(bench.repo, {
+    "notes/thesis": "mine\n",
+    u: "edited\n",
+    ".env.local": "B=2\n",
+    "node_modules/q/i.js": "1\n",
+  });
+  const before = snapshot(bench.repo);
+  await bench.run("s", "rm -r notes .env.local node_modules/q; git checkout -q u; echo 2 > a");
+  const after = snapshot(bench.repo);
+
+  expect((await bench.rewind("s", { at: start })).warnings.join()).toContain("Your later versions of these come back");
+  expect(snapshot(bench.repo)).toEqual(before);
+  await bench.rewind("s", "undo", { force: true });
+  expect(snapshot(bench.repo)).toEqual(after);
+});
+
+test("an edit that a forced rewind took back does not return with the next rewind", async () => {
+  await using bench = await here();
+  const [first, second] = [await bench.run("s", "echo 1 > other"), await bench.run("s", "echo 2 > other")];
+  await bench.run("s", "echo 1 > a");
+  writeFiles(bench.repo, { a: "mine\n" });
+  await bench.rewind("s", { at: second }, { force: true });
+  await bench.rewind("s", { at: first });
+  expect([textAt(bench.repo, "a"), textAt(bench.repo, "other")]).toEqual(["0\n", "1\n"]);
+});

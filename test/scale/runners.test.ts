@@ -142,6 +142,16 @@ describe.runIf(dialects.includes("postgres"))("two machines", () => {
     expect((await here.exec("cat .env built/*")).output).toBe("typed\nlog\nkey\n");
   });
 
+  test("a stash made by hand in an old folder is kept when that catches up", async () => {
+    await using world = await twoMachines();
+    const [here, there] = await world.create();
+    await world.run(here, bash("true"));
+    await here.exec("echo by hand > a; git stash -q");
+    await world.run(there, write("b", "3\n"));
+    const found = '"$(git rev-parse --git-dir)"-found-*';
+    expect((await here.exec(`cat b; git --git-dir ${found} show stash:a`)).output).toBe("3\nby hand\n");
+  });
+
   test("an old folder with skipped data outlasts its session", async () => {
     await using world = await twoMachines({ config: "exclude: [built]\n" });
     const [here, there] = await world.create();

@@ -14,7 +14,7 @@ import {
 } from "../../core/files.ts";
 import { pinBorrowed } from "../git/borrowed.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { clearGitLocks, markRestored } from "../git/git-dir.ts";
+import { clearGitLocks, markRestored, needsRestoring } from "../git/git-dir.ts";
 import { headFolderOf, readHead, rebaseIn, refOf, setHead, unfinishedWork, writeHead } from "../git/head.ts";
 import { loosenWorktreeBranches, renameMentions } from "../git/refs.ts";
 import { commitOf } from "../git/repository.ts";
@@ -64,6 +64,17 @@ export async function readGitState(
   const borrowed = isSame ? earlier : await pinBorrowed(checkout, pinned, earlier).catch(() => earlier);
   const parts = sorted(new Map([...stores, ...roots]));
   return { parts, ...about, branch: checkout.record.branch, borrowed: borrowed?.length ? borrowed : undefined };
+}
+
+/** Whether the checkout's own git directory has a ref, or a stash, that `state` does not. */
+export async function haveRefsChanged(checkout: Checkout, { git }: CheckoutState): Promise<boolean> {
+  if (!git || git.fromUser || needsRestoring(checkout)) return false;
+  const objects = await LocalObjects.open(checkout.host);
+  const then = new Map(Object.entries(git.parts).filter(([path]) => path === "git"));
+  const area = await areaOf(checkout, checkout.stateFolder, "own git");
+  const { roots } = await scanLocal(area, objects, ["git"], { previous: then });
+  const { changes } = await localChanges(objects, then, roots);
+  return changes.some(({ path, to }) => to?.type === "file" && /^git\/(refs\/|packed-refs$)/.test(path));
 }
 
 const sorted = (roots: LocalRoots) => Object.fromEntries([...roots].sort(([a], [b]) => (a < b ? -1 : 1)));

@@ -1,5 +1,14 @@
 // In the user's own folder, a rewind takes back only what this session did. Each checkpoint says who made its changes.
-import { type Author, ancestorsOf, type BytePath, isLeaf, isWithin, nameOf } from "../../core/files.ts";
+import {
+  type Author,
+  ancestorsOf,
+  type BytePath,
+  type Change,
+  isLeaf,
+  isWithin,
+  type Node,
+  nameOf,
+} from "../../core/files.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { MissingObject } from "../../store/files/trees.ts";
 import { findLocal } from "../local/changes.ts";
@@ -17,6 +26,11 @@ export interface Ownership {
   readonly contested: readonly BytePath[];
   /** Each `.git` in an ignored folder that stays as it is, with all in it. Taking back part of one would ruin it. */
   readonly gitDirs: readonly BytePath[];
+  /**
+   * Files that somebody else made or changed after the target, and that a call then deleted or put back. The target
+   * knows nothing of them, so taking that call back means these versions.
+   */
+  readonly erased: readonly Change[];
 }
 
 /** `now` is the sandbox's latest checkpoint, or a later look at the folder. */
@@ -28,12 +42,15 @@ export async function ownershipOf(
 ): Promise<Ownership> {
   const files = (checkpoint: Checkpoint) => filesOf(checkpoint, sandbox.main);
   const [bySession, byOthers] = [new Set<BytePath>(), new Set<BytePath>()];
+  const lastByOthers = new Map<BytePath, Files>();
   async function note(from: Checkpoint, to: Checkpoint, author: Author): Promise<void> {
     for (const path of (await differences(objects, files(to), files(from))).keys()) {
+      if (author === "outside") lastByOthers.set(path, files(to));
+      else if (author === "rewind") lastByOthers.delete(path); // The user chose that.
       // A database and its companions are taken back together or not at all.
       for (const each of databaseOf(path) ? withCompanions(path) : [path]) {
         if (author !== "outside") bySession.add(each);
-        if (author !== "session") byOthers.add(each);
+        if (author === "outside" || author === "unknown") byOthers.add(each);
       }
     }
   }
@@ -59,12 +76,31 @@ export async function ownershipOf(
     if (isUsers && (await holds(objects, files(now), path))) gitDirs.add(path);
   }
 
-  const ownership = { theirs: [] as BytePath[], contested: [] as BytePath[], gitDirs: [...gitDirs] };
+  const erased: Change[] = [];
+  for (const [path, version] of lastByOthers) {
+    const isErased = bySession.has(path) && !changing.has(path) && !isWithin(gitDirs, path);
+    const node = isErased && (await fileAt(objects, version, path));
+    if (node) erased.push([path, node]);
+  }
+
+  const ownership = { theirs: [] as BytePath[], contested: [] as BytePath[], gitDirs: [...gitDirs], erased };
   for (const [path, isFile] of changing) {
     if (!touched(byOthers, path) || isWithin(gitDirs, path)) continue;
     (isFile && touched(bySession, path) ? ownership.contested : ownership.theirs).push(path);
   }
   return ownership;
+}
+
+/** The file or link at `path`, as a node that can stand by itself in a tree. */
+async function fileAt(objects: LocalObjects, { tree }: Files, path: BytePath): Promise<Node | undefined> {
+  const node = tree.get(path);
+  if (isLeaf(node)) return node;
+  const roots = [...ancestorsOf(path), path].flatMap((each) => {
+    const root = tree.get(each);
+    return root?.kind === "local" && objects.has(root) ? [[each, root] as const] : [];
+  });
+  const found = await findLocal(objects, new Map(roots), path);
+  return found && found.entry.type !== "folder" ? { kind: "local", bytes: 0, ...found, fromUser: true } : undefined;
 }
 
 /** Each `.git` that any of `paths` is, or lies in. */

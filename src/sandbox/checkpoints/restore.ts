@@ -37,7 +37,7 @@ export async function restore(lock: SandboxLock, draft: Draft, options: RestoreO
   const pending = { kind: "restore", from: record.checkpointId, scopes, caches } as const;
   await lock.commit({ draft, pending }, options.transact);
   crashPoint("restore_recorded");
-  return finishRestore(lock, pending, { author: "session", isExact: options.isExact });
+  return finishRestore(lock, pending, { author: draft.record.author, isExact: options.isExact });
 }
 
 /** After a crash, anybody may have changed the folder meanwhile, so the `author` of what is then found is unknown. */

@@ -1,4 +1,4 @@
-import { lstatSync } from "node:fs";
+import { cpSync, existsSync, lstatSync } from "node:fs";
 import { type BytePath, type CheckoutState, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome } from "../../core/text.ts";
@@ -6,6 +6,7 @@ import { readCheckouts, readCheckpointChain, type StoredCheckout } from "../../s
 import type { RestoreScope } from "../../store/files/sandboxes.ts";
 import { changedLocalPaths, changedPaths } from "../checkpoints/changes.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import { haveRefsChanged } from "../checkpoints/git-state.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import { localChangesOf } from "../checkpoints/plan-restore.ts";
 import { finishRestore } from "../checkpoints/restore.ts";
@@ -27,7 +28,9 @@ export async function catchUp(lock: SandboxLock): Promise<boolean> {
   const { written, here, pending } = sandbox.record;
   if (here && sandbox.isElsewhere) throw elsewhere(sandbox);
   const from = written?.behind?.[sandbox.host.store.runnerId];
-  if (!written || !from || pending || !(await isUntouched(sandbox, from))) return false;
+  if (!written || !from || pending) return false;
+  await keepUnsavedRefs(sandbox, from);
+  if (!(await isUntouched(sandbox, from))) return false;
 
   const objects = await LocalObjects.open(sandbox.host);
   const lacksFiles = (await lock.checkpoint()).checkouts.some(
@@ -46,6 +49,18 @@ export async function catchUp(lock: SandboxLock): Promise<boolean> {
     sandbox.host.notify(`Missing from this folder, or older than they were: ${names}.`);
   }
   return true;
+}
+
+/** The git directory is about to be replaced. If a stash or a branch was made there by hand, a copy of it is kept. */
+async function keepUnsavedRefs(sandbox: Sandbox, checkpointId: string): Promise<void> {
+  const then = await loadCheckpoint(sandbox, checkpointId);
+  for (const checkout of sandbox.checkouts) {
+    if (!(await haveRefsChanged(checkout, filesOf(then, checkout).state))) continue;
+    const kept = `${checkout.gitDir}-found-${checkpointId}`;
+    if (existsSync(kept)) continue;
+    cpSync(checkout.gitDir, kept, { recursive: true, verbatimSymlinks: true });
+    sandbox.host.notify(`A stash or a branch here was in no checkpoint. That git directory is kept as ${kept}.`);
+  }
 }
 
 /**

@@ -13,7 +13,7 @@ import { MissingObject, readTree } from "../../store/files/trees.ts";
 import { Pace } from "../system/disk.ts";
 import type { LocalObjects } from "./objects.ts";
 
-/** A root that lies inside another overrides that part of it. Only a partial checkpoint leads to that. */
+/** A root that lies inside another overrides that part of it. A scan never gives such roots. */
 export type LocalRoots = ReadonlyMap<BytePath, LocalRoot>;
 
 export interface LocalChange {

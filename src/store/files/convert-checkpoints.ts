@@ -60,7 +60,7 @@ export async function convertCheckpoints(tx: Db): Promise<void> {
   // A `gc` that was cut off had deleted what these build on, and nothing refers to them.
   for (const ids of groupsOf([...unconverted], 500))
     await tx.deleteFrom("checkpoints").where("id", "in", ids).execute();
-  await markSessionsOwn(tx);
+  await markAuthors(tx);
 }
 
 const copyOf = ({ old, converted, originals }: Replay): Replay => ({
@@ -158,17 +158,15 @@ class Converter {
 
 const isIgnored = (node: Node | null | undefined) => node?.kind === "ignored";
 
-/** Only a rewind in the user's own folder asks who made a change. The session did by a tool call, or by a rewind. */
-async function markSessionsOwn(tx: Db): Promise<void> {
+/** Only a rewind in the user's own folder asks who made a change. */
+async function markAuthors(tx: Db): Promise<void> {
   const ofCalls = tx
     .selectFrom("entries")
     .select("checkpoint_id")
     .where("payload", "like", '%"kind":"tool_result"%')
     .where("payload", "like", '%"changed":[%');
   const leftByRewinds = tx.selectFrom("threads").select("left_checkpoint_id");
-  await tx
-    .updateTable("checkpoints")
-    .set({ made_by: "session" })
-    .where((where) => where.or([where("id", "in", ofCalls), where("parent_id", "in", leftByRewinds)]))
-    .execute();
+  const checkpoints = tx.updateTable("checkpoints");
+  await checkpoints.set({ made_by: "session" }).where("id", "in", ofCalls).execute();
+  await checkpoints.set({ made_by: "rewind" }).where("parent_id", "in", leftByRewinds).execute();
 }
