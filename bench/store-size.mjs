@@ -2,7 +2,7 @@
 // Usage: node bench/store-size.mjs [TIMES]
 import { randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { lockSandbox } from "../dist/sandbox/acquire.js";
 import { save } from "../dist/sandbox/checkpoints/capture.js";
@@ -39,7 +39,7 @@ async function added(packages, work) {
     const { session, folder } = await start();
     const before = await storeBytes(runtime);
     const lock = await lockSandbox(runtime, session.sandboxId);
-    const result = await work({ folder, start, checkpoint: () => save(lock) });
+    const result = await work({ folder, start, checkpoint: (paths) => save(lock, { paths }) });
     await lock[Symbol.asyncDispose]();
     return { bytes: (await storeBytes(runtime)) - before, ...result };
   } finally {
@@ -66,12 +66,14 @@ const oneLineEdits = () =>
     }
   });
 
+/** As `write` does it, a thousand to a folder. */
 const oneAtATime = (count) =>
   added(0, async ({ folder, checkpoint }) => {
-    mkdirSync(join(folder, "out"));
     for (let file = 0; file < count; file++) {
-      writeFileSync(join(folder, "out", `${file}.txt`), line());
-      await checkpoint();
+      const path = join(folder, "out", `${Math.floor(file / 1000)}`, `${file}.txt`);
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, line());
+      await checkpoint([path]);
     }
   });
 
