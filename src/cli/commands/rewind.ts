@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges } from "../../core/file-changes.ts";
 import { listSome, printable } from "../../core/text.ts";
 import { type RewindResult, rewindSession } from "../../sessions/rewind.ts";
-import { Contested, Unconfirmed } from "../../sessions/rewind-consent.ts";
+import { Contested, Unconfirmed } from "../../sessions/rewinding/consent.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
 import { printHandedBack } from "../print/outcome.ts";

@@ -3,7 +3,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, isLeaf, type Node, type Skipped, sameNode } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { unsaved } from "../local/jobs/write.ts";
+import { notSaved } from "../local/reasons.ts";
 import { locate, makeParents, Pace, statInside } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";
@@ -54,7 +54,7 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
     await attempt(path, async () => {
       if (was.kind === "folder" && isFolder(path)) removeIfEmpty(locate(root, path));
       else if (isLeaf(was) && statInside(root, path) && !isFolder(path)) {
-        if (!(await isSaved(path, was))) return unsaved;
+        if (!(await isSaved(path, was))) return notSaved;
         unlinkSync(locate(root, path));
       }
       return undefined;
@@ -66,12 +66,12 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
   for (const [path, wanted] of changes) {
     if (isLeaf(wanted)) leaves.push([path, wanted]);
     if (wanted?.kind !== "folder" || isFolder(path)) continue;
-    await attempt(path, async () => (makeParents(root, path) ? void mkdirSync(locate(root, path)) : unsaved));
+    await attempt(path, async () => (makeParents(root, path) ? void mkdirSync(locate(root, path)) : notSaved));
   }
   const write = ([path, leaf]: PlacedLeaf, bytes: Buffer | undefined) =>
     attempt(path, async () => {
       if (!bytes) return "too large to store, and git no longer writes it the same";
-      if (!(await isSaved(path, from.tree.get(path), leaf)) || !makeParents(root, path)) return unsaved;
+      if (!(await isSaved(path, from.tree.get(path), leaf)) || !makeParents(root, path)) return notSaved;
       return void replaceLeaf(root, path, leaf, bytes);
     });
   for await (const [path, leaf, bytes] of contentsOf(checkout, to, leaves)) await write([path, leaf], bytes);

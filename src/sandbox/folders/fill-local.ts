@@ -6,8 +6,8 @@ import { withUnwritten } from "../checkpoints/plan-restore.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { writeLocal } from "../local/apply.ts";
 import { localChanges } from "../local/changes.ts";
-import { notStored } from "../local/jobs/write.ts";
 import type { LocalObjects } from "../local/objects.ts";
+import { notStored } from "../local/reasons.ts";
 import { locate, removeFolder, statInside } from "../system/disk.ts";
 import type { StartingFiles } from "./starting-files.ts";
 

@@ -1,4 +1,5 @@
 // The local files that a folder starts with when its checkpoint does not know them: a new session's, above all.
+
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type BytePath, type LocalRoot, nameOf, parentOf, type Skipped, toText } from "../../core/files.ts";
@@ -17,8 +18,10 @@ import { ensureGitDir } from "../git/git-dir.ts";
 import { withMirrors } from "../git/mirror.ts";
 import { LocalCache } from "../local/cache.ts";
 import type { LocalObjects } from "../local/objects.ts";
+import { excluded } from "../local/reasons.ts";
 import { scanLocal } from "../local/scan.ts";
 import { neededToRun } from "./needed-to-run.ts";
+import { skippedData } from "./unsaved.ts";
 
 export interface StartingFiles {
   readonly roots: ReadonlyMap<BytePath, LocalRoot>;
@@ -81,5 +84,8 @@ async function ofUser(checkout: Checkout, wanted: Files, objects: LocalObjects):
     const names = listSome(envFiles.sort().map(toText));
     host.notify(`Sessions do not get your ignored ${names}. To give them a file, name it in .worktreeinclude.`);
   }
-  return { roots, skipped: skipped.filter(({ reason }) => !/^(a socket|a FIFO|excluded)/.test(reason)) };
+  return {
+    roots,
+    skipped: skippedData(theirs, { ...wanted.state, skipped }).filter(({ reason }) => reason !== excluded),
+  };
 }

@@ -1,5 +1,6 @@
 // Makes the changes of local files on disk. Only what a checkpoint has saved is overwritten or deleted, and doing it all
 // again after a crash finishes it.
+
 import { utimesSync } from "node:fs";
 import { systemCode } from "../../core/errors.ts";
 import { type BytePath, type LocalEntry, parentOf, type Skipped, toText } from "../../core/files.ts";
@@ -10,10 +11,11 @@ import type { LocalChange, LocalChanges } from "./changes.ts";
 import { databaseOf } from "./classes.ts";
 import { Folders } from "./folders.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
-import { type FileToWrite, holds, notStored, unsaved } from "./jobs/write.ts";
+import { type FileToWrite, holds } from "./jobs/write.ts";
 import type { LocalObjects } from "./objects.ts";
 import { primeCache } from "./prime.ts";
 import { type Amount, startProgress } from "./progress.ts";
+import { notSaved, notStored } from "./reasons.ts";
 
 const leafOf = (entry: LocalEntry | undefined) => (entry?.type === "folder" ? undefined : entry);
 const leftAlone = (path: BytePath, reason: string): Skipped => ({ path, reason, local: true });
@@ -36,7 +38,7 @@ export function wholeChanges(area: Area, objects: LocalObjects, { changes, missi
     changes: possible.filter((change) => !torn.has(change)),
     left: [
       ...Array.from(lost, (path) => leftAlone(path, notStored)),
-      ...Array.from(torn, ({ path }) => leftAlone(path, unsaved)),
+      ...Array.from(torn, ({ path }) => leftAlone(path, notSaved)),
     ],
   };
 }
@@ -73,7 +75,7 @@ export async function writeLocal(
     const hasPlace = attempt(left, path, () =>
       to.type === "folder" ? folders.make(path, to.mode) : folders.make(parentOf(path)),
     );
-    if (hasPlace === false) left.push(leftAlone(path, unsaved));
+    if (hasPlace === false) left.push(leftAlone(path, notSaved));
     else if (hasPlace && to.type !== "folder") files.push(change);
   }
   const fingerprints = await runWrites(area, objects, files, { isNew, left });

@@ -1,4 +1,5 @@
 // The class of each path in a folder, which decides what checkpoints, forks, rewinds and merges do with it.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import ignore from "ignore";
@@ -6,6 +7,7 @@ import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { formatBytes } from "../../core/text.ts";
 import { gitDirAt, readStart } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
+import { excluded } from "./reasons.ts";
 
 export type PathClass =
   /** What git would commit. It is forked and rewound exactly, and is in diffs, merges and exports. */
@@ -33,7 +35,6 @@ export interface ClassRules {
 
 /** A file that changes while it is read is tried so often, and is then skipped in that checkpoint. */
 export const readAttempts = 4;
-export const keptChanging = "not exact: it kept changing while it was read";
 
 export const cacheTag = "CACHEDIR.TAG";
 const cacheSignature = "Signature: 8a477f597d28d172789f06886806bc55";
@@ -45,7 +46,7 @@ const skipped = (reason: string): PathClass => ({ name: "skipped", reason });
 
 export function classOf({ root, path, stat, git, names = [] }: FoundPath, rules: ClassRules): PathClass {
   const isFolder = stat.isDirectory();
-  if (git === "ignored" && rules.isExcluded?.(path, isFolder)) return skipped("excluded in the config");
+  if (git === "ignored" && rules.isExcluded?.(path, isFolder)) return skipped(excluded);
   if (!isFolder) {
     if (!stat.isFile() && !stat.isSymbolicLink()) return skipped(stat.oddKind);
     if (stat.size > rules.fileBytes) return skipped(`over ${formatBytes(rules.fileBytes)}`);

@@ -1,4 +1,5 @@
 // Reads local files, and stores those that belong in the home.
+
 import { readlinkSync } from "node:fs";
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, type LocalFile, type LocalLink, nameOf, type ObjectPlace } from "../../../core/files.ts";
@@ -9,8 +10,9 @@ import { isMissing, locate, readStart, statOf } from "../../system/disk.ts";
 import { type OpenFile, openToRead } from "../../system/open-to-read.ts";
 import type { Stat } from "../../system/stat.ts";
 import type { Area } from "../area.ts";
-import { companionSuffixes, keptChanging, readAttempts } from "../classes.ts";
+import { companionSuffixes, readAttempts } from "../classes.ts";
 import { fingerprintOf } from "../fingerprint.ts";
+import { keptChanging } from "../reasons.ts";
 import { maxTemplateBytes, toLink, toTemplate } from "../repoint.ts";
 
 export interface FileToRead {

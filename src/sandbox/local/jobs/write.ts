@@ -1,4 +1,5 @@
 // Writes and deletes local files and links. The caller has made sure that every folder on the way is a real one.
+
 import {
   chmodSync,
   closeSync,
@@ -22,6 +23,7 @@ import { locate, statOf } from "../../system/disk.ts";
 import { Stat } from "../../system/stat.ts";
 import type { Area } from "../area.ts";
 import { Fingerprint, fingerprintOf } from "../fingerprint.ts";
+import { nameTaken, notSaved, notStored } from "../reasons.ts";
 import { fromTemplate, targetOf } from "../repoint.ts";
 
 type LocalLeaf = LocalFile | LocalLink;
@@ -45,10 +47,6 @@ export interface WriteRequest extends Pick<Area, "root" | "ownFolders"> {
 
 /** For each file its fingerprint, which is NaN if that is not to be relied on; or why it was left as it is. */
 export type WriteResult = (number | string)[];
-
-export const unsaved = "holds something that no checkpoint has";
-export const notStored = "its content is not on this machine";
-export const nameTaken = "its name is taken on this file system";
 
 /** Below this, writing the bytes is quicker than cloning them. */
 const minClonedBytes = 32 * 1024;
@@ -81,7 +79,7 @@ function replace(request: WriteRequest, home: HomeObjects, file: FileToWrite): n
   const { root } = request;
   const { path, from, to } = file;
   const [stat, place] = [statOf(root, path), locate(root, path)];
-  if (stat && !holds(request, path, stat, from) && !holds(request, path, stat, to)) return unsaved;
+  if (stat && !holds(request, path, stat, from) && !holds(request, path, stat, to)) return notSaved;
   if (!to) {
     if (stat) unlinkSync(place);
     return Number.NaN;

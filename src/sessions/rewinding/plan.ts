@@ -1,40 +1,19 @@
-// The files' half of a rewind: what it would change, what stands in its way, and doing it.
-import { existsSync, readdirSync } from "node:fs";
-import { OffshootError } from "../core/errors.ts";
-import type { FileChanges } from "../core/file-changes.ts";
-import {
-  ancestorsOf,
-  type BytePath,
-  type Node,
-  type Skipped,
-  type TimeSpan,
-  toBytePath,
-  toText,
-} from "../core/files.ts";
-import { listSome } from "../core/text.ts";
-import { lockSandbox } from "../sandbox/acquire.ts";
-import { look, save } from "../sandbox/checkpoints/capture.ts";
-import { changedPaths } from "../sandbox/checkpoints/changes.ts";
-import { type Checkpoint, draftOf, type Files, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
-import { replacesLost, storeLostObjects } from "../sandbox/checkpoints/lost-objects.ts";
-import { type Ownership, ownershipOf } from "../sandbox/checkpoints/own-folder.ts";
-import { localChangesOf, planRestore, type RestorePlan } from "../sandbox/checkpoints/plan-restore.ts";
-import { restore } from "../sandbox/checkpoints/restore.ts";
-import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
-import type { Tree } from "../sandbox/checkpoints/tree.ts";
-import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
-import type { Checkout } from "../sandbox/git/checkout.ts";
-import type { LocalChange } from "../sandbox/local/changes.ts";
-import { withCompanions } from "../sandbox/local/classes.ts";
-import { notStored } from "../sandbox/local/jobs/write.ts";
-import { LocalObjects } from "../sandbox/local/objects.ts";
-import { processesUsing } from "../sandbox/system/open-files.ts";
-import type { Db } from "../store/schema.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import { holdFolder } from "./leases.ts";
-import { type Consent, Contested, checkConfirmed } from "./rewind-consent.ts";
-import type { Runtime } from "./runtime.ts";
-import { checkAlone } from "./shared-sandbox.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { FileChanges } from "../../core/file-changes.ts";
+import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../../core/files.ts";
+import { listSome } from "../../core/text.ts";
+import { changedPaths } from "../../sandbox/checkpoints/changes.ts";
+import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { type Ownership, ownershipOf } from "../../sandbox/checkpoints/own-folder.ts";
+import { localChangesOf, planRestore, type RestorePlan } from "../../sandbox/checkpoints/plan-restore.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { Tree } from "../../sandbox/checkpoints/tree.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
+import type { LocalChange } from "../../sandbox/local/changes.ts";
+import type { LocalObjects } from "../../sandbox/local/objects.ts";
+import { notStored } from "../../sandbox/local/reasons.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { type Consent, Contested } from "./consent.ts";
 
 export interface FilesRewound extends FileChanges {
   /** Paths that differ from that moment, and were left as they are. */
@@ -53,87 +32,13 @@ export interface FilesRewind extends Consent {
   readonly hasCutOffCall?: boolean;
 }
 
-export async function previewFiles(runtime: Runtime, rewind: FilesRewind): Promise<FilesRewound> {
-  const objects = await LocalObjects.open(runtime);
-  return (await plan(rewind, objects, await look(rewind.sandbox, objects))).result;
-}
-
-/**
- * Gives the refusals of `rewindFiles` ahead of it, and changes nothing. `mayBeOurs` says that a program which is writing
- * in the folder may be one that the rewind will stop.
- */
-export async function checkFiles(
-  runtime: Runtime,
-  rewind: FilesRewind,
-  { mayBeOurs }: { mayBeOurs: boolean },
-): Promise<void> {
-  const { record, folder, hasFolder } = rewind.sandbox;
-  const hasWriters =
-    hasFolder && !mayBeOurs && (await processesUsing(folder)).some(({ writing }) => writing.length > 0);
-  // Nothing else can refuse the rewind of a sandbox's own folder, so that is spared a scan.
-  if (!record.here && !hasWriters) return;
-  const objects = await LocalObjects.open(runtime);
-  const { plans, result } = await plan(rewind, objects, await look(rewind.sandbox, objects));
-  if (hasWriters) for (const each of plans) await checkNotInUse(each);
-  checkConfirmed(rewind, result.overwrites);
-}
-
-/** Whether a command that any process of ours started there may still be running. Its record goes when it ends. */
-export const hasCommands = ({ outputFolder }: Sandbox): boolean =>
-  existsSync(outputFolder) && readdirSync(outputFolder).some((name) => name.endsWith(".pid"));
-
-/** `undone` is the time that is being taken back. `switchThread` commits together with the files. */
-export async function rewindFiles(
-  runtime: Runtime,
-  rewind: FilesRewind,
-  { undone, switchThread }: { undone: readonly TimeSpan[]; switchThread(tx: Db, leftAt: string): Promise<void> },
-): Promise<FilesRewound> {
-  const { record, folder } = rewind.sandbox;
-  await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
-  await using lock = await lockSandbox(runtime, record.id);
-  await checkAlone(runtime, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.
-  await stopBackgroundCommands(lock.sandbox);
-  const now = await save(lock);
-  const objects = await LocalObjects.open(runtime);
-  const { plans, result } = await plan({ ...rewind, sandbox: lock.sandbox }, objects, now);
-  if (lock.sandbox.hasFolder) for (const each of plans) await checkNotInUse(each);
-  checkConfirmed(rewind, result.overwrites);
-  const deletesLastCopy = plans.some(({ checkout, local }) => replacesLost(objects, filesOf(now, checkout), local));
-  if (deletesLastCopy && lock.sandbox.hasFolder) await storeLostObjects(lock.sandbox, now);
-
-  const draft = draftOf(
-    now,
-    plans.map(({ files }) => files),
-    { author: "rewind" },
-  );
-  const unwritten = await restore(lock, draft, {
-    scopes: plans.map(({ scope }) => scope),
-    undone,
-    isExact: plans.every(({ isExact }) => isExact),
-    transact: (write) =>
-      runtime.store.transaction(async (tx) => {
-        await switchThread(tx, now.id);
-        await write(tx);
-      }),
-  });
-  const newlyLeft = unwritten.filter(({ path }) => !result.skipped.includes(toText(path)));
-  const left = new Set(newlyLeft.map(({ path }) => toText(path)));
-  return {
-    ...result,
-    changed: result.changed.filter((path) => !left.has(path)),
-    changedLocal: result.changedLocal.filter((path) => !left.has(path)),
-    skipped: [...result.skipped, ...left],
-    warnings: [...result.warnings, ...leftAlone(newlyLeft, toText)],
-  };
-}
-
-interface CheckoutPlan extends RestorePlan {
+export interface CheckoutPlan extends RestorePlan {
   readonly checkout: Checkout;
   readonly local: readonly LocalChange[];
   readonly warnings: readonly string[];
 }
 
-async function plan(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint) {
+export async function planRewind(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint) {
   const { sandbox, target } = rewind;
   const spared = sandbox.record.here
     ? await othersChanges(rewind, objects, now)
@@ -230,24 +135,6 @@ async function contestUnsaved(
   };
 }
 
-/** A program would go on writing to a file that has been replaced, and a database would be left torn. */
-async function checkNotInUse({ checkout, local }: CheckoutPlan): Promise<void> {
-  if (local.length === 0) return;
-  const changing = new Set(local.map(({ path }) => path));
-  for (const { command, pid, writing } of await processesUsing(checkout.folder)) {
-    const open = writing.map((path) => toBytePath(path.slice(checkout.folder.length + 1)));
-    const inUse = open.filter((path) => withCompanions(path).some((each) => changing.has(each)));
-    if (inUse.length === 0) continue;
-    const names = listSome(inUse.map((path) => checkout.display(path)));
-    const message = `${command} (process ${pid}) has ${names} open for writing, and the rewind would replace that.`;
-    throw new OffshootError(
-      "busy",
-      `${message} Nothing was changed.`,
-      "Stop that program, then rewind again. Or fork instead.",
-    );
-  }
-}
-
 /** The files that are replaced or deleted. A folder that goes stands for all in it. */
 function overwritten(changes: readonly LocalChange[]): BytePath[] {
   const files = changes.flatMap(({ path, from }) => (from && from.type !== "folder" ? path : []));
@@ -271,7 +158,7 @@ function changedFolders(from: Tree, to: Tree): BytePath[] {
   );
 }
 
-const leftAlone = (skipped: readonly Skipped[], display: (path: BytePath) => string): string[] =>
+export const leftAlone = (skipped: readonly Skipped[], display: (path: BytePath) => string): string[] =>
   skipped.length > 0
     ? [`Left as they are: ${listSome(skipped.map(({ path, reason }) => `${display(path)} (${reason})`))}.`]
     : [];
