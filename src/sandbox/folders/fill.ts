@@ -39,11 +39,11 @@ export async function fillCheckout(
 ): Promise<Filled> {
   const { fresh, partial, head, base } = wanted.state;
   const objects = await LocalObjects.open(checkout.host, blobs);
-  await ensureGitDir(checkout, wanted.state);
+  const isNewGitDir = await ensureGitDir(checkout, wanted.state);
   clearGitLocks(checkout);
   const [work, { starting, ...local }] = await writeFiles(sandbox, checkout, root, wanted, { objects, blobs });
   if (fresh && head === base && checkout.record.repository.gitDir) {
-    await writeHead(checkout, wanted.state);
+    if (!isNewGitDir) await writeHead(checkout, wanted.state);
     markRestored(checkout);
   } else await restoreGitState(checkout, root, work.files);
   const lost = fresh ? [] : await restoreNested(checkout, root, work.files.tree);
