@@ -4,7 +4,7 @@ import { type BytePath, type CheckoutState, type Node, parentOf, type Skipped, t
 import type { Checkout } from "../git/checkout.ts";
 import { readNested } from "../git/nested.ts";
 import { databaseSkipped, withCompanions } from "../local/classes.ts";
-import { pastLimit } from "../local/listing.ts";
+import { type LocalListing, listLocal, pastLimit } from "../local/listing.ts";
 import type { LocalObjects } from "../local/objects.ts";
 import { scanLocal } from "../local/scan.ts";
 import { areaOf } from "./areas.ts";
@@ -27,11 +27,24 @@ export const ignoredNode: Node = { kind: "ignored" };
 /** Smaller changes are not counted, so that the state does not list every small file that was ever written. */
 const minCountedBytes = 64 * 1024;
 
+/**
+ * Lists what was ignored last time, so that other threads can do that while this one walks the work files. Undefined
+ * where there is too little for that to pay. If it fails, so will the scan's own listing, which reports why.
+ */
+export async function listAhead(checkout: Checkout, root: string, { tree, state }: Files) {
+  if (![...tree.localRoots().values()].some(({ place }) => place === "home")) return undefined;
+  const paths = tree.ignored();
+  for (const { path, limit } of state.skipped ?? []) if (limit) paths.delete(path);
+  return areaOf(checkout, root)
+    .then((area) => listLocal(area, [...paths]))
+    .catch(() => undefined);
+}
+
 export async function scanIgnored(
   { checkout, root, objects }: ScanPlace,
   before: Files,
   ignored: ReadonlySet<BytePath>,
-  only?: readonly BytePath[],
+  { only, early }: { only?: readonly BytePath[]; early?: LocalListing } = {},
 ): Promise<Scanned & Pick<CheckoutState, "growth">> {
   const nodes = new Map(Array.from(ignored, (path): [BytePath, Node] => [path, ignoredNode]));
   if (!objects || (only && ignored.size === 0)) return { nodes, skipped: [], growth: before.state.growth };
@@ -44,7 +57,7 @@ export async function scanIgnored(
   const paths = [...ignored].filter((path) => !known.has(path));
   const previous = before.tree.localRoots();
   const scan = await scanLocal(area, objects, paths, {
-    ...{ previous, only, fromUser: checkout.here },
+    ...{ previous, only, early, fromUser: checkout.here },
     isIncluded: (path) => checkout.isIncluded(path),
   });
   if (!only) area.cache.caches = scan.caches;

@@ -16,7 +16,7 @@ import { isMissing, Pace, statInside } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import type { PlacedLeaf } from "./contents.ts";
 import { LeafReader, type ReaderOptions } from "./leaf-reader.ts";
-import { type Scanned, scanIgnored, scanNested } from "./scan-ignored.ts";
+import { listAhead, type Scanned, scanIgnored, scanNested } from "./scan-ignored.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
 import { type Listing, type WalkOptions, walk } from "./walk.ts";
@@ -36,10 +36,11 @@ export const maxLocalSkipped = 1000;
 /** The files in `root` now, given what they were before. It costs a stat for each path, and a read for each change. */
 export async function scan(checkout: Checkout, root: string, before: Files, options: ScanOptions): Promise<Files> {
   const { only, workOnly } = options;
+  const early = only || workOnly ? undefined : listAhead(checkout, root, before);
   const listing = await walk(checkout, root, before, options);
   const objects = workOnly ? undefined : (options.objects ?? (await LocalObjects.open(checkout.host, options.blobs)));
   const work = await scanWork(checkout, root, before.tree, listing, options);
-  const ignored = await scanIgnored({ checkout, root, objects }, before, listing.ignored, only);
+  const ignored = await scanIgnored({ checkout, root, objects }, before, listing.ignored, { only, early: await early });
   const nested = await scanNested({ checkout, root, objects }, before, listing.nested);
 
   const skippedNow = [...work.skipped, ...nested.skipped, ...ignored.skipped.slice(0, maxLocalSkipped)];

@@ -12,6 +12,7 @@ export interface Totals {
 }
 
 export interface LocalListing {
+  readonly asked: ReadonlySet<BytePath>;
   readonly roots: ListedFolder;
   /** Null for a folder that its parent lists, and that has turned out to be no local one. */
   readonly folders: ReadonlyMap<BytePath, ListedFolder | null>;
@@ -23,7 +24,8 @@ export interface LocalListing {
 
 /** So many paths are listed before any thread is started. */
 const firstBudget = 1500;
-const threadBudget = 3000;
+/** A thread's share grows up to this, so that it seldom waits for the main one, which may be busy. */
+const maxBudget = 20_000;
 
 export const limitReasons = {
   localBytes: (limit: number) => `the largest of local files that pass ${formatBytes(limit)}`,
@@ -45,11 +47,13 @@ export async function listLocal(area: Area, paths: readonly BytePath[], only?: r
   const first = { ...request, paths: paths.toSorted(), areRoots: true, budget: firstBudget } as const;
   lister.take(await runJob("list", first, { small: true }));
 
+  let budget = firstBudget;
   const running = new Set<Promise<void>>();
   while (lister.queue.length > 0 || running.size > 0) {
     while (lister.queue.length > 0 && running.size < threadCount) {
       const share = lister.queue.splice(-Math.ceil(lister.queue.length / (threadCount - running.size)));
-      const job = runJob("list", { ...request, paths: share, budget: threadBudget }, { small: false });
+      budget = Math.min(maxBudget, Math.round(budget * 1.3));
+      const job = runJob("list", { ...request, paths: share, budget }, { small: false });
       const taken: Promise<void> = job.then((result) => lister.take(result)).finally(() => running.delete(taken));
       running.add(taken);
     }
@@ -98,6 +102,7 @@ class Lister {
   finish(): LocalListing {
     const isKept = (path: BytePath) => !isWithin(this.#dropped, path);
     return {
+      asked: this.#roots,
       roots: this.#folders.get("") as ListedFolder,
       folders: this.#folders,
       totals: this.#totals,

@@ -18,6 +18,8 @@ export interface LocalScanOptions {
   readonly previous: ReadonlyMap<BytePath, LocalRoot>;
   /** Look only at these paths, and take the rest of each root as it was. */
   readonly only?: readonly BytePath[];
+  /** A listing that has just been made. It is used if it is of the same paths. */
+  readonly early?: LocalListing;
   /** The folder is the user's own. */
   readonly fromUser?: boolean;
   /** Whether the user has asked for a path to go with sessions, and so to any machine. */
@@ -44,7 +46,9 @@ export async function scanLocal(
   const previous = new Map([...options.previous].filter(([path, root]) => asked.has(path) && objects.has(root)));
   // Part of a root can be looked at only if the rest is known.
   const only = paths.every((path) => previous.get(path)?.entry.type === "folder") ? options.only : undefined;
-  const listing = await listLocal(area, paths, only);
+  const { early } = options;
+  const isEarlyRight = early?.asked.size === asked.size && paths.every((path) => early.asked.has(path));
+  const listing = early && isEarlyRight ? early : await listLocal(area, paths, only);
   const isFromUser = options.fromUser ? () => true : overlapsUsers(options.previous);
   const mustStay = (path: BytePath) =>
     area.host.store.isShared && !options.isIncluded?.(path) && (isFromUser(path) || holdsSecret(listing, path));

@@ -1,6 +1,6 @@
 // Closing any descriptor of a file drops all the locks that the process holds on it. A program that embeds us may have a
 // database open in the very folder that we read, so a descriptor of such a file is never closed, as in SQLite itself.
-import { closeSync, constants, fstatSync, openSync, readdirSync, type Stats } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, type Stats } from "node:fs";
 import type { BytePath } from "../../core/files.ts";
 import { locate, statOf } from "./disk.ts";
 import { Stat } from "./stat.ts";
@@ -31,9 +31,7 @@ export function openToRead(root: string, path: BytePath): OpenFile {
   }
   const descriptor = isKept ? earlier : openSync(locate(root, path), readFlags);
   const stats = fstatSync(descriptor);
-  // Databases and their shared memory are made of pages. That spares nearly every other file the search.
-  const isPaged = stats.isFile() && stats.size > 0 && stats.size % 512 === 0;
-  const isHeld = isKept || (isPaged && isOpenElsewhere(descriptor, stats));
+  const isHeld = isKept || (mayBeDatabase(descriptor, stats) && isOpenElsewhere(descriptor, stats));
   if (isHeld) kept.set(key, descriptor);
   const stat = new Stat(stats);
   return {
@@ -41,6 +39,13 @@ export function openToRead(root: string, path: BytePath): OpenFile {
     hasChanged: () => !stat.isSameAs(new Stat(fstatSync(descriptor))),
     [Symbol.dispose]: () => (isHeld ? undefined : closeSync(descriptor)),
   };
+}
+
+/** A database and its shared memory are made of pages, and are binary. That spares nearly every other file the search. */
+function mayBeDatabase(descriptor: number, stats: Stats): boolean {
+  if (!stats.isFile() || stats.size === 0 || stats.size % 512 !== 0) return false;
+  const start = Buffer.allocUnsafe(512);
+  return start.subarray(0, readSync(descriptor, start, 0, start.length, 0)).some((byte) => byte < 9);
 }
 
 function isOpenElsewhere(descriptor: number, { dev, ino }: Stats): boolean {
