@@ -91,6 +91,7 @@ export async function planSandboxHere(host: SandboxHost, id: string, source: Che
   reportSkipped(checkout, undefined, scanned);
   const onHead = { ...(await readHead(checkout, scanned)), merging: undefined };
   const state = { ...onHead, git: await readGitState(checkout, onHead, objects) };
+  await objects.sync();
   const draft = draftOf(undefined, [{ tree, state }], { blobs: blobs.waiting, author: "outside" });
   const record = recordOf(id, folder, true, [source], draft.checkpoint.id);
   return { draft, record: { ...record, written: { stamp: newId(), notes: [] } } };

@@ -43,6 +43,7 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
     checkouts.push({ tree, state: only ? state : await withGit(checkout, state, objects) });
     reportSkipped(checkout, before.state, checkouts.at(-1)?.state);
   }
+  await objects.sync();
   const same = ({ state, tree }: Files, position: number) =>
     tree === parent.checkouts[position]?.tree && canonical(state) === canonical(parent.checkouts[position].state);
   if (checkouts.every(same)) return undefined;

@@ -28,6 +28,7 @@ export async function storeLostObjects(sandbox: Sandbox, checkpoint: Checkpoint)
       await scanLocal({ ...area, settings: inHome }, objects, lost, { previous: new Map() });
     }
   }
+  await objects.sync();
 }
 
 /** Whether `changes` would replace or delete a file of `now` that the home has lost. */

@@ -22,7 +22,7 @@ import type { Tree } from "./tree.ts";
 import { type Listing, type WalkOptions, walk } from "./walk.ts";
 
 export interface ScanOptions extends WalkOptions, ReaderOptions {
-  /** For a caller that goes on to read the trees which the scan makes. It must have the same `blobs`. */
+  /** For a caller that goes on to read the trees which the scan makes. With `blobs` it must be given, and synced afterwards. */
   readonly objects?: LocalObjects;
   /** Ignored paths are only marked. */
   readonly workOnly?: boolean;
@@ -38,7 +38,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   const { only, workOnly } = options;
   const early = only || workOnly ? undefined : listAhead(checkout, root, before);
   const listing = await walk(checkout, root, before, options);
-  const objects = workOnly ? undefined : (options.objects ?? (await LocalObjects.open(checkout.host, options.blobs)));
+  const objects = workOnly ? undefined : (options.objects ?? (await LocalObjects.open(checkout.host)));
   const work = await scanWork(checkout, root, before.tree, listing, options);
   const ignored = await scanIgnored({ checkout, root, objects }, before, listing.ignored, { only, early: await early });
   const nested = await scanNested({ checkout, root, objects }, before, listing.nested);

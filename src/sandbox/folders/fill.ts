@@ -54,6 +54,7 @@ export async function fillCheckout(
   const state = { ...scanned.state, git: await readGitState(checkout, scanned.state, objects) };
   const files = markUnwritten({ tree: scanned.tree, state }, [...work.skipped, ...lost]);
   linkFolder(checkout, root, keptLocalIn(checkout, files));
+  await objects.sync();
 
   const sentence = (start: string, items: readonly Skipped[]) => {
     const reasons = new Map(items.map(({ path, reason }) => [checkout.display(path), reason]));

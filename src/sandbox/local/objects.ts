@@ -16,6 +16,7 @@ export class LocalObjects {
   readonly #host: SandboxHost;
   /** Pages that may be in neither place yet. */
   readonly #pending = new Map<string, Buffer>();
+  #syncing = Promise.resolve();
 
   private constructor(host: SandboxHost, folder: string, blobs: BlobBatch | undefined) {
     this.home = new HomeObjects(folder);
@@ -50,9 +51,17 @@ export class LocalObjects {
     return place === "database" || !hash || this.#pending.has(hash) || this.home.partsOf(hash) !== undefined;
   }
 
-  /** Makes what has been added to the home durable. */
+  /** Begins to make what has been added to the home durable. */
+  startSync(): void {
+    const files = this.home.added.splice(0);
+    this.#syncing = this.#syncing.then(() => syncObjects(this.home.folder, files));
+    this.#syncing.catch(() => {}); // `sync` reports it.
+  }
+
+  /** It must come before a checkpoint that refers to the new objects commits. */
   sync(): Promise<void> {
-    return syncObjects(this.home.folder, this.home.added.splice(0));
+    this.startSync();
+    return this.#syncing;
   }
 
   async #writePage(place: ObjectPlace, page: Buffer): Promise<string> {

@@ -110,7 +110,7 @@ class Storing {
       // Each root that is a file has a row of its own, since the roots that are scanned together vary.
       for (const [index, path] of top.listed.names.entries())
         if (sizeAt(top.listed, index) >= 0) this.#remember(path, Number.NaN, null, [top.proofs[index] ?? Number.NaN]);
-      await this.#objects.sync();
+      this.#objects.startSync();
       this.#area.cache.save(read);
     }
     return { entries: top.entries, addedBytes: this.#addedBytes, skipped: this.#skipped };

@@ -50,9 +50,8 @@ export function* blocksOf(descriptor: number, length: number, start = 0): Genera
   }
 }
 
-/** The first `length` bytes of an open file, or all that it has. */
-export function readWhole(descriptor: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
+/** The first `length` bytes of an open file, or all that it has. They are read into `bytes`. */
+export function readWhole(descriptor: number, length: number, bytes: Buffer = Buffer.allocUnsafe(length)): Buffer {
   let done = 0;
   for (let read = 1; read > 0 && done < length; done += read)
     read = readSync(descriptor, bytes, done, length - done, done);

@@ -52,6 +52,9 @@ export interface ReadResult {
 const walHeaderBytes = 32;
 const gone: Attempt = { fingerprint: Number.NaN };
 
+/** For content that is done with at once. A buffer for each file would pile up, since they are collected late. */
+let reused: Buffer | undefined;
+
 interface Attempt extends FileRead {
   /** As it was before it was read. */
   readonly stat?: Stat;
@@ -158,7 +161,8 @@ class Reader {
     const home = place === "home" ? this.#home : undefined;
     const isForDatabase = place === "database" && objects !== undefined;
     const isWhole = size <= maxTemplateBytes || isForDatabase;
-    const bytes = readWhole(descriptor, isWhole ? size : 16);
+    reused ??= Buffer.allocUnsafeSlow(maxTemplateBytes);
+    const bytes = readWhole(descriptor, isWhole ? size : 16, isForDatabase ? undefined : reused);
     const isSqlite = bytes.toString("latin1", 0, 16) === "SQLite format 3\0";
     const template = size <= maxTemplateBytes ? toTemplate(path, bytes, ownFolders) : undefined;
 
