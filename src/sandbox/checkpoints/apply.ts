@@ -3,7 +3,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, isLeaf, type Node, type Skipped, sameNode } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { notSaved } from "../local/reasons.ts";
+import { notSaved, whyNotWritten } from "../local/reasons.ts";
 import { locate, makeParents, Pace, statInside } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";
@@ -26,9 +26,7 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
       const reason = await act();
       if (reason) skipped.push({ path, reason });
     } catch (error) {
-      const code = systemCode(error);
-      if (!code?.startsWith("E") || code === "ENOSPC" || code === "EDQUOT") throw error;
-      skipped.push({ path, reason: `could not be written (${code})` });
+      skipped.push({ path, reason: whyNotWritten(error) });
     }
   }
 

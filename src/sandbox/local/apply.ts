@@ -2,7 +2,6 @@
 // again after a crash finishes it.
 
 import { utimesSync } from "node:fs";
-import { systemCode } from "../../core/errors.ts";
 import { type BytePath, type LocalEntry, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
 import { locate, Pace, statInside } from "../system/disk.ts";
@@ -15,7 +14,7 @@ import { type FileToWrite, holds } from "./jobs/write.ts";
 import type { LocalObjects } from "./objects.ts";
 import { primeCache } from "./prime.ts";
 import { type Amount, startProgress } from "./progress.ts";
-import { notSaved, notStored } from "./reasons.ts";
+import { notSaved, notStored, whyNotWritten } from "./reasons.ts";
 
 const leafOf = (entry: LocalEntry | undefined) => (entry?.type === "folder" ? undefined : entry);
 const leftAlone = (path: BytePath, reason: string): Skipped => ({ path, reason, local: true });
@@ -140,9 +139,7 @@ function attempt<Result>(left: Skipped[], path: BytePath, act: () => Result): Re
   try {
     return act();
   } catch (error) {
-    const code = systemCode(error);
-    if (!code?.startsWith("E") || code === "ENOSPC" || code === "EDQUOT") throw error;
-    left.push(leftAlone(path, `could not be written (${code})`));
+    left.push(leftAlone(path, whyNotWritten(error)));
     return undefined;
   }
 }

@@ -1,7 +1,15 @@
 // Why a path was skipped or left as it is, where more than one module has to say so or tell.
+import { systemCode } from "../../core/errors.ts";
 
 export const keptChanging = "not exact: it kept changing while it was read";
 export const notSaved = "holds something that no checkpoint has";
 export const notStored = "its content is not on this machine";
 export const nameTaken = "its name is taken on this file system";
 export const excluded = "excluded in the config";
+
+/** The reason for an error that concerns one path alone. Any other, such as a full disk, is thrown again. */
+export function whyNotWritten(error: unknown): string {
+  const code = systemCode(error);
+  if (!code?.startsWith("E") || code === "ENOSPC" || code === "EDQUOT") throw error;
+  return `could not be written (${code})`;
+}

@@ -23,7 +23,7 @@ import { locate, statOf } from "../../system/disk.ts";
 import { Stat } from "../../system/stat.ts";
 import type { Area } from "../area.ts";
 import { Fingerprint, fingerprintOf } from "../fingerprint.ts";
-import { nameTaken, notSaved, notStored } from "../reasons.ts";
+import { nameTaken, notSaved, notStored, whyNotWritten } from "../reasons.ts";
 import { fromTemplate, targetOf } from "../repoint.ts";
 
 type LocalLeaf = LocalFile | LocalLink;
@@ -57,11 +57,10 @@ export function writeFiles(request: WriteRequest): WriteResult {
     try {
       return request.isNew && file.to ? create(request, home, file, file.to, file.path) : replace(request, home, file);
     } catch (error) {
-      const code = systemCode(error);
-      if (!code?.startsWith("E") || code === "ENOSPC" || code === "EDQUOT") throw error;
-      if (code === "EEXIST") return nameTaken;
+      const reason = whyNotWritten(error);
+      if (systemCode(error) === "EEXIST") return nameTaken;
       const isLost = file.to?.type === "file" && !file.content && !home.partsOf(file.to.blob);
-      return isLost ? notStored : `could not be written (${code})`;
+      return isLost ? notStored : reason;
     }
   });
 }
