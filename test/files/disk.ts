@@ -49,10 +49,10 @@ export function addSubmodule(world) {
   world.commit({});
 }
 
-/** The modification time of each file in a folder but for `.git`, in whole milliseconds. */
+/** The modification time of each file in a folder but for `.git`, in whole microseconds, which is how they are stored. */
 export const timesIn = (root) =>
   Object.fromEntries(
     Object.entries(snapshot(root))
       .filter(([, what]) => what.startsWith("file"))
-      .map(([path]) => [path, Math.round(lstatSync(onDisk(root, path)).mtimeMs)]),
+      .map(([path]) => [path, Math.round(lstatSync(onDisk(root, path)).mtimeMs * 1000)]),
   );
