@@ -115,6 +115,17 @@ export async function readCheckpointChain(db: Db, id: string): Promise<ChainLink
   return chain.reverse();
 }
 
+/** Each checkout's part of a checkpoint and of those that came before it, in no set order. */
+export async function readChainCheckouts(db: Db, id: string): Promise<StoredCheckout[]> {
+  const { rows } = await sql<{ checkouts: string }>`
+    with recursive chain(parent_id, checkouts) as (
+      select parent_id, checkouts from checkpoints where id = ${id}
+      union all select checkpoints.parent_id, checkpoints.checkouts
+      from checkpoints join chain on chain.parent_id = checkpoints.id)
+    select checkouts from chain`.execute(db);
+  return rows.flatMap((row): StoredCheckout[] => JSON.parse(row.checkouts));
+}
+
 /** Whether two checkpoints go back to the same first one, and so have the same base and can be compared. */
 export async function shareRoot(db: Db, one: string, other: string): Promise<boolean> {
   const { rows } = await sql`

@@ -1,0 +1,80 @@
+// The local secret files in a sandbox's checkpoints. No folder is needed to read them.
+
+import { decodeText } from "../../core/decode.ts";
+import { type BytePath, childOf, type LocalEntry, type LocalRoot, type Node, nameOf } from "../../core/files.ts";
+import { isEnvFileName, secretsInEnvFile, secretsInEnvironment } from "../../core/secret-values.ts";
+import { Secrets } from "../../core/secrets.ts";
+import { readChainCheckouts } from "../../store/files/checkpoints.ts";
+import { parsePage } from "../../store/files/trees.ts";
+import { looksSecret } from "../local/classes.ts";
+import { LocalObjects } from "../local/objects.ts";
+import type { SandboxHost } from "../system/host.ts";
+
+/** One version of a local file whose name says that it holds secrets. */
+export interface SecretFile {
+  readonly path: BytePath;
+  readonly bytes: Buffer;
+}
+
+/** Settings are small. A larger file or ignored folder is data, packages or output, and is not searched. */
+export const maxSecretFileBytes = 1024 * 1024;
+
+/** The secrets of this process's environment, and of each local `.env` in a checkpoint or in one before it. */
+export async function secretsUpTo(host: SandboxHost, checkpointId: string | null | undefined): Promise<Secrets> {
+  const files = checkpointId ? await secretFilesUpTo(host, checkpointId) : [];
+  return new Secrets([...secretsInEnvironment(host.env), ...files.flatMap(secretsInFile)]);
+}
+
+export const secretsInFile = ({ path, bytes }: SecretFile) =>
+  isEnvFileName(nameOf(path)) ? secretsInEnvFile(decodeText(bytes)) : [];
+
+/** Every version in a checkpoint and in those before it, but for those that only another machine has. */
+export async function secretFilesUpTo(host: SandboxHost, checkpointId: string): Promise<SecretFile[]> {
+  const objects = await LocalObjects.open(host);
+  const overlays = (await readChainCheckouts(host.store.db, checkpointId)).map(({ tree }) => tree);
+  const roots: [BytePath, LocalRoot][] = [];
+  for (const [path, node] of await new PageReader(objects).unseenEntries<Node | null>("database", overlays))
+    if (node?.kind === "local") roots.push([path, node]);
+  return secretFilesIn(objects, roots);
+}
+
+export async function secretFilesIn(
+  objects: LocalObjects,
+  roots: Iterable<readonly [BytePath, LocalRoot]>,
+): Promise<SecretFile[]> {
+  const reader = new PageReader(objects);
+  const files = new Map<string, SecretFile>();
+  async function visit(path: BytePath, entry: LocalEntry, place: LocalRoot["place"]): Promise<void> {
+    if (entry.type === "folder" && nameOf(path) !== "node_modules") {
+      for (const [name, inner] of await reader.unseenEntries<LocalEntry>(place, [entry.tree]))
+        await visit(childOf(path, name), inner, place);
+    } else if (entry.type === "file" && looksSecret(path) && !files.has(entry.blob + path)) {
+      for (const bytes of (await objects.read(place, [entry.blob])).values())
+        files.set(entry.blob + path, { path, bytes });
+    }
+  }
+  for (const [path, { entry, place, bytes }] of roots) if (bytes <= maxSecretFileBytes) await visit(path, entry, place);
+  return [...files.values()];
+}
+
+/** Reads each page once. Versions of a tree share most of theirs, so a history costs what changed in it. */
+class PageReader {
+  readonly #objects: LocalObjects;
+  readonly #seen = new Set<string>();
+
+  constructor(objects: LocalObjects) {
+    this.#objects = objects;
+  }
+
+  async unseenEntries<Value>(place: LocalRoot["place"], trees: readonly (string | null)[]) {
+    const entries: (readonly [string, Value])[] = [];
+    for (let level = trees; level.length > 0; ) {
+      const unseen = [...new Set(level)].filter((hash): hash is string => hash !== null && !this.#seen.has(hash));
+      for (const hash of unseen) this.#seen.add(hash);
+      const pages = Array.from((await this.#objects.read(place, unseen)).values(), parsePage<Value>);
+      for (const page of pages) if ("entries" in page) entries.push(...page.entries);
+      level = pages.flatMap((page) => ("children" in page ? page.children : []));
+    }
+    return entries;
+  }
+}
