@@ -102,7 +102,7 @@ async function checkNotAwaited({ store: { db } }: Runtime, { name, parent: link 
 export async function checkNothingUnmerged(lock: SandboxLock, name: string, hint: string): Promise<void> {
   const checkpoint = await save(lock);
   const unsaved = unsavedIn(lock.sandbox, checkpoint);
-  const unmerged = [...new Set([...(await unmergedIn(lock.sandbox, checkpoint)), ...unsaved.map(({ path }) => path)])];
+  const unmerged = [...new Set((await unmergedIn(lock.sandbox, checkpoint)).map(({ name }) => name))];
   if (unmerged.length === 0) return;
   const message = `${name} holds unmerged work: ${listSome(unmerged)}.`;
   const skipped = unsaved.map(describeUnsaved);

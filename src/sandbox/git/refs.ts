@@ -1,5 +1,5 @@
 // The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { namesIn, readIfThere, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
@@ -19,16 +19,6 @@ export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void
   const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];
   const { stdout } = await checkout.user.run(list);
   for (const file of [join(gitDir, "packed-refs"), copiesFile(checkout)]) writeFileSync(file, stdout);
-}
-
-/** The branches that may be the agent's work. Some may no longer be there. */
-export function writtenBranches(checkout: Checkout): string[] {
-  const copies = refsIn(copiesFile(checkout));
-  const packed = [...refsIn(join(checkout.gitDir, "packed-refs"))].flatMap(([ref, id]) =>
-    ref.startsWith("refs/heads/") && copies.get(ref) !== id ? [ref.slice("refs/heads/".length)] : [],
-  );
-  const loose = readdirSync(join(checkout.gitDir, "refs/heads"), { recursive: true, encoding: "utf8" });
-  return [...new Set([...loose, ...packed])];
 }
 
 /**

@@ -7,7 +7,7 @@ import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { formatBytes } from "../../core/text.ts";
 import { gitDirAt, readStart } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
-import { excluded } from "./reasons.ts";
+import { excluded, otherWorktree } from "./reasons.ts";
 
 export type PathClass =
   /** What git would commit. It is forked and rewound exactly, and is in diffs, merges and exports. */
@@ -53,7 +53,7 @@ export function classOf({ root, path, stat, git, names = [] }: FoundPath, rules:
     return git === "ignored" ? local : work;
   }
   if (git === "tracked") return work;
-  if (names.includes(".git") && isLinkedWorkTree(join(root, toText(path)))) return skipped("another git worktree");
+  if (names.includes(".git") && isLinkedWorkTree(join(root, toText(path)))) return skipped(otherWorktree);
   // Nobody means to commit an environment, and some of them carry a cache's tag.
   if (isEnvironment((name) => names.includes(name))) return local;
   if (git === "untracked") return work;

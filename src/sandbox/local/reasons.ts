@@ -5,6 +5,7 @@ export const keptChanging = "not exact: it kept changing while it was read";
 export const notSaved = "holds something that no checkpoint has";
 export const notStored = "its content is not on this machine";
 export const nameTaken = "its name is taken on this file system";
+export const otherWorktree = "another git worktree";
 export const excluded = "excluded in the config";
 
 /** The reason for an error that concerns one path alone. Any other, such as a full disk, is thrown again. */

@@ -1,47 +1,77 @@
+// The one list of the work that only a sandbox has. Whatever asks "is anything unmerged?" asks here.
 import { isLeaf } from "../../core/files.ts";
 import { type Checkpoint, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
-import { straysIn } from "../folders/strays.ts";
-import { skippedData } from "../folders/unsaved.ts";
+import { unsavedIn } from "../folders/unsaved.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { writtenBranches } from "../git/refs.ts";
-import { commitOf } from "../git/repository.ts";
-import { workOf } from "./commits.ts";
-import { isAncestor } from "./merge-trees.ts";
+import { otherWorktree } from "../local/reasons.ts";
+import { type Work, workOf } from "./commits.ts";
 import { unlandedPaths } from "./own-changes.ts";
+import { sideWorkOf } from "./side-work.ts";
 
-/** What would be lost with the sandbox, whose latest checkpoint is given. */
-export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Promise<string[]> {
-  const unmerged = straysIn(sandbox);
-  for (const checkout of sandbox.checkouts)
-    for (const each of await unmergedWork(checkout, filesOf(checkpoint, checkout))) unmerged.push(each);
-  return unmerged;
+export const unmergedKinds = ["change", "staged", "commits", "stash", "submodule", "worktree", "skipped"] as const;
+
+export interface Unmerged {
+  /**
+   * A merge lands only the first of these.
+   * - `change`: a path that differs from the base branch.
+   * - `staged`: a version of a path that only the index has.
+   * - `commits`: on a branch, a tag, another ref or a detached HEAD, in the checkout or in a nested repository.
+   * - `stash`: a repository's stash, or the autostash of an operation in progress.
+   * - `submodule`: an edited path that a submodule would have to commit.
+   * - `worktree`, `skipped`: a git worktree, or other data, that no checkpoint holds. No undo brings these back.
+   */
+  readonly kind: (typeof unmergedKinds)[number];
+  /** A path from the sandbox's folder, or a few words such as "the branch side in lib". */
+  readonly name: string;
+  /** Stands for the item in a confirmation. It changes when the item gains work, as far as checkpoints can tell. */
+  readonly id: string;
+  /** Why no checkpoint holds it. Present only on what no undo brings back. */
+  readonly reason?: string;
 }
 
-/** What would be lost with the checkout, in a few words each: paths, and things in its git directory. */
-export async function unmergedWork(checkout: Checkout, files: Files): Promise<string[]> {
+/** An item with the version of its content, such as a commit's id. */
+export type Found = Omit<Unmerged, "id"> & { readonly version?: string | null };
+
+/** All the work that the user's repository lacks. `checkpoint` is the latest, and the folder, if any, is as it says. */
+export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Promise<Unmerged[]> {
+  if (sandbox.record.here) return [];
+  const inCheckouts: Found[][] = [];
+  for (const checkout of sandbox.checkouts)
+    inCheckouts.push(await foundIn(checkout, filesOf(checkpoint, checkout), sandbox.hasFolder));
+  const unsaved = unsavedIn(sandbox, checkpoint).map(
+    ({ path, reason }): Found => ({ kind: reason === otherWorktree ? "worktree" : "skipped", name: path, reason }),
+  );
+  return [...unsaved, ...inCheckouts.flat()].map(({ version, ...item }) => ({
+    ...item,
+    id: `${item.kind}:${item.name}${version ? `@${version.slice(-12)}` : ""}`,
+  }));
+}
+
+async function foundIn(checkout: Checkout, files: Files, hasFolder: boolean): Promise<Found[]> {
   const { state, tree } = files;
-  if (checkout.here) return [];
-  if (!state.base) return [...tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? [checkout.display(path)] : []));
+  const pathAs = (kind: Found["kind"]) => (path: string) => {
+    const node = tree.get(path);
+    return { kind, name: checkout.display(path), version: isLeaf(node) ? node.blob : null };
+  };
+  if (!state.base) {
+    const paths = [...tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? [path] : []));
+    return [...paths.map(pathAs("change")), ...(await sideWorkOf(checkout, files, { hasFolder }))];
+  }
 
   const work = await workOf(checkout, files, { quiet: true });
-  const unstored = skippedData(checkout, state).map(({ path }) => path);
-  const beside = [
-    ...[...work.inSubmodules, ...unstored].map((path) => checkout.display(path)),
-    ...(await sideWork(checkout, work.parents)),
+  const changes = await unlandedPaths(checkout, state, work);
+  // HEAD's commits land with the changes. They need naming only where the files have been put back without a commit.
+  const countsHead = changes.length === 0 && (await headHasChanges(checkout, files, work));
+  return [
+    ...changes.map(pathAs("change")),
+    ...work.inSubmodules.map(pathAs("submodule")),
+    ...(await sideWorkOf(checkout, files, { hasFolder, workTree: work.tree, countsHead })),
   ];
-  const unlanded = await unlandedPaths(checkout, state, work);
-  return [...unlanded.map((path) => checkout.display(path)), ...beside];
 }
 
-/** The agent's stash, and the branches on which it left commits that are nowhere else. */
-async function sideWork(checkout: Checkout, heads: readonly string[]): Promise<string[]> {
-  const found = (await commitOf(checkout.refs, "refs/stash")) ? ["a stash"] : [];
-  for (const branch of writtenBranches(checkout)) {
-    const tip = branch !== checkout.record.branch && (await commitOf(checkout.refs, `refs/heads/${branch}`));
-    if (!tip || (heads[0] && (await isAncestor(checkout, tip, heads[0])))) continue;
-    if (await checkout.objects.maybe(["rev-list", "-1", tip, "--not", "--branches", "--remotes"]))
-      found.push(`the branch ${branch}`);
-  }
-  return found;
+async function headHasChanges(checkout: Checkout, { state }: Files, work: Work): Promise<boolean> {
+  if (work.committed || !state.head || state.head === state.base) return false;
+  const tree = await checkout.objects.text(["rev-parse", `${state.head}^{tree}`]);
+  return (await unlandedPaths(checkout, state, { ...work, tree, committed: state.head })).length > 0;
 }

@@ -9,7 +9,7 @@ import { save } from "../../sandbox/checkpoints/capture.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { moveBranch } from "../../sandbox/git/pins.ts";
-import { unmergedWork } from "../../sandbox/merging/unmerged.ts";
+import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
 import { forgetPlace, markWorthKeeping } from "../../store/places.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { readEntries } from "../../store/threads.ts";
@@ -24,9 +24,7 @@ export type Fate = "kept" | "archived" | "deleted";
 export async function holdsWork(runtime: Runtime, session: SessionRecord): Promise<boolean> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   const checkpoint = await save(lock);
-  for (const checkout of lock.sandbox.checkouts)
-    if ((await unmergedWork(checkout, filesOf(checkpoint, checkout))).length > 0) return true;
-  return false;
+  return (await unmergedIn(lock.sandbox, checkpoint)).length > 0;
 }
 
 /** For a session that holds no work. Its branch and its folder go, and so does the rest if it has only read. */
