@@ -36,10 +36,11 @@ export function fileSettingsReader(
   };
 }
 
-function fileSettingsOf({ exclude = [], limits = {} }: Config): FileSettings {
+function fileSettingsOf({ exclude = [], limits = {}, allow_read = [] }: Config): FileSettings {
   const usual = defaultFileSettings.limits;
   return {
     exclude,
+    allowRead: allow_read,
     limits: {
       fileBytes: limits.file ?? usual.fileBytes,
       localBytes: limits.localSize ?? usual.localBytes,

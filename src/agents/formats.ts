@@ -145,15 +145,15 @@ const limits = z.strictObject({
   database: size.optional(),
 });
 
-const foldersPath = z.preprocess(
-  // YAML reads a lone `~` as no value at all.
-  (value) => value ?? "",
-  text.superRefine((path, context) => {
-    if (/^~?\/[^\0\n]*$/.test(path)) return;
-    const hint = "Give a path that starts with / or ~/, such as ~/offshoot-sessions.";
-    refuse(context, "'folders' must be an absolute path", hint);
-  }),
-);
+const absolutePath = (what: string, example: string) =>
+  z.preprocess(
+    // YAML reads a lone `~` as no value at all.
+    (value) => value ?? "",
+    text.superRefine((path, context) => {
+      if (/^~?\/[^\0\n]*$/.test(path)) return;
+      refuse(context, `${what} must be an absolute path`, `Give a path that starts with / or ~/, such as ${example}.`);
+    }),
+  );
 
 const configFile = z.strictObject({
   model: model.optional(),
@@ -166,13 +166,15 @@ const configFile = z.strictObject({
   exclude: z.array(pattern).optional(),
   limits: limits.optional(),
   /** Where new sandboxes' folders go. */
-  folders: foldersPath.optional(),
+  folders: absolutePath("'folders'", "~/offshoot-sessions").optional(),
+  /** Credential files that confined commands may read. */
+  allow_read: z.array(absolutePath("each of 'allow_read'", "~/.aws")).optional(),
 });
 
-const repositoryConfigFile = configFile.superRefine(({ folders }, context) => {
-  if (folders === undefined) return;
+const repositoryConfigFile = configFile.superRefine((config, context) => {
   const hint = "Move it to your own config.yaml, in Offshoot's home.";
-  refuse(context, "a repository cannot set 'folders'", hint, ["folders"]);
+  for (const key of ["folders", "allow_read"] as const)
+    if (config[key] !== undefined) refuse(context, `a repository cannot set '${key}'`, hint, [key]);
 });
 
 export type Config = Readonly<z.output<typeof configFile>>;

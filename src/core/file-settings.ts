@@ -17,6 +17,8 @@ export interface FileSettings {
   /** Gitignore patterns for ignored paths that are never checkpointed, rewound or deleted. A later one wins. */
   readonly exclude: readonly string[];
   readonly limits: FileLimits;
+  /** Credential files and folders that agents may read, absolute or from `~/`. Only the user's own config sets it. */
+  readonly allowRead: readonly string[];
 }
 
 const mebibyte = 1024 ** 2;
@@ -24,6 +26,7 @@ const gibibyte = 1024 ** 3;
 
 export const defaultFileSettings: FileSettings = {
   exclude: [],
+  allowRead: [],
   limits: {
     fileBytes: gibibyte,
     localBytes: 10 * gibibyte,

@@ -5,6 +5,8 @@ import type { SandboxAccess } from "../sandbox/access.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { commandFiles, logsNamedIn } from "../sandbox/commands/files.ts";
 import { commandPlace } from "../sandbox/folders/place.ts";
+import { credentialsFor } from "../sandbox/secrets/hiding.ts";
+import { isInside } from "../sandbox/system/disk.ts";
 import { readBlob } from "../store/files/blobs.ts";
 import type { StepContext } from "./context.ts";
 
@@ -27,6 +29,10 @@ export function accessTo(
     outputFolder,
     git: sandbox.main.workTree(folder),
     checkouts: sandbox.checkouts.map((each) => ({ dir: each.record.dir, git: each.workTree(each.folder) })),
+    async credentials() {
+      const { hidden, shown } = await credentialsFor(sandbox);
+      return { hidden: hidden.filter(({ real }) => isInside(folder, real)), shown };
+    },
     willWrite,
     async run(command, options) {
       // A fork, or a folder that was freed, has the logs of earlier commands only in the store.

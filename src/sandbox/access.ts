@@ -1,5 +1,6 @@
 import type { CommandOptions, CommandResult } from "./commands/options.ts";
 import type { Git } from "./git/git.ts";
+import type { Credentials } from "./secrets/credentials.ts";
 
 /** What a tool may do with a sandbox. */
 export interface SandboxAccess {
@@ -12,6 +13,8 @@ export interface SandboxAccess {
   readonly git: Git;
   /** Each one's folder inside `folder`, empty where it is the only one, and `git` for that folder. */
   readonly checkouts: readonly { readonly dir: string; readonly git: Git }[];
+  /** The user's credential files that lie in the folder, as they can in a repository of dotfiles. */
+  credentials(): Promise<Credentials>;
   /** Must be awaited before a tool writes `path` (real and absolute) by itself, so that the bytes there are saved. */
   willWrite(path: string): Promise<void>;
   /** Puts a log back in the output folder from the store, as a fork needs. Does nothing for an unknown one. */

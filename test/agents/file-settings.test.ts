@@ -28,11 +28,13 @@ test("a trusted repository adds to the user's patterns and changes single limits
   writeProject("exclude: ['*.ckpt']\nlimits: {file: 200, localSize: 300, history: 400}");
   expect(await read()).toEqual({
     exclude: ["data/"],
+    allowRead: [],
     limits: { ...defaultFileSettings.limits, fileBytes: 100, localPaths: 7, databaseBytes: 0 },
   });
   await trust();
   expect(await read()).toEqual({
     exclude: ["data/", "*.ckpt"],
+    allowRead: [],
     limits: { fileBytes: 200, localBytes: 300, localPaths: 7, historyBytes: 400, databaseBytes: 0 },
   });
   expect(await read()).toBe(await read());

@@ -38,6 +38,7 @@ export function toolBench(files = {}) {
   const sandbox = {
     ...{ folder, outputFolder, run, git },
     checkouts: [{ dir: "", git }],
+    credentials: async () => ({ hidden: [], shown: [] }),
     willWrite: async (path) => void announced.push([path, fs.existsSync(path) && fs.readFileSync(path, "utf8")]),
     recallOutput: async (id) => {
       if (keptLogs.has(id)) fs.writeFileSync(join(outputFolder, `${id}.log`), keptLogs.get(id));

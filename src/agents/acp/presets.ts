@@ -23,6 +23,10 @@ export function installCommand({ command }: AcpProgram): string | undefined {
   return npmPackage && `npm install -g ${npmPackage}`;
 }
 
+/** The name of the preset whose program this is. */
+export const presetOf = ({ command }: AcpProgram): string | undefined =>
+  known.find(([, , , acp]) => acp.command === basename(command))?.[0];
+
 /** Whether it runs its own commands under bubblewrap, unless it is told not to. */
 export const confinesItself = ({ command }: AcpProgram): boolean => basename(command) === "codex-acp";
 

@@ -1,15 +1,31 @@
 import { execFile } from "node:child_process";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { confinesItself } from "../../agents/acp/presets.ts";
+import { confinesItself, presetOf } from "../../agents/acp/presets.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { type Confinement, confinedPrefix, confineMode } from "../../sandbox/commands/confinement.ts";
+import { agentOwners } from "../../sandbox/secrets/credential-places.ts";
 
 /** Where agents keep their sign-in and their sessions, if not in the user's home. */
 const stateVariables = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];
+
+/** The variables that make an agent sign in with a cloud's credentials. */
+const cloudVariables = {
+  CLAUDE_CODE_USE_BEDROCK: "aws",
+  CLAUDE_CODE_USE_VERTEX: "gcloud",
+  CLAUDE_CODE_USE_FOUNDRY: "azure",
+  GOOGLE_GENAI_USE_VERTEXAI: "gcloud",
+};
+
+/** Whose credentials the agent signs in with. A program that we do not know may start any agent. */
+export function loginsOf(acp: AcpProgram, env: Environment): string[] {
+  const preset = presetOf(acp);
+  const clouds = Object.entries(cloudVariables).filter(([name]) => /^(1|true)$/i.test(env[name] ?? ""));
+  return [...(preset ? [preset] : agentOwners), ...clouds.map(([, owner]) => owner)];
+}
 
 /**
  * What to put before an outside agent's command line. It is confined as a command is, but with the user's home

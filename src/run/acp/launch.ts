@@ -10,7 +10,7 @@ import { launchBehind } from "../../sandbox/commands/confinement.ts";
 import { commandEnvironment, unattended } from "../../sandbox/commands/place.ts";
 import { commandPlace } from "../../sandbox/folders/place.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
-import { confinedPrefixFor } from "./confine.ts";
+import { confinedPrefixFor, loginsOf } from "./confine.ts";
 
 export interface Setting {
   readonly launch: Launch;
@@ -24,7 +24,7 @@ const minKeyChars = 8;
 
 export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<Setting> {
   const { host, folder } = sandbox;
-  const place = await commandPlace(sandbox, { network: true });
+  const place = await commandPlace(sandbox, { network: true, owners: loginsOf(acp, { ...host.env, ...acp.env }) });
   const variables = { ...host.env, ...place.redirected };
   const { program, servers } = filledIn(agent, acp, variables);
   const keys = providerKeys(host.env);

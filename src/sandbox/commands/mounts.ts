@@ -32,7 +32,7 @@ export function mountOptions(confinement: Confinement, folder: string, env: Envi
 }
 
 /** Weakest first. */
-function plan({ hidden, writable, readOnly }: Confinement, folder: string, env: Environment): Mount[] {
+function plan({ hidden, writable, readOnly, replaced = [] }: Confinement, folder: string, env: Environment): Mount[] {
   const home = env.HOME || homedir();
   const shared = [
     ...existing("shared", [env.TMPDIR ?? "", ...ensureCaches(folder, env, home)]),
@@ -54,7 +54,8 @@ function plan({ hidden, writable, readOnly }: Confinement, folder: string, env: 
     return parent && accessAt(parent) === "writable" ? [{ access: "hidden", path: join(parent, basename(path)) }] : [];
   });
   const aliases = [...hiddenAliases("readOnly", readOnly, hidden), ...hiddenAliases("writable", writable, hidden)];
-  return [...shared, ...programsAndConfig, ...notYetMade, ...aliases, ...given];
+  const copies = replaced.map((copy): Mount => ({ access: "readOnly", ...copy }));
+  return [...shared, ...programsAndConfig, ...notYetMade, ...aliases, ...given, ...copies];
 }
 
 /** A path that goes through a symlink in a hidden folder would vanish with it, so it is mounted under that name too. */

@@ -11,7 +11,11 @@ export interface Confinement {
   readonly writable: readonly string[];
   /** One that is missing from a writable folder is made there as an empty folder, so that no command can make it. */
   readonly readOnly: readonly string[];
+  /** Files that are shown with the content of another. */
+  readonly replaced?: readonly { readonly path: string; readonly source: string }[];
   readonly network: boolean;
+  /** A line to add to a command's output, if it seems to have missed something that is hidden. */
+  explain?(command: string, output: string, hasFailed: boolean): string | undefined;
 }
 
 /** Where a sandbox's commands run. */

@@ -42,7 +42,9 @@ export class Commands implements AsyncDisposable {
     } else {
       await this.#end(command, ending.ending === "exited" ? "kill" : "terminate");
     }
-    return { ...ending, ...command.output() };
+    const { output, cut } = command.output();
+    const note = place.confinement?.explain?.(text, output, Boolean(ending.exitCode));
+    return { ...ending, output: note ? `${output.trimEnd()}\n${note}\n`.trimStart() : output, cut };
   }
 
   /** Whether something may be changing the sandbox's files between calls. */

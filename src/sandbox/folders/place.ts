@@ -6,6 +6,7 @@ import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "../commands/confinement.ts";
 import type { CommandPlace } from "../commands/run.ts";
 import { poolFolder } from "../git/pool.ts";
+import { credentialsFor, hidingCredentials } from "../secrets/hiding.ts";
 import { hostCache, type SandboxHost } from "../system/host.ts";
 import { foldersToHide } from "../system/location.ts";
 import { redirectedVariables } from "./environment.ts";
@@ -38,9 +39,14 @@ export async function isConfined(host: SandboxHost, { network }: { network: bool
   return false;
 }
 
-/** Where and how an agent's commands run. The folder must be ready. */
-export async function commandPlace(sandbox: Sandbox, options: { network: boolean }): Promise<CommandPlace> {
-  const confinement = (await isConfined(sandbox.host, options)) ? confinementOf(sandbox, options.network) : undefined;
+/** Where and how an agent's commands run. The folder must be ready. The credentials of `owners` stay readable. */
+export async function commandPlace(
+  sandbox: Sandbox,
+  { network, owners }: { network: boolean; owners?: readonly string[] },
+): Promise<CommandPlace> {
+  const confinement = (await isConfined(sandbox.host, { network }))
+    ? hidingCredentials(sandbox, confinementOf(sandbox, network), await credentialsFor(sandbox, owners))
+    : undefined;
   return { ...(await unconfinedPlace(sandbox)), confinement };
 }
 

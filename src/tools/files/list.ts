@@ -2,6 +2,7 @@ import { realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { toBytePath, toText } from "../../core/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
+import { credentialAt } from "../../sandbox/secrets/credentials.ts";
 import { isInside } from "../../sandbox/system/disk.ts";
 
 export interface Listed {
@@ -13,7 +14,7 @@ export interface Listed {
 
 /**
  * The files and symlinks under `realFolder`, in nested repositories too, sorted. Ignored ones are left out, unless
- * there are no others: then the folder itself is ignored, and was named on purpose.
+ * there are no others: then the folder itself is ignored, and was named on purpose. Credentials are always left out.
  */
 export async function listFiles(sandbox: SandboxAccess, realFolder: string): Promise<Listed[]> {
   const listings = sandbox.checkouts
@@ -25,7 +26,10 @@ export async function listFiles(sandbox: SandboxAccess, realFolder: string): Pro
       const listed = await listCheckout({ ...sandbox, folder, git }, within);
       return dir ? listed.map(({ name, path }) => ({ name: `${dir}/${name}`, path })) : listed;
     });
-  return (await Promise.all(listings)).flat();
+  const listed = (await Promise.all(listings)).flat();
+  const credentials = await sandbox.credentials();
+  if (credentials.hidden.length === 0) return listed;
+  return listed.filter(({ name }) => !credentialAt(credentials, join(sandbox.folder, name)));
 }
 
 /** `sandbox` is narrowed to one checkout, whose rules and index are its own. */

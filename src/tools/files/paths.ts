@@ -5,6 +5,7 @@ import { systemCode } from "../../core/errors.ts";
 import { closest } from "../../core/suggest.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { commandFiles, namesForModel } from "../../sandbox/commands/files.ts";
+import { credentialAt, howToAllow } from "../../sandbox/secrets/credentials.ts";
 import { isInside } from "../../sandbox/system/disk.ts";
 
 /** A path that a tool may use. */
@@ -19,8 +20,11 @@ export interface Target {
 const maxSymlinks = 40;
 const outputVariable = /^\$(?:OFFSHOOT_OUTPUT\b|\{OFFSHOOT_OUTPUT\})/;
 
-/** Where `path` leads. Throws if that is outside the sandbox. */
-export async function locate({ folder }: Pick<SandboxAccess, "folder">, path: string): Promise<Target> {
+type Folder = Pick<SandboxAccess, "folder"> & Partial<Pick<SandboxAccess, "checkouts" | "credentials">>;
+
+/** Where `path` leads. Throws if that is outside the sandbox, or hidden. */
+export async function locate(sandbox: Folder, path: string): Promise<Target> {
+  const { folder } = sandbox;
   if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (outputVariable.test(path)) {
     throw new Error(
@@ -30,7 +34,10 @@ export async function locate({ folder }: Pick<SandboxAccess, "folder">, path: st
   const written = resolve(folder, path);
   const real = await follow(written, maxSymlinks);
   if (isInside(folder, real) && !/^~(\/|$)/.test(path)) {
-    return { real, name: relative(folder, isInside(folder, written) ? written : real) || "." };
+    const name = relative(folder, isInside(folder, written) ? written : real) || ".";
+    const hidden = sandbox.credentials && credentialAt(await sandbox.credentials(), real);
+    if (hidden) throw new Error(`${name} holds the user's credentials, and is hidden. ${howToAllow([hidden.name])}`);
+    return { real, name };
   }
   const what = isInside(folder, real) || !isInside(folder, written) ? "is" : "leads through a symlink to a place";
   throw new Error(`That path ${what} outside the sandbox. Give a path inside its folder, relative to it.`);
@@ -45,10 +52,7 @@ export async function locateToRead(sandbox: SandboxAccess, path: string): Promis
   return existing({ real: commandFiles(sandbox.outputFolder, id).log, name: namesForModel(id).log, isLog: true });
 }
 
-export async function locateToWrite(
-  sandbox: Pick<SandboxAccess, "folder"> & Partial<Pick<SandboxAccess, "checkouts">>,
-  path: string,
-): Promise<Target> {
+export async function locateToWrite(sandbox: Folder, path: string): Promise<Target> {
   const target = await locate(sandbox, path);
   // Some file systems ignore case.
   if ([target.name, relative(sandbox.folder, target.real)].some((name) => /(^|\/)\.git(\/|$)/i.test(name))) {
