@@ -1,6 +1,7 @@
 import type { AssistantBody } from "../core/entries.ts";
 import { shareEventLoop } from "../core/give-way.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
+import { TimeLimit } from "../core/time-limit.ts";
 import type { Usage } from "../core/usage.ts";
 import { type Finish, ReplyCollector } from "./collect.ts";
 import { digNumber } from "./dig.ts";
@@ -21,13 +22,15 @@ export async function attemptReply(
   const { signal } = ending;
   const stop = () => ending.abort(attempt.signal.reason);
   attempt.signal.addEventListener("abort", stop);
-  const stall = setTimeout(() => ending.abort(new Fault("stalled", `nothing came for ${stallMs / 1000} s`)), stallMs);
+  using stall = new TimeLimit(stallMs, () =>
+    ending.abort(new Fault("stalled", `nothing came for ${stallMs / 1000} s`)),
+  );
   const collector = new ReplyCollector(onEvent);
 
   async function read(): Promise<void> {
     for await (const part of await model.stream({ ...attempt, signal })) {
       signal.throwIfAborted();
-      stall.refresh();
+      stall.restart();
       collector.add(part);
       await giveWay();
     }
@@ -43,7 +46,6 @@ export async function attemptReply(
     ending.abort(); // Frees the connection after an error part.
     throw error;
   } finally {
-    clearTimeout(stall);
     attempt.signal.removeEventListener("abort", stop);
   }
 

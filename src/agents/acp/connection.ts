@@ -12,6 +12,7 @@ import {
 import type { PromptResponse } from "@agentclientprotocol/sdk/unstable";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { clip, plural, wellFormed } from "../../core/text.ts";
+import { TimeLimit } from "../../core/time-limit.ts";
 import type { Program } from "../../sandbox/commands/program.ts";
 import { type Launch, wireTo } from "./wire.ts";
 
@@ -54,7 +55,7 @@ export class Connection implements AsyncDisposable {
   readonly #unanswered = new Set<() => void>();
   #phase: "starting" | "working" | "cancelling" | "over" = "starting";
   #sessionId: string | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: TimeLimit | undefined;
   #wake = () => {};
 
   constructor(options: ConnectionOptions) {
@@ -117,7 +118,7 @@ export class Connection implements AsyncDisposable {
     // If this cannot be sent, the prompt has failed too.
     this.agent.notify("session/cancel", { sessionId: this.#sessionId }).catch(() => {});
     this.#enter("cancelling");
-    this.#timer = setTimeout(() => void this.#program.end(), cancelGraceMs);
+    this.#timer = new TimeLimit(cancelGraceMs, () => void this.#program.end());
   }
 
   /** Why a request failed, for the user. */
@@ -150,19 +151,19 @@ export class Connection implements AsyncDisposable {
 
   #enter(phase: "cancelling" | "over"): void {
     this.#phase = phase;
-    clearTimeout(this.#timer);
+    this.#timer?.[Symbol.dispose]();
     for (const withdraw of this.#unanswered) withdraw();
   }
 
   /** Starts the wait for its next message again. While it waits for us, it may be silent for as long as that takes. */
   #expectWord(): void {
     if (this.#phase === "cancelling" || this.#phase === "over") return;
-    clearTimeout(this.#timer);
+    this.#timer?.[Symbol.dispose]();
     if (this.#unanswered.size > 0) return;
     const { timeoutSeconds } = this.#options;
     const seconds = timeoutSeconds ?? (this.#phase === "starting" ? startTimeoutSeconds : defaultTimeoutSeconds);
     const giveUp = () => this.#program.fail(`it said nothing for ${plural(seconds, "second")}`);
-    this.#timer = setTimeout(giveUp, Math.min(seconds * 1000, 2 ** 31 - 1));
+    this.#timer = new TimeLimit(seconds * 1000, giveUp);
   }
 
   #ask({ toolCall, options }: RequestPermissionRequest, signal: AbortSignal): Promise<RequestPermissionResponse> {

@@ -1,4 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
+import { TimeLimit } from "../../core/time-limit.ts";
 import { Command } from "./command.ts";
 import type { CommandOptions, CommandResult } from "./options.ts";
 import type { CommandPlace } from "./place.ts";
@@ -7,9 +8,6 @@ export { type CommandPlace, commandEnvironment } from "./place.ts";
 
 /** How long a call waits for a background command, so that one which fails at once is reported as failed. */
 export const backgroundStartMs = 1000;
-
-/** A longer delay makes `setTimeout` fire at once. */
-const longestTimerMs = 2 ** 31 - 1;
 
 type Ending = Pick<CommandResult, "ending" | "exitCode">;
 
@@ -73,14 +71,14 @@ export class Commands implements AsyncDisposable {
 
 /** Whichever comes first. A background command has no time limit, and has exited only when nothing of it is left. */
 async function endingOf(command: Command, options: CommandOptions, signals: AbortSignal[]): Promise<Ending> {
-  const waitMs = options.background ? backgroundStartMs : (options.timeoutMs ?? longestTimerMs);
+  const waitMs = options.background ? backgroundStartMs : (options.timeoutMs ?? Infinity);
   const stop = AbortSignal.any(signals);
-  let timer: NodeJS.Timeout | undefined;
+  let limit: TimeLimit | undefined;
   let onStop = () => {};
   try {
     return await new Promise<Ending>((resolve, reject) => {
       const late = options.background ? "running" : "timed_out";
-      timer = setTimeout(() => resolve({ ending: late, exitCode: null }), Math.min(waitMs, longestTimerMs));
+      limit = new TimeLimit(waitMs, () => resolve({ ending: late, exitCode: null }));
       onStop = () => resolve({ ending: "stopped", exitCode: null });
       stop.addEventListener("abort", onStop);
       command.exited
@@ -91,7 +89,7 @@ async function endingOf(command: Command, options: CommandOptions, signals: Abor
         .catch(reject);
     });
   } finally {
-    clearTimeout(timer);
+    limit?.[Symbol.dispose]();
     stop.removeEventListener("abort", onStop);
   }
 }

@@ -3,6 +3,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { clip } from "../../core/text.ts";
+import { TimeLimit } from "../../core/time-limit.ts";
 import { isUnrecordable } from "../../run/context.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/races.ts";
@@ -76,7 +77,7 @@ export function spentBeforeCrash({ clock }: EntrantProgress, { updatedAt }: Pick
 function timeLimit(ms: number, outer: AbortSignal | undefined) {
   const limit = new AbortController();
   const ranOut = Symbol();
-  const timer = setTimeout(() => limit.abort(ranOut), Math.max(0, ms));
+  const timer = new TimeLimit(ms, () => limit.abort(ranOut));
   const abort = () => limit.abort();
   if (outer?.aborted) abort();
   outer?.addEventListener("abort", abort);
@@ -84,7 +85,7 @@ function timeLimit(ms: number, outer: AbortSignal | undefined) {
     signal: limit.signal,
     hasRunOut: () => limit.signal.reason === ranOut,
     [Symbol.dispose]() {
-      clearTimeout(timer);
+      timer[Symbol.dispose]();
       outer?.removeEventListener("abort", abort);
     },
   };

@@ -9,6 +9,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../core/errors.ts";
 import { clip, firstLine, plural } from "../../core/text.ts";
+import { longestTimerMs, TimeLimit } from "../../core/time-limit.ts";
 import { version } from "../../package.ts";
 import type { ToolContext } from "../tool.ts";
 import { abortable } from "./abortable.ts";
@@ -17,7 +18,6 @@ import type { McpServer, Place } from "./server.ts";
 import { ProcessTransport } from "./stdio.ts";
 
 export const defaultTimeoutSeconds = 60;
-/** Timers overflow at 25 days, and then fire at once. */
 export const maxTimeoutSeconds = 24 * 3600;
 /** After this long, or the server's `timeout` if that is longer, reports of progress keep a call alive no more. */
 export const maxProgressSeconds = 3600;
@@ -53,7 +53,7 @@ export class Connection {
 
   /** Connects, and gives its tools. One time limit covers the handshake and every page of the list. */
   async open(): Promise<Tool[]> {
-    const options = { timeout: this.#timeoutMs };
+    const options = { timeout: longestTimerMs };
     const greet = async () => {
       await this.#client.connect(this.#transport, options);
       // Asked for the tools of a server that has none, the SDK prints a remark to stdout.
@@ -61,30 +61,33 @@ export class Connection {
         ? (await this.#client.listTools(undefined, options)).tools
         : [];
     };
-    const late = new SdkError(SdkErrorCode.RequestTimeout, "Request timed out");
-    const timer = setTimeout(() => this.#closed.abort(late), this.#timeoutMs);
+    using _ = new TimeLimit(this.#timeoutMs, () => this.#closed.abort(timedOut()));
     try {
       return await abortable(greet(), this.#closed.signal);
     } catch (error) {
       await this.close();
       throw new Error(this.#explain(error));
-    } finally {
-      clearTimeout(timer);
     }
   }
 
   /** Throws if it is stopped or gets no answer. What the server answers, a refusal too, is a result. */
   async call(tool: Tool, args: Record<string, unknown>, { signal, onOutput }: CallContext): Promise<CallToolResult> {
     this.#calls++;
+    // The SDK's own time limits would count the time for which this process was suspended.
+    const late = new AbortController();
+    const maxTotalTimeout = Math.max(this.#timeoutMs, maxProgressSeconds * 1000);
+    using silence = new TimeLimit(this.#timeoutMs, () => late.abort(timedOut()));
+    using _ = new TimeLimit(maxTotalTimeout, () => late.abort(timedOut({ maxTotalTimeout })));
     try {
       return await this.#client.callTool(
         { name: tool.name, arguments: args },
         {
-          signal,
-          timeout: this.#timeoutMs,
-          resetTimeoutOnProgress: true,
-          maxTotalTimeout: Math.max(this.#timeoutMs, maxProgressSeconds * 1000),
-          onprogress: ({ message }) => message && onOutput(`${message}\n`),
+          signal: AbortSignal.any([signal, late.signal]),
+          timeout: longestTimerMs,
+          onprogress: ({ message }) => {
+            silence.restart();
+            if (message) onOutput(`${message}\n`);
+          },
           // The work is done by then, and a model can read a result that strays from its schema.
           toolDefinition: { ...tool, outputSchema: undefined },
         },
@@ -112,6 +115,8 @@ export class Connection {
     return child?.stderrTail ? `${reason}. The last that it printed:\n${child.stderrTail}` : `${reason}.`;
   }
 }
+
+const timedOut = (data?: object) => new SdkError(SdkErrorCode.RequestTimeout, "Request timed out", data);
 
 const wasAnswered = (error: unknown): boolean =>
   error instanceof ProtocolError
