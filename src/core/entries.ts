@@ -127,6 +127,10 @@ export interface NoteBody {
   readonly folder?: string;
   /** The paths that it tells of as being in no checkpoint, so that each is told of once. */
   readonly skipped?: readonly string[];
+  /** It holds files that were changed while no call ran: by a person, or by a program that was left running. */
+  readonly byHand?: true;
+  /** The model has just been told the same, so it is not sent. */
+  readonly repeated?: true;
   /** The reply before it was not good enough, so the run goes on. */
   readonly retry?: true;
   /** What an outside agent spent on a turn that was cut short. */

@@ -1,11 +1,14 @@
 import { toFailure } from "../core/errors.ts";
+import { questionOf } from "../core/fold.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { Lease } from "../store/leases.ts";
 import { closeRun } from "./close.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
 import { answer, deliver } from "./deliver.ts";
 import { EarlyReply } from "./early-reply.ts";
+import { noteEditsByHand } from "./edit-notes.ts";
 import { failRun, stopRun } from "./end.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
@@ -96,6 +99,10 @@ export async function closeOwedRun(host: RunHost, sessionId: string, lease: Leas
 }
 
 async function perform(kit: RunKit, context: StepContext, step: Exclude<Step, { kind: "rest" }>): Promise<void> {
+  const { host, journal } = context;
+  const { sandboxId } = journal.session;
+  // The files may have been edited, and checkpointed, while the run waited for a person.
+  if (sandboxId && questionOf(journal.state)) await noteEditsByHand(journal, await openSandbox(host, sandboxId));
   switch (step.kind) {
     case "deliver":
       return deliver(context, step.row);
@@ -110,10 +117,10 @@ async function perform(kit: RunKit, context: StepContext, step: Exclude<Step, { 
       return stopRun(context, step.row, step.cancelled);
     case "limit":
       await kit.announceTurn(context, { callsModel: false });
-      return context.journal.append([{ kind: "end", status: step.status }]);
+      return journal.append([{ kind: "end", status: step.status }]);
     case "close":
       return closeRun(context);
     case "discard":
-      return context.journal.append([], { taking: step.row });
+      return journal.append([], { taking: step.row });
   }
 }

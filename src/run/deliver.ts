@@ -11,8 +11,9 @@ import { addToInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession } from "../store/sessions.ts";
 import type { StepContext } from "./context.ts";
+import { editNotes } from "./edit-notes.ts";
 import type { Journal, NewEntry } from "./journal.ts";
-import { outsideEditNotes, sandboxNotes } from "./notes.ts";
+import { sandboxNotes } from "./notes.ts";
 import { outputRequest } from "./output.ts";
 import { reviseInput } from "./revisions.ts";
 
@@ -60,10 +61,7 @@ export async function saveBeforeRun({ host, journal, signal }: StepContext): Pro
   // A fork, or a session whose folder was freed, gets one only when a tool needs it.
   if (written ? !written.freed : !sourceId) await ensureFolder(lock, signal);
   if (hadFolder) await save(lock);
-  return [
-    ...(await sandboxNotes(journal.state, lock.sandbox)),
-    ...(await outsideEditNotes(journal.state, lock.sandbox)),
-  ];
+  return [...(await sandboxNotes(journal.state, lock.sandbox)), ...(await editNotes(journal, lock.sandbox))];
 }
 
 /** Records what a person said to a question. An approved call is then run like any other. */

@@ -6,6 +6,7 @@ import { type Draft, filesOf, loadCheckpoint } from "../sandbox/checkpoints/chec
 import { ensureFolder } from "../sandbox/folders/folder.ts";
 import { ensureGitDir } from "../sandbox/git/git-dir.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
+import { noteEditsByHand } from "./edit-notes.ts";
 import { type Invoked, invoke } from "./invoke.ts";
 import type { RunnableCall } from "./plan-call.ts";
 import { appendQuestion, appendResult, appendResultWithFiles, resultOf } from "./results.ts";
@@ -46,7 +47,7 @@ async function executeFreely(context: StepContext, call: RunnableCall): Promise<
 }
 
 async function executeUnderLock(context: StepContext, call: RunnableCall, sandboxId: string): Promise<Invoked> {
-  const { host, signal } = context;
+  const { host, journal, signal } = context;
   await using lock = await lockSandbox(host, sandboxId, signal);
   await ensureFolder(lock, signal);
   const { sandbox } = lock;
@@ -55,11 +56,16 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
   // In the user's own folder, what they have changed since the last call must not be taken for this call's doing.
   const before = sandbox.record.here && mayChangeAny() ? await save(lock) : await lock.checkpoint();
   for (const checkout of sandbox.checkouts) await mendCheckout(checkout, filesOf(before, checkout));
+  await noteEditsByHand(journal, lock.sandbox);
 
   const paths: string[] = [];
+  let since = before.id;
   const access = accessTo(context, sandbox, async (path) => {
+    if (paths.includes(path)) return;
     paths.push(path);
-    await save(lock, { paths: [path] });
+    const found = await save(lock, { paths: [path] });
+    // A tool that also runs commands may have changed the file itself.
+    if (call.tool.files !== "any" && (await noteEditsByHand(journal, lock.sandbox))) since = found.id;
   });
   const invoked = await invoke(context, call, { sandbox, access });
 
@@ -75,6 +81,6 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
     if (!isUnrecordable(error)) await appendResult(context, call.open, invoked.outcome);
     throw error;
   }
-  await appendResultWithFiles(context, call.open, invoked.outcome, { lock, since: before.id, draft });
+  await appendResultWithFiles(context, call.open, invoked.outcome, { lock, since, draft });
   return invoked;
 }

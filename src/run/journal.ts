@@ -14,8 +14,9 @@ import type { Store } from "../store/store.ts";
 import { noteForTask } from "../store/task-sessions.ts";
 import { insertEntry, readEntries } from "../store/threads.ts";
 
-/** An entry to append. Without a `runId`, it belongs to the latest run. */
-export type NewEntry = EntryBody & Partial<Pick<EntryHead, "id" | "runId" | "changed" | "changedLocal">>;
+/** An entry to append. Without a `runId` it belongs to the latest run, and without a `checkpointId` it gets the latest. */
+export type NewEntry = EntryBody &
+  Partial<Pick<EntryHead, "id" | "runId" | "checkpointId" | "changed" | "changedLocal">>;
 
 /** What commits together with entries. */
 interface Along {
@@ -101,15 +102,13 @@ export class Journal {
     const committed = await this.transaction(async (tx) => {
       if (along.taking && !(await takeFromInbox(tx, along.taking))) return undefined;
       await along.write?.(tx);
-      const head = {
-        threadId,
-        checkpointId: sandboxId && (await currentCheckpointId(tx, sandboxId)),
-        createdAt: Date.now(),
-      };
+      const checkpointId = sandboxId && (await currentCheckpointId(tx, sandboxId));
+      const createdAt = Date.now();
       const entries: Entry[] = [];
       let state = this.#state;
       for (const body of bodies) {
-        const entry = { id: newId(), runId: state.run?.id ?? null, ...noChanges, ...body, ...head, seq: state.seq + 1 };
+        const defaults = { id: newId(), runId: state.run?.id ?? null, checkpointId, ...noChanges };
+        const entry = { ...defaults, ...body, threadId, createdAt, seq: state.seq + 1 };
         await indexEntry(tx, this.#store.dialect, await insertEntry(tx, entry), entry);
         entries.push(entry);
         state = foldEntry(state, entry);

@@ -1,12 +1,9 @@
 // What the model must be told about its files, because it did not see it happen.
 
-import { allChanged, hasChanges } from "../core/file-changes.ts";
 import type { ThreadState } from "../core/fold.ts";
 import { listSome } from "../core/text.ts";
 import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
-import { shareRoot } from "../store/files/checkpoints.ts";
-import { changesBetween } from "./changes-between.ts";
 import type { NewEntry } from "./journal.ts";
 
 export const forked =
@@ -45,25 +42,4 @@ async function skippedNotes(state: ThreadState, sandbox: Sandbox): Promise<NewEn
     `Checkpoints skip these paths: ${listSome(names, 30)}. ` +
     "No fork, rewind or merge has what they hold now, so a change to them cannot be undone.";
   return [{ kind: "note", text, skipped: untold.map(({ path }) => path) }];
-}
-
-/** One note, or none if the files are as the last entry left them. */
-export async function outsideEditNotes(state: ThreadState, sandbox: Sandbox): Promise<NewEntry[]> {
-  if (!state.checkpointId || state.checkpointId === sandbox.record.checkpointId) return [];
-  if (!(await shareRoot(sandbox.host.store.db, state.checkpointId, sandbox.record.checkpointId))) {
-    return [{ kind: "note", text: "You have other files now. What you saw or changed earlier was in another folder." }];
-  }
-  const changes = changesBetween(
-    sandbox,
-    await loadCheckpoint(sandbox, state.checkpointId),
-    await loadCheckpoint(sandbox),
-  );
-  if (!hasChanges(changes)) return [];
-  return [
-    {
-      kind: "note",
-      text: `These files were changed outside this conversation: ${listSome(allChanged(changes), 30)}.`,
-      ...changes,
-    },
-  ];
 }

@@ -5,6 +5,7 @@ import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
 import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../sandbox/folders/free.ts";
 import { claimResource, personUsing } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/sessions.ts";
+import { recordEditsByHand } from "./edits-by-hand.ts";
 import { sandboxIdOf } from "./find.ts";
 import { checkNotClaimed, holdWithFiles } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
@@ -26,10 +27,12 @@ export async function archiveSession(
 ): Promise<Archived> {
   const { name } = session;
   using _room = runtime.store.releaseReserve();
-  await using _ = await holdWithFiles(runtime, session);
+  await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await checkNotInUse(runtime, session, sandboxIdOf(session));
-  return await archiveFolder(lock, name, options, `give it up with 'offshoot archive ${name} --force'`);
+  const archived = await archiveFolder(lock, name, options, `give it up with 'offshoot archive ${name} --force'`);
+  await recordEditsByHand(lock, { session, lease });
+  return archived;
 }
 
 /** As `archiveSession`, for one who holds the task. */
@@ -43,7 +46,9 @@ export async function archiveTaskFolder(
   using _room = runtime.store.releaseReserve();
   await using lock = await lockSandbox(runtime, sandboxId);
   await checkNoExec(runtime, name, sandboxId);
-  return await archiveFolder(lock, name, options);
+  const archived = await archiveFolder(lock, name, options);
+  await recordEditsByHand(lock);
+  return archived;
 }
 
 async function archiveFolder(

@@ -86,7 +86,9 @@ export async function rewindSession(
       dryRun && status === "interrupted" && sandbox.record.here && (await wasCutOff(runtime, session));
     const rewind = { session, sandbox, target, force, confirmed, hasCutOffCall };
     const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
-    files = dryRun ? await previewFiles(runtime, rewind) : await rewindFiles(runtime, rewind, { undone, switchThread });
+    files = dryRun
+      ? await previewFiles(runtime, rewind)
+      : await rewindFiles(runtime, rewind, { last: destination.last, undone, switchThread });
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
   if (lease && summary) {

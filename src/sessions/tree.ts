@@ -1,4 +1,5 @@
-import { titleOf } from "../core/text.ts";
+import { allChanged, combineChanges } from "../core/file-changes.ts";
+import { listSome, titleOf } from "../core/text.ts";
 import { listSessions, type SessionRecord } from "../store/sessions.ts";
 import { chainOf, readEntries, threadsOf } from "../store/threads.ts";
 import { sessionsInScope } from "./read.ts";
@@ -11,8 +12,10 @@ export interface Attempt {
   readonly toSeq: number;
   /** Its last entry's id: the REF with which to show it or fork it. */
   readonly entryId: string;
-  /** The first line of its first prompt, if it has one. */
+  /** The first line of its first prompt, if it has one; otherwise the files that were edited by hand, if any were. */
   readonly title: string;
+  /** It holds edits by hand. */
+  readonly byHand?: true;
 }
 
 export interface SessionTree {
@@ -52,8 +55,12 @@ async function attemptsOf({ store }: Runtime, session: SessionRecord): Promise<A
   for (const thread of await threadsOf(store.db, session.id)) {
     const entries = await readEntries(store.db, thread.id, { after: inUse.get(thread.id) ?? thread.forkSeq });
     const [first, last] = [entries[0], entries.at(-1)];
-    const title = titleOf(entries.find((entry) => entry.kind === "user")?.text ?? "");
-    if (first && last) attempts.push({ fromSeq: first.seq, toSeq: last.seq, entryId: last.id, title });
+    if (!first || !last) continue;
+    const edits = entries.filter((entry) => entry.kind === "note" && entry.byHand);
+    const prompt = entries.find((entry) => entry.kind === "user");
+    const title = titleOf(prompt?.text ?? listSome(allChanged(combineChanges(edits))));
+    const attempt = { fromSeq: first.seq, toSeq: last.seq, entryId: last.id, title };
+    attempts.push(edits.length > 0 ? { ...attempt, byHand: true } : attempt);
   }
   return attempts;
 }

@@ -114,6 +114,8 @@ export interface EntryView extends FileChanges {
   readonly isError?: boolean;
   /** An outside agent did not wait for this entry's checkpoint, which may hold some of what it did next. */
   readonly approximate?: true;
+  /** Of a note: it holds files that were changed while no call ran. */
+  readonly byHand?: true;
   readonly customType?: string;
   /** What a tool returned for its program, or an extension appended. */
   readonly data?: unknown;
@@ -156,7 +158,7 @@ function detailsOf(entry: Entry): Partial<EntryView> {
     case "custom":
       return { customType: entry.customType, data: entry.data };
     case "note":
-      return { usage: entry.usage, approximate: entry.approximate };
+      return { usage: entry.usage, approximate: entry.approximate, byHand: entry.byHand };
   }
 }
 

@@ -5,6 +5,7 @@ import { clip } from "../core/text.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { recordEditsByHand } from "../sessions/edits-by-hand.ts";
 import { presentSandbox } from "../sessions/files-now.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { countSpans, type Diff, diffSpans, spansOfWork } from "../sessions/work/diff.ts";
@@ -88,7 +89,9 @@ export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: Me
   await using lock = await lockSandbox(runtime, sandboxIdOf(task));
   const subject = async () => clip(task.title, 72);
   const owner = { name: `Task ${task.number}`, sessionName: session?.name ?? "SESSION", subject };
-  return await mergeSandbox(owner, lock, options);
+  const merged = await mergeSandbox(owner, lock, options);
+  await recordEditsByHand(lock);
+  return merged;
 }
 
 /** Brings its base branches in. Its latest session is told, and can then be asked to settle any conflicts. */

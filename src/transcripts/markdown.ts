@@ -59,7 +59,7 @@ function sectionOf(entry: Entry): [heading: string, ...body: string[]] {
     case "approval":
       return ["Approval", words];
     case "note":
-      return ["Note", block(text)];
+      return [entry.byHand ? "Edited by hand" : "Note", block(text)];
     case "compaction":
       return ["Compacted for the model", words];
     case "end":

@@ -1,3 +1,4 @@
+import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { formatBytes } from "../../core/text.ts";
 import type { Entry, SessionEvent } from "../../index.ts";
 import { approvalRows, type Call, fullRows, resultRows } from "./draw/calls.ts";
@@ -108,6 +109,7 @@ export class Transcript {
       this.settle();
       this.print(entry.error ? failureRows(entry.error) : [row(["■ ", "yellow"], [text, "yellow"])]);
     } else if (kind === "compaction") this.print([noteRow("The conversation so far was compacted for the model.")]);
+    else if (entry.byHand && hasChanges(entry)) this.print([noteRow(`Edited by hand: ${listChanges(entry)}`, "dim")]);
     else if (kind === "note") this.print([noteRow(text, "dim")]);
   }
 

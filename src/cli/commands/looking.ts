@@ -84,8 +84,8 @@ function treeRow(out: Screen, line: TreeLine): string[] {
     const { name, status, title } = line.session;
     return [twig + out.paint("bold", name), paintStatus(out, status), oneLine(title)];
   }
-  const { entryId, fromSeq, toSeq, title } = line.attempt;
-  const count = plural(toSeq - fromSeq + 1, "entry", "entries");
+  const { entryId, fromSeq, toSeq, title, byHand } = line.attempt;
+  const count = plural(toSeq - fromSeq + 1, "entry", "entries") + (byHand ? ", with edits by hand" : "");
   return [twig + entryId, out.paint("dim", "rewound"), title ? `${count}: ${oneLine(title)}` : count];
 }
 

@@ -40,6 +40,7 @@ export class Transcript {
     else if (kind === "compaction" && !(this.#full && text))
       this.#text(seq, kind, "The entries above were compacted for the model.", "dim");
     else if (kind === "question" && entry.wants === "approval") this.#text(seq, kind, `Needs approval: ${text}`);
+    else if (entry.byHand) this.#text(seq, kind, hasChanges(entry) ? "Edited by hand." : text, "dim");
     else if (kind === "note") this.#note(entry);
     else this.#text(seq, kind, text, kind === "user" ? "bold" : kind === "custom" ? "dim" : undefined);
     this.#footnotes(entry);

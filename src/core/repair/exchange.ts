@@ -56,7 +56,7 @@ export function extendExchange(exchange: Exchange, entry: Entry): Exchange {
     case "user":
       return { ...adding(piecesOf(entry)), userSpoke: true };
     case "note":
-      return isBlank(entry.text) ? exchange : adding([wording.fromOffshoot(wellFormed(entry.text))]);
+      return entry.repeated || isBlank(entry.text) ? exchange : adding([wording.fromOffshoot(wellFormed(entry.text))]);
     case "end":
       return entry.status === "stopped" ? { ...adding([wording.interrupted]), userSpoke: true } : exchange;
     case "assistant": // It has nothing to send, but results now name its calls and not ours.

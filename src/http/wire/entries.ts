@@ -36,6 +36,7 @@ export const Entry = z
       .literal(true)
       .optional()
       .describe("An outside agent was at work, so its files may be of a later moment."),
+    by_hand: z.literal(true).optional().describe("A note that holds files which were changed while no call ran."),
     is_error: z.boolean().optional(),
     custom_type: z.string().optional(),
     data: z.unknown().optional(),

@@ -82,7 +82,13 @@ export const FilesQuery = z.object({ at: Name.optional().describe("As of this en
 export const Files = z.object({ files: Paths.describe("All that its checkpoint holds, in order.") });
 export type Files = z.output<typeof Files>;
 
-const Attempt = z.object({ from_seq: z.int(), to_seq: z.int(), entry_id: z.string(), title: z.string() });
+const Attempt = z.object({
+  from_seq: z.int(),
+  to_seq: z.int(),
+  entry_id: z.string(),
+  title: z.string(),
+  by_hand: z.literal(true).optional().describe("It holds edits by hand."),
+});
 
 export const Tree = z
   .object({

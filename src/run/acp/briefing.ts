@@ -73,7 +73,7 @@ function introduction({ prompt }: AgentSpec, subfolder: string | undefined): Con
 }
 
 function wordsOf(entry: Entry): ContentBlock[] {
-  if (entry.kind === "note") return [text(fromOffshoot(reworded(entry.text)))];
+  if (entry.kind === "note") return entry.repeated ? [] : [text(fromOffshoot(reworded(entry.text)))];
   return entry.kind === "user" && entry.text.trim() ? [text(entry.text)] : [];
 }
 

@@ -64,5 +64,5 @@ function newsIn(entry: Entry, isOwnDoing: boolean): string | undefined {
     const files = entry.attachments ? "\n(The files that came with it cannot be passed on.)" : "";
     return `The user has sent you a message:\n${entry.text}${files}`;
   }
-  return entry.kind === "note" && !isOwnDoing && entry.text !== openingNote ? entry.text : undefined;
+  return entry.kind === "note" && !isOwnDoing && !entry.repeated && entry.text !== openingNote ? entry.text : undefined;
 }

@@ -1,5 +1,6 @@
 // The files' half of a rewind: a preview, the checks that come before it, and doing it.
 import { existsSync, readdirSync } from "node:fs";
+import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { type TimeSpan, toBytePath, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
@@ -14,6 +15,7 @@ import { withCompanions } from "../../sandbox/local/classes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
 import { processesUsing } from "../../sandbox/system/open-files.ts";
 import type { Db } from "../../store/schema.ts";
+import { editWarnings, setEditsAside } from "../edits-by-hand.ts";
 import { holdFolder } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkAlone } from "../shared-sandbox.ts";
@@ -49,11 +51,19 @@ export async function checkFiles(
 export const hasCommands = ({ outputFolder }: Sandbox): boolean =>
   existsSync(outputFolder) && readdirSync(outputFolder).some((name) => name.endsWith(".pid"));
 
-/** `undone` is the time that is being taken back. `switchThread` commits together with the files. */
+interface RewindSteps {
+  /** The last entry that is kept. */
+  readonly last: Entry | undefined;
+  /** The time that is being taken back. */
+  readonly undone: readonly TimeSpan[];
+  /** It commits together with the files. */
+  switchThread(tx: Db, leftAt: string): Promise<void>;
+}
+
 export async function rewindFiles(
   runtime: Runtime,
   rewind: FilesRewind,
-  { undone, switchThread }: { undone: readonly TimeSpan[]; switchThread(tx: Db, leftAt: string): Promise<void> },
+  { last, undone, switchThread }: RewindSteps,
 ): Promise<FilesRewound> {
   const { record, folder } = rewind.sandbox;
   await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
@@ -67,6 +77,8 @@ export async function rewindFiles(
   checkConfirmed(rewind, result.overwrites);
   const deletesLastCopy = plans.some(({ checkout, local }) => replacesLost(objects, filesOf(now, checkout), local));
   if (deletesLastCopy && lock.sandbox.hasFolder) await storeLostObjects(lock.sandbox, now);
+  const { edits, write: keepEdits } = await setEditsAside(lock, rewind.session);
+  const takenBack = await editWarnings(runtime.store.db, rewind.session, { edits, last, rewound: result });
 
   const draft = draftOf(
     now,
@@ -79,6 +91,7 @@ export async function rewindFiles(
     isExact: plans.every(({ isExact }) => isExact),
     transact: (write) =>
       runtime.store.transaction(async (tx) => {
+        await keepEdits(tx);
         await switchThread(tx, now.id);
         await write(tx);
       }),
@@ -90,7 +103,7 @@ export async function rewindFiles(
     changed: result.changed.filter((path) => !left.has(path)),
     changedLocal: result.changedLocal.filter((path) => !left.has(path)),
     skipped: [...result.skipped, ...left],
-    warnings: [...result.warnings, ...leftAlone(newlyLeft, toText)],
+    warnings: [...takenBack, ...result.warnings, ...leftAlone(newlyLeft, toText)],
   };
 }
 

@@ -1,6 +1,7 @@
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
+import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkMessage, commitFor, committing, moveTo, ownerOf, type SavedWork, saveWork } from "./branches.ts";
@@ -34,6 +35,7 @@ export async function commitSession(runtime: Runtime, session: SessionRecord, me
     lock,
     commits.flatMap(({ work, commit }) => committing(work, commit)),
   );
+  await recordEditsByHand(lock, { session });
 
   for (const { record, position, isMirrored } of lock.sandbox.checkouts) {
     const commit = commits[position]?.commit ?? "";

@@ -11,6 +11,7 @@ import { isAncestor, mergeTrees, sidesOf } from "../../sandbox/merging/merge-tre
 import type { Landing } from "../../store/files/sandboxes.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { noteMerged } from "../../store/task-sessions.ts";
+import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
 import { holdWithFiles } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
@@ -54,9 +55,10 @@ export async function mergeSession(
   session: SessionRecord,
   options: MergeOptions = {},
 ): Promise<MergeResult> {
-  await using _ = await holdWithFiles(runtime, session);
+  await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   const all = await mergeSandbox(ownerOf(runtime, session), lock, options);
+  await recordEditsByHand(lock, { session, lease });
   const landed = all.filter(({ files }) => files.length > 0);
   return {
     commit: landed[0]?.commit ?? null,

@@ -1,6 +1,5 @@
 import { listSome } from "../../core/text.ts";
 import { Journal } from "../../run/journal.ts";
-import { outsideEditNotes } from "../../run/notes.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
@@ -10,6 +9,7 @@ import { scratchCommit, userCommit } from "../../sandbox/merging/commits.ts";
 import { isAncestor, mergeTrees, sidesOf } from "../../sandbox/merging/merge-trees.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
+import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
 import { holdWithFiles } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
@@ -58,9 +58,8 @@ export async function syncSession(runtime: Runtime, session: SessionRecord, from
     return result;
   }
 
+  await recordEditsByHand(lock, { session, lease });
   const journal = await Journal.open(runtime.store, session.id, lease);
-  const byHand = await outsideEditNotes(journal.state, lock.sandbox);
-  if (byHand.length > 0) await journal.append(byHand.map((note) => ({ ...note, runId: null })));
   const note = { kind: "note", runId: null, text: noteOf(result), changed: result.files } as const;
   await moveTo(lock, moves, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
   return result;

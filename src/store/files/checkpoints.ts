@@ -92,14 +92,15 @@ export async function latestOverlayFrom(db: Db, userFolder: string): Promise<Ove
 export interface ChainLink {
   readonly id: string;
   readonly author: Author;
+  readonly createdAt: number;
 }
 
 /** A checkpoint and those that came before it, oldest first. */
 export async function readCheckpointChain(db: Db, id: string): Promise<ChainLink[]> {
-  const { rows } = await sql<{ id: string; parent_id: string | null; made_by: Author }>`
-    with recursive chain(id, parent_id, made_by) as (
-      select id, parent_id, made_by from checkpoints where id = ${id}
-      union all select checkpoints.id, checkpoints.parent_id, checkpoints.made_by
+  const { rows } = await sql<{ id: string; parent_id: string | null; made_by: Author; created_at: number }>`
+    with recursive chain(id, parent_id, made_by, created_at) as (
+      select id, parent_id, made_by, created_at from checkpoints where id = ${id}
+      union all select checkpoints.id, checkpoints.parent_id, checkpoints.made_by, checkpoints.created_at
       from checkpoints join chain on chain.parent_id = checkpoints.id)
     select * from chain`.execute(db);
 
@@ -109,7 +110,7 @@ export async function readCheckpointChain(db: Db, id: string): Promise<ChainLink
   for (let next: string | null = id; next; ) {
     const row = byId.get(next);
     assert(row, `The store has no checkpoint ${next}.`);
-    chain.push({ id: row.id, author: row.made_by });
+    chain.push({ id: row.id, author: row.made_by, createdAt: row.created_at });
     next = row.parent_id;
   }
   return chain.reverse();

@@ -104,7 +104,10 @@ function Label({ branch, source, isCurrent, onClick }: LabelProps) {
     return (
       <Link href={`/s/${session.id}?at=${attempt.entry_id}`} className={css.attempt} onClick={onClick}>
         <strong className="truncate">{attempt.title || "Part of a run"}</strong>
-        <small className="truncate">Left behind by a rewind · {count === 1 ? "1 entry" : `${count} entries`}</small>
+        <small className="truncate">
+          {attempt.by_hand ? "Rewound, with edits by hand" : "Left behind by a rewind"} ·{" "}
+          {count === 1 ? "1 entry" : `${count} entries`}
+        </small>
       </Link>
     );
   }

@@ -104,7 +104,7 @@ function Body({ entry }: { entry: Entry }): ReactNode {
         <Fold
           id={id}
           icon={<Info size={14} />}
-          label={inTask && entry.seq === 1 ? "Handover" : "Note"}
+          label={entry.by_hand ? "Edited by hand" : inTask && entry.seq === 1 ? "Handover" : "Note"}
           gist={text.slice(0, 300)}
           aside={<ChangedFiles entry={entry} changes={entry} />}
         >

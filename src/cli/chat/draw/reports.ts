@@ -80,7 +80,10 @@ export function diffRows({ files, patch }: Diff, session: string): Row[] {
 
 export const treeRows = (tree: Tree, currentId: string): Row[] =>
   treeLines(tree).map((line) => {
-    if ("attempt" in line) return cutRow(indent, [`${line.twig}rewound  `, "dim"], [line.attempt.title]);
+    if ("attempt" in line) {
+      const { byHand, title } = line.attempt;
+      return cutRow(indent, [`${line.twig}rewound${byHand ? ", with edits by hand" : ""}  `, "dim"], [title]);
+    }
     const { id, name, status, title } = line.session;
     const mark: Span = id === currentId ? ["◆ ", "green"] : indent;
     const state = status === "idle" ? "" : `${status}  `;
