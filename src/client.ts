@@ -9,10 +9,10 @@ import type { Agent, Models, Runner, Version } from "./http/wire/server.ts";
 import type { SearchHit } from "./http/wire/work.ts";
 
 export type { PromptOptions } from "./client/sessions.ts";
-export { ApiError, type ClientOptions, type StreamOptions } from "./client/transport.ts";
+export { ApiError, type ClientOptions, type RemoveOptions, type StreamOptions } from "./client/transport.ts";
 export type * from "./http/races-wire.ts";
 export type * from "./http/tasks/wire.ts";
-export type { Page, PageQuery, Usage } from "./http/wire/common.ts";
+export type { Page, PageQuery, Unmerged, Usage } from "./http/wire/common.ts";
 export type * from "./http/wire/entries.ts";
 export type * from "./http/wire/frames.ts";
 export type * from "./http/wire/items.ts";

@@ -89,3 +89,5 @@ export async function startWorker(options: WorkerOptions = {}): Promise<Worker> 
 export async function loadSkills(folder: string): Promise<Skill[]> {
   return (await import("./agents/skills/find.ts")).loadSkills(folder);
 }
+export type { Unmerged } from "./sandbox/merging/unmerged.ts";
+export { type RemovalConsent, UnmergedWorkError } from "./sessions/removal/consent.ts";

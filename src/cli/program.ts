@@ -248,15 +248,17 @@ function addTidying(program: Command, cli: Cli): void {
     .action(async (session, options) => (await cleaning()).archive(cli, session, options));
   program
     .command("gc")
-    .description("free all idle folders, and unused data")
-    .option("--older-than <days>", "only the folders of sessions unused for so long", amount)
+    .description("erase what was removed, and free all idle folders")
+    .option("--older-than <days>", "only sessions removed or unused for so long", amount)
     .option("--dry-run", "say what would be freed, and change nothing")
     .action(async (options) => (await cleaning()).gc(cli, options));
   program
-    .command("rm <session>")
-    .description("delete it, its folder and its branch")
-    .option("-f, --force", "even if it holds unmerged work")
-    .action(async (session, options) => (await cleaning()).remove(cli, session, options));
+    .command("rm <sessions...>")
+    .description("remove them, their folders and their branches")
+    .option("-f, --force", "even if they hold unmerged work")
+    .option("--undo", "bring one back, until the next gc")
+    .option("--name <name>", "with --undo, under this name")
+    .action(async (names, options) => (await import("./commands/removing.ts")).sessions(cli, names, options));
 }
 
 function addServe(program: Command, cli: Cli): void {

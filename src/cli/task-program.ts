@@ -59,10 +59,11 @@ export function addTasks(program: Command, cli: Cli): void {
     .option("--undo", "bring it back")
     .action(async (given, options) => (await tasks()).archive(cli, given, options));
   task
-    .command("rm <task>")
-    .description("delete it, with its sessions, folder and branches")
-    .option("-f, --force", "even if it holds unmerged work")
-    .action(async (given, options) => (await tasks()).remove(cli, given, options));
+    .command("rm <tasks...>")
+    .description("remove them, with their sessions, folders and branches")
+    .option("-f, --force", "even if they hold unmerged work")
+    .option("--undo", "bring one back, until the next gc")
+    .action(async (given, options) => (await import("./commands/removing.ts")).tasks(cli, given, options));
   task
     .command("workflow [name]")
     .description("print a workflow as YAML; by default, the default one")

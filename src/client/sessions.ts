@@ -5,7 +5,7 @@ import type { Content, FlatItem } from "../http/wire/items.ts";
 import type { Agent } from "../http/wire/server.ts";
 import type * as wire from "../http/wire/sessions.ts";
 import type * as work from "../http/wire/work.ts";
-import { path, type StreamOptions, type Transport } from "./transport.ts";
+import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
 
 export interface PromptOptions {
   /** False queues it behind the run in progress. By default it joins that run. */
@@ -51,7 +51,9 @@ export function sessionsClient(http: Transport) {
         formOf({ metadata: JSON.stringify(fields), bundle: [bundle, "agent.tar.gz"] }),
       ),
     update: (id: string, body: wire.UpdateSession) => http.json<wire.Session>("PATCH", at(id), { body }),
-    remove: (id: string, query?: { force?: boolean }) => http.json<wire.DeletedSession>("DELETE", at(id), { query }),
+    remove: (id: string, options?: RemoveOptions) => http.json<wire.DeletedSession>("DELETE", at(id), removal(options)),
+    /** Until the next `gc`. `name` is for when its old one has been taken. */
+    undoRemove: (id: string, body?: { name?: string }) => post<wire.NewSession>(at(id, "/undelete"), body),
     children: (id: string, query?: Partial<PageQuery>) => get<Page<wire.Session>>(at(id, "/child_sessions"), query),
 
     agent: (id: string) => get<Agent>(at(id, "/agent")),

@@ -2,7 +2,7 @@ import type * as wire from "../http/tasks/wire.ts";
 import type { Page, PageQuery } from "../http/wire/common.ts";
 import type { NewSession, Session } from "../http/wire/sessions.ts";
 import type { Merge, Sync, Synced } from "../http/wire/work.ts";
-import { path, type Transport } from "./transport.ts";
+import { path, type RemoveOptions, removal, type Transport } from "./transport.ts";
 
 type Paging = Partial<PageQuery>;
 
@@ -12,7 +12,7 @@ export function boardClient(http: Transport) {
   const get = <Reply>(route: string, query?: object) => http.json<Reply>("GET", route, { query });
   const post = <Reply>(route: string, body: unknown = {}) => http.json<Reply>("POST", route, { body });
   const patch = <Reply>(route: string, body: unknown) => http.json<Reply>("PATCH", route, { body });
-  const remove = (route: string, query?: object) => http.json<wire.Deleted>("DELETE", route, { query });
+  const remove = (route: string) => http.json<wire.Deleted>("DELETE", route);
 
   return {
     repositories: {
@@ -39,7 +39,9 @@ export function boardClient(http: Transport) {
       /** A new `workflow_step_id` moves it, and runs that step's automation. */
       update: (id: string, fields: wire.UpdateTask) => patch<wire.UpdatedTask>(at(id), fields),
       /** With its sessions, folder and branches. Unless forced, it is refused while it holds unmerged work. */
-      remove: (id: string, query?: { force?: boolean }) => remove(at(id), query),
+      remove: (id: string, options?: RemoveOptions) => http.json<wire.Deleted>("DELETE", at(id), removal(options)),
+      /** Until the next `gc`. */
+      undoRemove: (id: string) => post<wire.UpdatedTask>(at(id, "/undelete")),
 
       sessions: (id: string, query?: Paging) => get<Page<Session>>(at(id, "/sessions"), query),
       startSession: (id: string, fields?: wire.StartSession) => post<NewSession>(at(id, "/sessions"), fields),

@@ -1,5 +1,5 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import type { ErrorReply } from "../http/wire/common.ts";
+import type { ErrorReply, Unmerged } from "../http/wire/common.ts";
 
 export interface ClientOptions {
   /** Such as `http://127.0.0.1:7410`. A page that the server itself serves can leave it out. */
@@ -34,15 +34,30 @@ export class ApiError extends Error {
   readonly code: string;
   readonly reason: string | undefined;
   readonly hint: string | undefined;
+  /** Where a deletion is refused over unmerged work, all of it. */
+  readonly unmerged: readonly Unmerged[] | undefined;
 
-  constructor(status: number, { code, message, hint, reason }: ErrorReply["error"], options?: ErrorOptions) {
+  constructor(status: number, { code, message, hint, reason, unmerged }: ErrorReply["error"], options?: ErrorOptions) {
     super(message, options);
     this.status = status;
     this.code = code;
     this.reason = reason;
     this.hint = hint;
+    this.unmerged = unmerged;
   }
 }
+
+export interface RemoveOptions {
+  /** Gives up any unmerged work. */
+  readonly force?: boolean;
+  /** The ids of a refusal's `unmerged`, to give up. Any other work refuses again, even with `force`. */
+  readonly confirmed?: readonly string[];
+}
+
+export const removal = ({ force, confirmed }: RemoveOptions = {}): RequestOptions => ({
+  query: { force },
+  body: confirmed && { confirmed },
+});
 
 /** A path in which each value is escaped: path`/v1/tasks/${id}`. */
 export const path = (parts: TemplateStringsArray, ...values: (string | number)[]): string =>

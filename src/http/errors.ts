@@ -1,4 +1,5 @@
 import { type ErrorCode, OffshootError, toFailure } from "../core/errors.ts";
+import { UnmergedWorkError } from "../sessions/removal/consent.ts";
 import type { ErrorReply } from "./wire/common.ts";
 
 const codes = {
@@ -62,5 +63,6 @@ export function errorReply(error: unknown): ErrorReply & { status: Status } {
   }
   const { code: reason, message, hint } = toFailure(error);
   const status = statuses[reason];
-  return { status, error: { code: codes[status], message, hint, reason } };
+  const unmerged = error instanceof UnmergedWorkError ? error.unmerged.map(({ owner: _, ...item }) => item) : undefined;
+  return { status, error: { code: codes[status], message, hint, reason, ...(unmerged && { unmerged }) } };
 }

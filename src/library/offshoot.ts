@@ -12,6 +12,9 @@ import { type Collected, collectGarbage } from "../sessions/gc.ts";
 import { type Composition, composeSession } from "../sessions/modes.ts";
 import { type RaceView, viewRace } from "../sessions/race/view.ts";
 import { listSessionViews } from "../sessions/read.ts";
+import type { RemovalConsent } from "../sessions/removal/consent.ts";
+import { undoRemoveSession } from "../sessions/removal/undo.ts";
+import { type Removed, removeSessions } from "../sessions/remove.ts";
 import { type Runtime, settingsPlaces } from "../sessions/runtime.ts";
 import { type SearchHit, searchSessions } from "../sessions/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/tree.ts";
@@ -138,10 +141,7 @@ export class Offshoot implements AsyncDisposable {
   /** The family of forks, rewinds and subagents that a session is in. */
   tree(session: Session | string): Promise<SessionTree[]> {
     return this.#scope.run(async (runtime) =>
-      sessionTrees(
-        runtime,
-        await findSession(runtime, typeof session === "string" ? session : session.id, { exact: true }),
-      ),
+      sessionTrees(runtime, await findSession(runtime, nameOrId(session), { exact: true })),
     );
   }
 
@@ -190,7 +190,22 @@ export class Offshoot implements AsyncDisposable {
     );
   }
 
-  /** With `dryRun`, it gives what would be freed, and changes nothing. */
+  /** Removes all of them, or none. */
+  removeSessions(sessions: readonly (Session | string)[], options?: RemovalConsent): Promise<Removed[]> {
+    return this.#scope.run(async (runtime) => {
+      const found = sessions.map((session) => findSession(runtime, nameOrId(session), { exact: true }));
+      return removeSessions(runtime, await Promise.all(found), options);
+    });
+  }
+
+  /** Brings back a session that has been removed, by its old name or its id, until the next `gc`. */
+  undoRemove(session: Session | string, options?: { readonly name?: string }): Promise<Session> {
+    return this.#scope.run(
+      async (runtime) => new Session(this.#scope, await undoRemoveSession(runtime, nameOrId(session), options)),
+    );
+  }
+
+  /** Erases what has been removed, and frees idle folders. With `dryRun`, it gives what would go, and changes nothing. */
   gc(options: { readonly olderThanDays?: number; readonly dryRun?: boolean } = {}): Promise<Collected> {
     return this.#scope.run((runtime) => collectGarbage(runtime, options));
   }
@@ -273,3 +288,5 @@ function asJson(metadata: Readonly<Record<string, unknown>>): Record<string, unk
     });
   }
 }
+
+const nameOrId = (session: Session | string): string => (typeof session === "string" ? session : session.id);

@@ -13,6 +13,7 @@ import { forkSession } from "../sessions/fork.ts";
 import { labelEntry, renameSession } from "../sessions/naming.ts";
 import { type Answer, resumeSession, sendAnswer, sendPrompt, stopSession } from "../sessions/prompt.ts";
 import { entryViews } from "../sessions/read.ts";
+import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { type Removed, removeSession } from "../sessions/remove.ts";
 import { type RewindOptions as ModeOptions, type RewindResult, rewindSession } from "../sessions/rewind.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -294,7 +295,8 @@ export class Session {
     return this.#with((runtime, session) => archiveSession(runtime, session, { force: options.force }));
   }
 
-  remove(options: { readonly force?: boolean } = {}): Promise<Removed> {
+  /** Until the next `gc`, `undoRemove` brings it back. Over unmerged work it rejects with an `UnmergedWorkError`. */
+  remove(options: RemovalConsent = {}): Promise<Removed> {
     return this.#with((runtime, session) => removeSession(runtime, session, options));
   }
 

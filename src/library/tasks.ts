@@ -1,3 +1,4 @@
+import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { RunResult } from "../sessions/views.ts";
 import type { Diff } from "../sessions/work/diff.ts";
@@ -7,10 +8,11 @@ import { startNext } from "../tasks/automation.ts";
 import { checkoutHere } from "../tasks/checkouts.ts";
 import { createTask, type NewTask } from "../tasks/create.ts";
 import { findTask } from "../tasks/find.ts";
-import { removeTask } from "../tasks/remove.ts";
+import { removeTasks } from "../tasks/remove.ts";
 import { addRepository } from "../tasks/repositories.ts";
 import { type ShownTask, showTask } from "../tasks/show.ts";
 import { type StartOptions, startSession } from "../tasks/start.ts";
+import { undoRemoveTask } from "../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../tasks/update.ts";
 import { listTasks, type TaskView, viewTask } from "../tasks/views.ts";
 import { diffTask, mergeTask } from "../tasks/work.ts";
@@ -122,8 +124,13 @@ export class Tasks {
     return this.#on(task, (runtime, record) => mergeTask(runtime, record, options));
   }
 
-  remove(task: TaskRef, options?: { readonly force?: boolean }): Promise<void> {
-    return this.#on(task, (runtime, record) => removeTask(runtime, record, options));
+  remove(task: TaskRef, options?: RemovalConsent): Promise<void> {
+    return this.#on(task, (runtime, record) => removeTasks(runtime, [record], options));
+  }
+
+  /** Brings back a task that has been removed, with its sessions, until the next `gc`. */
+  undoRemove(task: TaskRef): Promise<TaskView> {
+    return this.#scope.run(async (runtime) => viewTask(runtime, (await undoRemoveTask(runtime, idOf(task))).id));
   }
 
   #on<Value>(task: TaskRef, work: (runtime: Runtime, record: TaskRecord) => Promise<Value>): Promise<Value> {

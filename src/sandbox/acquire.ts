@@ -4,12 +4,13 @@ import { OffshootError, toFailure } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
 import { deleteSandbox, getSandbox, type Pending } from "../store/files/sandboxes.ts";
 import { type Lease, sessionResource } from "../store/leases.ts";
+import { listRemoved } from "../store/removed.ts";
 import { beingRemoved, workerResource } from "../store/runners.ts";
 import { listSessions } from "../store/sessions.ts";
 import { filesOf } from "./checkpoints/checkpoint.ts";
 import { SandboxLock, sandboxResource } from "./checkpoints/lock.ts";
 import { finishRestore } from "./checkpoints/restore.ts";
-import { openSandbox, type Sandbox } from "./checkpoints/sandbox.ts";
+import { openSandbox, type Sandbox, sandboxRemoved } from "./checkpoints/sandbox.ts";
 import { catchUp, isAllSaved } from "./folders/catch-up.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
 import { clearTransients } from "./folders/transient.ts";
@@ -24,7 +25,11 @@ import { waitForLease } from "./system/wait.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
-  return handOver(await waitForSandbox(host, id, signal), (lease) => takeOver(host, id, lease));
+  return handOver(await waitForSandbox(host, id, signal), async (lease) => {
+    const lock = await takeOver(host, id, lease);
+    if (lock.sandbox.record.pending?.kind === "remove") throw sandboxRemoved();
+    return lock;
+  });
 }
 
 /** As `lockSandbox`, but undefined at once if another has it. */
@@ -33,7 +38,7 @@ export async function tryLockSandbox(host: SandboxHost, id: string): Promise<San
   return lease && handOver(lease, () => takeOver(host, id, lease));
 }
 
-/** The lock of a sandbox that is about to be deleted, in whatever state it is, and even if its repository is gone. */
+/** The lock of a sandbox that is being removed or brought back, in whatever state it is, and even if its repository is gone. */
 export async function lockForRemoval(host: SandboxHost, id: string): Promise<SandboxLock> {
   return handOver(await waitForSandbox(host, id), async (lease) => new SandboxLock(await openSandbox(host, id), lease));
 }
@@ -145,7 +150,10 @@ async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind
 /** Deletes the sandbox's branches from the user's repository. If it then stays after all, its next holder makes them again. */
 export async function withdrawBranches(lock: SandboxLock): Promise<void> {
   const { checkouts, host } = lock.sandbox;
-  await lock.commit({ checkouts: checkouts.map(({ record }) => ({ ...record, published: null })) });
+  const withdrawn = checkouts.map(({ record }) =>
+    isOurBranch(record.branch ?? "") ? { ...record, published: null } : record,
+  );
+  await lock.commit({ checkouts: withdrawn });
   for (const checkout of checkouts) {
     const { branch, published } = checkout.record;
     if (!branch || !isOurBranch(branch)) continue;
@@ -156,7 +164,8 @@ export async function withdrawBranches(lock: SandboxLock): Promise<void> {
 }
 
 /** Unless `wasChecked`, whoever removed the session could not see this machine's folder, and so has not saved it. */
-async function finishRemoval({ sandbox }: SandboxLock, { wasChecked }: { wasChecked: boolean }): Promise<void> {
+async function finishRemoval(lock: SandboxLock, { wasChecked }: { wasChecked: boolean }): Promise<void> {
+  const { sandbox } = lock;
   const { host, record, folder } = sandbox;
   const { runner, behind, freed } = record.written ?? {};
   const isOurs = !record.here && (sandbox.hasFolder || (runner && behind?.[host.store.runnerId])) && existsSync(folder);
@@ -167,6 +176,7 @@ async function finishRemoval({ sandbox }: SandboxLock, { wasChecked }: { wasChec
     else host.notify(`${folder} stays, though its session has been removed: it holds what no checkpoint has.`);
   }
   clearTransients(sandbox);
+  if ((await listRemoved(host.store.db, { sandboxId: record.id })).length > 0) return keepForUndo(lock);
   removeFolder(sandbox.stateFolder);
   // The row is how the worker that has the folder learns to delete it.
   const isAwaited = runner && sandbox.isElsewhere && !freed && !record.here;
@@ -174,12 +184,20 @@ async function finishRemoval({ sandbox }: SandboxLock, { wasChecked }: { wasChec
   await deleteSandbox(host.store.db, record.id);
 }
 
+/** Leaves the sandbox as archiving does, but still marked, so that nothing writes its folder or its branch again. */
+async function keepForUndo(lock: SandboxLock): Promise<void> {
+  const { written, here } = lock.sandbox.record;
+  const wasOurs = written && !here && !lock.sandbox.isElsewhere;
+  await lock.commit({ port: null, ...(wasOurs && { written: { ...written, freed: true } }) });
+}
+
 /** Deletes this runner's folders of the sessions that were removed from other machines. */
 export async function finishRemovals(host: SandboxHost): Promise<void> {
   const { db, runnerId } = host.store;
-  for (const id of await beingRemoved(db))
-    if ((await getSandbox(db, id))?.written?.runner === runnerId)
-      await (await tryLockSandbox(host, id))?.[Symbol.asyncDispose]();
+  for (const id of await beingRemoved(db)) {
+    const { runner, freed } = (await getSandbox(db, id))?.written ?? {};
+    if (runner === runnerId && !freed) await (await tryLockSandbox(host, id))?.[Symbol.asyncDispose]();
+  }
 }
 
 const unreachedBranch = ({ host, record }: Checkout, branch: string) =>

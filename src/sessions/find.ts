@@ -7,6 +7,7 @@ import { clip, listSome, plural, wellFormed } from "../core/text.ts";
 import { findRepository, findWorkTree } from "../sandbox/git/repository.ts";
 import { claimantOf } from "../sandbox/users.ts";
 import { getRepository, type Repository } from "../store/files/repositories.ts";
+import { listRemoved } from "../store/removed.ts";
 import { getSession, labelsOf, listSessions, type SessionRecord, sessionsByPrefix } from "../store/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/threads.ts";
 import { type FilesThen, filesAt } from "./files-at.ts";
@@ -27,6 +28,11 @@ export async function findSession(runtime: Runtime, given: string, { exact = fal
   const { db } = runtime.store;
   const text = wellFormed(given);
   const whole = (await getSession(db, { name: text })) ?? (await getSession(db, { id: text }));
+  // Otherwise a second `rm fix` would take `fix-login`.
+  if (!whole && (await listRemoved(db, { kind: "session", called: text })).length > 0) {
+    const hint = `Until the next 'offshoot gc', bring it back with 'offshoot rm --undo ${text}'.`;
+    throw new OffshootError("not_found", `There is no session '${text}': it has been removed.`, hint);
+  }
   const matches = whole ? [whole] : text && !exact ? await sessionsByPrefix(db, text) : [];
   const [session] = matches;
   if (!session) {

@@ -5,19 +5,27 @@ import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { sandboxResource } from "../sandbox/checkpoints/lock.ts";
 import { abandonedTransients } from "../sandbox/folders/transient.ts";
 import { Git } from "../sandbox/git/git.ts";
+import { mirrorFolder } from "../sandbox/git/mirror.ts";
 import { poolFolder } from "../sandbox/git/pool.ts";
+import { prunePool } from "../sandbox/git/prune-pool.ts";
 import { pinPrefix } from "../sandbox/git/repository.ts";
 import { removeFolder, sizeOfFolder } from "../sandbox/system/disk.ts";
-import { sweep } from "../store/files/garbage.ts";
+import { stateFolderOf } from "../sandbox/system/location.ts";
+import { pendingErasures } from "../store/erase.ts";
+import { type Erasing, sweep } from "../store/files/garbage.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
-import { getSandbox, hasCheckouts, listSandboxes } from "../store/files/sandboxes.ts";
+import { getSandbox, hasCheckouts } from "../store/files/sandboxes.ts";
+import { beingRemoved } from "../store/runners.ts";
 import { clearScratch } from "./bisect/scratch.ts";
 import { type FreedFolders, freeIdleFolders } from "./idle-folders.ts";
+import { clearTraces, type Erased, erase, planErasing, viewErased } from "./removal/erase.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Collected extends FreedFolders {
   /** Present if nothing was changed, and the rest says what would have been freed. */
   readonly dryRun?: true;
+  /** The removed sessions and tasks that can no longer be brought back. */
+  readonly erased: readonly Erased[];
   readonly checkpoints: number;
   readonly blobs: number;
   readonly pins: number;
@@ -27,19 +35,27 @@ export interface Collected extends FreedFolders {
 
 const dayMs = 24 * 3600_000;
 
-/** Frees the folders of idle sessions, and all that no session refers to. No entry, and no file of a checkpoint, is lost. */
+/**
+ * Erases what has been removed, and frees the folders of idle sessions and all that no session refers to. Of the other
+ * sessions no entry, and no file of a checkpoint, is lost. `olderThanDays` spares what was used or removed since then.
+ */
 export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryRun = false } = {}): Promise<Collected> {
   const { db } = runtime.store;
   using _room = dryRun ? undefined : runtime.store.releaseReserve();
-  const { folders, kept } = await freeIdleFolders(runtime, { unusedSince: Date.now() - olderThanDays * dayMs, dryRun });
-  const leftovers = await clearLeftovers(runtime, dryRun);
+  const unusedSince = Date.now() - olderThanDays * dayMs;
+  // Another machine's clock may be ahead of ours.
+  const erasing = await planErasing(runtime, olderThanDays > 0 ? unusedSince : Infinity);
+  const { folders, kept } = await freeIdleFolders(runtime, { unusedSince, dryRun });
+  const erased = dryRun ? erasing.removed : await erase(runtime, erasing);
+  const pending = dryRun ? undefined : await pendingErasures(db);
+  const leftovers = await clearLeftovers(runtime, erasing, dryRun);
 
   // Pins are listed first. One that is made later is not ours to judge, and the maker of one in the list has either
   // committed the checkpoint that needs it, or still holds its lock.
   const repositories = await listRepositories(db);
   const pinned = await Promise.all(repositories.map((repository) => pinsIn(runtime, repository)));
   const isQuiet = !(await runtime.store.leases.live()).some(({ resource }) => resource.startsWith(sandboxResource("")));
-  const { commits, checkpoints, blobs, bytes } = await sweep(runtime, { dryRun });
+  const { commits, nestedCommits, cutoff, checkpoints, blobs, bytes } = await sweep(runtime, { dryRun, erasing });
   crashPoint("blobs_swept");
   let pins = 0;
   for (const [index, repository] of isQuiet ? repositories.entries() : []) {
@@ -49,12 +65,16 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
     const input = unused.map((ref) => `delete ${ref}\n`).join("");
     if (repository.gitDir && input)
       await Git.in(repository.gitDir, runtime.env).run(["update-ref", "--stdin"], { input });
-    if (!(await hasCheckouts(db, repository.id))) removeFolder(poolFolder(runtime.home, repository.id));
+    if (!(await hasCheckouts(db, repository.id)))
+      for (const folderOf of [poolFolder, mirrorFolder]) removeFolder(folderOf(runtime.home, repository.id));
+    else if (pending) await prunePool(runtime, repository.id, nestedCommits, cutoff);
   }
+  if (pending) await clearTraces(runtime, pending, isQuiet ? cutoff : 0);
   return {
     ...(dryRun && { dryRun }),
     folders,
     kept,
+    erased: viewErased(erased),
     checkpoints,
     blobs,
     pins,
@@ -62,9 +82,10 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
   };
 }
 
-/** What crashes have left: sandboxes half removed or never recorded, and scratch folders. Returns the bytes freed. */
-async function clearLeftovers(runtime: Runtime, dryRun: boolean): Promise<number> {
+/** The sandboxes of erased sessions, and what crashes have left: half-made sandboxes and scratch folders. Gives the bytes. */
+async function clearLeftovers(runtime: Runtime, { sandboxes }: Erasing, dryRun: boolean): Promise<number> {
   const { store, home } = runtime;
+  const erasedBytes = [...sandboxes].reduce((sum, id) => sum + sizeOfFolder(stateFolderOf(home, id)), 0);
   if (!dryRun) await finishRemovals(runtime);
   const within = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
   const doomed = await abandonedTransients(runtime);
@@ -92,7 +113,7 @@ async function clearLeftovers(runtime: Runtime, dryRun: boolean): Promise<number
       );
     }
   }
-  const bytes = doomed.reduce((sum, folder) => sum + sizeOfFolder(folder), 0);
+  const bytes = doomed.reduce((sum, folder) => sum + sizeOfFolder(folder), erasedBytes);
   if (!dryRun) for (const folder of doomed) removeFolder(folder);
   return bytes;
 }
@@ -100,8 +121,7 @@ async function clearLeftovers(runtime: Runtime, dryRun: boolean): Promise<number
 async function finishRemovals(runtime: Runtime): Promise<void> {
   const { db } = runtime.store;
   await clearScratch(runtime);
-  for (const { id } of await listSandboxes(db)) {
-    if ((await getSandbox(db, id))?.pending?.kind !== "remove") continue;
+  for (const id of await beingRemoved(db)) {
     await using _ = await tryLockSandbox(runtime, id); // Taking it finishes the removal.
   }
 }

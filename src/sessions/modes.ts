@@ -6,6 +6,7 @@ import { clip, wellFormed } from "../core/text.ts";
 import { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../sandbox/create.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
+import { freeThreadId } from "../store/removed-threads.ts";
 import type { Db } from "../store/schema.ts";
 import { getSession, listSessions, type SessionRecord, updateSession } from "../store/sessions.ts";
 import { createThread, findThread, giveThread, lastEntry } from "../store/threads.ts";
@@ -145,6 +146,7 @@ function checkModes({ thread, sandbox, sandboxShutdown, repo, base, withChanges,
 async function sourceThread({ store }: Runtime, { mode, threadId }: ThreadMode) {
   const { db } = store;
   if (threadId === undefined) return undefined;
+  await freeThreadId(store, threadId);
   const named =
     mode === "new"
       ? undefined

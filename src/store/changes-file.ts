@@ -16,9 +16,11 @@ export const noRelay: Relay = {
   async [Symbol.asyncDispose]() {},
 };
 
+export const changesFile = (home: string): string => join(home, "changes");
+
 /** A file that senders append lines to, and listeners read the end of. A listener makes it; a sender removes it when full. */
 export function fileRelay(home: string): Relay {
-  const path = join(home, "changes");
+  const path = changesFile(home);
   return {
     send(notices) {
       try {

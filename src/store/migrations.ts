@@ -134,6 +134,13 @@ const migrations: readonly Migration[] = [
       "alter table objects rename column deflated to encoding",
       "alter table checkpoints rename column payload to checkouts",
       "alter table checkpoints add column made_by text not null default 'outside'",
+      // Its payload holds rows of other tables, so a migration that changes those must convert it too.
+      `create table removed (
+        id text primary key, kind text not null, name text not null, group_id text not null, sandbox_id text,
+        removed_at bigint not null, payload text not null)`,
+      "create index removed_by_name on removed (name)",
+      "create index removed_by_sandbox on removed (sandbox_id)",
+      "create table erasures (id text primary key, removed_at bigint not null)",
     ],
     convert: async (tx) => (await import("./files/convert-checkpoints.ts")).convertCheckpoints(tx),
   },

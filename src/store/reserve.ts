@@ -1,7 +1,7 @@
 // Deleting takes a little room first: for a lease, a last checkpoint and the database's log. So a file in the home holds
 // that room back, and the commands that free space delete it while they work.
 import { randomBytes } from "node:crypto";
-import { closeSync, ftruncateSync, openSync, statfsSync, statSync, unlinkSync, writeSync } from "node:fs";
+import { closeSync, ftruncateSync, openSync, rmSync, statfsSync, statSync, unlinkSync, writeSync } from "node:fs";
 import { join } from "node:path";
 
 export const reserveBytes = 4 * 1024 * 1024;
@@ -26,11 +26,17 @@ export function releaseReserve(home: string): Disposable {
   }
 }
 
+/** Takes back up to half of the room, around a write that may fill the disk and that the operation can do without. */
+export function holdBackRoom(home: string): Disposable {
+  writeReserve(home, freeBytes(home) / 2);
+  return { [Symbol.dispose]: () => rmSync(reserveFile(home), { force: true }) };
+}
+
 /** For explaining an error that does not say why it could not write. */
 export const isDiskFull = (folder: string): boolean => freeBytes(folder) < spareBytes / 4;
 
-function writeReserve(home: string): void {
-  const wanted = Math.min(reserveBytes, freeBytes(home) - spareBytes);
+function writeReserve(home: string, atMost = Infinity): void {
+  const wanted = Math.min(reserveBytes, Math.floor(atMost), freeBytes(home) - spareBytes);
   if (wanted <= 0) return;
   let descriptor: number | undefined;
   try {
@@ -46,7 +52,7 @@ function writeReserve(home: string): void {
   }
 }
 
-function freeBytes(folder: string): number {
+export function freeBytes(folder: string): number {
   try {
     const { bavail, bsize, blocks } = statfsSync(folder);
     // Some virtual file systems report no size at all.

@@ -45,6 +45,16 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
     created_at: number;
     updated_at: number;
   };
+  removed: {
+    id: string;
+    kind: "session" | "task";
+    name: string;
+    group_id: string;
+    sandbox_id: string | null;
+    removed_at: number;
+    payload: string;
+  };
+  erasures: { id: string; removed_at: number };
   places: { sandbox_id: string; session_id: string; place: string; has_changed: number };
   imports: { session_id: string; digest: string };
   races: {

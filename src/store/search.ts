@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { callsOf, type Entry, textOf } from "../core/entries.ts";
 import { prepared } from "./prepared.ts";
+import { inheritedThreads } from "./removed-threads.ts";
 import type { Db, DialectName } from "./schema.ts";
 import { isStaged } from "./staging.ts";
 import { toEntry } from "./threads.ts";
@@ -62,10 +63,13 @@ export async function searchEntries(
     .where(sql<boolean>`entries.number in (select rowid from entry_words where ${matches})`)
     .where((where) => where.not(isStaged));
   // A removed session's entries live on in its forks, whose repository only the caller can work out.
-  if (repositoryId) {
-    select = select.where((where) =>
-      where.or([where("sessions.repository_id", "=", repositoryId), where("sessions.id", "is", null)]),
-    );
-  }
+  const isInherited = sql<boolean>`(sessions.id is null and exists (
+    select 1 from (${inheritedThreads}) inherited where inherited.id = threads.id and inherited.seq >= entries.seq))`;
+  select = select.where((where) =>
+    where.or([
+      repositoryId ? where("sessions.repository_id", "=", repositoryId) : where("sessions.id", "is not", null),
+      isInherited,
+    ]),
+  );
   return (await select.orderBy("entries.number", "desc").limit(limit).execute()).map(toEntry);
 }

@@ -1,14 +1,15 @@
 import { rmdirSync } from "node:fs";
-import { crashPoint } from "../core/crash-point.ts";
-import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../sandbox/acquire.ts";
-import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
+import { ScopeStack } from "../core/scope-stack.ts";
+import { listSome } from "../core/text.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { archiveTaskFolder, checkNoExec } from "../sessions/archive.ts";
-import { checkNothingUnmerged, droppedPaths, noteDropped, removeSession } from "../sessions/remove.ts";
+import type { RemovalConsent } from "../sessions/removal/consent.ts";
+import { removeAll, type Target, withDependents } from "../sessions/removal/remove-all.ts";
+import { noteDropped } from "../sessions/remove.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { Db } from "../store/schema.ts";
-import { listSessions } from "../store/sessions.ts";
-import { deleteTask, readTasks, shiftCards, type TaskRecord, updateTask } from "../store/tasks.ts";
-import { changeBoard } from "./board.ts";
+import { setTaskAside } from "../store/removed.ts";
+import { shiftCards, type TaskRecord } from "../store/tasks.ts";
+import { takeBoard } from "./board.ts";
 import { findTask } from "./find.ts";
 import { holdTask, restingSessions } from "./sessions.ts";
 import { taskFolderOf } from "./work.ts";
@@ -18,46 +19,50 @@ export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promis
   await restingSessions(runtime, task, { ended: true });
   if (!task.sandboxId) return;
   const { dropped } = await archiveTaskFolder(runtime, task.number, task.sandboxId);
-  noteDropped(runtime, dropped);
+  if (dropped.length > 0)
+    runtime.notify(`These paths went with the folder, and are in no checkpoint: ${listSome(dropped)}.`);
 }
 
-/** Deletes a task with its sessions, its folder and the branches that were named after it. Forks and subtasks stay. */
-export async function removeTask(runtime: Runtime, stale: TaskRecord, { force = false } = {}): Promise<void> {
+/**
+ * Removes tasks with their sessions, their folders and the branches that were named after them: all of them, or none.
+ * Each can be brought back until `gc` erases it. Forks and subtasks stay.
+ */
+export async function removeTasks(runtime: Runtime, stale: readonly TaskRecord[], consent: RemovalConsent = {}) {
   using _room = runtime.store.releaseReserve();
-  await using _ = await holdTask(runtime, stale);
-  const task = await findTask(runtime.store.db, stale.id);
-  const { sandboxId } = task;
-  const sessions = await restingSessions(runtime, task);
-  if (sandboxId) await checkNoExec(runtime, `task ${task.number}`, sandboxId);
-  await using lock = sandboxId ? await (force ? lockForRemoval : lockSandbox)(runtime, sandboxId) : undefined;
-  if (lock) await stopBackgroundCommands(lock.sandbox);
-  if (lock && !force) {
-    const hint = "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.";
-    await checkNothingUnmerged(lock, `Task ${task.number}`, hint);
+  await using held = new ScopeStack();
+  const targets: Target[] = [];
+  const folders: string[] = [];
+  for (const each of [...new Map(stale.map((task) => [task.id, task])).values()].sort((a, b) => a.number - b.number)) {
+    held.use(await holdTask(runtime, each));
+    const task = await findTask(runtime.store.db, each.id);
+    targets.push(await targetOf(runtime, task));
+    if (task.sandboxId) folders.push(taskFolderOf(await openSandbox(runtime, task.sandboxId)));
   }
+  const dropped = await removeAll(runtime, targets, consent);
+  noteDropped(runtime, [...dropped.values()].flat());
+  for (const folder of folders) {
+    try {
+      rmdirSync(folder);
+    } catch {
+      // It went with the sandbox's folder, or holds something of the user's.
+    }
+  }
+}
 
-  for (const session of sessions) await removeSession(runtime, session, { force });
-  crashPoint("task_sessions_deleted");
-  const forget = (write?: (tx: Db) => Promise<void>) =>
-    changeBoard(runtime, async (tx) => {
-      const now = await findTask(tx, task.id);
+async function targetOf(runtime: Runtime, task: TaskRecord): Promise<Target> {
+  const { id, number, sandboxId } = task;
+  const sessions = [];
+  for (const session of await restingSessions(runtime, task))
+    sessions.push(...(await withDependents(runtime.store.db, session)));
+  return {
+    ...{ id, sandboxId, sessions, owner: `Task ${number}` },
+    hint: "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.",
+    checkNotInUse: (sandbox) => checkNoExec(runtime, `task ${number}`, sandbox),
+    async setAside(tx, removal) {
+      await takeBoard(tx);
+      const now = await findTask(tx, id);
+      await setTaskAside(tx, now, removal);
       if (!now.archived) await shiftCards(tx, now, now.position + 1, -1);
-      for (const { id } of await readTasks(tx, { parentId: task.id })) await updateTask(tx, id, { parentId: null });
-      await deleteTask(tx, task.id);
-      await write?.(tx);
-    });
-  // A program may have put a session of its own in this sandbox, which then goes with that one.
-  if (!lock || (await listSessions(runtime.store.db, { sandboxId: lock.sandbox.record.id })).length > 0)
-    return await forget();
-
-  noteDropped(runtime, await droppedPaths(lock, { force }));
-  await withdrawBranches(lock);
-  await lock.commit({ pending: { kind: "remove" } }, forget);
-  crashPoint("task_deleted");
-  await finishPending(lock);
-  try {
-    rmdirSync(taskFolderOf(lock.sandbox));
-  } catch {
-    // It went with the sandbox's folder, or holds something of the user's.
-  }
+    },
+  };
 }

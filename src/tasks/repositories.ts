@@ -100,7 +100,8 @@ export async function forgetRepository(runtime: Runtime, id: string): Promise<vo
         `tasks: ${listSome(tasks.map(({ number }) => `#${number}`))}`,
         "Delete them first, the archived ones too.",
       );
-    if (!(await deleteUnusedRepository(tx, id))) throw inUse("sessions", "Remove them first, with 'offshoot rm'.");
+    if (!(await deleteUnusedRepository(tx, id)))
+      throw inUse("sessions", "Remove them first, with 'offshoot rm' and then 'offshoot gc'.");
     // Only its record tells `gc` to look there.
     if (hasPins) throw inUse("refs that earlier sessions left", "Clear them with 'offshoot gc', then try again.");
   });

@@ -9,6 +9,7 @@ import { collectGarbage } from "../../src/sessions/gc.ts";
 import { labelEntry, renameSession } from "../../src/sessions/naming.ts";
 import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { listSessionViews, showSession } from "../../src/sessions/read.ts";
+import { undoRemoveSession } from "../../src/sessions/removal/undo.ts";
 import { removeSession } from "../../src/sessions/remove.ts";
 import { rewindSession } from "../../src/sessions/rewind.ts";
 import { openRuntime } from "../../src/sessions/runtime.ts";
@@ -50,6 +51,7 @@ export async function createBench(options) {
     rewind: onSession(rewindSession),
     archive: onSession(archiveSession),
     remove: onSession(removeSession),
+    undoRemove: (name, more) => open((runtime) => undoRemoveSession(runtime, name, more)),
     rename: onSession(renameSession),
     label: onSession(labelEntry),
     tree: onSession(sessionTrees),

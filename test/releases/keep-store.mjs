@@ -60,6 +60,9 @@ try {
   offshoot(["run", "install", "--name", "local"]);
   offshoot(["run", "upgrade", "--session", "local"]);
   offshoot(["archive", "local"]);
+  offshoot(["run", "two", "--name", "removed"]);
+  offshoot(["label", "removed", "4", "last"]);
+  offshoot(["rm", "removed", "--force"]);
   offshoot(["run", "three", "--name", "interrupted"], { crashAt: "tool_ran", ends: "SIGKILL" });
 
   const db = new DatabaseSync(join(env.OFFSHOOT_HOME, "offshoot.db"));

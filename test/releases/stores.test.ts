@@ -53,13 +53,20 @@ test.each(stores)("%s opens whole, and its sessions go on and fork", async (name
   expect(world.git("log", "--format=%s")).toContain("Two");
 });
 
-test.each(stores.filter((name) => name !== "store-10.tar.gz"))("%s has its local files and git state", async (name) => {
-  await using world = await createWorld({ git: false, files: {} });
-  execFileSync("tar", ["-xzf", join(folder, name), "-C", world.root]);
-  await world.json("list");
-  await world.json("fork", "local", "--at", 4, "--name", "earlier");
-  const read = "cat .env out/path; wc -l < out/rows | tr -d ' '; git stash list --format= --name-only";
-  const [earlier, latest] = [await world.path("earlier"), await world.path("local")];
-  expect(shell(world, earlier, read)).toBe(`KEY=1\n${earlier}\n70000\na`);
-  expect(shell(world, latest, read)).toBe(`KEY=1\n${latest}\n70001`);
-});
+test.each(stores.filter((name) => name !== "store-10.tar.gz"))(
+  "%s has local files, git state and an undo",
+  async (name) => {
+    await using world = await createWorld({ git: false, files: {} });
+    execFileSync("tar", ["-xzf", join(folder, name), "-C", world.root]);
+    await world.json("list");
+    await world.json("fork", "local", "--at", 4, "--name", "earlier");
+    const read = "cat .env out/path; wc -l < out/rows | tr -d ' '; git stash list --format= --name-only";
+    const [earlier, latest] = [await world.path("earlier"), await world.path("local")];
+    expect(shell(world, earlier, read)).toBe(`KEY=1\n${earlier}\n70000\na`);
+    expect(shell(world, latest, read)).toBe(`KEY=1\n${latest}\n70001`);
+
+    await world.json("rm", "--undo", "removed");
+    await world.json("fork", "removed", "--at", "last", "--name", "back");
+    expect([world.git("show", "session/removed:a"), textAt(await world.path("back"), "a")]).toEqual(["2", "2\n"]);
+  },
+);

@@ -244,8 +244,8 @@ test.skipIf(!has("bubblewrap", hasBubblewrap))(
 );
 
 test.each([
-  ["task_sessions_deleted", 1],
-  ["task_deleted", 0],
+  ["branch_deleted", 1],
+  ["session_deleted", 0],
 ])("a removal killed at %s leaves the task's work whole, or nothing after gc", async (point, tasksLeft) => {
   await using board = await createBoard();
   const { world, tasks, entryFor } = board;

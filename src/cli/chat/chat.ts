@@ -1,7 +1,7 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { type Host, type HostOptions, type Offshoot, open } from "../../index.ts";
+import { chatHistoryFile } from "../../sessions/chat-history.ts";
 import { settingsPlaces } from "../../sessions/runtime.ts";
 import type { Cli } from "../cli.ts";
 import { Controller } from "./controller.ts";
@@ -33,7 +33,7 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   const quitting = new AbortController();
   const quit = new Promise((resolve) => quitting.signal.addEventListener("abort", resolve));
   const controller: Controller = new Controller({
-    history: new History(join((await settingsPlaces(cli.options)).home, "chat-history.jsonl")),
+    history: new History(chatHistoryFile((await settingsPlaces(cli.options)).home)),
     columns: usableColumns,
     changed() {
       // An extension may have a question before the session is open.

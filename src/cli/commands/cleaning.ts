@@ -1,9 +1,8 @@
 import { formatBytes, listSome, plural } from "../../core/text.ts";
 import { archiveSession } from "../../sessions/archive.ts";
 import { collectGarbage } from "../../sessions/gc.ts";
-import { removeSession } from "../../sessions/remove.ts";
 import type { Cli } from "../cli.ts";
-import { oneLine } from "../print/layout.ts";
+import { formatAge, oneLine } from "../print/layout.ts";
 
 const lost = (dropped: readonly string[], gone = "Gone") =>
   dropped.length > 0 ? ` ${gone} with it, and in no checkpoint: ${oneLine(listSome(dropped))}.` : "";
@@ -27,10 +26,14 @@ export async function gc(cli: Cli, flags: { olderThan?: number; dryRun?: boolean
     dryRun: flags.dryRun,
   });
   cli.result(result, (out) => {
-    const { folders, kept, checkpoints, blobs, pins, bytes, dryRun } = result;
+    const { folders, kept, erased, checkpoints, blobs, pins, bytes, dryRun } = result;
     const words = dryRun
       ? { freed: "Would free", kept: "Would keep", gone: "Would go", nothing: "There is nothing to free." }
       : { freed: "Freed", kept: "Kept", gone: "Gone", nothing: "There was nothing to free." };
+    for (const { kind, name, id, removedAt } of erased) {
+      const what = kind === "task" ? `task ${name}` : `${name} (${id})`;
+      out.line(`${dryRun ? "Would erase" : "Erased"} ${what}, which was removed ${formatAge(removedAt)}.`);
+    }
     for (const folder of folders)
       out.line(
         `${words.freed} the folder of ${folder.name}, ${formatBytes(folder.bytes)}.${lost(folder.dropped, words.gone)}`,
@@ -39,16 +42,11 @@ export async function gc(cli: Cli, flags: { olderThan?: number; dryRun?: boolean
       out.line(out.paint("yellow", `${words.kept} the folder of ${name}. ${oneLine(reason)}`));
     const counts = Object.entries({ folder: folders.length, checkpoint: checkpoints, blob: blobs, pin: pins });
     const parts = counts.flatMap(([noun, count]) => (count > 0 ? [plural(count, noun)] : []));
+    if (erased.length > 0 && parts.length === 0 && bytes === 0) return;
     out.line(
       parts.length > 0 || bytes > 0
         ? `${words.freed} ${formatBytes(bytes)} in all: ${parts.join(", ") || "leftovers"}.`
         : words.nothing,
     );
   });
-}
-
-export async function remove(cli: Cli, name: string, flags: { force?: boolean }): Promise<void> {
-  await cli.open({ freesSpace: true });
-  const result = await removeSession(...(await cli.find(name)), flags);
-  cli.result(result, (out) => out.line(`Removed ${result.name}.${lost(result.dropped)}`));
 }

@@ -1,10 +1,10 @@
-import { createInterface } from "node:readline/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges } from "../../core/file-changes.ts";
 import { listSome, printable } from "../../core/text.ts";
 import { type RewindResult, rewindSession } from "../../sessions/rewind.ts";
 import { Contested, Unconfirmed } from "../../sessions/rewinding/consent.ts";
 import type { Cli } from "../cli.ts";
+import { agreesToContinue } from "../confirm.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
 import { printHandedBack } from "../print/outcome.ts";
 import type { Screen } from "../print/screen.ts";
@@ -64,20 +64,11 @@ function withFlagsInHint(error: unknown, name: string): unknown {
   return error;
 }
 
-/** Enter, Ctrl-C and Ctrl-D mean no. */
 async function agrees(screen: Screen, overwrites: readonly string[]): Promise<boolean> {
   screen.line("This overwrites or deletes these ignored paths in your own folder:");
   printPaths(screen, overwrites, Infinity);
   screen.line("They changed while the session's tools ran. They are saved first, and --undo brings them back.");
-  const reader = createInterface({ input: process.stdin, output: process.stderr });
-  reader.setPrompt(screen.paint("yellow", "Continue? [y/N] "));
-  reader.prompt();
-  for await (const answer of reader) {
-    reader.close();
-    return /^y(es)?$/i.test(answer.trim());
-  }
-  screen.line();
-  return false;
+  return agreesToContinue(screen);
 }
 
 function printRewound(out: Screen, result: RewindResult, { undo, dryRun, force }: RewindFlags): void {

@@ -9,7 +9,6 @@ import { dueWithoutServer, startNext } from "../../tasks/automation.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/checkouts.ts";
 import { createTask } from "../../tasks/create.ts";
 import { findTask } from "../../tasks/find.ts";
-import { removeTask } from "../../tasks/remove.ts";
 import { folderAt } from "../../tasks/repositories.ts";
 import { showTask } from "../../tasks/show.ts";
 import { type Started, type StartOptions, startSession } from "../../tasks/start.ts";
@@ -142,11 +141,4 @@ export async function archive(cli: Cli, given: string, { undo = false }): Promis
   const [runtime, task] = await find(cli, given);
   const view = await viewTask(runtime, (await editTask(runtime, task, { archived: !undo })).id);
   cli.result(view, (out) => printTaskLine(out, view));
-}
-
-export async function remove(cli: Cli, given: string, flags: { force?: boolean }): Promise<void> {
-  await cli.open({ freesSpace: true });
-  const [runtime, task] = await find(cli, given);
-  await removeTask(runtime, task, flags);
-  cli.result({ id: task.id, number: task.number, removed: true }, (out) => out.line(`Removed task ${task.number}.`));
 }

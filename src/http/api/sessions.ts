@@ -6,6 +6,7 @@ import { configureSession } from "../../sessions/configure.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
 import { composeSession } from "../../sessions/modes.ts";
 import { renameSession } from "../../sessions/naming.ts";
+import { undoRemoveSession } from "../../sessions/removal/undo.ts";
 import { noteDropped, removeSession } from "../../sessions/remove.ts";
 import { bindRunner } from "../../sessions/runners.ts";
 import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
@@ -19,7 +20,7 @@ import { readBundle } from "../bundle.ts";
 import { paginate } from "../paging.ts";
 import { presentSession, presentSessions } from "../present/sessions.ts";
 import { route } from "../route.ts";
-import { Flag, ifAny, pageOf, pageQuery } from "../wire/common.ts";
+import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../wire/common.ts";
 import {
   CreateSession,
   DeletedSession,
@@ -148,12 +149,23 @@ export const sessionRoutes = [
     on: "DELETE /v1/sessions/{id}",
     summary: "Delete a session, its folder and its branch",
     query: z.object({ force: Flag.default(false).describe("Even if it holds unmerged work.") }),
+    body: Confirmation,
     reply: DeletedSession,
     async handle(call) {
       const session = await sessionIn(call);
-      const { dropped } = await removeSession(call.runtime, session, call.query);
+      const { dropped } = await removeSession(call.runtime, session, { ...call.query, ...call.body });
       noteDropped(call.runtime, dropped);
       return { id: session.id, object: "conversation.deleted", deleted: true, ...ifAny(call.warnings) } as const;
+    },
+  }),
+  route({
+    on: "POST /v1/sessions/{id}/undelete",
+    summary: "Bring back a deleted session, until the next gc",
+    body: z.object({ name: z.string().optional().describe("In place of its old name, if that has been taken.") }),
+    reply: NewSession,
+    async handle({ runtime, params, body, warnings }) {
+      const session = await undoRemoveSession(runtime, params.id, body);
+      return { ...(await presentSession(runtime, session)), warnings };
     },
   }),
   route({

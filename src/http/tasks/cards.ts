@@ -3,15 +3,16 @@ import { z } from "zod";
 import type { TaskRecord } from "../../store/tasks.ts";
 import { createTask } from "../../tasks/create.ts";
 import { findTask } from "../../tasks/find.ts";
-import { removeTask } from "../../tasks/remove.ts";
+import { removeTasks } from "../../tasks/remove.ts";
 import { sessionsOf } from "../../tasks/sessions.ts";
 import { startIfDue, startSession } from "../../tasks/start.ts";
+import { undoRemoveTask } from "../../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../../tasks/update.ts";
 import { currentTasks, matching, viewTasks } from "../../tasks/views.ts";
 import { paginate } from "../paging.ts";
 import { presentSession, presentSessions } from "../present/sessions.ts";
 import { type Call, route } from "../route.ts";
-import { Flag, ifAny, pageOf, pageQuery } from "../wire/common.ts";
+import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../wire/common.ts";
 import { NewSession, Session } from "../wire/sessions.ts";
 import { presentTask, taskNow } from "./present.ts";
 import * as wire from "./wire.ts";
@@ -82,11 +83,21 @@ export const cardRoutes = [
     on: "DELETE /v1/tasks/{id}",
     summary: "Delete a task with its sessions; 409 while it holds unmerged work, unless forced",
     query: z.object({ force: Flag.default(false) }),
+    body: Confirmation,
     reply: wire.Deleted,
     async handle(call) {
       const task = await taskIn(call);
-      await removeTask(call.runtime, task, call.query);
+      await removeTasks(call.runtime, [task], { ...call.query, ...call.body });
       return { id: task.id, deleted: true as const, ...ifAny(call.warnings) };
+    },
+  }),
+  route({
+    on: "POST /v1/tasks/{id}/undelete",
+    summary: "Bring back a deleted task with its sessions, until the next gc",
+    reply: wire.UpdatedTask,
+    async handle({ runtime, params, warnings }) {
+      const { id } = await undoRemoveTask(runtime, params.id);
+      return { ...(await taskNow(runtime, id)), ...ifAny(warnings) };
     },
   }),
 

@@ -25,10 +25,28 @@ export const Seq = Count.min(0).max(maxSeq);
 
 export const Failure = z.object({ code: z.string(), message: z.string(), hint: z.string().optional() });
 
+export const Unmerged = z
+  .object({
+    kind: z.enum(["change", "staged", "commits", "stash", "submodule", "worktree", "skipped"]),
+    name: z.string(),
+    id: z.string().describe("What to send in `confirmed`."),
+    reason: z.string().optional().describe("Why no checkpoint holds it. No undo brings such an item back."),
+  })
+  .meta({ id: "Unmerged" });
+export type Unmerged = z.output<typeof Unmerged>;
+
+export const Confirmation = z.object({
+  confirmed: z
+    .array(z.string())
+    .optional()
+    .describe("The ids of a refusal's `unmerged`, to give up. Any other work refuses again, even with force."),
+});
+
 export const ErrorReply = z
   .object({
     error: Failure.extend({
       reason: z.string().optional().describe("The library's code, which says more: busy, cancelled, …"),
+      unmerged: z.array(Unmerged).optional().describe("Where a deletion is refused over unmerged work, all of it."),
     }),
   })
   .meta({ id: "Error" });

@@ -4,6 +4,7 @@ import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
 import { establish } from "../../sessions/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
+import { freeThreadId } from "../../store/removed-threads.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/sessions.ts";
 import { createThread, findThread, lastEntry } from "../../store/threads.ts";
 import { demand } from "../check-definitions.ts";
@@ -95,7 +96,9 @@ export class Progress {
   }
 }
 
-async function sessionOn({ store: { db } }: Runtime, threadId: string): Promise<SessionRecord | undefined> {
+async function sessionOn({ store }: Runtime, threadId: string): Promise<SessionRecord | undefined> {
+  const { db } = store;
+  await freeThreadId(store, threadId);
   const thread = await findThread(db, threadId);
   if (!thread) return undefined;
   const session = await getSession(db, { id: thread.sessionId });

@@ -57,9 +57,8 @@ export class Sandbox {
 export async function openSandbox(host: SandboxHost, id: string): Promise<Sandbox> {
   const record = await getSandbox(host.store.db, id);
   if (record) return new Sandbox(host, await withMirrors(host, record));
-  throw new OffshootError(
-    "not_found",
-    "The session's sandbox has been removed.",
-    "See what is left with 'offshoot list'.",
-  );
+  throw sandboxRemoved();
 }
+
+export const sandboxRemoved = (): OffshootError =>
+  new OffshootError("not_found", "The session's sandbox has been removed.", "See what is left with 'offshoot list'.");

@@ -9,8 +9,6 @@ import { type Work, workOf } from "./commits.ts";
 import { unlandedPaths } from "./own-changes.ts";
 import { sideWorkOf } from "./side-work.ts";
 
-export const unmergedKinds = ["change", "staged", "commits", "stash", "submodule", "worktree", "skipped"] as const;
-
 export interface Unmerged {
   /**
    * A merge lands only the first of these.
@@ -21,7 +19,7 @@ export interface Unmerged {
    * - `submodule`: an edited path that a submodule would have to commit.
    * - `worktree`, `skipped`: a git worktree, or other data, that no checkpoint holds. No undo brings these back.
    */
-  readonly kind: (typeof unmergedKinds)[number];
+  readonly kind: "change" | "staged" | "commits" | "stash" | "submodule" | "worktree" | "skipped";
   /** A path from the sandbox's folder, or a few words such as "the branch side in lib". */
   readonly name: string;
   /** Stands for the item in a confirmation. It changes when the item gains work, as far as checkpoints can tell. */

@@ -79,6 +79,8 @@ export async function latestOverlayFrom(db: Db, userFolder: string): Promise<Ove
     .select(["checkpoints.id", "checkouts.position"])
     .where("user_folder", "=", userFolder)
     .where("written", "is not", null)
+    // A removed session's objects must not become part of a new one.
+    .where("pending", "is", null)
     .orderBy("checkpoints.created_at", "desc")
     .limit(1)
     .executeTakeFirst();

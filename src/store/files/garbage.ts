@@ -5,6 +5,7 @@ import { blobsOf, blobsOfAttachment } from "../../core/entry-blobs.ts";
 import { commitsOf } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
 import type { Input } from "../../core/inbox.ts";
+import { listRemoved, type RemovedRecord, type SavedRows } from "../removed.ts";
 import { prunePlacements } from "../runners.ts";
 import type { Db } from "../schema.ts";
 import { shrinkDatabase } from "../shrink.ts";
@@ -14,7 +15,7 @@ import { chunkListsOf } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
 import { objectsFolderOf, sweepHome } from "./home-folder.ts";
 import { HomeObjects } from "./home-objects.ts";
-import { followReferences, keyOf } from "./references.ts";
+import { followReferences, keyOf, type Reference } from "./references.ts";
 import { pruneSharedCommits } from "./shared-commits.ts";
 
 const pageSize = 500;
@@ -25,7 +26,22 @@ export interface Swept {
   readonly bytes: number;
   /** Every commit that the remaining checkpoints build on. */
   readonly commits: ReadonlySet<string>;
+  /** The HEADs of their nested repositories. */
+  readonly nestedCommits: ReadonlySet<string>;
+  /** Nothing from before this time was spared for the sake of a writer. */
+  readonly cutoff: number;
 }
+
+/** What a `gc` is about to erase. */
+export interface Erasing {
+  readonly removed: readonly RemovedRecord[];
+  readonly sandboxes: ReadonlySet<string>;
+  /** Each with the last of its entries that stays. */
+  readonly threads: ReadonlyMap<string, number>;
+}
+
+/** These last as long as a server or a person's command, and whoever writes objects holds another lease meanwhile. */
+const writesNothing = /^(server|worker|claim|use|race):/;
 
 interface Sweep {
   /** What was written or touched since then is kept. */
@@ -36,20 +52,24 @@ interface Sweep {
 /**
  * Deletes the checkpoints and objects that nothing refers to, while other processes go on writing. Anything that a
  * live lease holder may have made, and not yet referred to, is newer than its lease, and is kept. With `dryRun` it only
- * counts them.
+ * counts them, as if `erasing` had been erased.
  */
-export async function sweep({ store, home }: { store: Store; home: string }, { dryRun = false } = {}): Promise<Swept> {
+export async function sweep(
+  { store, home }: { store: Store; home: string },
+  { dryRun = false, erasing }: { dryRun?: boolean; erasing?: Erasing } = {},
+): Promise<Swept> {
   const { db } = store;
   if (!dryRun) await dropAbandonedImports(store);
   const startedAt = Date.now();
-  const cutoff = Math.min(startedAt, ...(await store.leases.live()).map(({ acquiredAt }) => acquiredAt));
+  const writers = (await store.leases.live()).filter(({ resource }) => !writesNothing.test(resource));
+  const cutoff = Math.min(startedAt, ...writers.map(({ acquiredAt }) => acquiredAt));
 
-  const { blobs, checkpoints } = await readRoots(db);
+  const { blobs, checkpoints } = await readRoots(db, dryRun ? erasing : undefined);
   const { kept, deleted } = await sweepCheckpoints(db, checkpoints, { cutoff, dryRun });
   crashPoint("checkpoints_swept");
 
   const objects = new HomeObjects(await objectsFolderOf(db, home));
-  const { live, commits, merges } = await markFrom(db, objects, kept);
+  const { live, commits, nestedCommits, merges } = await markFrom(db, objects, kept);
   const bundles = await pruneSharedCommits(db, new Set([...commits, ...merges]), cutoff, { dryRun });
   for (const hash of [...blobs, ...bundles]) live.database.add(hash);
   const inDatabase = await sweepDatabase(db, live.database, { cutoff, dryRun });
@@ -60,37 +80,53 @@ export async function sweep({ store, home }: { store: Store; home: string }, { d
     blobs: inDatabase.count + inHome.count,
     bytes: inDatabase.bytes + inHome.bytes,
     commits,
+    nestedCommits,
+    cutoff,
   };
 }
 
 /** What conversations and sandboxes refer to. */
-async function readRoots(db: Db): Promise<{ blobs: Set<string>; checkpoints: Set<string | null> }> {
+async function readRoots(db: Db, erasing?: Erasing): Promise<{ blobs: Set<string>; checkpoints: Set<string | null> }> {
   const [blobs, checkpoints] = [new Set<string>(), new Set<string | null>()];
   const keep = (hashes: readonly string[]) => {
     for (const hash of hashes) blobs.add(hash);
   };
-  // References move from the inbox to entries, and from sandboxes to threads, so they are read in that order.
-  for (const { payload } of await db.selectFrom("inbox").select("payload").execute()) {
-    const input: Input = JSON.parse(payload);
-    if (input.kind === "prompt") keep(blobsOf(input.message));
-  }
-  for (const { payload } of await db.selectFrom("uploaded_files").select("payload").execute())
-    keep(blobsOfAttachment(JSON.parse(payload) as Attachment));
+  const keepRows = (rows: SavedRows) => {
+    for (const { payload } of rows.inbox ?? []) {
+      const input: Input = JSON.parse(payload);
+      if (input.kind === "prompt") keep(blobsOf(input.message));
+    }
+    for (const { payload } of rows.uploaded_files ?? []) keep(blobsOfAttachment(JSON.parse(payload) as Attachment));
+    for (const { checkpoint_id } of rows.intents ?? []) checkpoints.add(checkpoint_id);
+  };
+  const erased = new Set(erasing?.removed.map(({ id }) => id));
+  const keepRemoved = async () => {
+    for (const { id, rows } of await listRemoved(db)) if (!erased.has(id)) keepRows(rows);
+  };
+
+  // References move from the inbox to entries, and from sandboxes to threads, so they are read in that order. A removal
+  // and its undo move them in both directions, so the rows of removed sessions are read before and after.
+  await keepRemoved();
+  for (const table of ["inbox", "uploaded_files", "intents"] as const)
+    keepRows({ [table]: await db.selectFrom(table).selectAll().execute() });
+  await keepRemoved();
   const holders = [
-    db.selectFrom("sandboxes").select("checkpoint_id as id"),
-    db.selectFrom("threads").select("left_checkpoint_id as id"),
-    db.selectFrom("checkouts").select("brought_checkpoint_id as id"),
-    db.selectFrom("intents").select("checkpoint_id as id"),
+    db.selectFrom("sandboxes").select(["id as holder", "checkpoint_id as id"]),
+    db.selectFrom("threads").select(["id as holder", "left_checkpoint_id as id"]),
+    db.selectFrom("checkouts").select(["sandbox_id as holder", "brought_checkpoint_id as id"]),
   ];
-  for (const query of holders) for (const { id } of await query.execute()) checkpoints.add(id);
+  for (const query of holders)
+    for (const { holder, id } of await query.execute())
+      if (!erasing?.sandboxes.has(holder) && !erasing?.threads.has(holder)) checkpoints.add(id);
   for (let after = 0; ; ) {
-    const query = db.selectFrom("entries").select(["number", "checkpoint_id", "payload"]).where("number", ">", after);
-    const rows = await query.orderBy("number").limit(pageSize).execute();
+    const query = db.selectFrom("entries").select(["number", "thread_id", "seq", "checkpoint_id", "payload"]);
+    const rows = await query.where("number", ">", after).orderBy("number").limit(pageSize).execute();
     if (rows.length === 0) return { blobs, checkpoints };
     for (const row of rows) {
+      after = row.number;
+      if (row.seq > (erasing?.threads.get(row.thread_id) ?? Infinity)) continue;
       keep(blobsOf(JSON.parse(row.payload) as EntryBody));
       checkpoints.add(row.checkpoint_id);
-      after = row.number;
     }
   }
 }
@@ -114,7 +150,7 @@ async function sweepCheckpoints(db: Db, roots: ReadonlySet<string | null>, { cut
 
 async function markFrom(db: Db, home: HomeObjects, checkpointIds: readonly string[]) {
   const live = { database: new Set<string>(), home: new Set<string>() };
-  const [pages, commits] = [new Set<string>(), new Set<string>()];
+  const [pages, commits, nestedCommits] = [new Set<string>(), new Set<string>(), new Set<string>()];
   // They need no pin, being on the user's branches, but are how a mirror learns that work has been merged.
   const merges = new Set<string>();
   for (const ids of groupsOf(checkpointIds, pageSize)) {
@@ -124,12 +160,13 @@ async function markFrom(db: Db, home: HomeObjects, checkpointIds: readonly strin
       for (const commit of commitsOf(state)) commits.add(commit);
       if (state.landed) merges.add(state.landed.as);
     }
-    await followReferences({ db, home }, checkouts, (reference) => {
+    const visit = (reference: Reference) => {
       live[reference.place].add(reference.hash);
       return reference.isPage && !pages.has(keyOf(reference)) && Boolean(pages.add(keyOf(reference)));
-    });
+    };
+    await followReferences({ db, home }, checkouts, visit, (head) => nestedCommits.add(head));
   }
-  return { live, commits, merges };
+  return { live, commits, nestedCommits, merges };
 }
 
 async function sweepDatabase(db: Db, live: Set<string>, { cutoff, dryRun }: Sweep) {

@@ -24,12 +24,13 @@ type Value = Node | LocalEntry | null;
 
 /**
  * Visits what a checkpoint refers to, and goes into each page for which `visit` says true. A page that is missing or
- * damaged leads nowhere. The chunks of an object are not visited.
+ * damaged leads nowhere. The chunks of an object are not visited. `visitNested` gets the HEAD of each nested repository.
  */
 export async function followReferences(
   { db, home }: { db: Db; home: HomeObjects },
   checkouts: readonly StoredCheckout[],
   visit: (reference: Reference) => boolean,
+  visitNested?: (head: string) => void,
 ): Promise<void> {
   let level: Reference[] = [];
   const reach = (place: ObjectPlace, hash: string | null, isPage: boolean, path: BytePath) => {
@@ -43,8 +44,11 @@ export async function followReferences(
       if (value.type === "file") reach(place, value.blob, false, path);
       else if (value.type === "folder") reach(place, value.tree, true, path);
     } else if (value.kind === "local") follow(value.entry, value.place, path);
-    else if (value.kind === "repository") follow(value.git, place, path);
-    else if ((value.kind === "file" || value.kind === "link") && !value.unstored) reach(place, value.blob, false, path);
+    else if (value.kind === "repository") {
+      if (value.head) visitNested?.(value.head);
+      follow(value.git, place, path);
+    } else if ((value.kind === "file" || value.kind === "link") && !value.unstored)
+      reach(place, value.blob, false, path);
   }
 
   for (const { state, tree } of checkouts) {

@@ -69,7 +69,7 @@ export type Pending =
   | ({ readonly kind: "land"; readonly others?: readonly Landing[] } & Landing)
   /** Give up the branches that the checkouts had before they were renamed. */
   | { readonly kind: "rename"; readonly from: readonly Pick<CheckoutRecord, "branch" | "published">[] }
-  /** Delete the sandbox, whose session is gone. */
+  /** Delete the folder, whose sessions have been removed; and once none of them can be brought back, the sandbox. */
   | { readonly kind: "remove" };
 
 export interface SandboxRecord {
@@ -178,6 +178,17 @@ export async function deleteSandbox(db: Db, id: string): Promise<void> {
 export async function hasCheckouts(db: Db, repositoryId: string): Promise<boolean> {
   const query = db.selectFrom("checkouts").select("position").where("repository_id", "=", repositoryId);
   return Boolean(await query.limit(1).executeTakeFirst());
+}
+
+/** Whether a sandbox other than `exceptId` has the branch. One that is being removed has given its branches up. */
+export async function isBranchInUse(db: Db, repositoryId: string, branch: string, exceptId: string): Promise<boolean> {
+  const rows = await db
+    .selectFrom("checkouts")
+    .innerJoin("sandboxes", "sandboxes.id", "checkouts.sandbox_id")
+    .select(["id", "pending"])
+    .where((where) => where.and({ repository_id: repositoryId, branch }))
+    .execute();
+  return rows.some(({ id, pending }) => id !== exceptId && JSON.parse(pending ?? "{}").kind !== "remove");
 }
 
 export async function isPortReserved(db: Db, port: number): Promise<boolean> {

@@ -1,0 +1,13 @@
+/** Any number of things that a scope gives back, last first. Node 20 has no `AsyncDisposableStack`. */
+export class ScopeStack implements AsyncDisposable {
+  readonly #held: AsyncDisposable[] = [];
+
+  use<Held extends AsyncDisposable>(held: Held): Held {
+    this.#held.push(held);
+    return held;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const held of this.#held.splice(0).reverse()) await held[Symbol.asyncDispose]();
+  }
+}

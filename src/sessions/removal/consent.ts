@@ -1,0 +1,64 @@
+// Unmerged work is given up only by someone who has said so: for whatever there is, or for a list that they have seen.
+import { OffshootError } from "../../core/errors.ts";
+import { listSome } from "../../core/text.ts";
+import type { Unmerged } from "../../sandbox/merging/unmerged.ts";
+
+export interface RemovalConsent {
+  /** Gives up any unmerged work. Also removes a subagent that its parent is waiting for. */
+  readonly force?: boolean;
+  /** The ids of a refusal's `unmerged`, which the user has agreed to give up. No other work is, even with `force`. */
+  readonly confirmed?: readonly string[];
+}
+
+/** The unmerged work of one session or task. */
+export interface Holding {
+  /** Such as `fix-login` or `Task 3`. */
+  readonly owner: string;
+  readonly folder: string;
+  /** How to keep the work, or give it up. */
+  readonly hint: string;
+  readonly unmerged: readonly Unmerged[];
+}
+
+/** A removal was refused. A surface that can ask shows `unmerged`, and tries again with its ids as `confirmed`. */
+export class UnmergedWorkError extends OffshootError {
+  /** All of it, whether or not it had been confirmed. */
+  readonly unmerged: readonly (Unmerged & { readonly owner: string })[];
+
+  constructor(holdings: readonly Holding[], message: string, hint: string) {
+    super("refused", message, hint);
+    this.unmerged = holdings.flatMap(({ owner, unmerged }) => unmerged.map((item) => ({ ...item, owner })));
+  }
+}
+
+export function checkGivenUp(holdings: readonly Holding[], { confirmed }: RemovalConsent): void {
+  const agreed = new Set(confirmed);
+  const refusing = holdings
+    .map((holding) => ({ ...holding, unmerged: holding.unmerged.filter(({ id }) => !agreed.has(id)) }))
+    .filter(({ unmerged }) => unmerged.length > 0);
+  const [first] = refusing;
+  if (!first) return;
+  const more = agreed.size > 0 ? "more " : "";
+  const message = refusing.map(({ owner, unmerged }) => `${owner} holds ${more}unmerged work: ${namesOf(unmerged)}.`);
+  const hint = more
+    ? "It was not in the list that was agreed to. Look at the new list, then try again."
+    : hintFor(first);
+  throw new UnmergedWorkError(holdings, message.join(" "), hint);
+}
+
+/** A diff lists the changes, so they come last, and are the first to be left out. */
+function namesOf(unmerged: readonly Unmerged[]): string {
+  const byKind = [false, true].map((isChange) => unmerged.filter(({ kind }) => (kind === "change") === isChange));
+  const [others = [], changes = []] = byKind.map((items) => items.map(({ name }) => name));
+  return listSome([...new Set([...others, ...changes])], Math.min(others.length, 100) + 10);
+}
+
+function hintFor({ folder, hint, unmerged }: Holding): string {
+  const lost = lostIn(unmerged);
+  if (lost.length === 0) return hint;
+  const rescue = `No checkpoint or merge takes ${listSome(lost)}: move that out of ${folder}`;
+  return rescue + (unmerged.length > lost.length ? `. The rest can be kept. ${hint}` : ", or force the removal.");
+}
+
+const lostIn = (unmerged: readonly Unmerged[]): string[] =>
+  unmerged.flatMap(({ name, reason }) => (reason ? [`${name} (${reason})`] : []));

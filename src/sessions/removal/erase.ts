@@ -1,0 +1,63 @@
+// The part of `gc` that makes removals final. Nothing else calls it, so nothing is erased unless somebody asks for a `gc`.
+import { rmSync, writeFileSync } from "node:fs";
+import { crashPoint } from "../../core/crash-point.ts";
+import { readIfThere } from "../../sandbox/system/disk.ts";
+import { changesFile } from "../../store/changes-file.ts";
+import { eraseRemoved, type PendingErasures, promptsOf, scrubDatabase, settleErasures } from "../../store/erase.ts";
+import type { Erasing } from "../../store/files/garbage.ts";
+import { orphanThreads } from "../../store/prune-threads.ts";
+import { listRemoved, type RemovedRecord } from "../../store/removed.ts";
+import { beingRemoved } from "../../store/runners.ts";
+import { chatHistoryFile } from "../chat-history.ts";
+import type { Runtime } from "../runtime.ts";
+
+export interface Erased {
+  readonly kind: "session" | "task";
+  readonly id: string;
+  /** A task's is its number. */
+  readonly name: string;
+  readonly removedAt: string;
+}
+
+/** What was removed no later than `notAfter`, and all that only it needs. */
+export async function planErasing({ store: { db } }: Runtime, notAfter: number): Promise<Erasing> {
+  const all = await listRemoved(db);
+  const removed = all.filter(({ removedAt }) => removedAt <= notAfter);
+  const ids = new Set(removed.map(({ id }) => id));
+  const spared = new Set(all.flatMap(({ id, sandboxId }) => (ids.has(id) ? [] : [sandboxId])));
+  const sandboxes = new Set((await beingRemoved(db)).filter((id) => !spared.has(id)));
+  return { removed, sandboxes, threads: await orphanThreads(db, ids) };
+}
+
+/** Deletes their rows, after which the sweep finds the rest. Leaves out what has been brought back meanwhile. */
+export async function erase({ store, home }: Runtime, { removed }: Erasing): Promise<RemovedRecord[]> {
+  if (removed.length === 0) return [];
+  const history = readIfThere(chatHistoryFile(home));
+  if (history) {
+    const prompts = new Set((await promptsOf(store.db, removed)).map((text) => JSON.stringify(text.trimEnd())));
+    const kept = history.split("\n").filter((line) => !prompts.has(line));
+    writeFileSync(chatHistoryFile(home), kept.join("\n"));
+  }
+  const erased = await store.transaction((tx) => eraseRemoved(tx, removed));
+  crashPoint("removed_erased");
+  return erased;
+}
+
+export const viewErased = (records: readonly RemovedRecord[]): Erased[] =>
+  records
+    .filter(({ id, groupId }) => id === groupId)
+    .map(({ kind, id, name, removedAt }) => ({ kind, id, name, removedAt: new Date(removedAt).toISOString() }));
+
+/**
+ * After the sweep, clears the traces of what this `gc` or an earlier one has erased. `sweptUpTo` is the time before
+ * which nothing was spared. What cannot be cleared now stays on record for the next `gc`.
+ */
+export async function clearTraces(runtime: Runtime, pending: PendingErasures, sweptUpTo: number): Promise<void> {
+  const { store, home } = runtime;
+  // It holds the latest pieces of replies on their way to other processes, which find out that they missed some.
+  rmSync(changesFile(home), { force: true });
+  const isBusy = sweptUpTo <= pending.lastRemovedAt;
+  const obstacle = (await scrubDatabase(store, { isBusy })) ?? (isBusy ? "other sessions were at work" : undefined);
+  if (!obstacle) return settleErasures(store.db, pending);
+  runtime.notify(`Traces of what was erased may be left, since ${obstacle}. Run 'offshoot gc' again later.`);
+}

@@ -1,0 +1,186 @@
+// The steps that removing sessions and removing tasks have in common. Nothing is changed until all of them may go.
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError, toFailure } from "../../core/errors.ts";
+import { ScopeStack } from "../../core/scope-stack.ts";
+import { listSome } from "../../core/text.ts";
+import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../../sandbox/acquire.ts";
+import { look, save } from "../../sandbox/checkpoints/capture.ts";
+import { type Checkpoint, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import { storeLostObjects } from "../../sandbox/checkpoints/lost-objects.ts";
+import { stopBackgroundCommands } from "../../sandbox/commands/background.ts";
+import { isFreeable } from "../../sandbox/folders/free.ts";
+import { describeUnsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
+import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
+import { waitForLease } from "../../sandbox/system/wait.ts";
+import type { Lease } from "../../store/leases.ts";
+import { type Removal, setSessionAside } from "../../store/removed.ts";
+import { holdBackRoom } from "../../store/reserve.ts";
+import type { Db } from "../../store/schema.ts";
+import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/sessions.ts";
+import { getTask } from "../../store/tasks.ts";
+import { holdSession } from "../leases.ts";
+import type { Runtime } from "../runtime.ts";
+import { checkGivenUp, type Holding, type RemovalConsent } from "./consent.ts";
+
+/** A session or a task that the user has named. */
+export interface Target extends Pick<Holding, "owner" | "hint"> {
+  readonly id: string;
+  readonly sandboxId: string | null;
+  /** All the sessions that go with it. */
+  readonly sessions: readonly SessionRecord[];
+  /** Refuses while another process uses the sandbox. */
+  checkNotInUse(sandboxId: string): Promise<void>;
+  /** Sets aside what it has beside its sessions. */
+  setAside?(tx: Db, removal: Removal): Promise<void>;
+}
+
+/** A sandbox that goes, since nothing that stays has it. */
+interface Going {
+  readonly target: Target;
+  readonly lock: SandboxLock;
+  /** False if its lock was taken without finishing what was pending, so that its folder must not be saved. */
+  readonly isSound: boolean;
+}
+
+/** Gives, by the id of each target whose folder went, the ignored and skipped paths that it held. */
+export async function removeAll(
+  runtime: Runtime,
+  targets: readonly Target[],
+  consent: RemovalConsent,
+): Promise<Map<string, string[]>> {
+  using _room = runtime.store.releaseReserve();
+  await using held = new ScopeStack();
+  const isUnchecked = Boolean(consent.force) && !consent.confirmed;
+  const sandboxIds = [...new Set(targets.flatMap(({ sandboxId }) => sandboxId ?? []))].sort();
+  for (const id of sandboxIds) held.use(await holdMembership(runtime, id));
+  const leases: Lease[] = [];
+  for (const session of targets.flatMap(({ sessions }) => sessions)) {
+    leases.push(held.use(await holdSession(runtime, session)));
+    if (!(await getSession(runtime.store.db, { id: session.id })))
+      throw new OffshootError("not_found", `${session.name} has been removed already.`, "There is nothing to do.");
+  }
+
+  const going: Going[] = [];
+  for (const id of sandboxIds) {
+    const target = targets.findLast(({ sandboxId }) => sandboxId === id);
+    if (!target || (await hasOtherUsers(runtime.store.db, id, targets))) continue;
+    await target.checkNotInUse(id);
+    const sound = await lockSandbox(runtime, id).catch((error: unknown) => {
+      if (!isUnchecked) throw error;
+    });
+    going.push({ target, lock: held.use(sound ?? (await lockForRemoval(runtime, id))), isSound: Boolean(sound) });
+  }
+  if (isUnchecked) for (const each of going) await saveIfPossible(runtime, each);
+  else await saveAndCheck(going, consent);
+
+  const dropped = new Map<string, string[]>();
+  const lost: string[] = [];
+  for (const { target, lock } of going) {
+    const { ignored, unsaved } = await contentsOfFolder(lock, { isSaved: !isUnchecked });
+    dropped.set(target.id, [...new Set([...ignored, ...unsaved.map(({ path }) => path)])].sort());
+    lost.push(...unsaved.map(describeUnsaved));
+    // The branch goes first. Were a crash to leave it without its session, it would keep the name from being used again.
+    await withdrawBranches(lock);
+  }
+  crashPoint("branch_deleted");
+  await markForRemoval(runtime, going, async (tx) => {
+    for (const lease of leases) await lease.fence(tx);
+    await setAllAside(tx, targets);
+    for (const { target, lock } of going)
+      if (await hasOtherUsers(tx, lock.sandbox.record.id, []))
+        throw new OffshootError("busy", `A new session has joined ${target.owner} in its folder.`, "Try again.");
+  });
+  crashPoint("session_deleted");
+  for (const { lock } of going) await finishPending(lock);
+  if (lost.length > 0)
+    runtime.notify(`No undo brings these back, since no checkpoint held them: ${listSome(lost, 100)}.`);
+  return dropped;
+}
+
+/** Held while sessions leave a sandbox or come back to it, so that exactly one of them is the last, or the first. */
+export const holdMembership = (runtime: Runtime, sandboxId: string): Promise<Lease> =>
+  waitForLease(runtime, `removal:${sandboxId}`, "removing a session");
+
+/** The session and its subagents that have no files of their own, which would otherwise keep its folder and its branch. */
+export async function withDependents(db: Db, parent: SessionRecord): Promise<SessionRecord[]> {
+  const sessions = [parent];
+  for (const child of await childrenOf(db, parent.id))
+    if (!child.sandboxId || child.sandboxId === parent.sandboxId) sessions.push(...(await withDependents(db, child)));
+  return sessions;
+}
+
+/** A sandbox that is shared goes with the last of its sessions, and a task's with the task. */
+async function hasOtherUsers(db: Db, sandboxId: string, targets: readonly Target[]): Promise<boolean> {
+  const leaving = new Set(targets.flatMap(({ id, sessions }) => [id, ...sessions.map((session) => session.id)]));
+  const users = [...(await listSessions(db, { sandboxId })), await getTask(db, { sandboxId })];
+  return users.some((user) => user && !leaving.has(user.id));
+}
+
+/** Background commands are stopped only once nothing else stands in the way, and may have written until then. */
+async function saveAndCheck(going: readonly Going[], consent: RemovalConsent): Promise<void> {
+  const holdings = new Map<SandboxLock, Holding & { checkpointId: string }>();
+  async function check(): Promise<void> {
+    for (const { lock, target } of going.filter(({ lock }) => !lock.sandbox.record.here)) {
+      const checkpoint = await save(lock);
+      if (holdings.get(lock)?.checkpointId === checkpoint.id) continue;
+      const unmerged = await unmergedIn(lock.sandbox, checkpoint);
+      holdings.set(lock, { ...target, folder: lock.sandbox.folder, unmerged, checkpointId: checkpoint.id });
+    }
+    checkGivenUp([...holdings.values()], consent);
+  }
+  await check();
+  for (const { lock } of going) await stopBackgroundCommands(lock.sandbox);
+  await check();
+  for (const { lock } of going)
+    if (isFreeable(lock.sandbox)) await storeLostObjects(lock.sandbox, await lock.checkpoint());
+}
+
+/** A forced removal goes on with a full disk, and where the repository is gone. */
+async function saveIfPossible({ home, notify }: Runtime, { target, lock, isSound }: Going): Promise<void> {
+  await stopBackgroundCommands(lock.sandbox);
+  if (!isFreeable(lock.sandbox)) return;
+  const without = `An undo brings ${target.owner} back as of its last checkpoint, without any later edits by hand.`;
+  if (!isSound) return notify(without);
+  try {
+    using _ = holdBackRoom(home);
+    await storeLostObjects(lock.sandbox, await save(lock));
+  } catch (error) {
+    notify(`${toFailure(error).message} ${without}`);
+  }
+}
+
+async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boolean }) {
+  const { sandbox } = lock;
+  let checkpoint: Checkpoint | undefined;
+  if (isFreeable(sandbox)) {
+    // Where the repository is gone, neither of these can be read.
+    checkpoint = isSaved ? undefined : await look(sandbox).catch(() => undefined);
+    checkpoint ??= await lock.checkpoint().catch(() => undefined);
+  }
+  if (!checkpoint) return { ignored: [], unsaved: [] };
+  const ignored = sandbox.checkouts.flatMap((checkout) =>
+    Array.from(filesOf(checkpoint, checkout).tree.ignored(), (path) => checkout.display(path)),
+  );
+  return { ignored, unsaved: unsavedIn(sandbox, checkpoint) };
+}
+
+/** Marks all the sandboxes in one transaction with `write`. */
+async function markForRemoval(runtime: Runtime, going: readonly Going[], write: (tx: Db) => Promise<void>) {
+  const [first, ...rest] = going;
+  if (!first) return runtime.store.transaction(write);
+  await first.lock.commit({ pending: { kind: "remove" } }, (mark) =>
+    markForRemoval(runtime, rest, async (tx) => {
+      await write(tx);
+      await mark(tx);
+    }),
+  );
+}
+
+async function setAllAside(tx: Db, targets: readonly Target[]): Promise<void> {
+  const removedAt = Date.now();
+  for (const { id: groupId, sessions, setAside } of targets) {
+    for (const session of sessions) await setSessionAside(tx, session, { groupId, removedAt });
+    await setAside?.(tx, { groupId, removedAt });
+  }
+}

@@ -1,0 +1,157 @@
+// Brings back what was removed and is not yet erased. The folder is written again when something needs it.
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError, toFailure } from "../../core/errors.ts";
+import { branchOf, checkName } from "../../core/names.ts";
+import { clip, wellFormed } from "../../core/text.ts";
+import { lockForRemoval } from "../../sandbox/acquire.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import { type CheckoutRecord, getSandbox, isBranchInUse } from "../../store/files/sandboxes.ts";
+import { insertSaved, listRemoved, type RemovedRecord, takeRemoved } from "../../store/removed.ts";
+import type { Db } from "../../store/schema.ts";
+import { childrenOf, getSession, type SessionRecord } from "../../store/sessions.ts";
+import { checkNameFree } from "../establish.ts";
+import { currentRepository, findSession } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+import { holdMembership } from "./remove-all.ts";
+
+/** By its id, or by its old name. Of several that had one name, it is the one that was removed last. */
+export async function undoRemoveSession(
+  runtime: Runtime,
+  given: string,
+  { name: newName }: { readonly name?: string } = {},
+): Promise<SessionRecord> {
+  const { db } = runtime.store;
+  const [removed, ...namesakes] = await findRemoved(db, "session", given);
+  const name = newName ?? removed.name;
+  await checkComesAlone(db, removed);
+  checkName(name);
+  if (await getSession(db, { name })) throw nameTaken(removed, name);
+
+  await bringBack(runtime, removed, {
+    write: (tx, group) => insertSessions(tx, group, { id: removed.id, name }),
+    checkouts: (lock) => withFreeBranches(runtime, lock, removed.name, name),
+  });
+  if (namesakes.length > 0) {
+    const ids = namesakes.map(({ id }) => id).join(", ");
+    runtime.notify(
+      `Earlier sessions named ${removed.name} were removed too. Each can be brought back by its id: ${ids}.`,
+    );
+  }
+  return findSession(runtime, removed.id, { exact: true });
+}
+
+export async function findRemoved(db: Db, kind: RemovedRecord["kind"], given: string) {
+  const [first, ...rest] = await listRemoved(db, { kind, called: wellFormed(given) });
+  if (first) return [first, ...rest] as const;
+  throw notRemoved(kind, given);
+}
+
+const notRemoved = (kind: RemovedRecord["kind"], given: string) =>
+  new OffshootError(
+    "not_found",
+    `There is no removed ${kind} '${clip(given, 80)}' to bring back.`,
+    "'offshoot gc --dry-run' lists what can be brought back. What 'offshoot gc' has erased cannot.",
+  );
+
+const nameTaken = ({ id }: RemovedRecord, name: string) =>
+  new OffshootError(
+    "conflict",
+    `There is another session named ${name} now.`,
+    `Rename that one, or bring this one back under a new name: offshoot rm --undo ${id} --name NAME`,
+  );
+
+/** A subagent has no use without the parent whose folder it works in, and neither has a task's session without the task. */
+async function checkComesAlone(db: Db, { id, name, groupId, rows }: RemovedRecord): Promise<void> {
+  const ownerId = groupId === id ? rows.task_sessions?.[0]?.task_id : groupId;
+  const [owner] = ownerId ? await listRemoved(db, { called: ownerId }) : [];
+  if (!owner) return;
+  const [whose, command] =
+    owner.kind === "task"
+      ? [`task ${owner.name}`, `task rm --undo ${owner.name}`]
+      : [owner.name, `rm --undo ${owner.id}`];
+  const message = `${name} belongs to ${whose}, which has been removed too.`;
+  throw new OffshootError("conflict", message, `Bring that back first: offshoot ${command}`);
+}
+
+interface Return {
+  /** Inserts the rows of all that was removed together. */
+  write(tx: Db, group: readonly RemovedRecord[]): Promise<void>;
+  /** The sandbox's checkouts, where their branches need other names. */
+  checkouts?(lock: SandboxLock): Promise<readonly CheckoutRecord[]>;
+}
+
+export async function bringBack(runtime: Runtime, removed: RemovedRecord, { write, checkouts }: Return): Promise<void> {
+  const { store } = runtime;
+  const { sandboxId } = removed;
+  const restore = async (tx: Db) => {
+    const group = await takeRemoved(tx, removed.groupId);
+    if (group.length === 0) throw notRemoved(removed.kind, removed.name);
+    await write(tx, group);
+  };
+  await using _ = sandboxId ? await holdMembership(runtime, sandboxId) : undefined;
+  if (!sandboxId || (await getSandbox(store.db, sandboxId))?.pending?.kind !== "remove")
+    return await store.transaction(restore);
+
+  // If the repository has moved and we are in it, looking it up records the move.
+  await currentRepository(runtime);
+  await using lock = await lockForRemoval(runtime, sandboxId);
+  await lock.commit(
+    { pending: null, checkouts: (await checkouts?.(lock)) ?? lock.sandbox.record.checkouts },
+    (unmark) =>
+      store.transaction(async (tx) => {
+        await restore(tx);
+        await unmark(tx);
+      }),
+  );
+  crashPoint("removal_undone");
+  await publishBranches(lock);
+}
+
+/** What stops this stops nothing else, and the next holder of the lock tries again. */
+async function publishBranches(lock: SandboxLock): Promise<void> {
+  const { notify } = lock.sandbox.host;
+  try {
+    await lock.publish();
+  } catch (error) {
+    return notify(toFailure(error).message);
+  }
+  for (const { record, isMirrored } of lock.sandbox.checkouts)
+    if (record.branch && !record.published && !isMirrored)
+      notify(`The branch ${record.branch} in ${record.repository.path} is at another commit, and was left there.`);
+}
+
+/** The branches follow the session's name if that is new, or if another session has them now. */
+async function withFreeBranches(runtime: Runtime, { sandbox }: SandboxLock, oldName: string, name: string) {
+  const { checkouts, id } = sandbox.record;
+  const { branch, repository } = sandbox.main.record;
+  if (!branch?.startsWith(branchOf(""))) return checkouts;
+  const follows = branch === branchOf(oldName) || (await isBranchInUse(runtime.store.db, repository.id, branch, id));
+  if (!follows || branch === branchOf(name)) return checkouts;
+  await checkNameFree(runtime, name, repository.gitDir);
+  return checkouts.map((each) => ({ ...each, branch: each.branch?.replace(branch, () => branchOf(name)) ?? null }));
+}
+
+/** `named` gets exactly that name. Any other whose name has been taken gets a number after it. */
+export async function insertSessions(tx: Db, group: readonly RemovedRecord[], named?: { id: string; name: string }) {
+  const createdAt = ({ rows }: RemovedRecord) => rows.sessions?.[0]?.created_at ?? 0;
+  for (const removed of group.toSorted((a, b) => createdAt(a) - createdAt(b))) {
+    const [row] = removed.rows.sessions ?? [];
+    if (!row) continue;
+    const name = row.id === named?.id ? named.name : await freeName(tx, row.name);
+    // Its parent may have started another subagent for the same call.
+    const siblings = row.parent_id ? await childrenOf(tx, row.parent_id) : [];
+    const isReplaced = siblings.some(({ parent }) => parent?.callKey === row.parent_call_key);
+    const session = { ...row, name, ...(isReplaced && { parent_id: null, parent_call_key: null }) };
+    // The name is claimed before anything refers to the session, since another process may be taking it.
+    await insertSaved(tx, removed, { sessions: [session] });
+    if (!(await getSession(tx, { id: row.id }))) throw nameTaken(removed, name);
+    await insertSaved(tx, removed, { ...removed.rows, sessions: [] });
+  }
+}
+
+async function freeName(db: Db, wanted: string): Promise<string> {
+  for (let count = 1; ; count++) {
+    const name = count === 1 ? wanted : `${wanted}-${count}`;
+    if (!(await getSession(db, { name }))) return name;
+  }
+}
