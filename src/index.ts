@@ -68,7 +68,10 @@ export type { EntrantView as Entrant, RaceView as Race } from "./sessions/race/v
 export type { RewindResult } from "./sessions/rewind.ts";
 export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
 export type { Diff } from "./sessions/work/diff.ts";
+export type { GateOptions } from "./sessions/work/gate.ts";
 export type { MergeOptions, MergeResult } from "./sessions/work/merge.ts";
+export type { ResolveOptions, ResolveResult } from "./sessions/work/resolve.ts";
+export type { SyncOptions, SyncResult } from "./sessions/work/sync.ts";
 export type { ShownTask } from "./tasks/show.ts";
 export type { TaskView as TaskInfo } from "./tasks/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";

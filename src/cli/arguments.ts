@@ -52,3 +52,11 @@ export const withPromptOptions = (command: Command): Command =>
       .option("--max-cost <usd>", "end the run once it has cost this much", amount)
       .option("--events", "print what happens as JSON lines"),
   );
+
+/** For the commands that commit a session's work. */
+export const withGateOptions = (command: Command): Command =>
+  command
+    .option("--no-verify", "skip the repository's commit hooks")
+    .option("--allow-markers", "accept lines that look like conflict markers")
+    .option("--allow-secrets", "accept files that hold one of its secrets")
+    .option("--reviewed <checkpoint>", "refuse if the work is no longer that of this diff");

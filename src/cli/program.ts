@@ -3,7 +3,15 @@
 import { Command, Option } from "commander";
 import { thinkingLevels } from "../models/thinking.ts";
 import { version } from "../package.ts";
-import { amount, repeated, wholeNumber, withChoices, withPromptOptions, withSessionOptions } from "./arguments.ts";
+import {
+  amount,
+  repeated,
+  wholeNumber,
+  withChoices,
+  withGateOptions,
+  withPromptOptions,
+  withSessionOptions,
+} from "./arguments.ts";
 import type { Cli } from "./cli.ts";
 import { addTasks } from "./task-program.ts";
 
@@ -187,24 +195,27 @@ function addLooking(program: Command, cli: Cli): void {
 }
 
 function addLanding(program: Command, cli: Cli): void {
-  program
-    .command("commit <session>")
+  withGateOptions(program.command("commit <session>"))
     .description("commit its work to its branch")
     .option("-m, --message <text>", "by default, the first line of its prompt")
     .action(async (session, options) => (await work()).commit(cli, session, options));
-  program
-    .command("merge <session>")
+  withGateOptions(program.command("merge <session>"))
     .description("land its work on the branch that it started from")
     .option("--into <branch>", "land it on this branch instead")
     .option("--squash", "as a single commit")
     .option("--no-commit", "only stage it in your checkout")
     .option("-m, --message <text>", "by default, the first line of its prompt")
     .action(async (session, options) => (await work()).merge(cli, session, options));
-  program
-    .command("sync <session>")
+  withGateOptions(program.command("sync <session>"))
     .description("merge the branch that it started from into it")
     .option("--from <branch>", "merge this branch instead")
+    .option("-m, --message <text>", "for its uncommitted work; by default, the first line of its prompt")
     .action(async (session, options) => (await work()).sync(cli, session, options));
+  program
+    .command("resolve <session> <path...>")
+    .description("settle its conflicts by taking one side")
+    .addOption(new Option("--take <side>", "whose version to keep").choices(["session", "base"]).makeOptionMandatory())
+    .action(async (session, paths, { take }) => (await work()).resolve(cli, session, { paths, take }));
 }
 
 function addMoving(program: Command, cli: Cli): void {

@@ -1,6 +1,6 @@
 // The commands and flags of `offshoot task`.
 import type { Command } from "commander";
-import { repeated, wholeNumber } from "./arguments.ts";
+import { repeated, wholeNumber, withGateOptions } from "./arguments.ts";
 import type { Cli } from "./cli.ts";
 
 const tasks = () => import("./commands/tasks.ts");
@@ -47,8 +47,7 @@ export function addTasks(program: Command, cli: Cli): void {
     .description("move it to a step, and run that step's automation")
     .option("--position <n>", "its place there, from 1; by default, the last", wholeNumber)
     .action(async (given, words, options) => (await tasks()).move(cli, given, words.join(" "), options));
-  task
-    .command("merge <task>")
+  withGateOptions(task.command("merge <task>"))
     .description("land the work of all its checkouts, or of none")
     .option("--squash", "as a single commit in each")
     .option("-m, --message <text>", "by default, its title")

@@ -105,5 +105,6 @@ export function sessionsClient(http: Transport) {
       (await http.send("GET", at(id, "/files/content"), { query })).blob(),
     merge: (id: string, options?: work.Merge) => post<work.Merged>(at(id, "/merge"), options),
     sync: (id: string, options?: work.Sync) => post<work.Synced>(at(id, "/sync"), options),
+    resolve: (id: string, options: work.Resolve) => post<work.Resolved>(at(id, "/resolve"), options),
   };
 }

@@ -165,6 +165,49 @@ export interface GitState {
   readonly fromUser?: true;
 }
 
+/** A file as git has it in a tree or an index: its mode, a space and its object's id. */
+export type GitVersion = string;
+
+/** A path that a merge, or the like, could not settle. A side without a version does not have the file. */
+export interface Conflict {
+  readonly path: BytePath;
+  readonly ours?: GitVersion;
+  readonly theirs?: GitVersion;
+  /** What git left at the path. While that is still there, nobody has settled the conflict. */
+  readonly left?: GitVersion;
+  /** The session's side is `theirs`, as in a rebase or when a stash is applied. */
+  readonly reversed?: true;
+  /** The commit that a sync was bringing in. Without it, the agent's own git met the conflict, and its index has it. */
+  readonly syncing?: string;
+}
+
+/** A merge of the session's work. A squash, or one that was only staged, leaves no other trace of what it took. */
+export interface Landed {
+  /** The session's commit. */
+  readonly commit: string;
+  /** The commit that was made of it. */
+  readonly as: string;
+  /** The user's branch, and where it was before. Store 10 did not record that. */
+  readonly onto?: { readonly branch: string; readonly tip: string };
+  /** The ref that the session's HEAD named, if that was not its own branch. */
+  readonly ref?: string | null;
+  /** No branch moved: it was left in the user's index. */
+  readonly staged?: true;
+  /** The merge before, which still counts if the user throws this one away. */
+  readonly earlier?: Landed;
+}
+
+/** Newest first. */
+export const landingsOf = ({ landed }: { readonly landed?: Landed }): Landed[] =>
+  landed ? [landed, ...landingsOf({ landed: landed.earlier })] : [];
+
+/** A commit in the session's history that, with all before it, is somebody else's work. */
+export interface Inherited {
+  readonly commit: string;
+  /** The user's branch from which a sync took it. Without it, the agent's own git brought it in. */
+  readonly branch?: string;
+}
+
 /** All that a checkpoint knows about one checkout, but for its files. */
 export interface CheckoutState {
   /** The commit whose raw blobs the files are compared with. Null where there is no git. */
@@ -179,10 +222,18 @@ export interface CheckoutState {
   readonly git?: GitState;
   /** A merge in progress. Where a sync began it, `result` is a commit of what git made of it, markers included. */
   readonly merging?: { readonly head: string; readonly message: string; readonly result?: string };
-  /** Files that a sync left with conflicts. They are checked for markers before anything is committed. */
+  /** Any other operation that git has in progress. */
+  readonly operation?: "rebase" | "am" | "cherry-pick" | "revert" | "bisect";
+  /** The paths that have had a conflict since our last commit. */
   readonly conflicts?: readonly BytePath[];
-  /** What the last merge landed, and the commit that it made. A squash leaves no other trace of that. */
-  readonly landed?: { readonly commit: string; readonly as: string };
+  /** Those conflicts that were open when git last spoke of them. Editing a file may have settled one since. */
+  readonly openConflicts?: readonly Conflict[];
+  /** The outermost paths that git has been told not to look at, by a sparse checkout or by `--skip-worktree`. */
+  readonly skipWorktree?: readonly BytePath[];
+  /** The last merge. */
+  readonly landed?: Landed;
+  /** Beside `base`. */
+  readonly inherited?: readonly Inherited[];
   /** Paths that stay local although no ignore rule covers them. */
   readonly keptLocal?: readonly BytePath[];
   /** What could not be stored exactly. The checkpoint may hold an earlier or inexact form of each. */
@@ -198,7 +249,10 @@ export type Author = "session" | "rewind" | "outside" | "unknown";
 export type TimeSpan = readonly [number, number];
 
 /** The commits that must outlive `git gc` for a checkout to be rebuilt. */
-export const commitsOf = ({ base, head, merging, landed, git }: CheckoutState): string[] =>
-  [base, head, merging?.head, merging?.result, landed?.commit, ...(git?.borrowed ?? [])].filter(
-    (commit) => typeof commit === "string",
-  );
+export const commitsOf = ({ base, head, merging, landed, inherited = [], git }: CheckoutState): string[] =>
+  [
+    ...[base, head, merging?.head, merging?.result],
+    ...landingsOf({ landed }).flatMap(({ commit, as, onto }) => (onto ? [commit, as] : [commit])),
+    ...inherited.map(({ commit }) => commit),
+    ...(git?.borrowed ?? []),
+  ].filter((commit) => typeof commit === "string");

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { AgentId, Failure, Name, pageQuery, Ref, Time, Warnings } from "./wire/common.ts";
 import { Session } from "./wire/sessions.ts";
+import { Merge } from "./wire/work.ts";
 
 export const CreateRace = z
   .strictObject({
@@ -73,10 +74,5 @@ export const RacesQuery = pageQuery(20, "desc").extend({
 });
 export type RacesQuery = Partial<z.output<typeof RacesQuery>>;
 
-export const MergeEntrant = z.strictObject({
-  session_id: Name,
-  into: Name.optional(),
-  squash: z.boolean().optional(),
-  message: Name.optional(),
-});
+export const MergeEntrant = Merge.omit({ commit: true }).extend({ session_id: Name });
 export type MergeEntrant = z.output<typeof MergeEntrant>;

@@ -8,7 +8,7 @@ import { type RaceView, viewRace } from "../sessions/race/view.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { listRaces } from "../store/races.ts";
 import { getSession } from "../store/sessions.ts";
-import { asBadInput, workspaceAt } from "./api/common.ts";
+import { asBadInput, withGateOptions, workspaceAt } from "./api/common.ts";
 import { paginate } from "./paging.ts";
 import { presentSessions } from "./present/sessions.ts";
 import * as wire from "./races-wire.ts";
@@ -84,7 +84,10 @@ export const raceRoutes = [
     reply: wire.Race,
     async handle({ runtime, params, body: { session_id, ...options } }) {
       const race = await findRace(runtime, params.id);
-      return present(runtime, await mergeEntrant(runtime, race, session_id, options).catch(asBadInput));
+      return present(
+        runtime,
+        await mergeEntrant(runtime, race, session_id, withGateOptions(options)).catch(asBadInput),
+      );
     },
   }),
 ];

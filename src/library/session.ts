@@ -20,8 +20,10 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { type EntryView, type RunResult, type SessionView, viewSession } from "../sessions/views.ts";
 import { type CommitResult, commitSession } from "../sessions/work/commit.ts";
 import { type Diff, diffSession } from "../sessions/work/diff.ts";
+import type { GateOptions } from "../sessions/work/gate.ts";
 import { type MergeOptions, type MergeResult, mergeSession } from "../sessions/work/merge.ts";
-import { type SyncResult, syncSession } from "../sessions/work/sync.ts";
+import { type ResolveOptions, type ResolveResult, resolveConflicts } from "../sessions/work/resolve.ts";
+import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { sessionResource } from "../store/leases.ts";
 import { childrenOf, getSession, type SessionRecord } from "../store/sessions.ts";
 import type { Exported, ExportFormat } from "../transcripts/export.ts";
@@ -239,16 +241,21 @@ export class Session {
     return this.#with((_, session) => bisect(this.#scope, session, options));
   }
 
-  commit({ message }: { readonly message?: string } = {}): Promise<CommitResult> {
-    return this.#with((runtime, session) => commitSession(runtime, session, message));
+  commit(options: GateOptions = {}): Promise<CommitResult> {
+    return this.#with((runtime, session) => commitSession(runtime, session, options));
   }
 
   merge(options: MergeOptions = {}): Promise<MergeResult> {
     return this.#with((runtime, session) => mergeSession(runtime, session, options));
   }
 
-  sync({ from }: { readonly from?: string } = {}): Promise<SyncResult> {
-    return this.#with((runtime, session) => syncSession(runtime, session, from));
+  sync(options: SyncOptions = {}): Promise<SyncResult> {
+    return this.#with((runtime, session) => syncSession(runtime, session, options));
+  }
+
+  /** Settles conflicts by taking one side. */
+  resolve(options: ResolveOptions): Promise<ResolveResult> {
+    return this.#with((runtime, session) => resolveConflicts(runtime, session, options));
   }
 
   compact(): Promise<Compacted> {

@@ -114,8 +114,8 @@ export class Tasks {
 
   diff(task: TaskRef): Promise<Diff> {
     return this.#on(task, async (runtime, record) => {
-      const { files, patch } = await diffTask(runtime, record);
-      return { files, patch };
+      const { sandbox: _, ...diff } = await diffTask(runtime, record);
+      return diff;
     });
   }
 

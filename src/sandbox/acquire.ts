@@ -114,22 +114,31 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
     case "restore":
       return void (await finishRestore(lock, pending));
     case "land":
-      try {
-        for (const landing of [pending, ...(pending.others ?? [])]) {
-          const checkout = sandbox.checkouts[landing.position];
-          await using _ = checkout && (await lockLandings(checkout));
-          if (checkout) await land(sandbox, checkout, landing);
-        }
-      } catch (error) {
-        await lock.commit({ pending: null });
-        throw error;
-      }
-      return endLandings(lock, pending);
+      return finishLandings(lock, pending);
     case "rename":
       return finishRename(lock, pending);
     case "remove":
       return finishRemoval(lock, { wasChecked: lock.sandbox.hasFolder || !sandbox.host.store.isShared });
   }
+}
+
+async function finishLandings(lock: SandboxLock, pending: Extract<Pending, { kind: "land" }>): Promise<void> {
+  const { sandbox } = lock;
+  const landings = [pending, ...(pending.others ?? [])];
+  try {
+    for (const landing of landings) {
+      const checkout = sandbox.checkouts[landing.position];
+      await using _ = checkout && (await lockLandings(checkout));
+      if (checkout) await land(sandbox, checkout, landing);
+    }
+  } catch (error) {
+    await lock.commit({ pending: null });
+    throw error;
+  }
+  await endLandings(lock, pending);
+  lock.finishedLandings = landings;
+  const outcome = pending.uncommitted ? "has the work staged" : `has the work, as ${pending.to.slice(0, 10)}`;
+  sandbox.host.notify(`Finished a merge that had been interrupted: ${pending.branch} ${outcome}.`);
 }
 
 async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind: "rename" }>): Promise<void> {

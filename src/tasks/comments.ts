@@ -57,7 +57,7 @@ export async function addComment(runtime: Runtime, task: TaskRecord, given: NewC
 
 async function linesNow(runtime: Runtime, task: TaskRecord, { path, side, line, startLine }: NewComment) {
   const sandbox = task.sandboxId ? await presentFiles(runtime, task) : undefined;
-  const text = sandbox && (await textInSpans(await spansOfWork(sandbox, undefined, { quiet: true }), path, side));
+  const text = sandbox && (await textInSpans(await spansOfWork(sandbox), path, side));
   const hint = "Comment on a line of the task's diff.";
   if (text === undefined) throw badInput(`The ${side} side of the diff has no file '${clip(path, 200)}'.`, hint);
   const lines = text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/);

@@ -8,9 +8,9 @@ import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { recordEditsByHand } from "../sessions/edits-by-hand.ts";
 import { presentSandbox } from "../sessions/files-now.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { countSpans, type Diff, diffSpans, spansOfWork } from "../sessions/work/diff.ts";
+import { countSpans, type Diff, diffOfWork, spansOfWork } from "../sessions/work/diff.ts";
 import { type Merged, type MergeOptions, mergeSandbox } from "../sessions/work/merge.ts";
-import { type SyncResult, syncSession } from "../sessions/work/sync.ts";
+import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/tasks.ts";
 import { findTask } from "./find.ts";
 import { holdTask, isAtWork, latestOf, restingSessions, sessionsOf } from "./sessions.ts";
@@ -55,12 +55,12 @@ export async function diffTask(
   task: TaskRecord,
   options: { brief?: boolean } = {},
 ): Promise<TaskDiff> {
-  if (!task.sandboxId) return { files: [], patch: "", sandbox: undefined };
+  if (!task.sandboxId) return { files: [], patch: "", conflicts: [], leftOut: [], sandbox: undefined };
   const sandbox = await presentFiles(runtime, task);
-  const spans = await spansOfWork(sandbox, undefined, { quiet: options.brief });
+  const spans = await spansOfWork(sandbox);
   // A merge by hand changes the diff and no checkpoint, so this is where the card learns of one.
   await remember(task, sandbox, await countSpans(spans));
-  return { ...(await diffSpans(spans, options)), sandbox };
+  return { ...(await diffOfWork(spans, sandbox.record.checkpointId, options)), sandbox };
 }
 
 async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: ChangeCounts): Promise<void> {
@@ -72,7 +72,7 @@ async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: C
 export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<ChangeCounts | null> {
   try {
     const sandbox = await openSandbox(runtime, sandboxIdOf(task));
-    const counts = await countSpans(await spansOfWork(sandbox, undefined, { quiet: true }));
+    const counts = await countSpans(await spansOfWork(sandbox));
     await remember(task, sandbox, counts);
     return counts;
   } catch {
@@ -95,10 +95,10 @@ export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: Me
 }
 
 /** Brings its base branches in. Its latest session is told, and can then be asked to settle any conflicts. */
-export async function syncTask(runtime: Runtime, task: TaskRecord, from?: string): Promise<SyncResult> {
+export async function syncTask(runtime: Runtime, task: TaskRecord, options?: SyncOptions): Promise<SyncResult> {
   sandboxIdOf(task);
   const session = latestOf(await restingSessions(runtime, task));
-  if (session) return syncSession(runtime, session, from);
+  if (session) return syncSession(runtime, session, options);
   const hint = `Start one with 'offshoot task start ${task.number}'.`;
   throw new OffshootError("conflict", `Task ${task.number} has no session left to settle conflicts in.`, hint);
 }

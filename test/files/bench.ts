@@ -1,4 +1,5 @@
 // A world whose operations are called in this process, which is several times quicker than starting the command line.
+
 import { expect } from "vitest";
 import { archiveSession } from "../../src/sessions/archive.ts";
 import { createSession } from "../../src/sessions/create.ts";
@@ -17,6 +18,7 @@ import { sessionTrees } from "../../src/sessions/tree.ts";
 import { commitSession } from "../../src/sessions/work/commit.ts";
 import { diffSession } from "../../src/sessions/work/diff.ts";
 import { mergeSession } from "../../src/sessions/work/merge.ts";
+import { resolveConflicts } from "../../src/sessions/work/resolve.ts";
 import { syncSession } from "../../src/sessions/work/sync.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, createWorld } from "../support/world.ts";
@@ -48,6 +50,7 @@ export async function createBench(options) {
     commitWork: onSession(commitSession),
     merge: onSession(mergeSession),
     sync: onSession(syncSession),
+    resolve: onSession((runtime, session, take, ...paths) => resolveConflicts(runtime, session, { paths, take })),
     rewind: onSession(rewindSession),
     archive: onSession(archiveSession),
     remove: onSession(removeSession),

@@ -153,7 +153,7 @@ describe("commit", () => {
     await using bench = await createBench();
     const folder = await bench.edited("s", "echo 1 > a; echo 1 > b");
     const before = userState(bench);
-    const { commit, files } = await bench.commitWork("s", "Both");
+    const { commit, files } = await bench.commitWork("s", { message: "Both" });
     expect([files, bench.git("log", "-1", "--format=%H %s", "session/s")]).toEqual([["a", "b"], `${commit} Both`]);
     expect([userState(bench), bench.sh("git status --porcelain", folder)]).toEqual([before, ""]);
     expect(await bench.commitWork("s")).toMatchObject({ commit, files: [] });

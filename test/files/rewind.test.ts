@@ -179,7 +179,7 @@ describe("in the user's own folder", () => {
     expect([await bench.changed("s"), bench.notices]).toEqual([[], []]);
     await bench.run("s", "echo 1 > lib/l");
     await bench.changed("s");
-    expect(bench.notices).toEqual(["Left out, since they belong to a submodule: lib/l."]);
+    expect((await bench.diff("s")).leftOut).toEqual([{ path: "lib/l", reason: "belongs to a submodule" }]);
     await bench.rewind("s", { at: 1 });
     expect(bench.git("status", "--porcelain")).toBe("");
   });

@@ -2,6 +2,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
 import { firstLine, plural } from "../../core/text.ts";
 import type { Host, Offshoot, RewindOptions } from "../../index.ts";
+import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { formatAge } from "../print/layout.ts";
 import { changedRows, diffRows, helpRows, noteRow, overwriteRows, pathRows, treeRows } from "./draw/reports.ts";
 import type { Row } from "./draw/rows.ts";
@@ -171,14 +172,18 @@ async function tree({ offshoot, host: { session }, print }: Desk): Promise<void>
 async function diff({ host: { session }, print }: Desk): Promise<void> {
   const work = await session.diff();
   print(work.files.length > 0 ? diffRows(work, session.name) : [noteRow("There are no unmerged changes.")]);
+  print(warningRows(describeLeftOut(work.leftOut)));
 }
 
 async function merge(desk: Desk, message: string): Promise<void> {
-  const { commit, files, into } = await desk.host.session.merge({ message: message || undefined });
-  if (!commit) return say(desk, `Nothing to merge: ${into} has all the work.`);
-  const text = `Merged into ${into}, as ${commit.slice(0, 10)}, with ${plural(files.length, "file")}:`;
-  desk.print([noteRow(text, "green"), ...pathRows(files)]);
+  const { commit, files, into, warnings } = await desk.host.session.merge({ message: message || undefined });
+  const done = commit
+    ? noteRow(`Merged into ${into}, as ${commit.slice(0, 10)}, with ${plural(files.length, "file")}:`, "green")
+    : noteRow(`Nothing to merge: ${into} has all the work.`);
+  desk.print([done, ...pathRows(files), ...warningRows(warnings)]);
 }
+
+const warningRows = (warnings: readonly string[]) => warnings.map((warning) => noteRow(warning, "yellow"));
 
 async function changeModel(desk: Desk, given: string): Promise<void> {
   const model = given || (await pickModel(desk));

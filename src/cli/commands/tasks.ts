@@ -120,6 +120,7 @@ export async function show(cli: Cli, given: string): Promise<void> {
 export async function merge(cli: Cli, given: string, options: MergeOptions): Promise<void> {
   const [runtime, task] = await find(cli, given);
   const merged = await mergeTask(runtime, task, options);
+  for (const warning of merged.flatMap(({ warnings }) => warnings)) cli.notice(warning);
   const view = await viewTask(runtime, task.id);
   cli.result({ task: view, merged }, (out) => {
     for (const { dir, into, commit, files } of merged) {

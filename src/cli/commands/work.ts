@@ -1,8 +1,11 @@
-import { plural, printable } from "../../core/text.ts";
+import { listSome, plural, printable } from "../../core/text.ts";
+import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { commitSession } from "../../sessions/work/commit.ts";
 import { type Diff, diffSession } from "../../sessions/work/diff.ts";
+import type { GateOptions } from "../../sessions/work/gate.ts";
 import { type MergeOptions, mergeSession } from "../../sessions/work/merge.ts";
-import { syncSession } from "../../sessions/work/sync.ts";
+import { type ResolveOptions, resolveConflicts } from "../../sessions/work/resolve.ts";
+import { type SyncOptions, syncSession } from "../../sessions/work/sync.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths, printTable } from "../print/layout.ts";
 import type { Screen, Style } from "../print/screen.ts";
@@ -25,6 +28,8 @@ export async function diff(
     else if (flags.stat) printStat(out, result);
     else printPatch(out, result.patch);
   });
+  if (result.conflicts.length > 0) cli.notice(`Conflicts are not settled in ${listSome(result.conflicts)}.`);
+  for (const warning of describeLeftOut(result.leftOut)) cli.notice(warning);
 }
 
 function printStat(out: Screen, { files }: Diff): void {
@@ -55,8 +60,8 @@ export function printPatch(out: Screen, patch: string): void {
   out.line(lines.join("\n"));
 }
 
-export async function commit(cli: Cli, name: string, flags: { message?: string }): Promise<void> {
-  const result = await commitSession(...(await cli.find(name)), flags.message);
+export async function commit(cli: Cli, name: string, flags: GateOptions): Promise<void> {
+  const result = await commitSession(...(await cli.find(name)), flags);
   cli.result(result, (out) => {
     const { files, branch } = result;
     if (files.length === 0) return out.line(`Nothing to commit: ${branch} is at ${short(result.commit)}.`);
@@ -64,6 +69,7 @@ export async function commit(cli: Cli, name: string, flags: { message?: string }
     printPaths(out, files);
     printNext(out, [[`git push origin ${branch}`, "publish it"]]);
   });
+  for (const warning of result.warnings) cli.notice(warning);
 }
 
 export async function merge(cli: Cli, name: string, flags: MergeOptions): Promise<void> {
@@ -79,23 +85,39 @@ export async function merge(cli: Cli, name: string, flags: MergeOptions): Promis
     out.line(`${out.paint("green", done)}, with ${plural(files.length, "file")}:`);
     printPaths(out, files);
   });
+  for (const warning of result.warnings) cli.notice(warning);
 }
 
-export async function sync(cli: Cli, name: string, flags: { from?: string }): Promise<void> {
+export async function sync(cli: Cli, name: string, flags: SyncOptions): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const result = await syncSession(runtime, session, flags.from);
+  const result = await syncSession(runtime, session, flags);
   cli.result(result, (out) => {
     const { files, conflicts } = result;
     const from = oneLine(result.from);
     if (files.length + conflicts.length === 0) return out.line(`${session.name} already has all that is on ${from}.`);
     out.line(`Merged ${from} into ${session.name}, with ${plural(files.length, "file")}:`);
     printPaths(out, files);
-    if (conflicts.length === 0) return;
-    out.line(out.paint("yellow", `Conflicts are left in ${plural(conflicts.length, "file")}:`));
-    printPaths(out, conflicts);
-    printNext(out, [
-      [`offshoot run --session ${session.name} "resolve the conflicts"`, "let the agent settle them"],
-      [`offshoot path ${session.name}`, "or edit them yourself"],
-    ]);
+    printConflicts(out, session.name, conflicts);
   });
+}
+
+export async function resolve(cli: Cli, name: string, options: ResolveOptions): Promise<void> {
+  const [runtime, session] = await cli.find(name);
+  const result = await resolveConflicts(runtime, session, options);
+  cli.result(result, (out) => {
+    out.line(`Took the ${options.take}'s side in ${plural(result.resolved.length, "file")}:`);
+    printPaths(out, result.resolved);
+    printConflicts(out, session.name, result.conflicts);
+  });
+}
+
+function printConflicts(out: Screen, name: string, conflicts: readonly string[]): void {
+  if (conflicts.length === 0) return;
+  out.line(out.paint("yellow", `Conflicts are left in ${plural(conflicts.length, "file")}:`));
+  printPaths(out, conflicts);
+  printNext(out, [
+    [`offshoot run --session ${name} "resolve the conflicts"`, "let the agent settle them"],
+    [`offshoot resolve ${name} PATH --take session|base`, "or take one side"],
+    [`offshoot path ${name}`, "or edit them yourself"],
+  ]);
 }

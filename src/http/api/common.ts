@@ -9,6 +9,7 @@ import { pageOfItems } from "../present/items.ts";
 import { presentSession } from "../present/sessions.ts";
 import type { Call } from "../route.ts";
 import type { Session } from "../wire/sessions.ts";
+import type { Gate } from "../wire/work.ts";
 
 /** The session in the path, by its id or its name. */
 export const sessionIn = ({ runtime, params }: Call<"id">): Promise<SessionRecord> =>
@@ -41,3 +42,10 @@ export function workspaceAt(path: string): string {
 /** Omnigent's clients name a model with no provider, and mean that of the model which it replaces. */
 export const withProvider = (model: string, replaced: string | undefined): string =>
   model.includes("/") || !replaced ? model : `${replaced.split("/")[0]}/${model}`;
+
+/** A body that extends `Gate`, under the names that the gate has for its fields. */
+export const withGateOptions = <Body extends Gate>({ allow_markers, allow_secrets, ...rest }: Body) => ({
+  ...rest,
+  allowMarkers: allow_markers,
+  allowSecrets: allow_secrets,
+});

@@ -1,4 +1,5 @@
 // Forking, going back, and what a session has done to its files.
+
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
 import { listFiles, readFileAt } from "../../sessions/browse.ts";
@@ -10,6 +11,7 @@ import { chooseAgent, repositoryPathOf } from "../../sessions/settings.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/tree.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";
+import { resolveConflicts } from "../../sessions/work/resolve.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
 import { getDetails } from "../../store/session-details.ts";
 import { type SessionRecord, updateSession } from "../../store/sessions.ts";
@@ -23,7 +25,7 @@ import { Name } from "../wire/common.ts";
 import { ForkSession, NewSession } from "../wire/sessions.ts";
 import * as wire from "../wire/work.ts";
 import { checkNotUploaded } from "./agents.ts";
-import { asBadInput, sessionIn, withItems, withProvider } from "./common.ts";
+import { asBadInput, sessionIn, withGateOptions, withItems, withProvider } from "./common.ts";
 import { describe } from "./sessions.ts";
 
 export const workRoutes = [
@@ -101,13 +103,13 @@ export const workRoutes = [
       const { runtime, query } = call;
       const session = await sessionIn(call);
       const other = query.other === undefined ? undefined : await findSession(runtime, query.other, { exact: true });
-      if (query.entry === undefined) return diffSession(runtime, session, { ...query, other });
+      if (query.entry === undefined) return snake(await diffSession(runtime, session, { ...query, other }));
       if (query.at ?? query.since ?? other)
         throw new OffshootError("bad_input", "entry names both ends of the diff.", "Leave out at, since and other.");
       const entry = await findEntry(runtime, session, query.entry);
       const previous = (await entryAt(runtime.store.db, entry.threadId, entry.seq - 1)) ?? entry;
       const ends = { at: entry.id, since: previous.id };
-      return diffSession(runtime, session, ends);
+      return snake(await diffSession(runtime, session, ends));
     },
   }),
   route({
@@ -132,14 +134,21 @@ export const workRoutes = [
     summary: "Land its work",
     body: wire.Merge,
     reply: wire.Merged,
-    handle: async (call) => mergeSession(call.runtime, await sessionIn(call), call.body),
+    handle: async (call) => mergeSession(call.runtime, await sessionIn(call), withGateOptions(call.body)),
   }),
   route({
     on: "POST /v1/sessions/{id}/sync",
     summary: "Merge the branch that it started from into it",
     body: wire.Sync,
     reply: wire.Synced,
-    handle: async (call) => syncSession(call.runtime, await sessionIn(call), call.body.from),
+    handle: async (call) => syncSession(call.runtime, await sessionIn(call), withGateOptions(call.body)),
+  }),
+  route({
+    on: "POST /v1/sessions/{id}/resolve",
+    summary: "Settle its conflicts by taking one side",
+    body: wire.Resolve,
+    reply: wire.Resolved,
+    handle: async (call) => resolveConflicts(call.runtime, await sessionIn(call), call.body).catch(asBadInput),
   }),
 ];
 

@@ -1,9 +1,12 @@
 // A task's files, the comments on them, and landing them.
+
 import { readComments } from "../../store/task-comments.ts";
 import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
 import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/work.ts";
+import { withGateOptions } from "../api/common.ts";
 import { paginate } from "../paging.ts";
 import { route } from "../route.ts";
+import { snake } from "../snake.ts";
 import { pageOf, pageQuery } from "../wire/common.ts";
 import { Merge, Sync, Synced } from "../wire/work.ts";
 import { taskIn } from "./cards.ts";
@@ -43,7 +46,7 @@ export const reviewRoutes = [
         branch,
         base_branch: baseBranch,
       }));
-      return { ...diff, checkouts };
+      return { ...snake(diff), checkouts };
     },
   }),
   route({
@@ -53,12 +56,12 @@ export const reviewRoutes = [
     reply: wire.TaskMerged,
     async handle(call) {
       const task = await taskIn(call);
-      const merged = await mergeTask(call.runtime, task, call.body);
+      const merged = await mergeTask(call.runtime, task, withGateOptions(call.body));
       return {
         files: merged.flatMap(({ files }) => files),
         merged: merged.map(({ dir, ...each }) => ({ folder: dir, ...each })),
         task: await taskNow(call.runtime, task.id),
-        warnings: call.warnings,
+        warnings: [...call.warnings, ...merged.flatMap(({ warnings }) => warnings)],
       };
     },
   }),
@@ -67,7 +70,7 @@ export const reviewRoutes = [
     summary: "Merge a task's base branches into its checkouts",
     body: Sync,
     reply: Synced,
-    handle: async (call) => syncTask(call.runtime, await taskIn(call), call.body.from),
+    handle: async (call) => syncTask(call.runtime, await taskIn(call), withGateOptions(call.body)),
   }),
 
   route({

@@ -56,26 +56,54 @@ export const Diff = z
       )
       .readonly(),
     patch: z.string(),
+    checkpoint: z.string().optional().describe("Of unmerged work: what to give a merge as reviewed."),
+    conflicts: Paths.describe("Files whose conflicts are not settled."),
+    left_out: z
+      .array(z.object({ path: z.string(), reason: z.string() }))
+      .readonly()
+      .describe("What is in the folder and would not be merged."),
   })
   .meta({ id: "Diff" });
 export type Diff = z.output<typeof Diff>;
 
-export const Merge = z.strictObject({
+export const Gate = z.strictObject({
+  message: Name.optional(),
+  verify: z.boolean().optional().describe("False skips the repository's commit hooks."),
+  allow_markers: z.boolean().optional().describe("Accept lines that look like conflict markers."),
+  allow_secrets: z.boolean().optional().describe("Accept files that hold a secret of the session's."),
+  reviewed: Name.optional().describe("The checkpoint of a diff. If the work has changed since, it is refused."),
+});
+export type Gate = z.output<typeof Gate>;
+
+export const Merge = Gate.extend({
   into: Name.optional(),
   squash: z.boolean().optional(),
   commit: z.boolean().optional().describe("False leaves the work staged."),
-  message: Name.optional(),
 });
 export type Merge = z.output<typeof Merge>;
 
-export const Merged = z.object({ commit: z.string().nullable(), files: Paths, into: z.string() });
+export const Merged = z.object({
+  commit: z.string().nullable(),
+  files: Paths,
+  into: z.string(),
+  warnings: Warnings.readonly(),
+});
 export type Merged = z.output<typeof Merged>;
 
-export const Sync = z.strictObject({ from: Name.optional() });
+export const Sync = Gate.extend({ from: Name.optional() });
 export type Sync = z.output<typeof Sync>;
 
 export const Synced = z.object({ from: z.string(), commit: z.string(), files: Paths, conflicts: Paths });
 export type Synced = z.output<typeof Synced>;
+
+export const Resolve = z.strictObject({
+  paths: z.array(Name).min(1).describe("A folder stands for the conflicts in it, and '.' for all."),
+  take: z.enum(["session", "base"]),
+});
+export type Resolve = z.output<typeof Resolve>;
+
+export const Resolved = z.object({ resolved: Paths, conflicts: Paths.describe("Those that are left.") });
+export type Resolved = z.output<typeof Resolved>;
 
 export const FilesQuery = z.object({ at: Name.optional().describe("As of this entry; by default, as of now.") });
 

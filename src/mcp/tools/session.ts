@@ -4,6 +4,7 @@ import { z } from "zod";
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { branchOf } from "../../core/names.ts";
 import { clip, firstLine, listSome, plural } from "../../core/text.ts";
+import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { folderOf } from "../../sessions/folder.ts";
 import { forkSession } from "../../sessions/fork.ts";
 import { labelEntry } from "../../sessions/naming.ts";
@@ -61,14 +62,18 @@ const diff = defineMcpTool({
   schema: nothing,
   effect: "reads",
   async run(_, { runtime, session }) {
-    const { files, patch } = await diffSession(runtime, session);
-    if (files.length === 0) return "There are no unmerged changes.";
+    const { files, patch, conflicts, leftOut } = await diffSession(runtime, session);
+    const unsettled = conflicts.length > 0 ? [`Conflicts are not settled in ${listSome(conflicts, 100)}.`] : [];
+    const notes = [...unsettled, ...describeLeftOut(leftOut)];
+    if (files.length === 0) return ["There are no unmerged changes.", ...notes].join("\n");
     const counted = files.map(({ path, status, additions, deletions }) =>
       additions === null ? `${path} (${status}, binary)` : `${path} (${status}, +${additions} -${deletions})`,
     );
     const cut = patch.length > maxPatchChars ? "\n[The patch is cut here. Read the other files one by one.]" : "";
     const summary = `${plural(files.length, "file")}: ${listSome(counted, 100)}`;
-    return [summary, clip(patch, maxPatchChars).trimEnd() + cut, `${howToReview(session.name)}.`].join("\n\n");
+    return [summary, ...notes, clip(patch, maxPatchChars).trimEnd() + cut, `${howToReview(session.name)}.`].join(
+      "\n\n",
+    );
   },
 });
 
@@ -151,7 +156,7 @@ const sync = defineMcpTool({
     if (files.length + conflicts.length === 0) return `Your branch already has all that is on ${from}.`;
     const merged = `Merged ${from} into your branch. That changed ${listSome(files, 50) || "no files"}.`;
     if (conflicts.length === 0) return merged;
-    return `${merged}\nThere are conflicts in ${listSome(conflicts, 100)}. Your side comes first between the markers. Edit each file to what it should be; there is no need to commit.`;
+    return `${merged}\nThere are conflicts in ${listSome(conflicts, 100)}. Your side comes first between the markers. Edit each file to what it should be; there is no need to commit. One without markers is binary, or was deleted or renamed on one side. If that is right as it stands, ask the user to run: offshoot resolve ${session.name} PATH --take session|base`;
   },
 });
 
@@ -162,9 +167,12 @@ const commit = defineMcpTool({
   schema: z.object({ message: z.string().describe("A short subject, and after a blank line the reasons.") }),
   effect: "adds",
   async run({ message }, { runtime, session }) {
-    const { commit, branch, files } = await commitSession(runtime, session, message);
-    if (files.length === 0) return `There was nothing to commit: ${branch} is at ${short(commit)}.`;
-    return `Committed ${listSome(files, 50)} to ${branch} as ${short(commit)}.\n${howToReview(session.name)}.`;
+    const { commit, branch, files, warnings } = await commitSession(runtime, session, { message });
+    const done =
+      files.length === 0
+        ? `There was nothing to commit: ${branch} is at ${short(commit)}.`
+        : `Committed ${listSome(files, 50)} to ${branch} as ${short(commit)}.\n${howToReview(session.name)}.`;
+    return [done, ...warnings].join("\n");
   },
 });
 
@@ -191,9 +199,11 @@ export const mergeTool: McpTool = defineMcpTool({
   schema: nothing,
   effect: "overwrites",
   async run(_, { runtime, session }) {
-    const { commit, files, into } = await mergeSession(runtime, session);
-    if (!commit) return `There was nothing to merge: ${into} has all your work.`;
-    return `Merged ${listSome(files, 50)} into ${into} as ${short(commit)}. You can go on, and merge again.`;
+    const { commit, files, into, warnings } = await mergeSession(runtime, session);
+    const done = commit
+      ? `Merged ${listSome(files, 50)} into ${into} as ${short(commit)}. You can go on, and merge again.`
+      : `There was nothing to merge: ${into} has all your work.`;
+    return [done, ...warnings].join("\n");
   },
 });
 

@@ -6,6 +6,7 @@ import { BlobBatch } from "../../store/files/batch.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../git/git-dir.ts";
 import { readHead } from "../git/head.ts";
+import { inheritedAfter } from "../git/inherited.ts";
 import { pin } from "../git/pins.ts";
 import { dropDeadRefs } from "../git/refs.ts";
 import { decidesClasses } from "../local/classes.ts";
@@ -28,6 +29,7 @@ export interface CaptureOptions {
 /** The folder as a checkpoint that is ready to commit. Undefined if nothing has changed, or there is no folder. */
 export async function capture(lock: SandboxLock, options: CaptureOptions = {}): Promise<Draft | undefined> {
   const { sandbox } = lock;
+  const { author = "outside" } = options;
   if (!sandbox.hasFolder) return undefined;
   const parent = await lock.checkpoint();
   const blobs = new BlobBatch(sandbox.host.store);
@@ -40,14 +42,14 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
     if (!only) await clearWreckage(checkout);
     await mendCheckout(checkout, before);
     const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
-    checkouts.push({ tree, state: only ? state : await withGit(checkout, state, objects) });
+    checkouts.push({ tree, state: only ? state : await withGit(checkout, state, objects, author) });
     reportSkipped(checkout, before.state, checkouts.at(-1)?.state);
   }
   await objects.sync();
   const same = ({ state, tree }: Files, position: number) =>
     tree === parent.checkouts[position]?.tree && canonical(state) === canonical(parent.checkouts[position].state);
   if (checkouts.every(same)) return undefined;
-  return draftOf(parent, checkouts, { blobs: blobs.waiting, author: options.author ?? "outside" });
+  return draftOf(parent, checkouts, { blobs: blobs.waiting, author });
 }
 
 const pathsIn = ({ folder }: Checkout, paths: readonly string[]): BytePath[] =>
@@ -91,19 +93,20 @@ function mendFolder({ folder }: Checkout): void {
   mkdirSync(folder);
 }
 
-async function withGit(checkout: Checkout, before: CheckoutState, objects: LocalObjects): Promise<CheckoutState> {
-  const state = await followHead(checkout, before);
+async function withGit(checkout: Checkout, before: CheckoutState, objects: LocalObjects, author: Author) {
+  const state = await followHead(checkout, before, author);
   // Where HEAD could not be kept, neither is what would name it.
   if (state.skipped !== before.skipped) return state;
   return { ...state, git: await readGitState(checkout, state, objects) };
 }
 
 /** `state` with the present HEAD, whose commits are pinned first: a crash then leaves only an unused ref. */
-async function followHead(checkout: Checkout, state: CheckoutState): Promise<CheckoutState> {
-  const now = await readHead(checkout, state);
+async function followHead(checkout: Checkout, state: CheckoutState, author: Author): Promise<CheckoutState> {
+  const moved = await readHead(checkout, state);
   const known = commitsOf(state);
   try {
-    for (const commit of commitsOf(now)) if (!known.includes(commit)) await pin(checkout, commit, known);
+    const now = { ...moved, inherited: await inheritedAfter(checkout, state, moved, author) };
+    for (const commit of new Set(commitsOf(now))) if (!known.includes(commit)) await pin(checkout, commit, known);
     return now;
   } catch {
     // The files matter more than the commit that they are on, so they are kept on the last one that could be pinned.

@@ -5,6 +5,8 @@ import type { PackedBlob } from "../../store/files/blobs.ts";
 import { type NewCheckpoint, readCheckouts, readOverlay } from "../../store/files/checkpoints.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { obtainCommits } from "../git/obtain.ts";
+import { lostHistory } from "../git/pins.ts";
+import { commitOf } from "../git/repository.ts";
 import { hostCache } from "../system/host.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { type Base, emptyBase, readBase, Tree } from "./tree.ts";
@@ -38,7 +40,11 @@ export function filesOf(checkpoint: Checkpoint, checkout: Checkout): Files {
 
 export async function baseOf(checkout: Checkout, commit: string | null): Promise<Base> {
   if (!commit) return emptyBase;
-  const base = bases(checkout.host).get(commit) ?? (await readBase(checkout.user, commit));
+  const { user } = checkout;
+  const explain = async (error: unknown) => {
+    throw (await commitOf(user, commit)) ? error : lostHistory(checkout, `it has no ${commit}.`);
+  };
+  const base = bases(checkout.host).get(commit) ?? (await readBase(user, commit).catch(explain));
   bases(checkout.host).set(commit, base);
   return base;
 }

@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { type BytePath, childOf, isLeaf, type Leaf, parentOf, toText } from "../../core/files.ts";
 import { hashOf, readBlob } from "../../store/files/blobs.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { exitOf, type Git } from "../git/git.ts";
+import { readObjects } from "../git/objects.ts";
 import { findLocal } from "../local/changes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { fromTemplate } from "../local/repoint.ts";
@@ -44,32 +44,6 @@ export async function reconvert(checkout: Checkout, root: string, { state }: Fil
   const args = ["cat-file", "--filters", `${state.base}:${toText(path)}`];
   const { code, stdout } = await checkout.workTree(root).run(args, { allow: "any" });
   return code === 0 && hashOf(stdout) === leaf.blob ? stdout : undefined;
-}
-
-/** Reads `git cat-file --batch`: for each object a line with its size, its bytes, and a newline. */
-async function* readObjects(git: Git, ids: readonly string[]): AsyncGenerator<Buffer> {
-  const args = ["cat-file", "--batch=%(objectsize)", "--buffer"];
-  const child = git.spawn(args, { input: `${ids.join("\n")}\n` });
-  const exit = exitOf(child, args);
-  exit.catch(() => {}); // If our reader gives up, git fails on the closed pipe, and nobody is left to hear it.
-  let [chunks, length, needed] = [[] as Buffer[], 0, 1];
-  for await (const chunk of child.stdout) {
-    chunks.push(chunk);
-    length += chunk.length;
-    if (length < needed) continue;
-    let rest = Buffer.concat(chunks);
-    for (;;) {
-      const start = rest.indexOf("\n") + 1;
-      const size = Number(rest.toString("latin1", 0, start));
-      assert(Number.isInteger(size), `The repository has lost an object: ${rest.toString("latin1", 0, start)}`);
-      needed = start === 0 ? rest.length + 1 : start + size + 1;
-      if (rest.length < needed) break;
-      yield rest.subarray(start, start + size);
-      rest = rest.subarray(needed);
-    }
-    [chunks, length] = [[rest], rest.length];
-  }
-  await exit;
 }
 
 /** Writes a leaf where nothing is, with its exact mode. */

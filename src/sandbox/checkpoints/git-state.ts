@@ -14,6 +14,7 @@ import {
 } from "../../core/files.ts";
 import { pinBorrowed } from "../git/borrowed.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { nulSeparated } from "../git/git.ts";
 import { clearGitLocks, markRestored, needsRestoring } from "../git/git-dir.ts";
 import { headFolderOf, readHead, rebaseIn, refOf, setHead, unfinishedWork, writeHead } from "../git/head.ts";
 import { loosenWorktreeBranches, renameMentions } from "../git/refs.ts";
@@ -25,6 +26,7 @@ import { scanLocal } from "../local/scan.ts";
 import { namesIn, readIfThere, statInside } from "../system/disk.ts";
 import { areaOf } from "./areas.ts";
 import type { Files } from "./checkpoint.ts";
+import { hiddenIn } from "./git-index.ts";
 import { gitTreeOf } from "./git-tree.ts";
 
 /** From the checkout's state folder. These are restored exactly. */
@@ -105,7 +107,12 @@ export async function restoreGitState(checkout: Checkout, root: string, files: F
 export async function resetIndex(checkout: Checkout, root: string, files: Files): Promise<void> {
   if (checkout.here || !checkout.record.repository.gitDir) return;
   const tree = files.state.merging ? (await gitTreeOf(checkout, files)).id : files.state.head;
-  await checkout.workTree(root).run(["read-tree", ...(tree ? ["--reset", tree] : ["--empty"])]);
+  const git = checkout.workTree(root);
+  await git.run(["read-tree", ...(tree ? ["--reset", tree] : ["--empty"])]);
+  if (!files.state.skipWorktree) return;
+  // Unmarked, the files that a sparse checkout hides would pass for deleted.
+  const hidden = (await git.fields(["ls-files", "-z"])).filter(hiddenIn(files));
+  await git.run(["update-index", "--skip-worktree", "-z", "--stdin"], { input: nulSeparated(hidden) });
 }
 
 /** False, with nothing written, if their content is not on this machine. */

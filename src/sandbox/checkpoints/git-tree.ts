@@ -1,11 +1,20 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { ancestorsOf, type BytePath, isLeaf, isWithin, type Leaf, parentOf } from "../../core/files.ts";
+import {
+  ancestorsOf,
+  type BytePath,
+  type GitVersion,
+  isLeaf,
+  isWithin,
+  type Leaf,
+  parentOf,
+} from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { type Git, nulSeparated } from "../git/git.ts";
 import { makeParents } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, createLeaf, type PlacedLeaf } from "./contents.ts";
+import { hiddenIn } from "./git-index.ts";
 import { gitlinkMode, gitModeOf } from "./tree.ts";
 
 /** One path that differs between two git trees. A mode of zeros means that it is absent on that side. */
@@ -13,6 +22,7 @@ export interface TreeChange {
   readonly path: BytePath;
   readonly status: string;
   readonly oldMode: string;
+  readonly oldId: string;
   readonly mode: string;
   readonly id: string;
 }
@@ -20,9 +30,26 @@ export interface TreeChange {
 export async function treeChanges(git: Git, from: string, to: string): Promise<TreeChange[]> {
   const fields = await git.fields(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
   return fields.flatMap((field, index) => {
-    const [oldMode = "", mode = "", , id = "", status = ""] = field.slice(1).split(" ");
-    return index % 2 === 0 ? [{ path: fields[index + 1] ?? "", status, oldMode, mode, id }] : [];
+    const [oldMode = "", mode = "", oldId = "", id = "", status = ""] = field.slice(1).split(" ");
+    return index % 2 === 0 ? [{ path: fields[index + 1] ?? "", status, oldMode, oldId, mode, id }] : [];
   });
+}
+
+/** Each file of a tree. */
+export async function versionsIn(git: Git, tree: string): Promise<Map<BytePath, GitVersion>> {
+  const lines = await git.fields(["ls-tree", "-r", "-z", "--full-tree", tree]);
+  return new Map(lines.map((line) => [line.slice(line.indexOf("\t") + 1), line.replace(/ \w+( \w+)\t.*/s, "$1")]));
+}
+
+/** `tree`, with each of these paths at that version, or removed. */
+export async function withVersions(checkout: Checkout, tree: string, versions: Iterable<[BytePath, GitVersion?]>) {
+  using scratch = checkout.scratch();
+  const git = checkout.workTree(scratch.path, join(scratch.path, "index"));
+  const removed = `0 ${"0".repeat(tree.length)}`;
+  const entries = Array.from(versions, ([path, version = removed]) => `${version}\t${path}`);
+  await git.run(["read-tree", tree]);
+  await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated(entries) });
+  return await git.text(["write-tree"]);
 }
 
 export interface GitTree {
@@ -56,6 +83,7 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
 
   const trustsModes = (await git.maybe(["config", "--type=bool", "core.fileMode"])) !== "false";
   const skipped = new Set(state.skipped?.flatMap(({ path, local }) => (local ? [] : path)));
+  const isHidden = hiddenIn(files);
   // A submodule that HEAD no longer has stays in the folder, as it does with git. Its files are nobody's work.
   const isLeftBehind = (path: BytePath, leaf: Leaf) =>
     leaf.pristine && ancestorsOf(path).some((above) => tree.get(`${above}/.git`));
@@ -65,7 +93,8 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   const inSubmodules: BytePath[] = [];
   for (const path of paths) {
     const [node, original, object] = [tree.get(path), tree.base.nodes.get(path), tree.base.objects.get(path)];
-    if (isWithin(skipped, path)) continue; // We do not know what it holds, so it stays as it was committed.
+    // We do not know what it holds, or git is not to look, so it stays as it was committed.
+    if (isWithin(skipped, path) || isHidden(path)) continue;
     if (isWithin(gitlinks, parentOf(path))) {
       if (isLeaf(node) && !node.pristine) inSubmodules.push(path);
     } else if (gitlinks.has(path) && node?.kind === "folder") {

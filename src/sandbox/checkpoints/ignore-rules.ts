@@ -1,22 +1,17 @@
-import { statSync } from "node:fs";
 import { join } from "node:path";
-import { ancestorsOf, type BytePath, childOf, toText } from "../../core/files.ts";
+import { type BytePath, childOf, toText } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { type Git, nulSeparated } from "../git/git.ts";
 import { headFolderOf } from "../git/head.ts";
 import { nestedGit } from "../git/nested.ts";
 import { gitDirAt } from "../system/disk.ts";
-import { hostCache } from "../system/host.ts";
+import { type GitIndex, readIndex } from "./git-index.ts";
 
 /** One repository's view of which paths are ignored. Paths are from the checkout's root, in a nested one too. */
-export interface IgnoreRules {
-  /** What its index holds, and the folders above that. A tracked path is never ignored. */
-  readonly tracked: ReadonlySet<BytePath>;
+export interface IgnoreRules extends GitIndex {
   /** Those of `paths` that a rule ignores. */
   match(paths: readonly BytePath[]): Promise<BytePath[]>;
 }
-
-const indexes = hostCache<{ signature: string; tracked: Set<BytePath> }>(32);
 
 export function rulesOf(checkout: Checkout, root: string): Promise<IgnoreRules> {
   const index = join(headFolderOf(checkout), "index");
@@ -33,23 +28,9 @@ export function nestedRulesOf(checkout: Checkout, root: string, folder: BytePath
 }
 
 async function readRules(checkout: Checkout, git: Git, index: string, top: BytePath): Promise<IgnoreRules> {
-  const stat = statSync(index, { bigint: true, throwIfNoEntry: false });
-  const signature = `${top} ${stat?.ino} ${stat?.size} ${stat?.ctimeNs}`;
-  let cached = indexes(checkout.host).get(index);
-  if (!stat || cached?.signature !== signature) {
-    const tracked = new Set<BytePath>();
-    for (const name of await git.fields(["ls-files", "-z"])) {
-      const path = childOf(top, name);
-      tracked.add(path);
-      if (!tracked.has(path.slice(0, path.lastIndexOf("/"))))
-        for (const folder of ancestorsOf(path)) tracked.add(folder);
-    }
-    cached = { signature, tracked };
-    indexes(checkout.host).set(index, cached);
-  }
   const skip = top ? top.length + 1 : 0;
   return {
-    tracked: cached.tracked,
+    ...(await readIndex(checkout, git, index, top)),
     async match(paths) {
       // `./` keeps a leading colon from being read as pathspec magic.
       const input = nulSeparated(paths.map((path) => `./${path.slice(skip)}`));

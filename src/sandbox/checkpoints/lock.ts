@@ -1,7 +1,7 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { putBlobs } from "../../store/files/blobs.ts";
 import { insertCheckpoint } from "../../store/files/checkpoints.ts";
-import { type SandboxChanges, updateSandbox } from "../../store/files/sandboxes.ts";
+import { type Landing, type SandboxChanges, updateSandbox } from "../../store/files/sandboxes.ts";
 import type { Lease } from "../../store/leases.ts";
 import { place } from "../../store/runners.ts";
 import type { Db } from "../../store/schema.ts";
@@ -33,6 +33,8 @@ export async function storeDraft(tx: Db, draft: Draft): Promise<void> {
 
 /** The right to change a sandbox. Everything that does so takes one of these; `lockSandbox` gives them out. */
 export class SandboxLock implements AsyncDisposable {
+  /** Those of a merge that was killed, which taking this lock has finished. */
+  finishedLandings: readonly Landing[] = [];
   readonly #lease: Lease;
   #sandbox: Sandbox;
 

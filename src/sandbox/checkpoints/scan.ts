@@ -10,11 +10,13 @@ import {
   type Skipped,
   sameNode,
 } from "../../core/files.ts";
+import { some } from "../../core/groups.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { isMissing, Pace, statInside } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import type { PlacedLeaf } from "./contents.ts";
+import { stateOfIndex } from "./git-index.ts";
 import { LeafReader, type ReaderOptions } from "./leaf-reader.ts";
 import { listAhead, type Scanned, scanIgnored, scanNested } from "./scan-ignored.ts";
 import { StatCache } from "./stat-cache.ts";
@@ -72,11 +74,10 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
     keptLocal: only ? before.state.keptLocal : some(listing.keptLocal.sort()),
     skipped: some([...new Map(skipped.map((each) => [each.path, each])).values()].sort(byPath)),
     growth: ignored.growth,
+    ...stateOfIndex(checkout, listing.index, { tree, state: before.state }),
   };
   return { tree, state };
 }
-
-const some = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
 
 /** Gives only the nodes that had to be looked into. `unread` were listed, and then gave no node. */
 async function scanWork(

@@ -5,6 +5,7 @@ import { cacheTag, classOf, databaseOf, looksSecret, tellingNames } from "../loc
 import { isMissing, namesIn, Pace, statOf } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
 import type { Files } from "./checkpoint.ts";
+import type { GitIndex } from "./git-index.ts";
 import { type IgnoreRules, nestedRulesOf, rulesOf } from "./ignore-rules.ts";
 
 export interface Listing {
@@ -18,6 +19,7 @@ export interface Listing {
   readonly nested: BytePath[];
   /** Path to reason. */
   readonly skipped: Map<BytePath, string>;
+  readonly index: GitIndex;
 }
 
 export interface WalkOptions {
@@ -39,7 +41,15 @@ export async function walk(
   before: Files,
   options: WalkOptions = {},
 ): Promise<Listing> {
-  const listing: Listing = { found: new Map(), ignored: new Set(), keptLocal: [], nested: [], skipped: new Map() };
+  const index = await rulesOf(checkout, root);
+  const listing: Listing = {
+    found: new Map(),
+    ignored: new Set(),
+    keptLocal: [],
+    nested: [],
+    skipped: new Map(),
+    index,
+  };
   const only = options.only && new Set(options.only);
   const trail = trailTo(options.only ?? []);
   const keptLocal = new Set(keptLocalIn(checkout, before));
@@ -113,7 +123,7 @@ export async function walk(
     return candidates.filter(({ path }) => !listing.ignored.has(path));
   }
 
-  const top = await enter("", await rulesOf(checkout, root));
+  const top = await enter("", index);
   let unsure = [...top.filter((candidate) => !isSure(candidate)), ...(await take(top.filter(isSure)))];
   while (unsure.length > 0) unsure = await take(await notIgnored(unsure));
   if (!only) ignoreWholeCaches(listing);

@@ -11,6 +11,8 @@ import { ownFolders } from "../system/location.ts";
 /** At any depth. */
 const dependencies =
   /^(node_modules|bower_components|jspm_packages|__pypackages__|Pods|.+\.egg-info|\.pnp\.(cjs|loader\.mjs|data\.json))$/;
+export const isDependencyFolder = (path: BytePath): boolean => dependencies.test(nameOf(path));
+
 const instructions = /^((AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md|\.cursorrules)$/;
 
 /** Folders whose names could mean anything, each with the files beside it that make it one of dependencies. */
@@ -34,7 +36,7 @@ export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<ByteP
   const has = (path: BytePath) => statInside(folder, path) !== undefined;
   const beside = (path: BytePath, name: string) => has(parentOf(path) ? `${parentOf(path)}/${name}` : name);
   const isNeeded = (path: BytePath) =>
-    dependencies.test(nameOf(path)) ||
+    isDependencyFolder(path) ||
     instructions.test(nameOf(path)) ||
     (Object.hasOwn(besideManifests, nameOf(path)) &&
       besideManifests[nameOf(path)]?.some((name) => beside(path, name))) ||

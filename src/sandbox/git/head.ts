@@ -1,7 +1,7 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type CheckoutState, ownBranch } from "../../core/files.ts";
-import { gitDirAt, readIfThere, statOf } from "../system/disk.ts";
+import { gitDirAt, readIfThere, readStart, statOf } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import type { Git } from "./git.ts";
 
@@ -45,7 +45,7 @@ function headIfAt(gitDir: string, commit: string | null): Head | undefined {
   }
 }
 
-/** `state`, with HEAD and any merge in progress as they are now. */
+/** `state`, with HEAD and any operation in progress as they are now. */
 export async function readHead(checkout: Checkout, state: CheckoutState): Promise<CheckoutState> {
   if (!checkout.record.repository.gitDir) return state;
   const folder = headFolderOf(checkout);
@@ -53,20 +53,33 @@ export async function readHead(checkout: Checkout, state: CheckoutState): Promis
   if (!now) return state;
   // A fork of the user's own folder goes on a branch of its own, whichever one they were on, once any rebase ends.
   const isOwn = checkout.here ? rebaseIn(folder) === undefined : now.ref === `refs/heads/${checkout.record.branch}`;
-  const moved = { ...state, head: now.head, ref: isOwn ? ownBranch : now.ref };
+  const moved = { ...state, head: now.head, ref: isOwn ? ownBranch : now.ref, operation: operationIn(folder) };
 
   const head = readIfThere(join(folder, "MERGE_HEAD"))?.match(/^[0-9a-f]{40,64}/)?.[0];
   if (!head) return { ...moved, merging: undefined };
   if (head === state.merging?.head) return moved;
-  const git = checkout.workTree(checkout.stateFolder, join(folder, "index"));
-  const unmerged = (await git.fields(["ls-files", "-z", "--unmerged"])).map((line) =>
-    line.slice(line.indexOf("\t") + 1),
-  );
   const message =
     readIfThere(join(folder, "MERGE_MSG"))
       ?.replace(/^#.*\n/gm, "")
       .trim() ?? "Merge";
-  return { ...moved, merging: { head, message }, conflicts: [...new Set([...(state.conflicts ?? []), ...unmerged])] };
+  return { ...moved, merging: { head, message } };
+}
+
+/** Each operation but a merge, after the file that shows it to be in progress. The first that is there decides. */
+const operations = [
+  ["rebase-apply/applying", "am"],
+  ["rebase-apply", "rebase"],
+  ["rebase-merge", "rebase"],
+  ["CHERRY_PICK_HEAD", "cherry-pick"],
+  ["REVERT_HEAD", "revert"],
+  ["BISECT_LOG", "bisect"],
+] as const;
+
+export function operationIn(gitDir: string): CheckoutState["operation"] {
+  const operation = operations.find(([file]) => existsSync(join(gitDir, file)))?.[1];
+  if (operation || !existsSync(join(gitDir, "sequencer/todo"))) return operation;
+  // Between two commits of a series, only its list is there.
+  return readStart(gitDir, "sequencer/todo", 6) === "revert" ? "revert" : "cherry-pick";
 }
 
 /** The rebase that is in progress in a git directory: the ref that it will move, and where that was. */

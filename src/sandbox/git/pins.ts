@@ -1,5 +1,8 @@
+import { OffshootError } from "../../core/errors.ts";
+import { firstLine } from "../../core/text.ts";
 import type { Checkout } from "./checkout.ts";
 import { exitOf, type Git } from "./git.ts";
+import { copyLfsObjects } from "./lfs.ts";
 import { commitOf, pinPrefix, workTreeOn } from "./repository.ts";
 import { shareCommit } from "./share.ts";
 
@@ -8,18 +11,62 @@ import { shareCommit } from "./share.ts";
  * protocol, so it works the same in shallow and partial clones. `known` are commits that `to` has.
  */
 export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[], unpack: boolean) {
-  const pack = ["pack-objects", "--revs", "--local", "--stdout", "--quiet"];
-  const packer = from.spawn(pack, { input: [commit, "--not", ...known, ""].join("\n") });
   const receive = unpack ? ["unpack-objects", "-q"] : ["index-pack", "--stdin"];
+  await sendPack(from, ["--revs"], [commit, "--not", ...known, ""].join("\n"), to, receive);
+}
+
+async function sendPack(
+  from: Git,
+  options: readonly string[],
+  input: string | Buffer,
+  to: Git,
+  receive: readonly string[],
+) {
+  const pack = ["pack-objects", ...options, "--local", "--stdout", "--quiet"];
+  const packer = from.spawn(pack, { input });
   const receiver = to.run(receive, { input: packer.stdout }).finally(() => packer.stdout.resume());
   await Promise.all([exitOf(packer, pack), receiver]);
 }
 
-/** Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. */
+/**
+ * Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. `known` were
+ * pinned before. If the commit is among them, it has just been read from that repository.
+ */
 export async function pin(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
-  if (!known.includes(commit)) await copyCommit(checkout.objects, syncing(checkout), commit, known, true);
+  if (!known.includes(commit)) await copyMissing(checkout, commit);
   await writePin(checkout, commit);
   if (checkout.host.store.isShared && checkout.record.repository.gitDir) await shareCommit(checkout, commit, known);
+}
+
+/**
+ * Copies all that `commit` needs and no ref of the user's leads to. What we pinned earlier is not taken on trust: the
+ * repository may have been cloned again since, and a ref to half a history would break its `git gc`.
+ */
+async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
+  const list = [
+    "rev-list",
+    "--objects",
+    "--missing=allow-promisor",
+    commit,
+    "--ignore-missing",
+    "--not",
+    "--all",
+    "--",
+  ];
+  const { code, stdout, stderr } = await checkout.objects.run(list, { allow: [128] });
+  if (code !== 0) throw lostHistory(checkout, stderr);
+  await copyLfsObjects(checkout);
+  if (stdout.length === 0) return;
+  await sendPack(checkout.objects, [], stdout, syncing(checkout), ["unpack-objects", "-q"]);
+}
+
+/** For a session that stands on commits which its repository no longer has. */
+export function lostHistory({ record, folder }: Checkout, detail: string): OffshootError {
+  return new OffshootError(
+    "git_failed",
+    `${record.repository.path} lacks commits that the session builds on, as it would if it had been cloned again: ${firstLine(detail)}`,
+    `Fetch them into it from wherever they still are. Failing that, copy your files out of ${folder}.`,
+  );
 }
 
 const syncing = ({ user }: Checkout) =>

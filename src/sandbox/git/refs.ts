@@ -14,6 +14,8 @@ const copiesFile = (checkout: Checkout) => join(checkout.stateFolder, "copied-re
 const refsIn = (file: string) =>
   new Map(Array.from(readIfThere(file)?.matchAll(/^([0-9a-f]+) (.+)$/gm) ?? [], ([, id = "", ref = ""]) => [ref, id]));
 
+export const copiedRefs = (checkout: Checkout): Map<string, string> => refsIn(copiesFile(checkout));
+
 /** Gives a new git directory the user's branches, tags and remote branches. */
 export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void> {
   const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];

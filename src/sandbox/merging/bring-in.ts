@@ -5,6 +5,7 @@ import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped
 import { listSome } from "../../core/text.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
+import { hiddenEdits } from "../checkpoints/git-index.ts";
 import { type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
 import { LeafReader } from "../checkpoints/leaf-reader.ts";
 import { withUnwritten } from "../checkpoints/plan-restore.ts";
@@ -82,14 +83,17 @@ async function withRootsOpened(checkout: Checkout, files: Files, arriving: reado
 }
 
 /** An ignored file must not be overwritten; and left where git tracks one, it would be merged as the session's work. */
-function checkNothingInTheWay(checkout: Checkout, { tree }: Files, arriving: readonly TreeChange[]): void {
+function checkNothingInTheWay(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): void {
+  const { tree } = files;
   const ignored = tree.ignored();
+  const edited = new Set(hiddenEdits(files));
   const inTheWay = arriving
     .flatMap(({ path, mode }) => [
       ...[...ancestorsOf(path), path].filter((each) => tree.get(each)?.kind === "local"),
       ...(mode === gitlinkMode ? [] : inTheWayOf(checkout.folder, path)),
     ])
-    .filter((path) => isWithin(ignored, path));
+    .filter((path) => isWithin(ignored, path))
+    .concat(arriving.flatMap(({ path }) => (edited.has(path) ? path : [])));
   if (inTheWay.length === 0) return;
   const names = listSome([...new Set(inTheWay)].map((path) => checkout.display(path)));
   throw new OffshootError(

@@ -4,22 +4,23 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { ancestorsOf, type BytePath, isWithin, toText } from "../../core/files.ts";
+import { ancestorsOf, type BytePath, isWithin, landingsOf, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { setBranchAt } from "../../store/files/shared-commits.ts";
 import { noteMerged } from "../../store/task-sessions.ts";
 import { filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
-import { gitTreeOf, type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
+import { gitTreeOf, type TreeChange, treeChanges, versionsIn } from "../checkpoints/git-tree.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { gitlinkMode } from "../checkpoints/tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { Git, nulSeparated } from "../git/git.ts";
+import { operationIn } from "../git/head.ts";
 import { nestedGit } from "../git/nested.ts";
 import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from "../git/repository.ts";
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
-import { isAncestor } from "./merge-trees.ts";
+import { isAncestor } from "./history.ts";
 
 interface Site {
   readonly changes: readonly TreeChange[];
@@ -40,12 +41,10 @@ export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit
     throw new OffshootError("refused", message, `Run 'git switch ${landing.branch}' first.`);
   }
   if (!folder) return { changes, folder, superseded: [] };
-  if (existsSync(join(gitDirAt(folder), "MERGE_HEAD"))) {
-    throw new OffshootError(
-      "refused",
-      `A merge is in progress in ${folder}.`,
-      "Finish it or abort it, then try again.",
-    );
+  const operation = existsSync(join(gitDirAt(folder), "MERGE_HEAD")) ? "merge" : operationIn(gitDirAt(folder));
+  if (operation) {
+    const message = `A 'git ${operation}' is in progress in ${folder}.`;
+    throw new OffshootError("refused", message, "Finish it or abort it, then try again.");
   }
 
   const changed = new Set(changes.map(({ path }) => path));
@@ -60,12 +59,10 @@ export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit
     .filter((path) => !isWithin(tracked, spelling(path)));
   const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.host.env))), ...inTheWay]);
   const touched = [...dirty].filter((path) => isWithin(changed, path) || folders.has(path));
-  const superseded = await alreadyHeld(
-    sandbox,
-    checkout,
-    { ...landing, folder },
-    touched.filter((path) => changed.has(path)),
-  );
+  // What an earlier merge staged gives way to this one, also where the session has since taken it out again.
+  const staged = await stagedEarlier(sandbox, checkout, landing);
+  const replaceable = [...dirty].filter((path) => changed.has(path) || staged?.paths.has(path));
+  const superseded = await alreadyHeld(sandbox, checkout, { ...landing, folder, staged: staged?.commit }, replaceable);
   const overlap = touched.filter((path) => !superseded.has(path)).map((path) => checkout.display(path));
   if (overlap.length === 0) return { changes, folder, superseded: [...superseded] };
   throw new OffshootError(
@@ -75,11 +72,20 @@ export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit
   );
 }
 
-/** Those of the user's `paths` that equal what the session brought along from them, or what is about to land. */
+/** What the session's last merge without a commit left in the index, if the branch has not moved since. */
+async function stagedEarlier(sandbox: Sandbox, checkout: Checkout, { branch, from, to }: Omit<Landing, "position">) {
+  const { state } = filesOf(await loadCheckpoint(sandbox), checkout);
+  const earlier = landingsOf(state).find(({ as, onto }) => as !== to && onto?.branch === branch);
+  if (!earlier?.staged || earlier.onto?.tip !== from) return undefined;
+  const changes = await treeChanges(checkout.objects, from, earlier.as);
+  return { commit: earlier.as, paths: new Set(changes.map(({ path }) => path)) };
+}
+
+/** Those of the user's `paths` that equal what the session brought along from them, staged for them, or is about to land. */
 async function alreadyHeld(
   sandbox: Sandbox,
   checkout: Checkout,
-  { folder, from, to }: { folder: string; from: string; to: string },
+  { folder, from, to, staged }: { folder: string; from: string; to: string; staged?: string },
   paths: readonly BytePath[],
 ): Promise<Set<BytePath>> {
   if (paths.length === 0) return new Set();
@@ -92,7 +98,7 @@ async function alreadyHeld(
   const { broughtCheckpointId: id } = checkout.record;
   const brought = id && (await gitTreeOf(checkout, filesOf(await loadCheckpoint(sandbox, id), checkout))).id;
   const held = new Set<BytePath>();
-  for (const tree of brought ? [to, brought] : [to]) {
+  for (const tree of [to, brought, staged].flatMap((each) => each ?? [])) {
     const differing = new Set((await treeChanges(git, theirs, tree)).map(({ path }) => path));
     for (const path of paths) if (!differing.has(path)) held.add(path);
   }
@@ -103,8 +109,8 @@ async function alreadyHeld(
   });
   const differing = async (tree: string) =>
     new Set(await index.fields(["diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z", tree]));
-  const staged = await Promise.all([from, theirs, to].map(differing));
-  return new Set([...held].filter((path) => !staged.every((paths) => paths.has(path))));
+  const unlike = await Promise.all([from, theirs, to].map(differing));
+  return new Set([...held].filter((path) => !unlike.every((paths) => paths.has(path))));
 }
 
 async function stage(git: Git, paths: readonly BytePath[], allow?: "any"): Promise<boolean> {
@@ -160,7 +166,7 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
     throw new OffshootError("conflict", `${branch} moved during the merge, which was not made.`, "Merge again.");
   }
 
-  const { folder, superseded, changes } = await survey(sandbox, checkout, landing);
+  const { folder, superseded } = await survey(sandbox, checkout, landing);
   if (!folder) {
     await checkout.user.run(["update-ref", "-m", "offshoot merge", `refs/heads/${branch}`, to, from]);
     return;
@@ -171,8 +177,8 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
   if (superseded.length > 0) {
     // Git goes on over a changed file only if it is already as it will be.
     await stage(git, superseded);
-    const deleted = new Set(changes.flatMap(({ path, status }) => (status === "D" ? [path] : [])));
-    const paths = superseded.filter((path) => !deleted.has(path) || statInside(folder, path));
+    const wanted = await versionsIn(checkout.objects, to);
+    const paths = superseded.filter((path) => wanted.has(path) || statInside(folder, path));
     const restore = [
       "restore",
       `--source=${to}`,

@@ -57,7 +57,7 @@ async function foundIn(checkout: Checkout, files: Files, hasFolder: boolean): Pr
     return [...paths.map(pathAs("change")), ...(await sideWorkOf(checkout, files, { hasFolder }))];
   }
 
-  const work = await workOf(checkout, files, { quiet: true });
+  const work = await workOf(checkout, files);
   const changes = await unlandedPaths(checkout, state, work);
   // HEAD's commits land with the changes. They need naming only where the files have been put back without a commit.
   const countsHead = changes.length === 0 && (await headHasChanges(checkout, files, work));

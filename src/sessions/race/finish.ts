@@ -3,10 +3,7 @@
 import { setMaxListeners } from "node:events";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
-import { listSome } from "../../core/text.ts";
 import { isUnrecordable } from "../../run/context.ts";
-import { changedPaths } from "../../sandbox/checkpoints/changes.ts";
-import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import {
   type EntrantRecord,
   endRace,
@@ -17,7 +14,6 @@ import {
 } from "../../store/races.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { archiveSession } from "../archive.ts";
-import { presentSandbox } from "../files-now.ts";
 import { nameHolder } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkRunnable } from "../settings.ts";
@@ -116,21 +112,18 @@ async function mergeWinner(
   try {
     const session = winner.sessionId && (await getSession(runtime.store.db, { id: winner.sessionId }));
     if (!session) return {};
-    await checkUnchanged(runtime, session, winner.verdict?.checkpointId);
-    return { merged: { sessionId: session.id, ...(await mergeSession(runtime, session)) } };
+    // A person may have gone on with it while the others ran, and that work has passed no check.
+    return { merged: await mergeOne(runtime, session, { reviewed: winner.verdict?.checkpointId }) };
   } catch (error) {
     if (isUnrecordable(error)) throw error;
     return { mergeError: toFailure(error) };
   }
 }
 
-/** A person may have gone on with it while the others ran, and that work has passed no check. */
-async function checkUnchanged(runtime: Runtime, session: SessionRecord, checkedId: string | undefined): Promise<void> {
-  const sandbox = await presentSandbox(runtime, session);
-  const changed = changedPaths(sandbox, await loadCheckpoint(sandbox, checkedId), await loadCheckpoint(sandbox));
-  if (changed.length === 0) return;
-  const message = `${session.name} has changed since its check (${listSome(changed)}), so it was not merged.`;
-  throw new OffshootError("refused", message, `To land it as it is now: offshoot merge ${session.name}`);
+async function mergeOne(runtime: Runtime, session: SessionRecord, options: MergeOptions) {
+  const { warnings, ...result } = await mergeSession(runtime, session, options);
+  for (const warning of warnings) runtime.notify(warning);
+  return { sessionId: session.id, ...result };
 }
 
 /** Lands the entrant that a person has picked, whether it won or not. A race lands only one. */
@@ -138,7 +131,7 @@ export async function mergeEntrant(
   runtime: Runtime,
   stale: RaceRecord,
   entrant: string,
-  options: Pick<MergeOptions, "squash" | "message" | "into"> = {},
+  options: Omit<MergeOptions, "commit"> = {},
 ): Promise<RaceView> {
   const { db } = runtime.store;
   await using holding = await lockRace(runtime, stale);
@@ -156,12 +149,12 @@ export async function mergeEntrant(
     const hint = `To land this one as well: offshoot merge ${session.name}`;
     throw new OffshootError("conflict", `Another entrant of ${race.name} has been merged already.`, hint);
   }
-  const result = await mergeSession(runtime, session, options);
-  if (!result.commit) {
-    const message = `There is nothing to merge: ${result.into} has all the work of ${session.name}.`;
+  const merged = await mergeOne(runtime, session, options);
+  if (!merged.commit) {
+    const message = `There is nothing to merge: ${merged.into} has all the work of ${session.name}.`;
     throw new OffshootError("refused", message, "Pick an entrant that changed something.");
   }
-  const ending = { ...race.ending, merged: { sessionId: session.id, ...result }, mergeError: undefined };
+  const ending = { ...race.ending, merged, mergeError: undefined };
   await endRace(db, race.id, ending);
   return await viewRace(runtime, { ...race, ending });
 }

@@ -130,7 +130,7 @@ async function patchOf(runtime: Runtime, child: SessionRecord, format: readonly 
   const patches: Buffer[] = [];
   for (const checkout of sandbox.checkouts) {
     const treeAt = async (id?: string | null) =>
-      (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, id ?? undefined), checkout), { quiet: true })).tree;
+      (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, id ?? undefined), checkout))).tree;
     const [from, to] = [await treeAt(first?.checkpointId), await treeAt()];
     const dir = checkout.display("");
     const prefixes = [`--src-prefix=a/${dir}`, `--dst-prefix=b/${dir}`];

@@ -1,10 +1,14 @@
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import { emptyTree } from "../../sandbox/merging/history.ts";
+import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
-import { checkMessage, commitFor, committing, moveTo, ownerOf, type SavedWork, saveWork } from "./branches.ts";
+import { committing, moveTo } from "./branches.ts";
+import { type CommittedWork, type GateOptions, passGate } from "./gate.ts";
+import { ownerOf } from "./owner.ts";
 
 /** Where there are several checkouts, `commit` and `branch` are those of the first that had work to commit. */
 export interface CommitResult {
@@ -13,32 +17,23 @@ export interface CommitResult {
   readonly branch: string | null;
   /** What the new commits changed. Empty if all was committed already. */
   readonly files: readonly string[];
+  /** What the commits leave out, in sentences. */
+  readonly warnings: readonly string[];
 }
 
 /** Commits the session's work to its branches. If it is running, this happens between two of its tools. */
-export async function commitSession(runtime: Runtime, session: SessionRecord, message?: string): Promise<CommitResult> {
-  checkMessage(message);
-  const owner = ownerOf(runtime, session);
+export async function commitSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  options: GateOptions = {},
+): Promise<CommitResult> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
-  const commitIn = async (work: SavedWork) => {
-    const { checkout } = work;
-    const commit = await commitFor(owner, work, message);
-    const parent = work.parents[0] ?? (await checkout.objects.text(["mktree"]));
-    const files = (await treeChanges(checkout.objects, parent, commit)).map(({ path }) => checkout.display(path));
-    return { work, commit, files };
-  };
-  const [first, ...others] = await saveWork(owner, lock);
-  const main = await commitIn(first);
-  const commits = [main];
-  for (const work of others) commits.push(await commitIn(work));
-  await moveTo(
-    lock,
-    commits.flatMap(({ work, commit }) => committing(work, commit)),
-  );
+  const works = await passGate(ownerOf(runtime, session), lock, options);
+  await moveTo(lock, works.flatMap(committing));
   await recordEditsByHand(lock, { session });
 
   for (const { record, position, isMirrored } of lock.sandbox.checkouts) {
-    const commit = commits[position]?.commit ?? "";
+    const commit = works[position]?.commit ?? "";
     if (record.published === commit) continue;
     runtime.notify(
       isMirrored
@@ -46,6 +41,18 @@ export async function commitSession(runtime: Runtime, session: SessionRecord, me
         : `${record.branch} was not moved to ${commit.slice(0, 12)}, since you have it checked out or have moved it.`,
     );
   }
-  const { work, commit } = commits.find(({ files }) => files.length > 0) ?? main;
-  return { commit, branch: work.checkout.record.branch, files: commits.flatMap(({ files }) => files) };
+  const changed = await Promise.all(works.map(newlyCommitted));
+  const { commit, checkout } = works[changed.findIndex((paths) => paths.length > 0)] ?? works[0];
+  return {
+    commit,
+    branch: checkout.record.branch,
+    files: changed.flat(),
+    warnings: works.flatMap(({ leftOut }) => describeLeftOut(leftOut)),
+  };
+}
+
+async function newlyCommitted({ checkout, committed, parents, commit }: CommittedWork): Promise<string[]> {
+  if (committed) return [];
+  const changes = await treeChanges(checkout.objects, parents[0] ?? (await emptyTree(checkout)), commit);
+  return changes.map(({ path }) => checkout.display(path));
 }

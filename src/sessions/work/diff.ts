@@ -5,9 +5,10 @@ import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { Git } from "../../sandbox/git/git.ts";
-import { commitOf } from "../../sandbox/git/repository.ts";
-import { scratchCommit, type Work, workOf } from "../../sandbox/merging/commits.ts";
-import { mergeBaseOf, sidesOf } from "../../sandbox/merging/merge-trees.ts";
+import { type Work, workOf } from "../../sandbox/merging/commits.ts";
+import { baseBranchOf } from "../../sandbox/merging/landings.ts";
+import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
+import { startOf } from "../../sandbox/merging/own-changes.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import type { ChangeCounts } from "../../store/tasks.ts";
@@ -15,6 +16,8 @@ import { filesAt, sourceOfFiles } from "../files-at.ts";
 import { presentSandbox } from "../files-now.ts";
 import { findEntry, sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
+import { conflictedPaths } from "./checks.ts";
+import type { SavedWork } from "./owner.ts";
 
 export interface FileDiff {
   readonly path: string;
@@ -27,7 +30,15 @@ export interface FileDiff {
 export interface Diff {
   readonly files: readonly FileDiff[];
   readonly patch: string;
+  /** The checkpoint that is shown. A commit or a merge that is given it as `reviewed` takes no later work. */
+  readonly checkpoint?: string;
+  /** Files whose conflicts are not settled. */
+  readonly conflicts: readonly string[];
+  /** What is in the folder and would not be merged. */
+  readonly leftOut: readonly LeftOut[];
 }
+
+type Patch = Pick<Diff, "files" | "patch">;
 
 export interface DiffOptions {
   /** Show what turns the session's files into this one's, instead of the session's own work. */
@@ -46,7 +57,7 @@ export async function diffSession(
 ): Promise<Diff> {
   const own = await snapshotOf(runtime, session, at);
   if (since !== undefined) return diffSnapshots(await snapshotOf(runtime, session, since), own, "Leave out since.");
-  if (!other) return diffSpans(await spansOfWork(own.sandbox, own.checkpoint.id));
+  if (!other) return diffOfWork(await spansOfWork(own.sandbox, own.checkpoint.id), own.checkpoint.id);
   if (other.repositoryId !== session.repositoryId) {
     const message = `${session.name} and ${other.name} belong to different repositories.`;
     throw new OffshootError("bad_input", message, "Compare two sessions of one repository.");
@@ -79,16 +90,37 @@ async function spanOf(checkout: Checkout, from: string, to: string): Promise<Spa
   return { git: checkout.objects, from: await inFolder(checkout, from), to: await inFolder(checkout, to) };
 }
 
-/** For each checkout, the work that the checkpoint holds and its base branch lacks. */
-export async function spansOfWork(sandbox: Sandbox, id?: string, { quiet = false } = {}): Promise<Span[]> {
-  const spans: Span[] = [];
+export interface WorkSpan extends Span {
+  readonly work: SavedWork;
+}
+
+/** For each checkout, the session's own changes that the checkpoint holds and that have not been merged. */
+export async function spansOfWork(sandbox: Sandbox, id?: string): Promise<WorkSpan[]> {
+  const spans: WorkSpan[] = [];
   for (const checkout of sandbox.checkouts) {
     const files = filesOf(await loadCheckpoint(sandbox, id), checkout);
-    const work = await workOf(checkout, files, { quiet });
-    spans.push(await spanOf(checkout, await startOf(sandbox, checkout, files, work), work.tree));
+    const work = { checkout, files, ...(await workOf(checkout, files)) };
+    spans.push({ ...(await spanOf(checkout, await measuredFrom(sandbox, checkout, files, work), work.tree)), work });
   }
   return spans;
 }
+
+/** The diff of those spans, with all else that a person needs to know before they merge it. */
+export async function diffOfWork(
+  spans: readonly WorkSpan[],
+  checkpoint: string,
+  options?: { brief?: boolean },
+): Promise<Diff> {
+  const [diff, conflicts, leftOut] = await Promise.all([
+    diffSpans(spans, options),
+    Promise.all(spans.map(({ work }) => conflictedPaths(work))),
+    leftOutIn(spans.map(({ work }) => work)),
+  ]);
+  return { ...diff, checkpoint, conflicts: conflicts.flat(), leftOut };
+}
+
+const leftOutIn = async (works: readonly SavedWork[]) =>
+  (await Promise.all(works.map((work) => leftOutOf(work.checkout, work.files, work)))).flat();
 
 async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promise<Diff> {
   const layoutOf = ({ sandbox }: Snapshot) => sandbox.checkouts.map(({ record }) => record.repository.id).join();
@@ -100,11 +132,11 @@ async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promis
     const treeOf = async ({ checkpoint }: Snapshot) => (await workOf(checkout, filesOf(checkpoint, checkout))).tree;
     spans.push(await spanOf(checkout, await treeOf(from), await treeOf(to)));
   }
-  return diffSpans(spans);
+  return { ...(await diffSpans(spans)), conflicts: [], leftOut: [] };
 }
 
 /** With `brief`, the patch is left empty. */
-export async function diffSpans(spans: readonly Span[], { brief = false } = {}): Promise<Diff> {
+export async function diffSpans(spans: readonly Span[], { brief = false } = {}): Promise<Patch> {
   const diffs = await Promise.all(spans.map((span) => diffTrees(span, brief)));
   return { files: diffs.flatMap(({ files }) => files), patch: diffs.map(({ patch }) => patch).join("") };
 }
@@ -130,16 +162,13 @@ export async function textInSpans(spans: readonly Span[], path: string, side: "o
 }
 
 /** What a checkout's work is measured against. */
-async function startOf(sandbox: Sandbox, checkout: Checkout, { state }: Files, work: Work): Promise<string> {
+async function measuredFrom(sandbox: Sandbox, checkout: Checkout, { state }: Files, work: Work): Promise<string> {
   if (checkout.here || !state.base) {
     // What was in the user's folder before the session began is not its work.
     const [first] = await readCheckpointChain(sandbox.host.store.db, sandbox.record.checkpointId);
-    return (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, first?.id), checkout), { quiet: true })).tree;
+    return (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, first?.id), checkout))).tree;
   }
-  const { baseBranch } = checkout.record;
-  const target = (baseBranch && (await commitOf(checkout.user, `refs/heads/${baseBranch}`))) || state.base;
-  const commit = work.committed ?? (await scratchCommit(checkout, work.tree, work.parents));
-  return (await mergeBaseOf(checkout, await sidesOf(checkout, state, { work: commit, target }))) ?? state.base;
+  return (await startOf(checkout, state, work, await baseBranchOf(checkout))).commit;
 }
 
 /** The tree as a folder of the sandbox's. Git's own prefix options would leave the names in a rename as they are. */
@@ -160,7 +189,7 @@ const diffArgs = ({ from, to }: Span, ...format: string[]) => [
   to,
 ];
 
-async function diffTrees(span: Span, brief: boolean): Promise<Diff> {
+async function diffTrees(span: Span, brief: boolean): Promise<Patch> {
   const { git, from, to } = span;
   const [changes, counts, patch] = await Promise.all([
     treeChanges(git, from, to),

@@ -3,11 +3,13 @@ import { OffshootError, toFailure } from "../../core/errors.ts";
 import { listSome } from "../../core/text.ts";
 import { lockLandings, lockSandbox } from "../../sandbox/acquire.ts";
 import { type Checkpoint, draftOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
-import { pin } from "../../sandbox/git/pins.ts";
-import { userCommit } from "../../sandbox/merging/commits.ts";
-import { endLandings, land, survey } from "../../sandbox/merging/land.ts";
-import { isAncestor, mergeTrees, sidesOf } from "../../sandbox/merging/merge-trees.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { endLandings, land } from "../../sandbox/merging/land.ts";
+import { withLanding } from "../../sandbox/merging/landings.ts";
+import { sideWorkOf } from "../../sandbox/merging/side-work.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { noteMerged } from "../../store/task-sessions.ts";
@@ -15,33 +17,20 @@ import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
 import { holdWithFiles } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
-import {
-  checkMessage,
-  commitFor,
-  committing,
-  moveTo,
-  naming,
-  type Owner,
-  ownerOf,
-  type SavedWork,
-  saveWork,
-  targetOf,
-} from "./branches.ts";
+import { committing, moveTo, naming, targetOf } from "./branches.ts";
+import { type CommittedWork, passGate } from "./gate.ts";
+import { type Owner, ownerOf } from "./owner.ts";
+import { hasWork, type MergeOptions, type MergePlan, pinLanding, planMerge } from "./plan-merge.ts";
 
-export interface MergeOptions {
-  /** Instead of the branch that the session started from. */
-  readonly into?: string;
-  readonly squash?: boolean;
-  /** False leaves the work staged in the user's checkout. */
-  readonly commit?: boolean;
-  readonly message?: string;
-}
+export type { MergeOptions };
 
 export interface MergeResult {
   /** Null if nothing was committed: there was nothing to merge, or it was only staged. Of several, the first. */
   readonly commit: string | null;
   readonly files: readonly string[];
   readonly into: string;
+  /** What the session has that was not merged, in sentences. */
+  readonly warnings: readonly string[];
 }
 
 /** What a merge did with one checkout's work. */
@@ -64,119 +53,88 @@ export async function mergeSession(
     commit: landed[0]?.commit ?? null,
     files: landed.flatMap(({ files }) => files),
     into: naming((landed.length > 0 ? landed : all).map(({ into }) => into)),
+    warnings: all.flatMap(({ warnings }) => warnings),
   };
-}
-
-/** One checkout's part of a merge. With nothing to land, `from` and `to` are the same. */
-interface Plan extends Landing {
-  readonly work: SavedWork;
-  /** The commit that holds the work. */
-  readonly head: string;
-  readonly files: readonly string[];
 }
 
 /** All is worked out first, for every checkout, so a refusal changes no repository. */
 export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: MergeOptions): Promise<Merged[]> {
-  checkMessage(options.message);
-  const works = await saveWork(owner, lock);
-  // In one order for everyone, or two merges could each wait for a repository that the other has.
-  const byRepository = new Map(works.map(({ checkout }) => [checkout.record.repository.id, checkout]));
-  await using landings = new Held();
-  for (const [, checkout] of [...byRepository].sort(([a], [b]) => (a < b ? -1 : 1)))
-    landings.add(await lockLandings(checkout));
+  const works = await passGate(owner, lock, options, (checkout) => targetOf(owner, checkout, "merge", options.into));
+  await using _ = await lockRepositories(works.map(({ checkout }) => checkout));
+  const plans: MergePlan[] = [];
+  for (const work of works) plans.push(await planMerge(owner, lock.sandbox, work, options, plans));
 
-  const plans: Plan[] = [];
-  for (const work of works) plans.push(await planMerge(owner, lock, work, options, plans));
   const due = plans.filter(hasWork);
+  const elsewhere = await Promise.all(works.map((work) => workElsewhere(lock.sandbox, work)));
+  if (due.length + lock.finishedLandings.length === 0) checkNothingElsewhere(owner, elsewhere.flat());
+
   await moveTo(
     lock,
-    due.flatMap(({ work, head }) => committing(work, head)),
+    due.flatMap(({ work }) => committing(work)),
   );
   for (const plan of due) await pinLanding(plan);
   crashPoint("merge_committed");
   if (due.length > 0) await landOnce(lock, due);
   else if (options.commit !== false) await noteMerged(lock.sandbox.host.store.db, lock.sandbox.record.id);
-  return plans.map((plan) => ({
-    dir: plan.work.checkout.record.dir,
-    commit: hasWork(plan) && !plan.uncommitted ? plan.to : null,
-    files: plan.files,
-    into: plan.branch,
-  }));
-}
 
-class Held extends Set<AsyncDisposable> {
-  async [Symbol.asyncDispose](): Promise<void> {
-    for (const lease of this) await lease[Symbol.asyncDispose]();
-  }
-}
-
-const hasWork = ({ files }: Plan) => files.length > 0;
-
-const pinLanding = ({ work, from, to, head }: Plan) =>
-  pin(work.checkout, to, work.committed ? [from, head] : [from, ...work.parents]);
-
-async function planMerge(
-  owner: Owner,
-  { sandbox }: SandboxLock,
-  work: SavedWork,
-  options: MergeOptions,
-  earlier: readonly Plan[],
-): Promise<Plan> {
-  const { checkout, files } = work;
-  const uncommitted = options.commit === false;
-  const { branch, tip } = await targetOf(owner, checkout, "merge", options.into);
-  // Two branches of one repository may both go to this one. Then each builds on the one before it.
-  const before = earlier
-    .filter(hasWork)
-    .findLast(
-      (plan) => plan.branch === branch && plan.work.checkout.record.repository.id === checkout.record.repository.id,
-    );
-  if (before) await pinLanding(before);
-  const from = before?.to ?? tip;
-
-  const head = await commitFor(owner, work, options.message);
-  const sides = await sidesOf(checkout, files.state, { work: head, target: from });
-  const { tree, conflicts } = await mergeTrees(checkout, sides);
-  if (conflicts.length > 0) {
-    const paths = listSome(
-      conflicts.map((path) => checkout.display(path)),
-      50,
-    );
-    const rival = before?.work.checkout.record.dir;
-    throw new OffshootError(
-      "conflict",
-      `${owner.name} conflicts with ${branch}${rival ? `, once that has the work in ${rival},` : ""} in ${paths}. Nothing was changed.`,
-      rival
-        ? `Make the two checkouts agree there; or, if ${branch} has moved on, run 'offshoot sync ${owner.sessionName}'. Then merge again.`
-        : `Bring ${branch} into the session with 'offshoot sync ${owner.sessionName}${options.into ? ` --from ${branch}` : ""}', settle the conflicts there, then merge again.`,
-    );
-  }
-  const { changes } = await survey(sandbox, checkout, { branch, from, to: tree, uncommitted });
-  if (before && uncommitted && changes.length > 0) {
-    const message = `Two checkouts have work for ${branch}, and only one can be staged there.`;
-    throw new OffshootError("refused", message, "Leave out --no-commit.");
-  }
-
-  const commitToLand = async () => {
-    if (changes.length === 0) return from;
-    if (options.squash || uncommitted) {
-      const subject = options.message ?? (await owner.subject(work, files.state.landed?.commit));
-      return userCommit(checkout, tree, [from], subject);
-    }
-    if (tree === work.tree && (await isAncestor(checkout, from, head))) return head;
-    return userCommit(
-      checkout,
-      tree,
-      [from, head],
-      options.message ?? `Merge ${checkout.record.branch} into ${branch}`,
-    );
+  const resultOf = async (plan: MergePlan): Promise<Merged> => {
+    const made = hasWork(plan) ? plan : await asFinished(plan, lock.finishedLandings);
+    const unmerged = listSome(elsewhere[plan.position] ?? []);
+    return {
+      dir: plan.work.checkout.record.dir,
+      commit: hasWork(made) && !made.uncommitted ? made.to : null,
+      files: made.files,
+      into: made.branch,
+      warnings: [...plan.warnings, ...(unmerged ? [`Not merged, since it is not checked out: ${unmerged}.`] : [])],
+    };
   };
-  const landing = { position: checkout.position, branch, from, to: await commitToLand(), uncommitted };
-  return { ...landing, work, head, files: changes.map(({ path }) => checkout.display(path)) };
+  return await Promise.all(plans.map(resultOf));
+}
+
+/** In one order for everyone, or two merges could each wait for a repository that the other has. */
+async function lockRepositories(checkouts: readonly Checkout[]): Promise<AsyncDisposable> {
+  const byRepository = new Map(checkouts.map((checkout) => [checkout.record.repository.id, checkout]));
+  const leases: AsyncDisposable[] = [];
+  const release = async () => {
+    for (const lease of leases) await lease[Symbol.asyncDispose]();
+  };
+  try {
+    for (const [, checkout] of [...byRepository].sort(([a], [b]) => (a < b ? -1 : 1)))
+      leases.push(await lockLandings(checkout));
+  } catch (error) {
+    await release();
+    throw error;
+  }
+  return { [Symbol.asyncDispose]: release };
+}
+
+/** To whoever runs a merge again after it was killed, the landing that this has finished is its result. */
+async function asFinished(plan: MergePlan, landings: readonly Landing[]): Promise<MergePlan> {
+  const { checkout } = plan.work;
+  const landing = landings.find(({ position }) => position === plan.position);
+  if (!landing) return plan;
+  const changes = await treeChanges(checkout.objects, landing.from, landing.to);
+  return { ...plan, ...landing, files: changes.map(({ path }) => checkout.display(path)) };
+}
+
+/** The session's commits and stashes that are not in what it has checked out, each in a few words. */
+async function workElsewhere({ hasFolder }: Sandbox, { checkout, files, tree }: CommittedWork): Promise<string[]> {
+  const found = await sideWorkOf(checkout, files, { hasFolder, workTree: tree });
+  return found.flatMap(({ kind, name }) => (kind === "commits" || kind === "stash" ? name : []));
+}
+
+/** "Nothing to merge" would read as if all had been merged. */
+function checkNothingElsewhere({ name, sessionName }: Owner, elsewhere: readonly string[]): void {
+  if (elsewhere.length === 0) return;
+  throw new OffshootError(
+    "refused",
+    `What ${name} has checked out holds nothing to merge, but it has unmerged work in ${listSome(elsewhere)}.`,
+    `Check that out with 'offshoot exec ${sessionName} -- git switch BRANCH', or with 'git stash pop'. Then merge again.`,
+  );
 }
 
 /** Records all that is being landed before any of it is, so that the next holder of the lock can finish it after a crash. */
-async function landOnce(lock: SandboxLock, plans: readonly Plan[]): Promise<void> {
+async function landOnce(lock: SandboxLock, plans: readonly MergePlan[]): Promise<void> {
   const [first, ...others] = plans.map(({ position, branch, from, to, uncommitted }) => ({
     position,
     branch,
@@ -201,15 +159,17 @@ async function landOnce(lock: SandboxLock, plans: readonly Plan[]): Promise<void
   await endLandings(lock, first);
 }
 
-/** What was only staged may yet be thrown away, so it still counts as unmerged. */
-const withLanded = ({ checkouts }: Checkpoint, plans: readonly Plan[]) =>
+const withLanded = ({ checkouts }: Checkpoint, plans: readonly MergePlan[]) =>
   checkouts.map((files, position) => {
-    const plan = plans.find((each) => each.position === position && !each.uncommitted);
-    return plan ? { ...files, state: { ...files.state, landed: { commit: plan.head, as: plan.to } } } : files;
+    const plan = plans.find((each) => each.position === position);
+    if (!plan) return files;
+    const { work, branch, from, to, uncommitted } = plan;
+    const landing = { commit: work.commit, as: to, onto: { branch, tip: from }, staged: uncommitted || undefined };
+    return { ...files, state: withLanding(files.state, landing) };
   });
 
 /** A repository has changed between the check and the landing. */
-function partlyMerged(made: readonly Plan[], cause: unknown): OffshootError {
+function partlyMerged(made: readonly MergePlan[], cause: unknown): OffshootError {
   const { code, message, hint } = toFailure(cause);
   const dirs = made.map(({ work }) => work.checkout.record.dir).join(", ");
   return new OffshootError(code, `Only the work in ${dirs} was merged. As for the rest: ${message}`, hint, { cause });

@@ -1,0 +1,72 @@
+// Tells the commits that an agent has made from those that its git has brought in, as by `git pull`. That is decided as
+// HEAD moves. Later on, the session's own commits may be on the user's branches and remotes too.
+import { join } from "node:path";
+import { type Author, type CheckoutState, type Inherited, landingsOf } from "../../core/files.ts";
+import { isOurBranch } from "../../core/names.ts";
+import { leavesAt, readIfThere, statInside } from "../system/disk.ts";
+import type { Checkout } from "./checkout.ts";
+import { copiedRefs } from "./refs.ts";
+
+/** Each commit with its parents, which come before it. */
+type Graph = ReadonlyMap<string, readonly string[]>;
+
+/** What the checkout has inherited, now that `author` has moved its HEAD. */
+export async function inheritedAfter(checkout: Checkout, before: CheckoutState, now: CheckoutState, author: Author) {
+  const { base, inherited } = before;
+  const heads = [now.head, now.merging?.head].flatMap((head) => head ?? []);
+  if (heads.every((head) => head === before.head || head === before.merging?.head)) return inherited;
+  // In the user's own folder, a commit that none of the session's calls made is theirs.
+  if (checkout.here) return author === "outside" && now.head ? [{ commit: now.head }] : inherited;
+
+  const known = [
+    ...(base ? [base] : []),
+    ...(inherited ?? []).map(({ commit }) => commit),
+    ...landingsOf(before).flatMap(({ commit, as }) => [commit, as]),
+  ];
+  const graph = await graphOf(checkout, [...heads, ...(before.head ? [before.head] : [])], known);
+  const own = ownCommits(checkout, graph, before.head);
+  const unsure = [...graph.keys()].filter((commit) => !own?.has(commit));
+  if (!own || unsure.length === 0) return inherited;
+
+  const nowhereElse = await graphOf(checkout, unsure, [...known, ...(await othersTips(checkout))]);
+  const theirs = unsure.filter((commit) => !nowhereElse.has(commit));
+  const covered = new Set(theirs.flatMap((commit) => graph.get(commit) ?? []));
+  const newest = theirs.filter((commit) => !covered.has(commit)).map((commit): Inherited => ({ commit }));
+  return newest.length > 0 ? [...(inherited ?? []), ...newest] : inherited;
+}
+
+async function graphOf({ objects }: Checkout, tips: readonly string[], without: readonly string[]): Promise<Graph> {
+  const list = ["rev-list", "--parents", "--topo-order", "--reverse", "--ignore-missing", "--stdin"];
+  const input = [...tips, ...without.map((commit) => `^${commit}`), ""].join("\n");
+  const lines = (await objects.text(list, { input })).split("\n").filter(Boolean);
+  return new Map(lines.map((line) => line.split(" ")).map(([commit = "", ...parents]) => [commit, parents]));
+}
+
+/** A line of a reflog in which git made the commit, and did not only move to it. */
+const madeCommit =
+  /^\w+ (\w+) [^\t\n]*\t(?:(?:commit|cherry-pick|revert|am)\b|[^:\n]*(?:\((?:pick|reword|edit|squash|fixup|continue|merge)\):|: Merge made by))/gm;
+
+/** Those that HEAD had before or were made here, and all that build on them. Undefined where git keeps no reflog. */
+function ownCommits({ gitDir }: Checkout, graph: Graph, earlierHead: string | null): Set<string> | undefined {
+  if (!statInside(gitDir, "logs/HEAD")) return undefined;
+  const own = new Set(earlierHead && graph.has(earlierHead) ? [earlierHead] : []);
+  for (const commit of own) for (const parent of graph.get(commit) ?? []) if (graph.has(parent)) own.add(parent);
+  for (const log of leavesAt(gitDir, "logs"))
+    for (const [, commit = ""] of textOf(gitDir, log).matchAll(madeCommit)) if (graph.has(commit)) own.add(commit);
+  for (const [commit, parents] of graph) if (parents.some((parent) => own.has(parent))) own.add(commit);
+  return own;
+}
+
+/** The user's branches and tags, and what has been fetched. Another session's branch is work that an agent may take over. */
+async function othersTips(checkout: Checkout): Promise<string[]> {
+  const remote = await checkout.refs.maybe(["for-each-ref", "--format=%(refname) %(objectname)", "refs/remotes"]);
+  const refs = [...copiedRefs(checkout), ...(remote?.split("\n").map((line) => line.split(" ")) ?? [])];
+  const fetched = textOf(checkout.gitDir, "FETCH_HEAD").matchAll(/^(\w+)\t[^'\n]*'?([^'\n]*)/gm);
+  return [
+    ...refs.map(([ref = "", commit = ""]) => ({ commit, name: ref.replace(/^refs\/(heads|remotes\/[^/]+)\//, "") })),
+    ...Array.from(fetched, ([, commit = "", name = ""]) => ({ commit, name })),
+  ].flatMap(({ commit, name }) => (isOurBranch(name) ? [] : commit));
+}
+
+const textOf = (gitDir: string, path: string) =>
+  (statInside(gitDir, path)?.isFile() && readIfThere(join(gitDir, path))) || "";

@@ -1,0 +1,37 @@
+import assert from "node:assert";
+import { exitOf, type Git } from "./git.ts";
+
+/** Reads `git cat-file --batch`: for each object a line with its size, its bytes, and a newline. */
+export async function* readObjects(git: Git, ids: readonly string[]): AsyncGenerator<Buffer> {
+  const args = ["cat-file", "--batch=%(objectsize)", "--buffer"];
+  const child = git.spawn(args, { input: `${ids.join("\n")}\n` });
+  const exit = exitOf(child, args);
+  exit.catch(() => {}); // If our reader gives up, git fails on the closed pipe, and nobody is left to hear it.
+  let [chunks, length, needed] = [[] as Buffer[], 0, 1];
+  for await (const chunk of child.stdout) {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length < needed) continue;
+    let rest = Buffer.concat(chunks);
+    for (;;) {
+      const start = rest.indexOf("\n") + 1;
+      const size = Number(rest.toString("latin1", 0, start));
+      assert(Number.isInteger(size), `The repository has lost an object: ${rest.toString("latin1", 0, start)}`);
+      needed = start === 0 ? rest.length + 1 : start + size + 1;
+      if (rest.length < needed) break;
+      yield rest.subarray(start, start + size);
+      rest = rest.subarray(needed);
+    }
+    [chunks, length] = [[rest], rest.length];
+  }
+  await exit;
+}
+
+/** The lines of each blob, with one character for each byte. */
+export async function linesOfBlobs(git: Git, ids: readonly string[]): Promise<Map<string, string[]>> {
+  const wanted = [...new Set(ids)];
+  const lines = new Map<string, string[]>();
+  for await (const bytes of wanted.length > 0 ? readObjects(git, wanted) : [])
+    lines.set(wanted[lines.size] ?? "", bytes.toString("latin1").split(/\r?\n/));
+  return lines;
+}

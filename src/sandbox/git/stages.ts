@@ -1,0 +1,18 @@
+import type { BytePath, Conflict } from "../../core/files.ts";
+
+const sides: Readonly<Record<string, "ours" | "theirs">> = { 2: "ours", 3: "theirs" };
+
+/** Reads the unmerged entries that `ls-files` and `merge-tree` print: a mode, an id, a stage, a tab and a path. */
+export function conflictsIn(entries: readonly string[]): Conflict[] {
+  const conflicts = new Map<BytePath, Conflict>();
+  for (const entry of entries) {
+    const tab = entry.indexOf("\t");
+    const [version, side, path] = [
+      entry.slice(0, tab - " 1".length),
+      sides[entry.charAt(tab - 1)],
+      entry.slice(tab + 1),
+    ];
+    conflicts.set(path, { ...conflicts.get(path), path, ...(side && { [side]: version }) });
+  }
+  return [...conflicts.values()];
+}

@@ -1,0 +1,26 @@
+// Questions about commits, in a checkout's objects.
+import type { Checkout } from "../git/checkout.ts";
+
+export const isAncestor = async (checkout: Checkout, commit: string, of: string): Promise<boolean> =>
+  commit === of || checkout.objects.succeeds(["merge-base", "--is-ancestor", commit, of]);
+
+/** The newest commits that `commit` has in common with any of `others`. */
+export async function mergeBases(checkout: Checkout, commit: string, others: readonly string[]): Promise<string[]> {
+  if (others.length === 0) return [];
+  if (others.includes(commit)) return [commit];
+  const bases = await checkout.objects.text(["merge-base", "--all", commit, ...new Set(others)], { allow: [1] });
+  return bases.split("\n").filter(Boolean).sort();
+}
+
+/** The commits that lead up to `tips` and not to `without`, oldest first. */
+export async function commitsUpTo(
+  checkout: Checkout,
+  tips: readonly string[],
+  without: readonly string[],
+  ...options: string[]
+): Promise<string[]> {
+  const listed = await checkout.objects.text(["rev-list", "--reverse", ...options, ...tips, "--not", ...without, "--"]);
+  return listed.split("\n").filter(Boolean);
+}
+
+export const emptyTree = (checkout: Checkout): Promise<string> => checkout.objects.text(["mktree"]);

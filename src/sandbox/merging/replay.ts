@@ -1,0 +1,51 @@
+import type { CheckoutState } from "../../core/files.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { userCommit } from "./commits.ts";
+import { commitsUpTo } from "./history.ts";
+import type { Target } from "./landings.ts";
+import { applyOwnChanges, type Start, startOf } from "./own-changes.ts";
+
+export interface Replay {
+  readonly state: CheckoutState;
+  readonly start: Start;
+  /** The commit that holds the session's work. */
+  readonly head: string;
+  readonly target: Target;
+  /** What the last commit must hold. */
+  readonly tree: string;
+}
+
+/** Of a longer history, the oldest commits are folded into one. */
+const maxCommits = 100;
+
+/**
+ * Makes the session's own commits again on top of the branch, with their authors and messages. A merge commit would make
+ * ancestors of the others in its history: one that the user amended a key out of, or upstream's without their changes.
+ */
+export async function replayOwnCommits(
+  checkout: Checkout,
+  { state, start, head, target, tree }: Replay,
+): Promise<string> {
+  const own = start.isRewritten ? [] : await commitsUpTo(checkout, [head], start.bases, "--first-parent");
+  let last = { commit: target.tip, tree: await treeOf(checkout, target.tip) };
+  const add = async (original: string, next: string) => {
+    if (next !== last.tree) last = { commit: await copyOf(checkout, original, next, last.commit), tree: next };
+  };
+  for (const commit of own.slice(-maxCommits, -1)) {
+    const then = await startOf(checkout, state, { tree: commit, parents: [commit] }, target);
+    const merged = await applyOwnChanges(checkout, then, commit, target.tip);
+    // One that conflicts by itself is folded into the next.
+    if (!then.isRewritten && merged.conflicts.length === 0) await add(commit, merged.tree);
+  }
+  await add(head, tree);
+  return last.commit;
+}
+
+const treeOf = ({ objects }: Checkout, commit: string) => objects.text(["rev-parse", `${commit}^{tree}`]);
+
+async function copyOf(checkout: Checkout, commit: string, tree: string, parent: string): Promise<string> {
+  const show = ["show", "--no-patch", "--no-show-signature", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B", commit];
+  const [name = "", email = "", date = "", message = ""] = (await checkout.objects.text(show)).split("\0");
+  const author = { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: `@${date}` };
+  return userCommit(checkout, tree, [parent], message, author);
+}

@@ -1,0 +1,105 @@
+// The reasons for which the gate refuses work. Each names the files and the next step.
+import { OffshootError } from "../../core/errors.ts";
+import { type BytePath, type Skipped, toText } from "../../core/files.ts";
+import { listSome } from "../../core/text.ts";
+import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
+import { describeUnsaved, skippedData } from "../../sandbox/folders/unsaved.ts";
+import { otherWorktree } from "../../sandbox/local/reasons.ts";
+import { recordedConflicts, untouched } from "../../sandbox/merging/conflicts.ts";
+import { emptyTree } from "../../sandbox/merging/history.ts";
+import { pathsGainingMarkers } from "../../sandbox/merging/markers.ts";
+import type { Owner, SavedWork } from "./owner.ts";
+
+const named = ({ checkout }: SavedWork, paths: readonly BytePath[]) =>
+  listSome(
+    paths.map((path) => checkout.display(path)),
+    50,
+  );
+
+/** Half-way through one, the files and HEAD are not the work. The merge that a sync began ends with our commit. */
+export function checkNoOperation({ name, sessionName }: Owner, work: SavedWork): void {
+  const { operation: other, merging, openConflicts = [] } = work.files.state;
+  const operation = other ?? (merging && !merging.result ? "merge" : undefined);
+  if (!operation) return;
+  const paths = named(
+    work,
+    openConflicts.map(({ path }) => path),
+  );
+  const { dir } = work.checkout.record;
+  const git = `offshoot exec ${sessionName} -- git ${dir && `-C ${dir} `}${operation}`;
+  const byHand = operation === "bisect" ? `Or end it: ${git} reset` : `Or run '${git} --continue', or '--abort'.`;
+  throw new OffshootError(
+    "conflict",
+    `A 'git ${operation}' is in progress in ${name}${paths && `, with conflicts in ${paths}`}.`,
+    `Have the agent finish it: offshoot run --session ${sessionName} "finish the git ${operation}". ${byHand}`,
+  );
+}
+
+/** `changes` are the session's own. With `allowMarkers`, only a conflict that nobody has touched is refused. */
+export async function checkSettled(
+  { sessionName: name }: Owner,
+  work: SavedWork,
+  changes: readonly TreeChange[],
+  allowMarkers = false,
+): Promise<void> {
+  const { checkout, files } = work;
+  const open = await untouched(checkout, await recordedConflicts(checkout, files.state, work), work);
+  const marked = allowMarkers ? [] : await pathsGainingMarkers(checkout, files, changes);
+  const unmarked = open.map(({ path }) => path).filter((path) => !marked.includes(path));
+  if (marked.length + unmarked.length === 0) return;
+
+  const message = [
+    marked.length > 0 && `Conflict markers are still in ${named(work, marked)}.`,
+    unmarked.length > 0 && `Nobody has settled the conflicts in ${named(work, unmarked)}.`,
+  ];
+  const hint = [
+    `Have the agent settle them: offshoot run --session ${name} "resolve the conflicts". Or edit them in 'offshoot path ${name}'.`,
+    open.length > 0 && `Or take one side: offshoot resolve ${name} PATH --take session|base`,
+    open.length === 0 && "If the markers are meant to be there, pass --allow-markers.",
+  ];
+  throw new OffshootError("conflict", message.filter(Boolean).join(" "), hint.filter(Boolean).join(" "));
+}
+
+/** The paths that have had a conflict, and for which `checkSettled` would refuse. */
+export async function conflictedPaths(work: SavedWork): Promise<string[]> {
+  const { checkout, files } = work;
+  const had = new Set(files.state.conflicts);
+  if (had.size === 0) return [];
+  const open = await untouched(checkout, await recordedConflicts(checkout, files.state, work), work);
+  const changes = await treeChanges(checkout.objects, files.state.base ?? (await emptyTree(checkout)), work.tree);
+  const marked = await pathsGainingMarkers(
+    checkout,
+    files,
+    changes.filter(({ path }) => had.has(path)),
+  );
+  return [...new Set([...open.map(({ path }) => path), ...marked])].sort().map((path) => checkout.display(path));
+}
+
+/** A commit without such a file would be half of the work: of a file that was moved, only its deletion. */
+export async function checkNothingSkipped({ sessionName }: Owner, work: SavedWork): Promise<void> {
+  const { checkout, files } = work;
+  const candidates = skippedData(checkout, files.state).filter(
+    ({ local, reason }) => !local && reason !== otherWorktree,
+  );
+  const skipped = await uncommitted(work, candidates);
+  if (skipped.length === 0) return;
+  const names = skipped.map(({ path, reason }) => describeUnsaved({ path: checkout.display(path), reason }));
+  throw new OffshootError(
+    "refused",
+    `The work is not whole, since checkpoints skip ${listSome(names, 50)}.`,
+    `In 'offshoot path ${sessionName}', ignore or delete that, or commit it with git. For a large file, you can raise limits.file in the config.`,
+  );
+}
+
+/** What the agent's own git has committed is in the work, however large. */
+async function uncommitted({ checkout, tree }: SavedWork, skipped: readonly Skipped[]): Promise<Skipped[]> {
+  if (skipped.length === 0) return [];
+  const committed = await versionsIn(checkout.objects, tree);
+  const git = checkout.workTree(checkout.folder);
+  const found: Skipped[] = [];
+  for (const each of skipped) {
+    const id = committed.get(each.path)?.split(" ")[1];
+    if (!id || id !== (await git.maybe(["hash-object", "--", toText(each.path)]))) found.push(each);
+  }
+  return found;
+}

@@ -1,0 +1,138 @@
+// The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
+import { OffshootError } from "../../core/errors.ts";
+import { clip, listSome } from "../../core/text.ts";
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { restoreGitState } from "../../sandbox/checkpoints/git-state.ts";
+import { type TreeChange, treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { needsRestoring } from "../../sandbox/git/git-dir.ts";
+import { checkGit } from "../../sandbox/git/repository.ts";
+import { userCommit, workOf } from "../../sandbox/merging/commits.ts";
+import { baseBranchOf, type Target } from "../../sandbox/merging/landings.ts";
+import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
+import { type Start, startOf } from "../../sandbox/merging/own-changes.ts";
+import { shareRoot } from "../../store/files/checkpoints.ts";
+import { checkNoOperation, checkNothingSkipped, checkSettled } from "./checks.ts";
+import type { Owner, SavedWork } from "./owner.ts";
+
+export interface GateOptions {
+  /** For the commit of what is not committed yet. */
+  readonly message?: string;
+  /** False skips the repository's commit hooks. */
+  readonly verify?: boolean;
+  /** Accepts lines that look like conflict markers. */
+  readonly allowMarkers?: boolean;
+  /** Accepts files that hold a secret of the session's. */
+  readonly allowSecrets?: boolean;
+  /** The `checkpoint` of the diff that a person has read. If the work has changed since, it is refused. */
+  readonly reviewed?: string;
+}
+
+export interface CheckedWork extends SavedWork {
+  /** Where its own changes start, as seen from the branch that they are for. */
+  readonly start: Start;
+  readonly changes: readonly TreeChange[];
+}
+
+export interface CommittedWork extends CheckedWork {
+  /** HEAD if that holds the work already, or else a new commit that no ref has yet. */
+  readonly commit: string;
+  readonly leftOut: readonly LeftOut[];
+}
+
+type Each<Work> = [Work, ...Work[]];
+
+/** Gives the branch that a checkout's work is for, or refuses. */
+type FindTarget = (checkout: Checkout) => Promise<Target | undefined>;
+
+/** Checkpoints the folder, checks each checkout's work, and makes its commit. No ref moves. */
+export async function passGate(
+  owner: Owner,
+  lock: SandboxLock,
+  options: GateOptions,
+  findTarget: FindTarget = baseBranchOf,
+): Promise<Each<CommittedWork>> {
+  checkMessage(options.message);
+  const saved = await saveWork(owner, lock);
+  if (options.reviewed !== undefined) await checkReviewed(owner, lock.sandbox, saved, options.reviewed);
+  const checked = await inTurn(saved, (work) => checkWork(owner, work, options, findTarget));
+  return inTurn(checked, async (work) => ({
+    ...work,
+    commit: work.committed ?? (await commitOf(owner, work, options)),
+    leftOut: await leftOutOf(work.checkout, work.files, work),
+  }));
+}
+
+/** Checkpoints the folder, and works out what git would commit in each checkout. */
+export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock): Promise<Each<SavedWork>> {
+  const { main, checkouts, host } = lock.sandbox;
+  if (main.here || !main.record.branch) {
+    const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
+    const hint = main.here
+      ? "Its changes are there already."
+      : `Copy what you want from 'offshoot path ${sessionName}'.`;
+    throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
+  }
+  await checkGit(host.env);
+  const checkpoint = await save(lock);
+  return inTurn([main, ...checkouts.slice(1)], async (checkout) => {
+    const work = await workIn(checkpoint, checkout);
+    // A fork whose folder was never written has no objects yet, and its commits may need those of LFS.
+    if (needsRestoring(checkout)) await restoreGitState(checkout, checkout.stateFolder, work.files);
+    return work;
+  });
+}
+
+async function workIn(checkpoint: Checkpoint, checkout: Checkout): Promise<SavedWork> {
+  const files = filesOf(checkpoint, checkout);
+  return { checkout, files, ...(await workOf(checkout, files)) };
+}
+
+async function checkWork(owner: Owner, work: SavedWork, options: GateOptions, findTarget: FindTarget) {
+  const { checkout, files } = work;
+  const target = await findTarget(checkout);
+  checkNoOperation(owner, work);
+  await checkNothingSkipped(owner, work);
+  const start = await startOf(checkout, files.state, work, target);
+  const changes = await treeChanges(checkout.objects, start.commit, work.tree);
+  await checkSettled(owner, work, changes, options.allowMarkers);
+  return { ...work, start, changes };
+}
+
+/** A later checkpoint that differs only in local files, or in git's own, has nothing new to review. */
+async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, works: readonly SavedWork[], id: string) {
+  if (id === sandbox.record.checkpointId) return;
+  if (!(await shareRoot(sandbox.host.store.db, id, sandbox.record.checkpointId))) {
+    const hint = "Give the 'checkpoint' of its diff.";
+    throw new OffshootError("not_found", `${name} has no checkpoint '${clip(id, 80)}'.`, hint);
+  }
+  const reviewed = await loadCheckpoint(sandbox, id);
+  const changed: string[] = [];
+  for (const { checkout, tree } of works) {
+    const changes = await treeChanges(checkout.objects, (await workIn(reviewed, checkout)).tree, tree);
+    for (const { path } of changes) changed.push(checkout.display(path));
+  }
+  if (changed.length === 0) return;
+  const message = `${name} has changed since it was reviewed, in ${listSome(changed)}. Nothing was changed.`;
+  throw new OffshootError("refused", message, `Look at it again, with 'offshoot diff ${sessionName}'.`);
+}
+
+async function commitOf(owner: Owner, work: SavedWork, { message }: GateOptions): Promise<string> {
+  const { merging, head } = work.files.state;
+  const text = message ?? merging?.message ?? (await owner.subject(work, head));
+  return userCommit(work.checkout, work.tree, work.parents, text);
+}
+
+function checkMessage(message: string | undefined): void {
+  if (message === undefined || message.trim()) return;
+  throw new OffshootError("bad_input", "The commit message is empty.", "Say in a few words what the work does.");
+}
+
+async function inTurn<From, To>([first, ...others]: Each<From>, step: (item: From) => Promise<To>): Promise<Each<To>> {
+  const results: Each<To> = [await step(first)];
+  for (const item of others) results.push(await step(item));
+  return results;
+}

@@ -1,0 +1,45 @@
+import type { Entry } from "../../core/entries.ts";
+import { clip, titleOf } from "../../core/text.ts";
+import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
+import type { Work } from "../../sandbox/merging/commits.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { readEntries } from "../../store/threads.ts";
+import type { Runtime } from "../runtime.ts";
+
+export interface SavedWork extends Work {
+  readonly checkout: Checkout;
+  readonly files: Files;
+}
+
+/** Whose work it is: a session's, or a task's. */
+export interface Owner {
+  readonly name: string;
+  /** A commit's subject, for the work done since the commit `since`. */
+  subject(work: SavedWork, since?: string | null): Promise<string>;
+  /** The session to name in the commands that hints give. */
+  readonly sessionName: string;
+}
+
+export const ownerOf = (runtime: Runtime, session: SessionRecord): Owner => ({
+  name: session.name,
+  sessionName: session.name,
+  subject: (work, since) => subjectFor(runtime, session, work, since),
+});
+
+/** The first line of the first prompt since the commit `since`, which is usually what the work is about. */
+async function subjectFor(
+  runtime: Runtime,
+  session: SessionRecord,
+  { checkout, files }: SavedWork,
+  since?: string | null,
+) {
+  const isOwn = since && since !== files.state.base;
+  const seconds = isOwn
+    ? Number(await checkout.objects.text(["show", "--no-patch", "--no-show-signature", "--format=%ct", since]))
+    : 0;
+  const isPrompt = (entry: Entry) => entry.kind === "user";
+  const prompts = (await readEntries(runtime.store.db, session.threadId)).filter(isPrompt);
+  const prompt = prompts.find(({ createdAt }) => createdAt >= (seconds + 1) * 1000) ?? prompts.at(-1);
+  return clip(titleOf(prompt?.text ?? "") || `Work of ${session.name}`, 72);
+}

@@ -1,0 +1,138 @@
+// Works out what merging one checkout's work would do, and refuses what it cannot do. No ref moves.
+
+import { OffshootError } from "../../core/errors.ts";
+import type { Conflict } from "../../core/files.ts";
+import { listSome, plural } from "../../core/text.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { pin } from "../../sandbox/git/pins.ts";
+import { userCommit } from "../../sandbox/merging/commits.ts";
+import { commitsUpTo, isAncestor } from "../../sandbox/merging/history.ts";
+import { survey } from "../../sandbox/merging/land.ts";
+import type { Target } from "../../sandbox/merging/landings.ts";
+import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
+import { applyOwnChanges, type Start, startOf } from "../../sandbox/merging/own-changes.ts";
+import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
+import type { Landing } from "../../store/files/sandboxes.ts";
+import { targetOf } from "./branches.ts";
+import type { CommittedWork, GateOptions } from "./gate.ts";
+import type { Owner } from "./owner.ts";
+
+export interface MergeOptions extends GateOptions {
+  /** Instead of the branch that the session started from. */
+  readonly into?: string;
+  readonly squash?: boolean;
+  /** False leaves the work staged in the user's checkout. */
+  readonly commit?: boolean;
+}
+
+/** One checkout's part of a merge. With nothing to land, `from` and `to` are the same. */
+export interface MergePlan extends Landing {
+  readonly work: CommittedWork;
+  readonly files: readonly string[];
+  /** What the session has and the merge does not land, in sentences. */
+  readonly warnings: readonly string[];
+}
+
+export const hasWork = ({ files }: MergePlan): boolean => files.length > 0;
+
+export function pinLanding({ work, from, to }: MergePlan): Promise<void> {
+  const known = [from, ...(work.committed ? [work.commit] : work.parents)];
+  // Even a commit that was pinned before is copied again, should the repository have lost it.
+  return pin(
+    work.checkout,
+    to,
+    known.filter((commit) => commit !== to),
+  );
+}
+
+/** `earlier` are the plans for the sandbox's checkouts before this one. */
+export async function planMerge(
+  owner: Owner,
+  sandbox: Sandbox,
+  work: CommittedWork,
+  options: MergeOptions,
+  earlier: readonly MergePlan[],
+): Promise<MergePlan> {
+  const { checkout, files } = work;
+  const uncommitted = options.commit === false;
+  const { branch, tip } = await targetOf(owner, checkout, "merge", options.into);
+  // Two branches of one repository may both go to this one. Then each builds on the one before it.
+  const before = earlier
+    .filter(hasWork)
+    .findLast(
+      (plan) => plan.branch === branch && plan.work.checkout.record.repository.id === checkout.record.repository.id,
+    );
+  if (before) await pinLanding(before);
+  const target = { branch, tip: before?.to ?? tip };
+  const start = target.tip === work.start.tip ? work.start : await startOf(checkout, files.state, work, target);
+
+  const { tree, conflicts } = await applyOwnChanges(checkout, start, work.commit, target.tip);
+  const others = await othersCommits(work, start, target);
+  if (conflicts.length > 0) throw conflictError(owner, work, { branch, conflicts, others, before, options });
+  const { changes } = await survey(sandbox, checkout, { branch, from: target.tip, to: tree, uncommitted });
+  if (before && uncommitted && changes.length > 0) {
+    const message = `Two checkouts have work for ${branch}, and only one can be staged there.`;
+    throw new OffshootError("refused", message, "Leave out --no-commit.");
+  }
+
+  const dropped = start.landings.flatMap((landing) => landing.dropped).map((path) => checkout.display(path));
+  const warnings = [
+    ...describeLeftOut(work.leftOut),
+    others > 0 &&
+      `Left out: ${plural(others, "commit")} that ${owner.name} builds on and did not make, and that ${branch} lacks.`,
+    dropped.length > 0 && `Not merged again, since you took that out of an earlier merge: ${listSome(dropped)}.`,
+  ];
+  return {
+    ...{ position: checkout.position, branch, from: target.tip, uncommitted, work },
+    to: changes.length === 0 ? target.tip : await commitToLand(owner, work, { start, target, tree }, options),
+    files: changes.map(({ path }) => checkout.display(path)),
+    warnings: warnings.filter((warning) => typeof warning === "string"),
+  };
+}
+
+async function commitToLand(
+  owner: Owner,
+  work: CommittedWork,
+  { start, target, tree }: { start: Start; target: Target; tree: string },
+  { squash, commit, message }: MergeOptions,
+): Promise<string> {
+  const { checkout, files, commit: head } = work;
+  const { branch, tip } = target;
+  if (squash || commit === false)
+    return userCommit(checkout, tree, [tip], message ?? (await owner.subject(work, start.landings[0]?.commit)));
+  if (!start.isOnTarget) return replayOwnCommits(checkout, { state: files.state, start, head, target, tree });
+  if (tree === work.tree && (await isAncestor(checkout, tip, head))) return head;
+  return userCommit(checkout, tree, [tip, head], message ?? `Merge ${checkout.record.branch} into ${branch}`);
+}
+
+/** How many commits of other people's the session has, and the branch lacks. */
+async function othersCommits({ checkout }: CommittedWork, { isOnTarget, bases, landings }: Start, { tip }: Target) {
+  return isOnTarget ? 0 : (await commitsUpTo(checkout, bases, [tip, ...landings.map(({ commit }) => commit)])).length;
+}
+
+interface Clash {
+  readonly branch: string;
+  readonly conflicts: readonly Conflict[];
+  readonly others: number;
+  readonly before: MergePlan | undefined;
+  readonly options: MergeOptions;
+}
+
+function conflictError({ name, sessionName }: Owner, { checkout }: CommittedWork, clash: Clash): OffshootError {
+  const { branch, conflicts, others, before, options } = clash;
+  const paths = listSome(
+    conflicts.map(({ path }) => checkout.display(path)),
+    50,
+  );
+  const rival = before?.work.checkout.record.dir;
+  const sync = `'offshoot sync ${sessionName}${options.into ? ` --from ${branch}` : ""}'`;
+  const pull =
+    others > 0 ? ` If its work needs commits that ${branch} lacks, such as upstream's, pull those first.` : "";
+  return new OffshootError(
+    "conflict",
+    `${name} conflicts with ${branch}${rival ? `, once that has the work in ${rival},` : ""} in ${paths}. Nothing was changed.`,
+    rival
+      ? `Make the two checkouts agree there; or, if ${branch} has moved on, run ${sync}. Then merge again.`
+      : `Bring ${branch} into the session with ${sync}, settle the conflicts there, then merge again.${pull}`,
+  );
+}

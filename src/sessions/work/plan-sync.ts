@@ -1,0 +1,104 @@
+// Works out what bringing a branch into one checkout would do. Nothing is changed.
+import type { BytePath, CheckoutState, GitVersion, Inherited } from "../../core/files.ts";
+import { treeChanges, versionsIn, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { bringIn } from "../../sandbox/merging/bring-in.ts";
+import { scratchCommit, userCommit } from "../../sandbox/merging/commits.ts";
+import { withConflicts } from "../../sandbox/merging/conflicts.ts";
+import { commitsUpTo, isAncestor, mergeBases } from "../../sandbox/merging/history.ts";
+import type { Target } from "../../sandbox/merging/landings.ts";
+import { type MergedTree, mergeCommits } from "../../sandbox/merging/merge-trees.ts";
+import { applyOwnChanges, inheritedBy } from "../../sandbox/merging/own-changes.ts";
+import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
+import type { BlobBatch } from "../../store/files/batch.ts";
+import { committedAs, committing, type Move } from "./branches.ts";
+import type { CommittedWork } from "./gate.ts";
+
+export interface SyncPlan {
+  readonly from: string;
+  readonly tip: string;
+  readonly commit: string;
+  readonly files: readonly string[];
+  readonly conflicts: readonly string[];
+  readonly isBehind: boolean;
+  readonly moves: readonly Move[];
+}
+
+type Outcome = MergedTree & { readonly state: Partial<CheckoutState> };
+
+export async function planSync(work: CommittedWork, target: Target, blobs: BlobBatch): Promise<SyncPlan> {
+  const { checkout, commit } = work;
+  const { branch: from, tip } = target;
+  const isRewritten = await hasBranchDroppedCommits(work, target);
+  if (!isRewritten && (await isAncestor(checkout, tip, commit)))
+    return { from, tip, commit, files: [], conflicts: [], isBehind: false, moves: committing(work) };
+
+  const { tree, conflicts, state: moved } = await (isRewritten ? rebase : merge)(work, target);
+  const committed = committedAs(work.files, commit);
+  const state = { ...committed.state, ...moved, inherited: await inheritedWith(work, target) };
+  const arrived = await bringIn(checkout, { ...committed, state }, { from: work.tree, to: tree }, blobs);
+  // The record of the conflicts is made from the stored files.
+  if (conflicts.length > 0) await blobs.flush();
+  const shown = (items: readonly { path: BytePath }[]) => items.map(({ path }) => checkout.display(path));
+  return {
+    ...{ from, tip, commit: state.head ?? commit, isBehind: true },
+    files: shown(await treeChanges(checkout.objects, work.tree, tree)),
+    conflicts: shown(conflicts),
+    moves: [{ work, next: conflicts.length > 0 ? await withConflicts(checkout, arrived, conflicts, tip) : arrived }],
+  };
+}
+
+/** Whether the session stands on what the branch took and no longer has as such: it was squashed, amended or reset. */
+async function hasBranchDroppedCommits({ checkout, files, start, commit }: CommittedWork, { branch, tip }: Target) {
+  if (start.isOnTarget) return false;
+  const { base, inherited = [] } = files.state;
+  const once = [
+    ...(base && branch === checkout.record.baseBranch ? [base] : []),
+    ...[...inherited.filter((each) => each.branch === branch), ...start.landings].map((each) => each.commit),
+  ];
+  return start.isRewritten || (await commitsUpTo(checkout, await mergeBases(checkout, commit, once), [tip])).length > 0;
+}
+
+/** With conflicts, the merge stays in progress. */
+async function merge({ checkout, commit }: CommittedWork, { branch, tip }: Target): Promise<Outcome> {
+  const merged = await mergeCommits(checkout, commit, tip);
+  const message = `Merge ${branch} into ${checkout.record.branch}`;
+  if (merged.conflicts.length > 0) {
+    const merging = { head: tip, message, result: await scratchCommit(checkout, merged.tree, [commit]) };
+    return { ...merged, state: { merging } };
+  }
+  const isBehindOnly = await isAncestor(checkout, commit, tip);
+  return {
+    ...merged,
+    state: { head: isBehindOnly ? tip : await userCommit(checkout, merged.tree, [commit, tip], message) },
+  };
+}
+
+/** A merge would keep the dropped commits in the session. Files with conflicts are left as uncommitted changes. */
+async function rebase({ checkout, files, start, commit }: CommittedWork, target: Target): Promise<Outcome> {
+  const merged = await applyOwnChanges(checkout, start, commit, target.tip);
+  const tree = await asOnBranch(checkout, merged, target);
+  const head = await replayOwnCommits(checkout, { state: files.state, start, head: commit, target, tree });
+  return { ...merged, state: { head, landed: undefined } };
+}
+
+/** The merged tree, with the branch's version of each path that has a conflict. */
+async function asOnBranch(checkout: Checkout, { tree, conflicts }: MergedTree, { tip }: Target): Promise<string> {
+  if (conflicts.length === 0) return tree;
+  const theirs = await versionsIn(checkout.objects, tip);
+  const paths = conflicts.map(({ path }) => path).filter((path) => path !== ".");
+  return withVersions(
+    checkout,
+    tree,
+    paths.map((path): [BytePath, GitVersion?] => [path, theirs.get(path)]),
+  );
+}
+
+/** Another branch may hold commits of the session's own, which must still be merged. It then does not count as others' work. */
+async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, { branch, tip }: Target) {
+  const holdsOwn = async () =>
+    (await commitsUpTo(checkout, await mergeBases(checkout, commit, [tip]), inheritedBy(state))).length > 0;
+  if (branch !== checkout.record.baseBranch && (await holdsOwn())) return state.inherited;
+  const others: Inherited[] = state.inherited?.filter((each) => each.branch !== branch) ?? [];
+  return [...others, { commit: tip, branch }];
+}

@@ -1,0 +1,142 @@
+import { posix } from "node:path";
+import { OffshootError } from "../../core/errors.ts";
+import { type BytePath, type Conflict, type GitVersion, isWithin } from "../../core/files.ts";
+import { some } from "../../core/groups.ts";
+import { clip, listSome } from "../../core/text.ts";
+import { Journal } from "../../run/journal.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import { treeChanges, versionsIn, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
+import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import { nulSeparated } from "../../sandbox/git/git.ts";
+import { bringIn } from "../../sandbox/merging/bring-in.ts";
+import { scratchCommit } from "../../sandbox/merging/commits.ts";
+import { recordedConflicts, type Side, settle } from "../../sandbox/merging/conflicts.ts";
+import { BlobBatch } from "../../store/files/batch.ts";
+import type { SessionRecord } from "../../store/sessions.ts";
+import { recordEditsByHand } from "../edits-by-hand.ts";
+import { sandboxIdOf } from "../find.ts";
+import { holdWithFiles } from "../leases.ts";
+import type { Runtime } from "../runtime.ts";
+import { type Move, moveTo } from "./branches.ts";
+import { conflictedPaths } from "./checks.ts";
+import { saveWork } from "./gate.ts";
+import { ownerOf, type SavedWork } from "./owner.ts";
+
+export interface ResolveOptions {
+  /** As `diff` names them. A folder stands for the conflicts in it, and `.` for all. */
+  readonly paths: readonly string[];
+  readonly take: Side;
+}
+
+export interface ResolveResult {
+  readonly resolved: readonly string[];
+  /** Those that are still not settled. */
+  readonly conflicts: readonly string[];
+}
+
+/** Settles conflicts by taking one side, and tells the model. */
+export async function resolveConflicts(
+  runtime: Runtime,
+  session: SessionRecord,
+  { paths, take }: ResolveOptions,
+): Promise<ResolveResult> {
+  if (take !== "session" && take !== "base")
+    throw new OffshootError("bad_input", "There is no such side to take.", "Take 'session' or 'base'.");
+  await using lease = await holdWithFiles(runtime, session);
+  await using lock = await lockSandbox(runtime, sandboxIdOf(session));
+  await ensureFolder(lock);
+  const owner = ownerOf(runtime, session);
+  const chosen = await choose(session, await saveWork(owner, lock), paths);
+  const blobs = new BlobBatch(runtime.store);
+  const plans: Settlement[] = [];
+  for (const each of chosen) plans.push(await planSettlement(each, take, blobs));
+
+  const resolved = chosen.flatMap(({ work, conflicts }) => conflicts.map(({ path }) => work.checkout.display(path)));
+  await recordEditsByHand(lock, { session, lease });
+  const journal = await Journal.open(runtime.store, session.id, lease);
+  const text = `The user settled the conflicts in ${listSome(resolved, 100)} by taking ${take === "session" ? "your" : "the other"} side.`;
+  const note = { kind: "note", runId: null, text, changed: plans.flatMap(({ changed }) => changed) } as const;
+  await moveTo(lock, plans, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
+
+  // The agent's own git goes on only once its index has them.
+  for (const { work, unmerged } of plans.filter(({ unmerged }) => unmerged.length > 0)) {
+    const add = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+    await work.checkout.workTree(work.checkout.folder).run(add, { input: nulSeparated(unmerged) });
+    await save(lock, { author: "session" });
+  }
+  const rest = await Promise.all((await saveWork(owner, lock)).map(conflictedPaths));
+  return { resolved, conflicts: rest.flat() };
+}
+
+interface Choice {
+  readonly work: SavedWork;
+  readonly recorded: readonly Conflict[];
+  readonly conflicts: readonly Conflict[];
+}
+
+/** The conflicts that `paths` name, in each checkout that has any. Each path must name one. */
+async function choose(
+  { name }: SessionRecord,
+  works: readonly SavedWork[],
+  paths: readonly string[],
+): Promise<Choice[]> {
+  const wanted = paths.map((path) => posix.normalize(path).replace(/(?<=.)\/$/, ""));
+  const names = (given: string, path: string) => given === "." || isWithin(new Set([given]), path);
+  const choices: Choice[] = [];
+  const all: string[] = [];
+  for (const work of works) {
+    const { checkout, files } = work;
+    const open = new Set(await conflictedPaths(work));
+    const recorded = await recordedConflicts(checkout, files.state, work);
+    // A folder or `.` leaves alone what has been settled by hand.
+    const isNamed = (path: string) => wanted.some((given) => given === path || (open.has(path) && names(given, path)));
+    const conflicts = recorded.filter(({ path }) => isNamed(checkout.display(path)));
+    if (conflicts.length > 0) choices.push({ work, recorded, conflicts });
+    all.push(...recorded.map(({ path }) => checkout.display(path)).filter((path) => open.has(path)));
+  }
+  const found = choices.flatMap(({ work, conflicts }) => conflicts.map(({ path }) => work.checkout.display(path)));
+  const unknown = wanted.filter((given) => !found.some((path) => names(given, path))).map((path) => clip(path, 200));
+  if (unknown.length === 0 && found.length > 0) return choices;
+  throw new OffshootError(
+    "not_found",
+    `${name} has no conflict in ${listSome(unknown) || "an empty list of paths"}. Nothing was changed.`,
+    all.length > 0 ? `Its conflicts are in ${listSome(all, 50)}.` : "It has none for which a side can be taken.",
+  );
+}
+
+interface Settlement extends Move {
+  readonly changed: readonly string[];
+  /** The paths that are still to be settled in the agent's index. */
+  readonly unmerged: readonly BytePath[];
+}
+
+async function planSettlement(
+  { work, recorded, conflicts }: Choice,
+  take: Side,
+  blobs: BlobBatch,
+): Promise<Settlement> {
+  const { checkout, files } = work;
+  const now = await versionsIn(checkout.objects, work.tree);
+  const versions: [BytePath, GitVersion?][] = [];
+  for (const conflict of conflicts) versions.push(...(await settle(checkout, conflict, now.get(conflict.path), take)));
+  const tree = await withVersions(checkout, work.tree, versions);
+
+  const settled = new Set(conflicts.map(({ path }) => path));
+  const { merging } = files.state;
+  const state = {
+    ...files.state,
+    // What no file in the folder can hold, such as a submodule's commit, is taken from there.
+    merging: merging?.result
+      ? { ...merging, result: await scratchCommit(checkout, tree, work.parents.slice(0, 1)) }
+      : merging,
+    conflicts: some(files.state.conflicts?.filter((path) => !settled.has(path)) ?? []),
+    openConflicts: some(recorded.filter(({ path }) => !settled.has(path))),
+  };
+  return {
+    work,
+    next: await bringIn(checkout, { ...files, state }, { from: work.tree, to: tree }, blobs),
+    changed: (await treeChanges(checkout.objects, work.tree, tree)).map(({ path }) => checkout.display(path)),
+    unmerged: conflicts.some(({ syncing }) => !syncing) ? versions.map(([path]) => path) : [],
+  };
+}
