@@ -1,0 +1,7 @@
+// A process that makes one call to Offshoot. With OFFSHOOT_CRASH_AT set, it is killed on the way.
+import { call } from "./offshoot.ts";
+import { useShells } from "./shells.ts";
+
+const { world, request } = JSON.parse(process.argv[2]);
+useShells(world.scratch);
+process.stdout.write(JSON.stringify(await call(world, request, { isAlone: true })), () => process.exit());
