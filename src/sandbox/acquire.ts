@@ -15,9 +15,10 @@ import { catchUp, isAllSaved } from "./folders/catch-up.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
 import { clearTransients } from "./folders/transient.ts";
 import type { Checkout } from "./git/checkout.ts";
-import { borrow, clearGitLocks, ensureGitDir } from "./git/git-dir.ts";
+import { clearGitLocks, ensureGitDir } from "./git/git-dir.ts";
 import { moveBranch } from "./git/pins.ts";
 import { renameOwnBranch } from "./git/refs.ts";
+import { followUserGit } from "./git/user-git.ts";
 import { endLandings, land } from "./merging/land.ts";
 import { removeFolder } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
@@ -62,8 +63,7 @@ async function handOver(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLoc
 /** The sandbox with its folder ready for use. The lock is taken only if there is work to do. */
 export async function readySandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Sandbox> {
   const sandbox = await openSandbox(host, id);
-  // The repository may have moved since the folder was last used.
-  for (const checkout of sandbox.checkouts) if (existsSync(checkout.gitDir)) borrow(checkout);
+  for (const checkout of sandbox.checkouts) await followUserGit(checkout);
   if (isReady(sandbox)) return sandbox;
   if (sandbox.isElsewhere) await checkNotRunningThere(sandbox);
   await using lock = await lockSandbox(host, id, signal);

@@ -3,7 +3,15 @@ import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { decodeText } from "../core/decode.ts";
 import { OffshootError } from "../core/errors.ts";
-import { ancestorsOf, type BytePath, type CheckoutState, isWithin, ownBranch, toBytePath } from "../core/files.ts";
+import {
+  ancestorsOf,
+  type BytePath,
+  type CheckoutState,
+  isWithin,
+  ownBranch,
+  toBytePath,
+  toText,
+} from "../core/files.ts";
 import { newId } from "../core/ids.ts";
 import { formatBytes, plural } from "../core/text.ts";
 import { BlobBatch } from "../store/files/batch.ts";
@@ -21,7 +29,7 @@ import { ensureGitDir } from "./git/git-dir.ts";
 import { readHead } from "./git/head.ts";
 import { pin } from "./git/pins.ts";
 import { uncommittedPaths } from "./git/repository.ts";
-import { isEnvironment } from "./local/classes.ts";
+import { isEnvironment, isLinkedWorkTree } from "./local/classes.ts";
 import { LocalObjects } from "./local/objects.ts";
 import { isInside } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
@@ -159,12 +167,13 @@ export function checkFolderHere(host: SandboxHost, folder: string): void {
   }
 }
 
-/** Uncommitted paths of the user's, less Python environments, and our own folders if they are in the repository. */
+/** Uncommitted paths of the user's, less Python environments, other worktrees, and our own folders if they are in the repository. */
 export async function uncommittedWork(host: SandboxHost, folder: string): Promise<BytePath[]> {
   const noWork = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
   const paths = await uncommittedPaths(Git.in(folder, host.env));
   const all = new Set([...paths, ...paths.flatMap(ancestorsOf)]);
   for (const path of all) if (isEnvironment((name) => all.has(`${path}/${name}`))) noWork.add(path);
+  for (const path of paths) if (isLinkedWorkTree(join(folder, toText(path)))) noWork.add(path);
   return paths.filter((path) => !isWithin(noWork, path));
 }
 

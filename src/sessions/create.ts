@@ -4,7 +4,14 @@ import { toText } from "../core/files.ts";
 import { clip, listSome } from "../core/text.ts";
 import { checkFolderHere, holdsHome, planSandbox, planSandboxHere, uncommittedWork } from "../sandbox/create.ts";
 import { Git } from "../sandbox/git/git.ts";
-import { checkGit, commitOf, findRepository, findWorkTree, type WorkTree } from "../sandbox/git/repository.ts";
+import {
+  checkGit,
+  checkNotBare,
+  commitOf,
+  findRepository,
+  findWorkTree,
+  type WorkTree,
+} from "../sandbox/git/repository.ts";
 import { ensureRepository } from "../store/files/repositories.ts";
 import { type Blueprint, type Established, establish } from "./establish.ts";
 import { type PromptOptions, prepareMessage } from "./input/message.ts";
@@ -68,6 +75,7 @@ export async function planFiles(runtime: Runtime, cwd: string, options: CreateOp
 async function placeInRepository({ env }: Runtime, cwd: string): Promise<WorkTree> {
   const workTree = await findWorkTree(cwd, env);
   if (workTree) return workTree;
+  await checkNotBare(cwd, env);
   const hint = "Go into one, or pass --here to work in this folder itself.";
   throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
 }
@@ -82,6 +90,7 @@ async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions):
     );
   }
   const found = await findWorkTree(cwd, env);
+  if (!found) await checkNotBare(cwd, env);
   // A home folder that is kept in git does not make one project of everything in it.
   const plain = { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
   const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;

@@ -5,7 +5,7 @@ import { OffshootError } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
 import { clip, listSome, wellFormed } from "../core/text.ts";
 import { Git } from "../sandbox/git/git.ts";
-import { findRepository, findWorkTree, pinPrefix } from "../sandbox/git/repository.ts";
+import { checkNotBare, findRepository, findWorkTree, pinPrefix } from "../sandbox/git/repository.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { ensureRepository, getRepository, listRepositories, type Repository } from "../store/files/repositories.ts";
 import { deleteUnusedRepository, readTasks } from "../store/tasks.ts";
@@ -37,6 +37,7 @@ export async function addRepository(runtime: Runtime, given: string): Promise<Re
   if (!existsSync(folder) || !statSync(folder).isDirectory())
     throw new OffshootError("bad_input", `There is no folder ${clip(folder, 200)}.`, hint);
   const workTree = await findWorkTree(folder, env);
+  if (!workTree) await checkNotBare(folder, env);
   if (!workTree) throw new OffshootError("not_a_repository", `${folder} is not in a git repository.`, hint);
   await findRepository(runtime, workTree.repository); // It may have moved, and then has a record already.
   return ensureRepository(store.db, workTree.repository);

@@ -6,6 +6,7 @@ import { BlobBatch } from "../../store/files/batch.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../git/git-dir.ts";
 import { readHead } from "../git/head.ts";
+import { shareRules } from "../git/info-rules.ts";
 import { inheritedAfter } from "../git/inherited.ts";
 import { pin } from "../git/pins.ts";
 import { dropDeadRefs } from "../git/refs.ts";
@@ -17,7 +18,7 @@ import { readGitState, resetIndex, restoreGitState } from "./git-state.ts";
 import type { SandboxLock } from "./lock.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { scan } from "./scan.ts";
-import { keptLocalIn } from "./walk.ts";
+import { leftOutOfWork } from "./walk.ts";
 
 export interface CaptureOptions {
   /** Narrows it to the files that a tool writes by itself, by their real, absolute paths. */
@@ -42,6 +43,7 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
     if (!only) await clearWreckage(checkout);
     await mendCheckout(checkout, before);
     const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
+    if (!only) shareRules(checkout, leftOutOfWork(checkout, { tree, state }));
     checkouts.push({ tree, state: only ? state : await withGit(checkout, state, objects, author) });
     reportSkipped(checkout, before.state, checkouts.at(-1)?.state);
   }
@@ -79,8 +81,9 @@ export async function look(sandbox: Sandbox, objects?: LocalObjects): Promise<Ch
 export async function mendCheckout(checkout: Checkout, files: Files): Promise<void> {
   if (checkout.record.dir) mendFolder(checkout);
   await ensureGitDir(checkout, files.state);
-  linkFolder(checkout, checkout.folder, keptLocalIn(checkout, files));
+  linkFolder(checkout, checkout.folder);
   if (needsRestoring(checkout)) await restoreGitState(checkout, checkout.folder, files);
+  shareRules(checkout, leftOutOfWork(checkout, files));
   await dropDeadRefs(checkout);
   if (!existsSync(join(checkout.gitDir, "index"))) await resetIndex(checkout, checkout.folder, files);
 }

@@ -11,6 +11,7 @@ import {
 } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { type Git, nulSeparated } from "../git/git.ts";
+import { otherWorktree } from "../local/reasons.ts";
 import { makeParents } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
 import { contentsOf, createLeaf, type PlacedLeaf } from "./contents.ts";
@@ -107,6 +108,11 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
     } else if ((node.blob === null || node.pristine) && isLeaf(original)) {
       entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);
     } else if (!isLeftBehind(path, node)) toClean.push([path, node]);
+  }
+  // A command that makes a worktree and then adds everything commits it as a submodule, before we can exclude it.
+  for (const { path, reason } of state.skipped ?? []) {
+    if (reason === otherWorktree && gitlinks.has(path) && !tree.base.gitlinks.has(path))
+      removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
   }
 
   await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated([...removals, ...entries]) });

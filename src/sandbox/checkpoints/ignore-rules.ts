@@ -3,6 +3,7 @@ import { type BytePath, childOf, toText } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { type Git, nulSeparated } from "../git/git.ts";
 import { headFolderOf } from "../git/head.ts";
+import { ownExcludesFile } from "../git/info-rules.ts";
 import { nestedGit } from "../git/nested.ts";
 import { gitDirAt } from "../system/disk.ts";
 import { type GitIndex, readIndex } from "./git-index.ts";
@@ -13,11 +14,21 @@ export interface IgnoreRules extends GitIndex {
   match(paths: readonly BytePath[]): Promise<BytePath[]>;
 }
 
-export function rulesOf(checkout: Checkout, root: string): Promise<IgnoreRules> {
+export async function rulesOf(checkout: Checkout, root: string): Promise<IgnoreRules> {
   const index = join(headFolderOf(checkout), "index");
   // The user's own index may be split or sparse, which only their work tree's git directory can make sense of.
   const theirs = checkout.here && checkout.record.repository.gitDir;
-  return readRules(checkout, theirs ? nestedGit(checkout, root) : checkout.workTree(root), index, "");
+  const rules = await readRules(checkout, theirs ? nestedGit(checkout, root) : checkout.workTree(root), index, "");
+  // Our git reads the user's `info/exclude`, so it is asked a second time for what the agent has put in its own.
+  const own = ownExcludesFile(checkout);
+  if (!own) return rules;
+  const more = await readRules(
+    checkout,
+    checkout.workTree(root).with({ config: [`core.excludesFile=${own}`] }),
+    index,
+    "",
+  );
+  return { ...rules, match: async (paths) => [...(await rules.match(paths)), ...(await more.match(paths))] };
 }
 
 /** The rules of the repository in `folder`, or undefined if git cannot read it. */

@@ -2,6 +2,7 @@ import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { cacheTag, classOf, databaseOf, looksSecret, tellingNames } from "../local/classes.ts";
+import { otherWorktree } from "../local/reasons.ts";
 import { isMissing, namesIn, Pace, statOf } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
 import type { Files } from "./checkpoint.ts";
@@ -142,6 +143,12 @@ export function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePat
       checkout.isIncluded(path) || (isShared && (fromUser || (looksSecret(path) && !samples.test(path)))),
   );
   return [...(state.keptLocal ?? []), ...kept.map(([path]) => path)];
+}
+
+/** What is not work although no rule of the user's ignores it. */
+export function leftOutOfWork(checkout: Checkout, files: Files): BytePath[] {
+  const worktrees = files.state.skipped?.filter(({ reason }) => reason === otherWorktree) ?? [];
+  return [...keptLocalIn(checkout, files), ...worktrees.map(({ path }) => path)];
 }
 
 /** A file such as `.env.example` is often ignored by mistake, and then meant to be committed. */

@@ -3,6 +3,7 @@ import { TimeLimit } from "../../core/time-limit.ts";
 import { Command } from "./command.ts";
 import type { CommandOptions, CommandResult } from "./options.ts";
 import type { CommandPlace } from "./place.ts";
+import { Signers } from "./signers.ts";
 
 export { type CommandPlace, commandEnvironment } from "./place.ts";
 
@@ -13,6 +14,7 @@ type Ending = Pick<CommandResult, "ending" | "exitCode">;
 
 /** The commands of one open runtime. None of them outlives it, or its process. */
 export class Commands implements AsyncDisposable {
+  readonly signers = new Signers();
   /** Each live command, with its sandbox's id if it runs in the background. */
   readonly #live = new Map<Command, string | undefined>();
   readonly #disposal = new AbortController();
@@ -57,6 +59,7 @@ export class Commands implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#disposal.abort();
+    this.signers[Symbol.dispose]();
     await Promise.all([...this.#live.keys()].map((command) => this.#end(command, "terminate")));
   }
 

@@ -47,3 +47,6 @@ if [ -n "$stop" ] && mkfifo -m 600 "$stop"; then { read -r _ <"$stop"; kill -s T
 while read -r _; do leader=; done
 end
 `;
+
+/** Text as one word of a shell command. */
+export const shellWord = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;

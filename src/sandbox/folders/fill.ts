@@ -7,10 +7,11 @@ import { restoreNested } from "../checkpoints/nested.ts";
 import { markUnwritten, withUnwritten } from "../checkpoints/plan-restore.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { scan } from "../checkpoints/scan.ts";
-import { keptLocalIn } from "../checkpoints/walk.ts";
+import { leftOutOfWork } from "../checkpoints/walk.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearGitLocks, ensureGitDir, linkFolder, markRestored } from "../git/git-dir.ts";
 import { writeHead } from "../git/head.ts";
+import { shareRules } from "../git/info-rules.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { notStored } from "../local/reasons.ts";
 import { fillLocal } from "./fill-local.ts";
@@ -51,9 +52,10 @@ export async function fillCheckout(
 
   const written = withUnwritten(local.files, wanted.state.skipped ?? []);
   const scanned = await scan(checkout, root, written, { blobs, objects, written: work.leaves });
+  shareRules(checkout, leftOutOfWork(checkout, scanned));
   const state = { ...scanned.state, git: await readGitState(checkout, scanned.state, objects) };
   const files = markUnwritten({ tree: scanned.tree, state }, [...work.skipped, ...lost]);
-  linkFolder(checkout, root, keptLocalIn(checkout, files));
+  linkFolder(checkout, root);
   await objects.sync();
 
   const sentence = (start: string, items: readonly Skipped[]) => {

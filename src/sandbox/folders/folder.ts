@@ -11,6 +11,7 @@ import { reportSkipped } from "../checkpoints/capture.ts";
 import { draftOf, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
+import { followUserGit } from "../git/user-git.ts";
 import { claimRoot } from "../system/location.ts";
 import { catchUp } from "./catch-up.ts";
 import { fillCheckout } from "./fill.ts";
@@ -25,6 +26,7 @@ export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
 /** Makes the folder ready for use: written, with a port, and set up. */
 export async function ensureFolder(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
   if (!lock.sandbox.hasFolder && !(await catchUp(lock))) await writeFolder(lock);
+  for (const checkout of lock.sandbox.checkouts) await followUserGit(checkout);
   if (lock.sandbox.record.port === null) await reservePort(lock);
   if (lock.sandbox.record.written?.needsSetup) await runSetup(lock, signal);
 }

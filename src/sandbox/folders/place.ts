@@ -6,9 +6,11 @@ import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "../commands/confinement.ts";
 import type { CommandPlace } from "../commands/run.ts";
 import { poolFolder } from "../git/pool.ts";
+import { followUserGit } from "../git/user-git.ts";
 import { credentialsFor, hidingCredentials } from "../secrets/hiding.ts";
 import { hostCache, type SandboxHost } from "../system/host.ts";
 import { foldersToHide } from "../system/location.ts";
+import { withGitSettings } from "./command-git.ts";
 import { redirectedVariables } from "./environment.ts";
 
 const checks = hostCache<Promise<ConfinementCheck>>(1);
@@ -47,13 +49,14 @@ export async function commandPlace(
   const confinement = (await isConfined(sandbox.host, { network }))
     ? hidingCredentials(sandbox, confinementOf(sandbox, network), await credentialsFor(sandbox, owners))
     : undefined;
-  return { ...(await unconfinedPlace(sandbox)), confinement };
+  return withGitSettings(sandbox, { ...(await unconfinedPlace(sandbox)), confinement });
 }
 
 export async function unconfinedPlace(sandbox: Sandbox): Promise<CommandPlace> {
   const { record, folder, outputFolder, host } = sandbox;
   assert(record.port !== null, "A folder that is ready has a port.");
   mkdirSync(outputFolder, { recursive: true });
+  for (const checkout of sandbox.checkouts) await followUserGit(checkout);
   const redirected = await redirectedVariables(sandbox);
   return {
     sandboxId: record.id,

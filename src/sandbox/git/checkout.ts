@@ -58,6 +58,12 @@ export class Checkout {
     return this.record.repository.path === mirrorFolder(this.host.home, this.record.repository.id);
   }
 
+  /** The work tree that the session began in, or else the repository's main one. Its settings are the session's. */
+  get userFolder(): string {
+    const { userFolder, repository } = this.record;
+    return !this.isMirrored && existsSync(join(userFolder, ".git")) ? userFolder : repository.path;
+  }
+
   /** The user's repository; for a plain folder, our stand-in. */
   get user(): Git {
     const { path, gitDir } = this.record.repository;

@@ -1,6 +1,6 @@
-import { cpSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { BytePath, CheckoutState } from "../../core/files.ts";
+import type { CheckoutState } from "../../core/files.ts";
 import {
   leavesAt,
   locate,
@@ -13,16 +13,16 @@ import {
 } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import { type Checkout, wholeTree } from "./checkout.ts";
+import { configText } from "./config.ts";
 import { writeHead } from "./head.ts";
 import { keep } from "./keep.ts";
 import { copyRefs } from "./refs.ts";
 
-const quoted = (value: string) => `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
-
-const configText = (settings: readonly string[]) =>
-  settings
-    .map((setting) => setting.replace(/^(\w+)\.(\w+)=(.*)$/s, (_, a, b, c) => `[${a}]\n\t${b} = ${quoted(c)}\n`))
-    .join("");
+/** Each setting is `key=value`. */
+const settingsText = (settings: readonly string[]) =>
+  configText(
+    settings.map((each) => ({ key: each.slice(0, each.indexOf("=")), value: each.slice(each.indexOf("=") + 1) })),
+  );
 
 /** Lays out an empty repository, as `git init` does but with none of the user's templates. */
 export function layOutGitDir(gitDir: string, options: { sha256: boolean; settings?: readonly string[] }): void {
@@ -32,7 +32,7 @@ export function layOutGitDir(gitDir: string, options: { sha256: boolean; setting
   const format = options.sha256
     ? ["core.repositoryFormatVersion=1", "extensions.objectFormat=sha256"]
     : ["core.repositoryFormatVersion=0"];
-  writeFileSync(join(gitDir, "config"), configText([...(options.settings ?? []), ...format]));
+  writeFileSync(join(gitDir, "config"), settingsText([...(options.settings ?? []), ...format]));
   writeFileSync(join(gitDir, "HEAD"), "ref: refs/heads/main\n");
 }
 
@@ -51,20 +51,12 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   using scratch = checkout.scratch();
   const made = join(scratch.path, "git");
   const source = checkout.record.repository.gitDir;
-  // An `includeIf` in the user's config can give an identity to their repository's path alone.
-  const identity = source ? await checkout.user.maybe(["config", "--get-regexp", "^user\\.(name|email)$"]) : undefined;
-  const settings = [
-    "include.path=user.config",
-    ...wholeTree,
-    ...(identity?.split("\n").map((line) => line.replace(" ", "=")) ?? []),
-  ];
+  const settings = ["include.path=user.config", ...wholeTree];
   layOutGitDir(made, { sha256: state.base?.length === 64, settings });
   borrow(checkout, made);
   if (source && !checkout.here) {
     writeFileSync(join(made, newMark), "");
     await copyRefs(checkout, made);
-    if (existsSync(join(source, "info/attributes")))
-      cpSync(join(source, "info/attributes"), join(made, "info/attributes"));
   }
 
   if (isWhole()) return false; // Another process was quicker.
@@ -108,29 +100,30 @@ export async function clearWreckage(checkout: Checkout): Promise<void> {
   );
 }
 
+/** The user's settings that including their config does not give. */
+export const overridesFile = "user.overrides";
+
 /** Points a git directory at the user's objects and config, which is all that ties it to where their repository is. */
 export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
   const source = checkout.record.repository.gitDir;
   if (!source) return;
   keep(gitDir, "objects/info/alternates", `${join(source, "objects")}\n`);
-  keep(gitDir, "user.config", configText([`include.path=${join(source, "config")}`]));
+  keep(
+    gitDir,
+    "user.config",
+    settingsText([`include.path=${join(source, "config")}`, `include.path=${overridesFile}`]),
+  );
   const shallow = readIfThere(join(source, "shallow"));
   if (shallow && !existsSync(join(gitDir, "shallow"))) keep(gitDir, "shallow", shallow);
 }
 
 /** Mends what an agent may have deleted or rewritten, so that its git works and finds no other repository. */
-export function linkFolder(checkout: Checkout, root: string, keptLocal: readonly BytePath[]): void {
-  const source = checkout.record.repository.gitDir;
-  if (checkout.here || !source) return;
+export function linkFolder(checkout: Checkout, root: string): void {
+  if (checkout.here || !checkout.record.repository.gitDir) return;
   const stat = statOf(root, ".git");
   // The agent made a repository of its own there. Its commits are kept, out of the way.
   if (stat?.isDirectory()) moveFolder(join(root, ".git"), join(checkout.stateFolder, `replaced-git-${Date.now()}`));
   keep(root, ".git", `gitdir: ${checkout.gitDir}\n`);
-
-  // The agent's `git add -A` must leave out what we leave out.
-  const rules = keptLocal.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);
-  const ours = Buffer.from(rules.join(""), "latin1").toString();
-  keep(checkout.gitDir, "info/exclude", `${readIfThere(join(source, "info/exclude")) ?? ""}\n${ours}`);
 }
 
 /** Clears the locks of a git that was killed. Only for the holder of the sandbox's lock, after its commands ended. */

@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
+import { listSome } from "../../core/text.ts";
 import {
   getRepository,
   moveRepository,
@@ -54,6 +55,24 @@ export async function findWorkTree(cwd: string, env: Environment): Promise<WorkT
   const apart = (await Git.in(cwd, env).maybe(["rev-parse", "--absolute-git-dir"])) === common ? folder : gitDir;
   const path = basename(gitDir) === ".git" ? dirname(gitDir) : apart;
   return { repository: { path, gitDir }, folder, subfolder: prefix?.replace(/\/$/, "") ?? "" };
+}
+
+/** Refuses a folder that has no work tree, and yet is in git: a bare repository, or a git directory. */
+export async function checkNotBare(cwd: string, env: Environment): Promise<void> {
+  const git = Git.in(cwd, env);
+  const listed = await git.maybe(["worktree", "list", "--porcelain", "-z"]);
+  if (!listed) return;
+  const records = listed.split("\0\0").map((text) => text.split("\0"));
+  const folders = records.flatMap(([first = "", second]) => (second === "bare" ? [] : first.slice("worktree ".length)));
+  const there = folders.filter((folder) => folder && existsSync(folder));
+  const what = records[0]?.[1] === "bare" ? "a bare repository" : "a repository's git directory";
+  throw new OffshootError(
+    "not_a_repository",
+    `${cwd} is ${what}, which has no files of its own to work on.`,
+    there.length > 0
+      ? `Go into one of its worktrees: ${listSome(there)}.`
+      : "Make a worktree with 'git worktree add FOLDER BRANCH', and go into it.",
+  );
 }
 
 export { pinPrefix };

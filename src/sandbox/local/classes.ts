@@ -52,8 +52,9 @@ export function classOf({ root, path, stat, git, names = [] }: FoundPath, rules:
     if (stat.size > rules.fileBytes) return skipped(`over ${formatBytes(rules.fileBytes)}`);
     return git === "ignored" ? local : work;
   }
-  if (git === "tracked") return work;
+  // Git tracks one as a submodule after a careless `git add -A`.
   if (names.includes(".git") && isLinkedWorkTree(join(root, toText(path)))) return skipped(otherWorktree);
+  if (git === "tracked") return work;
   // Nobody means to commit an environment, and some of them carry a cache's tag.
   if (isEnvironment((name) => names.includes(name))) return local;
   if (git === "untracked") return work;
@@ -74,7 +75,7 @@ export const decidesClasses = (path: BytePath): boolean =>
   [".gitignore", cacheTag, ...environmentMarks].includes(nameOf(path));
 
 /** A copy of one would share its HEAD and its index with the original. */
-const isLinkedWorkTree = (folder: string) => existsSync(join(gitDirAt(folder), "commondir"));
+export const isLinkedWorkTree = (folder: string): boolean => existsSync(join(gitDirAt(folder), "commondir"));
 
 export function excludedBy(patterns: readonly string[]): ClassRules["isExcluded"] {
   if (patterns.length === 0) return undefined;

@@ -1,9 +1,12 @@
+import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { gitTreeOf } from "../checkpoints/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { Git } from "../git/git.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
+import { userConfigOf } from "../git/user-config.ts";
 
 /** Git's variables for the author of a commit that is being made again. */
 export type Authorship = Record<`GIT_AUTHOR_${"NAME" | "EMAIL" | "DATE"}`, string>;
@@ -16,12 +19,14 @@ export async function userCommit(
   message: string,
   author?: Authorship,
 ) {
-  const git = checkout.objects.with({ env: author });
+  // It is made from the user's own folder, since a worktree can have settings of its own.
+  const env = { ...author, GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") };
+  const git = Git.in(checkout.userFolder, checkout.host.env).with({ env });
   if (!(await git.succeeds(["var", "GIT_AUTHOR_IDENT"])) || !(await git.succeeds(["var", "GIT_COMMITTER_IDENT"]))) {
     const hint = "Set 'git config --global user.name' and 'git config --global user.email', then try again.";
     throw new OffshootError("git_failed", "Git does not know who you are, so nothing can be committed.", hint);
   }
-  const signs = (await git.maybe(["config", "--type=bool", "commit.gpgSign"])) === "true";
+  const signs = (await userConfigOf(checkout)).config.isOn("commit.gpgsign");
   const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent]), ...(signs ? ["-S"] : [])];
   return git.text(args, { input: `${message.trim()}\n`, interactive: signs });
 }

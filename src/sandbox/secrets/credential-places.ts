@@ -9,6 +9,8 @@ export interface CredentialPlace {
   readonly secret: readonly string[];
   /** Settings that ordinary work needs, and that may hold a credential too. They are shown without it. */
   readonly mixed?: readonly string[];
+  /** What stays readable in a folder that is hidden. */
+  readonly open?: readonly string[];
   /** What the program prints when it finds no credentials. */
   readonly symptom?: RegExp;
 }
@@ -22,12 +24,18 @@ export function credentialPlaces(env: Environment, home: string): CredentialPlac
   const either = (variable: string, usual: string) => [...named(variable), ...inHome(usual)];
   const [config, data] = [either("XDG_CONFIG_HOME", ".config"), either("XDG_DATA_HOME", ".local/share")];
   const gh = [...named("GH_CONFIG_DIR"), ...under(config, "gh")];
+  const gnupg = [...either("GNUPGHOME", ".gnupg"), `/run/user/${process.getuid?.()}/gnupg`];
   const huggingFace = [...named("HF_HOME"), ...under(either("XDG_CACHE_HOME", ".cache"), "huggingface")];
 
   return [
+    // The agent's socket is hidden too, since it exports any key that has no passphrase. Commits are signed without it.
     {
       owner: "gpg",
-      secret: under(either("GNUPGHOME", ".gnupg"), "private-keys-v1.d", "secring.gpg", "openpgp-revocs.d"),
+      secret: gnupg,
+      open: [
+        ...under(gnupg, "pubring.kbx", "pubring.gpg", "trustdb.gpg", "gpg.conf", "common.conf", "S.keyboxd"),
+        ...named("SSH_AUTH_SOCK"),
+      ],
     },
     {
       owner: "git",

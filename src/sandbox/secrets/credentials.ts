@@ -40,7 +40,7 @@ export function findCredentials(env: Environment, { allowRead, owners = [] }: Cr
 
   const hidden = new Map<string, Credential>();
   const shown = [...allowed];
-  for (const { owner, symptom, secret, mixed = [] } of [sshKeys(home), ...credentialPlaces(env, home)]) {
+  for (const { owner, symptom, secret, mixed = [], open = [] } of [sshKeys(home), ...credentialPlaces(env, home)]) {
     if (owners.includes(owner)) continue;
     const hide = (path: string, redacted?: string) => {
       const [real, name] = [realPathOf(path), isInside(home, path) ? `~/${relative(home, path)}` : path];
@@ -49,7 +49,8 @@ export function findCredentials(env: Environment, { allowRead, owners = [] }: Cr
       hidden.set(real, { owner, symptom, name, real, redacted });
     };
     for (const path of existing(secret).flatMap((each) => [each, ...linkedFilesIn(each)]))
-      if (!mixed.includes(path)) hide(path);
+      if (!mixed.includes(path) && !open.includes(path)) hide(path);
+    shown.push(...existing(open));
     for (const path of existing(mixed)) {
       const redacted = withoutCredentials(textOf(path));
       if (redacted === undefined || isAllowed(path)) shown.push(path);

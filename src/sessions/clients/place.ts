@@ -8,7 +8,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { clientModel } from "../../core/settings.ts";
 import { isUnrecordable } from "../../run/context.ts";
 import { Git } from "../../sandbox/git/git.ts";
-import { commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
+import { checkNotBare, commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
 import { claimResource } from "../../sandbox/users.ts";
 import type { Lease } from "../../store/leases.ts";
 import { type PlacedSession, placedSessions, setPlace } from "../../store/places.ts";
@@ -64,6 +64,7 @@ export async function claimForPlace(
 
 async function checkCanBranch({ cwd, env }: Runtime): Promise<void> {
   if (!(await findWorkTree(cwd, env))) {
+    await checkNotBare(cwd, env);
     const hint = "Have the user start the client in one, or add '--dir FOLDER' to the server's arguments.";
     throw new OffshootError(
       "not_a_repository",

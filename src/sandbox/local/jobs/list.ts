@@ -40,13 +40,16 @@ export interface ListResult {
 /** A running git's own files; and indexes of packs, which would name packs that a restore has not brought. */
 const transientInGit =
   /\/(objects\/(pack\/|[0-9a-f]{2}\/)?tmp_[\w-]+|gc\.pid|multi-pack-index[^/]*|fsmonitor--daemon[^/]*|lfs\/(tmp|incomplete))$/;
+/** The keys that decrypt a repository's files must reach no checkpoint. */
+const filterKeys = /(?<!\/modules)\/git-crypt$|^git\/crypt$/;
 /** What ties a checkout's git directory to this machine, is made anew, or is stored as a part of its own. */
-const notInOwnGit = /^git\/(objects|objects\/info|lfs|worktrees|user\.config|info\/exclude|new)$|\.\d+\.tmp$/;
+const notInOwnGit = /^git\/(objects|objects\/info|lfs|worktrees|hooks|user\.(config|overrides)|new)$|\.\d+\.tmp$/;
 
 /** A ref can have any name but that of a lock, so nothing else among the refs is taken for git's own. */
 const isLeftOutOfGit = (kind: Area["kind"], path: BytePath) =>
   path.endsWith(".lock") ||
-  (!path.includes("/refs/") && (transientInGit.test(path) || (kind === "own git" && notInOwnGit.test(path))));
+  (!path.includes("/refs/") &&
+    (transientInGit.test(path) || filterKeys.test(path) || (kind === "own git" && notInOwnGit.test(path))));
 
 export function listFolders(request: ListRequest): ListResult {
   const { root, kind, settings, only } = request;

@@ -1,0 +1,148 @@
+// Signs commits for confined commands, which cannot read the user's keys. Their git gets a stand-in for the signing
+// program, which sends the commit over a socket to this process. A key agent's own socket would allow much more:
+// logging in with an SSH key, or exporting a GPG key.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, type Server, type Socket } from "node:net";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Environment } from "../../core/environment.ts";
+import { shellWord } from "./scripts.ts";
+
+export interface SigningSetup {
+  /** Git calls the program of X.509 as it calls `gpg`. */
+  readonly format: "openpgp" | "x509" | "ssh";
+  /** An absolute path, which no agent can write. */
+  readonly program: string;
+  /** The user's key, and then other ways in which git may write it. With none, git names it by the committer. */
+  readonly keyNames: readonly string[];
+}
+
+/** One signer for each setup that has been asked for. */
+export class Signers implements Disposable {
+  readonly #signers = new Map<string, Signer>();
+
+  /** The folder that holds the stand-in, as `standInName`. */
+  async folderFor(setup: SigningSetup, env: Environment): Promise<string> {
+    const id = JSON.stringify(setup);
+    let signer = this.#signers.get(id);
+    // Old files in the temporary folder are cleared away, and a server outlives that.
+    if (!signer || !existsSync(join(signer.folder, standInName))) {
+      signer?.[Symbol.dispose]();
+      signer = new Signer(setup, env);
+      this.#signers.set(id, signer);
+    }
+    await signer.listening;
+    return signer.folder;
+  }
+
+  [Symbol.dispose](): void {
+    for (const signer of this.#signers.values()) signer[Symbol.dispose]();
+    this.#signers.clear();
+  }
+}
+
+export const standInName = "sign";
+
+const request = z.object({ key: z.string(), payload: z.base64() });
+const maxRequestChars = 16 * 1024 * 1024;
+/** Time enough for the user to type a passphrase, or to touch a hardware key. */
+const signTimeoutMs = 5 * 60_000;
+const commitOrTag = /^(tree|object) [0-9a-f]{40,64}\n/;
+
+interface Reply {
+  readonly code: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+class Signer implements Disposable {
+  /** A socket's path must be short, which one in the home or in `TMPDIR` may not be. */
+  readonly folder = mkdtempSync("/tmp/offshoot-signer-");
+  readonly listening: Promise<unknown>;
+  readonly #server: Server;
+  readonly #closed = new AbortController();
+  readonly #setup: SigningSetup;
+  readonly #env: Environment;
+
+  constructor(setup: SigningSetup, env: Environment) {
+    this.#setup = setup;
+    this.#env = env;
+    const [socket, client] = [join(this.folder, "socket"), join(this.folder, "client.cjs")];
+    writeFileSync(client, clientScript);
+    writeFileSync(join(this.folder, standInName), standInScript(setup, client), { mode: 0o700 });
+    this.#server = createServer((connection) => this.#serve(connection)).listen(socket);
+    this.listening = once(this.#server.unref(), "listening");
+  }
+
+  [Symbol.dispose](): void {
+    this.#closed.abort();
+    this.#server.close();
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  /** The request is one line. A client that leaves takes back its question to the user. */
+  #serve(connection: Socket): void {
+    const left = new AbortController();
+    connection.on("close", () => left.abort()).on("error", () => {});
+    let text = "";
+    const onData = (more: string) => {
+      text += more;
+      if (text.length > maxRequestChars) connection.destroy();
+      if (!more.endsWith("\n")) return;
+      connection.off("data", onData);
+      this.#sign(text, AbortSignal.any([left.signal, this.#closed.signal])).then(
+        (reply) => connection.end(JSON.stringify(reply)),
+        () => connection.destroy(),
+      );
+    };
+    connection.setEncoding("utf8").on("data", onData);
+  }
+
+  async #sign(text: string, signal: AbortSignal): Promise<Reply> {
+    const asked = request.parse(JSON.parse(text));
+    const payload = Buffer.from(asked.payload, "base64");
+    if (!commitOrTag.test(payload.toString("latin1", 0, 80)))
+      return { code: 1, stdout: "", stderr: "Only commits and tags are signed with the user's key.\n" };
+    const { format, program, keyNames } = this.#setup;
+    const key = keyNames[0] ?? asked.key;
+    const args = format === "ssh" ? ["-Y", "sign", "-n", "git", "-f", key] : ["--status-fd=2", "-bsau", key];
+    // In a session of its own, `ssh-keygen` cannot take over the terminal to ask for a passphrase.
+    const options = { cwd: "/", env: this.#env, signal, timeout: signTimeoutMs };
+    return new Promise((resolve) => {
+      const child = spawn(program, args, { ...options, detached: true });
+      const reply = { code: 1, stdout: "", stderr: "" };
+      for (const stream of ["stdout", "stderr"] as const) {
+        child[stream].setEncoding("utf8").on("data", (more: string) => {
+          reply[stream] += more;
+        });
+      }
+      child.on("error", ({ message }) => resolve({ ...reply, stderr: `${message}\n` }));
+      child.on("close", (code) => resolve({ ...reply, code: code ?? 1 }));
+      child.stdin.on("error", () => {}).end(payload);
+    });
+  }
+}
+
+/** All else, such as verifying or signing with another key, is left to the real program. */
+function standInScript({ format, program, keyNames }: SigningSetup, client: string): string {
+  const ask = `NODE_OPTIONS= exec ${shellWord(process.execPath)} ${shellWord(client)}`;
+  const signing = (call: string) => keyNames.map((key) => shellWord(`${call} ${key}`)).join("|") || `'${call} '*`;
+  const test =
+    format === "ssh"
+      ? `case "$1 $2 $6" in ${signing("-Y sign")}) for file; do :; done; ${ask} "$6" <"$file" >"$file.sig";; esac`
+      : `case "$2 $3" in ${signing("-bsau")}) ${ask} "$3";; esac`;
+  return `#!/bin/sh\n${test}\nexec ${shellWord(program)} "$@"\n`;
+}
+
+const clientScript = `
+const payload = require("node:fs").readFileSync(0, "base64");
+const socket = require("node:net").connect(__dirname + "/socket");
+socket.write(JSON.stringify({ key: process.argv[2], payload }) + "\\n");
+require("node:stream/consumers").json(socket).then(({ code, stdout, stderr }) => {
+  process.stdout.write(stdout);
+  process.stderr.write(stderr);
+  process.exitCode = code;
+});
+`;

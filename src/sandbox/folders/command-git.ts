@@ -1,0 +1,90 @@
+// What the git of an agent's commands gets beyond its git directory: a way to sign, and in the user's own folder, ignore rules.
+import { existsSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { withoutSecrets } from "../../core/environment.ts";
+import { toBytePath, toText } from "../../core/files.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
+import { type CommandPlace, findProgram, searchPath } from "../commands/place.ts";
+import { shellWord } from "../commands/scripts.ts";
+import { type SigningSetup, standInName } from "../commands/signers.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { type ConfigEntry, configText, type GitConfig } from "../git/config.ts";
+import { headFolderOf } from "../git/head.ts";
+import { hookFoldersOf } from "../git/hooks.ts";
+import { excluding, withNewline } from "../git/info-rules.ts";
+import { keep } from "../git/keep.ts";
+import { expandHome, userConfigOf } from "../git/user-config.ts";
+import { isInside, namesIn, readIfThere, realPathOf, statOf } from "../system/disk.ts";
+
+/** The settings go through the environment, since the user's config is not ours to write, and only for that one repository. */
+export async function withGitSettings({ checkouts, host }: Sandbox, place: CommandPlace): Promise<CommandPlace> {
+  const includes: string[] = [];
+  const readOnly: string[] = [];
+  for (const checkout of checkouts.filter(({ record }) => record.repository.gitDir)) {
+    const { config } = await userConfigOf(checkout);
+    const folder = join(checkout.stateFolder, "commands");
+    const settings = checkout.here ? ignoringWorktrees(checkout, config, folder) : [];
+
+    const setup = place.confinement && signingSetupOf(checkout, config);
+    if (setup) {
+      const signer = await host.commands.signers.folderFor(setup, withoutSecrets(host.env));
+      settings.push({ key: `gpg.${setup.format}.program`, value: join(signer, standInName) });
+      readOnly.push(signer);
+    }
+    // The user's hooks may lie in a temporary folder, which is writable.
+    const { users, inner } = hookFoldersOf(checkout, config);
+    if (inner === undefined && !isInside("/dev", users)) readOnly.push(users);
+
+    if (settings.length === 0) continue;
+    keep(folder, "config", configText(settings));
+    readOnly.push(folder);
+    const gitDir = realPathOf(headFolderOf(checkout)).replace(/[\\*?[]/g, "\\$&");
+    for (const pattern of checkout.here ? [gitDir] : [gitDir, `${gitDir}/worktrees/`])
+      includes.push(`${shellWord(`includeIf.gitdir:${pattern}.path`)}=${shellWord(join(folder, "config"))}`);
+  }
+  const parameters = [place.env.GIT_CONFIG_PARAMETERS ?? "", ...includes].join(" ").trim();
+  return {
+    ...place,
+    redirected: includes.length > 0 ? { ...place.redirected, GIT_CONFIG_PARAMETERS: parameters } : place.redirected,
+    confinement: place.confinement && { ...place.confinement, readOnly: [...place.confinement.readOnly, ...readOnly] },
+  };
+}
+
+const defaultPrograms = { openpgp: "gpg", x509: "gpgsm", ssh: "ssh-keygen" };
+
+/** Undefined where the user has no key, or one that needs no file: a command can use `ssh-agent` by itself. */
+function signingSetupOf({ host: { env }, folder, userFolder }: Checkout, config: GitConfig): SigningSetup | undefined {
+  const [format = "openpgp", key] = [config.get("gpg.format"), config.get("user.signingkey")];
+  if (format !== "openpgp" && format !== "x509" && format !== "ssh") return undefined;
+  const keys = [`gpg.${format}.program`, ...(format === "openpgp" ? ["gpg.program"] : [])];
+  const named = config.entries.findLast((entry) => keys.includes(entry.key))?.value ?? defaultPrograms[format];
+  const program = named.includes("/")
+    ? resolve(userFolder, expandHome(named, env))
+    : findProgram(named, searchPath(env));
+  // It is run unconfined, so it must not be one that the agent can edit.
+  if (!program || isInside(folder, program) || isInside(folder, realPathOf(program))) return undefined;
+
+  if (format !== "ssh") {
+    const hasKey = key || config.isOn("commit.gpgsign") || existsSync(env.GNUPGHOME ?? expandHome("~/.gnupg", env));
+    return hasKey ? { format, program, keyNames: key ? [key] : [] } : undefined;
+  }
+  if (!key || /^(key::|ssh-)/.test(key)) return undefined;
+  const inRealHome = expandHome(key, { HOME: realPathOf(expandHome("~", env)) });
+  return { format, program, keyNames: [resolve(userFolder, expandHome(key, env)), inRealHome] };
+}
+
+/** The agent's `git add -A` would record a worktree inside the user's folder as a submodule. */
+function ignoringWorktrees({ folder, record, host: { env } }: Checkout, config: GitConfig, to: string): ConfigEntry[] {
+  const source = `${record.repository.gitDir}`;
+  const inside = (statOf(source, "worktrees")?.isDirectory() ? namesIn(source, "worktrees") : []).flatMap((name) => {
+    const link =
+      statOf(source, `worktrees/${name}/gitdir`) && readIfThere(join(source, "worktrees", toText(name), "gitdir"));
+    const top = link && dirname(resolve(source, "worktrees", name, link.trimEnd()));
+    return top && top !== folder && isInside(folder, top) ? toBytePath(relative(folder, top)) : [];
+  });
+  if (inside.length === 0) return [];
+  const users = config.get("core.excludesfile") ?? join(env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
+  const rules = users ? readIfThere(resolve(folder, expandHome(users, env))) : "";
+  keep(to, "ignore", withNewline(rules) + excluding(inside));
+  return [{ key: "core.excludesfile", value: join(to, "ignore") }];
+}

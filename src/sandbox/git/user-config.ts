@@ -1,0 +1,100 @@
+// The user's git settings, as they apply in the user's own folder.
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import type { Environment } from "../../core/environment.ts";
+import { gitDirAt } from "../system/disk.ts";
+import { hostCache } from "../system/host.ts";
+import type { Checkout } from "./checkout.ts";
+import { type ConfigEntry, GitConfig } from "./config.ts";
+import { Git } from "./git.ts";
+import { layOutGitDir } from "./git-dir.ts";
+import { keep } from "./keep.ts";
+
+export interface UserConfig {
+  readonly config: GitConfig;
+  /** What a checkout's git must be told besides, since it has another path and another branch than the user's. */
+  readonly overrides: readonly ConfigEntry[];
+}
+
+const known = hostCache<UserConfig & { files: readonly string[]; signature: string }>(64);
+
+/** It is asked for before each command, so git is started only when one of the files behind it has changed. */
+export async function userConfigOf(checkout: Checkout): Promise<UserConfig> {
+  const { host, gitDir, userFolder, here } = checkout;
+  const earlier = known(host).get(gitDir);
+  if (earlier && signatureOf(earlier.files) === earlier.signature) return earlier;
+
+  const config = await GitConfig.read(Git.in(existing(userFolder), host.env));
+  const files = filesBehind(checkout, config);
+  const signature = signatureOf(files);
+  const isConditional = config.entries.some(({ key, scope }) => key.startsWith("includeif.") || scope === "worktree");
+  const overrides = isConditional && !here ? differences(config, await seenFromElsewhere(checkout)) : [];
+  known(host).set(gitDir, { config, overrides, files, signature });
+  return { config, overrides };
+}
+
+const existing = (folder: string) => (statSync(folder, { throwIfNoEntry: false }) ? folder : "/");
+
+/** A path as git reads it from a setting. */
+export const expandHome = (path: string, env: Environment): string =>
+  path.replace(/^~(?=\/|$)/, () => env.HOME || homedir());
+
+/** Those that are missing count too, since they may be written later. HEAD decides `onbranch:`. */
+function filesBehind({ host: { env }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {
+  const files = entries.flatMap(({ key, value, file }) => {
+    if (!file) return [];
+    const path = resolve(userFolder, file);
+    return /^include(if\..*)?\.path$/.test(key) ? [path, resolve(dirname(path), expandHome(value, env))] : path;
+  });
+  return [
+    ...new Set(files),
+    env.GIT_CONFIG_GLOBAL ?? expandHome("~/.gitconfig", env),
+    join(env.XDG_CONFIG_HOME || expandHome("~/.config", env), "git/config"),
+    join(record.repository.gitDir ?? userFolder, "config"),
+    ...["HEAD", "config.worktree"].map((name) => join(gitDirAt(userFolder), name)),
+  ];
+}
+
+function signatureOf(files: readonly string[]): string {
+  const signature = (file: string) => {
+    try {
+      const { ino, size, ctimeNs } = statSync(file, { bigint: true });
+      return `${ino} ${size} ${ctimeNs}`;
+    } catch {
+      return "";
+    }
+  };
+  return files.map(signature).join();
+}
+
+/** What a git directory beside the checkout's gets by including the user's config. The agent's own settings are not in it. */
+async function seenFromElsewhere(checkout: Checkout): Promise<GitConfig> {
+  using scratch = checkout.scratch();
+  layOutGitDir(scratch.path, { sha256: false, settings: [`include.path=${checkout.record.repository.gitDir}/config`] });
+  // It is on no branch, so what `onbranch:` says of the agent's branch is not overridden.
+  keep(scratch.path, "HEAD", `${"0".repeat(40)}\n`);
+  return await GitConfig.read(Git.in("/", checkout.host.env).with({ env: { GIT_DIR: scratch.path } }));
+}
+
+/** These describe the user's git directory and work tree, and not how they like to work. */
+const layoutKeys =
+  /^(include|includeif|extensions)\.|^core\.(worktree|bare|repositoryformatversion|sparsecheckout\w*)$/;
+
+/** A setting cannot be unset, so those that would do harm where they do not apply are set to git's default. */
+const defaults: Readonly<Record<string, string>> = {
+  "commit.gpgsign": "false",
+  "tag.gpgsign": "false",
+  "gpg.format": "openpgp",
+};
+
+/** What to add to `seen` to get `wanted`. A value is not repeated needlessly, since some keys use all of theirs. */
+function differences(wanted: GitConfig, seen: GitConfig): ConfigEntry[] {
+  return [...new Set([...wanted.keys(), ...seen.keys()])].flatMap((key) => {
+    const last = wanted.get(key) ?? defaults[key];
+    if (last === undefined || layoutKeys.test(key)) return [];
+    const values = wanted.all(key).filter((value) => !seen.all(key).includes(value));
+    if ((values.at(-1) ?? seen.get(key)) !== last) values.push(last);
+    return values.map((value) => ({ key, value }));
+  });
+}

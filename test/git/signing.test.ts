@@ -1,0 +1,55 @@
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { createBench } from "../files/bench.ts";
+import { writeFiles } from "../support/world.ts";
+import { agentSays, confineModes, hasProgram } from "./support.ts";
+
+/** Turns signing on for the user's repository alone. */
+function signThere(bench, settings) {
+  writeFiles(bench.env.HOME, { signing: `[commit]\ngpgSign = true\n${settings}` });
+  appendFileSync(join(bench.env.HOME, ".gitconfig"), `[includeIf "gitdir:${bench.repo}/"]\npath = signing\n`);
+}
+
+const commit = "git commit -q --allow-empty -m Signed; git log -1 --format=%G?";
+
+describe.each(confineModes)("with confinement %s", (OFFSHOOT_CONFINE) => {
+  const isConfined = OFFSHOOT_CONFINE === "on";
+
+  test.skipIf(!hasProgram("ssh-keygen"))("commits are signed with an SSH key file, and no agent", async () => {
+    await using bench = await createBench({ env: { OFFSHOOT_CONFINE } });
+    bench.sh(`mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key
+      echo "test@localhost $(cat ~/.ssh/key.pub)" >~/.ssh/allowed_signers`);
+    signThere(bench, '[user]\nsigningKey = ~/.ssh/key\n[gpg]\nformat = ssh\n[gpg "ssh"]\n');
+    appendFileSync(join(bench.env.HOME, "signing"), "allowedSignersFile = ~/.ssh/allowed_signers\n");
+    await bench.create("s");
+    await bench.create("here", { here: true });
+    for (const name of ["s", "here"]) {
+      const command = `${commit}; git tag -sm Tag ${name}; git tag -v ${name} >/dev/null 2>&1; echo 1 >${name}.txt`;
+      expect(await agentSays(bench, name, command)).toBe("G");
+    }
+    await bench.merge("s");
+    expect(bench.git("log", "--format=%G?", "-4")).toBe("G\nG\nG\nG");
+
+    if (!isConfined) return;
+    const other = 'echo text >f; "$(git config gpg.ssh.program)" -Y sign -n git -f ~/.ssh/key f || true';
+    expect(await agentSays(bench, "s", `grep -c PRIVATE ~/.ssh/key 2>/dev/null || true; ${other}`)).toMatch(
+      /^(0\n)?Only commits and tags are signed/,
+    );
+  });
+
+  test.skipIf(!hasProgram("gpg"))("commits are signed with GPG before any gpg-agent runs", async () => {
+    await using bench = await createBench({ env: { OFFSHOOT_CONFINE } });
+    const stopAgent = () => bench.sh("gpgconf --kill gpg-agent");
+    using _ = { [Symbol.dispose]: stopAgent };
+    bench.sh("gpg -q --batch --passphrase '' --quick-gen-key 'Test <test@localhost>' ed25519 2>&1; gpg -qk 2>&1");
+    stopAgent();
+    signThere(bench, "");
+    await bench.create("s");
+    const exported = "gpg --batch --armor --export-secret-keys 2>/dev/null | grep -c 'BEGIN PGP PRIVATE' || true";
+    expect(await agentSays(bench, "s", `${commit}; echo 1 >a; ${exported}`)).toBe(isConfined ? "G\n0" : "G\n1");
+    stopAgent();
+    await bench.merge("s");
+    expect(bench.git("log", "--format=%G?", "-2")).toBe("G\nG");
+  });
+});
