@@ -88,7 +88,8 @@ export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: Me
   const session = latestOf(await restingSessions(runtime, task, { ended: true }));
   await using lock = await lockSandbox(runtime, sandboxIdOf(task));
   const subject = async () => clip(task.title, 72);
-  const owner = { name: `Task ${task.number}`, sessionName: session?.name ?? "SESSION", subject };
+  const network = session?.settings.network ?? true;
+  const owner = { name: `Task ${task.number}`, sessionName: session?.name ?? "SESSION", network, subject };
   const merged = await mergeSandbox(owner, lock, options);
   await recordEditsByHand(lock);
   return merged;

@@ -10,12 +10,13 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { needsRestoring } from "../../sandbox/git/git-dir.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
-import { userCommit, workOf } from "../../sandbox/merging/commits.ts";
+import { workOf } from "../../sandbox/merging/commits.ts";
 import { baseBranchOf, type Target } from "../../sandbox/merging/landings.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { type Start, startOf } from "../../sandbox/merging/own-changes.ts";
 import { shareRoot } from "../../store/files/checkpoints.ts";
 import { checkNoOperation, checkNothingSkipped, checkSettled } from "./checks.ts";
+import { type MakeCommit, WorkHooks } from "./hooks.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 
 export interface GateOptions {
@@ -29,6 +30,8 @@ export interface GateOptions {
   readonly allowSecrets?: boolean;
   /** The `checkpoint` of the diff that a person has read. If the work has changed since, it is refused. */
   readonly reviewed?: string;
+  /** Stops a hook that is running. */
+  readonly signal?: AbortSignal;
 }
 
 export interface CheckedWork extends SavedWork {
@@ -41,6 +44,8 @@ export interface CommittedWork extends CheckedWork {
   /** HEAD if that holds the work already, or else a new commit that no ref has yet. */
   readonly commit: string;
   readonly leftOut: readonly LeftOut[];
+  /** For a squash or a merge of it. The hooks for messages are run first. */
+  readonly makeCommit: MakeCommit;
 }
 
 type Each<Work> = [Work, ...Work[]];
@@ -58,12 +63,14 @@ export async function passGate(
   checkMessage(options.message);
   const saved = await saveWork(owner, lock);
   if (options.reviewed !== undefined) await checkReviewed(owner, lock.sandbox, saved, options.reviewed);
-  const checked = await inTurn(saved, (work) => checkWork(owner, work, options, findTarget));
-  return inTurn(checked, async (work) => ({
-    ...work,
-    commit: work.committed ?? (await commitOf(owner, work, options)),
-    leftOut: await leftOutOf(work.checkout, work.files, work),
-  }));
+  const check = (works: Each<SavedWork>) => inTurn(works, (work) => checkWork(owner, work, options, findTarget));
+  const hooks = new WorkHooks(owner, lock, options);
+  const checked = await hooks.checkFiles(await check(saved), async () => check(await saveWork(owner, lock)));
+  return inTurn(checked, async (work) => {
+    const makeCommit = hooks.committer(work.checkout);
+    const commit = work.committed ?? (await makeCommit(work.tree, work.parents, await messageOf(owner, work, options)));
+    return { ...work, commit, makeCommit, leftOut: await leftOutOf(work.checkout, work.files, work) };
+  });
 }
 
 /** Checkpoints the folder, and works out what git would commit in each checkout. */
@@ -120,10 +127,9 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
   throw new OffshootError("refused", message, `Look at it again, with 'offshoot diff ${sessionName}'.`);
 }
 
-async function commitOf(owner: Owner, work: SavedWork, { message }: GateOptions): Promise<string> {
+async function messageOf(owner: Owner, work: SavedWork, { message }: GateOptions): Promise<string> {
   const { merging, head } = work.files.state;
-  const text = message ?? merging?.message ?? (await owner.subject(work, head));
-  return userCommit(work.checkout, work.tree, work.parents, text);
+  return message ?? merging?.message ?? (await owner.subject(work, head));
 }
 
 function checkMessage(message: string | undefined): void {

@@ -19,11 +19,14 @@ export interface Owner {
   subject(work: SavedWork, since?: string | null): Promise<string>;
   /** The session to name in the commands that hints give. */
   readonly sessionName: string;
+  /** False if its commands, and so its hooks, are cut off from the network. */
+  readonly network: boolean;
 }
 
 export const ownerOf = (runtime: Runtime, session: SessionRecord): Owner => ({
   name: session.name,
   sessionName: session.name,
+  network: session.settings.network ?? true,
   subject: (work, since) => subjectFor(runtime, session, work, since),
 });
 

@@ -98,11 +98,14 @@ async function commitToLand(
 ): Promise<string> {
   const { checkout, files, commit: head } = work;
   const { branch, tip } = target;
-  if (squash || commit === false)
-    return userCommit(checkout, tree, [tip], message ?? (await owner.subject(work, start.landings[0]?.commit)));
+  if (squash || commit === false) {
+    const text = message ?? (await owner.subject(work, start.landings[0]?.commit));
+    // What is only staged gets its message, and its hooks, from the user's own commit.
+    return commit === false ? userCommit(checkout, tree, [tip], text) : work.makeCommit(tree, [tip], text);
+  }
   if (!start.isOnTarget) return replayOwnCommits(checkout, { state: files.state, start, head, target, tree });
   if (tree === work.tree && (await isAncestor(checkout, tip, head))) return head;
-  return userCommit(checkout, tree, [tip, head], message ?? `Merge ${checkout.record.branch} into ${branch}`);
+  return work.makeCommit(tree, [tip, head], message ?? `Merge ${checkout.record.branch} into ${branch}`);
 }
 
 /** How many commits of other people's the session has, and the branch lacks. */

@@ -3,7 +3,7 @@ import type { BytePath, CheckoutState, GitVersion, Inherited } from "../../core/
 import { treeChanges, versionsIn, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { bringIn } from "../../sandbox/merging/bring-in.ts";
-import { scratchCommit, userCommit } from "../../sandbox/merging/commits.ts";
+import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { withConflicts } from "../../sandbox/merging/conflicts.ts";
 import { commitsUpTo, isAncestor, mergeBases } from "../../sandbox/merging/history.ts";
 import type { Target } from "../../sandbox/merging/landings.ts";
@@ -60,7 +60,7 @@ async function hasBranchDroppedCommits({ checkout, files, start, commit }: Commi
 }
 
 /** With conflicts, the merge stays in progress. */
-async function merge({ checkout, commit }: CommittedWork, { branch, tip }: Target): Promise<Outcome> {
+async function merge({ checkout, commit, makeCommit }: CommittedWork, { branch, tip }: Target): Promise<Outcome> {
   const merged = await mergeCommits(checkout, commit, tip);
   const message = `Merge ${branch} into ${checkout.record.branch}`;
   if (merged.conflicts.length > 0) {
@@ -70,7 +70,7 @@ async function merge({ checkout, commit }: CommittedWork, { branch, tip }: Targe
   const isBehindOnly = await isAncestor(checkout, commit, tip);
   return {
     ...merged,
-    state: { head: isBehindOnly ? tip : await userCommit(checkout, merged.tree, [commit, tip], message) },
+    state: { head: isBehindOnly ? tip : await makeCommit(merged.tree, [commit, tip], message) },
   };
 }
 

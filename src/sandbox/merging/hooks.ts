@@ -1,0 +1,138 @@
+// Runs the repository's commit hooks for a commit of ours. An agent can edit them, so they run as its commands do.
+import { cpSync, existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { OffshootError } from "../../core/errors.ts";
+import { toBytePath, toText } from "../../core/files.ts";
+import { newId } from "../../core/ids.ts";
+import { printable, wellFormed } from "../../core/text.ts";
+import { filesOf } from "../checkpoints/checkpoint.ts";
+import { localContentOf } from "../checkpoints/contents.ts";
+import type { SandboxLock } from "../checkpoints/lock.ts";
+import { commandFiles } from "../commands/files.ts";
+import { shellWord } from "../commands/scripts.ts";
+import { ensureFolder } from "../folders/folder.ts";
+import { commandPlace } from "../folders/place.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { hookFoldersOf, isExecutable } from "../git/hooks.ts";
+import { keep } from "../git/keep.ts";
+import { userConfigOf } from "../git/user-config.ts";
+import { readStart, statOf } from "../system/disk.ts";
+
+export const hookTimeoutMs = 30 * 60_000;
+const shownOutputChars = 8000;
+const maxMessageBytes = 1024 * 1024;
+
+export interface HookOptions {
+  /** Whether the session's commands have the network. */
+  readonly network: boolean;
+  readonly signal?: AbortSignal;
+  readonly timeoutMs?: number;
+  /** What the person can do after each hook has refused. */
+  readonly hints: { readonly files: string; readonly message: string };
+}
+
+type HookName = "pre-commit" | "prepare-commit-msg" | "commit-msg";
+
+/** The hooks of one checkout. They can change its folder, which the caller must then save. */
+export class CommitHooks {
+  readonly #lock: SandboxLock;
+  readonly #checkout: Checkout;
+  readonly #options: HookOptions;
+
+  constructor(lock: SandboxLock, checkout: Checkout, options: HookOptions) {
+    this.#lock = lock;
+    this.#checkout = checkout;
+    this.#options = options;
+  }
+
+  /** Whether there may be any. It writes no folder, and starts no process once the user's config has been read. */
+  async exist(...names: readonly HookName[]): Promise<boolean> {
+    const checkout = this.#checkout;
+    const { users, inner, own } = hookFoldersOf(checkout, (await userConfigOf(checkout)).config);
+    if (names.some((name) => isExecutable(join(users, name)))) return true;
+    if (this.#lock.sandbox.hasFolder) return names.some((name) => isExecutable(join(own, name)));
+    const files = filesOf(await this.#lock.checkpoint(), checkout);
+    for (const path of inner === undefined ? [] : names.map((name) => toBytePath(join(inner, name))))
+      if (files.tree.get(path) || (await localContentOf(checkout, files, path))) return true;
+    return false;
+  }
+
+  /** Runs `pre-commit` with `tree` staged. */
+  async checkFiles(tree: string): Promise<void> {
+    if (!(await this.exist("pre-commit"))) return;
+    using index = await this.#stage(tree);
+    await this.#run("pre-commit", [], index.path);
+  }
+
+  /** Gives the message as `prepare-commit-msg` and `commit-msg` have left it. */
+  async checkMessage(tree: string, message: string, source: "message" | "merge"): Promise<string> {
+    if (!(await this.exist("prepare-commit-msg", "commit-msg"))) return message;
+    using index = await this.#stage(tree);
+    // Some hooks, such as `commitlint --edit`, look for it under this name.
+    const [{ gitDir }, name] = [this.#checkout, "COMMIT_EDITMSG"];
+    const read = () => toText(readStart(gitDir, name, maxMessageBytes));
+    const earlier = statOf(gitDir, name) && read();
+    keep(gitDir, name, `${message.trim()}\n`);
+    try {
+      await this.#run("prepare-commit-msg", [join(gitDir, name), source], index.path);
+      await this.#run("commit-msg", [join(gitDir, name)], index.path);
+      if (read().trim()) return read();
+      throw new OffshootError("hook_failed", "A hook left the commit message empty.", this.#options.hints.message);
+    } finally {
+      if (earlier === undefined) rmSync(join(gitDir, name), { force: true, recursive: true });
+      else keep(gitDir, name, earlier);
+    }
+  }
+
+  /** An index of its own, as under `git commit -a`, so that the agent's stays as it is. Checkpoints leave out its name. */
+  async #stage(tree: string): Promise<{ path: string } & Disposable> {
+    const checkout = this.#checkout;
+    await ensureFolder(this.#lock, this.#options.signal);
+    const [agents, path] = [join(checkout.gitDir, "index"), join(checkout.gitDir, "hook-index.0.tmp")];
+    const remove = () => {
+      for (const file of [path, `${path}.lock`]) rmSync(file, { force: true, recursive: true });
+    };
+    remove();
+    // From a copy git knows which files are unchanged, and which a sparse checkout hides.
+    if (existsSync(agents)) cpSync(agents, path, { preserveTimestamps: true });
+    const git = checkout.workTree(checkout.folder, path);
+    await git.run(["read-tree", "--reset", tree]);
+    await git.run(["update-index", "-q", "--refresh"], { allow: [1] });
+    return { path, [Symbol.dispose]: remove };
+  }
+
+  async #run(name: HookName, args: readonly string[], index: string): Promise<void> {
+    const checkout = this.#checkout;
+    const { network, signal, hints, timeoutMs = hookTimeoutMs } = this.#options;
+    const hook = join(hookFoldersOf(checkout, (await userConfigOf(checkout)).config).own, name);
+    if (!isExecutable(hook)) return;
+    const place = { ...(await commandPlace(this.#lock.sandbox, { network })), folder: checkout.folder };
+    const command = `${gitVariables}\nGIT_INDEX_FILE=${shellWord(index)} ${[hook, ...args].map(shellWord).join(" ")}`;
+
+    // The command's own account of long output speaks to a model.
+    let output = "";
+    const onOutput = (text: string) => {
+      output = (output + text).slice(-shownOutputChars - 1);
+    };
+    const id = newId();
+    checkout.host.progress(`Running the ${name} hook.`);
+    const result = await checkout.host.commands.run(place, command, { id, timeoutMs, signal, onOutput });
+    const { log } = commandFiles(place.outputFolder, id);
+    if (output.length <= shownOutputChars || result.exitCode === 0) rmSync(log, { force: true });
+    signal?.throwIfAborted();
+    if (result.exitCode === 0) return;
+
+    const shown = output.length > shownOutputChars ? `[All of it is in ${log}.]\n${output}` : result.output;
+    const cutShort = result.ending === "timed_out" ? "ran out of time" : "was stopped";
+    const how = result.ending === "exited" ? `refused, with exit code ${result.exitCode}` : cutShort;
+    const what = `The ${name} hook${checkout.record.dir ? ` of ${checkout.record.dir}` : ""}`;
+    const message = `${what} ${how}. Nothing was committed.\n${printable(wellFormed(shown))}`;
+    throw new OffshootError("hook_failed", message.trimEnd(), name === "pre-commit" ? hints.files : hints.message);
+  }
+}
+
+/** What git gives its hooks. They are not started by `git hook run`, which would let the agent's config turn them off. */
+const gitVariables = `
+GIT_EXEC_PATH=$(git --exec-path) __author=$(git var GIT_AUTHOR_IDENT 2>/dev/null); __email=\${__author#*<}
+export GIT_EXEC_PATH PATH="$GIT_EXEC_PATH:$PATH" GIT_PREFIX= GIT_EDITOR=:
+export GIT_AUTHOR_NAME="\${__author%% <*}" GIT_AUTHOR_EMAIL="\${__email%%>*}"`;

@@ -1,0 +1,75 @@
+// When the gate runs the repository's commit hooks, and what becomes of the files that they change.
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import { ensureFolder, isReady } from "../../sandbox/folders/folder.ts";
+import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { userCommit } from "../../sandbox/merging/commits.ts";
+import { CommitHooks, type HookOptions } from "../../sandbox/merging/hooks.ts";
+import type { Owner, SavedWork } from "./owner.ts";
+
+/** Gives a commit that no ref has yet. */
+export type MakeCommit = (tree: string, parents: readonly string[], message: string) => Promise<string>;
+
+export class WorkHooks {
+  readonly #lock: SandboxLock;
+  /** Undefined where hooks are skipped. */
+  readonly #options: HookOptions | undefined;
+
+  constructor(owner: Owner, lock: SandboxLock, { verify = true, signal }: { verify?: boolean; signal?: AbortSignal }) {
+    this.#lock = lock;
+    this.#options = verify ? { network: owner.network, signal, hints: hintsFor(owner) } : undefined;
+  }
+
+  /**
+   * Runs `pre-commit` for each of `works` that is not committed yet. What it changes is saved even if it refuses, and is
+   * part of the work if it passes. `reread` saves the folder and checks the work again.
+   */
+  async checkFiles<Works extends readonly SavedWork[]>(works: Works, reread: () => Promise<Works>): Promise<Works> {
+    const due = new Map<number, CommitHooks>();
+    for (const { checkout, committed } of works) {
+      const hooks = committed ? undefined : this.#hooksOf(checkout);
+      if (hooks && (await hooks.exist("pre-commit", "prepare-commit-msg", "commit-msg")))
+        due.set(checkout.position, hooks);
+    }
+    if (due.size === 0) return works;
+
+    let ready = works;
+    if (!isReady(this.#lock.sandbox)) {
+      await ensureFolder(this.#lock, this.#options?.signal);
+      ready = await reread();
+    }
+    await this.#savingOnFailure(async () => {
+      for (const { checkout, tree, committed } of ready)
+        if (!committed) await due.get(checkout.position)?.checkFiles(tree);
+    });
+    return reread();
+  }
+
+  committer(checkout: Checkout): MakeCommit {
+    return async (tree, parents, message) => {
+      const source = parents.length > 1 ? "merge" : "message";
+      const checked = await this.#savingOnFailure(async () =>
+        this.#hooksOf(checkout)?.checkMessage(tree, message, source),
+      );
+      return userCommit(checkout, tree, parents, checked ?? message);
+    };
+  }
+
+  #hooksOf(checkout: Checkout): CommitHooks | undefined {
+    return this.#options && new CommitHooks(this.#lock, checkout, this.#options);
+  }
+
+  async #savingOnFailure<Result>(run: () => Promise<Result>): Promise<Result> {
+    try {
+      return await run();
+    } catch (error) {
+      await save(this.#lock);
+      throw error;
+    }
+  }
+}
+
+const hintsFor = ({ sessionName: name }: Owner): HookOptions["hints"] => ({
+  files: `What the hook changed is kept, so if it has fixed the files itself, try again. Otherwise fix them in 'offshoot path ${name}', or ask the agent with 'offshoot run --session ${name}'. --no-verify skips hooks.`,
+  message: "Give a message that it accepts, with -m on 'offshoot commit' or 'offshoot merge'. --no-verify skips hooks.",
+});
