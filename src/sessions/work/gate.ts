@@ -14,7 +14,7 @@ import { workOf } from "../../sandbox/merging/commits.ts";
 import { baseBranchOf, type Target } from "../../sandbox/merging/landings.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { type Start, startOf } from "../../sandbox/merging/own-changes.ts";
-import { shareRoot } from "../../store/files/checkpoints.ts";
+import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkNoOperation, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { type MakeCommit, WorkHooks } from "./hooks.ts";
 import type { Owner, SavedWork } from "./owner.ts";
@@ -112,7 +112,8 @@ async function checkWork(owner: Owner, work: SavedWork, options: GateOptions, fi
 /** A later checkpoint that differs only in local files, or in git's own, has nothing new to review. */
 async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, works: readonly SavedWork[], id: string) {
   if (id === sandbox.record.checkpointId) return;
-  if (!(await shareRoot(sandbox.host.store.db, id, sandbox.record.checkpointId))) {
+  const chain = await readCheckpointChain(sandbox.host.store.db, sandbox.record.checkpointId);
+  if (!chain.some((checkpoint) => checkpoint.id === id)) {
     const hint = "Give the 'checkpoint' of its diff.";
     throw new OffshootError("not_found", `${name} has no checkpoint '${clip(id, 80)}'.`, hint);
   }
