@@ -74,7 +74,12 @@ describe("markers", () => {
   test("of any length and line ending are refused, unless they are allowed", async () => {
     await using bench = await createBench();
     await bench.create("s");
-    const marked = { crlf: conflict(7).replaceAll("\n", "\r\n"), end: `${">".repeat(7)} x\n`, long: conflict(32), short: conflict(4) };
+    const marked = {
+      crlf: conflict(7).replaceAll("\n", "\r\n"),
+      end: `${">".repeat(7)} x\n`,
+      long: conflict(32),
+      short: conflict(4),
+    };
     await bench.run("s", ...Object.entries(marked).map(([path, text]) => write(path, text)));
     await refused(bench.commitWork("s"), "conflict", "Conflict markers are still in crlf, end, long, short.");
     expect((await bench.merge("s", { allowMarkers: true })).files).toEqual(Object.keys(marked));

@@ -19,11 +19,17 @@ describe.skipIf(!has("git-lfs", spawnSync("git", ["lfs", "version"]).status === 
     await using bench = await withLfs();
     await bench.create("s");
     const commit = "git add new.bin; git commit -qm Version";
-    await bench.run("s", `echo 1 > new.bin; ${commit}; echo 2 > new.bin; ${commit}`, "head -c 55000000 /dev/zero > large.bin");
+    await bench.run(
+      "s",
+      `echo 1 > new.bin; ${commit}; echo 2 > new.bin; ${commit}`,
+      "head -c 55000000 /dev/zero > large.bin",
+    );
     await bench.merge("s");
     await bench.remove("s");
     await bench.gc();
-    bench.sh("git push -q origin main; git clone -q -b main ../remote.git ../clone; git -C ../clone checkout -q HEAD~2");
+    bench.sh(
+      "git push -q origin main; git clone -q -b main ../remote.git ../clone; git -C ../clone checkout -q HEAD~2",
+    );
     expect([textAt(bench.repo, "new.bin"), textAt(bench.root, "clone/new.bin")]).toEqual(["2\n", "1\n"]);
     expect(readFileSync(join(bench.repo, "large.bin")).equals(Buffer.alloc(55_000_000))).toBe(true);
   });
@@ -65,12 +71,17 @@ describe("in a repository that was deleted and cloned again", () => {
   });
 });
 
-test.each(["merge_recorded", "merge_landed"])("the command that finishes a merge killed at %s says so", async (point) => {
-  await using bench = await createBench();
-  await bench.edited("s", "echo 1 > a");
-  expect((await bench.offshoot("merge", "s", { env: { OFFSHOOT_CRASH_AT: point } })).signal).toBe("SIGKILL");
-  const result = await bench.merge("s");
-  const commit = bench.git("rev-parse", "main");
-  expect(result).toMatchObject({ commit, files: ["a"] });
-  expect(bench.notices).toEqual([`Finished a merge that had been interrupted: main has the work, as ${commit.slice(0, 10)}.`]);
-});
+test.each(["merge_recorded", "merge_landed"])(
+  "the command that finishes a merge killed at %s says so",
+  async (point) => {
+    await using bench = await createBench();
+    await bench.edited("s", "echo 1 > a");
+    expect((await bench.offshoot("merge", "s", { env: { OFFSHOOT_CRASH_AT: point } })).signal).toBe("SIGKILL");
+    const result = await bench.merge("s");
+    const commit = bench.git("rev-parse", "main");
+    expect(result).toMatchObject({ commit, files: ["a"] });
+    expect(bench.notices).toEqual([
+      `Finished a merge that had been interrupted: main has the work, as ${commit.slice(0, 10)}.`,
+    ]);
+  },
+);

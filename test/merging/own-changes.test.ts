@@ -94,7 +94,10 @@ describe("after an earlier merge", () => {
     await bench.merge("s");
     bench.sh("git rm -q new; git commit -q --amend -m Mine");
     await bench.run("s", "echo 1 > b");
-    expect(await bench.merge("s")).toMatchObject({ files: ["b"], warnings: [expect.stringMatching(/earlier merge: new\./)] });
+    expect(await bench.merge("s")).toMatchObject({
+      files: ["b"],
+      warnings: [expect.stringMatching(/earlier merge: new\./)],
+    });
     expect(bench.git("log", "--oneline", "main", "--", "new")).toBe("");
   });
 
@@ -125,8 +128,16 @@ describe("with upstream ahead of the user's branch", () => {
     ["pulls", "true", `${own}; git pull -q --no-rebase --no-edit origin main`],
     ["rebases", "true", `${own}; git pull -q --rebase origin main`],
     ["pulls by path, and then works", "true", `git pull -q "$(git remote get-url origin)" main; ${own}`],
-    ["rebases the user's unpushed commit too", "echo 1 > u; git add u; git commit -qm U", `${own}; git pull -q --rebase origin main`],
-    ["resets to it, past the user's unpushed commit", "echo 1 > u; git add u; git commit -qm U", `git fetch -q; git reset -q --hard origin/main; ${own}`],
+    [
+      "rebases the user's unpushed commit too",
+      "echo 1 > u; git add u; git commit -qm U",
+      `${own}; git pull -q --rebase origin main`,
+    ],
+    [
+      "resets to it, past the user's unpushed commit",
+      "echo 1 > u; git add u; git commit -qm U",
+      `git fetch -q; git reset -q --hard origin/main; ${own}`,
+    ],
   ])("an agent that %s has only its own files in the diff and the merge", async (_, theirs, script) => {
     await using bench = await behind();
     bench.sh(theirs);

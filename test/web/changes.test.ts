@@ -64,6 +64,34 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
     expect(textAt(repo, "b.py")).toBe("width = 1\nheight = 2\n");
   });
 
+  test("conflicts and ignored files are listed, and a merge takes only what was shown", async () => {
+    const { world, client } = board;
+    world.commit({ picture: "\0", ".gitignore": "build/\n" });
+    await using page = await review("printf '\\0session' > picture; mkdir build; echo 1 > build/plan.ts");
+    await shows(page.getByText("ignored by 'build/' in .gitignore:1"));
+    const taskId = new URL(page.url()).pathname.split("/")[2];
+    world.commit({ picture: "\0main" });
+    await client.tasks.sync(taskId);
+    await page.reload();
+    await shows(page.getByText("Conflicts are not settled in 1 file."));
+    await button(page, "Take the session's").click();
+    await hides(page.getByText("Conflicts are not settled"));
+
+    await button(page, "Merge").click();
+    const dialog = page.getByRole("dialog");
+    writeFiles((await client.tasks.environment(taskId)).repos[0].worktree_path, { unseen: "<<<<<<< x\n" });
+    await button(dialog, "Merge").click();
+    await shows(dialog.getByText("has changed since it was reviewed, in unseen"));
+    await page.reload();
+    await shows(file(page, "unseen"));
+    await button(page, "Merge").click();
+    await button(dialog, "Merge").click();
+    await dialog.getByLabel("Accept lines that look like conflict markers").check();
+    await button(dialog, "Merge").click();
+    await shows(page.getByRole("heading", { name: "No changes" }));
+    expect(textAt(world.repo, "picture")).toBe("\0session");
+  });
+
   test("among many files in two repositories, few are drawn and any can be reached", async () => {
     const { world } = board;
     const cwd = join(world.root, "second");

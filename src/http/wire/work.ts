@@ -56,7 +56,7 @@ export const Diff = z
       )
       .readonly(),
     patch: z.string(),
-    checkpoint: z.string().optional().describe("Of unmerged work: what to give a merge as reviewed."),
+    checkpoint: z.string().optional().describe("The one that the patch leads to. A merge takes it as reviewed."),
     conflicts: Paths.describe("Files whose conflicts are not settled."),
     left_out: z
       .array(z.object({ path: z.string(), reason: z.string() }))

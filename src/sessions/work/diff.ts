@@ -30,7 +30,7 @@ export interface FileDiff {
 export interface Diff {
   readonly files: readonly FileDiff[];
   readonly patch: string;
-  /** The checkpoint that is shown. A commit or a merge that is given it as `reviewed` takes no later work. */
+  /** The checkpoint that the patch leads to. A commit or a merge that is given it as `reviewed` takes no later work. */
   readonly checkpoint?: string;
   /** Files whose conflicts are not settled. */
   readonly conflicts: readonly string[];
@@ -132,7 +132,7 @@ async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promis
     const treeOf = async ({ checkpoint }: Snapshot) => (await workOf(checkout, filesOf(checkpoint, checkout))).tree;
     spans.push(await spanOf(checkout, await treeOf(from), await treeOf(to)));
   }
-  return { ...(await diffSpans(spans)), conflicts: [], leftOut: [] };
+  return { ...(await diffSpans(spans)), checkpoint: to.checkpoint.id, conflicts: [], leftOut: [] };
 }
 
 /** With `brief`, the patch is left empty. */

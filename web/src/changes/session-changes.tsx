@@ -3,10 +3,11 @@ import { FileDiff, GitMerge, RefreshCw } from "lucide-react";
 import { ApiError, type Session } from "offshoot/client";
 import { useState } from "react";
 import { client } from "../api/client.ts";
-import { Button, Checkbox, Dialog, EmptyState, Field, Input, Notice, Pending, plural, toast } from "../ui/index.ts";
-import css from "./diff.module.css";
+import { Button, Checkbox, Dialog, EmptyState, Field, Input, Pending, plural, toast } from "../ui/index.ts";
+import { DiffNotices } from "./diff-notices.tsx";
 import { DiffView } from "./diff-view.tsx";
 import { useDiff } from "./use-diff.ts";
+import { useGate } from "./use-gate.tsx";
 
 /** A session's unmerged work. A task's is merged from the task, since its sessions share it. */
 export function SessionChanges({ session }: { session: Session }) {
@@ -20,10 +21,6 @@ export function SessionChanges({ session }: { session: Session }) {
       if (conflicts.length > 0) return;
       toast(files.length ? `Brought in ${plural(files.length, "file")} from ${from}.` : `Up to date with ${from}.`);
     },
-  });
-  const settle = useMutation({
-    mutationFn: () => client.sessions.prompt(id, "Settle the merge conflicts."),
-    onSuccess: sync.reset,
   });
   if (!diff.data) return <Pending query={diff} />;
 
@@ -49,19 +46,7 @@ export function SessionChanges({ session }: { session: Session }) {
   );
   return (
     <>
-      {sync.data?.conflicts.length ? (
-        <Notice
-          tone="warning"
-          className={css.banner}
-          action={
-            <Button size="sm" busy={settle.isPending} onClick={() => settle.mutate()}>
-              Ask the agent to settle them
-            </Button>
-          }
-        >
-          There are conflicts with {sync.data.from} in {sync.data.conflicts.join(", ")}.
-        </Notice>
-      ) : null}
+      <DiffNotices diff={diff.data} sessionId={id} onResolved={diff.refetch} />
       <DiffView
         patch={diff.data.patch}
         read={(path) => client.sessions.file(id, { path })}
@@ -85,12 +70,17 @@ interface MergeDialogProps {
 function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
   const [squash, setSquash] = useState(true);
   const [message, setMessage] = useState("");
+  const gate = useGate(session.id);
   const merge = useMutation({
-    mutationFn: () => client.sessions.merge(session.id, { squash, message: message.trim() || undefined }),
-    async onSuccess({ files, into }) {
+    mutationFn: () =>
+      client.sessions.merge(session.id, { ...gate.options, squash, message: message.trim() || undefined }),
+    async onSuccess({ files, into, warnings }) {
       await onMerged();
       onClose();
-      toast(files.length ? `Merged ${plural(files.length, "file")} into ${into}.` : `${into} has all of it already.`);
+      const done = files.length
+        ? `Merged ${plural(files.length, "file")} into ${into}.`
+        : `${into} has all of it already.`;
+      toast([done, ...warnings].join("\n"));
     },
     meta: { inline: true },
   });
@@ -120,6 +110,7 @@ function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
         <Input placeholder={session.title} value={message} onChange={(event) => setMessage(event.target.value)} />
       </Field>
       <Checkbox label="Squash into one commit" checked={squash} onChange={(event) => setSquash(event.target.checked)} />
+      {gate.overridesFor(merge.error)}
     </Dialog>
   );
 }

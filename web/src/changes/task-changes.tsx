@@ -4,6 +4,7 @@ import type { Task } from "offshoot/client";
 import { useMemo, useState } from "react";
 import { client } from "../api/client.ts";
 import { Button, EmptyState, Pending, plural } from "../ui/index.ts";
+import { DiffNotices } from "./diff-notices.tsx";
 import { DiffView } from "./diff-view.tsx";
 import type { Comment, Review } from "./review.ts";
 import { SendDialog } from "./send-dialog.tsx";
@@ -32,6 +33,7 @@ export function TaskChanges({ task, sessionId }: { task: Task; sessionId?: strin
   );
   return (
     <>
+      <DiffNotices diff={diff.data} sessionId={sessionId ?? task.session_id ?? ""} onResolved={diff.refetch} />
       <DiffView key={id} patch={diff.data.patch} review={review} read={read} actions={actions} empty={empty} />
       {isSending && <SendDialog review={review} sessionId={sessionId} onClose={() => setSending(false)} />}
     </>

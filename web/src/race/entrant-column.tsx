@@ -98,11 +98,13 @@ function NotYet({ entrant, what }: { entrant: Entrant; what: string }) {
   );
 }
 
+export const diffIdOf = ({ session, prompt_id }: Entrant) => `${session.id} ${prompt_id}`;
+
 /** Only what it changed itself, and not what it was forked with. */
 function Changes({ entrant }: { entrant: Entrant }) {
   const { session, prompt_id, diff: size } = entrant;
   const version = [session.updated_at, session.thread_id];
-  const diff = useDiff(`${session.id} ${prompt_id}`, version, async () =>
+  const diff = useDiff(diffIdOf(entrant), version, async () =>
     size?.files ? client.sessions.diff(session.id, { since: prompt_id }) : { patch: "" },
   );
   return diff.data ? <DiffView patch={diff.data.patch} /> : <Pending query={diff} />;

@@ -2,14 +2,18 @@ import { useMutation } from "@tanstack/react-query";
 import type { Entrant, Race } from "offshoot/client";
 import { useState } from "react";
 import { client } from "../api/client.ts";
+import { useGate } from "../changes/use-gate.tsx";
 import { Checkbox, Dialog, Field, Input, Notice } from "../ui/index.ts";
+import { diffIdOf } from "./entrant-column.tsx";
 
 export function PickDialog({ race, entrant, onClose }: { race: Race; entrant: Entrant; onClose: () => void }) {
   const { id, name, title, forked_from } = entrant.session;
   const [squash, setSquash] = useState(true);
   const [message, setMessage] = useState("");
+  const gate = useGate(diffIdOf(entrant));
   const merge = useMutation({
-    mutationFn: () => client.races.merge(race.id, { session_id: id, squash, message: message.trim() || title }),
+    mutationFn: () =>
+      client.races.merge(race.id, { ...gate.options, session_id: id, squash, message: message.trim() || title }),
     onSuccess: onClose,
     meta: { inline: true },
   });
@@ -27,6 +31,7 @@ export function PickDialog({ race, entrant, onClose }: { race: Race; entrant: En
         <Input placeholder={title} value={message} onChange={(event) => setMessage(event.target.value)} />
       </Field>
       <Checkbox label="Squash into one commit" checked={squash} onChange={(event) => setSquash(event.target.checked)} />
+      {gate.overridesFor(merge.error)}
     </Dialog>
   );
 }

@@ -4,6 +4,7 @@ import { ApiError, type Task, type TaskMerged } from "offshoot/client";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
+import { useGate } from "../changes/use-gate.tsx";
 import { Button, Dialog, DiffStat, Field, Notice, plural, Select, Textarea, toast, toastError } from "../ui/index.ts";
 import css from "./merge.module.css";
 
@@ -20,9 +21,11 @@ export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void
   const [method, setMethod] = useState<Method>("squash");
   const [message, setMessage] = useState(task.title);
   const sync = useSync(task, onClose);
+  const gate = useGate(task.id);
   const merge = useMutation({
     mutationFn: () =>
       client.tasks.merge(task.id, {
+        ...gate.options,
         ...methods[method].options,
         message: (method !== "stage" && message.trim()) || undefined,
       }),
@@ -82,6 +85,7 @@ export function MergeDialog({ task, onClose }: { task: Task; onClose: () => void
           <Textarea value={message} onChange={(event) => setMessage(event.target.value)} />
         </Field>
       )}
+      {gate.overridesFor(merge.error)}
     </Dialog>
   );
 }
