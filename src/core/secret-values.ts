@@ -84,3 +84,8 @@ export function secretsInEnvFile(text: string): Secret[] {
     return [...new Set([written, loaded])].flatMap((value) => secretsOf(name, value));
   });
 }
+
+/** Whether `text` sets what looks like a secret, or has a long word of letters and digits that is not a log's name. */
+export const mayHoldSecret = (text: string): boolean =>
+  secretsInEnvFile(text).length > 0 ||
+  (text.match(/[\w+-]{12,}(?![\w+-]|\.log)/g) ?? []).some((word) => /\d/.test(word) && /[a-z]/i.test(word));

@@ -73,6 +73,10 @@ export class Secrets {
     return masked + text.slice(copied);
   }
 
+  maskBytes(bytes: Uint8Array): Buffer {
+    return Buffer.from(this.mask(Buffer.from(bytes).toString("latin1")), "latin1");
+  }
+
   /** Masks each string in a value that JSON can hold, keys too. */
   maskJson<Value>(value: Value): Value {
     if (this.#names.size === 0) return value;
@@ -86,8 +90,13 @@ export class Secrets {
   }
 
   /** The secrets that `text` holds, each in the form that it has there. */
-  foundIn(text: string): Secret[] {
+  foundIn(text: string | Buffer): Secret[] {
     return [...this.#names].flatMap(([value, name]) => (text.includes(value) ? { name, value } : []));
+  }
+
+  /** What each of the masks that `mask` would put in `text` stands for, in order. */
+  valuesIn(text: string): Secret[] {
+    return this.#spansIn(text).map(({ start, end, name }) => ({ name, value: text.slice(start, end) }));
   }
 
   /** How much of `text` can be masked already, whatever follows it. */

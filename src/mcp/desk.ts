@@ -4,6 +4,7 @@ import type { Attachment } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";
 import { fromOffshoot } from "../core/repair/wording.ts";
 import { Scope } from "../library/scope.ts";
+import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { ServerChoices } from "../sessions/clients/claim.ts";
 import { Seat } from "../sessions/clients/seat.ts";
 import type { RuntimeOptions } from "../sessions/runtime.ts";
@@ -103,8 +104,10 @@ async function takeSeat(where: RuntimeOptions, choices: ServerChoices): Promise<
 
 async function replyOf(tool: McpTool, args: unknown, context: McpContext): Promise<McpReply> {
   try {
+    const secrets = await secretsOf(context.runtime, context.session.sandboxId);
     const reply = await tool.run(args, context);
-    return typeof reply === "string" ? { text: reply } : reply;
+    const { text, data, ...rest }: McpReply = typeof reply === "string" ? { text: reply } : reply;
+    return { ...rest, text: secrets.mask(text), data: secrets.maskJson(data) };
   } catch (error) {
     return { isError: true, text: refusal(toFailure(error)) };
   }

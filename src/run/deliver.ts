@@ -6,6 +6,7 @@ import { titleOf } from "../core/text.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
+import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import { claimantOf } from "../sandbox/users.ts";
 import { addToInbox } from "../store/inbox.ts";
 import type { Db } from "../store/schema.ts";
@@ -65,8 +66,14 @@ export async function saveBeforeRun({ host, journal, signal }: StepContext): Pro
 }
 
 /** Records what a person said to a question. An approved call is then run like any other. */
-export function answer({ journal }: StepContext, row: InboxRow<AnswerInput>, open: OpenCall): Promise<void> {
-  const { accepted, text } = row.input;
+export async function answer(
+  { host, journal }: StepContext,
+  row: InboxRow<AnswerInput>,
+  open: OpenCall,
+): Promise<void> {
+  const { accepted } = row.input;
+  // It may be the result of a tool that the caller runs.
+  const text = row.input.text && (await secretsOf(host, journal.session.sandboxId)).mask(row.input.text);
   const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
   const from = open.question?.from;
   if (from) {

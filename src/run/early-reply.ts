@@ -9,6 +9,7 @@ import { noChanges } from "../core/file-changes.ts";
 import { foldEntry } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
 import { nextStep } from "../core/next-step.ts";
+import { mayHoldSecret } from "../core/secret-values.ts";
 import { HeldCall } from "../models/held-call.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { readInbox } from "../store/inbox.ts";
@@ -45,7 +46,8 @@ export class EarlyReply implements Disposable {
   /** Call it as a checkpoint starts, and dispose of what it gives once `result` has committed with that, or failed to. */
   duringCheckpoint(context: StepContext, sandbox: Sandbox, result: ToolResultBody): Disposable | undefined {
     const mode = context.host.env.OFFSHOOT_OVERLAP;
-    if (mode === "off") return undefined;
+    // The checkpoint may find a new `.env`, whose values must be masked before the result is sent.
+    if (mode === "off" || mayHoldSecret(result.text)) return undefined;
     const startedAt = performance.now();
     let isOver = false;
     // Whatever fails here fails again in the model's own step, which reports it.

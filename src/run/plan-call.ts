@@ -19,8 +19,8 @@ export type CallPlan =
   | { readonly kind: "reject"; readonly text: string };
 
 /** What to do with a call that has not been started. */
-export async function planCall(agent: Agent, open: OpenCall): Promise<CallPlan> {
-  const { name, input } = open.call;
+export async function planCall(agent: Agent, open: OpenCall, input = open.call.input): Promise<CallPlan> {
+  const { name } = open.call;
   const reject = (text: string) => ({ kind: "reject", text: `Invalid tool call. ${text}` }) as const;
   const tool = agent.tools.find((candidate) => candidate.name === name);
   if (!tool) {

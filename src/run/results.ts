@@ -1,13 +1,15 @@
-import { readFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
 import { crashPoint, pausePoint } from "../core/crash-point.ts";
 import type { QuestionBody, ToolResultBody } from "../core/entries.ts";
 import { allChanged, type FileChanges, hasChanges } from "../core/file-changes.ts";
 import type { OpenCall } from "../core/fold.ts";
 import { listSome, wellFormed } from "../core/text.ts";
-import { type Draft, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { type Checkpoint, type Draft, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { commandFiles } from "../sandbox/commands/files.ts";
+import { SecretTracker } from "../sandbox/secrets/tracker.ts";
 import { type PackedBlob, packBlob, putBlobs } from "../store/files/blobs.ts";
 import { clearIntent } from "../store/intents.ts";
 import type { Db } from "../store/schema.ts";
@@ -69,13 +71,33 @@ export async function appendResultWithFiles(
   const files = hasChanges(changes)
     ? `It changed these files: ${listSome(allChanged(changes), 30)}.`
     : "It changed no files.";
-  const text = outcome.status === "interrupted" ? `${outcome.text}\n${files}` : outcome.text;
+  const masked = await maskedAsOf(now, lock.sandbox, open, outcome);
+  const text = masked.status === "interrupted" ? `${masked.text}\n${files}` : masked.text;
   await pausePoint("files_captured");
   crashPoint("files_captured");
   await lock.commit({ draft }, async (write) => {
-    await appendResult(context, open, { ...outcome, text }, { changes, write });
+    await appendResult(context, open, { ...masked, text }, { changes, write });
     crashPoint("result_committed");
   });
+}
+
+/** The call may have printed a value before it put that in a `.env`, or in one that only its checkpoint has found. */
+async function maskedAsOf(
+  checkpoint: Checkpoint,
+  sandbox: Sandbox,
+  open: OpenCall,
+  outcome: Outcome,
+): Promise<Outcome> {
+  const tracker = await SecretTracker.of(sandbox);
+  tracker.see(checkpoint);
+  const secrets = tracker.current();
+  const masked = { ...outcome, text: secrets.mask(outcome.text), data: secrets.maskJson(outcome.data) };
+  const { log, stop } = commandFiles(sandbox.outputFolder, open.key);
+  // A background command, which has a stop file, is still writing to its log.
+  const logged = existsSync(log) && !existsSync(stop) ? await readFile(log, "latin1") : "";
+  if (secrets.valuesIn(logged).length === 0) return masked;
+  await writeFile(log, secrets.mask(logged), "latin1");
+  return { ...masked, log: outcome.log && (await logOf(sandbox, open)) };
 }
 
 export async function logOf(sandbox: Sandbox, open: OpenCall): Promise<PackedBlob | undefined> {

@@ -1,5 +1,6 @@
 import type { OpenCall } from "../core/fold.ts";
 import { getIntent } from "../store/intents.ts";
+import { inputAsMade } from "./client-call.ts";
 import type { StepContext } from "./context.ts";
 import { closeCalls } from "./end.ts";
 import { executeCall } from "./execute.ts";
@@ -20,7 +21,7 @@ export async function performCalls(context: StepContext, calls: readonly OpenCal
     context.journal.session.sandboxId && tool.files !== "none" && tool.files !== "reads";
   const sideBySide: RunnableCall[] = [];
   for (const open of calls.slice(0, agent.oneCallAtATime ? 1 : maxCallsSideBySide)) {
-    const plan = await planCall(agent, open);
+    const plan = await planCall(agent, open, inputAsMade(context, open));
     const intent = await getIntent(context.host.store.db, open.key);
     const mayRun = plan.kind === "run" && (!intent || plan.tool.replay === "safe");
     if (mayRun && intent) await endLeftovers(context, open);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { masksIn } from "../core/secrets.ts";
 import { plural } from "../core/text.ts";
 import { namesForModel } from "../sandbox/commands/files.ts";
 import type { CommandResult } from "../sandbox/commands/options.ts";
@@ -6,6 +7,9 @@ import { defineSandboxTool } from "./sandbox-tool.ts";
 
 export const defaultTimeoutSeconds = 120;
 export const maxTimeoutSeconds = 3600;
+
+const maskInCommand =
+  "[The command had a mask in it, which was taken as plain text. To get the secret, use its variable.]";
 
 export const bash = defineSandboxTool({
   name: "bash",
@@ -16,6 +20,8 @@ export const bash = defineSandboxTool({
     "Whatever a command starts is ended when its shell exits, even with & or nohup.",
     "For a server or a watcher set background, and listen on $PORT.",
     "Long output is cut in the middle and saved, so there is no need to pipe it through head or tail.",
+    "In all results a secret's value shows as the mask [secret:NAME:…]. Commands get the real one: use $NAME, after",
+    "loading its .env file if it is from one.",
     "To look at, search or change files, prefer the tools made for that.",
   ].join(" "),
   schema: z.object({
@@ -34,7 +40,11 @@ export const bash = defineSandboxTool({
   async handler({ command, timeout, background }, { sandbox, signal, idempotencyKey: id, onOutput }) {
     const seconds = Math.min(timeout || defaultTimeoutSeconds, maxTimeoutSeconds);
     const result = await sandbox.run(command, { id, timeoutMs: seconds * 1000, background, signal, onOutput });
-    const parts = [result.output.trimEnd(), footnote(result, id, seconds)];
+    const parts = [
+      result.output.trimEnd(),
+      footnote(result, id, seconds),
+      masksIn(command).length > 0 && maskInCommand,
+    ];
     return {
       text: parts.filter(Boolean).join("\n") || "[No output.]",
       isError: result.ending !== "running" && result.exitCode !== 0,

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { decodeText, encodingOf, looksBinary, type TextEncoding } from "../core/decode.ts";
 import { formatBytes, plural, wellFormed } from "../core/text.ts";
+import { refuseNewMasks, unmaskEdit } from "./files/masks.ts";
 import { explainMiss } from "./files/near-miss.ts";
 import { existing, locateToWrite, requireFile } from "./files/paths.ts";
 import { linesAt, placesOf, replaceAt, withLf } from "./files/replace.ts";
@@ -51,10 +52,10 @@ export const edit = defineSandboxTool({
     replace_all: z.boolean().optional().describe("Replace every match."),
   }),
   files: "writes",
-  async handler({ path, old_text, new_text, replace_all }, { sandbox }) {
-    const [oldText, newText] = [withLf(old_text), withLf(new_text)];
-    if (!oldText) throw new Error("old_text is empty. To create or fill a file, use write.");
-    if (oldText === newText) throw new Error("old_text and new_text are the same, so nothing would change.");
+  async handler({ path, old_text, new_text, replace_all }, { sandbox, secrets }) {
+    const asked = [withLf(old_text), withLf(new_text)] as const;
+    if (!asked[0]) throw new Error("old_text is empty. To create or fill a file, use write.");
+    if (asked[0] === asked[1]) throw new Error("old_text and new_text are the same, so nothing would change.");
 
     const { real, name, stats } = await existing(await locateToWrite(sandbox, path));
     requireFile(name, stats);
@@ -67,14 +68,13 @@ export const edit = defineSandboxTool({
       throw new Error(`${name} is a binary file. Change it with a command.`);
     }
 
-    const view = views[encoding];
+    const [view, decoded] = [views[encoding], withLf(decodeText(bytes))];
+    const [oldText, newText] = unmaskEdit(secrets, decoded, ...asked);
     const file = view.decode(bytes);
     const searched = withLf(file);
     const places = placesOf(searched, view.of(oldText));
     if (places.length === 0) {
-      throw new Error(
-        wellFormed(`old_text is not in ${name}. ${explainMiss(withLf(decodeText(bytes)), oldText, newText)}`),
-      );
+      throw new Error(wellFormed(`old_text is not in ${name}. ${explainMiss(secrets.mask(decoded), ...asked)}`));
     }
     const lines = [...new Set(linesAt(searched, places.slice(0, mostNamedPlaces)))];
     const where = `${lines.length > 1 ? "lines" : "line"} ${lines.join(", ")}${places.length > mostNamedPlaces ? " and on" : ""}`;
@@ -84,6 +84,7 @@ export const edit = defineSandboxTool({
     }
 
     const { text, count } = replaceAt(file, places, view.of(oldText), view.of(newText));
+    refuseNewMasks(name, file, text);
     await saveFile(sandbox, real, view.encode(text), stats);
     return `Edited ${name}: ${plural(count, "replacement")}, at ${where}.`;
   },

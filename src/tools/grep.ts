@@ -1,5 +1,6 @@
 import { basename, relative } from "node:path";
 import { z } from "zod";
+import type { Secrets } from "../core/secrets.ts";
 import { clip, plural, printable, wellFormed } from "../core/text.ts";
 import { listFiles } from "./files/list.ts";
 import { locateToRead, requireFile } from "./files/paths.ts";
@@ -31,7 +32,7 @@ export const grep = defineSandboxTool({
   }),
   replay: "safe",
   files: "reads",
-  async handler({ pattern, path, glob }, { sandbox, signal }) {
+  async handler({ pattern, path, glob }, { sandbox, secrets, signal }) {
     const { real, name, stats } = await locateToRead(sandbox, path || ".");
     const isFolder = stats.isDirectory();
     if (!isFolder) requireFile(name, stats);
@@ -52,7 +53,7 @@ export const grep = defineSandboxTool({
 
     const lines: string[] = [];
     let chars = 0;
-    for (const line of matches.slice(0, maxGrepMatches).map(format)) {
+    for (const line of matches.slice(0, maxGrepMatches).map((match) => format(match, secrets))) {
       chars += line.length + 1;
       if (chars <= maxGrepChars) lines.push(line);
     }
@@ -72,7 +73,8 @@ export const grep = defineSandboxTool({
 });
 
 /** A long line is shown from a little before its match. */
-function format({ name, number, line, column }: Match): string {
+function format({ name, number, ...raw }: Match, secrets: Secrets): string {
+  const [line, column] = [secrets.mask(raw.line), secrets.mask(raw.line.slice(0, raw.column)).length];
   const start = line.length > maxGrepLineChars ? Math.max(0, column - maxGrepLineChars / 3) : 0;
   const text = clip(line.slice(start), maxGrepLineChars);
   return `${name}:${number}:${start > 0 ? "…" : ""}${printable(wellFormed(text))}`;

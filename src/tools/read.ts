@@ -6,6 +6,7 @@ import { FileReader } from "./files/lines.ts";
 import { locateToRead, requireFile, type Target } from "./files/paths.ts";
 import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
+import type { ToolContext } from "./tool.ts";
 
 const maxReadLines = 2000;
 export const maxReadChars = 50_000;
@@ -25,11 +26,11 @@ export const read = defineSandboxTool({
   }),
   replay: "safe",
   files: "reads",
-  async handler({ path, offset, limit }, { sandbox, signal, attach }) {
+  async handler({ path, offset, limit }, { sandbox, secrets, signal, attach }) {
     const target = await locateToRead(sandbox, path);
     const { real, name, stats } = target;
     const range = { first: offset || 1, most: Math.min(limit || maxReadLines, maxReadLines) };
-    if (stats.isDirectory()) return page(target, [await entriesOf(real)], range, signal, (entry) => entry);
+    if (stats.isDirectory()) return page(target, [await entriesOf(real)], range, { secrets, signal }, (entry) => entry);
 
     requireFile(name, stats);
     using file = new FileReader(real);
@@ -43,7 +44,7 @@ export const read = defineSandboxTool({
     if (file.isBinary && !target.isLog) {
       throw new Error(`${name} is a binary file of ${size}. Look into it with a command, such as file or od.`);
     }
-    return await page(target, file.lines(), range, signal, (line, number) => `${number}\t${line}`);
+    return await page(target, file.lines(), range, { secrets, signal }, (line, number) => `${number}\t${line}`);
   },
 });
 
@@ -57,7 +58,7 @@ async function page(
   { name, isLog }: Target,
   pieces: Iterable<readonly string[]>,
   { first, most }: { first: number; most: number },
-  signal: AbortSignal,
+  { secrets, signal }: Pick<ToolContext, "secrets" | "signal">,
   format: (line: string, number: number) => string,
 ): Promise<string> {
   const shown: string[] = [];
@@ -67,7 +68,7 @@ async function page(
   for (const lines of pieces) {
     for (const raw of lines) {
       if (++number < first) continue;
-      const line = isLog ? printable(wellFormed(raw)) : raw;
+      const line = secrets.mask(isLog ? printable(wellFormed(raw)) : raw);
       const formatted = format(clip(line, maxReadLineChars), number);
       chars += formatted.length + 1;
       if (shown.length === most || chars > maxReadChars) {

@@ -1,6 +1,7 @@
 import type { Attachment, QuestionBody } from "../core/entries.ts";
 import type { FileChanges } from "../core/file-changes.ts";
 import type { Infer, Schema } from "../core/schema.ts";
+import type { Secrets } from "../core/secrets.ts";
 import type { Usage } from "../core/usage.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
 
@@ -17,6 +18,8 @@ export interface ToolContext {
   readonly hasSandbox: boolean;
   /** Throws unless `hasSandbox`. */
   readonly sandbox: SandboxAccess;
+  /** They are masked in the result anyway. A tool masks text itself before cutting it, which could leave part of one. */
+  readonly secrets: Secrets;
   /** Shows output to whoever is watching, as it comes. It is not stored. */
   onOutput(text: string): void;
   /** Stores an image or a PDF for the result, shrunk if need be. Throws if it is neither, or too large. */

@@ -1,5 +1,8 @@
+import { readFile } from "node:fs/promises";
 import { z } from "zod";
+import { masksIn } from "../core/secrets.ts";
 import { formatBytes } from "../core/text.ts";
+import { refuseNewMasks } from "./files/masks.ts";
 import { locateToWrite, requireFile, statIfThere } from "./files/paths.ts";
 import { saveFile } from "./files/save.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
@@ -17,6 +20,7 @@ export const write = defineSandboxTool({
     const { real, name } = await locateToWrite(sandbox, path);
     const before = await statIfThere(real);
     if (before) requireFile(name, before);
+    if (masksIn(content).length > 0) refuseNewMasks(name, before ? await readFile(real, "utf8") : "", content);
     const bytes = Buffer.from(content);
     await saveFile(sandbox, real, bytes, before);
     return `${before ? "Replaced" : "Created"} ${name} (${formatBytes(bytes.length)}).`;

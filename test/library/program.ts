@@ -13,8 +13,8 @@ export const tool = (name, handler, more = {}) =>
   defineTool({ name, description: `The ${name} tool`, schema: z.object({}), handler, ...more });
 
 /** A world, with an open Offshoot and a session of the agent `helper`. `files` gives that session a repository. */
-export async function createProgram(definition = {}, { files, agents = [], ...sessionOptions } = {}) {
-  const world = await createWorld({ files, git: files !== undefined });
+export async function createProgram(definition = {}, { files, env, agents = [], ...sessionOptions } = {}) {
+  const world = await createWorld({ files, env, git: files !== undefined });
   const agent = defineAgent({ name: "helper", prompt: "You help.", ...definition });
   const notices = [];
   const opened = [];

@@ -4,6 +4,7 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { newId } from "../../src/core/ids.ts";
+import { Secrets } from "../../src/core/secrets.ts";
 import { Git } from "../../src/sandbox/git/git.ts";
 import { prepareAttachment } from "../../src/tools/attachments.ts";
 import { builtinTools } from "../../src/tools/builtin.ts";
@@ -49,7 +50,14 @@ export function toolBench(files = {}) {
   async function call(name, args, context = {}) {
     const tool = builtinTools.find((candidate) => candidate.name === name);
     const attach = (file, bytes) => prepareAttachment(file, bytes, blobStore().put);
-    const defaults = { sandbox, attach, signal: new AbortController().signal, idempotencyKey: newId(), onOutput() {} };
+    const defaults = {
+      sandbox,
+      attach,
+      secrets: Secrets.none,
+      signal: new AbortController().signal,
+      idempotencyKey: newId(),
+      onOutput() {},
+    };
     const output = await tool.handler(tool.schema.parse(args), { ...defaults, ...context }).then(
       (result) => (typeof result === "string" ? { text: result } : result),
       (error) => ({ text: error.message, isError: true }),

@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { jsonSchemaOf } from "../../src/core/schema.ts";
+import { Secrets } from "../../src/core/secrets.ts";
 import { patientFetch } from "../../src/models/fetch.ts";
 import { argumentsOf } from "../../src/sandbox/commands/processes.ts";
 import { connectMcp } from "../../src/tools/mcp/connect.ts";
@@ -13,6 +14,7 @@ import { maxResultAttachments, maxResultChars, outputOf } from "../../src/tools/
 import { mcpServerPath, startHttpServer, stdioServer } from "../support/mcp-server.ts";
 import { textAt, until } from "../support/world.ts";
 
+const secrets = Secrets.none;
 const attach = async (name, bytes) => {
   if (bytes.toString("latin1", 1, 4) !== "PNG") throw new Error("It is not an image.");
   return { name, bytes: bytes.length };
@@ -25,7 +27,7 @@ async function connect(servers, { env = {}, signal = new AbortController().signa
   const mcp = await connectMcp(servers, { cwd, env: { PATH: process.env.PATH, ...env }, signal, notify, fetchFor });
   const tool = (name) => mcp.tools.find((each) => each.name === name);
   const call = (name, args = {}, context = {}) =>
-    tool(name).handler(args, { signal: new AbortController().signal, onOutput() {}, attach, ...context });
+    tool(name).handler(args, { signal: new AbortController().signal, onOutput() {}, attach, secrets, ...context });
   return {
     ...{ mcp, cwd, notices, tool, call },
     text: async (name, args) => (await call(name, args)).text,
@@ -195,7 +197,7 @@ test("nothing is left when we are killed", async () => {
     const { connectMcp } = await import(${JSON.stringify(new URL("../../dist/tools/mcp/connect.js", import.meta.url))});
     const { signal } = new AbortController();
     const { tools } = await connectMcp(${JSON.stringify({ s: wrapped("--stubborn") })}, { cwd: "/", env: process.env, signal });
-    console.log((await tools.find(({ name }) => name === "s__pid").handler({}, { signal })).text);`;
+    console.log((await tools.find(({ name }) => name === "s__pid").handler({}, { signal, secrets: { mask: String } })).text);`;
   const options = { env: { PATH: process.env.PATH }, stdio: ["ignore", "pipe", "inherit"] };
   const holder = spawn(process.execPath, ["--input-type=module", "--eval", script], options);
   const pid = String(await once(holder.stdout, "data"));
@@ -206,7 +208,7 @@ test("nothing is left when we are killed", async () => {
 });
 
 describe("a result", () => {
-  const output = (...content) => outputOf({ content }, { attach });
+  const output = (...content) => outputOf({ content }, { attach, secrets });
 
   test("tells of each kind of content, and of what was left out", async () => {
     const { text } = await output(

@@ -5,6 +5,7 @@ import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { branchOf } from "../../core/names.ts";
 import { clip, firstLine, listSome, plural } from "../../core/text.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { folderOf } from "../../sessions/folder.ts";
 import { forkSession } from "../../sessions/fork.ts";
 import { labelEntry } from "../../sessions/naming.ts";
@@ -71,7 +72,8 @@ const diff = defineMcpTool({
     );
     const cut = patch.length > maxPatchChars ? "\n[The patch is cut here. Read the other files one by one.]" : "";
     const summary = `${plural(files.length, "file")}: ${listSome(counted, 100)}`;
-    return [summary, ...notes, clip(patch, maxPatchChars).trimEnd() + cut, `${howToReview(session.name)}.`].join(
+    const masked = (await secretsOf(runtime, session.sandboxId)).mask(patch);
+    return [summary, ...notes, clip(masked, maxPatchChars).trimEnd() + cut, `${howToReview(session.name)}.`].join(
       "\n\n",
     );
   },

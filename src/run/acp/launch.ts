@@ -5,6 +5,7 @@ import type { Launch } from "../../agents/acp/wire.ts";
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
+import { Secrets } from "../../core/secrets.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { launchBehind } from "../../sandbox/commands/confinement.ts";
 import { commandEnvironment, unattended } from "../../sandbox/commands/place.ts";
@@ -17,6 +18,7 @@ export interface Setting {
   readonly servers: SessionWish["servers"];
   /** Takes out of a text the secrets that the agent was given, so that none is stored. */
   hide(text: string): string;
+  secrets(): Secrets;
 }
 
 /** A shorter value is a stand-in, such as `none`, and hiding it would garble other text. */
@@ -38,11 +40,13 @@ export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpPro
       (rest, [name, key]) => (key.length < minKeyChars ? rest : rest.replaceAll(key, () => `\${${name}}`)),
       text,
     );
+  const { secrets = () => Secrets.none } = place;
   const given = [acp, ...Object.values(agent.mcp ?? {})];
   return {
     launch: { command, args, cwd: folder, env: launch.env },
     servers,
-    hide: (text) => given.reduce((rest, each) => hideVariables(rest, each, variables), hideKeys(text)),
+    hide: (text) => secrets().mask(given.reduce((rest, each) => hideVariables(rest, each, variables), hideKeys(text))),
+    secrets,
   };
 }
 

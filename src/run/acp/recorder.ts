@@ -5,10 +5,11 @@ import { crashPoint } from "../../core/crash-point.ts";
 import type { ToolCall } from "../../core/entries.ts";
 import { callKey, type OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
+import { MaskingStream, type Secrets } from "../../core/secrets.ts";
 import { clearIntent, recordIntent } from "../../store/intents.ts";
 import type { StepContext } from "../context.ts";
 import { appendResult } from "../results.ts";
-import { Draft, isCall } from "./draft.ts";
+import { Draft, isCall, type Words } from "./draft.ts";
 import type { Scribe } from "./scribe.ts";
 
 /** A call is stored this long after it is whole, so that those which start together are one reply. */
@@ -26,6 +27,10 @@ export class Recorder {
   deadline: number | undefined;
   readonly #context: StepContext;
   readonly #scribe: Scribe;
+  readonly #secrets: () => Secrets;
+  /** What is shown live comes in pieces, which can split a secret. */
+  readonly #words: Record<Words["type"], MaskingStream>;
+  readonly #outputs = new WeakMap<ReportedCall, MaskingStream>();
   readonly #draft = new Draft();
   /** By the agent's id. Null once nothing more is to be recorded of it. */
   readonly #calls = new Map<string, ReportedCall | null>();
@@ -33,7 +38,9 @@ export class Recorder {
   /** The calls of the last stored reply. */
   #stored: readonly ReportedCall[] = [];
 
-  constructor(context: StepContext, scribe: Scribe) {
+  constructor(context: StepContext, scribe: Scribe, secrets: () => Secrets) {
+    this.#secrets = secrets;
+    this.#words = { text: new MaskingStream(secrets), reasoning: new MaskingStream(secrets) };
     this.#context = context;
     this.#scribe = scribe;
   }
@@ -76,7 +83,7 @@ export class Recorder {
     this.deadline = undefined;
     for (const open of journal.state.openCalls)
       await appendResult(this.#context, open, { status: "ok", text: stillRunning });
-    this.#show();
+    this.#show({ toEnd: true });
     const items = this.#draft.takeCalls(needed);
     this.#stored = items.filter(isCall);
     const intent = { checkpointId: journal.state.checkpointId };
@@ -121,7 +128,7 @@ export class Recorder {
     };
     await cutOff();
     if (this.#draft.hasWholeCall) await this.flush().then(cutOff);
-    this.#show();
+    this.#show({ toEnd: true });
     return this.#draft.takeWords();
   }
 
@@ -130,7 +137,9 @@ export class Recorder {
     const call = known ?? new ReportedCall(update.toolCallId);
     if (!known) this.#draft.add(call);
     this.#calls.set(update.toolCallId, call);
-    const delta = this.#scribe.clean(call.apply(update));
+    const output = this.#outputs.get(call) ?? new MaskingStream(this.#secrets);
+    this.#outputs.set(call, output);
+    const delta = this.#scribe.clean(output.write(call.apply(update)) + (call.isFinished ? output.flush() : ""));
     const open = this.#find(call);
     if (delta && open) this.#context.emit({ type: "tool_output", callIndex: open.index, delta });
     return call;
@@ -162,7 +171,15 @@ export class Recorder {
     if (this.#draft.hasWholeCall) this.deadline ??= Date.now() + gatherMs;
   }
 
-  #show(): void {
-    for (const { type, text } of this.#draft.unshown()) this.#context.emit({ type, delta: this.#scribe.clean(text) });
+  /** With `toEnd`, no more of these words will come, so nothing is held back. */
+  #show({ toEnd = false } = {}): void {
+    const emit = (type: Words["type"], text: string) =>
+      text && this.#context.emit({ type, delta: this.#scribe.clean(text) });
+    for (const { type, text } of this.#draft.unshown()) {
+      const other = type === "text" ? "reasoning" : "text";
+      emit(other, this.#words[other].flush());
+      emit(type, this.#words[type].write(text));
+    }
+    if (toEnd) for (const type of ["reasoning", "text"] as const) emit(type, this.#words[type].flush());
   }
 }

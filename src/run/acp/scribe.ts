@@ -10,6 +10,7 @@ import { clip, wellFormed } from "../../core/text.ts";
 import { noUsage } from "../../core/usage.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture.ts";
+import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { type AgentLink, putAgentLink } from "../../store/agent-links.ts";
 import { clearIntent } from "../../store/intents.ts";
 import type { Db } from "../../store/schema.ts";
@@ -93,10 +94,11 @@ export class Scribe {
     const { text: result, isError } = await this.#resultOf(call);
     const { name, title, input } = this.partOf(call);
     const head = `The earlier call of ${name} (${clip(title ?? input, 200)}) has ${isError ? "failed" : "finished"}.`;
-    const text = `${head}\n${clip(result, maxLateResultChars)}`.trimEnd();
-    await this.#withCheckpoint((changes, write) =>
-      this.#context.journal.append([{ kind: "note", text, ...changes, approximate: true }], { write }),
-    );
+    await this.#withCheckpoint((changes, write) => {
+      // The checkpoint may have found a new `.env`.
+      const text = `${head}\n${clip(this.clean(result), maxLateResultChars)}`.trimEnd();
+      return this.#context.journal.append([{ kind: "note", text, ...changes, approximate: true }], { write });
+    });
   }
 
   /** The agent's processes are gone by now, so this checkpoint is exact. Only a turn that it ended by itself ends the run. */
@@ -137,7 +139,7 @@ export class Scribe {
 
   #replyOf(items: readonly (Words | ReportedCall)[]): AssistantBody {
     const parts = items.map((item) =>
-      isCall(item) ? this.partOf(item) : { type: item.type, text: this.clean(clip(item.text, maxResultChars)) },
+      isCall(item) ? this.partOf(item) : { type: item.type, text: clip(this.clean(item.text), maxResultChars) },
     );
     const { model } = this.#context.journal.session.settings;
     return { kind: "assistant", model, parts, finish: "stop", usage: noUsage, outside: "unfinished" };
@@ -166,7 +168,9 @@ export class Scribe {
     await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
     const before = await lock.checkpoint();
     const draft = await capture(lock, { author: "session" });
-    const changes = changesBetween(lock.sandbox, before, draft?.checkpoint ?? (await lock.checkpoint()));
+    const now = draft?.checkpoint ?? (await lock.checkpoint());
+    const changes = changesBetween(lock.sandbox, before, now);
+    (await SecretTracker.of(lock.sandbox)).see(now);
     await lock.commit({ draft }, (write) => append(changes, write));
   }
 }

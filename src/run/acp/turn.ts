@@ -37,7 +37,7 @@ export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Pr
   checkOutsideRun(acp, settings, { env: host.env, hasFiles: sandboxId !== null });
   assert(sandboxId);
   const sandbox = await prepareFolder(context, sandboxId);
-  const { launch, servers, hide } = await settingFor(sandbox, settings.agent, acp);
+  const { launch, servers, hide, secrets } = await settingFor(sandbox, settings.agent, acp);
   const { key, link, known } = await linkOf(context, sandbox);
   if (context.audience.listenersAt("tool_call").length > 0)
     host.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
@@ -60,7 +60,7 @@ export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Pr
     hide,
     link: { key, theirId, costUsd: (!isNew && link?.costUsd) || 0 },
   });
-  const recorder = new Recorder(context, scribe);
+  const recorder = new Recorder(context, scribe, secrets);
   const { end, reason } = await listen(context, connection, recorder);
   await connection[Symbol.asyncDispose]();
   crashPoint("outside_turn_ended");

@@ -1,7 +1,7 @@
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { cacheTag, classOf, databaseOf, looksSecret, tellingNames } from "../local/classes.ts";
+import { cacheTag, classOf, databaseOf, isSample, looksSecret, tellingNames } from "../local/classes.ts";
 import { otherWorktree } from "../local/reasons.ts";
 import { isMissing, namesIn, Pace, statOf } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
@@ -140,7 +140,7 @@ export function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePat
   const roots = checkout.record.includeRules || isShared ? [...tree.localRoots()] : [];
   const kept = roots.filter(
     ([path, { fromUser }]) =>
-      checkout.isIncluded(path) || (isShared && (fromUser || (looksSecret(path) && !samples.test(path)))),
+      checkout.isIncluded(path) || (isShared && (fromUser || (looksSecret(path) && !isSample(path)))),
   );
   return [...(state.keptLocal ?? []), ...kept.map(([path]) => path)];
 }
@@ -150,9 +150,6 @@ export function leftOutOfWork(checkout: Checkout, files: Files): BytePath[] {
   const worktrees = files.state.skipped?.filter(({ reason }) => reason === otherWorktree) ?? [];
   return [...keptLocalIn(checkout, files), ...worktrees.map(({ path }) => path)];
 }
-
-/** A file such as `.env.example` is often ignored by mistake, and then meant to be committed. */
-const samples = /[._-](example|sample|template)(\.\w+)?$/;
 
 /** Many caches ignore themselves, with a `.gitignore` inside. Git then ignores all that they hold, but not the folder. */
 function ignoreWholeCaches({ found, ignored }: Listing): void {

@@ -7,6 +7,7 @@ import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
+import { MaskingStream, Secrets } from "../../core/secrets.ts";
 import { firstLine, wellFormed } from "../../core/text.ts";
 import { confinedPrefix, launchBehind } from "./confinement.ts";
 import { ExitReader } from "./exit-reader.ts";
@@ -29,6 +30,8 @@ export class Command {
   readonly #id: string;
   readonly #files: CommandFiles;
   readonly #spool: Spool;
+  readonly #masking: MaskingStream;
+  readonly #decoder = new StringDecoder();
   readonly #wrapper: ChildProcess;
   readonly #wrapperClosed: Promise<void>;
   #processes: Processes;
@@ -45,6 +48,7 @@ export class Command {
     this.#onOutput = options.onOutput;
     this.#files = commandFiles(place.outputFolder, options.id);
     this.#spool = new Spool(this.#files.log);
+    this.#masking = new MaskingStream(place.secrets ?? (() => Secrets.none));
     this.#wrapper = spawn(program, args, {
       cwd: place.folder,
       env,
@@ -95,9 +99,17 @@ export class Command {
     if (this.#watcher?.pid && this.#watcher.signalCode === null) send(-this.#watcher.pid, "SIGKILL");
     await within(drainMs, this.#wrapperClosed);
     for (const stream of this.#wrapper.stdio ?? []) stream?.destroy();
+    this.#print(this.#masking.flush());
     this.#spool.close();
     rmSync(this.#files.record, { force: true });
     rmSync(this.#files.stop, { force: true });
+  }
+
+  /** `masked` has one character for each byte. */
+  #print(masked: string): void {
+    const bytes = Buffer.from(masked, "latin1");
+    this.#spool.add(bytes);
+    if (bytes.length > 0 && !this.#spool.isFull) this.#onOutput?.(wellFormed(this.#decoder.write(bytes)));
   }
 
   #run(text: string, place: CommandPlace, background: boolean): Promise<number> {
@@ -129,11 +141,7 @@ export class Command {
         complaint ||= more;
       });
       const exit = new ExitReader(exitMarker(mark));
-      const decoder = new StringDecoder();
-      const emit = (bytes: Buffer) => {
-        this.#spool.add(bytes);
-        if (bytes.length > 0 && !this.#spool.isFull) this.#onOutput?.(wellFormed(decoder.write(bytes)));
-      };
+      const emit = (bytes: Buffer) => this.#print(this.#masking.write(bytes.toString("latin1")));
       stdout.on("end", () => emit(exit.flush()));
       stdout.on("data", (chunk: Buffer) => {
         emit(exit.take(chunk));

@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
+import type { Secrets } from "../../core/secrets.ts";
 
 /**
  * What a confined command may touch. The rest is read-only, but for temporary and cache folders. Where paths nest the
@@ -29,6 +30,8 @@ export interface CommandPlace {
   /** Values that the command gets in place of those in `env`, so that their paths lead into the sandbox. */
   readonly redirected?: Environment;
   readonly confinement: Confinement | undefined;
+  /** What to mask in the output, before it is logged or shown. A person's own commands have none. */
+  readonly secrets?: () => Secrets;
 }
 
 /** The environment of anything run in a sandbox, by an agent or by a person. */

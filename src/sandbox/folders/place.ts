@@ -8,6 +8,7 @@ import type { CommandPlace } from "../commands/run.ts";
 import { poolFolder } from "../git/pool.ts";
 import { followUserGit } from "../git/user-git.ts";
 import { credentialsFor, hidingCredentials } from "../secrets/hiding.ts";
+import { SecretTracker } from "../secrets/tracker.ts";
 import { hostCache, type SandboxHost } from "../system/host.ts";
 import { foldersToHide } from "../system/location.ts";
 import { withGitSettings } from "./command-git.ts";
@@ -49,7 +50,9 @@ export async function commandPlace(
   const confinement = (await isConfined(sandbox.host, { network }))
     ? hidingCredentials(sandbox, confinementOf(sandbox, network), await credentialsFor(sandbox, owners))
     : undefined;
-  return withGitSettings(sandbox, { ...(await unconfinedPlace(sandbox)), confinement });
+  const tracker = await SecretTracker.of(sandbox);
+  const secrets = () => tracker.current();
+  return withGitSettings(sandbox, { ...(await unconfinedPlace(sandbox)), confinement, secrets });
 }
 
 export async function unconfinedPlace(sandbox: Sandbox): Promise<CommandPlace> {

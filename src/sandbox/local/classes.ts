@@ -88,6 +88,12 @@ const secretNames =
 
 export const looksSecret = (path: BytePath): boolean => secretNames.test(nameOf(path));
 
+/** A file such as `.env.example` is meant to be committed, even where it is ignored by mistake. */
+export const isSample = (path: BytePath): boolean => /[._-](example|sample|template)(\.\w+)?$/.test(path);
+
+/** These hold real secrets even where nothing ignores them, as in a folder with no git. */
+export const isMeantToBeLocal = (path: BytePath): boolean => /^\.env(.*\.local)?$/.test(nameOf(path));
+
 /** The database whose log or index this file would be, by the names that SQLite and DuckDB use. */
 export function databaseOf(path: BytePath): BytePath | undefined {
   const suffix = companionSuffixes.find((each) => path.endsWith(each));

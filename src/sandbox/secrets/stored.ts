@@ -6,7 +6,7 @@ import { isEnvFileName, secretsInEnvFile, secretsInEnvironment } from "../../cor
 import { Secrets } from "../../core/secrets.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
-import { looksSecret } from "../local/classes.ts";
+import { isSample, looksSecret } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import type { SandboxHost } from "../system/host.ts";
 
@@ -19,6 +19,9 @@ export interface SecretFile {
 /** Settings are small. A larger file or ignored folder is data, packages or output, and is not searched. */
 export const maxSecretFileBytes = 1024 * 1024;
 
+/** What lies in these is a package's, or a copy of a work file. */
+const madeByPrograms = /^(node_modules|vendor|site-packages|dist|build|out|target|coverage)$/;
+
 /** The secrets of this process's environment, and of each local `.env` in a checkpoint or in one before it. */
 export async function secretsUpTo(host: SandboxHost, checkpointId: string | null | undefined): Promise<Secrets> {
   const files = checkpointId ? await secretFilesUpTo(host, checkpointId) : [];
@@ -29,26 +32,30 @@ export const secretsInFile = ({ path, bytes }: SecretFile) =>
   isEnvFileName(nameOf(path)) ? secretsInEnvFile(decodeText(bytes)) : [];
 
 /** Every version in a checkpoint and in those before it, but for those that only another machine has. */
-export async function secretFilesUpTo(host: SandboxHost, checkpointId: string): Promise<SecretFile[]> {
+export async function secretFilesUpTo(
+  host: SandboxHost,
+  checkpointId: string,
+  mostCheckpoints?: number,
+): Promise<SecretFile[]> {
   const objects = await LocalObjects.open(host);
-  const overlays = (await readChainCheckouts(host.store.db, checkpointId)).map(({ tree }) => tree);
+  const overlays = (await readChainCheckouts(host.store.db, checkpointId, mostCheckpoints)).map(({ tree }) => tree);
   const roots: [BytePath, LocalRoot][] = [];
   for (const [path, node] of await new PageReader(objects).unseenEntries<Node | null>("database", overlays))
     if (node?.kind === "local") roots.push([path, node]);
   return secretFilesIn(objects, roots);
 }
 
-export async function secretFilesIn(
+async function secretFilesIn(
   objects: LocalObjects,
   roots: Iterable<readonly [BytePath, LocalRoot]>,
 ): Promise<SecretFile[]> {
   const reader = new PageReader(objects);
   const files = new Map<string, SecretFile>();
   async function visit(path: BytePath, entry: LocalEntry, place: LocalRoot["place"]): Promise<void> {
-    if (entry.type === "folder" && nameOf(path) !== "node_modules") {
+    if (entry.type === "folder" && !madeByPrograms.test(nameOf(path))) {
       for (const [name, inner] of await reader.unseenEntries<LocalEntry>(place, [entry.tree]))
         await visit(childOf(path, name), inner, place);
-    } else if (entry.type === "file" && looksSecret(path) && !files.has(entry.blob + path)) {
+    } else if (entry.type === "file" && looksSecret(path) && !isSample(path) && !files.has(entry.blob + path)) {
       for (const bytes of (await objects.read(place, [entry.blob])).values())
         files.set(entry.blob + path, { path, bytes });
     }

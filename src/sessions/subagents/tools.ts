@@ -7,6 +7,7 @@ import type { RunEvent } from "../../run/events.ts";
 import type { Journal } from "../../run/journal.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { workOf } from "../../sandbox/merging/commits.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import { readEntries } from "../../store/threads.ts";
 import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
@@ -96,7 +97,9 @@ async function reportOn(
   if (patch?.length === 0) parts.push("[It changed no files.]");
   else if (patch) {
     const how = `These changes are in its own copy. To make them in yours, call apply with subagent "${child.name}".`;
-    parts.push(`[${how}]\n${clip(patch.toString(), maxPatchChars)}`);
+    // The child may have secrets that its parent does not know.
+    const masked = (await secretsOf(runtime, child.sandboxId)).mask(patch.toString());
+    parts.push(`[${how}]\n${clip(masked, maxPatchChars)}`);
   }
   const entries = shares ? await readEntries(runtime.store.db, child.threadId) : [];
   const changes = combineChanges(

@@ -118,13 +118,13 @@ export async function readCheckpointChain(db: Db, id: string): Promise<ChainLink
   return chain.reverse();
 }
 
-/** Each checkout's part of a checkpoint and of those that came before it, in no set order. */
-export async function readChainCheckouts(db: Db, id: string): Promise<StoredCheckout[]> {
+/** Each checkout's part of a checkpoint and of those before it, up to `most` checkpoints, in no set order. */
+export async function readChainCheckouts(db: Db, id: string, most = 2 ** 31 - 1): Promise<StoredCheckout[]> {
   const { rows } = await sql<{ checkouts: string }>`
-    with recursive chain(parent_id, checkouts) as (
-      select parent_id, checkouts from checkpoints where id = ${id}
-      union all select checkpoints.parent_id, checkpoints.checkouts
-      from checkpoints join chain on chain.parent_id = checkpoints.id)
+    with recursive chain(parent_id, checkouts, depth) as (
+      select parent_id, checkouts, 1 from checkpoints where id = ${id}
+      union all select checkpoints.parent_id, checkpoints.checkouts, depth + 1
+      from checkpoints join chain on chain.parent_id = checkpoints.id where depth < ${most})
     select checkouts from chain`.execute(db);
   return rows.flatMap((row): StoredCheckout[] => JSON.parse(row.checkouts));
 }

@@ -9,7 +9,10 @@ export const maxResultAttachments = 10;
 const maxFileNameChars = 100;
 
 /** A server's result as the model gets it. Whatever cannot be passed on leaves a note in its place. */
-export async function outputOf(result: CallToolResult, context: Pick<ToolContext, "attach">): Promise<ToolOutput> {
+export async function outputOf(
+  result: CallToolResult,
+  context: Pick<ToolContext, "attach" | "secrets">,
+): Promise<ToolOutput> {
   const attachments: Attachment[] = [];
 
   async function attach(name: string, base64: string): Promise<string> {
@@ -52,7 +55,7 @@ export async function outputOf(result: CallToolResult, context: Pick<ToolContext
   if (!hasText && result.structuredContent !== undefined) parts.push(JSON.stringify(result.structuredContent));
   for (const [index, block] of result.content.entries()) parts.push(await describe(block, index + 1));
 
-  const whole = parts.filter((part) => part.trim()).join("\n\n") || "(No output.)";
+  const whole = context.secrets.mask(parts.filter((part) => part.trim()).join("\n\n")) || "(No output.)";
   const cut = `\n\n[Cut short: the result had ${plural(whole.length, "character")}. Ask the tool for less at a time.]`;
   return {
     text: wellFormed(whole.length > maxResultChars ? clip(whole, maxResultChars) + cut : whole),

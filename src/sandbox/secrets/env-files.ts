@@ -1,0 +1,60 @@
+import { readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+import { join } from "node:path";
+import { decodeText } from "../../core/decode.ts";
+import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
+import { maxSecretFileBytes } from "./stored.ts";
+
+/** A path's times move in ticks, so one that changed as lately as this can change again and look the same. */
+const racyMs = 50;
+
+/** The `.env` files in a set of folders. Asking costs a stat for each, so it can be done for each piece of output. */
+export class EnvFiles {
+  /** Each path with what its stat said at the last look. */
+  readonly #folders = new Map<string, string>();
+  readonly #files = new Map<string, string>();
+
+  /** The folder need not exist yet. */
+  watch(folder: string): void {
+    if (!this.#folders.has(folder)) this.#folders.set(folder, "");
+  }
+
+  /** The secrets of each file that is new or has changed since the last call. */
+  *changes(): Generator<[file: string, Secret[]]> {
+    for (const [folder] of changedAmong(this.#folders))
+      for (const name of orNothing(() => readdirSync(folder)) ?? [])
+        if (isEnvFileName(name) && !this.#files.has(join(folder, name))) this.#files.set(join(folder, name), "");
+    for (const [file, stats] of changedAmong(this.#files)) {
+      const bytes = stats.isFile() && stats.size <= maxSecretFileBytes && orNothing(() => readFileSync(file));
+      if (bytes) yield [file, secretsInEnvFile(decodeText(bytes))];
+    }
+  }
+}
+
+function* changedAmong(stamps: Map<string, string>): Generator<[string, Stats]> {
+  for (const [path, before] of stamps) {
+    const stats = orNothing(() => statSync(path, { throwIfNoEntry: false }));
+    const stamp = stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    if (!stats || !stamp || stamp === before) continue;
+    stamps.set(path, Date.now() - stats.ctimeMs < racyMs ? "" : stamp);
+    yield [path, stats];
+  }
+}
+
+/** The folders that hold a `.env`, among `folder` and those in it. */
+export function foldersWithEnvFiles(folder: string, depth = 3): string[] {
+  const entries = orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  const inner = entries.filter((entry) => depth > 0 && entry.isDirectory() && entry.name !== "node_modules");
+  return [
+    ...(entries.some(({ name }) => isEnvFileName(name)) ? [folder] : []),
+    ...inner.flatMap(({ name }) => foldersWithEnvFiles(join(folder, name), depth - 1)),
+  ];
+}
+
+/** What we cannot read, a command cannot print. */
+function orNothing<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
