@@ -18,6 +18,7 @@ import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkNoOperation, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { type MakeCommit, WorkHooks } from "./hooks.ts";
 import type { Owner, SavedWork } from "./owner.ts";
+import { checkNoSecrets } from "./secret-checks.ts";
 
 export interface GateOptions {
   /** For the commit of what is not committed yet. */
@@ -26,7 +27,7 @@ export interface GateOptions {
   readonly verify?: boolean;
   /** Accepts lines that look like conflict markers. */
   readonly allowMarkers?: boolean;
-  /** Accepts files that hold a secret of the session's. */
+  /** Accepts files that hold a secret of the session's, or the mask of one. */
   readonly allowSecrets?: boolean;
   /** The `checkpoint` of the diff that a person has read. If the work has changed since, it is refused. */
   readonly reviewed?: string;
@@ -63,7 +64,8 @@ export async function passGate(
   checkMessage(options.message);
   const saved = await saveWork(owner, lock);
   if (options.reviewed !== undefined) await checkReviewed(owner, lock.sandbox, saved, options.reviewed);
-  const check = (works: Each<SavedWork>) => inTurn(works, (work) => checkWork(owner, work, options, findTarget));
+  const check = (works: Each<SavedWork>) =>
+    inTurn(works, (work) => checkWork(owner, lock.sandbox, work, options, findTarget));
   const hooks = new WorkHooks(owner, lock, options);
   const checked = await hooks.checkFiles(await check(saved), async () => check(await saveWork(owner, lock)));
   return inTurn(checked, async (work) => {
@@ -98,7 +100,13 @@ async function workIn(checkpoint: Checkpoint, checkout: Checkout): Promise<Saved
   return { checkout, files, ...(await workOf(checkout, files)) };
 }
 
-async function checkWork(owner: Owner, work: SavedWork, options: GateOptions, findTarget: FindTarget) {
+async function checkWork(
+  owner: Owner,
+  sandbox: Sandbox,
+  work: SavedWork,
+  options: GateOptions,
+  findTarget: FindTarget,
+) {
   const { checkout, files } = work;
   const target = await findTarget(checkout);
   checkNoOperation(owner, work);
@@ -106,7 +114,9 @@ async function checkWork(owner: Owner, work: SavedWork, options: GateOptions, fi
   const start = await startOf(checkout, files.state, work, target);
   const changes = await treeChanges(checkout.objects, start.commit, work.tree);
   await checkSettled(owner, work, changes, options.allowMarkers);
-  return { ...work, start, changes };
+  const checked = { ...work, start, changes };
+  if (!options.allowSecrets) await checkNoSecrets(owner, sandbox, checked);
+  return checked;
 }
 
 /** A later checkpoint that differs only in local files, or in git's own, has nothing new to review. */

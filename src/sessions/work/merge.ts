@@ -21,6 +21,7 @@ import { committing, moveTo, naming, targetOf } from "./branches.ts";
 import { type CommittedWork, passGate } from "./gate.ts";
 import { type Owner, ownerOf } from "./owner.ts";
 import { hasWork, type MergeOptions, type MergePlan, pinLanding, planMerge } from "./plan-merge.ts";
+import { checkNoSecretsInCommits } from "./secret-checks.ts";
 
 export type { MergeOptions };
 
@@ -60,6 +61,9 @@ export async function mergeSession(
 /** All is worked out first, for every checkout, so a refusal changes no repository. */
 export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: MergeOptions): Promise<Merged[]> {
   const works = await passGate(owner, lock, options, (checkout) => targetOf(owner, checkout, "merge", options.into));
+  const landsCommits = !options.squash && options.commit !== false;
+  for (const work of landsCommits && !options.allowSecrets ? works : [])
+    await checkNoSecretsInCommits(lock.sandbox, work);
   await using _ = await lockRepositories(works.map(({ checkout }) => checkout));
   const plans: MergePlan[] = [];
   for (const work of works) plans.push(await planMerge(owner, lock.sandbox, work, options, plans));

@@ -1,0 +1,101 @@
+// Finds a session's secrets in files that are about to leave its sandbox.
+import { type BytePath, nameOf, toText } from "../../core/files.ts";
+import { type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
+import type { Secrets } from "../../core/secrets.ts";
+import type { Sandbox } from "../checkpoints/sandbox.ts";
+import type { Git } from "../git/git.ts";
+import { isMeantToBeLocal, isSample } from "../local/classes.ts";
+import { maxSecretFileBytes, type SecretFile, secretFilesUpTo, secretsInFile } from "./stored.ts";
+import { SecretTracker } from "./tracker.ts";
+
+/** One version of a work file. */
+export interface Candidate {
+  readonly path: BytePath;
+  readonly bytes: Buffer;
+  /** Git's id for it. */
+  readonly id: string;
+  /** The base does not have this path. */
+  readonly isNew: boolean;
+}
+
+export interface Leak {
+  readonly path: BytePath;
+  /** Such as "holds API_KEY". It never has the secret itself. */
+  readonly reason: string;
+}
+
+/** What editors, `sed -i` and people add to the name of a backup. */
+const backupSuffix = /(~|-e|[._-](bak|backup|bk|old|orig|save|copy|tmp))[\d._-]*$/i;
+
+/** A `.env` is often copied from a sample, whose values then seem to have been copied from it. */
+const sampleValue =
+  /(^|[\W_])(example|sample|dummy|placeholder|change|replace|here|dev|development|local|test)([\W_]|$)/i;
+
+export class LeakFinder {
+  readonly #secrets: Secrets;
+  readonly #files: readonly SecretFile[];
+
+  private constructor(secrets: Secrets, files: readonly SecretFile[]) {
+    this.#secrets = secrets;
+    this.#files = files;
+  }
+
+  /** For the sandbox's latest checkpoint, and all the secret files that it has ever had. */
+  static async of(sandbox: Sandbox): Promise<LeakFinder> {
+    const files = await secretFilesUpTo(sandbox.host, sandbox.record.checkpointId);
+    const secrets = (await SecretTracker.of(sandbox)).current();
+    return new LeakFinder(secrets.with([...files.flatMap(secretsInFile), ...files.flatMap(privateKeyIn)]), files);
+  }
+
+  /** What the commit `base` has already, anywhere, is no leak. */
+  async find(git: Git, base: string, candidates: AsyncIterable<Candidate>): Promise<Leak[]> {
+    const inBase = new Map<string, boolean>();
+    const isInBase = async (text: string) => {
+      const args = ["grep", "--quiet", "--fixed-strings", "-f", "-", base, "--"];
+      if (!inBase.has(text)) inBase.set(text, (await git.run(args, { input: text, allow: [1] })).code === 0);
+      return inBase.get(text);
+    };
+    const leaks = new Map<BytePath, string>();
+    for await (const candidate of candidates) {
+      const names = new Set<string>();
+      for (const { name, value } of this.#valuesIn(candidate))
+        if (!names.has(name) && !(await isInBase(value))) names.add(name);
+      const original = candidate.isNew ? this.#originalOf(candidate) : undefined;
+      const isCopy = original !== undefined && !(await hasBlob(git, base, candidate.id));
+      if ((!isCopy && names.size === 0) || (await isEncrypted(git, candidate.id))) continue;
+      const copy = original === candidate.path ? "was a local file" : `a copy of ${toText(original ?? "")}`;
+      leaks.set(candidate.path, isCopy ? copy : `holds ${[...names].join(", ")}`);
+    }
+    return Array.from(leaks, ([path, reason]) => ({ path, reason }));
+  }
+
+  #valuesIn({ path, bytes, isNew }: Candidate): Secret[] {
+    const found = this.#secrets.foundIn(bytes);
+    // It may have been made and committed by one command, and so never have been local in a checkpoint.
+    if (isNew && isMeantToBeLocal(path.replace(backupSuffix, "")) && bytes.length <= maxSecretFileBytes)
+      found.push(...secretsInEnvFile(bytes.toString()));
+    // Git searches by lines, and each line of a value is found by itself.
+    return found.filter(({ value }) => !value.includes("\n") && !(isSample(path) && sampleValue.test(value)));
+  }
+
+  /** The local secret file that this is, or is a copy of. A file can be secret without a value that we know to be. */
+  #originalOf({ path, bytes }: Candidate): BytePath | undefined {
+    if (isSample(path) || bytes.length === 0) return undefined;
+    const names = [path, path.replace(backupSuffix, "")];
+    return (
+      this.#files.find((file) => names.includes(file.path)) ?? this.#files.find((file) => file.bytes.equals(bytes))
+    )?.path;
+  }
+}
+
+function privateKeyIn({ path, bytes }: SecretFile): Secret[] {
+  const keys = bytes.toString().match(/-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]+/g) ?? [];
+  return keys.map((value) => ({ name: toText(nameOf(path)), value }));
+}
+
+const hasBlob = async (git: Git, commit: string, id: string): Promise<boolean> =>
+  (await git.text(["ls-tree", "-r", "--full-tree", commit])).includes(id);
+
+/** Git-crypt is there so that secrets can be committed. */
+const isEncrypted = async (git: Git, id: string): Promise<boolean> =>
+  (await git.run(["cat-file", "blob", id])).stdout.toString("latin1", 0, 10) === "\0GITCRYPT\0";

@@ -1,0 +1,100 @@
+// The gate's refusals over secrets, and over the masks that stand for them.
+import { OffshootError } from "../../core/errors.ts";
+import type { BytePath } from "../../core/files.ts";
+import { masksAdded, masksIn } from "../../core/secrets.ts";
+import { listSome } from "../../core/text.ts";
+import { versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { readObjects } from "../../sandbox/git/objects.ts";
+import { changedContents } from "../../sandbox/merging/markers.ts";
+import { type Candidate, type Leak, LeakFinder } from "../../sandbox/secrets/leaks.ts";
+import type { CheckedWork } from "./gate.ts";
+import type { Owner } from "./owner.ts";
+
+/** Refuses work that adds a secret, a copy of a local secret file, or a mask. */
+export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, work: CheckedWork): Promise<void> {
+  const { checkout, files, changes, start } = work;
+  if (changes.length === 0) return;
+  const byPath = new Map(changes.map((change) => [change.path, change]));
+  const masks = new Map<BytePath, string>();
+  async function* candidates(): AsyncGenerator<Candidate> {
+    for await (const [path, bytes] of changedContents(checkout, files, changes)) {
+      const { id = "", status } = byPath.get(path) ?? {};
+      if (masksOf(bytes)) masks.set(path, masksOf(bytes));
+      yield { path, bytes, id, isNew: status === "A" };
+    }
+  }
+  const leaks = await (await LeakFinder.of(sandbox)).find(checkout.objects, start.commit, candidates());
+  const where = `In 'offshoot path ${sessionName}'`;
+  if (leaks.length > 0) {
+    const hint = `${where}, take the secret out, or delete the file, or ignore it and 'git rm --cached' it. If it is meant to be committed, pass --allow-secrets.`;
+    throw new OffshootError("refused", `The work would commit secrets: ${described(work, leaks)}.`, hint);
+  }
+  const masked = await gainingMasks(work, masks);
+  if (masked.length > 0) {
+    const hint = `${where}, put back what the mask replaced, or read the value from its variable. If it is meant to be there, pass --allow-secrets.`;
+    throw new OffshootError("refused", `The work has a mask in place of a secret: ${described(work, masked)}.`, hint);
+  }
+}
+
+/** For work that leaves with its history, in which a file stays although a later commit has deleted it. */
+export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWork): Promise<void> {
+  const { checkout, parents, start, changes } = work;
+  if (parents.every((parent) => start.bases.includes(parent))) return;
+  const git = checkout.objects;
+  const list = ["rev-list", "--objects", "--filter=object:type=blob", ...parents, "--not", ...start.bases, "--"];
+  const checked = new Set(changes.map(({ id }) => id));
+  const lines = (await git.run(list)).stdout.toString("latin1").matchAll(/^(\w+) (.+)$/gm);
+  const blobs = Array.from(lines, ([, id = "", path = ""]) => ({ id, path })).filter(({ id }) => !checked.has(id));
+  if (blobs.length === 0) return;
+  const inBase = await versionsIn(git, start.commit);
+  async function* candidates(): AsyncGenerator<Candidate> {
+    const rest = blobs.values();
+    for await (const bytes of readObjects(
+      git,
+      blobs.map(({ id }) => id),
+    )) {
+      const { id = "", path = "" } = rest.next().value ?? {};
+      yield { id, path, bytes, isNew: !inBase.has(path) };
+    }
+  }
+  const leaks = await (await LeakFinder.of(sandbox)).find(git, start.commit, candidates());
+  if (leaks.length === 0) return;
+  const hint = "Leave those commits behind with --squash. If they are meant to land, pass --allow-secrets.";
+  throw new OffshootError("refused", `Earlier commits of the work have secrets: ${described(work, leaks)}.`, hint);
+}
+
+/** The masks in a file, as one text. Few files have any, so few are decoded. */
+const masksOf = (bytes: Buffer): string =>
+  bytes.includes("[secret:") ? masksIn(bytes.toString("latin1")).join("") : "";
+
+/** A file that only keeps its masks, or is moved with them, may well be a test or a manual. */
+async function gainingMasks({ checkout, changes }: CheckedWork, masks: ReadonlyMap<BytePath, string>): Promise<Leak[]> {
+  if (masks.size === 0) return [];
+  const earlier = changes.filter(
+    ({ path, status, oldMode }) => oldMode.startsWith("100") && (status === "D" || masks.has(path)),
+  );
+  const had = new Map<BytePath, string>();
+  let deleted = "";
+  const rest = earlier.values();
+  for await (const bytes of earlier.length > 0
+    ? readObjects(
+        checkout.objects,
+        earlier.map(({ oldId }) => oldId),
+      )
+    : []) {
+    const { path = "", status } = rest.next().value ?? {};
+    if (status === "D") deleted += masksOf(bytes);
+    else had.set(path, masksOf(bytes));
+  }
+  return [...masks].flatMap(([path, now]) => {
+    const added = masksAdded(had.get(path) ?? deleted, now);
+    return added.length > 0 ? { path, reason: added.join(", ") } : [];
+  });
+}
+
+const described = ({ checkout }: CheckedWork, leaks: readonly Leak[]): string =>
+  listSome(
+    leaks.map(({ path, reason }) => `${checkout.display(path)} (${reason})`),
+    50,
+  );
