@@ -31,7 +31,7 @@ export async function archiveSession(
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await checkNotInUse(runtime, session, sandboxIdOf(session));
   const archived = await archiveFolder(lock, name, options, `give it up with 'offshoot archive ${name} --force'`);
-  await recordEditsByHand(lock, { session, lease });
+  await recordEditsByHand(lock, { session, lease, isUpkeep: true });
   return archived;
 }
 
@@ -47,7 +47,7 @@ export async function archiveTaskFolder(
   await using lock = await lockSandbox(runtime, sandboxId);
   await checkNoExec(runtime, name, sandboxId);
   const archived = await archiveFolder(lock, name, options);
-  await recordEditsByHand(lock);
+  await recordEditsByHand(lock, { isUpkeep: true });
   return archived;
 }
 

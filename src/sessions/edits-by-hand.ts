@@ -18,6 +18,8 @@ interface RecordOptions {
   readonly session?: { readonly id: string };
   /** The session's, if the caller holds it. */
   readonly lease?: Lease;
+  /** Nobody is using the session, so it keeps its place among the recent ones, and only edits by hand are worth an entry. */
+  readonly isUpkeep?: boolean;
 }
 
 /**
@@ -40,7 +42,12 @@ export async function recordEditsByHand({ sandbox }: SandboxLock, options: Recor
   const { state } = journal;
   if (state.run?.phase === "open" && !questionOf(state)) return;
   const notes = await editNotes(journal, sandbox);
-  if (notes.length > 0) await journal.append(notes.map((note) => ({ ...note, runId: null })));
+  if (!notes.some((note) => !options.isUpkeep || (note.kind === "note" && note.byHand))) return;
+  const along = options.isUpkeep ? { session: { updatedAt: journal.session.updatedAt } } : {};
+  await journal.append(
+    notes.map((note) => ({ ...note, runId: null })),
+    along,
+  );
 }
 
 /**

@@ -80,7 +80,7 @@ export async function insertSession(db: Db, session: SessionRecord): Promise<boo
 export type SessionChanges = Partial<
   Pick<
     SessionRecord,
-    "name" | "title" | "threadId" | "previousThreadId" | "settings" | "summary" | "crashes" | "closing"
+    "name" | "title" | "threadId" | "previousThreadId" | "settings" | "summary" | "crashes" | "closing" | "updatedAt"
   >
 >;
 
@@ -100,7 +100,7 @@ export async function updateSession(db: Db, id: string, changes: SessionChanges)
     summary: changes.summary && JSON.stringify(changes.summary),
     crashes: changes.crashes && JSON.stringify(changes.crashes),
     closing: changes.closing === undefined ? undefined : Number(changes.closing),
-    updated_at: Date.now(),
+    updated_at: changes.updatedAt ?? Date.now(),
   });
   // Entries commit with their session's summary, so this tells of them too.
   markChanged(db, sessionTopic(id));

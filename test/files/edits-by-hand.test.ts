@@ -98,6 +98,15 @@ test("each version that an operation checkpointed has an entry, and the model is
   expect(timesTold(bench, "changed outside this conversation: b.")).toBe(1);
 });
 
+test("gc gives an edit its entry without making the session the latest", async () => {
+  await using bench = await begin();
+  const { updatedAt } = (await bench.show("s")).session;
+  bench.edit("echo mine > b");
+  await bench.gc();
+  const { session, entries } = await bench.show("s");
+  expect([session.updatedAt, entries.at(-1).byHand]).toEqual([updatedAt, true]);
+});
+
 test("a branch that was made by hand outlives two rewinds, and a mere 'git status' makes no entry", async () => {
   await using bench = await begin();
   bench.edit("touch b; git status");
