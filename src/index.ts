@@ -76,7 +76,7 @@ export type { ShownTask } from "./tasks/show.ts";
 export type { TaskView as TaskInfo } from "./tasks/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";
 export type { FoundTranscript } from "./transcripts/discover.ts";
-export type { Exported } from "./transcripts/export.ts";
+export type { Exported, ExportOptions } from "./transcripts/export.ts";
 
 /** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */
 export async function open(options: OpenOptions = {}): Promise<Offshoot> {

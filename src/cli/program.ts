@@ -236,6 +236,7 @@ function addMoving(program: Command, cli: Cli): void {
     .description("write it to one file, with its checkpoints and commits")
     .option("-o, --output <file>", "by default NAME.offshoot, or stdout for Markdown")
     .addOption(new Option("--format <format>", "by default, markdown for a .md file").choices(["offshoot", "markdown"]))
+    .option("--keep-secrets", "do not replace secrets, or refuse over one in a file")
     .action(async (session, options) => (await transcripts()).exportFile(cli, session, options));
   program
     .command("backup <file>")

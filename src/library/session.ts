@@ -26,7 +26,7 @@ import { type ResolveOptions, type ResolveResult, resolveConflicts } from "../se
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { sessionResource } from "../store/leases.ts";
 import { childrenOf, getSession, type SessionRecord } from "../store/sessions.ts";
-import type { Exported, ExportFormat } from "../transcripts/export.ts";
+import type { Exported, ExportOptions } from "../transcripts/export.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import type { CommandOutcome, Content } from "./define.ts";
 import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
@@ -283,11 +283,19 @@ export class Session {
   }
 
   /** Writes one file that `importSession` restores, checkpoints included; or Markdown, by default for a `.md` file. */
-  export(file: string, { format }: { readonly format?: ExportFormat } = {}): Promise<Exported> {
+  export(file: string, { format, keepSecrets = false }: ExportOptions = {}): Promise<Exported> {
     return this.#with(async (runtime, session) => {
       const isKnown = format === undefined || format === "offshoot" || format === "markdown";
       demand(isKnown, `format cannot be '${format}'.`, "Use offshoot or markdown.");
-      return (await import("../transcripts/export.ts")).exportSession(runtime, session, String(file), { format });
+      demand(
+        typeof keepSecrets === "boolean",
+        "keepSecrets must be true or false.",
+        "Leave it out to replace secrets.",
+      );
+      return (await import("../transcripts/export.ts")).exportSession(runtime, session, String(file), {
+        format,
+        keepSecrets,
+      });
     });
   }
 

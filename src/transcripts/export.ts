@@ -2,6 +2,8 @@ import { createWriteStream, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { crashPoint } from "../core/crash-point.ts";
+import { OffshootError } from "../core/errors.ts";
+import { presentSandbox } from "../sessions/files-now.ts";
 import { presentMoment } from "../sessions/fork.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
@@ -11,7 +13,6 @@ import { lastEntry } from "../store/threads.ts";
 import { beginsAsExport } from "./archive/head.ts";
 import { pagedEntries } from "./history.ts";
 import { beginsAsMarkdown, markdownEntry, markdownHeading } from "./markdown.ts";
-import { Secrets } from "./secrets.ts";
 
 export type ExportFormat = "offshoot" | "markdown";
 
@@ -21,6 +22,12 @@ export interface Exported {
   readonly bytes: number;
   /** What to know before sharing it, in sentences. */
   readonly warnings: readonly string[];
+}
+
+export interface ExportOptions {
+  readonly format?: ExportFormat;
+  /** Replaces no secret in the conversation, and refuses over none in a file. What is left out stays out. */
+  readonly keepSecrets?: boolean;
 }
 
 const exportedFiles: FileKind = {
@@ -33,43 +40,57 @@ export async function exportSession(
   runtime: Runtime,
   session: SessionRecord,
   file: string,
-  { format = /\.(md|markdown)$/i.test(file) ? "markdown" : "offshoot" }: { readonly format?: ExportFormat } = {},
+  { format = /\.(md|markdown)$/i.test(file) ? "markdown" : "offshoot", keepSecrets = false }: ExportOptions = {},
 ): Promise<Exported> {
   const path = resolve(runtime.cwd, file);
   let warnings: string[] = [];
   await writeWhole(runtime, path, exportedFiles, async (temporary) => {
     if (format === "markdown") {
-      const pages = await markdownOf(runtime, session);
+      const pages = await markdownOf(runtime, session, { keepSecrets });
       await pipeline(pages.text, createWriteStream(temporary));
       warnings = pages.warn();
-    } else warnings = await archiveTo(runtime, session, temporary);
+    } else warnings = await archiveTo(runtime, session, temporary, keepSecrets);
     crashPoint("export_written");
   });
   return { path, format, bytes: statSync(path).size, warnings };
 }
 
-async function archiveTo(runtime: Runtime, session: SessionRecord, path: string): Promise<string[]> {
+async function archiveTo(runtime: Runtime, session: SessionRecord, path: string, keepSecrets: boolean) {
   const { last, checkpointId: then } = await presentMoment(runtime, session);
   const checkpointId = then ?? (await latestCheckpoint(runtime, session));
-  const secrets = await Secrets.of(runtime, checkpointId);
-  await (await import("./archive/export.ts")).writeArchive(runtime, { session, last, checkpointId, secrets }, path);
-  return secrets.warn();
+  const { writeArchive } = await import("./archive/export.ts");
+  return tell(runtime, await writeArchive(runtime, { session, last, checkpointId, keepSecrets }, path));
 }
 
 const latestCheckpoint = async ({ store }: Runtime, { sandboxId }: SessionRecord): Promise<string | null> =>
   sandboxId && currentCheckpointId(store.db, sandboxId);
 
+function ignoreRefusal(error: unknown): void {
+  if (!(error instanceof OffshootError)) throw error;
+}
+
+function tell({ notify }: Runtime, warnings: string[]): string[] {
+  for (const warning of warnings) notify(warning);
+  return warnings;
+}
+
 /** The conversation as it stands, a piece at a time. `warn` is for when all of it has been read. */
-export async function markdownOf(runtime: Runtime, session: SessionRecord) {
+export async function markdownOf(runtime: Runtime, session: SessionRecord, { keepSecrets = false } = {}) {
   const { db } = runtime.store;
-  const secrets = await Secrets.of(runtime, await latestCheckpoint(runtime, session));
+  // A fresh checkpoint has today's `.env`, which one of an earlier release may lack. The conversation needs no files, though.
+  if (session.sandboxId && !keepSecrets) await presentSandbox(runtime, session).catch(ignoreRefusal);
+  const last = await lastEntry(db, session.threadId);
+  const entries = () => pagedEntries(db, session.threadId, 0, last?.seq ?? 0);
+  const subject = { sandboxId: session.sandboxId, checkpointId: await latestCheckpoint(runtime, session), keepSecrets };
+  const { screen } = await import("./privacy/screening.ts");
+  const { guard, warnings } = await screen(runtime, { ...subject, entries: entries() });
+  // Secrets are replaced before the text is set, since Markdown's escapes would hide them from the rules.
   async function* text(): AsyncGenerator<string> {
-    yield markdownHeading({ ...session, title: secrets.withoutKeys(session.title) });
-    const last = await lastEntry(db, session.threadId);
-    for await (const entry of pagedEntries(db, session.threadId, 0, last?.seq ?? 0)) {
-      secrets.noteEntry(entry);
-      yield secrets.withoutKeys(markdownEntry(entry));
-    }
+    const names = { name: session.name, model: session.settings.model };
+    const { name, model } = (await guard?.mask(names)) ?? names;
+    const title = (await guard?.maskTitle(session.title)) ?? session.title;
+    yield markdownHeading({ ...session, name, title, settings: { ...session.settings, model } });
+    for await (const entry of entries()) yield markdownEntry((await guard?.maskEntry(entry)) ?? entry);
   }
-  return { text: text(), warn: () => secrets.warn() };
+  return { text: text(), warn: () => tell(runtime, [...warnings, ...(guard?.warnings ?? [])]) };
 }

@@ -79,7 +79,7 @@ test("local files and keys stay out, with a warning once an entry has shown one,
   const first = await ours.run("s", `echo 1 > a; echo process.env; : ${key}`);
 
   const quiet = await ours.export("s");
-  expect(quiet.warnings).toEqual([]);
+  expect(quiet.warnings).toEqual(["Replaced 1 secret in the conversation: ANTHROPIC_API_KEY."]);
   expect(await everythingIn(quiet.path)).not.toMatch(new RegExp(`our-private-token|PRIVATE-PROMPT|${key}`));
   await theirs.import(quiet.path);
   expect(theirs.notices).toEqual([expect.stringContaining("Its agent, 'mine', is no part of an export")]);
@@ -89,13 +89,12 @@ test("local files and keys stay out, with a warning once an entry has shown one,
     expect(textAt(folder, ".env")).toBe("TOKEN=theirs\n");
   expect(filesIn(theirs, (await theirs.merge("s")).commit)).not.toContain(".env");
 
-  await ours.run("s", `cat .e*; echo ${key} > key`, write("out/x", "x"));
+  await ours.run("s", "cat .env", write("out/x", "x"));
   for (const file of ["s.offshoot", "s.md"])
     expect((await ours.export("s", file)).warnings[0]).toMatch(
       /has read or written \.env \(entry \d+\), out\/x \(entry/,
     );
-  expect(ours.notices).toContainEqual(expect.stringContaining("files holds your ANTHROPIC_API_KEY"));
-  expect(textAt(ours.root, "s.md")).toContain("echo [ANTHROPIC_API_KEY] > key");
+  expect(textAt(ours.root, "s.md")).toContain("process.env; : [secret:ANTHROPIC_API_KEY:");
   expect(String((await membersOf(quiet.path))["checkpoints.jsonl"])).not.toContain("out/x");
 });
 

@@ -64,8 +64,8 @@ export async function createDock(options) {
       return join(bench.root, name);
     },
     import: (path, more) => bench.open((runtime) => importSession(runtime, path, more)),
-    export: (name, file = `${name}.offshoot`) =>
-      on(name, (runtime, session) => exportSession(runtime, session, join(bench.root, file))),
+    export: (name, file = `${name}.offshoot`, options = {}) =>
+      on(name, (runtime, session) => exportSession(runtime, session, join(bench.root, file), options)),
 
     /** Sends one prompt, and gives the request that the provider accepted. */
     ask: (name, choices = {}) =>

@@ -5,7 +5,7 @@ import { viewSession } from "../../sessions/views.ts";
 import { lastEntry } from "../../store/threads.ts";
 import type { ImportOptions } from "../../transcripts/arrival.ts";
 import { type FoundTranscript, findTranscripts } from "../../transcripts/discover.ts";
-import { type ExportFormat, exportSession, markdownOf } from "../../transcripts/export.ts";
+import { type ExportOptions, exportSession, markdownOf } from "../../transcripts/export.ts";
 import { importSession } from "../../transcripts/import.ts";
 import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
@@ -87,11 +87,11 @@ function printChoices(screen: Screen, found: readonly FoundTranscript[]): void {
   printTable(screen, rows, ["", "FROM", "USED", "FIRST PROMPT"]);
 }
 
-export async function exportFile(cli: Cli, name: string, flags: { output?: string; format?: ExportFormat }) {
+export async function exportFile(cli: Cli, name: string, flags: ExportOptions & { output?: string }) {
   const [runtime, session] = await cli.find(name);
-  const { format, output = format === "markdown" ? "-" : `${session.name}.offshoot` } = flags;
+  const { format, keepSecrets, output = format === "markdown" ? "-" : `${session.name}.offshoot` } = flags;
   if (output !== "-") {
-    const exported = await exportSession(runtime, session, output, { format });
+    const exported = await exportSession(runtime, session, output, { format, keepSecrets });
     return cli.result(exported, (out) => {
       out.line(`Exported ${session.name} to ${oneLine(output)}, ${formatBytes(exported.bytes)}.`);
       if (exported.format === "offshoot") printNext(out, [["offshoot import FILE", "restore it, in any clone"]]);
@@ -99,7 +99,7 @@ export async function exportFile(cli: Cli, name: string, flags: { output?: strin
   }
   if (format !== "markdown")
     throw new OffshootError("bad_input", "Only Markdown can go to stdout.", "Name a file, or add --format markdown.");
-  const { text, warn } = await markdownOf(runtime, session);
+  const { text, warn } = await markdownOf(runtime, session, { keepSecrets });
   let markdown = "";
   for await (const piece of text) {
     if (cli.json) markdown += piece;

@@ -39,11 +39,14 @@ export async function contentOf(checkout: Checkout, files: Files, path: BytePath
   return content;
 }
 
+/** The blob of an unstored leaf that is whatever git converts it to. An export tells nothing of a decrypted file, not even a hash. */
+export const anyContent = "0".repeat(64);
+
 /** Has git convert an unstored leaf again, by the attributes in `root`. Undefined if it now comes out differently. */
 export async function reconvert(checkout: Checkout, root: string, { state }: Files, [path, leaf]: PlacedLeaf) {
   const args = ["cat-file", "--filters", `${state.base}:${toText(path)}`];
   const { code, stdout } = await checkout.workTree(root).run(args, { allow: "any" });
-  return code === 0 && hashOf(stdout) === leaf.blob ? stdout : undefined;
+  return code === 0 && [hashOf(stdout), anyContent].includes(leaf.blob ?? "") ? stdout : undefined;
 }
 
 /** Writes a leaf where nothing is, with its exact mode. */

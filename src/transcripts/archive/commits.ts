@@ -1,9 +1,10 @@
 // The commits that an export's checkpoints stand on: out as a git bundle, and in by way of a quarantine.
-import { createReadStream, createWriteStream, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { createReadStream, createWriteStream, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, parentOf, toText } from "../../core/files.ts";
+import { groupBy } from "../../core/groups.ts";
 import { firstLine, listSome, plural } from "../../core/text.ts";
 import { type Checkout, untrustedGit } from "../../sandbox/git/checkout.ts";
 import { exitOf, type Git } from "../../sandbox/git/git.ts";
@@ -37,29 +38,70 @@ export async function commitsInCommon({ user, host }: Checkout, base: string | n
   return pushed;
 }
 
-/** Writes a bundle of what `commits` have beyond `needs`. False if that is nothing. */
-export async function writeBundle(checkout: Checkout, commits: Set<string>, needs: string[], path: string) {
-  if (commits.size === 0) return false;
-  const git = checkout.user.with({ config: ["pack.threads=1"] });
-  const input = lines([...commits, ...needs.map((commit) => `^${commit}`)]);
-  if (!(await git.text(["rev-list", "--max-count=1", "--stdin"], { input }))) return false;
+/** What a bundle or a pack holds of one repository. */
+export interface Carried {
+  readonly git: Git;
+  /** The repository's folder in the checkout. */
+  readonly root: BytePath;
+  readonly commits: readonly string[];
+  readonly objects: ReadonlySet<string>;
+}
+
+async function revList(git: Git, revisions: readonly string[], ...flags: string[]): Promise<string[]> {
+  const listed = await git.text(["rev-list", ...flags, "--stdin"], { input: lines(revisions) });
+  return listed ? listed.split("\n") : [];
+}
+
+/** Writes a bundle of what `commits` have beyond `needs`, unless that is nothing. */
+export async function writeBundle(
+  checkout: Checkout,
+  commits: Set<string>,
+  needs: string[],
+  path: string,
+): Promise<Carried[]> {
+  if (commits.size === 0) return [];
+  const git = checkout.user.with({ config: ["pack.threads=1"], env: { GIT_NO_REPLACE_OBJECTS: "1" } });
+  const range = [...commits, ...needs.map((commit) => `^${commit}`)];
+  const carried = await revList(git, range, "--reverse");
+  if (carried.length === 0) return [];
   const refs = Array.from(commits, (commit) => pinPrefix(checkout.record.repository) + commit);
   await git.run(["bundle", "create", "--quiet", path, "--stdin"], {
     input: lines([...refs, ...needs.map((commit) => `^${commit}`)]),
   });
-  return true;
+  const objects = new Set(await revList(git, range, "--objects", "--no-object-names"));
+  return [{ git, root: "", commits: carried, objects }];
 }
 
-/** Writes a pack of nested repositories' commits, less what is only borrowed from the user's submodules. */
-export async function writeNestedPack(checkout: Checkout, commits: readonly string[], path: string): Promise<boolean> {
+/** Writes a pack of nested repositories' commits, less what is only borrowed from the user's submodules. `heads` gives each one's folder. */
+export async function writeNestedPack(
+  checkout: Checkout,
+  heads: readonly (readonly [commit: string, root: BytePath])[],
+  path: string,
+): Promise<Carried[]> {
+  const commits = heads.map(([commit]) => commit);
   const [first] = commits;
-  if (!first) return false;
+  if (!first) return [];
   const pool = untrustedGit(checkout.host, poolFor(checkout, first)).with({ config: ["pack.threads=1"] });
   const lost = new Set(await missingIn(pool, commits));
   const args = ["pack-objects", "--revs", "--local", "--stdout", "--quiet"];
   const packer = pool.spawn(args, { input: lines(commits.filter((commit) => !lost.has(commit))) });
   await Promise.all([exitOf(packer, args), pipeline(packer.stdout, createWriteStream(path))]);
-  return statSync(path).size > 0;
+  if (statSync(path).size === 0) return [];
+
+  await pool.run(["index-pack", "-o", `${path}.idx`, path]);
+  const index = await pool.text(["show-index"], { input: readFileSync(`${path}.idx`) });
+  const objects = new Set(index.split("\n").map((line) => line.split(" ")[1] ?? ""));
+  const carried: Carried[] = [];
+  for (const [root, ofRoot] of groupBy(heads, ([, root]) => root)) {
+    const history = await revList(
+      pool,
+      ofRoot.flatMap(([commit]) => (lost.has(commit) ? [] : commit)),
+      "--ignore-missing",
+      "--reverse",
+    );
+    carried.push({ git: pool, root, commits: history.filter((commit) => objects.has(commit)), objects });
+  }
+  return carried;
 }
 
 /** Refuses an export that builds on commits which are not there. */

@@ -1,23 +1,23 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Entry } from "../../core/entries.ts";
-import { blobsOf } from "../../core/entry-blobs.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { formatBytes } from "../../core/text.ts";
 import { version } from "../../package.ts";
-import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { visibleLabels } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { getThread, lastEntry, threadsOf } from "../../store/threads.ts";
 import { entriesUpTo } from "../history.ts";
+import { screen } from "../privacy/screening.ts";
 import { scratchFolder } from "../scratch.ts";
-import type { Secrets } from "../secrets.ts";
 import { maxRecordBytes } from "../source.ts";
-import { commitsInCommon, writeBundle, writeNestedPack } from "./commits.ts";
-import { type Needed, writeCheckpoints } from "./export-checkpoints.ts";
-import { entrySchema, formatName, formatVersion, hashes, type Manifest, members } from "./layout.ts";
+import { AttachedBlobs } from "./export-attachments.ts";
+import { checkpointsToExport } from "./export-checkpoints.ts";
+import { exportFiles } from "./export-files.ts";
+import { entrySchema, formatName, formatVersion, type Manifest, members } from "./layout.ts";
 import { bytesMember, fileMember, writeTarball } from "./tarball.ts";
 
 /** The moment that is exported. A session that is running goes on past it. */
@@ -25,13 +25,13 @@ export interface Snapshot {
   readonly session: SessionRecord;
   readonly last: Entry | undefined;
   readonly checkpointId: string | null;
-  readonly secrets: Secrets;
+  readonly keepSecrets: boolean;
 }
 
-/** Writes the session with all that it inherits, and the attempts that its rewinds left behind. */
-export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: string): Promise<void> {
+/** Writes the session with all that it inherits, and the attempts that its rewinds left behind. Gives the warnings. */
+export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: string): Promise<string[]> {
   const { db } = runtime.store;
-  const { session, last, checkpointId, secrets } = snapshot;
+  const { session, last, checkpointId, keepSecrets } = snapshot;
   const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
   if (sandbox && sandbox.checkouts.length > 1) {
     const message = `${session.name} works on several repositories, and an export holds the files of one.`;
@@ -53,30 +53,34 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
     if (entry.checkpointId) wanted.add(entry.checkpointId);
   }
 
+  const order = sandbox && checkpointId ? await checkpointsToExport(db, wanted, checkpointId) : undefined;
+  const included = new Set(order?.ids);
+  const exported = (id: string | null) => (id && included.has(id) ? id : null);
+  async function* allEntries() {
+    for await (const [entry] of entriesUpTo(db, tips)) yield entry;
+  }
+  const subject = { sandboxId: session.sandboxId, checkpointId, aside: order?.aside, keepSecrets };
+  const { guard, leftOut, warnings } = await screen(runtime, { ...subject, entries: allEntries() });
+
   using checkpoints = new LineFile(at(members.checkpoints));
-  const needed =
-    sandbox && checkpointId
-      ? await writeCheckpoints(sandbox, wanted, checkpointId, (value) => checkpoints.add(JSON.stringify(value)))
-      : undefined;
-  const exported = (id: string | null) => (id && needed?.checkpoints.has(id) ? id : null);
-  if ([...wanted].some((id) => !exported(id)))
-    runtime.notify("Its first entries had another sandbox, whose files are not in the export.");
-  const commits = sandbox && needed && (await writeCommits(sandbox, needed, at));
+  const writeLine = (line: string) => checkpoints.add(line);
+  const files = sandbox && order && (await exportFiles(sandbox, order.ids, { guard, leftOut, at, writeLine }));
 
   using entries = new LineFile(at(members.entries));
-  const blobs = new Set(needed?.blobs);
-  for await (const [entry, parent] of entriesUpTo(db, tips)) {
-    const record = entrySchema.parse({ ...entry, parent, checkpoint: exported(entry.checkpointId) });
-    entries.add(secrets.withoutKeys(JSON.stringify(record)));
-    secrets.noteEntry(entry);
-    for (const hash of blobsOf(entry)) blobs.add(hash);
+  const attached = new AttachedBlobs(db, guard, at);
+  for await (const [stored, parent] of entriesUpTo(db, tips)) {
+    const entry = await attached.add((await guard?.maskEntry(stored)) ?? stored);
+    entries.add(JSON.stringify(entrySchema.parse({ ...entry, parent, checkpoint: exported(entry.checkpointId) })));
   }
+  await guard?.verdict(session.name);
+  if ([...wanted].some((id) => !exported(id)))
+    runtime.notify("Its first entries had another sandbox, whose files are not in the export.");
 
   const labels = [...(await visibleLabels(runtime, session))].filter(([, entry]) => ids.has(entry));
   const baseBranch = sandbox?.main.record.baseBranch ?? null;
   const manifest: Manifest = {
     ...{ format: formatName, version: formatVersion, writtenBy: `offshoot ${version}` },
-    session: describe(session),
+    session: describe({ ...session, title: (await guard?.maskTitle(session.title)) ?? session.title }),
     entryCount: ids.size,
     last: last?.id ?? null,
     undo: undo
@@ -84,20 +88,18 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
       : null,
     labels: labels.map(([name, entry]) => ({ name, entry })),
     files:
-      commits && checkpointId
-        ? { base: needed.base, needs: commits.needs, baseBranch, checkpoint: checkpointId }
-        : null,
+      files && checkpointId ? { base: files.base, needs: files.needs, baseBranch, checkpoint: checkpointId } : null,
   };
+  const manifestText = `${JSON.stringify((await guard?.mask(manifest)) ?? manifest, null, 2)}\n`;
   await writeTarball(path, async function* () {
-    yield bytesMember(members.manifest, Buffer.from(`${secrets.withoutKeys(JSON.stringify(manifest, null, 2))}\n`));
-    for (const name of commits?.written ?? []) yield fileMember(name, at(name));
-    for (const hash of blobs) {
-      const bytes = await readBlob(db, hash);
-      secrets.noteFile(bytes);
-      yield bytesMember(members.blob(hash), bytes);
-    }
+    yield bytesMember(members.manifest, Buffer.from(manifestText));
+    for (const name of files?.packs ?? []) yield fileMember(name, at(name));
+    for (const hash of new Set([...(files?.blobs ?? []), ...attached.stored]))
+      yield bytesMember(members.blob(hash), await readBlob(db, hash));
+    for (const hash of attached.masked) yield fileMember(members.blob(hash), at(hash));
     for (const name of [members.checkpoints, members.entries]) yield fileMember(name, at(name));
   });
+  return [...warnings, ...(files?.warnings ?? []), ...(guard?.warnings ?? [])];
 }
 
 /** Of the agent, only its name: its definition can hold keys, and name programs and servers. So can the rest. */
@@ -106,16 +108,6 @@ function describe({ name, title, settings }: SessionRecord): Manifest["session"]
   // A script's id is a path on this machine.
   const shown = model.startsWith("script/") ? "script" : model;
   return { name, title, agent: agent.name, model: shown, thinking, contextWindow, network, subfolder };
-}
-
-async function writeCommits({ main }: Sandbox, needed: Needed, at: (member: string) => string) {
-  const needs = await commitsInCommon(main, needed.base);
-  const written = (await writeBundle(main, needed.commits, needs, at(members.commits))) ? [members.commits] : [];
-  for (const [hash, digits] of hashes) {
-    const commits = [...needed.nestedCommits].filter(({ length }) => length === digits);
-    if (await writeNestedPack(main, commits, at(members.nested(hash)))) written.push(members.nested(hash));
-  }
-  return { needs, written };
 }
 
 class LineFile implements Disposable {

@@ -1,0 +1,69 @@
+// Looks through the commits that an export would carry. They cannot be changed, so what is wrong in one refuses it.
+import { type BytePath, childOf, toText } from "../../core/files.ts";
+import type { Base } from "../../sandbox/checkpoints/tree.ts";
+import type { Git } from "../../sandbox/git/git.ts";
+import { readObjects } from "../../sandbox/git/objects.ts";
+import { hashOf } from "../../store/files/blobs.ts";
+import type { SecretGuard } from "../privacy/guard.ts";
+import type { LeftOut } from "../privacy/left-out.ts";
+import type { Carried } from "./commits.ts";
+
+export interface CommitRules {
+  readonly guard: SecretGuard | undefined;
+  readonly leftOut: LeftOut;
+  readonly base: Base;
+}
+
+/** Gives the paths that the export leaves out, and that these commits would bring along all the same. */
+export async function checkCommits({ git, objects, commits, root }: Carried, rules: CommitRules): Promise<BytePath[]> {
+  const { guard, leftOut, base } = rules;
+  if (commits.length === 0) return [];
+  for await (const [commit, bytes] of guard ? withContents(git, commits) : [])
+    await guard?.check(`the message of commit ${commit.slice(0, 12)}`, bytes);
+
+  const brought = new Set<BytePath>();
+  const written = await pathsWrittenBy(git, commits);
+  for await (const [id, bytes] of withContents(
+    git,
+    [...written.keys()].filter((each) => objects.has(each)),
+  )) {
+    const hash = hashOf(bytes);
+    for (const { commit, inner } of written.get(id) ?? []) {
+      const path = childOf(root, inner);
+      const what = `${toText(path)} in commit ${commit.slice(0, 12)}`;
+      const withheld = leftOut.files.get(path);
+      // Git's own form of a file that is encrypted, or that was edited out of its sight, is no secret.
+      const reason = withheld?.blobs.has(hash) ? withheld.reason : leftOut.localReason(path) === "ignored" && "ignored";
+      if (reason && base.objects.get(path) !== id) {
+        brought.add(path);
+        guard?.refuse(what, reason);
+      }
+      await guard?.check(what, Buffer.from(path, "latin1"));
+      await guard?.check(what, bytes, path);
+    }
+  }
+  return [...brought];
+}
+
+async function* withContents(git: Git, ids: readonly string[]): AsyncGenerator<[string, Buffer]> {
+  let index = 0;
+  for await (const bytes of ids.length > 0 ? readObjects(git, ids) : []) yield [ids[index++] ?? "", bytes];
+}
+
+/** For each blob, the paths at which the commits wrote it. */
+async function pathsWrittenBy(git: Git, commits: readonly string[]) {
+  const args = ["diff-tree", "--stdin", "-r", "-m", "--root", "-z", "--no-renames", "--diff-filter=d"];
+  const fields = await git.fields(args, { input: `${commits.join("\n")}\n` });
+  const written = new Map<string, { commit: string; inner: BytePath }[]>();
+  for (let [index, commit] = [0, ""]; index < fields.length; index++) {
+    const field = fields[index] ?? "";
+    if (!field.startsWith(":")) {
+      commit = field;
+      continue;
+    }
+    const [id = "", inner = ""] = [field.split(" ")[3], fields[++index]];
+    const places = written.get(id) ?? [];
+    if (!places.some((place) => place.inner === inner)) written.set(id, [...places, { commit, inner }]);
+  }
+  return written;
+}

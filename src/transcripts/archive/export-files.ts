@@ -1,0 +1,69 @@
+// The files' half of an export: its checkpoints and commits, and the checks of what they hold.
+import assert from "node:assert";
+import { toText } from "../../core/files.ts";
+import { listSome } from "../../core/text.ts";
+import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { readBlob } from "../../store/files/blobs.ts";
+import type { SecretGuard } from "../privacy/guard.ts";
+import { type LeftOut, leftOutWarnings } from "../privacy/left-out.ts";
+import { checkCommits } from "./check-commits.ts";
+import { type Carried, commitsInCommon, writeBundle, writeNestedPack } from "./commits.ts";
+import { type Needed, writeCheckpoints } from "./export-checkpoints.ts";
+import { hashes, members } from "./layout.ts";
+
+interface FilesExport {
+  readonly guard: SecretGuard | undefined;
+  readonly leftOut: LeftOut | undefined;
+  /** Where a member is put until the tarball is written. */
+  at(member: string): string;
+  writeLine(line: string): void;
+}
+
+/** What is wrong is noted in `guard`, so that one refusal can name all of it. */
+export async function exportFiles(sandbox: Sandbox, ids: readonly string[], options: FilesExport) {
+  const { guard, leftOut, at, writeLine } = options;
+  const { tree, state } = filesOf(await loadCheckpoint(sandbox, ids.at(-1)), sandbox.main);
+  const needs = await commitsInCommon(sandbox.main, state.base);
+  assert(leftOut, "Only a repository that is gone cannot be looked into, and that has been refused above.");
+  const needed = await writeCheckpoints(sandbox, ids, leftOut, async (value) => {
+    const line = JSON.stringify(value);
+    await guard?.check("path" in value ? `the name ${toText(value.path)}` : "a checkpoint's state", Buffer.from(line));
+    writeLine(line);
+  });
+  if (guard) await checkBlobs(sandbox, needed, guard, leftOut);
+
+  const packs = await writePacks(sandbox, needed, needs, at);
+  const brought: string[] = [];
+  for (const carried of [...packs.values()].flat())
+    for (const path of await checkCommits(carried, { guard, leftOut, base: tree.base })) brought.push(toText(path));
+  const warnings = [
+    ...leftOutWarnings(leftOut),
+    ...(brought.length > 0 ? [`Its commits hold these, though its files do not: ${listSome(brought)}.`] : []),
+  ];
+  return { base: needed.base, needs, blobs: [...needed.blobs.keys()], packs: [...packs.keys()], warnings };
+}
+
+async function checkBlobs({ host }: Sandbox, needed: Needed, guard: SecretGuard, { files }: LeftOut): Promise<void> {
+  const decrypted = new Map(
+    [...files].flatMap(([path, { reason, blobs }]) =>
+      reason === "decrypted by a filter" ? Array.from(blobs, (hash) => [hash, path] as const) : [],
+    ),
+  );
+  for (const [hash, path] of needed.blobs) {
+    const [bytes, original] = [await readBlob(host.store.db, hash), decrypted.get(hash)];
+    if (original && bytes.length > 0) guard.refuse(toText(path), `a decrypted copy of ${toText(original)}`);
+    await guard.check(toText(path), bytes, path);
+  }
+}
+
+/** Gives what each member that it wrote holds. */
+async function writePacks({ main }: Sandbox, needed: Needed, needs: string[], at: FilesExport["at"]) {
+  const packs = new Map<string, Carried[]>();
+  packs.set(members.commits, await writeBundle(main, needed.commits, needs, at(members.commits)));
+  for (const [hash, digits] of hashes) {
+    const heads = [...needed.nestedCommits].filter(([commit]) => commit.length === digits);
+    packs.set(members.nested(hash), await writeNestedPack(main, heads, at(members.nested(hash))));
+  }
+  return new Map([...packs].filter(([, carried]) => carried.length > 0));
+}
