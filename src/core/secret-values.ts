@@ -71,7 +71,7 @@ export const secretsInEnvironment = (env: Environment): Secret[] =>
 export const isEnvFileName = (name: string): boolean => /^\.env|\.env$|^\.dev\.vars/i.test(name);
 
 const assignment =
-  /^[ \t#\uFEFF]*(?:export[ \t]+)?([\w.-]+)[ \t]*(?:=|: )[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|(.*))/gm;
+  /^[ \t#\uFEFF\xA0]*(?:export[ \t\xA0]+)?([\w.-]+)[ \t]*(?:=|: )[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|(.*))/gm;
 
 /**
  * The secrets in a `.env` file. A dotenv parser gives only the values in force, whereas one that is commented out or
