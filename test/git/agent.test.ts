@@ -139,8 +139,10 @@ test.skipIf(!hasProgram("git-crypt"))("git-crypt works, and its key is in no che
   expect(bench.sh("ls $(git rev-parse --git-dir)", await bench.fork("f", "g"))).not.toContain("git-crypt");
 });
 
-test.skipIf(!hasProgram("git-lfs"))("LFS reads the user's objects with no remote, and knows its hooks", async () => {
+const withLfs = test.skipIf(!hasProgram("git-lfs")).each(["repo/.git/lfs", "user/lfs"]);
+withLfs("LFS reads the user's objects in %s with no remote, and has its hooks", async (storage) => {
   await using bench = await createBench();
+  if (storage === "user/lfs") bench.git("config", "lfs.storage", join(bench.root, storage));
   bench.sh("git lfs install --local; git lfs track '*.bin'");
   for (const text of ["one\n", "two\n"]) bench.commit({ "a.bin": text });
   await bench.create("s");

@@ -1,12 +1,13 @@
 // The hooks that Offshoot's own commits run.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { argumentsOf } from "../../src/sandbox/commands/processes.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 import { textAt, until } from "../support/world.ts";
-import { writeScripts } from "./support.ts";
+import { agentSays, hasProgram, tryCommit, writeScripts } from "./support.ts";
 
 const install = (bench, scripts) => writeScripts(join(bench.repo, ".git/hooks"), scripts);
 const refs = (bench) => bench.git("for-each-ref", "refs/heads");
@@ -38,6 +39,9 @@ test("what a hook reformats is committed whether or not it restages, and is chec
   await refused(bench.commitWork("s"), "conflict", "a");
 
   bench.sh("echo 1 >a", folder);
+  install(bench, { "pre-commit": "git rm -q --cached b" });
+  await refused(bench.commitWork("s"), "hook_failed", "what is staged for b,");
+
   install(bench, { "pre-commit": "echo tidy >a; echo tidy >b; git add b" });
   await bench.commitWork("s");
   expect(bench.git("show", "session/s:a", "session/s:b")).toBe("tidy\ntidy");
@@ -106,4 +110,27 @@ test("Ctrl-C ends a hook that hangs, and --no-verify skips it", async () => {
   await until(async () => !(await argumentsOf(pid)));
   expect(refs(bench)).toBe(before);
   expect(await bench.json("merge", "s", "--no-verify")).toMatchObject({ files: ["a"] });
+});
+
+const husky = fileURLToPath(new URL("../../node_modules/husky/bin.js", import.meta.url));
+
+test.skipIf(!has("husky", existsSync(husky)))("husky's hooks run in a fork, for the agent and for us", async () => {
+  await using bench = await createBench({ files: { ".husky/pre-commit": "echo Not yet; exit 1\n" } });
+  bench.sh(`'${process.execPath}' '${husky}'`);
+  await bench.create("s");
+  await bench.run("s", "echo 1 >a");
+  await bench.fork("s", "f");
+  expect(await agentSays(bench, "f", tryCommit)).toBe("Not yet\nhusky - pre-commit script failed (code 1)\nrefused");
+  await refused(bench.merge("f"), "hook_failed", "Not yet\nhusky");
+});
+
+test.skipIf(!hasProgram("pre-commit"))("what the pre-commit framework fixes lands at the second try", async () => {
+  const hook = { id: "tidy", name: "tidy", language: "system", entry: "sed -i.bak s/messy/tidy/", files: "txt$" };
+  const config = JSON.stringify({ repos: [{ repo: "local", hooks: [hook] }] });
+  await using bench = await createBench({ files: { ".pre-commit-config.yaml": config, ".gitignore": "*.bak\n" } });
+  bench.sh("pre-commit install");
+  await bench.edited("s", "echo messy >new.txt");
+  await refused(bench.merge("s"), "hook_failed", "files were modified by this hook");
+  await bench.merge("s");
+  expect(textAt(bench.repo, "new.txt")).toBe("tidy\n");
 });

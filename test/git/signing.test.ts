@@ -18,10 +18,10 @@ describe.each(confineModes)("with confinement %s", (OFFSHOOT_CONFINE) => {
 
   test.skipIf(!hasProgram("ssh-keygen"))("commits are signed with an SSH key file, and no agent", async () => {
     await using bench = await createBench({ env: { OFFSHOOT_CONFINE } });
-    bench.sh(`mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key
-      echo "test@localhost $(cat ~/.ssh/key.pub)" >~/.ssh/allowed_signers`);
-    signThere(bench, '[user]\nsigningKey = ~/.ssh/key\n[gpg]\nformat = ssh\n[gpg "ssh"]\n');
-    appendFileSync(join(bench.env.HOME, "signing"), "allowedSignersFile = ~/.ssh/allowed_signers\n");
+    bench.sh(`mkdir ~/keys; ssh-keygen -q -t ed25519 -N '' -f ~/keys/key
+      echo "test@localhost $(cat ~/keys/key.pub)" >~/keys/allowed_signers`);
+    signThere(bench, '[user]\nsigningKey = ~/keys/key\n[gpg]\nformat = ssh\n[gpg "ssh"]\n');
+    appendFileSync(join(bench.env.HOME, "signing"), "allowedSignersFile = ~/keys/allowed_signers\n");
     await bench.create("s");
     await bench.create("here", { here: true });
     for (const name of ["s", "here"]) {
@@ -32,8 +32,8 @@ describe.each(confineModes)("with confinement %s", (OFFSHOOT_CONFINE) => {
     expect(bench.git("log", "--format=%G?", "-4")).toBe("G\nG\nG\nG");
 
     if (!isConfined) return;
-    const other = 'echo text >f; "$(git config gpg.ssh.program)" -Y sign -n git -f ~/.ssh/key f || true';
-    expect(await agentSays(bench, "s", `grep -c PRIVATE ~/.ssh/key 2>/dev/null || true; ${other}`)).toMatch(
+    const other = 'echo text >f; "$(git config gpg.ssh.program)" -Y sign -n git -f ~/keys/key f || true';
+    expect(await agentSays(bench, "s", `grep -c PRIVATE ~/keys/key 2>/dev/null || true; ${other}`)).toMatch(
       /^(0\n)?Only commits and tags are signed/,
     );
   });

@@ -154,7 +154,7 @@ const sync = defineMcpTool({
   effect: "adds",
   async run(_, { runtime, seat, session, signal }) {
     await seat.checkpoint(signal);
-    const { from, files, conflicts } = await seat.doing(() => syncSession(runtime, session));
+    const { from, files, conflicts } = await seat.doing(() => syncSession(runtime, session, { signal }));
     if (files.length + conflicts.length === 0) return `Your branch already has all that is on ${from}.`;
     const merged = `Merged ${from} into your branch. That changed ${listSome(files, 50) || "no files"}.`;
     if (conflicts.length === 0) return merged;
@@ -168,8 +168,8 @@ const commit = defineMcpTool({
     "Commits your changes to your branch, without ignored files. It lands nothing, and checkpoints do not need it.",
   schema: z.object({ message: z.string().describe("A short subject, and after a blank line the reasons.") }),
   effect: "adds",
-  async run({ message }, { runtime, session }) {
-    const { commit, branch, files, warnings } = await commitSession(runtime, session, { message });
+  async run({ message }, { runtime, session, signal }) {
+    const { commit, branch, files, warnings } = await commitSession(runtime, session, { message, signal });
     const done =
       files.length === 0
         ? `There was nothing to commit: ${branch} is at ${short(commit)}.`
@@ -200,8 +200,8 @@ export const mergeTool: McpTool = defineMcpTool({
     "Lands your work on the branch that it started from, in the user's own repository. Call it only when the user asks. If anything conflicts, nothing is changed.",
   schema: nothing,
   effect: "overwrites",
-  async run(_, { runtime, session }) {
-    const { commit, files, into, warnings } = await mergeSession(runtime, session);
+  async run(_, { runtime, session, signal }) {
+    const { commit, files, into, warnings } = await mergeSession(runtime, session, { signal });
     const done = commit
       ? `Merged ${listSome(files, 50)} into ${into} as ${short(commit)}. You can go on, and merge again.`
       : `There was nothing to merge: ${into} has all your work.`;

@@ -21,7 +21,7 @@ export async function withGitSettings({ checkouts, host }: Sandbox, place: Comma
   const includes: string[] = [];
   const readOnly: string[] = [];
   for (const checkout of checkouts.filter(({ record }) => record.repository.gitDir)) {
-    const { config } = await userConfigOf(checkout);
+    const config = await userConfigOf(checkout);
     const folder = join(checkout.stateFolder, "commands");
     const settings = checkout.here ? ignoringWorktrees(checkout, config, folder) : [];
 

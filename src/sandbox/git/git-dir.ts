@@ -103,11 +103,15 @@ export async function clearWreckage(checkout: Checkout): Promise<void> {
 /** The user's settings that including their config does not give. */
 export const overridesFile = "user.overrides";
 
+/** Git LFS borrows from the `lfs` beside each borrowed `objects`. This has both, for a user who keeps theirs elsewhere. */
+export const lfsLender = "user.lfs";
+
 /** Points a git directory at the user's objects and config, which is all that ties it to where their repository is. */
 export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
   const source = checkout.record.repository.gitDir;
   if (!source) return;
-  keep(gitDir, "objects/info/alternates", `${join(source, "objects")}\n`);
+  const lenders = [source, join(gitDir, lfsLender)].filter((folder) => folder === source || existsSync(folder));
+  keep(gitDir, "objects/info/alternates", lenders.map((folder) => `${join(folder, "objects")}\n`).join(""));
   keep(
     gitDir,
     "user.config",

@@ -1,6 +1,7 @@
 // The user's hooks, for a checkout's git. It is never pointed at their folder, where `lefthook install` and the like would write.
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
+import { toBytePath } from "../../core/files.ts";
 import { shellWord } from "../commands/scripts.ts";
 import { isInside, readIfThere, realPathOf, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
@@ -40,11 +41,15 @@ export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[]
   const names = own === inGitDir ? filesIn(users) : [];
   // Any other file there is somebody else's.
   for (const name of readIfThere(join(stateFolder, sharedList))?.split("\0") ?? []) {
-    if (name && !names.includes(name) && statInside(gitDir, `hooks/${name}`))
+    if (name && !names.includes(name) && statInside(gitDir, toBytePath(`hooks/${name}`)))
       rmSync(join(inGitDir, name), { recursive: true });
   }
   keep(stateFolder, sharedList, names.join("\0"));
   for (const name of names) shareHook(checkout, join(users, name), `hooks/${name}`);
+
+  // Without it, lefthook tries to install its hooks again at every commit.
+  const checksum = readIfThere(join(`${checkout.record.repository.gitDir}`, "info/lefthook.checksum"));
+  if (checksum) keep(gitDir, "info/lefthook.checksum", checksum);
 
   const setting = config.get("core.hookspath");
   const isFound = setting === undefined ? own === inGitDir : resolve(folder, setting) === own;

@@ -1,5 +1,5 @@
 // The user's git settings, as they apply in the user's own folder.
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
@@ -11,30 +11,28 @@ import { Git } from "./git.ts";
 import { layOutGitDir } from "./git-dir.ts";
 import { keep } from "./keep.ts";
 
-export interface UserConfig {
-  readonly config: GitConfig;
-  /** What a checkout's git must be told besides, since it has another path and another branch than the user's. */
-  readonly overrides: readonly ConfigEntry[];
-}
-
-const known = hostCache<UserConfig & { files: readonly string[]; signature: string }>(64);
+const known = hostCache<{ config: GitConfig; files: readonly string[]; signature: string }>(64);
 
 /** It is asked for before each command, so git is started only when one of the files behind it has changed. */
-export async function userConfigOf(checkout: Checkout): Promise<UserConfig> {
-  const { host, gitDir, userFolder, here } = checkout;
+export async function userConfigOf(checkout: Checkout): Promise<GitConfig> {
+  const { host, gitDir, userFolder } = checkout;
   const earlier = known(host).get(gitDir);
-  if (earlier && signatureOf(earlier.files) === earlier.signature) return earlier;
-
-  const config = await GitConfig.read(Git.in(existing(userFolder), host.env));
+  if (earlier && signatureOf(earlier.files) === earlier.signature) return earlier.config;
+  const config = await GitConfig.read(Git.in(existsSync(userFolder) ? userFolder : "/", host.env));
   const files = filesBehind(checkout, config);
-  const signature = signatureOf(files);
-  const isConditional = config.entries.some(({ key, scope }) => key.startsWith("includeif.") || scope === "worktree");
-  const overrides = isConditional && !here ? differences(config, await seenFromElsewhere(checkout)) : [];
-  known(host).set(gitDir, { config, overrides, files, signature });
-  return { config, overrides };
+  known(host).set(gitDir, { config, files, signature: signatureOf(files) });
+  return config;
 }
 
-const existing = (folder: string) => (statSync(folder, { throwIfNoEntry: false }) ? folder : "/");
+const knownOverrides = new WeakMap<GitConfig, ConfigEntry[]>();
+
+/** What a checkout's git must be told besides `config`'s files, since it has another path and branch than the user's. */
+export async function overridesFor(checkout: Checkout, config: GitConfig): Promise<ConfigEntry[]> {
+  if (!config.entries.some(({ key, scope }) => key.startsWith("includeif.") || scope === "worktree")) return [];
+  const overrides = knownOverrides.get(config) ?? differences(config, await seenFromElsewhere(checkout));
+  knownOverrides.set(config, overrides);
+  return overrides;
+}
 
 /** A path as git reads it from a setting. */
 export const expandHome = (path: string, env: Environment): string =>

@@ -1,13 +1,13 @@
 // Makes a checkout's git behave as the user's does. None of what this writes is in a checkpoint: it is this machine's.
 import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
-import { configText } from "./config.ts";
-import { borrow, overridesFile } from "./git-dir.ts";
+import { type ConfigEntry, configText, type GitConfig } from "./config.ts";
+import { borrow, lfsLender, overridesFile } from "./git-dir.ts";
 import { shareHooks } from "./hooks.ts";
 import { keep, keepLink } from "./keep.ts";
-import { userConfigOf } from "./user-config.ts";
+import { expandHome, overridesFor, userConfigOf } from "./user-config.ts";
 
 /** Called before each command, since the user may have changed a hook or a setting, or moved their repository. */
 export async function followUserGit(checkout: Checkout): Promise<void> {
@@ -16,9 +16,24 @@ export async function followUserGit(checkout: Checkout): Promise<void> {
   if (!source || !existsSync(join(gitDir, "HEAD"))) return;
   borrow(checkout);
   if (here || !existsSync(source)) return;
-  const { config, overrides } = await userConfigOf(checkout);
-  keep(gitDir, overridesFile, configText([...overrides, ...shareHooks(checkout, config)]));
+  const config = await userConfigOf(checkout);
+  const overrides = await overridesFor(checkout, config);
+  keep(
+    gitDir,
+    overridesFile,
+    configText([...overrides, ...shareHooks(checkout, config), ...borrowLfs(checkout, source, config)]),
+  );
   linkFilterKeys(gitDir, source);
+}
+
+/** Wherever the user keeps LFS objects, the agent's git only reads them there, and keeps its own in its git directory. */
+function borrowLfs(checkout: Checkout, source: string, config: GitConfig): ConfigEntry[] {
+  const storage = config.get("lfs.storage");
+  if (!storage) return [];
+  keepLink(checkout.gitDir, `${lfsLender}/lfs`, resolve(source, expandHome(storage, checkout.host.env)));
+  keep(checkout.gitDir, `${lfsLender}/objects/info/alternates`, "");
+  borrow(checkout);
+  return [{ key: "lfs.storage", value: "lfs" }];
 }
 
 /** Where git-crypt and transcrypt look for their keys and scripts. */

@@ -26,7 +26,7 @@ export async function userCommit(
     const hint = "Set 'git config --global user.name' and 'git config --global user.email', then try again.";
     throw new OffshootError("git_failed", "Git does not know who you are, so nothing can be committed.", hint);
   }
-  const signs = (await userConfigOf(checkout)).config.isOn("commit.gpgsign");
+  const signs = (await userConfigOf(checkout)).isOn("commit.gpgsign");
   const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent]), ...(signs ? ["-S"] : [])];
   return git.text(args, { input: `${message.trim()}\n`, interactive: signs });
 }

@@ -26,7 +26,6 @@ export interface HookOptions {
   /** Whether the session's commands have the network. */
   readonly network: boolean;
   readonly signal?: AbortSignal;
-  readonly timeoutMs?: number;
   /** What the person can do after each hook has refused. */
   readonly hints: { readonly files: string; readonly message: string };
 }
@@ -48,7 +47,7 @@ export class CommitHooks {
   /** Whether there may be any. It writes no folder, and starts no process once the user's config has been read. */
   async exist(...names: readonly HookName[]): Promise<boolean> {
     const checkout = this.#checkout;
-    const { users, inner, own } = hookFoldersOf(checkout, (await userConfigOf(checkout)).config);
+    const { users, inner, own } = hookFoldersOf(checkout, await userConfigOf(checkout));
     if (names.some((name) => isExecutable(join(users, name)))) return true;
     if (this.#lock.sandbox.hasFolder) return names.some((name) => isExecutable(join(own, name)));
     const files = filesOf(await this.#lock.checkpoint(), checkout);
@@ -57,11 +56,12 @@ export class CommitHooks {
     return false;
   }
 
-  /** Runs `pre-commit` with `tree` staged. */
-  async checkFiles(tree: string): Promise<void> {
-    if (!(await this.exist("pre-commit"))) return;
+  /** Runs `pre-commit` with `tree` staged. Gives what is staged afterwards. */
+  async checkFiles(tree: string): Promise<string> {
+    if (!(await this.exist("pre-commit"))) return tree;
     using index = await this.#stage(tree);
     await this.#run("pre-commit", [], index.path);
+    return await this.#checkout.workTree(this.#checkout.folder, index.path).text(["write-tree"]);
   }
 
   /** Gives the message as `prepare-commit-msg` and `commit-msg` have left it. */
@@ -103,8 +103,8 @@ export class CommitHooks {
 
   async #run(name: HookName, args: readonly string[], index: string): Promise<void> {
     const checkout = this.#checkout;
-    const { network, signal, hints, timeoutMs = hookTimeoutMs } = this.#options;
-    const hook = join(hookFoldersOf(checkout, (await userConfigOf(checkout)).config).own, name);
+    const { network, signal, hints } = this.#options;
+    const hook = join(hookFoldersOf(checkout, await userConfigOf(checkout)).own, name);
     if (!isExecutable(hook)) return;
     const place = { ...(await commandPlace(this.#lock.sandbox, { network })), folder: checkout.folder };
     const command = `${gitVariables}\nGIT_INDEX_FILE=${shellWord(index)} ${[hook, ...args].map(shellWord).join(" ")}`;
@@ -116,14 +116,13 @@ export class CommitHooks {
     };
     const id = newId();
     checkout.host.progress(`Running the ${name} hook.`);
-    const result = await checkout.host.commands.run(place, command, { id, timeoutMs, signal, onOutput });
+    const result = await checkout.host.commands.run(place, command, { id, timeoutMs: hookTimeoutMs, signal, onOutput });
     const { log } = commandFiles(place.outputFolder, id);
     if (output.length <= shownOutputChars || result.exitCode === 0) rmSync(log, { force: true });
-    signal?.throwIfAborted();
     if (result.exitCode === 0) return;
 
     const shown = output.length > shownOutputChars ? `[All of it is in ${log}.]\n${output}` : result.output;
-    const cutShort = result.ending === "timed_out" ? "ran out of time" : "was stopped";
+    const cutShort = result.ending === "timed_out" ? `did not end in ${hookTimeoutMs / 60_000} minutes` : "was stopped";
     const how = result.ending === "exited" ? `refused, with exit code ${result.exitCode}` : cutShort;
     const what = `The ${name} hook${checkout.record.dir ? ` of ${checkout.record.dir}` : ""}`;
     const message = `${what} ${how}. Nothing was committed.\n${printable(wellFormed(shown))}`;

@@ -26,10 +26,13 @@ export interface CredentialOptions {
   readonly allowRead: readonly string[];
   /** Whose credentials stay readable. */
   readonly owners?: readonly string[];
+  /** Values of git's `user.signingKey`, which may name a private key anywhere. */
+  readonly signingKeys?: readonly string[];
 }
 
 /** Those that exist now. A link hides what it leads to. */
-export function findCredentials(env: Environment, { allowRead, owners = [] }: CredentialOptions): Credentials {
+export function findCredentials(env: Environment, options: CredentialOptions): Credentials {
+  const { allowRead, owners = [], signingKeys = [] } = options;
   const home = env.HOME || homedir();
   const expand = (path: string) => path.replace(/^~(?=\/|$)/, () => home);
   const existing = (paths: readonly string[]) =>
@@ -40,7 +43,9 @@ export function findCredentials(env: Environment, { allowRead, owners = [] }: Cr
 
   const hidden = new Map<string, Credential>();
   const shown = [...allowed];
-  for (const { owner, symptom, secret, mixed = [], open = [] } of [sshKeys(home), ...credentialPlaces(env, home)]) {
+  const signing = existing(signingKeys).filter((path) => textOf(path).includes("PRIVATE KEY"));
+  const places: CredentialPlace[] = [sshKeys(home), { owner: "ssh", secret: signing }, ...credentialPlaces(env, home)];
+  for (const { owner, symptom, secret, mixed = [], open = [] } of places) {
     if (owners.includes(owner)) continue;
     const hide = (path: string, redacted?: string) => {
       const [real, name] = [realPathOf(path), isInside(home, path) ? `~/${relative(home, path)}` : path];

@@ -4,12 +4,18 @@ import { join } from "node:path";
 import { hashOf } from "../../store/files/blobs.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Confinement } from "../commands/place.ts";
+import { userConfigOf } from "../git/user-config.ts";
 import { readIfThere } from "../system/disk.ts";
 import { type Credentials, explainHidden, findCredentials } from "./credentials.ts";
 
 /** Those of `owners`, and those that the user's config allows, are left out. */
-export async function credentialsFor({ host, main }: Sandbox, owners?: readonly string[]): Promise<Credentials> {
-  return findCredentials(host.env, { allowRead: (await main.fileSettings()).allowRead, owners });
+export async function credentialsFor(
+  { host, main, checkouts }: Sandbox,
+  owners?: readonly string[],
+): Promise<Credentials> {
+  const configs = await Promise.all(checkouts.map(userConfigOf));
+  const signingKeys = configs.flatMap((config) => config.all("user.signingkey"));
+  return findCredentials(host.env, { allowRead: (await main.fileSettings()).allowRead, owners, signingKeys });
 }
 
 export function hidingCredentials(sandbox: Sandbox, confinement: Confinement, credentials: Credentials): Confinement {

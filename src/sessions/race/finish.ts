@@ -62,7 +62,7 @@ export async function finishRace(runtime: Runtime, holding: HeldRace, watch: Rac
   const winnerId = winner?.sessionId ?? null;
   const stopped = watch.signal?.aborted || undefined;
   for (const { sessionId } of entrants) if (sessionId && sessionId !== winnerId) await freeFolderOf(runtime, sessionId);
-  const landing = race.merge && winner && !stopped ? await mergeWinner(runtime, winner) : {};
+  const landing = race.merge && winner && !stopped ? await mergeWinner(runtime, winner, watch.signal) : {};
   crashPoint("race_merged");
   const ending = { winnerId, stopped, ...landing };
   await store.transaction(async (tx) => {
@@ -108,12 +108,13 @@ async function freeFolderOf(runtime: Runtime, id: string): Promise<void> {
 async function mergeWinner(
   runtime: Runtime,
   winner: EntrantRecord,
+  signal: AbortSignal | undefined,
 ): Promise<Pick<RaceEnding, "merged" | "mergeError">> {
   try {
     const session = winner.sessionId && (await getSession(runtime.store.db, { id: winner.sessionId }));
     if (!session) return {};
     // A person may have gone on with it while the others ran, and that work has passed no check.
-    return { merged: await mergeOne(runtime, session, { reviewed: winner.verdict?.checkpointId }) };
+    return { merged: await mergeOne(runtime, session, { reviewed: winner.verdict?.checkpointId, signal }) };
   } catch (error) {
     if (isUnrecordable(error)) throw error;
     return { mergeError: toFailure(error) };

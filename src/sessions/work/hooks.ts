@@ -1,5 +1,8 @@
 // When the gate runs the repository's commit hooks, and what becomes of the files that they change.
+import { OffshootError } from "../../core/errors.ts";
+import { listSome } from "../../core/text.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder, isReady } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
@@ -38,11 +41,14 @@ export class WorkHooks {
       await ensureFolder(this.#lock, this.#options?.signal);
       ready = await reread();
     }
-    await this.#savingOnFailure(async () => {
-      for (const { checkout, tree, committed } of ready)
-        if (!committed) await due.get(checkout.position)?.checkFiles(tree);
-    });
-    return reread();
+    const staged: { before: SavedWork; tree: string }[] = [];
+    for (const before of ready) {
+      const hooks = before.committed ? undefined : due.get(before.checkout.position);
+      if (hooks) staged.push({ before, tree: await this.#savingOnFailure(() => hooks.checkFiles(before.tree)) });
+    }
+    const after = await reread();
+    for (const { before, tree } of staged) await checkInFolder(before, tree, after[before.checkout.position] ?? before);
+    return after;
   }
 
   committer(checkout: Checkout): MakeCommit {
@@ -67,6 +73,20 @@ export class WorkHooks {
       throw error;
     }
   }
+}
+
+/** We commit the folder, so a hook that unstages a file, or stages what is not there, would be overruled without a word. */
+async function checkInFolder({ checkout, tree }: SavedWork, staged: string, after: SavedWork): Promise<void> {
+  if (staged === tree || staged === after.tree) return;
+  const changedIn = async (other: string) => (await treeChanges(checkout.objects, tree, other)).map(({ path }) => path);
+  const inFolder = new Set(await changedIn(after.tree));
+  const paths = (await changedIn(staged)).flatMap((path) => (inFolder.has(path) ? [] : checkout.display(path)));
+  if (paths.length === 0) return;
+  throw new OffshootError(
+    "hook_failed",
+    `The pre-commit hook changed what is staged for ${listSome(paths)}, but not the work in the folder. Nothing was committed.`,
+    `Commit with git itself in ${checkout.folder}, or make the same change to the files there. --no-verify skips hooks.`,
+  );
 }
 
 const hintsFor = ({ sessionName: name }: Owner): HookOptions["hints"] => ({

@@ -43,7 +43,8 @@ const transientInGit =
 /** The keys that decrypt a repository's files must reach no checkpoint. */
 const filterKeys = /(?<!\/modules)\/git-crypt$|^git\/crypt$/;
 /** What ties a checkout's git directory to this machine, is made anew, or is stored as a part of its own. */
-const notInOwnGit = /^git\/(objects|objects\/info|lfs|worktrees|hooks|user\.(config|overrides)|new)$|\.\d+\.tmp$/;
+const notInOwnGit =
+  /^git\/(objects|objects\/info|lfs|worktrees|hooks|info\/lefthook\.checksum|user\.(config|overrides|lfs)|new)$|\.\d+\.tmp$/;
 
 /** A ref can have any name but that of a lock, so nothing else among the refs is taken for git's own. */
 const isLeftOutOfGit = (kind: Area["kind"], path: BytePath) =>
