@@ -4,9 +4,14 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { createModel, newLine } from "./model.ts";
 import { closeSharedRuntime } from "./offshoot.ts";
-import { operations, paths, userOperations } from "./operations.ts";
+import { commandOperations } from "./operations/commands.ts";
+import { paths } from "./operations/edits.ts";
+import { sessionOperations } from "./operations/session.ts";
+import { userOperations } from "./operations/user.ts";
 import { Step } from "./step.ts";
 import { output, resetWorld, setClock } from "./world.ts";
+
+const operations = { ...userOperations, ...sessionOperations, ...commandOperations };
 
 /** This many seeds in a row have the same opening, which is run once and copied. That buys depth at little cost. */
 export const seedsPerOpening = 10;
@@ -40,8 +45,11 @@ function seeded(seed: string) {
   return { next, below, chance: (odds: number) => next() < odds, pick: (items) => items[below(items.length)] };
 }
 
-function pickOperation(step: Step, random, names: string[]): string | undefined {
-  const weights = names.map((name) => operations[name].weight(step));
+/** Each opening favours a few operations. With the same weights for all, two rare ones would hardly ever meet. */
+const emphasis = (opening: number, name: string) => (seeded(`${opening} ${name}`).chance(0.25) ? 5 : 1);
+
+function pickOperation(step: Step, random, names: string[], opening: number): string | undefined {
+  const weights = names.map((name) => operations[name].weight(step) * emphasis(opening, name));
   let rest = random.next() * weights.reduce((sum, weight) => sum + weight);
   return names.find((_, index) => {
     rest -= weights[index];
@@ -55,7 +63,10 @@ class Sequence {
   steps: { plan: Plan; log: string[]; events: string[] }[] = [];
   failure: { rule: string; message: string } | undefined;
 
-  constructor(readonly world) {}
+  constructor(
+    readonly world,
+    readonly opening: number,
+  ) {}
 
   async begin() {
     const textFor = (path) => [1, 2, 3].map(() => `${newLine(this.model, "user", path)}\n`).join("");
@@ -76,7 +87,7 @@ class Sequence {
   async extend(seed: string, names = Object.keys(operations)) {
     if (this.failure) return;
     const random = seeded(`${seed} plan`);
-    const operation = pickOperation(this.#stepFor(seed), random, names);
+    const operation = pickOperation(this.#stepFor(seed), random, names, this.opening);
     if (operation) await this.perform({ operation, seed, mayCrash: random.chance(crashChance) });
   }
 
@@ -89,7 +100,8 @@ class Sequence {
     if (plan.mayCrash && operation.crashPoints) step.crashAt = random.pick(operation.crashPoints);
     step.isAlone = random.chance(aloneChance);
     step.meanwhile = async () => {
-      if (random.chance(0.5)) await operations[pickOperation(step, random, Object.keys(userOperations))].run(step);
+      const operation = pickOperation(step, random, Object.keys(userOperations), this.opening);
+      if (random.chance(0.5)) await operations[operation].run(step);
     };
     step.events.push(`operation: ${plan.operation}`);
     this.steps.push({ plan, log: step.log, events: step.events });
@@ -104,7 +116,7 @@ class Sequence {
   }
 }
 
-let saved: { number: number; sequence: Sequence } | undefined;
+let saved: Sequence | undefined;
 
 async function afterOpening(world, number: number): Promise<Sequence> {
   const copy = async (from: string, to: string) => {
@@ -112,26 +124,26 @@ async function afterOpening(world, number: number): Promise<Sequence> {
     await output(world, "/", `rm -rf "${to}" && exec cp -a "${from}" "${to}"`);
   };
   const savedRoot = join(world.scratch, "opening");
-  if (saved?.number !== number) {
-    const sequence = await new Sequence(world).begin();
+  if (saved?.opening !== number) {
+    const sequence = await new Sequence(world, number).begin();
     for (const names of beginnings) await sequence.extend(`opening ${number} ${names}`, names);
-    for (let left = 2 + seeded(`opening ${number}`).below(7); left > 0; left--)
+    for (let left = 2 + seeded(`opening ${number}`).below(10); left > 0; left--)
       await sequence.extend(`opening ${number} ${left}`);
     await copy(world.root, savedRoot);
-    saved = { number, sequence };
+    saved = sequence;
   }
   await copy(savedRoot, world.root);
-  const { model, steps, failure } = saved.sequence;
-  return Object.assign(new Sequence(world), structuredClone({ model, steps, failure }));
+  const { model, steps, failure } = saved;
+  return Object.assign(new Sequence(world, number), structuredClone({ model, steps, failure }));
 }
 
 /** `shared` is how many of the steps are the opening's. */
 export async function runSeed(world, seed: number) {
   const sequence = await afterOpening(world, Math.floor(seed / seedsPerOpening));
   const shared = sequence.steps.length;
-  for (let left = 1 + seeded(`${seed}`).below(4); left > 0; left--) await sequence.extend(`${seed} ${left}`);
+  for (let left = seeded(`${seed}`).below(5); left > 0; left--) await sequence.extend(`${seed} ${left}`);
   await sequence.extend(`${seed} ending`, endings);
-  return { steps: sequence.steps, failure: sequence.failure, shared };
+  return { ...sequence, shared };
 }
 
 /** Leaves out each step, and each crash, without which the same rule is still broken. */
@@ -140,9 +152,9 @@ export async function shrink(world, failed) {
   for (const { plan } of failed.steps.toReversed()) {
     for (const instead of plan.mayCrash ? [[], [{ ...plan, mayCrash: false }]] : [[]]) {
       if (!shortest.steps.some((step) => step.plan === plan)) break;
-      const sequence = await new Sequence(world).begin();
-      for (const each of shortest.steps.flatMap((step) => (step.plan === plan ? instead : [step.plan])))
-        await sequence.perform(each);
+      const sequence = await new Sequence(world, failed.opening).begin();
+      const plans = shortest.steps.flatMap((step) => (step.plan === plan ? instead : [step.plan]));
+      for (const each of plans) await sequence.perform(each);
       if (sequence.failure?.rule === failed.failure.rule) shortest = sequence;
     }
   }

@@ -19,6 +19,13 @@ import { hasFolder, readFolder, readUser } from "./world.ts";
 /** Any other error is a fault. */
 const refusals = ["refused", "conflict"];
 
+export interface Operation {
+  /** How likely it is in the present state. It is 0 where the operation cannot be done. */
+  weight(step: Step): number;
+  run(step: Step): Promise<void>;
+  readonly crashPoints?: readonly string[];
+}
+
 export class Step {
   /** What was done, in words that are enough to do it by hand. */
   readonly log: string[] = [];
