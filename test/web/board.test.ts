@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { has } from "../support/needs.ts";
 import { hang, say } from "../support/provider/index.ts";
-import { textAt, write } from "../support/world.ts";
+import { textAt, write, writeFiles } from "../support/world.ts";
 import { becomes, hasChromium, hides, shows, startBoard } from "./browser.ts";
 
 const button = (within, name) => within.getByRole("button", { name, exact: true });
@@ -190,11 +190,20 @@ describe.skipIf(!has("Chromium", hasChromium))("the board", () => {
     await hides(page.getByText("This task is archived"));
     await choose("Delete");
     await button(dialog, "Delete").click();
-    await shows(dialog.getByText("holds unmerged work: a."));
+    await shows(dialog.getByRole("region", { name: "Changed files" }).getByText("a", { exact: true }));
     expect((await client.tasks.diff(task.id)).patch).toContain("+both");
-    await button(dialog, "Delete, and lose that work").click();
+    const [session] = (await client.tasks.sessions(task.id)).data;
+    writeFiles(await world.path(session.name), { later: "1\n" });
+    await button(dialog, "Delete with that work").click();
+    await shows(dialog.getByText("More work has appeared since"));
+    await shows(dialog.getByText("later", { exact: true }));
+    await button(dialog, "Delete with that work").click();
     await page.waitForURL(/\/\?workflow=/);
     await expect(client.tasks.get(task.id)).rejects.toMatchObject({ status: 404 });
+    await button(page, "Undo").click();
+    await shows(button(page, `Actions for #${task.number}`));
+    expect((await client.tasks.diff(task.id)).patch).toContain("+both");
+    await client.tasks.remove(task.id, { force: true });
     await page.goto(`/t/${task.id}`);
     await shows(page.getByText("It may have been deleted."));
   });

@@ -1,10 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
 import { Archive, ArchiveRestore, Pencil, Trash2 } from "lucide-react";
-import { ApiError, type Session } from "offshoot/client";
+import type { Session } from "offshoot/client";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { client } from "../api/client.ts";
-import { Dialog, Field, Input, Menu, toast } from "../ui/index.ts";
+import { DeleteDialog } from "../deleting/delete-dialog.tsx";
+import { Dialog, Field, Input, Menu } from "../ui/index.ts";
 
 export function SessionMenu({ session }: { session: Session }) {
   const { id, archived } = session;
@@ -27,7 +28,7 @@ export function SessionMenu({ session }: { session: Session }) {
         ]}
       />
       {opened === "rename" && <TitleDialog session={session} onClose={close} />}
-      {opened === "delete" && <DeleteDialog session={session} onClose={close} />}
+      {opened === "delete" && <DeleteSessionDialog session={session} onClose={close} />}
     </>
   );
 }
@@ -54,30 +55,16 @@ function TitleDialog({ session, onClose }: Props) {
   );
 }
 
-function DeleteDialog({ session, onClose }: Props) {
+function DeleteSessionDialog({ session, onClose }: Props) {
   const [, navigate] = useLocation();
-  const remove = useMutation({
-    mutationFn: (force: boolean) => client.sessions.remove(session.id, { force }),
-    onSuccess({ warnings = [] }) {
-      for (const warning of warnings) toast(warning);
-      navigate("/s");
-    },
-    meta: { inline: true },
-  });
-  // Only once the reader has been told what would be lost.
-  const force = remove.error instanceof ApiError && remove.error.reason === "refused";
   return (
-    <Dialog
-      title={`Delete ${session.name}?`}
-      description="Its conversation and its files go for good. Its forks stay."
+    <DeleteDialog
+      name={session.name}
+      description="Its conversation and its files go. Its forks stay."
+      remove={(options) => client.sessions.remove(session.id, options)}
+      undo={() => client.sessions.undoRemove(session.id)}
       onClose={onClose}
-      error={remove.error}
-      action={{
-        label: force ? "Delete anyway" : "Delete",
-        danger: true,
-        busy: remove.isPending,
-        onSubmit: () => remove.mutate(force),
-      }}
+      onDeleted={() => navigate("/s")}
     />
   );
 }

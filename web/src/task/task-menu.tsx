@@ -1,9 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { Archive, ArchiveRestore, ArrowRight, Pencil, Trash2 } from "lucide-react";
-import { ApiError, type Task, type Workflow } from "offshoot/client";
+import type { Task, Workflow } from "offshoot/client";
 import { useSyncExternalStore } from "react";
 import { useUpdateTask } from "../api/board.ts";
 import { client } from "../api/client.ts";
+import { DeleteDialog } from "../deleting/delete-dialog.tsx";
 import { Dialog, Menu, type MenuItem, plural, toast, toastError } from "../ui/index.ts";
 import { createSignal } from "../ui/signal.ts";
 import { EditTaskDialog } from "./task-dialog.tsx";
@@ -65,7 +66,7 @@ export function TaskMenuDialogs() {
   const close = () => opened.set(undefined);
   if (open?.dialog === "edit") return <EditTaskDialog task={open.task} onClose={close} />;
   if (open?.dialog === "archive") return <ArchiveDialog task={open.task} onClose={close} />;
-  return open && <DeleteDialog task={open.task} onClose={close} onDeleted={open.onDeleted} />;
+  return open && <DeleteTaskDialog task={open.task} onClose={close} onDeleted={open.onDeleted} />;
 }
 
 function useArchive(task: Task, { inline = false } = {}) {
@@ -85,7 +86,7 @@ function ArchiveDialog({ task, onClose }: { task: Task; onClose: () => void }) {
   return (
     <Dialog
       title={`Archive #${task.number}?`}
-      description="Its sessions and unmerged work are kept. Its folder is freed, and files that git ignores go with it."
+      description="Its sessions and unmerged work are kept. Its folder is freed, and comes back when it is needed."
       onClose={onClose}
       error={archive.error}
       action={{
@@ -97,31 +98,15 @@ function ArchiveDialog({ task, onClose }: { task: Task; onClose: () => void }) {
   );
 }
 
-function DeleteDialog({ task, onClose, onDeleted }: { task: Task; onClose: () => void; onDeleted?: () => void }) {
-  const remove = useMutation({
-    mutationFn: (force: boolean) => client.tasks.remove(task.id, { force }),
-    onSuccess({ warnings = [] }) {
-      toast([`Deleted #${task.number}`, ...warnings].join("\n"));
-      onClose();
-      onDeleted?.();
-    },
-    meta: { inline: true },
-  });
-  // Force is offered only once the server has said what it would lose.
-  const force = remove.error instanceof ApiError && remove.error.reason === "refused";
+function DeleteTaskDialog({ task, ...rest }: { task: Task; onClose: () => void; onDeleted?: () => void }) {
   const goesToo = task.session_count > 0 ? `, with its ${plural(task.session_count, "session")} and its folder` : "";
   return (
-    <Dialog
-      title={`Delete #${task.number}?`}
-      description={`“${task.title}” goes for good${goesToo}. To keep it off the board instead, archive it.`}
-      onClose={onClose}
-      error={remove.error}
-      action={{
-        label: force ? "Delete, and lose that work" : "Delete",
-        danger: true,
-        busy: remove.isPending,
-        onSubmit: () => remove.mutate(force),
-      }}
+    <DeleteDialog
+      name={`#${task.number}`}
+      description={`“${task.title}” goes${goesToo}.`}
+      remove={(options) => client.tasks.remove(task.id, options)}
+      undo={() => client.tasks.undoRemove(task.id)}
+      {...rest}
     />
   );
 }

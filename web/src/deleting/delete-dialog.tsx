@@ -1,0 +1,90 @@
+import { useMutation } from "@tanstack/react-query";
+import { ApiError, type RemoveOptions, type Unmerged } from "offshoot/client";
+import { refreshLive } from "../api/queries.ts";
+import { Dialog, Notice, toast, toastError } from "../ui/index.ts";
+import css from "./delete-dialog.module.css";
+
+interface DeleteDialogProps {
+  /** Such as `#3` or `fix-login`. */
+  name: string;
+  description: string;
+  remove: (options: RemoveOptions) => Promise<{ warnings?: string[] }>;
+  undo: () => Promise<{ warnings?: string[] }>;
+  onClose: () => void;
+  onDeleted?: () => void;
+}
+
+/** Deletes a task or a session. Unmerged work is given up only once it has been shown, and only what was shown. */
+export function DeleteDialog({ name, description, remove, undo, onClose, onDeleted }: DeleteDialogProps) {
+  async function bringBack() {
+    const { warnings = [] } = await undo();
+    toast([`Brought back ${name}`, ...warnings].join("\n"));
+    await refreshLive();
+  }
+  const deletion = useMutation({
+    mutationFn: (shown?: readonly Unmerged[]) => remove({ confirmed: shown?.map(({ id }) => id) }),
+    onSuccess({ warnings = [] }) {
+      const onSelect = () => void bringBack().catch(toastError);
+      toast([`Deleted ${name}`, ...warnings].join("\n"), { label: "Undo", onSelect });
+      onClose();
+      onDeleted?.();
+    },
+    meta: { inline: true },
+  });
+  const { error, variables: confirmed, isPending } = deletion;
+  const unmerged = isPending ? confirmed : error instanceof ApiError ? error.unmerged : undefined;
+  return (
+    <Dialog
+      title={`Delete ${name}?`}
+      description={`${description} You can undo this until the next “offshoot gc”.`}
+      onClose={onClose}
+      error={unmerged ? undefined : error}
+      action={{
+        label: unmerged ? "Delete with that work" : "Delete",
+        danger: true,
+        busy: isPending,
+        onSubmit: () => deletion.mutate(unmerged),
+      }}
+    >
+      {unmerged && <UnmergedList unmerged={unmerged} hasGrown={!isPending && confirmed !== undefined} />}
+    </Dialog>
+  );
+}
+
+/** What cannot come back is first, and the changes, of which there can be many, are last. */
+const headings: Record<Unmerged["kind"], string> = {
+  skipped: "In no checkpoint, so no undo brings it back",
+  worktree: "Git worktrees, which no undo brings back",
+  commits: "Commits",
+  stash: "Stashes",
+  staged: "Staged",
+  submodule: "Edited in a submodule",
+  change: "Changed files",
+};
+
+function UnmergedList({ unmerged, hasGrown }: { unmerged: readonly Unmerged[]; hasGrown: boolean }) {
+  return (
+    <>
+      <Notice tone="warning">
+        {hasGrown ? "More work has appeared since, so nothing was deleted." : "It holds unmerged work."}
+      </Notice>
+      {Object.entries(headings).map(([kind, heading]) => {
+        const items = unmerged.filter((item) => item.kind === kind);
+        return (
+          items.length > 0 && (
+            <section key={kind} aria-label={heading} className={css.group}>
+              <h3 className={items[0]?.reason && css.lost}>{heading}</h3>
+              <ul>
+                {items.map(({ id, name, reason }) => (
+                  <li key={id}>
+                    {name} {reason && <span>({reason})</span>}
+                  </li>
+                ))}
+              </ul>
+            </section>
+          )
+        );
+      })}
+    </>
+  );
+}
