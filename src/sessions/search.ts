@@ -44,7 +44,7 @@ export async function searchSessions(
     (await entryAt(db, session.threadId, entry.seq))?.id === entry.id;
   const heirOf = async (entry: Entry) => {
     for (const fork of await listSessions(db, { repositoryId: repository?.id }))
-      if (fork.forkedFrom && (await has(fork, entry))) return fork;
+      if (await has(fork, entry)) return fork;
     return undefined;
   };
   for (const entry of await searchEntries(db, dialect, text, { repositoryId: repository?.id, limit })) {

@@ -78,9 +78,13 @@ describe.each(dialects)("on %s", (dialect) => {
     expect(await search(dock, "two")).toMatchObject([{ sessionName: "grown" }]);
 
     await dock.remove("grown");
-    expect(await dock.count("entries")).toBe(0);
     expect(await dock.import(file, { name: "again" })).toMatchObject({ isNew: true, session: { forkedFrom: null } });
+    await dock.gc();
     expect(await textsOf(dock, "again")).toHaveLength(4);
+    expect(await search(dock, "two")).toMatchObject([{ sessionName: "again" }]);
+    await dock.remove("again");
+    await dock.gc();
+    expect(await dock.count("entries")).toBe(0);
   });
 });
 

@@ -49,14 +49,12 @@ export async function importTranscript(
   const note = { kind: "note", text: importNote(program, options), runId: null, createdAt: Date.now() } as const;
   const end = await stage.addEntry({ ...note, id: newId(), checkpointId: null, ...noChanges }, last, 0);
   const title = titleOf(wellFormed(transcript.title)) || firstPrompt;
-  const forkedFrom = shared && { sessionId: (await getThread(store.db, shared.threadId)).sessionId, seq: shared.seq };
-  const session = await stage.establish(
-    { ...blueprint, name, title, settings, forkedFrom: forkedFrom ?? null },
-    end,
-    last.id,
-  );
+  // The entries of a session that has been removed are shared too, but this is no fork of that.
+  const earlier =
+    shared && (await getSession(store.db, { id: (await getThread(store.db, shared.threadId)).sessionId }));
+  const forkedFrom = earlier ? { sessionId: earlier.id, seq: shared.seq } : null;
+  const session = await stage.establish({ ...blueprint, name, title, settings, forkedFrom }, end, last.id);
 
-  const earlier = forkedFrom && (await getSession(store.db, { id: forkedFrom.sessionId }));
   if (earlier)
     notify(
       `It has changed since it was imported as ${earlier.name}, so this is a fork of that at entry ${shared.seq}.`,
