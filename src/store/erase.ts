@@ -7,11 +7,14 @@ import type { EntryBody } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Input } from "../core/inbox.ts";
+import { readCheckpointChain } from "./files/checkpoints.ts";
 import { pruneThreads } from "./prune-threads.ts";
 import type { RemovedRecord } from "./removed.ts";
 import { freeBytes } from "./reserve.ts";
+import { beingRemoved } from "./runners.ts";
 import type { Db } from "./schema.ts";
 import type { Store } from "./store.ts";
+import { threadsOf } from "./threads.ts";
 
 /** Gives those that were still there. One that was brought back and removed again is a new removal, and stays. */
 export async function eraseRemoved(tx: Db, removed: readonly RemovedRecord[]): Promise<RemovedRecord[]> {
@@ -21,10 +24,37 @@ export async function eraseRemoved(tx: Db, removed: readonly RemovedRecord[]): P
     if ((await doomed.executeTakeFirst()).numDeletedRows > 0n) erased.push(record);
   }
   if (erased.length === 0) return erased;
+  const undone = await leftByRewinds(tx, erased);
   await pruneThreads(tx);
+  await skipUndone(tx, undone);
   const last = erased.reduce((latest, { removedAt }) => Math.max(latest, removedAt), 0);
   await tx.insertInto("erasures").values({ id: newId(), removed_at: last }).execute();
   return erased;
+}
+
+/** The checkpoints that these sessions' rewinds left, in the sandboxes that go with them. */
+async function leftByRewinds(tx: Db, erased: readonly RemovedRecord[]): Promise<string[]> {
+  const going = new Set<string | null>(await beingRemoved(tx));
+  const left: string[] = [];
+  for (const { id } of erased.filter(({ sandboxId }) => going.has(sandboxId)))
+    left.push(...(await threadsOf(tx, id)).flatMap(({ leftCheckpointId }) => leftCheckpointId ?? []));
+  return left;
+}
+
+/**
+ * A rewind's checkpoint follows those that it undid, so a fork from after it would keep their files for ever. It is made
+ * to follow the last one that an entry still has.
+ */
+async function skipUndone(tx: Db, left: readonly string[]): Promise<void> {
+  if (left.length === 0) return;
+  const rows = await tx.selectFrom("entries").select("checkpoint_id").distinct().execute();
+  const used = new Set(rows.map(({ checkpoint_id }) => checkpoint_id));
+  for (const id of left.filter((each) => !used.has(each))) {
+    const chain = await readCheckpointChain(tx, id);
+    const kept = chain.findLast((link) => used.has(link.id)) ?? chain[0];
+    const rewinds = tx.updateTable("checkpoints").where("parent_id", "=", id).where("made_by", "=", "rewind");
+    await rewinds.set({ parent_id: kept?.id }).execute();
+  }
 }
 
 /** The prompts that these sessions were sent, whether or not they came to them. */

@@ -77,6 +77,21 @@ describe("after gc", () => {
     expect((await offshoot.doctor({ verify: true })).filter(({ status }) => status === "error")).toEqual([]);
   });
 
+  test("a fork from after a rewind keeps no file of the attempt that was undone", async () => {
+    await using bench = await createMarkedBench();
+    const start = await bench.run("s", "echo kept > a");
+    await bench.run("s", `echo ${marker} > work; mkdir out; yes ${marker} | head -n 30000 > out/large`);
+    await bench.rewind("s", { at: start });
+    await bench.run("s", "echo more > b");
+    await bench.fork("s", "f");
+    await bench.remove("s", { force: true });
+    await bench.gc();
+    expect(await traces(bench)).toEqual([]);
+    expect(bench.sh("cat a b", await bench.path("f"))).toBe("kept\nmore");
+    await bench.rewind("f", { at: start });
+    expect(bench.sh("ls; cat a", await bench.path("f"))).toBe("a\nkept");
+  });
+
   test.each(["removed_erased", "blobs_swept"])("that was killed at %s, the next finishes erasing", async (point) => {
     await using bench = await createMarkedBench();
     await bench.run("s", everywhere);
