@@ -159,8 +159,8 @@ async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind
 /** Deletes the sandbox's branches from the user's repository. If it then stays after all, its next holder makes them again. */
 export async function withdrawBranches(lock: SandboxLock): Promise<void> {
   const { checkouts, host } = lock.sandbox;
-  const withdrawn = checkouts.map(({ record }) =>
-    isOurBranch(record.branch ?? "") ? { ...record, published: null } : record,
+  const withdrawn = checkouts.map(({ record, isMirrored }) =>
+    isOurBranch(record.branch ?? "") && !isMirrored ? { ...record, published: null } : record,
   );
   await lock.commit({ checkouts: withdrawn });
   for (const checkout of checkouts) {

@@ -208,7 +208,7 @@ test("a dry run of gc changes nothing, and says what gc then does", async () => 
   const before = await everything();
   const { dryRun, ...predicted } = await bench.json("gc", "--dry-run");
   expect((await bench.offshoot("gc", "--dry-run")).stdout).toMatch(
-    /^Would free the folder of s, .*\n(Would keep the folder of (large|visited)\. .*\n){2}Would free .* in all: 1 folder, .*1 pin\.\n$/,
+    /^Would erase gone .*\nWould free the folder of s, .*\n(Would keep the folder of (large|visited)\. .*\n){2}Would free .* in all: 1 folder, .*1 pin\.\n$/,
   );
   expect([dryRun, await everything()]).toEqual([true, before]);
   expect(Math.min(predicted.checkpoints, predicted.blobs)).toBeGreaterThan(0);

@@ -146,6 +146,15 @@ describe("rm", () => {
     expect(await bench.remove("s", { confirmed: idsIn(shown) })).toMatchObject({ removed: true });
   });
 
+  test("names the skipped data that no undo brings back, and does not refuse over it again", async () => {
+    await using bench = await createBench();
+    await bench.edited("s", "dd if=/dev/null of=huge bs=1048576 seek=2048");
+    await bench.remove("s", { force: true });
+    expect(bench.notices.at(-1)).toMatch(/^No undo brings these back.*: huge \(over 1 GiB\)/);
+    await bench.undoRemove("s");
+    expect(await bench.remove("s")).toMatchObject({ removed: true });
+  });
+
   test("a second time does not take a session whose name starts the same", async () => {
     await using bench = await createBench();
     for (const name of ["fix", "fix-login"]) await bench.create(name);

@@ -152,6 +152,20 @@ describe.runIf(dialects.includes("postgres"))("two machines", () => {
     expect((await here.exec(`cat b; git --git-dir ${found} show stash:a`)).output).toBe("3\nby hand\n");
   });
 
+  test("a session that one machine removed is brought back by another, and goes on at both", async () => {
+    await using world = await twoMachines();
+    const [here, there] = await world.create();
+    await world.run(here, bash("echo 1 > a; git commit -qam One; echo 2 > a; git stash -q"));
+    {
+      using _ = world.hideRepository();
+      await expect(there.remove()).rejects.toThrow("unmerged work: a stash, a.");
+      await there.remove({ force: true });
+      await world.theirs.undoRemove("s");
+      await world.run(there, bash("git stash pop -q; git commit -qam Two"));
+    }
+    expect([textAt(await here.path(), "a"), world.git("show", "session/s:a")]).toEqual(["2\n", "2"]);
+  });
+
   test("an old folder with skipped data outlasts its session", async () => {
     await using world = await twoMachines({ config: "exclude: [built]\n" });
     const [here, there] = await world.create();

@@ -33,11 +33,13 @@ export type Found = Omit<Unmerged, "id"> & { readonly version?: string | null };
 
 /** All the work that the user's repository lacks. `checkpoint` is the latest, and the folder, if any, is as it says. */
 export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Promise<Unmerged[]> {
-  if (sandbox.record.here) return [];
+  const { here, written } = sandbox.record;
+  if (here) return [];
   const inCheckouts: Found[][] = [];
   for (const checkout of sandbox.checkouts)
     inCheckouts.push(await foundIn(checkout, filesOf(checkpoint, checkout), sandbox.hasFolder));
-  const unsaved = unsavedIn(sandbox, checkpoint).map(
+  // Skipped data is only ever in a folder, though that may be on another machine.
+  const unsaved = (written && !written.freed ? unsavedIn(sandbox, checkpoint) : []).map(
     ({ path, reason }): Found => ({ kind: reason === otherWorktree ? "worktree" : "skipped", name: path, reason }),
   );
   return [...unsaved, ...inCheckouts.flat()].map(({ version, ...item }) => ({

@@ -54,10 +54,14 @@ function namesOf(unmerged: readonly Unmerged[]): string {
 }
 
 function hintFor({ folder, hint, unmerged }: Holding): string {
+  const isInGit = unmerged.some(({ kind, reason }) => kind !== "change" && !reason);
+  const keep = isInGit
+    ? `A merge lands only what is checked out, so first bring the rest in with git, or push it. ${hint}`
+    : hint;
   const lost = lostIn(unmerged);
-  if (lost.length === 0) return hint;
+  if (lost.length === 0) return keep;
   const rescue = `No checkpoint or merge takes ${listSome(lost)}: move that out of ${folder}`;
-  return rescue + (unmerged.length > lost.length ? `. The rest can be kept. ${hint}` : ", or force the removal.");
+  return rescue + (unmerged.length > lost.length ? `. The rest can be kept. ${keep}` : ", or force the removal.");
 }
 
 const lostIn = (unmerged: readonly Unmerged[]): string[] =>

@@ -1,4 +1,4 @@
-// The part of `gc` that makes removals final. Nothing else calls it, so nothing is erased unless somebody asks for a `gc`.
+// The part of `gc` that makes removals final. Nothing is erased unless somebody asks for a `gc`.
 import { rmSync, writeFileSync } from "node:fs";
 import { crashPoint } from "../../core/crash-point.ts";
 import { readIfThere } from "../../sandbox/system/disk.ts";

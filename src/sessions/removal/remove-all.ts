@@ -129,7 +129,8 @@ async function saveAndCheck(going: readonly Going[], consent: RemovalConsent): P
     }
     checkGivenUp([...holdings.values()], consent);
   }
-  await check();
+  // After a confirmation they are stopped at once, or one that keeps writing would refuse every list.
+  if (!consent.confirmed) await check();
   for (const { lock } of going) await stopBackgroundCommands(lock.sandbox);
   await check();
   for (const { lock } of going)

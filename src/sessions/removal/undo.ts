@@ -125,8 +125,8 @@ async function withFreeBranches(runtime: Runtime, { sandbox }: SandboxLock, oldN
   const { checkouts, id } = sandbox.record;
   const { branch, repository } = sandbox.main.record;
   if (!branch?.startsWith(branchOf(""))) return checkouts;
-  const follows = branch === branchOf(oldName) || (await isBranchInUse(runtime.store.db, repository.id, branch, id));
-  if (!follows || branch === branchOf(name)) return checkouts;
+  const isRenamed = branch === branchOf(oldName) && name !== oldName;
+  if (!isRenamed && !(await isBranchInUse(runtime.store.db, repository.id, branch, id))) return checkouts;
   await checkNameFree(runtime, name, repository.gitDir);
   return checkouts.map((each) => ({ ...each, branch: each.branch?.replace(branch, () => branchOf(name)) ?? null }));
 }

@@ -1,0 +1,56 @@
+import { expect, test } from "vitest";
+import { createBoard } from "./board.ts";
+
+test("a deleted task comes back to its place with its plan, comments, links, sessions and work", async () => {
+  await using board = await createBoard();
+  const { world, client, tasks } = board;
+  const parent = await board.add("Parent");
+  const task = await board.add("Going", { parent_id: parent.id });
+  const session = await board.work(task, "Change it", "echo 1 > a; git commit -qam One");
+  await board.atRest(task.id);
+  const column = { workflow_step_id: "review" };
+  const other = await board.add("Other", { ...column, parent_id: task.id, blocked_by: [task.id] });
+  await tasks.update(task.id, { blocked_by: [parent.id] });
+  await tasks.setPlan(task.id, "The plan");
+  await tasks.addComment(task.id, { path: "a", line: 1, body: "Why?" });
+  const read = async () => ({
+    cards: (await tasks.list()).data.map(({ updated_at, ...card }) => card),
+    rest: await Promise.all([tasks.plan(task.id), tasks.comments(task.id), tasks.diff(task.id)]),
+    entries: await client.sessions.entries(session.id),
+    branches: world.git("for-each-ref", "refs/heads"),
+  });
+  const before = await read();
+
+  const { status, unmerged } = await tasks.remove(task.id).catch((error) => error);
+  expect([status, unmerged]).toEqual([409, [{ kind: "change", name: "a", id: expect.any(String) }]]);
+  await tasks.remove(task.id, { confirmed: unmerged.map(({ id }) => id) });
+  expect(await tasks.get(other.id)).toMatchObject({ position: 0, parent_id: null, blocked_by: [] });
+  await expect(client.sessions.undoRemove(session.id)).rejects.toMatchObject({
+    status: 409,
+    hint: expect.stringContaining(`task rm --undo ${task.number}`),
+  });
+
+  // A link waits for whichever of its tasks comes back last.
+  expect(await world.json("task", "rm", other.number, parent.number)).toHaveLength(2);
+  expect(await world.json("task", "rm", "--undo", task.number)).toMatchObject({ id: task.id });
+  for (const { id } of [parent, other]) await tasks.undoRemove(id);
+  await tasks.update(task.id, { position: 0 });
+  expect(await read()).toEqual(before);
+  await expect(tasks.undoRemove(task.id)).rejects.toMatchObject({ status: 404 });
+});
+
+test("a task whose workflow is gone comes back to the default one, and a link that would close a cycle does not", async () => {
+  await using board = await createBoard();
+  const { client, tasks } = board;
+  const workflow = await client.workflows.create({ name: "Short", steps: [{ name: "Open" }] });
+  const first = await board.add("First");
+  const middle = await board.add("Middle", { workflow_id: workflow.id, blocked_by: [first.id] });
+  const last = await board.add("Last", { blocked_by: [middle.id] });
+  await tasks.remove(middle.id);
+  await client.workflows.remove(workflow.id);
+  await tasks.update(first.id, { blocked_by: [last.id] });
+
+  expect(await tasks.undoRemove(middle.id)).toMatchObject({ workflow_id: "default", workflow_step_id: "backlog" });
+  const links = (await tasks.list()).data.flatMap(({ blocked_by }) => blocked_by);
+  expect(links).toHaveLength(2);
+});
