@@ -23,7 +23,7 @@ const secretForm =
 
 /** A key in base64 can start with a slash too, but has a `+` or a `=`, or both cases and digits in a long run. */
 const isPath = (value: string) =>
-  /^(~|\.{1,2})?\/[\w@.: /-]*$/.test(value) && !/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{12}/.test(value);
+  /^(~|\.{1,2})?\/[\w@.: /-]*$|^[\w./-]+\.(json|pem|key|p8|p12|pub|txt)$/.test(value) && !/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{12}/.test(value);
 
 /** What a template has in a secret's place, and a reference to another variable. */
 const placeholder =
@@ -88,4 +88,4 @@ export function secretsInEnvFile(text: string): Secret[] {
 /** Whether `text` sets what looks like a secret, or has a long word of letters and digits that is not a log's name. */
 export const mayHoldSecret = (text: string): boolean =>
   secretsInEnvFile(text).length > 0 ||
-  (text.match(/[\w+-]{12,}(?![\w+-]|\.log)/g) ?? []).some((word) => /\d/.test(word) && /[a-z]/i.test(word));
+  (text.match(/(?<![\w+-])[\w+-]{12,}(?![\w+-]|\.log)/g) ?? []).some((word) => /\d/.test(word) && /[a-z]/i.test(word));

@@ -25,6 +25,7 @@ describe("what is a secret", () => {
     ["SSH_AUTH_SOCK", `/tmp/ssh-${value}/agent.1`],
     ["API_TOKEN_FILE", "secrets/api-token"],
     ["GOOGLE_APPLICATION_CREDENTIALS", "/home/me/account.json"],
+    ["TLS_KEY", "certs/server.key"],
     ["PWD", `/tmp/${value}`],
     ["GIT_AUTHOR_NAME", "Somebody Or Other"],
     ["GIT_CONFIG_KEY_0", "init.defaultBranch"],
