@@ -8,6 +8,7 @@ import { toFailure } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Input } from "../core/inbox.ts";
 import { readCheckpointChain } from "./files/checkpoints.ts";
+import { sessionResource } from "./leases.ts";
 import { pruneThreads } from "./prune-threads.ts";
 import type { RemovedRecord } from "./removed.ts";
 import { freeBytes } from "./reserve.ts";
@@ -98,10 +99,11 @@ const readersWaitMs = 5000;
  * Rewrites SQLite's file from its rows, and empties its log. `secure_delete` would not do: it misses what was deleted
  * before it was set, and the copies that moving a row between pages leaves. Gives what stood in the way, if anything.
  */
-export async function scrubDatabase({ db, dialect, location }: Store, { isBusy }: { isBusy: boolean }) {
+export async function scrubDatabase({ db, dialect, location, leases }: Store): Promise<string | undefined> {
   const size = dialect === "sqlite" && statSync(location, { throwIfNoEntry: false })?.size;
   if (!size) return undefined;
-  if (isBusy && size > maxBytesWhileBusy) return "other sessions were at work";
+  const isBusy = (await leases.live()).some(({ resource }) => resource.startsWith(sessionResource("")));
+  if (isBusy && size > maxBytesWhileBusy) return "the database is too large to rewrite while sessions are running";
   const noRoom = "the disk has no room to rewrite the database";
   // One copy goes to a temporary file, and one through the log.
   if (freeBytes(dirname(location)) < 2 * size) return noRoom;

@@ -196,6 +196,26 @@ describe.skipIf(!has("unshare and nsenter, to mount a small disk", canMount))("a
     expect(readFileSync(disk.outside((await disk.json("path", "s")).path, "data")).equals(data)).toBe(true);
   });
 
+  test("lets a forced rm save the edits that fit, and go on without those that do not", async () => {
+    await using world = await createWorld();
+    using disk = await smallDisk(world, 40 * mebibyte);
+    const folders = {
+      small: await sessionWith(world, disk, "small", 0),
+      large: await sessionWith(world, disk, "large", 0),
+    };
+    writeFileSync(join(folders.small, "data"), "by hand");
+    writeFileSync(join(folders.large, "data"), randomBytes(6 * mebibyte));
+    disk.fill();
+    expect(await disk.json("rm", "small", "large", "--force")).toMatchObject([{ removed: true }, { removed: true }]);
+
+    disk.free();
+    const undone = async (name) => {
+      await disk.json("rm", "--undo", name);
+      return textAt(disk.outside((await disk.json("path", name)).path), "data");
+    };
+    expect([await undone("small"), await undone("large")]).toEqual(["by hand", ""]);
+  });
+
   test("that fills while the library is open is freed by its gc", async () => {
     await using world = await createWorld();
     using disk = await smallDisk(world);

@@ -57,7 +57,7 @@ export async function clearTraces(runtime: Runtime, pending: PendingErasures, sw
   // It holds the latest pieces of replies on their way to other processes, which find out that they missed some.
   rmSync(changesFile(home), { force: true });
   const isBusy = sweptUpTo <= pending.lastRemovedAt;
-  const obstacle = (await scrubDatabase(store, { isBusy })) ?? (isBusy ? "other sessions were at work" : undefined);
+  const obstacle = (await scrubDatabase(store)) ?? (isBusy ? "other sessions were at work" : undefined);
   if (!obstacle) return settleErasures(store.db, pending);
   runtime.notify(`Traces of what was erased may be left, since ${obstacle}. Run 'offshoot gc' again later.`);
 }
