@@ -5,6 +5,8 @@ import type { Listed } from "./list.ts";
 import { finishesInTime } from "./patterns.ts";
 
 const maxSearchMs = 60_000;
+/** No batch counts for more than this, since the process may have been suspended during it. */
+const maxBatchMs = 5000;
 
 /** Work is done in batches, since each timed call costs a thread, and other work must get its turn in between. */
 const batchChars = 1024 * 1024;
@@ -35,7 +37,7 @@ export async function searchFiles(
   regex: RegExp,
   { most, binaryToo, signal }: { most: number; binaryToo: boolean; signal: AbortSignal },
 ): Promise<Search> {
-  const deadline = performance.now() + maxSearchMs;
+  let [leftMs, last] = [maxSearchMs, performance.now()];
   const matches: Match[] = [];
   let current = "";
   const searchBatch = (batch: readonly Piece[]) => {
@@ -48,8 +50,9 @@ export async function searchFiles(
     }
   };
   for (const batch of batchesOf(files, binaryToo)) {
-    if (performance.now() > deadline || !finishesInTime(() => searchBatch(batch)))
-      return { matches, gaveUpIn: current };
+    leftMs -= Math.min(performance.now() - last, maxBatchMs);
+    last = performance.now();
+    if (leftMs < 0 || !finishesInTime(() => searchBatch(batch))) return { matches, gaveUpIn: current };
     if (matches.length === most) break;
     await letOthersIn(undefined, { signal });
   }
