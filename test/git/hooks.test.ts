@@ -75,6 +75,18 @@ test("the hooks for messages refuse or rewrite those of commits, syncs, merges a
   expect(lastMessage("main")).toBe("All\nFrom message\nBy Test");
 });
 
+test("a hook that reads .git/COMMIT_EDITMSG by that name works, for the agent and for us", async () => {
+  await using bench = await createBench();
+  install(bench, { "commit-msg": "grep ^fix: .git/COMMIT_EDITMSG" });
+  await bench.create("s");
+  const command = `${tryCommit}; git commit -q --allow-empty -m 'fix: a'; test -f .git; echo 1 >a`;
+  expect(await agentSays(bench, "s", command)).toBe("refused\nfix: a");
+  install(bench, { "pre-commit": "test -f .git/HEAD" });
+  await refused(bench.merge("s"), "hook_failed", "commit-msg hook refused, with exit code 1");
+  await bench.merge("s", { message: "fix: b" });
+  expect(textAt(await bench.path("s"), ".git")).toMatch(/^gitdir: /);
+});
+
 test("a freed folder is written again only for a hook, which may be one that only its checkpoint has", async () => {
   await using bench = await createBench();
   bench.git("config", "core.hooksPath", "hooks");

@@ -66,10 +66,27 @@ function shareHook(checkout: Checkout, hook: string, path: string): void {
   const inner = pathInWorkTree(checkout, realPathOf(hook));
   if (inner && statOf(join(folder, inner))?.isFile()) keepLink(gitDir, path, join(folder, inner));
   else if (!isExecutable(hook)) keep(gitDir, path, textOf(hook));
-  else {
-    const text = textOf(hook);
-    keep(gitDir, path, worksAnywhere(text) ? text : `#!/bin/sh\nexec ${shellWord(hook)} "$@"\n`, { executable: true });
-  }
+  else keep(gitDir, path, standInFor(hook, gitDir), { executable: true });
+}
+
+function standInFor(hook: string, gitDir: string): string {
+  const text = textOf(hook);
+  // One that does not use its argument can only be reading `.git/COMMIT_EDITMSG`, as Vue's does.
+  const needsFolder = hook.endsWith("commit-msg") && !/\$\{?[1@*]/.test(text);
+  if (needsFolder) return `#!/bin/sh\n${gitAsFolder(gitDir)}\n${shellWord(hook)} "$@"\n`;
+  return worksAnywhere(text) ? text : `#!/bin/sh\nexec ${shellWord(hook)} "$@"\n`;
+}
+
+/**
+ * Shell code that makes the `.git` file a link to the git directory until the shell exits, for hooks that take it for a
+ * folder. Git accepts either, and a link that a killed shell has left is replaced at the next checkpoint.
+ */
+export function gitAsFolder(gitDir: string): string {
+  const pointer = shellWord(`gitdir: ${gitDir}`);
+  return `if [ -f .git ] && [ "$(cat .git)" = ${pointer} ]; then
+  trap ${shellWord(`rm -f .git; printf '%s\\n' ${pointer} >.git`)} EXIT
+  ln -sf ${shellWord(gitDir)} .git
+fi`;
 }
 
 /** Empty if it is large, or cannot be read. */

@@ -13,7 +13,7 @@ import { shellWord } from "../commands/scripts.ts";
 import { ensureFolder } from "../folders/folder.ts";
 import { commandPlace } from "../folders/place.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { hookFoldersOf, isExecutable } from "../git/hooks.ts";
+import { gitAsFolder, hookFoldersOf, isExecutable } from "../git/hooks.ts";
 import { keep } from "../git/keep.ts";
 import { userConfigOf } from "../git/user-config.ts";
 import { readStart, statOf } from "../system/disk.ts";
@@ -107,7 +107,8 @@ export class CommitHooks {
     const hook = join(hookFoldersOf(checkout, await userConfigOf(checkout)).own, name);
     if (!isExecutable(hook)) return;
     const place = { ...(await commandPlace(this.#lock.sandbox, { network })), folder: checkout.folder };
-    const command = `${gitVariables}\nGIT_INDEX_FILE=${shellWord(index)} ${[hook, ...args].map(shellWord).join(" ")}`;
+    const call = `GIT_INDEX_FILE=${shellWord(index)} ${[hook, ...args].map(shellWord).join(" ")}`;
+    const command = [gitVariables, gitAsFolder(checkout.gitDir), call].join("\n");
 
     // The command's own account of long output speaks to a model.
     let output = "";
