@@ -64,8 +64,9 @@ export async function writeCheckpoints(
       if (isLeaf(node) && node.blob && !node.unstored) needed.blobs.set(node.blob, path);
       if (node?.kind === "repository" && node.head) needed.nestedCommits.set(node.head, parentOf(path));
     }
-    await writeLine(checkpointSchema.parse({ checkpoint: id, state: exported(files.state) }));
-    for (const commit of commitsOf(exported(files.state))) needed.commits.add(commit);
+    const line = checkpointSchema.parse({ checkpoint: id, state: exported(files.state) });
+    await writeLine(line);
+    for (const commit of commitsOf({ ...line.state, base: state.base })) needed.commits.add(commit);
     before = now;
   }
   return needed;
@@ -105,10 +106,10 @@ function withoutLocal(tree: Tree): Tree {
   );
 }
 
-/** In the format's own terms, which have no git state. */
+/** In the format's own terms, which have no git state, and so none of the index's conflicts. */
 const exported = (state: CheckoutState) => ({
   ...state,
-  git: undefined,
+  openConflicts: state.openConflicts?.filter(({ syncing }) => syncing),
   spared: state.keptLocal,
   skipped: state.skipped?.filter(({ local }) => !local),
 });

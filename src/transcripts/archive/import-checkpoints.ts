@@ -53,10 +53,12 @@ export async function stageCheckpoints(
 
     const { checkpoint, state: exported } = parseOrRefuse(checkpointSchema, record, where);
     const { spared: keptLocal, ...given } = exported;
-    const { skipped = [] } = given;
+    const { skipped = [], skipWorktree = [], openConflicts = [] } = given;
     // A conflict that belongs to no one file is noted as the whole checkout's.
-    const conflicts = given.conflicts?.filter((path) => path !== ".") ?? [];
-    for (const path of [...(keptLocal ?? []), ...conflicts, ...skipped.map((each) => each.path)])
+    const conflicts = [...(given.conflicts ?? []), ...openConflicts.map(({ path }) => path)].filter(
+      (path) => path !== ".",
+    );
+    for (const path of [...(keptLocal ?? []), ...conflicts, ...skipWorktree, ...skipped.map((each) => each.path)])
       refuse(path, faultInName(path));
     const link = links.linkWithContents(changes);
     if (link !== undefined) refuse(link, "is a symbolic link, and what lies below it leaves the sandbox");

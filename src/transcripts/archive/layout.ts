@@ -74,6 +74,11 @@ const node = z.discriminatedUnion("kind", [
 
 export const changeSchema = z.object({ path, node: node.nullable() });
 
+const version = z
+  .string()
+  .regex(/^(100644|100755|120000|160000) [0-9a-f]{40,64}$/)
+  .optional();
+
 /** It follows its changes, which are against the checkpoint before it in the file. */
 export const checkpointSchema = z.object({
   checkpoint: id,
@@ -83,7 +88,12 @@ export const checkpointSchema = z.object({
     ref: z.union([z.literal(ownBranch), ref]).nullable(),
     merging: z.object({ head: commit, message: z.string(), result: commit.optional() }).optional(),
     conflicts: z.array(path).optional(),
+    openConflicts: z
+      .array(z.object({ path, ours: version, theirs: version, left: version, syncing: commit }))
+      .optional(),
+    skipWorktree: z.array(path).optional(),
     landed: z.object({ commit, as: commit }).optional(),
+    inherited: z.array(z.object({ commit, branch: z.string().optional() })).optional(),
     spared: z.array(path).optional(),
     skipped: z.array(z.object({ path, reason: z.string(), unwritten: flag })).optional(),
   }),
