@@ -171,6 +171,7 @@ export type GitVersion = string;
 /** A path that a merge, or the like, could not settle. A side without a version does not have the file. */
 export interface Conflict {
   readonly path: BytePath;
+  readonly ancestor?: GitVersion;
   readonly ours?: GitVersion;
   readonly theirs?: GitVersion;
   /** What git left at the path. While that is still there, nobody has settled the conflict. */
@@ -193,6 +194,8 @@ export interface Landed {
   readonly ref?: string | null;
   /** No branch moved: it was left in the user's index. */
   readonly staged?: true;
+  /** The agent has since reset to a branch by its name, to start again from there. That takes nothing back. */
+  readonly restarted?: true;
   /** The merge before, which still counts if the user throws this one away. */
   readonly earlier?: Landed;
 }
@@ -247,6 +250,10 @@ export type Author = "session" | "rewind" | "outside" | "unknown";
 
 /** From and to, in Unix milliseconds. */
 export type TimeSpan = readonly [number, number];
+
+/** The commits that are somebody else's work, with all before them. */
+export const inheritedBy = ({ base, inherited = [] }: CheckoutState): string[] =>
+  [base, ...inherited.map(({ commit }) => commit)].filter((commit) => commit !== null);
 
 /** The commits that must outlive `git gc` for a checkout to be rebuilt. */
 export const commitsOf = ({ base, head, merging, landed, inherited = [], git }: CheckoutState): string[] =>

@@ -140,6 +140,23 @@ describe("the conflicts of a sync", () => {
     );
   });
 
+  test("are settled for one side where the markers no longer tell the sides apart", async () => {
+    const text = (first, last) => `${first}\n2\n3\n4\n5\n${last}\n`;
+    await using bench = await createBench({ files: { heading: text(1, 6), half: text(1, 6) } });
+    const folder = await bench.edited("s", `printf '${text("Usage\n=======", 6)}' | tee heading > half`);
+    bench.commit({ heading: text("main", "last"), half: text("main", "last") });
+    await bench.sync("s");
+    bench.sh("grep -v '^[<>]' half > rest; mv rest half", folder);
+    const fork = await bench.fork("s", "f");
+    await bench.resolve("s", "session", ".");
+    await bench.resolve("f", "base", ".");
+    for (const path of ["heading", "half"])
+      expect([textAt(folder, path), textAt(fork, path)]).toEqual([
+        text("Usage\n=======", "last"),
+        text("main", "last"),
+      ]);
+  });
+
   test("go with the merge if the agent aborts it", async () => {
     await using bench = await synced();
     bench.sh("git reset -q --hard", bench.folder);

@@ -7,7 +7,7 @@ import type { Checkout } from "../git/checkout.ts";
 import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../git/git-dir.ts";
 import { readHead } from "../git/head.ts";
 import { shareRules } from "../git/info-rules.ts";
-import { inheritedAfter } from "../git/inherited.ts";
+import { inheritedAfter, landedAfter } from "../git/inherited.ts";
 import { pin } from "../git/pins.ts";
 import { dropDeadRefs } from "../git/refs.ts";
 import { decidesClasses } from "../local/classes.ts";
@@ -108,7 +108,8 @@ async function followHead(checkout: Checkout, state: CheckoutState, author: Auth
   const moved = await readHead(checkout, state);
   const known = commitsOf(state);
   try {
-    const now = { ...moved, inherited: await inheritedAfter(checkout, state, moved, author) };
+    const inherited = await inheritedAfter(checkout, state, moved, author);
+    const now = { ...moved, inherited, landed: landedAfter(checkout, state, moved) };
     for (const commit of new Set(commitsOf(now))) if (!known.includes(commit)) await pin(checkout, commit, known);
     return now;
   } catch {

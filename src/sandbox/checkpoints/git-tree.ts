@@ -28,12 +28,28 @@ export interface TreeChange {
   readonly id: string;
 }
 
+const diffTree = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
+
+function changeOf(line: string, path = ""): TreeChange {
+  const [oldMode = "", mode = "", oldId = "", id = "", status = ""] = line.slice(":".length).split(" ");
+  return { path, status, oldMode, oldId, mode, id };
+}
+
 export async function treeChanges(git: Git, from: string, to: string): Promise<TreeChange[]> {
-  const fields = await git.fields(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
-  return fields.flatMap((field, index) => {
-    const [oldMode = "", mode = "", oldId = "", id = "", status = ""] = field.slice(1).split(" ");
-    return index % 2 === 0 ? [{ path: fields[index + 1] ?? "", status, oldMode, oldId, mode, id }] : [];
-  });
+  const fields = await git.fields([...diffTree, from, to]);
+  return fields.flatMap((field, index) => (index % 2 === 0 ? changeOf(field, fields[index + 1]) : []));
+}
+
+/** `treeChanges` for each pair of commits, in one process. */
+export async function changesOfEach(git: Git, pairs: readonly (readonly [from: string, to: string])[]) {
+  const input = pairs.map(([from, to]) => `${to} ${from}\n`).join("");
+  const fields = (input ? await git.fields([...diffTree, "--stdin", "--always"], { input }) : []).values();
+  const all: TreeChange[][] = [];
+  for (const field of fields) {
+    if (field.startsWith(":")) all.at(-1)?.push(changeOf(field, fields.next().value));
+    else all.push([]);
+  }
+  return all;
 }
 
 /** Each file of a tree. */

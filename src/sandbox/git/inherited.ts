@@ -1,7 +1,7 @@
 // Tells the commits that an agent has made from those that its git has brought in, as by `git pull`. That is decided as
 // HEAD moves. Later on, the session's own commits may be on the user's branches and remotes too.
 import { join } from "node:path";
-import { type Author, type CheckoutState, type Inherited, landingsOf } from "../../core/files.ts";
+import { type Author, type CheckoutState, type Inherited, inheritedBy, landingsOf } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { leavesAt, readIfThere, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
@@ -12,17 +12,13 @@ type Graph = ReadonlyMap<string, readonly string[]>;
 
 /** What the checkout has inherited, now that `author` has moved its HEAD. */
 export async function inheritedAfter(checkout: Checkout, before: CheckoutState, now: CheckoutState, author: Author) {
-  const { base, inherited } = before;
+  const { inherited } = before;
   const heads = [now.head, now.merging?.head].flatMap((head) => head ?? []);
   if (heads.every((head) => head === before.head || head === before.merging?.head)) return inherited;
   // In the user's own folder, a commit that none of the session's calls made is theirs.
   if (checkout.here) return author === "outside" && now.head ? [{ commit: now.head }] : inherited;
 
-  const known = [
-    ...(base ? [base] : []),
-    ...(inherited ?? []).map(({ commit }) => commit),
-    ...landingsOf(before).flatMap(({ commit, as }) => [commit, as]),
-  ];
+  const known = [...inheritedBy(before), ...landingsOf(before).flatMap(({ commit, as }) => [commit, as])];
   const graph = await graphOf(checkout, [...heads, ...(before.head ? [before.head] : [])], known);
   const own = ownCommits(checkout, graph, before.head);
   const unsure = [...graph.keys()].filter((commit) => !own?.has(commit));
@@ -46,15 +42,31 @@ async function graphOf({ objects }: Checkout, tips: readonly string[], without: 
 const madeCommit =
   /^\w+ (\w+) [^\t\n]*\t(?:(?:commit|cherry-pick|revert|am)\b|[^:\n]*(?:\((?:pick|reword|edit|squash|fixup|continue|merge)\):|: Merge made by))/gm;
 
+/** We give no reason when we move HEAD, as to a commit of ours. */
+const setByUs = /^\w+ (\w+) [^\t\n]*$/gm;
+
 /** Those that HEAD had before or were made here, and all that build on them. Undefined where git keeps no reflog. */
 function ownCommits({ gitDir }: Checkout, graph: Graph, earlierHead: string | null): Set<string> | undefined {
   if (!statInside(gitDir, "logs/HEAD")) return undefined;
-  const own = new Set(earlierHead && graph.has(earlierHead) ? [earlierHead] : []);
+  const earlier = [earlierHead, ...Array.from(textOf(gitDir, "logs/HEAD").matchAll(setByUs), ([, commit]) => commit)];
+  const own = new Set(earlier.flatMap((commit) => (commit && graph.has(commit) ? commit : [])));
   for (const commit of own) for (const parent of graph.get(commit) ?? []) if (graph.has(parent)) own.add(parent);
   for (const log of leavesAt(gitDir, "logs"))
     for (const [, commit = ""] of textOf(gitDir, log).matchAll(madeCommit)) if (graph.has(commit)) own.add(commit);
   for (const [commit, parents] of graph) if (parents.some((parent) => own.has(parent))) own.add(commit);
   return own;
+}
+
+/** A reset to a branch by its name, unlike one that goes back by `HEAD~` or by a commit's id. */
+const resetToBranch = /\t(?:reset: moving|branch: Reset) to (?!(?:ORIG_)?HEAD$|[0-9a-f]{4,}$)[^\s~^@]+$/m;
+
+/** The last merge, marked if the agent has started again from a branch. Its copy of `main` is from before that merge. */
+export function landedAfter({ gitDir, record }: Checkout, before: CheckoutState, now: CheckoutState) {
+  const { landed } = before;
+  if (!landed || landed.restarted || now.head === before.head) return landed;
+  const since = (log: string) => textOf(gitDir, log).split(` ${landed.commit} `).slice(1).at(-1) ?? "";
+  const logs = ["logs/HEAD", `logs/refs/heads/${record.branch}`];
+  return logs.some((log) => resetToBranch.test(since(log))) ? { ...landed, restarted: true as const } : landed;
 }
 
 /** The user's branches and tags, and what has been fetched. Another session's branch is work that an agent may take over. */

@@ -1,6 +1,6 @@
 import type { BytePath, Conflict } from "../../core/files.ts";
 
-const sides: Readonly<Record<string, "ours" | "theirs">> = { 2: "ours", 3: "theirs" };
+const sides: Readonly<Record<string, "ancestor" | "ours" | "theirs">> = { 1: "ancestor", 2: "ours", 3: "theirs" };
 
 /** Reads the unmerged entries that `ls-files` and `merge-tree` print: a mode, an id, a stage, a tab and a path. */
 export function conflictsIn(entries: readonly string[]): Conflict[] {

@@ -24,3 +24,6 @@ export async function commitsUpTo(
 }
 
 export const emptyTree = (checkout: Checkout): Promise<string> => checkout.objects.text(["mktree"]);
+
+export const treeOf = ({ objects }: Checkout, commit: string): Promise<string> =>
+  objects.text(["rev-parse", `${commit}^{tree}`]);

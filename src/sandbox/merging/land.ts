@@ -21,6 +21,7 @@ import { nestedGit } from "../git/nested.ts";
 import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from "../git/repository.ts";
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
 import { isAncestor } from "./history.ts";
+import { landingAction } from "./successors.ts";
 
 interface Site {
   readonly changes: readonly TreeChange[];
@@ -168,11 +169,11 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
 
   const { folder, superseded } = await survey(sandbox, checkout, landing);
   if (!folder) {
-    await checkout.user.run(["update-ref", "-m", "offshoot merge", `refs/heads/${branch}`, to, from]);
+    await checkout.user.run(["update-ref", "-m", landingAction, `refs/heads/${branch}`, to, from]);
     return;
   }
   const git = Git.in(folder, checkout.host.env).with({
-    env: { GIT_REFLOG_ACTION: "offshoot merge", GIT_LITERAL_PATHSPECS: "1" },
+    env: { GIT_REFLOG_ACTION: landingAction, GIT_LITERAL_PATHSPECS: "1" },
   });
   if (superseded.length > 0) {
     // Git goes on over a changed file only if it is already as it will be.

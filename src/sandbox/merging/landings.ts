@@ -1,9 +1,12 @@
 // Which of a session's earlier merges a branch still has.
 import { type BytePath, type CheckoutState, type Landed, landingsOf, ownBranch } from "../../core/files.ts";
+import { changesOfEach, treeChanges } from "../checkpoints/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { commitOf } from "../git/repository.ts";
-import { commitsUpTo, isAncestor } from "./history.ts";
-import { sharedChanges } from "./shared-changes.ts";
+import { commitsUpTo, isAncestor, treeOf } from "./history.ts";
+import { mergeFrom } from "./merge-trees.ts";
+import { isMostlyShared, mostly, type Step, sharedChanges } from "./shared-changes.ts";
+import { successorsOf } from "./successors.ts";
 
 /** A branch of the user's. */
 export interface Target {
@@ -18,7 +21,7 @@ export async function baseBranchOf({ user, record: { baseBranch: branch } }: Che
 }
 
 export interface KeptLanding extends Landed {
-  /** The paths of which the user has kept nothing, when they amended the merge or committed what it staged. */
+  /** The paths of which the user has kept little or nothing, when they amended the merge or committed what it staged. */
   readonly dropped: readonly BytePath[];
 }
 
@@ -36,28 +39,64 @@ export function withLanding(state: CheckoutState, landing: Omit<Landed, "ref" | 
 
 export const isFromThisRef = ({ ref = ownBranch }: Landed, state: CheckoutState): boolean => ref === state.ref;
 
-/** Newest first, back to the last one from the ref that the session is on. */
-export async function landingsKeptBy(checkout: Checkout, state: CheckoutState, target: Target): Promise<KeptLanding[]> {
-  const kept: KeptLanding[] = [];
+/** The session's merges, newest first, back to the last one from the ref that it is on and that the branch has kept. */
+export async function landingsOn(checkout: Checkout, state: CheckoutState, target: Target | undefined) {
+  const [kept, thrownAway] = [[] as KeptLanding[], [] as Step[]];
+  if (!target) return { kept, thrownAway };
   for (const landed of landingsOf(state)) {
     const dropped = await droppedFrom(checkout, landed, target);
-    if (!dropped) continue;
-    kept.push({ ...landed, dropped });
-    if (isFromThisRef(landed, state)) break;
+    if (dropped) kept.push({ ...landed, dropped });
+    else if (landed.onto?.branch === target.branch) thrownAway.push([landed.onto.tip, landed.as]);
+    if (dropped && isFromThisRef(landed, state)) break;
   }
-  return kept;
+  return { kept, thrownAway };
 }
 
 /**
- * Undefined if the branch has nothing of the merge, as after a reset: the work is then still to be merged. If it has a
- * part, the user has taken the rest out, and that must not come back.
+ * Undefined if the user has thrown the merge away, as by a reset: the work is then still to be merged. If they have
+ * reworked it, they have taken the rest out, and that must not come back.
  */
-async function droppedFrom(checkout: Checkout, { as, onto }: Landed, { branch, tip }: Target) {
+async function droppedFrom(checkout: Checkout, { as, onto }: Landed, target: Target) {
+  const { branch, tip } = target;
   if (await isAncestor(checkout, as, tip)) return [];
   if (onto?.branch !== branch || onto.tip === tip) return undefined;
-  // Later commits may have changed every line of it, so the one that took its place is asked too.
-  const [next = tip] = await commitsUpTo(checkout, [tip], [onto.tip], "--first-parent");
-  const since = Array.from(new Set([next, tip]), (commit) => [onto.tip, commit] as const);
-  const { shared, rest } = await sharedChanges(checkout, [onto.tip, as], since);
-  return shared.length > 0 ? rest : undefined;
+  const landing: Step = [onto.tip, as];
+  const { commits, isAmended } = await successorsOf(checkout, landing, target);
+
+  // Later commits may have changed every line of it, so the last alone cannot tell.
+  const ends = new Set([...commits.slice(0, 1), ...commits.slice(-1)]);
+  const compared = await Promise.all(Array.from(ends, (end) => sharedChanges(checkout, landing, [onto.tip, end])));
+  if (!isAmended && !compared.flat().some(isMostlyShared)) return undefined;
+  const [now] = await sharedChanges(checkout, landing, [onto.tip, tip]);
+  const ever = [now, ...compared.map(([shares]) => shares)];
+  return [...now.keys()].filter((path) => ever.every((shares) => (shares.get(path) ?? 0) < mostly));
+}
+
+/** Of the session's newest commits, so many are compared with the branch by their paths, and so many by a merge. */
+const [maxCompared, maxTried] = [100, 10];
+
+/**
+ * The newest of the session's commits after `bases` that the branch has whole, with all before it: the user has
+ * cherry-picked or squashed them, perhaps in a pull request. `start` has the files of `bases`.
+ */
+export async function landedByHand(
+  checkout: Checkout,
+  { head, bases, start }: { head: string; bases: readonly string[]; start: string },
+  { tip }: Target,
+): Promise<KeptLanding | undefined> {
+  if (bases.includes(tip) || bases.includes(head)) return undefined;
+  const own = (await commitsUpTo(checkout, [head], bases, "--first-parent", `--max-count=${maxCompared}`)).reverse();
+  const onBranch = new Set((await treeChanges(checkout.objects, start, tip)).map(({ path }) => path));
+  const changes = await changesOfEach(
+    checkout.objects,
+    own.map((commit) => [start, commit]),
+  );
+  // That both have deleted a file may well be chance.
+  const mayBeTaken = (_: string, index: number) =>
+    changes[index]?.every(({ path }) => onBranch.has(path)) && changes[index].some(({ status }) => status !== "D");
+  for (const commit of own.filter(mayBeTaken).slice(0, maxTried)) {
+    const { tree, conflicts } = await mergeFrom(checkout, start, commit, tip);
+    if (conflicts.length === 0 && tree === (await treeOf(checkout, tip))) return { commit, as: tip, dropped: [] };
+  }
+  return undefined;
 }

@@ -98,7 +98,7 @@ async function* withBlobs({ objects }: Checkout, changes: readonly TreeChange[],
     yield [rest.next().value as TreeChange, bytes] as const;
 }
 
-/** The text with only one side of each conflict. Undefined unless it has conflicts, and each has all its markers. */
+/** The text with only one side of each conflict. Undefined unless it has conflicts, and each has all its markers, once. */
 export function takeSide(bytes: Buffer, side: "ours" | "theirs"): Buffer | undefined {
   if (markerLinesIn(bytes).length === 0) return undefined;
   const lines = bytes.toString("latin1").split(/(?<=\n)/);
@@ -113,7 +113,7 @@ export function takeSide(bytes: Buffer, side: "ours" | "theirs"): Buffer | undef
     const character = line.match(marker)?.[1];
     const after = next[`${part} ${character}` as keyof typeof next];
     if (after) part = after;
-    else if (character && character !== "=") return undefined;
+    else if (character && (character !== "=" || part !== "both")) return undefined;
     else if (part === "both" || part === side) kept.push(line);
   }
   return part === "both" ? Buffer.from(kept.join(""), "latin1") : undefined;

@@ -1,4 +1,5 @@
-import type { Conflict } from "../../core/files.ts";
+import type { BytePath, Conflict, GitVersion } from "../../core/files.ts";
+import { versionsIn, withVersions } from "../checkpoints/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { conflictsIn } from "../git/stages.ts";
 import { scratchCommit } from "./commits.ts";
@@ -22,4 +23,16 @@ export async function mergeCommits(checkout: Checkout, ours: string, theirs: str
 export async function mergeFrom(checkout: Checkout, base: string, ours: string, theirs: string): Promise<MergedTree> {
   const onBase = (commit: string) => scratchCommit(checkout, `${commit}^{tree}`, [base]);
   return mergeCommits(checkout, ...(await Promise.all([onBase(ours), onBase(theirs)])));
+}
+
+/** The merged tree, with the version that `commit` has of each path that has a conflict. */
+export async function settledAs(checkout: Checkout, { tree, conflicts }: MergedTree, commit: string): Promise<string> {
+  if (conflicts.length === 0) return tree;
+  const versions = await versionsIn(checkout.objects, commit);
+  const paths = conflicts.map(({ path }) => path).filter((path) => path !== ".");
+  return withVersions(
+    checkout,
+    tree,
+    paths.map((path): [BytePath, GitVersion?] => [path, versions.get(path)]),
+  );
 }

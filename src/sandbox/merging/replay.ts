@@ -1,7 +1,7 @@
 import type { CheckoutState } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { userCommit } from "./commits.ts";
-import { commitsUpTo } from "./history.ts";
+import { commitsUpTo, treeOf } from "./history.ts";
 import type { Target } from "./landings.ts";
 import { applyOwnChanges, type Start, startOf } from "./own-changes.ts";
 
@@ -26,13 +26,15 @@ export async function replayOwnCommits(
   checkout: Checkout,
   { state, start, head, target, tree }: Replay,
 ): Promise<string> {
-  const own = start.isRewritten ? [] : await commitsUpTo(checkout, [head], start.bases, "--first-parent");
+  const own = start.isRewritten ? [] : await commitsUpTo(checkout, [head], start.bases, "--first-parent", "--parents");
   let last = { commit: target.tip, tree: await treeOf(checkout, target.tip) };
   const add = async (original: string, next: string) => {
     if (next !== last.tree) last = { commit: await copyOf(checkout, original, next, last.commit), tree: next };
   };
-  for (const commit of own.slice(-maxCommits, -1)) {
-    const then = await startOf(checkout, state, { tree: commit, parents: [commit] }, target);
+  let then: Start | undefined;
+  for (const [commit = "", ...parents] of own.slice(-maxCommits, -1).map((line) => line.split(" "))) {
+    // Only a merge changes what the session stands on.
+    if (!then || parents.length > 1) then = await startOf(checkout, state, { tree: commit, parents: [commit] }, target);
     const merged = await applyOwnChanges(checkout, then, commit, target.tip);
     // One that conflicts by itself is folded into the next.
     if (!then.isRewritten && merged.conflicts.length === 0) await add(commit, merged.tree);
@@ -40,8 +42,6 @@ export async function replayOwnCommits(
   await add(head, tree);
   return last.commit;
 }
-
-const treeOf = ({ objects }: Checkout, commit: string) => objects.text(["rev-parse", `${commit}^{tree}`]);
 
 async function copyOf(checkout: Checkout, commit: string, tree: string, parent: string): Promise<string> {
   const show = ["show", "--no-patch", "--no-show-signature", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B", commit];

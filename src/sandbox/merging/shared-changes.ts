@@ -1,4 +1,4 @@
-// An amend, a rebase or a commit of staged work keeps changes under a new commit. Only their content then shows that.
+// An amend, a rebase or a commit of staged work keeps changes under a new commit. Their content shows that.
 import type { BytePath } from "../../core/files.ts";
 import { type TreeChange, treeChanges } from "../checkpoints/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
@@ -7,41 +7,53 @@ import { linesOfBlobs } from "../git/objects.ts";
 /** Two commits or trees. */
 export type Step = readonly [from: string, to: string];
 
-/** The paths that `step` changes: those in which one of `others` has at least a part of that change, and the rest. */
-export async function sharedChanges(checkout: Checkout, step: Step, others: readonly Step[]) {
-  const { objects: git } = checkout;
-  const changes = new Map((await treeChanges(git, ...step)).map((change) => [change.path, change]));
-  const theirs = (await Promise.all(others.map((other) => treeChanges(git, ...other)))).flat();
-  const pairs = theirs.flatMap((other) => {
-    const change = changes.get(other.path);
-    return change ? [{ change, other }] : [];
-  });
-  const shared = new Set<BytePath>(pairs.flatMap(({ change, other }) => (change.id === other.id ? change.path : [])));
+/** For each path that a step changes, how much of that change the other step has too: from 0 to 1. */
+export type Shares = ReadonlyMap<BytePath, number>;
 
-  const unsure = pairs.filter(({ change }) => !shared.has(change.path));
-  const lines = await linesOfBlobs(
-    git,
-    unsure.flatMap(({ change, other }) => [...blobsOf(change), ...blobsOf(other)]),
-  );
+/** The shares of each of the two steps. */
+export async function sharedChanges({ objects: git }: Checkout, ours: Step, theirs: Step): Promise<[Shares, Shares]> {
+  const [changes, others] = await Promise.all([treeChanges(git, ...ours), treeChanges(git, ...theirs)]);
+  const ofOurs = new Map(changes.map(({ path }) => [path, 0]));
+  const ofTheirs = new Map(others.map(({ path }) => [path, 0]));
+  const otherAt = new Map(others.map((other) => [other.path, other]));
+  const unsure: [TreeChange, TreeChange][] = [];
+  for (const change of changes) {
+    const other = otherAt.get(change.path);
+    if (other?.id === change.id) for (const shares of [ofOurs, ofTheirs]) shares.set(change.path, 1);
+    else if (other) unsure.push([change, other]);
+  }
+
+  const lines = await linesOfBlobs(git, unsure.flat().flatMap(blobsOf));
   /** A blank line or a lone brace says nothing of where it came from. */
   const onlyIn = (blob: string, beside: string) => {
     const had = new Set(lines.get(beside));
-    return (lines.get(blob) ?? []).filter((line) => /[\w\x80-\xff]/.test(line) && !had.has(line));
+    return new Set(lines.get(blob)?.filter((line) => /[\w\x80-\xff]/.test(line) && !had.has(line)));
   };
-  for (const { change, other } of unsure) {
+  for (const [change, other] of unsure) {
     const added = onlyIn(change.id, change.oldId);
-    const [ours, theirLines] =
-      added.length > 0
-        ? [added, new Set(onlyIn(other.id, other.oldId))]
-        : [onlyIn(change.oldId, change.id), new Set(onlyIn(other.oldId, other.id))];
-    if (ours.some((line) => theirLines.has(line))) shared.add(change.path);
+    const [ourLines, theirLines] =
+      added.size > 0
+        ? [added, onlyIn(other.id, other.oldId)]
+        : [onlyIn(change.oldId, change.id), onlyIn(other.oldId, other.id)];
+    const common = [...ourLines].filter((line) => theirLines.has(line)).length;
+    ofOurs.set(change.path, common && common / ourLines.size);
+    ofTheirs.set(change.path, common && common / theirLines.size);
   }
-  return { shared: [...shared], rest: [...changes.keys()].filter((path) => !shared.has(path)) };
+  return [ofOurs, ofTheirs];
 }
+
+/** Less than this may be chance: two unrelated changes can well add the same import. */
+export const mostly = 0.5;
+
+/** Each file counts the same, so that a lock file does not outweigh the rest. */
+export const isMostlyShared = (shares: Shares): boolean =>
+  shares.size > 0 && [...shares.values()].reduce((sum, share) => sum + share) >= mostly * shares.size;
+
+export const isPartlyShared = (shares: Shares): boolean => [...shares.values()].some((share) => share > 0);
 
 const isBlob = (mode: string) => /^1[02]/.test(mode);
 
-export const blobsOf = ({ oldMode, oldId, mode, id }: TreeChange): string[] => [
+const blobsOf = ({ oldMode, oldId, mode, id }: TreeChange): string[] => [
   ...(isBlob(oldMode) ? [oldId] : []),
   ...(isBlob(mode) ? [id] : []),
 ];

@@ -1,7 +1,7 @@
 // Works out what merging one checkout's work would do, and refuses what it cannot do. No ref moves.
 
 import { OffshootError } from "../../core/errors.ts";
-import type { Conflict } from "../../core/files.ts";
+import { type Conflict, landingsOf } from "../../core/files.ts";
 import { listSome, plural } from "../../core/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { pin } from "../../sandbox/git/pins.ts";
@@ -109,8 +109,11 @@ async function commitToLand(
 }
 
 /** How many commits of other people's the session has, and the branch lacks. */
-async function othersCommits({ checkout }: CommittedWork, { isOnTarget, bases, landings }: Start, { tip }: Target) {
-  return isOnTarget ? 0 : (await commitsUpTo(checkout, bases, [tip, ...landings.map(({ commit }) => commit)])).length;
+async function othersCommits({ checkout, files }: CommittedWork, start: Start, { tip }: Target) {
+  const own = [...start.landings, ...landingsOf(files.state)].flatMap(({ commit, as, onto }) =>
+    onto ? [commit, as] : commit,
+  );
+  return start.isOnTarget ? 0 : (await commitsUpTo(checkout, start.bases, [tip, ...own])).length;
 }
 
 interface Clash {

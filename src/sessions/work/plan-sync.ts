@@ -1,14 +1,15 @@
 // Works out what bringing a branch into one checkout would do. Nothing is changed.
-import type { BytePath, CheckoutState, GitVersion, Inherited } from "../../core/files.ts";
-import { treeChanges, versionsIn, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
+import { type BytePath, type CheckoutState, type Inherited, inheritedBy, type Landed } from "../../core/files.ts";
+import { isOurBranch } from "../../core/names.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { bringIn } from "../../sandbox/merging/bring-in.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { withConflicts } from "../../sandbox/merging/conflicts.ts";
 import { commitsUpTo, isAncestor, mergeBases } from "../../sandbox/merging/history.ts";
 import type { Target } from "../../sandbox/merging/landings.ts";
-import { type MergedTree, mergeCommits } from "../../sandbox/merging/merge-trees.ts";
-import { applyOwnChanges, inheritedBy } from "../../sandbox/merging/own-changes.ts";
+import { type MergedTree, mergeCommits, settledAs } from "../../sandbox/merging/merge-trees.ts";
+import { applyOwnChanges, type Start } from "../../sandbox/merging/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import { committedAs, committing, type Move } from "./branches.ts";
@@ -77,28 +78,23 @@ async function merge({ checkout, commit, makeCommit }: CommittedWork, { branch, 
 /** A merge would keep the dropped commits in the session. Files with conflicts are left as uncommitted changes. */
 async function rebase({ checkout, files, start, commit }: CommittedWork, target: Target): Promise<Outcome> {
   const merged = await applyOwnChanges(checkout, start, commit, target.tip);
-  const tree = await asOnBranch(checkout, merged, target);
+  const tree = await settledAs(checkout, merged, target.tip);
   const head = await replayOwnCommits(checkout, { state: files.state, start, head: commit, target, tree });
-  return { ...merged, state: { head, landed: undefined } };
+  return { ...merged, state: { head, landed: await stillLanded(checkout, start, target) } };
 }
 
-/** The merged tree, with the branch's version of each path that has a conflict. */
-async function asOnBranch(checkout: Checkout, { tree, conflicts }: MergedTree, { tip }: Target): Promise<string> {
-  if (conflicts.length === 0) return tree;
-  const theirs = await versionsIn(checkout.objects, tip);
-  const paths = conflicts.map(({ path }) => path).filter((path) => path !== ".");
-  return withVersions(
-    checkout,
-    tree,
-    paths.map((path): [BytePath, GitVersion?] => [path, theirs.get(path)]),
-  );
+/** The last merge that the branch has as it was made. The session stands on that very commit after a rebase. */
+async function stillLanded(checkout: Checkout, { landings }: Start, { tip }: Target): Promise<Landed | undefined> {
+  for (const { as, onto, ref } of landings)
+    if (onto && (await isAncestor(checkout, as, tip))) return { commit: as, as, onto, ref };
+  return undefined;
 }
 
-/** Another branch may hold commits of the session's own, which must still be merged. It then does not count as others' work. */
+/** Another branch does not count as others' work if it holds commits that must still be merged: this session's, or another's. */
 async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, { branch, tip }: Target) {
   const holdsOwn = async () =>
     (await commitsUpTo(checkout, await mergeBases(checkout, commit, [tip]), inheritedBy(state))).length > 0;
-  if (branch !== checkout.record.baseBranch && (await holdsOwn())) return state.inherited;
+  if (branch !== checkout.record.baseBranch && (isOurBranch(branch) || (await holdsOwn()))) return state.inherited;
   const others: Inherited[] = state.inherited?.filter((each) => each.branch !== branch) ?? [];
   return [...others, { commit: tip, branch }];
 }

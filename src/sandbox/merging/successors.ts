@@ -1,0 +1,63 @@
+// What the user did with their branch after a merge that it no longer has. Its reflog tells more than its history.
+import { changesOfEach, treeChanges } from "../checkpoints/git-tree.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { commitsUpTo } from "./history.ts";
+import type { Target } from "./landings.ts";
+import type { Step } from "./shared-changes.ts";
+
+/** What the reflog calls a move that we made. */
+export const landingAction = "offshoot merge";
+
+export interface Successors {
+  /** The commits that may hold what the user kept of the merge, oldest first. */
+  readonly commits: readonly string[];
+  /** The first is the merge, amended. */
+  readonly isAmended: boolean;
+}
+
+interface Move {
+  readonly commit: string;
+  readonly action: string;
+  readonly previous: string | undefined;
+}
+
+export async function successorsOf(checkout: Checkout, landing: Step, { branch, tip }: Target): Promise<Successors> {
+  const [from, landed] = landing;
+  const history = await commitsUpTo(checkout, [tip], [from], "--first-parent");
+  const [all, isInHistory] = [await movesOf(checkout, branch), new Set(history)];
+  const moves = all.filter(({ commit }) => isInHistory.has(commit));
+  const [first] = moves;
+  if (!first) return { commits: history, isAmended: false };
+
+  // A fork that was merged in its place has much in common with it, and is no sign that the user kept any.
+  const rival = await firstTouching(
+    checkout,
+    moves.filter(({ action }) => action.startsWith(landingAction)),
+    landing,
+  );
+  const beforeAmends = all
+    .slice(0, all.indexOf(first) + 1)
+    .findLast(({ action }) => !action.startsWith("commit (amend)"));
+  return {
+    commits: moves.slice(0, rival && moves.indexOf(rival)).map(({ commit }) => commit),
+    isAmended: beforeAmends?.commit === landed,
+  };
+}
+
+/** Oldest first. */
+async function movesOf({ user }: Checkout, branch: string): Promise<Move[]> {
+  const list = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", `refs/heads/${branch}`, "--"];
+  const lines = [...((await user.maybe(list)) ?? "").matchAll(/^(\w+) (.*)$/gm)].reverse();
+  return lines.map(([, commit = "", action = ""], index) => ({ commit, action, previous: lines[index - 1]?.[1] }));
+}
+
+/** The first of `moves` that changed a path which `step` changes. */
+async function firstTouching({ objects: git }: Checkout, moves: readonly Move[], step: Step) {
+  if (moves.length === 0) return undefined;
+  const paths = new Set((await treeChanges(git, ...step)).map(({ path }) => path));
+  const changes = await changesOfEach(
+    git,
+    moves.map(({ previous, commit }) => [previous ?? step[0], commit]),
+  );
+  return moves.find((_, index) => changes[index]?.some(({ path }) => paths.has(path)));
+}
