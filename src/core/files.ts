@@ -215,6 +215,8 @@ export interface Inherited {
 export interface CheckoutState {
   /** The commit whose raw blobs the files are compared with. Null where there is no git. */
   readonly base: string | null;
+  /** Where the work began, if that is before `base`: a task can take over a branch that has commits already. */
+  readonly began?: string;
   /** Git has not yet checked the base out, so what it converts on the way is still unknown. */
   readonly fresh?: true;
   /** Local files that it does not hold are unknown, not absent: it is fresh, was imported, or is from store 10. */
@@ -252,8 +254,8 @@ export type Author = "session" | "rewind" | "outside" | "unknown";
 export type TimeSpan = readonly [number, number];
 
 /** The commits that are somebody else's work, with all before them. */
-export const inheritedBy = ({ base, inherited = [] }: CheckoutState): string[] =>
-  [base, ...inherited.map(({ commit }) => commit)].filter((commit) => commit !== null);
+export const inheritedBy = ({ base, began, inherited = [] }: CheckoutState): string[] =>
+  [began ?? base, ...inherited.map(({ commit }) => commit)].filter((commit) => commit !== null);
 
 /** The commits that must outlive `git gc` for a checkout to be rebuilt. */
 export const commitsOf = ({ base, head, merging, landed, inherited = [], git }: CheckoutState): string[] =>

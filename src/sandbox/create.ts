@@ -44,6 +44,8 @@ export interface CheckoutSource {
   readonly userFolder: string;
   /** Null for a plain folder, or a repository with no commit that is worked on in place. */
   readonly commit: string | null;
+  /** Where the work began, if `commit` holds some already. */
+  readonly began?: string;
   readonly baseBranch: string | null;
   readonly branch: string | null;
   /** Uncommitted paths of the user's to bring along. */
@@ -74,7 +76,7 @@ export async function planSandbox(
       ? await scan(theirs, theirs.folder, start, { blobs, only: source.bring, workOnly: true })
       : start;
     reportSkipped(theirs, undefined, files.state);
-    checkouts.push({ tree: files.tree, state: { ...start.state, fresh: true } });
+    checkouts.push({ tree: files.tree, state: { ...start.state, began: source.began, fresh: true } });
   }
   const draft = draftOf(undefined, checkouts, { blobs: blobs.waiting });
   return { draft, record: recordOf(id, folder, false, sources, draft.checkpoint.id) };

@@ -139,6 +139,7 @@ export async function planTaskSandbox(runtime: Runtime, task: TaskRecord, sandbo
     sources.push({
       ...{ repository, userFolder: repository.path, baseBranch, published },
       commit: published ?? (await tipOf(git, baseBranch)) ?? null,
+      began: published ? await git.maybe(["merge-base", published, `refs/heads/${baseBranch}`]) : undefined,
       branch: checkoutBranch ?? (await freeBranch(git, `task/${name}`, siblings)),
       // Some file systems ignore case.
       dir: firstFree(folderName(folder.join("-")), (dir) =>

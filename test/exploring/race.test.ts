@@ -271,7 +271,7 @@ test("what a person does to an entrant is neither lost by its check nor merged u
 
   await crashed("m", "race_run", "--merge");
   const { mergeError } = await offshoot.resumeRace("m");
-  expect(mergeError.message).toBe("m-1 has changed since its check (hand), so it was not merged.");
+  expect(mergeError.message).toBe("m-1 has changed since it was reviewed or checked, in hand. Nothing was changed.");
   expect(textAt(world.repo, "a")).toBe("0\n");
 });
 

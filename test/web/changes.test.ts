@@ -81,7 +81,7 @@ describe.skipIf(!has("Chromium", hasChromium))("a task's changes", () => {
     const dialog = page.getByRole("dialog");
     writeFiles((await client.tasks.environment(taskId)).repos[0].worktree_path, { unseen: "<<<<<<< x\n" });
     await button(dialog, "Merge").click();
-    await shows(dialog.getByText("has changed since it was reviewed, in unseen"));
+    await shows(dialog.getByText("has changed since it was reviewed or checked, in unseen"));
     await page.reload();
     await shows(file(page, "unseen"));
     await button(page, "Merge").click();

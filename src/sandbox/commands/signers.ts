@@ -6,7 +6,6 @@ import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
-import { z } from "zod";
 import type { Environment } from "../../core/environment.ts";
 import { shellWord } from "./scripts.ts";
 
@@ -45,7 +44,6 @@ export class Signers implements Disposable {
 
 export const standInName = "sign";
 
-const request = z.object({ key: z.string(), payload: z.base64() });
 const maxRequestChars = 16 * 1024 * 1024;
 /** Time enough for the user to type a passphrase, or to touch a hardware key. */
 const signTimeoutMs = 5 * 60_000;
@@ -101,7 +99,9 @@ class Signer implements Disposable {
   }
 
   async #sign(text: string, signal: AbortSignal): Promise<Reply> {
-    const asked = request.parse(JSON.parse(text));
+    // Loaded only now, since it sets a global and importing our library must not.
+    const { z } = await import("zod");
+    const asked = z.object({ key: z.string(), payload: z.base64() }).parse(JSON.parse(text));
     const payload = Buffer.from(asked.payload, "base64");
     if (!commitOrTag.test(payload.toString("latin1", 0, 80)))
       return { code: 1, stdout: "", stderr: "Only commits and tags are signed with the user's key.\n" };

@@ -42,7 +42,7 @@ const maxRewritten = 50;
 export async function rewrittenBase(checkout: Checkout, history: History): Promise<string | undefined> {
   const { state, head, bases, own } = history;
   const synced = state.inherited?.findLast(({ branch }) => branch === checkout.record.baseBranch);
-  const base = synced?.commit ?? state.base;
+  const base = synced?.commit ?? state.began ?? state.base;
   if (!base || bases.includes(base)) return undefined;
   const lacking = await authoredCommits(checkout, base, bases);
   if (lacking.length === 0 || lacking.length > maxRewritten) return undefined;

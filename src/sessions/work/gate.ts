@@ -134,7 +134,7 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
     for (const { path } of changes) changed.push(checkout.display(path));
   }
   if (changed.length === 0) return;
-  const message = `${name} has changed since it was reviewed, in ${listSome(changed)}. Nothing was changed.`;
+  const message = `${name} has changed since it was reviewed or checked, in ${listSome(changed)}. Nothing was changed.`;
   throw new OffshootError("refused", message, `Look at it again, with 'offshoot diff ${sessionName}'.`);
 }
 

@@ -52,9 +52,9 @@ export async function planSync(work: CommittedWork, target: Target, blobs: BlobB
 /** Whether the session stands on what the branch took and no longer has as such: it was squashed, amended or reset. */
 async function hasBranchDroppedCommits({ checkout, files, start, commit }: CommittedWork, { branch, tip }: Target) {
   if (start.isOnTarget) return false;
-  const { base, inherited = [] } = files.state;
+  const { base, began = base, inherited = [] } = files.state;
   const once = [
-    ...(base && branch === checkout.record.baseBranch ? [base] : []),
+    ...(began && branch === checkout.record.baseBranch ? [began] : []),
     ...[...inherited.filter((each) => each.branch === branch), ...start.landings].map((each) => each.commit),
   ];
   return start.isRewritten || (await commitsUpTo(checkout, await mergeBases(checkout, commit, once), [tip])).length > 0;
