@@ -29,7 +29,11 @@ test.each([
   ["a rename", [makeEnv, "mv .env settings"], "settings (a copy of .env)"],
   ["a rule that is taken away", [makeEnv, ": > .gitignore; echo MORE=1 >> .env"], ".env (was a local file)"],
   ["the agent's own commit", [`${makeEnv}; git add -f .env; git commit -qm Oops`], ".env (holds API_KEY)"],
-  ["a sample with the real key", [makeEnv, "cp .env .env.example"], ".env.example (holds API_KEY)"],
+  [
+    "a sample with the real key",
+    [`echo API_KEY=dev-${key} > .env`, "cp .env .env.example"],
+    ".env.example (holds API_KEY)",
+  ],
   ["a value from the environment", ['echo "token = $GITHUB_TOKEN" >> a'], "a (holds GITHUB_TOKEN)"],
   ["a key in the source", [`printf '%s\\n' '${armour("BEGIN")}' ${key} > k.pem`, "cat a k.pem > b"], "b (holds k.pem)"],
   ["a mask", [`echo '${mask}' >> a`], `a (${mask})`],

@@ -108,6 +108,20 @@ test("no mask is written to a file, and a file with a secret or a mask can still
   expect(textAt(folder, ".env")).toBe(`A=1\nAPI_KEY=${key}\nDEBUG=2\n`);
 });
 
+test("an edit does not guess which of two values a mask means, and a backup keeps the older one masked", async () => {
+  await using bench = await createBench(options);
+  await bench.create("s");
+  const { results } = await attempt(
+    bench,
+    "s",
+    `printf '# API_KEY=%s\\n' "$(echo ${btoa(fake("old"))} | base64 -d)" > .env; sed -i.bak s/old/new/ .env`,
+    "cat .env.bak; sed 's/# //' .env.bak >> .env",
+    call("edit", { path: ".env", old_text: `API_KEY=${keyMask}`, new_text: "API_KEY=" }),
+  );
+  expect(results[1].text).toBe(`# API_KEY=${keyMask}`);
+  expect(results[2]).toMatchObject({ isError: true, text: expect.stringContaining("several places") });
+});
+
 test("the output of setup and of a check is masked", async () => {
   await using bench = await createBench(options);
   writeFiles(bench.home, { "config.yaml": "setup: echo $GITHUB_TOKEN; false" });

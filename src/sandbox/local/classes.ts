@@ -91,8 +91,12 @@ export const looksSecret = (path: BytePath): boolean => secretNames.test(nameOf(
 /** A file such as `.env.example` is meant to be committed, even where it is ignored by mistake. */
 export const isSample = (path: BytePath): boolean => /[._-](example|sample|template)(\.\w+)?$/.test(path);
 
+/** `path` without what editors, `sed -i` and people add to the name of a backup. */
+export const backedUpBy = (path: BytePath): BytePath =>
+  path.replace(/(~|-e|[._-](bak|backup|bk|old|orig|save|copy|tmp))[\d._-]*$/i, "");
+
 /** These hold real secrets even where nothing ignores them, as in a folder with no git. */
-export const isMeantToBeLocal = (path: BytePath): boolean => /^\.env(.*\.local)?$/.test(nameOf(path));
+export const isMeantToBeLocal = (path: BytePath): boolean => /^\.env(.*\.local)?$/.test(nameOf(backedUpBy(path)));
 
 /** The database whose log or index this file would be, by the names that SQLite and DuckDB use. */
 export function databaseOf(path: BytePath): BytePath | undefined {

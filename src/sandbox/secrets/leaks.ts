@@ -4,7 +4,7 @@ import { type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Git } from "../git/git.ts";
-import { isMeantToBeLocal, isSample } from "../local/classes.ts";
+import { backedUpBy, isMeantToBeLocal, isSample } from "../local/classes.ts";
 import { maxSecretFileBytes, type SecretFile, secretFilesUpTo, secretsInFile } from "./stored.ts";
 import { SecretTracker } from "./tracker.ts";
 
@@ -24,12 +24,13 @@ export interface Leak {
   readonly reason: string;
 }
 
-/** What editors, `sed -i` and people add to the name of a backup. */
-const backupSuffix = /(~|-e|[._-](bak|backup|bk|old|orig|save|copy|tmp))[\d._-]*$/i;
+const sampleWord = /^(example|sample|dummy|placeholder|change|replace|here|dev|development)$/i;
 
 /** A `.env` is often copied from a sample, whose values then seem to have been copied from it. */
-const sampleValue =
-  /(^|[\W_])(example|sample|dummy|placeholder|change|replace|here|dev|development|local|test)([\W_]|$)/i;
+function isSampleValue(value: string): boolean {
+  const words = value.split(/[\W_]+/);
+  return words.some((word) => sampleWord.test(word)) && words.every((word) => /^([a-z]{0,12}|\d{1,4})$/i.test(word));
+}
 
 export class LeakFinder {
   readonly #secrets: Secrets;
@@ -72,16 +73,16 @@ export class LeakFinder {
   #valuesIn({ path, bytes, isNew }: Candidate): Secret[] {
     const found = this.#secrets.foundIn(bytes);
     // It may have been made and committed by one command, and so never have been local in a checkpoint.
-    if (isNew && isMeantToBeLocal(path.replace(backupSuffix, "")) && bytes.length <= maxSecretFileBytes)
+    if (isNew && isMeantToBeLocal(path) && bytes.length <= maxSecretFileBytes)
       found.push(...secretsInEnvFile(bytes.toString()));
     // Git searches by lines, and each line of a value is found by itself.
-    return found.filter(({ value }) => !value.includes("\n") && !(isSample(path) && sampleValue.test(value)));
+    return found.filter(({ value }) => !value.includes("\n") && !(isSample(path) && isSampleValue(value)));
   }
 
   /** The local secret file that this is, or is a copy of. A file can be secret without a value that we know to be. */
   #originalOf({ path, bytes }: Candidate): BytePath | undefined {
     if (isSample(path) || bytes.length === 0) return undefined;
-    const names = [path, path.replace(backupSuffix, "")];
+    const names = [path, backedUpBy(path)];
     return (
       this.#files.find((file) => names.includes(file.path)) ?? this.#files.find((file) => file.bytes.equals(bytes))
     )?.path;

@@ -20,6 +20,10 @@ export function unmaskEdit(secrets: Secrets, file: string, oldText: string, newT
   const start = masked.indexOf(oldText);
   if (start < 0) return [oldText, newText];
   const values = secrets.valuesIn(file).filter(({ name }) => masks.includes(maskOf(name)));
+  if (masked.includes(oldText, start + 1) && new Set(values.map(({ value }) => value)).size > new Set(masks).size) {
+    const advice = "Add more of the text around the one that you mean.";
+    throw new Error(`old_text matches in several places, whose masks may stand for different secrets. ${advice}`);
+  }
   const fill = (text: string) =>
     [...new Set(masks)].reduce((filled, mask) => {
       // One name can have several values, as on the lines of a key. They are filled in in the order of the file.
