@@ -80,14 +80,22 @@ export function checkUserUntouched(before, after) {
   checkSame(rule, after.files, before.files);
 }
 
-/** Across a merge, what the user had changed stays as it was, and all else follows what was committed or staged. */
-export function checkUncommittedWorkIntact(before, after) {
+/**
+ * Across a merge, what the user had changed stays as it was, and all else follows what was committed or staged. A file
+ * that is just as an earlier merge of the session `staged` it is not the user's work, and may do either.
+ */
+export function checkUncommittedWorkIntact(before, after, staged: Files) {
   checkSame("a merge changed what is the user's own", usersOwn(after), usersOwn(before));
   const hasMoved = after.tips.main !== before.tips.main;
   const landed = (path) => (hasMoved || after.index[path] === before.index[path] ? after.head : after.index)[path];
+  const isReplaced = (path) =>
+    path in staged &&
+    [before.index, before.files].every((files) => files[path] === staged[path]) &&
+    after.index[path] !== staged[path];
   for (const place of ["index", "files"]) {
     const paths = Object.keys({ ...before.head, ...after.head, ...before[place], ...after.index });
-    const expected = (path) => (before[place][path] === before.head[path] ? landed(path) : before[place][path]);
+    const expected = (path) =>
+      before[place][path] === before.head[path] || isReplaced(path) ? landed(path) : before[place][path];
     const rule = `a merge did not keep the user's ${place}`;
     checkSame(rule, after[place], Object.fromEntries(paths.map((path) => [path, expected(path)])));
   }

@@ -15,6 +15,8 @@ export interface Moment {
   readonly deleted: readonly string[];
   /** Lines that a merge of this session has given to the user, if only staged. */
   readonly gave: readonly string[];
+  /** The files that `--no-commit` has staged. One that it deleted is undefined. */
+  readonly staged: Files;
   /** For each conflict that nobody has touched: what the file then held, and what main had there. */
   readonly conflicts: Record<string, { text?: string; theirs?: string }>;
 }
@@ -54,6 +56,7 @@ export const firstMoment = (folder): Moment => ({
   removed: [],
   deleted: [],
   gave: [],
+  staged: {},
   conflicts: {},
 });
 
@@ -134,5 +137,11 @@ const conflictsIn = ({ user }, { files }, paths: string[]) =>
 /** What has landed is the user's from then on, to keep or to amend away. What is only staged may be landed again. */
 export function afterLanding(before: Moment, { from, to, isStaged }): Moment {
   const gave = [...before.gave, ...without(linesOf(to), linesOf(from))];
-  return isStaged ? { ...before, gave } : { ...before, gave, wrote: without(before.wrote, linesOf(to)), deleted: [] };
+  if (!isStaged) return { ...before, gave, wrote: without(before.wrote, linesOf(to)), deleted: [] };
+  const changed = Object.keys({ ...from, ...to }).filter((path) => from[path] !== to[path]);
+  return {
+    ...before,
+    gave,
+    staged: { ...before.staged, ...Object.fromEntries(changed.map((path) => [path, to[path]])) },
+  };
 }

@@ -123,7 +123,7 @@ export class Step {
 
   async #checkMerge(before, after, { isStaged, isDone }) {
     const { session, model } = this;
-    checkUncommittedWorkIntact(before, after);
+    checkUncommittedWorkIntact(before, after, session.now.staged);
     const hasMoved = after.tips.main !== before.tips.main;
     if (isStaged && hasMoved) throw new Violation("a merge with --no-commit moved main", after.tips.main);
     if (!isStaged && !hasMoved && isDone) checkUserUntouched(before, after);
