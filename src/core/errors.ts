@@ -14,6 +14,8 @@ const codes = {
   conflict: { exit: 1 },
   /** Going on would lose work, or pass a stated limit. */
   refused: { exit: 1 },
+  /** The work that would be committed holds a secret, or the mask of one. */
+  secret_found: { exit: 1 },
   git_failed: { exit: 1 },
   /** Something that Offshoot needs is missing from this machine, or is too old. */
   unsupported: { exit: 1 },

@@ -28,6 +28,7 @@ const statuses: Record<ErrorCode, Status> = {
   lease_lost: 409,
   conflict: 409,
   refused: 409,
+  secret_found: 409,
   cancelled: 409,
   unsupported: 409,
   git_failed: 409,

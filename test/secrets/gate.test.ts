@@ -15,7 +15,7 @@ test("after sed -i.bak on a local .env, the copy lands only if that is asked for
   await bench.create("s");
   await bench.run("s", "echo PASSWORD=short > .env", "sed -i.bak s/short/other/ .env");
   const head = bench.git("rev-parse", "HEAD");
-  await refused(bench.commitWork("s"), "refused", ".env.bak (a copy of .env)");
+  await refused(bench.commitWork("s"), "secret_found", ".env.bak (a copy of .env)");
   const { code, stderr } = await bench.offshoot("merge", "s");
   expect([code, bench.git("rev-parse", "HEAD", "session/s")]).toEqual([1, `${head}\n${head}`]);
   expect(stderr).toMatch(/\.env\.bak[\s\S]*--allow-secrets/);
@@ -41,7 +41,7 @@ test.each([
   await using bench = await createBench({ files, env });
   await bench.create("s");
   await bench.run("s", ...commands);
-  await refused(bench.merge("s"), "refused", words);
+  await refused(bench.merge("s"), "secret_found", words);
 });
 
 test("a secret in an earlier commit is refused, unless the commits stay behind", async () => {
@@ -52,7 +52,7 @@ test("a secret in an earlier commit is refused, unless the commits stay behind",
     makeEnv,
     "cp .env b; git add b; git commit -qm Add; git rm -q b; echo 1 > a; git commit -qam Fix",
   );
-  await refused(bench.merge("s"), "refused", "Earlier commits of the work have secrets: b (a copy of .env)");
+  await refused(bench.merge("s"), "secret_found", "Earlier commits of the work have secrets: b (a copy of .env)");
   expect((await bench.merge("s", { squash: true })).files).toEqual(["a"]);
   await bench.run("s", "echo 2 > a");
   await bench.merge("s");

@@ -28,12 +28,16 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
   const where = `In 'offshoot path ${sessionName}'`;
   if (leaks.length > 0) {
     const hint = `${where}, take the secret out, or delete the file, or ignore it and 'git rm --cached' it. If it is meant to be committed, pass --allow-secrets.`;
-    throw new OffshootError("refused", `The work would commit secrets: ${described(work, leaks)}.`, hint);
+    throw new OffshootError("secret_found", `The work would commit secrets: ${described(work, leaks)}.`, hint);
   }
   const masked = await gainingMasks(work, masks);
   if (masked.length > 0) {
     const hint = `${where}, put back what the mask replaced, or read the value from its variable. If it is meant to be there, pass --allow-secrets.`;
-    throw new OffshootError("refused", `The work has a mask in place of a secret: ${described(work, masked)}.`, hint);
+    throw new OffshootError(
+      "secret_found",
+      `The work has a mask in place of a secret: ${described(work, masked)}.`,
+      hint,
+    );
   }
 }
 
@@ -61,7 +65,7 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
   const leaks = await (await LeakFinder.of(sandbox)).find(git, start.commit, candidates());
   if (leaks.length === 0) return;
   const hint = "Leave those commits behind with --squash. If they are meant to land, pass --allow-secrets.";
-  throw new OffshootError("refused", `Earlier commits of the work have secrets: ${described(work, leaks)}.`, hint);
+  throw new OffshootError("secret_found", `Earlier commits of the work have secrets: ${described(work, leaks)}.`, hint);
 }
 
 /** The masks in a file, as one text. Few files have any, so few are decoded. */

@@ -7,7 +7,7 @@ import { shownCheckpoint } from "./use-diff.ts";
 const overrides = [
   { reason: "hook_failed", label: "Skip the commit hooks", option: "verify", value: false },
   { reason: "conflict", label: "Accept lines that look like conflict markers", option: "allow_markers", value: true },
-  { reason: "refused", label: "Accept files that hold a secret", option: "allow_secrets", value: true },
+  { reason: "secret_found", label: "Accept files that hold a secret", option: "allow_secrets", value: true },
 ] as const;
 
 /** What a merge dialog sends to the gate: the diff that had been shown when it opened, and what is then overridden. */
