@@ -159,6 +159,15 @@ describe("with upstream ahead of the user's branch", () => {
     expect((await bench.merge("s")).files).toEqual(["a"]);
   });
 
+  test("a shallow fetch is refused, with a next step that works", async () => {
+    await using bench = await behind();
+    bench.sh("cd ../upstream; git commit -q --allow-empty -m More");
+    await bench.edited("s", `git fetch -q --depth 1; git reset -q --hard origin/main; ${own}`);
+    await refused(bench.merge("s"), "git_failed", "could not be copied");
+    bench.sh("git fetch -q");
+    expect((await bench.merge("s")).files).toEqual(["a"]);
+  });
+
   test("once the user has pulled, the merge is git's own", async () => {
     await using bench = await behind();
     await bench.edited("s", `${own}; git pull -q --no-rebase --no-edit origin main`);
@@ -198,6 +207,17 @@ describe("what git is told not to look at", () => {
     await bench.run("f", "echo 2 > web/a; git status");
     expect((await bench.merge("f")).files).toEqual(["web/a", "web/gone"]);
     expect(filesIn(bench, "main")).toEqual(["api/b", "api/deep/c", "top", "web/a"]);
+  });
+
+  test("a change that is staged in a hidden part is refused until git has committed it", async () => {
+    await using bench = await createBench({ files });
+    const folder = await bench.edited("s", "echo 1 > api/b; rm api/deep/c; git add -A; git sparse-checkout set web");
+    await refused(bench.merge("s"), "refused", "Changes to api/b, api/deep/c are staged");
+    bench.sh(
+      "git commit -qm Staged; git sparse-checkout disable; git update-index --skip-worktree top; echo 1 > top",
+      folder,
+    );
+    expect((await bench.merge("s")).files).toEqual(["api/b", "api/deep/c"]);
   });
 
   test("an edit of a skip-worktree file is left out and named, and a deletion beside one is not", async () => {

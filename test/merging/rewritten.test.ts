@@ -121,6 +121,28 @@ describe("an agent", () => {
   });
 });
 
+test("a rewind to the files that were merged remembers the merge", async () => {
+  await using bench = await createBench();
+  await bench.create("s");
+  const at = await bench.run("s", "echo 1 > a; echo 1 > new; echo 1 > b; echo KEY > key");
+  await bench.merge("s");
+  bench.sh("git rm -q key; git commit -q --amend -m Less");
+  await bench.run("s", "echo 1 > junk");
+  await bench.rewind("s", { at });
+  expect(await bench.changed("s")).toEqual([]);
+  await bench.run("s", "rm new; echo 2 > a");
+  await bench.merge("s");
+  expect([filesIn(bench, "main"), textAt(bench.repo, "a")]).toEqual([["a", "b"], "2\n"]);
+});
+
+test("a merge names the commits that the user has added to the session's branch", async () => {
+  await using bench = await createBench();
+  await bench.edited("s", "echo 1 > a");
+  await bench.commitWork("s");
+  bench.sh("git switch -q session/s; echo 1 > fix; git add fix; git commit -qm Fix; git switch -q main");
+  expect((await bench.merge("s")).warnings).toEqual([expect.stringContaining("1 commit added to session/s")]);
+});
+
 test("a sync with another session's branch takes its work over", async () => {
   await using bench = await createBench();
   await bench.edited("s", "echo 1 > a");

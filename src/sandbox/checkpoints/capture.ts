@@ -12,6 +12,7 @@ import { pin } from "../git/pins.ts";
 import { dropDeadRefs } from "../git/refs.ts";
 import { decidesClasses } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
+import { headNotCopied } from "../local/reasons.ts";
 import { isInside } from "../system/disk.ts";
 import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "./checkpoint.ts";
 import { readGitState, resetIndex, restoreGitState } from "./git-state.ts";
@@ -114,7 +115,7 @@ async function followHead(checkout: Checkout, state: CheckoutState, author: Auth
     return now;
   } catch {
     // The files matter more than the commit that they are on, so they are kept on the last one that could be pinned.
-    return { ...state, skipped: [...(state.skipped ?? []), { path: ".git", reason: "its HEAD could not be copied" }] };
+    return { ...state, skipped: [...(state.skipped ?? []), { path: ".git", reason: headNotCopied }] };
   }
 }
 

@@ -7,6 +7,7 @@ import type { Checkout } from "../git/checkout.ts";
 import type { Git } from "../git/git.ts";
 import { headFolderOf, operationIn } from "../git/head.ts";
 import { conflictsIn } from "../git/stages.ts";
+import { readIfThere, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Files } from "./checkpoint.ts";
 
@@ -53,7 +54,7 @@ export async function readIndex({ host }: Checkout, git: Git, file: string, top:
 export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }: GitIndex, { state, tree }: Files) {
   const gitDir = headFolderOf(checkout);
   // In a sparse checkout, git looks at a hidden file again as soon as it is there.
-  const isSparse = hidden.length > 0 && existsSync(join(gitDir, "info/sparse-checkout"));
+  const isSparse = hidden.length > 0 && isSparseCheckout(gitDir);
   const skipWorktree = hidden.flatMap(
     (trail) => trail.find((path) => !tree.get(path)) ?? (isSparse ? [] : trail.slice(-1)),
   );
@@ -68,6 +69,12 @@ export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }:
     conflicts: some([...new Set([...(state.conflicts ?? []), ...open.map(({ path }) => path), ...resolved])]),
     openConflicts: some([...(state.openConflicts?.filter(({ syncing }) => syncing) ?? []), ...open]),
   };
+}
+
+/** `git sparse-checkout disable` leaves the patterns where they are. */
+function isSparseCheckout(gitDir: string): boolean {
+  const config = statInside(gitDir, "config.worktree")?.isFile() && readIfThere(join(gitDir, "config.worktree"));
+  return existsSync(join(gitDir, "info/sparse-checkout")) && !/^\s*sparseCheckout = false$/im.test(config || "");
 }
 
 /** Tells whether git would leave a path as it was committed, whatever the folder has there. */

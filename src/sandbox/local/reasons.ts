@@ -14,3 +14,6 @@ export function whyNotWritten(error: unknown): string {
   if (!code?.startsWith("E") || code === "ENOSPC" || code === "EDQUOT") throw error;
   return `could not be written (${code})`;
 }
+
+/** The reason for `.git`, where the commit that it is on could not be put in the user's repository. */
+export const headNotCopied = "its HEAD could not be copied";

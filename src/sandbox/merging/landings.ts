@@ -1,8 +1,10 @@
 // Which of a session's earlier merges a branch still has.
 import { type BytePath, type CheckoutState, type Landed, landingsOf, ownBranch } from "../../core/files.ts";
+import type { Files } from "../checkpoints/checkpoint.ts";
 import { changesOfEach, treeChanges } from "../checkpoints/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { commitOf } from "../git/repository.ts";
+import { workOf } from "./commits.ts";
 import { commitsUpTo, isAncestor, treeOf } from "./history.ts";
 import { mergeFrom } from "./merge-trees.ts";
 import { isMostlyShared, mostly, type Step, sharedChanges } from "./shared-changes.ts";
@@ -35,6 +37,21 @@ export function withLanding(state: CheckoutState, landing: Omit<Landed, "ref" | 
     ...state,
     landed: kept.reduceRight<Landed | undefined>((earlier, each) => ({ ...each, earlier }), undefined),
   };
+}
+
+/**
+ * The last merge that counts after a rewind from `now` to `then`. A merge comes after the entry whose files it took, so
+ * that entry's checkpoint does not know of it.
+ */
+export async function landedAfterRewind(checkout: Checkout, now: CheckoutState, then: Files) {
+  const { landed } = then.state;
+  const known = new Set(landingsOf(then.state).map(({ as }) => as));
+  const later = landingsOf(now).filter(({ as }) => !known.has(as));
+  // A filter that fails must not stop a rewind.
+  const work = later.length > 0 ? await workOf(checkout, then).catch(() => undefined) : undefined;
+  for (const each of work ? later : [])
+    if ((await treeOf(checkout, each.commit)) === work?.tree) return { ...each, restarted: undefined };
+  return landed;
 }
 
 export const isFromThisRef = ({ ref = ownBranch }: Landed, state: CheckoutState): boolean => ref === state.ref;

@@ -12,6 +12,7 @@ import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { LocalChange } from "../../sandbox/local/changes.ts";
 import type { LocalObjects } from "../../sandbox/local/objects.ts";
 import { notStored } from "../../sandbox/local/reasons.ts";
+import { landedAfterRewind } from "../../sandbox/merging/landings.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { type Consent, Contested } from "./consent.ts";
 
@@ -92,7 +93,9 @@ async function planCheckout(
     ...leftAlone(skipped, display),
   ].filter((warning) => typeof warning === "string");
   // In the user's own folder, git is theirs.
-  const state = checkout.here ? { ...planned.files.state, head, ref, merging, git } : planned.files.state;
+  const state = checkout.here
+    ? { ...planned.files.state, head, ref, merging, git }
+    : { ...planned.files.state, landed: await landedAfterRewind(checkout, from.state, to) };
   const isExact = planned.isExact && erased.length === 0;
   return { ...planned, isExact, files: { ...planned.files, state }, checkout, local: changes, skipped, warnings };
 }

@@ -2,9 +2,10 @@
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, type Skipped, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
+import { hiddenIn } from "../../sandbox/checkpoints/git-index.ts";
 import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
 import { describeUnsaved, skippedData } from "../../sandbox/folders/unsaved.ts";
-import { otherWorktree } from "../../sandbox/local/reasons.ts";
+import { headNotCopied, otherWorktree } from "../../sandbox/local/reasons.ts";
 import { recordedConflicts, untouched } from "../../sandbox/merging/conflicts.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
 import { pathsGainingMarkers } from "../../sandbox/merging/markers.ts";
@@ -45,7 +46,8 @@ export async function checkSettled(
   const { checkout, files } = work;
   const open = await untouched(checkout, await recordedConflicts(checkout, files.state, work), work);
   const marked = allowMarkers ? [] : await pathsGainingMarkers(checkout, files, changes);
-  const unmarked = open.map(({ path }) => path).filter((path) => !marked.includes(path));
+  const isMarked = new Set(marked);
+  const unmarked = open.map(({ path }) => path).filter((path) => !isMarked.has(path));
   if (marked.length + unmarked.length === 0) return;
 
   const message = [
@@ -73,6 +75,32 @@ export async function conflictedPaths(work: SavedWork): Promise<string[]> {
     changes.filter(({ path }) => had.has(path)),
   );
   return [...new Set([...open.map(({ path }) => path), ...marked])].sort().map((path) => checkout.display(path));
+}
+
+/** Checkpoints stay on the last commit that the user's repository could take, so all since would pass for the session's. */
+export function checkHeadKept({ name, sessionName }: Owner, { checkout, files }: SavedWork): void {
+  if (!files.state.skipped?.some(({ reason }) => reason === headNotCopied)) return;
+  throw new OffshootError(
+    "git_failed",
+    `The commit that ${name} is on could not be copied to ${checkout.record.repository.path}.`,
+    `After a shallow fetch its history is not whole: run 'git fetch' in your repository, or 'git fetch --unshallow' in 'offshoot path ${sessionName}'. Otherwise see what 'git fsck' says in each.`,
+  );
+}
+
+/** Work is taken from the folder, which lacks what has been staged in a part that git hides. */
+export async function checkNothingHidden({ sessionName }: Owner, work: SavedWork): Promise<void> {
+  const { checkout, files, tree } = work;
+  const { skipWorktree, git, head, merging } = files.state;
+  // The index of a session that has no folder can be older than a commit or a sync of ours.
+  if (!skipWorktree || git?.head !== head || git.mergeHead !== merging?.head) return;
+  const compare = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", tree];
+  const staged = (await checkout.workTree(checkout.stateFolder).fields(compare)).filter(hiddenIn(files));
+  if (staged.length === 0) return;
+  throw new OffshootError(
+    "refused",
+    `Changes to ${named(work, staged)} are staged, but hidden by a sparse checkout or by skip-worktree.`,
+    `In 'offshoot path ${sessionName}', commit them with git, or drop them with 'git restore --staged'.`,
+  );
 }
 
 /** A commit without such a file would be half of the work: of a file that was moved, only its deletion. */

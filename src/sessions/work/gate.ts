@@ -15,7 +15,7 @@ import { baseBranchOf, type Target } from "../../sandbox/merging/landings.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { type Start, startOf } from "../../sandbox/merging/own-changes.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
-import { checkNoOperation, checkNothingSkipped, checkSettled } from "./checks.ts";
+import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { type MakeCommit, WorkHooks } from "./hooks.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 import { checkNoSecrets } from "./secret-checks.ts";
@@ -110,7 +110,9 @@ async function checkWork(
   const { checkout, files } = work;
   const target = await findTarget(checkout);
   checkNoOperation(owner, work);
+  checkHeadKept(owner, work);
   await checkNothingSkipped(owner, work);
+  await checkNothingHidden(owner, work);
   const start = await startOf(checkout, files.state, work, target);
   const changes = await treeChanges(checkout.objects, start.commit, work.tree);
   await checkSettled(owner, work, changes, options.allowMarkers);

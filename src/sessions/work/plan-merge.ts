@@ -5,6 +5,7 @@ import { type Conflict, landingsOf } from "../../core/files.ts";
 import { listSome, plural } from "../../core/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { pin } from "../../sandbox/git/pins.ts";
+import { commitOf } from "../../sandbox/git/repository.ts";
 import { userCommit } from "../../sandbox/merging/commits.ts";
 import { commitsUpTo, isAncestor } from "../../sandbox/merging/history.ts";
 import { survey } from "../../sandbox/merging/land.ts";
@@ -76,11 +77,15 @@ export async function planMerge(
   }
 
   const dropped = start.landings.flatMap((landing) => landing.dropped).map((path) => checkout.display(path));
+  const [own, added] = [checkout.record.branch, await addedOutside(work, target)];
   const warnings = [
     ...describeLeftOut(work.leftOut),
     others > 0 &&
       `Left out: ${plural(others, "commit")} that ${owner.name} builds on and did not make, and that ${branch} lacks.`,
-    dropped.length > 0 && `Not merged again, since you took that out of an earlier merge: ${listSome(dropped)}.`,
+    dropped.length > 0 &&
+      `Not merged again, since you took that out of an earlier merge: ${listSome(dropped)}. 'git checkout ${own} -- PATH' gets it.`,
+    added > 0 &&
+      `Not merged: ${plural(added, "commit")} added to ${own} outside the session. 'git merge ${own}' lands that.`,
   ];
   return {
     ...{ position: checkout.position, branch, from: target.tip, uncommitted, work },
@@ -116,6 +121,14 @@ async function othersCommits({ checkout, files }: CommittedWork, start: Start, {
   return start.isOnTarget ? 0 : (await commitsUpTo(checkout, start.bases, [tip, ...own])).length;
 }
 
+/** How many commits the user, or a merge of another session, has put on the session's branch in their repository. */
+async function addedOutside({ checkout, commit }: CommittedWork, { tip }: Target): Promise<number> {
+  const { branch, published } = checkout.record;
+  const now = await commitOf(checkout.user, `refs/heads/${branch}`);
+  if (!now || now === published) return 0;
+  return (await commitsUpTo(checkout, [now], [tip, commit, published ?? commit], "--ignore-missing")).length;
+}
+
 interface Clash {
   readonly branch: string;
   readonly conflicts: readonly Conflict[];
@@ -133,7 +146,9 @@ function conflictError({ name, sessionName }: Owner, { checkout }: CommittedWork
   const rival = before?.work.checkout.record.dir;
   const sync = `'offshoot sync ${sessionName}${options.into ? ` --from ${branch}` : ""}'`;
   const pull =
-    others > 0 ? ` If its work needs commits that ${branch} lacks, such as upstream's, pull those first.` : "";
+    others > 0
+      ? ` If its work needs commits that ${branch} lacks, such as upstream's, pull those first; or land them with it, by 'offshoot commit ${sessionName}' and 'git merge ${checkout.record.branch}'.`
+      : "";
   return new OffshootError(
     "conflict",
     `${name} conflicts with ${branch}${rival ? `, once that has the work in ${rival},` : ""} in ${paths}. Nothing was changed.`,

@@ -1,17 +1,18 @@
 import { posix } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
-import { type BytePath, type Conflict, type GitVersion, isWithin } from "../../core/files.ts";
+import { ancestorsOf, type BytePath, type Conflict } from "../../core/files.ts";
 import { some } from "../../core/groups.ts";
 import { clip, listSome } from "../../core/text.ts";
 import { Journal } from "../../run/journal.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
-import { treeChanges, versionsIn, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
+import { treeChanges, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { nulSeparated } from "../../sandbox/git/git.ts";
 import { bringIn } from "../../sandbox/merging/bring-in.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
-import { recordedConflicts, type Side, settle } from "../../sandbox/merging/conflicts.ts";
+import { recordedConflicts } from "../../sandbox/merging/conflicts.ts";
+import { type Side, settle } from "../../sandbox/merging/settle.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { recordEditsByHand } from "../edits-by-hand.ts";
@@ -81,8 +82,8 @@ async function choose(
   works: readonly SavedWork[],
   paths: readonly string[],
 ): Promise<Choice[]> {
-  const wanted = paths.map((path) => posix.normalize(path).replace(/(?<=.)\/$/, ""));
-  const names = (given: string, path: string) => given === "." || isWithin(new Set([given]), path);
+  const wanted = new Set(paths.map((path) => posix.normalize(path).replace(/(?<=.)\/$/, "")));
+  const namesOf = (path: string) => [".", ...ancestorsOf(path), path];
   const choices: Choice[] = [];
   const all: string[] = [];
   for (const work of works) {
@@ -90,13 +91,15 @@ async function choose(
     const open = new Set(await conflictedPaths(work));
     const recorded = await recordedConflicts(checkout, files.state, work);
     // A folder or `.` leaves alone what has been settled by hand.
-    const isNamed = (path: string) => wanted.some((given) => given === path || (open.has(path) && names(given, path)));
+    const isNamed = (path: string) =>
+      wanted.has(path) || (open.has(path) && namesOf(path).some((name) => wanted.has(name)));
     const conflicts = recorded.filter(({ path }) => isNamed(checkout.display(path)));
     if (conflicts.length > 0) choices.push({ work, recorded, conflicts });
     all.push(...recorded.map(({ path }) => checkout.display(path)).filter((path) => open.has(path)));
   }
   const found = choices.flatMap(({ work, conflicts }) => conflicts.map(({ path }) => work.checkout.display(path)));
-  const unknown = wanted.filter((given) => !found.some((path) => names(given, path))).map((path) => clip(path, 200));
+  const known = new Set(found.flatMap(namesOf));
+  const unknown = [...wanted].filter((given) => !known.has(given)).map((path) => clip(path, 200));
   if (unknown.length === 0 && found.length > 0) return choices;
   throw new OffshootError(
     "not_found",
@@ -117,9 +120,7 @@ async function planSettlement(
   blobs: BlobBatch,
 ): Promise<Settlement> {
   const { checkout, files } = work;
-  const now = await versionsIn(checkout.objects, work.tree);
-  const versions: [BytePath, GitVersion?][] = [];
-  for (const conflict of conflicts) versions.push(...(await settle(checkout, conflict, now.get(conflict.path), take)));
+  const versions = await settle(checkout, conflicts, work.tree, take);
   const tree = await withVersions(checkout, work.tree, versions);
 
   const settled = new Set(conflicts.map(({ path }) => path));

@@ -89,7 +89,7 @@ export const checkpointSchema = z.object({
     merging: z.object({ head: commit, message: z.string(), result: commit.optional() }).optional(),
     conflicts: z.array(path).optional(),
     openConflicts: z
-      .array(z.object({ path, ours: version, theirs: version, left: version, syncing: commit }))
+      .array(z.object({ path, ancestor: version, ours: version, theirs: version, left: version, syncing: commit }))
       .optional(),
     skipWorktree: z.array(path).optional(),
     landed: z.object({ commit, as: commit }).optional(),
