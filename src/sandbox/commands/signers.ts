@@ -80,7 +80,7 @@ class Signer implements Disposable {
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  /** The request is one line. A client that leaves takes back its question to the user. */
+  /** The request is one line: the object in base64, then the key. A client that leaves takes back its question to the user. */
   #serve(connection: Socket): void {
     const left = new AbortController();
     connection.on("close", () => left.abort()).on("error", () => {});
@@ -99,14 +99,12 @@ class Signer implements Disposable {
   }
 
   async #sign(text: string, signal: AbortSignal): Promise<Reply> {
-    // Loaded only now, since it sets a global and importing our library must not.
-    const { z } = await import("zod");
-    const asked = z.object({ key: z.string(), payload: z.base64() }).parse(JSON.parse(text));
-    const payload = Buffer.from(asked.payload, "base64");
+    const [encoded = "", ...askedKey] = text.trimEnd().split(" ");
+    const payload = Buffer.from(encoded, "base64");
     if (!commitOrTag.test(payload.toString("latin1", 0, 80)))
       return { code: 1, stdout: "", stderr: "Only commits and tags are signed with the user's key.\n" };
     const { format, program, keyNames } = this.#setup;
-    const key = keyNames[0] ?? asked.key;
+    const key = keyNames[0] ?? askedKey.join(" ");
     const args = format === "ssh" ? ["-Y", "sign", "-n", "git", "-f", key] : ["--status-fd=2", "-bsau", key];
     // In a session of its own, `ssh-keygen` cannot take over the terminal to ask for a passphrase.
     const options = { cwd: "/", env: this.#env, signal, timeout: signTimeoutMs };
@@ -139,7 +137,7 @@ function standInScript({ format, program, keyNames }: SigningSetup, client: stri
 const clientScript = `
 const payload = require("node:fs").readFileSync(0, "base64");
 const socket = require("node:net").connect(__dirname + "/socket");
-socket.write(JSON.stringify({ key: process.argv[2], payload }) + "\\n");
+socket.write(payload + " " + process.argv[2] + "\\n");
 require("node:stream/consumers").json(socket).then(({ code, stdout, stderr }) => {
   process.stdout.write(stdout);
   process.stderr.write(stderr);
