@@ -29,6 +29,8 @@ interface Attendee {
   readonly stop: AbortController;
   /** Undefined once its caller has left. */
   show: ((event: RunEvent, isOwn: boolean) => void) | undefined;
+  /** The entries that came after its caller had left, since the last question. */
+  missed: RunEvent[];
   leave(): void;
   work?: Promise<unknown>;
   report?: Promise<unknown>;
@@ -49,7 +51,10 @@ export class WaitingRuns implements AsyncDisposable {
   begin(sessionId: string, questionId: string | undefined): Wait {
     const settled = new AbortController();
     this.#questions.set(sessionId, { id: questionId, settled: settled.signal });
-    for (const attendee of this.#of(sessionId)) attendee.leave();
+    for (const attendee of this.#of(sessionId)) {
+      attendee.leave();
+      attendee.missed = [];
+    }
     return {
       untilReported: () => Promise.allSettled(this.#of(sessionId).map(({ report }) => report)),
       [Symbol.dispose]: () => {
@@ -70,11 +75,20 @@ export class WaitingRuns implements AsyncDisposable {
     sessionId: string,
     { watch, after, isQueued, work, report }: Attending<Result>,
   ): Promise<Result> {
-    const attendee: Attendee = { sessionId, stop: new AbortController(), show: inOrder(watch, after), leave() {} };
+    const attendee: Attendee = {
+      sessionId,
+      stop: new AbortController(),
+      show: inOrder(watch, after),
+      missed: [],
+      leave() {},
+    };
+    // The store has these too, but live text that came after them would get here first.
+    for (const event of this.#of(sessionId).flatMap(({ missed }) => missed)) attendee.show?.(event, false);
     const onEvent: OnEvent = (event) => {
-      if (attendee.show) attendee.show(event, true);
+      if (attendee.show) return attendee.show(event, true);
+      if (event.type === "entry") attendee.missed.push(event);
       // Whoever answers has only the store to look at, and would see no reply until it was whole.
-      else for (const other of this.#of(sessionId)) other.show?.(event, false);
+      for (const other of this.#of(sessionId)) other.show?.(event, false);
     };
     const stop = () => attendee.stop.abort(watch.signal?.reason);
     if (watch.signal?.aborted) stop();
