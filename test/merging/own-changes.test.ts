@@ -220,6 +220,12 @@ describe("what git is told not to look at", () => {
     expect((await bench.merge("s")).files).toEqual(["api/b", "api/deep/c"]);
   });
 
+  test("a file that is put where a sparse checkout hid one is work", async () => {
+    await using bench = await createBench({ files: { "web/a": "0\n", "api/b": "0\n" } });
+    await bench.edited("s", "git sparse-checkout set web; mkdir api; echo 1 > api/b");
+    expect((await bench.merge("s")).files).toEqual(["api/b"]);
+  });
+
   test("an edit of a skip-worktree file is left out and named, and a deletion beside one is not", async () => {
     await using bench = await createBench({ files });
     await bench.edited("s", "git update-index --skip-worktree top api/b; echo mine > top; rm -r api");

@@ -108,10 +108,9 @@ export async function resetIndex(checkout: Checkout, root: string, files: Files)
   if (checkout.here || !checkout.record.repository.gitDir) return;
   const tree = files.state.merging ? (await gitTreeOf(checkout, files)).id : files.state.head;
   const git = checkout.workTree(root);
-  const { skipWorktree } = files.state;
-  // `--reset` keeps what git knows of the files' times, but refuses to replace the entry of a hidden file that is there.
-  await git.run(["read-tree", ...(tree && !skipWorktree ? ["--reset"] : []), tree ?? "--empty"]);
-  if (!skipWorktree) return;
+  // Without `-i`, git refuses to replace the entry of a hidden file that is there.
+  await git.run(["read-tree", ...(tree ? ["-i", "--reset", tree] : ["--empty"])]);
+  if (!files.state.skipWorktree) return;
   // Unmarked, the files that a sparse checkout hides would pass for deleted.
   const hidden = (await git.fields(["ls-files", "-z"])).filter(hiddenIn(files));
   await git.run(["update-index", "--skip-worktree", "-z", "--stdin"], { input: nulSeparated(hidden) });

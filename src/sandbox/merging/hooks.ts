@@ -96,7 +96,7 @@ export class CommitHooks {
     // From a copy git knows which files are unchanged, and which a sparse checkout hides.
     if (existsSync(agents)) cpSync(agents, path, { preserveTimestamps: true });
     const git = checkout.workTree(checkout.folder, path);
-    await git.run(["read-tree", "--reset", tree]);
+    await git.run(["read-tree", "-i", "--reset", tree]);
     await git.run(["update-index", "-q", "--refresh"], { allow: [1] });
     return { path, [Symbol.dispose]: remove };
   }
