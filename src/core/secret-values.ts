@@ -23,18 +23,30 @@ const secretForm =
 
 /** A key in base64 can start with a slash too, but has a `+` or a `=`, or both cases and digits in a long run. */
 const isPath = (value: string) =>
-  /^(~|\.{1,2})?\/[\w@.: /-]*$|^[\w./-]+\.(json|pem|key|p8|p12|pub|txt)$/.test(value) && !/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{12}/.test(value);
+  /^(~|\.{1,2})?\/[\w@.: /-]*$|^[\w./-]+\.(json|pem|key|p8|p12|pub|txt)$/.test(value) &&
+  !/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{12}/.test(value);
+
+/** An address with no login, no query and only words in its path, such as that of an `AUTH_ORIGIN`. */
+const plainUrl = /^https?:\/\/[\w.-]+(:\d+)?(\/[a-z_.-]{0,20}\d?)*$/;
 
 /** What a template has in a secret's place, and a reference to another variable. */
 const placeholder =
   /^(<.*>|\$\{.*\}|\$\(.*\)|\$[A-Z_]+|(.)\2*)$|^([Yy]our|YOUR)[-_ ]|^(change|replace|CHANGE|REPLACE)[-_ ]?(me|this|ME|THIS)/;
+
+const sampleWord = /^(example|sample|dummy|placeholder|change|replace|here|dev|development|tests?|testing)$/i;
+
+/** Words such as `dev-only-signing-key`. They are masked like any secret, but a sample or a test may share them. */
+export function isSampleValue(value: string): boolean {
+  const words = value.split(/[\W_]+/);
+  return words.some((word) => sampleWord.test(word)) && words.every((word) => /^([a-z]{0,12}|\d{1,4})$/i.test(word));
+}
 
 const isSecretName = (name: string) => {
   const words = name.replace(/([a-z])([A-Z])/g, "$1_$2").replace(/\W/g, "_");
   return secretWord.test(words) && !aboutSecret.test(words);
 };
 
-/** The secrets in one variable: all of its value, or the passwords in a URL or a connection string. */
+/** The secrets in one variable: all of its value, or the credentials in a URL, a connection string or a header. */
 function valuesIn(name: string, value: string): string[] {
   if (value.length < minSecretChars) return [];
   const passwords = Array.from(
@@ -44,10 +56,11 @@ function valuesIn(name: string, value: string): string[] {
   const parameters = Array.from(value.matchAll(/(?:^|[?&;, ])([\w-]+)=([^&;,\s]+)/g)).flatMap(
     ([, key = "", part = ""]) => (isSecretName(key) && !isPath(part) ? part : []),
   );
-  const isWhole = secretForm.test(value) || (isSecretName(name) && !isPath(value));
+  const inHeaders = value.match(/(?<=\b(?:Bearer|Basic)(?: |%20))(?=\S+[\dA-Z])[\w.~+/=-]+/g) ?? [];
+  const isWhole = secretForm.test(value) || (isSecretName(name) && !isPath(value) && !plainUrl.test(value));
   // A header's value is also used without its scheme.
   const whole = isWhole ? [value, value.replace(/^(Bearer|Basic|token) +/i, "")] : [];
-  const parts = [...passwords, ...parameters];
+  const parts = [...passwords, ...parameters, ...inHeaders];
   return [...new Set([...whole, ...parts, ...parts.map(percentDecoded)])].filter(
     (each) => each.length >= minSecretChars && !placeholder.test(each),
   );
@@ -70,18 +83,24 @@ export const secretsInEnvironment = (env: Environment): Secret[] =>
 /** Whether a file of this name holds variables, as `.env`, `.env.local`, `.envrc` and `prod.env` do. */
 export const isEnvFileName = (name: string): boolean => /^\.env|\.env$|^\.dev\.vars/i.test(name);
 
+/** The value is only looked ahead at, so that a quote which is left open hides none of the lines after it. */
 const assignment =
-  /^[ \t#\uFEFF\xA0]*(?:export[ \t\xA0]+)?([\w.-]+)[ \t]*(?:=|: )[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|(.*))/gm;
+  /^[ \t#\uFEFF\xA0]*(?:export[ \t\xA0]+)?([\w.-]+)[ \t]*(?:=|: )[ \t]*(?="((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`|(.*))/gm;
 
 /**
  * The secrets in a `.env` file. A dotenv parser gives only the values in force, whereas one that is commented out or
  * set again further down is as secret. Loaders also differ over escapes and comments, so each reading counts.
  */
 export function secretsInEnvFile(text: string): Secret[] {
-  return Array.from(text.matchAll(assignment)).flatMap(([, name = "", double, single, backtick, bare = ""]) => {
-    const written = double ?? single ?? backtick ?? bare.replace(/\s+#.*/, "");
+  return Array.from(text.matchAll(assignment)).flatMap(([start, name = "", double, single, backtick, bare = ""]) => {
+    const quoted = double ?? single ?? backtick;
+    const written = quoted ?? bare.replace(/\s+#.*/, "");
+    // A comment such as "# Token: ask the team" sets nothing.
+    if (/#.*:/.test(start) && /\S\s+\S/.test(written) && !secretForm.test(written)) return [];
     const loaded = written.replace(/\\([n"$\\])/g, (_, escaped) => (escaped === "n" ? "\n" : escaped));
-    return [...new Set([written, loaded])].flatMap((value) => secretsOf(name, value));
+    // Dotenv ends a bare value at any `#`, and a shell at the next command or assignment.
+    const ended = quoted ?? bare.replace(/(#|;(\s|$)|\s\w+=).*/, "").trim();
+    return [...new Set([written, loaded, ended])].flatMap((value) => secretsOf(name, value));
   });
 }
 

@@ -34,7 +34,9 @@ function formsOf(value: string): string[] {
   // Tools number and select lines, so each line of a key counts by itself. Its armour is the same in every key.
   const lines = value.split(/\r?\n|\\n/).flatMap((line) => (/^-----.*-----$/.test(line) ? [] : line.trim()));
   const asBytes = Buffer.from(value).toString("latin1");
-  const forms = [value, json, json.replaceAll("/", "\\/"), query, url, asBytes, ...lines];
+  // As `export -p` quotes it, and as `set` and `set -x` do.
+  const inShell = [value.replace(/["$`\\]/g, "\\$&"), value.replaceAll("'", "'\\''")];
+  const forms = [value, json, json.replaceAll("/", "\\/"), query, url, asBytes, ...inShell, ...lines];
   return forms.filter((form) => form.length >= minSecretChars);
 }
 

@@ -15,6 +15,7 @@ describe("what is a secret", () => {
     ["stripeApiKey", value],
     ["npm_config_//registry.example.com/:_authToken", value],
     ["SECRET_KEY_BASE", value],
+    ["ALERT_SECRET", `https://example.com/hook/${value}`],
     ["ANYTHING", ["ghp", value + value].join("_")],
   ])("%s is one", (name, text) => {
     expect(secretsInEnvironment({ [name]: text })).toEqual([{ name, value: text }]);
@@ -31,6 +32,8 @@ describe("what is a secret", () => {
     ["GIT_CONFIG_KEY_0", "init.defaultBranch"],
     ["TOKENIZERS_PARALLELISM", "false-for-all-jobs"],
     ["AUTH_URL", "https://example.com/login"],
+    ["AUTH_ORIGIN", "http://localhost:3000/api/auth"],
+    ["DESCRIPTION", "Basic authentication"],
     ["DATABASE_URL", "postgres://postgres:postgres@localhost/app"],
     ["API_KEY", "your-api-key-here"],
     ["API_KEY", "xxxxxxxxxxxxxxxx"],
@@ -47,6 +50,20 @@ describe("what is a secret", () => {
     expect(valuesOf(secretsInEnvironment(env))).toEqual([`${value}%21`, `${value}!`, value, value]);
   });
 
+  test.each([
+    ["a quote left open above", `NAME="Somebody\nAPI_KEY=${value}\nOTHER="x"`],
+    ["a comment with no space", `API_KEY=${value}#ours`],
+    ["a second command", `API_KEY=${value}; export API_KEY`],
+    ["a second variable", `export API_KEY=${value} PORT=1`],
+    ["a header", `OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer ${value}"`],
+  ])("a .env file's value is found despite %s", (_name, text) => {
+    expect(valuesOf(secretsInEnvFile(text))).toContain(value);
+  });
+
+  test("a comment's prose is none", () => {
+    expect(secretsInEnvFile("# Token: get one from the dashboard\n# Key: https://example.com/keys")).toEqual([]);
+  });
+
   test("a .env file gives every value, in force or not", () => {
     const lines = [`export A_KEY=a${value} # Ours.`, `# A_KEY='b${value}'`, `B_KEY="c${value}\n${value}"`, "PORT=3000"];
     const expected = [`a${value}`, `b${value}`, `c${value}\n${value}`];
@@ -55,7 +72,7 @@ describe("what is a secret", () => {
 });
 
 describe("masks", () => {
-  const odd = `${value} "é/&~`;
+  const odd = `${value} "é/&~$'`;
   const lines = [`first${value}`, `other${value}`.toUpperCase()];
   const secrets = new Secrets([
     { name: "ODD", value: odd },
@@ -67,6 +84,8 @@ describe("masks", () => {
     ["JSON", JSON.stringify(odd).slice(1, -1)],
     ["URL", encodeURIComponent(odd)],
     ["form", new URLSearchParams({ a: odd }).toString().slice(2)],
+    ["double-quoted", `${value} \\"é/&~\\$'`],
+    ["single-quoted", `${value} "é/&~$'\\''`],
     ["byte", Buffer.from(odd).toString("latin1")],
   ])("cover the %s form", (_name, form) => {
     expect(secrets.mask(`<${form}>`)).toBe(`<${maskOf("ODD")}>`);

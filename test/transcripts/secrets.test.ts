@@ -139,6 +139,36 @@ test("a secret in any step's file, in a commit or in its message refuses the exp
   expect(await everythingIn((await dock.export("s", "kept", { keepSecrets: true })).path)).toContain(own);
 });
 
+test("so does a copy of a local secret file, and a value from the user's own .env", async () => {
+  await using dock = await createDock({ files: { ".gitignore": ".env\nsecrets.yml\n" } });
+  writeFiles(dock.repo, { ".env": `API_KEY=${own}\n` });
+  await dock.create("s");
+  await dock.run(
+    "s",
+    "echo 'db: short' > secrets.yml",
+    `sed -i.bak s/s/S/ secrets.yml; cut -c9- ${dock.repo}/.env > b`,
+  );
+  await refused(dock.export("s"), "refused", "b (API_KEY), secrets.yml.bak (a copy of secrets.yml)");
+});
+
+test("samples and what the repository has already refuse nothing, but a new key beside them does", async () => {
+  const files = { ".gitignore": ".env\n", "compose.yml": "password: mysecretpassword\n", "test.js": pem };
+  await using dock = await createDock({ files });
+  dock.sh(`git init -q ../lib; cd ../lib; echo ${github} > fixture; git add .; git commit -qm Lib`);
+  dock.sh("git -c protocol.file.allow=always submodule -q add ../lib; git commit -qm Lib");
+  await dock.create("s");
+  await dock.run(
+    "s",
+    "echo JWT_SECRET=dev-only-signing-key | tee .env > .env.example; echo DB_PASSWORD=mysecretpassword >> .env",
+    "echo JWT_SECRET=for-the-tests-only > .env.test; echo more | tee -a compose.yml test.js; git commit -qam More",
+  );
+  expect((await dock.export("s")).warnings).toContain(
+    "What looks like a secret was kept in lib/fixture, compose.yml, test.js, since the repository has it already.",
+  );
+  await dock.run("s", "cat lib/fixture >> test.js");
+  await refused(dock.export("s"), "refused", "in test.js (GITHUB_TOKEN)");
+});
+
 describe("what is left out", () => {
   const files = { ".gitignore": ".env\nout/\n", ".worktreeinclude": ".env\n", "settings.ini": "user=\n" };
 

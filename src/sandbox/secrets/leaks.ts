@@ -1,11 +1,11 @@
 // Finds a session's secrets in files that are about to leave its sandbox.
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
-import { type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
+import { isSampleValue, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Git } from "../git/git.ts";
-import { backedUpBy, isMeantToBeLocal, isSample } from "../local/classes.ts";
-import { maxSecretFileBytes, type SecretFile, secretFilesUpTo, secretsInFile } from "./stored.ts";
+import { isMeantToBeLocal, isSample } from "../local/classes.ts";
+import { maxSecretFileBytes, originalOf, type SecretFile, secretFilesUpTo, secretsInFile } from "./stored.ts";
 import { SecretTracker } from "./tracker.ts";
 
 /** One version of a work file. */
@@ -22,14 +22,6 @@ export interface Leak {
   readonly path: BytePath;
   /** Such as "holds API_KEY". It never has the secret itself. */
   readonly reason: string;
-}
-
-const sampleWord = /^(example|sample|dummy|placeholder|change|replace|here|dev|development)$/i;
-
-/** A `.env` is often copied from a sample, whose values then seem to have been copied from it. */
-function isSampleValue(value: string): boolean {
-  const words = value.split(/[\W_]+/);
-  return words.some((word) => sampleWord.test(word)) && words.every((word) => /^([a-z]{0,12}|\d{1,4})$/i.test(word));
 }
 
 export class LeakFinder {
@@ -61,7 +53,7 @@ export class LeakFinder {
       const names = new Set<string>();
       for (const { name, value } of this.#valuesIn(candidate))
         if (!names.has(name) && !(await isInBase(value))) names.add(name);
-      const original = candidate.isNew ? this.#originalOf(candidate) : undefined;
+      const original = candidate.isNew ? originalOf(candidate, this.#files) : undefined;
       const isCopy = original !== undefined && !(await hasBlob(git, base, candidate.id));
       if ((!isCopy && names.size === 0) || (await isEncrypted(git, candidate.id))) continue;
       const copy = original === candidate.path ? "was a local file" : `a copy of ${toText(original ?? "")}`;
@@ -75,17 +67,10 @@ export class LeakFinder {
     // It may have been made and committed by one command, and so never have been local in a checkpoint.
     if (isNew && isMeantToBeLocal(path) && bytes.length <= maxSecretFileBytes)
       found.push(...secretsInEnvFile(bytes.toString()));
+    // A `.env` is often copied from a sample, whose values then seem to have been copied from it.
+    const isSamples = (value: string) => isSample(path) && isSampleValue(value);
     // Git searches by lines, and each line of a value is found by itself.
-    return found.filter(({ value }) => !value.includes("\n") && !(isSample(path) && isSampleValue(value)));
-  }
-
-  /** The local secret file that this is, or is a copy of. A file can be secret without a value that we know to be. */
-  #originalOf({ path, bytes }: Candidate): BytePath | undefined {
-    if (isSample(path) || bytes.length === 0) return undefined;
-    const names = [path, backedUpBy(path)];
-    return (
-      this.#files.find((file) => names.includes(file.path)) ?? this.#files.find((file) => file.bytes.equals(bytes))
-    )?.path;
+    return found.filter(({ value }) => !value.includes("\n") && !isSamples(value));
   }
 }
 

@@ -6,7 +6,7 @@ import { isEnvFileName, secretsInEnvFile, secretsInEnvironment } from "../../cor
 import { Secrets } from "../../core/secrets.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
-import { isSample, looksSecret } from "../local/classes.ts";
+import { backedUpBy, isSample, looksSecret } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import type { SandboxHost } from "../system/host.ts";
 
@@ -30,6 +30,13 @@ export async function secretsUpTo(host: SandboxHost, checkpointId: string | null
 
 export const secretsInFile = ({ path, bytes }: SecretFile) =>
   isEnvFileName(nameOf(path)) ? secretsInEnvFile(decodeText(bytes)) : [];
+
+/** The one of `files` that a work file is, or is a copy of. A file can be secret without a value that we know to be. */
+export function originalOf({ path, bytes }: SecretFile, files: readonly SecretFile[]): BytePath | undefined {
+  if (isSample(path) || bytes.length === 0) return undefined;
+  const names = [path, backedUpBy(path)];
+  return (files.find((file) => names.includes(file.path)) ?? files.find((file) => file.bytes.equals(bytes)))?.path;
+}
 
 /** Every version in a checkpoint and in those before it, but for those that only another machine has. */
 export async function secretFilesUpTo(

@@ -6,17 +6,19 @@ import { readObjects } from "../../sandbox/git/objects.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import type { SecretGuard } from "../privacy/guard.ts";
 import type { LeftOut } from "../privacy/left-out.ts";
+import type { KeepUnpublished } from "../privacy/published.ts";
 import type { Carried } from "./commits.ts";
 
-export interface CommitRules {
+export interface ContentRules {
   readonly guard: SecretGuard | undefined;
   readonly leftOut: LeftOut;
   readonly base: Base;
+  readonly keepUnpublished: KeepUnpublished;
 }
 
 /** Gives the paths that the export leaves out, and that these commits would bring along all the same. */
-export async function checkCommits({ git, objects, commits, root }: Carried, rules: CommitRules): Promise<BytePath[]> {
-  const { guard, leftOut, base } = rules;
+export async function checkCommits({ git, objects, commits, root }: Carried, rules: ContentRules): Promise<BytePath[]> {
+  const { guard, leftOut, base, keepUnpublished } = rules;
   if (commits.length === 0) return [];
   for await (const [commit, bytes] of guard ? withContents(git, commits) : [])
     await guard?.check(`the message of commit ${commit.slice(0, 12)}`, bytes);
@@ -39,7 +41,7 @@ export async function checkCommits({ git, objects, commits, root }: Carried, rul
         guard?.refuse(what, reason);
       }
       await guard?.check(what, Buffer.from(path, "latin1"));
-      await guard?.check(what, bytes, path);
+      await guard?.check(what, bytes, { path, keepUnpublished });
     }
   }
   return [...brought];

@@ -38,6 +38,13 @@ export async function commitsInCommon({ user, host }: Checkout, base: string | n
   return pushed;
 }
 
+/** The newest commits in the history of `head` that a remote has, as a sync or a pull brings in. */
+export async function pushedUpTo({ user }: Checkout, head: string | null): Promise<string[]> {
+  if (!head) return [];
+  const listed = await revList(user, [], "--boundary", head, "--not", "--remotes");
+  return listed.length > 0 ? listed.flatMap((line) => (line.startsWith("-") ? line.slice(1) : [])) : [head];
+}
+
 /** What a bundle or a pack holds of one repository. */
 export interface Carried {
   readonly git: Git;

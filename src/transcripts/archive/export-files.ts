@@ -4,11 +4,13 @@ import { toText } from "../../core/files.ts";
 import { listSome } from "../../core/text.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { originalOf, secretFilesUpTo } from "../../sandbox/secrets/stored.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { SecretGuard } from "../privacy/guard.ts";
 import { type LeftOut, leftOutWarnings } from "../privacy/left-out.ts";
-import { checkCommits } from "./check-commits.ts";
-import { type Carried, commitsInCommon, writeBundle, writeNestedPack } from "./commits.ts";
+import { unpublishedIn } from "../privacy/published.ts";
+import { type ContentRules, checkCommits } from "./check-commits.ts";
+import { type Carried, commitsInCommon, pushedUpTo, writeBundle, writeNestedPack } from "./commits.ts";
 import { type Needed, writeCheckpoints } from "./export-checkpoints.ts";
 import { hashes, members } from "./layout.ts";
 
@@ -31,12 +33,14 @@ export async function exportFiles(sandbox: Sandbox, ids: readonly string[], opti
     await guard?.check("path" in value ? `the name ${toText(value.path)}` : "a checkpoint's state", Buffer.from(line));
     writeLine(line);
   });
-  if (guard) await checkBlobs(sandbox, needed, guard, leftOut);
+  const published = [...new Set([...needs, ...(await pushedUpTo(sandbox.main, state.head))])];
+  const rules = { guard, leftOut, base: tree.base, keepUnpublished: unpublishedIn(sandbox.main, tree.base, published) };
+  await checkBlobs(sandbox, needed, rules);
 
   const packs = await writePacks(sandbox, needed, needs, at);
   const brought: string[] = [];
   for (const carried of [...packs.values()].flat())
-    for (const path of await checkCommits(carried, { guard, leftOut, base: tree.base })) brought.push(toText(path));
+    for (const path of await checkCommits(carried, rules)) brought.push(toText(path));
   const warnings = [
     ...leftOutWarnings(leftOut),
     ...(brought.length > 0 ? [`Its commits hold these, though its files do not: ${listSome(brought)}.`] : []),
@@ -44,16 +48,21 @@ export async function exportFiles(sandbox: Sandbox, ids: readonly string[], opti
   return { base: needed.base, needs, blobs: [...needed.blobs.keys()], packs: [...packs.keys()], warnings };
 }
 
-async function checkBlobs({ host }: Sandbox, needed: Needed, guard: SecretGuard, { files }: LeftOut): Promise<void> {
+async function checkBlobs({ host, record }: Sandbox, needed: Needed, rules: ContentRules): Promise<void> {
+  const { guard, leftOut, base, keepUnpublished } = rules;
+  if (!guard) return;
   const decrypted = new Map(
-    [...files].flatMap(([path, { reason, blobs }]) =>
+    [...leftOut.files].flatMap(([path, { reason, blobs }]) =>
       reason === "decrypted by a filter" ? Array.from(blobs, (hash) => [hash, path] as const) : [],
     ),
   );
+  const secretFiles = await secretFilesUpTo(host, record.checkpointId);
   for (const [hash, path] of needed.blobs) {
-    const [bytes, original] = [await readBlob(host.store.db, hash), decrypted.get(hash)];
-    if (original && bytes.length > 0) guard.refuse(toText(path), `a decrypted copy of ${toText(original)}`);
-    await guard.check(toText(path), bytes, path);
+    const [bytes, encrypted] = [await readBlob(host.store.db, hash), decrypted.get(hash)];
+    const original = base.nodes.has(path) ? undefined : originalOf({ path, bytes }, secretFiles);
+    if (encrypted && bytes.length > 0) guard.refuse(toText(path), `a decrypted copy of ${toText(encrypted)}`);
+    if (original && original !== path) guard.refuse(toText(path), `a copy of ${toText(original)}`);
+    await guard.check(toText(path), bytes, { path, keepUnpublished });
   }
 }
 

@@ -2,10 +2,11 @@
 import { decodeText, encodingOf } from "../../core/decode.ts";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { nameOf } from "../../core/files.ts";
-import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
+import { type BytePath, nameOf, toText } from "../../core/files.ts";
+import { isEnvFileName, isSampleValue, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
 import { masksIn, type Secrets } from "../../core/secrets.ts";
 import { listSome, plural } from "../../core/text.ts";
+import type { KeepUnpublished } from "./published.ts";
 import { findSecrets, printedVariablesIn, windowsOf } from "./rules.ts";
 
 /** Each secret that is remembered is sought in all that follows, so a log of a million tokens must not add them all. */
@@ -31,6 +32,8 @@ export class SecretGuard {
   #suspected: Secrets;
   readonly #replaced: string[] = [];
   readonly #refusals = new Map<string, string>();
+  /** What holds only such secrets as the repository has already. */
+  readonly #published = new Set<string>();
 
   constructor(known: Secrets) {
     this.#known = known;
@@ -89,16 +92,22 @@ export class SecretGuard {
   }
 
   /** Content that must stay byte for byte. `what` names it to a person. */
-  async check(what: string, bytes: Buffer, path = ""): Promise<void> {
+  async check(what: string, bytes: Buffer, file?: { path: BytePath; keepUnpublished: KeepUnpublished }): Promise<void> {
     if (this.#refusals.has(what)) return;
-    const isSettings = isEnvFileName(nameOf(path)) && !isTemplate(nameOf(path));
+    const name = nameOf(file?.path ?? "");
+    const isSettings = isEnvFileName(name) && !isTemplate(name);
     for await (const text of windowsOf(bytes)) {
-      const [secret] = [
-        ...this.#known.foundIn(text),
-        ...(await findSecrets(text, path || what)),
-        ...(isSettings ? secretsInEnvFile(text) : []),
+      const found = [
+        ...this.#known.foundIn(text).filter(({ value }) => !(isTemplate(name) && isSampleValue(value))),
+        ...(await findSecrets(text, file?.path ?? what)),
+        ...(isSettings ? secretsInEnvFile(text).filter(({ value }) => !isSampleValue(value)) : []),
       ];
+      if (found.length === 0) continue;
+      const values = found.map(({ value }) => value);
+      const [value] = file ? await file.keepUnpublished(values, file.path) : values;
+      const secret = found.find((each) => each.value === value);
       if (secret) return this.refuse(what, secret.name);
+      this.#published.add(toText(file?.path ?? ""));
     }
   }
 
@@ -120,8 +129,11 @@ export class SecretGuard {
   }
 
   get warnings(): string[] {
-    if (this.#replaced.length === 0) return [];
-    const names = listSome([...new Set(this.#replaced)]);
-    return [`Replaced ${plural(this.#replaced.length, "secret")} in the conversation: ${names}.`];
+    const [count, names] = [this.#replaced.length, listSome([...new Set(this.#replaced)])];
+    const published = listSome([...this.#published]);
+    return [
+      ...(count > 0 ? [`Replaced ${plural(count, "secret")} in the conversation: ${names}.`] : []),
+      ...(published ? [`What looks like a secret was kept in ${published}, since the repository has it already.`] : []),
+    ];
   }
 }

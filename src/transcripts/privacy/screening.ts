@@ -6,6 +6,7 @@ import { type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/c
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { secretsUpTo } from "../../sandbox/secrets/stored.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { readBlobs } from "../../store/files/blobs.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
@@ -32,7 +33,9 @@ interface Subject {
 
 export async function screen(runtime: Runtime, subject: Subject): Promise<Screening> {
   const { sandboxId, checkpointId, aside = [], entries, keepSecrets } = subject;
-  const guard = keepSecrets ? undefined : new SecretGuard(await secretsUpTo(runtime, checkpointId));
+  // Checkpoints have each version of the session's own `.env` files, and masking also knows those of the user's checkout.
+  const known = async () => (await secretsUpTo(runtime, checkpointId)).with((await secretsOf(runtime, sandboxId)).all);
+  const guard = keepSecrets ? undefined : new SecretGuard(await known());
   const mentions = new LocalMentions();
   for await (const [path, bytes] of checkpointId ? smallLocalFiles(runtime, checkpointId) : []) {
     mentions.addFile(path, bytes);
