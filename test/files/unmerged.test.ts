@@ -27,13 +27,13 @@ describe("the list of unmerged work", () => {
       ${commit("own")}; git checkout -q main; git pack-refs --all
       echo staged > a; git add a; echo 0 > a; echo new > b
       git init -q -b main inner; (cd inner; ${commit("in")}; ${sideWork})
-      git clone -q . repos/clone; (cd repos/clone; ${commit("ignored")})`,
+      git clone -q . repos/a/b/clone; (cd repos/a/b/clone; ${commit("ignored")})`,
     );
     const all = [
       "change: b",
       "change: inner/a",
       "commits: the branch main in inner",
-      "commits: the branch main in repos/clone",
+      "commits: the branch main in repos/a/b/clone",
       "commits: the branch session/s",
       "commits: the branch side",
       "commits: the branch side in inner",
@@ -69,6 +69,11 @@ describe("the list of unmerged work", () => {
       `git worktree add -q --detach tree; cd tree; ${commit("one")}`,
       ["commits: the detached HEAD of the worktree tree", "worktree: tree"],
     ],
+    [
+      "the commits of a repository that took the place of .git",
+      `rm .git; git init -q -b new; git commit -qm One --allow-empty`,
+      [expect.stringMatching(/^commits: the branch new in \/.*\/replaced-git-\d+$/)],
+    ],
   ])("has %s", async (_, script, expected) => {
     await using bench = await createBench();
     await bench.edited("s", script);
@@ -93,7 +98,10 @@ describe("the list of unmerged work", () => {
   test("is empty where all has landed or was only fetched", async () => {
     await using bench = await createBench({ files: { a: "0\n", ".gitignore": "clone\n" } });
     bench.sh(`git switch -q --detach; ${commit("old")}; git tag old; git switch -q main`);
-    const folder = await bench.edited("s", `git clone -q . clone; git switch -qc side; ${commit("one")}; git tag v1`);
+    const clones = "git clone -q . clone/a; git clone -q . clone/b; git -C clone/b checkout -q old";
+    const folder = await bench.edited("s", `${clones}; git switch -qc side; ${commit("one")}; git tag v1`);
+    await bench.merge("s", { squash: true });
+    bench.sh("git switch -qc second main; echo 2 > b; git add b; git commit -qm Two", folder);
     await bench.merge("s", { squash: true });
     bench.sh("git switch -q --detach", folder);
     expect(await listOf(bench, "s")).toEqual([]);

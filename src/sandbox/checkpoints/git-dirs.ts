@@ -1,11 +1,11 @@
 // The git directories of a checkout and of its nested repositories, for reading, whether or not the sandbox has a folder.
 import { appendFileSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { type BytePath, type LocalRoot, parentOf, toText } from "../../core/files.ts";
+import { type BytePath, type LocalRoot, nameOf, parentOf, toText } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { writeLocal } from "../local/apply.ts";
 import { LocalCache } from "../local/cache.ts";
-import { childrenOf, type LocalRoots, localChanges } from "../local/changes.ts";
+import { type LocalRoots, localChanges } from "../local/changes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { gitDirAt } from "../system/disk.ts";
 import { areaOf } from "./areas.ts";
@@ -67,16 +67,13 @@ function borrowing(gitDir: string, checkout: Checkout): string {
   return gitDir;
 }
 
-/** The `.git` of each ignored folder, and of each folder directly in one. What lies deeper is a package manager's. */
+/** The `.git` of each ignored repository. `node_modules` has many files and no repository, so it is not searched. */
 async function ignoredGits(objects: LocalObjects, { tree }: Files): Promise<LocalRoots> {
+  const roots = new Map([...tree.localRoots()].filter(([path]) => nameOf(path) !== "node_modules"));
   const gits = new Map<BytePath, LocalRoot>();
-  const look = async (path: BytePath, root: LocalRoot, depth: number) => {
-    for (const [name, entry] of await childrenOf(objects, root)) {
-      if (name === ".git") gits.set(`${path}/.git`, { ...root, entry });
-      else if (depth > 0 && entry.type === "folder") await look(`${path}/${name}`, { ...root, entry }, depth - 1);
-    }
-  };
-  for (const [path, root] of tree.localRoots())
-    if (objects.has(root) && !/(^|\/)node_modules$/.test(path)) await look(path, root, 1);
+  for (const { path, root, to: entry } of (await localChanges(objects, new Map(), roots)).changes) {
+    const outer = roots.get(root);
+    if (outer && entry && nameOf(path) === ".git") gits.set(path, { ...outer, entry });
+  }
   return gits;
 }

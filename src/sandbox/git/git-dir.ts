@@ -124,11 +124,22 @@ export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
 /** Mends what an agent may have deleted or rewritten, so that its git works and finds no other repository. */
 export function linkFolder(checkout: Checkout, root: string): void {
   if (checkout.here || !checkout.record.repository.gitDir) return;
-  const stat = statOf(root, ".git");
-  // The agent made a repository of its own there. Its commits are kept, out of the way.
-  if (stat?.isDirectory()) moveFolder(join(root, ".git"), join(checkout.stateFolder, `replaced-git-${Date.now()}`));
+  if (statOf(root, ".git")?.isDirectory()) {
+    const aside = join(checkout.stateFolder, `${replacedPrefix}${Date.now()}`);
+    moveFolder(join(root, ".git"), aside);
+    checkout.host.notify(`Another repository had taken the place of the session's .git, and is now at ${aside}.`);
+  }
   keep(root, ".git", `gitdir: ${checkout.gitDir}\n`);
 }
+
+const replacedPrefix = "replaced-git-";
+
+/** The repositories that an agent has made in the place of its `.git`. They are kept for the sake of their commits. */
+export const replacedGitDirs = ({ stateFolder }: Checkout): string[] =>
+  (existsSync(stateFolder) ? namesIn(stateFolder, "") : [])
+    .filter((name) => name.startsWith(replacedPrefix))
+    .map((name) => join(stateFolder, name))
+    .filter((path) => existsSync(join(path, "HEAD")));
 
 /** Clears the locks of a git that was killed. Only for the holder of the sandbox's lock, after its commands ended. */
 export function clearGitLocks({ gitDir }: Pick<Checkout, "gitDir">): void {

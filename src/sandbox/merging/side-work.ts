@@ -1,13 +1,14 @@
 // Work that lies in a git directory, beside the files: no merge lands it, and it goes when the sandbox does.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { toText } from "../../core/files.ts";
+import { type BytePath, landingsOf, toText } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
-import { type NestedGitDir, openGitDirs } from "../checkpoints/git-dirs.ts";
+import { openGitDirs } from "../checkpoints/git-dirs.ts";
 import { type Checkout, untrustedGit } from "../git/checkout.ts";
 import type { Git } from "../git/git.ts";
+import { replacedGitDirs } from "../git/git-dir.ts";
 import { rebaseIn } from "../git/head.ts";
-import { gitDirAt, namesIn, readIfThere, statInside } from "../system/disk.ts";
+import { gitDirAt, leavesAt, namesIn, readIfThere, statInside } from "../system/disk.ts";
 import type { Found } from "./unmerged.ts";
 
 interface Options {
@@ -42,8 +43,16 @@ export async function sideWorkOf(checkout: Checkout, files: Files, options: Opti
   });
   const { workTree } = options;
   const found = workTree ? await inOwn(checkout, files, open(gitDirs.own, checkout.record.dir), options) : [];
-  for (const nested of gitDirs.nested)
-    found.push(...(await inNested(checkout, files, open(nested.gitDir, checkout.display(nested.folder)), nested)));
+  for (const { gitDir, folder } of gitDirs.nested) {
+    const dir = open(gitDir, checkout.display(folder));
+    const work = [
+      ...(await historyIn(dir, files.tree.base.gitlinks.get(folder))),
+      ...(await stagedInNested(checkout, dir, folder)),
+    ];
+    found.push(...(await notInUsers(checkout, folder, work)));
+  }
+  for (const gitDir of replacedGitDirs(checkout))
+    found.push(...(await notInUsers(checkout, "", await historyIn(open(gitDir, gitDir)))));
   return found;
 }
 
@@ -59,7 +68,8 @@ async function inOwn(checkout: Checkout, { state }: Files, dir: GitDir, options:
   const known = [
     ...usersRefs.map(({ id }) => id),
     ...copies.flatMap(([, id = "", ref]) => (ref === ownRef ? [] : id)),
-    ...[state.base, state.landed?.commit].filter((commit) => typeof commit === "string"),
+    ...(state.base ? [state.base] : []),
+    ...landingsOf(state).map(({ commit }) => commit),
     ...(countsHead ? [] : heads),
   ];
   // In a checkpoint, the index can be older than a commit or a sync of ours.
@@ -72,20 +82,30 @@ async function inOwn(checkout: Checkout, { state }: Files, dir: GitDir, options:
   ];
 }
 
-async function inNested(checkout: Checkout, { tree }: Files, dir: GitDir, { folder }: NestedGitDir): Promise<Found[]> {
+/** The commits and stashes of a repository other than the checkout's. `recorded` is its commit as a submodule. */
+async function historyIn(dir: GitDir, recorded?: string): Promise<Found[]> {
+  if (hasOnlyFetched(dir)) return stashesIn(dir);
   const log = read(dir, "logs/HEAD");
   const cloned = log.match(/^0+ (\w+) .*\tclone: /)?.[1];
   // A clone comes with tags that no remote branch leads to. The agent's own are on commits where HEAD has been.
   const tips = await tipsIn(dir);
   const own = tips.filter(({ ref, id }) => !cloned || !ref?.startsWith("refs/tags/") || log.includes(id));
-  const known = [cloned, tree.base.gitlinks.get(folder)].filter((id) => id !== undefined);
-  const found = [
-    ...(await commitsIn(dir, own, known)),
-    ...stashesIn(dir),
-    ...(await stagedInNested(checkout, dir, folder)),
-  ];
+  const known = [cloned, recorded].filter((id) => id !== undefined);
+  return [...(await commitsIn(dir, own, known)), ...stashesIn(dir)];
+}
 
-  // It may be a copy of a repository of the user's, with their unpushed commits and their stash.
+/** A line of a reflog in which git made no commit. */
+const onlyMoved = /\t(clone|checkout|reset|branch|fetch)\b/;
+
+/** Package managers check out tags and single commits that no remote branch leads to. Those are nobody's work. */
+function hasOnlyFetched(dir: GitDir): boolean {
+  if (!read(dir, "logs/HEAD") || statInside(dir.path, "worktrees")) return false;
+  const lines = leavesAt(dir.path, "logs").flatMap((log) => read(dir, log).split("\n"));
+  return lines.every((line) => line === "" || onlyMoved.test(line));
+}
+
+/** A repository may be a copy of the user's in the same place, with their unpushed commits and their stash. */
+async function notInUsers(checkout: Checkout, folder: BytePath, found: Found[]): Promise<Found[]> {
   const theirs = join(checkout.record.userFolder, toText(folder));
   if (found.length === 0 || !existsSync(join(theirs, ".git"))) return found;
   const input = found.map(({ version }) => `${version}\n`).join("");
