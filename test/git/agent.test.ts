@@ -2,7 +2,7 @@
 import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { createBench } from "../files/bench.ts";
+import { createBench, refused } from "../files/bench.ts";
 import { textAt, writeFiles } from "../support/world.ts";
 import { agentSays, confineModes, hasProgram, tryCommit, writeScripts } from "./support.ts";
 
@@ -63,6 +63,23 @@ test("a hook that lies in the work tree is the sandbox's version, however git is
   expect(await agentSays(bench, "s", tryCommit)).toBe("later\nrefused");
 });
 
+test("a hook that finds its way from its own path, or through .git/, works on the session's files", async () => {
+  await using bench = await createBench({ files: { a: "users\n" } });
+  const hooks = join(bench.repo, ".git/hooks");
+  writeScripts(hooks, {
+    "pre-commit": 'here=$(cd "$(dirname "$0")" && pwd); . "$here/words"; cd "$here/../.."; echo "$word $(cat a)"',
+    "post-commit": "[ ! -x .git/hooks/more ] || .git/hooks/more",
+    words: "word=checked",
+    more: "echo more",
+  });
+  bench.git("config", "core.fsmonitor", ".git/hooks/monitor");
+  const folder = await bench.edited("s", "echo sessions >a");
+  expect(await agentSays(bench, "s", tryCommit)).toBe("checked sessions\nmore");
+  expect(textAt(folder, ".git")).toMatch(/^gitdir: /);
+  appendFileSync(join(hooks, "pre-commit"), "exit 1\n");
+  await refused(bench.commitWork("s"), "hook_failed", "checked sessions");
+});
+
 test("settings apply as they do in the user's folder, and the agent's own win", async () => {
   await using bench = await createBench();
   const { HOME } = bench.env;
@@ -119,6 +136,7 @@ test.skipIf(!hasProgram("git-crypt"))("git-crypt works, and its key is in no che
   await bench.create("s");
   const ownKey = "git init -q inner; cd inner; git-crypt init";
   await bench.run("s", `echo two >secret; git commit -qam Two; ${ownKey}`);
+  await refused(bench.remove("s"), "refused", "inner/.git/git-crypt");
   const fork = await bench.fork("s", "f");
   expect(existsSync(join(fork, "inner/.git/HEAD"))).toBe(true);
   expect(existsSync(join(fork, "inner/.git/git-crypt"))).toBe(false);
@@ -138,6 +156,28 @@ test.skipIf(!hasProgram("git-crypt"))("git-crypt works, and its key is in no che
   rmSync(join(bench.repo, ".git/git-crypt"), { recursive: true });
   expect(bench.sh("ls $(git rev-parse --git-dir)", await bench.fork("f", "g"))).not.toContain("git-crypt");
 });
+
+test.skipIf(!hasProgram("git-crypt"))(
+  "no plaintext is committed once the user has locked their repository",
+  async () => {
+    await using bench = await createBench();
+    bench.sh("git-crypt init; git-crypt export-key ../key");
+    bench.commit({ ".gitattributes": "secret filter=git-crypt\n", secret: "one\n" });
+    await bench.create("s");
+    await bench.run("s", "echo changed >secret");
+    bench.sh("git-crypt lock");
+    await refused(bench.merge("s"), "secret_found", "secret would be committed unencrypted");
+    const folder = await bench.fork("s", "f");
+    expect(await agentSays(bench, "f", "git commit -qam Two 2>/dev/null || echo refused")).toBe("refused");
+
+    bench.sh("git -c filter.git-crypt.required=false commit -qam Plain", folder);
+    bench.sh("git-crypt unlock ../key");
+    await refused(bench.merge("f"), "secret_found", "Earlier commits of the work have secrets: secret (not encrypted)");
+    await bench.merge("f", { squash: true });
+    expect(bench.git("cat-file", "blob", "main:secret")).toMatch(/^\0GITCRYPT/);
+    expect(textAt(bench.repo, "secret")).toBe("changed\n");
+  },
+);
 
 const withLfs = test.skipIf(!hasProgram("git-lfs")).each(["repo/.git/lfs", "user/lfs"]);
 withLfs("LFS reads the user's objects in %s with no remote, and has its hooks", async (storage) => {

@@ -9,6 +9,7 @@ import {
   readIfThere,
   removeFolder,
   signatureOf,
+  statInside,
   statOf,
 } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
@@ -51,7 +52,7 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   using scratch = checkout.scratch();
   const made = join(scratch.path, "git");
   const source = checkout.record.repository.gitDir;
-  const settings = ["include.path=user.config", ...wholeTree];
+  const settings = ["include.path=user.config", ...wholeTree, ...(source ? requiredFilters(source) : [])];
   layOutGitDir(made, { sha256: state.base?.length === 64, settings });
   borrow(checkout, made);
   if (source && !checkout.here) {
@@ -64,6 +65,17 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   renameSync(made, gitDir);
   if (source && !checkout.here) await writeHead(checkout, state);
   return true;
+}
+
+export const gitCryptKeys = "git-crypt/keys";
+
+/**
+ * `git-crypt lock` deletes the user's filter, while a session's files stay decrypted. Git commits a file as it is when
+ * its filter is missing, unless that is required. So the checkout's own config, which goes with its forks, says so.
+ */
+function requiredFilters(source: string): string[] {
+  const keys = statInside(source, gitCryptKeys)?.isDirectory() ? namesIn(source, gitCryptKeys) : [];
+  return keys.map((key) => `filter.git-crypt${key === "default" ? "" : `-${key}`}.required=true`);
 }
 
 const newMark = "new";

@@ -59,6 +59,8 @@ export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[]
 }
 
 const sharedList = "shared-hooks";
+/** A link to the user's `.git/hooks`. */
+const usersHooks = "user.hooks";
 const maxCopiedBytes = 256 * 1024;
 
 function shareHook(checkout: Checkout, hook: string, path: string): void {
@@ -66,16 +68,29 @@ function shareHook(checkout: Checkout, hook: string, path: string): void {
   const inner = pathInWorkTree(checkout, realPathOf(hook));
   if (inner && statOf(join(folder, inner))?.isFile()) keepLink(gitDir, path, join(folder, inner));
   else if (!isExecutable(hook)) keep(gitDir, path, textOf(hook));
-  else keep(gitDir, path, standInFor(hook, gitDir), { executable: true });
+  else keep(gitDir, path, standInFor(hook, path, checkout), { executable: true });
 }
 
-function standInFor(hook: string, gitDir: string): string {
+function standInFor(hook: string, path: string, { gitDir, record }: Checkout): string {
   const text = textOf(hook);
-  // One that does not use its argument can only be reading `.git/COMMIT_EDITMSG`, as Vue's does.
-  const needsFolder = hook.endsWith("commit-msg") && !/\$\{?[1@*]/.test(text);
-  if (needsFolder) return `#!/bin/sh\n${gitAsFolder(gitDir)}\n${shellWord(hook)} "$@"\n`;
-  return worksAnywhere(text) ? text : `#!/bin/sh\nexec ${shellWord(hook)} "$@"\n`;
+  const original = shellWord(hook);
+  // `cd "$(dirname "$0")/../.."` would lead to the user's files. From this path it leads to the session's, since `cd`
+  // goes back along the names that it was given. The files beside the hook are still found.
+  if (text.includes("../..") && hook === join(`${record.repository.gitDir}`, path)) {
+    keepLink(gitDir, usersHooks, join(`${record.repository.gitDir}`, "hooks"));
+    const linked = `"$PWD"/${shellWord(join(".git", usersHooks, relative("hooks", path)))}`;
+    return `#!/bin/sh\n${gitAsFolder(gitDir)}\nhook=${linked}; [ -e "$hook" ] || hook=${original}\n"$hook" "$@"\n`;
+  }
+  if (needsGitFolder(hook, text)) return `#!/bin/sh\n${gitAsFolder(gitDir)}\n${original} "$@"\n`;
+  return worksAnywhere(text) ? text : `#!/bin/sh\nexec ${original} "$@"\n`;
 }
+
+/**
+ * A `commit-msg` that does not use its argument can only be reading `.git/COMMIT_EDITMSG`, as Vue's does. The hooks of
+ * Git LFS name `.git/hooks` only in a message.
+ */
+const needsGitFolder = (hook: string, text: string) =>
+  (hook.endsWith("commit-msg") && !/\$\{?[1@*]/.test(text)) || /^(?!#|.*git-lfs).*(?<![\w-])\.git\//m.test(text);
 
 /**
  * Shell code that makes the `.git` file a link to the git directory until the shell exits, for hooks that take it for a

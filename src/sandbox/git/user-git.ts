@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import { type ConfigEntry, configText, type GitConfig } from "./config.ts";
-import { borrow, lfsLender, overridesFile } from "./git-dir.ts";
+import { borrow, gitCryptKeys, lfsLender, overridesFile } from "./git-dir.ts";
 import { shareHooks } from "./hooks.ts";
 import { keep, keepLink } from "./keep.ts";
 import { expandHome, overridesFor, userConfigOf } from "./user-config.ts";
@@ -17,14 +17,21 @@ export async function followUserGit(checkout: Checkout): Promise<void> {
   borrow(checkout);
   if (here || !existsSync(source)) return;
   const config = await userConfigOf(checkout);
-  const overrides = await overridesFor(checkout, config);
-  keep(
-    gitDir,
-    overridesFile,
-    configText([...overrides, ...shareHooks(checkout, config), ...borrowLfs(checkout, source, config)]),
-  );
+  const overrides = [
+    ...(await overridesFor(checkout, config)),
+    ...shareHooks(checkout, config),
+    ...borrowLfs(checkout, source, config),
+    ...withoutMonitor(config),
+  ];
+  keep(gitDir, overridesFile, configText(overrides));
   linkFilterKeys(gitDir, source);
 }
+
+/** A file system monitor would leave a daemon or a watch behind for each folder, and its hook is not where git looks. */
+const withoutMonitor = ({ entries }: GitConfig): ConfigEntry[] =>
+  entries.some(({ key, scope }) => key === "core.fsmonitor" && scope !== "command")
+    ? [{ key: "core.fsmonitor", value: "false" }]
+    : [];
 
 /** Wherever the user keeps LFS objects, the agent's git only reads them there, and keeps its own in its git directory. */
 function borrowLfs(checkout: Checkout, source: string, config: GitConfig): ConfigEntry[] {
@@ -37,7 +44,7 @@ function borrowLfs(checkout: Checkout, source: string, config: GitConfig): Confi
 }
 
 /** Where git-crypt and transcrypt look for their keys and scripts. */
-const filterFolders = ["git-crypt/keys", "crypt"];
+const filterFolders = [gitCryptKeys, "crypt"];
 
 /** Each file has a link of its own, so that `git-crypt lock` in the sandbox deletes only that. */
 function linkFilterKeys(gitDir: string, source: string): void {

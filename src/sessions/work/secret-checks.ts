@@ -7,6 +7,7 @@ import { versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readObjects } from "../../sandbox/git/objects.ts";
 import { changedContents } from "../../sandbox/merging/markers.ts";
+import { plaintextAmong } from "../../sandbox/merging/plaintext.ts";
 import { type Candidate, type Leak, LeakFinder } from "../../sandbox/secrets/leaks.ts";
 import type { CheckedWork } from "./gate.ts";
 import type { Owner } from "./owner.ts";
@@ -15,6 +16,7 @@ import type { Owner } from "./owner.ts";
 export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, work: CheckedWork): Promise<void> {
   const { checkout, files, changes, start } = work;
   if (changes.length === 0) return;
+  await checkEncrypted(work);
   const byPath = new Map(changes.map((change) => [change.path, change]));
   const masks = new Map<BytePath, string>();
   async function* candidates(): AsyncGenerator<Candidate> {
@@ -41,6 +43,17 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
   }
 }
 
+async function checkEncrypted({ checkout, files, tree, changes }: CheckedWork): Promise<void> {
+  const written = changes.filter(({ mode }) => mode.startsWith("100"));
+  const paths = (await plaintextAmong(checkout, files, tree, written)).map((path) => checkout.display(path));
+  if (paths.length === 0) return;
+  throw new OffshootError(
+    "secret_found",
+    `${listSome(paths, 50)} would be committed unencrypted, since your git lacks the filter that .gitattributes names.`,
+    `Set that up in ${checkout.userFolder}, as with 'git-crypt unlock', then try again.`,
+  );
+}
+
 /** For work that leaves with its history, in which a file stays although a later commit has deleted it. */
 export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWork): Promise<void> {
   const { checkout, parents, start, changes } = work;
@@ -63,6 +76,8 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
     }
   }
   const leaks = await (await LeakFinder.of(sandbox)).find(git, start.commit, candidates());
+  for (const path of await plaintextAmong(checkout, work.files, work.tree, blobs))
+    leaks.push({ path, reason: "not encrypted" });
   if (leaks.length === 0) return;
   const hint = "Leave those commits behind with --squash. If they are meant to land, pass --allow-secrets.";
   throw new OffshootError("secret_found", `Earlier commits of the work have secrets: ${described(work, leaks)}.`, hint);

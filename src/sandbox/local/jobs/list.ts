@@ -44,7 +44,7 @@ const transientInGit =
 const filterKeys = /(?<!\/modules)\/git-crypt$|^git\/crypt$/;
 /** What ties a checkout's git directory to this machine, is made anew, or is stored as a part of its own. */
 const notInOwnGit =
-  /^git\/(objects|objects\/info|lfs|worktrees|hooks|info\/lefthook\.checksum|user\.(config|overrides|lfs)|new)$|\.\d+\.tmp$/;
+  /^git\/(objects|objects\/info|lfs|worktrees|hooks|info\/lefthook\.checksum|user\.(config|overrides|lfs|hooks)|new)$|\.\d+\.tmp$/;
 
 /** A ref can have any name but that of a lock, so nothing else among the refs is taken for git's own. */
 const isLeftOutOfGit = (kind: Area["kind"], path: BytePath) =>
@@ -75,6 +75,9 @@ export function listFolders(request: ListRequest): ListResult {
     for (const name of candidates) {
       const path = childOf(folder, name);
       const stat = folder && isLeftOut(path) ? undefined : attempt(path, () => statOf(root, path));
+      // Ours has only links to the user's keys. A nested repository's may be the only copy, and must not go unasked.
+      if (kind === "nested git" && !path.includes("/refs/") && filterKeys.test(path))
+        skip(path, "it holds a git-crypt key");
       if (!stat || !isLocal({ root, path, stat, git: "ignored" })) continue;
       const database = result.skipped.length > skippedBefore && databaseOf(path);
       if (database && result.skipped.slice(skippedBefore).some((each) => each.path === database)) {

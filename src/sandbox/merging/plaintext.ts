@@ -1,0 +1,47 @@
+// Files that git is meant to keep encrypted. Where their filter is not set up, as in a locked repository, it stores them
+// as they are and says nothing.
+import { join } from "node:path";
+import { type BytePath, nameOf } from "../../core/files.ts";
+import { groupsOf } from "../../core/groups.ts";
+import type { Files } from "../checkpoints/checkpoint.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { nulSeparated } from "../git/git.ts";
+import { readObjects } from "../git/objects.ts";
+
+/** The filters of git-crypt and of transcrypt, each with how its ciphertext starts. */
+const ciphers = [
+  { filter: /^git-crypt(-|$)/, start: "\0GITCRYPT\0" },
+  { filter: /^crypt(-|$)/, start: "U2FsdGVk" },
+];
+
+interface Blob {
+  readonly path: BytePath;
+  readonly id: string;
+}
+
+/** The paths of those `blobs` that are not encrypted, although the attributes in the git tree `tree` ask for that. */
+export async function plaintextAmong(checkout: Checkout, files: Files, tree: string, blobs: readonly Blob[]) {
+  const paths = [...files.tree.base.objects.keys(), ...files.tree.overlay.keys()];
+  if (blobs.length === 0 || !paths.some((path) => nameOf(path) === ".gitattributes")) return [];
+  using scratch = checkout.scratch();
+  const git = checkout.workTree(scratch.path, join(scratch.path, "index"));
+  await git.run(["read-tree", tree]);
+  const input = nulSeparated(blobs.map(({ path }) => path));
+  const answers = [...groupsOf(await git.fields(["check-attr", "--cached", "-z", "--stdin", "filter"], { input }), 3)];
+  const marked = blobs.flatMap((blob, index) => {
+    const cipher = ciphers.find(({ filter }) => filter.test(answers[index]?.[2] ?? ""));
+    return cipher ? { ...blob, start: cipher.start } : [];
+  });
+  if (marked.length === 0) return [];
+
+  const plain = new Set<BytePath>();
+  const rest = marked.values();
+  for await (const bytes of readObjects(
+    git,
+    marked.map(({ id }) => id),
+  )) {
+    const { path = "", start = "" } = rest.next().value ?? {};
+    if (bytes.length > 0 && bytes.toString("latin1", 0, start.length) !== start) plain.add(path);
+  }
+  return [...plain];
+}
