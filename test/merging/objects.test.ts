@@ -85,3 +85,13 @@ test.each(["merge_recorded", "merge_landed"])(
     ]);
   },
 );
+
+test("what an agent fetches in a partial clone leaves the user's repository whole", async () => {
+  await using bench = await createBench();
+  bench.sh(`git clone -q . ../upstream; git -C ../upstream config uploadpack.allowFilter true
+    git remote add origin 'file://${bench.root}/upstream'; git fetch -q --filter=blob:none origin
+    cd ../upstream; for n in old new; do echo $n > theirs; git add theirs; git commit -qm $n; done`);
+  await bench.edited("s", "echo 1 > a; git commit -qam Own; git pull -q --rebase origin main");
+  expect((await bench.merge("s")).files).toEqual(["a"]);
+  expect(bench.git("fsck", "--no-dangling")).toBe("");
+});

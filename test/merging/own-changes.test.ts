@@ -59,6 +59,7 @@ describe("after an earlier merge", () => {
   test.each([
     ["was staged and committed", { commit: false }, "git commit -qm Mine"],
     ["was staged and committed with more", { commit: false }, "echo 1 > u; git add u; git commit -qm Mine"],
+    ["is still staged, beside a commit", { commit: false }, "echo 1 > u; git add u; git commit -qm Mine u"],
     ["is still staged", { commit: false }, "true"],
     ["was squashed and reworded", { squash: true }, "git commit -q --amend -m Mine"],
   ])("that %s, the next takes out what the agent has", async (_, options, then) => {
@@ -157,6 +158,14 @@ describe("with upstream ahead of the user's branch", () => {
     await bench.run("s", "git pull -q --no-rebase");
     await bench.sync("s", { from: "backup" });
     expect((await bench.merge("s")).files).toEqual(["a"]);
+  });
+
+  test("the deletion of a file of upstream's waits for the user's pull, and is not lost", async () => {
+    await using bench = await behind();
+    await bench.edited("s", "git pull -q origin main; rm theirs; echo 1 > a");
+    await refused(bench.merge("s"), "conflict", "conflicts with main in theirs.");
+    bench.sh("git pull -q origin main");
+    expect((await bench.merge("s")).files).toEqual(["a", "theirs"]);
   });
 
   test("a shallow fetch is refused, with a next step that works", async () => {

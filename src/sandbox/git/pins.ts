@@ -1,5 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { firstLine } from "../../core/text.ts";
+import { namesIn } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import { exitOf, type Git } from "./git.ts";
 import { copyLfsObjects } from "./lfs.ts";
@@ -43,21 +44,29 @@ export async function pin(checkout: Checkout, commit: string, known: readonly st
  * repository may have been cloned again since, and a ref to half a history would break its `git gc`.
  */
 async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
-  const list = [
-    "rev-list",
-    "--objects",
-    "--missing=allow-promisor",
-    commit,
-    "--ignore-missing",
-    "--not",
-    "--all",
-    "--",
-  ];
+  const lacking = await objectsLacking(checkout, commit, "--missing=allow-promisor");
+  await copyLfsObjects(checkout);
+  const hasFetched = namesIn(checkout.gitDir, "objects/pack").some((name) => name.endsWith(".promisor"));
+  const own = hasFetched ? await objectsLacking(checkout, commit, "--exclude-promisor-objects") : lacking;
+  const isOwn = new Set(own);
+  const send = async (objects: readonly string[], receive: readonly string[]) => {
+    const input = Buffer.from(objects.map((line) => `${line}\n`).join(""), "latin1");
+    if (objects.length > 0) await sendPack(checkout.objects, [], input, syncing(checkout), receive);
+  };
+  // In a partial clone, what the agent has fetched may lack blobs. Git allows that only in a pack that says so.
+  await send(
+    lacking.filter((line) => !isOwn.has(line)),
+    ["index-pack", "--stdin", "--promisor"],
+  );
+  await send(own, ["unpack-objects", "-q"]);
+}
+
+/** Each is an id, with a path where it has one. `promised` says what to do about objects that a remote has promised. */
+async function objectsLacking(checkout: Checkout, commit: string, promised: string): Promise<string[]> {
+  const list = ["rev-list", "--objects", promised, commit, "--ignore-missing", "--not", "--all", "--"];
   const { code, stdout, stderr } = await checkout.objects.run(list, { allow: [128] });
   if (code !== 0) throw lostHistory(checkout, stderr);
-  await copyLfsObjects(checkout);
-  if (stdout.length === 0) return;
-  await sendPack(checkout.objects, [], stdout, syncing(checkout), ["unpack-objects", "-q"]);
+  return stdout.toString("latin1").split("\n").filter(Boolean);
 }
 
 /** For a session that stands on commits which its repository no longer has. */

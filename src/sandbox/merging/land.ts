@@ -10,7 +10,7 @@ import type { Landing } from "../../store/files/sandboxes.ts";
 import { setBranchAt } from "../../store/files/shared-commits.ts";
 import { noteMerged } from "../../store/task-sessions.ts";
 import { filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
-import { gitTreeOf, type TreeChange, treeChanges, versionsIn } from "../checkpoints/git-tree.ts";
+import { changesOfEach, gitTreeOf, type TreeChange, treeChanges, versionsIn } from "../checkpoints/git-tree.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { gitlinkMode } from "../checkpoints/tree.ts";
@@ -73,13 +73,18 @@ export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit
   );
 }
 
-/** What the session's last merge without a commit left in the index, if the branch has not moved since. */
+/** What the session's last merge without a commit left in the index, if none of it has been committed since. */
 async function stagedEarlier(sandbox: Sandbox, checkout: Checkout, { branch, from, to }: Omit<Landing, "position">) {
   const { state } = filesOf(await loadCheckpoint(sandbox), checkout);
   const earlier = landingsOf(state).find(({ as, onto }) => as !== to && onto?.branch === branch);
-  if (!earlier?.staged || earlier.onto?.tip !== from) return undefined;
-  const changes = await treeChanges(checkout.objects, from, earlier.as);
-  return { commit: earlier.as, paths: new Set(changes.map(({ path }) => path)) };
+  if (!earlier?.staged || !earlier.onto) return undefined;
+  const { tip } = earlier.onto;
+  const [staged = [], since = []] = await changesOfEach(checkout.objects, [
+    [tip, earlier.as],
+    [tip, from],
+  ]);
+  const paths = new Set(staged.map(({ path }) => path));
+  return since.some(({ path }) => paths.has(path)) ? undefined : { commit: earlier.as, paths };
 }
 
 /** Those of the user's `paths` that equal what the session brought along from them, staged for them, or is about to land. */

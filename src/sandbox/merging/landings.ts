@@ -76,15 +76,18 @@ export async function landingsOn(checkout: Checkout, state: CheckoutState, targe
 async function droppedFrom(checkout: Checkout, { as, onto }: Landed, target: Target) {
   const { branch, tip } = target;
   if (await isAncestor(checkout, as, tip)) return [];
-  if (onto?.branch !== branch || onto.tip === tip) return undefined;
-  const landing: Step = [onto.tip, as];
+  if (onto && onto.branch !== branch) return undefined;
+  // Store 10 and exports do not say where the branch was, and do not keep the commit from `git gc`.
+  const from = onto?.tip ?? (await checkout.objects.maybe(["merge-base", as, tip]));
+  if (!from || from === tip) return undefined;
+  const landing: Step = [from, as];
   const { commits, isAmended } = await successorsOf(checkout, landing, target);
 
   // Later commits may have changed every line of it, so the last alone cannot tell.
   const ends = new Set([...commits.slice(0, 1), ...commits.slice(-1)]);
-  const compared = await Promise.all(Array.from(ends, (end) => sharedChanges(checkout, landing, [onto.tip, end])));
+  const compared = await Promise.all(Array.from(ends, (end) => sharedChanges(checkout, landing, [from, end])));
   if (!isAmended && !compared.flat().some(isMostlyShared)) return undefined;
-  const [now] = await sharedChanges(checkout, landing, [onto.tip, tip]);
+  const [now] = await sharedChanges(checkout, landing, [from, tip]);
   const ever = [now, ...compared.map(([shares]) => shares)];
   return [...now.keys()].filter((path) => ever.every((shares) => (shares.get(path) ?? 0) < mostly));
 }

@@ -80,13 +80,42 @@ async function combine(checkout: Checkout, [first, ...others]: readonly string[]
 export const applyOwnChanges = (checkout: Checkout, start: Start, commit: string, tip: string): Promise<MergedTree> =>
   start.isOnTarget ? mergeCommits(checkout, commit, tip) : mergeFrom(checkout, start.commit, commit, tip);
 
+/**
+ * `applyOwnChanges`, for a merge. To take out what the agent has pulled changes nothing on a branch that lacks it, and
+ * that would arrive with the user's own pull. So it is a conflict until then.
+ */
+export async function mergeOwnChanges(
+  checkout: Checkout,
+  { inherited = [] }: CheckoutState,
+  start: Start,
+  { commit, tip }: { commit: string; tip: string },
+): Promise<MergedTree> {
+  const merged = await applyOwnChanges(checkout, start, commit, tip);
+  const pulled = inherited.findLast((each) => !each.branch && start.bases.includes(each.commit))?.commit;
+  const [shared] = pulled && !start.isOnTarget ? await mergeBases(checkout, pulled, [tip]) : [];
+  if (!pulled || !shared) return merged;
+  const pathsOf = async (from: string, to: string) =>
+    new Set((await treeChanges(checkout.objects, from, to)).map(({ path }) => path));
+  const [own, upstream, onBranch, landing] = await Promise.all([
+    pathsOf(start.commit, commit),
+    pathsOf(shared, pulled),
+    pathsOf(shared, tip),
+    pathsOf(tip, merged.tree),
+  ]);
+  for (const { path } of merged.conflicts) landing.add(path);
+  const lost = [...own].filter((path) => upstream.has(path) && !onBranch.has(path) && !landing.has(path));
+  return { ...merged, conflicts: [...merged.conflicts, ...lost.map((path) => ({ path }))] };
+}
+
 /** The paths in which the base branch lacks the session's work. */
 export async function unlandedPaths(checkout: Checkout, state: CheckoutState, work: Work): Promise<BytePath[]> {
   if (await isLandedWhole(checkout, state, work)) return [];
   const target = await baseBranchOf(checkout);
   const start = await startOf(checkout, state, work, target);
   const commit = work.committed ?? (await scratchCommit(checkout, work.tree, work.parents));
-  const merged = target ? await applyOwnChanges(checkout, start, commit, target.tip) : { ...work, conflicts: [] };
+  const merged = target
+    ? await mergeOwnChanges(checkout, state, start, { commit, tip: target.tip })
+    : { ...work, conflicts: [] };
   const changes = await treeChanges(checkout.objects, target?.tip ?? start.commit, merged.tree);
   const dropped = start.landings.flatMap((landing) => landing.dropped);
   return [...new Set([...[...changes, ...merged.conflicts].map(({ path }) => path), ...dropped])];

@@ -11,7 +11,7 @@ import { commitsUpTo, isAncestor } from "../../sandbox/merging/history.ts";
 import { survey } from "../../sandbox/merging/land.ts";
 import type { Target } from "../../sandbox/merging/landings.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
-import { applyOwnChanges, type Start, startOf } from "../../sandbox/merging/own-changes.ts";
+import { mergeOwnChanges, type Start, startOf } from "../../sandbox/merging/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { targetOf } from "./branches.ts";
@@ -67,7 +67,10 @@ export async function planMerge(
   const target = { branch, tip: before?.to ?? tip };
   const start = target.tip === work.start.tip ? work.start : await startOf(checkout, files.state, work, target);
 
-  const { tree, conflicts } = await applyOwnChanges(checkout, start, work.commit, target.tip);
+  const { tree, conflicts } = await mergeOwnChanges(checkout, files.state, start, {
+    commit: work.commit,
+    tip: target.tip,
+  });
   const others = await othersCommits(work, start, target);
   if (conflicts.length > 0) throw conflictError(owner, work, { branch, conflicts, others, before, options });
   const { changes } = await survey(sandbox, checkout, { branch, from: target.tip, to: tree, uncommitted });
