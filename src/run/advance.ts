@@ -2,6 +2,7 @@ import { toFailure } from "../core/errors.ts";
 import { questionOf } from "../core/fold.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { hasIntents } from "../store/intents.ts";
 import type { Lease } from "../store/leases.ts";
 import { closeRun } from "./close.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
@@ -79,6 +80,7 @@ export async function advance(
       });
       // A broken extension keeps a run from going on, but not from ending.
       await (mustBeDone ? loading.catch(() => {}) : loading);
+      await noteEditsDuringPause(context, { isResuming: steps === 0 });
       await perform(kit, context, step);
       await kit.heard();
     } catch (error) {
@@ -98,11 +100,18 @@ export async function closeOwedRun(host: RunHost, sessionId: string, lease: Leas
   await advance(host, sessionId, lease, { mayTake: ({ kind }) => kind === "close" });
 }
 
+/** The files may have been edited, and checkpointed, while the run waited for a person or was interrupted. */
+async function noteEditsDuringPause({ host, journal }: StepContext, { isResuming }: { isResuming: boolean }) {
+  const { id, sandboxId } = journal.session;
+  // What a call that was cut off has left is recorded when that call is settled.
+  const wasInterrupted = async () =>
+    isResuming && journal.state.run?.phase === "open" && !(await hasIntents(host.store.db, id));
+  if (sandboxId && (questionOf(journal.state) || (await wasInterrupted())))
+    await noteEditsByHand(journal, await openSandbox(host, sandboxId));
+}
+
 async function perform(kit: RunKit, context: StepContext, step: Exclude<Step, { kind: "rest" }>): Promise<void> {
-  const { host, journal } = context;
-  const { sandboxId } = journal.session;
-  // The files may have been edited, and checkpointed, while the run waited for a person.
-  if (sandboxId && questionOf(journal.state)) await noteEditsByHand(journal, await openSandbox(host, sandboxId));
+  const { journal } = context;
   switch (step.kind) {
     case "deliver":
       return deliver(context, step.row);

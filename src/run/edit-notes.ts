@@ -1,7 +1,7 @@
 // Entries for versions of the files that no call of this conversation made: edits by hand, and other sessions' work.
 // A checkpoint can be shown, forked or rewound to only through an entry that names it.
 import type { Entry, NoteBody } from "../core/entries.ts";
-import { allChanged, type FileChanges, hasChanges } from "../core/file-changes.ts";
+import { allChanged, combineChanges, type FileChanges, hasChanges } from "../core/file-changes.ts";
 import type { CheckoutState, GitState } from "../core/files.ts";
 import { listSome } from "../core/text.ts";
 import { type Checkpoint, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
@@ -69,6 +69,18 @@ export async function noteEditsByHand(journal: Journal, sandbox: Sandbox): Promi
   const notes = (await editNotes(journal, sandbox)).filter((note) => note.kind === "note" && note.byHand);
   if (notes.length > 0) await journal.append(notes);
   return notes.length > 0;
+}
+
+/**
+ * Those of `notes` that the record of an interrupted call or turn would pass over, since it names the checkpoint
+ * `named`. The first version has what the agent left as well, so nobody can say that it was made by hand.
+ */
+export function notesSinceCutOff(notes: readonly NewEntry[], named: string): NewEntry[] {
+  return notes.flatMap((note, index) => {
+    if (note.kind !== "note" || !note.byHand || note.checkpointId === named) return [];
+    const text = `These files were changed during the interrupted work, or after it: ${listSome(allChanged(combineChanges([note])), 30)}.`;
+    return index === 0 ? { ...note, text, byHand: undefined } : note;
+  });
 }
 
 interface Version {

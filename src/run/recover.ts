@@ -8,6 +8,7 @@ import { recoverCommand } from "../sandbox/commands/recover.ts";
 import { clearGitLocks } from "../sandbox/git/git-dir.ts";
 import type { Intent } from "../store/intents.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
+import { editNotes, notesSinceCutOff } from "./edit-notes.ts";
 import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./results.ts";
 
 const interrupted =
@@ -40,11 +41,11 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
   try {
     await using lock = await lockSandbox(host, sandboxId);
     for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
-    await appendResultWithFiles(context, open, outcome, {
-      lock,
-      since: intent.checkpointId,
-      draft: await capture(lock, { author: "unknown" }),
-    });
+    const draft = await capture(lock, { author: "unknown" });
+    const named = draft?.checkpoint.id ?? lock.sandbox.record.checkpointId;
+    const notes = notesSinceCutOff(await editNotes(journal, lock.sandbox), named);
+    if (notes.length > 0) await journal.append(notes);
+    await appendResultWithFiles(context, open, outcome, { lock, since: intent.checkpointId, draft });
   } catch (error) {
     if (isUnrecordable(error) || !journal.state.openCalls.some(({ key }) => key === open.key)) throw error;
     // A folder that cannot be checkpointed must not keep the call open for ever.

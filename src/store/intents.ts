@@ -32,3 +32,8 @@ export async function getIntent(db: Db, callKey: string): Promise<Intent | undef
 export async function clearIntent(db: Db, callKey: string): Promise<void> {
   await deleteIntent(db, { callKey });
 }
+
+export async function hasIntents(db: Db, sessionId: string): Promise<boolean> {
+  const query = db.selectFrom("intents").select("call_key").where("session_id", "=", sessionId);
+  return (await query.limit(1).executeTakeFirst()) !== undefined;
+}

@@ -148,6 +148,33 @@ test("in a shared folder, another session's work is named as that, and is no edi
   ]);
 });
 
+test.each([
+  ["in a call", "tool_ran", "resume"],
+  ["between two steps", "result_committed", "stop"],
+])("each version that was checkpointed while a run was interrupted %s can be forked", async (_, point, command) => {
+  await using bench = await begin();
+  bench.provider.reply(bash("echo 3 > a"), say("Done."));
+  await bench.offshoot("run", "Go on", "--session", "s", { env: { OFFSHOOT_CRASH_AT: point } });
+  for (const text of ["first", "second"]) {
+    bench.edit(`echo ${text} > b`);
+    await bench.diff("s");
+  }
+  bench.edit("echo third > b");
+  await bench.json(command, "s");
+  const notes = (await bench.show("s")).entries.filter(({ kind }) => kind === "note");
+  expect(notes.map(({ byHand }) => byHand)).toEqual([point === "tool_ran" ? undefined : true, true]);
+  expect(textAt(await bench.fork("s", "first", { at: notes[0].seq }), "b")).toBe("first\n");
+  expect(textAt(await bench.fork("s", "second", { at: notes[1].seq }), "b")).toBe("second\n");
+});
+
+test("what a commit hook reformats is no edit by hand, and the edit from before it can be forked", async () => {
+  await using bench = await begin();
+  bench.sh("printf '#!/bin/sh\\necho tidy > b; git add b' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
+  bench.edit("echo mine > b");
+  await bench.commitWork("s");
+  expect([textAt(bench.folder, "b"), await versionsOf(bench, "b")]).toEqual(["tidy\n", ["mine\n"]]);
+});
+
 describe("between two calls", () => {
   /** Runs the calls, and each script just before the model gives its call. */
   const runWithEdits = (bench, steps) =>

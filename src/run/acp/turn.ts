@@ -18,7 +18,7 @@ import { hashOf } from "../../store/files/blobs.ts";
 import { readInbox } from "../../store/inbox.ts";
 import { getIntent, recordIntent } from "../../store/intents.ts";
 import type { StepContext } from "../context.ts";
-import { editNotes } from "../edit-notes.ts";
+import { editNotes, notesSinceCutOff } from "../edit-notes.ts";
 import type { NewEntry } from "../journal.ts";
 import { sandboxNotes } from "../notes.ts";
 import { briefingFor } from "./briefing.ts";
@@ -107,7 +107,8 @@ async function prepareFolder({ host, journal, signal }: StepContext, sandboxId: 
   const last = journal.entries.at(-1);
   const isUntold = !(last?.kind === "tool_result" && last.status !== "ok");
   const wasCutOff = isUntold && (await getIntent(host.store.db, turnKey(journal)));
-  const notes = [...(await sandboxNotes(journal.state, lock.sandbox)), ...(wasCutOff ? [cutOffNote(edits)] : edits)];
+  const changes = wasCutOff ? [...notesSinceCutOff(edits, lock.sandbox.record.checkpointId), cutOffNote(edits)] : edits;
+  const notes = [...(await sandboxNotes(journal.state, lock.sandbox)), ...changes];
   if (notes.length > 0) await journal.append(notes);
   return lock.sandbox;
 }

@@ -46,6 +46,7 @@ export class WorkHooks {
       const hooks = before.committed ? undefined : due.get(before.checkout.position);
       if (hooks) staged.push({ before, tree: await this.#savingOnFailure(() => hooks.checkFiles(before.tree)) });
     }
+    await this.#saveHooksChanges();
     const after = await reread();
     for (const { before, tree } of staged) await checkInFolder(before, tree, after[before.checkout.position] ?? before);
     return after;
@@ -69,9 +70,14 @@ export class WorkHooks {
     try {
       return await run();
     } catch (error) {
-      await save(this.#lock);
+      await this.#saveHooksChanges();
       throw error;
     }
+  }
+
+  /** Any other checkpoint would take what a hook has reformatted for an edit by hand. */
+  async #saveHooksChanges(): Promise<void> {
+    await save(this.#lock, { author: "session" });
   }
 }
 
