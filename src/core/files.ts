@@ -38,6 +38,8 @@ export interface Leaf {
   readonly pristine?: true;
   /** Pristine, and so large that it is left to git to write again. */
   readonly unstored?: true;
+  /** A copy of a local secret file, which a shared database does not get. Other machines lack its content. */
+  readonly place?: "home";
 }
 
 export interface LocalFile {
@@ -78,7 +80,7 @@ export interface LocalRoot {
   readonly place: ObjectPlace;
   /** The size of its files together. */
   readonly bytes: number;
-  /** It came from the user's own folder, so a shared database does not get it unasked. */
+  /** It came from the user's own folder, or holds a copy of a secret file. So a shared database does not get it unasked. */
   readonly fromUser?: true;
 }
 

@@ -4,10 +4,15 @@ import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
+import { loadCheckpoint } from "../../src/sandbox/checkpoints/checkpoint.ts";
+import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
 import { Stat } from "../../src/sandbox/system/stat.ts";
+import { findSession } from "../../src/sessions/find.ts";
+import { forkSession } from "../../src/sessions/fork.ts";
 import { hashOf, readBlobs } from "../../src/store/files/blobs.ts";
 import { dialects } from "../support/stores.ts";
 import { textAt, until, write, writeFiles } from "../support/world.ts";
+import { refused } from "./bench.ts";
 import { createBenchOn } from "./bench-on.ts";
 import { snapshot, timesIn } from "./disk.ts";
 
@@ -33,6 +38,13 @@ const inDatabase = (bench) =>
   bench.open(async ({ store: { db } }) => {
     const hashes = (await db.selectFrom("objects").select("hash").execute()).map(({ hash }) => hash);
     return Buffer.concat([...(await readBlobs(db, hashes)).values()]);
+  });
+
+/** They are compressed, so a search of the database would not find what they hold. */
+const gitObjectsPlace = (bench, name) =>
+  bench.open(async (runtime) => {
+    const sandbox = await openSandbox(runtime, (await findSession(runtime, name)).sandboxId);
+    return (await loadCheckpoint(sandbox)).checkouts[0].state.git.parts["git/objects"].place;
   });
 
 async function doctor(bench, verify = true) {
@@ -250,6 +262,37 @@ describe.runIf(dialects.includes("postgres"))("a shared database", () => {
     await bench.fork("here", "f");
     await bench.run("f", "touch data/.keep; git add -f data/.keep", "git rm -q --cached data/.keep");
     expect((await inDatabase(bench)).toString()).not.toContain("hidden-");
+  });
+
+  test("gets no copy of a secret file, which is still forked here, and still does not land unasked", async () => {
+    await using bench = await storedIn("postgres");
+    await bench.edited("s", "echo API_KEY=hidden-first-value > .env");
+    await bench.run("s", "sed -i.bak s/first/later/ .env; cp .env settings", "echo PORT=1 >> settings");
+    await refused(bench.merge("s"), "secret_found", ".env.bak (a copy of .env)");
+    await bench.run("s", "chmod +x settings; echo shared-work > b; git add -A");
+    await bench.gc();
+    expect(bench.sh("cat .env.bak settings", await bench.fork("s", "f"))).toMatch(/first-value\n.*later-value\nPORT=1/);
+    expect((await inDatabase(bench)).toString()).not.toContain("hidden-");
+    expect(await gitObjectsPlace(bench, "s")).toBe("home");
+    expect(await errorsOf(bench)).toEqual([]);
+
+    // Another machine has the rest.
+    rmSync(join(bench.home, "objects"), { recursive: true });
+    await bench.open(async (runtime) =>
+      forkSession(runtime, await findSession(runtime, "f"), { name: "g", cut: { at: 10 } }),
+    );
+    expect(await bench.changed("g")).toEqual(["b"]);
+    expect(readdirSync(await bench.path("g")).sort()).toEqual([".git", ".gitignore", "a", "b"]);
+  });
+
+  test("gets git's objects until a stash holds a secret file", async () => {
+    await using bench = await storedIn("postgres");
+    await bench.edited("s", "echo hidden-typed > .env");
+    await bench.run("s", "echo 1 > a; git stash -q");
+    expect(await gitObjectsPlace(bench, "s")).toBe("database");
+    await bench.run("s", "git stash -q --all", "echo 2 > a; git commit -qam Two");
+    expect(await gitObjectsPlace(bench, "s")).toBe("home");
+    expect(bench.sh("git stash pop >/dev/null; cat .env", await bench.fork("s", "f"))).toBe("hidden-typed");
   });
 
   test("gets what .worktreeinclude names", async () => {

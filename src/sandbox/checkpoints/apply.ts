@@ -6,7 +6,7 @@ import type { Checkout } from "../git/checkout.ts";
 import { notSaved, whyNotWritten } from "../local/reasons.ts";
 import { locate, makeParents, Pace, statInside } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
-import { contentsOf, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";
+import { contentsOf, notOnThisMachine, type PlacedLeaf, reconvert, replaceLeaf } from "./contents.ts";
 import { LeafReader } from "./leaf-reader.ts";
 
 /**
@@ -74,6 +74,7 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
     });
   for await (const [path, leaf, bytes] of contentsOf(checkout, to, leaves)) await write([path, leaf], bytes);
   for (const placed of leaves) if (placed[1].unstored) await write(placed, await reconvert(checkout, root, to, placed));
+  skipped.push(...(await notOnThisMachine(checkout, leaves)));
 
   for (const path of folders.toReversed()) {
     const [wanted, stat] = [to.tree.get(path), statInside(root, path)];

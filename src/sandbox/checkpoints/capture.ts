@@ -19,6 +19,7 @@ import { readGitState, resetIndex, restoreGitState } from "./git-state.ts";
 import type { SandboxLock } from "./lock.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { scan } from "./scan.ts";
+import { SecretCopies } from "./secret-copies.ts";
 import { leftOutOfWork } from "./walk.ts";
 
 export interface CaptureOptions {
@@ -45,7 +46,10 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
     await mendCheckout(checkout, before);
     const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
     if (!only) shareRules(checkout, leftOutOfWork(checkout, { tree, state }));
-    checkouts.push({ tree, state: only ? state : await withGit(checkout, state, objects, author) });
+    checkouts.push({
+      tree,
+      state: only ? state : await withGit(checkout, { state, tree: before.tree }, objects, author),
+    });
     reportSkipped(checkout, before.state, checkouts.at(-1)?.state);
   }
   await objects.sync();
@@ -97,11 +101,13 @@ function mendFolder({ folder }: Checkout): void {
   mkdirSync(folder);
 }
 
-async function withGit(checkout: Checkout, before: CheckoutState, objects: LocalObjects, author: Author) {
+/** `tree` is the last checkpoint's, which has the files that a stash has taken away since. */
+async function withGit(checkout: Checkout, { state: before, tree }: Files, objects: LocalObjects, author: Author) {
   const state = await followHead(checkout, before, author);
   // Where HEAD could not be kept, neither is what would name it.
   if (state.skipped !== before.skipped) return state;
-  return { ...state, git: await readGitState(checkout, state, objects) };
+  const copies = new SecretCopies(checkout, checkout.folder, tree);
+  return { ...state, git: await readGitState(checkout, state, objects, copies) };
 }
 
 /** `state` with the present HEAD, whose commits are pinned first: a crash then leaves only an unused ref. */

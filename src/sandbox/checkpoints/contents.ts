@@ -1,12 +1,13 @@
 import assert from "node:assert";
 import { closeSync, fchmodSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
-import { type BytePath, childOf, isLeaf, type Leaf, parentOf, toText } from "../../core/files.ts";
+import { type BytePath, childOf, isLeaf, type Leaf, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { hashOf, readBlob } from "../../store/files/blobs.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { readObjects } from "../git/objects.ts";
 import { findLocal } from "../local/changes.ts";
 import { LocalObjects } from "../local/objects.ts";
+import { notStored } from "../local/reasons.ts";
 import { fromTemplate } from "../local/repoint.ts";
 import { locate } from "../system/disk.ts";
 import { areaOf } from "./areas.ts";
@@ -14,7 +15,7 @@ import type { Files } from "./checkpoint.ts";
 
 export type PlacedLeaf = readonly [BytePath, Leaf];
 
-/** Each leaf with its bytes, from git or the blob table, in no set order. Unstored leaves are left out. */
+/** Each leaf with its bytes, in no set order. Unstored leaves are left out, and those in another machine's home. */
 export async function* contentsOf(
   checkout: Checkout,
   { tree }: Files,
@@ -27,8 +28,21 @@ export async function* contentsOf(
     yield [...(fromGit[index++] ?? assert.fail("Git sent more objects than were asked for.")), bytes];
   }
   for (const [path, leaf] of leaves) {
-    if (leaf.blob && !leaf.unstored) yield [path, leaf, await readBlob(checkout.host.store.db, leaf.blob)];
+    if (!leaf.blob || leaf.unstored) continue;
+    const { host } = checkout;
+    const bytes = leaf.place
+      ? (await LocalObjects.open(host)).home.read(leaf.blob)
+      : await readBlob(host.store.db, leaf.blob);
+    if (bytes) yield [path, leaf, bytes];
   }
+}
+
+/** Those of `leaves` whose content this machine lacks. */
+export async function notOnThisMachine({ host }: Checkout, leaves: readonly PlacedLeaf[]): Promise<Skipped[]> {
+  const { home } = await LocalObjects.open(host);
+  return leaves.flatMap(([path, { place, blob }]) =>
+    place && blob && !home.partsOf(blob) ? { path, reason: notStored } : [],
+  );
 }
 
 /** The bytes of the file or link at `path`, with no need of a folder. */

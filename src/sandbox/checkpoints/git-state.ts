@@ -28,6 +28,7 @@ import { areaOf } from "./areas.ts";
 import type { Files } from "./checkpoint.ts";
 import { hiddenIn } from "./git-index.ts";
 import { gitTreeOf } from "./git-tree.ts";
+import type { SecretCopies } from "./secret-copies.ts";
 
 /** From the checkout's state folder. These are restored exactly. */
 const exactParts = ["git", "copied-refs"];
@@ -38,11 +39,15 @@ const objectParts = ["git/objects", "git/lfs"];
 const isTakenFromUser = (name: string) =>
   unfinishedWork.includes(name) || /^(index|sharedindex\.\w+|ORIG_HEAD|BISECT_\w+)$/.test(name);
 
-/** The git directory as it is now. `state` has the present HEAD, and the last checkpoint's git state. */
+/**
+ * The git directory as it is now. `state` has the present HEAD, and the last checkpoint's git state. Objects that hold
+ * one of that checkpoint's secret `copies` stay in the home from then on, since git does not forget them.
+ */
 export async function readGitState(
   checkout: Checkout,
   state: CheckoutState,
   objects: LocalObjects,
+  copies?: SecretCopies,
 ): Promise<GitState | undefined> {
   if (!checkout.record.repository.gitDir) return undefined;
   const previous = new Map(Object.entries(state.git?.parts ?? {}));
@@ -59,7 +64,9 @@ export async function readGitState(
   const area = await areaOf(checkout, checkout.stateFolder, "own git");
   const { roots } = await scanLocal(area, objects, exactParts, { previous });
   const isSame = !state.git?.fromUser && exactParts.every((path) => sameNode(roots.get(path), previous.get(path)));
-  const stores = isSame ? previous : (await scanLocal(area, objects, objectParts, { previous })).roots;
+  const fromUser = !previous.get("git/objects")?.fromUser && (await copies?.areInGit());
+  const stores =
+    isSame && !fromUser ? previous : (await scanLocal(area, objects, objectParts, { previous, fromUser })).roots;
   const earlier = state.git?.borrowed;
   const pinned = commitsOf({ ...state, git: undefined });
   // The files matter more than a pin, which is tried again when the git directory next changes.

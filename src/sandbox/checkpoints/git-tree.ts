@@ -14,7 +14,7 @@ import { type Git, nulSeparated } from "../git/git.ts";
 import { otherWorktree } from "../local/reasons.ts";
 import { makeParents } from "../system/disk.ts";
 import type { Files } from "./checkpoint.ts";
-import { contentsOf, createLeaf, type PlacedLeaf } from "./contents.ts";
+import { contentsOf, createLeaf, notOnThisMachine, type PlacedLeaf } from "./contents.ts";
 import { hiddenIn } from "./git-index.ts";
 import { gitlinkMode, gitModeOf } from "./tree.ts";
 
@@ -135,7 +135,8 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   for await (const [path, leaf, bytes] of contentsOf(checkout, files, toClean)) {
     if (makeParents(folder, path)) createLeaf(folder, path, { ...leaf, mode: leaf.mode | 0o600 }, bytes);
   }
-  const input = nulSeparated(toClean.map(([path]) => path));
+  const lacking = new Set((await notOnThisMachine(checkout, toClean)).map(({ path }) => path));
+  const input = nulSeparated(toClean.flatMap(([path]) => (lacking.has(path) ? [] : path)));
   await git.run(["update-index", "--add", "--replace", "-z", "--stdin"], { input });
   return { id: await git.text(["write-tree"]), inSubmodules };
 }

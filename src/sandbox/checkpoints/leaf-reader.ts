@@ -6,12 +6,14 @@ import type { BlobBatch } from "../../store/files/batch.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import { blocksOf, readWhole } from "../../store/files/chunks.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { gitHash } from "../git/objects.ts";
 import { type ClassRules, classOf, readAttempts } from "../local/classes.ts";
 import { startProgress } from "../local/progress.ts";
 import { keptChanging } from "../local/reasons.ts";
 import { locate } from "../system/disk.ts";
 import { openToRead } from "../system/open-to-read.ts";
 import type { Stat } from "../system/stat.ts";
+import { SecretCopies } from "./secret-copies.ts";
 import { StatCache } from "./stat-cache.ts";
 import type { Tree } from "./tree.ts";
 
@@ -39,6 +41,7 @@ export class LeafReader {
   readonly #root: string;
   readonly #tree: Tree;
   readonly #stats: StatCache;
+  readonly #copies: SecretCopies;
   readonly #options: ReaderOptions & ClassRules;
 
   private constructor(checkout: Checkout, root: string, tree: Tree, options: ReaderOptions & ClassRules) {
@@ -46,6 +49,7 @@ export class LeafReader {
     this.#root = root;
     this.#tree = tree;
     this.#stats = StatCache.of(checkout);
+    this.#copies = new SecretCopies(checkout, root, tree);
     this.#options = options;
   }
 
@@ -94,8 +98,10 @@ export class LeafReader {
     const object = this.#tree.base.objects.get(path);
     const isBase = object && gitHash(object, bytes.length).update(bytes).digest("hex") === object;
     const leaf = this.#leaf(path, stat, isBase ? null : hashOf(bytes));
-    const previous = this.#storedAt(path);
-    if (leaf.blob && leaf.blob !== previous) await this.#options.blobs?.add(bytes, leaf.blob, previous);
+    const [{ blobs }, previous] = [this.#options, this.#storedAt(path)];
+    if (!blobs || !leaf.blob || leaf.blob === previous) return leaf;
+    if (await this.#copies.keepInHome(path, bytes, leaf.blob)) return { ...leaf, place: "home" };
+    await blobs.add(bytes, leaf.blob, previous);
     return leaf;
   }
 
@@ -130,12 +136,8 @@ export class LeafReader {
     const leaf: Leaf = stat.isFile() ? { kind: "file", mode: stat.mode, blob } : { kind: "link", mode: 0o777, blob };
     if (isLeaf(known) && known.blob === blob) {
       if (sameNode(known, leaf)) return known;
-      if (known.unstored) return { ...known, ...leaf };
+      if (known.unstored || known.place) return { ...known, ...leaf };
     }
     return this.#options.isPristine?.(path) ? { ...leaf, pristine: true } : leaf;
   }
 }
-
-/** Starts the hash by which git names a blob, in the algorithm that made `like`. */
-export const gitHash = (like: string, size: number) =>
-  createHash(like.length === 64 ? "sha256" : "sha1").update(`blob ${size}\0`);

@@ -7,7 +7,7 @@ import { listSome } from "../../core/text.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import { applyFiles } from "../checkpoints/apply.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
-import { contentsOf, createLeaf, type PlacedLeaf, reconvert } from "../checkpoints/contents.ts";
+import { contentsOf, createLeaf, notOnThisMachine, type PlacedLeaf, reconvert } from "../checkpoints/contents.ts";
 import { restoreNested } from "../checkpoints/nested.ts";
 import { withUnwritten } from "../checkpoints/plan-restore.ts";
 import { scan } from "../checkpoints/scan.ts";
@@ -67,7 +67,7 @@ export function makeFolders(root: string, files: Files): Set<BytePath> {
 export async function writeRaw(checkout: Checkout, root: string, files: Files, folders: ReadonlySet<BytePath>) {
   const nodes = [...files.tree.entries()].filter(([path]) => folders.has(parentOf(path)));
   const leaves = nodes.filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
-  const skipped: Skipped[] = [];
+  const skipped = await notOnThisMachine(checkout, leaves);
   const pace = new Pace();
   const written: PlacedLeaf[] = [];
   const write = ([path, leaf]: PlacedLeaf, bytes: Buffer) => {

@@ -1,4 +1,5 @@
 import assert from "node:assert";
+import { createHash } from "node:crypto";
 import { exitOf, type Git } from "./git.ts";
 
 /** Reads `git cat-file --batch`: for each object a line with its size, its bytes, and a newline. */
@@ -35,3 +36,7 @@ export async function linesOfBlobs(git: Git, ids: readonly string[]): Promise<Ma
     lines.set(wanted[lines.size] ?? "", bytes.toString("latin1").split(/\r?\n/));
   return lines;
 }
+
+/** Starts the hash by which git names a blob, in the algorithm that made `like`. */
+export const gitHash = (like: string, size: number) =>
+  createHash(like.length === 64 ? "sha256" : "sha1").update(`blob ${size}\0`);

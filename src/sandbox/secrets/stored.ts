@@ -52,7 +52,7 @@ export async function secretFilesUpTo(
   return secretFilesIn(objects, roots);
 }
 
-async function secretFilesIn(
+export async function secretFilesIn(
   objects: LocalObjects,
   roots: Iterable<readonly [BytePath, LocalRoot]>,
 ): Promise<SecretFile[]> {

@@ -48,7 +48,7 @@ export async function followReferences(
       if (value.head) visitNested?.(value.head);
       follow(value.git, place, path);
     } else if ((value.kind === "file" || value.kind === "link") && !value.unstored)
-      reach(place, value.blob, false, path);
+      reach(value.place ?? place, value.blob, false, path);
   }
 
   for (const { state, tree } of checkouts) {

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, childOf, isWithin, type Leaf, parentOf, toText } from "../../core/files.ts";
-import { gitHash } from "../../sandbox/checkpoints/leaf-reader.ts";
 import { type Base, readBase } from "../../sandbox/checkpoints/tree.ts";
 import type { Git } from "../../sandbox/git/git.ts";
+import { gitHash } from "../../sandbox/git/objects.ts";
 import type { Stage } from "../stage.ts";
 import { faultInName } from "./paths.ts";
 

@@ -7,7 +7,7 @@ import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { Attributes } from "./decrypted.ts";
 import { SkipWorktree } from "./skip-worktree.ts";
 
-export type Reason = "ignored" | "once ignored" | "skip-worktree" | "decrypted by a filter";
+export type Reason = "ignored" | "once ignored" | "skip-worktree" | "decrypted by a filter" | "a copy of a secret file";
 
 export interface Withheld {
   readonly reason: Reason;
@@ -27,11 +27,13 @@ export interface LeftOut {
 export async function findLeftOut(checkout: Checkout, history: AsyncIterable<Files>, last: Files): Promise<LeftOut> {
   const versions = new Map<BytePath, Set<string>>();
   const everLocal = new Set<BytePath>();
+  const keptInHome = new Set<BytePath>();
   const attributes = new Attributes(checkout, last);
   const flagged = new SkipWorktree(checkout);
   for await (const files of history) {
     for (const [path, node] of files.tree.overlay) {
       if (node?.kind === "local" || node?.kind === "ignored") everLocal.add(path);
+      if (isLeaf(node) && node.place) keptInHome.add(path);
       if (isLeaf(node) && node.blob) versions.set(path, (versions.get(path) ?? new Set<string>()).add(node.blob));
     }
     // These stayed local when their ignore rule went, so git alone would have taken them for work.
@@ -53,6 +55,7 @@ export async function findLeftOut(checkout: Checkout, history: AsyncIterable<Fil
   const decrypted = await attributes.decryptedAmong([...versions.keys()]);
   function reasonFor(path: BytePath): Reason | undefined {
     if (decrypted.has(path)) return "decrypted by a filter";
+    if (keptInHome.has(path)) return "a copy of a secret file";
     return flagged.paths.has(path) ? "skip-worktree" : localReason(path);
   }
 
