@@ -256,3 +256,12 @@ test("diff and merge say which of the session's files are ignored, and by what r
   await bench.archive("s");
   for (const command of ["diff", "merge"]) expect((await bench.offshoot(command, "s")).stderr).toContain(said);
 });
+
+test("a commit that changes line endings or a mode, and no file in the folder, lands", async () => {
+  await using bench = await createBench({ files: { a: "0\n", text: "0\r\n" } });
+  bench.git("config", "core.fileMode", "false");
+  const script = `echo '* text=auto' > .gitattributes; git add .; git add --renormalize .
+    git update-index --chmod=+x a; git commit -qm Tidy`;
+  await bench.edited("s", script);
+  expect((await bench.merge("s")).files).toEqual([".gitattributes", "a", "text"]);
+});

@@ -51,6 +51,15 @@ describe("what the user took out of a merge stays out", () => {
     expect(bench.git("log", "--oneline", "-SKEY", "main")).toBe("");
   });
 
+  test("when they made it with git", async () => {
+    await using bench = await createBench();
+    await bench.edited("s", "echo 1 > a; echo KEY > key");
+    await bench.commitWork("s");
+    bench.sh("git merge -q session/s; git rm -q key; git commit -q --amend -m Less");
+    await bench.run("s", "echo 1 > b");
+    expect((await bench.merge("s")).files).toEqual(["b"]);
+  });
+
   test("when they rebased it, and deleted its file later", async () => {
     await using bench = await createBench();
     await bench.edited("s", "echo 1 > new");
@@ -107,6 +116,15 @@ describe("an agent", () => {
     await bench.sync("s");
     await bench.run("s", "git rm -q c d; git commit -q --amend -m Less");
     expect((await bench.merge("s")).files).toEqual(["c", "d"]);
+  });
+
+  test("that squashes what a sync brought in with its own work does not own that", async () => {
+    await using bench = await createBench();
+    const folder = await bench.edited("s", "echo 1 > a");
+    bench.commit({ key: "KEY\n" });
+    await bench.sync("s");
+    bench.sh("git reset -q --soft main; git commit -qm All --date 2001-01-01", folder);
+    expect(await bench.changed("s")).toEqual(["a"]);
   });
 
   test("that pushes a commit of ours, leaves it and comes back still has it to merge", async () => {

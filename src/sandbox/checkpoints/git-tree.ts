@@ -91,8 +91,11 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   const gitlinks = new Map(tree.base.gitlinks);
   const paths = new Set(tree.overlay.keys());
   const base = state.base ?? (await git.text(["mktree"]));
-  for (const { path, mode, id } of start && start !== base ? await treeChanges(git, base, start) : []) {
+  // A commit can change a file and not its bytes in the folder, as one of `git add --renormalize` does.
+  const recommitted = new Set<BytePath>();
+  for (const { path, status, mode, id } of start && start !== base ? await treeChanges(git, base, start) : []) {
     paths.add(path);
+    if (status === "M") recommitted.add(path);
     if (mode === gitlinkMode) gitlinks.set(path, id);
     else gitlinks.delete(path);
   }
@@ -121,7 +124,7 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
       if (head && head !== tree.base.gitlinks.get(path)) entries.push(`${gitlinkMode} ${head}\t${path}`);
     } else if (!isLeaf(node)) {
       removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
-    } else if ((node.blob === null || node.pristine) && isLeaf(original)) {
+    } else if ((node.blob === null || node.pristine) && isLeaf(original) && (node.unstored || !recommitted.has(path))) {
       entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);
     } else if (!isLeftBehind(path, node)) toClean.push([path, node]);
   }

@@ -1,12 +1,10 @@
 // Which of a session's earlier merges a branch still has.
 import { type BytePath, type CheckoutState, type Landed, landingsOf, ownBranch } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
-import { changesOfEach, treeChanges } from "../checkpoints/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { commitOf } from "../git/repository.ts";
 import { workOf } from "./commits.ts";
-import { commitsUpTo, isAncestor, treeOf } from "./history.ts";
-import { mergeFrom } from "./merge-trees.ts";
+import { isAncestor, treeOf } from "./history.ts";
 import { isMostlyShared, mostly, type Step, sharedChanges } from "./shared-changes.ts";
 import { successorsOf } from "./successors.ts";
 
@@ -73,7 +71,7 @@ export async function landingsOn(checkout: Checkout, state: CheckoutState, targe
  * Undefined if the user has thrown the merge away, as by a reset: the work is then still to be merged. If they have
  * reworked it, they have taken the rest out, and that must not come back.
  */
-async function droppedFrom(checkout: Checkout, { as, onto }: Landed, target: Target) {
+export async function droppedFrom(checkout: Checkout, { as, onto }: Landed, target: Target) {
   const { branch, tip } = target;
   if (await isAncestor(checkout, as, tip)) return [];
   if (onto && onto.branch !== branch) return undefined;
@@ -90,33 +88,4 @@ async function droppedFrom(checkout: Checkout, { as, onto }: Landed, target: Tar
   const [now] = await sharedChanges(checkout, landing, [from, tip]);
   const ever = [now, ...compared.map(([shares]) => shares)];
   return [...now.keys()].filter((path) => ever.every((shares) => (shares.get(path) ?? 0) < mostly));
-}
-
-/** Of the session's newest commits, so many are compared with the branch by their paths, and so many by a merge. */
-const [maxCompared, maxTried] = [100, 10];
-
-/**
- * The newest of the session's commits after `bases` that the branch has whole, with all before it: the user has
- * cherry-picked or squashed them, perhaps in a pull request. `start` has the files of `bases`.
- */
-export async function landedByHand(
-  checkout: Checkout,
-  { head, bases, start }: { head: string; bases: readonly string[]; start: string },
-  { tip }: Target,
-): Promise<KeptLanding | undefined> {
-  if (bases.includes(tip) || bases.includes(head)) return undefined;
-  const own = (await commitsUpTo(checkout, [head], bases, "--first-parent", `--max-count=${maxCompared}`)).reverse();
-  const onBranch = new Set((await treeChanges(checkout.objects, start, tip)).map(({ path }) => path));
-  const changes = await changesOfEach(
-    checkout.objects,
-    own.map((commit) => [start, commit]),
-  );
-  // That both have deleted a file may well be chance.
-  const mayBeTaken = (_: string, index: number) =>
-    changes[index]?.every(({ path }) => onBranch.has(path)) && changes[index].some(({ status }) => status !== "D");
-  for (const commit of own.filter(mayBeTaken).slice(0, maxTried)) {
-    const { tree, conflicts } = await mergeFrom(checkout, start, commit, tip);
-    if (conflicts.length === 0 && tree === (await treeOf(checkout, tip))) return { commit, as: tip, dropped: [] };
-  }
-  return undefined;
 }

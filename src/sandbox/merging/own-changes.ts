@@ -3,9 +3,10 @@ import { type BytePath, type CheckoutState, inheritedBy, landingsOf } from "../.
 import { isOurBranch } from "../../core/names.ts";
 import { treeChanges } from "../checkpoints/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { landedByHand } from "./by-hand.ts";
 import { scratchCommit, type Work } from "./commits.ts";
 import { emptyTree, isAncestor, mergeBases, treeOf } from "./history.ts";
-import { baseBranchOf, type KeptLanding, landedByHand, landingsOn, type Target } from "./landings.ts";
+import { baseBranchOf, type KeptLanding, landingsOn, type Target } from "./landings.ts";
 import { type MergedTree, mergeCommits, mergeFrom, settledAs } from "./merge-trees.ts";
 import { rewrittenBase, rewrittenLanding } from "./rewritten.ts";
 import type { Step } from "./shared-changes.ts";

@@ -56,7 +56,8 @@ export async function rewrittenBase(checkout: Checkout, history: History): Promi
     const [shares] = await sharedChanges(checkout, [parent || (await emptyTree(checkout)), commit], own);
     const copies = made.get(authored) ?? 0;
     // A sync that the agent has broken off leaves the branch's changes in the files, but for those that had conflicts.
-    if (copies <= 0 && (synced || !isMostlyShared(shares))) return undefined;
+    const isLeft = synced ? [...shares.values()].every((share) => share === 1) : isMostlyShared(shares);
+    if (copies <= 0 && !isLeft) return undefined;
     made.set(authored, copies - 1);
     isAnyLeft ||= isPartlyShared(shares);
   }

@@ -18,6 +18,7 @@ export interface Successors {
 interface Move {
   readonly commit: string;
   readonly action: string;
+  readonly parents: readonly string[];
   readonly previous: string | undefined;
 }
 
@@ -45,10 +46,13 @@ export async function successorsOf(checkout: Checkout, landing: Step, { branch, 
 }
 
 /** Oldest first. */
-async function movesOf({ user }: Checkout, branch: string): Promise<Move[]> {
-  const list = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", `refs/heads/${branch}`, "--"];
-  const lines = [...((await user.maybe(list)) ?? "").matchAll(/^(\w+) (.*)$/gm)].reverse();
-  return lines.map(([, commit = "", action = ""], index) => ({ commit, action, previous: lines[index - 1]?.[1] }));
+export async function movesOf({ user }: Checkout, branch: string): Promise<Move[]> {
+  const list = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H:%P:%gs", `refs/heads/${branch}`, "--"];
+  const lines = [...((await user.maybe(list)) ?? "").matchAll(/^(\w+):([\w ]*):(.*)$/gm)].reverse();
+  return lines.map(([, commit = "", parents = "", action = ""], index) => ({
+    ...{ commit, action, parents: parents.split(" ") },
+    previous: lines[index - 1]?.[1],
+  }));
 }
 
 /** The first of `moves` that changed a path which `step` changes. */
