@@ -67,6 +67,7 @@ describe.each(dialects)("a store from before local files, on %s", (dialect) => {
     await expectWhole(bench);
     const read =
       "git stash show --name-only; git branch --list other; git -C inner branch; git -C inner status -s; cat inner/l";
+    await expect(bench.remove("archived")).rejects.toThrow("the branch side in inner");
     for (const name of ["nested", "archived"]) {
       for (const folder of [await bench.path(name), await bench.fork(name, `${name}-fork`)])
         expect(bench.sh(read, folder)).toBe("a\n  other\n* main\n  side\n0");

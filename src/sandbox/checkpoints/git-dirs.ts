@@ -3,6 +3,7 @@ import { appendFileSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, type LocalRoot, nameOf, parentOf, toText } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { copyKeptGitDir } from "../git/nested.ts";
 import { writeLocal } from "../local/apply.ts";
 import { LocalCache } from "../local/cache.ts";
 import { type LocalRoots, localChanges } from "../local/changes.ts";
@@ -54,6 +55,7 @@ export async function openGitDirs(checkout: Checkout, files: Files, { hasFolder 
     const written = join(await write("state", new Map(needed)), "git");
     const own = existsSync(join(written, "HEAD")) ? borrowing(written, checkout) : checkout.gitDir;
     const root = await write("files", new Map([...files.tree.nestedGits(), ...ignored]));
+    for (const path of files.tree.pathsOf("repository")) copyKeptGitDir(checkout, root, path);
     return { own, nested: nestedIn(root, own), [Symbol.dispose]: scratch[Symbol.dispose] };
   } catch (error) {
     scratch[Symbol.dispose]();
