@@ -12,6 +12,7 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     provider = board.world.provider;
     writeFiles(board.world.home, {
       "agents/careful.yaml": "name: careful\napprove: [bash]\n",
+      "agents/lead.yaml": "name: lead\nsubagents: [{ agent: careful, sandbox: fork }]\n",
     });
   });
   afterAll(() => board?.close());
@@ -263,5 +264,24 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     expect(await isOnScreen("The very start")).toBe(true);
     await button(page, "Go to the end").click();
     await becomes(() => isOnScreen("Not followed."), true);
+  });
+
+  test("a subagent that its parent waits for is deleted once that and its work have been shown", async () => {
+    const id = await create({ agent_id: "lead" });
+    provider.reply(call("subagent", { agent: "careful", prompt: "Help" }), write("b", "1\n"), bash("true"));
+    await board.client.sessions.prompt(id, "Delegate");
+    await becomes(async () => (await board.client.sessions.get(id)).status, "waiting");
+    const [child] = (await board.client.sessions.children(id)).data;
+    await using page = await board.open(`/s/${child.id}`);
+    await button(page, "Session actions").click();
+    await page.getByRole("menuitem", { name: "Delete" }).click();
+    const dialog = page.getByRole("dialog");
+    await button(dialog, "Delete").click();
+    await shows(dialog.getByText("has not had its answer yet"));
+    await button(dialog, "Delete anyway").click();
+    await shows(dialog.getByRole("region", { name: "Changed files" }).getByText("b", { exact: true }));
+    await button(dialog, "Delete with that work").click();
+    await shows(button(page, "Undo"));
+    await expect(board.client.sessions.get(child.id)).rejects.toMatchObject({ status: 404 });
   });
 });

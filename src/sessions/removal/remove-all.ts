@@ -130,7 +130,7 @@ async function saveAndCheck(going: readonly Going[], consent: RemovalConsent): P
     checkGivenUp([...holdings.values()], consent);
   }
   // After a confirmation they are stopped at once, or one that keeps writing would refuse every list.
-  if (!consent.confirmed) await check();
+  if (!consent.confirmed?.length) await check();
   for (const { lock } of going) await stopBackgroundCommands(lock.sandbox);
   await check();
   for (const { lock } of going)

@@ -22,7 +22,8 @@ export function DeleteDialog({ name, description, remove, undo, onClose, onDelet
     await refreshLive();
   }
   const deletion = useMutation({
-    mutationFn: (shown?: readonly Unmerged[]) => remove({ confirmed: shown?.map(({ id }) => id) }),
+    mutationFn: ({ shown = [], force }: { shown?: readonly Unmerged[]; force: boolean }) =>
+      remove({ confirmed: shown.map(({ id }) => id), force }),
     onSuccess({ warnings = [] }) {
       const onSelect = () => void bringBack().catch(toastError);
       toast([`Deleted ${name}`, ...warnings].join("\n"), { label: "Undo", onSelect });
@@ -31,8 +32,11 @@ export function DeleteDialog({ name, description, remove, undo, onClose, onDelet
     },
     meta: { inline: true },
   });
-  const { error, variables: confirmed, isPending } = deletion;
+  const { error, variables, isPending } = deletion;
+  const confirmed = variables?.shown;
   const unmerged = isPending ? confirmed : error instanceof ApiError ? error.unmerged : undefined;
+  // The other refusal is of a subagent that its parent waits for. Beside `confirmed`, force gives up no work.
+  const force = variables?.force || (error instanceof ApiError && error.reason === "refused" && !unmerged);
   return (
     <Dialog
       title={`Delete ${name}?`}
@@ -40,10 +44,10 @@ export function DeleteDialog({ name, description, remove, undo, onClose, onDelet
       onClose={onClose}
       error={unmerged ? undefined : error}
       action={{
-        label: unmerged ? "Delete with that work" : "Delete",
+        label: unmerged ? "Delete with that work" : force ? "Delete anyway" : "Delete",
         danger: true,
         busy: isPending,
-        onSubmit: () => deletion.mutate(unmerged),
+        onSubmit: () => deletion.mutate({ shown: unmerged, force }),
       }}
     >
       {unmerged && <UnmergedList unmerged={unmerged} hasGrown={!isPending && confirmed !== undefined} />}
