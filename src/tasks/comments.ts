@@ -2,6 +2,7 @@
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { clip, plural, wellFormed } from "../core/text.ts";
+import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import { sendPrompt } from "../sessions/prompt.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { spansOfWork, textInSpans } from "../sessions/work/diff.ts";
@@ -118,7 +119,10 @@ export async function sendComments(
       if (bodies.get(comment.id) === comment.body) await putComment(tx, { ...comment, sentAt: Date.now() });
   };
 
-  const text = reviewMessage(unsent, review.message);
+  // The lines that a reviewer points at may be the very ones that hold a secret.
+  const secrets = await secretsOf(runtime, task.sandboxId);
+  const masked = unsent.map((comment) => ({ ...comment, quote: secrets.mask(comment.quote) }));
+  const text = reviewMessage(masked, review.message);
   const session = addressee(task, await sessionsOf(db, task), review.session);
   if (!session) return { ...(await startHeld(runtime, task, { prompt: text }, markSent)), sent: unsent.length };
   const row = await sendPrompt(runtime, session, { text, steer: true }, async (tx, { entryId }) => {

@@ -3,7 +3,9 @@ import { renameSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { maskOf } from "../../src/core/secrets.ts";
 import { parseWorkflow } from "../../src/tasks/workflow-definition.ts";
+import { fake } from "../secrets/support.ts";
 import { until } from "../support/world.ts";
 import { addRepository, createBoard, refused } from "./board.ts";
 
@@ -199,6 +201,16 @@ test("comments are stored, and reach the agent once, as one message", async () =
 
     Spell it out."
   `);
+});
+
+test("a comment's lines reach the agent with their secrets masked", async () => {
+  const task = await board.add("Review the key");
+  await board.work(task, "Edit", `echo API_KEY=${fake("key")} | tee .env > src/a.txt`);
+  await board.tasks.addComment(task.id, { path: "src/a.txt", line: 1, body: "Not here." });
+  board.provider.reply("Moved.");
+  await board.tasks.sendComments(task.id, {});
+  await board.atRest(task.id);
+  expect(board.provider.requests.at(-1).prompt).toContain(`API_KEY=${maskOf("API_KEY")}`);
 });
 
 test("changes to tasks and workflows reach the store's stream", async () => {
