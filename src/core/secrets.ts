@@ -34,9 +34,11 @@ function formsOf(value: string): string[] {
   // Tools number and select lines, so each line of a key counts by itself. Its armour is the same in every key.
   const lines = value.split(/\r?\n|\\n/).flatMap((line) => (/^-----.*-----$/.test(line) ? [] : line.trim()));
   const asBytes = Buffer.from(value).toString("latin1");
+  // A `.env` that PowerShell wrote is in UTF-16. Without the outer zero, this fits either byte order.
+  const wide = Buffer.from(value, "utf16le").toString("latin1").replace(/\0$/, "");
   // As `export -p` quotes it, and as `set` and `set -x` do.
   const inShell = [value.replace(/["$`\\]/g, "\\$&"), value.replaceAll("'", "'\\''")];
-  const forms = [value, json, json.replaceAll("/", "\\/"), query, url, asBytes, ...inShell, ...lines];
+  const forms = [value, json, json.replaceAll("/", "\\/"), query, url, asBytes, wide, ...inShell, ...lines];
   return forms.filter((form) => form.length >= minSecretChars);
 }
 

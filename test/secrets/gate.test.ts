@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets.ts";
+import { findSession } from "../../src/sessions/find.ts";
+import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { createBench, refused } from "../files/bench.ts";
-import { textAt } from "../support/world.ts";
+import { bash, textAt } from "../support/world.ts";
 import { fake } from "./support.ts";
 
 const [key, token] = [fake("key"), fake("token")];
@@ -57,6 +59,19 @@ test("a secret in an earlier commit is refused, unless the commits stay behind",
   await bench.run("s", "echo 2 > a");
   await bench.merge("s");
   expect(bench.git("log", "--patch", "main")).not.toContain(key);
+});
+
+test("a secret lands in no commit's message: neither the agent's, nor one made from a prompt", async () => {
+  await using bench = await createBench({ files, env });
+  await bench.create("s");
+  bench.provider.reply(bash('echo 1 > a; git commit -qam "Use $GITHUB_TOKEN"'), "Done.");
+  await bench.open(async (runtime) => {
+    const session = await findSession(runtime, "s");
+    await runToEnd(runtime, session, await sendPrompt(runtime, session, { text: `Log in with ${token}` }));
+  });
+  await refused(bench.merge("s"), "secret_found", "secrets: a commit's message (GITHUB_TOKEN).");
+  await bench.merge("s", { squash: true });
+  expect(bench.git("log", "-1", "--format=%s")).toBe(`Log in with ${maskOf("GITHUB_TOKEN")}`);
 });
 
 test("samples pass, and so does what the base had", async () => {

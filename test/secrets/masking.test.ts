@@ -68,6 +68,18 @@ test("so are the user's own, but not a default that is committed, nor a work fil
   expect(results[0].text).toBe(`API_KEY=${keyMask}\n${example}JWT_SECRET=only-for-the-tests`);
 });
 
+test("so is one in a large ignored folder, in one of the user's, and in UTF-16", async () => {
+  await using bench = await createBench(options);
+  writeFiles(bench.repo, { "private/prod.env": `API_KEY=${fake("users")}\n` });
+  writeFiles(await bench.edited("s", "mkdir private; head -c 2000000 /dev/zero > private/data"), {
+    "private/app/.env": `API_KEY=${fake("deep")}\n`,
+    ".env": Buffer.from(`\ufeffAPI_KEY=${key}`, "utf16le"),
+  });
+  const { results } = await attempt(bench, "s", `grep -rh API_KEY private ${bench.repo}/private`, "cat .env");
+  expect(results[0].text).toBe(`API_KEY=${keyMask}\nAPI_KEY=${keyMask}`);
+  expect(results[1].text).toContain(keyMask);
+});
+
 test("read, grep and edit show no secret, nor a part of one where they cut a line", async () => {
   await using bench = await createBench(options);
   const long = [290, 1990].map((length) => `${"x".repeat(length)}${key}\n`).join("");

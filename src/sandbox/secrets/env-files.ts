@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, type Stats, statSync } from "node:fs";
-import { join } from "node:path";
+import { opendirSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+import { basename, join } from "node:path";
 import { decodeText } from "../../core/decode.ts";
 import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
 import { maxSecretFileBytes } from "./stored.ts";
@@ -40,14 +40,25 @@ function* changedAmong(stamps: Map<string, string>): Generator<[string, Stats]> 
   }
 }
 
-/** The folders that hold a `.env`, among `folder` and those in it. */
-export function foldersWithEnvFiles(folder: string, depth = 3): string[] {
-  const entries = orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
-  const inner = entries.filter((entry) => depth > 0 && entry.isDirectory() && entry.name !== "node_modules");
-  return [
-    ...(entries.some(({ name }) => isEnvFileName(name)) ? [folder] : []),
-    ...inner.flatMap(({ name }) => foldersWithEnvFiles(join(folder, name), depth - 1)),
-  ];
+/** An ignored folder can hold millions of paths. Settings lie near its top, so that is all that is searched. */
+const maxPathsSearched = 2000;
+
+/** The folders that hold a `.env`, among `top` and those in it. */
+export function foldersWithEnvFiles(top: string): string[] {
+  const [queue, found] = [[top], new Set<string>()];
+  let left = maxPathsSearched;
+  for (const folder of queue) {
+    const listing = left > 0 && basename(folder) !== "node_modules" && orNothing(() => opendirSync(folder));
+    if (!listing) continue;
+    for (; left > 0; left--) {
+      const entry = orNothing(() => listing.readSync());
+      if (!entry) break;
+      if (entry.isDirectory()) queue.push(join(folder, entry.name));
+      else if (isEnvFileName(entry.name)) found.add(folder);
+    }
+    listing.closeSync();
+  }
+  return [...found];
 }
 
 /** What we cannot read, a command cannot print. */

@@ -43,7 +43,9 @@ export class LeakFinder {
   /** What the commit `base` has already, anywhere, is no leak. */
   async find(git: Git, base: string, candidates: AsyncIterable<Candidate>): Promise<Leak[]> {
     const inBase = new Map<string, boolean>();
-    const isInBase = async (text: string) => {
+    const isInBase = async (found: string) => {
+      // Git takes no pattern in UTF-16.
+      const text = found.replaceAll("\0", "");
       const args = ["grep", "--quiet", "--fixed-strings", "-f", "-", base, "--"];
       if (!inBase.has(text)) inBase.set(text, (await git.run(args, { input: text, allow: [1] })).code === 0);
       return inBase.get(text);
@@ -60,6 +62,13 @@ export class LeakFinder {
       leaks.set(candidate.path, isCopy ? copy : `holds ${[...names].join(", ")}`);
     }
     return Array.from(leaks, ([path, reason]) => ({ path, reason }));
+  }
+
+  /** The variables whose secrets a commit's message holds. */
+  namesIn(message: string): string[] {
+    return [
+      ...new Set(this.#secrets.foundIn(message).flatMap(({ name, value }) => (isSampleValue(value) ? [] : name))),
+    ];
   }
 
   #valuesIn({ path, bytes, isNew }: Candidate): Secret[] {

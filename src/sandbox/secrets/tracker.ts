@@ -13,7 +13,7 @@ import { Git } from "../git/git.ts";
 import { isMeantToBeLocal } from "../local/classes.ts";
 import { hostCache, type SandboxHost } from "../system/host.ts";
 import { EnvFiles, foldersWithEnvFiles } from "./env-files.ts";
-import { maxSecretFileBytes, secretFilesUpTo, secretsInFile, secretsUpTo } from "./stored.ts";
+import { secretFilesUpTo, secretsInFile, secretsUpTo } from "./stored.ts";
 
 /** A `.env` that was changed or renamed this many checkpoints ago is still known to a process that starts now. */
 const rememberedCheckpoints = 200;
@@ -108,7 +108,7 @@ export class SecretTracker {
   #watch({ folder }: Checkout, path: BytePath, node: Node): void {
     if (node.kind !== "local" && node.kind !== "ignored") return;
     if (isEnvFileName(nameOf(path))) this.#envFiles.watch(join(folder, toText(parentOf(path))));
-    if (node.kind === "local" && node.entry.type === "folder" && node.bytes <= maxSecretFileBytes)
+    if (node.kind === "ignored" || node.entry.type === "folder")
       for (const inner of foldersWithEnvFiles(join(folder, toText(path)))) this.#envFiles.watch(inner);
   }
 
@@ -164,5 +164,10 @@ async function usersEnvFolders({ host, record: { userFolder } }: Checkout): Prom
   const args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
   const ignored = await Git.in(userFolder, host.env).fields(args, { allow: "any" });
   const files = ignored.filter((path) => isEnvFileName(nameOf(path)));
-  return [userFolder, ...files.map((path) => join(userFolder, toText(parentOf(path))))];
+  const folders = ignored.filter((path) => path.endsWith("/"));
+  return [
+    userFolder,
+    ...files.map((path) => join(userFolder, toText(parentOf(path)))),
+    ...folders.flatMap((path) => foldersWithEnvFiles(resolve(userFolder, toText(path)))),
+  ];
 }

@@ -3,6 +3,7 @@ import { clip, titleOf } from "../../core/text.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { Work } from "../../sandbox/merging/commits.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
 import { readEntries } from "../../store/threads.ts";
 import type { Runtime } from "../runtime.ts";
@@ -44,5 +45,6 @@ async function subjectFor(
   const isPrompt = (entry: Entry) => entry.kind === "user";
   const prompts = (await readEntries(runtime.store.db, session.threadId)).filter(isPrompt);
   const prompt = prompts.find(({ createdAt }) => createdAt >= (seconds + 1) * 1000) ?? prompts.at(-1);
-  return clip(titleOf(prompt?.text ?? "") || `Work of ${session.name}`, 72);
+  const text = (await secretsOf(runtime, session.sandboxId)).mask(prompt?.text ?? "");
+  return clip(titleOf(text) || `Work of ${session.name}`, 72);
 }

@@ -59,13 +59,14 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
   const { checkout, parents, start, changes } = work;
   if (parents.every((parent) => start.bases.includes(parent))) return;
   const git = checkout.objects;
-  const list = ["rev-list", "--objects", "--filter=object:type=blob", ...parents, "--not", ...start.bases, "--"];
+  const own = [...parents, "--not", ...start.bases, "--"];
+  const list = ["rev-list", "--objects", "--filter=object:type=blob", ...own];
   const checked = new Set(changes.map(({ id }) => id));
   const lines = (await git.run(list)).stdout.toString("latin1").matchAll(/^(\w+) (.+)$/gm);
   const blobs = Array.from(lines, ([, id = "", path = ""]) => ({ id, path })).filter(({ id }) => !checked.has(id));
-  if (blobs.length === 0) return;
-  const inBase = await versionsIn(git, start.commit);
   async function* candidates(): AsyncGenerator<Candidate> {
+    if (blobs.length === 0) return;
+    const inBase = await versionsIn(git, start.commit);
     const rest = blobs.values();
     for await (const bytes of readObjects(
       git,
@@ -75,12 +76,16 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
       yield { id, path, bytes, isNew: !inBase.has(path) };
     }
   }
-  const leaks = await (await LeakFinder.of(sandbox)).find(git, start.commit, candidates());
+  const finder = await LeakFinder.of(sandbox);
+  const leaks = await finder.find(git, start.commit, candidates());
   for (const path of await plaintextAmong(checkout, work.files, work.tree, blobs))
     leaks.push({ path, reason: "not encrypted" });
-  if (leaks.length === 0) return;
+  const inMessages = finder.namesIn(await git.text(["rev-list", "--format=%B", ...own]));
+  const places = [described(work, leaks), inMessages.length > 0 && `a commit's message (${listSome(inMessages)})`];
+  if (!places.some(Boolean)) return;
   const hint = "Leave those commits behind with --squash. If they are meant to land, pass --allow-secrets.";
-  throw new OffshootError("secret_found", `Earlier commits of the work have secrets: ${described(work, leaks)}.`, hint);
+  const message = `Earlier commits of the work have secrets: ${places.filter(Boolean).join(", ")}.`;
+  throw new OffshootError("secret_found", message, hint);
 }
 
 /** The masks in a file, as one text. Few files have any, so few are decoded. */
