@@ -16,6 +16,17 @@ describe("a merge that the user has thrown away is still to be merged", () => {
     expect(await bench.changed("s")).toEqual(["a", "new"]);
   });
 
+  test("though a second one, thrown away with it, only took a file out again", async () => {
+    await using bench = await createBench();
+    const folder = await bench.edited("s", work);
+    await bench.merge("s");
+    bench.sh("rm new", folder);
+    await bench.merge("s");
+    bench.git("reset", "--hard", "HEAD~2");
+    bench.commit({ mine: "1\n" });
+    expect((await bench.merge("s")).files).toEqual(["a"]);
+  });
+
   test.each([{}, { commit: false }])("though a fork was merged in its place, after %j", async (options) => {
     await using bench = await createBench();
     await bench.edited("s", work);

@@ -4,7 +4,7 @@ import type { Files } from "../checkpoints/checkpoint.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { commitOf } from "../git/repository.ts";
 import { workOf } from "./commits.ts";
-import { isAncestor, treeOf } from "./history.ts";
+import { isAncestor, mergeBases, treeOf } from "./history.ts";
 import { isMostlyShared, mostly, type Step, sharedChanges } from "./shared-changes.ts";
 import { successorsOf } from "./successors.ts";
 
@@ -83,7 +83,9 @@ export async function droppedFrom(checkout: Checkout, { as, onto }: Landed, targ
 
   // Later commits may have changed every line of it, so the last alone cannot tell.
   const ends = new Set([...commits.slice(0, 1), ...commits.slice(-1)]);
-  const compared = await Promise.all(Array.from(ends, (end) => sharedChanges(checkout, landing, [from, end])));
+  // What the branch lost by going back further is no change of the user's, though the merge may have taken it out too.
+  const [parted = from] = await mergeBases(checkout, from, [tip]);
+  const compared = await Promise.all(Array.from(ends, (end) => sharedChanges(checkout, landing, [parted, end])));
   if (!isAmended && !compared.flat().some(isMostlyShared)) return undefined;
   const [now] = await sharedChanges(checkout, landing, [from, tip]);
   const ever = [now, ...compared.map(([shares]) => shares)];
