@@ -78,6 +78,10 @@ test("a hook that finds its way from its own path, or through .git/, works on th
   expect(textAt(folder, ".git")).toMatch(/^gitdir: /);
   appendFileSync(join(hooks, "pre-commit"), "exit 1\n");
   await refused(bench.commitWork("s"), "hook_failed", "checked sessions");
+
+  bench.sh("mv .git/hooks/pre-commit check; ln -s ../../check .git/hooks/pre-commit");
+  bench.sh(`cp ${bench.repo}/check .`, folder);
+  await refused(bench.commitWork("s"), "hook_failed", "checked sessions");
 });
 
 test("settings apply as they do in the user's folder, and the agent's own win", async () => {

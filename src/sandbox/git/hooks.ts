@@ -66,7 +66,9 @@ const maxCopiedBytes = 256 * 1024;
 function shareHook(checkout: Checkout, hook: string, path: string): void {
   const { gitDir, folder } = checkout;
   const inner = pathInWorkTree(checkout, realPathOf(hook));
-  if (inner && statOf(join(folder, inner))?.isFile()) keepLink(gitDir, path, join(folder, inner));
+  // One that climbs from the link, without resolving it, would end up beside the checkout's git directory.
+  const needsPlace = climbsOut(textOf(hook)) && !/readlink|realpath|resolve/.test(textOf(hook));
+  if (inner && !needsPlace && statOf(join(folder, inner))?.isFile()) keepLink(gitDir, path, join(folder, inner));
   else if (!isExecutable(hook)) keep(gitDir, path, textOf(hook));
   else keep(gitDir, path, standInFor(hook, path, checkout), { executable: true });
 }
@@ -76,7 +78,7 @@ function standInFor(hook: string, path: string, { gitDir, record }: Checkout): s
   const original = shellWord(hook);
   // `cd "$(dirname "$0")/../.."` would lead to the user's files. From this path it leads to the session's, since `cd`
   // goes back along the names that it was given. The files beside the hook are still found.
-  if (text.includes("../..") && hook === join(`${record.repository.gitDir}`, path)) {
+  if (climbsOut(text) && hook === join(`${record.repository.gitDir}`, path)) {
     keepLink(gitDir, usersHooks, join(`${record.repository.gitDir}`, "hooks"));
     const linked = `"$PWD"/${shellWord(join(".git", usersHooks, relative("hooks", path)))}`;
     return `#!/bin/sh\n${gitAsFolder(gitDir)}\nhook=${linked}; [ -e "$hook" ] || hook=${original}\n"$hook" "$@"\n`;
@@ -84,6 +86,8 @@ function standInFor(hook: string, path: string, { gitDir, record }: Checkout): s
   if (needsGitFolder(hook, text)) return `#!/bin/sh\n${gitAsFolder(gitDir)}\n${original} "$@"\n`;
   return worksAnywhere(text) ? text : `#!/bin/sh\nexec ${original} "$@"\n`;
 }
+
+const climbsOut = (text: string) => text.includes("../..");
 
 /**
  * A `commit-msg` that does not use its argument can only be reading `.git/COMMIT_EDITMSG`, as Vue's does. The hooks of
