@@ -1,8 +1,8 @@
-import { appendFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { createBench } from "../files/bench.ts";
-import { writeFiles } from "../support/world.ts";
+import { bash, textAt, writeFiles } from "../support/world.ts";
 import { agentSays, confineModes, hasProgram } from "./support.ts";
 
 /** Turns signing on for the user's repository alone. */
@@ -36,6 +36,15 @@ describe.each(confineModes)("with confinement %s", (OFFSHOOT_CONFINE) => {
     expect(await agentSays(bench, "s", `grep -c PRIVATE ~/keys/key 2>/dev/null || true; ${other}`)).toMatch(
       /^(0\n)?Only commits and tags are signed/,
     );
+
+    // A process that is killed cannot clear its signer away, so the next one does.
+    bench.provider.reply(bash("git config gpg.ssh.program >signer"));
+    const killed = await bench.offshoot("run", "--session", "s", "Go", { env: { OFFSHOOT_CRASH_AT: "tool_ran" } });
+    expect(killed.signal).toBe("SIGKILL");
+    const signer = dirname(textAt(await bench.path("s"), "signer"));
+    expect(existsSync(signer)).toBe(true);
+    await bench.run("here", "true");
+    expect(existsSync(signer)).toBe(false);
   });
 
   test.skipIf(!hasProgram("gpg"))("commits are signed with GPG before any gpg-agent runs", async () => {

@@ -3,10 +3,13 @@
 // logging in with an SSH key, or exporting a GPG key.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
+import { hashOf } from "../../store/files/blobs.ts";
+import { configText } from "../git/config.ts";
+import { send } from "./processes.ts";
 import { shellWord } from "./scripts.ts";
 
 export interface SigningSetup {
@@ -22,18 +25,18 @@ export interface SigningSetup {
 export class Signers implements Disposable {
   readonly #signers = new Map<string, Signer>();
 
-  /** The folder that holds the stand-in, as `standInName`. */
-  async folderFor(setup: SigningSetup, env: Environment): Promise<string> {
+  /** A git config file that names the stand-in, which lies in the same folder. It lasts as long as this process. */
+  async configFor(setup: SigningSetup, env: Environment, home: string): Promise<string> {
     const id = JSON.stringify(setup);
     let signer = this.#signers.get(id);
     // Old files in the temporary folder are cleared away, and a server outlives that.
     if (!signer || !existsSync(join(signer.folder, standInName))) {
       signer?.[Symbol.dispose]();
-      signer = new Signer(setup, env);
+      signer = new Signer(setup, env, newFolder(home));
       this.#signers.set(id, signer);
     }
     await signer.listening;
-    return signer.folder;
+    return join(signer.folder, configName);
   }
 
   [Symbol.dispose](): void {
@@ -42,7 +45,24 @@ export class Signers implements Disposable {
   }
 }
 
-export const standInName = "sign";
+const [standInName, configName] = ["sign", "config"];
+
+/**
+ * A socket's path must be short, which one in the home or in `TMPDIR` may not be. A process that is killed leaves its
+ * folder behind, so this first clears those of the home's dead processes.
+ */
+function newFolder(home: string): string {
+  const prefix = `offshoot-signer-${hashOf(Buffer.from(home)).slice(0, 8)}-`;
+  for (const name of readdirSync("/tmp").filter((each) => each.startsWith(prefix))) {
+    if (send(Number.parseInt(name.slice(prefix.length), 10), 0)) continue;
+    try {
+      rmSync(join("/tmp", name), { recursive: true });
+    } catch {
+      // It is another user's, or another process was quicker.
+    }
+  }
+  return mkdtempSync(`/tmp/${prefix}${process.pid}-`);
+}
 
 const maxRequestChars = 16 * 1024 * 1024;
 /** Time enough for the user to type a passphrase, or to touch a hardware key. */
@@ -56,20 +76,21 @@ interface Reply {
 }
 
 class Signer implements Disposable {
-  /** A socket's path must be short, which one in the home or in `TMPDIR` may not be. */
-  readonly folder = mkdtempSync("/tmp/offshoot-signer-");
+  readonly folder: string;
   readonly listening: Promise<unknown>;
   readonly #server: Server;
   readonly #closed = new AbortController();
   readonly #setup: SigningSetup;
   readonly #env: Environment;
 
-  constructor(setup: SigningSetup, env: Environment) {
+  constructor(setup: SigningSetup, env: Environment, folder: string) {
+    this.folder = folder;
     this.#setup = setup;
     this.#env = env;
-    const [socket, client] = [join(this.folder, "socket"), join(this.folder, "client.cjs")];
+    const [socket, client, standIn] = [join(folder, "socket"), join(folder, "client.cjs"), join(folder, standInName)];
     writeFileSync(client, clientScript);
-    writeFileSync(join(this.folder, standInName), standInScript(setup, client), { mode: 0o700 });
+    writeFileSync(standIn, standInScript(setup, client), { mode: 0o700 });
+    writeFileSync(join(folder, configName), configText([{ key: `gpg.${setup.format}.program`, value: standIn }]));
     this.#server = createServer((connection) => this.#serve(connection)).listen(socket);
     this.listening = once(this.#server.unref(), "listening");
   }

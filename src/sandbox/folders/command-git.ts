@@ -6,9 +6,9 @@ import { toBytePath, toText } from "../../core/files.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type CommandPlace, findProgram, searchPath } from "../commands/place.ts";
 import { shellWord } from "../commands/scripts.ts";
-import { type SigningSetup, standInName } from "../commands/signers.ts";
+import type { SigningSetup } from "../commands/signers.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { type ConfigEntry, configText, type GitConfig } from "../git/config.ts";
+import { configText, type GitConfig } from "../git/config.ts";
 import { headFolderOf } from "../git/head.ts";
 import { hookFoldersOf } from "../git/hooks.ts";
 import { excluding, withNewline } from "../git/info-rules.ts";
@@ -22,25 +22,21 @@ export async function withGitSettings({ checkouts, host }: Sandbox, place: Comma
   const readOnly: string[] = [];
   for (const checkout of checkouts.filter(({ record }) => record.repository.gitDir)) {
     const config = await userConfigOf(checkout);
-    const folder = join(checkout.stateFolder, "commands");
-    const settings = checkout.here ? ignoringWorktrees(checkout, config, folder) : [];
-
     const setup = place.confinement && signingSetupOf(checkout, config);
-    if (setup) {
-      const signer = await host.commands.signers.folderFor(setup, withoutSecrets(host.env));
-      settings.push({ key: `gpg.${setup.format}.program`, value: join(signer, standInName) });
-      readOnly.push(signer);
-    }
+    const files = [
+      checkout.here && ignoringWorktrees(checkout, config),
+      setup && (await host.commands.signers.configFor(setup, withoutSecrets(host.env), host.home)),
+    ].filter((file) => typeof file === "string");
+    readOnly.push(...files.map((file) => dirname(file)));
     // The user's hooks may lie in a temporary folder, which is writable.
     const { users, inner } = hookFoldersOf(checkout, config);
     if (inner === undefined && !isInside("/dev", users)) readOnly.push(users);
 
-    if (settings.length === 0) continue;
-    keep(folder, "config", configText(settings));
-    readOnly.push(folder);
-    const gitDir = realPathOf(headFolderOf(checkout)).replace(/[\\*?[]/g, "\\$&");
-    for (const pattern of checkout.here ? [gitDir] : [gitDir, `${gitDir}/worktrees/`])
-      includes.push(`${shellWord(`includeIf.gitdir:${pattern}.path`)}=${shellWord(join(folder, "config"))}`);
+    for (const file of files) {
+      const gitDir = realPathOf(headFolderOf(checkout)).replace(/[\\*?[]/g, "\\$&");
+      for (const pattern of checkout.here ? [gitDir] : [gitDir, `${gitDir}/worktrees/`])
+        includes.push(`${shellWord(`includeIf.gitdir:${pattern}.path`)}=${shellWord(file)}`);
+    }
   }
   const parameters = [place.env.GIT_CONFIG_PARAMETERS ?? "", ...includes].join(" ").trim();
   return {
@@ -73,8 +69,11 @@ function signingSetupOf({ host: { env }, folder, userFolder }: Checkout, config:
   return { format, program, keyNames: [resolve(userFolder, expandHome(key, env)), inRealHome] };
 }
 
-/** The agent's `git add -A` would record a worktree inside the user's folder as a submodule. */
-function ignoringWorktrees({ folder, record, host: { env } }: Checkout, config: GitConfig, to: string): ConfigEntry[] {
+/** The agent's `git add -A` would record a worktree inside the user's folder as a submodule. Gives a config file against that. */
+function ignoringWorktrees(
+  { folder, stateFolder, record, host: { env } }: Checkout,
+  config: GitConfig,
+): string | undefined {
   const source = `${record.repository.gitDir}`;
   const inside = (statOf(source, "worktrees")?.isDirectory() ? namesIn(source, "worktrees") : []).flatMap((name) => {
     const link =
@@ -82,9 +81,11 @@ function ignoringWorktrees({ folder, record, host: { env } }: Checkout, config: 
     const top = link && dirname(resolve(source, "worktrees", name, link.trimEnd()));
     return top && top !== folder && isInside(folder, top) ? toBytePath(relative(folder, top)) : [];
   });
-  if (inside.length === 0) return [];
+  if (inside.length === 0) return undefined;
   const users = config.get("core.excludesfile") ?? join(env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
   const rules = users ? readIfThere(resolve(folder, expandHome(users, env))) : "";
+  const to = join(stateFolder, "commands");
   keep(to, "ignore", withNewline(rules) + excluding(inside));
-  return [{ key: "core.excludesfile", value: join(to, "ignore") }];
+  keep(to, "config", configText([{ key: "core.excludesfile", value: join(to, "ignore") }]));
+  return join(to, "config");
 }
