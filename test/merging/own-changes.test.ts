@@ -102,6 +102,15 @@ describe("after an earlier merge", () => {
     expect(bench.git("log", "--oneline", "main", "--", "new")).toBe("");
   });
 
+  test("that the user amended to nothing, and purged from their reflog, the next does not bring it back", async () => {
+    await using bench = await createBench();
+    await bench.edited("s", "echo KEY > key");
+    await bench.merge("s", { squash: true });
+    bench.sh("git rm -q key; git commit -q --amend --allow-empty --no-edit; git reflog expire --expire=now --all");
+    await bench.run("s", "echo 1 > b");
+    expect((await bench.merge("s")).files).toEqual(["b"]);
+  });
+
   test.each([
     ["amends what was merged", "git rm -q new; git commit -q --amend -m Less", ["a"]],
     ["starts another branch from main", "git switch -qc next main; echo 1 > b", ["a", "b", "new"]],

@@ -71,7 +71,7 @@ export async function landingsOn(checkout: Checkout, state: CheckoutState, targe
  * Undefined if the user has thrown the merge away, as by a reset: the work is then still to be merged. If they have
  * reworked it, they have taken the rest out, and that must not come back.
  */
-export async function droppedFrom(checkout: Checkout, { as, onto }: Landed, target: Target) {
+export async function droppedFrom(checkout: Checkout, { as, onto, staged }: Landed, target: Target) {
   const { branch, tip } = target;
   if (await isAncestor(checkout, as, tip)) return [];
   if (onto && onto.branch !== branch) return undefined;
@@ -79,7 +79,7 @@ export async function droppedFrom(checkout: Checkout, { as, onto }: Landed, targ
   const from = onto?.tip ?? (await checkout.objects.maybe(["merge-base", as, tip]));
   if (!from || from === tip) return undefined;
   const landing: Step = [from, as];
-  const { commits, isAmended } = await successorsOf(checkout, landing, target);
+  const { commits, isAmended } = await successorsOf(checkout, landing, target, staged ?? false);
 
   // Later commits may have changed every line of it, so the last alone cannot tell.
   const ends = new Set([...commits.slice(0, 1), ...commits.slice(-1)]);

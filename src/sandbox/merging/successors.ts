@@ -22,11 +22,19 @@ interface Move {
   readonly previous: string | undefined;
 }
 
-export async function successorsOf(checkout: Checkout, landing: Step, { branch, tip }: Target): Promise<Successors> {
+export async function successorsOf(
+  checkout: Checkout,
+  landing: Step,
+  { branch, tip }: Target,
+  isStaged: boolean,
+): Promise<Successors> {
   const [from, landed] = landing;
   const history = await commitsUpTo(checkout, [tip], [from], "--first-parent");
   const [all, isInHistory] = [await movesOf(checkout, branch), new Set(history)];
   const moves = all.filter(({ commit }) => isInHistory.has(commit));
+  // Whoever amends a key away is told to expire the reflog next.
+  if (!isStaged && !all.some(({ commit }) => commit === landed) && (await hasAmended(checkout, landed, tip)))
+    return { commits: history, isAmended: true };
   const [first] = moves;
   if (!first) return { commits: history, isAmended: false };
 
@@ -43,6 +51,13 @@ export async function successorsOf(checkout: Checkout, landing: Step, { branch, 
     commits: moves.slice(0, rival && moves.indexOf(rival)).map(({ commit }) => commit),
     isAmended: beforeAmends?.commit === landed,
   };
+}
+
+/** Whether `tip` has a commit with the parents, the author and the date of `commit`, all of which an amend keeps. */
+async function hasAmended(checkout: Checkout, commit: string, tip: string): Promise<boolean> {
+  const format = ["--no-commit-header", "--format=%P %at %ae"];
+  const [original = ""] = await commitsUpTo(checkout, [commit], [], "--max-count=1", ...format);
+  return (await commitsUpTo(checkout, [tip], [commit], ...format)).includes(original);
 }
 
 /** Oldest first. */
