@@ -134,7 +134,8 @@ test("a secret in any step's file, in a commit or in its message refuses the exp
   expect(error.message).not.toMatch(new RegExp(`${own}|${github}`));
   expect(existsSync(join(dock.root, "s.offshoot"))).toBe(false);
 
-  await dock.fork("s", "before", { at: clean });
+  // As the hint has it, so the fork has no folder yet.
+  await dock.json("fork", "s", "--at", String(clean), "--name", "before");
   expect((await dock.export("before")).warnings).toEqual([]);
   expect(await everythingIn((await dock.export("s", "kept", { keepSecrets: true })).path)).toContain(own);
 });

@@ -4,6 +4,7 @@ import { listSome } from "../../core/text.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import { type Base, emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { ensureGitDir } from "../../sandbox/git/git-dir.ts";
 import { Attributes } from "./decrypted.ts";
 import { SkipWorktree } from "./skip-worktree.ts";
 
@@ -25,6 +26,8 @@ export interface LeftOut {
 
 /** `history` is every checkpoint of a checkout, and ends with `last`. One step's ignore rules or attributes prove nothing. */
 export async function findLeftOut(checkout: Checkout, history: AsyncIterable<Files>, last: Files): Promise<LeftOut> {
+  // A fork or an import whose folder has never been written has none yet.
+  await ensureGitDir(checkout, last.state);
   const versions = new Map<BytePath, Set<string>>();
   const everLocal = new Set<BytePath>();
   const keptInHome = new Set<BytePath>();
