@@ -1,18 +1,18 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { textAt, write, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { addSubmodule, filesIn, snapshot, userState } from "./disk.ts";
 
 describe("merge", () => {
-  test("makes a merge commit where the branch has moved, and leaves the user's hooks, stash and index alone", async () => {
+  test("makes a merge commit where the branch has moved, runs only the commit's hooks, and leaves the user's stash and index alone", async () => {
     await using bench = await createBench({ files: { a: "0\n", u: "0\n" } });
     await bench.edited("s", "echo 1 > a");
     bench.commit({ b: "main\n" });
     bench.sh("echo stashed > u; git stash -q; echo staged > u; git add u; echo unstaged > u");
     for (const hook of ["pre-commit", "post-merge", "post-checkout", "reference-transaction"]) {
-      bench.sh(`printf '#!/bin/sh\\ntouch ${bench.root}/hooked\\n' > .git/hooks/${hook}; chmod +x .git/hooks/${hook}`);
+      bench.sh(
+        `printf '#!/bin/sh\\necho ${hook} >> ${bench.root}/hooked\\n' > .git/hooks/${hook}; chmod +x .git/hooks/${hook}`,
+      );
     }
     const { stash, config } = userState(bench);
 
@@ -20,7 +20,7 @@ describe("merge", () => {
     expect(bench.git("log", "-1", "--merges", "--format=%s by %an")).toBe("Land it by Test");
     expect([bench.git("show", ":u"), textAt(bench.repo, "u")]).toEqual(["staged", "unstaged\n"]);
     expect(userState(bench)).toMatchObject({ stash, config });
-    expect(existsSync(join(bench.root, "hooked"))).toBe(false);
+    expect(textAt(bench.root, "hooked")).toBe("pre-commit\n");
     expect(await bench.merge("s")).toMatchObject({ commit: null, files: [] });
   });
 
