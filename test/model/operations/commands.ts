@@ -84,13 +84,15 @@ async function resolve(step: Step, session) {
 
 /** A killed command has made its session whole or not at all. */
 async function addSession(step: Step, request, name: string, contents) {
+  // The user may commit between a kill and the recovery.
+  const { main } = step.model.user;
   let { value: folder, isKilled } = await step.demand(request);
   if (isKilled) {
     if (!(await step.find(name))) return;
     folder = (await step.recover({ command: "path", name })).value;
   }
   const session = { name, folder, versions: [], ...contents };
-  session.now ??= firstMoment({ files: step.model.user.main, work: step.model.user.main });
+  session.now ??= firstMoment({ files: main, work: main });
   step.model.sessions.push(session);
   await step.checkFolder(session);
 }
