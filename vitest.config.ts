@@ -3,6 +3,12 @@ import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
+// Starting a process copies a worker's page tables, and most tests start dozens. Huge pages keep those tables small.
+const malloc = { hugetlb: 1, arena_max: 1, top_pad: 2 ** 24, mmap_threshold: 2 ** 25, trim_threshold: 2 ** 28 };
+process.env.GLIBC_TUNABLES ??= Object.entries(malloc)
+  .map(([name, value]) => `glibc.malloc.${name}=${value}`)
+  .join(":");
+
 export default defineConfig({
   // Node 20 has no `await using`, so it is compiled away, as in the build.
   oxc: { target: "es2023" },
