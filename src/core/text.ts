@@ -25,6 +25,17 @@ export function listSome(items: readonly string[], most = 10): string {
   return rest > 0 ? `${items.slice(0, most).join(", ")} and ${rest} more` : items.join(", ");
 }
 
+/** `a (why), b (why) and 12 more`. */
+export function listWithReasons(
+  items: readonly { readonly path: string; readonly reason: string }[],
+  { display = (path: string) => path, most = 10 } = {},
+): string {
+  return listSome(
+    items.map(({ path, reason }) => `${display(path)} (${reason})`),
+    most,
+  );
+}
+
 export function formatBytes(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
   const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));

@@ -1,7 +1,7 @@
 // What the model must be told about its files, because it did not see it happen.
 
 import type { ThreadState } from "../core/fold.ts";
-import { listSome } from "../core/text.ts";
+import { listWithReasons } from "../core/text.ts";
 import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { NewEntry } from "./journal.ts";
@@ -37,9 +37,8 @@ async function skippedNotes(state: ThreadState, sandbox: Sandbox): Promise<NewEn
     )
     .filter(({ path }) => !told.has(path));
   if (untold.length === 0) return [];
-  const names = untold.map(({ path, reason }) => `${path} (${reason})`);
   const text =
-    `Checkpoints skip these paths: ${listSome(names, 30)}. ` +
+    `Checkpoints skip these paths: ${listWithReasons(untold, { most: 30 })}. ` +
     "No fork, rewind or merge has what they hold now, so a change to them cannot be undone.";
   return [{ kind: "note", text, skipped: untold.map(({ path }) => path) }];
 }

@@ -95,6 +95,16 @@ describe("the list of unmerged work", () => {
     );
   });
 
+  test("has a branch that the agent has left, once the user has thrown its merge away", async () => {
+    await using bench = await createBench();
+    const folder = await bench.edited("s", commit("own"));
+    await bench.merge("s", { squash: true, message: "Squashed" });
+    bench.sh("git switch -q main", folder);
+    expect(await listOf(bench, "s")).toEqual([]);
+    bench.git("reset", "--hard", "HEAD~");
+    expect(await listOf(bench, "s")).toEqual(["commits: the branch session/s"]);
+  });
+
   test("is empty where all has landed or was only fetched", async () => {
     await using bench = await createBench({ files: { a: "0\n", ".gitignore": "clone\n" } });
     bench.sh(`git switch -q --detach; ${commit("old")}; git tag old; git switch -q main`);

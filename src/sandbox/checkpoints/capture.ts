@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
 import { type Author, type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../git/git-dir.ts";
@@ -135,7 +135,7 @@ const canonical = (state: CheckoutState) =>
 export function reportSkipped(checkout: Checkout, before: CheckoutState | undefined, after?: CheckoutState): void {
   const known = new Set(before?.skipped?.map(({ path }) => path));
   const fresh = after?.skipped?.filter(({ path }) => !known.has(path)) ?? [];
-  const names = fresh.map(({ path, reason }) => `${checkout.display(path)} (${reason})`);
-  if (names.length > 0)
-    checkout.host.notify(`Skipped by checkpoints, so not forked, rewound or merged: ${listSome(names)}.`);
+  if (fresh.length === 0) return;
+  const names = listWithReasons(fresh, { display: checkout.display });
+  checkout.host.notify(`Skipped by checkpoints, so not forked, rewound or merged: ${names}.`);
 }

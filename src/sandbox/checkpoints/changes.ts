@@ -13,7 +13,7 @@ export const changedLocalPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkp
 
 function displayed(sandbox: Sandbox, from: Checkpoint, to: Checkpoint, changed: typeof changedLeaves): string[] {
   return sandbox.checkouts.flatMap((checkout) =>
-    changed(filesOf(from, checkout), filesOf(to, checkout)).map((path) => checkout.display(path)),
+    changed(filesOf(from, checkout), filesOf(to, checkout)).map(checkout.display),
   );
 }
 

@@ -22,11 +22,10 @@ export async function* contentsOf(
   leaves: readonly PlacedLeaf[],
 ): AsyncGenerator<[BytePath, Leaf, Buffer]> {
   const fromGit = leaves.filter(([, leaf]) => leaf.blob === null);
-  const ids = fromGit.map(([path]) => tree.base.objects.get(path) ?? assert.fail(`The base has no ${toText(path)}.`));
-  let index = 0;
-  for await (const bytes of ids.length > 0 ? readObjects(checkout.user, ids) : []) {
-    yield [...(fromGit[index++] ?? assert.fail("Git sent more objects than were asked for.")), bytes];
-  }
+  const idOf = ([path]: PlacedLeaf) => tree.base.objects.get(path) ?? assert.fail(`The base has no ${toText(path)}.`);
+  // Without its repository, a session can still be read where it has nothing of git's.
+  for await (const [placed, bytes] of fromGit.length > 0 ? readObjects(checkout.user, fromGit, idOf) : [])
+    yield [...placed, bytes];
   for (const [path, leaf] of leaves) {
     if (!leaf.blob || leaf.unstored) continue;
     const { host } = checkout;

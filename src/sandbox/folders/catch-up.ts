@@ -1,7 +1,7 @@
 import { cpSync, existsSync, lstatSync } from "node:fs";
 import { type BytePath, type CheckoutState, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { listSome } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text.ts";
 import { readCheckouts, readCheckpointChain, type StoredCheckout } from "../../store/files/checkpoints.ts";
 import type { RestoreScope } from "../../store/files/sandboxes.ts";
 import { changedLocalPaths, changedPaths } from "../checkpoints/changes.ts";
@@ -45,7 +45,7 @@ export async function catchUp(lock: SandboxLock): Promise<boolean> {
   });
   const left = await finishRestore(lock, restore);
   if (left.length > 0) {
-    const names = listSome(left.map(({ path, reason }) => `${toText(path)} (${reason})`));
+    const names = listWithReasons(left, { display: toText });
     sandbox.host.notify(`Missing from this folder, or older than they were: ${names}.`);
   }
   return true;

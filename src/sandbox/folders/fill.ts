@@ -1,5 +1,5 @@
 import type { Skipped } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { readGitState, restoreGitState } from "../checkpoints/git-state.ts";
@@ -59,9 +59,8 @@ export async function fillCheckout(
   await objects.sync();
 
   const sentence = (start: string, items: readonly Skipped[]) => {
-    const reasons = new Map(items.map(({ path, reason }) => [checkout.display(path), reason]));
-    const names = Array.from(reasons, ([path, reason]) => `${path} (${reason})`);
-    return names.length > 0 ? [`${start}: ${listSome(names)}.`] : [];
+    const once = [...new Map(items.map((item) => [item.path, item])).values()];
+    return once.length > 0 ? [`${start}: ${listWithReasons(once, { display: checkout.display })}.`] : [];
   };
   // A local path that an earlier folder lacked may have been written this time.
   const inexact = wanted.state.skipped?.filter(({ reason }) => reason !== notStored) ?? [];

@@ -2,7 +2,7 @@ import { lstatSync, renameSync } from "node:fs";
 import { crashPoint } from "../../core/crash-point.ts";
 import { toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text.ts";
 import { look, save } from "../checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
@@ -11,7 +11,7 @@ import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type Activity, type Survey, surveyAgainAtRest, surveyFolder } from "../system/activity.ts";
 import { type FolderUser, processesUsing } from "../system/open-files.ts";
 import { transientFolder } from "./transient.ts";
-import { describeUnsaved, unsavedIn } from "./unsaved.ts";
+import { unsavedIn } from "./unsaved.ts";
 
 export interface Freed {
   /** False if there was no folder to free. */
@@ -78,15 +78,13 @@ export async function previewFreeing(sandbox: Sandbox, activity: Activity): Prom
 function judge(sandbox: Sandbox, checkpoint: Checkpoint, { bytes }: Survey, force: boolean): Freed | Kept {
   const unsaved = unsavedIn(sandbox, checkpoint);
   if (unsaved.length > 0 && !force)
-    return { kept: "unsaved", why: `holds what no checkpoint does: ${listSome(unsaved.map(describeUnsaved))}` };
+    return { kept: "unsaved", why: `holds what no checkpoint does: ${listWithReasons(unsaved)}` };
   return { freed: true, bytes, dropped: lostWithFolder(sandbox, checkpoint) };
 }
 
 function lostWithFolder(sandbox: Sandbox, checkpoint: Checkpoint): string[] {
   const unheld = sandbox.checkouts.flatMap((checkout) =>
-    filesOf(checkpoint, checkout)
-      .tree.pathsOf("ignored")
-      .map((path) => checkout.display(path)),
+    filesOf(checkpoint, checkout).tree.pathsOf("ignored").map(checkout.display),
   );
   return [...new Set([...unheld, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
 }

@@ -22,8 +22,6 @@ export function unsavedIn(sandbox: Sandbox, checkpoint: Checkpoint): Unsaved[] {
   return [...inCheckouts, ...straysIn(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
 }
 
-export const describeUnsaved = ({ path, reason }: Unsaved): string => `${path} (${reason})`;
-
 /** The skipped paths that hold something. A socket, a pipe or a device is only a name. */
 export function skippedData({ folder }: Checkout, { skipped = [] }: CheckoutState): Skipped[] {
   return skipped.filter(({ path, unwritten }) => !unwritten && !isOnlyAName(folder, path));

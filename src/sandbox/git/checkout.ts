@@ -93,9 +93,7 @@ export class Checkout {
   }
 
   /** A path as people and models know it: from the sandbox's folder. */
-  display(path: BytePath): string {
-    return childOf(this.record.dir, toText(path));
-  }
+  readonly display = (path: BytePath): string => childOf(this.record.dir, toText(path));
 
   /** Whether `.worktreeinclude` names a path, as a file or as a folder. */
   isIncluded(path: BytePath): boolean {

@@ -2,10 +2,16 @@ import assert from "node:assert";
 import { createHash } from "node:crypto";
 import { exitOf, type Git } from "./git.ts";
 
-/** Reads `git cat-file --batch`: for each object a line with its size, its bytes, and a newline. */
-export async function* readObjects(git: Git, ids: readonly string[]): AsyncGenerator<Buffer> {
+/** Each item with the bytes of its object, in order. `cat-file` gives a line with the size, the bytes, and a newline. */
+export async function* readObjects<Item>(
+  git: Git,
+  items: readonly Item[],
+  idOf: (item: Item) => string,
+): AsyncGenerator<[Item, Buffer]> {
+  if (items.length === 0) return;
+  const waiting = items.values();
   const args = ["cat-file", "--batch=%(objectsize)", "--buffer"];
-  const child = git.spawn(args, { input: `${ids.join("\n")}\n` });
+  const child = git.spawn(args, { input: `${items.map(idOf).join("\n")}\n` });
   const exit = exitOf(child, args);
   exit.catch(() => {}); // If our reader gives up, git fails on the closed pipe, and nobody is left to hear it.
   let [chunks, length, needed] = [[] as Buffer[], 0, 1];
@@ -20,7 +26,10 @@ export async function* readObjects(git: Git, ids: readonly string[]): AsyncGener
       assert(Number.isInteger(size), `The repository has lost an object: ${rest.toString("latin1", 0, start)}`);
       needed = start === 0 ? rest.length + 1 : start + size + 1;
       if (rest.length < needed) break;
-      yield rest.subarray(start, start + size);
+      yield [
+        waiting.next().value ?? assert.fail("Git sent more objects than were asked for."),
+        rest.subarray(start, start + size),
+      ];
       rest = rest.subarray(needed);
     }
     [chunks, length] = [[rest], rest.length];
@@ -30,10 +39,9 @@ export async function* readObjects(git: Git, ids: readonly string[]): AsyncGener
 
 /** The lines of each blob, with one character for each byte. */
 export async function linesOfBlobs(git: Git, ids: readonly string[]): Promise<Map<string, string[]>> {
-  const wanted = [...new Set(ids)];
   const lines = new Map<string, string[]>();
-  for await (const bytes of wanted.length > 0 ? readObjects(git, wanted) : [])
-    lines.set(wanted[lines.size] ?? "", bytes.toString("latin1").split(/\r?\n/));
+  for await (const [id, bytes] of readObjects(git, [...new Set(ids)], (id) => id))
+    lines.set(id, bytes.toString("latin1").split(/\r?\n/));
   return lines;
 }
 

@@ -95,7 +95,7 @@ function checkNothingInTheWay(checkout: Checkout, files: Files, arriving: readon
     .filter((path) => isWithin(ignored, path))
     .concat(arriving.flatMap(({ path }) => (edited.has(path) ? path : [])));
   if (inTheWay.length === 0) return;
-  const names = listSome([...new Set(inTheWay)].map((path) => checkout.display(path)));
+  const names = listSome([...new Set(inTheWay)].map(checkout.display));
   throw new OffshootError(
     "conflict",
     `The sync would overwrite what the session ignores: ${names}. Nothing was changed.`,

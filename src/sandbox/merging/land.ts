@@ -64,7 +64,7 @@ export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit
   const staged = await stagedEarlier(sandbox, checkout, landing);
   const replaceable = [...dirty].filter((path) => changed.has(path) || staged?.paths.has(path));
   const superseded = await alreadyHeld(sandbox, checkout, { ...landing, folder, staged: staged?.commit }, replaceable);
-  const overlap = touched.filter((path) => !superseded.has(path)).map((path) => checkout.display(path));
+  const overlap = touched.filter((path) => !superseded.has(path)).map(checkout.display);
   if (overlap.length === 0) return { changes, folder, superseded: [...superseded] };
   throw new OffshootError(
     "conflict",

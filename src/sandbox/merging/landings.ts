@@ -14,8 +14,8 @@ export interface Target {
   readonly tip: string;
 }
 
-/** Undefined if the session began on no branch, or that is gone. */
-export async function baseBranchOf({ user, record: { baseBranch: branch } }: Checkout): Promise<Target | undefined> {
+/** By default the one that the session began on. Undefined if there is none, or it is gone. */
+export async function findBranch({ user, record }: Checkout, branch = record.baseBranch): Promise<Target | undefined> {
   const tip = branch && (await commitOf(user, `refs/heads/${branch}`));
   return branch && tip ? { branch, tip } : undefined;
 }
@@ -65,6 +65,16 @@ export async function landingsOn(checkout: Checkout, state: CheckoutState, targe
     if (dropped && isFromThisRef(landed, state)) break;
   }
   return { kept, thrownAway };
+}
+
+/** The commits that have been merged, into any branch, and that the user has not thrown away. */
+export async function mergedCommits(checkout: Checkout, state: CheckoutState): Promise<string[]> {
+  const merged: string[] = [];
+  for (const landed of landingsOf(state)) {
+    const target = await findBranch(checkout, landed.onto?.branch);
+    if (target && (await droppedFrom(checkout, landed, target))) merged.push(landed.commit);
+  }
+  return merged;
 }
 
 /**

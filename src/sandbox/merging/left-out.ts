@@ -4,12 +4,12 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ancestorsOf, type BytePath, childOf, type LocalRoot, toText } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
-import { listSome } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { contentsOf, type PlacedLeaf } from "../checkpoints/contents.ts";
 import { hiddenEdits } from "../checkpoints/git-index.ts";
 import { isDependencyFolder } from "../folders/needed-to-run.ts";
-import { describeUnsaved, type Unsaved } from "../folders/unsaved.ts";
+import type { Unsaved } from "../folders/unsaved.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { nulSeparated } from "../git/git.ts";
 import { childrenOf } from "../local/changes.ts";
@@ -31,7 +31,7 @@ export async function leftOutOf(checkout: Checkout, files: Files, work: Work): P
 
 /** One sentence, or none. */
 export const describeLeftOut = (paths: readonly LeftOut[]): string[] =>
-  paths.length > 0 ? [`Left out: ${listSome(paths.map(describeUnsaved), 20)}.`] : [];
+  paths.length > 0 ? [`Left out: ${listWithReasons(paths, { most: 20 })}.`] : [];
 
 /** The ignored paths that the session has made itself. A rule such as `build/` can catch a source file. */
 async function ignoredOfSession(checkout: Checkout, files: Files): Promise<LeftOut[]> {

@@ -40,7 +40,7 @@ export async function pathsGainingMarkers(checkout: Checkout, files: Files, chan
     ({ path, status, oldMode }) => isFile(oldMode) && (status === "D" || suspect.has(path)),
   );
   const [had, deleted] = [new Map<BytePath, string[]>(), [] as string[][]];
-  for await (const [{ path, status }, bytes] of withBlobs(checkout, earlier, "oldId")) {
+  for await (const [{ path, status }, bytes] of readObjects(checkout.objects, earlier, ({ oldId }) => oldId)) {
     if (status === "D") deleted.push(markerLinesIn(bytes));
     else had.set(path, markerLinesIn(bytes));
   }
@@ -88,14 +88,8 @@ export async function* changedContents(checkout: Checkout, files: Files, changes
     else hidden.push(change);
   }
   for await (const [path, , bytes] of contentsOf(checkout, files, leaves)) yield [path, bytes] as const;
-  for await (const [{ path }, bytes] of withBlobs(checkout, hidden, "id")) yield [path, bytes] as const;
-}
-
-async function* withBlobs({ objects }: Checkout, changes: readonly TreeChange[], side: "id" | "oldId") {
-  const rest = changes.values();
-  const ids = changes.map((change) => change[side]);
-  for await (const bytes of ids.length > 0 ? readObjects(objects, ids) : [])
-    yield [rest.next().value as TreeChange, bytes] as const;
+  for await (const [{ path }, bytes] of readObjects(checkout.objects, hidden, ({ id }) => id))
+    yield [path, bytes] as const;
 }
 
 /** The text with only one side of each conflict. Undefined unless it has conflicts, and each has all its markers, once. */

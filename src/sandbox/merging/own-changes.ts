@@ -6,7 +6,7 @@ import type { Checkout } from "../git/checkout.ts";
 import { landedByHand } from "./by-hand.ts";
 import { scratchCommit, type Work } from "./commits.ts";
 import { emptyTree, isAncestor, mergeBases, treeOf } from "./history.ts";
-import { baseBranchOf, type KeptLanding, landingsOn, type Target } from "./landings.ts";
+import { findBranch, type KeptLanding, landingsOn, type Target } from "./landings.ts";
 import { type MergedTree, mergeCommits, mergeFrom, settledAs } from "./merge-trees.ts";
 import { rewrittenBase, rewrittenLanding } from "./rewritten.ts";
 import type { Step } from "./shared-changes.ts";
@@ -111,7 +111,7 @@ export async function mergeOwnChanges(
 /** The paths in which the base branch lacks the session's work. */
 export async function unlandedPaths(checkout: Checkout, state: CheckoutState, work: Work): Promise<BytePath[]> {
   if (await isLandedWhole(checkout, state, work)) return [];
-  const target = await baseBranchOf(checkout);
+  const target = await findBranch(checkout);
   const start = await startOf(checkout, state, work, target);
   const commit = work.committed ?? (await scratchCommit(checkout, work.tree, work.parents));
   const merged = target

@@ -35,12 +35,7 @@ export async function plaintextAmong(checkout: Checkout, files: Files, tree: str
   if (marked.length === 0) return [];
 
   const plain = new Set<BytePath>();
-  const rest = marked.values();
-  for await (const bytes of readObjects(
-    git,
-    marked.map(({ id }) => id),
-  )) {
-    const { path = "", start = "" } = rest.next().value ?? {};
+  for await (const [{ path, start }, bytes] of readObjects(git, marked, ({ id }) => id)) {
     if (bytes.length > 0 && bytes.toString("latin1", 0, start.length) !== start) plain.add(path);
   }
   return [...plain];

@@ -40,9 +40,7 @@ async function settleTexts(checkout: Checkout, conflicts: readonly Conflict[], t
   });
   using scratch = checkout.scratch();
   const settled: { path: BytePath; mode: string; file: string }[] = [];
-  const ids = candidates.map(({ now }) => idOf(now));
-  for await (const bytes of ids.length > 0 ? readObjects(git, ids) : []) {
-    const { conflict, now } = candidates.shift() as (typeof candidates)[number];
+  for await (const [{ conflict, now }, bytes] of readObjects(git, candidates, ({ now }) => idOf(now))) {
     const side = sideOf(conflict, take);
     // Going by the markers keeps what has been edited by hand, too.
     const text = takeSide(bytes, side) ?? (await mergeAgain(checkout, conflict, side));

@@ -1,7 +1,8 @@
 // Work that lies in a git directory, beside the files: no merge lands it, and it goes when the sandbox does.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type BytePath, landingsOf, toText } from "../../core/files.ts";
+import { type BytePath, toText } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { openGitDirs } from "../checkpoints/git-dirs.ts";
 import { type Checkout, untrustedGit } from "../git/checkout.ts";
@@ -9,6 +10,7 @@ import type { Git } from "../git/git.ts";
 import { replacedGitDirs } from "../git/git-dir.ts";
 import { rebaseIn } from "../git/head.ts";
 import { gitDirAt, leavesAt, namesIn, readIfThere, statInside } from "../system/disk.ts";
+import { mergedCommits } from "./landings.ts";
 import type { Found } from "./unmerged.ts";
 
 interface Options {
@@ -69,15 +71,18 @@ async function inOwn(checkout: Checkout, { state }: Files, dir: GitDir, options:
     ...usersRefs.map(({ id }) => id),
     ...copies.flatMap(([, id = "", ref]) => (ref === ownRef ? [] : id)),
     ...(state.base ? [state.base] : []),
-    ...landingsOf(state).map(({ commit }) => commit),
     ...(countsHead ? [] : heads),
   ];
+  const tips = await tipsIn(dir);
+  const unknown = await commitsIn(dir, tips, known);
+  // Telling which merges were kept takes several processes, and seldom matters.
+  const merged = unknown.length > 0 ? await mergedCommits(checkout, state) : [];
   // In a checkpoint, the index can be older than a commit or a sync of ours.
   const isIndexCurrent = state.head && (options.hasFolder || state.git?.head === state.head);
   const staged = workTree && isIndexCurrent ? await stagedOnly(dir, state.head, workTree) : [];
   return [
     ...staged.map(({ path, id }) => stagedItem(checkout.display(path), id)),
-    ...(await commitsIn(dir, await tipsIn(dir), known)),
+    ...(merged.length > 0 ? await commitsIn(dir, tips, [...known, ...merged]) : unknown),
     ...stashesIn(dir),
   ];
 }

@@ -1,6 +1,6 @@
 // Unmerged work is given up only by someone who has said so: for whatever there is, or for a list that they have seen.
 import { OffshootError } from "../../core/errors.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text.ts";
 import type { Unmerged } from "../../sandbox/merging/unmerged.ts";
 
 export interface RemovalConsent {
@@ -58,11 +58,8 @@ function hintFor({ folder, hint, unmerged }: Holding): string {
   const keep = isInGit
     ? `A merge lands only what is checked out, so first bring the rest in with git, or push it. ${hint}`
     : hint;
-  const lost = lostIn(unmerged);
+  const lost = unmerged.flatMap(({ name, reason }) => (reason ? { path: name, reason } : []));
   if (lost.length === 0) return keep;
-  const rescue = `No checkpoint or merge takes ${listSome(lost)}: move that out of ${folder}`;
+  const rescue = `No checkpoint or merge takes ${listWithReasons(lost)}: move that out of ${folder}`;
   return rescue + (unmerged.length > lost.length ? `. The rest can be kept. ${keep}` : ", or force the removal.");
 }
-
-const lostIn = (unmerged: readonly Unmerged[]): string[] =>
-  unmerged.flatMap(({ name, reason }) => (reason ? [`${name} (${reason})`] : []));

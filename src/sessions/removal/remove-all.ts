@@ -2,7 +2,7 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { ScopeStack } from "../../core/scope-stack.ts";
-import { listSome } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text.ts";
 import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../../sandbox/acquire.ts";
 import { look, save } from "../../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -10,7 +10,7 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { storeLostObjects } from "../../sandbox/checkpoints/lost-objects.ts";
 import { stopBackgroundCommands } from "../../sandbox/commands/background.ts";
 import { isFreeable } from "../../sandbox/folders/free.ts";
-import { describeUnsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
+import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
 import { waitForLease } from "../../sandbox/system/wait.ts";
 import type { Lease } from "../../store/leases.ts";
@@ -75,11 +75,11 @@ export async function removeAll(
   else await saveAndCheck(going, consent);
 
   const dropped = new Map<string, string[]>();
-  const lost: string[] = [];
+  const lost: Unsaved[] = [];
   for (const { target, lock } of going) {
     const { ignored, unsaved } = await contentsOfFolder(lock, { isSaved: !isUnchecked });
     dropped.set(target.id, [...new Set([...ignored, ...unsaved.map(({ path }) => path)])].sort());
-    lost.push(...unsaved.map(describeUnsaved));
+    lost.push(...unsaved);
     // The branch goes first. Were a crash to leave it without its session, it would keep the name from being used again.
     await withdrawBranches(lock);
   }
@@ -94,7 +94,9 @@ export async function removeAll(
   crashPoint("session_deleted");
   for (const { lock } of going) await finishPending(lock);
   if (lost.length > 0)
-    runtime.notify(`No undo brings these back, since no checkpoint held them: ${listSome(lost, 100)}.`);
+    runtime.notify(
+      `No undo brings these back, since no checkpoint held them: ${listWithReasons(lost, { most: 100 })}.`,
+    );
   return dropped;
 }
 

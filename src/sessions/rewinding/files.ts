@@ -115,7 +115,7 @@ async function checkNotInUse({ checkout, local }: CheckoutPlan): Promise<void> {
     const open = writing.map((path) => toBytePath(path.slice(checkout.folder.length + 1)));
     const inUse = open.filter((path) => withCompanions(path).some((each) => changing.has(each)));
     if (inUse.length === 0) continue;
-    const names = listSome(inUse.map((path) => checkout.display(path)));
+    const names = listSome(inUse.map(checkout.display));
     const message = `${command} (process ${pid}) has ${names} open for writing, and the rewind would replace that.`;
     throw new OffshootError(
       "busy",

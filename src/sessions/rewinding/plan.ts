@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import type { FileChanges } from "../../core/file-changes.ts";
 import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text.ts";
 import { changedPaths } from "../../sandbox/checkpoints/changes.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { type Ownership, ownershipOf } from "../../sandbox/checkpoints/own-folder.ts";
@@ -73,7 +73,7 @@ async function planCheckout(
   const { changes, missing } = await localChangesOf(objects, { from, to: planned.files, scope: planned.scope });
   const skipped = [...planned.skipped, ...missing.map((path) => ({ path, reason: notStored }))];
   const { head, ref, merging, git } = from.state;
-  const display = (path: BytePath) => checkout.display(path);
+  const { display } = checkout;
   const unknown = [...from.tree.localRoots().keys()].filter((path) => to.tree.get(path)?.kind !== "local");
   const warnings = [
     from.state.landed &&
@@ -162,6 +162,4 @@ function changedFolders(from: Tree, to: Tree): BytePath[] {
 }
 
 export const leftAlone = (skipped: readonly Skipped[], display: (path: BytePath) => string): string[] =>
-  skipped.length > 0
-    ? [`Left as they are: ${listSome(skipped.map(({ path, reason }) => `${display(path)} (${reason})`))}.`]
-    : [];
+  skipped.length > 0 ? [`Left as they are: ${listWithReasons(skipped, { display })}.`] : [];

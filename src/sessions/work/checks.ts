@@ -1,21 +1,17 @@
 // The reasons for which the gate refuses work. Each names the files and the next step.
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, type Skipped, toText } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text.ts";
 import { hiddenIn } from "../../sandbox/checkpoints/git-index.ts";
 import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
-import { describeUnsaved, skippedData } from "../../sandbox/folders/unsaved.ts";
+import { skippedData } from "../../sandbox/folders/unsaved.ts";
 import { headNotCopied, otherWorktree } from "../../sandbox/local/reasons.ts";
 import { recordedConflicts, untouched } from "../../sandbox/merging/conflicts.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
 import { pathsGainingMarkers } from "../../sandbox/merging/markers.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 
-const named = ({ checkout }: SavedWork, paths: readonly BytePath[]) =>
-  listSome(
-    paths.map((path) => checkout.display(path)),
-    50,
-  );
+const named = ({ checkout }: SavedWork, paths: readonly BytePath[]) => listSome(paths.map(checkout.display), 50);
 
 /** Half-way through one, the files and HEAD are not the work. The merge that a sync began ends with our commit. */
 export function checkNoOperation({ name, sessionName }: Owner, work: SavedWork): void {
@@ -74,7 +70,7 @@ export async function conflictedPaths(work: SavedWork): Promise<string[]> {
     files,
     changes.filter(({ path }) => had.has(path)),
   );
-  return [...new Set([...open.map(({ path }) => path), ...marked])].sort().map((path) => checkout.display(path));
+  return [...new Set([...open.map(({ path }) => path), ...marked])].sort().map(checkout.display);
 }
 
 /** Checkpoints stay on the last commit that the user's repository could take, so all since would pass for the session's. */
@@ -111,10 +107,9 @@ export async function checkNothingSkipped({ sessionName }: Owner, work: SavedWor
   );
   const skipped = await uncommitted(work, candidates);
   if (skipped.length === 0) return;
-  const names = skipped.map(({ path, reason }) => describeUnsaved({ path: checkout.display(path), reason }));
   throw new OffshootError(
     "refused",
-    `The work is not whole, since checkpoints skip ${listSome(names, 50)}.`,
+    `The work is not whole, since checkpoints skip ${listWithReasons(skipped, { display: checkout.display, most: 50 })}.`,
     `In 'offshoot path ${sessionName}', ignore or delete that, or commit it with git. For a large file, you can raise limits.file in the config.`,
   );
 }

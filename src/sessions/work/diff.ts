@@ -6,7 +6,7 @@ import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts"
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { Git } from "../../sandbox/git/git.ts";
 import { type Work, workOf } from "../../sandbox/merging/commits.ts";
-import { baseBranchOf } from "../../sandbox/merging/landings.ts";
+import { findBranch } from "../../sandbox/merging/landings.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { startOf } from "../../sandbox/merging/own-changes.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
@@ -168,7 +168,7 @@ async function measuredFrom(sandbox: Sandbox, checkout: Checkout, { state }: Fil
     const [first] = await readCheckpointChain(sandbox.host.store.db, sandbox.record.checkpointId);
     return (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, first?.id), checkout))).tree;
   }
-  return (await startOf(checkout, state, work, await baseBranchOf(checkout))).commit;
+  return (await startOf(checkout, state, work, await findBranch(checkout))).commit;
 }
 
 /** The tree as a folder of the sandbox's. Git's own prefix options would leave the names in a rename as they are. */

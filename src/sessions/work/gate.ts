@@ -11,7 +11,7 @@ import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { needsRestoring } from "../../sandbox/git/git-dir.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
 import { workOf } from "../../sandbox/merging/commits.ts";
-import { baseBranchOf, type Target } from "../../sandbox/merging/landings.ts";
+import { findBranch, type Target } from "../../sandbox/merging/landings.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { type Start, startOf } from "../../sandbox/merging/own-changes.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
@@ -59,7 +59,7 @@ export async function passGate(
   owner: Owner,
   lock: SandboxLock,
   options: GateOptions,
-  findTarget: FindTarget = baseBranchOf,
+  findTarget: FindTarget = findBranch,
 ): Promise<Each<CommittedWork>> {
   checkMessage(options.message);
   const saved = await saveWork(owner, lock);

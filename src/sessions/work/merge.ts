@@ -1,12 +1,12 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
+import { ScopeStack } from "../../core/scope-stack.ts";
 import { listSome } from "../../core/text.ts";
 import { lockLandings, lockSandbox } from "../../sandbox/acquire.ts";
 import { type Checkpoint, draftOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { endLandings, land } from "../../sandbox/merging/land.ts";
 import { withLanding } from "../../sandbox/merging/landings.ts";
 import { sideWorkOf } from "../../sandbox/merging/side-work.ts";
@@ -64,7 +64,11 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   const landsCommits = !options.squash && options.commit !== false;
   for (const work of landsCommits && !options.allowSecrets ? works : [])
     await checkNoSecretsInCommits(lock.sandbox, work);
-  await using _ = await lockRepositories(works.map(({ checkout }) => checkout));
+  // In one order for everyone, or two merges could each wait for a repository that the other has.
+  const byRepository = new Map(works.map(({ checkout }) => [checkout.record.repository.id, checkout]));
+  await using held = new ScopeStack();
+  for (const [, checkout] of [...byRepository].sort(([a], [b]) => (a < b ? -1 : 1)))
+    held.use(await lockLandings(checkout));
   const plans: MergePlan[] = [];
   for (const work of works) plans.push(await planMerge(owner, lock.sandbox, work, options, plans));
 
@@ -93,23 +97,6 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
     };
   };
   return await Promise.all(plans.map(resultOf));
-}
-
-/** In one order for everyone, or two merges could each wait for a repository that the other has. */
-async function lockRepositories(checkouts: readonly Checkout[]): Promise<AsyncDisposable> {
-  const byRepository = new Map(checkouts.map((checkout) => [checkout.record.repository.id, checkout]));
-  const leases: AsyncDisposable[] = [];
-  const release = async () => {
-    for (const lease of leases) await lease[Symbol.asyncDispose]();
-  };
-  try {
-    for (const [, checkout] of [...byRepository].sort(([a], [b]) => (a < b ? -1 : 1)))
-      leases.push(await lockLandings(checkout));
-  } catch (error) {
-    await release();
-    throw error;
-  }
-  return { [Symbol.asyncDispose]: release };
 }
 
 /** To whoever runs a merge again after it was killed, the landing that this has finished is its result. */

@@ -79,7 +79,7 @@ export async function planMerge(
     throw new OffshootError("refused", message, "Leave out --no-commit.");
   }
 
-  const dropped = start.landings.flatMap((landing) => landing.dropped).map((path) => checkout.display(path));
+  const dropped = start.landings.flatMap((landing) => landing.dropped).map(checkout.display);
   const [own, added] = [checkout.record.branch, await addedOutside(work, target)];
   const warnings = [
     ...describeLeftOut(work.leftOut),

@@ -2,7 +2,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import { masksAdded, masksIn } from "../../core/secrets.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text.ts";
 import { versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readObjects } from "../../sandbox/git/objects.ts";
@@ -45,7 +45,7 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
 
 async function checkEncrypted({ checkout, files, tree, changes }: CheckedWork): Promise<void> {
   const written = changes.filter(({ mode }) => mode.startsWith("100"));
-  const paths = (await plaintextAmong(checkout, files, tree, written)).map((path) => checkout.display(path));
+  const paths = (await plaintextAmong(checkout, files, tree, written)).map(checkout.display);
   if (paths.length === 0) return;
   throw new OffshootError(
     "secret_found",
@@ -67,14 +67,8 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
   async function* candidates(): AsyncGenerator<Candidate> {
     if (blobs.length === 0) return;
     const inBase = await versionsIn(git, start.commit);
-    const rest = blobs.values();
-    for await (const bytes of readObjects(
-      git,
-      blobs.map(({ id }) => id),
-    )) {
-      const { id = "", path = "" } = rest.next().value ?? {};
+    for await (const [{ id, path }, bytes] of readObjects(git, blobs, ({ id }) => id))
       yield { id, path, bytes, isNew: !inBase.has(path) };
-    }
   }
   const finder = await LeakFinder.of(sandbox);
   const leaks = await finder.find(git, start.commit, candidates());
@@ -100,14 +94,7 @@ async function gainingMasks({ checkout, changes }: CheckedWork, masks: ReadonlyM
   );
   const had = new Map<BytePath, string>();
   let deleted = "";
-  const rest = earlier.values();
-  for await (const bytes of earlier.length > 0
-    ? readObjects(
-        checkout.objects,
-        earlier.map(({ oldId }) => oldId),
-      )
-    : []) {
-    const { path = "", status } = rest.next().value ?? {};
+  for await (const [{ path, status }, bytes] of readObjects(checkout.objects, earlier, ({ oldId }) => oldId)) {
     if (status === "D") deleted += masksOf(bytes);
     else had.set(path, masksOf(bytes));
   }
@@ -118,7 +105,4 @@ async function gainingMasks({ checkout, changes }: CheckedWork, masks: ReadonlyM
 }
 
 const described = ({ checkout }: CheckedWork, leaks: readonly Leak[]): string =>
-  listSome(
-    leaks.map(({ path, reason }) => `${checkout.display(path)} (${reason})`),
-    50,
-  );
+  listWithReasons(leaks, { display: checkout.display, most: 50 });

@@ -20,15 +20,13 @@ export interface ContentRules {
 export async function checkCommits({ git, objects, commits, root }: Carried, rules: ContentRules): Promise<BytePath[]> {
   const { guard, leftOut, base, keepUnpublished } = rules;
   if (commits.length === 0) return [];
-  for await (const [commit, bytes] of guard ? withContents(git, commits) : [])
+  for await (const [commit, bytes] of readObjects(git, guard ? commits : [], (id) => id))
     await guard?.check(`the message of commit ${commit.slice(0, 12)}`, bytes);
 
   const brought = new Set<BytePath>();
   const written = await pathsWrittenBy(git, commits);
-  for await (const [id, bytes] of withContents(
-    git,
-    [...written.keys()].filter((each) => objects.has(each)),
-  )) {
+  const carried = [...written.keys()].filter((id) => objects.has(id));
+  for await (const [id, bytes] of readObjects(git, carried, (id) => id)) {
     const hash = hashOf(bytes);
     for (const { commit, inner } of written.get(id) ?? []) {
       const path = childOf(root, inner);
@@ -45,11 +43,6 @@ export async function checkCommits({ git, objects, commits, root }: Carried, rul
     }
   }
   return [...brought];
-}
-
-async function* withContents(git: Git, ids: readonly string[]): AsyncGenerator<[string, Buffer]> {
-  let index = 0;
-  for await (const bytes of ids.length > 0 ? readObjects(git, ids) : []) yield [ids[index++] ?? "", bytes];
 }
 
 /** For each blob, the paths at which the commits wrote it. */
