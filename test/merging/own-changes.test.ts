@@ -1,5 +1,9 @@
 // A merge lands what the session has done since it began or last landed, and nothing else.
+
 import { describe, expect, test } from "vitest";
+import { lockSandbox } from "../../src/sandbox/acquire.ts";
+import { draftOf } from "../../src/sandbox/checkpoints/checkpoint.ts";
+import { findSession } from "../../src/sessions/find.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { filesIn } from "../files/disk.ts";
 import { textAt, write } from "../support/world.ts";
@@ -236,6 +240,21 @@ describe("what git is told not to look at", () => {
       folder,
     );
     expect((await bench.merge("s")).files).toEqual(["api/b", "api/deep/c"]);
+  });
+
+  test("an archived sparse checkout deletes nothing, though its checkpoint is of store 10 and does not say what is hidden", async () => {
+    await using bench = await createBench({ files });
+    await bench.edited("s", "git sparse-checkout set web; echo 1 > web/a");
+    await bench.archive("s");
+    await bench.open(async (runtime) => {
+      await using lock = await lockSandbox(runtime, (await findSession(runtime, "s")).sandboxId);
+      const now = await lock.checkpoint();
+      const [{ tree, state }] = now.checkouts;
+      await lock.commit({
+        draft: draftOf(now, [{ tree, state: { ...state, git: undefined, skipWorktree: undefined, partial: true } }]),
+      });
+    });
+    expect((await bench.merge("s")).files).toEqual(["web/a"]);
   });
 
   test("a file that is put where a sparse checkout hid one is work", async () => {

@@ -72,7 +72,7 @@ export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }:
 }
 
 /** `git sparse-checkout disable` leaves the patterns where they are. */
-function isSparseCheckout(gitDir: string): boolean {
+export function isSparseCheckout(gitDir: string): boolean {
   const config = statInside(gitDir, "config.worktree")?.isFile() && readIfThere(join(gitDir, "config.worktree"));
   return existsSync(join(gitDir, "info/sparse-checkout")) && !/^\s*sparseCheckout = false$/im.test(config || "");
 }

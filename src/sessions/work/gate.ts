@@ -1,12 +1,15 @@
 // The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
+
 import { OffshootError } from "../../core/errors.ts";
 import { clip, listSome } from "../../core/text.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { isSparseCheckout } from "../../sandbox/checkpoints/git-index.ts";
 import { restoreGitState } from "../../sandbox/checkpoints/git-state.ts";
 import { type TreeChange, treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { needsRestoring } from "../../sandbox/git/git-dir.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
@@ -86,6 +89,10 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
     throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
   }
   await checkGit(host.env);
+  // Store 10 did not record what a sparse checkout hides. Only a scan of the folder tells that from a deletion.
+  const stored = await lock.checkpoint();
+  if (checkouts.some((each) => !filesOf(stored, each).state.git && isSparseCheckout(each.gitDir)))
+    await ensureFolder(lock);
   const checkpoint = await save(lock);
   return inTurn([main, ...checkouts.slice(1)], async (checkout) => {
     const work = await workIn(checkpoint, checkout);
