@@ -1,5 +1,6 @@
 // A world whose operations are called in this process, which is several times quicker than starting the command line.
 
+import { tmpdir } from "node:os";
 import { expect } from "vitest";
 import { archiveSession } from "../../src/sessions/archive.ts";
 import { createSession } from "../../src/sessions/create.ts";
@@ -21,8 +22,12 @@ import { mergeSession } from "../../src/sessions/work/merge.ts";
 import { resolveConflicts } from "../../src/sessions/work/resolve.ts";
 import { syncSession } from "../../src/sessions/work/sync.ts";
 import { say } from "../support/provider/index.ts";
+import { useShells } from "../support/shells.ts";
 import { bash, createWorld } from "../support/world.ts";
 import { shell } from "./disk.ts";
+
+// The command line, which other tests start, still starts git by itself.
+useShells(tmpdir());
 
 export async function createBench(options) {
   const world = await createWorld(options);

@@ -11,7 +11,7 @@ function signThere(bench, settings) {
   appendFileSync(join(bench.env.HOME, ".gitconfig"), `[includeIf "gitdir:${bench.repo}/"]\npath = signing\n`);
 }
 
-const commit = "git commit -q --allow-empty -m Signed; git log -1 --format=%G?";
+const commit = 'git commit -q --allow-empty -m "Signed in $PWD"; git log -1 --format=%G?';
 
 describe.each(confineModes)("with confinement %s", (OFFSHOOT_CONFINE) => {
   const isConfined = OFFSHOOT_CONFINE === "on";

@@ -51,15 +51,23 @@ test("a server that dies costs an error result, and is started again", async () 
 
 test("a call that hangs costs an error result", async () => {
   await using server = await startHttpServer();
-  // The limit covers connecting too, so none is both quick and safe. This one is long, and its timer is fired by hand.
+  // The limit covers connecting too, so none is both quick and safe. This one is long, and its ticks are fired by hand.
   await using bench = await withServer({ url: server.url, timeout: 777 });
   using timers = vi.spyOn(globalThis, "setTimeout");
   const session = await bench.compose({});
   const events = session.events();
   const running = bench.run(session, "Go", call("srv__hang"));
   for await (const { type } of events) if (type === "tool_output") break;
-  const [expire] = timers.mock.calls.findLast(([, ms]) => ms === 777_000);
-  expire();
+  const ticking = timers.mock.calls.flatMap(([, ms], index) => (ms === 250 ? index : []));
+  // The call has two limits: on its silence, and a longer one on its whole time.
+  for (let index of ticking.slice(-2)) {
+    for (let left = 777_000; left > 0; left -= 250) {
+      clearTimeout(timers.mock.results[index].value);
+      timers.mock.calls[index][0]();
+      index = timers.mock.calls.length - 1;
+      if (timers.mock.calls[index][1] !== 250) break;
+    }
+  }
   expect((await running).status).toBe("completed");
   expect(results(bench)).toMatchObject([{ isError: true, text: expect.stringContaining("no answer in 777 seconds") }]);
 });

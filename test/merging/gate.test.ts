@@ -99,7 +99,8 @@ describe("the conflicts of a sync", () => {
   async function synced() {
     const lines = (first, last) => `${first}\n2\n3\n4\n5\n${last}\n`;
     const files = { picture: "\0", text: lines(1, 6), theirs: "0\n", ours: "0\n" };
-    const bench = await createBench({ files });
+    // An amend keeps a commit's date, and commits of one second must not pass for that.
+    const bench = await createBench({ files, env: { GIT_AUTHOR_DATE: "2024-01-01T00:00:00Z" } });
     const script = String.raw`printf '\0session' > picture; printf '${lines("session", 6)}' > text; rm theirs; echo 1 > ours`;
     const folder = await bench.edited("s", script);
     bench.git("rm", "ours");

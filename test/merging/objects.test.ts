@@ -56,7 +56,8 @@ describe("in a repository that was deleted and cloned again", () => {
     bench.sh("rm -rf repo; git clone -q --no-local remote.git repo", bench.root);
     return bench;
   }
-  const expectSound = (bench) => bench.sh("git fsck --strict; git gc -q --prune=now; git log --all --oneline");
+  const expectSound = (bench) =>
+    bench.sh("git fsck --strict; git gc -q --prune=now; git log --all --oneline --topo-order");
 
   test("a merge brings the earlier commits again", async () => {
     await using bench = await recloned("true");

@@ -1,9 +1,9 @@
 // What must hold after every step. None of it asks Offshoot what it meant to do.
 import { createHash } from "node:crypto";
 import { inspect, isDeepStrictEqual } from "node:util";
+import { runScript } from "../support/shells.ts";
 import { isMarker, isUsers, linesOf, type Moment, unlanded, without } from "./model.ts";
 import { storedVersions } from "./offshoot.ts";
-import { runScript } from "./shells.ts";
 import { type Files, output } from "./world.ts";
 
 /** `rule` names the invariant. Failures with the same rule count as the same when a sequence is shrunk. */

@@ -1,8 +1,8 @@
 // Runs a range of seeds, keeps a log from which the run can be continued, and counts what happened.
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { closeShells, useShells } from "../support/shells.ts";
 import { closeSharedRuntime } from "./offshoot.ts";
 import { runSeed, seedsPerOpening, shrink } from "./sequence.ts";
-import { closeShells, useShells } from "./shells.ts";
 import { worldIn } from "./world.ts";
 
 const usage = `Usage: npm run model -- FIRST-LAST [LOG]   Runs those seeds, but for the ones that LOG has already.

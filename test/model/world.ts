@@ -1,7 +1,7 @@
 // The user's repository and the sessions' folders, read with plain file reads and git, and none of the code under test.
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { runScript } from "./shells.ts";
+import { runScript } from "../support/shells.ts";
 
 /** Text by path. */
 export type Files = Record<string, string>;

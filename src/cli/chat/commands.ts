@@ -3,6 +3,7 @@ import { countChanges, hasChanges, noChanges } from "../../core/file-changes.ts"
 import { firstLine, plural } from "../../core/text.ts";
 import type { Host, Offshoot, RewindOptions } from "../../index.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
+import { nothingToMerge } from "../../sessions/work/merge.ts";
 import { formatAge } from "../print/layout.ts";
 import { changedRows, diffRows, helpRows, noteRow, overwriteRows, pathRows, treeRows } from "./draw/reports.ts";
 import type { Row } from "./draw/rows.ts";
@@ -179,7 +180,7 @@ async function merge(desk: Desk, message: string): Promise<void> {
   const { commit, files, into, warnings } = await desk.host.session.merge({ message: message || undefined });
   const done = commit
     ? noteRow(`Merged into ${into}, as ${commit.slice(0, 10)}, with ${plural(files.length, "file")}:`, "green")
-    : noteRow(`Nothing to merge: ${into} has all the work.`);
+    : noteRow(nothingToMerge({ into, warnings }, "the work"));
   desk.print([done, ...pathRows(files), ...warningRows(warnings)]);
 }
 

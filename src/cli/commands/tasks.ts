@@ -3,7 +3,7 @@ import { plural } from "../../core/text.ts";
 import { currentRepository } from "../../sessions/find.ts";
 import { runToEnd } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import type { MergeOptions } from "../../sessions/work/merge.ts";
+import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
 import type { TaskRecord } from "../../store/tasks.ts";
 import { dueWithoutServer, startNext } from "../../tasks/automation.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/checkouts.ts";
@@ -123,9 +123,9 @@ export async function merge(cli: Cli, given: string, options: MergeOptions): Pro
   for (const warning of merged.flatMap(({ warnings }) => warnings)) cli.notice(warning);
   const view = await viewTask(runtime, task.id);
   cli.result({ task: view, merged }, (out) => {
-    for (const { dir, into, commit, files } of merged) {
+    for (const { dir, into, commit, files, warnings } of merged) {
       const what = dir ? oneLine(dir) : `task ${task.number}`;
-      if (!commit) out.line(`Nothing to merge: ${oneLine(into)} has all the work of ${what}.`);
+      if (!commit) out.line(nothingToMerge({ into: oneLine(into), warnings }, `the work of ${what}`));
       else
         out.line(
           `${out.paint("green", `Merged ${what} into ${oneLine(into)}, as ${commit.slice(0, 10)}`)}, with ${plural(files.length, "file")}:`,

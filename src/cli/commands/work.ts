@@ -3,7 +3,7 @@ import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { commitSession } from "../../sessions/work/commit.ts";
 import { type Diff, diffSession } from "../../sessions/work/diff.ts";
 import type { GateOptions } from "../../sessions/work/gate.ts";
-import { type MergeOptions, mergeSession } from "../../sessions/work/merge.ts";
+import { type MergeOptions, mergeSession, nothingToMerge } from "../../sessions/work/merge.ts";
 import { type ResolveOptions, resolveConflicts } from "../../sessions/work/resolve.ts";
 import { type SyncOptions, syncSession } from "../../sessions/work/sync.ts";
 import type { Cli } from "../cli.ts";
@@ -78,7 +78,7 @@ export async function merge(cli: Cli, name: string, flags: MergeOptions): Promis
   cli.result(result, (out) => {
     const { commit, files } = result;
     const into = oneLine(result.into);
-    if (files.length === 0) return out.line(`Nothing to merge: ${into} has all the work of ${session.name}.`);
+    if (files.length === 0) return out.line(nothingToMerge({ ...result, into }, `the work of ${session.name}`));
     const done = commit
       ? `Merged ${session.name} into ${into}, as ${short(commit)}`
       : `Staged the work of ${session.name} on ${into}`;

@@ -13,7 +13,7 @@ import { entryViews } from "../../sessions/read.ts";
 import { rewindSession } from "../../sessions/rewind.ts";
 import { commitSession } from "../../sessions/work/commit.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
-import { mergeSession } from "../../sessions/work/merge.ts";
+import { mergeSession, nothingToMerge } from "../../sessions/work/merge.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
 import { defineMcpTool, type McpTool } from "../tool.ts";
 import { howToReview, whereaboutsOf } from "../wording.ts";
@@ -204,7 +204,7 @@ export const mergeTool: McpTool = defineMcpTool({
     const { commit, files, into, warnings } = await mergeSession(runtime, session, { signal });
     const done = commit
       ? `Merged ${listSome(files, 50)} into ${into} as ${short(commit)}. You can go on, and merge again.`
-      : `There was nothing to merge: ${into} has all your work.`;
+      : nothingToMerge({ into, warnings }, "your work");
     return [done, ...warnings].join("\n");
   },
 });

@@ -1,7 +1,7 @@
 // A local secret file stays out of a shared database. So must its copies: as a work file, and among git's objects.
 import { decodeText } from "../../core/decode.ts";
 import { type BytePath, isLeaf } from "../../core/files.ts";
-import { secretsInEnvFile } from "../../core/secret-values.ts";
+import { minSecretChars, secretsInEnvFile } from "../../core/secret-values.ts";
 import type { Checkout } from "../git/checkout.ts";
 import type { Git } from "../git/git.ts";
 import { gitHash } from "../git/objects.ts";
@@ -51,6 +51,7 @@ export class SecretCopies {
     const original = backedUpBy(path);
     // This needs no checkpoint to have seen the original, which the same command may have made.
     if (original !== path && looksSecret(original) && !isSample(original)) return true;
+    if (bytes.length < minSecretChars) return false;
     const keepsSecretOf = (earlier: SecretFile) =>
       earlier.path === path && secretsInEnvFile(decodeText(earlier.bytes)).some(({ value }) => bytes.includes(value));
     // One command may have changed the original and copied it. A sample is more likely what it was copied from.

@@ -12,7 +12,7 @@ type Graph = ReadonlyMap<string, readonly string[]>;
 
 /** What the checkout has inherited, now that `author` has moved its HEAD. */
 export async function inheritedAfter(checkout: Checkout, before: CheckoutState, now: CheckoutState, author: Author) {
-  const { inherited } = before;
+  const inherited = await withoutAbortedSync(checkout, before, now);
   const heads = [now.head, now.merging?.head].flatMap((head) => head ?? []);
   if (heads.every((head) => head === before.head || head === before.merging?.head)) return inherited;
   // In the user's own folder, a commit that none of the session's calls made is theirs.
@@ -29,6 +29,13 @@ export async function inheritedAfter(checkout: Checkout, before: CheckoutState, 
   const covered = new Set(theirs.flatMap((commit) => graph.get(commit) ?? []));
   const newest = theirs.filter((commit) => !covered.has(commit)).map((commit): Inherited => ({ commit }));
   return newest.length > 0 ? [...(inherited ?? []), ...newest] : inherited;
+}
+
+/** The session never stood on what an aborted sync was bringing in, so no commit of its own can be an amend of that. */
+async function withoutAbortedSync(checkout: Checkout, { merging, inherited }: CheckoutState, now: CheckoutState) {
+  if (!merging?.result || now.merging?.head === merging.head || !now.head) return inherited;
+  if ((await graphOf(checkout, [merging.head], [now.head])).size === 0) return inherited;
+  return inherited?.map((each) => (each.commit === merging.head ? { commit: each.commit } : each));
 }
 
 async function graphOf({ objects }: Checkout, tips: readonly string[], without: readonly string[]): Promise<Graph> {

@@ -2,7 +2,7 @@
 
 import { decodeText } from "../../core/decode.ts";
 import { type BytePath, childOf, type LocalEntry, type LocalRoot, type Node, nameOf } from "../../core/files.ts";
-import { isEnvFileName, secretsInEnvFile, secretsInEnvironment } from "../../core/secret-values.ts";
+import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment } from "../../core/secret-values.ts";
 import { Secrets } from "../../core/secrets.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
@@ -35,7 +35,9 @@ export const secretsInFile = ({ path, bytes }: SecretFile) =>
 export function originalOf({ path, bytes }: SecretFile, files: readonly SecretFile[]): BytePath | undefined {
   if (isSample(path) || bytes.length === 0) return undefined;
   const names = [path, backedUpBy(path)];
-  return (files.find((file) => names.includes(file.path)) ?? files.find((file) => file.bytes.equals(bytes)))?.path;
+  // A few bytes can be the same by chance.
+  const isCopy = (file: SecretFile) => bytes.length >= minSecretChars && file.bytes.equals(bytes);
+  return (files.find((file) => names.includes(file.path)) ?? files.find(isCopy))?.path;
 }
 
 /** Every version in a checkpoint and in those before it, but for those that only another machine has. */

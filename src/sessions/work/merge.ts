@@ -34,6 +34,10 @@ export interface MergeResult {
   readonly warnings: readonly string[];
 }
 
+/** For a merge that had nothing to land. `work` is such as "the work of fix-login". */
+export const nothingToMerge = ({ into, warnings }: Pick<MergeResult, "into" | "warnings">, work: string): string =>
+  warnings.length > 0 ? `Nothing to merge into ${into}.` : `Nothing to merge: ${into} has all ${work}.`;
+
 /** What a merge did with one checkout's work. */
 export interface Merged extends MergeResult {
   readonly dir: string;
@@ -74,7 +78,9 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
 
   const due = plans.filter(hasWork);
   const elsewhere = await Promise.all(works.map((work) => workElsewhere(lock.sandbox, work)));
-  if (due.length + lock.finishedLandings.length === 0) checkNothingElsewhere(owner, elsewhere.flat());
+  // To merge the same work again, as a script does after a crash, is no mistake.
+  const isRepeat = works.some(({ start, commit }) => start.landings.some((landed) => landed.commit === commit));
+  if (due.length === 0 && !isRepeat) checkNothingElsewhere(owner, elsewhere.flat());
 
   await moveTo(
     lock,

@@ -1,6 +1,7 @@
 // Changes to files, as shell commands, for the user and the agent alike.
+
+import { quote } from "../../support/shells.ts";
 import { newLine, splitLines } from "../model.ts";
-import { quote } from "../shells.ts";
 import type { Step } from "../step.ts";
 import type { Files } from "../world.ts";
 

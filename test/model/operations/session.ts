@@ -1,7 +1,8 @@
 // What happens in a session's folder: the agent's tool calls, and edits by hand.
+
+import { runScript } from "../../support/shells.ts";
 import { checkSame } from "../invariants.ts";
 import { afterOwnStep, isMarker, splitLines } from "../model.ts";
-import { runScript } from "../shells.ts";
 import type { Operation, Step } from "../step.ts";
 import { hasFolder, ignoredPath } from "../world.ts";
 import { canRename, commitAll, edit, present, rename, scriptOf } from "./edits.ts";

@@ -1,6 +1,6 @@
 // What the user does in their own repository. Git may refuse any of it, as it would a real user.
 import { isDeepStrictEqual } from "node:util";
-import { runScript } from "../shells.ts";
+import { runScript } from "../../support/shells.ts";
 import type { Operation, Step } from "../step.ts";
 import { ignoredPath } from "../world.ts";
 import { canRename, commitAll, edit, present, rename, scriptOf } from "./edits.ts";

@@ -79,7 +79,7 @@ function MergeDialog({ session, onMerged, onSync, onClose }: MergeDialogProps) {
       onClose();
       const done = files.length
         ? `Merged ${plural(files.length, "file")} into ${into}.`
-        : `${into} has all of it already.`;
+        : `There was nothing to merge into ${into}.`;
       toast([done, ...warnings].join("\n"));
     },
     meta: { inline: true },

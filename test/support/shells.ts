@@ -1,8 +1,8 @@
 // Starts programs from small, long-lived shells. Node copies its page tables for each child, which costs three times
-// as much as a short git command does, and a sequence runs over a hundred of those.
+// as much as a short git command does, and a test that calls Offshoot in its own process runs a hundred of those.
 import childProcess from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { PassThrough, Writable } from "node:stream";
@@ -17,7 +17,9 @@ export const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 export async function runScript(script: string, { cwd = "/", env, input = Buffer.alloc(0) }) {
   // Detached, so that git outlives a kill of this process, as it does when Offshoot starts it.
   const shell = idle.pop() ?? spawn("/bin/sh", { env: {}, detached: true, stdio: ["pipe", "pipe", "inherit"] });
-  const [stdin, stdout, stderr] = ["in", "out", "err"].map((name) => join(folder, `shell-${shell.pid}.${name}`));
+  const [stdin, stdout, stderr] = ["in", "out", "err"].map((name) =>
+    join(folder, `offshoot-shell-${shell.pid}.${name}`),
+  );
   if (input.length > 0) writeFileSync(stdin, input);
   const variables = Object.entries(env).flatMap(([name, value]) =>
     value === undefined ? [] : quote(`${name}=${value}`),
@@ -27,8 +29,10 @@ export async function runScript(script: string, { cwd = "/", env, input = Buffer
     `(cd ${quote(cwd)} || exit; export ${variables.join(" ")}; ${script}\n) ${redirections}; echo $?\n`,
   );
   const [code] = await once(shell.stdout, "data");
+  const result = { code: Number(code), stdout: readFileSync(stdout), stderr: readFileSync(stderr) };
+  for (const file of [stdin, stdout, stderr]) rmSync(file, { force: true });
   idle.push(shell);
-  return { code: Number(code), stdout: readFileSync(stdout), stderr: readFileSync(stderr) };
+  return result;
 }
 
 /** Keeps the shells' files in `scratch`, and has the shells start Offshoot's git commands too. */
