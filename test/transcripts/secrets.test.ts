@@ -44,6 +44,14 @@ describe("the rules", () => {
     ["as env prints it", `HOME=/root\nDEPLOY_TOKEN=${own}\n`, own],
     ["on numbered lines", lines.map((line, index) => `${index + 1}\t${line}`).join("\n"), pemLine],
     ["in a diff", lines.map((line) => `-${line}`).join("\n"), pemLine],
+    [
+      "in a diff, with a line that starts with a slash",
+      lines
+        .with(3, `/${lines[3].slice(1)}`)
+        .map((line) => `-${line}`)
+        .join("\n"),
+      pemLine,
+    ],
     ["in JSON in JSON", JSON.stringify(JSON.stringify({ private_key: pem })), pemLine],
   ])("find a secret %s", async (_, text, secret) => {
     expect(text).toContain(secret);

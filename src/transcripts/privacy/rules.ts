@@ -36,7 +36,7 @@ const withoutFraming = (text: string): string =>
   (text.includes("\x1b") ? stripVTControlCharacters(text) : text)
     .replace(/(\\{1,4}r)?\\{1,4}[nt]/g, "\n")
     .replace(/\\{1,7}"/g, '"')
-    .replace(/^(?: *\d+[\t:→]|\+|-(?=-{5}|\w))/gm, "");
+    .replace(/^(?: *\d+[\t:→]|\+|-(?=-{5}|[\w+/]))/gm, "");
 
 /**
  * The rules are called directly. Secretlint's own runner keeps some hundred performance marks for each text for as long
