@@ -62,7 +62,8 @@ describe("the agent's own git", () => {
     const folder = await bench.edited("s", stashPop.replace(/echo (\w+) >/g, String.raw`printf '\0$1' >`));
     await refused(bench.merge("s"), "conflict", "Nobody has settled the conflicts in a.");
     await bench.resolve("s", "session", "a");
-    expect(bench.sh("git status --porcelain", folder)).toBe("M  a");
+    const fork = await bench.fork("s", "f", { at: (await bench.show("s")).entries.at(-1).id });
+    for (const each of [folder, fork]) expect(bench.sh("git status --porcelain", each)).toBe("M  a");
     await bench.merge("s");
     expect(textAt(bench.repo, "a")).toBe("\0stashed");
   });

@@ -180,3 +180,13 @@ test("a sync with another session's branch takes its work over", async () => {
   await bench.sync("s", { from: "session/other" });
   expect((await bench.merge("s")).files).toEqual(["a", "b"]);
 });
+
+test("a commit from before a pull is not taken for one that the user has cherry-picked", async () => {
+  await using bench = await createBench({ files: { old: "1\n2\n3\n" } });
+  await bench.edited("s", "echo mine > new; git add new; git commit -qm Mine");
+  bench.sh("git mv old new; git commit -qm Moved");
+  await bench.run("s", `git pull -q --no-rebase --no-edit -X ours '${bench.repo}' main`);
+  bench.sh("git mv new old; git commit -qm Back");
+  await bench.merge("s");
+  expect(textAt(bench.repo, "old")).toBe("mine\n");
+});

@@ -5,8 +5,9 @@ import { some } from "../../core/groups.ts";
 import { clip, listSome } from "../../core/text.ts";
 import { Journal } from "../../run/journal.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
+import { capture } from "../../sandbox/checkpoints/capture.ts";
 import { treeChanges, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
+import type { Transact } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { nulSeparated } from "../../sandbox/git/git.ts";
 import { bringIn } from "../../sandbox/merging/bring-in.ts";
@@ -58,14 +59,16 @@ export async function resolveConflicts(
   const journal = await Journal.open(runtime.store, session.id, lease);
   const text = `The user settled the conflicts in ${listSome(resolved, 100)} by taking ${take === "session" ? "your" : "the other"} side.`;
   const note = { kind: "note", runId: null, text, changed: plans.flatMap(({ changed }) => changed) } as const;
-  await moveTo(lock, plans, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
+  const withNote: Transact = (write) => journal.append([note], { write });
+  const inIndex = plans.filter(({ unmerged }) => unmerged.length > 0);
+  await moveTo(lock, plans, { blobs: blobs.waiting, transact: inIndex.length === 0 ? withNote : undefined });
 
-  // The agent's own git goes on only once its index has them.
-  for (const { work, unmerged } of plans.filter(({ unmerged }) => unmerged.length > 0)) {
+  // The agent's own git goes on only once its index has them, so the note's checkpoint must have that too.
+  for (const { work, unmerged } of inIndex) {
     const add = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
     await work.checkout.workTree(work.checkout.folder).run(add, { input: nulSeparated(unmerged) });
-    await save(lock, { author: "session" });
   }
+  if (inIndex.length > 0) await lock.commit({ draft: await capture(lock, { author: "session" }) }, withNote);
   const rest = await Promise.all((await saveWork(owner, lock)).map(conflictedPaths));
   return { resolved, conflicts: rest.flat() };
 }
