@@ -19,7 +19,7 @@ import { clearGitLocks, ensureGitDir } from "./git/git-dir.ts";
 import { moveBranch } from "./git/pins.ts";
 import { renameOwnBranch } from "./git/refs.ts";
 import { followUserGit } from "./git/user-git.ts";
-import { endLandings, land } from "./merging/land.ts";
+import { endLandings, giveUpLandings, land } from "./merging/land.ts";
 import { removeFolder } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { waitForLease } from "./system/wait.ts";
@@ -125,15 +125,15 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
 async function finishLandings(lock: SandboxLock, pending: Extract<Pending, { kind: "land" }>): Promise<void> {
   const { sandbox } = lock;
   const landings = [pending, ...(pending.others ?? [])];
-  try {
-    for (const landing of landings) {
-      const checkout = sandbox.checkouts[landing.position];
+  for (const [index, landing] of landings.entries()) {
+    const checkout = sandbox.checkouts[landing.position];
+    try {
       await using _ = checkout && (await lockLandings(checkout));
       if (checkout) await land(sandbox, checkout, landing);
+    } catch (error) {
+      await giveUpLandings(lock, landings.slice(index));
+      throw error;
     }
-  } catch (error) {
-    await lock.commit({ pending: null });
-    throw error;
   }
   await endLandings(lock, pending);
   lock.finishedLandings = landings;

@@ -9,7 +9,7 @@ import { listSome } from "../../core/text.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { setBranchAt } from "../../store/files/shared-commits.ts";
 import { noteMerged } from "../../store/task-sessions.ts";
-import { filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
+import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { changesOfEach, gitTreeOf, type TreeChange, treeChanges, versionsIn } from "../checkpoints/git-tree.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
@@ -215,6 +215,16 @@ export function endLandings(lock: SandboxLock, { uncommitted }: Landing): Promis
       if (!uncommitted) await noteMerged(tx, record.id);
     }),
   );
+}
+
+/** Clears the pending row, and takes back the record of the landings that will not be made. */
+export async function giveUpLandings(lock: SandboxLock, unmade: readonly Landing[]): Promise<void> {
+  const now = await lock.checkpoint();
+  const checkouts = now.checkouts.map(({ tree, state }, position) => {
+    const isUnmade = unmade.some((landing) => landing.position === position && landing.to === state.landed?.as);
+    return { tree, state: isUnmade ? { ...state, landed: state.landed?.earlier } : state };
+  });
+  await lock.commit({ draft: draftOf(now, checkouts), pending: null });
 }
 
 /** The git of a holder that was killed may still be landing, and editors take the lock for moments too. */

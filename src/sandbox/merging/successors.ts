@@ -33,7 +33,8 @@ export async function successorsOf(
   const [all, isInHistory] = [await movesOf(checkout, branch), new Set(history)];
   const moves = all.filter(({ commit }) => isInHistory.has(commit));
   // Whoever amends a key away is told to expire the reflog next.
-  if (!isStaged && !all.some(({ commit }) => commit === landed) && (await hasAmended(checkout, landed, tip)))
+  const hasExpired = !all.some(({ commit }) => commit === from || commit === landed);
+  if (!isStaged && hasExpired && (await hasAmended(checkout, landed, tip)))
     return { commits: history, isAmended: true };
   const [first] = moves;
   if (!first) return { commits: history, isAmended: false };

@@ -7,7 +7,7 @@ import { type Checkpoint, draftOf } from "../../sandbox/checkpoints/checkpoint.t
 import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { endLandings, land } from "../../sandbox/merging/land.ts";
+import { endLandings, giveUpLandings, land } from "../../sandbox/merging/land.ts";
 import { withLanding } from "../../sandbox/merging/landings.ts";
 import { sideWorkOf } from "../../sandbox/merging/side-work.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
@@ -148,7 +148,7 @@ async function landOnce(lock: SandboxLock, plans: readonly MergePlan[]): Promise
       await land(lock.sandbox, plan.work.checkout, plan);
     } catch (error) {
       const made = plans.slice(0, index);
-      await lock.commit({ draft: draftOf(await lock.checkpoint(), withLanded(before, made)), pending: null });
+      await giveUpLandings(lock, plans.slice(index));
       throw made.length === 0 ? error : partlyMerged(made, error);
     }
     crashPoint("merge_landed");
