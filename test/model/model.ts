@@ -86,6 +86,9 @@ export function afterOwnStep(model, before: Moment, folder, kind: string): Momen
   const [had, has] = [linesOf(before.work), linesOf(folder.work)];
   const [appeared, vanished] = [without(has, had), without(had, has)];
   const written = kind === "reset" ? appeared : without(unlanded(model, folder), had);
+  // A sparse checkout takes back a deletion that is not staged, which makes a copy of a file that was moved.
+  const isDoubled = (line) => has.indexOf(line) !== has.lastIndexOf(line);
+  const copied = kind === "move" ? has.filter(isDoubled) : [];
 
   const isUntouched = ([path, { text }]) =>
     folder.files[path] === text && (kind === "edit" || folder.git.unmerged.includes(path));
@@ -97,7 +100,7 @@ export function afterOwnStep(model, before: Moment, folder, kind: string): Momen
   return {
     ...before,
     ...folder,
-    wrote: [...before.wrote, ...written, ...kept],
+    wrote: [...before.wrote, ...written, ...copied, ...kept],
     removed: [...before.removed, ...(kind === "pull" ? [] : vanished), ...overruled],
     deleted: isInPlace ? [...before.deleted, ...vanished] : [],
     conflicts: {
