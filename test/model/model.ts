@@ -120,13 +120,18 @@ export const afterSync = (model, before: Moment, folder, conflicts: string[]): M
 export function afterResolve(before: Moment, folder, paths: string[], take: string): Moment {
   const overruled = take === "session" ? paths.map((path) => before.conflicts[path]) : [];
   const vanished = without(linesOf(before.work), linesOf(folder.work));
+  // A file that the session moved onto one of main's stays deleted at its old place, whichever side is taken.
+  const moved = without(
+    vanished,
+    paths.flatMap((path) => splitLines(before.conflicts[path].theirs)),
+  );
   return {
     ...before,
     ...folder,
     wrote: [...before.wrote, ...overruled.flatMap(({ text }) => splitLines(text))],
     removed: [
       ...before.removed,
-      ...(take === "session" ? vanished : []),
+      ...(take === "session" ? vanished : moved),
       ...overruled.flatMap(({ theirs }) => splitLines(theirs)),
     ],
     deleted: [],
