@@ -142,6 +142,12 @@ export function afterResolve(before: Moment, folder, paths: string[], take: stri
 const conflictsIn = ({ user }, { files }, paths: string[]) =>
   Object.fromEntries(paths.map((path) => [path, { text: files[path], theirs: user.main[path] }]));
 
+/** A merge comes after the entry whose files it staged, and still counts after a rewind to just those files. */
+export function afterRewind(before: Moment, moment: Moment): Moment {
+  const isSame = Object.entries(before.staged).every(([path, text]) => moment.work[path] === text);
+  return isSame ? { ...moment, staged: { ...moment.staged, ...before.staged } } : moment;
+}
+
 /** What has landed is the user's from then on, to keep or to amend away. What is only staged may be landed again. */
 export function afterLanding(before: Moment, { from, to, isStaged }): Moment {
   const gave = [...before.gave, ...without(linesOf(to), linesOf(from))];

@@ -1,7 +1,7 @@
 // Offshoot's own commands, each with the crash points that it passes.
 import { isDeepStrictEqual } from "node:util";
 import { checkKeptWork, checkNothingUnmerged, entryWithFiles, Violation } from "../invariants.ts";
-import { afterResolve, afterSync, firstMoment, unlanded } from "../model.ts";
+import { afterResolve, afterRewind, afterSync, firstMoment, unlanded } from "../model.ts";
 import type { Operation, Step } from "../step.ts";
 import { hasFolder } from "../world.ts";
 
@@ -125,7 +125,7 @@ async function rewind(step: Step, session, to, moment) {
   const { isKilled } = await step.demand({ command: "rewind", to });
   if (isKilled) await step.recover();
   if ((await step.find()).thread !== thread) {
-    [session.beforeRewind, session.now] = [session.now, moment];
+    [session.beforeRewind, session.now] = [session.now, afterRewind(session.now, moment)];
     await findEditByHand(step, session);
   } else if (!isKilled) throw new Violation("a rewind left the conversation as it was", session.name);
   await step.checkFolder();
