@@ -29,7 +29,7 @@ describe.each(confineModes)("with confinement %s", (OFFSHOOT_CONFINE) => {
       expect(await agentSays(bench, name, command)).toBe("G");
     }
     await bench.merge("s");
-    expect(bench.git("log", "--format=%G?", "-4")).toBe("G\nG\nG\nG");
+    expect(bench.git("log", "--topo-order", "--format=%G?", "-4")).toBe("G\nG\nG\nG");
 
     if (!isConfined) return;
     const other = 'echo text >f; "$(git config gpg.ssh.program)" -Y sign -n git -f ~/keys/key f || true';
