@@ -1,11 +1,11 @@
 import { existsSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, resolve } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
 import { clip, listSome, wellFormed } from "../core/text.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { checkNotBare, findRepository, findWorkTree, pinPrefix } from "../sandbox/git/repository.ts";
+import { expandHome } from "../sandbox/system/disk.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { ensureRepository, getRepository, listRepositories, type Repository } from "../store/files/repositories.ts";
 import { deleteUnusedRepository, readTasks } from "../store/tasks.ts";
@@ -23,11 +23,7 @@ export interface RepositoryView {
 export const nameOfRepository = ({ path }: Pick<Repository, "path">): string =>
   basename(path).replace(/(?<=.)\.git$/, "") || "repository";
 
-export const folderAt = ({ cwd, env }: Runtime, given: string): string =>
-  resolve(
-    cwd,
-    given.replace(/^~(?=\/|$)/, () => env.HOME || homedir()),
-  );
+export const folderAt = ({ cwd, env }: Runtime, given: string): string => resolve(cwd, expandHome(given, env));
 
 /** The record of the repository around a folder, made if there is none. */
 export async function addRepository(runtime: Runtime, given: string): Promise<Repository> {

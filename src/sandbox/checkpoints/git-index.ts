@@ -7,7 +7,7 @@ import type { Checkout } from "../git/checkout.ts";
 import type { Git } from "../git/git.ts";
 import { headFolderOf, operationIn } from "../git/head.ts";
 import { conflictsIn } from "../git/stages.ts";
-import { readIfThere, statInside } from "../system/disk.ts";
+import { readInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Files } from "./checkpoint.ts";
 
@@ -73,8 +73,8 @@ export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }:
 
 /** `git sparse-checkout disable` leaves the patterns where they are. */
 export function isSparseCheckout(gitDir: string): boolean {
-  const config = statInside(gitDir, "config.worktree")?.isFile() && readIfThere(join(gitDir, "config.worktree"));
-  return existsSync(join(gitDir, "info/sparse-checkout")) && !/^\s*sparseCheckout = false$/im.test(config || "");
+  const config = readInside(gitDir, "config.worktree");
+  return existsSync(join(gitDir, "info/sparse-checkout")) && !/^\s*sparseCheckout = false$/im.test(config);
 }
 
 /** Tells whether git would leave a path as it was committed, whatever the folder has there. */

@@ -13,8 +13,8 @@ import { headFolderOf } from "../git/head.ts";
 import { hookFoldersOf } from "../git/hooks.ts";
 import { excluding, withNewline } from "../git/info-rules.ts";
 import { keep } from "../git/keep.ts";
-import { expandHome, userConfigOf } from "../git/user-config.ts";
-import { isInside, namesIn, readIfThere, realPathOf, statOf } from "../system/disk.ts";
+import { userConfigOf } from "../git/user-config.ts";
+import { expandHome, isInside, namesIn, readIfThere, realPathOf, statOf } from "../system/disk.ts";
 
 /** The settings go through the environment, since the user's config is not ours to write, and only for that one repository. */
 export async function withGitSettings({ checkouts, host }: Sandbox, place: CommandPlace): Promise<CommandPlace> {

@@ -3,11 +3,10 @@ import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { toBytePath } from "../../core/files.ts";
 import { shellWord } from "../commands/scripts.ts";
-import { isInside, readIfThere, realPathOf, statInside } from "../system/disk.ts";
+import { expandHome, isInside, readIfThere, realPathOf, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import type { ConfigEntry, GitConfig } from "./config.ts";
 import { keep, keepLink } from "./keep.ts";
-import { expandHome } from "./user-config.ts";
 
 export interface HookFolders {
   /** Where the user's git looks for hooks. */

@@ -1,7 +1,7 @@
 // A checkout's `info/exclude` and `info/attributes`. Each starts with a block that we keep up to date; the rest is the agent's.
 import { join } from "node:path";
 import type { BytePath } from "../../core/files.ts";
-import { readIfThere, statInside } from "../system/disk.ts";
+import { readIfThere, readInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import { keep } from "./keep.ts";
 
@@ -36,7 +36,7 @@ export function ownExcludesFile(checkout: Checkout): string | undefined {
 }
 
 function ownRules({ gitDir }: Checkout, file: RulesFile): string {
-  const text = (statInside(gitDir, file)?.isFile() && readIfThere(join(gitDir, file))) || "";
+  const text = readInside(gitDir, file);
   const [start, end] = [text.indexOf(blockStart), text.lastIndexOf(blockEnd)];
   return start >= 0 && end > start ? text.slice(0, start) + text.slice(end + blockEnd.length) : text;
 }

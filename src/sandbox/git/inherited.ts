@@ -1,9 +1,8 @@
 // Tells the commits that an agent has made from those that its git has brought in, as by `git pull`. That is decided as
 // HEAD moves. Later on, the session's own commits may be on the user's branches and remotes too.
-import { join } from "node:path";
 import { type Author, type CheckoutState, type Inherited, inheritedBy, landingsOf } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
-import { leavesAt, readIfThere, statInside } from "../system/disk.ts";
+import { leavesAt, readInside, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import { copiedRefs } from "./refs.ts";
 
@@ -55,11 +54,14 @@ const setByUs = /^\w+ (\w+) [^\t\n]*$/gm;
 /** Those that HEAD had before or were made here, and all that build on them. Undefined where git keeps no reflog. */
 function ownCommits({ gitDir }: Checkout, graph: Graph, earlierHead: string | null): Set<string> | undefined {
   if (!statInside(gitDir, "logs/HEAD")) return undefined;
-  const earlier = [earlierHead, ...Array.from(textOf(gitDir, "logs/HEAD").matchAll(setByUs), ([, commit]) => commit)];
+  const earlier = [
+    earlierHead,
+    ...Array.from(readInside(gitDir, "logs/HEAD").matchAll(setByUs), ([, commit]) => commit),
+  ];
   const own = new Set(earlier.flatMap((commit) => (commit && graph.has(commit) ? commit : [])));
   for (const commit of own) for (const parent of graph.get(commit) ?? []) if (graph.has(parent)) own.add(parent);
   for (const log of leavesAt(gitDir, "logs"))
-    for (const [, commit = ""] of textOf(gitDir, log).matchAll(madeCommit)) if (graph.has(commit)) own.add(commit);
+    for (const [, commit = ""] of readInside(gitDir, log).matchAll(madeCommit)) if (graph.has(commit)) own.add(commit);
   for (const [commit, parents] of graph) if (parents.some((parent) => own.has(parent))) own.add(commit);
   return own;
 }
@@ -71,7 +73,7 @@ const resetToBranch = /\t(?:reset: moving|branch: Reset) to (?!(?:ORIG_)?HEAD$|[
 export function landedAfter({ gitDir, record }: Checkout, before: CheckoutState, now: CheckoutState) {
   const { landed } = before;
   if (!landed || landed.restarted || now.head === before.head) return landed;
-  const since = (log: string) => textOf(gitDir, log).split(` ${landed.commit} `).slice(1).at(-1) ?? "";
+  const since = (log: string) => readInside(gitDir, log).split(` ${landed.commit} `).slice(1).at(-1) ?? "";
   const logs = ["logs/HEAD", `logs/refs/heads/${record.branch}`];
   return logs.some((log) => resetToBranch.test(since(log))) ? { ...landed, restarted: true as const } : landed;
 }
@@ -80,12 +82,9 @@ export function landedAfter({ gitDir, record }: Checkout, before: CheckoutState,
 async function othersTips(checkout: Checkout): Promise<string[]> {
   const remote = await checkout.refs.maybe(["for-each-ref", "--format=%(refname) %(objectname)", "refs/remotes"]);
   const refs = [...copiedRefs(checkout), ...(remote?.split("\n").map((line) => line.split(" ")) ?? [])];
-  const fetched = textOf(checkout.gitDir, "FETCH_HEAD").matchAll(/^(\w+)\t[^'\n]*'?([^'\n]*)/gm);
+  const fetched = readInside(checkout.gitDir, "FETCH_HEAD").matchAll(/^(\w+)\t[^'\n]*'?([^'\n]*)/gm);
   return [
     ...refs.map(([ref = "", commit = ""]) => ({ commit, name: ref.replace(/^refs\/(heads|remotes\/[^/]+)\//, "") })),
     ...Array.from(fetched, ([, commit = "", name = ""]) => ({ commit, name })),
   ].flatMap(({ commit, name }) => (isOurBranch(name) ? [] : commit));
 }
-
-const textOf = (gitDir: string, path: string) =>
-  (statInside(gitDir, path)?.isFile() && readIfThere(join(gitDir, path))) || "";

@@ -1,7 +1,7 @@
 // The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { namesIn, readIfThere, statInside } from "../system/disk.ts";
+import { namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
 import { keep } from "./keep.ts";
@@ -29,7 +29,7 @@ export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void
  */
 export function loosenWorktreeBranches({ gitDir }: Checkout): string[] {
   if (!statInside(gitDir, "worktrees")?.isDirectory()) return [];
-  const read = (path: string) => (statInside(gitDir, path)?.isFile() && readIfThere(join(gitDir, path))?.trim()) || "";
+  const read = (path: string) => readInside(gitDir, path).trim();
   const packed = refsIn(join(gitDir, "packed-refs"));
   return namesIn(gitDir, "worktrees").flatMap((name) => {
     const ref = read(`worktrees/${name}/HEAD`).match(/^ref: (refs\/heads(?:\/[^./][^/]*)+)$/)?.[1];

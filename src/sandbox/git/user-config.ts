@@ -1,9 +1,7 @@
 // The user's git settings, as they apply in the user's own folder.
 import { existsSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import type { Environment } from "../../core/environment.ts";
-import { gitDirAt } from "../system/disk.ts";
+import { expandHome, gitDirAt } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
 import { type ConfigEntry, GitConfig } from "./config.ts";
@@ -33,10 +31,6 @@ export async function overridesFor(checkout: Checkout, config: GitConfig): Promi
   knownOverrides.set(config, overrides);
   return overrides;
 }
-
-/** A path as git reads it from a setting. */
-export const expandHome = (path: string, env: Environment): string =>
-  path.replace(/^~(?=\/|$)/, () => env.HOME || homedir());
 
 /** Those that are missing count too, since they may be written later. HEAD decides `onbranch:`. */
 function filesBehind({ host: { env }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {

@@ -1,13 +1,13 @@
 // Makes a checkout's git behave as the user's does. None of what this writes is in a checkpoint: it is this machine's.
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { statInside } from "../system/disk.ts";
+import { expandHome, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import { type ConfigEntry, configText, type GitConfig } from "./config.ts";
 import { borrow, gitCryptKeys, lfsLender, overridesFile } from "./git-dir.ts";
 import { shareHooks } from "./hooks.ts";
 import { keep, keepLink } from "./keep.ts";
-import { expandHome, overridesFor, userConfigOf } from "./user-config.ts";
+import { overridesFor, userConfigOf } from "./user-config.ts";
 
 /** Called before each command, since the user may have changed a hook or a setting, or moved their repository. */
 export async function followUserGit(checkout: Checkout): Promise<void> {

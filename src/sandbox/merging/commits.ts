@@ -7,6 +7,7 @@ import type { Checkout } from "../git/checkout.ts";
 import { Git } from "../git/git.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
 import { userConfigOf } from "../git/user-config.ts";
+import { treeOf } from "./history.ts";
 
 /** Git's variables for the author of a commit that is being made again. */
 export type Authorship = Record<`GIT_AUTHOR_${"NAME" | "EMAIL" | "DATE"}`, string>;
@@ -55,7 +56,7 @@ export async function workOf(checkout: Checkout, files: Files): Promise<Work> {
   const { head, merging } = files.state;
   await ensureGitDir(checkout, files.state);
   const { id: tree, inSubmodules } = await gitTreeOf(checkout, files);
-  const isCommitted = head && !merging && tree === (await checkout.objects.text(["rev-parse", `${head}^{tree}`]));
+  const isCommitted = head && !merging && tree === (await treeOf(checkout, head));
   return {
     tree,
     inSubmodules,

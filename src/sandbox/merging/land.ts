@@ -119,7 +119,8 @@ async function alreadyHeld(
   return new Set([...held].filter((path) => !unlike.every((paths) => paths.has(path))));
 }
 
-async function stage(git: Git, paths: readonly BytePath[], allow?: "any"): Promise<boolean> {
+/** Makes the index agree with the files at these paths. */
+export async function stage(git: Git, paths: readonly BytePath[], allow?: "any"): Promise<boolean> {
   const args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
   return (await git.run(args, { input: nulSeparated(paths), allow })).code === 0;
 }

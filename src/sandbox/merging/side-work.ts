@@ -9,7 +9,7 @@ import { type Checkout, untrustedGit } from "../git/checkout.ts";
 import type { Git } from "../git/git.ts";
 import { replacedGitDirs } from "../git/git-dir.ts";
 import { rebaseIn } from "../git/head.ts";
-import { gitDirAt, leavesAt, namesIn, readIfThere, statInside } from "../system/disk.ts";
+import { gitDirAt, leavesAt, namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { mergedCommits } from "./landings.ts";
 import type { Found } from "./unmerged.ts";
 
@@ -90,7 +90,7 @@ async function inOwn(checkout: Checkout, { state }: Files, dir: GitDir, options:
 /** The commits and stashes of a repository other than the checkout's. `recorded` is its commit as a submodule. */
 async function historyIn(dir: GitDir, recorded?: string): Promise<Found[]> {
   if (hasOnlyFetched(dir)) return stashesIn(dir);
-  const log = read(dir, "logs/HEAD");
+  const log = readInside(dir.path, "logs/HEAD");
   const cloned = log.match(/^0+ (\w+) .*\tclone: /)?.[1];
   // A clone comes with tags that no remote branch leads to. The agent's own are on commits where HEAD has been.
   const tips = await tipsIn(dir);
@@ -104,8 +104,8 @@ const onlyMoved = /\t(clone|checkout|reset|branch|fetch)\b/;
 
 /** Package managers check out tags and single commits that no remote branch leads to. Those are nobody's work. */
 function hasOnlyFetched(dir: GitDir): boolean {
-  if (!read(dir, "logs/HEAD") || statInside(dir.path, "worktrees")) return false;
-  const lines = leavesAt(dir.path, "logs").flatMap((log) => read(dir, log).split("\n"));
+  if (!readInside(dir.path, "logs/HEAD") || statInside(dir.path, "worktrees")) return false;
+  const lines = leavesAt(dir.path, "logs").flatMap((log) => readInside(dir.path, log).split("\n"));
   return lines.every((line) => line === "" || onlyMoved.test(line));
 }
 
@@ -162,13 +162,15 @@ const nameOfRef = (ref: string) =>
 /** The refs, and each other thing that alone can lead to a commit. */
 async function tipsIn(dir: GitDir): Promise<Tip[]> {
   const detached = (path: string, name: string): Tip[] => {
-    const id = read(dir, path).match(/^[0-9a-f]{40,64}$/m)?.[0];
+    const id = readInside(dir.path, path).match(/^[0-9a-f]{40,64}$/m)?.[0];
     return id ? [{ id, name }] : [];
   };
   const worktrees = statInside(dir.path, "worktrees")?.isDirectory() ? namesIn(dir.path, "worktrees") : [];
   const rebase = rebaseIn(dir.path);
   // Git only warns when a checkout leaves such commits behind.
-  const left = read(dir, "logs/HEAD").matchAll(/\tcommit\b.*\n(\w+) .*\tcheckout: moving from [0-9a-f]{40,64} to /g);
+  const left = readInside(dir.path, "logs/HEAD").matchAll(
+    /\tcommit\b.*\n(\w+) .*\tcheckout: moving from [0-9a-f]{40,64} to /g,
+  );
   const tips = await peeled(dir, [
     ...(await refsIn(dir.git)).filter(({ ref = "" }) => !/^refs\/(stash$|bisect\/|rewritten\/)/.test(ref)),
     ...detached("HEAD", "the detached HEAD"),
@@ -206,15 +208,11 @@ async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly stri
 const autostashFiles = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
 function stashesIn(dir: GitDir): Found[] {
-  const entries = Array.from(read(dir, "logs/refs/stash").matchAll(/^\w+ (\w+) /gm), ([, id]) => id);
-  const newest = entries.at(-1) ?? read(dir, "refs/stash").trim();
+  const entries = Array.from(readInside(dir.path, "logs/refs/stash").matchAll(/^\w+ (\w+) /gm), ([, id]) => id);
+  const newest = entries.at(-1) ?? readInside(dir.path, "refs/stash").trim();
   const stashes = [
     { name: entries.length > 1 ? `${entries.length} stashes` : "a stash", version: newest },
-    ...autostashFiles.map((path) => ({ name: "an autostash", version: read(dir, path).trim() })),
+    ...autostashFiles.map((path) => ({ name: "an autostash", version: readInside(dir.path, path).trim() })),
   ];
   return stashes.flatMap(({ name, version }) => (version ? [{ kind: "stash", name: name + dir.suffix, version }] : []));
 }
-
-/** An agent can put a pipe or a link in the place of any of these files. */
-const read = ({ path: root }: GitDir, path: string): string =>
-  (statInside(root, path)?.isFile() && readIfThere(join(root, toText(path)))) || "";

@@ -1,4 +1,5 @@
 // The one list of the work that only a sandbox has. Whatever asks "is anything unmerged?" asks here.
+
 import { isLeaf } from "../../core/files.ts";
 import { type Checkpoint, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
@@ -6,6 +7,7 @@ import { unsavedIn } from "../folders/unsaved.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { otherWorktree } from "../local/reasons.ts";
 import { type Work, workOf } from "./commits.ts";
+import { treeOf } from "./history.ts";
 import { unlandedPaths } from "./own-changes.ts";
 import { sideWorkOf } from "./side-work.ts";
 
@@ -72,6 +74,6 @@ async function foundIn(checkout: Checkout, files: Files, hasFolder: boolean): Pr
 
 async function headHasChanges(checkout: Checkout, { state }: Files, work: Work): Promise<boolean> {
   if (work.committed || !state.head || state.head === state.base) return false;
-  const tree = await checkout.objects.text(["rev-parse", `${state.head}^{tree}`]);
+  const tree = await treeOf(checkout, state.head);
   return (await unlandedPaths(checkout, state, { ...work, tree, committed: state.head })).length > 0;
 }

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { listSome } from "../../core/text.ts";
-import { isInside, realPathOf } from "../system/disk.ts";
+import { expandHome, isInside, realPathOf } from "../system/disk.ts";
 import { type CredentialPlace, credentialPlaces } from "./credential-places.ts";
 
 export interface Credential extends Pick<CredentialPlace, "owner" | "symptom"> {
@@ -34,7 +34,7 @@ export interface CredentialOptions {
 export function findCredentials(env: Environment, options: CredentialOptions): Credentials {
   const { allowRead, owners = [], signingKeys = [] } = options;
   const home = env.HOME || homedir();
-  const expand = (path: string) => path.replace(/^~(?=\/|$)/, () => home);
+  const expand = (path: string) => expandHome(path, env);
   const existing = (paths: readonly string[]) =>
     paths.map(expand).filter((path) => isAbsolute(path) && existsSync(path));
   const allowed = existing(allowRead);

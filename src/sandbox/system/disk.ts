@@ -15,8 +15,10 @@ import {
   renameSync,
   rmSync,
 } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import type { Environment } from "../../core/environment.ts";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, toText } from "../../core/files.ts";
 import { Stat } from "./stat.ts";
@@ -175,3 +177,11 @@ export function sizeOfFolder(root: string, path: BytePath = "."): number {
     return 0;
   }
 }
+
+/** The text of a plain file in `root`, or else empty. An agent can put a pipe or a link in a file's place. */
+export const readInside = (root: string, path: BytePath): string =>
+  (statInside(root, path)?.isFile() && readIfThere(join(root, toText(path)))) || "";
+
+/** A path from a setting or a person, with `~` for their home folder. */
+export const expandHome = (path: string, env: Environment): string =>
+  path.replace(/^~(?=\/|$)/, () => env.HOME || homedir());

@@ -9,10 +9,10 @@ import { capture } from "../../sandbox/checkpoints/capture.ts";
 import { treeChanges, withVersions } from "../../sandbox/checkpoints/git-tree.ts";
 import type { Transact } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
-import { nulSeparated } from "../../sandbox/git/git.ts";
 import { bringIn } from "../../sandbox/merging/bring-in.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { recordedConflicts } from "../../sandbox/merging/conflicts.ts";
+import { stage } from "../../sandbox/merging/land.ts";
 import { type Side, settle } from "../../sandbox/merging/settle.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import type { SessionRecord } from "../../store/sessions.ts";
@@ -64,10 +64,7 @@ export async function resolveConflicts(
   await moveTo(lock, plans, { blobs: blobs.waiting, transact: inIndex.length === 0 ? withNote : undefined });
 
   // The agent's own git goes on only once its index has them, so the note's checkpoint must have that too.
-  for (const { work, unmerged } of inIndex) {
-    const add = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-    await work.checkout.workTree(work.checkout.folder).run(add, { input: nulSeparated(unmerged) });
-  }
+  for (const { work, unmerged } of inIndex) await stage(work.checkout.workTree(work.checkout.folder), unmerged);
   if (inIndex.length > 0) await lock.commit({ draft: await capture(lock, { author: "session" }) }, withNote);
   const rest = await Promise.all((await saveWork(owner, lock)).map(conflictedPaths));
   return { resolved, conflicts: rest.flat() };
