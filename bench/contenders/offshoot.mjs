@@ -3,8 +3,8 @@ import { newId } from "../../dist/core/ids.js";
 import { noUsage } from "../../dist/core/usage.js";
 import { defineAgent, defineTool, open } from "../../dist/index.js";
 import { scopeOf } from "../../dist/library/scope.js";
-import { indexEntry } from "../../dist/store/search.js";
-import { insertEntry } from "../../dist/store/threads.js";
+import { indexEntry } from "../../dist/store/conversation/search.js";
+import { insertEntry } from "../../dist/store/conversation/threads.js";
 import { messageText, toolDescription } from "./work.mjs";
 
 function instantModel(count) {

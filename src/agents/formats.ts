@@ -1,9 +1,9 @@
 /** The formats of agent files and config files. Import this lazily: zod and yaml are slow to load, and most runs have no file. */
 import { z } from "zod";
 import { sandboxShutdowns } from "../core/settings.ts";
-import { didYouMean } from "../core/suggest.ts";
-import { clip, parseBytes } from "../core/text.ts";
-import { parseYaml } from "../core/yaml.ts";
+import { didYouMean } from "../core/text/suggest.ts";
+import { clip, parseBytes } from "../core/text/text.ts";
+import { parseYaml } from "../core/text/yaml.ts";
 import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import type { McpServer } from "../tools/mcp/server.ts";

@@ -1,9 +1,9 @@
 // Agent files as a server is given them: in omnigent's form, or in ours.
 import { z } from "zod";
-import { clip, listSome, wellFormed } from "../core/text.ts";
-import { parseYaml } from "../core/yaml.ts";
+import { clip, listSome, wellFormed } from "../core/text/text.ts";
+import { parseYaml } from "../core/text/yaml.ts";
 import { providers } from "../models/endpoints.ts";
-import type { OwnEndpoint } from "../store/endpoints.ts";
+import type { OwnEndpoint } from "../store/conversation/endpoints.ts";
 import type { AgentSpec } from "./agent.ts";
 import { parseAgent } from "./formats.ts";
 import type { SettingsFile } from "./settings-files.ts";

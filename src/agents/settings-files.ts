@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
-import { formatBytes, plural } from "../core/text.ts";
+import { formatBytes, plural } from "../core/text/text.ts";
 
 /** Bounds on a repository's `.offshoot/`, which is read before anyone has vouched for it. */
 export const maxSettingsEntries = 1000;

@@ -1,4 +1,4 @@
-import { clip, wellFormed } from "../core/text.ts";
+import { clip, wellFormed } from "../core/text/text.ts";
 import type { Agent } from "./agent.ts";
 
 export const maxInstructionChars = 40_000;

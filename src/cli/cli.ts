@@ -1,8 +1,8 @@
 import { type Failure, OffshootError } from "../core/errors.ts";
-import { printable } from "../core/text.ts";
+import { printable } from "../core/text/text.ts";
 import type { Scope } from "../library/scope.ts";
 import type { Runtime, RuntimeOptions } from "../sessions/runtime.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { Screen } from "./print/screen.ts";
 
 /** One invocation: where its words go, and its runtime, which is opened only if a command asks for it. */

@@ -1,4 +1,4 @@
-import { decodeText } from "../core/decode.ts";
+import { decodeText } from "../core/text/decode.ts";
 import { maxPromptBytes, promptTooLong } from "../sessions/input/message.ts";
 
 /** A prompt that was given as `-`. */

@@ -1,4 +1,4 @@
-import { listSome, plural } from "./text.ts";
+import { listSome, plural } from "./text/text.ts";
 
 /** The paths that an entry, a turn or a rewind changed. */
 export interface FileChanges {

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { OffshootError } from "./errors.ts";
-import { clip } from "./text.ts";
+import { clip } from "./text/text.ts";
 
 const adjectives = `able agile amber bold brave brisk calm clear clever cosy crisp deft eager early fair fleet fond
   frank fresh gentle glad golden grand happy hardy jolly keen kind lively loyal lucky merry mild neat nimble noble

@@ -2,9 +2,9 @@
 import { newId } from "../core/ids.ts";
 import { type InboxRow, isKind } from "../core/inbox.ts";
 import { isLetGo } from "../run/let-go.ts";
-import { addToInbox, readInbox, takeFromInbox } from "../store/inbox.ts";
-import type { Db } from "../store/schema.ts";
-import { updateSession } from "../store/sessions.ts";
+import { addToInbox, readInbox, takeFromInbox } from "../store/conversation/inbox.ts";
+import { updateSession } from "../store/conversation/sessions.ts";
+import type { Db } from "../store/db/schema.ts";
 import type { Store } from "../store/store.ts";
 
 export async function addStop(db: Db, sessionId: string): Promise<InboxRow> {

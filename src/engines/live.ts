@@ -1,10 +1,10 @@
 // What a run shows and does not store, carried to watchers in other processes.
 import type { Entry } from "../core/entries.ts";
 import type { OnEvent, RunEvent } from "../run/events.ts";
-import { sessionTopic } from "../store/changes.ts";
-import { getSession, type SessionRecord } from "../store/sessions.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import { lastEntry, readEntries } from "../store/conversation/threads.ts";
+import { sessionTopic } from "../store/coordination/changes.ts";
 import type { Store } from "../store/store.ts";
-import { lastEntry, readEntries } from "../store/threads.ts";
 
 type Delta = Exclude<RunEvent, { type: "entry" }>;
 

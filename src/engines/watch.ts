@@ -2,9 +2,9 @@
 import type { InboxRow } from "../core/inbox.ts";
 import type { OnEvent } from "../run/events.ts";
 import { sessionGone } from "../run/journal.ts";
-import { readInbox } from "../store/inbox.ts";
-import type { Db } from "../store/schema.ts";
-import { getSession, type SessionRecord } from "../store/sessions.ts";
+import { readInbox } from "../store/conversation/inbox.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import type { Db } from "../store/db/schema.ts";
 import type { Feed } from "./live.ts";
 
 export interface Watch {

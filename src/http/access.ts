@@ -6,7 +6,7 @@ import type { Context } from "hono";
 import { getCookie, setCookie } from "hono/cookie";
 import { OffshootError, systemCode } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { HttpError } from "./errors.ts";
 

@@ -5,16 +5,16 @@ import type { AgentSpec } from "../agents/agent.ts";
 import { listAgents } from "../agents/find.ts";
 import { type ReadAgent, readAgentFile } from "../agents/omnigent.ts";
 import { configNames, isAgentFileName, namesIn, readSettingsFile } from "../agents/settings-files.ts";
-import { decodeText } from "../core/decode.ts";
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { StoredAgent } from "../core/settings.ts";
-import { clip } from "../core/text.ts";
+import { decodeText } from "../core/text/decode.ts";
+import { clip } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { putEndpoint } from "../store/endpoints.ts";
-import type { Db } from "../store/schema.ts";
+import { putEndpoint } from "../store/conversation/endpoints.ts";
+import { getUploadedAgent, putUploadedAgent } from "../store/conversation/uploads.ts";
+import type { Db } from "../store/db/schema.ts";
 import type { Store } from "../store/store.ts";
-import { getUploadedAgent, putUploadedAgent } from "../store/uploads.ts";
 
 export const agentIdOf = ({ uploaded, alias, name }: StoredAgent): string => uploaded?.id ?? alias ?? name;
 

@@ -1,9 +1,9 @@
 // The way of every request: access, its route or the board, an error's reply, and a line in the log.
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
+import { shareEventLoop } from "../core/async/give-way.ts";
 import { OffshootError } from "../core/errors.ts";
-import { shareEventLoop } from "../core/give-way.ts";
-import { clip, wellFormed } from "../core/text.ts";
+import { clip, wellFormed } from "../core/text/text.ts";
 import type { Access } from "./access.ts";
 import { boardFiles } from "./board.ts";
 import { errorReply, HttpError } from "./errors.ts";

@@ -5,9 +5,9 @@ import { gunzip } from "node:zlib";
 import { extract } from "tar-stream";
 import { type ReadAgent, readAgentFile } from "../agents/omnigent.ts";
 import { configNames, isAgentFileName } from "../agents/settings-files.ts";
-import { decodeText } from "../core/decode.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
-import { clip, formatBytes, listSome } from "../core/text.ts";
+import { decodeText } from "../core/text/decode.ts";
+import { clip, formatBytes, listSome } from "../core/text/text.ts";
 import { HttpError } from "./errors.ts";
 
 export const maxUnpackedBytes = 32 * 1024 * 1024;

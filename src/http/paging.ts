@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import type { Page, PageQuery } from "./wire/common.ts";
 
 export const unknownCursor = (id: string): OffshootError =>

@@ -1,8 +1,8 @@
 // Reading a request, within limits, into what its route declares.
 import type { z } from "zod";
-import { decodeText } from "../core/decode.ts";
 import { messageOf, OffshootError } from "../core/errors.ts";
-import { clip, formatBytes, wellFormed } from "../core/text.ts";
+import { decodeText } from "../core/text/decode.ts";
+import { clip, formatBytes, wellFormed } from "../core/text/text.ts";
 import { maxAttachmentBytes } from "../tools/media/media-type.ts";
 import { HttpError } from "./errors.ts";
 import type { Route, Upload } from "./route.ts";

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Scope } from "../library/scope.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Agents } from "./agents.ts";
 import type { Runs } from "./runs.ts";
 

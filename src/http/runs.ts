@@ -6,10 +6,10 @@ import { watchInput, watchRun } from "../library/runs.ts";
 import type { Scope } from "../library/scope.ts";
 import { resumeSession } from "../sessions/prompt.ts";
 import { type RunResult, viewSession } from "../sessions/views.ts";
-import { readInbox } from "../store/inbox.ts";
-import { sessionResource } from "../store/leases.ts";
-import { forgetServed, markServed, servedRuns, serverResource, takeOver } from "../store/served-runs.ts";
-import { getSession, type SessionRecord, updateSession } from "../store/sessions.ts";
+import { readInbox } from "../store/conversation/inbox.ts";
+import { getSession, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
+import { sessionResource } from "../store/coordination/leases.ts";
+import { forgetServed, markServed, servedRuns, serverResource, takeOver } from "../store/coordination/served-runs.ts";
 import type { Log } from "./log.ts";
 import { type LiveEvent, Progress } from "./progress.ts";
 

@@ -9,7 +9,7 @@ import { newId } from "../core/ids.ts";
 import { Scope } from "../library/scope.ts";
 import { shutDownAfterCrashes } from "../sessions/after-crash.ts";
 import type { RuntimeOptions } from "../sessions/runtime.ts";
-import { serverResource } from "../store/served-runs.ts";
+import { serverResource } from "../store/coordination/served-runs.ts";
 import { automate } from "../tasks/automation.ts";
 import { Access, bracketed, tokenOf } from "./access.ts";
 import { Agents } from "./agents.ts";

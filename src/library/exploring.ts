@@ -8,7 +8,7 @@ import { finishRace, holdRace } from "../sessions/race/finish.ts";
 import { type HeldRace, startRace } from "../sessions/race/start.ts";
 import { type RaceView, viewRace } from "../sessions/race/view.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { demand } from "./check-definitions.ts";
 import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
 import { checkRunOptions, watchInput } from "./runs.ts";

@@ -19,7 +19,7 @@ import { type Runtime, settingsPlaces } from "../sessions/runtime.ts";
 import { type SearchHit, searchSessions } from "../sessions/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/tree.ts";
 import type { SessionView } from "../sessions/views.ts";
-import { listRaces } from "../store/races.ts";
+import { listRaces } from "../store/conversation/races.ts";
 import type { FoundTranscript } from "../transcripts/discover.ts";
 import { adoptAgents } from "./adopt.ts";
 import { checkCount, demand } from "./check-definitions.ts";

@@ -6,7 +6,7 @@ import type { Watch } from "../engines/engine.ts";
 import { outputSchemas } from "../run/output.ts";
 import { runToEnd } from "../sessions/prompt.ts";
 import { type RunResult, resultOf, viewEvent } from "../sessions/views.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { checkSchema, demand } from "./check-definitions.ts";
 import type { Scope } from "./scope.ts";
 

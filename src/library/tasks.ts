@@ -3,7 +3,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import type { RunResult } from "../sessions/views.ts";
 import type { Diff } from "../sessions/work/diff.ts";
 import type { Merged, MergeOptions } from "../sessions/work/merge.ts";
-import type { TaskRecord } from "../store/tasks.ts";
+import type { TaskRecord } from "../store/board/tasks.ts";
 import { startNext } from "../tasks/automation.ts";
 import { checkoutHere } from "../tasks/checkouts.ts";
 import { createTask, type NewTask } from "../tasks/create.ts";

@@ -1,6 +1,6 @@
 // The board's tools, for an MCP client.
 import type { Scope } from "../library/scope.ts";
-import type { TaskRecord } from "../store/tasks.ts";
+import type { TaskRecord } from "../store/board/tasks.ts";
 import { startNext } from "../tasks/automation.ts";
 import { boardTools as tools } from "../tasks/tools.ts";
 import type { McpTool } from "./tool.ts";

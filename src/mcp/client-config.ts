@@ -1,6 +1,6 @@
 // How each client is told of the server.
 import { OffshootError } from "../core/errors.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 
 export interface Launch {
   readonly command: string;

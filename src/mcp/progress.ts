@@ -1,5 +1,5 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
-import { clip, printable } from "../core/text.ts";
+import { clip, printable } from "../core/text/text.ts";
 
 const everyMs = 1000;
 

@@ -8,7 +8,7 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
-import { clip, titleOf, wellFormed } from "../core/text.ts";
+import { clip, titleOf, wellFormed } from "../core/text/text.ts";
 import { version } from "../package.ts";
 import type { RuntimeOptions } from "../sessions/runtime.ts";
 import { boardTools } from "./board.ts";

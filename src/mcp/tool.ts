@@ -3,7 +3,7 @@ import type { Infer, Schema } from "../core/schema.ts";
 import type { Scope } from "../library/scope.ts";
 import type { Seat } from "../sessions/clients/seat.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 
 export interface McpContext {
   readonly scope: Scope;

@@ -3,7 +3,7 @@ import type { Failure } from "../core/errors.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { sandboxIdOf } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 
 export interface Whereabouts {
   readonly name: string;

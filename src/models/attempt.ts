@@ -1,7 +1,7 @@
+import { shareEventLoop } from "../core/async/give-way.ts";
+import { TimeLimit } from "../core/async/time-limit.ts";
 import type { AssistantBody } from "../core/entries.ts";
-import { shareEventLoop } from "../core/give-way.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
-import { TimeLimit } from "../core/time-limit.ts";
 import type { Usage } from "../core/usage.ts";
 import { type Finish, ReplyCollector } from "./collect.ts";
 import { digNumber } from "./dig.ts";

@@ -1,5 +1,5 @@
-import { estimateTokens } from "../core/context-size.ts";
-import { wellFormed } from "../core/text.ts";
+import { estimateTokens } from "../core/context/size.ts";
+import { wellFormed } from "../core/text/text.ts";
 import { attemptReply } from "./attempt.ts";
 import type { Attempt, Model } from "./model.ts";
 

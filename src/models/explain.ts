@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { OffshootError } from "../core/errors.ts";
-import { clip, plural, printable, wellFormed } from "../core/text.ts";
+import { clip, plural, printable, wellFormed } from "../core/text/text.ts";
 import type { Fault } from "./fault.ts";
 import type { Model } from "./model.ts";
 

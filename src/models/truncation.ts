@@ -1,4 +1,4 @@
-import { estimateTokens } from "../core/context-size.ts";
+import { estimateTokens } from "../core/context/size.ts";
 import type { AssistantBody } from "../core/entries.ts";
 import { countingRate } from "./counting-rate.ts";
 import { digList, digNumber, digText } from "./dig.ts";

@@ -1,4 +1,4 @@
-import { contextTokens } from "../core/context-size.ts";
+import { contextTokens } from "../core/context/size.ts";
 import type { Fault } from "./fault.ts";
 import type { Model, ModelRequest } from "./model.ts";
 

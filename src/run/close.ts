@@ -1,8 +1,8 @@
 import { crashPoint } from "../core/crash-point.ts";
 import { toFailure } from "../core/errors.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
-import { readInbox } from "../store/inbox.ts";
-import { childrenOf } from "../store/sessions.ts";
+import { readInbox } from "../store/conversation/inbox.ts";
+import { childrenOf } from "../store/conversation/sessions.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 
 /** What follows every end of a run. It is owed until it commits, so a crash only puts it off. */

@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
 import type { Step } from "../core/next-step.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import { hashOf } from "../store/files/blobs.ts";
 import type { Journal } from "./journal.ts";
 

@@ -3,14 +3,14 @@
 import type { Entry, NoteBody } from "../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges } from "../core/file-changes.ts";
 import type { CheckoutState, GitState } from "../core/files.ts";
-import { listSome } from "../core/text.ts";
+import { listSome } from "../core/text/text.ts";
 import { type Checkpoint, filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { localChanges } from "../sandbox/local/changes.ts";
 import { LocalObjects } from "../sandbox/local/objects.ts";
+import { listSessions } from "../store/conversation/sessions.ts";
+import { getThread, readEntries, threadsOf } from "../store/conversation/threads.ts";
 import { type ChainLink, readCheckpointChain, shareRoot } from "../store/files/checkpoints.ts";
-import { listSessions } from "../store/sessions.ts";
-import { getThread, readEntries, threadsOf } from "../store/threads.ts";
 import { changesBetween } from "./changes-between.ts";
 import type { Journal, NewEntry } from "./journal.ts";
 

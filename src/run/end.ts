@@ -2,8 +2,8 @@
 import type { Failure } from "../core/errors.ts";
 import type { InboxRow, PromptInput, StopInput } from "../core/inbox.ts";
 import type { Step } from "../core/next-step.ts";
-import { takeFromInbox } from "../store/inbox.ts";
-import { getIntent } from "../store/intents.ts";
+import { takeFromInbox } from "../store/conversation/inbox.ts";
+import { getIntent } from "../store/conversation/intents.ts";
 import type { StepContext } from "./context.ts";
 import { appendPrompt } from "./deliver.ts";
 import { settleInterrupted, settleWithoutFiles } from "./recover.ts";

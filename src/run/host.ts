@@ -1,7 +1,7 @@
 import type { Agent } from "../agents/agent.ts";
 import type { Model } from "../models/model.ts";
 import type { SandboxHost } from "../sandbox/system/host.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { WaitingRuns } from "./acp/waiting.ts";
 import type { Journal } from "./journal.ts";

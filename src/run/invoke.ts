@@ -1,13 +1,13 @@
 import assert from "node:assert";
 import { crashPoint } from "../core/crash-point.ts";
 import { messageOf, OffshootError } from "../core/errors.ts";
-import { MaskingStream, type Secrets } from "../core/secrets.ts";
-import { clip, plural } from "../core/text.ts";
+import { MaskingStream, type Secrets } from "../core/secrets/masking.ts";
+import { clip, plural } from "../core/text/text.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { SecretTracker, secretsOf } from "../sandbox/secrets/tracker.ts";
+import { recordIntent } from "../store/conversation/intents.ts";
 import { packBlob, putBlobs } from "../store/files/blobs.ts";
-import { recordIntent } from "../store/intents.ts";
 import { mediaTypeOf } from "../tools/media/media-type.ts";
 import type { ToolContext, ToolOutput } from "../tools/tool.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";

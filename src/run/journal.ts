@@ -4,15 +4,15 @@ import { noChanges } from "../core/file-changes.ts";
 import { foldEntry, foldThread, summaryOf, type ThreadState, usageOf } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
+import { noteForTask } from "../store/board/task-sessions.ts";
+import { readInbox, takeFromInbox } from "../store/conversation/inbox.ts";
+import { indexEntry } from "../store/conversation/search.ts";
+import { getSession, type SessionChanges, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
+import { insertEntry, readEntries } from "../store/conversation/threads.ts";
+import type { Lease } from "../store/coordination/leases.ts";
+import type { Db } from "../store/db/schema.ts";
 import { currentCheckpointId } from "../store/files/sandboxes.ts";
-import { readInbox, takeFromInbox } from "../store/inbox.ts";
-import type { Lease } from "../store/leases.ts";
-import type { Db } from "../store/schema.ts";
-import { indexEntry } from "../store/search.ts";
-import { getSession, type SessionChanges, type SessionRecord, updateSession } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
-import { noteForTask } from "../store/task-sessions.ts";
-import { insertEntry, readEntries } from "../store/threads.ts";
 
 /** An entry to append. Without a `runId` it belongs to the latest run, and without a `checkpointId` it gets the latest. */
 export type NewEntry = EntryBody &

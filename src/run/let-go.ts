@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import type { Lease } from "../store/leases.ts";
+import type { Lease } from "../store/coordination/leases.ts";
 
 /** As the reason of an abort, it leaves a run for its next holder, where any other reason would stop it. */
 export class LetGo extends OffshootError {

@@ -3,9 +3,9 @@
 import { toFailure } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Model } from "../models/model.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import type { Db } from "../store/db/schema.ts";
 import { getRepository } from "../store/files/repositories.ts";
-import type { Db } from "../store/schema.ts";
-import type { SessionRecord } from "../store/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Journal } from "./journal.ts";
 import type { AnswerAt, EventAt, PointName } from "./points.ts";

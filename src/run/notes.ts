@@ -1,7 +1,7 @@
 // What the model must be told about its files, because it did not see it happen.
 
 import type { ThreadState } from "../core/fold.ts";
-import { listWithReasons } from "../core/text.ts";
+import { listWithReasons } from "../core/text/text.ts";
 import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { NewEntry } from "./journal.ts";

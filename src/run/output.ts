@@ -2,8 +2,8 @@
 import type { JSONSchema7 } from "@ai-sdk/provider";
 import { type AssistantBody, callsOf, type Entry, textOf } from "../core/entries.ts";
 import type { Run } from "../core/fold.ts";
-import { jsonIn } from "../core/json-in.ts";
 import { check, type Schema } from "../core/schema.ts";
+import { jsonIn } from "../core/text/json-in.ts";
 import { hostCache } from "../sandbox/system/host.ts";
 import type { StepContext } from "./context.ts";
 import type { NewEntry } from "./journal.ts";

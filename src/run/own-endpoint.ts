@@ -2,7 +2,7 @@ import { type Environment, withoutSecrets } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import { providers } from "../models/endpoints.ts";
-import { getEndpoint, type OwnEndpoint } from "../store/endpoints.ts";
+import { getEndpoint, type OwnEndpoint } from "../store/conversation/endpoints.ts";
 import type { RunHost } from "./host.ts";
 
 /** The settings that reach `endpoint`. They hold no key of the environment's, so none can be sent there. */

@@ -2,7 +2,7 @@ import type { Agent } from "../agents/agent.ts";
 import { messageOf } from "../core/errors.ts";
 import type { OpenCall } from "../core/fold.ts";
 import { check } from "../core/schema.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import type { HandledTool } from "../tools/tool.ts";
 
 export interface RunnableCall {

@@ -6,7 +6,7 @@ import { capture } from "../sandbox/checkpoints/capture.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { recoverCommand } from "../sandbox/commands/recover.ts";
 import { clearGitLocks } from "../sandbox/git/git-dir.ts";
-import type { Intent } from "../store/intents.ts";
+import type { Intent } from "../store/conversation/intents.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { editNotes, notesSinceCutOff } from "./edit-notes.ts";
 import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./results.ts";

@@ -4,15 +4,15 @@ import { crashPoint, pausePoint } from "../core/crash-point.ts";
 import type { QuestionBody, ToolResultBody } from "../core/entries.ts";
 import { allChanged, type FileChanges, hasChanges } from "../core/file-changes.ts";
 import type { OpenCall } from "../core/fold.ts";
-import { listSome, wellFormed } from "../core/text.ts";
+import { listSome, wellFormed } from "../core/text/text.ts";
 import { type Checkpoint, type Draft, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { commandFiles } from "../sandbox/commands/files.ts";
 import { SecretTracker } from "../sandbox/secrets/tracker.ts";
+import { clearIntent } from "../store/conversation/intents.ts";
+import type { Db } from "../store/db/schema.ts";
 import { type PackedBlob, packBlob, putBlobs } from "../store/files/blobs.ts";
-import { clearIntent } from "../store/intents.ts";
-import type { Db } from "../store/schema.ts";
 import { changesBetween } from "./changes-between.ts";
 import type { StepContext } from "./context.ts";
 

@@ -3,7 +3,7 @@ import type { LanguageModelV3Prompt } from "@ai-sdk/provider";
 import { type Failure, messageOf, toFailure } from "../core/errors.ts";
 import type { OpenCall } from "../core/fold.ts";
 import type { PromptInput } from "../core/inbox.ts";
-import { wellFormed } from "../core/text.ts";
+import { wellFormed } from "../core/text/text.ts";
 import type { ToolOutput } from "../tools/tool.ts";
 import type { StepContext } from "./context.ts";
 import { type Audience, revise } from "./listeners.ts";

@@ -1,7 +1,7 @@
 import { callsOf } from "../core/entries.ts";
 import { combineChanges } from "../core/file-changes.ts";
 import type { Settings } from "../core/settings.ts";
-import type { Lease } from "../store/leases.ts";
+import type { Lease } from "../store/coordination/leases.ts";
 import type { StepContext } from "./context.ts";
 import type { OnEvent, RunEvent } from "./events.ts";
 import { listenersOf } from "./hooks.ts";

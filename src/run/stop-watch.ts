@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { type InboxRow, isKind } from "../core/inbox.ts";
 import type { Step } from "../core/next-step.ts";
-import { inputTopic } from "../store/changes.ts";
-import { readInbox } from "../store/inbox.ts";
+import { readInbox } from "../store/conversation/inbox.ts";
+import { inputTopic } from "../store/coordination/changes.ts";
 import type { Store } from "../store/store.ts";
 import { isLetGo } from "./let-go.ts";
 

@@ -1,5 +1,5 @@
 import type { OpenCall } from "../core/fold.ts";
-import { getIntent } from "../store/intents.ts";
+import { getIntent } from "../store/conversation/intents.ts";
 import { inputAsMade } from "./client-call.ts";
 import type { StepContext } from "./context.ts";
 import { closeCalls } from "./end.ts";

@@ -1,7 +1,6 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
-import { decodeText } from "../core/decode.ts";
 import { OffshootError } from "../core/errors.ts";
 import {
   ancestorsOf,
@@ -13,7 +12,8 @@ import {
   toText,
 } from "../core/files.ts";
 import { newId } from "../core/ids.ts";
-import { formatBytes, plural } from "../core/text.ts";
+import { decodeText } from "../core/text/decode.ts";
+import { formatBytes, plural } from "../core/text/text.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import type { Repository } from "../store/files/repositories.ts";
 import type { SandboxRecord } from "../store/files/sandboxes.ts";

@@ -1,4 +1,4 @@
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture.ts";
 import { stopBackgroundCommands } from "./commands/background.ts";

@@ -1,6 +1,7 @@
 // Who else is at work in a sandbox.
-import { type Holder, sessionResource } from "../store/leases.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
+
+import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { type Holder, sessionResource } from "../store/coordination/leases.ts";
 import { usePrefix } from "./checkpoints/lock.ts";
 import type { SandboxHost } from "./system/host.ts";
 

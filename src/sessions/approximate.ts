@@ -1,6 +1,6 @@
 import { callsOf, type Entry } from "../core/entries.ts";
-import type { Db } from "../store/schema.ts";
-import { entryAt } from "../store/threads.ts";
+import { entryAt } from "../store/conversation/threads.ts";
+import type { Db } from "../store/db/schema.ts";
 
 /** One warning, or none if the files of `entry` are exactly those of its moment. */
 export async function approximateWarnings(db: Db, entry: Entry | undefined): Promise<string[]> {

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
-import { copyStore, isCopyOfStore } from "../store/snapshot.ts";
+import { copyStore, isCopyOfStore } from "../store/maintenance/snapshot.ts";
 import type { Runtime } from "./runtime.ts";
 import { type FileKind, writeWhole } from "./write-whole.ts";
 

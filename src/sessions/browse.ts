@@ -1,10 +1,10 @@
 // A session's files as a checkpoint has them. This needs no folder, and cannot be led out of one.
 import { OffshootError } from "../core/errors.ts";
 import { isLeaf, toBytePath } from "../core/files.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import { filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import { localContentOf, readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 import { snapshotOf } from "./work/diff.ts";
 

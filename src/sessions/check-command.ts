@@ -2,7 +2,7 @@
 import { loadConfig } from "../agents/config.ts";
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { wellFormed } from "../core/text.ts";
+import { wellFormed } from "../core/text/text.ts";
 import { cachesSeenIn } from "../sandbox/checkpoints/areas.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, draftOf, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
@@ -12,8 +12,8 @@ import { restore } from "../sandbox/checkpoints/restore.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
 import { commandPlace } from "../sandbox/folders/place.ts";
 import { since } from "../sandbox/local/caches.ts";
-import type { CheckResult } from "../store/races.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { CheckResult } from "../store/conversation/races.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 
 export const defaultTimeoutSeconds = 1800;

@@ -1,7 +1,7 @@
 import { OffshootError } from "../core/errors.ts";
 import { compactThread } from "../run/compaction/compact.ts";
 import { RunKit } from "../run/run-kit.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { cancelledByExtension } from "./extensions.ts";
 import { holdSession } from "./leases.ts";
 import type { Watch } from "./prompt.ts";

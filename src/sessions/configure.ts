@@ -1,7 +1,7 @@
-import { contextTokens } from "../core/context-size.ts";
+import { contextTokens } from "../core/context/size.ts";
 import { windowOf } from "../models/window.ts";
-import { type SessionRecord, updateSession } from "../store/sessions.ts";
-import { readEntries } from "../store/threads.ts";
+import { type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
+import { readEntries } from "../store/conversation/threads.ts";
 import { holdSession } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
 import { type Choices, changedSettings, checkRunnable, modelFor } from "./settings.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { toText } from "../core/files.ts";
-import { clip, listSome } from "../core/text.ts";
+import { clip, listSome } from "../core/text/text.ts";
 import { checkFolderHere, holdsHome, planSandbox, planSandboxHere, uncommittedWork } from "../sandbox/create.ts";
 import { Git } from "../sandbox/git/git.ts";
 import {

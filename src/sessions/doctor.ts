@@ -3,13 +3,13 @@ import { mayBeInstalled } from "../agents/acp/presets.ts";
 import { loadConfig } from "../agents/config.ts";
 import { listAgents } from "../agents/find.ts";
 import { toFailure } from "../core/errors.ts";
-import { formatBytes, plural } from "../core/text.ts";
+import { formatBytes, plural } from "../core/text/text.ts";
 import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/resolve.ts";
 import { checkConfinement, confineMode } from "../sandbox/commands/confinement.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { checkGit } from "../sandbox/git/repository.ts";
-import { schemaVersion } from "../store/migrations.ts";
-import { listSessions } from "../store/sessions.ts";
+import { listSessions } from "../store/conversation/sessions.ts";
+import { schemaVersion } from "../store/migrations/migrate.ts";
 import { checkWorkers } from "./runners.ts";
 import { openRuntime, type RuntimeOptions, settingsPlaces } from "./runtime.ts";
 

@@ -3,15 +3,15 @@ import type { Entry } from "../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges, noChanges } from "../core/file-changes.ts";
 import { foldThread, questionOf } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
-import { listSome } from "../core/text.ts";
+import { listSome } from "../core/text/text.ts";
 import { editNotes } from "../run/edit-notes.ts";
 import { Journal } from "../run/journal.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
-import { type Lease, sessionResource } from "../store/leases.ts";
-import type { Db } from "../store/schema.ts";
-import { indexEntry } from "../store/search.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
-import { createThread, insertEntry, readEntries } from "../store/threads.ts";
+import { indexEntry } from "../store/conversation/search.ts";
+import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { createThread, insertEntry, readEntries } from "../store/conversation/threads.ts";
+import { type Lease, sessionResource } from "../store/coordination/leases.ts";
+import type { Db } from "../store/db/schema.ts";
 
 interface RecordOptions {
   /** By default, the sandbox's session that was last used. */

@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
 import { type Audience, subjectOf } from "../run/listeners.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** The session's extensions, for an operation outside a run. Ask before taking its lease, since they may append to it. */

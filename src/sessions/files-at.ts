@@ -1,10 +1,10 @@
 // The files that go with an entry. A thread can move from one sandbox to another, so they are not always its session's.
 import type { Entry } from "../core/entries.ts";
+import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { readEntries } from "../store/conversation/threads.ts";
+import type { Db } from "../store/db/schema.ts";
 import { shareRoot } from "../store/files/checkpoints.ts";
 import { currentCheckpointId } from "../store/files/sandboxes.ts";
-import type { Db } from "../store/schema.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
-import { readEntries } from "../store/threads.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface FilesThen {

@@ -3,8 +3,8 @@ import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { heldBeside } from "../sandbox/users.ts";
-import { sessionResource } from "../store/leases.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { sessionResource } from "../store/coordination/leases.ts";
 import { sandboxIdOf } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
 

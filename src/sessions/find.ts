@@ -3,13 +3,19 @@ import { dirname } from "node:path";
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { clientModel } from "../core/settings.ts";
-import { clip, listSome, plural, wellFormed } from "../core/text.ts";
+import { clip, listSome, plural, wellFormed } from "../core/text/text.ts";
 import { findRepository, findWorkTree } from "../sandbox/git/repository.ts";
 import { claimantOf } from "../sandbox/users.ts";
+import { listRemoved } from "../store/conversation/removed.ts";
+import {
+  getSession,
+  labelsOf,
+  listSessions,
+  type SessionRecord,
+  sessionsByPrefix,
+} from "../store/conversation/sessions.ts";
+import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/conversation/threads.ts";
 import { getRepository, type Repository } from "../store/files/repositories.ts";
-import { listRemoved } from "../store/removed.ts";
-import { getSession, labelsOf, listSessions, type SessionRecord, sessionsByPrefix } from "../store/sessions.ts";
-import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/threads.ts";
 import { type FilesThen, filesAt } from "./files-at.ts";
 import type { Runtime } from "./runtime.ts";
 

@@ -6,7 +6,7 @@ import { readySandbox } from "../sandbox/acquire.ts";
 import { usePrefix } from "../sandbox/checkpoints/lock.ts";
 import { commandEnvironment } from "../sandbox/commands/place.ts";
 import { unconfinedPlace } from "../sandbox/folders/place.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { sandboxIdOf } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
 

@@ -3,9 +3,9 @@ import { type Failure, OffshootError, toFailure } from "../core/errors.ts";
 import { openSandbox, Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { isFreeable, previewFreeing } from "../sandbox/folders/free.ts";
 import { type Activity, watchFolders } from "../sandbox/system/activity.ts";
+import { readTasks, type TaskRecord, taskResource } from "../store/board/tasks.ts";
+import { listSessions } from "../store/conversation/sessions.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
-import { listSessions } from "../store/sessions.ts";
-import { readTasks, type TaskRecord, taskResource } from "../store/tasks.ts";
 import {
   type Archived,
   type ArchiveOptions,

@@ -1,6 +1,6 @@
 import type { Entry } from "../core/entries.ts";
-import type { Db } from "../store/schema.ts";
-import { chainOf, readEntries } from "../store/threads.ts";
+import { chainOf, readEntries } from "../store/conversation/threads.ts";
+import type { Db } from "../store/db/schema.ts";
 
 /** Where a reader goes on from after a rewind: the last entry that it has had, and that `threadId` has too. */
 export async function lastShared(

@@ -1,11 +1,11 @@
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { branchOf } from "../core/names.ts";
-import { printable, wellFormed } from "../core/text.ts";
+import { printable, wellFormed } from "../core/text/text.ts";
 import { finishPending, lockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
-import type { Db } from "../store/schema.ts";
-import { type SessionRecord, setLabel, updateSession } from "../store/sessions.ts";
+import { type SessionRecord, setLabel, updateSession } from "../store/conversation/sessions.ts";
+import type { Db } from "../store/db/schema.ts";
 import { checkNameFree } from "./establish.ts";
 import { findEntry } from "./find.ts";
 import type { Runtime } from "./runtime.ts";

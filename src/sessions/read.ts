@@ -2,10 +2,10 @@
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { isKind } from "../core/inbox.ts";
+import { readInbox } from "../store/conversation/inbox.ts";
+import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { readEntries } from "../store/conversation/threads.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
-import { readInbox } from "../store/inbox.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
-import { readEntries } from "../store/threads.ts";
 import { currentRepository, findEntry, recentSessions, visibleLabels } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
 import { type EntryView, type SessionView, viewEntry, viewSession, viewSessions } from "./views.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert";
 import { OffshootError } from "../core/errors.ts";
-import { listSome } from "../core/text.ts";
-import { getIntent } from "../store/intents.ts";
-import { getSession, type SessionRecord } from "../store/sessions.ts";
+import { listSome } from "../core/text/text.ts";
+import { getIntent } from "../store/conversation/intents.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { checkNotInUse } from "./archive.ts";
 import type { RemovalConsent } from "./removal/consent.ts";
 import { removeAll, type Target, withDependents } from "./removal/remove-all.ts";

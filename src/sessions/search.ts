@@ -1,10 +1,10 @@
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
-import { searchableText, searchEntries, wordsOf } from "../store/search.ts";
-import { getSession, listSessions, type SessionRecord } from "../store/sessions.ts";
-import { entryAt, getThread } from "../store/threads.ts";
+import { searchableText, searchEntries, wordsOf } from "../store/conversation/search.ts";
+import { getSession, listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { entryAt, getThread } from "../store/conversation/threads.ts";
 import { currentRepository } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
 

@@ -1,4 +1,4 @@
-import { servedRuns, serverResource } from "../store/served-runs.ts";
+import { servedRuns, serverResource } from "../store/coordination/served-runs.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Session id to run id, for the runs that a live server answers for: of all sessions, or of one. */

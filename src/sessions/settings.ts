@@ -10,8 +10,8 @@ import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
 import { subjectOf } from "../run/listeners.ts";
 import { codeAgentOf, modelOf } from "../run/registry.ts";
 import { isConfined } from "../sandbox/folders/place.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
-import type { SessionRecord } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** What a person may choose about how a session runs. What they leave out stays as it is, or takes its default. */

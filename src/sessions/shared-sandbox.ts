@@ -1,10 +1,10 @@
 import { OffshootError } from "../core/errors.ts";
 import { hasChanges } from "../core/file-changes.ts";
+import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { readEntries, threadsOf } from "../store/conversation/threads.ts";
+import type { Db } from "../store/db/schema.ts";
 import { readCheckpointChain } from "../store/files/checkpoints.ts";
 import { currentCheckpointId } from "../store/files/sandboxes.ts";
-import type { Db } from "../store/schema.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
-import { readEntries, threadsOf } from "../store/threads.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** In a sandbox that is shared, a rewind would take back the others' work too. That of its own subagents is its own. */

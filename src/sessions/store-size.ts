@@ -1,7 +1,7 @@
 import { groupBy } from "../core/groups.ts";
-import { formatBytes, listSome } from "../core/text.ts";
+import { formatBytes, listSome } from "../core/text/text.ts";
+import { listSessions } from "../store/conversation/sessions.ts";
 import { measureStore } from "../store/files/usage.ts";
-import { listSessions } from "../store/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** How much the store's files take, and how much of that each session alone needs, largest first. */

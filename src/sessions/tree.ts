@@ -1,7 +1,7 @@
 import { allChanged, combineChanges } from "../core/file-changes.ts";
-import { listSome, titleOf } from "../core/text.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
-import { chainOf, readEntries, threadsOf } from "../store/threads.ts";
+import { listSome, titleOf } from "../core/text/text.ts";
+import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { chainOf, readEntries, threadsOf } from "../store/conversation/threads.ts";
 import { sessionsInScope } from "./read.ts";
 import type { Runtime } from "./runtime.ts";
 import { type SessionView, viewSessions } from "./views.ts";

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { listSome, plural } from "../core/text.ts";
+import { listSome, plural } from "../core/text/text.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { pinPrefix } from "../sandbox/git/repository.ts";
 import { audit } from "../store/files/audit.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
-import { readSnapshot } from "../store/snapshot.ts";
+import { readSnapshot } from "../store/maintenance/snapshot.ts";
 import type { Finding } from "./doctor.ts";
 import type { Runtime } from "./runtime.ts";
 

@@ -4,15 +4,15 @@ import { type Attachment, callsOf, type EndBody, type Entry, textOf, wordsIn } f
 import type { Failure } from "../core/errors.ts";
 import type { FileChanges } from "../core/file-changes.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";
-import { jsonIn } from "../core/json-in.ts";
+import { jsonIn } from "../core/text/json-in.ts";
 import type { Usage } from "../core/usage.ts";
 import type { RunEvent } from "../run/events.ts";
 import { claimResource } from "../sandbox/users.ts";
+import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import { readEntries } from "../store/conversation/threads.ts";
+import { sessionResource } from "../store/coordination/leases.ts";
 import { branchesBySandbox } from "../store/files/sandboxes.ts";
-import { readInbox, sessionsWithInput } from "../store/inbox.ts";
-import { sessionResource } from "../store/leases.ts";
-import { getSession, type SessionRecord } from "../store/sessions.ts";
-import { readEntries } from "../store/threads.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface SessionView {

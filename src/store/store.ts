@@ -1,14 +1,14 @@
 import { Kysely } from "kysely";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
-import { type Backend, maxAttempts, Undone } from "./backend.ts";
-import { Changes } from "./changes.ts";
-import { fileRelay, noRelay } from "./changes-file.ts";
-import { Leases } from "./leases.ts";
-import { migrate } from "./migrations.ts";
-import { keepReserve, releaseReserve } from "./reserve.ts";
-import { runnerIdOf } from "./runner-id.ts";
-import type { Db, DialectName, Schema } from "./schema.ts";
+import { Changes } from "./coordination/changes.ts";
+import { Leases } from "./coordination/leases.ts";
+import { runnerIdOf } from "./coordination/runner-id.ts";
+import { type Backend, maxAttempts, Undone } from "./db/backend.ts";
+import { fileRelay, noRelay } from "./db/changes-file.ts";
+import { keepReserve, releaseReserve } from "./db/reserve.ts";
+import type { Db, DialectName, Schema } from "./db/schema.ts";
+import { migrate } from "./migrations/migrate.ts";
 
 export interface Store extends AsyncDisposable {
   readonly dialect: DialectName;
@@ -53,8 +53,8 @@ export function leaseMsOf({ OFFSHOOT_LEASE_SECONDS: given }: Environment): numbe
 export async function openStore(where: StorePlace): Promise<Store> {
   const { leaseMs = defaultLeaseMs } = where;
   const backend: Backend = where.databaseUrl
-    ? await (await import("./postgres.ts")).postgresBackend(where.databaseUrl, leaseMs)
-    : (await import("./sqlite.ts")).sqliteBackend(where.home);
+    ? await (await import("./db/postgres.ts")).postgresBackend(where.databaseUrl, leaseMs)
+    : (await import("./db/sqlite.ts")).sqliteBackend(where.home);
   const db = new Kysely<Schema>({ dialect: backend.dialect });
   const changes = new Changes(db, backend.relay ?? (where.home ? fileRelay(where.home) : noRelay));
   const leases = new Leases(db, backend.presence);

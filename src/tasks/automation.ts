@@ -2,8 +2,8 @@ import { hostname } from "node:os";
 import { toFailure } from "../core/errors.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { serverResource } from "../store/served-runs.ts";
-import { sandboxesInMidChange, type TaskRecord } from "../store/tasks.ts";
+import { sandboxesInMidChange, type TaskRecord } from "../store/board/tasks.ts";
+import { serverResource } from "../store/coordination/served-runs.ts";
 import { dueTasks, type Started, startIfDue } from "./start.ts";
 
 /**

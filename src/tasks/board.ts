@@ -1,9 +1,9 @@
 // The one way to change the board. Runs only leave word of what happened, which whoever comes next acts on first.
 import { crashPoint } from "../core/crash-point.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { Db } from "../store/schema.ts";
-import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../store/task-sessions.ts";
-import { getTask, lockBoard } from "../store/tasks.ts";
+import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../store/board/task-sessions.ts";
+import { getTask, lockBoard } from "../store/board/tasks.ts";
+import type { Db } from "../store/db/schema.ts";
 import { findStep, placeOf } from "./find.ts";
 import { enterStep, hearMessage, toggleArchived } from "./moves.ts";
 import { isAtWork } from "./sessions.ts";

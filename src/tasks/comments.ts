@@ -1,16 +1,16 @@
 // Review comments: stored as they are written, and sent to the agent together.
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { clip, plural, wellFormed } from "../core/text.ts";
+import { clip, plural, wellFormed } from "../core/text/text.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import { sendPrompt } from "../sessions/prompt.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { spansOfWork, textInSpans } from "../sessions/work/diff.ts";
-import type { Db } from "../store/schema.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import { type Comment, deleteComment, putComment, readComments } from "../store/task-comments.ts";
-import { linkSession } from "../store/task-sessions.ts";
-import type { TaskRecord } from "../store/tasks.ts";
+import { type Comment, deleteComment, putComment, readComments } from "../store/board/task-comments.ts";
+import { linkSession } from "../store/board/task-sessions.ts";
+import type { TaskRecord } from "../store/board/tasks.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import type { Db } from "../store/db/schema.ts";
 import { changeBoard, takeBoard } from "./board.ts";
 import { findTask } from "./find.ts";
 import { hearMessage } from "./moves.ts";

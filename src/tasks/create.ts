@@ -1,9 +1,9 @@
 import { newId } from "../core/ids.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { chooseAgent } from "../sessions/settings.ts";
-import type { Db } from "../store/schema.ts";
-import { countCards, insertTask, type TaskRecord, updateTask } from "../store/tasks.ts";
-import type { Step, Workflow } from "../store/workflows.ts";
+import { countCards, insertTask, type TaskRecord, updateTask } from "../store/board/tasks.ts";
+import type { Step, Workflow } from "../store/board/workflows.ts";
+import type { Db } from "../store/db/schema.ts";
 import { changeBoard } from "./board.ts";
 import { type CheckoutChoice, checkChoices, noteSharedBranches } from "./checkouts.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";

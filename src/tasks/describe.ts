@@ -1,5 +1,5 @@
 // Tasks in words, for models and for terminals.
-import { plural } from "../core/text.ts";
+import { plural } from "../core/text/text.ts";
 import type { TaskView } from "./views.ts";
 
 /** What its agent is doing, or what keeps one from starting. Empty if there is nothing to say. */

@@ -1,10 +1,10 @@
 import assert from "node:assert";
 import { OffshootError } from "../core/errors.ts";
-import { didYouMean } from "../core/suggest.ts";
-import { clip, wellFormed } from "../core/text.ts";
-import type { Db } from "../store/schema.ts";
-import { getTask, type TaskRecord } from "../store/tasks.ts";
-import { readWorkflows, type Step, type Workflow } from "../store/workflows.ts";
+import { didYouMean } from "../core/text/suggest.ts";
+import { clip, wellFormed } from "../core/text/text.ts";
+import { getTask, type TaskRecord } from "../store/board/tasks.ts";
+import { readWorkflows, type Step, type Workflow } from "../store/board/workflows.ts";
+import type { Db } from "../store/db/schema.ts";
 
 export const defaultWorkflowId = "default";
 

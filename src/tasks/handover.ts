@@ -3,13 +3,13 @@
 import { type Entry, textOf } from "../core/entries.ts";
 import { noChanges } from "../core/file-changes.ts";
 import { newId } from "../core/ids.ts";
-import { clip, plural } from "../core/text.ts";
+import { clip, plural } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { FileDiff } from "../sessions/work/diff.ts";
-import type { Db } from "../store/schema.ts";
-import type { SessionRecord } from "../store/sessions.ts";
-import { getTask, type TaskRecord } from "../store/tasks.ts";
-import { createThread, insertEntry, readEntries } from "../store/threads.ts";
+import { getTask, type TaskRecord } from "../store/board/tasks.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { createThread, insertEntry, readEntries } from "../store/conversation/threads.ts";
+import type { Db } from "../store/db/schema.ts";
 import { sessionsOf } from "./sessions.ts";
 import { diffTask } from "./work.ts";
 

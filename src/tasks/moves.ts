@@ -1,10 +1,10 @@
 // How a card moves, and what that sets going. All of it runs in one transaction that has the board's lock.
 import type { Failure } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import type { Db } from "../store/schema.ts";
-import { tasksBySession } from "../store/task-sessions.ts";
-import { countCards, shiftCards, type TaskChanges, type TaskRecord, updateTask } from "../store/tasks.ts";
-import type { AgentStart } from "../store/workflows.ts";
+import { tasksBySession } from "../store/board/task-sessions.ts";
+import { countCards, shiftCards, type TaskChanges, type TaskRecord, updateTask } from "../store/board/tasks.ts";
+import type { AgentStart } from "../store/board/workflows.ts";
+import type { Db } from "../store/db/schema.ts";
 import { findStep, type Place, placeOf } from "./find.ts";
 
 /** So many starts may follow one another with no word from a person. */

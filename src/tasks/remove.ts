@@ -1,14 +1,14 @@
 import { rmdirSync } from "node:fs";
-import { ScopeStack } from "../core/scope-stack.ts";
-import { listSome } from "../core/text.ts";
+import { ScopeStack } from "../core/async/scope-stack.ts";
+import { listSome } from "../core/text/text.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { archiveTaskFolder, checkNoExec } from "../sessions/archive.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { removeAll, type Target, withDependents } from "../sessions/removal/remove-all.ts";
 import { noteDropped } from "../sessions/remove.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { setTaskAside } from "../store/removed.ts";
-import { shiftCards, type TaskRecord } from "../store/tasks.ts";
+import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
+import { setTaskAside } from "../store/conversation/removed.ts";
 import { takeBoard } from "./board.ts";
 import { findTask } from "./find.ts";
 import { holdTask, restingSessions } from "./sessions.ts";

@@ -5,12 +5,12 @@ import { waitForLease } from "../sandbox/system/wait.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { servedSessions } from "../sessions/served-runs.ts";
 import { type SessionView, viewSessions } from "../sessions/views.ts";
-import { readInbox } from "../store/inbox.ts";
-import { type Lease, sessionResource } from "../store/leases.ts";
-import type { Db } from "../store/schema.ts";
-import { listSessions, type SessionRecord } from "../store/sessions.ts";
-import { tasksBySession } from "../store/task-sessions.ts";
-import { type TaskRecord, taskResource } from "../store/tasks.ts";
+import { tasksBySession } from "../store/board/task-sessions.ts";
+import { type TaskRecord, taskResource } from "../store/board/tasks.ts";
+import { readInbox } from "../store/conversation/inbox.ts";
+import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
+import { type Lease, sessionResource } from "../store/coordination/leases.ts";
+import type { Db } from "../store/db/schema.ts";
 
 type Task = Pick<TaskRecord, "id" | "number">;
 

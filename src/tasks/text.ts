@@ -1,6 +1,6 @@
 // The words that people put on the board, and their limits.
 import { OffshootError } from "../core/errors.ts";
-import { plural, printable, wellFormed } from "../core/text.ts";
+import { plural, printable, wellFormed } from "../core/text/text.ts";
 
 const maxTitleChars = 200;
 /** Of a description, a plan, a comment or a step's prompt. */

@@ -2,12 +2,12 @@
 import { z } from "zod";
 import { OffshootError } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import { currentRepository } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { Db } from "../store/schema.ts";
-import { type TaskRecord, updateTask } from "../store/tasks.ts";
-import { readWorkflows } from "../store/workflows.ts";
+import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
+import { readWorkflows } from "../store/board/workflows.ts";
+import type { Db } from "../store/db/schema.ts";
 import type { Tool } from "../tools/tool.ts";
 import { changeBoard } from "./board.ts";
 import { checkoutHere } from "./checkouts.ts";

@@ -2,9 +2,6 @@
 import { OffshootError } from "../core/errors.ts";
 import { bringBack, findRemoved, insertSessions } from "../sessions/removal/undo.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { getRepository } from "../store/files/repositories.ts";
-import { insertSaved, listRemoved, putRemoved, type RemovedRecord, type TaskLink } from "../store/removed.ts";
-import type { Db } from "../store/schema.ts";
 import {
   countCards,
   getTask,
@@ -13,8 +10,17 @@ import {
   type TaskRecord,
   type TaskRepository,
   updateTask,
-} from "../store/tasks.ts";
-import { readWorkflows } from "../store/workflows.ts";
+} from "../store/board/tasks.ts";
+import { readWorkflows } from "../store/board/workflows.ts";
+import {
+  insertSaved,
+  listRemoved,
+  putRemoved,
+  type RemovedRecord,
+  type TaskLink,
+} from "../store/conversation/removed.ts";
+import type { Db } from "../store/db/schema.ts";
+import { getRepository } from "../store/files/repositories.ts";
 import { takeBoard } from "./board.ts";
 import { findTask, findWorkflow } from "./find.ts";
 import { blockBy, checkParent } from "./links.ts";

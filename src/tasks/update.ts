@@ -1,8 +1,8 @@
 import { OffshootError } from "../core/errors.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { chooseAgent } from "../sessions/settings.ts";
-import type { Db } from "../store/schema.ts";
-import { type TaskRecord, updateTask } from "../store/tasks.ts";
+import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
+import type { Db } from "../store/db/schema.ts";
 import { changeBoard, rehearse } from "./board.ts";
 import { checkChoices, noteSharedBranches } from "./checkouts.ts";
 import type { TaskFields } from "./create.ts";

@@ -3,10 +3,8 @@ import type { Failure } from "../core/errors.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionView } from "../sessions/views.ts";
-import { listRepositories } from "../store/files/repositories.ts";
-import { listSessions } from "../store/sessions.ts";
-import { unsentCommentsByTask } from "../store/task-comments.ts";
-import { tasksBySession } from "../store/task-sessions.ts";
+import { unsentCommentsByTask } from "../store/board/task-comments.ts";
+import { tasksBySession } from "../store/board/task-sessions.ts";
 import {
   type ChangeCounts,
   checkpointsByTask,
@@ -15,8 +13,10 @@ import {
   readTasks,
   type TaskRecord,
   type TaskRepository,
-} from "../store/tasks.ts";
-import { readWorkflows } from "../store/workflows.ts";
+} from "../store/board/tasks.ts";
+import { readWorkflows } from "../store/board/workflows.ts";
+import { listSessions } from "../store/conversation/sessions.ts";
+import { listRepositories } from "../store/files/repositories.ts";
 import { catchUp } from "./board.ts";
 import { findTask } from "./find.ts";
 import { isDone, isOpen } from "./links.ts";

@@ -1,7 +1,7 @@
 // A task's files: where they are, how they differ from their base branches, and landing them.
 import { dirname } from "node:path";
 import { OffshootError } from "../core/errors.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/text/text.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
@@ -11,7 +11,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { countSpans, type Diff, diffOfWork, spansOfWork } from "../sessions/work/diff.ts";
 import { type Merged, type MergeOptions, mergeSandbox } from "../sessions/work/merge.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
-import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/tasks.ts";
+import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/board/tasks.ts";
 import { findTask } from "./find.ts";
 import { holdTask, isAtWork, latestOf, restingSessions, sessionsOf } from "./sessions.ts";
 

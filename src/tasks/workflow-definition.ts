@@ -1,10 +1,10 @@
 // A workflow as people write it: the same in YAML and over HTTP.
 import { stringify } from "yaml";
 import { z } from "zod";
-import { didYouMean } from "../core/suggest.ts";
-import { wellFormed } from "../core/text.ts";
-import { parseYaml } from "../core/yaml.ts";
-import type { Step, Workflow } from "../store/workflows.ts";
+import { didYouMean } from "../core/text/suggest.ts";
+import { wellFormed } from "../core/text/text.ts";
+import { parseYaml } from "../core/text/yaml.ts";
+import type { Step, Workflow } from "../store/board/workflows.ts";
 import { indexOfStep } from "./find.ts";
 import { maxTextChars, slugOf } from "./text.ts";
 

@@ -1,10 +1,10 @@
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { listSome, plural, wellFormed } from "../core/text.ts";
+import { listSome, plural, wellFormed } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { Db } from "../store/schema.ts";
-import { readTasks, updateTask } from "../store/tasks.ts";
-import { deleteWorkflow, putWorkflow, readWorkflows, type Workflow } from "../store/workflows.ts";
+import { readTasks, updateTask } from "../store/board/tasks.ts";
+import { deleteWorkflow, putWorkflow, readWorkflows, type Workflow } from "../store/board/workflows.ts";
+import type { Db } from "../store/db/schema.ts";
 import { changeBoard } from "./board.ts";
 import { defaultWorkflowId, findWorkflow } from "./find.ts";
 import { toSteps, type WorkflowDefinition } from "./workflow-definition.ts";

@@ -1,7 +1,7 @@
-import { decodeText, encodingOf, looksBinary } from "../core/decode.ts";
 import type { Attachment } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
-import { formatBytes, wellFormed } from "../core/text.ts";
+import { decodeText, encodingOf, looksBinary } from "../core/text/decode.ts";
+import { formatBytes, wellFormed } from "../core/text/text.ts";
 import { fitImage } from "./media/image.ts";
 import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";
 import { checkPdf } from "./media/pdf.ts";

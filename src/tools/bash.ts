@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { masksIn } from "../core/secrets.ts";
-import { plural } from "../core/text.ts";
+import { masksIn } from "../core/secrets/masking.ts";
+import { plural } from "../core/text/text.ts";
 import { namesForModel } from "../sandbox/commands/files.ts";
 import type { CommandResult } from "../sandbox/commands/options.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";

@@ -1,6 +1,6 @@
 import { basename, relative } from "node:path";
 import { z } from "zod";
-import { plural } from "../core/text.ts";
+import { plural } from "../core/text/text.ts";
 import { listFiles } from "./files/list.ts";
 import { existing, locate } from "./files/paths.ts";
 import { filterByGlob } from "./files/patterns.ts";

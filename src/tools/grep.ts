@@ -1,7 +1,7 @@
 import { basename, relative } from "node:path";
 import { z } from "zod";
-import type { Secrets } from "../core/secrets.ts";
-import { clip, plural, printable, wellFormed } from "../core/text.ts";
+import type { Secrets } from "../core/secrets/masking.ts";
+import { clip, plural, printable, wellFormed } from "../core/text/text.ts";
 import { listFiles } from "./files/list.ts";
 import { locateToRead, requireFile } from "./files/paths.ts";
 import { compileRegex, filterByGlob, literalRegex } from "./files/patterns.ts";

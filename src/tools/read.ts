@@ -1,7 +1,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { setImmediate as letOthersIn } from "node:timers/promises";
 import { z } from "zod";
-import { clip, formatBytes, plural, printable, wellFormed } from "../core/text.ts";
+import { clip, formatBytes, plural, printable, wellFormed } from "../core/text/text.ts";
 import { FileReader } from "./files/lines.ts";
 import { locateToRead, requireFile, type Target } from "./files/paths.ts";
 import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";

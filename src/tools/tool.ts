@@ -1,7 +1,7 @@
 import type { Attachment, QuestionBody } from "../core/entries.ts";
 import type { FileChanges } from "../core/file-changes.ts";
 import type { Infer, Schema } from "../core/schema.ts";
-import type { Secrets } from "../core/secrets.ts";
+import type { Secrets } from "../core/secrets/masking.ts";
 import type { Usage } from "../core/usage.ts";
 import type { SandboxAccess } from "../sandbox/access.ts";
 

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { masksIn } from "../core/secrets.ts";
-import { formatBytes } from "../core/text.ts";
+import { masksIn } from "../core/secrets/masking.ts";
+import { formatBytes } from "../core/text/text.ts";
 import { refuseNewMasks } from "./files/masks.ts";
 import { locateToWrite, requireFile, statIfThere } from "./files/paths.ts";
 import { saveFile } from "./files/save.ts";

@@ -6,8 +6,8 @@ import { findWorkTree } from "../sandbox/git/repository.ts";
 import { type FilesPlan, planFiles } from "../sessions/create.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type Choices, checkRunnable, firstSettings } from "../sessions/settings.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { RepositoryLocation } from "../store/files/repositories.ts";
-import type { SessionRecord } from "../store/sessions.ts";
 
 export interface ImportOptions extends Choices {
   readonly name?: string;

@@ -2,7 +2,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { titleOf, wellFormed } from "../core/text.ts";
+import { titleOf, wellFormed } from "../core/text/text.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
 import type { RuntimeOptions } from "../sessions/runtime.ts";
 import { claudeCode, promptInRow } from "./foreign/claude-code.ts";

@@ -1,6 +1,6 @@
 import type { Entry } from "../core/entries.ts";
-import type { Db } from "../store/schema.ts";
-import { chainOf, entryAt, readEntries } from "../store/threads.ts";
+import { chainOf, entryAt, readEntries } from "../store/conversation/threads.ts";
+import type { Db } from "../store/db/schema.ts";
 
 const pageSize = 200;
 

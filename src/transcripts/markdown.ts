@@ -1,8 +1,8 @@
 // A conversation for people to read. All that it quotes stays inside a quotation or a block of code of its own.
 import { type Attachment, callsOf, type Entry, type ToolCall, textOf } from "../core/entries.ts";
 import { replayedArguments } from "../core/repair/json.ts";
-import { formatBytes, listSome, printable } from "../core/text.ts";
-import type { SessionRecord } from "../store/sessions.ts";
+import { formatBytes, listSome, printable } from "../core/text/text.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
 
 const ticksAround = (text: string, least: number): string =>
   "`".repeat((text.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length + 1), least));

@@ -2,11 +2,11 @@ import { isUtf8 } from "node:buffer";
 import { closeSync, fstatSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { encodingOf } from "../core/decode.ts";
 import { OffshootError, systemCode } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { isObject } from "../core/repair/json.ts";
-import { formatBytes } from "../core/text.ts";
+import { encodingOf } from "../core/text/decode.ts";
+import { formatBytes } from "../core/text/text.ts";
 
 /** One record is in memory several times over while it is converted, so this bounds what an import takes. */
 export const maxRecordBytes = 32 * 1024 * 1024;

@@ -7,17 +7,17 @@ import { Pace } from "../sandbox/system/disk.ts";
 import { waitForLease } from "../sandbox/system/wait.ts";
 import { type Blueprint, establish } from "../sessions/establish.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { recordImport } from "../store/conversation/imports.ts";
+import { indexEntry } from "../store/conversation/search.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import { dropStaged, handOverStaged, stagingOwner } from "../store/conversation/staging.ts";
+import { createThread, getEntry, insertEntry } from "../store/conversation/threads.ts";
+import type { Lease } from "../store/coordination/leases.ts";
+import type { Db } from "../store/db/schema.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import { hashOf, readBlob } from "../store/files/blobs.ts";
 import { insertCheckpoint, type NewCheckpoint } from "../store/files/checkpoints.ts";
 import { ensureRepository, type Repository, type RepositoryLocation } from "../store/files/repositories.ts";
-import { recordImport } from "../store/imports.ts";
-import type { Lease } from "../store/leases.ts";
-import type { Db } from "../store/schema.ts";
-import { indexEntry } from "../store/search.ts";
-import { getSession, type SessionRecord } from "../store/sessions.ts";
-import { dropStaged, handOverStaged, stagingOwner } from "../store/staging.ts";
-import { createThread, getEntry, insertEntry } from "../store/threads.ts";
 
 /** What one transaction takes, so that other writers wait for a fraction of a second. */
 const batch = { rows: 200, bytes: 512 * 1024 };

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { parseAgent, parseConfig } from "../../src/agents/formats.ts";
 import { agentFromSpec } from "../../src/agents/from-spec.ts";
-import { maxYamlBytes, parseYaml } from "../../src/core/yaml.ts";
+import { maxYamlBytes, parseYaml } from "../../src/core/text/yaml.ts";
 
 const file = (content) => ({ path: "a.yaml", bytes: Buffer.from(content) });
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { secretsInEnvFile, secretsInEnvironment } from "../../src/core/secret-values.ts";
-import { MaskingStream, maskOf, masksAdded, masksIn, Secrets } from "../../src/core/secrets.ts";
+import { MaskingStream, maskOf, masksAdded, masksIn, Secrets } from "../../src/core/secrets/masking.ts";
+import { secretsInEnvFile, secretsInEnvironment } from "../../src/core/secrets/values.ts";
 
 const value = ["q7Lm", "2Xw9", "Rt4v", "Zk81"].join("");
 const valuesOf = (secrets) => secrets.map((secret) => secret.value);

@@ -22,9 +22,9 @@ import { commitSession } from "../../src/sessions/work/commit.ts";
 import { mergeSession } from "../../src/sessions/work/merge.ts";
 import { resolveConflicts } from "../../src/sessions/work/resolve.ts";
 import { syncSession } from "../../src/sessions/work/sync.ts";
+import { getSession } from "../../src/store/conversation/sessions.ts";
+import { lastEntry, readEntries } from "../../src/store/conversation/threads.ts";
 import { readBlob } from "../../src/store/files/blobs.ts";
-import { getSession } from "../../src/store/sessions.ts";
-import { lastEntry, readEntries } from "../../src/store/threads.ts";
 
 const onSession = (command) => async (runtime, request, world) =>
   command(runtime, await findSession(runtime, request.name, { exact: true }), request, world);

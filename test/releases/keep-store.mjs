@@ -5,7 +5,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { packagePath } from "../../dist/package.js";
-import { schemaVersion } from "../../dist/store/migrations.js";
+import { schemaVersion } from "../../dist/store/migrations/migrate.js";
 
 // The store records this path, so it names no user.
 const root = "/tmp/offshoot-kept-store";

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { reserveBytes } from "../../src/store/reserve.ts";
+import { reserveBytes } from "../../src/store/db/reserve.ts";
 import { has } from "../support/needs.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, createWorld, main, textAt, write } from "../support/world.ts";

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import sharp from "sharp";
 import { describe, expect, test } from "vitest";
+import { readEntries } from "../../src/store/conversation/threads.ts";
 import { readBlob } from "../../src/store/files/blobs.ts";
-import { readEntries } from "../../src/store/threads.ts";
 import {
   call,
   calls,

@@ -8,7 +8,7 @@ import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { showSession } from "../../src/sessions/read.ts";
 import { openRuntime } from "../../src/sessions/runtime.ts";
 import { viewSession } from "../../src/sessions/views.ts";
-import { readInbox } from "../../src/store/inbox.ts";
+import { readInbox } from "../../src/store/conversation/inbox.ts";
 import { createWorld, textAt, until, writeFiles } from "../support/world.ts";
 
 /** A world with a runtime in this process too, which sets things up and looks at them without the cost of a start. */

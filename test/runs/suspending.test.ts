@@ -1,6 +1,6 @@
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { TimeLimit } from "../../src/core/time-limit.ts";
+import { TimeLimit } from "../../src/core/async/time-limit.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, createWorld, textAt, until, writeFiles } from "../support/world.ts";
 

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { portable } from "../../src/sandbox/git/share.ts";
-import { serverResource } from "../../src/store/served-runs.ts";
+import { serverResource } from "../../src/store/coordination/served-runs.ts";
 import { gate } from "../runs/support.ts";
 import { hang, say } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";

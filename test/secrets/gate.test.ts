@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { maskOf } from "../../src/core/secrets.ts";
+import { maskOf } from "../../src/core/secrets/masking.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { createBench, refused } from "../files/bench.ts";

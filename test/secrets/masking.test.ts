@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { maskOf } from "../../src/core/secrets.ts";
+import { maskOf } from "../../src/core/secrets/masking.ts";
 import { lockSandbox } from "../../src/sandbox/acquire.ts";
 import { runCheck } from "../../src/sessions/check-command.ts";
 import { Seat } from "../../src/sessions/clients/seat.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { maskOf } from "../../src/core/secrets.ts";
+import { maskOf } from "../../src/core/secrets/masking.ts";
 import { agent, createBench } from "../library/files-bench.ts";
 import { createProgram, tool } from "../library/program.ts";
 import { stdioServer } from "../support/mcp-server.ts";

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
-import { markChanged } from "../../src/store/changes.ts";
-import { sessionResource } from "../../src/store/leases.ts";
+import { markChanged } from "../../src/store/coordination/changes.ts";
+import { sessionResource } from "../../src/store/coordination/leases.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { until } from "../support/world.ts";
 

@@ -7,14 +7,21 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { emptySummary } from "../../src/core/fold.ts";
 import { newId } from "../../src/core/ids.ts";
+import { addToInbox, readInbox, takeFromInbox } from "../../src/store/conversation/inbox.ts";
+import { indexEntry, searchEntries } from "../../src/store/conversation/search.ts";
+import { deleteSession, getSession, insertSession, sessionsByPrefix } from "../../src/store/conversation/sessions.ts";
+import {
+  createThread,
+  entryAt,
+  insertEntry,
+  lastEntry,
+  pageSize,
+  readEntries,
+} from "../../src/store/conversation/threads.ts";
 import { packBlob, putBlobs, readBlob } from "../../src/store/files/blobs.ts";
 import { insertCheckpoint, readCheckpointChain } from "../../src/store/files/checkpoints.ts";
-import { addToInbox, readInbox, takeFromInbox } from "../../src/store/inbox.ts";
-import { schemaVersion } from "../../src/store/migrations.ts";
-import { pruneThreads } from "../../src/store/prune-threads.ts";
-import { indexEntry, searchEntries } from "../../src/store/search.ts";
-import { deleteSession, getSession, insertSession, sessionsByPrefix } from "../../src/store/sessions.ts";
-import { createThread, entryAt, insertEntry, lastEntry, pageSize, readEntries } from "../../src/store/threads.ts";
+import { pruneThreads } from "../../src/store/maintenance/prune-threads.ts";
+import { schemaVersion } from "../../src/store/migrations/migrate.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { until } from "../support/world.ts";
 

@@ -3,9 +3,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { sql } from "kysely";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { claimUnattended, handOver, readHandover } from "../../src/store/handovers.ts";
-import { sessionResource } from "../../src/store/leases.ts";
-import { createThread, findThread } from "../../src/store/threads.ts";
+import { createThread, findThread } from "../../src/store/conversation/threads.ts";
+import { claimUnattended, handOver, readHandover } from "../../src/store/coordination/handovers.ts";
+import { sessionResource } from "../../src/store/coordination/leases.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { until } from "../support/world.ts";
 

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { defineAgent, open } from "../../src/index.ts";
-import { sessionTables } from "../../src/store/removed.ts";
+import { sessionTables } from "../../src/store/conversation/removed.ts";
 import { call, say } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { createWorld, write } from "../support/world.ts";

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { scopeOf } from "../../src/library/scope.ts";
-import { getEntry } from "../../src/store/threads.ts";
+import { getEntry } from "../../src/store/conversation/threads.ts";
 import { gitLocks } from "../files/disk.ts";
 import { createWorld, until, writeFiles } from "../support/world.ts";
 import { commandLane, mcpLane, serverLane } from "./lanes.ts";

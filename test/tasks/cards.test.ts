@@ -3,7 +3,7 @@ import { renameSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { maskOf } from "../../src/core/secrets.ts";
+import { maskOf } from "../../src/core/secrets/masking.ts";
 import { parseWorkflow } from "../../src/tasks/workflow-definition.ts";
 import { fake } from "../secrets/support.ts";
 import { until } from "../support/world.ts";

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { newId } from "../../src/core/ids.ts";
-import { Secrets } from "../../src/core/secrets.ts";
+import { Secrets } from "../../src/core/secrets/masking.ts";
 import { Git } from "../../src/sandbox/git/git.ts";
 import { prepareAttachment } from "../../src/tools/attachments.ts";
 import { builtinTools } from "../../src/tools/builtin.ts";

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { jsonSchemaOf } from "../../src/core/schema.ts";
-import { Secrets } from "../../src/core/secrets.ts";
+import { Secrets } from "../../src/core/secrets/masking.ts";
 import { patientFetch } from "../../src/models/fetch.ts";
 import { argumentsOf } from "../../src/sandbox/commands/processes.ts";
 import { connectMcp } from "../../src/tools/mcp/connect.ts";

@@ -10,9 +10,9 @@ import {
   type ToolCallUpdate,
 } from "@agentclientprotocol/sdk";
 import type { PromptResponse } from "@agentclientprotocol/sdk/unstable";
+import { TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { clip, plural, wellFormed } from "../../core/text.ts";
-import { TimeLimit } from "../../core/time-limit.ts";
+import { clip, plural, wellFormed } from "../../core/text/text.ts";
 import type { Program } from "../../sandbox/commands/program.ts";
 import { type Launch, wireTo } from "./wire.ts";
 

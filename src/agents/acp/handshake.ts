@@ -8,7 +8,7 @@ import {
   RequestError,
 } from "@agentclientprotocol/sdk";
 import { OffshootError } from "../../core/errors.ts";
-import { didYouMean } from "../../core/suggest.ts";
+import { didYouMean } from "../../core/text/suggest.ts";
 import { version } from "../../package.ts";
 import type { McpServer } from "../../tools/mcp/server.ts";
 

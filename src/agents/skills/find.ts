@@ -2,7 +2,7 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { type BytePath, childOf, type Leaf, nameOf, parentOf, toText } from "../../core/files.ts";
-import { printable } from "../../core/text.ts";
+import { printable } from "../../core/text/text.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import { contentsOf } from "../../sandbox/checkpoints/contents.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";

@@ -1,7 +1,7 @@
 import { parseDocument } from "yaml";
-import { decodeText } from "../../core/decode.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { clip, formatBytes, printable } from "../../core/text.ts";
+import { decodeText } from "../../core/text/decode.ts";
+import { clip, formatBytes, printable } from "../../core/text/text.ts";
 import type { Skill } from "./skill.ts";
 
 export const maxSkillBytes = 128 * 1024;

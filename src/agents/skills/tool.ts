@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { closest } from "../../core/suggest.ts";
-import { clip, listSome, plural, wellFormed } from "../../core/text.ts";
+import { closest } from "../../core/text/suggest.ts";
+import { clip, listSome, plural, wellFormed } from "../../core/text/text.ts";
 import { defineTool } from "../../tools/tool.ts";
 import type { Skill } from "./skill.ts";
 

@@ -1,6 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
-import { firstLine, plural } from "../../core/text.ts";
+import { firstLine, plural } from "../../core/text/text.ts";
 import type { Host, Offshoot, RewindOptions } from "../../index.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { nothingToMerge } from "../../sessions/work/merge.ts";

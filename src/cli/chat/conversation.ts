@@ -1,5 +1,5 @@
 import { toFailure } from "../../core/errors.ts";
-import { plural } from "../../core/text.ts";
+import { plural } from "../../core/text/text.ts";
 import type { Entry, HostedSession, Result, SessionInfo } from "../../index.ts";
 import { failureRows, headingRow, noteRow } from "./draw/reports.ts";
 import { type Dialogs, yesOrNo } from "./input/dialogs.ts";

@@ -1,7 +1,7 @@
 // Which session the chat opens, and which it leaves no trace of.
 
 import { OffshootError } from "../../core/errors.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";
 import { outsideRuns } from "../../library/extensions/offers.ts";
 

@@ -1,5 +1,5 @@
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/text/text.ts";
 import type { Entry, SessionEvent } from "../../index.ts";
 import { approvalRows, type Call, fullRows, resultRows } from "./draw/calls.ts";
 import { Markdown } from "./draw/markdown.ts";

@@ -1,4 +1,4 @@
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/text/text.ts";
 import { backUp } from "../../sessions/backup.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine } from "../print/layout.ts";

@@ -1,4 +1,4 @@
-import { formatBytes, listSome, plural } from "../../core/text.ts";
+import { formatBytes, listSome, plural } from "../../core/text/text.ts";
 import { archiveSession } from "../../sessions/archive.ts";
 import { collectGarbage } from "../../sessions/gc.ts";
 import type { Cli } from "../cli.ts";

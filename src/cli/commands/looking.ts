@@ -1,4 +1,4 @@
-import { plural } from "../../core/text.ts";
+import { plural } from "../../core/text/text.ts";
 import { listSessionViews, showSession } from "../../sessions/read.ts";
 import { searchSessions } from "../../sessions/search.ts";
 import { sessionTrees } from "../../sessions/tree.ts";

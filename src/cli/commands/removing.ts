@@ -1,5 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { findSession } from "../../sessions/find.ts";
 import { type RemovalConsent, UnmergedWorkError } from "../../sessions/removal/consent.ts";
 import { undoRemoveSession } from "../../sessions/removal/undo.ts";

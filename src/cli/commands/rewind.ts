@@ -1,6 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges } from "../../core/file-changes.ts";
-import { listSome, printable } from "../../core/text.ts";
+import { listSome, printable } from "../../core/text/text.ts";
 import { type RewindResult, rewindSession } from "../../sessions/rewind.ts";
 import { Contested, Unconfirmed } from "../../sessions/rewinding/consent.ts";
 import type { Cli } from "../cli.ts";

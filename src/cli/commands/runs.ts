@@ -1,5 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
-import { listSome, printable } from "../../core/text.ts";
+import { listSome, printable } from "../../core/text/text.ts";
 import { type CreateOptions, createSession } from "../../sessions/create.ts";
 import { cutOf, latestSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";

@@ -1,7 +1,7 @@
 import { installCommand } from "../../agents/acp/presets.ts";
 import { listAgents } from "../../agents/find.ts";
 import { distrust, trust as trustRepository } from "../../agents/trust.ts";
-import { listSome, printable } from "../../core/text.ts";
+import { listSome, printable } from "../../core/text/text.ts";
 import { diagnose } from "../../sessions/doctor.ts";
 import { settingsPlaces } from "../../sessions/runtime.ts";
 import type { Cli } from "../cli.ts";

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { plural } from "../../core/text.ts";
+import { plural } from "../../core/text/text.ts";
 import { currentRepository } from "../../sessions/find.ts";
 import { runToEnd } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
-import type { TaskRecord } from "../../store/tasks.ts";
+import type { TaskRecord } from "../../store/board/tasks.ts";
 import { dueWithoutServer, startNext } from "../../tasks/automation.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/checkouts.ts";
 import { createTask } from "../../tasks/create.ts";

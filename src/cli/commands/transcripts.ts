@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline/promises";
 import { OffshootError } from "../../core/errors.ts";
-import { formatBytes, plural } from "../../core/text.ts";
+import { formatBytes, plural } from "../../core/text/text.ts";
 import { viewSession } from "../../sessions/views.ts";
-import { lastEntry } from "../../store/threads.ts";
+import { lastEntry } from "../../store/conversation/threads.ts";
 import type { ImportOptions } from "../../transcripts/arrival.ts";
 import { type FoundTranscript, findTranscripts } from "../../transcripts/discover.ts";
 import { type ExportOptions, exportSession, markdownOf } from "../../transcripts/export.ts";

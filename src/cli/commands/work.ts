@@ -1,4 +1,4 @@
-import { listSome, plural, printable } from "../../core/text.ts";
+import { listSome, plural, printable } from "../../core/text/text.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { commitSession } from "../../sessions/work/commit.ts";
 import { type Diff, diffSession } from "../../sessions/work/diff.ts";

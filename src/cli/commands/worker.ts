@@ -1,4 +1,4 @@
-import { printable } from "../../core/text.ts";
+import { printable } from "../../core/text/text.ts";
 import { startWorker } from "../../library/worker.ts";
 import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { readSettingsFile } from "../../agents/settings-files.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { printable } from "../../core/text.ts";
+import { printable } from "../../core/text/text.ts";
 import { findWorkflow } from "../../tasks/find.ts";
 import { parseWorkflow, workflowAsYaml } from "../../tasks/workflow-definition.ts";
 import { saveWorkflow } from "../../tasks/workflows.ts";

@@ -18,7 +18,7 @@ import { readIfThere } from "../../sandbox/system/disk.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { showSession } from "../../sessions/read.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { getSession } from "../../store/sessions.ts";
+import { getSession } from "../../store/conversation/sessions.ts";
 import type { Cli } from "../cli.ts";
 import { printNext } from "../print/layout.ts";
 import type { Screen } from "../print/screen.ts";

@@ -1,4 +1,4 @@
-import { printable } from "../../core/text.ts";
+import { printable } from "../../core/text/text.ts";
 import { widthOf } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";
 

@@ -1,5 +1,5 @@
 import { combineChanges, countChanges, hasChanges } from "../../core/file-changes.ts";
-import { plural, printable } from "../../core/text.ts";
+import { plural, printable } from "../../core/text/text.ts";
 import type { EntryView, RunResult } from "../../sessions/views.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "./layout.ts";

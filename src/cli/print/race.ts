@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { firstLine, plural } from "../../core/text.ts";
+import { firstLine, plural } from "../../core/text/text.ts";
 import type { EntrantView, RaceView } from "../../sessions/race/view.ts";
 import { fit, formatCost, modelName, oneLine, printNext, printPaths, widthOf } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";

@@ -1,4 +1,4 @@
-import { plural, printable } from "../../core/text.ts";
+import { plural, printable } from "../../core/text/text.ts";
 import { activityOf } from "../../tasks/describe.ts";
 import type { ShownTask } from "../../tasks/show.ts";
 import type { TaskView } from "../../tasks/views.ts";

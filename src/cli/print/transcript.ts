@@ -1,5 +1,5 @@
 import { hasChanges } from "../../core/file-changes.ts";
-import { formatBytes, listSome, plural, printable } from "../../core/text.ts";
+import { formatBytes, listSome, plural, printable } from "../../core/text/text.ts";
 import type { CallView, EntryView } from "../../sessions/views.ts";
 import { Flow } from "./flow.ts";
 import { argumentsOf, gistOf } from "./gist.ts";

@@ -1,5 +1,5 @@
 import type { Attachment } from "../entries.ts";
-import { formatBytes, plural, wellFormed } from "../text.ts";
+import { formatBytes, plural, wellFormed } from "../text/text.ts";
 import type { MediaLimits } from "./target.ts";
 import { leftOut, textFile } from "./wording.ts";
 

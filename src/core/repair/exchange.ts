@@ -1,5 +1,5 @@
 import type { AssistantBody, Attachment, Entry, ToolResultBody, UserBody } from "../entries.ts";
-import { wellFormed } from "../text.ts";
+import { wellFormed } from "../text/text.ts";
 import type { CallIds } from "./call-ids.ts";
 import { type AssistantMessage, type Call, isBlank, repairReply } from "./reply.ts";
 import type { Target } from "./target.ts";

@@ -1,5 +1,5 @@
 import type { JSONObject } from "@ai-sdk/provider";
-import { wellFormed } from "../text.ts";
+import { wellFormed } from "../text/text.ts";
 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);

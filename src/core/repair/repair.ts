@@ -1,8 +1,8 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown } from "../context.ts";
-import { keptEntries } from "../context-cut.ts";
+import { type Bookmark, bookmarkOf, contextOf, hasOnlyGrown } from "../context/context.ts";
+import { keptEntries } from "../context/cut.ts";
 import type { Attachment, Entry } from "../entries.ts";
-import { wellFormed } from "../text.ts";
+import { wellFormed } from "../text/text.ts";
 import { chooseOmissions, type Omissions, show } from "./attachments.ts";
 import { CallIds, noIds, type TakenIds } from "./call-ids.ts";
 import { attachmentsOf, type Exchange, extendExchange, openingExchange, replyExchange } from "./exchange.ts";

@@ -1,6 +1,6 @@
 import type { LanguageModelV3Message, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import { type AssistantBody, callsOf, type Entry } from "../entries.ts";
-import { wellFormed } from "../text.ts";
+import { wellFormed } from "../text/text.ts";
 import type { CallIds } from "./call-ids.ts";
 import { replayedArguments } from "./json.ts";
 import { legalToolName } from "./names.ts";

@@ -1,9 +1,16 @@
 // Which runner a session's work goes to.
 
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { handBack, readHandover } from "../../store/coordination/handovers.ts";
+import {
+  loads,
+  placeIfStill,
+  placementOf,
+  type Runner,
+  readRunners,
+  subjectOfPlacement,
+} from "../../store/coordination/runners.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
-import { handBack, readHandover } from "../../store/handovers.ts";
-import { loads, placeIfStill, placementOf, type Runner, readRunners, subjectOfPlacement } from "../../store/runners.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
 import type { Store } from "../../store/store.ts";
 
 export const agentOffer = (name: string): string => `agent ${name}`;

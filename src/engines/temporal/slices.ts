@@ -6,10 +6,10 @@ import { advance } from "../../run/advance.ts";
 import type { RunHost } from "../../run/host.ts";
 import { sessionGone } from "../../run/journal.ts";
 import { LetGo } from "../../run/let-go.ts";
-import { sessionTopic } from "../../store/changes.ts";
-import { handBack, readHandover } from "../../store/handovers.ts";
-import { type Lease, sessionResource } from "../../store/leases.ts";
-import { getSession } from "../../store/sessions.ts";
+import { getSession } from "../../store/conversation/sessions.ts";
+import { sessionTopic } from "../../store/coordination/changes.ts";
+import { handBack, readHandover } from "../../store/coordination/handovers.ts";
+import { type Lease, sessionResource } from "../../store/coordination/leases.ts";
 import { Broadcast } from "../live.ts";
 import type { Outcome } from "./protocol.ts";
 

@@ -1,6 +1,6 @@
 import type { Client, Connection } from "@temporalio/client";
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { storeId } from "../../store/runners.ts";
+import { storeId } from "../../store/coordination/runners.ts";
 import type { Store } from "../../store/store.ts";
 import { sharedQueue, wakeSignal, workflowIdOf, workflowType } from "./protocol.ts";
 import { optional, type TemporalSettings } from "./settings.ts";

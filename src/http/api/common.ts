@@ -1,10 +1,10 @@
 import { realpathSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import { findSession } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { pageOfItems } from "../present/items.ts";
 import { presentSession } from "../present/sessions.ts";
 import type { Call } from "../route.ts";

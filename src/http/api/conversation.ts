@@ -1,13 +1,13 @@
 // Reading a session's conversation, stored and live, and the files that were attached to it.
 import { z } from "zod";
-import { looksBinary } from "../../core/decode.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { clip, formatBytes } from "../../core/text.ts";
+import { looksBinary } from "../../core/text/decode.ts";
+import { clip, formatBytes } from "../../core/text/text.ts";
 import { findEntry, visibleLabels } from "../../sessions/find.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import { fileIdOf, putUploadedFile } from "../../store/conversation/uploads.ts";
 import { type PackedBlob, packBlob, putBlobs, readBlob } from "../../store/files/blobs.ts";
-import { readInbox } from "../../store/inbox.ts";
-import { readEntries } from "../../store/threads.ts";
-import { fileIdOf, putUploadedFile } from "../../store/uploads.ts";
 import { maxAttachedTextBytes, maxAttachmentBytes, prepareAttachment } from "../../tools/attachments.ts";
 import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import { HttpError } from "../errors.ts";

@@ -2,14 +2,14 @@
 import type { Attachment, ClientTool } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { noOutput } from "../../core/repair/wording.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import { compactSession } from "../../sessions/compact.ts";
 import { type Answer, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type Choices, checkRunnable } from "../../sessions/settings.ts";
-import { getDetails } from "../../store/session-details.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
-import { getUploadedAgent, getUploadedFile } from "../../store/uploads.ts";
+import { getDetails } from "../../store/conversation/session-details.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { getUploadedAgent, getUploadedFile } from "../../store/conversation/uploads.ts";
 import { isForClient } from "../../tools/client.ts";
 import { presentSession } from "../present/sessions.ts";
 import { openQuestions } from "../present/tail.ts";

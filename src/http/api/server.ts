@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import { providers } from "../../models/endpoints.ts";
 import { describeProviders } from "../../models/resolve.ts";
 import { version } from "../../package.ts";
@@ -8,7 +8,7 @@ import { listRunners } from "../../sessions/runners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { searchSessions } from "../../sessions/search.ts";
 import { firstSettings } from "../../sessions/settings.ts";
-import { recentSettings } from "../../store/session-details.ts";
+import { recentSettings } from "../../store/conversation/session-details.ts";
 import { route } from "../route.ts";
 import { snake } from "../snake.ts";
 import { changeFrames } from "../streams/changes.ts";

@@ -1,7 +1,7 @@
 // Forking, going back, and what a session has done to its files.
 
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import { listFiles, readFileAt } from "../../sessions/browse.ts";
 import { type Cut, findEntry, findSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
@@ -13,9 +13,9 @@ import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";
 import { resolveConflicts } from "../../sessions/work/resolve.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
-import { getDetails } from "../../store/session-details.ts";
-import { type SessionRecord, updateSession } from "../../store/sessions.ts";
-import { entryAt, readEntries } from "../../store/threads.ts";
+import { getDetails } from "../../store/conversation/session-details.ts";
+import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { entryAt, readEntries } from "../../store/conversation/threads.ts";
 import { agentIdOf } from "../agents.ts";
 import { entryIdOf } from "../present/items.ts";
 import { presentSession } from "../present/sessions.ts";

@@ -1,10 +1,10 @@
 import { type AssistantBody, callsOf, type Entry, textOf, type UserBody } from "../../core/entries.ts";
 import type { InboxRow, PromptInput } from "../../core/inbox.ts";
-import { readInbox } from "../../store/inbox.ts";
-import type { Db } from "../../store/schema.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
-import { entryAt, getEntry, readEntries } from "../../store/threads.ts";
-import { fileIdOf } from "../../store/uploads.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { entryAt, getEntry, readEntries } from "../../store/conversation/threads.ts";
+import { fileIdOf } from "../../store/conversation/uploads.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { paginate, unknownCursor } from "../paging.ts";
 import { seconds } from "../snake.ts";
 import type { Page, PageQuery } from "../wire/common.ts";

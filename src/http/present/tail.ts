@@ -1,7 +1,7 @@
 import type { Entry, QuestionBody, ToolCall } from "../../core/entries.ts";
 import { foldThread } from "../../core/fold.ts";
-import type { Db } from "../../store/schema.ts";
-import { readEntries } from "../../store/threads.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
 
 /** The entries from the latest reply on, which hold all that is open. Their cost does not grow with the thread. */
 export async function tailOf(db: Db, threadId: string, upTo?: number): Promise<Entry[]> {

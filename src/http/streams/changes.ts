@@ -1,10 +1,10 @@
 // One stream for the whole store, since a browser has only six connections to spend.
 import { setTimeout as sleep } from "node:timers/promises";
-import { sessionOfTopic } from "../../store/changes.ts";
+import { taskIdOf } from "../../store/board/task-sessions.ts";
+import { taskTopic } from "../../store/board/tasks.ts";
+import { workflowTopic } from "../../store/board/workflows.ts";
+import { sessionOfTopic } from "../../store/coordination/changes.ts";
 import type { Store } from "../../store/store.ts";
-import { taskIdOf } from "../../store/task-sessions.ts";
-import { taskTopic } from "../../store/tasks.ts";
-import { workflowTopic } from "../../store/workflows.ts";
 import type { ChangeFrame } from "../wire/frames.ts";
 import { Bell, type Sent } from "./sse.ts";
 

@@ -1,9 +1,9 @@
 // A session's updates as omnigent's clients read them: in items and responses.
 import { callsOf, type EndBody, type Entry, textOf } from "../../core/entries.ts";
-import { readInbox } from "../../store/inbox.ts";
-import type { Db } from "../../store/schema.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
-import { readEntries } from "../../store/threads.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { isForClient } from "../../tools/client.ts";
 import { flatten, ItemMaker, sourceOf } from "../present/items.ts";
 import { presentQuestion } from "../present/sessions.ts";

@@ -1,6 +1,6 @@
 // Tasks themselves, their plans and their sessions.
 import { z } from "zod";
-import type { TaskRecord } from "../../store/tasks.ts";
+import type { TaskRecord } from "../../store/board/tasks.ts";
 import { createTask } from "../../tasks/create.ts";
 import { findTask } from "../../tasks/find.ts";
 import { removeTasks } from "../../tasks/remove.ts";

@@ -1,6 +1,6 @@
 // A task's files, the comments on them, and landing them.
 
-import { readComments } from "../../store/task-comments.ts";
+import { readComments } from "../../store/board/task-comments.ts";
 import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
 import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/work.ts";
 import { withGateOptions } from "../api/common.ts";

@@ -1,6 +1,6 @@
 // Repositories and workflows.
 import { OffshootError } from "../../core/errors.ts";
-import { readWorkflows } from "../../store/workflows.ts";
+import { readWorkflows } from "../../store/board/workflows.ts";
 import { findWorkflow } from "../../tasks/find.ts";
 import { addRepository, forgetRepository, gitRepositories, viewRepository } from "../../tasks/repositories.ts";
 import { parseWorkflow, type WorkflowDefinition } from "../../tasks/workflow-definition.ts";

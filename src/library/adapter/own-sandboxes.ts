@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { planFiles } from "../../sessions/create.ts";
@@ -11,7 +11,7 @@ import { presentSandbox } from "../../sessions/files-now.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { folderOf } from "../../sessions/folder.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { listSessions, type SessionRecord } from "../../store/sessions.ts";
+import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { locateToWrite } from "../../tools/files/paths.ts";
 import { demand, isText } from "../check-definitions.ts";
 import type { Scope } from "../scope.ts";

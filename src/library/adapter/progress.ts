@@ -4,9 +4,9 @@ import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
 import { establish } from "../../sessions/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { freeThreadId } from "../../store/removed-threads.ts";
-import { getSession, type SessionRecord, updateSession } from "../../store/sessions.ts";
-import { createThread, findThread, lastEntry } from "../../store/threads.ts";
+import { freeThreadId } from "../../store/conversation/removed-threads.ts";
+import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { createThread, findThread, lastEntry } from "../../store/conversation/threads.ts";
 import { demand } from "../check-definitions.ts";
 import type { MessageContent, ThreadMode } from "./types.ts";
 

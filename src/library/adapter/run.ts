@@ -2,7 +2,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { usageOf } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
-import { wellFormed } from "../../core/text.ts";
+import { wellFormed } from "../../core/text/text.ts";
 import { acceptPrompt } from "../../sessions/input/accept.ts";
 import { runToEnd } from "../../sessions/prompt.ts";
 import { openRuntime, type Runtime } from "../../sessions/runtime.ts";

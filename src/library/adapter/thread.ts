@@ -4,8 +4,8 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { type AssistantBody, callsOf, type Entry, type ToolResultBody } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { callKey } from "../../core/fold.ts";
-import type { Db } from "../../store/schema.ts";
-import { readEntries } from "../../store/threads.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
 import type { Progress } from "./progress.ts";
 import type { MessageContent, SessionOptions, ThreadOps } from "./types.ts";
 

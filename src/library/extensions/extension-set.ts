@@ -1,7 +1,7 @@
-import { unlessAbandoned } from "../../core/abandon.ts";
+import { unlessAbandoned } from "../../core/async/abandon.ts";
 import type { Entry } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { didYouMean } from "../../core/suggest.ts";
+import { didYouMean } from "../../core/text/suggest.ts";
 import type { Model } from "../../models/model.ts";
 import { type Audience, type Extensions, type Held, type Listener, tell } from "../../run/listeners.ts";
 import type { EventAt, EventName, PointName } from "../../run/points.ts";

@@ -2,7 +2,7 @@
 import { toFailure } from "../../core/errors.ts";
 import type { Extensions, Subject } from "../../run/listeners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { Binding, type SeeThrough } from "./binding.ts";
 import { ExtensionSet } from "./extension-set.ts";
 import { type LoadedExtension, loadExtensions } from "./load.ts";

@@ -1,6 +1,6 @@
 import type { Infer, Schema } from "../../core/schema.ts";
 import { noUsage } from "../../core/usage.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Content } from "../define.ts";
 import type { PromptOptions } from "../options.ts";
 import type { Scope } from "../scope.ts";

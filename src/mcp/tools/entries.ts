@@ -1,5 +1,5 @@
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import type { EntryView } from "../../sessions/views.ts";
 
 /** An entry under its number, with each text cut to `maxChars`. */

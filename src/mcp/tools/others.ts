@@ -1,7 +1,7 @@
 // Reading the other sessions of the server's repository.
 import { z } from "zod";
 import { OffshootError } from "../../core/errors.ts";
-import { plural } from "../../core/text.ts";
+import { plural } from "../../core/text/text.ts";
 import { findSession } from "../../sessions/find.ts";
 import { entryViews, listSessionViews } from "../../sessions/read.ts";
 import { searchSessions } from "../../sessions/search.ts";

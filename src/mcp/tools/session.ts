@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { branchOf } from "../../core/names.ts";
-import { clip, firstLine, listSome, plural } from "../../core/text.ts";
+import { clip, firstLine, listSome, plural } from "../../core/text/text.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { folderOf } from "../../sessions/folder.ts";

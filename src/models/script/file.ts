@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
-import { parseYaml } from "../../core/yaml.ts";
+import { parseYaml } from "../../core/text/yaml.ts";
 
 /** YAML reads `text: 42` as a number, which nobody meant. */
 const words = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string());

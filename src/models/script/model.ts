@@ -1,7 +1,7 @@
 import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { clip, firstLine } from "../../core/text.ts";
+import { clip, firstLine } from "../../core/text/text.ts";
 import type { Attempt, Model } from "../model.ts";
 import { pause } from "../pause.ts";
 import { chat } from "../protocols/chat.ts";

@@ -1,11 +1,11 @@
 // The prompt that an outside agent is sent: whatever it does not know yet.
 import type { ContentBlock, PromptCapabilities } from "@agentclientprotocol/sdk";
 import type { AgentSpec } from "../../agents/agent.ts";
-import { contextOf } from "../../core/context.ts";
+import { contextOf } from "../../core/context/context.ts";
 import type { Attachment, Entry, ToolCall } from "../../core/entries.ts";
 import { kindOf, show } from "../../core/repair/attachments.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { Journal } from "../journal.ts";

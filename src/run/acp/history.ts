@@ -1,7 +1,7 @@
 // A conversation as text, for an outside agent that was not there.
-import { cutResult } from "../../core/context-cut.ts";
+import { cutResult } from "../../core/context/cut.ts";
 import type { Entry } from "../../core/entries.ts";
-import { clip, plural } from "../../core/text.ts";
+import { clip, plural } from "../../core/text/text.ts";
 import { transcriptOf } from "../compaction/transcript.ts";
 
 /** About 25,000 tokens, which leaves any agent most of its window. */

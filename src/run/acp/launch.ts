@@ -5,7 +5,7 @@ import type { Launch } from "../../agents/acp/wire.ts";
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { Secrets } from "../../core/secrets.ts";
+import { Secrets } from "../../core/secrets/masking.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { launchBehind } from "../../sandbox/commands/confinement.ts";
 import { commandEnvironment, unattended } from "../../sandbox/commands/place.ts";

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { literalPattern } from "../../core/text.ts";
+import { literalPattern } from "../../core/text/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { usedRoots } from "../../sandbox/system/location.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";

@@ -1,4 +1,4 @@
-import { estimateEntries } from "../../core/context-size.ts";
+import { estimateEntries } from "../../core/context/size.ts";
 import { callsOf, type Entry } from "../../core/entries.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { bytesPerToken, estimateTokens } from "../../core/context-size.ts";
+import { bytesPerToken, estimateTokens } from "../../core/context/size.ts";
 import { type AssistantBody, type Entry, textOf } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";

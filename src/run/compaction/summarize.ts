@@ -1,9 +1,9 @@
-import { contextOf, promptsOf } from "../../core/context.ts";
-import { cutResult, keptEntries } from "../../core/context-cut.ts";
-import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../../core/context-size.ts";
+import { contextOf, promptsOf } from "../../core/context/context.ts";
+import { cutResult, keptEntries } from "../../core/context/cut.ts";
+import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../../core/context/size.ts";
 import type { CompactionBody, Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { wellFormed } from "../../core/text.ts";
+import { wellFormed } from "../../core/text/text.ts";
 import { noUsage } from "../../core/usage.ts";
 import type { Model, ModelRequest, ToolDefinition } from "../../models/model.ts";
 import { windowOf } from "../../models/window.ts";

@@ -1,4 +1,4 @@
-import { bytesPerToken, estimateEntries } from "../../core/context-size.ts";
+import { bytesPerToken, estimateEntries } from "../../core/context/size.ts";
 import { callsOf, type Entry } from "../../core/entries.ts";
 import { isSendable } from "../../core/repair/reply.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
 import { type Author, type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../core/files.ts";
-import { listWithReasons } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text/text.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../git/git-dir.ts";

@@ -1,10 +1,10 @@
 import { crashPoint } from "../../core/crash-point.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
+import { place } from "../../store/coordination/runners.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { putBlobs } from "../../store/files/blobs.ts";
 import { insertCheckpoint } from "../../store/files/checkpoints.ts";
 import { type Landing, type SandboxChanges, updateSandbox } from "../../store/files/sandboxes.ts";
-import type { Lease } from "../../store/leases.ts";
-import { place } from "../../store/runners.ts";
-import type { Db } from "../../store/schema.ts";
 import { moveBranch } from "../git/pins.ts";
 import { type Checkpoint, type Draft, filesOf, loadCheckpoint, remember } from "./checkpoint.ts";
 import { writtenAfter } from "./runner.ts";

@@ -1,7 +1,8 @@
 // A local secret file stays out of a shared database. So must its copies: as a work file, and among git's objects.
-import { decodeText } from "../../core/decode.ts";
+
 import { type BytePath, isLeaf } from "../../core/files.ts";
-import { minSecretChars, secretsInEnvFile } from "../../core/secret-values.ts";
+import { minSecretChars, secretsInEnvFile } from "../../core/secrets/values.ts";
+import { decodeText } from "../../core/text/decode.ts";
 import type { Checkout } from "../git/checkout.ts";
 import type { Git } from "../git/git.ts";
 import { gitHash } from "../git/objects.ts";

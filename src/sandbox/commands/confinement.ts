@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { firstLine } from "../../core/text.ts";
+import { firstLine } from "../../core/text/text.ts";
 import { mountOptions } from "./mounts.ts";
 import { type Confinement, findProgram, searchPath } from "./place.ts";
 

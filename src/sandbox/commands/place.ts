@@ -1,7 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
-import type { Secrets } from "../../core/secrets.ts";
+import type { Secrets } from "../../core/secrets/masking.ts";
 
 /**
  * What a confined command may touch. The rest is read-only, but for temporary and cache folders. Where paths nest the

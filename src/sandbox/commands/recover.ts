@@ -1,6 +1,6 @@
 import { type FileHandle, open, readFile, rm } from "node:fs/promises";
 import { systemCode } from "../../core/errors.ts";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/text/text.ts";
 import { commandFiles } from "./files.ts";
 import { maxLogBytes, rawEndBytes, type ShownOutput, showOutput } from "./output.ts";
 import { argumentsOf, killAll, type Processes } from "./processes.ts";

@@ -1,5 +1,5 @@
+import { TimeLimit } from "../../core/async/time-limit.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { TimeLimit } from "../../core/time-limit.ts";
 import { Command } from "./command.ts";
 import type { CommandOptions, CommandResult } from "./options.ts";
 import type { CommandPlace } from "./place.ts";

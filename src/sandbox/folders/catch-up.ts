@@ -1,7 +1,7 @@
 import { cpSync, existsSync, lstatSync } from "node:fs";
 import { type BytePath, type CheckoutState, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { listWithReasons } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text/text.ts";
 import { readCheckouts, readCheckpointChain, type StoredCheckout } from "../../store/files/checkpoints.ts";
 import type { RestoreScope } from "../../store/files/sandboxes.ts";
 import { changedLocalPaths, changedPaths } from "../checkpoints/changes.ts";

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { delimiter } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { literalPattern } from "../../core/text.ts";
+import { literalPattern } from "../../core/text/text.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { realPathOf } from "../system/disk.ts";
 import { type Counterpart, counterpartOf, counterpartsOf } from "./counterparts.ts";

@@ -3,7 +3,7 @@ import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { systemCode } from "../../core/errors.ts";
 import { type BytePath, isLeaf, isWithin, parentOf, type Skipped } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import { applyFiles } from "../checkpoints/apply.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";

@@ -1,5 +1,5 @@
 import type { Skipped } from "../../core/files.ts";
-import { listWithReasons } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text/text.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { readGitState, restoreGitState } from "../checkpoints/git-state.ts";

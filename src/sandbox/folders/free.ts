@@ -2,7 +2,7 @@ import { lstatSync, renameSync } from "node:fs";
 import { crashPoint } from "../../core/crash-point.ts";
 import { toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { listSome, listWithReasons } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { look, save } from "../checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";

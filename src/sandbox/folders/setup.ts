@@ -1,7 +1,7 @@
 // The config's `setup` command, which runs in a folder whose local files are new or incomplete.
 import { join } from "node:path";
 import { newId } from "../../core/ids.ts";
-import { clip, wellFormed } from "../../core/text.ts";
+import { clip, wellFormed } from "../../core/text/text.ts";
 import { save } from "../checkpoints/capture.ts";
 import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";

@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type BytePath, type LocalRoot, nameOf, parentOf, type Skipped, toText } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import { latestOverlayFrom } from "../../store/files/checkpoints.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";

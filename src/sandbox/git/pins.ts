@@ -1,5 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
-import { firstLine } from "../../core/text.ts";
+import { firstLine } from "../../core/text/text.ts";
 import { namesIn } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import { exitOf, type Git } from "./git.ts";

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import {
   getRepository,
   moveRepository,

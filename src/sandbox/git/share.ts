@@ -1,7 +1,7 @@
 // Each commit that is pinned is also put where other machines can get it: the remote has most, and a bundle the rest.
 import { readFileSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/text/text.ts";
 import { packBlob, putBlobs } from "../../store/files/blobs.ts";
 import { insertSharedCommit, keepShared, setRemote } from "../../store/files/shared-commits.ts";
 import type { Checkout } from "./checkout.ts";

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import ignore from "ignore";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/text/text.ts";
 import { gitDirAt, readStart } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
 import { excluded, otherWorktree } from "./reasons.ts";

@@ -1,7 +1,7 @@
 // Lists local roots on several threads, and gives up on the largest as soon as they pass a limit together.
 import type { FileLimits } from "../../core/file-settings.ts";
 import { ancestorsOf, type BytePath, isWithin, type Skipped } from "../../core/files.ts";
-import { formatBytes, plural } from "../../core/text.ts";
+import { formatBytes, plural } from "../../core/text/text.ts";
 import type { Area } from "./area.ts";
 import type { ListedFolder, ListResult } from "./jobs/list.ts";
 import { runJob, threadCount } from "./jobs/threads.ts";

@@ -1,4 +1,4 @@
-import { formatBytes, listSome, plural } from "../../core/text.ts";
+import { formatBytes, listSome, plural } from "../../core/text/text.ts";
 import type { SandboxHost } from "../system/host.ts";
 
 export interface Amount {

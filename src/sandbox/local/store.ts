@@ -11,7 +11,7 @@ import {
   toText,
 } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { MissingObject, readTree, type TreeUpdate, updateTree } from "../../store/files/trees.ts";
 import { Pace } from "../system/disk.ts";
 import type { Area } from "./area.ts";

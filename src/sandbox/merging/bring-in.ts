@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { hiddenEdits } from "../checkpoints/git-index.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { toBytePath, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { printable, wellFormed } from "../../core/text.ts";
+import { printable, wellFormed } from "../../core/text/text.ts";
 import { filesOf } from "../checkpoints/checkpoint.ts";
 import { localContentOf } from "../checkpoints/contents.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";

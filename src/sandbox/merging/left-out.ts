@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ancestorsOf, type BytePath, childOf, type LocalRoot, toText } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
-import { listWithReasons } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text/text.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { contentsOf, type PlacedLeaf } from "../checkpoints/contents.ts";
 import { hiddenEdits } from "../checkpoints/git-index.ts";

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { expandHome, isInside, realPathOf } from "../system/disk.ts";
 import { type CredentialPlace, credentialPlaces } from "./credential-places.ts";
 

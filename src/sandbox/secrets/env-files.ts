@@ -1,7 +1,7 @@
 import { opendirSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { decodeText } from "../../core/decode.ts";
-import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
+import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
+import { decodeText } from "../../core/text/decode.ts";
 import { maxSecretFileBytes } from "./stored.ts";
 
 /** A path's times move in ticks, so one that changed as lately as this can change again and look the same. */

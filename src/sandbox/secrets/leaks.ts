@@ -1,7 +1,7 @@
 // Finds a session's secrets in files that are about to leave its sandbox.
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
-import { isSampleValue, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
-import type { Secrets } from "../../core/secrets.ts";
+import type { Secrets } from "../../core/secrets/masking.ts";
+import { isSampleValue, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Git } from "../git/git.ts";
 import { isMeantToBeLocal, isSample } from "../local/classes.ts";

@@ -1,9 +1,9 @@
 // The local secret files in a sandbox's checkpoints. No folder is needed to read them.
 
-import { decodeText } from "../../core/decode.ts";
 import { type BytePath, childOf, type LocalEntry, type LocalRoot, type Node, nameOf } from "../../core/files.ts";
-import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment } from "../../core/secret-values.ts";
-import { Secrets } from "../../core/secrets.ts";
+import { Secrets } from "../../core/secrets/masking.ts";
+import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment } from "../../core/secrets/values.ts";
+import { decodeText } from "../../core/text/decode.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
 import { backedUpBy, isSample, looksSecret } from "../local/classes.ts";

@@ -1,10 +1,10 @@
 // The secrets that are masked in a sandbox's output: the environment's, and those of its and the user's local `.env` files.
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { decodeText } from "../../core/decode.ts";
 import { type BytePath, isLeaf, type Node, nameOf, parentOf, toText } from "../../core/files.ts";
-import { isEnvFileName, type Secret, secretsInEnvFile, secretsInEnvironment } from "../../core/secret-values.ts";
-import { Secrets } from "../../core/secrets.ts";
+import { Secrets } from "../../core/secrets/masking.ts";
+import { isEnvFileName, type Secret, secretsInEnvFile, secretsInEnvironment } from "../../core/secrets/values.ts";
+import { decodeText } from "../../core/text/decode.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { contentsOf } from "../checkpoints/contents.ts";
 import { openSandbox, type Sandbox } from "../checkpoints/sandbox.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Lease } from "../../store/leases.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import type { SandboxHost } from "./host.ts";
 
 export async function waitForLease(

@@ -8,8 +8,8 @@ import { SandboxLock, sandboxResource, storeDraft } from "../../sandbox/checkpoi
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { groups } from "../../sandbox/system/location.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import { getSandbox, insertSandbox, listSandboxes } from "../../store/files/sandboxes.ts";
-import type { Lease } from "../../store/leases.ts";
 import type { Runtime } from "../runtime.ts";
 
 /** A checkpoint of `source`, with HEAD detached, as `git bisect` has it. */

@@ -1,9 +1,9 @@
 // What a client's agent did not see happen. A model reads it in the thread; a client has to be told, with a result.
 import type { Entry } from "../../core/entries.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
-import type { Db } from "../../store/schema.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
-import { readEntries } from "../../store/threads.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
 
 /** How far back to look where there is no entry to go on from. */
 const recent = 50;

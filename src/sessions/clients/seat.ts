@@ -8,9 +8,9 @@ import { type ClientCall, noteOutsideEdits, openCall } from "../../run/client-ca
 import type { StepContext } from "../../run/context.ts";
 import type { OnEvent } from "../../run/events.ts";
 import { type Journal, sessionGone } from "../../run/journal.ts";
-import { type Lease, sessionResource } from "../../store/leases.ts";
-import { forgetPlace, setPlace } from "../../store/places.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { type Lease, sessionResource } from "../../store/coordination/leases.ts";
+import { forgetPlace, setPlace } from "../../store/coordination/places.ts";
 import { sandboxIdOf } from "../find.ts";
 import { accept } from "../input/accept.ts";
 import type { Runtime } from "../runtime.ts";

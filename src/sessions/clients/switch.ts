@@ -1,9 +1,9 @@
 import { OffshootError } from "../../core/errors.ts";
 import { branchOf } from "../../core/names.ts";
-import { clip, wellFormed } from "../../core/text.ts";
+import { clip, wellFormed } from "../../core/text/text.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../../sandbox/users.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { viewSession } from "../views.ts";

@@ -2,14 +2,14 @@
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
-import { titleOf } from "../../core/text.ts";
+import { titleOf } from "../../core/text/text.ts";
 import { sessionGone } from "../../run/journal.ts";
+import { addToInbox, readInbox } from "../../store/conversation/inbox.ts";
+import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { getEntry } from "../../store/conversation/threads.ts";
+import { markServed } from "../../store/coordination/served-runs.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { hashOf, putBlobs } from "../../store/files/blobs.ts";
-import { addToInbox, readInbox } from "../../store/inbox.ts";
-import type { Db } from "../../store/schema.ts";
-import { markServed } from "../../store/served-runs.ts";
-import { type SessionRecord, updateSession } from "../../store/sessions.ts";
-import { getEntry } from "../../store/threads.ts";
 import type { Message } from "./message.ts";
 
 interface Placement {

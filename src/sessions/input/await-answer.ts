@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { follow, type Watch } from "../../engines/engine.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Runtime } from "../runtime.ts";
 import { type EntryView, type RunResult, resultOf } from "../views.ts";
 

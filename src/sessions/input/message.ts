@@ -3,7 +3,7 @@ import { basename, resolve } from "node:path";
 import type { AgentSpec } from "../../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
-import { formatBytes, wellFormed } from "../../core/text.ts";
+import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../run/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
 import type { Runtime } from "../runtime.ts";

@@ -2,7 +2,7 @@
 
 import { crashPoint } from "../../core/crash-point.ts";
 import { allChanged, hasChanges } from "../../core/file-changes.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { changesBetween } from "../../run/changes-between.ts";
 import { Journal } from "../../run/journal.ts";
 import { StopWatch } from "../../run/stop-watch.ts";
@@ -11,9 +11,9 @@ import { save } from "../../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { waitForLease } from "../../sandbox/system/wait.ts";
-import { sessionResource } from "../../store/leases.ts";
-import { type CheckResult, checkResource, type EntrantProgress } from "../../store/races.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
+import { type CheckResult, checkResource, type EntrantProgress } from "../../store/conversation/races.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { sessionResource } from "../../store/coordination/leases.ts";
 import { resetTo, runCheck } from "../check-command.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";

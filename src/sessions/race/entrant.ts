@@ -1,14 +1,15 @@
 // One entrant, from its prompt to its verdict: the run, and then the check. Each is recorded, and done only once.
+
+import { TimeLimit } from "../../core/async/time-limit.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { InboxRow } from "../../core/inbox.ts";
-import { clip } from "../../core/text.ts";
-import { TimeLimit } from "../../core/time-limit.ts";
+import { clip } from "../../core/text/text.ts";
 import { isUnrecordable } from "../../run/context.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
-import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/races.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
-import { getEntry, readEntries } from "../../store/threads.ts";
+import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { getEntry, readEntries } from "../../store/conversation/threads.ts";
 import { presentSandbox } from "../files-now.ts";
 import { sandboxIdOf } from "../find.ts";
 import { runToEnd, stopSession } from "../prompt.ts";

@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
-import { clip, wellFormed } from "../../core/text.ts";
-import { listRaces, type RaceRecord, raceResource } from "../../store/races.ts";
-import { getSession } from "../../store/sessions.ts";
+import { clip, wellFormed } from "../../core/text/text.ts";
+import { listRaces, type RaceRecord, raceResource } from "../../store/conversation/races.ts";
+import { getSession } from "../../store/conversation/sessions.ts";
 import { currentRepository, findSession } from "../find.ts";
 import { sessionToResume } from "../read.ts";
 import type { Runtime } from "../runtime.ts";

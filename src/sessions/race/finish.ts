@@ -11,8 +11,8 @@ import {
   type RaceEnding,
   type RaceRecord,
   raceResource,
-} from "../../store/races.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
+} from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { archiveSession } from "../archive.ts";
 import { nameHolder } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";

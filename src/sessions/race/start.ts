@@ -7,8 +7,6 @@ import { checkName, randomName } from "../../core/names.ts";
 import type { Settings } from "../../core/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
-import { currentCheckpointId } from "../../store/files/sandboxes.ts";
-import type { Lease } from "../../store/leases.ts";
 import {
   entrantsOf,
   insertEntrant,
@@ -18,9 +16,11 @@ import {
   type RaceRecord,
   raceResource,
   updateEntrant,
-} from "../../store/races.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
-import { entryAt } from "../../store/threads.ts";
+} from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { entryAt } from "../../store/conversation/threads.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
+import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import { checkCommandOf, timeoutOf } from "../check-command.ts";
 import { type CreateOptions, planFiles } from "../create.ts";
 import { type Blueprint, checkNameFree, type Established, establish } from "../establish.ts";

@@ -8,8 +8,8 @@ import {
   type RaceEnding,
   type RaceRecord,
   raceResource,
-} from "../../store/races.ts";
-import { getSession, type SessionRecord } from "../../store/sessions.ts";
+} from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Runtime } from "../runtime.ts";
 import { type RunResult, type SessionView, viewSessions } from "../views.ts";
 import { spentBeforeCrash } from "./entrant.ts";

@@ -1,6 +1,6 @@
 // Unmerged work is given up only by someone who has said so: for whatever there is, or for a list that they have seen.
 import { OffshootError } from "../../core/errors.ts";
-import { listSome, listWithReasons } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text/text.ts";
 import type { Unmerged } from "../../sandbox/merging/unmerged.ts";
 
 export interface RemovalConsent {

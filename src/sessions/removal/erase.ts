@@ -2,12 +2,18 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { crashPoint } from "../../core/crash-point.ts";
 import { readIfThere } from "../../sandbox/system/disk.ts";
-import { changesFile } from "../../store/changes-file.ts";
-import { eraseRemoved, type PendingErasures, promptsOf, scrubDatabase, settleErasures } from "../../store/erase.ts";
+import { listRemoved, type RemovedRecord } from "../../store/conversation/removed.ts";
+import { beingRemoved } from "../../store/coordination/runners.ts";
+import { changesFile } from "../../store/db/changes-file.ts";
 import type { Erasing } from "../../store/files/garbage.ts";
-import { orphanThreads } from "../../store/prune-threads.ts";
-import { listRemoved, type RemovedRecord } from "../../store/removed.ts";
-import { beingRemoved } from "../../store/runners.ts";
+import {
+  eraseRemoved,
+  type PendingErasures,
+  promptsOf,
+  scrubDatabase,
+  settleErasures,
+} from "../../store/maintenance/erase.ts";
+import { orphanThreads } from "../../store/maintenance/prune-threads.ts";
 import { chatHistoryFile } from "../chat-history.ts";
 import type { Runtime } from "../runtime.ts";
 

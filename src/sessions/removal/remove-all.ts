@@ -1,8 +1,9 @@
 // The steps that removing sessions and removing tasks have in common. Nothing is changed until all of them may go.
+
+import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
-import { ScopeStack } from "../../core/scope-stack.ts";
-import { listWithReasons } from "../../core/text.ts";
+import { listWithReasons } from "../../core/text/text.ts";
 import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../../sandbox/acquire.ts";
 import { look, save } from "../../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -13,12 +14,12 @@ import { isFreeable } from "../../sandbox/folders/free.ts";
 import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
 import { waitForLease } from "../../sandbox/system/wait.ts";
-import type { Lease } from "../../store/leases.ts";
-import { type Removal, setSessionAside } from "../../store/removed.ts";
-import { holdBackRoom } from "../../store/reserve.ts";
-import type { Db } from "../../store/schema.ts";
-import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/sessions.ts";
-import { getTask } from "../../store/tasks.ts";
+import { getTask } from "../../store/board/tasks.ts";
+import { type Removal, setSessionAside } from "../../store/conversation/removed.ts";
+import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
+import { holdBackRoom } from "../../store/db/reserve.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { holdSession } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkGivenUp, type Holding, type RemovalConsent } from "./consent.ts";

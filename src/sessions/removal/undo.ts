@@ -2,13 +2,13 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { branchOf, checkName } from "../../core/names.ts";
-import { clip, wellFormed } from "../../core/text.ts";
+import { clip, wellFormed } from "../../core/text/text.ts";
 import { lockForRemoval } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import { insertSaved, listRemoved, type RemovedRecord, takeRemoved } from "../../store/conversation/removed.ts";
+import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { type CheckoutRecord, getSandbox, isBranchInUse } from "../../store/files/sandboxes.ts";
-import { insertSaved, listRemoved, type RemovedRecord, takeRemoved } from "../../store/removed.ts";
-import type { Db } from "../../store/schema.ts";
-import { childrenOf, getSession, type SessionRecord } from "../../store/sessions.ts";
 import { checkNameFree } from "../establish.ts";
 import { currentRepository, findSession } from "../find.ts";
 import type { Runtime } from "../runtime.ts";

@@ -1,6 +1,6 @@
 // In the user's own folder, a rewind needs their agreement before it replaces what they may have written.
 import { OffshootError } from "../../core/errors.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 
 export interface Consent {
   /** In the user's own folder, also takes back what both they and the session changed. Alone, it asks nothing. */

@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import type { FileChanges } from "../../core/file-changes.ts";
 import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../../core/files.ts";
-import { listSome, listWithReasons } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { changedPaths } from "../../sandbox/checkpoints/changes.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { type Ownership, ownershipOf } from "../../sandbox/checkpoints/own-folder.ts";
@@ -13,7 +13,7 @@ import type { LocalChange } from "../../sandbox/local/changes.ts";
 import type { LocalObjects } from "../../sandbox/local/objects.ts";
 import { notStored } from "../../sandbox/local/reasons.ts";
 import { landedAfterRewind } from "../../sandbox/merging/landings.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { type Consent, Contested } from "./consent.ts";
 
 export interface FilesRewound extends FileChanges {

@@ -2,7 +2,7 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { commitsOf } from "../../core/files.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import { draftOf, type Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock, Transact } from "../../sandbox/checkpoints/lock.ts";
 import { restore } from "../../sandbox/checkpoints/restore.ts";

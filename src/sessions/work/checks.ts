@@ -1,7 +1,7 @@
 // The reasons for which the gate refuses work. Each names the files and the next step.
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, type Skipped, toText } from "../../core/files.ts";
-import { listSome, listWithReasons } from "../../core/text.ts";
+import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { hiddenIn } from "../../sandbox/checkpoints/git-index.ts";
 import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
 import { skippedData } from "../../sandbox/folders/unsaved.ts";

@@ -2,7 +2,7 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";

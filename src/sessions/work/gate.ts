@@ -1,7 +1,7 @@
 // The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
 
 import { OffshootError } from "../../core/errors.ts";
-import { clip, listSome } from "../../core/text.ts";
+import { clip, listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { isSparseCheckout } from "../../sandbox/checkpoints/git-index.ts";

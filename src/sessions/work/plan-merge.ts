@@ -2,7 +2,7 @@
 
 import { OffshootError } from "../../core/errors.ts";
 import { type Conflict, landingsOf } from "../../core/files.ts";
-import { listSome, plural } from "../../core/text.ts";
+import { listSome, plural } from "../../core/text/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { pin } from "../../sandbox/git/pins.ts";
 import { commitOf } from "../../sandbox/git/repository.ts";

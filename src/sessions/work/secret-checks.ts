@@ -1,8 +1,8 @@
 // The gate's refusals over secrets, and over the masks that stand for them.
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
-import { masksAdded, masksIn } from "../../core/secrets.ts";
-import { listSome, listWithReasons } from "../../core/text.ts";
+import { masksAdded, masksIn } from "../../core/secrets/masking.ts";
+import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readObjects } from "../../sandbox/git/objects.ts";

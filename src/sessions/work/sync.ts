@@ -1,11 +1,11 @@
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { Journal } from "../../run/journal.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
-import type { SessionRecord } from "../../store/sessions.ts";
 import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
 import { holdWithFiles } from "../leases.ts";

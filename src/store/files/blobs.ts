@@ -4,7 +4,7 @@ import { hash as digest } from "node:crypto";
 import { promisify } from "node:util";
 import { deflateRaw, deflateRawSync, inflateRawSync } from "node:zlib";
 import { groupsOf } from "../../core/groups.ts";
-import type { Db } from "../schema.ts";
+import type { Db } from "../db/schema.ts";
 
 /** The data of a chunked object is the hashes of its chunks, which are objects too. */
 export const encodings = { raw: 0, deflated: 1, chunked: 2 } as const;

@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { sql } from "kysely";
 import type { Author, BytePath, CheckoutState, Node } from "../../core/files.ts";
-import type { Db } from "../schema.ts";
+import type { Db } from "../db/schema.ts";
 import { type PackedBlob, packBlob, putBlobs, readBlobs } from "./blobs.ts";
 import { type Pages, readTree, type TreeUpdate, updateTree } from "./trees.ts";
 

@@ -5,8 +5,8 @@ import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
-import { storeId } from "../runners.ts";
-import type { Db } from "../schema.ts";
+import { storeId } from "../coordination/runners.ts";
+import type { Db } from "../db/schema.ts";
 import { type HomeObjects, listSuffix } from "./home-objects.ts";
 
 const maxSingleSyncs = 200;

@@ -2,7 +2,7 @@
 import { systemCode } from "../../core/errors.ts";
 import { type BytePath, childOf, type LocalEntry, type Node, type ObjectPlace } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
-import type { Db } from "../schema.ts";
+import type { Db } from "../db/schema.ts";
 import { readBlobs } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
 import type { HomeObjects } from "./home-objects.ts";

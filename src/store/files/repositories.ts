@@ -1,6 +1,6 @@
 import type { Selectable } from "kysely";
 import { newId } from "../../core/ids.ts";
-import type { Db, Schema } from "../schema.ts";
+import type { Db, Schema } from "../db/schema.ts";
 
 export interface RepositoryLocation {
   /** Its main work tree, or the folder itself where there is no git. */

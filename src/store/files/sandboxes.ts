@@ -1,5 +1,5 @@
 import type { BytePath, TimeSpan } from "../../core/files.ts";
-import type { Db } from "../schema.ts";
+import type { Db } from "../db/schema.ts";
 import type { Repository } from "./repositories.ts";
 
 export interface CheckoutRecord {

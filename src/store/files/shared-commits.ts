@@ -1,5 +1,5 @@
 // The commits that checkpoints build on, in the form in which a machine without the user's repository can get them.
-import type { Db } from "../schema.ts";
+import type { Db } from "../db/schema.ts";
 
 export interface SharedCommit {
   readonly commit: string;

@@ -2,7 +2,7 @@
 import { statSync } from "node:fs";
 import { sql } from "kysely";
 import type { ObjectPlace } from "../../core/files.ts";
-import type { Db } from "../schema.ts";
+import type { Db } from "../db/schema.ts";
 import { chunkListsOf } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
 import { objectFilesIn, objectsFolderOf } from "./home-folder.ts";

@@ -1,6 +1,6 @@
 // The model sees masks where a file has secrets, and must not write them back.
-import { maskOf, masksAdded, masksIn, type Secrets } from "../../core/secrets.ts";
-import { listSome } from "../../core/text.ts";
+import { maskOf, masksAdded, masksIn, type Secrets } from "../../core/secrets/masking.ts";
+import { listSome } from "../../core/text/text.ts";
 
 /** Throws if the file `name` would gain a mask by going from `before` to `after`. */
 export function refuseNewMasks(name: string, before: string, after: string): void {

@@ -1,4 +1,4 @@
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 
 const mostQuotedLines = 30;
 const mostQuotedLineChars = 300;

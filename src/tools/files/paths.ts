@@ -2,7 +2,7 @@ import type { Stats } from "node:fs";
 import { readdir, readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { systemCode } from "../../core/errors.ts";
-import { closest } from "../../core/suggest.ts";
+import { closest } from "../../core/text/suggest.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { commandFiles, namesForModel } from "../../sandbox/commands/files.ts";
 import { credentialAt, howToAllow } from "../../sandbox/secrets/credentials.ts";

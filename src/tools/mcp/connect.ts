@@ -2,7 +2,7 @@ import type { Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../../core/errors.ts";
 import { digest, legalToolName } from "../../core/repair/names.ts";
 import { type Schema, uncheckedObject } from "../../core/schema.ts";
-import { clip, wellFormed } from "../../core/text.ts";
+import { clip, wellFormed } from "../../core/text/text.ts";
 import type { ToolContext, ToolOutput } from "../tool.ts";
 import type { Link } from "./link.ts";
 import { outputOf } from "./result.ts";

@@ -7,9 +7,9 @@ import {
   SdkHttpError,
   type Tool,
 } from "@modelcontextprotocol/client";
+import { longestTimerMs, TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf } from "../../core/errors.ts";
-import { clip, firstLine, plural } from "../../core/text.ts";
-import { longestTimerMs, TimeLimit } from "../../core/time-limit.ts";
+import { clip, firstLine, plural } from "../../core/text/text.ts";
 import { version } from "../../package.ts";
 import type { ToolContext } from "../tool.ts";
 import { abortable } from "./abortable.ts";

@@ -1,6 +1,6 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../../core/errors.ts";
-import { printable, wellFormed } from "../../core/text.ts";
+import { printable, wellFormed } from "../../core/text/text.ts";
 import { abortable } from "./abortable.ts";
 import { type CallContext, Connection } from "./connection.ts";
 import type { McpServer, Place } from "./server.ts";

@@ -1,7 +1,7 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import type { Attachment } from "../../core/entries.ts";
 import { messageOf } from "../../core/errors.ts";
-import { clip, plural, wellFormed } from "../../core/text.ts";
+import { clip, plural, wellFormed } from "../../core/text/text.ts";
 import type { ToolContext, ToolOutput } from "../tool.ts";
 
 export const maxResultChars = 50_000;

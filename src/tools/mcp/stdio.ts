@@ -1,6 +1,6 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/text/text.ts";
 import { Program } from "../../sandbox/commands/program.ts";
 import type { Place, StdioServer } from "./server.ts";
 

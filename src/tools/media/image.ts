@@ -1,5 +1,5 @@
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { firstLine } from "../../core/text.ts";
+import { firstLine } from "../../core/text/text.ts";
 
 /** Both suit every provider, however many images a request has. */
 const maxImageSide = 2000;

@@ -1,6 +1,6 @@
 import { constants, inflateSync } from "node:zlib";
 import { OffshootError } from "../../core/errors.ts";
-import { formatBytes, plural } from "../../core/text.ts";
+import { formatBytes, plural } from "../../core/text/text.ts";
 
 const maxPdfBytes = 20 * 1024 * 1024;
 /** The most that any model takes. */

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, parentOf, toText } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
-import { firstLine, listSome, plural } from "../../core/text.ts";
+import { firstLine, listSome, plural } from "../../core/text/text.ts";
 import { type Checkout, untrustedGit } from "../../sandbox/git/checkout.ts";
 import { exitOf, type Git } from "../../sandbox/git/git.ts";
 import { poolFor, readNested } from "../../sandbox/git/nested.ts";

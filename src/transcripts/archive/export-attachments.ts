@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import type { Attachment, Entry } from "../../core/entries.ts";
 import { blobsOfAttachment } from "../../core/entry-blobs.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { hashOf, readBlob } from "../../store/files/blobs.ts";
-import type { Db } from "../../store/schema.ts";
 import type { SecretGuard } from "../privacy/guard.ts";
 
 export class AttachedBlobs {

@@ -14,8 +14,8 @@ import { type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/c
 import { anyContent } from "../../sandbox/checkpoints/contents.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { Tree } from "../../sandbox/checkpoints/tree.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { readCheckpointChain, shareRoot } from "../../store/files/checkpoints.ts";
-import type { Db } from "../../store/schema.ts";
 import type { LeftOut } from "../privacy/left-out.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
 import { faultInChange } from "./paths.ts";

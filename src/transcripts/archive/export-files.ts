@@ -1,7 +1,7 @@
 // The files' half of an export: its checkpoints and commits, and the checks of what they hold.
 import assert from "node:assert";
 import { toText } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { originalOf, secretFilesUpTo } from "../../sandbox/secrets/stored.ts";

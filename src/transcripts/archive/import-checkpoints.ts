@@ -1,6 +1,6 @@
 import { type BytePath, type Change, commitsOf, isLeaf, ownBranch, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
 import type { Source } from "../source.ts";
 import type { Stage } from "../stage.ts";

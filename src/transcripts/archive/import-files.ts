@@ -3,7 +3,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import { planSandbox } from "../../sandbox/create.ts";

@@ -1,7 +1,7 @@
 import { toFailure } from "../../core/errors.ts";
 import { toBytePath } from "../../core/files.ts";
 import type { Settings } from "../../core/settings.ts";
-import { clip, printable, wellFormed } from "../../core/text.ts";
+import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { isProvider } from "../../models/endpoints.ts";
 import { resolveModel } from "../../models/resolve.ts";
 import { thinkingLevels } from "../../models/thinking.ts";

@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import { OffshootError } from "../../core/errors.ts";
-import { titleOf, wellFormed } from "../../core/text.ts";
+import { titleOf, wellFormed } from "../../core/text/text.ts";
 import { type Blueprint, checkNameFree } from "../../sessions/establish.ts";
 import { isLabel } from "../../sessions/naming.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { findImport } from "../../store/imports.ts";
-import { setLabel, updateSession } from "../../store/sessions.ts";
-import { leaveThread } from "../../store/threads.ts";
+import { findImport } from "../../store/conversation/imports.ts";
+import { setLabel, updateSession } from "../../store/conversation/sessions.ts";
+import { leaveThread } from "../../store/conversation/threads.ts";
 import type { Imported, ImportOptions } from "../arrival.ts";
 import { scratchFolder } from "../scratch.ts";
 import type { Source } from "../source.ts";

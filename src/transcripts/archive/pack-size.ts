@@ -3,7 +3,7 @@
 import { Readable } from "node:stream";
 import { createInflate } from "node:zlib";
 import { messageOf } from "../../core/errors.ts";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/text/text.ts";
 import type { Source } from "../source.ts";
 import { refusal } from "./refusal.ts";
 

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 
 /** `where` is the export's name, with the member and the line if they are known. */
 export const refusal = (where: string, reason: string, options?: ErrorOptions): OffshootError =>

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import type { Json, Source, Span } from "../source.ts";
 import { count, object, string } from "./fields.ts";
 import { recordsOf, type Surroundings } from "./format.ts";

@@ -1,5 +1,5 @@
-import { decodeText } from "../../core/decode.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { decodeText } from "../../core/text/decode.ts";
 import type { Source } from "../source.ts";
 import { claudeCode } from "./claude-code.ts";
 import { codex } from "./codex.ts";

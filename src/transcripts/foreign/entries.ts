@@ -2,7 +2,7 @@
 import { type Attachment, callsOf, type EntryBody, type ToolCall } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { isBlank } from "../../core/repair/reply.ts";
-import { clip, printable, wellFormed } from "../../core/text.ts";
+import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { noUsage } from "../../core/usage.ts";
 import { prepareAttachment } from "../../tools/attachments.ts";
 import { wordsIn } from "./fields.ts";

@@ -1,13 +1,13 @@
 import { OffshootError } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";
 import { newId } from "../../core/ids.ts";
-import { clip, listSome, titleOf, wellFormed } from "../../core/text.ts";
+import { clip, listSome, titleOf, wellFormed } from "../../core/text/text.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
+import { findImport } from "../../store/conversation/imports.ts";
+import { getSession } from "../../store/conversation/sessions.ts";
+import { getEntry, getThread } from "../../store/conversation/threads.ts";
 import { hashOf } from "../../store/files/blobs.ts";
-import { findImport } from "../../store/imports.ts";
-import { getSession } from "../../store/sessions.ts";
-import { getEntry, getThread } from "../../store/threads.ts";
 import { type Imported, type ImportOptions, settingsFor, todaysFiles } from "../arrival.ts";
 import { Source } from "../source.ts";
 import { type Placed, Stage } from "../stage.ts";

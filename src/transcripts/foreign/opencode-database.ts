@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { openToRead } from "../../store/sqlite.ts";
+import { openToRead } from "../../store/db/sqlite.ts";
 import { Source } from "../source.ts";
 
 export interface StoredSession {

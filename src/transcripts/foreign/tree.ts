@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/text/text.ts";
 import type { Source, Span } from "../source.ts";
 import { spanFields, Table } from "./table.ts";
 

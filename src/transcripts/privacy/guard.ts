@@ -1,11 +1,12 @@
 // Keeps secrets out of one export: it replaces those in the conversation, and refuses over one in a file.
-import { decodeText, encodingOf } from "../../core/decode.ts";
+
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
-import { isEnvFileName, isSampleValue, type Secret, secretsInEnvFile } from "../../core/secret-values.ts";
-import { masksIn, type Secrets } from "../../core/secrets.ts";
-import { listSome, plural } from "../../core/text.ts";
+import { masksIn, type Secrets } from "../../core/secrets/masking.ts";
+import { isEnvFileName, isSampleValue, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
+import { decodeText, encodingOf } from "../../core/text/decode.ts";
+import { listSome, plural } from "../../core/text/text.ts";
 import type { KeepUnpublished } from "./published.ts";
 import { findSecrets, printedVariablesIn, windowsOf } from "./rules.ts";
 

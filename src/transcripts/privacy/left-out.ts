@@ -1,6 +1,6 @@
 // The work files that an export leaves out, because git would never have shared what they held.
 import { ancestorsOf, type BytePath, isLeaf, isWithin, toText } from "../../core/files.ts";
-import { listSome } from "../../core/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import { type Base, emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";

@@ -1,9 +1,10 @@
 // What the conversation has shown of local files. They are private as a whole, though only their secrets are replaced.
-import { looksBinary } from "../../core/decode.ts";
+
 import { callsOf, type Entry, type ToolCall, textOf } from "../../core/entries.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { replayedArguments } from "../../core/repair/json.ts";
-import { listSome } from "../../core/text.ts";
+import { looksBinary } from "../../core/text/decode.ts";
+import { listSome } from "../../core/text/text.ts";
 import { emptyBase, Tree } from "../../sandbox/checkpoints/tree.ts";
 import { type LocalRoots, localChanges } from "../../sandbox/local/changes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";

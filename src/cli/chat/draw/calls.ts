@@ -1,7 +1,7 @@
 // How a tool call looks: while it runs, when it is over, and when it needs approval.
 
 import { diffArrays } from "diff";
-import { clip, listSome, plural } from "../../../core/text.ts";
+import { clip, listSome, plural } from "../../../core/text/text.ts";
 import type { Entry } from "../../../index.ts";
 import { argumentsOf, gistOf } from "../../print/gist.ts";
 import { cutRow, indent, type Row, row, type Span } from "./rows.ts";

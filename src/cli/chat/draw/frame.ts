@@ -1,5 +1,5 @@
 // The part of the screen that changes: what is under way, the editor or a question, and the status line.
-import { plural } from "../../../core/text.ts";
+import { plural } from "../../../core/text/text.ts";
 import { formatCost, modelName, oneLine } from "../../print/layout.ts";
 import type { Controller } from "../controller.ts";
 import type { Conversation } from "../conversation.ts";

@@ -2,7 +2,7 @@
 
 import type { Failure } from "../../../core/errors.ts";
 import type { FileChanges } from "../../../core/file-changes.ts";
-import { clip, listSome, plural } from "../../../core/text.ts";
+import { clip, listSome, plural } from "../../../core/text/text.ts";
 import type { Diff, Offshoot, SessionInfo } from "../../../index.ts";
 import { modelName } from "../../print/layout.ts";
 import type { Style } from "../../print/screen.ts";

@@ -1,5 +1,5 @@
 // All that the chat shows is made of rows, and becomes lines here. So this is the one place that makes text printable.
-import { printable } from "../../../core/text.ts";
+import { printable } from "../../../core/text/text.ts";
 import { widthOf } from "../../print/layout.ts";
 import type { Screen, Style } from "../../print/screen.ts";
 

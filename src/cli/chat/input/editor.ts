@@ -1,4 +1,4 @@
-import { plural, printable } from "../../../core/text.ts";
+import { plural, printable } from "../../../core/text/text.ts";
 import { graphemes, widthOf } from "../draw/rows.ts";
 import type { Key } from "./keys.ts";
 

@@ -1,0 +1,60 @@
+import type { Selectable } from "kysely";
+import { markChanged } from "../coordination/changes.ts";
+import type { Db, Schema } from "../db/schema.ts";
+import { taskTopic } from "./tasks.ts";
+
+/** A reviewer's remark on lines of a task's diff. */
+export interface Comment {
+  readonly id: string;
+  readonly taskId: string;
+  /** As in the diff: from the sandbox's folder. */
+  readonly path: string;
+  readonly side: "old" | "new";
+  readonly line: number;
+  /** Where it is about several lines, the first. */
+  readonly startLine: number | null;
+  /** Those lines as the reviewer saw them. */
+  readonly quote: string;
+  readonly body: string;
+  readonly sentAt: number | null;
+  readonly createdAt: number;
+}
+
+function toComment(row: Selectable<Schema["task_comments"]>): Comment {
+  const { id, path, side, line, quote, body } = row;
+  const times = { sentAt: row.sent_at, createdAt: row.created_at };
+  return { id, taskId: row.task_id, path, side, line, startLine: row.start_line, quote, body, ...times };
+}
+
+/** Of one that exists, only `body` and `sentAt` change. */
+export async function putComment(tx: Db, comment: Comment): Promise<void> {
+  const { id, taskId, path, side, line, startLine, quote, body, sentAt, createdAt } = comment;
+  const changing = { body, sent_at: sentAt };
+  await tx
+    .insertInto("task_comments")
+    .values({ ...changing, id, task_id: taskId, path, side, line, start_line: startLine, quote, created_at: createdAt })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet(changing))
+    .execute();
+  markChanged(tx, taskTopic(taskId));
+}
+
+export async function deleteComment(tx: Db, { id, taskId }: Comment): Promise<void> {
+  await tx.deleteFrom("task_comments").where("id", "=", id).execute();
+  markChanged(tx, taskTopic(taskId));
+}
+
+/** Oldest first. */
+export async function readComments(db: Db, taskId: string): Promise<Comment[]> {
+  const query = db.selectFrom("task_comments").selectAll().where("task_id", "=", taskId).orderBy("number");
+  return (await query.execute()).map(toComment);
+}
+
+export async function unsentCommentsByTask(db: Db): Promise<Map<string, number>> {
+  const rows = await db
+    .selectFrom("task_comments")
+    .select((select) => ["task_id", select.fn.countAll<number>().as("count")])
+    .where("sent_at", "is", null)
+    .groupBy("task_id")
+    .execute();
+  return new Map(rows.map((row) => [row.task_id, row.count]));
+}

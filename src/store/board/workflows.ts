@@ -1,0 +1,58 @@
+import type { Selectable } from "kysely";
+import { markChanged } from "../coordination/changes.ts";
+import type { Db, Schema } from "../db/schema.ts";
+
+/** An agent to be started on a task. What it leaves out is the task's own. */
+export interface AgentStart {
+  readonly prompt?: string;
+  readonly agent?: string;
+  readonly model?: string;
+  /** `latest` goes on in the task's last session, if it has one. */
+  readonly session: "new" | "latest";
+}
+
+export interface Step {
+  readonly id: string;
+  readonly name: string;
+  /** A task here is finished, and blocks no other. */
+  readonly done: boolean;
+  readonly onEnter: AgentStart | null;
+  /** The steps to which a card goes when a run completes, when one fails, and when a person sends a message. */
+  readonly onComplete: string | null;
+  readonly onFailure: string | null;
+  readonly onMessage: string | null;
+}
+
+export interface Workflow {
+  readonly id: string;
+  readonly name: string;
+  readonly steps: readonly [Step, ...Step[]];
+}
+
+/** A workflow itself, or the order of the cards in one of its steps. */
+export const workflowTopic = (id: string): string => `workflow:${id}`;
+
+const toWorkflow = ({ id, name, steps }: Selectable<Schema["workflows"]>): Workflow => ({
+  id,
+  name,
+  steps: JSON.parse(steps),
+});
+
+/** Oldest first. */
+export const readWorkflows = async (db: Db): Promise<Workflow[]> =>
+  (await db.selectFrom("workflows").selectAll().orderBy("created_at").orderBy("id").execute()).map(toWorkflow);
+
+export async function putWorkflow(db: Db, { id, name, steps }: Workflow): Promise<void> {
+  const values = { name, steps: JSON.stringify(steps) };
+  await db
+    .insertInto("workflows")
+    .values({ id, ...values, created_at: Date.now() })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet(values))
+    .execute();
+  markChanged(db, workflowTopic(id));
+}
+
+export async function deleteWorkflow(db: Db, id: string): Promise<void> {
+  await db.deleteFrom("workflows").where("id", "=", id).execute();
+  markChanged(db, workflowTopic(id));
+}

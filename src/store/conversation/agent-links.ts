@@ -1,0 +1,31 @@
+import type { Db } from "../db/schema.ts";
+
+/** Ties a session to the one that its outside agent keeps for itself. */
+export interface AgentLink {
+  /** The agent's own id for it. */
+  readonly theirId: string;
+  /** Stands for the program, the thread and the folder. With any of them changed, the link is of no use. */
+  readonly key: string;
+  /** The last entry that the agent knows of. */
+  readonly entryId: string;
+  /** Its running total, as it last reported it. */
+  readonly costUsd: number;
+}
+
+export async function getAgentLink(db: Db, sessionId: string): Promise<AgentLink | undefined> {
+  const row = await db
+    .selectFrom("agent_links")
+    .select("payload")
+    .where("session_id", "=", sessionId)
+    .executeTakeFirst();
+  return row && JSON.parse(row.payload);
+}
+
+export async function putAgentLink(db: Db, sessionId: string, link: AgentLink): Promise<void> {
+  const payload = JSON.stringify(link);
+  await db
+    .insertInto("agent_links")
+    .values({ session_id: sessionId, payload })
+    .onConflict((conflict) => conflict.column("session_id").doUpdateSet({ payload }))
+    .execute();
+}

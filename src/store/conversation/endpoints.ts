@@ -1,0 +1,29 @@
+// The servers and keys that agent files name. A session holds only an id, so nothing that shows or exports it has the key.
+import { newId } from "../../core/ids.ts";
+import type { Db } from "../db/schema.ts";
+
+export interface OwnEndpoint {
+  readonly provider: "anthropic" | "openai";
+  /** Empty for the provider's usual one. */
+  readonly baseUrl: string;
+  readonly apiKey: string;
+}
+
+/** Gives the id of an equal one, if there is one. */
+export async function putEndpoint(db: Db, { provider, baseUrl, apiKey }: OwnEndpoint): Promise<string> {
+  const values = { provider, base_url: baseUrl, api_key: apiKey };
+  const query = db.selectFrom("endpoints").select("id");
+  const equal = await query.where((where) => where.and(values)).executeTakeFirst();
+  if (equal) return equal.id;
+  const id = newId();
+  await db
+    .insertInto("endpoints")
+    .values({ id, ...values })
+    .execute();
+  return id;
+}
+
+export async function getEndpoint(db: Db, id: string): Promise<OwnEndpoint | undefined> {
+  const row = await db.selectFrom("endpoints").selectAll().where("id", "=", id).executeTakeFirst();
+  return row && { provider: row.provider, baseUrl: row.base_url, apiKey: row.api_key };
+}

@@ -1,0 +1,12 @@
+import type { Db } from "../db/schema.ts";
+import { getSession, type SessionRecord } from "./sessions.ts";
+
+/** `digest` stands for what was imported, and into which repository. The row goes with its session. */
+export async function recordImport(tx: Db, digest: string, sessionId: string): Promise<void> {
+  await tx.insertInto("imports").values({ digest, session_id: sessionId }).execute();
+}
+
+export async function findImport(db: Db, digest: string): Promise<SessionRecord | undefined> {
+  const row = await db.selectFrom("imports").select("session_id").where("digest", "=", digest).executeTakeFirst();
+  return row && getSession(db, { id: row.session_id });
+}

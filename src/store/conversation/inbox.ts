@@ -1,0 +1,39 @@
+import type { InboxRow, Input } from "../../core/inbox.ts";
+import { inputTopic, markChanged, sessionTopic } from "../coordination/changes.ts";
+import { prepared } from "../db/prepared.ts";
+import type { Db } from "../db/schema.ts";
+
+export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Promise<void> {
+  await db
+    .insertInto("inbox")
+    .values({ session_id: sessionId, entry_id: row.entryId, run_id: row.runId, payload: JSON.stringify(row.input) })
+    .execute();
+  markChanged(db, inputTopic(sessionId));
+  markChanged(db, sessionTopic(sessionId));
+}
+
+const selectInbox = prepared((db, { sessionId }: { sessionId: string }) =>
+  db.selectFrom("inbox").selectAll().where("session_id", "=", sessionId).orderBy("number"),
+);
+
+/** In the order of acceptance. */
+export async function readInbox(db: Db, sessionId: string): Promise<InboxRow[]> {
+  const rows = await selectInbox(db, { sessionId });
+  return rows.map((row) => ({ entryId: row.entry_id, runId: row.run_id, input: JSON.parse(row.payload) as Input }));
+}
+
+/** False if the row has been taken already. */
+export async function takeFromInbox(db: Db, row: InboxRow): Promise<boolean> {
+  const taken = await db
+    .deleteFrom("inbox")
+    .where("entry_id", "=", row.entryId)
+    .returning("session_id")
+    .executeTakeFirst();
+  if (taken) markChanged(db, sessionTopic(taken.session_id));
+  return Boolean(taken);
+}
+
+export async function sessionsWithInput(db: Db): Promise<Set<string>> {
+  const rows = await db.selectFrom("inbox").select("session_id").distinct().execute();
+  return new Set(rows.map((row) => row.session_id));
+}

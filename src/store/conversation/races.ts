@@ -1,0 +1,166 @@
+import type { Selectable } from "kysely";
+import type { EndBody, RunLimits } from "../../core/entries.ts";
+import type { Failure } from "../../core/errors.ts";
+import type { Settings } from "../../core/settings.ts";
+import type { Db, Schema } from "../db/schema.ts";
+
+/** What a race was started with. It never changes. */
+export interface RacePlan extends RunLimits {
+  readonly prompt: string;
+  readonly check: string;
+  /** For each entrant, its run and its check together. */
+  readonly timeoutSeconds: number;
+  /** Land the winner. */
+  readonly merge: boolean;
+  /** The files that every entrant starts with. */
+  readonly checkpointId: string;
+  /** A server began it, so a server takes it up after a crash. */
+  readonly isServed?: true;
+}
+
+export interface RaceEnding {
+  readonly winnerId: string | null;
+  /** It was called off before every entrant had its result. */
+  readonly stopped?: true;
+  readonly merged?: {
+    readonly sessionId: string;
+    readonly commit: string | null;
+    readonly into: string;
+    readonly files: readonly string[];
+  };
+  /** Why the winner was not merged, although that was asked for. */
+  readonly mergeError?: Failure;
+}
+
+export interface RaceRecord extends RacePlan {
+  readonly id: string;
+  readonly name: string;
+  readonly repositoryId: string;
+  readonly createdAt: number;
+  readonly ending: RaceEnding | null;
+}
+
+export interface CheckResult {
+  readonly passed: boolean;
+  /** Null if it was ended before it exited. */
+  readonly exitCode: number | null;
+  /** Both streams. Where they are long, their end. */
+  readonly output: string;
+}
+
+export interface DiffSize {
+  readonly files: number;
+  readonly additions: number;
+  readonly deletions: number;
+  /** How many of the files are binary, if any. They have no lines. */
+  readonly binaries?: number;
+}
+
+/** How far an entrant has come. Each step adds to it, and is not done again once it has. */
+export interface EntrantProgress {
+  /** Its prompt, once its session has been made. */
+  readonly prompt?: { readonly entryId: string; readonly runId: string };
+  /** Time counts only while a process is at work on it: `spentMs` before `since`, and all of it after. */
+  readonly clock?: { readonly spentMs: number; readonly since?: number };
+  readonly run?: {
+    readonly status: "completed" | EndBody["status"];
+    /** Its last reply. */
+    readonly text: string;
+    readonly error?: Failure;
+    /** What it asked, and was stopped for asking. */
+    readonly question?: string;
+    readonly diff: DiffSize;
+    /** The entry that its run ended with, and the files of that moment, which are put back after the check. */
+    readonly lastEntryId?: string;
+    readonly checkpointId: string;
+  };
+  readonly verdict?: {
+    readonly check: CheckResult | null;
+    /** The files that were checked. */
+    readonly checkpointId?: string;
+    readonly timedOut: boolean;
+    readonly error?: Failure;
+  };
+}
+
+export interface EntrantRecord extends EntrantProgress {
+  readonly raceId: string;
+  readonly position: number;
+  /** Null until its session has been made. The entrant goes when that session does. */
+  readonly sessionId: string | null;
+  readonly settings: Settings;
+}
+
+const toRace = (row: Selectable<Schema["races"]>): RaceRecord => ({
+  ...JSON.parse(row.payload),
+  ...{ id: row.id, name: row.name, repositoryId: row.repository_id, createdAt: row.created_at },
+  ending: row.ending && JSON.parse(row.ending),
+});
+
+export async function insertRace(tx: Db, { id, name, repositoryId, createdAt, ending: _, ...plan }: RaceRecord) {
+  const row = { id, name, repository_id: repositoryId, created_at: createdAt, payload: JSON.stringify(plan) };
+  await tx.insertInto("races").values(row).execute();
+}
+
+export async function endRace(db: Db, id: string, ending: RaceEnding): Promise<void> {
+  await db
+    .updateTable("races")
+    .set({ ending: JSON.stringify(ending) })
+    .where("id", "=", id)
+    .execute();
+}
+
+/** Forgets the races that have no session left. */
+export async function pruneRaces(db: Db): Promise<void> {
+  const alive = db.selectFrom("entrants").select("race_id").where("session_id", "is not", null);
+  await db.deleteFrom("races").where("id", "not in", alive).execute();
+}
+
+export interface RaceFilter {
+  /** Its id or its name. */
+  readonly called?: string;
+  readonly repositoryId?: string;
+  /** That of one of its entrants. */
+  readonly sessionId?: string;
+  /** That of the session which its entrants are forks of. */
+  readonly sourceId?: string;
+  readonly unfinished?: true;
+}
+
+/** Newest first. One with no session left is as good as gone. */
+export async function listRaces(db: Db, filter: RaceFilter = {}): Promise<RaceRecord[]> {
+  const { called, repositoryId, sessionId, sourceId, unfinished } = filter;
+  let theirs = db.selectFrom("entrants").innerJoin("sessions", "sessions.id", "entrants.session_id").select("race_id");
+  if (sessionId) theirs = theirs.where("sessions.id", "=", sessionId);
+  if (sourceId) theirs = theirs.where("sessions.forked_from_id", "=", sourceId);
+  let query = db.selectFrom("races").selectAll().where("id", "in", theirs).orderBy("created_at", "desc");
+  if (called !== undefined) query = query.where((is) => is.or([is("id", "=", called), is("name", "=", called)]));
+  if (repositoryId) query = query.where("repository_id", "=", repositoryId);
+  if (unfinished) query = query.where("ending", "is", null);
+  return (await query.execute()).map(toRace);
+}
+
+export async function insertEntrant(tx: Db, { raceId, position, sessionId, ...rest }: EntrantRecord): Promise<void> {
+  const row = { race_id: raceId, position, session_id: sessionId, payload: JSON.stringify(rest) };
+  await tx.insertInto("entrants").values(row).execute();
+}
+
+export async function updateEntrant(db: Db, { raceId, position, sessionId, ...rest }: EntrantRecord): Promise<void> {
+  await db
+    .updateTable("entrants")
+    .set({ session_id: sessionId, payload: JSON.stringify(rest) })
+    .where("race_id", "=", raceId)
+    .where("position", "=", position)
+    .execute();
+}
+
+/** In the order given. */
+export async function entrantsOf(db: Db, raceId: string): Promise<EntrantRecord[]> {
+  const rows = await db.selectFrom("entrants").selectAll().where("race_id", "=", raceId).orderBy("position").execute();
+  return rows.map((row) => ({ ...JSON.parse(row.payload), raceId, position: row.position, sessionId: row.session_id }));
+}
+
+export const raceResource = (raceId: string): string => `race:${raceId}`;
+
+/** Held while an entrant's check runs, which a stop then ends. */
+export const checkResource = (sessionId: string): string => `check:${sessionId}`;

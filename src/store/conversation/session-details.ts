@@ -1,0 +1,63 @@
+// What clients of the HTTP API keep about a session. Nothing that runs it reads these.
+import type { Settings } from "../../core/settings.ts";
+import { markChanged, sessionTopic } from "../coordination/changes.ts";
+import type { Db } from "../db/schema.ts";
+
+export interface SessionDetails {
+  readonly labels: Readonly<Record<string, string>>;
+  /** Left out of lists. */
+  readonly archived: boolean;
+  readonly modelOverride: string | null;
+}
+
+export const noDetails: SessionDetails = { labels: {}, archived: false, modelOverride: null };
+
+export async function detailsOf(db: Db, sessionIds: readonly string[]): Promise<Map<string, SessionDetails>> {
+  const query = db.selectFrom("session_details").selectAll().where("session_id", "in", sessionIds);
+  return new Map(
+    (sessionIds.length > 0 ? await query.execute() : []).map((row) => [
+      row.session_id,
+      {
+        labels: JSON.parse(row.labels),
+        archived: Boolean(row.archived),
+        modelOverride: row.model_override,
+      },
+    ]),
+  );
+}
+
+export const getDetails = async (db: Db, sessionId: string): Promise<SessionDetails> =>
+  (await detailsOf(db, [sessionId])).get(sessionId) ?? noDetails;
+
+export async function setDetails(db: Db, sessionId: string, changes: Partial<SessionDetails>): Promise<void> {
+  const values = {
+    session_id: sessionId,
+    labels: changes.labels && JSON.stringify(changes.labels),
+    archived: changes.archived === undefined ? undefined : Number(changes.archived),
+    model_override: changes.modelOverride,
+  };
+  await db
+    .insertInto("session_details")
+    .values(values)
+    .onConflict((conflict) => conflict.column("session_id").doUpdateSet(values))
+    .execute();
+  markChanged(db, sessionTopic(sessionId));
+}
+
+/** Enough of every session to filter and page by, oldest first. */
+export async function sessionHeads(db: Db, { withSettings = false } = {}) {
+  return db
+    .selectFrom("sessions")
+    .leftJoin("session_details", "session_id", "id")
+    .select(["id", "name", "title", "archived"])
+    .$if(withSettings, (query) => query.select("settings"))
+    .orderBy("created_at")
+    .orderBy("id")
+    .execute();
+}
+
+/** Those of the sessions that were last used. */
+export async function recentSettings(db: Db, limit = 50): Promise<Settings[]> {
+  const rows = await db.selectFrom("sessions").select("settings").orderBy("updated_at", "desc").limit(limit).execute();
+  return rows.map(({ settings }) => JSON.parse(settings));
+}

@@ -1,0 +1,202 @@
+// Wake-ups, and messages that are not worth storing. Neither promises anything: the store is the truth.
+import { newId } from "../../core/ids.ts";
+import type { Relay } from "../db/backend.ts";
+import type { Db } from "../db/schema.ts";
+
+/** A session's row, entries, labels, inbox or lease. */
+export const sessionTopic = (sessionId: string): string => `session:${sessionId}`;
+
+/** New input alone, for a holder, which its own commits need not wake. */
+export const inputTopic = (sessionId: string): string => `input:${sessionId}`;
+
+/** The session that a topic is about, if it is a session's. */
+export const sessionOfTopic = (topic: string): string | undefined => /^session:(.*)/.exec(topic)?.[1];
+
+/** A process that dies says nothing, even of what it has just committed. So every subscriber is also woken this often. */
+const lookAgainMs = 5000;
+
+const sinks = new WeakMap<Db, (topic: string) => void>();
+
+/** Call it after a write. Once that has committed, it wakes those in any process who subscribe to `topic`, a single word. */
+export const markChanged = (db: Db, topic: string): void => sinks.get(db)?.(topic);
+
+/** Without a topic, anything may have changed: wake-ups may have been missed. */
+export type OnChange = (topic: string | undefined) => void;
+
+/** A subscription for a loop that reads, then waits. Make it before the first read. */
+export interface ChangeWatch extends Disposable {
+  /** Resolves at once if there has been a wake-up since the last call, or else at the next, the timeout or the abort. */
+  next(limits?: { readonly timeoutMs?: number; readonly signal?: AbortSignal }): Promise<void>;
+}
+
+/** A notice must fit PostgreSQL's 8,000 bytes. */
+const maxPartChars = 7000;
+
+const everyTopic = Symbol("every topic");
+
+export class Changes {
+  readonly #relay: Relay;
+  readonly #id = newId();
+  readonly #subscribers = new Map<string | typeof everyTopic, Set<OnChange>>();
+  readonly #receivers = new Map<string, Set<(message: unknown) => void>>();
+  /** By topic, the start of a message whose last part is yet to come. */
+  readonly #partial = new Map<string, { id: string; parts: string[] }>();
+  #sent = 0;
+  #isClosed = false;
+  #listening: Disposable | undefined;
+
+  constructor(db: Db, relay: Relay) {
+    this.#relay = relay;
+    sinks.set(db, (topic) => this.#announce([topic]));
+  }
+
+  /** Runs a transaction, and then announces what was marked in it. */
+  async transaction<Result>(db: Db, work: (tx: Db) => Promise<Result>): Promise<Result> {
+    const topics = new Set<string>();
+    const result = await db.transaction().execute((tx) => {
+      sinks.set(tx, (topic) => topics.add(topic));
+      return work(tx);
+    });
+    this.#announce([...topics]);
+    return result;
+  }
+
+  /** A subscription keeps the process alive until it is disposed of, or the store is. */
+  subscribe(topic: string, onChange: OnChange): Disposable {
+    return this.#add(topic, onChange);
+  }
+
+  subscribeToAll(onChange: OnChange): Disposable {
+    return this.#add(everyTopic, onChange);
+  }
+
+  watch(topic: string): ChangeWatch {
+    let hasChanged = false;
+    let wake = () => {};
+    const subscription = this.subscribe(topic, () => {
+      hasChanged = true;
+      wake();
+    });
+    return {
+      async next({ timeoutMs = lookAgainMs, signal } = {}) {
+        if (!hasChanged && !signal?.aborted) {
+          const woken = new Promise<void>((resolve) => {
+            wake = resolve;
+          });
+          const timer = setTimeout(wake, Math.min(timeoutMs, lookAgainMs));
+          signal?.addEventListener("abort", wake);
+          await woken;
+          signal?.removeEventListener("abort", wake);
+          clearTimeout(timer);
+        }
+        hasChanged = false;
+      },
+      [Symbol.dispose]() {
+        subscription[Symbol.dispose]();
+        wake();
+      },
+    };
+  }
+
+  /** Gives a message that is not stored, and may be lost, to the topic's receivers in other processes; and `here` too. */
+  send(topic: string, message: object, { here }: { readonly here: boolean }): void {
+    const text = Buffer.from(JSON.stringify(message)).toString("base64");
+    const [id, count] = [this.#sent++, Math.ceil(text.length / maxPartChars)];
+    const part = (index: number) => text.slice(index * maxPartChars, (index + 1) * maxPartChars);
+    // The index keeps two parts that are the same from being taken for one notice.
+    this.#relay.send(
+      Array.from({ length: count }, (_, index) => `${this.#id} ${topic} ${id} ${count} ${part(index)} ${index}`),
+    );
+    if (here) for (const receive of this.#receivers.get(topic) ?? []) receive(message);
+  }
+
+  /** All the receivers in a process are given the same object. */
+  receive(topic: string, onMessage: (message: unknown) => void): Disposable {
+    return this.#enlist(
+      this.#receivers,
+      topic,
+      onMessage,
+      () => this.#receivers.has(topic) || this.#partial.delete(topic),
+    );
+  }
+
+  #add(key: string | typeof everyTopic, onChange: OnChange): Disposable {
+    // A timer for each, so that hundreds of subscribers do not all read at once.
+    const timer = setInterval(() => this.#isClosed || onChange(undefined), lookAgainMs).unref();
+    return this.#enlist(this.#subscribers, key, onChange, () => clearInterval(timer));
+  }
+
+  #enlist<Key, Value>(
+    lists: Map<Key, Set<(value: Value) => void>>,
+    key: Key,
+    callback: (value: Value) => void,
+    onEnd: () => unknown,
+  ): Disposable {
+    const list = lists.get(key) ?? new Set();
+    // In a microtask, so that one which throws cannot fail the write that woke it.
+    const call = (value: Value) => queueMicrotask(() => list.has(call) && !this.#isClosed && callback(value));
+    lists.set(key, list.add(call));
+    if (!this.#isClosed)
+      this.#listening ??= this.#relay.listen({
+        onNotice: (notice) => this.#hear(notice),
+        onGap: () => this.#wakeEveryone(),
+      });
+    return {
+      [Symbol.dispose]: () => {
+        if (!list.delete(call)) return;
+        if (list.size === 0) lists.delete(key);
+        onEnd();
+        if (this.#subscribers.size + this.#receivers.size === 0) this.#stopListening();
+      },
+    };
+  }
+
+  #stopListening(): void {
+    this.#listening?.[Symbol.dispose]();
+    this.#listening = undefined;
+  }
+
+  #announce(topics: readonly string[]): void {
+    if (topics.length === 0) return;
+    this.#relay.send(topics.map((topic) => `${this.#id} ${topic}`));
+    for (const topic of topics) this.#wake(topic);
+  }
+
+  #hear(notice: string): void {
+    const [sender, topic, number, count, part] = notice.split(" ");
+    if (sender === this.#id || !topic) return;
+    if (number === undefined) this.#wake(topic);
+    const receivers = this.#receivers.get(topic);
+    if (!receivers || !part) return;
+    const [id, begun] = [`${sender} ${number}`, this.#partial.get(topic)];
+    const parts = begun?.id === id ? begun.parts : [];
+    this.#partial.set(topic, { id, parts });
+    if (parts.push(part) < Number(count)) return;
+    this.#partial.delete(topic);
+    const message = parsed(Buffer.from(parts.join(""), "base64").toString());
+    for (const receive of message ? receivers : []) receive(message);
+  }
+
+  #wake(topic: string): void {
+    for (const key of [topic, everyTopic] as const) for (const wake of this.#subscribers.get(key) ?? []) wake(topic);
+  }
+
+  #wakeEveryone(): void {
+    for (const subscribers of this.#subscribers.values()) for (const wake of subscribers) wake(undefined);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#isClosed = true;
+    this.#stopListening();
+    await this.#relay[Symbol.asyncDispose]();
+  }
+}
+
+/** A full disk may have cut it short. */
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,66 @@
+// A session that has been handed over is the workers' to advance, until it rests. This record is the truth, and a
+// workflow only acts on it. It is kept on the session's lease, so that letting that go at rest clears it too.
+import type { Failure } from "../../core/errors.ts";
+import type { Db } from "../db/schema.ts";
+import type { Store } from "../store.ts";
+import { markChanged, sessionOfTopic } from "./changes.ts";
+import { sessionResource } from "./leases.ts";
+
+export interface Handover {
+  /** What a worker must offer in order to take it. Undefined unless it is handed over now. */
+  readonly needs?: readonly string[];
+  /** Why the workers gave it back. */
+  readonly failure?: Failure;
+}
+
+export async function handOver(db: Db, sessionId: string, needs: readonly string[]): Promise<void> {
+  const resource = sessionResource(sessionId);
+  const handover = { needs: JSON.stringify(needs), woken_at: Date.now(), failure: null };
+  await db
+    .insertInto("leases")
+    .values({ resource, epoch: 0, acquired_at: 0, ...handover })
+    .onConflict((conflict) => conflict.column("resource").doUpdateSet(handover))
+    .execute();
+  markChanged(db, resource);
+}
+
+/** Whatever work the session has is left interrupted, as if the process that did it had died. */
+export async function handBack(db: Db, sessionId: string, failure?: Failure): Promise<void> {
+  const resource = sessionResource(sessionId);
+  const changes = { needs: null, failure: failure ? JSON.stringify(failure) : null };
+  await db.updateTable("leases").set(changes).where("resource", "=", resource).execute();
+  markChanged(db, resource);
+}
+
+export async function readHandover(db: Db, sessionId: string): Promise<Handover> {
+  const query = db.selectFrom("leases").select(["needs", "failure"]);
+  const row = await query.where("resource", "=", sessionResource(sessionId)).executeTakeFirst();
+  return {
+    needs: row?.needs ? JSON.parse(row.needs) : undefined,
+    failure: row?.failure ? JSON.parse(row.failure) : undefined,
+  };
+}
+
+/** The sessions that are handed over, are in no live process's hands, and were last woken a while ago. Each goes to one caller. */
+export async function claimUnattended(
+  { db, leases }: Store,
+  whileMs: number,
+  wants = (_needs: readonly string[]) => true,
+): Promise<string[]> {
+  const attended = new Set((await leases.live()).flatMap(({ resource, holder }) => (holder.isQueue ? [] : [resource])));
+  const now = Date.now();
+  const handedOver = await db
+    .selectFrom("leases")
+    .select(["resource", "needs"])
+    .where("needs", "is not", null)
+    .execute();
+  const claimed: string[] = [];
+  for (const { resource } of handedOver.filter(
+    (row) => !attended.has(row.resource) && wants(JSON.parse(row.needs ?? "[]")),
+  )) {
+    const claim = db.updateTable("leases").set({ woken_at: now }).where("resource", "=", resource);
+    const { numUpdatedRows } = await claim.where("woken_at", "<", now - whileMs).executeTakeFirst();
+    if (numUpdatedRows > 0n) claimed.push(sessionOfTopic(resource) ?? "");
+  }
+  return claimed;
+}

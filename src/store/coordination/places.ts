@@ -1,0 +1,45 @@
+// Which sessions belong to the MCP servers that are started from which folder.
+import type { Db } from "../db/schema.ts";
+
+export interface PlacedSession {
+  readonly sandboxId: string;
+  readonly sessionId: string;
+  readonly place: string;
+  /** It is known to be worth keeping, so that need not be worked out again. */
+  readonly hasChanged: boolean;
+}
+
+/** A session has one place, so this takes it from any other. */
+export async function setPlace(db: Db, { sandboxId, sessionId, place, hasChanged }: PlacedSession): Promise<void> {
+  const values = { session_id: sessionId, place, has_changed: Number(hasChanged) };
+  await db
+    .insertInto("places")
+    .values({ sandbox_id: sandboxId, ...values })
+    .onConflict((conflict) => conflict.column("sandbox_id").doUpdateSet(values))
+    .execute();
+}
+
+export async function markWorthKeeping(db: Db, sandboxId: string): Promise<void> {
+  await db.updateTable("places").set({ has_changed: 1 }).where("sandbox_id", "=", sandboxId).execute();
+}
+
+export async function forgetPlace(db: Db, sandboxId: string): Promise<void> {
+  await db.deleteFrom("places").where("sandbox_id", "=", sandboxId).execute();
+}
+
+/** Those of one repository, the one last used first. */
+export async function placedSessions(db: Db, repositoryId: string): Promise<PlacedSession[]> {
+  const rows = await db
+    .selectFrom("places")
+    .innerJoin("sessions", "sessions.id", "places.session_id")
+    .selectAll("places")
+    .where("sessions.repository_id", "=", repositoryId)
+    .orderBy("sessions.updated_at", "desc")
+    .execute();
+  return rows.map((row) => ({
+    sandboxId: row.sandbox_id,
+    sessionId: row.session_id,
+    place: row.place,
+    hasChanged: Boolean(row.has_changed),
+  }));
+}

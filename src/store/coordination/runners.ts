@@ -1,0 +1,124 @@
+// The runners that have had a worker, and which runner each session is placed on.
+import { sql } from "kysely";
+import type { SessionRecord } from "../conversation/sessions.ts";
+import type { Db } from "../db/schema.ts";
+import type { Store } from "../store.ts";
+import { markChanged, sessionTopic } from "./changes.ts";
+
+export interface Runner {
+  readonly id: string;
+  readonly isOnline: boolean;
+  /** It is finishing what it has, and takes nothing new. */
+  readonly isDraining: boolean;
+  /** The agents and extensions that its worker has in code. */
+  readonly offers: readonly string[];
+}
+
+/** Held by a runner's worker. So a runner has one at most, and is online for as long as that lives. */
+export const workerResource = (runnerId: string): string => `worker:${runnerId}`;
+
+const forgetAfterMs = 7 * 24 * 3600_000;
+
+/** Tells this store from others that share a Temporal namespace. */
+export const storeId = async (db: Db): Promise<string> =>
+  (await db.selectFrom("identity").select("id").executeTakeFirstOrThrow()).id;
+
+export async function readRunners({ db, leases }: Store): Promise<Runner[]> {
+  const rows = await db.selectFrom("runners").selectAll().orderBy("id").execute();
+  return Promise.all(
+    rows.map(async (row) => ({
+      id: row.id,
+      isOnline: Boolean(await leases.holderOf(workerResource(row.id))),
+      isDraining: Boolean(row.draining),
+      offers: JSON.parse(row.offers),
+    })),
+  );
+}
+
+/** Also forgets runners that are long gone, as containers leave them. */
+export async function enlistRunner({ db, leases, runnerId }: Store, offers: readonly string[]): Promise<void> {
+  const row = { offers: JSON.stringify(offers), draining: 0, started_at: Date.now() };
+  await db
+    .insertInto("runners")
+    .values({ id: runnerId, ...row })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet(row))
+    .execute();
+  const old = db
+    .selectFrom("runners")
+    .select("id")
+    .where("started_at", "<", row.started_at - forgetAfterMs);
+  for (const { id } of await old.execute())
+    if (!(await leases.holderOf(workerResource(id)))) await db.deleteFrom("runners").where("id", "=", id).execute();
+}
+
+export async function markDraining({ db, runnerId }: Store): Promise<void> {
+  await db.updateTable("runners").set({ draining: 1 }).where("id", "=", runnerId).execute();
+}
+
+/** Sessions that share a sandbox go wherever it goes. */
+export const subjectOfPlacement = ({ id, sandboxId }: Pick<SessionRecord, "id" | "sandboxId">): string =>
+  sandboxId ?? id;
+
+export async function placementOf(db: Db, subjectId: string): Promise<string | undefined> {
+  const query = db.selectFrom("placements").select("runner_id").where("subject_id", "=", subjectId);
+  return (await query.executeTakeFirst())?.runner_id;
+}
+
+export async function place(db: Db, subjectId: string, runnerId: string): Promise<void> {
+  await db
+    .insertInto("placements")
+    .values({ subject_id: subjectId, runner_id: runnerId })
+    .onConflict((conflict) => conflict.column("subject_id").doUpdateSet({ runner_id: runnerId }))
+    .execute();
+}
+
+/** False if it has been placed anew since it was seen at `seen`. */
+export async function placeIfStill(
+  db: Db,
+  subjectId: string,
+  seen: string | undefined,
+  runnerId: string,
+): Promise<boolean> {
+  const { numInsertedOrUpdatedRows } = await db
+    .insertInto("placements")
+    .values({ subject_id: subjectId, runner_id: runnerId })
+    .onConflict((conflict) =>
+      conflict
+        .column("subject_id")
+        .doUpdateSet({ runner_id: runnerId })
+        .where("placements.runner_id", "=", seen ?? ""),
+    )
+    .executeTakeFirst();
+  return Boolean(numInsertedOrUpdatedRows);
+}
+
+/** The sandboxes whose session has been removed, and which are yet to be deleted. */
+export async function beingRemoved(db: Db): Promise<string[]> {
+  const rows = await db
+    .selectFrom("sandboxes")
+    .select("id")
+    .where("pending", "=", JSON.stringify({ kind: "remove" }))
+    .execute();
+  return rows.map(({ id }) => id);
+}
+
+export async function placeSession(db: Db, session: SessionRecord, runnerId: string): Promise<void> {
+  await place(db, subjectOfPlacement(session), runnerId);
+  markChanged(db, sessionTopic(session.id));
+}
+
+/** For each runner, how many sessions it has been given that are not at rest. */
+export async function loads(db: Db): Promise<Map<string, number>> {
+  const { rows } = await sql<{ runner_id: string; count: number }>`
+    select runner_id, count(*) as count from leases
+    join sessions on sessions.id = substr(resource, length('session:') + 1)
+    join placements on subject_id = coalesce(sessions.sandbox_id, sessions.id)
+    where needs is not null group by runner_id`.execute(db);
+  return new Map(rows.map((row) => [row.runner_id, row.count]));
+}
+
+export async function prunePlacements(db: Db): Promise<void> {
+  await sql`delete from placements
+    where not exists (select 1 from sandboxes where id = subject_id)
+      and not exists (select 1 from sessions where id = subject_id)`.execute(db);
+}

@@ -1,0 +1,74 @@
+import { userInfo } from "node:os";
+import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler } from "kysely";
+import pg from "pg";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import type { Backend } from "./backend.ts";
+import { cannotConnect, PostgresDriver } from "./postgres-driver.ts";
+import { Holders } from "./postgres-holders.ts";
+import { NotifyRelay } from "./postgres-relay.ts";
+
+export async function postgresBackend(url: string, leaseMs: number): Promise<Backend> {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (!parsed || !/^postgres(ql)?:$/.test(parsed.protocol)) {
+    const hint =
+      "Write it as postgres://user:password@host/database, with any # / ? in the password percent-encoded. Or unset it to use SQLite.";
+    throw new OffshootError("bad_input", "OFFSHOOT_DATABASE_URL is not a PostgreSQL URL.", hint);
+  }
+  const location = `postgres://${parsed.host}${parsed.pathname}`;
+  // pg takes its default from $USER, which containers do not set. PostgreSQL's own clients ask the system.
+  pg.defaults.user ??= systemUser();
+
+  // Our bigints are times and row numbers, which fit a number.
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const config = {
+    ...{ connectionString: url, types, connectionTimeoutMillis: 10_000 },
+    ...{ keepAlive: true, keepAliveInitialDelayMillis: leaseMs },
+    // By this name, whoever takes over our leases can end our transactions.
+    application_name: `offshoot ${newId()}`,
+    // A process that is frozen in a transaction must not keep its rows locked.
+    idle_in_transaction_session_timeout: leaseMs,
+  };
+  const pool = new pg.Pool(config);
+  // A connection that breaks fails its next query, or is replaced by the pool.
+  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+  try {
+    await checkDatabase(pool, location);
+  } catch (error) {
+    await pool.end();
+    throw error;
+  }
+  const driver = new PostgresDriver(pool, location);
+  return {
+    name: "postgres",
+    location,
+    dialect: {
+      createDriver: () => driver,
+      createAdapter: () => new PostgresAdapter(),
+      createQueryCompiler: () => new PostgresQueryCompiler(),
+      createIntrospector: (db) => new PostgresIntrospector(db),
+    },
+    presence: new Holders(driver, config, leaseMs),
+    relay: new NotifyRelay(pool, config),
+  };
+}
+
+function systemUser(): string | undefined {
+  try {
+    return userInfo().username;
+  } catch {
+    return undefined; // A container can run as an id that has no name.
+  }
+}
+
+async function checkDatabase(pool: pg.Pool, location: string): Promise<void> {
+  const { rows } = await pool.query<{ server_encoding: string }>("show server_encoding").catch((cause: unknown) => {
+    throw cannotConnect(location, cause, "Check OFFSHOOT_DATABASE_URL, and that the server is running.");
+  });
+  const encoding = rows[0]?.server_encoding;
+  // SQL_ASCII keeps any bytes. Another would fail a run at the first character that it lacks.
+  if (encoding === "UTF8" || encoding === "SQL_ASCII") return;
+  const hint = "Make one with 'createdb --encoding UTF8 --template template0 NAME'.";
+  throw new OffshootError("store_failed", `The database ${location} is in ${encoding}, and must be in UTF8.`, hint);
+}

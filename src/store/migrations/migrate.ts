@@ -1,0 +1,180 @@
+import { sql } from "kysely";
+import { OffshootError } from "../../core/errors.ts";
+import { boardTables } from "../db/board-schema.ts";
+import { runnerStatements } from "../db/runner-schema.ts";
+import type { Db, DialectName } from "../db/schema.ts";
+import { servingTables } from "../db/serving-schema.ts";
+
+interface Migration {
+  readonly name: string;
+  statements(dialect: DialectName): string[];
+  /** Rewrites rows after the statements, in the same transaction. */
+  convert?(tx: Db): Promise<void>;
+}
+
+const types = {
+  sqlite: { serial: "integer primary key", bytes: "blob" },
+  postgres: { serial: "bigint generated always as identity primary key", bytes: "bytea" },
+};
+
+/** Version N is the first N of these. Once released, one is never changed: add another. */
+const migrations: readonly Migration[] = [
+  {
+    name: "sessions and sandboxes",
+    statements: (dialect) => [
+      "create table repositories (id text primary key, path text not null unique, git_dir text)",
+      `create table threads (
+        id text primary key, parent_id text references threads, fork_seq integer not null,
+        session_id text not null, left_checkpoint_id text, created_at bigint not null)`,
+      "create index threads_by_session on threads (session_id)",
+      "create index threads_by_parent on threads (parent_id)",
+      `create table entries (
+        number ${types[dialect].serial}, thread_id text not null references threads, seq integer not null,
+        id text not null unique, run_id text, checkpoint_id text, created_at bigint not null, payload text not null,
+        unique (thread_id, seq))`,
+      `create table blobs (
+        hash text primary key, touched_at bigint not null, deflated integer not null,
+        data ${types[dialect].bytes} not null)`,
+      "create table checkpoints (id text primary key, parent_id text, created_at bigint not null, payload text not null)",
+      `create table sandboxes (
+        id text primary key, folder text not null, here integer not null, source_id text,
+        checkpoint_id text not null, port integer unique, written text, pending text)`,
+      `create table checkouts (
+        sandbox_id text not null references sandboxes on delete cascade, position integer not null,
+        dir text not null, repository_id text not null references repositories, user_folder text not null,
+        branch text, base_branch text, published text, brought_checkpoint_id text, include_rules text not null,
+        primary key (sandbox_id, position))`,
+      `create table sessions (
+        id text primary key, name text not null unique, title text not null,
+        repository_id text references repositories, sandbox_id text references sandboxes,
+        thread_id text not null references threads, previous_thread_id text,
+        forked_from_id text, forked_from_seq integer, settings text not null, summary text not null,
+        crashes text, created_at bigint not null, updated_at bigint not null)`,
+      "create index sessions_by_repository on sessions (repository_id, created_at)",
+      `create table labels (
+        session_id text not null references sessions on delete cascade, name text not null, entry_id text not null,
+        primary key (session_id, name))`,
+      `create table inbox (
+        number ${types[dialect].serial}, session_id text not null references sessions on delete cascade,
+        entry_id text not null unique, run_id text not null, payload text not null)`,
+      "create index inbox_by_session on inbox (session_id, number)",
+      `create table intents (
+        call_key text primary key, session_id text not null references sessions on delete cascade, checkpoint_id text)`,
+      `create table leases (
+        resource text primary key, epoch integer not null, holder_id text, holder text, acquired_at bigint not null)`,
+    ],
+  },
+  {
+    name: "search",
+    statements: (dialect) =>
+      dialect === "sqlite"
+        ? [
+            // It keeps no copy of the text, which the entries already hold.
+            "create virtual table entry_words using fts5 (words, content = '', contentless_delete = 1)",
+            `create trigger forget_words after delete on entries
+              begin delete from entry_words where rowid = old.number; end`,
+          ]
+        : [
+            "create table entry_words (rowid bigint primary key references entries on delete cascade, words tsvector)",
+            "create index entry_words_by_word on entry_words using gin (words)",
+          ],
+  },
+  {
+    name: "subagents and shutdown",
+    statements: () => [
+      "alter table sessions add column parent_id text",
+      "alter table sessions add column parent_call_key text",
+      "alter table sessions add column closing integer not null default 0",
+      "create unique index sessions_by_parent on sessions (parent_id, parent_call_key)",
+      "create index sessions_by_sandbox on sessions (sandbox_id)",
+      "create index closing_sessions on sessions (closing) where closing = 1",
+    ],
+  },
+  { name: "serving", statements: () => servingTables },
+  {
+    name: "places of MCP servers",
+    statements: () => [
+      `create table places (
+        sandbox_id text primary key references sandboxes on delete cascade, session_id text not null,
+        place text not null, has_changed integer not null)`,
+    ],
+  },
+  { name: "tasks", statements: (dialect) => boardTables(types[dialect].serial) },
+  { name: "runners", statements: runnerStatements },
+  {
+    name: "imports",
+    statements: () => [
+      "create table imports (session_id text primary key references sessions on delete cascade, digest text not null unique)",
+    ],
+  },
+  {
+    name: "outside agents",
+    statements: () => [
+      `create table agent_links (
+        session_id text primary key references sessions on delete cascade, payload text not null)`,
+    ],
+  },
+  {
+    name: "races",
+    statements: () => [
+      `create table races (
+        id text primary key, name text not null, repository_id text not null references repositories,
+        created_at bigint not null, payload text not null, ending text)`,
+      `create table entrants (
+        race_id text not null references races on delete cascade, position integer not null,
+        session_id text unique references sessions on delete cascade, payload text not null,
+        primary key (race_id, position))`,
+    ],
+  },
+  {
+    name: "objects and trees",
+    statements: () => [
+      // With these names changed, an older process that is still running fails, and its `gc` deletes nothing.
+      "alter table blobs rename to objects",
+      "alter table objects rename column deflated to encoding",
+      "alter table checkpoints rename column payload to checkouts",
+      "alter table checkpoints add column made_by text not null default 'outside'",
+      // Its payload holds rows of other tables, so a migration that changes those must convert it too.
+      `create table removed (
+        id text primary key, kind text not null, name text not null, group_id text not null, sandbox_id text,
+        removed_at bigint not null, payload text not null)`,
+      "create index removed_by_name on removed (name)",
+      "create index removed_by_sandbox on removed (sandbox_id)",
+      "create table erasures (id text primary key, removed_at bigint not null)",
+    ],
+    convert: async (tx) => (await import("./convert-checkpoints.ts")).convertCheckpoints(tx),
+  },
+];
+
+export const schemaVersion = migrations.length;
+
+/** Brings the store up to date, or refuses one that a newer Offshoot has written. `name` is for messages. */
+export async function migrate(db: Db, dialect: DialectName, name: string): Promise<void> {
+  // Nearly every start finds it up to date, and should not queue for the write lock to learn that.
+  if ((await versionOf(db, name).catch(() => 0)) === schemaVersion) return;
+  await db.transaction().execute(async (tx) => {
+    // On SQLite the transaction itself keeps other processes out.
+    if (dialect === "postgres") await sql`select pg_advisory_xact_lock(hashtext('offshoot migrations'))`.execute(tx);
+    await sql`create table if not exists migrations (version integer primary key, name text not null)`.execute(tx);
+    const version = await versionOf(tx, name);
+    for (const [index, migration] of migrations.entries()) {
+      if (index < version) continue;
+      for (const statement of migration.statements(dialect)) await sql.raw(statement).execute(tx);
+      await migration.convert?.(tx);
+      await tx
+        .insertInto("migrations")
+        .values({ version: index + 1, name: migration.name })
+        .execute();
+    }
+  });
+}
+
+async function versionOf(db: Db, name: string): Promise<number> {
+  const latest = await db.selectFrom("migrations").selectAll().orderBy("version", "desc").limit(1).executeTakeFirst();
+  if (!latest || latest.version <= schemaVersion) return latest?.version ?? 0;
+  throw new OffshootError(
+    "store_too_new",
+    `A newer Offshoot wrote ${name}: it is at version ${latest.version} ('${latest.name}'), and this one knows ${schemaVersion}.`,
+    "Upgrade Offshoot, or set OFFSHOOT_HOME to another folder. The store was not changed.",
+  );
+}
