@@ -6,8 +6,8 @@ import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } fr
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { workflowBundle } from "../dist/engines/temporal/bundle.js";
 import { bash, defineTool, open, startWorker } from "../dist/index.js";
+import { workflowBundle } from "../dist/runs/engines/temporal/bundle.js";
 import { sizeOf, startPostgres, startTemporal } from "../test/scale/servers.mjs";
 import { messageText } from "./contenders/work.mjs";
 import { bytes, median, ms, printTable, scratchFolder, verdict } from "./report.mjs";

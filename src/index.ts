@@ -66,7 +66,6 @@ export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect/sea
 export type { SandboxMode, ThreadMode } from "./sessions/modes.ts";
 export type { EntrantView as Entrant, RaceView as Race } from "./sessions/race/view.ts";
 export type { RewindResult } from "./sessions/rewind.ts";
-export type { EntryView as Entry, SessionView as SessionInfo } from "./sessions/views.ts";
 export type { Diff } from "./sessions/work/diff.ts";
 export type { GateOptions } from "./sessions/work/gate.ts";
 export type { MergeOptions, MergeResult } from "./sessions/work/merge.ts";
@@ -77,6 +76,7 @@ export type { TaskView as TaskInfo } from "./tasks/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";
 export type { FoundTranscript } from "./transcripts/discover.ts";
 export type { Exported, ExportOptions } from "./transcripts/export.ts";
+export type { EntryView as Entry, SessionView as SessionInfo } from "./views/views.ts";
 
 /** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */
 export async function open(options: OpenOptions = {}): Promise<Offshoot> {

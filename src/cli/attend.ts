@@ -1,13 +1,13 @@
 // Staying with a run on a person's behalf: showing it, stopping it on Ctrl-C, asking its questions, saying how it ended.
 import { createInterface } from "node:readline";
 import type { Settings } from "../core/settings.ts";
+import { stayWith } from "../runs/input/await-answer.ts";
+import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../runs/prompt.ts";
 import { findSession } from "../sessions/find.ts";
-import { stayWith } from "../sessions/input/await-answer.ts";
-import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../sessions/prompt.ts";
 import { showSession } from "../sessions/read.ts";
-import { type EntryView, type RunResult, resultOf, viewEvent, viewSession } from "../sessions/views.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lastEntry } from "../store/conversation/threads.ts";
+import { type EntryView, type RunResult, resultOf, viewEvent, viewSession } from "../views/views.ts";
 import type { Cli } from "./cli.ts";
 import { printHeading } from "./print/layout.ts";
 import { LiveView } from "./print/live.ts";

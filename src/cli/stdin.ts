@@ -1,5 +1,5 @@
 import { decodeText } from "../core/text/decode.ts";
-import { maxPromptBytes, promptTooLong } from "../sessions/input/message.ts";
+import { maxPromptBytes, promptTooLong } from "../runs/input/message.ts";
 
 /** A prompt that was given as `-`. */
 export async function readStdin(): Promise<string> {

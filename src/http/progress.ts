@@ -1,5 +1,5 @@
 import type { SessionEvent } from "../library/events.ts";
-import type { EntryView } from "../sessions/views.ts";
+import type { EntryView } from "../views/views.ts";
 
 export type LiveEvent = Exclude<SessionEvent, { type: "entry" | "result" }>;
 

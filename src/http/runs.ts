@@ -4,12 +4,12 @@ import type { InboxRow } from "../core/inbox.ts";
 import type { SessionEvent } from "../library/events.ts";
 import { watchInput, watchRun } from "../library/runs.ts";
 import type { Scope } from "../library/scope.ts";
-import { resumeSession } from "../sessions/prompt.ts";
-import { type RunResult, viewSession } from "../sessions/views.ts";
+import { resumeSession } from "../runs/prompt.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
 import { sessionResource } from "../store/coordination/leases.ts";
 import { forgetServed, markServed, servedRuns, serverResource, takeOver } from "../store/coordination/served-runs.ts";
+import { type RunResult, viewSession } from "../views/views.ts";
 import type { Log } from "./log.ts";
 import { type LiveEvent, Progress } from "./progress.ts";
 

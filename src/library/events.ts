@@ -1,8 +1,8 @@
-import { watchSession } from "../engines/live.ts";
+import { watchSession } from "../runs/engines/live.ts";
 import { lastShared } from "../sessions/last-shared.ts";
-import { type EventView, type RunResult, viewEntry, viewEvent } from "../sessions/views.ts";
 import { getSession } from "../store/conversation/sessions.ts";
 import { endOfSession, readEntries } from "../store/conversation/threads.ts";
+import { type EventView, type RunResult, viewEntry, viewEvent } from "../views/views.ts";
 import type { Scope } from "./scope.ts";
 
 /** `result` ends each run that this process waits for. */

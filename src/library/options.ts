@@ -1,10 +1,10 @@
 // The options that several methods share, checked and put in the form that the operations take.
 import type { Schema } from "../core/schema.ts";
+import { registerModel } from "../loop/registry.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
-import { registerModel } from "../run/registry.ts";
-import type { PromptOptions as Prompt } from "../sessions/input/message.ts";
+import type { PromptOptions as Prompt } from "../runs/input/message.ts";
+import type { Choices } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { Choices } from "../sessions/settings.ts";
 import { adoptModel } from "./adopt.ts";
 import { checkCount, checkOneOf, demand } from "./check-definitions.ts";
 import { splitContent } from "./content.ts";

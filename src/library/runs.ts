@@ -2,11 +2,11 @@
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { check, type Schema } from "../core/schema.ts";
-import type { Watch } from "../engines/engine.ts";
-import { outputSchemas } from "../run/output.ts";
-import { runToEnd } from "../sessions/prompt.ts";
-import { type RunResult, resultOf, viewEvent } from "../sessions/views.ts";
+import { outputSchemas } from "../loop/output.ts";
+import type { Watch } from "../runs/engines/engine.ts";
+import { runToEnd } from "../runs/prompt.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { type RunResult, resultOf, viewEvent } from "../views/views.ts";
 import { checkSchema, demand } from "./check-definitions.ts";
 import type { Scope } from "./scope.ts";
 

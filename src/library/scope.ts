@@ -2,7 +2,7 @@ import { EventEmitter, setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
-import { type Extensions, noExtensions, type Subject } from "../run/listeners.ts";
+import { type Extensions, noExtensions, type Subject } from "../loop/listeners/listeners.ts";
 import { openRuntime, type Runtime, type RuntimeOptions } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";

@@ -1,6 +1,5 @@
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { RunResult } from "../sessions/views.ts";
 import type { Diff } from "../sessions/work/diff.ts";
 import type { Merged, MergeOptions } from "../sessions/work/merge.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
@@ -16,6 +15,7 @@ import { undoRemoveTask } from "../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../tasks/update.ts";
 import { listTasks, type TaskView, viewTask } from "../tasks/views.ts";
 import { diffTask, mergeTask } from "../tasks/work.ts";
+import type { RunResult } from "../views/views.ts";
 import { checkRunOptions, type RunOptions, watchInput } from "./runs.ts";
 import type { Scope } from "./scope.ts";
 

@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
-import { temporalSettings } from "../engines/temporal/settings.ts";
-import { runWorker } from "../engines/temporal/worker.ts";
+import { temporalSettings } from "../runs/engines/temporal/settings.ts";
+import { runWorker } from "../runs/engines/temporal/worker.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import { type OpenOptions, openOffshoot } from "./offshoot.ts";
 import { type Scope, scopeOf } from "./scope.ts";

@@ -1,5 +1,5 @@
 import { toFailure } from "../core/errors.ts";
-import { closeOwedRun } from "../run/advance.ts";
+import { closeOwedRun } from "../loop/advance.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import { childrenOf, getSession, listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import { sessionResource } from "../store/coordination/leases.ts";

@@ -1,13 +1,13 @@
 import { OffshootError } from "../core/errors.ts";
+import { stopBackgroundCommands } from "../exec/background.ts";
+import { checkNotClaimed, holdWithFiles } from "../runs/leases.ts";
 import { lockSandbox } from "../sandbox/acquire.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
-import { stopBackgroundCommands } from "../sandbox/commands/background.ts";
 import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../sandbox/folders/free.ts";
 import { claimResource, personUsing } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { recordEditsByHand } from "./edits-by-hand.ts";
 import { sandboxIdOf } from "./find.ts";
-import { checkNotClaimed, holdWithFiles } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Archived extends Freed {

@@ -1,12 +1,12 @@
 import { OffshootError } from "../core/errors.ts";
-import { compactThread } from "../run/compaction/compact.ts";
-import { RunKit } from "../run/run-kit.ts";
+import { compactThread } from "../loop/compaction/compact.ts";
+import { RunKit } from "../loop/run-kit.ts";
+import { holdSession } from "../runs/leases.ts";
+import type { Watch } from "../runs/prompt.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession } from "../views/views.ts";
 import { cancelledByExtension } from "./extensions.ts";
-import { holdSession } from "./leases.ts";
-import type { Watch } from "./prompt.ts";
 import type { Runtime } from "./runtime.ts";
-import { type EntryView, type SessionView, viewEntry, viewSession } from "./views.ts";
 
 export interface Compacted {
   readonly session: SessionView;

@@ -1,11 +1,11 @@
 import { contextTokens } from "../core/context/size.ts";
 import { windowOf } from "../models/window.ts";
+import { holdSession } from "../runs/leases.ts";
+import { type Choices, changedSettings, checkRunnable, modelFor } from "../runs/settings.ts";
 import { type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
 import { readEntries } from "../store/conversation/threads.ts";
-import { holdSession } from "./leases.ts";
+import { type SessionView, viewSession } from "../views/views.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Choices, changedSettings, checkRunnable, modelFor } from "./settings.ts";
-import { type SessionView, viewSession } from "./views.ts";
 
 /** Changes how a session runs from now on, with no prompt. */
 export async function configureSession(

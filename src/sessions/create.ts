@@ -2,6 +2,9 @@ import { join } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { toText } from "../core/files.ts";
 import { clip, listSome } from "../core/text/text.ts";
+import { type PromptOptions, prepareMessage } from "../runs/input/message.ts";
+import { checkFolderFree } from "../runs/leases.ts";
+import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { checkFolderHere, holdsHome, planSandbox, planSandboxHere, uncommittedWork } from "../sandbox/create.ts";
 import { Git } from "../sandbox/git/git.ts";
 import {
@@ -14,10 +17,7 @@ import {
 } from "../sandbox/git/repository.ts";
 import { ensureRepository } from "../store/files/repositories.ts";
 import { type Blueprint, type Established, establish } from "./establish.ts";
-import { type PromptOptions, prepareMessage } from "./input/message.ts";
-import { checkFolderFree } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Choices, checkRunnable, firstSettings } from "./settings.ts";
 
 export interface CreateOptions extends Choices {
   readonly name?: string;

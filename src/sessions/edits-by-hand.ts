@@ -4,8 +4,8 @@ import { allChanged, combineChanges, type FileChanges, hasChanges, noChanges } f
 import { foldThread, questionOf } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
 import { listSome } from "../core/text/text.ts";
-import { editNotes } from "../run/edit-notes.ts";
-import { Journal } from "../run/journal.ts";
+import { Journal } from "../loop/journal.ts";
+import { editNotes } from "../loop/notes/edit-notes.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import { indexEntry } from "../store/conversation/search.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";

@@ -9,6 +9,8 @@ import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { branchOf, checkName, randomName } from "../core/names.ts";
 import type { Settings } from "../core/settings.ts";
+import { acceptPrompt } from "../runs/input/accept.ts";
+import type { Message } from "../runs/input/message.ts";
 import { SandboxLock, sandboxResource, storeDraft } from "../sandbox/checkpoints/lock.ts";
 import { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import type { NewSandbox } from "../sandbox/create.ts";
@@ -20,8 +22,6 @@ import { getSession, insertSession, type SessionRecord } from "../store/conversa
 import { createThread } from "../store/conversation/threads.ts";
 import type { Db } from "../store/db/schema.ts";
 import { insertSandbox, type SandboxRecord } from "../store/files/sandboxes.ts";
-import { acceptPrompt } from "./input/accept.ts";
-import type { Message } from "./input/message.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Blueprint extends Pick<SessionRecord, "title" | "forkedFrom"> {

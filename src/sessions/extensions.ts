@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import { type Audience, subjectOf } from "../run/listeners.ts";
+import { type Audience, subjectOf } from "../loop/listeners/listeners.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Runtime } from "./runtime.ts";
 

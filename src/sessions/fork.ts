@@ -1,5 +1,7 @@
 import type { Entry } from "../core/entries.ts";
-import { consult } from "../run/listeners.ts";
+import { consult } from "../loop/listeners/listeners.ts";
+import { type PromptOptions, prepareMessage } from "../runs/input/message.ts";
+import { type Choices, changedSettings, checkRunnable } from "../runs/settings.ts";
 import { type Checkpoint, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../sandbox/create.ts";
@@ -12,9 +14,7 @@ import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { sourceOfFiles } from "./files-at.ts";
 import { presentSandbox } from "./files-now.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "./find.ts";
-import { type PromptOptions, prepareMessage } from "./input/message.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Choices, changedSettings, checkRunnable } from "./settings.ts";
 
 export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
   /** Without one, the present. */

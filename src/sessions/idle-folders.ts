@@ -6,6 +6,7 @@ import { type Activity, watchFolders } from "../sandbox/system/activity.ts";
 import { readTasks, type TaskRecord, taskResource } from "../store/board/tasks.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
+import { viewSessions } from "../views/views.ts";
 import {
   type Archived,
   type ArchiveOptions,
@@ -16,7 +17,6 @@ import {
   refusalFor,
 } from "./archive.ts";
 import type { Runtime } from "./runtime.ts";
-import { viewSessions } from "./views.ts";
 
 export interface FreedFolders {
   readonly folders: readonly Archived[];

@@ -3,6 +3,8 @@ import { OffshootError } from "../core/errors.ts";
 import { emptySummary } from "../core/fold.ts";
 import { type SandboxShutdown, type Settings, sandboxShutdowns } from "../core/settings.ts";
 import { clip, wellFormed } from "../core/text/text.ts";
+import { holdSession } from "../runs/leases.ts";
+import { changedSettings, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../sandbox/create.ts";
 import { freeThreadId } from "../store/conversation/removed-threads.ts";
@@ -10,13 +12,11 @@ import { getSession, listSessions, type SessionRecord, updateSession } from "../
 import { createThread, findThread, giveThread, lastEntry } from "../store/conversation/threads.ts";
 import type { Db } from "../store/db/schema.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
+import { viewSession } from "../views/views.ts";
 import { type CreateOptions, type FilesPlan, planFiles } from "./create.ts";
 import { type Blueprint, establish } from "./establish.ts";
 import { presentSandbox } from "./files-now.ts";
-import { holdSession } from "./leases.ts";
 import type { Runtime } from "./runtime.ts";
-import { changedSettings, checkRunnable, firstSettings } from "./settings.ts";
-import { viewSession } from "./views.ts";
 
 export type ThreadMode =
   | { readonly mode: "new"; readonly threadId?: string }

@@ -6,10 +6,10 @@ import { finishPending, lockSandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture.ts";
 import { type SessionRecord, setLabel, updateSession } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession } from "../views/views.ts";
 import { checkNameFree } from "./establish.ts";
 import { findEntry } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
-import { type EntryView, type SessionView, viewEntry, viewSession } from "./views.ts";
 
 const maxLabelChars = 200;
 

@@ -6,9 +6,9 @@ import { readInbox } from "../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import { readEntries } from "../store/conversation/threads.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession, viewSessions } from "../views/views.ts";
 import { currentRepository, findEntry, recentSessions, visibleLabels } from "./find.ts";
 import type { Runtime } from "./runtime.ts";
-import { type EntryView, type SessionView, viewEntry, viewSession, viewSessions } from "./views.ts";
 
 /** This repository's sessions, or every repository's. Newest first. */
 export async function sessionsInScope(runtime: Runtime, { all = false } = {}): Promise<SessionRecord[]> {

@@ -4,8 +4,10 @@ import { noChanges } from "../core/file-changes.ts";
 import type { TimeSpan } from "../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../core/fold.ts";
 import { plural, wellFormed } from "../core/text/text.ts";
-import { Journal, sessionGone } from "../run/journal.ts";
-import { type Audience, consult } from "../run/listeners.ts";
+import { Journal, sessionGone } from "../loop/journal.ts";
+import { type Audience, consult } from "../loop/listeners/listeners.ts";
+import { checkFolderFree, checkNotHeld, holdWithFiles } from "../runs/leases.ts";
+import { stopSession } from "../runs/prompt.ts";
 import { type Checkpoint, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { since } from "../sandbox/local/caches.ts";
@@ -14,17 +16,15 @@ import { getSession, type SessionRecord, updateSession } from "../store/conversa
 import { createThread, getThread, leaveThread, readEntries } from "../store/conversation/threads.ts";
 import { sessionResource } from "../store/coordination/leases.ts";
 import type { Db } from "../store/db/schema.ts";
+import { type SessionView, viewSession } from "../views/views.ts";
 import { approximateWarnings } from "./approximate.ts";
 import { audienceOf, cancelledByExtension } from "./extensions.ts";
 import { type Cut, findMoment, type Moment } from "./find.ts";
-import { checkFolderFree, checkNotHeld, holdWithFiles } from "./leases.ts";
-import { stopSession } from "./prompt.ts";
 import type { Consent } from "./rewinding/consent.ts";
 import { checkFiles, hasCommands, previewFiles, rewindFiles } from "./rewinding/files.ts";
 import type { FilesRewound } from "./rewinding/plan.ts";
 import type { Runtime } from "./runtime.ts";
 import { checkAlone } from "./shared-sandbox.ts";
-import { type SessionView, viewSession } from "./views.ts";
 
 export interface RewindResult extends FilesRewound {
   readonly session: SessionView;

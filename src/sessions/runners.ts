@@ -1,7 +1,7 @@
 // Where sessions run: in this process, or on the runners that have a Temporal worker.
 import { OffshootError } from "../core/errors.ts";
 import { clip, listSome } from "../core/text/text.ts";
-import type { EngineHost } from "../engines/engine.ts";
+import type { EngineHost } from "../runs/engines/engine.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { placementOf, placeSession, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
 

@@ -5,12 +5,12 @@ import type { Agent, AgentSpec } from "../agents/agent.ts";
 import { findFoldersRoot } from "../agents/folders-root.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
-import type { EngineHost } from "../engines/engine.ts";
-import type { Workers } from "../engines/temporal/workers.ts";
-import { WaitingRuns } from "../run/acp/waiting.ts";
-import type { RunHost } from "../run/host.ts";
-import { noExtensions } from "../run/listeners.ts";
-import { Commands } from "../sandbox/commands/run.ts";
+import { Commands } from "../exec/run.ts";
+import { WaitingRuns } from "../loop/acp/waiting.ts";
+import type { RunHost } from "../loop/host.ts";
+import { noExtensions } from "../loop/listeners/listeners.ts";
+import type { EngineHost } from "../runs/engines/engine.ts";
+import type { Workers } from "../runs/engines/temporal/workers.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
 
@@ -69,7 +69,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   let fileSettings: Promise<Runtime["fileSettings"]> | undefined;
   let workers: Promise<Workers> | undefined;
   const loadWorkers = () => {
-    workers ??= import("../engines/temporal/workers.ts").then(({ Workers }) => Workers.open(runtime));
+    workers ??= import("../runs/engines/temporal/workers.ts").then(({ Workers }) => Workers.open(runtime));
     return workers;
   };
   const runtime: Runtime = {

@@ -2,9 +2,9 @@ import { allChanged, combineChanges } from "../core/file-changes.ts";
 import { listSome, titleOf } from "../core/text/text.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import { chainOf, readEntries, threadsOf } from "../store/conversation/threads.ts";
+import { type SessionView, viewSessions } from "../views/views.ts";
 import { sessionsInScope } from "./read.ts";
 import type { Runtime } from "./runtime.ts";
-import { type SessionView, viewSessions } from "./views.ts";
 
 /** Entries that a rewind left behind. */
 export interface Attempt {

@@ -2,8 +2,8 @@
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { clip, plural, wellFormed } from "../core/text/text.ts";
+import { sendPrompt } from "../runs/prompt.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
-import { sendPrompt } from "../sessions/prompt.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { spansOfWork, textInSpans } from "../sessions/work/diff.ts";
 import { type Comment, deleteComment, putComment, readComments } from "../store/board/task-comments.ts";

@@ -1,6 +1,6 @@
 import { newId } from "../core/ids.ts";
+import { chooseAgent } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { chooseAgent } from "../sessions/settings.ts";
 import { countCards, insertTask, type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Step, Workflow } from "../store/board/workflows.ts";
 import type { Db } from "../store/db/schema.ts";

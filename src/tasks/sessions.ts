@@ -1,16 +1,16 @@
 // A task's sessions, and what they are doing.
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../core/errors.ts";
+import { servedSessions } from "../runs/served-runs.ts";
 import { waitForLease } from "../sandbox/system/wait.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { servedSessions } from "../sessions/served-runs.ts";
-import { type SessionView, viewSessions } from "../sessions/views.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
 import { type TaskRecord, taskResource } from "../store/board/tasks.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import { type Lease, sessionResource } from "../store/coordination/leases.ts";
 import type { Db } from "../store/db/schema.ts";
+import { type SessionView, viewSessions } from "../views/views.ts";
 
 type Task = Pick<TaskRecord, "id" | "number">;
 

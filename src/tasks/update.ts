@@ -1,6 +1,6 @@
 import { OffshootError } from "../core/errors.ts";
+import { chooseAgent } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { chooseAgent } from "../sessions/settings.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Db } from "../store/db/schema.ts";
 import { changeBoard, rehearse } from "./board.ts";

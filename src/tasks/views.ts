@@ -2,7 +2,6 @@
 import type { Failure } from "../core/errors.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { SessionView } from "../sessions/views.ts";
 import { unsentCommentsByTask } from "../store/board/task-comments.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
 import {
@@ -17,6 +16,7 @@ import {
 import { readWorkflows } from "../store/board/workflows.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { listRepositories } from "../store/files/repositories.ts";
+import type { SessionView } from "../views/views.ts";
 import { catchUp } from "./board.ts";
 import { findTask } from "./find.ts";
 import { isDone, isOpen } from "./links.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { open } from "../../src/index.ts";
-import { stopSession } from "../../src/sessions/prompt.ts";
+import { stopSession } from "../../src/runs/prompt.ts";
 import { hasTerminal, openChat } from "../chat/terminal.ts";
 import { textAt } from "../support/world.ts";
 import { createAcpWorld } from "./support.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { historyOf, maxHistoryChars } from "../../src/run/acp/history.ts";
+import { historyOf, maxHistoryChars } from "../../src/loop/acp/history.ts";
+import { resumeSession, runToEnd } from "../../src/runs/prompt.ts";
 import { forkSession } from "../../src/sessions/fork.ts";
-import { resumeSession, runToEnd } from "../../src/sessions/prompt.ts";
 import { rewindSession } from "../../src/sessions/rewind.ts";
 import { importSession } from "../../src/transcripts/import.ts";
 import { endless } from "../runs/support.ts";

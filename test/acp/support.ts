@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { runToEnd, sendAnswer } from "../../src/sessions/prompt.ts";
+import { runToEnd, sendAnswer } from "../../src/runs/prompt.ts";
 import { createRunWorld } from "../runs/support.ts";
 import { textAt, until, writeFiles } from "../support/world.ts";
 

@@ -2,6 +2,7 @@
 
 import { tmpdir } from "node:os";
 import { expect } from "vitest";
+import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { archiveSession } from "../../src/sessions/archive.ts";
 import { createSession } from "../../src/sessions/create.ts";
 import { findSession } from "../../src/sessions/find.ts";
@@ -9,7 +10,6 @@ import { folderOf } from "../../src/sessions/folder.ts";
 import { forkSession } from "../../src/sessions/fork.ts";
 import { collectGarbage } from "../../src/sessions/gc.ts";
 import { labelEntry, renameSession } from "../../src/sessions/naming.ts";
-import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { listSessionViews, showSession } from "../../src/sessions/read.ts";
 import { undoRemoveSession } from "../../src/sessions/removal/undo.ts";
 import { removeSession } from "../../src/sessions/remove.ts";

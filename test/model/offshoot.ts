@@ -2,6 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { toFailure } from "../../src/core/errors.ts";
 import { isLeaf } from "../../src/core/files.ts";
+import { resumeSession, runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { loadCheckpoint } from "../../src/sandbox/checkpoints/checkpoint.ts";
 import { localContentOf } from "../../src/sandbox/checkpoints/contents.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
@@ -11,7 +12,6 @@ import { findEntry, findSession } from "../../src/sessions/find.ts";
 import { folderOf } from "../../src/sessions/folder.ts";
 import { forkSession } from "../../src/sessions/fork.ts";
 import { collectGarbage } from "../../src/sessions/gc.ts";
-import { resumeSession, runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { showSession } from "../../src/sessions/read.ts";
 import { undoRemoveSession } from "../../src/sessions/removal/undo.ts";
 import { removeSession } from "../../src/sessions/remove.ts";

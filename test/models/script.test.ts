@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { textOf } from "../../src/core/entries.ts";
+import { summarize } from "../../src/loop/compaction/summarize.ts";
 import { callModel } from "../../src/models/call.ts";
 import { resolveModel } from "../../src/models/resolve.ts";
-import { summarize } from "../../src/run/compaction/summarize.ts";
 import { append, note, reply, requestFor, result, thread, user } from "./support.ts";
 
 async function scriptOf(yaml) {

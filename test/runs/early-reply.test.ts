@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash as bashTool, defineAgent, open } from "../../src/index.ts";
-import { resumeSession, sendPrompt, stopSession } from "../../src/sessions/prompt.ts";
+import { resumeSession, sendPrompt, stopSession } from "../../src/runs/prompt.ts";
 import {
   calls,
   hang,

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { resumeSession } from "../../src/sessions/prompt.ts";
+import { resumeSession } from "../../src/runs/prompt.ts";
 import { call, models, say } from "../support/provider/index.ts";
 import { bash, main } from "../support/world.ts";
 import { createRunWorld } from "./support.ts";

@@ -1,7 +1,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
-import { runToEnd, sendAnswer } from "../../src/sessions/prompt.ts";
+import { runToEnd, sendAnswer } from "../../src/runs/prompt.ts";
 import { has } from "../support/needs.ts";
 import { call, calls } from "../support/provider/index.ts";
 import { bash, main, textAt, until, write } from "../support/world.ts";

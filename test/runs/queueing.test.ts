@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { call, hang, models, outOfQuota } from "../support/provider/index.ts";
 import { bash } from "../support/world.ts";
 import { createRunWorld, gate, userTexts } from "./support.ts";

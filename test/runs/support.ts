@@ -1,14 +1,14 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
 import { createSession } from "../../src/sessions/create.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { showSession } from "../../src/sessions/read.ts";
 import { openRuntime } from "../../src/sessions/runtime.ts";
-import { viewSession } from "../../src/sessions/views.ts";
 import { readInbox } from "../../src/store/conversation/inbox.ts";
+import { viewSession } from "../../src/views/views.ts";
 import { createWorld, textAt, until, writeFiles } from "../support/world.ts";
 
 /** A world with a runtime in this process too, which sets things up and looks at them without the cost of a start. */

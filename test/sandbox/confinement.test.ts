@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { checkConfinement, confineMode } from "../../src/sandbox/commands/confinement.ts";
+import { checkConfinement, confineMode } from "../../src/exec/confinement.ts";
 import { commandBench, scratchFolder } from "../support/commands.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 

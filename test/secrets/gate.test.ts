@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets/masking.ts";
+import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { bash, textAt } from "../support/world.ts";
 import { fake } from "./support.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { runToEnd, sendPrompt } from "../../src/sessions/prompt.ts";
 import { say } from "../support/provider/index.ts";
 import { bash } from "../support/world.ts";
 

@@ -13,7 +13,7 @@ import type { PromptResponse } from "@agentclientprotocol/sdk/unstable";
 import { TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { clip, plural, wellFormed } from "../../core/text/text.ts";
-import type { Program } from "../../sandbox/commands/program.ts";
+import type { Program } from "../../exec/program.ts";
 import { type Launch, wireTo } from "./wire.ts";
 
 export const defaultTimeoutSeconds = 900;

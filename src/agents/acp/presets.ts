@@ -1,7 +1,7 @@
 // The outside agents that need no file.
 import { basename, isAbsolute } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { findProgram, searchPath } from "../../sandbox/commands/place.ts";
+import { findProgram, searchPath } from "../../exec/place.ts";
 import { type AcpProgram, type AgentSpec, outsideModel } from "../agent.ts";
 
 const known = [

@@ -1,7 +1,7 @@
 // An outside agent's process, as the stream of messages that the SDK takes.
 import { type AnyMessage, DEFAULT_MAX_MESSAGE_BYTES, type Stream } from "@agentclientprotocol/sdk";
 import { clip, formatBytes } from "../../core/text/text.ts";
-import { Program, type ProgramOptions } from "../../sandbox/commands/program.ts";
+import { Program, type ProgramOptions } from "../../exec/program.ts";
 
 export type Launch = Pick<ProgramOptions, "command" | "args" | "cwd" | "env">;
 

@@ -1,14 +1,14 @@
 import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text/text.ts";
+import type { PromptOptions } from "../../runs/input/message.ts";
+import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../runs/prompt.ts";
+import { type Choices, changedSettings } from "../../runs/settings.ts";
 import { type CreateOptions, createSession } from "../../sessions/create.ts";
 import { cutOf, latestSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
-import type { PromptOptions } from "../../sessions/input/message.ts";
-import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../sessions/prompt.ts";
 import { raceToResume } from "../../sessions/race/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/read.ts";
-import { type Choices, changedSettings } from "../../sessions/settings.ts";
-import { type RunResult, resultOf, viewSession } from "../../sessions/views.ts";
+import { type RunResult, resultOf, viewSession } from "../../views/views.ts";
 import { attend } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "../print/layout.ts";

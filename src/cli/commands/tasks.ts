@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { plural } from "../../core/text/text.ts";
+import { runToEnd } from "../../runs/prompt.ts";
 import { currentRepository } from "../../sessions/find.ts";
-import { runToEnd } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
 import type { TaskRecord } from "../../store/board/tasks.ts";

@@ -1,12 +1,12 @@
 import { createInterface } from "node:readline/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { formatBytes, plural } from "../../core/text/text.ts";
-import { viewSession } from "../../sessions/views.ts";
 import { lastEntry } from "../../store/conversation/threads.ts";
 import type { ImportOptions } from "../../transcripts/arrival.ts";
 import { type FoundTranscript, findTranscripts } from "../../transcripts/discover.ts";
 import { type ExportOptions, exportSession, markdownOf } from "../../transcripts/export.ts";
 import { importSession } from "../../transcripts/import.ts";
+import { viewSession } from "../../views/views.ts";
 import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatAge, oneLine, printHeading, printNext, printTable } from "../print/layout.ts";

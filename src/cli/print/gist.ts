@@ -1,4 +1,4 @@
-import type { CallView } from "../../sessions/views.ts";
+import type { CallView } from "../../views/views.ts";
 
 type Call = Pick<CallView, "name" | "input" | "title">;
 

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Settings } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text/text.ts";
-import { sessionGone } from "../../run/journal.ts";
+import { sessionGone } from "../../loop/journal.ts";
+import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
 import { configureSession } from "../../sessions/configure.ts";
 import { checkNameFree } from "../../sessions/establish.ts";
 import { composeSession } from "../../sessions/modes.ts";
@@ -11,7 +12,6 @@ import { noteDropped, removeSession } from "../../sessions/remove.ts";
 import { bindRunner } from "../../sessions/runners.ts";
 import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
 import { searchSessions } from "../../sessions/search.ts";
-import { firstSettings, repositoryPathOf } from "../../sessions/settings.ts";
 import { getDetails, type SessionDetails, sessionHeads, setDetails } from "../../store/conversation/session-details.ts";
 import { childrenOf, getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { forgetUnusedAgent } from "../../store/conversation/uploads.ts";

@@ -2,12 +2,12 @@
 
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
+import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { listFiles, readFileAt } from "../../sessions/browse.ts";
 import { type Cut, findEntry, findSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
 import { rewindSession } from "../../sessions/rewind.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { chooseAgent, repositoryPathOf } from "../../sessions/settings.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/tree.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";

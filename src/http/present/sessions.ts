@@ -1,15 +1,15 @@
 import type { Entry, QuestionBody } from "../../core/entries.ts";
-import { sessionGone } from "../../run/journal.ts";
+import { sessionGone } from "../../loop/journal.ts";
+import { servedSessions } from "../../runs/served-runs.ts";
 import { runnerOf } from "../../sessions/runners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { servedSessions } from "../../sessions/served-runs.ts";
-import { type SessionView, viewSessions } from "../../sessions/views.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";
 import { getRepository } from "../../store/files/repositories.ts";
 import { isForClient } from "../../tools/client.ts";
+import { type SessionView, viewSessions } from "../../views/views.ts";
 import { agentIdOf } from "../agents.ts";
 import { seconds, snake } from "../snake.ts";
 import type { Elicitation, Session } from "../wire/sessions.ts";

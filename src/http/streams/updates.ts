@@ -2,15 +2,15 @@
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
-import { watchSession } from "../../engines/live.ts";
 import type { SessionEvent } from "../../library/events.ts";
+import { watchSession } from "../../runs/engines/live.ts";
 import { lastShared } from "../../sessions/last-shared.ts";
-import { viewEvent } from "../../sessions/views.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { entryAt, getEntry, lastEntry, readEntries } from "../../store/conversation/threads.ts";
 import { sessionTopic } from "../../store/coordination/changes.ts";
 import type { Db } from "../../store/db/schema.ts";
+import { viewEvent } from "../../views/views.ts";
 import { presentQueued } from "../present/entries.ts";
 import { presentSessions } from "../present/sessions.ts";
 import type { LiveEvent } from "../progress.ts";

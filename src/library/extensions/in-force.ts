@@ -1,6 +1,6 @@
 // Which extensions serve which session in this process. Every surface asks here, so that none can go round them.
 import { toFailure } from "../../core/errors.ts";
-import type { Extensions, Subject } from "../../run/listeners.ts";
+import type { Extensions, Subject } from "../../loop/listeners/listeners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { Binding, type SeeThrough } from "./binding.ts";

@@ -7,7 +7,7 @@ import { trustedFiles } from "../../agents/trust.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { firstLine } from "../../core/text/text.ts";
-import type { Subject } from "../../run/listeners.ts";
+import type { Subject } from "../../loop/listeners/listeners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { Extension } from "./types.ts";
 

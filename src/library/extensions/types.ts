@@ -1,8 +1,8 @@
 // What an extension is given. All of it is public.
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Schema } from "../../core/schema.ts";
-import type { AnswerAt, EventAt, EventName } from "../../run/points.ts";
-import type { EntryView } from "../../sessions/views.ts";
+import type { AnswerAt, EventAt, EventName } from "../../loop/listeners/points.ts";
+import type { EntryView } from "../../views/views.ts";
 import type { CommandOutcome, ScriptedModel, ToolDefinition } from "../define.ts";
 
 /** Called once for each session that it serves, and again on a reload. */

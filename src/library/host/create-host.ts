@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { subjectOf } from "../../run/listeners.ts";
+import { subjectOf } from "../../loop/listeners/listeners.ts";
 import { findSession } from "../../sessions/find.ts";
 import { type Composition, composeSession } from "../../sessions/modes.ts";
 import { settingsPlaces } from "../../sessions/runtime.ts";

@@ -1,9 +1,9 @@
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { consult, type Subject, subjectOf } from "../../run/listeners.ts";
-import type { EventAt, ReplacementReason } from "../../run/points.ts";
+import { consult, type Subject, subjectOf } from "../../loop/listeners/listeners.ts";
+import type { EventAt, ReplacementReason } from "../../loop/listeners/points.ts";
+import { stopSession } from "../../runs/prompt.ts";
 import { findSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/fork.ts";
-import { stopSession } from "../../sessions/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";

@@ -1,7 +1,7 @@
 // The built-in tools, as they are. Each call is an entry, and the loop runs it.
 import { hasChanges } from "../../core/file-changes.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
-import type { OnEvent } from "../../run/events.ts";
+import type { OnEvent } from "../../loop/events.ts";
 import { builtinTools } from "../../tools/builtin.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { McpTool } from "../tool.ts";

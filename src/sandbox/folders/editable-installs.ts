@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { Environment } from "../../core/environment.ts";
-import { searchPath } from "../commands/place.ts";
+import { searchPath } from "../../exec/place.ts";
 import { realPathOf } from "../system/disk.ts";
 
 export interface EditableInstall {

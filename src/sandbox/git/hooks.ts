@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { toBytePath } from "../../core/files.ts";
-import { shellWord } from "../commands/scripts.ts";
+import { shellWord } from "../../exec/scripts.ts";
 import { expandHome, isInside, readIfThere, realPathOf, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import type { ConfigEntry, GitConfig } from "./config.ts";

@@ -1,9 +1,9 @@
 // Hides the user's credential files from a sandbox's commands.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Confinement } from "../../exec/place.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
-import type { Confinement } from "../commands/place.ts";
 import { userConfigOf } from "../git/user-config.ts";
 import { readIfThere } from "../system/disk.ts";
 import { type Credentials, explainHidden, findCredentials } from "./credentials.ts";

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { Environment } from "../../core/environment.ts";
 import type { FileSettings } from "../../core/file-settings.ts";
+import type { Commands } from "../../exec/run.ts";
 import type { Repository } from "../../store/files/repositories.ts";
 import type { Store } from "../../store/store.ts";
-import type { Commands } from "../commands/run.ts";
 
 /** What sandboxes need from the process that they are used in. */
 export interface SandboxHost {

@@ -3,12 +3,12 @@
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
-import { advance } from "../../run/advance.ts";
+import { advance } from "../../loop/advance.ts";
+import { accept } from "../../runs/input/accept.ts";
 import { claimResource, heldBeside } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { type Lease, sessionResource } from "../../store/coordination/leases.ts";
 import { sandboxIdOf } from "../find.ts";
-import { accept } from "../input/accept.ts";
 import type { Runtime } from "../runtime.ts";
 
 export interface Claim extends AsyncDisposable {

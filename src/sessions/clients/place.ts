@@ -6,7 +6,8 @@ import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { clientModel } from "../../core/settings.ts";
-import { isUnrecordable } from "../../run/context.ts";
+import { isUnrecordable } from "../../loop/context.ts";
+import { firstSettings } from "../../runs/settings.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { checkNotBare, commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
 import { claimResource } from "../../sandbox/users.ts";
@@ -17,7 +18,6 @@ import { planFiles } from "../create.ts";
 import { establish } from "../establish.ts";
 import { currentRepository, sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
-import { firstSettings } from "../settings.ts";
 import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
 import { dropIfUnused, holdsWork, retire } from "./leftovers.ts";
 

@@ -4,9 +4,9 @@ import { clip, wellFormed } from "../../core/text/text.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { viewSession } from "../../views/views.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
-import { viewSession } from "../views.ts";
 import { type Claim, tryClaim } from "./claim.ts";
 
 const pickOne = "Pick one of the branches that the sessions tool lists.";

@@ -3,9 +3,9 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { allChanged, hasChanges } from "../../core/file-changes.ts";
 import { listSome } from "../../core/text/text.ts";
-import { changesBetween } from "../../run/changes-between.ts";
-import { Journal } from "../../run/journal.ts";
-import { StopWatch } from "../../run/stop-watch.ts";
+import { Journal } from "../../loop/journal.ts";
+import { changesBetween } from "../../loop/notes/changes-between.ts";
+import { StopWatch } from "../../loop/stop-watch.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";

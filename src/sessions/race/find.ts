@@ -2,10 +2,10 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { listRaces, type RaceRecord, raceResource } from "../../store/conversation/races.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
+import { viewSession } from "../../views/views.ts";
 import { currentRepository, findSession } from "../find.ts";
 import { sessionToResume } from "../read.ts";
 import type { Runtime } from "../runtime.ts";
-import { viewSession } from "../views.ts";
 
 /** By its id or its name. */
 export async function findRace({ store }: Runtime, given: string): Promise<RaceRecord> {

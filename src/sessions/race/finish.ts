@@ -3,7 +3,9 @@
 import { setMaxListeners } from "node:events";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
-import { isUnrecordable } from "../../run/context.ts";
+import { isUnrecordable } from "../../loop/context.ts";
+import { nameHolder } from "../../runs/leases.ts";
+import { checkRunnable } from "../../runs/settings.ts";
 import {
   type EntrantRecord,
   endRace,
@@ -14,9 +16,7 @@ import {
 } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { archiveSession } from "../archive.ts";
-import { nameHolder } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
-import { checkRunnable } from "../settings.ts";
 import { type MergeOptions, mergeSession } from "../work/merge.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";

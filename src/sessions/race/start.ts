@@ -5,6 +5,8 @@ import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { checkName, randomName } from "../../core/names.ts";
 import type { Settings } from "../../core/settings.ts";
+import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
+import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import {
@@ -26,9 +28,7 @@ import { type CreateOptions, planFiles } from "../create.ts";
 import { type Blueprint, checkNameFree, type Established, establish } from "../establish.ts";
 import { type Cut, sandboxIdOf } from "../find.ts";
 import { forkSession } from "../fork.ts";
-import { type PromptOptions, prepareMessage } from "../input/message.ts";
 import type { Runtime } from "../runtime.ts";
-import { type Choices, changedSettings, checkRunnable, firstSettings } from "../settings.ts";
 
 const maxEntrants = 32;
 

@@ -10,8 +10,8 @@ import {
   raceResource,
 } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { type RunResult, type SessionView, viewSessions } from "../../views/views.ts";
 import type { Runtime } from "../runtime.ts";
-import { type RunResult, type SessionView, viewSessions } from "../views.ts";
 import { spentBeforeCrash } from "./entrant.ts";
 
 export interface EntrantView {

@@ -4,12 +4,13 @@ import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { listWithReasons } from "../../core/text/text.ts";
+import { stopBackgroundCommands } from "../../exec/background.ts";
+import { holdSession } from "../../runs/leases.ts";
 import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../../sandbox/acquire.ts";
 import { look, save } from "../../sandbox/checkpoints/capture.ts";
 import { type Checkpoint, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { storeLostObjects } from "../../sandbox/checkpoints/lost-objects.ts";
-import { stopBackgroundCommands } from "../../sandbox/commands/background.ts";
 import { isFreeable } from "../../sandbox/folders/free.ts";
 import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
@@ -20,7 +21,6 @@ import { childrenOf, getSession, listSessions, type SessionRecord } from "../../
 import type { Lease } from "../../store/coordination/leases.ts";
 import { holdBackRoom } from "../../store/db/reserve.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { holdSession } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkGivenUp, type Holding, type RemovalConsent } from "./consent.ts";
 

@@ -8,21 +8,21 @@ import type { ThreadState } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
+import { closeOwedRun } from "../../loop/advance.ts";
+import type { Journal } from "../../loop/journal.ts";
+import { codeAgentOf, registerModel } from "../../loop/registry.ts";
 import { canonicalModelId } from "../../models/resolve.ts";
-import { closeOwedRun } from "../../run/advance.ts";
-import type { Journal } from "../../run/journal.ts";
-import { codeAgentOf, registerModel } from "../../run/registry.ts";
+import { acceptedEarlier } from "../../runs/input/accept.ts";
+import { prepareMessage } from "../../runs/input/message.ts";
+import { stopSession } from "../../runs/prompt.ts";
+import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";
 import { establish } from "../establish.ts";
-import { acceptedEarlier } from "../input/accept.ts";
-import { prepareMessage } from "../input/message.ts";
-import { stopSession } from "../prompt.ts";
 import type { Runtime } from "../runtime.ts";
-import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../settings.ts";
 
 const maxSubagentDepth = 3;
 

@@ -1,5 +1,6 @@
 import { listSome } from "../../core/text/text.ts";
-import { Journal } from "../../run/journal.ts";
+import { Journal } from "../../loop/journal.ts";
+import { holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
@@ -8,7 +9,6 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import { recordEditsByHand } from "../edits-by-hand.ts";
 import { sandboxIdOf } from "../find.ts";
-import { holdWithFiles } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
 import { moveTo, naming, targetOf } from "./branches.ts";
 import { type GateOptions, passGate } from "./gate.ts";

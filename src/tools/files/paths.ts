@@ -3,8 +3,8 @@ import { readdir, readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { systemCode } from "../../core/errors.ts";
 import { closest } from "../../core/text/suggest.ts";
+import { commandFiles, namesForModel } from "../../exec/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
-import { commandFiles, namesForModel } from "../../sandbox/commands/files.ts";
 import { credentialAt, howToAllow } from "../../sandbox/secrets/credentials.ts";
 import { isInside } from "../../sandbox/system/disk.ts";
 

@@ -1,7 +1,7 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
 import { formatBytes } from "../../core/text/text.ts";
-import { Program } from "../../sandbox/commands/program.ts";
+import { Program } from "../../exec/program.ts";
 import type { Place, StdioServer } from "./server.ts";
 
 export const maxMessageBytes = 64 * 1024 * 1024;

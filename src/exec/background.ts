@@ -1,0 +1,34 @@
+import { readdir } from "node:fs/promises";
+import { isMissing } from "../sandbox/system/disk.ts";
+import { commandFiles } from "./files.ts";
+import { askToEnd, killAll } from "./processes.ts";
+import { recorded } from "./recover.ts";
+import type { Commands } from "./run.ts";
+
+interface SandboxCommands {
+  readonly host: { readonly commands: Commands };
+  readonly record: { readonly id: string };
+  readonly outputFolder: string;
+}
+
+/**
+ * Ends a sandbox's background commands, whichever Offshoot process on this machine started them. Once it resolves, none
+ * of them writes any more.
+ */
+export async function stopBackgroundCommands({ host, record, outputFolder }: SandboxCommands): Promise<void> {
+  await host.commands.endBackground(record.id);
+  const names = await readdir(outputFolder).catch((error: unknown) => {
+    if (isMissing(error)) return [];
+    throw error;
+  });
+  // Only a background command has a stop file. The process that started it sees it end, and removes its files.
+  const ids = names.flatMap((name) => /^([A-Za-z0-9]+)\.stop$/.exec(name)?.[1] ?? []);
+  await Promise.all(ids.map((id) => stopRecorded(commandFiles(outputFolder, id).record)));
+}
+
+async function stopRecorded(recordFile: string): Promise<void> {
+  const processes = await recorded(recordFile);
+  if (!processes) return;
+  await askToEnd(processes);
+  await killAll(processes);
+}

@@ -1,0 +1,87 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { type Environment, withoutGitLocations, withoutSecrets } from "../core/environment.ts";
+import type { Secrets } from "../core/secrets/masking.ts";
+
+/**
+ * What a confined command may touch. The rest is read-only, but for temporary and cache folders. Where paths nest the
+ * deeper one wins; where they are the same, `hidden` wins over `writable`, and that over `readOnly`.
+ */
+export interface Confinement {
+  readonly hidden: readonly string[];
+  readonly writable: readonly string[];
+  /** One that is missing from a writable folder is made there as an empty folder, so that no command can make it. */
+  readonly readOnly: readonly string[];
+  /** Files that are shown with the content of another. */
+  readonly replaced?: readonly { readonly path: string; readonly source: string }[];
+  readonly network: boolean;
+  /** A line to add to a command's output, if it seems to have missed something that is hidden. */
+  explain?(command: string, output: string, hasFailed: boolean): string | undefined;
+}
+
+/** Where a sandbox's commands run. */
+export interface CommandPlace {
+  readonly sandboxId: string;
+  readonly folder: string;
+  readonly outputFolder: string;
+  readonly port: number;
+  /** Our own. What runs outside the confinement is found by this `PATH`, which never leads to files that an agent writes. */
+  readonly env: Environment;
+  /** Values that the command gets in place of those in `env`, so that their paths lead into the sandbox. */
+  readonly redirected?: Environment;
+  readonly confinement: Confinement | undefined;
+  /** What to mask in the output, before it is logged or shown. A person's own commands have none. */
+  readonly secrets?: () => Secrets;
+}
+
+/** The environment of anything run in a sandbox, by an agent or by a person. */
+export function commandEnvironment(place: Omit<CommandPlace, "sandboxId" | "confinement">): Environment {
+  return {
+    ...withoutGitLocations(withoutSecrets({ ...place.env, ...place.redirected })),
+    PORT: String(place.port),
+    PWD: place.folder,
+    OLDPWD: undefined,
+    OFFSHOOT_OUTPUT: place.outputFolder,
+    // With the folder's `.git` deleted, git would otherwise climb to whatever repository lies above.
+    GIT_CEILING_DIRECTORIES: dirname(place.folder),
+  };
+}
+
+/** Added where nobody is there to close a pager or an editor, or to answer a prompt. */
+export const unattended: Environment = {
+  TERM: "dumb",
+  NO_COLOR: "1",
+  FORCE_COLOR: undefined,
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  GH_PAGER: "cat",
+  MANPAGER: "cat",
+  EDITOR: "true",
+  VISUAL: "true",
+  GIT_EDITOR: "true",
+  GIT_SEQUENCE_EDITOR: "true",
+  GIT_TERMINAL_PROMPT: "0",
+  GCM_INTERACTIVE: "never",
+  GH_PROMPT_DISABLED: "1",
+  SSH_ASKPASS_REQUIRE: "never",
+  DEBIAN_FRONTEND: "noninteractive",
+  // Python holds back what it prints to a pipe, which would leave nothing to show after a time-out or a crash.
+  PYTHONUNBUFFERED: "1",
+};
+
+/** The folders on `PATH`, less the relative ones, which would lie in the sandbox. */
+export const searchPath = (env: Environment): string[] =>
+  (env.PATH ?? "/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder));
+
+export const findProgram = (name: string, folders: readonly string[]): string | undefined =>
+  folders.map((folder) => join(folder, name)).find(isProgram);
+
+function isProgram(path: string): boolean {
+  try {
+    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,47 @@
+import { type FileHandle, open, readFile, rm } from "node:fs/promises";
+import { systemCode } from "../core/errors.ts";
+import { formatBytes } from "../core/text/text.ts";
+import { commandFiles } from "./files.ts";
+import { maxLogBytes, rawEndBytes, type ShownOutput, showOutput } from "./output.ts";
+import { argumentsOf, killAll, type Processes } from "./processes.ts";
+
+/**
+ * Ends what is left of a command whose holder has died, and then gives what it had printed; undefined if it has no log.
+ * Its watcher has usually been quicker, but may have been killed too.
+ */
+export async function recoverCommand(outputFolder: string, id: string): Promise<ShownOutput | undefined> {
+  const files = commandFiles(outputFolder, id);
+  const processes = await recorded(files.record);
+  if (processes) await killAll(processes);
+  await Promise.all([rm(files.record, { force: true }), rm(files.stop, { force: true })]);
+
+  const log = await open(files.log).catch((error: unknown) => {
+    if (systemCode(error) !== "ENOENT") throw error;
+  });
+  if (!log) return undefined;
+  try {
+    const { size } = await log.stat();
+    const head = await readRange(log, 0, Math.min(size, rawEndBytes));
+    const tail = await readRange(log, Math.max(head.length, size - rawEndBytes), size);
+    const { output, cut } = showOutput(id, { head, tail, totalBytes: size, loggedBytes: size });
+    const lost = size >= maxLogBytes ? `\n[What it printed after the first ${formatBytes(size)} was not kept.]` : "";
+    return { output: output + lost, cut };
+  } finally {
+    await log.close();
+  }
+}
+
+/** The processes that a command's record names. */
+export async function recorded(file: string): Promise<Processes | undefined> {
+  // A record that is missing or torn belongs to a command that has ended, or was never handed over.
+  const [, leader, mark] = /^(\d+) (\S+)\n$/.exec(await readFile(file, "utf8").catch(() => "")) ?? [];
+  if (!leader || !mark) return undefined;
+  // Ids are reused, so the group is taken for the command's only while its leader still shows the mark.
+  const isOurs = (await argumentsOf(Number(leader))).includes(mark);
+  return { leader: isOurs ? Number(leader) : undefined, mark };
+}
+
+async function readRange(file: FileHandle, start: number, end: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(end - start), 0, end - start, start);
+  return buffer.subarray(0, bytesRead);
+}

@@ -1,0 +1,98 @@
+import { TimeLimit } from "../core/async/time-limit.ts";
+import { OffshootError } from "../core/errors.ts";
+import { Command } from "./command.ts";
+import type { CommandOptions, CommandResult } from "./options.ts";
+import type { CommandPlace } from "./place.ts";
+import { Signers } from "./signers.ts";
+
+export { type CommandPlace, commandEnvironment } from "./place.ts";
+
+/** How long a call waits for a background command, so that one which fails at once is reported as failed. */
+export const backgroundStartMs = 1000;
+
+type Ending = Pick<CommandResult, "ending" | "exitCode">;
+
+/** The commands of one open runtime. None of them outlives it, or its process. */
+export class Commands implements AsyncDisposable {
+  readonly signers = new Signers();
+  /** Each live command, with its sandbox's id if it runs in the background. */
+  readonly #live = new Map<Command, string | undefined>();
+  readonly #disposal = new AbortController();
+
+  async run(place: CommandPlace, text: string, options: CommandOptions): Promise<CommandResult> {
+    if (text.includes("\0")) {
+      throw new OffshootError("bad_input", "A command cannot hold a NUL character.", "Write it as printf '\\0'.");
+    }
+    const signals = [this.#disposal.signal, ...(options.signal ? [options.signal] : [])];
+    if (signals.some(({ aborted }) => aborted)) return { ending: "stopped", exitCode: null, output: "", cut: false };
+
+    const command = new Command(place, text, options);
+    this.#live.set(command, options.background ? place.sandboxId : undefined);
+    const ending = await endingOf(command, options, signals).catch(async (error: unknown) => {
+      await this.#end(command, "kill");
+      throw error;
+    });
+    if (ending.ending === "running") {
+      command.detach();
+      // Nobody is left to tell of a failure to tidy up, and the processes are gone.
+      command
+        .gone()
+        .then(() => this.#end(command, "kill"))
+        .catch(() => {});
+    } else {
+      await this.#end(command, ending.ending === "exited" ? "kill" : "terminate");
+    }
+    const { output, cut } = command.output();
+    const note = place.confinement?.explain?.(text, output, Boolean(ending.exitCode));
+    return { ...ending, output: note ? `${output.trimEnd()}\n${note}\n`.trimStart() : output, cut };
+  }
+
+  /** Whether something may be changing the sandbox's files between calls. */
+  hasBackground(sandboxId: string): boolean {
+    return [...this.#live.values()].includes(sandboxId);
+  }
+
+  async endBackground(sandboxId: string): Promise<void> {
+    const commands = [...this.#live].filter(([, owner]) => owner === sandboxId);
+    await Promise.all(commands.map(([command]) => this.#end(command, "terminate")));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#disposal.abort();
+    this.signers[Symbol.dispose]();
+    await Promise.all([...this.#live.keys()].map((command) => this.#end(command, "terminate")));
+  }
+
+  async #end(command: Command, how: "terminate" | "kill"): Promise<void> {
+    try {
+      await command.end(how);
+    } finally {
+      this.#live.delete(command);
+    }
+  }
+}
+
+/** Whichever comes first. A background command has no time limit, and has exited only when nothing of it is left. */
+async function endingOf(command: Command, options: CommandOptions, signals: AbortSignal[]): Promise<Ending> {
+  const waitMs = options.background ? backgroundStartMs : (options.timeoutMs ?? Infinity);
+  const stop = AbortSignal.any(signals);
+  let limit: TimeLimit | undefined;
+  let onStop = () => {};
+  try {
+    return await new Promise<Ending>((resolve, reject) => {
+      const late = options.background ? "running" : "timed_out";
+      limit = new TimeLimit(waitMs, () => resolve({ ending: late, exitCode: null }));
+      onStop = () => resolve({ ending: "stopped", exitCode: null });
+      stop.addEventListener("abort", onStop);
+      command.exited
+        .then(async (exitCode) => {
+          if (options.background) await command.gone();
+          resolve({ ending: "exited", exitCode });
+        })
+        .catch(reject);
+    });
+  } finally {
+    limit?.[Symbol.dispose]();
+    stop.removeEventListener("abort", onStop);
+  }
+}

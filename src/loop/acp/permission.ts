@@ -1,0 +1,84 @@
+// An outside agent's request for permission is a question like any other, but its asker stays alive for the answer.
+import type { Permission } from "../../agents/acp/connection.ts";
+import { callsOf, type ToolCall } from "../../core/entries.ts";
+import { questionOf } from "../../core/fold.ts";
+import type { AnswerInput } from "../../core/inbox.ts";
+import { nextStep } from "../../core/next-step.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import { inputTopic } from "../../store/coordination/changes.ts";
+import type { StepContext } from "../context.ts";
+import type { Journal } from "../journal.ts";
+import { reviseCall } from "../listeners/revisions.ts";
+import { answer } from "../steps/deliver.ts";
+import type { Recorder } from "./recorder.ts";
+
+export interface Decision {
+  readonly allowed: boolean;
+  /** Why not, if the agent should be told. The protocol has no place for that in an answer. */
+  readonly reason?: string;
+}
+
+/** `granted` is a call that needs no question. */
+export async function decide(
+  context: StepContext,
+  recorder: Recorder,
+  request: Permission,
+  granted?: ToolCall,
+): Promise<Decision> {
+  const { open, call, args } = await recorder.pause(request.call);
+  const { input, refusal } = await reviseCall(context.audience, { open: { call }, args: structuredClone(args) });
+  const isChanged = JSON.stringify(input) !== JSON.stringify(args);
+  if (refusal || isChanged) {
+    await recorder.refuse(
+      open,
+      refusal ?? "Blocked: an extension would change its arguments, which cannot be done here.",
+    );
+    return { allowed: false };
+  }
+
+  const about = { callIndex: open.index, tool: open.call.name };
+  let given: Pick<AnswerInput, "accepted" | "text"> | undefined;
+  if (request.moot.aborted) {
+    // It gave up while we were still recording what came before, so there is nothing to ask.
+  } else if (granted?.name === call.name && granted.input === call.input) {
+    await context.journal.append([{ kind: "approval", ...about }]);
+    given = { accepted: true };
+  } else {
+    await context.journal.append([
+      { kind: "question", ...about, wants: "approval", text: `${call.name} ${call.input}` },
+    ]);
+    given = await waitForAnswer(context, request.moot);
+  }
+  if (given?.accepted) await recorder.proceed(open);
+  else await recorder.refuse(open, "This call was not run, because the agent stopped waiting for its approval.");
+  return { allowed: given?.accepted ?? false, reason: given?.text };
+}
+
+/** Records the answer when it comes, from whichever process. Undefined if the agent no longer wants it. */
+async function waitForAnswer(context: StepContext, moot: AbortSignal): Promise<AnswerInput | undefined> {
+  const { host, journal } = context;
+  const { id } = journal.session;
+  using input = host.store.changes.watch(inputTopic(id));
+  using waiting = host.waiting.begin(id, questionOf(journal.state)?.id);
+  while (!moot.aborted) {
+    const step = nextStep(journal.state, await readInbox(host.store.db, id));
+    if (step.kind === "discard") await journal.append([], { taking: step.row });
+    else if (step.kind !== "answer") await input.next({ signal: moot });
+    else {
+      await waiting.untilReported();
+      await answer(context, step.row, step.open);
+      if (!questionOf(journal.state)) return step.row.input;
+    }
+  }
+  await waiting.untilReported();
+  return undefined;
+}
+
+/** The call of the run's last reply that was approved when the agent which asked was gone. */
+export function unusedApproval({ entries, state }: Journal): ToolCall | undefined {
+  const [reply, ...rest] = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
+  if (reply?.kind !== "assistant" || reply.runId !== state.run?.id) return undefined;
+  const index = rest.findLast((entry) => entry.kind === "approval")?.callIndex;
+  const result = rest.filter((entry) => entry.kind === "tool_result").find(({ callIndex }) => callIndex === index);
+  return result?.status === "not_run" ? callsOf(reply)[result.callIndex] : undefined;
+}

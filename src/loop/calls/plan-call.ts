@@ -1,0 +1,55 @@
+import type { Agent } from "../../agents/agent.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { OpenCall } from "../../core/fold.ts";
+import { check } from "../../core/schema.ts";
+import { clip } from "../../core/text/text.ts";
+import type { HandledTool } from "../../tools/tool.ts";
+
+export interface RunnableCall {
+  readonly kind: "run";
+  readonly open: OpenCall;
+  readonly tool: HandledTool;
+  readonly args: unknown;
+}
+
+export type CallPlan =
+  | RunnableCall
+  | { readonly kind: "ask"; readonly wants: "approval" | "answer"; readonly text: string }
+  /** It cannot be run as written. `text` tells the model how to do better. */
+  | { readonly kind: "reject"; readonly text: string };
+
+/** What to do with a call that has not been started. */
+export async function planCall(agent: Agent, open: OpenCall, input = open.call.input): Promise<CallPlan> {
+  const { name } = open.call;
+  const reject = (text: string) => ({ kind: "reject", text: `Invalid tool call. ${text}` }) as const;
+  const tool = agent.tools.find((candidate) => candidate.name === name);
+  if (!tool) {
+    const names = agent.tools.map((known) => known.name).join(", ");
+    return reject(
+      `There is no tool named ${JSON.stringify(clip(name, 80))}. ${names ? `You have: ${names}.` : "You have none."}`,
+    );
+  }
+
+  let json: unknown;
+  try {
+    json = input.trim() || open.cutOff ? JSON.parse(input) : {};
+  } catch (error) {
+    return reject(
+      open.cutOff
+        ? "The arguments were cut off by the output limit, so the call was not run. Do the work in smaller pieces."
+        : `The arguments are not valid JSON (${clip(messageOf(error), 200)}), so the call was not run. Send it again.`,
+    );
+  }
+  const parsed = await check(tool.schema, json, "arguments");
+  if (parsed.problems !== undefined) {
+    return reject(
+      `The arguments are invalid, so the call was not run. Mend them and send it again.\n${parsed.problems}`,
+    );
+  }
+
+  if (tool.question) return { kind: "ask", wants: "answer", text: tool.question(parsed.value) };
+  if (agent.approve.includes(name) && !open.approved) {
+    return { kind: "ask", wants: "approval", text: `${name} ${JSON.stringify(json)}` };
+  }
+  return { kind: "run", open, tool, args: parsed.value };
+}

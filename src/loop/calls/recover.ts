@@ -1,0 +1,59 @@
+// Calls that were begun and have no result, because their holder died.
+
+import type { OpenCall } from "../../core/fold.ts";
+import { recoverCommand } from "../../exec/recover.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { capture } from "../../sandbox/checkpoints/capture.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { clearGitLocks } from "../../sandbox/git/git-dir.ts";
+import type { Intent } from "../../store/conversation/intents.ts";
+import { isUnrecordable, type StepContext } from "../context.ts";
+import { editNotes, notesSinceCutOff } from "../notes/edit-notes.ts";
+import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./results.ts";
+
+const interrupted =
+  "This call was interrupted before it finished, and has not been run again. It may have done part of its work.";
+
+const machineGone =
+  "It ran on a machine that is gone. What it printed is lost, and so are its changes to your files: those are as they were before it.";
+
+/** Ends the call's processes, if any have outlived their holder, and gives what it had printed. */
+export async function endLeftovers({ host, journal }: StepContext, open: OpenCall): Promise<Outcome> {
+  const { sandboxId } = journal.session;
+  const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
+  if (sandbox?.isElsewhere) return { status: "interrupted", text: `${interrupted}\n${machineGone}` };
+  const printed = sandbox && (await recoverCommand(sandbox.outputFolder, open.key));
+  if (!sandbox || !printed) return { status: "interrupted", text: interrupted };
+  const output = printed.output.trim() ? `Its output so far:\n${printed.output.trimEnd()}` : "It had printed nothing.";
+  return {
+    status: "interrupted",
+    text: `${interrupted}\n${output}`,
+    log: printed.cut ? await logOf(sandbox, open) : undefined,
+  };
+}
+
+/** Gives the call a result that tells the model what is known, with a checkpoint of what it left. */
+export async function settleInterrupted(context: StepContext, open: OpenCall, intent: Intent): Promise<void> {
+  const { host, journal } = context;
+  const { sandboxId } = journal.session;
+  const outcome = await endLeftovers(context, open);
+  if (!sandboxId || !intent.checkpointId) return appendResult(context, open, outcome);
+  try {
+    await using lock = await lockSandbox(host, sandboxId);
+    for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
+    const draft = await capture(lock, { author: "unknown" });
+    const named = draft?.checkpoint.id ?? lock.sandbox.record.checkpointId;
+    const notes = notesSinceCutOff(await editNotes(journal, lock.sandbox), named);
+    if (notes.length > 0) await journal.append(notes);
+    await appendResultWithFiles(context, open, outcome, { lock, since: intent.checkpointId, draft });
+  } catch (error) {
+    if (isUnrecordable(error) || !journal.state.openCalls.some(({ key }) => key === open.key)) throw error;
+    // A folder that cannot be checkpointed must not keep the call open for ever.
+    await settleWithoutFiles(context, open);
+  }
+}
+
+export async function settleWithoutFiles(context: StepContext, open: OpenCall): Promise<void> {
+  const outcome = await endLeftovers(context, open);
+  await appendResult(context, open, { ...outcome, text: `${outcome.text}\nWhich files it changed is not known.` });
+}

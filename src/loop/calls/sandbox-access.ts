@@ -1,0 +1,54 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import type { Entry } from "../../core/entries.ts";
+import { callKey } from "../../core/fold.ts";
+import { commandFiles, logsNamedIn } from "../../exec/files.ts";
+import type { SandboxAccess } from "../../sandbox/access.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { commandPlace } from "../../sandbox/folders/place.ts";
+import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
+import { isInside } from "../../sandbox/system/disk.ts";
+import { readBlob } from "../../store/files/blobs.ts";
+import type { StepContext } from "../context.ts";
+
+/** What a tool is given of a sandbox whose folder is ready. */
+export function accessTo(
+  { host, journal }: StepContext,
+  sandbox: Sandbox,
+  willWrite: SandboxAccess["willWrite"],
+): SandboxAccess {
+  const { folder, outputFolder } = sandbox;
+  async function recallOutput(id: string): Promise<void> {
+    const hash = storedLog(journal.entries, id);
+    if (!hash || existsSync(commandFiles(outputFolder, id).log)) return;
+    mkdirSync(outputFolder, { recursive: true });
+    writeFileSync(commandFiles(outputFolder, id).log, await readBlob(host.store.db, hash));
+  }
+  return {
+    id: sandbox.record.id,
+    folder,
+    outputFolder,
+    git: sandbox.main.workTree(folder),
+    checkouts: sandbox.checkouts.map((each) => ({ dir: each.record.dir, git: each.workTree(each.folder) })),
+    async credentials() {
+      const { hidden, shown } = await credentialsFor(sandbox);
+      return { hidden: hidden.filter(({ real }) => isInside(folder, real)), shown };
+    },
+    willWrite,
+    async run(command, options) {
+      // A fork, or a folder that was freed, has the logs of earlier commands only in the store.
+      for (const id of logsNamedIn(command)) await recallOutput(id);
+      const network = journal.session.settings.network ?? true;
+      return host.commands.run(await commandPlace(sandbox, { network }), command, options);
+    },
+    recallOutput,
+  };
+}
+
+function storedLog(entries: readonly Entry[], key: string): string | undefined {
+  let replyId = "";
+  for (const entry of entries) {
+    if (entry.kind === "assistant") replyId = entry.id;
+    else if (entry.kind === "tool_result" && callKey(replyId, entry.callIndex) === key) return entry.output;
+  }
+  return undefined;
+}

@@ -1,0 +1,30 @@
+import { type ErrorCode, toFailure } from "../core/errors.ts";
+import type { EarlyReply } from "./early-reply.ts";
+import type { OnEvent } from "./events.ts";
+import type { RunHost } from "./host.ts";
+import type { Journal } from "./journal.ts";
+import type { Audience } from "./listeners/listeners.ts";
+import type { EventAt, PointName } from "./listeners/points.ts";
+import type { Outfit } from "./outfit.ts";
+
+/** What one step of the loop is given. */
+export interface StepContext {
+  readonly host: RunHost;
+  readonly journal: Journal;
+  /** Aborted when a stop reaches the inbox. */
+  readonly signal: AbortSignal;
+  readonly emit: OnEvent;
+  /** The agent's hooks and the session's extensions. */
+  readonly audience: Audience;
+  /** Tells those of them that only watch, after all that they are yet to hear. */
+  tell<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void>;
+  /** The run's agent and model. Loaded at first need, so that a stop needs no key. */
+  outfit(): Promise<Outfit>;
+  /** Missing where the model may not be asked before its own step. */
+  readonly earlyReply?: EarlyReply;
+}
+
+const unrecordable: ReadonlySet<ErrorCode> = new Set(["disk_full", "lease_lost", "store_failed", "agent_unavailable"]);
+
+/** After one of these nothing more can be committed. The run is left open, as after a crash, and can be resumed. */
+export const isUnrecordable = (error: unknown): boolean => unrecordable.has(toFailure(error).code);

@@ -1,0 +1,118 @@
+// The one mechanism under an agent's hooks and extensions' events: listeners at a point, called in order.
+
+import { toFailure } from "../../core/errors.ts";
+import type { Settings } from "../../core/settings.ts";
+import type { Model } from "../../models/model.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { getRepository } from "../../store/files/repositories.ts";
+import type { Tool } from "../../tools/tool.ts";
+import type { Journal } from "../journal.ts";
+import type { AnswerAt, EventAt, PointName } from "./points.ts";
+
+/** `signal` is that of the step, inside a run. */
+export type Listener<Name extends PointName> = (
+  event: EventAt<Name>,
+  signal?: AbortSignal,
+) => Promise<AnswerAt<Name> | undefined>;
+
+/** A session whose lease this process has. */
+export interface Held {
+  readonly journal: Journal;
+  /** Whether the holder looks in the inbox before it lets go. One that only compacts does not. */
+  readonly takesInput: boolean;
+}
+
+/** All that is in force for one session. */
+export interface Extensions {
+  readonly tools: readonly Tool[];
+  /** They have been shut down, and must be asked for again. */
+  readonly isStale: boolean;
+  listenersAt<Name extends PointName>(name: Name): readonly Listener<Name>[];
+  /** Undefined unless one of them provides it. */
+  modelFor(id: string): Promise<Model | undefined>;
+  /** While this process holds the session, what they append goes through its journal. */
+  attach(held: Held): Disposable;
+  /** Tells them `session_start`, unless they have been told. */
+  start(): Promise<void>;
+}
+
+/** A session, or one that is about to be made. */
+export interface Subject {
+  readonly id?: string;
+  readonly repository: string | undefined;
+  readonly settings: Pick<Settings, "extensions">;
+}
+
+export async function subjectOf(db: Db, { id, repositoryId, settings }: SessionRecord): Promise<Subject> {
+  return { id, settings, repository: repositoryId ? (await getRepository(db, { id: repositoryId }))?.path : undefined };
+}
+
+export const noExtensions: Extensions = {
+  tools: [],
+  isStale: false,
+  listenersAt: () => [],
+  modelFor: async () => undefined,
+  start: async () => {},
+  attach: () => ({ [Symbol.dispose]() {} }),
+};
+
+export interface Audience {
+  listenersAt: Extensions["listenersAt"];
+  notify(text: string): void;
+  readonly signal?: AbortSignal;
+}
+
+/** Tells those that only watch. An extension that throws is reported, and keeps no other from being told. */
+export async function tell<Name extends PointName>(
+  audience: Audience,
+  name: Name,
+  event: EventAt<Name>,
+): Promise<void> {
+  for (const listener of audience.listenersAt(name)) {
+    await listener(event, audience.signal).catch((error: unknown) => {
+      if (toFailure(error).code !== "extension_failed") throw error;
+      audience.notify(toFailure(error).message);
+    });
+  }
+}
+
+/** Passes an event along the listeners. Each sees what `apply` has made of the answers before, until it is `final`. */
+export async function revise<Name extends PointName, Event extends EventAt<Name>>(
+  { listenersAt, signal }: Audience,
+  name: Name,
+  first: Event,
+  apply: (event: Event, answer: AnswerAt<Name>) => Event & { final?: boolean },
+): Promise<Event> {
+  let event = first;
+  for (const listener of listenersAt(name)) {
+    const answer = await listener(event, signal);
+    if (!answer) continue;
+    const next = apply(event, answer);
+    event = next;
+    if (next.final) break;
+  }
+  return event;
+}
+
+type Vetoable = "session_before_compact" | "session_before_fork" | "session_before_rewind" | "session_before_switch";
+
+/** Asks whether something may be done. A listener that throws may have meant to say no, so that cancels too. */
+export async function consult<Name extends Vetoable>(
+  audience: Audience,
+  name: Name,
+  event: EventAt<Name>,
+): Promise<{ cancelled: boolean; summary?: string }> {
+  let summary: string | undefined;
+  for (const listener of audience.listenersAt(name)) {
+    const answer: { cancel?: boolean; summary?: string } | undefined = await listener(event, audience.signal).catch(
+      (error: unknown) => {
+        audience.notify(toFailure(error).message);
+        return { cancel: true };
+      },
+    );
+    if (answer?.cancel) return { cancelled: true };
+    if (typeof answer?.summary === "string" && answer.summary.trim()) summary = answer.summary;
+  }
+  return { cancelled: false, summary };
+}

@@ -1,0 +1,181 @@
+import { callsOf } from "../core/entries.ts";
+import { combineChanges } from "../core/file-changes.ts";
+import type { Settings } from "../core/settings.ts";
+import type { Lease } from "../store/coordination/leases.ts";
+import type { StepContext } from "./context.ts";
+import type { OnEvent, RunEvent } from "./events.ts";
+import type { RunHost } from "./host.ts";
+import { Journal } from "./journal.ts";
+import { listenersOf } from "./listeners/hooks.ts";
+import { type Audience, type Extensions, type Listener, noExtensions, subjectOf, tell } from "./listeners/listeners.ts";
+import type { EventAt, PointName } from "./listeners/points.ts";
+import { reviseSystemPrompt } from "./listeners/revisions.ts";
+import type { Outfit } from "./outfit.ts";
+
+/** What a holder keeps from one step to the next. But for the journal, all of it can be made again. */
+export class RunKit implements AsyncDisposable {
+  readonly journal: Journal;
+  readonly #host: RunHost;
+  readonly #onEvent: OnEvent;
+  #outfit: { key: string; outfit: Outfit } | undefined;
+  #extensions: { key: string; extensions: Extensions; attached: Disposable } | undefined;
+  #audience: Audience | undefined;
+  #told: Promise<unknown> = Promise.resolve();
+  readonly #announced = new Set<string>();
+
+  private constructor(host: RunHost, journal: Journal, onEvent: OnEvent) {
+    this.#host = host;
+    this.journal = journal;
+    this.#onEvent = onEvent;
+  }
+
+  static async open(
+    host: RunHost,
+    sessionId: string,
+    lease: Lease,
+    onEvent: OnEvent = () => {},
+    earlier?: Journal,
+  ): Promise<RunKit> {
+    const journal = await Journal.open(
+      host.store,
+      sessionId,
+      lease,
+      (entry) => kit.#emit({ type: "entry", entry }),
+      earlier,
+    );
+    const kit: RunKit = new RunKit(host, journal, onEvent);
+    return kit;
+  }
+
+  /** Puts the extensions that `settings` name in force. Rejects if one fails to load. */
+  async loadExtensions(settings: Settings, { takesInput = true } = {}): Promise<void> {
+    const key = JSON.stringify(settings.extensions ?? []);
+    if (this.#extensions?.key === key && !this.#extensions.extensions.isStale) return;
+    if (this.#extensions) await this.putAway(); // It has the tools of the ones before.
+    const extensions = await this.#host.extensionsOf(
+      await subjectOf(this.#host.store.db, { ...this.journal.session, settings }),
+    );
+    this.#extensions?.attached[Symbol.dispose]();
+    this.#extensions = { key, extensions, attached: extensions.attach({ journal: this.journal, takesInput }) };
+    await extensions.start();
+  }
+
+  /** `isStopped` is for the steps that carry out a stop. They are not cut short, but extensions may not hold them up. */
+  contextFor(signal: AbortSignal, { isStopped = false } = {}): StepContext {
+    const { journal } = this;
+    const host = this.#host;
+    const listenersAt = <Name extends PointName>(name: Name): Listener<Name>[] => {
+      const { agent } = journal.session.settings;
+      const hooks = agent.inCode && host.agents.get(agent.name)?.hooks;
+      const hook = hooks ? listenersOf(hooks, journal)[name] : undefined;
+      const theirs = (this.#extensions?.extensions.listenersAt(name) ?? []).map(
+        (listener): Listener<Name> => (isStopped ? (event) => listener(event, AbortSignal.abort()) : listener),
+      );
+      // The hook goes first, so that a guard sees the arguments that the call will really have.
+      return [...(hook ? [hook] : []), ...theirs];
+    };
+    this.#audience = { listenersAt, signal, notify: host.notify };
+    const context: StepContext = {
+      ...{ host, journal, signal, audience: this.#audience },
+      emit: (event) => this.#emit(event),
+      tell: (name, event) => this.#tell(name, event),
+      outfit: () => this.#outfitFor(context),
+    };
+    return context;
+  }
+
+  /** Tells of a run's start and of each turn's, once; and again after a crash at that point, so that none is missed. */
+  async announceTurn(context: StepContext, { callsModel }: { callsModel: boolean }): Promise<void> {
+    const { id = "", turns = 0 } = this.journal.state.run ?? {};
+    const isFirst = (key: string) => this.#announced.size < this.#announced.add(key).size;
+    if (turns === 0 && isFirst(id)) {
+      // That point is asked as the outfit is loaded, and must come first.
+      if (callsModel && context.audience.listenersAt("before_agent_start").length > 0) await context.outfit();
+      await this.#tell("agent_start", {});
+    }
+    if (callsModel && isFirst(`${id} ${turns}`)) await this.#tell("turn_start", { turn: turns + 1 });
+  }
+
+  /** Does a step that may finish a turn, and tells of it if it has. */
+  async withTurnEnd(step: () => Promise<void>): Promise<void> {
+    const before = this.journal.state;
+    await step();
+    const { entries, state } = this.journal;
+    if (
+      !state.run ||
+      state.openCalls.length > 0 ||
+      (before.openCalls.length === 0 && before.run?.turns === state.run.turns)
+    )
+      return;
+    const [reply, ...rest] = entries.slice(entries.findLastIndex((entry) => entry.kind === "assistant"));
+    if (reply?.kind !== "assistant") return;
+    await this.#tell("turn_end", {
+      turn: state.run.turns,
+      toolCallCount: callsOf(reply).length,
+      usage: reply.usage,
+      ...combineChanges(rest),
+    });
+  }
+
+  /** Resolves when the listeners have heard all that has happened so far. */
+  async heard(): Promise<void> {
+    await this.#told;
+  }
+
+  /** Ends the agent's MCP servers. */
+  async putAway(): Promise<void> {
+    const outfit = this.#outfit?.outfit;
+    this.#outfit = undefined;
+    await outfit?.[Symbol.asyncDispose]();
+  }
+
+  /** Called before the lease is let go, so that no extension writes through a journal that has lost it. */
+  detach(): void {
+    this.#extensions?.attached[Symbol.dispose]();
+    this.#extensions = undefined;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.heard();
+    this.detach();
+    await this.putAway();
+  }
+
+  async #outfitFor(context: StepContext): Promise<Outfit> {
+    const { state, session } = this.journal;
+    const key = JSON.stringify([state.run?.id, state.run?.tools, session.settings]);
+    if (this.#outfit?.key === key) return this.#outfit.outfit;
+    await this.putAway();
+    const outfit = await (await import("./outfit.ts")).loadOutfit(
+      context,
+      this.#extensions?.extensions ?? noExtensions,
+    );
+    this.#outfit = { key, outfit };
+    context.signal.throwIfAborted(); // A stop may have cut the loading short.
+    const system = await reviseSystemPrompt(context, outfit.request.system);
+    this.#outfit = { key, outfit: { ...outfit, request: { ...outfit.request, system } } };
+    return this.#outfit.outfit;
+  }
+
+  #emit(event: RunEvent): void {
+    this.#onEvent(event);
+    if (event.type === "text" || event.type === "reasoning")
+      void this.#tell("message_update", { kind: event.type, delta: event.delta });
+    if (event.type !== "entry") return;
+    const { entry } = event;
+    if (entry.kind === "compaction") void this.#tell("session_compact", { entry });
+    if (entry.kind === "user" || entry.kind === "assistant" || entry.kind === "tool_result")
+      void this.#tell("message_end", { entry });
+  }
+
+  /** Watchers hear one thing at a time, in order, while the reply goes on streaming. */
+  #tell<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void> {
+    const audience = this.#audience;
+    if (!audience || audience.listenersAt(name).length === 0) return Promise.resolve();
+    // A slow watcher may be many deltas behind, and a stop does not wait for it to catch up.
+    const isMoot = () => name === "message_update" && audience.signal?.aborted;
+    const telling = this.#told.then(() => (isMoot() ? undefined : tell(audience, name, event)));
+    this.#told = telling.catch(() => {});
+    return telling;
+  }
+}

@@ -1,0 +1,31 @@
+import { crashPoint } from "../../core/crash-point.ts";
+import { toFailure } from "../../core/errors.ts";
+import { shutDown } from "../../sandbox/shutdown.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import { childrenOf } from "../../store/conversation/sessions.ts";
+import { isUnrecordable, type StepContext } from "../context.ts";
+
+/** What follows every end of a run. It is owed until it commits, so a crash only puts it off. */
+export async function closeRun(context: StepContext): Promise<void> {
+  const { host, journal } = context;
+  const { session, state } = journal;
+  crashPoint("run_ended");
+  // The run is over, so nothing here can fail it; and no part may keep another from being done.
+  const attempt = (part: () => Promise<unknown>) =>
+    part().catch((error: unknown) => {
+      if (isUnrecordable(error)) throw error;
+      host.notify(toFailure(error).message);
+    });
+
+  if ((await childrenOf(host.store.db, session.id)).length > 0)
+    await attempt(async () => (await host.subagents()).close(session));
+  const { run } = state;
+  if (run && run.phase !== "open" && run.phase !== "inherited") {
+    const exitReason = run.phase === "stopped" ? "cancelled" : run.phase;
+    await attempt(() => context.tell("agent_end", { exitReason, turns: run.turns, usage: run.usage }));
+  }
+  await attempt(() => shutDown(host, session));
+  const isWatched = context.audience.listenersAt("agent_settled").length > 0;
+  if (isWatched && (await readInbox(host.store.db, session.id)).length === 0) await context.tell("agent_settled", {});
+  await journal.append([], { session: { closing: false } });
+}

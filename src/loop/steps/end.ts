@@ -1,0 +1,50 @@
+// The early ends of a run. Each leaves every call with a result.
+import type { Failure } from "../../core/errors.ts";
+import type { InboxRow, PromptInput, StopInput } from "../../core/inbox.ts";
+import type { Step } from "../../core/next-step.ts";
+import { takeFromInbox } from "../../store/conversation/inbox.ts";
+import { getIntent } from "../../store/conversation/intents.ts";
+import { settleInterrupted, settleWithoutFiles } from "../calls/recover.ts";
+import { appendResult } from "../calls/results.ts";
+import type { StepContext } from "../context.ts";
+import { appendPrompt } from "./deliver.ts";
+
+export async function stopRun(
+  context: StepContext,
+  row: InboxRow<StopInput>,
+  cancelled: readonly InboxRow<PromptInput>[],
+  settle = settleInterrupted,
+) {
+  const { host, journal } = context;
+  const { run } = journal.state;
+  if (journal.session.sandboxId) await host.commands.endBackground(journal.session.sandboxId);
+  await closeCalls(context, "This call was not run, because the run was interrupted first.", settle);
+  const texts = cancelled.map((prompt) => prompt.input.message.text);
+  const runId = run?.phase === "open" ? run.id : (cancelled[0]?.runId ?? null);
+  await journal.append([{ kind: "end", status: "stopped", runId, cancelled: texts.length > 0 ? texts : undefined }], {
+    taking: row,
+    async write(tx) {
+      for (const prompt of cancelled) await takeFromInbox(tx, prompt);
+    },
+  });
+}
+
+export async function failRun(context: StepContext, step: Step, error: Failure): Promise<void> {
+  const end = { kind: "end", status: "failed", error } as const;
+  // The prompt is kept, and does not stay in the inbox to fail the next run too.
+  if (step.kind === "deliver") return appendPrompt(context.journal, step.row, [], [end]);
+  // Taking the checkpoint may be the very thing that keeps killing the process.
+  const settle = error.code === "crash_loop" ? settleWithoutFiles : settleInterrupted;
+  if (step.kind === "stop") return stopRun(context, step.row, step.cancelled, settle);
+  await closeCalls(context, "This call was not run, because the run failed first.", settle);
+  await context.journal.append([end], { taking: "row" in step ? step.row : undefined });
+}
+
+/** Gives each open call a result. `text` is for those that had not begun. */
+export async function closeCalls(context: StepContext, text: string, settle = settleInterrupted): Promise<void> {
+  for (const open of context.journal.state.openCalls) {
+    const intent = await getIntent(context.host.store.db, open.key);
+    if (intent) await settle(context, open, intent);
+    else await appendResult(context, open, { status: "not_run", text });
+  }
+}

@@ -1,0 +1,205 @@
+// A worker's sessions. Each has one call of `advance`, which takes steps only while an activity grants them.
+// The call outlasts a slice, so that the thread is not read again, nor the agent's MCP servers restarted, for each.
+import { toFailure } from "../../../core/errors.ts";
+import { endsWork, type Step } from "../../../core/next-step.ts";
+import { advance } from "../../../loop/advance.ts";
+import type { RunHost } from "../../../loop/host.ts";
+import { sessionGone } from "../../../loop/journal.ts";
+import { LetGo } from "../../../loop/let-go.ts";
+import { getSession } from "../../../store/conversation/sessions.ts";
+import { sessionTopic } from "../../../store/coordination/changes.ts";
+import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
+import { type Lease, sessionResource } from "../../../store/coordination/leases.ts";
+import { Broadcast } from "../live.ts";
+import type { Outcome } from "./protocol.ts";
+
+export const stepsPerSlice = 20;
+
+/** A holder that dies wakes nobody. */
+const retryMs = 200;
+
+export class Slices {
+  readonly #host: RunHost;
+  readonly #wake: (sessionId: string) => void;
+  readonly #holdings = new Map<string, Holding>();
+  #isDraining = false;
+
+  constructor(host: RunHost, wake: (sessionId: string) => void) {
+    this.#host = host;
+    this.#wake = wake;
+  }
+
+  has(sessionId: string): boolean {
+    return this.#holdings.has(sessionId);
+  }
+
+  /** The activity. If Temporal has given up on the one before, as over its own restart, this one carries on from it. */
+  async run(sessionId: string): Promise<Outcome> {
+    const { db, leases, changes, leaseMs } = this.#host.store;
+    using watch = changes.watch(sessionTopic(sessionId));
+    for (const deadline = Date.now() + leaseMs; Date.now() < deadline; await watch.next({ timeoutMs: retryMs })) {
+      const holding = this.#holdings.get(sessionId);
+      if (holding) return holding.grant();
+      if (this.#isDraining) break;
+      if (!(await readHandover(db, sessionId)).needs) return "resting";
+      const lease = await leases.tryAcquire(sessionResource(sessionId), { fromQueue: true });
+      if (lease) return this.#hold(sessionId, lease).grant();
+    }
+    return "left";
+  }
+
+  #hold(sessionId: string, lease: Lease): Holding {
+    const holding = new Holding(this.#host, sessionId, lease, {
+      wake: () => this.#wake(sessionId),
+      onEnd: () => this.#holdings.delete(sessionId),
+    });
+    this.#holdings.set(sessionId, holding);
+    if (this.#isDraining) holding.drain();
+    return holding;
+  }
+
+  /** For as long as the parent's tool waits for one, the parent holds no activity. */
+  awaitSubagent(parentId: string): ReturnType<Holding["awaitSubagent"]> | undefined {
+    return this.#holdings.get(parentId)?.awaitSubagent();
+  }
+
+  /** Lets go of each session after its present step; or in the middle of that, once `cutShort` is aborted. */
+  async drain(cutShort: AbortSignal): Promise<void> {
+    this.#isDraining = true;
+    const letGo = () => {
+      for (const holding of this.#holdings.values()) holding.letGo();
+    };
+    for (const holding of this.#holdings.values()) holding.drain();
+    if (cutShort.aborted) letGo();
+    cutShort.addEventListener("abort", letGo);
+    while (this.#holdings.size > 0) await Promise.all([...this.#holdings.values()].map(({ done }) => done));
+    cutShort.removeEventListener("abort", letGo);
+  }
+}
+
+interface Owner {
+  wake(): void;
+  onEnd(): void;
+}
+
+class Holding {
+  readonly done: Promise<void>;
+  readonly #host: RunHost;
+  readonly #sessionId: string;
+  readonly #owner: Owner;
+  readonly #draining = new AbortController();
+  readonly #letGo = new AbortController();
+  #slice: { steps: number; resolve(outcome: Outcome | Promise<Outcome>): void } | undefined;
+  #onGrant = () => {};
+  #subagents = 0;
+  #owesWake = false;
+
+  constructor(host: RunHost, sessionId: string, lease: Lease, owner: Owner) {
+    this.#host = host;
+    this.#sessionId = sessionId;
+    this.#owner = owner;
+    this.done = this.#work(lease);
+  }
+
+  grant(): Promise<Outcome> {
+    this.#endSlice("left");
+    return new Promise((resolve) => {
+      this.#slice = { steps: stepsPerSlice, resolve };
+      this.#owesWake = false;
+      if (this.#subagents > 0) this.#endSlice("awaiting");
+      else this.#onGrant();
+    });
+  }
+
+  /** `leaving` is aborted when the worker drains. The subagent goes on elsewhere, and its parent finds it again. */
+  awaitSubagent(): { readonly leaving: AbortSignal } & Disposable {
+    this.#subagents += 1;
+    this.#endSlice("awaiting");
+    return { leaving: this.#draining.signal, [Symbol.dispose]: () => void this.#subagents-- };
+  }
+
+  drain(): void {
+    this.#draining.abort();
+    this.#onGrant();
+  }
+
+  letGo(): void {
+    this.#letGo.abort(new LetGo());
+    this.drain();
+  }
+
+  #endSlice(outcome: Outcome | Promise<Outcome>): void {
+    if (this.#slice && outcome === "awaiting") this.#owesWake = true;
+    this.#slice?.resolve(outcome);
+    this.#slice = undefined;
+  }
+
+  #payWake(): void {
+    if (this.#owesWake) this.#owner.wake();
+    this.#owesWake = false;
+  }
+
+  readonly #mayTake = async (step: Step): Promise<boolean> => {
+    // A stop and its clean-up wait for no slot, and are finished in a drain.
+    if (endsWork(step)) return true;
+    const isDraining = () => this.#draining.signal.aborted;
+    if (this.#slice?.steps === 0 && !isDraining()) this.#endSlice("more");
+    if (!this.#slice && !isDraining()) {
+      this.#payWake();
+      let timer: NodeJS.Timeout | undefined;
+      await new Promise<void>((resolve) => {
+        this.#onGrant = resolve;
+        timer = setTimeout(resolve, this.#host.store.leaseMs);
+      });
+      clearTimeout(timer);
+    }
+    if (!this.#slice || isDraining()) return false;
+    this.#slice.steps -= 1;
+    return true;
+  };
+
+  async #work(lease: Lease): Promise<void> {
+    const { db } = this.#host.store;
+    const outcome = (async (): Promise<Outcome> => {
+      await this.#advance(lease);
+      // Read afresh, since an activity may have come for new work while this was letting go.
+      return (await readHandover(db, this.#sessionId)).needs ? "left" : "resting";
+    })();
+    await outcome.catch((error: unknown) => this.#host.notify(toFailure(error).message));
+    this.#owner.onEnd();
+    if (this.#slice) this.#endSlice(outcome);
+    this.#payWake();
+  }
+
+  async #advance(lease: Lease): Promise<void> {
+    await using _ = lease;
+    const { store, commands } = this.#host;
+    const session = await getSession(store.db, { id: this.#sessionId });
+    if (!session) return await handBack(store.db, this.#sessionId, toFailure(sessionGone()));
+    using broadcast = await Broadcast.of(store, session);
+    const notify = (text: string) => {
+      this.#host.notify(`${session.name}: ${text}`);
+      broadcast.onEvent({ type: "notice", text });
+    };
+    // The epoch keeps a holder that was taken for dead from committing. This ends its tool and its model call too.
+    const check = async () => (await lease.isCurrent()) || this.letGo();
+    const timer = setInterval(() => check().catch(() => {}), store.leaseMs / 2);
+    try {
+      const options = { onEvent: broadcast.onEvent, mayTake: this.#mayTake, letGo: this.#letGo.signal };
+      await advance({ ...this.#host, notify, progress: notify }, session.id, lease, options);
+    } catch (error) {
+      const failure = toFailure(error);
+      if (failure.code === "store_failed") throw error;
+      if (failure.code !== "lease_lost") {
+        // Trying again would fail again. As on the local engine, the sender is told, and the run can be resumed.
+        this.#host.notify(`${session.name}: ${failure.message}`);
+        await handBack(store.db, session.id, failure);
+      } else if (!(await lease.isCurrent())) {
+        this.#host.notify(`${session.name} has been taken over by another process.`);
+        if (session.sandboxId) await commands.endBackground(session.sandboxId);
+      }
+    } finally {
+      clearInterval(timer);
+    }
+  }
+}

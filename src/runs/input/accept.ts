@@ -1,0 +1,106 @@
+// Input becomes durable here, before anyone is told that it was taken.
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
+import { titleOf } from "../../core/text/text.ts";
+import { sessionGone } from "../../loop/journal.ts";
+import { addToInbox, readInbox } from "../../store/conversation/inbox.ts";
+import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { getEntry } from "../../store/conversation/threads.ts";
+import { markServed } from "../../store/coordination/served-runs.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { hashOf, putBlobs } from "../../store/files/blobs.ts";
+import type { Message } from "./message.ts";
+
+interface Placement {
+  readonly settings?: PromptInput["settings"];
+  /** Join the run in progress, if there is one, rather than queue behind it. */
+  readonly steer?: boolean;
+  readonly source?: PromptInput["source"];
+  /** The run whose holder was found dead. If it is still open, it is closed, and the new prompt takes over. */
+  readonly supersedes?: string | null;
+}
+
+export async function acceptPrompt(
+  tx: Db,
+  sessionId: string,
+  message: Message,
+  placement: Placement = {},
+): Promise<InboxRow> {
+  const session = await updateSession(tx, sessionId, {});
+  if (!session) throw sessionGone();
+  const { idempotencyKey: key, body } = message;
+  const earlier = key === undefined ? undefined : await acceptedEarlier(tx, sessionId, key);
+  if (earlier && !earlier.input.message.rewritten && earlier.input.message.text !== body.text) {
+    throw new OffshootError(
+      "conflict",
+      "That idempotency key has been used for another prompt.",
+      "Give each prompt a key of its own.",
+    );
+  }
+  if (earlier) return earlier;
+
+  if (!session.title) await updateSession(tx, sessionId, { title: titleOf(message.body.text) });
+  const { phase, runId: latest } = session.summary;
+  const open = phase === "open" || phase === "waiting" ? latest : null;
+  // A run that has come to a question since then did not lose its holder: it let go.
+  if (open && phase === "open" && open === placement.supersedes && !placement.steer)
+    await accept(tx, sessionId, open, { kind: "stop", keepQueued: true });
+
+  const joins = placement.steer ? (open ?? (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId) : undefined;
+  await putBlobs(tx, message.blobs);
+  const input = { kind: "prompt", message: body, settings: placement.settings, source: placement.source } as const;
+  const runId = joins ?? newId();
+  // The run that a subagent was made for is its parent's to resume.
+  const isForParent = key !== undefined && key === session.parent?.callKey;
+  if (message.serverId && !isForParent) await markServed(tx, { sessionId, runId, serverId: message.serverId });
+  return accept(tx, sessionId, runId, input, key === undefined ? undefined : entryIdFor(sessionId, key));
+}
+
+/** A key needs no table: it decides the id of its prompt's entry, and there can be only one of those. */
+const entryIdFor = (sessionId: string, key: string) =>
+  hashOf(Buffer.from(JSON.stringify([sessionId, key]))).slice(0, 20);
+
+/** The prompt that was sent with this key, whether it is still in the inbox or has reached the thread. */
+export async function acceptedEarlier(
+  db: Db,
+  sessionId: string,
+  key: string,
+): Promise<InboxRow<PromptInput> | undefined> {
+  const entryId = entryIdFor(sessionId, key);
+  const row = (await readInbox(db, sessionId)).filter(isKind("prompt")).find((each) => each.entryId === entryId);
+  const entry = row ? undefined : await getEntry(db, entryId);
+  return entry?.kind === "user"
+    ? { entryId, runId: entry.runId ?? "", input: { kind: "prompt", message: entry } }
+    : row;
+}
+
+/** The first word on a question stands. A different one is refused, or a denial would be taken and the call still run. */
+export async function acceptAnswer(
+  tx: Db,
+  { id, name }: SessionRecord,
+  runId: string,
+  input: AnswerInput,
+): Promise<InboxRow> {
+  const session = await updateSession(tx, id, {});
+  if (!session) throw sessionGone();
+  const first = (await readInbox(tx, id))
+    .filter(isKind("answer"))
+    .find((row) => row.input.questionId === input.questionId);
+  if (first?.input.accepted === input.accepted && first.input.text === input.text) return first;
+  if (!first && session.summary.phase === "waiting") return accept(tx, id, runId, input);
+  const hint = `Go on with 'offshoot resume ${name}', or end the run with 'offshoot stop ${name}'.`;
+  throw new OffshootError("refused", `What ${name} asked has been settled already.`, hint);
+}
+
+export async function accept(
+  db: Db,
+  sessionId: string,
+  runId: string,
+  input: Input,
+  entryId = newId(),
+): Promise<InboxRow> {
+  const row = { entryId, runId, input };
+  await addToInbox(db, sessionId, row);
+  return row;
+}

@@ -1,0 +1,87 @@
+import { readFile, stat } from "node:fs/promises";
+import { basename, resolve } from "node:path";
+import type { AgentSpec } from "../../agents/agent.ts";
+import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
+import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { formatBytes, wellFormed } from "../../core/text/text.ts";
+import { codeAgentOf } from "../../loop/registry.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
+
+export const maxPromptBytes = 4 * 1024 * 1024;
+
+export interface PromptOptions extends RunLimits {
+  readonly text: string;
+  /** Images, PDFs or text files: their paths, their bytes, or ones that are stored already. */
+  readonly attach?: readonly (string | { readonly name: string; readonly bytes: Uint8Array } | Attachment)[];
+  readonly tools?: UserBody["tools"];
+  readonly output?: UserBody["output"];
+  /** A second prompt with the same key is taken for the first. */
+  readonly idempotencyKey?: string;
+}
+
+/** A prompt that has been checked, and is ready to be stored. */
+export interface Message {
+  readonly body: UserBody;
+  readonly blobs: readonly PackedBlob[];
+  readonly idempotencyKey?: string;
+  /** The server that took it, and so answers for its run. */
+  readonly serverId?: string;
+}
+
+export const promptTooLong = (): OffshootError =>
+  new OffshootError(
+    "bad_input",
+    `The prompt is over ${formatBytes(maxPromptBytes)}.`,
+    "Put the text in a file, and ask the agent to read it.",
+  );
+
+export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
+  const { text, attach = [], maxCostUsd, output, tools, idempotencyKey } = prompt;
+  const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
+  if (!text.trim() && attach.length === 0)
+    throw new OffshootError(
+      "bad_input",
+      "The prompt is empty.",
+      `Say what to do, as in: offshoot run "fix the failing test"`,
+    );
+  if (Buffer.byteLength(text) > maxPromptBytes) throw promptTooLong();
+
+  const blobs: PackedBlob[] = [];
+  const attachments: Attachment[] = [];
+  const keep = async (bytes: Uint8Array) => {
+    const blob = await packBlob(bytes);
+    blobs.push(blob);
+    return blob.hash;
+  };
+  for (const given of attach) {
+    const file = typeof given === "string" ? await readAttachment(resolve(runtime.cwd, given)) : given;
+    const { prepareAttachment } = await import("../../tools/attachments.ts");
+    attachments.push("blob" in file ? file : await prepareAttachment(file.name, file.bytes, keep));
+  }
+  const body: UserBody = {
+    kind: "user",
+    text: wellFormed(text),
+    attachments: attachments.length > 0 ? attachments : undefined,
+    limits: maxTurns === undefined && maxCostUsd === undefined ? undefined : { maxTurns, maxCostUsd },
+    output,
+    tools,
+  };
+  return { body, blobs, idempotencyKey, serverId: runtime.server?.id };
+}
+
+async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {
+  const { maxAttachmentBytes } = await import("../../tools/attachments.ts");
+  const refuse = (reason: string) =>
+    new OffshootError(
+      "bad_input",
+      `Cannot attach ${path}: ${reason}.`,
+      "--attach takes an image, a PDF or a text file.",
+    );
+  const unreadable = (error: unknown) =>
+    Promise.reject(refuse(systemCode(error) === "ENOENT" ? "there is no such file" : messageOf(error)));
+  const info = await stat(path).catch(unreadable);
+  if (!info.isFile()) throw refuse("it is not a file");
+  if (info.size > maxAttachmentBytes) throw refuse(`it is over ${formatBytes(maxAttachmentBytes)}`);
+  return { name: basename(path), bytes: await readFile(path).catch(unreadable) };
+}

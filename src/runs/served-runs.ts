@@ -1,0 +1,11 @@
+import type { Runtime } from "../sessions/runtime.ts";
+import { servedRuns, serverResource } from "../store/coordination/served-runs.ts";
+
+/** Session id to run id, for the runs that a live server answers for: of all sessions, or of one. */
+export async function servedSessions({ store, server }: Runtime, only?: string): Promise<Map<string, string>> {
+  const runs = await servedRuns(store.db, only);
+  const live = new Set<string>();
+  for (const id of new Set(runs.map(({ serverId }) => serverId)))
+    if (id === server?.id || (await store.leases.holderOf(serverResource(id)))) live.add(id);
+  return new Map(runs.filter(({ serverId }) => live.has(serverId)).map(({ sessionId, runId }) => [sessionId, runId]));
+}

@@ -1,0 +1,154 @@
+import { resolve } from "node:path";
+import { checkOutsideRun } from "../agents/acp/check.ts";
+import { type AgentSpec, acpOf } from "../agents/agent.ts";
+import { loadConfig } from "../agents/config.ts";
+import { findAgent } from "../agents/find.ts";
+import { OffshootError } from "../core/errors.ts";
+import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
+import { subjectOf } from "../loop/listeners/listeners.ts";
+import { codeAgentOf, modelOf } from "../loop/registry.ts";
+import type { Model } from "../models/model.ts";
+import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
+import { isConfined } from "../sandbox/folders/place.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { getRepository } from "../store/files/repositories.ts";
+
+/** What a person may choose about how a session runs. What they leave out stays as it is, or takes its default. */
+export interface Choices {
+  readonly model?: string;
+  /** A name, or the path of an agent file. */
+  readonly agent?: string;
+  readonly thinking?: string;
+  readonly contextWindow?: number;
+  readonly network?: boolean;
+  /** The paths of the session's own extensions; false for none. */
+  readonly extension?: readonly string[] | false;
+}
+
+/** A new session's settings: the choice, then the agent's, then the environment's, then the config's. */
+export async function firstSettings(
+  runtime: Runtime,
+  repository: string | undefined,
+  choices: Choices,
+): Promise<Settings> {
+  const { home, env, cwd } = runtime;
+  const { config, untrusted } = await loadConfig({ home, repository });
+  if (untrusted) runtime.notify(untrustedNotice(untrusted));
+  const agent = await chooseAgent(runtime, repository, choices.agent ?? "default");
+  const model = choices.model ?? agent.model ?? defaultModelId(env, config.model);
+  const { thinking = config.thinking, contextWindow, network } = choices;
+  return {
+    agent,
+    model: canonicalModelId(model, cwd),
+    thinking,
+    contextWindow,
+    network,
+    extensions: extensionsOf(choices, cwd),
+  };
+}
+
+/** What `choices` changes in a session's settings. */
+export async function changedSettings(
+  runtime: Runtime,
+  session: SessionRecord,
+  choices: Choices,
+): Promise<Partial<Settings>> {
+  const { cwd } = runtime;
+  const repository = await repositoryPathOf(runtime, session);
+  const { agent: before, model: modelBefore } = session.settings;
+  // An outside agent cannot be given a model, so to ask for one is to ask for our own agent.
+  const wantsModel = acpOf(before) && choices.agent === undefined && (choices.model ?? modelBefore) !== modelBefore;
+  if (wantsModel) runtime.notify(`The default agent takes over from ${before.name}, to use that model.`);
+  const name = wantsModel ? "default" : choices.agent;
+  const agent = name === undefined ? undefined : await chooseAgent(runtime, repository, name);
+  const standIn = acpOf(before) && agent ? unchosenModel : undefined;
+  const lacksModel = isStandIn(standIn ?? modelBefore);
+  // With no key there is no default, which is an error only once something is to be run.
+  const fallback = () => firstSettings(runtime, repository, {}).catch(() => undefined);
+  const model = choices.model ?? agent?.model ?? (lacksModel ? (await fallback())?.model : undefined) ?? standIn;
+  const { thinking, contextWindow, network } = choices;
+  const changes = {
+    agent,
+    model: model === undefined ? undefined : canonicalModelId(model, cwd),
+    thinking,
+    contextWindow,
+    network,
+    extensions: extensionsOf(choices, cwd),
+  };
+  return Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
+}
+
+const extensionsOf = ({ extension }: Choices, cwd: string) =>
+  extension === false ? [] : extension?.map((file) => resolve(cwd, file));
+
+export async function repositoryPathOf(
+  { store }: Runtime,
+  { repositoryId }: SessionRecord,
+): Promise<string | undefined> {
+  return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
+}
+
+/** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */
+export async function chooseAgent(runtime: Runtime, repository: string | undefined, given: string): Promise<AgentSpec> {
+  const chosen = await findOne(runtime, repository, given);
+  const names = new Set(chosen.subagents?.map(({ agent }) => agent));
+  for (const name of names)
+    for (const { agent } of (await findOne(runtime, repository, name)).subagents ?? []) names.add(agent);
+  return chosen.inCode ? { ...chosen, subagents: undefined } : chosen;
+}
+
+async function findOne(
+  { home, cwd, notify, agents, server }: Runtime,
+  repository: string | undefined,
+  given: string,
+): Promise<AgentSpec> {
+  const inCode = agents.get(given);
+  if (inCode) {
+    const { name, description, model, subagents } = inCode;
+    return { name, description, subagents, inCode: true, model: typeof model === "object" ? model.id : model };
+  }
+  const served = await server?.findAgent(given);
+  if (served) return served;
+  const { spec, untrusted } = await findAgent(given, { home, repository, cwd, alsoKnown: [...agents.keys()] });
+  if (untrusted) notify(untrustedNotice(untrusted));
+  return spec;
+}
+
+const untrustedNotice = (file: string) => `${file} is not used until you run 'offshoot trust'.`;
+
+interface Prospect {
+  readonly maxCostUsd?: number;
+  /** The session itself, or the one that it will come from. Its extensions may provide the model. */
+  readonly session?: SessionRecord;
+  /** For a session that does not exist yet. */
+  readonly repository?: string;
+}
+
+/** The model that a run with these settings would use. */
+export async function modelFor(
+  runtime: Runtime,
+  settings: Settings,
+  { session, repository }: Prospect,
+): Promise<Model> {
+  const subject = session ? await subjectOf(runtime.store.db, { ...session, settings }) : { repository, settings };
+  return modelOf(runtime, settings, await runtime.extensionsOf(subject));
+}
+
+/** Finds out before anything is stored whether a run with these settings could start. */
+export async function checkRunnable(runtime: Runtime, settings: Settings, prospect: Prospect): Promise<void> {
+  const { maxCostUsd, session, repository } = prospect;
+  // Keys and programs are then the workers' to have. A budget is still checked here, since no later step would refuse it.
+  const goesToWorkers = await (await runtime.workers?.())?.prospectOf(runtime, settings, session?.id);
+  if (goesToWorkers && maxCostUsd === undefined) return;
+  if (codeAgentOf(runtime, settings.agent)?.reply) return;
+  const acp = acpOf(settings.agent);
+  const hasFiles = Boolean(repository ?? session?.sandboxId);
+  if (acp) return checkOutsideRun(acp, settings, { env: runtime.env, hasFiles, maxCostUsd });
+  const model = await modelFor(runtime, settings, prospect);
+  if (maxCostUsd !== undefined && !model.priced) {
+    const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;
+    throw new OffshootError("bad_input", message, "Limit the run with --max-turns instead.");
+  }
+  if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
+}
