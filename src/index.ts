@@ -4,11 +4,23 @@ import type { Skill } from "./agents/skills/skill.ts";
 import type { Offshoot, OpenOptions } from "./library/offshoot.ts";
 import type { Worker, WorkerOptions } from "./library/worker.ts";
 
+export type { Backup } from "./admin/backup.ts";
 export type { ExitReason, HookContext, Hooks, ToolHookContext } from "./agents/hooks.ts";
 export type { Skill } from "./agents/skills/skill.ts";
+export type {
+  CommandContext,
+  Extension,
+  ExtensionApi,
+  ExtensionContext,
+  ExtensionEvent,
+  SessionContext,
+  Ui,
+} from "./app/extensions/types.ts";
 export { type ErrorCode, OffshootError } from "./core/errors.ts";
 export type { SandboxShutdown } from "./core/settings.ts";
 export type { Usage } from "./core/usage.ts";
+export type { BisectCheck, Bisected, BisectOptions } from "./explore/bisect/search.ts";
+export type { EntrantView as Entrant, RaceView as Race } from "./explore/race/view.ts";
 export type {
   AgentDefinition,
   BuiltinTool,
@@ -37,15 +49,6 @@ export {
 } from "./library/define.ts";
 export type { EventOptions, SessionEvent } from "./library/events.ts";
 export type { RaceOptions, RaceProgress } from "./library/exploring.ts";
-export type {
-  CommandContext,
-  Extension,
-  ExtensionApi,
-  ExtensionContext,
-  ExtensionEvent,
-  SessionContext,
-  Ui,
-} from "./library/extensions/types.ts";
 export type { Host } from "./library/host/host.ts";
 export type { HostedSession } from "./library/host/hosted-session.ts";
 export type {
@@ -61,11 +64,8 @@ export type { RunOptions } from "./library/runs.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";
-export type { Backup } from "./sessions/backup.ts";
-export type { BisectCheck, Bisected, BisectOptions } from "./sessions/bisect/search.ts";
-export type { SandboxMode, ThreadMode } from "./sessions/modes.ts";
-export type { EntrantView as Entrant, RaceView as Race } from "./sessions/race/view.ts";
-export type { RewindResult } from "./sessions/rewind.ts";
+export type { SandboxMode, ThreadMode } from "./sessions/lifecycle/modes.ts";
+export type { RewindResult } from "./sessions/rewind/rewind.ts";
 export type { Diff } from "./sessions/work/diff.ts";
 export type { GateOptions } from "./sessions/work/gate.ts";
 export type { MergeOptions, MergeResult } from "./sessions/work/merge.ts";

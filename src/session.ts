@@ -12,7 +12,7 @@ export type { SandboxShutdown } from "./core/settings.ts";
 export type { OwnSandboxOps, OwnSandboxOptions } from "./library/adapter/own-sandboxes.ts";
 export { type AgentStateManager, createAgentStateManager } from "./library/adapter/state.ts";
 export type * from "./library/adapter/types.ts";
-export type { SandboxMode } from "./sessions/modes.ts";
+export type { SandboxMode } from "./sessions/lifecycle/modes.ts";
 
 /** Checks the options, and makes nothing yet. The loop is loaded here, so that importing this file does nothing. */
 export async function createSession<Message>(options: SessionOptions<Message>): Promise<AgentSession<Message>> {

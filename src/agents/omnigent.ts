@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { clip, listSome, wellFormed } from "../core/text/text.ts";
 import { parseYaml } from "../core/text/yaml.ts";
-import { providers } from "../models/endpoints.ts";
+import { providers } from "../models/setup/endpoints.ts";
 import type { OwnEndpoint } from "../store/conversation/endpoints.ts";
 import type { AgentSpec } from "./agent.ts";
 import { parseAgent } from "./formats.ts";

@@ -4,7 +4,7 @@ import type { Settings } from "../core/settings.ts";
 import { stayWith } from "../runs/input/await-answer.ts";
 import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../runs/prompt.ts";
 import { findSession } from "../sessions/find.ts";
-import { showSession } from "../sessions/read.ts";
+import { showSession } from "../sessions/history/read.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lastEntry } from "../store/conversation/threads.ts";
 import { type EntryView, type RunResult, resultOf, viewEvent, viewSession } from "../views/views.ts";

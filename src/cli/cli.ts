@@ -1,6 +1,6 @@
+import type { Scope } from "../app/scope.ts";
 import { type Failure, OffshootError } from "../core/errors.ts";
 import { printable } from "../core/text/text.ts";
-import type { Scope } from "../library/scope.ts";
 import type { Runtime, RuntimeOptions } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { Screen } from "./print/screen.ts";
@@ -29,7 +29,7 @@ export class Cli implements AsyncDisposable {
   }
 
   async open({ freesSpace = false } = {}): Promise<Runtime> {
-    this.#scope ??= await (await import("../library/scope.ts")).Scope.open({ ...this.options, freesSpace });
+    this.#scope ??= await (await import("../app/scope.ts")).Scope.open({ ...this.options, freesSpace });
     return this.#scope.runtime;
   }
 

@@ -1,10 +1,10 @@
 import { toFailure } from "../core/errors.ts";
+import { findRace, interruptedRaces } from "../explore/race/find.ts";
+import { holdRace, mergeEntrant } from "../explore/race/finish.ts";
+import { type HeldRace, startRace } from "../explore/race/start.ts";
+import { type RaceView, viewRace } from "../explore/race/view.ts";
 import { seeRaceThrough } from "../library/exploring.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
-import { findRace, interruptedRaces } from "../sessions/race/find.ts";
-import { holdRace, mergeEntrant } from "../sessions/race/finish.ts";
-import { type HeldRace, startRace } from "../sessions/race/start.ts";
-import { type RaceView, viewRace } from "../sessions/race/view.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { listRaces } from "../store/conversation/races.ts";
 import { getSession } from "../store/conversation/sessions.ts";

@@ -1,7 +1,7 @@
 // How a route is written. One declaration checks its requests, types its handler and describes it in /openapi.json.
 import type { z } from "zod";
+import type { Scope } from "../app/scope.ts";
 import type { InboxRow } from "../core/inbox.ts";
-import type { Scope } from "../library/scope.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Agents } from "./agents.ts";

@@ -1,9 +1,10 @@
 // The runs that a server answers for: those that it was asked for, and those of servers that have died.
+
+import type { Scope } from "../app/scope.ts";
 import { toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { SessionEvent } from "../library/events.ts";
 import { watchInput, watchRun } from "../library/runs.ts";
-import type { Scope } from "../library/scope.ts";
 import { resumeSession } from "../runs/prompt.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";

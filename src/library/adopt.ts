@@ -4,7 +4,7 @@ import { unlessAbandoned } from "../core/async/abandon.ts";
 import type { Attachment } from "../core/entries.ts";
 import type { Environment } from "../core/environment.ts";
 import type { Model } from "../models/model.ts";
-import { wrapModel } from "../models/resolve.ts";
+import { wrapModel } from "../models/setup/resolve.ts";
 import { defaultTimeoutSeconds } from "../tools/bash.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import type { ToolContext as InnerContext, Tool, ToolOutput } from "../tools/tool.ts";

@@ -1,9 +1,9 @@
+import type { Scope } from "../app/scope.ts";
 import { watchSession } from "../runs/engines/live.ts";
-import { lastShared } from "../sessions/last-shared.ts";
+import { lastShared } from "../sessions/history/last-shared.ts";
 import { getSession } from "../store/conversation/sessions.ts";
 import { endOfSession, readEntries } from "../store/conversation/threads.ts";
 import { type EventView, type RunResult, viewEntry, viewEvent } from "../views/views.ts";
-import type { Scope } from "./scope.ts";
 
 /** `result` ends each run that this process waits for. */
 export type SessionEvent = EventView | { readonly type: "result"; readonly result: RunResult };

@@ -1,18 +1,19 @@
 // Races and bisection, as the library takes them.
+
+import type { Scope } from "../app/scope.ts";
 import { messageOf } from "../core/errors.ts";
-import { type Bisected, type BisectOptions, bisectSession } from "../sessions/bisect/search.ts";
+import { type Bisected, type BisectOptions, bisectSession } from "../explore/bisect/search.ts";
+import type { RaceWatch } from "../explore/race/entrant.ts";
+import { findRace } from "../explore/race/find.ts";
+import { finishRace, holdRace } from "../explore/race/finish.ts";
+import { type HeldRace, startRace } from "../explore/race/start.ts";
+import { type RaceView, viewRace } from "../explore/race/view.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
-import type { RaceWatch } from "../sessions/race/entrant.ts";
-import { findRace } from "../sessions/race/find.ts";
-import { finishRace, holdRace } from "../sessions/race/finish.ts";
-import { type HeldRace, startRace } from "../sessions/race/start.ts";
-import { type RaceView, viewRace } from "../sessions/race/view.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { demand } from "./check-definitions.ts";
 import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
 import { checkRunOptions, watchInput } from "./runs.ts";
-import type { Scope } from "./scope.ts";
 
 export interface RaceProgress {
   /** Aborting it stops every entrant. The race then resolves with the status `stopped`, and merges nothing. */

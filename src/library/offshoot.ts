@@ -1,23 +1,25 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import type { Backup } from "../admin/backup.ts";
+import { diagnose, type Finding } from "../admin/doctor.ts";
+import { type Collected, collectGarbage } from "../admin/gc.ts";
 import { listAgents } from "../agents/find.ts";
 import { trust } from "../agents/trust.ts";
+import type { Extension, Ui } from "../app/extensions/types.ts";
+import { bindScope, Scope } from "../app/scope.ts";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
-import { shutDownAfterCrashes } from "../sessions/after-crash.ts";
-import type { Backup } from "../sessions/backup.ts";
-import { diagnose, type Finding } from "../sessions/doctor.ts";
+import { type RaceView, viewRace } from "../explore/race/view.ts";
 import { findSession } from "../sessions/find.ts";
-import { type Collected, collectGarbage } from "../sessions/gc.ts";
-import { type Composition, composeSession } from "../sessions/modes.ts";
-import { type RaceView, viewRace } from "../sessions/race/view.ts";
-import { listSessionViews } from "../sessions/read.ts";
+import { listSessionViews } from "../sessions/history/read.ts";
+import { type SearchHit, searchSessions } from "../sessions/history/search.ts";
+import { type SessionTree, sessionTrees } from "../sessions/history/tree.ts";
+import { shutDownAfterCrashes } from "../sessions/lifecycle/after-crash.ts";
+import { type Composition, composeSession } from "../sessions/lifecycle/modes.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
+import { type Removed, removeSessions } from "../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../sessions/removal/undo.ts";
-import { type Removed, removeSessions } from "../sessions/remove.ts";
 import { type Runtime, settingsPlaces } from "../sessions/runtime.ts";
-import { type SearchHit, searchSessions } from "../sessions/search.ts";
-import { type SessionTree, sessionTrees } from "../sessions/tree.ts";
 import { listRaces } from "../store/conversation/races.ts";
 import type { FoundTranscript } from "../transcripts/discover.ts";
 import type { SessionView } from "../views/views.ts";
@@ -25,11 +27,9 @@ import { adoptAgents } from "./adopt.ts";
 import { checkCount, demand } from "./check-definitions.ts";
 import type { AgentDefinition } from "./define.ts";
 import { type RaceOptions, type RaceProgress, race, resumeRace } from "./exploring.ts";
-import type { Extension, Ui } from "./extensions/types.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";
 import { choicesOf, type SessionChoices } from "./options.ts";
-import { bindScope, Scope } from "./scope.ts";
 import { Session } from "./session.ts";
 import { Tasks } from "./tasks.ts";
 
@@ -217,7 +217,7 @@ export class Offshoot implements AsyncDisposable {
 
   /** Copies the whole store to a file, even while it is in use. */
   backup(file: string): Promise<Backup> {
-    return this.#scope.run(async (runtime) => (await import("../sessions/backup.ts")).backUp(runtime, String(file)));
+    return this.#scope.run(async (runtime) => (await import("../admin/backup.ts")).backUp(runtime, String(file)));
   }
 
   /** Stops the runs that this process is waiting for, ends their commands, and closes the store. */

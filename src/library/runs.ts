@@ -1,4 +1,6 @@
 // Seeing runs through on a caller's behalf.
+
+import type { Scope } from "../app/scope.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { check, type Schema } from "../core/schema.ts";
@@ -8,7 +10,6 @@ import { runToEnd } from "../runs/prompt.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { type RunResult, resultOf, viewEvent } from "../views/views.ts";
 import { checkSchema, demand } from "./check-definitions.ts";
-import type { Scope } from "./scope.ts";
 
 export interface RunOptions<Output extends Schema = Schema> {
   /** Aborting it stops the run, which then resolves with the status `stopped`. */

@@ -1,3 +1,4 @@
+import type { Scope } from "../app/scope.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { Diff } from "../sessions/work/diff.ts";
@@ -17,7 +18,6 @@ import { listTasks, type TaskView, viewTask } from "../tasks/views.ts";
 import { diffTask, mergeTask } from "../tasks/work.ts";
 import type { RunResult } from "../views/views.ts";
 import { checkRunOptions, type RunOptions, watchInput } from "./runs.ts";
-import type { Scope } from "./scope.ts";
 
 /** A task, its id, or its number. */
 export type TaskRef = Pick<TaskView, "id"> | string | number;

@@ -1,7 +1,7 @@
 import { type Environment, withoutSecrets } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
-import { providers } from "../models/endpoints.ts";
+import { providers } from "../models/setup/endpoints.ts";
 import { getEndpoint, type OwnEndpoint } from "../store/conversation/endpoints.ts";
 import type { RunHost } from "./host.ts";
 

@@ -4,7 +4,7 @@ import { type Agent, acpOf } from "../agents/agent.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { Settings, StoredAgent } from "../core/settings.ts";
 import type { Model } from "../models/model.ts";
-import { resolveModel } from "../models/resolve.ts";
+import { resolveModel } from "../models/setup/resolve.ts";
 import type { RunHost } from "./host.ts";
 import type { Extensions } from "./listeners/listeners.ts";
 import { ownEnvironment } from "./own-endpoint.ts";

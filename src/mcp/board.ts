@@ -1,5 +1,5 @@
 // The board's tools, for an MCP client.
-import type { Scope } from "../library/scope.ts";
+import type { Scope } from "../app/scope.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
 import { startNext } from "../tasks/automation.ts";
 import { boardTools as tools } from "../tasks/tools.ts";

@@ -1,9 +1,9 @@
 // One client's dealings with Offshoot: its store and its seat, and the order of its calls.
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
+import { Scope } from "../app/scope.ts";
 import type { Attachment } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";
 import { fromOffshoot } from "../core/repair/wording.ts";
-import { Scope } from "../library/scope.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { ServerChoices } from "../sessions/clients/claim.ts";
 import { Seat } from "../sessions/clients/seat.ts";

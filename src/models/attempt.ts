@@ -5,7 +5,7 @@ import { wellFormedJson } from "../core/repair/json.ts";
 import type { Usage } from "../core/usage.ts";
 import { type Finish, ReplyCollector } from "./collect.ts";
 import { digNumber } from "./dig.ts";
-import { Fault } from "./fault.ts";
+import { Fault } from "./failures/fault.ts";
 import type { Attempt, Model, ModelEvent } from "./model.ts";
 
 const giveWay = shareEventLoop({ maxMs: 5, batch: 8 });

@@ -8,7 +8,7 @@ import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { subjectOf } from "../loop/listeners/listeners.ts";
 import { codeAgentOf, modelOf } from "../loop/registry.ts";
 import type { Model } from "../models/model.ts";
-import { canonicalModelId, defaultModelId } from "../models/resolve.ts";
+import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/place.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";

@@ -16,7 +16,7 @@ import {
 } from "../store/conversation/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/conversation/threads.ts";
 import { getRepository, type Repository } from "../store/files/repositories.ts";
-import { type FilesThen, filesAt } from "./files-at.ts";
+import { type FilesThen, filesAt } from "./files/files-at.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** The repository, or the plain folder, around the current folder, if it has had a session. */

@@ -9,7 +9,7 @@ import { sendPrompt } from "../runs/prompt.ts";
 import { checkRunnable, firstSettings } from "../runs/settings.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
-import { establish } from "../sessions/establish.ts";
+import { establish } from "../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { linkSession } from "../store/board/task-sessions.ts";
 import { getTask, readTasks, type TaskRecord, updateTask } from "../store/board/tasks.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { hasChanges } from "../../src/core/file-changes.ts";
-import { rewindSession } from "../../src/sessions/rewind.ts";
+import { rewindSession } from "../../src/sessions/rewind/rewind.ts";
 import { diffSession } from "../../src/sessions/work/diff.ts";
 import { textAt, writeFiles } from "../support/world.ts";
 import { createAcpWorld } from "./support.ts";

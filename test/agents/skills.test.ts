@@ -6,7 +6,7 @@ import { maxSkillBytes, parseSkill } from "../../src/agents/skills/parse.ts";
 import { describeSkills, maxSkillListChars, skillTool } from "../../src/agents/skills/tool.ts";
 import { filesOf, loadCheckpoint } from "../../src/sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
-import { createSession } from "../../src/sessions/create.ts";
+import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { openRuntime } from "../../src/sessions/runtime.ts";
 import { createWorld, writeFiles } from "../support/world.ts";
 

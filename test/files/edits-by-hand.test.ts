@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { composeSession } from "../../src/sessions/modes.ts";
+import { composeSession } from "../../src/sessions/lifecycle/modes.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, textAt, write } from "../support/world.ts";
 import { createBench } from "./bench.ts";

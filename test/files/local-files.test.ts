@@ -3,7 +3,7 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
-import { listFiles, readFileAt } from "../../src/sessions/browse.ts";
+import { listFiles, readFileAt } from "../../src/sessions/files/browse.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { measureStore } from "../../src/store/files/usage.ts";
 import { call, say } from "../support/provider/index.ts";

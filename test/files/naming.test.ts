@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { findSession } from "../../src/sessions/find.ts";
-import { forkSession } from "../../src/sessions/fork.ts";
+import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 

@@ -8,7 +8,7 @@ import { loadCheckpoint } from "../../src/sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
 import { Stat } from "../../src/sandbox/system/stat.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { forkSession } from "../../src/sessions/fork.ts";
+import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { hashOf, readBlobs } from "../../src/store/files/blobs.ts";
 import { dialects } from "../support/stores.ts";
 import { textAt, until, write, writeFiles } from "../support/world.ts";

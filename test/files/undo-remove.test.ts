@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { open, UnmergedWorkError } from "../../src/index.ts";
 import { latestSession } from "../../src/sessions/find.ts";
-import { searchSessions } from "../../src/sessions/search.ts";
+import { searchSessions } from "../../src/sessions/history/search.ts";
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { snapshot } from "./disk.ts";

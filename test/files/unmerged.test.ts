@@ -3,7 +3,7 @@ import { lockSandbox } from "../../src/sandbox/acquire.ts";
 import { save } from "../../src/sandbox/checkpoints/capture.ts";
 import { unmergedIn } from "../../src/sandbox/merging/unmerged.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { forkSession } from "../../src/sessions/fork.ts";
+import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { createBench } from "./bench.ts";
 
 const listOf = (bench, name) =>

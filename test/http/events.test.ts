@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import sharp from "sharp";
 import { expect, test } from "vitest";
-import { collectGarbage } from "../../src/sessions/gc.ts";
+import { collectGarbage } from "../../src/admin/gc.ts";
 import { call, calls, hang, outOfQuota } from "../support/provider/index.ts";
 import { bash, until, writeFiles } from "../support/world.ts";
 import { expectShape, formOf, isIdle, listen, saidTo, sharedServer, textsOf } from "./support.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { callModel } from "../../src/models/call.ts";
-import { resolveModel } from "../../src/models/resolve.ts";
+import { resolveModel } from "../../src/models/setup/resolve.ts";
 import { call, calls, models, say, startProvider, think } from "../support/provider/index.ts";
 import { body, history } from "./histories.ts";
 import { append, requestFor, tools } from "./support.ts";

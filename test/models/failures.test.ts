@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
 import { textOf } from "../../src/core/entries.ts";
 import { callModel } from "../../src/models/call.ts";
-import { resolveModel, wrapModel } from "../../src/models/resolve.ts";
+import { resolveModel, wrapModel } from "../../src/models/setup/resolve.ts";
 import { windowOf } from "../../src/models/window.ts";
 import {
   call,

@@ -7,7 +7,7 @@ import {
   describeProviders,
   resolveModel,
   wrapModel,
-} from "../../src/models/resolve.ts";
+} from "../../src/models/setup/resolve.ts";
 import { models, startProvider } from "../support/provider/index.ts";
 import { requestFor, thread, user } from "./support.ts";
 

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { textOf } from "../../src/core/entries.ts";
 import { summarize } from "../../src/loop/compaction/summarize.ts";
 import { callModel } from "../../src/models/call.ts";
-import { resolveModel } from "../../src/models/resolve.ts";
+import { resolveModel } from "../../src/models/setup/resolve.ts";
 import { append, note, reply, requestFor, result, thread, user } from "./support.ts";
 
 async function scriptOf(yaml) {

@@ -1,6 +1,6 @@
 import { noUsage } from "../../src/core/usage.ts";
 import { callModel } from "../../src/models/call.ts";
-import { resolveModel } from "../../src/models/resolve.ts";
+import { resolveModel } from "../../src/models/setup/resolve.ts";
 import { startProvider } from "../support/provider/index.ts";
 
 export const tools = [

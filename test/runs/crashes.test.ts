@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { maxCrashesAtOneStep } from "../../src/loop/crash-loop.ts";
 import { resumeSession, runToEnd } from "../../src/runs/prompt.ts";
-import { createSession } from "../../src/sessions/create.ts";
+import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 import { call, calls, hang, say } from "../support/provider/index.ts";
 import { bash, textAt, until } from "../support/world.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { expect, test } from "vitest";
-import { proxyFor } from "../../src/models/proxy.ts";
+import { proxyFor } from "../../src/models/setup/proxy.ts";
 import { createWorld } from "../support/world.ts";
 
 /** Whatever host it is asked for, the strict provider answers. */

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { resumeSession, runToEnd, sendPrompt, stopSession } from "../../src/runs/prompt.ts";
-import { createSession } from "../../src/sessions/create.ts";
+import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { call, calls, hang } from "../support/provider/index.ts";
 import { bash, main, textAt, until } from "../support/world.ts";
 import { createRunWorld, endless, gate } from "./support.ts";

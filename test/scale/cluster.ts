@@ -1,8 +1,8 @@
 // A world on PostgreSQL, with as many homes as a test likes. Each stands for a machine.
 import { cpSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { scopeOf } from "../../src/app/scope.ts";
 import { open, startWorker } from "../../src/index.ts";
-import { scopeOf } from "../../src/library/scope.ts";
 import { createWorld, until, writeFiles } from "../support/world.ts";
 
 /** `bundled` is a home whose workflow bundle saves each worker from making its own. */

@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets/masking.ts";
+import { runCheck } from "../../src/explore/check-command.ts";
 import { runToEnd } from "../../src/runs/prompt.ts";
 import { lockSandbox } from "../../src/sandbox/acquire.ts";
-import { runCheck } from "../../src/sessions/check-command.ts";
 import { Seat } from "../../src/sessions/clients/seat.ts";
-import { createSession } from "../../src/sessions/create.ts";
 import { findSession } from "../../src/sessions/find.ts";
+import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { readBlob } from "../../src/store/files/blobs.ts";
 import { createAcpWorld } from "../acp/support.ts";
 import { createBench } from "../files/bench.ts";

@@ -1,8 +1,8 @@
 // Real processes share one store, and are killed at seeded moments. `npm run storm` makes it a thousand kills.
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { scopeOf } from "../../src/app/scope.ts";
 import { open } from "../../src/index.ts";
-import { scopeOf } from "../../src/library/scope.ts";
 import { getEntry } from "../../src/store/conversation/threads.ts";
 import { gitLocks } from "../files/disk.ts";
 import { createWorld, until, writeFiles } from "../support/world.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets/masking.ts";
-import { parseWorkflow } from "../../src/tasks/workflow-definition.ts";
+import { parseWorkflow } from "../../src/tasks/workflows/definition.ts";
 import { fake } from "../secrets/support.ts";
 import { until } from "../support/world.ts";
 import { addRepository, createBoard, refused } from "./board.ts";

@@ -2,10 +2,10 @@
 import { existsSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { collectGarbage } from "../../src/admin/gc.ts";
 import { trust } from "../../src/agents/trust.ts";
 import { defaultFileSettings } from "../../src/core/file-settings.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { collectGarbage } from "../../src/sessions/gc.ts";
 import { commitSession } from "../../src/sessions/work/commit.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 import { call, calls } from "../support/provider/index.ts";

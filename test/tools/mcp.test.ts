@@ -8,7 +8,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { jsonSchemaOf } from "../../src/core/schema.ts";
 import { Secrets } from "../../src/core/secrets/masking.ts";
 import { argumentsOf } from "../../src/exec/processes.ts";
-import { patientFetch } from "../../src/models/fetch.ts";
+import { patientFetch } from "../../src/models/setup/fetch.ts";
 import { connectMcp } from "../../src/tools/mcp/connect.ts";
 import { maxResultAttachments, maxResultChars, outputOf } from "../../src/tools/mcp/result.ts";
 import { mcpServerPath, startHttpServer, stdioServer } from "../support/mcp-server.ts";

@@ -1,9 +1,9 @@
 // Which session the chat opens, and which it leaves no trace of.
 
+import { outsideRuns } from "../../app/extensions/offers.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { listSome } from "../../core/text/text.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";
-import { outsideRuns } from "../../library/extensions/offers.ts";
 
 /** The id of the session that a name, an id or the start of one means. What means none is left for the host to refuse. */
 export async function findByPrefix(offshoot: Offshoot, given: string): Promise<string> {

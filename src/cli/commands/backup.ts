@@ -1,5 +1,5 @@
+import { backUp } from "../../admin/backup.ts";
 import { formatBytes } from "../../core/text/text.ts";
-import { backUp } from "../../sessions/backup.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine } from "../print/layout.ts";
 

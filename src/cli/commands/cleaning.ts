@@ -1,6 +1,6 @@
+import { collectGarbage } from "../../admin/gc.ts";
 import { formatBytes, listSome, plural } from "../../core/text/text.ts";
-import { archiveSession } from "../../sessions/archive.ts";
-import { collectGarbage } from "../../sessions/gc.ts";
+import { archiveSession } from "../../sessions/lifecycle/archive.ts";
 import type { Cli } from "../cli.ts";
 import { formatAge, oneLine } from "../print/layout.ts";
 

@@ -1,11 +1,11 @@
 import { toFailure } from "../../core/errors.ts";
 import { plural, printable } from "../../core/text/text.ts";
+import { type BisectCheck, bisectSession } from "../../explore/bisect/search.ts";
+import { finishRace, holdRace } from "../../explore/race/finish.ts";
+import { type HeldRace, startRace } from "../../explore/race/start.ts";
+import { viewRace } from "../../explore/race/view.ts";
 import type { Choices } from "../../runs/settings.ts";
-import { type BisectCheck, bisectSession } from "../../sessions/bisect/search.ts";
 import { cutOf } from "../../sessions/find.ts";
-import { finishRace, holdRace } from "../../sessions/race/finish.ts";
-import { type HeldRace, startRace } from "../../sessions/race/start.ts";
-import { viewRace } from "../../sessions/race/view.ts";
 import type { RaceRecord } from "../../store/conversation/races.ts";
 import { catchInterrupt, exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";

@@ -1,7 +1,7 @@
 import { plural } from "../../core/text/text.ts";
-import { listSessionViews, showSession } from "../../sessions/read.ts";
-import { searchSessions } from "../../sessions/search.ts";
-import { sessionTrees } from "../../sessions/tree.ts";
+import { listSessionViews, showSession } from "../../sessions/history/read.ts";
+import { searchSessions } from "../../sessions/history/search.ts";
+import { sessionTrees } from "../../sessions/history/tree.ts";
 import type { Cli } from "../cli.ts";
 import {
   formatAge,

@@ -1,8 +1,8 @@
 import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges } from "../../core/file-changes.ts";
 import { listSome, printable } from "../../core/text/text.ts";
-import { type RewindResult, rewindSession } from "../../sessions/rewind.ts";
-import { Contested, Unconfirmed } from "../../sessions/rewinding/consent.ts";
+import { Contested, Unconfirmed } from "../../sessions/rewind/consent.ts";
+import { type RewindResult, rewindSession } from "../../sessions/rewind/rewind.ts";
 import type { Cli } from "../cli.ts";
 import { agreesToContinue } from "../confirm.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";

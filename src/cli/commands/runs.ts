@@ -1,13 +1,13 @@
 import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text/text.ts";
+import { raceToResume } from "../../explore/race/find.ts";
 import type { PromptOptions } from "../../runs/input/message.ts";
 import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../runs/prompt.ts";
 import { type Choices, changedSettings } from "../../runs/settings.ts";
-import { type CreateOptions, createSession } from "../../sessions/create.ts";
 import { cutOf, latestSession } from "../../sessions/find.ts";
-import { forkSession } from "../../sessions/fork.ts";
-import { raceToResume } from "../../sessions/race/find.ts";
-import { checkWorksHere, sessionToResume } from "../../sessions/read.ts";
+import { checkWorksHere, sessionToResume } from "../../sessions/history/read.ts";
+import { type CreateOptions, createSession } from "../../sessions/lifecycle/create.ts";
+import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import { type RunResult, resultOf, viewSession } from "../../views/views.ts";
 import { attend } from "../attend.ts";
 import type { Cli } from "../cli.ts";
@@ -149,7 +149,7 @@ export async function answer(cli: Cli, name: string, given: Answer): Promise<voi
 export async function compact(cli: Cli, name: string): Promise<void> {
   const [[runtime, session], { compactSession }] = await Promise.all([
     cli.find(name),
-    import("../../sessions/compact.ts"),
+    import("../../sessions/history/compact.ts"),
   ]);
   const compacted = await compactSession(runtime, session, {
     onEvent: (event) => event.type === "retry" && cli.notice(`${event.reason} Trying again.`),

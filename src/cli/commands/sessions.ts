@@ -1,5 +1,5 @@
-import { execInSession, folderOf } from "../../sessions/folder.ts";
-import { labelEntry, renameSession } from "../../sessions/naming.ts";
+import { execInSession, folderOf } from "../../sessions/files/folder.ts";
+import { labelEntry, renameSession } from "../../sessions/lifecycle/naming.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine } from "../print/layout.ts";
 

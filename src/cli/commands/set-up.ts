@@ -1,8 +1,8 @@
+import { diagnose } from "../../admin/doctor.ts";
 import { installCommand } from "../../agents/acp/presets.ts";
 import { listAgents } from "../../agents/find.ts";
 import { distrust, trust as trustRepository } from "../../agents/trust.ts";
 import { listSome, printable } from "../../core/text/text.ts";
-import { diagnose } from "../../sessions/doctor.ts";
 import { settingsPlaces } from "../../sessions/runtime.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printTable } from "../print/layout.ts";

@@ -3,8 +3,8 @@ import { readSettingsFile } from "../../agents/settings-files.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { printable } from "../../core/text/text.ts";
 import { findWorkflow } from "../../tasks/find.ts";
-import { parseWorkflow, workflowAsYaml } from "../../tasks/workflow-definition.ts";
-import { saveWorkflow } from "../../tasks/workflows.ts";
+import { parseWorkflow, workflowAsYaml } from "../../tasks/workflows/definition.ts";
+import { saveWorkflow } from "../../tasks/workflows/workflows.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine } from "../print/layout.ts";
 

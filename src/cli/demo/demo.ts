@@ -16,7 +16,7 @@ import { Git } from "../../sandbox/git/git.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
 import { readIfThere } from "../../sandbox/system/disk.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
-import { showSession } from "../../sessions/read.ts";
+import { showSession } from "../../sessions/history/read.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import type { Cli } from "../cli.ts";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { firstLine, plural } from "../../core/text/text.ts";
-import type { EntrantView, RaceView } from "../../sessions/race/view.ts";
+import type { EntrantView, RaceView } from "../../explore/race/view.ts";
 import { fit, formatCost, modelName, oneLine, printNext, printPaths, widthOf } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";
 

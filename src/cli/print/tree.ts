@@ -1,4 +1,4 @@
-import type { Attempt, SessionTree } from "../../sessions/tree.ts";
+import type { Attempt, SessionTree } from "../../sessions/history/tree.ts";
 import type { SessionView } from "../../views/views.ts";
 
 /** A session, or an attempt that a rewind left, with the branches that lead to it. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { AgentSpec } from "../../agents/agent.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { configureSession } from "../../sessions/configure.ts";
+import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
 import { setDetails } from "../../store/conversation/session-details.ts";
 import { forgetUnusedAgent, getUploadedAgent } from "../../store/conversation/uploads.ts";

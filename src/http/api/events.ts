@@ -5,7 +5,7 @@ import { noOutput } from "../../core/repair/wording.ts";
 import { clip } from "../../core/text/text.ts";
 import { type Answer, sendAnswer, sendPrompt, stopSession } from "../../runs/prompt.ts";
 import { type Choices, checkRunnable } from "../../runs/settings.ts";
-import { compactSession } from "../../sessions/compact.ts";
+import { compactSession } from "../../sessions/history/compact.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getDetails } from "../../store/conversation/session-details.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";

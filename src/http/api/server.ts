@@ -1,13 +1,13 @@
 import { z } from "zod";
+import { listRunners } from "../../admin/runners.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
-import { providers } from "../../models/endpoints.ts";
-import { describeProviders } from "../../models/resolve.ts";
+import { providers } from "../../models/setup/endpoints.ts";
+import { describeProviders } from "../../models/setup/resolve.ts";
 import { version } from "../../package.ts";
 import { firstSettings } from "../../runs/settings.ts";
-import { listRunners } from "../../sessions/runners.ts";
+import { searchSessions } from "../../sessions/history/search.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { searchSessions } from "../../sessions/search.ts";
 import { recentSettings } from "../../store/conversation/session-details.ts";
 import { route } from "../route.ts";
 import { snake } from "../snake.ts";

@@ -3,12 +3,12 @@
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
-import { listFiles, readFileAt } from "../../sessions/browse.ts";
+import { listFiles, readFileAt } from "../../sessions/files/browse.ts";
 import { type Cut, findEntry, findSession } from "../../sessions/find.ts";
-import { forkSession } from "../../sessions/fork.ts";
-import { rewindSession } from "../../sessions/rewind.ts";
+import { type SessionTree, sessionTrees } from "../../sessions/history/tree.ts";
+import { forkSession } from "../../sessions/lifecycle/fork.ts";
+import { rewindSession } from "../../sessions/rewind/rewind.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { type SessionTree, sessionTrees } from "../../sessions/tree.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";
 import { resolveConflicts } from "../../sessions/work/resolve.ts";

@@ -1,7 +1,7 @@
+import { runnerOf } from "../../admin/runners.ts";
 import type { Entry, QuestionBody } from "../../core/entries.ts";
 import { sessionGone } from "../../loop/journal.ts";
 import { servedSessions } from "../../runs/served-runs.ts";
-import { runnerOf } from "../../sessions/runners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";

@@ -4,7 +4,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import type { SessionEvent } from "../../library/events.ts";
 import { watchSession } from "../../runs/engines/live.ts";
-import { lastShared } from "../../sessions/last-shared.ts";
+import { lastShared } from "../../sessions/history/last-shared.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { entryAt, getEntry, lastEntry, readEntries } from "../../store/conversation/threads.ts";

@@ -2,7 +2,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import type { Comment } from "../../store/board/task-comments.ts";
 import type { Workflow } from "../../store/board/workflows.ts";
 import { type TaskView, viewTask } from "../../tasks/views.ts";
-import { workflowAsYaml } from "../../tasks/workflow-definition.ts";
+import { workflowAsYaml } from "../../tasks/workflows/definition.ts";
 import { seconds, snake } from "../snake.ts";
 import type * as wire from "./wire.ts";
 

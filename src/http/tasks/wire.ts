@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { StartDefinition, WorkflowDefinition } from "../../tasks/workflow-definition.ts";
+import { StartDefinition, WorkflowDefinition } from "../../tasks/workflows/definition.ts";
 import { AgentId, Failure, Flag, Name, pageQuery, Time, Warnings } from "../wire/common.ts";
 import { Diff, Merged } from "../wire/work.ts";
 

@@ -1,20 +1,20 @@
 // Offshoot's sandboxes as `sandboxOps`. Each belongs to a session that never runs, so it can be diffed and merged.
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
+import type { Scope } from "../../app/scope.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
-import { planFiles } from "../../sessions/create.ts";
-import { type Blueprint, establish } from "../../sessions/establish.ts";
-import { presentSandbox } from "../../sessions/files-now.ts";
+import { presentSandbox } from "../../sessions/files/files-now.ts";
+import { folderOf } from "../../sessions/files/folder.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
-import { folderOf } from "../../sessions/folder.ts";
+import { planFiles } from "../../sessions/lifecycle/create.ts";
+import { type Blueprint, establish } from "../../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { locateToWrite } from "../../tools/files/paths.ts";
 import { demand, isText } from "../check-definitions.ts";
-import type { Scope } from "../scope.ts";
 import { Session } from "../session.ts";
 import type { CreateSandboxOptions, SandboxOps } from "./types.ts";
 

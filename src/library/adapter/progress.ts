@@ -2,7 +2,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
-import { establish } from "../../sessions/establish.ts";
+import { establish } from "../../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";

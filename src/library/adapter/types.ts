@@ -2,7 +2,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Hooks } from "../../agents/hooks.ts";
 import type { SandboxShutdown } from "../../core/settings.ts";
-import type { SandboxMode } from "../../sessions/modes.ts";
+import type { SandboxMode } from "../../sessions/lifecycle/modes.ts";
 import type { Offshoot } from "../offshoot.ts";
 import type { AgentStateManager } from "./state.ts";
 

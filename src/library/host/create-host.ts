@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
+import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
+import type { Additions } from "../../app/extensions/in-force.ts";
+import type { Scope } from "../../app/scope.ts";
 import { subjectOf } from "../../loop/listeners/listeners.ts";
 import { findSession } from "../../sessions/find.ts";
-import { type Composition, composeSession } from "../../sessions/modes.ts";
+import { type Composition, composeSession } from "../../sessions/lifecycle/modes.ts";
 import { settingsPlaces } from "../../sessions/runtime.ts";
-import type { ExtensionSet } from "../extensions/extension-set.ts";
-import type { Additions } from "../extensions/in-force.ts";
-import type { Scope } from "../scope.ts";
 import { checkNotHosted, Host } from "./host.ts";
 
 /** A host on the session `existing`, or on a new one. Its extensions are set up first, since one may provide the model. */

@@ -1,18 +1,18 @@
+import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
+import type { Additions, ExtensionsInForce } from "../../app/extensions/in-force.ts";
+import type { LoadedExtension } from "../../app/extensions/load.ts";
+import type { Replaced, ReplaceOptions, Replacing } from "../../app/extensions/types.ts";
+import type { Scope } from "../../app/scope.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { consult, type Subject, subjectOf } from "../../loop/listeners/listeners.ts";
 import type { EventAt, ReplacementReason } from "../../loop/listeners/points.ts";
 import { stopSession } from "../../runs/prompt.ts";
 import { findSession } from "../../sessions/find.ts";
-import { forkSession } from "../../sessions/fork.ts";
+import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";
 import { demand } from "../check-definitions.ts";
-import type { ExtensionSet } from "../extensions/extension-set.ts";
-import type { Additions, ExtensionsInForce } from "../extensions/in-force.ts";
-import type { LoadedExtension } from "../extensions/load.ts";
-import type { Replaced, ReplaceOptions, Replacing } from "../extensions/types.ts";
-import type { Scope } from "../scope.ts";
 import { HostedSession } from "./hosted-session.ts";
 import { Turnstile } from "./turnstile.ts";
 

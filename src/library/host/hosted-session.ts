@@ -1,9 +1,9 @@
+import type { Scope } from "../../app/scope.ts";
 import type { Infer, Schema } from "../../core/schema.ts";
 import { noUsage } from "../../core/usage.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Content } from "../define.ts";
 import type { PromptOptions } from "../options.ts";
-import type { Scope } from "../scope.ts";
 import { type Result, Session } from "../session.ts";
 
 /** Runs the command that `text` names, if an extension has registered it. */

@@ -3,8 +3,8 @@ import { z } from "zod";
 import { OffshootError } from "../../core/errors.ts";
 import { plural } from "../../core/text/text.ts";
 import { findSession } from "../../sessions/find.ts";
-import { entryViews, listSessionViews } from "../../sessions/read.ts";
-import { searchSessions } from "../../sessions/search.ts";
+import { entryViews, listSessionViews } from "../../sessions/history/read.ts";
+import { searchSessions } from "../../sessions/history/search.ts";
 import { defineMcpTool, type McpTool } from "../tool.ts";
 import { entryInWords } from "./entries.ts";
 

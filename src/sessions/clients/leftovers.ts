@@ -13,9 +13,9 @@ import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { forgetPlace, markWorthKeeping } from "../../store/coordination/places.ts";
-import { archiveSession } from "../archive.ts";
 import { sandboxIdOf } from "../find.ts";
-import { removeSession } from "../remove.ts";
+import { archiveSession } from "../lifecycle/archive.ts";
+import { removeSession } from "../removal/remove.ts";
 import type { Runtime } from "../runtime.ts";
 
 export type Fate = "kept" | "archived" | "deleted";

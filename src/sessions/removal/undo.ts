@@ -9,8 +9,8 @@ import { insertSaved, listRemoved, type RemovedRecord, takeRemoved } from "../..
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type CheckoutRecord, getSandbox, isBranchInUse } from "../../store/files/sandboxes.ts";
-import { checkNameFree } from "../establish.ts";
 import { currentRepository, findSession } from "../find.ts";
+import { checkNameFree } from "../lifecycle/establish.ts";
 import type { Runtime } from "../runtime.ts";
 import { holdMembership } from "./remove-all.ts";
 

@@ -11,7 +11,7 @@ import type { Settings } from "../../core/settings.ts";
 import { closeOwedRun } from "../../loop/advance.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { codeAgentOf, registerModel } from "../../loop/registry.ts";
-import { canonicalModelId } from "../../models/resolve.ts";
+import { canonicalModelId } from "../../models/setup/resolve.ts";
 import { acceptedEarlier } from "../../runs/input/accept.ts";
 import { prepareMessage } from "../../runs/input/message.ts";
 import { stopSession } from "../../runs/prompt.ts";
@@ -21,7 +21,7 @@ import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";
-import { establish } from "../establish.ts";
+import { establish } from "../lifecycle/establish.ts";
 import type { Runtime } from "../runtime.ts";
 
 const maxSubagentDepth = 3;

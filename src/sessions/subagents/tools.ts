@@ -14,7 +14,7 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { readEntries } from "../../store/conversation/threads.ts";
 import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
 import type { RunResult } from "../../views/views.ts";
-import { presentSandbox } from "../files-now.ts";
+import { presentSandbox } from "../files/files-now.ts";
 import type { Runtime } from "../runtime.ts";
 import { childFor } from "./child.ts";
 

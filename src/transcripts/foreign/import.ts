@@ -2,7 +2,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, listSome, titleOf, wellFormed } from "../../core/text/text.ts";
-import { checkNameFree } from "../../sessions/establish.ts";
+import { checkNameFree } from "../../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { findImport } from "../../store/conversation/imports.ts";
 import { getSession } from "../../store/conversation/sessions.ts";

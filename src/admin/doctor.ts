@@ -1,0 +1,142 @@
+import { statfsSync } from "node:fs";
+import { mayBeInstalled } from "../agents/acp/presets.ts";
+import { loadConfig } from "../agents/config.ts";
+import { listAgents } from "../agents/find.ts";
+import { toFailure } from "../core/errors.ts";
+import { formatBytes, plural } from "../core/text/text.ts";
+import { checkConfinement, confineMode } from "../exec/confinement.ts";
+import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/setup/resolve.ts";
+import { Git } from "../sandbox/git/git.ts";
+import { checkGit } from "../sandbox/git/repository.ts";
+import { openRuntime, type RuntimeOptions, settingsPlaces } from "../sessions/runtime.ts";
+import { listSessions } from "../store/conversation/sessions.ts";
+import { schemaVersion } from "../store/migrations/migrate.ts";
+import { checkWorkers } from "./runners.ts";
+
+export interface Finding {
+  readonly name: string;
+  /** `warning`: Offshoot works, but not fully. `error`: a run would fail. */
+  readonly status: "ok" | "warning" | "error";
+  readonly message: string;
+  /** How to mend it. */
+  readonly hint?: string;
+}
+
+type Check = (options: RuntimeOptions) => Promise<Omit<Finding, "name">>;
+
+const leastFreeBytes = 1024 ** 3;
+
+const checks: Readonly<Record<string, Check>> = {
+  async git({ env, cwd }) {
+    const version = await checkGit(env);
+    if (await Git.in(cwd, env).succeeds(["var", "GIT_COMMITTER_IDENT"]))
+      return { status: "ok", message: `git ${version}` };
+    const hint = "Set 'git config --global user.name' and 'git config --global user.email'.";
+    return {
+      status: "warning",
+      message: `git ${version} does not know who you are, so it cannot commit or merge`,
+      hint,
+    };
+  },
+
+  async keys(options) {
+    const { env, cwd } = options;
+    const configured = await loadConfig(await settingsPlaces(options)).then(
+      ({ config }) => config.model,
+      () => undefined,
+    );
+    let id: string;
+    try {
+      id = canonicalModelId(defaultModelId(env, configured), cwd);
+      await resolveModel(id, env);
+    } catch (error) {
+      const { agents } = await listAgents(await settingsPlaces(options), env);
+      const outside = agents.find(({ spec }) => spec.acp)?.spec;
+      if (!outside) throw error;
+      const { message, hint } = toFailure(error);
+      return { status: "warning", message, hint: `${hint} With --agent ${outside.name}, none is needed.` };
+    }
+    const set = describeProviders(env).flatMap(({ variable }) => (env[variable] ? [variable] : []));
+    return {
+      status: "ok",
+      message: `the default model is ${id}${set.length > 0 ? `; set, but not tried: ${set.join(", ")}` : ""}`,
+    };
+  },
+
+  async store(options) {
+    await using runtime = await openRuntime(options);
+    const { store, home } = runtime;
+    await using _ = await store.leases.tryAcquire("doctor"); // It proves that the store can be written, and locked.
+    const { bavail, bsize } = statfsSync(home);
+    const sessions = plural((await listSessions(store.db)).length, "session");
+    const message = `${store.location}, version ${schemaVersion}, ${sessions}, ${formatBytes(bavail * bsize)} free`;
+    return bavail * bsize >= leastFreeBytes
+      ? { status: "ok", message }
+      : { status: "warning", message, hint: "Free some space; 'offshoot gc' can help." };
+  },
+
+  async size(options) {
+    await using runtime = await openRuntime(options);
+    return { status: "ok", message: await (await import("./store-size.ts")).describeSize(runtime) };
+  },
+
+  async workers(options) {
+    await using runtime = await openRuntime(options);
+    return await checkWorkers(runtime);
+  },
+
+  async confinement({ env }) {
+    const mode = confineMode(env);
+    const unconfined = "so an agent's commands can change any file that you can";
+    if (mode === "off")
+      return {
+        status: "warning",
+        message: `OFFSHOOT_CONFINE is off, ${unconfined}`,
+        hint: "Unset it to confine them.",
+      };
+    const check = await checkConfinement(env);
+    if (check.works) return { status: "ok", message: "commands run under bubblewrap" };
+    if (mode === "on")
+      return { status: "error", message: `OFFSHOOT_CONFINE is on, but ${check.reason}`, hint: check.hint };
+    return { status: "warning", message: `${check.reason}, ${unconfined}`, hint: check.hint };
+  },
+
+  async settings(options) {
+    const places = await settingsPlaces(options);
+    const [{ untrusted }, { agents, problems }] = [await loadConfig(places), await listAgents(places, options.env)];
+    const [problem] = problems;
+    if (problem) return { status: "warning", message: problem.message, hint: problem.hint };
+    if (untrusted)
+      return { status: "warning", message: `${untrusted} is not used`, hint: "Read it, then run 'offshoot trust'." };
+    const lacking = agents.find(({ spec }) => spec.acp && !mayBeInstalled(spec.acp, options.env))?.spec;
+    if (lacking) {
+      const message = `the agent '${lacking.name}' needs the program '${lacking.acp?.command}', which was not found`;
+      return { status: "warning", message, hint: "Install it, or mend 'acp.command' in the agent's file." };
+    }
+    const outside = agents.flatMap(({ spec }) => (spec.acp ? [spec.name] : []));
+    const which = outside.length > 0 ? `outside agents: ${outside.join(", ")}` : "no outside agent is installed";
+    return {
+      status: "ok",
+      message: `${plural(agents.length, "agent")}, and no mistake in any settings file; ${which}`,
+    };
+  },
+};
+
+/** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
+export async function diagnose(options: RuntimeOptions, { verify = false } = {}): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const hasFailed = (check: string) => findings.some(({ name, status }) => name === check && status === "error");
+  for (const [name, check] of Object.entries(checks)) {
+    if (name === "workers" && !options.env.OFFSHOOT_TEMPORAL_ADDRESS) continue;
+    if (name === "size" && hasFailed("store")) continue;
+    try {
+      findings.push({ name, ...(await check(options)) });
+    } catch (error) {
+      const { message, hint } = toFailure(error);
+      findings.push({ name, status: "error", message, hint });
+    }
+  }
+  if (!verify || hasFailed("store")) return findings;
+  await using runtime = await openRuntime(options);
+  return [...findings, ...(await (await import("./verify.ts")).verifyStore(runtime))];
+}

@@ -1,0 +1,132 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { crashPoint } from "../core/crash-point.ts";
+import { clearScratch } from "../explore/bisect/scratch.ts";
+import { tryLockSandbox } from "../sandbox/acquire.ts";
+import { sandboxResource } from "../sandbox/checkpoints/lock.ts";
+import { abandonedTransients } from "../sandbox/folders/transient.ts";
+import { Git } from "../sandbox/git/git.ts";
+import { mirrorFolder } from "../sandbox/git/mirror.ts";
+import { poolFolder } from "../sandbox/git/pool.ts";
+import { prunePool } from "../sandbox/git/prune-pool.ts";
+import { pinPrefix } from "../sandbox/git/repository.ts";
+import { removeFolder, sizeOfFolder } from "../sandbox/system/disk.ts";
+import { stateFolderOf } from "../sandbox/system/location.ts";
+import { clearTraces, type Erased, erase, planErasing, viewErased } from "../sessions/removal/erase.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { beingRemoved } from "../store/coordination/runners.ts";
+import { type Erasing, sweep } from "../store/files/garbage.ts";
+import { listRepositories, type Repository } from "../store/files/repositories.ts";
+import { getSandbox, hasCheckouts } from "../store/files/sandboxes.ts";
+import { pendingErasures } from "../store/maintenance/erase.ts";
+import { type FreedFolders, freeIdleFolders } from "./idle-folders.ts";
+
+export interface Collected extends FreedFolders {
+  /** Present if nothing was changed, and the rest says what would have been freed. */
+  readonly dryRun?: true;
+  /** The removed sessions and tasks that can no longer be brought back. */
+  readonly erased: readonly Erased[];
+  readonly checkpoints: number;
+  readonly blobs: number;
+  readonly pins: number;
+  /** In all. */
+  readonly bytes: number;
+}
+
+const dayMs = 24 * 3600_000;
+
+/**
+ * Erases what has been removed, and frees the folders of idle sessions and all that no session refers to. Of the other
+ * sessions no entry, and no file of a checkpoint, is lost. `olderThanDays` spares what was used or removed since then.
+ */
+export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryRun = false } = {}): Promise<Collected> {
+  const { db } = runtime.store;
+  using _room = dryRun ? undefined : runtime.store.releaseReserve();
+  const unusedSince = Date.now() - olderThanDays * dayMs;
+  // Another machine's clock may be ahead of ours.
+  const erasing = await planErasing(runtime, olderThanDays > 0 ? unusedSince : Infinity);
+  const { folders, kept } = await freeIdleFolders(runtime, { unusedSince, dryRun });
+  const erased = dryRun ? erasing.removed : await erase(runtime, erasing);
+  const pending = dryRun ? undefined : await pendingErasures(db);
+  const leftovers = await clearLeftovers(runtime, erasing, dryRun);
+
+  // Pins are listed first. One that is made later is not ours to judge, and the maker of one in the list has either
+  // committed the checkpoint that needs it, or still holds its lock.
+  const repositories = await listRepositories(db);
+  const pinned = await Promise.all(repositories.map((repository) => pinsIn(runtime, repository)));
+  const isQuiet = !(await runtime.store.leases.live()).some(({ resource }) => resource.startsWith(sandboxResource("")));
+  const { commits, nestedCommits, cutoff, checkpoints, blobs, bytes } = await sweep(runtime, { dryRun, erasing });
+  crashPoint("blobs_swept");
+  let pins = 0;
+  for (const [index, repository] of isQuiet ? repositories.entries() : []) {
+    const unused = pinned[index]?.filter((ref) => !commits.has(ref.slice(pinPrefix(repository).length))) ?? [];
+    pins += unused.length;
+    if (dryRun) continue;
+    const input = unused.map((ref) => `delete ${ref}\n`).join("");
+    if (repository.gitDir && input)
+      await Git.in(repository.gitDir, runtime.env).run(["update-ref", "--stdin"], { input });
+    if (!(await hasCheckouts(db, repository.id)))
+      for (const folderOf of [poolFolder, mirrorFolder]) removeFolder(folderOf(runtime.home, repository.id));
+    else if (pending) await prunePool(runtime, repository.id, nestedCommits, cutoff);
+  }
+  if (pending) await clearTraces(runtime, pending, isQuiet ? cutoff : 0);
+  return {
+    ...(dryRun && { dryRun }),
+    folders,
+    kept,
+    erased: viewErased(erased),
+    checkpoints,
+    blobs,
+    pins,
+    bytes: folders.reduce((sum, folder) => sum + folder.bytes, bytes + leftovers),
+  };
+}
+
+/** The sandboxes of erased sessions, and what crashes have left: half-made sandboxes and scratch folders. Gives the bytes. */
+async function clearLeftovers(runtime: Runtime, { sandboxes }: Erasing, dryRun: boolean): Promise<number> {
+  const { store, home } = runtime;
+  const erasedBytes = [...sandboxes].reduce((sum, id) => sum + sizeOfFolder(stateFolderOf(home, id)), 0);
+  if (!dryRun) await finishRemovals(runtime);
+  const within = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
+  const doomed = await abandonedTransients(runtime);
+  for (const id of within(join(home, "state"))) {
+    const folder = join(home, "state", id);
+    if (await store.leases.holderOf(sandboxResource(id))) continue;
+    if (!(await getSandbox(store.db, id))) doomed.push(folder);
+    else {
+      const inner = [
+        folder,
+        ...within(folder)
+          .filter((name) => name.startsWith("checkout-"))
+          .map((name) => join(folder, name)),
+      ];
+      const scratch = inner.flatMap((parent) =>
+        within(parent)
+          .filter((name) => /^(scratch|transient)-/.test(name))
+          .map((name) => join(parent, name)),
+      );
+      // A diff makes its scratch folders without the lock, so only old ones are known to be abandoned.
+      doomed.push(
+        ...scratch.filter(
+          (path) => (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) < Date.now() - 3600_000,
+        ),
+      );
+    }
+  }
+  const bytes = doomed.reduce((sum, folder) => sum + sizeOfFolder(folder), erasedBytes);
+  if (!dryRun) for (const folder of doomed) removeFolder(folder);
+  return bytes;
+}
+
+async function finishRemovals(runtime: Runtime): Promise<void> {
+  const { db } = runtime.store;
+  await clearScratch(runtime);
+  for (const id of await beingRemoved(db)) {
+    await using _ = await tryLockSandbox(runtime, id); // Taking it finishes the removal.
+  }
+}
+
+async function pinsIn({ env }: Runtime, repository: Repository): Promise<string[]> {
+  const list = ["for-each-ref", "--format=%(refname)", pinPrefix(repository)];
+  return (repository.gitDir && (await Git.in(repository.gitDir, env).maybe(list))?.split("\n")) || [];
+}

@@ -1,0 +1,91 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { listSome, plural } from "../core/text/text.ts";
+import { Git } from "../sandbox/git/git.ts";
+import { pinPrefix } from "../sandbox/git/repository.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { audit } from "../store/files/audit.ts";
+import { listRepositories, type Repository } from "../store/files/repositories.ts";
+import { readSnapshot } from "../store/maintenance/snapshot.ts";
+import type { Finding } from "./doctor.ts";
+
+const restore = "Restore a backup. Sessions that are not named here still work, and can be exported first.";
+
+/** Reads the whole store as of one moment, and asks git for every commit that it stands on. It changes nothing. */
+export async function verifyStore(runtime: Runtime): Promise<Finding[]> {
+  const { store } = runtime;
+  const { counts, faults, commits, notInHome } = await readSnapshot(store, (db) =>
+    audit(db, store.dialect, runtime.home),
+  );
+  if (faults.database.length > 0) return [finding("database", faults.database, "", "Restore a backup.")];
+  const entries = plural(counts.entries, "entry", "entries");
+  return [
+    finding(
+      "chains",
+      faults.chains,
+      `${entries} and ${plural(counts.checkpoints, "checkpoint")}, with no gap`,
+      restore,
+    ),
+    finding(
+      "blobs",
+      faults.blobs,
+      `${plural(counts.blobs, "blob")}, each with the content that its hash says`,
+      restore,
+    ),
+    ...(notInHome.length > 0 ? [missingFromHome(runtime, notInHome)] : []),
+    ...(await verifyPins(runtime, commits)),
+  ];
+}
+
+function missingFromHome({ store, home }: Runtime, missing: readonly string[]): Finding {
+  const message = `local files that are not in ${join(home, "objects")}: ${listSome(missing)}`;
+  const without = "Without them, a fork or a rewind names what it lacks, and a new folder runs 'setup'.";
+  return store.isShared
+    ? { name: "local files", status: "warning", message, hint: `Another machine may have them. ${without}` }
+    : { name: "local files", status: "error", message, hint: `Restore that folder from a backup. ${without}` };
+}
+
+const finding = (name: string, faults: readonly string[], fine: string, hint: string): Finding =>
+  faults.length > 0
+    ? { name, status: "error", message: listSome(faults), hint }
+    : { name, status: "ok", message: fine };
+
+async function verifyPins(runtime: Runtime, wanted: ReadonlyMap<string, ReadonlySet<string>>): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  let count = 0;
+  for (const repository of await listRepositories(runtime.store.db)) {
+    const commits = [...(wanted.get(repository.id) ?? [])];
+    const fault = commits.length > 0 && (await faultInPins(runtime, repository, commits));
+    if (fault) findings.push({ name: "pins", ...fault });
+    count += commits.length;
+  }
+  return findings.length > 0
+    ? findings
+    : [{ name: "pins", status: "ok", message: `${plural(count, "commit")}, pinned and whole` }];
+}
+
+async function faultInPins(
+  { env }: Runtime,
+  repository: Repository,
+  commits: readonly string[],
+): Promise<Omit<Finding, "name"> | undefined> {
+  const { path, gitDir } = repository;
+  if (!gitDir || !existsSync(gitDir)) {
+    const hint = "If it has moved, run 'offshoot list' inside it. If it is on another machine, verify there too.";
+    return { status: "warning", message: `${path} is not there, so its sessions' commits were not checked`, hint };
+  }
+  const git = Git.in(gitDir, env);
+  // Unlike a look at the commits themselves, this reaches their files. Of a partial clone it fetches nothing.
+  const walk = ["rev-list", "--objects", "--no-walk", "--quiet", "--missing=allow-promisor", "--stdin"];
+  const { code, stderr } = await git.run(walk, { input: `${commits.join("\n")}\n`, allow: "any" });
+  if (code !== 0) {
+    const hint = "Fetch what is lost from a clone that has it, or restore the repository from a backup.";
+    return { status: "error", message: `${path} has lost what a checkpoint stands on (${stderr.trim()})`, hint };
+  }
+  const prefix = pinPrefix(repository);
+  const pins = new Set((await git.text(["for-each-ref", "--format=%(refname) %(objectname)", prefix])).split("\n"));
+  const loose = commits.filter((commit) => !pins.has(`${prefix}${commit} ${commit}`));
+  if (loose.length === 0) return undefined;
+  const message = `in ${path}, 'git gc' may delete what is no longer pinned: ${listSome(loose, 5)}`;
+  return { status: "error", message, hint: `For each, run there: git update-ref ${prefix}COMMIT COMMIT` };
+}

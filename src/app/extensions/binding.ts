@@ -1,0 +1,146 @@
+// What extensions can do to the session that they serve.
+import { setTimeout as sleep } from "node:timers/promises";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import type { InboxRow } from "../../core/inbox.ts";
+import { demand } from "../../library/check-definitions.ts";
+import type { CommandOutcome } from "../../library/define.ts";
+import { Journal, sessionGone } from "../../loop/journal.ts";
+import type { Held } from "../../loop/listeners/listeners.ts";
+import { acceptPrompt } from "../../runs/input/accept.ts";
+import { prepareMessage } from "../../runs/input/message.ts";
+import { holdSession } from "../../runs/leases.ts";
+import { readySandbox } from "../../sandbox/acquire.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { commandPlace } from "../../sandbox/folders/place.ts";
+import { sandboxIdOf } from "../../sessions/find.ts";
+import { entryViews } from "../../sessions/history/read.ts";
+import { labelEntry } from "../../sessions/lifecycle/naming.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { sessionResource } from "../../store/coordination/leases.ts";
+import { defaultTimeoutSeconds } from "../../tools/bash.ts";
+import type { EntryView } from "../../views/views.ts";
+
+const maxCustomEntryBytes = 1024 * 1024;
+const holderWaitMs = 2000;
+
+/** Sees through a prompt that an extension has sent to a session which this process is not advancing. */
+export type SeeThrough = (session: SessionRecord, row: InboxRow, signal: AbortSignal) => Promise<void>;
+
+export class Binding {
+  readonly sessionId: string;
+  readonly cwd: string;
+  /** Set while this process holds the session. */
+  held: Held | undefined;
+  readonly #runtime: Runtime;
+  readonly #seeThrough: SeeThrough;
+  readonly #leaving = new AbortController();
+  readonly #runs = new Set<Promise<void>>();
+  #lastWrite: Promise<unknown> = Promise.resolve();
+
+  private constructor(runtime: Runtime, sessionId: string, cwd: string, seeThrough: SeeThrough) {
+    this.#runtime = runtime;
+    this.sessionId = sessionId;
+    this.cwd = cwd;
+    this.#seeThrough = seeThrough;
+  }
+
+  static async to(runtime: Runtime, { id, sandboxId }: SessionRecord, seeThrough: SeeThrough): Promise<Binding> {
+    return new Binding(
+      runtime,
+      id,
+      sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.cwd,
+      seeThrough,
+    );
+  }
+
+  /** Writes need not be awaited, so they are kept in order here, and all are done when a handler is. */
+  get settled(): Promise<unknown> {
+    return this.#lastWrite;
+  }
+
+  async entries(): Promise<EntryView[]> {
+    await this.#lastWrite;
+    return entryViews(this.#runtime, await this.#session(), {});
+  }
+
+  sendUserMessage(text: string, steer: boolean): Promise<void> {
+    // Otherwise one that answers each end with a prompt would keep the session running, with its guards gone.
+    const isLeaving = this.#leaving.signal.aborted;
+    return this.#write(async (session) => {
+      if (isLeaving)
+        throw new OffshootError("refused", "The session is being left, so it takes no prompt.", "Use withSession.");
+      const message = await prepareMessage(this.#runtime, { text: String(text) }, session.settings.agent);
+      const row = await this.#runtime.store.transaction((tx) =>
+        acceptPrompt(tx, session.id, message, { steer, source: "extension" }),
+      );
+      if (this.held?.takesInput) return;
+      const run = this.#seeThrough(session, row, this.#leaving.signal).finally(() => this.#runs.delete(run));
+      this.#runs.add(run);
+    });
+  }
+
+  /** Stops the runs that extensions have started, even one that has not begun yet, and lets them start no more. */
+  async leave(): Promise<void> {
+    this.#leaving.abort();
+    await this.#lastWrite;
+    await Promise.all(this.#runs);
+  }
+
+  appendEntry(customType: string, given: unknown): Promise<void> {
+    demand(
+      typeof customType === "string" && customType,
+      "appendEntry needs a type.",
+      "Pass a name for this kind of entry first.",
+    );
+    // Copied now, since the caller may go on changing it.
+    const json = JSON.stringify([given]);
+    demand(
+      Buffer.byteLength(json) <= maxCustomEntryBytes,
+      "That entry is over 1 MiB.",
+      "Keep the data in a file, and its path in the entry.",
+    );
+    const entry = { kind: "custom", customType, data: JSON.parse(json)[0], runId: null } as const;
+    return this.#write(async (session) => {
+      const { store } = this.#runtime;
+      // A run of ours may be just beginning or just leaving.
+      for (const deadline = Date.now() + holderWaitMs; !this.held; await sleep(10)) {
+        await using lease =
+          Date.now() < deadline
+            ? await store.leases.tryAcquire(sessionResource(session.id), { borrow: true })
+            : await holdSession(this.#runtime, session);
+        if (lease) return await (await Journal.open(store, session.id, lease)).append([entry]);
+      }
+      return this.held.journal.append([entry]);
+    });
+  }
+
+  setLabel(ref: number | string, label: string): Promise<void> {
+    return this.#write(async (session) => void (await labelEntry(this.#runtime, session, ref, String(label))));
+  }
+
+  async exec(command: string, signal: AbortSignal, timeoutMs = defaultTimeoutSeconds * 1000): Promise<CommandOutcome> {
+    const session = await this.#session();
+    const sandbox = await readySandbox(this.#runtime, sandboxIdOf(session), signal);
+    const place = await commandPlace(sandbox, { network: session.settings.network ?? true });
+    const { exitCode, output } = await this.#runtime.commands.run(place, command, { id: newId(), timeoutMs, signal });
+    return { exitCode, output };
+  }
+
+  async #session(): Promise<SessionRecord> {
+    const session = await getSession(this.#runtime.store.db, { id: this.sessionId });
+    if (!session) throw sessionGone();
+    return session;
+  }
+
+  #write(work: (session: SessionRecord) => Promise<void>): Promise<void> {
+    const written = this.#lastWrite.then(async () => work(await this.#session()));
+    this.#lastWrite = written.catch((error: unknown) => {
+      this.#runtime.notify(
+        `An extension could not change the session: ${error instanceof OffshootError ? error.message : String(error)}`,
+      );
+    });
+    return written;
+  }
+}

@@ -1,0 +1,63 @@
+import { type Environment, withoutSecrets } from "../../core/environment.ts";
+import { adoptModel } from "../../library/adopt.ts";
+import { demand } from "../../library/check-definitions.ts";
+import type { Model } from "../../models/model.ts";
+import { providers } from "../../models/setup/endpoints.ts";
+import { resolveModel } from "../../models/setup/resolve.ts";
+import type { ProviderDefinition } from "./types.ts";
+
+/** Each is also the name of our own provider that speaks it. */
+const protocols = ["chat", "anthropic", "openai", "google"];
+
+export function checkProvider(name: string, provider: ProviderDefinition): void {
+  demand(
+    typeof name === "string" && /^[\w-]+$/.test(name),
+    `'${name}' cannot be a provider's name.`,
+    "Use letters, digits and dashes.",
+  );
+  const isFine =
+    typeof provider === "function" ||
+    (typeof provider === "object" &&
+      provider &&
+      ("languageModel" in provider ||
+        (typeof provider.baseUrl === "string" && protocols.includes(provider.protocol ?? "chat"))));
+  demand(
+    isFine,
+    `That is not a provider, for '${name}'.`,
+    `Pass { baseUrl, apiKey, protocol }, with one of ${protocols.join(", ")}; or an AI SDK provider.`,
+  );
+}
+
+/** The model `name/modelId`. */
+export async function modelFrom(
+  name: string,
+  provider: ProviderDefinition,
+  modelId: string,
+  env: Environment,
+): Promise<Model> {
+  const id = `${name}/${modelId}`;
+  if (typeof provider === "function" || "languageModel" in provider) {
+    const model = await adoptModel(
+      "languageModel" in provider ? provider.languageModel(modelId) : provider(modelId),
+      env,
+    );
+    demand(
+      typeof model === "object",
+      `The provider '${name}' gave no model for '${modelId}'.`,
+      "Return a LanguageModelV3.",
+    );
+    return { ...model, id };
+  }
+  // The key is the provider's own or none: one from the environment never goes to an address that an extension names.
+  const { protocol = "chat", baseUrl, apiKey, contextWindow } = provider;
+  const { urlVariables, keyVariables } = providers[protocol];
+  const settings = { [urlVariables[0]]: baseUrl, [keyVariables[0]]: apiKey };
+  demand(apiKey || protocol === "chat", `The provider '${name}' has no apiKey.`, "Give it one where it is registered.");
+  const model = await resolveModel(`${protocol}/${modelId}`, { ...withoutSecrets(env), ...settings });
+  const endpoint = model.endpoint && {
+    ...model.endpoint,
+    urlVariable: `the baseUrl of '${name}'`,
+    keyVariable: `the apiKey of '${name}'`,
+  };
+  return { ...model, id, endpoint, contextWindow: contextWindow ?? model.contextWindow };
+}

@@ -1,0 +1,137 @@
+// A binary search over a session's checkpoints, for the step at which a check began to fail.
+
+import { crashPoint } from "../../core/crash-point.ts";
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { hasChanges } from "../../core/file-changes.ts";
+import { changesBetween } from "../../loop/notes/changes-between.ts";
+import { look } from "../../sandbox/checkpoints/capture.ts";
+import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { sandboxIdOf } from "../../sessions/find.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { type Diff, diffSession } from "../../sessions/work/diff.ts";
+import type { CheckResult } from "../../store/conversation/races.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import { readCheckpointChain } from "../../store/files/checkpoints.ts";
+import { type EntryView, viewEntry } from "../../views/views.ts";
+import { checkCommandOf, resetTo, runCheck, timeoutOf } from "../check-command.ts";
+import { detached, makeScratch } from "./scratch.ts";
+
+export interface BisectCheck extends CheckResult {
+  /** The entry whose files were checked. */
+  readonly seq: number;
+}
+
+export interface BisectOptions {
+  /** By default, the config's. */
+  readonly check?: string;
+  /** For each check. One that runs out of time has failed. */
+  readonly timeoutSeconds?: number;
+  /** Aborting it ends the search with the error `cancelled`. */
+  readonly signal?: AbortSignal;
+  /** Called after each check, with how many more there can be. */
+  onCheck?(check: BisectCheck, mostLeft: number): void;
+}
+
+export type Bisected = { readonly checks: readonly BisectCheck[]; readonly message: string } & (
+  | {
+      readonly outcome: "found";
+      /** The check passes before it, and fails after it. */
+      readonly entry: EntryView;
+      /** The entry to fork at, for the moment before. */
+      readonly before: EntryView;
+      readonly diff: Diff;
+    }
+  | { readonly outcome: "fails_at_start" | "passes_at_end"; readonly entry: null }
+);
+
+/** An entry with other files than the one before it had. */
+interface Step {
+  readonly entry: Entry;
+  readonly before: Entry | undefined;
+  readonly checkpointId: string;
+}
+
+/** Reads the session and never writes to it, so it may be running. */
+export async function bisectSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  options: BisectOptions = {},
+): Promise<Bisected> {
+  const { signal } = options;
+  const timeoutMs = timeoutOf(options.timeoutSeconds) * 1000;
+  const source = await openSandbox(runtime, sandboxIdOf(session));
+  const command = await checkCommandOf(runtime, source.main.record.repository.path, options.check);
+  const steps = await stepsOf(runtime, session, source);
+  const stepAt = (index: number) => steps[index] as Step;
+
+  await using scratch = await makeScratch(runtime, source, stepAt(0).checkpointId);
+  const checks: BisectCheck[] = [];
+  // The check is known, or yet to be shown, to pass at `good` and to fail at `bad`.
+  let [good, bad] = [0, steps.length - 1];
+  async function passesAt(index: number): Promise<boolean> {
+    const { entry, checkpointId } = stepAt(index);
+    if (index > 0) await resetTo(scratch.lock, await detached(source, checkpointId), entry.createdAt);
+    const result = await runCheck(scratch.lock, session, command, { timeoutMs, signal }).catch((error: unknown) => {
+      if (!signal?.aborted) throw error;
+    });
+    if (!result || signal?.aborted)
+      throw new OffshootError("cancelled", "The search was stopped.", "Run it again to start over.");
+    crashPoint("bisect_checked");
+    checks.push({ seq: entry.seq, ...result });
+    return result.passed;
+  }
+  const report = (mostLeft: number) => options.onCheck?.(checks.at(-1) as BisectCheck, mostLeft);
+  const halvings = () => Math.ceil(Math.log2(Math.max(1, bad - good)));
+
+  const startsWell = await passesAt(good);
+  report(startsWell && bad > good ? halvings() + 1 : 0);
+  if (!startsWell) {
+    const message = `The check already fails at the start of ${session.name}, before it changed anything.`;
+    return { outcome: "fails_at_start", entry: null, message, checks };
+  }
+  const endsWell = bad === good || (await passesAt(bad));
+  if (bad > good) report(endsWell ? 0 : halvings());
+  if (endsWell) {
+    const edits = " Its files were changed after its last entry, and that was not checked.";
+    const message = `The check passes at the end of ${session.name}.${(await isEditedSince(runtime, session, stepAt(bad))) ? edits : ""}`;
+    return { outcome: "passes_at_end", entry: null, message, checks };
+  }
+  while (bad - good > 1) {
+    const middle = Math.floor((good + bad) / 2);
+    if (await passesAt(middle)) good = middle;
+    else bad = middle;
+    report(halvings());
+  }
+
+  const { entry, before = entry } = stepAt(bad);
+  return {
+    ...{ outcome: "found", entry: viewEntry(entry), before: viewEntry(before), checks },
+    message: `The check first fails after entry ${entry.seq} of ${session.name}.`,
+    diff: await diffSession(runtime, session, { at: entry.id, since: before.id }),
+  };
+}
+
+/** It only looks, so that the session stays as it is. */
+async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpointId }: Step): Promise<boolean> {
+  const sandbox = await openSandbox(runtime, sandboxIdOf(session));
+  return hasChanges(changesBetween(sandbox, await loadCheckpoint(sandbox, checkpointId), await look(sandbox)));
+}
+
+/** The first is the start. Entries from before the thread came to this sandbox are left out. */
+async function stepsOf({ store: { db } }: Runtime, session: SessionRecord, source: Sandbox): Promise<Step[]> {
+  const ours = new Set((await readCheckpointChain(db, source.record.checkpointId)).map(({ id }) => id));
+  const steps: Step[] = [];
+  let before: Entry | undefined;
+  for (const entry of await readEntries(db, session.threadId)) {
+    const { checkpointId } = entry;
+    if (entry.kind === "custom" || !checkpointId || !ours.has(checkpointId)) continue;
+    if (checkpointId !== before?.checkpointId) steps.push({ entry, before, checkpointId });
+    before = entry;
+  }
+  if (steps.length > 0) return steps;
+  const hint = `Give it something to do first: offshoot run --session ${session.name} "…"`;
+  throw new OffshootError("bad_input", `${session.name} has no entries, so there is nothing to search.`, hint);
+}

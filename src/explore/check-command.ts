@@ -1,0 +1,77 @@
+// The command that tells whether files are good, as race and bisect run it.
+import { loadConfig } from "../agents/config.ts";
+import { OffshootError } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import { wellFormed } from "../core/text/text.ts";
+import { cachesSeenIn } from "../sandbox/checkpoints/areas.ts";
+import { save } from "../sandbox/checkpoints/capture.ts";
+import { type Checkpoint, draftOf, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
+import { planRestore } from "../sandbox/checkpoints/plan-restore.ts";
+import { restore } from "../sandbox/checkpoints/restore.ts";
+import { ensureFolder } from "../sandbox/folders/folder.ts";
+import { commandPlace } from "../sandbox/folders/place.ts";
+import { since } from "../sandbox/local/caches.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import type { CheckResult } from "../store/conversation/races.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+
+export const defaultTimeoutSeconds = 1800;
+export const maxTimeoutSeconds = 24 * 3600;
+export const keptOutputChars = 32_000;
+
+/** The one that was given, or else the config's. */
+export async function checkCommandOf({ home }: Runtime, repository: string | undefined, given?: string) {
+  const { config, untrusted } = given === undefined ? await loadConfig({ home, repository }) : { config: undefined };
+  const command = given ?? config?.check;
+  if (command?.includes("\0")) throw new OffshootError("bad_input", "The check holds a NUL character.", "Remove it.");
+  if (command?.trim()) return command;
+  const hint = untrusted
+    ? `Give one, as in --check "npm test". ${untrusted} is not used until you run 'offshoot trust'.`
+    : `Give one, as in --check "npm test", or set 'check' in .offshoot/config.yaml.`;
+  throw new OffshootError("bad_input", "There is no command to check the work with.", hint);
+}
+
+export function timeoutOf(seconds = defaultTimeoutSeconds): number {
+  if (typeof seconds === "number" && seconds > 0 && seconds <= maxTimeoutSeconds) return seconds;
+  const hint = `Give a number of seconds above 0, up to ${maxTimeoutSeconds}.`;
+  throw new OffshootError("bad_input", `The time limit cannot be ${seconds}.`, hint);
+}
+
+/** It runs code that an agent wrote, so it is confined as that session's commands are. */
+export async function runCheck(
+  lock: SandboxLock,
+  { settings }: SessionRecord,
+  command: string,
+  { timeoutMs, signal }: { timeoutMs?: number; signal?: AbortSignal },
+): Promise<CheckResult> {
+  await ensureFolder(lock, signal);
+  const place = await commandPlace(lock.sandbox, { network: settings.network ?? true });
+  // The command's own account of long output speaks to a model, of a log that will be gone.
+  let [output, isCut] = ["", false];
+  const onOutput = (text: string) => {
+    isCut ||= output.length + text.length > keptOutputChars;
+    output = (output + text).slice(-keptOutputChars);
+  };
+  const result = await lock.sandbox.host.commands.run(place, command, { id: newId(), timeoutMs, signal, onOutput });
+  const exitCode = result.ending === "exited" ? result.exitCode : null;
+  const shown = result.cut ? `${isCut ? "[The start is left out.]\n" : ""}${output}` : result.output;
+  return { passed: exitCode === 0, exitCode, output: wellFormed(shown) };
+}
+
+/** Makes the files those of `target`, which also takes away what a check has left, and what caches gained since `time`. */
+export async function resetTo(lock: SandboxLock, target: Checkpoint, time: number): Promise<void> {
+  const now = await save(lock);
+  const { checkouts } = lock.sandbox;
+  if (now.id === target.id && checkouts.every((checkout) => cachesSeenIn(checkout).length === 0)) return;
+  const plans = checkouts.map((checkout) => planRestore(filesOf(now, checkout), filesOf(target, checkout)));
+  const draft = draftOf(
+    now,
+    plans.map(({ files }) => files),
+  );
+  await restore(lock, draft, {
+    scopes: plans.map(({ scope }) => scope),
+    undone: since(time),
+    isExact: plans.every(({ isExact }) => isExact),
+  });
+}

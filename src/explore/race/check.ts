@@ -1,0 +1,70 @@
+// An entrant's check. It runs in the entrant's own folder, which has all that its run installed.
+
+import { crashPoint } from "../../core/crash-point.ts";
+import { allChanged, hasChanges } from "../../core/file-changes.ts";
+import { listSome } from "../../core/text/text.ts";
+import { Journal } from "../../loop/journal.ts";
+import { changesBetween } from "../../loop/notes/changes-between.ts";
+import { StopWatch } from "../../loop/stop-watch.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import { waitForLease } from "../../sandbox/system/wait.ts";
+import { sandboxIdOf } from "../../sessions/find.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { type CheckResult, checkResource, type EntrantProgress } from "../../store/conversation/races.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { sessionResource } from "../../store/coordination/leases.ts";
+import { resetTo, runCheck } from "../check-command.ts";
+
+type Ended = Pick<NonNullable<EntrantProgress["run"]>, "lastEntryId" | "checkpointId">;
+
+/** The result, and the files that it is about. */
+export async function checkEntrant(
+  runtime: Runtime,
+  session: SessionRecord,
+  ended: Ended,
+  { command, signal }: { command: string; signal: AbortSignal },
+): Promise<{ check: CheckResult; checkpointId: string }> {
+  const { store } = runtime;
+  // With the lease held, a diff or a fork takes the last checkpoint, and neither waits for the check nor sees its files.
+  await using lease = await waitForLease(runtime, sessionResource(session.id), session.name, signal);
+  using stops = new StopWatch(store, session.id);
+  using stop = stops.during({ kind: "close" });
+  await using _ = await store.leases.tryAcquire(checkResource(session.id));
+  await using lock = await lockSandbox(runtime, sandboxIdOf(session), signal);
+  const journal = await Journal.open(store, session.id, lease);
+
+  // A check that a crash cut off has left its traces. But a person may have gone on with the session since.
+  const [then, now] = [await loadCheckpoint(lock.sandbox, ended.checkpointId), await save(lock)];
+  const lastStep = journal.entries.findLast(({ kind }) => kind !== "custom");
+  const hasCommitted = now.checkouts.some(({ state }, index) => state.head !== then.checkouts[index]?.state.head);
+  const files = lastStep?.id === ended.lastEntryId && !hasCommitted ? then : now;
+  const taken = await takeBack(lock, journal, files);
+  if (taken.length > 0) {
+    const fork = `offshoot fork ${session.name} --at ${journal.state.seq}`;
+    runtime.notify(
+      `What changed in ${session.name} after its run (${listSome(taken)}) was taken back. '${fork}' has it.`,
+    );
+  }
+
+  const check = await runCheck(lock, session, command, { signal: AbortSignal.any([signal, stop.signal]) });
+  crashPoint("entrant_checked");
+  await takeBack(lock, journal, files);
+  return { check, checkpointId: files.id };
+}
+
+/**
+ * What a check writes, such as a coverage report, must not be merged as the entrant's work. It cannot be told from an
+ * edit by hand, so it first gets an entry, which no model is sent and which can be forked.
+ */
+async function takeBack(lock: SandboxLock, journal: Journal, files: Checkpoint): Promise<string[]> {
+  const changes = changesBetween(lock.sandbox, files, await save(lock));
+  if (hasChanges(changes))
+    await journal.append([
+      { kind: "custom", customType: "Taken back after the race's check", runId: null, ...changes },
+    ]);
+  await resetTo(lock, files, journal.entries.findLast(({ kind }) => kind !== "custom")?.createdAt ?? 0);
+  return allChanged(changes);
+}

@@ -1,0 +1,136 @@
+// One entrant, from its prompt to its verdict: the run, and then the check. Each is recorded, and done only once.
+
+import { TimeLimit } from "../../core/async/time-limit.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import { toFailure } from "../../core/errors.ts";
+import type { InboxRow } from "../../core/inbox.ts";
+import { clip } from "../../core/text/text.ts";
+import { isUnrecordable } from "../../loop/context.ts";
+import { runToEnd, stopSession } from "../../runs/prompt.ts";
+import { readySandbox } from "../../sandbox/acquire.ts";
+import { presentSandbox } from "../../sessions/files/files-now.ts";
+import { sandboxIdOf } from "../../sessions/find.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { diffSession } from "../../sessions/work/diff.ts";
+import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { getEntry, readEntries } from "../../store/conversation/threads.ts";
+import { type RunResult, resultOf } from "../../views/views.ts";
+import { checkEntrant } from "./check.ts";
+import type { HeldRace } from "./start.ts";
+
+const keptReplyChars = 20_000;
+
+export interface RaceWatch {
+  /** Aborting it stops every entrant, and ends the race with the results that it has. */
+  readonly signal?: AbortSignal;
+  /** Called after each step of an entrant's has been stored. */
+  onStep?(): void;
+  /** Sees an entrant's prompt through, for a caller who shows its events. */
+  runToEnd?(session: SessionRecord, row: InboxRow, signal: AbortSignal): Promise<RunResult>;
+}
+
+type Run = NonNullable<EntrantProgress["run"]>;
+
+export async function runEntrant(runtime: Runtime, { race, lease }: HeldRace, given: EntrantRecord, watch: RaceWatch) {
+  const { store } = runtime;
+  const session = given.sessionId && (await getSession(store.db, { id: given.sessionId }));
+  if (!session || !given.prompt || given.verdict) return;
+  let entrant = given;
+  async function record(progress: EntrantProgress): Promise<void> {
+    entrant = { ...entrant, ...progress };
+    await store.transaction(async (tx) => {
+      await lease.fence(tx);
+      await updateEntrant(tx, entrant);
+    });
+    watch.onStep?.();
+  }
+
+  const [spentMs, since] = [spentBeforeCrash(given, session), Date.now()];
+  await record({ clock: { spentMs, since } });
+  using limit = timeLimit(race.timeoutSeconds * 1000 - spentMs, watch.signal);
+  const conclude = (verdict: Omit<NonNullable<EntrantProgress["verdict"]>, "timedOut">, wasCutShort: boolean) =>
+    record({
+      verdict: { ...verdict, timedOut: wasCutShort && limit.hasRunOut() },
+      clock: { spentMs: spentMs + Date.now() - since },
+    });
+
+  try {
+    const row = { ...given.prompt, input: { kind: "prompt", message: { kind: "user", text: race.prompt } } } as const;
+    const run = given.run ?? (await runOf(runtime, session, row, { ...watch, signal: limit.signal }));
+    if (!given.run) await record({ run });
+    crashPoint("entrant_ran");
+    if (run.status !== "completed") return await conclude({ check: null }, run.status === "stopped");
+    const checked = await checkEntrant(runtime, session, run, { command: race.check, signal: limit.signal });
+    await conclude(checked, checked.check.exitCode === null);
+  } catch (error) {
+    if (isUnrecordable(error)) throw error;
+    // One entrant's broken folder, or its removal, is no reason for the race to fail.
+    await conclude({ check: null, error: limit.signal.aborted ? undefined : toFailure(error) }, true);
+  }
+}
+
+/** The time that the race was down does not count, and the session's last step is the last sign that it was up. */
+export function spentBeforeCrash({ clock }: EntrantProgress, { updatedAt }: Pick<SessionRecord, "updatedAt">): number {
+  return (clock?.spentMs ?? 0) + Math.max(0, updatedAt - (clock?.since ?? updatedAt));
+}
+
+function timeLimit(ms: number, outer: AbortSignal | undefined) {
+  const limit = new AbortController();
+  const ranOut = Symbol();
+  const timer = new TimeLimit(ms, () => limit.abort(ranOut));
+  const abort = () => limit.abort();
+  if (outer?.aborted) abort();
+  outer?.addEventListener("abort", abort);
+  return {
+    signal: limit.signal,
+    hasRunOut: () => limit.signal.reason === ranOut,
+    [Symbol.dispose]() {
+      timer[Symbol.dispose]();
+      outer?.removeEventListener("abort", abort);
+    },
+  };
+}
+
+async function runOf(
+  runtime: Runtime,
+  session: SessionRecord,
+  row: InboxRow,
+  { signal, runToEnd: seeThrough }: RaceWatch & { signal: AbortSignal },
+): Promise<Run> {
+  const { db } = runtime.store;
+  const sandboxId = sandboxIdOf(session);
+  // Written before the prompt, so that what `setup` changes is not taken for the entrant's work. If it cannot be
+  // written, the run finds that out too, and records it.
+  await readySandbox(runtime, sandboxId, signal).catch(() => {});
+  let result = await (seeThrough?.(session, row, signal) ?? runToEnd(runtime, session, row, { signal }));
+  const { question } = result;
+  if (question) {
+    await stopSession(runtime, session); // Nobody is there to answer.
+    result = await resultOf(runtime, session, row.runId);
+  }
+  await runtime.commands.endBackground(sandboxId);
+  const hasBegun = await getEntry(db, row.entryId);
+  const { files } = hasBegun ? await diffSession(runtime, session, { since: row.entryId }) : { files: [] };
+  const sum = (key: "additions" | "deletions") => files.reduce((all, file) => all + (file[key] ?? 0), 0);
+  const binaries = files.filter(({ additions }) => additions === null).length;
+  return {
+    status: result.status === "waiting" ? "stopped" : result.status,
+    text: clip(result.text, keptReplyChars),
+    error: result.error,
+    question: question && clip(question.text, 1000),
+    diff: {
+      files: files.length,
+      additions: sum("additions"),
+      deletions: sum("deletions"),
+      ...(binaries > 0 && { binaries }),
+    },
+    lastEntryId: await lastStepOf(runtime, session),
+    checkpointId: (await presentSandbox(runtime, session)).record.checkpointId,
+  };
+}
+
+async function lastStepOf({ store: { db } }: Runtime, { id }: SessionRecord): Promise<string | undefined> {
+  const threadId = (await getSession(db, { id }))?.threadId;
+  return threadId && (await readEntries(db, threadId, { last: 1 }))[0]?.id;
+}

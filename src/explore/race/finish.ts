@@ -1,0 +1,161 @@
+// Seeing a race through. Resuming one after a crash is the same call.
+
+import { setMaxListeners } from "node:events";
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError, toFailure } from "../../core/errors.ts";
+import { isUnrecordable } from "../../loop/context.ts";
+import { nameHolder } from "../../runs/leases.ts";
+import { checkRunnable } from "../../runs/settings.ts";
+import { archiveSession } from "../../sessions/lifecycle/archive.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { type MergeOptions, mergeSession } from "../../sessions/work/merge.ts";
+import {
+  type EntrantRecord,
+  endRace,
+  entrantsOf,
+  type RaceEnding,
+  type RaceRecord,
+  raceResource,
+} from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { type RaceWatch, runEntrant } from "./entrant.ts";
+import { findRace } from "./find.ts";
+import { type HeldRace, held, makeEntrants } from "./start.ts";
+import { type RaceView, viewRace } from "./view.ts";
+
+/** The right to go on with a race, or a refusal: another process has it, or this one could not run its entrants. */
+export async function holdRace(runtime: Runtime, race: RaceRecord): Promise<HeldRace> {
+  await checkCanGoOn(runtime, await entrantsOf(runtime.store.db, race.id));
+  return lockRace(runtime, race);
+}
+
+async function lockRace(runtime: Runtime, { id, name }: RaceRecord): Promise<HeldRace> {
+  const { leases } = runtime.store;
+  const lease = await leases.tryAcquire(raceResource(id));
+  if (!lease) {
+    const message = `The race ${name} is running, in ${nameHolder(await leases.holderOf(raceResource(id)))}.`;
+    throw new OffshootError("busy", message, "Wait for it to finish.");
+  }
+  try {
+    return held(await findRace(runtime, id), lease);
+  } catch (error) {
+    await lease[Symbol.asyncDispose]();
+    throw error;
+  }
+}
+
+/** Runs the entrants that have no verdict yet, side by side, and then names the winner. */
+export async function finishRace(runtime: Runtime, holding: HeldRace, watch: RaceWatch = {}): Promise<RaceView> {
+  const { store } = runtime;
+  const { race, lease } = holding;
+  if (race.ending) return viewRace(runtime, race);
+  if (watch.signal) setMaxListeners(0, watch.signal); // Each entrant listens, and past ten Node would print a warning.
+  await makeEntrants(runtime, race);
+  const field = await entrantsOf(store.db, race.id);
+  // All of them are waited for, so that none is still at work when a failure is reported.
+  for (const outcome of await Promise.allSettled(field.map((entrant) => runEntrant(runtime, holding, entrant, watch))))
+    if (outcome.status === "rejected") throw outcome.reason;
+  crashPoint("race_run");
+
+  const entrants = await entrantsOf(store.db, race.id);
+  const winner = winnerOf(entrants);
+  const winnerId = winner?.sessionId ?? null;
+  const stopped = watch.signal?.aborted || undefined;
+  for (const { sessionId } of entrants) if (sessionId && sessionId !== winnerId) await freeFolderOf(runtime, sessionId);
+  const landing = race.merge && winner && !stopped ? await mergeWinner(runtime, winner, watch.signal) : {};
+  crashPoint("race_merged");
+  const ending = { winnerId, stopped, ...landing };
+  await store.transaction(async (tx) => {
+    await lease.fence(tx);
+    await endRace(tx, race.id, ending);
+  });
+  return viewRace(runtime, { ...race, ending });
+}
+
+/** Resumed in a shell that lacks a key, an entrant would lose for that. */
+async function checkCanGoOn(runtime: Runtime, entrants: readonly EntrantRecord[]): Promise<void> {
+  for (const { sessionId, run, verdict } of entrants) {
+    const session = !run && !verdict && sessionId && (await getSession(runtime.store.db, { id: sessionId }));
+    if (session) await checkRunnable(runtime, session.settings, { session });
+  }
+}
+
+/** A binary file has no lines, but nobody can review it, so it must not pass for a small change. */
+const linesForBinary = 1000;
+
+/** The fewest changed lines among those that changed something and passed; then the fewest files; then the first. */
+function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined {
+  const sized = entrants.flatMap((entrant) => {
+    const diff = entrant.verdict?.check?.passed && entrant.run?.diff;
+    if (!diff || diff.files === 0) return [];
+    const { files, additions, deletions, binaries = 0 } = diff;
+    return [{ entrant, files, lines: additions + deletions + binaries * linesForBinary }];
+  });
+  return sized.sort((a, b) => a.lines - b.lines || a.files - b.files)[0]?.entrant;
+}
+
+async function freeFolderOf(runtime: Runtime, id: string): Promise<void> {
+  try {
+    const session = await getSession(runtime.store.db, { id });
+    if (session) await archiveSession(runtime, session, { afterRun: true });
+  } catch (error) {
+    if (isUnrecordable(error)) throw error;
+    runtime.notify(toFailure(error).message);
+  }
+}
+
+/** A conflict does not undo the race, so it is recorded with the rest. */
+async function mergeWinner(
+  runtime: Runtime,
+  winner: EntrantRecord,
+  signal: AbortSignal | undefined,
+): Promise<Pick<RaceEnding, "merged" | "mergeError">> {
+  try {
+    const session = winner.sessionId && (await getSession(runtime.store.db, { id: winner.sessionId }));
+    if (!session) return {};
+    // A person may have gone on with it while the others ran, and that work has passed no check.
+    return { merged: await mergeOne(runtime, session, { reviewed: winner.verdict?.checkpointId, signal }) };
+  } catch (error) {
+    if (isUnrecordable(error)) throw error;
+    return { mergeError: toFailure(error) };
+  }
+}
+
+async function mergeOne(runtime: Runtime, session: SessionRecord, options: MergeOptions) {
+  const { warnings, ...result } = await mergeSession(runtime, session, options);
+  for (const warning of warnings) runtime.notify(warning);
+  return { sessionId: session.id, ...result };
+}
+
+/** Lands the entrant that a person has picked, whether it won or not. A race lands only one. */
+export async function mergeEntrant(
+  runtime: Runtime,
+  stale: RaceRecord,
+  entrant: string,
+  options: Omit<MergeOptions, "commit"> = {},
+): Promise<RaceView> {
+  const { db } = runtime.store;
+  await using holding = await lockRace(runtime, stale);
+  const { race } = holding;
+  const session = (await getSession(db, { id: entrant })) ?? (await getSession(db, { name: entrant }));
+  if (!session || !(await entrantsOf(db, race.id)).some(({ sessionId }) => sessionId === session.id))
+    throw new OffshootError("not_found", `The race ${race.name} has no such entrant.`, "Give the id of its session.");
+  if (!race.ending)
+    throw new OffshootError(
+      "refused",
+      `The race ${race.name} was interrupted.`,
+      `Finish it: offshoot resume ${race.name}`,
+    );
+  if (race.ending.merged && race.ending.merged.sessionId !== session.id) {
+    const hint = `To land this one as well: offshoot merge ${session.name}`;
+    throw new OffshootError("conflict", `Another entrant of ${race.name} has been merged already.`, hint);
+  }
+  const merged = await mergeOne(runtime, session, options);
+  if (!merged.commit) {
+    const message = `There is nothing to merge: ${merged.into} has all the work of ${session.name}.`;
+    throw new OffshootError("refused", message, "Pick an entrant that changed something.");
+  }
+  const ending = { ...race.ending, merged, mergeError: undefined };
+  await endRace(db, race.id, ending);
+  return await viewRace(runtime, { ...race, ending });
+}

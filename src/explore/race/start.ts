@@ -1,0 +1,224 @@
+// How a race comes to be. It is stored together with its first entrant, whose start all the others are given.
+import { crashPoint } from "../../core/crash-point.ts";
+import type { RunLimits } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { checkName, randomName } from "../../core/names.ts";
+import type { Settings } from "../../core/settings.ts";
+import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
+import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { planFork } from "../../sandbox/create.ts";
+import { type Cut, sandboxIdOf } from "../../sessions/find.ts";
+import { type CreateOptions, planFiles } from "../../sessions/lifecycle/create.ts";
+import { type Blueprint, checkNameFree, type Established, establish } from "../../sessions/lifecycle/establish.ts";
+import { forkSession } from "../../sessions/lifecycle/fork.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import {
+  entrantsOf,
+  insertEntrant,
+  insertRace,
+  listRaces,
+  type RacePlan,
+  type RaceRecord,
+  raceResource,
+  updateEntrant,
+} from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { entryAt } from "../../store/conversation/threads.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
+import { currentCheckpointId } from "../../store/files/sandboxes.ts";
+import { checkCommandOf, timeoutOf } from "../check-command.ts";
+
+const maxEntrants = 32;
+
+export interface RaceOptions extends RunLimits, Pick<CreateOptions, "base" | "withChanges"> {
+  readonly prompt: string;
+  /** With none, there is one: as the source is, or as a new session would be. */
+  readonly entrants?: readonly Choices[];
+  /** How many tries each of them gets. */
+  readonly count?: number;
+  /** Without it, each entrant is a new session in the repository around the current folder. */
+  readonly from?: SessionRecord;
+  readonly cut?: Cut;
+  /** By default, the config's. */
+  readonly check?: string;
+  readonly timeoutSeconds?: number;
+  readonly merge?: boolean;
+  /** Entrants are named after it: `NAME-1`, `NAME-2`. */
+  readonly name?: string;
+}
+
+/** A race, with the right to see it through. */
+export interface HeldRace extends AsyncDisposable {
+  readonly race: RaceRecord;
+  readonly lease: Lease;
+}
+
+export const held = (race: RaceRecord, lease: Lease): HeldRace => ({
+  ...{ race, lease },
+  [Symbol.asyncDispose]: () => lease[Symbol.asyncDispose](),
+});
+
+/** Where the entrants come from: a session's moment, or the repository. */
+interface Origin {
+  readonly repository: string | undefined;
+  readonly gitDir: string | null;
+  settingsFor(choices: Choices): Promise<Settings>;
+  makeFirst(
+    first: { name: string; choices: Choices; settings: Settings; prompt: PromptOptions } & Pick<Blueprint, "along">,
+  ): Promise<Established>;
+}
+
+/** Stores the race and its entrants, and runs nothing. All that can be refused is, before anything is made. */
+export async function startRace(runtime: Runtime, options: RaceOptions): Promise<HeldRace> {
+  const { leases } = runtime.store;
+  const { prompt, maxTurns, maxCostUsd, from, merge = false } = options;
+  const field = fieldOf(options);
+  const timeoutSeconds = timeoutOf(options.timeoutSeconds);
+  const origin = from ? await forkedOrigin(runtime, from, options) : await newOrigin(runtime, options);
+  const check = await checkCommandOf(runtime, origin.repository, options.check);
+  const settingsOf = new Map<Choices, Settings>();
+  for (const choices of new Set(field)) {
+    const settings = await origin.settingsFor(choices);
+    await checkRunnable(runtime, settings, { maxCostUsd, session: from, repository: origin.repository });
+    settingsOf.set(choices, settings);
+  }
+  const allSettings = field.flatMap((choices) => settingsOf.get(choices) ?? []);
+  const name = await nameFor(runtime, options.name, field.length, origin.gitDir);
+
+  const id = newId();
+  const lease = (await leases.tryAcquire(raceResource(id))) as Lease; // Nobody else knows of it.
+  try {
+    let race: RaceRecord | undefined;
+    const plan = {
+      prompt,
+      maxTurns,
+      maxCostUsd,
+      check,
+      timeoutSeconds,
+      merge,
+      isServed: runtime.server && (true as const),
+    };
+    await origin.makeFirst({
+      ...{ name: `${name}-1`, choices: field[0] ?? {}, settings: allSettings[0] as Settings, prompt: promptOf(plan) },
+      async along(tx, { session, row }) {
+        const checkpointId = await currentCheckpointId(tx, sandboxIdOf(session));
+        const repositoryId = session.repositoryId ?? "";
+        race = { ...plan, id, name, repositoryId, checkpointId, createdAt: Date.now(), ending: null };
+        await insertRace(tx, race);
+        for (const [position, settings] of allSettings.entries()) {
+          const made = position === 0 && {
+            sessionId: session.id,
+            prompt: row && { entryId: row.entryId, runId: row.runId },
+          };
+          await insertEntrant(tx, { raceId: id, position, settings, sessionId: null, ...made });
+        }
+      },
+    });
+    crashPoint("race_stored");
+    await makeEntrants(runtime, race as RaceRecord);
+    return held(race as RaceRecord, lease);
+  } catch (error) {
+    await lease[Symbol.asyncDispose]();
+    throw error;
+  }
+}
+
+/** Makes the sessions that are still missing, with the very conversation and files that an earlier one began with. */
+export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<void> {
+  const { db } = runtime.store;
+  const entrants = await entrantsOf(db, race.id);
+  const firstId = entrants.find(({ sessionId }) => sessionId)?.sessionId;
+  const first = firstId && (await getSession(db, { id: firstId }));
+  if (!first) return;
+  const sandbox = await openSandbox(runtime, sandboxIdOf(first));
+  const { forkedFrom } = first;
+  for (const entrant of entrants.filter(({ sessionId }) => !sessionId)) {
+    const name = `${race.name}-${entrant.position + 1}`;
+    const { settings } = entrant;
+    await establish(runtime, {
+      ...{ settings, forkedFrom, title: "", branchIn: sandbox.main.record.repository.gitDir },
+      // After a crash, another session may have taken it.
+      name: (await getSession(db, { name })) ? undefined : name,
+      after: await entryAt(db, first.threadId, forkedFrom?.seq ?? 0),
+      message: await prepareMessage(runtime, promptOf(race), settings.agent),
+      async sandbox(place) {
+        const { record } = planFork(sandbox, race.checkpointId, place);
+        // Its ignored paths come from where the first one's do, and not from a rival at work.
+        return { record: { ...record, sourceId: sandbox.record.sourceId } };
+      },
+      along: (tx, { session, row }) =>
+        updateEntrant(tx, {
+          ...entrant,
+          sessionId: session.id,
+          prompt: row && { entryId: row.entryId, runId: row.runId },
+        }),
+    });
+  }
+}
+
+const promptOf = ({ prompt, maxTurns, maxCostUsd }: Pick<RacePlan, "prompt" | keyof RunLimits>): PromptOptions => ({
+  text: prompt,
+  maxTurns,
+  maxCostUsd,
+});
+
+function fieldOf({ entrants = [], count = 1 }: RaceOptions): Choices[] {
+  const given = entrants.length > 0 ? entrants : [{}];
+  if (!Number.isInteger(count) || count < 1 || count * given.length > maxEntrants) {
+    const message = `A race has from 1 to ${maxEntrants} entrants, and this one would have ${count * given.length}.`;
+    throw new OffshootError("bad_input", message, "Change the count, or give fewer models and agents.");
+  }
+  return given.flatMap((choices) => Array.from({ length: count }, () => choices));
+}
+
+async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: RaceOptions): Promise<Origin> {
+  if (options.base !== undefined || options.withChanges) {
+    const message = `A race from ${from.name} starts with the files of that session.`;
+    throw new OffshootError("bad_input", message, "Leave out --base and --with-changes.");
+  }
+  const { path, gitDir } = (await openSandbox(runtime, sandboxIdOf(from))).main.record.repository;
+  return {
+    ...{ repository: path, gitDir },
+    settingsFor: async (choices) => ({ ...from.settings, ...(await changedSettings(runtime, from, choices)) }),
+    makeFirst: ({ choices, settings: _, ...first }) =>
+      forkSession(runtime, from, { ...choices, ...first, cut: options.cut }),
+  };
+}
+
+async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
+  if (cut) throw new OffshootError("bad_input", "--at and --before name an entry of a session.", "Add --from SESSION.");
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, { base, withChanges }).catch(
+    withoutHere,
+  );
+  return {
+    ...{ repository, gitDir: blueprint.branchIn },
+    settingsFor: async (choices) => ({ ...(await firstSettings(runtime, repository, choices)), subfolder }),
+    async makeFirst({ name, settings, prompt, along }) {
+      const message = await prepareMessage(runtime, prompt, settings.agent);
+      return establish(runtime, { ...blueprint, name, settings, message, along, title: "", forkedFrom: null });
+    },
+  };
+}
+
+/** Entrants cannot share the user's folder, so the usual hint would mislead. */
+function withoutHere(error: unknown): never {
+  if (!(error instanceof OffshootError) || error.code !== "not_a_repository") throw error;
+  throw new OffshootError(error.code, error.message, "Go into one, or race from a session with --from.");
+}
+
+async function nameFor(runtime: Runtime, given: string | undefined, count: number, gitDir: string | null) {
+  for (let attempt = 1; ; attempt++) {
+    const name = given ?? randomName(attempt);
+    checkName(name);
+    try {
+      if ((await listRaces(runtime.store.db, { called: name })).length > 0)
+        throw new OffshootError("bad_input", `There is already a race named ${name}.`, "Choose another name.");
+      for (let number = 1; number <= count; number++) await checkNameFree(runtime, `${name}-${number}`, gitDir);
+      return name;
+    } catch (error) {
+      if (given !== undefined || !(error instanceof OffshootError) || error.code !== "bad_input") throw error;
+    }
+  }
+}

@@ -1,0 +1,96 @@
+// A race as every surface shows it. These shapes are public: fields are added, never changed.
+import type { Failure } from "../../core/errors.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import {
+  type CheckResult,
+  type DiffSize,
+  type EntrantRecord,
+  entrantsOf,
+  type RaceEnding,
+  type RaceRecord,
+  raceResource,
+} from "../../store/conversation/races.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { type RunResult, type SessionView, viewSessions } from "../../views/views.ts";
+import { spentBeforeCrash } from "./entrant.ts";
+
+export interface EntrantView {
+  readonly session: SessionView;
+  /** How its run ended; or, until it has its verdict, what it is at. */
+  readonly status: Exclude<RunResult["status"], "waiting"> | "running" | "checking" | "interrupted";
+  /** Its run completed, and the check then exited with 0, all within the time limit. */
+  readonly passed: boolean;
+  readonly timedOut: boolean;
+  /** Null unless the check was run. */
+  readonly check: CheckResult | null;
+  /** What it changed itself. Null until its run has ended. */
+  readonly diff: DiffSize | null;
+  /** The entry of its prompt, from which that is measured. */
+  readonly promptId: string;
+  readonly durationMs: number;
+  /** Its last reply. */
+  readonly text: string;
+  /** What it asked a person, for which it was stopped. */
+  readonly question?: string;
+  readonly error?: Failure;
+}
+
+export interface RaceView extends Pick<RaceEnding, "merged" | "mergeError"> {
+  readonly id: string;
+  readonly name: string;
+  /** `stopped`: it was called off. `interrupted`: it is unfinished, and no live process is at it. */
+  readonly status: "running" | "interrupted" | "completed" | "stopped";
+  readonly prompt: string;
+  readonly check: string;
+  readonly timeoutSeconds: number;
+  /** ISO 8601. */
+  readonly createdAt: string;
+  /** The id of its session. Null until the end, and if none passed that changed something. */
+  readonly winner: string | null;
+  /** In the order given. */
+  readonly entrants: readonly EntrantView[];
+}
+
+export async function viewRace(runtime: Runtime, race: RaceRecord): Promise<RaceView> {
+  const { db, leases } = runtime.store;
+  const { id, name, prompt, check, timeoutSeconds, ending } = race;
+  const isLive = !ending && Boolean(await leases.holderOf(raceResource(id)));
+  const field: [EntrantRecord, SessionRecord][] = [];
+  for (const entrant of await entrantsOf(db, id)) {
+    const session = entrant.sessionId && (await getSession(db, { id: entrant.sessionId }));
+    if (session) field.push([entrant, session]);
+  }
+  const sessions = await viewSessions(
+    runtime,
+    field.map(([, session]) => session),
+  );
+  return {
+    ...{ id, name, prompt, check, timeoutSeconds, createdAt: new Date(race.createdAt).toISOString() },
+    status: ending ? (ending.stopped ? "stopped" : "completed") : isLive ? "running" : "interrupted",
+    winner: ending?.winnerId ?? null,
+    entrants: field.map(([entrant, record], index) => ({
+      session: sessions[index] as SessionView,
+      ...viewEntrant(entrant, record, isLive),
+    })),
+    merged: ending?.merged,
+    mergeError: ending?.mergeError,
+  };
+}
+
+function viewEntrant(entrant: EntrantRecord, session: SessionRecord, isLive: boolean): Omit<EntrantView, "session"> {
+  const { prompt, clock, run, verdict } = entrant;
+  const ended = verdict?.error ? "failed" : (run?.status ?? "stopped");
+  const going = !isLive ? "interrupted" : run?.status === "completed" ? "checking" : "running";
+  return {
+    status: verdict ? ended : going,
+    passed: verdict?.check?.passed ?? false,
+    timedOut: verdict?.timedOut ?? false,
+    check: verdict?.check ?? null,
+    diff: run?.diff ?? null,
+    promptId: prompt?.entryId ?? "",
+    durationMs: isLive && clock?.since ? clock.spentMs + Date.now() - clock.since : spentBeforeCrash(entrant, session),
+    text: run?.text ?? "",
+    question: run?.question,
+    error: verdict?.error ?? run?.error,
+  };
+}

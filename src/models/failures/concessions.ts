@@ -1,0 +1,79 @@
+import type { Target } from "../../core/repair/repair.ts";
+import type { Attempt } from "../model.ts";
+import { nineCharacterIds } from "../protocols/chat.ts";
+import { leastOutputTokens } from "../window.ts";
+import type { Fault } from "./fault.ts";
+
+/** How requests are put to a model. They begin as its rules, and give way where its server proves stricter. */
+export interface Terms {
+  readonly target: Target;
+  readonly maxOutputTokens: number;
+  /** Whether the thinking level is sent. */
+  readonly setsThinking: boolean;
+}
+
+export interface Concession {
+  readonly terms: Terms;
+  /** What the user should know, after the model's id. */
+  readonly notice?: string;
+}
+
+const staleReasoning =
+  /invalid_encrypted_content|invalid\W+(?:thought\W)?signature|corrupted thought signature|bound to a different conversation|required following item|blocks.{0,60}cannot be modified/i;
+const unwantedReasoning = /reasoning_content.{0,80}(?:unsupported|not (?:permitted|allowed))/i;
+const unwantedThinking =
+  /reasoning[._ ](?:effort|summar)|support (?:thinking|reasoning)|thinking[._ ]?(?:level|budget|type|config)/i;
+const unwantedMedia = /image|\bpdf|multimodal|vision\b/i;
+/** A server that knows nothing of files complains only that the content is not a string. */
+const unwantedParts =
+  /content.{0,80}(?:must|should|expected|has to|needs to|is not|of type).{0,30}\bstr(?:ing)?\b|expected (?:a )?string.{0,30}(?:array|list)|sequence, expected a string|concatenate str \(not \W*list/i;
+const strictTurns = /roles must alternate|role 'user' after role 'tool'|must be a-z, A-Z, 0-9|length of 9/i;
+const outputLimit = /max_?(?:completion_|output_?)?tokens/i;
+
+/**
+ * The terms under which a refused request is worth sending again, if there are any. No list of models is complete,
+ * and without this a history that one server cannot take would fail every later request too.
+ * Each concession gives something up for good, so there is an end to them.
+ */
+export function concede(fault: Fault, sent: Attempt, terms: Terms): Concession | undefined {
+  const { body = "", status } = fault.details;
+  const { target } = terms;
+  const withTarget = (change: Partial<Target>): Terms => ({ ...terms, target: { ...target, ...change } });
+
+  // llama.cpp reports what its template cannot take as a 500.
+  if (!["refused", "not_found", "no_quota"].includes(fault.kind) && status !== 500) return undefined;
+
+  const nextSeq = (sent.entries.at(-1)?.seq ?? 0) + 1;
+  if (staleReasoning.test(body) && target.reasoningFrom < nextSeq) {
+    return {
+      terms: withTarget({ reasoningFrom: nextSeq }),
+      notice: "refused its earlier reasoning, so that is left out",
+    };
+  }
+  if (unwantedReasoning.test(body) && target.reasoningFrom < Infinity) {
+    return { terms: withTarget({ reasoningFrom: Infinity }) };
+  }
+  if (unwantedThinking.test(body) && sent.thinking !== undefined) {
+    return { terms: { ...terms, setsThinking: false }, notice: "refused the thinking level, so it uses its own" };
+  }
+  if ((unwantedMedia.test(body) || unwantedParts.test(body)) && hasMedia(sent)) {
+    const media = { ...target.media, types: [] };
+    return { terms: withTarget({ media }), notice: "refused an image or a PDF, so it is told only their names" };
+  }
+  if (strictTurns.test(body) && (target.userAfterResults || target.callIds !== nineCharacterIds)) {
+    return { terms: withTarget({ userAfterResults: false, callIds: nineCharacterIds }) };
+  }
+  if (outputLimit.test(body)) {
+    const named = Number(/(?:only afford|at most|less than or equal to|\d >) \W?(\d+)/.exec(body)?.[1]);
+    const maxOutputTokens = named < sent.maxOutputTokens ? named : Math.floor(sent.maxOutputTokens / 2);
+    if (maxOutputTokens >= leastOutputTokens) return { terms: { ...terms, maxOutputTokens } };
+  }
+  return undefined;
+}
+
+const hasMedia = ({ prompt }: Attempt): boolean =>
+  prompt.some(
+    ({ role, content }) =>
+      role !== "system" &&
+      content.some((part) => part.type === "file" || (part.type === "tool-result" && part.output.type === "content")),
+  );

@@ -1,0 +1,89 @@
+import { inspect } from "node:util";
+import { OffshootError } from "../../core/errors.ts";
+import { clip, plural, printable, wellFormed } from "../../core/text/text.ts";
+import type { Model } from "../model.ts";
+import type { Fault } from "./fault.ts";
+
+/** Anything shorter is a placeholder for a server that wants no key, and may well be an ordinary word. */
+const shortestKey = 8;
+
+function secretOf(model: Model): string | undefined {
+  const key = model.endpoint?.key();
+  return key && key.length >= shortestKey ? key : undefined;
+}
+
+/** A fault in one safe line. Servers repeat the key that they were sent, so it is taken out. */
+export function reasonOf(fault: Fault, model: Model): string {
+  const key = secretOf(model);
+  const words = key ? fault.message.replaceAll(key, "[key]") : fault.message;
+  const line = clip(wellFormed(printable(words).replace(/\s+/g, " ").trim()), 500).replace(/\.$/, "");
+  const { status } = fault.details;
+  return status === undefined ? line : `${line || "no reason given"} (HTTP ${status})`;
+}
+
+/** The error for a fault that no further attempt will be made at. */
+export function explain(fault: Fault, model: Model, attempts: number): OffshootError {
+  const [what, hint] = adviceOn(fault, model);
+  const tries = attempts > 1 ? `, after ${plural(attempts, "attempt")}` : "";
+  const key = secretOf(model);
+  const { cause } = fault.details;
+  const isSafe = !key || !inspect(cause, { depth: 6, maxStringLength: null }).includes(key);
+  const code = fault.kind === "too_long" ? "context_too_long" : "model_failed";
+  return new OffshootError(code, `${what}${tries}: ${reasonOf(fault, model)}.`, hint, isSafe ? { cause } : {});
+}
+
+function adviceOn(fault: Fault, { id, endpoint }: Model): [what: string, hint: string] {
+  const key = endpoint?.keyVariable ?? "the model's API key";
+  // A model that a caller made has no address that we know of, and is not chosen on a command line.
+  const url = endpoint?.urlVariable;
+  const another = endpoint ? "choose another model with --model" : "use another model";
+  const isOllama = endpoint?.provider === "ollama";
+  const { waitMs, status } = fault.details;
+  switch (fault.kind) {
+    case "too_long":
+      return [
+        `The conversation is too long for ${id}`,
+        isOllama
+          ? "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the conversation with 'offshoot compact'."
+          : "Shorten it with 'offshoot compact', or choose a model with a larger window.",
+      ];
+    case "bad_key":
+      return [`The key for ${id} was not accepted`, `Check ${key}: it must hold a valid key for this provider.`];
+    case "forbidden":
+      return [`Access to ${id} was denied`, `Check that the account behind ${key} may use this model.`];
+    case "no_quota":
+      return [
+        `The quota or credit for ${id} is spent`,
+        `Add credit or raise the limit in the provider's billing settings, or ${another}.`,
+      ];
+    case "not_found":
+      return [
+        `The server does not know the model ${id}`,
+        isOllama
+          ? `Fetch it with 'ollama pull ${id.slice("ollama/".length)}'.`
+          : `Check the model's id${url ? `, and that ${url} is the address of the API` : ""}.`,
+      ];
+    case "unreachable":
+      return [
+        `Could not reach ${endpoint ? `${endpoint.baseUrl} for ${id}` : id}`,
+        isOllama
+          ? `Start it with 'ollama serve', or correct ${url}.`
+          : `Check the network${url ? `, the server and ${url}` : " and the server"}.`,
+      ];
+    case "stalled":
+      return [`${id} stopped answering`, "Try again. If the model is only slow, raise OFFSHOOT_STALL_TIMEOUT_MS."];
+    case "rate_limited":
+      return [
+        `${id} is rate limited`,
+        `Try again ${waitMs ? `in ${plural(Math.ceil(waitMs / 60_000), "minute")}` : "later"}, or ${another}.`,
+      ];
+    case "transient":
+      return [`${id} failed`, `Try again in a moment, or ${another}.`];
+    case "refused": {
+      const check = `Check ${url ? `${url} and the model's id` : "the model's settings"}, or ${another}.`;
+      const history =
+        "If the conversation is too long, shorten it with 'offshoot compact'; if something in it is refused, go back with 'offshoot rewind'.";
+      return [`The request to ${id} failed`, status === 400 || status === 422 ? `${history} ${check}` : check];
+    }
+  }
+}

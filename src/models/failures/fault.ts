@@ -1,0 +1,167 @@
+import { messageOf } from "../../core/errors.ts";
+import { dig, digNumber, digText } from "../dig.ts";
+
+export type FaultKind =
+  /** Another attempt may go better. */
+  | "transient"
+  | "rate_limited"
+  | "unreachable"
+  | "stalled"
+  /** The same request would fail again. */
+  | "too_long"
+  | "bad_key"
+  | "forbidden"
+  | "no_quota"
+  | "not_found"
+  | "refused";
+
+interface Details {
+  readonly status?: number | undefined;
+  /** Everything that the server said. */
+  readonly body?: string;
+  /** How long the server asked us to wait. */
+  readonly waitMs?: number | undefined;
+  /** The context window, where the server named it. */
+  readonly window?: number | undefined;
+  readonly cause?: unknown;
+}
+
+/** Why one attempt failed, in terms that are the same for every provider. */
+export class Fault extends Error {
+  constructor(
+    readonly kind: FaultKind,
+    message: string,
+    readonly details: Details = {},
+  ) {
+    super(message);
+  }
+}
+
+// Providers have no codes for most of this, so their words are all there is to go by.
+const anyOf = (...phrases: string[]) => new RegExp(phrases.join("|"), "i");
+const tooLong = anyOf(
+  "(?:prompt|input) (?:is )?too long",
+  "request[ _]too[ _]large",
+  "exceeds? (?:the )?(?:available )?context (?:window|size|limit|length)",
+  "context_length_exceeded",
+  "exceed_context_size_error",
+  "input token count.{0,20} exceeds the maximum",
+  "maximum context length",
+  "request payload size exceeds",
+);
+/** Limits on the rate, the quota and the output are put in these words too, so they count only without `otherLimit`. */
+const looselyTooLong = anyOf(
+  "context[ _](?:length|window|size|limit) (?:is |was |has been )?exceeded",
+  "(?:request|conversation|context|messages?) (?:is |are |was )?too long",
+  "too many (?:input |prompt )?tokens",
+  "exceed(?:s|ed)?\\b.{0,60}(?:tokens? limit|context (?:window|length))",
+  "token limit (?:is |was )?exceeded",
+  "reduce the length of (?:the|your) (?:messages|prompt|input)",
+);
+const otherLimit = anyOf(
+  "rate[ _-]?limit|throttl|please wait|(?:try again|retry) (?:in|after|later)",
+  "per[ _-](?:sec|min|hour|day|month)|\\bTP[MD]\\b|hourly|daily|weekly|monthly|quota",
+  "(?:output|completion) tokens? limit|max_\\w*tokens\\W+(?:\\d+\\W+)?exceeds.{0,40}tokens? limit",
+);
+const noQuota = anyOf(
+  "insufficient_quota",
+  "enforced_spend_limit_reached",
+  'quotaId\\W+[^"]*PerDay',
+  "credit balance",
+  "billing_error",
+  "specified (?:\\w+ )?API usage limits",
+);
+const badKey = anyOf("API_KEY_INVALID", "invalid_api_key", "authentication_error");
+const windowSizes = [
+  /tokens > (\d+) maximum/,
+  /maximum context length is (\d+)/,
+  /maximum number of tokens allowed \((\d+)\)/,
+  /context limit: \d+ \+ \d+ > (\d+)/,
+  /"n_ctx":\s*(\d+)/,
+  /Request too large for.*?Limit (\d+)/,
+];
+
+/** Makes sense of whatever an adapter threw, or put in an `error` part. */
+export function faultOf(error: unknown): Fault {
+  if (error instanceof Fault) return error;
+  if (error instanceof Error && error.message.startsWith("Type validation failed")) return malformed(error);
+  const body = digText(error, "responseBody") ?? (error instanceof Error ? error.message : JSON.stringify(error)) ?? "";
+  const code = digNumber(error, "statusCode") ?? digNumber(error, "code");
+  const status = code !== undefined && code >= 300 && code < 600 ? code : undefined;
+  const header = (name: string) => digText(error, "responseHeaders", name);
+  const window = windowSizes.map((pattern) => Number(pattern.exec(body)?.[1])).find((size) => size > 0);
+  const details = { status, body, window, waitMs: waitOf(header, body), cause: error };
+  return new Fault(kindOf(error, status, body, header("x-should-retry")), wordsOf(error, body), details);
+}
+
+/** An event that the adapter could not read. Its message is a dump of a schema, and any status is its own invention. */
+function malformed(error: Error): Fault {
+  const event = dig(error, "value") ?? dig(parsed(digText(error, "responseBody")), "value");
+  if (dig(event, "error")) return faultOf(event);
+  const type = digText(event, "type");
+  const words = `the server sent ${type ? `a ${type} event` : "an event"} that does not follow the protocol`;
+  return new Fault("refused", words, { cause: error });
+}
+
+function kindOf(error: unknown, status: number | undefined, body: string, shouldRetry: string | undefined): FaultKind {
+  if (status === 413 || tooLong.test(body)) return "too_long";
+  if (status !== 429 && status !== 402 && looselyTooLong.test(body) && !otherLimit.test(body)) return "too_long";
+  if (status === 402 || noQuota.test(body)) return "no_quota";
+  if (status === 401 || badKey.test(body)) return "bad_key";
+  if (shouldRetry === "false") return "refused";
+  if (status === 429 || /rate_limit/.test(body)) return "rate_limited";
+  if (shouldRetry === "true") return "transient";
+  if (status === 403) return "forbidden";
+  if (status === 404 || /model_not_found/.test(body)) return "not_found";
+  if (/invalid_request_error/.test(body)) return "refused";
+  if (status !== undefined) return status >= 500 || status === 408 || status === 409 ? "transient" : "refused";
+  // What is left has no status: a plain object from inside a stream, a network fault, or the adapter's own error.
+  if (!(error instanceof Error)) return "transient";
+  if (error.name === "AI_APICallError" && dig(error, "statusCode") === undefined) {
+    const codes = causesOf(error).map((cause) => digText(cause, "code") ?? "");
+    if (codes.some((each) => /CERT|TLS|SSL|SIGNATURE/.test(each))) return "refused";
+    return codes.some((each) => /SOCKET|ECONNRESET|EPIPE/.test(each)) ? "transient" : "unreachable";
+  }
+  return /^AI_(?:APICall|InvalidResponseData|JSONParse|EmptyResponseBody)Error$/.test(error.name) ||
+    dig(error, "isRetryable") === true
+    ? "transient"
+    : "refused";
+}
+
+function causesOf(error: Error): Error[] {
+  const chain = [error];
+  for (let { cause } = error; cause instanceof Error && chain.length < 8; { cause } = cause) chain.push(cause);
+  return chain;
+}
+
+function parsed(text: string | undefined): unknown {
+  try {
+    return JSON.parse(text ?? "");
+  } catch {
+    return undefined;
+  }
+}
+
+/** The most telling sentence: the server's own, or the deepest cause of a network fault. */
+function wordsOf(error: unknown, body: string): string {
+  const json = parsed(body);
+  const said = dig(json, "error") ?? json;
+  // OpenRouter wraps what the provider behind it said.
+  const wrapped = digText(said, "metadata", "raw");
+  const words = digText(parsed(wrapped), "error", "message") ?? wrapped ?? digText(said, "message") ?? digText(said);
+  if (words) return words;
+  if (error instanceof Error && dig(error, "responseBody") === undefined) {
+    const deepest = causesOf(error).at(-1);
+    return deepest?.message || (digText(deepest, "code") ?? error.message);
+  }
+  return digText(error, "responseBody") === "" || /^\s*</.test(body) ? messageOf(error) : body;
+}
+
+function waitOf(header: (name: string) => string | undefined, body: string): number | undefined {
+  const after = header("retry-after") ?? "";
+  return [
+    Number.parseFloat(header("retry-after-ms") ?? ""),
+    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
+    Number(/"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]) * 1000,
+  ].find((ms) => ms >= 0);
+}

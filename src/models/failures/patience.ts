@@ -1,0 +1,32 @@
+import type { Environment } from "../../core/environment.ts";
+import { OffshootError } from "../../core/errors.ts";
+
+/** How long a model is waited for, and how often it is asked again. */
+export interface Patience {
+  /** The first attempt included. */
+  readonly attempts: number;
+  /** The wait before the first retry. It doubles with each one. */
+  readonly baseDelayMs: number;
+  /** The longest silence, before a reply or within it. */
+  readonly stallMs: number;
+}
+
+/** A longer timer would fire at once. */
+const longestTimerMs = 2 ** 31 - 1;
+
+export function patienceFrom(env: Environment, { local }: { local: boolean }): Patience {
+  return {
+    attempts: wholeNumber(env, "OFFSHOOT_RETRY_ATTEMPTS", 1) ?? 6,
+    baseDelayMs: wholeNumber(env, "OFFSHOOT_RETRY_DELAY_MS", 0) ?? 500,
+    // A model on a laptop says nothing while it reads a long prompt.
+    stallMs: wholeNumber(env, "OFFSHOOT_STALL_TIMEOUT_MS", 1) ?? (local ? 900_000 : 300_000),
+  };
+}
+
+function wholeNumber(env: Environment, variable: string, least: number): number | undefined {
+  const text = env[variable]?.trim();
+  if (!text) return undefined;
+  if (/^\d+$/.test(text) && Number(text) >= least) return Math.min(Number(text), longestTimerMs);
+  const message = `${variable} is '${text}', which is not a whole number from ${least} up.`;
+  throw new OffshootError("model_unavailable", message, "Correct it, or unset it to get the default.");
+}

@@ -1,0 +1,81 @@
+import { estimateTokens } from "../../core/context/size.ts";
+import type { AssistantBody } from "../../core/entries.ts";
+import { countingRate } from "../counting-rate.ts";
+import { digList, digNumber, digText } from "../dig.ts";
+import type { Attempt, Endpoint, Model } from "../model.ts";
+import { Fault } from "./fault.ts";
+
+/** A lower count is a placeholder. */
+const leastRealCount = 256;
+const smallestDefaultWindow = 4_096;
+/** No server cuts a request to less. */
+const leastTellingCount = 1_000;
+
+const rates = new WeakMap<Model, number>();
+
+/**
+ * Throws if the server answered without reading the whole request. Ollama does so, and the only sign is a low count
+ * of input tokens. Many servers count badly, so a low count is checked against the window or a sample.
+ */
+export async function checkNotTruncated(model: Model, sent: Attempt, reply: AssistantBody): Promise<void> {
+  const { endpoint } = model;
+  const counted = reply.usage.inputTokens;
+  if ((endpoint?.provider !== "ollama" && endpoint?.provider !== "chat") || counted < leastRealCount) return;
+  const text = textOf(sent);
+  const expected = estimateTokens(text);
+  if (counted > expected * 0.75 || expected < smallestDefaultWindow / 2) return;
+  const truncated = (window: number | undefined) =>
+    new Fault("too_long", `the server read only ${counted} of about ${expected} tokens`, { window });
+
+  const isFarBelow = (rate: number) => counted < (expected * rate) / 2;
+  // This server has shown before that it counts so low.
+  const knownRate = rates.get(model);
+  if (knownRate !== undefined && !isFarBelow(knownRate)) return;
+
+  const window = await loadedWindow(endpoint, model.id.slice(endpoint.provider.length + 1), sent.signal);
+  if (window !== undefined) {
+    if (expected > window) throw truncated(window);
+    return;
+  }
+  if (counted < leastTellingCount || expected <= smallestDefaultWindow || !isFarBelow(1)) return;
+
+  const earlier = sent.entries.flatMap((entry) =>
+    entry.kind === "assistant" && entry.model === model.id ? [entry.usage.inputTokens] : [],
+  );
+  const rate = await countingRate(model, sent, text, counted);
+  if (rate !== undefined) rates.set(model, rate);
+  const seemsConstant = earlier.length > 0 && earlier.every((count) => count === counted);
+  if (rate === undefined ? seemsConstant : !isFarBelow(rate)) return;
+  // A count that no earlier one passed is the most that the server reads.
+  throw truncated(earlier.every((count) => count <= counted) ? Math.max(counted, smallestDefaultWindow) : undefined);
+}
+
+/** Leaves out reasoning and images, which a server may rightly not count. */
+function textOf({ prompt, tools }: Attempt): string {
+  const texts = [JSON.stringify(tools)];
+  for (const { content } of prompt) {
+    for (const part of typeof content === "string" ? [{ type: "text", text: content } as const] : content) {
+      if (part.type === "text") texts.push(part.text);
+      else if (part.type === "tool-call") texts.push(JSON.stringify(part.input));
+      else if (part.type === "tool-result") texts.push(digText(part.output, "value") ?? "");
+    }
+  }
+  return texts.join("");
+}
+
+/** The window that Ollama loaded the model with. Any other server has no answer to this. */
+async function loadedWindow(endpoint: Endpoint, name: string, signal: AbortSignal): Promise<number | undefined> {
+  const key = endpoint.key();
+  try {
+    const response = await endpoint.fetch(`${endpoint.baseUrl.replace(/\/v1$/, "")}/api/ps`, {
+      headers: key ? { authorization: `Bearer ${key}` } : {},
+      signal: AbortSignal.any([signal, AbortSignal.timeout(5_000)]),
+    });
+    const loaded = digList(await response.json(), "models").find((each) =>
+      [name, `${name}:latest`].includes(digText(each, "name") ?? ""),
+    );
+    return digNumber(loaded, "context_length") || undefined;
+  } catch {
+    return undefined;
+  }
+}

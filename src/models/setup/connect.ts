@@ -1,0 +1,72 @@
+import type { LanguageModelV3 } from "@ai-sdk/provider";
+import type { Environment } from "../../core/environment.ts";
+import { patienceFrom } from "../failures/patience.ts";
+import type { Endpoint, Model } from "../model.ts";
+import { anthropic } from "../protocols/anthropic.ts";
+import { chat } from "../protocols/chat.ts";
+import { google } from "../protocols/google.ts";
+import { openai } from "../protocols/openai.ts";
+import type { Protocol } from "../protocols/protocol.ts";
+
+const protocols = { anthropic, openai, google, chat };
+
+/** A model of one of our own providers. */
+export async function connect(
+  name: keyof typeof protocols,
+  modelId: string,
+  endpoint: Endpoint,
+  env: Environment,
+): Promise<Model> {
+  const protocol = protocols[name];
+  return modelOf(endpoint.provider, await protocol.adapter(modelId, endpoint, env), protocol, env, endpoint);
+}
+
+/** A model that a caller made. One that speaks a protocol we know is treated as ours would be. */
+export function adopt(adapter: LanguageModelV3, env: Environment): Promise<Model> {
+  const [provider = "custom", api] = adapter.provider.split(".");
+  return modelOf(provider, adapter, protocolOf(provider, api), env);
+}
+
+function protocolOf(provider: string, api: string | undefined): Protocol {
+  if (provider === "anthropic") return anthropic;
+  if (provider === "google") return google;
+  return provider === "openai" && api === "responses" ? openai : chat;
+}
+
+async function modelOf(
+  provider: string,
+  adapter: LanguageModelV3,
+  protocol: Protocol,
+  env: Environment,
+  endpoint?: Endpoint,
+): Promise<Model> {
+  const { modelId } = adapter;
+  const patience = patienceFrom(env, { local: provider === "ollama" || provider === "chat" });
+  const listing =
+    provider === "ollama" ? undefined : (await import("./prices.ts")).listingOf(provider, modelId, endpoint);
+  const contextWindow = listing?.contextWindow && Math.min(listing.contextWindow, protocol.largestWindow ?? Infinity);
+  return {
+    id: `${provider}/${modelId}`,
+    scripted: false,
+    contextWindow,
+    // OpenRouter reports each reply's cost itself.
+    priced: listing !== undefined || provider === "openrouter",
+    rules: protocol.rules(modelId, contextWindow),
+    patience,
+    endpoint,
+    costOf: (usage) => listing?.costOf(usage) ?? null,
+    async stream(attempt) {
+      const { stream } = await adapter.doStream({
+        prompt: attempt.prompt,
+        // Some servers refuse an empty list.
+        tools: attempt.tools.length > 0 ? attempt.tools : undefined,
+        maxOutputTokens: attempt.maxOutputTokens,
+        abortSignal: attempt.signal,
+        // They show that a quiet stream is alive, and hold text that came with no deltas.
+        includeRawChunks: true,
+        ...protocol.options(modelId, attempt),
+      });
+      return stream;
+    },
+  };
+}

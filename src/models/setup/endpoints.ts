@@ -1,0 +1,137 @@
+import type { Environment } from "../../core/environment.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { Endpoint } from "../model.ts";
+import { patientFetch } from "./fetch.ts";
+import { proxyFor } from "./proxy.ts";
+
+interface Provider {
+  readonly protocol: "anthropic" | "openai" | "google" | "chat";
+  /** In each list, the first that is set wins. */
+  readonly keyVariables: readonly [string, ...string[]];
+  readonly urlVariables: readonly [string, ...string[]];
+  readonly needsKey: boolean;
+  readonly defaultUrl?: string;
+  readonly defaultModel?: string;
+  /** Adds the version that people often leave off a base URL. */
+  completePath(path: string): string;
+}
+
+const endingInV1 = (path: string) => (path.endsWith("/v1") ? path : `${path}/v1`);
+
+/** In the order in which a default model is looked for. */
+export const providers = {
+  anthropic: {
+    protocol: "anthropic",
+    keyVariables: ["ANTHROPIC_API_KEY"],
+    urlVariables: ["ANTHROPIC_BASE_URL"],
+    needsKey: true,
+    defaultUrl: "https://api.anthropic.com/v1",
+    defaultModel: "claude-sonnet-5-5",
+    completePath: endingInV1,
+  },
+  openai: {
+    protocol: "openai",
+    keyVariables: ["OPENAI_API_KEY"],
+    urlVariables: ["OPENAI_BASE_URL"],
+    needsKey: true,
+    defaultUrl: "https://api.openai.com/v1",
+    defaultModel: "gpt-6.1-sol",
+    completePath: (path) => path || "/v1",
+  },
+  google: {
+    protocol: "google",
+    keyVariables: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+    urlVariables: ["GEMINI_BASE_URL"],
+    needsKey: true,
+    defaultUrl: "https://generativelanguage.googleapis.com/v1beta",
+    defaultModel: "gemini-4-argon",
+    completePath: (path) => (/\/v\d\w*$/.test(path) ? path : `${path}/v1beta`),
+  },
+  openrouter: {
+    protocol: "chat",
+    keyVariables: ["OPENROUTER_API_KEY"],
+    urlVariables: ["OPENROUTER_BASE_URL"],
+    needsKey: true,
+    defaultUrl: "https://openrouter.ai/api/v1",
+    defaultModel: "anthropic/claude-sonnet-5.5",
+    completePath: endingInV1,
+  },
+  ollama: {
+    protocol: "chat",
+    keyVariables: ["OLLAMA_API_KEY"],
+    urlVariables: ["OLLAMA_BASE_URL", "OLLAMA_HOST"],
+    needsKey: false,
+    defaultUrl: "http://localhost:11434/v1",
+    completePath: endingInV1,
+  },
+  chat: {
+    protocol: "chat",
+    keyVariables: ["CHAT_API_KEY"],
+    urlVariables: ["CHAT_BASE_URL"],
+    needsKey: false,
+    completePath: (path) => path,
+  },
+} as const satisfies Record<string, Provider>;
+
+export type ProviderName = keyof typeof providers;
+
+export const isProvider = (name: string): name is ProviderName => Object.hasOwn(providers, name);
+
+export const providerNames = Object.keys(providers).filter(isProvider);
+
+/** The first of `variables` that is set; with none set, the first of them and no value. */
+export function setting(
+  env: Environment,
+  variables: readonly [string, ...string[]],
+): { variable: string; value: string | undefined } {
+  const variable = variables.find((name) => env[name]?.trim()) ?? variables[0];
+  return { variable, value: env[variable]?.trim() || undefined };
+}
+
+const unavailable = (message: string, hint: string) => new OffshootError("model_unavailable", message, hint);
+
+/** Reads and checks a provider's settings. No message repeats a value, since a URL can hold a secret too. */
+export function endpointOf(name: ProviderName, env: Environment): Endpoint {
+  const provider: Provider = providers[name];
+  const key = setting(env, provider.keyVariables);
+  if (provider.needsKey && !key.value) {
+    const hint = `Set it to your API key, or choose another provider's model with --model.`;
+    throw unavailable(`Models of ${name} need a key, and ${key.variable} is not set.`, hint);
+  }
+  if (key.value && /[^\x21-\x7e]|^["']/.test(key.value)) {
+    const message = `${key.variable} holds a space, a quote, a line break or another character that no key has.`;
+    throw unavailable(message, "Copy the key again, with nothing around it.");
+  }
+
+  const address = setting(env, provider.urlVariables);
+  const given = address.variable === "OLLAMA_HOST" ? ollamaUrl(address.value ?? "") : address.value;
+  const text = given ?? provider.defaultUrl;
+  const example = `such as ${provider.defaultUrl ?? "http://localhost:8000/v1"}`;
+  if (text === undefined) {
+    const message = `Models of ${name} need a server, and ${address.variable} is not set.`;
+    throw unavailable(message, `Set it to the server's address, ${example}.`);
+  }
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !["http:", "https:"].includes(url.protocol)) {
+    throw unavailable(`${address.variable} is not an http or https URL.`, `Give a whole address, ${example}.`);
+  }
+  if (url.username || url.password || url.search) {
+    const message = `${address.variable} holds a user name, a password or a query, which cannot be sent.`;
+    throw unavailable(message, `Give the address alone, and the key in ${key.variable}.`);
+  }
+  return {
+    provider: name,
+    baseUrl: url.origin + provider.completePath(url.pathname.replace(/\/+$/, "")),
+    urlVariable: address.variable,
+    keyVariable: key.variable,
+    key: () => key.value,
+    fetch: patientFetch(proxyFor(url, env)),
+  };
+}
+
+/** Ollama's own variable may leave out the scheme, the host or the port. */
+function ollamaUrl(host: string): string {
+  if (host.includes("://")) return host;
+  const [, name, port = ":11434", path] = /^(.*?)(:\d+)?(\/.*)?$/s.exec(host) ?? [];
+  return `http://${name || "localhost"}${port}${path ?? ""}`;
+}

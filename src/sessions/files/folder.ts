@@ -1,0 +1,69 @@
+import { spawn } from "node:child_process";
+import { constants } from "node:os";
+import { OffshootError, systemCode } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { commandEnvironment } from "../../exec/place.ts";
+import { readySandbox } from "../../sandbox/acquire.ts";
+import { usePrefix } from "../../sandbox/checkpoints/lock.ts";
+import { unconfinedPlace } from "../../sandbox/folders/place.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { sandboxIdOf } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+
+/** The session's folder, written first if need be. */
+export async function folderOf(runtime: Runtime, session: SessionRecord): Promise<string> {
+  return (await readySandbox(runtime, sandboxIdOf(session))).folder;
+}
+
+export interface ExecOptions {
+  /** Where the command's stdout goes, as a file descriptor. */
+  readonly stdout: number;
+  /** Hands over the way to pass a signal on to the command. */
+  onStart(kill: (signal: NodeJS.Signals) => void): void;
+}
+
+/** Runs a person's own command in the folder, unconfined and on their terminal. Returns its exit code. */
+export async function execInSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  argv: readonly string[],
+  options: ExecOptions,
+): Promise<number> {
+  const sandboxId = sandboxIdOf(session);
+  await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
+  const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
+  // One argument that is no plain program name, as in `exec S -- 'npm test | tail'`, is meant for a shell.
+  const [program = "", ...args] =
+    argv.length === 1 && /[\s|&;<>$*]/.test(argv[0] ?? "") ? ["/bin/sh", "-c", ...argv] : argv;
+  const child = spawn(program, args, {
+    cwd: place.folder,
+    env: commandEnvironment(place),
+    stdio: [0, options.stdout, 2],
+  });
+  options.onStart((signal) => child.kill(signal));
+  return await new Promise((resolve, reject) => {
+    child.on("exit", (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
+    child.on("error", (cause) => {
+      const reason = systemCode(cause) === "ENOENT" ? "there is no such program" : cause.message;
+      reject(
+        new OffshootError("bad_input", `Cannot run '${program}': ${reason}.`, "Check its name, and your PATH.", {
+          cause,
+        }),
+      );
+    });
+  });
+}
+
+/** As `execInSession`, for a program: a shell command, whose output is returned. */
+export async function runInSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  command: string,
+  options: { timeoutMs?: number; signal?: AbortSignal },
+): Promise<{ exitCode: number | null; output: string }> {
+  const sandboxId = sandboxIdOf(session);
+  await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
+  const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
+  const { exitCode, output } = await runtime.commands.run(place, command, { ...options, id: newId() });
+  return { exitCode, output };
+}

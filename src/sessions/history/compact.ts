@@ -1,0 +1,32 @@
+import { OffshootError } from "../../core/errors.ts";
+import { compactThread } from "../../loop/compaction/compact.ts";
+import { RunKit } from "../../loop/run-kit.ts";
+import { holdSession } from "../../runs/leases.ts";
+import type { Watch } from "../../runs/prompt.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession } from "../../views/views.ts";
+import { cancelledByExtension } from "../extensions.ts";
+import type { Runtime } from "../runtime.ts";
+
+export interface Compacted {
+  readonly session: SessionView;
+  /** Null if there was nothing to compact. */
+  readonly entry: EntryView | null;
+}
+
+/** Has the model summarise the conversation, to be sent in its place from now on. The entries themselves stay. */
+export async function compactSession(runtime: Runtime, session: SessionRecord, watch: Watch = {}): Promise<Compacted> {
+  await using lease = await holdSession(runtime, session);
+  await using kit = await RunKit.open(runtime, session.id, lease, watch.onEvent);
+  const { journal } = kit;
+  if (journal.state.run?.phase === "open") {
+    const hint = `Let it finish, or end it with 'offshoot stop ${session.name}'.`;
+    throw new OffshootError("refused", `${session.name} is in the middle of a run.`, hint);
+  }
+  await kit.loadExtensions(journal.session.settings, { takesInput: false });
+  const outcome = await compactThread(kit.contextFor(watch.signal ?? new AbortController().signal), "command");
+  if (outcome === "cancelled") throw cancelledByExtension("compaction");
+  await kit.heard();
+  const entry = outcome === "compacted" && journal.entries.findLast(({ kind }) => kind === "compaction");
+  return { session: await viewSession(runtime, session), entry: entry ? viewEntry(entry) : null };
+}

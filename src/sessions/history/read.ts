@@ -1,0 +1,91 @@
+// Looking at sessions. Nothing here takes a lease or changes anything.
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { isKind } from "../../core/inbox.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import { getSandbox } from "../../store/files/sandboxes.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession, viewSessions } from "../../views/views.ts";
+import { currentRepository, findEntry, recentSessions, visibleLabels } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+
+/** This repository's sessions, or every repository's. Newest first. */
+export async function sessionsInScope(runtime: Runtime, { all = false } = {}): Promise<SessionRecord[]> {
+  if (all) return listSessions(runtime.store.db);
+  const repository = await currentRepository(runtime);
+  return repository ? listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
+}
+
+export const listSessionViews = async (runtime: Runtime, scope: { all?: boolean }): Promise<SessionView[]> =>
+  viewSessions(runtime, await sessionsInScope(runtime, scope));
+
+/** The session that `resume` means when none is named, and the names of any others that are interrupted too. */
+export async function sessionToResume(
+  runtime: Runtime,
+): Promise<{ session: SessionRecord | undefined; others: string[] }> {
+  const sessions = await recentSessions(runtime);
+  const views = await viewSessions(runtime, sessions);
+  const [session = sessions[0], ...others] = sessions.filter((_, index) => views[index]?.status === "interrupted");
+  return { session, others: others.map(({ name }) => name) };
+}
+
+/** Refuses a session that has a checkout of its own, for a caller who expects it to work in their folder. */
+export async function checkWorksHere({ store }: Runtime, { name, sandboxId }: SessionRecord): Promise<void> {
+  if (sandboxId && (await getSandbox(store.db, sandboxId))?.here) return;
+  throw new OffshootError(
+    "bad_input",
+    `${name} does not work in your own folder.`,
+    "Leave out --here to go on with it.",
+  );
+}
+
+export interface Conversation {
+  readonly session: SessionView;
+  readonly entries: readonly EntryView[];
+  /** Prompts that have been accepted, and have not reached the thread yet. */
+  readonly queued: readonly { readonly id: string; readonly runId: string; readonly text: string }[];
+}
+
+/** The conversation; with `at`, as it led up to that entry, which may be in an attempt that a rewind left behind. */
+export async function showSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  at?: string | number,
+): Promise<Conversation> {
+  const { db } = runtime.store;
+  const last = at === undefined ? undefined : await findEntry(runtime, session, at);
+  // The inbox is read first, so that a prompt on its way to the thread is seen twice rather than never.
+  const inbox = last ? [] : (await readInbox(db, session.id)).filter(isKind("prompt"));
+  const entries = await labelled(
+    runtime,
+    session,
+    await readEntries(db, last?.threadId ?? session.threadId, { upTo: last?.seq }),
+  );
+  return {
+    session: await viewSession(runtime, session),
+    entries,
+    queued: inbox
+      .filter(({ entryId }) => !entries.some(({ id }) => id === entryId))
+      .map(({ entryId, runId, input }) => ({ id: entryId, runId, text: input.message.text })),
+  };
+}
+
+/** Of the entries after the `seq` `after`: the first `limit`, or the last `last` of those. */
+export async function entryViews(
+  runtime: Runtime,
+  session: SessionRecord,
+  range: { after?: number; limit?: number; last?: number },
+): Promise<EntryView[]> {
+  const { after = 0, limit, last } = range;
+  const upTo = limit === undefined ? undefined : after + limit;
+  return labelled(runtime, session, await readEntries(runtime.store.db, session.threadId, { after, upTo, last }));
+}
+
+async function labelled(runtime: Runtime, session: SessionRecord, entries: readonly Entry[]): Promise<EntryView[]> {
+  const labels = new Map<string, string[]>();
+  for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
+  return entries.map((entry) =>
+    labels.has(entry.id) ? { ...viewEntry(entry), labels: labels.get(entry.id) } : viewEntry(entry),
+  );
+}

@@ -1,0 +1,31 @@
+import { toFailure } from "../../core/errors.ts";
+import { closeOwedRun } from "../../loop/advance.ts";
+import { shutDown } from "../../sandbox/shutdown.ts";
+import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { sessionResource } from "../../store/coordination/leases.ts";
+import type { Runtime } from "../runtime.ts";
+
+/** Shuts down the sandboxes of runs whose process died. The runs themselves stay as they are, ready to be resumed. */
+export async function shutDownAfterCrashes(runtime: Runtime): Promise<void> {
+  for (const session of await listSessions(runtime.store.db, { closing: true })) {
+    await shutDownAfterCrash(runtime, session).catch((error: unknown) => runtime.notify(toFailure(error).message));
+  }
+}
+
+async function shutDownAfterCrash(runtime: Runtime, { id, settings, summary }: SessionRecord): Promise<void> {
+  const { db, leases } = runtime.store;
+  const children = (await childrenOf(db, id)).filter((child) => child.settings.shutdown === "pause-until-parent-close");
+  const hasEnded = summary.phase === "idle" || summary.phase === "failed";
+  const owesHooks = hasEnded && settings.agent.inCode && runtime.agents.has(settings.agent.name);
+  const owesShutdown = (settings.shutdown ?? "keep") !== "keep" || children.length > 0;
+  if (summary.phase === "waiting" || !(owesHooks || owesShutdown)) return;
+
+  // A lease that is taken over forgets how its last holder ended, which the count of crashes must still learn.
+  await using lease = await leases.tryAcquire(sessionResource(id), { borrow: true });
+  const session = lease && (await getSession(db, { id }));
+  if (!lease || !session?.closing || session.summary.phase === "waiting") return;
+  if (owesHooks) return await closeOwedRun(runtime, id, lease);
+  for (const child of children)
+    if (!(await leases.holderOf(sessionResource(child.id)))) await shutDown(runtime, child, "destroy");
+  await shutDown(runtime, session);
+}

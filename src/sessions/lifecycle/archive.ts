@@ -1,0 +1,92 @@
+import { OffshootError } from "../../core/errors.ts";
+import { stopBackgroundCommands } from "../../exec/background.ts";
+import { checkNotClaimed, holdWithFiles } from "../../runs/leases.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../../sandbox/folders/free.ts";
+import { claimResource, personUsing } from "../../sandbox/users.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { sandboxIdOf } from "../find.ts";
+import { recordEditsByHand } from "../history/edits-by-hand.ts";
+import type { Runtime } from "../runtime.ts";
+
+export interface Archived extends Freed {
+  readonly name: string;
+}
+
+export interface ArchiveOptions extends FreeOptions {
+  /** Leaves our own background commands running, so that they keep the folder as any other program would. */
+  readonly spareBackground?: boolean;
+}
+
+/** Frees the session's folder after a last checkpoint. It is written again when something needs it. */
+export async function archiveSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  options: ArchiveOptions = {},
+): Promise<Archived> {
+  const { name } = session;
+  using _room = runtime.store.releaseReserve();
+  await using lease = await holdWithFiles(runtime, session);
+  await using lock = await lockSandbox(runtime, sandboxIdOf(session));
+  await checkNotInUse(runtime, session, sandboxIdOf(session));
+  const archived = await archiveFolder(lock, name, options, `give it up with 'offshoot archive ${name} --force'`);
+  await recordEditsByHand(lock, { session, lease, isUpkeep: true });
+  return archived;
+}
+
+/** As `archiveSession`, for one who holds the task. */
+export async function archiveTaskFolder(
+  runtime: Runtime,
+  number: number,
+  sandboxId: string,
+  options: ArchiveOptions = {},
+): Promise<Archived> {
+  const name = `task ${number}`;
+  using _room = runtime.store.releaseReserve();
+  await using lock = await lockSandbox(runtime, sandboxId);
+  await checkNoExec(runtime, name, sandboxId);
+  const archived = await archiveFolder(lock, name, options);
+  await recordEditsByHand(lock, { isUpkeep: true });
+  return archived;
+}
+
+async function archiveFolder(
+  lock: SandboxLock,
+  name: string,
+  options: ArchiveOptions,
+  howToGiveUp?: string,
+): Promise<Archived> {
+  const { sandbox } = lock;
+  if (!options.spareBackground && isFreeable(sandbox)) await stopBackgroundCommands(sandbox);
+  const outcome = await freeFolder(lock, options);
+  if ("kept" in outcome) throw refusalFor(outcome, name, sandbox.folder, howToGiveUp);
+  return { name, ...outcome };
+}
+
+export function refusalFor(
+  { kept, why }: Kept,
+  name: string,
+  folder: string,
+  howToGiveUp = "delete it",
+): OffshootError {
+  const hints = {
+    unsaved: `Move that out of ${folder}, or ${howToGiveUp}.`,
+    writing: `End the program that writes in ${folder}, then try again.`,
+    present: `End that process, or change its directory to one outside ${folder}, then try again.`,
+  };
+  return new OffshootError(kept === "unsaved" ? "refused" : "busy", `The folder of ${name} ${why}.`, hints[kept]);
+}
+
+export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sandboxId: string): Promise<void> {
+  if (!runtime.store.leases.holds(claimResource(sandboxId)))
+    await checkNotClaimed(runtime, session, "Close that client, then try again.");
+  await checkNoExec(runtime, session.name, sandboxId);
+}
+
+export async function checkNoExec(runtime: Runtime, name: string, sandboxId: string): Promise<void> {
+  const use = await personUsing(runtime, sandboxId);
+  if (!use) return;
+  const message = `The folder of ${name} is in use by 'offshoot exec', in process ${use.pid}.`;
+  throw new OffshootError("busy", message, "End that command, then try again.");
+}

@@ -1,0 +1,38 @@
+import { contextTokens } from "../../core/context/size.ts";
+import { windowOf } from "../../models/window.ts";
+import { holdSession } from "../../runs/leases.ts";
+import { type Choices, changedSettings, checkRunnable, modelFor } from "../../runs/settings.ts";
+import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import { type SessionView, viewSession } from "../../views/views.ts";
+import type { Runtime } from "../runtime.ts";
+
+/** Changes how a session runs from now on, with no prompt. */
+export async function configureSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  choices: Choices,
+): Promise<SessionView> {
+  const settings = { ...session.settings, ...(await changedSettings(runtime, session, choices)) };
+  await checkRunnable(runtime, settings, { session });
+  await using lease = await holdSession(runtime, session);
+  await runtime.store.transaction(async (tx) => {
+    await lease.fence(tx);
+    await updateSession(tx, session.id, { settings });
+  });
+  return await viewSession(runtime, session);
+}
+
+export interface ContextUse {
+  /** About how large the next request will be. */
+  readonly tokens: number;
+  /** Null where the model's is not known. */
+  readonly window: number | null;
+}
+
+export async function contextUseOf(runtime: Runtime, session: SessionRecord): Promise<ContextUse> {
+  const { threadId, settings } = session;
+  const tokens = contextTokens(await readEntries(runtime.store.db, threadId), "", []);
+  const model = await modelFor(runtime, settings, { session }).catch(() => undefined);
+  return { tokens, window: (model ? windowOf(model, settings) : settings.contextWindow) ?? null };
+}

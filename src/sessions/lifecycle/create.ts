@@ -1,0 +1,137 @@
+import { join } from "node:path";
+import { OffshootError } from "../../core/errors.ts";
+import { toText } from "../../core/files.ts";
+import { clip, listSome } from "../../core/text/text.ts";
+import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
+import { checkFolderFree } from "../../runs/leases.ts";
+import { type Choices, checkRunnable, firstSettings } from "../../runs/settings.ts";
+import { checkFolderHere, holdsHome, planSandbox, planSandboxHere, uncommittedWork } from "../../sandbox/create.ts";
+import { Git } from "../../sandbox/git/git.ts";
+import {
+  checkGit,
+  checkNotBare,
+  commitOf,
+  findRepository,
+  findWorkTree,
+  type WorkTree,
+} from "../../sandbox/git/repository.ts";
+import { ensureRepository } from "../../store/files/repositories.ts";
+import type { Runtime } from "../runtime.ts";
+import { type Blueprint, type Established, establish } from "./establish.ts";
+
+export interface CreateOptions extends Choices {
+  readonly name?: string;
+  /** The branch or commit to start from, instead of HEAD. */
+  readonly base?: string;
+  /** Bring the user's uncommitted work along. */
+  readonly withChanges?: boolean;
+  /** A file that is no part of that work, by its real path. */
+  readonly exceptFile?: string;
+  /** Work in the current folder itself. */
+  readonly here?: boolean;
+  readonly prompt?: PromptOptions;
+}
+
+/** A new session on the repository around the current folder. All that can be refused is, before anything is made. */
+export async function createSession(runtime: Runtime, options: CreateOptions): Promise<Established> {
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, options);
+  const settings = { ...(await firstSettings(runtime, repository, options)), subfolder };
+  const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
+  if (message) await checkRunnable(runtime, settings, { maxCostUsd: options.prompt?.maxCostUsd, repository });
+  return establish(runtime, { ...blueprint, name: options.name, title: "", forkedFrom: null, settings, message });
+}
+
+/** Where a new session's files will come from. Nothing is made until its blueprint is established. */
+export interface FilesPlan {
+  readonly repository: string;
+  readonly subfolder?: string;
+  readonly blueprint: Pick<Blueprint, "branchIn" | "sandbox" | "shares">;
+}
+
+/** A new sandbox on the repository around `cwd`. */
+export async function planFiles(runtime: Runtime, cwd: string, options: CreateOptions): Promise<FilesPlan> {
+  const { here, base, withChanges } = options;
+  await checkGit(runtime.env);
+  const workTree = here ? await placeHere(runtime, cwd, options) : await placeInRepository(runtime, cwd);
+  const { repository, folder: userFolder } = workTree;
+  const start = repository.gitDir ? await startOf(runtime, workTree, options) : { commit: null, baseBranch: null };
+
+  const sandbox: Blueprint["sandbox"] = async ({ id, folder, branch }) => {
+    await findRepository(runtime, repository); // It may have moved, and then has a record already.
+    const source = { ...start, userFolder, repository: await ensureRepository(runtime.store.db, repository) };
+    if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
+    const isWork = (path: string) => join(userFolder, toText(path)) !== options.exceptFile;
+    const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
+    if (uncommitted.length > 0 && !withChanges) {
+      const paths = listSome(uncommitted.map(toText), 3);
+      runtime.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
+    }
+    return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);
+  };
+  const blueprint = { sandbox, branchIn: here ? null : repository.gitDir };
+  return { repository: repository.path, subfolder: workTree.subfolder || undefined, blueprint };
+}
+
+async function placeInRepository({ env }: Runtime, cwd: string): Promise<WorkTree> {
+  const workTree = await findWorkTree(cwd, env);
+  if (workTree) return workTree;
+  await checkNotBare(cwd, env);
+  const hint = "Go into one, or pass --here to work in this folder itself.";
+  throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
+}
+
+async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions): Promise<WorkTree> {
+  const { env } = runtime;
+  if (options.base !== undefined || options.withChanges) {
+    throw new OffshootError(
+      "bad_input",
+      "--here works on the files as they are.",
+      "Leave out --base and --with-changes.",
+    );
+  }
+  const found = await findWorkTree(cwd, env);
+  if (!found) await checkNotBare(cwd, env);
+  // A home folder that is kept in git does not make one project of everything in it.
+  const plain = { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
+  const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;
+  checkFolderHere(runtime, workTree.folder);
+  await checkFolderFree(runtime, workTree.folder);
+  if (
+    workTree === found &&
+    (await Git.in(cwd, env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
+  ) {
+    const message = "--here will not work in a sparse checkout: the files that it leaves out would count as deleted.";
+    throw new OffshootError("refused", message, "Leave out --here; --with-changes brings your uncommitted work along.");
+  }
+  return workTree;
+}
+
+async function startOf({ env }: Runtime, { folder }: WorkTree, { base, here, withChanges }: CreateOptions) {
+  const git = Git.in(folder, env);
+  const head = (await commitOf(git, "HEAD")) ?? null;
+  if (!head && !here && base === undefined) {
+    const hint = "Make a first commit, or pass --here to work in this folder itself.";
+    throw new OffshootError(
+      "bad_input",
+      "This repository has no commit yet, so there is nothing to branch from.",
+      hint,
+    );
+  }
+  if (base === undefined || base === "HEAD") {
+    const ref = await git.maybe(["symbolic-ref", "--quiet", "HEAD"]);
+    return { commit: head, baseBranch: ref?.replace(/^refs\/heads\//, "") ?? null };
+  }
+  const isBranch = await git.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${base}`]);
+  const commit = await commitOf(git, isBranch ? `refs/heads/${base}` : base);
+  if (!commit)
+    throw new OffshootError(
+      "not_found",
+      `There is no branch or commit '${clip(base, 80)}'.`,
+      "List them with 'git branch --all'.",
+    );
+  if (withChanges && commit !== head) {
+    const message = `Your uncommitted changes were made on another commit than '${base}'.`;
+    throw new OffshootError("bad_input", message, `Leave out --base or --with-changes, or switch to '${base}' first.`);
+  }
+  return { commit, baseBranch: isBranch ? base : null };
+}

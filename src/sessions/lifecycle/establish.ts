@@ -1,0 +1,131 @@
+// The one way in which a session comes to be, new or forked: whole, or not at all.
+
+import { join } from "node:path";
+import { crashPoint } from "../../core/crash-point.ts";
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { emptySummary } from "../../core/fold.ts";
+import { newId } from "../../core/ids.ts";
+import type { InboxRow } from "../../core/inbox.ts";
+import { branchOf, checkName, randomName } from "../../core/names.ts";
+import type { Settings } from "../../core/settings.ts";
+import { acceptPrompt } from "../../runs/input/accept.ts";
+import type { Message } from "../../runs/input/message.ts";
+import { SandboxLock, sandboxResource, storeDraft } from "../../sandbox/checkpoints/lock.ts";
+import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { NewSandbox } from "../../sandbox/create.ts";
+import { Git } from "../../sandbox/git/git.ts";
+import { ignoresCase } from "../../sandbox/git/repository.ts";
+import { removeFolder } from "../../sandbox/system/disk.ts";
+import { groups, stateFolderOf } from "../../sandbox/system/location.ts";
+import { getSession, insertSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { createThread } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { insertSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
+import type { Runtime } from "../runtime.ts";
+
+export interface Blueprint extends Pick<SessionRecord, "title" | "forkedFrom"> {
+  readonly name: string | undefined;
+  readonly settings: Settings;
+  /** The git directory in which the session will have a branch. */
+  readonly branchIn: string | null;
+  /** The entry that its thread goes on from. */
+  readonly after?: Entry;
+  /** Gives its thread, where that is not simply a new one. */
+  thread?(tx: Db, sessionId: string): Promise<string>;
+  readonly parent?: SessionRecord["parent"];
+  /** A sandbox that exists, in place of one of its own. */
+  readonly shares?: SandboxRecord;
+  /** Stored with the session, so that a crash cannot leave one that has lost its reason. */
+  readonly message?: Message;
+  /** Writes what must commit with the session. If it throws, there is no session. */
+  along?(tx: Db, established: Established): Promise<void>;
+  sandbox?(place: { id: string; folder: string; branch: string }): Promise<NewSandbox>;
+}
+
+export interface Established {
+  readonly session: SessionRecord;
+  /** The accepted prompt, if there was one. */
+  readonly row: InboxRow | undefined;
+}
+
+class NameTaken extends OffshootError {}
+
+export async function establish(runtime: Runtime, blueprint: Blueprint): Promise<Established> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await establishAs(runtime, blueprint.name ?? randomName(attempt), blueprint);
+    } catch (error) {
+      if (blueprint.name !== undefined || !(error instanceof NameTaken)) throw error;
+    }
+  }
+}
+
+async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint): Promise<Established> {
+  const { store } = runtime;
+  await checkNameFree(runtime, name, blueprint.branchIn);
+  const [id, sandboxId, now] = [newId(), newId(), Date.now()];
+  // Held from before the first pin or blob, so that a `gc` leaves them alone.
+  await using lease = blueprint.sandbox && (await store.leases.tryAcquire(sandboxResource(sandboxId)));
+  let established: Established;
+  let sandbox: NewSandbox | undefined;
+  try {
+    const folder = join(groups.sessions, `${name}-${sandboxId.slice(0, 6)}`);
+    sandbox = await blueprint.sandbox?.({ id: sandboxId, folder, branch: branchOf(name) });
+    crashPoint("session_planned");
+    const { draft, record } = sandbox ?? {};
+    established = await store.transaction(async (tx) => {
+      if (draft) await storeDraft(tx, draft);
+      if (record) await insertSandbox(tx, record);
+      const files = record ?? blueprint.shares;
+      const session: SessionRecord = {
+        ...{ id, name, title: blueprint.title, settings: blueprint.settings, forkedFrom: blueprint.forkedFrom },
+        repositoryId: files?.checkouts[0]?.repository.id ?? null,
+        sandboxId: files?.id ?? null,
+        threadId: await (blueprint.thread?.(tx, id) ?? createThread(tx, id, blueprint.after)),
+        parent: blueprint.parent ?? null,
+        closing: false,
+        ...{ previousThreadId: null, summary: emptySummary, crashes: null, createdAt: now, updatedAt: now },
+      };
+      if (!(await insertSession(tx, session))) throw nameTaken(name);
+      const row = blueprint.message && (await acceptPrompt(tx, id, blueprint.message));
+      await blueprint.along?.(tx, { session, row });
+      return { session, row };
+    });
+  } catch (error) {
+    removeFolder(stateFolderOf(runtime.home, sandboxId));
+    throw error;
+  }
+  crashPoint("session_stored");
+  if (sandbox && lease) await new SandboxLock(new Sandbox(runtime, sandbox.record), lease).publish();
+  return established;
+}
+
+/** Refuses a name that is illegal, is another session's, or would need a branch that the user already has. */
+export async function checkNameFree(runtime: Runtime, name: string, gitDir: string | null): Promise<void> {
+  checkName(name);
+  if (await getSession(runtime.store.db, { name })) throw nameTaken(name);
+  if (!gitDir) return;
+  const git = Git.in(gitDir, runtime.env);
+  const branch = branchOf(name);
+  const list = ["for-each-ref", "--count=1", "--format=%(refname:strip=2)"];
+  const taken = await git.maybe([...list, ...(ignoresCase(gitDir) ? ["--ignore-case"] : []), `refs/heads/${branch}`]);
+  if (taken) {
+    throw new NameTaken(
+      "bad_input",
+      `The repository already has a branch ${taken}.`,
+      "Choose another name, or delete that branch.",
+    );
+  }
+  if (await git.succeeds(["show-ref", "--verify", "--quiet", "refs/heads/session"])) {
+    const message = `The repository has a branch named 'session', so git cannot make ${branch}.`;
+    throw new OffshootError("refused", message, "Rename it with 'git branch -m session NEW'.");
+  }
+}
+
+const nameTaken = (name: string) =>
+  new NameTaken(
+    "bad_input",
+    `There is already a session named ${name}.`,
+    `Choose another name, or go on with it: offshoot run --session ${name} "…"`,
+  );

@@ -1,0 +1,65 @@
+import { crashPoint } from "../../core/crash-point.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { branchOf } from "../../core/names.ts";
+import { printable, wellFormed } from "../../core/text/text.ts";
+import { finishPending, lockSandbox } from "../../sandbox/acquire.ts";
+import { save } from "../../sandbox/checkpoints/capture.ts";
+import { type SessionRecord, setLabel, updateSession } from "../../store/conversation/sessions.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { type EntryView, type SessionView, viewEntry, viewSession } from "../../views/views.ts";
+import { findEntry } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+import { checkNameFree } from "./establish.ts";
+
+const maxLabelChars = 200;
+
+export const isLabel = (text: string): boolean =>
+  !/^\d*$|[\n\t]/.test(text) && printable(wellFormed(text)) === text && text.length <= maxLabelChars;
+
+/** Gives an entry a name that can stand wherever a REF can. A label that the session already has is moved. */
+export async function labelEntry(
+  runtime: Runtime,
+  session: SessionRecord,
+  ref: string | number,
+  text: string,
+): Promise<EntryView> {
+  const label = wellFormed(text).trim();
+  if (!isLabel(label)) {
+    const message = `A label is one line of up to ${maxLabelChars} characters, and not just a number.`;
+    throw new OffshootError("bad_input", message, "Try one such as 'before-refactor'.");
+  }
+  const entry = await findEntry(runtime, session, ref);
+  await setLabel(runtime.store.db, session.id, label, entry.id);
+  return { ...viewEntry(entry), labels: [label] };
+}
+
+/** Renames a session and its branch. Its folder keeps its path, which shells and editors may have open. */
+export async function renameSession(runtime: Runtime, session: SessionRecord, name: string): Promise<SessionView> {
+  if (name === session.name) return viewSession(runtime, session);
+  await using lock = session.sandboxId ? await lockSandbox(runtime, session.sandboxId) : undefined;
+  const { branch, repository } = lock?.sandbox.main.record ?? {};
+  await checkNameFree(runtime, name, (branch && repository?.gitDir) ?? null);
+  const rename = (tx: Db) => updateSession(tx, session.id, { name });
+  // In a sandbox that is shared, the branch may be named after another session.
+  if (!lock || branch !== branchOf(session.name)) {
+    await rename(runtime.store.db);
+    return viewSession(runtime, session);
+  }
+
+  await save(lock);
+  const from = lock.sandbox.record.checkouts.map(({ branch, published }) => ({ branch, published }));
+  const checkouts = lock.sandbox.record.checkouts.map((checkout) => ({
+    ...checkout,
+    branch: checkout.branch?.replace(branchOf(session.name), () => branchOf(name)) ?? null,
+    published: null,
+  }));
+  await lock.commit({ checkouts, pending: { kind: "rename", from } }, (write) =>
+    runtime.store.transaction(async (tx) => {
+      await rename(tx);
+      await write(tx);
+    }),
+  );
+  crashPoint("rename_recorded");
+  await finishPending(lock);
+  return viewSession(runtime, session);
+}

@@ -1,0 +1,126 @@
+// The files' half of a rewind: a preview, the checks that come before it, and doing it.
+import { existsSync, readdirSync } from "node:fs";
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { type TimeSpan, toBytePath, toText } from "../../core/files.ts";
+import { listSome } from "../../core/text/text.ts";
+import { stopBackgroundCommands } from "../../exec/background.ts";
+import { holdFolder } from "../../runs/leases.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { look, save } from "../../sandbox/checkpoints/capture.ts";
+import { draftOf, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import { replacesLost, storeLostObjects } from "../../sandbox/checkpoints/lost-objects.ts";
+import { restore } from "../../sandbox/checkpoints/restore.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { withCompanions } from "../../sandbox/local/classes.ts";
+import { LocalObjects } from "../../sandbox/local/objects.ts";
+import { processesUsing } from "../../sandbox/system/open-files.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { editWarnings, setEditsAside } from "../history/edits-by-hand.ts";
+import type { Runtime } from "../runtime.ts";
+import { checkConfirmed } from "./consent.ts";
+import { type CheckoutPlan, type FilesRewind, type FilesRewound, leftAlone, planRewind } from "./plan.ts";
+import { checkAlone } from "./shared-sandbox.ts";
+
+export async function previewFiles(runtime: Runtime, rewind: FilesRewind): Promise<FilesRewound> {
+  const objects = await LocalObjects.open(runtime);
+  return (await planRewind(rewind, objects, await look(rewind.sandbox, objects))).result;
+}
+
+/**
+ * Gives the refusals of `rewindFiles` ahead of it, and changes nothing. `mayBeOurs` says that a program which is writing
+ * in the folder may be one that the rewind will stop.
+ */
+export async function checkFiles(
+  runtime: Runtime,
+  rewind: FilesRewind,
+  { mayBeOurs }: { mayBeOurs: boolean },
+): Promise<void> {
+  const { record, folder, hasFolder } = rewind.sandbox;
+  const hasWriters =
+    hasFolder && !mayBeOurs && (await processesUsing(folder)).some(({ writing }) => writing.length > 0);
+  // Nothing else can refuse the rewind of a sandbox's own folder, so that is spared a scan.
+  if (!record.here && !hasWriters) return;
+  const objects = await LocalObjects.open(runtime);
+  const { plans, result } = await planRewind(rewind, objects, await look(rewind.sandbox, objects));
+  if (hasWriters) for (const each of plans) await checkNotInUse(each);
+  checkConfirmed(rewind, result.overwrites);
+}
+
+/** Whether a command that any process of ours started there may still be running. Its record goes when it ends. */
+export const hasCommands = ({ outputFolder }: Sandbox): boolean =>
+  existsSync(outputFolder) && readdirSync(outputFolder).some((name) => name.endsWith(".pid"));
+
+interface RewindSteps {
+  /** The last entry that is kept. */
+  readonly last: Entry | undefined;
+  /** The time that is being taken back. */
+  readonly undone: readonly TimeSpan[];
+  /** It commits together with the files. */
+  switchThread(tx: Db, leftAt: string): Promise<void>;
+}
+
+export async function rewindFiles(
+  runtime: Runtime,
+  rewind: FilesRewind,
+  { last, undone, switchThread }: RewindSteps,
+): Promise<FilesRewound> {
+  const { record, folder } = rewind.sandbox;
+  await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
+  await using lock = await lockSandbox(runtime, record.id);
+  await checkAlone(runtime, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.
+  await stopBackgroundCommands(lock.sandbox);
+  const now = await save(lock);
+  const objects = await LocalObjects.open(runtime);
+  const { plans, result } = await planRewind({ ...rewind, sandbox: lock.sandbox }, objects, now);
+  if (lock.sandbox.hasFolder) for (const each of plans) await checkNotInUse(each);
+  checkConfirmed(rewind, result.overwrites);
+  const deletesLastCopy = plans.some(({ checkout, local }) => replacesLost(objects, filesOf(now, checkout), local));
+  if (deletesLastCopy && lock.sandbox.hasFolder) await storeLostObjects(lock.sandbox, now);
+  const { edits, write: keepEdits } = await setEditsAside(lock, rewind.session);
+  const takenBack = await editWarnings(runtime.store.db, rewind.session, { edits, last, rewound: result });
+
+  const draft = draftOf(
+    now,
+    plans.map(({ files }) => files),
+    { author: "rewind" },
+  );
+  const unwritten = await restore(lock, draft, {
+    scopes: plans.map(({ scope }) => scope),
+    undone,
+    isExact: plans.every(({ isExact }) => isExact),
+    transact: (write) =>
+      runtime.store.transaction(async (tx) => {
+        await keepEdits(tx);
+        await switchThread(tx, now.id);
+        await write(tx);
+      }),
+  });
+  const newlyLeft = unwritten.filter(({ path }) => !result.skipped.includes(toText(path)));
+  const left = new Set(newlyLeft.map(({ path }) => toText(path)));
+  return {
+    ...result,
+    changed: result.changed.filter((path) => !left.has(path)),
+    changedLocal: result.changedLocal.filter((path) => !left.has(path)),
+    skipped: [...result.skipped, ...left],
+    warnings: [...takenBack, ...result.warnings, ...leftAlone(newlyLeft, toText)],
+  };
+}
+
+/** A program would go on writing to a file that has been replaced, and a database would be left torn. */
+async function checkNotInUse({ checkout, local }: CheckoutPlan): Promise<void> {
+  if (local.length === 0) return;
+  const changing = new Set(local.map(({ path }) => path));
+  for (const { command, pid, writing } of await processesUsing(checkout.folder)) {
+    const open = writing.map((path) => toBytePath(path.slice(checkout.folder.length + 1)));
+    const inUse = open.filter((path) => withCompanions(path).some((each) => changing.has(each)));
+    if (inUse.length === 0) continue;
+    const names = listSome(inUse.map(checkout.display));
+    const message = `${command} (process ${pid}) has ${names} open for writing, and the rewind would replace that.`;
+    throw new OffshootError(
+      "busy",
+      `${message} Nothing was changed.`,
+      "Stop that program, then rewind again. Or fork instead.",
+    );
+  }
+}

@@ -1,0 +1,220 @@
+import type { Entry } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { noChanges } from "../../core/file-changes.ts";
+import type { TimeSpan } from "../../core/files.ts";
+import { emptySummary, foldThread, summaryOf } from "../../core/fold.ts";
+import { plural, wellFormed } from "../../core/text/text.ts";
+import { Journal, sessionGone } from "../../loop/journal.ts";
+import { type Audience, consult } from "../../loop/listeners/listeners.ts";
+import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.ts";
+import { stopSession } from "../../runs/prompt.ts";
+import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { since } from "../../sandbox/local/caches.ts";
+import { getIntent } from "../../store/conversation/intents.ts";
+import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { createThread, getThread, leaveThread, readEntries } from "../../store/conversation/threads.ts";
+import { sessionResource } from "../../store/coordination/leases.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { type SessionView, viewSession } from "../../views/views.ts";
+import { audienceOf, cancelledByExtension } from "../extensions.ts";
+import { type Cut, findMoment, type Moment } from "../find.ts";
+import { approximateWarnings } from "../history/approximate.ts";
+import type { Runtime } from "../runtime.ts";
+import type { Consent } from "./consent.ts";
+import { checkFiles, hasCommands, previewFiles, rewindFiles } from "./files.ts";
+import type { FilesRewound } from "./plan.ts";
+import { checkAlone } from "./shared-sandbox.ts";
+
+export interface RewindResult extends FilesRewound {
+  readonly session: SessionView;
+  /** The last entry that the session now has. */
+  readonly seq: number;
+  readonly selectedText?: string;
+}
+
+export interface RewindOptions extends Consent {
+  /** Says what would change, and changes nothing. */
+  readonly dryRun?: boolean;
+}
+
+/** Where a rewind goes: to a moment, on a new thread; or back onto the thread that the last rewind left. */
+type Destination = Moment & { readonly threadId?: string };
+
+/** Takes the conversation and the files back together. What it leaves is saved first, and stays for `undo` and for forks. */
+export async function rewindSession(
+  runtime: Runtime,
+  stale: SessionRecord,
+  to: Cut | "undo",
+  { dryRun = false, force, confirmed }: RewindOptions = {},
+): Promise<RewindResult> {
+  const planned = await destinationOf(runtime, stale, to);
+  await checkAlone(runtime, stale, planned.checkpointId);
+  const { status } = await viewSession(runtime, stale);
+  const isOpen = status === "interrupted" || status === "waiting";
+  const audience = dryRun ? undefined : await audienceOf(runtime, stale);
+  const isHeard = audience !== undefined && audience.listenersAt("session_before_rewind").length > 0;
+  // Refusals come before extensions are asked, and their veto comes before anything is stopped.
+  if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, isHeard });
+  const summary = isHeard ? await consultExtensions(runtime, audience, stale, planned) : undefined;
+  // A run that is open must not be left so on a thread that nobody will advance.
+  if (!dryRun && isOpen) {
+    for (const text of (await stopSession(runtime, stale)).cancelled)
+      runtime.notify(`A queued prompt was cancelled: ${text}`);
+  }
+  await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);
+  const session = await getSession(runtime.store.db, { id: stale.id });
+  if (!session) throw sessionGone();
+  const destination = await destinationOf(runtime, session, to);
+  const later =
+    to === "undo" ? [] : await readEntries(runtime.store.db, session.threadId, { after: destination.last?.seq ?? 0 });
+
+  const switchThread = async (tx: Db, leftAt: string | null) => {
+    await lease?.fence(tx);
+    const threadId = destination.threadId ?? (await createThread(tx, session.id, destination.last));
+    const entries = destination.threadId ? await readEntries(tx, threadId) : [];
+    const { usage } = session.summary;
+    const summary = destination.threadId ? summaryOf(foldThread(threadId, entries), usage) : { ...emptySummary, usage };
+    await leaveThread(tx, session.threadId, leftAt);
+    await updateSession(tx, session.id, { threadId, previousThreadId: session.threadId, summary });
+  };
+  let files: FilesRewound = { ...noChanges, skipped: [], warnings: [], overwrites: [] };
+  const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
+  if (sandbox && destination.checkpointId) {
+    const target = await loadTarget(session, sandbox, destination.checkpointId);
+    const hasCutOffCall =
+      dryRun && status === "interrupted" && sandbox.record.here && (await wasCutOff(runtime, session));
+    const rewind = { session, sandbox, target, force, confirmed, hasCutOffCall };
+    const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
+    files = dryRun
+      ? await previewFiles(runtime, rewind)
+      : await rewindFiles(runtime, rewind, { last: destination.last, undone, switchThread });
+  } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
+
+  if (lease && summary) {
+    const note = {
+      kind: "note",
+      runId: null,
+      text: `This conversation was rewound. What was tried:\n${wellFormed(summary)}`,
+    } as const;
+    await (await Journal.open(runtime.store, session.id, lease)).append([note]);
+  }
+
+  const { last, selectedText, elsewhere } = destination;
+  const moved = elsewhere
+    ? [`That entry had another sandbox, so the files are those that ${session.name} began with.`]
+    : [];
+  const approximate = to !== "undo" && "at" in to ? await approximateWarnings(runtime.store.db, last) : [];
+  const view = await viewSession(runtime, session);
+  return {
+    session: view,
+    ...files,
+    warnings: [...moved, ...approximate, ...files.warnings, ...commandWarnings(later)],
+    seq: last?.seq ?? 0,
+    selectedText,
+  };
+}
+
+/**
+ * The rewind checks all this itself, under its locks. But by then it has asked extensions, and stopped the run and its
+ * commands. Where there are none of those, nothing is checked twice.
+ */
+async function refuseEarly(
+  runtime: Runtime,
+  session: SessionRecord,
+  { checkpointId }: Destination,
+  consent: Consent,
+  { isOpen, isHeard }: { isOpen: boolean; isHeard: boolean },
+): Promise<void> {
+  if (!isOpen) await checkNotHeld(runtime, session);
+  if (!session.sandboxId || !checkpointId) return;
+  const sandbox = await openSandbox(runtime, session.sandboxId);
+  const { here } = sandbox.record;
+  if (!isOpen && !isHeard && !(here && hasCommands(sandbox))) return;
+
+  // An outside agent that waits for an answer is still alive, and holds the session until it is stopped.
+  const isHeld = (await runtime.store.leases.holderOf(sessionResource(session.id))) !== undefined;
+  if (here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
+  const target = await loadTarget(session, sandbox, checkpointId);
+  const hasCutOffCall = here && isOpen && !isHeld && (await wasCutOff(runtime, session));
+  await checkFiles(
+    runtime,
+    { session, sandbox, target, ...consent, hasCutOffCall },
+    { mayBeOurs: isHeld || hasCommands(sandbox) },
+  );
+}
+
+async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
+  const target = await loadCheckpoint(sandbox, checkpointId);
+  // The folder could not be written at that entry, so it has no files to go back to.
+  if (sandbox.record.written && target.checkouts.some(({ state }) => state.fresh)) throw noFilesThen(session);
+  return target;
+}
+
+/** Whether a call that may change files was started and has no result. */
+async function wasCutOff({ store: { db } }: Runtime, { threadId }: SessionRecord): Promise<boolean> {
+  for (const { key } of foldThread(threadId, await readEntries(db, threadId)).openCalls)
+    if ((await getIntent(db, key))?.checkpointId) return true;
+  return false;
+}
+
+/** Gives the summary that one of them wants the model to have. */
+async function consultExtensions(
+  runtime: Runtime,
+  audience: Audience,
+  session: SessionRecord,
+  { last, threadId }: Destination,
+) {
+  const { db } = runtime.store;
+  const kept = new Set(last ? (await readEntries(db, last.threadId, { upTo: last.seq })).map(({ id }) => id) : []);
+  const entries = (await readEntries(db, session.threadId)).filter(({ id }) => !kept.has(id));
+  const { cancelled, summary } = await consult(audience, "session_before_rewind", {
+    entryId: last?.id,
+    undo: threadId !== undefined,
+    entries,
+  });
+  if (cancelled) throw cancelledByExtension("rewind");
+  return summary;
+}
+
+async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut | "undo"): Promise<Destination> {
+  if (to !== "undo") return findMoment(runtime, session, to);
+  const { db } = runtime.store;
+  const threadId = session.previousThreadId;
+  if (!threadId) {
+    const hint = `Go back with 'offshoot rewind ${session.name} --to REF'.`;
+    throw new OffshootError("refused", `${session.name} has not been rewound, so there is nothing to undo.`, hint);
+  }
+  const [last] = await readEntries(db, threadId, { last: 1 });
+  return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };
+}
+
+const noFilesThen = ({ name }: SessionRecord) =>
+  new OffshootError(
+    "refused",
+    `${name} had no folder yet at that entry.`,
+    `Fork instead: offshoot fork ${name} --at REF`,
+  );
+
+/**
+ * When the session's commands ran. In the user's own folder, what was written at other times is theirs. The result of a
+ * question, or of a call that a crash cut off, can come days later, so it says nothing of when a cache was written.
+ */
+const callTimes = (entries: readonly Entry[]): TimeSpan[] =>
+  entries.flatMap((entry, index) =>
+    entry.kind === "tool_result" && shellTools.test(entry.tool) && ["ok", "error"].includes(entry.status)
+      ? [[entries[index - 1]?.createdAt ?? entry.createdAt, entry.createdAt] as const]
+      : [],
+  );
+
+/** Ours, and what outside agents call theirs. `execute` stands for one that gives only its kind. */
+const shellTools = /^(bash|shell|exec_command|execute)$/i;
+
+function commandWarnings(later: readonly Entry[]): string[] {
+  const count = later.filter(
+    (entry) => entry.kind === "tool_result" && shellTools.test(entry.tool) && entry.status !== "not_run",
+  ).length;
+  return count > 0
+    ? [`${plural(count, "command")} ran since then. Anything done outside the sandbox is not taken back.`]
+    : [];
+}

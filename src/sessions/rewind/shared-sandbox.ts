@@ -1,0 +1,54 @@
+import { OffshootError } from "../../core/errors.ts";
+import { hasChanges } from "../../core/file-changes.ts";
+import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { readEntries, threadsOf } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { readCheckpointChain } from "../../store/files/checkpoints.ts";
+import { currentCheckpointId } from "../../store/files/sandboxes.ts";
+import type { Runtime } from "../runtime.ts";
+
+/** In a sandbox that is shared, a rewind would take back the others' work too. That of its own subagents is its own. */
+export async function checkAlone(
+  { store: { db } }: Runtime,
+  session: SessionRecord,
+  checkpointId: string | null,
+): Promise<void> {
+  const { sandboxId } = session;
+  const sharing = sandboxId ? await listSessions(db, { sandboxId }) : [];
+  if (!sandboxId || !checkpointId || sharing.length === 1) return;
+  const parents = new Map(sharing.map(({ id, parent }) => [id, parent?.sessionId]));
+  const isOurs = (id: string | undefined): boolean =>
+    id !== undefined && (id === session.id || isOurs(parents.get(id)));
+  const chain = (await readCheckpointChain(db, await currentCheckpointId(db, sandboxId))).map(({ id }) => id);
+  const later = new Set(chain.slice(chain.indexOf(checkpointId) + 1));
+
+  for (const other of sharing.filter(({ id }) => !isOurs(id))) {
+    // A run that is open may have changed files that no result of its own names yet.
+    const isOpen = other.summary.phase === "open";
+    if (!isOpen && !(await hasChangedFiles(db, other, checkpointId, later))) continue;
+    const message = isOpen
+      ? `${other.name} is running, and shares these files.`
+      : `${other.name} shares these files, and has changed them since then.`;
+    throw new OffshootError(
+      isOpen ? "busy" : "refused",
+      message,
+      `Fork instead: offshoot fork ${session.name} --at REF`,
+    );
+  }
+}
+
+/** With a tool; or by a rewind, which took back work that the checkpoint `since` holds. */
+async function hasChangedFiles(db: Db, session: SessionRecord, since: string, later: ReadonlySet<string>) {
+  const kept = await readEntries(db, session.threadId);
+  const keptIds = new Set(kept.map(({ id }) => id));
+  for (const thread of await threadsOf(db, session.id)) {
+    const left = thread.leftCheckpointId;
+    const wasLeftSince = left !== null && (left === since || later.has(left));
+    for (const entry of await readEntries(db, thread.id, { after: thread.forkSeq })) {
+      if (entry.kind !== "tool_result" || !hasChanges(entry)) continue;
+      const isLater = later.has(entry.checkpointId ?? "");
+      if (keptIds.has(entry.id) ? isLater : wasLeftSince && !isLater) return true;
+    }
+  }
+  return false;
+}
