@@ -15,10 +15,10 @@ const backups: FileKind = { noun: "backup", recognizes: isCopyOfStore };
 
 /** Copies the store as of one moment, while others go on writing to it. An earlier `file` stays until the copy is whole. */
 export async function backUp(runtime: Runtime, file: string): Promise<Backup> {
-  const { store, env, cwd } = runtime;
-  const path = resolve(cwd, file);
+  const { store, caller } = runtime;
+  const path = resolve(caller.cwd, file);
   await writeWhole(runtime, path, backups, async (temporary) => {
-    await copyStore(store, env, temporary);
+    await copyStore(store, caller.env, temporary);
     crashPoint("backup_written");
   });
   return { path, format: store.dialect, bytes: statSync(path).size };

@@ -64,7 +64,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
     if (dryRun) continue;
     const input = unused.map((ref) => `delete ${ref}\n`).join("");
     if (repository.gitDir && input)
-      await Git.in(repository.gitDir, runtime.env).run(["update-ref", "--stdin"], { input });
+      await Git.in(repository.gitDir, runtime.caller.env).run(["update-ref", "--stdin"], { input });
     if (!(await hasCheckouts(db, repository.id)))
       for (const folderOf of [poolFolder, mirrorFolder]) removeFolder(folderOf(runtime.home, repository.id));
     else if (pending) await prunePool(runtime, repository.id, nestedCommits, cutoff);
@@ -126,7 +126,7 @@ async function finishRemovals(runtime: Runtime): Promise<void> {
   }
 }
 
-async function pinsIn({ env }: Runtime, repository: Repository): Promise<string[]> {
+async function pinsIn({ caller }: Runtime, repository: Repository): Promise<string[]> {
   const list = ["for-each-ref", "--format=%(refname)", pinPrefix(repository)];
-  return (repository.gitDir && (await Git.in(repository.gitDir, env).maybe(list))?.split("\n")) || [];
+  return (repository.gitDir && (await Git.in(repository.gitDir, caller.env).maybe(list))?.split("\n")) || [];
 }

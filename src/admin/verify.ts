@@ -65,7 +65,7 @@ async function verifyPins(runtime: Runtime, wanted: ReadonlyMap<string, Readonly
 }
 
 async function faultInPins(
-  { env }: Runtime,
+  { caller }: Runtime,
   repository: Repository,
   commits: readonly string[],
 ): Promise<Omit<Finding, "name"> | undefined> {
@@ -74,7 +74,7 @@ async function faultInPins(
     const hint = "If it has moved, run 'offshoot list' inside it. If it is on another machine, verify there too.";
     return { status: "warning", message: `${path} is not there, so its sessions' commits were not checked`, hint };
   }
-  const git = Git.in(gitDir, env);
+  const git = Git.in(gitDir, caller.env);
   // Unlike a look at the commits themselves, this reaches their files. Of a partial clone it fetches nothing.
   const walk = ["rev-list", "--objects", "--no-walk", "--quiet", "--missing=allow-promisor", "--stdin"];
   const { code, stderr } = await git.run(walk, { input: `${commits.join("\n")}\n`, allow: "any" });

@@ -4,13 +4,14 @@ import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { SessionEvent } from "../library/events.ts";
 import { type Extensions, noExtensions, type Subject } from "../loop/listeners/listeners.ts";
-import { openRuntime, type Runtime, type RuntimeOptions } from "../sessions/runtime.ts";
+import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Additions, ExtensionsInForce } from "./extensions/in-force.ts";
 import { extensionFolders } from "./extensions/load.ts";
 import { offersOf } from "./extensions/offers.ts";
+import { openRuntime, type RuntimeOptions } from "./open-runtime.ts";
 
 /** The life of one `open()`: it admits work until it is closed, and closing waits for all that it admitted. */
 export class Scope {
@@ -79,7 +80,7 @@ export class Scope {
     const running = import("../library/runs.ts").then(({ watchInput }) => watchInput(this, session, row, { signal }));
     return this.track(running).then(
       () => {},
-      (error: unknown) => this.runtime.notify(toFailure(error).message),
+      (error: unknown) => this.runtime.caller.notify(toFailure(error).message),
     );
   }
 

@@ -1,7 +1,8 @@
+import type { RuntimeOptions } from "../app/open-runtime.ts";
 import type { Scope } from "../app/scope.ts";
 import { type Failure, OffshootError } from "../core/errors.ts";
 import { printable } from "../core/text/text.ts";
-import type { Runtime, RuntimeOptions } from "../sessions/runtime.ts";
+import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { Screen } from "./print/screen.ts";
 

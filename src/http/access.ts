@@ -11,9 +11,9 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { HttpError } from "./errors.ts";
 
 /** `OFFSHOOT_TOKEN`, or one that is kept in the home, so that a restart signs nobody out. */
-export function tokenOf({ env, home }: Pick<Runtime, "env" | "home">): string {
+export function tokenOf({ home, caller }: Pick<Runtime, "caller" | "home">): string {
   const path = join(home, "token");
-  const given = env.OFFSHOOT_TOKEN?.trim();
+  const given = caller.env.OFFSHOOT_TOKEN?.trim();
   const token = given || keptToken(path);
   if (/^[\x21-\x7e]+$/.test(token)) return token;
   const message = `${given ? "OFFSHOOT_TOKEN" : path} is empty, or holds a space or a character that is not ASCII.`;

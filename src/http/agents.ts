@@ -79,8 +79,8 @@ export class Agents {
   }
 
   /** All but the uploaded ones. */
-  async list({ home, env }: Runtime, repository?: string): Promise<AgentSpec[]> {
-    const usual = (await listAgents({ home, repository }, env)).agents.map(({ spec }) => spec);
+  async list({ home, caller }: Runtime, repository?: string): Promise<AgentSpec[]> {
+    const usual = (await listAgents({ home, repository }, caller.env)).agents.map(({ spec }) => spec);
     return [
       ...[...this.#given.values()].map(({ spec }) => spec),
       ...usual.filter(({ name }) => !this.#given.has(name)),

@@ -1,7 +1,9 @@
 // The way of every request: access, its route or the board, an error's reply, and a line in the log.
+
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { shareEventLoop } from "../core/async/give-way.ts";
+import { withCaller } from "../core/caller.ts";
 import { OffshootError } from "../core/errors.ts";
 import { clip, wellFormed } from "../core/text/text.ts";
 import type { Access } from "./access.ts";
@@ -88,14 +90,14 @@ async function answer(route: Route, context: Context<Env>, server: Server): Prom
   // Not every reply has a place for them, so they are logged too.
   function notify(text: string): void {
     warnings.push(text);
-    runtime.notify(text);
+    runtime.caller.notify(text);
   }
   const reply = await route.handle({
     params: Object.fromEntries(Object.entries(req.param() as object).map(([key, value]) => [key, wellFormed(value)])),
     query: route.query && checked(route.query, req.query(), "The query"),
     ...{ upload: undefined, ...(await readBody(req.raw, route)) },
     ...{ request: req.raw, server, warnings },
-    runtime: { ...runtime, notify },
+    runtime: withCaller(runtime, { notify }),
     seeThrough: (session, row) => server.runs.seeThrough(session, row),
     hangUp: () => context.env.outgoing.destroy(),
   });

@@ -1,3 +1,4 @@
+import { withCaller } from "../core/caller.ts";
 import { toFailure } from "../core/errors.ts";
 import { findRace, interruptedRaces } from "../explore/race/find.ts";
 import { holdRace, mergeEntrant } from "../explore/race/finish.ts";
@@ -25,7 +26,7 @@ export const raceRoutes = [
     reply: wire.NewRace,
     async handle({ runtime, server, body, warnings }) {
       const { prompt, session_id, workspace, at, before, base, entrants, count, check, merge, name } = body;
-      const where = workspace === undefined ? runtime : { ...runtime, cwd: workspaceAt(workspace) };
+      const where = workspace === undefined ? runtime : withCaller(runtime, { cwd: workspaceAt(workspace) });
       const start = async () =>
         startRace(where, {
           ...{ prompt, base, count, check, merge, name },
@@ -99,7 +100,7 @@ function giveUp(server: Server, raceId: string, error: unknown): void {
   const { code, message } = toFailure(error);
   if (code === "busy") return; // Another process has taken it up first.
   givenUp.set(server, (givenUp.get(server) ?? new Set<string>()).add(raceId));
-  server.scope.runtime.notify(`A race cannot go on: ${message}`);
+  server.scope.runtime.caller.notify(`A race cannot go on: ${message}`);
 }
 
 function runInBackground(server: Server, held: HeldRace): void {

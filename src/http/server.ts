@@ -4,11 +4,11 @@ import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
+import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { Scope } from "../app/scope.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { shutDownAfterCrashes } from "../sessions/lifecycle/after-crash.ts";
-import type { RuntimeOptions } from "../sessions/runtime.ts";
 import { serverResource } from "../store/coordination/served-runs.ts";
 import { automate } from "../tasks/automation.ts";
 import { Access, bracketed, tokenOf } from "./access.ts";
@@ -121,7 +121,7 @@ async function takeUp(server: Server): Promise<void> {
 async function keepTakingUp(server: Server): Promise<void> {
   const { scope, stopping } = server;
   while (await sleep(takeUpEveryMs, true, { signal: stopping }).catch(() => false))
-    await scope.run(() => takeUp(server)).catch((error) => scope.runtime.notify(toFailure(error).message));
+    await scope.run(() => takeUp(server)).catch((error) => scope.runtime.caller.notify(toFailure(error).message));
 }
 
 async function listen(listener: NodeServer, port: number, host: string): Promise<number> {

@@ -88,7 +88,7 @@ export async function seeRaceThrough(scope: Scope, holding: HeldRace, { signal, 
       if (!onProgress) return;
       telling = telling
         .then(async () => onProgress(await viewRace(runtime, holding.race)))
-        .catch((error: unknown) => runtime.notify(`onProgress threw: ${messageOf(error)}`));
+        .catch((error: unknown) => runtime.caller.notify(`onProgress threw: ${messageOf(error)}`));
     },
   };
   return await finishRace(runtime, holding, watch).finally(() => telling);

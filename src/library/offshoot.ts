@@ -4,9 +4,11 @@ import type { Backup } from "../admin/backup.ts";
 import { diagnose, type Finding } from "../admin/doctor.ts";
 import { type Collected, collectGarbage } from "../admin/gc.ts";
 import { listAgents } from "../agents/find.ts";
+import { settingsPlaces } from "../agents/settings-places.ts";
 import { trust } from "../agents/trust.ts";
 import type { Extension, Ui } from "../app/extensions/types.ts";
 import { bindScope, Scope } from "../app/scope.ts";
+import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
@@ -19,7 +21,7 @@ import { type Composition, composeSession } from "../sessions/lifecycle/modes.ts
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { type Removed, removeSessions } from "../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../sessions/removal/undo.ts";
-import { type Runtime, settingsPlaces } from "../sessions/runtime.ts";
+import type { Runtime } from "../sessions/runtime.ts";
 import { listRaces } from "../store/conversation/races.ts";
 import type { FoundTranscript } from "../transcripts/discover.ts";
 import type { SessionView } from "../views/views.ts";
@@ -106,14 +108,16 @@ export class Offshoot implements AsyncDisposable {
     return this.#in(repo, async (runtime) => {
       const { importSession } = await import("../transcripts/import.ts");
       const options = { ...(await choicesOf(runtime, choices)), name, here };
-      const { session } = await importSession(runtime, resolve(this.#scope.runtime.cwd, String(file)), options);
+      const { session } = await importSession(runtime, resolve(this.#scope.runtime.caller.cwd, String(file)), options);
       return new Session(this.#scope, session);
     });
   }
 
   /** The transcripts that pi, Claude Code, Codex and OpenCode have for a repository, newest first. */
   findTranscripts({ repo }: { readonly repo?: string } = {}): Promise<FoundTranscript[]> {
-    return this.#in(repo, async (runtime) => (await import("../transcripts/discover.ts")).findTranscripts(runtime));
+    return this.#in(repo, async (runtime) =>
+      (await import("../transcripts/discover.ts")).findTranscripts(runtime.caller),
+    );
   }
 
   /** By its name or its id. */
@@ -165,8 +169,8 @@ export class Offshoot implements AsyncDisposable {
   listAgents({ repo }: { readonly repo?: string } = {}): Promise<AgentSummary[]> {
     return this.#in(repo, async (runtime) => {
       const { agents } = await listAgents(
-        repo === undefined ? { home: runtime.home } : await settingsPlaces(runtime),
-        runtime.env,
+        repo === undefined ? { home: runtime.home } : await settingsPlaces(runtime.caller),
+        runtime.caller.env,
       );
       const inCode = [...runtime.agents.values()].map(({ name, description }) => ({
         name,
@@ -186,7 +190,7 @@ export class Offshoot implements AsyncDisposable {
   trust(repo: string): Promise<readonly string[]> {
     return this.#in(
       repo,
-      async (runtime) => (await trust(runtime.home, (await settingsPlaces(runtime)).repository)).files,
+      async (runtime) => (await trust(runtime.home, (await settingsPlaces(runtime.caller)).repository)).files,
     );
   }
 
@@ -212,7 +216,7 @@ export class Offshoot implements AsyncDisposable {
 
   /** With `verify`, it also reads the whole store. */
   doctor(options: { readonly verify?: boolean } = {}): Promise<Finding[]> {
-    return this.#scope.run(({ env, cwd }) => diagnose({ env, cwd }, options));
+    return this.#scope.run(({ caller }) => diagnose({ env: caller.env, cwd: caller.cwd }, options));
   }
 
   /** Copies the whole store to a file, even while it is in use. */
@@ -231,7 +235,7 @@ export class Offshoot implements AsyncDisposable {
 
   #in<Value>(repo: string | undefined, work: (runtime: Runtime) => Promise<Value>): Promise<Value> {
     return this.#scope.run(async (runtime) =>
-      work(repo === undefined ? runtime : { ...runtime, cwd: folderAt(runtime, repo) }),
+      work(repo === undefined ? runtime : withCaller(runtime, { cwd: folderAt(runtime, repo) })),
     );
   }
 }
@@ -273,8 +277,8 @@ function extensionsFrom(given: OpenOptions["extensions"] = []): (Extension | str
   return given.map((each) => (typeof each === "string" ? resolve(each) : each));
 }
 
-function folderAt({ cwd }: Runtime, path: string): string {
-  const folder = resolve(cwd, String(path));
+function folderAt({ caller }: Runtime, path: string): string {
+  const folder = resolve(caller.cwd, String(path));
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(folder);
   throw new OffshootError("not_found", `There is no folder ${folder}.`, "Pass the path of a git repository as repo.");
 }

@@ -38,7 +38,7 @@ export async function choicesOf(
   if (thinking !== undefined) checkOneOf("thinking", thinking, thinkingLevels);
   const name = typeof agent === "object" ? agent?.name : agent;
   demand(agent === undefined || typeof name === "string", "That is not an agent.", "Pass an agent's name.");
-  const adopted = model === undefined ? undefined : await adoptModel(model, runtime.env);
+  const adopted = model === undefined ? undefined : await adoptModel(model, runtime.caller.env);
   return {
     agent: name,
     model: typeof adopted === "object" ? registerModel(runtime, adopted) : adopted,

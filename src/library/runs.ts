@@ -60,7 +60,7 @@ export async function watchRun(
     .finally(() => scope.signal.removeEventListener("abort", abort));
   try {
     const early = await Promise.race([whole, overtaken]);
-    if (!early) whole.catch((error: unknown) => runtime.notify(toFailure(error).message));
+    if (!early) whole.catch((error: unknown) => runtime.caller.notify(toFailure(error).message));
     const result = await withOutput(early ?? (await resultOf(runtime, session, runId)), output);
     scope.events.emit(session.id, { type: "result", result });
     return result;

@@ -126,7 +126,7 @@ export class Session {
       // Someone must see it through, should the holder be just leaving.
       this.#scope
         .track(watchInput(this.#scope, session, row, { isGuest: true }))
-        .catch((error: unknown) => runtime.notify(toFailure(error).message));
+        .catch((error: unknown) => runtime.caller.notify(toFailure(error).message));
       return { runId: row.runId };
     });
   }
@@ -350,5 +350,6 @@ export class Session {
 async function shutDownIfIdle(runtime: Runtime, session: SessionRecord): Promise<void> {
   if (session.closing || (session.settings.shutdown ?? "keep") === "keep") return;
   await using lease = await runtime.store.leases.tryAcquire(sessionResource(session.id));
-  if (lease) await shutDown(runtime, session).catch((error: unknown) => runtime.notify(toFailure(error).message));
+  if (lease)
+    await shutDown(runtime, session).catch((error: unknown) => runtime.caller.notify(toFailure(error).message));
 }

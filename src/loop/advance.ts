@@ -86,7 +86,8 @@ export async function advance(
     } catch (error) {
       if (isLetGo(letGo)) throw letGo?.reason;
       if (isUnrecordable(error) || step.kind === "close") throw error;
-      if (host.env.OFFSHOOT_DEBUG === "1" && error instanceof Error) host.notify(error.stack ?? error.message);
+      if (host.caller.env.OFFSHOOT_DEBUG === "1" && error instanceof Error)
+        host.caller.notify(error.stack ?? error.message);
       await earlyReply?.discard(context);
       // A stop outranks a failure, even one that came before the stop was felt.
       if (step.kind === "stop" || !(await stops.isStopping())) await failRun(context, step, toFailure(error));

@@ -45,7 +45,7 @@ export class EarlyReply implements Disposable {
 
   /** Call it as a checkpoint starts, and dispose of what it gives once `result` has committed with that, or failed to. */
   duringCheckpoint(context: StepContext, sandbox: Sandbox, result: ToolResultBody): Disposable | undefined {
-    const mode = context.host.env.OFFSHOOT_OVERLAP;
+    const mode = context.host.caller.env.OFFSHOOT_OVERLAP;
     // The checkpoint may find a new `.env`, whose values must be masked before the result is sent.
     if (mode === "off" || mayHoldSecret(result.text)) return undefined;
     const startedAt = performance.now();

@@ -9,8 +9,6 @@ import type { Extensions, Subject } from "./listeners/listeners.ts";
 
 /** What the loop needs from the process that it runs in. */
 export interface RunHost extends SandboxHost {
-  /** A real, absolute path. */
-  readonly cwd: string;
   /** The agents that are defined in code, by name. */
   readonly agents: ReadonlyMap<string, Agent>;
   /** Models that were given as objects in place of an agent's own, by id. */

@@ -96,7 +96,7 @@ async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undef
   const all = [...skills];
   for (const checkout of sandbox.checkouts) {
     const found = await skillsIn(checkout, filesOf(await loadCheckpoint(sandbox), checkout));
-    for (const problem of found.problems) sandbox.host.notify(problem);
+    for (const problem of found.problems) sandbox.host.caller.notify(problem);
     all.push(...found.skills.filter(({ name }) => !all.some((earlier) => earlier.name === name)));
   }
   return all;
@@ -106,8 +106,8 @@ async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undef
 async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | undefined, signal: AbortSignal) {
   const needsFolder = sandbox && Object.values(mcp).some((server) => "command" in server);
   const ready = needsFolder ? await readySandbox(host, sandbox.record.id, signal) : undefined;
-  const env = { ...host.env, ...(ready && (await redirectedVariables(ready))) };
-  const [cwd, notify] = [ready?.folder ?? host.cwd, host.notify];
+  const env = { ...host.caller.env, ...(ready && (await redirectedVariables(ready))) };
+  const [cwd, notify] = [ready?.folder ?? host.caller.cwd, host.caller.notify];
   return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => patientFetch(proxyFor(url, env)) });
 }
 

@@ -19,5 +19,5 @@ export async function ownEnvironment(host: RunHost, { agent, model }: Settings):
     const message = `The agent '${agent.name}' has a server and a key of its own, which this store does not hold.`;
     throw new OffshootError("model_unavailable", message, "Give the session another agent, with --agent.");
   }
-  return model.startsWith(`${endpoint.provider}/`) ? environmentFor(endpoint, host.env) : undefined;
+  return model.startsWith(`${endpoint.provider}/`) ? environmentFor(endpoint, host.caller.env) : undefined;
 }

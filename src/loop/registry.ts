@@ -40,7 +40,7 @@ export async function modelOf(host: RunHost, settings: Settings, extensions: Ext
   const given = host.models.get(id) ?? (await extensions.modelFor(id));
   return (
     given ??
-    resolveModel(id, host.env).catch((error: unknown) => {
+    resolveModel(id, host.caller.env).catch((error: unknown) => {
       if (!agent.inCode || !(error instanceof OffshootError)) throw error;
       const hint = `If it was given as an object, pass that again as model. Otherwise: ${error.hint}`;
       throw new OffshootError(error.code, error.message, hint, { cause: error });

@@ -74,7 +74,7 @@ export class RunKit implements AsyncDisposable {
       // The hook goes first, so that a guard sees the arguments that the call will really have.
       return [...(hook ? [hook] : []), ...theirs];
     };
-    this.#audience = { listenersAt, signal, notify: host.notify };
+    this.#audience = { listenersAt, signal, notify: host.caller.notify };
     const context: StepContext = {
       ...{ host, journal, signal, audience: this.#audience },
       emit: (event) => this.#emit(event),

@@ -16,5 +16,5 @@ async function startHere(scope: Scope, task: TaskRecord): Promise<void> {
   const started = !scope.signal.aborted && (await startNext(scope.runtime, task.id));
   if (!started) return;
   const following = scope.seeThrough(started.session, started.row).then(() => startHere(scope, task));
-  scope.track(following).catch((error: Error) => scope.runtime.notify(error.message));
+  scope.track(following).catch((error: Error) => scope.runtime.caller.notify(error.message));
 }

@@ -1,5 +1,6 @@
 // One client's dealings with Offshoot: its store and its seat, and the order of its calls.
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
+import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { Scope } from "../app/scope.ts";
 import type { Attachment } from "../core/entries.ts";
 import { toFailure } from "../core/errors.ts";
@@ -7,7 +8,6 @@ import { fromOffshoot } from "../core/repair/wording.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { ServerChoices } from "../sessions/clients/claim.ts";
 import { Seat } from "../sessions/clients/seat.ts";
-import type { RuntimeOptions } from "../sessions/runtime.ts";
 import { readBlob } from "../store/files/blobs.ts";
 import type { McpContext, McpReply, McpTool } from "./tool.ts";
 import { cannotWork, instructions, refusal, whereaboutsOf } from "./wording.ts";

@@ -8,9 +8,9 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { clip, titleOf, wellFormed } from "../core/text/text.ts";
 import { version } from "../package.ts";
-import type { RuntimeOptions } from "../sessions/runtime.ts";
 import { boardTools } from "./board.ts";
 import { Desk, type ServerOptions } from "./desk.ts";
 import { reportProgress } from "./progress.ts";

@@ -7,7 +7,6 @@ import { wellFormed } from "../core/text/text.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../sandbox/users.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { checkResource } from "../store/conversation/races.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
@@ -15,6 +14,7 @@ import { getEntry, lastEntry, readEntries } from "../store/conversation/threads.
 import { sessionResource } from "../store/coordination/leases.ts";
 import type { Db } from "../store/db/schema.ts";
 import { type RunResult, resultOf, viewSession } from "../views/views.ts";
+import type { EngineHost } from "./engines/engine.ts";
 import { drive, follow, type Watch } from "./engines/engine.ts";
 import { accept, acceptAnswer, acceptPrompt } from "./input/accept.ts";
 import { type PromptOptions, prepareMessage } from "./input/message.ts";
@@ -27,7 +27,7 @@ const stopWaitMs = 30_000;
 
 /** Accepts the session's next prompt. It is durable when this returns; `runToEnd` sees it through. */
 export async function sendPrompt(
-  runtime: Runtime,
+  runtime: EngineHost,
   session: SessionRecord,
   prompt: PromptOptions & Choices & { readonly steer?: boolean },
   /** Writes what must commit with it. */
@@ -55,7 +55,7 @@ export async function sendPrompt(
 }
 
 /** The agent of an MCP client is not ours to start, so all that can be done is to leave it a message. */
-async function sendToClient(runtime: Runtime, session: SessionRecord, prompt: PromptOptions & { steer?: boolean }) {
+async function sendToClient(runtime: EngineHost, session: SessionRecord, prompt: PromptOptions & { steer?: boolean }) {
   const { name, settings } = session;
   if (!prompt.steer)
     await checkNotClaimed(
@@ -64,13 +64,13 @@ async function sendToClient(runtime: Runtime, session: SessionRecord, prompt: Pr
       `Leave its agent a message with --steer, or run a model on a copy: offshoot fork ${name} "…"`,
     );
   const message = await prepareMessage(runtime, prompt, settings.agent);
-  runtime.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
+  runtime.caller.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
   return runtime.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));
 }
 
 /** Sees accepted input through to the end of its run, whichever process advances it. */
 export async function runToEnd(
-  runtime: Runtime,
+  runtime: EngineHost,
   session: SessionRecord,
   row: InboxRow,
   watch: Watch = {},
@@ -97,7 +97,7 @@ export async function runToEnd(
 
 /** Goes on with an interrupted run. With nothing to resume, the result is the last run's. */
 export async function resumeSession(
-  runtime: Runtime,
+  runtime: EngineHost,
   stale: SessionRecord,
   options: Watch & Choices = {},
 ): Promise<RunResult> {
@@ -123,7 +123,7 @@ export async function resumeSession(
 
 /** Stops the session's run from any process, and waits until it has. Returns the queued prompts that it cancelled. */
 export async function stopSession(
-  runtime: Runtime,
+  runtime: EngineHost,
   session: SessionRecord,
 ): Promise<{ stopped: boolean; cancelled: readonly string[] }> {
   const { db } = runtime.store;
@@ -150,7 +150,7 @@ export type Answer = { readonly kind: "approve" } | { readonly kind: "deny" | "a
 
 /** Accepts a person's word on what the session waits for. `runToEnd` then goes on with the run. */
 export async function sendAnswer(
-  runtime: Runtime,
+  runtime: EngineHost,
   session: SessionRecord,
   answer: Answer,
   questionId?: string,
@@ -187,11 +187,11 @@ export async function sendAnswer(
   return runtime.store.transaction((tx) => acceptAnswer(tx, session, question.runId ?? newId(), input));
 }
 
-const sandboxOf = async (runtime: Runtime, { sandboxId }: SessionRecord): Promise<Sandbox | undefined> =>
+const sandboxOf = async (runtime: EngineHost, { sandboxId }: SessionRecord): Promise<Sandbox | undefined> =>
   sandboxId ? openSandbox(runtime, sandboxId) : undefined;
 
 /** Refuses what would only fail once it was stored. Returns whether a live process holds the session. */
-async function checkCanGoOn(runtime: Runtime, session: SessionRecord, maxCostUsd?: number): Promise<boolean> {
+async function checkCanGoOn(runtime: EngineHost, session: SessionRecord, maxCostUsd?: number): Promise<boolean> {
   await checkRunnable(runtime, session.settings, { maxCostUsd, session });
   const sandbox = await sandboxOf(runtime, session);
   if (sandbox) await loadCheckpoint(sandbox); // It needs the repository, which may be gone.

@@ -1,8 +1,8 @@
-import type { Runtime } from "../sessions/runtime.ts";
 import { servedRuns, serverResource } from "../store/coordination/served-runs.ts";
+import type { EngineHost } from "./engines/engine.ts";
 
 /** Session id to run id, for the runs that a live server answers for: of all sessions, or of one. */
-export async function servedSessions({ store, server }: Runtime, only?: string): Promise<Map<string, string>> {
+export async function servedSessions({ store, server }: EngineHost, only?: string): Promise<Map<string, string>> {
   const runs = await servedRuns(store.db, only);
   const live = new Set<string>();
   for (const id of new Set(runs.map(({ serverId }) => serverId)))

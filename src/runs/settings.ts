@@ -10,9 +10,9 @@ import { codeAgentOf, modelOf } from "../loop/registry.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/place.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
+import type { EngineHost } from "./engines/engine.ts";
 
 /** What a person may choose about how a session runs. What they leave out stays as it is, or takes its default. */
 export interface Choices {
@@ -28,38 +28,38 @@ export interface Choices {
 
 /** A new session's settings: the choice, then the agent's, then the environment's, then the config's. */
 export async function firstSettings(
-  runtime: Runtime,
+  runtime: EngineHost,
   repository: string | undefined,
   choices: Choices,
 ): Promise<Settings> {
-  const { home, env, cwd } = runtime;
+  const { home, caller } = runtime;
   const { config, untrusted } = await loadConfig({ home, repository });
-  if (untrusted) runtime.notify(untrustedNotice(untrusted));
+  if (untrusted) runtime.caller.notify(untrustedNotice(untrusted));
   const agent = await chooseAgent(runtime, repository, choices.agent ?? "default");
-  const model = choices.model ?? agent.model ?? defaultModelId(env, config.model);
+  const model = choices.model ?? agent.model ?? defaultModelId(caller.env, config.model);
   const { thinking = config.thinking, contextWindow, network } = choices;
   return {
     agent,
-    model: canonicalModelId(model, cwd),
+    model: canonicalModelId(model, caller.cwd),
     thinking,
     contextWindow,
     network,
-    extensions: extensionsOf(choices, cwd),
+    extensions: extensionsOf(choices, caller.cwd),
   };
 }
 
 /** What `choices` changes in a session's settings. */
 export async function changedSettings(
-  runtime: Runtime,
+  runtime: EngineHost,
   session: SessionRecord,
   choices: Choices,
 ): Promise<Partial<Settings>> {
-  const { cwd } = runtime;
+  const { caller } = runtime;
   const repository = await repositoryPathOf(runtime, session);
   const { agent: before, model: modelBefore } = session.settings;
   // An outside agent cannot be given a model, so to ask for one is to ask for our own agent.
   const wantsModel = acpOf(before) && choices.agent === undefined && (choices.model ?? modelBefore) !== modelBefore;
-  if (wantsModel) runtime.notify(`The default agent takes over from ${before.name}, to use that model.`);
+  if (wantsModel) runtime.caller.notify(`The default agent takes over from ${before.name}, to use that model.`);
   const name = wantsModel ? "default" : choices.agent;
   const agent = name === undefined ? undefined : await chooseAgent(runtime, repository, name);
   const standIn = acpOf(before) && agent ? unchosenModel : undefined;
@@ -70,11 +70,11 @@ export async function changedSettings(
   const { thinking, contextWindow, network } = choices;
   const changes = {
     agent,
-    model: model === undefined ? undefined : canonicalModelId(model, cwd),
+    model: model === undefined ? undefined : canonicalModelId(model, caller.cwd),
     thinking,
     contextWindow,
     network,
-    extensions: extensionsOf(choices, cwd),
+    extensions: extensionsOf(choices, caller.cwd),
   };
   return Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
 }
@@ -83,14 +83,18 @@ const extensionsOf = ({ extension }: Choices, cwd: string) =>
   extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
-  { store }: Runtime,
+  { store }: EngineHost,
   { repositoryId }: SessionRecord,
 ): Promise<string | undefined> {
   return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
 }
 
 /** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */
-export async function chooseAgent(runtime: Runtime, repository: string | undefined, given: string): Promise<AgentSpec> {
+export async function chooseAgent(
+  runtime: EngineHost,
+  repository: string | undefined,
+  given: string,
+): Promise<AgentSpec> {
   const chosen = await findOne(runtime, repository, given);
   const names = new Set(chosen.subagents?.map(({ agent }) => agent));
   for (const name of names)
@@ -99,7 +103,7 @@ export async function chooseAgent(runtime: Runtime, repository: string | undefin
 }
 
 async function findOne(
-  { home, cwd, notify, agents, server }: Runtime,
+  { home, agents, server, caller }: EngineHost,
   repository: string | undefined,
   given: string,
 ): Promise<AgentSpec> {
@@ -110,8 +114,13 @@ async function findOne(
   }
   const served = await server?.findAgent(given);
   if (served) return served;
-  const { spec, untrusted } = await findAgent(given, { home, repository, cwd, alsoKnown: [...agents.keys()] });
-  if (untrusted) notify(untrustedNotice(untrusted));
+  const { spec, untrusted } = await findAgent(given, {
+    home,
+    repository,
+    cwd: caller.cwd,
+    alsoKnown: [...agents.keys()],
+  });
+  if (untrusted) caller.notify(untrustedNotice(untrusted));
   return spec;
 }
 
@@ -127,7 +136,7 @@ interface Prospect {
 
 /** The model that a run with these settings would use. */
 export async function modelFor(
-  runtime: Runtime,
+  runtime: EngineHost,
   settings: Settings,
   { session, repository }: Prospect,
 ): Promise<Model> {
@@ -136,7 +145,7 @@ export async function modelFor(
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */
-export async function checkRunnable(runtime: Runtime, settings: Settings, prospect: Prospect): Promise<void> {
+export async function checkRunnable(runtime: EngineHost, settings: Settings, prospect: Prospect): Promise<void> {
   const { maxCostUsd, session, repository } = prospect;
   // Keys and programs are then the workers' to have. A budget is still checked here, since no later step would refuse it.
   const goesToWorkers = await (await runtime.workers?.())?.prospectOf(runtime, settings, session?.id);
@@ -144,7 +153,7 @@ export async function checkRunnable(runtime: Runtime, settings: Settings, prospe
   if (codeAgentOf(runtime, settings.agent)?.reply) return;
   const acp = acpOf(settings.agent);
   const hasFiles = Boolean(repository ?? session?.sandboxId);
-  if (acp) return checkOutsideRun(acp, settings, { env: runtime.env, hasFiles, maxCostUsd });
+  if (acp) return checkOutsideRun(acp, settings, { env: runtime.caller.env, hasFiles, maxCostUsd });
   const model = await modelFor(runtime, settings, prospect);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;

@@ -94,7 +94,7 @@ async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<Sa
   } catch (error) {
     // A landing that is no longer safe is given up. It must not stand in the way of all else.
     if (pending?.kind !== "land") throw error;
-    host.notify(
+    host.caller.notify(
       `A merge into '${pending.branch}' was interrupted, and cannot be finished: ${toFailure(error).message}`,
     );
   }
@@ -138,7 +138,7 @@ async function finishLandings(lock: SandboxLock, pending: Extract<Pending, { kin
   await endLandings(lock, pending);
   lock.finishedLandings = landings;
   const outcome = pending.uncommitted ? "has the work staged" : `has the work, as ${pending.to.slice(0, 10)}`;
-  sandbox.host.notify(`Finished a merge that had been interrupted: ${pending.branch} ${outcome}.`);
+  sandbox.host.caller.notify(`Finished a merge that had been interrupted: ${pending.branch} ${outcome}.`);
 }
 
 async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind: "rename" }>): Promise<void> {
@@ -182,7 +182,7 @@ async function finishRemoval(lock: SandboxLock, { wasChecked }: { wasChecked: bo
   else if (isOurs) {
     const then = behind?.[host.store.runnerId] ?? record.checkpointId;
     if (await isAllSaved(sandbox, then).catch(() => false)) removeFolder(folder);
-    else host.notify(`${folder} stays, though its session has been removed: it holds what no checkpoint has.`);
+    else host.caller.notify(`${folder} stays, though its session has been removed: it holds what no checkpoint has.`);
   }
   clearTransients(sandbox);
   if ((await listRemoved(host.store.db, { sandboxId: record.id })).length > 0) return keepForUndo(lock);
@@ -210,7 +210,7 @@ export async function finishRemovals(host: SandboxHost): Promise<void> {
 }
 
 const unreachedBranch = ({ host, record }: Checkout, branch: string) =>
-  host.notify(`The branch ${branch} stays in ${record.userFolder}, which is on another machine.`);
+  host.caller.notify(`The branch ${branch} stays in ${record.userFolder}, which is on another machine.`);
 
 const keptBranch = (host: SandboxHost, branch: string) =>
-  host.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);
+  host.caller.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);

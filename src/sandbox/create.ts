@@ -92,7 +92,7 @@ export async function planSandboxHere(host: SandboxHost, id: string, source: Che
     onUntracked: sizeGuard(folder, (await checkout.fileSettings()).limits.fileBytes),
   });
 
-  const dirty = new Set(source.repository.gitDir ? await uncommittedPaths(Git.in(folder, host.env)) : []);
+  const dirty = new Set(source.repository.gitDir ? await uncommittedPaths(Git.in(folder, host.caller.env)) : []);
   const { objects: committed, gitlinks } = start.tree.base;
   const isPristine = (path: BytePath) => (committed.has(path) || isWithin(gitlinks, path)) && !isWithin(dirty, path);
   const blobs = new BlobBatch(host.store);
@@ -147,8 +147,8 @@ function includeRulesIn(folder: string): string {
   return decodeText(readFileSync(file)).replace(/\r\n?/g, "\n").replaceAll("\0", "");
 }
 
-export function holdsHome({ env }: SandboxHost, folder: string): boolean {
-  const home = env.HOME || homedir();
+export function holdsHome({ caller }: SandboxHost, folder: string): boolean {
+  const home = caller.env.HOME || homedir();
   return isInside(folder, existsSync(home) ? realpathSync(home) : home);
 }
 
@@ -172,7 +172,7 @@ export function checkFolderHere(host: SandboxHost, folder: string): void {
 /** Uncommitted paths of the user's, less Python environments, other worktrees, and our own folders if they are in the repository. */
 export async function uncommittedWork(host: SandboxHost, folder: string): Promise<BytePath[]> {
   const noWork = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
-  const paths = await uncommittedPaths(Git.in(folder, host.env));
+  const paths = await uncommittedPaths(Git.in(folder, host.caller.env));
   const all = new Set([...paths, ...paths.flatMap(ancestorsOf)]);
   for (const path of all) if (isEnvironment((name) => all.has(`${path}/${name}`))) noWork.add(path);
   for (const path of paths) if (isLinkedWorkTree(join(folder, toText(path)))) noWork.add(path);

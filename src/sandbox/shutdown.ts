@@ -22,10 +22,10 @@ export async function shutDown(
   if (mode !== "destroy" || lock.sandbox.record.here) return void (await save(lock));
   if (await personUsing(host, sandboxId)) {
     await save(lock);
-    return host.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
+    return host.caller.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
   }
   const outcome = await freeFolder(lock, { afterRun: true });
   if (!("kept" in outcome)) return;
   await save(lock);
-  host.notify(`The folder of ${session.name} stays, since it ${outcome.why}.`);
+  host.caller.notify(`The folder of ${session.name} stays, since it ${outcome.why}.`);
 }

@@ -7,7 +7,7 @@ import type { Runtime } from "./runtime.ts";
 export async function audienceOf(runtime: Runtime, session: SessionRecord): Promise<Audience> {
   const extensions = await runtime.extensionsOf(await subjectOf(runtime.store.db, session));
   await extensions.start();
-  return { listenersAt: extensions.listenersAt, notify: runtime.notify };
+  return { listenersAt: extensions.listenersAt, notify: runtime.caller.notify };
 }
 
 export const cancelledByExtension = (what: string): OffshootError =>

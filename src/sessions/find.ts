@@ -21,8 +21,8 @@ import type { Runtime } from "./runtime.ts";
 
 /** The repository, or the plain folder, around the current folder, if it has had a session. */
 export async function currentRepository(runtime: Runtime): Promise<Repository | undefined> {
-  const workTree = await findWorkTree(runtime.cwd, runtime.env);
-  for (let path = runtime.cwd; path !== workTree?.folder && path !== dirname(path); path = dirname(path)) {
+  const workTree = await findWorkTree(runtime.caller.cwd, runtime.caller.env);
+  for (let path = runtime.caller.cwd; path !== workTree?.folder && path !== dirname(path); path = dirname(path)) {
     const plain = await getRepository(runtime.store.db, { path });
     if (plain) return plain;
   }
@@ -73,7 +73,7 @@ export async function latestSession(runtime: Runtime): Promise<SessionRecord> {
     if (!isUnused && !(await claimantOf(runtime, session))) return session;
   }
   const hint = `Find one with 'offshoot list --all' and name it, or start one with 'offshoot run "…"'.`;
-  throw new OffshootError("not_found", `There is no session for ${runtime.cwd}.`, hint);
+  throw new OffshootError("not_found", `There is no session for ${runtime.caller.cwd}.`, hint);
 }
 
 /** Label to entry id: the session's own, and those that its sources put on entries that it inherits. */

@@ -25,7 +25,7 @@ const headBytes = 4096;
 
 /** Has `write` fill an empty file that only its owner can read, and then puts that at `path` all at once. */
 export async function writeWhole(
-  { store, notify }: Runtime,
+  { store, caller }: Runtime,
   path: string,
   kind: FileKind,
   write: (temporary: string) => Promise<void>,
@@ -53,7 +53,7 @@ export async function writeWhole(
   } finally {
     closeSync(descriptor);
   }
-  if (there?.size) notify(`It has replaced the earlier ${kind.noun} of that name.`);
+  if (there?.size) caller.notify(`It has replaced the earlier ${kind.noun} of that name.`);
 }
 
 function headOf(path: string): Buffer {

@@ -15,7 +15,7 @@ export async function automate(
   signal: AbortSignal,
   onStart: (started: Started) => void,
 ): Promise<void> {
-  const report = (error: unknown) => runtime.notify(`Task automation: ${toFailure(error).message}`);
+  const report = (error: unknown) => runtime.caller.notify(`Task automation: ${toFailure(error).message}`);
   // No topic means that anything may have happened, such as another process's death.
   let wanted: "nothing" | "starts" | "all" = "all";
   let wake = () => {};

@@ -33,7 +33,7 @@ export async function checkoutHere(
   { path = ".", base, branch }: { readonly path?: string; readonly base?: string; readonly branch?: string } = {},
 ): Promise<CheckoutChoice> {
   const { id } = await addRepository(runtime, path);
-  const ref = await Git.in(folderAt(runtime, path), runtime.env).maybe(["symbolic-ref", "--quiet", "HEAD"]);
+  const ref = await Git.in(folderAt(runtime, path), runtime.caller.env).maybe(["symbolic-ref", "--quiet", "HEAD"]);
   const current = ref?.replace(/^refs\/heads\//, "");
   // The branch to work on cannot be its own base.
   const isBase = current && current !== branch && !isOurBranch(current);
@@ -83,7 +83,7 @@ export async function checkChoices(runtime: Runtime, choices: readonly CheckoutC
 }
 
 /** Each has a checkout of its own, so no work is lost; but the user's branch can follow only one of them. */
-export async function noteSharedBranches({ store: { db }, notify }: Runtime, task: TaskRecord): Promise<void> {
+export async function noteSharedBranches({ store: { db }, caller }: Runtime, task: TaskRecord): Promise<void> {
   const named = task.repositories.filter(({ checkoutBranch }) => checkoutBranch !== null);
   if (named.length === 0) return;
   const workflows = await readWorkflows(db);
@@ -93,7 +93,7 @@ export async function noteSharedBranches({ store: { db }, notify }: Runtime, tas
       named.some((ours) => ours.repositoryId === theirs.repositoryId && ours.checkoutBranch === theirs.checkoutBranch),
     );
     if (shared)
-      notify(
+      caller.notify(
         `Task ${other.number} works on ${shared.checkoutBranch} too. If both are at work, that branch follows only the first to commit. To have them take turns, block one by the other.`,
       );
   }
@@ -127,7 +127,7 @@ async function tipOf(git: Git, branch: string): Promise<string | undefined> {
 
 /** The task's sandbox, from its branches as they are now. Nothing is stored, and no file is written. */
 export async function planTaskSandbox(runtime: Runtime, task: TaskRecord, sandboxId: string): Promise<NewSandbox> {
-  await checkGit(runtime.env);
+  await checkGit(runtime.caller.env);
   const name = [task.number, slugOf(task.title)].filter(Boolean).join("-");
   const sources: (CheckoutSource & { dir: string; published: string | null })[] = [];
   for (const { repositoryId, baseBranch, checkoutBranch } of await checkChoices(runtime, task.repositories)) {

@@ -20,7 +20,7 @@ export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promis
   if (!task.sandboxId) return;
   const { dropped } = await archiveTaskFolder(runtime, task.number, task.sandboxId);
   if (dropped.length > 0)
-    runtime.notify(`These paths went with the folder, and are in no checkpoint: ${listSome(dropped)}.`);
+    runtime.caller.notify(`These paths went with the folder, and are in no checkpoint: ${listSome(dropped)}.`);
 }
 
 /**

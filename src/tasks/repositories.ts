@@ -23,17 +23,18 @@ export interface RepositoryView {
 export const nameOfRepository = ({ path }: Pick<Repository, "path">): string =>
   basename(path).replace(/(?<=.)\.git$/, "") || "repository";
 
-export const folderAt = ({ cwd, env }: Runtime, given: string): string => resolve(cwd, expandHome(given, env));
+export const folderAt = ({ caller }: Runtime, given: string): string =>
+  resolve(caller.cwd, expandHome(given, caller.env));
 
 /** The record of the repository around a folder, made if there is none. */
 export async function addRepository(runtime: Runtime, given: string): Promise<Repository> {
-  const { env, store } = runtime;
+  const { store, caller } = runtime;
   const folder = folderAt(runtime, given);
   const hint = "Give the path of a git repository on this machine.";
   if (!existsSync(folder) || !statSync(folder).isDirectory())
     throw new OffshootError("bad_input", `There is no folder ${clip(folder, 200)}.`, hint);
-  const workTree = await findWorkTree(folder, env);
-  if (!workTree) await checkNotBare(folder, env);
+  const workTree = await findWorkTree(folder, caller.env);
+  if (!workTree) await checkNotBare(folder, caller.env);
   if (!workTree) throw new OffshootError("not_a_repository", `${folder} is not in a git repository.`, hint);
   await findRepository(runtime, workTree.repository); // It may have moved, and then has a record already.
   return ensureRepository(store.db, workTree.repository);
@@ -53,7 +54,7 @@ export async function usableRepository({ store }: Runtime, id: string): Promise<
   throw new OffshootError("not_a_repository", message, "If it has moved, add it again by its new path.");
 }
 
-export const gitOf = ({ env }: Runtime, { path, gitDir }: Repository): Git => Git.in(gitDir ?? path, env);
+export const gitOf = ({ caller }: Runtime, { path, gitDir }: Repository): Git => Git.in(gitDir ?? path, caller.env);
 
 export async function viewRepository(runtime: Runtime, repository: Repository): Promise<RepositoryView> {
   const { id, path } = repository;

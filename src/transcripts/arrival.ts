@@ -41,10 +41,10 @@ export async function todaysFiles(
 ): Promise<FilesPlan & { readonly location: RepositoryLocation }> {
   const plan = await planFiles(
     runtime,
-    runtime.cwd,
+    runtime.caller.cwd,
     here ? { here } : { withChanges: true, exceptFile: realPath(path) },
   );
-  const around = (await findWorkTree(runtime.cwd, runtime.env))?.repository;
+  const around = (await findWorkTree(runtime.caller.cwd, runtime.caller.env))?.repository;
   return { ...plan, location: around?.path === plan.repository ? around : { path: plan.repository, gitDir: null } };
 }
 

@@ -2,9 +2,9 @@
 import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import type { Caller } from "../core/caller.ts";
 import { titleOf, wellFormed } from "../core/text/text.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
-import type { RuntimeOptions } from "../sessions/runtime.ts";
 import { claudeCode, promptInRow } from "./foreign/claude-code.ts";
 import { codex, promptIn } from "./foreign/codex.ts";
 import { codexHome, currentRollouts, rolloutsAtHome } from "./foreign/codex-files.ts";
@@ -38,7 +38,7 @@ interface Place {
 const linesToLookAt = 200;
 
 /** Those that were recorded anywhere in the work tree around the current folder, newest first. */
-export async function findTranscripts({ env, cwd }: RuntimeOptions): Promise<FoundTranscript[]> {
+export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">): Promise<FoundTranscript[]> {
   const root = (await findWorkTree(cwd, env))?.folder ?? cwd;
   const home = env.HOME || homedir();
   const piSessions = join(env.PI_CODING_AGENT_DIR || join(home, ".pi/agent"), "sessions");

@@ -42,7 +42,7 @@ export async function exportSession(
   file: string,
   { format = /\.(md|markdown)$/i.test(file) ? "markdown" : "offshoot", keepSecrets = false }: ExportOptions = {},
 ): Promise<Exported> {
-  const path = resolve(runtime.cwd, file);
+  const path = resolve(runtime.caller.cwd, file);
   let warnings: string[] = [];
   await writeWhole(runtime, path, exportedFiles, async (temporary) => {
     if (format === "markdown") {
@@ -69,8 +69,8 @@ function ignoreRefusal(error: unknown): void {
   if (!(error instanceof OffshootError)) throw error;
 }
 
-function tell({ notify }: Runtime, warnings: string[]): string[] {
-  for (const warning of warnings) notify(warning);
+function tell({ caller }: Runtime, warnings: string[]): string[] {
+  for (const warning of warnings) caller.notify(warning);
   return warnings;
 }
 

@@ -10,11 +10,12 @@ const gzip = Buffer.from([0x1f, 0x8b]);
 /** Makes a session of the repository around the current folder from `file`: whole, or not at all. */
 export async function importSession(runtime: Runtime, file: string, options: ImportOptions = {}): Promise<Imported> {
   if (options.name !== undefined) checkName(options.name);
-  const path = resolve(runtime.cwd, file);
+  const path = resolve(runtime.caller.cwd, file);
   using source = isStoredSession(path) ? openStoredSession(path, file) : Source.open(path, file);
   const imported = source.head(gzip.length).equals(gzip)
     ? await (await import("./archive/import.ts")).importArchive(runtime, source, path, options)
     : await (await import("./foreign/import.ts")).importTranscript(runtime, source, path, options);
-  if (!imported.isNew) runtime.notify(`It has been imported before, as ${imported.session.name}. No copy was made.`);
+  if (!imported.isNew)
+    runtime.caller.notify(`It has been imported before, as ${imported.session.name}. No copy was made.`);
   return imported;
 }

@@ -8,12 +8,12 @@ import { jsonIn } from "../core/text/json-in.ts";
 import type { Usage } from "../core/usage.ts";
 import type { RunEvent } from "../loop/events.ts";
 import { claimResource } from "../sandbox/users.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { readEntries } from "../store/conversation/threads.ts";
 import { sessionResource } from "../store/coordination/leases.ts";
 import { branchesBySandbox } from "../store/files/sandboxes.ts";
+import type { Store } from "../store/store.ts";
 
 export interface SessionView {
   readonly id: string;
@@ -37,7 +37,10 @@ export interface SessionView {
   readonly claimed?: true;
 }
 
-export async function viewSessions({ store }: Runtime, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
+export async function viewSessions(
+  { store }: { store: Store },
+  sessions: readonly SessionRecord[],
+): Promise<SessionView[]> {
   const [only] = sessions.length === 1 ? sessions : [];
   const held = new Set((await store.leases.live(only && sessionResource(only.id))).map(({ resource }) => resource));
   const claims = only ? await store.leases.live(claimResource(only.sandboxId ?? "")) : [];
@@ -76,7 +79,7 @@ export async function viewSessions({ store }: Runtime, sessions: readonly Sessio
 }
 
 /** The session as it is now, which may be later than the record. */
-export async function viewSession(runtime: Runtime, session: SessionRecord): Promise<SessionView> {
+export async function viewSession(runtime: { store: Store }, session: SessionRecord): Promise<SessionView> {
   const [view] = await viewSessions(runtime, [(await getSession(runtime.store.db, { id: session.id })) ?? session]);
   return view as SessionView;
 }
@@ -185,7 +188,11 @@ export interface RunResult {
 }
 
 /** How a run that is no longer being advanced came out. Without `runId`, the last one. */
-export async function resultOf(runtime: Runtime, record: SessionRecord, givenRunId?: string): Promise<RunResult> {
+export async function resultOf(
+  runtime: { store: Store },
+  record: SessionRecord,
+  givenRunId?: string,
+): Promise<RunResult> {
   const { db } = runtime.store;
   const session = (await getSession(db, { id: record.id })) ?? record;
   const all = await readEntries(db, session.threadId);

@@ -50,7 +50,7 @@ export class Binding {
     return new Binding(
       runtime,
       id,
-      sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.cwd,
+      sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.caller.cwd,
       seeThrough,
     );
   }
@@ -137,7 +137,7 @@ export class Binding {
   #write(work: (session: SessionRecord) => Promise<void>): Promise<void> {
     const written = this.#lastWrite.then(async () => work(await this.#session()));
     this.#lastWrite = written.catch((error: unknown) => {
-      this.#runtime.notify(
+      this.#runtime.caller.notify(
         `An extension could not change the session: ${error instanceof OffshootError ? error.message : String(error)}`,
       );
     });

@@ -95,7 +95,7 @@ export class ExtensionSet implements Extensions, Audience {
     this.#life.abort();
   }
 
-  readonly notify = (text: string): void => this.#runtime.notify(text);
+  readonly notify = (text: string): void => this.#runtime.caller.notify(text);
 
   readonly listenersAt = <Name extends PointName>(name: Name): Listener<Name>[] =>
     (this.#handlers.get(name) ?? []).map(({ extension, handler }) => async (event, signal) => {
@@ -125,7 +125,8 @@ export class ExtensionSet implements Extensions, Audience {
   async modelFor(id: string): Promise<Model | undefined> {
     const [, name = "", modelId = ""] = id.match(/^([^/]+)\/(.+)$/s) ?? [];
     const provider = this.#providers.get(name);
-    if (provider && !this.#models.has(id)) this.#models.set(id, modelFrom(name, provider, modelId, this.#runtime.env));
+    if (provider && !this.#models.has(id))
+      this.#models.set(id, modelFrom(name, provider, modelId, this.#runtime.caller.env));
     return this.#models.get(id);
   }
 

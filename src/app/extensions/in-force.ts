@@ -80,7 +80,7 @@ export class ExtensionsInForce implements AsyncDisposable {
       confirm: async () => false,
       select: async () => undefined,
       input: async () => undefined,
-      notify: (text) => this.#runtime.notify(text),
+      notify: (text) => this.#runtime.caller.notify(text),
     };
     const set = new ExtensionSet(this.#runtime, { ...nobody, ...this.#given.ui, ...additions?.ui }, this.#closing);
     if (session) await this.bind(set, session);
@@ -119,7 +119,7 @@ export class ExtensionsInForce implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     for (const id of [...this.#served.keys()])
-      await this.release(id).catch((error: unknown) => this.#runtime.notify(toFailure(error).message));
+      await this.release(id).catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message));
   }
 
   async #start(id: string, subject: Subject): Promise<ExtensionSet> {

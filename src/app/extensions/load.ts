@@ -50,7 +50,7 @@ export async function loadExtensions(
   const theirs = folders.theirs ? modulesIn(folders.theirs).filter((file) => !own.includes(file)) : [];
   const isTrusted = repository && theirs.length > 0 && (await trustedFiles(runtime.home, repository));
   if (theirs.length > 0 && !isTrusted)
-    runtime.notify(`The extensions in ${repository}/.offshoot are not used until you run 'offshoot trust'.`);
+    runtime.caller.notify(`The extensions in ${repository}/.offshoot are not used until you run 'offshoot trust'.`);
 
   const all = [...own, ...(isTrusted ? theirs : []), ...(settings.extensions ?? []), ...given];
   const loaded: LoadedExtension[] = [];

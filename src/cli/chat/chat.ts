@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { settingsPlaces } from "../../agents/settings-places.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { type Host, type HostOptions, type Offshoot, open } from "../../index.ts";
 import { chatHistoryFile } from "../../sessions/chat-history.ts";
-import { settingsPlaces } from "../../sessions/runtime.ts";
 import type { Cli } from "../cli.ts";
 import { Controller } from "./controller.ts";
 import { Display, loadView } from "./draw/display.ts";

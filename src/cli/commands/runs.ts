@@ -1,3 +1,4 @@
+import { withCaller } from "../../core/caller.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text/text.ts";
 import { raceToResume } from "../../explore/race/find.ts";
@@ -75,7 +76,8 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
   if (status !== "idle" && status !== "failed") {
     const facts = status === "interrupted" ? ["resuming"] : [];
     // Only for the heading. Resuming makes the changes, and tells of them.
-    const changes = status === "waiting" ? {} : await changedSettings({ ...runtime, notify() {} }, session, flags);
+    const changes =
+      status === "waiting" ? {} : await changedSettings(withCaller(runtime, { notify() {} }), session, flags);
     return attend(cli, session, (watch) => resumeSession(runtime, session, { ...flags, ...watch }), {
       events: flags.events,
       changes,

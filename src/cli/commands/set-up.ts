@@ -1,9 +1,9 @@
 import { diagnose } from "../../admin/doctor.ts";
 import { installCommand } from "../../agents/acp/presets.ts";
 import { listAgents } from "../../agents/find.ts";
+import { settingsPlaces } from "../../agents/settings-places.ts";
 import { distrust, trust as trustRepository } from "../../agents/trust.ts";
 import { listSome, printable } from "../../core/text/text.ts";
-import { settingsPlaces } from "../../sessions/runtime.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printTable } from "../print/layout.ts";
 
@@ -51,7 +51,7 @@ export async function agents(cli: Cli): Promise<void> {
 }
 
 export async function trust(cli: Cli, flags: { revoke?: boolean }): Promise<void> {
-  const { home, repository } = await settingsPlaces(await cli.open());
+  const { home, repository } = await settingsPlaces((await cli.open()).caller);
   if (flags.revoke) {
     await distrust(home, repository);
     return cli.result({ repository, trusted: false }, (out) =>

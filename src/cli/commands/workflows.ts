@@ -14,7 +14,7 @@ export async function workflow(cli: Cli, name: string | undefined, { set }: { se
     const found = await findWorkflow(runtime.store.db, name);
     return cli.result(found, (out) => out.line(printable(workflowAsYaml(found)).trimEnd()));
   }
-  const file = await readSettingsFile(resolve(runtime.cwd, set));
+  const file = await readSettingsFile(resolve(runtime.caller.cwd, set));
   if (!file)
     throw new OffshootError("not_found", `There is no file ${set}.`, "Start from: offshoot task workflow > FILE");
   const saved = await saveWorkflow(runtime, parseWorkflow(file.bytes, set), name);

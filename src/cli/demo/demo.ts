@@ -28,7 +28,7 @@ const main = packagePath("dist/cli/main.js");
 
 export async function demo(cli: Cli): Promise<void> {
   const runtime = await cli.open();
-  await checkGit(runtime.env);
+  await checkGit(runtime.caller.env);
   const screen = cli.json ? cli.err : cli.out;
   const repository = await makeProject(runtime, screen.isTerminal ? 45 : 0);
   const stage = new Stage(screen, runtime.home, repository);
@@ -69,7 +69,7 @@ export async function demo(cli: Cli): Promise<void> {
   await stage.finish(stage.spawn(["node", "test.js"], ["test.js"]));
 
   await stage.say("Both sessions are still there. Try these:");
-  const onPath = findProgram("offshoot", searchPath(runtime.env));
+  const onPath = findProgram("offshoot", searchPath(runtime.caller.env));
   if (!onPath || realpathSync(onPath) !== main)
     screen.line(`  ${screen.paint("cyan", `alias offshoot=${quote(`node ${quote(main)}`)}`)}`);
   screen.line(`  ${screen.paint("cyan", `cd ${quote(repository)}`)}`);
@@ -85,7 +85,7 @@ export async function demo(cli: Cli): Promise<void> {
     await (await import("./board.ts")).offerBoard(cli, repository);
 }
 
-async function makeProject({ env }: Runtime, pace: number): Promise<string> {
+async function makeProject({ caller }: Runtime, pace: number): Promise<string> {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-demo-")));
   const repository = join(folder, "durations");
   writeFileSync(join(folder, "replies.yaml"), stringify(script(pace), { aliasDuplicateObjects: false }));
@@ -93,7 +93,7 @@ async function makeProject({ env }: Runtime, pace: number): Promise<string> {
     mkdirSync(dirname(join(repository, name)), { recursive: true });
     writeFileSync(join(repository, name), text);
   }
-  const git = Git.in(repository, env);
+  const git = Git.in(repository, caller.env);
   await git.run(["init", "--quiet", "--initial-branch=main"]);
   const settings = { "user.name": "Offshoot demo", "user.email": "demo@localhost", "commit.gpgSign": "false" };
   for (const setting of Object.entries(settings)) await git.run(["config", ...setting]);

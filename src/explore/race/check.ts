@@ -44,7 +44,7 @@ export async function checkEntrant(
   const taken = await takeBack(lock, journal, files);
   if (taken.length > 0) {
     const fork = `offshoot fork ${session.name} --at ${journal.state.seq}`;
-    runtime.notify(
+    runtime.caller.notify(
       `What changed in ${session.name} after its run (${listSome(taken)}) was taken back. '${fork}' has it.`,
     );
   }

@@ -100,7 +100,7 @@ async function freeFolderOf(runtime: Runtime, id: string): Promise<void> {
     if (session) await archiveSession(runtime, session, { afterRun: true });
   } catch (error) {
     if (isUnrecordable(error)) throw error;
-    runtime.notify(toFailure(error).message);
+    runtime.caller.notify(toFailure(error).message);
   }
 }
 
@@ -123,7 +123,7 @@ async function mergeWinner(
 
 async function mergeOne(runtime: Runtime, session: SessionRecord, options: MergeOptions) {
   const { warnings, ...result } = await mergeSession(runtime, session, options);
-  for (const warning of warnings) runtime.notify(warning);
+  for (const warning of warnings) runtime.caller.notify(warning);
   return { sessionId: session.id, ...result };
 }
 

@@ -189,9 +189,10 @@ async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: Race
 
 async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
   if (cut) throw new OffshootError("bad_input", "--at and --before name an entry of a session.", "Add --from SESSION.");
-  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, { base, withChanges }).catch(
-    withoutHere,
-  );
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.caller.cwd, {
+    base,
+    withChanges,
+  }).catch(withoutHere);
   return {
     ...{ repository, gitDir: blueprint.branchIn },
     settingsFor: async (choices) => ({ ...(await firstSettings(runtime, repository, choices)), subfolder }),

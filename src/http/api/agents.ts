@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { AgentSpec } from "../../agents/agent.ts";
+import { settingsPlaces } from "../../agents/settings-places.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
-import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
 import { setDetails } from "../../store/conversation/session-details.ts";
 import { forgetUnusedAgent, getUploadedAgent } from "../../store/conversation/uploads.ts";
 import { agentIdOf, noSuchAgent, saveUpload } from "../agents.ts";
@@ -44,7 +45,8 @@ export const agentRoutes = [
     query: pageQuery(20, "desc").extend({ workspace: Name.optional().describe("Add this repository's own.") }),
     reply: pageOf(Agent),
     async handle({ runtime, server, query }) {
-      const places = query.workspace && (await settingsPlaces({ ...runtime, cwd: workspaceAt(query.workspace) }));
+      const places =
+        query.workspace && (await settingsPlaces({ env: runtime.caller.env, cwd: workspaceAt(query.workspace) }));
       const specs = await server.agents.list(runtime, places ? places.repository : undefined);
       return paginate(await Promise.all(specs.reverse().map((spec) => presentAgent(runtime, spec))), query);
     },

@@ -63,7 +63,7 @@ export const serverRoutes = [
     summary: "Which models can be used",
     reply: Models,
     async handle({ runtime }) {
-      const statuses = describeProviders(runtime.env);
+      const statuses = describeProviders(runtime.caller.env);
       const ready = statuses.filter((status) => status.ready).map(({ provider }) => provider);
       const first = (await firstSettings(runtime, undefined, {}).catch(() => undefined))?.model;
       const recent = (await recentSettings(runtime.store.db))

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { bindRunner } from "../../admin/runners.ts";
+import { settingsPlaces } from "../../agents/settings-places.ts";
+import { withCaller } from "../../core/caller.ts";
 import type { Settings } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { sessionGone } from "../../loop/journal.ts";
@@ -11,7 +13,7 @@ import { composeSession } from "../../sessions/lifecycle/modes.ts";
 import { renameSession } from "../../sessions/lifecycle/naming.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../sessions/removal/undo.ts";
-import { type Runtime, settingsPlaces } from "../../sessions/runtime.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
 import { getDetails, type SessionDetails, sessionHeads, setDetails } from "../../store/conversation/session-details.ts";
 import { childrenOf, getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { forgetUnusedAgent } from "../../store/conversation/uploads.ts";
@@ -51,8 +53,8 @@ export function describe(
 async function create(runtime: Runtime, agent: string, fields: SessionFields): Promise<SessionRecord> {
   const { name, title, labels, model_override: override, workspace, base, with_changes: withChanges } = fields;
   const repo = workspace ? workspaceAt(workspace) : undefined;
-  const repository = repo && (await settingsPlaces({ ...runtime, cwd: repo })).repository;
-  const usual = () => firstSettings({ ...runtime, notify() {} }, repository, { agent }).catch(() => undefined);
+  const repository = repo && (await settingsPlaces({ env: runtime.caller.env, cwd: repo })).repository;
+  const usual = () => firstSettings(withCaller(runtime, { notify() {} }), repository, { agent }).catch(() => undefined);
   const model = override ? withProvider(override, (await usual())?.model) : undefined;
   const options = { agent, model, repo, withChanges, name: name ?? undefined, base: base ?? undefined };
   const session = await composeSession(runtime, options);

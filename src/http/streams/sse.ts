@@ -58,7 +58,7 @@ export function eventStream(
           if (next.value.length > 0) return controller.enqueue(encode(next.value));
       } catch (error) {
         // The client connects again, and goes on from where it was.
-        if (!ended.signal.aborted) server.scope.runtime.notify(`A stream failed: ${toFailure(error).message}`);
+        if (!ended.signal.aborted) server.scope.runtime.caller.notify(`A stream failed: ${toFailure(error).message}`);
       }
       end();
       controller.close();

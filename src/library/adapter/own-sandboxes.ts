@@ -78,7 +78,7 @@ async function establishOwner(runtime: Runtime, files: Pick<Blueprint, "branchIn
 }
 
 async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFiles = {} }: CreateSandboxOptions = {}) {
-  const repo = isText(options?.repo) && resolve(runtime.cwd, options.repo);
+  const repo = isText(options?.repo) && resolve(runtime.caller.cwd, options.repo);
   demand(
     repo && existsSync(repo),
     `There is no folder ${options?.repo}.`,

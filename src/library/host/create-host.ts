@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
+import { settingsPlaces } from "../../agents/settings-places.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
 import type { Additions } from "../../app/extensions/in-force.ts";
 import type { Scope } from "../../app/scope.ts";
 import { subjectOf } from "../../loop/listeners/listeners.ts";
 import { findSession } from "../../sessions/find.ts";
 import { type Composition, composeSession } from "../../sessions/lifecycle/modes.ts";
-import { settingsPlaces } from "../../sessions/runtime.ts";
 import { checkNotHosted, Host } from "./host.ts";
 
 /** A host on the session `existing`, or on a new one. Its extensions are set up first, since one may provide the model. */
@@ -21,8 +21,9 @@ export async function createHost(
 
   const found = existing === undefined ? undefined : await findSession(runtime, existing, { exact: true });
   const { repo } = composition;
-  const repository = repo === undefined ? undefined : (await settingsPlaces({ ...runtime, cwd: repo })).repository;
-  const files = (composition.extension || []).map((file) => resolve(runtime.cwd, file));
+  const repository =
+    repo === undefined ? undefined : (await settingsPlaces({ env: runtime.caller.env, cwd: repo })).repository;
+  const files = (composition.extension || []).map((file) => resolve(runtime.caller.cwd, file));
   const fresh = { repository, settings: { extensions: files } };
   if (found) checkNotHosted(inForce, found);
   const loaded = await inForce.load(found ? await subjectOf(runtime.store.db, found) : fresh, additions);

@@ -202,7 +202,7 @@ export class Host implements Replacing, AsyncDisposable {
     try {
       await work();
     } catch (error) {
-      this.#parts.scope.runtime.notify(`${what} failed: ${messageOf(error)}`);
+      this.#parts.scope.runtime.caller.notify(`${what} failed: ${messageOf(error)}`);
     }
   }
 

@@ -44,17 +44,17 @@ export async function confinedPrefixFor(
   const prefix = confinedPrefix(
     { ...confinement, writable: [...confinement.writable, ...own], readOnly },
     folder,
-    host.env,
+    host.caller.env,
   );
   if (acp.confine ?? (!confinesItself(acp) || (await nests(prefix)))) return prefix;
 
   const why =
     acp.confine === false ? "its file says 'confine: false'" : "its own sandbox cannot start inside ours here";
-  if (confineMode(host.env) === "on") {
+  if (confineMode(host.caller.env) === "on") {
     const hint = "Set OFFSHOOT_CONFINE=auto; or in its file, 'confine: true' and a mode with no sandbox of its own.";
     throw new OffshootError("unsupported", `OFFSHOOT_CONFINE is on, but the agent cannot be confined: ${why}.`, hint);
   }
-  if (acp.confine === undefined) host.notify(`The agent is confined only by itself, since ${why}.`);
+  if (acp.confine === undefined) host.caller.notify(`The agent is confined only by itself, since ${why}.`);
   return [];
 }
 

@@ -26,10 +26,13 @@ const minKeyChars = 8;
 
 export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<Setting> {
   const { host, folder } = sandbox;
-  const place = await commandPlace(sandbox, { network: true, owners: loginsOf(acp, { ...host.env, ...acp.env }) });
-  const variables = { ...host.env, ...place.redirected };
+  const place = await commandPlace(sandbox, {
+    network: true,
+    owners: loginsOf(acp, { ...host.caller.env, ...acp.env }),
+  });
+  const variables = { ...host.caller.env, ...place.redirected };
   const { program, servers } = filledIn(agent, acp, variables);
-  const keys = providerKeys(host.env);
+  const keys = providerKeys(host.caller.env);
   const env = { ...commandEnvironment(place), ...unattended, ...Object.fromEntries(keys), ...program.env };
   const prefix = await confinedPrefixFor(sandbox, place.confinement, acp, env);
   const launch = launchBehind(prefix, [program.command, ...(program.args ?? [])], env);

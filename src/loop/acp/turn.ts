@@ -34,13 +34,13 @@ import { Scribe, turnKey } from "./scribe.ts";
 export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Promise<void> {
   const { host, journal, signal } = context;
   const { settings, sandboxId } = journal.session;
-  checkOutsideRun(acp, settings, { env: host.env, hasFiles: sandboxId !== null });
+  checkOutsideRun(acp, settings, { env: host.caller.env, hasFiles: sandboxId !== null });
   assert(sandboxId);
   const sandbox = await prepareFolder(context, sandboxId);
   const { launch, servers, hide, secrets } = await settingFor(sandbox, settings.agent, acp);
   const { key, link, known } = await linkOf(context, sandbox);
   if (context.audience.listenersAt("tool_call").length > 0)
-    host.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
+    host.caller.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
 
   signal.throwIfAborted();
   await using connection = new Connection({ name: settings.agent.name, launch, hide, timeoutSeconds: acp.timeout });

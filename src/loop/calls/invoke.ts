@@ -98,7 +98,7 @@ function asStored({ host }: StepContext, tool: string, data: unknown): unknown {
   try {
     return JSON.parse(JSON.stringify([data]))[0] ?? undefined;
   } catch (error) {
-    host.notify(`The data that ${tool} returned was not stored: ${messageOf(error)}`);
+    host.caller.notify(`The data that ${tool} returned was not stored: ${messageOf(error)}`);
     return undefined;
   }
 }

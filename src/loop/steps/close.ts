@@ -14,7 +14,7 @@ export async function closeRun(context: StepContext): Promise<void> {
   const attempt = (part: () => Promise<unknown>) =>
     part().catch((error: unknown) => {
       if (isUnrecordable(error)) throw error;
-      host.notify(toFailure(error).message);
+      host.caller.notify(toFailure(error).message);
     });
 
   if ((await childrenOf(host.store.db, session.id)).length > 0)

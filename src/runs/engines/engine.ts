@@ -1,4 +1,5 @@
 // Every surface reaches the engines through `follow` and `drive`, and so does not know which of them it is on.
+import type { AgentSpec } from "../../agents/agent.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { RunHost } from "../../loop/host.ts";
@@ -13,7 +14,16 @@ import { type Following, standingOf, type Watch } from "./watch.ts";
 
 export type { Watch };
 
+/** What `offshoot serve` adds to a runtime. */
+export interface Serving {
+  /** Each prompt is marked with it as it is accepted, so that another server takes the run up if this one dies. */
+  readonly id: string;
+  /** Asked before the usual places. It knows the uploaded agents, and those of `--agents`. */
+  findAgent(given: string): Promise<AgentSpec | undefined>;
+}
+
 export interface EngineHost extends RunHost {
+  readonly server?: Serving;
   /** Set where runs go to Temporal. Its code is loaded at first need. */
   workers?(): Promise<Workers>;
   /** Names the extensions that this program has put in force for a session, which a worker must have too. */

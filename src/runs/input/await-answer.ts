@@ -1,12 +1,12 @@
 import { once } from "node:events";
-import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { type EntryView, type RunResult, resultOf } from "../../views/views.ts";
+import type { EngineHost } from "../engines/engine.ts";
 import { follow, type Watch } from "../engines/engine.ts";
 
 /** For the process that an outside agent waits in: lets another answer `question`, and sees the run through from there. */
 export function stayWith(
-  runtime: Runtime,
+  runtime: EngineHost,
   session: SessionRecord,
   question: EntryView,
   watch: Watch,

@@ -5,8 +5,8 @@ import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/registry.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
+import type { EngineHost } from "../engines/engine.ts";
 
 export const maxPromptBytes = 4 * 1024 * 1024;
 
@@ -36,7 +36,7 @@ export const promptTooLong = (): OffshootError =>
     "Put the text in a file, and ask the agent to read it.",
   );
 
-export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
+export async function prepareMessage(runtime: EngineHost, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
   const { text, attach = [], maxCostUsd, output, tools, idempotencyKey } = prompt;
   const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
   if (!text.trim() && attach.length === 0)
@@ -55,7 +55,7 @@ export async function prepareMessage(runtime: Runtime, prompt: PromptOptions, ag
     return blob.hash;
   };
   for (const given of attach) {
-    const file = typeof given === "string" ? await readAttachment(resolve(runtime.cwd, given)) : given;
+    const file = typeof given === "string" ? await readAttachment(resolve(runtime.caller.cwd, given)) : given;
     const { prepareAttachment } = await import("../../tools/attachments.ts");
     attachments.push("blob" in file ? file : await prepareAttachment(file.name, file.bytes, keep));
   }

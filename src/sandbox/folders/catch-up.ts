@@ -46,7 +46,7 @@ export async function catchUp(lock: SandboxLock): Promise<boolean> {
   const left = await finishRestore(lock, restore);
   if (left.length > 0) {
     const names = listWithReasons(left, { display: toText });
-    sandbox.host.notify(`Missing from this folder, or older than they were: ${names}.`);
+    sandbox.host.caller.notify(`Missing from this folder, or older than they were: ${names}.`);
   }
   return true;
 }
@@ -59,7 +59,7 @@ async function keepUnsavedRefs(sandbox: Sandbox, checkpointId: string): Promise<
     const kept = `${checkout.gitDir}-found-${checkpointId}`;
     if (existsSync(kept)) continue;
     cpSync(checkout.gitDir, kept, { recursive: true, verbatimSymlinks: true });
-    sandbox.host.notify(`A stash or a branch here was in no checkpoint. That git directory is kept as ${kept}.`);
+    sandbox.host.caller.notify(`A stash or a branch here was in no checkpoint. That git directory is kept as ${kept}.`);
   }
 }
 

@@ -25,7 +25,7 @@ export async function withGitSettings({ checkouts, host }: Sandbox, place: Comma
     const setup = place.confinement && signingSetupOf(checkout, config);
     const files = [
       checkout.here && ignoringWorktrees(checkout, config),
-      setup && (await host.commands.signers.configFor(setup, withoutSecrets(host.env), host.home)),
+      setup && (await host.commands.signers.configFor(setup, withoutSecrets(host.caller.env), host.home)),
     ].filter((file) => typeof file === "string");
     readOnly.push(...files.map((file) => dirname(file)));
     // The user's hooks may lie in a temporary folder, which is writable.
@@ -49,29 +49,33 @@ export async function withGitSettings({ checkouts, host }: Sandbox, place: Comma
 const defaultPrograms = { openpgp: "gpg", x509: "gpgsm", ssh: "ssh-keygen" };
 
 /** Undefined where the user has no key, or one that needs no file: a command can use `ssh-agent` by itself. */
-function signingSetupOf({ host: { env }, folder, userFolder }: Checkout, config: GitConfig): SigningSetup | undefined {
+function signingSetupOf(
+  { host: { caller }, folder, userFolder }: Checkout,
+  config: GitConfig,
+): SigningSetup | undefined {
   const [format = "openpgp", key] = [config.get("gpg.format"), config.get("user.signingkey")];
   if (format !== "openpgp" && format !== "x509" && format !== "ssh") return undefined;
   const keys = [`gpg.${format}.program`, ...(format === "openpgp" ? ["gpg.program"] : [])];
   const named = config.entries.findLast((entry) => keys.includes(entry.key))?.value ?? defaultPrograms[format];
   const program = named.includes("/")
-    ? resolve(userFolder, expandHome(named, env))
-    : findProgram(named, searchPath(env));
+    ? resolve(userFolder, expandHome(named, caller.env))
+    : findProgram(named, searchPath(caller.env));
   // It is run unconfined, so it must not be one that the agent can edit.
   if (!program || isInside(folder, program) || isInside(folder, realPathOf(program))) return undefined;
 
   if (format !== "ssh") {
-    const hasKey = key || config.isOn("commit.gpgsign") || existsSync(env.GNUPGHOME ?? expandHome("~/.gnupg", env));
+    const hasKey =
+      key || config.isOn("commit.gpgsign") || existsSync(caller.env.GNUPGHOME ?? expandHome("~/.gnupg", caller.env));
     return hasKey ? { format, program, keyNames: key ? [key] : [] } : undefined;
   }
   if (!key || /^(key::|ssh-)/.test(key)) return undefined;
-  const inRealHome = expandHome(key, { HOME: realPathOf(expandHome("~", env)) });
-  return { format, program, keyNames: [resolve(userFolder, expandHome(key, env)), inRealHome] };
+  const inRealHome = expandHome(key, { HOME: realPathOf(expandHome("~", caller.env)) });
+  return { format, program, keyNames: [resolve(userFolder, expandHome(key, caller.env)), inRealHome] };
 }
 
 /** The agent's `git add -A` would record a worktree inside the user's folder as a submodule. Gives a config file against that. */
 function ignoringWorktrees(
-  { folder, stateFolder, record, host: { env } }: Checkout,
+  { folder, stateFolder, record, host: { caller } }: Checkout,
   config: GitConfig,
 ): string | undefined {
   const source = `${record.repository.gitDir}`;
@@ -82,8 +86,8 @@ function ignoringWorktrees(
     return top && top !== folder && isInside(folder, top) ? toBytePath(relative(folder, top)) : [];
   });
   if (inside.length === 0) return undefined;
-  const users = config.get("core.excludesfile") ?? join(env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
-  const rules = users ? readIfThere(resolve(folder, expandHome(users, env))) : "";
+  const users = config.get("core.excludesfile") ?? join(caller.env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
+  const rules = users ? readIfThere(resolve(folder, expandHome(users, caller.env))) : "";
   const to = join(stateFolder, "commands");
   keep(to, "ignore", withNewline(rules) + excluding(inside));
   keep(to, "config", configText([{ key: "core.excludesfile", value: join(to, "ignore") }]));

@@ -20,7 +20,7 @@ export interface Counterpart {
  */
 export async function counterpartsOf(sandbox: Sandbox, texts: readonly string[]): Promise<Counterpart[]> {
   const { host, checkouts } = sandbox;
-  const userHome = realPathOf(host.env.HOME || homedir());
+  const userHome = realPathOf(host.caller.env.HOME || homedir());
   const all = [
     ...checkouts.map(({ record, folder }) => ({ from: record.userFolder, to: folder, isSource: true })),
     ...checkouts.map(({ record, folder }) => ({ from: record.repository.path, to: folder, isSource: false })),

@@ -28,12 +28,12 @@ const unchanged = /^(HOME|PWD|OLDPWD|TMPDIR|CLAUDE_CONFIG_DIR|CODEX_HOME|XDG_\w+
 /** The variables that need another value in the sandbox, so that their paths lead into it. Its folder must be written. */
 export async function redirectedVariables(sandbox: Sandbox): Promise<Environment> {
   if (sandbox.record.here) return {};
-  const { env } = sandbox.host;
-  const variables = Object.entries(env).flatMap(([name, value]) =>
+  const { caller } = sandbox.host;
+  const variables = Object.entries(caller.env).flatMap(([name, value]) =>
     value?.includes("/") && !unchanged.test(name) ? [{ name, value }] : [],
   );
   const installs = editableInstalls(
-    env,
+    caller.env,
     sandbox.checkouts.map(({ folder }) => folder),
   );
   const entries = [
@@ -54,7 +54,7 @@ export async function redirectedVariables(sandbox: Sandbox): Promise<Environment
     .filter(({ prefix }) => redirectSearchPath(folders, prefix) === prefix)
     .flatMap(({ importRoot }) => counterpartOf(folders, importRoot)?.to ?? []);
   if (importRoots.length === 0) return redirected;
-  const given = redirected.PYTHONPATH ?? env.PYTHONPATH;
+  const given = redirected.PYTHONPATH ?? caller.env.PYTHONPATH;
   const all = new Set([...importRoots, ...(given ? given.split(delimiter) : [])]);
   return { ...redirected, PYTHONPATH: [...all].join(delimiter) };
 }

@@ -56,14 +56,14 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   }
   crashPoint("folder_filled");
 
-  for (const note of notes) host.notify(note);
+  for (const note of notes) host.caller.notify(note);
   if (record.written && !record.written.needsSetup) notes.unshift(rewritten);
   const from = record.written?.needsSetup ? record.written.from : parent.id;
   const written: Written = isExact ? { stamp: newId(), notes } : { stamp: newId(), notes, needsSetup: true, from };
   if (lstatSync(folder, { throwIfNoEntry: false })) {
     const found = `${folder}.found-${written.stamp}`;
     renameSync(folder, found); // Not ours, so not ours to delete.
-    host.notify(`Something else was in the place of the session's folder, and is now at ${found}.`);
+    host.caller.notify(`Something else was in the place of the session's folder, and is now at ${found}.`);
   }
   // Committed before the rename: a crash between the two leaves no folder, and it is written again.
   await lock.commit({ draft: draftOf(parent, checkouts, { blobs: blobs.waiting }), written });

@@ -134,7 +134,7 @@ function putBack({ folder, host }: Sandbox, movedTo: string): void {
   const found = lstatSync(folder, { throwIfNoEntry: false }) && `${folder}.found-${newId()}`;
   if (found) renameSync(folder, found);
   renameSync(movedTo, folder);
-  if (found) host.notify(`What a program wrote while the session's folder was moved aside is now at ${found}.`);
+  if (found) host.caller.notify(`What a program wrote while the session's folder was moved aside is now at ${found}.`);
 }
 
 function keptFor({ users, changing }: Activity, folder: string, force: boolean): Kept | undefined {

@@ -32,7 +32,7 @@ const innerPaths = [
 /** `checkout` is the user's own folder, and `ignored` are its outermost ignored paths. None of the result is in another. */
 export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<BytePath>): Promise<BytePath[]> {
   const { folder, host } = checkout;
-  const git = Git.in(folder, host.env);
+  const git = Git.in(folder, host.caller.env);
   const has = (path: BytePath) => statInside(folder, path) !== undefined;
   const beside = (path: BytePath, name: string) => has(parentOf(path) ? `${parentOf(path)}/${name}` : name);
   const isNeeded = (path: BytePath) =>

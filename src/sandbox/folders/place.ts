@@ -18,13 +18,13 @@ const checks = hostCache<Promise<ConfinementCheck>>(1);
 
 /** Whether commands are confined. Throws where they must be and cannot: by `OFFSHOOT_CONFINE=on`, or to cut the network. */
 export async function isConfined(host: SandboxHost, { network }: { network: boolean }): Promise<boolean> {
-  const mode = confineMode(host.env);
+  const mode = confineMode(host.caller.env);
   if (mode === "off" && network) return false;
   if (mode === "off") {
     const hint = "Unset OFFSHOOT_CONFINE, or allow the network with --network.";
     throw new OffshootError("bad_input", "Commands can be cut off from the network only when they are confined.", hint);
   }
-  const checking = checks(host).get("") ?? checkConfinement(host.env);
+  const checking = checks(host).get("") ?? checkConfinement(host.caller.env);
   checks(host).set("", checking);
   const check = await checking;
   if (check.works) return true;
@@ -34,7 +34,7 @@ export async function isConfined(host: SandboxHost, { network }: { network: bool
   }
   const told = join(host.home, "told-unconfined");
   if (!existsSync(told)) {
-    host.notify(
+    host.caller.notify(
       `Commands are not confined, since ${check.reason}: an agent can change any file that you can. ${check.hint}`,
     );
     writeFileSync(told, "");
@@ -66,7 +66,7 @@ export async function unconfinedPlace(sandbox: Sandbox): Promise<CommandPlace> {
     folder,
     outputFolder,
     port: record.port,
-    env: host.env,
+    env: host.caller.env,
     redirected,
     confinement: undefined,
   };

@@ -25,14 +25,14 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
     if (!command) continue;
     hasRun = true;
     const what = record.dir ? `setup command of ${record.dir}` : "setup command";
-    host.notify(`Running the ${what}: ${command}`);
+    host.caller.notify(`Running the ${what}: ${command}`);
     const place = { ...(await commandPlace(sandbox, { network: true })), folder: join(sandbox.folder, record.dir) };
     const result = await host.commands.run(place, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
     signal?.throwIfAborted();
     const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
     if (result.exitCode !== 0) failures.push(`The ${what} failed (${how}): ${command}\n${endsOf(result.output)}`);
   }
-  for (const note of failures) host.notify(note);
+  for (const note of failures) host.caller.notify(note);
   if (hasRun) await save(lock, { author: "session" });
   if (hasRun && from) await putBackLocal(lock, from, beforeId);
   await lock.commit({ written: { stamp, notes: [...notes, ...failures] } });

@@ -82,7 +82,7 @@ async function ofUser(checkout: Checkout, wanted: Files, objects: LocalObjects):
     mkdirSync(dirname(notes), { recursive: true });
     writeFileSync(`${notes}.told`, "");
     const names = listSome(envFiles.sort().map(toText));
-    host.notify(`Sessions do not get your ignored ${names}. To give them a file, name it in .worktreeinclude.`);
+    host.caller.notify(`Sessions do not get your ignored ${names}. To give them a file, name it in .worktreeinclude.`);
   }
   return {
     roots,

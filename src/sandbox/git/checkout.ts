@@ -72,7 +72,7 @@ export class Checkout {
       throw new OffshootError("not_a_repository", `The repository is no longer at ${path}.`, hint);
     }
     const cwd = gitDir ? path : this.gitDir;
-    return Git.in(cwd, this.host.env).with({ env: { GIT_DIR: gitDir ?? this.gitDir, GIT_WORK_TREE: cwd } });
+    return Git.in(cwd, this.host.caller.env).with({ env: { GIT_DIR: gitDir ?? this.gitDir, GIT_WORK_TREE: cwd } });
   }
 
   /** The user's refs, config and identity, with new objects going to the checkout and not into their repository. */
@@ -116,5 +116,5 @@ export class Checkout {
 
 /** Git in a directory whose config an agent may have written: it reaches no remote, so it starts no helper. */
 export function untrustedGit(host: SandboxHost, gitDir: string): Git {
-  return Git.in("/", host.env).with({ env: { GIT_DIR: gitDir, GIT_ALLOW_PROTOCOL: "none" } });
+  return Git.in("/", host.caller.env).with({ env: { GIT_DIR: gitDir, GIT_ALLOW_PROTOCOL: "none" } });
 }

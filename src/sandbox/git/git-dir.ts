@@ -107,7 +107,7 @@ export async function clearWreckage(checkout: Checkout): Promise<void> {
   if (hasRefs) return rmSync(join(gitDir, "index"), { force: true, recursive: true });
   const aside = `${gitDir}-broken-${Date.now()}`;
   renameSync(gitDir, aside);
-  checkout.host.notify(
+  checkout.host.caller.notify(
     `The session's git directory was unreadable, and is made again. The old one is kept as ${aside}.`,
   );
 }
@@ -139,7 +139,9 @@ export function linkFolder(checkout: Checkout, root: string): void {
   if (statOf(root, ".git")?.isDirectory()) {
     const aside = join(checkout.stateFolder, `${replacedPrefix}${Date.now()}`);
     moveFolder(join(root, ".git"), aside);
-    checkout.host.notify(`Another repository had taken the place of the session's .git, and is now at ${aside}.`);
+    checkout.host.caller.notify(
+      `Another repository had taken the place of the session's .git, and is now at ${aside}.`,
+    );
   }
   keep(root, ".git", `gitdir: ${checkout.gitDir}\n`);
 }

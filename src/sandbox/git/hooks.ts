@@ -20,7 +20,7 @@ export interface HookFolders {
 export function hookFoldersOf(checkout: Checkout, config: GitConfig): HookFolders {
   const { userFolder, record, host, folder, gitDir } = checkout;
   const setting = config.get("core.hookspath");
-  const users = resolve(userFolder, expandHome(setting ?? `${record.repository.gitDir}/hooks`, host.env));
+  const users = resolve(userFolder, expandHome(setting ?? `${record.repository.gitDir}/hooks`, host.caller.env));
   const inner = pathInWorkTree(checkout, users) ?? pathInWorkTree(checkout, realPathOf(users));
   const counterpart = inner === undefined ? undefined : join(folder, inner);
   return { users, inner, own: counterpart && statOf(counterpart)?.isDirectory() ? counterpart : join(gitDir, "hooks") };

@@ -19,7 +19,7 @@ function isOnThisMachine(host: SandboxHost, repository: Repository): Promise<boo
   if (!gitDir) return true;
   if (!existsSync(gitDir)) return false;
   const list = ["for-each-ref", "--count=1", pinPrefix(repository)];
-  const answer = recognized(host).get(id) ?? Git.in(gitDir, host.env).maybe(list).then(Boolean);
+  const answer = recognized(host).get(id) ?? Git.in(gitDir, host.caller.env).maybe(list).then(Boolean);
   recognized(host).set(id, answer);
   return answer;
 }

@@ -91,7 +91,7 @@ export async function repointSubmodule(checkout: Checkout, root: string, path: B
     writeFileSync(pointer, `gitdir: ${gitDir}\n`, { flag: "wx" });
   }
   const config = ["config", "--file", join(gitDir, "config"), "core.worktree"];
-  const git = Git.in("/", checkout.host.env);
+  const git = Git.in("/", checkout.host.caller.env);
   if (resolve(gitDir, (await git.maybe(config)) ?? "") !== folder) await git.run([...config, folder]);
 }
 

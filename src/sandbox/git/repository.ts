@@ -79,12 +79,12 @@ export { pinPrefix };
 
 /** The record of the repository at `location`, if it has had a session: there, or where it was before a move. */
 export async function findRepository(host: SandboxHost, location: RepositoryLocation): Promise<Repository | undefined> {
-  const { store, env } = host;
+  const { store, caller } = host;
   const known = await getRepository(store.db, { path: location.path });
   if (known || !location.gitDir) return known;
 
   const pins = async (gitDir: string, prefix: string) =>
-    (await Git.in(gitDir, env).maybe(["for-each-ref", "--format=%(refname)", prefix]))?.split("\n") ?? [];
+    (await Git.in(gitDir, caller.env).maybe(["for-each-ref", "--format=%(refname)", prefix]))?.split("\n") ?? [];
   for (const id of new Set((await pins(location.gitDir, "refs/offshoot/")).map((ref) => ref.split("/")[2] ?? ""))) {
     const earlier = await getRepository(store.db, { id });
     if (!earlier?.gitDir) continue;
@@ -92,7 +92,7 @@ export async function findRepository(host: SandboxHost, location: RepositoryLoca
     if (existsSync(earlier.gitDir) && (await pins(earlier.gitDir, pinPrefix(earlier))).length > 0) continue;
     repointPool(host.home, earlier, location);
     await store.transaction((tx) => moveRepository(tx, earlier, location));
-    host.notify(`This repository has moved here from ${earlier.path}; its sessions have followed.`);
+    host.caller.notify(`This repository has moved here from ${earlier.path}; its sessions have followed.`);
     return { id, ...location };
   }
   return undefined;

@@ -62,7 +62,7 @@ async function bundleOf(checkout: Checkout, range: readonly string[]) {
   const file = join(scratch.path, "bundle");
   await checkout.user.run(["bundle", "create", "--quiet", file, ...range]);
   if (statSync(file).size <= maxBundleBytes) return packBlob(readFileSync(file));
-  checkout.host.notify(
+  checkout.host.caller.notify(
     `The commits that the remote lacks come to over ${formatBytes(maxBundleBytes)}, so they are not stored. ` +
       "Until they are pushed, only machines that have this repository can work on the session.",
   );

@@ -16,7 +16,7 @@ export async function userConfigOf(checkout: Checkout): Promise<GitConfig> {
   const { host, gitDir, userFolder } = checkout;
   const earlier = known(host).get(gitDir);
   if (earlier && signatureOf(earlier.files) === earlier.signature) return earlier.config;
-  const config = await GitConfig.read(Git.in(existsSync(userFolder) ? userFolder : "/", host.env));
+  const config = await GitConfig.read(Git.in(existsSync(userFolder) ? userFolder : "/", host.caller.env));
   const files = filesBehind(checkout, config);
   known(host).set(gitDir, { config, files, signature: signatureOf(files) });
   return config;
@@ -33,16 +33,16 @@ export async function overridesFor(checkout: Checkout, config: GitConfig): Promi
 }
 
 /** Those that are missing count too, since they may be written later. HEAD decides `onbranch:`. */
-function filesBehind({ host: { env }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {
+function filesBehind({ host: { caller }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {
   const files = entries.flatMap(({ key, value, file }) => {
     if (!file) return [];
     const path = resolve(userFolder, file);
-    return /^include(if\..*)?\.path$/.test(key) ? [path, resolve(dirname(path), expandHome(value, env))] : path;
+    return /^include(if\..*)?\.path$/.test(key) ? [path, resolve(dirname(path), expandHome(value, caller.env))] : path;
   });
   return [
     ...new Set(files),
-    env.GIT_CONFIG_GLOBAL ?? expandHome("~/.gitconfig", env),
-    join(env.XDG_CONFIG_HOME || expandHome("~/.config", env), "git/config"),
+    caller.env.GIT_CONFIG_GLOBAL ?? expandHome("~/.gitconfig", caller.env),
+    join(caller.env.XDG_CONFIG_HOME || expandHome("~/.config", caller.env), "git/config"),
     join(record.repository.gitDir ?? userFolder, "config"),
     ...["HEAD", "config.worktree"].map((name) => join(gitDirAt(userFolder), name)),
   ];
@@ -66,7 +66,7 @@ async function seenFromElsewhere(checkout: Checkout): Promise<GitConfig> {
   layOutGitDir(scratch.path, { sha256: false, settings: [`include.path=${checkout.record.repository.gitDir}/config`] });
   // It is on no branch, so what `onbranch:` says of the agent's branch is not overridden.
   keep(scratch.path, "HEAD", `${"0".repeat(40)}\n`);
-  return await GitConfig.read(Git.in("/", checkout.host.env).with({ env: { GIT_DIR: scratch.path } }));
+  return await GitConfig.read(Git.in("/", checkout.host.caller.env).with({ env: { GIT_DIR: scratch.path } }));
 }
 
 /** These describe the user's git directory and work tree, and not how they like to work. */

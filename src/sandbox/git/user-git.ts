@@ -37,7 +37,7 @@ const withoutMonitor = ({ entries }: GitConfig): ConfigEntry[] =>
 function borrowLfs(checkout: Checkout, source: string, config: GitConfig): ConfigEntry[] {
   const storage = config.get("lfs.storage");
   if (!storage) return [];
-  keepLink(checkout.gitDir, `${lfsLender}/lfs`, resolve(source, expandHome(storage, checkout.host.env)));
+  keepLink(checkout.gitDir, `${lfsLender}/lfs`, resolve(source, expandHome(storage, checkout.host.caller.env)));
   keep(checkout.gitDir, `${lfsLender}/objects/info/alternates`, "");
   borrow(checkout);
   return [{ key: "lfs.storage", value: "lfs" }];

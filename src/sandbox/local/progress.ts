@@ -23,12 +23,12 @@ export function startProgress(
 ): (done: Amount) => void {
   if (effortOf(total) < minReportedBytes) return () => {};
   const what = `${verb} ${listSome(names, 3)}`;
-  host.progress(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);
+  host.caller.progress(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);
   let [effort, reportedAt, intervalMs]: [number, number, number] = [0, Date.now(), intervalsMs[0]];
   return (done) => {
     effort += effortOf(done);
     if (Date.now() - reportedAt < intervalMs || effort >= effortOf(total)) return;
     [reportedAt, intervalMs] = [Date.now(), Math.min(2 * intervalMs, intervalsMs[1])];
-    host.progress(`${what}: ${Math.floor((100 * effort) / effortOf(total))}%`);
+    host.caller.progress(`${what}: ${Math.floor((100 * effort) / effortOf(total))}%`);
   };
 }

@@ -22,7 +22,7 @@ export async function userCommit(
 ) {
   // It is made from the user's own folder, since a worktree can have settings of its own.
   const env = { ...author, GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") };
-  const git = Git.in(checkout.userFolder, checkout.host.env).with({ env });
+  const git = Git.in(checkout.userFolder, checkout.host.caller.env).with({ env });
   if (!(await git.succeeds(["var", "GIT_AUTHOR_IDENT"])) || !(await git.succeeds(["var", "GIT_COMMITTER_IDENT"]))) {
     const hint = "Set 'git config --global user.name' and 'git config --global user.email', then try again.";
     throw new OffshootError("git_failed", "Git does not know who you are, so nothing can be committed.", hint);

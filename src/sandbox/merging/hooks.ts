@@ -116,7 +116,7 @@ export class CommitHooks {
       output = (output + text).slice(-shownOutputChars - 1);
     };
     const id = newId();
-    checkout.host.progress(`Running the ${name} hook.`);
+    checkout.host.caller.progress(`Running the ${name} hook.`);
     const result = await checkout.host.commands.run(place, command, { id, timeoutMs: hookTimeoutMs, signal, onOutput });
     const { log } = commandFiles(place.outputFolder, id);
     if (output.length <= shownOutputChars || result.exitCode === 0) rmSync(log, { force: true });

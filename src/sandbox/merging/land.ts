@@ -58,7 +58,7 @@ export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit
   const inTheWay = changes
     .flatMap(({ path, status, mode }) => (status === "A" && mode !== gitlinkMode ? inTheWayOf(folder, path) : []))
     .filter((path) => !isWithin(tracked, spelling(path)));
-  const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.host.env))), ...inTheWay]);
+  const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.host.caller.env))), ...inTheWay]);
   const touched = [...dirty].filter((path) => isWithin(changed, path) || folders.has(path));
   // What an earlier merge staged gives way to this one, also where the session has since taken it out again.
   const staged = await stagedEarlier(sandbox, checkout, landing);
@@ -110,7 +110,7 @@ async function alreadyHeld(
   }
 
   // A version that the user has only staged would be lost with its place in their index.
-  const index = Git.in(folder, checkout.host.env).with({
+  const index = Git.in(folder, checkout.host.caller.env).with({
     env: { GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") },
   });
   const differing = async (tree: string) =>
@@ -178,7 +178,7 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
     await checkout.user.run(["update-ref", "-m", landingAction, `refs/heads/${branch}`, to, from]);
     return;
   }
-  const git = Git.in(folder, checkout.host.env).with({
+  const git = Git.in(folder, checkout.host.caller.env).with({
     env: { GIT_REFLOG_ACTION: landingAction, GIT_LITERAL_PATHSPECS: "1" },
   });
   if (superseded.length > 0) {

@@ -15,7 +15,7 @@ export async function credentialsFor(
 ): Promise<Credentials> {
   const configs = await Promise.all(checkouts.map(userConfigOf));
   const signingKeys = configs.flatMap((config) => config.all("user.signingkey"));
-  return findCredentials(host.env, { allowRead: (await main.fileSettings()).allowRead, owners, signingKeys });
+  return findCredentials(host.caller.env, { allowRead: (await main.fileSettings()).allowRead, owners, signingKeys });
 }
 
 export function hidingCredentials(sandbox: Sandbox, confinement: Confinement, credentials: Credentials): Confinement {

@@ -25,7 +25,7 @@ const madeByPrograms = /^(node_modules|vendor|site-packages|dist|build|out|targe
 /** The secrets of this process's environment, and of each local `.env` in a checkpoint or in one before it. */
 export async function secretsUpTo(host: SandboxHost, checkpointId: string | null | undefined): Promise<Secrets> {
   const files = checkpointId ? await secretFilesUpTo(host, checkpointId) : [];
-  return new Secrets([...secretsInEnvironment(host.env), ...files.flatMap(secretsInFile)]);
+  return new Secrets([...secretsInEnvironment(host.caller.env), ...files.flatMap(secretsInFile)]);
 }
 
 export const secretsInFile = ({ path, bytes }: SecretFile) =>

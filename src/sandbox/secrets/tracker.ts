@@ -122,7 +122,7 @@ export class SecretTracker {
       for (const value of committed) this.#committed.add(value);
       for (const folder of [checkout.folder, ...users]) this.#envFiles.watch(folder);
     }
-    this.#settled = new Secrets(secretsInEnvironment(host.env));
+    this.#settled = new Secrets(secretsInEnvironment(host.caller.env));
     this.#settle((await secretFilesUpTo(host, checkpoint.id, rememberedCheckpoints)).flatMap(secretsInFile));
     return this;
   }
@@ -162,7 +162,7 @@ async function committedValues(checkout: Checkout, files: Files): Promise<string
 async function usersEnvFolders({ host, record: { userFolder } }: Checkout): Promise<string[]> {
   if (!existsSync(join(userFolder, ".git"))) return [userFolder];
   const args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-  const ignored = await Git.in(userFolder, host.env).fields(args, { allow: "any" });
+  const ignored = await Git.in(userFolder, host.caller.env).fields(args, { allow: "any" });
   const files = ignored.filter((path) => isEnvFileName(nameOf(path)));
   const folders = ignored.filter((path) => path.endsWith("/"));
   return [

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Environment } from "../../core/environment.ts";
+import type { Caller } from "../../core/caller.ts";
 import type { FileSettings } from "../../core/file-settings.ts";
 import type { Commands } from "../../exec/run.ts";
 import type { Repository } from "../../store/files/repositories.ts";
@@ -11,17 +11,13 @@ export interface SandboxHost {
   readonly home: string;
   /** Where new sandboxes' folders go: a real, absolute path, which need not exist yet. Throws if the config is broken. */
   foldersRoot(): string;
-  readonly env: Environment;
+  readonly caller: Caller;
   readonly store: Store;
   readonly commands: Commands;
   /** The command to run in each newly written folder of a repository, if the user has allowed one. */
   setupCommand(repository: Repository): Promise<string | undefined>;
   /** What to leave out of checkpoints, for the user's checkout at `repository`. It is cheap enough for every step. */
   fileSettings(repository: string): Promise<FileSettings>;
-  /** Tells the person something that is not a result. */
-  notify(text: string): void;
-  /** Tells how far long work has come. Unlike a notice, it is of no use afterwards, so no reply keeps it. */
-  progress(text: string): void;
 }
 
 /** Makes a cache that each open store has one of, and that keeps only what was used last. */

@@ -11,7 +11,7 @@ export async function waitForLease(
   for (let attempt = 1; ; attempt++) {
     const lease = await host.store.leases.tryAcquire(resource);
     if (lease) return lease;
-    if (attempt === 60) host.notify(`Waiting for another process to finish with ${what}.`);
+    if (attempt === 60) host.caller.notify(`Waiting for another process to finish with ${what}.`);
     await sleep(Math.min(attempt * 2, 100), undefined, { signal });
   }
 }

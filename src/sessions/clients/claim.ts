@@ -57,11 +57,14 @@ async function settle(runtime: Runtime, { id }: SessionRecord): Promise<SessionR
 
 /** A server adds to a session's guards, and takes none away. */
 export async function applyChoices(
-  { store, cwd }: Runtime,
+  { store, caller }: Runtime,
   { session }: Claim,
   { extension = [], network }: ServerChoices,
 ): Promise<void> {
-  const files = new Set([...(session.settings.extensions ?? []), ...extension.map((file) => resolve(cwd, file))]);
+  const files = new Set([
+    ...(session.settings.extensions ?? []),
+    ...extension.map((file) => resolve(caller.cwd, file)),
+  ]);
   const settings: Settings = {
     ...session.settings,
     ...(files.size > 0 && { extensions: [...files] }),

@@ -36,7 +36,7 @@ export function retire(runtime: Runtime, session: SessionRecord): Promise<Fate> 
     }
     const { dropped } = await archiveSession(runtime, session);
     if (dropped.length > 0)
-      runtime.notify(`Archived ${session.name}. Its ignored paths went with its folder: ${listSome(dropped)}.`);
+      runtime.caller.notify(`Archived ${session.name}. Its ignored paths went with its folder: ${listSome(dropped)}.`);
     crashPoint("retired_folder_freed");
     await hideBranches(runtime, session);
     crashPoint("retired_branch_deleted");
@@ -55,12 +55,12 @@ export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<
 }
 
 /** Tidying up is never worth failing for: a person may be running a command in the folder, say. */
-async function keptIfRefused({ notify }: Runtime, tidy: () => Promise<Fate>): Promise<Fate> {
+async function keptIfRefused({ caller }: Runtime, tidy: () => Promise<Fate>): Promise<Fate> {
   try {
     return await tidy();
   } catch (error) {
     if (!(error instanceof OffshootError)) throw error;
-    notify(error.message);
+    caller.notify(error.message);
     return "kept";
   }
 }
@@ -84,6 +84,6 @@ async function hideBranches(runtime: Runtime, session: SessionRecord): Promise<v
   for (const checkout of lock.sandbox.checkouts) {
     const { branch, published } = checkout.record;
     if (branch && (await moveBranch(checkout, { branch, published }, null)))
-      runtime.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);
+      runtime.caller.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);
   }
 }

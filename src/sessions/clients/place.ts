@@ -25,9 +25,9 @@ import { dropIfUnused, holdsWork, retire } from "./leftovers.ts";
 export const handOverMs = 2000;
 
 /** The folder that a server was started from, as it was spelled. */
-export function placeOf({ env, cwd, store }: Runtime): string {
-  const { PWD = "" } = env;
-  const folder = isAbsolute(PWD) && leadsTo(PWD, cwd) ? resolve(PWD) : cwd;
+export function placeOf({ store, caller }: Runtime): string {
+  const { PWD = "" } = caller.env;
+  const folder = isAbsolute(PWD) && leadsTo(PWD, caller.cwd) ? resolve(PWD) : caller.cwd;
   // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.
   return store.dialect === "postgres" ? `${hostname()}:${folder}` : folder;
 }
@@ -52,7 +52,9 @@ export async function claimForPlace(
   const ours = placed.filter((each) => each.place === place);
   const last = await claimLast(runtime, ours);
   if (last && choices.base !== undefined)
-    runtime.notify(`${last.session.name} holds work, so it goes on. --base applies once that is merged or removed.`);
+    runtime.caller.notify(
+      `${last.session.name} holds work, so it goes on. --base applies once that is merged or removed.`,
+    );
   const claim = last ?? (await claimNew(runtime, place, choices));
   // What servers that were killed have left. Those that are alive, this one too, have their claims.
   for (const unjudged of placed.filter(({ hasChanged }) => !hasChanged)) {
@@ -62,17 +64,17 @@ export async function claimForPlace(
   return { claim, resumed: last !== undefined };
 }
 
-async function checkCanBranch({ cwd, env }: Runtime): Promise<void> {
-  if (!(await findWorkTree(cwd, env))) {
-    await checkNotBare(cwd, env);
+async function checkCanBranch({ caller }: Runtime): Promise<void> {
+  if (!(await findWorkTree(caller.cwd, caller.env))) {
+    await checkNotBare(caller.cwd, caller.env);
     const hint = "Have the user start the client in one, or add '--dir FOLDER' to the server's arguments.";
     throw new OffshootError(
       "not_a_repository",
-      `The server was started in ${cwd}, which is not in a git repository.`,
+      `The server was started in ${caller.cwd}, which is not in a git repository.`,
       hint,
     );
   }
-  if (!(await commitOf(Git.in(cwd, env), "HEAD"))) {
+  if (!(await commitOf(Git.in(caller.cwd, caller.env), "HEAD"))) {
     const message = "This repository has no commit yet, so there is nothing to branch from.";
     throw new OffshootError("bad_input", message, "Have the user make a first commit, then call the tool again.");
   }
@@ -93,7 +95,9 @@ async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]
       if (!(error instanceof OffshootError) || isUnrecordable(error)) throw error;
       // Its commits may have gone with a clone that was made again, which must not keep every later server from work.
       const { name } = claim.session;
-      runtime.notify(`${name} cannot be gone on with: ${error.message} To delete it: offshoot rm ${name} --force`);
+      runtime.caller.notify(
+        `${name} cannot be gone on with: ${error.message} To delete it: offshoot rm ${name} --force`,
+      );
       return undefined;
     } finally {
       if (!goesOn) await claim[Symbol.asyncDispose]();
@@ -112,7 +116,7 @@ async function claimPlaced(runtime: Runtime, { sessionId }: PlacedSession, deadl
 }
 
 async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
-  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, { base });
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.caller.cwd, { base });
   const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
   let lease: Lease | undefined;
   try {

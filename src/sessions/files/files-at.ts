@@ -30,12 +30,13 @@ export async function filesAt({ store: { db } }: Runtime, session: SessionRecord
 
 /** For what only reads: the entry's very files if they are still to be had, and otherwise the nearest, with a notice. */
 export function sourceOfFiles(
-  { notify }: Runtime,
+  { caller }: Runtime,
   { name, sandboxId }: SessionRecord,
   { checkpointId, elsewhere }: FilesThen,
 ): { sandboxId: string | null; checkpointId: string | undefined } {
   if (elsewhere?.sandboxId) return { sandboxId: elsewhere.sandboxId, checkpointId: elsewhere.checkpointId };
-  if (elsewhere) notify(`The sandbox of that entry has been removed, so these are the files that ${name} began with.`);
+  if (elsewhere)
+    caller.notify(`The sandbox of that entry has been removed, so these are the files that ${name} began with.`);
   return { sandboxId, checkpointId: checkpointId ?? undefined };
 }
 

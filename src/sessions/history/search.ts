@@ -37,7 +37,7 @@ export async function searchSessions(
     );
   }
   const repository = all ? undefined : await currentRepository(runtime);
-  if (!all && !repository && (await findWorkTree(runtime.cwd, runtime.env))) return [];
+  if (!all && !repository && (await findWorkTree(runtime.caller.cwd, runtime.caller.env))) return [];
 
   const hits: SearchHit[] = [];
   const has = async (session: SessionRecord, entry: Entry) =>

@@ -8,7 +8,9 @@ import type { Runtime } from "../runtime.ts";
 /** Shuts down the sandboxes of runs whose process died. The runs themselves stay as they are, ready to be resumed. */
 export async function shutDownAfterCrashes(runtime: Runtime): Promise<void> {
   for (const session of await listSessions(runtime.store.db, { closing: true })) {
-    await shutDownAfterCrash(runtime, session).catch((error: unknown) => runtime.notify(toFailure(error).message));
+    await shutDownAfterCrash(runtime, session).catch((error: unknown) =>
+      runtime.caller.notify(toFailure(error).message),
+    );
   }
 }
 

@@ -34,7 +34,7 @@ export interface CreateOptions extends Choices {
 
 /** A new session on the repository around the current folder. All that can be refused is, before anything is made. */
 export async function createSession(runtime: Runtime, options: CreateOptions): Promise<Established> {
-  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.cwd, options);
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.caller.cwd, options);
   const settings = { ...(await firstSettings(runtime, repository, options)), subfolder };
   const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
   if (message) await checkRunnable(runtime, settings, { maxCostUsd: options.prompt?.maxCostUsd, repository });
@@ -51,7 +51,7 @@ export interface FilesPlan {
 /** A new sandbox on the repository around `cwd`. */
 export async function planFiles(runtime: Runtime, cwd: string, options: CreateOptions): Promise<FilesPlan> {
   const { here, base, withChanges } = options;
-  await checkGit(runtime.env);
+  await checkGit(runtime.caller.env);
   const workTree = here ? await placeHere(runtime, cwd, options) : await placeInRepository(runtime, cwd);
   const { repository, folder: userFolder } = workTree;
   const start = repository.gitDir ? await startOf(runtime, workTree, options) : { commit: null, baseBranch: null };
@@ -64,7 +64,7 @@ export async function planFiles(runtime: Runtime, cwd: string, options: CreateOp
     const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
     if (uncommitted.length > 0 && !withChanges) {
       const paths = listSome(uncommitted.map(toText), 3);
-      runtime.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
+      runtime.caller.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
     }
     return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);
   };
@@ -72,16 +72,16 @@ export async function planFiles(runtime: Runtime, cwd: string, options: CreateOp
   return { repository: repository.path, subfolder: workTree.subfolder || undefined, blueprint };
 }
 
-async function placeInRepository({ env }: Runtime, cwd: string): Promise<WorkTree> {
-  const workTree = await findWorkTree(cwd, env);
+async function placeInRepository({ caller }: Runtime, cwd: string): Promise<WorkTree> {
+  const workTree = await findWorkTree(cwd, caller.env);
   if (workTree) return workTree;
-  await checkNotBare(cwd, env);
+  await checkNotBare(cwd, caller.env);
   const hint = "Go into one, or pass --here to work in this folder itself.";
   throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
 }
 
 async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions): Promise<WorkTree> {
-  const { env } = runtime;
+  const { caller } = runtime;
   if (options.base !== undefined || options.withChanges) {
     throw new OffshootError(
       "bad_input",
@@ -89,8 +89,8 @@ async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions):
       "Leave out --base and --with-changes.",
     );
   }
-  const found = await findWorkTree(cwd, env);
-  if (!found) await checkNotBare(cwd, env);
+  const found = await findWorkTree(cwd, caller.env);
+  if (!found) await checkNotBare(cwd, caller.env);
   // A home folder that is kept in git does not make one project of everything in it.
   const plain = { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
   const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;
@@ -98,7 +98,7 @@ async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions):
   await checkFolderFree(runtime, workTree.folder);
   if (
     workTree === found &&
-    (await Git.in(cwd, env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
+    (await Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
   ) {
     const message = "--here will not work in a sparse checkout: the files that it leaves out would count as deleted.";
     throw new OffshootError("refused", message, "Leave out --here; --with-changes brings your uncommitted work along.");
@@ -106,8 +106,8 @@ async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions):
   return workTree;
 }
 
-async function startOf({ env }: Runtime, { folder }: WorkTree, { base, here, withChanges }: CreateOptions) {
-  const git = Git.in(folder, env);
+async function startOf({ caller }: Runtime, { folder }: WorkTree, { base, here, withChanges }: CreateOptions) {
+  const git = Git.in(folder, caller.env);
   const head = (await commitOf(git, "HEAD")) ?? null;
   if (!head && !here && base === undefined) {
     const hint = "Make a first commit, or pass --here to work in this folder itself.";

@@ -106,7 +106,7 @@ export async function checkNameFree(runtime: Runtime, name: string, gitDir: stri
   checkName(name);
   if (await getSession(runtime.store.db, { name })) throw nameTaken(name);
   if (!gitDir) return;
-  const git = Git.in(gitDir, runtime.env);
+  const git = Git.in(gitDir, runtime.caller.env);
   const branch = branchOf(name);
   const list = ["for-each-ref", "--count=1", "--format=%(refname:strip=2)"];
   const taken = await git.maybe([...list, ...(ignoresCase(gitDir) ? ["--ignore-case"] : []), `refs/heads/${branch}`]);

@@ -57,7 +57,9 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
     sandbox: sandbox && checkpoint ? async (place) => planFork(sandbox, checkpoint, place) : undefined,
   });
   if (sandbox?.record.here && sandbox.main.record.repository.gitDir) {
-    runtime.notify("As with --with-changes, all that was uncommitted in your folder then is part of the fork's work.");
+    runtime.caller.notify(
+      "As with --with-changes, all that was uncommitted in your folder then is part of the fork's work.",
+    );
   }
   // A cut before a prompt has that prompt's files, and one of an idle session's present has fresh ones.
   const hasFilesOfLast = selectedText === undefined && checkpoint === last?.checkpointId;
@@ -65,7 +67,7 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
     ...(hasFilesOfLast ? await approximateWarnings(runtime.store.db, last) : []),
     ...(files ? incompleteWarnings(source, last, files) : []),
   ];
-  for (const warning of warnings) runtime.notify(warning);
+  for (const warning of warnings) runtime.caller.notify(warning);
   const hasOtherFiles = then.elsewhere !== undefined && !then.elsewhere.sandboxId;
   const isWhole = files?.checkouts.every(({ state }) => !state.skipped?.length) ?? false;
   return { ...established, selectedText, isExact: isWhole && warnings.length === 0 && !hasOtherFiles };

@@ -65,5 +65,5 @@ export async function clearTraces(runtime: Runtime, pending: PendingErasures, sw
   const isBusy = sweptUpTo <= pending.lastRemovedAt;
   const obstacle = (await scrubDatabase(store)) ?? (isBusy ? "other sessions were at work" : undefined);
   if (!obstacle) return settleErasures(store.db, pending);
-  runtime.notify(`Traces of what was erased may be left, since ${obstacle}. Run 'offshoot gc' again later.`);
+  runtime.caller.notify(`Traces of what was erased may be left, since ${obstacle}. Run 'offshoot gc' again later.`);
 }

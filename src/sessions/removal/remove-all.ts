@@ -95,7 +95,7 @@ export async function removeAll(
   crashPoint("session_deleted");
   for (const { lock } of going) await finishPending(lock);
   if (lost.length > 0)
-    runtime.notify(
+    runtime.caller.notify(
       `No undo brings these back, since no checkpoint held them: ${listWithReasons(lost, { most: 100 })}.`,
     );
   return dropped;
@@ -141,16 +141,16 @@ async function saveAndCheck(going: readonly Going[], consent: RemovalConsent): P
 }
 
 /** A forced removal goes on with a full disk, and where the repository is gone. */
-async function saveIfPossible({ home, notify }: Runtime, { target, lock, isSound }: Going): Promise<void> {
+async function saveIfPossible({ home, caller }: Runtime, { target, lock, isSound }: Going): Promise<void> {
   await stopBackgroundCommands(lock.sandbox);
   if (!isFreeable(lock.sandbox)) return;
   const without = `An undo brings ${target.owner} back as of its last checkpoint, without any later edits by hand.`;
-  if (!isSound) return notify(without);
+  if (!isSound) return caller.notify(without);
   try {
     using _ = holdBackRoom(home);
     await storeLostObjects(lock.sandbox, await save(lock));
   } catch (error) {
-    notify(`${toFailure(error).message} ${without}`);
+    caller.notify(`${toFailure(error).message} ${without}`);
   }
 }
 

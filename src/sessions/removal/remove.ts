@@ -43,8 +43,9 @@ export async function removeSession(runtime: Runtime, session: SessionRecord, co
 }
 
 /** For a surface whose reply has no `dropped`. */
-export function noteDropped({ notify }: Runtime, dropped: readonly string[]): void {
-  if (dropped.length > 0) notify(`These paths, which no merge takes, went with the folder: ${listSome(dropped)}.`);
+export function noteDropped({ caller }: Runtime, dropped: readonly string[]): void {
+  if (dropped.length > 0)
+    caller.notify(`These paths, which no merge takes, went with the folder: ${listSome(dropped)}.`);
 }
 
 async function targetOf(runtime: Runtime, session: SessionRecord): Promise<Target> {

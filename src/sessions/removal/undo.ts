@@ -33,7 +33,7 @@ export async function undoRemoveSession(
   });
   if (namesakes.length > 0) {
     const ids = namesakes.map(({ id }) => id).join(", ");
-    runtime.notify(
+    runtime.caller.notify(
       `Earlier sessions named ${removed.name} were removed too. Each can be brought back by its id: ${ids}.`,
     );
   }
@@ -109,15 +109,17 @@ export async function bringBack(runtime: Runtime, removed: RemovedRecord, { writ
 
 /** What stops this stops nothing else, and the next holder of the lock tries again. */
 async function publishBranches(lock: SandboxLock): Promise<void> {
-  const { notify } = lock.sandbox.host;
+  const { caller } = lock.sandbox.host;
   try {
     await lock.publish();
   } catch (error) {
-    return notify(toFailure(error).message);
+    return caller.notify(toFailure(error).message);
   }
   for (const { record, isMirrored } of lock.sandbox.checkouts)
     if (record.branch && !record.published && !isMirrored)
-      notify(`The branch ${record.branch} in ${record.repository.path} is at another commit, and was left there.`);
+      caller.notify(
+        `The branch ${record.branch} in ${record.repository.path} is at another commit, and was left there.`,
+      );
 }
 
 /** The branches follow the session's name if that is new, or if another session has them now. */

@@ -60,7 +60,7 @@ export async function rewindSession(
   // A run that is open must not be left so on a thread that nobody will advance.
   if (!dryRun && isOpen) {
     for (const text of (await stopSession(runtime, stale)).cancelled)
-      runtime.notify(`A queued prompt was cancelled: ${text}`);
+      runtime.caller.notify(`A queued prompt was cancelled: ${text}`);
   }
   await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);
   const session = await getSession(runtime.store.db, { id: stale.id });

@@ -54,7 +54,7 @@ export async function childFor(
   await checkDepth(runtime, parent.session);
   const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
   const model = agent.model
-    ? canonicalModelId(agent.model, runtime.cwd)
+    ? canonicalModelId(agent.model, runtime.caller.cwd)
     : await inheritedModel(runtime, parent.session);
   const hasOwnWindow = agent.model ?? (codeAgentOf(runtime, agent) ?? agent).contextWindow;
   const contextWindow = hasOwnWindow ? undefined : parent.session.settings.contextWindow;
@@ -136,7 +136,7 @@ async function checkDepth({ store }: Runtime, session: SessionRecord): Promise<v
 export async function closeChildren(runtime: Runtime, parent: SessionRecord): Promise<void> {
   for (const child of await childrenOf(runtime.store.db, parent.id)) {
     await closeChild(runtime, child).catch((error: unknown) => {
-      runtime.notify(toFailure(error).message);
+      runtime.caller.notify(toFailure(error).message);
     });
   }
 }

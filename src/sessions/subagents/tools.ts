@@ -28,7 +28,7 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
     // Its file may have gone since the session began. That costs a call to it an error result, and not the run.
     const agent = await chooseAgent(runtime, repository, subagent.agent).catch((error: unknown) => {
       if (!(error instanceof OffshootError)) throw error;
-      runtime.notify(error.message);
+      runtime.caller.notify(error.message);
       return { name: subagent.agent, description: undefined };
     });
     const files = hasFiles ? workplaces[subagent.sandbox ?? "inherit"] : "";

@@ -35,7 +35,7 @@ export async function commitSession(
   for (const { record, position, isMirrored } of lock.sandbox.checkouts) {
     const commit = works[position]?.commit ?? "";
     if (record.published === commit) continue;
-    runtime.notify(
+    runtime.caller.notify(
       isMirrored
         ? `${record.userFolder} is on another machine. ${record.branch} moves there at its next 'offshoot diff ${session.name}'.`
         : `${record.branch} was not moved to ${commit.slice(0, 12)}, since you have it checked out or have moved it.`,

@@ -88,7 +88,7 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
       : `Copy what you want from 'offshoot path ${sessionName}'.`;
     throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
   }
-  await checkGit(host.env);
+  await checkGit(host.caller.env);
   // Store 10 did not record what a sparse checkout hides. Only a scan of the folder tells that from a deletion.
   const stored = await lock.checkpoint();
   if (checkouts.some((each) => !filesOf(stored, each).state.git && isSparseCheckout(each.gitDir)))

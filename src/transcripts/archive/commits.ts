@@ -34,7 +34,9 @@ export async function commitsInCommon({ user, host }: Checkout, base: string | n
   const listed = (await user.text(["rev-list", "--boundary", base, "--not", "--remotes"])).split("\n");
   const pushed = listed.flatMap((line) => (line.startsWith("-") ? [line.slice(1)] : []));
   if (pushed.length === 0) return [base];
-  host.notify(`It includes ${plural(listed.length - pushed.length, "unpushed commit")} that the session started from.`);
+  host.caller.notify(
+    `It includes ${plural(listed.length - pushed.length, "unpushed commit")} that the session started from.`,
+  );
   return pushed;
 }
 
@@ -203,6 +205,7 @@ export async function takeNested(
     const input = createReadStream(pack);
     const { code } = await bounded(pool).run(["index-pack", "--stdin"], { input, allow: "any" });
     input.destroy();
-    if (code !== 0) host.notify("The commits of its nested repositories could not be read. Their files are all there.");
+    if (code !== 0)
+      host.caller.notify("The commits of its nested repositories could not be read. Their files are all there.");
   }
 }

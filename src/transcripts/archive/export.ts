@@ -74,7 +74,7 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
   }
   await guard?.verdict(session.name);
   if ([...wanted].some((id) => !exported(id)))
-    runtime.notify("Its first entries had another sandbox, whose files are not in the export.");
+    runtime.caller.notify("Its first entries had another sandbox, whose files are not in the export.");
 
   const labels = [...(await visibleLabels(runtime, session))].filter(([, entry]) => ids.has(entry));
   const baseBranch = sandbox?.main.record.baseBranch ?? null;

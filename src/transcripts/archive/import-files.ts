@@ -41,18 +41,18 @@ export async function destinationOf(
   files: Files | null,
   options: ImportOptions,
 ): Promise<Destination> {
-  const { cwd, env } = runtime;
+  const { caller } = runtime;
   if (!files) {
     const { location, blueprint } = await todaysFiles(runtime, path, options);
     return { location, branchIn: blueprint.branchIn, stage: async () => ({ checkpoints: new Map(), blueprint }) };
   }
   if (options.here)
     throw new OffshootError("bad_input", `${name} has files of its own, so it cannot work here.`, "Leave out --here.");
-  await checkGit(env);
-  const found = await findWorkTree(cwd, env);
+  await checkGit(caller.env);
+  const found = await findWorkTree(caller.cwd, caller.env);
   if (!found && files.base) throw needsRepository(name);
-  if (found) await checkHas(Git.in(found.folder, env), files.needs, name);
-  const workTree = found ?? { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
+  if (found) await checkHas(Git.in(found.folder, caller.env), files.needs, name);
+  const workTree = found ?? { repository: { path: caller.cwd, gitDir: null }, folder: caller.cwd, subfolder: "" };
   return {
     location: workTree.repository,
     branchIn: workTree.repository.gitDir,
@@ -70,7 +70,7 @@ const needsRepository = (name: string) =>
 async function stageFiles(runtime: Runtime, stage: Stage, unpacked: Unpacked, files: Files, { folder }: WorkTree) {
   const { repository } = stage;
   const { name, blobs, paths } = unpacked;
-  const user = Git.in(folder, runtime.env);
+  const user = Git.in(folder, runtime.caller.env);
   const quarantine = repository.gitDir ? new Quarantine(user, repository.gitDir, unpacked.folder, name) : undefined;
   await checkNestedPacks(paths, name);
   const bundle = paths.get(members.commits);
@@ -83,7 +83,7 @@ async function stageFiles(runtime: Runtime, stage: Stage, unpacked: Unpacked, fi
   const { ids, commits, nested } = await stageCheckpoints(stage, lines, { commit: files.base, base, blobs, pristine });
   if (pristine.doubted.size > 0) {
     const doubted = listSome(Array.from(pristine.doubted, toText));
-    runtime.notify(
+    runtime.caller.notify(
       `It calls these untouched, but they count as changed unless your git filters made them so: ${doubted}.`,
     );
   }
@@ -111,10 +111,11 @@ async function stageFiles(runtime: Runtime, stage: Stage, unpacked: Unpacked, fi
 }
 
 /** The one that it started from if this clone has that, and otherwise the one that is checked out. */
-async function branchToLandOn({ notify }: Runtime, user: Git, theirs: string | null): Promise<string | null> {
+async function branchToLandOn({ caller }: Runtime, user: Git, theirs: string | null): Promise<string | null> {
   const isPlain = theirs !== null && isOneLine(theirs) && theirs.length < 1000;
   if (isPlain && (await user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${theirs}`]))) return theirs;
   const ours = (await user.maybe(["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "") ?? null;
-  if (isPlain && ours) notify(`It started from ${theirs}, which is no branch here, so a merge lands on ${ours}.`);
+  if (isPlain && ours)
+    caller.notify(`It started from ${theirs}, which is no branch here, so a merge lands on ${ours}.`);
   return ours;
 }

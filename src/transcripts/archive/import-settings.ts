@@ -25,9 +25,9 @@ export async function settingsOf(
   const isLeftOpen = choices.model === undefined && choices.agent === undefined;
   const keepsModel = isLeftOpen && (await isUsable(runtime, theirs.model));
   if (isLeftOpen && !keepsModel && theirs.model !== ours.model)
-    runtime.notify(`Its model, ${clip(theirs.model, 80)}, is not set up here, so it has your default model.`);
+    runtime.caller.notify(`Its model, ${clip(theirs.model, 80)}, is not set up here, so it has your default model.`);
   if (choices.agent === undefined && theirs.agent !== ours.agent.name)
-    runtime.notify(`Its agent, '${clip(theirs.agent, 80)}', is no part of an export. Choose one with --agent.`);
+    runtime.caller.notify(`Its agent, '${clip(theirs.agent, 80)}', is no part of an export. Choose one with --agent.`);
 
   const { subfolder = "" } = theirs;
   return {
@@ -43,10 +43,10 @@ export async function settingsOf(
 export const isOneLine = (text: string): boolean => printable(wellFormed(text)) === text && !/[\n\t]/.test(text);
 
 /** Only a provider of our own, at the address and with the key that the importer has set. Its id goes into a URL. */
-async function isUsable({ env }: Runtime, model: string): Promise<boolean> {
+async function isUsable({ caller }: Runtime, model: string): Promise<boolean> {
   const [, provider = ""] = /^(\w+)(?:\/\w[\w.:@+-]*)+$/.exec(clip(model, 200)) ?? [];
   if (!isProvider(provider)) return false;
-  return resolveModel(model, env).then(
+  return resolveModel(model, caller.env).then(
     () => true,
     (error: unknown) => toFailure(error).code !== "model_unavailable" && Promise.reject(error),
   );

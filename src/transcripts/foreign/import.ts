@@ -23,15 +23,22 @@ export async function importTranscript(
   path: string,
   options: ImportOptions,
 ): Promise<Imported> {
-  const { env, notify, store } = runtime;
+  const { store, caller } = runtime;
   const { program, read } = formatOf(source);
   const { location, subfolder, blueprint } = await todaysFiles(runtime, path, options);
   const chosen = await settingsFor(runtime, location.path, options);
   using others = new OpenSources();
   const unknown = new Set<string>();
   const passOver = (kind: string) => void unknown.add(`'${clip(kind, 40)}'`);
-  const transcript = read(source, { path, env, notify, passOver, open: (other) => others.open(other) });
-  if (unknown.size > 0) notify(`Records of a kind that cannot be imported are left out: ${listSome([...unknown])}.`);
+  const transcript = read(source, {
+    path,
+    env: caller.env,
+    notify: caller.notify,
+    passOver,
+    open: (other) => others.open(other),
+  });
+  if (unknown.size > 0)
+    caller.notify(`Records of a kind that cannot be imported are left out: ${listSome([...unknown])}.`);
   const importedFrom = recordedRoot(source, program, { root: location.path, subfolder });
   const settings = { ...chosen, subfolder, importedFrom };
 
@@ -56,10 +63,10 @@ export async function importTranscript(
   const session = await stage.establish({ ...blueprint, name, title, settings, forkedFrom }, end, last.id);
 
   if (earlier)
-    notify(
+    caller.notify(
       `It has changed since it was imported as ${earlier.name}, so this is a fork of that at entry ${shared.seq}.`,
     );
-  notify("A transcript holds no files, so every imported entry has today's files, not those of its turn.");
+  caller.notify("A transcript holds no files, so every imported entry has today's files, not those of its turn.");
   return { session, from: program, isNew: true };
 }
 
@@ -68,7 +75,7 @@ export async function importTranscript(
  * an earlier import, however the file has been saved since, and only the rest is added.
  */
 async function stageEntries(
-  { store, notify }: Runtime,
+  { store, caller }: Runtime,
   stage: Stage,
   { id: sessionId, items }: Transcript,
   program: string,
@@ -79,7 +86,10 @@ async function stageEntries(
   let shared: Placed | undefined;
   let runId: string | null = null;
   let firstPrompt = "";
-  for await (const { body, time } of entriesOf(items, { notify, putBlob: (bytes) => stage.addBlob(bytes) })) {
+  for await (const { body, time } of entriesOf(items, {
+    notify: caller.notify,
+    putBlob: (bytes) => stage.addBlob(bytes),
+  })) {
     const json = JSON.stringify(body);
     const id = hashOf(Buffer.from((last?.id ?? origin) + json)).slice(0, 20);
     if (body.kind === "user") [runId, firstPrompt] = [id, firstPrompt || titleOf(body.text)];

@@ -1,5 +1,6 @@
 // A worker's sessions. Each has one call of `advance`, which takes steps only while an activity grants them.
 // The call outlasts a slice, so that the thread is not read again, nor the agent's MCP servers restarted, for each.
+import { withCaller } from "../../../core/caller.ts";
 import { toFailure } from "../../../core/errors.ts";
 import { endsWork, type Step } from "../../../core/next-step.ts";
 import { advance } from "../../../loop/advance.ts";
@@ -165,7 +166,7 @@ class Holding {
       // Read afresh, since an activity may have come for new work while this was letting go.
       return (await readHandover(db, this.#sessionId)).needs ? "left" : "resting";
     })();
-    await outcome.catch((error: unknown) => this.#host.notify(toFailure(error).message));
+    await outcome.catch((error: unknown) => this.#host.caller.notify(toFailure(error).message));
     this.#owner.onEnd();
     if (this.#slice) this.#endSlice(outcome);
     this.#payWake();
@@ -178,7 +179,7 @@ class Holding {
     if (!session) return await handBack(store.db, this.#sessionId, toFailure(sessionGone()));
     using broadcast = await Broadcast.of(store, session);
     const notify = (text: string) => {
-      this.#host.notify(`${session.name}: ${text}`);
+      this.#host.caller.notify(`${session.name}: ${text}`);
       broadcast.onEvent({ type: "notice", text });
     };
     // The epoch keeps a holder that was taken for dead from committing. This ends its tool and its model call too.
@@ -186,16 +187,16 @@ class Holding {
     const timer = setInterval(() => check().catch(() => {}), store.leaseMs / 2);
     try {
       const options = { onEvent: broadcast.onEvent, mayTake: this.#mayTake, letGo: this.#letGo.signal };
-      await advance({ ...this.#host, notify, progress: notify }, session.id, lease, options);
+      await advance(withCaller(this.#host, { notify, progress: notify }), session.id, lease, options);
     } catch (error) {
       const failure = toFailure(error);
       if (failure.code === "store_failed") throw error;
       if (failure.code !== "lease_lost") {
         // Trying again would fail again. As on the local engine, the sender is told, and the run can be resumed.
-        this.#host.notify(`${session.name}: ${failure.message}`);
+        this.#host.caller.notify(`${session.name}: ${failure.message}`);
         await handBack(store.db, session.id, failure);
       } else if (!(await lease.isCurrent())) {
-        this.#host.notify(`${session.name} has been taken over by another process.`);
+        this.#host.caller.notify(`${session.name} has been taken over by another process.`);
         if (session.sandboxId) await commands.endBackground(session.sandboxId);
       }
     } finally {

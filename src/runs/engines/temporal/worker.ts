@@ -35,11 +35,11 @@ export interface RunningWorker {
 /** `concurrency` is how many sessions take steps at once. The runner's lease lasts until the store is closed. */
 export async function runWorker(host: EngineHost, { concurrency }: { concurrency: number }): Promise<RunningWorker> {
   const { store } = host;
-  const settings = temporalSettings(host.env);
+  const settings = temporalSettings(host.caller.env);
   const sdk = await optional(import("@temporalio/worker"));
   const { heartbeat } = await optional(import("@temporalio/activity"));
   const workers = (await host.workers?.()) as Workers;
-  const connection = await connect(sdk, settings, host.notify);
+  const connection = await connect(sdk, settings, host.caller.notify);
   const wake = (sessionId: string) => workers.waker.wake(sessionId).catch(() => {}); // The sweep makes up for it.
   const slices = new Slices(host, wake);
   const id = await storeId(store.db);
@@ -101,7 +101,7 @@ export async function runWorker(host: EngineHost, { concurrency }: { concurrency
       leaving.abort();
       const [deciding, advancing] = pollers;
       // First, or a session that is let go could be sent straight back. But a store that is away must not hold all up.
-      const marking = markDraining(store).catch((error: unknown) => host.notify(toFailure(error).message));
+      const marking = markDraining(store).catch((error: unknown) => host.caller.notify(toFailure(error).message));
       await Promise.race([marking, sleep(store.leaseMs / 2, undefined, { ref: false })]);
       const draining = slices.drain(cutShort);
       if (advancing?.getState() === "RUNNING") advancing.shutdown();
@@ -146,14 +146,14 @@ async function connect(
 }
 
 /** One that died with its machine, or while the database was down, counts as live until its lease runs out. */
-async function holdRunner({ store, home, notify }: EngineHost): Promise<Lease> {
+async function holdRunner({ store, home, caller }: EngineHost): Promise<Lease> {
   const resource = workerResource(store.runnerId);
   for (let attempt = 1, deadline = Date.now() + 1.25 * store.leaseMs; ; attempt++) {
     const isLast = Date.now() > deadline;
     const lease = await store.leases.tryAcquire(resource);
     if (lease) return lease;
     if (isLast) break;
-    if (attempt === 1) notify(`Waiting for the last worker in ${home} to be gone.`);
+    if (attempt === 1) caller.notify(`Waiting for the last worker in ${home} to be gone.`);
     await sleep(250);
   }
   const holder = await store.leases.holderOf(resource);
@@ -174,7 +174,7 @@ async function keepSweeping(
       for (const sessionId of await wanted(store, whileMs)) if (!signal.aborted) await wake(sessionId);
       await finishRemovals(host);
     } catch (error) {
-      host.notify(toFailure(error).message);
+      host.caller.notify(toFailure(error).message);
     }
     await sleep(store.leaseMs / 2, undefined, { signal }).catch(() => {});
   }

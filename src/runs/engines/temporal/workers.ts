@@ -44,8 +44,8 @@ export class Workers implements AsyncDisposable {
     this.waker = waker;
   }
 
-  static async open({ env, store }: EngineHost): Promise<Workers> {
-    const settings = temporalSettings(env);
+  static async open({ store, caller }: EngineHost): Promise<Workers> {
+    const settings = temporalSettings(caller.env);
     return new Workers(settings, await Waker.open(store, settings));
   }
 
@@ -113,10 +113,10 @@ export class Workers implements AsyncDisposable {
     if (!this.slices) await saveOwnFolder(host, session);
     await handOver(host.store.db, session.id, needs);
     await lease?.[Symbol.asyncDispose]();
-    if (!hasWorker) host.notify("No worker is online, so the run is queued. Start one with 'offshoot worker'.");
+    if (!hasWorker) host.caller.notify("No worker is online, so the run is queued. Start one with 'offshoot worker'.");
     this.waker.wake(session.id).catch((error: unknown) => {
       const { address } = this.settings.connection;
-      host.notify(
+      host.caller.notify(
         `Temporal at ${address} did not take the run: ${causeOf(error)}. It is queued, for a worker to find.`,
       );
     });

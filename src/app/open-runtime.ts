@@ -1,0 +1,92 @@
+import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
+import type { Agent } from "../agents/agent.ts";
+import { findFoldersRoot } from "../agents/folders-root.ts";
+import { homeOf } from "../agents/settings-places.ts";
+import type { Environment } from "../core/environment.ts";
+import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
+import { Commands } from "../exec/run.ts";
+import { WaitingRuns } from "../loop/acp/waiting.ts";
+import type { RunHost } from "../loop/host.ts";
+import { noExtensions } from "../loop/listeners/listeners.ts";
+import type { EngineHost, Serving } from "../runs/engines/engine.ts";
+import type { Workers } from "../runs/engines/temporal/workers.ts";
+import type { Runtime } from "../sessions/runtime.ts";
+import { leaseMsOf, openStore } from "../store/store.ts";
+
+export interface RuntimeOptions {
+  readonly env: Environment;
+  /** "This repository" is the one around it. */
+  readonly cwd: string;
+  readonly notify?: (text: string) => void;
+  readonly agents?: ReadonlyMap<string, Agent>;
+  /** Without it there are none. */
+  readonly extensionsOf?: RunHost["extensionsOf"];
+  readonly boardTools?: RunHost["boardTools"];
+  readonly givenExtensions?: EngineHost["givenExtensions"];
+  /** Keep the store in memory, and write nothing. Its sessions can have no files. */
+  readonly inMemory?: boolean;
+  /** It is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
+  readonly freesSpace?: boolean;
+  readonly server?: Serving;
+}
+
+export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
+  const { env, cwd, notify = () => {}, agents = new Map(), inMemory, freesSpace } = options;
+  const home = inMemory ? homeOf(options) : makeHome(homeOf(options));
+  const foldersRoot = inMemory ? () => home : await findFoldersRoot(home, env);
+  const store = await openStore(
+    inMemory
+      ? { home: undefined }
+      : { home, databaseUrl: env.OFFSHOOT_DATABASE_URL, leaseMs: leaseMsOf(env), freesSpace },
+  );
+  const commands = new Commands();
+  let fileSettings: Promise<Runtime["fileSettings"]> | undefined;
+  let workers: Promise<Workers> | undefined;
+  const loadWorkers = () => {
+    workers ??= import("../runs/engines/temporal/workers.ts").then(({ Workers }) => Workers.open(runtime));
+    return workers;
+  };
+  const runtime: Runtime = {
+    ...{ home, foldersRoot, store, commands, agents },
+    caller: { cwd: realpathSync.native(cwd), env, notify, progress: notify },
+    models: new Map(),
+    waiting: new WaitingRuns((error) => notify(toFailure(error).message)),
+    server: options.server,
+    extensionsOf: options.extensionsOf ?? (async () => noExtensions),
+    boardTools: options.boardTools ?? (async () => []),
+    givenExtensions: options.givenExtensions,
+    workers: env.OFFSHOOT_TEMPORAL_ADDRESS && !inMemory ? loadWorkers : undefined,
+    subagents: async () => (await import("../sessions/subagents/subagents.ts")).subagentsOf(runtime),
+    async setupCommand({ path }) {
+      const { loadConfig } = await import("../agents/config.ts");
+      return (await loadConfig({ home, repository: path })).config.setup;
+    },
+    async fileSettings(repository) {
+      fileSettings ??= import("../agents/file-settings.ts").then((loaded) => loaded.fileSettingsReader(home, notify));
+      return (await fileSettings)(repository);
+    },
+    async [Symbol.asyncDispose]() {
+      await runtime.waiting[Symbol.asyncDispose]();
+      await (await workers?.catch(() => undefined))?.[Symbol.asyncDispose]();
+      await commands[Symbol.asyncDispose]();
+      await store[Symbol.asyncDispose]();
+    },
+  };
+  return runtime;
+}
+
+/** It holds conversations and copies of ignored files, so only its owner may enter. */
+function makeHome(home: string): string {
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    const { mode, uid } = statSync(home);
+    // A sticky folder, such as /tmp, is everyone's.
+    if (mode & 0o077 && !(mode & 0o1000) && uid === process.getuid?.()) chmodSync(home, 0o700);
+    // The native one also mends a name's case, where the file system ignores it. The file tools compare with that.
+    return realpathSync.native(home);
+  } catch (cause) {
+    if (systemCode(cause) === "ENOSPC") throw cause;
+    const message = `Cannot use ${home} as Offshoot's home: ${messageOf(cause)}.`;
+    throw new OffshootError("store_failed", message, "Set OFFSHOOT_HOME to a folder that you can write to.", { cause });
+  }
+}

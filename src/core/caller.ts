@@ -1,0 +1,21 @@
+import type { Environment } from "./environment.ts";
+
+/**
+ * The person or program that an operation is done for. It is never stored, because its environment holds keys: input
+ * names only the process that sent it.
+ */
+export interface Caller {
+  /** A real, absolute path. "This repository" is the one around it. */
+  readonly cwd: string;
+  readonly env: Environment;
+  /** Tells the caller something that is not a result. */
+  notify(text: string): void;
+  /** Tells how far long work has come. Unlike a notice, it is of no use afterwards, so no reply keeps it. */
+  progress(text: string): void;
+}
+
+/** The same services, for a caller that differs in `changes`: one request of many, or another repository. */
+export const withCaller = <Host extends { readonly caller: Caller }>(host: Host, changes: Partial<Caller>): Host => ({
+  ...host,
+  caller: { ...host.caller, ...changes },
+});
