@@ -8,6 +8,32 @@ export type { Backup } from "./admin/backup.ts";
 export type { ExitReason, HookContext, Hooks, ToolHookContext } from "./agents/hooks.ts";
 export type { Skill } from "./agents/skills/skill.ts";
 export type {
+  AgentDefinition,
+  BuiltinTool,
+  CommandOutcome,
+  Content,
+  ContentPart,
+  ModelChoice,
+  SubagentDefinition,
+  ToolContext,
+  ToolDefinition,
+  ToolResult,
+  ToolSandbox,
+} from "./app/definitions/define.ts";
+export {
+  ask,
+  bash,
+  builtinTools,
+  defineAgent,
+  defineTool,
+  edit,
+  glob,
+  grep,
+  read,
+  skill,
+  write,
+} from "./app/definitions/define.ts";
+export type {
   CommandContext,
   Extension,
   ExtensionApi,
@@ -21,32 +47,6 @@ export type { SandboxShutdown } from "./core/settings.ts";
 export type { Usage } from "./core/usage.ts";
 export type { BisectCheck, Bisected, BisectOptions } from "./explore/bisect/search.ts";
 export type { EntrantView as Entrant, RaceView as Race } from "./explore/race/view.ts";
-export type {
-  AgentDefinition,
-  BuiltinTool,
-  CommandOutcome,
-  Content,
-  ContentPart,
-  ModelChoice,
-  SubagentDefinition,
-  ToolContext,
-  ToolDefinition,
-  ToolResult,
-  ToolSandbox,
-} from "./library/define.ts";
-export {
-  ask,
-  bash,
-  builtinTools,
-  defineAgent,
-  defineTool,
-  edit,
-  glob,
-  grep,
-  read,
-  skill,
-  write,
-} from "./library/define.ts";
 export type { EventOptions, SessionEvent } from "./library/events.ts";
 export type { RaceOptions, RaceProgress } from "./library/exploring.ts";
 export type { Host } from "./library/host/host.ts";

@@ -1,5 +1,6 @@
 // Races and bisection, as the library takes them.
 
+import { demand } from "../app/definitions/check.ts";
 import type { Scope } from "../app/scope.ts";
 import { messageOf } from "../core/errors.ts";
 import { type Bisected, type BisectOptions, bisectSession } from "../explore/bisect/search.ts";
@@ -11,7 +12,6 @@ import { type RaceView, viewRace } from "../explore/race/view.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-import { demand } from "./check-definitions.ts";
 import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
 import { checkRunOptions, watchInput } from "./runs.ts";
 

@@ -1,14 +1,15 @@
 // The options that several methods share, checked and put in the form that the operations take.
+
+import { adoptModel } from "../app/definitions/adopt.ts";
+import { checkCount, checkOneOf, demand } from "../app/definitions/check.ts";
+import { splitContent } from "../app/definitions/content.ts";
+import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/define.ts";
 import type { Schema } from "../core/schema.ts";
 import { registerModel } from "../loop/registry.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
 import type { PromptOptions as Prompt } from "../runs/input/message.ts";
 import type { Choices } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { adoptModel } from "./adopt.ts";
-import { checkCount, checkOneOf, demand } from "./check-definitions.ts";
-import { splitContent } from "./content.ts";
-import type { AgentDefinition, Content, ModelChoice } from "./define.ts";
 import { checkRunOptions, type RunOptions } from "./runs.ts";
 
 /** What a session remembers until it is given something else. */

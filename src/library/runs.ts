@@ -1,5 +1,6 @@
 // Seeing runs through on a caller's behalf.
 
+import { checkSchema, demand } from "../app/definitions/check.ts";
 import type { Scope } from "../app/scope.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
@@ -9,7 +10,6 @@ import type { Watch } from "../runs/engines/engine.ts";
 import { runToEnd } from "../runs/prompt.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { type RunResult, resultOf, viewEvent } from "../views/views.ts";
-import { checkSchema, demand } from "./check-definitions.ts";
 
 export interface RunOptions<Output extends Schema = Schema> {
   /** Aborting it stops the run, which then resolves with the status `stopped`. */

@@ -1,3 +1,5 @@
+import { checkCount, demand } from "../app/definitions/check.ts";
+import type { CommandOutcome, Content } from "../app/definitions/define.ts";
 import type { Scope } from "../app/scope.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
@@ -28,8 +30,6 @@ import { childrenOf, getSession, type SessionRecord } from "../store/conversatio
 import { sessionResource } from "../store/coordination/leases.ts";
 import type { Exported, ExportOptions } from "../transcripts/export.ts";
 import { type EntryView, type RunResult, type SessionView, viewSession } from "../views/views.ts";
-import { checkCount, demand } from "./check-definitions.ts";
-import type { CommandOutcome, Content } from "./define.ts";
 import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
 import { bisect } from "./exploring.ts";
 import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";

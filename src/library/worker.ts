@@ -1,8 +1,8 @@
+import { checkCount, demand } from "../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../app/scope.ts";
 import { OffshootError } from "../core/errors.ts";
 import { temporalSettings } from "../runs/engines/temporal/settings.ts";
 import { runWorker } from "../runs/engines/temporal/worker.ts";
-import { checkCount, demand } from "./check-definitions.ts";
 import { type OpenOptions, openOffshoot } from "./offshoot.ts";
 
 export const defaultConcurrency = 100;

@@ -4,10 +4,10 @@ import { describe, expect, test } from "vitest";
 import { loadSkills, skillsIn } from "../../src/agents/skills/find.ts";
 import { maxSkillBytes, parseSkill } from "../../src/agents/skills/parse.ts";
 import { describeSkills, maxSkillListChars, skillTool } from "../../src/agents/skills/tool.ts";
+import { openRuntime } from "../../src/app/open-runtime.ts";
 import { filesOf, loadCheckpoint } from "../../src/sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
-import { openRuntime } from "../../src/sessions/runtime.ts";
 import { createWorld, writeFiles } from "../support/world.ts";
 
 const file = (front, body = "Do it.") => `---\n${front}\n---\n\n${body}\n`;

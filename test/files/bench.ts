@@ -3,6 +3,7 @@
 import { tmpdir } from "node:os";
 import { expect } from "vitest";
 import { collectGarbage } from "../../src/admin/gc.ts";
+import { openRuntime } from "../../src/app/open-runtime.ts";
 import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { folderOf } from "../../src/sessions/files/folder.ts";
 import { findSession } from "../../src/sessions/find.ts";
@@ -15,7 +16,6 @@ import { labelEntry, renameSession } from "../../src/sessions/lifecycle/naming.t
 import { removeSession } from "../../src/sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../src/sessions/removal/undo.ts";
 import { rewindSession } from "../../src/sessions/rewind/rewind.ts";
-import { openRuntime } from "../../src/sessions/runtime.ts";
 import { commitSession } from "../../src/sessions/work/commit.ts";
 import { diffSession } from "../../src/sessions/work/diff.ts";
 import { mergeSession } from "../../src/sessions/work/merge.ts";

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
+import { openRuntime } from "../../src/app/open-runtime.ts";
 import { open } from "../../src/index.ts";
 import { chatHistoryFile } from "../../src/sessions/chat-history.ts";
-import { openRuntime } from "../../src/sessions/runtime.ts";
 import { readBlobs } from "../../src/store/files/blobs.ts";
 import { say } from "../support/provider/index.ts";
 import { bash } from "../support/world.ts";

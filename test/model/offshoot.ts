@@ -1,6 +1,7 @@
 // All that the test asks of Offshoot. Most calls share a runtime, as a server's do. Others open their own, as a command does.
 import { writeFileSync } from "node:fs";
 import { collectGarbage } from "../../src/admin/gc.ts";
+import { openRuntime } from "../../src/app/open-runtime.ts";
 import { toFailure } from "../../src/core/errors.ts";
 import { isLeaf } from "../../src/core/files.ts";
 import { resumeSession, runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
@@ -17,7 +18,7 @@ import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { removeSession } from "../../src/sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../src/sessions/removal/undo.ts";
 import { rewindSession } from "../../src/sessions/rewind/rewind.ts";
-import { openRuntime, type Runtime } from "../../src/sessions/runtime.ts";
+import type { Runtime } from "../../src/sessions/runtime.ts";
 import { commitSession } from "../../src/sessions/work/commit.ts";
 import { mergeSession } from "../../src/sessions/work/merge.ts";
 import { resolveConflicts } from "../../src/sessions/work/resolve.ts";

@@ -1,12 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { openRuntime } from "../../src/app/open-runtime.ts";
 import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { showSession } from "../../src/sessions/history/read.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
-import { openRuntime } from "../../src/sessions/runtime.ts";
 import { readInbox } from "../../src/store/conversation/inbox.ts";
 import { viewSession } from "../../src/views/views.ts";
 import { createWorld, textAt, until, writeFiles } from "../support/world.ts";

@@ -3,8 +3,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
-import { demand } from "../../library/check-definitions.ts";
-import type { CommandOutcome } from "../../library/define.ts";
 import { Journal, sessionGone } from "../../loop/journal.ts";
 import type { Held } from "../../loop/listeners/listeners.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
@@ -21,6 +19,8 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { sessionResource } from "../../store/coordination/leases.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import type { EntryView } from "../../views/views.ts";
+import { demand } from "../definitions/check.ts";
+import type { CommandOutcome } from "../definitions/define.ts";
 
 const maxCustomEntryBytes = 1024 * 1024;
 const holderWaitMs = 2000;

@@ -1,9 +1,9 @@
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
-import { adoptModel } from "../../library/adopt.ts";
-import { demand } from "../../library/check-definitions.ts";
 import type { Model } from "../../models/model.ts";
 import { providers } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
+import { adoptModel } from "../definitions/adopt.ts";
+import { demand } from "../definitions/check.ts";
 import type { ProviderDefinition } from "./types.ts";
 
 /** Each is also the name of our own provider that speaks it. */

@@ -1,9 +1,9 @@
 // What an extension is given. All of it is public.
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Schema } from "../../core/schema.ts";
-import type { CommandOutcome, ScriptedModel, ToolDefinition } from "../../library/define.ts";
 import type { AnswerAt, EventAt, EventName } from "../../loop/listeners/points.ts";
 import type { EntryView } from "../../views/views.ts";
+import type { CommandOutcome, ScriptedModel, ToolDefinition } from "../definitions/define.ts";
 
 /** Called once for each session that it serves, and again on a reload. */
 export type Extension = (api: ExtensionApi) => unknown;

@@ -2,6 +2,7 @@
 import type { Agent } from "../../agents/agent.ts";
 import type { HookContext, Hooks } from "../../agents/hooks.ts";
 import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
+import { demand } from "../../app/definitions/check.ts";
 import { unlessAbandoned } from "../../core/async/abandon.ts";
 import type { AssistantBody, ReplyPart } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
@@ -9,7 +10,6 @@ import { newId } from "../../core/ids.ts";
 import { uncheckedObject } from "../../core/schema.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import type { Tool } from "../../tools/tool.ts";
-import { demand } from "../check-definitions.ts";
 import { toUsage, wordsOf } from "./content.ts";
 import { ownModel, type Progress } from "./progress.ts";
 import { folderOfSkill } from "./sandbox.ts";

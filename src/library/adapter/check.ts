@@ -1,9 +1,9 @@
 // Bad input is refused here, before a thread or a sandbox is made.
 
+import { checkCallable, checkCount, checkOneOf, checkUnique, demand, isText } from "../../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../../app/scope.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text/text.ts";
-import { checkCallable, checkCount, checkOneOf, checkUnique, demand, isText } from "../check-definitions.ts";
 import type { RunSessionOptions, SessionOptions, ToolDefinition } from "./types.ts";
 
 export function scopeBehind(offshoot: object): Scope {

@@ -1,6 +1,7 @@
 // Offshoot's sandboxes as `sandboxOps`. Each belongs to a session that never runs, so it can be diffed and merged.
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
+import { demand, isText } from "../../app/definitions/check.ts";
 import type { Scope } from "../../app/scope.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
@@ -14,7 +15,6 @@ import { type Blueprint, establish } from "../../sessions/lifecycle/establish.ts
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { locateToWrite } from "../../tools/files/paths.ts";
-import { demand, isText } from "../check-definitions.ts";
 import { Session } from "../session.ts";
 import type { CreateSandboxOptions, SandboxOps } from "./types.ts";
 

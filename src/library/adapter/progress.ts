@@ -1,4 +1,6 @@
 // What has been done on the caller's side of a run. It is kept with the session, so that a crash repeats little of it.
+
+import { demand } from "../../app/definitions/check.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
@@ -7,7 +9,6 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, findThread, lastEntry } from "../../store/conversation/threads.ts";
-import { demand } from "../check-definitions.ts";
 import type { MessageContent, ThreadMode } from "./types.ts";
 
 /** Stands where a session names its model. */

@@ -1,5 +1,6 @@
 // One call of `runSession`: what comes before the loop, the loop, and what follows every way out of it.
 
+import { demand, isText } from "../../app/definitions/check.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { usageOf } from "../../core/fold.ts";
@@ -8,7 +9,6 @@ import { wellFormed } from "../../core/text/text.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
 import { runToEnd } from "../../runs/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { demand, isText } from "../check-definitions.ts";
 import { agentFor, type Run } from "./agent.ts";
 import { checkRun, scopeBehind } from "./check.ts";
 import { wordsOf } from "./content.ts";

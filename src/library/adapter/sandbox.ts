@@ -1,6 +1,6 @@
 // The sandbox modes, over the caller's `sandboxOps`.
 import { posix } from "node:path";
-import { demand, isText } from "../check-definitions.ts";
+import { demand, isText } from "../../app/definitions/check.ts";
 import type { Progress } from "./progress.ts";
 import type { SessionOptions, Skill } from "./types.ts";
 

@@ -1,3 +1,4 @@
+import { demand } from "../../app/definitions/check.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
 import type { Additions, ExtensionsInForce } from "../../app/extensions/in-force.ts";
 import type { LoadedExtension } from "../../app/extensions/load.ts";
@@ -12,7 +13,6 @@ import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";
-import { demand } from "../check-definitions.ts";
 import { HostedSession } from "./hosted-session.ts";
 import { Turnstile } from "./turnstile.ts";
 

@@ -1,8 +1,8 @@
+import type { Content } from "../../app/definitions/define.ts";
 import type { Scope } from "../../app/scope.ts";
 import type { Infer, Schema } from "../../core/schema.ts";
 import { noUsage } from "../../core/usage.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import type { Content } from "../define.ts";
 import type { PromptOptions } from "../options.ts";
 import { type Result, Session } from "../session.ts";
 

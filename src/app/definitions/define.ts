@@ -1,11 +1,11 @@
 // What users write to describe agents and tools. This file loads nothing heavy, so importing Offshoot stays cheap.
 import type { LanguageModelV3, LanguageModelV3FunctionTool, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import type { Subagent } from "../agents/agent.ts";
-import type { Hooks } from "../agents/hooks.ts";
-import type { Skill } from "../agents/skills/skill.ts";
-import type { Infer, Schema } from "../core/schema.ts";
-import type { McpServer } from "../tools/mcp/server.ts";
-import { checkAgent, checkTool } from "./check-definitions.ts";
+import type { Subagent } from "../../agents/agent.ts";
+import type { Hooks } from "../../agents/hooks.ts";
+import type { Skill } from "../../agents/skills/skill.ts";
+import type { Infer, Schema } from "../../core/schema.ts";
+import type { McpServer } from "../../tools/mcp/server.ts";
+import { checkAgent, checkTool } from "./check.ts";
 
 export type ContentPart =
   | { readonly type: "text"; readonly text: string }

@@ -1,14 +1,14 @@
 // Turns what users define into what the loop works with.
-import type { Agent } from "../agents/agent.ts";
-import { unlessAbandoned } from "../core/async/abandon.ts";
-import type { Attachment } from "../core/entries.ts";
-import type { Environment } from "../core/environment.ts";
-import type { Model } from "../models/model.ts";
-import { wrapModel } from "../models/setup/resolve.ts";
-import { defaultTimeoutSeconds } from "../tools/bash.ts";
-import { builtinTools } from "../tools/builtin.ts";
-import type { ToolContext as InnerContext, Tool, ToolOutput } from "../tools/tool.ts";
-import { checkAgent, checkModel, demand, subagentOf } from "./check-definitions.ts";
+import type { Agent } from "../../agents/agent.ts";
+import { unlessAbandoned } from "../../core/async/abandon.ts";
+import type { Attachment } from "../../core/entries.ts";
+import type { Environment } from "../../core/environment.ts";
+import type { Model } from "../../models/model.ts";
+import { wrapModel } from "../../models/setup/resolve.ts";
+import { defaultTimeoutSeconds } from "../../tools/bash.ts";
+import { builtinTools } from "../../tools/builtin.ts";
+import type { ToolContext as InnerContext, Tool, ToolOutput } from "../../tools/tool.ts";
+import { checkAgent, checkModel, demand, subagentOf } from "./check.ts";
 import { isContent, splitContent } from "./content.ts";
 import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./define.ts";
 
@@ -19,7 +19,9 @@ export async function adoptModel(model: ModelChoice, env: Environment): Promise<
   if (typeof model === "string") return model;
   const adopted =
     wrapped.get(model) ??
-    ("scripted" in model ? import("./scripted.ts").then(({ playScript }) => playScript(model)) : wrapModel(model, env));
+    ("scripted" in model
+      ? import("../../library/scripted.ts").then(({ playScript }) => playScript(model))
+      : wrapModel(model, env));
   wrapped.set(model, adopted);
   return adopted;
 }

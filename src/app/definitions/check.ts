@@ -1,8 +1,8 @@
 // Types do not reach JavaScript callers, nor say that names must differ. These checks do, before anything is made.
-import type { Hooks } from "../agents/hooks.ts";
-import { messageOf, OffshootError } from "../core/errors.ts";
-import { jsonSchemaOf, type Schema } from "../core/schema.ts";
-import { sandboxShutdowns } from "../core/settings.ts";
+import type { Hooks } from "../../agents/hooks.ts";
+import { messageOf, OffshootError } from "../../core/errors.ts";
+import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
+import { sandboxShutdowns } from "../../core/settings.ts";
 import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./define.ts";
 
 export function demand(condition: unknown, message: string, hint: string): asserts condition {

@@ -1,4 +1,4 @@
-import { demand } from "./check-definitions.ts";
+import { demand } from "./check.ts";
 import type { Content, ContentPart } from "./define.ts";
 
 function isPart(part: ContentPart | undefined): boolean {
