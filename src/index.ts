@@ -76,7 +76,8 @@ export type { TaskView as TaskInfo } from "./tasks/views.ts";
 export type { McpServer } from "./tools/mcp/server.ts";
 export type { FoundTranscript } from "./transcripts/discover.ts";
 export type { Exported, ExportOptions } from "./transcripts/export.ts";
-export type { EntryView as Entry, SessionView as SessionInfo } from "./views/views.ts";
+export type { EntryView as Entry } from "./views/entry.ts";
+export type { SessionView as SessionInfo } from "./views/session.ts";
 
 /** Opens the store, making it if need be. The rest of Offshoot is loaded here, so that importing it does nothing. */
 export async function open(options: OpenOptions = {}): Promise<Offshoot> {

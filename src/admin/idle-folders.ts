@@ -16,7 +16,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { readTasks, type TaskRecord, taskResource } from "../store/board/tasks.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
-import { viewSessions } from "../views/views.ts";
+import { viewSessions } from "../views/session.ts";
 
 export interface FreedFolders {
   readonly folders: readonly Archived[];

@@ -1,5 +1,5 @@
 import type { SessionEvent } from "../library/events.ts";
-import type { EntryView } from "../views/views.ts";
+import type { EntryView } from "../views/entry.ts";
 
 export type LiveEvent = Exclude<SessionEvent, { type: "entry" | "result" }>;
 

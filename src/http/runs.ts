@@ -10,7 +10,8 @@ import { readInbox } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
 import { sessionResource } from "../store/coordination/leases.ts";
 import { forgetServed, markServed, servedRuns, serverResource, takeOver } from "../store/coordination/served-runs.ts";
-import { type RunResult, viewSession } from "../views/views.ts";
+import type { RunResult } from "../views/result.ts";
+import { viewSession } from "../views/session.ts";
 import type { Log } from "./log.ts";
 import { type LiveEvent, Progress } from "./progress.ts";
 

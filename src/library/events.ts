@@ -3,7 +3,8 @@ import { watchSession } from "../runs/engines/live.ts";
 import { lastShared } from "../sessions/history/last-shared.ts";
 import { getSession } from "../store/conversation/sessions.ts";
 import { endOfSession, readEntries } from "../store/conversation/threads.ts";
-import { type EventView, type RunResult, viewEntry, viewEvent } from "../views/views.ts";
+import { type EventView, viewEntry, viewEvent } from "../views/entry.ts";
+import type { RunResult } from "../views/result.ts";
 
 /** `result` ends each run that this process waits for. */
 export type SessionEvent = EventView | { readonly type: "result"; readonly result: RunResult };

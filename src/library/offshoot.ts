@@ -27,7 +27,7 @@ import { undoRemoveSession } from "../sessions/removal/undo.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { listRaces } from "../store/conversation/races.ts";
 import type { FoundTranscript } from "../transcripts/discover.ts";
-import type { SessionView } from "../views/views.ts";
+import type { SessionView } from "../views/session.ts";
 import { type RaceOptions, type RaceProgress, race, resumeRace } from "./exploring.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";

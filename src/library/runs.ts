@@ -9,7 +9,8 @@ import { outputSchemas } from "../loop/output.ts";
 import type { Watch } from "../runs/engines/engine.ts";
 import { runToEnd } from "../runs/prompt.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-import { type RunResult, resultOf, viewEvent } from "../views/views.ts";
+import { viewEvent } from "../views/entry.ts";
+import { type RunResult, resultOf } from "../views/result.ts";
 
 export interface RunOptions<Output extends Schema = Schema> {
   /** Aborting it stops the run, which then resolves with the status `stopped`. */

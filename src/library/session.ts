@@ -29,7 +29,9 @@ import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work
 import { childrenOf, getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { sessionResource } from "../store/coordination/leases.ts";
 import type { Exported, ExportOptions } from "../transcripts/export.ts";
-import { type EntryView, type RunResult, type SessionView, viewSession } from "../views/views.ts";
+import type { EntryView } from "../views/entry.ts";
+import type { RunResult } from "../views/result.ts";
+import { type SessionView, viewSession } from "../views/session.ts";
 import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
 import { bisect } from "./exploring.ts";
 import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";

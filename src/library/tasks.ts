@@ -16,7 +16,7 @@ import { undoRemoveTask } from "../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../tasks/update.ts";
 import { listTasks, type TaskView, viewTask } from "../tasks/views.ts";
 import { diffTask, mergeTask } from "../tasks/work.ts";
-import type { RunResult } from "../views/views.ts";
+import type { RunResult } from "../views/result.ts";
 import { checkRunOptions, type RunOptions, watchInput } from "./runs.ts";
 
 /** A task, its id, or its number. */

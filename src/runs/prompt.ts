@@ -13,7 +13,8 @@ import { getSession, type SessionRecord, updateSession } from "../store/conversa
 import { getEntry, lastEntry, readEntries } from "../store/conversation/threads.ts";
 import { sessionResource } from "../store/coordination/leases.ts";
 import type { Db } from "../store/db/schema.ts";
-import { type RunResult, resultOf, viewSession } from "../views/views.ts";
+import { type RunResult, resultOf } from "../views/result.ts";
+import { viewSession } from "../views/session.ts";
 import type { EngineHost } from "./engines/engine.ts";
 import { drive, follow, type Watch } from "./engines/engine.ts";
 import { accept, acceptAnswer, acceptPrompt } from "./input/accept.ts";

@@ -10,7 +10,7 @@ import { readInbox } from "../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import { type Lease, sessionResource } from "../store/coordination/leases.ts";
 import type { Db } from "../store/db/schema.ts";
-import { type SessionView, viewSessions } from "../views/views.ts";
+import { type SessionView, viewSessions } from "../views/session.ts";
 
 type Task = Pick<TaskRecord, "id" | "number">;
 

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { FileDiff } from "../sessions/work/diff.ts";
-import type { SessionView } from "../views/views.ts";
+import type { SessionView } from "../views/session.ts";
 import { findTask } from "./find.ts";
 import { sessionsOf, viewTaskSessions } from "./sessions.ts";
 import { listTasks, type TaskView, viewTask } from "./views.ts";

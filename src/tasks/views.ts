@@ -16,7 +16,7 @@ import {
 import { readWorkflows } from "../store/board/workflows.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { listRepositories } from "../store/files/repositories.ts";
-import type { SessionView } from "../views/views.ts";
+import type { SessionView } from "../views/session.ts";
 import { catchUp } from "./board.ts";
 import { findTask } from "./find.ts";
 import { isDone, isOpen } from "./links.ts";

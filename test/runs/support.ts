@@ -8,7 +8,7 @@ import { findSession } from "../../src/sessions/find.ts";
 import { showSession } from "../../src/sessions/history/read.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { readInbox } from "../../src/store/conversation/inbox.ts";
-import { viewSession } from "../../src/views/views.ts";
+import { viewSession } from "../../src/views/session.ts";
 import { createWorld, textAt, until, writeFiles } from "../support/world.ts";
 
 /** A world with a runtime in this process too, which sets things up and looks at them without the cost of a start. */

@@ -18,7 +18,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
-import type { EntryView } from "../../views/views.ts";
+import type { EntryView } from "../../views/entry.ts";
 import { demand } from "../definitions/check.ts";
 import type { CommandOutcome } from "../definitions/define.ts";
 

@@ -7,7 +7,7 @@ import type { EventAt, EventName, PointName } from "../../loop/listeners/points.
 import type { Model } from "../../models/model.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { Tool } from "../../tools/tool.ts";
-import { viewEntry } from "../../views/views.ts";
+import { viewEntry } from "../../views/entry.ts";
 import { adoptTool } from "../definitions/adopt.ts";
 import { checkTool, demand } from "../definitions/check.ts";
 import type { Binding } from "./binding.ts";

@@ -8,7 +8,7 @@ import { findTask } from "../../tasks/find.ts";
 import { removeTasks } from "../../tasks/remove.ts";
 import { undoRemoveTask } from "../../tasks/undo-remove.ts";
 import { viewTask } from "../../tasks/views.ts";
-import { viewSession } from "../../views/views.ts";
+import { viewSession } from "../../views/session.ts";
 import type { Cli } from "../cli.ts";
 import { agreesToContinue } from "../confirm.ts";
 import { oneLine, printNext } from "../print/layout.ts";

@@ -6,7 +6,7 @@ import type { ImportOptions } from "../../transcripts/arrival.ts";
 import { type FoundTranscript, findTranscripts } from "../../transcripts/discover.ts";
 import { type ExportOptions, exportSession, markdownOf } from "../../transcripts/export.ts";
 import { importSession } from "../../transcripts/import.ts";
-import { viewSession } from "../../views/views.ts";
+import { viewSession } from "../../views/session.ts";
 import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatAge, oneLine, printHeading, printNext, printTable } from "../print/layout.ts";

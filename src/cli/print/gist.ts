@@ -1,4 +1,4 @@
-import type { CallView } from "../../views/views.ts";
+import type { CallView } from "../../views/entry.ts";
 
 type Call = Pick<CallView, "name" | "input" | "title">;
 

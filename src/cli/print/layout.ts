@@ -1,7 +1,7 @@
 import widthOf from "fast-string-width";
 import { clip, plural, printable } from "../../core/text/text.ts";
 import type { Usage } from "../../core/usage.ts";
-import type { SessionView } from "../../views/views.ts";
+import type { SessionView } from "../../views/session.ts";
 import type { Screen, Style } from "./screen.ts";
 
 export { widthOf };

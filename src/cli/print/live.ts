@@ -1,5 +1,5 @@
 import type { RunEvent } from "../../loop/events.ts";
-import { viewEntry } from "../../views/views.ts";
+import { viewEntry } from "../../views/entry.ts";
 import type { Flow } from "./flow.ts";
 import { fit, oneLine } from "./layout.ts";
 import type { Screen } from "./screen.ts";

@@ -1,6 +1,7 @@
 import { combineChanges, countChanges, hasChanges } from "../../core/file-changes.ts";
 import { plural, printable } from "../../core/text/text.ts";
-import type { EntryView, RunResult } from "../../views/views.ts";
+import type { EntryView } from "../../views/entry.ts";
+import type { RunResult } from "../../views/result.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "./layout.ts";
 import type { Screen } from "./screen.ts";

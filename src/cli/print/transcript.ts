@@ -1,6 +1,6 @@
 import { hasChanges } from "../../core/file-changes.ts";
 import { formatBytes, listSome, plural, printable } from "../../core/text/text.ts";
-import type { CallView, EntryView } from "../../views/views.ts";
+import type { CallView, EntryView } from "../../views/entry.ts";
 import { Flow } from "./flow.ts";
 import { argumentsOf, gistOf } from "./gist.ts";
 import { fit, oneLine } from "./layout.ts";

@@ -1,5 +1,5 @@
 import type { Attempt, SessionTree } from "../../sessions/history/tree.ts";
-import type { SessionView } from "../../views/views.ts";
+import type { SessionView } from "../../views/session.ts";
 
 /** A session, or an attempt that a rewind left, with the branches that lead to it. */
 export type TreeLine = { readonly twig: string } & ({ readonly session: SessionView } | { readonly attempt: Attempt });

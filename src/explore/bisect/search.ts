@@ -15,7 +15,7 @@ import type { CheckResult } from "../../store/conversation/races.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
-import { type EntryView, viewEntry } from "../../views/views.ts";
+import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { checkCommandOf, resetTo, runCheck, timeoutOf } from "../check-command.ts";
 import { detached, makeScratch } from "./scratch.ts";
 

@@ -15,7 +15,7 @@ import { diffSession } from "../../sessions/work/diff.ts";
 import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { getEntry, readEntries } from "../../store/conversation/threads.ts";
-import { type RunResult, resultOf } from "../../views/views.ts";
+import { type RunResult, resultOf } from "../../views/result.ts";
 import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
 

@@ -5,7 +5,7 @@ import { sessionToResume } from "../../sessions/history/read.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listRaces, type RaceRecord, raceResource } from "../../store/conversation/races.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
-import { viewSession } from "../../views/views.ts";
+import { viewSession } from "../../views/session.ts";
 
 /** By its id or its name. */
 export async function findRace({ store }: Runtime, given: string): Promise<RaceRecord> {

@@ -11,7 +11,8 @@ import {
   raceResource,
 } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { type RunResult, type SessionView, viewSessions } from "../../views/views.ts";
+import type { RunResult } from "../../views/result.ts";
+import { type SessionView, viewSessions } from "../../views/session.ts";
 import { spentBeforeCrash } from "./entrant.ts";
 
 export interface EntrantView {

@@ -1,7 +1,7 @@
 import type { Attachment, Entry as Stored } from "../../core/entries.ts";
 import { type InboxRow, isKind } from "../../core/inbox.ts";
 import { fileIdOf } from "../../store/conversation/uploads.ts";
-import { viewEntry } from "../../views/views.ts";
+import { viewEntry } from "../../views/entry.ts";
 import { seconds, snake } from "../snake.ts";
 import type { Entry, QueuedPrompt } from "../wire/entries.ts";
 

@@ -9,7 +9,7 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { sessionResource } from "../../store/coordination/leases.ts";
 import { getRepository } from "../../store/files/repositories.ts";
 import { isForClient } from "../../tools/client.ts";
-import { type SessionView, viewSessions } from "../../views/views.ts";
+import { type SessionView, viewSessions } from "../../views/session.ts";
 import { agentIdOf } from "../agents.ts";
 import { seconds, snake } from "../snake.ts";
 import type { Elicitation, Session } from "../wire/sessions.ts";

@@ -10,7 +10,7 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { entryAt, getEntry, lastEntry, readEntries } from "../../store/conversation/threads.ts";
 import { sessionTopic } from "../../store/coordination/changes.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { viewEvent } from "../../views/views.ts";
+import { viewEvent } from "../../views/entry.ts";
 import { presentQueued } from "../present/entries.ts";
 import { presentSessions } from "../present/sessions.ts";
 import type { LiveEvent } from "../progress.ts";

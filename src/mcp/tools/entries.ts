@@ -1,6 +1,6 @@
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { clip } from "../../core/text/text.ts";
-import type { EntryView } from "../../views/views.ts";
+import type { EntryView } from "../../views/entry.ts";
 
 /** An entry under its number, with each text cut to `maxChars`. */
 export function entryInWords(entry: EntryView, maxChars: number): string {

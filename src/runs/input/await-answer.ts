@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { type EntryView, type RunResult, resultOf } from "../../views/views.ts";
+import type { EntryView } from "../../views/entry.ts";
+import { type RunResult, resultOf } from "../../views/result.ts";
 import type { EngineHost } from "../engines/engine.ts";
 import { follow, type Watch } from "../engines/engine.ts";
 

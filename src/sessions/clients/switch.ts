@@ -4,7 +4,7 @@ import { clip, wellFormed } from "../../core/text/text.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { viewSession } from "../../views/views.ts";
+import { viewSession } from "../../views/session.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Claim, tryClaim } from "./claim.ts";

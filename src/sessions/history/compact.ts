@@ -4,7 +4,8 @@ import { RunKit } from "../../loop/run-kit.ts";
 import { holdSession } from "../../runs/leases.ts";
 import type { Watch } from "../../runs/prompt.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { type EntryView, type SessionView, viewEntry, viewSession } from "../../views/views.ts";
+import { type EntryView, viewEntry } from "../../views/entry.ts";
+import { type SessionView, viewSession } from "../../views/session.ts";
 import { cancelledByExtension } from "../extensions.ts";
 import type { Runtime } from "../runtime.ts";
 

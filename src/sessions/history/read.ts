@@ -6,7 +6,8 @@ import { readInbox } from "../../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
-import { type EntryView, type SessionView, viewEntry, viewSession, viewSessions } from "../../views/views.ts";
+import { type EntryView, viewEntry } from "../../views/entry.ts";
+import { type SessionView, viewSession, viewSessions } from "../../views/session.ts";
 import { currentRepository, findEntry, recentSessions, visibleLabels } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 

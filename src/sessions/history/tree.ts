@@ -2,7 +2,7 @@ import { allChanged, combineChanges } from "../../core/file-changes.ts";
 import { listSome, titleOf } from "../../core/text/text.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { chainOf, readEntries, threadsOf } from "../../store/conversation/threads.ts";
-import { type SessionView, viewSessions } from "../../views/views.ts";
+import { type SessionView, viewSessions } from "../../views/session.ts";
 import type { Runtime } from "../runtime.ts";
 import { sessionsInScope } from "./read.ts";
 

@@ -4,7 +4,7 @@ import { holdSession } from "../../runs/leases.ts";
 import { type Choices, changedSettings, checkRunnable, modelFor } from "../../runs/settings.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
-import { type SessionView, viewSession } from "../../views/views.ts";
+import { type SessionView, viewSession } from "../../views/session.ts";
 import type { Runtime } from "../runtime.ts";
 
 /** Changes how a session runs from now on, with no prompt. */

@@ -12,7 +12,7 @@ import { getSession, listSessions, type SessionRecord, updateSession } from "../
 import { createThread, findThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
-import { viewSession } from "../../views/views.ts";
+import { viewSession } from "../../views/session.ts";
 import { presentSandbox } from "../files/files-now.ts";
 import type { Runtime } from "../runtime.ts";
 import { type CreateOptions, type FilesPlan, planFiles } from "./create.ts";

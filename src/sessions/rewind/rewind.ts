@@ -16,7 +16,7 @@ import { getSession, type SessionRecord, updateSession } from "../../store/conve
 import { createThread, getThread, leaveThread, readEntries } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/leases.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { type SessionView, viewSession } from "../../views/views.ts";
+import { type SessionView, viewSession } from "../../views/session.ts";
 import { audienceOf, cancelledByExtension } from "../extensions.ts";
 import { type Cut, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";

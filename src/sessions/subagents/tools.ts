@@ -13,7 +13,7 @@ import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
-import type { RunResult } from "../../views/views.ts";
+import type { RunResult } from "../../views/result.ts";
 import { presentSandbox } from "../files/files-now.ts";
 import type { Runtime } from "../runtime.ts";
 import { childFor } from "./child.ts";

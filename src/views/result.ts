@@ -1,0 +1,66 @@
+// The result of a run as every surface shows it. These shapes are public: fields are added, never changed.
+import { callsOf, type EndBody, textOf } from "../core/entries.ts";
+import type { Failure } from "../core/errors.ts";
+import { foldThread, questionOf, usageOf } from "../core/fold.ts";
+import { jsonIn } from "../core/text/json-in.ts";
+import type { Usage } from "../core/usage.ts";
+import { readInbox } from "../store/conversation/inbox.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import { readEntries } from "../store/conversation/threads.ts";
+import type { Store } from "../store/store.ts";
+import { type EntryView, viewEntry } from "./entry.ts";
+import { type SessionView, viewSession } from "./session.ts";
+
+export interface RunResult {
+  readonly session: SessionView;
+  /** Null for a session that has never run. */
+  readonly runId: string | null;
+  readonly status: "completed" | "waiting" | EndBody["status"];
+  /** The run's last reply. */
+  readonly text: string;
+  readonly usage: Usage;
+  readonly error?: Failure;
+  /** The last reply as JSON, if the prompt asked for that and the run completed. */
+  readonly output?: unknown;
+  /** What it waits for. */
+  readonly question?: EntryView;
+  /** Queued prompts that a stop has handed back. */
+  readonly cancelled?: readonly string[];
+}
+
+/** How a run that is no longer being advanced came out. Without `runId`, the last one. */
+export async function resultOf(
+  runtime: { store: Store },
+  record: SessionRecord,
+  givenRunId?: string,
+): Promise<RunResult> {
+  const { db } = runtime.store;
+  const session = (await getSession(db, { id: record.id })) ?? record;
+  const all = await readEntries(db, session.threadId);
+  const runId = givenRunId ?? all.findLast((entry) => entry.runId)?.runId ?? null;
+  const entries = all.filter((entry) => runId && entry.runId === runId);
+  const reply = entries.findLast((entry) => entry.kind === "assistant");
+  const result = {
+    session: await viewSession(runtime, session),
+    runId,
+    text: reply ? textOf(reply) : "",
+    usage: usageOf(entries),
+  };
+
+  const question = questionOf(foldThread(session.threadId, all));
+  const isQueued = (await readInbox(db, session.id)).some((row) => row.runId === runId);
+  if (question && (question.runId === runId || isQueued))
+    return { ...result, status: "waiting", question: viewEntry(question) };
+  const last = entries.findLast((entry) => entry.kind === "user" || entry.kind === "assistant" || entry.kind === "end");
+  if (last?.kind === "end") return { ...result, status: last.status, error: last.error, cancelled: last.cancelled };
+  // Anything else was cancelled in the queue, or cut short by a fork.
+  const isReply = last?.kind === "assistant" && (last.byClient || callsOf(last).length === 0);
+  const isComplete = runId === null || isReply || (last?.kind === "user" && last.forClient);
+  const json =
+    isComplete && entries.some((entry) => entry.kind === "user" && entry.output) ? jsonIn(result.text) : undefined;
+  return {
+    ...result,
+    status: isComplete ? "completed" : "stopped",
+    output: json && "value" in json ? json.value : undefined,
+  };
+}

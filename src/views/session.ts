@@ -1,0 +1,77 @@
+// A session as every surface shows it. These shapes are public: fields are added, never changed.
+import type { Usage } from "../core/usage.ts";
+import { claimResource } from "../sandbox/users.ts";
+import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
+import { sessionResource } from "../store/coordination/leases.ts";
+import { branchesBySandbox } from "../store/files/sandboxes.ts";
+import type { Store } from "../store/store.ts";
+
+export interface SessionView {
+  readonly id: string;
+  readonly name: string;
+  readonly title: string;
+  /** `interrupted`: there is work to do, and no live process is doing it. */
+  readonly status: "idle" | "running" | "waiting" | "interrupted" | "failed";
+  readonly agent: string;
+  readonly model: string;
+  readonly branch: string | null;
+  readonly forkedFrom: SessionRecord["forkedFrom"];
+  /** For a subagent, the session that started it. */
+  readonly parentId: string | null;
+  readonly threadId: string;
+  readonly sandboxId: string | null;
+  /** ISO 8601. */
+  readonly createdAt: string;
+  readonly updatedAt: string;
+  readonly usage: Usage;
+  /** A live MCP server has it. A message goes to the agent of that server's client, and no model is called. */
+  readonly claimed?: true;
+}
+
+export async function viewSessions(
+  { store }: { store: Store },
+  sessions: readonly SessionRecord[],
+): Promise<SessionView[]> {
+  const [only] = sessions.length === 1 ? sessions : [];
+  const held = new Set((await store.leases.live(only && sessionResource(only.id))).map(({ resource }) => resource));
+  const claims = only ? await store.leases.live(claimResource(only.sandboxId ?? "")) : [];
+  for (const { resource } of claims) held.add(resource);
+  const withInput = await sessionsWithInput(store.db);
+  const branches = await branchesBySandbox(store.db, only?.sandboxId ?? undefined);
+
+  async function view(stale: SessionRecord): Promise<SessionView> {
+    const isHeld = held.has(sessionResource(stale.id));
+    const inbox = withInput.has(stale.id) ? await readInbox(store.db, stale.id) : [];
+    // Since the record was read, its holder may have finished and left, or have opened a run with what was in the inbox.
+    const mayBeStale = isHeld || withInput.has(stale.id) || stale.summary.phase === "open";
+    const session = (mayBeStale && (await getSession(store.db, { id: stale.id }))) || stale;
+    const { phase, usage } = session.summary;
+    // Prompts stay queued behind a question; only an answer or a stop gives a waiting session work.
+    const hasWork = inbox.some(({ input }) => (phase === "waiting") !== (input.kind === "prompt"));
+    return {
+      id: session.id,
+      name: session.name,
+      title: session.title,
+      status: hasWork || phase === "open" ? (isHeld ? "running" : "interrupted") : phase,
+      agent: session.settings.agent.name,
+      model: session.settings.model,
+      branch: branches.get(session.sandboxId ?? "") ?? null,
+      forkedFrom: session.forkedFrom,
+      parentId: session.parent?.sessionId ?? null,
+      threadId: session.threadId,
+      sandboxId: session.sandboxId,
+      createdAt: new Date(session.createdAt).toISOString(),
+      updatedAt: new Date(session.updatedAt).toISOString(),
+      usage,
+      ...(held.has(claimResource(session.sandboxId ?? "")) && { claimed: true }),
+    };
+  }
+  return Promise.all(sessions.map(view));
+}
+
+/** The session as it is now, which may be later than the record. */
+export async function viewSession(runtime: { store: Store }, session: SessionRecord): Promise<SessionView> {
+  const [view] = await viewSessions(runtime, [(await getSession(runtime.store.db, { id: session.id })) ?? session]);
+  return view as SessionView;
+}
