@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { scopeOf } from "../dist/app/scope.js";
 import { bash, defineAgent, open } from "../dist/index.js";
 import { lockSandbox } from "../dist/sandbox/acquire.js";
-import { save } from "../dist/sandbox/checkpoints/capture.js";
+import { save } from "../dist/sandbox/checkpoints/capture/capture.js";
 import { findSession } from "../dist/sessions/find.js";
 import { createProject, sizeOf } from "./project.mjs";
 import { bytes, median, ms, printTable, timed, verdict } from "./report.mjs";

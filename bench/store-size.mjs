@@ -5,7 +5,7 @@ import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
 import { lockSandbox } from "../dist/sandbox/acquire.js";
-import { save } from "../dist/sandbox/checkpoints/capture.js";
+import { save } from "../dist/sandbox/checkpoints/capture/capture.js";
 import { folderOf } from "../dist/sessions/files/folder.js";
 import { createSession } from "../dist/sessions/lifecycle/create.js";
 import { openRuntime } from "../dist/sessions/runtime.js";

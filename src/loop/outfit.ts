@@ -14,7 +14,7 @@ import { readySandbox } from "../sandbox/acquire.ts";
 import { filesOf, loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { readFollowingLinks } from "../sandbox/checkpoints/contents.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
-import { redirectedVariables } from "../sandbox/folders/environment.ts";
+import { redirectedVariables } from "../sandbox/folders/commands/environment.ts";
 import { readBlob } from "../store/files/blobs.ts";
 import { clientTool } from "../tools/client.ts";
 import { connectMcp } from "../tools/mcp/connect.ts";

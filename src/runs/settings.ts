@@ -9,7 +9,7 @@ import { subjectOf } from "../loop/listeners/listeners.ts";
 import { codeAgentOf, modelOf } from "../loop/registry.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
-import { isConfined } from "../sandbox/folders/place.ts";
+import { isConfined } from "../sandbox/folders/commands/place.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
 import type { EngineHost } from "./engines/engine.ts";

@@ -1,7 +1,7 @@
 import { stopBackgroundCommands } from "../exec/background.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
-import { save } from "./checkpoints/capture.ts";
+import { save } from "./checkpoints/capture/capture.ts";
 import { freeFolder } from "./folders/free.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { heldBeside, personUsing } from "./users.ts";

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { OffshootError } from "../core/errors.ts";
 import { clip } from "../core/text/text.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
-import { save } from "../sandbox/checkpoints/capture.ts";
+import { save } from "../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { presentSandbox } from "../sessions/files/files-now.ts";
 import { recordEditsByHand } from "../sessions/history/edits-by-hand.ts";

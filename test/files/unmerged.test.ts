@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { lockSandbox } from "../../src/sandbox/acquire.ts";
-import { save } from "../../src/sandbox/checkpoints/capture.ts";
+import { save } from "../../src/sandbox/checkpoints/capture/capture.ts";
 import { unmergedIn } from "../../src/sandbox/merging/unmerged.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { forkSession } from "../../src/sessions/lifecycle/fork.ts";

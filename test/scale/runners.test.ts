@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { portable } from "../../src/sandbox/git/share.ts";
+import { portable } from "../../src/sandbox/git/sharing/share.ts";
 import { serverResource } from "../../src/store/coordination/served-runs.ts";
 import { gate } from "../runs/support.ts";
 import { hang, say } from "../support/provider/index.ts";

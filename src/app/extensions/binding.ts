@@ -10,7 +10,7 @@ import { prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { commandPlace } from "../../sandbox/folders/place.ts";
+import { commandPlace } from "../../sandbox/folders/commands/place.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { entryViews } from "../../sessions/history/read.ts";
 import { labelEntry } from "../../sessions/lifecycle/naming.ts";

@@ -5,7 +5,7 @@ import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
-import { look } from "../../sandbox/checkpoints/capture.ts";
+import { look } from "../../sandbox/checkpoints/capture/capture.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";

@@ -7,7 +7,7 @@ import { Journal } from "../../loop/journal.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
 import { StopWatch } from "../../loop/stop-watch.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { waitForLease } from "../../sandbox/system/wait.ts";

@@ -9,7 +9,7 @@ import { Secrets } from "../../core/secrets/masking.ts";
 import { launchBehind } from "../../exec/confinement.ts";
 import { commandEnvironment, unattended } from "../../exec/place.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { commandPlace } from "../../sandbox/folders/place.ts";
+import { commandPlace } from "../../sandbox/folders/commands/place.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { confinedPrefixFor, loginsOf } from "./confine.ts";
 

@@ -9,7 +9,7 @@ import { newId } from "../../core/ids.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { noUsage } from "../../core/usage.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { capture } from "../../sandbox/checkpoints/capture.ts";
+import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
 import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { type AgentLink, putAgentLink } from "../../store/conversation/agent-links.ts";
 import { clearIntent } from "../../store/conversation/intents.ts";

@@ -10,7 +10,7 @@ import { allChanged, combineChanges, hasChanges } from "../../core/file-changes.
 import { nextStep } from "../../core/next-step.ts";
 import { listSome } from "../../core/text/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { getAgentLink } from "../../store/conversation/agent-links.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { check } from "../../core/schema.ts";
 import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
-import { capture, mendCheckout, save } from "../../sandbox/checkpoints/capture.ts";
+import { capture, mendCheckout, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Draft, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { ensureGitDir } from "../../sandbox/git/git-dir.ts";

@@ -3,7 +3,7 @@
 import type { OpenCall } from "../../core/fold.ts";
 import { recoverCommand } from "../../exec/recover.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { capture } from "../../sandbox/checkpoints/capture.ts";
+import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { clearGitLocks } from "../../sandbox/git/git-dir.ts";
 import type { Intent } from "../../store/conversation/intents.ts";

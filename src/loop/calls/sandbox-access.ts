@@ -4,7 +4,7 @@ import { callKey } from "../../core/fold.ts";
 import { commandFiles, logsNamedIn } from "../../exec/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { commandPlace } from "../../sandbox/folders/place.ts";
+import { commandPlace } from "../../sandbox/folders/commands/place.ts";
 import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
 import { isInside } from "../../sandbox/system/disk.ts";
 import { readBlob } from "../../store/files/blobs.ts";

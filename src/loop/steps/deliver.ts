@@ -4,7 +4,7 @@ import { newId } from "../../core/ids.ts";
 import type { AnswerInput, InboxRow, PromptInput } from "../../core/inbox.ts";
 import { titleOf } from "../../core/text/text.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { claimantOf } from "../../sandbox/users.ts";

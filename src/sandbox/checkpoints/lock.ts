@@ -5,7 +5,7 @@ import type { Db } from "../../store/db/schema.ts";
 import { putBlobs } from "../../store/files/blobs.ts";
 import { insertCheckpoint } from "../../store/files/checkpoints.ts";
 import { type Landing, type SandboxChanges, updateSandbox } from "../../store/files/sandboxes.ts";
-import { moveBranch } from "../git/pins.ts";
+import { moveBranch } from "../git/pins/pins.ts";
 import { type Checkpoint, type Draft, filesOf, loadCheckpoint, remember } from "./checkpoint.ts";
 import { writtenAfter } from "./runner.ts";
 import { Sandbox } from "./sandbox.ts";

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { getSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import { Checkout } from "../git/checkout.ts";
-import { withMirrors } from "../git/mirror.ts";
+import { withMirrors } from "../git/sharing/mirror.ts";
 import type { SandboxHost } from "../system/host.ts";
 import { rootOf, stateFolderOf } from "../system/location.ts";
 

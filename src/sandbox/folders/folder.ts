@@ -7,17 +7,17 @@ import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import type { Written } from "../../store/files/sandboxes.ts";
-import { reportSkipped } from "../checkpoints/capture.ts";
+import { reportSkipped } from "../checkpoints/capture/capture.ts";
 import { draftOf, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
-import { followUserGit } from "../git/user-git.ts";
+import { followUserGit } from "../git/user/follow.ts";
 import { claimRoot } from "../system/location.ts";
-import { catchUp } from "./catch-up.ts";
-import { fillCheckout } from "./fill.ts";
+import { fillCheckout } from "./fill/checkout.ts";
 import { reservePort } from "./port.ts";
 import { runSetup } from "./setup.ts";
-import { transientFolder } from "./transient.ts";
+import { catchUp } from "./stale.ts";
+import { transientFolder } from "./temporary.ts";
 
 /** Whether the folder can be used as it is, with no need of the lock. */
 export const isReady = ({ hasFolder, record }: Sandbox): boolean =>

@@ -3,14 +3,14 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
-import { look, save } from "../checkpoints/capture.ts";
+import { look, save } from "../checkpoints/capture/capture.ts";
+import { storeLostObjects } from "../checkpoints/capture/lost-objects.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
-import { storeLostObjects } from "../checkpoints/lost-objects.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type Activity, type Survey, surveyAgainAtRest, surveyFolder } from "../system/activity.ts";
 import { type FolderUser, processesUsing } from "../system/open-files.ts";
-import { transientFolder } from "./transient.ts";
+import { transientFolder } from "./temporary.ts";
 import { unsavedIn } from "./unsaved.ts";
 
 export interface Freed {

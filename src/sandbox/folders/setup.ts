@@ -2,13 +2,13 @@
 import { join } from "node:path";
 import { newId } from "../../core/ids.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
-import { save } from "../checkpoints/capture.ts";
+import { save } from "../checkpoints/capture/capture.ts";
 import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
-import { restore } from "../checkpoints/restore.ts";
+import { restore } from "../checkpoints/restore/restore.ts";
 import { looksSecret } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
-import { commandPlace } from "./place.ts";
+import { commandPlace } from "./commands/place.ts";
 
 export const setupTimeoutMs = 30 * 60_000;
 const setupChars = 1000;

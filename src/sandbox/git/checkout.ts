@@ -8,7 +8,7 @@ import type { CheckoutRecord } from "../../store/files/sandboxes.ts";
 import { removeFolder } from "../system/disk.ts";
 import type { SandboxHost } from "../system/host.ts";
 import { Git } from "./git.ts";
-import { mirrorFolder } from "./mirror.ts";
+import { mirrorFolder } from "./sharing/mirror.ts";
 
 interface Place {
   readonly host: SandboxHost;

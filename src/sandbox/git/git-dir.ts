@@ -15,8 +15,8 @@ import {
 import { hostCache } from "../system/host.ts";
 import { type Checkout, wholeTree } from "./checkout.ts";
 import { configText } from "./config.ts";
+import { keep } from "./ensure-file.ts";
 import { writeHead } from "./head.ts";
-import { keep } from "./keep.ts";
 import { copyRefs } from "./refs.ts";
 
 /** Each setting is `key=value`. */

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
-import { keep } from "./keep.ts";
+import { keep } from "./ensure-file.ts";
 import { commitOf } from "./repository.ts";
 
 /** The copies as they were made, where the agent's git does not change them. */

@@ -13,8 +13,8 @@ import {
 import type { SandboxHost } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
 import { Git } from "./git.ts";
-import { pinPrefix } from "./mirror.ts";
-import { repointPool } from "./pool.ts";
+import { repointPool } from "./nested/pool.ts";
+import { pinPrefix } from "./sharing/mirror.ts";
 
 /** The user's work tree around some folder. */
 export interface WorkTree {

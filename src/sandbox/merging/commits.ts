@@ -2,11 +2,11 @@ import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
-import { gitTreeOf } from "../checkpoints/git-tree.ts";
+import { gitTreeOf } from "../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { Git } from "../git/git.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
-import { userConfigOf } from "../git/user-config.ts";
+import { userConfigOf } from "../git/user/config.ts";
 import { treeOf } from "./history.ts";
 
 /** Git's variables for the author of a commit that is being made again. */

@@ -10,12 +10,12 @@ import { shellWord } from "../../exec/scripts.ts";
 import { filesOf } from "../checkpoints/checkpoint.ts";
 import { localContentOf } from "../checkpoints/contents.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
+import { commandPlace } from "../folders/commands/place.ts";
 import { ensureFolder } from "../folders/folder.ts";
-import { commandPlace } from "../folders/place.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { gitAsFolder, hookFoldersOf, isExecutable } from "../git/hooks.ts";
-import { keep } from "../git/keep.ts";
-import { userConfigOf } from "../git/user-config.ts";
+import { keep } from "../git/ensure-file.ts";
+import { userConfigOf } from "../git/user/config.ts";
+import { gitAsFolder, hookFoldersOf, isExecutable } from "../git/user/hooks.ts";
 import { readStart, statOf } from "../system/disk.ts";
 
 export const hookTimeoutMs = 30 * 60_000;

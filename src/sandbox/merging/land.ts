@@ -10,18 +10,18 @@ import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { setBranchAt } from "../../store/files/shared-commits.ts";
 import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
-import { changesOfEach, gitTreeOf, type TreeChange, treeChanges, versionsIn } from "../checkpoints/git-tree.ts";
+import { changesOfEach, gitTreeOf, type TreeChange, treeChanges, versionsIn } from "../checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { gitlinkMode } from "../checkpoints/tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { Git, nulSeparated } from "../git/git.ts";
 import { operationIn } from "../git/head.ts";
-import { nestedGit } from "../git/nested.ts";
+import { nestedGit } from "../git/nested/repositories.ts";
 import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from "../git/repository.ts";
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
 import { isAncestor } from "./history.ts";
-import { landingAction } from "./successors.ts";
+import { landingAction } from "./own-changes/successors.ts";
 
 interface Site {
   readonly changes: readonly TreeChange[];

@@ -1,7 +1,7 @@
 import type { BytePath, Conflict, GitVersion } from "../../core/files.ts";
-import { versionsIn, withVersions } from "../checkpoints/git-tree.ts";
+import { versionsIn, withVersions } from "../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { conflictsIn } from "../git/stages.ts";
+import { conflictsIn } from "../git/unmerged-entries.ts";
 import { scratchCommit } from "./commits.ts";
 
 export interface MergedTree {

@@ -8,8 +8,8 @@ import type { Checkout } from "../git/checkout.ts";
 import { otherWorktree } from "../local/reasons.ts";
 import { type Work, workOf } from "./commits.ts";
 import { treeOf } from "./history.ts";
-import { unlandedPaths } from "./own-changes.ts";
-import { sideWorkOf } from "./side-work.ts";
+import { unlandedPaths } from "./own-changes/own-changes.ts";
+import { sideWorkOf } from "./unmerged-git.ts";
 
 export interface Unmerged {
   /**

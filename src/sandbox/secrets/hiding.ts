@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Confinement } from "../../exec/place.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
-import { userConfigOf } from "../git/user-config.ts";
+import { userConfigOf } from "../git/user/config.ts";
 import { readIfThere } from "../system/disk.ts";
 import { type Credentials, explainHidden, findCredentials } from "./credentials.ts";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { tryLockSandbox } from "../../sandbox/acquire.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { heldBeside } from "../../sandbox/users.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";

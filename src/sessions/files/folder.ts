@@ -5,7 +5,7 @@ import { newId } from "../../core/ids.ts";
 import { commandEnvironment } from "../../exec/place.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { usePrefix } from "../../sandbox/checkpoints/lock.ts";
-import { unconfinedPlace } from "../../sandbox/folders/place.ts";
+import { unconfinedPlace } from "../../sandbox/folders/commands/place.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";

@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { branchOf } from "../../core/names.ts";
 import { printable, wellFormed } from "../../core/text/text.ts";
 import { finishPending, lockSandbox } from "../../sandbox/acquire.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type SessionRecord, setLabel, updateSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";

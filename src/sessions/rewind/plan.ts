@@ -4,15 +4,15 @@ import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { changedPaths } from "../../sandbox/checkpoints/changes.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { type Ownership, ownershipOf } from "../../sandbox/checkpoints/own-folder.ts";
-import { localChangesOf, planRestore, type RestorePlan } from "../../sandbox/checkpoints/plan-restore.ts";
+import { type Ownership, ownershipOf } from "../../sandbox/checkpoints/restore/ownership.ts";
+import { localChangesOf, planRestore, type RestorePlan } from "../../sandbox/checkpoints/restore/plan.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Tree } from "../../sandbox/checkpoints/tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { LocalChange } from "../../sandbox/local/changes.ts";
 import type { LocalObjects } from "../../sandbox/local/objects.ts";
 import { notStored } from "../../sandbox/local/reasons.ts";
-import { landedAfterRewind } from "../../sandbox/merging/landings.ts";
+import { landedAfterRewind } from "../../sandbox/merging/own-changes/landings.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { type Consent, Contested } from "./consent.ts";
 

@@ -5,10 +5,10 @@ import { commitsOf } from "../../core/files.ts";
 import { clip } from "../../core/text/text.ts";
 import { draftOf, type Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock, Transact } from "../../sandbox/checkpoints/lock.ts";
-import { restore } from "../../sandbox/checkpoints/restore.ts";
+import { restore } from "../../sandbox/checkpoints/restore/restore.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
-import { pin } from "../../sandbox/git/pins.ts";
-import type { Target } from "../../sandbox/merging/landings.ts";
+import { pin } from "../../sandbox/git/pins/pins.ts";
+import type { Target } from "../../sandbox/merging/own-changes/landings.ts";
 import type { PackedBlob } from "../../store/files/blobs.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 

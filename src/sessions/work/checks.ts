@@ -2,13 +2,13 @@
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, type Skipped, toText } from "../../core/files.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
-import { hiddenIn } from "../../sandbox/checkpoints/git-index.ts";
-import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git-tree.ts";
+import { hiddenIn } from "../../sandbox/checkpoints/git/git-index.ts";
+import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git/git-tree.ts";
 import { skippedData } from "../../sandbox/folders/unsaved.ts";
 import { headNotCopied, otherWorktree } from "../../sandbox/local/reasons.ts";
-import { recordedConflicts, untouched } from "../../sandbox/merging/conflicts.ts";
+import { pathsGainingMarkers } from "../../sandbox/merging/conflicts/markers.ts";
+import { recordedConflicts, untouched } from "../../sandbox/merging/conflicts/records.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
-import { pathsGainingMarkers } from "../../sandbox/merging/markers.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 
 const named = ({ checkout }: SavedWork, paths: readonly BytePath[]) => listSome(paths.map(checkout.display), 50);

@@ -1,5 +1,5 @@
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";

@@ -1,14 +1,14 @@
 import { OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { Git } from "../../sandbox/git/git.ts";
 import { type Work, workOf } from "../../sandbox/merging/commits.ts";
-import { findBranch } from "../../sandbox/merging/landings.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
-import { startOf } from "../../sandbox/merging/own-changes.ts";
+import { findBranch } from "../../sandbox/merging/own-changes/landings.ts";
+import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import type { ChangeCounts } from "../../store/board/tasks.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";

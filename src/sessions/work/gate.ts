@@ -2,11 +2,11 @@
 
 import { OffshootError } from "../../core/errors.ts";
 import { clip, listSome } from "../../core/text/text.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { isSparseCheckout } from "../../sandbox/checkpoints/git-index.ts";
-import { restoreGitState } from "../../sandbox/checkpoints/git-state.ts";
-import { type TreeChange, treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import { isSparseCheckout } from "../../sandbox/checkpoints/git/git-index.ts";
+import { restoreGitState } from "../../sandbox/checkpoints/git/git-state.ts";
+import { type TreeChange, treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
@@ -14,9 +14,9 @@ import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { needsRestoring } from "../../sandbox/git/git-dir.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
 import { workOf } from "../../sandbox/merging/commits.ts";
-import { findBranch, type Target } from "../../sandbox/merging/landings.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
-import { type Start, startOf } from "../../sandbox/merging/own-changes.ts";
+import { findBranch, type Target } from "../../sandbox/merging/own-changes/landings.ts";
+import { type Start, startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { type MakeCommit, WorkHooks } from "./hooks.ts";

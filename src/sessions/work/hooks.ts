@@ -1,8 +1,8 @@
 // When the gate runs the repository's commit hooks, and what becomes of the files that they change.
 import { OffshootError } from "../../core/errors.ts";
 import { listSome } from "../../core/text/text.ts";
-import { save } from "../../sandbox/checkpoints/capture.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder, isReady } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";

@@ -1,15 +1,15 @@
 // Works out what bringing a branch into one checkout would do. Nothing is changed.
 import { type BytePath, type CheckoutState, type Inherited, inheritedBy, type Landed } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git-tree.ts";
+import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
-import { bringIn } from "../../sandbox/merging/bring-in.ts";
+import { bringIn } from "../../sandbox/merging/apply-tree.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
-import { withConflicts } from "../../sandbox/merging/conflicts.ts";
+import { withConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { commitsUpTo, isAncestor, mergeBases } from "../../sandbox/merging/history.ts";
-import type { Target } from "../../sandbox/merging/landings.ts";
 import { type MergedTree, mergeCommits, settledAs } from "../../sandbox/merging/merge-trees.ts";
-import { applyOwnChanges, type Start } from "../../sandbox/merging/own-changes.ts";
+import type { Target } from "../../sandbox/merging/own-changes/landings.ts";
+import { applyOwnChanges, type Start } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import { committedAs, committing, type Move } from "./branches.ts";

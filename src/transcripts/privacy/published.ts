@@ -2,7 +2,7 @@
 import { ancestorsOf, type BytePath } from "../../core/files.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
 import { type Checkout, untrustedGit } from "../../sandbox/git/checkout.ts";
-import { poolFor } from "../../sandbox/git/nested.ts";
+import { poolFor } from "../../sandbox/git/nested/repositories.ts";
 
 /** Gives those of `values`, found in the file at `path`, that the repository does not have. */
 export type KeepUnpublished = (values: readonly string[], path: BytePath) => Promise<string[]>;

@@ -4,7 +4,7 @@ import type { InboxRow } from "../../../core/inbox.ts";
 import type { Settings } from "../../../core/settings.ts";
 import { LetGo } from "../../../loop/let-go.ts";
 import { tryLockSandbox } from "../../../sandbox/acquire.ts";
-import { save } from "../../../sandbox/checkpoints/capture.ts";
+import { save } from "../../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../../../sandbox/users.ts";
 import type { SessionRecord } from "../../../store/conversation/sessions.ts";

@@ -1,0 +1,141 @@
+import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
+import { join, relative } from "node:path";
+import { type Author, type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../../core/files.ts";
+import { listWithReasons } from "../../../core/text/text.ts";
+import { BlobBatch } from "../../../store/files/batch.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../../git/git-dir.ts";
+import { readHead } from "../../git/head.ts";
+import { inheritedAfter, landedAfter } from "../../git/inherited.ts";
+import { pin } from "../../git/pins/pins.ts";
+import { dropDeadRefs } from "../../git/refs.ts";
+import { shareRules } from "../../git/user/info-rules.ts";
+import { decidesClasses } from "../../local/classes.ts";
+import { LocalObjects } from "../../local/objects.ts";
+import { headNotCopied } from "../../local/reasons.ts";
+import { isInside } from "../../system/disk.ts";
+import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "../checkpoint.ts";
+import { readGitState, resetIndex, restoreGitState } from "../git/git-state.ts";
+import type { SandboxLock } from "../lock.ts";
+import type { Sandbox } from "../sandbox.ts";
+import { scan } from "./scan.ts";
+import { SecretCopies } from "./secret-copies.ts";
+import { leftOutOfWork } from "./walk.ts";
+
+export interface CaptureOptions {
+  /** Narrows it to the files that a tool writes by itself, by their real, absolute paths. */
+  readonly paths?: readonly string[];
+  /** Who has made the changes that it finds. By default, somebody outside the session. */
+  readonly author?: Author;
+}
+
+/** The folder as a checkpoint that is ready to commit. Undefined if nothing has changed, or there is no folder. */
+export async function capture(lock: SandboxLock, options: CaptureOptions = {}): Promise<Draft | undefined> {
+  const { sandbox } = lock;
+  const { author = "outside" } = options;
+  if (!sandbox.hasFolder) return undefined;
+  const parent = await lock.checkpoint();
+  const blobs = new BlobBatch(sandbox.host.store);
+  const objects = await LocalObjects.open(sandbox.host, blobs);
+  const checkouts: Files[] = [];
+  for (const checkout of sandbox.checkouts) {
+    const before = filesOf(parent, checkout);
+    const paths = options.paths && pathsIn(checkout, options.paths);
+    const only = before.state.partial || paths?.some(decidesClasses) ? undefined : paths;
+    if (!only) await clearWreckage(checkout);
+    await mendCheckout(checkout, before);
+    const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
+    if (!only) shareRules(checkout, leftOutOfWork(checkout, { tree, state }));
+    checkouts.push({
+      tree,
+      state: only ? state : await withGit(checkout, { state, tree: before.tree }, objects, author),
+    });
+    reportSkipped(checkout, before.state, checkouts.at(-1)?.state);
+  }
+  await objects.sync();
+  const same = ({ state, tree }: Files, position: number) =>
+    tree === parent.checkouts[position]?.tree && canonical(state) === canonical(parent.checkouts[position].state);
+  if (checkouts.every(same)) return undefined;
+  return draftOf(parent, checkouts, { blobs: blobs.waiting, author });
+}
+
+const pathsIn = ({ folder }: Checkout, paths: readonly string[]): BytePath[] =>
+  paths.filter((path) => path !== folder && isInside(folder, path)).map((path) => toBytePath(relative(folder, path)));
+
+/** Captures and commits. Returns the latest checkpoint, new or not. */
+export async function save(lock: SandboxLock, options?: CaptureOptions): Promise<Checkpoint> {
+  const draft = await capture(lock, options);
+  if (draft) await lock.commit({ draft });
+  return lock.checkpoint();
+}
+
+/** The files as they are now, for comparing only: nothing is stored, so it needs no lock. `objects` gets its trees. */
+export async function look(sandbox: Sandbox, objects?: LocalObjects): Promise<Checkpoint> {
+  const latest = await loadCheckpoint(sandbox);
+  if (!sandbox.hasFolder) return latest;
+  const lookAt = async (checkout: Checkout): Promise<Files> => {
+    await ensureGitDir(checkout, filesOf(latest, checkout).state);
+    const { tree, state } = await scan(checkout, checkout.folder, filesOf(latest, checkout), { objects });
+    if (!objects || !checkout.here) return { tree, state };
+    return { tree, state: { ...state, git: await readGitState(checkout, state, objects) } };
+  };
+  return { id: latest.id, checkouts: await Promise.all(sandbox.checkouts.map(lookAt)) };
+}
+
+/** Puts back what the agent's git needs, if the agent or a crash has removed it. */
+export async function mendCheckout(checkout: Checkout, files: Files): Promise<void> {
+  if (checkout.record.dir) mendFolder(checkout);
+  await ensureGitDir(checkout, files.state);
+  linkFolder(checkout, checkout.folder);
+  if (needsRestoring(checkout)) await restoreGitState(checkout, checkout.folder, files);
+  shareRules(checkout, leftOutOfWork(checkout, files));
+  await dropDeadRefs(checkout);
+  if (!existsSync(join(checkout.gitDir, "index"))) await resetIndex(checkout, checkout.folder, files);
+}
+
+/** One of several checkouts can go while the sandbox's folder stays. A link in its place must never be followed. */
+function mendFolder({ folder }: Checkout): void {
+  const stat = lstatSync(folder, { throwIfNoEntry: false });
+  if (stat?.isDirectory()) return;
+  if (stat) renameSync(folder, `${folder}.found-${Date.now()}`);
+  mkdirSync(folder);
+}
+
+/** `tree` is the last checkpoint's, which has the files that a stash has taken away since. */
+async function withGit(checkout: Checkout, { state: before, tree }: Files, objects: LocalObjects, author: Author) {
+  const state = await followHead(checkout, before, author);
+  // Where HEAD could not be kept, neither is what would name it.
+  if (state.skipped !== before.skipped) return state;
+  const copies = new SecretCopies(checkout, checkout.folder, tree);
+  return { ...state, git: await readGitState(checkout, state, objects, copies) };
+}
+
+/** `state` with the present HEAD, whose commits are pinned first: a crash then leaves only an unused ref. */
+async function followHead(checkout: Checkout, state: CheckoutState, author: Author): Promise<CheckoutState> {
+  const moved = await readHead(checkout, state);
+  const known = commitsOf(state);
+  try {
+    const inherited = await inheritedAfter(checkout, state, moved, author);
+    const now = { ...moved, inherited, landed: landedAfter(checkout, state, moved) };
+    for (const commit of new Set(commitsOf(now))) if (!known.includes(commit)) await pin(checkout, commit, known);
+    return now;
+  } catch {
+    // The files matter more than the commit that they are on, so they are kept on the last one that could be pinned.
+    return { ...state, skipped: [...(state.skipped ?? []), { path: ".git", reason: headNotCopied }] };
+  }
+}
+
+const canonical = (state: CheckoutState) =>
+  JSON.stringify(
+    Object.entries(state)
+      .filter(([, value]) => value !== undefined)
+      .sort(([a], [b]) => (a < b ? -1 : 1)),
+  );
+
+export function reportSkipped(checkout: Checkout, before: CheckoutState | undefined, after?: CheckoutState): void {
+  const known = new Set(before?.skipped?.map(({ path }) => path));
+  const fresh = after?.skipped?.filter(({ path }) => !known.has(path)) ?? [];
+  if (fresh.length === 0) return;
+  const names = listWithReasons(fresh, { display: checkout.display });
+  checkout.host.caller.notify(`Skipped by checkpoints, so not forked, rewound or merged: ${names}.`);
+}

@@ -1,0 +1,52 @@
+import { join } from "node:path";
+import { type BytePath, childOf, toText } from "../../../core/files.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { type Git, nulSeparated } from "../../git/git.ts";
+import { headFolderOf } from "../../git/head.ts";
+import { nestedGit } from "../../git/nested/repositories.ts";
+import { ownExcludesFile } from "../../git/user/info-rules.ts";
+import { gitDirAt } from "../../system/disk.ts";
+import { type GitIndex, readIndex } from "../git/git-index.ts";
+
+/** One repository's view of which paths are ignored. Paths are from the checkout's root, in a nested one too. */
+export interface IgnoreRules extends GitIndex {
+  /** Those of `paths` that a rule ignores. */
+  match(paths: readonly BytePath[]): Promise<BytePath[]>;
+}
+
+export async function rulesOf(checkout: Checkout, root: string): Promise<IgnoreRules> {
+  const index = join(headFolderOf(checkout), "index");
+  // The user's own index may be split or sparse, which only their work tree's git directory can make sense of.
+  const theirs = checkout.here && checkout.record.repository.gitDir;
+  const rules = await readRules(checkout, theirs ? nestedGit(checkout, root) : checkout.workTree(root), index, "");
+  // Our git reads the user's `info/exclude`, so it is asked a second time for what the agent has put in its own.
+  const own = ownExcludesFile(checkout);
+  if (!own) return rules;
+  const more = await readRules(
+    checkout,
+    checkout.workTree(root).with({ config: [`core.excludesFile=${own}`] }),
+    index,
+    "",
+  );
+  return { ...rules, match: async (paths) => [...(await rules.match(paths)), ...(await more.match(paths))] };
+}
+
+/** The rules of the repository in `folder`, or undefined if git cannot read it. */
+export function nestedRulesOf(checkout: Checkout, root: string, folder: BytePath): Promise<IgnoreRules | undefined> {
+  const path = join(root, toText(folder));
+  const git = nestedGit(checkout, path);
+  return readRules(checkout, git, join(gitDirAt(path), "index"), folder).catch(() => undefined);
+}
+
+async function readRules(checkout: Checkout, git: Git, index: string, top: BytePath): Promise<IgnoreRules> {
+  const skip = top ? top.length + 1 : 0;
+  return {
+    ...(await readIndex(checkout, git, index, top)),
+    async match(paths) {
+      // `./` keeps a leading colon from being read as pathspec magic.
+      const input = nulSeparated(paths.map((path) => `./${path.slice(skip)}`));
+      const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, allow: [1] });
+      return ignored.map((path) => childOf(top, path.slice("./".length)));
+    },
+  };
+}

@@ -1,0 +1,90 @@
+// A local secret file stays out of a shared database. So must its copies: as a work file, and among git's objects.
+
+import { type BytePath, isLeaf } from "../../../core/files.ts";
+import { minSecretChars, secretsInEnvFile } from "../../../core/secrets/values.ts";
+import { decodeText } from "../../../core/text/decode.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import type { Git } from "../../git/git.ts";
+import { gitHash } from "../../git/objects.ts";
+import { backedUpBy, isSample, looksSecret } from "../../local/classes.ts";
+import { LocalObjects } from "../../local/objects.ts";
+import { type SecretFile, secretFilesIn } from "../../secrets/stored.ts";
+import { readStart, statInside } from "../../system/disk.ts";
+import type { Tree } from "../tree.ts";
+
+/** Knows the secret files that a checkpoint keeps in the home, and tells their copies in the next one. */
+export class SecretCopies {
+  readonly #checkout: Checkout;
+  readonly #root: string;
+  readonly #tree: Tree;
+  #files: Promise<SecretFile[]> | undefined;
+
+  constructor(checkout: Checkout, root: string, tree: Tree) {
+    this.#checkout = checkout;
+    this.#root = root;
+    this.#tree = tree;
+  }
+
+  /** Stores a work file's content in the home if it is such a copy. False if the database is to have it. */
+  async keepInHome(path: BytePath, bytes: Buffer, hash: string): Promise<boolean> {
+    const { host } = this.#checkout;
+    if (!host.store.isShared || !(await this.#isCopy(path, bytes))) return false;
+    const objects = await LocalObjects.open(host);
+    objects.home.add(bytes, hash);
+    await objects.sync();
+    return true;
+  }
+
+  /** Whether the checkout's own git objects hold one, as after `git stash --all`, `git add -f`, or a diff of a copy. */
+  async areInGit(): Promise<boolean> {
+    const { host, objects, user } = this.#checkout;
+    const files = host.store.isShared ? await this.#secretFiles() : [];
+    const [like = ""] = this.#tree.base.objects.values();
+    const ids = files.map(({ bytes }) => gitHash(like, bytes.length).update(bytes).digest("hex"));
+    // Those that it only borrows from the user's repository are not stored.
+    const held = await presentIn(objects, ids);
+    return held.length > (await presentIn(user, held)).length;
+  }
+
+  /** A file that merely has one of their values is somebody's work, which the next machine needs. */
+  async #isCopy(path: BytePath, bytes: Buffer): Promise<boolean> {
+    if (bytes.length === 0 || this.#tree.base.nodes.has(path)) return false;
+    const original = backedUpBy(path);
+    // This needs no checkpoint to have seen the original, which the same command may have made.
+    if (original !== path && looksSecret(original) && !isSample(original)) return true;
+    if (bytes.length < minSecretChars) return false;
+    const keepsSecretOf = (earlier: SecretFile) =>
+      earlier.path === path && secretsInEnvFile(decodeText(earlier.bytes)).some(({ value }) => bytes.includes(value));
+    // One command may have changed the original and copied it. A sample is more likely what it was copied from.
+    const isAsNow = ({ path: other }: SecretFile) => other !== path && !isSample(path) && this.#holds(other, bytes);
+    return (await this.#secretFiles()).some((file) => file.bytes.equals(bytes) || keepsSecretOf(file) || isAsNow(file));
+  }
+
+  #holds(path: BytePath, bytes: Buffer): boolean {
+    const stat = statInside(this.#root, path);
+    if (!stat?.isFile() || stat.size !== bytes.length) return false;
+    return readStart(this.#root, path, stat.size) === bytes.toString("latin1");
+  }
+
+  #secretFiles(): Promise<SecretFile[]> {
+    this.#files ??= this.#read();
+    return this.#files;
+  }
+
+  async #read(): Promise<SecretFile[]> {
+    const objects = await LocalObjects.open(this.#checkout.host);
+    const roots = [...this.#tree.localRoots()].filter(([, { place }]) => place === "home");
+    const copies = [...this.#tree.overlay].flatMap(([path, node]) => {
+      const bytes = isLeaf(node) && node.place && node.blob && objects.home.read(node.blob);
+      return bytes ? { path, bytes } : [];
+    });
+    return [...(await secretFilesIn(objects, roots)), ...copies].filter(({ bytes }) => bytes.length > 0);
+  }
+}
+
+async function presentIn(git: Git, ids: readonly string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const offline = git.with({ env: { GIT_NO_LAZY_FETCH: "1" } });
+  const lines = await offline.text(["cat-file", "--batch-check=%(objectname)"], { input: `${ids.join("\n")}\n` });
+  return lines.split("\n").filter((line) => ids.includes(line));
+}

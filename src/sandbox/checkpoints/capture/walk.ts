@@ -1,0 +1,173 @@
+import { systemCode } from "../../../core/errors.ts";
+import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../../core/files.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { cacheTag, classOf, databaseOf, isSample, looksSecret, tellingNames } from "../../local/classes.ts";
+import { otherWorktree } from "../../local/reasons.ts";
+import { isMissing, namesIn, Pace, statOf } from "../../system/disk.ts";
+import type { Stat } from "../../system/stat.ts";
+import type { Files } from "../checkpoint.ts";
+import type { GitIndex } from "../git/git-index.ts";
+import { type IgnoreRules, nestedRulesOf, rulesOf } from "./ignore-rules.ts";
+
+export interface Listing {
+  /** Everything that is not ignored. */
+  readonly found: Map<BytePath, Stat>;
+  /** The outermost ignored paths. */
+  readonly ignored: Set<BytePath>;
+  /** Those of them that are ignored although no rule covers them. */
+  readonly keptLocal: BytePath[];
+  /** Each `.git` below the root. */
+  readonly nested: BytePath[];
+  /** Path to reason. */
+  readonly skipped: Map<BytePath, string>;
+  readonly index: GitIndex;
+}
+
+export interface WalkOptions {
+  /** Look only at these paths, what is in them, and the folders that lead to them. */
+  readonly only?: readonly BytePath[];
+  /** Told of each path that git does not track. It can throw to end the walk. */
+  readonly onUntracked?: (stat: Stat) => void;
+}
+
+interface Candidate {
+  readonly path: BytePath;
+  readonly rules: IgnoreRules;
+}
+
+/** Lists a checkout's folder without reading any file. It never follows a link, or enters an ignored folder. */
+export async function walk(
+  checkout: Checkout,
+  root: string,
+  before: Files,
+  options: WalkOptions = {},
+): Promise<Listing> {
+  const index = await rulesOf(checkout, root);
+  const listing: Listing = {
+    found: new Map(),
+    ignored: new Set(),
+    keptLocal: [],
+    nested: [],
+    skipped: new Map(),
+    index,
+  };
+  const only = options.only && new Set(options.only);
+  const trail = trailTo(options.only ?? []);
+  const keptLocal = new Set(keptLocalIn(checkout, before));
+  const pace = new Pace();
+
+  /** Git is asked only about paths that it does not track; after one file's change, only about new ones. */
+  const isSure = ({ path, rules }: Candidate) =>
+    rules.tracked.has(path) || (only && !["ignored", "local", undefined].includes(before.tree.get(path)?.kind));
+
+  async function enter(folder: BytePath, outer: IgnoreRules, stat?: Stat): Promise<Candidate[]> {
+    const whole = !only || isWithin(only, folder);
+    const names = whole ? namesIn(root, folder) : [...(trail.get(folder) ?? [])];
+    const telling = !stat ? [] : whole ? names : tellingNames.filter((name) => statOf(root, `${folder}/${name}`));
+    const git = outer.tracked.has(folder) ? "tracked" : "untracked";
+    const pathClass = stat && classOf({ root, path: folder, stat, git, names: telling }, { fileBytes: Infinity });
+    if (pathClass && pathClass.name !== "work") {
+      listing.found.delete(folder);
+      if (pathClass.name === "skipped") listing.skipped.set(folder, pathClass.reason);
+      else {
+        listing.ignored.add(folder);
+        listing.keptLocal.push(folder);
+      }
+      return [];
+    }
+    const isNested = telling.includes(".git");
+    if (isNested && whole) listing.nested.push(`${folder}/.git`);
+    const rules = (isNested && (await nestedRulesOf(checkout, root, folder))) || outer;
+    const there = whole ? names : names.filter((name) => statOf(root, childOf(folder, name)));
+    return there.filter((name) => name !== ".git").map((name) => ({ path: childOf(folder, name), rules }));
+  }
+
+  /** Takes in the candidates and all that is sure below them. Returns what git must be asked about. */
+  async function take(stack: Candidate[]): Promise<Candidate[]> {
+    const unsure: Candidate[] = [];
+    for (let next = stack.pop(); next; next = stack.pop()) {
+      const { path, rules } = next;
+      if (pace.due) await pace.rest();
+      try {
+        const stat = statOf(root, path);
+        if (!stat) continue;
+        listing.found.set(path, stat);
+        if (stat.isDirectory())
+          for (const child of await enter(path, rules, stat)) (isSure(child) ? stack : unsure).push(child);
+        if (options.onUntracked && !rules.tracked.has(path)) options.onUntracked(stat);
+      } catch (error) {
+        const code = systemCode(error);
+        if (isMissing(error)) listing.found.delete(path);
+        else if (code?.startsWith("E")) listing.skipped.set(path, `unreadable (${code})`);
+        else throw error;
+      }
+    }
+    return unsure;
+  }
+
+  /** The log of an ignored database belongs with it, whether or not a rule covers that too. */
+  function isLogOfIgnored(path: BytePath): boolean {
+    const database = databaseOf(path);
+    if (!database || !listing.ignored.has(database)) return false;
+    return ![database, path].some((each) => statOf(root, each)?.isDirectory());
+  }
+
+  async function notIgnored(candidates: Candidate[]): Promise<Candidate[]> {
+    const byRules = new Map<IgnoreRules, BytePath[]>();
+    for (const { path, rules } of candidates) byRules.get(rules)?.push(path) ?? byRules.set(rules, [path]);
+    for (const [rules, paths] of byRules) for (const path of await rules.match(paths)) listing.ignored.add(path);
+    const isKept = (path: BytePath) => isWithin(keptLocal, path) || isLogOfIgnored(path);
+    for (const { path } of candidates.filter(({ path }) => !listing.ignored.has(path) && isKept(path))) {
+      listing.ignored.add(path);
+      listing.keptLocal.push(path);
+    }
+    return candidates.filter(({ path }) => !listing.ignored.has(path));
+  }
+
+  const top = await enter("", index);
+  let unsure = [...top.filter((candidate) => !isSure(candidate)), ...(await take(top.filter(isSure)))];
+  while (unsure.length > 0) unsure = await take(await notIgnored(unsure));
+  if (!only) ignoreWholeCaches(listing);
+  return listing;
+}
+
+/**
+ * The paths that stay local whatever the rules say, until git tracks them. The user's secrets must not turn into work by
+ * a new `.gitignore`, and work goes to a shared database.
+ */
+export function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
+  const { isShared } = checkout.host.store;
+  const roots = checkout.record.includeRules || isShared ? [...tree.localRoots()] : [];
+  const kept = roots.filter(
+    ([path, { fromUser }]) =>
+      checkout.isIncluded(path) || (isShared && (fromUser || (looksSecret(path) && !isSample(path)))),
+  );
+  return [...(state.keptLocal ?? []), ...kept.map(([path]) => path)];
+}
+
+/** What is not work although no rule of the user's ignores it. */
+export function leftOutOfWork(checkout: Checkout, files: Files): BytePath[] {
+  const worktrees = files.state.skipped?.filter(({ reason }) => reason === otherWorktree) ?? [];
+  return [...keptLocalIn(checkout, files), ...worktrees.map(({ path }) => path)];
+}
+
+/** Many caches ignore themselves, with a `.gitignore` inside. Git then ignores all that they hold, but not the folder. */
+function ignoreWholeCaches({ found, ignored }: Listing): void {
+  const tagged = new Set([...ignored].flatMap((path) => (nameOf(path) === cacheTag && parentOf(path)) || []));
+  if (tagged.size === 0) return;
+  for (const path of found.keys()) tagged.delete(parentOf(path));
+  for (const path of ignored) if (tagged.has(parentOf(path))) ignored.delete(path);
+  for (const folder of tagged) {
+    found.delete(folder);
+    ignored.add(folder);
+  }
+}
+
+/** For each folder on the way to `paths`, the names in it that lead on. */
+function trailTo(paths: readonly BytePath[]): Map<BytePath, Set<string>> {
+  const trail = new Map<BytePath, Set<string>>();
+  for (const step of paths.flatMap((path) => [...ancestorsOf(path), path])) {
+    trail.set(parentOf(step), (trail.get(parentOf(step)) ?? new Set<string>()).add(nameOf(step)));
+  }
+  return trail;
+}

@@ -1,0 +1,91 @@
+// What a checkpoint needs to know of a git index: what it tracks, what it hides, and its conflicts.
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { ancestorsOf, type BytePath, type Conflict, childOf, isLeaf, isWithin } from "../../../core/files.ts";
+import { some } from "../../../core/groups.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import type { Git } from "../../git/git.ts";
+import { headFolderOf, operationIn } from "../../git/head.ts";
+import { conflictsIn } from "../../git/unmerged-entries.ts";
+import { readInside } from "../../system/disk.ts";
+import { hostCache } from "../../system/host.ts";
+import type { Files } from "../checkpoint.ts";
+
+export interface GitIndex {
+  /** What it holds, and the folders above that. A tracked path is never ignored. */
+  readonly tracked: ReadonlySet<BytePath>;
+  /** Each file that has the skip-worktree bit, after the folders above it that hold only such files. */
+  readonly hidden: readonly (readonly BytePath[])[];
+  readonly unmerged: readonly Conflict[];
+  /** The paths whose conflicts `git add` has settled. */
+  readonly resolved: readonly BytePath[];
+}
+
+const indexes = hostCache<{ signature: string; index: GitIndex }>(32);
+
+/** `top` is where the index's repository lies in the checkout. Git is asked only if `file` has changed. */
+export async function readIndex({ host }: Checkout, git: Git, file: string, top: BytePath): Promise<GitIndex> {
+  const stat = statSync(file, { bigint: true, throwIfNoEntry: false });
+  const signature = `${top} ${stat?.ino} ${stat?.size} ${stat?.ctimeNs}`;
+  const cached = indexes(host).get(file);
+  if (stat && cached?.signature === signature) return cached.index;
+
+  const lines = await git.fields(["ls-files", "-z", "-t", "--cached", "--resolve-undo"]);
+  const tagged = (tags: string) => lines.filter((line) => tags.includes(line.charAt(0)));
+  const pathOf = (line: string) => childOf(top, line.slice("H ".length));
+  const tracked = new Set<BytePath>();
+  for (const path of tagged("HM").map(pathOf)) {
+    tracked.add(path);
+    if (!tracked.has(path.slice(0, path.lastIndexOf("/")))) for (const folder of ancestorsOf(path)) tracked.add(folder);
+  }
+  const hidden = tagged("S")
+    .map(pathOf)
+    .map((path) => [...ancestorsOf(path).filter((folder) => !tracked.has(folder)), path]);
+  for (const path of hidden.flat()) tracked.add(path);
+  const unmerged = tagged("M").length > 0 ? conflictsIn(await git.fields(["ls-files", "-z", "--unmerged"])) : [];
+  const resolved = tagged("U").map((line) => childOf(top, line.slice(line.indexOf("\t") + 1)));
+
+  const index = { tracked, hidden, unmerged, resolved };
+  indexes(host).set(file, { signature, index });
+  return index;
+}
+
+/** The parts of a checkout's state that follow from its index. */
+export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }: GitIndex, { state, tree }: Files) {
+  const gitDir = headFolderOf(checkout);
+  // In a sparse checkout, git looks at a hidden file again as soon as it is there.
+  const isSparse = hidden.length > 0 && isSparseCheckout(gitDir);
+  const skipWorktree = hidden.flatMap(
+    (trail) => trail.find((path) => !tree.get(path)) ?? (isSparse ? [] : trail.slice(-1)),
+  );
+
+  // A stash that is applied leaves no message for a commit.
+  const isReversed = () =>
+    operationIn(gitDir) === "rebase" || !["MERGE_MSG", "SQUASH_MSG"].some((name) => existsSync(join(gitDir, name)));
+  const reversed = (unmerged.length > 0 && isReversed()) || undefined;
+  const open = unmerged.map((each): Conflict => ({ ...each, left: each.ours ?? each.theirs, reversed }));
+  return {
+    skipWorktree: some([...new Set(skipWorktree)]),
+    conflicts: some([...new Set([...(state.conflicts ?? []), ...open.map(({ path }) => path), ...resolved])]),
+    openConflicts: some([...(state.openConflicts?.filter(({ syncing }) => syncing) ?? []), ...open]),
+  };
+}
+
+/** `git sparse-checkout disable` leaves the patterns where they are. */
+export function isSparseCheckout(gitDir: string): boolean {
+  const config = readInside(gitDir, "config.worktree");
+  return existsSync(join(gitDir, "info/sparse-checkout")) && !/^\s*sparseCheckout = false$/im.test(config);
+}
+
+/** Tells whether git would leave a path as it was committed, whatever the folder has there. */
+export function hiddenIn({ state, tree }: Files): (path: BytePath) => boolean {
+  const hidden = new Set(state.skipWorktree);
+  return (path) => hidden.has(path) || (isWithin(hidden, path) && !isLeaf(tree.get(path)));
+}
+
+/** The files that have been edited although git is not to look at them. */
+export const hiddenEdits = ({ state, tree }: Files): BytePath[] =>
+  (state.skipWorktree ?? []).filter((path) => {
+    const node = tree.overlay.get(path);
+    return isLeaf(node) && !node.pristine;
+  });

@@ -1,0 +1,174 @@
+// A checkout's git directory in its checkpoints. It is stored as local files are, so it needs no knowledge of each
+// operation that git can leave in progress.
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import {
+  type BytePath,
+  type CheckoutState,
+  commitsOf,
+  type GitState,
+  type LocalRoot,
+  sameNode,
+  toBytePath,
+} from "../../../core/files.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { nulSeparated } from "../../git/git.ts";
+import { clearGitLocks, markRestored, needsRestoring } from "../../git/git-dir.ts";
+import { headFolderOf, readHead, rebaseIn, refOf, setHead, unfinishedWork, writeHead } from "../../git/head.ts";
+import { pinBorrowed } from "../../git/pins/borrowed.ts";
+import { loosenWorktreeBranches, renameMentions } from "../../git/refs.ts";
+import { commitOf } from "../../git/repository.ts";
+import { removeLocal, wholeChanges, writeLocal } from "../../local/apply.ts";
+import { type LocalRoots, localChanges } from "../../local/changes.ts";
+import { LocalObjects } from "../../local/objects.ts";
+import { scanLocal } from "../../local/scan.ts";
+import { namesIn, readIfThere, statInside } from "../../system/disk.ts";
+import { areaOf } from "../areas.ts";
+import type { SecretCopies } from "../capture/secret-copies.ts";
+import type { Files } from "../checkpoint.ts";
+import { hiddenIn } from "./git-index.ts";
+import { gitTreeOf } from "./git-tree.ts";
+
+/** From the checkout's state folder. These are restored exactly. */
+const exactParts = ["git", "copied-refs"];
+/** These are only ever added to. A new object matters only once something names it, so it alone makes no checkpoint. */
+const objectParts = ["git/objects", "git/lfs"];
+
+/** What is read of the user's own git directory. Their refs, config and stash are not. */
+const isTakenFromUser = (name: string) =>
+  unfinishedWork.includes(name) || /^(index|sharedindex\.\w+|ORIG_HEAD|BISECT_\w+)$/.test(name);
+
+/**
+ * The git directory as it is now. `state` has the present HEAD, and the last checkpoint's git state. Objects that hold
+ * one of that checkpoint's secret `copies` stay in the home from then on, since git does not forget them.
+ */
+export async function readGitState(
+  checkout: Checkout,
+  state: CheckoutState,
+  objects: LocalObjects,
+  copies?: SecretCopies,
+): Promise<GitState | undefined> {
+  if (!checkout.record.repository.gitDir) return undefined;
+  const previous = new Map(Object.entries(state.git?.parts ?? {}));
+  const about = { head: state.head, mergeHead: state.merging?.head, sandboxId: checkout.sandboxId };
+  if (checkout.here) {
+    const folder = headFolderOf(checkout);
+    const ref = rebaseIn(folder)?.ref ?? readIfThere(join(folder, "HEAD"))?.match(/^ref: (.*)$/m)?.[1];
+    const branch = ref?.startsWith("refs/heads/") ? ref.slice("refs/heads/".length) : null;
+    const names = namesIn(folder, "").filter(isTakenFromUser);
+    const { roots } = await scanLocal(await areaOf(checkout, folder, "own git"), objects, names, { previous });
+    return { parts: sorted(roots), ...about, branch, fromUser: true };
+  }
+
+  const area = await areaOf(checkout, checkout.stateFolder, "own git");
+  const { roots } = await scanLocal(area, objects, exactParts, { previous });
+  const isSame = !state.git?.fromUser && exactParts.every((path) => sameNode(roots.get(path), previous.get(path)));
+  const fromUser = !previous.get("git/objects")?.fromUser && (await copies?.areInGit());
+  const stores =
+    isSame && !fromUser ? previous : (await scanLocal(area, objects, objectParts, { previous, fromUser })).roots;
+  const earlier = state.git?.borrowed;
+  const pinned = commitsOf({ ...state, git: undefined });
+  // The files matter more than a pin, which is tried again when the git directory next changes.
+  const borrowed = isSame ? earlier : await pinBorrowed(checkout, pinned, earlier).catch(() => earlier);
+  const parts = sorted(new Map([...stores, ...roots]));
+  return { parts, ...about, branch: checkout.record.branch, borrowed: borrowed?.length ? borrowed : undefined };
+}
+
+/** Whether the checkout's own git directory has a ref, or a stash, that `state` does not. */
+export async function haveRefsChanged(checkout: Checkout, { git }: CheckoutState): Promise<boolean> {
+  if (!git || git.fromUser || needsRestoring(checkout)) return false;
+  const objects = await LocalObjects.open(checkout.host);
+  const then = new Map(Object.entries(git.parts).filter(([path]) => path === "git"));
+  const area = await areaOf(checkout, checkout.stateFolder, "own git");
+  const { roots } = await scanLocal(area, objects, ["git"], { previous: then });
+  const { changes } = await localChanges(objects, then, roots);
+  return changes.some(({ path, to }) => to?.type === "file" && /^git\/(refs\/|packed-refs$)/.test(path));
+}
+
+const sorted = (roots: LocalRoots) => Object.fromEntries([...roots].sort(([a], [b]) => (a < b ? -1 : 1)));
+
+/** Makes the checkout's own git directory that of `files`, whose work files are in `root`. It can be repeated. */
+export async function restoreGitState(checkout: Checkout, root: string, files: Files): Promise<void> {
+  if (checkout.here || !checkout.record.repository.gitDir) return;
+  const { state } = files;
+  const { git } = state;
+  // A git that a stop or a time-out killed has left its locks, and they would fail this restore at every try.
+  clearGitLocks(checkout);
+  const isWritten = git !== undefined && (await writeParts(checkout, git));
+  if (isWritten) await adoptBranch(checkout, git);
+
+  const isCurrent = isWritten && git.head === state.head && git.mergeHead === state.merging?.head;
+  if (isCurrent && (await hasUsableIndex(checkout, root, git))) {
+    const now = await readHead(checkout, state);
+    if (now.head !== state.head || now.ref !== state.ref)
+      await setHead(checkout.refs, { head: state.head, ref: refOf(checkout, state) });
+  } else {
+    await writeHead(checkout, state);
+    await resetIndex(checkout, root, files);
+  }
+  markRestored(checkout);
+}
+
+/** An index that starts from HEAD; in a merge, from the files, as `git merge` leaves it. */
+export async function resetIndex(checkout: Checkout, root: string, files: Files): Promise<void> {
+  if (checkout.here || !checkout.record.repository.gitDir) return;
+  const tree = files.state.merging ? (await gitTreeOf(checkout, files)).id : files.state.head;
+  const git = checkout.workTree(root);
+  // Without `-i`, git refuses to replace the entry of a hidden file that is there.
+  await git.run(["read-tree", ...(tree ? ["-i", "--reset", tree] : ["--empty"])]);
+  if (!files.state.skipWorktree) return;
+  // Unmarked, the files that a sparse checkout hides would pass for deleted.
+  const hidden = (await git.fields(["ls-files", "-z"])).filter(hiddenIn(files));
+  await git.run(["update-index", "--skip-worktree", "-z", "--stdin"], { input: nulSeparated(hidden) });
+}
+
+/** False, with nothing written, if their content is not on this machine. */
+async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Promise<boolean> {
+  const { stateFolder, gitDir, host } = checkout;
+  const objects = await LocalObjects.open(host);
+  const area = await areaOf(checkout, stateFolder, "own git");
+  const wanted = new Map(Object.entries(parts).map(([path, root]) => [fromUser ? `git/${path}` : path, root]));
+  const [exact, added] = [new Map<BytePath, LocalRoot>(), new Map<BytePath, LocalRoot>()];
+  for (const [path, root] of wanted) (objectParts.includes(path) ? added : exact).set(path, root);
+  if (!fromUser && !exact.has("git")) return false; // It was past a limit.
+
+  // Another worktree is left as it is, which it would not be if its branch went back.
+  const held = new Set(loosenWorktreeBranches(checkout).map((path) => toBytePath(`git/${path}`)));
+  const taken = () => namesIn(gitDir, "").flatMap((name) => (isTakenFromUser(name) ? `git/${name}` : []));
+  const now = await scanLocal(area, objects, fromUser ? taken() : exactParts, { previous: exact });
+  const [ofExact, ofAdded] = [
+    await localChanges(objects, now.roots, exact),
+    await localChanges(objects, new Map(), added),
+  ];
+  const { changes, left } = wholeChanges(area, objects, {
+    changes: [
+      ...ofAdded.changes.filter(({ path }) => !statInside(stateFolder, path)),
+      ...ofExact.changes.filter(({ path }) => !held.has(path)),
+    ],
+    missing: [...ofExact.missing, ...ofAdded.missing],
+  });
+  if (left.length > 0) return false;
+  await removeLocal(area, objects, changes);
+  await writeLocal(area, objects, changes);
+  return true;
+}
+
+/** The user's index names blobs that only their repository has, and nothing keeps those from their `git gc`. */
+async function hasUsableIndex(checkout: Checkout, root: string, { fromUser, head }: GitState): Promise<boolean> {
+  if (!existsSync(join(checkout.gitDir, "index"))) return false;
+  return !fromUser || !head || checkout.workTree(root).succeeds(["diff-index", "--cached", "--shortstat", head]);
+}
+
+/** Gives the checkout's own branch the place that another name had: its source's, or its own before a rename. */
+async function adoptBranch(checkout: Checkout, { branch: earlier, sandboxId }: GitState): Promise<void> {
+  const { refs, gitDir, record } = checkout;
+  if (!earlier || !record.branch || earlier === record.branch) return;
+  const [from, to] = [`refs/heads/${earlier}`, `refs/heads/${record.branch}`];
+  const rebase = rebaseIn(gitDir);
+  const tip = rebase?.ref === from ? rebase.tip : await commitOf(refs, from);
+  if (tip) await refs.succeeds(["update-ref", to, tip]);
+  renameMentions(gitDir, earlier, record.branch);
+  // A fork keeps its source's name too, since its conversation knows the branch by that.
+  if (sandboxId === checkout.sandboxId) await refs.succeeds(["update-ref", "-d", from]);
+}

@@ -1,0 +1,145 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import {
+  ancestorsOf,
+  type BytePath,
+  type GitVersion,
+  isLeaf,
+  isWithin,
+  type Leaf,
+  parentOf,
+} from "../../../core/files.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { type Git, nulSeparated } from "../../git/git.ts";
+import { otherWorktree } from "../../local/reasons.ts";
+import { makeParents } from "../../system/disk.ts";
+import type { Files } from "../checkpoint.ts";
+import { contentsOf, createLeaf, notOnThisMachine, type PlacedLeaf } from "../contents.ts";
+import { gitlinkMode, gitModeOf } from "../tree.ts";
+import { hiddenIn } from "./git-index.ts";
+
+/** One path that differs between two git trees. A mode of zeros means that it is absent on that side. */
+export interface TreeChange {
+  readonly path: BytePath;
+  readonly status: string;
+  readonly oldMode: string;
+  readonly oldId: string;
+  readonly mode: string;
+  readonly id: string;
+}
+
+const diffTree = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
+
+function changeOf(line: string, path = ""): TreeChange {
+  const [oldMode = "", mode = "", oldId = "", id = "", status = ""] = line.slice(":".length).split(" ");
+  return { path, status, oldMode, oldId, mode, id };
+}
+
+export async function treeChanges(git: Git, from: string, to: string): Promise<TreeChange[]> {
+  const fields = await git.fields([...diffTree, from, to]);
+  return fields.flatMap((field, index) => (index % 2 === 0 ? changeOf(field, fields[index + 1]) : []));
+}
+
+/** `treeChanges` for each pair of commits, in one process. */
+export async function changesOfEach(git: Git, pairs: readonly (readonly [from: string, to: string])[]) {
+  const input = pairs.map(([from, to]) => `${to} ${from}\n`).join("");
+  const fields = (input ? await git.fields([...diffTree, "--stdin", "--always"], { input }) : []).values();
+  const all: TreeChange[][] = [];
+  for (const field of fields) {
+    if (field.startsWith(":")) all.at(-1)?.push(changeOf(field, fields.next().value));
+    else all.push([]);
+  }
+  return all;
+}
+
+/** Each file of a tree. */
+export async function versionsIn(git: Git, tree: string): Promise<Map<BytePath, GitVersion>> {
+  const lines = await git.fields(["ls-tree", "-r", "-z", "--full-tree", tree]);
+  return new Map(lines.map((line) => [line.slice(line.indexOf("\t") + 1), line.replace(/ \w+( \w+)\t.*/s, "$1")]));
+}
+
+/** `tree`, with each of these paths at that version, or removed. */
+export async function withVersions(checkout: Checkout, tree: string, versions: Iterable<[BytePath, GitVersion?]>) {
+  using scratch = checkout.scratch();
+  const git = checkout.workTree(scratch.path, join(scratch.path, "index"));
+  const removed = `0 ${"0".repeat(tree.length)}`;
+  const entries = Array.from(versions, ([path, version = removed]) => `${version}\t${path}`);
+  await git.run(["read-tree", tree]);
+  await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated(entries) });
+  return await git.text(["write-tree"]);
+}
+
+export interface GitTree {
+  readonly id: string;
+  /** Edited files that belong to a submodule, and so cannot be in this repository's tree. */
+  readonly inSubmodules: readonly BytePath[];
+}
+
+/**
+ * The tree that committing a checkpoint's files would give, written to the checkout's own objects. Git applies its
+ * clean filters and line endings, in a scratch folder that holds only what changed, so no real folder is needed.
+ */
+export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTree> {
+  const { state, tree } = files;
+  using scratch = checkout.scratch();
+  const folder = join(scratch.path, "files");
+  mkdirSync(folder);
+  const git = checkout.workTree(folder, join(scratch.path, "index"));
+  const start = state.merging?.result ?? state.head ?? state.base;
+  await git.run(["read-tree", start ?? "--empty"]);
+
+  const gitlinks = new Map(tree.base.gitlinks);
+  const paths = new Set(tree.overlay.keys());
+  const base = state.base ?? (await git.text(["mktree"]));
+  // A commit can change a file and not its bytes in the folder, as one of `git add --renormalize` does.
+  const recommitted = new Set<BytePath>();
+  for (const { path, status, mode, id } of start && start !== base ? await treeChanges(git, base, start) : []) {
+    paths.add(path);
+    if (status === "M") recommitted.add(path);
+    if (mode === gitlinkMode) gitlinks.set(path, id);
+    else gitlinks.delete(path);
+  }
+  for (const path of gitlinks.keys()) paths.add(path);
+
+  const trustsModes = (await git.maybe(["config", "--type=bool", "core.fileMode"])) !== "false";
+  const skipped = new Set(state.skipped?.flatMap(({ path, local }) => (local ? [] : path)));
+  const isHidden = hiddenIn(files);
+  // A submodule that HEAD no longer has stays in the folder, as it does with git. Its files are nobody's work.
+  const isLeftBehind = (path: BytePath, leaf: Leaf) =>
+    leaf.pristine && ancestorsOf(path).some((above) => tree.get(`${above}/.git`));
+  const removals: string[] = [];
+  const entries: string[] = [];
+  const toClean: PlacedLeaf[] = [];
+  const inSubmodules: BytePath[] = [];
+  for (const path of paths) {
+    const [node, original, object] = [tree.get(path), tree.base.nodes.get(path), tree.base.objects.get(path)];
+    // We do not know what it holds, or git is not to look, so it stays as it was committed.
+    if (isWithin(skipped, path) || isHidden(path)) continue;
+    if (isWithin(gitlinks, parentOf(path))) {
+      if (isLeaf(node) && !node.pristine) inSubmodules.push(path);
+    } else if (gitlinks.has(path) && node?.kind === "folder") {
+      // One that is still at the base's commit was only left behind by a sync or a checkout.
+      const nested = tree.get(`${path}/.git`);
+      const head = nested?.kind === "repository" && nested.head;
+      if (head && head !== tree.base.gitlinks.get(path)) entries.push(`${gitlinkMode} ${head}\t${path}`);
+    } else if (!isLeaf(node)) {
+      removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
+    } else if ((node.blob === null || node.pristine) && isLeaf(original) && (node.unstored || !recommitted.has(path))) {
+      entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);
+    } else if (!isLeftBehind(path, node)) toClean.push([path, node]);
+  }
+  // A command that makes a worktree and then adds everything commits it as a submodule, before we can exclude it.
+  for (const { path, reason } of state.skipped ?? []) {
+    if (reason === otherWorktree && gitlinks.has(path) && !tree.base.gitlinks.has(path))
+      removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
+  }
+
+  await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated([...removals, ...entries]) });
+  for await (const [path, leaf, bytes] of contentsOf(checkout, files, toClean)) {
+    if (makeParents(folder, path)) createLeaf(folder, path, { ...leaf, mode: leaf.mode | 0o600 }, bytes);
+  }
+  const lacking = new Set((await notOnThisMachine(checkout, toClean)).map(({ path }) => path));
+  const input = nulSeparated(toClean.flatMap(([path]) => (lacking.has(path) ? [] : path)));
+  await git.run(["update-index", "--add", "--replace", "-z", "--stdin"], { input });
+  return { id: await git.text(["write-tree"]), inSubmodules };
+}

@@ -1,0 +1,27 @@
+import { join } from "node:path";
+import { parentOf, type Skipped, sameNode, toText } from "../../../core/files.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { headOf } from "../../git/head.ts";
+import { copyKeptGitDir, nestedGit, repointSubmodule, writeNested } from "../../git/nested/repositories.ts";
+import { statInside } from "../../system/disk.ts";
+import type { Tree } from "../tree.ts";
+
+/**
+ * Finishes the nested repositories in `root`, whose stored `.git`s have been written. One that has none, or whose
+ * commit is not there, is made from its HEAD. Gives those for which that failed.
+ */
+export async function restoreNested(checkout: Checkout, root: string, tree: Tree, from?: Tree): Promise<Skipped[]> {
+  const lost: Skipped[] = [];
+  for (const path of tree.pathsOf("repository")) {
+    const [node, folder] = [tree.get(path), join(root, toText(parentOf(path)))];
+    if (node?.kind !== "repository" || !statInside(root, parentOf(path))?.isDirectory()) continue;
+    await repointSubmodule(checkout, root, parentOf(path));
+    if (sameNode(node, from?.get(path))) continue;
+    if (!node.git) copyKeptGitDir(checkout, root, path);
+    const git = nestedGit(checkout, folder);
+    const isWhole =
+      node.git && (await headOf(git))?.head === node.head && (await git.succeeds(["rev-list", "-1", "--all"]));
+    if (!isWhole && !(await writeNested(checkout, folder, node))) lost.push({ path, reason: "its commit is lost" });
+  }
+  return lost;
+}

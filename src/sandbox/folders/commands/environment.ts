@@ -1,0 +1,83 @@
+// The user's environment often leads into their checkout, as an active virtual environment does. Left as it is, it would
+// make a sandbox's tests run the user's code, and pass whatever the agent had done.
+import { existsSync } from "node:fs";
+import { delimiter } from "node:path";
+import type { Environment } from "../../../core/environment.ts";
+import { literalPattern } from "../../../core/text/text.ts";
+import type { Sandbox } from "../../checkpoints/sandbox.ts";
+import { realPathOf } from "../../system/disk.ts";
+import { editableInstalls } from "./editable-installs.ts";
+import { type Counterpart, counterpartOf, counterpartsOf } from "./path-mappings.ts";
+
+/**
+ * These say where programs and code are found. They follow even where the sandbox lacks the path, since a failure is
+ * better than running other code.
+ */
+const searchVariables = new Set(
+  `PATH CDPATH MANPATH VIRTUAL_ENV CONDA_PREFIX UV_PROJECT_ENVIRONMENT PYTHONPATH PYTHONHOME PYTHONUSERBASE MYPYPATH
+  NODE_PATH GOPATH GOBIN CARGO_TARGET_DIR CLASSPATH RUBYLIB GEM_HOME GEM_PATH BUNDLE_PATH BUNDLE_GEMFILE PERL5LIB
+  R_LIBS R_LIBS_USER JULIA_LOAD_PATH JULIA_PROJECT ERL_LIBS LD_LIBRARY_PATH DYLD_LIBRARY_PATH DYLD_FALLBACK_LIBRARY_PATH
+  LIBRARY_PATH CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH AMENT_PREFIX_PATH`.split(
+    /\s+/,
+  ),
+);
+
+/** These name the user's own settings, sign-ins and scratch space, or are set for each command. */
+const unchanged = /^(HOME|PWD|OLDPWD|TMPDIR|CLAUDE_CONFIG_DIR|CODEX_HOME|XDG_\w+|OFFSHOOT_\w+)$/;
+
+/** The variables that need another value in the sandbox, so that their paths lead into it. Its folder must be written. */
+export async function redirectedVariables(sandbox: Sandbox): Promise<Environment> {
+  if (sandbox.record.here) return {};
+  const { caller } = sandbox.host;
+  const variables = Object.entries(caller.env).flatMap(([name, value]) =>
+    value?.includes("/") && !unchanged.test(name) ? [{ name, value }] : [],
+  );
+  const installs = editableInstalls(
+    caller.env,
+    sandbox.checkouts.map(({ folder }) => folder),
+  );
+  const entries = [
+    ...variables.flatMap(({ value }) => value.split(delimiter)),
+    ...installs.map((each) => each.importRoot),
+  ];
+  const folders = await counterpartsOf(sandbox, [...entries, ...entries.filter(isPath).map(realPathOf)]);
+
+  const redirected: Record<string, string> = {};
+  for (const { name, value } of variables) {
+    const redirect = searchVariables.has(name) ? redirectSearchPath : redirectText;
+    const entries = value.split(delimiter).map((entry) => redirect(folders, entry));
+    if (entries.join(delimiter) !== value) redirected[name] = entries.join(delimiter);
+  }
+
+  // An environment that the sandbox has its own copy of needs no help. One elsewhere is shared, and cannot be rewritten.
+  const importRoots = installs
+    .filter(({ prefix }) => redirectSearchPath(folders, prefix) === prefix)
+    .flatMap(({ importRoot }) => counterpartOf(folders, importRoot)?.to ?? []);
+  if (importRoots.length === 0) return redirected;
+  const given = redirected.PYTHONPATH ?? caller.env.PYTHONPATH;
+  const all = new Set([...importRoots, ...(given ? given.split(delimiter) : [])]);
+  return { ...redirected, PYTHONPATH: [...all].join(delimiter) };
+}
+
+/** What follows the colon in a URL starts with two slashes. */
+const isPath = (entry: string): boolean => /^\/[^/]/.test(entry);
+
+function redirectSearchPath(folders: readonly Counterpart[], entry: string): string {
+  const found = isPath(entry) ? counterpartOf(folders, entry) : undefined;
+  return found && (found.isSource || existsSync(found.to)) ? found.to : entry;
+}
+
+/**
+ * Redirects a path, or the paths in flags and URLs such as `--require PATH` and `sqlite:///PATH`. One that the sandbox
+ * lacks stays, since it names something such as a data set or a key that was not brought along.
+ */
+function redirectText(folders: readonly Counterpart[], text: string): string {
+  const redirect = (path: string) => {
+    const found = counterpartOf(folders, path);
+    return found?.isSource && existsSync(found.to) ? found.to : path;
+  };
+  const whole = isPath(text) ? redirect(text) : text;
+  const named = folders.filter(({ from }) => text.includes(from)).map(({ from }) => literalPattern(from));
+  if (whole !== text || named.length === 0) return whole;
+  return text.replace(new RegExp(`(?<=^|[\\s=,;"']|//|-[IL])(?:${named.join("|")})[^\\s,;"'?]*`, "g"), redirect);
+}

@@ -1,0 +1,95 @@
+// What the git of an agent's commands gets beyond its git directory: a way to sign, and in the user's own folder, ignore rules.
+import { existsSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { withoutSecrets } from "../../../core/environment.ts";
+import { toBytePath, toText } from "../../../core/files.ts";
+import { type CommandPlace, findProgram, searchPath } from "../../../exec/place.ts";
+import { shellWord } from "../../../exec/scripts.ts";
+import type { SigningSetup } from "../../../exec/signers.ts";
+import type { Sandbox } from "../../checkpoints/sandbox.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { configText, type GitConfig } from "../../git/config.ts";
+import { keep } from "../../git/ensure-file.ts";
+import { headFolderOf } from "../../git/head.ts";
+import { userConfigOf } from "../../git/user/config.ts";
+import { hookFoldersOf } from "../../git/user/hooks.ts";
+import { excluding, withNewline } from "../../git/user/info-rules.ts";
+import { expandHome, isInside, namesIn, readIfThere, realPathOf, statOf } from "../../system/disk.ts";
+
+/** The settings go through the environment, since the user's config is not ours to write, and only for that one repository. */
+export async function withGitSettings({ checkouts, host }: Sandbox, place: CommandPlace): Promise<CommandPlace> {
+  const includes: string[] = [];
+  const readOnly: string[] = [];
+  for (const checkout of checkouts.filter(({ record }) => record.repository.gitDir)) {
+    const config = await userConfigOf(checkout);
+    const setup = place.confinement && signingSetupOf(checkout, config);
+    const files = [
+      checkout.here && ignoringWorktrees(checkout, config),
+      setup && (await host.commands.signers.configFor(setup, withoutSecrets(host.caller.env), host.home)),
+    ].filter((file) => typeof file === "string");
+    readOnly.push(...files.map((file) => dirname(file)));
+    // The user's hooks may lie in a temporary folder, which is writable.
+    const { users, inner } = hookFoldersOf(checkout, config);
+    if (inner === undefined && !isInside("/dev", users)) readOnly.push(users);
+
+    for (const file of files) {
+      const gitDir = realPathOf(headFolderOf(checkout)).replace(/[\\*?[]/g, "\\$&");
+      for (const pattern of checkout.here ? [gitDir] : [gitDir, `${gitDir}/worktrees/`])
+        includes.push(`${shellWord(`includeIf.gitdir:${pattern}.path`)}=${shellWord(file)}`);
+    }
+  }
+  const parameters = [place.env.GIT_CONFIG_PARAMETERS ?? "", ...includes].join(" ").trim();
+  return {
+    ...place,
+    redirected: includes.length > 0 ? { ...place.redirected, GIT_CONFIG_PARAMETERS: parameters } : place.redirected,
+    confinement: place.confinement && { ...place.confinement, readOnly: [...place.confinement.readOnly, ...readOnly] },
+  };
+}
+
+const defaultPrograms = { openpgp: "gpg", x509: "gpgsm", ssh: "ssh-keygen" };
+
+/** Undefined where the user has no key, or one that needs no file: a command can use `ssh-agent` by itself. */
+function signingSetupOf(
+  { host: { caller }, folder, userFolder }: Checkout,
+  config: GitConfig,
+): SigningSetup | undefined {
+  const [format = "openpgp", key] = [config.get("gpg.format"), config.get("user.signingkey")];
+  if (format !== "openpgp" && format !== "x509" && format !== "ssh") return undefined;
+  const keys = [`gpg.${format}.program`, ...(format === "openpgp" ? ["gpg.program"] : [])];
+  const named = config.entries.findLast((entry) => keys.includes(entry.key))?.value ?? defaultPrograms[format];
+  const program = named.includes("/")
+    ? resolve(userFolder, expandHome(named, caller.env))
+    : findProgram(named, searchPath(caller.env));
+  // It is run unconfined, so it must not be one that the agent can edit.
+  if (!program || isInside(folder, program) || isInside(folder, realPathOf(program))) return undefined;
+
+  if (format !== "ssh") {
+    const hasKey =
+      key || config.isOn("commit.gpgsign") || existsSync(caller.env.GNUPGHOME ?? expandHome("~/.gnupg", caller.env));
+    return hasKey ? { format, program, keyNames: key ? [key] : [] } : undefined;
+  }
+  if (!key || /^(key::|ssh-)/.test(key)) return undefined;
+  const inRealHome = expandHome(key, { HOME: realPathOf(expandHome("~", caller.env)) });
+  return { format, program, keyNames: [resolve(userFolder, expandHome(key, caller.env)), inRealHome] };
+}
+
+/** The agent's `git add -A` would record a worktree inside the user's folder as a submodule. Gives a config file against that. */
+function ignoringWorktrees(
+  { folder, stateFolder, record, host: { caller } }: Checkout,
+  config: GitConfig,
+): string | undefined {
+  const source = `${record.repository.gitDir}`;
+  const inside = (statOf(source, "worktrees")?.isDirectory() ? namesIn(source, "worktrees") : []).flatMap((name) => {
+    const link =
+      statOf(source, `worktrees/${name}/gitdir`) && readIfThere(join(source, "worktrees", toText(name), "gitdir"));
+    const top = link && dirname(resolve(source, "worktrees", name, link.trimEnd()));
+    return top && top !== folder && isInside(folder, top) ? toBytePath(relative(folder, top)) : [];
+  });
+  if (inside.length === 0) return undefined;
+  const users = config.get("core.excludesfile") ?? join(caller.env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
+  const rules = users ? readIfThere(resolve(folder, expandHome(users, caller.env))) : "";
+  const to = join(stateFolder, "commands");
+  keep(to, "ignore", withNewline(rules) + excluding(inside));
+  keep(to, "config", configText([{ key: "core.excludesfile", value: join(to, "ignore") }]));
+  return join(to, "config");
+}

@@ -1,0 +1,73 @@
+// Which folders are other copies of a sandbox's checkouts, and where a path in one of them lies in the sandbox.
+import { homedir } from "node:os";
+import { join, relative } from "node:path";
+import { getSandbox, listSandboxes, type SandboxRecord } from "../../../store/files/sandboxes.ts";
+import type { Sandbox } from "../../checkpoints/sandbox.ts";
+import { isInside, realPathOf } from "../../system/disk.ts";
+import { groupFolders, ownFolders, usedRoots } from "../../system/location.ts";
+
+/** A folder, or a path in one, and the same place in the sandbox. */
+export interface Counterpart {
+  readonly from: string;
+  readonly to: string;
+  /** The sandbox's files came from there. Otherwise it is only another work tree of the same repository. */
+  readonly isSource: boolean;
+}
+
+/**
+ * The folders that the sandbox has a counterpart of, deepest first, since one may lie in another. Other sandboxes are
+ * looked up only if one of `texts` names them.
+ */
+export async function counterpartsOf(sandbox: Sandbox, texts: readonly string[]): Promise<Counterpart[]> {
+  const { host, checkouts } = sandbox;
+  const userHome = realPathOf(host.caller.env.HOME || homedir());
+  const all = [
+    ...checkouts.map(({ record, folder }) => ({ from: record.userFolder, to: folder, isSource: true })),
+    ...checkouts.map(({ record, folder }) => ({ from: record.repository.path, to: folder, isSource: false })),
+    ...(await sandboxesNamedIn(sandbox, texts)),
+    // These may lie in the user's checkout, and are no part of it.
+    ...ownFolders(host).map((folder) => ({ from: folder, to: folder, isSource: false })),
+  ];
+  // In a repository of dotfiles, every tool and setting of the user's lies in the checkout.
+  return all.filter(({ from }) => !isInside(from, userHome)).sort((a, b) => b.from.length - a.from.length);
+}
+
+/** Where the absolute `path` lies in the sandbox, if it leads into another copy, by its name or through a link. */
+export function counterpartOf(folders: readonly Counterpart[], path: string): Counterpart | undefined {
+  const around = (inner: string) => folders.find(({ from }) => isInside(from, inner));
+  const name = around(path) ? path : realPathOf(path);
+  const folder = around(name);
+  if (!folder || folder.from === folder.to) return undefined;
+  const to = join(folder.to, relative(folder.from, name), path.endsWith("/") ? "/" : "");
+  return { from: path, to, isSource: folder.isSource };
+}
+
+async function sandboxesNamedIn(sandbox: Sandbox, texts: readonly string[]): Promise<Counterpart[]> {
+  const { host } = sandbox;
+  const parents = groupFolders(host);
+  const naming = texts.filter((text) => parents.some((parent) => text.includes(`${parent}/`)));
+  if (naming.length === 0) return [];
+
+  const [roots, ancestors] = [usedRoots(host), await ancestorsOf(sandbox)];
+  const found: Counterpart[] = [];
+  for (const { id, folder } of await listSandboxes(host.store.db)) {
+    const root = roots.find((root) => naming.some((text) => text.includes(join(root, folder))));
+    const other = root && id !== sandbox.record.id ? await getSandbox(host.store.db, id) : undefined;
+    if (!root || !other) continue;
+    for (const [position, { dir, repository }] of other.checkouts.entries()) {
+      const alike = sandbox.checkouts.filter(({ record }) => record.repository.id === repository.id);
+      const ours = alike.find((checkout) => checkout.position === position) ?? alike[0];
+      if (ours) found.push({ from: join(root, folder, dir), to: ours.folder, isSource: ancestors.has(id) });
+    }
+  }
+  return found;
+}
+
+async function ancestorsOf({ host, record }: Sandbox): Promise<Set<string>> {
+  const ids = new Set<string>();
+  for (let child: SandboxRecord | undefined = record; child?.sourceId; ) {
+    ids.add(child.sourceId);
+    child = await getSandbox(host.store.db, child.sourceId);
+  }
+  return ids;
+}

@@ -1,0 +1,94 @@
+import assert from "node:assert";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { OffshootError } from "../../../core/errors.ts";
+import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "../../../exec/confinement.ts";
+import type { CommandPlace } from "../../../exec/run.ts";
+import type { Sandbox } from "../../checkpoints/sandbox.ts";
+import { poolFolder } from "../../git/nested/pool.ts";
+import { followUserGit } from "../../git/user/follow.ts";
+import { credentialsFor, hidingCredentials } from "../../secrets/hiding.ts";
+import { SecretTracker } from "../../secrets/tracker.ts";
+import { hostCache, type SandboxHost } from "../../system/host.ts";
+import { foldersToHide } from "../../system/location.ts";
+import { redirectedVariables } from "./environment.ts";
+import { withGitSettings } from "./git-settings.ts";
+
+const checks = hostCache<Promise<ConfinementCheck>>(1);
+
+/** Whether commands are confined. Throws where they must be and cannot: by `OFFSHOOT_CONFINE=on`, or to cut the network. */
+export async function isConfined(host: SandboxHost, { network }: { network: boolean }): Promise<boolean> {
+  const mode = confineMode(host.caller.env);
+  if (mode === "off" && network) return false;
+  if (mode === "off") {
+    const hint = "Unset OFFSHOOT_CONFINE, or allow the network with --network.";
+    throw new OffshootError("bad_input", "Commands can be cut off from the network only when they are confined.", hint);
+  }
+  const checking = checks(host).get("") ?? checkConfinement(host.caller.env);
+  checks(host).set("", checking);
+  const check = await checking;
+  if (check.works) return true;
+  if (mode === "on" || !network) {
+    const what = network ? "confined" : "cut off from the network";
+    throw new OffshootError("unsupported", `Commands cannot be ${what}: ${check.reason}.`, check.hint);
+  }
+  const told = join(host.home, "told-unconfined");
+  if (!existsSync(told)) {
+    host.caller.notify(
+      `Commands are not confined, since ${check.reason}: an agent can change any file that you can. ${check.hint}`,
+    );
+    writeFileSync(told, "");
+  }
+  return false;
+}
+
+/** Where and how an agent's commands run. The folder must be ready. The credentials of `owners` stay readable. */
+export async function commandPlace(
+  sandbox: Sandbox,
+  { network, owners }: { network: boolean; owners?: readonly string[] },
+): Promise<CommandPlace> {
+  const confinement = (await isConfined(sandbox.host, { network }))
+    ? hidingCredentials(sandbox, confinementOf(sandbox, network), await credentialsFor(sandbox, owners))
+    : undefined;
+  const tracker = await SecretTracker.of(sandbox);
+  const secrets = () => tracker.current();
+  return withGitSettings(sandbox, { ...(await unconfinedPlace(sandbox)), confinement, secrets });
+}
+
+export async function unconfinedPlace(sandbox: Sandbox): Promise<CommandPlace> {
+  const { record, folder, outputFolder, host } = sandbox;
+  assert(record.port !== null, "A folder that is ready has a port.");
+  mkdirSync(outputFolder, { recursive: true });
+  for (const checkout of sandbox.checkouts) await followUserGit(checkout);
+  const redirected = await redirectedVariables(sandbox);
+  return {
+    sandboxId: record.id,
+    folder,
+    outputFolder,
+    port: record.port,
+    env: host.caller.env,
+    redirected,
+    confinement: undefined,
+  };
+}
+
+function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
+  const { home } = sandbox.host;
+  const writable = sandbox.checkouts.map(({ folder }) => folder);
+  // What a command put beside the checkouts would be in no checkpoint.
+  const readOnly = [sandbox.outputFolder, ...(writable.includes(sandbox.folder) ? [] : [sandbox.folder])];
+  for (const { record, gitDir, here } of sandbox.checkouts) {
+    const theirs = record.repository.gitDir;
+    readOnly.push(poolFolder(home, record.repository.id));
+    if (!here) {
+      writable.push(gitDir);
+      // Named one by one, since they may lie in a temporary folder, which is writable.
+      readOnly.push(join(gitDir, "hooks"), record.repository.path, record.userFolder, ...(theirs ? [theirs] : []));
+    } else if (theirs) {
+      // The user's own git will run what these name, unconfined.
+      writable.push(theirs);
+      readOnly.push(join(theirs, "hooks"), join(theirs, "config"));
+    }
+  }
+  return { hidden: foldersToHide(sandbox.host), writable, readOnly, network };
+}

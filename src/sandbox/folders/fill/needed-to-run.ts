@@ -1,0 +1,82 @@
+// Which ignored paths of the user's a new session gets. Secrets and data are not among them unless the user names them.
+import { writeFileSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { ancestorsOf, type BytePath, isWithin, nameOf, parentOf, toBytePath } from "../../../core/files.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { Git, nulSeparated } from "../../git/git.ts";
+import { isEnvironment } from "../../local/classes.ts";
+import { statInside } from "../../system/disk.ts";
+import { ownFolders } from "../../system/location.ts";
+
+/** At any depth. */
+const dependencies =
+  /^(node_modules|bower_components|jspm_packages|__pypackages__|Pods|.+\.egg-info|\.pnp\.(cjs|loader\.mjs|data\.json))$/;
+export const isDependencyFolder = (path: BytePath): boolean => dependencies.test(nameOf(path));
+
+const instructions = /^((AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md|\.cursorrules)$/;
+
+/** Folders whose names could mean anything, each with the files beside it that make it one of dependencies. */
+const besideManifests: Readonly<Record<string, readonly string[]>> = {
+  vendor: ["composer.json", "go.mod", "Gemfile"],
+  deps: ["mix.exs"],
+};
+
+/** From the top. The folders around them hold settings and tokens too, so only these parts are taken. */
+const innerPaths = [
+  ...["cache", "unplugged", "install-state.gz"].map((name) => `.yarn/${name}`),
+  ...["CLAUDE.md", "skills", "commands", "agents", "rules"].map((name) => `.claude/${name}`),
+  ...[".agents", ".codex", ".offshoot"].map((folder) => `${folder}/skills`),
+  ...[".cursor/rules", ".github/copilot-instructions.md", ".husky", "vendor/bundle"],
+];
+
+/** `checkout` is the user's own folder, and `ignored` are its outermost ignored paths. None of the result is in another. */
+export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<BytePath>): Promise<BytePath[]> {
+  const { folder, host } = checkout;
+  const git = Git.in(folder, host.caller.env);
+  const has = (path: BytePath) => statInside(folder, path) !== undefined;
+  const beside = (path: BytePath, name: string) => has(parentOf(path) ? `${parentOf(path)}/${name}` : name);
+  const isNeeded = (path: BytePath) =>
+    isDependencyFolder(path) ||
+    instructions.test(nameOf(path)) ||
+    (Object.hasOwn(besideManifests, nameOf(path)) &&
+      besideManifests[nameOf(path)]?.some((name) => beside(path, name))) ||
+    isEnvironment((name) => has(`${path}/${name}`));
+
+  const parts = new Set([...innerPaths, ...(await hookFolder(git, folder))]);
+  const wanted = new Set([
+    ...[...ignored].filter((path) => isNeeded(path) || isWithin(parts, path)),
+    ...[...parts].filter((path) => isWithin(ignored, path) && has(path)),
+    ...(await included(checkout, git)),
+  ]);
+  const ours = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
+  return [...wanted].filter((path) => !ancestorsOf(path).some((above) => wanted.has(above)) && !isWithin(ours, path));
+}
+
+async function hookFolder(git: Git, folder: string): Promise<BytePath[]> {
+  // Our own git is given a `core.hooksPath` that runs nothing, which is the last of these.
+  const paths = (await git.maybe(["config", "--get-all", "--type=path", "core.hooksPath"]))?.split("\n") ?? [];
+  const inside = paths.slice(-2, -1).map((path) => relative(folder, resolve(folder, path)));
+  return inside.filter((path) => path && !path.startsWith("..")).map(toBytePath);
+}
+
+/** The ignored paths that `.worktreeinclude` names. */
+async function included(checkout: Checkout, git: Git): Promise<BytePath[]> {
+  if (!checkout.record.includeRules) return [];
+  using scratch = checkout.scratch();
+  const rules = join(scratch.path, "rules");
+  writeFileSync(rules, checkout.record.includeRules);
+  const listed = await git.fields([
+    "ls-files",
+    "-z",
+    "--others",
+    "--ignored",
+    "--directory",
+    `--exclude-from=${rules}`,
+  ]);
+  const paths = listed.map((path) => path.replace(/\/$/, ""));
+  // Git also lists a folder that matches no rule itself, if all that it holds does.
+  const parents = new Set(paths.flatMap(ancestorsOf));
+  const input = nulSeparated(paths.flatMap((path) => (parents.has(path) ? [] : `./${path}`)));
+  const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, allow: [1] });
+  return ignored.map((path) => path.slice("./".length));
+}

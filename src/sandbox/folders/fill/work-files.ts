@@ -1,0 +1,108 @@
+// Writes the work files of a new folder.
+import { chmodSync, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { systemCode } from "../../../core/errors.ts";
+import { type BytePath, isLeaf, isWithin, parentOf, type Skipped } from "../../../core/files.ts";
+import { listSome } from "../../../core/text/text.ts";
+import type { BlobBatch } from "../../../store/files/batch.ts";
+import { scan } from "../../checkpoints/capture/scan.ts";
+import type { Files } from "../../checkpoints/checkpoint.ts";
+import { contentsOf, createLeaf, notOnThisMachine, type PlacedLeaf, reconvert } from "../../checkpoints/contents.ts";
+import { restoreNested } from "../../checkpoints/restore/nested.ts";
+import { withUnwritten } from "../../checkpoints/restore/plan.ts";
+import { applyFiles } from "../../checkpoints/restore/work-files.ts";
+import { Tree } from "../../checkpoints/tree.ts";
+import { type Checkout, wholeTree } from "../../git/checkout.ts";
+import { fillSubmodules } from "../../git/nested/repositories.ts";
+import { nameTaken } from "../../local/reasons.ts";
+import { locate, Pace, statInside } from "../../system/disk.ts";
+
+/** The first writing is git's, with line endings and filters. All later ones repeat the bytes that came out. */
+export async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: BlobBatch) {
+  const { base } = wanted.tree;
+  const state = { ...wanted.state, fresh: undefined };
+  // The index is made apart, since the git of a holder that was killed may still be writing one. Objects that a
+  // partial clone fetches go to the user's repository, where forks will find them.
+  using scratch = checkout.scratch();
+  const env = { GIT_WORK_TREE: root, GIT_INDEX_FILE: join(scratch.path, "index") };
+  const git = checkout.user.with({ cwd: root, env, config: [...wholeTree, "checkout.workers=0"] });
+  await git.run(["read-tree", "--reset", "-u", state.base ?? "--empty"], { plainModes: true });
+  renameSync(env.GIT_INDEX_FILE, join(checkout.gitDir, "index"));
+  const empty = await fillSubmodules(checkout, root, base.gitlinks);
+
+  const asCheckedOut = { blobs, isPristine: () => true, workOnly: true };
+  const pristine = await scan(checkout, root, { state, tree: new Tree(base) }, asCheckedOut);
+  await blobs.flush();
+  const files = withUnwritten({ state, tree: pristine.tree.with(wanted.tree.overlay) }, clashesIn(pristine.tree));
+  const notes =
+    empty.length > 0 ? [`Submodules left empty, since the repository has not fetched them: ${listSome(empty)}.`] : [];
+  const skipped = await applyFiles(checkout, root, pristine, files);
+  skipped.push(...(await restoreNested(checkout, root, files.tree, pristine.tree)));
+  return { files, notes, leaves: [], skipped };
+}
+
+/** Where names ignore case, git leaves a file out, or puts it in a folder of another spelling. Neither is work. */
+function clashesIn({ base, overlay }: Tree): Skipped[] {
+  return [...overlay]
+    .filter(
+      ([path, node]) =>
+        (node ? isLeaf(node) && !base.objects.has(path) : base.objects.has(path)) && !isWithin(base.gitlinks, path),
+    )
+    .map(([path]) => ({ path, reason: nameTaken }));
+}
+
+/** Gives those that it has made. */
+export function makeFolders(root: string, files: Files): Set<BytePath> {
+  // A restore with no folder to look at can leave a skipped path without the folder that it lay in.
+  const folders = new Set([""]);
+  for (const [path] of foldersOf(files)) {
+    if (!folders.has(parentOf(path))) continue;
+    mkdirSync(locate(root, path), { recursive: true });
+    folders.add(path);
+  }
+  return folders;
+}
+
+/** Writes a checkpoint's work files byte for byte, into `folders`. */
+export async function writeRaw(checkout: Checkout, root: string, files: Files, folders: ReadonlySet<BytePath>) {
+  const nodes = [...files.tree.entries()].filter(([path]) => folders.has(parentOf(path)));
+  const leaves = nodes.filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
+  const skipped = await notOnThisMachine(checkout, leaves);
+  const pace = new Pace();
+  const written: PlacedLeaf[] = [];
+  const write = ([path, leaf]: PlacedLeaf, bytes: Buffer) => {
+    try {
+      createLeaf(root, path, leaf, bytes);
+      written.push([path, leaf]);
+    } catch (error) {
+      // Where names ignore case, two paths can be one.
+      if (systemCode(error) !== "EEXIST") throw error;
+      skipped.push({ path, reason: nameTaken });
+    }
+  };
+  for await (const [path, leaf, bytes] of contentsOf(checkout, files, leaves)) {
+    write([path, leaf], bytes);
+    if (pace.due) await pace.rest();
+  }
+  for (const placed of leaves.filter(([, leaf]) => leaf.unstored)) {
+    const bytes = await reconvert(checkout, root, files, placed);
+    if (bytes) write(placed, bytes);
+    else skipped.push({ path: placed[0], reason: "too large to store, and git no longer writes it the same" });
+  }
+  return { files, notes: [], skipped, leaves: written };
+}
+
+/** Each folder with its mode, outermost first. */
+function foldersOf({ tree }: Files): [BytePath, number][] {
+  const folders: [BytePath, number][] = [];
+  for (const [path, node] of tree.entries()) if (node.kind === "folder") folders.push([path, node.mode]);
+  return folders.sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** The last step, since nothing more can be put in a folder that is read-only. */
+export function setFolderModes(root: string, files: Files): void {
+  for (const [path, mode] of foldersOf(files).reverse()) {
+    const stat = statInside(root, path);
+    if (stat?.isDirectory() && stat.mode !== mode) chmodSync(locate(root, path), mode);
+  }
+}

@@ -1,0 +1,32 @@
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { SandboxHost } from "../../system/host.ts";
+import { untrustedGit } from "../checkout.ts";
+import { poolFolder } from "./pool.ts";
+
+/**
+ * Leaves in a repository's pool only what `heads` need. A pack that was written since `cutoff` may be for a checkpoint
+ * that is not committed yet, and may build on the others, so then nothing is done.
+ */
+export async function prunePool(host: SandboxHost, repositoryId: string, heads: ReadonlySet<string>, cutoff: number) {
+  for (const format of ["sha1", "sha256"]) {
+    const pool = join(poolFolder(host.home, repositoryId), format);
+    const folder = join(pool, "objects/pack");
+    const earlier = existsSync(folder) ? readdirSync(folder) : [];
+    const isNew = (name: string) =>
+      (statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? cutoff) >= cutoff;
+    if (earlier.length === 0 || earlier.some(isNew)) continue;
+
+    const git = untrustedGit(host, pool);
+    const check = ["cat-file", "--batch-check=%(objectname)"];
+    const answers = await git.text(check, { input: [...heads, ""].join("\n") });
+    const input = answers.split("\n").flatMap((line) => (heads.has(line) ? `${line}\n` : []));
+    const pack = ["pack-objects", "--revs", "--local", "--non-empty", "--quiet", join(folder, "pack")];
+    const { code, stdout } = await git.run(pack, { input: input.join(""), allow: "any" });
+    // It fails if a repository of the user's that the pool borrows from is gone. The old packs then stay.
+    if (code !== 0) continue;
+    const written = stdout.toString().split("\n").filter(Boolean);
+    for (const name of earlier)
+      if (!written.some((hash) => name.includes(hash))) rmSync(join(folder, name), { force: true });
+  }
+}

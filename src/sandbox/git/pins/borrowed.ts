@@ -1,0 +1,49 @@
+// The agent's stash, branches and unfinished operations can stand on commits that only the user's repository has, such
+// as those of a branch that the user goes on to delete.
+import { join } from "node:path";
+import { leavesAt, readIfThere, readStart } from "../../system/disk.ts";
+import type { Checkout } from "../checkout.ts";
+import { pin } from "./pins.ts";
+
+/** Files that name commits, beside the refs. The stash's log has all its entries. */
+const namingCommits = [
+  "logs/refs/stash",
+  "CHERRY_PICK_HEAD",
+  "REVERT_HEAD",
+  ...["rebase-merge", "rebase-apply"].flatMap((folder) => [`${folder}/orig-head`, `${folder}/onto`]),
+];
+
+/** A longer history of the agent's own, as from a fetch, is not followed to its end. */
+const maxCommits = 2000;
+
+/**
+ * Pins the newest of those commits that `pinned` do not contain, and gives them. The agent's own commits are not copied
+ * to the user's repository: they are in the checkpoint.
+ */
+export async function pinBorrowed(checkout: Checkout, pinned: readonly string[], earlier: readonly string[] = []) {
+  const { gitDir, objects, user } = checkout;
+  const texts = [
+    ...leavesAt(gitDir, "refs").map((ref) => readStart(gitDir, ref, 64)),
+    ...namingCommits.flatMap((path) => (readStart(gitDir, path, 1) && readIfThere(join(gitDir, path))) || []),
+  ];
+  const named = texts.flatMap((text) =>
+    Array.from(text.matchAll(/^(?:\w{40,64} )?([0-9a-f]{40,64})\b/gm), ([, id]) => `${id}`),
+  );
+  // A ref that git has packed since is no longer seen here, so what was borrowed before stays so.
+  const tips = new Set(named.filter((id) => !pinned.includes(id) && !earlier.includes(id)));
+  if (tips.size === 0) return earlier;
+
+  const list = ["rev-list", "--parents", "--ignore-missing", `--max-count=${maxCommits}`, "--stdin"];
+  const range = [...tips, ...[...pinned, ...earlier].map((id) => `^${id}`), ""].join("\n");
+  const lines = (await objects.text(list, { input: range, allow: "any" })).split("\n").filter(Boolean);
+  const commits = new Map(lines.map((line) => line.split(" ")).map(([id = "", ...parents]) => [id, parents]));
+  if (commits.size === 0) return earlier;
+  const check = ["cat-file", "--batch-check=%(objectname)"];
+  const offline = user.with({ env: { GIT_ALLOW_PROTOCOL: "none" } });
+  const answers = await offline.text(check, { input: [...commits.keys(), ""].join("\n"), allow: "any" });
+  const theirs = new Set(answers.split("\n").filter((line) => commits.has(line)));
+  const covered = new Set([...theirs].flatMap((id) => commits.get(id) ?? []));
+  const newest = [...theirs].filter((id) => !covered.has(id));
+  for (const commit of newest) await pin(checkout, commit, [commit, ...pinned]);
+  return [...earlier, ...newest];
+}

@@ -1,0 +1,111 @@
+import { OffshootError } from "../../../core/errors.ts";
+import { firstLine } from "../../../core/text/text.ts";
+import { namesIn } from "../../system/disk.ts";
+import type { Checkout } from "../checkout.ts";
+import { exitOf, type Git } from "../git.ts";
+import { commitOf, pinPrefix, workTreeOn } from "../repository.ts";
+import { shareCommit } from "../sharing/share.ts";
+import { copyLfsObjects } from "./lfs.ts";
+
+/**
+ * Copies what `commit` needs, and `from` does not merely borrow. Unlike a fetch it reads no refs and needs no
+ * protocol, so it works the same in shallow and partial clones. `known` are commits that `to` has.
+ */
+export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[], unpack: boolean) {
+  const receive = unpack ? ["unpack-objects", "-q"] : ["index-pack", "--stdin"];
+  await sendPack(from, ["--revs"], [commit, "--not", ...known, ""].join("\n"), to, receive);
+}
+
+async function sendPack(
+  from: Git,
+  options: readonly string[],
+  input: string | Buffer,
+  to: Git,
+  receive: readonly string[],
+) {
+  const pack = ["pack-objects", ...options, "--local", "--stdout", "--quiet"];
+  const packer = from.spawn(pack, { input });
+  const receiver = to.run(receive, { input: packer.stdout }).finally(() => packer.stdout.resume());
+  await Promise.all([exitOf(packer, pack), receiver]);
+}
+
+/**
+ * Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. `known` were
+ * pinned before. If the commit is among them, it has just been read from that repository.
+ */
+export async function pin(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
+  if (!known.includes(commit)) await copyMissing(checkout, commit);
+  await writePin(checkout, commit);
+  if (checkout.host.store.isShared && checkout.record.repository.gitDir) await shareCommit(checkout, commit, known);
+}
+
+/**
+ * Copies all that `commit` needs and no ref of the user's leads to. What we pinned earlier is not taken on trust: the
+ * repository may have been cloned again since, and a ref to half a history would break its `git gc`.
+ */
+async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
+  const lacking = await objectsLacking(checkout, commit, "--missing=allow-promisor");
+  await copyLfsObjects(checkout);
+  const hasFetched = namesIn(checkout.gitDir, "objects/pack").some((name) => name.endsWith(".promisor"));
+  const own = hasFetched ? await objectsLacking(checkout, commit, "--exclude-promisor-objects") : lacking;
+  const isOwn = new Set(own);
+  const send = async (objects: readonly string[], receive: readonly string[]) => {
+    const input = Buffer.from(objects.map((line) => `${line}\n`).join(""), "latin1");
+    if (objects.length > 0) await sendPack(checkout.objects, [], input, syncing(checkout), receive);
+  };
+  // In a partial clone, what the agent has fetched may lack blobs. Git allows that only in a pack that says so.
+  await send(
+    lacking.filter((line) => !isOwn.has(line)),
+    ["index-pack", "--stdin", "--promisor"],
+  );
+  await send(own, ["unpack-objects", "-q"]);
+}
+
+/** Each is an id, with a path where it has one. `promised` says what to do about objects that a remote has promised. */
+async function objectsLacking(checkout: Checkout, commit: string, promised: string): Promise<string[]> {
+  const list = ["rev-list", "--objects", promised, commit, "--ignore-missing", "--not", "--all", "--"];
+  const { code, stdout, stderr } = await checkout.objects.run(list, { allow: [128] });
+  if (code !== 0) throw lostHistory(checkout, stderr);
+  return stdout.toString("latin1").split("\n").filter(Boolean);
+}
+
+/** For a session that stands on commits which its repository no longer has. */
+export function lostHistory({ record, folder }: Checkout, detail: string): OffshootError {
+  return new OffshootError(
+    "git_failed",
+    `${record.repository.path} lacks commits that the session builds on, as it would if it had been cloned again: ${firstLine(detail)}`,
+    `Fetch them into it from wherever they still are. Failing that, copy your files out of ${folder}.`,
+  );
+}
+
+const syncing = ({ user }: Checkout) =>
+  user.with({ config: ["core.fsync=objects,reference", "core.fsyncMethod=batch"] });
+
+export async function writePin(checkout: Checkout, commit: string): Promise<void> {
+  const ref = pinPrefix(checkout.record.repository) + commit;
+  // Sessions that start together pin the same commit, and git gives up on a locked ref after 100 ms.
+  await syncing(checkout)
+    .with({ config: ["core.filesRefLockTimeout=10000"] })
+    .run(["update-ref", ref, commit]);
+}
+
+export type BranchRefusal = "checked_out" | "moved";
+
+/**
+ * Moves a session's branch in the user's repository from where we left it to `to`, or deletes it for null.
+ * Never under a user who has it checked out or has moved it.
+ */
+export async function moveBranch(
+  checkout: Checkout,
+  { branch, published }: { branch: string; published: string | null },
+  to: string | null,
+): Promise<BranchRefusal | undefined> {
+  const { user } = checkout;
+  const ref = `refs/heads/${branch}`;
+  const now = (await commitOf(user, ref)) ?? null;
+  if (now === to) return undefined;
+  if (now && now !== published) return "moved";
+  if (now && (await workTreeOn(checkout, branch))) return "checked_out";
+  await user.run(["update-ref", "-m", "offshoot", ...(to ? [ref, to] : ["-d", ref]), now ?? ""]);
+  return undefined;
+}

@@ -1,0 +1,129 @@
+// Gets the commits that a checkpoint builds on, where another machine made it.
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { OffshootError } from "../../../core/errors.ts";
+import { type CheckoutState, commitsOf } from "../../../core/files.ts";
+import { readBlob } from "../../../store/files/blobs.ts";
+import { getRepository } from "../../../store/files/repositories.ts";
+import { getSharedCommit, remoteOf } from "../../../store/files/shared-commits.ts";
+import { hostCache } from "../../system/host.ts";
+import { waitForLease } from "../../system/wait.ts";
+import type { Checkout } from "../checkout.ts";
+import { layOutGitDir } from "../git-dir.ts";
+import { writePin } from "../pins/pins.ts";
+import { commitOf } from "../repository.ts";
+import { pinPrefix } from "./mirror.ts";
+
+const obtained = hostCache<object>(4096);
+
+/** Afterwards they are pinned in the checkout's repository, be that the user's or a mirror. */
+export async function obtainCommits(checkout: Checkout, state: CheckoutState): Promise<void> {
+  const { gitDir } = checkout.record.repository;
+  if (!checkout.host.store.isShared || !gitDir) return;
+  await obtainMissing(checkout, gitDir, state);
+  if (checkout.isMirrored && state.landed) await followMerge(checkout, state.landed.as);
+}
+
+const holdMirror = ({ host, record }: Checkout) =>
+  waitForLease(host, `mirror:${host.store.runnerId}:${record.repository.id}`, "fetching the repository");
+
+async function obtainMissing(checkout: Checkout, gitDir: string, state: CheckoutState): Promise<void> {
+  const { host, record, isMirrored } = checkout;
+  const keyOf = (commit: string) => `${gitDir} ${record.baseBranch} ${commit}`;
+  const wanted = [...new Set(commitsOf(state))].filter(
+    (commit) => !obtained(host).has(keyOf(commit)) || !existsSync(gitDir),
+  );
+  if (wanted.length === 0 && existsSync(gitDir)) return;
+
+  await using _ = isMirrored ? await holdMirror(checkout) : undefined;
+  if (isMirrored && !existsSync(join(gitDir, "HEAD"))) layOutGitDir(gitDir, { sha256: state.base?.length === 64 });
+  const fetching = new Fetching(checkout);
+  for (const commit of wanted) await fetching.obtain(commit);
+  if (isMirrored && record.baseBranch && state.base) await bringUpTo(checkout, record.baseBranch, state.base);
+  for (const commit of wanted) obtained(host).set(keyOf(commit), {});
+}
+
+/** Moves the mirror's branch to the commit that a merge made. Failing that, the work only counts as unmerged here. */
+async function followMerge(checkout: Checkout, commit: string): Promise<void> {
+  const { host, record } = checkout;
+  const key = `${record.repository.gitDir} merged ${commit}`;
+  if (obtained(host).has(key)) return;
+  const branch = (await getSharedCommit(host.store.db, record.repository.id, commit))?.branch;
+  if (branch?.tip !== commit) return; // It is still landing.
+  await using _ = await holdMirror(checkout);
+  await new Fetching(checkout).obtain(commit).then(
+    () => bringUpTo(checkout, branch.name, commit),
+    () => {},
+  );
+  obtained(host).set(key, {});
+}
+
+class Fetching {
+  readonly #checkout: Checkout;
+  #fetched: Promise<string> | undefined;
+
+  constructor(checkout: Checkout) {
+    this.#checkout = checkout;
+  }
+
+  async obtain(commit: string): Promise<void> {
+    const checkout = this.#checkout;
+    const { host, user, record, isMirrored } = checkout;
+    if (await commitOf(user, pinPrefix(record.repository) + commit)) return;
+    const shared = await getSharedCommit(host.store.db, record.repository.id, commit);
+    if (!(await this.#has(commit))) {
+      for (const need of shared?.needs ?? []) await this.obtain(need);
+      const bundle = shared?.bundle ? await readBlob(host.store.db, shared.bundle) : undefined;
+      if (!(await this.#unbundle(commit, bundle))) {
+        this.#fetched ??= this.#fetch();
+        const why = await this.#fetched;
+        if (!(await this.#unbundle(commit, bundle))) throw this.#lacks(commit, why);
+      }
+    }
+    await writePin(checkout, commit);
+    if (isMirrored && shared?.branch) await bringUpTo(checkout, shared.branch.name, shared.branch.tip);
+  }
+
+  /** With all that it refers to. */
+  #has(commit: string): Promise<boolean> {
+    return this.#checkout.user.succeeds(["rev-list", "--quiet", "--objects", commit, "--not", "--all", "--"]);
+  }
+
+  async #unbundle(commit: string, bundle: Buffer | undefined): Promise<boolean> {
+    if (bundle) {
+      using scratch = this.#checkout.scratch();
+      writeFileSync(join(scratch.path, "bundle"), bundle);
+      await this.#checkout.user.run(["bundle", "unbundle", join(scratch.path, "bundle")], { allow: "any" });
+    }
+    return this.#has(commit);
+  }
+
+  /** Gives what to say if the commit is still missing. The user's own repository is never fetched into. */
+  async #fetch(): Promise<string> {
+    const { host, user, record, isMirrored } = this.#checkout;
+    if (!isMirrored) return "Run 'git fetch' there, then try again.";
+    const { id } = record.repository;
+    const [url, theirs] = [await remoteOf(host.store.db, id), await getRepository(host.store.db, { id })];
+    if (!url)
+      return `It has no remote. Make ${theirs?.path} reachable from this machine, or go on from one that has it.`;
+    await user.run(["config", "--", "remote.origin.url", url]);
+    await user.run(["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
+    const { code, stderr } = await user.run(["fetch", "--quiet", "--no-write-fetch-head", "origin"], { allow: "any" });
+    if (code === 0) return `Push it to ${url}, then try again.`;
+    return `Let this machine's git fetch ${url}. It said: ${stderr.trim().split("\n")[0]}`;
+  }
+
+  #lacks(commit: string, hint: string): OffshootError {
+    const { record, host } = this.#checkout;
+    const message = `The runner ${host.store.runnerId} cannot get commit ${commit.slice(0, 10)} of ${record.userFolder}.`;
+    return new OffshootError("git_failed", message, hint);
+  }
+}
+
+/** A mirror's branch is as far as the user's is known to have come, which is what a session's work is measured against. */
+async function bringUpTo({ user }: Checkout, branch: string, commit: string): Promise<void> {
+  const ref = `refs/heads/${branch}`;
+  // It may clash with a branch that the user has since deleted, as `a` does with `a/b`.
+  if (!(await user.succeeds(["merge-base", "--is-ancestor", commit, ref])))
+    await user.succeeds(["update-ref", ref, commit]);
+}

@@ -1,0 +1,43 @@
+// On a machine that lacks the user's repository, a mirror in the home stands in for it.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Repository } from "../../../store/files/repositories.ts";
+import type { SandboxRecord } from "../../../store/files/sandboxes.ts";
+import { hostCache, type SandboxHost } from "../../system/host.ts";
+import { Git } from "../git.ts";
+
+export const mirrorFolder = (home: string, repositoryId: string): string => join(home, "repositories", repositoryId);
+
+/** Our refs in a user's repository. They also tell which repository it is, after it has been moved. */
+export const pinPrefix = (repository: Repository): string => `refs/offshoot/${repository.id}/`;
+
+const recognized = hostCache<Promise<boolean>>(256);
+
+/** Another clone may lie at the same path, as on machines that are set up alike. It is not the one that has our branches. */
+function isOnThisMachine(host: SandboxHost, repository: Repository): Promise<boolean> | boolean {
+  const { id, gitDir } = repository;
+  if (!gitDir) return true;
+  if (!existsSync(gitDir)) return false;
+  const list = ["for-each-ref", "--count=1", pinPrefix(repository)];
+  const answer = recognized(host).get(id) ?? Git.in(gitDir, host.caller.env).maybe(list).then(Boolean);
+  recognized(host).set(id, answer);
+  return answer;
+}
+
+/** A session has been started from it on this machine. */
+export const recognize = (host: SandboxHost, { id }: Repository): void =>
+  void recognized(host).set(id, Promise.resolve(true));
+
+/** `record`, with a mirror in place of each repository that is not here. A mirror is made when its commits are first needed. */
+export async function withMirrors(host: SandboxHost, record: SandboxRecord): Promise<SandboxRecord> {
+  if (!host.store.isShared) return record;
+  // One that works in a repository with no commit has pinned nothing there.
+  if (record.here && (record.written?.runner ?? host.store.runnerId) === host.store.runnerId) return record;
+  const checkouts = record.checkouts.map(async (checkout) => {
+    if (await isOnThisMachine(host, checkout.repository)) return checkout;
+    const { id } = checkout.repository;
+    const path = mirrorFolder(host.home, id);
+    return { ...checkout, repository: { id, path, gitDir: join(path, ".git") } };
+  });
+  return { ...record, checkouts: await Promise.all(checkouts) };
+}

@@ -1,0 +1,92 @@
+// The user's git settings, as they apply in the user's own folder.
+import { existsSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { expandHome, gitDirAt } from "../../system/disk.ts";
+import { hostCache } from "../../system/host.ts";
+import type { Checkout } from "../checkout.ts";
+import { type ConfigEntry, GitConfig } from "../config.ts";
+import { keep } from "../ensure-file.ts";
+import { Git } from "../git.ts";
+import { layOutGitDir } from "../git-dir.ts";
+
+const known = hostCache<{ config: GitConfig; files: readonly string[]; signature: string }>(64);
+
+/** It is asked for before each command, so git is started only when one of the files behind it has changed. */
+export async function userConfigOf(checkout: Checkout): Promise<GitConfig> {
+  const { host, gitDir, userFolder } = checkout;
+  const earlier = known(host).get(gitDir);
+  if (earlier && signatureOf(earlier.files) === earlier.signature) return earlier.config;
+  const config = await GitConfig.read(Git.in(existsSync(userFolder) ? userFolder : "/", host.caller.env));
+  const files = filesBehind(checkout, config);
+  known(host).set(gitDir, { config, files, signature: signatureOf(files) });
+  return config;
+}
+
+const knownOverrides = new WeakMap<GitConfig, ConfigEntry[]>();
+
+/** What a checkout's git must be told besides `config`'s files, since it has another path and branch than the user's. */
+export async function overridesFor(checkout: Checkout, config: GitConfig): Promise<ConfigEntry[]> {
+  if (!config.entries.some(({ key, scope }) => key.startsWith("includeif.") || scope === "worktree")) return [];
+  const overrides = knownOverrides.get(config) ?? differences(config, await seenFromElsewhere(checkout));
+  knownOverrides.set(config, overrides);
+  return overrides;
+}
+
+/** Those that are missing count too, since they may be written later. HEAD decides `onbranch:`. */
+function filesBehind({ host: { caller }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {
+  const files = entries.flatMap(({ key, value, file }) => {
+    if (!file) return [];
+    const path = resolve(userFolder, file);
+    return /^include(if\..*)?\.path$/.test(key) ? [path, resolve(dirname(path), expandHome(value, caller.env))] : path;
+  });
+  return [
+    ...new Set(files),
+    caller.env.GIT_CONFIG_GLOBAL ?? expandHome("~/.gitconfig", caller.env),
+    join(caller.env.XDG_CONFIG_HOME || expandHome("~/.config", caller.env), "git/config"),
+    join(record.repository.gitDir ?? userFolder, "config"),
+    ...["HEAD", "config.worktree"].map((name) => join(gitDirAt(userFolder), name)),
+  ];
+}
+
+function signatureOf(files: readonly string[]): string {
+  const signature = (file: string) => {
+    try {
+      const { ino, size, ctimeNs } = statSync(file, { bigint: true });
+      return `${ino} ${size} ${ctimeNs}`;
+    } catch {
+      return "";
+    }
+  };
+  return files.map(signature).join();
+}
+
+/** What a git directory beside the checkout's gets by including the user's config. The agent's own settings are not in it. */
+async function seenFromElsewhere(checkout: Checkout): Promise<GitConfig> {
+  using scratch = checkout.scratch();
+  layOutGitDir(scratch.path, { sha256: false, settings: [`include.path=${checkout.record.repository.gitDir}/config`] });
+  // It is on no branch, so what `onbranch:` says of the agent's branch is not overridden.
+  keep(scratch.path, "HEAD", `${"0".repeat(40)}\n`);
+  return await GitConfig.read(Git.in("/", checkout.host.caller.env).with({ env: { GIT_DIR: scratch.path } }));
+}
+
+/** These describe the user's git directory and work tree, and not how they like to work. */
+const layoutKeys =
+  /^(include|includeif|extensions)\.|^core\.(worktree|bare|repositoryformatversion|sparsecheckout\w*)$/;
+
+/** A setting cannot be unset, so those that would do harm where they do not apply are set to git's default. */
+const defaults: Readonly<Record<string, string>> = {
+  "commit.gpgsign": "false",
+  "tag.gpgsign": "false",
+  "gpg.format": "openpgp",
+};
+
+/** What to add to `seen` to get `wanted`. A value is not repeated needlessly, since some keys use all of theirs. */
+function differences(wanted: GitConfig, seen: GitConfig): ConfigEntry[] {
+  return [...new Set([...wanted.keys(), ...seen.keys()])].flatMap((key) => {
+    const last = wanted.get(key) ?? defaults[key];
+    if (last === undefined || layoutKeys.test(key)) return [];
+    const values = wanted.all(key).filter((value) => !seen.all(key).includes(value));
+    if ((values.at(-1) ?? seen.get(key)) !== last) values.push(last);
+    return values.map((value) => ({ key, value }));
+  });
+}

@@ -1,0 +1,57 @@
+// Makes a checkout's git behave as the user's does. None of what this writes is in a checkpoint: it is this machine's.
+import { existsSync, readdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expandHome, statInside } from "../../system/disk.ts";
+import type { Checkout } from "../checkout.ts";
+import { type ConfigEntry, configText, type GitConfig } from "../config.ts";
+import { keep, keepLink } from "../ensure-file.ts";
+import { borrow, gitCryptKeys, lfsLender, overridesFile } from "../git-dir.ts";
+import { overridesFor, userConfigOf } from "./config.ts";
+import { shareHooks } from "./hooks.ts";
+
+/** Called before each command, since the user may have changed a hook or a setting, or moved their repository. */
+export async function followUserGit(checkout: Checkout): Promise<void> {
+  const { gitDir, here, record } = checkout;
+  const source = record.repository.gitDir;
+  if (!source || !existsSync(join(gitDir, "HEAD"))) return;
+  borrow(checkout);
+  if (here || !existsSync(source)) return;
+  const config = await userConfigOf(checkout);
+  const overrides = [
+    ...(await overridesFor(checkout, config)),
+    ...shareHooks(checkout, config),
+    ...borrowLfs(checkout, source, config),
+    ...withoutMonitor(config),
+  ];
+  keep(gitDir, overridesFile, configText(overrides));
+  linkFilterKeys(gitDir, source);
+}
+
+/** A file system monitor would leave a daemon or a watch behind for each folder, and its hook is not where git looks. */
+const withoutMonitor = ({ entries }: GitConfig): ConfigEntry[] =>
+  entries.some(({ key, scope }) => key === "core.fsmonitor" && scope !== "command")
+    ? [{ key: "core.fsmonitor", value: "false" }]
+    : [];
+
+/** Wherever the user keeps LFS objects, the agent's git only reads them there, and keeps its own in its git directory. */
+function borrowLfs(checkout: Checkout, source: string, config: GitConfig): ConfigEntry[] {
+  const storage = config.get("lfs.storage");
+  if (!storage) return [];
+  keepLink(checkout.gitDir, `${lfsLender}/lfs`, resolve(source, expandHome(storage, checkout.host.caller.env)));
+  keep(checkout.gitDir, `${lfsLender}/objects/info/alternates`, "");
+  borrow(checkout);
+  return [{ key: "lfs.storage", value: "lfs" }];
+}
+
+/** Where git-crypt and transcrypt look for their keys and scripts. */
+const filterFolders = [gitCryptKeys, "crypt"];
+
+/** Each file has a link of its own, so that `git-crypt lock` in the sandbox deletes only that. */
+function linkFilterKeys(gitDir: string, source: string): void {
+  for (const folder of filterFolders.filter((each) => statInside(source, each)?.isDirectory())) {
+    for (const name of readdirSync(join(source, folder))) {
+      const path = `${folder}/${name}`;
+      if (!statInside(gitDir, path)?.isFile()) keepLink(gitDir, path, join(source, path));
+    }
+  }
+}

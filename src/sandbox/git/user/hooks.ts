@@ -1,0 +1,151 @@
+// The user's hooks, for a checkout's git. It is never pointed at their folder, where `lefthook install` and the like would write.
+import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { toBytePath } from "../../../core/files.ts";
+import { shellWord } from "../../../exec/scripts.ts";
+import { expandHome, isInside, readIfThere, realPathOf, statInside } from "../../system/disk.ts";
+import type { Checkout } from "../checkout.ts";
+import type { ConfigEntry, GitConfig } from "../config.ts";
+import { keep, keepLink } from "../ensure-file.ts";
+
+export interface HookFolders {
+  /** Where the user's git looks for hooks. */
+  readonly users: string;
+  /** Where that lies in the work tree, as husky's does, if it lies there. */
+  readonly inner: string | undefined;
+  /** Where the checkout's git is to look: in its own counterpart of that, or else in its git directory. */
+  readonly own: string;
+}
+
+export function hookFoldersOf(checkout: Checkout, config: GitConfig): HookFolders {
+  const { userFolder, record, host, folder, gitDir } = checkout;
+  const setting = config.get("core.hookspath");
+  const users = resolve(userFolder, expandHome(setting ?? `${record.repository.gitDir}/hooks`, host.caller.env));
+  const inner = pathInWorkTree(checkout, users) ?? pathInWorkTree(checkout, realPathOf(users));
+  const counterpart = inner === undefined ? undefined : join(folder, inner);
+  return { users, inner, own: counterpart && statOf(counterpart)?.isDirectory() ? counterpart : join(gitDir, "hooks") };
+}
+
+function pathInWorkTree({ userFolder, record: { repository } }: Checkout, path: string): string | undefined {
+  if ([join(userFolder, ".git"), `${repository.gitDir}`].some((gitDir) => isInside(gitDir, path))) return undefined;
+  const top = [userFolder, repository.path].find((folder) => isInside(folder, path));
+  return top && relative(top, path);
+}
+
+/** Brings the hooks in the checkout's git directory up to date. Gives the setting that makes its git run the right ones. */
+export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[] {
+  const { gitDir, folder, stateFolder } = checkout;
+  const { users, inner, own } = hookFoldersOf(checkout, config);
+  const inGitDir = join(gitDir, "hooks");
+  const names = own === inGitDir ? filesIn(users) : [];
+  // Any other file there is somebody else's.
+  for (const name of readIfThere(join(stateFolder, sharedList))?.split("\0") ?? []) {
+    if (name && !names.includes(name) && statInside(gitDir, toBytePath(`hooks/${name}`)))
+      rmSync(join(inGitDir, name), { recursive: true });
+  }
+  keep(stateFolder, sharedList, names.join("\0"));
+  for (const name of names) shareHook(checkout, join(users, name), `hooks/${name}`);
+
+  // Without it, lefthook tries to install its hooks again at every commit.
+  const checksum = readIfThere(join(`${checkout.record.repository.gitDir}`, "info/lefthook.checksum"));
+  if (checksum) keep(gitDir, "info/lefthook.checksum", checksum);
+
+  const setting = config.get("core.hookspath");
+  const isFound = setting === undefined ? own === inGitDir : resolve(folder, setting) === own;
+  // A command may yet make that folder, as `npm install` does for husky.
+  const isAwaited = inner !== undefined && inner === setting && names.length === 0;
+  return isFound || isAwaited ? [] : [{ key: "core.hookspath", value: own }];
+}
+
+const sharedList = "shared-hooks";
+/** A link to the user's `.git/hooks`. */
+const usersHooks = "user.hooks";
+const maxCopiedBytes = 256 * 1024;
+
+function shareHook(checkout: Checkout, hook: string, path: string): void {
+  const { gitDir, folder } = checkout;
+  const inner = pathInWorkTree(checkout, realPathOf(hook));
+  // One that climbs from the link, without resolving it, would end up beside the checkout's git directory.
+  const needsPlace = climbsOut(textOf(hook)) && !/readlink|realpath|resolve/.test(textOf(hook));
+  if (inner && !needsPlace && statOf(join(folder, inner))?.isFile()) keepLink(gitDir, path, join(folder, inner));
+  else if (!isExecutable(hook)) keep(gitDir, path, textOf(hook));
+  else keep(gitDir, path, standInFor(hook, path, checkout), { executable: true });
+}
+
+function standInFor(hook: string, path: string, { gitDir, record }: Checkout): string {
+  const text = textOf(hook);
+  const original = shellWord(hook);
+  // `cd "$(dirname "$0")/../.."` would lead to the user's files. From this path it leads to the session's, since `cd`
+  // goes back along the names that it was given. The files beside the hook are still found.
+  if (climbsOut(text) && hook === join(`${record.repository.gitDir}`, path)) {
+    keepLink(gitDir, usersHooks, join(`${record.repository.gitDir}`, "hooks"));
+    const linked = `"$PWD"/${shellWord(join(".git", usersHooks, relative("hooks", path)))}`;
+    return `#!/bin/sh\n${gitAsFolder(gitDir)}\nhook=${linked}; [ -e "$hook" ] || hook=${original}\n"$hook" "$@"\n`;
+  }
+  if (needsGitFolder(hook, text)) return `#!/bin/sh\n${gitAsFolder(gitDir)}\n${original} "$@"\n`;
+  return worksAnywhere(text) ? text : `#!/bin/sh\nexec ${original} "$@"\n`;
+}
+
+const climbsOut = (text: string) => text.includes("../..");
+
+/**
+ * A `commit-msg` that does not use its argument can only be reading `.git/COMMIT_EDITMSG`, as Vue's does. The hooks of
+ * Git LFS name `.git/hooks` only in a message.
+ */
+const needsGitFolder = (hook: string, text: string) =>
+  (hook.endsWith("commit-msg") && !/\$\{?[1@*]/.test(text)) || /^(?!#|.*git-lfs).*(?<![\w-])\.git\//m.test(text);
+
+/**
+ * Shell code that makes the `.git` file a link to the git directory until the shell exits, for hooks that take it for a
+ * folder. Git accepts either, and a link that a killed shell has left is replaced at the next checkpoint.
+ */
+export function gitAsFolder(gitDir: string): string {
+  const pointer = shellWord(`gitdir: ${gitDir}`);
+  return `if [ -f .git ] && [ "$(cat .git)" = ${pointer} ]; then
+  trap ${shellWord(`rm -f .git; printf '%s\\n' ${pointer} >.git`)} EXIT
+  ln -sf ${shellWord(gitDir)} .git
+fi`;
+}
+
+/** Empty if it is large, or cannot be read. */
+function textOf(file: string): string {
+  try {
+    return statSync(file).size <= maxCopiedBytes ? readFileSync(file, "utf8") : "";
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * A copy is better, since git-lfs, lefthook and pre-commit know their own hooks by their text. But a hook that may look
+ * for files beside itself is run where it is, as it would be for a linked worktree.
+ */
+const worksAnywhere = (text: string) =>
+  /^# File generated by pre-commit:/m.test(text) ||
+  (/^#!.*\b(ba)?sh\b/.test(text) && !/\$\{?0|BASH_SOURCE|\uFFFD/.test(text));
+
+/** With those in folders such as `pre-commit.d`. */
+function filesIn(folder: string, depth = 1): string[] {
+  const names = statOf(folder)?.isDirectory() ? readdirSync(folder) : [];
+  return names.flatMap((name) => {
+    if (name.endsWith(".sample")) return [];
+    if (statOf(join(folder, name))?.isFile()) return name;
+    return depth > 0 && name.endsWith(".d")
+      ? filesIn(join(folder, name), depth - 1).map((each) => join(name, each))
+      : [];
+  });
+}
+
+export function isExecutable(file: string): boolean {
+  const stat = statOf(file);
+  return stat?.isFile() === true && (stat.mode & 0o111) !== 0;
+}
+
+/** It follows links. */
+function statOf(path: string) {
+  try {
+    return statSync(path);
+  } catch {
+    return undefined;
+  }
+}

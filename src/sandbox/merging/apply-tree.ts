@@ -1,0 +1,104 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { OffshootError } from "../../core/errors.ts";
+import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
+import { listSome } from "../../core/text/text.ts";
+import type { BlobBatch } from "../../store/files/batch.ts";
+import { LeafReader } from "../checkpoints/capture/leaf-reader.ts";
+import type { Files } from "../checkpoints/checkpoint.ts";
+import { hiddenEdits } from "../checkpoints/git/git-index.ts";
+import { type TreeChange, treeChanges } from "../checkpoints/git/git-tree.ts";
+import { withUnwritten } from "../checkpoints/restore/plan.ts";
+import { gitlinkMode, Tree } from "../checkpoints/tree.ts";
+import type { Checkout } from "../git/checkout.ts";
+import { nulSeparated } from "../git/git.ts";
+import { childrenOf } from "../local/changes.ts";
+import { LocalObjects } from "../local/objects.ts";
+import { inTheWayOf, statOf } from "../system/disk.ts";
+
+/** `files`, changed as git would change them in going from the tree `from` to the tree `to`. No folder is touched. */
+export async function bringIn(
+  checkout: Checkout,
+  before: Files,
+  trees: { from: string; to: string },
+  blobs: BlobBatch,
+) {
+  using scratch = checkout.scratch();
+  const folder = join(scratch.path, "files");
+  mkdirSync(folder);
+  const git = checkout.workTree(folder, join(scratch.path, "index"));
+  const differences = await treeChanges(git, trees.from, trees.to);
+  const arriving = differences.filter(({ status }) => status !== "D");
+  const files = await withRootsOpened(checkout, before, arriving);
+  checkNothingInTheWay(checkout, files, arriving);
+  await git.run(["read-tree", trees.to]);
+  const input = nulSeparated(arriving.map(({ path }) => path));
+  await git.run(["checkout-index", "-z", "--stdin"], { input, plainModes: true });
+
+  const changes = new Map<BytePath, Change[1]>();
+  for (const { path, status, oldMode } of differences)
+    if (status === "D" && oldMode !== gitlinkMode) changes.set(path, null);
+  const reader = await LeafReader.of(checkout, folder, new Tree(files.tree.base), { blobs });
+  const ignored = files.tree.ignored();
+  const skipped: Skipped[] = [];
+  for (const { path, mode } of arriving) {
+    const stat = statOf(folder, path);
+    const { leaf: node, problem } = stat && !stat.isDirectory() ? await reader.read(path, stat) : {};
+    if (problem) skipped.push({ path, reason: problem });
+    else {
+      for (const above of [...ancestorsOf(path), ...(mode === gitlinkMode ? [path] : [])]) {
+        if (files.tree.get(above)?.kind !== "folder") changes.set(above, { kind: "folder", mode: 0o755 });
+      }
+      if (node) changes.set(path, node);
+    }
+  }
+
+  // Git leaves no folder behind that it has emptied.
+  const tree = files.tree.with(changes);
+  const emptied = new Set([...changes].flatMap(([path, node]) => (node ? [] : ancestorsOf(path))));
+  for (const [path] of tree.entries()) {
+    if (!emptied.has(path) || isLeaf(tree.get(path)))
+      for (const above of [...ancestorsOf(path), path]) emptied.delete(above);
+  }
+  const gone = [...emptied].filter((path) => !isWithin(ignored, path)).map((path): Change => [path, null]);
+  // What arrives may take an ignore rule away. What the rule covered must not turn into work that a merge would land.
+  const keptLocal = [...new Set([...(files.state.keptLocal ?? []), ...tree.ignored()])];
+  return withUnwritten({ state: { ...files.state, keptLocal }, tree: tree.with(gone) }, skipped);
+}
+
+/** A local folder in which git comes to track a file is then a work folder, and what it holds are local roots. */
+async function withRootsOpened(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): Promise<Files> {
+  const objects = await LocalObjects.open(checkout.host);
+  let { tree } = files;
+  for (const path of [...new Set(arriving.flatMap((change) => ancestorsOf(change.path)))].sort()) {
+    const root = tree.get(path);
+    if (root?.kind !== "local" || root.entry.type !== "folder" || !objects.has(root)) continue;
+    const inner = Array.from(
+      await childrenOf(objects, root),
+      ([name, entry]): Change => [`${path}/${name}`, { ...root, entry }],
+    );
+    tree = tree.with([[path, { kind: "folder", mode: root.entry.mode }], ...inner]);
+  }
+  return { ...files, tree };
+}
+
+/** An ignored file must not be overwritten; and left where git tracks one, it would be merged as the session's work. */
+function checkNothingInTheWay(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): void {
+  const { tree } = files;
+  const ignored = tree.ignored();
+  const edited = new Set(hiddenEdits(files));
+  const inTheWay = arriving
+    .flatMap(({ path, mode }) => [
+      ...[...ancestorsOf(path), path].filter((each) => tree.get(each)?.kind === "local"),
+      ...(mode === gitlinkMode ? [] : inTheWayOf(checkout.folder, path)),
+    ])
+    .filter((path) => isWithin(ignored, path))
+    .concat(arriving.flatMap(({ path }) => (edited.has(path) ? path : [])));
+  if (inTheWay.length === 0) return;
+  const names = listSome([...new Set(inTheWay)].map(checkout.display));
+  throw new OffshootError(
+    "conflict",
+    `The sync would overwrite what the session ignores: ${names}. Nothing was changed.`,
+    "Move that away in the session's folder, which 'offshoot path' gives, then sync again.",
+  );
+}

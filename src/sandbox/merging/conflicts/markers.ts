@@ -1,0 +1,114 @@
+// Conflict markers: finding those that a session's work adds, and taking one side of them.
+import { type BytePath, isLeaf } from "../../../core/files.ts";
+import type { Files } from "../../checkpoints/checkpoint.ts";
+import { contentsOf, type PlacedLeaf } from "../../checkpoints/contents.ts";
+import type { TreeChange } from "../../checkpoints/git/git-tree.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { nulSeparated } from "../../git/git.ts";
+import { readObjects } from "../../git/objects.ts";
+
+const defaultSize = 7;
+
+/** The attribute `conflict-marker-size` can give them any length. */
+const markerLine = /^(?:([<|>])\1*(?: .*)?|=+)$/gm;
+
+/** By git's own test, which looks for a NUL near the start. */
+const isBinary = (bytes: Buffer) => bytes.subarray(0, 8000).includes(0);
+
+/** V8 cannot hold much longer a string, and git merges no such file by its lines. */
+const maxTextBytes = 500 * 1024 * 1024;
+
+const markerLinesIn = (bytes: Buffer): string[] =>
+  isBinary(bytes) || bytes.length > maxTextBytes ? [] : (bytes.toString("latin1").match(markerLine) ?? []);
+
+/** The run of one character with which the line starts. */
+const markerOf = (line: string) => line.split(" ", 1)[0] ?? "";
+
+/** Those of the changed files that gain a marker. */
+export async function pathsGainingMarkers(checkout: Checkout, files: Files, changes: readonly TreeChange[]) {
+  const hadConflict = new Set(files.state.conflicts);
+  const sizes = await markerSizes(checkout, [...hadConflict]);
+  const suspect = new Map<BytePath, string[]>();
+  for await (const [path, bytes] of changedContents(checkout, files, changes)) {
+    const lines = markerLinesIn(bytes);
+    if (hasMarker(lines, sizes.get(path))) suspect.set(path, lines);
+  }
+  if (suspect.size === 0) return [];
+
+  // A file that only keeps its markers, or is moved with them, may well be a test or a manual.
+  const earlier = changes.filter(
+    ({ path, status, oldMode }) => isFile(oldMode) && (status === "D" || suspect.has(path)),
+  );
+  const [had, deleted] = [new Map<BytePath, string[]>(), [] as string[][]];
+  for await (const [{ path, status }, bytes] of readObjects(checkout.objects, earlier, ({ oldId }) => oldId)) {
+    if (status === "D") deleted.push(markerLinesIn(bytes));
+    else had.set(path, markerLinesIn(bytes));
+  }
+  const gains = ([path, lines]: [BytePath, string[]]) =>
+    hasMarker(without(lines, had.get(path) ?? deleted.flat()), sizes.get(path));
+  return [...suspect].filter(gains).map(([path]) => path);
+}
+
+/** `size` is that of the file's markers, and is given if it has had a conflict. */
+function hasMarker(lines: readonly string[], size: number | undefined): boolean {
+  const markers = new Set(lines.map(markerOf));
+  // A line of `=` also underlines a heading, and a short run of `>` starts a quote or a Python prompt.
+  const isSure = (marker: string) =>
+    marker.length === size ||
+    (/^[<>]/.test(marker) && marker.length >= defaultSize && lines.some((line) => line.startsWith(`${marker} `))) ||
+    [..."<=>"].every((character) => marker.length > 2 && markers.has(character.repeat(marker.length)));
+  return [...markers].some(isSure);
+}
+
+/** `lines`, less one for each of `taken`. */
+function without(lines: readonly string[], taken: readonly string[]): string[] {
+  const counts = new Map<string, number>();
+  for (const line of taken) counts.set(line, (counts.get(line) ?? 0) + 1);
+  return lines.filter((line) => {
+    const count = counts.get(line) ?? 0;
+    counts.set(line, count - 1);
+    return count <= 0;
+  });
+}
+
+async function markerSizes({ objects }: Checkout, paths: readonly BytePath[]): Promise<Map<BytePath, number>> {
+  const ask = ["check-attr", "-z", "--stdin", "conflict-marker-size"];
+  const answers = paths.length > 0 ? await objects.fields(ask, { input: nulSeparated(paths) }) : [];
+  return new Map(paths.map((path, index) => [path, Number(answers[3 * index + 2]) || defaultSize]));
+}
+
+const isFile = (mode: string) => mode.startsWith("100");
+
+/** As they are in the folder, since a filter such as LFS's would hide markers. Git gives those that the folder lacks. */
+export async function* changedContents(checkout: Checkout, files: Files, changes: readonly TreeChange[]) {
+  const [leaves, hidden] = [[] as PlacedLeaf[], [] as TreeChange[]];
+  for (const change of changes.filter(({ mode }) => isFile(mode))) {
+    const node = files.tree.get(change.path);
+    if (isLeaf(node)) leaves.push([change.path, node]);
+    else hidden.push(change);
+  }
+  for await (const [path, , bytes] of contentsOf(checkout, files, leaves)) yield [path, bytes] as const;
+  for await (const [{ path }, bytes] of readObjects(checkout.objects, hidden, ({ id }) => id))
+    yield [path, bytes] as const;
+}
+
+/** The text with only one side of each conflict. Undefined unless it has conflicts, and each has all its markers, once. */
+export function takeSide(bytes: Buffer, side: "ours" | "theirs"): Buffer | undefined {
+  if (markerLinesIn(bytes).length === 0) return undefined;
+  const lines = bytes.toString("latin1").split(/(?<=\n)/);
+  // Git makes the markers of a conflict inside another longer, so the first to open gives the size.
+  const size = lines.map((line) => line.match(/^(<{3,}) /)?.[1]?.length).find(Boolean);
+  if (!size) return undefined;
+  const marker = new RegExp(`^([<|=>])\\1{${size - 1}}(?:\\s|$)`);
+  const next = { "both <": "ours", "ours |": "base", "ours =": "theirs", "base =": "theirs", "theirs >": "both" };
+  let part = "both";
+  const kept: string[] = [];
+  for (const line of lines) {
+    const character = line.match(marker)?.[1];
+    const after = next[`${part} ${character}` as keyof typeof next];
+    if (after) part = after;
+    else if (character && (character !== "=" || part !== "both")) return undefined;
+    else if (part === "both" || part === side) kept.push(line);
+  }
+  return part === "both" ? Buffer.from(kept.join(""), "latin1") : undefined;
+}

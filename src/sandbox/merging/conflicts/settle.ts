@@ -1,0 +1,72 @@
+// Taking one side of conflicts.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { BytePath, Conflict, GitVersion } from "../../../core/files.ts";
+import { versionsIn } from "../../checkpoints/git/git-tree.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { nulSeparated } from "../../git/git.ts";
+import { readObjects } from "../../git/objects.ts";
+import { takeSide } from "./markers.ts";
+
+export type Side = "session" | "base";
+
+const sideOf = ({ reversed }: Conflict, take: Side) => ((take === "session") === !reversed ? "ours" : "theirs");
+
+const isFile = (version: GitVersion | undefined): version is GitVersion => version?.startsWith("100") ?? false;
+const idOf = (version: GitVersion) => version.slice("100644 ".length);
+
+/** The versions that settle the conflicts in `tree` for one side. Of a text, what git could merge is kept. */
+export async function settle(checkout: Checkout, conflicts: readonly Conflict[], tree: string, take: Side) {
+  const texts = await settleTexts(checkout, conflicts, tree, take);
+  return conflicts.flatMap((conflict): [BytePath, GitVersion?][] => {
+    const { path } = conflict;
+    if (path === ".") return [];
+    if (texts.has(path)) return [[path, texts.get(path)]];
+    // Where a folder or a link has taken a file's place, git has moved the file aside, and named it after its commit.
+    const place = path.replace(/~([0-9a-f]{40,64}|HEAD)$/, "");
+    const version = conflict[sideOf(conflict, take)];
+    return version ? [[path], [place, version]] : [[path]];
+  });
+}
+
+/** The new version of each file that git merges by its lines. */
+async function settleTexts(checkout: Checkout, conflicts: readonly Conflict[], tree: string, take: Side) {
+  const { objects: git } = checkout;
+  const present = await versionsIn(git, tree);
+  const candidates = conflicts.flatMap((conflict) => {
+    const { path, ours, theirs } = conflict;
+    const now = [present.get(path), conflict[sideOf(conflict, take)]].find(isFile);
+    return now && isFile(ours) && isFile(theirs) ? { conflict, now } : [];
+  });
+  using scratch = checkout.scratch();
+  const settled: { path: BytePath; mode: string; file: string }[] = [];
+  for await (const [{ conflict, now }, bytes] of readObjects(git, candidates, ({ now }) => idOf(now))) {
+    const side = sideOf(conflict, take);
+    // Going by the markers keeps what has been edited by hand, too.
+    const text = takeSide(bytes, side) ?? (await mergeAgain(checkout, conflict, side));
+    if (!text) continue;
+    const file = join(scratch.path, `${settled.length}`);
+    writeFileSync(file, text);
+    settled.push({ path: conflict.path, mode: now.slice(0, "100644".length), file });
+  }
+  const input = settled.map(({ file }) => `${file}\n`).join("");
+  const made = (await git.text(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input })).split("\n");
+  return new Map(settled.map(({ path, mode }, index) => [path, `${mode} ${made[index]}`]));
+}
+
+/** For a text whose markers are gone in part, or in which a heading's line of `=` passes for one. */
+async function mergeAgain(checkout: Checkout, { path, ours, ancestor, theirs }: Conflict, side: "ours" | "theirs") {
+  const { objects: git } = checkout;
+  const [, , driver = ""] = await git.fields(["check-attr", "-z", "--stdin", "merge"], { input: nulSeparated([path]) });
+  if (!["unspecified", "set", "text"].includes(driver)) return undefined;
+  using scratch = checkout.scratch();
+  const files: string[] = [];
+  for (const [name, version] of Object.entries({ ours, ancestor, theirs })) {
+    const file = join(scratch.path, name);
+    writeFileSync(file, isFile(version) ? (await git.run(["cat-file", "blob", idOf(version)])).stdout : "");
+    files.push(file);
+  }
+  // It fails on a binary file.
+  const { code, stdout } = await git.run(["merge-file", "--stdout", `--${side}`, ...files], { allow: "any" });
+  return code === 0 ? stdout : undefined;
+}

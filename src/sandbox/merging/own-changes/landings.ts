@@ -1,0 +1,103 @@
+// Which of a session's earlier merges a branch still has.
+import { type BytePath, type CheckoutState, type Landed, landingsOf, ownBranch } from "../../../core/files.ts";
+import type { Files } from "../../checkpoints/checkpoint.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { commitOf } from "../../git/repository.ts";
+import { workOf } from "../commits.ts";
+import { isAncestor, mergeBases, treeOf } from "../history.ts";
+import { isMostlyShared, mostly, type Step, sharedChanges } from "./overlap.ts";
+import { successorsOf } from "./successors.ts";
+
+/** A branch of the user's. */
+export interface Target {
+  readonly branch: string;
+  readonly tip: string;
+}
+
+/** By default the one that the session began on. Undefined if there is none, or it is gone. */
+export async function findBranch({ user, record }: Checkout, branch = record.baseBranch): Promise<Target | undefined> {
+  const tip = branch && (await commitOf(user, `refs/heads/${branch}`));
+  return branch && tip ? { branch, tip } : undefined;
+}
+
+export interface KeptLanding extends Landed {
+  /** The paths of which the user has kept little or nothing, when they amended the merge or committed what it staged. */
+  readonly dropped: readonly BytePath[];
+}
+
+/** Each is in every checkpoint's row, and counts only once the user has thrown away all that came after it. */
+const maxLandings = 8;
+
+export function withLanding(state: CheckoutState, landing: Omit<Landed, "ref" | "earlier">): CheckoutState {
+  const newest = { ...landing, ref: state.ref === ownBranch ? undefined : state.ref };
+  const kept = [newest, ...landingsOf(state)].slice(0, maxLandings);
+  return {
+    ...state,
+    landed: kept.reduceRight<Landed | undefined>((earlier, each) => ({ ...each, earlier }), undefined),
+  };
+}
+
+/**
+ * The last merge that counts after a rewind from `now` to `then`. A merge comes after the entry whose files it took, so
+ * that entry's checkpoint does not know of it.
+ */
+export async function landedAfterRewind(checkout: Checkout, now: CheckoutState, then: Files) {
+  const { landed } = then.state;
+  const known = new Set(landingsOf(then.state).map(({ as }) => as));
+  const later = landingsOf(now).filter(({ as }) => !known.has(as));
+  // A filter that fails must not stop a rewind.
+  const work = later.length > 0 ? await workOf(checkout, then).catch(() => undefined) : undefined;
+  for (const each of work ? later : [])
+    if ((await treeOf(checkout, each.commit)) === work?.tree) return { ...each, restarted: undefined };
+  return landed;
+}
+
+export const isFromThisRef = ({ ref = ownBranch }: Landed, state: CheckoutState): boolean => ref === state.ref;
+
+/** The session's merges, newest first, back to the last one from the ref that it is on and that the branch has kept. */
+export async function landingsOn(checkout: Checkout, state: CheckoutState, target: Target | undefined) {
+  const [kept, thrownAway] = [[] as KeptLanding[], [] as Step[]];
+  if (!target) return { kept, thrownAway };
+  for (const landed of landingsOf(state)) {
+    const dropped = await droppedFrom(checkout, landed, target);
+    if (dropped) kept.push({ ...landed, dropped });
+    else if (landed.onto?.branch === target.branch) thrownAway.push([landed.onto.tip, landed.as]);
+    if (dropped && isFromThisRef(landed, state)) break;
+  }
+  return { kept, thrownAway };
+}
+
+/** The commits that have been merged, into any branch, and that the user has not thrown away. */
+export async function mergedCommits(checkout: Checkout, state: CheckoutState): Promise<string[]> {
+  const merged: string[] = [];
+  for (const landed of landingsOf(state)) {
+    const target = await findBranch(checkout, landed.onto?.branch);
+    if (target && (await droppedFrom(checkout, landed, target))) merged.push(landed.commit);
+  }
+  return merged;
+}
+
+/**
+ * Undefined if the user has thrown the merge away, as by a reset: the work is then still to be merged. If they have
+ * reworked it, they have taken the rest out, and that must not come back.
+ */
+export async function droppedFrom(checkout: Checkout, { as, onto, staged }: Landed, target: Target) {
+  const { branch, tip } = target;
+  if (await isAncestor(checkout, as, tip)) return [];
+  if (onto && onto.branch !== branch) return undefined;
+  // Store 10 and exports do not say where the branch was, and do not keep the commit from `git gc`.
+  const from = onto?.tip ?? (await checkout.objects.maybe(["merge-base", as, tip]));
+  if (!from || from === tip) return undefined;
+  const landing: Step = [from, as];
+  const { commits, isAmended } = await successorsOf(checkout, landing, target, staged ?? false);
+
+  // Later commits may have changed every line of it, so the last alone cannot tell.
+  const ends = new Set([...commits.slice(0, 1), ...commits.slice(-1)]);
+  // What the branch lost by going back further is no change of the user's, though the merge may have taken it out too.
+  const [parted = from] = await mergeBases(checkout, from, [tip]);
+  const compared = await Promise.all(Array.from(ends, (end) => sharedChanges(checkout, landing, [parted, end])));
+  if (!isAmended && !compared.flat().some(isMostlyShared)) return undefined;
+  const [now] = await sharedChanges(checkout, landing, [from, tip]);
+  const ever = [now, ...compared.map(([shares]) => shares)];
+  return [...now.keys()].filter((path) => ever.every((shares) => (shares.get(path) ?? 0) < mostly));
+}

@@ -1,0 +1,66 @@
+// Merges that the user has made with git or in a pull request, of which a session has no record.
+import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { commitsUpTo, treeOf } from "../history.ts";
+import { mergeFrom } from "../merge-trees.ts";
+import { droppedFrom, type KeptLanding, type Target } from "./landings.ts";
+import { movesOf } from "./successors.ts";
+
+/** Of the session's newest commits, so many are looked for on the branch, and so many of those by a trial merge. */
+const [maxCommits, maxTrials] = [100, 10];
+
+interface History {
+  readonly head: string;
+  readonly bases: readonly string[];
+  /** It has the files of `bases`. */
+  readonly start: string;
+}
+
+/** The newest of the session's commits after `bases` that the branch has taken. */
+export async function landedByHand(
+  checkout: Checkout,
+  { head, bases, start }: History,
+  target: Target,
+): Promise<KeptLanding | undefined> {
+  if (bases.includes(target.tip) || bases.includes(head)) return undefined;
+  const own = (await commitsUpTo(checkout, [head], bases, "--first-parent", `--max-count=${maxCommits}`)).reverse();
+  const found = await Promise.all([copied(checkout, own, { bases, start }, target), reworked(checkout, own, target)]);
+  return own.flatMap((commit) => found.find((landing) => landing?.commit === commit) ?? [])[0];
+}
+
+/** Cherry-picked or squashed: the branch has all its changes, and all before them. */
+async function copied(
+  checkout: Checkout,
+  own: readonly string[],
+  { bases, start }: Omit<History, "head">,
+  { tip }: Target,
+) {
+  const onBranch = new Set((await treeChanges(checkout.objects, start, tip)).map(({ path }) => path));
+  const changes = await changesOfEach(
+    checkout.objects,
+    own.map((commit) => [start, commit]),
+  );
+  // That both have deleted a file may well be chance.
+  const mayBeCopied = (_: string, index: number) =>
+    changes[index]?.every(({ path }) => onBranch.has(path)) && changes[index].some(({ status }) => status !== "D");
+  for (const commit of own.filter(mayBeCopied).slice(0, maxTrials)) {
+    // One from before a pull or a sync differs from `start` by other people's changes too.
+    if ((await commitsUpTo(checkout, bases, [commit])).length > 0) return undefined;
+    const { tree, conflicts } = await mergeFrom(checkout, start, commit, tip);
+    if (conflicts.length === 0 && tree === (await treeOf(checkout, tip))) return { commit, as: tip, dropped: [] };
+  }
+  return undefined;
+}
+
+/** Merged, and then amended or rebased: only the branch's reflog still has it. */
+async function reworked(checkout: Checkout, own: readonly string[], target: Target) {
+  const isOwn = new Set(own);
+  for (const { commit: as, parents, action, previous } of (await movesOf(checkout, target.branch)).reverse()) {
+    const commit = [as, ...parents.slice(1)].find((each) => isOwn.has(each));
+    if (!commit || !previous || !/^(merge|pull|commit \(merge\))/.test(action)) continue;
+    const landed = { commit, as, onto: { branch: target.branch, tip: previous } };
+    const dropped = await droppedFrom(checkout, landed, target);
+    return dropped && { ...landed, dropped };
+  }
+  return undefined;
+}

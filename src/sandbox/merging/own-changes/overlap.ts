@@ -1,0 +1,59 @@
+// An amend, a rebase or a commit of staged work keeps changes under a new commit. Their content shows that.
+import type { BytePath } from "../../../core/files.ts";
+import { type TreeChange, treeChanges } from "../../checkpoints/git/git-tree.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { linesOfBlobs } from "../../git/objects.ts";
+
+/** Two commits or trees. */
+export type Step = readonly [from: string, to: string];
+
+/** For each path that a step changes, how much of that change the other step has too: from 0 to 1. */
+export type Shares = ReadonlyMap<BytePath, number>;
+
+/** The shares of each of the two steps. */
+export async function sharedChanges({ objects: git }: Checkout, ours: Step, theirs: Step): Promise<[Shares, Shares]> {
+  const [changes, others] = await Promise.all([treeChanges(git, ...ours), treeChanges(git, ...theirs)]);
+  const ofOurs = new Map(changes.map(({ path }) => [path, 0]));
+  const ofTheirs = new Map(others.map(({ path }) => [path, 0]));
+  const otherAt = new Map(others.map((other) => [other.path, other]));
+  const unsure: [TreeChange, TreeChange][] = [];
+  for (const change of changes) {
+    const other = otherAt.get(change.path);
+    if (other?.id === change.id) for (const shares of [ofOurs, ofTheirs]) shares.set(change.path, 1);
+    else if (other) unsure.push([change, other]);
+  }
+
+  const lines = await linesOfBlobs(git, unsure.flat().flatMap(blobsOf));
+  /** A blank line or a lone brace says nothing of where it came from. */
+  const onlyIn = (blob: string, beside: string) => {
+    const had = new Set(lines.get(beside));
+    return new Set(lines.get(blob)?.filter((line) => /[\w\x80-\xff]/.test(line) && !had.has(line)));
+  };
+  for (const [change, other] of unsure) {
+    const added = onlyIn(change.id, change.oldId);
+    const [ourLines, theirLines] =
+      added.size > 0
+        ? [added, onlyIn(other.id, other.oldId)]
+        : [onlyIn(change.oldId, change.id), onlyIn(other.oldId, other.id)];
+    const common = [...ourLines].filter((line) => theirLines.has(line)).length;
+    ofOurs.set(change.path, common && common / ourLines.size);
+    ofTheirs.set(change.path, common && common / theirLines.size);
+  }
+  return [ofOurs, ofTheirs];
+}
+
+/** Less than this may be chance: two unrelated changes can well add the same import. */
+export const mostly = 0.5;
+
+/** Each file counts the same, so that a lock file does not outweigh the rest. */
+export const isMostlyShared = (shares: Shares): boolean =>
+  shares.size > 0 && [...shares.values()].reduce((sum, share) => sum + share) >= mostly * shares.size;
+
+export const isPartlyShared = (shares: Shares): boolean => [...shares.values()].some((share) => share > 0);
+
+const isBlob = (mode: string) => /^1[02]/.test(mode);
+
+const blobsOf = ({ oldMode, oldId, mode, id }: TreeChange): string[] => [
+  ...(isBlob(oldMode) ? [oldId] : []),
+  ...(isBlob(mode) ? [id] : []),
+];

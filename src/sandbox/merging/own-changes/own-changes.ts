@@ -1,0 +1,137 @@
+// A session's own changes: what it has done since it began or last landed. Diff, the gate, merge and rm all measure them here.
+import { type BytePath, type CheckoutState, inheritedBy, landingsOf } from "../../../core/files.ts";
+import { isOurBranch } from "../../../core/names.ts";
+import { treeChanges } from "../../checkpoints/git/git-tree.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { scratchCommit, type Work } from "../commits.ts";
+import { emptyTree, isAncestor, mergeBases, treeOf } from "../history.ts";
+import { type MergedTree, mergeCommits, mergeFrom, settledAs } from "../merge-trees.ts";
+import { findBranch, type KeptLanding, landingsOn, type Target } from "./landings.ts";
+import { landedByHand } from "./manual-merges.ts";
+import type { Step } from "./overlap.ts";
+import { rewrittenBase, rewrittenLanding } from "./rewritten.ts";
+
+/** Where a session's own changes start. */
+export interface Start {
+  /** It has the session's files without those changes. */
+  readonly commit: string;
+  /** The newest commits in the session's history that are not its own, or have been merged. */
+  readonly bases: readonly string[];
+  /** The session has amended or rebased a commit that it stands on, which is in `commit` but not among `bases`. */
+  readonly isRewritten: boolean;
+  /** The branch has all that is in `commit`, so git's own merge would land just the session's changes. */
+  readonly isOnTarget: boolean;
+  readonly landings: readonly KeptLanding[];
+  /** Where the branch was. */
+  readonly tip: string | undefined;
+}
+
+type Contents = Pick<Work, "tree" | "parents">;
+
+export async function startOf(
+  checkout: Checkout,
+  state: CheckoutState,
+  work: Contents,
+  target?: Target,
+): Promise<Start> {
+  const head = await headOf(checkout, work);
+  const { kept: landings, thrownAway } = await landingsOn(checkout, state, target);
+  const tips = target ? [target.tip] : [];
+  const shared = await mergeBases(checkout, head, tips);
+  const others = [...inheritedBy(state), ...landings.map(({ commit }) => commit)];
+  const isAllShared = others.every((commit) => shared.includes(commit));
+  const bases = isAllShared ? shared : await mergeBases(checkout, head, [...tips, ...others]);
+  const plain = await combine(checkout, bases);
+  const start = { commit: plain, bases, isRewritten: false, isOnTarget: false, landings, tip: target?.tip };
+
+  const history = { state, head, bases, own: [plain, work.tree] as const };
+  const rewritten = (await rewrittenLanding(checkout, history, landings)) ?? (await rewrittenBase(checkout, history));
+  if (rewritten) return { ...start, commit: await combine(checkout, [rewritten, plain]), isRewritten: true };
+
+  const commit = await withoutLandings(checkout, plain, thrownAway);
+  const byHand = target && (await landedByHand(checkout, { head, bases, start: commit }, target));
+  if (!byHand) return { ...start, commit, isOnTarget: bases.join() === shared.join() };
+  return { ...start, commit: byHand.commit, bases: [...bases, byHand.commit], landings: [byHand, ...landings] };
+}
+
+/** A sync makes what the branch has somebody else's. The session's own work in that is its own again once it is thrown away. */
+async function withoutLandings(checkout: Checkout, start: string, thrownAway: readonly Step[]): Promise<string> {
+  let commit = start;
+  for (const [onto, as] of thrownAway) {
+    if (!(await isAncestor(checkout, as, start))) continue;
+    const reverted = await settledAs(checkout, await mergeFrom(checkout, as, commit, onto), onto);
+    commit = await scratchCommit(checkout, reverted, [commit]);
+  }
+  return commit;
+}
+
+/** A commit with the work's history. */
+export const headOf = async (checkout: Checkout, { tree, parents }: Contents): Promise<string> =>
+  (parents.length === 1 && parents[0]) || scratchCommit(checkout, tree, parents);
+
+/** A commit that holds what all of these do. */
+async function combine(checkout: Checkout, [first, ...others]: readonly string[]): Promise<string> {
+  let commit = first ?? (await scratchCommit(checkout, await emptyTree(checkout), []));
+  for (const other of others)
+    commit = await scratchCommit(checkout, (await mergeCommits(checkout, commit, other)).tree, [commit, other]);
+  return commit;
+}
+
+/** The tree of `tip`, with the session's own changes up to `commit`. In a conflict, the session's side is ours. */
+export const applyOwnChanges = (checkout: Checkout, start: Start, commit: string, tip: string): Promise<MergedTree> =>
+  start.isOnTarget ? mergeCommits(checkout, commit, tip) : mergeFrom(checkout, start.commit, commit, tip);
+
+/**
+ * `applyOwnChanges`, for a merge. To take out what the agent has pulled changes nothing on a branch that lacks it, and
+ * that would arrive with the user's own pull. So it is a conflict until then.
+ */
+export async function mergeOwnChanges(
+  checkout: Checkout,
+  { inherited = [] }: CheckoutState,
+  start: Start,
+  { commit, tip }: { commit: string; tip: string },
+): Promise<MergedTree> {
+  const merged = await applyOwnChanges(checkout, start, commit, tip);
+  const pulled = inherited.findLast((each) => !each.branch && start.bases.includes(each.commit))?.commit;
+  const [shared] = pulled && !start.isOnTarget ? await mergeBases(checkout, pulled, [tip]) : [];
+  if (!pulled || !shared) return merged;
+  const pathsOf = async (from: string, to: string) =>
+    new Set((await treeChanges(checkout.objects, from, to)).map(({ path }) => path));
+  const [own, upstream, onBranch, landing] = await Promise.all([
+    pathsOf(start.commit, commit),
+    pathsOf(shared, pulled),
+    pathsOf(shared, tip),
+    pathsOf(tip, merged.tree),
+  ]);
+  for (const { path } of merged.conflicts) landing.add(path);
+  const lost = [...own].filter((path) => upstream.has(path) && !onBranch.has(path) && !landing.has(path));
+  return { ...merged, conflicts: [...merged.conflicts, ...lost.map((path) => ({ path }))] };
+}
+
+/** The paths in which the base branch lacks the session's work. */
+export async function unlandedPaths(checkout: Checkout, state: CheckoutState, work: Work): Promise<BytePath[]> {
+  if (await isLandedWhole(checkout, state, work)) return [];
+  const target = await findBranch(checkout);
+  const start = await startOf(checkout, state, work, target);
+  const commit = work.committed ?? (await scratchCommit(checkout, work.tree, work.parents));
+  const merged = target
+    ? await mergeOwnChanges(checkout, state, start, { commit, tip: target.tip })
+    : { ...work, conflicts: [] };
+  const changes = await treeChanges(checkout.objects, target?.tip ?? start.commit, merged.tree);
+  const dropped = start.landings.flatMap((landing) => landing.dropped);
+  return [...new Set([...[...changes, ...merged.conflicts].map(({ path }) => path), ...dropped])];
+}
+
+/** What was landed stays merged, whichever branch took it and whatever has happened there since. */
+async function isLandedWhole(checkout: Checkout, state: CheckoutState, work: Work): Promise<boolean> {
+  const landed = landingsOf(state).find(({ staged }) => !staged);
+  if (!landed || (await treeOf(checkout, landed.commit)) !== work.tree) return false;
+  const branches = await checkout.objects.maybe([
+    "for-each-ref",
+    "--format=%(refname:strip=2)",
+    "--contains",
+    landed.as,
+    "refs/heads",
+  ]);
+  return branches?.split("\n").some((branch) => !isOurBranch(branch)) ?? false;
+}

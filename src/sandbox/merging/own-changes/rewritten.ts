@@ -1,0 +1,73 @@
+// An agent that amends or rebases a commit which it stands on changes that commit's files. One that only leaves it behind,
+// as by a reset to `origin/main`, does not: what the user's branch has is then not the session's to take back.
+import { type CheckoutState, inheritedBy } from "../../../core/files.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { commitsUpTo, emptyTree, isAncestor, mergeBases } from "../history.ts";
+import { isFromThisRef, type KeptLanding } from "./landings.ts";
+import { isMostlyShared, isPartlyShared, type Step, sharedChanges } from "./overlap.ts";
+
+interface History {
+  readonly state: CheckoutState;
+  readonly head: string;
+  /** The newest commits in it that are not the session's own, or have been merged. */
+  readonly bases: readonly string[];
+  /** From those to the session's files. */
+  readonly own: Step;
+}
+
+/** The commit that was last merged, if the agent has amended it or reset it away, and so taken its own work back. */
+export async function rewrittenLanding(
+  checkout: Checkout,
+  { state, head, bases, own }: History,
+  landings: readonly KeptLanding[],
+): Promise<string | undefined> {
+  const landed = landings.find((each) => isFromThisRef(each, state));
+  if (!landed || bases.includes(landed.commit)) return undefined;
+  for (const commit of [landed.commit, landed.as]) if (await isAncestor(checkout, commit, head)) return undefined;
+  // Had it dropped other people's commits with its own, the merge would take their work back too.
+  const theirs = await mergeBases(checkout, landed.commit, inheritedBy(state));
+  if ((await commitsUpTo(checkout, theirs, [head])).length > 0) return undefined;
+  if (!landed.restarted) return landed.commit;
+
+  // `git reset --soft main` is logged as a fresh start is, but keeps the work.
+  const [parted = await emptyTree(checkout)] = await mergeBases(checkout, landed.commit, [head]);
+  const [shares] = await sharedChanges(checkout, [parted, landed.commit], own);
+  return isMostlyShared(shares) ? landed.commit : undefined;
+}
+
+/** More of the user's commits than this are not looked for in a session's work. */
+const maxRewritten = 50;
+
+/** The commit that the session began from or was last synced with, if the agent has made it again. */
+export async function rewrittenBase(checkout: Checkout, history: History): Promise<string | undefined> {
+  const { state, head, bases, own } = history;
+  const synced = state.inherited?.findLast(({ branch }) => branch === checkout.record.baseBranch);
+  const base = synced?.commit ?? state.began ?? state.base;
+  if (!base || bases.includes(base)) return undefined;
+  const lacking = await authoredCommits(checkout, base, bases);
+  if (lacking.length === 0 || lacking.length > maxRewritten) return undefined;
+
+  // An amend or a rebase keeps a commit's author and date, however little of its content is left.
+  const made = new Map<string, number>();
+  for (const { authored } of await authoredCommits(checkout, head, bases))
+    made.set(authored, (made.get(authored) ?? 0) + 1);
+  let isAnyLeft = false;
+  for (const { commit, parent, authored } of lacking) {
+    const [shares] = await sharedChanges(checkout, [parent || (await emptyTree(checkout)), commit], own);
+    const copies = made.get(authored) ?? 0;
+    // A sync that the agent has broken off leaves the branch's changes in the files, but for those that had conflicts.
+    const isLeft = synced ? [...shares.values()].every((share) => share === 1) : isMostlyShared(shares);
+    if (copies <= 0 && !isLeft) return undefined;
+    made.set(authored, copies - 1);
+    isAnyLeft ||= isPartlyShared(shares);
+  }
+  return isAnyLeft ? base : undefined;
+}
+
+async function authoredCommits(checkout: Checkout, tip: string, without: readonly string[]) {
+  const format = ["--no-merges", "--no-commit-header", "--format=%H%x00%P%x00%at %ae"];
+  const lines = await commitsUpTo(checkout, [tip], without, ...format);
+  return lines
+    .map((line) => line.split("\0"))
+    .map(([commit = "", parent, authored = ""]) => ({ commit, parent, authored }));
+}

@@ -1,0 +1,83 @@
+// What the user did with their branch after a merge that it no longer has. Its reflog tells more than its history.
+import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
+import type { Checkout } from "../../git/checkout.ts";
+import { commitsUpTo } from "../history.ts";
+import type { Target } from "./landings.ts";
+import type { Step } from "./overlap.ts";
+
+/** What the reflog calls a move that we made. */
+export const landingAction = "offshoot merge";
+
+export interface Successors {
+  /** The commits that may hold what the user kept of the merge, oldest first. */
+  readonly commits: readonly string[];
+  /** The first is the merge, amended. */
+  readonly isAmended: boolean;
+}
+
+interface Move {
+  readonly commit: string;
+  readonly action: string;
+  readonly parents: readonly string[];
+  readonly previous: string | undefined;
+}
+
+export async function successorsOf(
+  checkout: Checkout,
+  landing: Step,
+  { branch, tip }: Target,
+  isStaged: boolean,
+): Promise<Successors> {
+  const [from, landed] = landing;
+  const history = await commitsUpTo(checkout, [tip], [from], "--first-parent");
+  const [all, isInHistory] = [await movesOf(checkout, branch), new Set(history)];
+  const moves = all.filter(({ commit }) => isInHistory.has(commit));
+  // Whoever amends a key away is told to expire the reflog next.
+  const hasExpired = !all.some(({ commit }) => commit === from || commit === landed);
+  if (!isStaged && hasExpired && (await hasAmended(checkout, landed, tip)))
+    return { commits: history, isAmended: true };
+  const [first] = moves;
+  if (!first) return { commits: history, isAmended: false };
+
+  // A fork that was merged in its place has much in common with it, and is no sign that the user kept any.
+  const rival = await firstTouching(
+    checkout,
+    moves.filter(({ action }) => action.startsWith(landingAction)),
+    landing,
+  );
+  const beforeAmends = all
+    .slice(0, all.indexOf(first) + 1)
+    .findLast(({ action }) => !action.startsWith("commit (amend)"));
+  return {
+    commits: moves.slice(0, rival && moves.indexOf(rival)).map(({ commit }) => commit),
+    isAmended: beforeAmends?.commit === landed,
+  };
+}
+
+/** Whether `tip` has a commit with the parents, the author and the date of `commit`, all of which an amend keeps. */
+async function hasAmended(checkout: Checkout, commit: string, tip: string): Promise<boolean> {
+  const format = ["--no-commit-header", "--format=%P %at %ae"];
+  const [original = ""] = await commitsUpTo(checkout, [commit], [], "--max-count=1", ...format);
+  return (await commitsUpTo(checkout, [tip], [commit], ...format)).includes(original);
+}
+
+/** Oldest first. */
+export async function movesOf({ user }: Checkout, branch: string): Promise<Move[]> {
+  const list = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H:%P:%gs", `refs/heads/${branch}`, "--"];
+  const lines = [...((await user.maybe(list)) ?? "").matchAll(/^(\w+):([\w ]*):(.*)$/gm)].reverse();
+  return lines.map(([, commit = "", parents = "", action = ""], index) => ({
+    ...{ commit, action, parents: parents.split(" ") },
+    previous: lines[index - 1]?.[1],
+  }));
+}
+
+/** The first of `moves` that changed a path which `step` changes. */
+async function firstTouching({ objects: git }: Checkout, moves: readonly Move[], step: Step) {
+  if (moves.length === 0) return undefined;
+  const paths = new Set((await treeChanges(git, ...step)).map(({ path }) => path));
+  const changes = await changesOfEach(
+    git,
+    moves.map(({ previous, commit }) => [previous ?? step[0], commit]),
+  );
+  return moves.find((_, index) => changes[index]?.some(({ path }) => paths.has(path)));
+}

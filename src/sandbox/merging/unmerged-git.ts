@@ -1,0 +1,218 @@
+// Work that lies in a git directory, beside the files: no merge lands it, and it goes when the sandbox does.
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type BytePath, toText } from "../../core/files.ts";
+import type { Files } from "../checkpoints/checkpoint.ts";
+import { openGitDirs } from "../checkpoints/git/git-dirs.ts";
+import { type Checkout, untrustedGit } from "../git/checkout.ts";
+import type { Git } from "../git/git.ts";
+import { replacedGitDirs } from "../git/git-dir.ts";
+import { rebaseIn } from "../git/head.ts";
+import { gitDirAt, leavesAt, namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
+import { mergedCommits } from "./own-changes/landings.ts";
+import type { Found } from "./unmerged.ts";
+
+interface Options {
+  readonly hasFolder: boolean;
+  /** The git tree of the work files. None where there is no git. */
+  readonly workTree?: string;
+  /** Also counts the commits that HEAD contains. */
+  readonly countsHead?: boolean;
+}
+
+/** Something that keeps commits alive. */
+interface Tip {
+  readonly name: string;
+  readonly id: string;
+  readonly ref?: string;
+}
+
+interface GitDir {
+  readonly path: string;
+  readonly git: Git;
+  /** What follows an item's name to say where it is. */
+  readonly suffix: string;
+}
+
+export async function sideWorkOf(checkout: Checkout, files: Files, options: Options): Promise<Found[]> {
+  using gitDirs = await openGitDirs(checkout, files, options);
+  const open = (path: string, folder: string): GitDir => ({
+    path,
+    // A submodule's config names its folder, which may not be there. Nothing here reads a work tree.
+    git: untrustedGit(checkout.host, path).with({ env: { GIT_WORK_TREE: path } }),
+    suffix: folder && ` in ${folder}`,
+  });
+  const { workTree } = options;
+  const found = workTree ? await inOwn(checkout, files, open(gitDirs.own, checkout.record.dir), options) : [];
+  for (const { gitDir, folder } of gitDirs.nested) {
+    const dir = open(gitDir, checkout.display(folder));
+    const work = [
+      ...(await historyIn(dir, files.tree.base.gitlinks.get(folder))),
+      ...(await stagedInNested(checkout, dir, folder)),
+    ];
+    found.push(...(await notInUsers(checkout, folder, work)));
+  }
+  for (const gitDir of replacedGitDirs(checkout))
+    found.push(...(await notInUsers(checkout, "", await historyIn(open(gitDir, gitDir)))));
+  return found;
+}
+
+async function inOwn(checkout: Checkout, { state }: Files, dir: GitDir, options: Options): Promise<Found[]> {
+  const { workTree, countsHead } = options;
+  const heads = [state.head, state.merging?.head, state.git?.head].filter((head) => typeof head === "string");
+  const ownRef = `refs/heads/${checkout.record.branch}`;
+  const usersRefs = (await refsIn(checkout.user)).filter(
+    ({ ref = "" }) => /^refs\/(heads|tags|remotes)\//.test(ref) && ref !== ownRef,
+  );
+  // The copies of the user's refs are not the agent's work, even if the user has deleted theirs since.
+  const copies = Array.from(readIfThere(join(dir.path, "../copied-refs"))?.matchAll(/^(\w+) (.+)$/gm) ?? []);
+  const known = [
+    ...usersRefs.map(({ id }) => id),
+    ...copies.flatMap(([, id = "", ref]) => (ref === ownRef ? [] : id)),
+    ...(state.base ? [state.base] : []),
+    ...(countsHead ? [] : heads),
+  ];
+  const tips = await tipsIn(dir);
+  const unknown = await commitsIn(dir, tips, known);
+  // Telling which merges were kept takes several processes, and seldom matters.
+  const merged = unknown.length > 0 ? await mergedCommits(checkout, state) : [];
+  // In a checkpoint, the index can be older than a commit or a sync of ours.
+  const isIndexCurrent = state.head && (options.hasFolder || state.git?.head === state.head);
+  const staged = workTree && isIndexCurrent ? await stagedOnly(dir, state.head, workTree) : [];
+  return [
+    ...staged.map(({ path, id }) => stagedItem(checkout.display(path), id)),
+    ...(merged.length > 0 ? await commitsIn(dir, tips, [...known, ...merged]) : unknown),
+    ...stashesIn(dir),
+  ];
+}
+
+/** The commits and stashes of a repository other than the checkout's. `recorded` is its commit as a submodule. */
+async function historyIn(dir: GitDir, recorded?: string): Promise<Found[]> {
+  if (hasOnlyFetched(dir)) return stashesIn(dir);
+  const log = readInside(dir.path, "logs/HEAD");
+  const cloned = log.match(/^0+ (\w+) .*\tclone: /)?.[1];
+  // A clone comes with tags that no remote branch leads to. The agent's own are on commits where HEAD has been.
+  const tips = await tipsIn(dir);
+  const own = tips.filter(({ ref, id }) => !cloned || !ref?.startsWith("refs/tags/") || log.includes(id));
+  const known = [cloned, recorded].filter((id) => id !== undefined);
+  return [...(await commitsIn(dir, own, known)), ...stashesIn(dir)];
+}
+
+/** A line of a reflog in which git made no commit. */
+const onlyMoved = /\t(clone|checkout|reset|branch|fetch)\b/;
+
+/** Package managers check out tags and single commits that no remote branch leads to. Those are nobody's work. */
+function hasOnlyFetched(dir: GitDir): boolean {
+  if (!readInside(dir.path, "logs/HEAD") || statInside(dir.path, "worktrees")) return false;
+  const lines = leavesAt(dir.path, "logs").flatMap((log) => readInside(dir.path, log).split("\n"));
+  return lines.every((line) => line === "" || onlyMoved.test(line));
+}
+
+/** A repository may be a copy of the user's in the same place, with their unpushed commits and their stash. */
+async function notInUsers(checkout: Checkout, folder: BytePath, found: Found[]): Promise<Found[]> {
+  const theirs = join(checkout.record.userFolder, toText(folder));
+  if (found.length === 0 || !existsSync(join(theirs, ".git"))) return found;
+  const input = found.map(({ version }) => `${version}\n`).join("");
+  const check = ["cat-file", "--batch-check=%(objectname)"];
+  const had = await untrustedGit(checkout.host, gitDirAt(theirs)).text(check, { input, allow: "any" });
+  const inTheirs = new Set(had.split("\n"));
+  return found.filter(({ version }) => !inTheirs.has(version ?? ""));
+}
+
+const stagedItem = (path: string, version: string): Found => ({
+  kind: "staged",
+  name: `the staged version of ${path}`,
+  version,
+});
+
+/** What the index has in another form than `tree`. */
+async function stagedAgainst({ git }: GitDir, tree: string): Promise<{ path: string; id: string }[]> {
+  const options = ["--cached", "-z", "--no-renames", "--diff-filter=AMT", "--ita-invisible-in-index"];
+  const fields = await git.fields(["diff-index", ...options, "--ignore-submodules", tree], { allow: "any" });
+  return fields.flatMap((field, index) =>
+    index % 2 === 0 ? [{ path: fields[index + 1] ?? "", id: field.split(" ")[3] ?? "" }] : [],
+  );
+}
+
+async function stagedOnly(dir: GitDir, head: string, workTree: string) {
+  const staged = await stagedAgainst(dir, head);
+  const differing = new Set(staged.length > 0 ? (await stagedAgainst(dir, workTree)).map(({ path }) => path) : []);
+  return staged.filter(({ path }) => differing.has(path));
+}
+
+/** A nested repository has no git tree of its files to compare with, so all that is staged there counts. */
+async function stagedInNested(checkout: Checkout, dir: GitDir, folder: string): Promise<Found[]> {
+  return (await stagedAgainst(dir, "HEAD")).map(({ path, id }) =>
+    stagedItem(checkout.display(`${folder}/${path}`), id),
+  );
+}
+
+async function refsIn(git: Git): Promise<Tip[]> {
+  const text = await git.text(["for-each-ref", "--format=%(objectname) %(refname)"], { allow: "any" });
+  return Array.from(text.matchAll(/^(\w+) (.+)$/gm), ([, id = "", ref = ""]) => ({ id, ref, name: nameOfRef(ref) }));
+}
+
+const nameOfRef = (ref: string) =>
+  ref
+    .replace(/^refs\/heads\//, "the branch ")
+    .replace(/^refs\/tags\//, "the tag ")
+    .replace(/^refs\//, "the ref $&");
+
+/** The refs, and each other thing that alone can lead to a commit. */
+async function tipsIn(dir: GitDir): Promise<Tip[]> {
+  const detached = (path: string, name: string): Tip[] => {
+    const id = readInside(dir.path, path).match(/^[0-9a-f]{40,64}$/m)?.[0];
+    return id ? [{ id, name }] : [];
+  };
+  const worktrees = statInside(dir.path, "worktrees")?.isDirectory() ? namesIn(dir.path, "worktrees") : [];
+  const rebase = rebaseIn(dir.path);
+  // Git only warns when a checkout leaves such commits behind.
+  const left = readInside(dir.path, "logs/HEAD").matchAll(
+    /\tcommit\b.*\n(\w+) .*\tcheckout: moving from [0-9a-f]{40,64} to /g,
+  );
+  const tips = await peeled(dir, [
+    ...(await refsIn(dir.git)).filter(({ ref = "" }) => !/^refs\/(stash$|bisect\/|rewritten\/)/.test(ref)),
+    ...detached("HEAD", "the detached HEAD"),
+    ...worktrees.flatMap((name) =>
+      detached(`worktrees/${name}/HEAD`, `the detached HEAD of the worktree ${toText(name)}`),
+    ),
+    ...(rebase && !rebase.ref.startsWith("refs/") ? [{ id: rebase.tip, name: "the commits being rebased" }] : []),
+  ]);
+  const named = new Set(tips.map(({ id }) => id));
+  const unnamed = new Set(Array.from(left, ([, id = ""]) => id).filter((id) => !named.has(id)));
+  return [...tips, ...Array.from(unnamed, (id) => ({ id, name: `the commit ${id.slice(0, 7)} from a detached HEAD` }))];
+}
+
+/** Those that lead to a commit, each with that commit's id. */
+async function peeled({ git }: GitDir, tips: readonly Tip[]): Promise<Tip[]> {
+  if (tips.length === 0) return [];
+  const input = tips.map(({ id }) => `${id}^{commit}\n`).join("");
+  const ids = (await git.text(["cat-file", "--batch-check=%(objectname)"], { input })).split("\n");
+  return tips.flatMap((tip, index) => (/^\w+$/.test(ids[index] ?? "") ? [{ ...tip, id: `${ids[index]}` }] : []));
+}
+
+/** The tips that neither `known` nor a remote branch contains. */
+async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly string[]): Promise<Found[]> {
+  const fetched = tips.filter(({ ref = "" }) => /^refs\/(remotes|prefetch)\//.test(ref));
+  const safe = new Set([...known, ...fetched.map(({ id }) => id)]);
+  const candidates = tips.filter(({ id }) => !safe.has(id));
+  if (candidates.length === 0) return [];
+  const input = [...candidates.map(({ id }) => id), ...Array.from(safe, (id) => `^${id}`), ""].join("\n");
+  const unmerged = new Set((await dir.git.text(["rev-list", "--ignore-missing", "--stdin"], { input })).split("\n"));
+  return candidates
+    .filter(({ id }) => unmerged.has(id))
+    .map(({ name, id }) => ({ kind: "commits", name: name + dir.suffix, version: id }));
+}
+
+const autostashFiles = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+
+function stashesIn(dir: GitDir): Found[] {
+  const entries = Array.from(readInside(dir.path, "logs/refs/stash").matchAll(/^\w+ (\w+) /gm), ([, id]) => id);
+  const newest = entries.at(-1) ?? readInside(dir.path, "refs/stash").trim();
+  const stashes = [
+    { name: entries.length > 1 ? `${entries.length} stashes` : "a stash", version: newest },
+    ...autostashFiles.map((path) => ({ name: "an autostash", version: readInside(dir.path, path).trim() })),
+  ];
+  return stashes.flatMap(({ name, version }) => (version ? [{ kind: "stash", name: name + dir.suffix, version }] : []));
+}
