@@ -11,6 +11,7 @@ import { canonicalModelId, defaultModelId, describeProviders, resolveModel } fro
 import { Git } from "../sandbox/git/git.ts";
 import { checkGit } from "../sandbox/git/repository.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
+import { doctorResource } from "../store/coordination/resources.ts";
 import { schemaVersion } from "../store/migrations/migrate.ts";
 import { checkWorkers } from "./runners.ts";
 
@@ -67,7 +68,7 @@ const checks: Readonly<Record<string, Check>> = {
   async store(options) {
     await using runtime = await openRuntime(options);
     const { store, home } = runtime;
-    await using _ = await store.leases.tryAcquire("doctor"); // It proves that the store can be written, and locked.
+    await using _ = await store.leases.tryAcquire(doctorResource);
     const { bavail, bsize } = statfsSync(home);
     const sessions = plural((await listSessions(store.db)).length, "session");
     const message = `${store.location}, version ${schemaVersion}, ${sessions}, ${formatBytes(bavail * bsize)} free`;

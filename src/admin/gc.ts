@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
 import { clearScratch } from "../explore/bisect/scratch.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
-import { sandboxResource } from "../sandbox/checkpoints/lock.ts";
 import { abandonedTransients } from "../sandbox/folders/temporary.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { poolFolder } from "../sandbox/git/nested/pool.ts";
@@ -14,6 +13,7 @@ import { removeFolder, sizeOfFolder } from "../sandbox/system/disk.ts";
 import { stateFolderOf } from "../sandbox/system/location.ts";
 import { clearTraces, type Erased, erase, planErasing, viewErased } from "../sessions/removal/erase.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { sandboxResource } from "../store/coordination/resources.ts";
 import { beingRemoved } from "../store/coordination/runners.ts";
 import { type Erasing, sweep } from "../store/files/garbage.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
@@ -54,7 +54,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
   // committed the checkpoint that needs it, or still holds its lock.
   const repositories = await listRepositories(db);
   const pinned = await Promise.all(repositories.map((repository) => pinsIn(runtime, repository)));
-  const isQuiet = !(await runtime.store.leases.live()).some(({ resource }) => resource.startsWith(sandboxResource("")));
+  const isQuiet = (await runtime.store.leases.liveOfKind("sandbox")).length === 0;
   const { commits, nestedCommits, cutoff, checkpoints, blobs, bytes } = await sweep(runtime, { dryRun, erasing });
   crashPoint("blobs_swept");
   let pins = 0;

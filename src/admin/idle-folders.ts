@@ -1,4 +1,5 @@
 // The part of `gc` that frees the folders of idle sessions and tasks.
+
 import { type Failure, OffshootError, toFailure } from "../core/errors.ts";
 import { openSandbox, Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { isFreeable, previewFreeing } from "../sandbox/folders/free.ts";
@@ -13,8 +14,9 @@ import {
   refusalFor,
 } from "../sessions/lifecycle/archive.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { readTasks, type TaskRecord, taskResource } from "../store/board/tasks.ts";
+import { readTasks, type TaskRecord } from "../store/board/tasks.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
+import { taskResource } from "../store/coordination/resources.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
 import { viewSessions } from "../views/session.ts";
 

@@ -9,7 +9,7 @@ import { Scope } from "../app/scope.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { shutDownAfterCrashes } from "../sessions/lifecycle/after-crash.ts";
-import { serverResource } from "../store/coordination/served-runs.ts";
+import { serverResource } from "../store/coordination/resources.ts";
 import { automate } from "../tasks/automation.ts";
 import { Access, bracketed, tokenOf } from "./access.ts";
 import { Agents } from "./agents.ts";

@@ -27,7 +27,7 @@ import { type MergeOptions, type MergeResult, mergeSession } from "../sessions/w
 import { type ResolveOptions, type ResolveResult, resolveConflicts } from "../sessions/work/resolve.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { childrenOf, getSession, type SessionRecord } from "../store/conversation/sessions.ts";
-import { sessionResource } from "../store/coordination/leases.ts";
+import { sessionResource } from "../store/coordination/resources.ts";
 import type { Exported, ExportOptions } from "../transcripts/export.ts";
 import type { EntryView } from "../views/entry.ts";
 import type { RunResult } from "../views/result.ts";

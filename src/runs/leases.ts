@@ -1,8 +1,8 @@
 import { OffshootError } from "../core/errors.ts";
-import { folderResource } from "../sandbox/checkpoints/lock.ts";
 import { claimantOf, heldBeside } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-import { type Holder, type Lease, sessionResource } from "../store/coordination/leases.ts";
+import { type Holder, type Lease } from "../store/coordination/leases.ts";
+import { folderResource, sessionResource } from "../store/coordination/resources.ts";
 import type { EngineHost } from "./engines/engine.ts";
 
 export function nameHolder(holder: Holder | undefined): string {

@@ -1,4 +1,5 @@
 // All that makes a session run, or stop running.
+
 import { OffshootError } from "../core/errors.ts";
 import { foldThread, questionOf } from "../core/fold.ts";
 import { newId } from "../core/ids.ts";
@@ -8,10 +9,9 @@ import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { claimantOf } from "../sandbox/users.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
-import { checkResource } from "../store/conversation/races.ts";
 import { getSession, type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
 import { getEntry, lastEntry, readEntries } from "../store/conversation/threads.ts";
-import { sessionResource } from "../store/coordination/leases.ts";
+import { checkResource, sessionResource } from "../store/coordination/resources.ts";
 import type { Db } from "../store/db/schema.ts";
 import { type RunResult, resultOf } from "../views/result.ts";
 import { viewSession } from "../views/session.ts";

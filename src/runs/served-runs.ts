@@ -1,4 +1,5 @@
-import { servedRuns, serverResource } from "../store/coordination/served-runs.ts";
+import { serverResource } from "../store/coordination/resources.ts";
+import { servedRuns } from "../store/coordination/served-runs.ts";
 import type { EngineHost } from "./engines/engine.ts";
 
 /** Session id to run id, for the runs that a live server answers for: of all sessions, or of one. */

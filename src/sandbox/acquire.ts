@@ -4,11 +4,12 @@ import { OffshootError, toFailure } from "../core/errors.ts";
 import { isOurBranch } from "../core/names.ts";
 import { listRemoved } from "../store/conversation/removed.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
-import { type Lease, sessionResource } from "../store/coordination/leases.ts";
-import { beingRemoved, workerResource } from "../store/coordination/runners.ts";
+import { type Lease } from "../store/coordination/leases.ts";
+import { landingsResource, sandboxResource, sessionResource, workerResource } from "../store/coordination/resources.ts";
+import { beingRemoved } from "../store/coordination/runners.ts";
 import { deleteSandbox, getSandbox, type Pending } from "../store/files/sandboxes.ts";
 import { filesOf } from "./checkpoints/checkpoint.ts";
-import { SandboxLock, sandboxResource } from "./checkpoints/lock.ts";
+import { SandboxLock } from "./checkpoints/lock.ts";
 import { finishRestore } from "./checkpoints/restore/restore.ts";
 import { openSandbox, type Sandbox, sandboxRemoved } from "./checkpoints/sandbox.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
@@ -47,9 +48,8 @@ export async function lockForRemoval(host: SandboxHost, id: string): Promise<San
 const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
   waitForLease(host, sandboxResource(id), "this session's files", signal);
 
-/** One landing at a time in a repository: of two at once, git can give the work tree both and the branch only one. */
 export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
-  waitForLease(host, `landings:${record.repository.id}`, "a merge into this repository");
+  waitForLease(host, landingsResource(record.repository.id), "a merge into this repository");
 
 async function handOver(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLock>): Promise<SandboxLock> {
   try {

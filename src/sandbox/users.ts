@@ -1,8 +1,8 @@
 // Who else is at work in a sandbox.
 
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
-import { type Holder, sessionResource } from "../store/coordination/leases.ts";
-import { usePrefix } from "./checkpoints/lock.ts";
+import { type Holder } from "../store/coordination/leases.ts";
+import { claimResource, idOf, sessionResource } from "../store/coordination/resources.ts";
 import type { SandboxHost } from "./system/host.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
@@ -16,11 +16,8 @@ export async function heldBeside({ store }: SandboxHost, { id, sandboxId }: Sess
 
 /** A process that is running a person's own command in the folder. */
 export async function personUsing({ store }: SandboxHost, sandboxId: string): Promise<Holder | undefined> {
-  return (await store.leases.live()).find(({ resource }) => resource.startsWith(usePrefix(sandboxId)))?.holder;
+  return (await store.leases.liveOfKind("use")).find(({ resource }) => idOf(resource) === sandboxId)?.holder;
 }
-
-/** Held by an MCP server for as long as the sandbox, and so its branch, is that server's client's. */
-export const claimResource = (sandboxId: string): string => `claim:${sandboxId}`;
 
 /** The MCP server that has claimed the session's sandbox. While it lives, no model is called there. */
 export async function claimantOf(

@@ -57,7 +57,7 @@ export async function openStore(where: StorePlace): Promise<Store> {
     : (await import("./db/sqlite.ts")).sqliteBackend(where.home);
   const db = new Kysely<Schema>({ dialect: backend.dialect });
   const changes = new Changes(db, backend.relay ?? (where.home ? fileRelay(where.home) : noRelay));
-  const leases = new Leases(db, backend.presence);
+  const leases = new Leases(db, backend.liveness);
   let runnerId: string | undefined;
   const store: Store = {
     dialect: backend.name,

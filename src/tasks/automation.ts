@@ -3,7 +3,6 @@ import { toFailure } from "../core/errors.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxesInMidChange, type TaskRecord } from "../store/board/tasks.ts";
-import { serverResource } from "../store/coordination/served-runs.ts";
 import { dueTasks, type Started, startIfDue } from "./start.ts";
 
 /**
@@ -57,7 +56,7 @@ async function finishPendingChanges(runtime: Runtime): Promise<void> {
  */
 export async function dueWithoutServer(runtime: Runtime): Promise<TaskRecord[]> {
   const { leases, isShared } = runtime.store;
-  const servers = (await leases.live()).filter(({ resource }) => resource.startsWith(serverResource("")));
+  const servers = await leases.liveOfKind("server");
   const isServed = servers.some(({ holder }) => !isShared || holder.host === hostname());
   return isServed ? [] : dueTasks(runtime);
 }

@@ -1,14 +1,16 @@
 // A task's sessions, and what they are doing.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../core/errors.ts";
 import { servedSessions } from "../runs/served-runs.ts";
 import { waitForLease } from "../sandbox/system/wait.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
-import { type TaskRecord, taskResource } from "../store/board/tasks.ts";
+import { type TaskRecord } from "../store/board/tasks.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
-import { type Lease, sessionResource } from "../store/coordination/leases.ts";
+import { type Lease } from "../store/coordination/leases.ts";
+import { sessionResource, taskResource } from "../store/coordination/resources.ts";
 import type { Db } from "../store/db/schema.ts";
 import { type SessionView, viewSessions } from "../views/session.ts";
 

@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { newId } from "../core/ids.ts";
-import { sandboxResource } from "../sandbox/checkpoints/lock.ts";
 import { removeFolder } from "../sandbox/system/disk.ts";
 import type { Runtime } from "../sessions/runtime.ts";
+import { sandboxResource } from "../store/coordination/resources.ts";
 
 /** A folder for the length of a scope. It passes for a sandbox's, so that `gc` spares it now and clears it after a kill. */
 export async function scratchFolder({ home, store }: Runtime): Promise<{ path: string } & AsyncDisposable> {

@@ -10,9 +10,10 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { recordImport } from "../store/conversation/imports.ts";
 import { indexEntry } from "../store/conversation/search.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
-import { dropStaged, handOverStaged, stagingOwner } from "../store/conversation/staging.ts";
+import { dropStaged, handOverStaged } from "../store/conversation/staging.ts";
 import { createThread, getEntry, insertEntry } from "../store/conversation/threads.ts";
 import type { Lease } from "../store/coordination/leases.ts";
+import { importResource, type Resource } from "../store/coordination/resources.ts";
 import type { Db } from "../store/db/schema.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import { hashOf, readBlob } from "../store/files/blobs.ts";
@@ -52,9 +53,9 @@ export class Stage implements AsyncDisposable {
     await findRepository(runtime, location); // It may have moved, and then has a record already.
     const repository = await ensureRepository(runtime.store.db, location);
     // Holding a lease also keeps `gc` from the blobs and checkpoints that nothing refers to yet.
-    const lease = await waitForLease(runtime, stagingOwner(repository.id), "an import into this repository");
+    const lease = await waitForLease(runtime, importResource(repository.id), "an import into this repository");
     try {
-      await dropStaged(runtime.store.db, stagingOwner(repository.id));
+      await dropStaged(runtime.store.db, importResource(repository.id));
       return new Stage(runtime, repository, lease);
     } catch (error) {
       await lease[Symbol.asyncDispose]();
@@ -62,8 +63,8 @@ export class Stage implements AsyncDisposable {
     }
   }
 
-  get #owner(): string {
-    return stagingOwner(this.repository.id);
+  get #owner(): Resource {
+    return importResource(this.repository.id);
   }
 
   async addBlob(bytes: Uint8Array, hash = hashOf(bytes)): Promise<string> {

@@ -1,9 +1,9 @@
 // A session as every surface shows it. These shapes are public: fields are added, never changed.
+
 import type { Usage } from "../core/usage.ts";
-import { claimResource } from "../sandbox/users.ts";
 import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
-import { sessionResource } from "../store/coordination/leases.ts";
+import { claimResource, sessionResource } from "../store/coordination/resources.ts";
 import { branchesBySandbox } from "../store/files/sandboxes.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,9 +1,10 @@
 // Several machines on one PostgreSQL, with no Temporal: each advances what it is asked to.
+
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { portable } from "../../src/sandbox/git/sharing/share.ts";
-import { serverResource } from "../../src/store/coordination/served-runs.ts";
+import { serverResource } from "../../src/store/coordination/resources.ts";
 import { gate } from "../runs/support.ts";
 import { hang, say } from "../support/provider/index.ts";
 import { createDatabase, dialects } from "../support/stores.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { markChanged } from "../../src/store/coordination/changes.ts";
-import { sessionResource } from "../../src/store/coordination/leases.ts";
+import { sessionResource } from "../../src/store/coordination/resources.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { until } from "../support/world.ts";
 

@@ -1,11 +1,12 @@
 // What only a store that several machines share must do.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { sql } from "kysely";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createThread, findThread } from "../../src/store/conversation/threads.ts";
 import { claimUnattended, handOver, readHandover } from "../../src/store/coordination/handovers.ts";
-import { sessionResource } from "../../src/store/coordination/leases.ts";
+import { sessionResource } from "../../src/store/coordination/resources.ts";
 import { createDatabase, dialects } from "../support/stores.ts";
 import { until } from "../support/world.ts";
 

@@ -1,4 +1,5 @@
 // What extensions can do to the session that they serve.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
@@ -16,7 +17,7 @@ import { entryViews } from "../../sessions/history/read.ts";
 import { labelEntry } from "../../sessions/lifecycle/naming.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import type { EntryView } from "../../views/entry.ts";
 import { demand } from "../definitions/check.ts";

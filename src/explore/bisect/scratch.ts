@@ -4,12 +4,13 @@ import { join } from "node:path";
 import { newId } from "../../core/ids.ts";
 import { finishPending } from "../../sandbox/acquire.ts";
 import { type Checkpoint, draftOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { SandboxLock, sandboxResource, storeDraft } from "../../sandbox/checkpoints/lock.ts";
+import { SandboxLock, storeDraft } from "../../sandbox/checkpoints/lock.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { groups } from "../../sandbox/system/location.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
+import { sandboxResource } from "../../store/coordination/resources.ts";
 import { getSandbox, insertSandbox, listSandboxes } from "../../store/files/sandboxes.ts";
 
 /** A checkpoint of `source`, with HEAD detached, as `git bisect` has it. */

@@ -13,9 +13,9 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { waitForLease } from "../../sandbox/system/wait.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { type CheckResult, checkResource, type EntrantProgress } from "../../store/conversation/races.ts";
+import { type CheckResult, type EntrantProgress } from "../../store/conversation/races.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { checkResource, sessionResource } from "../../store/coordination/resources.ts";
 import { resetTo, runCheck } from "../check-command.ts";
 
 type Ended = Pick<NonNullable<EntrantProgress["run"]>, "lastEntryId" | "checkpointId">;

@@ -3,8 +3,9 @@ import { clip, wellFormed } from "../../core/text/text.ts";
 import { currentRepository, findSession } from "../../sessions/find.ts";
 import { sessionToResume } from "../../sessions/history/read.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { listRaces, type RaceRecord, raceResource } from "../../store/conversation/races.ts";
+import { listRaces, type RaceRecord } from "../../store/conversation/races.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
+import { raceResource } from "../../store/coordination/resources.ts";
 import { viewSession } from "../../views/session.ts";
 
 /** By its id or its name. */

@@ -15,9 +15,9 @@ import {
   entrantsOf,
   type RaceEnding,
   type RaceRecord,
-  raceResource,
 } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { raceResource } from "../../store/coordination/resources.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";
 import { type HeldRace, held, makeEntrants } from "./start.ts";

@@ -1,4 +1,5 @@
 // How a race comes to be. It is stored together with its first entrant, whose start all the others are given.
+
 import { crashPoint } from "../../core/crash-point.ts";
 import type { RunLimits } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
@@ -21,12 +22,12 @@ import {
   listRaces,
   type RacePlan,
   type RaceRecord,
-  raceResource,
   updateEntrant,
 } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { entryAt } from "../../store/conversation/threads.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
+import { raceResource } from "../../store/coordination/resources.ts";
 import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import { checkCommandOf, timeoutOf } from "../check-command.ts";
 

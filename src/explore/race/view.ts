@@ -1,4 +1,5 @@
 // A race as every surface shows it. These shapes are public: fields are added, never changed.
+
 import type { Failure } from "../../core/errors.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import {
@@ -8,9 +9,9 @@ import {
   entrantsOf,
   type RaceEnding,
   type RaceRecord,
-  raceResource,
 } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { raceResource } from "../../store/coordination/resources.ts";
 import type { RunResult } from "../../views/result.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { spentBeforeCrash } from "./entrant.ts";

@@ -6,7 +6,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
 import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import { getRepository } from "../../store/files/repositories.ts";
 import { isForClient } from "../../tools/client.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";

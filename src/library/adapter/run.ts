@@ -9,6 +9,7 @@ import { wellFormed } from "../../core/text/text.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
 import { runToEnd } from "../../runs/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
+import { threadResource } from "../../store/coordination/resources.ts";
 import { agentFor, type Run } from "./agent.ts";
 import { checkRun, scopeBehind } from "./check.ts";
 import { wordsOf } from "./content.ts";
@@ -44,8 +45,7 @@ async function runOn<Message>(
 ): Promise<SessionResult<Message>> {
   const { agentName, thread = { mode: "new" }, metadata = {}, hooks } = options;
   const threadId = (thread.mode === "fork" ? thread.newThreadId : thread.threadId) ?? newId();
-  // The session's own lease covers only the loop, and not the sandbox's making and shutdown.
-  await using lease = await runtime.store.leases.tryAcquire(`thread:${threadId}`);
+  await using lease = await runtime.store.leases.tryAcquire(threadResource(threadId));
   if (!lease) throw new OffshootError("busy", `The thread '${threadId}' is running.`, "Wait for that run to end.");
   const progress = await Progress.open(runtime, threadId, { agentName, thread, isDurable: Boolean(options.offshoot) });
   const mirror = new Mirror(runtime.store.db, progress, options.threadOps);

@@ -12,7 +12,7 @@ import { findSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import { HostedSession } from "./hosted-session.ts";
 import { Turnstile } from "./turnstile.ts";
 

@@ -1,15 +1,16 @@
 // The local engine: whichever process gets a session's lease advances it, and the others watch.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { type InboxRow, isKind } from "../../core/inbox.ts";
 import { endsWork } from "../../core/next-step.ts";
 import { advance } from "../../loop/advance.ts";
 import type { OnEvent } from "../../loop/events.ts";
 import type { RunHost } from "../../loop/host.ts";
-import { folderResource } from "../../sandbox/checkpoints/lock.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../store/coordination/changes.ts";
-import { type Lease, sessionResource } from "../../store/coordination/leases.ts";
+import { type Lease } from "../../store/coordination/leases.ts";
+import { folderResource, sessionResource } from "../../store/coordination/resources.ts";
 import { stopOnAbort } from "./call-off.ts";
 import { Broadcast } from "./live.ts";
 import { type Following, isSeenThrough, standingOf, type Watch } from "./watch.ts";

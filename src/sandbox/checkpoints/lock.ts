@@ -18,14 +18,6 @@ export interface SandboxUpdate extends Omit<SandboxChanges, "checkpointId"> {
   readonly draft?: Draft;
 }
 
-export const sandboxResource = (sandboxId: string): string => `sandbox:${sandboxId}`;
-
-/** Held while a session runs in the user's own folder, so that only one does at a time. */
-export const folderResource = (folder: string): string => `folder:${folder}`;
-
-/** The start of the name of a lease that marks a folder as in use by a person's command. Any number can. */
-export const usePrefix = (sandboxId: string): string => `use:${sandboxId}:`;
-
 export async function storeDraft(tx: Db, draft: Draft): Promise<void> {
   await putBlobs(tx, draft.blobs);
   await insertCheckpoint(tx, draft.record);

@@ -1,10 +1,11 @@
 // A folder is built, and taken apart, under another name beside its own. A rename then makes it appear or go all at once,
 // which works only within one file system.
+
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { newId } from "../../core/ids.ts";
+import { sandboxResource } from "../../store/coordination/resources.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
-import { sandboxResource } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { removeFolder } from "../system/disk.ts";
 import type { SandboxHost } from "../system/host.ts";

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Lease } from "../../store/coordination/leases.ts";
+import { type Resource } from "../../store/coordination/resources.ts";
 import type { SandboxHost } from "./host.ts";
 
 export async function waitForLease(
   host: SandboxHost,
-  resource: string,
+  resource: Resource,
   what: string,
   signal?: AbortSignal,
 ): Promise<Lease> {

@@ -1,13 +1,15 @@
 // A claim makes a session an MCP server's, for as long as that server lives. It is a lease of its own, beside the
 // session's: that one is taken only for the length of a call, so that a person can merge or rewind in between.
+
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
 import { advance } from "../../loop/advance.ts";
 import { accept } from "../../runs/input/accept.ts";
-import { claimResource, heldBeside } from "../../sandbox/users.ts";
+import { heldBeside } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { type Lease, sessionResource } from "../../store/coordination/leases.ts";
+import { type Lease } from "../../store/coordination/leases.ts";
+import { claimResource, sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 

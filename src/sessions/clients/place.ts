@@ -1,4 +1,5 @@
 // Which session a server gets when it starts.
+
 import assert from "node:assert";
 import { realpathSync } from "node:fs";
 import { hostname } from "node:os";
@@ -10,10 +11,10 @@ import { isUnrecordable } from "../../loop/context.ts";
 import { firstSettings } from "../../runs/settings.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { checkNotBare, commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
-import { claimResource } from "../../sandbox/users.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { type PlacedSession, placedSessions, setPlace } from "../../store/coordination/places.ts";
+import { claimResource } from "../../store/coordination/resources.ts";
 import { currentRepository, sandboxIdOf } from "../find.ts";
 import { planFiles } from "../lifecycle/create.ts";
 import { establish } from "../lifecycle/establish.ts";

@@ -4,7 +4,7 @@ import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { heldBeside } from "../../sandbox/users.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 

@@ -4,9 +4,9 @@ import { OffshootError, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { commandEnvironment } from "../../exec/place.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
-import { usePrefix } from "../../sandbox/checkpoints/lock.ts";
 import { unconfinedPlace } from "../../sandbox/folders/commands/place.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { useResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
@@ -30,7 +30,7 @@ export async function execInSession(
   options: ExecOptions,
 ): Promise<number> {
   const sandboxId = sandboxIdOf(session);
-  await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
+  await using _ = await runtime.store.leases.tryAcquire(useResource(sandboxId, newId()));
   const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
   // One argument that is no plain program name, as in `exec S -- 'npm test | tail'`, is meant for a shell.
   const [program = "", ...args] =
@@ -62,7 +62,7 @@ export async function runInSession(
   options: { timeoutMs?: number; signal?: AbortSignal },
 ): Promise<{ exitCode: number | null; output: string }> {
   const sandboxId = sandboxIdOf(session);
-  await using _ = await runtime.store.leases.tryAcquire(usePrefix(sandboxId) + newId());
+  await using _ = await runtime.store.leases.tryAcquire(useResource(sandboxId, newId()));
   const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
   const { exitCode, output } = await runtime.commands.run(place, command, { ...options, id: newId() });
   return { exitCode, output };

@@ -1,4 +1,5 @@
 // Gives edits by hand their entries when no run is under way to do it.
+
 import type { Entry } from "../../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
@@ -10,7 +11,8 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { indexEntry } from "../../store/conversation/search.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { createThread, insertEntry, readEntries } from "../../store/conversation/threads.ts";
-import { type Lease, sessionResource } from "../../store/coordination/leases.ts";
+import { type Lease } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 
 interface RecordOptions {

@@ -2,7 +2,7 @@ import { toFailure } from "../../core/errors.ts";
 import { closeOwedRun } from "../../loop/advance.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Runtime } from "../runtime.ts";
 
 /** Shuts down the sandboxes of runs whose process died. The runs themselves stay as they are, ready to be resumed. */

@@ -7,7 +7,7 @@ import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { lastEntry } from "../../store/conversation/threads.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import { audienceOf, cancelledByExtension } from "../extensions.ts";
 import { sourceOfFiles } from "../files/files-at.ts";
 import { presentSandbox } from "../files/files-now.ts";

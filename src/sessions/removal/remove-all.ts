@@ -19,6 +19,7 @@ import { getTask } from "../../store/board/tasks.ts";
 import { type Removal, setSessionAside } from "../../store/conversation/removed.ts";
 import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
+import { removalResource } from "../../store/coordination/resources.ts";
 import { holdBackRoom } from "../../store/db/reserve.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { Runtime } from "../runtime.ts";
@@ -101,9 +102,8 @@ export async function removeAll(
   return dropped;
 }
 
-/** Held while sessions leave a sandbox or come back to it, so that exactly one of them is the last, or the first. */
 export const holdMembership = (runtime: Runtime, sandboxId: string): Promise<Lease> =>
-  waitForLease(runtime, `removal:${sandboxId}`, "removing a session");
+  waitForLease(runtime, removalResource(sandboxId), "removing a session");
 
 /** The session and its subagents that have no files of their own, which would otherwise keep its folder and its branch. */
 export async function withDependents(db: Db, parent: SessionRecord): Promise<SessionRecord[]> {

@@ -14,7 +14,7 @@ import { since } from "../../sandbox/local/caches.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../../store/conversation/threads.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import { audienceOf, cancelledByExtension } from "../extensions.ts";

@@ -20,7 +20,7 @@ import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { sessionResource } from "../../store/coordination/leases.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
 import { establish } from "../lifecycle/establish.ts";
 import type { Runtime } from "../runtime.ts";
 

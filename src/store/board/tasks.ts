@@ -58,9 +58,6 @@ export type TaskChanges = Partial<Omit<TaskRecord, "id" | "number" | "changes" |
 /** A task's row, comments or blockers, or the start or the end of one of its runs. */
 export const taskTopic = (id: string): string => `task:${id}`;
 
-/** Held for what takes more than a transaction: starting a session, merging, archiving, removing. */
-export const taskResource = (id: string): string => `task:${id}`;
-
 const parsed = (json: string | null) => (json ? JSON.parse(json) : null);
 const json = (value: object | null | undefined) => value && JSON.stringify(value);
 

@@ -159,8 +159,3 @@ export async function entrantsOf(db: Db, raceId: string): Promise<EntrantRecord[
   const rows = await db.selectFrom("entrants").selectAll().where("race_id", "=", raceId).orderBy("position").execute();
   return rows.map((row) => ({ ...JSON.parse(row.payload), raceId, position: row.position, sessionId: row.session_id }));
 }
-
-export const raceResource = (raceId: string): string => `race:${raceId}`;
-
-/** Held while an entrant's check runs, which a stop then ends. */
-export const checkResource = (sessionId: string): string => `check:${sessionId}`;

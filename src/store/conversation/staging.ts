@@ -1,24 +1,20 @@
 // An import is too long for one transaction, so it writes its entries in many, to threads that no session owns yet.
 // The last transaction hands them over. Until then nothing shows them, and only their importer's death frees them.
-import { sql } from "kysely";
+import { columnHasKind, type Resource } from "../coordination/resources.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 
-const prefix = "import:";
 const entriesPerDelete = 500;
 
-/** What staged threads have in place of a session's id. It is also the name of the lease that their writer holds. */
-export const stagingOwner = (repositoryId: string): string => prefix + repositoryId;
+/** A condition on `threads`. In place of a session's id, a staged thread has the name of its importer's lease. */
+export const isStaged = columnHasKind("threads.session_id", "import");
 
-/** A condition on `threads`. */
-export const isStaged = sql<boolean>`threads.session_id like ${sql.lit(`${prefix}%`)}`;
-
-export async function handOverStaged(tx: Db, owner: string, sessionId: string): Promise<void> {
+export async function handOverStaged(tx: Db, owner: Resource, sessionId: string): Promise<void> {
   await tx.updateTable("threads").set({ session_id: sessionId }).where("session_id", "=", owner).execute();
 }
 
 /** Deletes what `owner` has staged, a little at a time. The caller holds the lease of that name. */
-export async function dropStaged(db: Db, owner: string): Promise<void> {
+export async function dropStaged(db: Db, owner: Resource): Promise<void> {
   const threads = db.selectFrom("threads").select("id").where("session_id", "=", owner);
   const some = db.selectFrom("entries").select("number").where("thread_id", "in", threads).limit(entriesPerDelete);
   while ((await db.deleteFrom("entries").where("number", "in", some).executeTakeFirst()).numDeletedRows > 0n);
@@ -27,8 +23,8 @@ export async function dropStaged(db: Db, owner: string): Promise<void> {
 
 /** Deletes what imports that were killed have left. */
 export async function dropAbandonedImports({ db, leases }: Store): Promise<void> {
-  const owners = await db.selectFrom("threads").select("session_id").distinct().where(isStaged).execute();
-  for (const { session_id: owner } of owners) {
+  const staged = db.selectFrom("threads").select("session_id").distinct().where(isStaged);
+  for (const { session_id: owner } of await staged.$narrowType<{ session_id: Resource }>().execute()) {
     await using lease = await leases.tryAcquire(owner);
     if (lease) await dropStaged(db, owner);
   }

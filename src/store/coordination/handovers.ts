@@ -1,10 +1,11 @@
 // A session that has been handed over is the workers' to advance, until it rests. This record is the truth, and a
 // workflow only acts on it. It is kept on the session's lease, so that letting that go at rest clears it too.
+
 import type { Failure } from "../../core/errors.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
-import { markChanged, sessionOfTopic } from "./changes.ts";
-import { sessionResource } from "./leases.ts";
+import { markChanged, sessionTopic } from "./changes.ts";
+import { idOf, sessionResource } from "./resources.ts";
 
 export interface Handover {
   /** What a worker must offer in order to take it. Undefined unless it is handed over now. */
@@ -21,7 +22,7 @@ export async function handOver(db: Db, sessionId: string, needs: readonly string
     .values({ resource, epoch: 0, acquired_at: 0, ...handover })
     .onConflict((conflict) => conflict.column("resource").doUpdateSet(handover))
     .execute();
-  markChanged(db, resource);
+  markChanged(db, sessionTopic(sessionId));
 }
 
 /** Whatever work the session has is left interrupted, as if the process that did it had died. */
@@ -29,7 +30,7 @@ export async function handBack(db: Db, sessionId: string, failure?: Failure): Pr
   const resource = sessionResource(sessionId);
   const changes = { needs: null, failure: failure ? JSON.stringify(failure) : null };
   await db.updateTable("leases").set(changes).where("resource", "=", resource).execute();
-  markChanged(db, resource);
+  markChanged(db, sessionTopic(sessionId));
 }
 
 export async function readHandover(db: Db, sessionId: string): Promise<Handover> {
@@ -60,7 +61,7 @@ export async function claimUnattended(
   )) {
     const claim = db.updateTable("leases").set({ woken_at: now }).where("resource", "=", resource);
     const { numUpdatedRows } = await claim.where("woken_at", "<", now - whileMs).executeTakeFirst();
-    if (numUpdatedRows > 0n) claimed.push(sessionOfTopic(resource) ?? "");
+    if (numUpdatedRows > 0n) claimed.push(idOf(resource));
   }
   return claimed;
 }

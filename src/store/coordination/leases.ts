@@ -1,22 +1,23 @@
 import { hostname } from "node:os";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import type { Presence } from "../db/backend.ts";
+import type { Liveness } from "../db/backend.ts";
 import { prepared } from "../db/prepared.ts";
 import type { Db } from "../db/schema.ts";
-import { markChanged, sessionOfTopic, sessionTopic } from "./changes.ts";
+import { markChanged, sessionTopic } from "./changes.ts";
+import { idOf, kindOf, type Resource, type ResourceKind } from "./resources.ts";
 
 export interface Holder {
   readonly pid: number;
   readonly host: string;
-  /** No process has it just now: the session has been handed over, and waits for a worker. */
+  /** No process holds the lease just now: the session has been handed over, and waits for a worker. */
   readonly isQueue?: true;
 }
 
 const queue: Holder = { pid: 0, host: "", isQueue: true };
 
 interface AcquireOptions {
-  /** It goes back to its dead holder's name. */
+  /** On release, the lease names its dead holder again, so that the next holder still inherits it. */
   readonly borrow?: boolean;
   /** Take a session that has been handed over to the workers, which otherwise counts as held. */
   readonly fromQueue?: boolean;
@@ -29,29 +30,27 @@ export interface Lease extends AsyncDisposable {
   readonly inherited: boolean;
   /** Fails `tx` unless this is still the lease, and keeps it so until `tx` ends. */
   fence(tx: Db): Promise<void>;
-  /** False once another holder has had it. Only `fence` keeps that from happening next. */
+  /** False once another holder has taken the lease. Only `fence` keeps that from happening next. */
   isCurrent(): Promise<boolean>;
-  /** Lets go as part of `tx`, with nothing left to do: a session that was handed over no longer is. */
+  /** Releases the lease as part of `tx`, and takes the session out of the workers' queue. */
   release(tx: Db): Promise<void>;
 }
 
 export interface LiveLease {
-  readonly resource: string;
+  readonly resource: Resource;
   readonly holder: Holder;
   readonly acquiredAt: number;
 }
 
-export const sessionResource = sessionTopic;
-
-/** Locks come and go at every step, and nobody watches them. */
-function markIfSession(db: Db, resource: string): void {
-  if (sessionOfTopic(resource)) markChanged(db, resource);
+/** Other leases come and go at every step, and nobody watches them. */
+function markIfSession(db: Db, resource: Resource): void {
+  if (kindOf(resource) === "session") markChanged(db, sessionTopic(idOf(resource)));
 }
 
 const retryMs = 1000;
 
 interface Held {
-  readonly resource: string;
+  readonly resource: Resource;
   readonly epoch: number;
   readonly holderId: string;
 }
@@ -63,10 +62,10 @@ const updateHeld = (db: Db, { resource, epoch, holderId }: Held) =>
     .where("epoch", "=", epoch)
     .where("holder_id", "=", holderId);
 
-/** An update and not a read, so that on PostgreSQL the row stays locked. */
+/** This is an update and not a read, so that on PostgreSQL the row stays locked. */
 const touchLease = prepared((db, held: Held) => updateHeld(db, held).set({ epoch: held.epoch }).returning("epoch"));
 
-const selectHeld = prepared((db, { resource }: { resource?: string }) => {
+const selectHeld = prepared((db, { resource }: { resource?: Resource }) => {
   const query = db
     .selectFrom("leases")
     .selectAll()
@@ -76,21 +75,21 @@ const selectHeld = prepared((db, { resource }: { resource?: string }) => {
 
 export class Leases {
   readonly #db: Db;
-  readonly #presence: Presence;
+  readonly #liveness: Liveness;
   readonly #holderId = newId();
   /** What we hold. A row that names us and is not here is one whose release could not be written. */
-  readonly #held = new Set<string>();
+  readonly #held = new Set<Resource>();
   #announced: Promise<void> | undefined;
   #isClosed = false;
 
-  constructor(db: Db, presence: Presence) {
+  constructor(db: Db, liveness: Liveness) {
     this.#db = db;
-    this.#presence = presence;
+    this.#liveness = liveness;
   }
 
   /** The lease, or undefined while a live holder has it. */
-  async tryAcquire(resource: string, options: AcquireOptions = {}): Promise<Lease | undefined> {
-    this.#announced ??= this.#presence.announce(this.#holderId).catch((error: unknown) => {
+  async tryAcquire(resource: Resource, options: AcquireOptions = {}): Promise<Lease | undefined> {
+    this.#announced ??= this.#liveness.announce(this.#holderId).catch((error: unknown) => {
       this.#announced = undefined;
       throw error;
     });
@@ -106,13 +105,13 @@ export class Leases {
     }
   }
 
-  async #take(resource: string, { borrow, fromQueue }: AcquireOptions): Promise<Lease | undefined> {
+  async #take(resource: Resource, { borrow, fromQueue }: AcquireOptions): Promise<Lease | undefined> {
     const db = this.#db;
     const row = await db.selectFrom("leases").selectAll().where("resource", "=", resource).executeTakeFirst();
     if (row?.needs && !fromQueue) return undefined;
     const other = row?.holder_id === this.#holderId ? undefined : row?.holder_id;
-    if (other && (await this.#presence.isLive(other))) return undefined;
-    if (other) await this.#presence.evict?.(other);
+    if (other && (await this.#liveness.isLive(other))) return undefined;
+    if (other) await this.#liveness.evict?.(other);
 
     const epoch = (row?.epoch ?? 0) + 1;
     const holder = JSON.stringify({ pid: process.pid, host: hostname() } satisfies Holder);
@@ -132,16 +131,16 @@ export class Leases {
     return this.#lease(resource, epoch, Boolean(other), (borrow && other) || null);
   }
 
-  #lease(resource: string, epoch: number, inherited: boolean, nextHolderId: string | null): Lease {
+  #lease(resource: Resource, epoch: number, inherited: boolean, nextHolderId: string | null): Lease {
     const ours = { resource, epoch, holderId: this.#holderId };
     const update = (db: Db) => updateHeld(db, ours);
     const nobody = { holder_id: nextHolderId, holder: null };
-    // Others see a live holder until this is written, so it is tried for as long as the store is open.
-    const letGo = (): Promise<unknown> =>
+    // Others see a live holder until this is written, so the write is retried for as long as the store is open.
+    const release = (): Promise<unknown> =>
       update(this.#db)
         .set(nobody)
         .execute()
-        .catch(() => setTimeout(() => this.#isClosed || letGo(), retryMs).unref());
+        .catch(() => setTimeout(() => this.#isClosed || release(), retryMs).unref());
     let disposed = false;
     return {
       epoch,
@@ -161,25 +160,25 @@ export class Leases {
       [Symbol.asyncDispose]: async () => {
         if (disposed) return;
         disposed = true;
-        await letGo();
+        await release();
         this.#held.delete(resource);
-        // Not before now, since until now nobody in this process could take it.
+        // Waiters are woken last, since until now nobody in this process could take the lease.
         markIfSession(this.#db, resource);
       },
     };
   }
 
-  /** Whether this very store has it. */
-  holds(resource: string): boolean {
+  /** Whether this open store holds the lease. */
+  holds(resource: Resource): boolean {
     return this.#held.has(resource);
   }
 
   /** The leases that live processes, or the workers' queue, hold: all of them, or only the one on `resource`. */
-  async live(resource?: string): Promise<LiveLease[]> {
+  async live(resource?: Resource): Promise<LiveLease[]> {
     const rows = await selectHeld(this.#db, { resource });
     const answers = new Map<string, boolean>();
     const isLive = async (holderId: string) =>
-      answers.get(holderId) ?? answers.set(holderId, await this.#presence.isLive(holderId)).get(holderId);
+      answers.get(holderId) ?? answers.set(holderId, await this.#liveness.isLive(holderId)).get(holderId);
     const leases: LiveLease[] = [];
     for (const { resource, holder_id, holder, needs, acquired_at } of rows) {
       const ours = holder_id === this.#holderId;
@@ -190,12 +189,16 @@ export class Leases {
     return leases;
   }
 
-  async holderOf(resource: string): Promise<Holder | undefined> {
+  async liveOfKind(kind: ResourceKind): Promise<LiveLease[]> {
+    return (await this.live()).filter(({ resource }) => kindOf(resource) === kind);
+  }
+
+  async holderOf(resource: Resource): Promise<Holder | undefined> {
     return (await this.live(resource))[0]?.holder;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#isClosed = true;
-    await this.#presence[Symbol.asyncDispose]();
+    await this.#liveness[Symbol.asyncDispose]();
   }
 }

@@ -1,9 +1,11 @@
 // The runners that have had a worker, and which runner each session is placed on.
+
 import { sql } from "kysely";
 import type { SessionRecord } from "../conversation/sessions.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
+import { sessionIdIn, workerResource } from "./resources.ts";
 
 export interface Runner {
   readonly id: string;
@@ -13,9 +15,6 @@ export interface Runner {
   /** The agents and extensions that its worker has in code. */
   readonly offers: readonly string[];
 }
-
-/** Held by a runner's worker. So a runner has one at most, and is online for as long as that lives. */
-export const workerResource = (runnerId: string): string => `worker:${runnerId}`;
 
 const forgetAfterMs = 7 * 24 * 3600_000;
 
@@ -111,7 +110,7 @@ export async function placeSession(db: Db, session: SessionRecord, runnerId: str
 export async function loads(db: Db): Promise<Map<string, number>> {
   const { rows } = await sql<{ runner_id: string; count: number }>`
     select runner_id, count(*) as count from leases
-    join sessions on sessions.id = substr(resource, length('session:') + 1)
+    join sessions on sessions.id = ${sessionIdIn("resource")}
     join placements on subject_id = coalesce(sessions.sandbox_id, sessions.id)
     where needs is not null group by runner_id`.execute(db);
   return new Map(rows.map((row) => [row.runner_id, row.count]));

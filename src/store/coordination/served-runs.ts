@@ -9,9 +9,6 @@ export interface ServedRun {
   readonly serverId: string;
 }
 
-/** A server holds this lease for as long as it lives. */
-export const serverResource = (serverId: string): string => `server:${serverId}`;
-
 export async function markServed(db: Db, { sessionId, runId, serverId }: ServedRun): Promise<void> {
   await db
     .insertInto("served_runs")

@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import type { DialectName } from "./schema.ts";
 
 /** Tells live lease holders from dead ones, with a lock that the system frees when its process ends. */
-export interface Presence extends AsyncDisposable {
+export interface Liveness extends AsyncDisposable {
   /** Makes `holderId` live until this is disposed of, or the process dies. */
   announce(holderId: string): Promise<void>;
   /** Asking never disturbs the holder, or another process that is asking too. */
@@ -38,7 +38,7 @@ export interface Backend {
   /** Where it is, for messages. Holds no password. */
   readonly location: string;
   readonly dialect: Dialect;
-  readonly presence: Presence;
+  readonly liveness: Liveness;
   /** Without one, notices go through a file in the home. */
   readonly relay?: Relay;
 }

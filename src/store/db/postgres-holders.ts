@@ -1,7 +1,7 @@
 // Which lease holders are alive, on PostgreSQL.
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import type { Presence } from "./backend.ts";
+import type { Liveness } from "./backend.ts";
 import type { PostgresDriver } from "./postgres-driver.ts";
 
 const reconnectMs = 100;
@@ -28,7 +28,7 @@ const endTransactions = `
  * A machine that dies, or a process that is frozen, closes no connection. So a holder also renews a row, and is taken
  * for dead once that is as old as a lease. Only the database's clock is asked.
  */
-export class Holders implements Presence {
+export class Holders implements Liveness {
   readonly #driver: PostgresDriver;
   readonly #config: pg.ClientConfig;
   readonly #leaseMs: number;

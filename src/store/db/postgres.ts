@@ -49,7 +49,7 @@ export async function postgresBackend(url: string, leaseMs: number): Promise<Bac
       createQueryCompiler: () => new PostgresQueryCompiler(),
       createIntrospector: (db) => new PostgresIntrospector(db),
     },
-    presence: new Holders(driver, config, leaseMs),
+    liveness: new Holders(driver, config, leaseMs),
     relay: new NotifyRelay(pool, config),
   };
 }

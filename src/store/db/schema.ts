@@ -1,5 +1,6 @@
 import type { Generated, Kysely } from "kysely";
 import type { Author } from "../../core/files.ts";
+import { type Resource } from "../coordination/resources.ts";
 import type { BoardSchema } from "./board-schema.ts";
 import type { HandoverColumns, RunnerTables } from "./runner-schema.ts";
 import type { ServingSchema } from "./serving-schema.ts";
@@ -71,7 +72,7 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
   agent_links: { session_id: string; payload: string };
   intents: { call_key: string; session_id: string; checkpoint_id: string | null };
   leases: HandoverColumns & {
-    resource: string;
+    resource: Resource;
     epoch: number;
     holder_id: string | null;
     holder: string | null;

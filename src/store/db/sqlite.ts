@@ -14,7 +14,7 @@ import {
 } from "kysely";
 import { shareEventLoop } from "../../core/async/give-way.ts";
 import { diskFull, messageOf, OffshootError } from "../../core/errors.ts";
-import type { Backend, Presence } from "./backend.ts";
+import type { Backend, Liveness } from "./backend.ts";
 import { isDiskFull } from "./reserve.ts";
 
 const busyTimeoutMs = 60_000;
@@ -43,7 +43,7 @@ export function sqliteBackend(home: string | undefined): Backend {
       createQueryCompiler: () => new SqliteQueryCompiler(),
       createIntrospector: (db) => new SqliteIntrospector(db),
     },
-    presence: home ? new LockFiles(join(home, "holders")) : alone,
+    liveness: home ? new LockFiles(join(home, "holders")) : alone,
   };
 }
 
@@ -53,7 +53,7 @@ export function openToRead(path: string): DatabaseSyncInstance {
 }
 
 /** No other process can reach a store in memory. */
-const alone: Presence = { async announce() {}, isLive: async () => false, async [Symbol.asyncDispose]() {} };
+const alone: Liveness = { async announce() {}, isLive: async () => false, async [Symbol.asyncDispose]() {} };
 
 /** Kysely's own driver begins transactions deferred, which fails at once under contention, and prepares each query anew. */
 class SqliteDriver implements Driver, DatabaseConnection {
@@ -197,7 +197,7 @@ function explain(cause: unknown, path: string): unknown {
  * Each holder keeps an exclusive transaction open on an empty database of its own. Nothing may open these files
  * through `fs`: closing any descriptor of a file drops the process's locks on it.
  */
-class LockFiles implements Presence {
+class LockFiles implements Liveness {
   readonly #folder: string;
   #own: { db: DatabaseSyncInstance; path: string } | undefined;
 

@@ -7,6 +7,7 @@ import { groupsOf } from "../../core/groups.ts";
 import type { Input } from "../../core/inbox.ts";
 import { listRemoved, type RemovedRecord, type SavedRows } from "../conversation/removed.ts";
 import { dropAbandonedImports } from "../conversation/staging.ts";
+import { columnHasKind, kindOf, type ResourceKind } from "../coordination/resources.ts";
 import { prunePlacements } from "../coordination/runners.ts";
 import type { Db } from "../db/schema.ts";
 import { shrinkDatabase } from "../maintenance/shrink.ts";
@@ -40,8 +41,8 @@ export interface Erasing {
   readonly threads: ReadonlyMap<string, number>;
 }
 
-/** These last as long as a server or a person's command, and whoever writes objects holds another lease meanwhile. */
-const writesNothing = /^(server|worker|claim|use|race):/;
+/** These leases last as long as a server or a person's command, and whoever writes objects holds another lease meanwhile. */
+const writesNothing = new Set<ResourceKind>(["server", "worker", "claim", "use", "race"]);
 
 interface Sweep {
   /** What was written or touched since then is kept. */
@@ -61,7 +62,7 @@ export async function sweep(
   const { db } = store;
   if (!dryRun) await dropAbandonedImports(store);
   const startedAt = Date.now();
-  const writers = (await store.leases.live()).filter(({ resource }) => !writesNothing.test(resource));
+  const writers = (await store.leases.live()).filter(({ resource }) => !writesNothing.has(kindOf(resource)));
   const cutoff = Math.min(startedAt, ...writers.map(({ acquiredAt }) => acquiredAt));
 
   const { blobs, checkpoints } = await readRoots(db, dryRun ? erasing : undefined);
@@ -193,6 +194,6 @@ async function sweepDatabase(db: Db, live: Set<string>, { cutoff, dryRun }: Swee
 
 async function compact(store: Store): Promise<void> {
   await prunePlacements(store.db);
-  await store.db.deleteFrom("leases").where("holder_id", "is", null).where("resource", "like", "use:%").execute();
+  await store.db.deleteFrom("leases").where("holder_id", "is", null).where(columnHasKind("resource", "use")).execute();
   await shrinkDatabase(store);
 }

@@ -9,7 +9,6 @@ import { newId } from "../../core/ids.ts";
 import type { Input } from "../../core/inbox.ts";
 import type { RemovedRecord } from "../conversation/removed.ts";
 import { threadsOf } from "../conversation/threads.ts";
-import { sessionResource } from "../coordination/leases.ts";
 import { beingRemoved } from "../coordination/runners.ts";
 import { freeBytes } from "../db/reserve.ts";
 import type { Db } from "../db/schema.ts";
@@ -102,7 +101,7 @@ const readersWaitMs = 5000;
 export async function scrubDatabase({ db, dialect, location, leases }: Store): Promise<string | undefined> {
   const size = dialect === "sqlite" && statSync(location, { throwIfNoEntry: false })?.size;
   if (!size) return undefined;
-  const isBusy = (await leases.live()).some(({ resource }) => resource.startsWith(sessionResource("")));
+  const isBusy = (await leases.liveOfKind("session")).length > 0;
   if (isBusy && size > maxBytesWhileBusy) return "the database is too large to rewrite while sessions are running";
   const noRoom = "the disk has no room to rewrite the database";
   // One copy goes to a temporary file, and one through the log.

@@ -1,5 +1,6 @@
 // A worker's sessions. Each has one call of `advance`, which takes steps only while an activity grants them.
 // The call outlasts a slice, so that the thread is not read again, nor the agent's MCP servers restarted, for each.
+
 import { withCaller } from "../../../core/caller.ts";
 import { toFailure } from "../../../core/errors.ts";
 import { endsWork, type Step } from "../../../core/next-step.ts";
@@ -10,7 +11,8 @@ import { LetGo } from "../../../loop/let-go.ts";
 import { getSession } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
-import { type Lease, sessionResource } from "../../../store/coordination/leases.ts";
+import { type Lease } from "../../../store/coordination/leases.ts";
+import { sessionResource } from "../../../store/coordination/resources.ts";
 import { Broadcast } from "../live.ts";
 import type { Outcome } from "./protocol.ts";
 

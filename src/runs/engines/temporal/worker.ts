@@ -1,17 +1,13 @@
 // A worker: the process that advances sessions on one runner.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NativeConnection, Worker } from "@temporalio/worker";
 import { OffshootError, toFailure } from "../../../core/errors.ts";
 import { finishRemovals } from "../../../sandbox/acquire.ts";
 import { claimUnattended, readHandover } from "../../../store/coordination/handovers.ts";
 import type { Lease } from "../../../store/coordination/leases.ts";
-import {
-  enlistRunner,
-  markDraining,
-  readRunners,
-  storeId,
-  workerResource,
-} from "../../../store/coordination/runners.ts";
+import { workerResource } from "../../../store/coordination/resources.ts";
+import { enlistRunner, markDraining, readRunners, storeId } from "../../../store/coordination/runners.ts";
 import type { Store } from "../../../store/store.ts";
 import { addStop } from "../call-off.ts";
 import type { EngineHost } from "../engine.ts";

@@ -1,4 +1,5 @@
 // The Temporal engine, as a sender sees it: it hands the session over, wakes its workflow, and watches the store.
+
 import { OffshootError } from "../../../core/errors.ts";
 import type { InboxRow } from "../../../core/inbox.ts";
 import type { Settings } from "../../../core/settings.ts";
@@ -10,7 +11,8 @@ import { claimantOf } from "../../../sandbox/users.ts";
 import type { SessionRecord } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handOver, readHandover } from "../../../store/coordination/handovers.ts";
-import { type Lease, sessionResource } from "../../../store/coordination/leases.ts";
+import { type Lease } from "../../../store/coordination/leases.ts";
+import { sessionResource } from "../../../store/coordination/resources.ts";
 import { readRunners } from "../../../store/coordination/runners.ts";
 import type { EngineHost } from "../engine.ts";
 import { type Following, isSeenThrough, type Standing, standingOf } from "../watch.ts";

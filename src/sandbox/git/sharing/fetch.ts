@@ -1,8 +1,10 @@
 // Gets the commits that a checkpoint builds on, where another machine made it.
+
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../../core/errors.ts";
 import { type CheckoutState, commitsOf } from "../../../core/files.ts";
+import { mirrorResource } from "../../../store/coordination/resources.ts";
 import { readBlob } from "../../../store/files/blobs.ts";
 import { getRepository } from "../../../store/files/repositories.ts";
 import { getSharedCommit, remoteOf } from "../../../store/files/shared-commits.ts";
@@ -25,7 +27,7 @@ export async function obtainCommits(checkout: Checkout, state: CheckoutState): P
 }
 
 const holdMirror = ({ host, record }: Checkout) =>
-  waitForLease(host, `mirror:${host.store.runnerId}:${record.repository.id}`, "fetching the repository");
+  waitForLease(host, mirrorResource(host.store.runnerId, record.repository.id), "fetching the repository");
 
 async function obtainMissing(checkout: Checkout, gitDir: string, state: CheckoutState): Promise<void> {
   const { host, record, isMirrored } = checkout;
