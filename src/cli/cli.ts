@@ -1,6 +1,6 @@
 import type { RuntimeOptions } from "../app/open-runtime.ts";
 import type { Scope } from "../app/scope.ts";
-import { type Failure, OffshootError } from "../core/errors.ts";
+import { type Failure, failureFor, OffshootError } from "../core/errors.ts";
 import { printable } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -51,8 +51,9 @@ export class Cli implements AsyncDisposable {
   }
 
   fail(failure: Failure): void {
-    if (this.json) this.out.json({ error: failure });
-    else this.explain(failure);
+    const error = failureFor({}, failure);
+    if (this.json) this.out.json({ error });
+    else this.explain(error);
   }
 
   explain({ message, hint }: Failure): void {

@@ -1,10 +1,11 @@
 import type { Environment } from "./environment.ts";
+import type { Reader } from "./hints/phrase.ts";
 
 /**
  * The person or program that an operation is done for. It is never stored, because its environment holds keys: input
  * names only the process that sent it.
  */
-export interface Caller {
+export interface Caller extends Reader {
   /** A real, absolute path. "This repository" is the one around it. */
   readonly cwd: string;
   readonly env: Environment;

@@ -1,3 +1,5 @@
+import { action, isKnown, type Part, Phrase, phrase, type Reader } from "./hints/phrase.ts";
+
 /** Every way that Offshoot says no, and how each surface reports it. */
 const codes = {
   bad_input: { exit: 2 },
@@ -12,7 +14,7 @@ const codes = {
   busy: { exit: 1 },
   lease_lost: { exit: 1 },
   conflict: { exit: 1 },
-  /** Going on would lose work, or pass a stated limit. */
+  /** Continuing would lose work, or pass a stated limit. */
   refused: { exit: 1 },
   /** The work that would be committed holds a secret, or the mask of one. */
   secret_found: { exit: 1 },
@@ -47,18 +49,49 @@ export interface Failure {
   readonly message: string;
   /** The next step, as a sentence. */
   readonly hint: string;
+  /** @internal What `failureFor` needs to word the message and the hint again, for those that name an action. */
+  readonly parts?: { readonly message?: readonly Part[]; readonly hint?: readonly Part[] };
 }
 
 export class OffshootError extends Error implements Failure {
   override readonly name = "OffshootError";
   readonly code: ErrorCode;
   readonly hint: string;
+  readonly #parts: Failure["parts"];
 
-  constructor(code: ErrorCode, message: string, hint: string, options?: ErrorOptions) {
-    super(message, options);
+  constructor(code: ErrorCode, message: string | Phrase, hint: string | Phrase, options?: ErrorOptions) {
+    super(String(message), options);
     this.code = code;
-    this.hint = hint;
+    this.hint = String(hint);
+    const parts = { message: partsOf(message), hint: partsOf(hint) };
+    if (parts.message || parts.hint) this.#parts = parts;
   }
+
+  /** @internal */
+  get parts(): Failure["parts"] {
+    return this.#parts;
+  }
+}
+
+const partsOf = (text: string | Phrase) => (text instanceof Phrase ? text.parts : undefined);
+
+/** A failure's message and hint with their actions, to build another error from. */
+export function phrasesOf({ message, hint, parts }: Failure): { message: string | Phrase; hint: string | Phrase } {
+  const restore = (text: string, stored?: readonly Part[]) => (stored?.every(isKnown) ? new Phrase(stored) : text);
+  return { message: restore(message, parts?.message), hint: restore(hint, parts?.hint) };
+}
+
+/** The error to throw for a failure. */
+export function errorOf(failure: Failure, options?: ErrorOptions): OffshootError {
+  const { message, hint } = phrasesOf(failure);
+  return new OffshootError(failure.code, message, hint, options);
+}
+
+/** A failure as a surface shows it, whichever surface it was thrown or stored on. */
+export function failureFor(reader: Reader, failure: Failure): Failure {
+  const { message, hint } = phrasesOf(failure);
+  const worded = (text: string | Phrase) => (text instanceof Phrase ? text.wordedFor(reader) : text);
+  return { code: failure.code, message: worded(message), hint: worded(hint) };
 }
 
 export const isErrorCode = (text: string): text is ErrorCode => Object.hasOwn(codes, text);
@@ -73,14 +106,16 @@ export function systemCode(error: unknown): string | undefined {
 }
 
 export function diskFull(cause: unknown): OffshootError {
-  const hint =
-    "Free some space, for example with 'offshoot gc' or 'offshoot rm'. Then run the command again, or continue a run with 'offshoot resume'.";
+  const hint = phrase`Free some space, for example with ${action("gc")} or ${action("remove")}. Then try again, or continue a run with ${action("resume")}.`;
   return new OffshootError("disk_full", "The disk is full.", hint, { cause });
 }
 
 /** Describes anything that was thrown. What we did not foresee is `internal`. */
 export function toFailure(error: unknown): Failure {
-  if (error instanceof OffshootError) return { code: error.code, message: error.message, hint: error.hint };
+  if (error instanceof OffshootError) {
+    const { code, message, hint, parts } = error;
+    return { code, message, hint, ...(parts && { parts }) };
+  }
   switch (systemCode(error)) {
     case "ENOSPC":
     case "EDQUOT":

@@ -9,6 +9,7 @@ import { clip, wellFormed } from "../core/text/text.ts";
 import type { Access } from "./access.ts";
 import { boardFiles } from "./board.ts";
 import { errorReply, HttpError } from "./errors.ts";
+import { apiWording, boardWording } from "./hints.ts";
 import type { Log } from "./log.ts";
 import { checked, readBody } from "./request.ts";
 import type { Route, Server } from "./route.ts";
@@ -53,7 +54,7 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
     return next();
   });
   app.onError((thrown, context) => {
-    const { status, error } = errorReply(thrown);
+    const { status, error } = errorReply(thrown, readerOf(context));
     return context.json({ error }, status, status === 401 ? { "www-authenticate": "Bearer" } : {});
   });
 
@@ -83,6 +84,11 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
   return app;
 }
 
+/** The board signs in with a cookie, and every other client sends the token. */
+const readerOf = ({ req }: Context) => ({
+  wording: /^bearer /i.test(req.header("authorization") ?? "") ? apiWording : boardWording,
+});
+
 async function answer(route: Route, context: Context<Env>, server: Server): Promise<Response> {
   const { req } = context;
   const { runtime } = server.scope;
@@ -97,7 +103,7 @@ async function answer(route: Route, context: Context<Env>, server: Server): Prom
     query: route.query && checked(route.query, req.query(), "The query"),
     ...{ upload: undefined, ...(await readBody(req.raw, route)) },
     ...{ request: req.raw, server, warnings },
-    runtime: withCaller(runtime, { notify }),
+    runtime: withCaller(runtime, { notify, ...readerOf(context) }),
     seeThrough: (session, row) => server.runs.seeThrough(session, row),
     hangUp: () => context.env.outgoing.destroy(),
   });

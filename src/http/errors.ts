@@ -1,4 +1,5 @@
-import { type ErrorCode, OffshootError, toFailure } from "../core/errors.ts";
+import { type ErrorCode, failureFor, OffshootError, toFailure } from "../core/errors.ts";
+import type { Reader } from "../core/hints/phrase.ts";
 import { UnmergedWorkError } from "../sessions/removal/consent.ts";
 import type { ErrorReply } from "./wire/common.ts";
 
@@ -57,12 +58,12 @@ export class HttpError extends OffshootError {
   }
 }
 
-export function errorReply(error: unknown): ErrorReply & { status: Status } {
+export function errorReply(error: unknown, reader: Reader = {}): ErrorReply & { status: Status } {
   if (error instanceof HttpError) {
     const { status, message, hint } = error;
     return { status, error: { code: codes[status], message, hint } };
   }
-  const { code: reason, message, hint } = toFailure(error);
+  const { code: reason, message, hint } = failureFor(reader, toFailure(error));
   const status = statuses[reason];
   const unmerged = error instanceof UnmergedWorkError ? error.unmerged.map(({ owner: _, ...item }) => item) : undefined;
   return { status, error: { code: codes[status], message, hint, reason, ...(unmerged && { unmerged }) } };

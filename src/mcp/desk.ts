@@ -1,14 +1,17 @@
 // One client's dealings with Offshoot: its store and its seat, and the order of its calls.
+
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { Scope } from "../app/scope.ts";
+import { withCaller } from "../core/caller.ts";
 import type { Attachment } from "../core/entries.ts";
-import { toFailure } from "../core/errors.ts";
+import { failureFor, toFailure } from "../core/errors.ts";
 import { fromOffshoot } from "../core/repair/wording.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { ServerChoices } from "../sessions/clients/claim.ts";
 import { Seat } from "../sessions/clients/seat.ts";
 import { readBlob } from "../store/files/blobs.ts";
+import { mcpWording } from "./hints.ts";
 import type { McpContext, McpReply, McpTool } from "./tool.ts";
 import { cannotWork, instructions, refusal, whereaboutsOf } from "./wording.ts";
 
@@ -41,7 +44,7 @@ export class Desk implements AsyncDisposable {
       return instructions(where, { resumed: seat.resumed, allowMerge: this.#options.allowMerge ?? false });
     } catch (error) {
       this.#where.notify?.(toFailure(error).message);
-      return cannotWork(toFailure(error));
+      return cannotWork(failureOf(error));
     }
   }
 
@@ -82,7 +85,7 @@ export class Desk implements AsyncDisposable {
         return resultOf(seated, reply, news);
       });
     } catch (error) {
-      return { isError: true, content: [{ type: "text", text: refusal(toFailure(error)) }] };
+      return { isError: true, content: [{ type: "text", text: refusal(failureOf(error)) }] };
     }
   }
 
@@ -102,14 +105,17 @@ async function takeSeat(where: RuntimeOptions, choices: ServerChoices): Promise<
   }
 }
 
+const failureOf = (error: unknown, session?: string) => failureFor({ wording: mcpWording(session) }, toFailure(error));
+
 async function replyOf(tool: McpTool, args: unknown, context: McpContext): Promise<McpReply> {
   try {
     const secrets = await secretsOf(context.runtime, context.session.sandboxId);
-    const reply = await tool.run(args, context);
+    const runtime = withCaller(context.runtime, { wording: mcpWording(context.session.name) });
+    const reply = await tool.run(args, { ...context, runtime });
     const { text, data, ...rest }: McpReply = typeof reply === "string" ? { text: reply } : reply;
     return { ...rest, text: secrets.mask(text), data: secrets.maskJson(data) };
   } catch (error) {
-    return { isError: true, text: refusal(toFailure(error)) };
+    return { isError: true, text: refusal(failureOf(error, context.session.name)) };
   }
 }
 
