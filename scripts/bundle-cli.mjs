@@ -3,8 +3,8 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
-/** These have native code, or find files of their own, or are optional. Ink must share its React. */
-const external = ["@photostructure/sqlite", "sharp", "jiti", "pg", "ink", "react", "@temporalio/*"];
+/** These have native code, or find files of their own, or are optional. */
+const external = ["@photostructure/sqlite", "sharp", "jiti", "pg", "@temporalio/*"];
 
 export async function bundleCli() {
   const { metafile } = await build({

@@ -5,7 +5,6 @@ import { type Host, type HostOptions, type Offshoot, open } from "../../index.ts
 import { chatHistoryFile } from "../../sessions/chat-history.ts";
 import type { Cli } from "../cli.ts";
 import { Controller } from "./controller.ts";
-import { Display, loadView } from "./draw/display.ts";
 import { failureRows } from "./draw/reports.ts";
 import { History } from "./input/history.ts";
 import { findByPrefix, findLatest } from "./sessions.ts";
@@ -29,7 +28,6 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
     throw new OffshootError("bad_input", message, `From a script or a pipe, use 'offshoot run "…"'.`);
   }
   const { cwd } = cli.options;
-  const display = new Display(await loadView());
   const quitting = new AbortController();
   const quit = new Promise((resolve) => quitting.signal.addEventListener("abort", resolve));
   const controller: Controller = new Controller({
@@ -46,7 +44,7 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
       quitting.abort();
     },
   });
-  const terminal = new Terminal(controller, display, cli.out);
+  const terminal = new Terminal(controller, cli.out);
 
   let host: Host | undefined;
   let isRemoved: Promise<boolean> | undefined;
@@ -92,7 +90,6 @@ async function openHost(offshoot: Offshoot, { ui, made }: Controller, repo: stri
 /** The ways out that are not asked for. Each counts as a crash, so a run in progress can be resumed. */
 function guardExits(cli: Cli, controller: Controller, terminal: Terminal, tidy: () => Promise<unknown>): Disposable {
   let isLeaving = false;
-  // The listeners stay until the end: Ink has its own, which kill the process as soon as they are the only ones.
   const leave = (exit: () => void) => {
     if (isLeaving) return;
     isLeaving = true;

@@ -1,7 +1,7 @@
 import { format } from "node:util";
 import type { Screen } from "../print/screen.ts";
 import type { Controller } from "./controller.ts";
-import type { Display } from "./draw/display.ts";
+import { Display } from "./draw/display.ts";
 import { frameOf } from "./draw/frame.ts";
 import { noteRow } from "./draw/reports.ts";
 import { linesOf } from "./draw/rows.ts";
@@ -21,7 +21,7 @@ export const usableColumns = (): number => Math.max(8, (process.stdout.columns |
 /** Holds the terminal for the chat: keys go in and frames come out, between `take` and `restore`. */
 export class Terminal {
   readonly #chat: Controller;
-  readonly #display: Display;
+  readonly #display = new Display();
   readonly #screen: Screen;
   readonly #decoder = new KeyDecoder();
   readonly #console = { ...console };
@@ -31,9 +31,8 @@ export class Terminal {
   #busySince: number | undefined;
   #escapeTimer: NodeJS.Timeout | undefined;
 
-  constructor(chat: Controller, display: Display, screen: Screen) {
+  constructor(chat: Controller, screen: Screen) {
     this.#chat = chat;
-    this.#display = display;
     this.#screen = screen;
   }
 
@@ -59,7 +58,7 @@ export class Terminal {
       for (const method of consoleMethods) console[method] = this.#console[method];
       process.off("exit", this.restore);
       this.#display.erase();
-      process.stdout.off("resize", this.#onResize).write("\x1b[?2004l\x1b[?25h");
+      process.stdout.off("resize", this.#onResize).write("\x1b[?2004l");
       process.stdin.off("data", this.#onData).setRawMode(false).pause();
     }
     for (const line of this.#finishedLines()) this.#screen.line(line);
