@@ -1,5 +1,5 @@
 import { statfsSync } from "node:fs";
-import { mayBeInstalled } from "../agents/acp/presets.ts";
+import { mayBeInstalled } from "../agents/acp-presets.ts";
 import { loadConfig } from "../agents/config.ts";
 import { listAgents } from "../agents/find.ts";
 import { settingsPlaces } from "../agents/settings-places.ts";

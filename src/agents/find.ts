@@ -3,7 +3,7 @@ import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { didYouMean } from "../core/text/suggest.ts";
 import { listSome } from "../core/text/text.ts";
-import { mayBeInstalled, presets } from "./acp/presets.ts";
+import { mayBeInstalled, presets } from "./acp-presets.ts";
 import { type AgentSpec, defaultSpec } from "./agent.ts";
 import { type AgentFolder, type AgentProblem, homeAgents, repositoryAgents } from "./agent-folder.ts";
 import { type Places, readRepositoryFiles, readSettingsFile } from "./settings-files.ts";

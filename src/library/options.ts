@@ -5,7 +5,7 @@ import { checkCount, checkOneOf, demand } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/define.ts";
 import type { Schema } from "../core/schema.ts";
-import { registerModel } from "../loop/registry.ts";
+import { registerModel } from "../loop/config/registry.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
 import type { PromptOptions as Prompt } from "../runs/input/message.ts";
 import type { Choices } from "../runs/settings.ts";

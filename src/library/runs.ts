@@ -5,7 +5,7 @@ import type { Scope } from "../app/scope.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { check, type Schema } from "../core/schema.ts";
-import { outputSchemas } from "../loop/output.ts";
+import { outputSchemas } from "../loop/structured-output.ts";
 import type { Watch } from "../runs/engines/engine.ts";
 import { runToEnd } from "../runs/prompt.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";

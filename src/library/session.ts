@@ -5,7 +5,7 @@ import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
 import { sessionGone } from "../loop/journal.ts";
-import { outputSchemas } from "../loop/output.ts";
+import { outputSchemas } from "../loop/structured-output.ts";
 import { type Answer, resumeSession, sendAnswer, sendPrompt, stopSession } from "../runs/prompt.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import { folderOf, runInSession } from "../sessions/files/folder.ts";

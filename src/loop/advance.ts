@@ -7,7 +7,7 @@ import type { Lease } from "../store/coordination/leases.ts";
 import { performCalls } from "./calls/tool-step.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
-import { EarlyReply } from "./early-reply.ts";
+import { EarlyReply } from "../drivers/model/early-reply.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
@@ -17,8 +17,8 @@ import { RunKit } from "./run-kit.ts";
 import { closeRun } from "./steps/close.ts";
 import { answer, deliver } from "./steps/deliver.ts";
 import { failRun, stopRun } from "./steps/end.ts";
-import { takeTurn } from "./steps/model-step.ts";
-import { StopWatch } from "./stop-watch.ts";
+import { takeTurn } from "../drivers/model/turn.ts";
+import { StopWatch } from "./stop-monitor.ts";
 
 export interface AdvanceOptions {
   readonly onEvent?: OnEvent;

@@ -1,11 +1,11 @@
 import { type ErrorCode, toFailure } from "../core/errors.ts";
-import type { EarlyReply } from "./early-reply.ts";
+import type { EarlyReply } from "../drivers/model/early-reply.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
 import type { Audience } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
-import type { Outfit } from "./outfit.ts";
+import type { Outfit } from "./config/load-config.ts";
 
 /** What one step of the loop is given. */
 export interface StepContext {

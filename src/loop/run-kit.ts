@@ -10,7 +10,7 @@ import { listenersOf } from "./listeners/hooks.ts";
 import { type Audience, type Extensions, type Listener, noExtensions, subjectOf, tell } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
 import { reviseSystemPrompt } from "./listeners/revisions.ts";
-import type { Outfit } from "./outfit.ts";
+import type { Outfit } from "./config/load-config.ts";
 
 /** What a holder keeps from one step to the next. But for the journal, all of it can be made again. */
 export class RunKit implements AsyncDisposable {
@@ -146,7 +146,7 @@ export class RunKit implements AsyncDisposable {
     const key = JSON.stringify([state.run?.id, state.run?.tools, session.settings]);
     if (this.#outfit?.key === key) return this.#outfit.outfit;
     await this.putAway();
-    const outfit = await (await import("./outfit.ts")).loadOutfit(
+    const outfit = await (await import("./config/load-config.ts")).loadOutfit(
       context,
       this.#extensions?.extensions ?? noExtensions,
     );

@@ -12,7 +12,7 @@ import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { clip, titleOf, wellFormed } from "../core/text/text.ts";
 import { version } from "../package.ts";
 import { boardTools } from "./board.ts";
-import { Desk, type ServerOptions } from "./desk.ts";
+import { Desk, type ServerOptions } from "./dispatcher.ts";
 import { reportProgress } from "./progress.ts";
 import type { McpTool } from "./tool.ts";
 import { fileTools } from "./tools/files.ts";

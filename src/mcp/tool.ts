@@ -1,7 +1,7 @@
 import type { Scope } from "../app/scope.ts";
 import type { Attachment } from "../core/entries.ts";
 import type { Infer, Schema } from "../core/schema.ts";
-import type { Seat } from "../sessions/clients/seat.ts";
+import type { Seat } from "../sessions/mcp/session.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 

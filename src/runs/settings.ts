@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
-import { checkOutsideRun } from "../agents/acp/check.ts";
+import { checkOutsideRun } from "../drivers/acp/check.ts";
 import { type AgentSpec, acpOf } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { OffshootError } from "../core/errors.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { subjectOf } from "../loop/listeners/listeners.ts";
-import { codeAgentOf, modelOf } from "../loop/registry.ts";
+import { codeAgentOf, modelOf } from "../loop/config/registry.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/place.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { historyOf, maxHistoryChars } from "../../src/loop/acp/history.ts";
+import { historyOf, maxHistoryChars } from "../../src/drivers/acp/history.ts";
 import { resumeSession, runToEnd } from "../../src/runs/prompt.ts";
 import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { rewindSession } from "../../src/sessions/rewind/rewind.ts";

@@ -3,7 +3,7 @@ import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect } from "vitest";
 import { open } from "../../src/index.ts";
-import { Desk } from "../../src/mcp/desk.ts";
+import { Desk } from "../../src/mcp/dispatcher.ts";
 import { serverFor } from "../../src/mcp/server.ts";
 import { createWorld, main } from "../support/world.ts";
 

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { textOf } from "../../src/core/entries.ts";
-import { summarize } from "../../src/loop/compaction/summarize.ts";
+import { summarize } from "../../src/drivers/model/compaction/summarize.ts";
 import { callModel } from "../../src/models/call.ts";
 import { resolveModel } from "../../src/models/setup/resolve.ts";
 import { append, note, reply, requestFor, result, thread, user } from "./support.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { chooseCut } from "../../src/loop/compaction/cut.ts";
-import { isNearWindow, summarize } from "../../src/loop/compaction/summarize.ts";
+import { chooseCut } from "../../src/drivers/model/compaction/cut.ts";
+import { isNearWindow, summarize } from "../../src/drivers/model/compaction/summarize.ts";
 import { history } from "../models/histories.ts";
 import {
   append,

@@ -2,7 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { trust } from "../../src/agents/trust.ts";
-import { loginsOf } from "../../src/loop/acp/confine.ts";
+import { loginsOf } from "../../src/drivers/acp/confine.ts";
 import { createAcpWorld } from "../acp/support.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";

@@ -4,7 +4,7 @@ import { maskOf } from "../../src/core/secrets/masking.ts";
 import { runCheck } from "../../src/explore/check-command.ts";
 import { runToEnd } from "../../src/runs/prompt.ts";
 import { lockSandbox } from "../../src/sandbox/acquire.ts";
-import { Seat } from "../../src/sessions/clients/seat.ts";
+import { Seat } from "../../src/sessions/mcp/session.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { readBlob } from "../../src/store/files/blobs.ts";

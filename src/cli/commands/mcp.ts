@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { clientConfig } from "../../mcp/client-config.ts";
-import type { ServerOptions } from "../../mcp/desk.ts";
+import type { ServerOptions } from "../../mcp/dispatcher.ts";
 import type { Cli } from "../cli.ts";
 
 interface Flags extends ServerOptions {

@@ -1,5 +1,5 @@
 import { diagnose } from "../../admin/doctor.ts";
-import { installCommand } from "../../agents/acp/presets.ts";
+import { installCommand } from "../../agents/acp-presets.ts";
 import { listAgents } from "../../agents/find.ts";
 import { settingsPlaces } from "../../agents/settings-places.ts";
 import { distrust, trust as trustRepository } from "../../agents/trust.ts";

@@ -5,7 +5,7 @@ import { allChanged, hasChanges } from "../../core/file-changes.ts";
 import { listSome } from "../../core/text/text.ts";
 import { Journal } from "../../loop/journal.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
-import { StopWatch } from "../../loop/stop-watch.ts";
+import { StopWatch } from "../../loop/stop-monitor.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";

@@ -1,5 +1,5 @@
 // An outside agent's request for permission is a question like any other, but its asker stays alive for the answer.
-import type { Permission } from "../../agents/acp/connection.ts";
+import type { Permission } from "../../drivers/acp/connection.ts";
 import { callsOf, type ToolCall } from "../../core/entries.ts";
 import { questionOf } from "../../core/fold.ts";
 import type { AnswerInput } from "../../core/inbox.ts";
@@ -10,7 +10,7 @@ import type { StepContext } from "../context.ts";
 import type { Journal } from "../journal.ts";
 import { reviseCall } from "../listeners/revisions.ts";
 import { answer } from "../steps/deliver.ts";
-import type { Recorder } from "./recorder.ts";
+import type { Recorder } from "../../drivers/recording/recorder.ts";
 
 export interface Decision {
   readonly allowed: boolean;

@@ -13,7 +13,7 @@ import type { ToolContext, ToolOutput } from "../../tools/tool.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { aboutCall, reviseResult } from "../listeners/revisions.ts";
 import type { RunnableCall } from "./plan-call.ts";
-import { logOf, type Outcome } from "./results.ts";
+import { logOf, type Outcome } from "./commit-result.ts";
 
 /** Built-in tools keep well below this by themselves. It is for users' own, whose result could fill any window. */
 export const maxResultChars = 1_000_000;

@@ -9,7 +9,7 @@ import { clearGitLocks } from "../../sandbox/git/git-dir.ts";
 import type { Intent } from "../../store/conversation/intents.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { editNotes, notesSinceCutOff } from "../notes/edit-notes.ts";
-import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./results.ts";
+import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./commit-result.ts";
 
 const interrupted =
   "This call was interrupted before it finished, and has not been run again. It may have done part of its work.";

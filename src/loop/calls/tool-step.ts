@@ -1,12 +1,12 @@
 import type { OpenCall } from "../../core/fold.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
-import { inputAsMade } from "../client-call.ts";
+import { inputAsMade } from "../../drivers/mcp/call.ts";
 import type { StepContext } from "../context.ts";
 import { closeCalls } from "../steps/end.ts";
-import { executeCall } from "./execute.ts";
+import { executeCall } from "./run-calls.ts";
 import { type CallPlan, planCall, type RunnableCall } from "./plan-call.ts";
 import { endLeftovers, settleInterrupted } from "./recover.ts";
-import { appendQuestion, appendResult } from "./results.ts";
+import { appendQuestion, appendResult } from "./commit-result.ts";
 
 const maxCallsSideBySide = 8;
 

@@ -16,7 +16,7 @@ import type { Journal, NewEntry } from "../journal.ts";
 import { reviseInput } from "../listeners/revisions.ts";
 import { editNotes } from "../notes/edit-notes.ts";
 import { sandboxNotes } from "../notes/sandbox-notes.ts";
-import { outputRequest } from "../output.ts";
+import { outputRequest } from "../structured-output.ts";
 
 /** Moves a prompt from the inbox to the thread. One that starts a run is preceded by a checkpoint. */
 export async function deliver(context: StepContext, sent: InboxRow<PromptInput>): Promise<void> {

@@ -5,7 +5,7 @@ import type { Step } from "../../core/next-step.ts";
 import { takeFromInbox } from "../../store/conversation/inbox.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { settleInterrupted, settleWithoutFiles } from "../calls/recover.ts";
-import { appendResult } from "../calls/results.ts";
+import { appendResult } from "../calls/commit-result.ts";
 import type { StepContext } from "../context.ts";
 import { appendPrompt } from "./deliver.ts";
 

@@ -4,7 +4,7 @@ import type { AgentSpec } from "../../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
-import { codeAgentOf } from "../../loop/registry.ts";
+import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
 import type { EngineHost } from "../engines/engine.ts";
 

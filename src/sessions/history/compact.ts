@@ -1,5 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
-import { compactThread } from "../../loop/compaction/compact.ts";
+import { compactThread } from "../../drivers/model/compaction/compact.ts";
 import { RunKit } from "../../loop/run-kit.ts";
 import { holdSession } from "../../runs/leases.ts";
 import type { Watch } from "../../runs/prompt.ts";

@@ -10,7 +10,7 @@ import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
 import { closeOwedRun } from "../../loop/advance.ts";
 import type { Journal } from "../../loop/journal.ts";
-import { codeAgentOf, registerModel } from "../../loop/registry.ts";
+import { codeAgentOf, registerModel } from "../../loop/config/registry.ts";
 import { canonicalModelId } from "../../models/setup/resolve.ts";
 import { acceptedEarlier } from "../../runs/input/accept.ts";
 import { prepareMessage } from "../../runs/input/message.ts";

@@ -1,0 +1,35 @@
+import type { Environment } from "../../core/environment.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { Settings } from "../../core/settings.ts";
+import { type AcpProgram, outsideModel } from "../../agents/agent.ts";
+import { installCommand, mayBeInstalled } from "../../agents/acp-presets.ts";
+
+interface Prospect {
+  readonly env: Environment;
+  readonly hasFiles: boolean;
+  readonly maxCostUsd?: number;
+}
+
+/** Refuses a run that an outside agent could not make, or that would not be as it was asked for. */
+export function checkOutsideRun(acp: AcpProgram, settings: Settings, { env, hasFiles, maxCostUsd }: Prospect): void {
+  const { name } = settings.agent;
+  const refusal = (why: string, hint: string) =>
+    new OffshootError("bad_input", `${name} is an outside agent, ${why}.`, hint);
+  if (settings.model !== outsideModel(name)) {
+    const hint = "Leave out --model. An agent file can pick one of its models, with 'acp: {options: {model: …}}'.";
+    throw refusal(`and cannot be given the model ${settings.model}`, hint);
+  }
+  if (maxCostUsd !== undefined)
+    throw refusal("and tells its cost too late for --max-cost to be kept", "Limit the run with --max-turns instead.");
+  if (settings.network === false)
+    throw refusal("and needs the network to reach its model", "Allow it with --network, or choose another agent.");
+  if (!hasFiles) throw refusal("and needs a folder to work in", "Start the session in a repository.");
+  if (mayBeInstalled(acp, env)) return;
+
+  const install = installCommand(acp);
+  const hint = /\s/.test(acp.command)
+    ? "Give the program alone as 'command', and the rest as 'args'."
+    : "Install it, or mend 'acp.command' in the agent's file.";
+  const message = `The agent '${name}' needs the program '${acp.command}', which was not found.`;
+  throw new OffshootError("unsupported", message, install ? `Install it with: ${install}` : hint);
+}

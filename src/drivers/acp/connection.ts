@@ -1,0 +1,191 @@
+import {
+  type ClientContext,
+  type ContentBlock,
+  client,
+  type PermissionOptionKind,
+  RequestError,
+  type RequestPermissionRequest,
+  type RequestPermissionResponse,
+  type SessionUpdate,
+  type ToolCallUpdate,
+} from "@agentclientprotocol/sdk";
+import type { PromptResponse } from "@agentclientprotocol/sdk/unstable";
+import { TimeLimit } from "../../core/async/time-limit.ts";
+import { messageOf, OffshootError } from "../../core/errors.ts";
+import { clip, plural, wellFormed } from "../../core/text/text.ts";
+import type { Program } from "../../exec/program.ts";
+import { type Launch, wireTo } from "./transport.ts";
+
+export const defaultTimeoutSeconds = 900;
+export const startTimeoutSeconds = 60;
+/** How long an agent has to wind its turn up, before it is ended. */
+const cancelGraceMs = 2000;
+const authRequired = RequestError.authRequired().code;
+
+export interface Permission {
+  readonly kind: "permission";
+  readonly call: ToolCallUpdate;
+  /** Aborted once no answer is wanted any more: the agent has taken the request back, or its turn is over. */
+  readonly moot: AbortSignal;
+  respond(allowed: boolean): void;
+}
+
+export type TurnEnd =
+  | { readonly kind: "end"; readonly response?: PromptResponse; readonly wasCancelled: boolean }
+  | { readonly kind: "failure"; readonly error: OffshootError };
+
+/** What an agent does in a turn, in the order that it did it. */
+export type Happening =
+  { readonly kind: "update"; readonly update: SessionUpdate; readonly isCancelling: boolean } | Permission | TurnEnd;
+
+export interface ConnectionOptions {
+  readonly name: string;
+  readonly launch: Launch;
+  readonly timeoutSeconds?: number;
+  /** Takes secrets out of what the agent printed. */
+  hide(text: string): string;
+}
+
+/** An outside agent's process, for one turn: from its start, through one prompt, to its end. */
+export class Connection implements AsyncDisposable {
+  readonly agent: ClientContext;
+  readonly #options: ConnectionOptions;
+  readonly #program: Program;
+  readonly #happenings: Happening[] = [];
+  readonly #unanswered = new Set<() => void>();
+  #phase: "starting" | "working" | "cancelling" | "over" = "starting";
+  #sessionId: string | undefined;
+  #timer: TimeLimit | undefined;
+  #wake = () => {};
+
+  constructor(options: ConnectionOptions) {
+    this.#options = options;
+    const { program, stream } = wireTo(options.launch, () => this.#expectWord());
+    this.#program = program;
+    this.agent = client({ name: "offshoot" })
+      .onNotification("session/update", ({ params: { sessionId, update } }) => {
+        // Until we prompt, there is no id to match. That drops the history which `session/load` plays back.
+        if (sessionId === this.#sessionId)
+          this.#add({ kind: "update", update, isCancelling: this.#phase === "cancelling" });
+      })
+      .onRequest("session/request_permission", ({ params, signal }) => this.#ask(params, signal))
+      .connect(stream).agent;
+  }
+
+  async start(): Promise<void> {
+    await this.#program.start();
+    this.#expectWord();
+  }
+
+  /** Begins the turn. `next` then gives what happens in it, and last of all how it ended. */
+  prompt(sessionId: string, prompt: ContentBlock[]): void {
+    this.#sessionId = sessionId;
+    this.#phase = "working";
+    this.#expectWord();
+    const end = (response?: PromptResponse) => {
+      const wasCancelled = this.#phase === "cancelling";
+      if (!wasCancelled && typeof response?.stopReason !== "string") throw new Error("its answer has no stop reason");
+      return { kind: "end", response, wasCancelled } as const;
+    };
+    void this.agent
+      .request("session/prompt", { sessionId, prompt })
+      .then(end)
+      .catch((cause) =>
+        this.#phase === "cancelling" ? end() : { kind: "failure" as const, error: this.explain(cause) },
+      )
+      .then((ending) => {
+        this.#add(ending);
+        this.#enter("over");
+      });
+  }
+
+  /** Undefined if nothing has happened by `deadline`, in Unix milliseconds. */
+  async next(deadline?: number): Promise<Happening | undefined> {
+    if (this.#happenings.length === 0) {
+      const timer = deadline && setTimeout(() => this.#wake(), deadline - Date.now());
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+      clearTimeout(timer);
+    }
+    return this.#happenings.shift();
+  }
+
+  /** Asks it to end its turn, and ends its processes if it does not. */
+  cancel(): void {
+    if (this.#phase === "starting") void this.#program.end();
+    if (this.#phase !== "working") return;
+    // If this cannot be sent, the prompt has failed too.
+    this.agent.notify("session/cancel", { sessionId: this.#sessionId }).catch(() => {});
+    this.#enter("cancelling");
+    this.#timer = new TimeLimit(cancelGraceMs, () => void this.#program.end());
+  }
+
+  /** Why a request failed, for the user. */
+  explain(cause: unknown): OffshootError {
+    if (cause instanceof OffshootError) return cause;
+    const { name, hide } = this.#options;
+    const { death, stderrTail } = this.#program;
+    const isRefusal = cause instanceof RequestError;
+    const data = isRefusal && cause.data ? ` ${JSON.stringify(cause.data)}` : "";
+    const reason = hide(death ?? messageOf(cause) + data);
+    const stderr = stderrTail ? `\nIts stderr ended with:\n${hide(stderrTail)}` : "";
+    const hint =
+      isRefusal && cause.code === authRequired
+        ? "Sign in with the agent's own program, or set its API key. Then send another prompt."
+        : "What it did so far is kept. Send another prompt to go on, or add --agent to go on with another agent.";
+    const message = `The agent '${name}' failed: ${clip(reason, 1000).replace(/\.?$/, ".")}${stderr}`;
+    return new OffshootError("model_failed", wellFormed(message), hint, { cause });
+  }
+
+  /** Resolves when none of its processes is left. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#enter("over");
+    await this.#program.end();
+  }
+
+  #add(happening: Happening): void {
+    if (this.#phase !== "over") this.#happenings.push(happening);
+    this.#wake();
+  }
+
+  #enter(phase: "cancelling" | "over"): void {
+    this.#phase = phase;
+    this.#timer?.[Symbol.dispose]();
+    for (const withdraw of this.#unanswered) withdraw();
+  }
+
+  /** Starts the wait for its next message again. While it waits for us, it may be silent for as long as that takes. */
+  #expectWord(): void {
+    if (this.#phase === "cancelling" || this.#phase === "over") return;
+    this.#timer?.[Symbol.dispose]();
+    if (this.#unanswered.size > 0) return;
+    const { timeoutSeconds } = this.#options;
+    const seconds = timeoutSeconds ?? (this.#phase === "starting" ? startTimeoutSeconds : defaultTimeoutSeconds);
+    const giveUp = () => this.#program.fail(`it said nothing for ${plural(seconds, "second")}`);
+    this.#timer = new TimeLimit(seconds * 1000, giveUp);
+  }
+
+  #ask({ toolCall, options }: RequestPermissionRequest, signal: AbortSignal): Promise<RequestPermissionResponse> {
+    return new Promise((resolve) => {
+      const moot = new AbortController();
+      const choose = (...kinds: PermissionOptionKind[]) => {
+        const [option] = kinds.flatMap((kind) => options.filter((each) => each.kind === kind));
+        resolve({ outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } });
+        this.#unanswered.delete(withdraw);
+        this.#expectWord();
+      };
+      const withdraw = () => {
+        moot.abort();
+        choose();
+      };
+      if (this.#phase !== "working") return withdraw();
+      this.#unanswered.add(withdraw);
+      this.#expectWord();
+      signal.addEventListener("abort", withdraw);
+      const respond = (allowed: boolean) =>
+        allowed ? choose("allow_once", "allow_always") : choose("reject_once", "reject_always");
+      this.#add({ kind: "permission", call: toolCall, moot: moot.signal, respond });
+    });
+  }
+}

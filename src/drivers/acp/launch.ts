@@ -1,0 +1,72 @@
+// Where an outside agent runs, and what it is given there.
+
+import type { SessionWish } from "./handshake.ts";
+import type { Launch } from "./transport.ts";
+import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
+import { type Environment, withoutSecrets } from "../../core/environment.ts";
+import { messageOf, OffshootError } from "../../core/errors.ts";
+import { Secrets } from "../../core/secrets/masking.ts";
+import { launchBehind } from "../../exec/confinement.ts";
+import { commandEnvironment, unattended } from "../../exec/place.ts";
+import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { commandPlace } from "../../sandbox/folders/commands/place.ts";
+import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
+import { confinedPrefixFor, loginsOf } from "./confine.ts";
+
+export interface Setting {
+  readonly launch: Launch;
+  readonly servers: SessionWish["servers"];
+  /** Takes out of a text the secrets that the agent was given, so that none is stored. */
+  hide(text: string): string;
+  secrets(): Secrets;
+}
+
+/** A shorter value is a stand-in, such as `none`, and hiding it would garble other text. */
+const minKeyChars = 8;
+
+export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<Setting> {
+  const { host, folder } = sandbox;
+  const place = await commandPlace(sandbox, {
+    network: true,
+    owners: loginsOf(acp, { ...host.caller.env, ...acp.env }),
+  });
+  const variables = { ...host.caller.env, ...place.redirected };
+  const { program, servers } = filledIn(agent, acp, variables);
+  const keys = providerKeys(host.caller.env);
+  const env = { ...commandEnvironment(place), ...unattended, ...Object.fromEntries(keys), ...program.env };
+  const prefix = await confinedPrefixFor(sandbox, place.confinement, acp, env);
+  const launch = launchBehind(prefix, [program.command, ...(program.args ?? [])], env);
+  const [command = "", ...args] = launch.argv;
+
+  const hideKeys = (text: string) =>
+    keys.reduce(
+      (rest, [name, key]) => (key.length < minKeyChars ? rest : rest.replaceAll(key, () => `\${${name}}`)),
+      text,
+    );
+  const { secrets = () => Secrets.none } = place;
+  const given = [acp, ...Object.values(agent.mcp ?? {})];
+  return {
+    launch: { command, args, cwd: folder, env: launch.env },
+    servers,
+    hide: (text) => secrets().mask(given.reduce((rest, each) => hideVariables(rest, each, variables), hideKeys(text))),
+    secrets,
+  };
+}
+
+/** Commands get none of these, but an agent may sign in with any. Offshoot's own secrets stay with Offshoot. */
+function providerKeys(env: Environment): [string, string][] {
+  const open = withoutSecrets(env);
+  return Object.entries(env).flatMap(([name, value]) =>
+    value === undefined || name in open || name.startsWith("OFFSHOOT_") ? [] : [[name, value]],
+  );
+}
+
+function filledIn({ name, mcp = {} }: AgentSpec, acp: AcpProgram, env: Environment) {
+  try {
+    const servers = Object.entries(mcp).map(([key, server]) => [key, fillVariables(server, env)] as const);
+    return { program: { ...acp, ...fillVariables(acp, env) }, servers: Object.fromEntries(servers) };
+  } catch (cause) {
+    const message = `The agent '${name}' cannot be started: ${messageOf(cause)}.`;
+    throw new OffshootError("bad_input", message, "Set the variable, then send another prompt.", { cause });
+  }
+}

@@ -1,0 +1,27 @@
+import type { StepContext } from "../../../loop/context.ts";
+import { consult } from "../../../loop/listeners/listeners.ts";
+import { requestFor } from "../request.ts";
+import { type SummaryRequest, summarize } from "./summarize.ts";
+
+/** Compacts the thread, unless there is nothing to compact, or an extension says no. */
+export async function compactThread(
+  context: StepContext,
+  reason: NonNullable<SummaryRequest["reason"]>,
+): Promise<"compacted" | "nothing" | "cancelled"> {
+  const { journal, audience } = context;
+  const outfit = await context.outfit();
+  let isCancelled = false;
+  const compaction = await summarize(await outfit.model(), {
+    ...requestFor(context, outfit),
+    reason,
+    async consult(entries, previousSummary) {
+      const answer = await consult(audience, "session_before_compact", { reason, entries, previousSummary });
+      isCancelled = answer.cancelled;
+      return answer;
+    },
+  });
+  if (!compaction) return isCancelled ? "cancelled" : "nothing";
+  // One that belongs to a run keeps that run's prompt word for word.
+  await journal.append([reason === "command" ? { ...compaction, runId: null } : compaction]);
+  return "compacted";
+}

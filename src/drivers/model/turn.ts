@@ -1,0 +1,43 @@
+import { acpOf } from "../../agents/agent.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import { toFailure } from "../../core/errors.ts";
+import { callModel } from "../../models/call.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { compactThread } from "./compaction/compact.ts";
+import { isCompactionDue } from "./compaction/summarize.ts";
+import type { StepContext } from "../../loop/context.ts";
+import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
+import { verdictOn } from "../../loop/structured-output.ts";
+import { requestFor } from "./request.ts";
+
+/** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
+export async function takeTurn(context: StepContext): Promise<void> {
+  const { host, journal, signal } = context;
+  const { sandboxId, settings } = journal.session;
+  const acp = acpOf(settings.agent);
+  if (acp) return (await import("../acp/turn.ts")).takeOutsideTurn(context, acp);
+  const early = await context.earlyReply?.take(context);
+  // With the request on its way, what the last scan found is told at the next turn.
+  const notes = sandboxId && !early ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
+  if (notes.length > 0) await journal.append(notes);
+
+  const outfit = await context.outfit();
+  if (outfit.agent.reply) return journal.append([await outfit.agent.reply(journal.entries, signal)]);
+  const model = await outfit.model();
+  const request = requestFor(context, outfit);
+
+  // One compaction on our own estimate, one more on the provider's word, and then it is an error and not a loop.
+  const latest = journal.entries.slice(
+    journal.entries.findLastIndex(({ kind }) => kind !== "compaction" && kind !== "custom") + 1,
+  );
+  const compactions = latest.filter(({ kind }) => kind === "compaction").length;
+  const compact = async (reason: "near_window" | "too_long") => (await compactThread(context, reason)) === "compacted";
+  if (!early && compactions === 0 && isCompactionDue(model, request) && (await compact("near_window"))) return;
+  try {
+    const reply = await (early ? early() : callModel(model, request));
+    crashPoint("reply_received");
+    await journal.append([reply, ...(await verdictOn(context, reply))]);
+  } catch (error) {
+    if (toFailure(error).code !== "context_too_long" || compactions >= 2 || !(await compact("too_long"))) throw error;
+  }
+}

@@ -1,0 +1,176 @@
+import type { StopReason } from "@agentclientprotocol/sdk";
+import type { ReportedCall } from "../acp/call.ts";
+import type { TurnEnd } from "../acp/connection.ts";
+import { usageOfTurn } from "../acp/usage.ts";
+import type { AssistantBody, ToolCall } from "../../core/entries.ts";
+import { type FileChanges, hasChanges } from "../../core/file-changes.ts";
+import type { OpenCall } from "../../core/fold.ts";
+import { newId } from "../../core/ids.ts";
+import { clip, wellFormed } from "../../core/text/text.ts";
+import { noUsage } from "../../core/usage.ts";
+import { lockSandbox } from "../../sandbox/acquire.ts";
+import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
+import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
+import { type AgentLink, putAgentLink } from "../../store/conversation/agent-links.ts";
+import { clearIntent } from "../../store/conversation/intents.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { maxResultChars } from "../../loop/calls/invoke.ts";
+import { appendResult, appendResultWithFiles, type Outcome } from "../../loop/calls/commit-result.ts";
+import type { StepContext } from "../../loop/context.ts";
+import type { Journal } from "../../loop/journal.ts";
+import { reviseResult } from "../../loop/listeners/revisions.ts";
+import { changesBetween } from "../../loop/notes/changes-between.ts";
+import { verdictOn } from "../../loop/structured-output.ts";
+import { isCall, type Words } from "./pending-reply.ts";
+
+const maxLateResultChars = 4000;
+const finishes: { [Reason in StopReason]?: AssistantBody["finish"] } = { max_tokens: "length", refusal: "refusal" };
+
+/** A whole turn has an intent, as a call does, since the agent may act without a word to us. */
+export const turnKey = ({ session }: Journal): string => `turn${session.threadId}`;
+
+export interface ScribeOptions {
+  readonly sandboxId: string;
+  readonly link: Omit<AgentLink, "entryId">;
+  hide(text: string): string;
+}
+
+/** Writes the entries of an outside agent's turn, each with the checkpoint that goes with it. */
+export class Scribe {
+  readonly #context: StepContext;
+  readonly #options: ScribeOptions;
+  #costUsd: number | undefined;
+  #hasReplied = false;
+
+  constructor(context: StepContext, options: ScribeOptions) {
+    this.#context = context;
+    this.#options = options;
+  }
+
+  clean(text: string): string {
+    return wellFormed(this.#options.hide(text));
+  }
+
+  partOf({ part }: ReportedCall): ToolCall {
+    const { id, name, input, title } = part;
+    return {
+      ...part,
+      id: wellFormed(id),
+      name: this.clean(name),
+      input: this.clean(input),
+      title: title && this.clean(title),
+    };
+  }
+
+  /** What the agent says that its whole session has cost. */
+  noteCost(totalUsd: number): void {
+    this.#costUsd = totalUsd;
+  }
+
+  appendReply(items: readonly (Words | ReportedCall)[], along: (tx: Db, id: string) => Promise<void>): Promise<void> {
+    const id = newId();
+    this.#hasReplied = true;
+    const write = async (tx: Db) => {
+      await along(tx, id);
+      await putAgentLink(tx, this.#context.journal.session.id, { ...this.#options.link, entryId: id });
+    };
+    return this.#context.journal.append([{ ...this.#replyOf(items), id }], { write });
+  }
+
+  async appendResult(open: OpenCall, call: ReportedCall, isCancelling: boolean): Promise<void> {
+    const { text, isError } = await this.#resultOf(call);
+    const status = !isError ? "ok" : isCancelling ? "interrupted" : "error";
+    if (call.onlyReads) await appendResult(this.#context, open, { status, text });
+    else await this.#appendWithCheckpoint(open, { status, text, approximate: true });
+  }
+
+  async appendCutOff(open: OpenCall, call: ReportedCall | undefined): Promise<void> {
+    const printed = call && (await this.#resultOf(call)).text.trimEnd();
+    const text = `The agent's turn ended before this call did. It may have done part of its work.${printed ? `\nIts output so far:\n${printed}` : ""}`;
+    await this.#appendWithCheckpoint(open, { status: "interrupted", text });
+  }
+
+  async appendLateResult(call: ReportedCall): Promise<void> {
+    const { text: result, isError } = await this.#resultOf(call);
+    const { name, title, input } = this.partOf(call);
+    const head = `The earlier call of ${name} (${clip(title ?? input, 200)}) has ${isError ? "failed" : "finished"}.`;
+    await this.#withCheckpoint((changes, write) => {
+      // The checkpoint may have found a new `.env`.
+      const text = `${head}\n${clip(this.clean(result), maxLateResultChars)}`.trimEnd();
+      return this.#context.journal.append([{ kind: "note", text, ...changes, approximate: true }], { write });
+    });
+  }
+
+  /** The agent's processes are gone by now, so this checkpoint is exact. Only a turn that it ended by itself ends the run. */
+  async appendEnd(words: readonly Words[], end: TurnEnd): Promise<void> {
+    const { journal } = this.#context;
+    const { link } = this.#options;
+    const response = end.kind === "end" ? end.response : undefined;
+    const stopReason = end.kind === "end" && !end.wasCancelled ? response?.stopReason : undefined;
+    const isFinished = stopReason !== undefined && stopReason !== "max_turn_requests" && stopReason !== "cancelled";
+    const usage = usageOfTurn(response?.usage, { beforeUsd: link.costUsd, afterUsd: this.#costUsd });
+    const reply: AssistantBody = {
+      ...this.#replyOf(words),
+      usage,
+      finish: (stopReason && finishes[stopReason]) ?? "stop",
+      outside: isFinished ? "finished" : "unfinished",
+    };
+    const hasReply = isFinished || words.length > 0;
+    const after = isFinished ? await verdictOn(this.#context, reply) : [];
+    if (stopReason === "max_turn_requests") after.push({ kind: "end", status: "max_turns" });
+    if (stopReason === "cancelled") after.push({ kind: "end", status: "stopped" });
+
+    await this.#withCheckpoint((changes, writeFiles) => {
+      const needsNote = hasChanges(changes) || usage.inputTokens > 0 || Boolean(usage.costUsd);
+      const note = { kind: "note", text: "The agent's turn was cut short here.", usage } as const;
+      const last = hasReply || needsNote ? { ...(hasReply ? reply : note), id: newId(), ...changes } : undefined;
+      const entryId = (last ?? journal.entries.at(-1))?.id;
+      // One that died, or was cancelled before it had done anything, may not have saved the turn. It is told again.
+      const knowsAll = hasReply || (response && (needsNote || this.#hasReplied));
+      const write = async (tx: Db) => {
+        await writeFiles(tx);
+        await clearIntent(tx, turnKey(journal));
+        const costUsd = this.#costUsd ?? link.costUsd;
+        if (entryId && knowsAll) await putAgentLink(tx, journal.session.id, { ...link, costUsd, entryId });
+      };
+      return journal.append(last ? [last, ...after] : after, { write });
+    });
+  }
+
+  #replyOf(items: readonly (Words | ReportedCall)[]): AssistantBody {
+    const parts = items.map((item) =>
+      isCall(item) ? this.partOf(item) : { type: item.type, text: clip(this.clean(item.text), maxResultChars) },
+    );
+    const { model } = this.#context.journal.session.settings;
+    return { kind: "assistant", model, parts, finish: "stop", usage: noUsage, outside: "unfinished" };
+  }
+
+  /** Extensions can change what is stored, though the agent has seen the result as it was. */
+  #resultOf(call: ReportedCall) {
+    const output = { text: clip(this.clean(call.result), maxResultChars), isError: call.hasFailed };
+    return reviseResult(this.#context.audience, { open: { call: this.partOf(call) }, args: call.args }, output);
+  }
+
+  /** The lock is held only for the checkpoint, so sessions that share the sandbox are not kept waiting for the agent. */
+  async #appendWithCheckpoint(open: OpenCall, outcome: Outcome): Promise<void> {
+    await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
+    const since = lock.sandbox.record.checkpointId;
+    await appendResultWithFiles(this.#context, open, outcome, {
+      lock,
+      since,
+      draft: await capture(lock, { author: "session" }),
+    });
+  }
+
+  async #withCheckpoint(
+    append: (changes: FileChanges, write: (tx: Db) => Promise<void>) => Promise<void>,
+  ): Promise<void> {
+    await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
+    const before = await lock.checkpoint();
+    const draft = await capture(lock, { author: "session" });
+    const now = draft?.checkpoint ?? (await lock.checkpoint());
+    const changes = changesBetween(lock.sandbox, before, now);
+    (await SecretTracker.of(lock.sandbox)).see(now);
+    await lock.commit({ draft }, (write) => append(changes, write));
+  }
+}

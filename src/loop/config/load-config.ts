@@ -1,0 +1,129 @@
+import type { Agent } from "../../agents/agent.ts";
+import { agentFromSpec } from "../../agents/from-spec.ts";
+import { skillsIn } from "../../agents/skills/find.ts";
+import type { Skill } from "../../agents/skills/skill.ts";
+import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
+import { type Instructions, systemPrompt } from "../../agents/system-prompt.ts";
+import { jsonSchemaOf } from "../../core/schema.ts";
+import { decodeText } from "../../core/text/decode.ts";
+import type { Model, ModelRequest } from "../../models/model.ts";
+import { patientFetch } from "../../models/setup/fetch.ts";
+import { proxyFor } from "../../models/setup/proxy.ts";
+import { thinkingLevels } from "../../models/thinking.ts";
+import { readySandbox } from "../../sandbox/acquire.ts";
+import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { readFollowingLinks } from "../../sandbox/checkpoints/contents.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { redirectedVariables } from "../../sandbox/folders/commands/environment.ts";
+import { readBlob } from "../../store/files/blobs.ts";
+import { clientTool } from "../../tools/client.ts";
+import { connectMcp } from "../../tools/mcp/connect.ts";
+import type { Tool } from "../../tools/tool.ts";
+import type { StepContext } from "../context.ts";
+import type { RunHost } from "../host.ts";
+import type { Extensions } from "../listeners/listeners.ts";
+import { codeAgentOf, modelOf } from "./registry.ts";
+
+/**
+ * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm.
+ * Disposing of it ends the agent's MCP servers.
+ */
+export interface Outfit extends AsyncDisposable {
+  /** With all the tools that it has in this run. */
+  readonly agent: Agent;
+  readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
+  /** An agent that makes its own replies has none. */
+  model(): Promise<Model>;
+}
+
+export async function loadOutfit(context: StepContext, extensions: Extensions): Promise<Outfit> {
+  const { host, journal, signal } = context;
+  const { id, settings, sandboxId } = journal.session;
+  const defined = codeAgentOf(host, settings.agent) ?? agentFromSpec(settings.agent);
+  const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
+  const instructions = sandbox && (await instructionsOf(sandbox));
+  const skills = await skillsOf(defined, sandbox);
+  const own: Tool[] = [
+    ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
+    ...(skills.length > 0 ? [skillTool(skills)] : []),
+    ...(defined.subagents.length > 0 ? await (await host.subagents()).toolsFor(journal, defined) : []),
+    ...(await host.boardTools(id)).filter(({ name }) => !defined.tools.some((tool) => tool.name === name)),
+  ];
+  const tools = overlay(overlay(own, extensions.tools), journal.state.run?.tools?.map(clientTool));
+  const dirs = sandbox?.main.record.dir ? sandbox.checkouts.map(({ record }) => record.dir) : undefined;
+  const workplace = { instructions, dirs, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
+  const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
+
+  const mcp = await connectServers(host, defined, sandbox, signal);
+  // Naming a server under `approve` covers all its tools.
+  const approve = [
+    ...defined.approve,
+    ...mcp.tools.flatMap(({ server, name }) => (defined.approve.includes(server) ? [name] : [])),
+  ];
+  const agent = { ...defined, approve, tools: [...tools, ...mcp.tools] };
+  let model: Promise<Model> | undefined;
+  return {
+    agent,
+    request: {
+      system: [prompt, describeSkills(skills), mcp.instructions].filter(Boolean).join("\n\n"),
+      tools: agent.tools.map(({ name, description, schema }) => ({
+        name,
+        description,
+        inputSchema: jsonSchemaOf(schema),
+      })),
+      thinking: thinkingLevels.find((level) => level === settings.thinking),
+      contextWindow: settings.contextWindow ?? agent.contextWindow,
+      cacheKey: id,
+      readBlob: (hash) => readBlob(host.store.db, hash),
+    },
+    model() {
+      model ??= modelOf(host, settings, extensions);
+      return model;
+    },
+    [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),
+  };
+}
+
+/** A tool takes the place of an earlier one of its name. */
+const overlay = (tools: readonly Tool[], more: readonly Tool[] = []): Tool[] => [
+  ...tools.filter(({ name }) => !more.some((tool) => tool.name === name)),
+  ...more,
+];
+
+/** The agent's own skills, then those of its sandbox that have other names. */
+async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undefined): Promise<readonly Skill[]> {
+  if (!findsSkills || !sandbox) return skills;
+  const all = [...skills];
+  for (const checkout of sandbox.checkouts) {
+    const found = await skillsIn(checkout, filesOf(await loadCheckpoint(sandbox), checkout));
+    for (const problem of found.problems) sandbox.host.caller.notify(problem);
+    all.push(...found.skills.filter(({ name }) => !all.some((earlier) => earlier.name === name)));
+  }
+  return all;
+}
+
+/** A server that is a program runs in the sandbox, so that what it does to files is checkpointed. */
+async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | undefined, signal: AbortSignal) {
+  const needsFolder = sandbox && Object.values(mcp).some((server) => "command" in server);
+  const ready = needsFolder ? await readySandbox(host, sandbox.record.id, signal) : undefined;
+  const env = { ...host.caller.env, ...(ready && (await redirectedVariables(ready))) };
+  const [cwd, notify] = [ready?.folder ?? host.caller.cwd, host.caller.notify];
+  return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => patientFetch(proxyFor(url, env)) });
+}
+
+/** Read from the checkpoint, so that a fork which only talks needs no folder. */
+async function instructionsOf(sandbox: Sandbox): Promise<Instructions[]> {
+  const all: Instructions[] = [];
+  for (const checkout of sandbox.checkouts) {
+    const files = filesOf(await loadCheckpoint(sandbox), checkout);
+    for (const file of ["AGENTS.md", "CLAUDE.md"]) {
+      const bytes = await readFollowingLinks(checkout, files, file);
+      if (!bytes) continue;
+      const text = decodeText(bytes);
+      // Two branches of one repository mostly say the same.
+      if (!all.some((earlier) => earlier.text === text)) all.push({ file: checkout.display(file), text });
+      break;
+    }
+  }
+  return all;
+}

@@ -1,0 +1,71 @@
+// A session stores the names of its agent and its model. This finds what they stand for in this process.
+
+import { type Agent, acpOf } from "../../agents/agent.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { Settings, StoredAgent } from "../../core/settings.ts";
+import type { Model } from "../../models/model.ts";
+import { resolveModel } from "../../models/setup/resolve.ts";
+import type { RunHost } from "../host.ts";
+import type { Extensions } from "../listeners/listeners.ts";
+import { ownEnvironment } from "./own-endpoint.ts";
+
+/** Undefined for an agent from a file, or the built-in one. */
+export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent): Agent | undefined {
+  const agent = inCode && agents.get(name);
+  if (agent || !inCode) return agent;
+  const hint = "Go on with the session in a program that passes that agent to open(), or give it another with --agent.";
+  throw new OffshootError(
+    "agent_unavailable",
+    `The agent '${name}' is defined in code that this process does not have.`,
+    hint,
+  );
+}
+
+export async function modelOf(host: RunHost, settings: Settings, extensions: Extensions): Promise<Model> {
+  const { agent, model: id } = settings;
+  if (acpOf(agent)) {
+    const message = `${agent.name} is an outside agent, whose model Offshoot cannot call.`;
+    throw new OffshootError("refused", message, "It compacts its conversation by itself.");
+  }
+  const ownEnv = await ownEnvironment(host, settings);
+  if (ownEnv) {
+    const model = await resolveModel(id, ownEnv);
+    // Hints name these, and no variable of the user's has any bearing on them.
+    const names = { keyVariable: "the agent's api_key", urlVariable: "the agent's base_url" };
+    return { ...model, endpoint: model.endpoint && { ...model.endpoint, ...names } };
+  }
+  const own = codeAgentOf(host, agent)?.model;
+  // An object cannot be stored, so a session that was given its agent's follows the agent to a new one.
+  if (typeof own === "object" && (id === own.id || id === agent.model)) return own;
+  const given = host.models.get(id) ?? (await extensions.modelFor(id));
+  return (
+    given ??
+    resolveModel(id, host.caller.env).catch((error: unknown) => {
+      if (!agent.inCode || !(error instanceof OffshootError)) throw error;
+      const hint = `If it was given as an object, pass that again as model. Otherwise: ${error.hint}`;
+      throw new OffshootError(error.code, error.message, hint, { cause: error });
+    })
+  );
+}
+
+const originals = new WeakMap<Model, Model>();
+
+/** Gives the id under which `modelOf` finds a model object. Two that call themselves the same are told apart. */
+export function registerModel({ agents, models }: RunHost, model: Model): string {
+  const others = [...models.values(), ...[...agents.values()].map((agent) => agent.model)];
+  for (let count = 1; ; count++) {
+    const id = count === 1 ? model.id : `${model.id}#${count}`;
+    const isTaken = others.some(
+      (other) => typeof other === "object" && other.id === id && (originals.get(other) ?? other) !== model,
+    );
+    if (isTaken) continue;
+    if (!models.has(id)) models.set(id, count === 1 ? model : renamed(model, id));
+    return id;
+  }
+}
+
+function renamed(model: Model, id: string): Model {
+  const copy = { ...model, id };
+  originals.set(copy, model);
+  return copy;
+}

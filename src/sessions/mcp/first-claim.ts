@@ -1,0 +1,140 @@
+// Which session a server gets when it starts.
+
+import assert from "node:assert";
+import { realpathSync } from "node:fs";
+import { hostname } from "node:os";
+import { isAbsolute, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { OffshootError } from "../../core/errors.ts";
+import { clientModel } from "../../core/settings.ts";
+import { isUnrecordable } from "../../loop/context.ts";
+import { firstSettings } from "../../runs/settings.ts";
+import { Git } from "../../sandbox/git/git.ts";
+import { checkNotBare, commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
+import { getSession } from "../../store/conversation/sessions.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
+import { type PlacedSession, placedSessions, setPlace } from "../../store/coordination/places.ts";
+import { claimResource } from "../../store/coordination/resources.ts";
+import { currentRepository, sandboxIdOf } from "../find.ts";
+import { planFiles } from "../lifecycle/create.ts";
+import { establish } from "../lifecycle/establish.ts";
+import type { Runtime } from "../runtime.ts";
+import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
+import { dropIfUnused, holdsWork, retire } from "./clean-up.ts";
+
+/** A client that reconnects may start the new server before the old one has gone. */
+export const handOverMs = 2000;
+
+/** The folder that a server was started from, as it was spelled. */
+export function placeOf({ store, caller }: Runtime): string {
+  const { PWD = "" } = caller.env;
+  const folder = isAbsolute(PWD) && leadsTo(PWD, caller.cwd) ? resolve(PWD) : caller.cwd;
+  // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.
+  return store.dialect === "postgres" ? `${hostname()}:${folder}` : folder;
+}
+
+function leadsTo(path: string, real: string): boolean {
+  try {
+    return realpathSync(path) === real;
+  } catch {
+    return false;
+  }
+}
+
+/** The place's last session if that holds work, and otherwise a new one. */
+export async function claimForPlace(
+  runtime: Runtime,
+  place: string,
+  choices: ServerChoices,
+): Promise<{ claim: Claim; resumed: boolean }> {
+  await checkCanBranch(runtime);
+  const repository = await currentRepository(runtime);
+  const placed = repository ? await placedSessions(runtime.store.db, repository.id) : [];
+  const ours = placed.filter((each) => each.place === place);
+  const last = await claimLast(runtime, ours);
+  if (last && choices.base !== undefined)
+    runtime.caller.notify(
+      `${last.session.name} holds work, so it goes on. --base applies once that is merged or removed.`,
+    );
+  const claim = last ?? (await claimNew(runtime, place, choices));
+  // What servers that were killed have left. Those that are alive, this one too, have their claims.
+  for (const unjudged of placed.filter(({ hasChanged }) => !hasChanged)) {
+    await using left = await claimPlaced(runtime, unjudged);
+    if (left) await dropIfUnused(runtime, left.session);
+  }
+  return { claim, resumed: last !== undefined };
+}
+
+async function checkCanBranch({ caller }: Runtime): Promise<void> {
+  if (!(await findWorkTree(caller.cwd, caller.env))) {
+    await checkNotBare(caller.cwd, caller.env);
+    const hint = "Have the user start the client in one, or add '--dir FOLDER' to the server's arguments.";
+    throw new OffshootError(
+      "not_a_repository",
+      `The server was started in ${caller.cwd}, which is not in a git repository.`,
+      hint,
+    );
+  }
+  if (!(await commitOf(Git.in(caller.cwd, caller.env), "HEAD"))) {
+    const message = "This repository has no commit yet, so there is nothing to branch from.";
+    throw new OffshootError("bad_input", message, "Have the user make a first commit, then call the tool again.");
+  }
+}
+
+async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]): Promise<Claim | undefined> {
+  const deadline = Date.now() + handOverMs;
+  for (const placed of newestFirst) {
+    const claim = await claimPlaced(runtime, placed, deadline);
+    if (!claim) continue;
+    let goesOn = false;
+    try {
+      goesOn = await holdsWork(runtime, claim.session);
+      if (goesOn) return claim;
+      // One that only read does not count as the last.
+      if ((await retire(runtime, claim.session)) !== "deleted") return undefined;
+    } catch (error) {
+      if (!(error instanceof OffshootError) || isUnrecordable(error)) throw error;
+      // Its commits may have gone with a clone that was made again, which must not keep every later server from work.
+      const { name } = claim.session;
+      runtime.caller.notify(
+        `${name} cannot be gone on with: ${error.message} To delete it: offshoot rm ${name} --force`,
+      );
+      return undefined;
+    } finally {
+      if (!goesOn) await claim[Symbol.asyncDispose]();
+    }
+  }
+  return undefined;
+}
+
+async function claimPlaced(runtime: Runtime, { sessionId }: PlacedSession, deadline = 0): Promise<Claim | undefined> {
+  for (;;) {
+    const session = await getSession(runtime.store.db, { id: sessionId });
+    const claim = session && (await tryClaim(runtime, session));
+    if (claim || !session || Date.now() >= deadline) return claim;
+    await sleep(40);
+  }
+}
+
+async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
+  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.caller.cwd, { base });
+  const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
+  let lease: Lease | undefined;
+  try {
+    const { session } = await establish(runtime, {
+      ...{ branchIn: blueprint.branchIn, name: undefined, title: "", forkedFrom: null, settings },
+      // Claimed before it is stored, or a server that starts just then would take it for a leftover.
+      async sandbox(to) {
+        await lease?.[Symbol.asyncDispose](); // That of an earlier try, whose name was taken.
+        lease = await runtime.store.leases.tryAcquire(claimResource(to.id));
+        return blueprint.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
+      },
+      along: (tx, { session }) =>
+        setPlace(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, place, hasChanged: false }),
+    });
+    return claimOf(session, lease ?? assert.fail("Nobody else knows of a new sandbox."));
+  } catch (error) {
+    await lease?.[Symbol.asyncDispose]();
+    throw error;
+  }
+}

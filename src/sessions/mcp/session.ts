@@ -1,0 +1,153 @@
+import assert from "node:assert";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Entry, ToolResultBody } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { advance } from "../../loop/advance.ts";
+import { type ClientCall, noteOutsideEdits, openCall } from "../../drivers/mcp/call.ts";
+import type { StepContext } from "../../loop/context.ts";
+import type { OnEvent } from "../../loop/events.ts";
+import { type Journal, sessionGone } from "../../loop/journal.ts";
+import { accept } from "../../runs/input/accept.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { type Lease } from "../../store/coordination/leases.ts";
+import { forgetPlace, setPlace } from "../../store/coordination/places.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
+import { sandboxIdOf } from "../find.ts";
+import type { Runtime } from "../runtime.ts";
+import { applyChoices, type Claim, type ServerChoices } from "./claim.ts";
+import { dropIfUnused, type Fate, holdsWork, retire } from "./clean-up.ts";
+import { News, openingNote } from "./notices.ts";
+import { claimForPlace, placeOf } from "./first-claim.ts";
+import { claimOrRefuse, sessionOnBranch } from "./switch.ts";
+
+/** An MCP server's hold on one session at a time. But for `session`, its methods are to be called one after another. */
+export class Seat implements AsyncDisposable {
+  /** It began on a session that its place had left with work in it. */
+  readonly resumed: boolean;
+  readonly #runtime: Runtime;
+  readonly #choices: ServerChoices;
+  #claim: Claim;
+  #news: News;
+  #journal: Journal | undefined;
+
+  private constructor(runtime: Runtime, choices: ServerChoices, claim: Claim, news: News, resumed: boolean) {
+    this.#runtime = runtime;
+    this.#choices = choices;
+    this.#claim = claim;
+    this.#news = news;
+    this.resumed = resumed;
+  }
+
+  static async take(runtime: Runtime, choices: ServerChoices): Promise<Seat> {
+    const { claim, resumed } = await claimForPlace(runtime, placeOf(runtime), choices);
+    await applyChoices(runtime, claim, choices);
+    return new Seat(runtime, choices, claim, await News.of(runtime.store.db, claim.session), resumed);
+  }
+
+  /** As it is now. A person may have renamed or rewound it. */
+  async session(): Promise<SessionRecord> {
+    const session = await getSession(this.#runtime.store.db, { id: this.#claim.session.id });
+    if (!session) throw sessionGone();
+    return session;
+  }
+
+  /** Has the loop run one of the built-in tools. Aborting `signal` stops it, as does a stop from any process. */
+  async call(call: ClientCall, signal: AbortSignal, onEvent?: OnEvent): Promise<Entry<ToolResultBody>> {
+    const runId = newId();
+    const { id } = this.#claim.session;
+    const { db } = this.#runtime.store;
+    // Only this call is stopped: a person's message that is queued behind it must still arrive.
+    const stop = () => void accept(db, id, runId, { kind: "stop", keepQueued: true }).catch(() => {});
+    const begin = async (context: StepContext) => {
+      await openCall(context, runId, call);
+      if (signal.aborted) stop();
+      else signal.addEventListener("abort", stop);
+    };
+    const entries = await this.#advance(begin, signal, onEvent).finally(() =>
+      signal.removeEventListener("abort", stop),
+    );
+    const ours = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
+    const error = ours.find((entry) => entry.kind === "end")?.error;
+    if (error) throw new OffshootError(error.code, error.message, error.hint);
+    return ours.find((entry) => entry.kind === "tool_result") ?? assert.fail("Every call is given a result.");
+  }
+
+  /** Gives the files as they are an entry, if they have none: they may have been edited by other means. */
+  async checkpoint(signal: AbortSignal): Promise<void> {
+    await this.#advance(async (context) => {
+      await noteOutsideEdits(context);
+      const { journal } = context;
+      if (journal.entries.length === 0) await journal.append([{ kind: "note", runId: null, text: openingNote }]);
+    }, signal);
+  }
+
+  /** For what the agent does to the session itself, and so need not be told of. */
+  async doing<Result>(work: () => Promise<Result>): Promise<Result> {
+    await this.#news.gather(await this.session());
+    const result = await work();
+    await this.#news.gather(await this.session(), { isOwnDoing: true });
+    return result;
+  }
+
+  /** Each thing is given once. */
+  async news(): Promise<string[]> {
+    await this.#news.gather(await this.session());
+    return this.#news.take();
+  }
+
+  /** Moves onto the session of that branch. Gives what became of the one that it left, unless it was there already. */
+  async switchTo(branch: string): Promise<Fate | undefined> {
+    const runtime = this.#runtime;
+    const { db } = runtime.store;
+    const from = await this.session();
+    const to = await sessionOnBranch(runtime, from, branch);
+    if (to.id === from.id) return undefined;
+    const claim = await claimOrRefuse(runtime, to);
+    await using _left = this.#claim;
+    this.#claim = claim;
+    this.#news = await News.of(db, claim.session);
+    await applyChoices(runtime, claim, this.#choices);
+    await setPlace(db, { sandboxId: sandboxIdOf(to), sessionId: to.id, place: placeOf(runtime), hasChanged: false });
+    await runtime.commands.endBackground(sandboxIdOf(from));
+    if (!(await holdsWork(runtime, from))) return await retire(runtime, from);
+    await forgetPlace(db, sandboxIdOf(from));
+    return "kept";
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await using claim = this.#claim;
+    await this.#runtime.commands.endBackground(sandboxIdOf(claim.session));
+    await dropIfUnused(this.#runtime, await this.session());
+  }
+
+  async #advance(work: (context: StepContext) => Promise<void>, signal: AbortSignal, onEvent?: OnEvent) {
+    const runtime = this.#runtime;
+    const { id } = this.#claim.session;
+    await using lease = await this.#lease(signal);
+    await advance(runtime, id, lease, {
+      onEvent,
+      earlier: this.#journal,
+      whenIdle: async (kit) => {
+        const { session } = kit.journal;
+        // A rewind by a person, in another process, could not end the commands of this one.
+        if (this.#journal?.session.threadId !== session.threadId)
+          await runtime.commands.endBackground(sandboxIdOf(session));
+        this.#journal = kit.journal;
+        await kit.loadExtensions(session.settings);
+        await work(kit.contextFor(signal));
+      },
+    });
+    return this.#journal?.entries ?? [];
+  }
+
+  /** No run can start under a claim, so whoever has the lease is doing something short, such as a merge. */
+  async #lease(signal: AbortSignal): Promise<Lease> {
+    for (;;) {
+      signal.throwIfAborted();
+      const lease = await this.#runtime.store.leases.tryAcquire(sessionResource(this.#claim.session.id));
+      if (lease) return lease;
+      await sleep(25);
+    }
+  }
+}
