@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { SessionEvent } from "../library/events.ts";
-import { type Extensions, noExtensions, type Subject } from "../loop/listeners/listeners.ts";
+import { type Extensions, type ExtensionTarget, noExtensions } from "../loop/listeners/listeners.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -37,7 +37,7 @@ export class Scope {
     const scope: Scope = new Scope(
       await openRuntime({
         ...options,
-        extensionsOf: (subject) => scope.#extensionsOf(subject),
+        extensionsOf: (target) => scope.#extensionsOf(target),
         givenExtensions: (sessionId) => scope.#givenExtensions(sessionId),
         boardTools: (sessionId) => scope.#boardTools(sessionId),
       }),
@@ -55,14 +55,14 @@ export class Scope {
     return this.#inForce;
   }
 
-  async #extensionsOf(subject: Subject): Promise<Extensions> {
-    const folders = Object.values(extensionFolders(this.runtime.home, subject.repository));
+  async #extensionsOf(target: ExtensionTarget): Promise<Extensions> {
+    const folders = Object.values(extensionFolders(this.runtime.home, target.repository));
     const mayHaveAny =
       this.#inForce ||
       this.#given.extensions.length > 0 ||
-      subject.settings.extensions?.length ||
+      target.settings.extensions?.length ||
       folders.some((folder) => folder && existsSync(folder));
-    return mayHaveAny ? (await this.inForce()).of(subject) : noExtensions;
+    return mayHaveAny ? (await this.inForce()).of(target) : noExtensions;
   }
 
   async #boardTools(sessionId: string): Promise<Tool[]> {

@@ -1,13 +1,14 @@
 import { toFailure } from "../core/errors.ts";
 import { questionOf } from "../core/fold.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
+import { EarlyReply } from "../drivers/model/early-reply.ts";
+import { takeTurn } from "../drivers/model/turn.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { hasIntents } from "../store/conversation/intents.ts";
 import type { Lease } from "../store/coordination/leases.ts";
-import { performCalls } from "./calls/tool-step.ts";
+import { runCalls } from "./calls/tool-step.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
-import { EarlyReply } from "../drivers/model/early-reply.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
@@ -17,8 +18,7 @@ import { RunKit } from "./run-kit.ts";
 import { closeRun } from "./steps/close.ts";
 import { answer, deliver } from "./steps/deliver.ts";
 import { failRun, stopRun } from "./steps/end.ts";
-import { takeTurn } from "../drivers/model/turn.ts";
-import { StopWatch } from "./stop-monitor.ts";
+import { StopMonitor } from "./stop-monitor.ts";
 
 export interface AdvanceOptions {
   readonly onEvent?: OnEvent;
@@ -44,7 +44,7 @@ export async function advance(
 ): Promise<"resting" | "more"> {
   await using kit = await RunKit.open(host, sessionId, untilLetGo(lease, letGo), onEvent, earlier);
   const { journal } = kit;
-  using stops = new StopWatch(host.store, sessionId);
+  using stops = new StopMonitor(host.store, sessionId);
   // An early request would begin a step that `mayTake` has not been asked about.
   using earlyReply = mayTake ? undefined : new EarlyReply();
   let isStopped = false;
@@ -120,7 +120,7 @@ async function perform(kit: RunKit, context: StepContext, step: Exclude<Step, { 
       await kit.announceTurn(context, { callsModel: true });
       return kit.withTurnEnd(() => takeTurn(context));
     case "tools":
-      return kit.withTurnEnd(() => performCalls(context, step.calls));
+      return kit.withTurnEnd(() => runCalls(context, step.calls));
     case "answer":
       return kit.withTurnEnd(() => answer(context, step.row, step.open));
     case "stop":

@@ -1,11 +1,11 @@
 import { type ErrorCode, toFailure } from "../core/errors.ts";
 import type { EarlyReply } from "../drivers/model/early-reply.ts";
+import type { RunConfig } from "./config/load-config.ts";
 import type { OnEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
-import type { Audience } from "./listeners/listeners.ts";
+import type { Listeners } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
-import type { Outfit } from "./config/load-config.ts";
 
 /** What one step of the loop is given. */
 export interface StepContext {
@@ -13,13 +13,13 @@ export interface StepContext {
   readonly journal: Journal;
   /** Aborted when a stop reaches the inbox. */
   readonly signal: AbortSignal;
-  readonly emit: OnEvent;
+  readonly publish: OnEvent;
   /** The agent's hooks and the session's extensions. */
-  readonly audience: Audience;
+  readonly listeners: Listeners;
   /** Tells those of them that only watch, after all that they are yet to hear. */
-  tell<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void>;
+  emit<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void>;
   /** The run's agent and model. Loaded at first need, so that a stop needs no key. */
-  outfit(): Promise<Outfit>;
+  config(): Promise<RunConfig>;
   /** Missing where the model may not be asked before its own step. */
   readonly earlyReply?: EarlyReply;
 }

@@ -5,7 +5,7 @@ import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { WaitingRuns } from "./acp/waiting.ts";
 import type { Journal } from "./journal.ts";
-import type { Extensions, Subject } from "./listeners/listeners.ts";
+import type { Extensions, ExtensionTarget } from "./listeners/listeners.ts";
 
 /** What the loop needs from the process that it runs in. */
 export interface RunHost extends SandboxHost {
@@ -15,7 +15,7 @@ export interface RunHost extends SandboxHost {
   readonly models: Map<string, Model>;
   readonly waiting: WaitingRuns;
   /** Rejects if one of them fails to load. */
-  extensionsOf(subject: Subject): Promise<Extensions>;
+  extensionsOf(target: ExtensionTarget): Promise<Extensions>;
   /** Subagents are sessions, which are made a layer above the loop. */
   subagents(): Promise<Subagents>;
   /** The board's tools, if the session is a task's. Tasks too are a layer above. */

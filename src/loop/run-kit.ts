@@ -2,24 +2,31 @@ import { callsOf } from "../core/entries.ts";
 import { combineChanges } from "../core/file-changes.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Lease } from "../store/coordination/leases.ts";
+import type { RunConfig } from "./config/load-config.ts";
 import type { StepContext } from "./context.ts";
 import type { OnEvent, RunEvent } from "./events.ts";
 import type { RunHost } from "./host.ts";
 import { Journal } from "./journal.ts";
-import { listenersOf } from "./listeners/hooks.ts";
-import { type Audience, type Extensions, type Listener, noExtensions, subjectOf, tell } from "./listeners/listeners.ts";
+import { hookListeners } from "./listeners/hooks.ts";
+import {
+  type Extensions,
+  emit,
+  extensionTargetOf,
+  type Listener,
+  type Listeners,
+  noExtensions,
+} from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
 import { reviseSystemPrompt } from "./listeners/revisions.ts";
-import type { Outfit } from "./config/load-config.ts";
 
 /** What a holder keeps from one step to the next. But for the journal, all of it can be made again. */
 export class RunKit implements AsyncDisposable {
   readonly journal: Journal;
   readonly #host: RunHost;
   readonly #onEvent: OnEvent;
-  #outfit: { key: string; outfit: Outfit } | undefined;
+  #config: { key: string; config: RunConfig } | undefined;
   #extensions: { key: string; extensions: Extensions; attached: Disposable } | undefined;
-  #audience: Audience | undefined;
+  #listeners: Listeners | undefined;
   #told: Promise<unknown> = Promise.resolve();
   readonly #announced = new Set<string>();
 
@@ -40,7 +47,7 @@ export class RunKit implements AsyncDisposable {
       host.store,
       sessionId,
       lease,
-      (entry) => kit.#emit({ type: "entry", entry }),
+      (entry) => kit.#publish({ type: "entry", entry }),
       earlier,
     );
     const kit: RunKit = new RunKit(host, journal, onEvent);
@@ -53,7 +60,7 @@ export class RunKit implements AsyncDisposable {
     if (this.#extensions?.key === key && !this.#extensions.extensions.isStale) return;
     if (this.#extensions) await this.putAway(); // It has the tools of the ones before.
     const extensions = await this.#host.extensionsOf(
-      await subjectOf(this.#host.store.db, { ...this.journal.session, settings }),
+      await extensionTargetOf(this.#host.store.db, { ...this.journal.session, settings }),
     );
     this.#extensions?.attached[Symbol.dispose]();
     this.#extensions = { key, extensions, attached: extensions.attach({ journal: this.journal, takesInput }) };
@@ -67,19 +74,19 @@ export class RunKit implements AsyncDisposable {
     const listenersAt = <Name extends PointName>(name: Name): Listener<Name>[] => {
       const { agent } = journal.session.settings;
       const hooks = agent.inCode && host.agents.get(agent.name)?.hooks;
-      const hook = hooks ? listenersOf(hooks, journal)[name] : undefined;
+      const hook = hooks ? hookListeners(hooks, journal)[name] : undefined;
       const theirs = (this.#extensions?.extensions.listenersAt(name) ?? []).map(
         (listener): Listener<Name> => (isStopped ? (event) => listener(event, AbortSignal.abort()) : listener),
       );
       // The hook goes first, so that a guard sees the arguments that the call will really have.
       return [...(hook ? [hook] : []), ...theirs];
     };
-    this.#audience = { listenersAt, signal, notify: host.caller.notify };
+    this.#listeners = { listenersAt, signal, notify: host.caller.notify };
     const context: StepContext = {
-      ...{ host, journal, signal, audience: this.#audience },
-      emit: (event) => this.#emit(event),
-      tell: (name, event) => this.#tell(name, event),
-      outfit: () => this.#outfitFor(context),
+      ...{ host, journal, signal, listeners: this.#listeners },
+      publish: (event) => this.#publish(event),
+      emit: (name, event) => this.#emit(name, event),
+      config: () => this.#configFor(context),
     };
     return context;
   }
@@ -89,11 +96,11 @@ export class RunKit implements AsyncDisposable {
     const { id = "", turns = 0 } = this.journal.state.run ?? {};
     const isFirst = (key: string) => this.#announced.size < this.#announced.add(key).size;
     if (turns === 0 && isFirst(id)) {
-      // That point is asked as the outfit is loaded, and must come first.
-      if (callsModel && context.audience.listenersAt("before_agent_start").length > 0) await context.outfit();
-      await this.#tell("agent_start", {});
+      // That point is asked as the config is loaded, and must come first.
+      if (callsModel && context.listeners.listenersAt("before_agent_start").length > 0) await context.config();
+      await this.#emit("agent_start", {});
     }
-    if (callsModel && isFirst(`${id} ${turns}`)) await this.#tell("turn_start", { turn: turns + 1 });
+    if (callsModel && isFirst(`${id} ${turns}`)) await this.#emit("turn_start", { turn: turns + 1 });
   }
 
   /** Does a step that may finish a turn, and tells of it if it has. */
@@ -109,7 +116,7 @@ export class RunKit implements AsyncDisposable {
       return;
     const [reply, ...rest] = entries.slice(entries.findLastIndex((entry) => entry.kind === "assistant"));
     if (reply?.kind !== "assistant") return;
-    await this.#tell("turn_end", {
+    await this.#emit("turn_end", {
       turn: state.run.turns,
       toolCallCount: callsOf(reply).length,
       usage: reply.usage,
@@ -124,9 +131,9 @@ export class RunKit implements AsyncDisposable {
 
   /** Ends the agent's MCP servers. */
   async putAway(): Promise<void> {
-    const outfit = this.#outfit?.outfit;
-    this.#outfit = undefined;
-    await outfit?.[Symbol.asyncDispose]();
+    const config = this.#config?.config;
+    this.#config = undefined;
+    await config?.[Symbol.asyncDispose]();
   }
 
   /** Called before the lease is let go, so that no extension writes through a journal that has lost it. */
@@ -141,40 +148,40 @@ export class RunKit implements AsyncDisposable {
     await this.putAway();
   }
 
-  async #outfitFor(context: StepContext): Promise<Outfit> {
+  async #configFor(context: StepContext): Promise<RunConfig> {
     const { state, session } = this.journal;
     const key = JSON.stringify([state.run?.id, state.run?.tools, session.settings]);
-    if (this.#outfit?.key === key) return this.#outfit.outfit;
+    if (this.#config?.key === key) return this.#config.config;
     await this.putAway();
-    const outfit = await (await import("./config/load-config.ts")).loadOutfit(
+    const config = await (await import("./config/load-config.ts")).loadRunConfig(
       context,
       this.#extensions?.extensions ?? noExtensions,
     );
-    this.#outfit = { key, outfit };
+    this.#config = { key, config };
     context.signal.throwIfAborted(); // A stop may have cut the loading short.
-    const system = await reviseSystemPrompt(context, outfit.request.system);
-    this.#outfit = { key, outfit: { ...outfit, request: { ...outfit.request, system } } };
-    return this.#outfit.outfit;
+    const system = await reviseSystemPrompt(context, config.request.system);
+    this.#config = { key, config: { ...config, request: { ...config.request, system } } };
+    return this.#config.config;
   }
 
-  #emit(event: RunEvent): void {
+  #publish(event: RunEvent): void {
     this.#onEvent(event);
     if (event.type === "text" || event.type === "reasoning")
-      void this.#tell("message_update", { kind: event.type, delta: event.delta });
+      void this.#emit("message_update", { kind: event.type, delta: event.delta });
     if (event.type !== "entry") return;
     const { entry } = event;
-    if (entry.kind === "compaction") void this.#tell("session_compact", { entry });
+    if (entry.kind === "compaction") void this.#emit("session_compact", { entry });
     if (entry.kind === "user" || entry.kind === "assistant" || entry.kind === "tool_result")
-      void this.#tell("message_end", { entry });
+      void this.#emit("message_end", { entry });
   }
 
   /** Watchers hear one thing at a time, in order, while the reply goes on streaming. */
-  #tell<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void> {
-    const audience = this.#audience;
-    if (!audience || audience.listenersAt(name).length === 0) return Promise.resolve();
+  #emit<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void> {
+    const listeners = this.#listeners;
+    if (!listeners || listeners.listenersAt(name).length === 0) return Promise.resolve();
     // A slow watcher may be many deltas behind, and a stop does not wait for it to catch up.
-    const isMoot = () => name === "message_update" && audience.signal?.aborted;
-    const telling = this.#told.then(() => (isMoot() ? undefined : tell(audience, name, event)));
+    const isMoot = () => name === "message_update" && listeners.signal?.aborted;
+    const telling = this.#told.then(() => (isMoot() ? undefined : emit(listeners, name, event)));
     this.#told = telling.catch(() => {});
     return telling;
   }

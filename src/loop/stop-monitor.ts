@@ -7,7 +7,7 @@ import type { Store } from "../store/store.ts";
 import { isLetGo } from "./let-go.ts";
 
 /** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
-export class StopWatch implements Disposable {
+export class StopMonitor implements Disposable {
   readonly #store: Store;
   readonly #sessionId: string;
   readonly #subscription: Disposable;

@@ -9,7 +9,7 @@ import { failureFor, toFailure } from "../core/errors.ts";
 import { fromOffshoot } from "../core/repair/wording.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { ServerChoices } from "../sessions/mcp/claim.ts";
-import { Seat } from "../sessions/mcp/session.ts";
+import { McpSession } from "../sessions/mcp/session.ts";
 import { readBlob } from "../store/files/blobs.ts";
 import { mcpWording } from "./hints.ts";
 import type { McpContext, McpReply, McpTool } from "./tool.ts";
@@ -22,7 +22,7 @@ export interface ServerOptions extends ServerChoices {
 type Seated = Pick<McpContext, "scope" | "runtime" | "seat">;
 type Request = Pick<McpContext, "client" | "signal" | "onOutput">;
 
-export class Desk implements AsyncDisposable {
+export class McpDispatcher implements AsyncDisposable {
   readonly #where: RuntimeOptions;
   readonly #options: ServerOptions;
   #seated: Promise<Seated> | undefined;
@@ -89,7 +89,7 @@ export class Desk implements AsyncDisposable {
     }
   }
 
-  async #news(seat: Seat): Promise<string[]> {
+  async #news(seat: McpSession): Promise<string[]> {
     const late = this.#owesInstructions ? [fromOffshoot(await this.instructions())] : [];
     return [...late, ...(await seat.news())];
   }
@@ -98,7 +98,7 @@ export class Desk implements AsyncDisposable {
 async function takeSeat(where: RuntimeOptions, choices: ServerChoices): Promise<Seated> {
   const scope = await Scope.open(where);
   try {
-    return { scope, runtime: scope.runtime, seat: await Seat.take(scope.runtime, choices) };
+    return { scope, runtime: scope.runtime, seat: await McpSession.open(scope.runtime, choices) };
   } catch (error) {
     await scope.close();
     throw error;

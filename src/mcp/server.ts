@@ -12,7 +12,7 @@ import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { clip, titleOf, wellFormed } from "../core/text/text.ts";
 import { version } from "../package.ts";
 import { boardTools } from "./board.ts";
-import { Desk, type ServerOptions } from "./dispatcher.ts";
+import { McpDispatcher, type ServerOptions } from "./dispatcher.ts";
 import { reportProgress } from "./progress.ts";
 import type { McpTool } from "./tool.ts";
 import { fileTools } from "./tools/files.ts";
@@ -25,12 +25,12 @@ export const maxMessageBytes = 64 * 1024 * 1024;
 
 /** Serves until stdin closes or `signal` is aborted, and then until the calls in progress have been stopped. */
 export async function serveMcp(where: RuntimeOptions, options: ServerOptions, signal: AbortSignal): Promise<void> {
-  await using desk = new Desk(where, options);
+  await using dispatcher = new McpDispatcher(where, options);
   const input = process.stdin.pipe(new PassThrough(), { end: false });
   const transport = new StdioServerTransport(input, reserveStdout(), { maxBufferSize: maxMessageBytes });
   let starting: Promise<McpServer> | undefined;
   const start: McpServerFactory = ({ era }) => {
-    starting = serverFor(desk, options, era);
+    starting = serverFor(dispatcher, options, era);
     return starting;
   };
   const connection = serveStdio(start, { transport, onerror: (error) => where.notify?.(clip(error.message, 300)) });
@@ -61,10 +61,14 @@ function reserveStdout(): Writable {
   return new Writable({ write: (chunk: Buffer, _, done) => void write(chunk, done) });
 }
 
-export async function serverFor(desk: Desk, { allowMerge }: ServerOptions, era = "legacy"): Promise<McpServer> {
+export async function serverFor(
+  dispatcher: McpDispatcher,
+  { allowMerge }: ServerOptions,
+  era = "legacy",
+): Promise<McpServer> {
   // With no `initialize`, a client may get the instructions from a process that it starts only to ask, and then ends.
   // So there they can name no branch: one is taken at the first call, and named with its result.
-  const instructions = era === "modern" ? generalInstructions : await desk.instructions();
+  const instructions = era === "modern" ? generalInstructions : await dispatcher.instructions();
   const server = new McpServer({ name: "offshoot", version }, { instructions });
   const tools: McpTool[] = [
     ...fileTools(),
@@ -83,7 +87,7 @@ export async function serverFor(desk: Desk, { allowMerge }: ServerOptions, era =
     server.registerTool(name, { description, inputSchema, outputSchema, annotations }, async (args, context) => {
       using progress = reportProgress(context);
       const request = { client: clientName(server, context), signal: context.mcpReq.signal };
-      return await desk.call(tool, args, { ...request, onOutput: progress.onOutput });
+      return await dispatcher.call(tool, args, { ...request, onOutput: progress.onOutput });
     });
   }
   return server;

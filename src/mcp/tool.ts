@@ -1,7 +1,7 @@
 import type { Scope } from "../app/scope.ts";
 import type { Attachment } from "../core/entries.ts";
 import type { Infer, Schema } from "../core/schema.ts";
-import type { Seat } from "../sessions/mcp/session.ts";
+import type { McpSession } from "../sessions/mcp/session.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 
@@ -9,7 +9,7 @@ export interface McpContext {
   readonly scope: Scope;
   /** Its `cwd` is the folder that the server was started from. */
   readonly runtime: Runtime;
-  readonly seat: Seat;
+  readonly seat: McpSession;
   /** The server's session, as it is now. */
   readonly session: SessionRecord;
   /** What the client calls itself. */

@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
-import { checkOutsideRun } from "../drivers/acp/check.ts";
 import { type AgentSpec, acpOf } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { OffshootError } from "../core/errors.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
-import { subjectOf } from "../loop/listeners/listeners.ts";
+import { checkOutsideRun } from "../drivers/acp/check.ts";
 import { codeAgentOf, modelOf } from "../loop/config/registry.ts";
+import { extensionTargetOf } from "../loop/listeners/listeners.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/place.ts";
@@ -140,8 +140,10 @@ export async function modelFor(
   settings: Settings,
   { session, repository }: Prospect,
 ): Promise<Model> {
-  const subject = session ? await subjectOf(runtime.store.db, { ...session, settings }) : { repository, settings };
-  return modelOf(runtime, settings, await runtime.extensionsOf(subject));
+  const target = session
+    ? await extensionTargetOf(runtime.store.db, { ...session, settings })
+    : { repository, settings };
+  return modelOf(runtime, settings, await runtime.extensionsOf(target));
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */

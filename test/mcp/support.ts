@@ -3,7 +3,7 @@ import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect } from "vitest";
 import { open } from "../../src/index.ts";
-import { Desk } from "../../src/mcp/dispatcher.ts";
+import { McpDispatcher } from "../../src/mcp/dispatcher.ts";
 import { serverFor } from "../../src/mcp/server.ts";
 import { createWorld, main } from "../support/world.ts";
 
@@ -76,13 +76,13 @@ export async function createMcpWorld(options) {
     },
 
     async serve({ cwd = world.repo, ...choices } = {}) {
-      const desk = new Desk({ cwd, env: { ...bare, PWD: cwd } }, choices);
+      const dispatcher = new McpDispatcher({ cwd, env: { ...bare, PWD: cwd } }, choices);
       const [ours, theirs] = InMemoryTransport.createLinkedPair();
-      await (await serverFor(desk, choices)).connect(theirs);
+      await (await serverFor(dispatcher, choices)).connect(theirs);
       const server = await connect(ours);
       let closing: Promise<void> | undefined;
       const close = () => {
-        closing ??= server.client.close().then(() => desk[Symbol.asyncDispose]());
+        closing ??= server.client.close().then(() => dispatcher[Symbol.asyncDispose]());
         return closing;
       };
       servers.push({ close });

@@ -4,9 +4,9 @@ import { maskOf } from "../../src/core/secrets/masking.ts";
 import { runCheck } from "../../src/explore/check-command.ts";
 import { runToEnd } from "../../src/runs/prompt.ts";
 import { lockSandbox } from "../../src/sandbox/acquire.ts";
-import { Seat } from "../../src/sessions/mcp/session.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
+import { McpSession } from "../../src/sessions/mcp/session.ts";
 import { readBlob } from "../../src/store/files/blobs.ts";
 import { createAcpWorld } from "../acp/support.ts";
 import { createBench } from "../files/bench.ts";
@@ -150,7 +150,7 @@ test("the output of setup and of a check is masked", async () => {
 test("an MCP client's call is stored with masks, and run with the secret", async () => {
   await using bench = await createBench(options);
   await bench.open(async (runtime) => {
-    await using seat = await Seat.take(runtime, {});
+    await using seat = await McpSession.open(runtime, {});
     const args = { command: `test ${token} = $GITHUB_TOKEN && echo $GITHUB_TOKEN | tee kept` };
     const result = await seat.call({ client: "test", tool: "bash", args }, new AbortController().signal);
     expect(result).toMatchObject({ status: "ok", text: tokenMask });

@@ -5,7 +5,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { Journal, sessionGone } from "../../loop/journal.ts";
-import type { Held } from "../../loop/listeners/listeners.ts";
+import type { HeldSession } from "../../loop/listeners/listeners.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
 import { prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
@@ -33,7 +33,7 @@ export class Binding {
   readonly sessionId: string;
   readonly cwd: string;
   /** Set while this process holds the session. */
-  held: Held | undefined;
+  held: HeldSession | undefined;
   readonly #runtime: Runtime;
   readonly #seeThrough: SeeThrough;
   readonly #leaving = new AbortController();

@@ -2,7 +2,13 @@ import { unlessAbandoned } from "../../core/async/abandon.ts";
 import type { Entry } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
-import { type Audience, type Extensions, type Held, type Listener, tell } from "../../loop/listeners/listeners.ts";
+import {
+  type Extensions,
+  emit,
+  type HeldSession,
+  type Listener,
+  type Listeners,
+} from "../../loop/listeners/listeners.ts";
 import type { EventAt, EventName, PointName } from "../../loop/listeners/points.ts";
 import type { Model } from "../../models/model.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -29,7 +35,7 @@ const shutdownWaitMs = 10_000;
 type Handler = (event: object, context: ExtensionContext) => unknown;
 
 /** One setting-up of some extensions, for one session. After `invalidate`, all that they were given throws. */
-export class ExtensionSet implements Extensions, Audience {
+export class ExtensionSet implements Extensions, Listeners {
   readonly tools: Tool[] = [];
   readonly commands = new Map<string, CommandDefinition & { readonly extension: string }>();
   readonly #runtime: Runtime;
@@ -71,7 +77,7 @@ export class ExtensionSet implements Extensions, Audience {
   async start(event: EventAt<"session_start"> = { reason: "startup" }): Promise<void> {
     if (this.#phase !== "set_up") return;
     this.#phase = "started";
-    await tell(this, "session_start", event);
+    await emit(this, "session_start", event);
   }
 
   async shutDown(event: EventAt<"session_shutdown">): Promise<void> {
@@ -81,7 +87,7 @@ export class ExtensionSet implements Extensions, Audience {
     const { listenersAt, notify } = this;
     const patience = new AbortController();
     const timer = setTimeout(() => patience.abort(), shutdownWaitMs);
-    await tell({ listenersAt, notify, signal: patience.signal }, "session_shutdown", event).finally(() =>
+    await emit({ listenersAt, notify, signal: patience.signal }, "session_shutdown", event).finally(() =>
       clearTimeout(timer),
     );
   }
@@ -130,7 +136,7 @@ export class ExtensionSet implements Extensions, Audience {
     return this.#models.get(id);
   }
 
-  attach(held: Held): Disposable {
+  attach(held: HeldSession): Disposable {
     const binding = this.#binding;
     if (binding) binding.held = held;
     return {

@@ -1,6 +1,6 @@
 // Which extensions serve which session in this process. Every surface asks here, so that none can go round them.
 import { toFailure } from "../../core/errors.ts";
-import type { Extensions, Subject } from "../../loop/listeners/listeners.ts";
+import type { Extensions, ExtensionTarget } from "../../loop/listeners/listeners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { Binding, type SeeThrough } from "./binding.ts";
@@ -45,19 +45,19 @@ export class ExtensionsInForce implements AsyncDisposable {
   }
 
   /** Rejects if one of them fails to load. */
-  async of(subject: Subject): Promise<Extensions> {
-    const { id } = subject;
+  async of(target: ExtensionTarget): Promise<Extensions> {
+    const { id } = target;
     if (id === undefined) {
-      const key = keyOf(subject);
-      if (this.#early?.key !== key) this.#early = { key, set: this.load(subject).then((loaded) => this.setUp(loaded)) };
+      const key = keyOf(target);
+      if (this.#early?.key !== key) this.#early = { key, set: this.load(target).then((loaded) => this.setUp(loaded)) };
       return this.#early.set.catch((error: unknown) => {
         this.#early = undefined;
         throw error;
       });
     }
     const known = this.#served.get(id);
-    if (known && !known.additions && known.key !== keyOf(subject)) await this.release(id);
-    const served = this.#served.get(id) ?? { set: this.#start(id, subject), key: keyOf(subject) };
+    if (known && !known.additions && known.key !== keyOf(target)) await this.release(id);
+    const served = this.#served.get(id) ?? { set: this.#start(id, target), key: keyOf(target) };
     this.#served.delete(id);
     this.#served.set(id, served);
     if (!served.additions) served.set.catch(() => this.#served.get(id) === served && this.#served.delete(id));
@@ -67,8 +67,8 @@ export class ExtensionsInForce implements AsyncDisposable {
     return served.set;
   }
 
-  load(subject: Subject, additions?: Additions): Promise<LoadedExtension[]> {
-    return loadExtensions(this.#runtime, subject, [...this.#given.extensions, ...(additions?.extensions ?? [])]);
+  load(target: ExtensionTarget, additions?: Additions): Promise<LoadedExtension[]> {
+    return loadExtensions(this.#runtime, target, [...this.#given.extensions, ...(additions?.extensions ?? [])]);
   }
 
   async setUp(
@@ -122,7 +122,7 @@ export class ExtensionsInForce implements AsyncDisposable {
       await this.release(id).catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message));
   }
 
-  async #start(id: string, subject: Subject): Promise<ExtensionSet> {
+  async #start(id: string, target: ExtensionTarget): Promise<ExtensionSet> {
     const { db } = this.#runtime.store;
     const session = await getSession(db, { id });
     let additions: Additions | undefined;
@@ -134,12 +134,12 @@ export class ExtensionsInForce implements AsyncDisposable {
       additions = this.#served.get(above.sessionId)?.additions;
       if (additions) this.#hostedUnder.set(id, above.sessionId);
     }
-    const early = !additions && this.#early?.key === keyOf(subject) ? this.#early.set : undefined;
+    const early = !additions && this.#early?.key === keyOf(target) ? this.#early.set : undefined;
     if (early) this.#early = undefined;
-    const set = await (early ?? this.setUp(await this.load(subject, additions), additions, session));
+    const set = await (early ?? this.setUp(await this.load(target, additions), additions, session));
     if (early && session) await this.bind(set, session);
     return set;
   }
 }
 
-const keyOf = ({ repository, settings }: Subject) => JSON.stringify([repository, settings.extensions ?? []]);
+const keyOf = ({ repository, settings }: ExtensionTarget) => JSON.stringify([repository, settings.extensions ?? []]);

@@ -7,7 +7,7 @@ import { trustedFiles } from "../../agents/trust.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { firstLine } from "../../core/text/text.ts";
-import type { Subject } from "../../loop/listeners/listeners.ts";
+import type { ExtensionTarget } from "../../loop/listeners/listeners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { Extension } from "./types.ts";
 
@@ -42,7 +42,7 @@ function modulesIn(folder: string): string[] {
 /** The user's own extensions, then the repository's if it is trusted, then the session's, then `given`. */
 export async function loadExtensions(
   runtime: Runtime,
-  { repository, settings }: Omit<Subject, "id">,
+  { repository, settings }: Omit<ExtensionTarget, "id">,
   given: readonly (Extension | string)[],
 ): Promise<LoadedExtension[]> {
   const folders = extensionFolders(runtime.home, repository);

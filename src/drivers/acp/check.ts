@@ -1,8 +1,8 @@
+import { installCommand, mayBeInstalled } from "../../agents/acp-presets.ts";
+import { type AcpProgram, outsideModel } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
-import { type AcpProgram, outsideModel } from "../../agents/agent.ts";
-import { installCommand, mayBeInstalled } from "../../agents/acp-presets.ts";
 
 interface Prospect {
   readonly env: Environment;

@@ -1,8 +1,8 @@
 // A conversation as text, for an outside agent that was not there.
 import { cutResult } from "../../core/context/cut.ts";
+import { transcriptOf } from "../../core/context/transcript.ts";
 import type { Entry } from "../../core/entries.ts";
 import { clip, plural } from "../../core/text/text.ts";
-import { transcriptOf } from "../../core/context/transcript.ts";
 
 /** About 25,000 tokens, which leaves any agent most of its window. */
 export const maxHistoryChars = 100_000;

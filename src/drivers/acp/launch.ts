@@ -1,7 +1,5 @@
 // Where an outside agent runs, and what it is given there.
 
-import type { SessionWish } from "./handshake.ts";
-import type { Launch } from "./transport.ts";
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
@@ -12,6 +10,8 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { commandPlace } from "../../sandbox/folders/commands/place.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { confinedPrefixFor, loginsOf } from "./confine.ts";
+import type { SessionWish } from "./handshake.ts";
+import type { Launch } from "./transport.ts";
 
 export interface Setting {
   readonly launch: Launch;

@@ -1,14 +1,16 @@
 // The step that takes the place of a model's turn: one prompt to an outside agent, and all that it does about it.
 
 import assert from "node:assert";
-import { checkOutsideRun } from "./check.ts";
-import { Connection } from "./connection.ts";
-import { openSession } from "./handshake.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { allChanged, combineChanges, hasChanges } from "../../core/file-changes.ts";
 import { nextStep } from "../../core/next-step.ts";
 import { listSome } from "../../core/text/text.ts";
+import { decide, unusedApproval } from "../../loop/acp/permission.ts";
+import type { StepContext } from "../../loop/context.ts";
+import type { NewEntry } from "../../loop/journal.ts";
+import { editNotes, notesSinceCutOff } from "../../loop/notes/edit-notes.ts";
+import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -17,15 +19,13 @@ import { getAgentLink } from "../../store/conversation/agent-links.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { getIntent, recordIntent } from "../../store/conversation/intents.ts";
 import { hashOf } from "../../store/files/blobs.ts";
-import type { StepContext } from "../../loop/context.ts";
-import type { NewEntry } from "../../loop/journal.ts";
-import { editNotes, notesSinceCutOff } from "../../loop/notes/edit-notes.ts";
-import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
-import { briefingFor } from "./catch-up-prompt.ts";
-import { settingFor } from "./launch.ts";
-import { decide, unusedApproval } from "../../loop/acp/permission.ts";
-import { Recorder } from "../recording/recorder.ts";
 import { Scribe, turnKey } from "../recording/entry-writer.ts";
+import { Recorder } from "../recording/recorder.ts";
+import { briefingFor } from "./catch-up-prompt.ts";
+import { checkOutsideRun } from "./check.ts";
+import { Connection } from "./connection.ts";
+import { openSession } from "./handshake.ts";
+import { settingFor } from "./launch.ts";
 
 /**
  * The agent's process lives for this step alone. So nothing but the store is carried to the next step, and going on
@@ -39,7 +39,7 @@ export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Pr
   const sandbox = await prepareFolder(context, sandboxId);
   const { launch, servers, hide, secrets } = await settingFor(sandbox, settings.agent, acp);
   const { key, link, known } = await linkOf(context, sandbox);
-  if (context.audience.listenersAt("tool_call").length > 0)
+  if (context.listeners.listenersAt("tool_call").length > 0)
     host.caller.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
 
   signal.throwIfAborted();

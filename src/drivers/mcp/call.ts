@@ -3,10 +3,10 @@ import { crashPoint } from "../../core/crash-point.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { noUsage } from "../../core/usage.ts";
-import { secretsOf } from "../../sandbox/secrets/tracker.ts";
-import { hostCache } from "../../sandbox/system/host.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { saveBeforeRun } from "../../loop/steps/deliver.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
+import { hostCache } from "../../sandbox/system/host.ts";
 
 export interface ClientCall {
   /** What the client calls itself. */

@@ -10,14 +10,14 @@ import { foldEntry } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { nextStep } from "../../core/next-step.ts";
 import { mayHoldSecret } from "../../core/secrets/values.ts";
+import type { RunConfig } from "../../loop/config/load-config.ts";
+import type { StepContext } from "../../loop/context.ts";
+import type { PointName } from "../../loop/listeners/points.ts";
+import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
 import { HeldCall } from "../../models/held-call.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { isCompactionDue } from "./compaction/summarize.ts";
-import type { StepContext } from "../../loop/context.ts";
-import type { PointName } from "../../loop/listeners/points.ts";
-import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
-import type { Outfit } from "../../loop/config/load-config.ts";
 import { requestFor } from "./request.ts";
 
 /** An early request can be wasted, and is paid for all the same. A checkpoint quicker than this is not worth that. */
@@ -26,12 +26,12 @@ const slowCheckpointMs = 25;
 /** A listener at one of these is called between a result's commit and the next request, and may change or prevent it. */
 const pointsBeforeRequest: readonly PointName[] = ["message_end", "tool_returned", "turn_end", "turn_start", "context"];
 
-const hasListeners = ({ audience }: StepContext): boolean =>
-  pointsBeforeRequest.some((name) => audience.listenersAt(name).length > 0);
+const hasListeners = ({ listeners }: StepContext): boolean =>
+  pointsBeforeRequest.some((name) => listeners.listenersAt(name).length > 0);
 
 interface EarlyRequest {
   readonly call: HeldCall;
-  readonly outfit: Outfit;
+  readonly config: RunConfig;
   /** That of the step which sent it. */
   readonly signal: AbortSignal;
   /** The result that the request ends with, as it is expected to be stored. */
@@ -72,13 +72,13 @@ export class EarlyReply implements Disposable {
     if (nextStep(foldEntry(state, result), inbox, session).kind !== "model") return;
     // A note that is owed goes first. So what a scan finds reaches the model one turn late at most.
     if ((await sandboxNotes(state, sandbox)).length > 0) return;
-    const outfit = await context.outfit();
-    if (outfit.agent.reply) return;
-    const model = await outfit.model();
+    const config = await context.config();
+    if (config.agent.reply) return;
+    const model = await config.model();
     if (isOver() || journal.state !== state || signal.aborted) return;
-    const request = { ...requestFor(context, outfit), entries: [...journal.entries, result], stored: journal.entries };
+    const request = { ...requestFor(context, config), entries: [...journal.entries, result], stored: journal.entries };
     if (!isCompactionDue(model, request))
-      this.#request = { call: new HeldCall(model, request), outfit, signal, result };
+      this.#request = { call: new HeldCall(model, request), config, signal, result };
   }
 
   /** The early request's reply, if that is the request which is due now. What it has streamed so far is shown first. */
@@ -90,20 +90,20 @@ export class EarlyReply implements Disposable {
       isDeepStrictEqual(added.map(sentPartOf), [sentPartOf(early.result)]) &&
       !early.signal.aborted &&
       !hasListeners(context) &&
-      (await context.outfit()) === early.outfit;
+      (await context.config()) === early.config;
     if (!isSame) {
       await this.discard(context);
       return undefined;
     }
     this.#request = undefined;
-    return () => early.call.release({ signal: context.signal, onEvent: context.emit });
+    return () => early.call.release({ signal: context.signal, onEvent: context.publish });
   }
 
   /** Aborts the early request, if there is one. Only a whole reply comes with its usage, which a note then keeps. */
-  async discard({ journal, emit }: StepContext): Promise<void> {
+  async discard({ journal, publish }: StepContext): Promise<void> {
     const call = this.#request?.call;
     this.#request = undefined;
-    const usage = call?.abandon(emit);
+    const usage = call?.abandon(publish);
     if (!usage) return;
     const text = "A reply that was requested before this point was discarded. None of its calls were run.";
     await journal.append([{ kind: "note", text, usage }]);

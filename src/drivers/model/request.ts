@@ -1,12 +1,12 @@
-import type { ModelRequest } from "../../models/model.ts";
+import type { RunConfig } from "../../loop/config/load-config.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { reviseRequest } from "../../loop/listeners/revisions.ts";
-import type { Outfit } from "../../loop/config/load-config.ts";
+import type { ModelRequest } from "../../models/model.ts";
 
-export const requestFor = ({ journal, signal, emit, audience }: StepContext, outfit: Outfit): ModelRequest => ({
-  ...outfit.request,
+export const requestFor = ({ journal, signal, publish, listeners }: StepContext, config: RunConfig): ModelRequest => ({
+  ...config.request,
   entries: journal.entries,
   signal,
-  onEvent: emit,
-  revise: (prompt, purpose) => reviseRequest(audience, prompt, purpose),
+  onEvent: publish,
+  revise: (prompt, purpose) => reviseRequest(listeners, prompt, purpose),
 });

@@ -1,13 +1,13 @@
 import { acpOf } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { toFailure } from "../../core/errors.ts";
+import type { StepContext } from "../../loop/context.ts";
+import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
+import { verdictOn } from "../../loop/structured-output.ts";
 import { callModel } from "../../models/call.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { compactThread } from "./compaction/compact.ts";
 import { isCompactionDue } from "./compaction/summarize.ts";
-import type { StepContext } from "../../loop/context.ts";
-import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
-import { verdictOn } from "../../loop/structured-output.ts";
 import { requestFor } from "./request.ts";
 
 /** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
@@ -21,10 +21,10 @@ export async function takeTurn(context: StepContext): Promise<void> {
   const notes = sandboxId && !early ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
   if (notes.length > 0) await journal.append(notes);
 
-  const outfit = await context.outfit();
-  if (outfit.agent.reply) return journal.append([await outfit.agent.reply(journal.entries, signal)]);
-  const model = await outfit.model();
-  const request = requestFor(context, outfit);
+  const config = await context.config();
+  if (config.agent.reply) return journal.append([await config.agent.reply(journal.entries, signal)]);
+  const model = await config.model();
+  const request = requestFor(context, config);
 
   // One compaction on our own estimate, one more on the provider's word, and then it is an error and not a loop.
   const latest = journal.entries.slice(

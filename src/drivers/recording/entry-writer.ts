@@ -1,26 +1,26 @@
 import type { StopReason } from "@agentclientprotocol/sdk";
-import type { ReportedCall } from "../acp/call.ts";
-import type { TurnEnd } from "../acp/connection.ts";
-import { usageOfTurn } from "../acp/usage.ts";
 import type { AssistantBody, ToolCall } from "../../core/entries.ts";
 import { type FileChanges, hasChanges } from "../../core/file-changes.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { noUsage } from "../../core/usage.ts";
+import { type CallOutcome, commitResult, commitResultWithFiles } from "../../loop/calls/commit-result.ts";
+import { maxResultChars } from "../../loop/calls/invoke.ts";
+import type { StepContext } from "../../loop/context.ts";
+import type { Journal } from "../../loop/journal.ts";
+import { reviseResult } from "../../loop/listeners/revisions.ts";
+import { changesBetween } from "../../loop/notes/changes-between.ts";
+import { verdictOn } from "../../loop/structured-output.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
 import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { type AgentLink, putAgentLink } from "../../store/conversation/agent-links.ts";
 import { clearIntent } from "../../store/conversation/intents.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { maxResultChars } from "../../loop/calls/invoke.ts";
-import { appendResult, appendResultWithFiles, type Outcome } from "../../loop/calls/commit-result.ts";
-import type { StepContext } from "../../loop/context.ts";
-import type { Journal } from "../../loop/journal.ts";
-import { reviseResult } from "../../loop/listeners/revisions.ts";
-import { changesBetween } from "../../loop/notes/changes-between.ts";
-import { verdictOn } from "../../loop/structured-output.ts";
+import type { ReportedCall } from "../acp/call.ts";
+import type { TurnEnd } from "../acp/connection.ts";
+import { usageOfTurn } from "../acp/usage.ts";
 import { isCall, type Words } from "./pending-reply.ts";
 
 const maxLateResultChars = 4000;
@@ -77,10 +77,10 @@ export class Scribe {
     return this.#context.journal.append([{ ...this.#replyOf(items), id }], { write });
   }
 
-  async appendResult(open: OpenCall, call: ReportedCall, isCancelling: boolean): Promise<void> {
+  async commitResult(open: OpenCall, call: ReportedCall, isCancelling: boolean): Promise<void> {
     const { text, isError } = await this.#resultOf(call);
     const status = !isError ? "ok" : isCancelling ? "interrupted" : "error";
-    if (call.onlyReads) await appendResult(this.#context, open, { status, text });
+    if (call.onlyReads) await commitResult(this.#context, open, { status, text });
     else await this.#appendWithCheckpoint(open, { status, text, approximate: true });
   }
 
@@ -148,14 +148,14 @@ export class Scribe {
   /** Extensions can change what is stored, though the agent has seen the result as it was. */
   #resultOf(call: ReportedCall) {
     const output = { text: clip(this.clean(call.result), maxResultChars), isError: call.hasFailed };
-    return reviseResult(this.#context.audience, { open: { call: this.partOf(call) }, args: call.args }, output);
+    return reviseResult(this.#context.listeners, { open: { call: this.partOf(call) }, args: call.args }, output);
   }
 
   /** The lock is held only for the checkpoint, so sessions that share the sandbox are not kept waiting for the agent. */
-  async #appendWithCheckpoint(open: OpenCall, outcome: Outcome): Promise<void> {
+  async #appendWithCheckpoint(open: OpenCall, outcome: CallOutcome): Promise<void> {
     await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
     const since = lock.sandbox.record.checkpointId;
-    await appendResultWithFiles(this.#context, open, outcome, {
+    await commitResultWithFiles(this.#context, open, outcome, {
       lock,
       since,
       draft: await capture(lock, { author: "session" }),

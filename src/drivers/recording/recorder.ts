@@ -1,16 +1,16 @@
 import assert from "node:assert";
 import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { blockInWords, ReportedCall } from "../acp/call.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { ToolCall } from "../../core/entries.ts";
 import { callKey, type OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { MaskingStream, type Secrets } from "../../core/secrets/masking.ts";
-import { clearIntent, recordIntent } from "../../store/conversation/intents.ts";
-import { appendResult } from "../../loop/calls/commit-result.ts";
+import { commitResult } from "../../loop/calls/commit-result.ts";
 import type { StepContext } from "../../loop/context.ts";
-import { Draft, isCall, type Words } from "./pending-reply.ts";
+import { clearIntent, recordIntent } from "../../store/conversation/intents.ts";
+import { blockInWords, ReportedCall } from "../acp/call.ts";
 import type { Scribe } from "./entry-writer.ts";
+import { Draft, isCall, type Words } from "./pending-reply.ts";
 
 /** A call is stored this long after it is whole, so that those which start together are one reply. */
 const gatherMs = 100;
@@ -79,10 +79,10 @@ export class Recorder {
 
   /** Stores the calls that are under way. */
   async flush(needed?: ReportedCall): Promise<void> {
-    const { journal, emit } = this.#context;
+    const { journal, publish } = this.#context;
     this.deadline = undefined;
     for (const open of journal.state.openCalls)
-      await appendResult(this.#context, open, { status: "ok", text: stillRunning });
+      await commitResult(this.#context, open, { status: "ok", text: stillRunning });
     this.#show({ toEnd: true });
     const items = this.#draft.takeCalls(needed);
     this.#stored = items.filter(isCall);
@@ -93,7 +93,7 @@ export class Recorder {
     });
     crashPoint("outside_calls_stored");
     for (const { index, call } of journal.state.openCalls)
-      emit({ type: "tool_start", callIndex: index, tool: call.name, input: call.input });
+      publish({ type: "tool_start", callIndex: index, tool: call.name, input: call.input });
   }
 
   /** The agent waits to be allowed a call. Until it is, the call is known not to have begun. */
@@ -116,7 +116,7 @@ export class Recorder {
     const call = this.#stored[open.index];
     assert(call, "An open call is one of the last reply's.");
     this.#refused.add(call);
-    if (this.#find(call)) await appendResult(this.#context, open, { status: "not_run", text });
+    if (this.#find(call)) await commitResult(this.#context, open, { status: "not_run", text });
     this.#catchUp();
   }
 
@@ -141,14 +141,14 @@ export class Recorder {
     this.#outputs.set(call, output);
     const delta = this.#scribe.clean(output.write(call.apply(update)) + (call.isFinished ? output.flush() : ""));
     const open = this.#find(call);
-    if (delta && open) this.#context.emit({ type: "tool_output", callIndex: open.index, delta });
+    if (delta && open) this.#context.publish({ type: "tool_output", callIndex: open.index, delta });
     return call;
   }
 
   async #finish(call: ReportedCall, isCancelling: boolean): Promise<void> {
     this.#calls.set(call.part.id, null);
     if (this.#find(call) || this.#draft.has(call))
-      await this.#scribe.appendResult(await this.#open(call), call, isCancelling);
+      await this.#scribe.commitResult(await this.#open(call), call, isCancelling);
     else if (!(this.#refused.has(call) && call.hasFailed)) await this.#scribe.appendLateResult(call);
   }
 
@@ -173,13 +173,13 @@ export class Recorder {
 
   /** With `toEnd`, no more of these words will come, so nothing is held back. */
   #show({ toEnd = false } = {}): void {
-    const emit = (type: Words["type"], text: string) =>
-      text && this.#context.emit({ type, delta: this.#scribe.clean(text) });
+    const publish = (type: Words["type"], text: string) =>
+      text && this.#context.publish({ type, delta: this.#scribe.clean(text) });
     for (const { type, text } of this.#draft.unshown()) {
       const other = type === "text" ? "reasoning" : "text";
-      emit(other, this.#words[other].flush());
-      emit(type, this.#words[type].write(text));
+      publish(other, this.#words[other].flush());
+      publish(type, this.#words[type].write(text));
     }
-    if (toEnd) for (const type of ["reasoning", "text"] as const) emit(type, this.#words[type].flush());
+    if (toEnd) for (const type of ["reasoning", "text"] as const) publish(type, this.#words[type].flush());
   }
 }

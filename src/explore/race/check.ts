@@ -5,7 +5,7 @@ import { allChanged, hasChanges } from "../../core/file-changes.ts";
 import { listSome } from "../../core/text/text.ts";
 import { Journal } from "../../loop/journal.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
-import { StopWatch } from "../../loop/stop-monitor.ts";
+import { StopMonitor } from "../../loop/stop-monitor.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -30,7 +30,7 @@ export async function checkEntrant(
   const { store } = runtime;
   // With the lease held, a diff or a fork takes the last checkpoint, and neither waits for the check nor sees its files.
   await using lease = await waitForLease(runtime, sessionResource(session.id), session.name, signal);
-  using stops = new StopWatch(store, session.id);
+  using stops = new StopMonitor(store, session.id);
   using stop = stops.during({ kind: "close" });
   await using _ = await store.leases.tryAcquire(checkResource(session.id));
   await using lock = await lockSandbox(runtime, sandboxIdOf(session), signal);

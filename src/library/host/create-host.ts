@@ -3,7 +3,7 @@ import { settingsPlaces } from "../../agents/settings-places.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
 import type { Additions } from "../../app/extensions/in-force.ts";
 import type { Scope } from "../../app/scope.ts";
-import { subjectOf } from "../../loop/listeners/listeners.ts";
+import { extensionTargetOf } from "../../loop/listeners/listeners.ts";
 import { findSession } from "../../sessions/find.ts";
 import { type Composition, composeSession } from "../../sessions/lifecycle/modes.ts";
 import { checkNotHosted, Host } from "./host.ts";
@@ -26,7 +26,7 @@ export async function createHost(
   const files = (composition.extension || []).map((file) => resolve(runtime.caller.cwd, file));
   const fresh = { repository, settings: { extensions: files } };
   if (found) checkNotHosted(inForce, found);
-  const loaded = await inForce.load(found ? await subjectOf(runtime.store.db, found) : fresh, additions);
+  const loaded = await inForce.load(found ? await extensionTargetOf(runtime.store.db, found) : fresh, additions);
   const extensions = await inForce.setUp(loaded, additions);
   const record = found ?? (await compose(extensions, composition));
   await inForce.bind(extensions, record);

@@ -5,7 +5,7 @@ import type { LoadedExtension } from "../../app/extensions/load.ts";
 import type { Replaced, ReplaceOptions, Replacing } from "../../app/extensions/types.ts";
 import type { Scope } from "../../app/scope.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
-import { consult, type Subject, subjectOf } from "../../loop/listeners/listeners.ts";
+import { checkVeto, type ExtensionTarget, extensionTargetOf } from "../../loop/listeners/listeners.ts";
 import type { EventAt, ReplacementReason } from "../../loop/listeners/points.ts";
 import { stopSession } from "../../runs/prompt.ts";
 import { findSession } from "../../sessions/find.ts";
@@ -22,7 +22,7 @@ export interface HostParts {
   readonly inForce: ExtensionsInForce;
   readonly additions: Additions;
   /** What decides the extensions of a session that `create` makes. */
-  readonly fresh: Subject;
+  readonly fresh: ExtensionTarget;
   /** Makes a session as the host was told to. Its model may be one that `extensions` provide. */
   create(extensions: ExtensionSet): Promise<SessionRecord>;
 }
@@ -72,7 +72,7 @@ export class Host implements Replacing, AsyncDisposable {
 
   newSession(options: ReplaceOptions = {}): Promise<Replaced> {
     return this.#replace("new", options, async () => {
-      if ((await consult(this.#extensions, "session_before_switch", { reason: "new" })).cancelled) return undefined;
+      if ((await checkVeto(this.#extensions, "session_before_switch", { reason: "new" })).cancelled) return undefined;
       const { inForce, fresh, additions, create } = this.#parts;
       const loaded = await inForce.load(fresh, additions);
       return { record: await create(this.#extensions), loaded };
@@ -82,7 +82,7 @@ export class Host implements Replacing, AsyncDisposable {
   switchSession(sessionId: string, options: ReplaceOptions = {}): Promise<Replaced> {
     return this.#replace("resume", options, async (runtime) => {
       const event = { reason: "resume", targetSessionId: sessionId } as const;
-      if ((await consult(this.#extensions, "session_before_switch", event)).cancelled) return undefined;
+      if ((await checkVeto(this.#extensions, "session_before_switch", event)).cancelled) return undefined;
       const record = await findSession(runtime, String(sessionId), { exact: true });
       if (record.id !== this.#session.id) checkNotHosted(this.#parts.inForce, record);
       return { record, loaded: await this.#load(record) };
@@ -94,7 +94,7 @@ export class Host implements Replacing, AsyncDisposable {
     demand(position === "before" || position === "at", `position cannot be '${position}'.`, "Use 'before' or 'at'.");
     let selectedText: string | undefined;
     const { cancelled } = await this.#replace("fork", options, async (runtime) => {
-      if ((await consult(this.#extensions, "session_before_fork", { entryId, position })).cancelled) return undefined;
+      if ((await checkVeto(this.#extensions, "session_before_fork", { entryId, position })).cancelled) return undefined;
       const source = await this.#record();
       const loaded = await this.#load(source);
       const fork = await forkSession(runtime, source, {
@@ -236,7 +236,7 @@ export class Host implements Replacing, AsyncDisposable {
 
   async #load(record: SessionRecord): Promise<LoadedExtension[]> {
     const { scope, inForce, additions } = this.#parts;
-    return inForce.load(await subjectOf(scope.runtime.store.db, record), additions);
+    return inForce.load(await extensionTargetOf(scope.runtime.store.db, record), additions);
   }
 }
 

@@ -1,16 +1,17 @@
 // An outside agent's request for permission is a question like any other, but its asker stays alive for the answer.
-import type { Permission } from "../../drivers/acp/connection.ts";
+
 import { callsOf, type ToolCall } from "../../core/entries.ts";
 import { questionOf } from "../../core/fold.ts";
 import type { AnswerInput } from "../../core/inbox.ts";
 import { nextStep } from "../../core/next-step.ts";
+import type { Permission } from "../../drivers/acp/connection.ts";
+import type { Recorder } from "../../drivers/recording/recorder.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { inputTopic } from "../../store/coordination/changes.ts";
 import type { StepContext } from "../context.ts";
 import type { Journal } from "../journal.ts";
 import { reviseCall } from "../listeners/revisions.ts";
 import { answer } from "../steps/deliver.ts";
-import type { Recorder } from "../../drivers/recording/recorder.ts";
 
 export interface Decision {
   readonly allowed: boolean;
@@ -26,7 +27,7 @@ export async function decide(
   granted?: ToolCall,
 ): Promise<Decision> {
   const { open, call, args } = await recorder.pause(request.call);
-  const { input, refusal } = await reviseCall(context.audience, { open: { call }, args: structuredClone(args) });
+  const { input, refusal } = await reviseCall(context.listeners, { open: { call }, args: structuredClone(args) });
   const isChanged = JSON.stringify(input) !== JSON.stringify(args);
   if (refusal || isChanged) {
     await recorder.refuse(

@@ -16,7 +16,7 @@ import { type PackedBlob, packBlob, putBlobs } from "../../store/files/blobs.ts"
 import type { StepContext } from "../context.ts";
 import { changesBetween } from "../notes/changes-between.ts";
 
-export interface Outcome
+export interface CallOutcome
   extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "usage" | "approximate"> {
   /** The whole output, where `text` has only part of it. */
   readonly log?: PackedBlob;
@@ -36,16 +36,16 @@ export function appendQuestion(
 }
 
 /** A call's result as it is stored, without the files that it changed. */
-export function resultOf(open: OpenCall, { log, text, changes: _, ...outcome }: Outcome): ToolResultBody {
+export function resultOf(open: OpenCall, { log, text, changes: _, ...outcome }: CallOutcome): ToolResultBody {
   const about = { kind: "tool_result", callIndex: open.index, tool: open.call.name } as const;
   return { ...about, ...outcome, text: wellFormed(text), output: log?.hash };
 }
 
 /** Commits a call's result, which takes the place of its intent. */
-export function appendResult(
+export function commitResult(
   { journal }: StepContext,
   open: OpenCall,
-  outcome: Outcome,
+  outcome: CallOutcome,
   files?: { changes: FileChanges; write(tx: Db): Promise<void> },
 ): Promise<void> {
   const { log, changes } = outcome;
@@ -60,10 +60,10 @@ export function appendResult(
 }
 
 /** Commits a result and the files as the call left them, in one transaction. `since` is the checkpoint before it. */
-export async function appendResultWithFiles(
+export async function commitResultWithFiles(
   context: StepContext,
   open: OpenCall,
-  outcome: Outcome,
+  outcome: CallOutcome,
   { lock, since, draft }: { lock: SandboxLock; since: string; draft: Draft | undefined },
 ): Promise<void> {
   const now = draft?.checkpoint ?? (await lock.checkpoint());
@@ -76,7 +76,7 @@ export async function appendResultWithFiles(
   await pausePoint("files_captured");
   crashPoint("files_captured");
   await lock.commit({ draft }, async (write) => {
-    await appendResult(context, open, { ...masked, text }, { changes, write });
+    await commitResult(context, open, { ...masked, text }, { changes, write });
     crashPoint("result_committed");
   });
 }
@@ -86,8 +86,8 @@ async function maskedAsOf(
   checkpoint: Checkpoint,
   sandbox: Sandbox,
   open: OpenCall,
-  outcome: Outcome,
-): Promise<Outcome> {
+  outcome: CallOutcome,
+): Promise<CallOutcome> {
   const tracker = await SecretTracker.of(sandbox);
   tracker.see(checkpoint);
   const secrets = tracker.current();

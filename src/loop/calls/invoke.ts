@@ -12,14 +12,14 @@ import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import type { ToolContext, ToolOutput } from "../../tools/tool.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { aboutCall, reviseResult } from "../listeners/revisions.ts";
+import { type CallOutcome, logOf } from "./commit-result.ts";
 import type { RunnableCall } from "./plan-call.ts";
-import { logOf, type Outcome } from "./commit-result.ts";
 
 /** Built-in tools keep well below this by themselves. It is for users' own, whose result could fill any window. */
 export const maxResultChars = 1_000_000;
 
 export interface Invoked extends Pick<ToolOutput, "waitsOn"> {
-  readonly outcome: Outcome;
+  readonly outcome: CallOutcome;
   /** The rest of the hooks' work. It waits until the outcome is stored, so that a hook which throws loses no result. */
   afterwards(): Promise<unknown>;
 }
@@ -30,17 +30,17 @@ export async function invoke(
   call: RunnableCall,
   files?: { sandbox: Sandbox; access: SandboxAccess },
 ): Promise<Invoked> {
-  const { journal, signal, emit } = context;
+  const { journal, signal, publish } = context;
   const { open, tool, args } = call;
   const secrets = await secretsDuring(context, call, files?.sandbox);
   signal.throwIfAborted();
   const intent = { checkpointId: files?.sandbox.record.checkpointId ?? null };
   await journal.transaction((tx) => recordIntent(tx, journal.session.id, open.key, intent));
   crashPoint("intent_recorded");
-  emit({ type: "tool_start", callIndex: open.index, tool: tool.name, input: open.call.input });
+  publish({ type: "tool_start", callIndex: open.index, tool: tool.name, input: open.call.input });
 
   const live = new MaskingStream(secrets);
-  const show = (delta: string) => delta && emit({ type: "tool_output", callIndex: open.index, delta });
+  const show = (delta: string) => delta && publish({ type: "tool_output", callIndex: open.index, delta });
   const given = toolContext(context, call, files?.access, { secrets, onOutput: (text) => show(live.write(text)) });
   const startedAt = Date.now();
   let output: ToolOutput;
@@ -52,11 +52,11 @@ export async function invoke(
     const result = { toolResponse: output.text, data: output.data, isError: output.isError ?? false };
     const waits = output.waitsOn;
     const details = { ...aboutCall(call), result, durationMs: Date.now() - startedAt };
-    afterwards = async () => waits || context.tell("tool_returned", details);
+    afterwards = async () => waits || context.emit("tool_returned", details);
   } catch (thrown) {
     if (thrown instanceof OffshootError && isUnrecordable(thrown)) throw thrown;
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
-    const [listener] = signal.aborted ? [] : context.audience.listenersAt("tool_threw");
+    const [listener] = signal.aborted ? [] : context.listeners.listenersAt("tool_threw");
     const hook = listener?.({ ...aboutCall(call), error }, signal);
     const fallback = (await hook?.catch(() => undefined))?.fallbackContent;
     const text = error instanceof OffshootError ? `${error.message} ${error.hint}` : error.message;
@@ -65,7 +65,7 @@ export async function invoke(
   }
   show(live.flush());
   crashPoint("tool_ran");
-  if (!output.waitsOn) output = await reviseResult(context.audience, call, output);
+  if (!output.waitsOn) output = await reviseResult(context.listeners, call, output);
 
   const { attachments, usage, changes, waitsOn } = output;
   const text = secrets().mask(output.text);

@@ -9,7 +9,7 @@ import { clearGitLocks } from "../../sandbox/git/git-dir.ts";
 import type { Intent } from "../../store/conversation/intents.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { editNotes, notesSinceCutOff } from "../notes/edit-notes.ts";
-import { appendResult, appendResultWithFiles, logOf, type Outcome } from "./commit-result.ts";
+import { type CallOutcome, commitResult, commitResultWithFiles, logOf } from "./commit-result.ts";
 
 const interrupted =
   "This call was interrupted before it finished, and has not been run again. It may have done part of its work.";
@@ -18,7 +18,7 @@ const machineGone =
   "It ran on a machine that is gone. What it printed is lost, and so are its changes to your files: those are as they were before it.";
 
 /** Ends the call's processes, if any have outlived their holder, and gives what it had printed. */
-export async function endLeftovers({ host, journal }: StepContext, open: OpenCall): Promise<Outcome> {
+export async function endLeftovers({ host, journal }: StepContext, open: OpenCall): Promise<CallOutcome> {
   const { sandboxId } = journal.session;
   const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
   if (sandbox?.isElsewhere) return { status: "interrupted", text: `${interrupted}\n${machineGone}` };
@@ -37,7 +37,7 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
   const { host, journal } = context;
   const { sandboxId } = journal.session;
   const outcome = await endLeftovers(context, open);
-  if (!sandboxId || !intent.checkpointId) return appendResult(context, open, outcome);
+  if (!sandboxId || !intent.checkpointId) return commitResult(context, open, outcome);
   try {
     await using lock = await lockSandbox(host, sandboxId);
     for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
@@ -45,7 +45,7 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
     const named = draft?.checkpoint.id ?? lock.sandbox.record.checkpointId;
     const notes = notesSinceCutOff(await editNotes(journal, lock.sandbox), named);
     if (notes.length > 0) await journal.append(notes);
-    await appendResultWithFiles(context, open, outcome, { lock, since: intent.checkpointId, draft });
+    await commitResultWithFiles(context, open, outcome, { lock, since: intent.checkpointId, draft });
   } catch (error) {
     if (isUnrecordable(error) || !journal.state.openCalls.some(({ key }) => key === open.key)) throw error;
     // A folder that cannot be checkpointed must not keep the call open for ever.
@@ -55,5 +55,5 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
 
 export async function settleWithoutFiles(context: StepContext, open: OpenCall): Promise<void> {
   const outcome = await endLeftovers(context, open);
-  await appendResult(context, open, { ...outcome, text: `${outcome.text}\nWhich files it changed is not known.` });
+  await commitResult(context, open, { ...outcome, text: `${outcome.text}\nWhich files it changed is not known.` });
 }

@@ -8,20 +8,20 @@ import { ensureGitDir } from "../../sandbox/git/git-dir.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { reviseCall } from "../listeners/revisions.ts";
 import { noteEditsByHand } from "../notes/edit-notes.ts";
+import { appendQuestion, commitResult, commitResultWithFiles, resultOf } from "./commit-result.ts";
 import { type Invoked, invoke } from "./invoke.ts";
 import type { RunnableCall } from "./plan-call.ts";
-import { appendQuestion, appendResult, appendResultWithFiles, resultOf } from "./commit-result.ts";
 import { accessTo } from "./sandbox-access.ts";
 
 /** Runs one call if its listeners let it. Its result commits together with the files that it changed. */
 export async function executeCall(context: StepContext, planned: RunnableCall): Promise<void> {
   const { open, tool } = planned;
-  const { input, refusal } = await reviseCall(context.audience, planned);
-  if (refusal) return appendResult(context, open, { status: "not_run", text: refusal });
+  const { input, refusal } = await reviseCall(context.listeners, planned);
+  if (refusal) return commitResult(context, open, { status: "not_run", text: refusal });
   const args = input === planned.args ? { value: input } : await check(tool.schema, input, "arguments");
   if (args.problems !== undefined) {
     const text = `The call was not run: a hook changed its arguments to ones that are invalid.\n${args.problems}`;
-    return appendResult(context, open, { status: "error", text });
+    return commitResult(context, open, { status: "error", text });
   }
 
   const call = { ...planned, args: args.value };
@@ -42,7 +42,7 @@ async function executeFreely(context: StepContext, call: RunnableCall): Promise<
   const invoked = await invoke(context, call, sandbox && { sandbox, access: accessTo(context, sandbox, cannotWrite) });
   const { outcome, waitsOn } = invoked;
   if (waitsOn) await appendQuestion(context, call.open, { ...waitsOn, text: outcome.text });
-  else await appendResult(context, call.open, outcome);
+  else await commitResult(context, call.open, outcome);
   return invoked;
 }
 
@@ -78,9 +78,9 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
     draft = await capture(lock, { paths: needsScan ? undefined : paths, author: "session" });
   } catch (error) {
     // The run cannot go on without checkpoints, but the call did finish, and the model must not be told otherwise.
-    if (!isUnrecordable(error)) await appendResult(context, call.open, invoked.outcome);
+    if (!isUnrecordable(error)) await commitResult(context, call.open, invoked.outcome);
     throw error;
   }
-  await appendResultWithFiles(context, call.open, invoked.outcome, { lock, since, draft });
+  await commitResultWithFiles(context, call.open, invoked.outcome, { lock, since, draft });
   return invoked;
 }

@@ -1,22 +1,22 @@
 import type { OpenCall } from "../../core/fold.ts";
-import { getIntent } from "../../store/conversation/intents.ts";
 import { inputAsMade } from "../../drivers/mcp/call.ts";
+import { getIntent } from "../../store/conversation/intents.ts";
 import type { StepContext } from "../context.ts";
 import { closeCalls } from "../steps/end.ts";
-import { executeCall } from "./run-calls.ts";
+import { appendQuestion, commitResult } from "./commit-result.ts";
 import { type CallPlan, planCall, type RunnableCall } from "./plan-call.ts";
 import { endLeftovers, settleInterrupted } from "./recover.ts";
-import { appendQuestion, appendResult } from "./commit-result.ts";
+import { executeCall } from "./run-calls.ts";
 
 const maxCallsSideBySide = 8;
 
 /** Settles the first open call, along with those right after it if none of them changes files. */
-export async function performCalls(context: StepContext, calls: readonly OpenCall[]): Promise<void> {
+export async function runCalls(context: StepContext, calls: readonly OpenCall[]): Promise<void> {
   // An outside agent's turn settles its own calls, so these were left by one that is gone.
   if (calls[0]?.isOutside) return closeCalls(context, "This call was not run, because the agent was ended first.");
   const agent = calls[0]?.byClient
     ? await (await import("../client-agent.ts")).clientAgent(context)
-    : (await context.outfit()).agent;
+    : (await context.config()).agent;
   const changesFiles = ({ tool }: RunnableCall) =>
     context.journal.session.sandboxId && tool.files !== "none" && tool.files !== "reads";
   const sideBySide: RunnableCall[] = [];
@@ -40,7 +40,7 @@ function performOne(context: StepContext, open: OpenCall, plan: CallPlan): Promi
     case "run":
       return executeCall(context, plan);
     case "reject":
-      return appendResult(context, open, { status: "error", text: plan.text });
+      return commitResult(context, open, { status: "error", text: plan.text });
     case "ask":
       return appendQuestion(context, open, plan);
   }

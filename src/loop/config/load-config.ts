@@ -28,7 +28,7 @@ import { codeAgentOf, modelOf } from "./registry.ts";
  * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm.
  * Disposing of it ends the agent's MCP servers.
  */
-export interface Outfit extends AsyncDisposable {
+export interface RunConfig extends AsyncDisposable {
   /** With all the tools that it has in this run. */
   readonly agent: Agent;
   readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
@@ -36,7 +36,7 @@ export interface Outfit extends AsyncDisposable {
   model(): Promise<Model>;
 }
 
-export async function loadOutfit(context: StepContext, extensions: Extensions): Promise<Outfit> {
+export async function loadRunConfig(context: StepContext, extensions: Extensions): Promise<RunConfig> {
   const { host, journal, signal } = context;
   const { id, settings, sandboxId } = journal.session;
   const defined = codeAgentOf(host, settings.agent) ?? agentFromSpec(settings.agent);

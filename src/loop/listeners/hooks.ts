@@ -8,7 +8,7 @@ import type { AboutCall, PointName } from "./points.ts";
 
 export type HookListeners = { readonly [Name in PointName]?: Listener<Name> };
 
-export function listenersOf(hooks: Hooks, journal: Journal): HookListeners {
+export function hookListeners(hooks: Hooks, journal: Journal): HookListeners {
   async function call<Details, Answer>(
     name: keyof Hooks,
     hook: (event: HookContext & Details) => Answer | Promise<Answer>,

@@ -17,7 +17,7 @@ export type Listener<Name extends PointName> = (
 ) => Promise<AnswerAt<Name> | undefined>;
 
 /** A session whose lease this process has. */
-export interface Held {
+export interface HeldSession {
   readonly journal: Journal;
   /** Whether the holder looks in the inbox before it lets go. One that only compacts does not. */
   readonly takesInput: boolean;
@@ -32,19 +32,22 @@ export interface Extensions {
   /** Undefined unless one of them provides it. */
   modelFor(id: string): Promise<Model | undefined>;
   /** While this process holds the session, what they append goes through its journal. */
-  attach(held: Held): Disposable;
+  attach(held: HeldSession): Disposable;
   /** Tells them `session_start`, unless they have been told. */
   start(): Promise<void>;
 }
 
 /** A session, or one that is about to be made. */
-export interface Subject {
+export interface ExtensionTarget {
   readonly id?: string;
   readonly repository: string | undefined;
   readonly settings: Pick<Settings, "extensions">;
 }
 
-export async function subjectOf(db: Db, { id, repositoryId, settings }: SessionRecord): Promise<Subject> {
+export async function extensionTargetOf(
+  db: Db,
+  { id, repositoryId, settings }: SessionRecord,
+): Promise<ExtensionTarget> {
   return { id, settings, repository: repositoryId ? (await getRepository(db, { id: repositoryId }))?.path : undefined };
 }
 
@@ -57,29 +60,29 @@ export const noExtensions: Extensions = {
   attach: () => ({ [Symbol.dispose]() {} }),
 };
 
-export interface Audience {
+export interface Listeners {
   listenersAt: Extensions["listenersAt"];
   notify(text: string): void;
   readonly signal?: AbortSignal;
 }
 
 /** Tells those that only watch. An extension that throws is reported, and keeps no other from being told. */
-export async function tell<Name extends PointName>(
-  audience: Audience,
+export async function emit<Name extends PointName>(
+  listeners: Listeners,
   name: Name,
   event: EventAt<Name>,
 ): Promise<void> {
-  for (const listener of audience.listenersAt(name)) {
-    await listener(event, audience.signal).catch((error: unknown) => {
+  for (const listener of listeners.listenersAt(name)) {
+    await listener(event, listeners.signal).catch((error: unknown) => {
       if (toFailure(error).code !== "extension_failed") throw error;
-      audience.notify(toFailure(error).message);
+      listeners.notify(toFailure(error).message);
     });
   }
 }
 
 /** Passes an event along the listeners. Each sees what `apply` has made of the answers before, until it is `final`. */
 export async function revise<Name extends PointName, Event extends EventAt<Name>>(
-  { listenersAt, signal }: Audience,
+  { listenersAt, signal }: Listeners,
   name: Name,
   first: Event,
   apply: (event: Event, answer: AnswerAt<Name>) => Event & { final?: boolean },
@@ -98,16 +101,16 @@ export async function revise<Name extends PointName, Event extends EventAt<Name>
 type Vetoable = "session_before_compact" | "session_before_fork" | "session_before_rewind" | "session_before_switch";
 
 /** Asks whether something may be done. A listener that throws may have meant to say no, so that cancels too. */
-export async function consult<Name extends Vetoable>(
-  audience: Audience,
+export async function checkVeto<Name extends Vetoable>(
+  listeners: Listeners,
   name: Name,
   event: EventAt<Name>,
 ): Promise<{ cancelled: boolean; summary?: string }> {
   let summary: string | undefined;
-  for (const listener of audience.listenersAt(name)) {
-    const answer: { cancel?: boolean; summary?: string } | undefined = await listener(event, audience.signal).catch(
+  for (const listener of listeners.listenersAt(name)) {
+    const answer: { cancel?: boolean; summary?: string } | undefined = await listener(event, listeners.signal).catch(
       (error: unknown) => {
-        audience.notify(toFailure(error).message);
+        listeners.notify(toFailure(error).message);
         return { cancel: true };
       },
     );

@@ -6,7 +6,7 @@ import type { PromptInput } from "../../core/inbox.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import type { ToolOutput } from "../../tools/tool.ts";
 import type { StepContext } from "../context.ts";
-import { type Audience, revise } from "./listeners.ts";
+import { type Listeners, revise } from "./listeners.ts";
 import type { AboutCall } from "./points.ts";
 
 /**
@@ -14,22 +14,22 @@ import type { AboutCall } from "./points.ts";
  * hide something, and what is stored is sent with every later prompt, so the prompt is then withheld.
  */
 export async function reviseInput(
-  audience: Audience,
+  listeners: Listeners,
   input: PromptInput,
 ): Promise<{ input?: PromptInput; error?: Failure }> {
   try {
-    return { input: await passInput(audience, input) };
+    return { input: await passInput(listeners, input) };
   } catch (error) {
-    if (audience.signal?.aborted) throw error;
+    if (listeners.signal?.aborted) throw error;
     const text = "[This prompt is withheld, because an extension failed on it.]";
     return { input: { ...input, message: { kind: "user", text, rewritten: true } }, error: toFailure(error) };
   }
 }
 
-async function passInput(audience: Audience, input: PromptInput): Promise<PromptInput | undefined> {
+async function passInput(listeners: Listeners, input: PromptInput): Promise<PromptInput | undefined> {
   const { message, source = "user" } = input;
   let isHandled = false;
-  const { text } = await revise(audience, "input", { text: message.text, source } as const, (event, answer) => {
+  const { text } = await revise(listeners, "input", { text: message.text, source } as const, (event, answer) => {
     isHandled = answer.action === "handled";
     return "text" in answer && typeof answer.text === "string"
       ? { ...event, text: answer.text }
@@ -40,14 +40,14 @@ async function passInput(audience: Audience, input: PromptInput): Promise<Prompt
 }
 
 /** Asked whenever a run is taken up, since a system prompt is not stored. Messages are, so they are added only once. */
-export async function reviseSystemPrompt({ audience, journal }: StepContext, system: string): Promise<string> {
+export async function reviseSystemPrompt({ listeners, journal }: StepContext, system: string): Promise<string> {
   const { run } = journal.state;
-  if (run?.phase !== "open" || audience.listenersAt("before_agent_start").length === 0) return system;
+  if (run?.phase !== "open" || listeners.listenersAt("before_agent_start").length === 0) return system;
   const ours = journal.entries.filter((entry) => entry.runId === run.id);
   const prompt = ours.find((entry) => entry.kind === "user")?.text ?? "";
   const messages: string[] = [];
   const { systemPrompt } = await revise(
-    audience,
+    listeners,
     "before_agent_start",
     { prompt, systemPrompt: system },
     (event, answer) => {
@@ -61,11 +61,11 @@ export async function reviseSystemPrompt({ audience, journal }: StepContext, sys
   return wellFormed(systemPrompt);
 }
 
-export async function reviseRequest(audience: Audience, prompt: LanguageModelV3Prompt, purpose: "reply" | "summary") {
-  if (audience.listenersAt("context").length === 0) return prompt;
+export async function reviseRequest(listeners: Listeners, prompt: LanguageModelV3Prompt, purpose: "reply" | "summary") {
+  if (listeners.listenersAt("context").length === 0) return prompt;
   // The repaired history is kept from turn to turn, so listeners get a copy that they may change in place.
   const copy = structuredClone(prompt.filter(({ role }) => role !== "system"));
-  const { messages } = await revise(audience, "context", { messages: copy, purpose }, (event, answer) =>
+  const { messages } = await revise(listeners, "context", { messages: copy, purpose }, (event, answer) =>
     Array.isArray(answer.messages) ? { ...event, messages: answer.messages } : event,
   );
   return [...prompt.filter(({ role }) => role === "system"), ...messages];
@@ -85,25 +85,25 @@ export const aboutCall = ({ open, args }: SeenCall): AboutCall => ({
 });
 
 /** The call's arguments, which may have been replaced; or why it is not to be run. A guard that throws says no. */
-export async function reviseCall(audience: Audience, call: SeenCall): Promise<{ input: unknown; refusal?: string }> {
+export async function reviseCall(listeners: Listeners, call: SeenCall): Promise<{ input: unknown; refusal?: string }> {
   let refusal: string | undefined;
   try {
-    const { input } = await revise(audience, "tool_call", aboutCall(call), (event, { block, reason, input }) => {
+    const { input } = await revise(listeners, "tool_call", aboutCall(call), (event, { block, reason, input }) => {
       if (block)
         refusal = reason ? `Blocked: ${reason}` : "Skipped: the program that runs you did not let this call run.";
       return { ...event, input: (input ?? event.input) as AboutCall["input"], ...(block && { final: true }) };
     });
     return { input, refusal };
   } catch (error) {
-    return { input: call.args, refusal: `Blocked: ${reported(audience, error)}` };
+    return { input: call.args, refusal: `Blocked: ${reported(listeners, error)}` };
   }
 }
 
 /** A listener that throws may have meant to hide something, so the result is then withheld. */
-export async function reviseResult(audience: Audience, call: SeenCall, output: ToolOutput): Promise<ToolOutput> {
+export async function reviseResult(listeners: Listeners, call: SeenCall, output: ToolOutput): Promise<ToolOutput> {
   const before = { ...aboutCall(call), content: output.text, isError: output.isError ?? false };
   try {
-    const { content, isError } = await revise(audience, "tool_result", before, (event, answer) => ({
+    const { content, isError } = await revise(listeners, "tool_result", before, (event, answer) => ({
       ...event,
       content: typeof answer.content === "string" ? answer.content : event.content,
       isError: answer.isError ?? event.isError,
@@ -116,13 +116,13 @@ export async function reviseResult(audience: Audience, call: SeenCall, output: T
       isError: true,
       usage,
       changes,
-      text: `The call was made, but its result is withheld: ${reported(audience, error)}`,
+      text: `The call was made, but its result is withheld: ${reported(listeners, error)}`,
     };
   }
 }
 
 /** The person is told which extension failed, and where. The model needs no paths. */
-function reported({ notify }: Audience, error: unknown): string {
+function reported({ notify }: Listeners, error: unknown): string {
   if (toFailure(error).code !== "extension_failed") throw error;
   notify(toFailure(error).message);
   return `an extension failed (${messageOf(error instanceof Error ? error.cause : error)}).`;

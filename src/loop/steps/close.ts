@@ -22,10 +22,10 @@ export async function closeRun(context: StepContext): Promise<void> {
   const { run } = state;
   if (run && run.phase !== "open" && run.phase !== "inherited") {
     const exitReason = run.phase === "stopped" ? "cancelled" : run.phase;
-    await attempt(() => context.tell("agent_end", { exitReason, turns: run.turns, usage: run.usage }));
+    await attempt(() => context.emit("agent_end", { exitReason, turns: run.turns, usage: run.usage }));
   }
   await attempt(() => shutDown(host, session));
-  const isWatched = context.audience.listenersAt("agent_settled").length > 0;
-  if (isWatched && (await readInbox(host.store.db, session.id)).length === 0) await context.tell("agent_settled", {});
+  const isWatched = context.listeners.listenersAt("agent_settled").length > 0;
+  if (isWatched && (await readInbox(host.store.db, session.id)).length === 0) await context.emit("agent_settled", {});
   await journal.append([], { session: { closing: false } });
 }

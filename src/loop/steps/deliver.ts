@@ -21,7 +21,7 @@ import { outputRequest } from "../structured-output.ts";
 /** Moves a prompt from the inbox to the thread. One that starts a run is preceded by a checkpoint. */
 export async function deliver(context: StepContext, sent: InboxRow<PromptInput>): Promise<void> {
   const { journal } = context;
-  const { input, error } = await reviseInput(context.audience, sent.input);
+  const { input, error } = await reviseInput(context.listeners, sent.input);
   // The title was taken from the prompt as it was sent, which may hold what an extension has removed.
   const isTitle =
     input !== sent.input && !journal.state.run && journal.session.title === titleOf(sent.input.message.text);

@@ -4,8 +4,8 @@ import type { InboxRow, PromptInput, StopInput } from "../../core/inbox.ts";
 import type { Step } from "../../core/next-step.ts";
 import { takeFromInbox } from "../../store/conversation/inbox.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
+import { commitResult } from "../calls/commit-result.ts";
 import { settleInterrupted, settleWithoutFiles } from "../calls/recover.ts";
-import { appendResult } from "../calls/commit-result.ts";
 import type { StepContext } from "../context.ts";
 import { appendPrompt } from "./deliver.ts";
 
@@ -45,6 +45,6 @@ export async function closeCalls(context: StepContext, text: string, settle = se
   for (const open of context.journal.state.openCalls) {
     const intent = await getIntent(context.host.store.db, open.key);
     if (intent) await settle(context, open, intent);
-    else await appendResult(context, open, { status: "not_run", text });
+    else await commitResult(context, open, { status: "not_run", text });
   }
 }

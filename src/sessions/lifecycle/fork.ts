@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.ts";
-import { consult } from "../../loop/listeners/listeners.ts";
+import { checkVeto } from "../../loop/listeners/listeners.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
 import { type Choices, changedSettings, checkRunnable } from "../../runs/settings.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -8,7 +8,7 @@ import { planFork } from "../../sandbox/create.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { lastEntry } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
-import { audienceOf, cancelledByExtension } from "../extensions.ts";
+import { cancelledByExtension, listenersOf } from "../extensions.ts";
 import { sourceOfFiles } from "../files/files-at.ts";
 import { presentSandbox } from "../files/files-now.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "../find.ts";
@@ -98,7 +98,7 @@ async function checkNotVetoed(runtime: Runtime, source: SessionRecord, cut: Cut 
   const entry = cut
     ? await findEntry(runtime, source, "at" in cut ? cut.at : cut.before)
     : await lastEntry(runtime.store.db, source.threadId);
-  const { cancelled } = await consult(await audienceOf(runtime, source), "session_before_fork", {
+  const { cancelled } = await checkVeto(await listenersOf(runtime, source), "session_before_fork", {
     entryId: entry?.id,
     position,
   });

@@ -11,7 +11,7 @@ const recent = 50;
 /** It is there only so that the first files have an entry. */
 export const openingNote = "The session begins here.";
 
-export class News {
+export class PendingNotices {
   readonly #db: Db;
   #waiting: string[] = [];
   #threadId: string;
@@ -25,10 +25,10 @@ export class News {
   }
 
   /** All that came after the session's last call or reply, since the server of that time may not have passed it on. */
-  static async of(db: Db, { threadId }: SessionRecord): Promise<News> {
+  static async of(db: Db, { threadId }: SessionRecord): Promise<PendingNotices> {
     const entries = await readEntries(db, threadId, { last: recent });
     const reply = entries.findLast(({ kind }) => kind === "assistant");
-    const news = new News(db, threadId, reply?.seq ?? 0);
+    const news = new PendingNotices(db, threadId, reply?.seq ?? 0);
     const result = reply && entries.find(({ kind, seq }) => kind === "tool_result" && seq > reply.seq);
     if (result?.kind === "tool_result" && result.status === "interrupted")
       news.add(`The last call on this branch, to ${result.tool}, was cut off. Its result was:\n${result.text}`);

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Entry, ToolResultBody } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import { advance } from "../../loop/advance.ts";
 import { type ClientCall, noteOutsideEdits, openCall } from "../../drivers/mcp/call.ts";
+import { advance } from "../../loop/advance.ts";
 import type { StepContext } from "../../loop/context.ts";
 import type { OnEvent } from "../../loop/events.ts";
 import { type Journal, sessionGone } from "../../loop/journal.ts";
@@ -17,21 +17,21 @@ import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { applyChoices, type Claim, type ServerChoices } from "./claim.ts";
 import { dropIfUnused, type Fate, holdsWork, retire } from "./clean-up.ts";
-import { News, openingNote } from "./notices.ts";
 import { claimForPlace, placeOf } from "./first-claim.ts";
+import { openingNote, PendingNotices } from "./notices.ts";
 import { claimOrRefuse, sessionOnBranch } from "./switch.ts";
 
 /** An MCP server's hold on one session at a time. But for `session`, its methods are to be called one after another. */
-export class Seat implements AsyncDisposable {
+export class McpSession implements AsyncDisposable {
   /** It began on a session that its place had left with work in it. */
   readonly resumed: boolean;
   readonly #runtime: Runtime;
   readonly #choices: ServerChoices;
   #claim: Claim;
-  #news: News;
+  #news: PendingNotices;
   #journal: Journal | undefined;
 
-  private constructor(runtime: Runtime, choices: ServerChoices, claim: Claim, news: News, resumed: boolean) {
+  private constructor(runtime: Runtime, choices: ServerChoices, claim: Claim, news: PendingNotices, resumed: boolean) {
     this.#runtime = runtime;
     this.#choices = choices;
     this.#claim = claim;
@@ -39,10 +39,10 @@ export class Seat implements AsyncDisposable {
     this.resumed = resumed;
   }
 
-  static async take(runtime: Runtime, choices: ServerChoices): Promise<Seat> {
+  static async open(runtime: Runtime, choices: ServerChoices): Promise<McpSession> {
     const { claim, resumed } = await claimForPlace(runtime, placeOf(runtime), choices);
     await applyChoices(runtime, claim, choices);
-    return new Seat(runtime, choices, claim, await News.of(runtime.store.db, claim.session), resumed);
+    return new McpSession(runtime, choices, claim, await PendingNotices.of(runtime.store.db, claim.session), resumed);
   }
 
   /** As it is now. A person may have renamed or rewound it. */
@@ -106,7 +106,7 @@ export class Seat implements AsyncDisposable {
     const claim = await claimOrRefuse(runtime, to);
     await using _left = this.#claim;
     this.#claim = claim;
-    this.#news = await News.of(db, claim.session);
+    this.#news = await PendingNotices.of(db, claim.session);
     await applyChoices(runtime, claim, this.#choices);
     await setPlace(db, { sandboxId: sandboxIdOf(to), sessionId: to.id, place: placeOf(runtime), hasChanged: false });
     await runtime.commands.endBackground(sandboxIdOf(from));

@@ -5,7 +5,7 @@ import type { TimeSpan } from "../../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../../core/fold.ts";
 import { plural, wellFormed } from "../../core/text/text.ts";
 import { Journal, sessionGone } from "../../loop/journal.ts";
-import { type Audience, consult } from "../../loop/listeners/listeners.ts";
+import { checkVeto, type Listeners } from "../../loop/listeners/listeners.ts";
 import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.ts";
 import { stopSession } from "../../runs/prompt.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -17,7 +17,7 @@ import { createThread, getThread, leaveThread, readEntries } from "../../store/c
 import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
-import { audienceOf, cancelledByExtension } from "../extensions.ts";
+import { cancelledByExtension, listenersOf } from "../extensions.ts";
 import { type Cut, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
 import type { Runtime } from "../runtime.ts";
@@ -52,11 +52,11 @@ export async function rewindSession(
   await checkAlone(runtime, stale, planned.checkpointId);
   const { status } = await viewSession(runtime, stale);
   const isOpen = status === "interrupted" || status === "waiting";
-  const audience = dryRun ? undefined : await audienceOf(runtime, stale);
-  const isHeard = audience !== undefined && audience.listenersAt("session_before_rewind").length > 0;
+  const listeners = dryRun ? undefined : await listenersOf(runtime, stale);
+  const isHeard = listeners !== undefined && listeners.listenersAt("session_before_rewind").length > 0;
   // Refusals come before extensions are asked, and their veto comes before anything is stopped.
   if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, isHeard });
-  const summary = isHeard ? await consultExtensions(runtime, audience, stale, planned) : undefined;
+  const summary = isHeard ? await consultExtensions(runtime, listeners, stale, planned) : undefined;
   // A run that is open must not be left so on a thread that nobody will advance.
   if (!dryRun && isOpen) {
     for (const text of (await stopSession(runtime, stale)).cancelled)
@@ -161,14 +161,14 @@ async function wasCutOff({ store: { db } }: Runtime, { threadId }: SessionRecord
 /** Gives the summary that one of them wants the model to have. */
 async function consultExtensions(
   runtime: Runtime,
-  audience: Audience,
+  listeners: Listeners,
   session: SessionRecord,
   { last, threadId }: Destination,
 ) {
   const { db } = runtime.store;
   const kept = new Set(last ? (await readEntries(db, last.threadId, { upTo: last.seq })).map(({ id }) => id) : []);
   const entries = (await readEntries(db, session.threadId)).filter(({ id }) => !kept.has(id));
-  const { cancelled, summary } = await consult(audience, "session_before_rewind", {
+  const { cancelled, summary } = await checkVeto(listeners, "session_before_rewind", {
     entryId: last?.id,
     undo: threadId !== undefined,
     entries,

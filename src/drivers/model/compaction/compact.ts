@@ -1,5 +1,5 @@
 import type { StepContext } from "../../../loop/context.ts";
-import { consult } from "../../../loop/listeners/listeners.ts";
+import { checkVeto } from "../../../loop/listeners/listeners.ts";
 import { requestFor } from "../request.ts";
 import { type SummaryRequest, summarize } from "./summarize.ts";
 
@@ -8,14 +8,14 @@ export async function compactThread(
   context: StepContext,
   reason: NonNullable<SummaryRequest["reason"]>,
 ): Promise<"compacted" | "nothing" | "cancelled"> {
-  const { journal, audience } = context;
-  const outfit = await context.outfit();
+  const { journal, listeners } = context;
+  const config = await context.config();
   let isCancelled = false;
-  const compaction = await summarize(await outfit.model(), {
-    ...requestFor(context, outfit),
+  const compaction = await summarize(await config.model(), {
+    ...requestFor(context, config),
     reason,
-    async consult(entries, previousSummary) {
-      const answer = await consult(audience, "session_before_compact", { reason, entries, previousSummary });
+    async checkVeto(entries, previousSummary) {
+      const answer = await checkVeto(listeners, "session_before_compact", { reason, entries, previousSummary });
       isCancelled = answer.cancelled;
       return answer;
     },

@@ -1,6 +1,7 @@
 import { contextOf, promptsOf } from "../../../core/context/context.ts";
 import { cutResult, keptEntries } from "../../../core/context/cut.ts";
 import { contextTokens, estimateEntries, estimatePreamble, estimateTokens } from "../../../core/context/size.ts";
+import { transcriptOf } from "../../../core/context/transcript.ts";
 import type { CompactionBody, Entry } from "../../../core/entries.ts";
 import { OffshootError } from "../../../core/errors.ts";
 import { wellFormed } from "../../../core/text/text.ts";
@@ -9,7 +10,6 @@ import type { Model, ModelRequest, ToolDefinition } from "../../../models/model.
 import { windowOf } from "../../../models/window.ts";
 import { chooseCut } from "./cut.ts";
 import { longestSummary, summarizeInPieces } from "./pieces.ts";
-import { transcriptOf } from "../../../core/context/transcript.ts";
 import { fitUnanswered } from "./unanswered.ts";
 
 /** The rest is for the reply, and for what an estimate misses. */
@@ -53,7 +53,7 @@ export interface SummaryRequest extends ModelRequest {
    */
   readonly reason?: "near_window" | "too_long" | "command";
   /** Asked once it is known what would be replaced. It can cancel, or give the summary itself. */
-  consult?(
+  checkVeto?(
     replaced: readonly Entry[],
     previousSummary: string | undefined,
   ): Promise<{ cancelled: boolean; summary?: string }>;
@@ -104,7 +104,7 @@ export async function summarize(model: Model, request: SummaryRequest): Promise<
 
   const keptFrom = context[cut]?.seq ?? (entries.at(-1)?.seq ?? 0) + 1;
   const body = { kind: "compaction", keptFrom, ...(resultBytes !== undefined && { resultBytes }) } as const;
-  const { cancelled, summary } = (await request.consult?.(replaced, earlier)) ?? {};
+  const { cancelled, summary } = (await request.checkVeto?.(replaced, earlier)) ?? {};
   if (cancelled) return undefined;
   if (summary) return { ...body, text: wellFormed(summary), model: "extension", usage: noUsage };
   if (!needsSummary) return { ...body, text: earlier ?? "", model: model.id, usage: noUsage };
