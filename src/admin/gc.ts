@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
 import { clearScratch } from "../explore/bisect/scratch.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
-import { abandonedTransients } from "../sandbox/folders/temporary.ts";
+import { abandonedTemporaryFolders } from "../sandbox/folders/temporary.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { poolFolder } from "../sandbox/git/nested/pool.ts";
 import { prunePool } from "../sandbox/git/nested/prune-pool.ts";
@@ -88,7 +88,7 @@ async function clearLeftovers(runtime: Runtime, { sandboxes }: Erasing, dryRun: 
   const erasedBytes = [...sandboxes].reduce((sum, id) => sum + sizeOfFolder(stateFolderOf(home, id)), 0);
   if (!dryRun) await finishRemovals(runtime);
   const within = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
-  const doomed = await abandonedTransients(runtime);
+  const doomed = await abandonedTemporaryFolders(runtime);
   for (const id of within(join(home, "state"))) {
     const folder = join(home, "state", id);
     if (await store.leases.holderOf(sandboxResource(id))) continue;

@@ -1,5 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
-import { claimantOf, heldBeside } from "../sandbox/users.ts";
+import { claimantOf, otherHeldSessions } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { type Holder, type Lease } from "../store/coordination/leases.ts";
 import { folderResource, sessionResource } from "../store/coordination/resources.ts";
@@ -19,7 +19,7 @@ export async function holdSession({ store }: EngineHost, session: SessionRecord)
 
 /** As `holdSession`, for what changes the whole sandbox: no other session may be running there either. */
 export async function holdWithFiles(runtime: EngineHost, session: SessionRecord): Promise<Lease> {
-  const [other] = await heldBeside(runtime, session);
+  const [other] = await otherHeldSessions(runtime, session);
   if (other) throw await isRunning(runtime, other);
   return holdSession(runtime, session);
 }
@@ -27,7 +27,7 @@ export async function holdWithFiles(runtime: EngineHost, session: SessionRecord)
 /** Refuses as `holdWithFiles` would, but takes nothing. */
 export async function checkNotHeld(runtime: EngineHost, session: SessionRecord): Promise<void> {
   const isHeld = await runtime.store.leases.holderOf(sessionResource(session.id));
-  const [held] = isHeld ? [session] : await heldBeside(runtime, session);
+  const [held] = isHeld ? [session] : await otherHeldSessions(runtime, session);
   if (held) throw await isRunning(runtime, held);
 }
 

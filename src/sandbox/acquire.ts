@@ -13,21 +13,21 @@ import { SandboxLock } from "./checkpoints/lock.ts";
 import { finishRestore } from "./checkpoints/restore/restore.ts";
 import { openSandbox, type Sandbox, sandboxRemoved } from "./checkpoints/sandbox.ts";
 import { dropFolder, ensureFolder, isReady } from "./folders/folder.ts";
-import { catchUp, isAllSaved } from "./folders/stale.ts";
-import { clearTransients } from "./folders/temporary.ts";
+import { isAllSaved, updateStaleFolder } from "./folders/stale.ts";
+import { clearTemporaryFolders } from "./folders/temporary.ts";
 import type { Checkout } from "./git/checkout.ts";
 import { clearGitLocks, ensureGitDir } from "./git/git-dir.ts";
 import { moveBranch } from "./git/pins/pins.ts";
 import { renameOwnBranch } from "./git/refs.ts";
 import { followUserGit } from "./git/user/follow.ts";
-import { endLandings, giveUpLandings, land } from "./merging/land.ts";
+import { abandonLandings, endLandings, land } from "./merging/land.ts";
 import { removeFolder } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { waitForLease } from "./system/wait.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
-  return handOver(await waitForSandbox(host, id, signal), async (lease) => {
+  return releaseOnError(await waitForSandbox(host, id, signal), async (lease) => {
     const lock = await takeOver(host, id, lease);
     if (lock.sandbox.record.pending?.kind === "remove") throw sandboxRemoved();
     return lock;
@@ -37,12 +37,15 @@ export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortS
 /** As `lockSandbox`, but undefined at once if another has it. */
 export async function tryLockSandbox(host: SandboxHost, id: string): Promise<SandboxLock | undefined> {
   const lease = await host.store.leases.tryAcquire(sandboxResource(id));
-  return lease && handOver(lease, () => takeOver(host, id, lease));
+  return lease && releaseOnError(lease, () => takeOver(host, id, lease));
 }
 
 /** The lock of a sandbox that is being removed or brought back, in whatever state it is, and even if its repository is gone. */
 export async function lockForRemoval(host: SandboxHost, id: string): Promise<SandboxLock> {
-  return handOver(await waitForSandbox(host, id), async (lease) => new SandboxLock(await openSandbox(host, id), lease));
+  return releaseOnError(
+    await waitForSandbox(host, id),
+    async (lease) => new SandboxLock(await openSandbox(host, id), lease),
+  );
 }
 
 const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
@@ -51,7 +54,7 @@ const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
 export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
   waitForLease(host, landingsResource(record.repository.id), "a merge into this repository");
 
-async function handOver(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLock>): Promise<SandboxLock> {
+async function releaseOnError(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLock>): Promise<SandboxLock> {
   try {
     return await wrap(lease);
   } catch (error) {
@@ -100,7 +103,7 @@ async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<Sa
   }
   if (pending?.kind === "remove") return lock;
   await lock.publish();
-  if (!lock.sandbox.isElsewhere) await catchUp(lock);
+  if (!lock.sandbox.isElsewhere) await updateStaleFolder(lock);
   return lock;
 }
 
@@ -131,7 +134,7 @@ async function finishLandings(lock: SandboxLock, pending: Extract<Pending, { kin
       await using _ = checkout && (await lockLandings(checkout));
       if (checkout) await land(sandbox, checkout, landing);
     } catch (error) {
-      await giveUpLandings(lock, landings.slice(index));
+      await abandonLandings(lock, landings.slice(index));
       throw error;
     }
   }
@@ -150,14 +153,14 @@ async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind
     await ensureGitDir(checkout, state);
     await renameOwnBranch(checkout, branch);
     crashPoint("branch_renamed");
-    if (checkout.isMirrored) unreachedBranch(checkout, branch);
-    else if (await moveBranch(checkout, { branch, published }, null)) keptBranch(checkout.host, branch);
+    if (checkout.isMirrored) notifyRemoteBranchKept(checkout, branch);
+    else if (await moveBranch(checkout, { branch, published }, null)) notifyBranchKept(checkout.host, branch);
   }
   await lock.commit({ pending: null });
 }
 
 /** Deletes the sandbox's branches from the user's repository. If it then stays after all, its next holder makes them again. */
-export async function withdrawBranches(lock: SandboxLock): Promise<void> {
+export async function deleteBranches(lock: SandboxLock): Promise<void> {
   const { checkouts, host } = lock.sandbox;
   const withdrawn = checkouts.map(({ record, isMirrored }) =>
     isOurBranch(record.branch ?? "") && !isMirrored ? { ...record, published: null } : record,
@@ -166,9 +169,10 @@ export async function withdrawBranches(lock: SandboxLock): Promise<void> {
   for (const checkout of checkouts) {
     const { branch, published } = checkout.record;
     if (!branch || !isOurBranch(branch)) continue;
-    if (checkout.isMirrored) unreachedBranch(checkout, branch);
+    if (checkout.isMirrored) notifyRemoteBranchKept(checkout, branch);
     // The repository may be gone, and the branch with it.
-    else if (await moveBranch(checkout, { branch, published }, null).catch(() => undefined)) keptBranch(host, branch);
+    else if (await moveBranch(checkout, { branch, published }, null).catch(() => undefined))
+      notifyBranchKept(host, branch);
   }
 }
 
@@ -184,7 +188,7 @@ async function finishRemoval(lock: SandboxLock, { wasChecked }: { wasChecked: bo
     if (await isAllSaved(sandbox, then).catch(() => false)) removeFolder(folder);
     else host.caller.notify(`${folder} stays, though its session has been removed: it holds what no checkpoint has.`);
   }
-  clearTransients(sandbox);
+  clearTemporaryFolders(sandbox);
   if ((await listRemoved(host.store.db, { sandboxId: record.id })).length > 0) return keepForUndo(lock);
   removeFolder(sandbox.stateFolder);
   // The row is how the worker that has the folder learns to delete it.
@@ -209,8 +213,8 @@ export async function finishRemovals(host: SandboxHost): Promise<void> {
   }
 }
 
-const unreachedBranch = ({ host, record }: Checkout, branch: string) =>
+const notifyRemoteBranchKept = ({ host, record }: Checkout, branch: string) =>
   host.caller.notify(`The branch ${branch} stays in ${record.userFolder}, which is on another machine.`);
 
-const keptBranch = (host: SandboxHost, branch: string) =>
+const notifyBranchKept = (host: SandboxHost, branch: string) =>
   host.caller.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);

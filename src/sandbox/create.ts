@@ -71,7 +71,7 @@ export async function planSandbox(
   for (const source of sources) {
     // Uncommitted work is read where it lies, as if the session worked there.
     const theirs = new Sandbox(host, recordOf(id, source.userFolder, true, [{ ...source, dir: "" }])).main;
-    const start = await startOf(theirs, source.commit);
+    const start = await initialFiles(theirs, source.commit);
     const files = source.bring?.length
       ? await scan(theirs, theirs.folder, start, { blobs, only: source.bring, workOnly: true })
       : start;
@@ -86,7 +86,7 @@ export async function planSandbox(
 export async function planSandboxHere(host: SandboxHost, id: string, source: CheckoutSource): Promise<NewSandbox> {
   const folder = source.userFolder;
   const checkout = new Sandbox(host, recordOf(id, folder, true, [source])).main;
-  const start = await startOf(checkout, source.commit);
+  const start = await initialFiles(checkout, source.commit);
   await ensureGitDir(checkout, start.state);
   await walk(checkout, folder, start, {
     onUntracked: sizeGuard(folder, (await checkout.fileSettings()).limits.fileBytes),
@@ -125,7 +125,7 @@ export function planFork(
   return { record: { id, folder, here: false, sourceId: source.record.id, checkpointId, checkouts, ...unwritten } };
 }
 
-async function startOf(checkout: Sandbox["main"], commit: string | null): Promise<Files> {
+async function initialFiles(checkout: Sandbox["main"], commit: string | null): Promise<Files> {
   if (commit) await pin(checkout, commit, [commit]);
   const ref = checkout.record.repository.gitDir && ownBranch;
   const state: CheckoutState = { base: commit, head: commit, ref, partial: true };

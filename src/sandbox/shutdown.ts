@@ -4,7 +4,7 @@ import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture/capture.ts";
 import { freeFolder } from "./folders/free.ts";
 import type { SandboxHost } from "./system/host.ts";
-import { heldBeside, personUsing } from "./users.ts";
+import { otherHeldSessions, userCommandHolder } from "./users.ts";
 
 /** Does to a session's sandbox what its shutdown mode asks. No mode loses a file that a checkpoint could hold. */
 export async function shutDown(
@@ -15,12 +15,12 @@ export async function shutDown(
   const { sandboxId } = session;
   if (!sandboxId || !mode || mode === "keep") return;
   // One that is only closing does not count, or two runs that end together would each leave this to the other.
-  if ((await heldBeside(host, session)).some(({ summary }) => summary.phase === "open")) return;
+  if ((await otherHeldSessions(host, session)).some(({ summary }) => summary.phase === "open")) return;
   await using lock = await lockSandbox(host, sandboxId);
   await stopBackgroundCommands(lock.sandbox);
   // The user's own folder is never freed.
   if (mode !== "destroy" || lock.sandbox.record.here) return void (await save(lock));
-  if (await personUsing(host, sandboxId)) {
+  if (await userCommandHolder(host, sandboxId)) {
     await save(lock);
     return host.caller.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
   }

@@ -6,7 +6,10 @@ import { claimResource, idOf, sessionResource } from "../store/coordination/reso
 import type { SandboxHost } from "./system/host.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
-export async function heldBeside({ store }: SandboxHost, { id, sandboxId }: SessionRecord): Promise<SessionRecord[]> {
+export async function otherHeldSessions(
+  { store }: SandboxHost,
+  { id, sandboxId }: SessionRecord,
+): Promise<SessionRecord[]> {
   const held: SessionRecord[] = [];
   for (const other of sandboxId ? await listSessions(store.db, { sandboxId }) : []) {
     if (other.id !== id && (await store.leases.holderOf(sessionResource(other.id)))) held.push(other);
@@ -15,7 +18,7 @@ export async function heldBeside({ store }: SandboxHost, { id, sandboxId }: Sess
 }
 
 /** A process that is running a person's own command in the folder. */
-export async function personUsing({ store }: SandboxHost, sandboxId: string): Promise<Holder | undefined> {
+export async function userCommandHolder({ store }: SandboxHost, sandboxId: string): Promise<Holder | undefined> {
   return (await store.leases.liveOfKind("use")).find(({ resource }) => idOf(resource) === sandboxId)?.holder;
 }
 

@@ -16,7 +16,7 @@ import {
 } from "../store/conversation/sessions.ts";
 import { chainOf, entryAt, getEntry, getThread, lastEntry } from "../store/conversation/threads.ts";
 import { getRepository, type Repository } from "../store/files/repositories.ts";
-import { type FilesThen, filesAt } from "./files/files-at.ts";
+import { type EntryFiles, filesAt } from "./files/files-at.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** The repository, or the plain folder, around the current folder, if it has had a session. */
@@ -119,7 +119,7 @@ export function cutOf(at: string | number | undefined, before: string | number |
   throw new OffshootError("bad_input", "A fork cannot be both at an entry and before one.", "Leave one of them out.");
 }
 
-export interface Moment extends FilesThen {
+export interface Moment extends EntryFiles {
   /** The last entry that is kept. None before the first prompt. */
   readonly last: Entry | undefined;
   /** The prompt that was cut off, for `before`. */

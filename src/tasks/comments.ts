@@ -5,7 +5,7 @@ import { clip, plural, wellFormed } from "../core/text/text.ts";
 import { sendPrompt } from "../runs/prompt.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { spansOfWork, textInSpans } from "../sessions/work/diff.ts";
+import { rangesOfWork, textInRanges } from "../sessions/work/diff.ts";
 import { type Comment, deleteComment, putComment, readComments } from "../store/board/task-comments.ts";
 import { linkSession } from "../store/board/task-sessions.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
@@ -58,7 +58,7 @@ export async function addComment(runtime: Runtime, task: TaskRecord, given: NewC
 
 async function linesNow(runtime: Runtime, task: TaskRecord, { path, side, line, startLine }: NewComment) {
   const sandbox = task.sandboxId ? await presentFiles(runtime, task) : undefined;
-  const text = sandbox && (await textInSpans(await spansOfWork(sandbox), path, side));
+  const text = sandbox && (await textInRanges(await rangesOfWork(sandbox), path, side));
   const hint = "Comment on a line of the task's diff.";
   if (text === undefined) throw badInput(`The ${side} side of the diff has no file '${clip(path, 200)}'.`, hint);
   const lines = text === "" ? [] : text.replace(/\r?\n$/, "").split(/\r?\n/);

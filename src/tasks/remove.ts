@@ -5,7 +5,7 @@ import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { archiveTaskFolder, checkNoExec } from "../sessions/lifecycle/archive.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { noteDropped } from "../sessions/removal/remove.ts";
-import { removeAll, type Target, withDependents } from "../sessions/removal/remove-all.ts";
+import { type RemovalTarget, removeAll, withDependents } from "../sessions/removal/remove-all.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
 import { setTaskAside } from "../store/conversation/removed.ts";
@@ -30,7 +30,7 @@ export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promis
 export async function removeTasks(runtime: Runtime, stale: readonly TaskRecord[], consent: RemovalConsent = {}) {
   using _room = runtime.store.releaseReserve();
   await using held = new ScopeStack();
-  const targets: Target[] = [];
+  const targets: RemovalTarget[] = [];
   const folders: string[] = [];
   for (const each of [...new Map(stale.map((task) => [task.id, task])).values()].sort((a, b) => a.number - b.number)) {
     held.use(await holdTask(runtime, each));
@@ -49,7 +49,7 @@ export async function removeTasks(runtime: Runtime, stale: readonly TaskRecord[]
   }
 }
 
-async function targetOf(runtime: Runtime, task: TaskRecord): Promise<Target> {
+async function targetOf(runtime: Runtime, task: TaskRecord): Promise<RemovalTarget> {
   const { id, number, sandboxId } = task;
   const sessions = [];
   for (const session of await restingSessions(runtime, task))

@@ -1,6 +1,6 @@
 // Brings back a task that was removed, onto a board that may have changed since.
 import { OffshootError } from "../core/errors.ts";
-import { bringBack, findRemoved, insertSessions } from "../sessions/removal/undo.ts";
+import { findRemoved, insertSessions, undoRemoval } from "../sessions/removal/undo.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import {
   countCards,
@@ -28,7 +28,7 @@ import { blockBy, checkParent } from "./links.ts";
 /** By its number or its id. */
 export async function undoRemoveTask(runtime: Runtime, given: string): Promise<TaskRecord> {
   const [removed] = await findRemoved(runtime.store.db, "task", given.replace(/^#(?=\d+$)/, ""));
-  await bringBack(runtime, removed, {
+  await undoRemoval(runtime, removed, {
     async write(tx, group) {
       await takeBoard(tx);
       const task = group.find(({ id }) => id === removed.id) ?? removed;

@@ -5,10 +5,10 @@ import { clip } from "../core/text/text.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
-import { presentSandbox } from "../sessions/files/files-now.ts";
+import { currentSandbox } from "../sessions/files/files-now.ts";
 import { recordEditsByHand } from "../sessions/history/edits-by-hand.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { countSpans, type Diff, diffOfWork, spansOfWork } from "../sessions/work/diff.ts";
+import { countRanges, type Diff, diffOfWork, rangesOfWork } from "../sessions/work/diff.ts";
 import { type Merged, type MergeOptions, mergeSandbox } from "../sessions/work/merge.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/board/tasks.ts";
@@ -39,7 +39,7 @@ export async function sandboxOfTask(runtime: Runtime, task: TaskRecord): Promise
 export async function presentFiles(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
   const sandboxId = sandboxIdOf(task);
   const session = latestOf(await sessionsOf(runtime.store.db, task));
-  if (session?.sandboxId === sandboxId) return presentSandbox(runtime, session);
+  if (session?.sandboxId === sandboxId) return currentSandbox(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxId);
   await save(lock);
   return lock.sandbox;
@@ -57,9 +57,9 @@ export async function diffTask(
 ): Promise<TaskDiff> {
   if (!task.sandboxId) return { files: [], patch: "", conflicts: [], leftOut: [], sandbox: undefined };
   const sandbox = await presentFiles(runtime, task);
-  const spans = await spansOfWork(sandbox);
+  const spans = await rangesOfWork(sandbox);
   // A merge by hand changes the diff and no checkpoint, so this is where the card learns of one.
-  await remember(task, sandbox, await countSpans(spans));
+  await remember(task, sandbox, await countRanges(spans));
   return { ...(await diffOfWork(spans, sandbox.record.checkpointId, options)), sandbox };
 }
 
@@ -72,7 +72,7 @@ async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: C
 export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<ChangeCounts | null> {
   try {
     const sandbox = await openSandbox(runtime, sandboxIdOf(task));
-    const counts = await countSpans(await spansOfWork(sandbox));
+    const counts = await countRanges(await rangesOfWork(sandbox));
     await remember(task, sandbox, counts);
     return counts;
   } catch {

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
-import { presentSandbox } from "../sessions/files/files-now.ts";
+import { currentSandbox } from "../sessions/files/files-now.ts";
 import { presentMoment } from "../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
@@ -78,7 +78,7 @@ function tell({ caller }: Runtime, warnings: string[]): string[] {
 export async function markdownOf(runtime: Runtime, session: SessionRecord, { keepSecrets = false } = {}) {
   const { db } = runtime.store;
   // A fresh checkpoint has today's `.env`, which one of an earlier release may lack. The conversation needs no files, though.
-  if (session.sandboxId && !keepSecrets) await presentSandbox(runtime, session).catch(ignoreRefusal);
+  if (session.sandboxId && !keepSecrets) await currentSandbox(runtime, session).catch(ignoreRefusal);
   const last = await lastEntry(db, session.threadId);
   const entries = () => pagedEntries(db, session.threadId, 0, last?.seq ?? 0);
   const subject = { sandboxId: session.sandboxId, checkpointId: await latestCheckpoint(runtime, session), keepSecrets };

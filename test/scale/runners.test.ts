@@ -3,7 +3,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { portable } from "../../src/sandbox/git/sharing/share.ts";
+import { portableUrl } from "../../src/sandbox/git/sharing/share.ts";
 import { serverResource } from "../../src/store/coordination/resources.ts";
 import { gate } from "../runs/support.ts";
 import { hang, say } from "../support/provider/index.ts";
@@ -231,4 +231,4 @@ test.each([
   ["ssh://git:secret@example.com/a.git", "ssh://git@example.com/a.git"],
   ["git@example.com:a.git", "git@example.com:a.git"],
   ["../a.git", "/home/a.git"],
-])("the remote %s is stored as %s", (url, stored) => expect(portable(url, "/home/repo")).toBe(stored));
+])("the remote %s is stored as %s", (url, stored) => expect(portableUrl(url, "/home/repo")).toBe(stored));

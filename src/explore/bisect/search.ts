@@ -5,7 +5,7 @@ import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
-import { look } from "../../sandbox/checkpoints/capture/capture.ts";
+import { previewCheckpoint } from "../../sandbox/checkpoints/capture/capture.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
@@ -117,7 +117,9 @@ export async function bisectSession(
 /** It only looks, so that the session stays as it is. */
 async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpointId }: Step): Promise<boolean> {
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
-  return hasChanges(changesBetween(sandbox, await loadCheckpoint(sandbox, checkpointId), await look(sandbox)));
+  return hasChanges(
+    changesBetween(sandbox, await loadCheckpoint(sandbox, checkpointId), await previewCheckpoint(sandbox)),
+  );
 }
 
 /** The first is the start. Entries from before the thread came to this sandbox are left out. */

@@ -41,7 +41,7 @@ export async function checkEntrant(
   const lastStep = journal.entries.findLast(({ kind }) => kind !== "custom");
   const hasCommitted = now.checkouts.some(({ state }, index) => state.head !== then.checkouts[index]?.state.head);
   const files = lastStep?.id === ended.lastEntryId && !hasCommitted ? then : now;
-  const taken = await takeBack(lock, journal, files);
+  const taken = await revertTo(lock, journal, files);
   if (taken.length > 0) {
     const fork = `offshoot fork ${session.name} --at ${journal.state.seq}`;
     runtime.caller.notify(
@@ -51,7 +51,7 @@ export async function checkEntrant(
 
   const check = await runCheck(lock, session, command, { signal: AbortSignal.any([signal, stop.signal]) });
   crashPoint("entrant_checked");
-  await takeBack(lock, journal, files);
+  await revertTo(lock, journal, files);
   return { check, checkpointId: files.id };
 }
 
@@ -59,7 +59,7 @@ export async function checkEntrant(
  * What a check writes, such as a coverage report, must not be merged as the entrant's work. It cannot be told from an
  * edit by hand, so it first gets an entry, which no model is sent and which can be forked.
  */
-async function takeBack(lock: SandboxLock, journal: Journal, files: Checkpoint): Promise<string[]> {
+async function revertTo(lock: SandboxLock, journal: Journal, files: Checkpoint): Promise<string[]> {
   const changes = changesBetween(lock.sandbox, files, await save(lock));
   if (hasChanges(changes))
     await journal.append([

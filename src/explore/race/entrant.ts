@@ -8,7 +8,7 @@ import { clip } from "../../core/text/text.ts";
 import { isUnrecordable } from "../../loop/context.ts";
 import { runToEnd, stopSession } from "../../runs/prompt.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
-import { presentSandbox } from "../../sessions/files/files-now.ts";
+import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
@@ -110,8 +110,8 @@ async function runOf(
     result = await resultOf(runtime, session, row.runId);
   }
   await runtime.commands.endBackground(sandboxId);
-  const hasBegun = await getEntry(db, row.entryId);
-  const { files } = hasBegun ? await diffSession(runtime, session, { since: row.entryId }) : { files: [] };
+  const hasStarted = await getEntry(db, row.entryId);
+  const { files } = hasStarted ? await diffSession(runtime, session, { since: row.entryId }) : { files: [] };
   const sum = (key: "additions" | "deletions") => files.reduce((all, file) => all + (file[key] ?? 0), 0);
   const binaries = files.filter(({ additions }) => additions === null).length;
   return {
@@ -126,7 +126,7 @@ async function runOf(
       ...(binaries > 0 && { binaries }),
     },
     lastEntryId: await lastStepOf(runtime, session),
-    checkpointId: (await presentSandbox(runtime, session)).record.checkpointId,
+    checkpointId: (await currentSandbox(runtime, session)).record.checkpointId,
   };
 }
 

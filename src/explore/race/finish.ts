@@ -20,12 +20,12 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { raceResource } from "../../store/coordination/resources.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";
-import { type HeldRace, held, makeEntrants } from "./start.ts";
+import { type HeldRace, heldRace, makeEntrants } from "./start.ts";
 import { type RaceView, viewRace } from "./view.ts";
 
 /** The right to go on with a race, or a refusal: another process has it, or this one could not run its entrants. */
 export async function holdRace(runtime: Runtime, race: RaceRecord): Promise<HeldRace> {
-  await checkCanGoOn(runtime, await entrantsOf(runtime.store.db, race.id));
+  await checkCanResume(runtime, await entrantsOf(runtime.store.db, race.id));
   return lockRace(runtime, race);
 }
 
@@ -37,7 +37,7 @@ async function lockRace(runtime: Runtime, { id, name }: RaceRecord): Promise<Hel
     throw new OffshootError("busy", message, "Wait for it to finish.");
   }
   try {
-    return held(await findRace(runtime, id), lease);
+    return heldRace(await findRace(runtime, id), lease);
   } catch (error) {
     await lease[Symbol.asyncDispose]();
     throw error;
@@ -51,9 +51,9 @@ export async function finishRace(runtime: Runtime, holding: HeldRace, watch: Rac
   if (race.ending) return viewRace(runtime, race);
   if (watch.signal) setMaxListeners(0, watch.signal); // Each entrant listens, and past ten Node would print a warning.
   await makeEntrants(runtime, race);
-  const field = await entrantsOf(store.db, race.id);
+  const lineup = await entrantsOf(store.db, race.id);
   // All of them are waited for, so that none is still at work when a failure is reported.
-  for (const outcome of await Promise.allSettled(field.map((entrant) => runEntrant(runtime, holding, entrant, watch))))
+  for (const outcome of await Promise.allSettled(lineup.map((entrant) => runEntrant(runtime, holding, entrant, watch))))
     if (outcome.status === "rejected") throw outcome.reason;
   crashPoint("race_run");
 
@@ -73,7 +73,7 @@ export async function finishRace(runtime: Runtime, holding: HeldRace, watch: Rac
 }
 
 /** Resumed in a shell that lacks a key, an entrant would lose for that. */
-async function checkCanGoOn(runtime: Runtime, entrants: readonly EntrantRecord[]): Promise<void> {
+async function checkCanResume(runtime: Runtime, entrants: readonly EntrantRecord[]): Promise<void> {
   for (const { sessionId, run, verdict } of entrants) {
     const session = !run && !verdict && sessionId && (await getSession(runtime.store.db, { id: sessionId }));
     if (session) await checkRunnable(runtime, session.settings, { session });

@@ -56,7 +56,7 @@ export interface HeldRace extends AsyncDisposable {
   readonly lease: Lease;
 }
 
-export const held = (race: RaceRecord, lease: Lease): HeldRace => ({
+export const heldRace = (race: RaceRecord, lease: Lease): HeldRace => ({
   ...{ race, lease },
   [Symbol.asyncDispose]: () => lease[Symbol.asyncDispose](),
 });
@@ -75,18 +75,18 @@ interface Origin {
 export async function startRace(runtime: Runtime, options: RaceOptions): Promise<HeldRace> {
   const { leases } = runtime.store;
   const { prompt, maxTurns, maxCostUsd, from, merge = false } = options;
-  const field = fieldOf(options);
+  const allChoices = choicesPerEntrant(options);
   const timeoutSeconds = timeoutOf(options.timeoutSeconds);
   const origin = from ? await forkedOrigin(runtime, from, options) : await newOrigin(runtime, options);
   const check = await checkCommandOf(runtime, origin.repository, options.check);
   const settingsOf = new Map<Choices, Settings>();
-  for (const choices of new Set(field)) {
+  for (const choices of new Set(allChoices)) {
     const settings = await origin.settingsFor(choices);
     await checkRunnable(runtime, settings, { maxCostUsd, session: from, repository: origin.repository });
     settingsOf.set(choices, settings);
   }
-  const allSettings = field.flatMap((choices) => settingsOf.get(choices) ?? []);
-  const name = await nameFor(runtime, options.name, field.length, origin.gitDir);
+  const allSettings = allChoices.flatMap((choices) => settingsOf.get(choices) ?? []);
+  const name = await nameFor(runtime, options.name, allChoices.length, origin.gitDir);
 
   const id = newId();
   const lease = (await leases.tryAcquire(raceResource(id))) as Lease; // Nobody else knows of it.
@@ -102,7 +102,12 @@ export async function startRace(runtime: Runtime, options: RaceOptions): Promise
       isServed: runtime.server && (true as const),
     };
     await origin.makeFirst({
-      ...{ name: `${name}-1`, choices: field[0] ?? {}, settings: allSettings[0] as Settings, prompt: promptOf(plan) },
+      ...{
+        name: `${name}-1`,
+        choices: allChoices[0] ?? {},
+        settings: allSettings[0] as Settings,
+        prompt: promptOf(plan),
+      },
       async along(tx, { session, row }) {
         const checkpointId = await currentCheckpointId(tx, sandboxIdOf(session));
         const repositoryId = session.repositoryId ?? "";
@@ -119,7 +124,7 @@ export async function startRace(runtime: Runtime, options: RaceOptions): Promise
     });
     crashPoint("race_stored");
     await makeEntrants(runtime, race as RaceRecord);
-    return held(race as RaceRecord, lease);
+    return heldRace(race as RaceRecord, lease);
   } catch (error) {
     await lease[Symbol.asyncDispose]();
     throw error;
@@ -165,7 +170,7 @@ const promptOf = ({ prompt, maxTurns, maxCostUsd }: Pick<RacePlan, "prompt" | ke
   maxCostUsd,
 });
 
-function fieldOf({ entrants = [], count = 1 }: RaceOptions): Choices[] {
+function choicesPerEntrant({ entrants = [], count = 1 }: RaceOptions): Choices[] {
   const given = entrants.length > 0 ? entrants : [{}];
   if (!Number.isInteger(count) || count < 1 || count * given.length > maxEntrants) {
     const message = `A race has from 1 to ${maxEntrants} entrants, and this one would have ${count * given.length}.`;

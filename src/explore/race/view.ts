@@ -57,20 +57,20 @@ export async function viewRace(runtime: Runtime, race: RaceRecord): Promise<Race
   const { db, leases } = runtime.store;
   const { id, name, prompt, check, timeoutSeconds, ending } = race;
   const isLive = !ending && Boolean(await leases.holderOf(raceResource(id)));
-  const field: [EntrantRecord, SessionRecord][] = [];
+  const withSessions: [EntrantRecord, SessionRecord][] = [];
   for (const entrant of await entrantsOf(db, id)) {
     const session = entrant.sessionId && (await getSession(db, { id: entrant.sessionId }));
-    if (session) field.push([entrant, session]);
+    if (session) withSessions.push([entrant, session]);
   }
   const sessions = await viewSessions(
     runtime,
-    field.map(([, session]) => session),
+    withSessions.map(([, session]) => session),
   );
   return {
     ...{ id, name, prompt, check, timeoutSeconds, createdAt: new Date(race.createdAt).toISOString() },
     status: ending ? (ending.stopped ? "stopped" : "completed") : isLive ? "running" : "interrupted",
     winner: ending?.winnerId ?? null,
-    entrants: field.map(([entrant, record], index) => ({
+    entrants: withSessions.map(([entrant, record], index) => ({
       session: sessions[index] as SessionView,
       ...viewEntrant(entrant, record, isLive),
     })),
@@ -82,9 +82,9 @@ export async function viewRace(runtime: Runtime, race: RaceRecord): Promise<Race
 function viewEntrant(entrant: EntrantRecord, session: SessionRecord, isLive: boolean): Omit<EntrantView, "session"> {
   const { prompt, clock, run, verdict } = entrant;
   const ended = verdict?.error ? "failed" : (run?.status ?? "stopped");
-  const going = !isLive ? "interrupted" : run?.status === "completed" ? "checking" : "running";
+  const unfinished = !isLive ? "interrupted" : run?.status === "completed" ? "checking" : "running";
   return {
-    status: verdict ? ended : going,
+    status: verdict ? ended : unfinished,
     passed: verdict?.check?.passed ?? false,
     timedOut: verdict?.timedOut ?? false,
     check: verdict?.check ?? null,

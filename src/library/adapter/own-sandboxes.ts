@@ -7,7 +7,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
-import { presentSandbox } from "../../sessions/files/files-now.ts";
+import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { folderOf } from "../../sessions/files/folder.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { planFiles } from "../../sessions/lifecycle/create.ts";
@@ -47,12 +47,12 @@ export function ownSandboxOps(scope: Scope, options: OwnSandboxOptions): OwnSand
     pauseSandbox: (id) => end(id, "pause"),
     snapshotSandbox: (sandboxId) =>
       withOwner(sandboxId, async (owner) => {
-        const { checkpointId } = (await presentSandbox(runtime, owner)).record;
+        const { checkpointId } = (await currentSandbox(runtime, owner)).record;
         return { sandboxId, checkpointId };
       }),
     forkSandbox: (id) =>
       withOwner(id, async (owner) => {
-        const source = await presentSandbox(runtime, owner);
+        const source = await currentSandbox(runtime, owner);
         const fork = await establishOwner(runtime, {
           forkedFrom: { sessionId: owner.id, seq: 0 },
           branchIn: source.main.record.repository.gitDir,
@@ -95,7 +95,7 @@ async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFil
       mkdirSync(dirname(real), { recursive: true });
       writeFileSync(real, content);
     }
-    if (files.length > 0) await presentSandbox(runtime, owner);
+    if (files.length > 0) await currentSandbox(runtime, owner);
   } catch (error) {
     // The caller never learns its id, so nobody else could.
     await shutDown(runtime, owner, "destroy");

@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { check } from "../../core/schema.ts";
 import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
-import { capture, mendCheckout, save } from "../../sandbox/checkpoints/capture/capture.ts";
+import { capture, repairCheckout, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Draft, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { ensureGitDir } from "../../sandbox/git/git-dir.ts";
@@ -55,7 +55,7 @@ async function executeUnderLock(context: StepContext, call: RunnableCall, sandbo
   const mayChangeAny = () => call.tool.files === "any" || host.commands.hasBackground(sandboxId);
   // In the user's own folder, what they have changed since the last call must not be taken for this call's doing.
   const before = sandbox.record.here && mayChangeAny() ? await save(lock) : await lock.checkpoint();
-  for (const checkout of sandbox.checkouts) await mendCheckout(checkout, filesOf(before, checkout));
+  for (const checkout of sandbox.checkouts) await repairCheckout(checkout, filesOf(before, checkout));
   await noteEditsByHand(journal, lock.sandbox);
 
   const paths: string[] = [];

@@ -6,7 +6,7 @@ import { type NewCheckpoint, readCheckouts, readOverlay } from "../../store/file
 import type { Checkout } from "../git/checkout.ts";
 import { lostHistory } from "../git/pins/pins.ts";
 import { commitOf } from "../git/repository.ts";
-import { obtainCommits } from "../git/sharing/fetch.ts";
+import { fetchCommits } from "../git/sharing/fetch.ts";
 import { hostCache } from "../system/host.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { type Base, emptyBase, readBase, Tree } from "./tree.ts";
@@ -54,7 +54,7 @@ export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.check
   if (cached) {
     // It may have been read when the user's repository was within reach, and now have a mirror.
     for (const checkout of sandbox.checkouts)
-      if (checkout.isMirrored) await obtainCommits(checkout, filesOf(cached, checkout).state);
+      if (checkout.isMirrored) await fetchCommits(checkout, filesOf(cached, checkout).state);
     return cached;
   }
   const { db } = sandbox.host.store;
@@ -63,13 +63,13 @@ export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.check
     const part = stored[checkout.position];
     assert(part, "A checkpoint has files for each checkout.");
     const { state } = part;
-    await obtainCommits(checkout, state);
+    await fetchCommits(checkout, state);
     return { state, tree: new Tree(await baseOf(checkout, state.base)).with(await readOverlay(db, part)) };
   };
-  return remember(sandbox, { id, checkouts: await Promise.all(sandbox.checkouts.map(load)) });
+  return cacheCheckpoint(sandbox, { id, checkouts: await Promise.all(sandbox.checkouts.map(load)) });
 }
 
-export function remember(sandbox: Sandbox, checkpoint: Checkpoint): Checkpoint {
+export function cacheCheckpoint(sandbox: Sandbox, checkpoint: Checkpoint): Checkpoint {
   checkpoints(sandbox.host).set(checkpoint.id, checkpoint);
   return checkpoint;
 }

@@ -6,7 +6,7 @@ import { putBlobs } from "../../store/files/blobs.ts";
 import { insertCheckpoint } from "../../store/files/checkpoints.ts";
 import { type Landing, type SandboxChanges, updateSandbox } from "../../store/files/sandboxes.ts";
 import { moveBranch } from "../git/pins/pins.ts";
-import { type Checkpoint, type Draft, filesOf, loadCheckpoint, remember } from "./checkpoint.ts";
+import { type Checkpoint, cacheCheckpoint, type Draft, filesOf, loadCheckpoint } from "./checkpoint.ts";
 import { writtenAfter } from "./runner.ts";
 import { Sandbox } from "./sandbox.ts";
 
@@ -59,7 +59,7 @@ export class SandboxLock implements AsyncDisposable {
     });
     this.#sandbox = new Sandbox(host, { ...record, ...changes });
     if (!draft) return;
-    remember(this.#sandbox, draft.checkpoint);
+    cacheCheckpoint(this.#sandbox, draft.checkpoint);
     crashPoint("checkpoint_committed");
     await this.publish();
   }

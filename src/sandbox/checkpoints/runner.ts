@@ -7,12 +7,12 @@ export const movedNote =
   "Your folder is now on another machine. Absolute paths from earlier no longer lead to it, and background commands from earlier are not running here.";
 
 /** `behind`, once the folder that was the sandbox's no longer follows it. */
-export function leftBehind({ written, pending, checkpointId }: SandboxRecord): NonNullable<Written["behind"]> {
+export function staleFolders({ written, pending, checkpointId }: SandboxRecord): NonNullable<Written["behind"]> {
   if (!written?.runner || written.freed) return written?.behind ?? {};
   return { [written.runner]: pending?.kind === "restore" ? pending.from : checkpointId, ...written.behind };
 }
 
-export const elsewhere = ({ folder, record }: Sandbox): OffshootError =>
+export const onOtherRunner = ({ folder, record }: Sandbox): OffshootError =>
   new OffshootError(
     "refused",
     `This session works in ${folder} on the runner ${record.written?.runner}.`,
@@ -27,15 +27,15 @@ export function writtenAfter(sandbox: Sandbox, changes: SandboxChanges): Written
   const before = record.written;
   if (changes.written) {
     if (changes.written.runner) return undefined;
-    const { [runner]: _, ...behind } = leftBehind(record);
+    const { [runner]: _, ...behind } = staleFolders(record);
     const notes = isElsewhere ? [movedNote, ...changes.written.notes] : changes.written.notes;
     return { ...changes.written, notes, runner, behind };
   }
   if (!before) return undefined;
   if (!before.runner) return sandbox.hasFolder ? { ...before, runner } : undefined;
   if (!isElsewhere || (changes.checkpointId === undefined && changes.pending === undefined)) return undefined;
-  if (!record.here) return { ...before, behind: leftBehind(record) };
+  if (!record.here) return { ...before, behind: staleFolders(record) };
   // The user's own folder cannot be written again, so it is never left behind.
-  if (changes.checkpointId || record.pending?.kind === "restore") throw elsewhere(sandbox);
+  if (changes.checkpointId || record.pending?.kind === "restore") throw onOtherRunner(sandbox);
   return undefined;
 }

@@ -16,8 +16,8 @@ import { claimRoot } from "../system/location.ts";
 import { fillCheckout } from "./fill/checkout.ts";
 import { reservePort } from "./port.ts";
 import { runSetup } from "./setup.ts";
-import { catchUp } from "./stale.ts";
-import { transientFolder } from "./temporary.ts";
+import { updateStaleFolder } from "./stale.ts";
+import { temporaryFolder } from "./temporary.ts";
 
 /** Whether the folder can be used as it is, with no need of the lock. */
 export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
@@ -25,7 +25,7 @@ export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
 
 /** Makes the folder ready for use: written, with a port, and set up. */
 export async function ensureFolder(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
-  if (!lock.sandbox.hasFolder && !(await catchUp(lock))) await writeFolder(lock);
+  if (!lock.sandbox.hasFolder && !(await updateStaleFolder(lock))) await writeFolder(lock);
   for (const checkout of lock.sandbox.checkouts) await followUserGit(checkout);
   if (lock.sandbox.record.port === null) await reservePort(lock);
   if (lock.sandbox.record.written?.needsSetup) await runSetup(lock, signal);
@@ -44,7 +44,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   const checkouts: Files[] = [];
   let isExact = !record.written?.needsSetup;
   claimRoot(host, record, sandbox.root);
-  using temporary = transientFolder(sandbox);
+  using temporary = temporaryFolder(sandbox);
   for (const checkout of sandbox.checkouts) {
     const root = join(temporary.path, checkout.record.dir);
     mkdirSync(root, { recursive: true });
@@ -57,7 +57,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   crashPoint("folder_filled");
 
   for (const note of notes) host.caller.notify(note);
-  if (record.written && !record.written.needsSetup) notes.unshift(rewritten);
+  if (record.written && !record.written.needsSetup) notes.unshift(rewrittenNote);
   const from = record.written?.needsSetup ? record.written.from : parent.id;
   const written: Written = isExact ? { stamp: newId(), notes } : { stamp: newId(), notes, needsSetup: true, from };
   if (lstatSync(folder, { throwIfNoEntry: false })) {
@@ -71,13 +71,13 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   renameSync(temporary.path, folder);
 }
 
-const rewritten =
+const rewrittenNote =
   "Your folder was written again from the last checkpoint. Caches are gone, and its absolute path may be another.";
 
 /** Deletes the folder. The caller has saved it. It goes all at once, so half a folder is never taken for edits. */
 export function dropFolder(sandbox: Sandbox): void {
   if (sandbox.record.here || !sandbox.hasFolder) return;
-  using doomed = transientFolder(sandbox);
-  renameSync(sandbox.folder, doomed.path);
+  using temporary = temporaryFolder(sandbox);
+  renameSync(sandbox.folder, temporary.path);
   crashPoint("folder_moved_out");
 }

@@ -3,14 +3,14 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
-import { look, save } from "../checkpoints/capture/capture.ts";
+import { previewCheckpoint, save } from "../checkpoints/capture/capture.ts";
 import { storeLostObjects } from "../checkpoints/capture/lost-objects.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { type Activity, type Survey, surveyAgainAtRest, surveyFolder } from "../system/activity.ts";
 import { type FolderUser, processesUsing } from "../system/open-files.ts";
-import { transientFolder } from "./temporary.ts";
+import { temporaryFolder } from "./temporary.ts";
 import { unsavedIn } from "./unsaved.ts";
 
 export interface Freed {
@@ -54,7 +54,7 @@ export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): 
   const saved = await saveAtRest(lock, options);
   if ("kept" in saved) return saved;
   const { checkpoint, survey } = saved;
-  const outcome = judge(sandbox, checkpoint, survey, force);
+  const outcome = outcomeOf(sandbox, checkpoint, survey, force);
   if ("kept" in outcome) return outcome;
 
   await storeLostObjects(sandbox, checkpoint);
@@ -71,11 +71,11 @@ export async function previewFreeing(sandbox: Sandbox, activity: Activity): Prom
   if (!isFreeable(sandbox)) return nothing;
   return (
     keptFor(activity, sandbox.folder, false) ??
-    judge(sandbox, await look(sandbox), await surveyFolder(sandbox.folder), false)
+    outcomeOf(sandbox, await previewCheckpoint(sandbox), await surveyFolder(sandbox.folder), false)
   );
 }
 
-function judge(sandbox: Sandbox, checkpoint: Checkpoint, { bytes }: Survey, force: boolean): Freed | Kept {
+function outcomeOf(sandbox: Sandbox, checkpoint: Checkpoint, { bytes }: Survey, force: boolean): Freed | Kept {
   const unsaved = unsavedIn(sandbox, checkpoint);
   if (unsaved.length > 0 && !force)
     return { kept: "unsaved", why: `holds what no checkpoint does: ${listWithReasons(unsaved)}` };
@@ -112,20 +112,20 @@ async function saveAtRest(
  * after the rename is conclusive. The earlier checks spare a writer the moment in which its path leads nowhere.
  */
 async function dropIfUndisturbed(sandbox: Sandbox, saved: Survey, force: boolean): Promise<Kept | undefined> {
-  const doomed = transientFolder(sandbox);
-  renameSync(sandbox.folder, doomed.path);
+  const temporary = temporaryFolder(sandbox);
+  renameSync(sandbox.folder, temporary.path);
   crashPoint("folder_moved_out");
   let isUndisturbed = false;
   try {
     // Processes come first: one that writes and closes its file before it can be seen still shows in the survey.
-    const inUse = keptFor({ users: await processesUsing(doomed.path) }, doomed.path, force);
+    const inUse = keptFor({ users: await processesUsing(temporary.path) }, temporary.path, force);
     if (inUse) return inUse;
-    const { signature, lastChange } = await surveyFolder(doomed.path);
+    const { signature, lastChange } = await surveyFolder(temporary.path);
     isUndisturbed = signature === saved.signature;
     return isUndisturbed ? undefined : stillChanging(lastChange.path);
   } finally {
-    if (isUndisturbed) doomed[Symbol.dispose]();
-    else putBack(sandbox, doomed.path);
+    if (isUndisturbed) temporary[Symbol.dispose]();
+    else putBack(sandbox, temporary.path);
   }
 }
 

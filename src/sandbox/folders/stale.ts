@@ -11,7 +11,7 @@ import { haveRefsChanged } from "../checkpoints/git/git-state.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import { localChangesOf } from "../checkpoints/restore/plan.ts";
 import { finishRestore } from "../checkpoints/restore/restore.ts";
-import { elsewhere } from "../checkpoints/runner.ts";
+import { onOtherRunner } from "../checkpoints/runner.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { ensureGitDir } from "../git/git-dir.ts";
 import { readHead } from "../git/head.ts";
@@ -23,10 +23,10 @@ import { unsavedIn } from "./unsaved.ts";
  * Brings a folder that this runner had earlier up to the sandbox's checkpoint. False if
  * there is none, or it holds work that no checkpoint has. It is then set aside when the new one is written.
  */
-export async function catchUp(lock: SandboxLock): Promise<boolean> {
+export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   const { sandbox } = lock;
   const { written, here, pending } = sandbox.record;
-  if (here && sandbox.isElsewhere) throw elsewhere(sandbox);
+  if (here && sandbox.isElsewhere) throw onOtherRunner(sandbox);
   const from = written?.behind?.[sandbox.host.store.runnerId];
   if (!written || !from || pending) return false;
   await keepUnsavedRefs(sandbox, from);

@@ -12,20 +12,20 @@ import type { SandboxHost } from "../system/host.ts";
 import { groupFolders } from "../system/location.ts";
 
 const prefix = ".transient-";
-const strangerAgeMs = 3600_000;
+const unknownOwnerAgeMs = 3600_000;
 
 /** A name for a folder on its way in or out, for the holder of the lock. What earlier holders left goes first. */
-export function transientFolder(sandbox: Sandbox): { path: string } & Disposable {
+export function temporaryFolder(sandbox: Sandbox): { path: string } & Disposable {
   const { root, record } = sandbox;
-  clearTransients(sandbox);
+  clearTemporaryFolders(sandbox);
   const [group = ""] = record.folder.split("/");
   const path = join(root, group, `${prefix}${record.id}.${newId()}`);
   return { path, [Symbol.dispose]: () => removeFolder(path) };
 }
 
 /** Deletes what killed holders of the sandbox's lock have left. */
-export function clearTransients({ host, record }: Sandbox): void {
-  for (const path of transientsOf(host).filter((path) => ownerOf(path) === record.id)) {
+export function clearTemporaryFolders({ host, record }: Sandbox): void {
+  for (const path of temporaryFoldersOf(host).filter((path) => ownerOf(path) === record.id)) {
     try {
       removeFolder(path);
     } catch {
@@ -35,12 +35,12 @@ export function clearTransients({ host, record }: Sandbox): void {
 }
 
 /** The transient folders of all sandboxes that nobody is working on any longer. */
-export async function abandonedTransients(host: SandboxHost): Promise<string[]> {
+export async function abandonedTemporaryFolders(host: SandboxHost): Promise<string[]> {
   const abandoned: string[] = [];
-  for (const path of transientsOf(host)) {
+  for (const path of temporaryFoldersOf(host)) {
     if (await host.store.leases.holderOf(sandboxResource(ownerOf(path)))) continue;
     // Another home may use the same root, and its leases are not in this store.
-    const isOld = (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) < Date.now() - strangerAgeMs;
+    const isOld = (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) < Date.now() - unknownOwnerAgeMs;
     if (isOld || (await getSandbox(host.store.db, ownerOf(path)))) abandoned.push(path);
   }
   return abandoned;
@@ -48,7 +48,7 @@ export async function abandonedTransients(host: SandboxHost): Promise<string[]> 
 
 const ownerOf = (path: string): string => basename(path).slice(prefix.length).replace(/\..*/, "");
 
-function transientsOf(host: SandboxHost): string[] {
+function temporaryFoldersOf(host: SandboxHost): string[] {
   return groupFolders(host).flatMap((folder) => {
     try {
       return readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [join(folder, name)] : []));

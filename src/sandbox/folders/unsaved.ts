@@ -4,7 +4,7 @@ import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { statOf } from "../system/disk.ts";
-import { straysIn } from "./strays.ts";
+import { pathsOutsideCheckouts } from "./strays.ts";
 
 export interface Unsaved {
   /** As it is shown to the user. */
@@ -19,16 +19,16 @@ export function unsavedIn(sandbox: Sandbox, checkpoint: Checkpoint): Unsaved[] {
       reason,
     })),
   );
-  return [...inCheckouts, ...straysIn(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
+  return [...inCheckouts, ...pathsOutsideCheckouts(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
 }
 
 /** The skipped paths that hold something. A socket, a pipe or a device is only a name. */
 export function skippedData({ folder }: Checkout, { skipped = [] }: CheckoutState): Skipped[] {
-  return skipped.filter(({ path, unwritten }) => !unwritten && !isOnlyAName(folder, path));
+  return skipped.filter(({ path, unwritten }) => !unwritten && !isSpecialFile(folder, path));
 }
 
 /** A path that cannot be found still counts, since the folder may be on another machine. */
-function isOnlyAName(folder: string, path: BytePath): boolean {
+function isSpecialFile(folder: string, path: BytePath): boolean {
   try {
     const stat = statOf(folder, path);
     return stat !== undefined && !stat.isFile() && !stat.isDirectory() && !stat.isSymbolicLink();

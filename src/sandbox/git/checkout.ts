@@ -10,7 +10,7 @@ import type { SandboxHost } from "../system/host.ts";
 import { Git } from "./git.ts";
 import { mirrorFolder } from "./sharing/mirror.ts";
 
-interface Place {
+interface SandboxLocation {
   readonly host: SandboxHost;
   readonly sandboxId: string;
   readonly folder: string;
@@ -19,7 +19,7 @@ interface Place {
 }
 
 /** Whatever the user's settings, our work trees are whole, and their index is one file. */
-export const wholeTree = [
+export const fullTreeSettings = [
   "core.bare=false",
   "core.sparseCheckout=false",
   "core.splitIndex=false",
@@ -42,14 +42,14 @@ export class Checkout {
   readonly gitDir: string;
   #includeRules: Ignore | undefined;
 
-  constructor(place: Place, record: CheckoutRecord, position: number) {
-    this.host = place.host;
-    this.sandboxId = place.sandboxId;
+  constructor(location: SandboxLocation, record: CheckoutRecord, position: number) {
+    this.host = location.host;
+    this.sandboxId = location.sandboxId;
     this.record = record;
     this.position = position;
-    this.here = place.here;
-    this.folder = join(place.folder, record.dir);
-    this.stateFolder = join(place.stateFolder, `checkout-${position}`);
+    this.here = location.here;
+    this.folder = join(location.folder, record.dir);
+    this.stateFolder = join(location.stateFolder, `checkout-${position}`);
     this.gitDir = join(this.stateFolder, "git");
   }
 
@@ -83,7 +83,7 @@ export class Checkout {
   /** `objects`, with a work tree and an index. */
   workTree(folder: string, index: string = join(this.gitDir, "index")): Git {
     const env = { GIT_WORK_TREE: folder, GIT_INDEX_FILE: index };
-    return this.objects.with({ cwd: folder, env, config: [...wholeTree, "core.safecrlf=false"] });
+    return this.objects.with({ cwd: folder, env, config: [...fullTreeSettings, "core.safecrlf=false"] });
   }
 
   /** The git directory that the agent's own git sees. Only for refs. */

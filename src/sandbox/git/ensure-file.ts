@@ -4,7 +4,7 @@ import { ancestorsOf, toBytePath } from "../../core/files.ts";
 import { readIfThere, statInside, statOf } from "../system/disk.ts";
 
 /** Writes a small file unless it is right already. It replaces a link there or on the way, and never writes through one. */
-export function keep(root: string, path: string, text: string, { executable = false } = {}): void {
+export function ensureFile(root: string, path: string, text: string, { executable = false } = {}): void {
   const stat = statInside(root, toBytePath(path));
   const hasMode = stat?.isFile() && Boolean(stat.mode & 0o100) === executable;
   if (hasMode && readIfThere(join(root, path)) === text) return;
@@ -12,7 +12,7 @@ export function keep(root: string, path: string, text: string, { executable = fa
 }
 
 /** As `keep`, for a link. */
-export function keepLink(root: string, path: string, target: string): void {
+export function ensureLink(root: string, path: string, target: string): void {
   if (statInside(root, toBytePath(path))?.isSymbolicLink() && readlinkSync(join(root, path)) === target) return;
   replace(root, path, (file) => symlinkSync(target, file));
 }

@@ -13,9 +13,9 @@ import {
   statOf,
 } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
-import { type Checkout, wholeTree } from "./checkout.ts";
+import { type Checkout, fullTreeSettings } from "./checkout.ts";
 import { configText } from "./config.ts";
-import { keep } from "./ensure-file.ts";
+import { ensureFile } from "./ensure-file.ts";
 import { writeHead } from "./head.ts";
 import { copyRefs } from "./refs.ts";
 
@@ -26,7 +26,7 @@ const settingsText = (settings: readonly string[]) =>
   );
 
 /** Lays out an empty repository, as `git init` does but with none of the user's templates. */
-export function layOutGitDir(gitDir: string, options: { sha256: boolean; settings?: readonly string[] }): void {
+export function initGitDir(gitDir: string, options: { sha256: boolean; settings?: readonly string[] }): void {
   for (const folder of ["objects/info", "objects/pack", "refs/heads", "info", "hooks"]) {
     mkdirSync(join(gitDir, folder), { recursive: true });
   }
@@ -45,16 +45,16 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
   const { gitDir } = checkout;
   const isWhole = () => ["HEAD", "objects", "refs"].every((name) => existsSync(join(gitDir, name)));
   if (isWhole()) {
-    borrow(checkout);
+    linkToUserRepository(checkout);
     return false;
   }
 
   using scratch = checkout.scratch();
   const made = join(scratch.path, "git");
   const source = checkout.record.repository.gitDir;
-  const settings = ["include.path=user.config", ...wholeTree, ...(source ? requiredFilters(source) : [])];
-  layOutGitDir(made, { sha256: state.base?.length === 64, settings });
-  borrow(checkout, made);
+  const settings = ["include.path=user.config", ...fullTreeSettings, ...(source ? requiredFilters(source) : [])];
+  initGitDir(made, { sha256: state.base?.length === 64, settings });
+  linkToUserRepository(checkout, made);
   if (source && !checkout.here) {
     writeFileSync(join(made, newMark), "");
     await copyRefs(checkout, made);
@@ -92,7 +92,7 @@ const readable = hostCache<{ signature: string | undefined }>(64);
  * Takes away what git can no longer read, so that it is made again: a command may have overwritten it, or a power cut
  * emptied it. Only for the holder of the sandbox's lock.
  */
-export async function clearWreckage(checkout: Checkout): Promise<void> {
+export async function discardCorruptGitDir(checkout: Checkout): Promise<void> {
   const { gitDir, here, record } = checkout;
   if (here || !record.repository.gitDir || !existsSync(gitDir)) return;
   const signature = signatureOf(gitDir);
@@ -116,25 +116,25 @@ export async function clearWreckage(checkout: Checkout): Promise<void> {
 export const overridesFile = "user.overrides";
 
 /** Git LFS borrows from the `lfs` beside each borrowed `objects`. This has both, for a user who keeps theirs elsewhere. */
-export const lfsLender = "user.lfs";
+export const lfsAlternate = "user.lfs";
 
 /** Points a git directory at the user's objects and config, which is all that ties it to where their repository is. */
-export function borrow(checkout: Checkout, gitDir = checkout.gitDir): void {
+export function linkToUserRepository(checkout: Checkout, gitDir = checkout.gitDir): void {
   const source = checkout.record.repository.gitDir;
   if (!source) return;
-  const lenders = [source, join(gitDir, lfsLender)].filter((folder) => folder === source || existsSync(folder));
-  keep(gitDir, "objects/info/alternates", lenders.map((folder) => `${join(folder, "objects")}\n`).join(""));
-  keep(
+  const alternates = [source, join(gitDir, lfsAlternate)].filter((folder) => folder === source || existsSync(folder));
+  ensureFile(gitDir, "objects/info/alternates", alternates.map((folder) => `${join(folder, "objects")}\n`).join(""));
+  ensureFile(
     gitDir,
     "user.config",
     settingsText([`include.path=${join(source, "config")}`, `include.path=${overridesFile}`]),
   );
   const shallow = readIfThere(join(source, "shallow"));
-  if (shallow && !existsSync(join(gitDir, "shallow"))) keep(gitDir, "shallow", shallow);
+  if (shallow && !existsSync(join(gitDir, "shallow"))) ensureFile(gitDir, "shallow", shallow);
 }
 
 /** Mends what an agent may have deleted or rewritten, so that its git works and finds no other repository. */
-export function linkFolder(checkout: Checkout, root: string): void {
+export function ensureGitLink(checkout: Checkout, root: string): void {
   if (checkout.here || !checkout.record.repository.gitDir) return;
   if (statOf(root, ".git")?.isDirectory()) {
     const aside = join(checkout.stateFolder, `${replacedPrefix}${Date.now()}`);
@@ -143,7 +143,7 @@ export function linkFolder(checkout: Checkout, root: string): void {
       `Another repository had taken the place of the session's .git, and is now at ${aside}.`,
     );
   }
-  keep(root, ".git", `gitdir: ${checkout.gitDir}\n`);
+  ensureFile(root, ".git", `gitdir: ${checkout.gitDir}\n`);
 }
 
 const replacedPrefix = "replaced-git-";

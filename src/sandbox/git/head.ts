@@ -92,7 +92,7 @@ export function rebaseIn(gitDir: string): { readonly ref: string; readonly tip: 
 }
 
 /** The files in a git directory that belong to an operation in progress. */
-export const unfinishedWork = [
+export const operationFiles = [
   "MERGE_HEAD",
   "MERGE_MSG",
   "MERGE_MODE",
@@ -113,7 +113,7 @@ export const refOf = ({ record }: Checkout, { ref }: CheckoutState): string | nu
 export async function writeHead(checkout: Checkout, state: CheckoutState): Promise<void> {
   const { head, merging } = state;
   await setHead(checkout.refs, { head, ref: refOf(checkout, state) });
-  for (const name of unfinishedWork) rmSync(join(checkout.gitDir, name), { recursive: true, force: true });
+  for (const name of operationFiles) rmSync(join(checkout.gitDir, name), { recursive: true, force: true });
   if (!merging) return;
   writeFileSync(join(checkout.gitDir, "MERGE_MSG"), `${merging.message}\n`);
   writeFileSync(join(checkout.gitDir, "MERGE_HEAD"), `${merging.head}\n`);

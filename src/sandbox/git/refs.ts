@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
-import { keep } from "./ensure-file.ts";
+import { ensureFile } from "./ensure-file.ts";
 import { commitOf } from "./repository.ts";
 
 /** The copies as they were made, where the agent's git does not change them. */
@@ -27,7 +27,7 @@ export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void
  * Gives each branch that another worktree of the agent's has checked out a file of its own, and gives those files and
  * their logs. A restore that leaves them alone then leaves that branch alone, whatever it does to `packed-refs`.
  */
-export function loosenWorktreeBranches({ gitDir }: Checkout): string[] {
+export function unpackWorktreeBranches({ gitDir }: Checkout): string[] {
   if (!statInside(gitDir, "worktrees")?.isDirectory()) return [];
   const read = (path: string) => readInside(gitDir, path).trim();
   const packed = refsIn(join(gitDir, "packed-refs"));
@@ -35,7 +35,7 @@ export function loosenWorktreeBranches({ gitDir }: Checkout): string[] {
     const ref = read(`worktrees/${name}/HEAD`).match(/^ref: (refs\/heads(?:\/[^./][^/]*)+)$/)?.[1];
     const link = read(`worktrees/${name}/gitdir`);
     if (!ref || !link || !existsSync(resolve(gitDir, "worktrees", name, link))) return [];
-    if (packed.has(ref) && !existsSync(join(gitDir, ref))) keep(gitDir, ref, `${packed.get(ref)}\n`);
+    if (packed.has(ref) && !existsSync(join(gitDir, ref))) ensureFile(gitDir, ref, `${packed.get(ref)}\n`);
     return [ref, `logs/${ref}`];
   });
 }
@@ -68,13 +68,13 @@ export async function renameOwnBranch({ refs, gitDir, record }: Checkout, earlie
 }
 
 /** Where git notes the branch that it is on, will move when it is done, or will go back to. */
-const namingBranches = ["HEAD", "logs/HEAD", "BISECT_START", "rebase-merge/head-name", "rebase-apply/head-name"];
+const filesNamingBranches = ["HEAD", "logs/HEAD", "BISECT_START", "rebase-merge/head-name", "rebase-apply/head-name"];
 
 export function renameMentions(gitDir: string, from: string, to: string): void {
   const names = new Map(["", "refs/heads/"].map((prefix) => [prefix + from, prefix + to]));
-  for (const path of namingBranches.filter((each) => statInside(gitDir, each)?.isFile())) {
+  for (const path of filesNamingBranches.filter((each) => statInside(gitDir, each)?.isFile())) {
     const text = readIfThere(join(gitDir, path)) ?? "";
-    keep(
+    ensureFile(
       gitDir,
       path,
       text.replace(/\S+/g, (word) => names.get(word) ?? word),

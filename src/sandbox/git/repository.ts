@@ -29,8 +29,8 @@ const oldestGit = [2, 38] as const;
 
 /** Git's version, or an error that says it is missing or too old. */
 export async function checkGit(env: Environment): Promise<string> {
-  const said = await Git.in("/", env).text(["--version"]);
-  const [version = said, major = 0, minor = 0] = said.match(/(\d+)\.(\d+)[.\d]*/) ?? [];
+  const output = await Git.in("/", env).text(["--version"]);
+  const [version = output, major = 0, minor = 0] = output.match(/(\d+)\.(\d+)[.\d]*/) ?? [];
   if ((Number(major) - oldestGit[0] || Number(minor) - oldestGit[1]) >= 0) return version;
   const hint = `Install git ${oldestGit.join(".")} or later, and put it first on PATH.`;
   throw new OffshootError("unsupported", `Git ${version} is too old to merge without a checkout.`, hint);

@@ -17,7 +17,7 @@ import { LocalObjects } from "../local/objects.ts";
 import { inTheWayOf, statOf } from "../system/disk.ts";
 
 /** `files`, changed as git would change them in going from the tree `from` to the tree `to`. No folder is touched. */
-export async function bringIn(
+export async function applyTreeChange(
   checkout: Checkout,
   before: Files,
   trees: { from: string; to: string },
@@ -29,7 +29,7 @@ export async function bringIn(
   const git = checkout.workTree(folder, join(scratch.path, "index"));
   const differences = await treeChanges(git, trees.from, trees.to);
   const arriving = differences.filter(({ status }) => status !== "D");
-  const files = await withRootsOpened(checkout, before, arriving);
+  const files = await withRootsSplit(checkout, before, arriving);
   checkNothingInTheWay(checkout, files, arriving);
   await git.run(["read-tree", trees.to]);
   const input = nulSeparated(arriving.map(({ path }) => path));
@@ -67,7 +67,7 @@ export async function bringIn(
 }
 
 /** A local folder in which git comes to track a file is then a work folder, and what it holds are local roots. */
-async function withRootsOpened(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): Promise<Files> {
+async function withRootsSplit(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): Promise<Files> {
   const objects = await LocalObjects.open(checkout.host);
   let { tree } = files;
   for (const path of [...new Set(arriving.flatMap((change) => ancestorsOf(change.path)))].sort()) {

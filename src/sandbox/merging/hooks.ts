@@ -13,7 +13,7 @@ import type { SandboxLock } from "../checkpoints/lock.ts";
 import { commandPlace } from "../folders/commands/place.ts";
 import { ensureFolder } from "../folders/folder.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { keep } from "../git/ensure-file.ts";
+import { ensureFile } from "../git/ensure-file.ts";
 import { userConfigOf } from "../git/user/config.ts";
 import { gitAsFolder, hookFoldersOf, isExecutable } from "../git/user/hooks.ts";
 import { readStart, statOf } from "../system/disk.ts";
@@ -72,7 +72,7 @@ export class CommitHooks {
     const [{ gitDir }, name] = [this.#checkout, "COMMIT_EDITMSG"];
     const read = () => toText(readStart(gitDir, name, maxMessageBytes));
     const earlier = statOf(gitDir, name) && read();
-    keep(gitDir, name, `${message.trim()}\n`);
+    ensureFile(gitDir, name, `${message.trim()}\n`);
     try {
       await this.#run("prepare-commit-msg", [join(gitDir, name), source], index.path);
       await this.#run("commit-msg", [join(gitDir, name)], index.path);
@@ -80,7 +80,7 @@ export class CommitHooks {
       throw new OffshootError("hook_failed", "A hook left the commit message empty.", this.#options.hints.message);
     } finally {
       if (earlier === undefined) rmSync(join(gitDir, name), { force: true, recursive: true });
-      else keep(gitDir, name, earlier);
+      else ensureFile(gitDir, name, earlier);
     }
   }
 

@@ -23,7 +23,7 @@ import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts
 import { isAncestor } from "./history.ts";
 import { landingAction } from "./own-changes/successors.ts";
 
-interface Site {
+interface CheckedLanding {
   readonly changes: readonly TreeChange[];
   /** The user's work tree that has the branch, if one does. */
   readonly folder: string | undefined;
@@ -32,7 +32,11 @@ interface Site {
 }
 
 /** Checks, without changing anything, that a landing would lose nothing. `to` may be a tree. */
-export async function survey(sandbox: Sandbox, checkout: Checkout, landing: Omit<Landing, "position">): Promise<Site> {
+export async function checkLanding(
+  sandbox: Sandbox,
+  checkout: Checkout,
+  landing: Omit<Landing, "position">,
+): Promise<CheckedLanding> {
   const changes = await treeChanges(checkout.objects, landing.from, landing.to);
   await checkGitlinks(checkout, changes);
   await checkNotRebasing(checkout, landing.branch);
@@ -173,7 +177,7 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
     throw new OffshootError("conflict", `${branch} moved during the merge, which was not made.`, "Merge again.");
   }
 
-  const { folder, superseded } = await survey(sandbox, checkout, landing);
+  const { folder, superseded } = await checkLanding(sandbox, checkout, landing);
   if (!folder) {
     await checkout.user.run(["update-ref", "-m", landingAction, `refs/heads/${branch}`, to, from]);
     return;
@@ -219,7 +223,7 @@ export function endLandings(lock: SandboxLock, { uncommitted }: Landing): Promis
 }
 
 /** Clears the pending row, and takes back the record of the landings that will not be made. */
-export async function giveUpLandings(lock: SandboxLock, unmade: readonly Landing[]): Promise<void> {
+export async function abandonLandings(lock: SandboxLock, unmade: readonly Landing[]): Promise<void> {
   const now = await lock.checkpoint();
   const checkouts = now.checkouts.map(({ tree, state }, position) => {
     const isUnmade = unmade.some((landing) => landing.position === position && landing.to === state.landed?.as);

@@ -2,7 +2,7 @@ import type { CheckoutState } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { userCommit } from "./commits.ts";
 import { commitsUpTo, treeOf } from "./history.ts";
-import type { Target } from "./own-changes/landings.ts";
+import type { TargetBranch } from "./own-changes/landings.ts";
 import { applyOwnChanges, type Start, startOf } from "./own-changes/own-changes.ts";
 
 export interface Replay {
@@ -10,7 +10,7 @@ export interface Replay {
   readonly start: Start;
   /** The commit that holds the session's work. */
   readonly head: string;
-  readonly target: Target;
+  readonly target: TargetBranch;
   /** What the last commit must hold. */
   readonly tree: string;
 }

@@ -11,7 +11,7 @@ import { replacedGitDirs } from "../git/git-dir.ts";
 import { rebaseIn } from "../git/head.ts";
 import { gitDirAt, leavesAt, namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { mergedCommits } from "./own-changes/landings.ts";
-import type { Found } from "./unmerged.ts";
+import type { UnmergedItem } from "./unmerged.ts";
 
 interface Options {
   readonly hasFolder: boolean;
@@ -35,7 +35,7 @@ interface GitDir {
   readonly suffix: string;
 }
 
-export async function sideWorkOf(checkout: Checkout, files: Files, options: Options): Promise<Found[]> {
+export async function unmergedInGit(checkout: Checkout, files: Files, options: Options): Promise<UnmergedItem[]> {
   using gitDirs = await openGitDirs(checkout, files, options);
   const open = (path: string, folder: string): GitDir => ({
     path,
@@ -44,7 +44,7 @@ export async function sideWorkOf(checkout: Checkout, files: Files, options: Opti
     suffix: folder && ` in ${folder}`,
   });
   const { workTree } = options;
-  const found = workTree ? await inOwn(checkout, files, open(gitDirs.own, checkout.record.dir), options) : [];
+  const found = workTree ? await inCheckoutGit(checkout, files, open(gitDirs.own, checkout.record.dir), options) : [];
   for (const { gitDir, folder } of gitDirs.nested) {
     const dir = open(gitDir, checkout.display(folder));
     const work = [
@@ -58,7 +58,12 @@ export async function sideWorkOf(checkout: Checkout, files: Files, options: Opti
   return found;
 }
 
-async function inOwn(checkout: Checkout, { state }: Files, dir: GitDir, options: Options): Promise<Found[]> {
+async function inCheckoutGit(
+  checkout: Checkout,
+  { state }: Files,
+  dir: GitDir,
+  options: Options,
+): Promise<UnmergedItem[]> {
   const { workTree, countsHead } = options;
   const heads = [state.head, state.merging?.head, state.git?.head].filter((head) => typeof head === "string");
   const ownRef = `refs/heads/${checkout.record.branch}`;
@@ -88,7 +93,7 @@ async function inOwn(checkout: Checkout, { state }: Files, dir: GitDir, options:
 }
 
 /** The commits and stashes of a repository other than the checkout's. `recorded` is its commit as a submodule. */
-async function historyIn(dir: GitDir, recorded?: string): Promise<Found[]> {
+async function historyIn(dir: GitDir, recorded?: string): Promise<UnmergedItem[]> {
   if (hasOnlyFetched(dir)) return stashesIn(dir);
   const log = readInside(dir.path, "logs/HEAD");
   const cloned = log.match(/^0+ (\w+) .*\tclone: /)?.[1];
@@ -110,7 +115,7 @@ function hasOnlyFetched(dir: GitDir): boolean {
 }
 
 /** A repository may be a copy of the user's in the same place, with their unpushed commits and their stash. */
-async function notInUsers(checkout: Checkout, folder: BytePath, found: Found[]): Promise<Found[]> {
+async function notInUsers(checkout: Checkout, folder: BytePath, found: UnmergedItem[]): Promise<UnmergedItem[]> {
   const theirs = join(checkout.record.userFolder, toText(folder));
   if (found.length === 0 || !existsSync(join(theirs, ".git"))) return found;
   const input = found.map(({ version }) => `${version}\n`).join("");
@@ -120,7 +125,7 @@ async function notInUsers(checkout: Checkout, folder: BytePath, found: Found[]):
   return found.filter(({ version }) => !inTheirs.has(version ?? ""));
 }
 
-const stagedItem = (path: string, version: string): Found => ({
+const stagedItem = (path: string, version: string): UnmergedItem => ({
   kind: "staged",
   name: `the staged version of ${path}`,
   version,
@@ -142,7 +147,7 @@ async function stagedOnly(dir: GitDir, head: string, workTree: string) {
 }
 
 /** A nested repository has no git tree of its files to compare with, so all that is staged there counts. */
-async function stagedInNested(checkout: Checkout, dir: GitDir, folder: string): Promise<Found[]> {
+async function stagedInNested(checkout: Checkout, dir: GitDir, folder: string): Promise<UnmergedItem[]> {
   return (await stagedAgainst(dir, "HEAD")).map(({ path, id }) =>
     stagedItem(checkout.display(`${folder}/${path}`), id),
   );
@@ -193,7 +198,7 @@ async function peeled({ git }: GitDir, tips: readonly Tip[]): Promise<Tip[]> {
 }
 
 /** The tips that neither `known` nor a remote branch contains. */
-async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly string[]): Promise<Found[]> {
+async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly string[]): Promise<UnmergedItem[]> {
   const fetched = tips.filter(({ ref = "" }) => /^refs\/(remotes|prefetch)\//.test(ref));
   const safe = new Set([...known, ...fetched.map(({ id }) => id)]);
   const candidates = tips.filter(({ id }) => !safe.has(id));
@@ -207,7 +212,7 @@ async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly stri
 
 const autostashFiles = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
-function stashesIn(dir: GitDir): Found[] {
+function stashesIn(dir: GitDir): UnmergedItem[] {
   const entries = Array.from(readInside(dir.path, "logs/refs/stash").matchAll(/^\w+ (\w+) /gm), ([, id]) => id);
   const newest = entries.at(-1) ?? readInside(dir.path, "refs/stash").trim();
   const stashes = [

@@ -9,7 +9,7 @@ import { otherWorktree } from "../local/reasons.ts";
 import { type Work, workOf } from "./commits.ts";
 import { treeOf } from "./history.ts";
 import { unlandedPaths } from "./own-changes/own-changes.ts";
-import { sideWorkOf } from "./unmerged-git.ts";
+import { unmergedInGit } from "./unmerged-git.ts";
 
 export interface Unmerged {
   /**
@@ -31,18 +31,22 @@ export interface Unmerged {
 }
 
 /** An item with the version of its content, such as a commit's id. */
-export type Found = Omit<Unmerged, "id"> & { readonly version?: string | null };
+export type UnmergedItem = Omit<Unmerged, "id"> & { readonly version?: string | null };
 
 /** All the work that the user's repository lacks. `checkpoint` is the latest, and the folder, if any, is as it says. */
 export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Promise<Unmerged[]> {
   const { here, written } = sandbox.record;
   if (here) return [];
-  const inCheckouts: Found[][] = [];
+  const inCheckouts: UnmergedItem[][] = [];
   for (const checkout of sandbox.checkouts)
-    inCheckouts.push(await foundIn(checkout, filesOf(checkpoint, checkout), sandbox.hasFolder));
+    inCheckouts.push(await unmergedInCheckout(checkout, filesOf(checkpoint, checkout), sandbox.hasFolder));
   // Skipped data is only ever in a folder, though that may be on another machine.
   const unsaved = (written && !written.freed ? unsavedIn(sandbox, checkpoint) : []).map(
-    ({ path, reason }): Found => ({ kind: reason === otherWorktree ? "worktree" : "skipped", name: path, reason }),
+    ({ path, reason }): UnmergedItem => ({
+      kind: reason === otherWorktree ? "worktree" : "skipped",
+      name: path,
+      reason,
+    }),
   );
   return [...unsaved, ...inCheckouts.flat()].map(({ version, ...item }) => ({
     ...item,
@@ -50,15 +54,15 @@ export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Prom
   }));
 }
 
-async function foundIn(checkout: Checkout, files: Files, hasFolder: boolean): Promise<Found[]> {
+async function unmergedInCheckout(checkout: Checkout, files: Files, hasFolder: boolean): Promise<UnmergedItem[]> {
   const { state, tree } = files;
-  const pathAs = (kind: Found["kind"]) => (path: string) => {
+  const pathAs = (kind: UnmergedItem["kind"]) => (path: string) => {
     const node = tree.get(path);
     return { kind, name: checkout.display(path), version: isLeaf(node) ? node.blob : null };
   };
   if (!state.base) {
     const paths = [...tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? [path] : []));
-    return [...paths.map(pathAs("change")), ...(await sideWorkOf(checkout, files, { hasFolder }))];
+    return [...paths.map(pathAs("change")), ...(await unmergedInGit(checkout, files, { hasFolder }))];
   }
 
   const work = await workOf(checkout, files);
@@ -68,7 +72,7 @@ async function foundIn(checkout: Checkout, files: Files, hasFolder: boolean): Pr
   return [
     ...changes.map(pathAs("change")),
     ...work.inSubmodules.map(pathAs("submodule")),
-    ...(await sideWorkOf(checkout, files, { hasFolder, workTree: work.tree, countsHead })),
+    ...(await unmergedInGit(checkout, files, { hasFolder, workTree: work.tree, countsHead })),
   ];
 }
 

@@ -7,32 +7,32 @@ import { shareRoot } from "../../store/files/checkpoints.ts";
 import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import type { Runtime } from "../runtime.ts";
 
-export interface FilesThen {
+export interface EntryFiles {
   /** In the session's own sandbox. For an entry from before the thread came there, the files that it found. */
   readonly checkpointId: string | null;
   /** Set if the entry had the files of another sandbox. `sandboxId` is one that can still give them. */
   readonly elsewhere?: { readonly checkpointId: string; readonly sandboxId: string | undefined };
 }
 
-export async function filesAt({ store: { db } }: Runtime, session: SessionRecord, entry: Entry): Promise<FilesThen> {
+export async function filesAt({ store: { db } }: Runtime, session: SessionRecord, entry: Entry): Promise<EntryFiles> {
   const { sandboxId, threadId } = session;
   if (!sandboxId) return { checkpointId: null };
   const { checkpointId } = entry;
-  if (checkpointId && (await canGive(db, sandboxId, checkpointId))) return { checkpointId };
+  if (checkpointId && (await hasCheckpoint(db, sandboxId, checkpointId))) return { checkpointId };
 
   const later = (await readEntries(db, threadId, { after: entry.seq })).map((each) => each.checkpointId);
-  const found = await firstOf(later, (id) => canGive(db, sandboxId, id));
+  const found = await firstOf(later, (id) => hasCheckpoint(db, sandboxId, id));
   if (!checkpointId) return { checkpointId: found ?? null };
   const sandboxes = (await listSessions(db)).reverse().map((each) => each.sandboxId);
-  const giver = await firstOf(sandboxes, (id) => canGive(db, id, checkpointId));
-  return { checkpointId: found ?? null, elsewhere: { checkpointId, sandboxId: giver } };
+  const sourceId = await firstOf(sandboxes, (id) => hasCheckpoint(db, id, checkpointId));
+  return { checkpointId: found ?? null, elsewhere: { checkpointId, sandboxId: sourceId } };
 }
 
 /** For what only reads: the entry's very files if they are still to be had, and otherwise the nearest, with a notice. */
 export function sourceOfFiles(
   { caller }: Runtime,
   { name, sandboxId }: SessionRecord,
-  { checkpointId, elsewhere }: FilesThen,
+  { checkpointId, elsewhere }: EntryFiles,
 ): { sandboxId: string | null; checkpointId: string | undefined } {
   if (elsewhere?.sandboxId) return { sandboxId: elsewhere.sandboxId, checkpointId: elsewhere.checkpointId };
   if (elsewhere)
@@ -40,7 +40,7 @@ export function sourceOfFiles(
   return { sandboxId, checkpointId: checkpointId ?? undefined };
 }
 
-const canGive = async (db: Db, sandboxId: string, checkpointId: string): Promise<boolean> =>
+const hasCheckpoint = async (db: Db, sandboxId: string, checkpointId: string): Promise<boolean> =>
   shareRoot(db, checkpointId, await currentCheckpointId(db, sandboxId));
 
 async function firstOf(ids: readonly (string | null)[], fits: (id: string) => Promise<boolean>) {

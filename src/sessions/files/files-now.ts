@@ -2,14 +2,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { tryLockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { heldBeside } from "../../sandbox/users.ts";
+import { otherHeldSessions } from "../../sandbox/users.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
 /** The sandbox as it stands: freshly checkpointed if the session is idle, and at its last committed step if not. */
-export async function presentSandbox(runtime: Runtime, session: SessionRecord): Promise<Sandbox> {
+export async function currentSandbox(runtime: Runtime, session: SessionRecord): Promise<Sandbox> {
   const id = sandboxIdOf(session);
   // Another fork or a diff may have the lock for a moment, and is waited for. A run may keep it for long.
   while (!(await runtime.store.leases.holderOf(sessionResource(session.id)))) {
@@ -18,7 +18,7 @@ export async function presentSandbox(runtime: Runtime, session: SessionRecord): 
       await save(lock);
       return lock.sandbox;
     }
-    if ((await heldBeside(runtime, session)).length > 0) break;
+    if ((await otherHeldSessions(runtime, session)).length > 0) break;
     await sleep(20);
   }
   return openSandbox(runtime, id);

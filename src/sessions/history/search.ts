@@ -42,14 +42,14 @@ export async function searchSessions(
   const hits: SearchHit[] = [];
   const has = async (session: SessionRecord, entry: Entry) =>
     (await entryAt(db, session.threadId, entry.seq))?.id === entry.id;
-  const heirOf = async (entry: Entry) => {
+  const forkWith = async (entry: Entry) => {
     for (const fork of await listSessions(db, { repositoryId: repository?.id }))
       if (await has(fork, entry)) return fork;
     return undefined;
   };
   for (const entry of await searchEntries(db, dialect, text, { repositoryId: repository?.id, limit })) {
     const session =
-      (await getSession(db, { id: (await getThread(db, entry.threadId)).sessionId })) ?? (await heirOf(entry));
+      (await getSession(db, { id: (await getThread(db, entry.threadId)).sessionId })) ?? (await forkWith(entry));
     if (!session) continue;
     const { seq, kind, id: entryId } = entry;
     const snippet = snippetOf(searchableText(entry), words);

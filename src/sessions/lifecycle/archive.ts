@@ -4,7 +4,7 @@ import { checkNotClaimed, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../../sandbox/folders/free.ts";
-import { personUsing } from "../../sandbox/users.ts";
+import { userCommandHolder } from "../../sandbox/users.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
@@ -86,7 +86,7 @@ export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sa
 }
 
 export async function checkNoExec(runtime: Runtime, name: string, sandboxId: string): Promise<void> {
-  const use = await personUsing(runtime, sandboxId);
+  const use = await userCommandHolder(runtime, sandboxId);
   if (!use) return;
   const message = `The folder of ${name} is in use by 'offshoot exec', in process ${use.pid}.`;
   throw new OffshootError("busy", message, "End that command, then try again.");

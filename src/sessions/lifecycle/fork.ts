@@ -10,7 +10,7 @@ import { lastEntry } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { cancelledByExtension, listenersOf } from "../extensions.ts";
 import { sourceOfFiles } from "../files/files-at.ts";
-import { presentSandbox } from "../files/files-now.ts";
+import { currentSandbox } from "../files/files-now.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
 import type { Runtime } from "../runtime.ts";
@@ -87,7 +87,7 @@ export async function presentMoment(runtime: Runtime, source: SessionRecord): Pr
   const { db, leases } = runtime.store;
   const before = await lastEntry(db, source.threadId);
   if (!source.sandboxId) return { last: before, checkpointId: null };
-  const saved = (await presentSandbox(runtime, source)).record.checkpointId;
+  const saved = (await currentSandbox(runtime, source)).record.checkpointId;
   const last = await lastEntry(db, source.threadId);
   const isAtWork = last?.id !== before?.id || (await leases.holderOf(sessionResource(source.id)));
   return { last, checkpointId: isAtWork && last ? last.checkpointId : saved };

@@ -13,7 +13,7 @@ import { createThread, findThread, giveThread, lastEntry } from "../../store/con
 import type { Db } from "../../store/db/schema.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { viewSession } from "../../views/session.ts";
-import { presentSandbox } from "../files/files-now.ts";
+import { currentSandbox } from "../files/files-now.ts";
 import type { Runtime } from "../runtime.ts";
 import { type CreateOptions, type FilesPlan, planFiles } from "./create.ts";
 import { type Blueprint, establish } from "./establish.ts";
@@ -182,7 +182,7 @@ async function filesFor(runtime: Runtime, options: Composition): Promise<FilesPl
   const place = { repository: repository.path, subfolder: user.settings.subfolder };
   if (given.mode !== "fork") return { ...place, blueprint: { branchIn: null, shares: record } };
   const sandbox: Blueprint["sandbox"] = async (to) => {
-    const source = await presentSandbox(runtime, user);
+    const source = await currentSandbox(runtime, user);
     return planFork(source, source.record.checkpointId, to);
   };
   return { ...place, blueprint: { branchIn: repository.gitDir, sandbox } };

@@ -6,7 +6,7 @@ import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
 import { advance } from "../../loop/advance.ts";
 import { accept } from "../../runs/input/accept.ts";
-import { heldBeside } from "../../sandbox/users.ts";
+import { otherHeldSessions } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { type Lease } from "../../store/coordination/leases.ts";
 import { claimResource, sessionResource } from "../../store/coordination/resources.ts";
@@ -50,7 +50,7 @@ async function settle(runtime: Runtime, { id }: SessionRecord): Promise<SessionR
   await using lease = await leases.tryAcquire(sessionResource(id));
   const session = await getSession(db, { id });
   if (!lease || !session || session.summary.phase === "waiting") return undefined;
-  if ((await heldBeside(runtime, session)).length > 0) return undefined;
+  if ((await otherHeldSessions(runtime, session)).length > 0) return undefined;
   if (session.summary.phase !== "open") return session;
   await accept(db, id, session.summary.runId ?? newId(), { kind: "stop", keepQueued: true });
   await advance(runtime, id, lease);

@@ -11,7 +11,7 @@ export interface RemovalConsent {
 }
 
 /** The unmerged work of one session or task. */
-export interface Holding {
+export interface UnmergedWork {
   /** Such as `fix-login` or `Task 3`. */
   readonly owner: string;
   readonly folder: string;
@@ -25,16 +25,16 @@ export class UnmergedWorkError extends OffshootError {
   /** All of it, whether or not it had been confirmed. */
   readonly unmerged: readonly (Unmerged & { readonly owner: string })[];
 
-  constructor(holdings: readonly Holding[], message: string, hint: string) {
+  constructor(works: readonly UnmergedWork[], message: string, hint: string) {
     super("refused", message, hint);
-    this.unmerged = holdings.flatMap(({ owner, unmerged }) => unmerged.map((item) => ({ ...item, owner })));
+    this.unmerged = works.flatMap(({ owner, unmerged }) => unmerged.map((item) => ({ ...item, owner })));
   }
 }
 
-export function checkGivenUp(holdings: readonly Holding[], { confirmed }: RemovalConsent): void {
+export function checkConsent(works: readonly UnmergedWork[], { confirmed }: RemovalConsent): void {
   const agreed = new Set(confirmed);
-  const refusing = holdings
-    .map((holding) => ({ ...holding, unmerged: holding.unmerged.filter(({ id }) => !agreed.has(id)) }))
+  const refusing = works
+    .map((work) => ({ ...work, unmerged: work.unmerged.filter(({ id }) => !agreed.has(id)) }))
     .filter(({ unmerged }) => unmerged.length > 0);
   const [first] = refusing;
   if (!first) return;
@@ -43,7 +43,7 @@ export function checkGivenUp(holdings: readonly Holding[], { confirmed }: Remova
   const hint = more
     ? "It was not in the list that was agreed to. Look at the new list, then try again."
     : hintFor(first);
-  throw new UnmergedWorkError(holdings, message.join(" "), hint);
+  throw new UnmergedWorkError(works, message.join(" "), hint);
 }
 
 /** A diff lists the changes, so they come last, and are the first to be left out. */
@@ -53,7 +53,7 @@ function namesOf(unmerged: readonly Unmerged[]): string {
   return listSome([...new Set([...others, ...changes])], Math.min(others.length, 100) + 10);
 }
 
-function hintFor({ folder, hint, unmerged }: Holding): string {
+function hintFor({ folder, hint, unmerged }: UnmergedWork): string {
   const isInGit = unmerged.some(({ kind, reason }) => kind !== "change" && !reason);
   const keep = isInGit
     ? `A merge lands only what is checked out, so first bring the rest in with git, or push it. ${hint}`

@@ -6,8 +6,8 @@ import { OffshootError, toFailure } from "../../core/errors.ts";
 import { listWithReasons } from "../../core/text/text.ts";
 import { stopBackgroundCommands } from "../../exec/background.ts";
 import { holdSession } from "../../runs/leases.ts";
-import { finishPending, lockForRemoval, lockSandbox, withdrawBranches } from "../../sandbox/acquire.ts";
-import { look, save } from "../../sandbox/checkpoints/capture/capture.ts";
+import { deleteBranches, finishPending, lockForRemoval, lockSandbox } from "../../sandbox/acquire.ts";
+import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { storeLostObjects } from "../../sandbox/checkpoints/capture/lost-objects.ts";
 import { type Checkpoint, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
@@ -23,10 +23,10 @@ import { removalResource } from "../../store/coordination/resources.ts";
 import { holdBackRoom } from "../../store/db/reserve.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { Runtime } from "../runtime.ts";
-import { checkGivenUp, type Holding, type RemovalConsent } from "./consent.ts";
+import { checkConsent, type RemovalConsent, type UnmergedWork } from "./consent.ts";
 
 /** A session or a task that the user has named. */
-export interface Target extends Pick<Holding, "owner" | "hint"> {
+export interface RemovalTarget extends Pick<UnmergedWork, "owner" | "hint"> {
   readonly id: string;
   readonly sandboxId: string | null;
   /** All the sessions that go with it. */
@@ -38,17 +38,17 @@ export interface Target extends Pick<Holding, "owner" | "hint"> {
 }
 
 /** A sandbox that goes, since nothing that stays has it. */
-interface Going {
-  readonly target: Target;
+interface SandboxToRemove {
+  readonly target: RemovalTarget;
   readonly lock: SandboxLock;
   /** False if its lock was taken without finishing what was pending, so that its folder must not be saved. */
-  readonly isSound: boolean;
+  readonly isConsistent: boolean;
 }
 
 /** Gives, by the id of each target whose folder went, the ignored and skipped paths that it held. */
 export async function removeAll(
   runtime: Runtime,
-  targets: readonly Target[],
+  targets: readonly RemovalTarget[],
   consent: RemovalConsent,
 ): Promise<Map<string, string[]>> {
   using _room = runtime.store.releaseReserve();
@@ -63,38 +63,42 @@ export async function removeAll(
       throw new OffshootError("not_found", `${session.name} has been removed already.`, "There is nothing to do.");
   }
 
-  const going: Going[] = [];
+  const sandboxes: SandboxToRemove[] = [];
   for (const id of sandboxIds) {
     const target = targets.findLast(({ sandboxId }) => sandboxId === id);
     if (!target || (await hasOtherUsers(runtime.store.db, id, targets))) continue;
     await target.checkNotInUse(id);
-    const sound = await lockSandbox(runtime, id).catch((error: unknown) => {
+    const consistent = await lockSandbox(runtime, id).catch((error: unknown) => {
       if (!isUnchecked) throw error;
     });
-    going.push({ target, lock: held.use(sound ?? (await lockForRemoval(runtime, id))), isSound: Boolean(sound) });
+    sandboxes.push({
+      target,
+      lock: held.use(consistent ?? (await lockForRemoval(runtime, id))),
+      isConsistent: Boolean(consistent),
+    });
   }
-  if (isUnchecked) for (const each of going) await saveIfPossible(runtime, each);
-  else await saveAndCheck(going, consent);
+  if (isUnchecked) for (const each of sandboxes) await saveIfPossible(runtime, each);
+  else await saveAndCheck(sandboxes, consent);
 
   const dropped = new Map<string, string[]>();
   const lost: Unsaved[] = [];
-  for (const { target, lock } of going) {
+  for (const { target, lock } of sandboxes) {
     const { ignored, unsaved } = await contentsOfFolder(lock, { isSaved: !isUnchecked });
     dropped.set(target.id, [...new Set([...ignored, ...unsaved.map(({ path }) => path)])].sort());
     lost.push(...unsaved);
     // The branch goes first. Were a crash to leave it without its session, it would keep the name from being used again.
-    await withdrawBranches(lock);
+    await deleteBranches(lock);
   }
   crashPoint("branch_deleted");
-  await markForRemoval(runtime, going, async (tx) => {
+  await markForRemoval(runtime, sandboxes, async (tx) => {
     for (const lease of leases) await lease.fence(tx);
     await setAllAside(tx, targets);
-    for (const { target, lock } of going)
+    for (const { target, lock } of sandboxes)
       if (await hasOtherUsers(tx, lock.sandbox.record.id, []))
         throw new OffshootError("busy", `A new session has joined ${target.owner} in its folder.`, "Try again.");
   });
   crashPoint("session_deleted");
-  for (const { lock } of going) await finishPending(lock);
+  for (const { lock } of sandboxes) await finishPending(lock);
   if (lost.length > 0)
     runtime.caller.notify(
       `No undo brings these back, since no checkpoint held them: ${listWithReasons(lost, { most: 100 })}.`,
@@ -114,38 +118,41 @@ export async function withDependents(db: Db, parent: SessionRecord): Promise<Ses
 }
 
 /** A sandbox that is shared goes with the last of its sessions, and a task's with the task. */
-async function hasOtherUsers(db: Db, sandboxId: string, targets: readonly Target[]): Promise<boolean> {
+async function hasOtherUsers(db: Db, sandboxId: string, targets: readonly RemovalTarget[]): Promise<boolean> {
   const leaving = new Set(targets.flatMap(({ id, sessions }) => [id, ...sessions.map((session) => session.id)]));
   const users = [...(await listSessions(db, { sandboxId })), await getTask(db, { sandboxId })];
   return users.some((user) => user && !leaving.has(user.id));
 }
 
 /** Background commands are stopped only once nothing else stands in the way, and may have written until then. */
-async function saveAndCheck(going: readonly Going[], consent: RemovalConsent): Promise<void> {
-  const holdings = new Map<SandboxLock, Holding & { checkpointId: string }>();
+async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: RemovalConsent): Promise<void> {
+  const holdings = new Map<SandboxLock, UnmergedWork & { checkpointId: string }>();
   async function check(): Promise<void> {
-    for (const { lock, target } of going.filter(({ lock }) => !lock.sandbox.record.here)) {
+    for (const { lock, target } of sandboxes.filter(({ lock }) => !lock.sandbox.record.here)) {
       const checkpoint = await save(lock);
       if (holdings.get(lock)?.checkpointId === checkpoint.id) continue;
       const unmerged = await unmergedIn(lock.sandbox, checkpoint);
       holdings.set(lock, { ...target, folder: lock.sandbox.folder, unmerged, checkpointId: checkpoint.id });
     }
-    checkGivenUp([...holdings.values()], consent);
+    checkConsent([...holdings.values()], consent);
   }
   // After a confirmation they are stopped at once, or one that keeps writing would refuse every list.
   if (!consent.confirmed?.length) await check();
-  for (const { lock } of going) await stopBackgroundCommands(lock.sandbox);
+  for (const { lock } of sandboxes) await stopBackgroundCommands(lock.sandbox);
   await check();
-  for (const { lock } of going)
+  for (const { lock } of sandboxes)
     if (isFreeable(lock.sandbox)) await storeLostObjects(lock.sandbox, await lock.checkpoint());
 }
 
 /** A forced removal goes on with a full disk, and where the repository is gone. */
-async function saveIfPossible({ home, caller }: Runtime, { target, lock, isSound }: Going): Promise<void> {
+async function saveIfPossible(
+  { home, caller }: Runtime,
+  { target, lock, isConsistent }: SandboxToRemove,
+): Promise<void> {
   await stopBackgroundCommands(lock.sandbox);
   if (!isFreeable(lock.sandbox)) return;
   const without = `An undo brings ${target.owner} back as of its last checkpoint, without any later edits by hand.`;
-  if (!isSound) return caller.notify(without);
+  if (!isConsistent) return caller.notify(without);
   try {
     using _ = holdBackRoom(home);
     await storeLostObjects(lock.sandbox, await save(lock));
@@ -159,7 +166,7 @@ async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boole
   let checkpoint: Checkpoint | undefined;
   if (isFreeable(sandbox)) {
     // Where the repository is gone, neither of these can be read.
-    checkpoint = isSaved ? undefined : await look(sandbox).catch(() => undefined);
+    checkpoint = isSaved ? undefined : await previewCheckpoint(sandbox).catch(() => undefined);
     checkpoint ??= await lock.checkpoint().catch(() => undefined);
   }
   if (!checkpoint) return { ignored: [], unsaved: [] };
@@ -170,8 +177,12 @@ async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boole
 }
 
 /** Marks all the sandboxes in one transaction with `write`. */
-async function markForRemoval(runtime: Runtime, going: readonly Going[], write: (tx: Db) => Promise<void>) {
-  const [first, ...rest] = going;
+async function markForRemoval(
+  runtime: Runtime,
+  sandboxes: readonly SandboxToRemove[],
+  write: (tx: Db) => Promise<void>,
+) {
+  const [first, ...rest] = sandboxes;
   if (!first) return runtime.store.transaction(write);
   await first.lock.commit({ pending: { kind: "remove" } }, (mark) =>
     markForRemoval(runtime, rest, async (tx) => {
@@ -181,7 +192,7 @@ async function markForRemoval(runtime: Runtime, going: readonly Going[], write: 
   );
 }
 
-async function setAllAside(tx: Db, targets: readonly Target[]): Promise<void> {
+async function setAllAside(tx: Db, targets: readonly RemovalTarget[]): Promise<void> {
   const removedAt = Date.now();
   for (const { id: groupId, sessions, setAside } of targets) {
     for (const session of sessions) await setSessionAside(tx, session, { groupId, removedAt });

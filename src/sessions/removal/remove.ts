@@ -6,7 +6,7 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { checkNotInUse } from "../lifecycle/archive.ts";
 import type { Runtime } from "../runtime.ts";
 import type { RemovalConsent } from "./consent.ts";
-import { removeAll, type Target, withDependents } from "./remove-all.ts";
+import { type RemovalTarget, removeAll, withDependents } from "./remove-all.ts";
 
 export interface Removed {
   readonly id: string;
@@ -26,7 +26,7 @@ export async function removeSessions(
   consent: RemovalConsent = {},
 ): Promise<Removed[]> {
   const sessions = [...new Map(given.map((session) => [session.id, session])).values()];
-  const all: Target[] = [];
+  const all: RemovalTarget[] = [];
   for (const session of sessions) all.push(await targetOf(runtime, session));
   const dependents = new Set(all.flatMap((target) => target.sessions.slice(1).map(({ id }) => id)));
   if (!consent.force)
@@ -48,7 +48,7 @@ export function noteDropped({ caller }: Runtime, dropped: readonly string[]): vo
     caller.notify(`These paths, which no merge takes, went with the folder: ${listSome(dropped)}.`);
 }
 
-async function targetOf(runtime: Runtime, session: SessionRecord): Promise<Target> {
+async function targetOf(runtime: Runtime, session: SessionRecord): Promise<RemovalTarget> {
   const { id, name, sandboxId } = session;
   return {
     ...{ id, sandboxId, owner: name, sessions: await withDependents(runtime.store.db, session) },

@@ -21,18 +21,18 @@ export async function undoRemoveSession(
   { name: newName }: { readonly name?: string } = {},
 ): Promise<SessionRecord> {
   const { db } = runtime.store;
-  const [removed, ...namesakes] = await findRemoved(db, "session", given);
+  const [removed, ...sameName] = await findRemoved(db, "session", given);
   const name = newName ?? removed.name;
-  await checkComesAlone(db, removed);
+  await checkOwnerNotRemoved(db, removed);
   checkName(name);
   if (await getSession(db, { name })) throw nameTaken(removed, name);
 
-  await bringBack(runtime, removed, {
+  await undoRemoval(runtime, removed, {
     write: (tx, group) => insertSessions(tx, group, { id: removed.id, name }),
     checkouts: (lock) => withFreeBranches(runtime, lock, removed.name, name),
   });
-  if (namesakes.length > 0) {
-    const ids = namesakes.map(({ id }) => id).join(", ");
+  if (sameName.length > 0) {
+    const ids = sameName.map(({ id }) => id).join(", ");
     runtime.caller.notify(
       `Earlier sessions named ${removed.name} were removed too. Each can be brought back by its id: ${ids}.`,
     );
@@ -61,7 +61,7 @@ const nameTaken = ({ id }: RemovedRecord, name: string) =>
   );
 
 /** A subagent has no use without the parent whose folder it works in, and neither has a task's session without the task. */
-async function checkComesAlone(db: Db, { id, name, groupId, rows }: RemovedRecord): Promise<void> {
+async function checkOwnerNotRemoved(db: Db, { id, name, groupId, rows }: RemovedRecord): Promise<void> {
   const ownerId = groupId === id ? rows.task_sessions?.[0]?.task_id : groupId;
   const [owner] = ownerId ? await listRemoved(db, { called: ownerId }) : [];
   if (!owner) return;
@@ -73,14 +73,18 @@ async function checkComesAlone(db: Db, { id, name, groupId, rows }: RemovedRecor
   throw new OffshootError("conflict", message, `Bring that back first: offshoot ${command}`);
 }
 
-interface Return {
+interface UndoSteps {
   /** Inserts the rows of all that was removed together. */
   write(tx: Db, group: readonly RemovedRecord[]): Promise<void>;
   /** The sandbox's checkouts, where their branches need other names. */
   checkouts?(lock: SandboxLock): Promise<readonly CheckoutRecord[]>;
 }
 
-export async function bringBack(runtime: Runtime, removed: RemovedRecord, { write, checkouts }: Return): Promise<void> {
+export async function undoRemoval(
+  runtime: Runtime,
+  removed: RemovedRecord,
+  { write, checkouts }: UndoSteps,
+): Promise<void> {
   const { store } = runtime;
   const { sandboxId } = removed;
   const restore = async (tx: Db) => {

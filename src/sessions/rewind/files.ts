@@ -7,7 +7,7 @@ import { listSome } from "../../core/text/text.ts";
 import { stopBackgroundCommands } from "../../exec/background.ts";
 import { holdFolder } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { look, save } from "../../sandbox/checkpoints/capture/capture.ts";
+import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { replacesLost, storeLostObjects } from "../../sandbox/checkpoints/capture/lost-objects.ts";
 import { draftOf, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { restore } from "../../sandbox/checkpoints/restore/restore.ts";
@@ -24,7 +24,7 @@ import { checkAlone } from "./shared-sandbox.ts";
 
 export async function previewFiles(runtime: Runtime, rewind: FilesRewind): Promise<FilesRewound> {
   const objects = await LocalObjects.open(runtime);
-  return (await planRewind(rewind, objects, await look(rewind.sandbox, objects))).result;
+  return (await planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects))).result;
 }
 
 /**
@@ -42,7 +42,7 @@ export async function checkFiles(
   // Nothing else can refuse the rewind of a sandbox's own folder, so that is spared a scan.
   if (!record.here && !hasWriters) return;
   const objects = await LocalObjects.open(runtime);
-  const { plans, result } = await planRewind(rewind, objects, await look(rewind.sandbox, objects));
+  const { plans, result } = await planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects));
   if (hasWriters) for (const each of plans) await checkNotInUse(each);
   checkConfirmed(rewind, result.overwrites);
 }

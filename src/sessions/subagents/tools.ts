@@ -14,7 +14,7 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { readEntries } from "../../store/conversation/threads.ts";
 import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
 import type { RunResult } from "../../views/result.ts";
-import { presentSandbox } from "../files/files-now.ts";
+import { currentSandbox } from "../files/files-now.ts";
 import type { Runtime } from "../runtime.ts";
 import { childFor } from "./child.ts";
 
@@ -129,7 +129,7 @@ async function patchOf(runtime: Runtime, child: SessionRecord, format: readonly 
     after: child.forkedFrom?.seq,
     upTo: (child.forkedFrom?.seq ?? 0) + 1,
   });
-  const sandbox = await presentSandbox(runtime, child);
+  const sandbox = await currentSandbox(runtime, child);
   const patches: Buffer[] = [];
   for (const checkout of sandbox.checkouts) {
     const treeAt = async (id?: string | null) =>

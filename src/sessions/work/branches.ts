@@ -8,7 +8,7 @@ import type { SandboxLock, Transact } from "../../sandbox/checkpoints/lock.ts";
 import { restore } from "../../sandbox/checkpoints/restore/restore.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { pin } from "../../sandbox/git/pins/pins.ts";
-import type { Target } from "../../sandbox/merging/own-changes/landings.ts";
+import type { TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
 import type { PackedBlob } from "../../store/files/blobs.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 
@@ -18,7 +18,7 @@ export async function targetOf(
   checkout: Checkout,
   command: "merge" | "sync",
   given?: string,
-): Promise<Target> {
+): Promise<TargetBranch> {
   if (checkout.isMirrored) {
     const message = `${checkout.record.userFolder} is not on this machine, and ${command} needs its branches.`;
     throw new OffshootError(
@@ -44,15 +44,15 @@ export async function targetOf(
 }
 
 /** A checkout, and what its files and HEAD are to become. */
-export interface Move {
+export interface CheckoutUpdate {
   readonly work: SavedWork;
   readonly next: Files;
 }
 
 /** Makes all the moves in one checkpoint, after pinning the commits that they name. */
-export async function moveTo(
+export async function applyUpdates(
   lock: SandboxLock,
-  moves: readonly Move[],
+  moves: readonly CheckoutUpdate[],
   options: { blobs?: readonly PackedBlob[]; transact?: Transact } = {},
 ): Promise<void> {
   if (moves.length === 0) return;
@@ -69,11 +69,11 @@ export async function moveTo(
 }
 
 /** The move that puts HEAD at the commit which holds the work, unless it is there. */
-export const committing = (work: SavedWork & { readonly commit: string }): Move[] =>
+export const updateToCommit = (work: SavedWork & { readonly commit: string }): CheckoutUpdate[] =>
   work.committed ? [] : [{ work, next: committedAs(work.files, work.commit) }];
 
 /** Several checkouts' branches, in words. */
-export const naming = (branches: readonly (string | null)[]): string => [...new Set(branches)].join(", ");
+export const listBranches = (branches: readonly (string | null)[]): string => [...new Set(branches)].join(", ");
 
 /** The files as they are, with HEAD at the commit that now holds them. */
 export const committedAs = ({ state, tree }: Files, head: string): Files => ({

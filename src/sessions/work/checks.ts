@@ -7,7 +7,7 @@ import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoi
 import { skippedData } from "../../sandbox/folders/unsaved.ts";
 import { headNotCopied, otherWorktree } from "../../sandbox/local/reasons.ts";
 import { pathsGainingMarkers } from "../../sandbox/merging/conflicts/markers.ts";
-import { recordedConflicts, untouched } from "../../sandbox/merging/conflicts/records.ts";
+import { recordedConflicts, untouchedConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 
@@ -40,7 +40,7 @@ export async function checkSettled(
   allowMarkers = false,
 ): Promise<void> {
   const { checkout, files } = work;
-  const open = await untouched(checkout, await recordedConflicts(checkout, files.state, work), work);
+  const open = await untouchedConflicts(checkout, await recordedConflicts(checkout, files.state, work), work);
   const marked = allowMarkers ? [] : await pathsGainingMarkers(checkout, files, changes);
   const isMarked = new Set(marked);
   const unmarked = open.map(({ path }) => path).filter((path) => !isMarked.has(path));
@@ -63,7 +63,7 @@ export async function conflictedPaths(work: SavedWork): Promise<string[]> {
   const { checkout, files } = work;
   const had = new Set(files.state.conflicts);
   if (had.size === 0) return [];
-  const open = await untouched(checkout, await recordedConflicts(checkout, files.state, work), work);
+  const open = await untouchedConflicts(checkout, await recordedConflicts(checkout, files.state, work), work);
   const changes = await treeChanges(checkout.objects, files.state.base ?? (await emptyTree(checkout)), work.tree);
   const marked = await pathsGainingMarkers(
     checkout,

@@ -6,7 +6,7 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import type { Runtime } from "../runtime.ts";
-import { committing, moveTo } from "./branches.ts";
+import { applyUpdates, updateToCommit } from "./branches.ts";
 import { type CommittedWork, type GateOptions, passGate } from "./gate.ts";
 import { ownerOf } from "./owner.ts";
 
@@ -29,7 +29,7 @@ export async function commitSession(
 ): Promise<CommitResult> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   const works = await passGate(ownerOf(runtime, session), lock, options);
-  await moveTo(lock, works.flatMap(committing));
+  await applyUpdates(lock, works.flatMap(updateToCommit));
   await recordEditsByHand(lock, { session });
 
   for (const { record, position, isMirrored } of lock.sandbox.checkouts) {

@@ -13,7 +13,7 @@ import type { ChangeCounts } from "../../store/board/tasks.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { filesAt, sourceOfFiles } from "../files/files-at.ts";
-import { presentSandbox } from "../files/files-now.ts";
+import { currentSandbox } from "../files/files-now.ts";
 import { findEntry, sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { conflictedPaths } from "./checks.ts";
@@ -57,7 +57,7 @@ export async function diffSession(
 ): Promise<Diff> {
   const own = await snapshotOf(runtime, session, at);
   if (since !== undefined) return diffSnapshots(await snapshotOf(runtime, session, since), own, "Leave out since.");
-  if (!other) return diffOfWork(await spansOfWork(own.sandbox, own.checkpoint.id), own.checkpoint.id);
+  if (!other) return diffOfWork(await rangesOfWork(own.sandbox, own.checkpoint.id), own.checkpoint.id);
   if (other.repositoryId !== session.repositoryId) {
     const message = `${session.name} and ${other.name} belong to different repositories.`;
     throw new OffshootError("bad_input", message, "Compare two sessions of one repository.");
@@ -75,46 +75,46 @@ export async function snapshotOf(runtime: Runtime, session: SessionRecord, at?: 
   const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime, session, entry));
   const sandbox = then
     ? await openSandbox(runtime, then.sandboxId ?? sandboxIdOf(session))
-    : await presentSandbox(runtime, session);
+    : await currentSandbox(runtime, session);
   return { sandbox, checkpoint: await loadCheckpoint(sandbox, then?.checkpointId) };
 }
 
 /** Two trees of one checkout, each with the paths that it has from the sandbox's folder. */
-export interface Span {
+export interface DiffRange {
   readonly git: Git;
   readonly from: string;
   readonly to: string;
 }
 
-async function spanOf(checkout: Checkout, from: string, to: string): Promise<Span> {
+async function rangeOf(checkout: Checkout, from: string, to: string): Promise<DiffRange> {
   return { git: checkout.objects, from: await inFolder(checkout, from), to: await inFolder(checkout, to) };
 }
 
-export interface WorkSpan extends Span {
+export interface WorkRange extends DiffRange {
   readonly work: SavedWork;
 }
 
 /** For each checkout, the session's own changes that the checkpoint holds and that have not been merged. */
-export async function spansOfWork(sandbox: Sandbox, id?: string): Promise<WorkSpan[]> {
-  const spans: WorkSpan[] = [];
+export async function rangesOfWork(sandbox: Sandbox, id?: string): Promise<WorkRange[]> {
+  const ranges: WorkRange[] = [];
   for (const checkout of sandbox.checkouts) {
     const files = filesOf(await loadCheckpoint(sandbox, id), checkout);
     const work = { checkout, files, ...(await workOf(checkout, files)) };
-    spans.push({ ...(await spanOf(checkout, await measuredFrom(sandbox, checkout, files, work), work.tree)), work });
+    ranges.push({ ...(await rangeOf(checkout, await measuredFrom(sandbox, checkout, files, work), work.tree)), work });
   }
-  return spans;
+  return ranges;
 }
 
 /** The diff of those spans, with all else that a person needs to know before they merge it. */
 export async function diffOfWork(
-  spans: readonly WorkSpan[],
+  ranges: readonly WorkRange[],
   checkpoint: string,
   options?: { brief?: boolean },
 ): Promise<Diff> {
   const [diff, conflicts, leftOut] = await Promise.all([
-    diffSpans(spans, options),
-    Promise.all(spans.map(({ work }) => conflictedPaths(work))),
-    leftOutIn(spans.map(({ work }) => work)),
+    diffRanges(ranges, options),
+    Promise.all(ranges.map(({ work }) => conflictedPaths(work))),
+    leftOutIn(ranges.map(({ work }) => work)),
   ]);
   return { ...diff, checkpoint, conflicts: conflicts.flat(), leftOut };
 }
@@ -126,32 +126,34 @@ async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promis
   const layoutOf = ({ sandbox }: Snapshot) => sandbox.checkouts.map(({ record }) => record.repository.id).join();
   if (layoutOf(from) !== layoutOf(to))
     throw new OffshootError("bad_input", "The two sides do not have the same checkouts.", hint);
-  const spans: Span[] = [];
+  const ranges: DiffRange[] = [];
   for (const checkout of from.sandbox.checkouts) {
     // Both trees are written to one checkout's objects. The commits that they build on are pinned where both can see them.
     const treeOf = async ({ checkpoint }: Snapshot) => (await workOf(checkout, filesOf(checkpoint, checkout))).tree;
-    spans.push(await spanOf(checkout, await treeOf(from), await treeOf(to)));
+    ranges.push(await rangeOf(checkout, await treeOf(from), await treeOf(to)));
   }
-  return { ...(await diffSpans(spans)), checkpoint: to.checkpoint.id, conflicts: [], leftOut: [] };
+  return { ...(await diffRanges(ranges)), checkpoint: to.checkpoint.id, conflicts: [], leftOut: [] };
 }
 
 /** With `brief`, the patch is left empty. */
-export async function diffSpans(spans: readonly Span[], { brief = false } = {}): Promise<Patch> {
-  const diffs = await Promise.all(spans.map((span) => diffTrees(span, brief)));
+export async function diffRanges(ranges: readonly DiffRange[], { brief = false } = {}): Promise<Patch> {
+  const diffs = await Promise.all(ranges.map((range) => diffTrees(range, brief)));
   return { files: diffs.flatMap(({ files }) => files), patch: diffs.map(({ patch }) => patch).join("") };
 }
 
 /** The size of their patch, in which a rename is one file. */
-export async function countSpans(spans: readonly Span[]): Promise<ChangeCounts> {
-  const texts = await Promise.all(spans.map((span) => span.git.text(diffArgs(span, "--numstat", "--find-renames"))));
+export async function countRanges(ranges: readonly DiffRange[]): Promise<ChangeCounts> {
+  const texts = await Promise.all(
+    ranges.map((range) => range.git.text(diffArgs(range, "--numstat", "--find-renames"))),
+  );
   const rows = [...texts.join("\n").matchAll(/^(\d+|-)\t(\d+|-)\t/gm)];
   const sum = (column: number) => rows.reduce((total, row) => total + (Number(row[column]) || 0), 0);
   return { files: rows.length, additions: sum(1), deletions: sum(2) };
 }
 
 /** One side of a file. Undefined if it has not changed, or does not have that side. */
-export async function textInSpans(spans: readonly Span[], path: string, side: "old" | "new") {
-  for (const { git, from, to } of spans) {
+export async function textInRanges(ranges: readonly DiffRange[], path: string, side: "old" | "new") {
+  for (const { git, from, to } of ranges) {
     if (!(await treeChanges(git, from, to)).some((change) => toText(change.path) === path)) continue;
     const { code, stdout } = await git.run(["cat-file", "blob", `${side === "old" ? from : to}:${path}`], {
       allow: "any",
@@ -180,7 +182,7 @@ async function inFolder({ objects: git, record }: Checkout, treeish: string): Pr
 
 const statuses: Readonly<Record<string, FileDiff["status"]>> = { A: "added", D: "deleted" };
 
-const diffArgs = ({ from, to }: Span, ...format: string[]) => [
+const diffArgs = ({ from, to }: DiffRange, ...format: string[]) => [
   "diff-tree",
   "-r",
   "--ignore-submodules=none",
@@ -189,12 +191,12 @@ const diffArgs = ({ from, to }: Span, ...format: string[]) => [
   to,
 ];
 
-async function diffTrees(span: Span, brief: boolean): Promise<Patch> {
-  const { git, from, to } = span;
+async function diffTrees(range: DiffRange, brief: boolean): Promise<Patch> {
+  const { git, from, to } = range;
   const [changes, counts, patch] = await Promise.all([
     treeChanges(git, from, to),
-    git.fields(diffArgs(span, "--numstat", "-z", "--no-renames")),
-    brief ? undefined : git.run(diffArgs(span, "--patch", "--find-renames")),
+    git.fields(diffArgs(range, "--numstat", "-z", "--no-renames")),
+    brief ? undefined : git.run(diffArgs(range, "--patch", "--find-renames")),
   ]);
   const lines = (text = "-") => (text === "-" ? null : Number(text));
   const files = changes.map(({ path, status }, index) => {

@@ -15,7 +15,7 @@ import { needsRestoring } from "../../sandbox/git/git-dir.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
 import { workOf } from "../../sandbox/merging/commits.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
-import { findBranch, type Target } from "../../sandbox/merging/own-changes/landings.ts";
+import { findBranch, type TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
 import { type Start, startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
@@ -52,10 +52,10 @@ export interface CommittedWork extends CheckedWork {
   readonly makeCommit: MakeCommit;
 }
 
-type Each<Work> = [Work, ...Work[]];
+type NonEmpty<Work> = [Work, ...Work[]];
 
 /** Gives the branch that a checkout's work is for, or refuses. */
-type FindTarget = (checkout: Checkout) => Promise<Target | undefined>;
+type FindTarget = (checkout: Checkout) => Promise<TargetBranch | undefined>;
 
 /** Checkpoints the folder, checks each checkout's work, and makes its commit. No ref moves. */
 export async function passGate(
@@ -63,15 +63,15 @@ export async function passGate(
   lock: SandboxLock,
   options: GateOptions,
   findTarget: FindTarget = findBranch,
-): Promise<Each<CommittedWork>> {
+): Promise<NonEmpty<CommittedWork>> {
   checkMessage(options.message);
   const saved = await saveWork(owner, lock);
   if (options.reviewed !== undefined) await checkReviewed(owner, lock.sandbox, saved, options.reviewed);
-  const check = (works: Each<SavedWork>) =>
-    inTurn(works, (work) => checkWork(owner, lock.sandbox, work, options, findTarget));
+  const check = (works: NonEmpty<SavedWork>) =>
+    mapInOrder(works, (work) => checkWork(owner, lock.sandbox, work, options, findTarget));
   const hooks = new WorkHooks(owner, lock, options);
   const checked = await hooks.checkFiles(await check(saved), async () => check(await saveWork(owner, lock)));
-  return inTurn(checked, async (work) => {
+  return mapInOrder(checked, async (work) => {
     const makeCommit = hooks.committer(work.checkout);
     const commit = work.committed ?? (await makeCommit(work.tree, work.parents, await messageOf(owner, work, options)));
     return { ...work, commit, makeCommit, leftOut: await leftOutOf(work.checkout, work.files, work) };
@@ -79,7 +79,7 @@ export async function passGate(
 }
 
 /** Checkpoints the folder, and works out what git would commit in each checkout. */
-export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock): Promise<Each<SavedWork>> {
+export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock): Promise<NonEmpty<SavedWork>> {
   const { main, checkouts, host } = lock.sandbox;
   if (main.here || !main.record.branch) {
     const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
@@ -94,7 +94,7 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
   if (checkouts.some((each) => !filesOf(stored, each).state.git && isSparseCheckout(each.gitDir)))
     await ensureFolder(lock);
   const checkpoint = await save(lock);
-  return inTurn([main, ...checkouts.slice(1)], async (checkout) => {
+  return mapInOrder([main, ...checkouts.slice(1)], async (checkout) => {
     const work = await workIn(checkpoint, checkout);
     // A fork whose folder was never written has no objects yet, and its commits may need those of LFS.
     if (needsRestoring(checkout)) await restoreGitState(checkout, checkout.stateFolder, work.files);
@@ -157,8 +157,11 @@ function checkMessage(message: string | undefined): void {
   throw new OffshootError("bad_input", "The commit message is empty.", "Say in a few words what the work does.");
 }
 
-async function inTurn<From, To>([first, ...others]: Each<From>, step: (item: From) => Promise<To>): Promise<Each<To>> {
-  const results: Each<To> = [await step(first)];
+async function mapInOrder<From, To>(
+  [first, ...others]: NonEmpty<From>,
+  step: (item: From) => Promise<To>,
+): Promise<NonEmpty<To>> {
+  const results: NonEmpty<To> = [await step(first)];
   for (const item of others) results.push(await step(item));
   return results;
 }

@@ -8,16 +8,16 @@ import { type Checkpoint, draftOf } from "../../sandbox/checkpoints/checkpoint.t
 import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { endLandings, giveUpLandings, land } from "../../sandbox/merging/land.ts";
+import { abandonLandings, endLandings, land } from "../../sandbox/merging/land.ts";
 import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
-import { sideWorkOf } from "../../sandbox/merging/unmerged-git.ts";
+import { unmergedInGit } from "../../sandbox/merging/unmerged-git.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import type { Runtime } from "../runtime.ts";
-import { committing, moveTo, naming, targetOf } from "./branches.ts";
+import { applyUpdates, listBranches, targetOf, updateToCommit } from "./branches.ts";
 import { type CommittedWork, passGate } from "./gate.ts";
 import { type Owner, ownerOf } from "./owner.ts";
 import { hasWork, type MergeOptions, type MergePlan, pinLanding, planMerge } from "./plan-merge.ts";
@@ -57,7 +57,7 @@ export async function mergeSession(
   return {
     commit: landed[0]?.commit ?? null,
     files: landed.flatMap(({ files }) => files),
-    into: naming((landed.length > 0 ? landed : all).map(({ into }) => into)),
+    into: listBranches((landed.length > 0 ? landed : all).map(({ into }) => into)),
     warnings: all.flatMap(({ warnings }) => warnings),
   };
 }
@@ -76,19 +76,19 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   const plans: MergePlan[] = [];
   for (const work of works) plans.push(await planMerge(owner, lock.sandbox, work, options, plans));
 
-  const due = plans.filter(hasWork);
+  const withWork = plans.filter(hasWork);
   const elsewhere = await Promise.all(works.map((work) => workElsewhere(lock.sandbox, work)));
   // To merge the same work again, as a script does after a crash, is no mistake.
   const isRepeat = works.some(({ start, commit }) => start.landings.some((landed) => landed.commit === commit));
-  if (due.length === 0 && !isRepeat) checkNothingElsewhere(owner, elsewhere.flat());
+  if (withWork.length === 0 && !isRepeat) checkNothingElsewhere(owner, elsewhere.flat());
 
-  await moveTo(
+  await applyUpdates(
     lock,
-    due.flatMap(({ work }) => committing(work)),
+    withWork.flatMap(({ work }) => updateToCommit(work)),
   );
-  for (const plan of due) await pinLanding(plan);
+  for (const plan of withWork) await pinLanding(plan);
   crashPoint("merge_committed");
-  if (due.length > 0) await landOnce(lock, due);
+  if (withWork.length > 0) await landOnce(lock, withWork);
   else if (options.commit !== false) await noteMerged(lock.sandbox.host.store.db, lock.sandbox.record.id);
 
   const resultOf = async (plan: MergePlan): Promise<Merged> => {
@@ -116,7 +116,7 @@ async function asFinished(plan: MergePlan, landings: readonly Landing[]): Promis
 
 /** The session's commits and stashes that are not in what it has checked out, each in a few words. */
 async function workElsewhere({ hasFolder }: Sandbox, { checkout, files, tree }: CommittedWork): Promise<string[]> {
-  const found = await sideWorkOf(checkout, files, { hasFolder, workTree: tree });
+  const found = await unmergedInGit(checkout, files, { hasFolder, workTree: tree });
   return found.flatMap(({ kind, name }) => (kind === "commits" || kind === "stash" ? name : []));
 }
 
@@ -148,7 +148,7 @@ async function landOnce(lock: SandboxLock, plans: readonly MergePlan[]): Promise
       await land(lock.sandbox, plan.work.checkout, plan);
     } catch (error) {
       const made = plans.slice(0, index);
-      await giveUpLandings(lock, plans.slice(index));
+      await abandonLandings(lock, plans.slice(index));
       throw made.length === 0 ? error : partlyMerged(made, error);
     }
     crashPoint("merge_landed");

@@ -8,9 +8,9 @@ import { pin } from "../../sandbox/git/pins/pins.ts";
 import { commitOf } from "../../sandbox/git/repository.ts";
 import { userCommit } from "../../sandbox/merging/commits.ts";
 import { commitsUpTo, isAncestor } from "../../sandbox/merging/history.ts";
-import { survey } from "../../sandbox/merging/land.ts";
+import { checkLanding } from "../../sandbox/merging/land.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
-import type { Target } from "../../sandbox/merging/own-changes/landings.ts";
+import type { TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
 import { mergeOwnChanges, type Start, startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
@@ -73,7 +73,7 @@ export async function planMerge(
   });
   const others = await othersCommits(work, start, target);
   if (conflicts.length > 0) throw conflictError(owner, work, { branch, conflicts, others, before, options });
-  const { changes } = await survey(sandbox, checkout, { branch, from: target.tip, to: tree, uncommitted });
+  const { changes } = await checkLanding(sandbox, checkout, { branch, from: target.tip, to: tree, uncommitted });
   if (before && uncommitted && changes.length > 0) {
     const message = `Two checkouts have work for ${branch}, and only one can be staged there.`;
     throw new OffshootError("refused", message, "Leave out --no-commit.");
@@ -101,7 +101,7 @@ export async function planMerge(
 async function commitToLand(
   owner: Owner,
   work: CommittedWork,
-  { start, target, tree }: { start: Start; target: Target; tree: string },
+  { start, target, tree }: { start: Start; target: TargetBranch; tree: string },
   { squash, commit, message }: MergeOptions,
 ): Promise<string> {
   const { checkout, files, commit: head } = work;
@@ -117,7 +117,7 @@ async function commitToLand(
 }
 
 /** How many commits of other people's the session has, and the branch lacks. */
-async function othersCommits({ checkout, files }: CommittedWork, start: Start, { tip }: Target) {
+async function othersCommits({ checkout, files }: CommittedWork, start: Start, { tip }: TargetBranch) {
   const own = [...start.landings, ...landingsOf(files.state)].flatMap(({ commit, as, onto }) =>
     onto ? [commit, as] : commit,
   );
@@ -125,14 +125,14 @@ async function othersCommits({ checkout, files }: CommittedWork, start: Start, {
 }
 
 /** How many commits the user, or a merge of another session, has put on the session's branch in their repository. */
-async function addedOutside({ checkout, commit }: CommittedWork, { tip }: Target): Promise<number> {
+async function addedOutside({ checkout, commit }: CommittedWork, { tip }: TargetBranch): Promise<number> {
   const { branch, published } = checkout.record;
   const now = await commitOf(checkout.user, `refs/heads/${branch}`);
   if (!now || now === published) return 0;
   return (await commitsUpTo(checkout, [now], [tip, commit, published ?? commit], "--ignore-missing")).length;
 }
 
-interface Clash {
+interface ConflictDetails {
   readonly branch: string;
   readonly conflicts: readonly Conflict[];
   readonly others: number;
@@ -140,13 +140,17 @@ interface Clash {
   readonly options: MergeOptions;
 }
 
-function conflictError({ name, sessionName }: Owner, { checkout }: CommittedWork, clash: Clash): OffshootError {
-  const { branch, conflicts, others, before, options } = clash;
+function conflictError(
+  { name, sessionName }: Owner,
+  { checkout }: CommittedWork,
+  details: ConflictDetails,
+): OffshootError {
+  const { branch, conflicts, others, before, options } = details;
   const paths = listSome(
     conflicts.map(({ path }) => checkout.display(path)),
     50,
   );
-  const rival = before?.work.checkout.record.dir;
+  const earlierDir = before?.work.checkout.record.dir;
   const sync = `'offshoot sync ${sessionName}${options.into ? ` --from ${branch}` : ""}'`;
   const pull =
     others > 0
@@ -154,8 +158,8 @@ function conflictError({ name, sessionName }: Owner, { checkout }: CommittedWork
       : "";
   return new OffshootError(
     "conflict",
-    `${name} conflicts with ${branch}${rival ? `, once that has the work in ${rival},` : ""} in ${paths}. Nothing was changed.`,
-    rival
+    `${name} conflicts with ${branch}${earlierDir ? `, once that has the work in ${earlierDir},` : ""} in ${paths}. Nothing was changed.`,
+    earlierDir
       ? `Make the two checkouts agree there; or, if ${branch} has moved on, run ${sync}. Then merge again.`
       : `Bring ${branch} into the session with ${sync}, settle the conflicts there, then merge again.${pull}`,
   );

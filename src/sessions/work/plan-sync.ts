@@ -3,16 +3,16 @@ import { type BytePath, type CheckoutState, type Inherited, inheritedBy, type La
 import { isOurBranch } from "../../core/names.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
-import { bringIn } from "../../sandbox/merging/apply-tree.ts";
+import { applyTreeChange } from "../../sandbox/merging/apply-tree.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { withConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { commitsUpTo, isAncestor, mergeBases } from "../../sandbox/merging/history.ts";
 import { type MergedTree, mergeCommits, settledAs } from "../../sandbox/merging/merge-trees.ts";
-import type { Target } from "../../sandbox/merging/own-changes/landings.ts";
+import type { TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
 import { applyOwnChanges, type Start } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
-import { committedAs, committing, type Move } from "./branches.ts";
+import { type CheckoutUpdate, committedAs, updateToCommit } from "./branches.ts";
 import type { CommittedWork } from "./gate.ts";
 
 export interface SyncPlan {
@@ -22,22 +22,22 @@ export interface SyncPlan {
   readonly files: readonly string[];
   readonly conflicts: readonly string[];
   readonly isBehind: boolean;
-  readonly moves: readonly Move[];
+  readonly moves: readonly CheckoutUpdate[];
 }
 
 type Outcome = MergedTree & { readonly state: Partial<CheckoutState> };
 
-export async function planSync(work: CommittedWork, target: Target, blobs: BlobBatch): Promise<SyncPlan> {
+export async function planSync(work: CommittedWork, target: TargetBranch, blobs: BlobBatch): Promise<SyncPlan> {
   const { checkout, commit } = work;
   const { branch: from, tip } = target;
   const isRewritten = await hasBranchDroppedCommits(work, target);
   if (!isRewritten && (await isAncestor(checkout, tip, commit)))
-    return { from, tip, commit, files: [], conflicts: [], isBehind: false, moves: committing(work) };
+    return { from, tip, commit, files: [], conflicts: [], isBehind: false, moves: updateToCommit(work) };
 
   const { tree, conflicts, state: moved } = await (isRewritten ? rebase : merge)(work, target);
   const committed = committedAs(work.files, commit);
   const state = { ...committed.state, ...moved, inherited: await inheritedWith(work, target) };
-  const arrived = await bringIn(checkout, { ...committed, state }, { from: work.tree, to: tree }, blobs);
+  const arrived = await applyTreeChange(checkout, { ...committed, state }, { from: work.tree, to: tree }, blobs);
   // The record of the conflicts is made from the stored files.
   if (conflicts.length > 0) await blobs.flush();
   const shown = (items: readonly { path: BytePath }[]) => items.map(({ path }) => checkout.display(path));
@@ -50,7 +50,10 @@ export async function planSync(work: CommittedWork, target: Target, blobs: BlobB
 }
 
 /** Whether the session stands on what the branch took and no longer has as such: it was squashed, amended or reset. */
-async function hasBranchDroppedCommits({ checkout, files, start, commit }: CommittedWork, { branch, tip }: Target) {
+async function hasBranchDroppedCommits(
+  { checkout, files, start, commit }: CommittedWork,
+  { branch, tip }: TargetBranch,
+) {
   if (start.isOnTarget) return false;
   const { base, began = base, inherited = [] } = files.state;
   const once = [
@@ -61,7 +64,7 @@ async function hasBranchDroppedCommits({ checkout, files, start, commit }: Commi
 }
 
 /** With conflicts, the merge stays in progress. */
-async function merge({ checkout, commit, makeCommit }: CommittedWork, { branch, tip }: Target): Promise<Outcome> {
+async function merge({ checkout, commit, makeCommit }: CommittedWork, { branch, tip }: TargetBranch): Promise<Outcome> {
   const merged = await mergeCommits(checkout, commit, tip);
   const message = `Merge ${branch} into ${checkout.record.branch}`;
   if (merged.conflicts.length > 0) {
@@ -76,7 +79,7 @@ async function merge({ checkout, commit, makeCommit }: CommittedWork, { branch, 
 }
 
 /** A merge would keep the dropped commits in the session. Files with conflicts are left as uncommitted changes. */
-async function rebase({ checkout, files, start, commit }: CommittedWork, target: Target): Promise<Outcome> {
+async function rebase({ checkout, files, start, commit }: CommittedWork, target: TargetBranch): Promise<Outcome> {
   const merged = await applyOwnChanges(checkout, start, commit, target.tip);
   const tree = await settledAs(checkout, merged, target.tip);
   const head = await replayOwnCommits(checkout, { state: files.state, start, head: commit, target, tree });
@@ -84,14 +87,18 @@ async function rebase({ checkout, files, start, commit }: CommittedWork, target:
 }
 
 /** The last merge that the branch has as it was made. The session stands on that very commit after a rebase. */
-async function stillLanded(checkout: Checkout, { landings }: Start, { tip }: Target): Promise<Landed | undefined> {
+async function stillLanded(
+  checkout: Checkout,
+  { landings }: Start,
+  { tip }: TargetBranch,
+): Promise<Landed | undefined> {
   for (const { as, onto, ref } of landings)
     if (onto && (await isAncestor(checkout, as, tip))) return { commit: as, as, onto, ref };
   return undefined;
 }
 
 /** Another branch does not count as others' work if it holds commits that must still be merged: this session's, or another's. */
-async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, { branch, tip }: Target) {
+async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, { branch, tip }: TargetBranch) {
   const holdsOwn = async () =>
     (await commitsUpTo(checkout, await mergeBases(checkout, commit, [tip]), inheritedBy(state))).length > 0;
   if (branch !== checkout.record.baseBranch && (isOurBranch(branch) || (await holdsOwn()))) return state.inherited;

@@ -10,7 +10,7 @@ import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
 import { treeChanges, withVersions } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { Transact } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
-import { bringIn } from "../../sandbox/merging/apply-tree.ts";
+import { applyTreeChange } from "../../sandbox/merging/apply-tree.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { recordedConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { type Side, settle } from "../../sandbox/merging/conflicts/settle.ts";
@@ -20,7 +20,7 @@ import { BlobBatch } from "../../store/files/batch.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import type { Runtime } from "../runtime.ts";
-import { type Move, moveTo } from "./branches.ts";
+import { applyUpdates, type CheckoutUpdate } from "./branches.ts";
 import { conflictedPaths } from "./checks.ts";
 import { saveWork } from "./gate.ts";
 import { ownerOf, type SavedWork } from "./owner.ts";
@@ -61,7 +61,7 @@ export async function resolveConflicts(
   const note = { kind: "note", runId: null, text, changed: plans.flatMap(({ changed }) => changed) } as const;
   const withNote: Transact = (write) => journal.append([note], { write });
   const inIndex = plans.filter(({ unmerged }) => unmerged.length > 0);
-  await moveTo(lock, plans, { blobs: blobs.waiting, transact: inIndex.length === 0 ? withNote : undefined });
+  await applyUpdates(lock, plans, { blobs: blobs.waiting, transact: inIndex.length === 0 ? withNote : undefined });
 
   // The agent's own git goes on only once its index has them, so the note's checkpoint must have that too.
   for (const { work, unmerged } of inIndex) await stage(work.checkout.workTree(work.checkout.folder), unmerged);
@@ -108,7 +108,7 @@ async function choose(
   );
 }
 
-interface Settlement extends Move {
+interface Settlement extends CheckoutUpdate {
   readonly changed: readonly string[];
   /** The paths that are still to be settled in the agent's index. */
   readonly unmerged: readonly BytePath[];
@@ -136,7 +136,7 @@ async function planSettlement(
   };
   return {
     work,
-    next: await bringIn(checkout, { ...files, state }, { from: work.tree, to: tree }, blobs),
+    next: await applyTreeChange(checkout, { ...files, state }, { from: work.tree, to: tree }, blobs),
     changed: (await treeChanges(checkout.objects, work.tree, tree)).map(({ path }) => checkout.display(path)),
     unmerged: conflicts.some(({ syncing }) => !syncing) ? versions.map(([path]) => path) : [],
   };

@@ -10,7 +10,7 @@ import { BlobBatch } from "../../store/files/batch.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
 import type { Runtime } from "../runtime.ts";
-import { moveTo, naming, targetOf } from "./branches.ts";
+import { applyUpdates, listBranches, targetOf } from "./branches.ts";
 import { type GateOptions, passGate } from "./gate.ts";
 import { ownerOf } from "./owner.ts";
 import { planSync, type SyncPlan } from "./plan-sync.ts";
@@ -46,14 +46,14 @@ export async function syncSession(
     plans.push(await planSync(work, await findTarget(work.checkout), blobs));
   const behind = plans.filter(({ isBehind }) => isBehind);
   const result = {
-    from: naming((behind.length > 0 ? behind : plans).map((plan) => plan.from)),
+    from: listBranches((behind.length > 0 ? behind : plans).map((plan) => plan.from)),
     commit: plans[0]?.commit ?? "",
     files: plans.flatMap(({ files }) => files),
     conflicts: plans.flatMap(({ conflicts }) => conflicts),
   };
   const moves = plans.flatMap((plan) => plan.moves);
   if (behind.length === 0) {
-    await moveTo(lock, moves);
+    await applyUpdates(lock, moves);
     return result;
   }
 
@@ -61,7 +61,7 @@ export async function syncSession(
   const journal = await Journal.open(runtime.store, session.id, lease);
   const tip = behind.length === 1 ? behind[0]?.tip.slice(0, 12) : undefined;
   const note = { kind: "note", runId: null, text: noteOf(result, tip), changed: result.files } as const;
-  await moveTo(lock, moves, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
+  await applyUpdates(lock, moves, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
   return result;
 }
 

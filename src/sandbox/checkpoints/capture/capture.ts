@@ -4,7 +4,7 @@ import { type Author, type BytePath, type CheckoutState, commitsOf, toBytePath }
 import { listWithReasons } from "../../../core/text/text.ts";
 import { BlobBatch } from "../../../store/files/batch.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { clearWreckage, ensureGitDir, linkFolder, needsRestoring } from "../../git/git-dir.ts";
+import { discardCorruptGitDir, ensureGitDir, ensureGitLink, needsRestoring } from "../../git/git-dir.ts";
 import { readHead } from "../../git/head.ts";
 import { inheritedAfter, landedAfter } from "../../git/inherited.ts";
 import { pin } from "../../git/pins/pins.ts";
@@ -42,8 +42,8 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
     const before = filesOf(parent, checkout);
     const paths = options.paths && pathsIn(checkout, options.paths);
     const only = before.state.partial || paths?.some(decidesClasses) ? undefined : paths;
-    if (!only) await clearWreckage(checkout);
-    await mendCheckout(checkout, before);
+    if (!only) await discardCorruptGitDir(checkout);
+    await repairCheckout(checkout, before);
     const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
     if (!only) shareRules(checkout, leftOutOfWork(checkout, { tree, state }));
     checkouts.push({
@@ -70,23 +70,23 @@ export async function save(lock: SandboxLock, options?: CaptureOptions): Promise
 }
 
 /** The files as they are now, for comparing only: nothing is stored, so it needs no lock. `objects` gets its trees. */
-export async function look(sandbox: Sandbox, objects?: LocalObjects): Promise<Checkpoint> {
+export async function previewCheckpoint(sandbox: Sandbox, objects?: LocalObjects): Promise<Checkpoint> {
   const latest = await loadCheckpoint(sandbox);
   if (!sandbox.hasFolder) return latest;
-  const lookAt = async (checkout: Checkout): Promise<Files> => {
+  const preview = async (checkout: Checkout): Promise<Files> => {
     await ensureGitDir(checkout, filesOf(latest, checkout).state);
     const { tree, state } = await scan(checkout, checkout.folder, filesOf(latest, checkout), { objects });
     if (!objects || !checkout.here) return { tree, state };
     return { tree, state: { ...state, git: await readGitState(checkout, state, objects) } };
   };
-  return { id: latest.id, checkouts: await Promise.all(sandbox.checkouts.map(lookAt)) };
+  return { id: latest.id, checkouts: await Promise.all(sandbox.checkouts.map(preview)) };
 }
 
 /** Puts back what the agent's git needs, if the agent or a crash has removed it. */
-export async function mendCheckout(checkout: Checkout, files: Files): Promise<void> {
-  if (checkout.record.dir) mendFolder(checkout);
+export async function repairCheckout(checkout: Checkout, files: Files): Promise<void> {
+  if (checkout.record.dir) repairFolder(checkout);
   await ensureGitDir(checkout, files.state);
-  linkFolder(checkout, checkout.folder);
+  ensureGitLink(checkout, checkout.folder);
   if (needsRestoring(checkout)) await restoreGitState(checkout, checkout.folder, files);
   shareRules(checkout, leftOutOfWork(checkout, files));
   await dropDeadRefs(checkout);
@@ -94,7 +94,7 @@ export async function mendCheckout(checkout: Checkout, files: Files): Promise<vo
 }
 
 /** One of several checkouts can go while the sandbox's folder stays. A link in its place must never be followed. */
-function mendFolder({ folder }: Checkout): void {
+function repairFolder({ folder }: Checkout): void {
   const stat = lstatSync(folder, { throwIfNoEntry: false });
   if (stat?.isDirectory()) return;
   if (stat) renameSync(folder, `${folder}.found-${Date.now()}`);

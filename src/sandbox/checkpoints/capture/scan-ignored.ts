@@ -16,7 +16,7 @@ export interface Scanned {
 }
 
 /** `objects` is undefined where local files are only to be marked. */
-interface ScanPlace {
+interface ScanTarget {
   readonly checkout: Checkout;
   readonly root: string;
   readonly objects: LocalObjects | undefined;
@@ -41,7 +41,7 @@ export async function listAhead(checkout: Checkout, root: string, { tree, state 
 }
 
 export async function scanIgnored(
-  { checkout, root, objects }: ScanPlace,
+  { checkout, root, objects }: ScanTarget,
   before: Files,
   ignored: ReadonlySet<BytePath>,
   { only, early }: { only?: readonly BytePath[]; early?: LocalListing } = {},
@@ -88,7 +88,7 @@ function withWholeDatabases(pastLimits: readonly Skipped[], roots: ReadonlySet<B
 
 /** `paths` are those of each `.git`. In the user's own folder their git is theirs, so only HEAD is noted. */
 export async function scanNested(
-  { checkout, root, objects }: ScanPlace,
+  { checkout, root, objects }: ScanTarget,
   before: Files,
   paths: readonly BytePath[],
 ): Promise<Scanned> {

@@ -63,9 +63,14 @@ export async function walk(
   async function enter(folder: BytePath, outer: IgnoreRules, stat?: Stat): Promise<Candidate[]> {
     const whole = !only || isWithin(only, folder);
     const names = whole ? namesIn(root, folder) : [...(trail.get(folder) ?? [])];
-    const telling = !stat ? [] : whole ? names : tellingNames.filter((name) => statOf(root, `${folder}/${name}`));
+    const classifyingNames = !stat
+      ? []
+      : whole
+        ? names
+        : tellingNames.filter((name) => statOf(root, `${folder}/${name}`));
     const git = outer.tracked.has(folder) ? "tracked" : "untracked";
-    const pathClass = stat && classOf({ root, path: folder, stat, git, names: telling }, { fileBytes: Infinity });
+    const pathClass =
+      stat && classOf({ root, path: folder, stat, git, names: classifyingNames }, { fileBytes: Infinity });
     if (pathClass && pathClass.name !== "work") {
       listing.found.delete(folder);
       if (pathClass.name === "skipped") listing.skipped.set(folder, pathClass.reason);
@@ -75,7 +80,7 @@ export async function walk(
       }
       return [];
     }
-    const isNested = telling.includes(".git");
+    const isNested = classifyingNames.includes(".git");
     if (isNested && whole) listing.nested.push(`${folder}/.git`);
     const rules = (isNested && (await nestedRulesOf(checkout, root, folder))) || outer;
     const there = whole ? names : names.filter((name) => statOf(root, childOf(folder, name)));
@@ -83,7 +88,7 @@ export async function walk(
   }
 
   /** Takes in the candidates and all that is sure below them. Returns what git must be asked about. */
-  async function take(stack: Candidate[]): Promise<Candidate[]> {
+  async function addAll(stack: Candidate[]): Promise<Candidate[]> {
     const unsure: Candidate[] = [];
     for (let next = stack.pop(); next; next = stack.pop()) {
       const { path, rules } = next;
@@ -125,8 +130,8 @@ export async function walk(
   }
 
   const top = await enter("", index);
-  let unsure = [...top.filter((candidate) => !isSure(candidate)), ...(await take(top.filter(isSure)))];
-  while (unsure.length > 0) unsure = await take(await notIgnored(unsure));
+  let unsure = [...top.filter((candidate) => !isSure(candidate)), ...(await addAll(top.filter(isSure)))];
+  while (unsure.length > 0) unsure = await addAll(await notIgnored(unsure));
   if (!only) ignoreWholeCaches(listing);
   return listing;
 }

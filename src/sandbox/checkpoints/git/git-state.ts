@@ -15,9 +15,9 @@ import {
 import type { Checkout } from "../../git/checkout.ts";
 import { nulSeparated } from "../../git/git.ts";
 import { clearGitLocks, markRestored, needsRestoring } from "../../git/git-dir.ts";
-import { headFolderOf, readHead, rebaseIn, refOf, setHead, unfinishedWork, writeHead } from "../../git/head.ts";
+import { headFolderOf, operationFiles, readHead, rebaseIn, refOf, setHead, writeHead } from "../../git/head.ts";
 import { pinBorrowed } from "../../git/pins/borrowed.ts";
-import { loosenWorktreeBranches, renameMentions } from "../../git/refs.ts";
+import { renameMentions, unpackWorktreeBranches } from "../../git/refs.ts";
 import { commitOf } from "../../git/repository.ts";
 import { removeLocal, wholeChanges, writeLocal } from "../../local/apply.ts";
 import { type LocalRoots, localChanges } from "../../local/changes.ts";
@@ -37,7 +37,7 @@ const objectParts = ["git/objects", "git/lfs"];
 
 /** What is read of the user's own git directory. Their refs, config and stash are not. */
 const isTakenFromUser = (name: string) =>
-  unfinishedWork.includes(name) || /^(index|sharedindex\.\w+|ORIG_HEAD|BISECT_\w+)$/.test(name);
+  operationFiles.includes(name) || /^(index|sharedindex\.\w+|ORIG_HEAD|BISECT_\w+)$/.test(name);
 
 /**
  * The git directory as it is now. `state` has the present HEAD, and the last checkpoint's git state. Objects that hold
@@ -134,7 +134,7 @@ async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Pr
   if (!fromUser && !exact.has("git")) return false; // It was past a limit.
 
   // Another worktree is left as it is, which it would not be if its branch went back.
-  const held = new Set(loosenWorktreeBranches(checkout).map((path) => toBytePath(`git/${path}`)));
+  const held = new Set(unpackWorktreeBranches(checkout).map((path) => toBytePath(`git/${path}`)));
   const taken = () => namesIn(gitDir, "").flatMap((name) => (isTakenFromUser(name) ? `git/${name}` : []));
   const now = await scanLocal(area, objects, fromUser ? taken() : exactParts, { previous: exact });
   const [ofExact, ofAdded] = [

@@ -45,7 +45,7 @@ function likelyPrefixes(env: Environment, projects: readonly string[]): string[]
 }
 
 /** Every command asks, so what was read from a path is kept until that path changes. An unreadable path gives nothing. */
-function untilChanged(read: (path: string) => string[]): (path: string) => string[] {
+function cachedUntilChanged(read: (path: string) => string[]): (path: string) => string[] {
   const known = new LRUCache<string, { changedAt: number; found: string[] }>({ max: 1000 });
   return (path) => {
     try {
@@ -61,11 +61,11 @@ function untilChanged(read: (path: string) => string[]): (path: string) => strin
   };
 }
 
-const environmentsIn = untilChanged((folder) => readdirSync(folder).map((name) => join(folder, name)));
+const environmentsIn = cachedUntilChanged((folder) => readdirSync(folder).map((name) => join(folder, name)));
 
-const condaEnvironments = untilChanged((file) => readFileSync(file, "utf8").split(/\r?\n/));
+const condaEnvironments = cachedUntilChanged((file) => readFileSync(file, "utf8").split(/\r?\n/));
 
-const siteFoldersIn = untilChanged((lib) =>
+const siteFoldersIn = cachedUntilChanged((lib) =>
   readdirSync(lib)
     .filter((name) => /^(python|pypy)\d/.test(name))
     .flatMap((name) => [join(lib, name, "site-packages"), join(lib, name, "dist-packages")]),
@@ -73,7 +73,7 @@ const siteFoldersIn = untilChanged((lib) =>
 
 const siteFolders = (prefix: string): string[] => siteFoldersIn(join(prefix, "lib"));
 
-const importRootsIn = untilChanged((site) =>
+const importRootsIn = cachedUntilChanged((site) =>
   readdirSync(site)
     .sort()
     .flatMap((name) => {
@@ -83,7 +83,7 @@ const importRootsIn = untilChanged((site) =>
 );
 
 /** Each line of a `.pth` file is a comment, code to run, or a folder to import from. */
-const pathFileRoots = untilChanged((file) =>
+const pathFileRoots = cachedUntilChanged((file) =>
   readFileSync(file, "utf8")
     .split("\n")
     .filter((line) => !/^(\s*$|#|import\s)/.test(line))
@@ -91,7 +91,7 @@ const pathFileRoots = untilChanged((file) =>
 );
 
 /** The finders of setuptools and of `editables` pair each module's name with its path. */
-const finderRoots = untilChanged((file) =>
+const finderRoots = cachedUntilChanged((file) =>
   [...readFileSync(file, "utf8").matchAll(/'([\w.]+)'[:,] (['"])(\/.*?)\2/g)].flatMap(([, name = "", , path = ""]) => {
     let root = path.replace(/(\/__init__)?\.py$/, "");
     for (const part of name.split(".").reverse()) {

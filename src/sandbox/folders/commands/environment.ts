@@ -7,7 +7,7 @@ import { literalPattern } from "../../../core/text/text.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
 import { realPathOf } from "../../system/disk.ts";
 import { editableInstalls } from "./editable-installs.ts";
-import { type Counterpart, counterpartOf, counterpartsOf } from "./path-mappings.ts";
+import { mapPath, type PathMapping, pathMappingsOf } from "./path-mappings.ts";
 
 /**
  * These say where programs and code are found. They follow even where the sandbox lacks the path, since a failure is
@@ -40,7 +40,7 @@ export async function redirectedVariables(sandbox: Sandbox): Promise<Environment
     ...variables.flatMap(({ value }) => value.split(delimiter)),
     ...installs.map((each) => each.importRoot),
   ];
-  const folders = await counterpartsOf(sandbox, [...entries, ...entries.filter(isPath).map(realPathOf)]);
+  const folders = await pathMappingsOf(sandbox, [...entries, ...entries.filter(isPath).map(realPathOf)]);
 
   const redirected: Record<string, string> = {};
   for (const { name, value } of variables) {
@@ -52,7 +52,7 @@ export async function redirectedVariables(sandbox: Sandbox): Promise<Environment
   // An environment that the sandbox has its own copy of needs no help. One elsewhere is shared, and cannot be rewritten.
   const importRoots = installs
     .filter(({ prefix }) => redirectSearchPath(folders, prefix) === prefix)
-    .flatMap(({ importRoot }) => counterpartOf(folders, importRoot)?.to ?? []);
+    .flatMap(({ importRoot }) => mapPath(folders, importRoot)?.to ?? []);
   if (importRoots.length === 0) return redirected;
   const given = redirected.PYTHONPATH ?? caller.env.PYTHONPATH;
   const all = new Set([...importRoots, ...(given ? given.split(delimiter) : [])]);
@@ -62,8 +62,8 @@ export async function redirectedVariables(sandbox: Sandbox): Promise<Environment
 /** What follows the colon in a URL starts with two slashes. */
 const isPath = (entry: string): boolean => /^\/[^/]/.test(entry);
 
-function redirectSearchPath(folders: readonly Counterpart[], entry: string): string {
-  const found = isPath(entry) ? counterpartOf(folders, entry) : undefined;
+function redirectSearchPath(folders: readonly PathMapping[], entry: string): string {
+  const found = isPath(entry) ? mapPath(folders, entry) : undefined;
   return found && (found.isSource || existsSync(found.to)) ? found.to : entry;
 }
 
@@ -71,9 +71,9 @@ function redirectSearchPath(folders: readonly Counterpart[], entry: string): str
  * Redirects a path, or the paths in flags and URLs such as `--require PATH` and `sqlite:///PATH`. One that the sandbox
  * lacks stays, since it names something such as a data set or a key that was not brought along.
  */
-function redirectText(folders: readonly Counterpart[], text: string): string {
+function redirectText(folders: readonly PathMapping[], text: string): string {
   const redirect = (path: string) => {
-    const found = counterpartOf(folders, path);
+    const found = mapPath(folders, path);
     return found?.isSource && existsSync(found.to) ? found.to : path;
   };
   const whole = isPath(text) ? redirect(text) : text;

@@ -9,11 +9,11 @@ import type { SigningSetup } from "../../../exec/signers.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { configText, type GitConfig } from "../../git/config.ts";
-import { keep } from "../../git/ensure-file.ts";
+import { ensureFile } from "../../git/ensure-file.ts";
 import { headFolderOf } from "../../git/head.ts";
 import { userConfigOf } from "../../git/user/config.ts";
 import { hookFoldersOf } from "../../git/user/hooks.ts";
-import { excluding, withNewline } from "../../git/user/info-rules.ts";
+import { excludeRulesFor, withNewline } from "../../git/user/info-rules.ts";
 import { expandHome, isInside, namesIn, readIfThere, realPathOf, statOf } from "../../system/disk.ts";
 
 /** The settings go through the environment, since the user's config is not ours to write, and only for that one repository. */
@@ -89,7 +89,7 @@ function ignoringWorktrees(
   const users = config.get("core.excludesfile") ?? join(caller.env.XDG_CONFIG_HOME || "~/.config", "git/ignore");
   const rules = users ? readIfThere(resolve(folder, expandHome(users, caller.env))) : "";
   const to = join(stateFolder, "commands");
-  keep(to, "ignore", withNewline(rules) + excluding(inside));
-  keep(to, "config", configText([{ key: "core.excludesfile", value: join(to, "ignore") }]));
+  ensureFile(to, "ignore", withNewline(rules) + excludeRulesFor(inside));
+  ensureFile(to, "config", configText([{ key: "core.excludesfile", value: join(to, "ignore") }]));
   return join(to, "config");
 }

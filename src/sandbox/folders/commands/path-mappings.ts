@@ -7,7 +7,7 @@ import { isInside, realPathOf } from "../../system/disk.ts";
 import { groupFolders, ownFolders, usedRoots } from "../../system/location.ts";
 
 /** A folder, or a path in one, and the same place in the sandbox. */
-export interface Counterpart {
+export interface PathMapping {
   readonly from: string;
   readonly to: string;
   /** The sandbox's files came from there. Otherwise it is only another work tree of the same repository. */
@@ -18,7 +18,7 @@ export interface Counterpart {
  * The folders that the sandbox has a counterpart of, deepest first, since one may lie in another. Other sandboxes are
  * looked up only if one of `texts` names them.
  */
-export async function counterpartsOf(sandbox: Sandbox, texts: readonly string[]): Promise<Counterpart[]> {
+export async function pathMappingsOf(sandbox: Sandbox, texts: readonly string[]): Promise<PathMapping[]> {
   const { host, checkouts } = sandbox;
   const userHome = realPathOf(host.caller.env.HOME || homedir());
   const all = [
@@ -33,7 +33,7 @@ export async function counterpartsOf(sandbox: Sandbox, texts: readonly string[])
 }
 
 /** Where the absolute `path` lies in the sandbox, if it leads into another copy, by its name or through a link. */
-export function counterpartOf(folders: readonly Counterpart[], path: string): Counterpart | undefined {
+export function mapPath(folders: readonly PathMapping[], path: string): PathMapping | undefined {
   const around = (inner: string) => folders.find(({ from }) => isInside(from, inner));
   const name = around(path) ? path : realPathOf(path);
   const folder = around(name);
@@ -42,14 +42,14 @@ export function counterpartOf(folders: readonly Counterpart[], path: string): Co
   return { from: path, to, isSource: folder.isSource };
 }
 
-async function sandboxesNamedIn(sandbox: Sandbox, texts: readonly string[]): Promise<Counterpart[]> {
+async function sandboxesNamedIn(sandbox: Sandbox, texts: readonly string[]): Promise<PathMapping[]> {
   const { host } = sandbox;
   const parents = groupFolders(host);
   const naming = texts.filter((text) => parents.some((parent) => text.includes(`${parent}/`)));
   if (naming.length === 0) return [];
 
-  const [roots, ancestors] = [usedRoots(host), await ancestorsOf(sandbox)];
-  const found: Counterpart[] = [];
+  const [roots, ancestors] = [usedRoots(host), await sourceIdsOf(sandbox)];
+  const found: PathMapping[] = [];
   for (const { id, folder } of await listSandboxes(host.store.db)) {
     const root = roots.find((root) => naming.some((text) => text.includes(join(root, folder))));
     const other = root && id !== sandbox.record.id ? await getSandbox(host.store.db, id) : undefined;
@@ -63,7 +63,7 @@ async function sandboxesNamedIn(sandbox: Sandbox, texts: readonly string[]): Pro
   return found;
 }
 
-async function ancestorsOf({ host, record }: Sandbox): Promise<Set<string>> {
+async function sourceIdsOf({ host, record }: Sandbox): Promise<Set<string>> {
   const ids = new Set<string>();
   for (let child: SandboxRecord | undefined = record; child?.sourceId; ) {
     ids.add(child.sourceId);

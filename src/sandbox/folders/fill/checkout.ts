@@ -9,7 +9,7 @@ import { restoreNested } from "../../checkpoints/restore/nested.ts";
 import { markUnwritten, withUnwritten } from "../../checkpoints/restore/plan.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { clearGitLocks, ensureGitDir, linkFolder, markRestored } from "../../git/git-dir.ts";
+import { clearGitLocks, ensureGitDir, ensureGitLink, markRestored } from "../../git/git-dir.ts";
 import { writeHead } from "../../git/head.ts";
 import { shareRules } from "../../git/user/info-rules.ts";
 import { LocalObjects } from "../../local/objects.ts";
@@ -55,7 +55,7 @@ export async function fillCheckout(
   shareRules(checkout, leftOutOfWork(checkout, scanned));
   const state = { ...scanned.state, git: await readGitState(checkout, scanned.state, objects) };
   const files = markUnwritten({ tree: scanned.tree, state }, [...work.skipped, ...lost]);
-  linkFolder(checkout, root);
+  ensureGitLink(checkout, root);
   await objects.sync();
 
   const sentence = (start: string, items: readonly Skipped[]) => {

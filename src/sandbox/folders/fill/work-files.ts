@@ -12,7 +12,7 @@ import { restoreNested } from "../../checkpoints/restore/nested.ts";
 import { withUnwritten } from "../../checkpoints/restore/plan.ts";
 import { applyFiles } from "../../checkpoints/restore/work-files.ts";
 import { Tree } from "../../checkpoints/tree.ts";
-import { type Checkout, wholeTree } from "../../git/checkout.ts";
+import { type Checkout, fullTreeSettings } from "../../git/checkout.ts";
 import { fillSubmodules } from "../../git/nested/repositories.ts";
 import { nameTaken } from "../../local/reasons.ts";
 import { locate, Pace, statInside } from "../../system/disk.ts";
@@ -25,7 +25,7 @@ export async function checkOut(checkout: Checkout, root: string, wanted: Files, 
   // partial clone fetches go to the user's repository, where forks will find them.
   using scratch = checkout.scratch();
   const env = { GIT_WORK_TREE: root, GIT_INDEX_FILE: join(scratch.path, "index") };
-  const git = checkout.user.with({ cwd: root, env, config: [...wholeTree, "checkout.workers=0"] });
+  const git = checkout.user.with({ cwd: root, env, config: [...fullTreeSettings, "checkout.workers=0"] });
   await git.run(["read-tree", "--reset", "-u", state.base ?? "--empty"], { plainModes: true });
   renameSync(env.GIT_INDEX_FILE, join(checkout.gitDir, "index"));
   const empty = await fillSubmodules(checkout, root, base.gitlinks);

@@ -6,9 +6,9 @@ import { type BytePath, type NestedRepository, type Node, toBytePath, toText } f
 import { hashOf } from "../../../store/files/blobs.ts";
 import { gitDirAt, readIfThere, statInside, statOf } from "../../system/disk.ts";
 import { ownFolders } from "../../system/location.ts";
-import { type Checkout, untrustedGit, wholeTree } from "../checkout.ts";
+import { type Checkout, fullTreeSettings, untrustedGit } from "../checkout.ts";
 import { Git } from "../git.ts";
-import { clearGitLocks, layOutGitDir } from "../git-dir.ts";
+import { clearGitLocks, initGitDir } from "../git-dir.ts";
 import { headOf, setHead } from "../head.ts";
 import { copyCommit } from "../pins/pins.ts";
 import { poolFolder } from "./pool.ts";
@@ -16,13 +16,13 @@ import { poolFolder } from "./pool.ts";
 export function poolFor(checkout: Checkout, commit: string): string {
   const sha256 = commit.length === 64;
   const pool = join(poolFolder(checkout.host.home, checkout.record.repository.id), sha256 ? "sha256" : "sha1");
-  if (!existsSync(join(pool, "HEAD"))) layOutGitDir(pool, { sha256, settings: ["core.bare=true"] });
+  if (!existsSync(join(pool, "HEAD"))) initGitDir(pool, { sha256, settings: ["core.bare=true"] });
   return pool;
 }
 
 export function nestedGit(checkout: Checkout, folder: string): Git {
   const git = untrustedGit(checkout.host, join(folder, ".git"));
-  return git.with({ cwd: folder, env: { GIT_WORK_TREE: folder }, config: wholeTree });
+  return git.with({ cwd: folder, env: { GIT_WORK_TREE: folder }, config: fullTreeSettings });
 }
 
 /** Reads the repository in `folder`, and keeps its HEAD's commit if that has moved. Undefined if it is not one. */
@@ -59,7 +59,7 @@ function addLines(file: string, text: string): void {
 export async function writeNested(checkout: Checkout, folder: string, node: NestedRepository): Promise<boolean> {
   const gitDir = join(folder, ".git");
   if (!existsSync(join(gitDir, "HEAD")) && !(await headOf(nestedGit(checkout, folder)))) {
-    layOutGitDir(gitDir, { sha256: node.head?.length === 64, settings: ["core.bare=false"] });
+    initGitDir(gitDir, { sha256: node.head?.length === 64, settings: ["core.bare=false"] });
   }
   const git = nestedGit(checkout, folder);
   if (node.head && !(await git.succeeds(["cat-file", "-e", node.head]))) {

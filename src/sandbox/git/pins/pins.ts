@@ -44,14 +44,14 @@ export async function pin(checkout: Checkout, commit: string, known: readonly st
  * repository may have been cloned again since, and a ref to half a history would break its `git gc`.
  */
 async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
-  const lacking = await objectsLacking(checkout, commit, "--missing=allow-promisor");
+  const lacking = await missingObjects(checkout, commit, "--missing=allow-promisor");
   await copyLfsObjects(checkout);
   const hasFetched = namesIn(checkout.gitDir, "objects/pack").some((name) => name.endsWith(".promisor"));
-  const own = hasFetched ? await objectsLacking(checkout, commit, "--exclude-promisor-objects") : lacking;
+  const own = hasFetched ? await missingObjects(checkout, commit, "--exclude-promisor-objects") : lacking;
   const isOwn = new Set(own);
   const send = async (objects: readonly string[], receive: readonly string[]) => {
     const input = Buffer.from(objects.map((line) => `${line}\n`).join(""), "latin1");
-    if (objects.length > 0) await sendPack(checkout.objects, [], input, syncing(checkout), receive);
+    if (objects.length > 0) await sendPack(checkout.objects, [], input, withFsync(checkout), receive);
   };
   // In a partial clone, what the agent has fetched may lack blobs. Git allows that only in a pack that says so.
   await send(
@@ -62,7 +62,7 @@ async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
 }
 
 /** Each is an id, with a path where it has one. `promised` says what to do about objects that a remote has promised. */
-async function objectsLacking(checkout: Checkout, commit: string, promised: string): Promise<string[]> {
+async function missingObjects(checkout: Checkout, commit: string, promised: string): Promise<string[]> {
   const list = ["rev-list", "--objects", promised, commit, "--ignore-missing", "--not", "--all", "--"];
   const { code, stdout, stderr } = await checkout.objects.run(list, { allow: [128] });
   if (code !== 0) throw lostHistory(checkout, stderr);
@@ -78,13 +78,13 @@ export function lostHistory({ record, folder }: Checkout, detail: string): Offsh
   );
 }
 
-const syncing = ({ user }: Checkout) =>
+const withFsync = ({ user }: Checkout) =>
   user.with({ config: ["core.fsync=objects,reference", "core.fsyncMethod=batch"] });
 
 export async function writePin(checkout: Checkout, commit: string): Promise<void> {
   const ref = pinPrefix(checkout.record.repository) + commit;
   // Sessions that start together pin the same commit, and git gives up on a locked ref after 100 ms.
-  await syncing(checkout)
+  await withFsync(checkout)
     .with({ config: ["core.filesRefLockTimeout=10000"] })
     .run(["update-ref", ref, commit]);
 }

@@ -11,79 +11,79 @@ import { getSharedCommit, remoteOf } from "../../../store/files/shared-commits.t
 import { hostCache } from "../../system/host.ts";
 import { waitForLease } from "../../system/wait.ts";
 import type { Checkout } from "../checkout.ts";
-import { layOutGitDir } from "../git-dir.ts";
+import { initGitDir } from "../git-dir.ts";
 import { writePin } from "../pins/pins.ts";
 import { commitOf } from "../repository.ts";
 import { pinPrefix } from "./mirror.ts";
 
-const obtained = hostCache<object>(4096);
+const fetched = hostCache<object>(4096);
 
 /** Afterwards they are pinned in the checkout's repository, be that the user's or a mirror. */
-export async function obtainCommits(checkout: Checkout, state: CheckoutState): Promise<void> {
+export async function fetchCommits(checkout: Checkout, state: CheckoutState): Promise<void> {
   const { gitDir } = checkout.record.repository;
   if (!checkout.host.store.isShared || !gitDir) return;
-  await obtainMissing(checkout, gitDir, state);
+  await fetchMissing(checkout, gitDir, state);
   if (checkout.isMirrored && state.landed) await followMerge(checkout, state.landed.as);
 }
 
 const holdMirror = ({ host, record }: Checkout) =>
   waitForLease(host, mirrorResource(host.store.runnerId, record.repository.id), "fetching the repository");
 
-async function obtainMissing(checkout: Checkout, gitDir: string, state: CheckoutState): Promise<void> {
+async function fetchMissing(checkout: Checkout, gitDir: string, state: CheckoutState): Promise<void> {
   const { host, record, isMirrored } = checkout;
   const keyOf = (commit: string) => `${gitDir} ${record.baseBranch} ${commit}`;
   const wanted = [...new Set(commitsOf(state))].filter(
-    (commit) => !obtained(host).has(keyOf(commit)) || !existsSync(gitDir),
+    (commit) => !fetched(host).has(keyOf(commit)) || !existsSync(gitDir),
   );
   if (wanted.length === 0 && existsSync(gitDir)) return;
 
   await using _ = isMirrored ? await holdMirror(checkout) : undefined;
-  if (isMirrored && !existsSync(join(gitDir, "HEAD"))) layOutGitDir(gitDir, { sha256: state.base?.length === 64 });
-  const fetching = new Fetching(checkout);
-  for (const commit of wanted) await fetching.obtain(commit);
-  if (isMirrored && record.baseBranch && state.base) await bringUpTo(checkout, record.baseBranch, state.base);
-  for (const commit of wanted) obtained(host).set(keyOf(commit), {});
+  if (isMirrored && !existsSync(join(gitDir, "HEAD"))) initGitDir(gitDir, { sha256: state.base?.length === 64 });
+  const fetcher = new CommitFetcher(checkout);
+  for (const commit of wanted) await fetcher.fetch(commit);
+  if (isMirrored && record.baseBranch && state.base) await advanceBranch(checkout, record.baseBranch, state.base);
+  for (const commit of wanted) fetched(host).set(keyOf(commit), {});
 }
 
 /** Moves the mirror's branch to the commit that a merge made. Failing that, the work only counts as unmerged here. */
 async function followMerge(checkout: Checkout, commit: string): Promise<void> {
   const { host, record } = checkout;
   const key = `${record.repository.gitDir} merged ${commit}`;
-  if (obtained(host).has(key)) return;
+  if (fetched(host).has(key)) return;
   const branch = (await getSharedCommit(host.store.db, record.repository.id, commit))?.branch;
   if (branch?.tip !== commit) return; // It is still landing.
   await using _ = await holdMirror(checkout);
-  await new Fetching(checkout).obtain(commit).then(
-    () => bringUpTo(checkout, branch.name, commit),
+  await new CommitFetcher(checkout).fetch(commit).then(
+    () => advanceBranch(checkout, branch.name, commit),
     () => {},
   );
-  obtained(host).set(key, {});
+  fetched(host).set(key, {});
 }
 
-class Fetching {
+class CommitFetcher {
   readonly #checkout: Checkout;
-  #fetched: Promise<string> | undefined;
+  #remoteFetch: Promise<string> | undefined;
 
   constructor(checkout: Checkout) {
     this.#checkout = checkout;
   }
 
-  async obtain(commit: string): Promise<void> {
+  async fetch(commit: string): Promise<void> {
     const checkout = this.#checkout;
     const { host, user, record, isMirrored } = checkout;
     if (await commitOf(user, pinPrefix(record.repository) + commit)) return;
     const shared = await getSharedCommit(host.store.db, record.repository.id, commit);
     if (!(await this.#has(commit))) {
-      for (const need of shared?.needs ?? []) await this.obtain(need);
+      for (const need of shared?.needs ?? []) await this.fetch(need);
       const bundle = shared?.bundle ? await readBlob(host.store.db, shared.bundle) : undefined;
       if (!(await this.#unbundle(commit, bundle))) {
-        this.#fetched ??= this.#fetch();
-        const why = await this.#fetched;
-        if (!(await this.#unbundle(commit, bundle))) throw this.#lacks(commit, why);
+        this.#remoteFetch ??= this.#fetchRemote();
+        const why = await this.#remoteFetch;
+        if (!(await this.#unbundle(commit, bundle))) throw this.#missingError(commit, why);
       }
     }
     await writePin(checkout, commit);
-    if (isMirrored && shared?.branch) await bringUpTo(checkout, shared.branch.name, shared.branch.tip);
+    if (isMirrored && shared?.branch) await advanceBranch(checkout, shared.branch.name, shared.branch.tip);
   }
 
   /** With all that it refers to. */
@@ -101,7 +101,7 @@ class Fetching {
   }
 
   /** Gives what to say if the commit is still missing. The user's own repository is never fetched into. */
-  async #fetch(): Promise<string> {
+  async #fetchRemote(): Promise<string> {
     const { host, user, record, isMirrored } = this.#checkout;
     if (!isMirrored) return "Run 'git fetch' there, then try again.";
     const { id } = record.repository;
@@ -115,7 +115,7 @@ class Fetching {
     return `Let this machine's git fetch ${url}. It said: ${stderr.trim().split("\n")[0]}`;
   }
 
-  #lacks(commit: string, hint: string): OffshootError {
+  #missingError(commit: string, hint: string): OffshootError {
     const { record, host } = this.#checkout;
     const message = `The runner ${host.store.runnerId} cannot get commit ${commit.slice(0, 10)} of ${record.userFolder}.`;
     return new OffshootError("git_failed", message, hint);
@@ -123,7 +123,7 @@ class Fetching {
 }
 
 /** A mirror's branch is as far as the user's is known to have come, which is what a session's work is measured against. */
-async function bringUpTo({ user }: Checkout, branch: string, commit: string): Promise<void> {
+async function advanceBranch({ user }: Checkout, branch: string, commit: string): Promise<void> {
   const ref = `refs/heads/${branch}`;
   // It may clash with a branch that the user has since deleted, as `a` does with `a/b`.
   if (!(await user.succeeds(["merge-base", "--is-ancestor", commit, ref])))

@@ -11,7 +11,7 @@ export const mirrorFolder = (home: string, repositoryId: string): string => join
 /** Our refs in a user's repository. They also tell which repository it is, after it has been moved. */
 export const pinPrefix = (repository: Repository): string => `refs/offshoot/${repository.id}/`;
 
-const recognized = hostCache<Promise<boolean>>(256);
+const onThisMachine = hostCache<Promise<boolean>>(256);
 
 /** Another clone may lie at the same path, as on machines that are set up alike. It is not the one that has our branches. */
 function isOnThisMachine(host: SandboxHost, repository: Repository): Promise<boolean> | boolean {
@@ -19,14 +19,14 @@ function isOnThisMachine(host: SandboxHost, repository: Repository): Promise<boo
   if (!gitDir) return true;
   if (!existsSync(gitDir)) return false;
   const list = ["for-each-ref", "--count=1", pinPrefix(repository)];
-  const answer = recognized(host).get(id) ?? Git.in(gitDir, host.caller.env).maybe(list).then(Boolean);
-  recognized(host).set(id, answer);
+  const answer = onThisMachine(host).get(id) ?? Git.in(gitDir, host.caller.env).maybe(list).then(Boolean);
+  onThisMachine(host).set(id, answer);
   return answer;
 }
 
 /** A session has been started from it on this machine. */
-export const recognize = (host: SandboxHost, { id }: Repository): void =>
-  void recognized(host).set(id, Promise.resolve(true));
+export const markOnThisMachine = (host: SandboxHost, { id }: Repository): void =>
+  void onThisMachine(host).set(id, Promise.resolve(true));
 
 /** `record`, with a mirror in place of each repository that is not here. A mirror is made when its commits are first needed. */
 export async function withMirrors(host: SandboxHost, record: SandboxRecord): Promise<SandboxRecord> {

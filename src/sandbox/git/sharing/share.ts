@@ -5,7 +5,7 @@ import { formatBytes } from "../../../core/text/text.ts";
 import { packBlob, putBlobs } from "../../../store/files/blobs.ts";
 import { insertSharedCommit, keepShared, setRemote } from "../../../store/files/shared-commits.ts";
 import type { Checkout } from "../checkout.ts";
-import { pinPrefix, recognize } from "./mirror.ts";
+import { markOnThisMachine, pinPrefix } from "./mirror.ts";
 
 export const maxBundleBytes = 50 * 1024 * 1024;
 
@@ -17,7 +17,7 @@ export async function shareCommit(checkout: Checkout, commit: string, known: rea
   const { host, user, record, isMirrored } = checkout;
   const { store } = host;
   const { id } = record.repository;
-  if (!isMirrored) recognize(host, record.repository);
+  if (!isMirrored) markOnThisMachine(host, record.repository);
   // What a mirror has fetched, the user's repository may not have. So a bundle from there counts on no remote.
   const remote = isMirrored ? undefined : await recordRemote(checkout);
   if ((await keepShared(store.db, id, [commit])).length > 0) return;
@@ -75,12 +75,12 @@ async function recordRemote({ host, user, record }: Checkout): Promise<string | 
   const name = names.includes("origin") ? "origin" : names[0];
   const url = name && (await user.maybe(["config", "--get", `remote.${name}.url`]));
   if (!name || !url) return undefined;
-  await setRemote(host.store.db, record.repository.id, portable(url, record.repository.path));
+  await setRemote(host.store.db, record.repository.id, portableUrl(url, record.repository.path));
   return name;
 }
 
 /** With no password or token, since each machine has its own; and with no relative path. */
-export function portable(url: string, repositoryPath: string): string {
+export function portableUrl(url: string, repositoryPath: string): string {
   if (/^https?:\/\//i.test(url)) return url.replace(/^([^/]*\/\/)[^/]*@/, "$1");
   if (url.includes("://")) return url.replace(/^([^/]*\/\/[^/:@]*):[^/]*@/, "$1@");
   return isAbsolute(url) || /^[^/]*:/.test(url) ? url : resolve(repositoryPath, url);

@@ -5,9 +5,9 @@ import { expandHome, gitDirAt } from "../../system/disk.ts";
 import { hostCache } from "../../system/host.ts";
 import type { Checkout } from "../checkout.ts";
 import { type ConfigEntry, GitConfig } from "../config.ts";
-import { keep } from "../ensure-file.ts";
+import { ensureFile } from "../ensure-file.ts";
 import { Git } from "../git.ts";
-import { layOutGitDir } from "../git-dir.ts";
+import { initGitDir } from "../git-dir.ts";
 
 const known = hostCache<{ config: GitConfig; files: readonly string[]; signature: string }>(64);
 
@@ -63,9 +63,9 @@ function signatureOf(files: readonly string[]): string {
 /** What a git directory beside the checkout's gets by including the user's config. The agent's own settings are not in it. */
 async function seenFromElsewhere(checkout: Checkout): Promise<GitConfig> {
   using scratch = checkout.scratch();
-  layOutGitDir(scratch.path, { sha256: false, settings: [`include.path=${checkout.record.repository.gitDir}/config`] });
+  initGitDir(scratch.path, { sha256: false, settings: [`include.path=${checkout.record.repository.gitDir}/config`] });
   // It is on no branch, so what `onbranch:` says of the agent's branch is not overridden.
-  keep(scratch.path, "HEAD", `${"0".repeat(40)}\n`);
+  ensureFile(scratch.path, "HEAD", `${"0".repeat(40)}\n`);
   return await GitConfig.read(Git.in("/", checkout.host.caller.env).with({ env: { GIT_DIR: scratch.path } }));
 }
 

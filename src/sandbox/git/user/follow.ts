@@ -4,8 +4,8 @@ import { join, resolve } from "node:path";
 import { expandHome, statInside } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
 import { type ConfigEntry, configText, type GitConfig } from "../config.ts";
-import { keep, keepLink } from "../ensure-file.ts";
-import { borrow, gitCryptKeys, lfsLender, overridesFile } from "../git-dir.ts";
+import { ensureFile, ensureLink } from "../ensure-file.ts";
+import { gitCryptKeys, lfsAlternate, linkToUserRepository, overridesFile } from "../git-dir.ts";
 import { overridesFor, userConfigOf } from "./config.ts";
 import { shareHooks } from "./hooks.ts";
 
@@ -14,7 +14,7 @@ export async function followUserGit(checkout: Checkout): Promise<void> {
   const { gitDir, here, record } = checkout;
   const source = record.repository.gitDir;
   if (!source || !existsSync(join(gitDir, "HEAD"))) return;
-  borrow(checkout);
+  linkToUserRepository(checkout);
   if (here || !existsSync(source)) return;
   const config = await userConfigOf(checkout);
   const overrides = [
@@ -23,7 +23,7 @@ export async function followUserGit(checkout: Checkout): Promise<void> {
     ...borrowLfs(checkout, source, config),
     ...withoutMonitor(config),
   ];
-  keep(gitDir, overridesFile, configText(overrides));
+  ensureFile(gitDir, overridesFile, configText(overrides));
   linkFilterKeys(gitDir, source);
 }
 
@@ -37,9 +37,9 @@ const withoutMonitor = ({ entries }: GitConfig): ConfigEntry[] =>
 function borrowLfs(checkout: Checkout, source: string, config: GitConfig): ConfigEntry[] {
   const storage = config.get("lfs.storage");
   if (!storage) return [];
-  keepLink(checkout.gitDir, `${lfsLender}/lfs`, resolve(source, expandHome(storage, checkout.host.caller.env)));
-  keep(checkout.gitDir, `${lfsLender}/objects/info/alternates`, "");
-  borrow(checkout);
+  ensureLink(checkout.gitDir, `${lfsAlternate}/lfs`, resolve(source, expandHome(storage, checkout.host.caller.env)));
+  ensureFile(checkout.gitDir, `${lfsAlternate}/objects/info/alternates`, "");
+  linkToUserRepository(checkout);
   return [{ key: "lfs.storage", value: "lfs" }];
 }
 
@@ -51,7 +51,7 @@ function linkFilterKeys(gitDir: string, source: string): void {
   for (const folder of filterFolders.filter((each) => statInside(source, each)?.isDirectory())) {
     for (const name of readdirSync(join(source, folder))) {
       const path = `${folder}/${name}`;
-      if (!statInside(gitDir, path)?.isFile()) keepLink(gitDir, path, join(source, path));
+      if (!statInside(gitDir, path)?.isFile()) ensureLink(gitDir, path, join(source, path));
     }
   }
 }

@@ -6,7 +6,7 @@ import { shellWord } from "../../../exec/scripts.ts";
 import { expandHome, isInside, readIfThere, realPathOf, statInside } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
 import type { ConfigEntry, GitConfig } from "../config.ts";
-import { keep, keepLink } from "../ensure-file.ts";
+import { ensureFile, ensureLink } from "../ensure-file.ts";
 
 export interface HookFolders {
   /** Where the user's git looks for hooks. */
@@ -22,8 +22,8 @@ export function hookFoldersOf(checkout: Checkout, config: GitConfig): HookFolder
   const setting = config.get("core.hookspath");
   const users = resolve(userFolder, expandHome(setting ?? `${record.repository.gitDir}/hooks`, host.caller.env));
   const inner = pathInWorkTree(checkout, users) ?? pathInWorkTree(checkout, realPathOf(users));
-  const counterpart = inner === undefined ? undefined : join(folder, inner);
-  return { users, inner, own: counterpart && statOf(counterpart)?.isDirectory() ? counterpart : join(gitDir, "hooks") };
+  const inSandbox = inner === undefined ? undefined : join(folder, inner);
+  return { users, inner, own: inSandbox && statOfTarget(inSandbox)?.isDirectory() ? inSandbox : join(gitDir, "hooks") };
 }
 
 function pathInWorkTree({ userFolder, record: { repository } }: Checkout, path: string): string | undefined {
@@ -43,18 +43,18 @@ export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[]
     if (name && !names.includes(name) && statInside(gitDir, toBytePath(`hooks/${name}`)))
       rmSync(join(inGitDir, name), { recursive: true });
   }
-  keep(stateFolder, sharedList, names.join("\0"));
+  ensureFile(stateFolder, sharedList, names.join("\0"));
   for (const name of names) shareHook(checkout, join(users, name), `hooks/${name}`);
 
   // Without it, lefthook tries to install its hooks again at every commit.
   const checksum = readIfThere(join(`${checkout.record.repository.gitDir}`, "info/lefthook.checksum"));
-  if (checksum) keep(gitDir, "info/lefthook.checksum", checksum);
+  if (checksum) ensureFile(gitDir, "info/lefthook.checksum", checksum);
 
   const setting = config.get("core.hookspath");
   const isFound = setting === undefined ? own === inGitDir : resolve(folder, setting) === own;
   // A command may yet make that folder, as `npm install` does for husky.
-  const isAwaited = inner !== undefined && inner === setting && names.length === 0;
-  return isFound || isAwaited ? [] : [{ key: "core.hookspath", value: own }];
+  const isExpectedLater = inner !== undefined && inner === setting && names.length === 0;
+  return isFound || isExpectedLater ? [] : [{ key: "core.hookspath", value: own }];
 }
 
 const sharedList = "shared-hooks";
@@ -67,18 +67,19 @@ function shareHook(checkout: Checkout, hook: string, path: string): void {
   const inner = pathInWorkTree(checkout, realPathOf(hook));
   // One that climbs from the link, without resolving it, would end up beside the checkout's git directory.
   const needsPlace = climbsOut(textOf(hook)) && !/readlink|realpath|resolve/.test(textOf(hook));
-  if (inner && !needsPlace && statOf(join(folder, inner))?.isFile()) keepLink(gitDir, path, join(folder, inner));
-  else if (!isExecutable(hook)) keep(gitDir, path, textOf(hook));
-  else keep(gitDir, path, standInFor(hook, path, checkout), { executable: true });
+  if (inner && !needsPlace && statOfTarget(join(folder, inner))?.isFile())
+    ensureLink(gitDir, path, join(folder, inner));
+  else if (!isExecutable(hook)) ensureFile(gitDir, path, textOf(hook));
+  else ensureFile(gitDir, path, copyOrWrapperFor(hook, path, checkout), { executable: true });
 }
 
-function standInFor(hook: string, path: string, { gitDir, record }: Checkout): string {
+function copyOrWrapperFor(hook: string, path: string, { gitDir, record }: Checkout): string {
   const text = textOf(hook);
   const original = shellWord(hook);
   // `cd "$(dirname "$0")/../.."` would lead to the user's files. From this path it leads to the session's, since `cd`
   // goes back along the names that it was given. The files beside the hook are still found.
   if (climbsOut(text) && hook === join(`${record.repository.gitDir}`, path)) {
-    keepLink(gitDir, usersHooks, join(`${record.repository.gitDir}`, "hooks"));
+    ensureLink(gitDir, usersHooks, join(`${record.repository.gitDir}`, "hooks"));
     const linked = `"$PWD"/${shellWord(join(".git", usersHooks, relative("hooks", path)))}`;
     return `#!/bin/sh\n${gitAsFolder(gitDir)}\nhook=${linked}; [ -e "$hook" ] || hook=${original}\n"$hook" "$@"\n`;
   }
@@ -126,10 +127,10 @@ const worksAnywhere = (text: string) =>
 
 /** With those in folders such as `pre-commit.d`. */
 function filesIn(folder: string, depth = 1): string[] {
-  const names = statOf(folder)?.isDirectory() ? readdirSync(folder) : [];
+  const names = statOfTarget(folder)?.isDirectory() ? readdirSync(folder) : [];
   return names.flatMap((name) => {
     if (name.endsWith(".sample")) return [];
-    if (statOf(join(folder, name))?.isFile()) return name;
+    if (statOfTarget(join(folder, name))?.isFile()) return name;
     return depth > 0 && name.endsWith(".d")
       ? filesIn(join(folder, name), depth - 1).map((each) => join(name, each))
       : [];
@@ -137,12 +138,12 @@ function filesIn(folder: string, depth = 1): string[] {
 }
 
 export function isExecutable(file: string): boolean {
-  const stat = statOf(file);
+  const stat = statOfTarget(file);
   return stat?.isFile() === true && (stat.mode & 0o111) !== 0;
 }
 
 /** It follows links. */
-function statOf(path: string) {
+function statOfTarget(path: string) {
   try {
     return statSync(path);
   } catch {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { BytePath } from "../../../core/files.ts";
 import { readIfThere, readInside } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
-import { keep } from "../ensure-file.ts";
+import { ensureFile } from "../ensure-file.ts";
 
 type RulesFile = "info/exclude" | "info/attributes";
 
@@ -21,9 +21,9 @@ export function shareRules(checkout: Checkout, leftOut: readonly BytePath[]): vo
   if (checkout.here || !source) return;
   const write = (file: RulesFile, ours = "") => {
     const block = withNewline(readIfThere(join(source, file))) + ours;
-    keep(checkout.gitDir, file, blockStart + block + blockEnd + ownRules(checkout, file));
+    ensureFile(checkout.gitDir, file, blockStart + block + blockEnd + ownRules(checkout, file));
   };
-  write("info/exclude", agentWorktrees + excluding(leftOut));
+  write("info/exclude", agentWorktrees + excludeRulesFor(leftOut));
   write("info/attributes");
 }
 
@@ -31,7 +31,7 @@ export function shareRules(checkout: Checkout, leftOut: readonly BytePath[]): vo
 export function ownExcludesFile(checkout: Checkout): string | undefined {
   const rules = ownRules(checkout, "info/exclude");
   if (!rules.trim()) return undefined;
-  keep(checkout.stateFolder, "own-excludes", rules);
+  ensureFile(checkout.stateFolder, "own-excludes", rules);
   return join(checkout.stateFolder, "own-excludes");
 }
 
@@ -42,7 +42,7 @@ function ownRules({ gitDir }: Checkout, file: RulesFile): string {
 }
 
 /** Ignore rules that match just these paths. */
-export function excluding(paths: readonly BytePath[]): string {
+export function excludeRulesFor(paths: readonly BytePath[]): string {
   const rules = [...new Set(paths)]
     .sort()
     .map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replaceAll("\n", "?")}\n`);

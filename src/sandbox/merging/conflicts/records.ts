@@ -39,7 +39,11 @@ async function conflictsOfStore10(checkout: Checkout, { head, merging, conflicts
 }
 
 /** Those whose file is still as git left it. */
-export async function untouched(checkout: Checkout, conflicts: readonly Conflict[], work: Work): Promise<Conflict[]> {
+export async function untouchedConflicts(
+  checkout: Checkout,
+  conflicts: readonly Conflict[],
+  work: Work,
+): Promise<Conflict[]> {
   if (conflicts.length === 0) return [];
   const now = await versionsIn(checkout.objects, work.tree);
   return conflicts.filter(({ path, left }) => path === "." || (left && now.get(path) === left));

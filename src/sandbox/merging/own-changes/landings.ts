@@ -5,17 +5,20 @@ import type { Checkout } from "../../git/checkout.ts";
 import { commitOf } from "../../git/repository.ts";
 import { workOf } from "../commits.ts";
 import { isAncestor, mergeBases, treeOf } from "../history.ts";
-import { isMostlyShared, mostly, type Step, sharedChanges } from "./overlap.ts";
+import { minOverlap, mostlyOverlaps, overlapOf, type TreeRange } from "./overlap.ts";
 import { successorsOf } from "./successors.ts";
 
 /** A branch of the user's. */
-export interface Target {
+export interface TargetBranch {
   readonly branch: string;
   readonly tip: string;
 }
 
 /** By default the one that the session began on. Undefined if there is none, or it is gone. */
-export async function findBranch({ user, record }: Checkout, branch = record.baseBranch): Promise<Target | undefined> {
+export async function findBranch(
+  { user, record }: Checkout,
+  branch = record.baseBranch,
+): Promise<TargetBranch | undefined> {
   const tip = branch && (await commitOf(user, `refs/heads/${branch}`));
   return branch && tip ? { branch, tip } : undefined;
 }
@@ -55,8 +58,8 @@ export async function landedAfterRewind(checkout: Checkout, now: CheckoutState, 
 export const isFromThisRef = ({ ref = ownBranch }: Landed, state: CheckoutState): boolean => ref === state.ref;
 
 /** The session's merges, newest first, back to the last one from the ref that it is on and that the branch has kept. */
-export async function landingsOn(checkout: Checkout, state: CheckoutState, target: Target | undefined) {
-  const [kept, thrownAway] = [[] as KeptLanding[], [] as Step[]];
+export async function landingsOn(checkout: Checkout, state: CheckoutState, target: TargetBranch | undefined) {
+  const [kept, thrownAway] = [[] as KeptLanding[], [] as TreeRange[]];
   if (!target) return { kept, thrownAway };
   for (const landed of landingsOf(state)) {
     const dropped = await droppedFrom(checkout, landed, target);
@@ -81,23 +84,23 @@ export async function mergedCommits(checkout: Checkout, state: CheckoutState): P
  * Undefined if the user has thrown the merge away, as by a reset: the work is then still to be merged. If they have
  * reworked it, they have taken the rest out, and that must not come back.
  */
-export async function droppedFrom(checkout: Checkout, { as, onto, staged }: Landed, target: Target) {
+export async function droppedFrom(checkout: Checkout, { as, onto, staged }: Landed, target: TargetBranch) {
   const { branch, tip } = target;
   if (await isAncestor(checkout, as, tip)) return [];
   if (onto && onto.branch !== branch) return undefined;
   // Store 10 and exports do not say where the branch was, and do not keep the commit from `git gc`.
   const from = onto?.tip ?? (await checkout.objects.maybe(["merge-base", as, tip]));
   if (!from || from === tip) return undefined;
-  const landing: Step = [from, as];
+  const landing: TreeRange = [from, as];
   const { commits, isAmended } = await successorsOf(checkout, landing, target, staged ?? false);
 
   // Later commits may have changed every line of it, so the last alone cannot tell.
   const ends = new Set([...commits.slice(0, 1), ...commits.slice(-1)]);
   // What the branch lost by going back further is no change of the user's, though the merge may have taken it out too.
   const [parted = from] = await mergeBases(checkout, from, [tip]);
-  const compared = await Promise.all(Array.from(ends, (end) => sharedChanges(checkout, landing, [parted, end])));
-  if (!isAmended && !compared.flat().some(isMostlyShared)) return undefined;
-  const [now] = await sharedChanges(checkout, landing, [from, tip]);
+  const compared = await Promise.all(Array.from(ends, (end) => overlapOf(checkout, landing, [parted, end])));
+  if (!isAmended && !compared.flat().some(mostlyOverlaps)) return undefined;
+  const [now] = await overlapOf(checkout, landing, [from, tip]);
   const ever = [now, ...compared.map(([shares]) => shares)];
-  return [...now.keys()].filter((path) => ever.every((shares) => (shares.get(path) ?? 0) < mostly));
+  return [...now.keys()].filter((path) => ever.every((shares) => (shares.get(path) ?? 0) < minOverlap));
 }

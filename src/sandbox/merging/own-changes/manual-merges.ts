@@ -3,8 +3,8 @@ import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { commitsUpTo, treeOf } from "../history.ts";
 import { mergeFrom } from "../merge-trees.ts";
-import { droppedFrom, type KeptLanding, type Target } from "./landings.ts";
-import { movesOf } from "./successors.ts";
+import { droppedFrom, type KeptLanding, type TargetBranch } from "./landings.ts";
+import { reflogOf } from "./successors.ts";
 
 /** Of the session's newest commits, so many are looked for on the branch, and so many of those by a trial merge. */
 const [maxCommits, maxTrials] = [100, 10];
@@ -17,23 +17,26 @@ interface History {
 }
 
 /** The newest of the session's commits after `bases` that the branch has taken. */
-export async function landedByHand(
+export async function findManualMerge(
   checkout: Checkout,
   { head, bases, start }: History,
-  target: Target,
+  target: TargetBranch,
 ): Promise<KeptLanding | undefined> {
   if (bases.includes(target.tip) || bases.includes(head)) return undefined;
   const own = (await commitsUpTo(checkout, [head], bases, "--first-parent", `--max-count=${maxCommits}`)).reverse();
-  const found = await Promise.all([copied(checkout, own, { bases, start }, target), reworked(checkout, own, target)]);
+  const found = await Promise.all([
+    findCopied(checkout, own, { bases, start }, target),
+    findReworked(checkout, own, target),
+  ]);
   return own.flatMap((commit) => found.find((landing) => landing?.commit === commit) ?? [])[0];
 }
 
 /** Cherry-picked or squashed: the branch has all its changes, and all before them. */
-async function copied(
+async function findCopied(
   checkout: Checkout,
   own: readonly string[],
   { bases, start }: Omit<History, "head">,
-  { tip }: Target,
+  { tip }: TargetBranch,
 ) {
   const onBranch = new Set((await treeChanges(checkout.objects, start, tip)).map(({ path }) => path));
   const changes = await changesOfEach(
@@ -53,9 +56,9 @@ async function copied(
 }
 
 /** Merged, and then amended or rebased: only the branch's reflog still has it. */
-async function reworked(checkout: Checkout, own: readonly string[], target: Target) {
+async function findReworked(checkout: Checkout, own: readonly string[], target: TargetBranch) {
   const isOwn = new Set(own);
-  for (const { commit: as, parents, action, previous } of (await movesOf(checkout, target.branch)).reverse()) {
+  for (const { commit: as, parents, action, previous } of (await reflogOf(checkout, target.branch)).reverse()) {
     const commit = [as, ...parents.slice(1)].find((each) => isOwn.has(each));
     if (!commit || !previous || !/^(merge|pull|commit \(merge\))/.test(action)) continue;
     const landed = { commit, as, onto: { branch: target.branch, tip: previous } };

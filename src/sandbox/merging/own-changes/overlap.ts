@@ -5,13 +5,17 @@ import type { Checkout } from "../../git/checkout.ts";
 import { linesOfBlobs } from "../../git/objects.ts";
 
 /** Two commits or trees. */
-export type Step = readonly [from: string, to: string];
+export type TreeRange = readonly [from: string, to: string];
 
 /** For each path that a step changes, how much of that change the other step has too: from 0 to 1. */
-export type Shares = ReadonlyMap<BytePath, number>;
+export type Overlap = ReadonlyMap<BytePath, number>;
 
 /** The shares of each of the two steps. */
-export async function sharedChanges({ objects: git }: Checkout, ours: Step, theirs: Step): Promise<[Shares, Shares]> {
+export async function overlapOf(
+  { objects: git }: Checkout,
+  ours: TreeRange,
+  theirs: TreeRange,
+): Promise<[Overlap, Overlap]> {
   const [changes, others] = await Promise.all([treeChanges(git, ...ours), treeChanges(git, ...theirs)]);
   const ofOurs = new Map(changes.map(({ path }) => [path, 0]));
   const ofTheirs = new Map(others.map(({ path }) => [path, 0]));
@@ -43,13 +47,13 @@ export async function sharedChanges({ objects: git }: Checkout, ours: Step, thei
 }
 
 /** Less than this may be chance: two unrelated changes can well add the same import. */
-export const mostly = 0.5;
+export const minOverlap = 0.5;
 
 /** Each file counts the same, so that a lock file does not outweigh the rest. */
-export const isMostlyShared = (shares: Shares): boolean =>
-  shares.size > 0 && [...shares.values()].reduce((sum, share) => sum + share) >= mostly * shares.size;
+export const mostlyOverlaps = (shares: Overlap): boolean =>
+  shares.size > 0 && [...shares.values()].reduce((sum, share) => sum + share) >= minOverlap * shares.size;
 
-export const isPartlyShared = (shares: Shares): boolean => [...shares.values()].some((share) => share > 0);
+export const partlyOverlaps = (shares: Overlap): boolean => [...shares.values()].some((share) => share > 0);
 
 const isBlob = (mode: string) => /^1[02]/.test(mode);
 

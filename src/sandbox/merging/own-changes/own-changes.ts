@@ -6,9 +6,9 @@ import type { Checkout } from "../../git/checkout.ts";
 import { scratchCommit, type Work } from "../commits.ts";
 import { emptyTree, isAncestor, mergeBases, treeOf } from "../history.ts";
 import { type MergedTree, mergeCommits, mergeFrom, settledAs } from "../merge-trees.ts";
-import { findBranch, type KeptLanding, landingsOn, type Target } from "./landings.ts";
-import { landedByHand } from "./manual-merges.ts";
-import type { Step } from "./overlap.ts";
+import { findBranch, type KeptLanding, landingsOn, type TargetBranch } from "./landings.ts";
+import { findManualMerge } from "./manual-merges.ts";
+import type { TreeRange } from "./overlap.ts";
 import { rewrittenBase, rewrittenLanding } from "./rewritten.ts";
 
 /** Where a session's own changes start. */
@@ -32,9 +32,9 @@ export async function startOf(
   checkout: Checkout,
   state: CheckoutState,
   work: Contents,
-  target?: Target,
+  target?: TargetBranch,
 ): Promise<Start> {
-  const head = await headOf(checkout, work);
+  const head = await commitWithHistory(checkout, work);
   const { kept: landings, thrownAway } = await landingsOn(checkout, state, target);
   const tips = target ? [target.tip] : [];
   const shared = await mergeBases(checkout, head, tips);
@@ -49,13 +49,13 @@ export async function startOf(
   if (rewritten) return { ...start, commit: await combine(checkout, [rewritten, plain]), isRewritten: true };
 
   const commit = await withoutLandings(checkout, plain, thrownAway);
-  const byHand = target && (await landedByHand(checkout, { head, bases, start: commit }, target));
+  const byHand = target && (await findManualMerge(checkout, { head, bases, start: commit }, target));
   if (!byHand) return { ...start, commit, isOnTarget: bases.join() === shared.join() };
   return { ...start, commit: byHand.commit, bases: [...bases, byHand.commit], landings: [byHand, ...landings] };
 }
 
 /** A sync makes what the branch has somebody else's. The session's own work in that is its own again once it is thrown away. */
-async function withoutLandings(checkout: Checkout, start: string, thrownAway: readonly Step[]): Promise<string> {
+async function withoutLandings(checkout: Checkout, start: string, thrownAway: readonly TreeRange[]): Promise<string> {
   let commit = start;
   for (const [onto, as] of thrownAway) {
     if (!(await isAncestor(checkout, as, start))) continue;
@@ -66,7 +66,7 @@ async function withoutLandings(checkout: Checkout, start: string, thrownAway: re
 }
 
 /** A commit with the work's history. */
-export const headOf = async (checkout: Checkout, { tree, parents }: Contents): Promise<string> =>
+export const commitWithHistory = async (checkout: Checkout, { tree, parents }: Contents): Promise<string> =>
   (parents.length === 1 && parents[0]) || scratchCommit(checkout, tree, parents);
 
 /** A commit that holds what all of these do. */

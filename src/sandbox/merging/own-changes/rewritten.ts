@@ -4,7 +4,7 @@ import { type CheckoutState, inheritedBy } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { commitsUpTo, emptyTree, isAncestor, mergeBases } from "../history.ts";
 import { isFromThisRef, type KeptLanding } from "./landings.ts";
-import { isMostlyShared, isPartlyShared, type Step, sharedChanges } from "./overlap.ts";
+import { mostlyOverlaps, overlapOf, partlyOverlaps, type TreeRange } from "./overlap.ts";
 
 interface History {
   readonly state: CheckoutState;
@@ -12,7 +12,7 @@ interface History {
   /** The newest commits in it that are not the session's own, or have been merged. */
   readonly bases: readonly string[];
   /** From those to the session's files. */
-  readonly own: Step;
+  readonly own: TreeRange;
 }
 
 /** The commit that was last merged, if the agent has amended it or reset it away, and so taken its own work back. */
@@ -31,8 +31,8 @@ export async function rewrittenLanding(
 
   // `git reset --soft main` is logged as a fresh start is, but keeps the work.
   const [parted = await emptyTree(checkout)] = await mergeBases(checkout, landed.commit, [head]);
-  const [shares] = await sharedChanges(checkout, [parted, landed.commit], own);
-  return isMostlyShared(shares) ? landed.commit : undefined;
+  const [shares] = await overlapOf(checkout, [parted, landed.commit], own);
+  return mostlyOverlaps(shares) ? landed.commit : undefined;
 }
 
 /** More of the user's commits than this are not looked for in a session's work. */
@@ -53,13 +53,13 @@ export async function rewrittenBase(checkout: Checkout, history: History): Promi
     made.set(authored, (made.get(authored) ?? 0) + 1);
   let isAnyLeft = false;
   for (const { commit, parent, authored } of lacking) {
-    const [shares] = await sharedChanges(checkout, [parent || (await emptyTree(checkout)), commit], own);
+    const [shares] = await overlapOf(checkout, [parent || (await emptyTree(checkout)), commit], own);
     const copies = made.get(authored) ?? 0;
     // A sync that the agent has broken off leaves the branch's changes in the files, but for those that had conflicts.
-    const isLeft = synced ? [...shares.values()].every((share) => share === 1) : isMostlyShared(shares);
+    const isLeft = synced ? [...shares.values()].every((share) => share === 1) : mostlyOverlaps(shares);
     if (copies <= 0 && !isLeft) return undefined;
     made.set(authored, copies - 1);
-    isAnyLeft ||= isPartlyShared(shares);
+    isAnyLeft ||= partlyOverlaps(shares);
   }
   return isAnyLeft ? base : undefined;
 }

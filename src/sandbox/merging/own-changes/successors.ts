@@ -2,8 +2,8 @@
 import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { commitsUpTo } from "../history.ts";
-import type { Target } from "./landings.ts";
-import type { Step } from "./overlap.ts";
+import type { TargetBranch } from "./landings.ts";
+import type { TreeRange } from "./overlap.ts";
 
 /** What the reflog calls a move that we made. */
 export const landingAction = "offshoot merge";
@@ -15,7 +15,7 @@ export interface Successors {
   readonly isAmended: boolean;
 }
 
-interface Move {
+interface ReflogEntry {
   readonly commit: string;
   readonly action: string;
   readonly parents: readonly string[];
@@ -24,13 +24,13 @@ interface Move {
 
 export async function successorsOf(
   checkout: Checkout,
-  landing: Step,
-  { branch, tip }: Target,
+  landing: TreeRange,
+  { branch, tip }: TargetBranch,
   isStaged: boolean,
 ): Promise<Successors> {
   const [from, landed] = landing;
   const history = await commitsUpTo(checkout, [tip], [from], "--first-parent");
-  const [all, isInHistory] = [await movesOf(checkout, branch), new Set(history)];
+  const [all, isInHistory] = [await reflogOf(checkout, branch), new Set(history)];
   const moves = all.filter(({ commit }) => isInHistory.has(commit));
   // Whoever amends a key away is told to expire the reflog next.
   const hasExpired = !all.some(({ commit }) => commit === from || commit === landed);
@@ -40,7 +40,7 @@ export async function successorsOf(
   if (!first) return { commits: history, isAmended: false };
 
   // A fork that was merged in its place has much in common with it, and is no sign that the user kept any.
-  const rival = await firstTouching(
+  const otherLanding = await firstTouching(
     checkout,
     moves.filter(({ action }) => action.startsWith(landingAction)),
     landing,
@@ -49,7 +49,7 @@ export async function successorsOf(
     .slice(0, all.indexOf(first) + 1)
     .findLast(({ action }) => !action.startsWith("commit (amend)"));
   return {
-    commits: moves.slice(0, rival && moves.indexOf(rival)).map(({ commit }) => commit),
+    commits: moves.slice(0, otherLanding && moves.indexOf(otherLanding)).map(({ commit }) => commit),
     isAmended: beforeAmends?.commit === landed,
   };
 }
@@ -62,7 +62,7 @@ async function hasAmended(checkout: Checkout, commit: string, tip: string): Prom
 }
 
 /** Oldest first. */
-export async function movesOf({ user }: Checkout, branch: string): Promise<Move[]> {
+export async function reflogOf({ user }: Checkout, branch: string): Promise<ReflogEntry[]> {
   const list = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H:%P:%gs", `refs/heads/${branch}`, "--"];
   const lines = [...((await user.maybe(list)) ?? "").matchAll(/^(\w+):([\w ]*):(.*)$/gm)].reverse();
   return lines.map(([, commit = "", parents = "", action = ""], index) => ({
@@ -72,12 +72,12 @@ export async function movesOf({ user }: Checkout, branch: string): Promise<Move[
 }
 
 /** The first of `moves` that changed a path which `step` changes. */
-async function firstTouching({ objects: git }: Checkout, moves: readonly Move[], step: Step) {
+async function firstTouching({ objects: git }: Checkout, moves: readonly ReflogEntry[], range: TreeRange) {
   if (moves.length === 0) return undefined;
-  const paths = new Set((await treeChanges(git, ...step)).map(({ path }) => path));
+  const paths = new Set((await treeChanges(git, ...range)).map(({ path }) => path));
   const changes = await changesOfEach(
     git,
-    moves.map(({ previous, commit }) => [previous ?? step[0], commit]),
+    moves.map(({ previous, commit }) => [previous ?? range[0], commit]),
   );
   return moves.find((_, index) => changes[index]?.some(({ path }) => paths.has(path)));
 }
