@@ -1,7 +1,7 @@
 // The outside agents that need no file.
 import { basename, isAbsolute } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { findProgram, searchPath } from "../exec/place.ts";
+import { findProgram, searchPath } from "../exec/search-path.ts";
 import { type AcpProgram, type AgentSpec, outsideModel } from "./agent.ts";
 
 const known = [

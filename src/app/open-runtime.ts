@@ -4,7 +4,7 @@ import { findFoldersRoot } from "../agents/folders-root.ts";
 import { homeOf } from "../agents/settings-places.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
-import { Commands } from "../exec/run.ts";
+import { Commands } from "../exec/commands/commands.ts";
 import { WaitingRuns } from "../loop/acp/waiting.ts";
 import type { RunHost } from "../loop/host.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";

@@ -2,8 +2,9 @@ import { execFile } from "node:child_process";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { firstLine } from "../core/text/text.ts";
-import { mountOptions } from "./mounts.ts";
-import { type Confinement, findProgram, searchPath } from "./place.ts";
+import { mountOptions } from "./bubblewrap/mounts.ts";
+import { type Confinement } from "./commands/shell-config.ts";
+import { findProgram, searchPath } from "./search-path.ts";
 
 export type { Confinement };
 

@@ -3,9 +3,9 @@ import { existsSync } from "node:fs";
 import type { Environment } from "../core/environment.ts";
 import { systemCode } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
-import { searchPath } from "./place.ts";
-import { killAll, living, markVariable, send, untilGone } from "./processes.ts";
-import { watcherScript } from "./scripts.ts";
+import { watcherScript } from "./commands/scripts.ts";
+import { killAll, living, markVariable, send, untilGone } from "./processes/signals.ts";
+import { searchPath } from "./search-path.ts";
 
 const stderrTailChars = 2000;
 /** How long to wait for the last output of killed processes. Only one that escaped can use it all. */

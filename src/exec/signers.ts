@@ -1,6 +1,7 @@
 // Signs commits for confined commands, which cannot read the user's keys. Their git gets a stand-in for the signing
 // program, which sends the commit over a socket to this process. A key agent's own socket would allow much more:
 // logging in with an SSH key, or exporting a GPG key.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
@@ -9,8 +10,8 @@ import { join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { configText } from "../sandbox/git/config.ts";
 import { hashOf } from "../store/files/blobs.ts";
-import { send } from "./processes.ts";
-import { shellWord } from "./scripts.ts";
+import { send } from "./processes/signals.ts";
+import { shellWord } from "./shell-word.ts";
 
 export interface SigningSetup {
   /** Git calls the program of X.509 as it calls `gpg`. */

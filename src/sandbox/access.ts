@@ -1,4 +1,4 @@
-import type { CommandOptions, CommandResult } from "../exec/options.ts";
+import type { CommandOptions, CommandResult } from "../exec/commands/options.ts";
 import type { Git } from "./git/git.ts";
 import type { Credentials } from "./secrets/credentials.ts";
 

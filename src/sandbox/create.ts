@@ -12,6 +12,7 @@ import {
   toText,
 } from "../core/files.ts";
 import { newId } from "../core/ids.ts";
+import { isInside } from "../core/paths.ts";
 import { decodeText } from "../core/text/decode.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 import { BlobBatch } from "../store/files/batch.ts";
@@ -31,7 +32,6 @@ import { pin } from "./git/pins/pins.ts";
 import { uncommittedPaths } from "./git/repository.ts";
 import { isEnvironment, isLinkedWorkTree } from "./local/classes.ts";
 import { LocalObjects } from "./local/objects.ts";
-import { isInside } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { ownFolders } from "./system/location.ts";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { masksIn } from "../core/secrets/masking.ts";
 import { plural } from "../core/text/text.ts";
-import { namesForModel } from "../exec/files.ts";
-import type { CommandResult } from "../exec/options.ts";
+import { namesForModel } from "../exec/commands/files.ts";
+import type { CommandResult } from "../exec/commands/options.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
 export const defaultTimeoutSeconds = 120;

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { argumentsOf } from "../../src/exec/processes.ts";
+import { argumentsOf } from "../../src/exec/processes/signals.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 import { textAt, until } from "../support/world.ts";

@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { findProgram, searchPath } from "../../src/exec/place.ts";
+import { findProgram, searchPath } from "../../src/exec/search-path.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 import { calls, httpError } from "../support/provider/index.ts";
 import { bash, textAt, writeFiles } from "../support/world.ts";

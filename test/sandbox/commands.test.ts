@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { stopBackgroundCommands } from "../../src/exec/background.ts";
-import { ExitReader } from "../../src/exec/exit-reader.ts";
-import { maxLogBytes, shownHeadChars, shownTailChars } from "../../src/exec/output.ts";
-import { recoverCommand } from "../../src/exec/recover.ts";
+import { stopBackgroundCommands } from "../../src/exec/commands/background.ts";
+import { ExitReader } from "../../src/exec/commands/exit-reader.ts";
+import { maxLogBytes, shownHeadChars, shownTailChars } from "../../src/exec/commands/output.ts";
+import { recoverCommand } from "../../src/exec/commands/recover.ts";
 import { commandBench, eventually, untilFileHas } from "../support/commands.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 
@@ -41,7 +41,7 @@ let compiled = "";
 beforeAll(() => {
   compiled = fs.mkdtempSync(join(tmpdir(), "offshoot-test-"));
   const flags = "--ignoreConfig --noCheck --target es2023 --module nodenext --rewriteRelativeImportExtensions";
-  const files = ["--rootDir", "src", "--outDir", compiled, "src/exec/run.ts"];
+  const files = ["--rootDir", "src", "--outDir", compiled, "src/exec/commands/commands.ts"];
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags.split(" "), ...files]);
   fs.writeFileSync(join(compiled, "package.json"), '{"type":"module"}');
 });

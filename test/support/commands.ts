@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { newId } from "../../src/core/ids.ts";
-import { type CommandPlace, Commands } from "../../src/exec/run.ts";
+import { type CommandPlace, Commands } from "../../src/exec/commands/commands.ts";
 
 /** A folder that is removed when the test ends. */
 export function scratchFolder() {

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { jsonSchemaOf } from "../../src/core/schema.ts";
 import { Secrets } from "../../src/core/secrets/masking.ts";
-import { argumentsOf } from "../../src/exec/processes.ts";
+import { argumentsOf } from "../../src/exec/processes/signals.ts";
 import { patientFetch } from "../../src/models/setup/fetch.ts";
 import { connectMcp } from "../../src/tools/mcp/connect.ts";
 import { maxResultAttachments, maxResultChars, outputOf } from "../../src/tools/mcp/result.ts";

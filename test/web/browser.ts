@@ -1,7 +1,8 @@
 // The built page in a real Chromium, served by `offshoot serve` in a world of its own.
+
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
-import { findProgram, searchPath } from "../../src/exec/place.ts";
+import { findProgram, searchPath } from "../../src/exec/search-path.ts";
 import { serve } from "../support/server.ts";
 import { createWorld } from "../support/world.ts";
 

@@ -1,4 +1,5 @@
 // Takes the real command line, in processes of its own, through a crash, a fork and a merge. Only the model is scripted.
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
@@ -9,7 +10,7 @@ import { stringify } from "yaml";
 import { withoutGitLocations } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { randomName } from "../../core/names.ts";
-import { findProgram, searchPath } from "../../exec/place.ts";
+import { findProgram, searchPath } from "../../exec/search-path.ts";
 import { packagePath } from "../../package.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { Git } from "../../sandbox/git/git.ts";

@@ -5,7 +5,7 @@ import type { QuestionBody, ToolResultBody } from "../../core/entries.ts";
 import { allChanged, type FileChanges, hasChanges } from "../../core/file-changes.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { listSome, wellFormed } from "../../core/text/text.ts";
-import { commandFiles } from "../../exec/files.ts";
+import { commandFiles } from "../../exec/commands/files.ts";
 import { type Checkpoint, type Draft, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";

@@ -1,7 +1,7 @@
 // Calls that were begun and have no result, because their holder died.
 
 import type { OpenCall } from "../../core/fold.ts";
-import { recoverCommand } from "../../exec/recover.ts";
+import { recoverCommand } from "../../exec/commands/recover.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";

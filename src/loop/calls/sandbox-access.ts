@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import type { Entry } from "../../core/entries.ts";
 import { callKey } from "../../core/fold.ts";
-import { commandFiles, logsNamedIn } from "../../exec/files.ts";
+import { isInside } from "../../core/paths.ts";
+import { commandFiles, logsNamedIn } from "../../exec/commands/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { commandPlace } from "../../sandbox/folders/commands/place.ts";
 import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
-import { isInside } from "../../sandbox/system/disk.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { StepContext } from "../context.ts";
 

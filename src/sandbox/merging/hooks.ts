@@ -1,12 +1,13 @@
 // Runs the repository's commit hooks for a commit of ours. An agent can edit them, so they run as its commands do.
+
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { toBytePath, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { printable, wellFormed } from "../../core/text/text.ts";
-import { commandFiles } from "../../exec/files.ts";
-import { shellWord } from "../../exec/scripts.ts";
+import { commandFiles } from "../../exec/commands/files.ts";
+import { shellWord } from "../../exec/shell-word.ts";
 import { filesOf } from "../checkpoints/checkpoint.ts";
 import { localContentOf } from "../checkpoints/contents.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";

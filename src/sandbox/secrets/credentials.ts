@@ -1,10 +1,12 @@
 // The user's credential files, which confined commands and the file tools cannot read.
+
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
+import { isInside } from "../../core/paths.ts";
 import { listSome } from "../../core/text/text.ts";
-import { expandHome, isInside, realPathOf } from "../system/disk.ts";
+import { expandHome, realPathOf } from "../system/disk.ts";
 import { type CredentialPlace, credentialPlaces } from "./credential-places.ts";
 
 export interface Credential extends Pick<CredentialPlace, "owner" | "symptom"> {

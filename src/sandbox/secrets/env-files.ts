@@ -2,7 +2,7 @@ import { opendirSync, readdirSync, readFileSync, type Stats, statSync } from "no
 import { basename, join } from "node:path";
 import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import { decodeText } from "../../core/text/decode.ts";
-import { maxSecretFileBytes } from "./stored.ts";
+import { maxSecretFileBytes } from "../local/secret-files.ts";
 
 /** A path's times move in ticks, so one that changed as lately as this can change again and look the same. */
 const racyMs = 50;

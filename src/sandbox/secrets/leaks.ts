@@ -5,7 +5,13 @@ import { isSampleValue, type Secret, secretsInEnvFile } from "../../core/secrets
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Git } from "../git/git.ts";
 import { isMeantToBeLocal, isSample } from "../local/classes.ts";
-import { maxSecretFileBytes, originalOf, type SecretFile, secretFilesUpTo, secretsInFile } from "./stored.ts";
+import {
+  maxSecretFileBytes,
+  originalOf,
+  type SecretFile,
+  secretFilesUpTo,
+  secretsInFile,
+} from "../local/secret-files.ts";
 import { SecretTracker } from "./tracker.ts";
 
 /** One version of a work file. */

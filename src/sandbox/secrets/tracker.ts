@@ -11,9 +11,9 @@ import { openSandbox, type Sandbox } from "../checkpoints/sandbox.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { Git } from "../git/git.ts";
 import { isMeantToBeLocal } from "../local/classes.ts";
+import { secretFilesUpTo, secretsInFile, secretsUpTo } from "../local/secret-files.ts";
 import { hostCache, type SandboxHost } from "../system/host.ts";
 import { EnvFiles, foldersWithEnvFiles } from "./env-files.ts";
-import { secretFilesUpTo, secretsInFile, secretsUpTo } from "./stored.ts";
 
 /** A `.env` that was changed or renamed this many checkpoints ago is still known to a process that starts now. */
 const rememberedCheckpoints = 200;

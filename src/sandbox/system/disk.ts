@@ -16,11 +16,12 @@ import {
   rmSync,
 } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Environment } from "../../core/environment.ts";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, toText } from "../../core/files.ts";
+import { isMissing } from "../../core/paths.ts";
 import { Stat } from "./stat.ts";
 
 /** Where `path` is on disk. A string where it can be, since those are quicker. */
@@ -28,9 +29,6 @@ export function locate(root: string, path: BytePath): string | Buffer {
   if (!/[\x80-\xff]/.test(path)) return `${root}/${path}`;
   return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
 }
-
-/** Whether `path` is `folder`, or lies below it. It goes by the names alone, and follows no link. */
-export const isInside = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
 
 /** `path` with no link in it, as far as it exists. */
 export function realPathOf(path: string): string {
@@ -40,8 +38,6 @@ export function realPathOf(path: string): string {
     return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
   }
 }
-
-export const isMissing = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes(systemCode(error) ?? "");
 
 /** What is at `path` itself, never a link's target. */
 export function statOf(root: string, path: BytePath): Stat | undefined {

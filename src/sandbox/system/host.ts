@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Caller } from "../../core/caller.ts";
 import type { FileSettings } from "../../core/file-settings.ts";
-import type { Commands } from "../../exec/run.ts";
+import type { Commands } from "../../exec/commands/commands.ts";
 import type { Repository } from "../../store/files/repositories.ts";
 import type { Store } from "../../store/store.ts";
 

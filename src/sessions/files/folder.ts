@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { constants } from "node:os";
 import { OffshootError, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import { commandEnvironment } from "../../exec/place.ts";
+import { commandEnvironment } from "../../exec/commands/shell-config.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { unconfinedPlace } from "../../sandbox/folders/commands/place.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";

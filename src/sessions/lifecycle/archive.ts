@@ -1,5 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
-import { stopBackgroundCommands } from "../../exec/background.ts";
+import { stopBackgroundCommands } from "../../exec/commands/background.ts";
 import { checkNotClaimed, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";

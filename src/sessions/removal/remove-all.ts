@@ -4,7 +4,7 @@ import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { listWithReasons } from "../../core/text/text.ts";
-import { stopBackgroundCommands } from "../../exec/background.ts";
+import { stopBackgroundCommands } from "../../exec/commands/background.ts";
 import { holdSession } from "../../runs/leases.ts";
 import { deleteBranches, finishPending, lockForRemoval, lockSandbox } from "../../sandbox/acquire.ts";
 import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";

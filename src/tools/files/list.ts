@@ -1,9 +1,9 @@
 import { realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { toBytePath, toText } from "../../core/files.ts";
+import { isInside } from "../../core/paths.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { credentialAt } from "../../sandbox/secrets/credentials.ts";
-import { isInside } from "../../sandbox/system/disk.ts";
 
 export interface Listed {
   /** Relative to the sandbox's folder. */

@@ -2,11 +2,11 @@ import type { Stats } from "node:fs";
 import { readdir, readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { systemCode } from "../../core/errors.ts";
+import { isInside } from "../../core/paths.ts";
 import { closest } from "../../core/text/suggest.ts";
-import { commandFiles, namesForModel } from "../../exec/files.ts";
+import { commandFiles, namesForModel } from "../../exec/commands/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import { credentialAt, howToAllow } from "../../sandbox/secrets/credentials.ts";
-import { isInside } from "../../sandbox/system/disk.ts";
 
 /** A path that a tool may use. */
 export interface Target {

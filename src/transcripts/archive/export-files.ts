@@ -4,7 +4,7 @@ import { toText } from "../../core/files.ts";
 import { listSome } from "../../core/text/text.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { originalOf, secretFilesUpTo } from "../../sandbox/secrets/stored.ts";
+import { originalOf, secretFilesUpTo } from "../../sandbox/local/secret-files.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { SecretGuard } from "../privacy/guard.ts";
 import { type LeftOut, leftOutWarnings } from "../privacy/left-out.ts";

@@ -1,5 +1,5 @@
 import { isAbsolute, resolve } from "node:path";
-import { isInside } from "../../sandbox/system/disk.ts";
+import { isInside } from "../../core/paths.ts";
 import type { Json, Source } from "../source.ts";
 import { object, string } from "./fields.ts";
 import { membersOf } from "./members.ts";

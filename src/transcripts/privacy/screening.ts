@@ -5,7 +5,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
-import { secretsUpTo } from "../../sandbox/secrets/stored.ts";
+import { secretsUpTo } from "../../sandbox/local/secret-files.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { readBlobs } from "../../store/files/blobs.ts";

@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
 import { type Author, type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../../core/files.ts";
+import { isInside } from "../../../core/paths.ts";
 import { listWithReasons } from "../../../core/text/text.ts";
 import { BlobBatch } from "../../../store/files/batch.ts";
 import type { Checkout } from "../../git/checkout.ts";
@@ -13,7 +14,6 @@ import { shareRules } from "../../git/user/info-rules.ts";
 import { decidesClasses } from "../../local/classes.ts";
 import { LocalObjects } from "../../local/objects.ts";
 import { headNotCopied } from "../../local/reasons.ts";
-import { isInside } from "../../system/disk.ts";
 import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "../checkpoint.ts";
 import { readGitState, resetIndex, restoreGitState } from "../git/git-state.ts";
 import type { SandboxLock } from "../lock.ts";

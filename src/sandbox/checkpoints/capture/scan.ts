@@ -11,9 +11,10 @@ import {
   sameNode,
 } from "../../../core/files.ts";
 import { some } from "../../../core/groups.ts";
+import { isMissing } from "../../../core/paths.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { LocalObjects } from "../../local/objects.ts";
-import { isMissing, Pace, statInside } from "../../system/disk.ts";
+import { Pace, statInside } from "../../system/disk.ts";
 import type { Files } from "../checkpoint.ts";
 import type { PlacedLeaf } from "../contents.ts";
 import { stateOfIndex } from "../git/git-index.ts";

@@ -8,7 +8,7 @@ import type { Git } from "../../git/git.ts";
 import { gitHash } from "../../git/objects.ts";
 import { backedUpBy, isSample, looksSecret } from "../../local/classes.ts";
 import { LocalObjects } from "../../local/objects.ts";
-import { type SecretFile, secretFilesIn } from "../../secrets/stored.ts";
+import { type SecretFile, secretFilesIn } from "../../local/secret-files.ts";
 import { readStart, statInside } from "../../system/disk.ts";
 import type { Tree } from "../tree.ts";
 

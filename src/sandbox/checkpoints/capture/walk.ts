@@ -1,9 +1,10 @@
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../../core/files.ts";
+import { isMissing } from "../../../core/paths.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { cacheTag, classOf, databaseOf, isSample, looksSecret, tellingNames } from "../../local/classes.ts";
 import { otherWorktree } from "../../local/reasons.ts";
-import { isMissing, namesIn, Pace, statOf } from "../../system/disk.ts";
+import { namesIn, Pace, statOf } from "../../system/disk.ts";
 import type { Stat } from "../../system/stat.ts";
 import type { Files } from "../checkpoint.ts";
 import type { GitIndex } from "../git/git-index.ts";

@@ -1,11 +1,12 @@
 // Finds Python's editable installs by reading their files. Asking an interpreter would cost a process for each command,
 // and would tell only of the one that is first on PATH.
+
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { Environment } from "../../../core/environment.ts";
-import { searchPath } from "../../../exec/place.ts";
+import { searchPath } from "../../../exec/search-path.ts";
 import { realPathOf } from "../../system/disk.ts";
 
 export interface EditableInstall {

@@ -1,10 +1,13 @@
 // What the git of an agent's commands gets beyond its git directory: a way to sign, and in the user's own folder, ignore rules.
+
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { withoutSecrets } from "../../../core/environment.ts";
 import { toBytePath, toText } from "../../../core/files.ts";
-import { type CommandPlace, findProgram, searchPath } from "../../../exec/place.ts";
-import { shellWord } from "../../../exec/scripts.ts";
+import { isInside } from "../../../core/paths.ts";
+import { type CommandPlace } from "../../../exec/commands/shell-config.ts";
+import { findProgram, searchPath } from "../../../exec/search-path.ts";
+import { shellWord } from "../../../exec/shell-word.ts";
 import type { SigningSetup } from "../../../exec/signers.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
 import type { Checkout } from "../../git/checkout.ts";
@@ -14,7 +17,7 @@ import { headFolderOf } from "../../git/head.ts";
 import { userConfigOf } from "../../git/user/config.ts";
 import { hookFoldersOf } from "../../git/user/hooks.ts";
 import { excludeRulesFor, withNewline } from "../../git/user/info-rules.ts";
-import { expandHome, isInside, namesIn, readIfThere, realPathOf, statOf } from "../../system/disk.ts";
+import { expandHome, namesIn, readIfThere, realPathOf, statOf } from "../../system/disk.ts";
 
 /** The settings go through the environment, since the user's config is not ours to write, and only for that one repository. */
 export async function withGitSettings({ checkouts, host }: Sandbox, place: CommandPlace): Promise<CommandPlace> {

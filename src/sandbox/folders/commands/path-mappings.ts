@@ -1,9 +1,11 @@
 // Which folders are other copies of a sandbox's checkouts, and where a path in one of them lies in the sandbox.
+
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
+import { isInside } from "../../../core/paths.ts";
 import { getSandbox, listSandboxes, type SandboxRecord } from "../../../store/files/sandboxes.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
-import { isInside, realPathOf } from "../../system/disk.ts";
+import { realPathOf } from "../../system/disk.ts";
 import { groupFolders, ownFolders, usedRoots } from "../../system/location.ts";
 
 /** A folder, or a path in one, and the same place in the sandbox. */

@@ -1,9 +1,11 @@
 // The user's hooks, for a checkout's git. It is never pointed at their folder, where `lefthook install` and the like would write.
+
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { toBytePath } from "../../../core/files.ts";
-import { shellWord } from "../../../exec/scripts.ts";
-import { expandHome, isInside, readIfThere, realPathOf, statInside } from "../../system/disk.ts";
+import { isInside } from "../../../core/paths.ts";
+import { shellWord } from "../../../exec/shell-word.ts";
+import { expandHome, readIfThere, realPathOf, statInside } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
 import type { ConfigEntry, GitConfig } from "../config.ts";
 import { ensureFile, ensureLink } from "../ensure-file.ts";

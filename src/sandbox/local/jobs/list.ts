@@ -1,7 +1,9 @@
 // Lists local folders, with a stat for each path and no reading.
+
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, type Skipped } from "../../../core/files.ts";
-import { isMissing, namesIn, statOf } from "../../system/disk.ts";
+import { isMissing } from "../../../core/paths.ts";
+import { namesIn, statOf } from "../../system/disk.ts";
 import type { Area } from "../area.ts";
 import { type ClassRules, classOf, databaseOf, databaseSkipped, excludedBy, type FoundPath } from "../classes.ts";
 import { fingerprintOf, folderFingerprint } from "../fingerprint.ts";

@@ -3,10 +3,11 @@
 import { readlinkSync } from "node:fs";
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, type LocalFile, type LocalLink, nameOf, type ObjectPlace } from "../../../core/files.ts";
+import { isMissing } from "../../../core/paths.ts";
 import { hashOf } from "../../../store/files/blobs.ts";
 import { blocksOf, minChunkedBytes, readWhole } from "../../../store/files/chunks.ts";
 import { HomeObjects, hashBlocks } from "../../../store/files/home-objects.ts";
-import { isMissing, locate, readStart, statOf } from "../../system/disk.ts";
+import { locate, readStart, statOf } from "../../system/disk.ts";
 import { type OpenFile, openToRead } from "../../system/open-to-read.ts";
 import type { Stat } from "../../system/stat.ts";
 import type { Area } from "../area.ts";

@@ -5,18 +5,19 @@ import { Socket } from "node:net";
 import { constants } from "node:os";
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
-import { OffshootError } from "../core/errors.ts";
-import { newId } from "../core/ids.ts";
-import { MaskingStream, Secrets } from "../core/secrets/masking.ts";
-import { firstLine, wellFormed } from "../core/text/text.ts";
-import { confinedPrefix, launchBehind } from "./confinement.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { MaskingStream, Secrets } from "../../core/secrets/masking.ts";
+import { firstLine, wellFormed } from "../../core/text/text.ts";
+import { confinedPrefix, launchBehind } from "../confinement.ts";
+import { askToEnd, killAll, living, markVariable, type Processes, send } from "../processes/signals.ts";
+import { findProgram, searchPath } from "../search-path.ts";
 import { ExitReader } from "./exit-reader.ts";
 import { type CommandFiles, commandFiles } from "./files.ts";
 import type { CommandOptions } from "./options.ts";
 import { type ShownOutput, showOutput } from "./output.ts";
-import { type CommandPlace, commandEnvironment, findProgram, searchPath, unattended } from "./place.ts";
-import { askToEnd, killAll, living, markVariable, type Processes, send } from "./processes.ts";
 import { exitMarker, shellScript, watcherScript, wrapperScript } from "./scripts.ts";
+import { type CommandPlace, commandEnvironment, unattended } from "./shell-config.ts";
 import { Spool } from "./spool.ts";
 
 /** How long to wait for the last output of killed processes. Only one that escaped can use it all. */

@@ -1,10 +1,11 @@
 import { realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
-import type { Environment } from "../core/environment.ts";
-import { isInside } from "../sandbox/system/disk.ts";
-import { ensureCaches } from "./caches.ts";
-import { type Confinement, searchPath } from "./place.ts";
+import type { Environment } from "../../core/environment.ts";
+import { isInside } from "../../core/paths.ts";
+import { type Confinement } from "../commands/shell-config.ts";
+import { searchPath } from "../search-path.ts";
+import { ensureCaches } from "../toolchain-caches.ts";
 
 interface Mount {
   /** `shared`: writable, and not the sandbox's own. */

@@ -1,4 +1,4 @@
-import { formatBytes, printable, wellFormed } from "../core/text/text.ts";
+import { formatBytes, printable, wellFormed } from "../../core/text/text.ts";
 import { namesForModel } from "./files.ts";
 import type { CommandResult } from "./options.ts";
 

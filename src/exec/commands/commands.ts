@@ -1,11 +1,11 @@
-import { TimeLimit } from "../core/async/time-limit.ts";
-import { OffshootError } from "../core/errors.ts";
+import { TimeLimit } from "../../core/async/time-limit.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { Signers } from "../signers.ts";
 import { Command } from "./command.ts";
 import type { CommandOptions, CommandResult } from "./options.ts";
-import type { CommandPlace } from "./place.ts";
-import { Signers } from "./signers.ts";
+import type { CommandPlace } from "./shell-config.ts";
 
-export { type CommandPlace, commandEnvironment } from "./place.ts";
+export { type CommandPlace, commandEnvironment } from "./shell-config.ts";
 
 /** How long a call waits for a background command, so that one which fails at once is reported as failed. */
 export const backgroundStartMs = 1000;

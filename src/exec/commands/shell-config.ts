@@ -1,7 +1,6 @@
-import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, dirname, isAbsolute, join } from "node:path";
-import { type Environment, withoutGitLocations, withoutSecrets } from "../core/environment.ts";
-import type { Secrets } from "../core/secrets/masking.ts";
+import { dirname } from "node:path";
+import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
+import type { Secrets } from "../../core/secrets/masking.ts";
 
 /**
  * What a confined command may touch. The rest is read-only, but for temporary and cache folders. Where paths nest the
@@ -68,20 +67,3 @@ export const unattended: Environment = {
   // Python holds back what it prints to a pipe, which would leave nothing to show after a time-out or a crash.
   PYTHONUNBUFFERED: "1",
 };
-
-/** The folders on `PATH`, less the relative ones, which would lie in the sandbox. */
-export const searchPath = (env: Environment): string[] =>
-  (env.PATH ?? "/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder));
-
-export const findProgram = (name: string, folders: readonly string[]): string | undefined =>
-  folders.map((folder) => join(folder, name)).find(isProgram);
-
-function isProgram(path: string): boolean {
-  try {
-    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}

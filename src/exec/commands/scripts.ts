@@ -1,5 +1,5 @@
 /** The three shell scripts around a command. They keep to POSIX, for dash, BusyBox and the bash 3.2 of macOS. */
-import { markVariable } from "./processes.ts";
+import { markVariable } from "../processes/signals.ts";
 
 /**
  * Reads the command from descriptor 3 and runs it. As an argument its length would be limited, and the command's own
@@ -47,6 +47,3 @@ if [ -n "$stop" ] && mkfifo -m 600 "$stop"; then { read -r _ <"$stop"; kill -s T
 while read -r _; do leader=; done
 end
 `;
-
-/** Text as one word of a shell command. */
-export const shellWord = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { findProgram, searchPath } from "./place.ts";
+import { findProgram, searchPath } from "./search-path.ts";
 
 interface Toolchain {
   readonly programs: readonly string[];

@@ -1,9 +1,9 @@
 import { readdir } from "node:fs/promises";
-import { isMissing } from "../sandbox/system/disk.ts";
+import { isMissing } from "../../core/paths.ts";
+import { askToEnd, killAll } from "../processes/signals.ts";
+import type { Commands } from "./commands.ts";
 import { commandFiles } from "./files.ts";
-import { askToEnd, killAll } from "./processes.ts";
 import { recorded } from "./recover.ts";
-import type { Commands } from "./run.ts";
 
 interface SandboxCommands {
   readonly host: { readonly commands: Commands };

@@ -1,9 +1,9 @@
 import { type FileHandle, open, readFile, rm } from "node:fs/promises";
-import { systemCode } from "../core/errors.ts";
-import { formatBytes } from "../core/text/text.ts";
+import { systemCode } from "../../core/errors.ts";
+import { formatBytes } from "../../core/text/text.ts";
+import { argumentsOf, killAll, type Processes } from "../processes/signals.ts";
 import { commandFiles } from "./files.ts";
 import { maxLogBytes, rawEndBytes, type ShownOutput, showOutput } from "./output.ts";
-import { argumentsOf, killAll, type Processes } from "./processes.ts";
 
 /**
  * Ends what is left of a command whose holder has died, and then gives what it had printed; undefined if it has no log.

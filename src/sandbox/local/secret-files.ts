@@ -6,9 +6,9 @@ import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment }
 import { decodeText } from "../../core/text/decode.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
-import { backedUpBy, isSample, looksSecret } from "../local/classes.ts";
-import { LocalObjects } from "../local/objects.ts";
 import type { SandboxHost } from "../system/host.ts";
+import { backedUpBy, isSample, looksSecret } from "./classes.ts";
+import { LocalObjects } from "./objects.ts";
 
 /** One version of a local file whose name says that it holds secrets. */
 export interface SecretFile {
