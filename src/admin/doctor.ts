@@ -2,7 +2,7 @@ import { statfsSync } from "node:fs";
 import { mayBeInstalled } from "../agents/acp-presets.ts";
 import { loadConfig } from "../agents/config.ts";
 import { listAgents } from "../agents/find.ts";
-import { settingsPlaces } from "../agents/settings-places.ts";
+import { settingsPlaces } from "../agents/settings-folders.ts";
 import { openRuntime, type RuntimeOptions } from "../app/open-runtime.ts";
 import { toFailure } from "../core/errors.ts";
 import { formatBytes, plural } from "../core/text/text.ts";

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import type { Agent } from "../agents/agent.ts";
 import { findFoldersRoot } from "../agents/folders-root.ts";
-import { homeOf } from "../agents/settings-places.ts";
+import { homeOf } from "../agents/settings-folders.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
 import { Commands } from "../exec/commands/commands.ts";

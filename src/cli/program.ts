@@ -16,14 +16,14 @@ import type { Cli } from "./cli.ts";
 import { addTasks } from "./task-program.ts";
 
 const runs = () => import("./commands/runs.ts");
-const looking = () => import("./commands/looking.ts");
+const looking = () => import("./commands/inspect.ts");
 const work = () => import("./commands/work.ts");
 const sessions = () => import("./commands/sessions.ts");
-const cleaning = () => import("./commands/cleaning.ts");
+const cleaning = () => import("./commands/cleanup.ts");
 const exploring = () => import("./commands/exploring.ts");
 const mcp = () => import("./commands/mcp.ts");
 const transcripts = () => import("./commands/transcripts.ts");
-const setUp = () => import("./commands/set-up.ts");
+const setUp = () => import("./commands/setup.ts");
 
 export function buildProgram(cli: Cli): Command {
   const program = new Command("offshoot")

@@ -2,7 +2,7 @@
 
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
-import { shareEventLoop } from "../core/async/give-way.ts";
+import { shareEventLoop } from "../core/async/event-loop.ts";
 import { withCaller } from "../core/caller.ts";
 import { OffshootError } from "../core/errors.ts";
 import { clip, wellFormed } from "../core/text/text.ts";

@@ -4,7 +4,7 @@ import type { Backup } from "../admin/backup.ts";
 import { diagnose, type Finding } from "../admin/doctor.ts";
 import { type Collected, collectGarbage } from "../admin/gc.ts";
 import { listAgents } from "../agents/find.ts";
-import { settingsPlaces } from "../agents/settings-places.ts";
+import { settingsPlaces } from "../agents/settings-folders.ts";
 import { trust } from "../agents/trust.ts";
 import { adoptAgents } from "../app/definitions/adopt.ts";
 import { checkCount, demand } from "../app/definitions/check.ts";

@@ -1,11 +1,11 @@
-import { shareEventLoop } from "../core/async/give-way.ts";
+import { shareEventLoop } from "../core/async/event-loop.ts";
 import { TimeLimit } from "../core/async/time-limit.ts";
 import type { AssistantBody } from "../core/entries.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
 import type { Usage } from "../core/usage.ts";
 import { type Finish, ReplyCollector } from "./collect.ts";
-import { digNumber } from "./dig.ts";
-import { Fault } from "./failures/fault.ts";
+import { digNumber } from "../core/text/json.ts";
+import { Fault } from "./failures/provider-error.ts";
 import type { Attempt, Model, ModelEvent } from "./model.ts";
 
 const giveWay = shareEventLoop({ maxMs: 5, batch: 8 });

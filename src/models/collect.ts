@@ -2,7 +2,7 @@ import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from "@ai-sd
 import type { ReplyPart } from "../core/entries.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
 import { wellFormed } from "../core/text/text.ts";
-import { dig } from "./dig.ts";
+import { dig } from "../core/text/json.ts";
 import { finishedTexts } from "./finished-text.ts";
 import type { ModelEvent } from "./model.ts";
 

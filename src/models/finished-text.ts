@@ -1,4 +1,4 @@
-import { dig, digList, digText } from "./dig.ts";
+import { dig, digList, digText } from "../core/text/json.ts";
 
 /**
  * The whole text of an item, where a server's event states it. The adapters read only deltas, and some servers that

@@ -7,7 +7,7 @@ import type {
 import type { Entry } from "../core/entries.ts";
 import type { Target } from "../core/repair/repair.ts";
 import type { Usage } from "../core/usage.ts";
-import type { Patience } from "./failures/patience.ts";
+import type { Patience } from "./failures/retry-policy.ts";
 import type { ThinkingLevel } from "./thinking.ts";
 
 export interface Model {

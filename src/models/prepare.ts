@@ -1,7 +1,7 @@
 import type { Entry } from "../core/entries.ts";
 import { messageOf } from "../core/errors.ts";
 import { type Repaired, repair, toPrompt } from "../core/repair/repair.ts";
-import type { Terms } from "./failures/concessions.ts";
+import type { Terms } from "./failures/request-fallbacks.ts";
 import type { Attempt, Model, ModelRequest } from "./model.ts";
 import { fitTools } from "./tool-schemas.ts";
 import { leastOutputTokens, roomForReply } from "./window.ts";

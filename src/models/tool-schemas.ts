@@ -1,7 +1,7 @@
 import type { JSONSchema7, LanguageModelV3FunctionTool } from "@ai-sdk/provider";
 import { isObject, wellFormedJson } from "../core/repair/json.ts";
 import { legalToolName } from "../core/repair/names.ts";
-import { dig } from "./dig.ts";
+import { dig } from "../core/text/json.ts";
 import type { Rules, ToolDefinition } from "./model.ts";
 
 type Schema = Record<string, unknown>;

@@ -1,5 +1,5 @@
 import { contextTokens } from "../core/context/size.ts";
-import type { Fault } from "./failures/fault.ts";
+import type { Fault } from "./failures/provider-error.ts";
 import type { Model, ModelRequest } from "./model.ts";
 
 /** Enough for a short reply. Providers refuse a limit near nothing, and an estimate may be too high. */

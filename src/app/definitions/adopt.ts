@@ -1,6 +1,6 @@
 // Turns what users define into what the loop works with.
 import type { Agent } from "../../agents/agent.ts";
-import { unlessAbandoned } from "../../core/async/abandon.ts";
+import { unlessAbandoned } from "../../core/async/abort.ts";
 import type { Attachment } from "../../core/entries.ts";
 import type { Environment } from "../../core/environment.ts";
 import type { Model } from "../../models/model.ts";

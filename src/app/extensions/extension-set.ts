@@ -1,4 +1,4 @@
-import { unlessAbandoned } from "../../core/async/abandon.ts";
+import { unlessAbandoned } from "../../core/async/abort.ts";
 import type { Entry } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { didYouMean } from "../../core/text/suggest.ts";

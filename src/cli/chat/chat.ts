@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { settingsPlaces } from "../../agents/settings-places.ts";
+import { settingsPlaces } from "../../agents/settings-folders.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { type Host, type HostOptions, type Offshoot, open } from "../../index.ts";
 import { chatHistoryFile } from "../../sessions/chat-history.ts";

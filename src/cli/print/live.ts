@@ -1,6 +1,6 @@
 import type { RunEvent } from "../../loop/events.ts";
 import { viewEntry } from "../../views/entry.ts";
-import type { Flow } from "./flow.ts";
+import type { Flow } from "./wrapping-writer.ts";
 import { fit, oneLine } from "./layout.ts";
 import type { Screen } from "./screen.ts";
 import { Transcript } from "./transcript.ts";

@@ -1,8 +1,8 @@
 import { hasChanges } from "../../core/file-changes.ts";
 import { formatBytes, listSome, plural, printable } from "../../core/text/text.ts";
 import type { CallView, EntryView } from "../../views/entry.ts";
-import { Flow } from "./flow.ts";
-import { argumentsOf, gistOf } from "./gist.ts";
+import { Flow } from "./wrapping-writer.ts";
+import { argumentsOf, gistOf } from "./call-summary.ts";
 import { fit, oneLine } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";
 

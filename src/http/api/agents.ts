@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { AgentSpec } from "../../agents/agent.ts";
-import { settingsPlaces } from "../../agents/settings-places.ts";
+import { settingsPlaces } from "../../agents/settings-folders.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import type { Runtime } from "../../sessions/runtime.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { bindRunner } from "../../admin/runners.ts";
-import { settingsPlaces } from "../../agents/settings-places.ts";
+import { settingsPlaces } from "../../agents/settings-folders.ts";
 import { withCaller } from "../../core/caller.ts";
 import type { Settings } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text/text.ts";

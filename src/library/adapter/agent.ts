@@ -3,7 +3,7 @@ import type { Agent } from "../../agents/agent.ts";
 import type { HookContext, Hooks } from "../../agents/hooks.ts";
 import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
 import { demand } from "../../app/definitions/check.ts";
-import { unlessAbandoned } from "../../core/async/abandon.ts";
+import { unlessAbandoned } from "../../core/async/abort.ts";
 import type { AssistantBody, ReplyPart } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { settingsPlaces } from "../../agents/settings-places.ts";
+import { settingsPlaces } from "../../agents/settings-folders.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
 import type { Additions } from "../../app/extensions/in-force.ts";
 import type { Scope } from "../../app/scope.ts";

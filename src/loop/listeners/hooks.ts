@@ -1,6 +1,6 @@
 // An agent's hooks are listeners under other names.
 import type { HookContext, Hooks } from "../../agents/hooks.ts";
-import { unlessAbandoned } from "../../core/async/abandon.ts";
+import { unlessAbandoned } from "../../core/async/abort.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import type { Journal } from "../journal.ts";
 import type { Listener } from "./listeners.ts";

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, plural, printable, wellFormed } from "../../core/text/text.ts";
 import type { Model } from "../model.ts";
-import type { Fault } from "./fault.ts";
+import type { Fault } from "./provider-error.ts";
 
 /** Anything shorter is a placeholder for a server that wants no key, and may well be an ordinary word. */
 const shortestKey = 8;

@@ -1,6 +1,6 @@
-import { digText } from "../dig.ts";
-import type { Fault } from "./fault.ts";
-import type { Patience } from "./patience.ts";
+import { digText } from "../../core/text/json.ts";
+import type { Fault } from "./provider-error.ts";
+import type { Patience } from "./retry-policy.ts";
 
 const longestBackOffMs = 30_000;
 /** Told to wait longer than this, we stop and say so, and the user can decide. */

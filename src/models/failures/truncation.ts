@@ -1,9 +1,9 @@
 import { estimateTokens } from "../../core/context/size.ts";
 import type { AssistantBody } from "../../core/entries.ts";
-import { countingRate } from "../counting-rate.ts";
-import { digList, digNumber, digText } from "../dig.ts";
+import { countingRate } from "./token-ratio.ts";
+import { digList, digNumber, digText } from "../../core/text/json.ts";
 import type { Attempt, Endpoint, Model } from "../model.ts";
-import { Fault } from "./fault.ts";
+import { Fault } from "./provider-error.ts";
 
 /** A lower count is a placeholder. */
 const leastRealCount = 256;

@@ -2,7 +2,7 @@ import type { JSONObject, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import type { Attempt } from "../model.ts";
 import { thinkingBudgets } from "../thinking.ts";
 import { mendingStreams } from "./mend-stream.ts";
-import { supplyUsage } from "./menders.ts";
+import { supplyUsage } from "./stream-patches.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 
 const cacheControl = { type: "ephemeral" };

@@ -1,4 +1,4 @@
-import { digText } from "../dig.ts";
+import { digText } from "../../core/text/json.ts";
 import { geminiVersionOf } from "./google.ts";
 import { isOpenAiReasoner } from "./openai.ts";
 

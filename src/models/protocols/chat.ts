@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import type { Endpoint } from "../model.ts";
 import { type ChatBody, fitChatBody, type SendReasoning, sendReasoningModes } from "./chat-body.ts";
 import { mendingStreams } from "./mend-stream.ts";
-import { supplyFinishReason } from "./menders.ts";
+import { supplyFinishReason } from "./stream-patches.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 import { reasoningDetails } from "./reasoning-details.ts";
 

@@ -1,6 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Environment } from "../../core/environment.ts";
-import { patienceFrom } from "../failures/patience.ts";
+import { patienceFrom } from "../failures/retry-policy.ts";
 import type { Endpoint, Model } from "../model.ts";
 import { anthropic } from "../protocols/anthropic.ts";
 import { chat } from "../protocols/chat.ts";

@@ -12,7 +12,7 @@ import {
   SqliteIntrospector,
   SqliteQueryCompiler,
 } from "kysely";
-import { shareEventLoop } from "../../core/async/give-way.ts";
+import { shareEventLoop } from "../../core/async/event-loop.ts";
 import { diskFull, messageOf, OffshootError } from "../../core/errors.ts";
 import type { Backend, Liveness } from "./backend.ts";
 import { isDiskFull } from "./reserve.ts";

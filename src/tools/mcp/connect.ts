@@ -4,7 +4,7 @@ import { digest, legalToolName } from "../../core/repair/names.ts";
 import { type Schema, uncheckedObject } from "../../core/schema.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import type { ToolContext, ToolOutput } from "../tool.ts";
-import type { Link } from "./link.ts";
+import type { Link } from "./reconnecting-server.ts";
 import { outputOf } from "./result.ts";
 import type { McpServer, Place } from "./server.ts";
 
@@ -58,7 +58,7 @@ export async function connectMcp(servers: Readonly<Record<string, McpServer>>, o
 
 async function reach(name: string, server: McpServer, options: McpOptions): Promise<Reached> {
   // The SDK is slow to load, and most agents have no server.
-  const { Link } = await import("./link.ts");
+  const { Link } = await import("./reconnecting-server.ts");
   const known = { name, link: new Link(name, server, options), isProgram: "command" in server };
   try {
     const { connection, tools } = await known.link.reach(options.signal);

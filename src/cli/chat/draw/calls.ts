@@ -3,7 +3,7 @@
 import { diffArrays } from "diff";
 import { clip, listSome, plural } from "../../../core/text/text.ts";
 import type { Entry } from "../../../index.ts";
-import { argumentsOf, gistOf } from "../../print/gist.ts";
+import { argumentsOf, gistOf } from "../../print/call-summary.ts";
 import { cutRow, indent, type Row, row, type Span } from "./rows.ts";
 
 export interface Call {

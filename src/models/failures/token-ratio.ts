@@ -1,7 +1,7 @@
-import { estimateTokens } from "../core/context/size.ts";
-import { wellFormed } from "../core/text/text.ts";
-import { attemptReply } from "./attempt.ts";
-import type { Attempt, Model } from "./model.ts";
+import { estimateTokens } from "../../core/context/size.ts";
+import { wellFormed } from "../../core/text/text.ts";
+import { attemptReply } from "../attempt.ts";
+import type { Attempt, Model } from "../model.ts";
 
 const slices = 16;
 /** Together about 500 tokens, which fit any window. */

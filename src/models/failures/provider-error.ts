@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
-import { dig, digNumber, digText } from "../dig.ts";
+import { dig, digNumber, digText } from "../../core/text/json.ts";
 
 export type FaultKind =
   /** Another attempt may go better. */

@@ -1,7 +1,7 @@
 import { diagnose } from "../../admin/doctor.ts";
 import { installCommand } from "../../agents/acp-presets.ts";
 import { listAgents } from "../../agents/find.ts";
-import { settingsPlaces } from "../../agents/settings-places.ts";
+import { settingsPlaces } from "../../agents/settings-folders.ts";
 import { distrust, trust as trustRepository } from "../../agents/trust.ts";
 import { listSome, printable } from "../../core/text/text.ts";
 import type { Cli } from "../cli.ts";

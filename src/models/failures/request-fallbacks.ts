@@ -2,7 +2,7 @@ import type { Target } from "../../core/repair/repair.ts";
 import type { Attempt } from "../model.ts";
 import { nineCharacterIds } from "../protocols/chat.ts";
 import { leastOutputTokens } from "../window.ts";
-import type { Fault } from "./fault.ts";
+import type { Fault } from "./provider-error.ts";
 
 /** How requests are put to a model. They begin as its rules, and give way where its server proves stricter. */
 export interface Terms {
