@@ -2,7 +2,7 @@ import { statfsSync } from "node:fs";
 import { mayBeInstalled } from "../agents/acp-presets.ts";
 import { loadConfig } from "../agents/config.ts";
 import { listAgents } from "../agents/find.ts";
-import { settingsPlaces } from "../agents/settings-folders.ts";
+import { settingsFolders } from "../agents/settings-folders.ts";
 import { openRuntime, type RuntimeOptions } from "../app/open-runtime.ts";
 import { toFailure } from "../core/errors.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
@@ -43,7 +43,7 @@ const checks: Readonly<Record<string, Check>> = {
 
   async keys(options) {
     const { env, cwd } = options;
-    const configured = await loadConfig(await settingsPlaces(options)).then(
+    const configured = await loadConfig(await settingsFolders(options)).then(
       ({ config }) => config.model,
       () => undefined,
     );
@@ -52,7 +52,7 @@ const checks: Readonly<Record<string, Check>> = {
       id = canonicalModelId(defaultModelId(env, configured), cwd);
       await resolveModel(id, env);
     } catch (error) {
-      const { agents } = await listAgents(await settingsPlaces(options), env);
+      const { agents } = await listAgents(await settingsFolders(options), env);
       const outside = agents.find(({ spec }) => spec.acp)?.spec;
       if (!outside) throw error;
       const { message, hint } = toFailure(error);
@@ -104,7 +104,7 @@ const checks: Readonly<Record<string, Check>> = {
   },
 
   async settings(options) {
-    const places = await settingsPlaces(options);
+    const places = await settingsFolders(options);
     const [{ untrusted }, { agents, problems }] = [await loadConfig(places), await listAgents(places, options.env)];
     const [problem] = problems;
     if (problem) return { status: "warning", message: problem.message, hint: problem.hint };

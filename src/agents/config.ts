@@ -1,13 +1,16 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "./formats.ts";
-import { configIn, type Places, readSettingsFile } from "./settings-files.ts";
+import { configIn, readSettingsFile, type SettingsFolders } from "./settings-files.ts";
 import { configAmong, trustedFiles } from "./trust.ts";
 
 export type { Config };
 
 /** The user's config, overlaid by the repository's. `untrusted` is the path of one that was passed over. */
-export async function loadConfig({ home, repository }: Places): Promise<{ config: Config; untrusted?: string }> {
+export async function loadConfig({
+  home,
+  repository,
+}: SettingsFolders): Promise<{ config: Config; untrusted?: string }> {
   const ownPath = configIn(home);
   const ownFile = ownPath && (await readSettingsFile(ownPath));
   const own = ownFile ? (await import("./formats.ts")).parseConfig(ownFile) : {};

@@ -6,7 +6,7 @@ import { listSome } from "../core/text/text.ts";
 import { mayBeInstalled, presets } from "./acp-presets.ts";
 import { type AgentSpec, defaultSpec } from "./agent.ts";
 import { type AgentFolder, type AgentProblem, homeAgents, repositoryAgents } from "./agent-folder.ts";
-import { type Places, readRepositoryFiles, readSettingsFile } from "./settings-files.ts";
+import { readRepositoryFiles, readSettingsFile, type SettingsFolders } from "./settings-files.ts";
 import { trustedFiles } from "./trust.ts";
 
 export interface FoundAgent {
@@ -36,7 +36,7 @@ export interface AgentList {
 /** A path, or else a name: from a trusted repository, the home, or built in, in that order. */
 export async function findAgent(
   nameOrPath: string,
-  places: Places & { readonly cwd: string; readonly alsoKnown?: readonly string[] },
+  places: SettingsFolders & { readonly cwd: string; readonly alsoKnown?: readonly string[] },
 ): Promise<FoundAgent> {
   if (/\/|\.ya?ml$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath));
   const name = nameOrPath;
@@ -62,7 +62,7 @@ export async function findAgent(
 }
 
 /** Without `env`, which says where programs are, no preset counts as installed. */
-export async function listAgents(places: Places, env?: Environment): Promise<AgentList> {
+export async function listAgents(places: SettingsFolders, env?: Environment): Promise<AgentList> {
   const { repository, home, untrusted } = await foldersOf(places);
   const all: ListedAgent[] = [
     ...repository.agents.map((agent) => ({ ...agent, source: "repository" as const })),
@@ -86,7 +86,7 @@ const empty: AgentFolder = { agents: [], problems: [] };
 async function foldersOf({
   home,
   repository,
-}: Places): Promise<Record<"repository" | "home" | "untrusted", AgentFolder>> {
+}: SettingsFolders): Promise<Record<"repository" | "home" | "untrusted", AgentFolder>> {
   const folders = { repository: empty, home: await homeAgents(home), untrusted: empty };
   if (repository === undefined) return folders;
   const trusted = await trustedFiles(home, repository);

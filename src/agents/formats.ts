@@ -8,10 +8,10 @@ import { thinkingLevels } from "../models/thinking.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import type { McpServer } from "../tools/mcp/server.ts";
 import { type AgentSpec, outsideModel } from "./agent.ts";
-import { toolsAtNeed } from "./from-spec.ts";
+import { conditionalTools } from "./from-spec.ts";
 import type { SettingsFile } from "./settings-files.ts";
 
-const toolNames = [...builtinTools.map(({ name }) => name), ...toolsAtNeed];
+const toolNames = [...builtinTools.map(({ name }) => name), ...conditionalTools];
 
 function refuse(context: z.RefinementCtx, message: string, hint: string, path: (string | number)[] = []): void {
   context.addIssue({ code: "custom", message, params: { hint }, path });

@@ -4,7 +4,7 @@ import type { Agent, AgentSpec } from "./agent.ts";
 import { defaultAgent } from "./default.ts";
 
 /** Tools that a run has only if there is a skill, or a subagent, to use them on. */
-export const toolsAtNeed = ["skill", "subagent", "apply"];
+export const conditionalTools = ["skill", "subagent", "apply"];
 
 export function agentFromSpec(spec: AgentSpec): Agent {
   const toolNamed = (name: string) => {
@@ -18,7 +18,7 @@ export function agentFromSpec(spec: AgentSpec): Agent {
     description: spec.description ?? "",
     prompt: spec.prompt ?? defaultAgent.prompt,
     tools: spec.tools
-      ? [...new Set(spec.tools)].filter((name) => !toolsAtNeed.includes(name)).map(toolNamed)
+      ? [...new Set(spec.tools)].filter((name) => !conditionalTools.includes(name)).map(toolNamed)
       : defaultAgent.tools,
     approve: spec.approve ?? [],
     subagents: spec.subagents ?? [],

@@ -15,7 +15,7 @@ export interface ReadAgent {
 }
 
 /** Gives the text of a file beside the agent's, if there is one of that name. */
-export type Beside = (name: string) => Promise<string | undefined>;
+export type ReadSibling = (name: string) => Promise<string | undefined>;
 
 const text = z.string().trim();
 
@@ -65,7 +65,7 @@ const harnesses = new Map<string, OwnEndpoint["provider"]>([
   ["openai-agents", "openai"],
 ]);
 
-export async function readAgentFile(file: SettingsFile, beside: Beside): Promise<ReadAgent> {
+export async function readAgentFile(file: SettingsFile, beside: ReadSibling): Promise<ReadAgent> {
   const keys = Object.keys(parseYaml(file.bytes, file.path, z.looseObject({})));
   if (!keys.some((key) => telltales.includes(key))) return { spec: parseAgent(file), warnings: [] };
 

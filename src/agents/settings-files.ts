@@ -14,7 +14,7 @@ export interface SettingsFile {
 }
 
 /** Where settings come from. */
-export interface Places {
+export interface SettingsFolders {
   /** `OFFSHOOT_HOME`. */
   readonly home: string;
   /** The root of the user's checkout. */

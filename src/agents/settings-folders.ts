@@ -13,7 +13,7 @@ export function homeOf({ env, cwd }: Where): string {
 }
 
 /** The two folders that settings come from. Finding them opens no store. */
-export async function settingsPlaces(where: Where): Promise<{ home: string; repository: string }> {
+export async function settingsFolders(where: Where): Promise<{ home: string; repository: string }> {
   const workTree = await findWorkTree(where.cwd, where.env).catch(() => undefined);
   return { home: homeOf(where), repository: workTree?.repository.path ?? realpathSync(where.cwd) };
 }

@@ -8,7 +8,7 @@ export interface Instructions {
   readonly text: string;
 }
 
-export interface Workplace {
+export interface SandboxFacts {
   /** The `AGENTS.md` or `CLAUDE.md` of each checkout, by its name in the sandbox. */
   readonly instructions?: readonly Instructions[];
   /** The checkouts' folders, where there are several. */
@@ -23,7 +23,7 @@ export interface Workplace {
  * It names no absolute path, port, date, branch or session, so it is the same in a fork: providers bind their caches
  * and a model's earlier reasoning to it.
  */
-export function systemPrompt(agent: Pick<Agent, "prompt" | "tools">, workplace: Workplace): string {
+export function systemPrompt(agent: Pick<Agent, "prompt" | "tools">, workplace: SandboxFacts): string {
   const sections = [
     agent.prompt.trim(),
     aboutSandbox(agent, workplace),
@@ -32,7 +32,7 @@ export function systemPrompt(agent: Pick<Agent, "prompt" | "tools">, workplace: 
   return wellFormed(sections.filter(Boolean).join("\n\n"));
 }
 
-function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder, dirs }: Workplace): string {
+function aboutSandbox({ tools }: Pick<Agent, "tools">, { here, subfolder, dirs }: SandboxFacts): string {
   if (tools.every(({ files }) => files === "none")) return "";
   const changesFiles = tools.some(({ files }) => files === "writes" || files === "any");
   const runsCommands = tools.some(({ name }) => name === "bash");

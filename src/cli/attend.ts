@@ -15,7 +15,7 @@ import { printHeading } from "./print/layout.ts";
 import { LiveView } from "./print/live.ts";
 import { printOutcome } from "./print/outcome.ts";
 import type { Screen } from "./print/screen.ts";
-import { Transcript } from "./print/transcript.ts";
+import { TranscriptPrinter } from "./print/transcript.ts";
 
 export interface AttendOptions {
   /** Print events as JSON lines, in place of the transcript. */
@@ -71,7 +71,7 @@ export async function attend(
     const result = await run({ signal, onEvent: (event) => live.show(event) });
     live.pause();
     // A question that was asked before we came has not been seen here.
-    if (result.question && result.question.seq <= after) new Transcript(screen).print(result.question);
+    if (result.question && result.question.seq <= after) new TranscriptPrinter(screen).print(result.question);
     return result;
   };
 

@@ -16,4 +16,4 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
 }
 
 /** Undefined in place of an empty list, for a field that is stored only where it says something. */
-export const some = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);
+export const nonEmpty = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);

@@ -4,7 +4,7 @@ import type { Backup } from "../admin/backup.ts";
 import { diagnose, type Finding } from "../admin/doctor.ts";
 import { type Collected, collectGarbage } from "../admin/gc.ts";
 import { listAgents } from "../agents/find.ts";
-import { settingsPlaces } from "../agents/settings-folders.ts";
+import { settingsFolders } from "../agents/settings-folders.ts";
 import { trust } from "../agents/trust.ts";
 import { adoptAgents } from "../app/definitions/adopt.ts";
 import { checkCount, demand } from "../app/definitions/check.ts";
@@ -169,7 +169,7 @@ export class Offshoot implements AsyncDisposable {
   listAgents({ repo }: { readonly repo?: string } = {}): Promise<AgentSummary[]> {
     return this.#in(repo, async (runtime) => {
       const { agents } = await listAgents(
-        repo === undefined ? { home: runtime.home } : await settingsPlaces(runtime.caller),
+        repo === undefined ? { home: runtime.home } : await settingsFolders(runtime.caller),
         runtime.caller.env,
       );
       const inCode = [...runtime.agents.values()].map(({ name, description }) => ({
@@ -190,7 +190,7 @@ export class Offshoot implements AsyncDisposable {
   trust(repo: string): Promise<readonly string[]> {
     return this.#in(
       repo,
-      async (runtime) => (await trust(runtime.home, (await settingsPlaces(runtime.caller)).repository)).files,
+      async (runtime) => (await trust(runtime.home, (await settingsFolders(runtime.caller)).repository)).files,
     );
   }
 

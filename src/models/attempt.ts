@@ -2,18 +2,18 @@ import { shareEventLoop } from "../core/async/event-loop.ts";
 import { TimeLimit } from "../core/async/time-limit.ts";
 import type { AssistantBody } from "../core/entries.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
+import { getNumber } from "../core/text/json.ts";
 import type { Usage } from "../core/usage.ts";
 import { type Finish, ReplyCollector } from "./collect.ts";
-import { digNumber } from "../core/text/json.ts";
-import { Fault } from "./failures/provider-error.ts";
-import type { Attempt, Model, ModelEvent } from "./model.ts";
+import { ProviderError } from "./failures/provider-error.ts";
+import type { Model, ModelEvent, PreparedRequest } from "./model.ts";
 
 const giveWay = shareEventLoop({ maxMs: 5, batch: 8 });
 
 /** Sends a request once. It gives a whole reply or throws, and does not outlast a stop or a stall. */
 export async function attemptReply(
   model: Model,
-  attempt: Attempt,
+  attempt: PreparedRequest,
   onEvent: (event: ModelEvent) => void,
 ): Promise<AssistantBody> {
   attempt.signal.throwIfAborted();
@@ -23,7 +23,7 @@ export async function attemptReply(
   const stop = () => ending.abort(attempt.signal.reason);
   attempt.signal.addEventListener("abort", stop);
   using stall = new TimeLimit(stallMs, () =>
-    ending.abort(new Fault("stalled", `nothing came for ${stallMs / 1000} s`)),
+    ending.abort(new ProviderError("stalled", `nothing came for ${stallMs / 1000} s`)),
   );
   const collector = new ReplyCollector(onEvent);
 
@@ -63,17 +63,18 @@ export async function attemptReply(
   };
 }
 
-const endedEarly = () => new Fault("transient", "the reply ended before it was complete");
+const endedEarly = () => new ProviderError("transient", "the reply ended before it was complete");
 
 function finishOf({ finishReason: { unified, raw } }: Finish): AssistantBody["finish"] {
-  if (raw === "model_context_window_exceeded") throw new Fault("too_long", "the window filled up during the reply");
+  if (raw === "model_context_window_exceeded")
+    throw new ProviderError("too_long", "the window filled up during the reply");
   switch (unified) {
     case "length":
       return "length";
     case "content-filter":
       return "refusal";
     case "error":
-      throw new Fault("transient", `the reply ended with ${raw ?? "an error"}`);
+      throw new ProviderError("transient", `the reply ended with ${raw ?? "an error"}`);
     case "other":
       // With a reason that the adapter does not know, the server did finish. With none, it only fell silent.
       if (raw === undefined) throw endedEarly();
@@ -85,7 +86,7 @@ function finishOf({ finishReason: { unified, raw } }: Finish): AssistantBody["fi
 }
 
 function usageOf({ usage: reported }: Finish, model: Model): Usage {
-  const count = (...path: string[]) => Math.max(0, Math.round(digNumber(reported, ...path) ?? 0));
+  const count = (...path: string[]) => Math.max(0, Math.round(getNumber(reported, ...path) ?? 0));
   const cacheReadTokens = count("inputTokens", "cacheRead");
   const cacheWriteTokens =
     count("inputTokens", "cacheWrite") || count("raw", "prompt_tokens_details", "cache_write_tokens");
@@ -96,5 +97,5 @@ function usageOf({ usage: reported }: Finish, model: Model): Usage {
     cacheWriteTokens,
     costUsd: null,
   };
-  return { ...usage, costUsd: digNumber(reported, "raw", "cost") ?? model.costOf(usage) };
+  return { ...usage, costUsd: getNumber(reported, "raw", "cost") ?? model.costOf(usage) };
 }

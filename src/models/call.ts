@@ -2,14 +2,14 @@ import type { AssistantBody } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { legalToolName } from "../core/repair/names.ts";
 import { attemptReply } from "./attempt.ts";
-import { concede } from "./failures/request-fallbacks.ts";
 import { explain, reasonOf } from "./failures/explain.ts";
-import { faultOf } from "./failures/provider-error.ts";
+import { toProviderError } from "./failures/provider-error.ts";
+import { requestFallback } from "./failures/request-fallbacks.ts";
 import { retryAfter } from "./failures/retry.ts";
 import { checkNotTruncated } from "./failures/truncation.ts";
 import type { Model, ModelRequest, ToolDefinition } from "./model.ts";
 import { pause } from "./pause.ts";
-import { memoryOf, prepareAttempt } from "./prepare.ts";
+import { prepareAttempt, requestCacheOf } from "./prepare.ts";
 import { learnWindow, lowerOutputLimit, roomForReply } from "./window.ts";
 
 export type { ModelEvent, ModelRequest, ToolDefinition } from "./model.ts";
@@ -20,7 +20,7 @@ export type { ModelEvent, ModelRequest, ToolDefinition } from "./model.ts";
  */
 export async function callModel(model: Model, request: ModelRequest): Promise<AssistantBody> {
   const { signal } = request;
-  const memory = memoryOf(model, request);
+  const memory = requestCacheOf(model, request);
   let outputLimit = Infinity;
   for (let attempt = 1; ; ) {
     const sent = await prepareAttempt(model, request, memory, outputLimit);
@@ -31,7 +31,7 @@ export async function callModel(model: Model, request: ModelRequest): Promise<As
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof OffshootError) throw error;
-      const fault = faultOf(error);
+      const fault = toProviderError(error);
       if (fault.kind === "too_long" && fault.details.window) learnWindow(model, fault.details.window);
 
       const lower = lowerOutputLimit(fault, sent.maxOutputTokens, roomForReply(model, request));
@@ -40,7 +40,7 @@ export async function callModel(model: Model, request: ModelRequest): Promise<As
         continue;
       }
 
-      const concession = concede(fault, sent, memory.terms);
+      const concession = requestFallback(fault, sent, memory.terms);
       if (concession) {
         memory.terms = concession.terms;
         if (concession.notice) request.onEvent({ type: "notice", text: `${model.id} ${concession.notice}.` });

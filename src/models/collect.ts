@@ -1,8 +1,8 @@
 import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import type { ReplyPart } from "../core/entries.ts";
 import { wellFormedJson } from "../core/repair/json.ts";
+import { getPath } from "../core/text/json.ts";
 import { wellFormed } from "../core/text/text.ts";
-import { dig } from "../core/text/json.ts";
 import { finishedTexts } from "./finished-text.ts";
 import type { ModelEvent } from "./model.ts";
 
@@ -71,9 +71,9 @@ export class ReplyCollector {
         this.finish = part;
         break;
       case "error":
-        if (part.error instanceof Error || dig(part.error, "statusCode") !== undefined) throw part.error;
+        if (part.error instanceof Error || getPath(part.error, "statusCode") !== undefined) throw part.error;
         // The adapter kept only the fields that it knows, and the cause may be in another.
-        throw dig(this.#lastEvent, "error") ?? part.error;
+        throw getPath(this.#lastEvent, "error") ?? part.error;
     }
   }
 

@@ -41,7 +41,7 @@ export class HeldCall {
   }
 
   /** Aborts it, and gives its usage if it had finished. Notices are passed on, since a later call does not repeat them. */
-  abandon(onNotice?: Caller["onEvent"]): Usage | undefined {
+  cancel(onNotice?: Caller["onEvent"]): Usage | undefined {
     this.#abort.abort();
     for (const event of this.#held.splice(0)) if (event.type === "notice") onNotice?.(event);
     return this.#usage;

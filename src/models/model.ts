@@ -5,9 +5,9 @@ import type {
   LanguageModelV3StreamPart,
 } from "@ai-sdk/provider";
 import type { Entry } from "../core/entries.ts";
-import type { Target } from "../core/repair/repair.ts";
+import type { ModelTarget } from "../core/repair/repair.ts";
 import type { Usage } from "../core/usage.ts";
-import type { Patience } from "./failures/retry-policy.ts";
+import type { RetryPolicy } from "./failures/retry-policy.ts";
 import type { ThinkingLevel } from "./thinking.ts";
 
 export interface Model {
@@ -17,17 +17,17 @@ export interface Model {
   readonly contextWindow: number | undefined;
   /** Whether its replies come with a cost. */
   readonly priced: boolean;
-  readonly rules: Rules;
-  readonly patience: Patience;
+  readonly rules: ModelRules;
+  readonly patience: RetryPolicy;
   /** Where it is reached, if Offshoot made the connection. */
   readonly endpoint?: Endpoint;
   /** Sends one request, once. Use `callModel`, which repairs, retries and explains. */
-  stream(attempt: Attempt): Promise<ReadableStream<LanguageModelV3StreamPart>>;
+  stream(attempt: PreparedRequest): Promise<ReadableStream<LanguageModelV3StreamPart>>;
   costOf(usage: Usage): number | null;
 }
 
 /** What a model accepts. */
-export interface Rules extends Omit<Target, "model" | "hasTools"> {
+export interface ModelRules extends Omit<ModelTarget, "model" | "hasTools"> {
   readonly maxOutputTokens: number;
   /** Whether the keys of a tool's arguments must be short and plain. */
   readonly plainKeys: boolean;
@@ -84,7 +84,8 @@ export type ModelEvent =
   | { readonly type: "notice"; readonly text: string };
 
 /** A request that is ready to send. */
-export interface Attempt extends Pick<ModelRequest, "entries" | "thinking" | "cacheKey" | "purpose" | "signal"> {
+export interface PreparedRequest
+  extends Pick<ModelRequest, "entries" | "thinking" | "cacheKey" | "purpose" | "signal"> {
   readonly prompt: LanguageModelV3Prompt;
   readonly tools: LanguageModelV3FunctionTool[];
   readonly maxOutputTokens: number;

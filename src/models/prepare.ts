@@ -1,22 +1,22 @@
 import type { Entry } from "../core/entries.ts";
 import { messageOf } from "../core/errors.ts";
 import { type Repaired, repair, toPrompt } from "../core/repair/repair.ts";
-import type { Terms } from "./failures/request-fallbacks.ts";
-import type { Attempt, Model, ModelRequest } from "./model.ts";
+import type { RequestSettings } from "./failures/request-fallbacks.ts";
+import type { Model, ModelRequest, PreparedRequest } from "./model.ts";
 import { fitTools } from "./tool-schemas.ts";
 import { leastOutputTokens, roomForReply } from "./window.ts";
 
 /** What one turn of a run leaves for the next. None of it is needed to make a correct request. */
-export interface Memory {
-  terms: Terms;
+export interface RequestCache {
+  terms: RequestSettings;
   repaired?: Repaired;
   blobs: ReadonlyMap<string, Uint8Array>;
-  tools?: { readonly given: ModelRequest["tools"]; readonly fitted: Attempt["tools"] };
+  tools?: { readonly given: ModelRequest["tools"]; readonly fitted: PreparedRequest["tools"] };
 }
 
-const memories = new WeakMap<readonly Entry[], Memory>();
+const memories = new WeakMap<readonly Entry[], RequestCache>();
 
-export function memoryOf(model: Model, { entries, stored = entries, tools }: ModelRequest): Memory {
+export function requestCacheOf(model: Model, { entries, stored = entries, tools }: ModelRequest): RequestCache {
   const hasTools = tools.length > 0;
   const known = memories.get(stored);
   if (known?.terms.target.model === model.id && known.terms.target.hasTools === hasTools) return known;
@@ -30,9 +30,9 @@ export function memoryOf(model: Model, { entries, stored = entries, tools }: Mod
 export async function prepareAttempt(
   model: Model,
   request: ModelRequest,
-  memory: Memory,
+  memory: RequestCache,
   outputLimit: number,
-): Promise<Attempt> {
+): Promise<PreparedRequest> {
   const { terms } = memory;
   const stored = repair(request.stored ?? request.entries, terms.target, memory.repaired);
   const repaired = request.stored ? repair(request.entries, terms.target, stored) : stored;

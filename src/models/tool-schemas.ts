@@ -1,8 +1,8 @@
 import type { JSONSchema7, LanguageModelV3FunctionTool } from "@ai-sdk/provider";
 import { isObject, wellFormedJson } from "../core/repair/json.ts";
 import { legalToolName } from "../core/repair/names.ts";
-import { dig } from "../core/text/json.ts";
-import type { Rules, ToolDefinition } from "./model.ts";
+import { getPath } from "../core/text/json.ts";
+import type { ModelRules, ToolDefinition } from "./model.ts";
 
 type Schema = Record<string, unknown>;
 
@@ -22,7 +22,7 @@ const plainKey = /^[\w.-]{1,64}$/;
  * Tools in a form that every provider takes, since one bad schema fails the whole request. A schema may come out
  * looser than it went in, which is safe: a tool checks its own arguments.
  */
-export function fitTools(tools: readonly ToolDefinition[], { plainKeys }: Rules): LanguageModelV3FunctionTool[] {
+export function fitTools(tools: readonly ToolDefinition[], { plainKeys }: ModelRules): LanguageModelV3FunctionTool[] {
   const fitted = new Map<string, LanguageModelV3FunctionTool>();
   for (const tool of tools) {
     const name = legalToolName(tool.name);
@@ -62,7 +62,7 @@ function fit(given: unknown, walk: Walk): Schema {
 function fitReference(reference: string, siblings: Schema, walk: Walk): Schema {
   const path = reference.split("/").map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
   const followed = path[0] === "#" && !walk.inside.includes(reference) && walk.budget.references-- > 0;
-  const target = followed ? dig(walk.root, ...path.slice(1)) : undefined;
+  const target = followed ? getPath(walk.root, ...path.slice(1)) : undefined;
   return fit({ ...(isObject(target) && target), ...siblings }, { ...walk, inside: [...walk.inside, reference] });
 }
 

@@ -1,5 +1,5 @@
 import { contextTokens } from "../core/context/size.ts";
-import type { Fault } from "./failures/provider-error.ts";
+import type { ProviderError } from "./failures/provider-error.ts";
 import type { Model, ModelRequest } from "./model.ts";
 
 /** Enough for a short reply. Providers refuse a limit near nothing, and an estimate may be too high. */
@@ -33,7 +33,7 @@ const countsOutput = /maximum context length|context limit|too large for/i;
 const inputCount = /(\d+) (?:in the messages|of text input|input tokens)|(?:resulted in|context limit:) (\d+)/;
 
 /** After "too long", a lower output limit to try, if it may have been the limit that passed the window. */
-export function lowerOutputLimit({ kind, details }: Fault, refused: number, room: number): number | undefined {
+export function lowerOutputLimit({ kind, details }: ProviderError, refused: number, room: number): number | undefined {
   const { body = "", window } = details;
   if (kind !== "too_long" || window === undefined || !countsOutput.test(body)) return undefined;
   const counted = inputCount.exec(body);

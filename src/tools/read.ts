@@ -3,7 +3,7 @@ import { setImmediate as letOthersIn } from "node:timers/promises";
 import { z } from "zod";
 import { clip, formatBytes, plural, printable, wellFormed } from "../core/text/text.ts";
 import { FileReader } from "./files/lines.ts";
-import { locateToRead, requireFile, type Target } from "./files/paths.ts";
+import { locateToRead, type ResolvedPath, requireFile } from "./files/paths.ts";
 import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 import type { ToolContext } from "./tool.ts";
@@ -55,7 +55,7 @@ async function entriesOf(folder: string): Promise<string[]> {
 
 /** Reads no further than it shows, so the start of a huge file costs no more than a small one. */
 async function page(
-  { name, isLog }: Target,
+  { name, isLog }: ResolvedPath,
   pieces: Iterable<readonly string[]>,
   { first, most }: { first: number; most: number },
   { secrets, signal }: Pick<ToolContext, "secrets" | "signal">,

@@ -26,7 +26,7 @@ export interface FoundTranscript {
   readonly bytes: number;
 }
 
-interface Place {
+interface TranscriptLocation {
   readonly from: string;
   readonly files: readonly string[];
   /** The folder that a record says the session ran in. Null for a subagent, which comes with its parent. */
@@ -42,7 +42,7 @@ export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">)
   const root = (await findWorkTree(cwd, env))?.folder ?? cwd;
   const home = env.HOME || homedir();
   const piSessions = join(env.PI_CODING_AGENT_DIR || join(home, ".pi/agent"), "sessions");
-  const places: Place[] = [
+  const places: TranscriptLocation[] = [
     {
       from: pi.program,
       files: [...filesFor(root, piSessions), ...transcriptsIn(env.PI_CODING_AGENT_SESSION_DIR)],
@@ -105,7 +105,7 @@ function filesFor(root: string, projects: string): string[] {
   );
 }
 
-function describe(place: Place, path: string, root: string): FoundTranscript | undefined {
+function describe(place: TranscriptLocation, path: string, root: string): FoundTranscript | undefined {
   let [isOurs, prompt] = [false, ""];
   try {
     const stat = statSync(path);

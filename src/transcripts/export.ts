@@ -82,8 +82,8 @@ export async function markdownOf(runtime: Runtime, session: SessionRecord, { kee
   const last = await lastEntry(db, session.threadId);
   const entries = () => pagedEntries(db, session.threadId, 0, last?.seq ?? 0);
   const subject = { sandboxId: session.sandboxId, checkpointId: await latestCheckpoint(runtime, session), keepSecrets };
-  const { screen } = await import("./privacy/screening.ts");
-  const { guard, warnings } = await screen(runtime, { ...subject, entries: entries() });
+  const { screenExport } = await import("./privacy/screening.ts");
+  const { guard, warnings } = await screenExport(runtime, { ...subject, entries: entries() });
   // Secrets are replaced before the text is set, since Markdown's escapes would hide them from the rules.
   async function* text(): AsyncGenerator<string> {
     const names = { name: session.name, model: session.settings.model };

@@ -32,7 +32,7 @@ export type Unplaced = EntryBody & Omit<EntryHead, "seq" | "threadId">;
  * A session on its way into the store. Nothing shows what is written here until `establish`, and it is deleted if
  * that never comes: on disposal, or after a kill by the next import or `gc`. A repository has one stage at a time.
  */
-export class Stage implements AsyncDisposable {
+export class StagedImport implements AsyncDisposable {
   readonly repository: Repository;
   readonly #runtime: Runtime;
   readonly #lease: Lease;
@@ -49,14 +49,14 @@ export class Stage implements AsyncDisposable {
     this.#blobs = new BlobBatch(runtime.store);
   }
 
-  static async open(runtime: Runtime, location: RepositoryLocation): Promise<Stage> {
+  static async open(runtime: Runtime, location: RepositoryLocation): Promise<StagedImport> {
     await findRepository(runtime, location); // It may have moved, and then has a record already.
     const repository = await ensureRepository(runtime.store.db, location);
     // Holding a lease also keeps `gc` from the blobs and checkpoints that nothing refers to yet.
     const lease = await waitForLease(runtime, importResource(repository.id), "an import into this repository");
     try {
       await dropStaged(runtime.store.db, importResource(repository.id));
-      return new Stage(runtime, repository, lease);
+      return new StagedImport(runtime, repository, lease);
     } catch (error) {
       await lease[Symbol.asyncDispose]();
       throw error;

@@ -8,7 +8,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { jsonSchemaOf } from "../../src/core/schema.ts";
 import { Secrets } from "../../src/core/secrets/masking.ts";
 import { argumentsOf } from "../../src/exec/processes/signals.ts";
-import { patientFetch } from "../../src/models/setup/fetch.ts";
+import { createFetch } from "../../src/models/setup/fetch.ts";
 import { connectMcp } from "../../src/tools/mcp/connect.ts";
 import { maxResultAttachments, maxResultChars, outputOf } from "../../src/tools/mcp/result.ts";
 import { mcpServerPath, startHttpServer, stdioServer } from "../support/mcp-server.ts";
@@ -137,7 +137,7 @@ test("a program runs in the folder, and gets its own variables but not our secre
 });
 
 test("each server that cannot be reached costs a notice, and the others work", async () => {
-  const fetchFor = vi.fn(() => patientFetch(undefined));
+  const fetchFor = vi.fn(() => createFetch(undefined));
   await using http = await startHttpServer();
   await using world = await connect(
     {

@@ -9,7 +9,7 @@ import { open } from "../../src/index.ts";
 import { searchSessions } from "../../src/sessions/history/search.ts";
 import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { findTranscripts } from "../../src/transcripts/discover.ts";
-import { Stage } from "../../src/transcripts/stage.ts";
+import { StagedImport } from "../../src/transcripts/stage.ts";
 import { refused } from "../files/bench.ts";
 import { userState } from "../files/disk.ts";
 import { models } from "../support/provider/index.ts";
@@ -119,7 +119,7 @@ test("an import that is killed shows nowhere, and the next one or gc clears what
 test("an import under way lets others write, and outlives their rm and gc", async () => {
   await using dock = await createDock();
   await dock.open(async (runtime) => {
-    await using stage = await Stage.open(runtime, { path: dock.repo, gitDir: join(dock.repo, ".git") });
+    await using stage = await StagedImport.open(runtime, { path: dock.repo, gitDir: join(dock.repo, ".git") });
     const head = { runId: null, checkpointId: null, changed: [], changedLocal: [], createdAt: 0 };
     const last = await stage.addEntry({ kind: "user", text: "staged", id: "one", ...head }, undefined, Infinity);
     await dock.create("other");

@@ -72,7 +72,7 @@ describe("the rules", () => {
   ])("find one in a %s file", async (_, bytes) => {
     const guard = new SecretGuard(Secrets.none);
     await guard.check("data", bytes);
-    await refused(guard.verdict("s"), "refused", "in data (GITHUB_TOKEN)");
+    await refused(guard.throwIfRefused("s"), "refused", "in data (GITHUB_TOKEN)");
   });
 });
 

@@ -37,13 +37,13 @@ export function createReader() {
     const path = join(folder, name);
     writeFiles(folder, { ...beside, [name]: Array.isArray(content) ? jsonl(content) : content });
     const [notices, bodies, opened, unknown] = [[], [], [], []];
-    const passOver = (kind) => unknown.push(kind);
+    const skipKind = (kind) => unknown.push(kind);
     const notify = (text) => notices.push(text);
     const open = (other, as) => opened[opened.push(Source.open(other, as)) - 1];
     try {
       const source = open(path, name);
       const format = formatOf(source);
-      const { title, items } = format.read(source, { path, env: { HOME: root }, notify, open, passOver });
+      const { title, items } = format.read(source, { path, env: { HOME: root }, notify, open, skipKind });
       for await (const { body } of entriesOf(items, { notify, putBlob: async (bytes) => hashOf(bytes) }))
         bodies.push(body);
       return { from: format.program, title, bodies, lines: bodies.map(brief), notices, unknown };

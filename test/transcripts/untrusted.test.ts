@@ -10,7 +10,7 @@ import { OffshootError } from "../../src/core/errors.ts";
 import { emptyBase } from "../../src/sandbox/checkpoints/tree.ts";
 import { stageCheckpoints } from "../../src/transcripts/archive/import-checkpoints.ts";
 import { stageEntries } from "../../src/transcripts/archive/import-entries.ts";
-import { faultInChange } from "../../src/transcripts/archive/paths.ts";
+import { problemWithChange } from "../../src/transcripts/archive/paths.ts";
 import { PristineCheck } from "../../src/transcripts/archive/pristine.ts";
 import { readTarball } from "../../src/transcripts/archive/tarball.ts";
 import { Source } from "../../src/transcripts/source.ts";
@@ -125,10 +125,11 @@ test("it brings no agent, extension, script or set-user-id bit, and keeps a cut-
 test("every spelling of a way out, or of .git, is a fault", () => {
   const bad = ["/a", "a/../b", "a//b", "./a", "", "a\0", "\u012e\u012e/a", "x".repeat(256), `${"a/".repeat(200)}a`];
   const gits = [".git", "a/.git", ".GIT/x", "a/.git/config", "git~1/x", ".git ./x", ".g\xe2\x80\x8cit/x"];
-  for (const path of [...bad, ...gits]) expect(faultInChange([path, file]), path).toBeTypeOf("string");
-  for (const path of [".gitignore", "a/..b", "\xff", "a\\b"]) expect(faultInChange([path, file]), path).toBeUndefined();
+  for (const path of [...bad, ...gits]) expect(problemWithChange([path, file]), path).toBeTypeOf("string");
+  for (const path of [".gitignore", "a/..b", "\xff", "a\\b"])
+    expect(problemWithChange([path, file]), path).toBeUndefined();
   const repository = { kind: "repository", head: null, ref: null };
-  expect(["a/.git", ".git", "a"].map((path) => Boolean(faultInChange([path, repository])))).toEqual([
+  expect(["a/.git", ".git", "a"].map((path) => Boolean(problemWithChange([path, repository])))).toEqual([
     false,
     true,
     true,

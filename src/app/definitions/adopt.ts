@@ -1,6 +1,6 @@
 // Turns what users define into what the loop works with.
 import type { Agent } from "../../agents/agent.ts";
-import { unlessAbandoned } from "../../core/async/abort.ts";
+import { withStopGrace } from "../../core/async/abort.ts";
 import type { Attachment } from "../../core/entries.ts";
 import type { Environment } from "../../core/environment.ts";
 import type { Model } from "../../models/model.ts";
@@ -61,7 +61,7 @@ export function adoptTool(tool: ToolDefinition | BuiltinTool): Tool {
     ...{ name, description, schema, replay, files },
     worksWithoutFiles: true,
     handler: async (args, context) =>
-      outputOf(await unlessAbandoned(context.signal, () => tool.handler(args, outerContext(context))), context),
+      outputOf(await withStopGrace(context.signal, () => tool.handler(args, outerContext(context))), context),
   };
 }
 

@@ -1,4 +1,4 @@
-import { unlessAbandoned } from "../../core/async/abort.ts";
+import { withStopGrace } from "../../core/async/abort.ts";
 import type { Entry } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
@@ -119,7 +119,7 @@ export class ExtensionSet implements Extensions, Listeners {
   /** Runs an extension's code. What it throws is given the extension's file and line. */
   async call(extension: string, what: string, signal: AbortSignal, work: () => unknown): Promise<unknown> {
     try {
-      return await unlessAbandoned(signal, work);
+      return await withStopGrace(signal, work);
     } catch (cause) {
       const message = `The extension ${placeOf(extension, cause)} threw in ${what}: ${messageOf(cause)}`;
       throw new OffshootError("extension_failed", message, "Mend the extension, or move it away.", { cause });

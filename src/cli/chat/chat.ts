@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { settingsPlaces } from "../../agents/settings-folders.ts";
+import { settingsFolders } from "../../agents/settings-folders.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { type Host, type HostOptions, type Offshoot, open } from "../../index.ts";
 import { chatHistoryFile } from "../../sessions/chat-history.ts";
@@ -31,7 +31,7 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   const quitting = new AbortController();
   const quit = new Promise((resolve) => quitting.signal.addEventListener("abort", resolve));
   const controller: Controller = new Controller({
-    history: new History(chatHistoryFile((await settingsPlaces(cli.options)).home)),
+    history: new History(chatHistoryFile((await settingsFolders(cli.options)).home)),
     columns: usableColumns,
     changed() {
       // An extension may have a question before the session is open.
@@ -48,7 +48,7 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
 
   let host: Host | undefined;
   let isRemoved: Promise<boolean> | undefined;
-  const tidy = () => (isRemoved ??= host ? controller.made.removeIfUnused(host.session) : Promise.resolve(true));
+  const tidy = () => (isRemoved ??= host ? controller.created.removeIfUnused(host.session) : Promise.resolve(true));
   using _ = guardExits(cli, controller, terminal, tidy);
   const onNotice = (text: string) => controller.ui.notify(text, "warning");
   await using offshoot = await open({ onNotice, extensions: flags.extension });
@@ -70,14 +70,23 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   cli.out.line(cli.out.paint("cyan", `offshoot chat --session ${host.session.name}`));
 }
 
-async function openHost(offshoot: Offshoot, { ui, made }: Controller, repo: string, flags: ChatFlags): Promise<Host> {
+async function openHost(
+  offshoot: Offshoot,
+  { ui, created }: Controller,
+  repo: string,
+  flags: ChatFlags,
+): Promise<Host> {
   const { name, base, withChanges, here, model, agent, thinking, contextWindow, network } = flags;
   const choices = { model, agent, thinking, contextWindow, network };
   const named = flags.session === undefined ? undefined : await findByPrefix(offshoot, flags.session);
   const session = flags.continue ? await findLatest(offshoot, repo) : named;
   const options = { repo, session, ui, name, base, withChanges, here, ...choices };
-  const host = await offshoot.createHost({ ...options, extensions: [made.extension], extensionFiles: flags.extension });
-  if (session === undefined) made.add(host.session.id);
+  const host = await offshoot.createHost({
+    ...options,
+    extensions: [created.extension],
+    extensionFiles: flags.extension,
+  });
+  if (session === undefined) created.add(host.session.id);
   // With nothing to change, this still finds out whether its model has a key.
   else if (
     Object.values(choices).some((choice) => choice !== undefined) ||

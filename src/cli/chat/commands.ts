@@ -12,7 +12,7 @@ import type { Dialogs } from "./input/dialogs.ts";
 import { findByPrefix } from "./sessions.ts";
 
 /** What a command may use. */
-export interface Desk {
+export interface CommandContext {
   readonly offshoot: Offshoot;
   readonly host: Host;
   readonly repo: string;
@@ -29,13 +29,13 @@ export interface Desk {
 interface Command extends CommandName {
   /** It changes nothing, or is meant to end the run, so it can be used during one. */
   readonly anyTime?: boolean;
-  run(desk: Desk, args: string): Promise<void> | void;
+  run(desk: CommandContext, args: string): Promise<void> | void;
 }
 
-const say = (desk: Desk, text: string) => desk.print([noteRow(text)]);
+const say = (desk: CommandContext, text: string) => desk.print([noteRow(text)]);
 /** So that a second Enter, meant for the picker, replaces none of the person's own files. */
 const startOnNo = { start: 1 };
-const vetoed = (desk: Desk) => say(desk, "An extension said no, so nothing has changed.");
+const vetoed = (desk: CommandContext) => say(desk, "An extension said no, so nothing has changed.");
 
 export const builtIn: readonly Command[] = [
   { name: "new", description: "start a new session", run: startNew },
@@ -63,18 +63,18 @@ export const commandsOf = (host: Host): CommandName[] => [
   ...host.commands.filter(({ name }) => !builtIn.some((command) => command.name === name)),
 ];
 
-async function startNew(desk: Desk): Promise<void> {
+async function startNew(desk: CommandContext): Promise<void> {
   const { host, model } = desk;
   if ((await host.newSession()).cancelled) vetoed(desk);
   else if (model && model !== (await host.session.info()).model) await changeModel(desk, model);
 }
 
-async function resume(desk: Desk, name: string): Promise<void> {
+async function resume(desk: CommandContext, name: string): Promise<void> {
   const id = name ? await findByPrefix(desk.offshoot, name) : await pickSession(desk);
   if (id && (await desk.host.switchSession(id)).cancelled) vetoed(desk);
 }
 
-async function pickSession(desk: Desk): Promise<string | undefined> {
+async function pickSession(desk: CommandContext): Promise<string | undefined> {
   const { offshoot, host, repo } = desk;
   const choices = (await offshoot.listSessions({ repo }))
     .filter(({ id, parentId, title }) => id !== host.session.id && !parentId && title)
@@ -98,14 +98,14 @@ function fromMatch(snippet: string, words: string): string {
   return at > 0 ? `…${snippet.slice(at)}` : snippet;
 }
 
-async function pickMessage(desk: Desk, title: string): Promise<string | undefined> {
+async function pickMessage(desk: CommandContext, title: string): Promise<string | undefined> {
   const messages = await desk.host.session.getUserMessagesForForking();
   if (messages.length === 0) return void say(desk, "There is no message to go back to.");
   const choices = messages.map(({ entryId, text }) => ({ value: entryId, label: firstLine(text) }));
   return desk.dialogs.ask({ title, choices, start: choices.length - 1, placeholder: "type to search" });
 }
 
-async function fork(desk: Desk): Promise<void> {
+async function fork(desk: CommandContext): Promise<void> {
   const { host } = desk;
   const source = host.session;
   const before = await pickMessage(desk, "Fork before which message?");
@@ -123,7 +123,7 @@ async function fork(desk: Desk): Promise<void> {
   desk.handBack(selectedText);
 }
 
-async function rewind(desk: Desk, args: string): Promise<void> {
+async function rewind(desk: CommandContext, args: string): Promise<void> {
   const { session } = desk.host;
   if (args && args !== "undo")
     throw new OffshootError("bad_input", `/rewind does not take '${args}'.`, "Use /rewind, or /rewind undo.");
@@ -152,7 +152,7 @@ async function rewind(desk: Desk, args: string): Promise<void> {
 }
 
 /** Where both the person and the session changed a path, it offers the forced form. Undefined if they decline. */
-async function previewRewind(desk: Desk, destination: RewindOptions) {
+async function previewRewind(desk: CommandContext, destination: RewindOptions) {
   const preview = async (force: boolean) => ({
     ...(await desk.host.session.rewind({ ...destination, dryRun: true, force })),
     force,
@@ -166,17 +166,17 @@ async function previewRewind(desk: Desk, destination: RewindOptions) {
   }
 }
 
-async function tree({ offshoot, host: { session }, print }: Desk): Promise<void> {
+async function tree({ offshoot, host: { session }, print }: CommandContext): Promise<void> {
   print((await offshoot.tree(session)).flatMap((root) => treeRows(root, session.id)));
 }
 
-async function diff({ host: { session }, print }: Desk): Promise<void> {
+async function diff({ host: { session }, print }: CommandContext): Promise<void> {
   const work = await session.diff();
   print(work.files.length > 0 ? diffRows(work, session.name) : [noteRow("There are no unmerged changes.")]);
   print(warningRows(describeLeftOut(work.leftOut)));
 }
 
-async function merge(desk: Desk, message: string): Promise<void> {
+async function merge(desk: CommandContext, message: string): Promise<void> {
   const { commit, files, into, warnings } = await desk.host.session.merge({ message: message || undefined });
   const done = commit
     ? noteRow(`Merged into ${into}, as ${commit.slice(0, 10)}, with ${plural(files.length, "file")}:`, "green")
@@ -186,25 +186,25 @@ async function merge(desk: Desk, message: string): Promise<void> {
 
 const warningRows = (warnings: readonly string[]) => warnings.map((warning) => noteRow(warning, "yellow"));
 
-async function changeModel(desk: Desk, given: string): Promise<void> {
+async function changeModel(desk: CommandContext, given: string): Promise<void> {
   const model = given || (await pickModel(desk));
   if (!model) return;
   desk.model = (await desk.host.session.configure({ model })).model;
   say(desk, `The model is now ${desk.model}.`);
 }
 
-async function pickModel({ offshoot, host, dialogs }: Desk): Promise<string | undefined> {
+async function pickModel({ offshoot, host, dialogs }: CommandContext): Promise<string | undefined> {
   const current = (await host.session.info()).model;
   const used = new Set([current, ...(await offshoot.listSessions()).map(({ model }) => model)]);
   const choices = [...used].map((value) => ({ value, label: value, detail: value === current ? "current" : "" }));
   return dialogs.ask({ title: "Which model?", choices, takesText: true, placeholder: "or type any provider/id" });
 }
 
-async function compact(desk: Desk): Promise<void> {
+async function compact(desk: CommandContext): Promise<void> {
   if (!(await desk.host.session.compact()).entry) say(desk, "There is nothing to compact.");
 }
 
-async function reload(desk: Desk): Promise<void> {
+async function reload(desk: CommandContext): Promise<void> {
   await desk.host.reload();
   say(desk, "The extensions were loaded again.");
 }

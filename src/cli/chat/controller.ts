@@ -1,6 +1,6 @@
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import type { Host, HostedSession, Offshoot, Ui } from "../../index.ts";
-import { builtIn, commandsOf, type Desk } from "./commands.ts";
+import { builtIn, type CommandContext, commandsOf } from "./commands.ts";
 import { Conversation } from "./conversation.ts";
 import { failureRows, noteRow } from "./draw/reports.ts";
 import { row } from "./draw/rows.ts";
@@ -8,7 +8,7 @@ import { Composer } from "./input/composer.ts";
 import { type Dialog, Dialogs } from "./input/dialogs.ts";
 import type { History } from "./input/history.ts";
 import type { Key } from "./input/keys.ts";
-import { MadeSessions } from "./sessions.ts";
+import { CreatedSessions } from "./sessions.ts";
 import { Transcript } from "./transcript.ts";
 
 export interface ControllerOptions {
@@ -24,7 +24,7 @@ export class Controller {
   readonly transcript: Transcript;
   readonly dialogs: Dialogs;
   readonly composer: Composer;
-  readonly made = new MadeSessions();
+  readonly created = new CreatedSessions();
   conversation: Conversation | undefined;
   /** The command that is at work. */
   command: string | undefined;
@@ -33,7 +33,7 @@ export class Controller {
   /** What was sent while a command was at work, and may be meant for the session that it leads to. */
   typedAhead: string[] = [];
   readonly #options: ControllerOptions;
-  #desk: Desk | undefined;
+  #desk: CommandContext | undefined;
 
   constructor(options: ControllerOptions) {
     this.#options = options;
@@ -76,7 +76,7 @@ export class Controller {
       const previous = this.conversation?.session;
       const isAnother = previous?.id !== session.id;
       await this.#open(session, isAnother);
-      if (previous && isAnother) await this.made.removeIfUnused(previous);
+      if (previous && isAnother) await this.created.removeIfUnused(previous);
     });
     await this.#open(host.session);
   }
@@ -131,7 +131,7 @@ export class Controller {
     else void this.#run(desk, name, args, text);
   }
 
-  async #run(desk: Desk, name: string, args: string, text: string): Promise<void> {
+  async #run(desk: CommandContext, name: string, args: string, text: string): Promise<void> {
     const command = builtIn.find((each) => each.name === name);
     this.command = name;
     try {
@@ -153,7 +153,7 @@ export class Controller {
     this.#options.changed();
   }
 
-  async #runExtension({ host }: Desk, text: string): Promise<void> {
+  async #runExtension({ host }: CommandContext, text: string): Promise<void> {
     await host.session.prompt(text);
   }
 

@@ -8,7 +8,7 @@ import type { Transcript } from "./transcript.ts";
 const shownEntries = 200;
 const pollMs = 500;
 
-export interface Surroundings {
+export interface ConversationOptions {
   readonly transcript: Transcript;
   readonly dialogs: Dialogs;
   handBack(text: string): void;
@@ -23,7 +23,7 @@ export class Conversation {
   /** Sent, and not yet seen by the model. */
   pending: { readonly text: string; readonly steers: boolean }[] = [];
   isStopping = false;
-  readonly #around: Surroundings;
+  readonly #around: ConversationOptions;
   readonly #leaving = new AbortController();
   readonly #underWay = new Set<Promise<unknown>>();
   #stop = new AbortController();
@@ -35,7 +35,7 @@ export class Conversation {
   #refreshes = 0;
   #poll: NodeJS.Timeout | undefined;
 
-  constructor(session: HostedSession, around: Surroundings) {
+  constructor(session: HostedSession, around: ConversationOptions) {
     this.session = session;
     this.#around = around;
   }

@@ -25,7 +25,7 @@ export async function findLatest(offshoot: Offshoot, repo: string): Promise<stri
 }
 
 /** The sessions that this chat has made. One that nobody has prompted is removed when it is left. */
-export class MadeSessions {
+export class CreatedSessions {
   readonly #ids = new Set<string>();
 
   /** It hears of those that extensions make too. */

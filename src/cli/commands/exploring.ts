@@ -12,7 +12,7 @@ import type { Cli } from "../cli.ts";
 import { oneLine, printNext } from "../print/layout.ts";
 import { LiveRace, printRace } from "../print/race.ts";
 import type { Screen } from "../print/screen.ts";
-import { Transcript } from "../print/transcript.ts";
+import { TranscriptPrinter } from "../print/transcript.ts";
 import { readStdin } from "../stdin.ts";
 import { printPatch } from "./work.ts";
 
@@ -109,7 +109,7 @@ export async function bisect(cli: Cli, name: string, flags: { check?: string; ti
         result.checks.find(({ passed }) => !passed),
       );
     const { entry, before, diff, checks } = result;
-    const transcript = new Transcript(out);
+    const transcript = new TranscriptPrinter(out);
     if (before.toolCalls?.length) transcript.print(before);
     transcript.print(entry);
     if (diff.patch) out.line();

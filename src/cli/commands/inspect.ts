@@ -15,7 +15,7 @@ import {
 } from "../print/layout.ts";
 import { answersTo } from "../print/outcome.ts";
 import type { Screen } from "../print/screen.ts";
-import { Transcript } from "../print/transcript.ts";
+import { TranscriptPrinter } from "../print/transcript.ts";
 import { type TreeLine, treeLines } from "../print/tree.ts";
 
 function printNone(out: Screen, all = false): void {
@@ -52,7 +52,7 @@ export async function show(cli: Cli, name: string, flags: { at?: string; full?: 
       status,
       ...formatUsage(usage),
     );
-    const transcript = new Transcript(out, flags);
+    const transcript = new TranscriptPrinter(out, flags);
     for (const entry of entries) transcript.print(entry);
     for (const { text } of queued) out.line(`\n${out.paint("dim", "queued")} ${oneLine(text)}`);
 

@@ -1,7 +1,7 @@
 import { diagnose } from "../../admin/doctor.ts";
 import { installCommand } from "../../agents/acp-presets.ts";
 import { listAgents } from "../../agents/find.ts";
-import { settingsPlaces } from "../../agents/settings-folders.ts";
+import { settingsFolders } from "../../agents/settings-folders.ts";
 import { distrust, trust as trustRepository } from "../../agents/trust.ts";
 import { listSome, printable } from "../../core/text/text.ts";
 import type { Cli } from "../cli.ts";
@@ -23,7 +23,7 @@ export async function doctor(cli: Cli, flags: { verify?: boolean }): Promise<voi
 }
 
 export async function agents(cli: Cli): Promise<void> {
-  const found = await listAgents(await settingsPlaces(cli.options), cli.options.env);
+  const found = await listAgents(await settingsFolders(cli.options), cli.options.env);
   for (const { message, hint } of found.problems) cli.notice(`${message} ${hint}`);
   if (found.untrusted.length > 0) cli.notice(`Not used until you run 'offshoot trust': ${listSome(found.untrusted)}.`);
   const listed = found.agents.map(({ spec, source, file }) => {
@@ -51,7 +51,7 @@ export async function agents(cli: Cli): Promise<void> {
 }
 
 export async function trust(cli: Cli, flags: { revoke?: boolean }): Promise<void> {
-  const { home, repository } = await settingsPlaces((await cli.open()).caller);
+  const { home, repository } = await settingsFolders((await cli.open()).caller);
   if (flags.revoke) {
     await distrust(home, repository);
     return cli.result({ repository, trusted: false }, (out) =>

@@ -32,7 +32,7 @@ export async function demo(cli: Cli): Promise<void> {
   await checkGit(runtime.caller.env);
   const screen = cli.json ? cli.err : cli.out;
   const repository = await makeProject(runtime, screen.isTerminal ? 45 : 0);
-  const stage = new Stage(screen, runtime.home, repository);
+  const stage = new Narrator(screen, runtime.home, repository);
   const first = await freeName(runtime);
 
   screen.line(`The model in this demo is scripted, so it needs no key and no network. All else is real.`);
@@ -127,7 +127,7 @@ const failed = () =>
 const quote = (word: string) => (/^[\w./-]+$/.test(word) ? word : `"${word.replace(/["$`\\]/g, "\\$&")}"`);
 
 /** Narrates, and runs commands where the person can see them. */
-class Stage {
+class Narrator {
   readonly #screen: Screen;
   readonly #home: string;
   readonly #cwd: string;

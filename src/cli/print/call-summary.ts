@@ -12,7 +12,7 @@ export function argumentsOf({ input }: Call): Record<string, unknown> {
 }
 
 /** What a person wants to know of a call: the main argument of a built-in tool, and all of any other's. */
-export function gistOf(call: Call): string {
+export function summarizeCall(call: Call): string {
   if (call.title) return call.title;
   const { command, path, pattern, question, background, name, agent, prompt, subagent } = argumentsOf(call);
   const search = pattern && path ? `${pattern} in ${path}` : pattern;

@@ -1,28 +1,28 @@
 import type { RunEvent } from "../../loop/events.ts";
 import { viewEntry } from "../../views/entry.ts";
-import type { Flow } from "./wrapping-writer.ts";
 import { fit, oneLine } from "./layout.ts";
 import type { Screen } from "./screen.ts";
-import { Transcript } from "./transcript.ts";
+import { TranscriptPrinter } from "./transcript.ts";
+import type { WrappingWriter } from "./wrapping-writer.ts";
 
 const frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
 /** Prints a run as it happens: the same transcript that `show` gives, and on a terminal a line that says what is going on. */
 export class LiveView implements Disposable {
   readonly #screen: Screen;
-  readonly #transcript: Transcript;
+  readonly #transcript: TranscriptPrinter;
   readonly #notice: (text: string) => void;
   readonly #timer: NodeJS.Timeout | undefined;
   /** Of the last entry so far, which tells what number a streaming reply will get. */
   #seq: number;
   /** The reply that is being printed. */
-  #flow: Flow | undefined;
+  #flow: WrappingWriter | undefined;
   #activity = { label: "starting", detail: "", since: Date.now() };
   #isStatusShown = false;
 
   constructor(screen: Screen, seq: number, notice: (text: string) => void) {
     this.#screen = screen;
-    this.#transcript = new Transcript(screen);
+    this.#transcript = new TranscriptPrinter(screen);
     this.#seq = seq;
     this.#notice = notice;
     this.#timer = screen.isTerminal ? setInterval(() => this.#drawStatus(), 100) : undefined;

@@ -1,10 +1,10 @@
 import { hasChanges } from "../../core/file-changes.ts";
 import { formatBytes, listSome, plural, printable } from "../../core/text/text.ts";
 import type { CallView, EntryView } from "../../views/entry.ts";
-import { Flow } from "./wrapping-writer.ts";
-import { argumentsOf, gistOf } from "./call-summary.ts";
+import { argumentsOf, summarizeCall } from "./call-summary.ts";
 import { fit, oneLine } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";
+import { WrappingWriter } from "./wrapping-writer.ts";
 
 /** Room for a `seq` and a mark. */
 const indent = 7;
@@ -24,7 +24,7 @@ const marks: Record<EntryView["kind"], [string, Style]> = {
 };
 
 /** Prints entries, each under its `seq`. Unless `full`, tools' output and long notes are cut to a few lines. */
-export class Transcript {
+export class TranscriptPrinter {
   readonly #screen: Screen;
   readonly #full: boolean;
 
@@ -47,10 +47,10 @@ export class Transcript {
   }
 
   /** Begins an entry whose text is still to come. */
-  begin(seq: number, kind: EntryView["kind"], style?: Style): Flow {
+  begin(seq: number, kind: EntryView["kind"], style?: Style): WrappingWriter {
     if (kind === "user" || kind === "assistant") this.#screen.line();
     this.#screen.write(this.#gutter(seq, ...marks[kind]));
-    return new Flow(this.#screen, indent, style);
+    return new WrappingWriter(this.#screen, indent, style);
   }
 
   /** The rest of a reply whose text has been printed. */
@@ -86,7 +86,7 @@ export class Transcript {
   #call(call: CallView, start: string): void {
     const [{ name }, args] = [call, argumentsOf(call)];
     // A question is an entry of its own, which comes next.
-    const [first = "", ...rest] = printable(name === "ask" && args.question ? "" : gistOf(call))
+    const [first = "", ...rest] = printable(name === "ask" && args.question ? "" : summarizeCall(call))
       .trim()
       .split("\n");
     const tool = oneLine(name);

@@ -3,7 +3,7 @@ import { widthOf } from "./layout.ts";
 import type { Screen, Style } from "./screen.ts";
 
 /** Prints text as it arrives, indented, and on a terminal wrapped between words. */
-export class Flow {
+export class WrappingWriter {
   readonly #screen: Screen;
   readonly #indent: number;
   readonly #style: Style | undefined;

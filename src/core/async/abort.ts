@@ -1,7 +1,7 @@
 const graceMs = 2000;
 
 /** Runs users' code, which may pay no heed to a stop. Shortly after one, we go on without it. */
-export async function unlessAbandoned<Result>(
+export async function withStopGrace<Result>(
   signal: AbortSignal,
   work: () => Result | Promise<Result>,
 ): Promise<Result> {

@@ -1,7 +1,7 @@
 import type { CompactionBody, Entry, UserBody } from "../entries.ts";
 
 /** The part of a thread that a model is sent. */
-export interface Context {
+export interface ModelContext {
   /** The latest compaction, whose summary stands for everything before `start`. */
   readonly compaction: Entry<CompactionBody> | undefined;
   /** What the user sent in that compaction's run, before `start`. It is still sent word for word. */
@@ -10,7 +10,7 @@ export interface Context {
   readonly start: number;
 }
 
-export function contextOf(entries: readonly Entry[]): Context {
+export function contextOf(entries: readonly Entry[]): ModelContext {
   const compaction = entries.findLast((entry) => entry.kind === "compaction");
   if (!compaction) return { compaction, prompts: [], start: 0 };
   const keptFrom = Math.min(compaction.keptFrom, compaction.seq);

@@ -13,7 +13,7 @@ export type Omissions = ReadonlyMap<Attachment, string>;
 
 const pagesOf = (attachment: Attachment): number => (kindOf(attachment) === "pdf" ? (attachment.pages ?? 1) : 0);
 
-function objectionTo(attachment: Attachment, limits: MediaLimits): string | undefined {
+function reasonToOmit(attachment: Attachment, limits: MediaLimits): string | undefined {
   if (!limits.types.includes(attachment.mediaType)) return "this model does not read that kind of file";
   const mostBytes = kindOf(attachment) === "image" ? limits.imageBytes : limits.totalBytes;
   if (attachment.bytes > mostBytes) return `it is over this model's limit of ${formatBytes(mostBytes)}`;
@@ -35,7 +35,7 @@ export function chooseOmissions(attachments: readonly Attachment[], limits: Medi
 
   for (const attachment of attachments) {
     if (kindOf(attachment) === "text") continue;
-    const objection = objectionTo(attachment, limits);
+    const objection = reasonToOmit(attachment, limits);
     if (objection) {
       omissions.set(attachment, objection);
       continue;
@@ -56,11 +56,15 @@ export function chooseOmissions(attachments: readonly Attachment[], limits: Medi
 }
 
 /** An attachment as it is sent: in words, or as base64. */
-export type Shown =
+export type AttachmentPart =
   | { readonly type: "text"; readonly text: string }
   | { readonly type: "file"; readonly data: string; readonly mediaType: string; readonly filename: string };
 
-export function show(attachment: Attachment, omission: string | undefined, bytes: Uint8Array | undefined): Shown {
+export function show(
+  attachment: Attachment,
+  omission: string | undefined,
+  bytes: Uint8Array | undefined,
+): AttachmentPart {
   if (omission !== undefined || bytes === undefined) {
     return { type: "text", text: wellFormed(leftOut(attachment, omission ?? "it could not be read")) };
   }

@@ -2,7 +2,7 @@ import type { AssistantBody, Attachment, Entry, ToolResultBody, UserBody } from 
 import { wellFormed } from "../text/text.ts";
 import type { CallIds } from "./call-ids.ts";
 import { type AssistantMessage, type Call, isBlank, repairReply } from "./reply.ts";
-import type { Target } from "./target.ts";
+import type { ModelTarget } from "./target.ts";
 import * as wording from "./wording.ts";
 
 /** Something in a user message. */
@@ -41,7 +41,7 @@ export function openingExchange(summary: string | undefined): Exchange {
   };
 }
 
-export function replyExchange(reply: Entry<AssistantBody>, target: Target, callIds: CallIds): Exchange {
+export function replyExchange(reply: Entry<AssistantBody>, target: ModelTarget, callIds: CallIds): Exchange {
   const { message, calls } = repairReply(reply, target, callIds);
   const results = calls.map((call) => ({ ...call, text: wording.notRun, failed: true, attachments: [] }));
   return { reply: message, results, open: [...calls.keys()], pieces: [], userSpoke: false };

@@ -1,8 +1,8 @@
 import type { LanguageModelV3Message, LanguageModelV3ToolResultPart } from "@ai-sdk/provider";
 import type { Attachment } from "../entries.ts";
-import type { Shown } from "./attachments.ts";
+import type { AttachmentPart } from "./attachments.ts";
 import type { Exchange, Piece, Result } from "./exchange.ts";
-import type { Target } from "./target.ts";
+import type { ModelTarget } from "./target.ts";
 import * as wording from "./wording.ts";
 
 const text = (words: string) => ({ type: "text", text: words }) as const;
@@ -10,8 +10,8 @@ const text = (words: string) => ({ type: "text", text: words }) as const;
 /** An exchange as messages, in the order that the target's turn rules allow. */
 export function messagesOf(
   exchange: Exchange,
-  target: Target,
-  show: (attachment: Attachment) => Shown,
+  target: ModelTarget,
+  show: (attachment: Attachment) => AttachmentPart,
 ): LanguageModelV3Message[] {
   const { reply, results, pieces } = target.hasTools ? withNotesInResult(exchange) : exchange;
   const answers = target.hasTools ? results.map((result) => answer(result, result.attachments.map(show), target)) : [];
@@ -27,7 +27,7 @@ export function messagesOf(
     if (said.length === 0) return messages;
     if (!target.userAfterResults) messages.push({ role: "assistant", content: [text(wording.resultsReceived)] });
   }
-  messages.push({ role: "user", content: said.length > 0 ? said : [text(wording.goOn)] });
+  messages.push({ role: "user", content: said.length > 0 ? said : [text(wording.continuePrompt)] });
   return messages;
 }
 
@@ -47,9 +47,9 @@ const resultInWords = (result: Result): Piece[] => [
 /** A result with all of its words in one text, and the files that have to follow it in a user message. */
 function answer(
   result: Result,
-  shown: readonly Shown[],
-  target: Target,
-): { part: LanguageModelV3ToolResultPart; moved: Shown[] } {
+  shown: readonly AttachmentPart[],
+  target: ModelTarget,
+): { part: LanguageModelV3ToolResultPart; moved: AttachmentPart[] } {
   const value = [result.text, ...shown.flatMap((each) => (each.type === "text" ? [each.text] : []))].join("\n\n");
   const files = shown.filter((each) => each.type === "file");
   // An error result can hold only text.

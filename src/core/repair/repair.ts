@@ -8,20 +8,20 @@ import { CallIds, noIds, type TakenIds } from "./call-ids.ts";
 import { attachmentsOf, type Exchange, extendExchange, openingExchange, replyExchange } from "./exchange.ts";
 import { messagesOf } from "./messages.ts";
 import { claimCallIds, isBlank, isSendable } from "./reply.ts";
-import type { Target } from "./target.ts";
+import type { ModelTarget } from "./target.ts";
 import { summary } from "./wording.ts";
 
-export type { MediaLimits, Target } from "./target.ts";
+export type { MediaLimits, ModelTarget } from "./target.ts";
 
 /** A history made fit for one target. It becomes a prompt once the bytes of its attachments are at hand. */
-export interface Repaired extends Bookmark, Progress {
-  readonly target: Target;
+export interface Repaired extends Bookmark, RepairState {
+  readonly target: ModelTarget;
   /** The blobs that `toPrompt` needs. */
   readonly blobs: readonly string[];
   readonly omissions: Omissions;
 }
 
-interface Progress {
+interface RepairState {
   /** What later entries cannot change. */
   readonly settled: {
     /** Each exchange's messages. One with attachments waits, since which of them go depends on what comes later. */
@@ -36,17 +36,17 @@ interface Progress {
  * Makes any history acceptable to `target`, without changing it. Given its own earlier result for the same target
  * object, it reads only the entries that were added since; the outcome is the same as without.
  */
-export function repair(entries: readonly Entry[], target: Target, previous?: Repaired): Repaired {
+export function repair(entries: readonly Entry[], target: ModelTarget, previous?: Repaired): Repaired {
   const resumable = previous?.target === target && hasOnlyGrown(entries, previous) ? previous : undefined;
   const unread = resumable ? entries.slice(resumable.count) : keptEntries(entries);
-  const { settled, last } = readOn(unread, target, resumable ?? begin(entries, target));
+  const { settled, last } = addEntries(unread, target, resumable ?? initialState(entries, target));
   const attachments = [...settled.attachments, ...attachmentsOf(last)];
   const omissions = chooseOmissions(attachments, target.media);
   const blobs = new Set(attachments.filter((each) => !omissions.has(each)).map((each) => each.blob));
   return { ...bookmarkOf(entries), target, settled, last, omissions, blobs: [...blobs] };
 }
 
-function begin(entries: readonly Entry[], target: Target): Progress {
+function initialState(entries: readonly Entry[], target: ModelTarget): RepairState {
   const { compaction, prompts, start } = contextOf(entries);
   const callIds = new CallIds(target.callIds, noIds);
   // Calls that were compacted away keep their ids, so that the others keep theirs.
@@ -58,7 +58,7 @@ function begin(entries: readonly Entry[], target: Target): Progress {
   };
 }
 
-function readOn(unread: readonly Entry[], target: Target, from: Progress): Progress {
+function addEntries(unread: readonly Entry[], target: ModelTarget, from: RepairState): RepairState {
   const sections = [...from.settled.sections];
   const attachments = [...from.settled.attachments];
   const callIds = new CallIds(target.callIds, from.settled.takenIds);

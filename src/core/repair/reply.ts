@@ -4,7 +4,7 @@ import { wellFormed } from "../text/text.ts";
 import type { CallIds } from "./call-ids.ts";
 import { replayedArguments } from "./json.ts";
 import { legalToolName } from "./names.ts";
-import type { Target } from "./target.ts";
+import type { ModelTarget } from "./target.ts";
 import { callAsText } from "./wording.ts";
 
 export type AssistantMessage = Extract<LanguageModelV3Message, { role: "assistant" }>;
@@ -27,7 +27,7 @@ export const claimCallIds = (reply: Entry<AssistantBody>, callIds: CallIds): str
 
 export function repairReply(
   reply: Entry<AssistantBody>,
-  target: Target,
+  target: ModelTarget,
   callIds: CallIds,
 ): { message: AssistantMessage; calls: Call[] } {
   const ids = claimCallIds(reply, callIds);

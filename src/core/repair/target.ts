@@ -1,5 +1,5 @@
 /** What one model accepts. Repair knows nothing else about it. */
-export interface Target {
+export interface ModelTarget {
   /** `provider/id`. Reasoning and signatures go back only to the model that made them. */
   readonly model: string;
   /** The `seq` of the first reply whose reasoning may go back: 0 for all, and `Infinity` for none. */

@@ -7,7 +7,7 @@ import type { Attachment } from "../entries.ts";
 
 export const fromOffshoot = (text: string): string => `[Offshoot] ${text}`;
 
-export const goOn = fromOffshoot("Continue.");
+export const continuePrompt = fromOffshoot("Continue.");
 export const interrupted = fromOffshoot("The user interrupted you here.");
 export const resultsReceived = "I have the results.";
 export const notRun = "This call was not run.";

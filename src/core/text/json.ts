@@ -1,21 +1,21 @@
 /** What lies at `path` in a value of unknown shape, such as a server's JSON. */
-export function dig(value: unknown, ...path: readonly (string | number)[]): unknown {
+export function getPath(value: unknown, ...path: readonly (string | number)[]): unknown {
   let found = value;
   for (const key of path) found = typeof found === "object" && found !== null ? Reflect.get(found, key) : undefined;
   return found;
 }
 
-export function digText(value: unknown, ...path: readonly (string | number)[]): string | undefined {
-  const found = dig(value, ...path);
+export function getString(value: unknown, ...path: readonly (string | number)[]): string | undefined {
+  const found = getPath(value, ...path);
   return typeof found === "string" ? found : undefined;
 }
 
-export function digNumber(value: unknown, ...path: readonly (string | number)[]): number | undefined {
-  const found = dig(value, ...path);
+export function getNumber(value: unknown, ...path: readonly (string | number)[]): number | undefined {
+  const found = getPath(value, ...path);
   return typeof found === "number" && Number.isFinite(found) ? found : undefined;
 }
 
-export function digList(value: unknown, ...path: readonly (string | number)[]): readonly unknown[] {
-  const found = dig(value, ...path);
+export function getArray(value: unknown, ...path: readonly (string | number)[]): readonly unknown[] {
+  const found = getPath(value, ...path);
   return Array.isArray(found) ? found : [];
 }

@@ -103,14 +103,14 @@ export class EarlyReply implements Disposable {
   async discard({ journal, publish }: StepContext): Promise<void> {
     const call = this.#request?.call;
     this.#request = undefined;
-    const usage = call?.abandon(publish);
+    const usage = call?.cancel(publish);
     if (!usage) return;
     const text = "A reply that was requested before this point was discarded. None of its calls were run.";
     await journal.append([{ kind: "note", text, usage }]);
   }
 
   [Symbol.dispose](): void {
-    this.#request?.call.abandon();
+    this.#request?.call.cancel();
   }
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { AgentSpec } from "../../agents/agent.ts";
-import { settingsPlaces } from "../../agents/settings-folders.ts";
+import { settingsFolders } from "../../agents/settings-folders.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -46,7 +46,7 @@ export const agentRoutes = [
     reply: pageOf(Agent),
     async handle({ runtime, server, query }) {
       const places =
-        query.workspace && (await settingsPlaces({ env: runtime.caller.env, cwd: workspaceAt(query.workspace) }));
+        query.workspace && (await settingsFolders({ env: runtime.caller.env, cwd: workspaceAt(query.workspace) }));
       const specs = await server.agents.list(runtime, places ? places.repository : undefined);
       return paginate(await Promise.all(specs.reverse().map((spec) => presentAgent(runtime, spec))), query);
     },

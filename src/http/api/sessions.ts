@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { bindRunner } from "../../admin/runners.ts";
-import { settingsPlaces } from "../../agents/settings-folders.ts";
+import { settingsFolders } from "../../agents/settings-folders.ts";
 import { withCaller } from "../../core/caller.ts";
 import type { Settings } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text/text.ts";
@@ -53,7 +53,7 @@ export function describe(
 async function create(runtime: Runtime, agent: string, fields: SessionFields): Promise<SessionRecord> {
   const { name, title, labels, model_override: override, workspace, base, with_changes: withChanges } = fields;
   const repo = workspace ? workspaceAt(workspace) : undefined;
-  const repository = repo && (await settingsPlaces({ env: runtime.caller.env, cwd: repo })).repository;
+  const repository = repo && (await settingsFolders({ env: runtime.caller.env, cwd: repo })).repository;
   const usual = () => firstSettings(withCaller(runtime, { notify() {} }), repository, { agent }).catch(() => undefined);
   const model = override ? withProvider(override, (await usual())?.model) : undefined;
   const options = { agent, model, repo, withChanges, name: name ?? undefined, base: base ?? undefined };

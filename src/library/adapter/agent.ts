@@ -3,7 +3,7 @@ import type { Agent } from "../../agents/agent.ts";
 import type { HookContext, Hooks } from "../../agents/hooks.ts";
 import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
 import { demand } from "../../app/definitions/check.ts";
-import { unlessAbandoned } from "../../core/async/abort.ts";
+import { withStopGrace } from "../../core/async/abort.ts";
 import type { AssistantBody, ReplyPart } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
@@ -41,7 +41,7 @@ export function agentFor<Message>(run: Run<Message>): Agent {
     oneCallAtATime: options.processToolsInParallel === false,
     hooks: adoptHooks(run),
     reply: (_, signal) =>
-      unlessAbandoned(signal, () =>
+      withStopGrace(signal, () =>
         guarded(run, async () => {
           await mirror.catchUp();
           if (state.isWaiting()) return { kind: "end", status: "stopped" } as const;
@@ -101,7 +101,7 @@ function adoptTool<Message>({ context, state, progress, mirror }: Run<Message>, 
     },
     async handler(args, { signal, toolCallId, idempotencyKey }) {
       const sandboxId = progress.done.sandbox?.id;
-      const returned = await unlessAbandoned(signal, () =>
+      const returned = await withStopGrace(signal, () =>
         tool.handler(args, { ...context, signal, toolCallId, toolName: name, idempotencyKey, sandboxId }),
       );
       const response: ToolResponse =

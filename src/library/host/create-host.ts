@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { settingsPlaces } from "../../agents/settings-folders.ts";
+import { settingsFolders } from "../../agents/settings-folders.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
 import type { Additions } from "../../app/extensions/in-force.ts";
 import type { Scope } from "../../app/scope.ts";
@@ -22,7 +22,7 @@ export async function createHost(
   const found = existing === undefined ? undefined : await findSession(runtime, existing, { exact: true });
   const { repo } = composition;
   const repository =
-    repo === undefined ? undefined : (await settingsPlaces({ env: runtime.caller.env, cwd: repo })).repository;
+    repo === undefined ? undefined : (await settingsFolders({ env: runtime.caller.env, cwd: repo })).repository;
   const files = (composition.extension || []).map((file) => resolve(runtime.caller.cwd, file));
   const fresh = { repository, settings: { extensions: files } };
   if (found) checkNotHosted(inForce, found);

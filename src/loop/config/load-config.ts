@@ -7,7 +7,7 @@ import { type Instructions, systemPrompt } from "../../agents/system-prompt.ts";
 import { jsonSchemaOf } from "../../core/schema.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import type { Model, ModelRequest } from "../../models/model.ts";
-import { patientFetch } from "../../models/setup/fetch.ts";
+import { createFetch } from "../../models/setup/fetch.ts";
 import { proxyFor } from "../../models/setup/proxy.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
@@ -108,7 +108,7 @@ async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | 
   const ready = needsFolder ? await readySandbox(host, sandbox.record.id, signal) : undefined;
   const env = { ...host.caller.env, ...(ready && (await redirectedVariables(ready))) };
   const [cwd, notify] = [ready?.folder ?? host.caller.cwd, host.caller.notify];
-  return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => patientFetch(proxyFor(url, env)) });
+  return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => createFetch(proxyFor(url, env)) });
 }
 
 /** Read from the checkpoint, so that a fork which only talks needs no folder. */

@@ -1,6 +1,6 @@
 // An agent's hooks are listeners under other names.
 import type { HookContext, Hooks } from "../../agents/hooks.ts";
-import { unlessAbandoned } from "../../core/async/abort.ts";
+import { withStopGrace } from "../../core/async/abort.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import type { Journal } from "../journal.ts";
 import type { Listener } from "./listeners.ts";
@@ -24,7 +24,7 @@ export function hookListeners(hooks: Hooks, journal: Journal): HookListeners {
       metadata: settings.metadata ?? {},
     };
     try {
-      return await unlessAbandoned(signal, () => hook(event));
+      return await withStopGrace(signal, () => hook(event));
     } catch (cause) {
       const hint = "Mend the hook, then send another prompt.";
       throw new OffshootError("hook_failed", `The hook ${name} threw: ${messageOf(cause)}`, hint, { cause });

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, plural, printable, wellFormed } from "../../core/text/text.ts";
 import type { Model } from "../model.ts";
-import type { Fault } from "./provider-error.ts";
+import type { ProviderError } from "./provider-error.ts";
 
 /** Anything shorter is a placeholder for a server that wants no key, and may well be an ordinary word. */
 const shortestKey = 8;
@@ -13,7 +13,7 @@ function secretOf(model: Model): string | undefined {
 }
 
 /** A fault in one safe line. Servers repeat the key that they were sent, so it is taken out. */
-export function reasonOf(fault: Fault, model: Model): string {
+export function reasonOf(fault: ProviderError, model: Model): string {
   const key = secretOf(model);
   const words = key ? fault.message.replaceAll(key, "[key]") : fault.message;
   const line = clip(wellFormed(printable(words).replace(/\s+/g, " ").trim()), 500).replace(/\.$/, "");
@@ -22,7 +22,7 @@ export function reasonOf(fault: Fault, model: Model): string {
 }
 
 /** The error for a fault that no further attempt will be made at. */
-export function explain(fault: Fault, model: Model, attempts: number): OffshootError {
+export function explain(fault: ProviderError, model: Model, attempts: number): OffshootError {
   const [what, hint] = adviceOn(fault, model);
   const tries = attempts > 1 ? `, after ${plural(attempts, "attempt")}` : "";
   const key = secretOf(model);
@@ -32,7 +32,7 @@ export function explain(fault: Fault, model: Model, attempts: number): OffshootE
   return new OffshootError(code, `${what}${tries}: ${reasonOf(fault, model)}.`, hint, isSafe ? { cause } : {});
 }
 
-function adviceOn(fault: Fault, { id, endpoint }: Model): [what: string, hint: string] {
+function adviceOn(fault: ProviderError, { id, endpoint }: Model): [what: string, hint: string] {
   const key = endpoint?.keyVariable ?? "the model's API key";
   // A model that a caller made has no address that we know of, and is not chosen on a command line.
   const url = endpoint?.urlVariable;

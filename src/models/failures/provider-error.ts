@@ -1,7 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
-import { dig, digNumber, digText } from "../../core/text/json.ts";
+import { getNumber, getPath, getString } from "../../core/text/json.ts";
 
-export type FaultKind =
+export type ProviderErrorKind =
   /** Another attempt may go better. */
   | "transient"
   | "rate_limited"
@@ -27,9 +27,9 @@ interface Details {
 }
 
 /** Why one attempt failed, in terms that are the same for every provider. */
-export class Fault extends Error {
+export class ProviderError extends Error {
   constructor(
-    readonly kind: FaultKind,
+    readonly kind: ProviderErrorKind,
     message: string,
     readonly details: Details = {},
   ) {
@@ -82,28 +82,34 @@ const windowSizes = [
 ];
 
 /** Makes sense of whatever an adapter threw, or put in an `error` part. */
-export function faultOf(error: unknown): Fault {
-  if (error instanceof Fault) return error;
+export function toProviderError(error: unknown): ProviderError {
+  if (error instanceof ProviderError) return error;
   if (error instanceof Error && error.message.startsWith("Type validation failed")) return malformed(error);
-  const body = digText(error, "responseBody") ?? (error instanceof Error ? error.message : JSON.stringify(error)) ?? "";
-  const code = digNumber(error, "statusCode") ?? digNumber(error, "code");
+  const body =
+    getString(error, "responseBody") ?? (error instanceof Error ? error.message : JSON.stringify(error)) ?? "";
+  const code = getNumber(error, "statusCode") ?? getNumber(error, "code");
   const status = code !== undefined && code >= 300 && code < 600 ? code : undefined;
-  const header = (name: string) => digText(error, "responseHeaders", name);
+  const header = (name: string) => getString(error, "responseHeaders", name);
   const window = windowSizes.map((pattern) => Number(pattern.exec(body)?.[1])).find((size) => size > 0);
   const details = { status, body, window, waitMs: waitOf(header, body), cause: error };
-  return new Fault(kindOf(error, status, body, header("x-should-retry")), wordsOf(error, body), details);
+  return new ProviderError(kindOf(error, status, body, header("x-should-retry")), wordsOf(error, body), details);
 }
 
 /** An event that the adapter could not read. Its message is a dump of a schema, and any status is its own invention. */
-function malformed(error: Error): Fault {
-  const event = dig(error, "value") ?? dig(parsed(digText(error, "responseBody")), "value");
-  if (dig(event, "error")) return faultOf(event);
-  const type = digText(event, "type");
+function malformed(error: Error): ProviderError {
+  const event = getPath(error, "value") ?? getPath(parsed(getString(error, "responseBody")), "value");
+  if (getPath(event, "error")) return toProviderError(event);
+  const type = getString(event, "type");
   const words = `the server sent ${type ? `a ${type} event` : "an event"} that does not follow the protocol`;
-  return new Fault("refused", words, { cause: error });
+  return new ProviderError("refused", words, { cause: error });
 }
 
-function kindOf(error: unknown, status: number | undefined, body: string, shouldRetry: string | undefined): FaultKind {
+function kindOf(
+  error: unknown,
+  status: number | undefined,
+  body: string,
+  shouldRetry: string | undefined,
+): ProviderErrorKind {
   if (status === 413 || tooLong.test(body)) return "too_long";
   if (status !== 429 && status !== 402 && looselyTooLong.test(body) && !otherLimit.test(body)) return "too_long";
   if (status === 402 || noQuota.test(body)) return "no_quota";
@@ -117,13 +123,13 @@ function kindOf(error: unknown, status: number | undefined, body: string, should
   if (status !== undefined) return status >= 500 || status === 408 || status === 409 ? "transient" : "refused";
   // What is left has no status: a plain object from inside a stream, a network fault, or the adapter's own error.
   if (!(error instanceof Error)) return "transient";
-  if (error.name === "AI_APICallError" && dig(error, "statusCode") === undefined) {
-    const codes = causesOf(error).map((cause) => digText(cause, "code") ?? "");
+  if (error.name === "AI_APICallError" && getPath(error, "statusCode") === undefined) {
+    const codes = causesOf(error).map((cause) => getString(cause, "code") ?? "");
     if (codes.some((each) => /CERT|TLS|SSL|SIGNATURE/.test(each))) return "refused";
     return codes.some((each) => /SOCKET|ECONNRESET|EPIPE/.test(each)) ? "transient" : "unreachable";
   }
   return /^AI_(?:APICall|InvalidResponseData|JSONParse|EmptyResponseBody)Error$/.test(error.name) ||
-    dig(error, "isRetryable") === true
+    getPath(error, "isRetryable") === true
     ? "transient"
     : "refused";
 }
@@ -145,16 +151,17 @@ function parsed(text: string | undefined): unknown {
 /** The most telling sentence: the server's own, or the deepest cause of a network fault. */
 function wordsOf(error: unknown, body: string): string {
   const json = parsed(body);
-  const said = dig(json, "error") ?? json;
+  const said = getPath(json, "error") ?? json;
   // OpenRouter wraps what the provider behind it said.
-  const wrapped = digText(said, "metadata", "raw");
-  const words = digText(parsed(wrapped), "error", "message") ?? wrapped ?? digText(said, "message") ?? digText(said);
+  const wrapped = getString(said, "metadata", "raw");
+  const words =
+    getString(parsed(wrapped), "error", "message") ?? wrapped ?? getString(said, "message") ?? getString(said);
   if (words) return words;
-  if (error instanceof Error && dig(error, "responseBody") === undefined) {
+  if (error instanceof Error && getPath(error, "responseBody") === undefined) {
     const deepest = causesOf(error).at(-1);
-    return deepest?.message || (digText(deepest, "code") ?? error.message);
+    return deepest?.message || (getString(deepest, "code") ?? error.message);
   }
-  return digText(error, "responseBody") === "" || /^\s*</.test(body) ? messageOf(error) : body;
+  return getString(error, "responseBody") === "" || /^\s*</.test(body) ? messageOf(error) : body;
 }
 
 function waitOf(header: (name: string) => string | undefined, body: string): number | undefined {

@@ -1,19 +1,19 @@
-import type { Target } from "../../core/repair/repair.ts";
-import type { Attempt } from "../model.ts";
+import type { ModelTarget } from "../../core/repair/repair.ts";
+import type { PreparedRequest } from "../model.ts";
 import { nineCharacterIds } from "../protocols/chat.ts";
 import { leastOutputTokens } from "../window.ts";
-import type { Fault } from "./provider-error.ts";
+import type { ProviderError } from "./provider-error.ts";
 
 /** How requests are put to a model. They begin as its rules, and give way where its server proves stricter. */
-export interface Terms {
-  readonly target: Target;
+export interface RequestSettings {
+  readonly target: ModelTarget;
   readonly maxOutputTokens: number;
   /** Whether the thinking level is sent. */
   readonly setsThinking: boolean;
 }
 
-export interface Concession {
-  readonly terms: Terms;
+export interface RequestFallback {
+  readonly terms: RequestSettings;
   /** What the user should know, after the model's id. */
   readonly notice?: string;
 }
@@ -35,10 +35,17 @@ const outputLimit = /max_?(?:completion_|output_?)?tokens/i;
  * and without this a history that one server cannot take would fail every later request too.
  * Each concession gives something up for good, so there is an end to them.
  */
-export function concede(fault: Fault, sent: Attempt, terms: Terms): Concession | undefined {
+export function requestFallback(
+  fault: ProviderError,
+  sent: PreparedRequest,
+  terms: RequestSettings,
+): RequestFallback | undefined {
   const { body = "", status } = fault.details;
   const { target } = terms;
-  const withTarget = (change: Partial<Target>): Terms => ({ ...terms, target: { ...target, ...change } });
+  const withTarget = (change: Partial<ModelTarget>): RequestSettings => ({
+    ...terms,
+    target: { ...target, ...change },
+  });
 
   // llama.cpp reports what its template cannot take as a 500.
   if (!["refused", "not_found", "no_quota"].includes(fault.kind) && status !== 500) return undefined;
@@ -71,7 +78,7 @@ export function concede(fault: Fault, sent: Attempt, terms: Terms): Concession |
   return undefined;
 }
 
-const hasMedia = ({ prompt }: Attempt): boolean =>
+const hasMedia = ({ prompt }: PreparedRequest): boolean =>
   prompt.some(
     ({ role, content }) =>
       role !== "system" &&

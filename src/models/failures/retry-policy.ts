@@ -2,7 +2,7 @@ import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 
 /** How long a model is waited for, and how often it is asked again. */
-export interface Patience {
+export interface RetryPolicy {
   /** The first attempt included. */
   readonly attempts: number;
   /** The wait before the first retry. It doubles with each one. */
@@ -14,7 +14,7 @@ export interface Patience {
 /** A longer timer would fire at once. */
 const longestTimerMs = 2 ** 31 - 1;
 
-export function patienceFrom(env: Environment, { local }: { local: boolean }): Patience {
+export function retryPolicyFrom(env: Environment, { local }: { local: boolean }): RetryPolicy {
   return {
     attempts: wholeNumber(env, "OFFSHOOT_RETRY_ATTEMPTS", 1) ?? 6,
     baseDelayMs: wholeNumber(env, "OFFSHOOT_RETRY_DELAY_MS", 0) ?? 500,

@@ -1,6 +1,6 @@
-import { digText } from "../../core/text/json.ts";
-import type { Fault } from "./provider-error.ts";
-import type { Patience } from "./retry-policy.ts";
+import { getString } from "../../core/text/json.ts";
+import type { ProviderError } from "./provider-error.ts";
+import type { RetryPolicy } from "./retry-policy.ts";
 
 const longestBackOffMs = 30_000;
 /** Told to wait longer than this, we stop and say so, and the user can decide. */
@@ -10,9 +10,9 @@ const mostSlowAttempts = 3;
 
 /** When to try again after attempt number `attempt` failed, if at all. */
 export function retryAfter(
-  fault: Fault,
+  fault: ProviderError,
   attempt: number,
-  patience: Patience,
+  patience: RetryPolicy,
 ): { delayMs: number; maxAttempts: number } | undefined {
   const maxAttempts = attemptsFor(fault, patience);
   const { waitMs = 0 } = fault.details;
@@ -22,8 +22,8 @@ export function retryAfter(
   return { delayMs: Math.ceil(Math.max(waitMs, backOffMs)), maxAttempts };
 }
 
-function attemptsFor({ kind, details }: Fault, { attempts }: Patience): number {
-  const timedOut = /TIME_?D?OUT/.test(digText(details.cause, "cause", "code") ?? "");
+function attemptsFor({ kind, details }: ProviderError, { attempts }: RetryPolicy): number {
+  const timedOut = /TIME_?D?OUT/.test(getString(details.cause, "cause", "code") ?? "");
   if (kind === "stalled" || (kind === "unreachable" && timedOut)) return Math.min(attempts, mostSlowAttempts);
   return kind === "transient" || kind === "rate_limited" || kind === "unreachable" ? attempts : 1;
 }

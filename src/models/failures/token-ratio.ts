@@ -1,7 +1,7 @@
 import { estimateTokens } from "../../core/context/size.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { attemptReply } from "../attempt.ts";
-import type { Attempt, Model } from "../model.ts";
+import type { Model, PreparedRequest } from "../model.ts";
 
 const slices = 16;
 /** Together about 500 tokens, which fit any window. */
@@ -11,14 +11,14 @@ const sampleBytes = 2_000;
  * How many tokens the server counts for each that we estimate in `text`, 1 at most, found by sending it a short
  * sample. It is 0 if the sample gets about the count that the whole did, which shows that the count is made up.
  */
-export async function countingRate(
+export async function measureTokenRatio(
   model: Model,
-  sent: Attempt,
+  sent: PreparedRequest,
   text: string,
   counted: number,
 ): Promise<number | undefined> {
   const sample = sampleOf(text);
-  const probe: Attempt = {
+  const probe: PreparedRequest = {
     ...sent,
     prompt: [{ role: "user", content: [{ type: "text", text: sample }] }],
     tools: [],

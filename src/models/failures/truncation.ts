@@ -1,9 +1,9 @@
 import { estimateTokens } from "../../core/context/size.ts";
 import type { AssistantBody } from "../../core/entries.ts";
-import { countingRate } from "./token-ratio.ts";
-import { digList, digNumber, digText } from "../../core/text/json.ts";
-import type { Attempt, Endpoint, Model } from "../model.ts";
-import { Fault } from "./provider-error.ts";
+import { getArray, getNumber, getString } from "../../core/text/json.ts";
+import type { Endpoint, Model, PreparedRequest } from "../model.ts";
+import { ProviderError } from "./provider-error.ts";
+import { measureTokenRatio } from "./token-ratio.ts";
 
 /** A lower count is a placeholder. */
 const leastRealCount = 256;
@@ -17,7 +17,7 @@ const rates = new WeakMap<Model, number>();
  * Throws if the server answered without reading the whole request. Ollama does so, and the only sign is a low count
  * of input tokens. Many servers count badly, so a low count is checked against the window or a sample.
  */
-export async function checkNotTruncated(model: Model, sent: Attempt, reply: AssistantBody): Promise<void> {
+export async function checkNotTruncated(model: Model, sent: PreparedRequest, reply: AssistantBody): Promise<void> {
   const { endpoint } = model;
   const counted = reply.usage.inputTokens;
   if ((endpoint?.provider !== "ollama" && endpoint?.provider !== "chat") || counted < leastRealCount) return;
@@ -25,7 +25,7 @@ export async function checkNotTruncated(model: Model, sent: Attempt, reply: Assi
   const expected = estimateTokens(text);
   if (counted > expected * 0.75 || expected < smallestDefaultWindow / 2) return;
   const truncated = (window: number | undefined) =>
-    new Fault("too_long", `the server read only ${counted} of about ${expected} tokens`, { window });
+    new ProviderError("too_long", `the server read only ${counted} of about ${expected} tokens`, { window });
 
   const isFarBelow = (rate: number) => counted < (expected * rate) / 2;
   // This server has shown before that it counts so low.
@@ -42,7 +42,7 @@ export async function checkNotTruncated(model: Model, sent: Attempt, reply: Assi
   const earlier = sent.entries.flatMap((entry) =>
     entry.kind === "assistant" && entry.model === model.id ? [entry.usage.inputTokens] : [],
   );
-  const rate = await countingRate(model, sent, text, counted);
+  const rate = await measureTokenRatio(model, sent, text, counted);
   if (rate !== undefined) rates.set(model, rate);
   const seemsConstant = earlier.length > 0 && earlier.every((count) => count === counted);
   if (rate === undefined ? seemsConstant : !isFarBelow(rate)) return;
@@ -51,13 +51,13 @@ export async function checkNotTruncated(model: Model, sent: Attempt, reply: Assi
 }
 
 /** Leaves out reasoning and images, which a server may rightly not count. */
-function textOf({ prompt, tools }: Attempt): string {
+function textOf({ prompt, tools }: PreparedRequest): string {
   const texts = [JSON.stringify(tools)];
   for (const { content } of prompt) {
     for (const part of typeof content === "string" ? [{ type: "text", text: content } as const] : content) {
       if (part.type === "text") texts.push(part.text);
       else if (part.type === "tool-call") texts.push(JSON.stringify(part.input));
-      else if (part.type === "tool-result") texts.push(digText(part.output, "value") ?? "");
+      else if (part.type === "tool-result") texts.push(getString(part.output, "value") ?? "");
     }
   }
   return texts.join("");
@@ -71,10 +71,10 @@ async function loadedWindow(endpoint: Endpoint, name: string, signal: AbortSigna
       headers: key ? { authorization: `Bearer ${key}` } : {},
       signal: AbortSignal.any([signal, AbortSignal.timeout(5_000)]),
     });
-    const loaded = digList(await response.json(), "models").find((each) =>
-      [name, `${name}:latest`].includes(digText(each, "name") ?? ""),
+    const loaded = getArray(await response.json(), "models").find((each) =>
+      [name, `${name}:latest`].includes(getString(each, "name") ?? ""),
     );
-    return digNumber(loaded, "context_length") || undefined;
+    return getNumber(loaded, "context_length") || undefined;
   } catch {
     return undefined;
   }

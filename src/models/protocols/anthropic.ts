@@ -1,9 +1,9 @@
 import type { JSONObject, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import type { Attempt } from "../model.ts";
+import type { PreparedRequest } from "../model.ts";
 import { thinkingBudgets } from "../thinking.ts";
 import { mendingStreams } from "./mend-stream.ts";
-import { supplyUsage } from "./stream-patches.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
+import { supplyUsage } from "./stream-patches.ts";
 
 const cacheControl = { type: "ephemeral" };
 const leastBudget = 1_024;
@@ -60,7 +60,7 @@ function outputLimitOf(version: number | undefined): number {
   return version >= 3.5 ? 8_192 : 4_096;
 }
 
-function thinkingOf(modelId: string, attempt: Attempt): JSONObject & { budget?: number } {
+function thinkingOf(modelId: string, attempt: PreparedRequest): JSONObject & { budget?: number } {
   const level = attempt.thinking;
   const version = versionOf(modelId) ?? 4;
   const adaptive = { type: "adaptive", display: "summarized" };

@@ -1,4 +1,4 @@
-import { digText } from "../../core/text/json.ts";
+import { getString } from "../../core/text/json.ts";
 import { geminiVersionOf } from "./google.ts";
 import { isOpenAiReasoner } from "./openai.ts";
 
@@ -43,7 +43,7 @@ export function fitChatBody(
 function withTextJoined(message: ChatMessage): ChatMessage {
   const { content } = message;
   if (content === null || typeof content === "string") return message;
-  const texts = content.map((part) => (Object.keys(part).length === 2 ? digText(part, "text") : undefined));
+  const texts = content.map((part) => (Object.keys(part).length === 2 ? getString(part, "text") : undefined));
   return texts.includes(undefined) ? message : { ...message, content: texts.join("\n\n") };
 }
 

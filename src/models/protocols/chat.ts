@@ -3,9 +3,9 @@ import { OffshootError } from "../../core/errors.ts";
 import type { Endpoint } from "../model.ts";
 import { type ChatBody, fitChatBody, type SendReasoning, sendReasoningModes } from "./chat-body.ts";
 import { mendingStreams } from "./mend-stream.ts";
-import { supplyFinishReason } from "./stream-patches.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 import { reasoningDetails } from "./reasoning-details.ts";
+import { supplyFinishReason } from "./stream-patches.ts";
 
 export const nineCharacterIds = /^[A-Za-z0-9]{9}$/;
 

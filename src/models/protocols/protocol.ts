@@ -1,14 +1,14 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import type { Environment } from "../../core/environment.ts";
-import type { Attempt, Endpoint, Rules } from "../model.ts";
+import type { Endpoint, ModelRules, PreparedRequest } from "../model.ts";
 
 /** What differs from one provider's API to the next. */
 export interface Protocol {
   /** Loads the SDK. Its address and key are always given, or it would look for them in `process.env`. */
   adapter(modelId: string, endpoint: Endpoint, env: Environment): Promise<LanguageModelV3>;
-  rules(modelId: string, contextWindow: number | undefined): Rules;
+  rules(modelId: string, contextWindow: number | undefined): ModelRules;
   /** What to add to, or change in, a plain call. */
-  options(modelId: string, attempt: Attempt): Partial<LanguageModelV3CallOptions>;
+  options(modelId: string, attempt: PreparedRequest): Partial<LanguageModelV3CallOptions>;
   /** The most of a listed window that is used. */
   readonly largestWindow?: number;
 }

@@ -1,7 +1,7 @@
 import type { MetadataExtractor } from "@ai-sdk/openai-compatible";
 import type { JSONObject } from "@ai-sdk/provider";
 import { isObject } from "../../core/repair/json.ts";
-import { dig } from "../../core/text/json.ts";
+import { getPath } from "../../core/text/json.ts";
 
 /**
  * Collects OpenRouter's `reasoning_details`, which hold the signatures of the model behind it and which the adapter
@@ -13,7 +13,7 @@ export const reasoningDetails: MetadataExtractor = {
     const details: JSONObject[] = [];
     return {
       processChunk(chunk) {
-        const fragments = dig(chunk, "choices", 0, "delta", "reasoning_details");
+        const fragments = getPath(chunk, "choices", 0, "delta", "reasoning_details");
         if (!Array.isArray(fragments)) return;
         for (const fragment of fragments) if (isObject(fragment)) append(details, fragment as JSONObject);
       },

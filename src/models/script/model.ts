@@ -2,7 +2,7 @@ import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, firstLine } from "../../core/text/text.ts";
-import type { Attempt, Model } from "../model.ts";
+import type { Model, PreparedRequest } from "../model.ts";
 import { pause } from "../pause.ts";
 import { chat } from "../protocols/chat.ts";
 import { readScript, type Script, type ScriptedReply } from "./file.ts";
@@ -64,7 +64,10 @@ function nextReply(script: Script, id: string, entries: readonly Entry[]): Scrip
   );
 }
 
-async function* play(reply: ScriptedReply, { entries, signal }: Attempt): AsyncGenerator<LanguageModelV3StreamPart> {
+async function* play(
+  reply: ScriptedReply,
+  { entries, signal }: PreparedRequest,
+): AsyncGenerator<LanguageModelV3StreamPart> {
   const { calls = [], pace = 0 } = reply;
   for (const type of ["reasoning", "text"] as const) {
     const text = reply[type] ?? "";

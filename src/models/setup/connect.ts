@@ -1,6 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Environment } from "../../core/environment.ts";
-import { patienceFrom } from "../failures/retry-policy.ts";
+import { retryPolicyFrom } from "../failures/retry-policy.ts";
 import type { Endpoint, Model } from "../model.ts";
 import { anthropic } from "../protocols/anthropic.ts";
 import { chat } from "../protocols/chat.ts";
@@ -22,7 +22,7 @@ export async function connect(
 }
 
 /** A model that a caller made. One that speaks a protocol we know is treated as ours would be. */
-export function adopt(adapter: LanguageModelV3, env: Environment): Promise<Model> {
+export function wrapAdapter(adapter: LanguageModelV3, env: Environment): Promise<Model> {
   const [provider = "custom", api] = adapter.provider.split(".");
   return modelOf(provider, adapter, protocolOf(provider, api), env);
 }
@@ -41,7 +41,7 @@ async function modelOf(
   endpoint?: Endpoint,
 ): Promise<Model> {
   const { modelId } = adapter;
-  const patience = patienceFrom(env, { local: provider === "ollama" || provider === "chat" });
+  const patience = retryPolicyFrom(env, { local: provider === "ollama" || provider === "chat" });
   const listing =
     provider === "ollama" ? undefined : (await import("./prices.ts")).listingOf(provider, modelId, endpoint);
   const contextWindow = listing?.contextWindow && Math.min(listing.contextWindow, protocol.largestWindow ?? Infinity);

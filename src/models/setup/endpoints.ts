@@ -1,7 +1,7 @@
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { Endpoint } from "../model.ts";
-import { patientFetch } from "./fetch.ts";
+import { createFetch } from "./fetch.ts";
 import { proxyFor } from "./proxy.ts";
 
 interface Provider {
@@ -125,7 +125,7 @@ export function endpointOf(name: ProviderName, env: Environment): Endpoint {
     urlVariable: address.variable,
     keyVariable: key.variable,
     key: () => key.value,
-    fetch: patientFetch(proxyFor(url, env)),
+    fetch: createFetch(proxyFor(url, env)),
   };
 }
 

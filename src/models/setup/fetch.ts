@@ -4,7 +4,7 @@ import type { Dispatcher } from "undici";
 const dispatchers = new Map<string | undefined, Dispatcher>();
 
 /** `fetch` without Node's limit of 300 s on a silence, which a local model can pass. The caller sets its own. */
-export function patientFetch(proxy: URL | undefined): typeof globalThis.fetch {
+export function createFetch(proxy: URL | undefined): typeof globalThis.fetch {
   return async (input, init) => {
     // It is CommonJS, so in a bundle it has only a default export.
     const { Agent, ProxyAgent, fetch } = (await import("undici")).default;

@@ -52,7 +52,7 @@ export async function resolveModel(id: string, env: Environment): Promise<Model>
 
 /** Any AI SDK model as a `Model`. Only the settings for retries are read from `env`. */
 export async function wrapModel(adapter: LanguageModelV3, env: Environment = {}): Promise<Model> {
-  return (await import("./connect.ts")).adopt(adapter, env);
+  return (await import("./connect.ts")).wrapAdapter(adapter, env);
 }
 
 export interface ProviderStatus {

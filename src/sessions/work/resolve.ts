@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Conflict } from "../../core/files.ts";
-import { some } from "../../core/groups.ts";
+import { nonEmpty } from "../../core/groups.ts";
 import { clip, listSome } from "../../core/text/text.ts";
 import { Journal } from "../../loop/journal.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
@@ -131,8 +131,8 @@ async function planSettlement(
     merging: merging?.result
       ? { ...merging, result: await scratchCommit(checkout, tree, work.parents.slice(0, 1)) }
       : merging,
-    conflicts: some(files.state.conflicts?.filter((path) => !settled.has(path)) ?? []),
-    openConflicts: some(recorded.filter(({ path }) => !settled.has(path))),
+    conflicts: nonEmpty(files.state.conflicts?.filter((path) => !settled.has(path)) ?? []),
+    openConflicts: nonEmpty(recorded.filter(({ path }) => !settled.has(path))),
   };
   return {
     work,

@@ -9,7 +9,7 @@ import type { SandboxAccess } from "../../sandbox/access.ts";
 import { credentialAt, howToAllow } from "../../sandbox/secrets/credentials.ts";
 
 /** A path that a tool may use. */
-export interface Target {
+export interface ResolvedPath {
   /** Absolute, with no symlink in it. It need not exist. */
   readonly real: string;
   /** What the model is shown. */
@@ -23,7 +23,7 @@ const outputVariable = /^\$(?:OFFSHOOT_OUTPUT\b|\{OFFSHOOT_OUTPUT\})/;
 type Folder = Pick<SandboxAccess, "folder"> & Partial<Pick<SandboxAccess, "checkouts" | "credentials">>;
 
 /** Where `path` leads. Throws if that is outside the sandbox, or hidden. */
-export async function locate(sandbox: Folder, path: string): Promise<Target> {
+export async function locate(sandbox: Folder, path: string): Promise<ResolvedPath> {
   const { folder } = sandbox;
   if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   if (outputVariable.test(path)) {
@@ -44,7 +44,7 @@ export async function locate(sandbox: Folder, path: string): Promise<Target> {
 }
 
 /** Also takes a command's log. The target exists. */
-export async function locateToRead(sandbox: SandboxAccess, path: string): Promise<Target & { stats: Stats }> {
+export async function locateToRead(sandbox: SandboxAccess, path: string): Promise<ResolvedPath & { stats: Stats }> {
   const expanded = path.replace(outputVariable, () => sandbox.outputFolder);
   const id = /^([A-Za-z0-9]+)\.log$/.exec(basename(expanded))?.[1];
   if (id === undefined || dirname(expanded) !== sandbox.outputFolder) return existing(await locate(sandbox, path));
@@ -52,7 +52,7 @@ export async function locateToRead(sandbox: SandboxAccess, path: string): Promis
   return existing({ real: commandFiles(sandbox.outputFolder, id).log, name: namesForModel(id).log, isLog: true });
 }
 
-export async function locateToWrite(sandbox: Folder, path: string): Promise<Target> {
+export async function locateToWrite(sandbox: Folder, path: string): Promise<ResolvedPath> {
   const target = await locate(sandbox, path);
   // Some file systems ignore case.
   if ([target.name, relative(sandbox.folder, target.real)].some((name) => /(^|\/)\.git(\/|$)/i.test(name))) {
@@ -68,7 +68,7 @@ export async function locateToWrite(sandbox: Folder, path: string): Promise<Targ
   return target;
 }
 
-export async function existing(target: Target): Promise<Target & { stats: Stats }> {
+export async function existing(target: ResolvedPath): Promise<ResolvedPath & { stats: Stats }> {
   const stats = await statIfThere(target.real);
   if (stats) return { ...target, stats };
   if (target.isLog) throw new Error(`${target.name} was not kept. Run the command again if you need its output.`);

@@ -4,9 +4,9 @@ import { digest, legalToolName } from "../../core/repair/names.ts";
 import { type Schema, uncheckedObject } from "../../core/schema.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import type { ToolContext, ToolOutput } from "../tool.ts";
-import type { Link } from "./reconnecting-server.ts";
+import type { ReconnectingServer } from "./reconnecting-server.ts";
 import { outputOf } from "./result.ts";
-import type { McpServer, Place } from "./server.ts";
+import type { ConnectOptions, McpServer } from "./server.ts";
 
 const maxServerInstructionChars = 4000;
 const maxToolDescriptionChars = 4000;
@@ -28,15 +28,15 @@ export interface McpTools extends AsyncDisposable {
   readonly instructions: string;
 }
 
-export interface McpOptions extends Place {
+export interface McpOptions extends ConnectOptions {
   /** Gives up on the servers that are still connecting. It has no effect afterwards. */
   readonly signal: AbortSignal;
   notify(text: string): void;
 }
 
-interface Reached {
+interface ConnectedServer {
   readonly name: string;
-  readonly link: Link;
+  readonly link: ReconnectingServer;
   readonly isProgram: boolean;
   readonly tools: readonly Tool[];
   readonly instructions: string;
@@ -44,7 +44,9 @@ interface Reached {
 
 /** Connects to all the servers at once. One that fails costs a notice and its tools: this does not reject. */
 export async function connectMcp(servers: Readonly<Record<string, McpServer>>, options: McpOptions): Promise<McpTools> {
-  const reached = await Promise.all(Object.entries(servers).map(([name, server]) => reach(name, server, options)));
+  const reached = await Promise.all(
+    Object.entries(servers).map(([name, server]) => connectServer(name, server, options)),
+  );
   const taken = new Set<string>();
   const sections = reached.filter((each) => each.instructions).map((each) => `## ${each.name}\n\n${each.instructions}`);
   return {
@@ -56,12 +58,12 @@ export async function connectMcp(servers: Readonly<Record<string, McpServer>>, o
   };
 }
 
-async function reach(name: string, server: McpServer, options: McpOptions): Promise<Reached> {
+async function connectServer(name: string, server: McpServer, options: McpOptions): Promise<ConnectedServer> {
   // The SDK is slow to load, and most agents have no server.
-  const { Link } = await import("./reconnecting-server.ts");
-  const known = { name, link: new Link(name, server, options), isProgram: "command" in server };
+  const { ReconnectingServer } = await import("./reconnecting-server.ts");
+  const known = { name, link: new ReconnectingServer(name, server, options), isProgram: "command" in server };
   try {
-    const { connection, tools } = await known.link.reach(options.signal);
+    const { connection, tools } = await known.link.connect(options.signal);
     // Providers cache a request by its start, so the order must not depend on the server's whim.
     const sorted = [...new Map(tools.map((tool) => [tool.name, tool])).values()].sort((a, b) =>
       a.name < b.name ? -1 : 1,
@@ -76,7 +78,7 @@ async function reach(name: string, server: McpServer, options: McpOptions): Prom
   }
 }
 
-function adapt({ name: server, link, isProgram }: Reached, tool: Tool, taken: Set<string>): McpTool {
+function adapt({ name: server, link, isProgram }: ConnectedServer, tool: Tool, taken: Set<string>): McpTool {
   const plain = `${server}__${tool.name}`;
   // The tool `b__c` of the server `a` meets the tool `c` of the server `a__b`.
   const name = legalToolName(taken.has(legalToolName(plain)) ? `${plain}_${digest(server, 8)}` : plain);

@@ -14,7 +14,7 @@ import { version } from "../../package.ts";
 import type { ToolContext } from "../tool.ts";
 import { abortable } from "./abortable.ts";
 import { cutOff, HttpTransport } from "./http.ts";
-import type { McpServer, Place } from "./server.ts";
+import type { ConnectOptions, McpServer } from "./server.ts";
 import { ProcessTransport } from "./stdio.ts";
 
 export const defaultTimeoutSeconds = 60;
@@ -34,7 +34,7 @@ export class Connection {
   #calls = 0;
   #broken = false;
 
-  constructor(server: McpServer, place: Place) {
+  constructor(server: McpServer, place: ConnectOptions) {
     this.#timeoutMs = Math.min(server.timeout ?? defaultTimeoutSeconds, maxTimeoutSeconds) * 1000;
     this.#transport = "url" in server ? new HttpTransport(server, place) : new ProcessTransport(server, place);
     // Asking which revision it speaks is harmless over HTTP, but some programs exit on any request before `initialize`.

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { INTERNAL_ERROR, isJSONRPCRequest, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import type { HttpServer, Place } from "./server.ts";
+import type { ConnectOptions, HttpServer } from "./server.ts";
 
 /** How long a server has to acknowledge the end of its session. */
 const farewellMs = 1000;
@@ -13,7 +13,7 @@ type Send = StreamableHTTPClientTransport["send"];
 export class HttpTransport extends StreamableHTTPClientTransport {
   #closing: Promise<void> | undefined;
 
-  constructor({ url, headers }: HttpServer, { fetchFor }: Place) {
+  constructor({ url, headers }: HttpServer, { fetchFor }: ConnectOptions) {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new Error("its 'url' is not an http or https address");
     const address = new URL(url);
     super(address, { requestInit: { headers: { ...headers } }, fetch: fetchFor?.(address) });

@@ -3,31 +3,31 @@ import { messageOf } from "../../core/errors.ts";
 import { printable, wellFormed } from "../../core/text/text.ts";
 import { abortable } from "./abortable.ts";
 import { type CallContext, Connection } from "./connection.ts";
-import type { McpServer, Place } from "./server.ts";
+import type { ConnectOptions, McpServer } from "./server.ts";
 import { fillVariables, hideVariables } from "./variables.ts";
 
-interface Life {
+interface Started {
   readonly connection: Connection;
   readonly tools: Promise<Tool[]>;
 }
 
 /** A server for as long as a run lasts: it is started again whenever a call finds it dead. */
-export class Link implements AsyncDisposable {
+export class ReconnectingServer implements AsyncDisposable {
   readonly #name: string;
   readonly #server: McpServer;
-  readonly #place: Place;
+  readonly #place: ConnectOptions;
   readonly #connections: Connection[] = [];
-  #life: Life | undefined;
+  #life: Started | undefined;
   #disposed = false;
 
-  constructor(name: string, server: McpServer, place: Place) {
+  constructor(name: string, server: McpServer, place: ConnectOptions) {
     this.#name = name;
     this.#server = server;
     this.#place = place;
   }
 
   /** Throws the signal's reason, or else an error that says why it cannot be reached. */
-  async reach(signal: AbortSignal): Promise<{ connection: Connection; tools: Tool[] }> {
+  async connect(signal: AbortSignal): Promise<{ connection: Connection; tools: Tool[] }> {
     try {
       signal.throwIfAborted();
       // Calls that come together share one start, so a stop ends only the wait for it.
@@ -44,7 +44,7 @@ export class Link implements AsyncDisposable {
   async call(tool: Tool, args: Record<string, unknown>, context: CallContext): Promise<CallToolResult> {
     let connection: Connection | undefined;
     try {
-      ({ connection } = await this.reach(context.signal));
+      ({ connection } = await this.connect(context.signal));
       return await connection.call(tool, args, context);
     } catch (error) {
       context.signal.throwIfAborted();
@@ -60,7 +60,7 @@ export class Link implements AsyncDisposable {
     await Promise.all(this.#connections.map((connection) => connection.close()));
   }
 
-  #start(): Life {
+  #start(): Started {
     if (this.#disposed) throw new Error("it has been shut down");
     const connection = new Connection(fillVariables(this.#server, this.#place.env), this.#place);
     this.#connections.push(connection);

@@ -1,19 +1,19 @@
 import type { Environment } from "../../core/environment.ts";
 
-interface Patience {
+interface ServerTimeout {
   /** Seconds to wait for it to connect, and for each call. A report of progress starts a call's wait again. */
   readonly timeout?: number;
 }
 
 /** A program that we start, and speak to over its stdin and stdout. */
-export interface StdioServer extends Patience {
+export interface StdioServer extends ServerTimeout {
   readonly command: string;
   readonly args?: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
 }
 
 /** An endpoint that speaks streamable HTTP. */
-export interface HttpServer extends Patience {
+export interface HttpServer extends ServerTimeout {
   readonly url: string;
   readonly headers?: Readonly<Record<string, string>>;
 }
@@ -22,7 +22,7 @@ export interface HttpServer extends Patience {
 export type McpServer = StdioServer | HttpServer;
 
 /** Where servers are reached from. */
-export interface Place {
+export interface ConnectOptions {
   /** Where programs run. */
   readonly cwd: string;
   readonly env: Environment;

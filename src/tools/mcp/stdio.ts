@@ -2,7 +2,7 @@ import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } fro
 import { withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
 import { formatBytes } from "../../core/text/text.ts";
 import { Program } from "../../exec/program.ts";
-import type { Place, StdioServer } from "./server.ts";
+import type { ConnectOptions, StdioServer } from "./server.ts";
 
 export const maxMessageBytes = 64 * 1024 * 1024;
 const leaveGraceMs = 500;
@@ -17,7 +17,7 @@ export class ProcessTransport implements Transport {
   readonly #buffer = new ReadBuffer({ maxBufferSize: maxMessageBytes });
   #wasCalled = false;
 
-  constructor({ command, args = [], env: own }: StdioServer, { cwd, env }: Place) {
+  constructor({ command, args = [], env: own }: StdioServer, { cwd, env }: ConnectOptions) {
     this.#program = new Program({
       ...{ command, args, cwd, leaveGraceMs },
       env: { ...withoutGitLocations(withoutSecrets(env)), PWD: cwd, ...own },

@@ -18,7 +18,7 @@ import type { Db } from "../../store/db/schema.ts";
 import { readCheckpointChain, shareRoot } from "../../store/files/checkpoints.ts";
 import type { LeftOut } from "../privacy/left-out.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
-import { faultInChange } from "./paths.ts";
+import { problemWithChange } from "./paths.ts";
 
 /** What the checkpoints of an export refer to. */
 export interface Needed {
@@ -55,7 +55,7 @@ export async function writeCheckpoints(
     const files = withoutLeftOut(filesOf(await loadCheckpoint(sandbox, id), sandbox.main), leftOut);
     const now = withoutLocal(files.tree);
     for (const [path, node] of before.changesTo(now)) {
-      const fault = faultInChange([path, node]);
+      const fault = problemWithChange([path, node]);
       if (fault) {
         const message = `No import would take this session, since the path ${toText(path)} ${fault}.`;
         throw new OffshootError("refused", message, "Export a fork from before it was made, or use --format markdown.");

@@ -11,7 +11,7 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { getThread, lastEntry, threadsOf } from "../../store/conversation/threads.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import { entriesUpTo } from "../history.ts";
-import { screen } from "../privacy/screening.ts";
+import { screenExport } from "../privacy/screening.ts";
 import { scratchFolder } from "../scratch.ts";
 import { maxRecordBytes } from "../source.ts";
 import { AttachedBlobs } from "./export-attachments.ts";
@@ -60,7 +60,7 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
     for await (const [entry] of entriesUpTo(db, tips)) yield entry;
   }
   const subject = { sandboxId: session.sandboxId, checkpointId, aside: order?.aside, keepSecrets };
-  const { guard, leftOut, warnings } = await screen(runtime, { ...subject, entries: allEntries() });
+  const { guard, leftOut, warnings } = await screenExport(runtime, { ...subject, entries: allEntries() });
 
   using checkpoints = new LineFile(at(members.checkpoints));
   const writeLine = (line: string) => checkpoints.add(line);
@@ -72,7 +72,7 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
     const entry = await attached.add((await guard?.maskEntry(stored)) ?? stored);
     entries.add(JSON.stringify(entrySchema.parse({ ...entry, parent, checkpoint: exported(entry.checkpointId) })));
   }
-  await guard?.verdict(session.name);
+  await guard?.throwIfRefused(session.name);
   if ([...wanted].some((id) => !exported(id)))
     runtime.caller.notify("Its first entries had another sandbox, whose files are not in the export.");
 

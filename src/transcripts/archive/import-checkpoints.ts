@@ -3,9 +3,9 @@ import { newId } from "../../core/ids.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
 import type { Source } from "../source.ts";
-import type { Stage } from "../stage.ts";
+import type { StagedImport } from "../stage.ts";
 import { changeSchema, checkpointSchema } from "./layout.ts";
-import { faultInChange, faultInName, LinkWatch } from "./paths.ts";
+import { LinkWatch, problemWithChange, problemWithName } from "./paths.ts";
 import type { PristineCheck } from "./pristine.ts";
 import { parseOrRefuse, refusal } from "./refusal.ts";
 
@@ -28,7 +28,7 @@ const specialBits = 0o6000;
 const longestTarget = 4095;
 
 export async function stageCheckpoints(
-  stage: Stage,
+  stage: StagedImport,
   source: Source,
   { commit, base, blobs, pristine }: { commit: string | null; base: Base; blobs: Blobs; pristine: PristineCheck },
 ): Promise<StagedCheckpoints> {
@@ -42,7 +42,7 @@ export async function stageCheckpoints(
     };
     if (!("checkpoint" in record)) {
       const { path, node } = parseOrRefuse(changeSchema, record, where);
-      refuse(path, faultInChange([path, node]) ?? faultInContent([path, node], base, blobs));
+      refuse(path, problemWithChange([path, node]) ?? problemWithContent([path, node], base, blobs));
       changes.push([
         path,
         isLeaf(node) ? await pristine.checked(path, { ...node, mode: node.mode & ~specialBits }) : node,
@@ -59,7 +59,7 @@ export async function stageCheckpoints(
       (path) => path !== ".",
     );
     for (const path of [...(keptLocal ?? []), ...conflicts, ...skipWorktree, ...skipped.map((each) => each.path)])
-      refuse(path, faultInName(path));
+      refuse(path, problemWithName(path));
     const link = links.linkWithContents(changes);
     if (link !== undefined) refuse(link, "is a symbolic link, and what lies below it leaves the sandbox");
     // The files of a plain folder get a branch here, if this is a repository.
@@ -73,7 +73,7 @@ export async function stageCheckpoints(
   return staged;
 }
 
-function faultInContent([path, node]: Change, base: Base, blobs: Blobs): string | undefined {
+function problemWithContent([path, node]: Change, base: Base, blobs: Blobs): string | undefined {
   if (!isLeaf(node)) return undefined;
   // Git has these: as they are, or to be converted again.
   if (node.blob === null || node.unstored) return base.objects.has(path) ? undefined : "is not in the base commit";

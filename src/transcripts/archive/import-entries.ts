@@ -2,14 +2,14 @@ import type { Attachment } from "../../core/entries.ts";
 import { blobsOf } from "../../core/entry-blobs.ts";
 import { newId } from "../../core/ids.ts";
 import type { Source } from "../source.ts";
-import type { Placed, Stage } from "../stage.ts";
+import type { Placed, StagedImport } from "../stage.ts";
 import type { Blobs } from "./import-checkpoints.ts";
 import { entrySchema } from "./layout.ts";
 import { parseOrRefuse, refusal } from "./refusal.ts";
 
 /** Gives where each entry now is, by its id in the export. All get new ids, so none can collide with what is stored. */
 export async function stageEntries(
-  stage: Stage,
+  stage: StagedImport,
   source: Source,
   { checkpoints, blobs }: { checkpoints: ReadonlyMap<string, string>; blobs: Blobs },
 ): Promise<Map<string, Placed>> {

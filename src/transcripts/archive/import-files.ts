@@ -13,7 +13,7 @@ import type { Blueprint } from "../../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { RepositoryLocation } from "../../store/files/repositories.ts";
 import { type ImportOptions, todaysFiles } from "../arrival.ts";
-import type { Stage } from "../stage.ts";
+import type { StagedImport } from "../stage.ts";
 import { checkHas, checkNestedPacks, Quarantine, takeNested } from "./commits.ts";
 import { stageCheckpoints } from "./import-checkpoints.ts";
 import { isOneLine } from "./import-settings.ts";
@@ -29,7 +29,7 @@ export interface Destination {
   readonly branchIn: string | null;
   /** Checks and stages the files. Gives our id for each of the export's checkpoints, and what makes the sandbox. */
   stage(
-    stage: Stage,
+    stage: StagedImport,
     unpacked: Unpacked,
   ): Promise<{ checkpoints: ReadonlyMap<string, string>; blueprint: Pick<Blueprint, "sandbox"> }>;
 }
@@ -67,7 +67,13 @@ const needsRepository = (name: string) =>
     "Import it in a clone of the repository that it came from.",
   );
 
-async function stageFiles(runtime: Runtime, stage: Stage, unpacked: Unpacked, files: Files, { folder }: WorkTree) {
+async function stageFiles(
+  runtime: Runtime,
+  stage: StagedImport,
+  unpacked: Unpacked,
+  files: Files,
+  { folder }: WorkTree,
+) {
   const { repository } = stage;
   const { name, blobs, paths } = unpacked;
   const user = Git.in(folder, runtime.caller.env);

@@ -9,7 +9,7 @@ import type { Choices } from "../../runs/settings.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { settingsFor } from "../arrival.ts";
 import type { Manifest } from "./layout.ts";
-import { faultInName } from "./paths.ts";
+import { problemWithName } from "./paths.ts";
 
 /**
  * The importer's own settings, with the few of the export's that can start no program and name no server. An agent
@@ -36,7 +36,7 @@ export async function settingsOf(
     thinking: choices.thinking ?? thinkingLevels.find((level) => level === theirs.thinking) ?? ours.thinking,
     contextWindow: ours.contextWindow ?? (keepsModel ? theirs.contextWindow : undefined),
     network: ours.network ?? theirs.network,
-    subfolder: isOneLine(subfolder) && !faultInName(toBytePath(subfolder)) ? subfolder : undefined,
+    subfolder: isOneLine(subfolder) && !problemWithName(toBytePath(subfolder)) ? subfolder : undefined,
   };
 }
 

@@ -10,7 +10,7 @@ import { leaveThread } from "../../store/conversation/threads.ts";
 import type { Imported, ImportOptions } from "../arrival.ts";
 import { scratchFolder } from "../scratch.ts";
 import type { Source } from "../source.ts";
-import { Stage, threadAfter } from "../stage.ts";
+import { StagedImport, threadAfter } from "../stage.ts";
 import { stageEntries } from "./import-entries.ts";
 import { destinationOf } from "./import-files.ts";
 import { settingsOf } from "./import-settings.ts";
@@ -30,7 +30,7 @@ export async function importArchive(
   const manifest = await readManifest(source);
   const destination = await destinationOf(runtime, { name: source.name, path }, manifest.files, options);
   const { location, branchIn } = destination;
-  await using stage = await Stage.open(runtime, location);
+  await using stage = await StagedImport.open(runtime, location);
   const digest = digestOf(source, stage);
   const before = await findImport(runtime.store.db, digest);
   if (before) return { session: before, from, isNew: false };
@@ -66,7 +66,7 @@ export async function importArchive(
   return { session: await stage.establish(blueprint, entry(manifest.last), digest), from, isNew: true };
 }
 
-function digestOf(source: Source, { repository }: Stage): string {
+function digestOf(source: Source, { repository }: StagedImport): string {
   const hash = createHash("sha256").update(repository.id);
   for (const chunk of source.chunks()) hash.update(chunk);
   return hash.digest("hex");

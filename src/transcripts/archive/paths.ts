@@ -12,7 +12,7 @@ const isGit = (name: BytePath): boolean =>
   );
 
 /** What is wrong with a path that is only named, and never written. */
-export function faultInName(path: BytePath): string | undefined {
+export function problemWithName(path: BytePath): string | undefined {
   const names = path.split("/");
   if (path.startsWith("/") || names.includes("..")) return "leaves the sandbox";
   if (path.length > longestPath || names.length > deepest || names.some((name) => name.length > longestName))
@@ -23,8 +23,8 @@ export function faultInName(path: BytePath): string | undefined {
 }
 
 /** What is wrong with putting `node` at `path`. Only the mark of a nested repository may be at a `.git`. */
-export function faultInChange([path, node]: Change): string | undefined {
-  const fault = faultInName(path);
+export function problemWithChange([path, node]: Change): string | undefined {
+  const fault = problemWithName(path);
   if (fault) return fault;
   const names = path.split("/");
   const isNested = names.length > 1 && names.at(-1) === ".git" && (!node || node.kind === "repository");

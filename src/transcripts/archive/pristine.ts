@@ -4,8 +4,8 @@ import { type BytePath, childOf, isWithin, type Leaf, parentOf, toText } from ".
 import { type Base, readBase } from "../../sandbox/checkpoints/tree.ts";
 import type { Git } from "../../sandbox/git/git.ts";
 import { gitHash } from "../../sandbox/git/objects.ts";
-import type { Stage } from "../stage.ts";
-import { faultInName } from "./paths.ts";
+import type { StagedImport } from "../stage.ts";
+import { problemWithName } from "./paths.ts";
 
 /**
  * `diff` and `merge` pass over a pristine file, so that mark could hide a change, and is not taken on an export's word.
@@ -14,19 +14,19 @@ import { faultInName } from "./paths.ts";
 export class PristineCheck {
   /** The paths that have lost the mark. */
   readonly doubted = new Set<BytePath>();
-  readonly #stage: Stage;
+  readonly #stage: StagedImport;
   /** Git's id for each file of the base and of its submodules. */
   readonly #objects = new Map<BytePath, string>();
   /** Submodules that the importer has no copy of to compare with. Nothing in one is ever merged. */
   readonly #unfetched = new Set<BytePath>();
   readonly #verdicts = new Map<string, boolean>();
 
-  private constructor(stage: Stage) {
+  private constructor(stage: StagedImport) {
     this.#stage = stage;
   }
 
   /** `folder` is the importer's work tree, and `user` is git there. */
-  static async against(base: Base, stage: Stage, user: Git, folder: string): Promise<PristineCheck> {
+  static async against(base: Base, stage: StagedImport, user: Git, folder: string): Promise<PristineCheck> {
     const check = new PristineCheck(stage);
     const queue = [{ root: "", base }];
     for (const { root, base } of queue) {
@@ -36,7 +36,7 @@ export class PristineCheck {
         const cwd = join(folder, toText(path));
         const git = user.with({ cwd });
         const isFetched =
-          !faultInName(path) && existsSync(join(cwd, ".git")) && (await git.succeeds(["cat-file", "-e", commit]));
+          !problemWithName(path) && existsSync(join(cwd, ".git")) && (await git.succeeds(["cat-file", "-e", commit]));
         if (isFetched) queue.push({ root: path, base: await readBase(git, commit) });
         else check.#unfetched.add(path);
       }

@@ -12,7 +12,7 @@ import { hashOf } from "../../store/files/blobs.ts";
 import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import { unknownFormat } from "../foreign/detect.ts";
 import { Source } from "../source.ts";
-import type { Stage } from "../stage.ts";
+import type { StagedImport } from "../stage.ts";
 import { mayBeTarball } from "./head.ts";
 import type { Blobs } from "./import-checkpoints.ts";
 import { formatName, formatVersion, hashes, type Manifest, manifestSchema, members } from "./layout.ts";
@@ -58,7 +58,7 @@ export interface Unpacked {
 }
 
 /** Stages the blobs, and puts the other members in `folder`. Those that we do not know are passed over. */
-export async function unpack(source: Source, stage: Stage, folder: string): Promise<Unpacked> {
+export async function unpack(source: Source, stage: StagedImport, folder: string): Promise<Unpacked> {
   const blobs = new Map<string, NonNullable<ReturnType<Blobs["get"]>>>();
   const paths = new Map<string, string>();
   for await (const member of readTarball(source)) {

@@ -2,7 +2,7 @@
 import type { Json, Source, Span } from "../source.ts";
 import { Replies } from "./claude-code-replies.ts";
 import { isContent, object, string } from "./fields.ts";
-import { recordsOf, type Surroundings } from "./format.ts";
+import { type ReadContext, recordsOf } from "./format.ts";
 import { Table } from "./table.ts";
 import { none, Tree } from "./tree.ts";
 
@@ -20,7 +20,7 @@ export interface Layout {
   readonly steps: Iterable<Step>;
 }
 
-export function layoutOf(source: Source, surroundings: Surroundings): Layout {
+export function layoutOf(source: Source, surroundings: ReadContext): Layout {
   const [tree, replies] = [new Tree(source), new Replies()];
   const sidechains = new Table(["isSidechain"]);
   const pointers: string[] = [];

@@ -7,7 +7,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Json, Source, Span } from "../source.ts";
 import { count, object, string } from "./fields.ts";
-import { recordsOf, type Surroundings } from "./format.ts";
+import { type ReadContext, recordsOf } from "./format.ts";
 
 export interface Rollout {
   readonly path: string;
@@ -53,7 +53,7 @@ export function currentRollouts(rollouts: readonly Rollout[]): Map<string, Rollo
 }
 
 /** The files of the session that `given` belongs to, oldest first. */
-export function segmentsOf(given: Source, surroundings: Surroundings): Segment[] {
+export function segmentsOf(given: Source, surroundings: ReadContext): Segment[] {
   const { path, env, notify, open } = surroundings;
   const home = homeAround(path);
   const nearby = home === undefined ? rolloutsIn(dirname(path), false) : rolloutsAtHome(home);
@@ -96,7 +96,7 @@ function metaOf(source: Source): [Json, Span] {
 }
 
 /** A segment's records. What lies past its cut was abandoned, and is not read. */
-export function* recordsIn({ source, cut }: Segment, surroundings: Surroundings): Generator<[Json, Span]> {
+export function* recordsIn({ source, cut }: Segment, surroundings: ReadContext): Generator<[Json, Span]> {
   let [next, line, isWhole] = [0, 0, true];
   for (const [record, span] of cut === Infinity ? recordsOf(source, surroundings) : source.records()) {
     const ordinal = typeof record.ordinal === "number" ? record.ordinal : next;

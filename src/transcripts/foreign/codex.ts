@@ -5,7 +5,7 @@ import { noUsage } from "../../core/usage.ts";
 import type { Json } from "../source.ts";
 import { recordsIn, type Segment, segmentsOf, threadNames } from "./codex-files.ts";
 import * as field from "./fields.ts";
-import type { Block, Format, Item, Surroundings } from "./format.ts";
+import type { Block, Format, Item, ReadContext } from "./format.ts";
 import { spanFields, Table } from "./table.ts";
 
 const { contentOf, count, object, objects, string } = field;
@@ -32,7 +32,7 @@ export const codex: Format = {
         const isItem = record.type === "response_item";
         if (isItem && (payload.type === "message" ? !field.isContent(payload.content) : !payload.type))
           throw segment.source.damaged(span, "the item has no content");
-        if (isItem && !knownItems.test(string(payload.type))) surroundings.passOver(string(payload.type));
+        if (isItem && !knownItems.test(string(payload.type))) surroundings.skipKind(string(payload.type));
         if (payload.type === "thread_rolled_back") rollBack(rows, count(payload.num_turns));
         if (rowTypes.has(string(record.type)) || payload.type === "turn_aborted")
           rows.push({ ...span, segment: index, isPrompt: Number(isItem && promptIn(payload).length > 0) });
@@ -49,7 +49,7 @@ function rollBack(rows: Rows, turns: number): void {
 
 type Reply = Extract<Item, { kind: "assistant" }> & { readonly parts: ReplyPart[] };
 
-function* itemsOf(segments: readonly Segment[], rows: Rows, { notify }: Surroundings): Generator<Item> {
+function* itemsOf(segments: readonly Segment[], rows: Rows, { notify }: ReadContext): Generator<Item> {
   let model = "";
   /** Reasoning, words and calls are items of their own, and make one reply until something else comes. */
   let reply: Reply | undefined;

@@ -29,13 +29,13 @@ export interface Transcript {
   readonly items: Iterable<Item>;
 }
 
-export interface Surroundings {
+export interface ReadContext {
   /** The transcript's absolute path. */
   readonly path: string;
   readonly env: Environment;
   readonly notify: (text: string) => void;
   /** Told of a kind of record that may hold part of the conversation, and is not imported. */
-  passOver(kind: string): void;
+  skipKind(kind: string): void;
   /** Opens another file, which is closed when the import ends. */
   open(path: string): Source;
 }
@@ -46,11 +46,11 @@ export interface Format {
   /** Whether this is a record that only that program writes. */
   writes(record: Json): boolean;
   /** Goes through the whole file once, so that damage is found before anything is stored. */
-  read(source: Source, surroundings: Surroundings): Transcript;
+  read(source: Source, surroundings: ReadContext): Transcript;
 }
 
 /** The records of a transcript that is written a line at a time, and so may end in half of one. */
-export const recordsOf = (source: Source, { notify }: Pick<Surroundings, "notify">): ReturnType<Source["records"]> =>
+export const recordsOf = (source: Source, { notify }: Pick<ReadContext, "notify">): ReturnType<Source["records"]> =>
   source.records(({ line }) =>
     notify(`Line ${line}, the last of ${source.name}, is cut off or damaged, and was left out.`),
   );

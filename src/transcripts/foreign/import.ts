@@ -10,7 +10,7 @@ import { getEntry, getThread } from "../../store/conversation/threads.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import { type Imported, type ImportOptions, settingsFor, todaysFiles } from "../arrival.ts";
 import { Source } from "../source.ts";
-import { type Placed, Stage } from "../stage.ts";
+import { type Placed, StagedImport } from "../stage.ts";
 import { formatOf } from "./detect.ts";
 import { entriesOf } from "./entries.ts";
 import type { Transcript } from "./format.ts";
@@ -29,12 +29,12 @@ export async function importTranscript(
   const chosen = await settingsFor(runtime, location.path, options);
   using others = new OpenSources();
   const unknown = new Set<string>();
-  const passOver = (kind: string) => void unknown.add(`'${clip(kind, 40)}'`);
+  const skipKind = (kind: string) => void unknown.add(`'${clip(kind, 40)}'`);
   const transcript = read(source, {
     path,
     env: caller.env,
     notify: caller.notify,
-    passOver,
+    skipKind,
     open: (other) => others.open(other),
   });
   if (unknown.size > 0)
@@ -42,7 +42,7 @@ export async function importTranscript(
   const importedFrom = recordedRoot(source, program, { root: location.path, subfolder });
   const settings = { ...chosen, subfolder, importedFrom };
 
-  await using stage = await Stage.open(runtime, location);
+  await using stage = await StagedImport.open(runtime, location);
   const { name } = options;
   const checkName = async () => name === undefined || checkNameFree(runtime, name, blueprint.branchIn);
   const { last, shared, firstPrompt } = await stageEntries(runtime, stage, transcript, program, checkName);
@@ -76,7 +76,7 @@ export async function importTranscript(
  */
 async function stageEntries(
   { store, caller }: Runtime,
-  stage: Stage,
+  stage: StagedImport,
   { id: sessionId, items }: Transcript,
   program: string,
   beforeWriting: () => Promise<unknown>,

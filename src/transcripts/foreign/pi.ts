@@ -45,7 +45,7 @@ export const pi: Format = {
       const firstKept = isChained ? String(field.count(record.firstKeptEntryIndex)) : string(record.firstKeptEntryId);
       if (record.type === "compaction") targets.kept.set(row, firstKept);
       if (record.type === "context_edit") targets.edited.set(row, string(record.targetId));
-      if (!knownTypes.test(string(record.type))) surroundings.passOver(string(record.type));
+      if (!knownTypes.test(string(record.type))) surroundings.skipKind(string(record.type));
     }
     return { id: string(header?.id), title, items: itemsOf(source, tree, tree.branchTo(tree.find(tipId)), targets) };
   },

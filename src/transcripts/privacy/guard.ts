@@ -117,7 +117,7 @@ export class SecretGuard {
   }
 
   /** Throws if anything that was checked holds a secret. */
-  async verdict(sessionName: string): Promise<void> {
+  async throwIfRefused(sessionName: string): Promise<void> {
     if (this.#refusals.size === 0) return;
     // A file's name can be the secret.
     const places = await this.mask(Array.from(this.#refusals, ([what, why]) => `${what} (${why})`));

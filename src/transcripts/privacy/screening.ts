@@ -31,7 +31,7 @@ interface Subject {
   readonly keepSecrets: boolean;
 }
 
-export async function screen(runtime: Runtime, subject: Subject): Promise<Screening> {
+export async function screenExport(runtime: Runtime, subject: Subject): Promise<Screening> {
   const { sandboxId, checkpointId, aside = [], entries, keepSecrets } = subject;
   // Checkpoints have each version of the session's own `.env` files, and masking also knows those of the user's checkout.
   const known = async () => (await secretsUpTo(runtime, checkpointId)).with((await secretsOf(runtime, sandboxId)).all);

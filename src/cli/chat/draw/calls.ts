@@ -3,7 +3,7 @@
 import { diffArrays } from "diff";
 import { clip, listSome, plural } from "../../../core/text/text.ts";
 import type { Entry } from "../../../index.ts";
-import { argumentsOf, gistOf } from "../../print/call-summary.ts";
+import { argumentsOf, summarizeCall } from "../../print/call-summary.ts";
 import { cutRow, indent, type Row, row, type Span } from "./rows.ts";
 
 export interface Call {
@@ -24,7 +24,7 @@ const linesIn = (value: unknown) =>
         .split(/\r?\n/)
     : [];
 
-export const callSpans = (call: Call): Span[] => [[call.name, "bold"], [` ${gistOf(call)}`]];
+export const callSpans = (call: Call): Span[] => [[call.name, "bold"], [` ${summarizeCall(call)}`]];
 
 /** The last lines of a command's output, each as its last carriage return left it. */
 export const outputRows = (output: string, most: number): Row[] =>

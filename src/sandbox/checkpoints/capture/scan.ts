@@ -10,7 +10,7 @@ import {
   type Skipped,
   sameNode,
 } from "../../../core/files.ts";
-import { some } from "../../../core/groups.ts";
+import { nonEmpty } from "../../../core/groups.ts";
 import { isMissing } from "../../../core/paths.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { LocalObjects } from "../../local/objects.ts";
@@ -72,8 +72,8 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   const state = {
     ...before.state,
     partial: only || workOnly ? before.state.partial : undefined,
-    keptLocal: only ? before.state.keptLocal : some(listing.keptLocal.sort()),
-    skipped: some([...new Map(skipped.map((each) => [each.path, each])).values()].sort(byPath)),
+    keptLocal: only ? before.state.keptLocal : nonEmpty(listing.keptLocal.sort()),
+    skipped: nonEmpty([...new Map(skipped.map((each) => [each.path, each])).values()].sort(byPath)),
     growth: ignored.growth,
     ...stateOfIndex(checkout, listing.index, { tree, state: before.state }),
   };

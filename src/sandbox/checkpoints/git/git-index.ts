@@ -2,7 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ancestorsOf, type BytePath, type Conflict, childOf, isLeaf, isWithin } from "../../../core/files.ts";
-import { some } from "../../../core/groups.ts";
+import { nonEmpty } from "../../../core/groups.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import type { Git } from "../../git/git.ts";
 import { headFolderOf, operationIn } from "../../git/head.ts";
@@ -65,9 +65,9 @@ export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }:
   const reversed = (unmerged.length > 0 && isReversed()) || undefined;
   const open = unmerged.map((each): Conflict => ({ ...each, left: each.ours ?? each.theirs, reversed }));
   return {
-    skipWorktree: some([...new Set(skipWorktree)]),
-    conflicts: some([...new Set([...(state.conflicts ?? []), ...open.map(({ path }) => path), ...resolved])]),
-    openConflicts: some([...(state.openConflicts?.filter(({ syncing }) => syncing) ?? []), ...open]),
+    skipWorktree: nonEmpty([...new Set(skipWorktree)]),
+    conflicts: nonEmpty([...new Set([...(state.conflicts ?? []), ...open.map(({ path }) => path), ...resolved])]),
+    openConflicts: nonEmpty([...(state.openConflicts?.filter(({ syncing }) => syncing) ?? []), ...open]),
   };
 }
 
