@@ -10,7 +10,7 @@ export interface Attachment {
   /** What models are sent. */
   readonly blob: string;
   readonly bytes: number;
-  /** The file as it arrived, where it had to be shrunk. */
+  /** The blob of the file as it arrived, if it had to be shrunk. */
   readonly original?: string;
   /** A PDF's page count, where it could be read. */
   readonly pages?: number;
@@ -28,7 +28,7 @@ export interface ToolCall extends Signed {
   readonly name: string;
   /** The arguments as the model wrote them, valid JSON or not. */
   readonly input: string;
-  /** What an outside agent says of its call, for people. */
+  /** An outside agent's description of its call, for people. */
   readonly title?: string;
 }
 
@@ -55,15 +55,15 @@ export interface UserBody {
   readonly kind: "user";
   readonly text: string;
   readonly attachments?: readonly Attachment[];
-  /** Kept with the prompt that starts a run, so that they still hold after a crash. */
+  /** The limits are kept with the prompt that starts a run, so that they still hold after a crash. */
   readonly limits?: RunLimits;
-  /** For the rest of the run, beside the agent's. */
+  /** Tools that the run has from here on, beside the agent's. */
   readonly tools?: readonly ClientTool[];
   /** The shape that the run's final reply must have. */
   readonly output?: JSONSchema7;
   /** An extension has changed `text` from what was sent. */
   readonly rewritten?: true;
-  /** An MCP client had claimed the session. No model is called: the client's agent gets it with its next result. */
+  /** An MCP client had claimed the session, so no model is called. The client gets the text with its next result. */
   readonly forClient?: true;
 }
 
@@ -74,10 +74,12 @@ export interface AssistantBody extends Signed {
   readonly parts: readonly ReplyPart[];
   /** `length`: cut off by the output limit. `refusal`: ended by the provider's content filter. */
   readonly finish: "stop" | "length" | "refusal";
-  /** An outside agent's, which runs the calls itself. `unfinished`: its run goes on, even if this has no call. */
+  /** Set on an outside agent's reply. `unfinished` means that its run continues, even if the reply has no call. */
   readonly outside?: "unfinished" | "finished";
   readonly usage: Usage;
-  /** The call of an MCP client's agent. It is a run of its own, which has no prompt and ends with the result. */
+  /**
+   * Set on the call of an MCP client's agent. That is a run of its own, which has no prompt and ends with the result.
+   */
   readonly byClient?: true;
 }
 
@@ -90,13 +92,13 @@ interface AboutCall {
 
 export interface ToolResultBody extends AboutCall {
   readonly kind: "tool_result";
-  /** `interrupted`: begun, and cut off by a crash or a stop. `not_run`: never begun. */
+  /** An `interrupted` call was started, and cut off by a crash or a stop. A `not_run` call was never started. */
   readonly status: "ok" | "error" | "interrupted" | "not_run";
   readonly text: string;
   readonly attachments?: readonly Attachment[];
   /** The blob with the whole output, where `text` had to be cut. */
   readonly output?: string;
-  /** What the tool has for its program, and not for the model. */
+  /** What the tool returned for the calling program. The model is not sent it. */
   readonly data?: unknown;
   /** What a subagent spent. */
   readonly usage?: Usage;
@@ -109,11 +111,13 @@ export interface QuestionBody extends AboutCall {
   readonly kind: "question";
   readonly wants: "approval" | "answer";
   readonly text: string;
-  /** Set where a subagent asked it. The answer is passed on there. */
+  /** Set if a subagent asked the question. The answer is passed on to that subagent. */
   readonly from?: { readonly sessionId: string; readonly runId: string; readonly questionId: string };
 }
 
-/** A call may go on: a person has let it run, or has answered its subagent. A denial or an answer is a result instead. */
+/**
+ * A call may continue: a person has approved it, or answered its subagent. A denial or an answer is a result instead.
+ */
 export interface ApprovalBody extends AboutCall {
   readonly kind: "approval";
   readonly passedOn?: true;
@@ -123,19 +127,19 @@ export interface ApprovalBody extends AboutCall {
 export interface NoteBody {
   readonly kind: "note";
   readonly text: string;
-  /** Set on a note about the sandbox's folder: which writing of it the model has been told about. */
+  /** Set on a note about the sandbox's folder. It identifies the folder and when it was written. */
   readonly folder?: string;
-  /** The paths that it tells of as being in no checkpoint, so that each is told of once. */
+  /** The paths that the note reports as being in no checkpoint, so that each is reported once. */
   readonly skipped?: readonly string[];
-  /** It holds files that were changed while no call ran: by a person, or by a program that was left running. */
+  /** The note's checkpoint holds files that a person, or a program left running, changed while no call ran. */
   readonly byHand?: true;
-  /** The model has just been told the same, so it is not sent. */
+  /** The model has just been sent the same text, so this note is not sent. */
   readonly repeated?: true;
-  /** The reply before it was not good enough, so the run goes on. */
+  /** The previous reply did not fit the run's output schema, so the run continues. */
   readonly retry?: true;
   /** What an outside agent spent on a turn that was cut short. */
   readonly usage?: Usage;
-  /** As on a result. */
+  /** An outside agent did not wait for the note's checkpoint. */
   readonly approximate?: true;
 }
 
@@ -150,7 +154,7 @@ export interface CompactionBody {
   readonly usage: Usage;
 }
 
-/** A run ended early. One that completes needs no such entry: it ends with a reply that calls no tool. */
+/** A run ended early. A run that completes needs no such entry: it ends with a reply that calls no tool. */
 export interface EndBody {
   readonly kind: "end";
   readonly status: "stopped" | "failed" | "max_turns" | "max_cost";
@@ -191,6 +195,27 @@ export interface EntryHead extends FileChanges {
 }
 
 export type Entry<Body extends EntryBody = EntryBody> = EntryHead & Body;
+
+/**
+ * How a reply came to be in the thread, which decides who runs its calls.
+ *
+ * - `requested`: the loop asked a model or the caller's code for it, and runs its calls with the agent's tools.
+ * - `client`: an MCP client made its one call, which the loop runs with the built-in tools, as a run of its own.
+ * - `recorded`: an outside agent reported it, and runs its calls itself.
+ */
+export type ReplyOrigin = "requested" | "client" | "recorded";
+
+// The stored flags `byClient`, `outside` and `forClient` are read only by the next three functions.
+
+export const originOf = (reply: AssistantBody): ReplyOrigin =>
+  reply.byClient ? "client" : reply.outside ? "recorded" : "requested";
+
+/** Whether the reply completes its run. */
+export const isFinalReply = (reply: AssistantBody): boolean =>
+  callsOf(reply).length === 0 && reply.outside !== "unfinished";
+
+/** Whether the entry is a message left for an MCP client's agent. The loop has nothing more to do for it. */
+export const isMessageForClient = (body: EntryBody): boolean => body.kind === "user" && body.forClient === true;
 
 export const callsOf = (reply: AssistantBody): ToolCall[] => reply.parts.filter((part) => part.type === "tool_call");
 

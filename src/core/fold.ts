@@ -28,7 +28,7 @@ export const callKey = (replyId: string, index: number): string => `${replyId}${
 
 export interface Run {
   readonly id: string;
-  /** `inherited`: it belongs to the thread that this one was forked from, and does not go on here. */
+  /** An `inherited` run belongs to the thread that this one was forked from, and does not continue here. */
   readonly phase: "open" | "completed" | "inherited" | EndBody["status"];
   readonly limits: RunLimits;
   readonly output?: UserBody["output"];
@@ -121,14 +121,14 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       if (entry.runId === null) return state;
       return { ...state, run: withRun(({ usage }) => ({ usage: addUsage(usage, entry.usage) })) };
     case "custom":
-      // The model does not see it, so it says nothing of which files the model knows.
+      // The model does not see this entry, so it says nothing about which files the model knows.
       return { ...state, checkpointId: before.checkpointId };
     case "end":
       return { ...state, run: withRun(() => ({ phase: entry.status })), openCalls: [] };
   }
 }
 
-/** A forked thread inherits entries, but no work: what was open at the cut is never taken up. */
+/** A forked thread inherits entries, but no work: what was open at the cut is never resumed. */
 function enter(state: ThreadState, threadId: string): ThreadState {
   if (state.threadId === threadId) return state;
   return { ...state, threadId, run: state.run && { ...state.run, phase: "inherited" }, openCalls: [] };

@@ -15,13 +15,15 @@ export interface Settings {
   readonly extensions?: readonly string[];
   /** What happens to the sandbox at the end of each run. By default, `keep`. */
   readonly shutdown?: SandboxShutdown;
-  /** The caller's own, for its hooks and tools. */
+  /** The caller's own data, for its hooks and tools. */
   readonly metadata?: Readonly<Record<string, unknown>>;
 }
 
-/** The `model` of a session that an MCP client began, until it is given one. The default model stands in for it. */
+/**
+ * The `model` of a session that an MCP client started, until it is given one. The default model is used in its place.
+ */
 export const clientModel = "mcp/client";
-/** Likewise, of a session that was imported while there was no default model. */
+/** The `model` of a session that was imported while there was no default model. It too stands for the default model. */
 export const unchosenModel = "none/yet";
 
 export const isStandIn = (model: string): boolean => model === clientModel || model === unchosenModel;
@@ -33,12 +35,12 @@ export type SandboxShutdown = (typeof sandboxShutdowns)[number];
 export interface StoredAgent {
   readonly name: string;
   readonly model?: string;
-  /** Only its name is kept: a process must register an agent of that name to advance the session. */
+  /** Only the agent's name is stored, so a process must register an agent of that name to advance the session. */
   readonly inCode?: true;
-  /** Set on one that was uploaded to a server. */
+  /** Set on an agent that was uploaded to a server. */
   readonly uploaded?: { readonly id: string; readonly version: number };
-  /** Its id over HTTP, in a fork that was given the very agent that its source has. */
+  /** The agent's id over HTTP, in a fork that was given the same agent as its source. */
   readonly alias?: string;
-  /** Stands for a server and a key of its own, which are kept apart so that no export holds them. */
+  /** Refers to the agent's own server and key, which are stored apart so that no export holds them. */
   readonly endpointId?: string;
 }

@@ -6,7 +6,7 @@ import { inputTopic } from "../store/coordination/changes.ts";
 import type { Store } from "../store/store.ts";
 import { isLetGo } from "./let-go.ts";
 
-/** A stop from any process, this one included, comes through the inbox: committed first, and felt after. */
+/** Aborts the current step when a stop reaches the inbox. Every stop comes that way, even one from this process. */
 export class StopMonitor implements Disposable {
   readonly #store: Store;
   readonly #sessionId: string;
@@ -23,7 +23,7 @@ export class StopMonitor implements Disposable {
     });
   }
 
-  /** The inbox from which the next step is decided. Input that comes from now on is looked at during that step. */
+  /** Reads the inbox for deciding the next step. Input that arrives from now on is checked during that step. */
   readInbox(): Promise<InboxRow[]> {
     this.#isStale = false;
     return readInbox(this.#store.db, this.#sessionId);

@@ -1,4 +1,4 @@
-// Runs that must end with JSON of a given shape. No tool and no provider's feature is used, so it works on any model.
+// Checks runs that must end with JSON of a given shape. No tool or provider feature is used, so any model will do.
 import type { JSONSchema7 } from "@ai-sdk/provider";
 import { type AssistantBody, callsOf, type Entry, textOf } from "../core/entries.ts";
 import type { Run } from "../core/fold.ts";
@@ -18,7 +18,9 @@ export const outputRequest = (schema: JSONSchema7): NewEntry => ({
   text: `When you have dealt with the next message, your final reply must be only JSON that fits this schema:\n${JSON.stringify(schema)}`,
 });
 
-/** What must be stored along with a final reply that does not fit: a request to try again, or the run's failure. */
+/**
+ * Returns what to store with a final reply that does not fit the schema: a request to try again, or the run's failure.
+ */
 export async function verdictOn({ host, journal }: StepContext, reply: AssistantBody): Promise<NewEntry[]> {
   const { run } = journal.state;
   if (!run?.output || callsOf(reply).length > 0) return [];
@@ -31,7 +33,7 @@ export async function verdictOn({ host, journal }: StepContext, reply: Assistant
       {
         kind: "note",
         retry: true,
-        text: `That reply does not fit the schema. Send only the JSON, mended.\n${problems}`,
+        text: `That reply does not fit the schema. Send only the corrected JSON.\n${problems}`,
       },
     ];
   }

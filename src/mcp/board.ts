@@ -7,7 +7,7 @@ import type { McpTool } from "./tool.ts";
 
 export const boardTools: readonly McpTool[] = tools({ isOwn: false }).map(({ run, ...tool }) => ({
   ...tool,
-  isAside: true,
+  isConcurrent: true,
   run: (args, { scope, runtime }) => run(args, { runtime, onOwed: (task) => startHere(scope, task) }),
 }));
 

@@ -1,4 +1,4 @@
-// How each client is told of the server.
+// The configuration that makes each MCP client start our server.
 import { OffshootError } from "../core/errors.ts";
 import { clip } from "../core/text/text.ts";
 
@@ -9,10 +9,10 @@ export interface Launch {
 
 export interface ClientConfig {
   readonly client: string;
-  /** Where `content` goes. */
+  /** The file that `content` belongs in. */
   readonly file: string;
   readonly content: string;
-  /** What else to know, in sentences. */
+  /** Further advice, in full sentences. */
   readonly notes: readonly string[];
 }
 
@@ -36,14 +36,14 @@ const clients: Record<string, (launch: Launch) => Omit<ClientConfig, "client">> 
       "[mcp_servers.offshoot]",
       `command = ${JSON.stringify(command)}`,
       `args = [${args.map((arg) => JSON.stringify(arg)).join(", ")}]`,
-      // It passes on only a few variables unless told, and gives a call 60 seconds.
+      // By default Codex passes on only a few variables, and gives a call 60 seconds.
       `env_vars = ["OFFSHOOT_HOME", "OFFSHOOT_CONFINE", "OFFSHOOT_DATABASE_URL"]`,
       "startup_timeout_sec = 30",
       "tool_timeout_sec = 3600",
     ].join("\n"),
     notes: ["To keep it out of your own checkout for certain, start it with --sandbox read-only"],
   }),
-  // It does not promise to start a server in the project's folder.
+  // Cursor does not promise to start a server in the project's folder.
   cursor: ({ command, args }) => ({
     file: ".cursor/mcp.json",
     content: json({

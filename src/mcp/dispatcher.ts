@@ -1,5 +1,3 @@
-// One client's dealings with Offshoot: its store and its seat, and the order of its calls.
-
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import type { RuntimeOptions } from "../app/open-runtime.ts";
 import { Scope } from "../app/scope.ts";
@@ -13,22 +11,23 @@ import { McpSession } from "../sessions/mcp/session.ts";
 import { readBlob } from "../store/files/blobs.ts";
 import { mcpWording } from "./hints.ts";
 import type { McpContext, McpReply, McpTool } from "./tool.ts";
-import { cannotWork, instructions, refusal, whereaboutsOf } from "./wording.ts";
+import { branchInfoOf, cannotWork, instructions, refusal } from "./wording.ts";
 
 export interface ServerOptions extends ServerChoices {
   readonly allowMerge?: boolean;
 }
 
-type Seated = Pick<McpContext, "scope" | "runtime" | "seat">;
+type Opened = Pick<McpContext, "scope" | "runtime" | "mcpSession">;
 type Request = Pick<McpContext, "client" | "signal" | "onOutput">;
 
+/** Runs one client's tool calls, in order, on the store and the session that it opens for that client. */
 export class McpDispatcher implements AsyncDisposable {
   readonly #where: RuntimeOptions;
   readonly #options: ServerOptions;
-  #seated: Promise<Seated> | undefined;
-  #lastInLine: Promise<unknown> = Promise.resolve();
-  /** The client has yet to learn which branch it is on. */
-  #owesInstructions = true;
+  #opened: Promise<Opened> | undefined;
+  #lastCall: Promise<unknown> = Promise.resolve();
+  /** True until the client has been told which branch it is on. */
+  #needsInstructions = true;
 
   constructor(where: RuntimeOptions, options: ServerOptions) {
     this.#where = where;
@@ -38,10 +37,10 @@ export class McpDispatcher implements AsyncDisposable {
   /** Never rejects: a server that cannot work must still answer, or nobody would learn why. */
   async instructions(): Promise<string> {
     try {
-      const { runtime, seat } = await this.#sitDown();
-      const where = await whereaboutsOf(runtime, await seat.session());
-      this.#owesInstructions = false;
-      return instructions(where, { resumed: seat.resumed, allowMerge: this.#options.allowMerge ?? false });
+      const { runtime, mcpSession } = await this.#open();
+      const where = await branchInfoOf(runtime, await mcpSession.session());
+      this.#needsInstructions = false;
+      return instructions(where, { resumed: mcpSession.resumed, allowMerge: this.#options.allowMerge ?? false });
     } catch (error) {
       this.#where.notify?.(toFailure(error).message);
       return cannotWork(failureOf(error));
@@ -49,56 +48,56 @@ export class McpDispatcher implements AsyncDisposable {
   }
 
   call(tool: McpTool, args: unknown, request: Request): Promise<CallToolResult> {
-    if (tool.isAside) return this.#answer(tool, args, request);
-    const answering = this.#lastInLine.then(() => this.#answer(tool, args, request));
-    this.#lastInLine = answering;
+    if (tool.isConcurrent) return this.#answer(tool, args, request);
+    const answering = this.#lastCall.then(() => this.#answer(tool, args, request));
+    this.#lastCall = answering;
     return answering;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#lastInLine;
-    const seated = await this.#seated?.catch(() => undefined);
+    await this.#lastCall;
+    const opened = await this.#opened?.catch(() => undefined);
     try {
-      await seated?.seat[Symbol.asyncDispose]();
+      await opened?.mcpSession[Symbol.asyncDispose]();
     } finally {
-      await seated?.scope.close();
+      await opened?.scope.close();
     }
   }
 
-  /** After a failure the next call tries again, since a person may have mended the cause. */
-  #sitDown(): Promise<Seated> {
-    this.#seated ??= takeSeat(this.#where, this.#options).catch((error: unknown) => {
-      this.#seated = undefined;
+  /** After a failure the next call tries again, since a person may have fixed the cause. */
+  #open(): Promise<Opened> {
+    this.#opened ??= openSession(this.#where, this.#options).catch((error: unknown) => {
+      this.#opened = undefined;
       throw error;
     });
-    return this.#seated;
+    return this.#opened;
   }
 
   async #answer(tool: McpTool, args: unknown, request: Request): Promise<CallToolResult> {
     try {
       request.signal.throwIfAborted();
-      const seated = await this.#sitDown();
-      return await seated.scope.run(async () => {
-        const reply = await replyOf(tool, args, { ...seated, ...request, session: await seated.seat.session() });
-        // The answer to a call that was cancelled is not sent, and would take the news with it.
-        const news = tool.isAside || request.signal.aborted ? [] : await this.#news(seated.seat);
-        return resultOf(seated, reply, news);
+      const opened = await this.#open();
+      return await opened.scope.run(async () => {
+        const reply = await replyOf(tool, args, { ...opened, ...request, session: await opened.mcpSession.session() });
+        // The answer to a cancelled call is not sent, so notices that were added to it would be lost.
+        const notices = tool.isConcurrent || request.signal.aborted ? [] : await this.#notices(opened.mcpSession);
+        return resultOf(opened, reply, notices);
       });
     } catch (error) {
       return { isError: true, content: [{ type: "text", text: refusal(failureOf(error)) }] };
     }
   }
 
-  async #news(seat: McpSession): Promise<string[]> {
-    const late = this.#owesInstructions ? [fromOffshoot(await this.instructions())] : [];
-    return [...late, ...(await seat.news())];
+  async #notices(mcpSession: McpSession): Promise<string[]> {
+    const late = this.#needsInstructions ? [fromOffshoot(await this.instructions())] : [];
+    return [...late, ...(await mcpSession.takeNotices())];
   }
 }
 
-async function takeSeat(where: RuntimeOptions, choices: ServerChoices): Promise<Seated> {
+async function openSession(where: RuntimeOptions, choices: ServerChoices): Promise<Opened> {
   const scope = await Scope.open(where);
   try {
-    return { scope, runtime: scope.runtime, seat: await McpSession.open(scope.runtime, choices) };
+    return { scope, runtime: scope.runtime, mcpSession: await McpSession.open(scope.runtime, choices) };
   } catch (error) {
     await scope.close();
     throw error;
@@ -119,7 +118,7 @@ async function replyOf(tool: McpTool, args: unknown, context: McpContext): Promi
   }
 }
 
-async function resultOf({ runtime }: Seated, reply: McpReply, news: readonly string[]): Promise<CallToolResult> {
+async function resultOf({ runtime }: Opened, reply: McpReply, notices: readonly string[]): Promise<CallToolResult> {
   const { text, isError = false, attachments = [], data } = reply;
   const blockOf = async ({ name, mediaType: mimeType, blob }: Attachment): Promise<ContentBlock> => {
     const bytes = Buffer.from(await readBlob(runtime.store.db, blob)).toString("base64");
@@ -129,7 +128,7 @@ async function resultOf({ runtime }: Seated, reply: McpReply, news: readonly str
   const content: ContentBlock[] = [
     { type: "text", text },
     ...(await Promise.all(attachments.map(blockOf))),
-    ...news.map((each) => ({ type: "text", text: each }) as const),
+    ...notices.map((each) => ({ type: "text", text: each }) as const),
   ];
-  return { isError, content, structuredContent: data && { ...data, ...(news.length > 0 && { news }) } };
+  return { isError, content, structuredContent: data && { ...data, ...(notices.length > 0 && { news: notices }) } };
 }

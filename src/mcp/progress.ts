@@ -3,7 +3,7 @@ import { clip, printable } from "../core/text/text.ts";
 
 const everyMs = 1000;
 
-/** Tells a client that asked for it that the call goes on, with the last line of output. Many time out without. */
+/** Sends the last line of output as progress, if the client asked for that. Many clients time out without it. */
 export function reportProgress({ mcpReq }: ServerContext): { onOutput(text: string): void } & Disposable {
   const progressToken = mcpReq._meta?.progressToken;
   if (progressToken === undefined) return { onOutput() {}, [Symbol.dispose]() {} };

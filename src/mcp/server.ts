@@ -1,4 +1,4 @@
-// `offshoot mcp`: the protocol's side of things, on stdin and stdout.
+// The server behind `offshoot mcp`, which speaks the protocol on stdin and stdout.
 import { finished, PassThrough, Writable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import {
@@ -66,8 +66,8 @@ export async function serverFor(
   { allowMerge }: ServerOptions,
   era = "legacy",
 ): Promise<McpServer> {
-  // With no `initialize`, a client may get the instructions from a process that it starts only to ask, and then ends.
-  // So there they can name no branch: one is taken at the first call, and named with its result.
+  // Without `initialize`, a client may get the instructions from a process that it starts only for that. Such
+  // instructions cannot name a branch, so the first call claims one and its result names it.
   const instructions = era === "modern" ? generalInstructions : await dispatcher.instructions();
   const server = new McpServer({ name: "offshoot", version }, { instructions });
   const tools: McpTool[] = [

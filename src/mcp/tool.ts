@@ -7,12 +7,12 @@ import type { SessionRecord } from "../store/conversation/sessions.ts";
 
 export interface McpContext {
   readonly scope: Scope;
-  /** Its `cwd` is the folder that the server was started from. */
+  /** The caller's `cwd` is the folder that the server was started from. */
   readonly runtime: Runtime;
-  readonly seat: McpSession;
+  readonly mcpSession: McpSession;
   /** The server's session, as it is now. */
   readonly session: SessionRecord;
-  /** What the client calls itself. */
+  /** The name that the client gives itself. */
   readonly client: string;
   /** Aborted when the client cancels the call, or goes away. */
   readonly signal: AbortSignal;
@@ -33,13 +33,13 @@ export interface McpTool<Arguments extends Schema = Schema> {
   readonly description: string;
   readonly schema: Arguments;
   readonly outputSchema?: Schema;
-  /** `adds`: it changes something, and loses nothing. `overwrites`: it may replace or delete. */
+  /** An `adds` tool changes something and loses nothing. An `overwrites` tool may replace or delete. */
   readonly effect: "reads" | "adds" | "overwrites";
-  /** It can reach beyond the repository and the store. */
+  /** The tool can reach beyond the repository and the store. */
   readonly isOpenWorld?: true;
-  /** It leaves the server's own session alone, so it need not wait for the calls before it. */
-  readonly isAside?: true;
-  /** What it throws becomes an error result, with the message and the hint. */
+  /** The tool does not touch the server's own session, so it need not wait for the calls before it. */
+  readonly isConcurrent?: true;
+  /** An error that this throws becomes an error result, with the message and the hint. */
   run(args: Infer<Arguments>, context: McpContext): Promise<string | McpReply>;
 }
 

@@ -5,15 +5,15 @@ import { sandboxIdOf } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 
-export interface Whereabouts {
+export interface BranchInfo {
   readonly name: string;
   readonly branch: string;
-  /** The branch that it started from, in words if it had none. */
+  /** The branch that the session started from, or a description if there was none. */
   readonly base: string;
   readonly subfolder?: string;
 }
 
-export async function whereaboutsOf(runtime: Runtime, session: SessionRecord): Promise<Whereabouts> {
+export async function branchInfoOf(runtime: Runtime, session: SessionRecord): Promise<BranchInfo> {
   const { branch, baseBranch } = (await openSandbox(runtime, sandboxIdOf(session))).main.record;
   const { name, settings } = session;
   return { name, branch: branch ?? "", base: baseBranch ?? "the user's HEAD", subfolder: settings.subfolder };
@@ -22,7 +22,7 @@ export async function whereaboutsOf(runtime: Runtime, session: SessionRecord): P
 export const howToReview = (name: string): string =>
   `The user reviews the work with \`offshoot diff ${name}\` and lands it with \`offshoot merge ${name}\``;
 
-/** It comes first, since Codex shows a model only the first line until the model looks for the tools. */
+/** This rule comes first, since Codex shows a model only the first line until the model looks for the tools. */
 const firstRule = "Do all work on this repository with this server's read, write, edit, bash, grep and glob.";
 
 const rules = [
@@ -36,7 +36,7 @@ const rules = [
 const listed = (lead: string, points: readonly string[]) =>
   [`${firstRule} ${lead}`, ...points.map((point) => `- ${point}`)].join("\n");
 
-export function instructions(where: Whereabouts, { resumed, allowMerge }: { resumed: boolean; allowMerge: boolean }) {
+export function instructions(where: BranchInfo, { resumed, allowMerge }: { resumed: boolean; allowMerge: boolean }) {
   const { name, branch, base, subfolder } = where;
   const start = resumed
     ? `You have resumed the branch ${branch} that this folder's last session left with work that ${base} lacks. Call status first, to see what is there.`
@@ -57,4 +57,4 @@ export const generalInstructions = listed(
 export const refusal = ({ message, hint }: Failure): string => `${message}\n${hint}`;
 
 export const cannotWork = (failure: Failure): string =>
-  `Offshoot has no branch for you, and its tools will fail until this is mended.\n${refusal(failure)}`;
+  `Offshoot has no branch for you, and its tools will fail until this is fixed.\n${refusal(failure)}`;

@@ -26,7 +26,7 @@ export function hookListeners(hooks: Hooks, journal: Journal): HookListeners {
     try {
       return await withStopGrace(signal, () => hook(event));
     } catch (cause) {
-      const hint = "Mend the hook, then send another prompt.";
+      const hint = "Fix the hook, then send another prompt.";
       throw new OffshootError("hook_failed", `The hook ${name} threw: ${messageOf(cause)}`, hint, { cause });
     }
   }

@@ -10,7 +10,7 @@ import type { Tool } from "../../tools/tool.ts";
 import type { Journal } from "../journal.ts";
 import type { AnswerAt, EventAt, PointName } from "./points.ts";
 
-/** `signal` is that of the step, inside a run. */
+/** Inside a run, `signal` is the current step's. */
 export type Listener<Name extends PointName> = (
   event: EventAt<Name>,
   signal?: AbortSignal,
@@ -19,25 +19,25 @@ export type Listener<Name extends PointName> = (
 /** A session whose lease this process has. */
 export interface HeldSession {
   readonly journal: Journal;
-  /** Whether the holder looks in the inbox before it lets go. One that only compacts does not. */
+  /** Whether the holder reads the inbox before it releases the lease. A holder that only compacts does not. */
   readonly takesInput: boolean;
 }
 
-/** All that is in force for one session. */
+/** All the extensions that apply to one session. */
 export interface Extensions {
   readonly tools: readonly Tool[];
-  /** They have been shut down, and must be asked for again. */
+  /** True once the extensions have been shut down, and must be loaded again. */
   readonly isStale: boolean;
   listenersAt<Name extends PointName>(name: Name): readonly Listener<Name>[];
-  /** Undefined unless one of them provides it. */
+  /** Returns the model with this id, if an extension provides it. */
   modelFor(id: string): Promise<Model | undefined>;
-  /** While this process holds the session, what they append goes through its journal. */
+  /** While this process holds the session, the entries that extensions append go through its journal. */
   attach(held: HeldSession): Disposable;
-  /** Tells them `session_start`, unless they have been told. */
+  /** Emits `session_start`, unless it has been emitted already. */
   start(): Promise<void>;
 }
 
-/** A session, or one that is about to be made. */
+/** What decides which extensions apply to a session, which may not have been created yet. */
 export interface ExtensionTarget {
   readonly id?: string;
   readonly repository: string | undefined;
@@ -66,7 +66,9 @@ export interface Listeners {
   readonly signal?: AbortSignal;
 }
 
-/** Tells those that only watch. An extension that throws is reported, and keeps no other from being told. */
+/**
+ * Calls listeners that only observe. An extension that throws is reported, and the other listeners are still called.
+ */
 export async function emit<Name extends PointName>(
   listeners: Listeners,
   name: Name,
@@ -80,7 +82,7 @@ export async function emit<Name extends PointName>(
   }
 }
 
-/** Passes an event along the listeners. Each sees what `apply` has made of the answers before, until it is `final`. */
+/** Passes an event along the listeners. Each sees what `apply` made of the earlier answers, until that is `final`. */
 export async function revise<Name extends PointName, Event extends EventAt<Name>>(
   { listenersAt, signal }: Listeners,
   name: Name,

@@ -1,4 +1,4 @@
-// The points at which users' code can take part: what it is told at each, and what it may answer.
+// The points at which users' code can take part, each with the event that it gets and the answer that it may give.
 import type { LanguageModelV3Message } from "@ai-sdk/provider";
 import type { ExitReason } from "../../agents/hooks.ts";
 import type { Entry } from "../../core/entries.ts";
@@ -27,7 +27,7 @@ export interface Points {
     { readonly text: string; readonly source: "user" | "extension" },
     { readonly action: "transform"; readonly text: string } | { readonly action: "handled" }
   >;
-  /** A run has begun, or has been taken up again. `message` is added only the first time. */
+  /** A run has started or resumed. `message` is added only when it starts. */
   before_agent_start: Point<
     { readonly prompt: string; readonly systemPrompt: string },
     { readonly systemPrompt?: string; readonly message?: string }
@@ -44,7 +44,7 @@ export interface Points {
     { readonly content?: string; readonly isError?: boolean }
   >;
 
-  /** For hooks only: a tool has thrown; a tool has returned, and its result has been stored. */
+  /** These two are for hooks only: a tool has thrown, or it has returned and its result has been stored. */
   tool_threw: Point<AboutCall & { readonly error: Error }, { readonly fallbackContent?: string }>;
   tool_returned: Point<
     AboutCall & {
@@ -79,7 +79,7 @@ export interface Points {
     Veto & { readonly summary?: string }
   >;
   session_compact: Point<{ readonly entry: Entry }>;
-  /** `entries` are those that will be left behind. A `summary` of them is told to the model afterwards. */
+  /** `entries` are those that the rewind leaves behind. The model is sent their `summary` afterwards. */
   session_before_rewind: Point<
     { readonly entryId: string | undefined; readonly undo: boolean; readonly entries: readonly Entry[] },
     Veto & { readonly summary?: string }

@@ -10,8 +10,8 @@ import { type Listeners, revise } from "./listeners.ts";
 import type { AboutCall } from "./points.ts";
 
 /**
- * The prompt as it will be stored; none if an extension has dealt with it. A listener that throws may have meant to
- * hide something, and what is stored is sent with every later prompt, so the prompt is then withheld.
+ * Returns the prompt as it will be stored, or none if an extension has handled it. A listener that throws may have
+ * meant to hide something, and what is stored is sent with every later prompt, so the prompt is then withheld.
  */
 export async function reviseInput(
   listeners: Listeners,
@@ -39,12 +39,15 @@ async function passInput(listeners: Listeners, input: PromptInput): Promise<Prom
   return text === message.text ? input : { ...input, message: { ...message, text: wellFormed(text), rewritten: true } };
 }
 
-/** Asked whenever a run is taken up, since a system prompt is not stored. Messages are, so they are added only once. */
+/**
+ * Listeners are asked whenever a run starts or resumes, since a system prompt is not stored. Their messages are stored,
+ * so those are added only once.
+ */
 export async function reviseSystemPrompt({ listeners, journal }: StepContext, system: string): Promise<string> {
   const { run } = journal.state;
   if (run?.phase !== "open" || listeners.listenersAt("before_agent_start").length === 0) return system;
-  const ours = journal.entries.filter((entry) => entry.runId === run.id);
-  const prompt = ours.find((entry) => entry.kind === "user")?.text ?? "";
+  const runEntries = journal.entries.filter((entry) => entry.runId === run.id);
+  const prompt = runEntries.find((entry) => entry.kind === "user")?.text ?? "";
   const messages: string[] = [];
   const { systemPrompt } = await revise(
     listeners,
@@ -55,7 +58,7 @@ export async function reviseSystemPrompt({ listeners, journal }: StepContext, sy
       return typeof answer.systemPrompt === "string" ? { ...event, systemPrompt: answer.systemPrompt } : event;
     },
   );
-  if (messages.length > 0 && ours.at(-1)?.kind === "user" && run.turns === 0) {
+  if (messages.length > 0 && runEntries.at(-1)?.kind === "user" && run.turns === 0) {
     await journal.append(messages.map((text) => ({ kind: "note", text })));
   }
   return wellFormed(systemPrompt);
@@ -71,21 +74,26 @@ export async function reviseRequest(listeners: Listeners, prompt: LanguageModelV
   return [...prompt.filter(({ role }) => role === "system"), ...messages];
 }
 
-/** All that listeners are told of a call. An outside agent's has no more. */
-interface SeenCall {
+/** What listeners learn of a call. An outside agent's call has no more than this. */
+interface CallForListeners {
   readonly open: Pick<OpenCall, "call">;
   readonly args: unknown;
 }
 
-export const aboutCall = ({ open, args }: SeenCall): AboutCall => ({
+export const aboutCall = ({ open, args }: CallForListeners): AboutCall => ({
   toolName: open.call.name,
   toolCallId: open.call.id,
   // Every tool's schema is that of an object.
   input: args as AboutCall["input"],
 });
 
-/** The call's arguments, which may have been replaced; or why it is not to be run. A guard that throws says no. */
-export async function reviseCall(listeners: Listeners, call: SeenCall): Promise<{ input: unknown; refusal?: string }> {
+/**
+ * Returns the call's arguments, which may have been replaced, or why it must not run. A guard that throws blocks it.
+ */
+export async function reviseCall(
+  listeners: Listeners,
+  call: CallForListeners,
+): Promise<{ input: unknown; refusal?: string }> {
   let refusal: string | undefined;
   try {
     const { input } = await revise(listeners, "tool_call", aboutCall(call), (event, { block, reason, input }) => {
@@ -100,7 +108,11 @@ export async function reviseCall(listeners: Listeners, call: SeenCall): Promise<
 }
 
 /** A listener that throws may have meant to hide something, so the result is then withheld. */
-export async function reviseResult(listeners: Listeners, call: SeenCall, output: ToolOutput): Promise<ToolOutput> {
+export async function reviseResult(
+  listeners: Listeners,
+  call: CallForListeners,
+  output: ToolOutput,
+): Promise<ToolOutput> {
   const before = { ...aboutCall(call), content: output.text, isError: output.isError ?? false };
   try {
     const { content, isError } = await revise(listeners, "tool_result", before, (event, answer) => ({
@@ -121,7 +133,7 @@ export async function reviseResult(listeners: Listeners, call: SeenCall, output:
   }
 }
 
-/** The person is told which extension failed, and where. The model needs no paths. */
+/** Reports to the person which extension failed and where. Returns the words for the model, which needs no paths. */
 function reported({ notify }: Listeners, error: unknown): string {
   if (toFailure(error).code !== "extension_failed") throw error;
   notify(toFailure(error).message);

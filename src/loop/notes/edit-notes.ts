@@ -52,10 +52,10 @@ export async function editNotes(
         : undefined;
     before = after;
     if (!isWanted || !text) continue;
-    const twin = links.at(-1)?.author === "rewind" ? await keptAside(conversation, sandbox, after) : undefined;
-    if (twin && isLeaving) continue;
+    const saved = links.at(-1)?.author === "rewind" ? await noteSavedByRewind(conversation, sandbox, after) : undefined;
+    if (saved && isLeaving) continue;
     const whose =
-      byHand || twin?.byHand
+      byHand || saved?.byHand
         ? { text, byHand: true as const }
         : { text: text + (await creditFor(conversation, sandbox, links)) };
     const note = { kind: "note", ...whose, ...changes, checkpointId: id } as const;
@@ -64,7 +64,7 @@ export async function editNotes(
   return notes;
 }
 
-/** Appends the notes of edits by hand alone, as a run does that is under way. True if there were any. */
+/** Appends only the notes of edits by hand, which is what a run in progress needs. Returns whether there were any. */
 export async function noteEditsByHand(journal: Journal, sandbox: Sandbox): Promise<boolean> {
   const notes = (await editNotes(journal, sandbox)).filter((note) => note.kind === "note" && note.byHand);
   if (notes.length > 0) await journal.append(notes);
@@ -72,8 +72,8 @@ export async function noteEditsByHand(journal: Journal, sandbox: Sandbox): Promi
 }
 
 /**
- * Those of `notes` that the record of an interrupted call or turn would pass over, since it names the checkpoint
- * `named`. The first version has what the agent left as well, so nobody can say that it was made by hand.
+ * Picks the notes that the entry for an interrupted call or turn would skip, since that entry names the checkpoint
+ * `named`. The first version also holds what the agent left, so it is not marked as made by hand.
  */
 export function notesSinceCutOff(notes: readonly NewEntry[], named: string): NewEntry[] {
   return notes.flatMap((note, index) => {
@@ -94,9 +94,9 @@ interface Version {
 async function versionsSince({ session, state, entries }: Conversation, { host, record }: Sandbox) {
   const { db } = host.store;
   const chain = await readCheckpointChain(db, record.checkpointId);
-  const begunAt = state.checkpointId ? undefined : (await getThread(db, session.threadId)).createdAt;
+  const startedAt = state.checkpointId ? undefined : (await getThread(db, session.threadId)).createdAt;
   const known = chain.findLastIndex(({ id, createdAt }, index) =>
-    begunAt === undefined ? id === state.checkpointId : index === 0 || createdAt < begunAt,
+    startedAt === undefined ? id === state.checkpointId : index === 0 || createdAt < startedAt,
   );
   // The rewind gave entries to all that came before it.
   const rewound = chain.findLastIndex(({ author }) => author === "rewind");
@@ -117,7 +117,7 @@ async function versionsSince({ session, state, entries }: Conversation, { host, 
 }
 
 /** The note in which a rewind kept these very files, before an undo brought them back. */
-async function keptAside({ session, state }: Conversation, sandbox: Sandbox, files: Checkpoint) {
+async function noteSavedByRewind({ session, state }: Conversation, sandbox: Sandbox, files: Checkpoint) {
   const { db } = sandbox.host.store;
   for (const { id, forkSeq } of await threadsOf(db, session.id)) {
     const [last] = forkSeq === state.seq ? await readEntries(db, id, { after: forkSeq, last: 1 }) : [];
@@ -127,7 +127,9 @@ async function keptAside({ session, state }: Conversation, sandbox: Sandbox, fil
   return undefined;
 }
 
-/** What no list of files shows. In the user's own folder a rewind leaves git's state as it is. */
+/**
+ * Whether something changed that no list of files shows. In the user's own folder a rewind leaves git's state alone.
+ */
 async function differsOtherwise(sandbox: Sandbox, before: Checkpoint, after: Checkpoint): Promise<boolean> {
   for (const checkout of sandbox.record.here ? [] : sandbox.checkouts) {
     const [from, to] = [filesOf(before, checkout), filesOf(after, checkout)];
@@ -160,12 +162,12 @@ async function creditFor({ session }: Conversation, { host, record }: Sandbox, l
 }
 
 /**
- * Whether the model has just been told the same: since its last reply, or, for local paths alone, in the run that is
- * under way. A server that keeps writing its log would otherwise be news at every call.
+ * Whether the model has just been sent the same note: since its last reply or, for local paths alone, in the current
+ * run. A server that keeps writing its log would otherwise cause a note at every call.
  */
 function isRepeat({ entries, state }: Conversation, earlier: readonly EditNote[], { text, changed }: EditNote) {
   const isInRun = state.run?.phase === "open" && changed.length === 0;
-  const isBound = ({ kind }: Entry) => kind === (isInRun ? "user" : "assistant") || kind === "compaction";
-  const recent = [...entries.slice(entries.findLastIndex(isBound) + 1), ...earlier];
+  const isBoundary = ({ kind }: Entry) => kind === (isInRun ? "user" : "assistant") || kind === "compaction";
+  const recent = [...entries.slice(entries.findLastIndex(isBoundary) + 1), ...earlier];
   return recent.some((entry) => entry.kind === "note" && entry.text === text);
 }

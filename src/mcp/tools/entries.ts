@@ -2,8 +2,8 @@ import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { clip } from "../../core/text/text.ts";
 import type { EntryView } from "../../views/entry.ts";
 
-/** An entry under its number, with each text cut to `maxChars`. */
-export function entryInWords(entry: EntryView, maxChars: number): string {
+/** Formats an entry under its number, with each text cut to `maxChars`. */
+export function formatEntry(entry: EntryView, maxChars: number): string {
   const { seq, kind, text, toolCalls = [], tool, status, labels } = entry;
   const cut = (whole: string) => clip(whole.trim(), maxChars).replace(/\r?\n/g, "\n    ");
   const calls = toolCalls.map(({ name, input }) => `call ${name} ${cut(input)}`);

@@ -1,4 +1,4 @@
-// The built-in tools, as they are. Each call is an entry, and the loop runs it.
+// The built-in tools, offered unchanged. Each call is stored as an entry, and the loop runs it.
 import { hasChanges } from "../../core/file-changes.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
 import type { OnEvent } from "../../loop/events.ts";
@@ -8,7 +8,7 @@ import type { McpTool } from "../tool.ts";
 import { howToReview } from "../wording.ts";
 
 export function fileTools(): McpTool[] {
-  /** The sessions whose first change has been answered with what a person does next. */
+  /** The sessions whose client has been told, after its first change, how the user reviews the work. */
   const changed = new Set<string>();
   const offer = ({ name, description, schema, files }: Tool): McpTool => ({
     name,
@@ -16,9 +16,9 @@ export function fileTools(): McpTool[] {
     description: `${description} It works in the sandbox of your session's branch, not in the user's checkout.`,
     effect: files === "reads" ? "reads" : "overwrites",
     isOpenWorld: files === "any" || undefined,
-    async run(args, { seat, session, client, signal, onOutput }) {
+    async run(args, { mcpSession, session, client, signal, onOutput }) {
       const onEvent: OnEvent = (event) => event.type === "tool_output" && onOutput(event.delta);
-      const result = await seat.call({ client, tool: name, args }, signal, onEvent);
+      const result = await mcpSession.call({ client, tool: name, args }, signal, onEvent);
       const parts = [result.text];
       if (result.status === "interrupted")
         parts.push(fromOffshoot("The user stopped this call. Ask before you repeat it."));

@@ -1,4 +1,4 @@
-// What the command line does to a session, done by the client's agent to its own.
+// The tools with which a client's agent does to its own session what the command line can do.
 
 import { z } from "zod";
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
@@ -16,8 +16,8 @@ import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession, nothingToMerge } from "../../sessions/work/merge.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
 import { defineMcpTool, type McpTool } from "../tool.ts";
-import { howToReview, whereaboutsOf } from "../wording.ts";
-import { entryInWords } from "./entries.ts";
+import { branchInfoOf, howToReview } from "../wording.ts";
+import { formatEntry } from "./entries.ts";
 
 export const maxPatchChars = 60_000;
 export const logEntries = 100;
@@ -40,19 +40,22 @@ const status = defineMcpTool({
     news: z.array(z.string()).optional().describe("What has happened in the session that you did not do."),
   }),
   effect: "reads",
-  async run(_, { runtime, seat, session, signal }) {
+  async run(_, { runtime, mcpSession, session, signal }) {
     const path = await folderOf(runtime, session);
-    await seat.checkpoint(signal);
-    const { name, branch, base } = await whereaboutsOf(runtime, session);
+    await mcpSession.checkpoint(signal);
+    const { name, branch, base } = await branchInfoOf(runtime, session);
     const changed = (await diffSession(runtime, session)).files.map((file) => file.path);
     const lines = [
-      `branch   ${branch} from ${base}${seat.resumed ? ", resumed" : ""}`,
+      `branch   ${branch} from ${base}${mcpSession.resumed ? ", resumed" : ""}`,
       `session  ${name} (${session.id})`,
       `path     ${path}`,
       `changed  ${listSome(changed, 100) || "nothing"}`,
       ...(changed.length > 0 ? [`${howToReview(name)}.`] : []),
     ];
-    return { text: lines.join("\n"), data: { sessionId: session.id, branch, path, resumed: seat.resumed, changed } };
+    return {
+      text: lines.join("\n"),
+      data: { sessionId: session.id, branch, path, resumed: mcpSession.resumed, changed },
+    };
   },
 });
 
@@ -85,11 +88,11 @@ const log = defineMcpTool({
     "Lists your session's entries with their numbers, for rewind and fork. A call has the files as they were before it, and its result has them as it left them.",
   schema: nothing,
   effect: "reads",
-  async run(_, { runtime, seat, session, signal }) {
-    await seat.checkpoint(signal);
+  async run(_, { runtime, mcpSession, session, signal }) {
+    await mcpSession.checkpoint(signal);
     const entries = await entryViews(runtime, session, { last: logEntries });
     const earlier = (entries[0]?.seq ?? 1) - 1;
-    const lines = entries.map((entry) => entryInWords({ ...entry, text: firstLine(entry.text) }, 120));
+    const lines = entries.map((entry) => formatEntry({ ...entry, text: firstLine(entry.text) }, 120));
     if (earlier > 0)
       lines.unshift(
         `[For the ${plural(earlier, "entry", "entries")} before these, call transcript on ${session.name}.]`,
@@ -103,8 +106,8 @@ const label = defineMcpTool({
   description: "Names the present moment, so that rewind and fork can take the name. Use it before a risky change.",
   schema: z.object({ text: z.string().describe("Such as 'tests-pass'. A label that exists is moved.") }),
   effect: "adds",
-  async run({ text }, { runtime, seat, session, signal }) {
-    await seat.checkpoint(signal);
+  async run({ text }, { runtime, mcpSession, session, signal }) {
+    await mcpSession.checkpoint(signal);
     const [last] = await entryViews(runtime, session, { last: 1 });
     const { seq, labels = [] } = await labelEntry(runtime, session, last?.id ?? "", text);
     return `Entry ${seq} has the label ${JSON.stringify(labels[0])}.`;
@@ -117,9 +120,11 @@ const rewind = defineMcpTool({
     "Takes the files back to how they were at an entry, with ignored ones such as dependencies and databases. What is left behind is saved, and the user can bring it back. What commands did outside the sandbox stays as it is.",
   schema: z.object({ to: ref }),
   effect: "overwrites",
-  async run({ to }, { runtime, seat, session }) {
+  async run({ to }, { runtime, mcpSession, session }) {
     // A server is never on a session in the user's own folder, and a model is given no way to consent for them.
-    const { seq, warnings, ...changes } = await seat.doing(() => rewindSession(runtime, session, { at: to }));
+    const { seq, warnings, ...changes } = await mcpSession.withoutNotices(() =>
+      rewindSession(runtime, session, { at: to }),
+    );
     const files = hasChanges(changes) ? `That changed ${listChanges(changes, 50)}.` : "No file changed.";
     const undo = `The user can take this back with \`offshoot rewind ${session.name} --undo\`.`;
     return [`Rewound to entry ${seq}. ${files}`, ...warnings, undo].join("\n");
@@ -132,8 +137,8 @@ const fork = defineMcpTool({
     "Makes a new session and branch with the files of an entry, or of now, ignored ones included. You stay on your own branch, until you switch.",
   schema: z.object({ at: ref.optional() }),
   effect: "adds",
-  async run({ at }, { runtime, seat, session, signal }) {
-    await seat.checkpoint(signal);
+  async run({ at }, { runtime, mcpSession, session, signal }) {
+    await mcpSession.checkpoint(signal);
     const { session: made, isExact } = await forkSession(runtime, session, { cut: at === undefined ? at : { at } });
     const { name, forkedFrom } = made;
     return [
@@ -152,9 +157,9 @@ const sync = defineMcpTool({
     "Commits your work, and merges into it what is new on the branch that it started from. Conflicts are left in your files, for you to settle.",
   schema: nothing,
   effect: "adds",
-  async run(_, { runtime, seat, session, signal }) {
-    await seat.checkpoint(signal);
-    const { from, files, conflicts } = await seat.doing(() => syncSession(runtime, session, { signal }));
+  async run(_, { runtime, mcpSession, session, signal }) {
+    await mcpSession.checkpoint(signal);
+    const { from, files, conflicts } = await mcpSession.withoutNotices(() => syncSession(runtime, session, { signal }));
     if (files.length + conflicts.length === 0) return `Your branch already has all that is on ${from}.`;
     const merged = `Merged ${from} into your branch. That changed ${listSome(files, 50) || "no files"}.`;
     if (conflicts.length === 0) return merged;
@@ -184,12 +189,12 @@ const switchBranch = defineMcpTool({
     "Moves you onto another session's branch and files, if no other agent is on it. The branch that you leave is kept if it holds unmerged work, and otherwise goes. Your background commands end.",
   schema: z.object({ branch: z.string().describe("As the sessions tool lists it: session/NAME.") }),
   effect: "overwrites",
-  async run({ branch }, { seat, session }) {
-    const fate = await seat.switchTo(branch);
+  async run({ branch }, { mcpSession, session }) {
+    const outcome = await mcpSession.switchTo(branch);
     const left = branchOf(session.name);
-    if (!fate) return `This server works on ${left} already.`;
-    const { name } = await seat.session();
-    const what = fate === "kept" ? "stays as it is" : "is gone: it held no work";
+    if (!outcome) return `This server works on ${left} already.`;
+    const { name } = await mcpSession.session();
+    const what = outcome === "kept" ? "stays as it is" : "is gone: it held no work";
     return `This server works on ${branchOf(name)} now.\n${left}, which it leaves, ${what}.\n${howToReview(name)}.`;
   },
 });
@@ -203,7 +208,7 @@ export const mergeTool: McpTool = defineMcpTool({
   async run(_, { runtime, session, signal }) {
     const { commit, files, into, warnings } = await mergeSession(runtime, session, { signal });
     const done = commit
-      ? `Merged ${listSome(files, 50)} into ${into} as ${short(commit)}. You can go on, and merge again.`
+      ? `Merged ${listSome(files, 50)} into ${into} as ${short(commit)}. You can keep working, and merge again.`
       : nothingToMerge({ into, warnings }, "your work");
     return [done, ...warnings].join("\n");
   },

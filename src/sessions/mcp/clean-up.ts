@@ -1,4 +1,4 @@
-// What becomes of a session that a server has claimed, and has no more use for.
+// Cleans up a session that an MCP server has claimed and no longer needs.
 
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
@@ -18,17 +18,17 @@ import { archiveSession } from "../lifecycle/archive.ts";
 import { removeSession } from "../removal/remove.ts";
 import type { Runtime } from "../runtime.ts";
 
-export type Fate = "kept" | "archived" | "deleted";
+export type CleanUpResult = "kept" | "archived" | "deleted";
 
-/** Whether its files or its commits have something that the branch it started from lacks. */
+/** Whether the session's files or commits have something that its base branch lacks. */
 export async function holdsWork(runtime: Runtime, session: SessionRecord): Promise<boolean> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   const checkpoint = await save(lock);
   return (await unmergedIn(lock.sandbox, checkpoint)).length > 0;
 }
 
-/** For a session that holds no work. Its branch and its folder go, and so does the rest if it has only read. */
-export function retire(runtime: Runtime, session: SessionRecord): Promise<Fate> {
+/** Removes the branch and folder of a session that holds no work, and the session too if it has only read. */
+export function retire(runtime: Runtime, session: SessionRecord): Promise<CleanUpResult> {
   return keptIfRefused(runtime, async () => {
     if (await hasOnlyRead(runtime, session)) {
       await removeSession(runtime, session);
@@ -45,8 +45,8 @@ export function retire(runtime: Runtime, session: SessionRecord): Promise<Fate> 
   });
 }
 
-/** Deletes the session if it has only read. Any other is left for the next server of its place to judge. */
-export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<Fate> {
+/** Deletes the session if it has only read. Any other is left for the next server started in the same folder. */
+export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<CleanUpResult> {
   return keptIfRefused(runtime, async () => {
     if ((await hasOnlyRead(runtime, session)) && !(await holdsWork(runtime, session))) return retire(runtime, session);
     await markWorthKeeping(runtime.store.db, sandboxIdOf(session));
@@ -54,8 +54,8 @@ export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<
   });
 }
 
-/** Tidying up is never worth failing for: a person may be running a command in the folder, say. */
-async function keptIfRefused({ caller }: Runtime, tidy: () => Promise<Fate>): Promise<Fate> {
+/** A clean-up that is refused is not an error: a person may be running a command in the folder, for example. */
+async function keptIfRefused({ caller }: Runtime, tidy: () => Promise<CleanUpResult>): Promise<CleanUpResult> {
   try {
     return await tidy();
   } catch (error) {
@@ -65,7 +65,7 @@ async function keptIfRefused({ caller }: Runtime, tidy: () => Promise<Fate>): Pr
   }
 }
 
-/** No file has changed, no ignored one has appeared, nothing was committed, and nobody has sent it a message. */
+/** Whether no file has changed, no ignored file has appeared, nothing was committed, and no message was sent. */
 async function hasOnlyRead(runtime: Runtime, session: SessionRecord): Promise<boolean> {
   if (session.forkedFrom || session.previousThreadId) return false;
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
@@ -73,12 +73,12 @@ async function hasOnlyRead(runtime: Runtime, session: SessionRecord): Promise<bo
   if (state.head !== state.base) return false;
   const entries = await readEntries(runtime.store.db, session.threadId);
   if (entries.some((entry) => hasChanges(entry) || entry.kind === "user")) return false;
-  // Its folder was written before its first entry, with the user's ignored paths.
+  // The folder got the user's ignored paths before the first entry, so those do not count.
   const first = filesOf(await loadCheckpoint(sandbox, entries[0]?.checkpointId ?? undefined), sandbox.main);
   return [...tree.ignored()].every((path) => first.tree.get(path));
 }
 
-/** The record still says that they are published, so they come back only if the session commits something new. */
+/** The record still calls the branches published, so they come back only if the session commits something new. */
 async function hideBranches(runtime: Runtime, session: SessionRecord): Promise<void> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   for (const checkout of lock.sandbox.checkouts) {

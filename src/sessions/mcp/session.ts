@@ -10,13 +10,13 @@ import type { OnEvent } from "../../loop/events.ts";
 import { type Journal, sessionGone } from "../../loop/journal.ts";
 import { accept } from "../../runs/input/accept.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { type Lease } from "../../store/coordination/leases.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import { forgetPlace, setPlace } from "../../store/coordination/places.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { applyChoices, type Claim, type ServerChoices } from "./claim.ts";
-import { dropIfUnused, type Fate, holdsWork, retire } from "./clean-up.ts";
+import { type CleanUpResult, dropIfUnused, holdsWork, retire } from "./clean-up.ts";
 import { claimForPlace, placeOf } from "./first-claim.ts";
 import { openingNote, PendingNotices } from "./notices.ts";
 import { claimOrRefuse, sessionOnBranch } from "./switch.ts";
@@ -28,14 +28,14 @@ export class McpSession implements AsyncDisposable {
   readonly #runtime: Runtime;
   readonly #choices: ServerChoices;
   #claim: Claim;
-  #news: PendingNotices;
+  #notices: PendingNotices;
   #journal: Journal | undefined;
 
   private constructor(runtime: Runtime, choices: ServerChoices, claim: Claim, news: PendingNotices, resumed: boolean) {
     this.#runtime = runtime;
     this.#choices = choices;
     this.#claim = claim;
-    this.#news = news;
+    this.#notices = news;
     this.resumed = resumed;
   }
 
@@ -83,21 +83,21 @@ export class McpSession implements AsyncDisposable {
   }
 
   /** For what the agent does to the session itself, and so need not be told of. */
-  async doing<Result>(work: () => Promise<Result>): Promise<Result> {
-    await this.#news.gather(await this.session());
+  async withoutNotices<Result>(work: () => Promise<Result>): Promise<Result> {
+    await this.#notices.collect(await this.session());
     const result = await work();
-    await this.#news.gather(await this.session(), { isOwnDoing: true });
+    await this.#notices.collect(await this.session(), { isByClient: true });
     return result;
   }
 
   /** Each thing is given once. */
-  async news(): Promise<string[]> {
-    await this.#news.gather(await this.session());
-    return this.#news.take();
+  async takeNotices(): Promise<string[]> {
+    await this.#notices.collect(await this.session());
+    return this.#notices.take();
   }
 
   /** Moves onto the session of that branch. Gives what became of the one that it left, unless it was there already. */
-  async switchTo(branch: string): Promise<Fate | undefined> {
+  async switchTo(branch: string): Promise<CleanUpResult | undefined> {
     const runtime = this.#runtime;
     const { db } = runtime.store;
     const from = await this.session();
@@ -106,7 +106,7 @@ export class McpSession implements AsyncDisposable {
     const claim = await claimOrRefuse(runtime, to);
     await using _left = this.#claim;
     this.#claim = claim;
-    this.#news = await PendingNotices.of(db, claim.session);
+    this.#notices = await PendingNotices.of(db, claim.session);
     await applyChoices(runtime, claim, this.#choices);
     await setPlace(db, { sandboxId: sandboxIdOf(to), sessionId: to.id, place: placeOf(runtime), hasChanged: false });
     await runtime.commands.endBackground(sandboxIdOf(from));

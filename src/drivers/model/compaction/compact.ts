@@ -3,7 +3,7 @@ import { checkVeto } from "../../../loop/listeners/listeners.ts";
 import { requestFor } from "../request.ts";
 import { type SummaryRequest, summarize } from "./summarize.ts";
 
-/** Compacts the thread, unless there is nothing to compact, or an extension says no. */
+/** Compacts the thread, unless there is nothing to compact or an extension vetoes it. */
 export async function compactThread(
   context: StepContext,
   reason: NonNullable<SummaryRequest["reason"]>,
@@ -21,7 +21,7 @@ export async function compactThread(
     },
   });
   if (!compaction) return isCancelled ? "cancelled" : "nothing";
-  // One that belongs to a run keeps that run's prompt word for word.
+  // A compaction that belongs to a run keeps that run's prompt word for word.
   await journal.append([reason === "command" ? { ...compaction, runId: null } : compaction]);
   return "compacted";
 }

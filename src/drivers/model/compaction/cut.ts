@@ -18,8 +18,8 @@ export function chooseCut(
     if (tokens > keptTokens) break;
     if (entry.kind === "tool_result") isBeforeResult = true;
     if (entry.kind === "assistant") isBeforeResult = false;
-    const canBegin = entry.kind === "user" || entry.kind === "note" || (entry.kind === "assistant" && !onCommand);
-    if (canBegin && !isBeforeResult) cut = index;
+    const canStart = entry.kind === "user" || entry.kind === "note" || (entry.kind === "assistant" && !onCommand);
+    if (canStart && !isBeforeResult) cut = index;
   }
   return cut;
 }

@@ -12,7 +12,7 @@ import { chooseCut } from "./cut.ts";
 import { longestSummary, summarizeInPieces } from "./pieces.ts";
 import { fitUnanswered } from "./unanswered.ts";
 
-/** The rest is for the reply, and for what an estimate misses. */
+/** The share of the window that counts as full. The rest is for the reply, and for what an estimate misses. */
 const fullShare = 0.8;
 const keptShare = 0.25;
 const mostKeptTokens = 20_000;
@@ -48,11 +48,12 @@ const latestRunId = (entries: readonly Entry[]): string | null =>
 
 export interface SummaryRequest extends ModelRequest {
   /**
-   * `near_window`, the default, and `too_long` come just before a model call, in the run of the last entry: store
-   * the compaction with that run's id, so that its prompt is still sent. `command` is a person's wish, at any time.
+   * `near_window`, the default, and `too_long` come just before a model call, in the run of the last entry. The
+   * compaction is then stored with that run's id, so that its prompt is still sent. `command` means that a person
+   * asked.
    */
   readonly reason?: "near_window" | "too_long" | "command";
-  /** Asked once it is known what would be replaced. It can cancel, or give the summary itself. */
+  /** Called once it is known which entries would be replaced. It can cancel, or supply the summary. */
   checkVeto?(
     replaced: readonly Entry[],
     previousSummary: string | undefined,
@@ -75,7 +76,7 @@ export async function summarize(model: Model, request: SummaryRequest): Promise<
   if (reason !== "command" && window !== undefined && fixed >= window) throw cannotFit(model, fixed, window);
   const room = (window ?? Infinity) - fixed;
 
-  // Refused although it seemed to fit: nobody knows how much room there is, and there is only one more try.
+  // If the provider refused a request that seemed to fit, the real room is unknown and there is only one more try.
   const isRoomUnknown = reason === "too_long" && contextTokens(entries, system, tools) < (window ?? Infinity);
   const keptTokens = isRoomUnknown ? 0 : Math.min(room * keptShare, mostKeptTokens, estimateEntries(context) / 2);
   const sentTokens = estimateEntries(keptEntries(entries));

@@ -2,7 +2,7 @@ import { bytesPerToken, estimateEntries } from "../../../core/context/size.ts";
 import { callsOf, type Entry } from "../../../core/entries.ts";
 import { isSendable } from "../../../core/repair/reply.ts";
 
-/** Any less would hold little but the words that say it was cut. */
+/** A shorter result would hold little but the words that say it was cut. */
 const leastResultBytes = 256;
 
 export interface Unanswered {
@@ -13,8 +13,8 @@ export interface Unanswered {
 }
 
 /**
- * How to keep the newest reply and its results within `tokens`. A model that never sees what its calls returned makes
- * them again. Gives nothing if that reply made no call, or is too large however its results are cut.
+ * Works out how to keep the newest reply and its results within `tokens`, since a model that never sees its calls'
+ * results repeats the calls. Returns undefined if that reply made no call, or is too large however its results are cut.
  */
 export function fitUnanswered(context: readonly Entry[], tokens: number): Unanswered | undefined {
   const index = context.findLastIndex((entry) => entry.kind === "assistant" && isSendable(entry));
