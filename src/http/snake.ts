@@ -2,9 +2,9 @@ type Snake<Key> = Key extends `${infer First}${infer Rest}`
   ? `${First extends Lowercase<First> ? First : `_${Lowercase<First>}`}${Snake<Rest>}`
   : Key;
 
-type Snaked<Value> = { [Key in keyof Value as Snake<Key>]: Value[Key] };
+export type Snaked<Value> = { [Key in keyof Value as Snake<Key>]: Value[Key] };
 
-/** The same object with snake_case keys. What is nested is left alone, since it may be a user's own. */
+/** The same object with snake_case keys. Nested values are left alone, since they may be a user's own data. */
 export const snake = <Value extends object>(value: Value): Snaked<Value> =>
   Object.fromEntries(
     Object.entries(value).map(([key, inner]) => [key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`), inner]),

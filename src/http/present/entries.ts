@@ -18,7 +18,7 @@ export function presentEntry(entry: Stored, labels?: readonly string[]): Entry {
     created_at: seconds(entry.createdAt),
     usage: view.usage && snake(view.usage),
     attachments: "attachments" in entry ? entry.attachments?.map(presentAttachment) : undefined,
-  };
+  } as Entry;
 }
 
 /** The inbox is read before the entries, so a prompt on its way to the thread can be in both. */

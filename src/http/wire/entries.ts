@@ -1,51 +1,31 @@
-// A conversation as the library has it.
+// Entries over HTTP: the library's view with snake_case keys, times in seconds, and an id for each attachment.
 import { z } from "zod";
+import { AttachmentView, CommonFields, type EntryView, KindFields } from "../../views/entry-fields.ts";
+import { type Snaked, snake } from "../snake.ts";
 import { Count, Failure, Name, Seq, Time, Usage } from "./common.ts";
 
-const Attachment = z.object({
-  file_id: z.string(),
-  name: z.string(),
-  media_type: z.string(),
-  bytes: z.int(),
+const Attachment = z.object({ file_id: z.string(), ...snake(AttachmentView.shape) });
+
+const FlatEntry = z.object({
+  ...snake(CommonFields.extend({ createdAt: Time }).shape),
+  ...snake(KindFields.extend({ attachments: z.array(Attachment), usage: Usage, error: Failure }).partial().shape),
 });
 
-export const Entry = z
-  .object({
-    id: z.string(),
-    seq: z.int(),
-    run_id: z.string().nullable(),
-    kind: z.enum(["user", "assistant", "tool_result", "question", "approval", "note", "compaction", "end", "custom"]),
-    text: z.string(),
-    changed: z.array(z.string()).readonly().describe("The work files that it changed."),
-    changed_local: z.array(z.string()).readonly().describe("The outermost local (ignored) paths that it changed."),
-    created_at: Time,
-    labels: z.array(z.string()).readonly().optional(),
-    attachments: z.array(Attachment).optional(),
-    model: z.string().optional(),
-    usage: Usage.optional(),
-    reasoning: z.string().optional(),
-    tool_calls: z
-      .array(z.object({ id: z.string(), name: z.string(), input: z.string(), title: z.string().optional() }))
-      .readonly()
-      .optional(),
-    finish: z.string().optional(),
-    tool: z.string().optional(),
-    call_index: z.int().optional().describe("The call's place in the reply before it."),
-    status: z.string().optional().describe("Of a tool's result, or of an early end."),
-    approximate: z
-      .literal(true)
-      .optional()
-      .describe("An outside agent was at work, so its files may be of a later moment."),
-    by_hand: z.literal(true).optional().describe("A note that holds files which were changed while no call ran."),
-    is_error: z.boolean().optional(),
-    custom_type: z.string().optional(),
-    data: z.unknown().optional(),
-    wants: z.enum(["approval", "answer"]).optional(),
-    error: Failure.optional(),
-    cancelled: z.array(z.string()).readonly().optional().describe("The queued prompts that a stop handed back."),
-  })
-  .meta({ id: "Entry" });
-export type Entry = z.output<typeof Entry>;
+type Converted = "created_at" | "attachments" | "usage" | "error";
+
+/** Keeps the union on `kind`, and gives the converted fields their types over HTTP in the kinds that have them. */
+type OverHttp<View> = {
+  -readonly [Key in keyof View]: Key extends Converted
+    ? View[Key] extends undefined
+      ? undefined
+      : NonNullable<z.output<typeof FlatEntry>[Key]>
+    : View[Key];
+};
+
+export type Entry = OverHttp<Snaked<EntryView>>;
+
+/** OpenAPI describes one object, in which the fields of every kind are optional. */
+export const Entry = FlatEntry.meta({ id: "Entry" }) as z.ZodType<Entry>;
 
 export const QueuedPrompt = z
   .object({ id: z.string(), run_id: z.string(), text: z.string(), attachments: z.array(Attachment).optional() })

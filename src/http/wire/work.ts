@@ -1,7 +1,7 @@
 // A session's files and its past.
 import { z } from "zod";
+import { CommonFields } from "../../views/entry-fields.ts";
 import { Count, Name, Ref, Warnings } from "./common.ts";
-import { Entry } from "./entries.ts";
 import { Session } from "./sessions.ts";
 
 const Paths = z.array(z.string()).readonly();
@@ -136,7 +136,7 @@ export const SearchHit = z.object({
   session_name: z.string(),
   entry_id: z.string(),
   seq: z.int(),
-  kind: Entry.shape.kind,
+  kind: CommonFields.shape.kind,
   snippet: z.string(),
   abandoned: z.boolean().describe("It is in an attempt that a rewind left behind."),
 });

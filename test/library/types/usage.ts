@@ -1,6 +1,7 @@
 // Compiled against the published types, and never run. Each expected error fails the compilation if it goes away.
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { bash, defineAgent, defineTool, type Entry, type ErrorCode, open } from "offshoot";
+import { createClient } from "offshoot/client";
 import { scriptedModel } from "offshoot/testing";
 import { z } from "zod";
 
@@ -63,6 +64,17 @@ if (result.status === "waiting") typeOf(result.question).is<Entry>(true);
 if (result.status === "failed") typeOf(result.error.code).is<ErrorCode>(true);
 typeOf((await session.prompt("Hello.")).output).is<unknown>(true);
 typeOf(await session.entries()).is<Entry[]>(true);
+for (const entry of await session.entries()) {
+  typeOf(entry.tool).is<string | undefined>(true);
+  typeOf(entry.toolCalls?.map(({ name }) => name)).is<string[] | undefined>(true);
+  if (entry.kind === "tool_result") typeOf(entry.tool).is<string>(true);
+  if (entry.kind === "user") typeOf(entry.tool).is<undefined>(true);
+}
+for (const entry of (await createClient().sessions.entries(session.id)).entries) {
+  typeOf(entry.usage?.input_tokens).is<number | undefined>(true);
+  if (entry.kind === "assistant") typeOf(entry.usage.input_tokens).is<number>(true);
+  if (entry.kind === "question") typeOf(entry.call_index).is<number>(true);
+}
 
 for await (const event of session.events()) {
   if (event.type === "text") typeOf(event.delta).is<string>(true);
