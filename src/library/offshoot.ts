@@ -20,7 +20,7 @@ import { listSessionViews } from "../sessions/history/read.ts";
 import { type SearchHit, searchSessions } from "../sessions/history/search.ts";
 import { type SessionTree, sessionTrees } from "../sessions/history/tree.ts";
 import { shutDownAfterCrashes } from "../sessions/lifecycle/after-crash.ts";
-import { type Composition, composeSession } from "../sessions/lifecycle/modes.ts";
+import { type CreateOptions, createSession } from "../sessions/lifecycle/create.ts";
 import type { RemovalConsent } from "../sessions/removal/consent.ts";
 import { type Removed, removeSessions } from "../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../sessions/removal/undo.ts";
@@ -47,7 +47,11 @@ export interface OpenOptions {
   readonly onNotice?: (text: string) => void;
 }
 
-export interface CreateSessionOptions extends SessionChoices, Omit<Composition, keyof SessionChoices | "extension"> {
+export interface CreateSessionOptions
+  extends SessionChoices,
+    Omit<CreateOptions, keyof SessionChoices | "extension" | "prompt"> {
+  /** A folder in the repository that a new sandbox is a checkout of. */
+  readonly repo?: string;
   /** Extensions of the session's own, as with `--extension`. Their paths are stored, so they hold in every process. */
   readonly extensionFiles?: readonly string[];
 }
@@ -61,7 +65,7 @@ export interface HostOptions extends CreateSessionOptions {
   readonly session?: string;
 }
 
-export interface ImportOptions extends SessionChoices, Pick<Composition, "name" | "here"> {
+export interface ImportOptions extends SessionChoices, Pick<CreateOptions, "name" | "here"> {
   /** A folder in the repository that it becomes a session of. By default the current one. */
   readonly repo?: string;
 }
@@ -86,9 +90,10 @@ export class Offshoot implements AsyncDisposable {
 
   /** With `repo`, or a `sandbox` to go on from, the session has files. */
   createSession(options: CreateSessionOptions = {}): Promise<Session> {
-    return this.#scope.run(
-      async (runtime) => new Session(this.#scope, await composeSession(runtime, await compositionOf(runtime, options))),
-    );
+    return this.#scope.run(async (runtime) => {
+      const { session } = await createSession(runtime, await createOptionsOf(runtime, options));
+      return new Session(this.#scope, session);
+    });
   }
 
   /** A holder of one current session, for an interactive program. The options are also those of each new session. */
@@ -96,7 +101,7 @@ export class Offshoot implements AsyncDisposable {
     return this.#scope.run(async (runtime) =>
       createHost(
         this.#scope,
-        await compositionOf(runtime, options),
+        await createOptionsOf(runtime, options),
         { extensions: extensionsFrom(extensions), ui },
         session,
       ),
@@ -259,13 +264,13 @@ export async function openOffshoot({
   return new Offshoot(scope);
 }
 
-async function compositionOf(runtime: Runtime, options: CreateSessionOptions): Promise<Composition> {
+async function createOptionsOf(runtime: Runtime, options: CreateSessionOptions): Promise<CreateOptions> {
   const { repo, metadata, extensionFiles, agent: _agent, model: _model, ...rest } = options;
-  const where = repo === undefined ? undefined : folderAt(runtime, repo);
   return {
     ...rest,
     ...(await choicesOf(runtime, options)),
-    repo: where,
+    repo: repo === undefined ? null : folderAt(runtime, repo),
+    prompt: undefined,
     extension: extensionFiles,
     metadata: metadata && asJson(metadata),
   };

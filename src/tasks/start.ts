@@ -4,12 +4,11 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Settings } from "../core/settings.ts";
-import { prepareMessage } from "../runs/input/message.ts";
 import { sendPrompt } from "../runs/prompt.ts";
-import { checkRunnable, firstSettings } from "../runs/settings.ts";
+import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
-import { establish } from "../sessions/lifecycle/establish.ts";
+import { createSession } from "../sessions/lifecycle/create.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { linkSession } from "../store/board/task-sessions.ts";
 import { getTask, readTasks, type TaskRecord, updateTask } from "../store/board/tasks.ts";
@@ -164,15 +163,16 @@ async function openSession(
   start: StartOptions,
   onBoard: OnBoard,
 ): Promise<Started> {
-  const settings = await settingsFor(runtime, task, start);
-  const message = await prepareMessage(runtime, { text: promptOf(task, start) }, settings.agent);
-  const sandbox = task.sandboxId ? await openSandbox(runtime, task.sandboxId) : undefined;
-  if (sandbox) await loadCheckpoint(sandbox); // It needs the repositories, which may be gone.
-  const handover = await handoverFor(runtime, task, message.body.text);
-  const { session, row } = await establish(runtime, {
-    ...{ name: undefined, forkedFrom: null, branchIn: null, settings, message, shares: sandbox?.record },
+  const repository = await repositoryPathOf(runtime, task);
+  const prompt = { text: promptOf(task, start) };
+  const existing = task.sandboxId ? await openSandbox(runtime, task.sandboxId) : undefined;
+  if (existing) await loadCheckpoint(existing); // This refuses if a repository is gone.
+  const handover = await handoverFor(runtime, task, prompt.text);
+  const sandbox = ({ id }: { id: string }) => planTaskSandbox(runtime, task, id);
+  const options = { ...choicesFor(task, start), prompt };
+  const { session, row } = await createSession(runtime, options, {
+    files: existing ? { repository, shares: existing.record } : repository ? { repository, sandbox } : {},
     title: start.prompt === undefined ? task.title : "",
-    sandbox: sandbox || task.repositories.length === 0 ? undefined : ({ id }) => planTaskSandbox(runtime, task, id),
     thread: (tx, sessionId) => threadWith(tx, sessionId, handover),
     async along(tx, { session, row }) {
       assert(row, "A session with a message has a row.");
@@ -188,16 +188,21 @@ export async function repositoryPathOf(runtime: Runtime, { repositories: [first]
   return first && (await usableRepository(runtime, first.repositoryId)).path;
 }
 
-/** Refuses if a run with them could not start. A start that names its own agent does not get the task's model. */
+/** A start that names its own agent does not get the task's model. */
+function choicesFor(task: Pick<TaskRecord, "agent" | "model">, start: StartOptions): Choices {
+  const own = task.agent ?? "default";
+  const { agent = own, model = (agent === own && task.model) || undefined } = start;
+  return { agent, model };
+}
+
+/** Refuses if a run with these settings could not start. */
 export async function settingsFor(
   runtime: Runtime,
   task: Pick<TaskRecord, "repositories" | "agent" | "model">,
   start: StartOptions,
 ): Promise<Settings> {
   const repository = await repositoryPathOf(runtime, task);
-  const own = task.agent ?? "default";
-  const { agent = own, model = (agent === own && task.model) || undefined } = start;
-  const settings = await firstSettings(runtime, repository, { agent, model });
+  const settings = await firstSettings(runtime, repository, choicesFor(task, start));
   await checkRunnable(runtime, settings, { repository });
   return settings;
 }

@@ -4,7 +4,7 @@ import { OffshootError } from "../core/errors.ts";
 import { type Settings, unchosenModel } from "../core/settings.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
-import { type FilesPlan, planFiles } from "../sessions/lifecycle/create.ts";
+import { type FilesPlan, planFiles } from "../sessions/lifecycle/plan-files.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { RepositoryLocation } from "../store/files/repositories.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
-import { composeSession } from "../../src/sessions/lifecycle/modes.ts";
+import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, textAt, write } from "../support/world.ts";
 import { createBench } from "./bench.ts";
@@ -137,7 +137,7 @@ test("in a shared folder, another session's work is named as that, and is no edi
   await using bench = await begin();
   await bench.open(async (runtime) => {
     const { sandboxId } = await findSession(runtime, "s");
-    await composeSession(runtime, { name: "other", sandbox: { mode: "continue", sandboxId } });
+    await createSession(runtime, { name: "other", sandbox: { mode: "continue", sandboxId } });
   });
   await bench.run("other", "echo theirs > c");
   bench.edit("echo mine > b");

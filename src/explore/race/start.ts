@@ -11,9 +11,9 @@ import { type Choices, changedSettings, checkRunnable, firstSettings } from "../
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { type Cut, sandboxIdOf } from "../../sessions/find.ts";
-import { type CreateOptions, planFiles } from "../../sessions/lifecycle/create.ts";
 import { type Blueprint, checkNameFree, type Established, establish } from "../../sessions/lifecycle/establish.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
+import { type CheckoutOptions, planFiles } from "../../sessions/lifecycle/plan-files.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import {
   entrantsOf,
@@ -33,7 +33,7 @@ import { checkCommandOf, timeoutOf } from "../check-command.ts";
 
 const maxEntrants = 32;
 
-export interface RaceOptions extends RunLimits, Pick<CreateOptions, "base" | "withChanges"> {
+export interface RaceOptions extends RunLimits, Pick<CheckoutOptions, "base" | "withChanges"> {
   readonly prompt: string;
   /** With none, there is one: as the source is, or as a new session would be. */
   readonly entrants?: readonly Choices[];
@@ -195,16 +195,16 @@ async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: Race
 
 async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
   if (cut) throw new OffshootError("bad_input", "--at and --before name an entry of a session.", "Add --from SESSION.");
-  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.caller.cwd, {
+  const { repository, subfolder, ...files } = await planFiles(runtime, runtime.caller.cwd, {
     base,
     withChanges,
   }).catch(withoutHere);
   return {
-    ...{ repository, gitDir: blueprint.branchIn },
+    ...{ repository, gitDir: files.branchIn },
     settingsFor: async (choices) => ({ ...(await firstSettings(runtime, repository, choices)), subfolder }),
     async makeFirst({ name, settings, prompt, along }) {
       const message = await prepareMessage(runtime, prompt, settings.agent);
-      return establish(runtime, { ...blueprint, name, settings, message, along, title: "", forkedFrom: null });
+      return establish(runtime, { ...files, name, settings, message, along });
     },
   };
 }

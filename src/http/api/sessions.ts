@@ -8,8 +8,8 @@ import { sessionGone } from "../../loop/journal.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
+import { createSession } from "../../sessions/lifecycle/create.ts";
 import { checkNameFree } from "../../sessions/lifecycle/establish.ts";
-import { composeSession } from "../../sessions/lifecycle/modes.ts";
 import { renameSession } from "../../sessions/lifecycle/naming.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../sessions/removal/undo.ts";
@@ -57,7 +57,7 @@ async function create(runtime: Runtime, agent: string, fields: SessionFields): P
   const usual = () => firstSettings(withCaller(runtime, { notify() {} }), repository, { agent }).catch(() => undefined);
   const model = override ? withProvider(override, (await usual())?.model) : undefined;
   const options = { agent, model, repo, withChanges, name: name ?? undefined, base: base ?? undefined };
-  const session = await composeSession(runtime, options);
+  const { session } = await createSession(runtime, { ...options, repo: repo ?? null });
   if (title || labels || override) await describe(runtime, session, { title, labels, modelOverride: override });
   return session;
 }

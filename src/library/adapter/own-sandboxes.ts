@@ -10,8 +10,8 @@ import { shutDown } from "../../sandbox/shutdown.ts";
 import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { folderOf } from "../../sessions/files/folder.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
-import { planFiles } from "../../sessions/lifecycle/create.ts";
 import { type Blueprint, establish } from "../../sessions/lifecycle/establish.ts";
+import { planFiles } from "../../sessions/lifecycle/plan-files.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { locateToWrite } from "../../tools/files/paths.ts";
@@ -74,7 +74,7 @@ async function ownerOf({ store }: Runtime, sandboxId: string | undefined): Promi
 
 async function establishOwner(runtime: Runtime, files: Pick<Blueprint, "branchIn" | "sandbox" | "forkedFrom">) {
   const settings = { model: "none", agent: { name: "sandbox", inCode: true } } as const;
-  return (await establish(runtime, { ...files, name: undefined, title: "A sandbox", settings })).session;
+  return (await establish(runtime, { ...files, title: "A sandbox", settings })).session;
 }
 
 async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFiles = {} }: CreateSandboxOptions = {}) {
@@ -85,8 +85,8 @@ async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFil
     "Pass the path of a git repository as repo.",
   );
   const files = Object.entries(initialFiles).map(([path, content]) => ({ path: insideSandbox(path), content }));
-  const { blueprint } = await planFiles(runtime, realpathSync(repo), { base: options.base });
-  const owner = await establishOwner(runtime, { ...blueprint, forkedFrom: null });
+  const plan = await planFiles(runtime, realpathSync(repo), { base: options.base });
+  const owner = await establishOwner(runtime, plan);
   try {
     for (const { path, content } of files) {
       const folder = await folderOf(runtime, owner);

@@ -1,137 +1,131 @@
-import { join } from "node:path";
+// The one way to start a session, for every surface, for tasks and for subagents.
+import assert from "node:assert";
 import { OffshootError } from "../../core/errors.ts";
-import { toText } from "../../core/files.ts";
-import { clip, listSome } from "../../core/text/text.ts";
+import { emptySummary } from "../../core/fold.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
-import { checkFolderFree } from "../../runs/leases.ts";
-import { type Choices, checkRunnable, firstSettings } from "../../runs/settings.ts";
-import { checkFolderHere, holdsHome, planSandbox, planSandboxHere, uncommittedWork } from "../../sandbox/create.ts";
-import { Git } from "../../sandbox/git/git.ts";
-import {
-  checkGit,
-  checkNotBare,
-  commitOf,
-  findRepository,
-  findWorkTree,
-  type WorkTree,
-} from "../../sandbox/git/repository.ts";
-import { ensureRepository } from "../../store/files/repositories.ts";
+import { holdSession } from "../../runs/leases.ts";
+import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
+import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
+import { viewSession } from "../../views/session.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Blueprint, type Established, establish } from "./establish.ts";
+import { checkModes, findSourceThread, type Modes, type SandboxMode } from "./modes.ts";
+import { type CheckoutOptions, type FilesPlan, planFiles, planFilesFrom } from "./plan-files.ts";
 
-export interface CreateOptions extends Choices {
+export interface CreateOptions extends Choices, CheckoutOptions, Modes {
   readonly name?: string;
-  /** The branch or commit to start from, instead of HEAD. */
-  readonly base?: string;
-  /** Bring the user's uncommitted work along. */
-  readonly withChanges?: boolean;
-  /** A file that is no part of that work, by its real path. */
-  readonly exceptFile?: string;
-  /** Work in the current folder itself. */
-  readonly here?: boolean;
+  /** A folder in the repository that a new sandbox is a checkout of. By default the caller's; null for no files. */
+  readonly repo?: string | null;
+  readonly metadata?: Readonly<Record<string, unknown>>;
+  /** The first prompt, which is stored with the session. It cannot go with the thread mode `continue`. */
   readonly prompt?: PromptOptions;
 }
 
-/** A new session on the repository around the current folder. All that can be refused is, before anything is made. */
-export async function createSession(runtime: Runtime, options: CreateOptions): Promise<Established> {
-  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.caller.cwd, options);
-  const settings = { ...(await firstSettings(runtime, repository, options)), subfolder };
-  const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
-  if (message) await checkRunnable(runtime, settings, { maxCostUsd: options.prompt?.maxCostUsd, repository });
-  return establish(runtime, { ...blueprint, name: options.name, title: "", forkedFrom: null, settings, message });
+/**
+ * The parts of a session that a task, a subagent or a route has worked out itself. They replace what the options would
+ * give. Whoever gives `settings` has checked that they can run.
+ */
+interface Preset extends Partial<Omit<Blueprint, "name" | "message" | keyof FilesPlan>> {
+  readonly files?: Partial<FilesPlan>;
 }
 
-/** Where a new session's files will come from. Nothing is made until its blueprint is established. */
-export interface FilesPlan {
-  readonly repository: string;
-  readonly subfolder?: string;
-  readonly blueprint: Pick<Blueprint, "branchIn" | "sandbox" | "shares">;
-}
+/** Everything that can be refused is checked before anything is stored. */
+export async function createSession(
+  runtime: Runtime,
+  options: CreateOptions,
+  preset: Preset = {},
+): Promise<Established> {
+  const { name, prompt, repo = runtime.caller.cwd, thread = { mode: "new" } } = options;
+  assert(!prompt || thread.mode !== "continue", "A thread that is continued gets its prompt afterwards.");
+  checkModes(options, repo);
+  const source = await findSourceThread(runtime, thread);
+  const owner = thread.mode === "continue" ? source?.owner : undefined;
+  const keepsSandbox = owner && repo === null && (!options.sandbox || isSandboxOf(owner, options.sandbox));
+  // The same thread in the same sandbox is the same session.
+  if (keepsSandbox && (name ?? owner.name) === owner.name)
+    return { session: await reconfigure(runtime, owner, options), row: undefined };
 
-/** A new sandbox on the repository around `cwd`. */
-export async function planFiles(runtime: Runtime, cwd: string, options: CreateOptions): Promise<FilesPlan> {
-  const { here, base, withChanges } = options;
-  await checkGit(runtime.caller.env);
-  const workTree = here ? await placeHere(runtime, cwd, options) : await placeInRepository(runtime, cwd);
-  const { repository, folder: userFolder } = workTree;
-  const start = repository.gitDir ? await startOf(runtime, workTree, options) : { commit: null, baseBranch: null };
+  const sandbox: SandboxMode | undefined =
+    keepsSandbox && owner.sandboxId ? { mode: "continue", sandboxId: owner.sandboxId } : options.sandbox;
+  const files = preset.files ?? (await filesFor(runtime, sandbox, repo, options));
+  const settings = preset.settings ?? (await settingsFor(runtime, source?.owner, files, options));
+  const message = prompt && (await prepareMessage(runtime, prompt, settings.agent));
+  if (!preset.settings)
+    await checkRunnable(runtime, settings, { maxCostUsd: prompt?.maxCostUsd, repository: files.repository });
 
-  const sandbox: Blueprint["sandbox"] = async ({ id, folder, branch }) => {
-    await findRepository(runtime, repository); // It may have moved, and then has a record already.
-    const source = { ...start, userFolder, repository: await ensureRepository(runtime.store.db, repository) };
-    if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
-    const isWork = (path: string) => join(userFolder, toText(path)) !== options.exceptFile;
-    const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
-    if (uncommitted.length > 0 && !withChanges) {
-      const paths = listSome(uncommitted.map(toText), 3);
-      runtime.caller.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
-    }
-    return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);
+  await using lease = owner && (await holdIdle(runtime, owner));
+  const last = source && (await lastEntry(runtime.store.db, source.id));
+  const threadFor: Blueprint["thread"] = async (tx, sessionId) => {
+    if (!source) return createThread(tx, sessionId, undefined, thread.threadId);
+    if (!owner) return createThread(tx, sessionId, last);
+    // A thread has one writer. Its last session keeps the history up to here, on a thread of its own.
+    await lease?.fence(tx);
+    await giveThread(tx, source.id, sessionId);
+    const summary = { ...emptySummary, usage: owner.summary.usage };
+    await updateSession(tx, owner.id, { threadId: await createThread(tx, owner.id, last), summary });
+    return source.id;
   };
-  const blueprint = { sandbox, branchIn: here ? null : repository.gitDir };
-  return { repository: repository.path, subfolder: workTree.subfolder || undefined, blueprint };
+  return await establish(runtime, {
+    ...files,
+    name,
+    settings,
+    message,
+    title: last && source?.owner?.title,
+    forkedFrom: source && !owner ? { sessionId: source.sessionId, seq: last?.seq ?? 0 } : null,
+    thread: options.thread && threadFor,
+    ...preset,
+  });
 }
 
-async function placeInRepository({ caller }: Runtime, cwd: string): Promise<WorkTree> {
-  const workTree = await findWorkTree(cwd, caller.env);
-  if (workTree) return workTree;
-  await checkNotBare(cwd, caller.env);
-  const hint = "Go into one, or pass --here to work in this folder itself.";
-  throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
+const isSandboxOf = ({ sandboxId }: SessionRecord, given: SandboxMode) =>
+  (given.mode === "continue" || given.mode === "inherit") && given.sandboxId === sandboxId;
+
+const shutdownOf = ({ sandbox, sandboxShutdown }: Modes) => (sandbox?.mode === "inherit" ? "keep" : sandboxShutdown);
+
+async function filesFor(
+  runtime: Runtime,
+  sandbox: SandboxMode | undefined,
+  repo: string | null,
+  options: CheckoutOptions,
+): Promise<Partial<FilesPlan>> {
+  if (sandbox && sandbox.mode !== "new") return planFilesFrom(runtime, sandbox);
+  return repo === null ? {} : planFiles(runtime, repo, options);
 }
 
-async function placeHere(runtime: Runtime, cwd: string, options: CreateOptions): Promise<WorkTree> {
-  const { caller } = runtime;
-  if (options.base !== undefined || options.withChanges) {
-    throw new OffshootError(
-      "bad_input",
-      "--here works on the files as they are.",
-      "Leave out --base and --with-changes.",
-    );
-  }
-  const found = await findWorkTree(cwd, caller.env);
-  if (!found) await checkNotBare(cwd, caller.env);
-  // A home folder that is kept in git does not make one project of everything in it.
-  const plain = { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
-  const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;
-  checkFolderHere(runtime, workTree.folder);
-  await checkFolderFree(runtime, workTree.folder);
-  if (
-    workTree === found &&
-    (await Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
-  ) {
-    const message = "--here will not work in a sparse checkout: the files that it leaves out would count as deleted.";
-    throw new OffshootError("refused", message, "Leave out --here; --with-changes brings your uncommitted work along.");
-  }
-  return workTree;
+/** A session on another's thread inherits that session's settings, unless it is given an agent. */
+async function settingsFor(
+  runtime: Runtime,
+  source: SessionRecord | undefined,
+  { repository, subfolder }: Partial<FilesPlan>,
+  options: CreateOptions,
+) {
+  const base =
+    source && options.agent === undefined
+      ? { ...source.settings, ...(await changedSettings(runtime, source, options)) }
+      : await firstSettings(runtime, repository, options);
+  return { ...base, subfolder, shutdown: shutdownOf(options), metadata: options.metadata ?? base.metadata };
 }
 
-async function startOf({ caller }: Runtime, { folder }: WorkTree, { base, here, withChanges }: CreateOptions) {
-  const git = Git.in(folder, caller.env);
-  const head = (await commitOf(git, "HEAD")) ?? null;
-  if (!head && !here && base === undefined) {
-    const hint = "Make a first commit, or pass --here to work in this folder itself.";
-    throw new OffshootError(
-      "bad_input",
-      "This repository has no commit yet, so there is nothing to branch from.",
-      hint,
-    );
-  }
-  if (base === undefined || base === "HEAD") {
-    const ref = await git.maybe(["symbolic-ref", "--quiet", "HEAD"]);
-    return { commit: head, baseBranch: ref?.replace(/^refs\/heads\//, "") ?? null };
-  }
-  const isBranch = await git.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${base}`]);
-  const commit = await commitOf(git, isBranch ? `refs/heads/${base}` : base);
-  if (!commit)
-    throw new OffshootError(
-      "not_found",
-      `There is no branch or commit '${clip(base, 80)}'.`,
-      "List them with 'git branch --all'.",
-    );
-  if (withChanges && commit !== head) {
-    const message = `Your uncommitted changes were made on another commit than '${base}'.`;
-    throw new OffshootError("bad_input", message, `Leave out --base or --with-changes, or switch to '${base}' first.`);
-  }
-  return { commit, baseBranch: isBranch ? base : null };
+async function reconfigure(runtime: Runtime, session: SessionRecord, options: CreateOptions): Promise<SessionRecord> {
+  const settings = {
+    ...session.settings,
+    ...(await changedSettings(runtime, session, options)),
+    shutdown: shutdownOf(options) ?? session.settings.shutdown,
+    metadata: options.metadata ?? session.settings.metadata,
+  };
+  await checkRunnable(runtime, settings, { session });
+  if (JSON.stringify(settings) === JSON.stringify(session.settings)) return session;
+  await using _ = await holdSession(runtime, session);
+  return (await updateSession(runtime.store.db, session.id, { settings })) ?? session;
+}
+
+async function holdIdle(runtime: Runtime, session: SessionRecord) {
+  const { status } = await viewSession(runtime, session);
+  if (status !== "interrupted" && status !== "waiting") return holdSession(runtime, session);
+  throw new OffshootError(
+    "busy",
+    `That thread has a run that is ${status}, in ${session.name}.`,
+    "Let that run end, or stop it, first.",
+  );
 }

@@ -1,5 +1,4 @@
-// The one way in which a session comes to be, new or forked: whole, or not at all.
-
+// Stores a session that is new, forked or imported, in one transaction: whole, or not at all.
 import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";
@@ -25,23 +24,22 @@ import type { Db } from "../../store/db/schema.ts";
 import { insertSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import type { Runtime } from "../runtime.ts";
 
-export interface Blueprint extends Pick<SessionRecord, "title" | "forkedFrom"> {
-  readonly name: string | undefined;
+export interface Blueprint extends Partial<Pick<SessionRecord, "name" | "title" | "forkedFrom" | "parent">> {
   readonly settings: Settings;
   /** The git directory in which the session will have a branch. */
-  readonly branchIn: string | null;
-  /** The entry that its thread goes on from. */
+  readonly branchIn?: string | null;
+  /** The entry that the session's thread continues from. */
   readonly after?: Entry;
-  /** Gives its thread, where that is not simply a new one. */
+  /** Gives the id of the session's thread, where that is not simply a new one. */
   thread?(tx: Db, sessionId: string): Promise<string>;
-  readonly parent?: SessionRecord["parent"];
-  /** A sandbox that exists, in place of one of its own. */
+  /** Plans a sandbox of the session's own. */
+  sandbox?(target: { id: string; folder: string; branch: string }): Promise<NewSandbox>;
+  /** A sandbox that exists, to use instead. */
   readonly shares?: SandboxRecord;
-  /** Stored with the session, so that a crash cannot leave one that has lost its reason. */
+  /** The first prompt. It commits with the session, so that a crash cannot leave a session that has lost it. */
   readonly message?: Message;
-  /** Writes what must commit with the session. If it throws, there is no session. */
+  /** Writes whatever else must commit with the session. If it throws, there is no session. */
   along?(tx: Db, established: Established): Promise<void>;
-  sandbox?(place: { id: string; folder: string; branch: string }): Promise<NewSandbox>;
 }
 
 export interface Established {
@@ -64,9 +62,9 @@ export async function establish(runtime: Runtime, blueprint: Blueprint): Promise
 
 async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint): Promise<Established> {
   const { store } = runtime;
-  await checkNameFree(runtime, name, blueprint.branchIn);
+  await checkNameFree(runtime, name, blueprint.branchIn ?? null);
   const [id, sandboxId, now] = [newId(), newId(), Date.now()];
-  // Held from before the first pin or blob, so that a `gc` leaves them alone.
+  // The lease is held from before the first pin or blob, so that a `gc` leaves them alone.
   await using lease = blueprint.sandbox && (await store.leases.tryAcquire(sandboxResource(sandboxId)));
   let established: Established;
   let sandbox: NewSandbox | undefined;
@@ -80,13 +78,21 @@ async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint)
       if (record) await insertSandbox(tx, record);
       const files = record ?? blueprint.shares;
       const session: SessionRecord = {
-        ...{ id, name, title: blueprint.title, settings: blueprint.settings, forkedFrom: blueprint.forkedFrom },
+        id,
+        name,
+        title: blueprint.title ?? "",
+        settings: blueprint.settings,
+        forkedFrom: blueprint.forkedFrom ?? null,
         repositoryId: files?.checkouts[0]?.repository.id ?? null,
         sandboxId: files?.id ?? null,
         threadId: await (blueprint.thread?.(tx, id) ?? createThread(tx, id, blueprint.after)),
         parent: blueprint.parent ?? null,
         closing: false,
-        ...{ previousThreadId: null, summary: emptySummary, crashes: null, createdAt: now, updatedAt: now },
+        previousThreadId: null,
+        summary: emptySummary,
+        crashes: null,
+        createdAt: now,
+        updatedAt: now,
       };
       if (!(await insertSession(tx, session))) throw nameTaken(name);
       const row = blueprint.message && (await acceptPrompt(tx, id, blueprint.message));

@@ -16,8 +16,8 @@ import type { Lease } from "../../store/coordination/leases.ts";
 import { type PlacedSession, placedSessions, setPlace } from "../../store/coordination/places.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
 import { currentRepository, sandboxIdOf } from "../find.ts";
-import { planFiles } from "../lifecycle/create.ts";
 import { establish } from "../lifecycle/establish.ts";
+import { planFiles } from "../lifecycle/plan-files.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
 import { dropIfUnused, holdsWork, retire } from "./clean-up.ts";
@@ -117,17 +117,18 @@ async function claimPlaced(runtime: Runtime, { sessionId }: PlacedSession, deadl
 }
 
 async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
-  const { repository, subfolder, blueprint } = await planFiles(runtime, runtime.caller.cwd, { base });
+  const { repository, subfolder, ...files } = await planFiles(runtime, runtime.caller.cwd, { base });
   const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
   let lease: Lease | undefined;
   try {
     const { session } = await establish(runtime, {
-      ...{ branchIn: blueprint.branchIn, name: undefined, title: "", forkedFrom: null, settings },
+      branchIn: files.branchIn,
+      settings,
       // Claimed before it is stored, or a server that starts just then would take it for a leftover.
       async sandbox(to) {
         await lease?.[Symbol.asyncDispose](); // That of an earlier try, whose name was taken.
         lease = await runtime.store.leases.tryAcquire(claimResource(to.id));
-        return blueprint.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
+        return files.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
       },
       along: (tx, { session }) =>
         setPlace(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, place, hasChanged: false }),

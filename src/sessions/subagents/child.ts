@@ -13,7 +13,6 @@ import { codeAgentOf, registerModel } from "../../loop/config/registry.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { canonicalModelId } from "../../models/setup/resolve.ts";
 import { acceptedEarlier } from "../../runs/input/accept.ts";
-import { prepareMessage } from "../../runs/input/message.ts";
 import { stopSession } from "../../runs/prompt.ts";
 import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -21,7 +20,8 @@ import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
-import { establish } from "../lifecycle/establish.ts";
+import { createSession } from "../lifecycle/create.ts";
+import type { FilesPlan } from "../lifecycle/plan-files.ts";
 import type { Runtime } from "../runtime.ts";
 
 const maxSubagentDepth = 3;
@@ -75,29 +75,37 @@ export async function childFor(
   const maxCostUsd = shareOfBudget(parent.state);
   await checkRunnable(runtime, settings, { maxCostUsd, session: parent.session });
 
-  const sandbox =
-    mode === "none" || !parent.session.sandboxId ? undefined : await openSandbox(runtime, parent.session.sandboxId);
   // The reply that calls the subagent is left out, since its calls have no results yet.
   const after =
     subagent.thread === "fork"
       ? parent.entries[parent.entries.findLastIndex(({ kind }) => kind === "assistant") - 1]
       : undefined;
-  const { session, row } = await establish(runtime, {
-    name: nameAfter(agent.name),
-    title: "",
+  const options = { name: nameAfter(agent.name), prompt: { text, maxCostUsd, idempotencyKey: callKey } };
+  const { session, row } = await createSession(runtime, options, {
+    files: await filesFor(runtime, parent.session, mode),
     settings,
     after,
     forkedFrom: after ? { sessionId: parent.session.id, seq: after.seq } : null,
     parent: { sessionId: parent.session.id, callKey },
-    message: await prepareMessage(runtime, { text, maxCostUsd, idempotencyKey: callKey }, agent),
-    branchIn: mode === "fork" ? (sandbox?.main.record.repository.gitDir ?? null) : null,
-    shares: mode === "inherit" ? sandbox?.record : undefined,
-    sandbox:
-      sandbox && mode === "fork" ? async (place) => planFork(sandbox, sandbox.record.checkpointId, place) : undefined,
   });
   crashPoint("subagent_stored");
-  assert(row, "A session that is established with a message has its row.");
+  assert(row, "A session that is created with a prompt has its row.");
   return { session, row };
+}
+
+/** A fork is of the parent's last checkpoint, since the parent is in the middle of a call. */
+async function filesFor(
+  runtime: Runtime,
+  { sandboxId }: SessionRecord,
+  mode: Subagent["sandbox"],
+): Promise<Partial<FilesPlan>> {
+  if (mode === "none" || !sandboxId) return {};
+  const source = await openSandbox(runtime, sandboxId);
+  if (mode === "inherit") return { shares: source.record };
+  return {
+    branchIn: source.main.record.repository.gitDir,
+    sandbox: async (target) => planFork(source, source.record.checkpointId, target),
+  };
 }
 
 function nameAfter(agent: string): string {

@@ -43,7 +43,7 @@ export async function destinationOf(
 ): Promise<Destination> {
   const { caller } = runtime;
   if (!files) {
-    const { location, blueprint } = await todaysFiles(runtime, path, options);
+    const { location, ...blueprint } = await todaysFiles(runtime, path, options);
     return { location, branchIn: blueprint.branchIn, stage: async () => ({ checkpoints: new Map(), blueprint }) };
   }
   if (options.here)

@@ -25,7 +25,7 @@ export async function importTranscript(
 ): Promise<Imported> {
   const { store, caller } = runtime;
   const { program, read } = formatOf(source);
-  const { location, subfolder, blueprint } = await todaysFiles(runtime, path, options);
+  const { location, subfolder, ...files } = await todaysFiles(runtime, path, options);
   const chosen = await settingsFor(runtime, location.path, options);
   using others = new OpenSources();
   const unknown = new Set<string>();
@@ -44,7 +44,7 @@ export async function importTranscript(
 
   await using stage = await StagedImport.open(runtime, location);
   const { name } = options;
-  const checkName = async () => name === undefined || checkNameFree(runtime, name, blueprint.branchIn);
+  const checkName = async () => name === undefined || checkNameFree(runtime, name, files.branchIn);
   const { last, shared, firstPrompt } = await stageEntries(runtime, stage, transcript, program, checkName);
   if (!last) {
     const message = `${source.name} is a transcript of ${program}, but holds no conversation.`;
@@ -60,7 +60,7 @@ export async function importTranscript(
   const earlier =
     shared && (await getSession(store.db, { id: (await getThread(store.db, shared.threadId)).sessionId }));
   const forkedFrom = earlier ? { sessionId: earlier.id, seq: shared.seq } : null;
-  const session = await stage.establish({ ...blueprint, name, title, settings, forkedFrom }, end, last.id);
+  const session = await stage.establish({ ...files, name, title, settings, forkedFrom }, end, last.id);
 
   if (earlier)
     caller.notify(

@@ -1,0 +1,158 @@
+// Where a new session's files will come from. A plan stores nothing and writes no file.
+import { join } from "node:path";
+import { OffshootError } from "../../core/errors.ts";
+import { toText } from "../../core/files.ts";
+import { clip, listSome } from "../../core/text/text.ts";
+import { checkFolderFree } from "../../runs/leases.ts";
+import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import {
+  checkFolderHere,
+  holdsHome,
+  planFork,
+  planSandbox,
+  planSandboxHere,
+  uncommittedWork,
+} from "../../sandbox/create.ts";
+import { Git } from "../../sandbox/git/git.ts";
+import {
+  checkGit,
+  checkNotBare,
+  commitOf,
+  findRepository,
+  findWorkTree,
+  type WorkTree,
+} from "../../sandbox/git/repository.ts";
+import { listSessions } from "../../store/conversation/sessions.ts";
+import { ensureRepository } from "../../store/files/repositories.ts";
+import { getSandbox } from "../../store/files/sandboxes.ts";
+import { currentSandbox } from "../files/files-now.ts";
+import type { Runtime } from "../runtime.ts";
+import type { Blueprint } from "./establish.ts";
+
+export interface CheckoutOptions {
+  /** The branch or commit to start from, instead of HEAD. */
+  readonly base?: string;
+  /** Bring the user's uncommitted work along. */
+  readonly withChanges?: boolean;
+  /** The real path of a file to leave out of that work. */
+  readonly exceptFile?: string;
+  /** Work in the current folder itself. */
+  readonly here?: boolean;
+}
+
+export interface FilesPlan extends Pick<Blueprint, "sandbox" | "shares"> {
+  readonly branchIn: string | null;
+  readonly repository: string;
+  readonly subfolder?: string;
+}
+
+/** A new sandbox on the repository around `cwd`. */
+export async function planFiles(runtime: Runtime, cwd: string, options: CheckoutOptions): Promise<FilesPlan> {
+  const { here, base, withChanges } = options;
+  await checkGit(runtime.caller.env);
+  const workTree = here ? await workTreeHere(runtime, cwd, options) : await workTreeAround(runtime, cwd);
+  const { repository, folder: userFolder } = workTree;
+  const start = repository.gitDir ? await startOf(runtime, workTree, options) : { commit: null, baseBranch: null };
+
+  const sandbox: Blueprint["sandbox"] = async ({ id, folder, branch }) => {
+    await findRepository(runtime, repository); // A repository that has moved has a record already.
+    const source = { ...start, userFolder, repository: await ensureRepository(runtime.store.db, repository) };
+    if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
+    const isWork = (path: string) => join(userFolder, toText(path)) !== options.exceptFile;
+    const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
+    if (uncommitted.length > 0 && !withChanges) {
+      const paths = listSome(uncommitted.map(toText), 3);
+      runtime.caller.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
+    }
+    return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);
+  };
+  const branchIn = here ? null : repository.gitDir;
+  return { repository: repository.path, subfolder: workTree.subfolder || undefined, branchIn, sandbox };
+}
+
+/** A sandbox that exists, or a fork of it as it is now. */
+export async function planFilesFrom(
+  runtime: Runtime,
+  { mode, sandboxId }: { readonly mode: "continue" | "inherit" | "fork"; readonly sandboxId: string },
+): Promise<FilesPlan> {
+  const record = await getSandbox(runtime.store.db, sandboxId);
+  const [user] = record ? await listSessions(runtime.store.db, { sandboxId }) : [];
+  if (!record || !user)
+    throw new OffshootError(
+      "not_found",
+      `There is no sandbox '${clip(sandboxId, 80)}'.`,
+      "Pass a session's sandboxId.",
+    );
+  const { repository } = new Sandbox(runtime, record).main.record;
+  const location = { repository: repository.path, subfolder: user.settings.subfolder };
+  if (mode !== "fork") return { ...location, branchIn: null, shares: record };
+  const sandbox: Blueprint["sandbox"] = async (target) => {
+    const source = await currentSandbox(runtime, user);
+    return planFork(source, source.record.checkpointId, target);
+  };
+  return { ...location, branchIn: repository.gitDir, sandbox };
+}
+
+async function workTreeAround({ caller }: Runtime, cwd: string): Promise<WorkTree> {
+  const workTree = await findWorkTree(cwd, caller.env);
+  if (workTree) return workTree;
+  await checkNotBare(cwd, caller.env);
+  const hint = "Go into one, or pass --here to work in this folder itself.";
+  throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
+}
+
+async function workTreeHere(runtime: Runtime, cwd: string, options: CheckoutOptions): Promise<WorkTree> {
+  const { caller } = runtime;
+  if (options.base !== undefined || options.withChanges) {
+    throw new OffshootError(
+      "bad_input",
+      "--here works on the files as they are.",
+      "Leave out --base and --with-changes.",
+    );
+  }
+  const found = await findWorkTree(cwd, caller.env);
+  if (!found) await checkNotBare(cwd, caller.env);
+  // A home folder that is kept in git does not make one project of everything in it.
+  const plain = { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
+  const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;
+  checkFolderHere(runtime, workTree.folder);
+  await checkFolderFree(runtime, workTree.folder);
+  if (
+    workTree === found &&
+    (await Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
+  ) {
+    const message = "--here will not work in a sparse checkout: the files that it leaves out would count as deleted.";
+    throw new OffshootError("refused", message, "Leave out --here; --with-changes brings your uncommitted work along.");
+  }
+  return workTree;
+}
+
+async function startOf({ caller }: Runtime, { folder }: WorkTree, { base, here, withChanges }: CheckoutOptions) {
+  const git = Git.in(folder, caller.env);
+  const head = (await commitOf(git, "HEAD")) ?? null;
+  if (!head && !here && base === undefined) {
+    const hint = "Make a first commit, or pass --here to work in this folder itself.";
+    throw new OffshootError(
+      "bad_input",
+      "This repository has no commit yet, so there is nothing to branch from.",
+      hint,
+    );
+  }
+  if (base === undefined || base === "HEAD") {
+    const ref = await git.maybe(["symbolic-ref", "--quiet", "HEAD"]);
+    return { commit: head, baseBranch: ref?.replace(/^refs\/heads\//, "") ?? null };
+  }
+  const isBranch = await git.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${base}`]);
+  const commit = await commitOf(git, isBranch ? `refs/heads/${base}` : base);
+  if (!commit)
+    throw new OffshootError(
+      "not_found",
+      `There is no branch or commit '${clip(base, 80)}'.`,
+      "List them with 'git branch --all'.",
+    );
+  if (withChanges && commit !== head) {
+    const message = `Your uncommitted changes were made on another commit than '${base}'.`;
+    throw new OffshootError("bad_input", message, `Leave out --base or --with-changes, or switch to '${base}' first.`);
+  }
+  return { commit, baseBranch: isBranch ? base : null };
+}
