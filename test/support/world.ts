@@ -1,15 +1,15 @@
 // A machine of one's own for each test: a home, a git repository, a strict provider, and the built command line.
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import { removeFolder } from "../../src/sandbox/system/disk.ts";
+import { runCli, startCli } from "./cli.ts";
 import { call, models, say, startProvider } from "./provider/index.ts";
 
-export const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export { main } from "./cli.ts";
 
 /** Polls until `check` gives something truthy, and returns that. Only a test that is failing meets the time limit. */
 export async function until(check, what = String(check)) {
@@ -61,11 +61,17 @@ export async function createWorld({
   writeFiles(home, { "told-unconfined": "" });
   mkdirSync(repo);
   writeFiles(repo, files);
-  const children = new Set();
+  const commands = [];
 
   /** The last argument may be options: `cwd`, `env`, and for the command line `input`. */
   const split = (args) => (typeof args.at(-1) === "object" ? [args.slice(0, -1), args.at(-1)] : [args, {}]);
   const spawnOptions = (options) => ({ cwd: resolve(world.repo, options.cwd ?? "."), env: { ...env, ...options.env } });
+
+  function launch(how, all) {
+    const [args, options] = split(all);
+    commands.push(how(args.map(String), { ...spawnOptions(options), input: options.input }));
+    return commands.at(-1);
+  }
 
   const world = {
     ...{ root, home, repo, env, provider },
@@ -87,33 +93,11 @@ export async function createWorld({
       appendFileSync(join(home, "config.yaml"), `\nlimits: {file: ${bytes}}\n`);
     },
 
-    /** Starts the command line. `stdout` and `stderr` grow as it prints, and `done` gives how it ended. */
-    start(...all) {
-      const [args, options] = split(all);
-      const child = spawn(process.execPath, [main, ...args.map(String)], spawnOptions(options));
-      children.add(child);
-      child.stdin.on("error", () => {}).end(options.input);
-      const started = {
-        pid: child.pid,
-        stdout: "",
-        stderr: "",
-        done: new Promise((done) => {
-          child.on("close", (code, signal) => done({ code, signal, stdout: started.stdout, stderr: started.stderr }));
-        }),
-        kill(signal = "SIGKILL") {
-          child.kill(signal);
-          return started.done;
-        },
-      };
-      for (const stream of ["stdout", "stderr"]) {
-        child[stream].setEncoding("utf8").on("data", (text) => {
-          started[stream] += text;
-        });
-      }
-      return started;
-    },
+    /** Starts the command line in a new process, for a test that watches, signals or kills it. */
+    start: (...args) => launch(startCli, args),
 
-    offshoot: (...args) => world.start(...args).done,
+    /** Runs the command line to its end, and gives `code`, `signal`, `stdout` and `stderr`. */
+    offshoot: (...args) => launch(runCli, args).done,
 
     /** Runs it with `--json`, and gives the value. It must exit with `exit`, by default 0. */
     async json(...all) {
@@ -139,7 +123,7 @@ export async function createWorld({
     path: async (name) => (await world.json("path", name)).path,
 
     async [Symbol.asyncDispose]() {
-      for (const child of children) child.kill("SIGKILL");
+      for (const command of commands) command.kill();
       await provider[Symbol.asyncDispose]();
       removeFolder(root);
       expect(provider.refusals).toEqual([]);
