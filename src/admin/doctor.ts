@@ -4,7 +4,8 @@ import { loadConfig } from "../agents/config.ts";
 import { listAgents } from "../agents/find.ts";
 import { settingsFolders } from "../agents/settings-folders.ts";
 import { openRuntime, type RuntimeOptions } from "../app/open-runtime.ts";
-import { toFailure } from "../core/errors.ts";
+import { failureFor, phrasesOf, toFailure } from "../core/errors.ts";
+import { action, option, type Phrase, phrase, type Reader } from "../core/hints/phrase.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 import { checkConfinement, confineMode } from "../exec/confinement.ts";
 import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/setup/resolve.ts";
@@ -24,7 +25,7 @@ export interface Finding {
   readonly hint?: string;
 }
 
-type Check = (options: RuntimeOptions) => Promise<Omit<Finding, "name">>;
+type Check = (options: RuntimeOptions) => Promise<Pick<Finding, "status" | "message"> & { hint?: string | Phrase }>;
 
 const leastFreeBytes = 1024 ** 3;
 
@@ -55,8 +56,9 @@ const checks: Readonly<Record<string, Check>> = {
       const { agents } = await listAgents(await settingsFolders(options), env);
       const outside = agents.find(({ spec }) => spec.acp)?.spec;
       if (!outside) throw error;
-      const { message, hint } = toFailure(error);
-      return { status: "warning", message, hint: `${hint} With --agent ${outside.name}, none is needed.` };
+      const failure = toFailure(error);
+      const hint = phrase`${phrasesOf(failure).hint} If ${option("agent")} is ${outside.name}, none is needed.`;
+      return { status: "warning", message: failure.message, hint };
     }
     const set = describeProviders(env).flatMap(({ variable }) => (env[variable] ? [variable] : []));
     return {
@@ -74,7 +76,7 @@ const checks: Readonly<Record<string, Check>> = {
     const message = `${store.location}, version ${schemaVersion}, ${sessions}, ${formatBytes(bavail * bsize)} free`;
     return bavail * bsize >= leastFreeBytes
       ? { status: "ok", message }
-      : { status: "warning", message, hint: "Free some space; 'offshoot gc' can help." };
+      : { status: "warning", message, hint: phrase`Free some space; ${action("gc")} can help.` };
   },
 
   async size(options) {
@@ -109,11 +111,15 @@ const checks: Readonly<Record<string, Check>> = {
     const [problem] = problems;
     if (problem) return { status: "warning", message: problem.message, hint: problem.hint };
     if (untrusted)
-      return { status: "warning", message: `${untrusted} is not used`, hint: "Read it, then run 'offshoot trust'." };
+      return {
+        status: "warning",
+        message: `${untrusted} is not used`,
+        hint: phrase`Read it, then run ${action("trust")}.`,
+      };
     const lacking = agents.find(({ spec }) => spec.acp && !mayBeInstalled(spec.acp, options.env))?.spec;
     if (lacking) {
       const message = `the agent '${lacking.name}' needs the program '${lacking.acp?.command}', which was not found`;
-      return { status: "warning", message, hint: "Install it, or mend 'acp.command' in the agent's file." };
+      return { status: "warning", message, hint: "Install it, or fix 'acp.command' in the agent's file." };
     }
     const outside = agents.flatMap(({ spec }) => (spec.acp ? [spec.name] : []));
     const which = outside.length > 0 ? `outside agents: ${outside.join(", ")}` : "no outside agent is installed";
@@ -125,16 +131,17 @@ const checks: Readonly<Record<string, Check>> = {
 };
 
 /** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
-export async function diagnose(options: RuntimeOptions, { verify = false } = {}): Promise<Finding[]> {
+export async function diagnose(options: RuntimeOptions & Reader, { verify = false } = {}): Promise<Finding[]> {
   const findings: Finding[] = [];
   const hasFailed = (check: string) => findings.some(({ name, status }) => name === check && status === "error");
   for (const [name, check] of Object.entries(checks)) {
     if (name === "workers" && !options.env.OFFSHOOT_TEMPORAL_ADDRESS) continue;
     if (name === "size" && hasFailed("store")) continue;
     try {
-      findings.push({ name, ...(await check(options)) });
+      const { hint, ...found } = await check(options);
+      findings.push({ name, ...found, ...(hint && { hint: phrase`${hint}`.wordedFor(options) }) });
     } catch (error) {
-      const { message, hint } = toFailure(error);
+      const { message, hint } = failureFor(options, toFailure(error));
       findings.push({ name, status: "error", message, hint });
     }
   }

@@ -1,9 +1,13 @@
 // Where sessions run: in this process, or on the runners that have a Temporal worker.
+
 import { OffshootError } from "../core/errors.ts";
+import { action, type Phrase, phrase } from "../core/hints/phrase.ts";
 import { clip, listSome } from "../core/text/text.ts";
 import type { EngineHost } from "../runs/engines/engine.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { placementOf, placeSession, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
+
+const startWorker = phrase`Start one with ${action("startWorker")}.`;
 
 export interface RunnerView {
   readonly id: string;
@@ -18,7 +22,7 @@ export async function listRunners({ store, workers }: EngineHost): Promise<Runne
 /** For `doctor`. Rejects if Temporal cannot be used. */
 export async function checkWorkers(
   host: EngineHost,
-): Promise<{ status: "ok" | "warning"; message: string; hint?: string }> {
+): Promise<{ status: "ok" | "warning"; message: string; hint?: Phrase }> {
   const workers = await host.workers?.();
   await workers?.waker.check(workers.settings);
   const online = (await listRunners(host)).filter((runner) => runner.online).map(({ id }) => id);
@@ -27,7 +31,7 @@ export async function checkWorkers(
   return {
     status: "warning",
     message: `${server}, and no worker is online`,
-    hint: "Start one with 'offshoot worker'.",
+    hint: startWorker,
   };
 }
 
@@ -41,6 +45,6 @@ export async function runnerOf({ store, workers }: EngineHost, session: SessionR
 export async function bindRunner(runtime: EngineHost, session: SessionRecord, runnerId: string): Promise<void> {
   const known = (await listRunners(runtime)).map(({ id }) => id);
   if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
-  const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : "Start one with 'offshoot worker'.";
+  const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : startWorker;
   throw new OffshootError("bad_input", `There is no runner '${clip(runnerId, 80)}'.`, hint);
 }

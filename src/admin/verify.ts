@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { action } from "../core/hints/phrase.ts";
 import { listSome, plural } from "../core/text/text.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { pinPrefix } from "../sandbox/git/repository.ts";
@@ -71,7 +72,7 @@ async function faultInPins(
 ): Promise<Omit<Finding, "name"> | undefined> {
   const { path, gitDir } = repository;
   if (!gitDir || !existsSync(gitDir)) {
-    const hint = "If it has moved, run 'offshoot list' inside it. If it is on another machine, verify there too.";
+    const hint = `If it has moved, run ${action("list")} inside it. If it is on another machine, verify there too.`;
     return { status: "warning", message: `${path} is not there, so its sessions' commits were not checked`, hint };
   }
   const git = Git.in(gitDir, caller.env);

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { OffshootError } from "../core/errors.ts";
+import { errorOf, OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { didYouMean } from "../core/text/suggest.ts";
 import { listSome } from "../core/text/text.ts";
 import { mayBeInstalled, presets } from "./acp-presets.ts";
@@ -49,15 +50,20 @@ export async function findAgent(
   if (found) return { ...found, ...(passedOver && { untrusted: passedOver.file }) };
   if (passedOver) {
     const message = `The agent '${name}' is in ${passedOver.file}, and this repository's settings are not trusted as they now are.`;
-    throw new OffshootError("bad_input", message, "Read the files under .offshoot/, then run 'offshoot trust'.");
+    throw new OffshootError(
+      "bad_input",
+      message,
+      phrase`Read the files under .offshoot/, then run ${action("trust")}.`,
+    );
   }
   const names = new Set([...repository.agents, ...home.agents, ...withoutFile].map(({ spec }) => spec.name));
   const broken = [...repository.problems, ...home.problems].map(({ file }) => file);
-  const unread = broken.length > 0 ? ` 'offshoot agents' says what is wrong with ${listSome(broken, 3)}.` : "";
+  const unread =
+    broken.length > 0 ? phrase` ${action("listAgents")} says what is wrong with ${listSome(broken, 3)}.` : "";
   throw new OffshootError(
     "not_found",
     `There is no agent named '${name}'.`,
-    didYouMean(name, [...(places.alsoKnown ?? []), ...names]) + unread,
+    phrase`${didYouMean(name, [...(places.alsoKnown ?? []), ...names])}${unread}`,
   );
 }
 
@@ -98,7 +104,7 @@ async function foldersOf({
 /** A broken file that may be the one asked for is an error: going on with another agent could skip its approvals. */
 function pick({ agents, problems }: AgentFolder, name: string): FoundAgent | undefined {
   const problem = problems.find(({ names }) => names.includes(name));
-  if (problem) throw new OffshootError(problem.code, problem.message, problem.hint);
+  if (problem) throw errorOf(problem);
   return agents.find(({ spec }) => spec.name === name);
 }
 

@@ -1,6 +1,8 @@
 // The command that tells whether files are good, as race and bisect run it.
+
 import { loadConfig } from "../agents/config.ts";
 import { OffshootError } from "../core/errors.ts";
+import { action, option, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { wellFormed } from "../core/text/text.ts";
 import { cachesSeenIn } from "../sandbox/checkpoints/areas.ts";
@@ -27,8 +29,8 @@ export async function checkCommandOf({ home }: Runtime, repository: string | und
   if (command?.includes("\0")) throw new OffshootError("bad_input", "The check holds a NUL character.", "Remove it.");
   if (command?.trim()) return command;
   const hint = untrusted
-    ? `Give one, as in --check "npm test". ${untrusted} is not used until you run 'offshoot trust'.`
-    : `Give one, as in --check "npm test", or set 'check' in .offshoot/config.yaml.`;
+    ? phrase`Give one, as in ${option("check")}. ${untrusted} is not used until you run ${action("trust")}.`
+    : phrase`Give one, as in ${option("check")}, or set 'check' in .offshoot/config.yaml.`;
   throw new OffshootError("bad_input", "There is no command to check the work with.", hint);
 }
 

@@ -1,4 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import type { Step } from "../core/next-step.ts";
 import { clip } from "../core/text/text.ts";
 import { hashOf } from "../store/files/blobs.ts";
@@ -19,7 +20,7 @@ export async function checkCrashLoop(journal: Journal, step: Step): Promise<void
   throw new OffshootError(
     "crash_loop",
     `Gave up after the process crashed ${count} times in a row while ${clip(doing, 200)}.`,
-    `Find what kills it (the memory limit, perhaps), or go on another way: offshoot run --session ${journal.session.name} "…"`,
+    phrase`Find what kills it (the memory limit, perhaps), or continue another way: ${action("prompt", journal.session.name)}`,
   );
 }
 

@@ -2,6 +2,7 @@ import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { noChanges } from "../core/file-changes.ts";
 import { foldEntry, foldThread, summaryOf, type ThreadState, usageOf } from "../core/fold.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { noteForTask } from "../store/board/task-sessions.ts";
@@ -28,7 +29,7 @@ interface Along {
 }
 
 export const sessionGone = (): OffshootError =>
-  new OffshootError("not_found", "The session has been removed.", "See what is left with 'offshoot list'.");
+  new OffshootError("not_found", "The session has been removed.", phrase`See what is left with ${action("list")}.`);
 
 /** A session's thread in the hands of its lease holder: read once, and then kept in step with each append. */
 export class Journal {

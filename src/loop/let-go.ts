@@ -1,10 +1,11 @@
 import { OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 
 /** As the reason of an abort, it leaves a run for its next holder, where any other reason would stop it. */
 export class LetGo extends OffshootError {
   constructor() {
-    super("lease_lost", "This process has let go of the run.", "See where it stands with 'offshoot list'.");
+    super("lease_lost", "This process has let go of the run.", phrase`See where it stands with ${action("list")}.`);
   }
 }
 

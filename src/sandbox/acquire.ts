@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { isOurBranch } from "../core/names.ts";
 import { listRemoved } from "../store/conversation/removed.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
-import { type Lease } from "../store/coordination/leases.ts";
+import type { Lease } from "../store/coordination/leases.ts";
 import { landingsResource, sandboxResource, sessionResource, workerResource } from "../store/coordination/resources.ts";
 import { beingRemoved } from "../store/coordination/runners.ts";
 import { deleteSandbox, getSandbox, type Pending } from "../store/files/sandboxes.ts";
@@ -80,7 +81,7 @@ async function checkNotRunningThere({ host: { store }, record }: Sandbox): Promi
   if (sessions.some(({ id }) => store.leases.holds(sessionResource(id)))) return;
   for (const { id, name, summary } of sessions) {
     if (summary.phase !== "open" || !(await store.leases.holderOf(sessionResource(id)))) continue;
-    const hint = `Wait for it to finish, or look at its files with 'offshoot diff ${name}' or in a fork.`;
+    const hint = phrase`Wait for it to finish, or look at its files with ${action("diff", name)} or in a fork.`;
     throw new OffshootError("busy", `${name} is running, in its folder on the runner ${record.written?.runner}.`, hint);
   }
 }

@@ -11,6 +11,7 @@ import {
   toBytePath,
   toText,
 } from "../core/files.ts";
+import { option, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { isInside } from "../core/paths.ts";
 import { decodeText } from "../core/text/decode.ts";
@@ -156,15 +157,15 @@ export function holdsHome({ caller }: SandboxHost, folder: string): boolean {
 export function checkFolderHere(host: SandboxHost, folder: string): void {
   const hint = "Go into one project's folder, and run it there.";
   if (holdsHome(host, folder)) {
-    const message = `--here will not work in ${folder}: it would checkpoint your whole home folder.`;
+    const message = phrase`${option("here")} will not work in ${folder}: it would checkpoint your whole home folder.`;
     throw new OffshootError("refused", message, hint);
   }
   if (isInside(folder, host.home)) {
-    const message = `--here will not work in ${folder}: Offshoot's own store is inside it.`;
+    const message = phrase`${option("here")} will not work in ${folder}: Offshoot's own store is inside it.`;
     throw new OffshootError("refused", message, "Set OFFSHOOT_HOME to a folder outside it.");
   }
   if (ownFolders(host).some((own) => isInside(folder, own))) {
-    const message = `--here will not work in ${folder}: other sessions' folders are kept inside it.`;
+    const message = phrase`${option("here")} will not work in ${folder}: other sessions' folders are kept inside it.`;
     throw new OffshootError("refused", message, "Set 'folders' in your config to a folder outside it.");
   }
 }
@@ -190,7 +191,7 @@ function sizeGuard(folder: string, maxFileBytes: number) {
       files > maxUntrackedFilesHere ? plural(maxUntrackedFilesHere, "file") : formatBytes(maxUntrackedBytesHere);
     throw new OffshootError(
       "refused",
-      `${folder} is too large for --here: it holds more than ${limit} that git neither tracks nor ignores.`,
+      phrase`${folder} is too large for ${option("here")}: it holds more than ${limit} that git neither tracks nor ignores.`,
       "Name the large folders in a .gitignore there, or work in a smaller folder.",
     );
   };

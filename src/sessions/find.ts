@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
+import { action, option, phrase } from "../core/hints/phrase.ts";
 import { clientModel } from "../core/settings.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text/text.ts";
 import { findRepository, findWorkTree } from "../sandbox/git/repository.ts";
@@ -36,7 +37,7 @@ export async function findSession(runtime: Runtime, given: string, { exact = fal
   const whole = (await getSession(db, { name: text })) ?? (await getSession(db, { id: text }));
   // Otherwise a second `rm fix` would take `fix-login`.
   if (!whole && (await listRemoved(db, { kind: "session", called: text })).length > 0) {
-    const hint = `Until the next 'offshoot gc', bring it back with 'offshoot rm --undo ${text}'.`;
+    const hint = phrase`Until the next ${action("gc")}, bring it back with ${action("undoRemove", text)}.`;
     throw new OffshootError("not_found", `There is no session '${text}': it has been removed.`, hint);
   }
   const matches = whole ? [whole] : text && !exact ? await sessionsByPrefix(db, text) : [];
@@ -45,7 +46,7 @@ export async function findSession(runtime: Runtime, given: string, { exact = fal
     throw new OffshootError(
       "not_found",
       `There is no session '${clip(text, 80)}'.`,
-      "List them with 'offshoot list --all'.",
+      phrase`List them with ${action("listAll")}.`,
     );
   }
   if (matches.length > 1) {
@@ -72,7 +73,7 @@ export async function latestSession(runtime: Runtime): Promise<SessionRecord> {
     const isUnused = session.settings.model === clientModel && !(await lastEntry(runtime.store.db, session.threadId));
     if (!isUnused && !(await claimantOf(runtime, session))) return session;
   }
-  const hint = `Find one with 'offshoot list --all' and name it, or start one with 'offshoot run "…"'.`;
+  const hint = phrase`Find one with ${action("listAll")} and name it, or start one with ${action("start")}.`;
   throw new OffshootError("not_found", `There is no session for ${runtime.caller.cwd}.`, hint);
 }
 
@@ -105,7 +106,7 @@ export async function findEntry(runtime: Runtime, session: SessionRecord, ref: s
   throw new OffshootError(
     "not_found",
     `${session.name} has no entry or label '${clip(text, 80)}'; it has ${plural(count, "entry", "entries")}.`,
-    `List them with 'offshoot show ${session.name}'.`,
+    phrase`List them with ${action("show", session.name)}.`,
   );
 }
 
@@ -131,8 +132,12 @@ export async function findMoment(runtime: Runtime, session: SessionRecord, cut: 
   const files = await filesAt(runtime, session, entry);
   if ("at" in cut) return { last: entry, ...files };
   if (entry.kind !== "user") {
-    const hint = `Name one of the prompts in 'offshoot show ${session.name}', or cut at entry ${entry.seq - 1} instead.`;
-    throw new OffshootError("bad_input", `--before takes a user message, and entry ${entry.seq} is not one.`, hint);
+    const hint = phrase`Name one of the prompts in ${action("show", session.name)}, or cut at entry ${entry.seq - 1} instead.`;
+    throw new OffshootError(
+      "bad_input",
+      phrase`${option("before")} takes a user message, and entry ${entry.seq} is not one.`,
+      hint,
+    );
   }
   return {
     last: await entryAt(runtime.store.db, entry.threadId, entry.seq - 1),

@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import { OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { didYouMean } from "../core/text/suggest.ts";
 import { clip, wellFormed } from "../core/text/text.ts";
 import { getTask, type TaskRecord } from "../store/board/tasks.ts";
@@ -16,7 +17,7 @@ export async function findTask(db: Db, given: string): Promise<TaskRecord> {
   throw new OffshootError(
     "not_found",
     `There is no task '${clip(given, 80)}'.`,
-    "List them with 'offshoot task list'.",
+    phrase`List them with ${action("listTasks")}.`,
   );
 }
 

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { OffshootError } from "../core/errors.ts";
+import { action, type Phrase, phrase } from "../core/hints/phrase.ts";
 import { isOurBranch } from "../core/names.ts";
 import { clip, listSome, wellFormed } from "../core/text/text.ts";
 import { Git } from "../sandbox/git/git.ts";
@@ -88,7 +89,7 @@ export const gitRepositories = async ({ store }: Runtime): Promise<Repository[]>
 /** Forgets one that nothing uses. The repository itself is not touched. */
 export async function forgetRepository(runtime: Runtime, id: string): Promise<void> {
   const repository = await usableRepository(runtime, id);
-  const inUse = (by: string, hint: string) =>
+  const inUse = (by: string, hint: string | Phrase) =>
     new OffshootError("conflict", `${repository.path} still has ${by}.`, hint);
   const hasPins = await gitOf(runtime, repository).maybe(["for-each-ref", "--count=1", pinPrefix(repository)]);
   await changeBoard(runtime, async (tx) => {
@@ -99,8 +100,9 @@ export async function forgetRepository(runtime: Runtime, id: string): Promise<vo
         "Delete them first, the archived ones too.",
       );
     if (!(await deleteUnusedRepository(tx, id)))
-      throw inUse("sessions", "Remove them first, with 'offshoot rm' and then 'offshoot gc'.");
+      throw inUse("sessions", phrase`Remove them first, with ${action("remove")} and then ${action("gc")}.`);
     // Only its record tells `gc` to look there.
-    if (hasPins) throw inUse("refs that earlier sessions left", "Clear them with 'offshoot gc', then try again.");
+    if (hasPins)
+      throw inUse("refs that earlier sessions left", phrase`Clear them with ${action("gc")}, then try again.`);
   });
 }

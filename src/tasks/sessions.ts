@@ -2,14 +2,15 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { servedSessions } from "../runs/served-runs.ts";
 import { waitForLease } from "../sandbox/system/wait.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
-import { type TaskRecord } from "../store/board/tasks.ts";
+import type { TaskRecord } from "../store/board/tasks.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
-import { type Lease } from "../store/coordination/leases.ts";
+import type { Lease } from "../store/coordination/leases.ts";
 import { sessionResource, taskResource } from "../store/coordination/resources.ts";
 import type { Db } from "../store/db/schema.ts";
 import { type SessionView, viewSessions } from "../views/session.ts";
@@ -64,7 +65,7 @@ export async function restingSessions(runtime: Runtime, task: Task, { ended = fa
   const sessions = await sessionsOf(db, task);
   for (const { id, name, status } of await viewTaskSessions(runtime, sessions)) {
     if (status === "running" || (ended && status !== "idle" && status !== "failed")) {
-      const hint = `Let its run end, or end it with 'offshoot stop ${name}'.`;
+      const hint = phrase`Let its run end, or end it with ${action("stop", name)}.`;
       throw new OffshootError("busy", `The session ${name} of task ${task.number} is ${status}.`, hint);
     }
     // The card moves on as its run ends, a moment before the holder lets go.

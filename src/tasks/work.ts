@@ -1,6 +1,8 @@
 // A task's files: where they are, how they differ from their base branches, and landing them.
+
 import { dirname } from "node:path";
 import { OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { clip } from "../core/text/text.ts";
 import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
 import { save } from "../sandbox/checkpoints/capture/capture.ts";
@@ -19,7 +21,7 @@ export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): st
   if (sandboxId) return sandboxId;
   if (repositories.length === 0)
     throw new OffshootError("not_found", `Task ${number} has no repository, so it has no files.`, "Give it one.");
-  const hint = `Start one with 'offshoot task start ${number}'.`;
+  const hint = phrase`Start one with ${action("startTask", `${number}`)}.`;
   throw new OffshootError("not_found", `Task ${number} has no files before its first session.`, hint);
 }
 
@@ -100,6 +102,6 @@ export async function syncTask(runtime: Runtime, task: TaskRecord, options?: Syn
   sandboxIdOf(task);
   const session = latestOf(await restingSessions(runtime, task));
   if (session) return syncSession(runtime, session, options);
-  const hint = `Start one with 'offshoot task start ${task.number}'.`;
+  const hint = phrase`Start one with ${action("startTask", `${task.number}`)}.`;
   throw new OffshootError("conflict", `Task ${task.number} has no session left to settle conflicts in.`, hint);
 }

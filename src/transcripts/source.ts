@@ -3,6 +3,7 @@ import { closeSync, fstatSync, openSync, readSync, rmSync, writeFileSync } from 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { OffshootError, systemCode } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { isObject } from "../core/repair/json.ts";
 import { encodingOf } from "../core/text/decode.ts";
@@ -155,7 +156,7 @@ function* decoded(chunks: Iterable<Buffer>, encoding: string): Generator<string>
 }
 
 function openFile(path: string, name: string): number {
-  const hint = "See the transcripts of this folder with 'offshoot import --list'.";
+  const hint = phrase`See the transcripts of this folder with ${action("listTranscripts")}.`;
   let descriptor: number;
   try {
     descriptor = openSync(path, "r");

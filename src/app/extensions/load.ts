@@ -1,10 +1,12 @@
 // Finds extensions' files, and turns them into functions with no build step.
+
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { trustedFiles } from "../../agents/trust.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { firstLine } from "../../core/text/text.ts";
 import type { ExtensionTarget } from "../../loop/listeners/listeners.ts";
@@ -50,7 +52,11 @@ export async function loadExtensions(
   const theirs = folders.theirs ? modulesIn(folders.theirs).filter((file) => !own.includes(file)) : [];
   const isTrusted = repository && theirs.length > 0 && (await trustedFiles(runtime.home, repository));
   if (theirs.length > 0 && !isTrusted)
-    runtime.caller.notify(`The extensions in ${repository}/.offshoot are not used until you run 'offshoot trust'.`);
+    runtime.caller.notify(
+      phrase`The extensions in ${repository}/.offshoot are not used until you run ${action("trust")}.`.wordedFor(
+        runtime.caller,
+      ),
+    );
 
   const all = [...own, ...(isTrusted ? theirs : []), ...(settings.extensions ?? []), ...given];
   const loaded: LoadedExtension[] = [];
@@ -66,7 +72,7 @@ export async function loadExtensions(
 async function loadFile(file: string): Promise<Extension> {
   const bytes = await readFile(file).catch((cause: unknown) => {
     const problem = systemCode(cause) === "ENOENT" ? "there is no such file" : messageOf(cause);
-    const hint = "Check its path. A session that was given it can go on without it: pass --no-extension.";
+    const hint = phrase`Check its path. A session that was given it can continue without it, with ${option("noExtension")}.`;
     throw new OffshootError("extension_invalid", `The extension ${file} cannot be read: ${problem}.`, hint, { cause });
   });
   const [{ createJiti }, offshoot, testing, zod] = await Promise.all([

@@ -45,9 +45,9 @@ function ownWords(part: Exclude<Part, string>, wording: Wording): string | null 
 const call = <Words>(words: (...values: never[]) => Words, values: readonly string[]) => words(...(values as never[]));
 
 /** As in: phrase`End it with ${action("stop", name)}, or leave out ${option("here")}.` */
-export function phrase(texts: TemplateStringsArray, ...values: readonly (string | Phrase)[]): Phrase {
-  const partsOf = (value: string | Phrase = "") => (typeof value === "string" ? [value] : value.parts);
-  return new Phrase(texts.flatMap((text, index) => [text, ...partsOf(values[index])]).filter(Boolean));
+export function phrase(texts: TemplateStringsArray, ...values: (Phrase | string | number | null | undefined)[]) {
+  const inserted = values.map((value) => (value instanceof Phrase ? value.parts : [String(value)]));
+  return new Phrase(texts.flatMap((text, index) => [text, ...(inserted[index] ?? [])]).filter(Boolean));
 }
 
 export const action = <Name extends ActionName>(name: Name, ...values: ValuesOf<Name>): Phrase =>

@@ -4,6 +4,7 @@ import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
 import { previewCheckpoint } from "../../sandbox/checkpoints/capture/capture.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -134,6 +135,6 @@ async function stepsOf({ store: { db } }: Runtime, session: SessionRecord, sourc
     before = entry;
   }
   if (steps.length > 0) return steps;
-  const hint = `Give it something to do first: offshoot run --session ${session.name} "…"`;
+  const hint = phrase`Give it something to do first: ${action("prompt", session.name)}`;
   throw new OffshootError("bad_input", `${session.name} has no entries, so there is nothing to search.`, hint);
 }

@@ -2,6 +2,7 @@
 
 import { crashPoint } from "../../core/crash-point.ts";
 import { allChanged, hasChanges } from "../../core/file-changes.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { Journal } from "../../loop/journal.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
@@ -13,7 +14,7 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { waitForLease } from "../../sandbox/system/wait.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { type CheckResult, type EntrantProgress } from "../../store/conversation/races.ts";
+import type { CheckResult, EntrantProgress } from "../../store/conversation/races.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { checkResource, sessionResource } from "../../store/coordination/resources.ts";
 import { resetTo, runCheck } from "../check-command.ts";
@@ -43,9 +44,11 @@ export async function checkEntrant(
   const files = lastStep?.id === ended.lastEntryId && !hasCommitted ? then : now;
   const taken = await revertTo(lock, journal, files);
   if (taken.length > 0) {
-    const fork = `offshoot fork ${session.name} --at ${journal.state.seq}`;
+    const fork = action("fork", session.name, `${journal.state.seq}`);
     runtime.caller.notify(
-      `What changed in ${session.name} after its run (${listSome(taken)}) was taken back. '${fork}' has it.`,
+      phrase`What changed in ${session.name} after its run (${listSome(taken)}) was taken back. ${fork} has it.`.wordedFor(
+        runtime.caller,
+      ),
     );
   }
 

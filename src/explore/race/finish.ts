@@ -3,6 +3,7 @@
 import { setMaxListeners } from "node:events";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { isUnrecordable } from "../../loop/context.ts";
 import { nameHolder } from "../../runs/leases.ts";
 import { checkRunnable } from "../../runs/settings.ts";
@@ -144,10 +145,10 @@ export async function mergeEntrant(
     throw new OffshootError(
       "refused",
       `The race ${race.name} was interrupted.`,
-      `Finish it: offshoot resume ${race.name}`,
+      phrase`Finish it: ${action("resumeRace", race.name)}`,
     );
   if (race.ending.merged && race.ending.merged.sessionId !== session.id) {
-    const hint = `To land this one as well: offshoot merge ${session.name}`;
+    const hint = phrase`To land this one as well: ${action("merge", session.name)}`;
     throw new OffshootError("conflict", `Another entrant of ${race.name} has been merged already.`, hint);
   }
   const merged = await mergeOne(runtime, session, options);

@@ -1,5 +1,6 @@
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 import { providers } from "../../models/setup/endpoints.ts";
 import { getEndpoint, type OwnEndpoint } from "../../store/conversation/endpoints.ts";
@@ -17,7 +18,11 @@ export async function ownEnvironment(host: RunHost, { agent, model }: Settings):
   const endpoint = await getEndpoint(host.store.db, agent.endpointId);
   if (!endpoint) {
     const message = `The agent '${agent.name}' has a server and a key of its own, which this store does not hold.`;
-    throw new OffshootError("model_unavailable", message, "Give the session another agent, with --agent.");
+    throw new OffshootError(
+      "model_unavailable",
+      message,
+      phrase`Give the session another agent, with ${option("agent")}.`,
+    );
   }
   return model.startsWith(`${endpoint.provider}/`) ? environmentFor(endpoint, host.caller.env) : undefined;
 }

@@ -1,7 +1,8 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
 
 import { type Agent, acpOf } from "../../agents/agent.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { OffshootError, phrasesOf } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings, StoredAgent } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
@@ -13,7 +14,7 @@ import { ownEnvironment } from "./own-endpoint.ts";
 export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent): Agent | undefined {
   const agent = inCode && agents.get(name);
   if (agent || !inCode) return agent;
-  const hint = "Go on with the session in a program that passes that agent to open(), or give it another with --agent.";
+  const hint = phrase`Continue the session in a program that passes that agent to open(), or give it another with ${option("agent")}.`;
   throw new OffshootError(
     "agent_unavailable",
     `The agent '${name}' is defined in code that this process does not have.`,
@@ -42,7 +43,7 @@ export async function modelOf(host: RunHost, settings: Settings, extensions: Ext
     given ??
     resolveModel(id, host.caller.env).catch((error: unknown) => {
       if (!agent.inCode || !(error instanceof OffshootError)) throw error;
-      const hint = `If it was given as an object, pass that again as model. Otherwise: ${error.hint}`;
+      const hint = phrase`If it was given as an object, pass that again as model. Otherwise: ${phrasesOf(error).hint}`;
       throw new OffshootError(error.code, error.message, hint, { cause: error });
     })
   );

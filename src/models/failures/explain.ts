@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { OffshootError } from "../../core/errors.ts";
+import { action, option, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { clip, plural, printable, wellFormed } from "../../core/text/text.ts";
 import type { Model } from "../model.ts";
 import type { ProviderError } from "./provider-error.ts";
@@ -32,11 +33,11 @@ export function explain(fault: ProviderError, model: Model, attempts: number): O
   return new OffshootError(code, `${what}${tries}: ${reasonOf(fault, model)}.`, hint, isSafe ? { cause } : {});
 }
 
-function adviceOn(fault: ProviderError, { id, endpoint }: Model): [what: string, hint: string] {
+function adviceOn(fault: ProviderError, { id, endpoint }: Model): [what: string, hint: string | Phrase] {
   const key = endpoint?.keyVariable ?? "the model's API key";
   // A model that a caller made has no address that we know of, and is not chosen on a command line.
   const url = endpoint?.urlVariable;
-  const another = endpoint ? "choose another model with --model" : "use another model";
+  const another = endpoint ? phrase`choose another model with ${option("model")}` : "use another model";
   const isOllama = endpoint?.provider === "ollama";
   const { waitMs, status } = fault.details;
   switch (fault.kind) {
@@ -44,8 +45,8 @@ function adviceOn(fault: ProviderError, { id, endpoint }: Model): [what: string,
       return [
         `The conversation is too long for ${id}`,
         isOllama
-          ? "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the conversation with 'offshoot compact'."
-          : "Shorten it with 'offshoot compact', or choose a model with a larger window.",
+          ? phrase`Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the conversation with ${action("compact")}.`
+          : phrase`Shorten it with ${action("compact")}, or choose a model with a larger window.`,
       ];
     case "bad_key":
       return [`The key for ${id} was not accepted`, `Check ${key}: it must hold a valid key for this provider.`];
@@ -54,7 +55,7 @@ function adviceOn(fault: ProviderError, { id, endpoint }: Model): [what: string,
     case "no_quota":
       return [
         `The quota or credit for ${id} is spent`,
-        `Add credit or raise the limit in the provider's billing settings, or ${another}.`,
+        phrase`Add credit or raise the limit in the provider's billing settings, or ${another}.`,
       ];
     case "not_found":
       return [
@@ -75,15 +76,14 @@ function adviceOn(fault: ProviderError, { id, endpoint }: Model): [what: string,
     case "rate_limited":
       return [
         `${id} is rate limited`,
-        `Try again ${waitMs ? `in ${plural(Math.ceil(waitMs / 60_000), "minute")}` : "later"}, or ${another}.`,
+        phrase`Try again ${waitMs ? `in ${plural(Math.ceil(waitMs / 60_000), "minute")}` : "later"}, or ${another}.`,
       ];
     case "transient":
-      return [`${id} failed`, `Try again in a moment, or ${another}.`];
+      return [`${id} failed`, phrase`Try again in a moment, or ${another}.`];
     case "refused": {
-      const check = `Check ${url ? `${url} and the model's id` : "the model's settings"}, or ${another}.`;
-      const history =
-        "If the conversation is too long, shorten it with 'offshoot compact'; if something in it is refused, go back with 'offshoot rewind'.";
-      return [`The request to ${id} failed`, status === 400 || status === 422 ? `${history} ${check}` : check];
+      const check = phrase`Check ${url ? `${url} and the model's id` : "the model's settings"}, or ${another}.`;
+      const history = phrase`If the conversation is too long, shorten it with ${action("compact")}; if something in it is refused, go back with ${action("rewind")}.`;
+      return [`The request to ${id} failed`, status === 400 || status === 422 ? phrase`${history} ${check}` : check];
     }
   }
 }

@@ -62,7 +62,7 @@ export const scriptOf = (items: z.output<typeof scriptItems>): Script => ({
 export async function readScript(file: string): Promise<Script> {
   const bytes = await readFile(file).catch((cause: unknown) => {
     const problem = systemCode(cause) === "ENOENT" ? "does not exist" : `cannot be read: ${messageOf(cause)}`;
-    const hint = "Name a YAML file of replies, as in --model script/replies.yaml.";
+    const hint = "Name a YAML file of replies, as in script/replies.yaml.";
     throw new OffshootError("model_unavailable", `The script ${file} ${problem}.`, hint, { cause });
   });
   try {

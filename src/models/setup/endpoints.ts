@@ -1,5 +1,6 @@
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { option, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import type { Endpoint } from "../model.ts";
 import { createFetch } from "./fetch.ts";
 import { proxyFor } from "./proxy.ts";
@@ -88,14 +89,14 @@ export function setting(
   return { variable, value: env[variable]?.trim() || undefined };
 }
 
-const unavailable = (message: string, hint: string) => new OffshootError("model_unavailable", message, hint);
+const unavailable = (message: string, hint: string | Phrase) => new OffshootError("model_unavailable", message, hint);
 
 /** Reads and checks a provider's settings. No message repeats a value, since a URL can hold a secret too. */
 export function endpointOf(name: ProviderName, env: Environment): Endpoint {
   const provider: Provider = providers[name];
   const key = setting(env, provider.keyVariables);
   if (provider.needsKey && !key.value) {
-    const hint = `Set it to your API key, or choose another provider's model with --model.`;
+    const hint = phrase`Set it to your API key, or choose another provider's model with ${option("model")}.`;
     throw unavailable(`Models of ${name} need a key, and ${key.variable} is not set.`, hint);
   }
   if (key.value && /[^\x21-\x7e]|^["']/.test(key.value)) {

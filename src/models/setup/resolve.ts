@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { isStandIn } from "../../core/settings.ts";
 import type { Model } from "../model.ts";
 import { endpointOf, isProvider, providerNames, providers, setting } from "./endpoints.ts";
@@ -21,8 +22,7 @@ export function defaultModelId(env: Environment, configured?: string): string {
   throw new OffshootError(
     "model_unavailable",
     "No model is chosen, and no provider's key is set.",
-    "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, " +
-      "or name a model with --model or OFFSHOOT_MODEL, such as ollama/qwen3.",
+    phrase`Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or name a model with ${option("model")} or OFFSHOOT_MODEL, such as ollama/qwen3.`,
   );
 }
 

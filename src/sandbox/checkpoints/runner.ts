@@ -1,5 +1,7 @@
 // Where machines share a store, a sandbox's folder is on one runner. What others still have of it is behind.
+
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import type { SandboxChanges, SandboxRecord, Written } from "../../store/files/sandboxes.ts";
 import type { Sandbox } from "./sandbox.ts";
 
@@ -16,7 +18,7 @@ export const onOtherRunner = ({ folder, record }: Sandbox): OffshootError =>
   new OffshootError(
     "refused",
     `This session works in ${folder} on the runner ${record.written?.runner}.`,
-    "Go on with it there, or carry on in a new folder with 'offshoot fork'.",
+    phrase`Continue it there, or in a new folder with ${action("fork")}.`,
   );
 
 /** What `changes` must make of `written`, so that no runner takes a folder that is out of date for edits made by hand. */

@@ -2,6 +2,7 @@ import assert from "node:assert";
 import { existsSync, lstatSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { getSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import { Checkout } from "../git/checkout.ts";
 import { withMirrors } from "../git/sharing/mirror.ts";
@@ -61,4 +62,8 @@ export async function openSandbox(host: SandboxHost, id: string): Promise<Sandbo
 }
 
 export const sandboxRemoved = (): OffshootError =>
-  new OffshootError("not_found", "The session's sandbox has been removed.", "See what is left with 'offshoot list'.");
+  new OffshootError(
+    "not_found",
+    "The session's sandbox has been removed.",
+    phrase`See what is left with ${action("list")}.`,
+  );

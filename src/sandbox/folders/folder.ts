@@ -4,6 +4,7 @@ import { lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import type { Written } from "../../store/files/sandboxes.ts";
@@ -35,7 +36,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   const { sandbox } = lock;
   const { host, record, folder } = sandbox;
   if (record.here) {
-    const hint = "Put it back, or carry on in a new folder with 'offshoot fork'.";
+    const hint = phrase`Put it back, or continue in a new folder with ${action("fork")}.`;
     throw new OffshootError("not_found", `This session works in ${folder}, which is gone.`, hint);
   }
   const parent = await lock.checkpoint();

@@ -4,6 +4,7 @@ import ignore, { type Ignore } from "ignore";
 import { OffshootError } from "../../core/errors.ts";
 import type { FileSettings } from "../../core/file-settings.ts";
 import { type BytePath, childOf, toText } from "../../core/files.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import type { CheckoutRecord } from "../../store/files/sandboxes.ts";
 import { removeFolder } from "../system/disk.ts";
 import type { SandboxHost } from "../system/host.ts";
@@ -68,7 +69,7 @@ export class Checkout {
   get user(): Git {
     const { path, gitDir } = this.record.repository;
     if (gitDir && !existsSync(gitDir)) {
-      const hint = "If it has moved, run this command again from inside it. If it is gone, use 'offshoot rm --force'.";
+      const hint = phrase`If it has moved, try again from inside it. If it is gone, use ${action("forceRemove")}.`;
       throw new OffshootError("not_a_repository", `The repository is no longer at ${path}.`, hint);
     }
     const cwd = gitDir ? path : this.gitDir;

@@ -1,4 +1,5 @@
 // Turns a listing into stored trees. Only files that may have changed are read, and only their folders get new pages.
+
 import { statfsSync } from "node:fs";
 import { OffshootError } from "../../core/errors.ts";
 import {
@@ -11,6 +12,7 @@ import {
   toText,
 } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { MissingObject, readTree, type TreeUpdate, updateTree } from "../../store/files/trees.ts";
 import { Pace } from "../system/disk.ts";
@@ -74,7 +76,7 @@ function checkRoom(home: string, names: readonly string[]): void {
   throw new OffshootError(
     "disk_full",
     `The disk is too full to store ${listSome(names, 5)}.`,
-    "Free some space, or name what needs no history under 'exclude' in the config. Then run 'offshoot gc', and go on.",
+    phrase`Free some space, or name what needs no history under 'exclude' in the config. Then run ${action("gc")}, and continue.`,
   );
 }
 

@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import { LeafReader } from "../checkpoints/capture/leaf-reader.ts";
@@ -99,6 +100,6 @@ function checkNothingInTheWay(checkout: Checkout, files: Files, arriving: readon
   throw new OffshootError(
     "conflict",
     `The sync would overwrite what the session ignores: ${names}. Nothing was changed.`,
-    "Move that away in the session's folder, which 'offshoot path' gives, then sync again.",
+    phrase`Move that away in ${action("path")}, then sync again.`,
   );
 }

@@ -4,6 +4,7 @@ import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { toBytePath, toText } from "../../core/files.ts";
+import type { Phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { printable, wellFormed } from "../../core/text/text.ts";
 import { commandFiles } from "../../exec/commands/files.ts";
@@ -28,7 +29,7 @@ export interface HookOptions {
   readonly network: boolean;
   readonly signal?: AbortSignal;
   /** What the person can do after each hook has refused. */
-  readonly hints: { readonly files: string; readonly message: string };
+  readonly hints: { readonly files: Phrase; readonly message: Phrase };
 }
 
 type HookName = "pre-commit" | "prepare-commit-msg" | "commit-msg";

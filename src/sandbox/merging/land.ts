@@ -1,10 +1,12 @@
 // The one place where the user's branches, index and files are changed.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, isWithin, landingsOf, toText } from "../../core/files.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
@@ -42,7 +44,7 @@ export async function checkLanding(
   await checkNotRebasing(checkout, landing.branch);
   const folder = await workTreeOn(checkout, landing.branch);
   if (!folder && landing.uncommitted) {
-    const message = `--no-commit needs '${landing.branch}' to be checked out, and it is not.`;
+    const message = phrase`${option("noCommit")} needs '${landing.branch}' to be checked out, and it is not.`;
     throw new OffshootError("refused", message, `Run 'git switch ${landing.branch}' first.`);
   }
   if (!folder) return { changes, folder, superseded: [] };

@@ -1,4 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { compactThread } from "../../drivers/model/compaction/compact.ts";
 import { RunKit } from "../../loop/run-kit.ts";
 import { holdSession } from "../../runs/leases.ts";
@@ -21,7 +22,7 @@ export async function compactSession(runtime: Runtime, session: SessionRecord, w
   await using kit = await RunKit.open(runtime, session.id, lease, watch.onEvent);
   const { journal } = kit;
   if (journal.state.run?.phase === "open") {
-    const hint = `Let it finish, or end it with 'offshoot stop ${session.name}'.`;
+    const hint = phrase`Let it finish, or end it with ${action("stop", session.name)}.`;
     throw new OffshootError("refused", `${session.name} is in the middle of a run.`, hint);
   }
   await kit.loadExtensions(journal.session.settings, { takesInput: false });

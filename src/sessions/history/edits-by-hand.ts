@@ -3,6 +3,7 @@
 import type { Entry } from "../../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
+import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome } from "../../core/text/text.ts";
 import { Journal } from "../../loop/journal.ts";
@@ -11,7 +12,7 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { indexEntry } from "../../store/conversation/search.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { createThread, insertEntry, readEntries } from "../../store/conversation/threads.ts";
-import { type Lease } from "../../store/coordination/leases.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 
@@ -77,7 +78,7 @@ export async function editWarnings(
   db: Db,
   { name }: SessionRecord,
   { edits, last, rewound }: { edits: readonly Entry[]; last: Entry | undefined; rewound: FileChanges },
-): Promise<string[]> {
+): Promise<Phrase[]> {
   if (edits.length === 0) return [];
   const kept = new Set(last ? (await readEntries(db, last.threadId, { upTo: last.seq })).map(({ id }) => id) : []);
   const undone = new Set(allChanged(rewound));
@@ -87,5 +88,5 @@ export async function editWarnings(
   if (!latest) return [];
   const paths = listSome(pathsOf(combineChanges(left)));
   const what = paths ? `edits by hand to ${paths}` : "changes by hand to git's state";
-  return [`This takes back ${what}. They are kept: offshoot fork ${name} --at ${latest.id}`];
+  return [phrase`This takes back ${what}. They are kept: ${action("fork", name, latest.id)}`];
 }

@@ -1,6 +1,8 @@
 // Looking at sessions. Nothing here takes a lease or changes anything.
+
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { isKind } from "../../core/inbox.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
@@ -37,7 +39,7 @@ export async function checkWorksHere({ store }: Runtime, { name, sandboxId }: Se
   throw new OffshootError(
     "bad_input",
     `${name} does not work in your own folder.`,
-    "Leave out --here to go on with it.",
+    phrase`Leave out ${option("here")} to continue it.`,
   );
 }
 

@@ -1,4 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
+import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { stopBackgroundCommands } from "../../exec/commands/background.ts";
 import { checkNotClaimed, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
@@ -31,7 +32,7 @@ export async function archiveSession(
   await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await checkNotInUse(runtime, session, sandboxIdOf(session));
-  const archived = await archiveFolder(lock, name, options, `give it up with 'offshoot archive ${name} --force'`);
+  const archived = await archiveFolder(lock, name, options, phrase`give it up with ${action("forceArchive", name)}`);
   await recordEditsByHand(lock, { session, lease, isUpkeep: true });
   return archived;
 }
@@ -56,7 +57,7 @@ async function archiveFolder(
   lock: SandboxLock,
   name: string,
   options: ArchiveOptions,
-  howToGiveUp?: string,
+  howToGiveUp?: Phrase,
 ): Promise<Archived> {
   const { sandbox } = lock;
   if (!options.spareBackground && isFreeable(sandbox)) await stopBackgroundCommands(sandbox);
@@ -69,10 +70,10 @@ export function refusalFor(
   { kept, why }: Kept,
   name: string,
   folder: string,
-  howToGiveUp = "delete it",
+  howToGiveUp: string | Phrase = "delete it",
 ): OffshootError {
   const hints = {
-    unsaved: `Move that out of ${folder}, or ${howToGiveUp}.`,
+    unsaved: phrase`Move that out of ${folder}, or ${howToGiveUp}.`,
     writing: `End the program that writes in ${folder}, then try again.`,
     present: `End that process, or change its directory to one outside ${folder}, then try again.`,
   };
@@ -88,6 +89,6 @@ export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sa
 export async function checkNoExec(runtime: Runtime, name: string, sandboxId: string): Promise<void> {
   const use = await userCommandHolder(runtime, sandboxId);
   if (!use) return;
-  const message = `The folder of ${name} is in use by 'offshoot exec', in process ${use.pid}.`;
+  const message = `The folder of ${name} is in use by a command of yours, in process ${use.pid}.`;
   throw new OffshootError("busy", message, "End that command, then try again.");
 }

@@ -6,6 +6,7 @@ import { hostname } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../../core/errors.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { clientModel } from "../../core/settings.ts";
 import { isUnrecordable } from "../../loop/context.ts";
 import { firstSettings } from "../../runs/settings.ts";
@@ -54,7 +55,9 @@ export async function claimForPlace(
   const last = await claimLast(runtime, ours);
   if (last && choices.base !== undefined)
     runtime.caller.notify(
-      `${last.session.name} holds work, so it goes on. --base applies once that is merged or removed.`,
+      phrase`${last.session.name} holds work, so it continues. ${option("base")} applies once that is merged or removed.`.wordedFor(
+        runtime.caller,
+      ),
     );
   const claim = last ?? (await claimNew(runtime, place, choices));
   // What servers that were killed have left. Those that are alive, this one too, have their claims.
@@ -68,7 +71,7 @@ export async function claimForPlace(
 async function checkCanBranch({ caller }: Runtime): Promise<void> {
   if (!(await findWorkTree(caller.cwd, caller.env))) {
     await checkNotBare(caller.cwd, caller.env);
-    const hint = "Have the user start the client in one, or add '--dir FOLDER' to the server's arguments.";
+    const hint = phrase`Have the user start the client in one, or add ${option("dir")} to the server's arguments.`;
     throw new OffshootError(
       "not_a_repository",
       `The server was started in ${caller.cwd}, which is not in a git repository.`,
@@ -97,7 +100,9 @@ async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]
       // Its commits may have gone with a clone that was made again, which must not keep every later server from work.
       const { name } = claim.session;
       runtime.caller.notify(
-        `${name} cannot be gone on with: ${error.message} To delete it: offshoot rm ${name} --force`,
+        phrase`${name} cannot be continued: ${error.message} To delete it: ${action("forceRemove", name)}`.wordedFor(
+          runtime.caller,
+        ),
       );
       return undefined;
     } finally {

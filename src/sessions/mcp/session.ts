@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Entry, ToolResultBody } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { errorOf } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { type ClientCall, noteOutsideEdits, openCall } from "../../drivers/mcp/call.ts";
 import { advance } from "../../loop/advance.ts";
@@ -69,7 +69,7 @@ export class McpSession implements AsyncDisposable {
     );
     const ours = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
     const error = ours.find((entry) => entry.kind === "end")?.error;
-    if (error) throw new OffshootError(error.code, error.message, error.hint);
+    if (error) throw errorOf(error);
     return ours.find((entry) => entry.kind === "tool_result") ?? assert.fail("Every call is given a result.");
   }
 

@@ -1,4 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { branchOf } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -36,6 +37,6 @@ export async function claimOrRefuse(runtime: Runtime, session: SessionRecord): P
   const message = server
     ? `Another server, in process ${server.pid}, works on ${branch}, and two never share a branch.`
     : `A run on ${branch} is under way, or waits for a person.`;
-  const hint = `Try again once it has ended. For a copy of that work, the user can run: offshoot fork ${session.name}`;
+  const hint = phrase`Try again once it has ended. For a copy of that work, the user can run: ${action("fork", session.name)}`;
   throw new OffshootError("busy", message, hint);
 }

@@ -1,6 +1,8 @@
 // Brings back what was removed and is not yet erased. The folder is written again when something needs it.
+
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { branchOf, checkName } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { lockForRemoval } from "../../sandbox/acquire.ts";
@@ -50,14 +52,14 @@ const notRemoved = (kind: RemovedRecord["kind"], given: string) =>
   new OffshootError(
     "not_found",
     `There is no removed ${kind} '${clip(given, 80)}' to bring back.`,
-    "'offshoot gc --dry-run' lists what can be brought back. What 'offshoot gc' has erased cannot.",
+    phrase`${action("previewGc")} lists what can be brought back. What ${action("gc")} has erased cannot.`,
   );
 
 const nameTaken = ({ id }: RemovedRecord, name: string) =>
   new OffshootError(
     "conflict",
     `There is another session named ${name} now.`,
-    `Rename that one, or bring this one back under a new name: offshoot rm --undo ${id} --name NAME`,
+    phrase`Rename that one, or bring this one back under a new name: ${action("undoRemove", id, "NAME")}`,
   );
 
 /** A subagent has no use without the parent whose folder it works in, and neither has a task's session without the task. */
@@ -65,12 +67,12 @@ async function checkOwnerNotRemoved(db: Db, { id, name, groupId, rows }: Removed
   const ownerId = groupId === id ? rows.task_sessions?.[0]?.task_id : groupId;
   const [owner] = ownerId ? await listRemoved(db, { called: ownerId }) : [];
   if (!owner) return;
-  const [whose, command] =
+  const [whose, undo] =
     owner.kind === "task"
-      ? [`task ${owner.name}`, `task rm --undo ${owner.name}`]
-      : [owner.name, `rm --undo ${owner.id}`];
+      ? [`task ${owner.name}`, action("undoRemoveTask", owner.name)]
+      : [owner.name, action("undoRemove", owner.id)];
   const message = `${name} belongs to ${whose}, which has been removed too.`;
-  throw new OffshootError("conflict", message, `Bring that back first: offshoot ${command}`);
+  throw new OffshootError("conflict", message, phrase`Bring that back first: ${undo}`);
 }
 
 interface UndoSteps {

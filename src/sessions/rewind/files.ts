@@ -103,7 +103,11 @@ export async function rewindFiles(
     changed: result.changed.filter((path) => !left.has(path)),
     changedLocal: result.changedLocal.filter((path) => !left.has(path)),
     skipped: [...result.skipped, ...left],
-    warnings: [...takenBack, ...result.warnings, ...leftAlone(newlyLeft, toText)],
+    warnings: [
+      ...takenBack.map((warning) => warning.wordedFor(runtime.caller)),
+      ...result.warnings,
+      ...leftAlone(newlyLeft, toText),
+    ],
   };
 }
 

@@ -3,6 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";
 import type { TimeSpan } from "../../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../../core/fold.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { plural, wellFormed } from "../../core/text/text.ts";
 import { Journal, sessionGone } from "../../loop/journal.ts";
 import { checkVeto, type Listeners } from "../../loop/listeners/listeners.ts";
@@ -182,7 +183,7 @@ async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut |
   const { db } = runtime.store;
   const threadId = session.previousThreadId;
   if (!threadId) {
-    const hint = `Go back with 'offshoot rewind ${session.name} --to REF'.`;
+    const hint = phrase`Go back with ${action("rewind", session.name)}.`;
     throw new OffshootError("refused", `${session.name} has not been rewound, so there is nothing to undo.`, hint);
   }
   const [last] = await readEntries(db, threadId, { last: 1 });
@@ -193,7 +194,7 @@ const noFilesThen = ({ name }: SessionRecord) =>
   new OffshootError(
     "refused",
     `${name} had no folder yet at that entry.`,
-    `Fork instead: offshoot fork ${name} --at REF`,
+    phrase`Fork instead: ${action("fork", name, "REF")}`,
   );
 
 /**

@@ -1,5 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries, threadsOf } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -32,7 +33,7 @@ export async function checkAlone(
     throw new OffshootError(
       isOpen ? "busy" : "refused",
       message,
-      `Fork instead: offshoot fork ${session.name} --at REF`,
+      phrase`Fork instead: ${action("fork", session.name, "REF")}`,
     );
   }
 }

@@ -1,6 +1,8 @@
 // The reasons for which the gate refuses work. Each names the files and the next step.
+
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, type Skipped, toText } from "../../core/files.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { hiddenIn } from "../../sandbox/checkpoints/git/git-index.ts";
 import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git/git-tree.ts";
@@ -23,12 +25,13 @@ export function checkNoOperation({ name, sessionName }: Owner, work: SavedWork):
     openConflicts.map(({ path }) => path),
   );
   const { dir } = work.checkout.record;
-  const git = `offshoot exec ${sessionName} -- git ${dir && `-C ${dir} `}${operation}`;
-  const byHand = operation === "bisect" ? `Or end it: ${git} reset` : `Or run '${git} --continue', or '--abort'.`;
+  const git = (rest: string) => action("exec", sessionName, `git ${dir && `-C ${dir} `}${operation} ${rest}`);
+  const byHand =
+    operation === "bisect" ? phrase`Or end it: ${git("reset")}` : phrase`Or run ${git("--continue")}, or '--abort'.`;
   throw new OffshootError(
     "conflict",
     `A 'git ${operation}' is in progress in ${name}${paths && `, with conflicts in ${paths}`}.`,
-    `Have the agent finish it: offshoot run --session ${sessionName} "finish the git ${operation}". ${byHand}`,
+    phrase`Have the agent finish it: ${action("prompt", sessionName, `finish the git ${operation}`)}. ${byHand}`,
   );
 }
 
@@ -50,12 +53,12 @@ export async function checkSettled(
     marked.length > 0 && `Conflict markers are still in ${named(work, marked)}.`,
     unmarked.length > 0 && `Nobody has settled the conflicts in ${named(work, unmarked)}.`,
   ];
-  const hint = [
-    `Have the agent settle them: offshoot run --session ${name} "resolve the conflicts". Or edit them in 'offshoot path ${name}'.`,
-    open.length > 0 && `Or take one side: offshoot resolve ${name} PATH --take session|base`,
-    open.length === 0 && "If the markers are meant to be there, pass --allow-markers.",
-  ];
-  throw new OffshootError("conflict", message.filter(Boolean).join(" "), hint.filter(Boolean).join(" "));
+  const otherwise =
+    open.length > 0
+      ? phrase`Or take one side: ${action("resolve", name)}`
+      : phrase`If the markers are meant to be there, use ${option("allowMarkers")}.`;
+  const hint = phrase`Have the agent settle them: ${action("prompt", name, "resolve the conflicts")}. Or edit them in ${action("path", name)}. ${otherwise}`;
+  throw new OffshootError("conflict", message.filter(Boolean).join(" "), hint);
 }
 
 /** The paths that have had a conflict, and for which `checkSettled` would refuse. */
@@ -79,7 +82,7 @@ export function checkHeadKept({ name, sessionName }: Owner, { checkout, files }:
   throw new OffshootError(
     "git_failed",
     `The commit that ${name} is on could not be copied to ${checkout.record.repository.path}.`,
-    `After a shallow fetch its history is not whole: run 'git fetch' in your repository, or 'git fetch --unshallow' in 'offshoot path ${sessionName}'. Otherwise see what 'git fsck' says in each.`,
+    phrase`After a shallow fetch its history is not whole: run 'git fetch' in your repository, or 'git fetch --unshallow' in ${action("path", sessionName)}. Otherwise see what 'git fsck' says in each.`,
   );
 }
 
@@ -95,7 +98,7 @@ export async function checkNothingHidden({ sessionName }: Owner, work: SavedWork
   throw new OffshootError(
     "refused",
     `Changes to ${named(work, staged)} are staged, but hidden by a sparse checkout or by skip-worktree.`,
-    `In 'offshoot path ${sessionName}', commit them with git, or drop them with 'git restore --staged'.`,
+    phrase`In ${action("path", sessionName)}, commit them with git, or drop them with 'git restore --staged'.`,
   );
 }
 
@@ -110,7 +113,7 @@ export async function checkNothingSkipped({ sessionName }: Owner, work: SavedWor
   throw new OffshootError(
     "refused",
     `The work is not whole, since checkpoints skip ${listWithReasons(skipped, { display: checkout.display, most: 50 })}.`,
-    `In 'offshoot path ${sessionName}', ignore or delete that, or commit it with git. For a large file, you can raise limits.file in the config.`,
+    phrase`In ${action("path", sessionName)}, ignore or delete that, or commit it with git. For a large file, you can raise limits.file in the config.`,
   );
 }
 

@@ -1,3 +1,4 @@
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
@@ -37,7 +38,9 @@ export async function commitSession(
     if (record.published === commit) continue;
     runtime.caller.notify(
       isMirrored
-        ? `${record.userFolder} is on another machine. ${record.branch} moves there at its next 'offshoot diff ${session.name}'.`
+        ? phrase`${record.userFolder} is on another machine. ${record.branch} moves there at its next ${action("diff", session.name)}.`.wordedFor(
+            runtime.caller,
+          )
         : `${record.branch} was not moved to ${commit.slice(0, 12)}, since you have it checked out or have moved it.`,
     );
   }

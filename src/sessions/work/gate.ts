@@ -1,6 +1,7 @@
 // The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
 
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { clip, listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -85,7 +86,7 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
     const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
     const hint = main.here
       ? "Its changes are there already."
-      : `Copy what you want from 'offshoot path ${sessionName}'.`;
+      : phrase`Copy what you want from ${action("path", sessionName)}.`;
     throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
   }
   await checkGit(host.caller.env);
@@ -144,7 +145,7 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
   }
   if (changed.length === 0) return;
   const message = `${name} has changed since it was reviewed or checked, in ${listSome(changed)}. Nothing was changed.`;
-  throw new OffshootError("refused", message, `Look at it again, with 'offshoot diff ${sessionName}'.`);
+  throw new OffshootError("refused", message, phrase`Look at it again, with ${action("diff", sessionName)}.`);
 }
 
 async function messageOf(owner: Owner, work: SavedWork, { message }: GateOptions): Promise<string> {

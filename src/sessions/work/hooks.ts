@@ -1,5 +1,7 @@
 // When the gate runs the repository's commit hooks, and what becomes of the files that they change.
+
 import { OffshootError } from "../../core/errors.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
@@ -91,11 +93,11 @@ async function checkInFolder({ checkout, tree }: SavedWork, staged: string, afte
   throw new OffshootError(
     "hook_failed",
     `The pre-commit hook changed what is staged for ${listSome(paths)}, but not the work in the folder. Nothing was committed.`,
-    `Commit with git itself in ${checkout.folder}, or make the same change to the files there. --no-verify skips hooks.`,
+    phrase`Commit with git itself in ${checkout.folder}, or make the same change to the files there. ${option("noVerify")} skips hooks.`,
   );
 }
 
 const hintsFor = ({ sessionName: name }: Owner): HookOptions["hints"] => ({
-  files: `What the hook changed is kept, so if it has fixed the files itself, try again. Otherwise fix them in 'offshoot path ${name}', or ask the agent with 'offshoot run --session ${name}'. --no-verify skips hooks.`,
-  message: "Give a message that it accepts, with -m on 'offshoot commit' or 'offshoot merge'. --no-verify skips hooks.",
+  files: phrase`What the hook changed is kept, so if it has fixed the files itself, try again. Otherwise fix them in ${action("path", name)}, or ask the agent with ${action("prompt", name)}. ${option("noVerify")} skips hooks.`,
+  message: phrase`Give a message that it accepts, with ${option("message")}. ${option("noVerify")} skips hooks.`,
 });

@@ -1,6 +1,7 @@
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { OffshootError, phrasesOf, toFailure } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import { lockLandings, lockSandbox } from "../../sandbox/acquire.ts";
@@ -126,7 +127,7 @@ function checkNothingElsewhere({ name, sessionName }: Owner, elsewhere: readonly
   throw new OffshootError(
     "refused",
     `What ${name} has checked out holds nothing to merge, but it has unmerged work in ${listSome(elsewhere)}.`,
-    `Check that out with 'offshoot exec ${sessionName} -- git switch BRANCH', or with 'git stash pop'. Then merge again.`,
+    phrase`Check that out with ${action("exec", sessionName, "git switch BRANCH")}, or with 'git stash pop'. Then merge again.`,
   );
 }
 
@@ -167,7 +168,13 @@ const withLanded = ({ checkouts }: Checkpoint, plans: readonly MergePlan[]) =>
 
 /** A repository has changed between the check and the landing. */
 function partlyMerged(made: readonly MergePlan[], cause: unknown): OffshootError {
-  const { code, message, hint } = toFailure(cause);
+  const failure = toFailure(cause);
+  const { message, hint } = phrasesOf(failure);
   const dirs = made.map(({ work }) => work.checkout.record.dir).join(", ");
-  return new OffshootError(code, `Only the work in ${dirs} was merged. As for the rest: ${message}`, hint, { cause });
+  return new OffshootError(
+    failure.code,
+    phrase`Only the work in ${dirs} was merged. As for the rest: ${message}`,
+    hint,
+    { cause },
+  );
 }

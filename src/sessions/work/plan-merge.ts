@@ -2,6 +2,7 @@
 
 import { OffshootError } from "../../core/errors.ts";
 import { type Conflict, landingsOf } from "../../core/files.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, plural } from "../../core/text/text.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { pin } from "../../sandbox/git/pins/pins.ts";
@@ -76,7 +77,7 @@ export async function planMerge(
   const { changes } = await checkLanding(sandbox, checkout, { branch, from: target.tip, to: tree, uncommitted });
   if (before && uncommitted && changes.length > 0) {
     const message = `Two checkouts have work for ${branch}, and only one can be staged there.`;
-    throw new OffshootError("refused", message, "Leave out --no-commit.");
+    throw new OffshootError("refused", message, phrase`Leave out ${option("noCommit")}.`);
   }
 
   const dropped = start.landings.flatMap((landing) => landing.dropped).map(checkout.display);
@@ -151,16 +152,16 @@ function conflictError(
     50,
   );
   const earlierDir = before?.work.checkout.record.dir;
-  const sync = `'offshoot sync ${sessionName}${options.into ? ` --from ${branch}` : ""}'`;
+  const sync = action("sync", sessionName, options.into && branch);
   const pull =
     others > 0
-      ? ` If its work needs commits that ${branch} lacks, such as upstream's, pull those first; or land them with it, by 'offshoot commit ${sessionName}' and 'git merge ${checkout.record.branch}'.`
+      ? phrase` If its work needs commits that ${branch} lacks, such as upstream's, pull those first; or land them with it, by ${action("commit", sessionName)} and 'git merge ${checkout.record.branch}'.`
       : "";
   return new OffshootError(
     "conflict",
     `${name} conflicts with ${branch}${earlierDir ? `, once that has the work in ${earlierDir},` : ""} in ${paths}. Nothing was changed.`,
     earlierDir
-      ? `Make the two checkouts agree there; or, if ${branch} has moved on, run ${sync}. Then merge again.`
-      : `Bring ${branch} into the session with ${sync}, settle the conflicts there, then merge again.${pull}`,
+      ? phrase`Make the two checkouts agree there; or, if ${branch} has moved on, use ${sync}. Then merge again.`
+      : phrase`Bring ${branch} into the session with ${sync}, settle the conflicts there, then merge again.${pull}`,
   );
 }

@@ -1,6 +1,8 @@
 // The gate's refusals over secrets, and over the masks that stand for them.
+
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { masksAdded, masksIn } from "../../core/secrets/masking.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { versionsIn } from "../../sandbox/checkpoints/git/git-tree.ts";
@@ -27,14 +29,14 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
     }
   }
   const leaks = await (await LeakFinder.of(sandbox)).find(checkout.objects, start.commit, candidates());
-  const where = `In 'offshoot path ${sessionName}'`;
+  const where = phrase`In ${action("path", sessionName)}`;
   if (leaks.length > 0) {
-    const hint = `${where}, take the secret out, or delete the file, or ignore it and 'git rm --cached' it. If it is meant to be committed, pass --allow-secrets.`;
+    const hint = phrase`${where}, take the secret out, or delete the file, or ignore it and 'git rm --cached' it. If it is meant to be committed, use ${option("allowSecrets")}.`;
     throw new OffshootError("secret_found", `The work would commit secrets: ${described(work, leaks)}.`, hint);
   }
   const masked = await gainingMasks(work, masks);
   if (masked.length > 0) {
-    const hint = `${where}, put back what the mask replaced, or read the value from its variable. If it is meant to be there, pass --allow-secrets.`;
+    const hint = phrase`${where}, put back what the mask replaced, or read the value from its variable. If it is meant to be there, use ${option("allowSecrets")}.`;
     throw new OffshootError(
       "secret_found",
       `The work has a mask in place of a secret: ${described(work, masked)}.`,
@@ -77,7 +79,7 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
   const inMessages = finder.namesIn(await git.text(["rev-list", "--format=%B", ...own]));
   const places = [described(work, leaks), inMessages.length > 0 && `a commit's message (${listSome(inMessages)})`];
   if (!places.some(Boolean)) return;
-  const hint = "Leave those commits behind with --squash. If they are meant to land, pass --allow-secrets.";
+  const hint = phrase`Leave those commits behind with ${option("squash")}. If they are meant to land, use ${option("allowSecrets")}.`;
   const message = `Earlier commits of the work have secrets: ${places.filter(Boolean).join(", ")}.`;
   throw new OffshootError("secret_found", message, hint);
 }

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import type { Liveness } from "../db/backend.ts";
 import { prepared } from "../db/prepared.ts";
@@ -154,7 +155,7 @@ export class Leases {
           ?.epoch === epoch,
       async fence(tx) {
         if ((await touchLease(tx, ours)).length > 0) return;
-        const hint = "See where it stands with 'offshoot list'.";
+        const hint = phrase`See where it stands with ${action("list")}.`;
         throw new OffshootError("lease_lost", "Another process has taken this session over.", hint);
       },
       [Symbol.asyncDispose]: async () => {

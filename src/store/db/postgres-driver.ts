@@ -1,8 +1,10 @@
 // Kysely's own driver fails when the server restarts. This one waits, so that the result of a tool in flight is not lost.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { CompiledQuery, type DatabaseConnection, type Driver, type QueryResult } from "kysely";
 import pg from "pg";
 import { diskFull, messageOf, OffshootError } from "../../core/errors.ts";
+import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { maxAttempts, Undone } from "./backend.ts";
 
 const patienceMs = 60_000;
@@ -18,10 +20,10 @@ const isAway = (error: unknown): boolean =>
     ? awayStates.test(error.code ?? "") || error.code === states.readOnly
     : !(error instanceof TypeError || error instanceof RangeError);
 
-const hint = "Check that the server is running. Then go on with 'offshoot resume', or run the command again.";
+const hint = phrase`Check that the server is running. Then continue with ${action("resume")}, or try again.`;
 const ownHint = "Give Offshoot a database of its own, that its user owns: 'createdb --owner USER NAME'.";
 
-export function cannotConnect(location: string, cause: unknown, hint: string): OffshootError {
+export function cannotConnect(location: string, cause: unknown, hint: string | Phrase): OffshootError {
   // A name with several addresses, as `localhost` often has, fails with an error for each and no message of its own.
   const reason = messageOf(cause instanceof AggregateError ? cause.errors.at(-1) : cause);
   return new OffshootError("store_failed", `Cannot connect to ${location}: ${reason}.`, hint, { cause });
@@ -125,7 +127,7 @@ class Connection implements DatabaseConnection {
     return this.#failure(commits ? OffshootError : Undone, cause);
   }
 
-  #failure(Kind: typeof OffshootError, cause: unknown, next = hint): OffshootError {
+  #failure(Kind: typeof OffshootError, cause: unknown, next: string | Phrase = hint): OffshootError {
     const message = `Cannot use the store ${this.#driver.location}: ${messageOf(cause)}.`;
     return new Kind("store_failed", message, next, { cause });
   }

@@ -10,6 +10,7 @@ import {
   type Skipped,
   toText,
 } from "../../core/files.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { anyContent } from "../../sandbox/checkpoints/contents.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -58,7 +59,11 @@ export async function writeCheckpoints(
       const fault = problemWithChange([path, node]);
       if (fault) {
         const message = `No import would take this session, since the path ${toText(path)} ${fault}.`;
-        throw new OffshootError("refused", message, "Export a fork from before it was made, or use --format markdown.");
+        throw new OffshootError(
+          "refused",
+          message,
+          phrase`Export a fork from before it was made, or use ${option("markdown")}.`,
+        );
       }
       await writeLine(changeSchema.parse({ path, node }));
       if (isLeaf(node) && node.blob && !node.unstored) needed.blobs.set(node.blob, path);

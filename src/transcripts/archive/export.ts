@@ -2,6 +2,7 @@ import { closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes } from "../../core/text/text.ts";
 import { version } from "../../package.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -38,7 +39,7 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
     throw new OffshootError(
       "refused",
       message,
-      "Export its conversation with --format markdown, and push its branches.",
+      phrase`Export its conversation with ${option("markdown")}, and push its branches.`,
     );
   }
   await using scratch = await scratchFolder(runtime);
@@ -123,7 +124,7 @@ class LineFile implements Disposable {
       throw new OffshootError(
         "refused",
         message,
-        "Export it with --format markdown, or export a fork from before that.",
+        phrase`Export it with ${option("markdown")}, or export a fork from before that.`,
       );
     }
     writeFileSync(this.#descriptor, `${line}\n`);

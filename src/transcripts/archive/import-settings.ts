@@ -1,5 +1,6 @@
 import { toFailure } from "../../core/errors.ts";
 import { toBytePath } from "../../core/files.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { isProvider } from "../../models/setup/endpoints.ts";
@@ -27,7 +28,11 @@ export async function settingsOf(
   if (isLeftOpen && !keepsModel && theirs.model !== ours.model)
     runtime.caller.notify(`Its model, ${clip(theirs.model, 80)}, is not set up here, so it has your default model.`);
   if (choices.agent === undefined && theirs.agent !== ours.agent.name)
-    runtime.caller.notify(`Its agent, '${clip(theirs.agent, 80)}', is no part of an export. Choose one with --agent.`);
+    runtime.caller.notify(
+      phrase`Its agent, '${clip(theirs.agent, 80)}', is no part of an export. Choose one with ${option("agent")}.`.wordedFor(
+        runtime.caller,
+      ),
+    );
 
   const { subfolder = "" } = theirs;
   return {

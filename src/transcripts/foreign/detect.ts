@@ -1,4 +1,5 @@
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import type { Source } from "../source.ts";
 import { claudeCode } from "./claude-code.ts";
@@ -25,5 +26,5 @@ export const unknownFormat = ({ name, size }: Source): OffshootError =>
   new OffshootError(
     "bad_input",
     `${name} is ${size === 0 ? "empty" : "in no known format"}. Sessions of pi, Claude Code, Codex, OpenCode and Offshoot can be imported.`,
-    "Give a .jsonl file as pi, Claude Code or Codex wrote it, one record to a line, or the output of 'opencode export' or 'offshoot export'.",
+    phrase`Give a .jsonl file as pi, Claude Code or Codex wrote it, one record to a line, or the output of 'opencode export' or ${action("export")}.`,
   );

@@ -1,9 +1,11 @@
 // OpenCode keeps its sessions in SQLite. We read that ourselves: to ask `opencode` would load a repository's plugins.
+
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { openToRead } from "../../store/db/sqlite.ts";
 import { Source } from "../source.ts";
 
@@ -71,7 +73,7 @@ function* exportOf(database: string, id: string): Generator<string> {
     db.exec("begin"); // All is read as of one moment, though OpenCode may be writing.
     const session = db.prepare(queries.info).get(id);
     if (!session) {
-      const hint = "See the transcripts of this folder with 'offshoot import --list'.";
+      const hint = phrase`See the transcripts of this folder with ${action("listTranscripts")}.`;
       throw new OffshootError("not_found", `${database} has no session ${id}.`, hint);
     }
     yield `{"info":${session.info},"messages":[`;

@@ -3,6 +3,7 @@
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { masksIn, type Secrets } from "../../core/secrets/masking.ts";
 import { isEnvFileName, isSampleValue, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import { decodeText, encodingOf } from "../../core/text/decode.ts";
@@ -124,8 +125,7 @@ export class SecretGuard {
     throw new OffshootError(
       "refused",
       `The export would carry what looks like a secret, in ${listSome(places)}. Nothing was written.`,
-      `An export has every step's files, so deleting it now is not enough. Export a fork from before it ('offshoot fork ${sessionName} --at REF'), ` +
-        "or the conversation alone with --format markdown. If it may be shared, add --keep-secrets.",
+      phrase`An export has every step's files, so deleting it now is not enough. Export a fork from before it (${action("fork", sessionName, "REF")}), or the conversation alone with ${option("markdown")}. If it may be shared, add ${option("keepSecrets")}.`,
     );
   }
 

@@ -2,6 +2,7 @@ import assert from "node:assert";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../../core/errors.ts";
+import { option, phrase } from "../../../core/hints/phrase.ts";
 import type { CommandPlace } from "../../../exec/commands/commands.ts";
 import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "../../../exec/confinement.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
@@ -21,7 +22,7 @@ export async function isConfined(host: SandboxHost, { network }: { network: bool
   const mode = confineMode(host.caller.env);
   if (mode === "off" && network) return false;
   if (mode === "off") {
-    const hint = "Unset OFFSHOOT_CONFINE, or allow the network with --network.";
+    const hint = phrase`Unset OFFSHOOT_CONFINE, or allow the network with ${option("network")}.`;
     throw new OffshootError("bad_input", "Commands can be cut off from the network only when they are confined.", hint);
   }
   const checking = checks(host).get("") ?? checkConfinement(host.caller.env);
