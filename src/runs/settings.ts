@@ -4,7 +4,7 @@ import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { OffshootError } from "../core/errors.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
-import { checkOutsideRun } from "../drivers/acp/check.ts";
+import { checkAcpRun } from "../drivers/acp/check.ts";
 import { codeAgentOf, modelOf } from "../loop/config/registry.ts";
 import { extensionTargetOf } from "../loop/listeners/listeners.ts";
 import type { Model } from "../models/model.ts";
@@ -155,7 +155,7 @@ export async function checkRunnable(runtime: EngineHost, settings: Settings, pro
   if (codeAgentOf(runtime, settings.agent)?.reply) return;
   const acp = acpOf(settings.agent);
   const hasFiles = Boolean(repository ?? session?.sandboxId);
-  if (acp) return checkOutsideRun(acp, settings, { env: runtime.caller.env, hasFiles, maxCostUsd });
+  if (acp) return checkAcpRun(acp, settings, { env: runtime.caller.env, hasFiles, maxCostUsd });
   const model = await modelFor(runtime, settings, prospect);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;

@@ -21,24 +21,29 @@ const takingOver =
   "tools may have other names than yours. Work only in your working folder, which has its files. If an absolute path " +
   "in the record leads to another copy of them, leave that alone, and use the same file in your folder.";
 const catchingUp = "Your process was ended and started again. This is the last that was recorded.";
-const goOn = "Go on with the work from there. Before you repeat a call that was interrupted, find out what it did.";
+const continuing = "Continue the work from there. Before you repeat a call that was interrupted, find out what it did.";
 /** The call is spelled out, since an agent that was ended as it asked may not have saved it. */
 const approved = ({ name, input }: ToolCall) =>
   `The user has approved the call that was not run, so make it again just as it was: ${name} ${clip(input, maxApprovedChars)}`;
 
-/** Our own models are told to leave the paths of before a fork alone. For an outside agent they have been changed. */
+/** Our own models are told to leave paths from before a fork alone. An outside agent gets those paths rewritten. */
 const reworded = (words: string) =>
   words.replaceAll(forked, "This conversation was forked here, with a copy of its files.");
 
 const text = (words: string): ContentBlock => ({ type: "text", text: words });
 
 /** `known` is how many of the thread's entries the agent knows of. */
-export async function briefingFor(journal: Journal, sandbox: Sandbox, known: number, accepts: PromptCapabilities = {}) {
+export async function catchUpPrompt(
+  journal: Journal,
+  sandbox: Sandbox,
+  known: number,
+  accepts: PromptCapabilities = {},
+) {
   const { entries, session } = journal;
   const read = (hash: string) => readBlob(sandbox.host.store.db, hash);
   const { compaction, prompts, start } = contextOf(known === 0 ? entries : []);
   const unknown = [...prompts, ...entries.slice(Math.max(known, start))];
-  // What has been said since the last reply is the prompt, and is passed on as it is.
+  // What has been latest since the last reply is the prompt, and is passed on as it is.
   const split = unknown.findLastIndex(({ kind }) => kind !== "user" && kind !== "note" && kind !== "custom") + 1;
   const history = await historyOf(compaction?.text || undefined, unknown.slice(0, split), read);
 
@@ -48,15 +53,15 @@ export async function briefingFor(journal: Journal, sandbox: Sandbox, known: num
     const record = movePaths(reworded(history)).replaceAll("</history>", "<\\/history>");
     blocks.push(text(`${fromOffshoot(known === 0 ? takingOver : catchingUp)}\n\n<history>\n${record}\n</history>`));
   }
-  const said = unknown.slice(split);
-  for (const entry of said) {
+  const latest = unknown.slice(split);
+  for (const entry of latest) {
     for (const attachment of (entry.kind === "user" && entry.attachments) || [])
       blocks.push(attached(attachment, await read(attachment.blob), accepts));
-    blocks.push(...wordsOf(entry));
+    blocks.push(...blocksOf(entry));
   }
-  if (!said.some(({ kind }) => kind === "user")) {
+  if (!latest.some(({ kind }) => kind === "user")) {
     const call = unusedApproval(journal);
-    blocks.push(text(fromOffshoot(call ? approved(call) : goOn)));
+    blocks.push(text(fromOffshoot(call ? approved(call) : continuing)));
   }
   return blocks;
 }
@@ -72,7 +77,7 @@ function introduction({ prompt }: AgentSpec, subfolder: string | undefined): Con
   return [prompt, where].flatMap((words) => (words ? [text(words)] : []));
 }
 
-function wordsOf(entry: Entry): ContentBlock[] {
+function blocksOf(entry: Entry): ContentBlock[] {
   if (entry.kind === "note") return entry.repeated ? [] : [text(fromOffshoot(reworded(entry.text)))];
   return entry.kind === "user" && entry.text.trim() ? [text(entry.text)] : [];
 }

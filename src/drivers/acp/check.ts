@@ -4,14 +4,14 @@ import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 
-interface Prospect {
+interface PlannedRun {
   readonly env: Environment;
   readonly hasFiles: boolean;
   readonly maxCostUsd?: number;
 }
 
 /** Refuses a run that an outside agent could not make, or that would not be as it was asked for. */
-export function checkOutsideRun(acp: AcpProgram, settings: Settings, { env, hasFiles, maxCostUsd }: Prospect): void {
+export function checkAcpRun(acp: AcpProgram, settings: Settings, { env, hasFiles, maxCostUsd }: PlannedRun): void {
   const { name } = settings.agent;
   const refusal = (why: string, hint: string) =>
     new OffshootError("bad_input", `${name} is an outside agent, ${why}.`, hint);
@@ -29,7 +29,7 @@ export function checkOutsideRun(acp: AcpProgram, settings: Settings, { env, hasF
   const install = installCommand(acp);
   const hint = /\s/.test(acp.command)
     ? "Give the program alone as 'command', and the rest as 'args'."
-    : "Install it, or mend 'acp.command' in the agent's file.";
+    : "Install it, or fix 'acp.command' in the agent's file.";
   const message = `The agent '${name}' needs the program '${acp.command}', which was not found.`;
   throw new OffshootError("unsupported", message, install ? `Install it with: ${install}` : hint);
 }

@@ -14,11 +14,11 @@ import { TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { clip, plural, wellFormed } from "../../core/text/text.ts";
 import type { Program } from "../../exec/program.ts";
-import { type Launch, wireTo } from "./transport.ts";
+import { createTransport, type Launch } from "./transport.ts";
 
 export const defaultTimeoutSeconds = 900;
 export const startTimeoutSeconds = 60;
-/** How long an agent has to wind its turn up, before it is ended. */
+/** How long an agent has to finish a cancelled turn, before its processes are ended. */
 const cancelGraceMs = 2000;
 const authRequired = RequestError.authRequired().code;
 
@@ -30,13 +30,13 @@ export interface Permission {
   respond(allowed: boolean): void;
 }
 
-export type TurnEnd =
+export type PromptEnd =
   | { readonly kind: "end"; readonly response?: PromptResponse; readonly wasCancelled: boolean }
   | { readonly kind: "failure"; readonly error: OffshootError };
 
 /** What an agent does in a turn, in the order that it did it. */
-export type Happening =
-  { readonly kind: "update"; readonly update: SessionUpdate; readonly isCancelling: boolean } | Permission | TurnEnd;
+export type AgentEvent =
+  { readonly kind: "update"; readonly update: SessionUpdate; readonly isCancelling: boolean } | Permission | PromptEnd;
 
 export interface ConnectionOptions {
   readonly name: string;
@@ -51,7 +51,7 @@ export class Connection implements AsyncDisposable {
   readonly agent: ClientContext;
   readonly #options: ConnectionOptions;
   readonly #program: Program;
-  readonly #happenings: Happening[] = [];
+  readonly #events: AgentEvent[] = [];
   readonly #unanswered = new Set<() => void>();
   #phase: "starting" | "working" | "cancelling" | "over" = "starting";
   #sessionId: string | undefined;
@@ -60,7 +60,7 @@ export class Connection implements AsyncDisposable {
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
-    const { program, stream } = wireTo(options.launch, () => this.#expectWord());
+    const { program, stream } = createTransport(options.launch, () => this.#restartSilenceTimer());
     this.#program = program;
     this.agent = client({ name: "offshoot" })
       .onNotification("session/update", ({ params: { sessionId, update } }) => {
@@ -74,14 +74,14 @@ export class Connection implements AsyncDisposable {
 
   async start(): Promise<void> {
     await this.#program.start();
-    this.#expectWord();
+    this.#restartSilenceTimer();
   }
 
-  /** Begins the turn. `next` then gives what happens in it, and last of all how it ended. */
+  /** Starts the turn. `next` then returns its events, the last of which says how it ended. */
   prompt(sessionId: string, prompt: ContentBlock[]): void {
     this.#sessionId = sessionId;
     this.#phase = "working";
-    this.#expectWord();
+    this.#restartSilenceTimer();
     const end = (response?: PromptResponse) => {
       const wasCancelled = this.#phase === "cancelling";
       if (!wasCancelled && typeof response?.stopReason !== "string") throw new Error("its answer has no stop reason");
@@ -99,19 +99,19 @@ export class Connection implements AsyncDisposable {
       });
   }
 
-  /** Undefined if nothing has happened by `deadline`, in Unix milliseconds. */
-  async next(deadline?: number): Promise<Happening | undefined> {
-    if (this.#happenings.length === 0) {
+  /** Returns the next event, or undefined if none has come by `deadline`, in Unix milliseconds. */
+  async next(deadline?: number): Promise<AgentEvent | undefined> {
+    if (this.#events.length === 0) {
       const timer = deadline && setTimeout(() => this.#wake(), deadline - Date.now());
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
       });
       clearTimeout(timer);
     }
-    return this.#happenings.shift();
+    return this.#events.shift();
   }
 
-  /** Asks it to end its turn, and ends its processes if it does not. */
+  /** Asks the agent to end its turn, and ends its processes if it does not. */
   cancel(): void {
     if (this.#phase === "starting") void this.#program.end();
     if (this.#phase !== "working") return;
@@ -121,7 +121,7 @@ export class Connection implements AsyncDisposable {
     this.#timer = new TimeLimit(cancelGraceMs, () => void this.#program.end());
   }
 
-  /** Why a request failed, for the user. */
+  /** Explains to the user why a request failed. */
   explain(cause: unknown): OffshootError {
     if (cause instanceof OffshootError) return cause;
     const { name, hide } = this.#options;
@@ -138,14 +138,14 @@ export class Connection implements AsyncDisposable {
     return new OffshootError("model_failed", wellFormed(message), hint, { cause });
   }
 
-  /** Resolves when none of its processes is left. */
+  /** Resolves when none of the agent's processes is left. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#enter("over");
     await this.#program.end();
   }
 
-  #add(happening: Happening): void {
-    if (this.#phase !== "over") this.#happenings.push(happening);
+  #add(event: AgentEvent): void {
+    if (this.#phase !== "over") this.#events.push(event);
     this.#wake();
   }
 
@@ -155,8 +155,8 @@ export class Connection implements AsyncDisposable {
     for (const withdraw of this.#unanswered) withdraw();
   }
 
-  /** Starts the wait for its next message again. While it waits for us, it may be silent for as long as that takes. */
-  #expectWord(): void {
+  /** Restarts the wait for the agent's next message. An agent that waits for our answer may be silent for any time. */
+  #restartSilenceTimer(): void {
     if (this.#phase === "cancelling" || this.#phase === "over") return;
     this.#timer?.[Symbol.dispose]();
     if (this.#unanswered.size > 0) return;
@@ -173,7 +173,7 @@ export class Connection implements AsyncDisposable {
         const [option] = kinds.flatMap((kind) => options.filter((each) => each.kind === kind));
         resolve({ outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } });
         this.#unanswered.delete(withdraw);
-        this.#expectWord();
+        this.#restartSilenceTimer();
       };
       const withdraw = () => {
         moot.abort();
@@ -181,7 +181,7 @@ export class Connection implements AsyncDisposable {
       };
       if (this.#phase !== "working") return withdraw();
       this.#unanswered.add(withdraw);
-      this.#expectWord();
+      this.#restartSilenceTimer();
       signal.addEventListener("abort", withdraw);
       const respond = (allowed: boolean) =>
         allowed ? choose("allow_once", "allow_always") : choose("reject_once", "reject_always");

@@ -1,4 +1,4 @@
-// From an agent's start until it has a session that can be prompted.
+// Takes an agent from its start to a session that can be prompted.
 import {
   type AgentCapabilities,
   type ClientContext,
@@ -12,23 +12,23 @@ import { didYouMean } from "../../core/text/suggest.ts";
 import { version } from "../../package.ts";
 import type { McpServer } from "../../tools/mcp/server.ts";
 
-export interface SessionWish {
+export interface SessionRequest {
   readonly cwd: string;
   readonly servers: Readonly<Record<string, McpServer>>;
   readonly options: Readonly<Record<string, string>>;
-  /** The agent's own session, to be taken up again if it can. */
+  /** The id of the agent's own session, which is resumed if possible. */
   readonly theirId: string | undefined;
 }
 
 export interface OpenedSession {
   readonly theirId: string;
-  /** It knows nothing of the conversation so far. */
+  /** The agent knows nothing of the conversation so far. */
   readonly isNew: boolean;
   readonly capabilities: AgentCapabilities;
 }
 
-export async function openSession(agent: ClientContext, wish: SessionWish): Promise<OpenedSession> {
-  // We offer it no files and no terminal, so it uses its own, as it does when it is run by itself.
+export async function openSession(agent: ClientContext, request: SessionRequest): Promise<OpenedSession> {
+  // We offer the agent no files and no terminal, so it uses its own, as it does when it runs by itself.
   const { protocolVersion, agentCapabilities } = await agent.request("initialize", {
     protocolVersion: PROTOCOL_VERSION,
     clientCapabilities: {},
@@ -37,27 +37,27 @@ export async function openSession(agent: ClientContext, wish: SessionWish): Prom
   if (protocolVersion !== PROTOCOL_VERSION)
     throw new Error(`it speaks version ${protocolVersion} of the protocol, and Offshoot speaks ${PROTOCOL_VERSION}`);
   const capabilities = agentCapabilities ?? {};
-  const place = { cwd: wish.cwd, mcpServers: offered(wish.servers, capabilities) };
+  const params = { cwd: request.cwd, mcpServers: offered(request.servers, capabilities) };
 
   const method = capabilities.sessionCapabilities?.resume ? "session/resume" : "session/load";
-  const canGoOn = method === "session/resume" || capabilities.loadSession;
+  const canResume = method === "session/resume" || capabilities.loadSession;
   const resume = (sessionId: string) =>
-    agent.request(method, { ...place, sessionId }).then(
+    agent.request(method, { ...params, sessionId }).then(
       (state) => ({ ...state, sessionId }),
-      // It may have cleaned the session up, or never have saved it. We have the conversation too.
+      // The agent may have deleted the session, or never saved it. A new one will do, since we have the conversation.
       (error) => (error instanceof RequestError ? undefined : Promise.reject(error)),
     );
-  const resumed = canGoOn && wish.theirId !== undefined ? await resume(wish.theirId) : undefined;
-  const session = resumed ?? (await agent.request("session/new", place));
+  const resumed = canResume && request.theirId !== undefined ? await resume(request.theirId) : undefined;
+  const session = resumed ?? (await agent.request("session/new", params));
   if (typeof session?.sessionId !== "string") throw new Error("it gave its session no id");
 
   let state: LoadSessionResponse = session;
-  for (const [id, value] of Object.entries(wish.options))
+  for (const [id, value] of Object.entries(request.options))
     state = { ...state, ...(await setOption(agent, session.sessionId, state, id, value)) };
   return { theirId: session.sessionId, isNew: !resumed, capabilities };
 }
 
-/** One that cannot be set is an error: going on in another mode could skip the approvals that it was set for. */
+/** An option that cannot be set is an error: running in another mode could skip the approvals that it was set for. */
 async function setOption(
   agent: ClientContext,
   sessionId: string,
@@ -70,25 +70,25 @@ async function setOption(
     const choices = option.options
       .flatMap((each) => ("group" in each ? each.options : [each]))
       .map((each) => each.value);
-    demandOneOf(`value '${value}' for '${id}'`, value, choices);
+    checkOneOf(`value '${value}' for '${id}'`, value, choices);
     return agent.request("session/set_config_option", { sessionId, configId: id, value });
   }
   const modes = state.modes?.availableModes.map((mode) => mode.id);
   const ids = (state.configOptions ?? []).flatMap((each) => (each.type === "select" ? [each.id] : []));
-  demandOneOf(`option '${id}'`, id, [...new Set([...ids, ...(modes ? ["mode"] : [])])]);
-  demandOneOf(`value '${value}' for 'mode'`, value, modes ?? []);
+  checkOneOf(`option '${id}'`, id, [...new Set([...ids, ...(modes ? ["mode"] : [])])]);
+  checkOneOf(`value '${value}' for 'mode'`, value, modes ?? []);
   await agent.request("session/set_mode", { sessionId, modeId: value });
   return {};
 }
 
-function demandOneOf(what: string, given: string, known: readonly string[]): void {
+function checkOneOf(what: string, given: string, known: readonly string[]): void {
   if (known.includes(given)) return;
   const choices = known.length > 0 ? didYouMean(given, known) : "It offers none.";
-  const hint = `${choices} Mend 'acp.options' in the agent's file, then name it again with --agent.`;
+  const hint = `${choices} Fix 'acp.options' in the agent's file, then name it again with --agent.`;
   throw new OffshootError("bad_input", `The agent has no ${what}.`, hint);
 }
 
-function offered(servers: SessionWish["servers"], { mcpCapabilities }: AgentCapabilities): OfferedServer[] {
+function offered(servers: SessionRequest["servers"], { mcpCapabilities }: AgentCapabilities): OfferedServer[] {
   const pairs = (record: Readonly<Record<string, string>> = {}) =>
     Object.entries(record).map(([name, value]) => ({ name, value }));
   return Object.entries(servers).map(([name, server]) => {

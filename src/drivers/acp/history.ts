@@ -12,19 +12,19 @@ const maxCallChars = 2000;
 type ReadBlob = Parameters<typeof transcriptOf>[2];
 
 /**
- * Of one that is too long, it keeps the summary, the first and the last prompt, and then the newest entries that fit.
- * Only what is kept is put into words, so a long thread costs no more than a short one.
+ * If the history is too long, this keeps the summary, the first and last prompts, and the newest entries that fit. Only
+ * kept entries are formatted, so a long thread costs no more than a short one.
  */
 export async function historyOf(summary: string | undefined, entries: readonly Entry[], readBlob: ReadBlob) {
-  const inWords = async (entry: Entry) =>
+  const format = async (entry: Entry) =>
     clip(await transcriptOf(undefined, [shortened(entry)], readBlob), maxSectionChars);
   const opening = clip(await transcriptOf(summary, [], readBlob), 2 * maxSectionChars);
   const prompts = [entries.findIndex(isPrompt), entries.findLastIndex(isPrompt)].filter((index) => index >= 0);
   const kept = new Map<number, string>();
-  // What is held back is room for the marks of the gaps.
+  // The last 200 characters are for the marks of the gaps.
   let room = maxHistoryChars - opening.length - 200;
   for (const index of new Set([...prompts, ...[...entries.keys()].reverse()])) {
-    const section = await inWords(entries[index] as Entry);
+    const section = await format(entries[index] as Entry);
     room -= section.length + 2;
     if (room < 0) break;
     kept.set(index, section);

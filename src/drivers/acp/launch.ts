@@ -10,21 +10,21 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { commandPlace } from "../../sandbox/folders/commands/place.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { confinedPrefixFor, loginsOf } from "./confine.ts";
-import type { SessionWish } from "./handshake.ts";
+import type { SessionRequest } from "./handshake.ts";
 import type { Launch } from "./transport.ts";
 
-export interface Setting {
+export interface LaunchPlan {
   readonly launch: Launch;
-  readonly servers: SessionWish["servers"];
+  readonly servers: SessionRequest["servers"];
   /** Takes out of a text the secrets that the agent was given, so that none is stored. */
   hide(text: string): string;
   secrets(): Secrets;
 }
 
-/** A shorter value is a stand-in, such as `none`, and hiding it would garble other text. */
+/** A shorter value is a placeholder, such as `none`, and hiding it would garble other text. */
 const minKeyChars = 8;
 
-export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<Setting> {
+export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<LaunchPlan> {
   const { host, folder } = sandbox;
   const place = await commandPlace(sandbox, {
     network: true,
@@ -53,7 +53,7 @@ export async function settingFor(sandbox: Sandbox, agent: AgentSpec, acp: AcpPro
   };
 }
 
-/** Commands get none of these, but an agent may sign in with any. Offshoot's own secrets stay with Offshoot. */
+/** Commands get none of these keys, but an agent may sign in with any. Offshoot's own secrets stay with Offshoot. */
 function providerKeys(env: Environment): [string, string][] {
   const open = withoutSecrets(env);
   return Object.entries(env).flatMap(([name, value]) =>

@@ -5,7 +5,7 @@ import { Program, type ProgramOptions } from "../../exec/program.ts";
 
 export type Launch = Pick<ProgramOptions, "command" | "args" | "cwd" | "env">;
 
-/** Time for it to save its own record of the session. */
+/** The time that the agent gets to save its own record of the session. */
 const leaveGraceMs = 2000;
 const newline = 0x0a;
 
@@ -19,8 +19,8 @@ const usedUpdates = new Set([
   "usage_update",
 ]);
 
-/** The SDK's own reader answers a line that is no message, and reads on. We would then wait for ever, and not say why. */
-export function wireTo(launch: Launch, onMessage: () => void): { program: Program; stream: Stream } {
+/** The SDK's own reader answers a line that is no message and reads on, so we would wait for ever and not say why. */
+export function createTransport(launch: Launch, onMessage: () => void): { program: Program; stream: Stream } {
   const incoming = new TransformStream<AnyMessage, AnyMessage>();
   const writer = incoming.writable.getWriter();
   const ignore = () => {}; // The connection has been closed, and reads no more.
@@ -28,7 +28,7 @@ export function wireTo(launch: Launch, onMessage: () => void): { program: Progra
   let bytes = 0;
   let isBroken = false;
 
-  function breakOff(reason: string): void {
+  function fail(reason: string): void {
     isBroken = true;
     program.fail(reason);
   }
@@ -38,7 +38,7 @@ export function wireTo(launch: Launch, onMessage: () => void): { program: Progra
     if (message) {
       onMessage();
       if (isUsed(message)) writer.write(message).catch(ignore);
-    } else if (line) breakOff(`it printed something that is not the protocol: ${clip(line, 200)}`);
+    } else if (line) fail(`it printed something that is not the protocol: ${clip(line, 200)}`);
   }
 
   function onOutput(chunk: Buffer): void {
@@ -49,7 +49,7 @@ export function wireTo(launch: Launch, onMessage: () => void): { program: Progra
       bytes += piece.length;
       pieces.push(piece);
       if (bytes > DEFAULT_MAX_MESSAGE_BYTES)
-        breakOff(`it sent a message of over ${formatBytes(DEFAULT_MAX_MESSAGE_BYTES)}`);
+        fail(`it sent a message of over ${formatBytes(DEFAULT_MAX_MESSAGE_BYTES)}`);
       else if (found >= 0) {
         takeLine(Buffer.concat(pieces).toString().trim());
         [pieces, bytes] = [[], 0];

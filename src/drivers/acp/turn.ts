@@ -21,11 +21,11 @@ import { getIntent, recordIntent } from "../../store/conversation/intents.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import { Scribe, turnKey } from "../recording/entry-writer.ts";
 import { Recorder } from "../recording/recorder.ts";
-import { briefingFor } from "./catch-up-prompt.ts";
-import { checkOutsideRun } from "./check.ts";
+import { catchUpPrompt } from "./catch-up-prompt.ts";
+import { checkAcpRun } from "./check.ts";
 import { Connection } from "./connection.ts";
 import { openSession } from "./handshake.ts";
-import { settingFor } from "./launch.ts";
+import { planLaunch } from "./launch.ts";
 
 /**
  * The agent's process lives for this step alone. So nothing but the store is carried to the next step, and going on
@@ -34,10 +34,10 @@ import { settingFor } from "./launch.ts";
 export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Promise<void> {
   const { host, journal, signal } = context;
   const { settings, sandboxId } = journal.session;
-  checkOutsideRun(acp, settings, { env: host.caller.env, hasFiles: sandboxId !== null });
+  checkAcpRun(acp, settings, { env: host.caller.env, hasFiles: sandboxId !== null });
   assert(sandboxId);
   const sandbox = await prepareFolder(context, sandboxId);
-  const { launch, servers, hide, secrets } = await settingFor(sandbox, settings.agent, acp);
+  const { launch, servers, hide, secrets } = await planLaunch(sandbox, settings.agent, acp);
   const { key, link, known } = await linkOf(context, sandbox);
   if (context.listeners.listenersAt("tool_call").length > 0)
     host.caller.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
@@ -46,14 +46,14 @@ export async function takeOutsideTurn(context: StepContext, acp: AcpProgram): Pr
   await using connection = new Connection({ name: settings.agent.name, launch, hide, timeoutSeconds: acp.timeout });
   const opening = connection.start();
   signal.addEventListener("abort", () => connection.cancel());
-  const wish = { cwd: sandbox.folder, servers, options: acp.options ?? {}, theirId: link?.theirId };
+  const request = { cwd: sandbox.folder, servers, options: acp.options ?? {}, theirId: link?.theirId };
   const { theirId, isNew, capabilities } = await opening
-    .then(() => openSession(connection.agent, wish))
+    .then(() => openSession(connection.agent, request))
     .catch((error) => Promise.reject(connection.explain(error)));
-  const briefing = await briefingFor(journal, sandbox, isNew ? 0 : known, capabilities.promptCapabilities);
+  const prompt = await catchUpPrompt(journal, sandbox, isNew ? 0 : known, capabilities.promptCapabilities);
   signal.throwIfAborted();
   await journal.transaction((tx) => recordIntent(tx, journal.session.id, turnKey(journal), { checkpointId: null }));
-  connection.prompt(theirId, briefing);
+  connection.prompt(theirId, prompt);
 
   const scribe = new Scribe(context, {
     sandboxId,
@@ -76,18 +76,18 @@ async function listen(context: StepContext, connection: Connection, recorder: Re
   let reason: string | undefined;
   for (;;) {
     if (recorder.deadline !== undefined && Date.now() >= recorder.deadline) await recorder.flush();
-    const happening = await connection.next(recorder.deadline);
-    if (happening?.kind === "update") {
-      const hasEnded = await recorder.take(happening.update, happening.isCancelling);
+    const event = await connection.next(recorder.deadline);
+    if (event?.kind === "update") {
+      const hasEnded = await recorder.take(event.update, event.isCancelling);
       if (hasEnded && (await isLoopWaiting(context))) connection.cancel();
-    } else if (happening?.kind === "permission") {
-      const decision = await decide(context, recorder, happening, granted);
+    } else if (event?.kind === "permission") {
+      const decision = await decide(context, recorder, event, granted);
       granted = undefined;
       reason ??= decision.reason;
       if (decision.reason) connection.cancel();
-      else happening.respond(decision.allowed);
-    } else if (happening) {
-      return { end: happening, reason };
+      else event.respond(decision.allowed);
+    } else if (event) {
+      return { end: event, reason };
     }
   }
 }

@@ -19,7 +19,7 @@ import { type AgentLink, putAgentLink } from "../../store/conversation/agent-lin
 import { clearIntent } from "../../store/conversation/intents.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { ReportedCall } from "../acp/call.ts";
-import type { TurnEnd } from "../acp/connection.ts";
+import type { PromptEnd } from "../acp/connection.ts";
 import { usageOfTurn } from "../acp/usage.ts";
 import { isCall, type Words } from "./pending-reply.ts";
 
@@ -102,7 +102,7 @@ export class Scribe {
   }
 
   /** The agent's processes are gone by now, so this checkpoint is exact. Only a turn that it ended by itself ends the run. */
-  async appendEnd(words: readonly Words[], end: TurnEnd): Promise<void> {
+  async appendEnd(words: readonly Words[], end: PromptEnd): Promise<void> {
     const { journal } = this.#context;
     const { link } = this.#options;
     const response = end.kind === "end" ? end.response : undefined;

@@ -8,7 +8,7 @@ import { getSandbox } from "../../store/files/sandboxes.ts";
 const pathStart = /(?<=^|[\s"'`=:,;([<>|&]|\\[nt]|file:\/\/)/.source;
 
 /**
- * Gives a function that points the absolute paths in a history at the sandbox's folder. Outside agents name files by
+ * Returns a function that points the absolute paths in a history at the sandbox's folder. Outside agents name files by
  * such paths, and would otherwise follow them to the folder that the conversation was forked or imported from.
  */
 export async function pathMover(
@@ -23,10 +23,11 @@ export async function pathMover(
     if (source) for (const root of roots) moves.set(resolve(root, source.folder), folder);
     id = source?.sourceId ?? null;
   }
-  // The longest first, since one may lie in another. The last stands for sources that have been removed, or are in another home.
+  // Longer paths go first, since one may lie in another. `anySandbox` matches sources that were removed, or are in
+  // another home.
   const named = [...moves.keys()].sort((a, b) => b.length - a.length).map(literalPattern);
   const anySandbox = `(?:${roots.map(literalPattern).join("|")}|(?<![\\w./-])(?:/[\\w.-]+){1,20})/sandboxes/[\\p{L}\\p{N}._-]+-[a-f0-9]{6}`;
-  // It may be as short as `/app`, which must not be found in `src/app`.
+  // The imported root may be as short as `/app`, which must not match in `src/app`.
   const imported = importedFrom ? [pathStart + literalPattern(importedFrom)] : [];
   const pattern = new RegExp(`(?:${[anySandbox, ...named, ...imported].join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
   return (history) => history.replace(pattern, (found) => moves.get(found) ?? folder);
