@@ -4,7 +4,7 @@ import type { Checkout } from "../git/checkout.ts";
 import type { Area } from "../local/area.ts";
 import { LocalCache } from "../local/cache.ts";
 
-/** A checkout's local files of one kind. `root` is its folder, or where that is being built; or a git directory. */
+/** A checkout's local files of one kind. `root` is its folder, the folder that is being built, or a git directory. */
 export async function areaOf(checkout: Checkout, root: string, kind: Area["kind"] = "ignored"): Promise<Area> {
   const { host, folder, record } = checkout;
   const ownFolders = kind === "own git" ? [] : [folder, ...(record.dir ? [dirname(folder)] : [])].map(toBytePath);

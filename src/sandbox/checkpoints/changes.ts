@@ -3,11 +3,11 @@ import { looksAlike } from "../local/changes.ts";
 import { type Checkpoint, type Files, filesOf } from "./checkpoint.ts";
 import type { Sandbox } from "./sandbox.ts";
 
-/** The work files and links that differ between two checkpoints of a sandbox, as people know them. */
+/** The work files and links that differ between two checkpoints, as display paths. */
 export const changedPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] =>
   displayed(sandbox, from, to, changedLeaves);
 
-/** The outermost local paths that differ between two checkpoints of a sandbox, as people know them. */
+/** The outermost local paths that differ between two checkpoints, as display paths. */
 export const changedLocalPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] =>
   displayed(sandbox, from, to, changedRoots);
 
@@ -17,7 +17,7 @@ function displayed(sandbox: Sandbox, from: Checkpoint, to: Checkpoint, changed: 
   );
 }
 
-/** A file that has only come to be ignored is not among them. */
+/** A file that has only become ignored does not count as changed. */
 function changedLeaves(before: Files, after: Files): BytePath[] {
   const isIgnored = (node: Node | null) => node?.kind === "ignored" || node?.kind === "local";
   const counts = ([path, node]: Change) =>
@@ -28,7 +28,7 @@ function changedLeaves(before: Files, after: Files): BytePath[] {
     .map(([path]) => path);
 }
 
-/** Where either side does not know a path's content, no change is claimed. */
+/** A path does not count as changed if either side does not know its content. */
 function changedRoots(before: Files, after: Files): BytePath[] {
   const changes = before.tree.changesTo(after.tree);
   const entryOf = (node: Node | null | undefined) => (node?.kind === "local" ? node.entry : undefined);

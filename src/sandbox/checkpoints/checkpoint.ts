@@ -52,7 +52,7 @@ export async function baseOf(checkout: Checkout, commit: string | null): Promise
 export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.checkpointId): Promise<Checkpoint> {
   const cached = checkpoints(sandbox.host).get(id);
   if (cached) {
-    // It may have been read when the user's repository was within reach, and now have a mirror.
+    // The checkpoint may have been cached while the user's repository was reachable, before the mirror replaced it.
     for (const checkout of sandbox.checkouts)
       if (checkout.isMirrored) await fetchCommits(checkout, filesOf(cached, checkout).state);
     return cached;

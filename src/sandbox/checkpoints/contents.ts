@@ -15,7 +15,7 @@ import type { Files } from "./checkpoint.ts";
 
 export type PlacedLeaf = readonly [BytePath, Leaf];
 
-/** Each leaf with its bytes, in no set order. Unstored leaves are left out, and those in another machine's home. */
+/** Yields each leaf with its bytes, in any order. Unstored leaves and those in another machine's home are left out. */
 export async function* contentsOf(
   checkout: Checkout,
   { tree }: Files,
@@ -23,7 +23,7 @@ export async function* contentsOf(
 ): AsyncGenerator<[BytePath, Leaf, Buffer]> {
   const fromGit = leaves.filter(([, leaf]) => leaf.blob === null);
   const idOf = ([path]: PlacedLeaf) => tree.base.objects.get(path) ?? assert.fail(`The base has no ${toText(path)}.`);
-  // Without its repository, a session can still be read where it has nothing of git's.
+  // `checkout.user` throws if the repository is gone, and files that do not come from git must stay readable.
   for await (const [placed, bytes] of fromGit.length > 0 ? readObjects(checkout.user, fromGit, idOf) : [])
     yield [...placed, bytes];
   for (const [path, leaf] of leaves) {
@@ -44,7 +44,7 @@ export async function notOnThisMachine({ host }: Checkout, leaves: readonly Plac
   );
 }
 
-/** The bytes of the file or link at `path`, with no need of a folder. */
+/** Reads the file or link at `path` from the checkpoint, without a folder. */
 export async function contentOf(checkout: Checkout, files: Files, path: BytePath): Promise<Buffer | undefined> {
   const node = files.tree.get(path);
   let content: Buffer | undefined;
@@ -52,17 +52,17 @@ export async function contentOf(checkout: Checkout, files: Files, path: BytePath
   return content;
 }
 
-/** The blob of an unstored leaf that is whatever git converts it to. An export tells nothing of a decrypted file, not even a hash. */
+/** The blob of an unstored leaf that accepts whatever git produces. An export reveals no hash of a decrypted file. */
 export const anyContent = "0".repeat(64);
 
-/** Has git convert an unstored leaf again, by the attributes in `root`. Undefined if it now comes out differently. */
+/** Has git convert an unstored leaf again, by the attributes in `root`. Undefined if the result now differs. */
 export async function reconvert(checkout: Checkout, root: string, { state }: Files, [path, leaf]: PlacedLeaf) {
   const args = ["cat-file", "--filters", `${state.base}:${toText(path)}`];
   const { code, stdout } = await checkout.workTree(root).run(args, { allow: "any" });
   return code === 0 && [hashOf(stdout), anyContent].includes(leaf.blob ?? "") ? stdout : undefined;
 }
 
-/** Writes a leaf where nothing is, with its exact mode. */
+/** Creates a leaf with its exact mode. Nothing may be at `path`. */
 export function createLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buffer): void {
   if (leaf.kind === "link") {
     symlinkSync(bytes, locate(root, path));
@@ -77,7 +77,7 @@ export function createLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buff
   }
 }
 
-/** Puts a leaf in place of another, all at once. After a crash, doing it again uses up the temporary file. */
+/** Replaces a leaf atomically. The temporary name is fixed, so that a retry after a crash cleans it up. */
 export function replaceLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buffer): void {
   const temporary = childOf(parentOf(path), ".offshoot-restoring");
   rmSync(locate(root, temporary), { force: true });
@@ -90,7 +90,7 @@ export function replaceLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buf
   }
 }
 
-/** As `contentOf`, but a link gives the file that it leads to, if that is in the checkpoint too. */
+/** As `contentOf`, but follows links that stay within the checkpoint. */
 export async function readFollowingLinks(checkout: Checkout, files: Files, start: BytePath) {
   for (let [path, hops] = [start, 0]; hops < 8; hops++) {
     const bytes = await contentOf(checkout, files, path);
@@ -100,7 +100,7 @@ export async function readFollowingLinks(checkout: Checkout, files: Files, start
   return undefined;
 }
 
-/** The bytes of the local file at `path`. Undefined if there is none, or its content is not on this machine. */
+/** Reads the local file at `path`. Undefined if there is none, or its content is not on this machine. */
 export async function localContentOf(checkout: Checkout, { tree }: Files, path: BytePath): Promise<Buffer | undefined> {
   const objects = await LocalObjects.open(checkout.host);
   const roots = new Map([...tree.localRoots()].filter(([, root]) => objects.has(root)));

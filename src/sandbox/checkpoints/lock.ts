@@ -14,7 +14,7 @@ import { Sandbox } from "./sandbox.ts";
 export type Transact = (write: (tx: Db) => Promise<void>) => Promise<unknown>;
 
 export interface SandboxUpdate extends Omit<SandboxChanges, "checkpointId"> {
-  /** Becomes the sandbox's checkpoint. */
+  /** The new checkpoint of the sandbox. */
   readonly draft?: Draft;
 }
 
@@ -23,9 +23,9 @@ export async function storeDraft(tx: Db, draft: Draft): Promise<void> {
   await insertCheckpoint(tx, draft.record);
 }
 
-/** The right to change a sandbox. Everything that does so takes one of these; `lockSandbox` gives them out. */
+/** The right to change a sandbox. Every function that changes one takes this lock, which `lockSandbox` returns. */
 export class SandboxLock implements AsyncDisposable {
-  /** Those of a merge that was killed, which taking this lock has finished. */
+  /** The landings of a killed merge that were finished when this lock was taken. */
   finishedLandings: readonly Landing[] = [];
   readonly #lease: Lease;
   #sandbox: Sandbox;
@@ -54,7 +54,7 @@ export class SandboxLock implements AsyncDisposable {
       await this.#lease.fence(tx);
       if (draft) await storeDraft(tx, draft);
       await updateSandbox(tx, record.id, changes);
-      // Its runs follow its folder.
+      // A sandbox's runs go to the runner that has its folder.
       if (written?.runner && written.runner !== record.written?.runner) await place(tx, record.id, written.runner);
     });
     this.#sandbox = new Sandbox(host, { ...record, ...changes });
@@ -65,8 +65,8 @@ export class SandboxLock implements AsyncDisposable {
   }
 
   /**
-   * Moves each branch in the user's repository to its checkout's HEAD. A difference between the two is its own
-   * record of unfinished work: whatever stops this, the next holder tries again.
+   * Moves each branch in the user's repository to its checkout's HEAD. No pending row is needed: if this is
+   * interrupted, the two still differ, and the next holder tries again.
    */
   async publish(): Promise<void> {
     for (const checkout of this.#sandbox.checkouts.filter(({ isMirrored }) => !isMirrored)) {

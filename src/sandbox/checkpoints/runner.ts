@@ -1,4 +1,4 @@
-// Where machines share a store, a sandbox's folder is on one runner. What others still have of it is behind.
+// Where machines share a store, one runner has a sandbox's folder. The copies on other runners are stale.
 
 import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
@@ -8,7 +8,7 @@ import type { Sandbox } from "./sandbox.ts";
 export const movedNote =
   "Your folder is now on another machine. Absolute paths from earlier no longer lead to it, and background commands from earlier are not running here.";
 
-/** `behind`, once the folder that was the sandbox's no longer follows it. */
+/** The value of `behind` once the current folder has become stale too. */
 export function staleFolders({ written, pending, checkpointId }: SandboxRecord): NonNullable<Written["behind"]> {
   if (!written?.runner || written.freed) return written?.behind ?? {};
   return { [written.runner]: pending?.kind === "restore" ? pending.from : checkpointId, ...written.behind };
@@ -21,7 +21,7 @@ export const onOtherRunner = ({ folder, record }: Sandbox): OffshootError =>
     phrase`Continue it there, or in a new folder with ${action("fork")}.`,
   );
 
-/** What `changes` must make of `written`, so that no runner takes a folder that is out of date for edits made by hand. */
+/** The `written` to commit with `changes`, so that no runner mistakes a stale folder for edits by hand. */
 export function writtenAfter(sandbox: Sandbox, changes: SandboxChanges): Written | undefined {
   const { record, host, isElsewhere } = sandbox;
   if (!host.store.isShared) return undefined;
@@ -37,7 +37,7 @@ export function writtenAfter(sandbox: Sandbox, changes: SandboxChanges): Written
   if (!before.runner) return sandbox.hasFolder ? { ...before, runner } : undefined;
   if (!isElsewhere || (changes.checkpointId === undefined && changes.pending === undefined)) return undefined;
   if (!record.here) return { ...before, behind: staleFolders(record) };
-  // The user's own folder cannot be written again, so it is never left behind.
+  // The user's own folder cannot be written again, so it must never become stale.
   if (changes.checkpointId || record.pending?.kind === "restore") throw onOtherRunner(sandbox);
   return undefined;
 }

@@ -13,10 +13,10 @@ import { rootOf, stateFolderOf } from "../system/location.ts";
 export class Sandbox {
   readonly host: SandboxHost;
   readonly record: SandboxRecord;
-  /** What the record's folder is relative to on this machine. */
+  /** The folder that `record.folder` is relative to on this machine. */
   readonly root: string;
   readonly folder: string;
-  /** Ours, in the home: git directories, stat caches, commands' logs. All of it can be made again. */
+  /** Holds git directories, stat caches and commands' logs, in the home. All of it can be made again. */
   readonly stateFolder: string;
   readonly checkouts: readonly Checkout[];
 
@@ -34,19 +34,19 @@ export class Sandbox {
     return join(this.stateFolder, "output");
   }
 
-  /** The checkout that commands start in, and that the command line speaks of. */
+  /** The checkout that commands start in, and that the command line refers to. */
   get main(): Checkout {
     assert(this.checkouts[0], "A sandbox has at least one checkout.");
     return this.checkouts[0];
   }
 
-  /** Its folder was last written by another runner. */
+  /** Whether another runner last wrote the folder. */
   get isElsewhere(): boolean {
     const runner = this.record.written?.runner;
     return runner !== undefined && runner !== this.host.store.runnerId;
   }
 
-  /** A folder is renamed into place when it is whole, so one that is there can be used. A link there is not ours. */
+  /** A folder is renamed into place only when complete, so one that exists can be used. A link there is not ours. */
   get hasFolder(): boolean {
     const { written, here } = this.record;
     if (written === null || written.freed || this.isElsewhere) return false;

@@ -67,7 +67,7 @@ export class Tree {
     return overlay ? new Tree(this.base, overlay) : this;
   }
 
-  /** What turns this into `other`, which has the same base. Sorted, so a folder comes before what is in it. */
+  /** The changes that turn this tree into `other`, which has the same base. A folder comes before its contents. */
   changesTo(other: Tree): Change[] {
     if (other === this) return [];
     const paths = [...new Set([...this.overlay.keys(), ...other.overlay.keys()])];
@@ -75,12 +75,12 @@ export class Tree {
     return differing.sort().map((path) => [path, other.get(path) ?? null]);
   }
 
-  /** What turns this overlay into that of `other`. Undefined stands for the base's own node. */
+  /** The updates that turn this overlay into that of `other`. Undefined stands for the base's own node. */
   overlayUpdatesTo(other: Tree): TreeUpdate<Node | null>[] {
     return this.changesTo(other).map(([path]) => [path, other.overlay.get(path)]);
   }
 
-  /** The outermost paths that were ignored, whether or not their content is held. */
+  /** The outermost ignored paths, whether or not their content is stored. */
   ignored(): Set<BytePath> {
     return new Set([...this.pathsOf("ignored"), ...this.localRoots().keys()]);
   }
@@ -91,14 +91,14 @@ export class Tree {
     return roots;
   }
 
-  /** The `.git` of each nested repository, where that is held. */
+  /** The `.git` of each nested repository, where that is stored. */
   nestedGits(): Map<BytePath, LocalRoot> {
     const roots = new Map<BytePath, LocalRoot>();
     for (const [path, node] of this.overlay) if (node?.kind === "repository" && node.git) roots.set(path, node.git);
     return roots;
   }
 
-  /** The paths of a kind of node that no base has. */
+  /** The paths of the nodes of one kind. No base has these kinds, so only the overlay is searched. */
   pathsOf(kind: "ignored" | "repository"): BytePath[] {
     return [...this.overlay].flatMap(([path, node]) => (node?.kind === kind ? [path] : []));
   }

@@ -19,7 +19,7 @@ interface SandboxLocation {
   readonly here: boolean;
 }
 
-/** Whatever the user's settings, our work trees are whole, and their index is one file. */
+/** Whatever the user's settings, our work trees are never sparse, and their index is one file. */
 export const fullTreeSettings = [
   "core.bare=false",
   "core.sparseCheckout=false",
@@ -28,8 +28,8 @@ export const fullTreeSettings = [
 ];
 
 /**
- * One repository's folder in a sandbox, and the ways to aim git at it. An agent can write its checkout's config, and
- * config can name programs, so all that touches files runs under the user's config instead.
+ * One repository's folder in a sandbox, and the ways to run git on it. An agent can write its checkout's config, and
+ * config can name programs, so every call that touches files runs under the user's config instead.
  */
 export class Checkout {
   readonly host: SandboxHost;
@@ -39,7 +39,7 @@ export class Checkout {
   readonly here: boolean;
   readonly folder: string;
   readonly stateFolder: string;
-  /** Its own git directory. In the user's own folder, it only holds the objects that we make. */
+  /** The checkout's own git directory. In the user's own folder, it holds only the objects that we make. */
   readonly gitDir: string;
   #includeRules: Ignore | undefined;
 
@@ -54,18 +54,18 @@ export class Checkout {
     this.gitDir = join(this.stateFolder, "git");
   }
 
-  /** The user's repository is on another machine, and `user` is a mirror of it. */
+  /** Whether the user's repository is on another machine, so that `user` is a mirror of it. */
   get isMirrored(): boolean {
     return this.record.repository.path === mirrorFolder(this.host.home, this.record.repository.id);
   }
 
-  /** The work tree that the session began in, or else the repository's main one. Its settings are the session's. */
+  /** The work tree that the session started in, or else the main one. The session uses its git settings. */
   get userFolder(): string {
     const { userFolder, repository } = this.record;
     return !this.isMirrored && existsSync(join(userFolder, ".git")) ? userFolder : repository.path;
   }
 
-  /** The user's repository; for a plain folder, our stand-in. */
+  /** Git in the user's repository. For a plain folder, the checkout's git directory stands in. */
   get user(): Git {
     const { path, gitDir } = this.record.repository;
     if (gitDir && !existsSync(gitDir)) {
@@ -76,7 +76,7 @@ export class Checkout {
     return Git.in(cwd, this.host.caller.env).with({ env: { GIT_DIR: gitDir ?? this.gitDir, GIT_WORK_TREE: cwd } });
   }
 
-  /** The user's refs, config and identity, with new objects going to the checkout and not into their repository. */
+  /** Git with the user's refs, config and identity, which writes new objects to the checkout instead. */
   get objects(): Git {
     return this.user.with({ env: { GIT_OBJECT_DIRECTORY: join(this.gitDir, "objects") } });
   }
@@ -87,13 +87,13 @@ export class Checkout {
     return this.objects.with({ cwd: folder, env, config: [...fullTreeSettings, "core.safecrlf=false"] });
   }
 
-  /** The git directory that the agent's own git sees. Only for refs. */
+  /** Git in the directory that the agent's own git sees. Use it only for refs. */
   get refs(): Git {
     const { gitDir } = this.record.repository;
     return untrustedGit(this.host, this.here && gitDir ? join(this.folder, ".git") : this.gitDir);
   }
 
-  /** A path as people and models know it: from the sandbox's folder. */
+  /** Formats a path as people and models know it, relative to the sandbox's folder. */
   readonly display = (path: BytePath): string => childOf(this.record.dir, toText(path));
 
   /** Whether `.worktreeinclude` names a path, as a file or as a folder. */

@@ -1,7 +1,7 @@
 import type { Git } from "./git.ts";
 
 export interface ConfigEntry {
-  /** Its section and name are in lower case, as git lists them. */
+  /** The section and the name are in lower case, as git lists them. */
   readonly key: string;
   readonly value: string;
 }
@@ -21,7 +21,7 @@ export class GitConfig {
     for (const { key, value } of entries) this.#values.get(key)?.push(value) ?? this.#values.set(key, [value]);
   }
 
-  /** Empty where git cannot read them. The command that needs them then reports why. */
+  /** Returns no settings if git cannot read them. The command that needs them then reports why. */
   static async read(git: Git): Promise<GitConfig> {
     const list = ["config", "--list", "-z", "--show-scope", "--show-origin"];
     const listed = (await git.text(list, { allow: "any" })).matchAll(
@@ -30,7 +30,7 @@ export class GitConfig {
     const entries = Array.from(listed, ([, scope = "", origin = "", key = "", value = "true"]) => {
       return { key, value, scope, file: origin.match(/^file:(.*)$/s)?.[1] };
     });
-    // Our own git is given a `core.hooksPath` that runs nothing, which is the last of them.
+    // The last `core.hooksPath` is the one with which `Git` turns hooks off.
     const ours = entries.findLast(({ key }) => key === "core.hookspath");
     return new GitConfig(entries.filter((entry) => entry !== ours));
   }
@@ -54,7 +54,6 @@ export class GitConfig {
 
 const quoted = (text: string) => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
-/** The text of a config file. */
 export function configText(entries: readonly ConfigEntry[]): string {
   const sections = entries.map(({ key, value }) => {
     const [, section, subsection, name] = key.match(/^([^.]+)(?:\.(.*))?\.([^.]+)$/s) ?? [];

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { ancestorsOf, toBytePath } from "../../core/files.ts";
 import { readIfThere, statInside, statOf } from "../system/disk.ts";
 
-/** Writes a small file unless it is right already. It replaces a link there or on the way, and never writes through one. */
+/** Writes a small file unless it is already right. A link at or above it is replaced, and never followed. */
 export function ensureFile(root: string, path: string, text: string, { executable = false } = {}): void {
   const stat = statInside(root, toBytePath(path));
   const hasMode = stat?.isFile() && Boolean(stat.mode & 0o100) === executable;
@@ -11,7 +11,7 @@ export function ensureFile(root: string, path: string, text: string, { executabl
   replace(root, path, (file) => writeFileSync(file, text, { flag: "wx", mode: executable ? 0o777 : 0o666 }));
 }
 
-/** As `keep`, for a link. */
+/** As `ensureFile`, for a link. */
 export function ensureLink(root: string, path: string, target: string): void {
   if (statInside(root, toBytePath(path))?.isSymbolicLink() && readlinkSync(join(root, path)) === target) return;
   replace(root, path, (file) => symlinkSync(target, file));

@@ -25,7 +25,7 @@ const settingsText = (settings: readonly string[]) =>
     settings.map((each) => ({ key: each.slice(0, each.indexOf("=")), value: each.slice(each.indexOf("=") + 1) })),
   );
 
-/** Lays out an empty repository, as `git init` does but with none of the user's templates. */
+/** Creates an empty repository, as `git init` does but with none of the user's templates. */
 export function initGitDir(gitDir: string, options: { sha256: boolean; settings?: readonly string[] }): void {
   for (const folder of ["objects/info", "objects/pack", "refs/heads", "info", "hooks"]) {
     mkdirSync(join(gitDir, folder), { recursive: true });
@@ -38,8 +38,8 @@ export function initGitDir(gitDir: string, options: { sha256: boolean; settings?
 }
 
 /**
- * Makes the checkout's own git directory if it is missing or broken, and keeps it pointed at the user's repository.
- * Needs no lock. True if it was made, in which case it has no index yet, and `needsRestoring`.
+ * Creates the checkout's git directory if it is missing or broken, and points it at the user's repository. No lock is
+ * needed. Returns true if it was created, in which case it has no index yet, and `needsRestoring`.
  */
 export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Promise<boolean> {
   const { gitDir } = checkout;
@@ -70,8 +70,8 @@ export async function ensureGitDir(checkout: Checkout, state: CheckoutState): Pr
 export const gitCryptKeys = "git-crypt/keys";
 
 /**
- * `git-crypt lock` deletes the user's filter, while a session's files stay decrypted. Git commits a file as it is when
- * its filter is missing, unless that is required. So the checkout's own config, which goes with its forks, says so.
+ * `git-crypt lock` deletes the user's filter, while a session's files stay decrypted. Git commits a file unfiltered if
+ * its filter is missing and not required. So the checkout's own config, which its forks inherit, requires it.
  */
 function requiredFilters(source: string): string[] {
   const keys = statInside(source, gitCryptKeys)?.isDirectory() ? namesIn(source, gitCryptKeys) : [];
@@ -80,17 +80,17 @@ function requiredFilters(source: string): string[] {
 
 const newMark = "new";
 
-/** Whether the git directory has been made, and not yet been given its checkpoint's git state. */
+/** Whether the git directory is new, and has not been given its checkpoint's git state yet. */
 export const needsRestoring = ({ gitDir }: Checkout): boolean => existsSync(join(gitDir, newMark));
 
 export const markRestored = ({ gitDir }: Checkout): void => rmSync(join(gitDir, newMark), { force: true });
 
-/** How each git directory looked when git last could read it. Most commands leave it alone, and asking costs two processes. */
+/** Each git directory's signature when git last read it. Most commands leave it alone, and a check costs two processes. */
 const readable = hostCache<{ signature: string | undefined }>(64);
 
 /**
- * Takes away what git can no longer read, so that it is made again: a command may have overwritten it, or a power cut
- * emptied it. Only for the holder of the sandbox's lock.
+ * Discards an index or a git directory that git can no longer read, so that it is created again. A command may have
+ * overwritten it, or a power cut emptied it. The caller must hold the sandbox's lock.
  */
 export async function discardCorruptGitDir(checkout: Checkout): Promise<void> {
   const { gitDir, here, record } = checkout;
@@ -112,13 +112,13 @@ export async function discardCorruptGitDir(checkout: Checkout): Promise<void> {
   );
 }
 
-/** The user's settings that including their config does not give. */
+/** Holds the user's settings that including their config does not give. */
 export const overridesFile = "user.overrides";
 
-/** Git LFS borrows from the `lfs` beside each borrowed `objects`. This has both, for a user who keeps theirs elsewhere. */
+/** Git LFS looks in the `lfs` beside each alternate's `objects`. This folder has both, for a custom `lfs.storage`. */
 export const lfsAlternate = "user.lfs";
 
-/** Points a git directory at the user's objects and config, which is all that ties it to where their repository is. */
+/** Points a git directory at the user's objects and config. Nothing else in it depends on their repository's path. */
 export function linkToUserRepository(checkout: Checkout, gitDir = checkout.gitDir): void {
   const source = checkout.record.repository.gitDir;
   if (!source) return;
@@ -133,7 +133,7 @@ export function linkToUserRepository(checkout: Checkout, gitDir = checkout.gitDi
   if (shallow && !existsSync(join(gitDir, "shallow"))) ensureFile(gitDir, "shallow", shallow);
 }
 
-/** Mends what an agent may have deleted or rewritten, so that its git works and finds no other repository. */
+/** Repairs the `.git` file, which an agent may have deleted or replaced, so that git finds no other repository. */
 export function ensureGitLink(checkout: Checkout, root: string): void {
   if (checkout.here || !checkout.record.repository.gitDir) return;
   if (statOf(root, ".git")?.isDirectory()) {
@@ -148,14 +148,14 @@ export function ensureGitLink(checkout: Checkout, root: string): void {
 
 const replacedPrefix = "replaced-git-";
 
-/** The repositories that an agent has made in the place of its `.git`. They are kept for the sake of their commits. */
+/** The repositories that an agent created in place of its `.git`. They are kept for their commits. */
 export const replacedGitDirs = ({ stateFolder }: Checkout): string[] =>
   (existsSync(stateFolder) ? namesIn(stateFolder, "") : [])
     .filter((name) => name.startsWith(replacedPrefix))
     .map((name) => join(stateFolder, name))
     .filter((path) => existsSync(join(path, "HEAD")));
 
-/** Clears the locks of a git that was killed. Only for the holder of the sandbox's lock, after its commands ended. */
+/** Clears a killed git's locks. The caller must hold the sandbox's lock, and its commands must have ended. */
 export function clearGitLocks({ gitDir }: Pick<Checkout, "gitDir">): void {
   if (!existsSync(gitDir)) return;
   for (const path of [...namesIn(gitDir, ""), ...leavesAt(gitDir, "refs")]) {

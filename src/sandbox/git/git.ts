@@ -5,7 +5,7 @@ import { diskFull, OffshootError, systemCode } from "../../core/errors.ts";
 
 export interface GitOptions {
   readonly input?: string | Buffer | Readable;
-  /** Exit codes that are answers and not failures, beside 0. `"any"` never throws for one. */
+  /** The exit codes besides 0 that are answers and not failures. */
   readonly allow?: readonly number[] | "any";
   /** Keeps the terminal, for a signing program that asks for a passphrase. */
   readonly interactive?: boolean;
@@ -19,7 +19,7 @@ export interface GitResult {
   readonly stderr: string;
 }
 
-/** Settings under which git runs nobody's hooks, starts no daemon and does no upkeep. */
+/** Settings under which git runs no hooks, starts no daemon and does no maintenance. */
 const bookkeeping = [
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
@@ -29,7 +29,7 @@ const bookkeeping = [
   "submodule.recurse=false",
 ].flatMap((setting) => ["-c", setting]);
 
-/** Git as a subprocess, aimed at one place. */
+/** Runs git as a subprocess, with a fixed folder, environment and settings. */
 export class Git {
   readonly #cwd: string;
   readonly #env: Environment;
@@ -41,7 +41,7 @@ export class Git {
     this.#settings = settings;
   }
 
-  /** Git as the user would get it in `cwd`, less hooks and prompts. */
+  /** Git as the user would get it in `cwd`, but without hooks and prompts. */
   static in(cwd: string, env: Environment): Git {
     const quiet = { GIT_TERMINAL_PROMPT: "0", GIT_OPTIONAL_LOCKS: "0", LC_ALL: "C" };
     return new Git(cwd, { ...withoutGitLocations(withoutSecrets(env)), ...quiet }, bookkeeping);
@@ -74,12 +74,12 @@ export class Git {
     return { code, stdout: Buffer.concat(chunks), stderr };
   }
 
-  /** Its output, without the last newline. */
+  /** Returns the output without its last newline. */
   async text(args: readonly string[], options?: GitOptions): Promise<string> {
     return (await this.run(args, options)).stdout.toString().replace(/\n$/, "");
   }
 
-  /** Its output, or undefined where it fails or prints nothing. */
+  /** Returns the output, or undefined if git fails or prints nothing. */
   async maybe(args: readonly string[]): Promise<string | undefined> {
     const { code, stdout } = await this.run(args, { allow: "any" });
     return (code === 0 && stdout.toString().replace(/\n$/, "")) || undefined;
@@ -122,6 +122,6 @@ export function exitOf(
   });
 }
 
-/** Input for a `-z` option, from strings with one character for each byte. */
+/** Builds the input for a `-z` option, from strings with one character for each byte. */
 export const nulSeparated = (fields: Iterable<string>): Buffer =>
   Buffer.from(Array.from(fields, (field) => `${field}\0`).join(""), "latin1");

@@ -8,11 +8,11 @@ import type { Git } from "./git.ts";
 export interface Head {
   /** Null before the first commit. */
   readonly head: string | null;
-  /** Null where it is detached. */
+  /** Null if HEAD is detached. */
   readonly ref: string | null;
 }
 
-/** Undefined where git finds no repository. */
+/** Returns undefined if git finds no repository. */
 export async function headOf(git: Git): Promise<Head | undefined> {
   const [head, ref] = (await git.maybe(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"]))?.split("\n") ?? [];
   if (head && ref) return { head, ref: ref.startsWith("refs/") ? ref : null };
@@ -20,7 +20,7 @@ export async function headOf(git: Git): Promise<Head | undefined> {
   return unborn ? { head: null, ref: unborn } : undefined;
 }
 
-/** Points HEAD, and the ref that it names, at `head`. It is detached if that ref cannot be, as `a` beside `a/b`. */
+/** Points HEAD and its ref at `head`. HEAD is detached if the ref cannot exist, as `a` cannot beside `a/b`. */
 export async function setHead(git: Git, { head, ref }: Head): Promise<void> {
   if (ref && (await git.succeeds(head ? ["update-ref", ref, head] : ["update-ref", "-d", ref])))
     await git.run(["symbolic-ref", "HEAD", ref]);
@@ -30,7 +30,7 @@ export async function setHead(git: Git, { head, ref }: Head): Promise<void> {
 export const headFolderOf = (checkout: Checkout): string =>
   checkout.here && checkout.record.repository.gitDir ? gitDirAt(checkout.folder) : checkout.gitDir;
 
-/** HEAD, if it plainly names a branch that is still at `commit`. That spares most checkpoints a process. */
+/** Reads HEAD from its files, if it names a branch that is still at `commit`. That saves most checkpoints a process. */
 function headIfAt(gitDir: string, commit: string | null): Head | undefined {
   try {
     const read = (path: string) => (statOf(gitDir, path)?.isFile() ? readIfThere(join(gitDir, path)) : undefined);
@@ -45,13 +45,13 @@ function headIfAt(gitDir: string, commit: string | null): Head | undefined {
   }
 }
 
-/** `state`, with HEAD and any operation in progress as they are now. */
+/** Returns `state` with HEAD and any operation in progress as they are now. */
 export async function readHead(checkout: Checkout, state: CheckoutState): Promise<CheckoutState> {
   if (!checkout.record.repository.gitDir) return state;
   const folder = headFolderOf(checkout);
   const now = headIfAt(folder, state.head) ?? (await headOf(checkout.refs));
   if (!now) return state;
-  // A fork of the user's own folder goes on a branch of its own, whichever one they were on, once any rebase ends.
+  // A fork of the user's own folder gets its own branch, whichever one they were on, once any rebase ends.
   const isOwn = checkout.here ? rebaseIn(folder) === undefined : now.ref === `refs/heads/${checkout.record.branch}`;
   const moved = { ...state, head: now.head, ref: isOwn ? ownBranch : now.ref, operation: operationIn(folder) };
 
@@ -65,7 +65,7 @@ export async function readHead(checkout: Checkout, state: CheckoutState): Promis
   return { ...moved, merging: { head, message } };
 }
 
-/** Each operation but a merge, after the file that shows it to be in progress. The first that is there decides. */
+/** The file that shows each operation but a merge to be in progress. The first one that exists decides. */
 const operations = [
   ["rebase-apply/applying", "am"],
   ["rebase-apply", "rebase"],
@@ -78,11 +78,11 @@ const operations = [
 export function operationIn(gitDir: string): CheckoutState["operation"] {
   const operation = operations.find(([file]) => existsSync(join(gitDir, file)))?.[1];
   if (operation || !existsSync(join(gitDir, "sequencer/todo"))) return operation;
-  // Between two commits of a series, only its list is there.
+  // Between two commits of a series, only the to-do list exists.
   return readStart(gitDir, "sequencer/todo", 6) === "revert" ? "revert" : "cherry-pick";
 }
 
-/** The rebase that is in progress in a git directory: the ref that it will move, and where that was. */
+/** The rebase in progress in a git directory: the ref that it will move, and where that ref was. */
 export function rebaseIn(gitDir: string): { readonly ref: string; readonly tip: string } | undefined {
   for (const folder of ["rebase-merge", "rebase-apply"]) {
     const [ref, tip] = ["head-name", "orig-head"].map((name) => readIfThere(join(gitDir, folder, name))?.trim());

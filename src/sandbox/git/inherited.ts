@@ -1,5 +1,5 @@
-// Tells the commits that an agent has made from those that its git has brought in, as by `git pull`. That is decided as
-// HEAD moves. Later on, the session's own commits may be on the user's branches and remotes too.
+// Distinguishes the commits that an agent made from those that its git brought in, as by `git pull`. This is decided
+// when HEAD moves, since the session's own commits may later be on the user's branches and remotes too.
 import { type Author, type CheckoutState, type Inherited, inheritedBy, landingsOf } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { leavesAt, readInside, statInside } from "../system/disk.ts";
@@ -30,7 +30,7 @@ export async function inheritedAfter(checkout: Checkout, before: CheckoutState, 
   return newest.length > 0 ? [...(inherited ?? []), ...newest] : inherited;
 }
 
-/** The session never stood on what an aborted sync was bringing in, so no commit of its own can be an amend of that. */
+/** The session never built on an aborted sync's commit, so none of its own commits can be an amend of that one. */
 async function withoutAbortedSync(checkout: Checkout, { merging, inherited }: CheckoutState, now: CheckoutState) {
   if (!merging?.result || now.merging?.head === merging.head || !now.head) return inherited;
   if ((await graphOf(checkout, [merging.head], [now.head])).size === 0) return inherited;
@@ -44,14 +44,14 @@ async function graphOf({ objects }: Checkout, tips: readonly string[], without: 
   return new Map(lines.map((line) => line.split(" ")).map(([commit = "", ...parents]) => [commit, parents]));
 }
 
-/** A line of a reflog in which git made the commit, and did not only move to it. */
+/** Matches a reflog line in which git created the commit, and did not only move to it. */
 const madeCommit =
   /^\w+ (\w+) [^\t\n]*\t(?:(?:commit|cherry-pick|revert|am)\b|[^:\n]*(?:\((?:pick|reword|edit|squash|fixup|continue|merge)\):|: Merge made by))/gm;
 
-/** We give no reason when we move HEAD, as to a commit of ours. */
+/** Matches a reflog line with no reason, which is how we move HEAD. */
 const setByUs = /^\w+ (\w+) [^\t\n]*$/gm;
 
-/** Those that HEAD had before or were made here, and all that build on them. Undefined where git keeps no reflog. */
+/** The commits that HEAD had before or that were made here, and their descendants. Undefined without a reflog. */
 function ownCommits({ gitDir }: Checkout, graph: Graph, earlierHead: string | null): Set<string> | undefined {
   if (!statInside(gitDir, "logs/HEAD")) return undefined;
   const earlier = [
@@ -66,10 +66,10 @@ function ownCommits({ gitDir }: Checkout, graph: Graph, earlierHead: string | nu
   return own;
 }
 
-/** A reset to a branch by its name, unlike one that goes back by `HEAD~` or by a commit's id. */
+/** Matches a reset to a branch by name, but not one that goes back by `HEAD~` or by a commit's id. */
 const resetToBranch = /\t(?:reset: moving|branch: Reset) to (?!(?:ORIG_)?HEAD$|[0-9a-f]{4,}$)[^\s~^@]+$/m;
 
-/** The last merge, marked if the agent has started again from a branch. Its copy of `main` is from before that merge. */
+/** The last merge, marked if the agent has restarted from a branch: its copy of `main` predates that merge. */
 export function landedAfter({ gitDir, record }: Checkout, before: CheckoutState, now: CheckoutState) {
   const { landed } = before;
   if (!landed || landed.restarted || now.head === before.head) return landed;
@@ -78,7 +78,7 @@ export function landedAfter({ gitDir, record }: Checkout, before: CheckoutState,
   return logs.some((log) => resetToBranch.test(since(log))) ? { ...landed, restarted: true as const } : landed;
 }
 
-/** The user's branches and tags, and what has been fetched. Another session's branch is work that an agent may take over. */
+/** The user's branches and tags, and what was fetched. Sessions' branches are left out, since an agent may adopt them. */
 async function othersTips(checkout: Checkout): Promise<string[]> {
   const remote = await checkout.refs.maybe(["for-each-ref", "--format=%(refname) %(objectname)", "refs/remotes"]);
   const refs = [...copiedRefs(checkout), ...(remote?.split("\n").map((line) => line.split(" ")) ?? [])];

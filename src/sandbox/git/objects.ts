@@ -2,7 +2,7 @@ import assert from "node:assert";
 import { createHash } from "node:crypto";
 import { exitOf, type Git } from "./git.ts";
 
-/** Each item with the bytes of its object, in order. `cat-file` gives a line with the size, the bytes, and a newline. */
+/** Yields each item with its object's bytes, in order. `cat-file` prints a line with the size, the bytes, and a newline. */
 export async function* readObjects<Item>(
   git: Git,
   items: readonly Item[],
@@ -45,6 +45,6 @@ export async function linesOfBlobs(git: Git, ids: readonly string[]): Promise<Ma
   return lines;
 }
 
-/** Starts the hash by which git names a blob, in the algorithm that made `like`. */
+/** Starts the hash by which git names a blob, with the algorithm of the id `like`. */
 export const gitHash = (like: string, size: number) =>
   createHash(like.length === 64 ? "sha256" : "sha1").update(`blob ${size}\0`);

@@ -7,10 +7,10 @@ import type { Checkout } from "./checkout.ts";
 import { ensureFile } from "./ensure-file.ts";
 import { commitOf } from "./repository.ts";
 
-/** The copies as they were made, where the agent's git does not change them. */
+/** Holds the copies as they were made, out of reach of the agent's git. */
 const copiesFile = (checkout: Checkout) => join(checkout.stateFolder, "copied-refs");
 
-/** Ref to object, from a file in the format of `packed-refs`. */
+/** Maps each ref to its object, from a file in the format of `packed-refs`. */
 const refsIn = (file: string) =>
   new Map(Array.from(readIfThere(file)?.matchAll(/^([0-9a-f]+) (.+)$/gm) ?? [], ([, id = "", ref = ""]) => [ref, id]));
 
@@ -24,8 +24,8 @@ export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void
 }
 
 /**
- * Gives each branch that another worktree of the agent's has checked out a file of its own, and gives those files and
- * their logs. A restore that leaves them alone then leaves that branch alone, whatever it does to `packed-refs`.
+ * Writes a loose ref for each branch that another worktree of the agent's has checked out, and returns those files and
+ * their logs. A restore that skips them leaves the branch alone, whatever it does to `packed-refs`.
  */
 export function unpackWorktreeBranches({ gitDir }: Checkout): string[] {
   if (!statInside(gitDir, "worktrees")?.isDirectory()) return [];
@@ -43,8 +43,8 @@ export function unpackWorktreeBranches({ gitDir }: Checkout): string[] {
 const checked = hostCache<object>(64);
 
 /**
- * Nothing pins what a copy points at, so the user can prune it, and then the agent's `git log --all` and `git fetch`
- * fail. Such copies are deleted, once in each process.
+ * Deletes the copied refs whose commits the user has pruned, once in each process. Nothing pins those commits, and a
+ * dead ref makes the agent's `git log --all` and `git fetch` fail.
  */
 export async function dropDeadRefs(checkout: Checkout): Promise<void> {
   const { gitDir, host, refs } = checkout;
@@ -58,7 +58,7 @@ export async function dropDeadRefs(checkout: Checkout): Promise<void> {
   if (dead.length > 0) await refs.run(["update-ref", "--stdin"], { input: dead.join(""), allow: "any" });
 }
 
-/** Gives the checkout's own branch its new name, and touches nothing else. Safe to repeat. */
+/** Gives the checkout's own branch its new name, and touches nothing else. This is safe to repeat. */
 export async function renameOwnBranch({ refs, gitDir, record }: Checkout, earlier: string): Promise<void> {
   const [from, to] = [`refs/heads/${earlier}`, `refs/heads/${record.branch}`];
   const tip = await commitOf(refs, from);
@@ -67,7 +67,7 @@ export async function renameOwnBranch({ refs, gitDir, record }: Checkout, earlie
   await refs.run(["update-ref", "-d", from]);
 }
 
-/** Where git notes the branch that it is on, will move when it is done, or will go back to. */
+/** The files in which git notes the branch that it is on, will move when it is done, or will go back to. */
 const filesNamingBranches = ["HEAD", "logs/HEAD", "BISECT_START", "rebase-merge/head-name", "rebase-apply/head-name"];
 
 export function renameMentions(gitDir: string, from: string, to: string): void {

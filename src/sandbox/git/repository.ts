@@ -20,14 +20,14 @@ import { pinPrefix } from "./sharing/mirror.ts";
 export interface WorkTree {
   readonly repository: RepositoryLocation;
   readonly folder: string;
-  /** From `folder` to where the user is; empty at the top. */
+  /** The path from `folder` to where the user is. It is empty at the top. */
   readonly subfolder: string;
 }
 
 /** `merge-tree --write-tree` came with 2.38. */
 const oldestGit = [2, 38] as const;
 
-/** Git's version, or an error that says it is missing or too old. */
+/** Returns git's version, or throws if git is missing or too old. */
 export async function checkGit(env: Environment): Promise<string> {
   const output = await Git.in("/", env).text(["--version"]);
   const [version = output, major = 0, minor = 0] = output.match(/(\d+)\.(\d+)[.\d]*/) ?? [];
@@ -36,7 +36,7 @@ export async function checkGit(env: Environment): Promise<string> {
   throw new OffshootError("unsupported", `Git ${version} is too old to merge without a checkout.`, hint);
 }
 
-/** Undefined outside git. */
+/** Returns undefined outside git. */
 export async function findWorkTree(cwd: string, env: Environment): Promise<WorkTree | undefined> {
   const ask = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"];
   const { code, stdout, stderr } = await Git.in(cwd, env).run(ask, { allow: "any" });
@@ -77,7 +77,7 @@ export async function checkNotBare(cwd: string, env: Environment): Promise<void>
 
 export { pinPrefix };
 
-/** The record of the repository at `location`, if it has had a session: there, or where it was before a move. */
+/** The record of the repository at `location`, if it has had a session there or before it was moved. */
 export async function findRepository(host: SandboxHost, location: RepositoryLocation): Promise<Repository | undefined> {
   const { store, caller } = host;
   const known = await getRepository(store.db, { path: location.path });
@@ -98,10 +98,9 @@ export async function findRepository(host: SandboxHost, location: RepositoryLoca
   return undefined;
 }
 
-/** Whether the file system takes `a` and `A` for one name, as macOS's does. Git finds that out in the same way. */
+/** Whether the file system ignores case, as macOS's does. Git finds that out in the same way. */
 export const ignoresCase = (gitDir: string | null): boolean => gitDir !== null && existsSync(join(gitDir, "CoNfIg"));
 
-/** The commit that `revision` names. */
 export const commitOf = (git: Git, revision: string): Promise<string | undefined> =>
   git.maybe(["rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`]);
 
@@ -115,7 +114,7 @@ export async function workTreesOf({ user, record }: Checkout): Promise<{ folder:
         .split("\0")
         .find((line) => line.startsWith(name))
         ?.slice(name.length);
-    // Git names a git directory that lies apart from its work tree in place of that work tree.
+    // If the git directory lies apart from its work tree, git lists the directory instead of the work tree.
     const folder = field("worktree ") === gitDir ? path : field("worktree ");
     return folder && existsSync(folder) ? [{ folder, ref: field("branch ") }] : [];
   });

@@ -23,13 +23,13 @@ import { SecretCopies } from "./secret-copies.ts";
 import { leftOutOfWork } from "./walk.ts";
 
 export interface CaptureOptions {
-  /** Narrows it to the files that a tool writes by itself, by their real, absolute paths. */
+  /** Limits the scan to the files that a tool wrote itself, given as real, absolute paths. */
   readonly paths?: readonly string[];
-  /** Who has made the changes that it finds. By default, somebody outside the session. */
+  /** Who made the changes. The default is somebody outside the session. */
   readonly author?: Author;
 }
 
-/** The folder as a checkpoint that is ready to commit. Undefined if nothing has changed, or there is no folder. */
+/** Scans the folder into a checkpoint that is ready to commit. Undefined if nothing has changed or there is no folder. */
 export async function capture(lock: SandboxLock, options: CaptureOptions = {}): Promise<Draft | undefined> {
   const { sandbox } = lock;
   const { author = "outside" } = options;
@@ -69,7 +69,7 @@ export async function save(lock: SandboxLock, options?: CaptureOptions): Promise
   return lock.checkpoint();
 }
 
-/** The files as they are now, for comparing only: nothing is stored, so it needs no lock. `objects` gets its trees. */
+/** Scans the files for a comparison. Nothing is stored, so no lock is needed. `objects` receives the new trees. */
 export async function previewCheckpoint(sandbox: Sandbox, objects?: LocalObjects): Promise<Checkpoint> {
   const latest = await loadCheckpoint(sandbox);
   if (!sandbox.hasFolder) return latest;
@@ -93,7 +93,7 @@ export async function repairCheckout(checkout: Checkout, files: Files): Promise<
   if (!existsSync(join(checkout.gitDir, "index"))) await resetIndex(checkout, checkout.folder, files);
 }
 
-/** One of several checkouts can go while the sandbox's folder stays. A link in its place must never be followed. */
+/** One of several checkouts can be deleted while the sandbox's folder stays. A link in its place is never followed. */
 function repairFolder({ folder }: Checkout): void {
   const stat = lstatSync(folder, { throwIfNoEntry: false });
   if (stat?.isDirectory()) return;
@@ -101,16 +101,16 @@ function repairFolder({ folder }: Checkout): void {
   mkdirSync(folder);
 }
 
-/** `tree` is the last checkpoint's, which has the files that a stash has taken away since. */
+/** Adds the git state. `tree` is the last checkpoint's, which still has the files that a stash has since removed. */
 async function withGit(checkout: Checkout, { state: before, tree }: Files, objects: LocalObjects, author: Author) {
   const state = await followHead(checkout, before, author);
-  // Where HEAD could not be kept, neither is what would name it.
+  // If HEAD could not be pinned, the git directory that names it is not stored either.
   if (state.skipped !== before.skipped) return state;
   const copies = new SecretCopies(checkout, checkout.folder, tree);
   return { ...state, git: await readGitState(checkout, state, objects, copies) };
 }
 
-/** `state` with the present HEAD, whose commits are pinned first: a crash then leaves only an unused ref. */
+/** Returns `state` with the current HEAD. Its commits are pinned first, so a crash leaves only an unused ref. */
 async function followHead(checkout: Checkout, state: CheckoutState, author: Author): Promise<CheckoutState> {
   const moved = await readHead(checkout, state);
   const known = commitsOf(state);
@@ -120,7 +120,7 @@ async function followHead(checkout: Checkout, state: CheckoutState, author: Auth
     for (const commit of new Set(commitsOf(now))) if (!known.includes(commit)) await pin(checkout, commit, known);
     return now;
   } catch {
-    // The files matter more than the commit that they are on, so they are kept on the last one that could be pinned.
+    // The files matter more than their commit, so they are saved on the last commit that could be pinned.
     return { ...state, skipped: [...(state.skipped ?? []), { path: ".git", reason: headNotCopied }] };
   }
 }

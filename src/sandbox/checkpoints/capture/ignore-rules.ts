@@ -8,18 +8,18 @@ import { ownExcludesFile } from "../../git/user/info-rules.ts";
 import { gitDirAt } from "../../system/disk.ts";
 import { type GitIndex, readIndex } from "../git/git-index.ts";
 
-/** One repository's view of which paths are ignored. Paths are from the checkout's root, in a nested one too. */
+/** One repository's ignore rules. Paths are relative to the checkout's root, for a nested repository too. */
 export interface IgnoreRules extends GitIndex {
-  /** Those of `paths` that a rule ignores. */
+  /** Returns the `paths` that a rule ignores. */
   match(paths: readonly BytePath[]): Promise<BytePath[]>;
 }
 
 export async function rulesOf(checkout: Checkout, root: string): Promise<IgnoreRules> {
   const index = join(headFolderOf(checkout), "index");
-  // The user's own index may be split or sparse, which only their work tree's git directory can make sense of.
+  // The user's own index may be split or sparse, so it can be read only through their git directory.
   const theirs = checkout.here && checkout.record.repository.gitDir;
   const rules = await readRules(checkout, theirs ? nestedGit(checkout, root) : checkout.workTree(root), index, "");
-  // Our git reads the user's `info/exclude`, so it is asked a second time for what the agent has put in its own.
+  // Our git reads the user's `info/exclude`, so it is run a second time for the rules in the agent's.
   const own = ownExcludesFile(checkout);
   if (!own) return rules;
   const more = await readRules(

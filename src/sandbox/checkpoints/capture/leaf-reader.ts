@@ -23,13 +23,13 @@ const maxWholeBytes = 8 * 1024 * 1024;
 const maxPristineBytes = 50 * 1024 * 1024;
 
 export interface ReaderOptions {
-  /** Where new contents go. Without it they are only identified. */
+  /** Receives new contents. Without it, they are only hashed. */
   readonly blobs?: BlobBatch;
   /** Whether a path is known to be as git checked it out. */
   readonly isPristine?: (path: BytePath) => boolean;
 }
 
-/** With a `problem`, there is no leaf or an inexact one. */
+/** With a `problem`, the leaf is missing or inexact. */
 export interface LeafRead {
   readonly leaf?: Leaf;
   readonly problem?: string;
@@ -58,10 +58,10 @@ export class LeafReader {
     return new LeafReader(checkout, root, tree, { ...options, fileBytes });
   }
 
-  /** The leaf, if it can be told without reading the file. */
+  /** Returns the leaf if the stat cache knows it, without reading the file. */
   peek(path: BytePath, stat: Stat): Leaf | undefined {
     const [blob, known] = [this.#stats.get(path, stat), this.#tree.get(path)];
-    // Other content may have been identified and never stored.
+    // The cache may also know content that was hashed and never stored, which does not count.
     return blob === null || (isLeaf(known) && known.blob === blob) ? this.#leaf(path, stat, blob ?? null) : undefined;
   }
 
@@ -70,7 +70,7 @@ export class LeafReader {
     if (known) return { leaf: known };
     const pathClass = classOf({ root: this.#root, path, stat: listed, git: "untracked" }, this.#options);
     const problem = pathClass.name === "skipped" ? pathClass.reason : undefined;
-    // A file of any size can be kept where git has it.
+    // A file of any size can be kept if git has it.
     const gitMayHaveIt = listed.isFile() && this.#tree.base.objects.has(path) && !this.#stats.get(path, listed);
     if (problem && !gitMayHaveIt) return { problem };
     const startedAt = Date.now();

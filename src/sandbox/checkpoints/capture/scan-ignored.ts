@@ -15,7 +15,7 @@ export interface Scanned {
   readonly skipped: readonly Skipped[];
 }
 
-/** `objects` is undefined where local files are only to be marked. */
+/** Without `objects`, local files are only marked as ignored. */
 interface ScanTarget {
   readonly checkout: Checkout;
   readonly root: string;
@@ -28,8 +28,8 @@ export const ignoredNode: Node = { kind: "ignored" };
 const minCountedBytes = 64 * 1024;
 
 /**
- * Lists what was ignored last time, so that other threads can do that while this one walks the work files. Undefined
- * where there is too little for that to pay. If it fails, so will the scan's own listing, which reports why.
+ * Lists what was ignored last time, on other threads, while this one walks the work files. Returns undefined if there
+ * is too little for that to pay. If the listing fails, the scan's own fails too, and reports why.
  */
 export async function listAhead(checkout: Checkout, root: string, { tree, state }: Files) {
   if (![...tree.localRoots().values()].some(({ place }) => place === "home")) return undefined;
@@ -86,7 +86,7 @@ function withWholeDatabases(pastLimits: readonly Skipped[], roots: ReadonlySet<B
   return all;
 }
 
-/** `paths` are those of each `.git`. In the user's own folder their git is theirs, so only HEAD is noted. */
+/** `paths` name each nested `.git`. In the user's own folder their git is theirs, so only HEAD is recorded. */
 export async function scanNested(
   { checkout, root, objects }: ScanTarget,
   before: Files,

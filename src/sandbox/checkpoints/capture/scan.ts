@@ -25,18 +25,18 @@ import { StatCache } from "./stat-cache.ts";
 import { type Listing, type WalkOptions, walk } from "./walk.ts";
 
 export interface ScanOptions extends WalkOptions, ReaderOptions {
-  /** For a caller that goes on to read the trees which the scan makes. With `blobs` it must be given, and synced afterwards. */
+  /** Receives the trees that the scan makes. With `blobs` it is required, and must be synced afterwards. */
   readonly objects?: LocalObjects;
-  /** Ignored paths are only marked. */
+  /** Only marks ignored paths, and does not store them. */
   readonly workOnly?: boolean;
-  /** What we have just put into a folder that nobody else knows yet, so that it need not be read back. */
+  /** The leaves that we have just written into a still private folder, which need not be read back. */
   readonly written?: readonly PlacedLeaf[];
 }
 
-/** The state is in every checkpoint's row. More than this are still not stored, and still never touched. */
+/** Bounds the skipped list, which is in every checkpoint's row. Paths beyond it are still not stored or touched. */
 export const maxLocalSkipped = 1000;
 
-/** The files in `root` now, given what they were before. It costs a stat for each path, and a read for each change. */
+/** Scans the files in `root`, given what they were before. It costs a stat for each path, and a read for each change. */
 export async function scan(checkout: Checkout, root: string, before: Files, options: ScanOptions): Promise<Files> {
   const { only, workOnly } = options;
   const early = only || workOnly ? undefined : listAhead(checkout, root, before);
@@ -49,7 +49,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   const skippedNow = [...work.skipped, ...nested.skipped, ...ignored.skipped.slice(0, maxLocalSkipped)];
   const nodes = new Map([...work.nodes, ...ignored.nodes, ...nested.nodes]);
   const changes: Change[] = [...nodes].filter(([path, node]) => !sameNode(node, before.tree.get(path)));
-  // What could not be read keeps its last stored form, and so does a local root that could not be written.
+  // An unreadable path keeps its last stored form, and so does a local root that could not be written.
   const unwritten = before.state.skipped?.filter((each) => each.unwritten && each.local) ?? [];
   const kept = new Set([...work.skipped, ...nested.skipped].map(({ path }) => path));
   const isKept = (path: BytePath) => isWithin(kept, path) || unwritten.some((each) => each.path === path);
@@ -80,7 +80,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   return { tree, state };
 }
 
-/** Gives only the nodes that had to be looked into. `unread` were listed, and then gave no node. */
+/** Returns only the nodes that may have changed. `unread` are the listed paths that gave no node. */
 async function scanWork(
   checkout: Checkout,
   root: string,
@@ -119,7 +119,7 @@ function unreadable(error: unknown): { leaf?: undefined; problem?: string } {
   return { problem: `unreadable (${systemCode(error)})` };
 }
 
-/** The earlier paths that the scan would have met, had they still been there. */
+/** The earlier paths that the scan would have met if they still existed. */
 function* pathsToAccountFor(
   tree: Tree,
   isFolder: (path: BytePath) => boolean,
@@ -127,7 +127,7 @@ function* pathsToAccountFor(
 ): Generator<BytePath> {
   const trail = only?.flatMap((path) => [...ancestorsOf(path), path]) ?? [];
   yield* trail.filter((path) => tree.get(path));
-  // Going through the whole tree is avoided unless a folder is in question, so that one file's checkpoint stays cheap.
+  // The whole tree is walked only if a folder is involved, so that one file's checkpoint stays cheap.
   const gone = trail.filter((path) => !isFolder(path));
   const folders = new Set([...(only ?? []), ...gone].filter((path) => tree.get(path)?.kind === "folder"));
   if (only && folders.size === 0) return;

@@ -12,7 +12,7 @@ import { type SecretFile, secretFilesIn } from "../../local/secret-files.ts";
 import { readStart, statInside } from "../../system/disk.ts";
 import type { Tree } from "../tree.ts";
 
-/** Knows the secret files that a checkpoint keeps in the home, and tells their copies in the next one. */
+/** Knows the secret files that a checkpoint keeps in the home, and recognizes their copies in the next one. */
 export class SecretCopies {
   readonly #checkout: Checkout;
   readonly #root: string;
@@ -25,7 +25,7 @@ export class SecretCopies {
     this.#tree = tree;
   }
 
-  /** Stores a work file's content in the home if it is such a copy. False if the database is to have it. */
+  /** Stores a work file's content in the home if it is such a copy. Returns false if it belongs in the database. */
   async keepInHome(path: BytePath, bytes: Buffer, hash: string): Promise<boolean> {
     const { host } = this.#checkout;
     if (!host.store.isShared || !(await this.#isCopy(path, bytes))) return false;
@@ -35,22 +35,22 @@ export class SecretCopies {
     return true;
   }
 
-  /** Whether the checkout's own git objects hold one, as after `git stash --all`, `git add -f`, or a diff of a copy. */
+  /** Whether the checkout's own git objects hold a secret file, as after `git stash --all` or `git add -f`, or a diff. */
   async areInGit(): Promise<boolean> {
     const { host, objects, user } = this.#checkout;
     const files = host.store.isShared ? await this.#secretFiles() : [];
     const [like = ""] = this.#tree.base.objects.values();
     const ids = files.map(({ bytes }) => gitHash(like, bytes.length).update(bytes).digest("hex"));
-    // Those that it only borrows from the user's repository are not stored.
+    // Objects that the checkout only borrows from the user's repository are not stored.
     const held = await presentIn(objects, ids);
     return held.length > (await presentIn(user, held)).length;
   }
 
-  /** A file that merely has one of their values is somebody's work, which the next machine needs. */
+  /** A file that merely contains a secret's value is no copy. It is somebody's work, which the next machine needs. */
   async #isCopy(path: BytePath, bytes: Buffer): Promise<boolean> {
     if (bytes.length === 0 || this.#tree.base.nodes.has(path)) return false;
     const original = backedUpBy(path);
-    // This needs no checkpoint to have seen the original, which the same command may have made.
+    // The name alone decides here, since the same command may have created the original.
     if (original !== path && looksSecret(original) && !isSample(original)) return true;
     if (bytes.length < minSecretChars) return false;
     const keepsSecretOf = (earlier: SecretFile) =>

@@ -6,7 +6,7 @@ import { readIfThere } from "../../system/disk.ts";
 import { hostCache } from "../../system/host.ts";
 import type { Stat } from "../../system/stat.ts";
 
-/** Reading so few files again is cheaper for the next process than writing the whole cache is for this one. */
+/** Reading this much again is cheaper for the next process than saving the whole cache is for this one. */
 const unsavedBytesAllowed = 2 * 1024 * 1024;
 const costPerFileInBytes = 16 * 1024;
 
@@ -14,7 +14,7 @@ type Row = [size: number, ino: number, mtimeMs: number, ctimeMs: number, blob: s
 
 const caches = hostCache<StatCache>(16);
 
-/** What each file held when it last looked the way it does. It only saves reading: losing it costs time alone. */
+/** Remembers each file's content by its size, inode and times. Losing this cache costs only time. */
 export class StatCache {
   readonly #file: string;
   readonly #rows: Map<BytePath, Row>;

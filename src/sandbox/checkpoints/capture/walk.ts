@@ -15,19 +15,19 @@ export interface Listing {
   readonly found: Map<BytePath, Stat>;
   /** The outermost ignored paths. */
   readonly ignored: Set<BytePath>;
-  /** Those of them that are ignored although no rule covers them. */
+  /** The `ignored` paths that no rule covers. */
   readonly keptLocal: BytePath[];
   /** Each `.git` below the root. */
   readonly nested: BytePath[];
-  /** Path to reason. */
+  /** Maps each path to the reason. */
   readonly skipped: Map<BytePath, string>;
   readonly index: GitIndex;
 }
 
 export interface WalkOptions {
-  /** Look only at these paths, what is in them, and the folders that lead to them. */
+  /** Limits the walk to these paths, their contents, and the folders above them. */
   readonly only?: readonly BytePath[];
-  /** Told of each path that git does not track. It can throw to end the walk. */
+  /** Is called for each path that git does not track, and can throw to end the walk. */
   readonly onUntracked?: (stat: Stat) => void;
 }
 
@@ -88,7 +88,7 @@ export async function walk(
     return there.filter((name) => name !== ".git").map((name) => ({ path: childOf(folder, name), rules }));
   }
 
-  /** Takes in the candidates and all that is sure below them. Returns what git must be asked about. */
+  /** Lists the candidates and all below them that is surely not ignored. Returns what git must be asked about. */
   async function addAll(stack: Candidate[]): Promise<Candidate[]> {
     const unsure: Candidate[] = [];
     for (let next = stack.pop(); next; next = stack.pop()) {
@@ -151,7 +151,7 @@ export function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePat
   return [...(state.keptLocal ?? []), ...kept.map(([path]) => path)];
 }
 
-/** What is not work although no rule of the user's ignores it. */
+/** The paths that are not work although no rule of the user's ignores them. */
 export function leftOutOfWork(checkout: Checkout, files: Files): BytePath[] {
   const worktrees = files.state.skipped?.filter(({ reason }) => reason === otherWorktree) ?? [];
   return [...keptLocalIn(checkout, files), ...worktrees.map(({ path }) => path)];
@@ -169,7 +169,7 @@ function ignoreWholeCaches({ found, ignored }: Listing): void {
   }
 }
 
-/** For each folder on the way to `paths`, the names in it that lead on. */
+/** Maps each folder on the way to `paths` to the names in it that lead to them. */
 function trailTo(paths: readonly BytePath[]): Map<BytePath, Set<string>> {
   const trail = new Map<BytePath, Set<string>>();
   for (const step of paths.flatMap((path) => [...ancestorsOf(path), path])) {

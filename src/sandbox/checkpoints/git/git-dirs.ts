@@ -1,4 +1,4 @@
-// The git directories of a checkout and of its nested repositories, for reading, whether or not the sandbox has a folder.
+// Opens the git directories of a checkout and of its nested repositories for reading, with or without a folder.
 import { appendFileSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type BytePath, type LocalRoot, nameOf, parentOf, toText } from "../../../core/files.ts";
@@ -24,8 +24,8 @@ export interface GitDirs extends Disposable {
 }
 
 /**
- * Without a folder they are written from the checkpoint to a scratch folder. This machine's own git directory will not
- * do then: a new fork has none yet, and another machine may have gone on without it.
+ * Without a folder, the git directories are written from the checkpoint to a scratch folder. This machine's own cannot
+ * be used then: a new fork has none yet, and another machine may have continued the session since.
  */
 export async function openGitDirs(checkout: Checkout, files: Files, { hasFolder = false }): Promise<GitDirs> {
   const objects = await LocalObjects.open(checkout.host);
@@ -33,7 +33,7 @@ export async function openGitDirs(checkout: Checkout, files: Files, { hasFolder 
   const folders = [...files.tree.pathsOf("repository"), ...ignored.keys()].map(parentOf).sort();
   const nestedIn = (root: string, own: string) =>
     folders.flatMap((folder) => {
-      // A submodule that the agent's git has made keeps its git directory inside the checkout's.
+      // A submodule that the agent's git created has its git directory inside the checkout's.
       const gitDir = gitDirAt(join(root, toText(folder))).replace(/^.*\/checkout-\d+\/git(?=\/modules\/)/, () => own);
       return existsSync(join(gitDir, "HEAD")) && !existsSync(join(gitDir, "commondir")) ? [{ folder, gitDir }] : [];
     });

@@ -12,9 +12,9 @@ import { hostCache } from "../../system/host.ts";
 import type { Files } from "../checkpoint.ts";
 
 export interface GitIndex {
-  /** What it holds, and the folders above that. A tracked path is never ignored. */
+  /** The indexed paths and the folders above them. A tracked path is never ignored. */
   readonly tracked: ReadonlySet<BytePath>;
-  /** Each file that has the skip-worktree bit, after the folders above it that hold only such files. */
+  /** For each skip-worktree file, the folders above it that hold only such files, and then the file itself. */
   readonly hidden: readonly (readonly BytePath[])[];
   readonly unmerged: readonly Conflict[];
   /** The paths whose conflicts `git add` has settled. */
@@ -23,7 +23,7 @@ export interface GitIndex {
 
 const indexes = hostCache<{ signature: string; index: GitIndex }>(32);
 
-/** `top` is where the index's repository lies in the checkout. Git is asked only if `file` has changed. */
+/** `top` is the repository's folder in the checkout. Git is started only if `file` has changed. */
 export async function readIndex({ host }: Checkout, git: Git, file: string, top: BytePath): Promise<GitIndex> {
   const stat = statSync(file, { bigint: true, throwIfNoEntry: false });
   const signature = `${top} ${stat?.ino} ${stat?.size} ${stat?.ctimeNs}`;
@@ -53,13 +53,13 @@ export async function readIndex({ host }: Checkout, git: Git, file: string, top:
 /** The parts of a checkout's state that follow from its index. */
 export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }: GitIndex, { state, tree }: Files) {
   const gitDir = headFolderOf(checkout);
-  // In a sparse checkout, git looks at a hidden file again as soon as it is there.
+  // In a sparse checkout, git stops hiding a file as soon as it exists.
   const isSparse = hidden.length > 0 && isSparseCheckout(gitDir);
   const skipWorktree = hidden.flatMap(
     (trail) => trail.find((path) => !tree.get(path)) ?? (isSparse ? [] : trail.slice(-1)),
   );
 
-  // A stash that is applied leaves no message for a commit.
+  // The sides are swapped in a rebase and in an applied stash, which is the only merge that leaves no message.
   const isReversed = () =>
     operationIn(gitDir) === "rebase" || !["MERGE_MSG", "SQUASH_MSG"].some((name) => existsSync(join(gitDir, name)));
   const reversed = (unmerged.length > 0 && isReversed()) || undefined;
@@ -77,13 +77,13 @@ export function isSparseCheckout(gitDir: string): boolean {
   return existsSync(join(gitDir, "info/sparse-checkout")) && !/^\s*sparseCheckout = false$/im.test(config);
 }
 
-/** Tells whether git would leave a path as it was committed, whatever the folder has there. */
+/** Returns a test for whether git would leave a path as it was committed, whatever the folder has there. */
 export function hiddenIn({ state, tree }: Files): (path: BytePath) => boolean {
   const hidden = new Set(state.skipWorktree);
   return (path) => hidden.has(path) || (isWithin(hidden, path) && !isLeaf(tree.get(path)));
 }
 
-/** The files that have been edited although git is not to look at them. */
+/** The files that have been edited although they are marked skip-worktree. */
 export const hiddenEdits = ({ state, tree }: Files): BytePath[] =>
   (state.skipWorktree ?? []).filter((path) => {
     const node = tree.overlay.get(path);

@@ -1,4 +1,4 @@
-// A checkout's git directory in its checkpoints. It is stored as local files are, so it needs no knowledge of each
+// Saves and restores a checkout's git directory. It is stored as local files are, so no code is needed for each
 // operation that git can leave in progress.
 
 import { existsSync } from "node:fs";
@@ -30,18 +30,18 @@ import type { Files } from "../checkpoint.ts";
 import { hiddenIn } from "./git-index.ts";
 import { gitTreeOf } from "./git-tree.ts";
 
-/** From the checkout's state folder. These are restored exactly. */
+/** The paths in the checkout's state folder that are restored exactly. */
 const exactParts = ["git", "copied-refs"];
-/** These are only ever added to. A new object matters only once something names it, so it alone makes no checkpoint. */
+/** These paths only grow. A new object matters only once something names it, so it alone causes no checkpoint. */
 const objectParts = ["git/objects", "git/lfs"];
 
-/** What is read of the user's own git directory. Their refs, config and stash are not. */
+/** Selects what is read of the user's own git directory. Their refs, config and stash are not read. */
 const isTakenFromUser = (name: string) =>
   operationFiles.includes(name) || /^(index|sharedindex\.\w+|ORIG_HEAD|BISECT_\w+)$/.test(name);
 
 /**
- * The git directory as it is now. `state` has the present HEAD, and the last checkpoint's git state. Objects that hold
- * one of that checkpoint's secret `copies` stay in the home from then on, since git does not forget them.
+ * Stores the git directory as it is now. `state` has the current HEAD and the last checkpoint's git state. Once the
+ * objects hold one of the secret `copies`, they stay in the home for good, since git does not forget them.
  */
 export async function readGitState(
   checkout: Checkout,
@@ -88,12 +88,12 @@ export async function haveRefsChanged(checkout: Checkout, { git }: CheckoutState
 
 const sorted = (roots: LocalRoots) => Object.fromEntries([...roots].sort(([a], [b]) => (a < b ? -1 : 1)));
 
-/** Makes the checkout's own git directory that of `files`, whose work files are in `root`. It can be repeated. */
+/** Restores the checkout's git directory from `files`, whose work files are in `root`. This is safe to repeat. */
 export async function restoreGitState(checkout: Checkout, root: string, files: Files): Promise<void> {
   if (checkout.here || !checkout.record.repository.gitDir) return;
   const { state } = files;
   const { git } = state;
-  // A git that a stop or a time-out killed has left its locks, and they would fail this restore at every try.
+  // A git that a stop or a timeout killed has left its locks, which would fail every try at this restore.
   clearGitLocks(checkout);
   const isWritten = git !== undefined && (await writeParts(checkout, git));
   if (isWritten) await adoptBranch(checkout, git);
@@ -110,20 +110,20 @@ export async function restoreGitState(checkout: Checkout, root: string, files: F
   markRestored(checkout);
 }
 
-/** An index that starts from HEAD; in a merge, from the files, as `git merge` leaves it. */
+/** Rebuilds the index from HEAD, or during a merge from the files, as `git merge` leaves it. */
 export async function resetIndex(checkout: Checkout, root: string, files: Files): Promise<void> {
   if (checkout.here || !checkout.record.repository.gitDir) return;
   const tree = files.state.merging ? (await gitTreeOf(checkout, files)).id : files.state.head;
   const git = checkout.workTree(root);
-  // Without `-i`, git refuses to replace the entry of a hidden file that is there.
+  // Without `-i`, git refuses to replace the entry of a hidden file that exists.
   await git.run(["read-tree", ...(tree ? ["-i", "--reset", tree] : ["--empty"])]);
   if (!files.state.skipWorktree) return;
-  // Unmarked, the files that a sparse checkout hides would pass for deleted.
+  // Without the mark, the files that a sparse checkout hides would look deleted.
   const hidden = (await git.fields(["ls-files", "-z"])).filter(hiddenIn(files));
   await git.run(["update-index", "--skip-worktree", "-z", "--stdin"], { input: nulSeparated(hidden) });
 }
 
-/** False, with nothing written, if their content is not on this machine. */
+/** Returns false, and writes nothing, if the content of the parts is not on this machine. */
 async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Promise<boolean> {
   const { stateFolder, gitDir, host } = checkout;
   const objects = await LocalObjects.open(host);
@@ -133,7 +133,7 @@ async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Pr
   for (const [path, root] of wanted) (objectParts.includes(path) ? added : exact).set(path, root);
   if (!fromUser && !exact.has("git")) return false; // It was past a limit.
 
-  // Another worktree is left as it is, which it would not be if its branch went back.
+  // Another worktree must stay as it is, so its branch is not moved back.
   const held = new Set(unpackWorktreeBranches(checkout).map((path) => toBytePath(`git/${path}`)));
   const taken = () => namesIn(gitDir, "").flatMap((name) => (isTakenFromUser(name) ? `git/${name}` : []));
   const now = await scanLocal(area, objects, fromUser ? taken() : exactParts, { previous: exact });
@@ -160,7 +160,7 @@ async function hasUsableIndex(checkout: Checkout, root: string, { fromUser, head
   return !fromUser || !head || checkout.workTree(root).succeeds(["diff-index", "--cached", "--shortstat", head]);
 }
 
-/** Gives the checkout's own branch the place that another name had: its source's, or its own before a rename. */
+/** Moves the checkout's branch to where its earlier name was: its source's, or its own before a rename. */
 async function adoptBranch(checkout: Checkout, { branch: earlier, sandboxId }: GitState): Promise<void> {
   const { refs, gitDir, record } = checkout;
   if (!earlier || !record.branch || earlier === record.branch) return;
@@ -169,6 +169,6 @@ async function adoptBranch(checkout: Checkout, { branch: earlier, sandboxId }: G
   const tip = rebase?.ref === from ? rebase.tip : await commitOf(refs, from);
   if (tip) await refs.succeeds(["update-ref", to, tip]);
   renameMentions(gitDir, earlier, record.branch);
-  // A fork keeps its source's name too, since its conversation knows the branch by that.
+  // A fork keeps its source's branch too, since its conversation uses that name.
   if (sandboxId === checkout.sandboxId) await refs.succeeds(["update-ref", "-d", from]);
 }

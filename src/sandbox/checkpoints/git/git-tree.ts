@@ -52,13 +52,13 @@ export async function changesOfEach(git: Git, pairs: readonly (readonly [from: s
   return all;
 }
 
-/** Each file of a tree. */
+/** Maps each file of a tree to its mode and id. */
 export async function versionsIn(git: Git, tree: string): Promise<Map<BytePath, GitVersion>> {
   const lines = await git.fields(["ls-tree", "-r", "-z", "--full-tree", tree]);
   return new Map(lines.map((line) => [line.slice(line.indexOf("\t") + 1), line.replace(/ \w+( \w+)\t.*/s, "$1")]));
 }
 
-/** `tree`, with each of these paths at that version, or removed. */
+/** Returns `tree` with each of these paths set to its version, or removed if it has none. */
 export async function withVersions(checkout: Checkout, tree: string, versions: Iterable<[BytePath, GitVersion?]>) {
   using scratch = checkout.scratch();
   const git = checkout.workTree(scratch.path, join(scratch.path, "index"));
@@ -76,8 +76,8 @@ export interface GitTree {
 }
 
 /**
- * The tree that committing a checkpoint's files would give, written to the checkout's own objects. Git applies its
- * clean filters and line endings, in a scratch folder that holds only what changed, so no real folder is needed.
+ * Writes the tree that committing a checkpoint's files would give to the checkout's own objects. Git applies its clean
+ * filters and line endings in a scratch folder that holds only what changed, so no real folder is needed.
  */
 export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTree> {
   const { state, tree } = files;
@@ -91,7 +91,7 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   const gitlinks = new Map(tree.base.gitlinks);
   const paths = new Set(tree.overlay.keys());
   const base = state.base ?? (await git.text(["mktree"]));
-  // A commit can change a file and not its bytes in the folder, as one of `git add --renormalize` does.
+  // A commit can change a file without changing its bytes in the folder, as after `git add --renormalize`.
   const recommitted = new Set<BytePath>();
   for (const { path, status, mode, id } of start && start !== base ? await treeChanges(git, base, start) : []) {
     paths.add(path);
@@ -113,12 +113,12 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   const inSubmodules: BytePath[] = [];
   for (const path of paths) {
     const [node, original, object] = [tree.get(path), tree.base.nodes.get(path), tree.base.objects.get(path)];
-    // We do not know what it holds, or git is not to look, so it stays as it was committed.
+    // A skipped or hidden path stays as it was committed.
     if (isWithin(skipped, path) || isHidden(path)) continue;
     if (isWithin(gitlinks, parentOf(path))) {
       if (isLeaf(node) && !node.pristine) inSubmodules.push(path);
     } else if (gitlinks.has(path) && node?.kind === "folder") {
-      // One that is still at the base's commit was only left behind by a sync or a checkout.
+      // A submodule that is still at the base's commit was only left behind by a sync or a checkout.
       const nested = tree.get(`${path}/.git`);
       const head = nested?.kind === "repository" && nested.head;
       if (head && head !== tree.base.gitlinks.get(path)) entries.push(`${gitlinkMode} ${head}\t${path}`);
@@ -128,7 +128,7 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
       entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);
     } else if (!isLeftBehind(path, node)) toClean.push([path, node]);
   }
-  // A command that makes a worktree and then adds everything commits it as a submodule, before we can exclude it.
+  // A command that creates a worktree and then adds everything commits it as a submodule, before we can exclude it.
   for (const { path, reason } of state.skipped ?? []) {
     if (reason === otherWorktree && gitlinks.has(path) && !tree.base.gitlinks.has(path))
       removals.push(`0 ${"0".repeat(base.length)}\t${path}`);

@@ -7,8 +7,8 @@ import { statInside } from "../../system/disk.ts";
 import type { Tree } from "../tree.ts";
 
 /**
- * Finishes the nested repositories in `root`, whose stored `.git`s have been written. One that has none, or whose
- * commit is not there, is made from its HEAD. Gives those for which that failed.
+ * Finishes the nested repositories in `root`, after their stored `.git` folders have been written. A repository that
+ * has none, or lacks its commit, is rebuilt from its HEAD. Returns those for which that failed.
  */
 export async function restoreNested(checkout: Checkout, root: string, tree: Tree, from?: Tree): Promise<Skipped[]> {
   const lost: Skipped[] = [];

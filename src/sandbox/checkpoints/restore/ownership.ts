@@ -1,4 +1,4 @@
-// In the user's own folder, a rewind takes back only what this session did. Each checkpoint says who made its changes.
+// In the user's own folder, a rewind undoes only what this session did. Each checkpoint records who made its changes.
 import {
   type Author,
   ancestorsOf,
@@ -18,22 +18,22 @@ import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../checkpo
 import type { Sandbox } from "../sandbox.ts";
 import { localChangesOf, planRestore } from "./plan.ts";
 
-/** Of the paths that a rewind would change. */
+/** Who changed the paths that a rewind would change. */
 export interface Ownership {
-  /** Only somebody else has changed these. */
+  /** The paths that only somebody else has changed. */
   readonly theirs: readonly BytePath[];
-  /** Both the session and somebody else have changed these files. */
+  /** The files that both the session and somebody else have changed. */
   readonly contested: readonly BytePath[];
-  /** Each `.git` in an ignored folder that stays as it is, with all in it. Taking back part of one would ruin it. */
+  /** Each `.git` in an ignored folder that must stay whole, since rewinding part of one would corrupt it. */
   readonly gitDirs: readonly BytePath[];
   /**
-   * Files that somebody else made or changed after the target, and that a call then deleted or put back. The target
-   * knows nothing of them, so taking that call back means these versions.
+   * Files that somebody else created or changed after the target, and that a call then deleted or reverted. The target
+   * lacks these versions, but undoing that call must bring them back.
    */
   readonly erased: readonly Change[];
 }
 
-/** `now` is the sandbox's latest checkpoint, or a later look at the folder. */
+/** `now` is the sandbox's latest checkpoint, or a later preview of the folder. */
 export async function ownershipOf(
   sandbox: Sandbox,
   objects: LocalObjects,
@@ -47,7 +47,7 @@ export async function ownershipOf(
     for (const path of (await differences(objects, files(to), files(from))).keys()) {
       if (author === "outside") lastByOthers.set(path, files(to));
       else if (author === "rewind") lastByOthers.delete(path); // The user chose that.
-      // A database and its companions are taken back together or not at all.
+      // A database and its companions are rewound together or not at all.
       for (const each of databaseOf(path) ? withCompanions(path) : [path]) {
         if (author !== "outside") bySession.add(each);
         if (author === "outside" || author === "unknown") byOthers.add(each);
@@ -68,7 +68,7 @@ export async function ownershipOf(
 
   const touched = (by: ReadonlySet<BytePath>, path: BytePath) => by.has(path) || by.has(databaseOf(path) ?? path);
   const changing = await differences(objects, files(now), files(target));
-  // A repository is the session's to take away only if it made it, and nobody else has used it since.
+  // A rewind removes a repository only if the session created it, and nobody else has used it since.
   const usedByOthers = gitDirsOf(byOthers);
   const gitDirs = new Set<BytePath>();
   for (const path of gitDirsOf(changing.keys())) {
@@ -109,7 +109,7 @@ function gitDirsOf(paths: Iterable<BytePath>): Set<BytePath> {
   return new Set(inGit.flatMap((path) => [...ancestorsOf(path), path].find((each) => nameOf(each) === ".git") ?? []));
 }
 
-/** What this machine cannot tell counts as being there. */
+/** Whether the files have `path`. If this machine lacks the objects to find out, it counts as present. */
 async function holds(objects: LocalObjects, { tree }: Files, path: BytePath): Promise<boolean> {
   try {
     return Boolean(tree.get(path) ?? (await findLocal(objects, tree.localRoots(), path)));
@@ -119,7 +119,7 @@ async function holds(objects: LocalObjects, { tree }: Files, path: BytePath): Pr
   }
 }
 
-/** Each path that going from `from` back to `to` would change, and whether it is a file or a link on either side. */
+/** Maps each path that a restore from `from` to `to` would change to whether it is a file or a link on either side. */
 async function differences(objects: LocalObjects, from: Files, to: Files): Promise<Map<BytePath, boolean>> {
   const { files, scope } = planRestore(from, to);
   const paths = new Map<BytePath, boolean>();

@@ -1,4 +1,4 @@
-// How near a folder can come to a checkpoint, and what that takes. Nothing here touches a file.
+// Plans how near a folder can come to a checkpoint. Nothing here touches a file.
 import { type BytePath, type Change, isLeaf, isWithin, type Node, type Skipped } from "../../../core/files.ts";
 import type { RestoreScope } from "../../../store/files/sandboxes.ts";
 import { type LocalChanges, localChanges } from "../../local/changes.ts";
@@ -10,15 +10,15 @@ import type { Files } from "../checkpoint.ts";
 export interface RestorePlan {
   readonly files: Files;
   readonly scope: RestoreScope;
-  /** What differs from the target, or may, and will be left as it is. */
+  /** The paths that may differ from the target, and will be left as they are. */
   readonly skipped: readonly Skipped[];
-  /** `files` are just what a scan once found, but for caches. */
+  /** Whether `files` are exactly what a scan once found, apart from caches. */
   readonly isExact: boolean;
 }
 
 /**
- * The nearest that `now` may come to `target`. A path stays if either checkpoint skipped it or does not know what it held,
- * and so do `theirs`, which are somebody else's changes, and the local files in `gitDirs`.
+ * Plans the nearest that `now` may come to `target`. A path stays if either checkpoint skipped it or does not know its
+ * content. So do `theirs`, which are somebody else's changes, and the local files in `gitDirs`.
  */
 export function planRestore(
   now: Files,
@@ -26,11 +26,11 @@ export function planRestore(
   theirs: readonly BytePath[] = [],
   gitDirs: readonly BytePath[] = [],
 ): RestorePlan {
-  // A local path that the folder lacked was absent, which a restore can make true again.
+  // A local path that was never written to the folder is known to be absent, so it can be restored exactly.
   const inexact = [...(target.state.skipped ?? []), ...(now.state.skipped ?? [])].filter(
     ({ local, unwritten }) => !(local && unwritten),
   );
-  // An earlier log would be replayed into a database that stays, and so ruin it.
+  // An earlier log would be replayed into a database that stays, and so corrupt it.
   const left = new Set(inexact.flatMap(({ path, local }) => (local ? withCompanions(path) : path)));
   const isTheirs = new Set(theirs);
   const unknownNow = new Set(target.state.partial ? now.tree.ignored() : unknownIn(now));
@@ -41,10 +41,10 @@ export function planRestore(
 
   for (const [path, wanted] of now.tree.changesTo(target.tree)) {
     const was = now.tree.get(path);
-    // Local files are spared one by one, later on. A file that has changed its class must be spared here, as work.
+    // Local files are spared one by one later. A file that has changed its class must be spared here, as work.
     const isOnlyLocal = (was?.kind === "local" || wanted?.kind === "local") && !isLeaf(was) && !isLeaf(wanted);
     if (isWithin(left, path) || (isTheirs.has(path) && !isOnlyLocal)) continue;
-    // A cache that came later loses its later files, and what is left of it must not turn into work.
+    // A cache that appeared later loses its newer files, and the rest of it must not turn into work.
     if (was?.kind === "ignored" && !wanted) continue;
     if (wanted?.kind === "local" && !(was?.kind === "ignored" && unknownNow.has(path))) changes.push([path, wanted]);
     else if (isWithin(unknownNow, path)) {
@@ -58,12 +58,12 @@ export function planRestore(
   }
   const tree = now.tree.with(changes);
 
-  // The restore may take an ignore rule away. What the rule covered must not turn into work that a merge would land.
+  // The restore may remove an ignore rule. What the rule covered must not turn into work that a merge would land.
   const stillIgnored = [...tree.ignored()].filter((path) => now.tree.get(path) === tree.get(path));
   const state = {
     ...target.state,
     partial: now.state.partial && target.state.partial,
-    // Without one of its own, the target gets the present git directory with HEAD moved and the index made anew.
+    // A target without git state keeps the current git directory, with HEAD moved and the index rebuilt.
     git: target.state.git ?? (now.state.git && { ...now.state.git, head: null }),
     keptLocal: [...new Set([...stillIgnored, ...(target.state.keptLocal ?? [])])],
     skipped: now.state.skipped,
@@ -80,14 +80,14 @@ export function planRestore(
 }
 
 /**
- * The marks that may stand for data. Where a checkpoint is whole and names all that it skipped, its other marks are
- * caches, which can give way to what the path was at another time, or take its place.
+ * The ignored marks that may stand for data. In a complete checkpoint that names all that it skipped, the other marks
+ * are caches, which may replace or be replaced by what the path was at another time.
  */
 function unknownIn({ state, tree }: Files): BytePath[] {
   return state.partial || (state.skipped?.length ?? 0) >= maxLocalSkipped ? tree.pathsOf("ignored") : [];
 }
 
-/** What a restore does to local files, with or without each nested `.git`. */
+/** The changes that a restore makes to local files, with or without each nested `.git`. */
 export async function localChangesOf(
   objects: LocalObjects,
   { from, to, scope }: { from: Files; to: Files; scope?: RestoreScope },
@@ -98,7 +98,7 @@ export async function localChangesOf(
   if (withNested) {
     const wanted = to.tree.nestedGits();
     for (const [path, root] of wanted) after.set(path, root);
-    // One of which the target has only HEAD keeps its present `.git`.
+    // A repository of which the target has only HEAD keeps its current `.git`.
     for (const [path, root] of from.tree.nestedGits())
       if (wanted.has(path) || to.tree.get(path)?.kind !== "repository") before.set(path, root);
   }
@@ -107,7 +107,7 @@ export async function localChangesOf(
   return { changes: changes.filter(({ path }) => !theirs.has(path) && !isWithin(skipped, path)), missing };
 }
 
-/** Notes which of `skipped` the folder lacks altogether, so that their absence is not committed as a deletion. */
+/** Marks the `skipped` paths that the folder lacks, so that their absence is not committed as a deletion. */
 export function markUnwritten(files: Files, skipped: readonly Skipped[] = []): Files {
   const absent = skipped.filter(({ path, local }) => !local && !files.tree.get(path));
   return withUnwritten(files, absent);

@@ -19,16 +19,16 @@ import { applyFiles } from "./work-files.ts";
 export interface RestoreOptions {
   /** For each checkout, what to leave alone. */
   readonly scopes?: readonly RestoreScope[];
-  /** Files that were written in caches during these are deleted. */
+  /** Cache files that were written during these times are deleted. */
   readonly undone?: readonly TimeSpan[];
-  /** The draft is a whole earlier checkpoint, so a folder that has been made to match it needs no scan afterwards. */
+  /** Whether the draft is a whole earlier checkpoint, so that the restored folder needs no scan. */
   readonly isExact?: boolean;
   readonly transact?: Transact;
 }
 
 /**
- * Makes `draft` the sandbox's checkpoint, and then its folder, git state and branch. The caller has just saved the
- * folder. Returns the paths, from the sandbox's folder, that could not be made to match, with the reasons.
+ * Makes `draft` the sandbox's checkpoint, then updates its folder, git state and branch. The caller must have just
+ * saved the folder. Returns the paths, relative to the sandbox's folder, that could not be restored.
  */
 export async function restore(lock: SandboxLock, draft: Draft, options: RestoreOptions = {}): Promise<Skipped[]> {
   const { record, checkouts } = lock.sandbox;
@@ -40,7 +40,7 @@ export async function restore(lock: SandboxLock, draft: Draft, options: RestoreO
   return finishRestore(lock, pending, { author: draft.record.author, isExact: options.isExact });
 }
 
-/** After a crash, anybody may have changed the folder meanwhile, so the `author` of what is then found is unknown. */
+/** The default `author` is unknown, since after a crash anybody may have changed the folder. */
 export async function finishRestore(
   lock: SandboxLock,
   { from: fromId, scopes, caches }: PendingRestore,
@@ -54,7 +54,7 @@ export async function finishRestore(
     await pruneCaches(folder, caches?.paths[position] ?? [], caches?.undone ?? []);
     left.push(await restoreCheckout(checkout, filesOf(from, checkout), filesOf(to, checkout), scopes?.[position]));
   }
-  // The git directory outlives a freed folder, and is what says which branches and stashes a removal would lose.
+  // The git directory outlives a freed folder, and shows which branches and stashes a removal would lose.
   for (const checkout of sandbox.record.written?.freed && !sandbox.isElsewhere ? sandbox.checkouts : []) {
     const files = filesOf(to, checkout);
     await ensureGitDir(checkout, files.state);
@@ -75,7 +75,7 @@ export async function finishRestore(
     const marked = to.checkouts.map((files, position) => withUnwritten(files, lacking[position] ?? []));
     await lock.commit({ draft: draftOf(to, marked) });
   }
-  // What is there now may differ from what was meant, and the checkpoint must say which.
+  // The folder may differ from the plan, and the checkpoint must record what is really there.
   const parent = await lock.checkpoint();
   let draft = await capture(lock, { author });
   if (left.flat().some(({ local }) => !local)) {
@@ -96,7 +96,7 @@ async function restoreCheckout(checkout: Checkout, from: Files, to: Files, scope
   const planned = await localChangesOf(objects, { from, to, scope }, { withNested: !here });
   const { changes, left } = wholeChanges(area, objects, planned);
 
-  // A path can go from one class to the other, so local files leave before work files come, and come after they leave.
+  // A path can change its class, so local files are removed before work files are applied, and written afterwards.
   left.push(...(await removeLocal(area, objects, changes)));
   left.push(...(await applyFiles(checkout, folder, from, to)));
   crashPoint("restore_work_written");

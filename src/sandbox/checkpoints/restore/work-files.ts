@@ -10,8 +10,8 @@ import type { Files } from "../checkpoint.ts";
 import { contentsOf, notOnThisMachine, type PlacedLeaf, reconvert, replaceLeaf } from "../contents.ts";
 
 /**
- * Changes the work files in `root` from `from` to `to`. It overwrites and deletes only what `from` has saved, and returns
- * what it therefore left, or could not write. Running it again after a crash finishes it.
+ * Changes the work files in `root` from `from` to `to`. Only what `from` has saved is overwritten or deleted. Returns
+ * the paths that were left or could not be written. Running it again after a crash finishes the job.
  */
 export async function applyFiles(checkout: Checkout, root: string, from: Files, to: Files): Promise<Skipped[]> {
   const changes = from.tree.changesTo(to.tree);
@@ -30,7 +30,7 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
     }
   }
 
-  /** Whether nothing at `path` would be lost: it is absent, or one of these nodes. */
+  /** Whether nothing at `path` would be lost, because it is absent or is one of `nodes`. */
   async function isSaved(path: BytePath, ...nodes: (Node | undefined)[]): Promise<boolean> {
     const stat = statInside(root, path);
     if (!stat || stat.isDirectory()) return !stat;
@@ -38,7 +38,7 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
     return !problem && nodes.some((node) => sameNode(node, leaf));
   }
 
-  // Read-only folders are opened while we work in them, and given their modes again at the end.
+  // Read-only folders are made writable for now, and get their modes back at the end.
   const folders = [...new Set(changes.flatMap(([path]) => [...ancestorsOf(path), path]))].sort();
   for (const path of folders) {
     const stat = statInside(root, path);

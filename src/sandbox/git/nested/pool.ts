@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { movedPath, type Repository, type RepositoryLocation } from "../../../store/files/repositories.ts";
 import { readIfThere } from "../../system/disk.ts";
 
-/** Holds the commits of all of one repository's nested repositories. Those that we make borrow from it. */
+/** A pool holds the commits of all of one repository's nested repositories. Those that we create borrow from it. */
 export const poolFolder = (home: string, repositoryId: string): string => join(home, "nested", repositoryId);
 
-/** The pool borrows from the user's submodules, which have moved with their repository. */
+/** Follows a moved repository, since the pool borrows from the user's submodules. */
 export function repointPool(home: string, from: Repository, to: RepositoryLocation): void {
   for (const format of ["sha1", "sha256"]) {
     const file = join(poolFolder(home, from.id), format, "objects/info/alternates");

@@ -5,8 +5,8 @@ import { untrustedGit } from "../checkout.ts";
 import { poolFolder } from "./pool.ts";
 
 /**
- * Leaves in a repository's pool only what `heads` need. A pack that was written since `cutoff` may be for a checkpoint
- * that is not committed yet, and may build on the others, so then nothing is done.
+ * Removes from a repository's pool all that `heads` do not need. Nothing is done if a pack was written since `cutoff`:
+ * it may belong to a checkpoint that is not committed yet, and may build on the other packs.
  */
 export async function prunePool(host: SandboxHost, repositoryId: string, heads: ReadonlySet<string>, cutoff: number) {
   for (const format of ["sha1", "sha256"]) {
@@ -23,7 +23,7 @@ export async function prunePool(host: SandboxHost, repositoryId: string, heads: 
     const input = answers.split("\n").flatMap((line) => (heads.has(line) ? `${line}\n` : []));
     const pack = ["pack-objects", "--revs", "--local", "--non-empty", "--quiet", join(folder, "pack")];
     const { code, stdout } = await git.run(pack, { input: input.join(""), allow: "any" });
-    // It fails if a repository of the user's that the pool borrows from is gone. The old packs then stay.
+    // Packing fails if a repository that the pool borrows from is gone. The old packs then stay.
     if (code !== 0) continue;
     const written = stdout.toString().split("\n").filter(Boolean);
     for (const name of earlier)

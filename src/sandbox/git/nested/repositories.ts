@@ -1,4 +1,4 @@
-// Nested repositories and submodules. A checkpoint keeps their files as work files, and their commits go in a pool.
+// Nested repositories and submodules. A checkpoint holds their files as work files, and a pool holds their commits.
 
 import { appendFileSync, cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -25,13 +25,13 @@ export function nestedGit(checkout: Checkout, folder: string): Git {
   return git.with({ cwd: folder, env: { GIT_WORK_TREE: folder }, config: fullTreeSettings });
 }
 
-/** Reads the repository in `folder`, and keeps its HEAD's commit if that has moved. Undefined if it is not one. */
+/** Reads the repository in `folder`, if it is one, and saves its HEAD's commit in the pool if that has moved. */
 export async function readNested(checkout: Checkout, folder: string, known?: Node) {
   const head = await headOf(nestedGit(checkout, folder));
   if (!head) return undefined;
   const node: NestedRepository = { kind: "repository", ...head };
   if (known?.kind === "repository" && known.head === node.head) return node;
-  // Without its commit it is made again as an empty repository, which is no reason to lose the checkpoint of its files.
+  // Without its commit the repository is restored empty, which is no reason to lose the checkpoint of its files.
   if (node.head)
     await keepCommit(checkout, folder, node.head, known?.kind === "repository" ? known.head : null).catch(() => {});
   return node;
@@ -43,7 +43,7 @@ async function keepCommit(checkout: Checkout, folder: string, commit: string, pr
   if (await to.succeeds(["cat-file", "-e", commit])) return;
   const source = await from.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
   addLines(join(pool, "shallow"), readIfThere(join(source, "shallow")) ?? "");
-  // The user's own may be large, and outlives the session: borrow it. One in a sandbox goes with the folder: copy it.
+  // A repository of the user's may be large and outlives the session, so it is borrowed. A sandbox's is copied.
   if (!ownFolders(checkout.host).some((folder) => source.startsWith(`${folder}/`)))
     return addLines(join(pool, "objects/info/alternates"), `${source}/objects`);
   const known = previous && (await from.succeeds(["cat-file", "-e", previous])) ? [previous] : [];
@@ -55,7 +55,7 @@ function addLines(file: string, text: string): void {
   for (const line of text.split("\n")) if (line && !there.has(line)) appendFileSync(file, `${line}\n`);
 }
 
-/** Makes `folder` a repository at `node`'s HEAD, tied to no other work tree. False if the commit is lost. */
+/** Makes `folder` a repository at `node`'s HEAD, tied to no other work tree. Returns false if the commit is lost. */
 export async function writeNested(checkout: Checkout, folder: string, node: NestedRepository): Promise<boolean> {
   const gitDir = join(folder, ".git");
   if (!existsSync(join(gitDir, "HEAD")) && !(await headOf(nestedGit(checkout, folder)))) {
@@ -77,8 +77,8 @@ export async function writeNested(checkout: Checkout, folder: string, node: Nest
 }
 
 /**
- * Where the agent's git has made a submodule, that keeps its git directory inside the checkout's, and each names the
- * other by path. A copy of them would still lead to the sandbox that it was made from.
+ * A submodule that the agent's git created has its git directory inside the checkout's, and that and its folder name
+ * each other by path. In a copy, those paths would still lead to the original sandbox.
  */
 export async function repointSubmodule(checkout: Checkout, root: string, path: BytePath): Promise<void> {
   if (!statInside(root, `${path}/.git`)?.isFile()) return;
@@ -95,7 +95,7 @@ export async function repointSubmodule(checkout: Checkout, root: string, path: B
   if (resolve(gitDir, (await git.maybe(config)) ?? "") !== folder) await git.run([...config, folder]);
 }
 
-/** A checkpoint from store 10 holds no nested `.git`. When its folder was freed, that was kept in the state folder. */
+/** A checkpoint from store 10 holds no nested `.git`. Freeing its folder moved that to the state folder instead. */
 export function copyKeptGitDir({ stateFolder }: Checkout, root: string, path: BytePath): void {
   const kept = join(stateFolder, "aside", hashOf(Buffer.from(path)));
   if (existsSync(kept) && !statOf(root, path))

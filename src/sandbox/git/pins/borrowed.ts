@@ -1,11 +1,11 @@
-// The agent's stash, branches and unfinished operations can stand on commits that only the user's repository has, such
-// as those of a branch that the user goes on to delete.
+// The agent's stash, branches and unfinished operations can build on commits that only the user's repository has, such
+// as those of a branch that the user later deletes. Those commits are pinned too.
 import { join } from "node:path";
 import { leavesAt, readIfThere, readStart } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
 import { pin } from "./pins.ts";
 
-/** Files that name commits, beside the refs. The stash's log has all its entries. */
+/** The files that name commits, besides the refs. The stash's log lists every stash entry. */
 const namingCommits = [
   "logs/refs/stash",
   "CHERRY_PICK_HEAD",
@@ -13,12 +13,12 @@ const namingCommits = [
   ...["rebase-merge", "rebase-apply"].flatMap((folder) => [`${folder}/orig-head`, `${folder}/onto`]),
 ];
 
-/** A longer history of the agent's own, as from a fetch, is not followed to its end. */
+/** Bounds the walk, since a fetch can give the agent a long history of its own. */
 const maxCommits = 2000;
 
 /**
- * Pins the newest of those commits that `pinned` do not contain, and gives them. The agent's own commits are not copied
- * to the user's repository: they are in the checkpoint.
+ * Pins the newest borrowed commits that `pinned` do not contain, and returns them after the `earlier` ones. The agent's
+ * own commits are not copied to the user's repository, since the checkpoint holds them.
  */
 export async function pinBorrowed(checkout: Checkout, pinned: readonly string[], earlier: readonly string[] = []) {
   const { gitDir, objects, user } = checkout;
@@ -29,7 +29,7 @@ export async function pinBorrowed(checkout: Checkout, pinned: readonly string[],
   const named = texts.flatMap((text) =>
     Array.from(text.matchAll(/^(?:\w{40,64} )?([0-9a-f]{40,64})\b/gm), ([, id]) => `${id}`),
   );
-  // A ref that git has packed since is no longer seen here, so what was borrowed before stays so.
+  // A ref that git has since packed is not seen here, so the earlier pins are always kept.
   const tips = new Set(named.filter((id) => !pinned.includes(id) && !earlier.includes(id)));
   if (tips.size === 0) return earlier;
 

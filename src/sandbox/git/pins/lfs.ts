@@ -11,7 +11,7 @@ import type { Checkout } from "../checkout.ts";
 
 const objectPath = /^lfs\/objects\/\w\w\/\w\w\/[0-9a-f]{64}$/;
 
-/** Gives the user's repository each LFS object that only the checkout has, so that they can check out and push. */
+/** Copies the LFS objects that only the checkout has to the user's repository, so that they can check out and push. */
 export async function copyLfsObjects({ gitDir, user, record }: Checkout): Promise<void> {
   const source = record.repository.gitDir;
   if (!source || !statInside(gitDir, "lfs/objects")?.isDirectory()) return;

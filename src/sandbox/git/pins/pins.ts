@@ -8,7 +8,7 @@ import { shareCommit } from "../sharing/share.ts";
 import { copyLfsObjects } from "./lfs.ts";
 
 /**
- * Copies what `commit` needs, and `from` does not merely borrow. Unlike a fetch it reads no refs and needs no
+ * Copies the objects of `commit` that `from` does not merely borrow. Unlike a fetch this reads no refs and needs no
  * protocol, so it works the same in shallow and partial clones. `known` are commits that `to` has.
  */
 export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[], unpack: boolean) {
@@ -30,8 +30,8 @@ async function sendPack(
 }
 
 /**
- * Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. `known` were
- * pinned before. If the commit is among them, it has just been read from that repository.
+ * Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. `known`
+ * were pinned before. A commit that is among them is not copied, since it was just read from that repository.
  */
 export async function pin(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
   if (!known.includes(commit)) await copyMissing(checkout, commit);
@@ -40,8 +40,8 @@ export async function pin(checkout: Checkout, commit: string, known: readonly st
 }
 
 /**
- * Copies all that `commit` needs and no ref of the user's leads to. What we pinned earlier is not taken on trust: the
- * repository may have been cloned again since, and a ref to half a history would break its `git gc`.
+ * Copies all that `commit` needs and no ref of the user's leads to. Earlier pins are not trusted: the repository may
+ * have been cloned again since, and a ref to half a history would break its `git gc`.
  */
 async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
   const lacking = await missingObjects(checkout, commit, "--missing=allow-promisor");
@@ -61,7 +61,7 @@ async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
   await send(own, ["unpack-objects", "-q"]);
 }
 
-/** Each is an id, with a path where it has one. `promised` says what to do about objects that a remote has promised. */
+/** Lists ids, each with its path if it has one. `promised` is the option for objects that a remote has promised. */
 async function missingObjects(checkout: Checkout, commit: string, promised: string): Promise<string[]> {
   const list = ["rev-list", "--objects", promised, commit, "--ignore-missing", "--not", "--all", "--"];
   const { code, stdout, stderr } = await checkout.objects.run(list, { allow: [128] });
@@ -69,7 +69,7 @@ async function missingObjects(checkout: Checkout, commit: string, promised: stri
   return stdout.toString("latin1").split("\n").filter(Boolean);
 }
 
-/** For a session that stands on commits which its repository no longer has. */
+/** The error for a session that builds on commits which its repository no longer has. */
 export function lostHistory({ record, folder }: Checkout, detail: string): OffshootError {
   return new OffshootError(
     "git_failed",
@@ -92,8 +92,8 @@ export async function writePin(checkout: Checkout, commit: string): Promise<void
 export type BranchRefusal = "checked_out" | "moved";
 
 /**
- * Moves a session's branch in the user's repository from where we left it to `to`, or deletes it for null.
- * Never under a user who has it checked out or has moved it.
+ * Moves a session's branch in the user's repository from `published` to `to`, or deletes it if that is null. Refuses if
+ * the user has the branch checked out or has moved it.
  */
 export async function moveBranch(
   checkout: Checkout,

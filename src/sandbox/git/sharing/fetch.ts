@@ -1,4 +1,4 @@
-// Gets the commits that a checkpoint builds on, where another machine made it.
+// Fetches the commits that a checkpoint builds on, if another machine made it.
 
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -18,7 +18,7 @@ import { pinPrefix } from "./mirror.ts";
 
 const fetched = hostCache<object>(4096);
 
-/** Afterwards they are pinned in the checkout's repository, be that the user's or a mirror. */
+/** Fetches the commits of `state`, and pins them in the checkout's repository, which may be a mirror. */
 export async function fetchCommits(checkout: Checkout, state: CheckoutState): Promise<void> {
   const { gitDir } = checkout.record.repository;
   if (!checkout.host.store.isShared || !gitDir) return;
@@ -45,7 +45,7 @@ async function fetchMissing(checkout: Checkout, gitDir: string, state: CheckoutS
   for (const commit of wanted) fetched(host).set(keyOf(commit), {});
 }
 
-/** Moves the mirror's branch to the commit that a merge made. Failing that, the work only counts as unmerged here. */
+/** Moves the mirror's branch to a merge's commit. If that fails, the work merely counts as unmerged on this machine. */
 async function followMerge(checkout: Checkout, commit: string): Promise<void> {
   const { host, record } = checkout;
   const key = `${record.repository.gitDir} merged ${commit}`;
@@ -86,7 +86,7 @@ class CommitFetcher {
     if (isMirrored && shared?.branch) await advanceBranch(checkout, shared.branch.name, shared.branch.tip);
   }
 
-  /** With all that it refers to. */
+  /** Whether the repository has the commit and all that it refers to. */
   #has(commit: string): Promise<boolean> {
     return this.#checkout.user.succeeds(["rev-list", "--quiet", "--objects", commit, "--not", "--all", "--"]);
   }
@@ -100,7 +100,7 @@ class CommitFetcher {
     return this.#has(commit);
   }
 
-  /** Gives what to say if the commit is still missing. The user's own repository is never fetched into. */
+  /** Returns the hint to give if the commit is still missing. Only a mirror is fetched into. */
   async #fetchRemote(): Promise<string> {
     const { host, user, record, isMirrored } = this.#checkout;
     if (!isMirrored) return "Run 'git fetch' there, then try again.";
@@ -122,10 +122,10 @@ class CommitFetcher {
   }
 }
 
-/** A mirror's branch is as far as the user's is known to have come, which is what a session's work is measured against. */
+/** A mirror's branch follows the user's as far as that is known, since a session's work is measured against it. */
 async function advanceBranch({ user }: Checkout, branch: string, commit: string): Promise<void> {
   const ref = `refs/heads/${branch}`;
-  // It may clash with a branch that the user has since deleted, as `a` does with `a/b`.
+  // The update may fail on a branch that the user has since deleted, as `a` clashes with `a/b`.
   if (!(await user.succeeds(["merge-base", "--is-ancestor", commit, ref])))
     await user.succeeds(["update-ref", ref, commit]);
 }

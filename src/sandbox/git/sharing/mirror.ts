@@ -8,12 +8,12 @@ import { Git } from "../git.ts";
 
 export const mirrorFolder = (home: string, repositoryId: string): string => join(home, "repositories", repositoryId);
 
-/** Our refs in a user's repository. They also tell which repository it is, after it has been moved. */
+/** The prefix of our refs in a user's repository. They also identify the repository after it has been moved. */
 export const pinPrefix = (repository: Repository): string => `refs/offshoot/${repository.id}/`;
 
 const onThisMachine = hostCache<Promise<boolean>>(256);
 
-/** Another clone may lie at the same path, as on machines that are set up alike. It is not the one that has our branches. */
+/** Looks for our refs, since a machine that is set up alike may have another clone at the same path. */
 function isOnThisMachine(host: SandboxHost, repository: Repository): Promise<boolean> | boolean {
   const { id, gitDir } = repository;
   if (!gitDir) return true;
@@ -24,14 +24,13 @@ function isOnThisMachine(host: SandboxHost, repository: Repository): Promise<boo
   return answer;
 }
 
-/** A session has been started from it on this machine. */
 export const markOnThisMachine = (host: SandboxHost, { id }: Repository): void =>
   void onThisMachine(host).set(id, Promise.resolve(true));
 
-/** `record`, with a mirror in place of each repository that is not here. A mirror is made when its commits are first needed. */
+/** Returns `record` with a mirror for each repository that is not on this machine. A mirror is created at first need. */
 export async function withMirrors(host: SandboxHost, record: SandboxRecord): Promise<SandboxRecord> {
   if (!host.store.isShared) return record;
-  // One that works in a repository with no commit has pinned nothing there.
+  // A session in a repository with no commit has pinned nothing there, so it has no refs to look for.
   if (record.here && (record.written?.runner ?? host.store.runnerId) === host.store.runnerId) return record;
   const checkouts = record.checkouts.map(async (checkout) => {
     if (await isOnThisMachine(host, checkout.repository)) return checkout;

@@ -1,4 +1,4 @@
-// Each commit that is pinned is also put where other machines can get it: the remote has most, and a bundle the rest.
+// Makes each pinned commit available to other machines. The remote has most of the history, and a bundle has the rest.
 import { readFileSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { formatBytes } from "../../../core/text/text.ts";
@@ -9,16 +9,16 @@ import { markOnThisMachine, pinPrefix } from "./mirror.ts";
 
 export const maxBundleBytes = 50 * 1024 * 1024;
 
-/** Of the pinned commits that it contains, the newest so many are considered as what its bundle may build on. */
+/** How many of a commit's newest pinned ancestors its bundle may build on. */
 const maxAncestors = 50;
 
-/** `commit` is pinned already. `known` are commits of the checkpoint before. */
+/** `commit` must be pinned already. `known` are the commits of the previous checkpoint. */
 export async function shareCommit(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
   const { host, user, record, isMirrored } = checkout;
   const { store } = host;
   const { id } = record.repository;
   if (!isMirrored) markOnThisMachine(host, record.repository);
-  // What a mirror has fetched, the user's repository may not have. So a bundle from there counts on no remote.
+  // The user's repository may lack what a mirror has fetched, so a bundle from a mirror relies on no remote.
   const remote = isMirrored ? undefined : await recordRemote(checkout);
   if ((await keepShared(store.db, id, [commit])).length > 0) return;
 
@@ -69,7 +69,7 @@ async function bundleOf(checkout: Checkout, range: readonly string[]) {
   return undefined;
 }
 
-/** Gives its name. */
+/** Stores the remote's URL, and returns its name. */
 async function recordRemote({ host, user, record }: Checkout): Promise<string | undefined> {
   const names = (await user.maybe(["remote"]))?.split("\n") ?? [];
   const name = names.includes("origin") ? "origin" : names[0];
@@ -79,7 +79,7 @@ async function recordRemote({ host, user, record }: Checkout): Promise<string | 
   return name;
 }
 
-/** With no password or token, since each machine has its own; and with no relative path. */
+/** Removes any password or token, since each machine has its own, and resolves a relative path. */
 export function portableUrl(url: string, repositoryPath: string): string {
   if (/^https?:\/\//i.test(url)) return url.replace(/^([^/]*\/\/)[^/]*@/, "$1");
   if (url.includes("://")) return url.replace(/^([^/]*\/\/[^/:@]*):[^/]*@/, "$1@");

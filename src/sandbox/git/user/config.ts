@@ -11,7 +11,7 @@ import { initGitDir } from "../git-dir.ts";
 
 const known = hostCache<{ config: GitConfig; files: readonly string[]; signature: string }>(64);
 
-/** It is asked for before each command, so git is started only when one of the files behind it has changed. */
+/** Every command needs the config, so git is started only if one of the files behind it has changed. */
 export async function userConfigOf(checkout: Checkout): Promise<GitConfig> {
   const { host, gitDir, userFolder } = checkout;
   const earlier = known(host).get(gitDir);
@@ -24,7 +24,7 @@ export async function userConfigOf(checkout: Checkout): Promise<GitConfig> {
 
 const knownOverrides = new WeakMap<GitConfig, ConfigEntry[]>();
 
-/** What a checkout's git must be told besides `config`'s files, since it has another path and branch than the user's. */
+/** The settings that a checkout's git would miss, since it has another path and branch than the user's. */
 export async function overridesFor(checkout: Checkout, config: GitConfig): Promise<ConfigEntry[]> {
   if (!config.entries.some(({ key, scope }) => key.startsWith("includeif.") || scope === "worktree")) return [];
   const overrides = knownOverrides.get(config) ?? differences(config, await seenFromElsewhere(checkout));
@@ -32,7 +32,7 @@ export async function overridesFor(checkout: Checkout, config: GitConfig): Promi
   return overrides;
 }
 
-/** Those that are missing count too, since they may be written later. HEAD decides `onbranch:`. */
+/** Missing files count too, since they may be written later. HEAD counts because it decides `onbranch:`. */
 function filesBehind({ host: { caller }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {
   const files = entries.flatMap(({ key, value, file }) => {
     if (!file) return [];
@@ -60,16 +60,16 @@ function signatureOf(files: readonly string[]): string {
   return files.map(signature).join();
 }
 
-/** What a git directory beside the checkout's gets by including the user's config. The agent's own settings are not in it. */
+/** The settings that a git directory beside the checkout's gets by including the user's config, without the agent's. */
 async function seenFromElsewhere(checkout: Checkout): Promise<GitConfig> {
   using scratch = checkout.scratch();
   initGitDir(scratch.path, { sha256: false, settings: [`include.path=${checkout.record.repository.gitDir}/config`] });
-  // It is on no branch, so what `onbranch:` says of the agent's branch is not overridden.
+  // HEAD is detached, so that `onbranch:` settings for the agent's branch are not overridden.
   ensureFile(scratch.path, "HEAD", `${"0".repeat(40)}\n`);
   return await GitConfig.read(Git.in("/", checkout.host.caller.env).with({ env: { GIT_DIR: scratch.path } }));
 }
 
-/** These describe the user's git directory and work tree, and not how they like to work. */
+/** These keys describe the user's git directory and work tree, and not their preferences. */
 const layoutKeys =
   /^(include|includeif|extensions)\.|^core\.(worktree|bare|repositoryformatversion|sparsecheckout\w*)$/;
 

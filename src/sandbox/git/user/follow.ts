@@ -1,4 +1,4 @@
-// Makes a checkout's git behave as the user's does. None of what this writes is in a checkpoint: it is this machine's.
+// Makes a checkout's git behave as the user's does. What this writes belongs to this machine, and is in no checkpoint.
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expandHome, statInside } from "../../system/disk.ts";
@@ -9,7 +9,7 @@ import { gitCryptKeys, lfsAlternate, linkToUserRepository, overridesFile } from 
 import { overridesFor, userConfigOf } from "./config.ts";
 import { shareHooks } from "./hooks.ts";
 
-/** Called before each command, since the user may have changed a hook or a setting, or moved their repository. */
+/** Runs before each command, since the user may have changed a hook or a setting, or moved their repository. */
 export async function followUserGit(checkout: Checkout): Promise<void> {
   const { gitDir, here, record } = checkout;
   const source = record.repository.gitDir;
@@ -33,7 +33,7 @@ const withoutMonitor = ({ entries }: GitConfig): ConfigEntry[] =>
     ? [{ key: "core.fsmonitor", value: "false" }]
     : [];
 
-/** Wherever the user keeps LFS objects, the agent's git only reads them there, and keeps its own in its git directory. */
+/** The agent's git only reads the user's LFS objects, wherever they are, and keeps its own in its git directory. */
 function borrowLfs(checkout: Checkout, source: string, config: GitConfig): ConfigEntry[] {
   const storage = config.get("lfs.storage");
   if (!storage) return [];
@@ -46,7 +46,7 @@ function borrowLfs(checkout: Checkout, source: string, config: GitConfig): Confi
 /** Where git-crypt and transcrypt look for their keys and scripts. */
 const filterFolders = [gitCryptKeys, "crypt"];
 
-/** Each file has a link of its own, so that `git-crypt lock` in the sandbox deletes only that. */
+/** Each file gets a link of its own, so that `git-crypt lock` in the sandbox deletes only the link. */
 function linkFilterKeys(gitDir: string, source: string): void {
   for (const folder of filterFolders.filter((each) => statInside(source, each)?.isDirectory())) {
     for (const name of readdirSync(join(source, folder))) {

@@ -1,4 +1,5 @@
-// The user's hooks, for a checkout's git. It is never pointed at their folder, where `lefthook install` and the like would write.
+// Gives a checkout's git the user's hooks. It is never pointed at their hook folder, since `lefthook install` and the
+// like would write there.
 
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
@@ -13,9 +14,9 @@ import { ensureFile, ensureLink } from "../ensure-file.ts";
 export interface HookFolders {
   /** Where the user's git looks for hooks. */
   readonly users: string;
-  /** Where that lies in the work tree, as husky's does, if it lies there. */
+  /** The path of `users` in the work tree, if it lies there, as husky's does. */
   readonly inner: string | undefined;
-  /** Where the checkout's git is to look: in its own counterpart of that, or else in its git directory. */
+  /** Where the checkout's git should look: at `inner` in the checkout, or else in its git directory. */
   readonly own: string;
 }
 
@@ -34,13 +35,13 @@ function pathInWorkTree({ userFolder, record: { repository } }: Checkout, path: 
   return top && relative(top, path);
 }
 
-/** Brings the hooks in the checkout's git directory up to date. Gives the setting that makes its git run the right ones. */
+/** Updates the hooks in the checkout's git directory. Returns the setting, if any, that makes its git run them. */
 export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[] {
   const { gitDir, folder, stateFolder } = checkout;
   const { users, inner, own } = hookFoldersOf(checkout, config);
   const inGitDir = join(gitDir, "hooks");
   const names = own === inGitDir ? filesIn(users) : [];
-  // Any other file there is somebody else's.
+  // Only hooks that we put there are removed. Any other file is somebody else's.
   for (const name of readIfThere(join(stateFolder, sharedList))?.split("\0") ?? []) {
     if (name && !names.includes(name) && statInside(gitDir, toBytePath(`hooks/${name}`)))
       rmSync(join(inGitDir, name), { recursive: true });
@@ -48,13 +49,13 @@ export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[]
   ensureFile(stateFolder, sharedList, names.join("\0"));
   for (const name of names) shareHook(checkout, join(users, name), `hooks/${name}`);
 
-  // Without it, lefthook tries to install its hooks again at every commit.
+  // Without its checksum, lefthook tries to install its hooks again at every commit.
   const checksum = readIfThere(join(`${checkout.record.repository.gitDir}`, "info/lefthook.checksum"));
   if (checksum) ensureFile(gitDir, "info/lefthook.checksum", checksum);
 
   const setting = config.get("core.hookspath");
   const isFound = setting === undefined ? own === inGitDir : resolve(folder, setting) === own;
-  // A command may yet make that folder, as `npm install` does for husky.
+  // A command may still create the hook folder, as `npm install` does for husky.
   const isExpectedLater = inner !== undefined && inner === setting && names.length === 0;
   return isFound || isExpectedLater ? [] : [{ key: "core.hookspath", value: own }];
 }
@@ -67,7 +68,7 @@ const maxCopiedBytes = 256 * 1024;
 function shareHook(checkout: Checkout, hook: string, path: string): void {
   const { gitDir, folder } = checkout;
   const inner = pathInWorkTree(checkout, realPathOf(hook));
-  // One that climbs from the link, without resolving it, would end up beside the checkout's git directory.
+  // A hook that climbs out from an unresolved link would end up beside the checkout's git directory.
   const needsPlace = climbsOut(textOf(hook)) && !/readlink|realpath|resolve/.test(textOf(hook));
   if (inner && !needsPlace && statOfTarget(join(folder, inner))?.isFile())
     ensureLink(gitDir, path, join(folder, inner));
@@ -78,8 +79,8 @@ function shareHook(checkout: Checkout, hook: string, path: string): void {
 function copyOrWrapperFor(hook: string, path: string, { gitDir, record }: Checkout): string {
   const text = textOf(hook);
   const original = shellWord(hook);
-  // `cd "$(dirname "$0")/../.."` would lead to the user's files. From this path it leads to the session's, since `cd`
-  // goes back along the names that it was given. The files beside the hook are still found.
+  // From the user's folder, `cd "$(dirname "$0")/../.."` would lead to their files. Through this link it leads to the
+  // session's, since `cd` goes back along the names that it was given. The files beside the hook are still found.
   if (climbsOut(text) && hook === join(`${record.repository.gitDir}`, path)) {
     ensureLink(gitDir, usersHooks, join(`${record.repository.gitDir}`, "hooks"));
     const linked = `"$PWD"/${shellWord(join(".git", usersHooks, relative("hooks", path)))}`;
@@ -99,8 +100,8 @@ const needsGitFolder = (hook: string, text: string) =>
   (hook.endsWith("commit-msg") && !/\$\{?[1@*]/.test(text)) || /^(?!#|.*git-lfs).*(?<![\w-])\.git\//m.test(text);
 
 /**
- * Shell code that makes the `.git` file a link to the git directory until the shell exits, for hooks that take it for a
- * folder. Git accepts either, and a link that a killed shell has left is replaced at the next checkpoint.
+ * Shell code that turns the `.git` file into a link to the git directory until the shell exits, for hooks that expect a
+ * folder. Git accepts either, and the next checkpoint replaces a link that a killed shell has left.
  */
 export function gitAsFolder(gitDir: string): string {
   const pointer = shellWord(`gitdir: ${gitDir}`);
@@ -110,7 +111,7 @@ export function gitAsFolder(gitDir: string): string {
 fi`;
 }
 
-/** Empty if it is large, or cannot be read. */
+/** Returns an empty string if the file is large or unreadable. */
 function textOf(file: string): string {
   try {
     return statSync(file).size <= maxCopiedBytes ? readFileSync(file, "utf8") : "";
@@ -120,14 +121,14 @@ function textOf(file: string): string {
 }
 
 /**
- * A copy is better, since git-lfs, lefthook and pre-commit know their own hooks by their text. But a hook that may look
- * for files beside itself is run where it is, as it would be for a linked worktree.
+ * Whether a hook can be copied. A copy is best, since git-lfs, lefthook and pre-commit recognize their hooks by text.
+ * But a hook that may look for files beside itself runs where it is, as it would for a linked worktree.
  */
 const worksAnywhere = (text: string) =>
   /^# File generated by pre-commit:/m.test(text) ||
   (/^#!.*\b(ba)?sh\b/.test(text) && !/\$\{?0|BASH_SOURCE|\uFFFD/.test(text));
 
-/** With those in folders such as `pre-commit.d`. */
+/** Lists the hooks, including those in folders such as `pre-commit.d`. */
 function filesIn(folder: string, depth = 1): string[] {
   const names = statOfTarget(folder)?.isDirectory() ? readdirSync(folder) : [];
   return names.flatMap((name) => {
@@ -144,7 +145,6 @@ export function isExecutable(file: string): boolean {
   return stat?.isFile() === true && (stat.mode & 0o111) !== 0;
 }
 
-/** It follows links. */
 function statOfTarget(path: string) {
   try {
     return statSync(path);

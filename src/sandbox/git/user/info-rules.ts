@@ -1,4 +1,4 @@
-// A checkout's `info/exclude` and `info/attributes`. Each starts with a block that we keep up to date; the rest is the agent's.
+// A checkout's `info/exclude` and `info/attributes`. Each starts with a block of ours, and the rest is the agent's.
 import { join } from "node:path";
 import type { BytePath } from "../../../core/files.ts";
 import { readIfThere, readInside } from "../../system/disk.ts";
@@ -12,7 +12,7 @@ const [blockStart, blockEnd] = [
   "# End of Offshoot's block.\n",
 ];
 
-/** Where Claude Code makes its worktrees. One elsewhere is left out from the end of the command that made it. */
+/** Claude Code creates its worktrees here. A worktree elsewhere is excluded only after the command that created it. */
 const agentWorktrees = "/.claude/worktrees/*/\n";
 
 /** Gives the checkout the user's rules, and makes the agent's `git add -A` leave out the paths that we leave out. */
@@ -27,7 +27,7 @@ export function shareRules(checkout: Checkout, leftOut: readonly BytePath[]): vo
   write("info/attributes");
 }
 
-/** A file with only the agent's own ignore rules, if it has any. */
+/** Writes a file with only the agent's own ignore rules, if it has any, and returns its path. */
 export function ownExcludesFile(checkout: Checkout): string | undefined {
   const rules = ownRules(checkout, "info/exclude");
   if (!rules.trim()) return undefined;
@@ -41,7 +41,6 @@ function ownRules({ gitDir }: Checkout, file: RulesFile): string {
   return start >= 0 && end > start ? text.slice(0, start) + text.slice(end + blockEnd.length) : text;
 }
 
-/** Ignore rules that match just these paths. */
 export function excludeRulesFor(paths: readonly BytePath[]): string {
   const rules = [...new Set(paths)]
     .sort()
