@@ -1,4 +1,4 @@
-// The command that tells whether files are good, as race and bisect run it.
+// The command with which race and bisect check whether files are good.
 
 import { loadConfig } from "../agents/config.ts";
 import { OffshootError } from "../core/errors.ts";
@@ -22,7 +22,7 @@ export const defaultTimeoutSeconds = 1800;
 export const maxTimeoutSeconds = 24 * 3600;
 export const keptOutputChars = 32_000;
 
-/** The one that was given, or else the config's. */
+/** Returns the `given` command, or else the config's. */
 export async function checkCommandOf({ home }: Runtime, repository: string | undefined, given?: string) {
   const { config, untrusted } = given === undefined ? await loadConfig({ home, repository }) : { config: undefined };
   const command = given ?? config?.check;
@@ -40,7 +40,7 @@ export function timeoutOf(seconds = defaultTimeoutSeconds): number {
   throw new OffshootError("bad_input", `The time limit cannot be ${seconds}.`, hint);
 }
 
-/** It runs code that an agent wrote, so it is confined as that session's commands are. */
+/** A check runs code that an agent wrote, so it is confined as that session's commands are. */
 export async function runCheck(
   lock: SandboxLock,
   { settings }: SessionRecord,
@@ -49,7 +49,7 @@ export async function runCheck(
 ): Promise<CheckResult> {
   await ensureFolder(lock, signal);
   const place = await commandPlace(lock.sandbox, { network: settings.network ?? true });
-  // The command's own account of long output speaks to a model, of a log that will be gone.
+  // The command's own summary of long output is worded for a model, and names a log that will be gone.
   let [output, isCut] = ["", false];
   const onOutput = (text: string) => {
     isCut ||= output.length + text.length > keptOutputChars;
@@ -61,7 +61,7 @@ export async function runCheck(
   return { passed: exitCode === 0, exitCode, output: wellFormed(shown) };
 }
 
-/** Makes the files those of `target`, which also takes away what a check has left, and what caches gained since `time`. */
+/** Restores the files of `target`, which also removes what a check has left, and what caches gained since `time`. */
 export async function resetTo(lock: SandboxLock, target: Checkpoint, time: number): Promise<void> {
   const now = await save(lock);
   const { checkouts } = lock.sandbox;

@@ -11,13 +11,13 @@ export interface SandboxAccess {
   readonly outputFolder: string;
   /** Git with the folder as its work tree and the user's ignore rules. It loads no config that an agent can write. */
   readonly git: Git;
-  /** Each one's folder inside `folder`, empty where it is the only one, and `git` for that folder. */
+  /** Each checkout's path in `folder`, which is empty if there is only one, and `git` for that checkout. */
   readonly checkouts: readonly { readonly dir: string; readonly git: Git }[];
   /** The user's credential files that lie in the folder, as they can in a repository of dotfiles. */
   credentials(): Promise<Credentials>;
-  /** Must be awaited before a tool writes `path` (real and absolute) by itself, so that the bytes there are saved. */
+  /** Saves the bytes at the real, absolute `path`. A tool must await this before it writes the file itself. */
   willWrite(path: string): Promise<void>;
-  /** Puts a log back in the output folder from the store, as a fork needs. Does nothing for an unknown one. */
+  /** Copies a log from the store to the output folder, as a fork needs. An unknown id does nothing. */
   recallOutput(id: string): Promise<void>;
   /** Runs a shell command in the folder. */
   run(command: string, options: CommandOptions): Promise<CommandResult>;

@@ -35,13 +35,13 @@ export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortS
   });
 }
 
-/** As `lockSandbox`, but undefined at once if another has it. */
+/** As `lockSandbox`, but returns undefined at once if the lock is held. */
 export async function tryLockSandbox(host: SandboxHost, id: string): Promise<SandboxLock | undefined> {
   const lease = await host.store.leases.tryAcquire(sandboxResource(id));
   return lease && releaseOnError(lease, () => takeOver(host, id, lease));
 }
 
-/** The lock of a sandbox that is being removed or brought back, in whatever state it is, and even if its repository is gone. */
+/** Locks a sandbox to remove it or to undo that, whatever its state, and even if its repository is gone. */
 export async function lockForRemoval(host: SandboxHost, id: string): Promise<SandboxLock> {
   return releaseOnError(
     await waitForSandbox(host, id),
@@ -64,7 +64,7 @@ async function releaseOnError(lease: Lease, wrap: (lease: Lease) => Promise<Sand
   }
 }
 
-/** The sandbox with its folder ready for use. The lock is taken only if there is work to do. */
+/** Returns the sandbox with its folder ready for use. The lock is taken only if there is work to do. */
 export async function readySandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Sandbox> {
   const sandbox = await openSandbox(host, id);
   for (const checkout of sandbox.checkouts) await followUserGit(checkout);
@@ -75,7 +75,7 @@ export async function readySandbox(host: SandboxHost, id: string, signal?: Abort
   return lock.sandbox;
 }
 
-/** A run must not have its folder taken from under it by someone who only wants a look. */
+/** A reader on this machine must not take the folder away from a run on another. */
 async function checkNotRunningThere({ host: { store }, record }: Sandbox): Promise<void> {
   const sessions = await listSessions(store.db, { sandboxId: record.id });
   if (sessions.some(({ id }) => store.leases.holds(sessionResource(id)))) return;
@@ -90,13 +90,13 @@ async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<Sa
   const lock = new SandboxLock(await openSandbox(host, id), lease);
   if (lease.inherited) for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
   const { pending } = lock.sandbox.record;
-  // It is left for a machine that has the user's repository.
+  // The landing is left for a machine that has the user's repository.
   if (pending?.kind === "land" && lock.sandbox.checkouts.some(({ isMirrored }) => isMirrored)) return lock;
   try {
     if (pending?.kind === "remove") await finishRemoval(lock, { wasChecked: !host.store.isShared });
     else await finishPending(lock);
   } catch (error) {
-    // A landing that is no longer safe is given up. It must not stand in the way of all else.
+    // A landing that is no longer safe is abandoned, so that it does not block everything else.
     if (pending?.kind !== "land") throw error;
     host.caller.notify(
       `A merge into '${pending.branch}' was interrupted, and cannot be finished: ${toFailure(error).message}`,
@@ -108,7 +108,7 @@ async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<Sa
   return lock;
 }
 
-/** Does what the sandbox's pending row says, and clears it. Each of these can be repeated. */
+/** Does what the sandbox's pending row says, and clears it. Each action is safe to repeat. */
 export async function finishPending(lock: SandboxLock): Promise<void> {
   const { sandbox } = lock;
   const { pending } = sandbox.record;
@@ -160,7 +160,7 @@ async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind
   await lock.commit({ pending: null });
 }
 
-/** Deletes the sandbox's branches from the user's repository. If it then stays after all, its next holder makes them again. */
+/** Deletes the sandbox's branches from the user's repository. If the sandbox stays, its next holder recreates them. */
 export async function deleteBranches(lock: SandboxLock): Promise<void> {
   const { checkouts, host } = lock.sandbox;
   const withdrawn = checkouts.map(({ record, isMirrored }) =>
@@ -192,13 +192,13 @@ async function finishRemoval(lock: SandboxLock, { wasChecked }: { wasChecked: bo
   clearTemporaryFolders(sandbox);
   if ((await listRemoved(host.store.db, { sandboxId: record.id })).length > 0) return keepForUndo(lock);
   removeFolder(sandbox.stateFolder);
-  // The row is how the worker that has the folder learns to delete it.
+  // The row must stay for the worker that has the folder, which learns from it to delete that.
   const isAwaited = runner && sandbox.isElsewhere && !freed && !record.here;
   if (isAwaited && (await host.store.leases.holderOf(workerResource(runner)))) return;
   await deleteSandbox(host.store.db, record.id);
 }
 
-/** Leaves the sandbox as archiving does, but still marked, so that nothing writes its folder or its branch again. */
+/** Leaves the sandbox archived but still marked as removed, so that nothing writes its folder or its branch again. */
 async function keepForUndo(lock: SandboxLock): Promise<void> {
   const { written, here } = lock.sandbox.record;
   const wasOurs = written && !here && !lock.sandbox.isElsewhere;

@@ -43,15 +43,15 @@ export const maxUntrackedBytesHere = 1024 ** 3;
 export interface CheckoutSource {
   readonly repository: Repository;
   readonly userFolder: string;
-  /** Null for a plain folder, or a repository with no commit that is worked on in place. */
+  /** Null for a plain folder, or for the user's own folder in a repository with no commit. */
   readonly commit: string | null;
-  /** Where the work began, if `commit` holds some already. */
+  /** The commit that the work started from, if `commit` already holds some of it. */
   readonly began?: string;
   readonly baseBranch: string | null;
   readonly branch: string | null;
-  /** Uncommitted paths of the user's to bring along. */
+  /** The user's uncommitted paths to copy into the checkout. */
   readonly bring?: readonly BytePath[];
-  /** Its folder inside the sandbox's, where there are several. */
+  /** The checkout's path in the sandbox's folder, if there are several. */
   readonly dir?: string;
 }
 
@@ -61,7 +61,7 @@ export interface NewSandbox {
   readonly draft?: Draft;
 }
 
-/** A sandbox of its own. No file is written yet. `folder` is from the root of folders. */
+/** Plans a sandbox with its own folder, which is not written yet. `folder` is relative to the root of all folders. */
 export async function planSandbox(
   host: SandboxHost,
   { id, folder }: { id: string; folder: string },
@@ -83,7 +83,7 @@ export async function planSandbox(
   return { draft, record: recordOf(id, folder, false, sources, draft.checkpoint.id) };
 }
 
-/** A sandbox whose folder is the user's own. Its first checkpoint is all that differs from HEAD there. */
+/** Plans a sandbox whose folder is the user's own. Its first checkpoint is all that differs from HEAD there. */
 export async function planSandboxHere(host: SandboxHost, id: string, source: CheckoutSource): Promise<NewSandbox> {
   const folder = source.userFolder;
   const checkout = new Sandbox(host, recordOf(id, folder, true, [source])).main;
@@ -108,7 +108,7 @@ export async function planSandboxHere(host: SandboxHost, id: string, source: Che
   return { draft, record: { ...record, written: { stamp: newId(), notes: [] } } };
 }
 
-/** A sandbox that starts from one of `source`'s checkpoints. It is two rows, and copies nothing. */
+/** Plans a sandbox that starts from one of `source`'s checkpoints. It copies nothing. */
 export function planFork(
   source: Sandbox,
   checkpointId: string,
@@ -118,7 +118,7 @@ export function planFork(
     ...checkout,
     branch: checkout.repository.gitDir && (position === 0 ? to.branch : `${to.branch}-${position + 1}`),
     published: null,
-    // All that a session did in the user's own folder is uncommitted work of theirs, which its fork brings along.
+    // All that a session did in the user's own folder is their uncommitted work, which its fork copies.
     broughtCheckpointId: source.record.here ? checkpointId : checkout.broughtCheckpointId,
   }));
   const { id, folder } = to;
@@ -170,7 +170,7 @@ export function checkFolderHere(host: SandboxHost, folder: string): void {
   }
 }
 
-/** Uncommitted paths of the user's, less Python environments, other worktrees, and our own folders if they are in the repository. */
+/** The user's uncommitted paths, without Python environments, other worktrees, and our own folders. */
 export async function uncommittedWork(host: SandboxHost, folder: string): Promise<BytePath[]> {
   const noWork = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
   const paths = await uncommittedPaths(Git.in(folder, host.caller.env));

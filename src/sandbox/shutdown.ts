@@ -6,7 +6,7 @@ import { freeFolder } from "./folders/free.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { otherHeldSessions, userCommandHolder } from "./users.ts";
 
-/** Does to a session's sandbox what its shutdown mode asks. No mode loses a file that a checkpoint could hold. */
+/** Applies a session's shutdown mode to its sandbox. No mode loses a file that a checkpoint could hold. */
 export async function shutDown(
   host: SandboxHost,
   session: SessionRecord,
@@ -14,7 +14,7 @@ export async function shutDown(
 ): Promise<void> {
   const { sandboxId } = session;
   if (!sandboxId || !mode || mode === "keep") return;
-  // One that is only closing does not count, or two runs that end together would each leave this to the other.
+  // A closing run does not count, or two runs that end together would each leave the shutdown to the other.
   if ((await otherHeldSessions(host, session)).some(({ summary }) => summary.phase === "open")) return;
   await using lock = await lockSandbox(host, sandboxId);
   await stopBackgroundCommands(lock.sandbox);

@@ -1,4 +1,4 @@
-// Who else is at work in a sandbox.
+// Who else is using a sandbox.
 
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import { type Holder } from "../store/coordination/leases.ts";

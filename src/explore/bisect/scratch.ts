@@ -13,13 +13,13 @@ import type { Lease } from "../../store/coordination/leases.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
 import { getSandbox, insertSandbox, listSandboxes } from "../../store/files/sandboxes.ts";
 
-/** A checkpoint of `source`, with HEAD detached, as `git bisect` has it. */
+/** Loads a checkpoint of `source` with HEAD detached, as `git bisect` has it. */
 export async function detached(source: Sandbox, checkpointId: string): Promise<Checkpoint> {
   const { id, checkouts } = await loadCheckpoint(source, checkpointId);
   return { id, checkouts: checkouts.map(({ tree, state }) => ({ tree, state: { ...state, ref: null } })) };
 }
 
-/** It starts from that checkpoint of `source`, as a fork does. Disposing of it deletes it. */
+/** Creates a scratch sandbox from a checkpoint of `source`, as a fork does. Disposal deletes it. */
 export async function makeScratch(runtime: Runtime, source: Sandbox, checkpointId: string) {
   await clearScratch(runtime);
   const id = newId();
@@ -35,7 +35,7 @@ export async function makeScratch(runtime: Runtime, source: Sandbox, checkpointI
   return { lock, [Symbol.asyncDispose]: () => remove(lock) };
 }
 
-/** Deletes those whose process was killed. */
+/** Deletes the scratch sandboxes whose process was killed. */
 export async function clearScratch(runtime: Runtime): Promise<void> {
   const { db, leases } = runtime.store;
   for (const { id, folder } of await listSandboxes(db)) {

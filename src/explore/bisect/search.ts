@@ -26,20 +26,20 @@ export interface BisectCheck extends CheckResult {
 }
 
 export interface BisectOptions {
-  /** By default, the config's. */
+  /** The check's command. The default is the config's. */
   readonly check?: string;
-  /** For each check. One that runs out of time has failed. */
+  /** The time limit for each check. A check that runs out of time has failed. */
   readonly timeoutSeconds?: number;
-  /** Aborting it ends the search with the error `cancelled`. */
+  /** Ends the search with the error `cancelled`. */
   readonly signal?: AbortSignal;
-  /** Called after each check, with how many more there can be. */
+  /** Is called after each check, with the most checks that can follow. */
   onCheck?(check: BisectCheck, mostLeft: number): void;
 }
 
 export type Bisected = { readonly checks: readonly BisectCheck[]; readonly message: string } & (
   | {
       readonly outcome: "found";
-      /** The check passes before it, and fails after it. */
+      /** The check passes before this entry, and fails after it. */
       readonly entry: EntryView;
       /** The entry to fork at, for the moment before. */
       readonly before: EntryView;
@@ -48,14 +48,14 @@ export type Bisected = { readonly checks: readonly BisectCheck[]; readonly messa
   | { readonly outcome: "fails_at_start" | "passes_at_end"; readonly entry: null }
 );
 
-/** An entry with other files than the one before it had. */
+/** An entry whose files differ from those of the entry before it. */
 interface Step {
   readonly entry: Entry;
   readonly before: Entry | undefined;
   readonly checkpointId: string;
 }
 
-/** Reads the session and never writes to it, so it may be running. */
+/** The search only reads the session, so the session may be running. */
 export async function bisectSession(
   runtime: Runtime,
   session: SessionRecord,
@@ -115,7 +115,7 @@ export async function bisectSession(
   };
 }
 
-/** It only looks, so that the session stays as it is. */
+/** This only previews the folder, so that the session stays as it is. */
 async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpointId }: Step): Promise<boolean> {
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
   return hasChanges(
@@ -123,7 +123,7 @@ async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpo
   );
 }
 
-/** The first is the start. Entries from before the thread came to this sandbox are left out. */
+/** The first step is the start. Entries from before the thread moved to this sandbox are left out. */
 async function stepsOf({ store: { db } }: Runtime, session: SessionRecord, source: Sandbox): Promise<Step[]> {
   const ours = new Set((await readCheckpointChain(db, source.record.checkpointId)).map(({ id }) => id));
   const steps: Step[] = [];

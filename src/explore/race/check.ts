@@ -21,7 +21,7 @@ import { resetTo, runCheck } from "../check-command.ts";
 
 type Ended = Pick<NonNullable<EntrantProgress["run"]>, "lastEntryId" | "checkpointId">;
 
-/** The result, and the files that it is about. */
+/** Returns the check's result, and the checkpoint that it checked. */
 export async function checkEntrant(
   runtime: Runtime,
   session: SessionRecord,
@@ -37,7 +37,7 @@ export async function checkEntrant(
   await using lock = await lockSandbox(runtime, sandboxIdOf(session), signal);
   const journal = await Journal.open(store, session.id, lease);
 
-  // A check that a crash cut off has left its traces. But a person may have gone on with the session since.
+  // A check that a crash cut off has left its files. But a person may have continued the session since.
   const [then, now] = [await loadCheckpoint(lock.sandbox, ended.checkpointId), await save(lock)];
   const lastStep = journal.entries.findLast(({ kind }) => kind !== "custom");
   const hasCommitted = now.checkouts.some(({ state }, index) => state.head !== then.checkouts[index]?.state.head);
@@ -59,8 +59,8 @@ export async function checkEntrant(
 }
 
 /**
- * What a check writes, such as a coverage report, must not be merged as the entrant's work. It cannot be told from an
- * edit by hand, so it first gets an entry, which no model is sent and which can be forked.
+ * What a check writes, such as a coverage report, must not be merged as the entrant's work. It looks just like an edit
+ * by hand, so it first gets an entry, which no model is sent and which can be forked.
  */
 async function revertTo(lock: SandboxLock, journal: Journal, files: Checkpoint): Promise<string[]> {
   const changes = changesBetween(lock.sandbox, files, await save(lock));

@@ -8,7 +8,7 @@ import { getSession } from "../../store/conversation/sessions.ts";
 import { raceResource } from "../../store/coordination/resources.ts";
 import { viewSession } from "../../views/session.ts";
 
-/** By its id or its name. */
+/** Finds a race by its id or its name. */
 export async function findRace({ store }: Runtime, given: string): Promise<RaceRecord> {
   const [race] = await listRaces(store.db, { called: wellFormed(given) });
   if (race) return race;
@@ -16,7 +16,7 @@ export async function findRace({ store }: Runtime, given: string): Promise<RaceR
   throw new OffshootError("not_found", `There is no race '${clip(given, 80)}'.`, hint);
 }
 
-/** Those that are unfinished, and that no live process is seeing through. Newest first. */
+/** Lists the unfinished races that no live process is running, newest first. */
 export async function interruptedRaces({ store }: Runtime, repositoryId?: string): Promise<RaceRecord[]> {
   const races: RaceRecord[] = [];
   for (const race of await listRaces(store.db, { repositoryId, unfinished: true }))
@@ -24,7 +24,7 @@ export async function interruptedRaces({ store }: Runtime, repositoryId?: string
   return races;
 }
 
-/** The race that `resume` means, if it means one: by its own name, by an entrant's, or as what was cut off last. */
+/** The race that `resume` means, if any: by its own name, by an entrant's, or as what was interrupted last. */
 export async function raceToResume(runtime: Runtime, given: string | undefined): Promise<RaceRecord | undefined> {
   const { db } = runtime.store;
   const unfinishedOf = async (sessionId: string) => (await listRaces(db, { sessionId, unfinished: true }))[0];

@@ -1,4 +1,4 @@
-// Seeing a race through. Resuming one after a crash is the same call.
+// Runs a race to its end. Resuming one after a crash is the same call.
 
 import { setMaxListeners } from "node:events";
 import { crashPoint } from "../../core/crash-point.ts";
@@ -24,7 +24,7 @@ import { findRace } from "./find.ts";
 import { type HeldRace, heldRace, makeEntrants } from "./start.ts";
 import { type RaceView, viewRace } from "./view.ts";
 
-/** The right to go on with a race, or a refusal: another process has it, or this one could not run its entrants. */
+/** Takes the race's lease. Refuses if another process has it, or this one could not run the entrants. */
 export async function holdRace(runtime: Runtime, race: RaceRecord): Promise<HeldRace> {
   await checkCanResume(runtime, await entrantsOf(runtime.store.db, race.id));
   return lockRace(runtime, race);
@@ -53,7 +53,7 @@ export async function finishRace(runtime: Runtime, holding: HeldRace, watch: Rac
   if (watch.signal) setMaxListeners(0, watch.signal); // Each entrant listens, and past ten Node would print a warning.
   await makeEntrants(runtime, race);
   const lineup = await entrantsOf(store.db, race.id);
-  // All of them are waited for, so that none is still at work when a failure is reported.
+  // Every entrant is awaited, so that none is still running when a failure is reported.
   for (const outcome of await Promise.allSettled(lineup.map((entrant) => runEntrant(runtime, holding, entrant, watch))))
     if (outcome.status === "rejected") throw outcome.reason;
   crashPoint("race_run");
@@ -73,7 +73,7 @@ export async function finishRace(runtime: Runtime, holding: HeldRace, watch: Rac
   return viewRace(runtime, { ...race, ending });
 }
 
-/** Resumed in a shell that lacks a key, an entrant would lose for that. */
+/** If a race were resumed in a shell that lacks a key, an entrant would lose for that reason alone. */
 async function checkCanResume(runtime: Runtime, entrants: readonly EntrantRecord[]): Promise<void> {
   for (const { sessionId, run, verdict } of entrants) {
     const session = !run && !verdict && sessionId && (await getSession(runtime.store.db, { id: sessionId }));
@@ -84,7 +84,7 @@ async function checkCanResume(runtime: Runtime, entrants: readonly EntrantRecord
 /** A binary file has no lines, but nobody can review it, so it must not pass for a small change. */
 const linesForBinary = 1000;
 
-/** The fewest changed lines among those that changed something and passed; then the fewest files; then the first. */
+/** Of the entrants that changed something and passed, the fewest lines win, then the fewest files, then the first. */
 function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined {
   const sized = entrants.flatMap((entrant) => {
     const diff = entrant.verdict?.check?.passed && entrant.run?.diff;
@@ -114,7 +114,7 @@ async function mergeWinner(
   try {
     const session = winner.sessionId && (await getSession(runtime.store.db, { id: winner.sessionId }));
     if (!session) return {};
-    // A person may have gone on with it while the others ran, and that work has passed no check.
+    // A person may have continued the session while the others ran, and that work has passed no check.
     return { merged: await mergeOne(runtime, session, { reviewed: winner.verdict?.checkpointId, signal }) };
   } catch (error) {
     if (isUnrecordable(error)) throw error;

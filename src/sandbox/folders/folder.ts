@@ -20,7 +20,7 @@ import { runSetup } from "./setup.ts";
 import { updateStaleFolder } from "./stale.ts";
 import { temporaryFolder } from "./temporary.ts";
 
-/** Whether the folder can be used as it is, with no need of the lock. */
+/** Whether the folder can be used as it is, without taking the lock. */
 export const isReady = ({ hasFolder, record }: Sandbox): boolean =>
   hasFolder && !record.written?.needsSetup && !record.pending && record.port !== null;
 
@@ -66,7 +66,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
     renameSync(folder, found); // Not ours, so not ours to delete.
     host.caller.notify(`Something else was in the place of the session's folder, and is now at ${found}.`);
   }
-  // Committed before the rename: a crash between the two leaves no folder, and it is written again.
+  // The commit comes before the rename, so a crash between the two leaves no folder, and it is written again.
   await lock.commit({ draft: draftOf(parent, checkouts, { blobs: blobs.waiting }), written });
   crashPoint("folder_recorded");
   renameSync(temporary.path, folder);
@@ -75,7 +75,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
 const rewrittenNote =
   "Your folder was written again from the last checkpoint. Caches are gone, and its absolute path may be another.";
 
-/** Deletes the folder. The caller has saved it. It goes all at once, so half a folder is never taken for edits. */
+/** Deletes a folder that the caller has saved. It is renamed first, so half a folder is never mistaken for edits. */
 export function dropFolder(sandbox: Sandbox): void {
   if (sandbox.record.here || !sandbox.hasFolder) return;
   using temporary = temporaryFolder(sandbox);

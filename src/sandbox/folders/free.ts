@@ -17,21 +17,21 @@ export interface Freed {
   /** False if there was no folder to free. */
   readonly freed: boolean;
   readonly bytes: number;
-  /** What went with the folder and is in no checkpoint: caches, and skipped data if it was forced. */
+  /** The deleted paths that are in no checkpoint: caches, and with `force`, skipped data. */
   readonly dropped: readonly string[];
 }
 
 export interface Kept {
-  /** `present`: a process has its working directory there, and no more. */
+  /** `present` means that a process only has its working directory there. */
   readonly kept: "unsaved" | "writing" | "present";
   /** Completes the sentence "The folder…". */
   readonly why: string;
 }
 
 export interface FreeOptions {
-  /** Gives up unsaved data, and ignores a process that only has its working directory there. Never a writer. */
+  /** Gives up unsaved data, and ignores a process that only has its working directory there. A writer still counts. */
   readonly force?: boolean;
-  /** One of our runs has just ended there. That explains recent changes, so the folder is not given time to rest. */
+  /** Whether one of our runs has just ended there. That explains recent changes, so there is no wait for them to stop. */
   readonly afterRun?: boolean;
   /** What `watchFolders` saw there a moment ago. */
   readonly activity?: Activity;
@@ -42,7 +42,7 @@ const nothing: Freed = { freed: false, bytes: 0, dropped: [] };
 /** The user's own folder is never freed. */
 export const isFreeable = ({ record, hasFolder }: Sandbox): boolean => !record.here && hasFolder;
 
-/** Deletes the folder after a last checkpoint. It stays if it holds unsaved data, or a program is at work in it. */
+/** Deletes the folder after a last checkpoint. It stays if it holds unsaved data, or a program is using it. */
 export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): Promise<Freed | Kept> {
   const { sandbox } = lock;
   const { written } = sandbox.record;
@@ -58,7 +58,7 @@ export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): 
   if ("kept" in outcome) return outcome;
 
   await storeLostObjects(sandbox, checkpoint);
-  // In this order a crash leaves a folder that is missing, which is an everyday thing, and never one that is not ours.
+  // In this order a crash leaves a missing folder, which is routine, and never a folder that the record disowns.
   const disturbed = await dropIfUndisturbed(sandbox, survey, force);
   if (disturbed) return disturbed;
   crashPoint("folder_dropped");
@@ -89,7 +89,7 @@ function lostWithFolder(sandbox: Sandbox, checkpoint: Checkpoint): string[] {
   return [...new Set([...unheld, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
 }
 
-/** A checkpoint, and a survey that was true from before that checkpoint was begun until after it was done. */
+/** Saves a checkpoint, and returns it with a survey that held true from before the save until after it. */
 async function saveAtRest(
   lock: SandboxLock,
   { afterRun }: FreeOptions,
@@ -109,7 +109,7 @@ async function saveAtRest(
 
 /**
  * A program can start writing at any moment up to the rename, and none can find the folder after it. So only a check
- * after the rename is conclusive. The earlier checks spare a writer the moment in which its path leads nowhere.
+ * after the rename is conclusive. The earlier checks keep a writer from finding its folder missing for a moment.
  */
 async function dropIfUndisturbed(sandbox: Sandbox, saved: Survey, force: boolean): Promise<Kept | undefined> {
   const temporary = temporaryFolder(sandbox);

@@ -5,7 +5,7 @@ import { action, phrase } from "../../core/hints/phrase.ts";
 import { isPortReserved } from "../../store/files/sandboxes.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 
-/** Below the range that systems hand out by themselves, and above the ports that dev servers default to. */
+/** These ports lie below the range that systems hand out, and above the ports that dev servers default to. */
 const ports = { from: 20_000, to: 32_000 };
 
 /** Gives the sandbox a port that no other has, and that nothing is listening on. */

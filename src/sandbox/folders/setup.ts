@@ -39,7 +39,7 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
 }
 
 /**
- * Setup is there to supply what is missing, so what the checkpoint did hold wins over it. Of a secret's file, and of one
+ * Setup only supplies what is missing, so the checkpoint's local files win over it. For a secret file, and for a file
  * that only another machine has, the version that this folder had before setup wins.
  */
 async function putBackLocal(lock: SandboxLock, checkpointId: string, beforeId: string): Promise<void> {
@@ -57,6 +57,6 @@ async function putBackLocal(lock: SandboxLock, checkpointId: string, beforeId: s
   if (hasChanged) await restore(lock, draftOf(now, checkouts));
 }
 
-/** Some programs give the cause first, and some last. */
+/** Keeps both ends of long output, since some programs give the cause first, and some last. */
 const endsOf = (output: string) =>
   output.length > 2 * setupChars ? `${clip(output, setupChars)}\n${wellFormed(output.slice(-setupChars))}` : output;

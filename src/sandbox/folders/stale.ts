@@ -20,8 +20,8 @@ import { LocalObjects } from "../local/objects.ts";
 import { unsavedIn } from "./unsaved.ts";
 
 /**
- * Brings a folder that this runner had earlier up to the sandbox's checkpoint. False if
- * there is none, or it holds work that no checkpoint has. It is then set aside when the new one is written.
+ * Updates a stale folder on this runner to the sandbox's checkpoint. Returns false if there is none, or if it holds
+ * work that no checkpoint has. Such a folder is set aside when the new one is written.
  */
 export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   const { sandbox } = lock;
@@ -51,7 +51,7 @@ export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   return true;
 }
 
-/** The git directory is about to be replaced. If a stash or a branch was made there by hand, a copy of it is kept. */
+/** Keeps a copy of the git directory, which is about to be replaced, if a stash or a branch was made there by hand. */
 async function keepUnsavedRefs(sandbox: Sandbox, checkpointId: string): Promise<void> {
   const then = await loadCheckpoint(sandbox, checkpointId);
   for (const checkout of sandbox.checkouts) {
@@ -64,8 +64,8 @@ async function keepUnsavedRefs(sandbox: Sandbox, checkpointId: string): Promise<
 }
 
 /**
- * A machine that lacked a local path may have made a new one of that name. It never saw the files that this machine has
- * there, so their absence from the checkpoint is no deletion, and its `.env` is no edit of this one.
+ * A machine that lacked a local path may have created a new one of that name. It never saw this machine's files there,
+ * so their absence from the checkpoint is no deletion, and its `.env` is no edit of this one.
  */
 async function unseenElsewhere(sandbox: Sandbox, objects: LocalObjects, fromId: string): Promise<RestoreScope[]> {
   const { db } = sandbox.host.store;
@@ -96,7 +96,7 @@ const lackedIn = (state: CheckoutState | undefined): BytePath[] =>
 const isUntouched = async (sandbox: Sandbox, checkpointId: string): Promise<boolean> =>
   (await lookIfUntouched(sandbox, checkpointId)) !== undefined;
 
-/** As `isUntouched`, and it has no skipped data either, so nothing is lost with it. */
+/** Whether the stale folder is as the checkpoint has it and holds no skipped data, so that deleting it loses nothing. */
 export async function isAllSaved(sandbox: Sandbox, checkpointId: string): Promise<boolean> {
   const found = await lookIfUntouched(sandbox, checkpointId);
   return found !== undefined && unsavedIn(sandbox, found).length === 0;

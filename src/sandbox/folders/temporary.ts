@@ -1,5 +1,5 @@
-// A folder is built, and taken apart, under another name beside its own. A rename then makes it appear or go all at once,
-// which works only within one file system.
+// A folder is built and deleted under a temporary name, so that one rename makes it appear or disappear. The name is
+// beside its own, since a rename works only within one file system.
 
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -14,7 +14,7 @@ import { groupFolders } from "../system/location.ts";
 const prefix = ".transient-";
 const unknownOwnerAgeMs = 3600_000;
 
-/** A name for a folder on its way in or out, for the holder of the lock. What earlier holders left goes first. */
+/** Returns a new temporary name, after deleting what earlier holders left. The caller must hold the sandbox's lock. */
 export function temporaryFolder(sandbox: Sandbox): { path: string } & Disposable {
   const { root, record } = sandbox;
   clearTemporaryFolders(sandbox);
@@ -23,18 +23,17 @@ export function temporaryFolder(sandbox: Sandbox): { path: string } & Disposable
   return { path, [Symbol.dispose]: () => removeFolder(path) };
 }
 
-/** Deletes what killed holders of the sandbox's lock have left. */
 export function clearTemporaryFolders({ host, record }: Sandbox): void {
   for (const path of temporaryFoldersOf(host).filter((path) => ownerOf(path) === record.id)) {
     try {
       removeFolder(path);
     } catch {
-      // The git of a holder that was killed is still writing there. The next holder, or `gc`, will get it.
+      // A killed holder's git is still writing there. The next holder, or `gc`, will delete the folder.
     }
   }
 }
 
-/** The transient folders of all sandboxes that nobody is working on any longer. */
+/** The temporary folders of all sandboxes that nobody is working on any longer. */
 export async function abandonedTemporaryFolders(host: SandboxHost): Promise<string[]> {
   const abandoned: string[] = [];
   for (const path of temporaryFoldersOf(host)) {

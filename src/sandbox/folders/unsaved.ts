@@ -7,7 +7,7 @@ import { statOf } from "../system/disk.ts";
 import { pathsOutsideCheckouts } from "./strays.ts";
 
 export interface Unsaved {
-  /** As it is shown to the user. */
+  /** The path as it is shown to the user. */
   readonly path: string;
   readonly reason: string;
 }
@@ -22,12 +22,12 @@ export function unsavedIn(sandbox: Sandbox, checkpoint: Checkpoint): Unsaved[] {
   return [...inCheckouts, ...pathsOutsideCheckouts(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
 }
 
-/** The skipped paths that hold something. A socket, a pipe or a device is only a name. */
+/** The skipped paths that hold data, which a socket, a pipe or a device does not. */
 export function skippedData({ folder }: Checkout, { skipped = [] }: CheckoutState): Skipped[] {
   return skipped.filter(({ path, unwritten }) => !unwritten && !isSpecialFile(folder, path));
 }
 
-/** A path that cannot be found still counts, since the folder may be on another machine. */
+/** A path that cannot be found counts as data, since the folder may be on another machine. */
 function isSpecialFile(folder: string, path: BytePath): boolean {
   try {
     const stat = statOf(folder, path);

@@ -17,7 +17,7 @@ import { childrenOf } from "../local/changes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { inTheWayOf, statOf } from "../system/disk.ts";
 
-/** `files`, changed as git would change them in going from the tree `from` to the tree `to`. No folder is touched. */
+/** Returns the files as git would change them between the trees `from` and `to`. No folder is touched. */
 export async function applyTreeChange(
   checkout: Checkout,
   before: Files,
@@ -54,7 +54,7 @@ export async function applyTreeChange(
     }
   }
 
-  // Git leaves no folder behind that it has emptied.
+  // Git removes the folders that it has emptied.
   const tree = files.tree.with(changes);
   const emptied = new Set([...changes].flatMap(([path, node]) => (node ? [] : ancestorsOf(path))));
   for (const [path] of tree.entries()) {
@@ -62,12 +62,12 @@ export async function applyTreeChange(
       for (const above of [...ancestorsOf(path), path]) emptied.delete(above);
   }
   const gone = [...emptied].filter((path) => !isWithin(ignored, path)).map((path): Change => [path, null]);
-  // What arrives may take an ignore rule away. What the rule covered must not turn into work that a merge would land.
+  // The change may remove an ignore rule. What the rule covered must not turn into work that a merge would land.
   const keptLocal = [...new Set([...(files.state.keptLocal ?? []), ...tree.ignored()])];
   return withUnwritten({ state: { ...files.state, keptLocal }, tree: tree.with(gone) }, skipped);
 }
 
-/** A local folder in which git comes to track a file is then a work folder, and what it holds are local roots. */
+/** A local folder in which git now tracks a file becomes a work folder, and its children become local roots. */
 async function withRootsSplit(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): Promise<Files> {
   const objects = await LocalObjects.open(checkout.host);
   let { tree } = files;
@@ -83,7 +83,7 @@ async function withRootsSplit(checkout: Checkout, files: Files, arriving: readon
   return { ...files, tree };
 }
 
-/** An ignored file must not be overwritten; and left where git tracks one, it would be merged as the session's work. */
+/** An ignored file must not be overwritten. Nor can it stay where git tracks one, or it would be merged as work. */
 function checkNothingInTheWay(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): void {
   const { tree } = files;
   const ignored = tree.ignored();

@@ -9,10 +9,10 @@ import { ensureGitDir } from "../git/git-dir.ts";
 import { userConfigOf } from "../git/user/config.ts";
 import { treeOf } from "./history.ts";
 
-/** Git's variables for the author of a commit that is being made again. */
+/** Git's variables for the author of a commit that is being replayed. */
 export type Authorship = Record<`GIT_AUTHOR_${"NAME" | "EMAIL" | "DATE"}`, string>;
 
-/** A commit in the user's name, signed if they sign theirs. It is in the checkout's objects, and no ref has it yet. */
+/** Creates a commit in the user's name, signed if they sign theirs, in the checkout's objects. No ref has it yet. */
 export async function userCommit(
   checkout: Checkout,
   tree: string,
@@ -20,7 +20,7 @@ export async function userCommit(
   message: string,
   author?: Authorship,
 ) {
-  // It is made from the user's own folder, since a worktree can have settings of its own.
+  // Git runs in the user's own folder, since a worktree can have settings of its own.
   const env = { ...author, GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") };
   const git = Git.in(checkout.userFolder, checkout.host.caller.env).with({ env });
   if (!(await git.succeeds(["var", "GIT_AUTHOR_IDENT"])) || !(await git.succeeds(["var", "GIT_COMMITTER_IDENT"]))) {
@@ -32,7 +32,7 @@ export async function userCommit(
   return git.text(args, { input: `${message.trim()}\n`, interactive: signs });
 }
 
-/** A commit that only serves a calculation, and ends up in no branch. */
+/** Creates a commit that only serves a calculation, and ends up in no branch. */
 export function scratchCommit(checkout: Checkout, tree: string, parents: readonly string[]): Promise<string> {
   const nobody = ["AUTHOR", "COMMITTER"].flatMap((role) => [
     [`GIT_${role}_NAME`, "Offshoot"],

@@ -1,4 +1,4 @@
-// Questions about commits, in a checkout's objects.
+// Queries on the commits in a checkout's objects.
 import type { Checkout } from "../git/checkout.ts";
 
 export const isAncestor = async (checkout: Checkout, commit: string, of: string): Promise<boolean> =>

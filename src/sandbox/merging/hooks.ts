@@ -28,7 +28,7 @@ export interface HookOptions {
   /** Whether the session's commands have the network. */
   readonly network: boolean;
   readonly signal?: AbortSignal;
-  /** What the person can do after each hook has refused. */
+  /** The next step after a hook has refused the files, or the message. */
   readonly hints: { readonly files: Phrase; readonly message: Phrase };
 }
 
@@ -46,7 +46,7 @@ export class CommitHooks {
     this.#options = options;
   }
 
-  /** Whether there may be any. It writes no folder, and starts no process once the user's config has been read. */
+  /** Whether any of these hooks may exist. This writes no folder, and starts no process once the config is cached. */
   async exist(...names: readonly HookName[]): Promise<boolean> {
     const checkout = this.#checkout;
     const { users, inner, own } = hookFoldersOf(checkout, await userConfigOf(checkout));
@@ -58,7 +58,7 @@ export class CommitHooks {
     return false;
   }
 
-  /** Runs `pre-commit` with `tree` staged. Gives what is staged afterwards. */
+  /** Runs `pre-commit` with `tree` staged. Returns the tree that is staged afterwards. */
   async checkFiles(tree: string): Promise<string> {
     if (!(await this.exist("pre-commit"))) return tree;
     using index = await this.#stage(tree);
@@ -66,11 +66,11 @@ export class CommitHooks {
     return await this.#checkout.workTree(this.#checkout.folder, index.path).text(["write-tree"]);
   }
 
-  /** Gives the message as `prepare-commit-msg` and `commit-msg` have left it. */
+  /** Returns the message as `prepare-commit-msg` and `commit-msg` have left it. */
   async checkMessage(tree: string, message: string, source: "message" | "merge"): Promise<string> {
     if (!(await this.exist("prepare-commit-msg", "commit-msg"))) return message;
     using index = await this.#stage(tree);
-    // Some hooks, such as `commitlint --edit`, look for it under this name.
+    // Some hooks, such as `commitlint --edit`, look for the message under this name.
     const [{ gitDir }, name] = [this.#checkout, "COMMIT_EDITMSG"];
     const read = () => toText(readStart(gitDir, name, maxMessageBytes));
     const earlier = statOf(gitDir, name) && read();
@@ -86,7 +86,7 @@ export class CommitHooks {
     }
   }
 
-  /** An index of its own, as under `git commit -a`, so that the agent's stays as it is. Checkpoints leave out its name. */
+  /** Stages `tree` in a separate index, as `git commit -a` does, so the agent's stays. Checkpoints skip its file name. */
   async #stage(tree: string): Promise<{ path: string } & Disposable> {
     const checkout = this.#checkout;
     await ensureFolder(this.#lock, this.#options.signal);
@@ -95,7 +95,7 @@ export class CommitHooks {
       for (const file of [path, `${path}.lock`]) rmSync(file, { force: true, recursive: true });
     };
     remove();
-    // From a copy git knows which files are unchanged, and which a sparse checkout hides.
+    // A copy of the agent's index shows git which files are unchanged, and which a sparse checkout hides.
     if (existsSync(agents)) cpSync(agents, path, { preserveTimestamps: true });
     const git = checkout.workTree(checkout.folder, path);
     await git.run(["read-tree", "-i", "--reset", tree]);
@@ -112,7 +112,7 @@ export class CommitHooks {
     const call = `GIT_INDEX_FILE=${shellWord(index)} ${[hook, ...args].map(shellWord).join(" ")}`;
     const command = [gitVariables, gitAsFolder(checkout.gitDir), call].join("\n");
 
-    // The command's own account of long output speaks to a model.
+    // The command's own summary of long output is worded for a model, so the end is collected here.
     let output = "";
     const onOutput = (text: string) => {
       output = (output + text).slice(-shownOutputChars - 1);
@@ -133,7 +133,7 @@ export class CommitHooks {
   }
 }
 
-/** What git gives its hooks. They are not started by `git hook run`, which would let the agent's config turn them off. */
+/** The variables that git gives its hooks. `git hook run` would let the agent's config turn the hooks off. */
 const gitVariables = `
 GIT_EXEC_PATH=$(git --exec-path) __author=$(git var GIT_AUTHOR_IDENT 2>/dev/null); __email=\${__author#*<}
 export GIT_EXEC_PATH PATH="$GIT_EXEC_PATH:$PATH" GIT_PREFIX= GIT_EDITOR=:

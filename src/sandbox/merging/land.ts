@@ -29,7 +29,7 @@ interface CheckedLanding {
   readonly changes: readonly TreeChange[];
   /** The user's work tree that has the branch, if one does. */
   readonly folder: string | undefined;
-  /** Uncommitted files there that may be replaced, because the landing already holds what is in them. */
+  /** Uncommitted files there that may be replaced, because the landing already holds their content. */
   readonly superseded: readonly BytePath[];
 }
 
@@ -66,7 +66,7 @@ export async function checkLanding(
     .filter((path) => !isWithin(tracked, spelling(path)));
   const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.host.caller.env))), ...inTheWay]);
   const touched = [...dirty].filter((path) => isWithin(changed, path) || folders.has(path));
-  // What an earlier merge staged gives way to this one, also where the session has since taken it out again.
+  // This merge replaces what an earlier one staged, even where the session has since reverted that.
   const staged = await stagedEarlier(sandbox, checkout, landing);
   const replaceable = [...dirty].filter((path) => changed.has(path) || staged?.paths.has(path));
   const superseded = await alreadyHeld(sandbox, checkout, { ...landing, folder, staged: staged?.commit }, replaceable);
@@ -93,7 +93,7 @@ async function stagedEarlier(sandbox: Sandbox, checkout: Checkout, { branch, fro
   return since.some(({ path }) => paths.has(path)) ? undefined : { commit: earlier.as, paths };
 }
 
-/** Those of the user's `paths` that equal what the session brought along from them, staged for them, or is about to land. */
+/** The user's `paths` whose content the session copied from them, staged for them, or is about to land. */
 async function alreadyHeld(
   sandbox: Sandbox,
   checkout: Checkout,
@@ -115,7 +115,7 @@ async function alreadyHeld(
     for (const path of paths) if (!differing.has(path)) held.add(path);
   }
 
-  // A version that the user has only staged would be lost with its place in their index.
+  // A version that the user has only staged would be lost with its index entry.
   const index = Git.in(folder, checkout.host.caller.env).with({
     env: { GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") },
   });
@@ -161,11 +161,11 @@ async function checkNotRebasing(checkout: Checkout, branch: string): Promise<voi
   }
 }
 
-/** Moves the branch, and the work tree that has it. Safe to repeat. */
+/** Moves the branch, and the work tree that has it. This is safe to repeat. */
 export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<void> {
   await moveUsersBranch(sandbox, checkout, landing);
   const { store } = checkout.host;
-  // A machine that has only a mirror would otherwise go on counting the work as unmerged.
+  // A machine that has only a mirror would otherwise keep counting the work as unmerged.
   if (store.isShared && !landing.uncommitted)
     await setBranchAt(store.db, checkout.record.repository.id, landing.to, landing.branch);
 }
@@ -188,7 +188,7 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
     env: { GIT_REFLOG_ACTION: landingAction, GIT_LITERAL_PATHSPECS: "1" },
   });
   if (superseded.length > 0) {
-    // Git goes on over a changed file only if it is already as it will be.
+    // Git accepts a changed file only if it already has its final content.
     await stage(git, superseded);
     const wanted = await versionsIn(checkout.objects, to);
     const paths = superseded.filter((path) => wanted.has(path) || statInside(folder, path));
@@ -213,7 +213,7 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
   }
 }
 
-/** Clears the pending row of a merge that has been made in full. If the work was a task's, the board hears of it. */
+/** Clears the pending row of a finished merge, and notes the merge on the board if the work was a task's. */
 export function endLandings(lock: SandboxLock, { uncommitted }: Landing): Promise<void> {
   const { host, record } = lock.sandbox;
   return lock.commit({ pending: null }, (write) =>
@@ -224,7 +224,7 @@ export function endLandings(lock: SandboxLock, { uncommitted }: Landing): Promis
   );
 }
 
-/** Clears the pending row, and takes back the record of the landings that will not be made. */
+/** Clears the pending row, and removes the record of the landings that will not be made. */
 export async function abandonLandings(lock: SandboxLock, unmade: readonly Landing[]): Promise<void> {
   const now = await lock.checkpoint();
   const checkouts = now.checkouts.map(({ tree, state }, position) => {
@@ -234,7 +234,7 @@ export async function abandonLandings(lock: SandboxLock, unmade: readonly Landin
   await lock.commit({ draft: draftOf(now, checkouts), pending: null });
 }
 
-/** The git of a holder that was killed may still be landing, and editors take the lock for moments too. */
+/** A killed holder's git may still be landing, and editors briefly lock the index too. */
 async function waitForIndex(folder: string | undefined): Promise<void> {
   for (
     let waitedMs = 0;

@@ -29,11 +29,10 @@ export async function leftOutOf(checkout: Checkout, files: Files, work: Work): P
   return all.map(({ path, reason }) => ({ path: checkout.display(path), reason }));
 }
 
-/** One sentence, or none. */
 export const describeLeftOut = (paths: readonly LeftOut[]): string[] =>
   paths.length > 0 ? [`Left out: ${listWithReasons(paths, { most: 20 })}.`] : [];
 
-/** The ignored paths that the session has made itself. A rule such as `build/` can catch a source file. */
+/** The ignored paths that the session created itself. A rule such as `build/` can catch a source file. */
 async function ignoredOfSession(checkout: Checkout, files: Files): Promise<LeftOut[]> {
   const made = [...files.tree.localRoots()].filter(([path, { fromUser }]) => !fromUser && !isDependencyFolder(path));
   if (made.length === 0) return [];
@@ -46,7 +45,7 @@ async function ignoredOfSession(checkout: Checkout, files: Files): Promise<LeftO
   return found;
 }
 
-/** A folder that holds more is named as a whole. */
+/** A folder that holds more files is named as a whole. */
 const maxNamed = 3;
 
 async function fewFilesIn(objects: LocalObjects, path: BytePath, root: LocalRoot): Promise<BytePath[] | undefined> {
@@ -60,7 +59,7 @@ async function fewFilesIn(objects: LocalObjects, path: BytePath, root: LocalRoot
   return found;
 }
 
-/** Asks git, in a scratch folder that has only these paths and the `.gitignore` files above them. */
+/** Asks git which rule ignores each root, in a scratch folder with only the roots and the `.gitignore` files. */
 async function rulesFor(checkout: Checkout, files: Files, roots: readonly [BytePath, LocalRoot][]) {
   using scratch = checkout.scratch();
   const folder = join(scratch.path, "files");

@@ -5,7 +5,7 @@ import { conflictsIn } from "../git/unmerged-entries.ts";
 import { scratchCommit } from "./commits.ts";
 
 export interface MergedTree {
-  /** With conflicts, it holds their markers. */
+  /** After conflicts, the tree holds their markers. */
   readonly tree: string;
   readonly conflicts: readonly Conflict[];
 }
@@ -19,13 +19,13 @@ export async function mergeCommits(checkout: Checkout, ours: string, theirs: str
   return { tree, conflicts: code === 1 && entries.length === 0 ? [{ path: "." }] : conflictsIn(entries) };
 }
 
-/** As `mergeCommits`, from a base that their history does not give. Git takes one as an option only from 2.40. */
+/** As `mergeCommits`, but from the given base. Git accepts a base as an option only from 2.40. */
 export async function mergeFrom(checkout: Checkout, base: string, ours: string, theirs: string): Promise<MergedTree> {
   const onBase = (commit: string) => scratchCommit(checkout, `${commit}^{tree}`, [base]);
   return mergeCommits(checkout, ...(await Promise.all([onBase(ours), onBase(theirs)])));
 }
 
-/** The merged tree, with the version that `commit` has of each path that has a conflict. */
+/** Returns the merged tree with `commit`'s version of each conflicted path. */
 export async function settledAs(checkout: Checkout, { tree, conflicts }: MergedTree, commit: string): Promise<string> {
   if (conflicts.length === 0) return tree;
   const versions = await versionsIn(checkout.objects, commit);

@@ -1,5 +1,5 @@
-// Files that git is meant to keep encrypted. Where their filter is not set up, as in a locked repository, it stores them
-// as they are and says nothing.
+// Finds files that git should have encrypted. If their filter is not set up, as in a locked repository, git silently
+// stores them as plain text.
 import { join } from "node:path";
 import { type BytePath, nameOf } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
@@ -19,7 +19,7 @@ interface Blob {
   readonly id: string;
 }
 
-/** The paths of those `blobs` that are not encrypted, although the attributes in the git tree `tree` ask for that. */
+/** The paths of the `blobs` that are not encrypted, although the attributes in `tree` ask for that. */
 export async function plaintextAmong(checkout: Checkout, files: Files, tree: string, blobs: readonly Blob[]) {
   const paths = [...files.tree.base.objects.keys(), ...files.tree.overlay.keys()];
   if (blobs.length === 0 || !paths.some((path) => nameOf(path) === ".gitattributes")) return [];

@@ -11,16 +11,16 @@ export interface Replay {
   /** The commit that holds the session's work. */
   readonly head: string;
   readonly target: TargetBranch;
-  /** What the last commit must hold. */
+  /** The tree that the last commit must have. */
   readonly tree: string;
 }
 
-/** Of a longer history, the oldest commits are folded into one. */
+/** In a longer history, the oldest commits are folded into one. */
 const maxCommits = 100;
 
 /**
- * Makes the session's own commits again on top of the branch, with their authors and messages. A merge commit would make
- * ancestors of the others in its history: one that the user amended a key out of, or upstream's without their changes.
+ * Replays the session's own commits on top of the branch, with their authors and messages. A merge commit would bring
+ * in the rest of its history, such as a commit that the user amended a key out of, or upstream's without their changes.
  */
 export async function replayOwnCommits(
   checkout: Checkout,
@@ -33,10 +33,10 @@ export async function replayOwnCommits(
   };
   let then: Start | undefined;
   for (const [commit = "", ...parents] of own.slice(-maxCommits, -1).map((line) => line.split(" "))) {
-    // Only a merge changes what the session stands on.
+    // Only a merge commit changes where the session's own changes start.
     if (!then || parents.length > 1) then = await startOf(checkout, state, { tree: commit, parents: [commit] }, target);
     const merged = await applyOwnChanges(checkout, then, commit, target.tip);
-    // One that conflicts by itself is folded into the next.
+    // A commit that conflicts by itself is folded into the next.
     if (!then.isRewritten && merged.conflicts.length === 0) await add(commit, merged.tree);
   }
   await add(head, tree);

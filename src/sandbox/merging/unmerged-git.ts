@@ -1,4 +1,4 @@
-// Work that lies in a git directory, beside the files: no merge lands it, and it goes when the sandbox does.
+// Finds work that lies only in a git directory. No merge lands it, and it is deleted with the sandbox.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -15,7 +15,7 @@ import type { UnmergedItem } from "./unmerged.ts";
 
 interface Options {
   readonly hasFolder: boolean;
-  /** The git tree of the work files. None where there is no git. */
+  /** The git tree of the work files, unless the folder is not in git. */
   readonly workTree?: string;
   /** Also counts the commits that HEAD contains. */
   readonly countsHead?: boolean;
@@ -31,7 +31,7 @@ interface Tip {
 interface GitDir {
   readonly path: string;
   readonly git: Git;
-  /** What follows an item's name to say where it is. */
+  /** The words after an item's name that say where it is. */
   readonly suffix: string;
 }
 
@@ -39,7 +39,7 @@ export async function unmergedInGit(checkout: Checkout, files: Files, options: O
   using gitDirs = await openGitDirs(checkout, files, options);
   const open = (path: string, folder: string): GitDir => ({
     path,
-    // A submodule's config names its folder, which may not be there. Nothing here reads a work tree.
+    // A submodule's config names its folder, which may be missing. Nothing here reads a work tree.
     git: untrustedGit(checkout.host, path).with({ env: { GIT_WORK_TREE: path } }),
     suffix: folder && ` in ${folder}`,
   });
@@ -80,7 +80,7 @@ async function inCheckoutGit(
   ];
   const tips = await tipsIn(dir);
   const unknown = await commitsIn(dir, tips, known);
-  // Telling which merges were kept takes several processes, and seldom matters.
+  // Finding the kept merges takes several processes, and seldom matters.
   const merged = unknown.length > 0 ? await mergedCommits(checkout, state) : [];
   // In a checkpoint, the index can be older than a commit or a sync of ours.
   const isIndexCurrent = state.head && (options.hasFolder || state.git?.head === state.head);
@@ -104,7 +104,7 @@ async function historyIn(dir: GitDir, recorded?: string): Promise<UnmergedItem[]
   return [...(await commitsIn(dir, own, known)), ...stashesIn(dir)];
 }
 
-/** A line of a reflog in which git made no commit. */
+/** Matches a reflog line in which git made no commit. */
 const onlyMoved = /\t(clone|checkout|reset|branch|fetch)\b/;
 
 /** Package managers check out tags and single commits that no remote branch leads to. Those are nobody's work. */
@@ -114,7 +114,7 @@ function hasOnlyFetched(dir: GitDir): boolean {
   return lines.every((line) => line === "" || onlyMoved.test(line));
 }
 
-/** A repository may be a copy of the user's in the same place, with their unpushed commits and their stash. */
+/** A nested repository may be a copy of the user's at the same path, with their unpushed commits and their stash. */
 async function notInUsers(checkout: Checkout, folder: BytePath, found: UnmergedItem[]): Promise<UnmergedItem[]> {
   const theirs = join(checkout.record.userFolder, toText(folder));
   if (found.length === 0 || !existsSync(join(theirs, ".git"))) return found;
@@ -131,7 +131,7 @@ const stagedItem = (path: string, version: string): UnmergedItem => ({
   version,
 });
 
-/** What the index has in another form than `tree`. */
+/** The files whose staged version differs from `tree`. */
 async function stagedAgainst({ git }: GitDir, tree: string): Promise<{ path: string; id: string }[]> {
   const options = ["--cached", "-z", "--no-renames", "--diff-filter=AMT", "--ita-invisible-in-index"];
   const fields = await git.fields(["diff-index", ...options, "--ignore-submodules", tree], { allow: "any" });
@@ -164,7 +164,7 @@ const nameOfRef = (ref: string) =>
     .replace(/^refs\/tags\//, "the tag ")
     .replace(/^refs\//, "the ref $&");
 
-/** The refs, and each other thing that alone can lead to a commit. */
+/** The refs, and everything else that can be the only way to reach a commit. */
 async function tipsIn(dir: GitDir): Promise<Tip[]> {
   const detached = (path: string, name: string): Tip[] => {
     const id = readInside(dir.path, path).match(/^[0-9a-f]{40,64}$/m)?.[0];
@@ -172,7 +172,7 @@ async function tipsIn(dir: GitDir): Promise<Tip[]> {
   };
   const worktrees = statInside(dir.path, "worktrees")?.isDirectory() ? namesIn(dir.path, "worktrees") : [];
   const rebase = rebaseIn(dir.path);
-  // Git only warns when a checkout leaves such commits behind.
+  // Git only warns when a checkout leaves commits on a detached HEAD behind.
   const left = readInside(dir.path, "logs/HEAD").matchAll(
     /\tcommit\b.*\n(\w+) .*\tcheckout: moving from [0-9a-f]{40,64} to /g,
   );
@@ -189,7 +189,7 @@ async function tipsIn(dir: GitDir): Promise<Tip[]> {
   return [...tips, ...Array.from(unnamed, (id) => ({ id, name: `the commit ${id.slice(0, 7)} from a detached HEAD` }))];
 }
 
-/** Those that lead to a commit, each with that commit's id. */
+/** The tips that lead to a commit, each with that commit's id. */
 async function peeled({ git }: GitDir, tips: readonly Tip[]): Promise<Tip[]> {
   if (tips.length === 0) return [];
   const input = tips.map(({ id }) => `${id}^{commit}\n`).join("");

@@ -1,4 +1,4 @@
-// The one list of the work that only a sandbox has. Whatever asks "is anything unmerged?" asks here.
+// The one list of the work that only a sandbox has. Every check for unmerged work uses it.
 
 import { isLeaf } from "../../core/files.ts";
 import { type Checkpoint, type Files, filesOf } from "../checkpoints/checkpoint.ts";
@@ -24,16 +24,16 @@ export interface Unmerged {
   readonly kind: "change" | "staged" | "commits" | "stash" | "submodule" | "worktree" | "skipped";
   /** A path from the sandbox's folder, or a few words such as "the branch side in lib". */
   readonly name: string;
-  /** Stands for the item in a confirmation. It changes when the item gains work, as far as checkpoints can tell. */
+  /** Identifies the item in a confirmation. The id changes when checkpoints show that the item gained work. */
   readonly id: string;
-  /** Why no checkpoint holds it. Present only on what no undo brings back. */
+  /** Why no checkpoint holds the item. It is set only on what no undo brings back. */
   readonly reason?: string;
 }
 
 /** An item with the version of its content, such as a commit's id. */
 export type UnmergedItem = Omit<Unmerged, "id"> & { readonly version?: string | null };
 
-/** All the work that the user's repository lacks. `checkpoint` is the latest, and the folder, if any, is as it says. */
+/** All the work that the user's repository lacks. `checkpoint` must be the latest, and match any folder. */
 export async function unmergedIn(sandbox: Sandbox, checkpoint: Checkpoint): Promise<Unmerged[]> {
   const { here, written } = sandbox.record;
   if (here) return [];
@@ -67,7 +67,7 @@ async function unmergedInCheckout(checkout: Checkout, files: Files, hasFolder: b
 
   const work = await workOf(checkout, files);
   const changes = await unlandedPaths(checkout, state, work);
-  // HEAD's commits land with the changes. They need naming only where the files have been put back without a commit.
+  // HEAD's commits land with the changes. They are named only if the files were reverted without a commit.
   const countsHead = changes.length === 0 && (await headHasChanges(checkout, files, work));
   return [
     ...changes.map(pathAs("change")),

@@ -1,4 +1,4 @@
-// A session's files as a checkpoint has them. This needs no folder, and cannot be led out of one.
+// Reads a session's files from a checkpoint. This needs no folder, and no link can lead out of the checkpoint.
 import { OffshootError } from "../../core/errors.ts";
 import { isLeaf, toBytePath } from "../../core/files.ts";
 import { clip } from "../../core/text/text.ts";
@@ -13,7 +13,7 @@ async function checkoutsAt(runtime: Runtime, session: SessionRecord, at: string 
   return sandbox.checkouts.map((checkout) => ({ checkout, files: filesOf(checkpoint, checkout) }));
 }
 
-/** The paths of its work files and links, as of the entry `at` or of now. */
+/** Lists the session's work files and links, as of the entry `at` or of now. */
 export async function listFiles(runtime: Runtime, session: SessionRecord, at?: string | number): Promise<string[]> {
   const paths = (await checkoutsAt(runtime, session, at)).flatMap(({ checkout, files }) =>
     [...files.tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? checkout.display(path) : [])),
@@ -21,7 +21,7 @@ export async function listFiles(runtime: Runtime, session: SessionRecord, at?: s
   return paths.sort();
 }
 
-/** A local file is given only by its own name. No link leads to one, and no listing has it. */
+/** A local file is returned only by its own name. No link leads to one, and no listing has it. */
 export async function readFileAt(
   runtime: Runtime,
   session: SessionRecord,

@@ -8,9 +8,9 @@ import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import type { Runtime } from "../runtime.ts";
 
 export interface EntryFiles {
-  /** In the session's own sandbox. For an entry from before the thread came there, the files that it found. */
+  /** A checkpoint of the session's own sandbox. An entry from before the thread moved there gets the first one. */
   readonly checkpointId: string | null;
-  /** Set if the entry had the files of another sandbox. `sandboxId` is one that can still give them. */
+  /** Set if the entry had another sandbox's files. `sandboxId` names a sandbox that still has them. */
   readonly elsewhere?: { readonly checkpointId: string; readonly sandboxId: string | undefined };
 }
 
@@ -28,7 +28,7 @@ export async function filesAt({ store: { db } }: Runtime, session: SessionRecord
   return { checkpointId: found ?? null, elsewhere: { checkpointId, sandboxId: sourceId } };
 }
 
-/** For what only reads: the entry's very files if they are still to be had, and otherwise the nearest, with a notice. */
+/** For readers: returns the entry's own files if they still exist, and otherwise the nearest, with a notice. */
 export function sourceOfFiles(
   { caller }: Runtime,
   { name, sandboxId }: SessionRecord,

@@ -8,10 +8,10 @@ import { sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
-/** The sandbox as it stands: freshly checkpointed if the session is idle, and at its last committed step if not. */
+/** Returns the sandbox with a fresh checkpoint if the session is idle, and at its last committed step if not. */
 export async function currentSandbox(runtime: Runtime, session: SessionRecord): Promise<Sandbox> {
   const id = sandboxIdOf(session);
-  // Another fork or a diff may have the lock for a moment, and is waited for. A run may keep it for long.
+  // Another fork or a diff may hold the lock for a moment, and is waited for. A run may hold it for long, and is not.
   while (!(await runtime.store.leases.holderOf(sessionResource(session.id)))) {
     await using lock = await tryLockSandbox(runtime, id);
     if (lock) {

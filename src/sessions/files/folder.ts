@@ -10,15 +10,15 @@ import { useResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
-/** The session's folder, written first if need be. */
+/** Returns the session's folder, after writing it if needed. */
 export async function folderOf(runtime: Runtime, session: SessionRecord): Promise<string> {
   return (await readySandbox(runtime, sandboxIdOf(session))).folder;
 }
 
 export interface ExecOptions {
-  /** Where the command's stdout goes, as a file descriptor. */
+  /** The file descriptor for the command's stdout. */
   readonly stdout: number;
-  /** Hands over the way to pass a signal on to the command. */
+  /** Receives a function that passes a signal on to the command. */
   onStart(kill: (signal: NodeJS.Signals) => void): void;
 }
 
@@ -54,7 +54,7 @@ export async function execInSession(
   });
 }
 
-/** As `execInSession`, for a program: a shell command, whose output is returned. */
+/** As `execInSession`, but runs a shell command and returns its output. */
 export async function runInSession(
   runtime: Runtime,
   session: SessionRecord,

@@ -1,4 +1,4 @@
-// Gives edits by hand their entries when no run is under way to do it.
+// Records edits by hand as entries when no run is under way to do it.
 
 import type { Entry } from "../../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
@@ -17,11 +17,11 @@ import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 
 interface RecordOptions {
-  /** By default, the sandbox's session that was last used. */
+  /** Defaults to the sandbox's most recently used session. */
   readonly session?: { readonly id: string };
-  /** The session's, if the caller holds it. */
+  /** The session's lease, if the caller holds it. */
   readonly lease?: Lease;
-  /** Nobody is using the session, so it keeps its place among the recent ones, and only edits by hand are worth an entry. */
+  /** For an idle session: it keeps its place among the recent ones, and only edits by hand get an entry. */
   readonly isUpkeep?: boolean;
 }
 
@@ -54,8 +54,8 @@ export async function recordEditsByHand({ sandbox }: SandboxLock, options: Recor
 }
 
 /**
- * The same entries for a rewind, which is about to replace the files. They get a thread of their own, so that an undo
- * returns to the very conversation that was left. `write` must commit together with the rewind.
+ * Makes the same entries for a rewind, which is about to replace the files. They get a thread of their own, so that an
+ * undo returns to the very conversation that was left. `write` must commit together with the rewind.
  */
 export async function setEditsAside({ sandbox }: SandboxLock, session: SessionRecord) {
   const { db, dialect } = sandbox.host.store;
@@ -73,7 +73,7 @@ export async function setEditsAside({ sandbox }: SandboxLock, session: SessionRe
   return { edits: [...entries, ...edits].filter((entry) => entry.kind === "note" && entry.byHand), write };
 }
 
-/** Names the edits by hand that a rewind to `last` takes out of the folder, and the entry that has the latest of them. */
+/** Names the edits by hand that a rewind to `last` removes from the folder, and the entry that has the latest of them. */
 export async function editWarnings(
   db: Db,
   { name }: SessionRecord,

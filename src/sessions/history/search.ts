@@ -17,11 +17,11 @@ export interface SearchHit {
   readonly sessionName: string;
   readonly kind: Entry["kind"];
   readonly entryId: string;
-  /** It is in an attempt that a rewind left behind, so its REF is `entryId` and not `seq`. */
+  /** Whether the entry is in an attempt that a rewind left behind, so that its REF is `entryId` and not `seq`. */
   readonly abandoned: boolean;
 }
 
-/** The newest entries that hold all the words: in this repository's sessions, or in all if we are in none. */
+/** Finds the newest entries that hold all the words, in this repository's sessions, or outside a repository in all. */
 export async function searchSessions(
   runtime: Runtime,
   text: string,

@@ -10,22 +10,22 @@ import { sessionsInScope } from "./read.ts";
 export interface Attempt {
   readonly fromSeq: number;
   readonly toSeq: number;
-  /** Its last entry's id: the REF with which to show it or fork it. */
+  /** The last entry's id, which is the REF with which to show or fork the attempt. */
   readonly entryId: string;
-  /** The first line of its first prompt, if it has one; otherwise the files that were edited by hand, if any were. */
+  /** The first line of the first prompt, or without a prompt, the files that were edited by hand. */
   readonly title: string;
-  /** It holds edits by hand. */
+  /** Set if the attempt holds edits by hand. */
   readonly byHand?: true;
 }
 
 export interface SessionTree {
   readonly session: SessionView;
   readonly attempts: readonly Attempt[];
-  /** Its subagents are among these. */
+  /** The session's forks and subagents. */
   readonly forks: readonly SessionTree[];
 }
 
-/** This repository's sessions with their forks below them, oldest first; or only the family that `member` is in. */
+/** This repository's sessions with their forks below them, oldest first. With `member`, only that session's tree. */
 export async function sessionTrees(runtime: Runtime, member?: SessionRecord): Promise<SessionTree[]> {
   const { db } = runtime.store;
   const sessions = member

@@ -22,12 +22,12 @@ import type { Runtime } from "../runtime.ts";
 export interface Erased {
   readonly kind: "session" | "task";
   readonly id: string;
-  /** A task's is its number. */
+  /** A task's name is its number. */
   readonly name: string;
   readonly removedAt: string;
 }
 
-/** What was removed no later than `notAfter`, and all that only it needs. */
+/** Selects what was removed no later than `notAfter`, and all that only it needs. */
 export async function planErasing({ store: { db } }: Runtime, notAfter: number): Promise<Erasing> {
   const all = await listRemoved(db);
   const removed = all.filter(({ removedAt }) => removedAt <= notAfter);
@@ -37,7 +37,7 @@ export async function planErasing({ store: { db } }: Runtime, notAfter: number):
   return { removed, sandboxes, threads: await orphanThreads(db, ids) };
 }
 
-/** Deletes their rows, after which the sweep finds the rest. Leaves out what has been brought back meanwhile. */
+/** Deletes the rows, after which the sweep finds the rest. A removal that has been undone meanwhile is skipped. */
 export async function erase({ store, home }: Runtime, { removed }: Erasing): Promise<RemovedRecord[]> {
   if (removed.length === 0) return [];
   const history = readIfThere(chatHistoryFile(home));
@@ -62,7 +62,7 @@ export const viewErased = (records: readonly RemovedRecord[]): Erased[] =>
  */
 export async function clearTraces(runtime: Runtime, pending: PendingErasures, sweptUpTo: number): Promise<void> {
   const { store, home } = runtime;
-  // It holds the latest pieces of replies on their way to other processes, which find out that they missed some.
+  // This file holds the latest pieces of replies for other processes, which can detect that they missed some.
   rmSync(changesFile(home), { force: true });
   const isBusy = sweptUpTo <= pending.lastRemovedAt;
   const obstacle = (await scrubDatabase(store)) ?? (isBusy ? "other sessions were at work" : undefined);

@@ -16,7 +16,7 @@ import { checkNameFree } from "../lifecycle/establish.ts";
 import type { Runtime } from "../runtime.ts";
 import { holdMembership } from "./remove-all.ts";
 
-/** By its id, or by its old name. Of several that had one name, it is the one that was removed last. */
+/** `given` is the session's id or its old name. If several had that name, it means the one that was removed last. */
 export async function undoRemoveSession(
   runtime: Runtime,
   given: string,
@@ -62,7 +62,7 @@ const nameTaken = ({ id }: RemovedRecord, name: string) =>
     phrase`Rename that one, or bring this one back under a new name: ${action("undoRemove", id, "NAME")}`,
   );
 
-/** A subagent has no use without the parent whose folder it works in, and neither has a task's session without the task. */
+/** A subagent cannot come back without the parent whose folder it works in, nor a task's session without the task. */
 async function checkOwnerNotRemoved(db: Db, { id, name, groupId, rows }: RemovedRecord): Promise<void> {
   const ownerId = groupId === id ? rows.task_sessions?.[0]?.task_id : groupId;
   const [owner] = ownerId ? await listRemoved(db, { called: ownerId }) : [];
@@ -78,7 +78,7 @@ async function checkOwnerNotRemoved(db: Db, { id, name, groupId, rows }: Removed
 interface UndoSteps {
   /** Inserts the rows of all that was removed together. */
   write(tx: Db, group: readonly RemovedRecord[]): Promise<void>;
-  /** The sandbox's checkouts, where their branches need other names. */
+  /** Returns the sandbox's checkouts, if their branches need other names. */
   checkouts?(lock: SandboxLock): Promise<readonly CheckoutRecord[]>;
 }
 
@@ -113,7 +113,7 @@ export async function undoRemoval(
   await publishBranches(lock);
 }
 
-/** What stops this stops nothing else, and the next holder of the lock tries again. */
+/** A failure here does not fail the undo, and the next holder of the lock tries again. */
 async function publishBranches(lock: SandboxLock): Promise<void> {
   const { caller } = lock.sandbox.host;
   try {
@@ -139,14 +139,14 @@ async function withFreeBranches(runtime: Runtime, { sandbox }: SandboxLock, oldN
   return checkouts.map((each) => ({ ...each, branch: each.branch?.replace(branch, () => branchOf(name)) ?? null }));
 }
 
-/** `named` gets exactly that name. Any other whose name has been taken gets a number after it. */
+/** The session `named` gets exactly that name. Any other whose name is taken gets a number after it. */
 export async function insertSessions(tx: Db, group: readonly RemovedRecord[], named?: { id: string; name: string }) {
   const createdAt = ({ rows }: RemovedRecord) => rows.sessions?.[0]?.created_at ?? 0;
   for (const removed of group.toSorted((a, b) => createdAt(a) - createdAt(b))) {
     const [row] = removed.rows.sessions ?? [];
     if (!row) continue;
     const name = row.id === named?.id ? named.name : await freeName(tx, row.name);
-    // Its parent may have started another subagent for the same call.
+    // The parent may have started another subagent for the same call.
     const siblings = row.parent_id ? await childrenOf(tx, row.parent_id) : [];
     const isReplaced = siblings.some(({ parent }) => parent?.callKey === row.parent_call_key);
     const session = { ...row, name, ...(isReplaced && { parent_id: null, parent_call_key: null }) };

@@ -1,4 +1,4 @@
-// The files' half of a rewind: a preview, the checks that come before it, and doing it.
+// The file side of a rewind: the preview, the early checks, and the rewind itself.
 import { existsSync, readdirSync } from "node:fs";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
@@ -28,8 +28,8 @@ export async function previewFiles(runtime: Runtime, rewind: FilesRewind): Promi
 }
 
 /**
- * Gives the refusals of `rewindFiles` ahead of it, and changes nothing. `mayBeOurs` says that a program which is writing
- * in the folder may be one that the rewind will stop.
+ * Throws what `rewindFiles` would refuse, and changes nothing. `mayBeOurs` says that a program which is writing in the
+ * folder may be one that the rewind will stop.
  */
 export async function checkFiles(
   runtime: Runtime,
@@ -39,7 +39,7 @@ export async function checkFiles(
   const { record, folder, hasFolder } = rewind.sandbox;
   const hasWriters =
     hasFolder && !mayBeOurs && (await processesUsing(folder)).some(({ writing }) => writing.length > 0);
-  // Nothing else can refuse the rewind of a sandbox's own folder, so that is spared a scan.
+  // Nothing else can refuse the rewind of a sandbox's own folder, so it needs no scan.
   if (!record.here && !hasWriters) return;
   const objects = await LocalObjects.open(runtime);
   const { plans, result } = await planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects));
@@ -47,16 +47,16 @@ export async function checkFiles(
   checkConfirmed(rewind, result.overwrites);
 }
 
-/** Whether a command that any process of ours started there may still be running. Its record goes when it ends. */
+/** Whether a command that any of our processes started there may still be running. Its `.pid` file goes when it ends. */
 export const hasCommands = ({ outputFolder }: Sandbox): boolean =>
   existsSync(outputFolder) && readdirSync(outputFolder).some((name) => name.endsWith(".pid"));
 
 interface RewindSteps {
   /** The last entry that is kept. */
   readonly last: Entry | undefined;
-  /** The time that is being taken back. */
+  /** The times whose changes are being undone. */
   readonly undone: readonly TimeSpan[];
-  /** It commits together with the files. */
+  /** Runs in the transaction that commits the files. */
   switchThread(tx: Db, leftAt: string): Promise<void>;
 }
 
@@ -111,7 +111,7 @@ export async function rewindFiles(
   };
 }
 
-/** A program would go on writing to a file that has been replaced, and a database would be left torn. */
+/** A program would keep writing to a file that has been replaced, and a database would be left torn. */
 async function checkNotInUse({ checkout, local }: CheckoutPlan): Promise<void> {
   if (local.length === 0) return;
   const changing = new Set(local.map(({ path }) => path));

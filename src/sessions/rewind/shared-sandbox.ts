@@ -8,7 +8,7 @@ import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import type { Runtime } from "../runtime.ts";
 
-/** In a sandbox that is shared, a rewind would take back the others' work too. That of its own subagents is its own. */
+/** In a shared sandbox, a rewind would undo the other sessions' work too. Subagents' work counts as their parent's. */
 export async function checkAlone(
   { store: { db } }: Runtime,
   session: SessionRecord,
@@ -24,7 +24,7 @@ export async function checkAlone(
   const later = new Set(chain.slice(chain.indexOf(checkpointId) + 1));
 
   for (const other of sharing.filter(({ id }) => !isOurs(id))) {
-    // A run that is open may have changed files that no result of its own names yet.
+    // An open run may have changed files that none of its results names yet.
     const isOpen = other.summary.phase === "open";
     if (!isOpen && !(await hasChangedFiles(db, other, checkpointId, later))) continue;
     const message = isOpen
@@ -38,7 +38,7 @@ export async function checkAlone(
   }
 }
 
-/** With a tool; or by a rewind, which took back work that the checkpoint `since` holds. */
+/** Whether the session changed files with a tool, or with a rewind that undid work which the checkpoint `since` holds. */
 async function hasChangedFiles(db: Db, session: SessionRecord, since: string, later: ReadonlySet<string>) {
   const kept = await readEntries(db, session.threadId);
   const keptIds = new Set(kept.map(({ id }) => id));

@@ -1,4 +1,4 @@
-// The user's branch that work goes to, and moving the session's own.
+// Finds the user's branch that work goes to, and moves the session's own branch.
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { commitsOf } from "../../core/files.ts";
@@ -12,7 +12,6 @@ import type { TargetBranch } from "../../sandbox/merging/own-changes/landings.ts
 import type { PackedBlob } from "../../store/files/blobs.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 
-/** The branch that the session's work goes to, and its tip. */
 export async function targetOf(
   { name, sessionName }: Owner,
   checkout: Checkout,
@@ -49,7 +48,7 @@ export interface CheckoutUpdate {
   readonly next: Files;
 }
 
-/** Makes all the moves in one checkpoint, after pinning the commits that they name. */
+/** Makes all the updates in one checkpoint, after pinning the commits that they name. */
 export async function applyUpdates(
   lock: SandboxLock,
   moves: readonly CheckoutUpdate[],
@@ -68,14 +67,13 @@ export async function applyUpdates(
   await restore(lock, draftOf(now, checkouts, { blobs: options.blobs }), { transact: options.transact });
 }
 
-/** The move that puts HEAD at the commit which holds the work, unless it is there. */
+/** The update that puts HEAD at the commit which holds the work, unless it is there already. */
 export const updateToCommit = (work: SavedWork & { readonly commit: string }): CheckoutUpdate[] =>
   work.committed ? [] : [{ work, next: committedAs(work.files, work.commit) }];
 
-/** Several checkouts' branches, in words. */
 export const listBranches = (branches: readonly (string | null)[]): string => [...new Set(branches)].join(", ");
 
-/** The files as they are, with HEAD at the commit that now holds them. */
+/** Returns the same files, with HEAD at the commit that now holds them. */
 export const committedAs = ({ state, tree }: Files, head: string): Files => ({
   tree,
   state: { ...state, head, merging: undefined, conflicts: undefined, openConflicts: undefined },

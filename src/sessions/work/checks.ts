@@ -15,7 +15,7 @@ import type { Owner, SavedWork } from "./owner.ts";
 
 const named = ({ checkout }: SavedWork, paths: readonly BytePath[]) => listSome(paths.map(checkout.display), 50);
 
-/** Half-way through one, the files and HEAD are not the work. The merge that a sync began ends with our commit. */
+/** During a git operation, the files and HEAD are not the work. A sync's merge is allowed, since our commit ends it. */
 export function checkNoOperation({ name, sessionName }: Owner, work: SavedWork): void {
   const { operation: other, merging, openConflicts = [] } = work.files.state;
   const operation = other ?? (merging && !merging.result ? "merge" : undefined);
@@ -76,7 +76,7 @@ export async function conflictedPaths(work: SavedWork): Promise<string[]> {
   return [...new Set([...open.map(({ path }) => path), ...marked])].sort().map(checkout.display);
 }
 
-/** Checkpoints stay on the last commit that the user's repository could take, so all since would pass for the session's. */
+/** If HEAD could not be pinned, checkpoints stay on an older commit, and all since would count as the session's work. */
 export function checkHeadKept({ name, sessionName }: Owner, { checkout, files }: SavedWork): void {
   if (!files.state.skipped?.some(({ reason }) => reason === headNotCopied)) return;
   throw new OffshootError(
@@ -86,7 +86,7 @@ export function checkHeadKept({ name, sessionName }: Owner, { checkout, files }:
   );
 }
 
-/** Work is taken from the folder, which lacks what has been staged in a part that git hides. */
+/** Work is taken from the folder, which lacks what was staged in a part that git hides. */
 export async function checkNothingHidden({ sessionName }: Owner, work: SavedWork): Promise<void> {
   const { checkout, files, tree } = work;
   const { skipWorktree, git, head, merging } = files.state;
@@ -102,7 +102,7 @@ export async function checkNothingHidden({ sessionName }: Owner, work: SavedWork
   );
 }
 
-/** A commit without such a file would be half of the work: of a file that was moved, only its deletion. */
+/** A commit without a skipped file would hold half of the work: for a moved file, only its deletion. */
 export async function checkNothingSkipped({ sessionName }: Owner, work: SavedWork): Promise<void> {
   const { checkout, files } = work;
   const candidates = skippedData(checkout, files.state).filter(
@@ -117,7 +117,7 @@ export async function checkNothingSkipped({ sessionName }: Owner, work: SavedWor
   );
 }
 
-/** What the agent's own git has committed is in the work, however large. */
+/** A file that the agent's own git has committed is in the work, however large it is. */
 async function uncommitted({ checkout, tree }: SavedWork, skipped: readonly Skipped[]): Promise<Skipped[]> {
   if (skipped.length === 0) return [];
   const committed = await versionsIn(checkout.objects, tree);

@@ -11,18 +11,18 @@ import { applyUpdates, updateToCommit } from "./branches.ts";
 import { type CommittedWork, type GateOptions, passGate } from "./gate.ts";
 import { ownerOf } from "./owner.ts";
 
-/** Where there are several checkouts, `commit` and `branch` are those of the first that had work to commit. */
+/** With several checkouts, `commit` and `branch` are those of the first that had work to commit. */
 export interface CommitResult {
   /** The branch's commit, new or not. */
   readonly commit: string;
   readonly branch: string | null;
-  /** What the new commits changed. Empty if all was committed already. */
+  /** The files that the new commits changed. The list is empty if all was committed already. */
   readonly files: readonly string[];
   /** What the commits leave out, in sentences. */
   readonly warnings: readonly string[];
 }
 
-/** Commits the session's work to its branches. If it is running, this happens between two of its tools. */
+/** Commits the session's work to its branches. In a running session, this happens between two tool calls. */
 export async function commitSession(
   runtime: Runtime,
   session: SessionRecord,

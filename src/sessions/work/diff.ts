@@ -41,15 +41,15 @@ export interface Diff {
 type Patch = Pick<Diff, "files" | "patch">;
 
 export interface DiffOptions {
-  /** Show what turns the session's files into this one's, instead of the session's own work. */
+  /** Shows what turns the session's files into this other session's, instead of its own work. */
   readonly other?: SessionRecord;
-  /** Take the session's files as of this entry. */
+  /** Takes the session's files as of this entry. */
   readonly at?: string | number;
-  /** Show what has changed since this entry, instead of all the session's work. */
+  /** Shows what has changed since this entry, instead of all the session's work. */
   readonly since?: string | number;
 }
 
-/** Paths are from the sandbox's folder, so with several checkouts each starts with its checkout's. */
+/** Paths are relative to the sandbox's folder, so with several checkouts each starts with its checkout's. */
 export async function diffSession(
   runtime: Runtime,
   session: SessionRecord,
@@ -79,7 +79,7 @@ export async function snapshotOf(runtime: Runtime, session: SessionRecord, at?: 
   return { sandbox, checkpoint: await loadCheckpoint(sandbox, then?.checkpointId) };
 }
 
-/** Two trees of one checkout, each with the paths that it has from the sandbox's folder. */
+/** Two trees of one checkout, whose paths are relative to the sandbox's folder. */
 export interface DiffRange {
   readonly git: Git;
   readonly from: string;
@@ -105,7 +105,7 @@ export async function rangesOfWork(sandbox: Sandbox, id?: string): Promise<WorkR
   return ranges;
 }
 
-/** The diff of those spans, with all else that a person needs to know before they merge it. */
+/** The diff of the ranges, with all else that a person needs to know before merging it. */
 export async function diffOfWork(
   ranges: readonly WorkRange[],
   checkpoint: string,
@@ -141,7 +141,7 @@ export async function diffRanges(ranges: readonly DiffRange[], { brief = false }
   return { files: diffs.flatMap(({ files }) => files), patch: diffs.map(({ patch }) => patch).join("") };
 }
 
-/** The size of their patch, in which a rename is one file. */
+/** Counts the changes in the ranges' patch, in which a rename is one file. */
 export async function countRanges(ranges: readonly DiffRange[]): Promise<ChangeCounts> {
   const texts = await Promise.all(
     ranges.map((range) => range.git.text(diffArgs(range, "--numstat", "--find-renames"))),
@@ -151,7 +151,7 @@ export async function countRanges(ranges: readonly DiffRange[]): Promise<ChangeC
   return { files: rows.length, additions: sum(1), deletions: sum(2) };
 }
 
-/** One side of a file. Undefined if it has not changed, or does not have that side. */
+/** Reads one side of a changed file. Returns undefined if the file has not changed, or lacks that side. */
 export async function textInRanges(ranges: readonly DiffRange[], path: string, side: "old" | "new") {
   for (const { git, from, to } of ranges) {
     if (!(await treeChanges(git, from, to)).some((change) => toText(change.path) === path)) continue;
@@ -166,14 +166,14 @@ export async function textInRanges(ranges: readonly DiffRange[], path: string, s
 /** What a checkout's work is measured against. */
 async function measuredFrom(sandbox: Sandbox, checkout: Checkout, { state }: Files, work: Work): Promise<string> {
   if (checkout.here || !state.base) {
-    // What was in the user's folder before the session began is not its work.
+    // What was in the user's folder before the session started is not its work.
     const [first] = await readCheckpointChain(sandbox.host.store.db, sandbox.record.checkpointId);
     return (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, first?.id), checkout))).tree;
   }
   return (await startOf(checkout, state, work, await findBranch(checkout))).commit;
 }
 
-/** The tree as a folder of the sandbox's. Git's own prefix options would leave the names in a rename as they are. */
+/** Nests the tree under the checkout's folder. Git's own prefix options would miss the names in a rename. */
 async function inFolder({ objects: git, record }: Checkout, treeish: string): Promise<string> {
   if (!record.dir) return treeish;
   const tree = await git.text(["rev-parse", `${treeish}^{tree}`]);

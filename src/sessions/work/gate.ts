@@ -25,7 +25,7 @@ import type { Owner, SavedWork } from "./owner.ts";
 import { checkNoSecrets } from "./secret-checks.ts";
 
 export interface GateOptions {
-  /** For the commit of what is not committed yet. */
+  /** The message for the commit of any uncommitted work. */
   readonly message?: string;
   /** False skips the repository's commit hooks. */
   readonly verify?: boolean;
@@ -33,14 +33,14 @@ export interface GateOptions {
   readonly allowMarkers?: boolean;
   /** Accepts files that hold a secret of the session's, or the mask of one. */
   readonly allowSecrets?: boolean;
-  /** The `checkpoint` of the diff that a person has read. If the work has changed since, it is refused. */
+  /** The `checkpoint` of the diff that a person has read. Work that has changed since is refused. */
   readonly reviewed?: string;
   /** Stops a hook that is running. */
   readonly signal?: AbortSignal;
 }
 
 export interface CheckedWork extends SavedWork {
-  /** Where its own changes start, as seen from the branch that they are for. */
+  /** Where the session's own changes start, as seen from their target branch. */
   readonly start: Start;
   readonly changes: readonly TreeChange[];
 }
@@ -49,13 +49,13 @@ export interface CommittedWork extends CheckedWork {
   /** HEAD if that holds the work already, or else a new commit that no ref has yet. */
   readonly commit: string;
   readonly leftOut: readonly LeftOut[];
-  /** For a squash or a merge of it. The hooks for messages are run first. */
+  /** Creates a squash or merge commit of the work, after running the message hooks. */
   readonly makeCommit: MakeCommit;
 }
 
 type NonEmpty<Work> = [Work, ...Work[]];
 
-/** Gives the branch that a checkout's work is for, or refuses. */
+/** Returns the branch that a checkout's work is for, or refuses. */
 type FindTarget = (checkout: Checkout) => Promise<TargetBranch | undefined>;
 
 /** Checkpoints the folder, checks each checkout's work, and makes its commit. No ref moves. */
@@ -90,7 +90,7 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
     throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
   }
   await checkGit(host.caller.env);
-  // Store 10 did not record what a sparse checkout hides. Only a scan of the folder tells that from a deletion.
+  // Store 10 did not record what a sparse checkout hides. Only a scan of the folder distinguishes that from a deletion.
   const stored = await lock.checkpoint();
   if (checkouts.some((each) => !filesOf(stored, each).state.git && isSparseCheckout(each.gitDir)))
     await ensureFolder(lock);

@@ -12,12 +12,12 @@ import { userCommit } from "../../sandbox/merging/commits.ts";
 import { CommitHooks, type HookOptions } from "../../sandbox/merging/hooks.ts";
 import type { Owner, SavedWork } from "./owner.ts";
 
-/** Gives a commit that no ref has yet. */
+/** Creates a commit that no ref has yet. */
 export type MakeCommit = (tree: string, parents: readonly string[], message: string) => Promise<string>;
 
 export class WorkHooks {
   readonly #lock: SandboxLock;
-  /** Undefined where hooks are skipped. */
+  /** Undefined if hooks are skipped. */
   readonly #options: HookOptions | undefined;
 
   constructor(owner: Owner, lock: SandboxLock, { verify = true, signal }: { verify?: boolean; signal?: AbortSignal }) {
@@ -77,13 +77,13 @@ export class WorkHooks {
     }
   }
 
-  /** Any other checkpoint would take what a hook has reformatted for an edit by hand. */
+  /** Any later checkpoint would mistake what a hook has reformatted for an edit by hand. */
   async #saveHooksChanges(): Promise<void> {
     await save(this.#lock, { author: "session" });
   }
 }
 
-/** We commit the folder, so a hook that unstages a file, or stages what is not there, would be overruled without a word. */
+/** We commit the folder, so a hook that changes only the index would be silently overruled. */
 async function checkInFolder({ checkout, tree }: SavedWork, staged: string, after: SavedWork): Promise<void> {
   if (staged === tree || staged === after.tree) return;
   const changedIn = async (other: string) => (await treeChanges(checkout.objects, tree, other)).map(({ path }) => path);

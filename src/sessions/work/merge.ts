@@ -27,7 +27,7 @@ import { checkNoSecretsInCommits } from "./secret-checks.ts";
 export type { MergeOptions };
 
 export interface MergeResult {
-  /** Null if nothing was committed: there was nothing to merge, or it was only staged. Of several, the first. */
+  /** The first commit that landed. Null if there was nothing to merge, or the work was only staged. */
   readonly commit: string | null;
   readonly files: readonly string[];
   readonly into: string;
@@ -35,7 +35,7 @@ export interface MergeResult {
   readonly warnings: readonly string[];
 }
 
-/** For a merge that had nothing to land. `work` is such as "the work of fix-login". */
+/** The message for a merge that had nothing to land. `work` is a phrase such as "the work of fix-login". */
 export const nothingToMerge = ({ into, warnings }: Pick<MergeResult, "into" | "warnings">, work: string): string =>
   warnings.length > 0 ? `Nothing to merge into ${into}.` : `Nothing to merge: ${into} has all ${work}.`;
 
@@ -63,13 +63,13 @@ export async function mergeSession(
   };
 }
 
-/** All is worked out first, for every checkout, so a refusal changes no repository. */
+/** Every checkout is planned before any lands, so a refusal changes no repository. */
 export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: MergeOptions): Promise<Merged[]> {
   const works = await passGate(owner, lock, options, (checkout) => targetOf(owner, checkout, "merge", options.into));
   const landsCommits = !options.squash && options.commit !== false;
   for (const work of landsCommits && !options.allowSecrets ? works : [])
     await checkNoSecretsInCommits(lock.sandbox, work);
-  // In one order for everyone, or two merges could each wait for a repository that the other has.
+  // Everyone locks in the same order, or two merges could each wait for a repository that the other has.
   const byRepository = new Map(works.map(({ checkout }) => [checkout.record.repository.id, checkout]));
   await using held = new ScopeStack();
   for (const [, checkout] of [...byRepository].sort(([a], [b]) => (a < b ? -1 : 1)))
@@ -79,7 +79,7 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
 
   const withWork = plans.filter(hasWork);
   const elsewhere = await Promise.all(works.map((work) => workElsewhere(lock.sandbox, work)));
-  // To merge the same work again, as a script does after a crash, is no mistake.
+  // Merging the same work again, as a script does after a crash, is no mistake.
   const isRepeat = works.some(({ start, commit }) => start.landings.some((landed) => landed.commit === commit));
   if (withWork.length === 0 && !isRepeat) checkNothingElsewhere(owner, elsewhere.flat());
 
@@ -106,7 +106,7 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   return await Promise.all(plans.map(resultOf));
 }
 
-/** To whoever runs a merge again after it was killed, the landing that this has finished is its result. */
+/** A merge that is run again after a kill reports the landing that taking the lock has finished. */
 async function asFinished(plan: MergePlan, landings: readonly Landing[]): Promise<MergePlan> {
   const { checkout } = plan.work;
   const landing = landings.find(({ position }) => position === plan.position);
@@ -131,7 +131,7 @@ function checkNothingElsewhere({ name, sessionName }: Owner, elsewhere: readonly
   );
 }
 
-/** Records all that is being landed before any of it is, so that the next holder of the lock can finish it after a crash. */
+/** Records all the landings before making any, so that the next holder of the lock can finish them after a crash. */
 async function landOnce(lock: SandboxLock, plans: readonly MergePlan[]): Promise<void> {
   const [first, ...others] = plans.map(({ position, branch, from, to, uncommitted }) => ({
     position,
@@ -166,7 +166,7 @@ const withLanded = ({ checkouts }: Checkpoint, plans: readonly MergePlan[]) =>
     return { ...files, state: withLanding(files.state, landing) };
   });
 
-/** A repository has changed between the check and the landing. */
+/** The error for a repository that changed between the check and the landing, after others had landed. */
 function partlyMerged(made: readonly MergePlan[], cause: unknown): OffshootError {
   const failure = toFailure(cause);
   const { message, hint } = phrasesOf(failure);

@@ -16,11 +16,11 @@ export interface SavedWork extends Work {
 /** Whose work it is: a session's, or a task's. */
 export interface Owner {
   readonly name: string;
-  /** A commit's subject, for the work done since the commit `since`. */
+  /** Returns a commit's subject for the work done since the commit `since`. */
   subject(work: SavedWork, since?: string | null): Promise<string>;
   /** The session to name in the commands that hints give. */
   readonly sessionName: string;
-  /** False if its commands, and so its hooks, are cut off from the network. */
+  /** False if the owner's commands, and so its hooks, are cut off from the network. */
   readonly network: boolean;
 }
 

@@ -20,7 +20,7 @@ import type { CommittedWork, GateOptions } from "./gate.ts";
 import type { Owner } from "./owner.ts";
 
 export interface MergeOptions extends GateOptions {
-  /** Instead of the branch that the session started from. */
+  /** The branch to merge into, instead of the one that the session started from. */
   readonly into?: string;
   readonly squash?: boolean;
   /** False leaves the work staged in the user's checkout. */
@@ -39,7 +39,7 @@ export const hasWork = ({ files }: MergePlan): boolean => files.length > 0;
 
 export function pinLanding({ work, from, to }: MergePlan): Promise<void> {
   const known = [from, ...(work.committed ? [work.commit] : work.parents)];
-  // Even a commit that was pinned before is copied again, should the repository have lost it.
+  // Even a commit that was pinned before is copied again, in case the repository has lost it.
   return pin(
     work.checkout,
     to,
@@ -58,7 +58,7 @@ export async function planMerge(
   const { checkout, files } = work;
   const uncommitted = options.commit === false;
   const { branch, tip } = await targetOf(owner, checkout, "merge", options.into);
-  // Two branches of one repository may both go to this one. Then each builds on the one before it.
+  // Two checkouts of one repository may both merge into this branch. Then each builds on the one before it.
   const before = earlier
     .filter(hasWork)
     .findLast(
@@ -109,7 +109,7 @@ async function commitToLand(
   const { branch, tip } = target;
   if (squash || commit === false) {
     const text = message ?? (await owner.subject(work, start.landings[0]?.commit));
-    // What is only staged gets its message, and its hooks, from the user's own commit.
+    // Work that is only staged gets its message, and its hooks, from the user's own commit.
     return commit === false ? userCommit(checkout, tree, [tip], text) : work.makeCommit(tree, [tip], text);
   }
   if (!start.isOnTarget) return replayOwnCommits(checkout, { state: files.state, start, head, target, tree });
@@ -117,7 +117,7 @@ async function commitToLand(
   return work.makeCommit(tree, [tip, head], message ?? `Merge ${checkout.record.branch} into ${branch}`);
 }
 
-/** How many commits of other people's the session has, and the branch lacks. */
+/** Counts other people's commits that the session has and the branch lacks. */
 async function othersCommits({ checkout, files }: CommittedWork, start: Start, { tip }: TargetBranch) {
   const own = [...start.landings, ...landingsOf(files.state)].flatMap(({ commit, as, onto }) =>
     onto ? [commit, as] : commit,
@@ -125,7 +125,7 @@ async function othersCommits({ checkout, files }: CommittedWork, start: Start, {
   return start.isOnTarget ? 0 : (await commitsUpTo(checkout, start.bases, [tip, ...own])).length;
 }
 
-/** How many commits the user, or a merge of another session, has put on the session's branch in their repository. */
+/** Counts the commits that the user, or another session's merge, has put on the session's branch. */
 async function addedOutside({ checkout, commit }: CommittedWork, { tip }: TargetBranch): Promise<number> {
   const { branch, published } = checkout.record;
   const now = await commitOf(checkout.user, `refs/heads/${branch}`);

@@ -49,7 +49,7 @@ export async function planSync(work: CommittedWork, target: TargetBranch, blobs:
   };
 }
 
-/** Whether the session stands on what the branch took and no longer has as such: it was squashed, amended or reset. */
+/** Whether the session builds on commits that the branch has since lost to a squash, an amend or a reset. */
 async function hasBranchDroppedCommits(
   { checkout, files, start, commit }: CommittedWork,
   { branch, tip }: TargetBranch,
@@ -78,7 +78,7 @@ async function merge({ checkout, commit, makeCommit }: CommittedWork, { branch, 
   };
 }
 
-/** A merge would keep the dropped commits in the session. Files with conflicts are left as uncommitted changes. */
+/** Rebases, since a merge would keep the dropped commits. Files with conflicts are left as uncommitted changes. */
 async function rebase({ checkout, files, start, commit }: CommittedWork, target: TargetBranch): Promise<Outcome> {
   const merged = await applyOwnChanges(checkout, start, commit, target.tip);
   const tree = await settledAs(checkout, merged, target.tip);
@@ -86,7 +86,7 @@ async function rebase({ checkout, files, start, commit }: CommittedWork, target:
   return { ...merged, state: { head, landed: await stillLanded(checkout, start, target) } };
 }
 
-/** The last merge that the branch has as it was made. The session stands on that very commit after a rebase. */
+/** The last merge that the branch has unchanged. After a rebase, the session builds on that very commit. */
 async function stillLanded(
   checkout: Checkout,
   { landings }: Start,
@@ -97,7 +97,7 @@ async function stillLanded(
   return undefined;
 }
 
-/** Another branch does not count as others' work if it holds commits that must still be merged: this session's, or another's. */
+/** A branch does not count as others' work if it holds commits of this or another session that must still be merged. */
 async function inheritedWith({ checkout, files: { state }, commit }: CommittedWork, { branch, tip }: TargetBranch) {
   const holdsOwn = async () =>
     (await commitsUpTo(checkout, await mergeBases(checkout, commit, [tip]), inheritedBy(state))).length > 0;

@@ -26,14 +26,14 @@ import { saveWork } from "./gate.ts";
 import { ownerOf, type SavedWork } from "./owner.ts";
 
 export interface ResolveOptions {
-  /** As `diff` names them. A folder stands for the conflicts in it, and `.` for all. */
+  /** The paths as `diff` names them. A folder stands for the conflicts in it, and `.` for all. */
   readonly paths: readonly string[];
   readonly take: Side;
 }
 
 export interface ResolveResult {
   readonly resolved: readonly string[];
-  /** Those that are still not settled. */
+  /** The paths that are still not settled. */
   readonly conflicts: readonly string[];
 }
 
@@ -63,7 +63,7 @@ export async function resolveConflicts(
   const inIndex = plans.filter(({ unmerged }) => unmerged.length > 0);
   await applyUpdates(lock, plans, { blobs: blobs.waiting, transact: inIndex.length === 0 ? withNote : undefined });
 
-  // The agent's own git goes on only once its index has them, so the note's checkpoint must have that too.
+  // The agent's git continues only once the files are staged, so the note's checkpoint must have that index too.
   for (const { work, unmerged } of inIndex) await stage(work.checkout.workTree(work.checkout.folder), unmerged);
   if (inIndex.length > 0) await lock.commit({ draft: await capture(lock, { author: "session" }) }, withNote);
   const rest = await Promise.all((await saveWork(owner, lock)).map(conflictedPaths));
@@ -127,7 +127,7 @@ async function planSettlement(
   const { merging } = files.state;
   const state = {
     ...files.state,
-    // What no file in the folder can hold, such as a submodule's commit, is taken from there.
+    // What no file in the folder can hold, such as a submodule's commit, is taken from `merging.result`.
     merging: merging?.result
       ? { ...merging, result: await scratchCommit(checkout, tree, work.parents.slice(0, 1)) }
       : merging,

@@ -56,7 +56,7 @@ async function checkEncrypted({ checkout, files, tree, changes }: CheckedWork): 
   );
 }
 
-/** For work that leaves with its history, in which a file stays although a later commit has deleted it. */
+/** Checks work that lands with its history, where a file remains even after a later commit has deleted it. */
 export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWork): Promise<void> {
   const { checkout, parents, start, changes } = work;
   if (parents.every((parent) => start.bases.includes(parent))) return;

@@ -16,7 +16,7 @@ import { ownerOf } from "./owner.ts";
 import { planSync, type SyncPlan } from "./plan-sync.ts";
 
 export interface SyncOptions extends GateOptions {
-  /** Instead of the branch that the session started from. */
+  /** The branch to sync from, instead of the one that the session started from. */
   readonly from?: string;
 }
 
@@ -36,7 +36,7 @@ export async function syncSession(
 ): Promise<SyncResult> {
   await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
-  // Its note must name files that can be gone back to, and git's first checkout is part of those.
+  // The note's checkpoint must be one that a rewind can return to, which needs git's first checkout.
   if (filesOf(await lock.checkpoint(), lock.sandbox.main).state.fresh) await ensureFolder(lock);
   const owner = ownerOf(runtime, session);
   const blobs = new BlobBatch(runtime.store);

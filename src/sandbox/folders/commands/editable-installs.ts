@@ -1,5 +1,5 @@
 // Finds Python's editable installs by reading their files. Asking an interpreter would cost a process for each command,
-// and would tell only of the one that is first on PATH.
+// and would cover only the one that is first on PATH.
 
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
@@ -45,7 +45,7 @@ function likelyPrefixes(env: Environment, projects: readonly string[]): string[]
   ];
 }
 
-/** Every command asks, so what was read from a path is kept until that path changes. An unreadable path gives nothing. */
+/** Caches what is read from a path until it changes, since every command needs it. An unreadable path gives nothing. */
 function cachedUntilChanged(read: (path: string) => string[]): (path: string) => string[] {
   const known = new LRUCache<string, { changedAt: number; found: string[] }>({ max: 1000 });
   return (path) => {

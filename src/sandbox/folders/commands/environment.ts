@@ -10,8 +10,8 @@ import { editableInstalls } from "./editable-installs.ts";
 import { mapPath, type PathMapping, pathMappingsOf } from "./path-mappings.ts";
 
 /**
- * These say where programs and code are found. They follow even where the sandbox lacks the path, since a failure is
- * better than running other code.
+ * These variables say where programs and code are found. They are redirected even if the sandbox lacks the path, since
+ * a failure is better than running other code.
  */
 const searchVariables = new Set(
   `PATH CDPATH MANPATH VIRTUAL_ENV CONDA_PREFIX UV_PROJECT_ENVIRONMENT PYTHONPATH PYTHONHOME PYTHONUSERBASE MYPYPATH
@@ -22,10 +22,10 @@ const searchVariables = new Set(
   ),
 );
 
-/** These name the user's own settings, sign-ins and scratch space, or are set for each command. */
+/** These variables name the user's own settings, sign-ins and scratch space, or are set for each command. */
 const unchanged = /^(HOME|PWD|OLDPWD|TMPDIR|CLAUDE_CONFIG_DIR|CODEX_HOME|XDG_\w+|OFFSHOOT_\w+)$/;
 
-/** The variables that need another value in the sandbox, so that their paths lead into it. Its folder must be written. */
+/** The variables that need another value so that their paths lead into the sandbox. Its folder must exist. */
 export async function redirectedVariables(sandbox: Sandbox): Promise<Environment> {
   if (sandbox.record.here) return {};
   const { caller } = sandbox.host;
@@ -49,7 +49,7 @@ export async function redirectedVariables(sandbox: Sandbox): Promise<Environment
     if (entries.join(delimiter) !== value) redirected[name] = entries.join(delimiter);
   }
 
-  // An environment that the sandbox has its own copy of needs no help. One elsewhere is shared, and cannot be rewritten.
+  // An environment that the sandbox has a copy of is already right. One elsewhere is shared, and cannot be rewritten.
   const importRoots = installs
     .filter(({ prefix }) => redirectSearchPath(folders, prefix) === prefix)
     .flatMap(({ importRoot }) => mapPath(folders, importRoot)?.to ?? []);
@@ -59,7 +59,7 @@ export async function redirectedVariables(sandbox: Sandbox): Promise<Environment
   return { ...redirected, PYTHONPATH: [...all].join(delimiter) };
 }
 
-/** What follows the colon in a URL starts with two slashes. */
+/** Two slashes are no path: they are what is left of a URL after splitting at colons. */
 const isPath = (entry: string): boolean => /^\/[^/]/.test(entry);
 
 function redirectSearchPath(folders: readonly PathMapping[], entry: string): string {
@@ -68,8 +68,8 @@ function redirectSearchPath(folders: readonly PathMapping[], entry: string): str
 }
 
 /**
- * Redirects a path, or the paths in flags and URLs such as `--require PATH` and `sqlite:///PATH`. One that the sandbox
- * lacks stays, since it names something such as a data set or a key that was not brought along.
+ * Redirects a path, or the paths in flags and URLs such as `--require PATH` and `sqlite:///PATH`. A path that the
+ * sandbox lacks stays, since it names something such as a data set or a key that was not copied.
  */
 function redirectText(folders: readonly PathMapping[], text: string): string {
   const redirect = (path: string) => {

@@ -1,4 +1,4 @@
-// What the git of an agent's commands gets beyond its git directory: a way to sign, and in the user's own folder, ignore rules.
+// Extra settings for the git of an agent's commands: a way to sign, and in the user's own folder, ignore rules.
 
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
@@ -19,7 +19,7 @@ import { hookFoldersOf } from "../../git/user/hooks.ts";
 import { excludeRulesFor, withNewline } from "../../git/user/info-rules.ts";
 import { expandHome, namesIn, readIfThere, realPathOf, statOf } from "../../system/disk.ts";
 
-/** The settings go through the environment, since the user's config is not ours to write, and only for that one repository. */
+/** The settings go through the environment, since we never write the user's config, and apply to one repository. */
 export async function withGitSettings({ checkouts, host }: Sandbox, place: CommandPlace): Promise<CommandPlace> {
   const includes: string[] = [];
   const readOnly: string[] = [];
@@ -51,7 +51,7 @@ export async function withGitSettings({ checkouts, host }: Sandbox, place: Comma
 
 const defaultPrograms = { openpgp: "gpg", x509: "gpgsm", ssh: "ssh-keygen" };
 
-/** Undefined where the user has no key, or one that needs no file: a command can use `ssh-agent` by itself. */
+/** Returns undefined if the user has no key, or one that needs no file: a command can use `ssh-agent` by itself. */
 function signingSetupOf(
   { host: { caller }, folder, userFolder }: Checkout,
   config: GitConfig,
@@ -63,7 +63,7 @@ function signingSetupOf(
   const program = named.includes("/")
     ? resolve(userFolder, expandHome(named, caller.env))
     : findProgram(named, searchPath(caller.env));
-  // It is run unconfined, so it must not be one that the agent can edit.
+  // The program runs unconfined, so it must not be one that the agent can edit.
   if (!program || isInside(folder, program) || isInside(folder, realPathOf(program))) return undefined;
 
   if (format !== "ssh") {
@@ -76,7 +76,7 @@ function signingSetupOf(
   return { format, program, keyNames: [resolve(userFolder, expandHome(key, caller.env)), inRealHome] };
 }
 
-/** The agent's `git add -A` would record a worktree inside the user's folder as a submodule. Gives a config file against that. */
+/** Writes a config file that ignores the worktrees in the user's folder, which `git add -A` would add as submodules. */
 function ignoringWorktrees(
   { folder, stateFolder, record, host: { caller } }: Checkout,
   config: GitConfig,

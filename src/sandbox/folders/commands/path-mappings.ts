@@ -1,4 +1,4 @@
-// Which folders are other copies of a sandbox's checkouts, and where a path in one of them lies in the sandbox.
+// Maps paths in other copies of a sandbox's checkouts to the same paths in the sandbox.
 
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
@@ -8,17 +8,17 @@ import type { Sandbox } from "../../checkpoints/sandbox.ts";
 import { realPathOf } from "../../system/disk.ts";
 import { groupFolders, ownFolders, usedRoots } from "../../system/location.ts";
 
-/** A folder, or a path in one, and the same place in the sandbox. */
+/** A path outside the sandbox, and the same path inside it. */
 export interface PathMapping {
   readonly from: string;
   readonly to: string;
-  /** The sandbox's files came from there. Otherwise it is only another work tree of the same repository. */
+  /** Whether the sandbox's files came from there. Otherwise it is only another work tree of the same repository. */
   readonly isSource: boolean;
 }
 
 /**
- * The folders that the sandbox has a counterpart of, deepest first, since one may lie in another. Other sandboxes are
- * looked up only if one of `texts` names them.
+ * The folders that map into the sandbox, deepest first, since one may lie in another. Other sandboxes are looked up
+ * only if one of `texts` names them.
  */
 export async function pathMappingsOf(sandbox: Sandbox, texts: readonly string[]): Promise<PathMapping[]> {
   const { host, checkouts } = sandbox;
@@ -27,14 +27,14 @@ export async function pathMappingsOf(sandbox: Sandbox, texts: readonly string[])
     ...checkouts.map(({ record, folder }) => ({ from: record.userFolder, to: folder, isSource: true })),
     ...checkouts.map(({ record, folder }) => ({ from: record.repository.path, to: folder, isSource: false })),
     ...(await sandboxesNamedIn(sandbox, texts)),
-    // These may lie in the user's checkout, and are no part of it.
+    // Our own folders map to themselves, since they may lie in the user's checkout without being part of it.
     ...ownFolders(host).map((folder) => ({ from: folder, to: folder, isSource: false })),
   ];
   // In a repository of dotfiles, every tool and setting of the user's lies in the checkout.
   return all.filter(({ from }) => !isInside(from, userHome)).sort((a, b) => b.from.length - a.from.length);
 }
 
-/** Where the absolute `path` lies in the sandbox, if it leads into another copy, by its name or through a link. */
+/** Maps the absolute `path` into the sandbox, if it leads into another copy by its name or through a link. */
 export function mapPath(folders: readonly PathMapping[], path: string): PathMapping | undefined {
   const around = (inner: string) => folders.find(({ from }) => isInside(from, inner));
   const name = around(path) ? path : realPathOf(path);

@@ -17,7 +17,7 @@ import { withGitSettings } from "./git-settings.ts";
 
 const checks = hostCache<Promise<ConfinementCheck>>(1);
 
-/** Whether commands are confined. Throws where they must be and cannot: by `OFFSHOOT_CONFINE=on`, or to cut the network. */
+/** Whether commands are confined. Throws if that is impossible but required, by `OFFSHOOT_CONFINE=on` or no network. */
 export async function isConfined(host: SandboxHost, { network }: { network: boolean }): Promise<boolean> {
   const mode = confineMode(host.caller.env);
   if (mode === "off" && network) return false;
@@ -83,10 +83,10 @@ function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
     readOnly.push(poolFolder(home, record.repository.id));
     if (!here) {
       writable.push(gitDir);
-      // Named one by one, since they may lie in a temporary folder, which is writable.
+      // The user's folders are named one by one, since they may lie in a temporary folder, which is writable.
       readOnly.push(join(gitDir, "hooks"), record.repository.path, record.userFolder, ...(theirs ? [theirs] : []));
     } else if (theirs) {
-      // The user's own git will run what these name, unconfined.
+      // The user's own git runs, unconfined, whatever their hooks and config name.
       writable.push(theirs);
       readOnly.push(join(theirs, "hooks"), join(theirs, "config"));
     }

@@ -21,9 +21,9 @@ import { checkOut, makeFolders, setFolderModes, writeRaw } from "./work-files.ts
 interface Filled {
   /** What the folder holds now. */
   readonly files: Files;
-  /** It has all the local files of its checkpoint, so it needs no setup. */
+  /** Whether the folder has all the local files of its checkpoint, and so needs no setup. */
   readonly isExact: boolean;
-  /** What is missing from it, in sentences. */
+  /** What is missing from the folder, in sentences. */
   readonly notes: readonly string[];
 }
 
@@ -82,7 +82,7 @@ export async function fillCheckout(
   };
 }
 
-/** Work files are written by git or by this thread, so the other threads can be at the local files meanwhile. */
+/** Git or this thread writes the work files, while the other threads write the local files. */
 async function writeFiles(
   sandbox: Sandbox,
   checkout: Checkout,
@@ -107,7 +107,7 @@ async function writeFiles(
 
 const noStartingFiles: StartingFiles = { roots: new Map(), skipped: [] };
 
-/** As `Promise.all`, but after a failure it waits for the other, which must not go on writing into a deleted folder. */
+/** As `Promise.all`, but after a failure it waits for the other, which must not keep writing into a deleted folder. */
 async function both<One, Other>(one: Promise<One>, other: Promise<Other>): Promise<[One, Other]> {
   await Promise.allSettled([one, other]);
   return Promise.all([one, other]);

@@ -12,8 +12,8 @@ import { locate, removeFolder, statInside } from "../../system/disk.ts";
 import type { StartingFiles } from "./starting-files.ts";
 
 /**
- * Writes local files and each nested `.git` into a new folder that has its work files. A root is written whole or not at
- * all. Gives the files with what they start with, and what is `missing` from the folder.
+ * Writes local files and each nested `.git` into a new folder that has its work files. A root is written whole or not
+ * at all. Returns `files` with the starting files added, and what is `missing` from the folder.
  */
 export async function fillLocal(
   checkout: Checkout,

@@ -1,4 +1,4 @@
-// Which ignored paths of the user's a new session gets. Secrets and data are not among them unless the user names them.
+// Selects the user's ignored paths that a new session gets. Secrets and data are copied only if the user names them.
 import { writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { ancestorsOf, type BytePath, isWithin, nameOf, parentOf, toBytePath } from "../../../core/files.ts";
@@ -8,20 +8,20 @@ import { isEnvironment } from "../../local/classes.ts";
 import { statInside } from "../../system/disk.ts";
 import { ownFolders } from "../../system/location.ts";
 
-/** At any depth. */
+/** These names count at any depth. */
 const dependencies =
   /^(node_modules|bower_components|jspm_packages|__pypackages__|Pods|.+\.egg-info|\.pnp\.(cjs|loader\.mjs|data\.json))$/;
 export const isDependencyFolder = (path: BytePath): boolean => dependencies.test(nameOf(path));
 
 const instructions = /^((AGENTS|CLAUDE|GEMINI)(\.local|\.override)?\.md|\.cursorrules)$/;
 
-/** Folders whose names could mean anything, each with the files beside it that make it one of dependencies. */
+/** Folders with ambiguous names, each with the files beside it that show it to hold dependencies. */
 const besideManifests: Readonly<Record<string, readonly string[]>> = {
   vendor: ["composer.json", "go.mod", "Gemfile"],
   deps: ["mix.exs"],
 };
 
-/** From the top. The folders around them hold settings and tokens too, so only these parts are taken. */
+/** Paths from the top of the folder. Their parents hold settings and tokens too, so only these parts are copied. */
 const innerPaths = [
   ...["cache", "unplugged", "install-state.gz"].map((name) => `.yarn/${name}`),
   ...["CLAUDE.md", "skills", "commands", "agents", "rules"].map((name) => `.claude/${name}`),
@@ -29,7 +29,7 @@ const innerPaths = [
   ...[".cursor/rules", ".github/copilot-instructions.md", ".husky", "vendor/bundle"],
 ];
 
-/** `checkout` is the user's own folder, and `ignored` are its outermost ignored paths. None of the result is in another. */
+/** `checkout` is the user's own folder, and `ignored` its outermost ignored paths. No result lies inside another. */
 export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<BytePath>): Promise<BytePath[]> {
   const { folder, host } = checkout;
   const git = Git.in(folder, host.caller.env);
@@ -53,7 +53,7 @@ export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<ByteP
 }
 
 async function hookFolder(git: Git, folder: string): Promise<BytePath[]> {
-  // Our own git is given a `core.hooksPath` that runs nothing, which is the last of these.
+  // The last `core.hooksPath` is the one with which `Git` turns hooks off.
   const paths = (await git.maybe(["config", "--get-all", "--type=path", "core.hooksPath"]))?.split("\n") ?? [];
   const inside = paths.slice(-2, -1).map((path) => relative(folder, resolve(folder, path)));
   return inside.filter((path) => path && !path.startsWith("..")).map(toBytePath);

@@ -1,4 +1,4 @@
-// The local files that a folder starts with when its checkpoint does not know them: a new session's, above all.
+// The local files that a folder starts with when its checkpoint does not know them, as in a new session.
 
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -25,11 +25,11 @@ import { neededToRun } from "./needed-to-run.ts";
 
 export interface StartingFiles {
   readonly roots: ReadonlyMap<BytePath, LocalRoot>;
-  /** What was meant to come, and could not. */
+  /** The paths that should have been copied, and could not be. */
   readonly skipped: readonly Skipped[];
 }
 
-/** Those that the nearest source of a fork has now. Failing that, what the user's folder has that is needed to run. */
+/** Takes the current local files of a fork's nearest source, or else those of the user's that are needed to run. */
 export async function startingFiles(
   sandbox: Sandbox,
   checkout: Checkout,
@@ -38,7 +38,7 @@ export async function startingFiles(
 ): Promise<StartingFiles> {
   const found = wanted.state.fresh ? undefined : await ofSource(sandbox, checkout, objects);
   if (!found) return ofUser(checkout, wanted, objects);
-  // A fork does not get what lay in a folder that was made after its moment.
+  // A fork does not get files from a folder that was created after its moment.
   const hasPlace = (path: BytePath) => !parentOf(path) || wanted.tree.get(parentOf(path))?.kind === "folder";
   return { ...found, roots: new Map([...found.roots].filter(([path]) => hasPlace(path))) };
 }
@@ -70,7 +70,7 @@ async function ofUser(checkout: Checkout, wanted: Files, objects: LocalObjects):
   const { ignored } = await walk(theirs, folder, { state: wanted.state, tree: new Tree(emptyBase) });
   const paths = await neededToRun(theirs, ignored);
 
-  // All new sessions of a folder share what is known of its files, so only the first has to read them.
+  // All new sessions of a folder share one stat cache, so only the first has to read its files.
   const notes = join(objects.home.folder, "folders", hashOf(Buffer.from(folder)));
   const area = { ...(await areaOf(theirs, folder)), cache: LocalCache.at(host, `${notes}.stats`) };
   const previous = new Tree(emptyBase, await latestOverlayFrom(host.store.db, record.userFolder)).localRoots();

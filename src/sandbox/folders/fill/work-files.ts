@@ -17,11 +17,11 @@ import { fillSubmodules } from "../../git/nested/repositories.ts";
 import { nameTaken } from "../../local/reasons.ts";
 import { locate, Pace, statInside } from "../../system/disk.ts";
 
-/** The first writing is git's, with line endings and filters. All later ones repeat the bytes that came out. */
+/** Git writes the first folder, with its line endings and filters. Every later folder repeats the resulting bytes. */
 export async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: BlobBatch) {
   const { base } = wanted.tree;
   const state = { ...wanted.state, fresh: undefined };
-  // The index is made apart, since the git of a holder that was killed may still be writing one. Objects that a
+  // The index is built in a scratch folder, since a killed holder's git may still be writing one. Objects that a
   // partial clone fetches go to the user's repository, where forks will find them.
   using scratch = checkout.scratch();
   const env = { GIT_WORK_TREE: root, GIT_INDEX_FILE: join(scratch.path, "index") };
@@ -51,9 +51,9 @@ function clashesIn({ base, overlay }: Tree): Skipped[] {
     .map(([path]) => ({ path, reason: nameTaken }));
 }
 
-/** Gives those that it has made. */
+/** Returns the folders that it created. */
 export function makeFolders(root: string, files: Files): Set<BytePath> {
-  // A restore with no folder to look at can leave a skipped path without the folder that it lay in.
+  // A restore without a folder can leave a skipped path whose parent is gone. Such a path is not written.
   const folders = new Set([""]);
   for (const [path] of foldersOf(files)) {
     if (!folders.has(parentOf(path))) continue;
@@ -92,14 +92,14 @@ export async function writeRaw(checkout: Checkout, root: string, files: Files, f
   return { files, notes: [], skipped, leaves: written };
 }
 
-/** Each folder with its mode, outermost first. */
+/** Lists each folder with its mode, outermost first. */
 function foldersOf({ tree }: Files): [BytePath, number][] {
   const folders: [BytePath, number][] = [];
   for (const [path, node] of tree.entries()) if (node.kind === "folder") folders.push([path, node.mode]);
   return folders.sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-/** The last step, since nothing more can be put in a folder that is read-only. */
+/** This must be the last step, since nothing can be written into a read-only folder. */
 export function setFolderModes(root: string, files: Files): void {
   for (const [path, mode] of foldersOf(files).reverse()) {
     const stat = statInside(root, path);

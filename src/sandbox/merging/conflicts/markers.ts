@@ -9,13 +9,13 @@ import { readObjects } from "../../git/objects.ts";
 
 const defaultSize = 7;
 
-/** The attribute `conflict-marker-size` can give them any length. */
+/** The attribute `conflict-marker-size` can give markers any length. */
 const markerLine = /^(?:([<|>])\1*(?: .*)?|=+)$/gm;
 
-/** By git's own test, which looks for a NUL near the start. */
+/** This is git's own test, which looks for a NUL near the start. */
 const isBinary = (bytes: Buffer) => bytes.subarray(0, 8000).includes(0);
 
-/** V8 cannot hold much longer a string, and git merges no such file by its lines. */
+/** V8 cannot hold a much longer string, and git merges no such file by lines. */
 const maxTextBytes = 500 * 1024 * 1024;
 
 const markerLinesIn = (bytes: Buffer): string[] =>
@@ -24,7 +24,6 @@ const markerLinesIn = (bytes: Buffer): string[] =>
 /** The run of one character with which the line starts. */
 const markerOf = (line: string) => line.split(" ", 1)[0] ?? "";
 
-/** Those of the changed files that gain a marker. */
 export async function pathsGainingMarkers(checkout: Checkout, files: Files, changes: readonly TreeChange[]) {
   const hadConflict = new Set(files.state.conflicts);
   const sizes = await markerSizes(checkout, [...hadConflict]);
@@ -49,7 +48,7 @@ export async function pathsGainingMarkers(checkout: Checkout, files: Files, chan
   return [...suspect].filter(gains).map(([path]) => path);
 }
 
-/** `size` is that of the file's markers, and is given if it has had a conflict. */
+/** `size` is the length of the file's markers, and is given only if the file has had a conflict. */
 function hasMarker(lines: readonly string[], size: number | undefined): boolean {
   const markers = new Set(lines.map(markerOf));
   // A line of `=` also underlines a heading, and a short run of `>` starts a quote or a Python prompt.
@@ -92,11 +91,11 @@ export async function* changedContents(checkout: Checkout, files: Files, changes
     yield [path, bytes] as const;
 }
 
-/** The text with only one side of each conflict. Undefined unless it has conflicts, and each has all its markers, once. */
+/** Keeps one side of each conflict. Returns undefined unless there are conflicts, each with every marker once. */
 export function takeSide(bytes: Buffer, side: "ours" | "theirs"): Buffer | undefined {
   if (markerLinesIn(bytes).length === 0) return undefined;
   const lines = bytes.toString("latin1").split(/(?<=\n)/);
-  // Git makes the markers of a conflict inside another longer, so the first to open gives the size.
+  // Git lengthens the markers of a conflict inside another, so the first opening marker gives the size.
   const size = lines.map((line) => line.match(/^(<{3,}) /)?.[1]?.length).find(Boolean);
   if (!size) return undefined;
   const marker = new RegExp(`^([<|=>])\\1{${size - 1}}(?:\\s|$)`);

@@ -1,5 +1,5 @@
-// Conflicts are kept in a checkout's state until they are settled: by a change to the file, or by taking a side. That
-// the agent has committed does not settle one, since `git add -A` would keep its picture over the branch's unseen.
+// A conflict stays in a checkout's state until it is settled, by a change to the file or by taking a side. A commit by
+// the agent does not settle it, since `git add -A` would silently keep the session's side of a binary file.
 import type { CheckoutState, Conflict } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import { gitTreeOf, versionsIn } from "../../checkpoints/git/git-tree.ts";
@@ -8,15 +8,15 @@ import type { Work } from "../commits.ts";
 import { isAncestor } from "../history.ts";
 import { mergeCommits } from "../merge-trees.ts";
 
-/** `files` as a sync with the commit `syncing` has left them, with a record of its conflicts. */
+/** Records in `files` the conflicts of a sync with the commit `syncing`. */
 export async function withConflicts(checkout: Checkout, files: Files, conflicts: readonly Conflict[], syncing: string) {
-  // What git merged may come out of a filter as something else, as the markers in an LFS pointer do.
+  // A filter may turn what git merged into something else, as happens to the markers in an LFS pointer.
   const left = await versionsIn(checkout.objects, (await gitTreeOf(checkout, files)).id);
   const openConflicts = conflicts.map((conflict) => ({ ...conflict, left: left.get(conflict.path), syncing }));
   return { ...files, state: { ...files.state, conflicts: conflicts.map(({ path }) => path), openConflicts } };
 }
 
-/** The conflicts on record, less those of a sync that the agent has aborted. */
+/** The recorded conflicts, without those of a sync that the agent has aborted. */
 export async function recordedConflicts(
   checkout: Checkout,
   state: CheckoutState,
@@ -29,7 +29,7 @@ export async function recordedConflicts(
   return recorded.filter((conflict) => !conflict.syncing);
 }
 
-/** That store kept only their paths. */
+/** Store 10 kept only the paths of conflicts. */
 async function conflictsOfStore10(checkout: Checkout, { head, merging, conflicts }: CheckoutState) {
   if (!head || !merging?.result || !conflicts) return [];
   const left = await versionsIn(checkout.objects, merging.result);
@@ -38,7 +38,7 @@ async function conflictsOfStore10(checkout: Checkout, { head, merging, conflicts
     .map((conflict): Conflict => ({ ...conflict, left: left.get(conflict.path), syncing: merging.head }));
 }
 
-/** Those whose file is still as git left it. */
+/** The conflicts whose file is still as git left it. */
 export async function untouchedConflicts(
   checkout: Checkout,
   conflicts: readonly Conflict[],

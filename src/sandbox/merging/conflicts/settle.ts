@@ -1,4 +1,3 @@
-// Taking one side of conflicts.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { BytePath, Conflict, GitVersion } from "../../../core/files.ts";
@@ -15,21 +14,21 @@ const sideOf = ({ reversed }: Conflict, take: Side) => ((take === "session") ===
 const isFile = (version: GitVersion | undefined): version is GitVersion => version?.startsWith("100") ?? false;
 const idOf = (version: GitVersion) => version.slice("100644 ".length);
 
-/** The versions that settle the conflicts in `tree` for one side. Of a text, what git could merge is kept. */
+/** The versions that settle the conflicts in `tree` for one side. In a text file, what git could merge is kept. */
 export async function settle(checkout: Checkout, conflicts: readonly Conflict[], tree: string, take: Side) {
   const texts = await settleTexts(checkout, conflicts, tree, take);
   return conflicts.flatMap((conflict): [BytePath, GitVersion?][] => {
     const { path } = conflict;
     if (path === ".") return [];
     if (texts.has(path)) return [[path, texts.get(path)]];
-    // Where a folder or a link has taken a file's place, git has moved the file aside, and named it after its commit.
+    // If a folder or a link took a file's place, git moved the file aside and named it after its commit.
     const place = path.replace(/~([0-9a-f]{40,64}|HEAD)$/, "");
     const version = conflict[sideOf(conflict, take)];
     return version ? [[path], [place, version]] : [[path]];
   });
 }
 
-/** The new version of each file that git merges by its lines. */
+/** Returns the new version of each file that git merges by lines. */
 async function settleTexts(checkout: Checkout, conflicts: readonly Conflict[], tree: string, take: Side) {
   const { objects: git } = checkout;
   const present = await versionsIn(git, tree);
@@ -42,7 +41,7 @@ async function settleTexts(checkout: Checkout, conflicts: readonly Conflict[], t
   const settled: { path: BytePath; mode: string; file: string }[] = [];
   for await (const [{ conflict, now }, bytes] of readObjects(git, candidates, ({ now }) => idOf(now))) {
     const side = sideOf(conflict, take);
-    // Going by the markers keeps what has been edited by hand, too.
+    // Following the markers also keeps what has been edited by hand.
     const text = takeSide(bytes, side) ?? (await mergeAgain(checkout, conflict, side));
     if (!text) continue;
     const file = join(scratch.path, `${settled.length}`);
@@ -54,7 +53,7 @@ async function settleTexts(checkout: Checkout, conflicts: readonly Conflict[], t
   return new Map(settled.map(({ path, mode }, index) => [path, `${mode} ${made[index]}`]));
 }
 
-/** For a text whose markers are gone in part, or in which a heading's line of `=` passes for one. */
+/** Merges a text again whose markers are partly gone, or in which a heading's line of `=` looks like one. */
 async function mergeAgain(checkout: Checkout, { path, ours, ancestor, theirs }: Conflict, side: "ours" | "theirs") {
   const { objects: git } = checkout;
   const [, , driver = ""] = await git.fields(["check-attr", "-z", "--stdin", "merge"], { input: nulSeparated([path]) });
@@ -66,7 +65,7 @@ async function mergeAgain(checkout: Checkout, { path, ours, ancestor, theirs }: 
     writeFileSync(file, isFile(version) ? (await git.run(["cat-file", "blob", idOf(version)])).stdout : "");
     files.push(file);
   }
-  // It fails on a binary file.
+  // `merge-file` fails on a binary file.
   const { code, stdout } = await git.run(["merge-file", "--stdout", `--${side}`, ...files], { allow: "any" });
   return code === 0 ? stdout : undefined;
 }

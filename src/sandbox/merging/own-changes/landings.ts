@@ -14,7 +14,7 @@ export interface TargetBranch {
   readonly tip: string;
 }
 
-/** By default the one that the session began on. Undefined if there is none, or it is gone. */
+/** Defaults to the branch that the session started on. Returns undefined if there is none, or it is gone. */
 export async function findBranch(
   { user, record }: Checkout,
   branch = record.baseBranch,
@@ -24,11 +24,11 @@ export async function findBranch(
 }
 
 export interface KeptLanding extends Landed {
-  /** The paths of which the user has kept little or nothing, when they amended the merge or committed what it staged. */
+  /** The paths of which the user kept little or nothing when they amended the merge or committed what it staged. */
   readonly dropped: readonly BytePath[];
 }
 
-/** Each is in every checkpoint's row, and counts only once the user has thrown away all that came after it. */
+/** Landings are in every checkpoint's row, and an old one matters only if the user throws away all later ones. */
 const maxLandings = 8;
 
 export function withLanding(state: CheckoutState, landing: Omit<Landed, "ref" | "earlier">): CheckoutState {
@@ -48,7 +48,7 @@ export async function landedAfterRewind(checkout: Checkout, now: CheckoutState, 
   const { landed } = then.state;
   const known = new Set(landingsOf(then.state).map(({ as }) => as));
   const later = landingsOf(now).filter(({ as }) => !known.has(as));
-  // A filter that fails must not stop a rewind.
+  // A failing git filter must not stop a rewind.
   const work = later.length > 0 ? await workOf(checkout, then).catch(() => undefined) : undefined;
   for (const each of work ? later : [])
     if ((await treeOf(checkout, each.commit)) === work?.tree) return { ...each, restarted: undefined };
@@ -57,7 +57,7 @@ export async function landedAfterRewind(checkout: Checkout, now: CheckoutState, 
 
 export const isFromThisRef = ({ ref = ownBranch }: Landed, state: CheckoutState): boolean => ref === state.ref;
 
-/** The session's merges, newest first, back to the last one from the ref that it is on and that the branch has kept. */
+/** The session's merges, newest first, back to the last one from its current ref that the branch has kept. */
 export async function landingsOn(checkout: Checkout, state: CheckoutState, target: TargetBranch | undefined) {
   const [kept, thrownAway] = [[] as KeptLanding[], [] as TreeRange[]];
   if (!target) return { kept, thrownAway };
@@ -81,8 +81,8 @@ export async function mergedCommits(checkout: Checkout, state: CheckoutState): P
 }
 
 /**
- * Undefined if the user has thrown the merge away, as by a reset: the work is then still to be merged. If they have
- * reworked it, they have taken the rest out, and that must not come back.
+ * The paths that the user took out of a merge, which must not be merged again. Returns undefined if they threw the
+ * whole merge away, as by a reset: the work is then still to be merged.
  */
 export async function droppedFrom(checkout: Checkout, { as, onto, staged }: Landed, target: TargetBranch) {
   const { branch, tip } = target;
@@ -94,9 +94,9 @@ export async function droppedFrom(checkout: Checkout, { as, onto, staged }: Land
   const landing: TreeRange = [from, as];
   const { commits, isAmended } = await successorsOf(checkout, landing, target, staged ?? false);
 
-  // Later commits may have changed every line of it, so the last alone cannot tell.
+  // Later commits may have changed every line of the merge, so the first successor is compared too.
   const ends = new Set([...commits.slice(0, 1), ...commits.slice(-1)]);
-  // What the branch lost by going back further is no change of the user's, though the merge may have taken it out too.
+  // What the branch lost by a reset further back is not the user's change, though the merge may have removed it too.
   const [parted = from] = await mergeBases(checkout, from, [tip]);
   const compared = await Promise.all(Array.from(ends, (end) => overlapOf(checkout, landing, [parted, end])));
   if (!isAmended && !compared.flat().some(mostlyOverlaps)) return undefined;

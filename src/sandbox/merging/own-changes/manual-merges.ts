@@ -1,4 +1,4 @@
-// Merges that the user has made with git or in a pull request, of which a session has no record.
+// Finds merges that the user made with git or in a pull request, of which a session has no record.
 import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { commitsUpTo, treeOf } from "../history.ts";
@@ -6,13 +6,13 @@ import { mergeFrom } from "../merge-trees.ts";
 import { droppedFrom, type KeptLanding, type TargetBranch } from "./landings.ts";
 import { reflogOf } from "./successors.ts";
 
-/** Of the session's newest commits, so many are looked for on the branch, and so many of those by a trial merge. */
+/** How many of the session's newest commits are looked for on the branch, and how many by a trial merge. */
 const [maxCommits, maxTrials] = [100, 10];
 
 interface History {
   readonly head: string;
   readonly bases: readonly string[];
-  /** It has the files of `bases`. */
+  /** A commit with the files of `bases`. */
   readonly start: string;
 }
 
@@ -31,7 +31,7 @@ export async function findManualMerge(
   return own.flatMap((commit) => found.find((landing) => landing?.commit === commit) ?? [])[0];
 }
 
-/** Cherry-picked or squashed: the branch has all its changes, and all before them. */
+/** Finds a commit that was cherry-picked or squashed: the branch has its changes, and all earlier ones. */
 async function findCopied(
   checkout: Checkout,
   own: readonly string[],
@@ -43,11 +43,11 @@ async function findCopied(
     checkout.objects,
     own.map((commit) => [start, commit]),
   );
-  // That both have deleted a file may well be chance.
+  // Deletions alone prove nothing, since both sides may have deleted a file by chance.
   const mayBeCopied = (_: string, index: number) =>
     changes[index]?.every(({ path }) => onBranch.has(path)) && changes[index].some(({ status }) => status !== "D");
   for (const commit of own.filter(mayBeCopied).slice(0, maxTrials)) {
-    // One from before a pull or a sync differs from `start` by other people's changes too.
+    // A commit from before a pull or a sync differs from `start` by other people's changes too.
     if ((await commitsUpTo(checkout, bases, [commit])).length > 0) return undefined;
     const { tree, conflicts } = await mergeFrom(checkout, start, commit, tip);
     if (conflicts.length === 0 && tree === (await treeOf(checkout, tip))) return { commit, as: tip, dropped: [] };
@@ -55,7 +55,7 @@ async function findCopied(
   return undefined;
 }
 
-/** Merged, and then amended or rebased: only the branch's reflog still has it. */
+/** Finds a commit that was merged and then amended or rebased, so that only the branch's reflog still has it. */
 async function findReworked(checkout: Checkout, own: readonly string[], target: TargetBranch) {
   const isOwn = new Set(own);
   for (const { commit: as, parents, action, previous } of (await reflogOf(checkout, target.branch)).reverse()) {

@@ -1,4 +1,4 @@
-// An amend, a rebase or a commit of staged work keeps changes under a new commit. Their content shows that.
+// An amend, a rebase or a commit of staged work keeps changes under a new commit, so only their content can match them.
 import type { BytePath } from "../../../core/files.ts";
 import { type TreeChange, treeChanges } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
@@ -7,10 +7,10 @@ import { linesOfBlobs } from "../../git/objects.ts";
 /** Two commits or trees. */
 export type TreeRange = readonly [from: string, to: string];
 
-/** For each path that a step changes, how much of that change the other step has too: from 0 to 1. */
+/** For each path that one range changes, the share of that change which the other range has too, from 0 to 1. */
 export type Overlap = ReadonlyMap<BytePath, number>;
 
-/** The shares of each of the two steps. */
+/** Returns the overlap of each range with the other. */
 export async function overlapOf(
   { objects: git }: Checkout,
   ours: TreeRange,
@@ -28,7 +28,7 @@ export async function overlapOf(
   }
 
   const lines = await linesOfBlobs(git, unsure.flat().flatMap(blobsOf));
-  /** A blank line or a lone brace says nothing of where it came from. */
+  /** Lines without a word are left out, since a blank line or a lone brace could come from anywhere. */
   const onlyIn = (blob: string, beside: string) => {
     const had = new Set(lines.get(beside));
     return new Set(lines.get(blob)?.filter((line) => /[\w\x80-\xff]/.test(line) && !had.has(line)));
@@ -46,7 +46,7 @@ export async function overlapOf(
   return [ofOurs, ofTheirs];
 }
 
-/** Less than this may be chance: two unrelated changes can well add the same import. */
+/** A smaller overlap may be chance: two unrelated changes can add the same import. */
 export const minOverlap = 0.5;
 
 /** Each file counts the same, so that a lock file does not outweigh the rest. */

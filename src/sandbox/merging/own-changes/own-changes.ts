@@ -1,4 +1,5 @@
-// A session's own changes: what it has done since it began or last landed. Diff, the gate, merge and rm all measure them here.
+// A session's own changes are what it has done since it started or last landed. Diff, the gate, merge and rm all
+// measure them here.
 import { type BytePath, type CheckoutState, inheritedBy, landingsOf } from "../../../core/files.ts";
 import { isOurBranch } from "../../../core/names.ts";
 import { treeChanges } from "../../checkpoints/git/git-tree.ts";
@@ -13,16 +14,16 @@ import { rewrittenBase, rewrittenLanding } from "./rewritten.ts";
 
 /** Where a session's own changes start. */
 export interface Start {
-  /** It has the session's files without those changes. */
+  /** A commit with the session's files before its own changes. */
   readonly commit: string;
   /** The newest commits in the session's history that are not its own, or have been merged. */
   readonly bases: readonly string[];
-  /** The session has amended or rebased a commit that it stands on, which is in `commit` but not among `bases`. */
+  /** Whether the session amended or rebased a commit that it builds on, which is in `commit` but not in `bases`. */
   readonly isRewritten: boolean;
-  /** The branch has all that is in `commit`, so git's own merge would land just the session's changes. */
+  /** Whether the branch has all of `commit`, so that git's own merge would land just the session's changes. */
   readonly isOnTarget: boolean;
   readonly landings: readonly KeptLanding[];
-  /** Where the branch was. */
+  /** The tip of the branch that this was measured against. */
   readonly tip: string | undefined;
 }
 
@@ -54,7 +55,7 @@ export async function startOf(
   return { ...start, commit: byHand.commit, bases: [...bases, byHand.commit], landings: [byHand, ...landings] };
 }
 
-/** A sync makes what the branch has somebody else's. The session's own work in that is its own again once it is thrown away. */
+/** After a sync, what the branch has counts as others' work. A landing that the user threw away is the session's again. */
 async function withoutLandings(checkout: Checkout, start: string, thrownAway: readonly TreeRange[]): Promise<string> {
   let commit = start;
   for (const [onto, as] of thrownAway) {
@@ -65,11 +66,10 @@ async function withoutLandings(checkout: Checkout, start: string, thrownAway: re
   return commit;
 }
 
-/** A commit with the work's history. */
 export const commitWithHistory = async (checkout: Checkout, { tree, parents }: Contents): Promise<string> =>
   (parents.length === 1 && parents[0]) || scratchCommit(checkout, tree, parents);
 
-/** A commit that holds what all of these do. */
+/** Returns a commit that holds the changes of all these commits. */
 async function combine(checkout: Checkout, [first, ...others]: readonly string[]): Promise<string> {
   let commit = first ?? (await scratchCommit(checkout, await emptyTree(checkout), []));
   for (const other of others)
@@ -82,8 +82,8 @@ export const applyOwnChanges = (checkout: Checkout, start: Start, commit: string
   start.isOnTarget ? mergeCommits(checkout, commit, tip) : mergeFrom(checkout, start.commit, commit, tip);
 
 /**
- * `applyOwnChanges`, for a merge. To take out what the agent has pulled changes nothing on a branch that lacks it, and
- * that would arrive with the user's own pull. So it is a conflict until then.
+ * As `applyOwnChanges`, for a merge. Reverting a change that the agent pulled does nothing on a branch that lacks the
+ * change, which would then arrive with the user's own pull. So until that pull, the revert is a conflict.
  */
 export async function mergeOwnChanges(
   checkout: Checkout,

@@ -1,5 +1,5 @@
-// An agent that amends or rebases a commit which it stands on changes that commit's files. One that only leaves it behind,
-// as by a reset to `origin/main`, does not: what the user's branch has is then not the session's to take back.
+// An agent that amends or rebases a commit which it builds on changes that commit's files. An agent that only leaves
+// the commit behind, as by a reset to `origin/main`, does not: it must not revert what the user's branch has.
 import { type CheckoutState, inheritedBy } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { commitsUpTo, emptyTree, isAncestor, mergeBases } from "../history.ts";
@@ -9,13 +9,13 @@ import { mostlyOverlaps, overlapOf, partlyOverlaps, type TreeRange } from "./ove
 interface History {
   readonly state: CheckoutState;
   readonly head: string;
-  /** The newest commits in it that are not the session's own, or have been merged. */
+  /** The newest commits in the history that are not the session's own, or have been merged. */
   readonly bases: readonly string[];
-  /** From those to the session's files. */
+  /** The range from `bases` to the session's files. */
   readonly own: TreeRange;
 }
 
-/** The commit that was last merged, if the agent has amended it or reset it away, and so taken its own work back. */
+/** The commit that was last merged, if the agent has amended it or reset it away, and so reverted its own work. */
 export async function rewrittenLanding(
   checkout: Checkout,
   { state, head, bases, own }: History,
@@ -24,21 +24,21 @@ export async function rewrittenLanding(
   const landed = landings.find((each) => isFromThisRef(each, state));
   if (!landed || bases.includes(landed.commit)) return undefined;
   for (const commit of [landed.commit, landed.as]) if (await isAncestor(checkout, commit, head)) return undefined;
-  // Had it dropped other people's commits with its own, the merge would take their work back too.
+  // If the agent dropped other people's commits with its own, the merge would revert their work too.
   const theirs = await mergeBases(checkout, landed.commit, inheritedBy(state));
   if ((await commitsUpTo(checkout, theirs, [head])).length > 0) return undefined;
   if (!landed.restarted) return landed.commit;
 
-  // `git reset --soft main` is logged as a fresh start is, but keeps the work.
+  // `git reset --soft main` looks like a restart in the reflog, but keeps the work.
   const [parted = await emptyTree(checkout)] = await mergeBases(checkout, landed.commit, [head]);
   const [shares] = await overlapOf(checkout, [parted, landed.commit], own);
   return mostlyOverlaps(shares) ? landed.commit : undefined;
 }
 
-/** More of the user's commits than this are not looked for in a session's work. */
+/** The most commits of the user's that are looked for in a session's work. */
 const maxRewritten = 50;
 
-/** The commit that the session began from or was last synced with, if the agent has made it again. */
+/** The commit that the session started from or was last synced with, if the agent has rewritten it. */
 export async function rewrittenBase(checkout: Checkout, history: History): Promise<string | undefined> {
   const { state, head, bases, own } = history;
   const synced = state.inherited?.findLast(({ branch }) => branch === checkout.record.baseBranch);
@@ -55,7 +55,7 @@ export async function rewrittenBase(checkout: Checkout, history: History): Promi
   for (const { commit, parent, authored } of lacking) {
     const [shares] = await overlapOf(checkout, [parent || (await emptyTree(checkout)), commit], own);
     const copies = made.get(authored) ?? 0;
-    // A sync that the agent has broken off leaves the branch's changes in the files, but for those that had conflicts.
+    // A sync that the agent abandoned leaves the branch's changes in the files, except those that had conflicts.
     const isLeft = synced ? [...shares.values()].every((share) => share === 1) : mostlyOverlaps(shares);
     if (copies <= 0 && !isLeft) return undefined;
     made.set(authored, copies - 1);

@@ -1,17 +1,17 @@
-// What the user did with their branch after a merge that it no longer has. Its reflog tells more than its history.
+// Finds what the user did with their branch after a merge that it no longer has. The reflog shows more than the history.
 import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { commitsUpTo } from "../history.ts";
 import type { TargetBranch } from "./landings.ts";
 import type { TreeRange } from "./overlap.ts";
 
-/** What the reflog calls a move that we made. */
+/** The reflog's name for a move that we made. */
 export const landingAction = "offshoot merge";
 
 export interface Successors {
   /** The commits that may hold what the user kept of the merge, oldest first. */
   readonly commits: readonly string[];
-  /** The first is the merge, amended. */
+  /** Whether the first commit is the merge, amended. */
   readonly isAmended: boolean;
 }
 
@@ -32,14 +32,14 @@ export async function successorsOf(
   const history = await commitsUpTo(checkout, [tip], [from], "--first-parent");
   const [all, isInHistory] = [await reflogOf(checkout, branch), new Set(history)];
   const moves = all.filter(({ commit }) => isInHistory.has(commit));
-  // Whoever amends a key away is told to expire the reflog next.
+  // People who amend a key away are advised to expire the reflog next.
   const hasExpired = !all.some(({ commit }) => commit === from || commit === landed);
   if (!isStaged && hasExpired && (await hasAmended(checkout, landed, tip)))
     return { commits: history, isAmended: true };
   const [first] = moves;
   if (!first) return { commits: history, isAmended: false };
 
-  // A fork that was merged in its place has much in common with it, and is no sign that the user kept any.
+  // A fork that was merged instead has much in common with this landing, but is no sign that the user kept any of it.
   const otherLanding = await firstTouching(
     checkout,
     moves.filter(({ action }) => action.startsWith(landingAction)),
@@ -61,7 +61,7 @@ async function hasAmended(checkout: Checkout, commit: string, tip: string): Prom
   return (await commitsUpTo(checkout, [tip], [commit], ...format)).includes(original);
 }
 
-/** Oldest first. */
+/** Returns the branch's reflog, oldest first. */
 export async function reflogOf({ user }: Checkout, branch: string): Promise<ReflogEntry[]> {
   const list = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H:%P:%gs", `refs/heads/${branch}`, "--"];
   const lines = [...((await user.maybe(list)) ?? "").matchAll(/^(\w+):([\w ]*):(.*)$/gm)].reverse();
@@ -71,7 +71,7 @@ export async function reflogOf({ user }: Checkout, branch: string): Promise<Refl
   }));
 }
 
-/** The first of `moves` that changed a path which `step` changes. */
+/** The first of `moves` that changed a path which `range` changes. */
 async function firstTouching({ objects: git }: Checkout, moves: readonly ReflogEntry[], range: TreeRange) {
   if (moves.length === 0) return undefined;
   const paths = new Set((await treeChanges(git, ...range)).map(({ path }) => path));
