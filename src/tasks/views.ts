@@ -1,5 +1,5 @@
 // Tasks as every surface shows them. These shapes are public: fields are added, never changed.
-import type { Failure } from "../core/errors.ts";
+import { type Failure, failureFor } from "../core/errors.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { unsentCommentsByTask } from "../store/board/task-comments.ts";
@@ -98,7 +98,8 @@ export async function viewTasks(runtime: Runtime, tasks: readonly TaskRecord[]):
       .flatMap((each) => standings.get(each) ?? [])
       .sort((a, b) => a.number - b.number);
     views.push({
-      ...{ id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived, problem },
+      ...{ id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived },
+      problem: problem && failureFor(runtime.caller, problem),
       step: workflows.find((each) => each.id === workflowId)?.steps.find((each) => each.id === stepId)?.name ?? stepId,
       repositories: task.repositories.map((each) => ({ ...each, name: repositories.get(each.repositoryId) ?? "" })),
       state: urgent?.status ?? (problem ? "failed" : (shown?.status ?? "idle")),

@@ -1,10 +1,12 @@
 import { type Attachment, callsOf, type Entry, textOf, wordsIn } from "../core/entries.ts";
+import { failureFor } from "../core/errors.ts";
+import type { Reader } from "../core/hints/phrase.ts";
 import type { RunEvent } from "../loop/events.ts";
 import type { CallView, EntryView } from "./entry-fields.ts";
 
 export type { CallView, EntryView };
 
-export function viewEntry(entry: Entry): EntryView {
+export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
   const { id, seq, runId, kind, changed, changedLocal } = entry;
   const createdAt = new Date(entry.createdAt).toISOString();
   const common = { id, seq, runId, kind, text: textOf(entry), changed, changedLocal, createdAt };
@@ -28,7 +30,13 @@ export function viewEntry(entry: Entry): EntryView {
     case "compaction":
       return { ...common, kind, model: entry.model, usage: entry.usage };
     case "end":
-      return { ...common, kind, status: entry.status, error: entry.error, cancelled: entry.cancelled };
+      return {
+        ...common,
+        kind,
+        status: entry.status,
+        error: entry.error && failureFor(reader, entry.error),
+        cancelled: entry.cancelled,
+      };
     case "custom":
       return { ...common, kind, customType: entry.customType, data: entry.data };
     case "note":
@@ -41,5 +49,5 @@ const viewAttachments = (attachments: readonly Attachment[] | undefined) =>
 
 export type EventView = Exclude<RunEvent, { type: "entry" }> | { readonly type: "entry"; readonly entry: EntryView };
 
-export const viewEvent = (event: RunEvent): EventView =>
-  event.type === "entry" ? { type: "entry", entry: viewEntry(event.entry) } : event;
+export const viewEvent = (event: RunEvent, reader?: Reader): EventView =>
+  event.type === "entry" ? { type: "entry", entry: viewEntry(event.entry, reader) } : event;

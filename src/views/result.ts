@@ -1,7 +1,9 @@
 // The result of a run as every surface shows it. These shapes are public: fields are added, never changed.
+
 import { callsOf, type EndBody, textOf } from "../core/entries.ts";
-import type { Failure } from "../core/errors.ts";
+import { type Failure, failureFor } from "../core/errors.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";
+import type { Reader } from "../core/hints/phrase.ts";
 import { jsonIn } from "../core/text/json-in.ts";
 import type { Usage } from "../core/usage.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
@@ -30,7 +32,7 @@ export interface RunResult {
 
 /** How a run that is no longer being advanced came out. Without `runId`, the last one. */
 export async function resultOf(
-  runtime: { store: Store },
+  runtime: { store: Store; caller: Reader },
   record: SessionRecord,
   givenRunId?: string,
 ): Promise<RunResult> {
@@ -52,7 +54,13 @@ export async function resultOf(
   if (question && (question.runId === runId || isQueued))
     return { ...result, status: "waiting", question: viewEntry(question) };
   const last = entries.findLast((entry) => entry.kind === "user" || entry.kind === "assistant" || entry.kind === "end");
-  if (last?.kind === "end") return { ...result, status: last.status, error: last.error, cancelled: last.cancelled };
+  if (last?.kind === "end")
+    return {
+      ...result,
+      status: last.status,
+      error: last.error && failureFor(runtime.caller, last.error),
+      cancelled: last.cancelled,
+    };
   // Anything else was cancelled in the queue, or cut short by a fork.
   const isReply = last?.kind === "assistant" && (last.byClient || callsOf(last).length === 0);
   const isComplete = runId === null || isReply || (last?.kind === "user" && last.forClient);

@@ -240,5 +240,9 @@ export class ExtensionSet implements Extensions, Listeners {
 /** An event with its entries in their public form. */
 function viewed(event: object & { entry?: Entry; entries?: readonly Entry[] }): object {
   const { entry, entries } = event;
-  return { ...event, ...(entry && { entry: viewEntry(entry) }), ...(entries && { entries: entries.map(viewEntry) }) };
+  return {
+    ...event,
+    ...(entry && { entry: viewEntry(entry) }),
+    ...(entries && { entries: entries.map((each) => viewEntry(each)) }),
+  };
 }

@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges } from "../../core/file-changes.ts";
 import { listSome, printable } from "../../core/text/text.ts";
-import { Contested, Unconfirmed } from "../../sessions/rewind/consent.ts";
+import { Unconfirmed } from "../../sessions/rewind/consent.ts";
 import { type RewindResult, rewindSession } from "../../sessions/rewind/rewind.ts";
 import type { Cli } from "../cli.ts";
 import { agreesToContinue } from "../confirm.ts";
@@ -32,14 +32,10 @@ export async function rewind(cli: Cli, name: string, flags: RewindFlags): Promis
   const canAsk = process.stdin.isTTY && process.stderr.isTTY && !cli.json;
 
   // A refusal changes nothing and has the list, so no preview is needed, which would scan the folder once more.
-  const result = await attempt()
-    .catch(async (error: unknown) => {
-      if (!(canAsk && error instanceof Unconfirmed)) throw error;
-      return (await agrees(cli.err, error.overwrites)) ? attempt(error.overwrites) : undefined;
-    })
-    .catch((error: unknown) => {
-      throw withFlagsInHint(error, session.name);
-    });
+  const result = await attempt().catch(async (error: unknown) => {
+    if (!(canAsk && error instanceof Unconfirmed)) throw error;
+    return (await agrees(cli.err, error.overwrites)) ? attempt(error.overwrites) : undefined;
+  });
   if (!result) {
     cli.err.line("Nothing was changed.");
     process.exitCode = 1;
@@ -47,21 +43,6 @@ export async function rewind(cli: Cli, name: string, flags: RewindFlags): Promis
   }
   if (cli.json) for (const warning of result.warnings) cli.notice(warning);
   cli.result(result, (out) => printRewound(out, result, flags));
-}
-
-function withFlagsInHint(error: unknown, name: string): unknown {
-  const withHint = ({ code, message }: OffshootError, hint: string) =>
-    new OffshootError(code, message, hint, { cause: error });
-  if (error instanceof Contested) {
-    const fork = `offshoot fork ${name} --at REF`;
-    return withHint(error, `Take those back too with --force, which --undo reverses. Or fork instead: ${fork}`);
-  }
-  if (error instanceof Unconfirmed) {
-    const hint =
-      "They changed while the session's tools ran. If that was not your doing, add --force, which --undo reverses.";
-    return withHint(error, hint);
-  }
-  return error;
 }
 
 async function agrees(screen: Screen, overwrites: readonly string[]): Promise<boolean> {

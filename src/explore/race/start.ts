@@ -3,6 +3,7 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import type { RunLimits } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { checkName, randomName } from "../../core/names.ts";
 import type { Settings } from "../../core/settings.ts";
@@ -182,7 +183,7 @@ function choicesPerEntrant({ entrants = [], count = 1 }: RaceOptions): Choices[]
 async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: RaceOptions): Promise<Origin> {
   if (options.base !== undefined || options.withChanges) {
     const message = `A race from ${from.name} starts with the files of that session.`;
-    throw new OffshootError("bad_input", message, "Leave out --base and --with-changes.");
+    throw new OffshootError("bad_input", message, phrase`Leave out ${option("base")} and ${option("withChanges")}.`);
   }
   const { path, gitDir } = (await openSandbox(runtime, sandboxIdOf(from))).main.record.repository;
   return {
@@ -194,7 +195,12 @@ async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: Race
 }
 
 async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
-  if (cut) throw new OffshootError("bad_input", "--at and --before name an entry of a session.", "Add --from SESSION.");
+  if (cut)
+    throw new OffshootError(
+      "bad_input",
+      phrase`${option("at")} and ${option("before")} name an entry of a session.`,
+      phrase`Add ${option("from")}.`,
+    );
   const { repository, subfolder, ...files } = await planFiles(runtime, runtime.caller.cwd, {
     base,
     withChanges,
@@ -212,7 +218,7 @@ async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptio
 /** Entrants cannot share the user's folder, so the usual hint would mislead. */
 function withoutHere(error: unknown): never {
   if (!(error instanceof OffshootError) || error.code !== "not_a_repository") throw error;
-  throw new OffshootError(error.code, error.message, "Go into one, or race from a session with --from.");
+  throw new OffshootError(error.code, error.message, phrase`Go into one, or race from a session: ${option("from")}.`);
 }
 
 async function nameFor(runtime: Runtime, given: string | undefined, count: number, gitDir: string | null) {

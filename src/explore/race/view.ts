@@ -1,6 +1,7 @@
 // A race as every surface shows it. These shapes are public: fields are added, never changed.
 
-import type { Failure } from "../../core/errors.ts";
+import { type Failure, failureFor } from "../../core/errors.ts";
+import type { Reader } from "../../core/hints/phrase.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import {
   type CheckResult,
@@ -72,16 +73,22 @@ export async function viewRace(runtime: Runtime, race: RaceRecord): Promise<Race
     winner: ending?.winnerId ?? null,
     entrants: withSessions.map(([entrant, record], index) => ({
       session: sessions[index] as SessionView,
-      ...viewEntrant(entrant, record, isLive),
+      ...viewEntrant(entrant, record, isLive, runtime.caller),
     })),
     merged: ending?.merged,
-    mergeError: ending?.mergeError,
+    mergeError: ending?.mergeError && failureFor(runtime.caller, ending.mergeError),
   };
 }
 
-function viewEntrant(entrant: EntrantRecord, session: SessionRecord, isLive: boolean): Omit<EntrantView, "session"> {
+function viewEntrant(
+  entrant: EntrantRecord,
+  session: SessionRecord,
+  isLive: boolean,
+  reader: Reader,
+): Omit<EntrantView, "session"> {
   const { prompt, clock, run, verdict } = entrant;
   const ended = verdict?.error ? "failed" : (run?.status ?? "stopped");
+  const error = verdict?.error ?? run?.error;
   const unfinished = !isLive ? "interrupted" : run?.status === "completed" ? "checking" : "running";
   return {
     status: verdict ? ended : unfinished,
@@ -93,6 +100,6 @@ function viewEntrant(entrant: EntrantRecord, session: SessionRecord, isLive: boo
     durationMs: isLive && clock?.since ? clock.spentMs + Date.now() - clock.since : spentBeforeCrash(entrant, session),
     text: run?.text ?? "",
     question: run?.question,
-    error: verdict?.error ?? run?.error,
+    error: error && failureFor(reader, error),
   };
 }

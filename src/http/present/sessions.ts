@@ -1,5 +1,6 @@
 import { runnerOf } from "../../admin/runners.ts";
 import type { Entry, QuestionBody } from "../../core/entries.ts";
+import { failureFor } from "../../core/errors.ts";
 import { sessionGone } from "../../loop/journal.ts";
 import { servedSessions } from "../../runs/served-runs.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -67,7 +68,7 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
       model_override: modelOverride,
       runner_id: await runnerOf(runtime, session),
       active_response_id: state === "running" || state === "waiting" ? (openRunId ?? served.get(id) ?? null) : null,
-      last_task_error: end?.error ?? null,
+      last_task_error: end?.error ? failureFor(runtime.caller, end.error) : null,
       pending_elicitations: questions.flatMap(({ question }) =>
         isForClient(question) ? [] : presentQuestion(question),
       ),

@@ -88,7 +88,8 @@ export async function entryViews(
 async function labelled(runtime: Runtime, session: SessionRecord, entries: readonly Entry[]): Promise<EntryView[]> {
   const labels = new Map<string, string[]>();
   for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
-  return entries.map((entry) =>
-    labels.has(entry.id) ? { ...viewEntry(entry), labels: labels.get(entry.id) } : viewEntry(entry),
-  );
+  return entries.map((entry) => ({
+    ...viewEntry(entry, runtime.caller),
+    ...(labels.has(entry.id) && { labels: labels.get(entry.id) }),
+  }));
 }

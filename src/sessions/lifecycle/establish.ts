@@ -1,9 +1,11 @@
 // Stores a session that is new, forked or imported, in one transaction: whole, or not at all.
+
 import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { branchOf, checkName, randomName } from "../../core/names.ts";
@@ -134,5 +136,5 @@ const nameTaken = (name: string) =>
   new NameTaken(
     "bad_input",
     `There is already a session named ${name}.`,
-    `Choose another name, or go on with it: offshoot run --session ${name} "…"`,
+    phrase`Choose another name, or continue it: ${action("prompt", name)}`,
   );

@@ -1,4 +1,5 @@
 import type { Entry } from "../../core/entries.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { checkVeto } from "../../loop/listeners/listeners.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
 import { type Choices, changedSettings, checkRunnable } from "../../runs/settings.ts";
@@ -58,7 +59,9 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
   });
   if (sandbox?.record.here && sandbox.main.record.repository.gitDir) {
     runtime.caller.notify(
-      "As with --with-changes, all that was uncommitted in your folder then is part of the fork's work.",
+      phrase`As with ${option("withChanges")}, all that was uncommitted in your folder then is part of the fork's work.`.wordedFor(
+        runtime.caller,
+      ),
     );
   }
   // A cut before a prompt has that prompt's files, and one of an idle session's present has fresh ones.

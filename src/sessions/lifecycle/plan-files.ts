@@ -1,7 +1,9 @@
 // Where a new session's files will come from. A plan stores nothing and writes no file.
+
 import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { clip, listSome } from "../../core/text/text.ts";
 import { checkFolderFree } from "../../runs/leases.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -62,7 +64,11 @@ export async function planFiles(runtime: Runtime, cwd: string, options: Checkout
     const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
     if (uncommitted.length > 0 && !withChanges) {
       const paths = listSome(uncommitted.map(toText), 3);
-      runtime.caller.notify(`Your uncommitted changes (${paths}) were left out. --with-changes brings them along.`);
+      runtime.caller.notify(
+        phrase`Your uncommitted changes (${paths}) were left out. ${option("withChanges")} brings them along.`.wordedFor(
+          runtime.caller,
+        ),
+      );
     }
     return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);
   };
@@ -97,7 +103,7 @@ async function workTreeAround({ caller }: Runtime, cwd: string): Promise<WorkTre
   const workTree = await findWorkTree(cwd, caller.env);
   if (workTree) return workTree;
   await checkNotBare(cwd, caller.env);
-  const hint = "Go into one, or pass --here to work in this folder itself.";
+  const hint = phrase`Go into one, or pass ${option("here")} to work in this folder itself.`;
   throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
 }
 
@@ -106,8 +112,8 @@ async function workTreeHere(runtime: Runtime, cwd: string, options: CheckoutOpti
   if (options.base !== undefined || options.withChanges) {
     throw new OffshootError(
       "bad_input",
-      "--here works on the files as they are.",
-      "Leave out --base and --with-changes.",
+      phrase`${option("here")} works on the files as they are.`,
+      phrase`Leave out ${option("base")} and ${option("withChanges")}.`,
     );
   }
   const found = await findWorkTree(cwd, caller.env);
@@ -121,8 +127,12 @@ async function workTreeHere(runtime: Runtime, cwd: string, options: CheckoutOpti
     workTree === found &&
     (await Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
   ) {
-    const message = "--here will not work in a sparse checkout: the files that it leaves out would count as deleted.";
-    throw new OffshootError("refused", message, "Leave out --here; --with-changes brings your uncommitted work along.");
+    const message = phrase`${option("here")} will not work in a sparse checkout: the files that it leaves out would count as deleted.`;
+    throw new OffshootError(
+      "refused",
+      message,
+      phrase`Leave out ${option("here")}; ${option("withChanges")} brings your uncommitted work along.`,
+    );
   }
   return workTree;
 }
@@ -131,7 +141,7 @@ async function startOf({ caller }: Runtime, { folder }: WorkTree, { base, here, 
   const git = Git.in(folder, caller.env);
   const head = (await commitOf(git, "HEAD")) ?? null;
   if (!head && !here && base === undefined) {
-    const hint = "Make a first commit, or pass --here to work in this folder itself.";
+    const hint = phrase`Make a first commit, or pass ${option("here")} to work in this folder itself.`;
     throw new OffshootError(
       "bad_input",
       "This repository has no commit yet, so there is nothing to branch from.",
@@ -152,7 +162,11 @@ async function startOf({ caller }: Runtime, { folder }: WorkTree, { base, here, 
     );
   if (withChanges && commit !== head) {
     const message = `Your uncommitted changes were made on another commit than '${base}'.`;
-    throw new OffshootError("bad_input", message, `Leave out --base or --with-changes, or switch to '${base}' first.`);
+    throw new OffshootError(
+      "bad_input",
+      message,
+      phrase`Leave out ${option("base")} or ${option("withChanges")}, or switch to '${base}' first.`,
+    );
   }
   return { commit, baseBranch: isBranch ? base : null };
 }

@@ -1,5 +1,7 @@
 // Unmerged work is given up only by someone who has said so: for whatever there is, or for a list that they have seen.
+
 import { OffshootError } from "../../core/errors.ts";
+import { type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import type { Unmerged } from "../../sandbox/merging/unmerged.ts";
 
@@ -16,7 +18,7 @@ export interface UnmergedWork {
   readonly owner: string;
   readonly folder: string;
   /** How to keep the work, or give it up. */
-  readonly hint: string;
+  readonly hint: string | Phrase;
   readonly unmerged: readonly Unmerged[];
 }
 
@@ -25,7 +27,7 @@ export class UnmergedWorkError extends OffshootError {
   /** All of it, whether or not it had been confirmed. */
   readonly unmerged: readonly (Unmerged & { readonly owner: string })[];
 
-  constructor(works: readonly UnmergedWork[], message: string, hint: string) {
+  constructor(works: readonly UnmergedWork[], message: string, hint: string | Phrase) {
     super("refused", message, hint);
     this.unmerged = works.flatMap(({ owner, unmerged }) => unmerged.map((item) => ({ ...item, owner })));
   }
@@ -53,13 +55,15 @@ function namesOf(unmerged: readonly Unmerged[]): string {
   return listSome([...new Set([...others, ...changes])], Math.min(others.length, 100) + 10);
 }
 
-function hintFor({ folder, hint, unmerged }: UnmergedWork): string {
+function hintFor({ folder, hint, unmerged }: UnmergedWork): string | Phrase {
   const isInGit = unmerged.some(({ kind, reason }) => kind !== "change" && !reason);
   const keep = isInGit
-    ? `A merge lands only what is checked out, so first bring the rest in with git, or push it. ${hint}`
+    ? phrase`A merge lands only what is checked out, so first bring the rest in with git, or push it. ${hint}`
     : hint;
   const lost = unmerged.flatMap(({ name, reason }) => (reason ? { path: name, reason } : []));
   if (lost.length === 0) return keep;
   const rescue = `No checkpoint or merge takes ${listWithReasons(lost)}: move that out of ${folder}`;
-  return rescue + (unmerged.length > lost.length ? `. The rest can be kept. ${keep}` : ", or force the removal.");
+  return unmerged.length > lost.length
+    ? phrase`${rescue}. The rest can be kept. ${keep}`
+    : `${rescue}, or force the removal.`;
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
@@ -52,7 +53,7 @@ async function targetOf(runtime: Runtime, session: SessionRecord): Promise<Remov
   const { id, name, sandboxId } = session;
   return {
     ...{ id, sandboxId, owner: name, sessions: await withDependents(runtime.store.db, session) },
-    hint: `Look at it with 'offshoot diff ${name}', then merge it, or give it up with 'offshoot rm ${name} --force'.`,
+    hint: phrase`Look at it with ${action("diff", name)}, then merge it, or give it up with ${action("forceRemove", name)}.`,
     checkNotInUse: (sandbox) => checkNotInUse(runtime, session, sandbox),
   };
 }
@@ -62,5 +63,5 @@ async function checkNotAwaited({ store: { db } }: Runtime, { name, parent: link 
   const parent = link && (await getIntent(db, link.callKey)) && (await getSession(db, { id: link.sessionId }));
   if (!parent) return;
   const message = `${name} is a subagent of ${parent.name}, which has not had its answer yet.`;
-  throw new OffshootError("refused", message, `End that run first, with 'offshoot stop ${parent.name}'.`);
+  throw new OffshootError("refused", message, phrase`End that run first, with ${action("stop", parent.name)}.`);
 }

@@ -1,5 +1,7 @@
 // In the user's own folder, a rewind needs their agreement before it replaces what they may have written.
+
 import { OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 
 export interface Consent {
@@ -7,17 +9,6 @@ export interface Consent {
   readonly force?: boolean;
   /** The `overwrites` of a preview that the user has agreed to. No other is overwritten, even with `force`. */
   readonly confirmed?: readonly string[];
-}
-
-/** Its hint names the fields of `Consent`. A surface that has other names for them gives its own. */
-export class Contested extends OffshootError {
-  constructor(sessionName: string, paths: readonly string[]) {
-    super(
-      "conflict",
-      `Changed both by ${sessionName} and outside it: ${listSome(paths)}. Nothing was changed.`,
-      "To take those back too, set force to true; undoing the rewind brings them back. Or fork instead.",
-    );
-  }
 }
 
 /** Nobody has been asked yet. A surface that can ask shows `overwrites`, and tries again with them as `confirmed`. */
@@ -28,7 +19,7 @@ export class Unconfirmed extends OffshootError {
     super(
       "refused",
       wouldOverwrite(overwrites),
-      "They changed while the session's tools ran. If that was not your doing, pass a dry run's overwrites as confirmed.",
+      phrase`They changed while the session's tools ran. If that was not your doing, add ${option("overwrite")}, which ${option("undo")} reverses.`,
     );
     this.overwrites = overwrites;
   }

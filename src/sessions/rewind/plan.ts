@@ -1,6 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import type { FileChanges } from "../../core/file-changes.ts";
 import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../../core/files.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { changedPaths } from "../../sandbox/checkpoints/changes.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -14,7 +15,7 @@ import type { LocalObjects } from "../../sandbox/local/objects.ts";
 import { notStored } from "../../sandbox/local/reasons.ts";
 import { landedAfterRewind } from "../../sandbox/merging/own-changes/landings.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import { type Consent, Contested } from "./consent.ts";
+import type { Consent } from "./consent.ts";
 
 export interface FilesRewound extends FileChanges {
   /** Paths that differ from that moment, and were left as they are. */
@@ -105,7 +106,7 @@ type Spared = Omit<Ownership, "contested">;
 
 async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Checkpoint): Promise<Spared> {
   const { session, sandbox, target, force } = rewind;
-  const fork = `offshoot fork ${session.name} --at REF`;
+  const fork = action("fork", session.name, "REF");
   const [present, then] = [now, target].map((checkpoint) => filesOf(checkpoint, sandbox.main).state.git);
   if (present && then && present.branch !== then.branch) {
     const name = (branch: string | null) => (branch ? `the branch ${branch}` : "no branch");
@@ -113,13 +114,17 @@ async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Ch
     throw new OffshootError(
       "refused",
       `${message} Nothing was changed.`,
-      `Switch back first, or fork instead: ${fork}`,
+      phrase`Switch back first, or fork instead: ${fork}`,
     );
   }
   const found = await ownershipOf(sandbox, objects, now, target);
   const { contested, ...spared } = rewind.hasCutOffCall ? await contestUnsaved(found, sandbox, objects, now) : found;
   if (contested.length === 0 || force) return spared;
-  throw new Contested(session.name, contested.map(toText));
+  throw new OffshootError(
+    "conflict",
+    `Changed both by ${session.name} and outside it: ${listSome(contested.map(toText))}. Nothing was changed.`,
+    phrase`Take those back too with ${option("force")}, which ${option("undo")} reverses. Or fork instead: ${fork}`,
+  );
 }
 
 /** Stopping the run will save these files as either side's work, so a preview must count them as that too. */

@@ -1,7 +1,9 @@
 // The files of an export become a sandbox of the importer's repository.
+
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome } from "../../core/text/text.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -47,7 +49,11 @@ export async function destinationOf(
     return { location, branchIn: blueprint.branchIn, stage: async () => ({ checkpoints: new Map(), blueprint }) };
   }
   if (options.here)
-    throw new OffshootError("bad_input", `${name} has files of its own, so it cannot work here.`, "Leave out --here.");
+    throw new OffshootError(
+      "bad_input",
+      `${name} has files of its own, so it cannot work here.`,
+      phrase`Leave out ${option("here")}.`,
+    );
   await checkGit(caller.env);
   const found = await findWorkTree(caller.cwd, caller.env);
   if (!found && files.base) throw needsRepository(name);

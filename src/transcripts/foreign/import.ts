@@ -1,5 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, listSome, titleOf, wellFormed } from "../../core/text/text.ts";
 import { checkNameFree } from "../../sessions/lifecycle/establish.ts";
@@ -48,7 +49,7 @@ export async function importTranscript(
   const { last, shared, firstPrompt } = await stageEntries(runtime, stage, transcript, program, checkName);
   if (!last) {
     const message = `${source.name} is a transcript of ${program}, but holds no conversation.`;
-    throw new OffshootError("bad_input", message, "Choose another with 'offshoot import'.");
+    throw new OffshootError("bad_input", message, phrase`Choose another with ${action("import")}.`);
   }
   const before = await findImport(store.db, last.id);
   if (before) return { session: before, from: program, isNew: false };
