@@ -2,7 +2,11 @@ import {
   callsOf,
   type EndBody,
   type Entry,
+  isFinalReply,
+  isMessageForClient,
+  originOf,
   type QuestionBody,
+  type ReplyOrigin,
   type RunLimits,
   type ToolCall,
   type UserBody,
@@ -17,11 +21,9 @@ export interface OpenCall {
   readonly call: ToolCall;
   /** Whether the reply was cut off by the output limit at this call. */
   readonly cutOff: boolean;
-  /** An outside agent's call, which is never ours to run. */
-  readonly isOutside: boolean;
+  readonly origin: ReplyOrigin;
   readonly question?: Entry<QuestionBody>;
   readonly approved?: true;
-  readonly byClient?: true;
 }
 
 export const callKey = (replyId: string, index: number): string => `${replyId}${index}`;
@@ -76,33 +78,31 @@ export function foldEntry(before: ThreadState, entry: Entry): ThreadState {
       const steered = state.run?.id === entry.runId ? state.run : undefined;
       const { limits = {}, output } = entry;
       const run = steered ?? { id: entry.runId ?? entry.id, limits, output, turns: 0, usage: noUsage };
-      const phase = entry.forClient ? "completed" : "open";
+      const phase = isMessageForClient(entry) ? "completed" : "open";
       return { ...state, run: { ...run, ...(entry.tools && { tools: entry.tools }), phase } };
     }
     case "assistant": {
+      const origin = originOf(entry);
       const openCalls = callsOf(entry).map((call, index, all) => ({
         key: callKey(entry.id, index),
         index,
         call,
         cutOff: entry.finish === "length" && index === all.length - 1,
-        byClient: entry.byClient,
-        isOutside: entry.outside !== undefined,
+        origin,
       }));
-      const phase = openCalls.length > 0 || entry.outside === "unfinished" ? "open" : "completed";
-      if (entry.byClient)
-        return {
-          ...state,
-          openCalls,
-          run: { id: entry.runId ?? entry.id, phase, limits: {}, turns: 1, usage: noUsage },
-        };
+      const phase = isFinalReply(entry) ? "completed" : "open";
+      if (origin === "client") {
+        const run: Run = { id: entry.runId ?? entry.id, phase, limits: {}, turns: 1, usage: noUsage };
+        return { ...state, run, openCalls };
+      }
       const run = withRun(({ turns, usage }) => ({ phase, turns: turns + 1, usage: addUsage(usage, entry.usage) }));
       return { ...state, run, openCalls };
     }
     case "tool_result": {
-      const isLast = state.openCalls[0]?.byClient;
+      const endsRun = state.openCalls[0]?.origin === "client";
       const run = withRun(({ usage, phase }) => ({
         usage: usageOf([entry], usage),
-        phase: isLast ? "completed" : phase,
+        phase: endsRun ? "completed" : phase,
       }));
       return { ...state, run, openCalls: state.openCalls.filter((open) => open.index !== entry.callIndex) };
     }

@@ -6,7 +6,7 @@ import { takeTurn } from "../drivers/model/turn.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { hasIntents } from "../store/conversation/intents.ts";
 import type { Lease } from "../store/coordination/leases.ts";
-import { runCalls } from "./calls/tool-step.ts";
+import { runCalls } from "./calls/run-calls.ts";
 import { isUnrecordable, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
 import type { OnEvent } from "./events.ts";

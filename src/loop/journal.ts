@@ -20,18 +20,18 @@ export type NewEntry = EntryBody &
   Partial<Pick<EntryHead, "id" | "runId" | "checkpointId" | "changed" | "changedLocal">>;
 
 /** What commits together with entries. */
-interface Along {
-  /** The input that they come from. If it has been withdrawn, nothing is appended. */
+interface AppendOptions {
+  /** The input that the entries come from. If it has been withdrawn, nothing is appended. */
   readonly taking?: InboxRow;
   readonly session?: SessionChanges;
-  /** Runs first, so the entries get the checkpoint that it commits. */
+  /** This write runs first, so the entries get the checkpoint that it commits. */
   readonly write?: (tx: Db) => Promise<unknown>;
 }
 
 export const sessionGone = (): OffshootError =>
   new OffshootError("not_found", "The session has been removed.", phrase`See what is left with ${action("list")}.`);
 
-/** A session's thread in the hands of its lease holder: read once, and then kept in step with each append. */
+/** A session's thread as its lease holder sees it: read once, and then updated with each append. */
 export class Journal {
   readonly #store: Store;
   readonly #lease: Lease;
@@ -78,7 +78,7 @@ export class Journal {
     return this.#state;
   }
 
-  /** Always the same array, which only grows. */
+  /** This is always the same array, which only grows. */
   get entries(): readonly Entry[] {
     return this.#entries;
   }
@@ -91,18 +91,18 @@ export class Journal {
     });
   }
 
-  /** Tools finish side by side, so appends take turns. */
-  append(entries: readonly NewEntry[], along: Along = {}): Promise<void> {
-    const appended = this.#lastAppend.then(() => this.#append(entries, along));
+  /** Appends are queued, since calls that run in parallel finish in any order. */
+  append(entries: readonly NewEntry[], options: AppendOptions = {}): Promise<void> {
+    const appended = this.#lastAppend.then(() => this.#append(entries, options));
     this.#lastAppend = appended.catch(() => {});
     return appended;
   }
 
-  async #append(bodies: readonly NewEntry[], along: Along): Promise<void> {
+  async #append(bodies: readonly NewEntry[], options: AppendOptions): Promise<void> {
     const { id: sessionId, threadId, sandboxId } = this.#session;
     const committed = await this.transaction(async (tx) => {
-      if (along.taking && !(await takeFromInbox(tx, along.taking))) return undefined;
-      await along.write?.(tx);
+      if (options.taking && !(await takeFromInbox(tx, options.taking))) return undefined;
+      await options.write?.(tx);
       const checkpointId = sandboxId && (await currentCheckpointId(tx, sandboxId));
       const createdAt = Date.now();
       const entries: Entry[] = [];
@@ -116,7 +116,7 @@ export class Journal {
       }
       await noteForTask(tx, sessionId, entries, { before: this.#state.run, after: state.run });
       const summary = summaryOf(state, usageOf(entries, this.#session.summary.usage));
-      const session = await updateSession(tx, sessionId, { ...along.session, summary });
+      const session = await updateSession(tx, sessionId, { ...options.session, summary });
       if (!session) throw sessionGone();
       return { entries, state, session };
     });
@@ -126,7 +126,7 @@ export class Journal {
     for (const entry of committed.entries) this.#onEntry(entry);
   }
 
-  /** Lets the lease go, in the transaction that finds no input but `seen`. False if more has come. */
+  /** Releases the lease, in the transaction that finds no input but `seen`. Returns false if more has arrived. */
   releaseUnlessNewInput(seen: readonly InboxRow[]): Promise<boolean> {
     return this.transaction(async (tx) => {
       const known = new Set(seen.map((row) => row.entryId));

@@ -1,6 +1,6 @@
 // The result of a run as every surface shows it. These shapes are public: fields are added, never changed.
 
-import { callsOf, type EndBody, textOf } from "../core/entries.ts";
+import { callsOf, type EndBody, isMessageForClient, originOf, textOf } from "../core/entries.ts";
 import { type Failure, failureFor } from "../core/errors.ts";
 import { foldThread, questionOf, usageOf } from "../core/fold.ts";
 import type { Reader } from "../core/hints/phrase.ts";
@@ -62,8 +62,8 @@ export async function resultOf(
       cancelled: last.cancelled,
     };
   // Anything else was cancelled in the queue, or cut short by a fork.
-  const isReply = last?.kind === "assistant" && (last.byClient || callsOf(last).length === 0);
-  const isComplete = runId === null || isReply || (last?.kind === "user" && last.forClient);
+  const isReply = last?.kind === "assistant" && (originOf(last) === "client" || callsOf(last).length === 0);
+  const isComplete = runId === null || isReply || (last && isMessageForClient(last));
   const json =
     isComplete && entries.some((entry) => entry.kind === "user" && entry.output) ? jsonIn(result.text) : undefined;
   return {

@@ -1,15 +1,17 @@
-// The calls of an agent that runs elsewhere, and uses our tools over MCP. Once one is an entry, the loop does the rest.
+// The MCP driver stores the calls of an agent that runs elsewhere. Once a call is an entry, the loop does the rest.
+import { defaultAgent } from "../../agents/default.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { noUsage } from "../../core/usage.ts";
 import type { StepContext } from "../../loop/context.ts";
+import { extensionTargetOf } from "../../loop/listeners/listeners.ts";
 import { saveBeforeRun } from "../../loop/steps/deliver.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import { hostCache } from "../../sandbox/system/host.ts";
 
 export interface ClientCall {
-  /** What the client calls itself. */
+  /** The name that the client gives itself. */
   readonly client: string;
   readonly tool: string;
   readonly args: unknown;
@@ -18,9 +20,15 @@ export interface ClientCall {
 /** The arguments of the calls that are stored with masks, by the call's id. */
 const unmasked = hostCache<{ input: string }>(16);
 
-/** The arguments that the call is run with. They have any secret that a client gave, which the entry does not. */
-export const inputAsMade = ({ host }: StepContext, { call }: OpenCall): string =>
-  (unmasked(host).get(call.id) ?? call).input;
+/**
+ * Whichever agent the session has, an MCP client gets the built-in tools, or those that extensions put in their place.
+ * The call runs with any secret that the client gave, which its entry does not have.
+ */
+export async function resolveClientCall({ host, journal }: StepContext, { call }: OpenCall) {
+  const { tools } = await host.extensionsOf(await extensionTargetOf(host.store.db, journal.session));
+  const { input } = unmasked(host).get(call.id) ?? call;
+  return { agent: { ...defaultAgent, tools: [...tools, ...defaultAgent.tools] }, input };
+}
 
 /** Checkpoints the edits that were made by other means, so that they are not taken for the next call's. */
 export async function noteOutsideEdits(context: StepContext): Promise<void> {

@@ -32,18 +32,18 @@ const hasListeners = ({ listeners }: StepContext): boolean =>
 interface EarlyRequest {
   readonly call: HeldCall;
   readonly config: RunConfig;
-  /** That of the step which sent it. */
+  /** The signal of the step that sent the request. */
   readonly signal: AbortSignal;
   /** The result that the request ends with, as it is expected to be stored. */
   readonly result: Entry<ToolResultBody>;
 }
 
-/** A holder has one, which keeps at most one request. */
+/** Each lease holder has one of these, which keeps at most one request. */
 export class EarlyReply implements Disposable {
   #request: EarlyRequest | undefined;
   #wasSlow = false;
 
-  /** Call it as a checkpoint starts, and dispose of what it gives once `result` has committed with that, or failed to. */
+  /** Call this as a checkpoint starts. Dispose of what it returns once `result` has committed, or has failed to. */
   duringCheckpoint(context: StepContext, sandbox: Sandbox, result: ToolResultBody): Disposable | undefined {
     const mode = context.host.caller.env.OFFSHOOT_OVERLAP;
     // The checkpoint may find a new `.env`, whose values must be masked before the result is sent.
@@ -70,7 +70,7 @@ export class EarlyReply implements Disposable {
     const result = { ...body, ...head, ...noChanges, checkpointId: state.checkpointId, createdAt: Date.now() };
     const inbox = await readInbox(host.store.db, session.id);
     if (nextStep(foldEntry(state, result), inbox, session).kind !== "model") return;
-    // A note that is owed goes first. So what a scan finds reaches the model one turn late at most.
+    // A pending note must be sent first. So what a scan finds reaches the model one turn late at most.
     if ((await sandboxNotes(state, sandbox)).length > 0) return;
     const config = await context.config();
     if (config.agent.reply) return;
@@ -81,7 +81,7 @@ export class EarlyReply implements Disposable {
       this.#request = { call: new HeldCall(model, request), config, signal, result };
   }
 
-  /** The early request's reply, if that is the request which is due now. What it has streamed so far is shown first. */
+  /** Returns the early reply, if its request is the one that is due now. What it has streamed so far is shown first. */
   async take(context: StepContext): Promise<(() => Promise<AssistantBody>) | undefined> {
     const early = this.#request;
     if (!early) return undefined;
@@ -114,6 +114,6 @@ export class EarlyReply implements Disposable {
   }
 }
 
-/** All of a result that a model is sent. Any other entry equals no result. */
+/** The part of a result that a model is sent. An entry of any other kind never equals a result. */
 const sentPartOf = (entry: Entry): unknown =>
   entry.kind === "tool_result" ? [entry.callIndex, entry.status, entry.text, entry.attachments] : entry.id;

@@ -17,7 +17,7 @@ export async function takeTurn(context: StepContext): Promise<void> {
   const acp = acpOf(settings.agent);
   if (acp) return (await import("../acp/turn.ts")).takeOutsideTurn(context, acp);
   const early = await context.earlyReply?.take(context);
-  // With the request on its way, what the last scan found is told at the next turn.
+  // If the request has been sent already, what the last scan found waits for the next turn.
   const notes = sandboxId && !early ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
   if (notes.length > 0) await journal.append(notes);
 
@@ -26,7 +26,7 @@ export async function takeTurn(context: StepContext): Promise<void> {
   const model = await config.model();
   const request = requestFor(context, config);
 
-  // One compaction on our own estimate, one more on the provider's word, and then it is an error and not a loop.
+  // We compact once on our own estimate, and once more if the provider refuses. After that it is an error, not a loop.
   const latest = journal.entries.slice(
     journal.entries.findLastIndex(({ kind }) => kind !== "compaction" && kind !== "custom") + 1,
   );

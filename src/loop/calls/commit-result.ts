@@ -1,3 +1,4 @@
+// Commits what came of a call. A result, its checkpoint and the removal of its intent are one transaction.
 import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { crashPoint, pausePoint } from "../../core/crash-point.ts";
@@ -20,11 +21,11 @@ export interface CallOutcome
   extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "usage" | "approximate"> {
   /** The whole output, where `text` has only part of it. */
   readonly log?: PackedBlob;
-  /** Files that were changed on its behalf, and have their checkpoints already. */
+  /** Files that were changed on the call's behalf, as by a subagent, and have their checkpoints already. */
   readonly changes?: FileChanges;
 }
 
-export function appendQuestion(
+export function commitQuestion(
   { journal }: StepContext,
   open: OpenCall,
   question: Pick<QuestionBody, "wants" | "text" | "from">,
@@ -71,7 +72,7 @@ export async function commitResultWithFiles(
   const files = hasChanges(changes)
     ? `It changed these files: ${listSome(allChanged(changes), 30)}.`
     : "It changed no files.";
-  const masked = await maskedAsOf(now, lock.sandbox, open, outcome);
+  const masked = await maskNewSecrets(now, lock.sandbox, open, outcome);
   const text = masked.status === "interrupted" ? `${masked.text}\n${files}` : masked.text;
   await pausePoint("files_captured");
   crashPoint("files_captured");
@@ -82,7 +83,7 @@ export async function commitResultWithFiles(
 }
 
 /** The call may have printed a value before it put that in a `.env`, or in one that only its checkpoint has found. */
-async function maskedAsOf(
+async function maskNewSecrets(
   checkpoint: Checkpoint,
   sandbox: Sandbox,
   open: OpenCall,
@@ -97,10 +98,10 @@ async function maskedAsOf(
   const logged = existsSync(log) && !existsSync(stop) ? await readFile(log, "latin1") : "";
   if (secrets.valuesIn(logged).length === 0) return masked;
   await writeFile(log, secrets.mask(logged), "latin1");
-  return { ...masked, log: outcome.log && (await logOf(sandbox, open)) };
+  return { ...masked, log: outcome.log && (await packLog(sandbox, open)) };
 }
 
-export async function logOf(sandbox: Sandbox, open: OpenCall): Promise<PackedBlob | undefined> {
+export async function packLog(sandbox: Sandbox, open: OpenCall): Promise<PackedBlob | undefined> {
   const bytes = await readFile(commandFiles(sandbox.outputFolder, open.key).log).catch(() => undefined);
   return bytes && packBlob(bytes);
 }

@@ -12,16 +12,18 @@ import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import type { ToolContext, ToolOutput } from "../../tools/tool.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { aboutCall, reviseResult } from "../listeners/revisions.ts";
-import { type CallOutcome, logOf } from "./commit-result.ts";
+import { type CallOutcome, packLog } from "./commit-result.ts";
 import type { RunnableCall } from "./plan-call.ts";
 
-/** Built-in tools keep well below this by themselves. It is for users' own, whose result could fill any window. */
+/** Built-in tools keep well below this limit by themselves. A user's own tool could otherwise fill any window. */
 export const maxResultChars = 1_000_000;
 
 export interface Invoked extends Pick<ToolOutput, "waitsOn"> {
   readonly outcome: CallOutcome;
-  /** The rest of the hooks' work. It waits until the outcome is stored, so that a hook which throws loses no result. */
-  afterwards(): Promise<unknown>;
+  /**
+   * Does the rest of the hooks' work. Call it once the outcome is stored, so that a hook which throws loses no result.
+   */
+  finishHooks(): Promise<unknown>;
 }
 
 /** Commits the call's intent, and then calls its tool. */
@@ -44,7 +46,7 @@ export async function invoke(
   const given = toolContext(context, call, files?.access, { secrets, onOutput: (text) => show(live.write(text)) });
   const startedAt = Date.now();
   let output: ToolOutput;
-  let afterwards: Invoked["afterwards"];
+  let finishHooks: Invoked["finishHooks"];
   try {
     const returned = await tool.handler(args, given);
     output = typeof returned === "string" ? { text: returned } : returned;
@@ -52,7 +54,7 @@ export async function invoke(
     const result = { toolResponse: output.text, data: output.data, isError: output.isError ?? false };
     const waits = output.waitsOn;
     const details = { ...aboutCall(call), result, durationMs: Date.now() - startedAt };
-    afterwards = async () => waits || context.emit("tool_returned", details);
+    finishHooks = async () => waits || context.emit("tool_returned", details);
   } catch (thrown) {
     if (thrown instanceof OffshootError && isUnrecordable(thrown)) throw thrown;
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
@@ -61,7 +63,7 @@ export async function invoke(
     const fallback = (await hook?.catch(() => undefined))?.fallbackContent;
     const text = error instanceof OffshootError ? `${error.message} ${error.hint}` : error.message;
     output = fallback === undefined ? { text: secrets().mask(text), isError: true } : { text: String(fallback) };
-    afterwards = async () => hook;
+    finishHooks = async () => hook;
   }
   show(live.flush());
   crashPoint("tool_ran");
@@ -69,7 +71,7 @@ export async function invoke(
 
   const { attachments, usage, changes, waitsOn } = output;
   const text = secrets().mask(output.text);
-  const log = output.keepLog && files ? await logOf(files.sandbox, open) : undefined;
+  const log = output.keepLog && files ? await packLog(files.sandbox, open) : undefined;
   const status = !output.isError ? "ok" : signal.aborted ? "interrupted" : "error";
   const cut =
     text.length > maxResultChars ? `\n[Cut here. The whole result had ${plural(text.length, "character")}.]` : "";
@@ -77,11 +79,11 @@ export async function invoke(
   return {
     outcome: { status, text: clip(text, maxResultChars) + cut, attachments, data, usage, changes, log },
     waitsOn,
-    afterwards,
+    finishHooks,
   };
 }
 
-/** Gives the secrets as they are at each moment of the call. */
+/** Returns a function that gives the secrets as they are at that moment of the call. */
 async function secretsDuring({ host, journal }: StepContext, { args }: RunnableCall, sandbox: Sandbox | undefined) {
   if (!sandbox) {
     const secrets = await secretsOf(host, journal.session.sandboxId);

@@ -15,11 +15,11 @@ export interface RunnableCall {
 export type CallPlan =
   | RunnableCall
   | { readonly kind: "ask"; readonly wants: "approval" | "answer"; readonly text: string }
-  /** It cannot be run as written. `text` tells the model how to do better. */
+  /** The call cannot be run as written. `text` tells the model how to fix it. */
   | { readonly kind: "reject"; readonly text: string };
 
-/** What to do with a call that has not been started. */
-export async function planCall(agent: Agent, open: OpenCall, input = open.call.input): Promise<CallPlan> {
+/** Decides what to do with a call. `input` is its arguments, as JSON. */
+export async function planCall(agent: Agent, open: OpenCall, input: string): Promise<CallPlan> {
   const { name } = open.call;
   const reject = (text: string) => ({ kind: "reject", text: `Invalid tool call. ${text}` }) as const;
   const tool = agent.tools.find((candidate) => candidate.name === name);
@@ -43,7 +43,7 @@ export async function planCall(agent: Agent, open: OpenCall, input = open.call.i
   const parsed = await check(tool.schema, json, "arguments");
   if (parsed.problems !== undefined) {
     return reject(
-      `The arguments are invalid, so the call was not run. Mend them and send it again.\n${parsed.problems}`,
+      `The arguments are invalid, so the call was not run. Fix them and send it again.\n${parsed.problems}`,
     );
   }
 

@@ -1,4 +1,4 @@
-// Calls that were begun and have no result, because their holder died.
+// Settles calls that have no result, because their holder died or their run ended early.
 
 import type { OpenCall } from "../../core/fold.ts";
 import { recoverCommand } from "../../exec/commands/recover.ts";
@@ -6,10 +6,10 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { clearGitLocks } from "../../sandbox/git/git-dir.ts";
-import type { Intent } from "../../store/conversation/intents.ts";
+import { getIntent, type Intent } from "../../store/conversation/intents.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 import { editNotes, notesSinceCutOff } from "../notes/edit-notes.ts";
-import { type CallOutcome, commitResult, commitResultWithFiles, logOf } from "./commit-result.ts";
+import { type CallOutcome, commitResult, commitResultWithFiles, packLog } from "./commit-result.ts";
 
 const interrupted =
   "This call was interrupted before it finished, and has not been run again. It may have done part of its work.";
@@ -17,8 +17,10 @@ const interrupted =
 const machineGone =
   "It ran on a machine that is gone. What it printed is lost, and so are its changes to your files: those are as they were before it.";
 
-/** Ends the call's processes, if any have outlived their holder, and gives what it had printed. */
-export async function endLeftovers({ host, journal }: StepContext, open: OpenCall): Promise<CallOutcome> {
+/**
+ * Ends any of the call's processes that outlived their holder, and returns an outcome with what the call had printed.
+ */
+export async function endOrphans({ host, journal }: StepContext, open: OpenCall): Promise<CallOutcome> {
   const { sandboxId } = journal.session;
   const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
   if (sandbox?.isElsewhere) return { status: "interrupted", text: `${interrupted}\n${machineGone}` };
@@ -28,7 +30,7 @@ export async function endLeftovers({ host, journal }: StepContext, open: OpenCal
   return {
     status: "interrupted",
     text: `${interrupted}\n${output}`,
-    log: printed.cut ? await logOf(sandbox, open) : undefined,
+    log: printed.cut ? await packLog(sandbox, open) : undefined,
   };
 }
 
@@ -36,7 +38,7 @@ export async function endLeftovers({ host, journal }: StepContext, open: OpenCal
 export async function settleInterrupted(context: StepContext, open: OpenCall, intent: Intent): Promise<void> {
   const { host, journal } = context;
   const { sandboxId } = journal.session;
-  const outcome = await endLeftovers(context, open);
+  const outcome = await endOrphans(context, open);
   if (!sandboxId || !intent.checkpointId) return commitResult(context, open, outcome);
   try {
     await using lock = await lockSandbox(host, sandboxId);
@@ -54,6 +56,15 @@ export async function settleInterrupted(context: StepContext, open: OpenCall, in
 }
 
 export async function settleWithoutFiles(context: StepContext, open: OpenCall): Promise<void> {
-  const outcome = await endLeftovers(context, open);
+  const outcome = await endOrphans(context, open);
   await commitResult(context, open, { ...outcome, text: `${outcome.text}\nWhich files it changed is not known.` });
+}
+
+/** Gives each open call a result. `text` is for calls that had not started. */
+export async function closeCalls(context: StepContext, text: string, settle = settleInterrupted): Promise<void> {
+  for (const open of context.journal.state.openCalls) {
+    const intent = await getIntent(context.host.store.db, open.key);
+    if (intent) await settle(context, open, intent);
+    else await commitResult(context, open, { status: "not_run", text });
+  }
 }

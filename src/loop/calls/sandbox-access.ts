@@ -10,7 +10,7 @@ import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { StepContext } from "../context.ts";
 
-/** What a tool is given of a sandbox whose folder is ready. */
+/** Gives a tool its access to a sandbox whose folder is ready. */
 export function accessTo(
   { host, journal }: StepContext,
   sandbox: Sandbox,

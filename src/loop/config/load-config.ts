@@ -25,14 +25,14 @@ import type { Extensions } from "../listeners/listeners.ts";
 import { codeAgentOf, modelOf } from "./registry.ts";
 
 /**
- * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm.
- * Disposing of it ends the agent's MCP servers.
+ * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm. Disposing of it
+ * ends the agent's MCP servers.
  */
 export interface RunConfig extends AsyncDisposable {
-  /** With all the tools that it has in this run. */
+  /** The agent, with all the tools that it has in this run. */
   readonly agent: Agent;
   readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
-  /** An agent that makes its own replies has none. */
+  /** Finds the model at first use, since not every driver calls one. */
   model(): Promise<Model>;
 }
 
@@ -43,13 +43,13 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
   const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
   const instructions = sandbox && (await instructionsOf(sandbox));
   const skills = await skillsOf(defined, sandbox);
-  const own: Tool[] = [
+  const ownTools: Tool[] = [
     ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
     ...(skills.length > 0 ? [skillTool(skills)] : []),
     ...(defined.subagents.length > 0 ? await (await host.subagents()).toolsFor(journal, defined) : []),
     ...(await host.boardTools(id)).filter(({ name }) => !defined.tools.some((tool) => tool.name === name)),
   ];
-  const tools = overlay(overlay(own, extensions.tools), journal.state.run?.tools?.map(clientTool));
+  const tools = overlay(overlay(ownTools, extensions.tools), journal.state.run?.tools?.map(clientTool));
   const dirs = sandbox?.main.record.dir ? sandbox.checkouts.map(({ record }) => record.dir) : undefined;
   const workplace = { instructions, dirs, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
   const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
@@ -111,7 +111,7 @@ async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | 
   return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => createFetch(proxyFor(url, env)) });
 }
 
-/** Read from the checkpoint, so that a fork which only talks needs no folder. */
+/** Reads the instruction files from the checkpoint, so that a fork which only talks needs no folder. */
 async function instructionsOf(sandbox: Sandbox): Promise<Instructions[]> {
   const all: Instructions[] = [];
   for (const checkout of sandbox.checkouts) {

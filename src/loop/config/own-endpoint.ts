@@ -6,13 +6,13 @@ import { providers } from "../../models/setup/endpoints.ts";
 import { getEndpoint, type OwnEndpoint } from "../../store/conversation/endpoints.ts";
 import type { RunHost } from "../host.ts";
 
-/** The settings that reach `endpoint`. They hold no key of the environment's, so none can be sent there. */
+/** The variables that reach `endpoint`. They hold none of the environment's keys, so none can be sent there. */
 export function environmentFor({ provider, baseUrl, apiKey }: OwnEndpoint, env: Environment): Environment {
   const { keyVariables, urlVariables } = providers[provider];
   return { ...withoutSecrets(env), [keyVariables[0]]: apiKey, ...(baseUrl && { [urlVariables[0]]: baseUrl }) };
 }
 
-/** Where the agent's file named a server or a key for the model's provider, the settings that stand for those. */
+/** If the agent's file named a server or a key for the model's provider, returns the variables that stand for those. */
 export async function ownEnvironment(host: RunHost, { agent, model }: Settings): Promise<Environment | undefined> {
   if (!agent.endpointId) return undefined;
   const endpoint = await getEndpoint(host.store.db, agent.endpointId);

@@ -10,7 +10,7 @@ import type { RunHost } from "../host.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { ownEnvironment } from "./own-endpoint.ts";
 
-/** Undefined for an agent from a file, or the built-in one. */
+/** Returns the agent that is defined in code, or undefined if it comes from a file or is built in. */
 export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent): Agent | undefined {
   const agent = inCode && agents.get(name);
   if (agent || !inCode) return agent;
@@ -31,7 +31,7 @@ export async function modelOf(host: RunHost, settings: Settings, extensions: Ext
   const ownEnv = await ownEnvironment(host, settings);
   if (ownEnv) {
     const model = await resolveModel(id, ownEnv);
-    // Hints name these, and no variable of the user's has any bearing on them.
+    // Hints name these two settings, which none of the user's variables affect.
     const names = { keyVariable: "the agent's api_key", urlVariable: "the agent's base_url" };
     return { ...model, endpoint: model.endpoint && { ...model.endpoint, ...names } };
   }
@@ -51,7 +51,7 @@ export async function modelOf(host: RunHost, settings: Settings, extensions: Ext
 
 const originals = new WeakMap<Model, Model>();
 
-/** Gives the id under which `modelOf` finds a model object. Two that call themselves the same are told apart. */
+/** Returns the id under which `modelOf` finds a model object. Two objects with the same id get different ones. */
 export function registerModel({ agents, models }: RunHost, model: Model): string {
   const others = [...models.values(), ...[...agents.values()].map((agent) => agent.model)];
   for (let count = 1; ; count++) {

@@ -5,12 +5,12 @@ import { readInbox } from "../../store/conversation/inbox.ts";
 import { childrenOf } from "../../store/conversation/sessions.ts";
 import { isUnrecordable, type StepContext } from "../context.ts";
 
-/** What follows every end of a run. It is owed until it commits, so a crash only puts it off. */
+/** Does what follows the end of every run. The step stays pending until it commits, so a crash only delays it. */
 export async function closeRun(context: StepContext): Promise<void> {
   const { host, journal } = context;
   const { session, state } = journal;
   crashPoint("run_ended");
-  // The run is over, so nothing here can fail it; and no part may keep another from being done.
+  // The run is over, so nothing here can fail it, and no part may keep another from being done.
   const attempt = (part: () => Promise<unknown>) =>
     part().catch((error: unknown) => {
       if (isUnrecordable(error)) throw error;
@@ -25,7 +25,8 @@ export async function closeRun(context: StepContext): Promise<void> {
     await attempt(() => context.emit("agent_end", { exitReason, turns: run.turns, usage: run.usage }));
   }
   await attempt(() => shutDown(host, session));
-  const isWatched = context.listeners.listenersAt("agent_settled").length > 0;
-  if (isWatched && (await readInbox(host.store.db, session.id)).length === 0) await context.emit("agent_settled", {});
+  const hasListeners = context.listeners.listenersAt("agent_settled").length > 0;
+  if (hasListeners && (await readInbox(host.store.db, session.id)).length === 0)
+    await context.emit("agent_settled", {});
   await journal.append([], { session: { closing: false } });
 }

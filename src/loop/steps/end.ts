@@ -1,11 +1,9 @@
-// The early ends of a run. Each leaves every call with a result.
+// The two ways in which a run ends early. Both leave every call with a result.
 import type { Failure } from "../../core/errors.ts";
 import type { InboxRow, PromptInput, StopInput } from "../../core/inbox.ts";
 import type { Step } from "../../core/next-step.ts";
 import { takeFromInbox } from "../../store/conversation/inbox.ts";
-import { getIntent } from "../../store/conversation/intents.ts";
-import { commitResult } from "../calls/commit-result.ts";
-import { settleInterrupted, settleWithoutFiles } from "../calls/recover.ts";
+import { closeCalls, settleInterrupted, settleWithoutFiles } from "../calls/recover.ts";
 import type { StepContext } from "../context.ts";
 import { appendPrompt } from "./deliver.ts";
 
@@ -38,13 +36,4 @@ export async function failRun(context: StepContext, step: Step, error: Failure):
   if (step.kind === "stop") return stopRun(context, step.row, step.cancelled, settle);
   await closeCalls(context, "This call was not run, because the run failed first.", settle);
   await context.journal.append([end], { taking: "row" in step ? step.row : undefined });
-}
-
-/** Gives each open call a result. `text` is for those that had not begun. */
-export async function closeCalls(context: StepContext, text: string, settle = settleInterrupted): Promise<void> {
-  for (const open of context.journal.state.openCalls) {
-    const intent = await getIntent(context.host.store.db, open.key);
-    if (intent) await settle(context, open, intent);
-    else await commitResult(context, open, { status: "not_run", text });
-  }
 }

@@ -1,4 +1,4 @@
-import { callsOf, type Entry } from "../../core/entries.ts";
+import { callsOf, type Entry, originOf } from "../../core/entries.ts";
 import { entryAt } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 
@@ -13,6 +13,6 @@ export async function approximateWarnings(db: Db, entry: Entry | undefined): Pro
 
 /** An outside agent's calls, and the results of those that only read, have the checkpoint of the entry before. */
 function inheritsFiles(entry: Entry): boolean {
-  if (entry.kind === "assistant") return entry.outside !== undefined && callsOf(entry).length > 0;
+  if (entry.kind === "assistant") return originOf(entry) === "recorded" && callsOf(entry).length > 0;
   return entry.kind === "tool_result" && !entry.approximate && entry.status !== "interrupted";
 }

@@ -1,4 +1,4 @@
-// Which session a server gets when it starts.
+// Chooses and claims the session that an MCP server starts on.
 
 import assert from "node:assert";
 import { realpathSync } from "node:fs";
@@ -24,17 +24,17 @@ import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
 import { dropIfUnused, holdsWork, retire } from "./clean-up.ts";
 
 /** A client that reconnects may start the new server before the old one has gone. */
-export const handOverMs = 2000;
+export const reconnectGraceMs = 2000;
 
 /** The folder that a server was started from, as it was spelled. */
-export function placeOf({ store, caller }: Runtime): string {
+export function startFolderOf({ store, caller }: Runtime): string {
   const { PWD = "" } = caller.env;
-  const folder = isAbsolute(PWD) && leadsTo(PWD, caller.cwd) ? resolve(PWD) : caller.cwd;
+  const folder = isAbsolute(PWD) && resolvesTo(PWD, caller.cwd) ? resolve(PWD) : caller.cwd;
   // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.
   return store.dialect === "postgres" ? `${hostname()}:${folder}` : folder;
 }
 
-function leadsTo(path: string, real: string): boolean {
+function resolvesTo(path: string, real: string): boolean {
   try {
     return realpathSync(path) === real;
   } catch {
@@ -42,13 +42,13 @@ function leadsTo(path: string, real: string): boolean {
   }
 }
 
-/** The place's last session if that holds work, and otherwise a new one. */
-export async function claimForPlace(
+/** Claims the last session of the server's start folder if that holds work, and otherwise a new one. */
+export async function claimFirstSession(
   runtime: Runtime,
-  place: string,
   choices: ServerChoices,
 ): Promise<{ claim: Claim; resumed: boolean }> {
   await checkCanBranch(runtime);
+  const place = startFolderOf(runtime);
   const repository = await currentRepository(runtime);
   const placed = repository ? await placedSessions(runtime.store.db, repository.id) : [];
   const ours = placed.filter((each) => each.place === place);
@@ -60,9 +60,9 @@ export async function claimForPlace(
       ),
     );
   const claim = last ?? (await claimNew(runtime, place, choices));
-  // What servers that were killed have left. Those that are alive, this one too, have their claims.
-  for (const unjudged of placed.filter(({ hasChanged }) => !hasChanged)) {
-    await using left = await claimPlaced(runtime, unjudged);
+  // Clean up after servers that were killed. Live servers, this one too, hold their claims and are skipped.
+  for (const orphan of placed.filter(({ hasChanged }) => !hasChanged)) {
+    await using left = await claimPlaced(runtime, orphan);
     if (left) await dropIfUnused(runtime, left.session);
   }
   return { claim, resumed: last !== undefined };
@@ -85,19 +85,19 @@ async function checkCanBranch({ caller }: Runtime): Promise<void> {
 }
 
 async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]): Promise<Claim | undefined> {
-  const deadline = Date.now() + handOverMs;
+  const deadline = Date.now() + reconnectGraceMs;
   for (const placed of newestFirst) {
     const claim = await claimPlaced(runtime, placed, deadline);
     if (!claim) continue;
-    let goesOn = false;
+    let isResumed = false;
     try {
-      goesOn = await holdsWork(runtime, claim.session);
-      if (goesOn) return claim;
-      // One that only read does not count as the last.
+      isResumed = await holdsWork(runtime, claim.session);
+      if (isResumed) return claim;
+      // A session that only read does not count as the last one.
       if ((await retire(runtime, claim.session)) !== "deleted") return undefined;
     } catch (error) {
       if (!(error instanceof OffshootError) || isUnrecordable(error)) throw error;
-      // Its commits may have gone with a clone that was made again, which must not keep every later server from work.
+      // The session's commits may be gone if the repository was cloned again. That must not block every later server.
       const { name } = claim.session;
       runtime.caller.notify(
         phrase`${name} cannot be continued: ${error.message} To delete it: ${action("forceRemove", name)}`.wordedFor(
@@ -106,7 +106,7 @@ async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]
       );
       return undefined;
     } finally {
-      if (!goesOn) await claim[Symbol.asyncDispose]();
+      if (!isResumed) await claim[Symbol.asyncDispose]();
     }
   }
   return undefined;
@@ -129,9 +129,9 @@ async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: Serv
     const { session } = await establish(runtime, {
       branchIn: files.branchIn,
       settings,
-      // Claimed before it is stored, or a server that starts just then would take it for a leftover.
+      // The sandbox is claimed before it is stored, or a server that starts just then would clean it up.
       async sandbox(to) {
-        await lease?.[Symbol.asyncDispose](); // That of an earlier try, whose name was taken.
+        await lease?.[Symbol.asyncDispose](); // An earlier try may have claimed a name that was taken.
         lease = await runtime.store.leases.tryAcquire(claimResource(to.id));
         return files.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
       },

@@ -17,7 +17,7 @@ import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { applyChoices, type Claim, type ServerChoices } from "./claim.ts";
 import { type CleanUpResult, dropIfUnused, holdsWork, retire } from "./clean-up.ts";
-import { claimForPlace, placeOf } from "./first-claim.ts";
+import { claimFirstSession, startFolderOf } from "./first-claim.ts";
 import { openingNote, PendingNotices } from "./notices.ts";
 import { claimOrRefuse, sessionOnBranch } from "./switch.ts";
 
@@ -40,7 +40,7 @@ export class McpSession implements AsyncDisposable {
   }
 
   static async open(runtime: Runtime, choices: ServerChoices): Promise<McpSession> {
-    const { claim, resumed } = await claimForPlace(runtime, placeOf(runtime), choices);
+    const { claim, resumed } = await claimFirstSession(runtime, choices);
     await applyChoices(runtime, claim, choices);
     return new McpSession(runtime, choices, claim, await PendingNotices.of(runtime.store.db, claim.session), resumed);
   }
@@ -108,7 +108,12 @@ export class McpSession implements AsyncDisposable {
     this.#claim = claim;
     this.#notices = await PendingNotices.of(db, claim.session);
     await applyChoices(runtime, claim, this.#choices);
-    await setPlace(db, { sandboxId: sandboxIdOf(to), sessionId: to.id, place: placeOf(runtime), hasChanged: false });
+    await setPlace(db, {
+      sandboxId: sandboxIdOf(to),
+      sessionId: to.id,
+      place: startFolderOf(runtime),
+      hasChanged: false,
+    });
     await runtime.commands.endBackground(sandboxIdOf(from));
     if (!(await holdsWork(runtime, from))) return await retire(runtime, from);
     await forgetPlace(db, sandboxIdOf(from));

@@ -12,7 +12,7 @@ import { type Claim, tryClaim } from "./claim.ts";
 
 const pickOne = "Pick one of the branches that the sessions tool lists.";
 
-/** The session of the same repository as `from` whose branch that is. Its name will do for the branch. */
+/** Finds the session that owns a branch, in the same repository as `from`. The session's name is accepted too. */
 export async function sessionOnBranch(runtime: Runtime, from: SessionRecord, given: string): Promise<SessionRecord> {
   const branch = wellFormed(given).trim();
   const { main } = await openSandbox(runtime, sandboxIdOf(from));
