@@ -8,7 +8,7 @@ import type { McpTool } from "./tool.ts";
 export const boardTools: readonly McpTool[] = tools({ isOwn: false }).map(({ run, ...tool }) => ({
   ...tool,
   isConcurrent: true,
-  run: (args, { scope, runtime }) => run(args, { runtime, onOwed: (task) => startHere(scope, task) }),
+  run: (args, { scope, runtime }) => run(args, { runtime, onPendingStart: (task) => startHere(scope, task) }),
 }));
 
 /** With no server to do it, this process runs the task's agents and its subtasks', for as long as its client stays. */

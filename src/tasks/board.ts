@@ -4,19 +4,19 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../store/board/task-sessions.ts";
 import { getTask, lockBoard } from "../store/board/tasks.ts";
 import type { Db } from "../store/db/schema.ts";
-import { findStep, placeOf } from "./find.ts";
-import { enterStep, hearMessage, toggleArchived } from "./moves.ts";
-import { isAtWork } from "./sessions.ts";
+import { columnOf, findStep } from "./find.ts";
+import { enterStep, moveOnMessage, toggleArchived } from "./moves.ts";
+import { hasUnfinishedRun } from "./sessions.ts";
 
 export function changeBoard<Result>({ store }: Runtime, work: (tx: Db) => Promise<Result>): Promise<Result> {
   return store.transaction(async (tx) => {
-    await takeBoard(tx);
+    await startBoardChange(tx);
     return work(tx);
   });
 }
 
 /** Throws what `changeBoard` would, and changes nothing. */
-export async function rehearse(runtime: Runtime, work: (tx: Db) => Promise<unknown>): Promise<void> {
+export async function tryBoardChange(runtime: Runtime, work: (tx: Db) => Promise<unknown>): Promise<void> {
   const rollBack = new Error("The rehearsal is over.");
   await changeBoard(runtime, async (tx) => {
     await work(tx);
@@ -27,31 +27,31 @@ export async function rehearse(runtime: Runtime, work: (tx: Db) => Promise<unkno
 }
 
 /** For a transaction that is under way. An event is removed with the move that it causes, so it causes one. */
-export async function takeBoard(tx: Db): Promise<void> {
+export async function startBoardChange(tx: Db): Promise<void> {
   await lockBoard(tx);
-  for (const event of await takeTaskEvents(tx)) await react(tx, event);
+  for (const event of await takeTaskEvents(tx)) await applyEvent(tx, event);
 }
 
 /** To be called before the board is read. */
-export async function catchUp(runtime: Runtime): Promise<void> {
+export async function applyTaskEvents(runtime: Runtime): Promise<void> {
   if (!(await hasTaskEvents(runtime.store.db))) return;
   await changeBoard(runtime, async () => crashPoint("task_events_taken"));
   crashPoint("task_events_applied");
 }
 
-async function react(tx: Db, { taskId, kind }: TaskEvent): Promise<void> {
+async function applyEvent(tx: Db, { taskId, kind }: TaskEvent): Promise<void> {
   const task = await getTask(tx, { id: taskId });
   // Work on an archived task brings it back, so that no agent changes files behind a hidden card.
   if (task && kind === "message")
-    return void (await hearMessage(tx, task.archived ? await toggleArchived(tx, task) : task, "person"));
+    return void (await moveOnMessage(tx, task.archived ? await toggleArchived(tx, task) : task, "person"));
   if (!task || task.archived) return;
-  const { workflow, step } = await placeOf(tx, task);
+  const { workflow, step } = await columnOf(tx, task);
   if (kind === "merged") {
     const done = step.done ? undefined : workflow.steps.find((each) => each.done);
     return void (done && (await enterStep(tx, task, { workflow, step: done }, "person")));
   }
   const target = kind === "completed" ? step.onComplete : step.onFailure;
   // With a start still owed, this run was not the step's; with another at work, the last to end decides.
-  if (!target || task.pendingStart || (await isAtWork(tx, task))) return;
+  if (!target || task.pendingStart || (await hasUnfinishedRun(tx, task))) return;
   await enterStep(tx, task, { workflow, step: findStep(workflow, target) }, "automation");
 }

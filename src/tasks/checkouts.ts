@@ -12,7 +12,7 @@ import { groups } from "../sandbox/system/location.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { readTasks, type TaskRecord, type TaskRepository } from "../store/board/tasks.ts";
 import { readWorkflows } from "../store/board/workflows.ts";
-import { placeIn } from "./find.ts";
+import { columnIn } from "./find.ts";
 import { addRepository, folderAt, gitOf, nameOfRepository, usableRepository, viewRepository } from "./repositories.ts";
 import { slugOf } from "./text.ts";
 
@@ -88,7 +88,7 @@ export async function noteSharedBranches({ store: { db }, caller }: Runtime, tas
   if (named.length === 0) return;
   const workflows = await readWorkflows(db);
   for (const other of await readTasks(db)) {
-    if (other.id === task.id || other.archived || placeIn(workflows, other).step.done) continue;
+    if (other.id === task.id || other.archived || columnIn(workflows, other).step.done) continue;
     const shared = other.repositories.find((theirs) =>
       named.some((ours) => ours.repositoryId === theirs.repositoryId && ours.checkoutBranch === theirs.checkoutBranch),
     );

@@ -11,13 +11,13 @@ import { linkSession } from "../store/board/task-sessions.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
-import { changeBoard, takeBoard } from "./board.ts";
+import { changeBoard, startBoardChange } from "./board.ts";
 import { findTask } from "./find.ts";
-import { hearMessage } from "./moves.ts";
+import { moveOnMessage } from "./moves.ts";
 import { holdTask, latestOf, sessionsOf } from "./sessions.ts";
 import { checkOnBoard, type Started, startHeld } from "./start.ts";
 import { checkText } from "./text.ts";
-import { presentFiles } from "./work.ts";
+import { currentTaskSandbox } from "./work.ts";
 
 const maxComments = 1000;
 const maxQuoteChars = 10_000;
@@ -57,7 +57,7 @@ export async function addComment(runtime: Runtime, task: TaskRecord, given: NewC
 }
 
 async function linesNow(runtime: Runtime, task: TaskRecord, { path, side, line, startLine }: NewComment) {
-  const sandbox = task.sandboxId ? await presentFiles(runtime, task) : undefined;
+  const sandbox = task.sandboxId ? await currentTaskSandbox(runtime, task) : undefined;
   const text = sandbox && (await textInRanges(await rangesOfWork(sandbox), path, side));
   const hint = "Comment on a line of the task's diff.";
   if (text === undefined) throw badInput(`The ${side} side of the diff has no file '${clip(path, 200)}'.`, hint);
@@ -123,18 +123,18 @@ export async function sendComments(
   const secrets = await secretsOf(runtime, task.sandboxId);
   const masked = unsent.map((comment) => ({ ...comment, quote: secrets.mask(comment.quote) }));
   const text = reviewMessage(masked, review.message);
-  const session = addressee(task, await sessionsOf(db, task), review.session);
+  const session = recipientOf(task, await sessionsOf(db, task), review.session);
   if (!session) return { ...(await startHeld(runtime, task, { prompt: text }, markSent)), sent: unsent.length };
   const row = await sendPrompt(runtime, session, { text, steer: true }, async (tx, { entryId }) => {
-    await takeBoard(tx);
+    await startBoardChange(tx);
     await linkSession(tx, task.id, session.id, entryId);
-    await hearMessage(tx, await findTask(tx, task.id), "person");
+    await moveOnMessage(tx, await findTask(tx, task.id), "person");
     await markSent(tx);
   });
   return { task, session, row, sent: unsent.length };
 }
 
-function addressee({ number }: TaskRecord, sessions: readonly SessionRecord[], given: string | undefined) {
+function recipientOf({ number }: TaskRecord, sessions: readonly SessionRecord[], given: string | undefined) {
   if (given === undefined) return latestOf(sessions);
   const session = sessions.find(({ id, name }) => id === given || name === given);
   if (session) return session;

@@ -8,7 +8,7 @@ import { changeBoard } from "./board.ts";
 import { type CheckoutChoice, checkChoices, noteSharedBranches } from "./checkouts.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
 import { blockBy } from "./links.ts";
-import { owing } from "./moves.ts";
+import { withPendingStart } from "./moves.ts";
 import { repositoryPathOf, settingsFor } from "./start.ts";
 import { checkText, checkTitle } from "./text.ts";
 
@@ -70,7 +70,7 @@ export async function createTask(
       position: await countCards(tx, column),
     });
     if (fields.blockedBy?.length) await blockBy(tx, task, fields.blockedBy);
-    const start = fields.start && owing(task, step.onEnter ?? { session: "new" }, "person");
+    const start = fields.start && withPendingStart(task, step.onEnter ?? { session: "new" }, "person");
     return along(tx, start ? await updateTask(tx, task.id, start) : task);
   });
   await noteSharedBranches(runtime, created);

@@ -44,16 +44,16 @@ export function findStep({ name, steps }: Workflow, given: string): Step {
   throw new OffshootError("not_found", `The workflow ${name} has no step '${clip(given, 80)}'.`, hint);
 }
 
-export interface Place {
+export interface Column {
   readonly workflow: Workflow;
   readonly step: Step;
 }
 
-export function placeIn(workflows: readonly Workflow[], task: Pick<TaskRecord, "workflowId" | "stepId">): Place {
+export function columnIn(workflows: readonly Workflow[], task: Pick<TaskRecord, "workflowId" | "stepId">): Column {
   const workflow = workflows.find(({ id }) => id === task.workflowId);
   const step = workflow?.steps.find(({ id }) => id === task.stepId);
   assert(workflow && step, "A step that holds a task is never removed.");
   return { workflow, step };
 }
 
-export const placeOf = async (tx: Db, task: TaskRecord): Promise<Place> => placeIn(await readWorkflows(tx), task);
+export const columnOf = async (tx: Db, task: TaskRecord): Promise<Column> => columnIn(await readWorkflows(tx), task);

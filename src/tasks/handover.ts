@@ -14,7 +14,7 @@ import { sessionsOf } from "./sessions.ts";
 import { diffTask } from "./work.ts";
 
 /** In characters, and in items. Together they keep a handover under 60,000 characters. */
-const most = {
+const limits = {
   description: 10_000,
   plan: 10_000,
   parent: 2000,
@@ -29,10 +29,10 @@ export async function handoverFor(runtime: Runtime, task: TaskRecord, prompt: st
   const parent = task.parentId ? await getTask(db, { id: task.parentId }) : undefined;
   const sections = [
     `You are working on task ${task.number} of the user's board: ${task.title}`,
-    task.description.trim() !== prompt.trim() && section("Its description", cut(task.description, most.description)),
+    task.description.trim() !== prompt.trim() && section("Its description", cut(task.description, limits.description)),
     parent &&
-      section(`It is part of task ${parent.number}`, `${parent.title}\n\n${cut(parent.description, most.parent)}`),
-    section("Its plan", cut(task.plan, most.plan)),
+      section(`It is part of task ${parent.number}`, `${parent.title}\n\n${cut(parent.description, limits.parent)}`),
+    section("Its plan", cut(task.plan, limits.plan)),
     section("Earlier sessions on this task, oldest first", await earlierSessions(db, await sessionsOf(db, task))),
     task.sandboxId &&
       section("Files changed so far", filesChanged((await diffTask(runtime, task, { brief: true })).files)),
@@ -58,8 +58,8 @@ const cut = (text: string, maxChars: number) =>
 const quoted = (text: string, maxChars: number) => cut(text.trim().replace(/^/gm, "> "), maxChars);
 
 async function earlierSessions(db: Db, all: readonly SessionRecord[]): Promise<string> {
-  const told = all.slice(-most.sessions);
-  const share = Math.min(8000, most.conversations / told.length);
+  const told = all.slice(-limits.sessions);
+  const share = Math.min(8000, limits.conversations / told.length);
   const parts = all.length > told.length ? [`[${plural(all.length - told.length, "older session")} left out.]`] : [];
   for (const { name, threadId, summary, settings } of told) {
     // Only the two ends are read, however long it is.
@@ -86,9 +86,9 @@ function endingOf(tail: readonly Entry[]): string | undefined {
 
 function filesChanged(files: readonly FileDiff[]): string {
   if (files.length === 0) return "None that have not been merged.";
-  const lines = files.slice(0, most.files).map(({ path, status, additions, deletions }) => {
+  const lines = files.slice(0, limits.files).map(({ path, status, additions, deletions }) => {
     const size = additions === null ? "binary" : `+${additions} -${deletions}`;
-    return `- ${clip(path.replaceAll("\n", " "), most.path)} (${status}, ${size})`;
+    return `- ${clip(path.replaceAll("\n", " "), limits.path)} (${status}, ${size})`;
   });
   if (files.length > lines.length) lines.push(`- and ${files.length - lines.length} more`);
   return `These changes are in your sandbox already.\n\n${lines.join("\n")}`;

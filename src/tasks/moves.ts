@@ -5,7 +5,7 @@ import { tasksBySession } from "../store/board/task-sessions.ts";
 import { countCards, shiftCards, type TaskChanges, type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { AgentStart } from "../store/board/workflows.ts";
 import type { Db } from "../store/db/schema.ts";
-import { findStep, type Place, placeOf } from "./find.ts";
+import { type Column, columnOf, findStep } from "./find.ts";
 
 /** So many starts may follow one another with no word from a person. */
 export const maxUnattendedStarts = 10;
@@ -23,7 +23,7 @@ export const loopFailure = ({ number }: TaskRecord): Failure => ({
 export async function placeCard(
   tx: Db,
   task: TaskRecord,
-  { workflow, step }: Place,
+  { workflow, step }: Column,
   index = Infinity,
 ): Promise<TaskRecord> {
   const to = { workflowId: workflow.id, stepId: step.id };
@@ -42,12 +42,12 @@ export async function toggleArchived(tx: Db, task: TaskRecord): Promise<TaskReco
 }
 
 /** Moves a card to another step, whose agent is then owed. */
-export async function enterStep(tx: Db, task: TaskRecord, to: Place, by: Mover, index?: number): Promise<TaskRecord> {
+export async function enterStep(tx: Db, task: TaskRecord, to: Column, by: Mover, index?: number): Promise<TaskRecord> {
   const moved = await placeCard(tx, task, to, index);
   const { onEnter, done } = to.step;
   // The description has been acted on once a task has a session, and would only be done over.
   const starts = onEnter && (onEnter.prompt || (await tasksBySession(tx, task.id)).size === 0);
-  if (starts && !task.archived) return updateTask(tx, task.id, owing(moved, onEnter, by));
+  if (starts && !task.archived) return updateTask(tx, task.id, withPendingStart(moved, onEnter, by));
   const pendingStart = task.pendingStart?.asked && !done ? undefined : null;
   return updateTask(tx, task.id, { pendingStart, ...(by === "person" && attended) });
 }
@@ -55,7 +55,7 @@ export async function enterStep(tx: Db, task: TaskRecord, to: Place, by: Mover, 
 const attended = { unattended: 0, problem: null } as const;
 
 /** What makes `start` owed; or, where automation has gone on for too long, what says so instead. */
-export function owing(task: TaskRecord, start: AgentStart & { asked?: true }, by: Mover): TaskChanges {
+export function withPendingStart(task: TaskRecord, start: AgentStart & { asked?: true }, by: Mover): TaskChanges {
   const pendingStart = { ...start, key: newId() };
   if (by === "person") return { ...attended, pendingStart };
   if (task.unattended >= maxUnattendedStarts) return { pendingStart: null, problem: loopFailure(task) };
@@ -63,8 +63,8 @@ export function owing(task: TaskRecord, start: AgentStart & { asked?: true }, by
 }
 
 /** A message is work already, so the step that it sends the card to starts no agent of its own. */
-export async function hearMessage(tx: Db, task: TaskRecord, by: Mover): Promise<TaskRecord> {
-  const { workflow, step } = await placeOf(tx, task);
+export async function moveOnMessage(tx: Db, task: TaskRecord, by: Mover): Promise<TaskRecord> {
+  const { workflow, step } = await columnOf(tx, task);
   if (step.onMessage) await placeCard(tx, task, { workflow, step: findStep(workflow, step.onMessage) });
   const { asked, prompt } = task.pendingStart ?? {};
   const stillOwed = asked || (prompt && !step.onMessage);

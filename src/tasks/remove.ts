@@ -9,14 +9,14 @@ import { type RemovalTarget, removeAll, withDependents } from "../sessions/remov
 import type { Runtime } from "../sessions/runtime.ts";
 import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
 import { setTaskAside } from "../store/conversation/removed.ts";
-import { takeBoard } from "./board.ts";
+import { startBoardChange } from "./board.ts";
 import { findTask } from "./find.ts";
-import { holdTask, restingSessions } from "./sessions.ts";
+import { holdTask, sessionsNotRunning } from "./sessions.ts";
 import { taskFolderOf } from "./work.ts";
 
 /** For archiving. The work stays in its checkpoints, and the folder is written again when something needs it. */
 export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promise<void> {
-  await restingSessions(runtime, task, { ended: true });
+  await sessionsNotRunning(runtime, task, { ended: true });
   if (!task.sandboxId) return;
   const { dropped } = await archiveTaskFolder(runtime, task.number, task.sandboxId);
   if (dropped.length > 0)
@@ -52,14 +52,14 @@ export async function removeTasks(runtime: Runtime, stale: readonly TaskRecord[]
 async function targetOf(runtime: Runtime, task: TaskRecord): Promise<RemovalTarget> {
   const { id, number, sandboxId } = task;
   const sessions = [];
-  for (const session of await restingSessions(runtime, task))
+  for (const session of await sessionsNotRunning(runtime, task))
     sessions.push(...(await withDependents(runtime.store.db, session)));
   return {
     ...{ id, sandboxId, sessions, owner: `Task ${number}` },
     hint: "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.",
     checkNotInUse: (sandbox) => checkNoExec(runtime, `task ${number}`, sandbox),
     async setAside(tx, removal) {
-      await takeBoard(tx);
+      await startBoardChange(tx);
       const now = await findTask(tx, id);
       await setTaskAside(tx, now, removal);
       if (!now.archived) await shiftCards(tx, now, now.position + 1, -1);

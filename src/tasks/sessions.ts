@@ -46,7 +46,7 @@ export const latestOf = <Each extends { readonly updatedAt: number | string }>(
   );
 
 /** Whether one of its runs has yet to end, whether or not a process is advancing it. */
-export async function isAtWork(db: Db, task: Task): Promise<boolean> {
+export async function hasUnfinishedRun(db: Db, task: Task): Promise<boolean> {
   for (const { id, summary } of await sessionsOf(db, task)) {
     if (summary.phase === "open" || summary.phase === "waiting") return true;
     if ((await readInbox(db, id)).some(({ input }) => input.kind === "prompt")) return true;
@@ -60,7 +60,11 @@ export const holdTask = (runtime: Runtime, { id, number }: Task): Promise<Lease>
 const closingMs = 5000;
 
 /** Its sessions, or a refusal if one is running. With `ended`, also if one's run is waiting or was interrupted. */
-export async function restingSessions(runtime: Runtime, task: Task, { ended = false } = {}): Promise<SessionRecord[]> {
+export async function sessionsNotRunning(
+  runtime: Runtime,
+  task: Task,
+  { ended = false } = {},
+): Promise<SessionRecord[]> {
   const { db, leases } = runtime.store;
   const sessions = await sessionsOf(db, task);
   for (const { id, name, status } of await viewTaskSessions(runtime, sessions)) {

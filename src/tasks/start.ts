@@ -15,14 +15,14 @@ import { getTask, readTasks, type TaskRecord, updateTask } from "../store/board/
 import type { AgentStart } from "../store/board/workflows.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
-import { catchUp, changeBoard, takeBoard } from "./board.ts";
+import { applyTaskEvents, changeBoard, startBoardChange } from "./board.ts";
 import { planTaskSandbox } from "./checkouts.ts";
 import { findTask } from "./find.ts";
 import { handoverFor, threadWith } from "./handover.ts";
 import { openBlockers } from "./links.ts";
-import { hearMessage, type Mover, owing } from "./moves.ts";
+import { type Mover, moveOnMessage, withPendingStart } from "./moves.ts";
 import { gitRepositories, usableRepository } from "./repositories.ts";
-import { holdTask, isAtWork, latestOf, sessionsOf } from "./sessions.ts";
+import { hasUnfinishedRun, holdTask, latestOf, sessionsOf } from "./sessions.ts";
 
 /** An accepted prompt, which the caller must have seen through. */
 export interface Started {
@@ -48,7 +48,7 @@ export async function startHeld(
   along?: (tx: Db) => Promise<void>,
 ): Promise<Started> {
   const { db } = runtime.store;
-  await catchUp(runtime);
+  await applyTaskEvents(runtime);
   const task = await findTask(db, id);
   checkOnBoard(task);
   const blockers = (await openBlockers(db))(id).map(({ number }) => number);
@@ -60,7 +60,7 @@ export async function startHeld(
   const start = { ...owed, ...(agent && { agent, model }), ...(model && { model }), prompt: prompt ?? owed?.prompt };
   return makeStart(runtime, task, { session: "new", ...start }, async (tx, now) => {
     const isOwed = owed && owed.key === now.pendingStart?.key;
-    if (!isOwed || owed.asked) await hearMessage(tx, now, "person");
+    if (!isOwed || owed.asked) await moveOnMessage(tx, now, "person");
     await updateTask(tx, id, { pendingStart: isOwed ? null : undefined, unattended: 0, problem: null });
     await along?.(tx);
   });
@@ -79,17 +79,17 @@ export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by
       `An agent is already due to start on task ${task.number}.`,
       "Let that one run first.",
     );
-  return updateTask(tx, task.id, owing(task, { ...options, session: "new", asked: true }, by));
+  return updateTask(tx, task.id, withPendingStart(task, { ...options, session: "new", asked: true }, by));
 }
 
 /** The tasks whose start is owed, is this machine's to make, and is held up by no blocker and no run. Oldest first. */
 export async function dueTasks(runtime: Runtime, only?: string): Promise<TaskRecord[]> {
   const { db } = runtime.store;
-  await catchUp(runtime);
+  await applyTaskEvents(runtime);
   const owed = await startableHere(runtime, await readTasks(db, { hasPendingStart: true, id: only }));
   const blockersOf = owed.length > 0 ? await openBlockers(db) : () => [];
   const due: TaskRecord[] = [];
-  for (const task of owed) if (blockersOf(task.id).length === 0 && !(await isAtWork(db, task))) due.push(task);
+  for (const task of owed) if (blockersOf(task.id).length === 0 && !(await hasUnfinishedRun(db, task))) due.push(task);
   return due;
 }
 
@@ -101,7 +101,7 @@ async function startableHere(runtime: Runtime, tasks: TaskRecord[]): Promise<Tas
 }
 
 /** The card was moved, or another process made the start, while this one was preparing it. */
-class Overtaken extends Error {}
+class StartSuperseded extends Error {}
 
 /** Makes the task's start, if one is due. One that cannot be made is given up, and is the task's `problem`. */
 export async function startIfDue(runtime: Runtime, stale: TaskRecord): Promise<Started | undefined> {
@@ -111,8 +111,8 @@ export async function startIfDue(runtime: Runtime, stale: TaskRecord): Promise<S
   if (!task || !owed) return undefined;
   try {
     const started = await makeStart(runtime, task, owed, async (tx, now) => {
-      if (now.pendingStart?.key !== owed.key) throw new Overtaken();
-      if (owed.asked) await hearMessage(tx, now, "automation");
+      if (now.pendingStart?.key !== owed.key) throw new StartSuperseded();
+      if (owed.asked) await moveOnMessage(tx, now, "automation");
       await updateTask(tx, task.id, { pendingStart: null });
     });
     crashPoint("task_started");
@@ -150,7 +150,7 @@ const promptOf = ({ description, title }: TaskRecord, { prompt }: StartOptions) 
   prompt ?? (description.trim() || title);
 
 async function commitStart(tx: Db, { task: { id }, session, row }: Started, onBoard: OnBoard): Promise<void> {
-  await takeBoard(tx);
+  await startBoardChange(tx);
   await linkSession(tx, id, session.id, row.entryId);
   await onBoard(tx, await updateTask(tx, (await findTask(tx, id)).id, { sandboxId: session.sandboxId }));
   crashPoint("task_start_recorded");

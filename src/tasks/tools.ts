@@ -13,7 +13,7 @@ import { changeBoard } from "./board.ts";
 import { checkoutHere } from "./checkouts.ts";
 import { createTask } from "./create.ts";
 import { lineOf } from "./describe.ts";
-import { findTask, placeIn } from "./find.ts";
+import { columnIn, findTask } from "./find.ts";
 import { loopFailure, maxUnattendedStarts } from "./moves.ts";
 import { sessionsOf } from "./sessions.ts";
 import { queueSession } from "./start.ts";
@@ -21,12 +21,12 @@ import { checkText } from "./text.ts";
 import { moveCard, setPlan } from "./update.ts";
 import { listTasks, viewTask } from "./views.ts";
 
-export interface Caller {
+export interface BoardToolCaller {
   readonly runtime: Runtime;
   /** For a task's own agent, that task. It may change only it and its subtasks. */
   readonly taskId?: string;
   /** Called for a task whose start may have come due. Without it, that is left to a server or a waiting command. */
-  onOwed?(task: TaskRecord): Promise<void>;
+  onPendingStart?(task: TaskRecord): Promise<void>;
 }
 
 export interface BoardTool<Arguments extends Schema = Schema> {
@@ -34,7 +34,7 @@ export interface BoardTool<Arguments extends Schema = Schema> {
   readonly description: string;
   readonly schema: Arguments;
   readonly effect: "reads" | "adds" | "overwrites";
-  run(args: Infer<Arguments>, caller: Caller): Promise<string>;
+  run(args: Infer<Arguments>, caller: BoardToolCaller): Promise<string>;
 }
 
 const define = <Arguments extends Schema>(tool: BoardTool<Arguments>): BoardTool => tool;
@@ -62,7 +62,8 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
         "Lists the tasks on the user's board, or shows one in full: its description, plan, subtasks and sessions.",
       schema: z.object({ task: TaskNumber.optional().describe("The number of the one to show.") }),
       effect: "reads",
-      run: ({ task }, caller) => (task === undefined ? listed(caller) : shown(caller.runtime, String(task))),
+      run: ({ task }, caller) =>
+        task === undefined ? describeBoard(caller) : describeTask(caller.runtime, String(task)),
     }),
     define({
       name: "create_task",
@@ -90,10 +91,10 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
                 "A subtask's agent cannot add tasks.",
                 "Say in your reply what else is needed.",
               );
-            return charge(tx, caller, { ...made, pendingStart: null }, made);
+            return countStart(tx, caller, { ...made, pendingStart: null }, made);
           },
         );
-        return `Created ${await outcome(caller, created)}`;
+        return `Created ${await describeOutcome(caller, created)}`;
       },
     }),
     define({
@@ -114,7 +115,7 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
       }),
       effect: "overwrites",
       async run({ task, plan }, caller) {
-        const record = await reach(caller.runtime.store.db, caller, task);
+        const record = await findAllowedTask(caller.runtime.store.db, caller, task);
         if (plan === undefined) return record.plan || `Task ${record.number} has no plan yet.`;
         await setPlan(caller.runtime, record, plan);
         return `Saved the plan of task ${record.number}.`;
@@ -155,7 +156,7 @@ export const toolsOfTask = (runtime: Runtime, taskId: string): Tool[] =>
       }),
   }));
 
-async function reach(db: Db, { taskId }: Caller, number: number | undefined): Promise<TaskRecord> {
+async function findAllowedTask(db: Db, { taskId }: BoardToolCaller, number: number | undefined): Promise<TaskRecord> {
   const task = await findTask(db, number?.toString() ?? taskId ?? "");
   if (!taskId || task.id === taskId || task.parentId === taskId) return task;
   const message = `Task ${task.number} is neither your task nor one of its subtasks.`;
@@ -163,19 +164,24 @@ async function reach(db: Db, { taskId }: Caller, number: number | undefined): Pr
 }
 
 async function change(
-  caller: Caller,
+  caller: BoardToolCaller,
   number: number | undefined,
   how: (tx: Db, task: TaskRecord) => Promise<TaskRecord>,
 ) {
   const changed = await changeBoard(caller.runtime, async (tx) => {
-    const task = await reach(tx, caller, number);
-    return charge(tx, caller, task, await how(tx, task));
+    const task = await findAllowedTask(tx, caller, number);
+    return countStart(tx, caller, task, await how(tx, task));
   });
-  return outcome(caller, changed);
+  return describeOutcome(caller, changed);
 }
 
 /** The starts that an agent causes in its subtasks count towards its own task's limit. */
-async function charge(tx: Db, { taskId }: Caller, before: TaskRecord, after: TaskRecord): Promise<TaskRecord> {
+async function countStart(
+  tx: Db,
+  { taskId }: BoardToolCaller,
+  before: TaskRecord,
+  after: TaskRecord,
+): Promise<TaskRecord> {
   if (!taskId || after.id === taskId || !after.pendingStart || after.pendingStart.key === before.pendingStart?.key)
     return after;
   const own = await findTask(tx, taskId);
@@ -187,8 +193,8 @@ async function charge(tx: Db, { taskId }: Caller, before: TaskRecord, after: Tas
   return after;
 }
 
-async function outcome(caller: Caller, task: TaskRecord): Promise<string> {
-  if (task.pendingStart) await caller.onOwed?.(task);
+async function describeOutcome(caller: BoardToolCaller, task: TaskRecord): Promise<string> {
+  if (task.pendingStart) await caller.onPendingStart?.(task);
   const view = await viewTask(caller.runtime, task.id);
   const { startPending, waitsFor, state, problem } = view;
   const when =
@@ -206,7 +212,7 @@ async function outcome(caller: Caller, task: TaskRecord): Promise<string> {
     .join("\n");
 }
 
-async function listed({ runtime, taskId }: Caller): Promise<string> {
+async function describeBoard({ runtime, taskId }: BoardToolCaller): Promise<string> {
   const { db } = runtime.store;
   const own = taskId ? await findTask(db, taskId) : undefined;
   const repositoryId = own ? own.repositories[0]?.repositoryId : (await currentRepository(runtime))?.id;
@@ -224,11 +230,11 @@ async function listed({ runtime, taskId }: Caller): Promise<string> {
   ].join("\n");
 }
 
-async function shown(runtime: Runtime, given: string): Promise<string> {
+async function describeTask(runtime: Runtime, given: string): Promise<string> {
   const { db } = runtime.store;
   const view = await viewTask(runtime, given);
   const task = await findTask(db, view.id);
-  const { workflow } = placeIn(await readWorkflows(db), task);
+  const { workflow } = columnIn(await readWorkflows(db), task);
   const subtasks = await listTasks(runtime, { parentId: task.id });
   const sessions = (await sessionsOf(db, task)).map(({ name, title }) => `${name}: ${clip(title, 100)}`);
   const parts = {

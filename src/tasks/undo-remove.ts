@@ -21,7 +21,7 @@ import {
 } from "../store/conversation/removed.ts";
 import type { Db } from "../store/db/schema.ts";
 import { getRepository } from "../store/files/repositories.ts";
-import { takeBoard } from "./board.ts";
+import { startBoardChange } from "./board.ts";
 import { findTask, findWorkflow } from "./find.ts";
 import { blockBy, checkParent } from "./links.ts";
 
@@ -30,7 +30,7 @@ export async function undoRemoveTask(runtime: Runtime, given: string): Promise<T
   const [removed] = await findRemoved(runtime.store.db, "task", given.replace(/^#(?=\d+$)/, ""));
   await undoRemoval(runtime, removed, {
     async write(tx, group) {
-      await takeBoard(tx);
+      await startBoardChange(tx);
       const task = group.find(({ id }) => id === removed.id) ?? removed;
       await insertCard(tx, task);
       await insertSessions(tx, group);

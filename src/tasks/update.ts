@@ -3,7 +3,7 @@ import { chooseAgent } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Db } from "../store/db/schema.ts";
-import { changeBoard, rehearse } from "./board.ts";
+import { changeBoard, tryBoardChange } from "./board.ts";
 import { checkChoices, noteSharedBranches } from "./checkouts.ts";
 import type { TaskFields } from "./create.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
@@ -49,7 +49,7 @@ export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEd
   }
   if (edit.archived) {
     // Freeing a folder cannot be rolled back, so whatever would refuse the edit must do so first.
-    await rehearse(runtime, change);
+    await tryBoardChange(runtime, change);
     await freeTaskFolder(runtime, await findTask(runtime.store.db, stale.id));
   }
   const edited = await changeBoard(runtime, change);

@@ -17,7 +17,7 @@ import { readWorkflows } from "../store/board/workflows.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { listRepositories } from "../store/files/repositories.ts";
 import type { SessionView } from "../views/session.ts";
-import { catchUp } from "./board.ts";
+import { applyTaskEvents } from "./board.ts";
 import { findTask } from "./find.ts";
 import { isDone, isOpen } from "./links.ts";
 import { nameOfRepository } from "./repositories.ts";
@@ -122,14 +122,14 @@ export async function viewTasks(runtime: Runtime, tasks: readonly TaskRecord[]):
 
 /** A task as it is now, by id or by number. */
 export async function viewTask(runtime: Runtime, given: string): Promise<TaskView> {
-  await catchUp(runtime);
+  await applyTaskEvents(runtime);
   const [view] = await viewTasks(runtime, [await findTask(runtime.store.db, given)]);
   return view as TaskView;
 }
 
 /** All of them, as they are now, oldest first. */
 export async function currentTasks(runtime: Runtime): Promise<TaskRecord[]> {
-  await catchUp(runtime);
+  await applyTaskEvents(runtime);
   return readTasks(runtime.store.db);
 }
 

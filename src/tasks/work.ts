@@ -15,7 +15,7 @@ import { type Merged, type MergeOptions, mergeSandbox } from "../sessions/work/m
 import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
 import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/board/tasks.ts";
 import { findTask } from "./find.ts";
-import { holdTask, isAtWork, latestOf, restingSessions, sessionsOf } from "./sessions.ts";
+import { hasUnfinishedRun, holdTask, latestOf, sessionsNotRunning, sessionsOf } from "./sessions.ts";
 
 export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): string {
   if (sandboxId) return sandboxId;
@@ -33,12 +33,12 @@ export const taskFolderOf = ({ folder, checkouts }: Sandbox): string =>
 export async function sandboxOfTask(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
   const { db, isShared } = runtime.store;
   const sandbox = await openSandbox(runtime, sandboxIdOf(task));
-  if (task.archived || sandbox.isElsewhere || (isShared && (await isAtWork(db, task)))) return sandbox;
+  if (task.archived || sandbox.isElsewhere || (isShared && (await hasUnfinishedRun(db, task)))) return sandbox;
   return readySandbox(runtime, sandbox.record.id);
 }
 
 /** Its sandbox, with any edits made by hand checkpointed. */
-export async function presentFiles(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
+export async function currentTaskSandbox(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
   const sandboxId = sandboxIdOf(task);
   const session = latestOf(await sessionsOf(runtime.store.db, task));
   if (session?.sandboxId === sandboxId) return currentSandbox(runtime, session);
@@ -58,7 +58,7 @@ export async function diffTask(
   options: { brief?: boolean } = {},
 ): Promise<TaskDiff> {
   if (!task.sandboxId) return { files: [], patch: "", conflicts: [], leftOut: [], sandbox: undefined };
-  const sandbox = await presentFiles(runtime, task);
+  const sandbox = await currentTaskSandbox(runtime, task);
   const spans = await rangesOfWork(sandbox);
   // A merge by hand changes the diff and no checkpoint, so this is where the card learns of one.
   await remember(task, sandbox, await countRanges(spans));
@@ -87,7 +87,7 @@ export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<
 export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: MergeOptions = {}): Promise<Merged[]> {
   await using _ = await holdTask(runtime, stale);
   const task = await findTask(runtime.store.db, stale.id);
-  const session = latestOf(await restingSessions(runtime, task, { ended: true }));
+  const session = latestOf(await sessionsNotRunning(runtime, task, { ended: true }));
   await using lock = await lockSandbox(runtime, sandboxIdOf(task));
   const subject = async () => clip(task.title, 72);
   const network = session?.settings.network ?? true;
@@ -100,7 +100,7 @@ export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: Me
 /** Brings its base branches in. Its latest session is told, and can then be asked to settle any conflicts. */
 export async function syncTask(runtime: Runtime, task: TaskRecord, options?: SyncOptions): Promise<SyncResult> {
   sandboxIdOf(task);
-  const session = latestOf(await restingSessions(runtime, task));
+  const session = latestOf(await sessionsNotRunning(runtime, task));
   if (session) return syncSession(runtime, session, options);
   const hint = phrase`Start one with ${action("startTask", `${task.number}`)}.`;
   throw new OffshootError("conflict", `Task ${task.number} has no session left to settle conflicts in.`, hint);

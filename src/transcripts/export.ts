@@ -4,7 +4,7 @@ import { pipeline } from "node:stream/promises";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import { currentSandbox } from "../sessions/files/files-now.ts";
-import { presentMoment } from "../sessions/lifecycle/fork.ts";
+import { currentMoment } from "../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -56,7 +56,7 @@ export async function exportSession(
 }
 
 async function archiveTo(runtime: Runtime, session: SessionRecord, path: string, keepSecrets: boolean) {
-  const { last, checkpointId: then } = await presentMoment(runtime, session);
+  const { last, checkpointId: then } = await currentMoment(runtime, session);
   const checkpointId = then ?? (await latestCheckpoint(runtime, session));
   const { writeArchive } = await import("./archive/export.ts");
   return tell(runtime, await writeArchive(runtime, { session, last, checkpointId, keepSecrets }, path));

@@ -5,7 +5,7 @@ import { newId } from "../core/ids.ts";
 import { findRepository } from "../sandbox/git/repository.ts";
 import { Pace } from "../sandbox/system/disk.ts";
 import { waitForLease } from "../sandbox/system/wait.ts";
-import { type Blueprint, establish } from "../sessions/lifecycle/establish.ts";
+import { type SessionPlan, storeSession } from "../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { recordImport } from "../store/conversation/imports.ts";
 import { indexEntry } from "../store/conversation/search.ts";
@@ -96,11 +96,11 @@ export class StagedImport implements AsyncDisposable {
   }
 
   /** Makes it a session whose conversation ends at `last`. */
-  async establish(blueprint: Blueprint, last: Placed | undefined, digest: string): Promise<SessionRecord> {
+  async establish(blueprint: SessionPlan, last: Placed | undefined, digest: string): Promise<SessionRecord> {
     await this.#flush();
     await this.#blobs.flush();
     crashPoint("import_staged");
-    const { session } = await establish(this.#runtime, {
+    const { session } = await storeSession(this.#runtime, {
       ...blueprint,
       thread: (tx, sessionId) => threadAfter(tx, sessionId, last),
       along: async (tx, established) => {

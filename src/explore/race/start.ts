@@ -12,7 +12,12 @@ import { type Choices, changedSettings, checkRunnable, firstSettings } from "../
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { type Cut, sandboxIdOf } from "../../sessions/find.ts";
-import { type Blueprint, checkNameFree, type Established, establish } from "../../sessions/lifecycle/establish.ts";
+import {
+  type CreatedSession,
+  checkNameFree,
+  type SessionPlan,
+  storeSession,
+} from "../../sessions/lifecycle/establish.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import { type CheckoutOptions, planFiles } from "../../sessions/lifecycle/plan-files.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -68,8 +73,8 @@ interface Origin {
   readonly gitDir: string | null;
   settingsFor(choices: Choices): Promise<Settings>;
   makeFirst(
-    first: { name: string; choices: Choices; settings: Settings; prompt: PromptOptions } & Pick<Blueprint, "along">,
-  ): Promise<Established>;
+    first: { name: string; choices: Choices; settings: Settings; prompt: PromptOptions } & Pick<SessionPlan, "along">,
+  ): Promise<CreatedSession>;
 }
 
 /** Stores the race and its entrants, and runs nothing. All that can be refused is, before anything is made. */
@@ -144,7 +149,7 @@ export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<
   for (const entrant of entrants.filter(({ sessionId }) => !sessionId)) {
     const name = `${race.name}-${entrant.position + 1}`;
     const { settings } = entrant;
-    await establish(runtime, {
+    await storeSession(runtime, {
       ...{ settings, forkedFrom, title: "", branchIn: sandbox.main.record.repository.gitDir },
       // After a crash, another session may have taken it.
       name: (await getSession(db, { name })) ? undefined : name,
@@ -210,7 +215,7 @@ async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptio
     settingsFor: async (choices) => ({ ...(await firstSettings(runtime, repository, choices)), subfolder }),
     async makeFirst({ name, settings, prompt, along }) {
       const message = await prepareMessage(runtime, prompt, settings.agent);
-      return establish(runtime, { ...files, name, settings, message, along });
+      return storeSession(runtime, { ...files, name, settings, message, along });
     },
   };
 }

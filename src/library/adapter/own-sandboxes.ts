@@ -10,7 +10,7 @@ import { shutDown } from "../../sandbox/shutdown.ts";
 import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { folderOf } from "../../sessions/files/folder.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
-import { type Blueprint, establish } from "../../sessions/lifecycle/establish.ts";
+import { type SessionPlan, storeSession } from "../../sessions/lifecycle/establish.ts";
 import { planFiles } from "../../sessions/lifecycle/plan-files.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
@@ -72,9 +72,9 @@ async function ownerOf({ store }: Runtime, sandboxId: string | undefined): Promi
   throw new OffshootError("not_found", message, "Pass the sandboxId of a run or a session.");
 }
 
-async function establishOwner(runtime: Runtime, files: Pick<Blueprint, "branchIn" | "sandbox" | "forkedFrom">) {
+async function establishOwner(runtime: Runtime, files: Pick<SessionPlan, "branchIn" | "sandbox" | "forkedFrom">) {
   const settings = { model: "none", agent: { name: "sandbox", inCode: true } } as const;
-  return (await establish(runtime, { ...files, title: "A sandbox", settings })).session;
+  return (await storeSession(runtime, { ...files, title: "A sandbox", settings })).session;
 }
 
 async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFiles = {} }: CreateSandboxOptions = {}) {

@@ -4,7 +4,7 @@ import { demand } from "../../app/definitions/check.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
-import { establish } from "../../sessions/lifecycle/establish.ts";
+import { storeSession } from "../../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
@@ -116,7 +116,7 @@ async function makeSession(runtime: Runtime, threadId: string, thread: ThreadMod
   const { db } = runtime.store;
   const source = thread.mode === "fork" ? await findThread(db, thread.threadId) : undefined;
   const last = source && (await lastEntry(db, source.id));
-  const { session } = await establish(runtime, {
+  const { session } = await storeSession(runtime, {
     ...{ name: undefined, title: "", branchIn: null, settings },
     forkedFrom: source ? { sessionId: source.sessionId, seq: last?.seq ?? 0 } : null,
     thread: (tx, sessionId) => createThread(tx, sessionId, last, threadId),

@@ -9,7 +9,7 @@ import { type SessionRecord, updateSession } from "../../store/conversation/sess
 import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
 import { viewSession } from "../../views/session.ts";
 import type { Runtime } from "../runtime.ts";
-import { type Blueprint, type Established, establish } from "./establish.ts";
+import { type CreatedSession, type SessionPlan, storeSession } from "./establish.ts";
 import { checkModes, findSourceThread, type Modes, type SandboxMode } from "./modes.ts";
 import { type CheckoutOptions, type FilesPlan, planFiles, planFilesFrom } from "./plan-files.ts";
 
@@ -26,7 +26,7 @@ export interface CreateOptions extends Choices, CheckoutOptions, Modes {
  * The parts of a session that a task, a subagent or a route has worked out itself. They replace what the options would
  * give. Whoever gives `settings` has checked that they can run.
  */
-interface Preset extends Partial<Omit<Blueprint, "name" | "message" | keyof FilesPlan>> {
+interface Preset extends Partial<Omit<SessionPlan, "name" | "message" | keyof FilesPlan>> {
   readonly files?: Partial<FilesPlan>;
 }
 
@@ -35,7 +35,7 @@ export async function createSession(
   runtime: Runtime,
   options: CreateOptions,
   preset: Preset = {},
-): Promise<Established> {
+): Promise<CreatedSession> {
   const { name, prompt, repo = runtime.caller.cwd, thread = { mode: "new" } } = options;
   assert(!prompt || thread.mode !== "continue", "A thread that is continued gets its prompt afterwards.");
   checkModes(options, repo);
@@ -56,7 +56,7 @@ export async function createSession(
 
   await using lease = owner && (await holdIdle(runtime, owner));
   const last = source && (await lastEntry(runtime.store.db, source.id));
-  const threadFor: Blueprint["thread"] = async (tx, sessionId) => {
+  const threadFor: SessionPlan["thread"] = async (tx, sessionId) => {
     if (!source) return createThread(tx, sessionId, undefined, thread.threadId);
     if (!owner) return createThread(tx, sessionId, last);
     // A thread has one writer. Its last session keeps the history up to here, on a thread of its own.
@@ -66,7 +66,7 @@ export async function createSession(
     await updateSession(tx, owner.id, { threadId: await createThread(tx, owner.id, last), summary });
     return source.id;
   };
-  return await establish(runtime, {
+  return await storeSession(runtime, {
     ...files,
     name,
     settings,

@@ -26,7 +26,7 @@ import type { Db } from "../../store/db/schema.ts";
 import { insertSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import type { Runtime } from "../runtime.ts";
 
-export interface Blueprint extends Partial<Pick<SessionRecord, "name" | "title" | "forkedFrom" | "parent">> {
+export interface SessionPlan extends Partial<Pick<SessionRecord, "name" | "title" | "forkedFrom" | "parent">> {
   readonly settings: Settings;
   /** The git directory in which the session will have a branch. */
   readonly branchIn?: string | null;
@@ -41,10 +41,10 @@ export interface Blueprint extends Partial<Pick<SessionRecord, "name" | "title" 
   /** The first prompt. It commits with the session, so that a crash cannot leave a session that has lost it. */
   readonly message?: Message;
   /** Writes whatever else must commit with the session. If it throws, there is no session. */
-  along?(tx: Db, established: Established): Promise<void>;
+  along?(tx: Db, established: CreatedSession): Promise<void>;
 }
 
-export interface Established {
+export interface CreatedSession {
   readonly session: SessionRecord;
   /** The accepted prompt, if there was one. */
   readonly row: InboxRow | undefined;
@@ -52,23 +52,23 @@ export interface Established {
 
 class NameTaken extends OffshootError {}
 
-export async function establish(runtime: Runtime, blueprint: Blueprint): Promise<Established> {
+export async function storeSession(runtime: Runtime, blueprint: SessionPlan): Promise<CreatedSession> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await establishAs(runtime, blueprint.name ?? randomName(attempt), blueprint);
+      return await storeWithName(runtime, blueprint.name ?? randomName(attempt), blueprint);
     } catch (error) {
       if (blueprint.name !== undefined || !(error instanceof NameTaken)) throw error;
     }
   }
 }
 
-async function establishAs(runtime: Runtime, name: string, blueprint: Blueprint): Promise<Established> {
+async function storeWithName(runtime: Runtime, name: string, blueprint: SessionPlan): Promise<CreatedSession> {
   const { store } = runtime;
   await checkNameFree(runtime, name, blueprint.branchIn ?? null);
   const [id, sandboxId, now] = [newId(), newId(), Date.now()];
   // The lease is held from before the first pin or blob, so that a `gc` leaves them alone.
   await using lease = blueprint.sandbox && (await store.leases.tryAcquire(sandboxResource(sandboxId)));
-  let established: Established;
+  let established: CreatedSession;
   let sandbox: NewSandbox | undefined;
   try {
     const folder = join(groups.sessions, `${name}-${sandboxId.slice(0, 6)}`);

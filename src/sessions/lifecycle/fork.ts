@@ -15,9 +15,9 @@ import { currentSandbox } from "../files/files-now.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
 import type { Runtime } from "../runtime.ts";
-import { type Blueprint, type Established, establish } from "./establish.ts";
+import { type CreatedSession, type SessionPlan, storeSession } from "./establish.ts";
 
-export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
+export interface ForkOptions extends Choices, Pick<SessionPlan, "along"> {
   /** Without one, the present. */
   readonly cut?: Cut;
   readonly name?: string;
@@ -26,7 +26,7 @@ export interface ForkOptions extends Choices, Pick<Blueprint, "along"> {
   readonly consulted?: boolean;
 }
 
-export interface Forked extends Established, Pick<Moment, "selectedText"> {
+export interface Forked extends CreatedSession, Pick<Moment, "selectedText"> {
   /** It has all the files of its moment. Otherwise a notice says what it has, now or when its folder is written. */
   readonly isExact: boolean;
 }
@@ -43,13 +43,13 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
     });
   const { last, selectedText, ...then } = options.cut
     ? await findMoment(runtime, source, options.cut)
-    : await presentMoment(runtime, source);
+    : await currentMoment(runtime, source);
 
   const { sandboxId, checkpointId } = sourceOfFiles(runtime, source, then);
   const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
   const checkpoint = checkpointId ?? sandbox?.record.checkpointId;
   const files = sandbox && (await loadCheckpoint(sandbox, checkpoint)); // It needs the repository, which may be gone.
-  const established = await establish(runtime, {
+  const established = await storeSession(runtime, {
     ...{ name: options.name, settings, message, after: last, along: options.along },
     // Forks of one session are told apart by what each was asked next.
     title: message || !last ? "" : source.title,
@@ -86,7 +86,7 @@ function incompleteWarnings({ name }: SessionRecord, last: Entry | undefined, { 
 }
 
 /** The last entry, with edits made by hand since then, unless a run is under way: then with that entry's own files. */
-export async function presentMoment(runtime: Runtime, source: SessionRecord): Promise<Moment> {
+export async function currentMoment(runtime: Runtime, source: SessionRecord): Promise<Moment> {
   const { db, leases } = runtime.store;
   const before = await lastEntry(db, source.threadId);
   if (!source.sandboxId) return { last: before, checkpointId: null };

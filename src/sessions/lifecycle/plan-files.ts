@@ -29,7 +29,7 @@ import { ensureRepository } from "../../store/files/repositories.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { currentSandbox } from "../files/files-now.ts";
 import type { Runtime } from "../runtime.ts";
-import type { Blueprint } from "./establish.ts";
+import type { SessionPlan } from "./establish.ts";
 
 export interface CheckoutOptions {
   /** The branch or commit to start from, instead of HEAD. */
@@ -42,7 +42,7 @@ export interface CheckoutOptions {
   readonly here?: boolean;
 }
 
-export interface FilesPlan extends Pick<Blueprint, "sandbox" | "shares"> {
+export interface FilesPlan extends Pick<SessionPlan, "sandbox" | "shares"> {
   readonly branchIn: string | null;
   readonly repository: string;
   readonly subfolder?: string;
@@ -56,7 +56,7 @@ export async function planFiles(runtime: Runtime, cwd: string, options: Checkout
   const { repository, folder: userFolder } = workTree;
   const start = repository.gitDir ? await startOf(runtime, workTree, options) : { commit: null, baseBranch: null };
 
-  const sandbox: Blueprint["sandbox"] = async ({ id, folder, branch }) => {
+  const sandbox: SessionPlan["sandbox"] = async ({ id, folder, branch }) => {
     await findRepository(runtime, repository); // A repository that has moved has a record already.
     const source = { ...start, userFolder, repository: await ensureRepository(runtime.store.db, repository) };
     if (here) return planSandboxHere(runtime, id, { ...source, branch: null });
@@ -92,7 +92,7 @@ export async function planFilesFrom(
   const { repository } = new Sandbox(runtime, record).main.record;
   const location = { repository: repository.path, subfolder: user.settings.subfolder };
   if (mode !== "fork") return { ...location, branchIn: null, shares: record };
-  const sandbox: Blueprint["sandbox"] = async (target) => {
+  const sandbox: SessionPlan["sandbox"] = async (target) => {
     const source = await currentSandbox(runtime, user);
     return planFork(source, source.record.checkpointId, target);
   };

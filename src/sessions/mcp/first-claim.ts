@@ -17,7 +17,7 @@ import type { Lease } from "../../store/coordination/leases.ts";
 import { type PlacedSession, placedSessions, setPlace } from "../../store/coordination/places.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
 import { currentRepository, sandboxIdOf } from "../find.ts";
-import { establish } from "../lifecycle/establish.ts";
+import { storeSession } from "../lifecycle/establish.ts";
 import { planFiles } from "../lifecycle/plan-files.ts";
 import type { Runtime } from "../runtime.ts";
 import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
@@ -126,7 +126,7 @@ async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: Serv
   const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
   let lease: Lease | undefined;
   try {
-    const { session } = await establish(runtime, {
+    const { session } = await storeSession(runtime, {
       branchIn: files.branchIn,
       settings,
       // The sandbox is claimed before it is stored, or a server that starts just then would clean it up.

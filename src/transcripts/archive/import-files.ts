@@ -11,7 +11,7 @@ import { emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import { planSandbox } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/git/repository.ts";
-import type { Blueprint } from "../../sessions/lifecycle/establish.ts";
+import type { SessionPlan } from "../../sessions/lifecycle/establish.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { RepositoryLocation } from "../../store/files/repositories.ts";
 import { type ImportOptions, todaysFiles } from "../arrival.ts";
@@ -33,7 +33,7 @@ export interface Destination {
   stage(
     stage: StagedImport,
     unpacked: Unpacked,
-  ): Promise<{ checkpoints: ReadonlyMap<string, string>; blueprint: Pick<Blueprint, "sandbox"> }>;
+  ): Promise<{ checkpoints: ReadonlyMap<string, string>; blueprint: Pick<SessionPlan, "sandbox"> }>;
 }
 
 /** Refuses at once an export that cannot be restored here. One of a session without files gets today's. */
@@ -104,7 +104,7 @@ async function stageFiles(
   else if (commits.size > 0) throw needsRepository(name);
   const baseBranch = quarantine ? await branchToLandOn(runtime, user, files.baseBranch) : null;
 
-  const sandbox: Blueprint["sandbox"] = async ({ branch, ...place }) => {
+  const sandbox: SessionPlan["sandbox"] = async ({ branch, ...place }) => {
     await quarantine?.release(repository, commits);
     crashPoint("import_pinned");
     const source = {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { OffshootError } from "../../core/errors.ts";
 import { titleOf, wellFormed } from "../../core/text/text.ts";
-import { type Blueprint, checkNameFree } from "../../sessions/lifecycle/establish.ts";
+import { checkNameFree, type SessionPlan } from "../../sessions/lifecycle/establish.ts";
 import { isLabel } from "../../sessions/lifecycle/naming.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { findImport } from "../../store/conversation/imports.ts";
@@ -52,7 +52,7 @@ export async function importArchive(
     last: entry(undo.last),
     files: undo.checkpoint && named(source.name, checkpoints, undo.checkpoint),
   };
-  const blueprint: Blueprint = {
+  const blueprint: SessionPlan = {
     ...{ ...files, name, settings, branchIn, forkedFrom: null },
     title: titleOf(wellFormed(manifest.session.title)),
     async along(tx, { session: { id } }) {
