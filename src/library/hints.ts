@@ -21,7 +21,7 @@ export const libraryWording: Wording = {
   show: "session.entries()",
   diff: "session.diff()",
   path: "session.path()",
-  exec: (_, command) => `session.exec(${quoted(command)})`,
+  exec: (_, command = "…") => `session.exec(${quoted(command)})`,
   commit: "session.commit()",
   merge: "session.merge()",
   sync: (_, from) => `session.sync(${from ? `{ from: ${quoted(from)} }` : ""})`,

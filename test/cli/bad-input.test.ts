@@ -191,7 +191,7 @@ test("an unknown session or entry says where to look, and forks nothing", async 
   `);
   expect(await refusal(world, "fork", "brave-o", "--name", "brave-heron")).toMatchInlineSnapshot(`
     "Error: There is already a session named brave-heron.
-    Hint: Choose another name, or go on with it: offshoot run --session brave-heron "…"
+    Hint: Choose another name, or continue it: offshoot run --session brave-heron "…"
     [exit 2]"
   `);
   expect(await world.json("list")).toHaveLength(2);

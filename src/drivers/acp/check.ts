@@ -2,6 +2,7 @@ import { installCommand, mayBeInstalled } from "../../agents/acp-presets.ts";
 import { type AcpProgram, outsideModel } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { option, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 
 interface PlannedRun {
@@ -13,16 +14,22 @@ interface PlannedRun {
 /** Refuses a run that an outside agent could not make, or that would not be as it was asked for. */
 export function checkAcpRun(acp: AcpProgram, settings: Settings, { env, hasFiles, maxCostUsd }: PlannedRun): void {
   const { name } = settings.agent;
-  const refusal = (why: string, hint: string) =>
-    new OffshootError("bad_input", `${name} is an outside agent, ${why}.`, hint);
+  const refusal = (why: string | Phrase, hint: string | Phrase) =>
+    new OffshootError("bad_input", phrase`${name} is an outside agent, ${why}.`, hint);
   if (settings.model !== outsideModel(name)) {
-    const hint = "Leave out --model. An agent file can pick one of its models, with 'acp: {options: {model: …}}'.";
+    const hint = phrase`Leave out ${option("model")}. An agent file can pick one of its models, with 'acp: {options: {model: …}}'.`;
     throw refusal(`and cannot be given the model ${settings.model}`, hint);
   }
   if (maxCostUsd !== undefined)
-    throw refusal("and tells its cost too late for --max-cost to be kept", "Limit the run with --max-turns instead.");
+    throw refusal(
+      phrase`and tells its cost too late for ${option("maxCost")} to be kept`,
+      phrase`Limit the run with ${option("maxTurns")} instead.`,
+    );
   if (settings.network === false)
-    throw refusal("and needs the network to reach its model", "Allow it with --network, or choose another agent.");
+    throw refusal(
+      "and needs the network to reach its model",
+      phrase`Allow it with ${option("network")}, or choose another agent.`,
+    );
   if (!hasFiles) throw refusal("and needs a folder to work in", "Start the session in a repository.");
   if (mayBeInstalled(acp, env)) return;
 

@@ -12,6 +12,7 @@ import {
 import type { PromptResponse } from "@agentclientprotocol/sdk/unstable";
 import { TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { clip, plural, wellFormed } from "../../core/text/text.ts";
 import type { Program } from "../../exec/program.ts";
 import { createTransport, type Launch } from "./transport.ts";
@@ -133,7 +134,7 @@ export class Connection implements AsyncDisposable {
     const hint =
       isRefusal && cause.code === authRequired
         ? "Sign in with the agent's own program, or set its API key. Then send another prompt."
-        : "What it did so far is kept. Send another prompt to go on, or add --agent to go on with another agent.";
+        : phrase`What it did so far is kept. Send another prompt to continue, or choose another agent with ${option("agent")}.`;
     const message = `The agent '${name}' failed: ${clip(reason, 1000).replace(/\.?$/, ".")}${stderr}`;
     return new OffshootError("model_failed", wellFormed(message), hint, { cause });
   }

@@ -1,4 +1,5 @@
 // Takes an agent from its start to a session that can be prompted.
+
 import {
   type AgentCapabilities,
   type ClientContext,
@@ -8,6 +9,7 @@ import {
   RequestError,
 } from "@agentclientprotocol/sdk";
 import { OffshootError } from "../../core/errors.ts";
+import { option, phrase } from "../../core/hints/phrase.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
 import { version } from "../../package.ts";
 import type { McpServer } from "../../tools/mcp/server.ts";
@@ -84,7 +86,7 @@ async function setOption(
 function checkOneOf(what: string, given: string, known: readonly string[]): void {
   if (known.includes(given)) return;
   const choices = known.length > 0 ? didYouMean(given, known) : "It offers none.";
-  const hint = `${choices} Fix 'acp.options' in the agent's file, then name it again with --agent.`;
+  const hint = phrase`${choices} Fix 'acp.options' in the agent's file, then name it again with ${option("agent")}.`;
   throw new OffshootError("bad_input", `The agent has no ${what}.`, hint);
 }
 

@@ -89,6 +89,6 @@ export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sa
 export async function checkNoExec(runtime: Runtime, name: string, sandboxId: string): Promise<void> {
   const use = await userCommandHolder(runtime, sandboxId);
   if (!use) return;
-  const message = `The folder of ${name} is in use by a command of yours, in process ${use.pid}.`;
+  const message = `The folder of ${name} is in use by ${action("exec")}, in process ${use.pid}.`;
   throw new OffshootError("busy", message, "End that command, then try again.");
 }
