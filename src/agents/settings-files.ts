@@ -5,7 +5,7 @@ import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 
 /** Bounds on a repository's `.offshoot/`, which is read before anyone has vouched for it. */
-export const maxSettingsEntries = 1000;
+const maxSettingsEntries = 1000;
 export const maxSettingsBytes = 16 * 1024 * 1024;
 
 export interface SettingsFile {

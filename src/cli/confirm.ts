@@ -1,15 +1,17 @@
 import { createInterface } from "node:readline/promises";
 import type { Screen } from "./print/screen.ts";
 
-/** Whether the person at the terminal agrees. Enter, Ctrl-C and Ctrl-D mean no. */
-export async function agreesToContinue(screen: Screen): Promise<boolean> {
-  const reader = createInterface({ input: process.stdin, output: process.stderr });
-  reader.setPrompt(screen.paint("yellow", "Continue? [y/N] "));
+/** Asks a question of the person at the terminal. Enter gives `byDefault`. Ctrl-C and Ctrl-D mean no. */
+export async function confirm(screen: Screen, question: string, byDefault = false): Promise<boolean> {
+  const reader = createInterface({ input: process.stdin, output: screen.stream, prompt: question });
   reader.prompt();
   for await (const answer of reader) {
     reader.close();
-    return /^y(es)?$/i.test(answer.trim());
+    return answer.trim() ? /^y(es)?$/i.test(answer.trim()) : byDefault;
   }
   screen.line();
   return false;
 }
+
+export const agreesToContinue = (screen: Screen): Promise<boolean> =>
+  confirm(screen, screen.paint("yellow", "Continue? [y/N] "));

@@ -1,6 +1,7 @@
 import type { JSONSchema7 } from "@ai-sdk/provider";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { messageOf } from "./errors.ts";
+import { isObject } from "./text/json.ts";
 
 /** A schema that can both check a value and describe itself as JSON Schema, as those of Zod 4.2 and later can. */
 export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> & StandardJSONSchemaV1<unknown, Output>;
@@ -33,8 +34,6 @@ export async function check<Output>(schema: Schema<Output>, value: unknown, whol
 
 /** For a JSON Schema that someone else will check against. It lets any object through. */
 export function uncheckedObject(json: Record<string, unknown>): Schema<Record<string, unknown>> {
-  const isObject = (value: unknown): value is Record<string, unknown> =>
-    typeof value === "object" && value !== null && !Array.isArray(value);
   return {
     "~standard": {
       version: 1,

@@ -1,3 +1,5 @@
+import { addAbortListener } from "node:events";
+import { abortable } from "../core/async/abort.ts";
 import { shareEventLoop } from "../core/async/event-loop.ts";
 import { TimeLimit } from "../core/async/time-limit.ts";
 import type { AssistantBody } from "../core/entries.ts";
@@ -8,7 +10,7 @@ import { type Finish, ReplyCollector } from "./collect.ts";
 import { ProviderError } from "./failures/provider-error.ts";
 import type { Model, ModelEvent, PreparedRequest } from "./model.ts";
 
-const giveWay = shareEventLoop({ maxMs: 5, batch: 8 });
+const yieldIfBusy = shareEventLoop({ maxMs: 5, batch: 8 });
 
 /** Sends a request once. It gives a whole reply or throws, and does not outlast a stop or a stall. */
 export async function attemptReply(
@@ -20,8 +22,7 @@ export async function attemptReply(
   const { stallMs } = model.patience;
   const ending = new AbortController();
   const { signal } = ending;
-  const stop = () => ending.abort(attempt.signal.reason);
-  attempt.signal.addEventListener("abort", stop);
+  using _ = addAbortListener(attempt.signal, () => ending.abort(attempt.signal.reason));
   using stall = new TimeLimit(stallMs, () =>
     ending.abort(new ProviderError("stalled", `nothing came for ${stallMs / 1000} s`)),
   );
@@ -32,21 +33,15 @@ export async function attemptReply(
       signal.throwIfAborted();
       stall.restart();
       collector.add(part);
-      await giveWay();
+      await yieldIfBusy();
     }
   }
 
   try {
-    // A race, because a model that a caller made may ignore its signal.
-    await new Promise<void>((resolve, reject) => {
-      signal.addEventListener("abort", () => reject(signal.reason));
-      read().then(resolve, reject);
-    });
+    await abortable(read(), signal); // A model that a caller supplied may ignore its signal.
   } catch (error) {
     ending.abort(); // Frees the connection after an error part.
     throw error;
-  } finally {
-    attempt.signal.removeEventListener("abort", stop);
   }
 
   const { finish } = collector;

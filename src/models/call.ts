@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantBody } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { legalToolName } from "../core/repair/names.ts";
@@ -8,7 +9,6 @@ import { requestFallback } from "./failures/request-fallbacks.ts";
 import { retryAfter } from "./failures/retry.ts";
 import { checkNotTruncated } from "./failures/truncation.ts";
 import type { Model, ModelRequest, ToolDefinition } from "./model.ts";
-import { pause } from "./pause.ts";
 import { prepareAttempt, requestCacheOf } from "./prepare.ts";
 import { learnWindow, lowerOutputLimit, roomForReply } from "./window.ts";
 
@@ -50,7 +50,7 @@ export async function callModel(model: Model, request: ModelRequest): Promise<As
       const retry = retryAfter(fault, attempt, model.patience);
       if (!retry) throw explain(fault, model, attempt);
       request.onEvent({ type: "retry", attempt, ...retry, reason: reasonOf(fault, model) });
-      await pause(retry.delayMs, signal);
+      await sleep(retry.delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
       attempt++;
     }
   }

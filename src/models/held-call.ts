@@ -1,16 +1,17 @@
+import { addAbortListener } from "node:events";
 import type { AssistantBody } from "../core/entries.ts";
 import type { Usage } from "../core/usage.ts";
 import { callModel } from "./call.ts";
 import type { Model, ModelEvent, ModelRequest } from "./model.ts";
 
-type Caller = Pick<ModelRequest, "signal" | "onEvent">;
+type Receiver = Pick<ModelRequest, "signal" | "onEvent">;
 
 /** A model call that starts at once, but holds back its events and its outcome until it is released. */
 export class HeldCall {
   readonly #abort = new AbortController();
   readonly #held: ModelEvent[] = [];
   readonly #reply: Promise<AssistantBody>;
-  #onEvent: Caller["onEvent"] = (event) => void this.#held.push(event);
+  #onEvent: Receiver["onEvent"] = (event) => void this.#held.push(event);
   #usage: Usage | undefined;
 
   /** `request.signal` aborts it at any time. */
@@ -26,22 +27,19 @@ export class HeldCall {
   }
 
   /** Replays the events so far. From here on it is as if the caller had called `callModel` itself. */
-  async release({ signal, onEvent }: Caller): Promise<AssistantBody> {
-    const abort = () => this.#abort.abort(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
+  async release({ signal, onEvent }: Receiver): Promise<AssistantBody> {
+    using _ = addAbortListener(signal, () => this.#abort.abort(signal.reason));
     try {
       for (const event of this.#held.splice(0)) onEvent(event);
       this.#onEvent = onEvent;
       return await this.#reply;
     } finally {
-      signal.removeEventListener("abort", abort);
       this.#abort.abort(); // `onEvent` may have thrown, with the reply still streaming.
     }
   }
 
   /** Aborts it, and gives its usage if it had finished. Notices are passed on, since a later call does not repeat them. */
-  cancel(onNotice?: Caller["onEvent"]): Usage | undefined {
+  cancel(onNotice?: Receiver["onEvent"]): Usage | undefined {
     this.#abort.abort();
     for (const event of this.#held.splice(0)) if (event.type === "notice") onNotice?.(event);
     return this.#usage;

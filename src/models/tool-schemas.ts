@@ -1,7 +1,7 @@
 import type { JSONSchema7, LanguageModelV3FunctionTool } from "@ai-sdk/provider";
-import { isObject, wellFormedJson } from "../core/repair/json.ts";
+import { wellFormedJson } from "../core/repair/json.ts";
 import { legalToolName } from "../core/repair/names.ts";
-import { getPath } from "../core/text/json.ts";
+import { getPath, isObject } from "../core/text/json.ts";
 import type { ModelRules, ToolDefinition } from "./model.ts";
 
 type Schema = Record<string, unknown>;

@@ -1,6 +1,6 @@
 import type { Attachment } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
-import { decodeText, encodingOf, looksBinary } from "../core/text/decode.ts";
+import { encodingOf, looksBinary } from "../core/text/decode.ts";
 import { formatBytes, wellFormed } from "../core/text/text.ts";
 import { fitImage } from "./media/image.ts";
 import { maxAttachmentBytes, mediaTypeOf } from "./media/media-type.ts";
@@ -31,16 +31,16 @@ async function fit(name: string, bytes: Uint8Array): Promise<{ bytes: Uint8Array
 
 function asUtf8(name: string, bytes: Uint8Array): Uint8Array {
   if (looksBinary(bytes)) {
-    const hint = "Convert it to text, PDF, JPEG, PNG, GIF or WebP.";
+    const hint = "Convert it to UTF-8 text, PDF, JPEG, PNG, GIF or WebP.";
     throw new OffshootError("bad_input", `${name} is not a kind of file that models can read.`, hint);
   }
   if (bytes.length > maxAttachedTextBytes) throw tooLarge(name, "attached text", maxAttachedTextBytes);
+  let text: string;
   try {
-    new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
   } catch (cause) {
     throw new OffshootError("bad_input", `${name} is not UTF-8 or UTF-16 text.`, "Save it as UTF-8.", { cause });
   }
-  const text = decodeText(bytes);
   if (!text.trim()) throw new OffshootError("bad_input", `${name} is empty.`, "Check that it is the right file.");
   return Buffer.from(wellFormed(text));
 }

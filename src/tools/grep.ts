@@ -1,10 +1,10 @@
 import { basename, relative } from "node:path";
 import { z } from "zod";
 import type { Secrets } from "../core/secrets/masking.ts";
-import { clip, plural, printable, wellFormed } from "../core/text/text.ts";
+import { clip, literalPattern, plural, printable, wellFormed } from "../core/text/text.ts";
 import { listFiles } from "./files/list.ts";
 import { locateToRead, requireFile } from "./files/paths.ts";
-import { compileRegex, filterByGlob, literalRegex } from "./files/patterns.ts";
+import { compileRegex, filterByGlob } from "./files/patterns.ts";
 import { type Match, searchFiles } from "./files/search.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
@@ -49,7 +49,7 @@ export const grep = defineSandboxTool({
 
     const regex = compileRegex(pattern);
     const options = { most: maxGrepMatches + 1, binaryToo: !isFolder, signal };
-    const { matches, gaveUpIn } = await searchFiles(files, regex ?? literalRegex(pattern), options);
+    const { matches, gaveUpIn } = await searchFiles(files, regex ?? new RegExp(literalPattern(pattern)), options);
 
     const lines: string[] = [];
     let chars = 0;

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { OffshootError, systemCode } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
-import { isObject } from "../core/repair/json.ts";
 import { encodingOf } from "../core/text/decode.ts";
+import { isObject } from "../core/text/json.ts";
 import { formatBytes } from "../core/text/text.ts";
 
 /** One record is in memory several times over while it is converted, so this bounds what an import takes. */

@@ -5,7 +5,7 @@ import { clip, formatBytes, printable } from "../../core/text/text.ts";
 import type { Skill } from "./skill.ts";
 
 export const maxSkillBytes = 128 * 1024;
-export const maxSkillNameChars = 64;
+const maxSkillNameChars = 64;
 
 /** A key of the front matter, and the lines of its value, of which the first is what follows the colon. */
 interface Field {

@@ -4,7 +4,7 @@ import { clip, listSome, plural, wellFormed } from "../../core/text/text.ts";
 import { defineTool } from "../../tools/tool.ts";
 import type { Skill } from "./skill.ts";
 
-export const maxSkillDescriptionChars = 1024;
+const maxSkillDescriptionChars = 1024;
 export const maxSkillListChars = 20_000;
 /** Descriptions are shortened to make the list fit, but no further than this. */
 const minDescriptionChars = 80;

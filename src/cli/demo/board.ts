@@ -2,18 +2,18 @@
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { createInterface } from "node:readline/promises";
 import { stringify } from "yaml";
 import { type Client, type CreateTask, createClient } from "../../client.ts";
 import { startServer } from "../../http/server.ts";
 import type { Cli } from "../cli.ts";
+import { confirm } from "../confirm.ts";
 import { plan, taskScript, tasks } from "./tasks.ts";
 
 export async function offerBoard(cli: Cli, repository: string): Promise<void> {
   const { out } = cli;
   out.line();
-  if (!(await agrees(out.paint(["blue", "bold"], "# See these sessions, and a few tasks, on the board? [Y/n] "))))
-    return;
+  const question = out.paint(["blue", "bold"], "# See these sessions, and a few tasks, on the board? [Y/n] ");
+  if (!(await confirm(out, question, true))) return;
 
   const server = await startServer({ ...cli.options, port: 0, log: () => {} });
   try {
@@ -27,15 +27,6 @@ export async function offerBoard(cli: Cli, repository: string): Promise<void> {
   out.line("\nThe tasks are kept in a workflow of their own. 'offshoot serve' shows them again.");
   // As in `serve`: closing the store would stop runs that the next server can go on with.
   process.exit(0);
-}
-
-/** Ctrl-C and Ctrl-D mean no. */
-async function agrees(question: string): Promise<boolean> {
-  const reader = createInterface({ input: process.stdin, output: process.stdout });
-  const closed = once(reader, "close").then(() => "no");
-  const answer = await Promise.race([reader.question(question).catch(() => "no"), closed]);
-  reader.close();
-  return /^(y(es)?)?$/i.test(answer.trim());
 }
 
 /** They get a workflow of their own, and so stay off the person's own board. Gives its id. */

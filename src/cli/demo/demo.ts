@@ -157,7 +157,7 @@ class Narrator {
     const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
     // A home that was given may be relative. Naming the default one would put the folders inside it.
     const env = { ...withoutGitLocations(process.env), PATH, OFFSHOOT_HOME: process.env.OFFSHOOT_HOME && this.#home };
-    return spawn(process.execPath, args, { cwd: this.#cwd, env, stdio: ["ignore", this.#screen.descriptor, 2] });
+    return spawn(process.execPath, args, { cwd: this.#cwd, env, stdio: ["ignore", this.#screen.stream.fd, 2] });
   }
 
   async finish(child: ChildProcess): Promise<void> {

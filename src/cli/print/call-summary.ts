@@ -1,14 +1,12 @@
+import { isObject, tryParseJson } from "../../core/text/json.ts";
 import type { CallView } from "../../views/entry.ts";
 
 type Call = Pick<CallView, "name" | "input" | "title">;
 
 /** None, if the model's JSON is broken. */
 export function argumentsOf({ input }: Call): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(input) };
-  } catch {
-    return {};
-  }
+  const value = tryParseJson(input);
+  return isObject(value) ? value : {};
 }
 
 /** What a person wants to know of a call: the main argument of a built-in tool, and all of any other's. */
@@ -17,7 +15,14 @@ export function summarizeCall(call: Call): string {
   const { command, path, pattern, question, background, name, agent, prompt, subagent } = argumentsOf(call);
   const search = pattern && path ? `${pattern} in ${path}` : pattern;
   const main = {
-    ...{ read: path, write: path, edit: path, grep: search, glob: search, ask: question, skill: name, apply: subagent },
+    read: path,
+    write: path,
+    edit: path,
+    grep: search,
+    glob: search,
+    ask: question,
+    skill: name,
+    apply: subagent,
     bash: command && background === true ? `(in the background) ${command}` : command,
     subagent: agent && `${agent}: ${prompt}`,
   }[call.name];

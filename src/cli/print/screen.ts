@@ -6,26 +6,22 @@ type Stream = typeof process.stdout | typeof process.stderr;
 
 /** One output stream. It prints what it is given: text from elsewhere must have been made `printable`. */
 export class Screen {
-  readonly #stream: Stream;
+  readonly stream: Stream;
   readonly #colours: boolean;
 
   constructor(stream: Stream) {
-    this.#stream = stream;
+    this.stream = stream;
     this.#colours = this.isTerminal && !process.env.NO_COLOR;
     stream.on("error", () => {}); // The reader has gone, as `head` does. The work in hand still ends properly.
   }
 
-  get descriptor(): number {
-    return this.#stream.fd;
-  }
-
   get isTerminal(): boolean {
-    return this.#stream.isTTY === true && process.env.TERM !== "dumb";
+    return this.stream.isTTY === true && process.env.TERM !== "dumb";
   }
 
   /** Unlimited, unless it is a terminal. */
   get columns(): number {
-    return (this.isTerminal && this.#stream.columns) || Infinity;
+    return (this.isTerminal && this.stream.columns) || Infinity;
   }
 
   paint(style: Style, text: string): string {
@@ -33,7 +29,7 @@ export class Screen {
   }
 
   write(text: string): void {
-    this.#stream.write(text);
+    this.stream.write(text);
   }
 
   line(text = ""): void {

@@ -1,26 +1,21 @@
+/** Settles as `work` does, or rejects with the signal's reason as soon as it is aborted. The work itself continues. */
+export function abortable<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
 const graceMs = 2000;
 
-/** Runs users' code, which may pay no heed to a stop. Shortly after one, we go on without it. */
-export async function withStopGrace<Result>(
-  signal: AbortSignal,
-  work: () => Result | Promise<Result>,
-): Promise<Result> {
-  let timer: NodeJS.Timeout | undefined;
-  let onStop = () => {};
-  const abandoned = new Promise<never>((_, reject) => {
-    onStop = () => {
-      timer = setTimeout(
-        () => reject(new Error("It did not end when the run was stopped, and may still be at work.")),
-        graceMs,
-      );
-    };
-  });
-  if (signal.aborted) onStop();
-  else signal.addEventListener("abort", onStop, { once: true });
-  try {
-    return await Promise.race([Promise.resolve().then(work), abandoned]);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", onStop);
-  }
+/** Runs a user's code, which may ignore a stop. If it is still running shortly after a stop, this rejects. */
+export async function withStopGrace<Value>(signal: AbortSignal, work: () => Value | Promise<Value>): Promise<Value> {
+  const running = Promise.resolve().then(work);
+  await abortable(running, signal).catch(() => {});
+  const grace = new AbortController();
+  const message = "It did not end when the run was stopped, and may still be at work.";
+  using _ = setTimeout(() => grace.abort(new Error(message)), graceMs);
+  return await abortable(running, grace.signal);
 }

@@ -1,23 +1,23 @@
 // Hundreds of streams, queries or requests can be ready at once. Done back to back, they would hold up all else.
 
-/** Await it before each piece of work. It makes the caller wait, in order of arrival, only when the process is busy. */
-export type GiveWay = () => Promise<void> | undefined;
-
-/** Lets one kind of work have `maxMs` of each pass of the event loop. What is left queues, and `batch` go on in a pass. */
-export function shareEventLoop({ maxMs, batch }: { readonly maxMs: number; readonly batch: number }): GiveWay {
+/**
+ * Gives one kind of work `maxMs` of each pass of the event loop. Await the returned function before each piece of that
+ * work. Once the time is used up, callers queue in order, and `batch` of them continue in each later pass.
+ */
+export function shareEventLoop({ maxMs, batch }: { maxMs: number; batch: number }): () => Promise<void> | undefined {
   const waiting: (() => void)[] = [];
   let endsAt: number | undefined;
 
-  function beginPass(): number {
+  function startPass(): number {
     setImmediate(() => {
-      endsAt = waiting.length > 0 ? beginPass() : undefined;
+      endsAt = waiting.length > 0 ? startPass() : undefined;
       for (const resume of waiting.splice(0, batch)) resume();
     });
     return performance.now() + maxMs;
   }
 
   return () => {
-    endsAt ??= beginPass();
+    endsAt ??= startPass();
     if (waiting.length === 0 && performance.now() < endsAt) return undefined;
     return new Promise((resume) => waiting.push(resume));
   };

@@ -1,21 +1,36 @@
-/** What lies at `path` in a value of unknown shape, such as a server's JSON. */
-export function getPath(value: unknown, ...path: readonly (string | number)[]): unknown {
+// Reading values of unknown shape, such as a server's JSON.
+
+type Path = readonly (string | number)[];
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Undefined unless `text` is valid JSON. */
+export function tryParseJson(text: string | undefined): unknown {
+  try {
+    return JSON.parse(text ?? "");
+  } catch {
+    return undefined;
+  }
+}
+
+export function getPath(value: unknown, ...path: Path): unknown {
   let found = value;
   for (const key of path) found = typeof found === "object" && found !== null ? Reflect.get(found, key) : undefined;
   return found;
 }
 
-export function getString(value: unknown, ...path: readonly (string | number)[]): string | undefined {
+export function getString(value: unknown, ...path: Path): string | undefined {
   const found = getPath(value, ...path);
   return typeof found === "string" ? found : undefined;
 }
 
-export function getNumber(value: unknown, ...path: readonly (string | number)[]): number | undefined {
+export function getNumber(value: unknown, ...path: Path): number | undefined {
   const found = getPath(value, ...path);
   return typeof found === "number" && Number.isFinite(found) ? found : undefined;
 }
 
-export function getArray(value: unknown, ...path: readonly (string | number)[]): readonly unknown[] {
+export function getArray(value: unknown, ...path: Path): readonly unknown[] {
   const found = getPath(value, ...path);
   return Array.isArray(found) ? found : [];
 }

@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
-import { getNumber, getPath, getString } from "../../core/text/json.ts";
+import { getNumber, getPath, getString, tryParseJson } from "../../core/text/json.ts";
 
 export type ProviderErrorKind =
   /** Another attempt may go better. */
@@ -97,7 +97,7 @@ export function toProviderError(error: unknown): ProviderError {
 
 /** An event that the adapter could not read. Its message is a dump of a schema, and any status is its own invention. */
 function malformed(error: Error): ProviderError {
-  const event = getPath(error, "value") ?? getPath(parsed(getString(error, "responseBody")), "value");
+  const event = getPath(error, "value") ?? getPath(tryParseJson(getString(error, "responseBody")), "value");
   if (getPath(event, "error")) return toProviderError(event);
   const type = getString(event, "type");
   const words = `the server sent ${type ? `a ${type} event` : "an event"} that does not follow the protocol`;
@@ -140,22 +140,14 @@ function causesOf(error: Error): Error[] {
   return chain;
 }
 
-function parsed(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
-  }
-}
-
 /** The most telling sentence: the server's own, or the deepest cause of a network fault. */
 function wordsOf(error: unknown, body: string): string {
-  const json = parsed(body);
+  const json = tryParseJson(body);
   const said = getPath(json, "error") ?? json;
   // OpenRouter wraps what the provider behind it said.
   const wrapped = getString(said, "metadata", "raw");
   const words =
-    getString(parsed(wrapped), "error", "message") ?? wrapped ?? getString(said, "message") ?? getString(said);
+    getString(tryParseJson(wrapped), "error", "message") ?? wrapped ?? getString(said, "message") ?? getString(said);
   if (words) return words;
   if (error instanceof Error && getPath(error, "responseBody") === undefined) {
     const deepest = causesOf(error).at(-1);

@@ -1,3 +1,4 @@
+import { longestTimerMs } from "../../core/async/time-limit.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 
@@ -10,9 +11,6 @@ export interface RetryPolicy {
   /** The longest silence, before a reply or within it. */
   readonly stallMs: number;
 }
-
-/** A longer timer would fire at once. */
-const longestTimerMs = 2 ** 31 - 1;
 
 export function retryPolicyFrom(env: Environment, { local }: { local: boolean }): RetryPolicy {
   return {

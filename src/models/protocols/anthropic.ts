@@ -1,9 +1,8 @@
 import type { JSONObject, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import type { PreparedRequest } from "../model.ts";
 import { thinkingBudgets } from "../thinking.ts";
-import { mendingStreams } from "./mend-stream.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
-import { supplyUsage } from "./stream-patches.ts";
+import { patchingStreams, supplyUsage } from "./stream-patches.ts";
 
 const cacheControl = { type: "ephemeral" };
 const leastBudget = 1_024;
@@ -11,7 +10,7 @@ const leastBudget = 1_024;
 export const anthropic: Protocol = {
   async adapter(modelId, endpoint) {
     const { createAnthropic } = await import("@ai-sdk/anthropic");
-    const fetch = mendingStreams(endpoint.fetch, () => supplyUsage);
+    const fetch = patchingStreams(endpoint.fetch, () => supplyUsage);
     return createAnthropic({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch })(modelId);
   },
 

@@ -2,10 +2,9 @@ import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { Endpoint } from "../model.ts";
 import { type ChatBody, fitChatBody, type SendReasoning, sendReasoningModes } from "./chat-body.ts";
-import { mendingStreams } from "./mend-stream.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 import { reasoningDetails } from "./reasoning-details.ts";
-import { supplyFinishReason } from "./stream-patches.ts";
+import { patchingStreams, supplyFinishReason } from "./stream-patches.ts";
 
 export const nineCharacterIds = /^[A-Za-z0-9]{9}$/;
 
@@ -18,7 +17,7 @@ export const chat: Protocol = {
       name: "google",
       baseURL: endpoint.baseUrl,
       apiKey: endpoint.key(),
-      fetch: mendingStreams(endpoint.fetch, supplyFinishReason),
+      fetch: patchingStreams(endpoint.fetch, supplyFinishReason),
       includeUsage: true,
       metadataExtractor: reasoningDetails,
       transformRequestBody: (body) => fitChatBody(body as ChatBody, server),

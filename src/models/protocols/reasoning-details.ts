@@ -1,7 +1,6 @@
 import type { MetadataExtractor } from "@ai-sdk/openai-compatible";
 import type { JSONObject } from "@ai-sdk/provider";
-import { isObject } from "../../core/repair/json.ts";
-import { getPath } from "../../core/text/json.ts";
+import { getPath, isObject } from "../../core/text/json.ts";
 
 /**
  * Collects OpenRouter's `reasoning_details`, which hold the signatures of the model behind it and which the adapter

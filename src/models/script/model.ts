@@ -1,9 +1,10 @@
+import { ReadableStream } from "node:stream/web";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, firstLine } from "../../core/text/text.ts";
 import type { Model, PreparedRequest } from "../model.ts";
-import { pause } from "../pause.ts";
 import { chat } from "../protocols/chat.ts";
 import { readScript, type Script, type ScriptedReply } from "./file.ts";
 
@@ -22,18 +23,9 @@ export function playerOf(id: string, script: Script): Model {
     patience: { attempts: 1, baseDelayMs: 0, stallMs: 300_000 },
     costOf: () => null,
     async stream(attempt) {
-      // `this`, since a model can be registered under another id, which is then the one in its entries.
-      const parts = play(
-        attempt.purpose === "summary" ? summary : nextReply(script, this.id, attempt.entries),
-        attempt,
-      );
-      return new ReadableStream({
-        async pull(controller) {
-          const next = await parts.next();
-          if (next.done) controller.close();
-          else controller.enqueue(next.value);
-        },
-      });
+      // A model can be registered under another id, which its entries then have, so the id is read from `this`.
+      const reply = attempt.purpose === "summary" ? summary : nextReply(script, this.id, attempt.entries);
+      return ReadableStream.from(play(reply, attempt));
     },
   };
 }
@@ -72,7 +64,7 @@ async function* play(
   for (const type of ["reasoning", "text"] as const) {
     const text = reply[type] ?? "";
     for (const delta of pace > 0 ? text.split(/(?<=\s)(?=\S)/) : [text]) {
-      if (pace > 0 && delta) await pause(pace, signal);
+      if (pace > 0 && delta) await sleep(pace, undefined, { signal });
       yield { type: `${type}-delta`, id: type, delta };
     }
   }

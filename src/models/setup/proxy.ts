@@ -3,7 +3,10 @@ import { OffshootError } from "../../core/errors.ts";
 
 const loopback = /^(localhost|.+\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/;
 
-/** The proxy that the usual variables name for `target`. Loopback has none: there it would mean another machine. */
+/**
+ * The proxy that the usual variables name for `target`. Loopback has none, since at a proxy it means another machine.
+ * Undici 6's `EnvHttpProxyAgent` would proxy loopback and the subdomains of a `NO_PROXY` host, and prints a warning.
+ */
 export function proxyFor(target: URL, env: Environment): URL | undefined {
   const name = target.protocol === "https:" ? "https_proxy" : "http_proxy";
   const variable = [name, name.toUpperCase()].find((each) => env[each]?.trim());

@@ -72,5 +72,3 @@ export function compileRegex(pattern: string): RegExp | undefined {
   }
   return undefined;
 }
-
-export const literalRegex = (text: string): RegExp => new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));

@@ -3,7 +3,7 @@ import { messageOf } from "../../core/errors.ts";
 import { digest, legalToolName } from "../../core/repair/names.ts";
 import { type Schema, uncheckedObject } from "../../core/schema.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
-import type { ToolContext, ToolOutput } from "../tool.ts";
+import type { HandledTool } from "../tool.ts";
 import type { ReconnectingServer } from "./reconnecting-server.ts";
 import { outputOf } from "./result.ts";
 import type { ConnectOptions, McpServer } from "./server.ts";
@@ -11,14 +11,9 @@ import type { ConnectOptions, McpServer } from "./server.ts";
 const maxServerInstructionChars = 4000;
 const maxToolDescriptionChars = 4000;
 
-export interface McpTool {
+/** The handler rejects only for a stop, with the signal's reason. Every other failure is an error result. */
+export interface McpTool extends HandledTool<Schema<Record<string, unknown>>> {
   readonly server: string;
-  readonly name: string;
-  readonly description: string;
-  readonly schema: Schema<Record<string, unknown>>;
-  readonly files: "none" | "any";
-  /** Rejects only for a stop, with the signal's reason. Every other failure is an error result. */
-  handler(args: Record<string, unknown>, context: ToolContext): Promise<ToolOutput>;
 }
 
 /** Disposing of it ends the servers' processes and sessions. */

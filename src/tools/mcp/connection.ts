@@ -7,12 +7,12 @@ import {
   SdkHttpError,
   type Tool,
 } from "@modelcontextprotocol/client";
+import { abortable } from "../../core/async/abort.ts";
 import { longestTimerMs, TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf } from "../../core/errors.ts";
 import { clip, firstLine, plural } from "../../core/text/text.ts";
 import { version } from "../../package.ts";
 import type { ToolContext } from "../tool.ts";
-import { abortable } from "./abortable.ts";
 import { cutOff, HttpTransport } from "./http.ts";
 import type { ConnectOptions, McpServer } from "./server.ts";
 import { ProcessTransport } from "./stdio.ts";
@@ -20,7 +20,7 @@ import { ProcessTransport } from "./stdio.ts";
 export const defaultTimeoutSeconds = 60;
 export const maxTimeoutSeconds = 24 * 3600;
 /** After this long, or the server's `timeout` if that is longer, reports of progress keep a call alive no more. */
-export const maxProgressSeconds = 3600;
+const maxProgressSeconds = 3600;
 const maxReasonChars = 2000;
 
 export type CallContext = Pick<ToolContext, "signal" | "onOutput">;

@@ -1,7 +1,7 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import { abortable } from "../../core/async/abort.ts";
 import { messageOf } from "../../core/errors.ts";
 import { printable, wellFormed } from "../../core/text/text.ts";
-import { abortable } from "./abortable.ts";
 import { type CallContext, Connection } from "./connection.ts";
 import type { ConnectOptions, McpServer } from "./server.ts";
 import { fillVariables, hideVariables } from "./variables.ts";

@@ -5,8 +5,8 @@ import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { OffshootError } from "../../core/errors.ts";
 import { defaultFileSettings } from "../../core/file-settings.ts";
-import { isObject } from "../../core/repair/json.ts";
 import { decodeText } from "../../core/text/decode.ts";
+import { isObject, tryParseJson } from "../../core/text/json.ts";
 import { clip, formatBytes } from "../../core/text/text.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import { mediaTypeOf } from "../../tools/media/media-type.ts";
@@ -27,13 +27,8 @@ export async function readManifest(source: Source): Promise<Manifest> {
   for await (const member of readTarball(source)) {
     if (member.name !== members.manifest) continue;
     const where = `${source.name}, ${member.name}`;
-    const text = decodeText(await bytesOf(member, maxManifestBytes, where));
-    let manifest: unknown;
-    try {
-      manifest = JSON.parse(text);
-    } catch (cause) {
-      throw refusal(where, "it is not valid JSON", { cause });
-    }
+    const manifest = tryParseJson(decodeText(await bytesOf(member, maxManifestBytes, where)));
+    if (manifest === undefined) throw refusal(where, "it is not valid JSON");
     if (!isObject(manifest) || manifest.format !== formatName) break;
     if (typeof manifest.version === "number" && manifest.version > formatVersion) {
       const message = `${source.name} is in version ${manifest.version} of the export format, and this Offshoot reads ${formatVersion}.`;

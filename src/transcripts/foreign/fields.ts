@@ -1,6 +1,7 @@
 // Only one of these formats is documented, and all of them drift, so a field that is missing or odd reads as empty.
+
 import type { EndBody, ToolCall } from "../../core/entries.ts";
-import { isObject } from "../../core/repair/json.ts";
+import { isObject } from "../../core/text/json.ts";
 import type { Usage } from "../../core/usage.ts";
 import type { Json } from "../source.ts";
 import type { Block } from "./format.ts";

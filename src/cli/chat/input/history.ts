@@ -1,4 +1,5 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { getString, tryParseJson } from "../../../core/text/json.ts";
 
 const kept = 500;
 const longestStored = 20_000;
@@ -14,8 +15,7 @@ export class History {
     this.#file = file;
     const lines = quietly(() => readFileSync(file, "utf8").trimEnd().split("\n")) ?? [];
     if (lines.length > 2 * kept) quietly(() => writeFileSync(file, `${lines.slice(-kept).join("\n")}\n`));
-    const values = lines.slice(-kept).map((line): unknown => quietly(() => JSON.parse(line)));
-    this.#texts = values.filter((value) => typeof value === "string");
+    this.#texts = lines.slice(-kept).flatMap((line) => getString(tryParseJson(line)) ?? []);
   }
 
   get isBrowsing(): boolean {
