@@ -26,7 +26,7 @@ export function createClient(options: ClientOptions = {}) {
     sessions: sessionsClient(http),
     races: racesClient(http),
     ...boardClient(http),
-    /** With `workspace`, that repository's own too, if it is trusted. */
+    /** With `workspace`, that repository's own agents are listed too, if it is trusted. */
     agents: (query?: Partial<PageQuery> & { workspace?: string }) =>
       http.json<Page<Agent>>("GET", "/v1/agents", { query }),
     models: () => http.json<Models>("GET", "/v1/models"),

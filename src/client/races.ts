@@ -4,7 +4,7 @@ import { path, type Transport } from "./transport.ts";
 
 /** Wherever a race's `id` is asked for, its name will do. */
 export const racesClient = (http: Transport) => ({
-  /** Resolves once the race is stored. `get` tells how it goes. */
+  /** Resolves once the race is stored. `get` gives its progress. */
   create: (body: wire.CreateRace) => http.json<wire.NewRace>("POST", "/v1/races", { body }),
   list: (query?: wire.RacesQuery) => http.json<Page<wire.Race>>("GET", "/v1/races", { query }),
   get: (id: string) => http.json<wire.Race>("GET", path`/v1/races/${id}`),

@@ -8,7 +8,7 @@ import type * as work from "../http/wire/work.ts";
 import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
 
 export interface PromptOptions {
-  /** False queues it behind the run in progress. By default it joins that run. */
+  /** False queues the prompt behind the run in progress. By default it joins that run. */
   readonly steer?: boolean;
   /** Tools that the caller runs itself, and answers with a `function_call_output` event. */
   readonly tools?: wire.ClientTool[];
@@ -52,7 +52,7 @@ export function sessionsClient(http: Transport) {
       ),
     update: (id: string, body: wire.UpdateSession) => http.json<wire.Session>("PATCH", at(id), { body }),
     remove: (id: string, options?: RemoveOptions) => http.json<wire.DeletedSession>("DELETE", at(id), removal(options)),
-    /** Until the next `gc`. `name` is for when its old one has been taken. */
+    /** A removed session can be brought back until the next `gc`. Give `name` if its old one has been taken. */
     undoRemove: (id: string, body?: { name?: string }) => post<wire.NewSession>(at(id, "/undelete"), body),
     children: (id: string, query?: Partial<PageQuery>) => get<Page<wire.Session>>(at(id, "/child_sessions"), query),
 
@@ -73,12 +73,12 @@ export function sessionsClient(http: Transport) {
     compact: (id: string) => send(id, { type: "compact" }),
     resume: (id: string) => post<wire.Session>(at(id, "/resume")),
 
-    /** Its `id` then goes into a prompt, as `{ type: "input_file", file_id }`. */
+    /** The file's `id` then goes into a prompt, as `{ type: "input_file", file_id }`. */
     upload: (id: string, file: Blob, name: string) =>
       post<wire.UploadedFile>(at(id, "/resources/files"), formOf({ file: [file, name] })),
     attachment: async (id: string, entryId: string, index: number) =>
       (await http.send("GET", attachmentAt(id, entryId, index))).blob(),
-    /** For a page that has the cookie. */
+    /** This URL works in a page that has the cookie. */
     attachmentUrl: (id: string, entryId: string, index: number) => http.url(attachmentAt(id, entryId, index)),
 
     entries: (id: string, query?: EntriesQuery) => get<Entries>(at(id, "/entries"), query),
@@ -97,7 +97,7 @@ export function sessionsClient(http: Transport) {
 
     fork: (id: string, options?: wire.ForkSession) => post<wire.NewSession>(at(id, "/fork"), options),
     rewind: (id: string, options: work.Rewind) => post<work.Rewound>(at(id, "/rewind"), options),
-    /** The family that it is in, from the root. */
+    /** The family of forks that the session is in, from its root. */
     tree: (id: string) => get<work.Tree>(at(id, "/tree")),
     diff: (id: string, query?: work.DiffQuery) => get<work.Diff>(at(id, "/diff"), query),
     files: (id: string, query?: { at?: number | string }) => get<work.Files>(at(id, "/files"), query),

@@ -19,12 +19,12 @@ export function boardClient(http: Transport) {
       list: (query?: Paging) => get<Page<wire.Repository>>("/v1/repositories", query),
       /** The same path again gives the same record. */
       add: (folder: string) => post<wire.Repository>("/v1/repositories", { path: folder }),
-      /** Only takes it off the list. It is refused while a task or a session uses it. */
+      /** Only takes the repository off the list, and is refused while a task or a session uses it. */
       remove: (id: string) => remove(path`/v1/repositories/${id}`),
     },
 
     workflows: {
-      /** The default one is first. */
+      /** The default workflow is first. */
       list: (query?: Paging) => get<Page<wire.Workflow>>("/v1/workflows", query),
       get: (id: string) => get<wire.Workflow>(path`/v1/workflows/${id}`),
       create: (fields: wire.WorkflowFields) => post<wire.Workflow>("/v1/workflows", fields),
@@ -36,11 +36,11 @@ export function boardClient(http: Transport) {
       list: (query?: wire.TasksQuery) => get<Page<wire.Task>>("/v1/tasks", query),
       get: (id: string) => get<wire.Task>(at(id)),
       create: (fields: wire.CreateTask) => post<wire.UpdatedTask>("/v1/tasks", fields),
-      /** A new `workflow_step_id` moves it, and runs that step's automation. */
+      /** A new `workflow_step_id` moves the task, and runs that step's automation. */
       update: (id: string, fields: wire.UpdateTask) => patch<wire.UpdatedTask>(at(id), fields),
-      /** With its sessions, folder and branches. Unless forced, it is refused while it holds unmerged work. */
+      /** Removes the task with its sessions, folder and branches. Unmerged work refuses this, unless it is forced. */
       remove: (id: string, options?: RemoveOptions) => http.json<wire.Deleted>("DELETE", at(id), removal(options)),
-      /** Until the next `gc`. */
+      /** A removed task can be brought back until the next `gc`. */
       undoRemove: (id: string) => post<wire.UpdatedTask>(at(id, "/undelete")),
 
       sessions: (id: string, query?: Paging) => get<Page<Session>>(at(id, "/sessions"), query),
@@ -48,17 +48,17 @@ export function boardClient(http: Transport) {
       environment: (id: string) => get<wire.TaskEnvironment>(at(id, "/environment")),
 
       plan: (id: string) => get<wire.Plan>(at(id, "/plan")),
-      /** With `replaces`, it is refused if somebody has changed the plan from that text. */
+      /** With `replaces`, the change is refused if the plan is no longer that text. */
       setPlan: (id: string, content: string, replaces?: string) =>
         http.json<wire.Plan>("PUT", at(id, "/plan"), { body: { content, replaces } }),
 
       comments: (id: string, query?: Paging) => get<Page<wire.Comment>>(at(id, "/comments"), query),
       addComment: (id: string, fields: wire.CreateComment) => post<wire.Comment>(at(id, "/comments"), fields),
-      /** One that was sent counts as unsent again. */
+      /** A comment that was sent counts as unsent again. */
       updateComment: (id: string, commentId: string, body: string) =>
         patch<wire.Comment>(at(id, path`/comments/${commentId}`), { body }),
       removeComment: (id: string, commentId: string) => remove(at(id, path`/comments/${commentId}`)),
-      /** Sends all the unsent ones as one message. */
+      /** Sends all unsent comments as one message. */
       sendComments: (id: string, fields?: wire.SendComments) =>
         post<wire.SentComments>(at(id, "/comments/send"), fields),
 

@@ -4,7 +4,7 @@ import type { ErrorReply, Unmerged } from "../http/wire/common.ts";
 export interface ClientOptions {
   /** Such as `http://127.0.0.1:7410`. A page that the server itself serves can leave it out. */
   readonly url?: string;
-  /** Such a page can leave this out too: it has the cookie. */
+  /** A page that the server serves can leave this out too, since it has the cookie. */
   readonly token?: string;
   readonly fetch?: typeof fetch;
 }
@@ -12,7 +12,7 @@ export interface ClientOptions {
 export interface RequestOptions {
   /** Undefined values are left out. */
   readonly query?: object;
-  /** Sent as JSON, unless it is a form. */
+  /** The body is sent as JSON, unless it is a form. */
   readonly body?: unknown;
   readonly headers?: Readonly<Record<string, string>>;
   readonly signal?: AbortSignal;
@@ -21,20 +21,20 @@ export interface RequestOptions {
 export interface StreamOptions {
   /** Aborting it ends the iteration, as leaving the loop does. */
   readonly signal?: AbortSignal;
-  /** Goes on from this frame. An entry's id will do, and unlike `after` it still holds if there has been a rewind. */
+  /** Continues after this frame. An entry's id works too, and unlike `after` it still holds after a rewind. */
   readonly lastEventId?: string;
-  /** The connection was lost, and will be tried again. */
+  /** Called when the connection was lost, before it is tried again. */
   onDisconnect?(error: unknown): void;
 }
 
-/** The server said no; or, with the status 0 and the code `unreachable`, said nothing. */
+/** A refusal by the server. If there was no reply, the status is 0 and the code is `unreachable`. */
 export class ApiError extends Error {
   override readonly name = "ApiError";
   readonly status: number;
   readonly code: string;
   readonly reason: string | undefined;
   readonly hint: string | undefined;
-  /** Where a deletion is refused over unmerged work, all of it. */
+  /** All the unmerged work over which a deletion was refused. */
   readonly unmerged: readonly Unmerged[] | undefined;
 
   constructor(status: number, { code, message, hint, reason, unmerged }: ErrorReply["error"], options?: ErrorOptions) {
@@ -48,7 +48,7 @@ export class ApiError extends Error {
 }
 
 export interface RemoveOptions {
-  /** Gives up any unmerged work. */
+  /** Discards any unmerged work. */
   readonly force?: boolean;
   /** The ids of a refusal's `unmerged`, to give up. Any other work refuses again, even with `force`. */
   readonly confirmed?: readonly string[];
@@ -64,7 +64,7 @@ export const path = (parts: TemplateStringsArray, ...values: (string | number)[]
   String.raw(parts, ...values.map(encodeURIComponent));
 
 const [firstRetryMs, lastRetryMs] = [100, 5000];
-/** Three heartbeats. A connection that a sleep or a proxy has killed may never say so. */
+/** This is three heartbeats. A connection that a sleep or a proxy has killed may never report it. */
 const silenceMs = 45_000;
 
 export class Transport {

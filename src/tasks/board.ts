@@ -1,4 +1,4 @@
-// The one way to change the board. Runs only leave word of what happened, which whoever comes next acts on first.
+// The one way to change the board. A run only records an event, which the next reader or writer applies first.
 import { crashPoint } from "../core/crash-point.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../store/board/task-sessions.ts";
@@ -17,7 +17,7 @@ export function changeBoard<Result>({ store }: Runtime, work: (tx: Db) => Promis
 
 /** Throws what `changeBoard` would, and changes nothing. */
 export async function tryBoardChange(runtime: Runtime, work: (tx: Db) => Promise<unknown>): Promise<void> {
-  const rollBack = new Error("The rehearsal is over.");
+  const rollBack = new Error("The trial is rolled back.");
   await changeBoard(runtime, async (tx) => {
     await work(tx);
     throw rollBack;
@@ -26,13 +26,15 @@ export async function tryBoardChange(runtime: Runtime, work: (tx: Db) => Promise
   });
 }
 
-/** For a transaction that is under way. An event is removed with the move that it causes, so it causes one. */
+/**
+ * Locks the board in an open transaction, and applies pending events. Each is deleted in the same commit as its move.
+ */
 export async function startBoardChange(tx: Db): Promise<void> {
   await lockBoard(tx);
   for (const event of await takeTaskEvents(tx)) await applyEvent(tx, event);
 }
 
-/** To be called before the board is read. */
+/** Call this before reading the board. */
 export async function applyTaskEvents(runtime: Runtime): Promise<void> {
   if (!(await hasTaskEvents(runtime.store.db))) return;
   await changeBoard(runtime, async () => crashPoint("task_events_taken"));
@@ -51,7 +53,7 @@ async function applyEvent(tx: Db, { taskId, kind }: TaskEvent): Promise<void> {
     return void (done && (await enterStep(tx, task, { workflow, step: done }, "person")));
   }
   const target = kind === "completed" ? step.onComplete : step.onFailure;
-  // With a start still owed, this run was not the step's; with another at work, the last to end decides.
+  // While a start is pending, this run was not the step's. While another run is unfinished, the last to end decides.
   if (!target || task.pendingStart || (await hasUnfinishedRun(tx, task))) return;
   await enterStep(tx, task, { workflow, step: findStep(workflow, target) }, "automation");
 }

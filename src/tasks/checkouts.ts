@@ -82,7 +82,9 @@ export async function checkChoices(runtime: Runtime, choices: readonly CheckoutC
   return chosen;
 }
 
-/** Each has a checkout of its own, so no work is lost; but the user's branch can follow only one of them. */
+/**
+ * Warns of tasks that name one branch. Each has its own checkout, but the user's branch can follow only one of them.
+ */
 export async function noteSharedBranches({ store: { db }, caller }: Runtime, task: TaskRecord): Promise<void> {
   const named = task.repositories.filter(({ checkoutBranch }) => checkoutBranch !== null);
   if (named.length === 0) return;
@@ -117,7 +119,7 @@ async function checkBranchName(git: Git, branch: string, baseBranch: string): Pr
     );
 }
 
-/** The exact branch, where `rev-parse` would also take `main~1`. */
+/** The commit of exactly this branch. `rev-parse` alone would also accept `main~1`. */
 async function tipOf(git: Git, branch: string): Promise<string | undefined> {
   const ref = `refs/heads/${branch}`;
   const exists =
@@ -137,7 +139,10 @@ export async function planTaskSandbox(runtime: Runtime, task: TaskRecord, sandbo
     const published = (checkoutBranch && (await tipOf(git, checkoutBranch))) || null;
     const folder = [nameOfRepository(repository), ...(siblings.length > 0 ? [checkoutBranch ?? baseBranch] : [])];
     sources.push({
-      ...{ repository, userFolder: repository.path, baseBranch, published },
+      repository,
+      userFolder: repository.path,
+      baseBranch,
+      published,
       commit: published ?? (await tipOf(git, baseBranch)) ?? null,
       began: published ? await git.maybe(["merge-base", published, `refs/heads/${baseBranch}`]) : undefined,
       branch: checkoutBranch ?? (await freeBranch(git, `task/${name}`, siblings)),

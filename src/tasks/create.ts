@@ -15,25 +15,25 @@ import { checkText, checkTitle } from "./text.ts";
 export interface TaskFields {
   readonly title: string;
   readonly description?: string;
-  /** With none, its sessions have no files. */
+  /** A task with no repositories has sessions with no files. */
   readonly repositories?: readonly CheckoutChoice[];
-  /** These two by id or by name. */
+  /** The workflow and the step, each by id or by name. */
   readonly workflow?: string;
   readonly step?: string;
-  /** For its sessions, unless they or their step choose another. */
+  /** The agent and model of its sessions, unless a session or a step chooses another. */
   readonly agent?: string | null;
   readonly model?: string | null;
-  /** These two by id or by number. */
+  /** The parent and the blockers, each by id or by number. */
   readonly parent?: string | null;
   readonly blockedBy?: readonly string[];
 }
 
 export interface NewTask extends TaskFields {
-  /** Put it in the step where work begins, with its agent owed. */
+  /** Puts the task in the step where work starts, with a pending start of its agent. */
   readonly start?: boolean;
 }
 
-/** What a subtask leaves out is its parent's. `along` commits with it, and may change it or refuse. */
+/** A subtask inherits what it leaves out. `along` commits with the task, and may change or refuse it. */
 export async function createTask(
   runtime: Runtime,
   fields: NewTask,
@@ -51,15 +51,15 @@ export async function createTask(
     agent: fields.agent ?? parent?.agent ?? null,
     model: fields.model ?? (fields.agent ? null : parent?.model) ?? null,
   };
-  const placeIn = async (tx: Db) => {
+  const findColumn = async (tx: Db) => {
     const workflow = await findWorkflow(tx, fields.workflow ?? parent?.workflowId);
     return { workflow, step: firstStep(workflow, fields) };
   };
-  if (fields.start) await settingsFor(runtime, draft, (await placeIn(db)).step.onEnter ?? {});
+  if (fields.start) await settingsFor(runtime, draft, (await findColumn(db)).step.onEnter ?? {});
   if (fields.agent) await chooseAgent(runtime, await repositoryPathOf(runtime, draft), fields.agent);
 
   const created = await changeBoard(runtime, async (tx) => {
-    const { workflow, step } = await placeIn(tx);
+    const { workflow, step } = await findColumn(tx);
     const column = { workflowId: workflow.id, stepId: step.id };
     const parentId = parent && (await findTask(tx, parent.id)).id;
     const task = await insertTask(tx, {
@@ -77,7 +77,7 @@ export async function createTask(
   return created;
 }
 
-/** Work begins in the step that was named if it has an agent, or else in the next that has. */
+/** Work starts in the named step if that has an agent, or else in the next step that has one. */
 function firstStep(workflow: Workflow, { step: given, start }: NewTask): Step {
   const named = given === undefined ? workflow.steps[0] : findStep(workflow, given);
   if (!start) return named;

@@ -2,7 +2,7 @@
 import { plural } from "../core/text/text.ts";
 import type { TaskView } from "./views.ts";
 
-/** What its agent is doing, or what keeps one from starting. Empty if there is nothing to say. */
+/** What the task's agent is doing, or what keeps one from starting. Empty if there is nothing to say. */
 export function activityOf({ state, startPending, waitsFor, archived }: TaskView): string {
   if (archived) return "archived";
   if (state !== "idle") return state;

@@ -9,7 +9,7 @@ import type { Db } from "../store/db/schema.ts";
 
 export const defaultWorkflowId = "default";
 
-/** By id, or by number, with or without a `#`. */
+/** Finds a task by id, or by number with or without a `#`. */
 export async function findTask(db: Db, given: string): Promise<TaskRecord> {
   const number = /^#?(\d{1,9})$/.exec(given)?.[1];
   const task = await getTask(db, number ? { number: Number(number) } : { id: wellFormed(given) });
@@ -21,7 +21,7 @@ export async function findTask(db: Db, given: string): Promise<TaskRecord> {
   );
 }
 
-/** By id, or by name in any case. */
+/** Finds a workflow by id, or by name in any case. */
 export async function findWorkflow(db: Db, given = defaultWorkflowId): Promise<Workflow> {
   const all = await readWorkflows(db);
   const workflow =
@@ -31,7 +31,7 @@ export async function findWorkflow(db: Db, given = defaultWorkflowId): Promise<W
   throw new OffshootError("not_found", `There is no workflow '${clip(given, 80)}'.`, didYouMean(given, names));
 }
 
-/** The place of the step that has this id, or else this name in any case. -1 for none. */
+/** The index of the step that has this id, or else this name in any case; -1 if there is none. */
 export function indexOfStep(steps: readonly Pick<Step, "id" | "name">[], given: string): number {
   const byId = steps.findIndex(({ id }) => id === given);
   return byId >= 0 ? byId : steps.findIndex(({ name }) => name.toLowerCase() === given.toLowerCase());

@@ -1,4 +1,4 @@
-// What a session is told of its task before its first prompt. It is made from the store alone, with no model call.
+// The handover is the note about its task that a session gets before its first prompt. No model is called for it.
 
 import { type Entry, textOf } from "../core/entries.ts";
 import { noChanges } from "../core/file-changes.ts";
@@ -13,7 +13,7 @@ import type { Db } from "../store/db/schema.ts";
 import { sessionsOf } from "./sessions.ts";
 import { diffTask } from "./work.ts";
 
-/** In characters, and in items. Together they keep a handover under 60,000 characters. */
+/** These limits, in characters or in items, together keep a handover under 60,000 characters. */
 const limits = {
   description: 10_000,
   plan: 10_000,
@@ -40,7 +40,7 @@ export async function handoverFor(runtime: Runtime, task: TaskRecord, prompt: st
   return sections.filter(Boolean).join("\n\n");
 }
 
-/** A new thread that begins with the handover, as a note. */
+/** Creates a thread whose first entry is the handover, as a note. */
 export async function threadWith(tx: Db, sessionId: string, text: string): Promise<string> {
   const threadId = await createThread(tx, sessionId);
   const head = { id: newId(), seq: 1, threadId, runId: null, checkpointId: null, ...noChanges, createdAt: Date.now() };
@@ -58,11 +58,12 @@ const cut = (text: string, maxChars: number) =>
 const quoted = (text: string, maxChars: number) => cut(text.trim().replace(/^/gm, "> "), maxChars);
 
 async function earlierSessions(db: Db, all: readonly SessionRecord[]): Promise<string> {
-  const told = all.slice(-limits.sessions);
-  const share = Math.min(8000, limits.conversations / told.length);
-  const parts = all.length > told.length ? [`[${plural(all.length - told.length, "older session")} left out.]`] : [];
-  for (const { name, threadId, summary, settings } of told) {
-    // Only the two ends are read, however long it is.
+  const listed = all.slice(-limits.sessions);
+  const share = Math.min(8000, limits.conversations / listed.length);
+  const parts =
+    all.length > listed.length ? [`[${plural(all.length - listed.length, "older session")} left out.]`] : [];
+  for (const { name, threadId, summary, settings } of listed) {
+    // Only the two ends of a thread are read, however long it is.
     const prompt = (await readEntries(db, threadId, { upTo: 20 })).find(({ kind }) => kind === "user");
     const tail = await readEntries(db, threadId, { last: 100 });
     const reply = tail.findLast((entry) => entry.kind === "assistant" && textOf(entry));

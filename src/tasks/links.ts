@@ -10,11 +10,11 @@ const maxBlockers = 100;
 export const isDone = (workflows: readonly Workflow[], { workflowId, stepId }: Standing): boolean =>
   workflows.some(({ id, steps }) => id === workflowId && steps.some((step) => step.id === stepId && step.done));
 
-/** Nothing waits for a task that has been put away. */
+/** An archived task blocks nothing. */
 export const isOpen = (workflows: readonly Workflow[], task: Standing): boolean =>
   !task.archived && !isDone(workflows, task);
 
-/** Gives, for any task, those that it is still waiting for. */
+/** Gives a function from a task to the blockers that it still waits for. */
 export async function openBlockers(db: Db): Promise<(taskId: string) => Standing[]> {
   const [blockers, workflows] = [await readBlockers(db), await readWorkflows(db)];
   const standings = new Map((blockers.size > 0 ? await readStandings(db) : []).map((each) => [each.id, each]));
@@ -32,7 +32,7 @@ export async function blockBy(tx: Db, task: TaskRecord, given: readonly string[]
   await setBlockers(tx, task.id, [...ids]);
 }
 
-/** Gives the parent's id. */
+/** Refuses a parent that would close a cycle, and gives the parent's id. */
 export async function checkParent(tx: Db, task: TaskRecord, given: string): Promise<string> {
   const { id: parentId } = await findTask(tx, given);
   const parents = new Map((await readStandings(tx)).map((each) => [each.id, each.parentId])).set(task.id, parentId);
@@ -46,9 +46,9 @@ async function checkNoCycle(tx: Db, task: TaskRecord, linksOf: (id: string) => r
   for (const [id] of cameFrom) for (const next of linksOf(id)) if (!cameFrom.has(next)) cameFrom.set(next, id);
   if (!cameFrom.has(task.id)) return;
   const numbers = new Map((await readStandings(tx)).map(({ id, number }) => [id, number]));
-  const ring = [task.id];
-  do ring.unshift(cameFrom.get(ring[0] ?? "") ?? task.id);
-  while (ring[0] !== task.id);
-  const message = `Task ${task.number} would ${verb} itself: ${ring.map((id) => numbers.get(id)).join(" → ")}.`;
+  const cycle = [task.id];
+  do cycle.unshift(cameFrom.get(cycle[0] ?? "") ?? task.id);
+  while (cycle[0] !== task.id);
+  const message = `Task ${task.number} would ${verb} itself: ${cycle.map((id) => numbers.get(id)).join(" → ")}.`;
   throw new OffshootError("bad_input", message, "Take one of those links away first.");
 }

@@ -1,4 +1,4 @@
-// How a card moves, and what that sets going. All of it runs in one transaction that has the board's lock.
+// How a card moves, and what a move starts. All of this runs in one transaction that holds the board's lock.
 import type { Failure } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
@@ -7,19 +7,19 @@ import type { AgentStart } from "../store/board/workflows.ts";
 import type { Db } from "../store/db/schema.ts";
 import { type Column, columnOf, findStep } from "./find.ts";
 
-/** So many starts may follow one another with no word from a person. */
+/** This many agents may start in a row without any action by a person. */
 export const maxUnattendedStarts = 10;
 
-/** `automation` covers a task's own agent: what they do can lead back to them, and so is counted. */
+/** `automation` includes a task's own agent. Its moves can start it again, so they count towards the limit. */
 export type Mover = "person" | "automation";
 
 export const loopFailure = ({ number }: TaskRecord): Failure => ({
   code: "refused",
   message: `Task ${number} has had ${maxUnattendedStarts} agents started in a row with no word from a person, so no more are.`,
-  hint: "Look at what they did. A message or a move by a person lets it go on.",
+  hint: "Look at what they did. A message or a move by a person lets it continue.",
 });
 
-/** Puts a card at `index` among the others of a step, by default last. Nothing is set going. */
+/** Puts a card at `index` among the others of a step, by default last. No agent is started. */
 export async function placeCard(
   tx: Db,
   task: TaskRecord,
@@ -41,7 +41,7 @@ export async function toggleArchived(tx: Db, task: TaskRecord): Promise<TaskReco
   return updateTask(tx, task.id, { archived: true, pendingStart: null });
 }
 
-/** Moves a card to another step, whose agent is then owed. */
+/** Moves a card to another step. If that step has an agent, its start is then pending. */
 export async function enterStep(tx: Db, task: TaskRecord, to: Column, by: Mover, index?: number): Promise<TaskRecord> {
   const moved = await placeCard(tx, task, to, index);
   const { onEnter, done } = to.step;
@@ -54,7 +54,7 @@ export async function enterStep(tx: Db, task: TaskRecord, to: Column, by: Mover,
 
 const attended = { unattended: 0, problem: null } as const;
 
-/** What makes `start` owed; or, where automation has gone on for too long, what says so instead. */
+/** The changes that make `start` pending, or that record a problem if automation has reached its limit. */
 export function withPendingStart(task: TaskRecord, start: AgentStart & { asked?: true }, by: Mover): TaskChanges {
   const pendingStart = { ...start, key: newId() };
   if (by === "person") return { ...attended, pendingStart };
@@ -62,11 +62,11 @@ export function withPendingStart(task: TaskRecord, start: AgentStart & { asked?:
   return { pendingStart, problem: null, unattended: task.unattended + 1 };
 }
 
-/** A message is work already, so the step that it sends the card to starts no agent of its own. */
+/** A message starts a run itself, so the step that it moves the card to starts no agent of its own. */
 export async function moveOnMessage(tx: Db, task: TaskRecord, by: Mover): Promise<TaskRecord> {
   const { workflow, step } = await columnOf(tx, task);
   if (step.onMessage) await placeCard(tx, task, { workflow, step: findStep(workflow, step.onMessage) });
   const { asked, prompt } = task.pendingStart ?? {};
-  const stillOwed = asked || (prompt && !step.onMessage);
-  return updateTask(tx, task.id, { pendingStart: stillOwed ? undefined : null, ...(by === "person" && attended) });
+  const staysPending = asked || (prompt && !step.onMessage);
+  return updateTask(tx, task.id, { pendingStart: staysPending ? undefined : null, ...(by === "person" && attended) });
 }

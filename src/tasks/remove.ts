@@ -14,7 +14,7 @@ import { findTask } from "./find.ts";
 import { holdTask, sessionsNotRunning } from "./sessions.ts";
 import { taskFolderOf } from "./work.ts";
 
-/** For archiving. The work stays in its checkpoints, and the folder is written again when something needs it. */
+/** Frees an archived task's folder. The work stays in its checkpoints, and the folder is rewritten when needed. */
 export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promise<void> {
   await sessionsNotRunning(runtime, task, { ended: true });
   if (!task.sandboxId) return;
@@ -44,7 +44,7 @@ export async function removeTasks(runtime: Runtime, stale: readonly TaskRecord[]
     try {
       rmdirSync(folder);
     } catch {
-      // It went with the sandbox's folder, or holds something of the user's.
+      // The folder was removed with the sandbox's, or holds something of the user's.
     }
   }
 }
@@ -55,7 +55,10 @@ async function targetOf(runtime: Runtime, task: TaskRecord): Promise<RemovalTarg
   for (const session of await sessionsNotRunning(runtime, task))
     sessions.push(...(await withDependents(runtime.store.db, session)));
   return {
-    ...{ id, sandboxId, sessions, owner: `Task ${number}` },
+    id,
+    sandboxId,
+    sessions,
+    owner: `Task ${number}`,
     hint: "Merge it; or archive the task, which keeps its work; or force the removal, and give that up.",
     checkNotInUse: (sandbox) => checkNoExec(runtime, `task ${number}`, sandbox),
     async setAside(tx, removal) {

@@ -17,7 +17,7 @@ export interface RepositoryView {
   readonly name: string;
   readonly path: string;
   readonly defaultBranch: string | null;
-  /** The user's own, the latest changed first. */
+  /** The user's own branches, the latest changed first. */
   readonly branches: readonly string[];
 }
 
@@ -37,11 +37,11 @@ export async function addRepository(runtime: Runtime, given: string): Promise<Re
   const workTree = await findWorkTree(folder, caller.env);
   if (!workTree) await checkNotBare(folder, caller.env);
   if (!workTree) throw new OffshootError("not_a_repository", `${folder} is not in a git repository.`, hint);
-  await findRepository(runtime, workTree.repository); // It may have moved, and then has a record already.
+  await findRepository(runtime, workTree.repository); // A repository that has moved has a record already.
   return ensureRepository(store.db, workTree.repository);
 }
 
-/** One that a checkout can be made of now. */
+/** The repository with this id, or a refusal if no checkout can be made of it now. */
 export async function usableRepository({ store }: Runtime, id: string): Promise<Repository> {
   const repository = await getRepository(store.db, { id: wellFormed(id) });
   if (!repository?.gitDir)
@@ -80,13 +80,13 @@ export async function viewRepository(runtime: Runtime, repository: Repository): 
   return { id, name: nameOfRepository(repository), path, defaultBranch, branches };
 }
 
-/** Those that a checkout can be made of now, by path. */
+/** The repositories that a checkout can be made of now, sorted by path. */
 export const gitRepositories = async ({ store }: Runtime): Promise<Repository[]> =>
   (await listRepositories(store.db))
     .filter(({ gitDir }) => gitDir && existsSync(gitDir))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 
-/** Forgets one that nothing uses. The repository itself is not touched. */
+/** Deletes the record of a repository that nothing uses. The repository itself is not touched. */
 export async function forgetRepository(runtime: Runtime, id: string): Promise<void> {
   const repository = await usableRepository(runtime, id);
   const inUse = (by: string, hint: string | Phrase) =>

@@ -17,7 +17,7 @@ import { type SessionView, viewSessions } from "../views/session.ts";
 
 type Task = Pick<TaskRecord, "id" | "number">;
 
-/** Oldest first. Forks and subagents are not among them. */
+/** The task's sessions, oldest first, without their forks and subagents. */
 export async function sessionsOf(db: Db, { id }: Task): Promise<SessionRecord[]> {
   const byId = new Map((await listSessions(db, { task: id })).map((session) => [session.id, session]));
   return [...(await tasksBySession(db, id)).keys()].flatMap((sessionId) => byId.get(sessionId) ?? []);
@@ -36,7 +36,7 @@ export async function viewTaskSessions(runtime: Runtime, sessions: readonly Sess
   );
 }
 
-/** The one that was used last. */
+/** The session that was used last. */
 export const latestOf = <Each extends { readonly updatedAt: number | string }>(
   sessions: readonly Each[],
 ): Each | undefined =>
@@ -45,7 +45,7 @@ export const latestOf = <Each extends { readonly updatedAt: number | string }>(
     undefined,
   );
 
-/** Whether one of its runs has yet to end, whether or not a process is advancing it. */
+/** Whether one of the task's runs has yet to end, whether or not a process is advancing it. */
 export async function hasUnfinishedRun(db: Db, task: Task): Promise<boolean> {
   for (const { id, summary } of await sessionsOf(db, task)) {
     if (summary.phase === "open" || summary.phase === "waiting") return true;
@@ -59,7 +59,7 @@ export const holdTask = (runtime: Runtime, { id, number }: Task): Promise<Lease>
 
 const closingMs = 5000;
 
-/** Its sessions, or a refusal if one is running. With `ended`, also if one's run is waiting or was interrupted. */
+/** The task's sessions, or a refusal if one is running. With `ended`, also if a run is waiting or was interrupted. */
 export async function sessionsNotRunning(
   runtime: Runtime,
   task: Task,
@@ -72,7 +72,7 @@ export async function sessionsNotRunning(
       const hint = phrase`Let its run end, or end it with ${action("stop", name)}.`;
       throw new OffshootError("busy", `The session ${name} of task ${task.number} is ${status}.`, hint);
     }
-    // The card moves on as its run ends, a moment before the holder lets go.
+    // The card moves as its run ends, a moment before the run's lease is released.
     const deadline = Date.now() + closingMs;
     while (Date.now() < deadline && (await leases.holderOf(sessionResource(id)))) await sleep(20);
   }

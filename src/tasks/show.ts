@@ -11,13 +11,13 @@ export interface ShownTask {
   readonly task: TaskView;
   readonly parent: TaskView | null;
   readonly plan: string;
-  /** Null while it has none on disk. */
+  /** Null while the task has no folder on disk. */
   readonly folder: string | null;
   /** `branch` is null until the first session names it. */
   readonly checkouts: readonly { readonly name: string; readonly branch: string | null; readonly baseBranch: string }[];
   readonly sessions: readonly SessionView[];
   readonly subtasks: readonly TaskView[];
-  /** Its unmerged work. */
+  /** The task's unmerged work. */
   readonly files: readonly FileDiff[];
 }
 

@@ -3,7 +3,7 @@ import { OffshootError } from "../core/errors.ts";
 import { plural, printable, wellFormed } from "../core/text/text.ts";
 
 const maxTitleChars = 200;
-/** Of a description, a plan, a comment or a step's prompt. */
+/** The limit for a description, a plan, a comment or a step's prompt. */
 export const maxTextChars = 100_000;
 
 export function checkTitle(given: string): string {
@@ -19,7 +19,7 @@ export function checkText(what: string, given: string): string {
   throw new OffshootError("bad_input", message, "Keep long text in a file of the repository, and name that file.");
 }
 
-/** Words as they can stand in a branch, a folder or a shell. It may be empty. */
+/** The text in a form that is safe in a branch, a folder or a shell. The result may be empty. */
 export function slugOf(text: string): string {
   const dashed = text.toLowerCase().replace(/[^\p{L}\p{M}\p{N}]+/gu, "-");
   return [...dashed].slice(0, 32).join("").replace(/^-|-$/g, "");

@@ -23,9 +23,9 @@ import { listTasks, viewTask } from "./views.ts";
 
 export interface BoardToolCaller {
   readonly runtime: Runtime;
-  /** For a task's own agent, that task. It may change only it and its subtasks. */
+  /** Set for a task's own agent, which may change only that task and its subtasks. */
   readonly taskId?: string;
-  /** Called for a task whose start may have come due. Without it, that is left to a server or a waiting command. */
+  /** Called for a task whose start may be due. Without this, a server or a waiting command makes the start. */
   onPendingStart?(task: TaskRecord): Promise<void>;
 }
 
@@ -53,7 +53,7 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
   const task = isOwn
     ? TaskNumber.optional().describe("A subtask's number. By default, your own task.")
     : TaskNumber.describe("Its number.");
-  // A task's own agent is offered no other, which might have none of the approvals that its own has.
+  // A task's own agent cannot choose another agent, which might need none of the approvals that it needs itself.
   const agentChoice = (isOwn ? {} : { agent: AgentName }) as { agent: typeof AgentName };
   return [
     define({
@@ -147,7 +147,10 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
 /** The same tools, as the loop takes them. */
 export const toolsOfTask = (runtime: Runtime, taskId: string): Tool[] =>
   boardTools({ isOwn: true }).map(({ name, description, schema, effect, run }) => ({
-    ...{ name, description, schema, files: "none" },
+    name,
+    description,
+    schema,
+    files: "none",
     replay: effect === "reads" ? "safe" : undefined,
     handler: (args: unknown) =>
       run(args, { runtime, taskId }).catch((error: unknown) => {

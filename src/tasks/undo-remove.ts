@@ -25,7 +25,7 @@ import { startBoardChange } from "./board.ts";
 import { findTask, findWorkflow } from "./find.ts";
 import { blockBy, checkParent } from "./links.ts";
 
-/** By its number or its id. */
+/** `given` is the task's number or its id. */
 export async function undoRemoveTask(runtime: Runtime, given: string): Promise<TaskRecord> {
   const [removed] = await findRemoved(runtime.store.db, "task", given.replace(/^#(?=\d+$)/, ""));
   await undoRemoval(runtime, removed, {
@@ -40,7 +40,7 @@ export async function undoRemoveTask(runtime: Runtime, given: string): Promise<T
   return findTask(runtime.store.db, removed.id);
 }
 
-/** It gets its old place. If its step is gone it goes to the first, and nothing is set going. */
+/** The card gets its old position. If its step is gone it goes to the first one, and no agent is started. */
 async function insertCard(tx: Db, removed: RemovedRecord): Promise<void> {
   for (const row of removed.rows.tasks ?? []) {
     const workflow = (await readWorkflows(tx)).find(({ id }) => id === row.workflow_id) ?? (await findWorkflow(tx));
@@ -69,7 +69,7 @@ async function relink(tx: Db, link: TaskLink): Promise<void> {
     if (link.kind === "blocker" || !from.parentId)
       await updateTask(tx, from.id, link.kind === "parent" ? { parentId: await checkParent(tx, from, to.id) } : {});
   } catch (error) {
-    // With the links that have been made since, it would close a cycle.
+    // The link is dropped, since it would close a cycle with links that were made later.
     if (!(error instanceof OffshootError && error.code === "bad_input")) throw error;
   }
 }

@@ -15,12 +15,12 @@ import { repositoryPathOf } from "./start.ts";
 import { checkText, checkTitle } from "./text.ts";
 
 export interface TaskEdit extends Partial<TaskFields> {
-  /** Its place among the step's cards, from 0. */
+  /** The card's position in its step, from 0. */
   readonly position?: number;
   readonly archived?: boolean;
 }
 
-/** Changes all that is given, or nothing. A move to another step leaves that step's agent owed. */
+/** Changes all that is given, or nothing. A move to another step makes the start of that step's agent pending. */
 export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEdit): Promise<TaskRecord> {
   const { agent, model } = edit;
   const title = edit.title === undefined ? undefined : checkTitle(edit.title);
@@ -33,7 +33,7 @@ export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEd
       agent,
     );
 
-  // A first session that is starting must not get the checkouts of before, nor be put away.
+  // The task is held so that a first session which is starting neither gets the old checkouts nor is archived.
   await using _ = repositories || edit.archived ? await holdTask(runtime, stale) : undefined;
   async function change(tx: Db): Promise<TaskRecord> {
     let task = await findTask(tx, stale.id);
@@ -57,7 +57,7 @@ export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEd
   return edited;
 }
 
-/** Within its own step a card only changes place, and sets nothing going. */
+/** Within its own step a card only changes position, and starts no agent. */
 export async function moveCard(
   tx: Db,
   task: TaskRecord,
@@ -71,7 +71,7 @@ export async function moveCard(
   return to.position === undefined ? task : placeCard(tx, task, { workflow, step }, to.position);
 }
 
-/** With `replaces`, it is refused unless the plan is still that text. */
+/** With `replaces`, the change is refused unless the plan is still that text. */
 export function setPlan(runtime: Runtime, { id }: TaskRecord, text: string, replaces?: string): Promise<TaskRecord> {
   return changeBoard(runtime, async (tx) => {
     const [task, plan] = [await findTask(tx, id), checkText("plan", text)];

@@ -24,33 +24,24 @@ import { nameOfRepository } from "./repositories.ts";
 import { latestOf, viewTaskSessions } from "./sessions.ts";
 import { countChanges } from "./work.ts";
 
-export interface TaskView
-  extends Pick<
-    TaskRecord,
-    | "id"
-    | "number"
-    | "title"
-    | "description"
-    | "workflowId"
-    | "stepId"
-    | "position"
-    | "parentId"
-    | "agent"
-    | "model"
-    | "archived"
-  > {
+function storedFieldsOf(task: TaskRecord) {
+  const { id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived } = task;
+  return { id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived };
+}
+
+export interface TaskView extends Readonly<ReturnType<typeof storedFieldsOf>> {
   /** The name of its step. */
   readonly step: string;
   readonly repositories: readonly (TaskRepository & { readonly name: string })[];
   readonly state: SessionView["status"];
-  /** An agent will start once nothing blocks it and none is at work. */
+  /** An agent will start once nothing blocks the task and none of its runs is unfinished. */
   readonly startPending: boolean;
   readonly problem: Failure | null;
   /** Null before its first session. */
   readonly changes: ChangeCounts | null;
   readonly costUsd: number | null;
   readonly sessionCount: number;
-  /** The session that needs a look or is at work, or else the one used last. */
+  /** The session that is waiting, running or interrupted, or else the one used last. */
   readonly sessionId: string | null;
   readonly subtasks: { readonly total: number; readonly done: number };
   readonly blockedBy: readonly string[];
@@ -66,7 +57,7 @@ export interface TaskView
 /** What a person can do something about comes first. */
 const byUrgency = ["waiting", "running", "interrupted"] as const;
 
-/** A fixed number of queries, however many there are; and git only for those whose files have changed since the last look. */
+/** The number of queries is fixed, however many tasks there are. Git runs only for tasks whose files have changed. */
 export async function viewTasks(runtime: Runtime, tasks: readonly TaskRecord[]): Promise<TaskView[]> {
   const { db } = runtime.store;
   const only = tasks.length === 1 ? tasks[0]?.id : undefined;
@@ -88,8 +79,7 @@ export async function viewTasks(runtime: Runtime, tasks: readonly TaskRecord[]):
 
   const views: TaskView[] = [];
   for (const task of tasks) {
-    const { id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived, problem } =
-      task;
+    const { id, workflowId, stepId, problem } = task;
     const own = sessions.get(id) ?? [];
     const urgent = byUrgency.flatMap((status) => own.filter((session) => session.status === status))[0];
     const shown = urgent ?? latestOf(own);
@@ -98,7 +88,7 @@ export async function viewTasks(runtime: Runtime, tasks: readonly TaskRecord[]):
       .flatMap((each) => standings.get(each) ?? [])
       .sort((a, b) => a.number - b.number);
     views.push({
-      ...{ id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived },
+      ...storedFieldsOf(task),
       problem: problem && failureFor(runtime.caller, problem),
       step: workflows.find((each) => each.id === workflowId)?.steps.find((each) => each.id === stepId)?.name ?? stepId,
       repositories: task.repositories.map((each) => ({ ...each, name: repositories.get(each.repositoryId) ?? "" })),
@@ -127,7 +117,7 @@ export async function viewTask(runtime: Runtime, given: string): Promise<TaskVie
   return view as TaskView;
 }
 
-/** All of them, as they are now, oldest first. */
+/** All tasks as they are now, oldest first. */
 export async function currentTasks(runtime: Runtime): Promise<TaskRecord[]> {
   await applyTaskEvents(runtime);
   return readTasks(runtime.store.db);
@@ -156,7 +146,7 @@ export function matching({ repositoryId, search = "", includeArchived, ...exact 
   };
 }
 
-/** In the board's order: by workflow, step and position. */
+/** Tasks in the board's order: by workflow, step and position. */
 export async function listTasks(runtime: Runtime, query: TaskQuery = {}): Promise<TaskView[]> {
   const tasks = (await currentTasks(runtime)).filter(matching(query));
   const columns = (await readWorkflows(runtime.store.db)).flatMap(({ id, steps }) =>

@@ -29,7 +29,9 @@ export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): st
 export const taskFolderOf = ({ folder, checkouts }: Sandbox): string =>
   checkouts.length > 1 ? folder : dirname(folder);
 
-/** With its folder written; unless it is archived, or another machine has that folder or may be about to write it. */
+/**
+ * The task's sandbox with its folder written, unless it is archived or another machine has or may write that folder.
+ */
 export async function sandboxOfTask(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
   const { db, isShared } = runtime.store;
   const sandbox = await openSandbox(runtime, sandboxIdOf(task));
@@ -37,7 +39,7 @@ export async function sandboxOfTask(runtime: Runtime, task: TaskRecord): Promise
   return readySandbox(runtime, sandbox.record.id);
 }
 
-/** Its sandbox, with any edits made by hand checkpointed. */
+/** The task's sandbox, with any edits made by hand checkpointed. */
 export async function currentTaskSandbox(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
   const sandboxId = sandboxIdOf(task);
   const session = latestOf(await sessionsOf(runtime.store.db, task));
@@ -70,7 +72,7 @@ async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: C
   if (!record.pending) await rememberChanges(host.store.db, id, { checkpointId: record.checkpointId, counts });
 }
 
-/** The size of its diff at its latest checkpoint. Git is asked once for each checkpoint, by whoever looks first. */
+/** The size of the task's diff at its latest checkpoint. The first reader asks git, and stores the answer. */
 export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<ChangeCounts | null> {
   try {
     const sandbox = await openSandbox(runtime, sandboxIdOf(task));
@@ -78,12 +80,12 @@ export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<
     await remember(task, sandbox, counts);
     return counts;
   } catch {
-    // A task whose repository is gone, or that is being removed, must not take the board with it. Its diff says why.
+    // A task whose repository is gone, or that is being removed, must not break the whole board. Its diff says why.
     return null;
   }
 }
 
-/** Lands the work of every checkout, or of none, and its card then goes to the first step that is done. */
+/** Lands the work of every checkout, or of none. The card then moves to the first step that is done. */
 export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: MergeOptions = {}): Promise<Merged[]> {
   await using _ = await holdTask(runtime, stale);
   const task = await findTask(runtime.store.db, stale.id);
@@ -97,7 +99,7 @@ export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: Me
   return merged;
 }
 
-/** Brings its base branches in. Its latest session is told, and can then be asked to settle any conflicts. */
+/** Merges the task's base branches in. Its latest session gets a note, and can then be asked to settle conflicts. */
 export async function syncTask(runtime: Runtime, task: TaskRecord, options?: SyncOptions): Promise<SyncResult> {
   sandboxIdOf(task);
   const session = latestOf(await sessionsNotRunning(runtime, task));

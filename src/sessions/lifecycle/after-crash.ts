@@ -18,15 +18,15 @@ async function shutDownAfterCrash(runtime: Runtime, { id, settings, summary }: S
   const { db, leases } = runtime.store;
   const children = (await childrenOf(db, id)).filter((child) => child.settings.shutdown === "pause-until-parent-close");
   const hasEnded = summary.phase === "idle" || summary.phase === "failed";
-  const owesHooks = hasEnded && settings.agent.inCode && runtime.agents.has(settings.agent.name);
-  const owesShutdown = (settings.shutdown ?? "keep") !== "keep" || children.length > 0;
-  if (summary.phase === "waiting" || !(owesHooks || owesShutdown)) return;
+  const hasPendingHooks = hasEnded && settings.agent.inCode && runtime.agents.has(settings.agent.name);
+  const hasPendingShutdown = (settings.shutdown ?? "keep") !== "keep" || children.length > 0;
+  if (summary.phase === "waiting" || !(hasPendingHooks || hasPendingShutdown)) return;
 
-  // A lease that is taken over forgets how its last holder ended, which the count of crashes must still learn.
+  // The lease is only borrowed: a takeover would forget how its last holder ended, which the crash count needs.
   await using lease = await leases.tryAcquire(sessionResource(id), { borrow: true });
   const session = lease && (await getSession(db, { id }));
   if (!lease || !session?.closing || session.summary.phase === "waiting") return;
-  if (owesHooks) return await closeOwedRun(runtime, id, lease);
+  if (hasPendingHooks) return await closeOwedRun(runtime, id, lease);
   for (const child of children)
     if (!(await leases.holderOf(sessionResource(child.id)))) await shutDown(runtime, child, "destroy");
   await shutDown(runtime, session);

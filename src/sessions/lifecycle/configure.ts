@@ -26,7 +26,7 @@ export async function configureSession(
 export interface ContextUse {
   /** About how large the next request will be. */
   readonly tokens: number;
-  /** Null where the model's is not known. */
+  /** Null where the model's context window is not known. */
   readonly window: number | null;
 }
 

@@ -41,7 +41,7 @@ export interface SessionPlan extends Partial<Pick<SessionRecord, "name" | "title
   /** The first prompt. It commits with the session, so that a crash cannot leave a session that has lost it. */
   readonly message?: Message;
   /** Writes whatever else must commit with the session. If it throws, there is no session. */
-  along?(tx: Db, established: CreatedSession): Promise<void>;
+  along?(tx: Db, created: CreatedSession): Promise<void>;
 }
 
 export interface CreatedSession {
@@ -52,43 +52,43 @@ export interface CreatedSession {
 
 class NameTaken extends OffshootError {}
 
-export async function storeSession(runtime: Runtime, blueprint: SessionPlan): Promise<CreatedSession> {
+export async function storeSession(runtime: Runtime, plan: SessionPlan): Promise<CreatedSession> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await storeWithName(runtime, blueprint.name ?? randomName(attempt), blueprint);
+      return await storeWithName(runtime, plan.name ?? randomName(attempt), plan);
     } catch (error) {
-      if (blueprint.name !== undefined || !(error instanceof NameTaken)) throw error;
+      if (plan.name !== undefined || !(error instanceof NameTaken)) throw error;
     }
   }
 }
 
-async function storeWithName(runtime: Runtime, name: string, blueprint: SessionPlan): Promise<CreatedSession> {
+async function storeWithName(runtime: Runtime, name: string, plan: SessionPlan): Promise<CreatedSession> {
   const { store } = runtime;
-  await checkNameFree(runtime, name, blueprint.branchIn ?? null);
+  await checkNameFree(runtime, name, plan.branchIn ?? null);
   const [id, sandboxId, now] = [newId(), newId(), Date.now()];
   // The lease is held from before the first pin or blob, so that a `gc` leaves them alone.
-  await using lease = blueprint.sandbox && (await store.leases.tryAcquire(sandboxResource(sandboxId)));
-  let established: CreatedSession;
+  await using lease = plan.sandbox && (await store.leases.tryAcquire(sandboxResource(sandboxId)));
+  let created: CreatedSession;
   let sandbox: NewSandbox | undefined;
   try {
     const folder = join(groups.sessions, `${name}-${sandboxId.slice(0, 6)}`);
-    sandbox = await blueprint.sandbox?.({ id: sandboxId, folder, branch: branchOf(name) });
+    sandbox = await plan.sandbox?.({ id: sandboxId, folder, branch: branchOf(name) });
     crashPoint("session_planned");
     const { draft, record } = sandbox ?? {};
-    established = await store.transaction(async (tx) => {
+    created = await store.transaction(async (tx) => {
       if (draft) await storeDraft(tx, draft);
       if (record) await insertSandbox(tx, record);
-      const files = record ?? blueprint.shares;
+      const files = record ?? plan.shares;
       const session: SessionRecord = {
         id,
         name,
-        title: blueprint.title ?? "",
-        settings: blueprint.settings,
-        forkedFrom: blueprint.forkedFrom ?? null,
+        title: plan.title ?? "",
+        settings: plan.settings,
+        forkedFrom: plan.forkedFrom ?? null,
         repositoryId: files?.checkouts[0]?.repository.id ?? null,
         sandboxId: files?.id ?? null,
-        threadId: await (blueprint.thread?.(tx, id) ?? createThread(tx, id, blueprint.after)),
-        parent: blueprint.parent ?? null,
+        threadId: await (plan.thread?.(tx, id) ?? createThread(tx, id, plan.after)),
+        parent: plan.parent ?? null,
         closing: false,
         previousThreadId: null,
         summary: emptySummary,
@@ -97,8 +97,8 @@ async function storeWithName(runtime: Runtime, name: string, blueprint: SessionP
         updatedAt: now,
       };
       if (!(await insertSession(tx, session))) throw nameTaken(name);
-      const row = blueprint.message && (await acceptPrompt(tx, id, blueprint.message));
-      await blueprint.along?.(tx, { session, row });
+      const row = plan.message && (await acceptPrompt(tx, id, plan.message));
+      await plan.along?.(tx, { session, row });
       return { session, row };
     });
   } catch (error) {
@@ -107,7 +107,7 @@ async function storeWithName(runtime: Runtime, name: string, blueprint: SessionP
   }
   crashPoint("session_stored");
   if (sandbox && lease) await new SandboxLock(new Sandbox(runtime, sandbox.record), lease).publish();
-  return established;
+  return created;
 }
 
 /** Refuses a name that is illegal, is another session's, or would need a branch that the user already has. */

@@ -18,16 +18,18 @@ import type { Runtime } from "../runtime.ts";
 import { type CreatedSession, type SessionPlan, storeSession } from "./establish.ts";
 
 export interface ForkOptions extends Choices, Pick<SessionPlan, "along"> {
-  /** Without one, the present. */
+  /** Where the fork is cut. By default, at the present. */
   readonly cut?: Cut;
   readonly name?: string;
   readonly prompt?: PromptOptions;
-  /** The caller has asked the extensions already. */
+  /** The caller has already let the extensions veto the fork. */
   readonly consulted?: boolean;
 }
 
 export interface Forked extends CreatedSession, Pick<Moment, "selectedText"> {
-  /** It has all the files of its moment. Otherwise a notice says what it has, now or when its folder is written. */
+  /**
+   * The fork has all the files of its moment. Otherwise a notice says what it has, now or when its folder is written.
+   */
   readonly isExact: boolean;
 }
 
@@ -48,14 +50,18 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
   const { sandboxId, checkpointId } = sourceOfFiles(runtime, source, then);
   const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
   const checkpoint = checkpointId ?? sandbox?.record.checkpointId;
-  const files = sandbox && (await loadCheckpoint(sandbox, checkpoint)); // It needs the repository, which may be gone.
-  const established = await storeSession(runtime, {
-    ...{ name: options.name, settings, message, after: last, along: options.along },
+  const files = sandbox && (await loadCheckpoint(sandbox, checkpoint)); // This refuses if the repository is gone.
+  const created = await storeSession(runtime, {
+    name: options.name,
+    settings,
+    message,
+    after: last,
+    along: options.along,
     // Forks of one session are told apart by what each was asked next.
     title: message || !last ? "" : source.title,
     forkedFrom: { sessionId: source.id, seq: last?.seq ?? 0 },
     branchIn: sandbox?.main.record.repository.gitDir ?? null,
-    sandbox: sandbox && checkpoint ? async (place) => planFork(sandbox, checkpoint, place) : undefined,
+    sandbox: sandbox && checkpoint ? async (target) => planFork(sandbox, checkpoint, target) : undefined,
   });
   if (sandbox?.record.here && sandbox.main.record.repository.gitDir) {
     runtime.caller.notify(
@@ -64,7 +70,7 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
       ),
     );
   }
-  // A cut before a prompt has that prompt's files, and one of an idle session's present has fresh ones.
+  // A cut before a prompt has that prompt's files, and a cut at an idle session's present has fresh ones.
   const hasFilesOfLast = selectedText === undefined && checkpoint === last?.checkpointId;
   const warnings = [
     ...(hasFilesOfLast ? await approximateWarnings(runtime.store.db, last) : []),
@@ -73,7 +79,7 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
   for (const warning of warnings) runtime.caller.notify(warning);
   const hasOtherFiles = then.elsewhere !== undefined && !then.elsewhere.sandboxId;
   const isWhole = files?.checkouts.every(({ state }) => !state.skipped?.length) ?? false;
-  return { ...established, selectedText, isExact: isWhole && warnings.length === 0 && !hasOtherFiles };
+  return { ...created, selectedText, isExact: isWhole && warnings.length === 0 && !hasOtherFiles };
 }
 
 function incompleteWarnings({ name }: SessionRecord, last: Entry | undefined, { checkouts }: Checkpoint): string[] {
@@ -85,15 +91,15 @@ function incompleteWarnings({ name }: SessionRecord, last: Entry | undefined, { 
     : [];
 }
 
-/** The last entry, with edits made by hand since then, unless a run is under way: then with that entry's own files. */
+/** The last entry and the files as they are now, with edits by hand. During a run, the files are that entry's own. */
 export async function currentMoment(runtime: Runtime, source: SessionRecord): Promise<Moment> {
   const { db, leases } = runtime.store;
   const before = await lastEntry(db, source.threadId);
   if (!source.sandboxId) return { last: before, checkpointId: null };
   const saved = (await currentSandbox(runtime, source)).record.checkpointId;
   const last = await lastEntry(db, source.threadId);
-  const isAtWork = last?.id !== before?.id || (await leases.holderOf(sessionResource(source.id)));
-  return { last, checkpointId: isAtWork && last ? last.checkpointId : saved };
+  const isRunning = last?.id !== before?.id || (await leases.holderOf(sessionResource(source.id)));
+  return { last, checkpointId: isRunning && last ? last.checkpointId : saved };
 }
 
 async function checkNotVetoed(runtime: Runtime, source: SessionRecord, cut: Cut | undefined): Promise<void> {

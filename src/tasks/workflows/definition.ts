@@ -86,7 +86,7 @@ export function toSteps(given: WorkflowDefinition["steps"]): Workflow["steps"] {
   return steps.map(toStep) as [Step, ...Step[]];
 }
 
-// In JSON a null means no agent, but one who writes a bare `on_enter:` wants one.
+// In JSON a null means no agent, but a person who writes a bare `on_enter:` in YAML wants one.
 const WorkflowFile = WorkflowDefinition.superRefine(({ steps }, context) => {
   const path = ["steps", steps.findIndex(({ on_enter }) => on_enter === null), "on_enter"];
   const hint = "Write 'on_enter: {}' to start the task's agent on its description, or remove the line.";
@@ -96,7 +96,7 @@ const WorkflowFile = WorkflowDefinition.superRefine(({ steps }, context) => {
 export const parseWorkflow = (bytes: Uint8Array, fileName: string): WorkflowDefinition =>
   parseYaml(bytes, fileName, WorkflowFile);
 
-/** Reading this back gives the same workflow. */
+/** Parsing the result gives the same workflow. */
 export function workflowAsYaml({ name, steps }: Workflow): string {
   const written = steps.map((step) => ({
     id: step.id,
