@@ -3,7 +3,7 @@ import { type ReactNode, useId } from "react";
 import { Field, FieldRow, Input, Select } from "../ui/index.ts";
 import { client } from "./client.ts";
 
-/** What is left out stays as it would be. */
+/** An agent or a model that is left out keeps its default. */
 export interface AgentChoice {
   agentId?: string;
   model?: string;

@@ -33,7 +33,7 @@ export const useTaskSessions = (id: string) =>
 export const useWorkflows = () =>
   useQuery({ queryKey: ["workflows"], queryFn: () => everyPage(client.workflows.list), meta });
 
-/** Not live, since the server asks git for each one's branches. */
+/** This query is not live, since the server asks git for each repository's branches. */
 export const useRepositories = () =>
   useQuery({ queryKey: ["repositories"], queryFn: () => everyPage(client.repositories.list) });
 

@@ -3,7 +3,7 @@ import { client } from "./client.ts";
 import { usePageVisible, useReconnecting } from "./connection.ts";
 import { queryClient, refreshLive } from "./queries.ts";
 
-/** The rest between refreshes grows with their cost, so that a large board leaves the server time for its runs. */
+/** The pause between refreshes grows with their cost, so that a large board leaves the server time for its runs. */
 const [leastRestMs, mostRestMs] = [300, 3000];
 
 /** Keeps the live queries current, whichever process changes the store. */

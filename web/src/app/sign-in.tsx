@@ -6,7 +6,7 @@ import css from "./sign-in.module.css";
 
 const wrongToken = new Error("That is not this server's token.");
 
-/** The server's word that the link which opened this page was wrong. It is not for bookmarks or reloads. */
+/** The server adds this when the link that opened the page was wrong. It must not stay in bookmarks or reloads. */
 const cameByWrongLink = location.hash === "#wrong-token";
 if (cameByWrongLink) history.replaceState(null, "", location.pathname + location.search);
 

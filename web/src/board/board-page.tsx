@@ -93,7 +93,7 @@ export function BoardPage() {
   );
 }
 
-/** The one in the address, or else the last that was, so that a link to the board leads back to it. */
+/** The workflow in the address, or else the last one shown, so that a link to the board leads back to it. */
 function useWorkflowId(): [string, (id: string) => void] {
   const [asked, setAsked] = useParam("workflow");
   const [last, setLast] = useStored(localStorage, "workflow");

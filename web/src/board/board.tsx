@@ -24,13 +24,13 @@ interface BoardProps {
   workflow: Workflow;
   tasks: readonly Task[];
   search: string;
-  /** Its cards can be opened and restored, but not moved. */
+  /** Archived cards can be opened and restored, but not moved. */
   archived: boolean;
   onAdd: (step: Step) => void;
 }
 
 const mouse = { activationConstraint: { distance: 5 } };
-/** A long press, so that a swipe still scrolls. */
+/** A drag by touch needs a long press, so that a swipe still scrolls. */
 const touch = { activationConstraint: { delay: 250, tolerance: 8 } };
 
 export function Board({ workflow, tasks, search, archived, onAdd }: BoardProps) {

@@ -5,7 +5,7 @@ import { refreshLive } from "../api/queries.ts";
 import { toastError } from "../ui/index.ts";
 import { type Column, locate, type Move, withMove } from "./columns.ts";
 
-/** Shows each move at once, and until the server's own list has it. One that is refused falls back. */
+/** Shows each move at once, until the server's own list has it. A move that is refused is undone. */
 export function useMoves(stored: Column[]): [Column[], (move: Move) => Promise<void>] {
   const [pending, setPending] = useState<Move[]>([]);
   const columns = pending.reduce(withMove, stored);
@@ -16,7 +16,7 @@ export function useMoves(stored: Column[]): [Column[], (move: Move) => Promise<v
     setPending((moves) => [...moves, move]);
     await client.tasks.update(move.taskId, { workflow_step_id: move.stepId, position: to.row }).catch(toastError);
     await refreshLive();
-    // Views hear of the new list in a later turn. Any sooner, and the card would jump back to where it was until then.
+    // Views get the new list in a later tick. If the move were dropped sooner, the card would jump back until then.
     notifyManager.schedule(() => setPending((moves) => moves.filter((other) => other !== move)));
   }
 

@@ -18,7 +18,7 @@ export type Block = { readonly file: ChangedFile; readonly key: string } & (
 
 /** What the reader has chosen for a file. */
 export interface Choices {
-  /** Without it the file is open, unless it is large or generated. */
+  /** By default the file is open, unless it is large or generated. */
   readonly fold?: "closed" | "open";
   /** The gaps to show, and the whole file from which to fill them. */
   readonly filled?: { readonly gaps: readonly number[]; readonly whole: readonly string[] };

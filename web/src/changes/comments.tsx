@@ -37,7 +37,7 @@ interface CommentCardProps {
   review: Review;
   comment: Comment;
   outdated?: boolean;
-  /** It is shown away from the diff, so it names its file and quotes its lines. */
+  /** The comment is shown away from the diff, so it names its file and quotes its lines. */
   alone?: boolean;
 }
 
@@ -95,7 +95,7 @@ function CommentForm({ label, draftName, initial = "", action, save, onClose }: 
   const [body, setBody] = useStored(sessionStorage, `comment.${draftName}`, initial);
   const field = useRef<HTMLTextAreaElement>(null);
   const opener = useRef(document.activeElement);
-  // It is mounted again each time that it is scrolled back to, when it must neither scroll nor take the focus away.
+  // The form is mounted again whenever it scrolls into view, and must then neither scroll nor take the focus.
   useEffect(() => {
     const isNew = document.activeElement?.matches("button[data-new]");
     if (isNew || document.activeElement === document.body) field.current?.focus({ preventScroll: true });

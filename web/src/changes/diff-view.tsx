@@ -13,17 +13,17 @@ import { type Review, ReviewContext } from "./review.ts";
 import { useReviewing } from "./use-reviewing.ts";
 
 interface DiffViewProps {
-  /** As git prints it. */
+  /** The patch as git prints it. */
   patch: string;
-  /** Shows only these of its files. */
+  /** Shows only these of the patch's files. */
   only?: readonly string[];
-  /** Without one it is read-only. */
+  /** Without a review, the diff is read-only. */
   review?: Review;
-  /** With it, the unchanged lines between hunks can be shown. */
+  /** With this, the unchanged lines between hunks can be shown. */
   read?: ReadFile;
-  /** At the right of the toolbar. */
+  /** Shown at the right of the toolbar. */
   actions?: ReactNode;
-  /** In place of the files, if there are none. */
+  /** Shown in place of the files, if there are none. */
   empty?: ReactNode;
   className?: string;
 }

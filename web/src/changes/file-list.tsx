@@ -80,7 +80,7 @@ export function FileList({ files, layout, read, onReach, ref }: FileListProps) {
           const height = (list.measurementsCache[span.last]?.end ?? 0) - top;
           const open = choices.get(file.path)?.fold !== "closed";
           return (
-            // It is as tall as the whole file, drawn or not, so that its head sticks for as long as it should.
+            // The section is as tall as the whole file, drawn or not, so that its head sticks for as long as it should.
             <section key={file.path} aria-label={file.path} className={css.file} style={{ top, height }}>
               <FileHead file={file} open={open} onToggle={() => fold(file.path, open ? "closed" : "open")} />
               {items.map(({ index, key, start }) => {

@@ -15,7 +15,7 @@ export const fits = ({ hunks }: ChangedFile, whole: readonly string[]): boolean 
 
 const context = 3;
 
-/** How many lines it has. Until the file has been read, the last gap may have any number. */
+/** The number of lines in a gap. Until the file has been read, the last gap may have any number. */
 export function sizeOfGap({ hunks }: ChangedFile, gap: number, whole?: readonly string[]): number | undefined {
   const above = hunks[gap - 1]?.lines ?? [];
   const after = above.at(-1)?.new ?? 0;

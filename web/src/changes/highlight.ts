@@ -3,9 +3,9 @@ import type { Range } from "./pairs.ts";
 
 export interface Token {
   readonly text: string;
-  /** The grammar's name for it, such as `keyword`. */
+  /** The grammar's name for the token, such as `keyword`. */
   readonly type?: string;
-  /** It is among the words that differ from the line opposite. */
+  /** The token is among the words that differ from the line opposite. */
   readonly edited?: boolean;
 }
 

@@ -5,7 +5,7 @@ export type Side = "old" | "new";
 export interface Line {
   readonly kind: "same" | "added" | "deleted";
   readonly text: string;
-  /** Its number on each side that has it. */
+  /** The line's number on each side that has it. */
   readonly old?: number;
   readonly new?: number;
   /** The file ends here, with no newline. */
@@ -13,14 +13,14 @@ export interface Line {
 }
 
 export interface Hunk {
-  /** What git takes for the function that it is in. */
+  /** The function that git takes the hunk to be in. */
   readonly heading: string;
   readonly lines: Line[];
 }
 
 export interface ChangedFile {
   path: string;
-  /** Set if it was renamed. */
+  /** Set if the file was renamed. */
   oldPath?: string;
   status: "added" | "modified" | "deleted" | "renamed";
   binary: boolean;

@@ -7,7 +7,7 @@ import { CommentCard } from "./comments.tsx";
 import type { Review } from "./review.ts";
 
 interface SendDialogProps {
-  /** A task's. */
+  /** The review of a task's diff. */
   review: Review;
   sessionId?: string;
   onClose: () => void;

@@ -24,7 +24,7 @@ export function TaskChanges({ task, sessionId }: { task: Task; sessionId?: strin
       Send {plural(unsent, "comment")}
     </Button>
   );
-  // Its sessions share one sandbox, so any of them has its files.
+  // A task's sessions share one sandbox, so any of them has the task's files.
   const read = (path: string) => client.sessions.file(task.session_id ?? "", { path });
   const empty = (
     <EmptyState icon={FileDiff} title="No changes">

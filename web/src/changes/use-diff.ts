@@ -5,11 +5,11 @@ import { queryClient } from "../api/queries.ts";
 
 type Shown = Pick<Diff, "patch" | "checkpoint">;
 
-/** That of the diff which this page has last shown, if it has shown one. */
+/** The checkpoint of the diff that this page last showed, if it has shown one. */
 export const shownCheckpoint = (id: string) => queryClient.getQueryData<Shown>(["diff", id])?.checkpoint;
 
 /**
- * A diff is too dear to fetch whenever anything changes, so it is fetched again only when `version` does, and never
+ * A diff is too costly to fetch whenever anything changes, so it is fetched again only when `version` does, and never
  * twice at once. Coming back to the window fetches it too, which catches edits by hand.
  */
 export function useDiff<Fetched extends Shown>(id: string, version: unknown, fetch: () => Promise<Fetched>) {

@@ -35,7 +35,7 @@ export function DeleteDialog({ name, description, remove, undo, onClose, onDelet
   const { error, variables, isPending } = deletion;
   const confirmed = variables?.shown;
   const unmerged = isPending ? confirmed : error instanceof ApiError ? error.unmerged : undefined;
-  // The other refusal is of a subagent that its parent waits for. Beside `confirmed`, force gives up no work.
+  // The other refusal is of a subagent that its parent waits for. With `confirmed`, force discards no further work.
   const force = variables?.force || (error instanceof ApiError && error.reason === "refused" && !unmerged);
   return (
     <Dialog

@@ -100,7 +100,7 @@ function NotYet({ entrant, what }: { entrant: Entrant; what: string }) {
 
 export const diffIdOf = ({ session, prompt_id }: Entrant) => `${session.id} ${prompt_id}`;
 
-/** Only what it changed itself, and not what it was forked with. */
+/** Shows only what the entrant changed itself, and not what it was forked with. */
 function Changes({ entrant }: { entrant: Entrant }) {
   const { session, prompt_id, diff: size } = entrant;
   const version = [session.updated_at, session.thread_id];

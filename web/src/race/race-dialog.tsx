@@ -11,7 +11,7 @@ import css from "./race.module.css";
 
 interface RaceDialogProps {
   session: Session;
-  /** Without one, the present. */
+  /** Where the entrants start. By default, at the present. */
   entry?: Entry;
   onClose: () => void;
 }
@@ -29,7 +29,9 @@ export function RaceDialog({ session, entry, onClose }: RaceDialogProps) {
   const race = useMutation({
     mutationFn: () =>
       client.races.create({
-        ...{ prompt, session_id: session.id, ...(before ? { before: before.id } : { at: entry?.id }) },
+        prompt,
+        session_id: session.id,
+        ...(before ? { before: before.id } : { at: entry?.id }),
         entrants: rows.map(({ agentId, model }) => ({ agent_id: agentId, model })),
         check: check.trim() || undefined,
         timeout_seconds: Number(minutes) * 60,

@@ -29,7 +29,7 @@ const views = [
   { id: "reply", label: "Last reply", icon: <MessageSquare size={14} /> },
 ] as const satisfies { id: View; [more: string]: unknown }[];
 
-/** `/r/ID`. One view is chosen for all the entrants, so that like stands beside like. */
+/** The page at `/r/ID`. One view is chosen for all the entrants, so that they can be compared. */
 export function RacePage({ raceId }: { raceId: string }) {
   const [asked, setView] = useParam("view");
   const [picked, setPicked] = useState<Entrant>();

@@ -5,7 +5,7 @@ export interface Branch {
   /** For an attempt, the session that left it behind. */
   readonly session: Session;
   readonly attempt?: Tree["attempts"][number];
-  /** The column in which it leaves its source's line. */
+  /** The column in which the branch leaves its source's line. */
   readonly column: number;
   readonly from?: { readonly row: number; readonly seq: number | undefined };
 }

@@ -55,7 +55,7 @@ const outcomes = new Map([
 interface CallLineProps {
   id: string;
   call: Call;
-  /** What it has printed so far, if it is running. */
+  /** What the call has printed so far, if it is running. */
   output?: string;
   waiting?: boolean;
 }
@@ -141,7 +141,7 @@ function Output({ text, following }: { text: string; following?: boolean }) {
   return <pre className={css.output}>{(following ? shown.slice(-12) : shown).join("\n")}</pre>;
 }
 
-/** None, if the model's JSON is broken. */
+/** The call's arguments; none if the model's JSON is broken. */
 function argumentsOf(input: string): Arguments | undefined {
   try {
     const value: unknown = JSON.parse(input);

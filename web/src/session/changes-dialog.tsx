@@ -32,7 +32,7 @@ export function ChangesDialog({ sessionId, entry, since, changes, onClose }: Cha
   );
 }
 
-/** Names alone, since a local file may hold secrets. */
+/** Local paths are only named, since a local file may hold secrets. */
 export function LocalPaths({ paths }: { paths: readonly string[] }) {
   if (paths.length === 0) return null;
   return (

@@ -25,7 +25,7 @@ export interface ComposerHandle {
 interface ComposerProps {
   session: Session;
   onSent: () => void;
-  /** Beside the buttons. */
+  /** Shown beside the buttons. */
   children: ReactNode;
   ref: Ref<ComposerHandle>;
 }
@@ -63,7 +63,7 @@ export function Composer({ session, onSent, children, ref }: ComposerProps) {
       giveBack([message.text]);
       setFiles((now) => [...message.files, ...now]);
     },
-    // One at a time, so that quick messages arrive in the order in which they were written.
+    // Messages are sent one at a time, so that they arrive in the order in which they were written.
     scope: { id: `prompt ${id}` },
     meta: { inline: true },
   });

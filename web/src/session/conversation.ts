@@ -5,7 +5,7 @@ import type { Entry, EntryFrame, QueuedPrompt, Session } from "offshoot/client";
 export interface Live {
   readonly text: string;
   readonly reasoning: string;
-  /** What each call that has begun has printed, by its place in the last reply. */
+  /** What each started call has printed, by its index in the last reply. */
   readonly outputs: Readonly<Record<number, string>>;
   readonly notice?: string;
 }

@@ -5,14 +5,14 @@ import { useActions } from "./actions.ts";
 import css from "./fold.module.css";
 
 interface FoldProps {
-  /** Under which the reader's choice is remembered. */
+  /** The key under which the reader's choice is remembered. */
   id: string;
   icon: ReactNode;
   label: string;
   gist?: ReactNode;
-  /** At the right, outside the button. */
+  /** Shown at the right, outside the button. */
   aside?: ReactNode;
-  /** Until the reader chooses. */
+  /** Whether the fold is open until the reader chooses. */
   open?: boolean;
   children: ReactNode;
 }

@@ -9,7 +9,7 @@ import { isBefore, momentOf } from "./actions.ts";
 
 interface ForkDialogProps {
   session: Session;
-  /** Without one, the present. */
+  /** Where the fork is cut. By default, at the present. */
   entry?: Entry;
   onClose: () => void;
 }

@@ -37,7 +37,7 @@ export const MessageView = memo(function MessageView({ message, outputs, questio
   }
   const isEnd = endsRun(message);
   return (
-    // On a touch screen a tap gives it the focus, which shows its buttons.
+    // On a touch screen a tap gives the message the focus, which shows its buttons.
     <article aria-label={names[entry.kind]} tabIndex={-1} className={cx(css.message, !isEnd && css.step)}>
       <Body entry={entry} />
       {calls.length > 0 && (
@@ -135,7 +135,7 @@ function Body({ entry }: { entry: Entry }): ReactNode {
   }
 }
 
-/** It goes by `seq`, which unlike an id is known while the reply is still being written. */
+/** The fold is keyed by `seq`, which unlike an id is known while the reply is still being written. */
 export function Reasoning({ seq, text, growing }: { seq: number; text: string; growing?: boolean }) {
   const lines = text.trim().split("\n");
   const gist = (growing ? lines.at(-1) : lines[0])?.replaceAll("**", "").slice(0, 300);

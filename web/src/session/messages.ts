@@ -6,7 +6,7 @@ export type FileChanges = Pick<Entry, "changed" | "changed_local">;
 export interface Call {
   readonly name: string;
   readonly input: string;
-  /** An outside agent's own summary of it. */
+  /** An outside agent's own summary of the call. */
   readonly title?: string;
   question?: Entry;
   result?: Entry;
@@ -15,7 +15,7 @@ export interface Call {
 export interface Message {
   readonly entry: Entry;
   readonly calls: readonly Call[];
-  /** Its last entry, where a fork or a rewind cuts. */
+  /** The message's last entry, where a fork or a rewind cuts. */
   last: Entry;
   /** On the message that ends a run: the run's prompt, and what has been changed and spent since. */
   run?: FileChanges & { readonly prompt: Entry; readonly costUsd: number };
@@ -39,7 +39,7 @@ export function messagesOf(entries: readonly Entry[]): Message[] {
 
     if (entry.call_index !== undefined) {
       const call = reply?.calls[entry.call_index];
-      if (!reply || !call) continue; // Its reply is in a page that has not been read yet.
+      if (!reply || !call) continue; // The call's reply is in a page that has not been read yet.
       if (entry.kind === "question") call.question = entry;
       if (entry.kind === "tool_result") call.result = entry;
       reply.last = entry;

@@ -10,7 +10,7 @@ import { CallInput } from "./call.tsx";
 import { Markdown } from "./markdown.tsx";
 import css from "./session.module.css";
 
-/** What the run waits for: leave to make a call, or an answer. */
+/** What the run waits for: approval of a call, or an answer. */
 export function Question({ sessionId, question }: { sessionId: string; question: Elicitation }) {
   const { elicitation_id: id, wants, tool, params } = question;
   const [text, setText] = useStored(sessionStorage, `answer.${id}`);
@@ -70,7 +70,7 @@ export function Question({ sessionId, question }: { sessionId: string; question:
   );
 }
 
-/** Whether it is nowhere, or in a box in which nothing has been written. */
+/** Whether the focus is nowhere, or in a box in which nothing has been written. */
 function isFocusIdle(): boolean {
   const { activeElement: focused, body } = document;
   return focused === body || (focused instanceof HTMLTextAreaElement && !focused.value);

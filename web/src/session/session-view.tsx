@@ -57,7 +57,7 @@ function Chat({ conversation, isPast }: { conversation: Conversation; isPast: bo
   const composer = useRef<ComposerHandle>(null);
 
   const [rewound, setRewound] = useState<Rewound>();
-  // The offer to undo stands until the session goes on.
+  // The offer to undo stays until the session continues.
   const isJustRewound = rewound?.session.thread_id === session.thread_id && rewound.seq === lastSeq(conversation);
 
   function onRewound(result: Rewound) {

@@ -24,7 +24,7 @@ export interface TranscriptHandle {
 
 interface TranscriptProps {
   conversation: Conversation;
-  /** It is an earlier attempt, so what the session is doing now does not follow on from it. */
+  /** The transcript is of an earlier attempt, so what the session is doing now does not follow from it. */
   isPast: boolean;
   ref: Ref<TranscriptHandle>;
 }
@@ -40,7 +40,7 @@ function estimate(message: Message | undefined): number {
   return kind === "assistant" ? prose + (28 * message.calls.length || 32) : 28;
 }
 
-/** Only the messages near the screen are drawn. It stays at the end as that grows, until the reader scrolls up. */
+/** Draws only the messages near the screen, and stays at the end as that grows, until the reader scrolls up. */
 export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
   const { session, entries, live } = conversation;
   const messages = useMemo(() => messagesOf(entries), [entries]);
@@ -56,7 +56,7 @@ export function Transcript({ conversation, isPast, ref }: TranscriptProps) {
   const list = useVirtualizer({
     count: messages.length + 1,
     getScrollElement: () => scroller.current,
-    // By seq, so that a reply keeps its place and its height as it goes from being written to being stored.
+    // Rows are keyed by seq, so that a reply keeps its place and its height when it is stored.
     getItemKey: useCallback((index: number) => messages[index]?.entry.seq ?? nextSeq, [messages, nextSeq]),
     estimateSize: (index) => estimate(messages[index]),
     overscan: 6,

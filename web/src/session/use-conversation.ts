@@ -52,7 +52,7 @@ export function useConversation(id: string, at?: string): Followed {
         if (frame.type === "open") setLost(false);
         const next = applyFrame(latest.current ?? start, frame);
         update(next);
-        // It went back to before all that has been read so far.
+        // The session was rewound to before all that has been read so far.
         if (frame.type === "rewound" && frame.seq > lastSeq(next)) break;
       }
       if (!signal.aborted) await follow(await readEnd());
@@ -69,7 +69,7 @@ export function useConversation(id: string, at?: string): Followed {
     }
 
     const fail = (thrown: unknown) => signal.aborted || setError(thrown);
-    // After a time out of sight, it goes on from what it knew.
+    // After the page has been hidden, the stream continues from the last entry that it had.
     void Promise.resolve(latest.current ?? readEnd())
       .then(follow)
       .catch(fail);

@@ -27,10 +27,10 @@ export function NewTaskDialog({ fields, parent, onClose }: { fields: NewTask; pa
   const [, navigate] = useLocation();
   const { data: repositories = [] } = useRepositories();
   const { data: models } = useModels();
-  // It outlives the dialog, so that a stray Escape does not lose a long description.
+  // The draft outlives the dialog, so that a stray Escape does not lose a long description.
   const [draft = blank, setDraft] = useDraft<Draft>(`new task ${parent?.id ?? ""}`);
   const [wantsStart, setWantsStart] = useState<boolean>();
-  // In a column, it is that step's automation that decides.
+  // For a task that is added in a column, that step's automation decides whether an agent starts.
   const start = !fields.workflow_step_id && (wantsStart ?? (!parent && Boolean(models?.default)));
   const [lastUsed, setLastUsed] = useStored(localStorage, "repository");
   const usual = repositories.find(({ id }) => id === lastUsed) ?? repositories.at(-1);
@@ -122,7 +122,7 @@ function fieldsOf({ title, description, agentId, model }: Draft) {
 interface TaskFieldsProps {
   draft: Draft;
   checkouts: Checkout[];
-  /** Its checkouts exist, and can no longer be changed. */
+  /** The task's checkouts exist, and can no longer be changed. */
   checkedOut?: boolean;
   onChange: (draft: Draft) => void;
 }

@@ -11,7 +11,7 @@ import { EditTaskDialog } from "./task-dialog.tsx";
 
 interface TaskMenuProps {
   task: Task;
-  /** With it, the menu can move the task. */
+  /** With this, the menu can move the task. */
   workflow?: Workflow;
   more?: (MenuItem | false)[];
   size?: "sm";
@@ -60,7 +60,7 @@ export function TaskMenu({ task, workflow, more = [], size, onDeleted }: TaskMen
   );
 }
 
-/** Mounted once, apart from the cards: one that an agent moves to another column would take its dialog with it. */
+/** The dialogs are mounted apart from the cards: a card that an agent moves would take its dialog with it. */
 export function TaskMenuDialogs() {
   const open = useSyncExternalStore(opened.subscribe, opened.get);
   const close = () => opened.set(undefined);

@@ -39,7 +39,7 @@ interface TaskViewProps {
 function TaskView({ task, sessions, workflow, asked }: TaskViewProps) {
   const [, navigate] = useLocation();
   const narrow = useNarrow();
-  // Held on to, so that a session that automation starts does not take over the page from the one being read.
+  // The choice is kept, so that a session that automation starts does not replace the one being read.
   const [openedAt] = useState(task.session_id);
   const usual = sessions.find(({ id }) => id === openedAt) ?? sessions.at(-1);
 

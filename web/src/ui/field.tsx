@@ -8,7 +8,7 @@ const Labelled = createContext<{ id?: string; "aria-describedby"?: string }>({})
 interface FieldProps {
   label: string;
   hint?: ReactNode;
-  /** Its values are too long to share a row on a phone. */
+  /** The field's values are too long to share a row on a phone. */
   long?: boolean;
   children: ReactNode;
 }

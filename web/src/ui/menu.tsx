@@ -9,7 +9,7 @@ export interface MenuItem {
   label: string;
   onSelect: () => void;
   icon?: LucideIcon;
-  /** Makes it one of a set of choices. */
+  /** Makes the item one of a set of choices. */
   checked?: boolean;
   danger?: boolean;
   disabled?: boolean;

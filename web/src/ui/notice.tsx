@@ -66,7 +66,7 @@ export function EmptyState({ icon: Icon, title, action, children }: EmptyStatePr
   );
 }
 
-/** Fills its parent. It appears late, so that a quick answer shows no flicker. */
+/** A spinner that fills its parent. It appears late, so that a quick answer shows no flicker. */
 export function Loading() {
   return (
     <div role="status" aria-label="Loading" className={cx(css.empty, css.loading)}>
