@@ -11,13 +11,13 @@ import { linkSession } from "../store/board/task-sessions.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
-import { changeBoard, startBoardChange } from "./board.ts";
+import { changeBoard, startBoardChange } from "./board/change.ts";
+import { moveOnMessage } from "./board/moves.ts";
+import { currentTaskSandbox } from "./files/work.ts";
 import { findTask } from "./find.ts";
-import { moveOnMessage } from "./moves.ts";
 import { holdTask, latestOf, sessionsOf } from "./sessions.ts";
 import { checkOnBoard, type Started, startHeld } from "./start.ts";
 import { checkText } from "./text.ts";
-import { currentTaskSandbox } from "./work.ts";
 
 const maxComments = 1000;
 const maxQuoteChars = 10_000;

@@ -4,11 +4,11 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { countCards, insertTask, type TaskRecord, updateTask } from "../store/board/tasks.ts";
 import type { Step, Workflow } from "../store/board/workflows.ts";
 import type { Db } from "../store/db/schema.ts";
-import { changeBoard } from "./board.ts";
-import { type CheckoutChoice, checkChoices, noteSharedBranches } from "./checkouts.ts";
+import { changeBoard } from "./board/change.ts";
+import { blockBy } from "./board/links.ts";
+import { withPendingStart } from "./board/moves.ts";
+import { type CheckoutChoice, checkChoices, noteSharedBranches } from "./files/checkouts.ts";
 import { findStep, findTask, findWorkflow } from "./find.ts";
-import { blockBy } from "./links.ts";
-import { withPendingStart } from "./moves.ts";
 import { repositoryPathOf, settingsFor } from "./start.ts";
 import { checkText, checkTitle } from "./text.ts";
 

@@ -10,8 +10,8 @@ import { getTask, type TaskRecord } from "../store/board/tasks.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { createThread, insertEntry, readEntries } from "../store/conversation/threads.ts";
 import type { Db } from "../store/db/schema.ts";
+import { diffTask } from "./files/work.ts";
 import { sessionsOf } from "./sessions.ts";
-import { diffTask } from "./work.ts";
 
 /** These limits, in characters or in items, together keep a handover under 60,000 characters. */
 const limits = {

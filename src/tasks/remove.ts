@@ -9,10 +9,10 @@ import { type RemovalTarget, removeAll, withDependents } from "../sessions/remov
 import type { Runtime } from "../sessions/runtime.ts";
 import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
 import { setTaskAside } from "../store/conversation/removed.ts";
-import { startBoardChange } from "./board.ts";
+import { startBoardChange } from "./board/change.ts";
+import { taskFolderOf } from "./files/work.ts";
 import { findTask } from "./find.ts";
 import { holdTask, sessionsNotRunning } from "./sessions.ts";
-import { taskFolderOf } from "./work.ts";
 
 /** Frees an archived task's folder. The work stays in its checkpoints, and the folder is rewritten when needed. */
 export async function freeTaskFolder(runtime: Runtime, task: TaskRecord): Promise<void> {

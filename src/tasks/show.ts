@@ -2,10 +2,10 @@ import { basename } from "node:path";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { FileDiff } from "../sessions/work/diff.ts";
 import type { SessionView } from "../views/session.ts";
+import { diffTask, taskFolderOf } from "./files/work.ts";
 import { findTask } from "./find.ts";
 import { sessionsOf, viewTaskSessions } from "./sessions.ts";
 import { listTasks, type TaskView, viewTask } from "./views.ts";
-import { diffTask, taskFolderOf } from "./work.ts";
 
 export interface ShownTask {
   readonly task: TaskView;

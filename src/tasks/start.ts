@@ -15,13 +15,13 @@ import { getTask, readTasks, type TaskRecord, updateTask } from "../store/board/
 import type { AgentStart } from "../store/board/workflows.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
-import { applyTaskEvents, changeBoard, startBoardChange } from "./board.ts";
-import { planTaskSandbox } from "./checkouts.ts";
+import { applyTaskEvents, changeBoard, startBoardChange } from "./board/change.ts";
+import { openBlockers } from "./board/links.ts";
+import { type Mover, moveOnMessage, withPendingStart } from "./board/moves.ts";
+import { planTaskSandbox } from "./files/checkouts.ts";
+import { gitRepositories, usableRepository } from "./files/repositories.ts";
 import { findTask } from "./find.ts";
 import { handoverFor, threadWith } from "./handover.ts";
-import { openBlockers } from "./links.ts";
-import { type Mover, moveOnMessage, withPendingStart } from "./moves.ts";
-import { gitRepositories, usableRepository } from "./repositories.ts";
 import { hasUnfinishedRun, holdTask, latestOf, sessionsOf } from "./sessions.ts";
 
 /** An accepted prompt, which the caller must have seen through. */

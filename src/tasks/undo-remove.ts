@@ -21,9 +21,9 @@ import {
 } from "../store/conversation/removed.ts";
 import type { Db } from "../store/db/schema.ts";
 import { getRepository } from "../store/files/repositories.ts";
-import { startBoardChange } from "./board.ts";
+import { startBoardChange } from "./board/change.ts";
+import { blockBy, checkParent } from "./board/links.ts";
 import { findTask, findWorkflow } from "./find.ts";
-import { blockBy, checkParent } from "./links.ts";
 
 /** `given` is the task's number or its id. */
 export async function undoRemoveTask(runtime: Runtime, given: string): Promise<TaskRecord> {

@@ -17,12 +17,12 @@ import { readWorkflows } from "../store/board/workflows.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { listRepositories } from "../store/files/repositories.ts";
 import type { SessionView } from "../views/session.ts";
-import { applyTaskEvents } from "./board.ts";
+import { applyTaskEvents } from "./board/change.ts";
+import { isDone, isOpen } from "./board/links.ts";
+import { nameOfRepository } from "./files/repositories.ts";
+import { countChanges } from "./files/work.ts";
 import { findTask } from "./find.ts";
-import { isDone, isOpen } from "./links.ts";
-import { nameOfRepository } from "./repositories.ts";
 import { latestOf, viewTaskSessions } from "./sessions.ts";
-import { countChanges } from "./work.ts";
 
 function storedFieldsOf(task: TaskRecord) {
   const { id, number, title, description, workflowId, stepId, position, parentId, agent, model, archived } = task;

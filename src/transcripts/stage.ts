@@ -5,7 +5,7 @@ import { newId } from "../core/ids.ts";
 import { findRepository } from "../sandbox/git/repository.ts";
 import { Pace } from "../sandbox/system/disk.ts";
 import { waitForLease } from "../sandbox/system/wait.ts";
-import { type SessionPlan, storeSession } from "../sessions/lifecycle/establish.ts";
+import { type SessionPlan, storeSession } from "../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { recordImport } from "../store/conversation/imports.ts";
 import { indexEntry } from "../store/conversation/search.ts";

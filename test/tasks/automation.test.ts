@@ -1,6 +1,6 @@
 // What moves cards and starts agents. Tasks have no repository here unless files matter, which keeps these quick.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { maxUnattendedStarts } from "../../src/tasks/moves.ts";
+import { maxUnattendedStarts } from "../../src/tasks/board/moves.ts";
 import { call, calls, hang, httpError, say } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
 import { createDatabase, dialects } from "../support/stores.ts";

@@ -12,14 +12,14 @@ import { type Choices, changedSettings, checkRunnable, firstSettings } from "../
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { type Cut, sandboxIdOf } from "../../sessions/find.ts";
+import { forkSession } from "../../sessions/lifecycle/fork.ts";
+import { type CheckoutOptions, planFiles } from "../../sessions/lifecycle/plan-files.ts";
 import {
   type CreatedSession,
   checkNameFree,
   type SessionPlan,
   storeSession,
-} from "../../sessions/lifecycle/establish.ts";
-import { forkSession } from "../../sessions/lifecycle/fork.ts";
-import { type CheckoutOptions, planFiles } from "../../sessions/lifecycle/plan-files.ts";
+} from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import {
   entrantsOf,

@@ -2,7 +2,7 @@
 
 import { readComments } from "../../store/board/task-comments.ts";
 import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
-import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/work.ts";
+import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/files/work.ts";
 import { withGateOptions } from "../api/common.ts";
 import { paginate } from "../paging.ts";
 import { route } from "../route.ts";

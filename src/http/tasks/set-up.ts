@@ -1,8 +1,8 @@
 // Repositories and workflows.
 import { OffshootError } from "../../core/errors.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
+import { addRepository, forgetRepository, gitRepositories, viewRepository } from "../../tasks/files/repositories.ts";
 import { findWorkflow } from "../../tasks/find.ts";
-import { addRepository, forgetRepository, gitRepositories, viewRepository } from "../../tasks/repositories.ts";
 import { parseWorkflow, type WorkflowDefinition } from "../../tasks/workflows/definition.ts";
 import { createWorkflow, editWorkflow, removeWorkflow } from "../../tasks/workflows/workflows.ts";
 import { paginate } from "../paging.ts";

@@ -4,7 +4,7 @@ import { demand } from "../../app/definitions/check.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
-import { storeSession } from "../../sessions/lifecycle/establish.ts";
+import { storeSession } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";

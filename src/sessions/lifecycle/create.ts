@@ -9,9 +9,9 @@ import { type SessionRecord, updateSession } from "../../store/conversation/sess
 import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
 import { viewSession } from "../../views/session.ts";
 import type { Runtime } from "../runtime.ts";
-import { type CreatedSession, type SessionPlan, storeSession } from "./establish.ts";
 import { checkModes, findSourceThread, type Modes, type SandboxMode } from "./modes.ts";
 import { type CheckoutOptions, type FilesPlan, planFiles, planFilesFrom } from "./plan-files.ts";
+import { type CreatedSession, type SessionPlan, storeSession } from "./store-session.ts";
 
 export interface CreateOptions extends Choices, CheckoutOptions, Modes {
   readonly name?: string;

@@ -15,7 +15,7 @@ import { currentSandbox } from "../files/files-now.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
 import type { Runtime } from "../runtime.ts";
-import { type CreatedSession, type SessionPlan, storeSession } from "./establish.ts";
+import { type CreatedSession, type SessionPlan, storeSession } from "./store-session.ts";
 
 export interface ForkOptions extends Choices, Pick<SessionPlan, "along"> {
   /** Where the fork is cut. By default, at the present. */

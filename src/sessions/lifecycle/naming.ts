@@ -10,7 +10,7 @@ import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import { findEntry } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
-import { checkNameFree } from "./establish.ts";
+import { checkNameFree } from "./store-session.ts";
 
 const maxLabelChars = 200;
 

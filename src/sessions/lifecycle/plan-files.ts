@@ -29,7 +29,7 @@ import { ensureRepository } from "../../store/files/repositories.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { currentSandbox } from "../files/files-now.ts";
 import type { Runtime } from "../runtime.ts";
-import type { SessionPlan } from "./establish.ts";
+import type { SessionPlan } from "./store-session.ts";
 
 export interface CheckoutOptions {
   /** The branch or commit to start from, instead of HEAD. */

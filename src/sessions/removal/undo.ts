@@ -12,7 +12,7 @@ import { childrenOf, getSession, type SessionRecord } from "../../store/conversa
 import type { Db } from "../../store/db/schema.ts";
 import { type CheckoutRecord, getSandbox, isBranchInUse } from "../../store/files/sandboxes.ts";
 import { currentRepository, findSession } from "../find.ts";
-import { checkNameFree } from "../lifecycle/establish.ts";
+import { checkNameFree } from "../lifecycle/store-session.ts";
 import type { Runtime } from "../runtime.ts";
 import { holdMembership } from "./remove-all.ts";
 

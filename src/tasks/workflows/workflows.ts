@@ -5,7 +5,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { readTasks, updateTask } from "../../store/board/tasks.ts";
 import { deleteWorkflow, putWorkflow, readWorkflows, type Workflow } from "../../store/board/workflows.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { changeBoard } from "../board.ts";
+import { changeBoard } from "../board/change.ts";
 import { defaultWorkflowId, findWorkflow } from "../find.ts";
 import { toSteps, type WorkflowDefinition } from "./definition.ts";
 

@@ -11,7 +11,7 @@ import { emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import { planSandbox } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/git/repository.ts";
-import type { SessionPlan } from "../../sessions/lifecycle/establish.ts";
+import type { SessionPlan } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { RepositoryLocation } from "../../store/files/repositories.ts";
 import { type ImportOptions, todaysFiles } from "../arrival.ts";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { OffshootError } from "../../core/errors.ts";
 import { titleOf, wellFormed } from "../../core/text/text.ts";
-import { checkNameFree, type SessionPlan } from "../../sessions/lifecycle/establish.ts";
 import { isLabel } from "../../sessions/lifecycle/naming.ts";
+import { checkNameFree, type SessionPlan } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { findImport } from "../../store/conversation/imports.ts";
 import { setLabel, updateSession } from "../../store/conversation/sessions.ts";

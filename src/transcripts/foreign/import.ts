@@ -3,7 +3,7 @@ import { noChanges } from "../../core/file-changes.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { clip, listSome, titleOf, wellFormed } from "../../core/text/text.ts";
-import { checkNameFree } from "../../sessions/lifecycle/establish.ts";
+import { checkNameFree } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { findImport } from "../../store/conversation/imports.ts";
 import { getSession } from "../../store/conversation/sessions.ts";

@@ -1,9 +1,9 @@
 // Parents and blockers. Neither may lead back to the task itself.
-import { OffshootError } from "../core/errors.ts";
-import { readBlockers, readStandings, type Standing, setBlockers, type TaskRecord } from "../store/board/tasks.ts";
-import { readWorkflows, type Workflow } from "../store/board/workflows.ts";
-import type { Db } from "../store/db/schema.ts";
-import { findTask } from "./find.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { readBlockers, readStandings, type Standing, setBlockers, type TaskRecord } from "../../store/board/tasks.ts";
+import { readWorkflows, type Workflow } from "../../store/board/workflows.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { findTask } from "../find.ts";
 
 const maxBlockers = 100;
 

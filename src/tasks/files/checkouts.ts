@@ -1,20 +1,20 @@
 // From the repositories that a task names to the sandbox that it owns.
 
 import { join } from "node:path";
-import { OffshootError } from "../core/errors.ts";
-import { isOurBranch } from "../core/names.ts";
-import { didYouMean } from "../core/text/suggest.ts";
-import { clip } from "../core/text/text.ts";
-import { type CheckoutSource, type NewSandbox, planSandbox } from "../sandbox/create.ts";
-import { Git } from "../sandbox/git/git.ts";
-import { checkGit, commitOf } from "../sandbox/git/repository.ts";
-import { groups } from "../sandbox/system/location.ts";
-import type { Runtime } from "../sessions/runtime.ts";
-import { readTasks, type TaskRecord, type TaskRepository } from "../store/board/tasks.ts";
-import { readWorkflows } from "../store/board/workflows.ts";
-import { columnIn } from "./find.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { isOurBranch } from "../../core/names.ts";
+import { didYouMean } from "../../core/text/suggest.ts";
+import { clip } from "../../core/text/text.ts";
+import { type CheckoutSource, type NewSandbox, planSandbox } from "../../sandbox/create.ts";
+import { Git } from "../../sandbox/git/git.ts";
+import { checkGit, commitOf } from "../../sandbox/git/repository.ts";
+import { groups } from "../../sandbox/system/location.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { readTasks, type TaskRecord, type TaskRepository } from "../../store/board/tasks.ts";
+import { readWorkflows } from "../../store/board/workflows.ts";
+import { columnIn } from "../find.ts";
+import { slugOf } from "../text.ts";
 import { addRepository, folderAt, gitOf, nameOfRepository, usableRepository, viewRepository } from "./repositories.ts";
-import { slugOf } from "./text.ts";
 
 const maxCheckouts = 16;
 

@@ -1,12 +1,12 @@
 // The one way to change the board. A run only records an event, which the next reader or writer applies first.
-import { crashPoint } from "../core/crash-point.ts";
-import type { Runtime } from "../sessions/runtime.ts";
-import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../store/board/task-sessions.ts";
-import { getTask, lockBoard } from "../store/board/tasks.ts";
-import type { Db } from "../store/db/schema.ts";
-import { columnOf, findStep } from "./find.ts";
+import { crashPoint } from "../../core/crash-point.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { hasTaskEvents, type TaskEvent, takeTaskEvents } from "../../store/board/task-sessions.ts";
+import { getTask, lockBoard } from "../../store/board/tasks.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { columnOf, findStep } from "../find.ts";
+import { hasUnfinishedRun } from "../sessions.ts";
 import { enterStep, moveOnMessage, toggleArchived } from "./moves.ts";
-import { hasUnfinishedRun } from "./sessions.ts";
 
 export function changeBoard<Result>({ store }: Runtime, work: (tx: Db) => Promise<Result>): Promise<Result> {
   return store.transaction(async (tx) => {

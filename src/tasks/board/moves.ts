@@ -1,11 +1,11 @@
 // How a card moves, and what a move starts. All of this runs in one transaction that holds the board's lock.
-import type { Failure } from "../core/errors.ts";
-import { newId } from "../core/ids.ts";
-import { tasksBySession } from "../store/board/task-sessions.ts";
-import { countCards, shiftCards, type TaskChanges, type TaskRecord, updateTask } from "../store/board/tasks.ts";
-import type { AgentStart } from "../store/board/workflows.ts";
-import type { Db } from "../store/db/schema.ts";
-import { type Column, columnOf, findStep } from "./find.ts";
+import type { Failure } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { tasksBySession } from "../../store/board/task-sessions.ts";
+import { countCards, shiftCards, type TaskChanges, type TaskRecord, updateTask } from "../../store/board/tasks.ts";
+import type { AgentStart } from "../../store/board/workflows.ts";
+import type { Db } from "../../store/db/schema.ts";
+import { type Column, columnOf, findStep } from "../find.ts";
 
 /** This many agents may start in a row without any action by a person. */
 export const maxUnattendedStarts = 10;

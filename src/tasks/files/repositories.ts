@@ -1,16 +1,16 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { OffshootError } from "../core/errors.ts";
-import { action, type Phrase, phrase } from "../core/hints/phrase.ts";
-import { isOurBranch } from "../core/names.ts";
-import { clip, listSome, wellFormed } from "../core/text/text.ts";
-import { Git } from "../sandbox/git/git.ts";
-import { checkNotBare, findRepository, findWorkTree, pinPrefix } from "../sandbox/git/repository.ts";
-import { expandHome } from "../sandbox/system/disk.ts";
-import type { Runtime } from "../sessions/runtime.ts";
-import { deleteUnusedRepository, readTasks } from "../store/board/tasks.ts";
-import { ensureRepository, getRepository, listRepositories, type Repository } from "../store/files/repositories.ts";
-import { changeBoard } from "./board.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
+import { isOurBranch } from "../../core/names.ts";
+import { clip, listSome, wellFormed } from "../../core/text/text.ts";
+import { Git } from "../../sandbox/git/git.ts";
+import { checkNotBare, findRepository, findWorkTree, pinPrefix } from "../../sandbox/git/repository.ts";
+import { expandHome } from "../../sandbox/system/disk.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { deleteUnusedRepository, readTasks } from "../../store/board/tasks.ts";
+import { ensureRepository, getRepository, listRepositories, type Repository } from "../../store/files/repositories.ts";
+import { changeBoard } from "../board/change.ts";
 
 export interface RepositoryView {
   readonly id: string;

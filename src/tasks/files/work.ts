@@ -1,21 +1,21 @@
 // A task's files: where they are, how they differ from their base branches, and landing them.
 
 import { dirname } from "node:path";
-import { OffshootError } from "../core/errors.ts";
-import { action, phrase } from "../core/hints/phrase.ts";
-import { clip } from "../core/text/text.ts";
-import { lockSandbox, readySandbox } from "../sandbox/acquire.ts";
-import { save } from "../sandbox/checkpoints/capture/capture.ts";
-import { openSandbox, type Sandbox } from "../sandbox/checkpoints/sandbox.ts";
-import { currentSandbox } from "../sessions/files/files-now.ts";
-import { recordEditsByHand } from "../sessions/history/edits-by-hand.ts";
-import type { Runtime } from "../sessions/runtime.ts";
-import { countRanges, type Diff, diffOfWork, rangesOfWork } from "../sessions/work/diff.ts";
-import { type Merged, type MergeOptions, mergeSandbox } from "../sessions/work/merge.ts";
-import { type SyncOptions, type SyncResult, syncSession } from "../sessions/work/sync.ts";
-import { type ChangeCounts, rememberChanges, type TaskRecord } from "../store/board/tasks.ts";
-import { findTask } from "./find.ts";
-import { hasUnfinishedRun, holdTask, latestOf, sessionsNotRunning, sessionsOf } from "./sessions.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
+import { clip } from "../../core/text/text.ts";
+import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
+import { save } from "../../sandbox/checkpoints/capture/capture.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { currentSandbox } from "../../sessions/files/files-now.ts";
+import { recordEditsByHand } from "../../sessions/history/edits-by-hand.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { countRanges, type Diff, diffOfWork, rangesOfWork } from "../../sessions/work/diff.ts";
+import { type Merged, type MergeOptions, mergeSandbox } from "../../sessions/work/merge.ts";
+import { type SyncOptions, type SyncResult, syncSession } from "../../sessions/work/sync.ts";
+import { type ChangeCounts, rememberChanges, type TaskRecord } from "../../store/board/tasks.ts";
+import { findTask } from "../find.ts";
+import { hasUnfinishedRun, holdTask, latestOf, sessionsNotRunning, sessionsOf } from "../sessions.ts";
 
 export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): string {
   if (sandboxId) return sandboxId;
