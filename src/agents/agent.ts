@@ -11,7 +11,7 @@ export interface Agent {
   readonly description: string;
   /** A string is `provider/id`. */
   readonly model?: string | Model;
-  /** Who it is and how it works. `systemPrompt` adds where. */
+  /** The agent's role and rules. `systemPrompt` adds the facts about its sandbox. */
   readonly prompt: string;
   readonly tools: readonly Tool[];
   /** The names of the tools whose calls wait for a person. */
@@ -21,7 +21,7 @@ export interface Agent {
   readonly subagents: readonly Subagent[];
   readonly mcp: Readonly<Record<string, McpServer>>;
   readonly skills: readonly Skill[];
-  /** Whether it also gets the skills that its sandbox has. */
+  /** Whether the agent also gets the skills that are found in its sandbox. */
   readonly findsSkills: boolean;
   readonly hooks?: Hooks;
   /** Makes even the calls that change no files run one after another. */
@@ -32,11 +32,11 @@ export interface Agent {
 
 export interface Subagent {
   readonly agent: string;
-  /** `fork`: it starts with its parent's conversation. By default `new`. */
+  /** With `fork`, the subagent starts with its parent's conversation. By default `new`. */
   readonly thread?: "new" | "fork";
-  /** `fork`: it works on a copy, and hands back a diff. By default `inherit`. */
+  /** With `fork`, the subagent works on a copy, and hands back a diff. By default `inherit`. */
   readonly sandbox?: "inherit" | "fork" | "none";
-  /** For a forked sandbox. By default `destroy`. */
+  /** What happens to a forked sandbox when the subagent ends. By default `destroy`. */
   readonly sandboxShutdown?: SandboxShutdown;
 }
 

@@ -6,7 +6,7 @@ import { configAmong, trustedFiles } from "./trust.ts";
 
 export type { Config };
 
-/** The user's config, overlaid by the repository's. `untrusted` is the path of one that was passed over. */
+/** The user's config, overlaid by the repository's. `untrusted` is the path of a config that was not trusted. */
 export async function loadConfig({
   home,
   repository,

@@ -25,7 +25,7 @@ export interface ListedAgent {
 }
 
 export interface AgentList {
-  /** Those that can be used. Of two with one name, only the one that `findAgent` gives. */
+  /** The agents that can be used. Of two with one name, only the one that `findAgent` returns is listed. */
   readonly agents: readonly ListedAgent[];
   /** The presets whose programs are not installed. */
   readonly missing: readonly AgentSpec[];
@@ -34,7 +34,7 @@ export interface AgentList {
   readonly untrusted: readonly string[];
 }
 
-/** A path, or else a name: from a trusted repository, the home, or built in, in that order. */
+/** Finds an agent by path, or by name: in a trusted repository, then in the home, then among the built-in ones. */
 export async function findAgent(
   nameOrPath: string,
   places: SettingsFolders & { readonly cwd: string; readonly alsoKnown?: readonly string[] },
@@ -42,14 +42,14 @@ export async function findAgent(
   if (/\/|\.ya?ml$/i.test(nameOrPath)) return agentAt(resolve(places.cwd, nameOrPath));
   const name = nameOrPath;
   const { repository, home, untrusted } = await foldersOf(places);
-  const passedOver =
+  const skipped =
     untrusted.agents.find(({ spec }) => spec.name === name) ??
     untrusted.problems.find(({ names }) => names.includes(name));
 
   const found = pick(repository, name) ?? pick(home, name) ?? withoutFile.find(({ spec }) => spec.name === name);
-  if (found) return { ...found, ...(passedOver && { untrusted: passedOver.file }) };
-  if (passedOver) {
-    const message = `The agent '${name}' is in ${passedOver.file}, and this repository's settings are not trusted as they now are.`;
+  if (found) return { ...found, ...(skipped && { untrusted: skipped.file }) };
+  if (skipped) {
+    const message = `The agent '${name}' is in ${skipped.file}, and this repository's settings are not trusted as they now are.`;
     throw new OffshootError(
       "bad_input",
       message,
@@ -97,11 +97,11 @@ async function foldersOf({
   if (repository === undefined) return folders;
   const trusted = await trustedFiles(home, repository);
   if (trusted) return { ...folders, repository: await repositoryAgents(trusted) };
-  // They are read only to be named, so nothing about them may stop a run.
+  // Untrusted files are read only to be named, so nothing about them may stop a run.
   return { ...folders, untrusted: await readRepositoryFiles(home, repository).then(repositoryAgents, () => empty) };
 }
 
-/** A broken file that may be the one asked for is an error: going on with another agent could skip its approvals. */
+/** A broken file that may be the one asked for is an error: continuing with another agent could skip its approvals. */
 function pick({ agents, problems }: AgentFolder, name: string): FoundAgent | undefined {
   const problem = problems.find(({ names }) => names.includes(name));
   if (problem) throw errorOf(problem);

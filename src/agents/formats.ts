@@ -85,7 +85,7 @@ const acpProgram = z.strictObject({
   timeout: z.number().positive().optional(),
 });
 
-/** The keys that an outside agent would pay no heed to, and what to do instead. */
+/** The keys that an outside agent would ignore, and what to do instead. */
 const notWithAcp = {
   model: "Pick one of its own with 'acp: {options: {model: …}}'.",
   tools: "Remove it: the agent brings its own.",
@@ -157,9 +157,9 @@ const absolutePath = (what: string, example: string) =>
 
 const configFile = z.strictObject({
   model: model.optional(),
-  /** Run whenever a sandbox's folder is written. */
+  /** A command that runs whenever a sandbox's folder is written. */
   setup: text.optional(),
-  /** Tells whether the work is good. */
+  /** A command that succeeds if the work is good. */
   check: text.optional(),
   thinking: z.enum(thinkingLevels).optional(),
   /** Ignored paths that checkpoints leave alone. */

@@ -21,7 +21,7 @@ type Hook<Event, Answer = unknown> = (event: Event) => Answer | void | Promise<A
 
 /** Code that runs at fixed points of a run. Each is awaited, and one that throws fails the run. */
 export interface Hooks {
-  /** A run has begun. */
+  /** A run has started. */
   readonly onSessionStart?: Hook<HookContext>;
   /** A run has ended, in whatever way. Waiting for a person is not an end. */
   readonly onSessionEnd?: Hook<HookContext & { exitReason: ExitReason; turns: number; usage: Usage }>;

@@ -14,12 +14,12 @@ export interface ReadAgent {
   readonly warnings: readonly string[];
 }
 
-/** Gives the text of a file beside the agent's, if there is one of that name. */
+/** Returns the text of the file of that name in the agent's folder, if there is one. */
 export type ReadSibling = (name: string) => Promise<string | undefined>;
 
 const text = z.string().trim();
 
-/** Checked by hand, since the usual complaint would repeat the value. */
+/** A secret is checked with `refine`, because the usual error message would repeat its value. */
 const secret = (problem: string, isFine: (value: string) => boolean) =>
   z
     .unknown()
@@ -59,15 +59,15 @@ const omnigentFile = z.looseObject({
   executor: executor.nullish(),
 });
 
-const telltales = ["executor", "instructions", "spec_version", "os_env", "llm"];
+const omnigentKeys = ["executor", "instructions", "spec_version", "os_env", "llm"];
 const harnesses = new Map<string, OwnEndpoint["provider"]>([
   ["claude-sdk", "anthropic"],
   ["openai-agents", "openai"],
 ]);
 
-export async function readAgentFile(file: SettingsFile, beside: ReadSibling): Promise<ReadAgent> {
+export async function readAgentFile(file: SettingsFile, readSibling: ReadSibling): Promise<ReadAgent> {
   const keys = Object.keys(parseYaml(file.bytes, file.path, z.looseObject({})));
-  if (!keys.some((key) => telltales.includes(key))) return { spec: parseAgent(file), warnings: [] };
+  if (!keys.some((key) => omnigentKeys.includes(key))) return { spec: parseAgent(file), warnings: [] };
 
   const given = parseYaml(file.bytes, file.path, omnigentFile);
   const { model, auth, config } = given.executor ?? {};
@@ -94,7 +94,7 @@ export async function readAgentFile(file: SettingsFile, beside: ReadSibling): Pr
 
   const id = model || (endpoint && providers[provider].defaultModel);
   const words = given.instructions || given.prompt;
-  const prompt = (words && /^[^\n]{1,255}$/.test(words) && (await beside(words))) || words;
+  const prompt = (words && /^[^\n]{1,255}$/.test(words) && (await readSibling(words))) || words;
   const spec = {
     name: wellFormed(given.name),
     description: given.description ?? undefined,

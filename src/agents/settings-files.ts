@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 
-/** Bounds on a repository's `.offshoot/`, which is read before anyone has vouched for it. */
+/** Bounds on a repository's `.offshoot/`, which is read before anyone has trusted it. */
 const maxSettingsEntries = 1000;
 export const maxSettingsBytes = 16 * 1024 * 1024;
 

@@ -20,8 +20,8 @@ export interface SandboxFacts {
 }
 
 /**
- * It names no absolute path, port, date, branch or session, so it is the same in a fork: providers bind their caches
- * and a model's earlier reasoning to it.
+ * The system prompt names no absolute path, port, date, branch or session, so it is the same in a fork: providers bind
+ * their caches and a model's earlier reasoning to it.
  */
 export function systemPrompt(agent: Pick<Agent, "prompt" | "tools">, workplace: SandboxFacts): string {
   const sections = [

@@ -16,7 +16,7 @@ export interface Trusted extends AgentFolder {
 /** Trusts the files that are now under the repository's `.offshoot/`. Any change to them takes the trust away. */
 export async function trust(home: string, repository: string): Promise<Trusted> {
   const files = await readRepositoryFiles(home, repository);
-  // First, so that a config that cannot be shown is not trusted.
+  // The config is parsed first, so that one that cannot be shown is not trusted.
   const config = await configAmong(files);
   const record = await trustRecordOf(home, repository);
   const draft = `${record}.${newId()}`;

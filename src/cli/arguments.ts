@@ -15,7 +15,7 @@ export function amount(text: string): number {
 
 export const repeated = (value: string, earlier: readonly string[] | false | undefined) => [...(earlier || []), value];
 
-/** For the commands that start a session, or go on with one. */
+/** For the commands that start a session, or continue one. */
 export function withSessionOptions(command: Command, verb: string): Command {
   const newOnly = ["name", "base", "withChanges"];
   return command

@@ -16,14 +16,14 @@ import type { Cli } from "./cli.ts";
 import { addTasks } from "./task-program.ts";
 
 const runs = () => import("./commands/runs.ts");
-const looking = () => import("./commands/inspect.ts");
+const inspect = () => import("./commands/inspect.ts");
 const work = () => import("./commands/work.ts");
 const sessions = () => import("./commands/sessions.ts");
-const cleaning = () => import("./commands/cleanup.ts");
+const cleanup = () => import("./commands/cleanup.ts");
 const exploring = () => import("./commands/exploring.ts");
 const mcp = () => import("./commands/mcp.ts");
 const transcripts = () => import("./commands/transcripts.ts");
-const setUp = () => import("./commands/setup.ts");
+const setup = () => import("./commands/setup.ts");
 
 export function buildProgram(cli: Cli): Command {
   const program = new Command("offshoot")
@@ -160,23 +160,23 @@ function addLooking(program: Command, cli: Cli): void {
     .alias("ls")
     .description("list this repository's sessions")
     .option("--all", "those of every repository")
-    .action(async (options) => (await looking()).list(cli, options));
+    .action(async (options) => (await inspect()).list(cli, options));
   program
     .command("show <session>")
     .description("print its entries, and the files that each changed")
     .option("--at <ref>", "as it led up to this entry, which a rewind may have left behind")
     .option("--full", "leave nothing out")
-    .action(async (session, options) => (await looking()).show(cli, session, options));
+    .action(async (session, options) => (await inspect()).show(cli, session, options));
   program
     .command("tree [session]")
     .description("draw forks and rewinds")
-    .action(async (session) => (await looking()).tree(cli, session));
+    .action(async (session) => (await inspect()).tree(cli, session));
   program
     .command("search <text...>")
     .description("find words in prompts, replies, calls and output")
     .option("--all", "in every repository")
     .option("--limit <n>", "show at most so many", wholeNumber, 50)
-    .action(async (words, options) => (await looking()).search(cli, words.join(" "), options));
+    .action(async (words, options) => (await inspect()).search(cli, words.join(" "), options));
   program
     .command("diff <session> [other]")
     .description("show its work, or what turns it into another")
@@ -257,13 +257,13 @@ function addTidying(program: Command, cli: Cli): void {
     .command("archive <session>")
     .description("free its folder; it can still be continued")
     .option("--force", "even if that loses data that checkpoints skip")
-    .action(async (session, options) => (await cleaning()).archive(cli, session, options));
+    .action(async (session, options) => (await cleanup()).archive(cli, session, options));
   program
     .command("gc")
     .description("erase what was removed, and free all idle folders")
     .option("--older-than <days>", "only sessions removed or unused for so long", amount)
     .option("--dry-run", "say what would be freed, and change nothing")
-    .action(async (options) => (await cleaning()).gc(cli, options));
+    .action(async (options) => (await cleanup()).gc(cli, options));
   program
     .command("rm <sessions...>")
     .description("remove them, their folders and their branches")
@@ -316,14 +316,14 @@ function addSettingUp(program: Command, cli: Cli): void {
     .command("doctor")
     .description("check git, keys, the store and confinement")
     .option("--verify", "also read the whole store: chains, blobs and pins")
-    .action(async (options) => (await setUp()).doctor(cli, options));
+    .action(async (options) => (await setup()).doctor(cli, options));
   program
     .command("agents")
     .description("list the agents that can be used here")
-    .action(async () => (await setUp()).agents(cli));
+    .action(async () => (await setup()).agents(cli));
   program
     .command("trust")
     .description("use this repository's .offshoot/ settings")
     .option("--revoke", "stop using them")
-    .action(async (options) => (await setUp()).trust(cli, options));
+    .action(async (options) => (await setup()).trust(cli, options));
 }

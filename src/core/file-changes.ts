@@ -13,7 +13,7 @@ export const noChanges: FileChanges = { changed: [], changedLocal: [] };
 export const hasChanges = ({ changed, changedLocal }: FileChanges): boolean =>
   changed.length > 0 || changedLocal.length > 0;
 
-/** Work first, so that a list which is cut short keeps it. */
+/** Work files come first, so that a list which is cut short keeps them. */
 export const allChanged = ({ changed, changedLocal }: FileChanges): string[] => [...changed, ...changedLocal];
 
 /** Each path once, in the order in which they first changed. */

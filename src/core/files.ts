@@ -34,9 +34,9 @@ export interface Leaf {
   readonly mode: number;
   /** The SHA-256 of its content, or null where that is exactly the base commit's blob at this path. */
   readonly blob: string | null;
-  /** Nobody's work: it is as git checked it out, with line endings or a filter applied, or in a submodule. */
+  /** The file is unchanged from git's checkout: line endings or a filter were applied, or it is in a submodule. */
   readonly pristine?: true;
-  /** Pristine, and so large that it is left to git to write again. */
+  /** The file is pristine, and so large that it is not stored: git writes it again. */
   readonly unstored?: true;
   /** A copy of a local secret file, which a shared database does not get. Other machines lack its content. */
   readonly place?: "home";
@@ -47,7 +47,7 @@ export interface LocalFile {
   readonly mode: number;
   readonly blob: string;
   readonly size: number;
-  /** In microseconds. Without it, the file gets the time at which it is written. */
+  /** The modification time in microseconds. Without it, the file gets the time at which it is written. */
   readonly mtime?: number;
   /** The blob has placeholders where the file had its own folder's path. */
   readonly template?: true;
@@ -55,7 +55,7 @@ export interface LocalFile {
 
 export interface LocalLink {
   readonly type: "link";
-  /** It has a placeholder where it had its own folder's path. */
+  /** The target has a placeholder where it had its own folder's path. */
   readonly target: BytePath;
   /** Where a relative target led, if it went out of the folder. It has a placeholder if it came back in. */
   readonly outside?: BytePath;
@@ -80,7 +80,7 @@ export interface LocalRoot {
   readonly place: ObjectPlace;
   /** The size of its files together. */
   readonly bytes: number;
-  /** It came from the user's own folder, or holds a copy of a secret file. So a shared database does not get it unasked. */
+  /** The path is from the user's folder, or holds a copy of a secret file. By default, no shared database gets it. */
   readonly fromUser?: true;
 }
 
@@ -140,11 +140,11 @@ export type Change = readonly [BytePath, Node | null];
 export interface Skipped {
   readonly path: BytePath;
   readonly reason: string;
-  /** Git ignores it, so no commit lacks anything for its sake. */
+  /** Git ignores the path, so skipping it leaves nothing out of a commit. */
   readonly local?: true;
-  /** The limit that it passed, as it was set then. It stays skipped, unmeasured, until that is changed. */
+  /** The limit that the path exceeded, with its value then. The path stays skipped until that limit is changed. */
   readonly limit?: readonly [name: keyof FileLimits, value: number];
-  /** The folder lacks it too. That must not be taken for a deletion, so the mark stays until the path changes. */
+  /** The folder lacks the path too. That is not a deletion, so the mark stays until the path changes. */
   readonly unwritten?: true;
 }
 
@@ -153,7 +153,7 @@ export const ownBranch = "own";
 
 /** A checkout's git directory: its index, refs, config, objects and any operation in progress. */
 export interface GitState {
-  /** By their paths from the checkout's state folder. */
+  /** The parts of the git directory, by their paths from the checkout's state folder. */
   readonly parts: Readonly<Record<BytePath, LocalRoot>>;
   /** HEAD and MERGE_HEAD as `parts` have them. A commit or a sync of ours moves the state on without them. */
   readonly head: string | null;
@@ -163,7 +163,7 @@ export interface GitState {
   readonly sandboxId: string;
   /** Commits of the user's repository that `parts` stand on, beside HEAD's. */
   readonly borrowed?: readonly string[];
-  /** It was read from the user's own git directory, so it has only the index and any operation in progress. */
+  /** The state was read from the user's own git directory, so it has only the index and any operation in progress. */
   readonly fromUser?: true;
 }
 
@@ -194,7 +194,7 @@ export interface Landed {
   readonly onto?: { readonly branch: string; readonly tip: string };
   /** The ref that the session's HEAD named, if that was not its own branch. */
   readonly ref?: string | null;
-  /** No branch moved: it was left in the user's index. */
+  /** No branch moved: the merge was left in the user's index. */
   readonly staged?: true;
   /** The agent has since reset to a branch by its name, to start again from there. That takes nothing back. */
   readonly restarted?: true;
@@ -202,7 +202,7 @@ export interface Landed {
   readonly earlier?: Landed;
 }
 
-/** Newest first. */
+/** The session's merges, newest first. */
 export const landingsOf = ({ landed }: { readonly landed?: Landed }): Landed[] =>
   landed ? [landed, ...landingsOf({ landed: landed.earlier })] : [];
 
@@ -217,29 +217,29 @@ export interface Inherited {
 export interface CheckoutState {
   /** The commit whose raw blobs the files are compared with. Null where there is no git. */
   readonly base: string | null;
-  /** Where the work began, if that is before `base`: a task can take over a branch that has commits already. */
+  /** Where the work started, if that is before `base`: a task can take over a branch that has commits already. */
   readonly began?: string;
   /** Git has not yet checked the base out, so what it converts on the way is still unknown. */
   readonly fresh?: true;
-  /** Local files that it does not hold are unknown, not absent: it is fresh, was imported, or is from store 10. */
+  /** Local files that the checkpoint lacks are unknown, not absent, because it is fresh, imported or from store 10. */
   readonly partial?: true;
   readonly head: string | null;
   /** The ref that HEAD names, or null where it is detached. */
   readonly ref: string | null;
   readonly git?: GitState;
-  /** A merge in progress. Where a sync began it, `result` is a commit of what git made of it, markers included. */
+  /** A merge in progress. If a sync started it, `result` is a commit of what git made of it, markers included. */
   readonly merging?: { readonly head: string; readonly message: string; readonly result?: string };
   /** Any other operation that git has in progress. */
   readonly operation?: "rebase" | "am" | "cherry-pick" | "revert" | "bisect";
   /** The paths that have had a conflict since our last commit. */
   readonly conflicts?: readonly BytePath[];
-  /** Those conflicts that were open when git last spoke of them. Editing a file may have settled one since. */
+  /** Those conflicts that were open when git last reported them. Editing a file may have settled one since. */
   readonly openConflicts?: readonly Conflict[];
   /** The outermost paths that git has been told not to look at, by a sparse checkout or by `--skip-worktree`. */
   readonly skipWorktree?: readonly BytePath[];
   /** The last merge. */
   readonly landed?: Landed;
-  /** Beside `base`. */
+  /** The commits, besides `base`, that are somebody else's work. */
   readonly inherited?: readonly Inherited[];
   /** Paths that stay local although no ignore rule covers them. */
   readonly keptLocal?: readonly BytePath[];

@@ -15,5 +15,5 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
-/** Undefined in place of an empty list, for a field that is stored only where it says something. */
+/** Returns undefined for an empty list, for a field that is stored only when it has items. */
 export const nonEmpty = <Item>(items: Item[]): Item[] | undefined => (items.length > 0 ? items : undefined);

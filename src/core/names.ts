@@ -34,5 +34,5 @@ export function checkName(name: string): void {
 
 export const branchOf = (name: string): string => `session/${name}`;
 
-/** Whether we named it, for a session or a task. Any other is the user's, and is never deleted. */
+/** Whether we named the branch, for a session or a task. Any other branch is the user's, and is never deleted. */
 export const isOurBranch = (branch: string): boolean => /^(session|task)\//.test(branch);

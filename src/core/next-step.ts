@@ -10,16 +10,16 @@ export type Step =
   | { readonly kind: "deliver"; readonly row: InboxRow<PromptInput> }
   | { readonly kind: "model" }
   | { readonly kind: "limit"; readonly status: "max_turns" | "max_cost" }
-  /** A run has ended, and its hook and its sandbox's shutdown are still owed. */
+  /** A run has ended, and its hook and its sandbox's shutdown are still pending. */
   | { readonly kind: "close" }
   /** Nothing can be done until new input comes. */
   | { readonly kind: "rest" };
 
-/** Whether it only brings work to an end, and begins none. */
+/** Whether the step only ends work, and starts none. */
 export const endsWork = ({ kind }: Step): boolean =>
   kind === "stop" || kind === "discard" || kind === "close" || kind === "rest";
 
-/** What to do next. It sees only what is stored, so it decides the same after a crash. */
+/** Decides what to do next. It reads only stored state, so it makes the same decision after a crash. */
 export function nextStep(state: ThreadState, inbox: readonly InboxRow[], { closing = false } = {}): Step {
   const { run, openCalls } = state;
   const running = run?.phase === "open";

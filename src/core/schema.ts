@@ -32,7 +32,7 @@ export async function check<Output>(schema: Schema<Output>, value: unknown, whol
   return { problems: lines.join("\n") };
 }
 
-/** For a JSON Schema that someone else will check against. It lets any object through. */
+/** Wraps a JSON Schema that another program will validate against. The wrapper accepts any object. */
 export function uncheckedObject(json: Record<string, unknown>): Schema<Record<string, unknown>> {
   return {
     "~standard": {

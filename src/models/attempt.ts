@@ -12,14 +12,14 @@ import type { Model, ModelEvent, PreparedRequest } from "./model.ts";
 
 const yieldIfBusy = shareEventLoop({ maxMs: 5, batch: 8 });
 
-/** Sends a request once. It gives a whole reply or throws, and does not outlast a stop or a stall. */
+/** Sends a request once. It returns a whole reply, or throws on an error, a stop or a stall. */
 export async function attemptReply(
   model: Model,
   attempt: PreparedRequest,
   onEvent: (event: ModelEvent) => void,
 ): Promise<AssistantBody> {
   attempt.signal.throwIfAborted();
-  const { stallMs } = model.patience;
+  const { stallMs } = model.retryPolicy;
   const ending = new AbortController();
   const { signal } = ending;
   using _ = addAbortListener(attempt.signal, () => ending.abort(attempt.signal.reason));
@@ -71,7 +71,7 @@ function finishOf({ finishReason: { unified, raw } }: Finish): AssistantBody["fi
     case "error":
       throw new ProviderError("transient", `the reply ended with ${raw ?? "an error"}`);
     case "other":
-      // With a reason that the adapter does not know, the server did finish. With none, it only fell silent.
+      // With a reason that the adapter does not know, the server did finish. With no reason, the stream was cut off.
       if (raw === undefined) throw endedEarly();
       if (/^(?:error|network_error|abort|insufficient_system_resource)$/.test(raw)) throw endedEarly();
       return "stop";

@@ -20,10 +20,10 @@ export type { ModelEvent, ModelRequest, ToolDefinition } from "./model.ts";
  */
 export async function callModel(model: Model, request: ModelRequest): Promise<AssistantBody> {
   const { signal } = request;
-  const memory = requestCacheOf(model, request);
+  const cache = requestCacheOf(model, request);
   let outputLimit = Infinity;
   for (let attempt = 1; ; ) {
-    const sent = await prepareAttempt(model, request, memory, outputLimit);
+    const sent = await prepareAttempt(model, request, cache, outputLimit);
     try {
       const reply = await attemptReply(model, sent, (event) => request.onEvent(event));
       await checkNotTruncated(model, sent, reply);
@@ -31,32 +31,32 @@ export async function callModel(model: Model, request: ModelRequest): Promise<As
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof OffshootError) throw error;
-      const fault = toProviderError(error);
-      if (fault.kind === "too_long" && fault.details.window) learnWindow(model, fault.details.window);
+      const failure = toProviderError(error);
+      if (failure.kind === "too_long" && failure.details.window) learnWindow(model, failure.details.window);
 
-      const lower = lowerOutputLimit(fault, sent.maxOutputTokens, roomForReply(model, request));
+      const lower = lowerOutputLimit(failure, sent.maxOutputTokens, roomForReply(model, request));
       if (lower !== undefined) {
         outputLimit = lower;
         continue;
       }
 
-      const concession = requestFallback(fault, sent, memory.terms);
-      if (concession) {
-        memory.terms = concession.terms;
-        if (concession.notice) request.onEvent({ type: "notice", text: `${model.id} ${concession.notice}.` });
+      const fallback = requestFallback(failure, sent, cache.settings);
+      if (fallback) {
+        cache.settings = fallback.settings;
+        if (fallback.notice) request.onEvent({ type: "notice", text: `${model.id} ${fallback.notice}.` });
         continue;
       }
 
-      const retry = retryAfter(fault, attempt, model.patience);
-      if (!retry) throw explain(fault, model, attempt);
-      request.onEvent({ type: "retry", attempt, ...retry, reason: reasonOf(fault, model) });
+      const retry = retryAfter(failure, attempt, model.retryPolicy);
+      if (!retry) throw explain(failure, model, attempt);
+      request.onEvent({ type: "retry", attempt, ...retry, reason: reasonOf(failure, model) });
       await sleep(retry.delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
       attempt++;
     }
   }
 }
 
-/** Gives back their own names to tools that had to be declared under others. */
+/** Restores the real names of tools that had to be declared under other names. */
 function withOwnNames(reply: AssistantBody, tools: readonly ToolDefinition[]): AssistantBody {
   const ownName = (name: string) => tools.find((tool) => legalToolName(tool.name) === name)?.name ?? name;
   const parts = reply.parts.map((part) => (part.type === "tool_call" ? { ...part, name: ownName(part.name) } : part));

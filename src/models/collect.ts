@@ -50,7 +50,7 @@ export class ReplyCollector {
         if (!part.providerExecuted) this.#block("tool_call", part.id, part.providerMetadata).name = part.toolName;
         break;
       case "tool-input-delta": {
-        // Kept for a call that the output limit cuts off, which may never be finished.
+        // The partial input is kept for a call that the output limit cuts off, which may never be finished.
         const block = this.#open.get(`tool_call ${part.id}`);
         if (block) block.text += part.delta;
         break;

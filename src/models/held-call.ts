@@ -14,7 +14,7 @@ export class HeldCall {
   #onEvent: Receiver["onEvent"] = (event) => void this.#held.push(event);
   #usage: Usage | undefined;
 
-  /** `request.signal` aborts it at any time. */
+  /** `request.signal` aborts the call at any time. */
   constructor(model: Model, request: Omit<ModelRequest, "onEvent">) {
     const signal = AbortSignal.any([request.signal, this.#abort.signal]);
     this.#reply = callModel(model, { ...request, signal, onEvent: (event) => this.#onEvent(event) });
@@ -38,7 +38,7 @@ export class HeldCall {
     }
   }
 
-  /** Aborts it, and gives its usage if it had finished. Notices are passed on, since a later call does not repeat them. */
+  /** Aborts the call, and returns its usage if it had finished. Notices are passed on: no later call repeats them. */
   cancel(onNotice?: Receiver["onEvent"]): Usage | undefined {
     this.#abort.abort();
     for (const event of this.#held.splice(0)) if (event.type === "notice") onNotice?.(event);

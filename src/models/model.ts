@@ -18,8 +18,8 @@ export interface Model {
   /** Whether its replies come with a cost. */
   readonly priced: boolean;
   readonly rules: ModelRules;
-  readonly patience: RetryPolicy;
-  /** Where it is reached, if Offshoot made the connection. */
+  readonly retryPolicy: RetryPolicy;
+  /** Where the model is reached, if Offshoot made the connection. */
   readonly endpoint?: Endpoint;
   /** Sends one request, once. Use `callModel`, which repairs, retries and explains. */
   stream(attempt: PreparedRequest): Promise<ReadableStream<LanguageModelV3StreamPart>>;
@@ -58,22 +58,22 @@ export interface ModelRequest {
   readonly stored?: readonly Entry[];
   readonly tools: readonly ToolDefinition[];
   readonly thinking?: ThinkingLevel | undefined;
-  /** In place of the model's own. */
+  /** Overrides the model's own context window. */
   readonly contextWindow?: number | undefined;
-  /** Requests with the same key are likely to begin alike. */
+  /** Requests with the same key are likely to start alike. */
   readonly cacheKey: string;
   /** A request for a summary is never continued, so it is not worth caching. */
   readonly purpose?: "summary";
   readonly signal: AbortSignal;
   readBlob(hash: string): Promise<Uint8Array>;
-  /** Has the last word on each request, after its repair. It must leave what it is given as it is. */
+  /** Can change each request after its repair. It must not mutate the prompt that it is given. */
   revise?(prompt: LanguageModelV3Prompt, purpose: "reply" | "summary"): Promise<LanguageModelV3Prompt>;
   onEvent(event: ModelEvent): void;
 }
 
 export type ModelEvent =
   | { readonly type: "text" | "reasoning"; readonly delta: string }
-  /** Attempt number `attempt` failed, and its deltas are void. The next one begins after `delayMs`. */
+  /** Attempt number `attempt` failed, and its deltas are void. The next one starts after `delayMs`. */
   | {
       readonly type: "retry";
       readonly attempt: number;

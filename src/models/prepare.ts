@@ -6,49 +6,49 @@ import type { Model, ModelRequest, PreparedRequest } from "./model.ts";
 import { fitTools } from "./tool-schemas.ts";
 import { leastOutputTokens, roomForReply } from "./window.ts";
 
-/** What one turn of a run leaves for the next. None of it is needed to make a correct request. */
+/** What one turn of a run caches for the next. None of it is needed to make a correct request. */
 export interface RequestCache {
-  terms: RequestSettings;
+  settings: RequestSettings;
   repaired?: Repaired;
   blobs: ReadonlyMap<string, Uint8Array>;
   tools?: { readonly given: ModelRequest["tools"]; readonly fitted: PreparedRequest["tools"] };
 }
 
-const memories = new WeakMap<readonly Entry[], RequestCache>();
+const caches = new WeakMap<readonly Entry[], RequestCache>();
 
 export function requestCacheOf(model: Model, { entries, stored = entries, tools }: ModelRequest): RequestCache {
   const hasTools = tools.length > 0;
-  const known = memories.get(stored);
-  if (known?.terms.target.model === model.id && known.terms.target.hasTools === hasTools) return known;
+  const known = caches.get(stored);
+  if (known?.settings.target.model === model.id && known.settings.target.hasTools === hasTools) return known;
   const target = { ...model.rules, model: model.id, hasTools };
-  const terms = { target, maxOutputTokens: model.rules.maxOutputTokens, setsThinking: true };
-  const memory = { terms, blobs: new Map() };
-  memories.set(stored, memory);
-  return memory;
+  const settings = { target, maxOutputTokens: model.rules.maxOutputTokens, setsThinking: true };
+  const cache = { settings, blobs: new Map() };
+  caches.set(stored, cache);
+  return cache;
 }
 
 export async function prepareAttempt(
   model: Model,
   request: ModelRequest,
-  memory: RequestCache,
+  cache: RequestCache,
   outputLimit: number,
 ): Promise<PreparedRequest> {
-  const { terms } = memory;
-  const stored = repair(request.stored ?? request.entries, terms.target, memory.repaired);
-  const repaired = request.stored ? repair(request.entries, terms.target, stored) : stored;
-  const blobs = await readBlobs(repaired.blobs, memory.blobs, request);
-  memory.repaired = stored;
-  memory.blobs = blobs;
-  if (memory.tools?.given !== request.tools)
-    memory.tools = { given: request.tools, fitted: fitTools(request.tools, model.rules) };
+  const { settings } = cache;
+  const stored = repair(request.stored ?? request.entries, settings.target, cache.repaired);
+  const repaired = request.stored ? repair(request.entries, settings.target, stored) : stored;
+  const blobs = await readBlobs(repaired.blobs, cache.blobs, request);
+  cache.repaired = stored;
+  cache.blobs = blobs;
+  if (cache.tools?.given !== request.tools)
+    cache.tools = { given: request.tools, fitted: fitTools(request.tools, model.rules) };
   const room = Math.max(leastOutputTokens, roomForReply(model, request));
   const prompt = toPrompt(repaired, request.system, blobs);
   return {
     entries: request.entries,
     prompt: (await request.revise?.(prompt, request.purpose ?? "reply")) ?? prompt,
-    tools: memory.tools.fitted,
-    maxOutputTokens: Math.min(terms.maxOutputTokens, outputLimit, room),
-    thinking: terms.setsThinking ? request.thinking : undefined,
+    tools: cache.tools.fitted,
+    maxOutputTokens: Math.min(settings.maxOutputTokens, outputLimit, room),
+    thinking: settings.setsThinking ? request.thinking : undefined,
     cacheKey: request.cacheKey,
     purpose: request.purpose,
     signal: request.signal,

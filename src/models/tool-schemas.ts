@@ -11,7 +11,7 @@ interface Walk {
   readonly plainKeys: boolean;
   /** The references that led here. */
   readonly inside: readonly string[];
-  /** Shared by the whole walk: definitions that use each other can grow exponentially when written out. */
+  /** The whole walk shares this budget: definitions that use each other can grow exponentially when written out. */
   readonly budget: { references: number };
 }
 
@@ -58,7 +58,7 @@ function fit(given: unknown, walk: Walk): Schema {
   return withoutMixedEnum(walk.plainKeys ? withPlainKeys(schema) : schema);
 }
 
-/** Writes a reference out in place. One that is recursive, or leads outside the schema, allows anything. */
+/** Writes a reference out in place. A reference that is recursive, or leads outside the schema, allows anything. */
 function fitReference(reference: string, siblings: Schema, walk: Walk): Schema {
   const path = reference.split("/").map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
   const followed = path[0] === "#" && !walk.inside.includes(reference) && walk.budget.references-- > 0;

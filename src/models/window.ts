@@ -2,10 +2,10 @@ import { contextTokens } from "../core/context/size.ts";
 import type { ProviderError } from "./failures/provider-error.ts";
 import type { Model, ModelRequest } from "./model.ts";
 
-/** Enough for a short reply. Providers refuse a limit near nothing, and an estimate may be too high. */
+/** Room for a short reply. Providers refuse a limit near zero, and our estimate of the input may be too high. */
 export const leastOutputTokens = 512;
 const estimateMargin = 1.1;
-/** For what a chat template adds, which no estimate of the messages sees. */
+/** An allowance for the tokens that a chat template adds, which an estimate of the messages misses. */
 const templateTokens = 256;
 
 const stated = new WeakMap<Model, number>();

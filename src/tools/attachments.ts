@@ -10,7 +10,7 @@ export { maxAttachmentBytes };
 
 export const maxAttachedTextBytes = 512 * 1024;
 
-/** Makes a file fit for every provider, once, and stores it. What cannot be is `bad_input`, with nothing stored. */
+/** Converts a file to a form that every provider accepts, and stores it. If it cannot, it throws `bad_input`. */
 export async function prepareAttachment(
   name: string,
   bytes: Uint8Array,

@@ -5,12 +5,12 @@ import { formatBytes, plural, wellFormed } from "../core/text/text.ts";
 import { refuseNewMasks, unmaskEdit } from "./files/masks.ts";
 import { explainMiss } from "./files/near-miss.ts";
 import { existing, locateToWrite, requireFile } from "./files/paths.ts";
-import { linesAt, placesOf, replaceAt, withLf } from "./files/replace.ts";
+import { linesAt, offsetsOf, replaceAt, withLf } from "./files/replace.ts";
 import { saveFile } from "./files/save.ts";
 import { defineSandboxTool } from "./sandbox-tool.ts";
 
 const maxEditBytes = 16 * 1024 * 1024;
-const mostNamedPlaces = 10;
+const mostNamedLines = 10;
 
 /** A string in which every byte of a file survives, valid or not. */
 interface View {
@@ -72,18 +72,18 @@ export const edit = defineSandboxTool({
     const [oldText, newText] = unmaskEdit(secrets, decoded, ...asked);
     const file = view.decode(bytes);
     const searched = withLf(file);
-    const places = placesOf(searched, view.of(oldText));
-    if (places.length === 0) {
+    const offsets = offsetsOf(searched, view.of(oldText));
+    if (offsets.length === 0) {
       throw new Error(wellFormed(`old_text is not in ${name}. ${explainMiss(secrets.mask(decoded), ...asked)}`));
     }
-    const lines = [...new Set(linesAt(searched, places.slice(0, mostNamedPlaces)))];
-    const where = `${lines.length > 1 ? "lines" : "line"} ${lines.join(", ")}${places.length > mostNamedPlaces ? " and on" : ""}`;
-    if (places.length > 1 && !replace_all) {
+    const lines = [...new Set(linesAt(searched, offsets.slice(0, mostNamedLines)))];
+    const where = `${lines.length > 1 ? "lines" : "line"} ${lines.join(", ")}${offsets.length > mostNamedLines ? " and on" : ""}`;
+    if (offsets.length > 1 && !replace_all) {
       const advice = "Add more of the text around the one that you mean, or set replace_all.";
-      throw new Error(`old_text is in ${name} ${places.length} times, at ${where}. ${advice}`);
+      throw new Error(`old_text is in ${name} ${offsets.length} times, at ${where}. ${advice}`);
     }
 
-    const { text, count } = replaceAt(file, places, view.of(oldText), view.of(newText));
+    const { text, count } = replaceAt(file, offsets, view.of(oldText), view.of(newText));
     refuseNewMasks(name, file, text);
     await saveFile(sandbox, real, view.encode(text), stats);
     return `Edited ${name}: ${plural(count, "replacement")}, at ${where}.`;

@@ -1,5 +1,5 @@
 import { readdir, readFile } from "node:fs/promises";
-import { setImmediate as letOthersIn } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { z } from "zod";
 import { clip, formatBytes, plural, printable, wellFormed } from "../core/text/text.ts";
 import { FileReader } from "./files/lines.ts";
@@ -80,7 +80,7 @@ async function page(
         notes.add(`[Lines that end in … are cut at ${maxReadLineChars} characters. See the rest with grep or cut -c.]`);
       }
     }
-    await letOthersIn(undefined, { signal });
+    await yieldToEventLoop(undefined, { signal });
   }
   if (number === 0) return `[${name} is empty.]`;
   if (number < first)

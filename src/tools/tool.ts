@@ -10,7 +10,7 @@ export interface ToolContext {
   readonly signal: AbortSignal;
   /** The provider's id for the call. */
   readonly toolCallId: string;
-  /** Unique to this call, and the same if it is run again after a crash. Letters and digits only. */
+  /** A key of letters and digits that is unique to this call, and the same if the call is run again after a crash. */
   readonly idempotencyKey: string;
   readonly sessionId: string;
   readonly metadata: Readonly<Record<string, unknown>>;
@@ -18,7 +18,7 @@ export interface ToolContext {
   readonly hasSandbox: boolean;
   /** Throws unless `hasSandbox`. */
   readonly sandbox: SandboxAccess;
-  /** They are masked in the result anyway. A tool masks text itself before cutting it, which could leave part of one. */
+  /** The result is always masked. A tool that cuts text masks it first, since a cut could leave part of a secret. */
   readonly secrets: Secrets;
   /** Shows output to whoever is watching, as it comes. It is not stored. */
   onOutput(text: string): void;
@@ -32,12 +32,12 @@ export interface ToolOutput {
   readonly attachments?: readonly Attachment[];
   /** Keep the log of the command that ran under `idempotencyKey`, because `text` holds only part of it. */
   readonly keepLog?: boolean;
-  /** For the program, and not for the model. Stored as JSON. */
+  /** Data for the calling program, which the model never sees. It is stored as JSON. */
   readonly data?: unknown;
   /** What a subagent spent, and the files that it changed in our sandbox. */
   readonly usage?: Usage;
   readonly changes?: FileChanges;
-  /** This is no result: a subagent waits for a person, with `text` as its question. The call is made again afterwards. */
+  /** Set when there is no result yet: a subagent waits for an answer to `text`. The call is made again afterwards. */
   readonly waitsOn?: Pick<QuestionBody, "wants" | "from">;
 }
 
@@ -45,19 +45,19 @@ interface ToolBase<Arguments extends Schema> {
   readonly name: string;
   readonly description: string;
   readonly schema: Arguments;
-  /** `safe`: it may be run again when a crash left it without a result. Otherwise it never is. */
+  /** With `safe`, a call that a crash left without a result is run again. Otherwise a call never runs twice. */
   readonly replay?: "safe";
   /**
-   * What it does to the sandbox. `writes`: it changes only the paths that it gives to `willWrite`. `any`: it may
+   * What the tool does to the sandbox. `writes`: it changes only the paths that it gives to `willWrite`. `any`: it may
    * change anything. Both run one at a time under the sandbox's lock; the others run side by side.
    */
   readonly files: "none" | "reads" | "writes" | "any";
-  /** Otherwise a session with no files goes without the tool, unless `files` is `none`. */
+  /** Offers the tool in a session with no files too. Without this, only tools whose `files` is `none` are offered. */
   readonly worksWithoutFiles?: true;
 }
 
 export interface HandledTool<Arguments extends Schema = Schema> extends ToolBase<Arguments> {
-  /** What it throws becomes an error result, with the error's message as its text. */
+  /** What the handler throws becomes an error result, with the error's message as its text. */
   handler(args: Infer<Arguments>, context: ToolContext): Promise<string | ToolOutput>;
   readonly question?: undefined;
 }

@@ -37,12 +37,12 @@ interface TranscriptLocation {
 /** Both the folder and the first prompt are near the start, and there can be thousands of files. */
 const linesToLookAt = 200;
 
-/** Those that were recorded anywhere in the work tree around the current folder, newest first. */
+/** The transcripts that were recorded anywhere in the work tree around the current folder, newest first. */
 export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">): Promise<FoundTranscript[]> {
   const root = (await findWorkTree(cwd, env))?.folder ?? cwd;
   const home = env.HOME || homedir();
   const piSessions = join(env.PI_CODING_AGENT_DIR || join(home, ".pi/agent"), "sessions");
-  const places: TranscriptLocation[] = [
+  const locations: TranscriptLocation[] = [
     {
       from: pi.program,
       files: [...filesFor(root, piSessions), ...transcriptsIn(env.PI_CODING_AGENT_SESSION_DIR)],
@@ -65,8 +65,8 @@ export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">)
       promptIn: ({ payload }) => wordsIn(promptIn(object(payload))),
     },
   ];
-  const found = places.flatMap((place) =>
-    [...new Set(place.files)].flatMap((path) => describe(place, path, root) ?? []),
+  const found = locations.flatMap((location) =>
+    [...new Set(location.files)].flatMap((path) => describe(location, path, root) ?? []),
   );
   return [...found, ...inOpenCode(openCodeDatabase(env), root)].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
 }
@@ -81,7 +81,7 @@ function inOpenCode(database: string, root: string): FoundTranscript[] {
       bytes,
     }));
   } catch {
-    return []; // There is none, or a later version has changed its tables.
+    return []; // There is no database, or a later version has changed its tables.
   }
 }
 
@@ -105,7 +105,7 @@ function filesFor(root: string, projects: string): string[] {
   );
 }
 
-function describe(place: TranscriptLocation, path: string, root: string): FoundTranscript | undefined {
+function describe(location: TranscriptLocation, path: string, root: string): FoundTranscript | undefined {
   let [isOurs, prompt] = [false, ""];
   try {
     const stat = statSync(path);
@@ -114,16 +114,16 @@ function describe(place: TranscriptLocation, path: string, root: string): FoundT
     for (const span of source.lines()) {
       if (span.line > linesToLookAt || (isOurs && prompt)) break;
       const record = object(source.tryRead(span));
-      const folder: string | null = isOurs ? root : place.folderIn(record);
+      const folder: string | null = isOurs ? root : location.folderIn(record);
       isOurs = folder === root || Boolean(folder?.startsWith(`${root}/`));
       if (!isOurs && folder !== "") return undefined;
-      prompt ||= place.promptIn(record);
+      prompt ||= location.promptIn(record);
     }
     const title = titleOf(wellFormed(prompt));
     return isOurs
-      ? { path, from: place.from, title, updatedAt: stat.mtime.toISOString(), bytes: stat.size }
+      ? { path, from: location.from, title, updatedAt: stat.mtime.toISOString(), bytes: stat.size }
       : undefined;
   } catch {
-    return undefined; // One that cannot be read is no reason not to list the others.
+    return undefined; // An unreadable file must not hide the others.
   }
 }

@@ -35,7 +35,7 @@ const exportedFiles: FileKind = {
   recognizes: (head) => beginsAsExport(head) || beginsAsMarkdown(head.toString()),
 };
 
-/** Writes one file, whole or not at all. By default it is one that `importSession` restores, unless it ends in `.md`. */
+/** Writes one file, whole or not at all: by default an archive for `importSession`, or Markdown for a `.md` name. */
 export async function exportSession(
   runtime: Runtime,
   session: SessionRecord,
@@ -59,7 +59,7 @@ async function archiveTo(runtime: Runtime, session: SessionRecord, path: string,
   const { last, checkpointId: then } = await currentMoment(runtime, session);
   const checkpointId = then ?? (await latestCheckpoint(runtime, session));
   const { writeArchive } = await import("./archive/export.ts");
-  return tell(runtime, await writeArchive(runtime, { session, last, checkpointId, keepSecrets }, path));
+  return notifyAll(runtime, await writeArchive(runtime, { session, last, checkpointId, keepSecrets }, path));
 }
 
 const latestCheckpoint = async ({ store }: Runtime, { sandboxId }: SessionRecord): Promise<string | null> =>
@@ -69,7 +69,7 @@ function ignoreRefusal(error: unknown): void {
   if (!(error instanceof OffshootError)) throw error;
 }
 
-function tell({ caller }: Runtime, warnings: string[]): string[] {
+function notifyAll({ caller }: Runtime, warnings: string[]): string[] {
   for (const warning of warnings) caller.notify(warning);
   return warnings;
 }
@@ -92,5 +92,5 @@ export async function markdownOf(runtime: Runtime, session: SessionRecord, { kee
     yield markdownHeading({ ...session, name, title, settings: { ...session.settings, model } });
     for await (const entry of entries()) yield markdownEntry((await guard?.maskEntry(entry)) ?? entry);
   }
-  return { text: text(), warn: () => tell(runtime, [...warnings, ...(guard?.warnings ?? [])]) };
+  return { text: text(), warn: () => notifyAll(runtime, [...warnings, ...(guard?.warnings ?? [])]) };
 }

@@ -19,7 +19,7 @@ function block(text: string, language = ""): string {
   return `${fence}${language}\n${lines}\n${fence}`;
 }
 
-/** It keeps its own Markdown, but a fence that it leaves open ends with it. */
+/** Quoted text keeps its own Markdown, but a code fence that it leaves open ends with the quotation. */
 const quote = (text: string): string => printable(text).trim().replace(/^/gm, "> ").replace(/^> $/gm, ">");
 
 const plain = (text: string): string =>

@@ -5,7 +5,7 @@ import { removeFolder } from "../sandbox/system/disk.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxResource } from "../store/coordination/resources.ts";
 
-/** A folder for the length of a scope. It passes for a sandbox's, so that `gc` spares it now and clears it after a kill. */
+/** A temporary folder. It is leased like a sandbox's, so that `gc` spares it now and clears it after a kill. */
 export async function scratchFolder({ home, store }: Runtime): Promise<{ path: string } & AsyncDisposable> {
   const id = newId();
   const lease = await store.leases.tryAcquire(sandboxResource(id));

@@ -24,9 +24,9 @@ export type Json = Record<string, unknown>;
 
 /** A file of JSON records, which is read a piece at a time and can be read again at any record. */
 export class Source implements Disposable {
-  /** What messages call it. */
+  /** The file's name in messages. */
   readonly name: string;
-  /** As it was when opened. Its program may still be appending to it. */
+  /** The size when the file was opened. Its program may still be appending to it. */
   readonly size: number;
   readonly #descriptor: number;
 
@@ -50,7 +50,7 @@ export class Source implements Disposable {
   static of(name: string, pieces: Iterable<Buffer | string>): Source {
     const path = join(tmpdir(), `offshoot-import-${newId()}`);
     const descriptor = openSync(path, "wx+", 0o600);
-    rmSync(path); // It lives as long as its descriptor, so not even a kill leaves it behind.
+    rmSync(path); // The file lives as long as its descriptor, so not even a kill leaves it behind.
     try {
       for (const piece of pieces) writeFileSync(descriptor, piece);
       return new Source(name, descriptor);
@@ -64,7 +64,7 @@ export class Source implements Disposable {
     return this.bytes(0, Math.min(length, this.size));
   }
 
-  /** Fewer, where the file ends first. */
+  /** Returns fewer bytes if the file ends first. */
   bytes(start: number, end: number): Buffer {
     const buffer = Buffer.allocUnsafe(end - start);
     return buffer.subarray(0, readSync(this.#descriptor, buffer, 0, buffer.length, start));
@@ -92,7 +92,7 @@ export class Source implements Disposable {
     if (!isBlank) yield { line, start, end: offset };
   }
 
-  /** Each line's object. A broken last line is what a killed writer leaves, and is passed over if `onCutOff` is given. */
+  /** Each line's object. A broken last line is what a killed writer leaves, and is skipped if `onCutOff` is given. */
   *records(onCutOff?: (span: Span) => void): Generator<[Json, Span]> {
     let broken: { span: Span; reason: string } | undefined;
     for (const span of this.lines()) {

@@ -29,8 +29,8 @@ export type Placed = Pick<EntryHead, "id" | "seq" | "threadId">;
 export type Unplaced = EntryBody & Omit<EntryHead, "seq" | "threadId">;
 
 /**
- * A session on its way into the store. Nothing shows what is written here until `establish`, and it is deleted if
- * that never comes: on disposal, or after a kill by the next import or `gc`. A repository has one stage at a time.
+ * A session on its way into the store. Nothing shows what is written here until `establish`, and it is deleted if that
+ * never comes: on disposal, or after a kill by the next import or `gc`. A repository has one import at a time.
  */
 export class StagedImport implements AsyncDisposable {
   readonly repository: Repository;
@@ -50,7 +50,7 @@ export class StagedImport implements AsyncDisposable {
   }
 
   static async open(runtime: Runtime, location: RepositoryLocation): Promise<StagedImport> {
-    await findRepository(runtime, location); // It may have moved, and then has a record already.
+    await findRepository(runtime, location); // The repository may have moved, and then has a record already.
     const repository = await ensureRepository(runtime.store.db, location);
     // Holding a lease also keeps `gc` from the blobs and checkpoints that nothing refers to yet.
     const lease = await waitForLease(runtime, importResource(repository.id), "an import into this repository");
@@ -77,25 +77,25 @@ export class StagedImport implements AsyncDisposable {
     return readBlob(this.#runtime.store.db, hash);
   }
 
-  /** `bytes` is about how large it is. */
+  /** `bytes` is the checkpoint's approximate size. */
   addCheckpoint(record: NewCheckpoint, bytes: number): Promise<void> {
     return this.#write(bytes, (tx) => insertCheckpoint(tx, record));
   }
 
   /** Adds an entry after `parent`: on its thread if it was the last one added, and otherwise on a fork. */
   async addEntry(unplaced: Unplaced, parent: Placed | undefined, bytes: number): Promise<Placed> {
-    const goesOn = parent && parent.id === this.#latest?.id;
-    const placed = { id: unplaced.id, seq: (parent?.seq ?? 0) + 1, threadId: goesOn ? parent.threadId : newId() };
+    const isSameThread = parent && parent.id === this.#latest?.id;
+    const placed = { id: unplaced.id, seq: (parent?.seq ?? 0) + 1, threadId: isSameThread ? parent.threadId : newId() };
     const entry: Entry = { ...unplaced, ...placed };
     this.#latest = placed;
     await this.#write(bytes, async (tx) => {
-      if (!goesOn) await threadAfter(tx, this.#owner, parent, placed.threadId);
+      if (!isSameThread) await threadAfter(tx, this.#owner, parent, placed.threadId);
       await indexEntry(tx, this.#runtime.store.dialect, await insertEntry(tx, entry), entry);
     });
     return placed;
   }
 
-  /** Makes it a session whose conversation ends at `last`. */
+  /** Turns what is staged into a session whose conversation ends at `last`. */
   async establish(blueprint: SessionPlan, last: Placed | undefined, digest: string): Promise<SessionRecord> {
     await this.#flush();
     await this.#blobs.flush();
@@ -134,7 +134,7 @@ export class StagedImport implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     const { store } = this.#runtime;
-    // With the lease lost, what is staged is another's. If this fails, the error that led here matters more.
+    // If the lease is lost, the staged rows are another import's. A failure here must not hide an earlier error.
     await store
       .transaction((tx) => this.#lease.fence(tx))
       .then(() => dropStaged(store.db, this.#owner))
@@ -144,8 +144,8 @@ export class StagedImport implements AsyncDisposable {
 }
 
 /**
- * A thread that goes on from `last`. It inherits entries but no work, so a session that is put on one never takes up
- * a run or a call that an import left open.
+ * Creates a thread that continues from `last`. It inherits entries but no work, so a session that is put on one never
+ * takes up a run or a call that an import left open.
  */
 export async function threadAfter(tx: Db, sessionId: string, last: Placed | undefined, id?: string): Promise<string> {
   const entry = last && (await getEntry(tx, last.id));

@@ -51,5 +51,5 @@ test("keys are the same wherever the input is split", () => {
 
 test("Esc is told from the start of a sequence by a pause", () => {
   const decoder = new KeyDecoder();
-  expect([decoder.feed("\x1b"), decoder.pause(), decoder.pause()]).toEqual([[], [{ name: "escape" }], []]);
+  expect([decoder.feed("\x1b"), decoder.flush(), decoder.flush()]).toEqual([[], [{ name: "escape" }], []]);
 });

@@ -13,7 +13,7 @@ import type { Skill } from "./skill.ts";
 const skillFolders = [".agents/skills", ".claude/skills"];
 const skillFile = "SKILL.md";
 
-/** By code unit, so that the order is the same in every locale. */
+/** Sorts by code unit, so that the order is the same in every locale. */
 const sorted = (skills: Iterable<Skill>): Skill[] => [...skills].sort((a, b) => (a.name < b.name ? -1 : 1));
 
 /** The skills in a checkpoint, by name, and a line for each that cannot be used. It needs no folder. */
@@ -21,7 +21,7 @@ export async function skillsIn(checkout: Checkout, files: Files): Promise<{ skil
   const { found, problems } = await locate(checkout, files);
   if (found.size === 0) return { skills: [], problems };
 
-  const { parseSkill } = await import("./parse.ts"); // With it comes the YAML parser, which most runs can do without.
+  const { parseSkill } = await import("./parse.ts"); // This loads the YAML parser, which most runs do not need.
   const contents = new Map<BytePath, Buffer>();
   const leaves = [...found].map(([path, { leaf }]) => [path, leaf] as const);
   for await (const [path, , bytes] of contentsOf(checkout, files, leaves)) contents.set(path, bytes);
@@ -49,7 +49,7 @@ export async function skillsIn(checkout: Checkout, files: Files): Promise<{ skil
 async function locate(checkout: Checkout, files: Files) {
   const found = new Map<BytePath, { leaf: Leaf; name: string; folder: BytePath }>();
   const problems: string[] = [];
-  const astray = (path: BytePath) =>
+  const reportBrokenLink = (path: BytePath) =>
     problems.push(printable(`${checkout.display(path)}: this link leads to nothing in the repository's own files.`));
   const leadsNowhere = (real: BytePath | undefined) => real === undefined || (real !== "" && !files.tree.get(real));
 
@@ -58,7 +58,7 @@ async function locate(checkout: Checkout, files: Files) {
   for (const [index, root] of (await realPaths(checkout, files, present)).entries()) {
     const given = present[index] ?? "";
     if (root !== undefined && !leadsNowhere(root)) roots.add(root);
-    else if (files.tree.get(given)) astray(given);
+    else if (files.tree.get(given)) reportBrokenLink(given);
   }
   if (roots.size === 0) return { found, problems };
 
@@ -72,10 +72,11 @@ async function locate(checkout: Checkout, files: Files) {
   for (const [index, entry] of entries.entries()) {
     const [folder, file] = [reached[2 * index], reached[2 * index + 1]];
     const leaf = file === undefined ? undefined : files.tree.get(file);
-    if (folder === undefined || leadsNowhere(folder)) astray(entry);
+    if (folder === undefined || leadsNowhere(folder)) reportBrokenLink(entry);
     else if (file !== undefined && leaf?.kind === "file") {
       if (!found.has(file)) found.set(file, { leaf, folder, name: toText(nameOf(entry)) });
-    } else if (files.tree.get(childOf(folder, skillFile))?.kind === "link") astray(childOf(folder, skillFile));
+    } else if (files.tree.get(childOf(folder, skillFile))?.kind === "link")
+      reportBrokenLink(childOf(folder, skillFile));
   }
   return { found, problems };
 }

@@ -34,7 +34,7 @@ export async function realPaths(checkout: Checkout, files: Files, paths: readonl
     };
     const reached = paths.map(follow);
     if (unread.size === 0) return reached;
-    for (const path of unread.keys()) targets.set(path, ""); // One with no stored content leads nowhere.
+    for (const path of unread.keys()) targets.set(path, ""); // A link with no stored content leads nowhere.
     for await (const [path, , bytes] of contentsOf(checkout, files, [...unread]))
       targets.set(path, bytes.toString("latin1"));
   }

@@ -1,4 +1,4 @@
-/** Instructions for one kind of task. A model is always told its name and description, and loads the rest at need. */
+/** Instructions for one kind of task. A model always sees the name and description, and loads the rest on demand. */
 export interface Skill {
   readonly name: string;
   readonly description: string;

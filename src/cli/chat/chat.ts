@@ -20,7 +20,7 @@ export interface ChatFlags extends Pick<HostOptions, Passed> {
 }
 
 const signals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
-const tidyingMs = 10_000;
+const cleanupMs = 10_000;
 
 export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   if (!process.stdin.isTTY || !cli.out.isTerminal || cli.json) {
@@ -48,8 +48,9 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
 
   let host: Host | undefined;
   let isRemoved: Promise<boolean> | undefined;
-  const tidy = () => (isRemoved ??= host ? controller.created.removeIfUnused(host.session) : Promise.resolve(true));
-  using _ = guardExits(cli, controller, terminal, tidy);
+  const removeUnused = () =>
+    (isRemoved ??= host ? controller.created.removeIfUnused(host.session) : Promise.resolve(true));
+  using _ = guardExits(cli, controller, terminal, removeUnused);
   const onNotice = (text: string) => controller.ui.notify(text, "warning");
   await using offshoot = await open({ onNotice, extensions: flags.extension });
   try {
@@ -63,9 +64,9 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
     controller.close();
     terminal.restore();
     await host?.dispose();
-    await tidy();
+    await removeUnused();
   }
-  if (await tidy()) return;
+  if (await removeUnused()) return;
   cli.out.line(`\n${cli.out.paint("dim", "To come back:")}`);
   cli.out.line(cli.out.paint("cyan", `offshoot chat --session ${host.session.name}`));
 }
@@ -87,7 +88,7 @@ async function openHost(
     extensionFiles: flags.extension,
   });
   if (session === undefined) created.add(host.session.id);
-  // With nothing to change, this still finds out whether its model has a key.
+  // Even with nothing to change, `configure` checks that the session's model has a key.
   else if (
     Object.values(choices).some((choice) => choice !== undefined) ||
     (await host.session.info()).status !== "running"
@@ -96,15 +97,20 @@ async function openHost(
   return host;
 }
 
-/** The ways out that are not asked for. Each counts as a crash, so a run in progress can be resumed. */
-function guardExits(cli: Cli, controller: Controller, terminal: Terminal, tidy: () => Promise<unknown>): Disposable {
+/** Handles signals, hang-ups and uncaught errors. Each counts as a crash, so a run in progress can be resumed. */
+function guardExits(
+  cli: Cli,
+  controller: Controller,
+  terminal: Terminal,
+  removeUnused: () => Promise<unknown>,
+): Disposable {
   let isLeaving = false;
   const leave = (exit: () => void) => {
     if (isLeaving) return;
     isLeaving = true;
     controller.conversation?.leave();
     terminal.restore();
-    void Promise.race([tidy().catch(() => {}), sleep(tidyingMs)])
+    void Promise.race([removeUnused().catch(() => {}), sleep(cleanupMs)])
       .then(release)
       .then(exit);
   };
@@ -115,7 +121,7 @@ function guardExits(cli: Cli, controller: Controller, terminal: Terminal, tidy: 
     cli.explain(toFailure(error));
     if (process.env.OFFSHOOT_DEBUG === "1") console.error(error);
   };
-  // A promise that an extension has dropped breaks nothing of ours.
+  // An extension's unhandled rejection is shown, and does not end the chat.
   const onRejection = (error: unknown) => controller.transcript.print(failureRows(toFailure(error)));
   const release = () => {
     for (const signal of signals) process.off(signal, onSignal);

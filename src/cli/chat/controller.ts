@@ -14,7 +14,7 @@ import { Transcript } from "./transcript.ts";
 export interface ControllerOptions {
   readonly history: History;
   columns(): number;
-  /** Something that is on the screen may have changed. */
+  /** Called when anything on the screen may have changed. */
   changed(): void;
   quit(): void;
 }
@@ -26,23 +26,23 @@ export class Controller {
   readonly composer: Composer;
   readonly created = new CreatedSessions();
   conversation: Conversation | undefined;
-  /** The command that is at work. */
+  /** The name of the slash command that is running. */
   command: string | undefined;
   /** Shown in place of the status line, until the next key. */
   hint = "";
-  /** What was sent while a command was at work, and may be meant for the session that it leads to. */
+  /** Messages sent while a command was running. They wait, since the command may switch to another session. */
   typedAhead: string[] = [];
   readonly #options: ControllerOptions;
-  #desk: CommandContext | undefined;
+  #context: CommandContext | undefined;
 
   constructor(options: ControllerOptions) {
     this.#options = options;
     this.transcript = new Transcript(options.columns, options.changed);
     this.dialogs = new Dialogs(options.changed);
-    this.composer = new Composer(options.history, () => (this.#desk ? commandsOf(this.#desk.host) : []));
+    this.composer = new Composer(options.history, () => (this.#context ? commandsOf(this.#context.host) : []));
   }
 
-  /** How extensions ask the person. */
+  /** The dialogs and notices that extensions use. */
   readonly ui: Ui = {
     confirm: (title, message) => {
       if (message) this.transcript.print([row(["? ", ["yellow", "bold"]], [String(message)])]);
@@ -67,8 +67,13 @@ export class Controller {
   }
 
   async attach(offshoot: Offshoot, host: Host, repo: string): Promise<void> {
-    this.#desk = {
-      ...{ offshoot, host, repo, dialogs: this.dialogs, quit: this.#options.quit, handBack: this.#handBack },
+    this.#context = {
+      offshoot,
+      host,
+      repo,
+      dialogs: this.dialogs,
+      quit: this.#options.quit,
+      handBack: this.#handBack,
       print: (rows) => this.transcript.print(rows),
       reopen: () => this.#open(host.session),
     };
@@ -81,7 +86,7 @@ export class Controller {
     await this.#open(host.session);
   }
 
-  /** A question that is open stays so, for the next time. */
+  /** A run's open question stays unanswered, and is asked again when the session is next opened. */
   close(): void {
     this.typedAhead = [];
     this.conversation?.leave();
@@ -121,24 +126,25 @@ export class Controller {
   }
 
   #submit(text: string): void {
-    const [desk, conversation] = [this.#desk, this.conversation];
+    const [context, conversation] = [this.#context, this.conversation];
     const [, name = "", args = ""] = /^\/(\S+)\s*(.*)$/s.exec(text) ?? [];
     if (name === "quit" || name === "exit") this.#options.quit();
-    else if (!desk || !conversation) this.#handBack(text);
+    else if (!context || !conversation) this.#handBack(text);
     else if (this.command) this.typedAhead.push(text);
-    // A message may begin with a path.
-    else if (!/^[\w:-]+$/.test(name) && !desk.host.commands.some((each) => each.name === name)) conversation.send(text);
-    else void this.#run(desk, name, args, text);
+    // A message may start with a path.
+    else if (!/^[\w:-]+$/.test(name) && !context.host.commands.some((each) => each.name === name))
+      conversation.send(text);
+    else void this.#run(context, name, args, text);
   }
 
-  async #run(desk: CommandContext, name: string, args: string, text: string): Promise<void> {
+  async #run(context: CommandContext, name: string, args: string, text: string): Promise<void> {
     const command = builtIn.find((each) => each.name === name);
     this.command = name;
     try {
       if (command && !command.anyTime && this.conversation?.isRunning)
         throw new OffshootError("busy", `/${name} cannot be used during a run.`, "Let it end, or stop it with Esc.");
-      if (command) await command.run(desk, args);
-      else if (desk.host.commands.some((each) => each.name === name)) await this.#runExtension(desk, text);
+      if (command) await command.run(context, args);
+      else if (context.host.commands.some((each) => each.name === name)) await this.#runExtension(context, text);
       else {
         if (args) this.#handBack(text);
         const hint = "/help lists them. To send this as a message, put a space before it.";

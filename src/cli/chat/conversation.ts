@@ -15,19 +15,19 @@ export interface ConversationOptions {
   changed(): void;
 }
 
-/** One stay in one session: it follows what happens there, and sends what the person says. */
+/** The chat's view of one session: it follows the session's events, and sends the user's messages. */
 export class Conversation {
   readonly session: HostedSession;
   info: SessionInfo | undefined;
   context: { readonly tokens: number; readonly window: number | null } | undefined;
-  /** Sent, and not yet seen by the model. */
+  /** Messages that have been sent, and that the model has not yet seen. */
   pending: { readonly text: string; readonly steers: boolean }[] = [];
   isStopping = false;
-  readonly #around: ConversationOptions;
+  readonly #options: ConversationOptions;
   readonly #leaving = new AbortController();
-  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #inFlight = new Set<Promise<unknown>>();
   #stop = new AbortController();
-  /** Messages are stored in the order in which they were sent: each waits for this. */
+  /** Each message waits for this promise, so that messages are stored in the order in which they were sent. */
   #lastStored: Promise<unknown> = Promise.resolve();
   #onEntry: (() => void)[] = [];
   #seq = 0;
@@ -35,22 +35,22 @@ export class Conversation {
   #refreshes = 0;
   #poll: NodeJS.Timeout | undefined;
 
-  constructor(session: HostedSession, around: ConversationOptions) {
+  constructor(session: HostedSession, options: ConversationOptions) {
     this.session = session;
-    this.#around = around;
+    this.#options = options;
   }
 
   get isRunning(): boolean {
-    return this.#underWay.size > 0 || this.info?.status === "running";
+    return this.#inFlight.size > 0 || this.info?.status === "running";
   }
 
   get #hasLeft(): boolean {
     return this.#leaving.signal.aborted;
   }
 
-  /** Shows where the session stands, and follows it from there. */
+  /** Shows the session's history and status, and follows its events from there. */
   async open({ withHistory = true } = {}): Promise<void> {
-    const { transcript } = this.#around;
+    const { transcript } = this.#options;
     const entries = await this.session.entries({ last: shownEntries });
     const info = await this.session.info();
     this.#seq = entries.at(-1)?.seq ?? 0;
@@ -65,7 +65,7 @@ export class Conversation {
     await this.refresh();
     const question = info.status === "waiting" && entries.findLast(({ kind }) => kind === "question");
     if (question) this.#ask(question).catch(this.#fail);
-    if (info.status === "interrupted") this.#offerToGoOn().catch(this.#fail);
+    if (info.status === "interrupted") this.#offerToResume().catch(this.#fail);
   }
 
   leave(): void {
@@ -73,7 +73,7 @@ export class Conversation {
     this.#question?.withdraw.abort();
     clearTimeout(this.#poll);
     for (const wake of this.#onEntry.splice(0)) wake();
-    this.#around.transcript.settle();
+    this.#options.transcript.settle();
   }
 
   send(text: string): void {
@@ -115,37 +115,38 @@ export class Conversation {
   async refresh({ measure = true } = {}): Promise<void> {
     if (this.#hasLeft) return;
     const turn = ++this.#refreshes;
-    const stored = this.#underWay.size === 0 ? [...this.pending] : [];
+    const stored = this.#inFlight.size === 0 ? [...this.pending] : [];
     const info = await this.session.info();
     if (turn === this.#refreshes || !this.info) this.info = info;
     if (measure) this.context = await this.session.contextUse();
     if (stored.length > 0 && (info.status === "idle" || info.status === "failed")) {
-      // An extension swallowed these, or they would be in the thread by now.
+      // An extension swallowed these messages, or they would be in the thread by now.
       await this.#catchUp();
       this.pending = this.pending.filter((message) => !stored.includes(message));
     }
-    // No entry tells of it when another process dies in the middle of a run.
+    // The status is polled, because no entry is written when another process dies in the middle of a run.
     clearTimeout(this.#poll);
     if ((this.isRunning || this.pending.length > 0) && !this.#hasLeft)
       this.#poll = setTimeout(() => this.refresh({ measure: false }).catch(this.#fail), pollMs);
-    this.#around.changed();
+    this.#options.changed();
   }
 
   async #follow(): Promise<void> {
     for await (const event of this.session.events({ after: this.#seq, signal: this.#leaving.signal })) {
       if (this.#hasLeft) return;
-      this.#around.transcript.show(event);
+      this.#options.transcript.show(event);
       if (event.type === "entry") this.#note(event.entry);
     }
-    if (!this.#hasLeft) this.#around.transcript.print([noteRow("This session has been removed. /new starts another.")]);
+    if (!this.#hasLeft)
+      this.#options.transcript.print([noteRow("This session has been removed. /new starts another.")]);
     this.leave();
   }
 
   #note(entry: Entry): void {
     const { kind, text, usage } = entry;
     this.#seq = entry.seq;
-    // An extension may have rewritten it, and then it is the oldest.
-    if (kind === "user") this.pending.splice(Math.max(0, this.#placeOf(text)), 1);
+    // If no pending message has this text, an extension has rewritten the oldest one.
+    if (kind === "user") this.pending.splice(Math.max(0, this.#indexOf(text)), 1);
     if (kind === "end") this.#takeBack(entry.cancelled ?? []);
     if (kind === "end" || entry.callIndex === this.#question?.entry.callIndex) this.#question?.withdraw.abort();
     if (kind === "question") this.#ask(entry).catch(this.#fail);
@@ -159,11 +160,14 @@ export class Conversation {
     const withdraw = new AbortController();
     this.#question = { entry, withdraw };
     const isApproval = entry.wants === "approval";
-    const answer = await this.#around.dialogs.ask({
+    const answer = await this.#options.dialogs.ask({
       ...(isApproval
         ? { title: "Allow this call?", choices: yesOrNo, strict: true, placeholder: "y, n, or say why not" }
         : { title: "Your answer" }),
-      ...{ takesText: true, unasked: true, escape: "stop", signal: withdraw.signal },
+      takesText: true,
+      unasked: true,
+      escape: "stop",
+      signal: withdraw.signal,
     });
     if (withdraw.signal.aborted) return;
     if (answer === undefined) return this.stop();
@@ -178,20 +182,20 @@ export class Conversation {
     if (!withdraw.signal.aborted && this.info?.status === "waiting") await this.#ask(entry);
   }
 
-  async #offerToGoOn(): Promise<void> {
+  async #offerToResume(): Promise<void> {
     const title = "Its last run was interrupted. Go on with it?";
-    if (await this.#around.dialogs.confirm(title, { unasked: true, signal: this.#leaving.signal }))
+    if (await this.#options.dialogs.confirm(title, { unasked: true, signal: this.#leaving.signal }))
       await this.#track(this.session.resume({ signal: this.#stop.signal }));
   }
 
   /** The session counts as running until the work is over and all that it did is on the screen. Never rejects. */
   async #track(work: Promise<unknown>): Promise<void> {
-    this.#underWay.add(work);
-    this.#around.changed();
+    this.#inFlight.add(work);
+    this.#options.changed();
     await work.then(() => this.#catchUp()).catch(this.#fail);
     await this.refresh().catch(this.#fail);
-    this.#underWay.delete(work);
-    this.#around.changed();
+    this.#inFlight.delete(work);
+    this.#options.changed();
   }
 
   async #catchUp(): Promise<void> {
@@ -203,16 +207,16 @@ export class Conversation {
     return new Promise((resolve) => this.#onEntry.push(resolve));
   }
 
-  #placeOf(text: string): number {
+  #indexOf(text: string): number {
     return this.pending.findIndex((message) => message.text === text);
   }
 
   #takeBack(texts: readonly string[]): void {
-    for (const text of texts) if (this.#placeOf(text) >= 0) this.pending.splice(this.#placeOf(text), 1);
-    if (texts.length > 0) this.#around.handBack(texts.join("\n"));
+    for (const text of texts) if (this.#indexOf(text) >= 0) this.pending.splice(this.#indexOf(text), 1);
+    if (texts.length > 0) this.#options.handBack(texts.join("\n"));
   }
 
   readonly #fail = (error: unknown): void => {
-    if (!this.#hasLeft) this.#around.transcript.print(failureRows(toFailure(error)));
+    if (!this.#hasLeft) this.#options.transcript.print(failureRows(toFailure(error)));
   };
 }

@@ -1,11 +1,11 @@
-// Which session the chat opens, and which it leaves no trace of.
+// Choosing the session that the chat opens, and removing those that it created and never used.
 
 import { outsideRuns } from "../../app/extensions/offers.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { listSome } from "../../core/text/text.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";
 
-/** The id of the session that a name, an id or the start of one means. What means none is left for the host to refuse. */
+/** The id of the session with this name, id or prefix. With no match, `given` is returned for the host to refuse. */
 export async function findByPrefix(offshoot: Offshoot, given: string): Promise<string> {
   const sessions = await offshoot.listSessions();
   if (!given || sessions.some(({ id, name }) => id === given || name === given))
@@ -24,11 +24,11 @@ export async function findLatest(offshoot: Offshoot, repo: string): Promise<stri
   throw new OffshootError("not_found", `There is no session for ${repo}.`, "Start one with 'offshoot chat'.");
 }
 
-/** The sessions that this chat has made. One that nobody has prompted is removed when it is left. */
+/** The sessions that this chat has created. A session that nobody has prompted is removed when the chat leaves it. */
 export class CreatedSessions {
   readonly #ids = new Set<string>();
 
-  /** It hears of those that extensions make too. */
+  /** This extension also records the sessions that other extensions create. */
   readonly extension: Extension = outsideRuns((api) =>
     api.on("session_start", ({ reason }, { sessionId }) => {
       if (reason === "new" || reason === "fork") this.add(sessionId);
@@ -39,12 +39,12 @@ export class CreatedSessions {
     this.#ids.add(id);
   }
 
-  /** Whether it was removed. It is not forced, so one whose folder holds work is kept. */
+  /** Returns whether the session was removed. Removal is not forced, so a session whose folder holds work is kept. */
   async removeIfUnused(session: Session): Promise<boolean> {
     if (!this.#ids.delete(session.id)) return false;
     try {
       const { title, status, forkedFrom, usage } = await session.info();
-      // A fork has its source's title. One that was prompted and then rewound to its start has spent tokens.
+      // A fork has its source's title. A session that was prompted and then rewound to its start has spent tokens.
       const isUnused = forkedFrom
         ? usage.inputTokens === 0 && !(await session.entries()).some(({ kind }) => kind === "user")
         : !title;

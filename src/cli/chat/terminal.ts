@@ -48,7 +48,7 @@ export class Terminal {
     this.redraw();
   }
 
-  /** Leaves the terminal as it was found, and prints what has not been. It works on one that has hung up, too. */
+  /** Restores the terminal's modes, and prints any pending lines. This also works on a terminal that has hung up. */
   readonly restore = (): void => {
     if (this.#isHeld) {
       this.#isHeld = false;
@@ -64,7 +64,7 @@ export class Terminal {
     for (const line of this.#finishedLines()) this.#screen.line(line);
   };
 
-  /** Soon, and once for any number of changes. */
+  /** Schedules one draw for any number of changes. */
   redraw(gapMs = frameMs): void {
     const at = this.#drawnAt + gapMs;
     if (!this.#isHeld || (this.#next && this.#next.at <= at)) return;
@@ -96,7 +96,7 @@ export class Terminal {
   readonly #onData = (chunk: string): void => {
     clearTimeout(this.#escapeTimer);
     this.#press(this.#decoder.feed(chunk));
-    if (this.#decoder.isUndecided) this.#escapeTimer = setTimeout(() => this.#press(this.#decoder.pause()), escapeMs);
+    if (this.#decoder.isUndecided) this.#escapeTimer = setTimeout(() => this.#press(this.#decoder.flush()), escapeMs);
   };
 
   #press(keys: readonly Key[]): void {
@@ -111,7 +111,7 @@ export class Terminal {
     this.redraw(keyMs);
   }
 
-  /** The whole job is stopped, as the terminal would do it. Where no shell could bring it back, the signal is ignored. */
+  /** Stops the whole job, as the terminal would. If no shell could resume the job, the signal is ignored. */
   #suspend(): void {
     this.restore();
     process.kill(0, "SIGTSTP");

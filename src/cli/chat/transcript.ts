@@ -10,7 +10,7 @@ const keptOutputChars = 4000;
 
 /** Sorts what happens in a session into rows that are final, and the little that is still changing. */
 export class Transcript {
-  /** The calls under way, by their place in the reply, each with the end of its output so far. */
+  /** The running calls, by their index in the reply, each with the end of its output so far. */
   readonly running = new Map<number, Call & { output: string }>();
   /** The end of what the model is thinking, until it says something. */
   reasoning = "";
@@ -21,7 +21,7 @@ export class Transcript {
   #calls: readonly Call[] = [];
   readonly #approvals = new Set<number | undefined>();
   #lastResult: [Call, Entry] | undefined;
-  /** What was printed last was one line about a call, so another can follow with no gap. */
+  /** Whether the last output was one line about a call, so that another such line can follow with no gap. */
   #isAfterCall = false;
 
   constructor(columns: () => number, changed: () => void) {
@@ -29,7 +29,7 @@ export class Transcript {
     this.#changed = changed;
   }
 
-  /** The rows that have become final since it was last asked. */
+  /** The rows that have become final since the last call. */
   take(): Row[] {
     return this.#finished.splice(0);
   }
@@ -50,7 +50,7 @@ export class Transcript {
     this.print(this.#lastResult ? fullRows(...this.#lastResult) : [noteRow("There is no tool call to unfold.")]);
   }
 
-  /** Nothing more will come of what was under way. */
+  /** Ends the streaming reply and the running calls, when no more events will come for them. */
   settle(): void {
     this.#endReply();
     this.running.clear();
@@ -100,7 +100,7 @@ export class Transcript {
       this.print([...promptRows(text), ...files.map((file) => row(indent, [file, "dim"]))]);
     } else if (kind === "question") {
       const call = this.#callOf(entry);
-      // A subagent's question is about a call of its own, which only the text tells of.
+      // A subagent's question is about a call of its own, which only the question's text describes.
       const isOwn = entry.wants === "approval" && text.startsWith(`${call.name} {`);
       if (isOwn) this.#approvals.add(callIndex);
       this.running.delete(callIndex ?? -1);
@@ -134,7 +134,7 @@ export class Transcript {
   }
 
   #finishReply({ text, toolCalls = [], finish }: Entry): void {
-    // Deltas may have been lost, or never sent, and what is stored is the truth. Its parts are joined by blank lines.
+    // Deltas may have been lost, or never sent, so the stored text wins. Its parts are joined by blank lines.
     const streamed = this.#reply?.text ?? "";
     const bare = (words: string) => words.replace(/\s+/g, "");
     if (text.startsWith(streamed)) this.#stream(text.slice(streamed.length));

@@ -14,7 +14,7 @@ export interface ServeOptions {
 export async function serve(cli: Cli, { port, host, allowHost, agents, maxRuns }: ServeOptions): Promise<void> {
   if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535)
     throw new OffshootError("bad_input", "--port takes a number up to 65535.", "0 picks one that is free.");
-  // An empty one, from a variable that is not set, would mean every address.
+  // An empty host, from a variable that is not set, would mean every address.
   if (host?.trim() === "") throw new OffshootError("bad_input", "--host is empty.", "Leave it out for loopback.");
   const log = jsonLines((line) => process.stderr.write(line));
   const signalled = new Promise<string>((resolve) => {
@@ -28,6 +28,6 @@ export async function serve(cli: Cli, { port, host, allowHost, agents, maxRuns }
   });
   log("stopping", { signal: await signalled });
   await drain();
-  // Closing the store would stop the runs. Leaving them is what lets the next server go on with them.
+  // Closing the store would stop the runs. Leaving them is what lets the next server resume them.
   process.exit(0);
 }

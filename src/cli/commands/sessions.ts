@@ -12,7 +12,7 @@ export async function exec(cli: Cli, name: string, command: string[]): Promise<v
   const exitCode = await execInSession(...(await cli.find(name)), command, {
     stdout: cli.json ? 2 : 1,
     onStart(kill) {
-      // A terminal sends Ctrl-C to the command by itself. We only outlast it, to pass on how it ended.
+      // A terminal sends Ctrl-C to the command by itself. This process stays alive to pass on its exit code.
       process.on("SIGINT", () => process.stdin.isTTY || kill("SIGINT"));
       for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => kill(signal));
     },

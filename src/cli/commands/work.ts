@@ -22,7 +22,7 @@ export async function diff(
   const other = otherName === undefined ? undefined : (await cli.find(otherName))[1];
   const result = await diffSession(runtime, session, { other, at: flags.at });
   cli.result(result, (out) => {
-    // On stderr, so that an empty diff is an empty patch.
+    // The remark goes to stderr, so that an empty diff is an empty patch.
     if (result.files.length === 0)
       cli.err.line(other ? "Their files are the same." : `${session.name} has no unmerged changes.`);
     else if (flags.stat) printStat(out, result);

@@ -25,11 +25,11 @@ export async function offerBoard(cli: Cli, repository: string): Promise<void> {
     await server.drain();
   }
   out.line("\nThe tasks are kept in a workflow of their own. 'offshoot serve' shows them again.");
-  // As in `serve`: closing the store would stop runs that the next server can go on with.
+  // As in `serve`: closing the store would stop runs that the next server can resume.
   process.exit(0);
 }
 
-/** They get a workflow of their own, and so stay off the person's own board. Gives its id. */
+/** Adds the tasks in a workflow of their own, which keeps them off the user's board. Returns the workflow's id. */
 export async function addTasks(client: Client, repository: string, pace: number): Promise<string> {
   const folder = dirname(repository);
   const script = join(folder, "task-replies.yaml");

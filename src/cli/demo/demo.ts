@@ -32,44 +32,46 @@ export async function demo(cli: Cli): Promise<void> {
   await checkGit(runtime.caller.env);
   const screen = cli.json ? cli.err : cli.out;
   const repository = await makeProject(runtime, screen.isTerminal ? 45 : 0);
-  const stage = new Narrator(screen, runtime.home, repository);
+  const narrator = new Narrator(screen, runtime.home, repository);
   const first = await freeName(runtime);
 
   screen.line(`The model in this demo is scripted, so it needs no key and no network. All else is real.`);
   screen.line(`It uses a new repository with one failing test: ${repository}`);
 
-  await stage.say("An agent sets to work, in a checkout and on a branch of its own.");
-  const running = stage.start("run", prompts.first, "--name", first, "--model", "script/../replies.yaml");
+  await narrator.say("An agent sets to work, in a checkout and on a branch of its own.");
+  const running = narrator.start("run", prompts.first, "--name", first, "--model", "script/../replies.yaml");
   await untilSoaking(runtime, first, running);
   running.kill("SIGKILL");
   await once(running, "exit");
   screen.line(`${screen.isTerminal ? "\r\x1b[K" : ""}\n${screen.paint(["red", "bold"], `$ kill -9 ${running.pid}`)}`);
 
-  await stage.say(
+  await narrator.say(
     "It was killed in the middle of a command. Resuming does not run that again: the model is told what happened.",
   );
-  await stage.run("resume");
+  await narrator.run("resume");
 
   const { entries } = await showSession(...(await cli.find(first)));
   const wrongTurn = entries.find(({ toolCalls }) => toolCalls?.some(({ name }) => name === "edit"))?.seq ?? 0;
   const second = await freeName(runtime);
-  await stage.say(
+  await narrator.say(
     `Entry ${wrongTurn} was a wrong turn, which changed node_modules too. A fork from just before it has the conversation and the files of that moment.`,
   );
-  await stage.run("fork", first, "--at", String(wrongTurn - 1), "--name", second, prompts.second);
+  await narrator.run("fork", first, "--at", String(wrongTurn - 1), "--name", second, prompts.second);
 
-  await stage.say(
+  await narrator.say(
     "Git ignores node_modules, yet the fork has the old dependency, and its test passed with no install.",
   );
-  for (const name of [first, second]) await stage.run("exec", name, "--", "grep", "version", dependencyManifest);
+  for (const name of [first, second]) await narrator.run("exec", name, "--", "grep", "version", dependencyManifest);
 
-  await stage.say("The fork's work is the fix alone, with no soak.txt. So far your own checkout has not been touched.");
-  await stage.run("diff", second);
-  await stage.say("Land it, and run the test in your own checkout.");
-  await stage.run("merge", second);
-  await stage.finish(stage.spawn(["node", "test.js"], ["test.js"]));
+  await narrator.say(
+    "The fork's work is the fix alone, with no soak.txt. So far your own checkout has not been touched.",
+  );
+  await narrator.run("diff", second);
+  await narrator.say("Land it, and run the test in your own checkout.");
+  await narrator.run("merge", second);
+  await narrator.finish(narrator.spawn(["node", "test.js"], ["test.js"]));
 
-  await stage.say("Both sessions are still there. Try these:");
+  await narrator.say("Both sessions are still there. Try these:");
   const onPath = findProgram("offshoot", searchPath(runtime.caller.env));
   if (!onPath || realpathSync(onPath) !== main)
     screen.line(`  ${screen.paint("cyan", `alias offshoot=${quote(`node ${quote(main)}`)}`)}`);

@@ -20,7 +20,7 @@ export const files: Readonly<Record<string, string>> = {
     dependencies: { "tiny-scan": "*" },
   }),
   ...tinyScan("node_modules/tiny-scan", "1.0.0", "match.slice(1)"),
-  // It stands in for a registry, so that the upgrade needs no network.
+  // This folder stands in for a registry, so that the upgrade needs no network.
   ...tinyScan("vendor/tiny-scan-2", "2.0.0", "({ groups: match.slice(1) })"),
   "duration.js": `import { scan } from "tiny-scan";
 

@@ -3,13 +3,13 @@ import type { CallView } from "../../views/entry.ts";
 
 type Call = Pick<CallView, "name" | "input" | "title">;
 
-/** None, if the model's JSON is broken. */
+/** The call's arguments, or an empty object if the model's JSON is broken. */
 export function argumentsOf({ input }: Call): Record<string, unknown> {
   const value = tryParseJson(input);
   return isObject(value) ? value : {};
 }
 
-/** What a person wants to know of a call: the main argument of a built-in tool, and all of any other's. */
+/** A short form of a call: the main argument of a built-in tool, or all the arguments of any other tool. */
 export function summarizeCall(call: Call): string {
   if (call.title) return call.title;
   const { command, path, pattern, question, background, name, agent, prompt, subagent } = argumentsOf(call);

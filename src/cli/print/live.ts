@@ -7,16 +7,16 @@ import type { WrappingWriter } from "./wrapping-writer.ts";
 
 const frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
-/** Prints a run as it happens: the same transcript that `show` gives, and on a terminal a line that says what is going on. */
+/** Prints a run as it happens: the transcript that `show` prints, and on a terminal a status line. */
 export class LiveView implements Disposable {
   readonly #screen: Screen;
   readonly #transcript: TranscriptPrinter;
   readonly #notice: (text: string) => void;
   readonly #timer: NodeJS.Timeout | undefined;
-  /** Of the last entry so far, which tells what number a streaming reply will get. */
+  /** The `seq` of the last entry so far. A streaming reply will get the next one. */
   #seq: number;
   /** The reply that is being printed. */
-  #flow: WrappingWriter | undefined;
+  #writer: WrappingWriter | undefined;
   #activity = { label: "starting", detail: "", since: Date.now() };
   #isStatusShown = false;
 
@@ -31,7 +31,7 @@ export class LiveView implements Disposable {
   show(event: RunEvent): void {
     switch (event.type) {
       case "entry": {
-        const [entry, wasStreamed] = [viewEntry(event.entry), this.#flow !== undefined];
+        const [entry, wasStreamed] = [viewEntry(event.entry), this.#writer !== undefined];
         this.pause();
         if (wasStreamed && entry.kind === "assistant") this.#transcript.finishReply(entry);
         else this.#transcript.print(entry);
@@ -40,10 +40,10 @@ export class LiveView implements Disposable {
         break;
       }
       case "text":
-        if (!this.#flow && !event.delta.trim()) break;
+        if (!this.#writer && !event.delta.trim()) break;
         this.#clearStatus();
-        this.#flow ??= this.#transcript.begin(this.#seq + 1, "assistant");
-        this.#flow.add(event.delta);
+        this.#writer ??= this.#transcript.begin(this.#seq + 1, "assistant");
+        this.#writer.add(event.delta);
         break;
       case "reasoning":
       case "tool_output":
@@ -71,12 +71,12 @@ export class LiveView implements Disposable {
   /** Ends the line in progress, so that something else can be printed. */
   pause(): void {
     this.#clearStatus();
-    this.#flow?.end();
-    this.#flow = undefined;
+    this.#writer?.end();
+    this.#writer = undefined;
   }
 
   #drawStatus(): void {
-    if (this.#flow) return;
+    if (this.#writer) return;
     const { label, detail, since } = this.#activity;
     const elapsedMs = Date.now() - since;
     const latest = oneLine(

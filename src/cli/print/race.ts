@@ -10,9 +10,14 @@ function stateOf({ status, timedOut, question }: EntrantView): Cell {
   if (timedOut) return ["timed out", "yellow"];
   if (question) return ["asked you", "yellow"];
   const states: Record<EntrantView["status"], Cell> = {
-    ...{ running: ["running", "cyan"], checking: ["checking", "cyan"], completed: "done", failed: ["failed", "red"] },
-    ...{ max_turns: ["out of turns", "yellow"], max_cost: ["out of budget", "yellow"] },
-    ...{ stopped: ["stopped", "yellow"], interrupted: ["interrupted", "yellow"] },
+    running: ["running", "cyan"],
+    checking: ["checking", "cyan"],
+    completed: "done",
+    failed: ["failed", "red"],
+    max_turns: ["out of turns", "yellow"],
+    max_cost: ["out of budget", "yellow"],
+    stopped: ["stopped", "yellow"],
+    interrupted: ["interrupted", "yellow"],
   };
   return states[status];
 }
@@ -66,7 +71,7 @@ function tableOf(screen: Screen, { entrants, winner }: RaceView): string[] {
 /** On a terminal, a table that is kept up to date. Elsewhere, a line whenever an entrant's state changes. */
 export class LiveRace implements Disposable {
   readonly #screen: Screen;
-  readonly #told = new Map<string, string>();
+  readonly #lastStates = new Map<string, string>();
   #drawn = 0;
 
   constructor(screen: Screen) {
@@ -86,12 +91,12 @@ export class LiveRace implements Disposable {
       const { name } = entrant.session;
       const state =
         textOf(stateOf(entrant)) + (entrant.check?.exitCode == null ? "" : `, check ${textOf(checkOf(entrant))}`);
-      if (this.#told.get(name) !== state) screen.line(`${name}: ${state}`);
-      this.#told.set(name, state);
+      if (this.#lastStates.get(name) !== state) screen.line(`${name}: ${state}`);
+      this.#lastStates.set(name, state);
     }
   }
 
-  /** Makes way for other output. The next `show` draws the table again, below that. */
+  /** Erases the table, to make room for other output. The next `show` draws the table again, below that. */
   clear(): void {
     this.#screen.write(this.#erasure());
     this.#drawn = 0;

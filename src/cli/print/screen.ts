@@ -12,14 +12,14 @@ export class Screen {
   constructor(stream: Stream) {
     this.stream = stream;
     this.#colours = this.isTerminal && !process.env.NO_COLOR;
-    stream.on("error", () => {}); // The reader has gone, as `head` does. The work in hand still ends properly.
+    stream.on("error", () => {}); // The reader has gone, as `head` does. The command still ends properly.
   }
 
   get isTerminal(): boolean {
     return this.stream.isTTY === true && process.env.TERM !== "dumb";
   }
 
-  /** Unlimited, unless it is a terminal. */
+  /** The width, which is unlimited unless the stream is a terminal. */
   get columns(): number {
     return (this.isTerminal && this.stream.columns) || Infinity;
   }

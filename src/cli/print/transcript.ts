@@ -46,7 +46,7 @@ export class TranscriptPrinter {
     this.#footnotes(entry);
   }
 
-  /** Begins an entry whose text is still to come. */
+  /** Starts an entry whose text is still to come. */
   begin(seq: number, kind: EntryView["kind"], style?: Style): WrappingWriter {
     if (kind === "user" || kind === "assistant") this.#screen.line();
     this.#screen.write(this.#gutter(seq, ...marks[kind]));
@@ -60,12 +60,12 @@ export class TranscriptPrinter {
   }
 
   #text(seq: number, kind: EntryView["kind"], text: string, style?: Style): void {
-    const flow = this.begin(seq, kind, style);
-    flow.add(text);
-    flow.end();
+    const writer = this.begin(seq, kind, style);
+    writer.add(text);
+    writer.end();
   }
 
-  /** A long one, such as that of a failed `setup`, is written for the model and would bury the prompt. */
+  /** A long note, such as that of a failed `setup`, is written for the model and would bury the prompt. */
   #note({ seq, text }: EntryView): void {
     const [first = "", ...rest] = text.trimEnd().split("\n");
     const isLong = rest.length > shownLines;
@@ -110,7 +110,7 @@ export class TranscriptPrinter {
     const mark: [string, Style] = !isError ? marks.tool_result : status === "error" ? ["✗", "red"] : ["!", "yellow"];
     const hasBody = this.#full || isError || ["bash", "ask", "subagent"].includes(tool);
     const brief = lines.length === 1 ? oneLine(text) : hasBody ? "" : plural(lines.length, "line");
-    // The list of changed files says it better.
+    // The list of changed files replaces the summary.
     const summary = !hasBody && hasChanges(entry) ? "" : brief;
     const name = oneLine(tool) + (status === "interrupted" ? " interrupted" : "");
     this.#screen.line(

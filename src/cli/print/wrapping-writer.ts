@@ -8,11 +8,11 @@ export class WrappingWriter {
   readonly #indent: number;
   readonly #style: Style | undefined;
   #column: number;
-  /** What may still grow: white space, and the word after it. */
+  /** Text that is held back because it may still grow: white space, and the word after it. */
   #held = "";
   #isEmpty = true;
 
-  /** The cursor is at column `indent` already. */
+  /** The cursor must be at column `indent` already. */
   constructor(screen: Screen, indent: number, style?: Style) {
     this.#screen = screen;
     this.#indent = indent;
@@ -23,7 +23,7 @@ export class WrappingWriter {
   add(text: string): void {
     const pieces = (this.#held + printable(text)).match(/\s*\S+|\s+/g) ?? [];
     const last = pieces.pop() ?? "";
-    // Only a terminal needs a whole word, to know whether it fits; and only one that could fit.
+    // On a terminal, a word is held until it is whole, to see whether it fits. A word wider than a line never fits.
     const waits = !last.trim() || (this.#screen.isTerminal && last.length < this.#screen.columns);
     this.#held = waits ? last : "";
     this.#screen.write([...pieces, ...(waits ? [] : [last])].map((piece) => this.#place(piece)).join(""));

@@ -1,4 +1,4 @@
-// Hundreds of streams, queries or requests can be ready at once. Done back to back, they would hold up all else.
+// Hundreds of streams, queries or requests can be ready at once. Handled back to back, they would block all other work.
 
 /**
  * Gives one kind of work `maxMs` of each pass of the event loop. Await the returned function before each piece of that

@@ -1,4 +1,4 @@
-/** Any number of things that a scope gives back, last first. Node 20 has no `AsyncDisposableStack`. */
+/** Disposes of any number of resources, last first. Node 20 has no `AsyncDisposableStack`. */
 export class ScopeStack implements AsyncDisposable {
   readonly #held: AsyncDisposable[] = [];
 

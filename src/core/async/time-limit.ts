@@ -19,7 +19,7 @@ export class TimeLimit implements Disposable {
     this.#tick();
   }
 
-  /** Gives it its whole time again. */
+  /** Starts the count again, unless the timer has expired or been disposed of. */
   restart(): void {
     if (!this.#timer) return;
     clearTimeout(this.#timer);

@@ -4,7 +4,7 @@ import type { CompactionBody, Entry, UserBody } from "../entries.ts";
 export interface ModelContext {
   /** The latest compaction, whose summary stands for everything before `start`. */
   readonly compaction: Entry<CompactionBody> | undefined;
-  /** What the user sent in that compaction's run, before `start`. It is still sent word for word. */
+  /** What the user sent in that compaction's run, before `start`. These prompts are still sent word for word. */
   readonly prompts: readonly Entry<UserBody>[];
   /** The index of the first entry that is sent as it is. */
   readonly start: number;
@@ -24,7 +24,7 @@ export function promptsOf(entries: readonly Entry[], runId: string | null): Entr
   return entries.filter((entry) => entry.kind === "user").filter((entry) => entry.runId === runId);
 }
 
-/** How far a thread had been read, so that a fold over it can take up from there. */
+/** How far a thread had been read, so that a fold over it can continue from there. */
 export interface Bookmark {
   readonly count: number;
   readonly lastId: string | undefined;

@@ -11,7 +11,7 @@ export function keptEntries(entries: readonly Entry[]): Entry[] {
   return kept.map((entry) => (entry.seq < seq ? cutResult(entry, resultBytes) : entry));
 }
 
-/** A copy of a long result with only its start and its end. Any other entry is given back as it is. */
+/** A copy of a long result with only its start and its end. Any other entry is returned unchanged. */
 export function cutResult(entry: Entry, mostBytes: number): Entry {
   if (entry.kind !== "tool_result" || Buffer.byteLength(entry.text) <= mostBytes) return entry;
   const bytes = Buffer.from(entry.text);

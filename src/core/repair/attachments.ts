@@ -21,10 +21,10 @@ function reasonToOmit(attachment: Attachment, limits: MediaLimits): string | und
   return undefined;
 }
 
-/** Leaving out an old file spoils the prompt cache from there on, so enough go at once to make that rare. */
+/** Leaving out an old file spoils the prompt cache from there on, so enough are dropped at once to make that rare. */
 const shareKeptWhenFull = 0.75;
 
-/** Decides which images and PDFs of a request, given oldest first, do not go. */
+/** Decides which images and PDFs of a request, given oldest first, are left out. */
 export function chooseOmissions(attachments: readonly Attachment[], limits: MediaLimits): Omissions {
   const omissions = new Map<Attachment, string>();
   const kept = new Set<Attachment>();

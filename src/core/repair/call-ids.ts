@@ -1,6 +1,6 @@
 import { digest } from "./names.ts";
 
-/** The ids given out so far, in two sets so that going on from here copies only the small one. */
+/** The ids given out so far, in two sets so that continuing from here copies only the small one. */
 export interface TakenIds {
   readonly older: ReadonlySet<string>;
   readonly recent: ReadonlySet<string>;
@@ -24,8 +24,8 @@ export class CallIds {
   }
 
   /**
-   * The model's own id is kept wherever it can be, because signatures cover it. A new one depends only on the call's
-   * place and the calls before it, so it never changes as the history grows.
+   * The model's own id is kept wherever it can be, because signatures cover it. A new id depends only on the call's
+   * position and the calls before it, so it never changes as the history grows.
    */
   claim(stored: string, place: string): string {
     let id = this.legal.test(stored) ? stored : digest(place, 9);

@@ -15,13 +15,13 @@ export interface Result extends Call {
 }
 
 /**
- * One reply, and all that the model is told before its next one. Each exchange is legal by itself and ends on the
- * user's side, so any sequence of them is legal too, and a later one never changes an earlier one.
+ * An exchange is one reply, and all that the model is told before its next one. Each exchange is legal by itself and
+ * ends on the user's side, so any sequence of them is legal too, and a later one never changes an earlier one.
  */
 export interface Exchange {
-  /** Missing only from the exchange that opens a request. */
+  /** The reply is missing only from the exchange that opens a request. */
   readonly reply: AssistantMessage | undefined;
-  /** One for each call, in the order of the calls. Until its entry comes, it says that the call was not run. */
+  /** A result for each call, in order. Until a result's entry is added, it says that the call was not run. */
   readonly results: readonly Result[];
   /** The indexes of the calls that a result may still come for. */
   readonly open: readonly number[];
@@ -47,7 +47,7 @@ export function replyExchange(reply: Entry<AssistantBody>, target: ModelTarget, 
   return { reply: message, results, open: [...calls.keys()], pieces: [], userSpoke: false };
 }
 
-/** Adds an entry that does not begin an exchange of its own. */
+/** Adds an entry that does not start an exchange of its own. */
 export function extendExchange(exchange: Exchange, entry: Entry): Exchange {
   const adding = (pieces: readonly Piece[]) => ({ ...exchange, pieces: [...exchange.pieces, ...pieces] });
   switch (entry.kind) {
@@ -59,7 +59,7 @@ export function extendExchange(exchange: Exchange, entry: Entry): Exchange {
       return entry.repeated || isBlank(entry.text) ? exchange : adding([wording.fromOffshoot(wellFormed(entry.text))]);
     case "end":
       return entry.status === "stopped" ? { ...adding([wording.interrupted]), userSpoke: true } : exchange;
-    case "assistant": // It has nothing to send, but results now name its calls and not ours.
+    case "assistant": // This reply has nothing to send, but later results refer to its calls.
       return { ...exchange, open: [] };
     case "question":
     case "approval":

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 export const digest = (text: string, length: number): string =>
   createHash("sha256").update(text).digest("hex").slice(0, length);
 
-/** `name`, if every provider accepts it for a tool. Otherwise one like it that they do, and that is as distinct. */
+/** Returns `name` if every provider accepts it for a tool, and otherwise a similar legal name that is still unique. */
 export function legalToolName(name: string): string {
   if (/^[A-Za-z_][\w-]{0,63}$/.test(name)) return name;
   const stem = name.replace(/[^\w-]/g, "_").replace(/^(?![A-Za-z_])/, "_");

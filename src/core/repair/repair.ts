@@ -24,7 +24,7 @@ export interface Repaired extends Bookmark, RepairState {
 interface RepairState {
   /** What later entries cannot change. */
   readonly settled: {
-    /** Each exchange's messages. One with attachments waits, since which of them go depends on what comes later. */
+    /** Each exchange's messages. An exchange with attachments stays unconverted: later ones decide which are sent. */
     readonly sections: readonly (LanguageModelV3Message[] | Exchange)[];
     readonly attachments: readonly Attachment[];
     readonly takenIds: TakenIds;

@@ -4,7 +4,7 @@ export interface ModelTarget {
   readonly model: string;
   /** The `seq` of the first reply whose reasoning may go back: 0 for all, and `Infinity` for none. */
   readonly reasoningFrom: number;
-  /** The call ids that it accepts. Nine letters and digits must be among them. */
+  /** The call ids that the model accepts. The pattern must match any nine letters and digits. */
   readonly callIds: RegExp;
   /** Whether the request declares tools. If not, calls and results are sent as text. */
   readonly hasTools: boolean;
@@ -14,13 +14,13 @@ export interface ModelTarget {
 }
 
 export interface MediaLimits {
-  /** The images and documents that it reads: none, for a text-only model. */
+  /** The images and documents that the model reads: none, for a text-only model. */
   readonly types: readonly string[];
   /** Those of `types` that may lie inside a tool result. The others follow in a user message. */
   readonly typesInResults: readonly string[];
   /** Sizes are of the files themselves; base64 adds a third. */
   readonly imageBytes: number;
-  /** The rest are for a whole request. */
+  /** This limit and those below apply to a whole request. */
   readonly totalBytes: number;
   readonly files: number;
   readonly pages: number;

@@ -3,8 +3,8 @@ import { createHash } from "node:crypto";
 import { minSecretChars, type Secret } from "./values.ts";
 
 /**
- * A mask ends in a checksum of its name. So any process can tell one, without knowing the secret, from text that only
- * has the same form, such as a page about masks. It says nothing of the value.
+ * A mask ends in a checksum of its name. So any process can tell a mask, without knowing the secret, from text that
+ * only has the same form, such as a page about masks. It says nothing of the value.
  */
 export function maskOf(variable: string): string {
   const name = variable.replace(/[^\w.-]/g, "_");
@@ -62,7 +62,7 @@ export class Secrets {
       for (const form of formsOf(value)) if (!this.#names.has(form)) this.#names.set(form, name);
   }
 
-  /** This same set, if `more` has nothing new. */
+  /** A set that also has `more`. If `more` has nothing new, this same set is returned. */
   with(more: readonly Secret[]): Secrets {
     const added = more.filter(({ value }) => !this.#names.has(value));
     return added.length > 0 ? new Secrets([...this.all, ...added]) : this;
@@ -116,7 +116,7 @@ export class Secrets {
     return this.#spansIn(text).find(({ start, end }) => start < length && length < end)?.start ?? length;
   }
 
-  /** In order. Secrets that overlap make one span, so that no part of either is left. */
+  /** The secrets' spans, in order. Secrets that overlap make one span, so that no part of either is left. */
   #spansIn(text: string): Span[] {
     const found: Span[] = [];
     for (const [form, name] of this.#names)
@@ -149,7 +149,7 @@ export class MaskingStream {
     return secrets.mask(text.slice(0, length));
   }
 
-  /** Gives what was held back. */
+  /** Returns the text that was held back. */
   flush(): string {
     const text = this.#held;
     this.#held = "";

@@ -3,7 +3,7 @@ import { distance } from "fastest-levenshtein";
 const plain = (word: string): string => word.toLowerCase().replace(/[-_\s]/g, "");
 const letters = (word: string): string => [...plain(word)].sort().join("");
 
-/** The known word that `word` is most likely a slip for. Case and separators do not count. */
+/** The known word that `word` is most likely a typo of. Case and separators do not count. */
 export function closest(word: string, known: readonly string[]): string | undefined {
   // In a short word, two edits make another word, unless they only swap its letters.
   const mostEdits = (candidate: string) => (word.length >= 4 || letters(word) === letters(candidate) ? 2 : 1);

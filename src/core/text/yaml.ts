@@ -21,7 +21,7 @@ const syntaxProblems: Partial<Record<ErrorCode, Problem>> = {
   BAD_DQ_ESCAPE: { cause: "a backslash in double quotes starts an unknown escape", hint: "Use single quotes." },
 };
 
-/** What comes along with text copied from a page or a chat, and makes the parser's own complaint a riddle. */
+/** Debris in text copied from a page or a chat. The parser's own errors for these do not name the cause. */
 const pasteProblems = [
   { sign: /^```/m, cause: "this is a Markdown code fence", hint: "Remove the lines that start with ```." },
   { sign: /^ *(?:[\w-]+:|-)?\u00a0/m, cause: "a no-break space stands for a space", hint: "Type that space again." },
@@ -60,7 +60,7 @@ export function parseYaml<Schema extends ZodType>(bytes: Uint8Array, fileName: s
   if (syntax) throw refuse(syntaxProblems[syntax.code] ?? { cause: syntax.message, hint: quoteIt }, syntax.pos[0]);
 
   visit(document, {
-    // YAML passes over a tag that it does not know, so `check: ! grep x` would run `grep x`.
+    // YAML ignores a tag that it does not know, so `check: ! grep x` would run `grep x`.
     Scalar(_key, { tag, range }) {
       if (!tag?.startsWith("!")) return;
       throw refuse(
@@ -80,20 +80,20 @@ export function parseYaml<Schema extends ZodType>(bytes: Uint8Array, fileName: s
 
   const result = schema.safeParse(value, { reportInput: true, error: suggestKey });
   if (result.success) return result.data;
-  const issue = mostTelling(result.error.issues);
+  const issue = mostSpecific(result.error.issues);
   const path = issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
   throw refuse(describe(issue), offsetOf(document, path));
 }
 
-/** Only an issue still in the making knows its schema, so the suggestion travels as its message. */
+/** Only a raw issue knows its schema, so the suggestion is computed here and passed on as the issue's message. */
 function suggestKey(issue: core.$ZodRawIssue): string | undefined {
   const def = issue.inst?._zod.def;
   if (issue.code !== "unrecognized_keys" || !def || !("shape" in def)) return undefined;
   return didYouMean(issue.keys[0] ?? "", Object.keys(def.shape ?? {}));
 }
 
-/** A mistyped key comes first, as it also causes the missing one. Of a union's branches, the nearest miss speaks. */
-function mostTelling(issues: readonly core.$ZodIssue[]): core.$ZodIssue {
+/** A mistyped key comes first, as it also causes the missing one. For a union, the closest branch is reported. */
+function mostSpecific(issues: readonly core.$ZodIssue[]): core.$ZodIssue {
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
   if (!issue) throw new Error("A failed parse has an issue.");
   if (issue.code !== "invalid_union") return issue;
@@ -101,7 +101,7 @@ function mostTelling(issues: readonly core.$ZodIssue[]): core.$ZodIssue {
     .filter((branch) => !branch.some(({ code, path }) => code === "invalid_type" && path.length === 0))
     .sort((a, b) => a.length - b.length);
   if (!nearest) return issue;
-  const inner = mostTelling(nearest);
+  const inner = mostSpecific(nearest);
   return { ...inner, path: [...issue.path, ...inner.path] };
 }
 
@@ -126,12 +126,12 @@ function describe(issue: core.$ZodIssue): Problem {
   const path = issue.path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`)).join("");
   const subject = path ? `'${path.replace(/^\./, "")}'` : "the file";
   const given = clip(JSON.stringify(issue.input, shallow) ?? "", 60);
-  const mend = "Correct that value.";
+  const genericHint = "Correct that value.";
   switch (issue.code) {
     case "unrecognized_keys":
       return { cause: `unknown key '${clip(issue.keys[0] ?? "", 60)}'`, hint: issue.message };
     case "custom":
-      return { cause: issue.message, hint: String(issue.params?.hint ?? mend) };
+      return { cause: issue.message, hint: String(issue.params?.hint ?? genericHint) };
     case "invalid_value":
       return {
         cause: `${subject} cannot be ${given}`,
@@ -142,10 +142,10 @@ function describe(issue: core.$ZodIssue): Problem {
       if (issue.input === null) return { cause: `${subject} has no value`, hint: "Give it one, or remove the line." };
       return {
         cause: `${subject} must be ${typeNames[issue.expected] ?? issue.expected}, not ${given}`,
-        hint: typeHints[issue.expected] ?? mend,
+        hint: typeHints[issue.expected] ?? genericHint,
       };
     default:
-      return { cause: `${subject} cannot be ${given} (${issue.message})`, hint: mend };
+      return { cause: `${subject} cannot be ${given} (${issue.message})`, hint: genericHint };
   }
 }
 

@@ -5,7 +5,7 @@ import { clip, plural, printable, wellFormed } from "../../core/text/text.ts";
 import type { Model } from "../model.ts";
 import type { ProviderError } from "./provider-error.ts";
 
-/** Anything shorter is a placeholder for a server that wants no key, and may well be an ordinary word. */
+/** A shorter key is a placeholder for a server that wants no key, and may well be an ordinary word. */
 const shortestKey = 8;
 
 function secretOf(model: Model): string | undefined {
@@ -13,34 +13,34 @@ function secretOf(model: Model): string | undefined {
   return key && key.length >= shortestKey ? key : undefined;
 }
 
-/** A fault in one safe line. Servers repeat the key that they were sent, so it is taken out. */
-export function reasonOf(fault: ProviderError, model: Model): string {
+/** A failure in one safe line. Servers repeat the key that they were sent, so it is taken out. */
+export function reasonOf(failure: ProviderError, model: Model): string {
   const key = secretOf(model);
-  const words = key ? fault.message.replaceAll(key, "[key]") : fault.message;
+  const words = key ? failure.message.replaceAll(key, "[key]") : failure.message;
   const line = clip(wellFormed(printable(words).replace(/\s+/g, " ").trim()), 500).replace(/\.$/, "");
-  const { status } = fault.details;
+  const { status } = failure.details;
   return status === undefined ? line : `${line || "no reason given"} (HTTP ${status})`;
 }
 
-/** The error for a fault that no further attempt will be made at. */
-export function explain(fault: ProviderError, model: Model, attempts: number): OffshootError {
-  const [what, hint] = adviceOn(fault, model);
+/** The error for a failure that will not be retried. */
+export function explain(failure: ProviderError, model: Model, attempts: number): OffshootError {
+  const [what, hint] = adviceOn(failure, model);
   const tries = attempts > 1 ? `, after ${plural(attempts, "attempt")}` : "";
   const key = secretOf(model);
-  const { cause } = fault.details;
+  const { cause } = failure.details;
   const isSafe = !key || !inspect(cause, { depth: 6, maxStringLength: null }).includes(key);
-  const code = fault.kind === "too_long" ? "context_too_long" : "model_failed";
-  return new OffshootError(code, `${what}${tries}: ${reasonOf(fault, model)}.`, hint, isSafe ? { cause } : {});
+  const code = failure.kind === "too_long" ? "context_too_long" : "model_failed";
+  return new OffshootError(code, `${what}${tries}: ${reasonOf(failure, model)}.`, hint, isSafe ? { cause } : {});
 }
 
-function adviceOn(fault: ProviderError, { id, endpoint }: Model): [what: string, hint: string | Phrase] {
+function adviceOn(failure: ProviderError, { id, endpoint }: Model): [what: string, hint: string | Phrase] {
   const key = endpoint?.keyVariable ?? "the model's API key";
   // A model that a caller made has no address that we know of, and is not chosen on a command line.
   const url = endpoint?.urlVariable;
   const another = endpoint ? phrase`choose another model with ${option("model")}` : "use another model";
   const isOllama = endpoint?.provider === "ollama";
-  const { waitMs, status } = fault.details;
-  switch (fault.kind) {
+  const { waitMs, status } = failure.details;
+  switch (failure.kind) {
     case "too_long":
       return [
         `The conversation is too long for ${id}`,

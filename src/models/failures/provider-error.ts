@@ -2,12 +2,12 @@ import { messageOf } from "../../core/errors.ts";
 import { getNumber, getPath, getString, tryParseJson } from "../../core/text/json.ts";
 
 export type ProviderErrorKind =
-  /** Another attempt may go better. */
+  /** For these four kinds, another attempt may succeed. */
   | "transient"
   | "rate_limited"
   | "unreachable"
   | "stalled"
-  /** The same request would fail again. */
+  /** For the rest, the same request would fail again. */
   | "too_long"
   | "bad_key"
   | "forbidden"
@@ -37,7 +37,7 @@ export class ProviderError extends Error {
   }
 }
 
-// Providers have no codes for most of this, so their words are all there is to go by.
+// Providers have no codes for most of this, so their messages have to be matched.
 const anyOf = (...phrases: string[]) => new RegExp(phrases.join("|"), "i");
 const tooLong = anyOf(
   "(?:prompt|input) (?:is )?too long",
@@ -81,7 +81,7 @@ const windowSizes = [
   /Request too large for.*?Limit (\d+)/,
 ];
 
-/** Makes sense of whatever an adapter threw, or put in an `error` part. */
+/** Classifies whatever an adapter threw, or put in an `error` part. */
 export function toProviderError(error: unknown): ProviderError {
   if (error instanceof ProviderError) return error;
   if (error instanceof Error && error.message.startsWith("Type validation failed")) return malformed(error);
@@ -121,7 +121,7 @@ function kindOf(
   if (status === 404 || /model_not_found/.test(body)) return "not_found";
   if (/invalid_request_error/.test(body)) return "refused";
   if (status !== undefined) return status >= 500 || status === 408 || status === 409 ? "transient" : "refused";
-  // What is left has no status: a plain object from inside a stream, a network fault, or the adapter's own error.
+  // What is left has no status: a plain object from inside a stream, a network error, or the adapter's own error.
   if (!(error instanceof Error)) return "transient";
   if (error.name === "AI_APICallError" && getPath(error, "statusCode") === undefined) {
     const codes = causesOf(error).map((cause) => getString(cause, "code") ?? "");
@@ -140,7 +140,7 @@ function causesOf(error: Error): Error[] {
   return chain;
 }
 
-/** The most telling sentence: the server's own, or the deepest cause of a network fault. */
+/** The most useful message: the server's own, or that of the deepest cause of a network error. */
 function wordsOf(error: unknown, body: string): string {
   const json = tryParseJson(body);
   const said = getPath(json, "error") ?? json;

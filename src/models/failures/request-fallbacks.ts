@@ -4,7 +4,7 @@ import { nineCharacterIds } from "../protocols/chat.ts";
 import { leastOutputTokens } from "../window.ts";
 import type { ProviderError } from "./provider-error.ts";
 
-/** How requests are put to a model. They begin as its rules, and give way where its server proves stricter. */
+/** How requests to a model are built. The settings start as its rules, and are tightened when its server refuses. */
 export interface RequestSettings {
   readonly target: ModelTarget;
   readonly maxOutputTokens: number;
@@ -13,7 +13,7 @@ export interface RequestSettings {
 }
 
 export interface RequestFallback {
-  readonly terms: RequestSettings;
+  readonly settings: RequestSettings;
   /** What the user should know, after the model's id. */
   readonly notice?: string;
 }
@@ -31,49 +31,49 @@ const strictTurns = /roles must alternate|role 'user' after role 'tool'|must be 
 const outputLimit = /max_?(?:completion_|output_?)?tokens/i;
 
 /**
- * The terms under which a refused request is worth sending again, if there are any. No list of models is complete,
- * and without this a history that one server cannot take would fail every later request too.
- * Each concession gives something up for good, so there is an end to them.
+ * The settings with which a refused request is worth sending again, if there are any. No list of models is complete,
+ * and without a fallback, a history that one server refuses would fail every later request too. Each fallback turns
+ * something off for good, so the retries end.
  */
 export function requestFallback(
-  fault: ProviderError,
+  failure: ProviderError,
   sent: PreparedRequest,
-  terms: RequestSettings,
+  settings: RequestSettings,
 ): RequestFallback | undefined {
-  const { body = "", status } = fault.details;
-  const { target } = terms;
+  const { body = "", status } = failure.details;
+  const { target } = settings;
   const withTarget = (change: Partial<ModelTarget>): RequestSettings => ({
-    ...terms,
+    ...settings,
     target: { ...target, ...change },
   });
 
   // llama.cpp reports what its template cannot take as a 500.
-  if (!["refused", "not_found", "no_quota"].includes(fault.kind) && status !== 500) return undefined;
+  if (!["refused", "not_found", "no_quota"].includes(failure.kind) && status !== 500) return undefined;
 
   const nextSeq = (sent.entries.at(-1)?.seq ?? 0) + 1;
   if (staleReasoning.test(body) && target.reasoningFrom < nextSeq) {
     return {
-      terms: withTarget({ reasoningFrom: nextSeq }),
+      settings: withTarget({ reasoningFrom: nextSeq }),
       notice: "refused its earlier reasoning, so that is left out",
     };
   }
   if (unwantedReasoning.test(body) && target.reasoningFrom < Infinity) {
-    return { terms: withTarget({ reasoningFrom: Infinity }) };
+    return { settings: withTarget({ reasoningFrom: Infinity }) };
   }
   if (unwantedThinking.test(body) && sent.thinking !== undefined) {
-    return { terms: { ...terms, setsThinking: false }, notice: "refused the thinking level, so it uses its own" };
+    return { settings: { ...settings, setsThinking: false }, notice: "refused the thinking level, so it uses its own" };
   }
   if ((unwantedMedia.test(body) || unwantedParts.test(body)) && hasMedia(sent)) {
     const media = { ...target.media, types: [] };
-    return { terms: withTarget({ media }), notice: "refused an image or a PDF, so it is told only their names" };
+    return { settings: withTarget({ media }), notice: "refused an image or a PDF, so it is told only their names" };
   }
   if (strictTurns.test(body) && (target.userAfterResults || target.callIds !== nineCharacterIds)) {
-    return { terms: withTarget({ userAfterResults: false, callIds: nineCharacterIds }) };
+    return { settings: withTarget({ userAfterResults: false, callIds: nineCharacterIds }) };
   }
   if (outputLimit.test(body)) {
     const named = Number(/(?:only afford|at most|less than or equal to|\d >) \W?(\d+)/.exec(body)?.[1]);
     const maxOutputTokens = named < sent.maxOutputTokens ? named : Math.floor(sent.maxOutputTokens / 2);
-    if (maxOutputTokens >= leastOutputTokens) return { terms: { ...terms, maxOutputTokens } };
+    if (maxOutputTokens >= leastOutputTokens) return { settings: { ...settings, maxOutputTokens } };
   }
   return undefined;
 }

@@ -4,7 +4,7 @@ import { OffshootError } from "../../core/errors.ts";
 
 /** How long a model is waited for, and how often it is asked again. */
 export interface RetryPolicy {
-  /** The first attempt included. */
+  /** The number of attempts, including the first. */
   readonly attempts: number;
   /** The wait before the first retry. It doubles with each one. */
   readonly baseDelayMs: number;

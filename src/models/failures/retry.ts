@@ -3,22 +3,22 @@ import type { ProviderError } from "./provider-error.ts";
 import type { RetryPolicy } from "./retry-policy.ts";
 
 const longestBackOffMs = 30_000;
-/** Told to wait longer than this, we stop and say so, and the user can decide. */
+/** If a server asks for a longer wait than this, the run fails with that reason, and the user decides. */
 const longestWaitMs = 300_000;
-/** For faults that each take a whole time-out to find. */
+/** The limit for failures that each take a whole timeout to detect. */
 const mostSlowAttempts = 3;
 
 /** When to try again after attempt number `attempt` failed, if at all. */
 export function retryAfter(
-  fault: ProviderError,
+  failure: ProviderError,
   attempt: number,
-  patience: RetryPolicy,
+  policy: RetryPolicy,
 ): { delayMs: number; maxAttempts: number } | undefined {
-  const maxAttempts = attemptsFor(fault, patience);
-  const { waitMs = 0 } = fault.details;
+  const maxAttempts = attemptsFor(failure, policy);
+  const { waitMs = 0 } = failure.details;
   if (attempt >= maxAttempts || waitMs > longestWaitMs) return undefined;
   // The jitter keeps sessions that failed together from coming back together.
-  const backOffMs = Math.min(patience.baseDelayMs * 2 ** (attempt - 1), longestBackOffMs) * (1 + Math.random() / 4);
+  const backOffMs = Math.min(policy.baseDelayMs * 2 ** (attempt - 1), longestBackOffMs) * (1 + Math.random() / 4);
   return { delayMs: Math.ceil(Math.max(waitMs, backOffMs)), maxAttempts };
 }
 

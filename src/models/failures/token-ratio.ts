@@ -4,12 +4,12 @@ import { attemptReply } from "../attempt.ts";
 import type { Model, PreparedRequest } from "../model.ts";
 
 const slices = 16;
-/** Together about 500 tokens, which fit any window. */
+/** The sample is about 500 tokens, which fit any window. */
 const sampleBytes = 2_000;
 
 /**
- * How many tokens the server counts for each that we estimate in `text`, 1 at most, found by sending it a short
- * sample. It is 0 if the sample gets about the count that the whole did, which shows that the count is made up.
+ * Sends a short sample of `text`, and returns the server's token count divided by our estimate, at most 1. Returns 0 if
+ * the sample gets about the same count as the whole text did, which shows that the count is made up.
  */
 export async function measureTokenRatio(
   model: Model,
@@ -35,7 +35,7 @@ export async function measureTokenRatio(
   }
 }
 
-/** Taken from all over, because a tokenizer may be thrifty with one language or one file only. */
+/** The sample is spread over the text, because a tokenizer may be efficient for only one language or one file. */
 function sampleOf(text: string): string {
   const length = Math.ceil(((sampleBytes / slices) * text.length) / Buffer.byteLength(text));
   const starts = Array.from({ length: slices }, (_, index) => Math.floor((text.length * index) / slices));

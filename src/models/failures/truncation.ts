@@ -8,8 +8,8 @@ import { measureTokenRatio } from "./token-ratio.ts";
 /** A lower count is a placeholder. */
 const leastRealCount = 256;
 const smallestDefaultWindow = 4_096;
-/** No server cuts a request to less. */
-const leastTellingCount = 1_000;
+/** No server truncates a request to fewer tokens than this. */
+const leastTruncatedCount = 1_000;
 
 const rates = new WeakMap<Model, number>();
 
@@ -37,7 +37,7 @@ export async function checkNotTruncated(model: Model, sent: PreparedRequest, rep
     if (expected > window) throw truncated(window);
     return;
   }
-  if (counted < leastTellingCount || expected <= smallestDefaultWindow || !isFarBelow(1)) return;
+  if (counted < leastTruncatedCount || expected <= smallestDefaultWindow || !isFarBelow(1)) return;
 
   const earlier = sent.entries.flatMap((entry) =>
     entry.kind === "assistant" && entry.model === model.id ? [entry.usage.inputTokens] : [],

@@ -46,7 +46,7 @@ export const anthropic: Protocol = {
   },
 };
 
-/** 4.5 for `claude-haiku-4-5`. An unfamiliar Claude is taken for a new one; what is no Claude has no version. */
+/** 4.5 for `claude-haiku-4-5`. An unfamiliar Claude is taken for a new one; any other model has no version. */
 function versionOf(modelId: string): number | undefined {
   if (!modelId.includes("claude-")) return undefined;
   const [, major, minor = "0"] = /claude-(?:[a-z]+-)?(\d{1,2})(?!\d)(?:[-.](\d)(?!\d))?/.exec(modelId) ?? [];
@@ -64,8 +64,8 @@ function thinkingOf(modelId: string, attempt: PreparedRequest): JSONObject & { b
   const version = versionOf(modelId) ?? 4;
   const adaptive = { type: "adaptive", display: "summarized" };
   if (version >= (modelId.includes("fable") ? 5.1 : 5.5)) {
-    // These bind each block to all that precedes it, which a fork or a compaction changes. The option that drops
-    // stale blocks is refused with thinking off, so the least they do is think a little.
+    // These models bind each thinking block to all that precedes it, which a fork or a compaction changes. The option
+    // that drops stale blocks is refused with thinking off, so `off` is sent as low effort.
     const thinking = { ...adaptive, blockBinding: { prefixMismatchBehavior: "drop_block" } };
     return { thinking, effort: level === "off" ? "low" : level };
   }
@@ -73,12 +73,12 @@ function thinkingOf(modelId: string, attempt: PreparedRequest): JSONObject & { b
   if (level === "off") return { thinking: { type: "disabled" } };
   if (version >= 4.6) return { thinking: adaptive, effort: level };
   const budget = Math.min(thinkingBudgets[level], Math.floor(attempt.maxOutputTokens / 2));
-  if (budget < leastBudget || beganWithoutThinking(attempt.prompt)) return {};
+  if (budget < leastBudget || startedWithoutThinking(attempt.prompt)) return {};
   return { thinking: { type: "enabled", budgetTokens: budget }, budget };
 }
 
-/** A budget cannot be turned on part of the way through a run of calls, such as one that another model began. */
-function beganWithoutThinking(prompt: LanguageModelV3Prompt): boolean {
+/** A budget cannot be turned on part of the way through a run of calls, such as one that another model started. */
+function startedWithoutThinking(prompt: LanguageModelV3Prompt): boolean {
   const asked = prompt.findLastIndex((message, index) => message.role === "user" && prompt[index - 1]?.role !== "tool");
   const first = prompt[asked + 1];
   return first?.role === "assistant" && first.content[0]?.type !== "reasoning";

@@ -33,7 +33,7 @@ export const google: Protocol = {
   }),
 };
 
-/** An unfamiliar Gemini is taken for a new one, as the adapter takes it. What is no Gemini is 0. */
+/** An unfamiliar Gemini is taken for a new one, as the adapter takes it. Any other model is 0. */
 export function geminiVersionOf(modelId: string): number {
   const match = /(?:^|\/)gemini-(\d+(?:\.\d+)?)?/i.exec(modelId);
   return match ? Number(match[1] ?? Infinity) : 0;

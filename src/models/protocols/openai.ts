@@ -2,7 +2,7 @@ import type { ThinkingLevel } from "../thinking.ts";
 import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
 
 export const openai: Protocol = {
-  // Past this, a model either refuses the input or charges double for all of it.
+  // Beyond this window, a model either refuses the input or charges double for all of it.
   largestWindow: 272_000,
 
   async adapter(modelId, endpoint) {
@@ -34,7 +34,7 @@ export const openai: Protocol = {
   options(modelId, { tools, thinking, cacheKey }) {
     const reasoning = thinking !== undefined && isOpenAiReasoner(modelId);
     return {
-      // Left unsaid, Responses turns strict, and the model then fills every optional argument with "" or 0.
+      // By default the Responses API is strict, and the model then fills every optional argument with "" or 0.
       ...(tools.length > 0 && { tools: tools.map((tool) => ({ ...tool, strict: false })) }),
       providerOptions: {
         openai: {

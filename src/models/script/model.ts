@@ -10,7 +10,7 @@ import { readScript, type Script, type ScriptedReply } from "./file.ts";
 
 const summary = { text: "(A scripted model writes no summary.)" };
 
-/** A model that reads its replies from a file. It keeps no state, so it goes on rightly after a crash or a fork. */
+/** A model that reads its replies from a file. It keeps no state, so it continues correctly after a crash or a fork. */
 export const scriptedModel = async (id: string, file: string): Promise<Model> => playerOf(id, await readScript(file));
 
 export function playerOf(id: string, script: Script): Model {
@@ -20,7 +20,7 @@ export function playerOf(id: string, script: Script): Model {
     contextWindow: undefined,
     priced: false,
     rules: chat.rules("", undefined),
-    patience: { attempts: 1, baseDelayMs: 0, stallMs: 300_000 },
+    retryPolicy: { attempts: 1, baseDelayMs: 0, stallMs: 300_000 },
     costOf: () => null,
     async stream(attempt) {
       // A model can be registered under another id, which its entries then have, so the id is read from `this`.

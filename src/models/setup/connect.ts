@@ -21,7 +21,7 @@ export async function connect(
   return modelOf(endpoint.provider, await protocol.adapter(modelId, endpoint, env), protocol, env, endpoint);
 }
 
-/** A model that a caller made. One that speaks a protocol we know is treated as ours would be. */
+/** Wraps a model that a caller supplied. If we know its protocol, that protocol's rules and options apply. */
 export function wrapAdapter(adapter: LanguageModelV3, env: Environment): Promise<Model> {
   const [provider = "custom", api] = adapter.provider.split(".");
   return modelOf(provider, adapter, protocolOf(provider, api), env);
@@ -41,7 +41,7 @@ async function modelOf(
   endpoint?: Endpoint,
 ): Promise<Model> {
   const { modelId } = adapter;
-  const patience = retryPolicyFrom(env, { local: provider === "ollama" || provider === "chat" });
+  const retryPolicy = retryPolicyFrom(env, { local: provider === "ollama" || provider === "chat" });
   const listing =
     provider === "ollama" ? undefined : (await import("./prices.ts")).listingOf(provider, modelId, endpoint);
   const contextWindow = listing?.contextWindow && Math.min(listing.contextWindow, protocol.largestWindow ?? Infinity);
@@ -52,7 +52,7 @@ async function modelOf(
     // OpenRouter reports each reply's cost itself.
     priced: listing !== undefined || provider === "openrouter",
     rules: protocol.rules(modelId, contextWindow),
-    patience,
+    retryPolicy,
     endpoint,
     costOf: (usage) => listing?.costOf(usage) ?? null,
     async stream(attempt) {
@@ -62,7 +62,7 @@ async function modelOf(
         tools: attempt.tools.length > 0 ? attempt.tools : undefined,
         maxOutputTokens: attempt.maxOutputTokens,
         abortSignal: attempt.signal,
-        // They show that a quiet stream is alive, and hold text that came with no deltas.
+        // Raw chunks show that a quiet stream is alive, and hold text that came with no deltas.
         includeRawChunks: true,
         ...protocol.options(modelId, attempt),
       });

@@ -57,9 +57,9 @@ export async function wrapModel(adapter: LanguageModelV3, env: Environment = {})
 
 export interface ProviderStatus {
   readonly provider: string;
-  /** The setting that it cannot do without, or that says where it is. */
+  /** The variable that the provider requires: its key, or its address if it needs no key. */
   readonly variable: string;
-  /** Whether that is set, and its settings are well formed. Nothing is asked of the server. */
+  /** Whether that variable is set, and the provider's settings are well formed. No request is sent. */
   readonly ready: boolean;
 }
 

@@ -3,7 +3,7 @@ import { encodingOf, looksBinary } from "../../core/text/decode.ts";
 
 const chunkBytes = 256 * 1024;
 
-/** Past this, the rest of a line is passed over, so that memory stays bounded. */
+/** Beyond this length, the rest of a line is skipped, so that memory stays bounded. */
 const maxScannedLineChars = 4 * 1024 * 1024;
 
 /**

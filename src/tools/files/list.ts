@@ -6,9 +6,9 @@ import type { SandboxAccess } from "../../sandbox/access.ts";
 import { credentialAt } from "../../sandbox/secrets/credentials.ts";
 
 export interface Listed {
-  /** Relative to the sandbox's folder. */
+  /** The path relative to the sandbox's folder. */
   readonly name: string;
-  /** Absolute, and as bytes, since a name need not be UTF-8. Only its last part can be a symlink. */
+  /** The absolute path, as bytes, since a name need not be UTF-8. Only its last part can be a symlink. */
   readonly path: Buffer;
 }
 

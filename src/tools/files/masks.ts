@@ -11,8 +11,8 @@ export function refuseNewMasks(name: string, before: string, after: string): voi
 }
 
 /**
- * An edit that was worded from the masked `file`, in terms of the file itself. Only a mask that `oldText` has is
- * filled in, so an edit can keep or remove a secret but cannot bring one in.
+ * Translates an edit of the masked `file` into an edit of the real one. Only a mask that `oldText` has is filled in, so
+ * an edit can keep or remove a secret but cannot bring one in.
  */
 export function unmaskEdit(secrets: Secrets, file: string, oldText: string, newText: string): [string, string] {
   const masks = masksIn(oldText);

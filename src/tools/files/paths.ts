@@ -10,9 +10,9 @@ import { credentialAt, howToAllow } from "../../sandbox/secrets/credentials.ts";
 
 /** A path that a tool may use. */
 export interface ResolvedPath {
-  /** Absolute, with no symlink in it. It need not exist. */
+  /** The absolute path, with no symlink in it. The path need not exist. */
   readonly real: string;
-  /** What the model is shown. */
+  /** The path as the model is shown it. */
   readonly name: string;
   readonly isLog?: boolean;
 }
@@ -43,7 +43,7 @@ export async function locate(sandbox: Folder, path: string): Promise<ResolvedPat
   throw new Error(`That path ${what} outside the sandbox. Give a path inside its folder, relative to it.`);
 }
 
-/** Also takes a command's log. The target exists. */
+/** Like `locate`, but also accepts a command's log, and throws unless the path exists. */
 export async function locateToRead(sandbox: SandboxAccess, path: string): Promise<ResolvedPath & { stats: Stats }> {
   const expanded = path.replace(outputVariable, () => sandbox.outputFolder);
   const id = /^([A-Za-z0-9]+)\.log$/.exec(basename(expanded))?.[1];

@@ -2,21 +2,21 @@
 
 export const withLf = (text: string): string => text.replaceAll("\r\n", "\n");
 
-/** Every place where `part` starts, overlapping ones too. */
-export function placesOf(text: string, part: string): number[] {
-  const places: number[] = [];
-  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + 1)) places.push(at);
-  return places;
+/** Every offset where `part` starts, overlapping ones too. */
+export function offsetsOf(text: string, part: string): number[] {
+  const offsets: number[] = [];
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + 1)) offsets.push(at);
+  return offsets;
 }
 
-/** The line of each of `places`, counted from 1. */
-export const linesAt = (text: string, places: readonly number[]): number[] =>
-  places.map((place) => placesOf(text.slice(0, place), "\n").length + 1);
+/** The line of each of `offsets`, counted from 1. */
+export const linesAt = (text: string, offsets: readonly number[]): number[] =>
+  offsets.map((offset) => offsetsOf(text.slice(0, offset), "\n").length + 1);
 
-/** Replaces `oldText` at `places`, but for those that overlap an earlier one. All three are as in `withLf(file)`. */
+/** Replaces `oldText` at `offsets`, but for those that overlap an earlier one. All three are as in `withLf(file)`. */
 export function replaceAt(
   file: string,
-  places: readonly number[],
+  offsets: readonly number[],
   oldText: string,
   newText: string,
 ): { text: string; count: number } {
@@ -24,11 +24,11 @@ export function replaceAt(
   const [oldLines, newLines] = [oldText.split("\n"), newText.split("\n")];
   let [text, count, copied, free] = ["", 0, 0, 0];
   const lastNewline = file.lastIndexOf("\n");
-  let newline = -1; // The one that ends the line at hand, or else the file's last.
-  for (const place of places) {
-    if (place < free) continue;
-    free = place + oldText.length;
-    const [start, end] = [inFile(place), inFile(free)];
+  let newline = -1; // The newline that ends the current line, or else the file's last.
+  for (const offset of offsets) {
+    if (offset < free) continue;
+    free = offset + oldText.length;
+    const [start, end] = [inFile(offset), inFile(free)];
     if (newline < end) newline = end > lastNewline ? lastNewline : file.indexOf("\n", end);
     const endings = file.slice(start, end).match(/\r?\n/g) ?? [file[newline - 1] === "\r" ? "\r\n" : "\n"];
     text += file.slice(copied, start) + joinLike(oldLines, newLines, endings);
@@ -40,7 +40,7 @@ export function replaceAt(
 
 /** Maps rising positions in `withLf(file)` to positions in `file`. */
 function positionsIn(file: string): (position: number) => number {
-  const crlfs = placesOf(file, "\r\n");
+  const crlfs = offsetsOf(file, "\r\n");
   let passed = 0;
   return (position) => {
     while ((crlfs[passed] ?? Number.POSITIVE_INFINITY) < position + passed) passed++;

@@ -1,4 +1,4 @@
-import { setImmediate as letOthersIn } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { systemCode } from "../../core/errors.ts";
 import { FileReader } from "./lines.ts";
 import type { Listed } from "./list.ts";
@@ -31,7 +31,7 @@ interface Piece {
   readonly lines: readonly string[];
 }
 
-/** The first `most` lines that match. Symlinks and unreadable files are passed over, as binary ones are unless asked for. */
+/** The first `most` lines that match. It skips symlinks, unreadable files and, unless `binaryToo`, binary files. */
 export async function searchFiles(
   files: readonly Listed[],
   regex: RegExp,
@@ -54,7 +54,7 @@ export async function searchFiles(
     last = performance.now();
     if (leftMs < 0 || !finishesInTime(() => searchBatch(batch))) return { matches, gaveUpIn: current };
     if (matches.length === most) break;
-    await letOthersIn(undefined, { signal });
+    await yieldToEventLoop(undefined, { signal });
   }
   return { matches };
 }

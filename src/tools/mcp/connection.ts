@@ -19,13 +19,13 @@ import { ProcessTransport } from "./stdio.ts";
 
 export const defaultTimeoutSeconds = 60;
 export const maxTimeoutSeconds = 24 * 3600;
-/** After this long, or the server's `timeout` if that is longer, reports of progress keep a call alive no more. */
+/** Progress reports keep a call alive for this long at most, or for the server's `timeout` if that is longer. */
 const maxProgressSeconds = 3600;
 const maxReasonChars = 2000;
 
 export type CallContext = Pick<ToolContext, "signal" | "onOutput">;
 
-/** One life of a server: a process, or an HTTP session. */
+/** One connection to a server: a process, or an HTTP session. */
 export class Connection {
   readonly #transport: ProcessTransport | HttpTransport;
   readonly #client: Client;
@@ -51,10 +51,10 @@ export class Connection {
     return this.#client.getInstructions() ?? "";
   }
 
-  /** Connects, and gives its tools. One time limit covers the handshake and every page of the list. */
+  /** Connects, and returns the server's tools. One time limit covers the handshake and every page of the list. */
   async open(): Promise<Tool[]> {
     const options = { timeout: longestTimerMs };
-    const greet = async () => {
+    const handshake = async () => {
       await this.#client.connect(this.#transport, options);
       // Asked for the tools of a server that has none, the SDK prints a remark to stdout.
       return this.#client.getServerCapabilities()?.tools
@@ -63,14 +63,14 @@ export class Connection {
     };
     using _ = new TimeLimit(this.#timeoutMs, () => this.#closed.abort(timedOut()));
     try {
-      return await abortable(greet(), this.#closed.signal);
+      return await abortable(handshake(), this.#closed.signal);
     } catch (error) {
       await this.close();
       throw new Error(this.#explain(error));
     }
   }
 
-  /** Throws if it is stopped or gets no answer. What the server answers, a refusal too, is a result. */
+  /** Throws if the call is stopped or gets no answer. Any answer from the server, even a refusal, is a result. */
   async call(tool: Tool, args: Record<string, unknown>, { signal, onOutput }: CallContext): Promise<CallToolResult> {
     this.#calls++;
     // The SDK's own time limits would count the time for which this process was suspended.
@@ -96,7 +96,7 @@ export class Connection {
       signal.throwIfAborted();
       if (wasAnswered(error)) return { isError: true, content: [{ type: "text", text: messageOf(error) }] };
       this.#broken = true;
-      // A hung process must not go on changing files. Over HTTP, the calls beside this one may still be answered.
+      // A hung process must not keep changing files. Over HTTP, the calls beside this one may still be answered.
       if (this.#transport instanceof ProcessTransport) await this.close();
       throw new Error(this.#explain(error));
     } finally {

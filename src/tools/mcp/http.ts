@@ -3,7 +3,7 @@ import { INTERNAL_ERROR, isJSONRPCRequest, StreamableHTTPClientTransport } from 
 import type { ConnectOptions, HttpServer } from "./server.ts";
 
 /** How long a server has to acknowledge the end of its session. */
-const farewellMs = 1000;
+const terminateTimeoutMs = 1000;
 
 /** The `data` of the error that stands in for an answer that will never come. */
 export const cutOff = Symbol("cut off");
@@ -31,7 +31,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   override close(): Promise<void> {
     this.#closing ??= Promise.race([
       this.terminateSession().catch(() => {}), // A server that is gone has no session to free.
-      sleep(farewellMs, undefined, { ref: false }),
+      sleep(terminateTimeoutMs, undefined, { ref: false }),
     ]).then(() => super.close());
     return this.#closing;
   }

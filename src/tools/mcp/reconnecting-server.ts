@@ -11,32 +11,32 @@ interface Started {
   readonly tools: Promise<Tool[]>;
 }
 
-/** A server for as long as a run lasts: it is started again whenever a call finds it dead. */
+/** One server for the length of a run. It is started again whenever a call finds it dead. */
 export class ReconnectingServer implements AsyncDisposable {
   readonly #name: string;
   readonly #server: McpServer;
-  readonly #place: ConnectOptions;
+  readonly #options: ConnectOptions;
   readonly #connections: Connection[] = [];
-  #life: Started | undefined;
+  #current: Started | undefined;
   #disposed = false;
 
-  constructor(name: string, server: McpServer, place: ConnectOptions) {
+  constructor(name: string, server: McpServer, options: ConnectOptions) {
     this.#name = name;
     this.#server = server;
-    this.#place = place;
+    this.#options = options;
   }
 
-  /** Throws the signal's reason, or else an error that says why it cannot be reached. */
+  /** Throws the signal's reason, or else an error that says why the server cannot be reached. */
   async connect(signal: AbortSignal): Promise<{ connection: Connection; tools: Tool[] }> {
     try {
       signal.throwIfAborted();
       // Calls that come together share one start, so a stop ends only the wait for it.
-      if (!this.#life?.connection.usable) this.#life = this.#start();
-      const { connection, tools } = this.#life;
+      if (!this.#current?.connection.usable) this.#current = this.#start();
+      const { connection, tools } = this.#current;
       return { connection, tools: await abortable(tools, signal) };
     } catch (error) {
       signal.throwIfAborted();
-      throw new Error(`The MCP server '${this.#name}' could not be reached: ${this.#tell(error)}`);
+      throw new Error(`The MCP server '${this.#name}' could not be reached: ${this.#describe(error)}`);
     }
   }
 
@@ -49,7 +49,7 @@ export class ReconnectingServer implements AsyncDisposable {
     } catch (error) {
       context.signal.throwIfAborted();
       const text = connection
-        ? `The MCP server '${this.#name}' failed: ${this.#tell(error)}\n\nThis call may have done none, some or all of its work. The next call connects afresh, so what the server held in memory may be gone.`
+        ? `The MCP server '${this.#name}' failed: ${this.#describe(error)}\n\nThis call may have done none, some or all of its work. The next call connects afresh, so what the server held in memory may be gone.`
         : `${messageOf(error)}\n\nThis call was not made.`;
       return { isError: true, content: [{ type: "text", text }] };
     }
@@ -62,13 +62,13 @@ export class ReconnectingServer implements AsyncDisposable {
 
   #start(): Started {
     if (this.#disposed) throw new Error("it has been shut down");
-    const connection = new Connection(fillVariables(this.#server, this.#place.env), this.#place);
+    const connection = new Connection(fillVariables(this.#server, this.#options.env), this.#options);
     this.#connections.push(connection);
     return { connection, tools: connection.open() };
   }
 
-  #tell(error: unknown): string {
-    const text = wellFormed(printable(hideVariables(messageOf(error), this.#server, this.#place.env)));
+  #describe(error: unknown): string {
+    const text = wellFormed(printable(hideVariables(messageOf(error), this.#server, this.#options.env)));
     return text.includes("\n") || text.endsWith(".") ? text : `${text}.`;
   }
 }

@@ -1,7 +1,7 @@
 import type { Environment } from "../../core/environment.ts";
 
 interface ServerTimeout {
-  /** Seconds to wait for it to connect, and for each call. A report of progress starts a call's wait again. */
+  /** Seconds to wait for the server to connect, and for each call. A progress report restarts a call's wait. */
   readonly timeout?: number;
 }
 
@@ -21,7 +21,7 @@ export interface HttpServer extends ServerTimeout {
 /** `${NAME}` in `args`, `env`, `url` and `headers` is filled in on connecting, so no secret need be written here. */
 export type McpServer = StdioServer | HttpServer;
 
-/** Where servers are reached from. */
+/** The folder, environment and network with which servers are reached. */
 export interface ConnectOptions {
   /** Where programs run. */
   readonly cwd: string;

@@ -44,7 +44,7 @@ export class ProcessTransport implements Transport {
     this.#program.write(serializeMessage(message));
   }
 
-  /** Many servers outstay the end of their input, and each run would wait for them, though it had used none. */
+  /** Many servers keep running after their input ends, so one that was never called is ended without a wait. */
   close(): Promise<void> {
     return this.#program.end({ atOnce: !this.#wasCalled });
   }
@@ -61,7 +61,7 @@ export class ProcessTransport implements Transport {
         if (!message) return;
         this.onmessage?.(message);
       } catch {
-        // Servers log to stdout. The buffer passes over lines that are not JSON, but throws for JSON of another shape.
+        // Servers log to stdout. The buffer skips lines that are not JSON, but throws for JSON of another shape.
       }
     }
   }

@@ -23,7 +23,7 @@ export function fillVariables(server: McpServer, env: Environment): McpServer {
     : { ...server, args: server.args?.map(fill), env: fillValues(server.env) };
 }
 
-/** Undoes the filling in an explanation, which gets stored: a server that fails often repeats what it was given. */
+/** Puts `${NAME}` back for each value in an error, which gets stored. A failing server often repeats its input. */
 export function hideVariables(text: string, server: McpServer, env: Environment): string {
   let hidden = text;
   for (const [, name = ""] of JSON.stringify(server).matchAll(variable)) {

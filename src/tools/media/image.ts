@@ -1,7 +1,7 @@
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { firstLine } from "../../core/text/text.ts";
 
-/** Both suit every provider, however many images a request has. */
+/** Every provider accepts these two limits, however many images a request has. */
 const maxImageSide = 2000;
 export const maxImageBase64Bytes = 4_500_000;
 /** A small file can unpack to gigabytes, so the size that it declares is checked first. */
@@ -34,14 +34,14 @@ export async function fitImage(name: string, image: Image): Promise<Image> {
   if (width * height > maxImagePixels) throw tooLarge();
 
   if (Math.max(width, height) <= maxImageSide && fits(image.bytes) && pages === 1 && orientation === 1) {
-    // Decoded only to find damage: an image that a provider refuses would fail every later request.
+    // The image is decoded only to find damage: an image that a provider refuses would fail every later request.
     await source.raw().toBuffer().catch(damaged);
     return image;
   }
 
   const scaled = source.autoOrient().resize(maxImageSide, maxImageSide, { fit: "inside", withoutEnlargement: true });
   if (image.mediaType !== "image/jpeg") {
-    const bytes = await scaled.clone().png().toBuffer().catch(damaged); // It keeps the text of a screenshot sharp.
+    const bytes = await scaled.clone().png().toBuffer().catch(damaged); // PNG keeps the text of a screenshot sharp.
     if (fits(bytes)) return { bytes, mediaType: "image/png" };
   }
   for (const quality of jpegQualities) {

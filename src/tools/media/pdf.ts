@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { formatBytes, plural } from "../../core/text/text.ts";
 
 const maxPdfBytes = 20 * 1024 * 1024;
-/** The most that any model takes. */
+/** No model accepts more pages than this. */
 const maxPdfPages = 600;
 
 /** Bounds the unpacking of object streams, in all. */
@@ -52,7 +52,7 @@ function* objectsOf(text: string): Generator<string> {
     const packed = Buffer.from(object.slice(stream.index + stream[0].length), "latin1");
     const unpacked = dictionary.includes("/Filter") ? inflate(packed, room) : packed.toString("latin1");
     room -= unpacked?.length ?? room;
-    // It opens with pairs of numbers: each object's id, and its offset from `First`.
+    // An object stream opens with pairs of numbers: each object's id, and its offset from `First`.
     const first = Number(/\/First\s+(\d+)/.exec(dictionary)?.[1] ?? 0);
     const pairs = unpacked?.slice(0, first).trim().split(/\s+/) ?? [];
     const starts = pairs.filter((_number, index) => index % 2 === 1).map((offset) => first + Number(offset));

@@ -1,4 +1,4 @@
-// Looks through the commits that an export would carry. They cannot be changed, so what is wrong in one refuses it.
+// Checks the commits that an export would carry. Commits cannot be masked, so a secret in one refuses the export.
 import { type BytePath, childOf, toText } from "../../core/files.ts";
 import type { Base } from "../../sandbox/checkpoints/tree.ts";
 import type { Git } from "../../sandbox/git/git.ts";

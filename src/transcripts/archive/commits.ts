@@ -1,4 +1,4 @@
-// The commits that an export's checkpoints stand on: out as a git bundle, and in by way of a quarantine.
+// The commits that an export's checkpoints need. They are exported as a git bundle, and imported through a quarantine.
 import { createReadStream, createWriteStream, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -129,7 +129,7 @@ const bounded = (git: Git): Git => git.with({ env: { GIT_ALLOC_LIMIT: "1g" } });
 
 /** The importer's repository, with a place beside it for the objects of an export that may yet be refused. */
 export class Quarantine {
-  /** Sees both. */
+  /** This git sees the objects of both the repository and the quarantine. */
   readonly git: Git;
   readonly #user: Git;
   readonly #exportName: string;

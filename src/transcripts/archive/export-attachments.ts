@@ -7,7 +7,7 @@ import { hashOf, readBlob } from "../../store/files/blobs.ts";
 import type { SecretGuard } from "../privacy/guard.ts";
 
 export class AttachedBlobs {
-  /** Those that go as the store has them. */
+  /** The blobs that are exported unchanged. */
   readonly stored = new Set<string>();
   /** Copies with their secrets replaced, each in the file that `at` gives for its hash. */
   readonly masked = new Set<string>();
@@ -21,7 +21,7 @@ export class AttachedBlobs {
     this.#at = at;
   }
 
-  /** Gives the entry as it names the blobs in the export. */
+  /** Returns the entry with the hashes that its blobs have in the export. */
   async add(entry: Entry): Promise<Entry> {
     if (entry.kind !== "user" && entry.kind !== "tool_result") return entry;
     const attachments: Attachment[] = [];

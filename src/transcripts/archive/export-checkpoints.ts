@@ -24,10 +24,10 @@ import { problemWithChange } from "./paths.ts";
 /** What the checkpoints of an export refer to. */
 export interface Needed {
   readonly base: string | null;
-  /** Each with a path that has it. */
+  /** Each blob, with one path that has it. */
   readonly blobs: Map<string, BytePath>;
   readonly commits: Set<string>;
-  /** Each with its repository's folder. */
+  /** Each commit of a nested repository, with that repository's folder. */
   readonly nestedCommits: Map<string, BytePath>;
 }
 
@@ -56,9 +56,9 @@ export async function writeCheckpoints(
     const files = withoutLeftOut(filesOf(await loadCheckpoint(sandbox, id), sandbox.main), leftOut);
     const now = withoutLocal(files.tree);
     for (const [path, node] of before.changesTo(now)) {
-      const fault = problemWithChange([path, node]);
-      if (fault) {
-        const message = `No import would take this session, since the path ${toText(path)} ${fault}.`;
+      const problem = problemWithChange([path, node]);
+      if (problem) {
+        const message = `No import would take this session, since the path ${toText(path)} ${problem}.`;
         throw new OffshootError(
           "refused",
           message,
@@ -111,7 +111,7 @@ function withoutLocal(tree: Tree): Tree {
   );
 }
 
-/** In the format's own terms, which have no git state, and so none of the index's conflicts. */
+/** A state in the export format, which has no git directory, and so none of the index's conflicts. */
 const exported = (state: CheckoutState) => ({
   ...state,
   openConflicts: state.openConflicts?.filter(({ syncing }) => syncing),

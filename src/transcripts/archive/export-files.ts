@@ -22,7 +22,7 @@ interface FilesExport {
   writeLine(line: string): void;
 }
 
-/** What is wrong is noted in `guard`, so that one refusal can name all of it. */
+/** Secrets are recorded in `guard` instead of thrown, so that one refusal can name them all. */
 export async function exportFiles(sandbox: Sandbox, ids: readonly string[], options: FilesExport) {
   const { guard, leftOut, at, writeLine } = options;
   const { tree, state } = filesOf(await loadCheckpoint(sandbox, ids.at(-1)), sandbox.main);
@@ -66,7 +66,7 @@ async function checkBlobs({ host, record }: Sandbox, needed: Needed, rules: Cont
   }
 }
 
-/** Gives what each member that it wrote holds. */
+/** Returns what each of the written members holds. */
 async function writePacks({ main }: Sandbox, needed: Needed, needs: string[], at: FilesExport["at"]) {
   const packs = new Map<string, Carried[]>();
   packs.set(members.commits, await writeBundle(main, needed.commits, needs, at(members.commits)));

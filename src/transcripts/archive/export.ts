@@ -21,7 +21,7 @@ import { exportFiles } from "./export-files.ts";
 import { entrySchema, formatName, formatVersion, type Manifest, members } from "./layout.ts";
 import { bytesMember, fileMember, writeTarball } from "./tarball.ts";
 
-/** The moment that is exported. A session that is running goes on past it. */
+/** The moment that is exported. A running session continues past it. */
 export interface Snapshot {
   readonly session: SessionRecord;
   readonly last: Entry | undefined;
@@ -80,7 +80,9 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
   const labels = [...(await visibleLabels(runtime, session))].filter(([, entry]) => ids.has(entry));
   const baseBranch = sandbox?.main.record.baseBranch ?? null;
   const manifest: Manifest = {
-    ...{ format: formatName, version: formatVersion, writtenBy: `offshoot ${version}` },
+    format: formatName,
+    version: formatVersion,
+    writtenBy: `offshoot ${version}`,
     session: describe({ ...session, title: (await guard?.maskTitle(session.title)) ?? session.title }),
     entryCount: ids.size,
     last: last?.id ?? null,
@@ -103,7 +105,7 @@ export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: s
   return [...warnings, ...(files?.warnings ?? []), ...(guard?.warnings ?? [])];
 }
 
-/** Of the agent, only its name: its definition can hold keys, and name programs and servers. So can the rest. */
+/** Only the agent's name is exported, because its definition can hold keys, and name programs and servers. */
 function describe({ name, title, settings }: SessionRecord): Manifest["session"] {
   const { agent, model, thinking, contextWindow, network, subfolder } = settings;
   // A script's id is a path on this machine.

@@ -1,10 +1,10 @@
-// What the first bytes of a file tell, without the weight of the archive's readers.
+// Checks of a file's first bytes. They are kept apart from the archive's readers, which are slow to load.
 import { constants, gunzipSync } from "node:zlib";
 
 export const manifestMember = "offshoot.json";
 const tarMagicAt = 257;
 
-/** Undefined if it is not gzip, or is damaged. */
+/** Returns undefined if the bytes are not gzip, or are damaged. */
 function unpacked(head: Buffer): string | undefined {
   try {
     return gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1");
@@ -13,10 +13,10 @@ function unpacked(head: Buffer): string | undefined {
   }
 }
 
-/** A tarball begins with the name of its first member. */
+/** A tarball starts with the name of its first member. */
 export const beginsAsExport = (head: Buffer): boolean => unpacked(head)?.startsWith(`${manifestMember}\0`) ?? false;
 
-/** A compressed transcript is not a damaged export. Where it cannot be told, reading it will say what is wrong. */
+/** A compressed transcript is not a damaged export. If the head is unreadable, unpacking will report why. */
 export const mayBeTarball = (head: Buffer): boolean => {
   const start = unpacked(head);
   return !start || start.startsWith("ustar", tarMagicAt);

@@ -9,7 +9,7 @@ import { LinkWatch, problemWithChange, problemWithName } from "./paths.ts";
 import type { PristineCheck } from "./pristine.ts";
 import { parseOrRefuse, refusal } from "./refusal.ts";
 
-/** What is known of each blob that the export has brought. No other may be named, though the store has it. */
+/** The blobs that came with the export. It may refer to no other blob, even one that the store has. */
 export type Blobs = ReadonlyMap<
   string,
   { readonly size: number; readonly mediaType: string; readonly isText: boolean }
@@ -37,8 +37,8 @@ export async function stageCheckpoints(
   let [parentId, changes, start] = [null as string | null, [] as Change[], 0];
   for (const [record, { line, end }] of source.records()) {
     const where = `${source.name}, line ${line}`;
-    const refuse = (path: BytePath, fault: string | undefined) => {
-      if (fault) throw refusal(where, `the path ${clip(toText(path), 100)} ${fault}`);
+    const refuse = (path: BytePath, problem: string | undefined) => {
+      if (problem) throw refusal(where, `the path ${clip(toText(path), 100)} ${problem}`);
     };
     if (!("checkpoint" in record)) {
       const { path, node } = parseOrRefuse(changeSchema, record, where);
@@ -75,7 +75,7 @@ export async function stageCheckpoints(
 
 function problemWithContent([path, node]: Change, base: Base, blobs: Blobs): string | undefined {
   if (!isLeaf(node)) return undefined;
-  // Git has these: as they are, or to be converted again.
+  // Git has the content of these files, either exactly or before its filters.
   if (node.blob === null || node.unstored) return base.objects.has(path) ? undefined : "is not in the base commit";
   const blob = blobs.get(node.blob);
   if (!blob) return "has no content in the export";

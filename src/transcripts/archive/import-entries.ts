@@ -7,7 +7,7 @@ import type { Blobs } from "./import-checkpoints.ts";
 import { entrySchema } from "./layout.ts";
 import { parseOrRefuse, refusal } from "./refusal.ts";
 
-/** Gives where each entry now is, by its id in the export. All get new ids, so none can collide with what is stored. */
+/** Returns each staged entry by its id in the export. Entries get new ids, so none can collide with a stored one. */
 export async function stageEntries(
   stage: StagedImport,
   source: Source,
@@ -18,17 +18,17 @@ export async function stageEntries(
   for (const [record, { line, start, end }] of source.records()) {
     const where = `${source.name}, line ${line}`;
     const { id, parent, checkpoint, runId, ...rest } = parseOrRefuse(entrySchema, record, where);
-    const isAsSaid = ({ blob, bytes, mediaType }: Attachment) =>
+    const matchesBlob = ({ blob, bytes, mediaType }: Attachment) =>
       blobs.get(blob)?.size === bytes && blobs.get(blob)?.mediaType === mediaType;
-    const fault =
+    const problem =
       (placed.has(id) && "an earlier entry has the same id") ||
       (parent !== null && !placed.has(parent) && "its parent is not among the entries before it") ||
       (checkpoint !== null && !checkpoints.has(checkpoint) && "its checkpoint is not in the export") ||
       (blobsOf(rest).some((hash) => !blobs.has(hash)) && "what it has attached is not in the export") ||
       ("attachments" in rest &&
-        rest.attachments?.some((each) => !isAsSaid(each)) &&
+        rest.attachments?.some((each) => !matchesBlob(each)) &&
         "an attachment is not what it says");
-    if (fault) throw refusal(where, fault);
+    if (problem) throw refusal(where, problem);
 
     if (runId !== null && !runs.has(runId)) runs.set(runId, newId());
     const head = {

@@ -36,7 +36,7 @@ export interface Destination {
   ): Promise<{ checkpoints: ReadonlyMap<string, string>; blueprint: Pick<SessionPlan, "sandbox"> }>;
 }
 
-/** Refuses at once an export that cannot be restored here. One of a session without files gets today's. */
+/** Refuses at once an export that cannot be restored here. An export without files gets the current ones. */
 export async function destinationOf(
   runtime: Runtime,
   { name, path }: { name: string; path: string },
@@ -93,10 +93,10 @@ async function stageFiles(
   using lines = unpacked.open(members.checkpoints);
   const pristine = await PristineCheck.against(base, stage, user, folder);
   const { ids, commits, nested } = await stageCheckpoints(stage, lines, { commit: files.base, base, blobs, pristine });
-  if (pristine.doubted.size > 0) {
-    const doubted = listSome(Array.from(pristine.doubted, toText));
+  if (pristine.unverified.size > 0) {
+    const unverified = listSome(Array.from(pristine.unverified, toText));
     runtime.caller.notify(
-      `It calls these untouched, but they count as changed unless your git filters made them so: ${doubted}.`,
+      `It calls these untouched, but they count as changed unless your git filters made them so: ${unverified}.`,
     );
   }
   const checkpointId = named(name, ids, files.checkpoint);
@@ -114,7 +114,7 @@ async function stageFiles(
       baseBranch,
       branch: quarantine ? branch : null,
     };
-    // It is a fork of a sandbox that is not in this store, and the model is told as much.
+    // The new sandbox counts as a fork of one that is not in this store, and the model is told as much.
     const record = { ...(await planSandbox(runtime, place, [source])).record, checkpointId, sourceId: newId() };
     await takeNested(new Sandbox(runtime, record).main, nested, paths);
     return { record };
@@ -122,7 +122,7 @@ async function stageFiles(
   return { checkpoints: ids, blueprint: { sandbox } };
 }
 
-/** The one that it started from if this clone has that, and otherwise the one that is checked out. */
+/** The branch that the session started from if this clone has it, and otherwise the branch that is checked out. */
 async function branchToLandOn({ caller }: Runtime, user: Git, theirs: string | null): Promise<string | null> {
   const isPlain = theirs !== null && isOneLine(theirs) && theirs.length < 1000;
   if (isPlain && (await user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${theirs}`]))) return theirs;

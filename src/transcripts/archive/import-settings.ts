@@ -13,8 +13,8 @@ import type { Manifest } from "./layout.ts";
 import { problemWithName } from "./paths.ts";
 
 /**
- * The importer's own settings, with the few of the export's that can start no program and name no server. An agent
- * is never taken on its word, not even one of the importer's that has that name.
+ * The importer's own settings, with the few of the export's that can start no program and name no server. The export's
+ * agent is never used, even if the importer has an agent of that name.
  */
 export async function settingsOf(
   runtime: Runtime,
@@ -47,7 +47,7 @@ export async function settingsOf(
 
 export const isOneLine = (text: string): boolean => printable(wellFormed(text)) === text && !/[\n\t]/.test(text);
 
-/** Only a provider of our own, at the address and with the key that the importer has set. Its id goes into a URL. */
+/** Whether the model is of a built-in provider that the importer has set up. Its id is checked, as it goes in a URL. */
 async function isUsable({ caller }: Runtime, model: string): Promise<boolean> {
   const [, provider = ""] = /^(\w+)(?:\/\w[\w.:@+-]*)+$/.exec(clip(model, 200)) ?? [];
   if (!isProvider(provider)) return false;

@@ -53,7 +53,11 @@ export async function importArchive(
     files: undo.checkpoint && named(source.name, checkpoints, undo.checkpoint),
   };
   const blueprint: SessionPlan = {
-    ...{ ...files, name, settings, branchIn, forkedFrom: null },
+    ...files,
+    name,
+    settings,
+    branchIn,
+    forkedFrom: null,
     title: titleOf(wellFormed(manifest.session.title)),
     async along(tx, { session: { id } }) {
       for (const [label, entryId] of labels) if (isLabel(label)) await setLabel(tx, id, label, entryId);
@@ -72,7 +76,7 @@ function digestOf(source: Source, { repository }: StagedImport): string {
   return hash.digest("hex");
 }
 
-/** The name that was asked for, or else its own if that can be had. */
+/** The name that was asked for, or else the exported session's name if that is free. */
 async function nameFor(runtime: Runtime, { session }: Manifest, { name }: ImportOptions, gitDir: string | null) {
   try {
     await checkNameFree(runtime, name ?? session.name, gitDir);

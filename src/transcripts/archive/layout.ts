@@ -7,10 +7,10 @@ import { ownBranch } from "../../core/files.ts";
 import { manifestMember } from "./head.ts";
 
 export const formatName = "offshoot-session";
-/** Raised only for a change that an older reader would get wrong. New optional fields need none. */
+/** The version is raised only for a change that an older reader would get wrong. New optional fields need none. */
 export const formatVersion = 1;
 
-/** Git's, each with the length of an id. */
+/** Git's hash functions, each with the length of an object id. */
 export const hashes = new Map([
   ["sha1", 40],
   ["sha256", 64],
@@ -34,7 +34,7 @@ const count = z.int().min(0);
 const flag = z.literal(true).optional();
 const commit = z.string().regex(/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/);
 const blob = z.string().regex(/^[0-9a-f]{64}$/);
-/** Git refuses the rest of what is no ref's name. This much keeps it from being an option, or a file of its own. */
+/** This pattern keeps a ref from being an option or a file outside `refs/`. Git refuses other bad names itself. */
 const ref = z.string().regex(/^refs\/[^\0\n]{1,1000}$/);
 /** `paths.ts` has the rules, and a message for each. */
 const path = z.string();
@@ -79,7 +79,7 @@ const version = z
   .regex(/^(100644|100755|120000|160000) [0-9a-f]{40,64}$/)
   .optional();
 
-/** It follows its changes, which are against the checkpoint before it in the file. */
+/** A checkpoint's line follows its changes, which are against the checkpoint before it in the file. */
 export const checkpointSchema = z.object({
   checkpoint: id,
   state: z.object({
@@ -128,7 +128,7 @@ const part = z.discriminatedUnion("type", [
   z.object({ type: z.literal("tool_call"), id: text, name: text, input: text, title: text.optional(), metadata }),
 ]);
 
-/** What only steers a run in progress is left out, since no imported run goes on. */
+/** What only steers a run in progress is left out, since no imported run continues. */
 const bodies = {
   user: z.object({ text, attachments, rewritten: flag, forClient: flag }),
   assistant: z.object({

@@ -11,10 +11,10 @@ const maxPackedBytes = 4 * 1024 ** 3;
 
 const [offsetDelta, refDelta] = [6, 7];
 const packHeaderBytes = 12;
-/** Enough for an object's header, and for the two sizes that a delta begins with. */
+/** These bytes cover an object's header, and the two sizes at the start of a delta. */
 const headBytes = 64;
 
-/** Refuses the pack that begins at `start` if its objects come to too much. `hash` is the one that names them. */
+/** Refuses the pack at `start` if its objects unpack to too much. `hash` is the function that names them. */
 export async function checkPackSize(source: Source, start: number, hash: string): Promise<void> {
   const idBytes = hash === "sha256" ? 32 : 20;
   let total = 0;
@@ -47,7 +47,7 @@ async function* objectSizes(source: Source, start: number, idBytes: number): Asy
   }
 }
 
-/** Each byte has seven bits of it, lowest first, and one that says whether more follow. */
+/** Reads a variable-length integer. Each byte has seven bits, lowest first, and a bit that says whether more follow. */
 function numberAt(bytes: Buffer, start: number): { value: number; end: number } {
   for (let [end, value] = [start, 0]; ; ) {
     const byte = bytes.readUInt8(end);

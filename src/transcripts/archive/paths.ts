@@ -24,8 +24,8 @@ export function problemWithName(path: BytePath): string | undefined {
 
 /** What is wrong with putting `node` at `path`. Only the mark of a nested repository may be at a `.git`. */
 export function problemWithChange([path, node]: Change): string | undefined {
-  const fault = problemWithName(path);
-  if (fault) return fault;
+  const problem = problemWithName(path);
+  if (problem) return problem;
   const names = path.split("/");
   const isNested = names.length > 1 && names.at(-1) === ".git" && (!node || node.kind === "repository");
   if ((isNested ? names.slice(0, -1) : names).some(isGit)) return "reaches into a git directory";

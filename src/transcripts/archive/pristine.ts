@@ -8,12 +8,12 @@ import type { StagedImport } from "../stage.ts";
 import { problemWithName } from "./paths.ts";
 
 /**
- * `diff` and `merge` pass over a pristine file, so that mark could hide a change, and is not taken on an export's word.
- * Without it a file goes through the importer's filters like any other, which gives the base's content if it was true.
+ * Verifies an export's `pristine` marks. `diff` and `merge` skip a pristine file, so a false mark could hide a change.
+ * A file that loses its mark goes through the importer's filters, which gives the base's content if the mark was true.
  */
 export class PristineCheck {
   /** The paths that have lost the mark. */
-  readonly doubted = new Set<BytePath>();
+  readonly unverified = new Set<BytePath>();
   readonly #stage: StagedImport;
   /** Git's id for each file of the base and of its submodules. */
   readonly #objects = new Map<BytePath, string>();
@@ -47,15 +47,15 @@ export class PristineCheck {
   /** `leaf`, with its mark only if that is true. */
   async checked(path: BytePath, leaf: Leaf): Promise<Leaf> {
     const { pristine, ...unmarked } = leaf;
-    // Git writes these two itself.
+    // Git itself writes a file that has no stored content.
     if (!pristine || leaf.blob === null || leaf.unstored) return leaf;
     const object = this.#objects.get(path);
     if (object ? await this.#isAlike(leaf.blob, object) : isWithin(this.#unfetched, parentOf(path))) return leaf;
-    this.doubted.add(path);
+    this.unverified.add(path);
     return unmarked;
   }
 
-  /** Whether a blob is git's `object` but for line endings. Those need no filter to be run, or to be set up here. */
+  /** Whether a blob is git's `object` but for line endings. That comparison needs no filter to be set up here. */
   async #isAlike(blob: string, object: string): Promise<boolean> {
     const known = this.#verdicts.get(blob + object);
     if (known !== undefined) return known;

@@ -14,7 +14,7 @@ export const refusal = (where: string, reason: string, options?: ErrorOptions): 
 export function parseOrRefuse<Value>(schema: z.ZodType<Value>, value: unknown, where: string): Value {
   let result: z.ZodSafeParseResult<Value>;
   try {
-    JSON.stringify(value); // It can be read at any depth, but not written again.
+    JSON.stringify(value); // JSON is parsed at any depth, but a very deep value cannot be stringified.
     result = schema.safeParse(value);
   } catch (cause) {
     throw refusal(where, "it is nested too deeply", { cause });

@@ -26,7 +26,7 @@ export const bytesMember = (name: string, bytes: Buffer): Member => ({ name, siz
 /** The same members give the same bytes, which is how a second import of an unchanged session is known. */
 export async function writeTarball(path: string, members: () => AsyncIterable<Member>): Promise<void> {
   const unpacked = await pack(path, members(), 6);
-  // Files of zeros, say, shrink so well that a reader would take them for a bomb.
+  // Some files compress so well that an import would take them for a gzip bomb. Those are stored uncompressed.
   if (unpacked > maxUnpackedBytes(statSync(path).size)) await pack(path, members(), 0);
 }
 

@@ -21,7 +21,7 @@ import { type Member, readTarball } from "./tarball.ts";
 
 const maxManifestBytes = 4 * 1024 * 1024;
 
-/** It comes first, so most refusals cost only this much reading. */
+/** The manifest is the first member, so most refusals need no further reading. */
 export async function readManifest(source: Source): Promise<Manifest> {
   if (!mayBeTarball(source.head(2048))) throw unknownFormat(source);
   for await (const member of readTarball(source)) {
@@ -42,17 +42,17 @@ export async function readManifest(source: Source): Promise<Manifest> {
 const files = [members.commits, ...[...hashes.keys()].map(members.nested), members.checkpoints, members.entries];
 
 export interface Unpacked {
-  /** The export's. */
+  /** The export's name, for messages. */
   readonly name: string;
   readonly folder: string;
   readonly blobs: Blobs;
-  /** Where each member that is no blob now is. */
+  /** The path to which each member other than a blob was unpacked. */
   readonly paths: ReadonlyMap<string, string>;
-  /** A member that must be there. */
+  /** Opens a member, and refuses the export if it is missing. */
   open(member: string): Source;
 }
 
-/** Stages the blobs, and puts the other members in `folder`. Those that we do not know are passed over. */
+/** Stages the blobs, and puts the other members in `folder`. Unknown members are skipped. */
 export async function unpack(source: Source, stage: StagedImport, folder: string): Promise<Unpacked> {
   const blobs = new Map<string, NonNullable<ReturnType<Blobs["get"]>>>();
   const paths = new Map<string, string>();

@@ -10,14 +10,14 @@ const roles = { block: 0, result: 1, other: 2 };
  * result hangs from the row of its own call, so with parallel calls no one path through the tree meets them all.
  */
 export class Replies {
-  /** One for each row of the tree. Its `reply` is the latest above it, unless a prompt has come since. */
+  /** A row for each row of the tree. `reply` is the latest reply above it, unless a prompt has come since. */
   readonly #rows = new Table(["role", "reply", "earlierPart"]);
   readonly #replies = new Table(["key", "lastPart"]);
 
   /** Takes the tree's next row. */
   add(record: Json, parent: number): void {
     const above = parent === none ? none : this.#rows.get(parent, "reply");
-    const { role, reply } = this.#placeOf(record, above);
+    const { role, reply } = this.#classify(record, above);
     const row = this.#rows.push({ role, reply, earlierPart: none });
     if (!this.isPart(row)) return;
     this.#rows.set(row, "earlierPart", this.#replies.get(reply, "lastPart"));
@@ -42,13 +42,13 @@ export class Replies {
     return parts.reverse();
   }
 
-  #placeOf(record: Json, above: number): { role: number; reply: number } {
+  #classify(record: Json, above: number): { role: number; reply: number } {
     const message = object(record.message);
     if (record.type === "assistant") {
       // Some gateways give every reply the same id.
       const { key } = digestOf(string(message.id) + string(record.requestId) || string(record.uuid));
-      const goesOn = above !== none && this.#replies.get(above, "key") === key && record.apiBlockIndex !== 0;
-      return { role: roles.block, reply: goesOn ? above : this.#replies.push({ key, lastPart: none }) };
+      const isSameReply = above !== none && this.#replies.get(above, "key") === key && record.apiBlockIndex !== 0;
+      return { role: roles.block, reply: isSameReply ? above : this.#replies.push({ key, lastPart: none }) };
     }
     if (record.type !== "user") return { role: roles.other, reply: above };
     if (contentOf(message.content).some(({ type }) => type === "tool_result"))

@@ -20,14 +20,14 @@ export interface Layout {
   readonly steps: Iterable<Step>;
 }
 
-export function layoutOf(source: Source, surroundings: ReadContext): Layout {
+export function layoutOf(source: Source, context: ReadContext): Layout {
   const [tree, replies] = [new Tree(source), new Replies()];
   const sidechains = new Table(["isSidechain"]);
   const pointers: string[] = [];
   const preserved = new Set<string>();
   const boundaries: number[] = [];
   let [id, title, summary] = ["", "", ""];
-  for (const [record, span] of recordsOf(source, surroundings)) {
+  for (const [record, span] of recordsOf(source, context)) {
     if (record.type === "last-prompt") pointers.push(string(record.leafUuid));
     if (record.type === "custom-title") title = string(record.customTitle);
     if (record.type === "summary") summary = string(record.summary);
@@ -48,10 +48,10 @@ export function layoutOf(source: Source, surroundings: ReadContext): Layout {
     for (const kept of preservedBy(record)) preserved.add(kept);
   }
 
-  // A session that went on in a new file begins with its summary, and its model saw nothing earlier either.
+  // A session that continued in a new file starts with its summary, and its model saw nothing earlier either.
   for (const row of boundaries) {
     if (!tree.acceptOrphan(row)) continue;
-    surroundings.notify(`What came before the compaction on line ${tree.spanOf(row).line} is not in ${source.name}.`);
+    context.notify(`What came before the compaction on line ${tree.spanOf(row).line} is not in ${source.name}.`);
   }
   const pointer = tree.find(pointers.findLast((each) => tree.find(each) !== none) ?? "");
   const branch = tree.branchTo(tipOf(tree, replies, sidechains, pointer));
@@ -87,7 +87,7 @@ function tipOf(tree: Tree, replies: Replies, sidechains: Table<"isSidechain">, p
     return tree.size - 1;
   }
   const isBelow = new Uint8Array(tree.size);
-  // It may name the one of several parallel results from which nothing hangs.
+  // The pointer may name the one of several parallel results from which nothing hangs.
   for (const row of [pointer, ...replies.partsAt(pointer)]) isBelow[row] = 1;
   let tip = pointer;
   for (let row = 0; row < tree.size; row++) {

@@ -11,8 +11,8 @@ export const claudeCode: Format = {
   program: "Claude Code",
   writes: (record) => typeof record.sessionId === "string" && typeof record.uuid === "string",
 
-  read(source, surroundings) {
-    const { id, title, steps } = layoutOf(source, surroundings);
+  read(source, context) {
+    const { id, title, steps } = layoutOf(source, context);
     return { id, title, items: withoutLocalCommands(itemsOf(source, steps)) };
   },
 };
@@ -90,7 +90,7 @@ const summaryIn = (content: readonly Json[]): string =>
 
 function resultOf(block: Json, details: Json): Item {
   const result = { kind: "result", callId: string(block.tool_use_id), failed: block.is_error === true } as const;
-  // These two are wrapped in advice for Claude, and the row has the bare facts beside that.
+  // A subagent's result and a new file's are wrapped in advice for Claude. The row also has the bare facts.
   if (details.agentId && Array.isArray(details.content))
     return { ...result, blocks: blocksOf(contentOf(details.content)) };
   if (details.type === "create" && string(details.filePath) && !result.failed)
@@ -128,7 +128,7 @@ const blocksOf = (content: readonly Json[]): Block[] =>
 
 const [opening, closing] = ["<system-reminder>", "</system-reminder>"];
 
-/** Claude Code puts them before and after a text. One in the middle is part of what was typed or read. */
+/** Claude Code puts reminders before and after a text. One in the middle is part of what was typed or read. */
 function withoutReminders(text: string): string {
   let rest = text;
   while (rest.trimStart().startsWith(opening) && rest.includes(closing))

@@ -1,4 +1,4 @@
-// One Codex file is not one session: a fork or a revert begins a new file, which names the one that it goes on from.
+// A Codex session can span files: a fork or a revert starts a new file, which names the file that it continues.
 import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
@@ -53,8 +53,8 @@ export function currentRollouts(rollouts: readonly Rollout[]): Map<string, Rollo
 }
 
 /** The files of the session that `given` belongs to, oldest first. */
-export function segmentsOf(given: Source, surroundings: ReadContext): Segment[] {
-  const { path, env, notify, open } = surroundings;
+export function segmentsOf(given: Source, context: ReadContext): Segment[] {
+  const { path, env, notify, open } = context;
   const home = homeAround(path);
   const nearby = home === undefined ? rolloutsIn(dirname(path), false) : rolloutsAtHome(home);
   const own = rolloutAt(path);
@@ -86,7 +86,7 @@ export function segmentsOf(given: Source, surroundings: ReadContext): Segment[] 
   }
 }
 
-/** Only the first counts: a subagent's file has a copy of its parent's too. */
+/** Only the first `session_meta` counts: a subagent's file has a copy of its parent's too. */
 function metaOf(source: Source): [Json, Span] {
   for (const [record, span] of source.records()) {
     if (record.type === "session_meta") return [object(record.payload), span];
@@ -96,13 +96,13 @@ function metaOf(source: Source): [Json, Span] {
 }
 
 /** A segment's records. What lies past its cut was abandoned, and is not read. */
-export function* recordsIn({ source, cut }: Segment, surroundings: ReadContext): Generator<[Json, Span]> {
+export function* recordsIn({ source, cut }: Segment, context: ReadContext): Generator<[Json, Span]> {
   let [next, line, isWhole] = [0, 0, true];
-  for (const [record, span] of cut === Infinity ? recordsOf(source, surroundings) : source.records()) {
+  for (const [record, span] of cut === Infinity ? recordsOf(source, context) : source.records()) {
     const ordinal = typeof record.ordinal === "number" ? record.ordinal : next;
     if (isWhole && line > 0 && ordinal > next) {
       isWhole = false;
-      surroundings.notify(
+      context.notify(
         `${source.name}, line ${span.line}: records are missing before it. It is number ${ordinal}, not ${next}.`,
       );
     }
@@ -114,7 +114,7 @@ export function* recordsIn({ source, cut }: Segment, surroundings: ReadContext):
     throw source.damaged({ line: line || 1 }, "the file ends here, but a later one needs more of it");
 }
 
-/** The names that people have given to threads, by id. They are a nicety, so a damaged index gives fewer. */
+/** The names that people have given to threads, by id. They are optional, so a damaged index is no error. */
 export function threadNames(rolloutPath: string): Map<string, string> {
   const names = new Map<string, string>();
   try {
@@ -124,7 +124,7 @@ export function threadNames(rolloutPath: string): Map<string, string> {
       names.set(string(id), string(thread_name));
     }
   } catch {
-    // There is none, or it ends in half a line.
+    // There is no index, or it ends in half a line.
   }
   return names;
 }

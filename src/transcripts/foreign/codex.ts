@@ -15,7 +15,7 @@ type Rows = Table<(typeof rowFields)[number]>;
 
 const rowTypes = new Set(["response_item", "turn_context", "token_usage_record", "compacted"]);
 
-/** Those that are imported, and those that only set the model up. */
+/** The item types that are imported, and those that only set the model up. */
 const knownItems =
   /^(?:(?:agent_)?message|reasoning|(?:function|custom_tool|local_shell)_call(?:_output)?|additional_tools|tool_search_\w+|configuration_update|\w*compaction\w*)$/;
 
@@ -23,23 +23,23 @@ export const codex: Format = {
   program: "Codex",
   writes: ({ type, payload }) => (type === "session_meta" || type === "response_item") && typeof payload === "object",
 
-  read(given, surroundings) {
-    const segments = segmentsOf(given, surroundings);
+  read(given, context) {
+    const segments = segmentsOf(given, context);
     const rows = new Table(rowFields);
     for (const [index, segment] of segments.entries()) {
-      for (const [record, span] of recordsIn(segment, surroundings)) {
+      for (const [record, span] of recordsIn(segment, context)) {
         const payload = object(record.payload);
         const isItem = record.type === "response_item";
         if (isItem && (payload.type === "message" ? !field.isContent(payload.content) : !payload.type))
           throw segment.source.damaged(span, "the item has no content");
-        if (isItem && !knownItems.test(string(payload.type))) surroundings.skipKind(string(payload.type));
+        if (isItem && !knownItems.test(string(payload.type))) context.skipKind(string(payload.type));
         if (payload.type === "thread_rolled_back") rollBack(rows, count(payload.num_turns));
         if (rowTypes.has(string(record.type)) || payload.type === "turn_aborted")
           rows.push({ ...span, segment: index, isPrompt: Number(isItem && promptIn(payload).length > 0) });
       }
     }
     const id = string(segments.at(-1)?.meta.id);
-    return { id, title: threadNames(surroundings.path).get(id) ?? "", items: itemsOf(segments, rows, surroundings) };
+    return { id, title: threadNames(context.path).get(id) ?? "", items: itemsOf(segments, rows, context) };
   },
 };
 

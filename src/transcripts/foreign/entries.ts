@@ -28,7 +28,7 @@ const noResult = "The transcript has no result for this call. It may or may not 
 
 /** Puts each reply's results right after it, and gives one to every call. */
 function* paired(items: Iterable<Item>): Generator<Paired> {
-  /** By id, which need not be unique. Each list has the last call first. */
+  /** The open calls by id, which need not be unique. Each list has the last call first. */
   let open = new Map<string, { call: ToolCall; callIndex: number }[]>();
   let unanswered = 0;
   let waiting: Paired[] = [];
@@ -101,7 +101,7 @@ export async function* entriesOf(items: Iterable<Item>, conversion: Conversion):
         break;
       }
       case "compaction":
-        // Without a summary, it would only hide the history.
+        // Without a summary, a compaction would only hide the history.
         if (isBlank(item.text)) break;
         body = {
           kind: "compaction",

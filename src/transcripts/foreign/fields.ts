@@ -41,7 +41,7 @@ export function toolCall(id: unknown, name: unknown, args: unknown): ToolCall {
   }
 }
 
-/** For the programs whose count of input leaves out what was cached. Their prices are not ours to vouch for. */
+/** Usage for the programs whose input count leaves out cached tokens. Their own costs are not imported. */
 export const usageFrom = (input: unknown, output: unknown, cacheRead: unknown, cacheWrite: unknown): Usage => ({
   inputTokens: count(input) + count(cacheRead) + count(cacheWrite),
   outputTokens: count(output),

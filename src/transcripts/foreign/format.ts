@@ -34,19 +34,19 @@ export interface ReadContext {
   readonly path: string;
   readonly env: Environment;
   readonly notify: (text: string) => void;
-  /** Told of a kind of record that may hold part of the conversation, and is not imported. */
+  /** Reports a kind of record that may hold part of the conversation, and is not imported. */
   skipKind(kind: string): void;
   /** Opens another file, which is closed when the import ends. */
   open(path: string): Source;
 }
 
 export interface Format {
-  /** As people know it. */
+  /** The program's name, for messages. */
   readonly program: string;
   /** Whether this is a record that only that program writes. */
   writes(record: Json): boolean;
   /** Goes through the whole file once, so that damage is found before anything is stored. */
-  read(source: Source, surroundings: ReadContext): Transcript;
+  read(source: Source, context: ReadContext): Transcript;
 }
 
 /** The records of a transcript that is written a line at a time, and so may end in half of one. */

@@ -7,9 +7,9 @@ const longestKey = 32;
 const bare = new Set(Buffer.from("0123456789+-.E:,truefalsenull"));
 
 /**
- * The objects in a file that is one JSON object: each member that is an object, and each object in a member that is
- * an array, with that member's key. It only follows brackets and strings, so the file need never be in memory.
- * The array under `listKey` may hold nothing else, so that a damaged object in it is not passed over.
+ * The objects in a file that is one JSON object: each member that is an object, and each object in a member that is an
+ * array, with that member's key. It only follows brackets and strings, so the file need never be in memory. The array
+ * under `listKey` may hold nothing else, so that a damaged object in it is not skipped.
  */
 export function* membersOf(source: Source, listKey: string): Generator<[key: string, span: Span]> {
   const open: number[] = [];

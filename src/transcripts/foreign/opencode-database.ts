@@ -10,7 +10,7 @@ import { openToRead } from "../../store/db/sqlite.ts";
 import { Source } from "../source.ts";
 
 export interface StoredSession {
-  /** The database's, with the session's id after it as if that were a folder. */
+  /** The database's path, with the session's id after it as if that were a folder. */
   readonly path: string;
   readonly prompt: string;
   /** Unix milliseconds. */
@@ -41,7 +41,7 @@ export const openCodeDatabase = (env: Environment): string =>
     env.OPENCODE_DB || "opencode.db",
   );
 
-/** Those that ran in or below `root`. A subagent's comes with its parent. */
+/** The sessions that ran in or below `root`. A subagent's session comes with its parent. */
 export function sessionsIn(database: string, root: string): StoredSession[] {
   using db = openToRead(database);
   return db

@@ -8,7 +8,7 @@ import { spanFields, Table } from "./table.ts";
 
 const { count, object, objects, string } = field;
 
-/** It is not a line at a time, so it is known by how it begins. */
+/** An OpenCode export is not JSON lines, so it is recognised by its start. */
 export const looksLikeOpenCode = (head: string): boolean =>
   /^\s*(?:Exporting session.*\s+)?\{\s*"(?:info"\s*:\s*\{|messages"\s*:\s*\[\s*(?:\]|\{\s*"(?:info|parts)"))/.test(
     head,

@@ -23,12 +23,12 @@ export const pi: Format = {
   writes: (record) =>
     record.type === "session" ? typeof record.id === "string" : record.type === "message" && "parentId" in record,
 
-  read(source, surroundings) {
+  read(source, context) {
     const tree = new Tree(source);
     const targets: Targets = { kept: new Map(), edited: new Map() };
     let header: Json | undefined;
     let [tipId, title] = ["", ""];
-    for (const [record, span] of recordsOf(source, surroundings)) {
+    for (const [record, span] of recordsOf(source, context)) {
       if (record.type === "session") {
         header ??= record;
         continue;
@@ -45,7 +45,7 @@ export const pi: Format = {
       const firstKept = isChained ? String(field.count(record.firstKeptEntryIndex)) : string(record.firstKeptEntryId);
       if (record.type === "compaction") targets.kept.set(row, firstKept);
       if (record.type === "context_edit") targets.edited.set(row, string(record.targetId));
-      if (!knownTypes.test(string(record.type))) surroundings.skipKind(string(record.type));
+      if (!knownTypes.test(string(record.type))) context.skipKind(string(record.type));
     }
     return { id: string(header?.id), title, items: itemsOf(source, tree, tree.branchTo(tree.find(tipId)), targets) };
   },

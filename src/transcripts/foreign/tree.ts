@@ -3,12 +3,12 @@ import { clip } from "../../core/text/text.ts";
 import type { Source, Span } from "../source.ts";
 import { spanFields, Table } from "./table.ts";
 
-/** In place of a row's index. */
+/** The index that stands for no row. */
 export const none = -1;
 
 const bytesPerBucket = 256;
 
-/** What stands for an id, which would take too much room itself. */
+/** A compact hash of an id, because keeping every id would take too much memory. */
 export function digestOf(id: string): { readonly key: number; readonly spread: number } {
   const digest = hash("sha256", id);
   return { key: Number.parseInt(digest.slice(0, 13), 16), spread: Number.parseInt(digest.slice(-7), 16) };

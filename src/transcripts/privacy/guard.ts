@@ -14,7 +14,7 @@ import { findSecrets, printedVariablesIn, windowsOf } from "./rules.ts";
 /** Each secret that is remembered is sought in all that follows, so a log of a million tokens must not add them all. */
 const maxRemembered = 500;
 
-/** Shorter than this, the end of a title is as likely to begin a secret by chance. */
+/** Shorter than this, the end of a title is as likely to match the start of a secret by chance. */
 const shortestStub = 6;
 
 const isTemplate = (name: string) => /example|sample|template|dist|defaults/i.test(name);
@@ -30,11 +30,11 @@ const secretsSaidIn = async (text: string) => [...(await findSecrets(text, ".npm
 export class SecretGuard {
   /** The values of the session's environment and of its local `.env` files. */
   readonly #known: Secrets;
-  /** Those, and what only looks like a secret. One that is told by the words around it may also stand alone elsewhere. */
+  /** The known secrets, and values that look like one. A value recognised by its context may also appear alone. */
   #suspected: Secrets;
   readonly #replaced: string[] = [];
   readonly #refusals = new Map<string, string>();
-  /** What holds only such secrets as the repository has already. */
+  /** The files whose only secrets are already in the repository. */
   readonly #published = new Set<string>();
 
   constructor(known: Secrets) {
@@ -85,7 +85,7 @@ export class SecretGuard {
     return this.mask(start !== title && start.length - length >= shortestStub ? `${start.slice(0, length)}…` : title);
   }
 
-  /** An attached text file, or a command's whole output. It is the same buffer if that has no secret. */
+  /** Masks an attached text file or a command's whole output. Returns the same buffer if it has no secret. */
   async maskText(bytes: Buffer): Promise<Buffer> {
     const isWide = encodingOf(bytes) !== "utf-8";
     const text = isWide ? decodeText(bytes) : bytes.toString("latin1");
@@ -93,7 +93,7 @@ export class SecretGuard {
     return masked === text ? bytes : Buffer.from(masked, isWide ? "utf8" : "latin1");
   }
 
-  /** Content that must stay byte for byte. `what` names it to a person. */
+  /** Checks content that cannot be masked, because it must stay byte for byte. `what` names it in a refusal. */
   async check(what: string, bytes: Buffer, file?: { path: BytePath; keepUnpublished: KeepUnpublished }): Promise<void> {
     if (this.#refusals.has(what)) return;
     const name = nameOf(file?.path ?? "");

@@ -16,7 +16,7 @@ const largestFileCompared = 256 * 1024;
 /** Runs of characters that are long enough to be a file's own, and not just any word. */
 const longWordsOf = (text: string): string[] => text.match(/[\w+/=:@.-]{12,}/g) ?? [];
 
-/** The files that a call may name. An outside agent's tools have keys of their own, but tell of files in a title. */
+/** The files that a call may name. An outside agent's tools have keys of their own, but name files in a title. */
 function namesIn({ input, title }: ToolCall): string[] {
   const { path, file_path, paths, command } = replayedArguments(input);
   const isText = (value: unknown) => typeof value === "string";

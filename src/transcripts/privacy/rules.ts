@@ -23,7 +23,7 @@ export async function* windowsOf(bytes: Buffer): AsyncGenerator<string> {
   }
 }
 
-/** Each is named after its rule. Some rules apply only to a file of a certain name. */
+/** Each secret is named after its rule. Some rules apply only to a file of a certain name. */
 export async function findSecrets(text: string, filePath: string): Promise<Secret[]> {
   const content = withoutFraming(text);
   const found = [...(await lint(content, filePath)), ...prefixedKeysIn(content)];

@@ -1,4 +1,4 @@
-// All that is looked into before an export is written, whatever its format.
+// The checks that run before an export is written, whatever its format.
 
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
@@ -15,9 +15,9 @@ import { findLeftOut, type LeftOut } from "./left-out.ts";
 import { LocalMentions, smallLocalFiles } from "./local-mentions.ts";
 
 export interface Screening {
-  /** None if secrets are to be kept. */
+  /** There is no guard if secrets are to be kept. */
   readonly guard: SecretGuard | undefined;
-  /** Of the first checkout. None if its repository is gone. */
+  /** What is left out of the first checkout. Undefined if its repository is gone. */
   readonly leftOut: LeftOut | undefined;
   readonly warnings: readonly string[];
 }

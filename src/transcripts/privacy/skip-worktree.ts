@@ -8,10 +8,10 @@ import { findLocal } from "../../sandbox/local/changes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
 
 export class SkipWorktree {
-  /** Those that differed from the base's while they were marked. A sparse checkout marks files too, but only absent ones. */
+  /** The files that differed from the base's while marked. A sparse checkout marks files too, but only absent ones. */
   readonly paths = new Set<BytePath>();
   readonly #checkout: Checkout;
-  /** By the hash of each index. */
+  /** The marked paths of each index, by the index's hash. */
   readonly #marked = new Map<string, readonly BytePath[]>();
 
   constructor(checkout: Checkout) {

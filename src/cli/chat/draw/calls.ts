@@ -8,7 +8,7 @@ import { cutRow, indent, type Row, row, type Span } from "./rows.ts";
 
 export interface Call {
   readonly name: string;
-  /** JSON, unless the model erred. */
+  /** The arguments as JSON, which the model may have got wrong. */
   readonly input: string;
 }
 
@@ -32,7 +32,7 @@ export const outputRows = (output: string, most: number): Row[] =>
     .slice(-most)
     .map((line) => cutRow(under, [line.slice(line.lastIndexOf("\r") + 1), "dim"]));
 
-/** `wasShown`: its change is on the screen already, from its approval. */
+/** `wasShown` means that the call's change is already on the screen, from its approval. */
 export function resultRows(
   call: Call,
   { text, status, isError, changed, changedLocal }: Entry,
@@ -59,7 +59,7 @@ export function resultRows(
   return [cutRow(mark, ...callSpans(call)), ...body, ...files];
 }
 
-/** All of a call, since nobody can approve what they were not shown. Control characters are spelled out. */
+/** Shows the whole call, since nobody can approve what they were not shown. Control characters are spelled out. */
 export function approvalRows(call: Call): Row[] {
   const spell = (character: string) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
   const spelled = (text: string) => text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, spell);
@@ -93,7 +93,7 @@ function foldedChange(call: Call): Row[] {
 function changeRows(call: Call): Row[] {
   const { old_text, new_text, content } = argumentsOf(call);
   const [old, now] = [linesIn(old_text), linesIn(call.name === "write" ? content : new_text)];
-  // Where matching lines up would be slow, all of one side goes and all of the other comes.
+  // If the diff would be slow, all the old lines are shown as removed, and all the new ones as added.
   const runs = diffArrays(old, now, { maxEditLength: 1000 }) ?? [
     { value: old, removed: true, added: false },
     { value: now, removed: false, added: true },

@@ -1,4 +1,4 @@
-// The part of the screen that changes: what is under way, the editor or a question, and the status line.
+// The part of the screen that changes: the work in progress, the editor or a question, and the status line.
 import { plural } from "../../../core/text/text.ts";
 import { formatCost, modelName, oneLine } from "../../print/layout.ts";
 import type { Controller } from "../controller.ts";
@@ -15,10 +15,10 @@ export interface Frame {
 
 export interface Canvas {
   readonly columns: number;
-  /** The frame is never taller: what scrolls off the top could not be drawn again. */
+  /** The frame's greatest height. Lines that scroll off the top could not be drawn again. */
   readonly rows: number;
   readonly painter: Painter;
-  /** How long the work in hand has taken, if there is any. */
+  /** How long the current work has taken, if there is any. */
   readonly busyMs: number | undefined;
 }
 
@@ -125,7 +125,7 @@ function footer({ hint, focus, dialogs, conversation }: Controller, columns: num
   return [conversation ? statusLine(conversation, columns) : "", "dim"];
 }
 
-/** The fullest wording that fits. The numbers are the last to give way, since they are what changes. */
+/** The fullest wording that fits. The numbers are shortened last, since they are the part that changes. */
 function statusLine({ info, context }: Pick<Conversation, "info" | "context">, columns: number): string {
   if (!info) return "";
   const tokens = new Intl.NumberFormat("en-US", { notation: "compact" });

@@ -2,7 +2,7 @@ import { Lexer, type MarkedToken, type Token } from "marked";
 import type { Style } from "../../print/screen.ts";
 import { blank, type Row, row, type Span, widthOfSpans, wrap } from "./rows.ts";
 
-/** Past this, a line is shown as it is: matching its emphasis on every frame would be slow. */
+/** A longer line is shown unstyled, because parsing it for every frame would be slow. */
 const longestStyled = 4000;
 
 /**
@@ -14,8 +14,8 @@ export class Markdown {
   #partial = "";
   #fence: { readonly marks: string; readonly indent: number } | undefined;
   #table: string[] = [];
-  #hasBegun = false;
-  #owesBlank = false;
+  #hasStarted = false;
+  #hasPendingBlank = false;
 
   constructor(columns: () => number) {
     this.#columns = columns;
@@ -32,14 +32,14 @@ export class Markdown {
     return [...(this.#partial ? this.add("\n") : []), ...this.#endTable()];
   }
 
-  /** The rest, as it would be if nothing more came. */
+  /** The rows that are not yet final, as they would look if no more text came. */
   preview(): Row[] {
     const copy = new Markdown(this.#columns);
     copy.#partial = this.#partial.slice(-4 * longestStyled);
     copy.#fence = this.#fence;
     copy.#table = this.#table.length > 60 ? this.#table.toSpliced(2, this.#table.length - 60) : [...this.#table];
-    copy.#hasBegun = this.#hasBegun;
-    copy.#owesBlank = this.#owesBlank;
+    copy.#hasStarted = this.#hasStarted;
+    copy.#hasPendingBlank = this.#hasPendingBlank;
     return copy.end();
   }
 
@@ -58,7 +58,7 @@ export class Markdown {
     }
     const table = this.#endTable();
     if (marks) this.#fence = { marks, indent: spaces.length };
-    else if (!line.trim()) this.#owesBlank = this.#hasBegun;
+    else if (!line.trim()) this.#hasPendingBlank = this.#hasStarted;
     else return [...table, ...this.#emit([lineRow(line, this.#columns())])];
     return table;
   }
@@ -69,8 +69,8 @@ export class Markdown {
   }
 
   #emit(rows: Row[]): Row[] {
-    const gap = this.#owesBlank ? [blank] : [];
-    [this.#hasBegun, this.#owesBlank] = [true, false];
+    const gap = this.#hasPendingBlank ? [blank] : [];
+    [this.#hasStarted, this.#hasPendingBlank] = [true, false];
     return [...gap, ...rows];
   }
 }

@@ -1,4 +1,4 @@
-// What the chat and its commands have to say, as rows.
+// The chat's notes and its commands' output, as rows.
 
 import type { Failure } from "../../../core/errors.ts";
 import type { FileChanges } from "../../../core/file-changes.ts";
@@ -44,7 +44,7 @@ export const changedRows = ({ changed, changedLocal }: FileChanges): Row[] => [
   ...(changedLocal.length > 0 ? [row(["    "], [`local: ${listSome(changedLocal, 30)}`, "dim"])] : []),
 ];
 
-/** All are listed, since the person is about to agree to them. */
+/** Every path is listed, since the user is about to agree to overwrite them. */
 export const overwriteRows = (paths: readonly string[]): Row[] =>
   paths.length > 0
     ? [

@@ -9,10 +9,10 @@ export type Span = readonly [text: string, style?: Style];
 
 export interface Row {
   readonly spans: readonly Span[];
-  /** Goes before the first line. The others are indented to match, or with `repeats` get it too. */
+  /** The mark goes before the first line. Later lines are indented to match, or get the mark too with `repeats`. */
   readonly mark?: Span;
   readonly repeats?: boolean;
-  /** What is too wide is cut off, and not wrapped. */
+  /** A row that is too wide is cut off instead of wrapped. */
   readonly cut?: boolean;
 }
 

@@ -10,7 +10,7 @@ export interface CommandName {
 /** The editor in which prompts are written, with its history and the completion of commands. */
 export class Composer {
   readonly editor = new Editor();
-  /** Among the completions. */
+  /** The index of the selected completion. */
   selected = 0;
   readonly #history: History;
   readonly #commands: () => readonly CommandName[];
@@ -30,7 +30,7 @@ export class Composer {
       .sort((a, b) => isExact(b) - isExact(a));
   }
 
-  /** Gives the text, if the key sends it. */
+  /** Returns the text if the key sends it. */
   press(key: Key): string | undefined {
     const { editor, completions } = this;
     const completion = completions[this.selected];
@@ -61,7 +61,7 @@ export class Composer {
     this.selected = 0;
   }
 
-  /** Puts text that was not taken, or was taken back, before whatever is being written. */
+  /** Puts a message that was refused or cancelled back in the editor, before whatever is being written. */
   handBack(text: string): void {
     this.editor.set([text, this.editor.value].filter(Boolean).join("\n"));
     this.selected = 0;

@@ -10,7 +10,7 @@ export interface Choice {
 
 export interface Question {
   readonly title: string;
-  /** Without them, it asks for text. */
+  /** A question without choices asks for text. */
   readonly choices?: readonly Choice[];
   /** The choice that is selected at first. */
   readonly start?: number;
@@ -21,7 +21,7 @@ export interface Question {
   readonly takesText?: boolean;
   /** A choice matches only by the start of its label, so that stray typing does not pick it. */
   readonly strict?: boolean;
-  /** It comes unasked, so it leaves the keys to a message that is half written. */
+  /** The user did not open this dialog, so it leaves the keys to a message that is half written. */
   readonly unasked?: boolean;
   /** More matches for what is typed: the values of choices, each with the text that matched. */
   search?(text: string): Promise<ReadonlyMap<string, string>>;
@@ -86,7 +86,7 @@ export class Dialog {
   }
 }
 
-/** The questions that wait for the person. They are put one at a time. */
+/** The questions that wait for the user. They are shown one at a time. */
 export class Dialogs {
   readonly #changed: () => void;
   #waiting: Dialog[] = [];
@@ -100,7 +100,7 @@ export class Dialogs {
     return this.#waiting[0];
   }
 
-  /** A choice's value, or text. Undefined if it was cancelled. */
+  /** Resolves to a choice's value or the typed text, or to undefined if the question was cancelled. */
   ask(question: Question): Promise<string | undefined> {
     if (this.#isClosed) return Promise.resolve(undefined);
     return new Promise((resolve) => {
@@ -120,7 +120,7 @@ export class Dialogs {
     return (await this.ask({ title, choices: yesOrNo, strict: true, placeholder: "y or n", ...more })) === "yes";
   }
 
-  /** From now on nobody can be asked. */
+  /** Cancels every open question, and every later one. */
   close(): void {
     this.#isClosed = true;
     for (const dialog of this.#waiting) dialog.settle(undefined);

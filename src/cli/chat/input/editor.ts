@@ -17,7 +17,7 @@ export const withSpaces = (text: string): string => text.replaceAll("\t", "  ");
 export class Editor {
   text = "";
   cursor = 0;
-  /** The width at which it was last drawn, which Up and Down follow. */
+  /** The width at which the editor was last drawn, which Up and Down follow. */
   columns = 80;
   #killed = "";
   #before: { text: string; cursor: number }[] = [];

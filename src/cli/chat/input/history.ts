@@ -4,7 +4,7 @@ import { getString, tryParseJson } from "../../../core/text/json.ts";
 const kept = 500;
 const longestStored = 20_000;
 
-/** What was sent before, in a file of JSON lines that every chat appends to. It is a comfort, so it never fails. */
+/** Earlier messages, in a file of JSON lines that every chat appends to. It is a convenience, so errors are ignored. */
 export class History {
   readonly #file: string;
   readonly #texts: string[];

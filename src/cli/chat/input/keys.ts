@@ -43,7 +43,7 @@ export class KeyDecoder {
   #held = "";
   #paste: string[] | undefined;
 
-  /** Whether what is held could be the Esc key itself, which only a pause can tell. */
+  /** Whether the buffered input could be the Esc key itself, which only a wait for more input can show. */
   get isUndecided(): boolean {
     return this.#held !== "" && !this.#paste;
   }
@@ -55,8 +55,8 @@ export class KeyDecoder {
     return keys;
   }
 
-  /** Nothing more has come. */
-  pause(): Key[] {
+  /** Call this when no more input has come in time, so that a lone escape byte counts as the Esc key. */
+  flush(): Key[] {
     return this.isUndecided && this.#held === esc ? [this.#take(1, "escape")] : [];
   }
 
