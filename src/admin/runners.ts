@@ -3,7 +3,7 @@
 import { OffshootError } from "../core/errors.ts";
 import { action, type Phrase, phrase } from "../core/hints/phrase.ts";
 import { clip, listSome } from "../core/text/text.ts";
-import type { EngineHost } from "../runs/engines/engine.ts";
+import type { RunsHost } from "../runs/host.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { placementOf, placeSession, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
 
@@ -14,19 +14,19 @@ export interface RunnerView {
   readonly online: boolean;
 }
 
-export async function listRunners({ store, workers }: EngineHost): Promise<RunnerView[]> {
-  if (!workers) return [{ id: store.runnerId, online: true }];
+export async function listRunners({ store, hasWorkers }: RunsHost): Promise<RunnerView[]> {
+  if (!hasWorkers) return [{ id: store.runnerId, online: true }];
   return (await readRunners(store)).map(({ id, isOnline }) => ({ id, online: isOnline }));
 }
 
 /** For `doctor`. Rejects if Temporal cannot be used. */
 export async function checkWorkers(
-  host: EngineHost,
+  host: RunsHost,
 ): Promise<{ status: "ok" | "warning"; message: string; hint?: Phrase }> {
-  const workers = await host.workers?.();
-  await workers?.waker.check(workers.settings);
+  const { waker, settings } = await (await import("../runs/engines/temporal/engine.ts")).temporalEngineOf(host);
+  await waker.check(settings);
   const online = (await listRunners(host)).filter((runner) => runner.online).map(({ id }) => id);
-  const server = `Temporal at ${workers?.settings.connection.address}`;
+  const server = `Temporal at ${settings.connection.address}`;
   if (online.length > 0) return { status: "ok", message: `${server}, with workers on ${listSome(online)}` };
   return {
     status: "warning",
@@ -36,13 +36,13 @@ export async function checkWorkers(
 }
 
 /** Null until it is bound, or first runs. */
-export async function runnerOf({ store, workers }: EngineHost, session: SessionRecord): Promise<string | null> {
+export async function runnerOf({ store, hasWorkers }: RunsHost, session: SessionRecord): Promise<string | null> {
   const placed = await placementOf(store.db, subjectOfPlacement(session));
-  return placed ?? (!workers && session.summary.runId ? store.runnerId : null);
+  return placed ?? (!hasWorkers && session.summary.runId ? store.runnerId : null);
 }
 
 /** Its next run goes there, and with it those of the sessions that share its sandbox, unless that runner is offline. */
-export async function bindRunner(runtime: EngineHost, session: SessionRecord, runnerId: string): Promise<void> {
+export async function bindRunner(runtime: RunsHost, session: SessionRecord, runnerId: string): Promise<void> {
   const known = (await listRunners(runtime)).map(({ id }) => id);
   if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
   const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : startWorker;

@@ -3,13 +3,14 @@ import type { Agent } from "../agents/agent.ts";
 import { findFoldersRoot } from "../agents/folders-root.ts";
 import { homeOf } from "../agents/settings-folders.ts";
 import type { Environment } from "../core/environment.ts";
-import { messageOf, OffshootError, systemCode, toFailure } from "../core/errors.ts";
+import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import { Commands } from "../exec/commands/commands.ts";
-import { WaitingRuns } from "../loop/acp/waiting.ts";
 import type { RunHost } from "../loop/host.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
-import type { EngineHost, Serving } from "../runs/engines/engine.ts";
-import type { Workers } from "../runs/engines/temporal/workers.ts";
+import type { Engine, EngineHost } from "../runs/engines/engine.ts";
+import { LiveEvents } from "../runs/events/live.ts";
+import type { RunsHost, ServerIdentity } from "../runs/host.ts";
+import { Supervisor } from "../runs/supervisor.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
 
@@ -27,7 +28,7 @@ export interface RuntimeOptions {
   readonly inMemory?: boolean;
   /** It is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
   readonly freesSpace?: boolean;
-  readonly server?: Serving;
+  readonly server?: ServerIdentity;
 }
 
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
@@ -41,21 +42,30 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   );
   const commands = new Commands();
   let fileSettings: Promise<Runtime["fileSettings"]> | undefined;
-  let workers: Promise<Workers> | undefined;
-  const loadWorkers = () => {
-    workers ??= import("../runs/engines/temporal/workers.ts").then(({ Workers }) => Workers.open(runtime));
-    return workers;
-  };
-  const runtime: Runtime = {
-    ...{ home, foldersRoot, store, commands, agents },
+  const hasWorkers = Boolean(env.OFFSHOOT_TEMPORAL_ADDRESS) && !inMemory;
+  const openEngine = async () =>
+    hasWorkers
+      ? (await import("../runs/engines/temporal/engine.ts")).TemporalEngine.open(host)
+      : (await import("../runs/engines/local.ts")).localEngine;
+  let engine: Promise<Engine> | undefined;
+  const host: RunsHost = {
+    home,
+    foldersRoot,
+    store,
+    commands,
+    agents,
+    hasWorkers,
     caller: { cwd: realpathSync.native(cwd), env, notify, progress: notify },
     models: new Map(),
-    waiting: new WaitingRuns((error) => notify(toFailure(error).message)),
+    live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,
     extensionsOf: options.extensionsOf ?? (async () => noExtensions),
     boardTools: options.boardTools ?? (async () => []),
     givenExtensions: options.givenExtensions,
-    workers: env.OFFSHOOT_TEMPORAL_ADDRESS && !inMemory ? loadWorkers : undefined,
+    engine() {
+      engine ??= openEngine();
+      return engine;
+    },
     subagents: async () => (await import("../sessions/subagents/subagents.ts")).subagentsOf(runtime),
     async setupCommand({ path }) {
       const { loadConfig } = await import("../agents/config.ts");
@@ -65,9 +75,13 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
       fileSettings ??= import("../agents/file-settings.ts").then((loaded) => loaded.fileSettingsReader(home, notify));
       return (await fileSettings)(repository);
     },
+  };
+  const runtime: Runtime = {
+    ...host,
+    runs: new Supervisor(host),
     async [Symbol.asyncDispose]() {
-      await runtime.waiting[Symbol.asyncDispose]();
-      await (await workers?.catch(() => undefined))?.[Symbol.asyncDispose]();
+      await runtime.runs.close();
+      await (await engine?.catch(() => undefined))?.[Symbol.asyncDispose]();
       await commands[Symbol.asyncDispose]();
       await store[Symbol.asyncDispose]();
     },

@@ -1,12 +1,9 @@
-import { EventEmitter, setMaxListeners } from "node:events";
+import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { OffshootError, toFailure } from "../core/errors.ts";
-import type { InboxRow } from "../core/inbox.ts";
-import type { SessionEvent } from "../library/events.ts";
 import { type Extensions, type ExtensionTarget, noExtensions } from "../loop/listeners/listeners.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
-import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { Additions, ExtensionsInForce } from "./extensions/in-force.ts";
 import { extensionFolders } from "./extensions/load.ts";
@@ -17,11 +14,8 @@ import { openRuntime, type RuntimeOptions } from "./open-runtime.ts";
 export class Scope {
   readonly runtime: Runtime;
   readonly hosts = new Set<AsyncDisposable>();
-  /** What this process sees of each session's runs, under the session's id. */
-  readonly events = new EventEmitter<Record<string, [SessionEvent]>>().setMaxListeners(0);
   readonly #closing = new AbortController();
   readonly #underWay = new Set<Promise<unknown>>();
-  readonly #lastInLine = new Map<string, Promise<unknown>>();
   readonly #given: Additions;
   #inForce: Promise<ExtensionsInForce> | undefined;
   #closed: Promise<void> | undefined;
@@ -29,7 +23,7 @@ export class Scope {
   private constructor(runtime: Runtime, given: Additions) {
     this.runtime = runtime;
     this.#given = given;
-    setMaxListeners(0, this.signal); // Each run and each reader listens, and past ten Node would print a warning.
+    setMaxListeners(0, this.signal); // Each reader listens, and past ten Node would print a warning.
   }
 
   /** The one way in for every surface, so that extensions are in force on all of them. */
@@ -49,8 +43,7 @@ export class Scope {
   /** Loaded at first need, so that those with no extensions do not wait for it. */
   inForce(): Promise<ExtensionsInForce> {
     this.#inForce ??= import("./extensions/in-force.ts").then(
-      ({ ExtensionsInForce }) =>
-        new ExtensionsInForce(this.runtime, this.#given, (...input) => this.seeThrough(...input), this.signal),
+      ({ ExtensionsInForce }) => new ExtensionsInForce(this.runtime, this.#given, this.signal),
     );
     return this.#inForce;
   }
@@ -75,15 +68,6 @@ export class Scope {
     return offersOf([...this.#given.extensions, ...(hosted?.extensions ?? [])]);
   }
 
-  /** Advances the run of input that nobody is waiting for. */
-  seeThrough(session: SessionRecord, row: InboxRow, signal?: AbortSignal): Promise<void> {
-    const running = import("../library/runs.ts").then(({ watchInput }) => watchInput(this, session, row, { signal }));
-    return this.track(running).then(
-      () => {},
-      (error: unknown) => this.runtime.caller.notify(toFailure(error).message),
-    );
-  }
-
   /** Aborted when closing begins. */
   get signal(): AbortSignal {
     return this.#closing.signal;
@@ -103,28 +87,20 @@ export class Scope {
     return this.track(work(this.runtime));
   }
 
-  /** For work that has been admitted already. Whatever goes wrong in it comes out as an `OffshootError`. */
-  async track<Result>(work: Promise<Result>): Promise<Result> {
+  /** For work that has been admitted already. */
+  track<Result>(work: Promise<Result>): Promise<Result> {
     this.#underWay.add(work);
+    return this.withOurErrors(work).finally(() => this.#underWay.delete(work));
+  }
+
+  /** Whatever goes wrong in `work` comes out as an `OffshootError`. */
+  async withOurErrors<Result>(work: Promise<Result>): Promise<Result> {
     try {
       return await work;
     } catch (cause) {
       if (cause instanceof OffshootError) throw cause;
       const { code, message, hint } = toFailure(cause);
       throw new OffshootError(code, message, hint, { cause });
-    } finally {
-      this.#underWay.delete(work);
-    }
-  }
-
-  /** Stores a session's input in the order of the calls, although one may take longer to prepare than the next. */
-  async inOrder<Result>(sessionId: string, send: () => Promise<Result>): Promise<Result> {
-    const sending = (this.#lastInLine.get(sessionId) ?? Promise.resolve()).then(send, send);
-    this.#lastInLine.set(sessionId, sending);
-    try {
-      return await sending;
-    } finally {
-      if (this.#lastInLine.get(sessionId) === sending) this.#lastInLine.delete(sessionId);
     }
   }
 
@@ -135,11 +111,17 @@ export class Scope {
   }
 
   async #drain(): Promise<void> {
-    while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
+    await this.#untilIdle();
     for (const host of this.hosts) await host[Symbol.asyncDispose]();
     await (await this.#inForce)?.[Symbol.asyncDispose]();
-    while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
+    await this.#untilIdle();
     await this.runtime[Symbol.asyncDispose]();
+  }
+
+  async #untilIdle(): Promise<void> {
+    do await Promise.allSettled([this.runtime.runs.close(), ...this.#underWay]);
+    while (this.#underWay.size > 0);
+    await this.runtime.runs.close(); // The last of that work may have started a run.
   }
 }
 

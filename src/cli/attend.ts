@@ -1,8 +1,10 @@
 // Staying with a run on a person's behalf: showing it, stopping it on Ctrl-C, asking its questions, saying how it ended.
+
 import { createInterface } from "node:readline";
 import type { Settings } from "../core/settings.ts";
-import { stayWith } from "../runs/input/await-answer.ts";
-import { type Answer, runToEnd, sendAnswer, stopSession, type Watch } from "../runs/prompt.ts";
+import type { OnEvent } from "../loop/events.ts";
+import type { RunHandle, RunOptions } from "../runs/handle.ts";
+import type { Answer } from "../runs/input/send.ts";
 import { findSession } from "../sessions/find.ts";
 import { showSession } from "../sessions/history/read.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -48,7 +50,7 @@ export function catchInterrupt(): { signal: AbortSignal } & Disposable {
 export async function attend(
   cli: Cli,
   session: SessionRecord,
-  start: (watch: Watch) => Promise<RunResult>,
+  start: (options: RunOptions) => RunHandle,
   options: AttendOptions = {},
 ): Promise<void> {
   using interrupt = catchInterrupt();
@@ -61,14 +63,16 @@ export async function attend(
     printHeading(screen, { ...view, model, agent: agent?.name ?? view.agent }, ...(options.facts ?? []));
   }
 
-  const watch = async (run: (watch: Watch) => Promise<RunResult>, seen?: number) => {
+  const watch = async (run: (options: RunOptions) => RunHandle, seen?: number) => {
     const { signal } = interrupt;
-    if (options.events) return run({ signal, onEvent: (event) => screen.json(viewEvent(event), { compact: true }) });
+    // Leaving early would stop the queued prompts that this process has taken on.
+    const shownBy = (onEvent: OnEvent, after?: number) => run({ signal, onEvent, after, untilIdle: true }).result;
+    if (options.events) return shownBy((event) => screen.json(viewEvent(event), { compact: true }), seen);
     const after = seen ?? (await lastEntry(runtime.store.db, session.threadId))?.seq ?? 0;
     using live = new LiveView(screen, after, (text) => cli.notice(text));
     cli.beforeNotice = () => live.pause();
     signal.addEventListener("abort", () => live.doing("stopping"));
-    const result = await run({ signal, onEvent: (event) => live.show(event) });
+    const result = await shownBy((event) => live.show(event), after);
     live.pause();
     // A question that was asked before we came has not been seen here.
     if (result.question && result.question.seq <= after) new TranscriptPrinter(screen).print(result.question);
@@ -80,22 +84,22 @@ export async function attend(
   while (result.question) {
     const { question, runId } = result;
     // An outside agent that waits lives in this process, and goes on here if another process answers in time.
-    const settled = runtime.waiting.settling(session.id, question.id);
+    const settled = runtime.runs.whenAnswered(session.id, question.id);
     const answer = canAsk ? await ask(cli.err, question, settled) : settled?.aborted && "elsewhere";
     if (!answer) {
       // At once, or an answer that came while we print would start work that our exit then stops.
-      await runtime.waiting.letGo(session.id);
+      await runtime.runs.release(session.id);
       break;
     }
     const current = await findSession(runtime, session.id);
     if (answer === "elsewhere") {
-      result = await watch((how) => stayWith(runtime, current, question, how), question.seq);
+      result = await watch((how) => runtime.runs.follow(current, question.runId ?? question.id, how), question.seq);
       continue;
     }
-    if (answer === "stop") await stopSession(runtime, current);
+    if (answer === "stop") await runtime.runs.stop(current);
     else {
-      const row = await sendAnswer(runtime, current, answer, question.id);
-      await watch((how) => runToEnd(runtime, current, row, how));
+      const row = await runtime.runs.accept(current, { ...answer, questionId: question.id });
+      await watch((how) => runtime.runs.attach(current, row, how));
     }
     result = await resultOf(runtime, current, runId ?? undefined);
   }

@@ -1,7 +1,12 @@
 import type { UserBody } from "./entries.ts";
 import type { Settings } from "./settings.ts";
 
-export interface PromptInput {
+interface Sent {
+  /** The process that waits for the run. While it lives, the local engine leaves the input for it to run. */
+  readonly sender?: string;
+}
+
+export interface PromptInput extends Sent {
   readonly kind: "prompt";
   readonly message: UserBody;
   readonly source?: "extension";
@@ -15,7 +20,7 @@ export interface StopInput {
   readonly keepQueued?: boolean;
 }
 
-export interface AnswerInput {
+export interface AnswerInput extends Sent {
   readonly kind: "answer";
   /** The question's entry id, so that a late answer cannot settle a later question. */
   readonly questionId: string;

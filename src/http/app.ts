@@ -104,7 +104,6 @@ async function answer(route: Route, context: Context<Env>, server: Server): Prom
     ...{ upload: undefined, ...(await readBody(req.raw, route)) },
     ...{ request: req.raw, server, warnings },
     runtime: withCaller(runtime, { notify, ...readerOf(context) }),
-    seeThrough: (session, row) => server.runs.seeThrough(session, row),
     hangUp: () => context.env.outgoing.destroy(),
   });
   return reply instanceof Response ? reply : Response.json(reply, { status: route.status ?? 200 });

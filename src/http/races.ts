@@ -4,7 +4,7 @@ import { findRace, interruptedRaces } from "../explore/race/find.ts";
 import { holdRace, mergeEntrant } from "../explore/race/finish.ts";
 import { type HeldRace, startRace } from "../explore/race/start.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
-import { seeRaceThrough } from "../library/exploring.ts";
+import { awaitRace } from "../library/exploring.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { listRaces } from "../store/conversation/races.ts";
@@ -106,7 +106,7 @@ function giveUp(server: Server, raceId: string, error: unknown): void {
 function runInBackground(server: Server, held: HeldRace): void {
   async function run(): Promise<void> {
     await using holding = held;
-    await seeRaceThrough(server.scope, holding);
+    await awaitRace(server.scope, holding);
   }
   server.scope.track(run()).catch((error: unknown) => giveUp(server, held.race.id, error));
 }

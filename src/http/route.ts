@@ -1,16 +1,14 @@
 // How a route is written. One declaration checks its requests, types its handler and describes it in /openapi.json.
 import type { z } from "zod";
 import type { Scope } from "../app/scope.ts";
-import type { InboxRow } from "../core/inbox.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Agents } from "./agents.ts";
-import type { Runs } from "./runs.ts";
+import type { BackgroundRuns } from "./background-runs.ts";
 
 /** What lasts from one request to the next. */
 export interface Server {
   readonly scope: Scope;
-  readonly runs: Runs;
+  readonly background: BackgroundRuns;
   readonly agents: Agents;
   /** Aborted when the server stops taking work. */
   readonly stopping: AbortSignal;
@@ -36,8 +34,6 @@ export interface Call<Params extends string = never, Query = unknown, Body = unk
   readonly runtime: Runtime;
   /** What has been passed to `runtime.notify` during this request. */
   readonly warnings: string[];
-  /** Has accepted input seen through in the background, within the server's limit on runs. */
-  seeThrough(session: SessionRecord, row: InboxRow): void;
   /** Cuts the connection, whatever is still unsent. */
   hangUp(): void;
 }

@@ -14,10 +14,10 @@ import { automate } from "../tasks/automation.ts";
 import { Access, bracketed, tokenOf } from "./access.ts";
 import { Agents } from "./agents.ts";
 import { createApp } from "./app.ts";
+import { BackgroundRuns } from "./background-runs.ts";
 import type { Log } from "./log.ts";
 import { takeUpRaces } from "./races.ts";
 import type { Server } from "./route.ts";
-import { Runs } from "./runs.ts";
 
 export interface ServerOptions extends Pick<RuntimeOptions, "env" | "cwd"> {
   /** 0 for any that is free. */
@@ -58,10 +58,10 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const stop = new AbortController();
   const stopping = stop.signal;
   setMaxListeners(0, stopping); // Every stream listens.
-  const runs = new Runs(scope, { serverId, limit: maxRuns, log, stopping });
+  const background = new BackgroundRuns(scope, { serverId, limit: maxRuns, log, stopping });
   const inHand = new Set<Promise<unknown>>();
   const server: Server = {
-    ...{ scope, runs, agents, stopping },
+    ...{ scope, background, agents, stopping },
     admit(work) {
       const working = scope.run(() => work());
       const done: Promise<unknown> = working.catch(() => {}).then(() => inHand.delete(done));
@@ -76,7 +76,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     stop.abort();
     listener.close();
     await Promise.race([Promise.all(inHand), sleep(drainMs, undefined, { ref: false })]);
-    await runs.excuse();
+    await background.resetCrashCounts();
     await sleep(0); // The last replies are written in this turn of the event loop.
     listener.closeAllConnections();
   }
@@ -95,7 +95,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await shutDownAfterCrashes(scope.runtime);
     await takeUp(server);
     void keepTakingUp(server);
-    void scope.track(automate(scope.runtime, stopping, ({ session, row }) => runs.seeThrough(session, row)));
+    void scope.track(automate(scope.runtime, stopping, background.options));
 
     const url = `http://${host === "0.0.0.0" || host === "::" ? "localhost" : bracketed(host)}:${port}`;
     return {
@@ -113,7 +113,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 }
 
 async function takeUp(server: Server): Promise<void> {
-  await server.runs.takeUpInterrupted();
+  await server.background.resumeInterrupted();
   await takeUpRaces(server);
 }
 

@@ -13,7 +13,7 @@ import { cutOf, findSession } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
-import { checkRunOptions, watchInput } from "./runs.ts";
+import { checkRunOptions } from "./runs.ts";
 
 export interface RaceProgress {
   /** Aborting it stops every entrant. The race then resolves with the status `stopped`, and merges nothing. */
@@ -67,23 +67,22 @@ export async function race(scope: Scope, runtime: Runtime, prompt: string, optio
         : await findSession(runtime, String(typeof from === "object" ? from?.id : from), { exact: true }),
     cut: cutOf(at, before),
   });
-  return await seeRaceThrough(scope, holding, options);
+  return await awaitRace(scope, holding, options);
 }
 
 export async function resumeRace(scope: Scope, given: string, options: RaceProgress): Promise<RaceView> {
   checkRunOptions({ signal: options.signal });
   await using holding = await holdRace(scope.runtime, await findRace(scope.runtime, String(given)));
-  return await seeRaceThrough(scope, holding, options);
+  return await awaitRace(scope, holding, options);
 }
 
-/** The entrants' events go to their readers, and closing the scope stops the race. */
-export async function seeRaceThrough(scope: Scope, holding: HeldRace, { signal, onProgress }: RaceProgress = {}) {
+/** Closing the scope stops the race. */
+export async function awaitRace(scope: Scope, holding: HeldRace, { signal, onProgress }: RaceProgress = {}) {
   const { runtime } = scope;
   using either = eitherSignal(scope.signal, signal);
   let telling = Promise.resolve();
   const watch: RaceWatch = {
     signal: either.signal,
-    runToEnd: (session, row, limit) => watchInput(scope, session, row, { signal: limit }),
     onStep() {
       if (!onProgress) return;
       telling = telling

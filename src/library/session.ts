@@ -5,8 +5,7 @@ import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
 import { sessionGone } from "../loop/journal.ts";
-import { outputSchemas } from "../loop/structured-output.ts";
-import { type Answer, resumeSession, sendAnswer, sendPrompt, stopSession } from "../runs/prompt.ts";
+import type { Answer } from "../runs/input/send.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
 import { folderOf, runInSession } from "../sessions/files/folder.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
@@ -32,10 +31,10 @@ import type { Exported, ExportOptions } from "../transcripts/export.ts";
 import type { EntryView } from "../views/entry.ts";
 import type { RunResult } from "../views/result.ts";
 import { type SessionView, viewSession } from "../views/session.ts";
-import { EventFeed, type EventOptions, type SessionEvent } from "./events.ts";
+import { type EventOptions, eventsOf, type SessionEvent } from "./events.ts";
 import { bisect } from "./exploring.ts";
 import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";
-import { checkRunOptions, type RunOptions, watchInput, watchRun } from "./runs.ts";
+import { checkRunOptions, type RunOptions, runOptionsOf } from "./runs.ts";
 
 /** An entry's `seq`, its id, or a label. */
 export type Ref = number | string;
@@ -111,45 +110,35 @@ export class Session {
     options: PromptOptions<Output> = {},
   ): Promise<Result<Infer<Output>>> {
     return this.#run(async (runtime, session) => {
-      const sending = this.#scope.inOrder(this.id, async () =>
-        sendPrompt(runtime, session, await promptOf(runtime, content, options)),
-      );
-      await sending.catch(() => shutDownIfIdle(runtime, session));
-      return watchInput(this.#scope, session, await sending, options);
+      const prompt = async () => ({ kind: "prompt" as const, ...(await promptOf(runtime, content, options)) });
+      const submitting = runtime.runs.submit(session, prompt, runOptionsOf(options));
+      await submitting.catch(() => shutDownIfIdle(runtime, session));
+      return (await submitting).result;
     });
   }
 
   /** Joins the run in progress, or starts one. Resolves as soon as the message is stored. */
   steer(content: Content): Promise<{ runId: string }> {
     return this.#with(async (runtime, session) => {
-      const row = await this.#scope.inOrder(this.id, async () =>
-        sendPrompt(runtime, session, { ...(await promptOf(runtime, content, {})), steer: true }),
-      );
-      // Someone must see it through, should the holder be just leaving.
-      this.#scope
-        .track(watchInput(this.#scope, session, row, { isGuest: true }))
-        .catch((error: unknown) => runtime.caller.notify(toFailure(error).message));
-      return { runId: row.runId };
+      const prompt = async () => ({ kind: "prompt" as const, ...(await promptOf(runtime, content, {})), steer: true });
+      const run = await runtime.runs.submit(session, prompt);
+      run.detach();
+      return { runId: run.row.runId };
     });
   }
 
-  /** Goes on with a run that a crash interrupted. With nothing to resume, it gives the last run's result. */
+  /** Continues a run that a crash interrupted. With nothing to resume, it gives the last run's result. */
   resume<Output extends Schema = Schema>(options: RunOptions<Output> = {}): Promise<Result<Infer<Output>>> {
     return this.#run((runtime, session) => {
       checkRunOptions(options);
-      if (options.output && session.summary.runId) outputSchemas(runtime).set(session.summary.runId, options.output);
-      return watchRun(this.#scope, session, options, {
-        runId: undefined,
-        start: (watch) => resumeSession(runtime, session, watch),
-      });
+      return runtime.runs.resume(session, {}, runOptionsOf(options)).result;
     });
   }
 
   /** Stops its run, in whichever process, and resolves once it has. Queued prompts are handed back as `cancelled`. */
   stop(): Promise<SessionView & { cancelled: readonly string[] }> {
     return this.#with(async (runtime, session) => {
-      await this.#scope.inOrder(this.id, async () => {}); // It covers a prompt that is still on its way in.
-      const { cancelled } = await stopSession(runtime, session);
+      const { cancelled } = await runtime.runs.stop(session);
       return { ...(await viewSession(runtime, session)), cancelled };
     });
   }
@@ -180,7 +169,7 @@ export class Session {
   events(options: EventOptions = {}): AsyncIterableIterator<SessionEvent> {
     this.#scope.checkOpen();
     checkCount("after", options.after, 0);
-    return new EventFeed(this.#scope, this.id, options);
+    return eventsOf(this.#scope, this.id, options);
   }
 
   /**
@@ -329,7 +318,7 @@ export class Session {
     });
   }
 
-  /** `watchRun` has checked the output against the caller's schema, which the types cannot follow. */
+  /** The supervisor has checked the output against the caller's schema, which the types cannot follow. */
   #run<Output>(work: (runtime: Runtime, session: SessionRecord) => Promise<RunResult>): Promise<Result<Output>> {
     return this.#with(work) as Promise<Result<Output>>;
   }
@@ -343,7 +332,7 @@ export class Session {
         "That is not text.",
         "Pass a string, and options after it.",
       );
-      return watchInput(this.#scope, session, await sendAnswer(runtime, session, answer), options);
+      return (await runtime.runs.submit(session, answer, runOptionsOf(options))).result;
     });
   }
 }

@@ -4,7 +4,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import type { Diff } from "../sessions/work/diff.ts";
 import type { Merged, MergeOptions } from "../sessions/work/merge.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";
-import { startNext } from "../tasks/automation.ts";
+import { dueStarts } from "../tasks/automation.ts";
 import { createTask, type NewTask } from "../tasks/create.ts";
 import { checkoutHere } from "../tasks/files/checkouts.ts";
 import { addRepository } from "../tasks/files/repositories.ts";
@@ -17,7 +17,7 @@ import { undoRemoveTask } from "../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../tasks/update.ts";
 import { listTasks, type TaskView, viewTask } from "../tasks/views.ts";
 import type { RunResult } from "../views/result.ts";
-import { checkRunOptions, type RunOptions, watchInput } from "./runs.ts";
+import { checkRunOptions, type RunOptions } from "./runs.ts";
 
 /** A task, its id, or its number. */
 export type TaskRef = Pick<TaskView, "id"> | string | number;
@@ -94,7 +94,7 @@ export class Tasks {
     return this.#on(task, async (runtime, record) => {
       checkRunOptions({ signal });
       const { session, row } = await startSession(runtime, record, options);
-      return watchInput(this.#scope, session, row, { signal });
+      return runtime.runs.attach(session, row, { signal }).result;
     });
   }
 
@@ -103,11 +103,9 @@ export class Tasks {
     return this.#scope.run(async (runtime) => {
       checkRunOptions({ signal });
       const results: RunResult[] = [];
-      while (!signal?.aborted && !this.#scope.signal.aborted) {
-        const started = await startNext(runtime);
-        if (!started) break;
-        results.push(await watchInput(this.#scope, started.session, started.row, { signal }));
-      }
+      const isStopped = () => signal?.aborted || this.#scope.signal.aborted;
+      for await (const { session, row } of dueStarts(runtime, { isStopped }))
+        results.push(await runtime.runs.attach(session, row, { signal }).result);
       return results;
     });
   }

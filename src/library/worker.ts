@@ -1,6 +1,7 @@
 import { checkCount, demand } from "../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../app/scope.ts";
 import { OffshootError } from "../core/errors.ts";
+import { temporalEngineOf } from "../runs/engines/temporal/engine.ts";
 import { temporalSettings } from "../runs/engines/temporal/settings.ts";
 import { runWorker } from "../runs/engines/temporal/worker.ts";
 import { type OpenOptions, openOffshoot } from "./offshoot.ts";
@@ -35,7 +36,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   temporalSettings(env); // Before a store is made for nothing.
   const scope = scopeOf(await openOffshoot(options)) as Scope;
   const running = await scope
-    .run((runtime) => runWorker(runtime, { concurrency }))
+    .run(async (runtime) => runWorker(runtime, await temporalEngineOf(runtime), { concurrency }))
     .catch(async (error: unknown) => {
       await scope.close();
       throw error;

@@ -1,5 +1,6 @@
 import { toFailure } from "../core/errors.ts";
 import { questionOf } from "../core/fold.ts";
+import type { InboxRow } from "../core/inbox.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
 import { EarlyReply } from "../drivers/model/early-reply.ts";
 import { takeTurn } from "../drivers/model/turn.ts";
@@ -30,6 +31,9 @@ export interface AdvanceOptions {
   readonly whenIdle?: (kit: RunKit) => Promise<void>;
   /** The journal of this holder's last call. What it has read is not read again. */
   readonly earlier?: Journal;
+  /** Asked before an answer, or a prompt that starts a run. True leaves that input to another process, and returns. */
+  readonly isForOthers?: (row: InboxRow) => Promise<boolean>;
+  readonly onWaiting?: StepContext["onWaiting"];
 }
 
 /**
@@ -40,7 +44,7 @@ export async function advance(
   host: RunHost,
   sessionId: string,
   lease: Lease,
-  { onEvent, mayTake, letGo, whenIdle, earlier }: AdvanceOptions = {},
+  { onEvent, mayTake, letGo, whenIdle, earlier, isForOthers, onWaiting }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
   await using kit = await RunKit.open(host, sessionId, untilLetGo(lease, letGo), onEvent, earlier);
   const { journal } = kit;
@@ -54,6 +58,8 @@ export async function advance(
     const inbox = await stops.readInbox();
     const step = nextStep(journal.state, inbox, journal.session);
     if (mayTake && !(await mayTake(step))) return "more";
+    const startsWork = step.kind === "answer" || (step.kind === "deliver" && step.row.runId !== journal.state.run?.id);
+    if (startsWork && (await isForOthers?.(step.row))) return "more";
     if (isLetGo(letGo)) throw letGo?.reason;
     if (step.kind === "rest" && whenIdle) {
       await whenIdle(kit);
@@ -69,7 +75,7 @@ export async function advance(
     using watch = stops.during(step, letGo);
     // A stop that came too late for its run still covers that run's closing.
     isStopped = step.kind === "close" ? isStopped : "row" in step && step.row.input.kind === "stop";
-    const context = { ...kit.contextFor(watch.signal, { isStopped }), earlyReply };
+    const context = { ...kit.contextFor(watch.signal, { isStopped }), earlyReply, onWaiting };
     const mustBeDone = step.kind === "stop" || step.kind === "close";
     try {
       if (step.kind !== "model") await earlyReply?.discard(context);

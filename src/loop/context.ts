@@ -1,3 +1,4 @@
+import type { Entry } from "../core/entries.ts";
 import { type ErrorCode, toFailure } from "../core/errors.ts";
 import type { EarlyReply } from "../drivers/model/early-reply.ts";
 import type { RunConfig } from "./config/load-config.ts";
@@ -22,6 +23,8 @@ export interface StepContext {
   config(): Promise<RunConfig>;
   /** Missing where the model may not be asked before its own step. */
   readonly earlyReply?: EarlyReply;
+  /** The step waits for a person and keeps its process, until the result is disposed of. */
+  onWaiting?(question: Entry): Disposable;
 }
 
 const unrecordable: ReadonlySet<ErrorCode> = new Set(["disk_full", "lease_lost", "store_failed", "agent_unavailable"]);

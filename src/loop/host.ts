@@ -3,7 +3,6 @@ import type { Model } from "../models/model.ts";
 import type { SandboxHost } from "../sandbox/system/host.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
-import type { WaitingRuns } from "./acp/waiting.ts";
 import type { Journal } from "./journal.ts";
 import type { Extensions, ExtensionTarget } from "./listeners/listeners.ts";
 
@@ -13,7 +12,6 @@ export interface RunHost extends SandboxHost {
   readonly agents: ReadonlyMap<string, Agent>;
   /** Models that were given as objects in place of an agent's own, by id. */
   readonly models: Map<string, Model>;
-  readonly waiting: WaitingRuns;
   /** Rejects if one of them fails to load. */
   extensionsOf(target: ExtensionTarget): Promise<Extensions>;
   /** Subagents are sessions, which are made a layer above the loop. */

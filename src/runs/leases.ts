@@ -1,9 +1,9 @@
 import { OffshootError } from "../core/errors.ts";
+import type { SandboxHost } from "../sandbox/system/host.ts";
 import { claimantOf, otherHeldSessions } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
-import { type Holder, type Lease } from "../store/coordination/leases.ts";
+import type { Holder, Lease } from "../store/coordination/leases.ts";
 import { folderResource, sessionResource } from "../store/coordination/resources.ts";
-import type { EngineHost } from "./engines/engine.ts";
 
 export function nameHolder(holder: Holder | undefined): string {
   if (holder?.isQueue) return "the workers' queue";
@@ -11,34 +11,34 @@ export function nameHolder(holder: Holder | undefined): string {
 }
 
 /** The session's lease, or a refusal that names the process which has it. */
-export async function holdSession({ store }: EngineHost, session: SessionRecord): Promise<Lease> {
+export async function holdSession({ store }: SandboxHost, session: SessionRecord): Promise<Lease> {
   const lease = await store.leases.tryAcquire(sessionResource(session.id));
   if (lease) return lease;
   throw await isRunning({ store }, session);
 }
 
 /** As `holdSession`, for what changes the whole sandbox: no other session may be running there either. */
-export async function holdWithFiles(runtime: EngineHost, session: SessionRecord): Promise<Lease> {
-  const [other] = await otherHeldSessions(runtime, session);
-  if (other) throw await isRunning(runtime, other);
-  return holdSession(runtime, session);
+export async function holdWithFiles(host: SandboxHost, session: SessionRecord): Promise<Lease> {
+  const [other] = await otherHeldSessions(host, session);
+  if (other) throw await isRunning(host, other);
+  return holdSession(host, session);
 }
 
 /** Refuses as `holdWithFiles` would, but takes nothing. */
-export async function checkNotHeld(runtime: EngineHost, session: SessionRecord): Promise<void> {
-  const isHeld = await runtime.store.leases.holderOf(sessionResource(session.id));
-  const [held] = isHeld ? [session] : await otherHeldSessions(runtime, session);
-  if (held) throw await isRunning(runtime, held);
+export async function checkNotHeld(host: SandboxHost, session: SessionRecord): Promise<void> {
+  const isHeld = await host.store.leases.holderOf(sessionResource(session.id));
+  const [held] = isHeld ? [session] : await otherHeldSessions(host, session);
+  if (held) throw await isRunning(host, held);
 }
 
-async function isRunning({ store }: Pick<EngineHost, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
+async function isRunning({ store }: Pick<SandboxHost, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
   const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
   return new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${name}'.`);
 }
 
 /** Refuses while the session is an MCP client's. */
-export async function checkNotClaimed(runtime: EngineHost, session: SessionRecord, hint: string): Promise<void> {
-  const server = await claimantOf(runtime, session);
+export async function checkNotClaimed(host: SandboxHost, session: SessionRecord, hint: string): Promise<void> {
+  const server = await claimantOf(host, session);
   if (server)
     throw new OffshootError(
       "busy",
@@ -48,17 +48,17 @@ export async function checkNotClaimed(runtime: EngineHost, session: SessionRecor
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */
-export async function holdFolder({ store }: EngineHost, folder: string): Promise<Lease> {
+export async function holdFolder({ store }: SandboxHost, folder: string): Promise<Lease> {
   const lease = await store.leases.tryAcquire(folderResource(folder));
   if (lease) return lease;
   throw await folderBusy({ store }, folder);
 }
 
-export async function checkFolderFree({ store }: EngineHost, folder: string): Promise<void> {
+export async function checkFolderFree({ store }: SandboxHost, folder: string): Promise<void> {
   if (await store.leases.holderOf(folderResource(folder))) throw await folderBusy({ store }, folder);
 }
 
-export async function folderBusy({ store }: Pick<EngineHost, "store">, folder: string): Promise<OffshootError> {
+export async function folderBusy({ store }: Pick<SandboxHost, "store">, folder: string): Promise<OffshootError> {
   const message = `Another session is running in ${folder}, in ${nameHolder(await store.leases.holderOf(folderResource(folder)))}.`;
   return new OffshootError(
     "busy",

@@ -12,7 +12,7 @@ import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/place.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
-import type { EngineHost } from "./engines/engine.ts";
+import type { RunsHost } from "./host.ts";
 
 /** What a person may choose about how a session runs. What they leave out stays as it is, or takes its default. */
 export interface Choices {
@@ -28,14 +28,14 @@ export interface Choices {
 
 /** A new session's settings: the choice, then the agent's, then the environment's, then the config's. */
 export async function firstSettings(
-  runtime: EngineHost,
+  host: RunsHost,
   repository: string | undefined,
   choices: Choices,
 ): Promise<Settings> {
-  const { home, caller } = runtime;
+  const { home, caller } = host;
   const { config, untrusted } = await loadConfig({ home, repository });
-  if (untrusted) runtime.caller.notify(untrustedNotice(untrusted));
-  const agent = await chooseAgent(runtime, repository, choices.agent ?? "default");
+  if (untrusted) host.caller.notify(untrustedNotice(untrusted));
+  const agent = await chooseAgent(host, repository, choices.agent ?? "default");
   const model = choices.model ?? agent.model ?? defaultModelId(caller.env, config.model);
   const { thinking = config.thinking, contextWindow, network } = choices;
   return {
@@ -50,22 +50,22 @@ export async function firstSettings(
 
 /** What `choices` changes in a session's settings. */
 export async function changedSettings(
-  runtime: EngineHost,
+  host: RunsHost,
   session: SessionRecord,
   choices: Choices,
 ): Promise<Partial<Settings>> {
-  const { caller } = runtime;
-  const repository = await repositoryPathOf(runtime, session);
+  const { caller } = host;
+  const repository = await repositoryPathOf(host, session);
   const { agent: before, model: modelBefore } = session.settings;
   // An outside agent cannot be given a model, so to ask for one is to ask for our own agent.
   const wantsModel = acpOf(before) && choices.agent === undefined && (choices.model ?? modelBefore) !== modelBefore;
-  if (wantsModel) runtime.caller.notify(`The default agent takes over from ${before.name}, to use that model.`);
+  if (wantsModel) host.caller.notify(`The default agent takes over from ${before.name}, to use that model.`);
   const name = wantsModel ? "default" : choices.agent;
-  const agent = name === undefined ? undefined : await chooseAgent(runtime, repository, name);
+  const agent = name === undefined ? undefined : await chooseAgent(host, repository, name);
   const standIn = acpOf(before) && agent ? unchosenModel : undefined;
   const lacksModel = isStandIn(standIn ?? modelBefore);
   // With no key there is no default, which is an error only once something is to be run.
-  const fallback = () => firstSettings(runtime, repository, {}).catch(() => undefined);
+  const fallback = () => firstSettings(host, repository, {}).catch(() => undefined);
   const model = choices.model ?? agent?.model ?? (lacksModel ? (await fallback())?.model : undefined) ?? standIn;
   const { thinking, contextWindow, network } = choices;
   const changes = {
@@ -83,27 +83,23 @@ const extensionsOf = ({ extension }: Choices, cwd: string) =>
   extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
-  { store }: EngineHost,
+  { store }: RunsHost,
   { repositoryId }: SessionRecord,
 ): Promise<string | undefined> {
   return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
 }
 
 /** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */
-export async function chooseAgent(
-  runtime: EngineHost,
-  repository: string | undefined,
-  given: string,
-): Promise<AgentSpec> {
-  const chosen = await findOne(runtime, repository, given);
+export async function chooseAgent(host: RunsHost, repository: string | undefined, given: string): Promise<AgentSpec> {
+  const chosen = await findOne(host, repository, given);
   const names = new Set(chosen.subagents?.map(({ agent }) => agent));
   for (const name of names)
-    for (const { agent } of (await findOne(runtime, repository, name)).subagents ?? []) names.add(agent);
+    for (const { agent } of (await findOne(host, repository, name)).subagents ?? []) names.add(agent);
   return chosen.inCode ? { ...chosen, subagents: undefined } : chosen;
 }
 
 async function findOne(
-  { home, agents, server, caller }: EngineHost,
+  { home, agents, server, caller }: RunsHost,
   repository: string | undefined,
   given: string,
 ): Promise<AgentSpec> {
@@ -135,31 +131,25 @@ interface Prospect {
 }
 
 /** The model that a run with these settings would use. */
-export async function modelFor(
-  runtime: EngineHost,
-  settings: Settings,
-  { session, repository }: Prospect,
-): Promise<Model> {
-  const target = session
-    ? await extensionTargetOf(runtime.store.db, { ...session, settings })
-    : { repository, settings };
-  return modelOf(runtime, settings, await runtime.extensionsOf(target));
+export async function modelFor(host: RunsHost, settings: Settings, { session, repository }: Prospect): Promise<Model> {
+  const target = session ? await extensionTargetOf(host.store.db, { ...session, settings }) : { repository, settings };
+  return modelOf(host, settings, await host.extensionsOf(target));
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */
-export async function checkRunnable(runtime: EngineHost, settings: Settings, prospect: Prospect): Promise<void> {
+export async function checkRunnable(host: RunsHost, settings: Settings, prospect: Prospect): Promise<void> {
   const { maxCostUsd, session, repository } = prospect;
   // Keys and programs are then the workers' to have. A budget is still checked here, since no later step would refuse it.
-  const goesToWorkers = await (await runtime.workers?.())?.prospectOf(runtime, settings, session?.id);
+  const goesToWorkers = host.hasWorkers && (await (await host.engine()).wouldDelegate(host, settings, session?.id));
   if (goesToWorkers && maxCostUsd === undefined) return;
-  if (codeAgentOf(runtime, settings.agent)?.reply) return;
+  if (codeAgentOf(host, settings.agent)?.reply) return;
   const acp = acpOf(settings.agent);
   const hasFiles = Boolean(repository ?? session?.sandboxId);
-  if (acp) return checkAcpRun(acp, settings, { env: runtime.caller.env, hasFiles, maxCostUsd });
-  const model = await modelFor(runtime, settings, prospect);
+  if (acp) return checkAcpRun(acp, settings, { env: host.caller.env, hasFiles, maxCostUsd });
+  const model = await modelFor(host, settings, prospect);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;
     throw new OffshootError("bad_input", message, "Limit the run with --max-turns instead.");
   }
-  if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
+  if (hasFiles) await isConfined(host, { network: settings.network ?? true });
 }

@@ -1,4 +1,7 @@
-import type { EngineHost } from "../runs/engines/engine.ts";
+import type { RunsHost } from "../runs/host.ts";
+import type { Supervisor } from "../runs/supervisor.ts";
 
-/** An open Offshoot: its services, and the caller that they work for. Disposing of it ends its commands and its leases. */
-export interface Runtime extends EngineHost, AsyncDisposable {}
+/** An open Offshoot: its services, and the caller that they work for. Disposing of it ends its runs, commands and leases. */
+export interface Runtime extends RunsHost, AsyncDisposable {
+  readonly runs: Supervisor;
+}

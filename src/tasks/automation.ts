@@ -1,5 +1,7 @@
 import { hostname } from "node:os";
+import { Wakeup } from "../core/async/wakeup.ts";
 import { toFailure } from "../core/errors.ts";
+import type { RunOptions } from "../runs/handle.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxesInMidChange, type TaskRecord } from "../store/board/tasks.ts";
@@ -7,40 +9,28 @@ import { dueTasks, type Started, startIfDue } from "./start.ts";
 
 /**
  * For the life of a server: makes each start as it comes due, whichever process caused that, and finishes merges
- * that a crash cut off. Any number may do so on one store. It resolves once `signal` has aborted and its pass is over.
+ * that a crash cut off. Any number of servers may do so on one store. It resolves once `signal` has aborted.
  */
-export async function automate(
-  runtime: Runtime,
-  signal: AbortSignal,
-  onStart: (started: Started) => void,
-): Promise<void> {
+export async function automate(runtime: Runtime, signal: AbortSignal, options: RunOptions): Promise<void> {
   const report = (error: unknown) => runtime.caller.notify(`Task automation: ${toFailure(error).message}`);
-  // No topic means that anything may have happened, such as another process's death.
-  let wanted: "nothing" | "starts" | "all" = "all";
-  let wake = () => {};
+  const wakeup = new Wakeup();
+  let mayHaveCrashed = true;
   using _ = runtime.store.changes.subscribeToAll((topic) => {
-    if (topic !== undefined && !/^(task|workflow):/.test(topic)) return;
-    wanted = topic === undefined || wanted === "all" ? "all" : "starts";
-    wake();
+    // No topic means that anything may have happened, such as another process's death.
+    mayHaveCrashed ||= topic === undefined;
+    if (topic === undefined || /^(task|workflow):/.test(topic)) wakeup.wake();
   });
-  signal.addEventListener("abort", () => wake(), { once: true });
-
   async function makeStarts(): Promise<void> {
-    for (const task of await dueTasks(runtime)) {
-      const started = !signal.aborted && (await startIfDue(runtime, task));
-      if (started) onStart(started);
-    }
+    for await (const { session, row } of dueStarts(runtime, { isStopped: () => signal.aborted }))
+      runtime.runs.attach(session, row, options);
   }
 
-  while (!signal.aborted) {
-    const work = wanted;
-    wanted = "nothing";
-    if (work === "all") await finishPendingChanges(runtime).catch(report);
-    if (work !== "nothing") await makeStarts().catch(report);
-    else
-      await new Promise<void>((resolve) => {
-        wake = resolve;
-      });
+  for (; !signal.aborted; await wakeup.wait({ signal })) {
+    if (mayHaveCrashed) {
+      mayHaveCrashed = false;
+      await finishPendingChanges(runtime).catch(report);
+    }
+    await makeStarts().catch(report);
   }
 }
 
@@ -61,11 +51,23 @@ export async function dueWithoutServer(runtime: Runtime): Promise<TaskRecord[]> 
   return isServed ? [] : dueTasks(runtime);
 }
 
-/** Makes the first such start: of any task, or of one and its subtasks. */
-export async function startNext(runtime: Runtime, taskId?: string): Promise<Started | undefined> {
-  for (const task of await dueWithoutServer(runtime)) {
-    const started = (!taskId || task.id === taskId || task.parentId === taskId) && (await startIfDue(runtime, task));
-    if (started) return started;
+/**
+ * The one place where due tasks are started: any, or one and its subtasks. Each start is stored when it is given, and the
+ * caller attaches to its run. A caller that is not a server may wait for that run, and then gets what has come due since.
+ */
+export async function* dueStarts(
+  runtime: Runtime,
+  { taskId, isStopped }: { readonly taskId?: string; isStopped(): boolean },
+): AsyncGenerator<Started, void> {
+  for (let isStale = true; isStale; ) {
+    isStale = false;
+    for (const task of await (runtime.server ? dueTasks(runtime) : dueWithoutServer(runtime))) {
+      if (isStopped()) return;
+      const started = (!taskId || task.id === taskId || task.parentId === taskId) && (await startIfDue(runtime, task));
+      if (!started) continue;
+      yield started;
+      isStale = !runtime.server;
+      if (isStale) break;
+    }
   }
-  return undefined;
 }

@@ -1,8 +1,9 @@
 // Review comments: stored as they are written, and sent to the agent together.
+
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
+import type { InboxRow } from "../core/inbox.ts";
 import { clip, plural, wellFormed } from "../core/text/text.ts";
-import { sendPrompt } from "../runs/prompt.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { rangesOfWork, textInRanges } from "../sessions/work/diff.ts";
@@ -125,12 +126,13 @@ export async function sendComments(
   const text = reviewMessage(masked, review.message);
   const session = recipientOf(task, await sessionsOf(db, task), review.session);
   if (!session) return { ...(await startHeld(runtime, task, { prompt: text }, markSent)), sent: unsent.length };
-  const row = await sendPrompt(runtime, session, { text, steer: true }, async (tx, { entryId }) => {
+  const along = async (tx: Db, { entryId }: InboxRow) => {
     await startBoardChange(tx);
     await linkSession(tx, task.id, session.id, entryId);
     await moveOnMessage(tx, await findTask(tx, task.id), "person");
     await markSent(tx);
-  });
+  };
+  const row = await runtime.runs.accept(session, { kind: "prompt", text, steer: true, along });
   return { task, session, row, sent: unsent.length };
 }
 

@@ -4,7 +4,6 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Settings } from "../core/settings.ts";
-import { sendPrompt } from "../runs/prompt.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
@@ -136,10 +135,12 @@ async function makeStart(runtime: Runtime, task: TaskRecord, start: AgentStart, 
     const sessions = await sessionsOf(runtime.store.db, task);
     const session = latestOf(sessions.filter(({ settings }) => settings.agent.name === agent.name));
     if (session) {
-      const prompt = { text: promptOf(task, start), model: start.model };
-      const row = await sendPrompt(runtime, session, prompt, (tx, row) =>
-        commitStart(tx, { task, session, row }, onBoard),
-      );
+      const row = await runtime.runs.accept(session, {
+        kind: "prompt",
+        text: promptOf(task, start),
+        model: start.model,
+        along: (tx, row) => commitStart(tx, { task, session, row }, onBoard),
+      });
       return { task, session, row };
     }
   }

@@ -4,6 +4,7 @@ import type { Usage } from "../core/usage.ts";
 import { readInbox, sessionsWithInput } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { claimResource, sessionResource } from "../store/coordination/resources.ts";
+import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
 import { branchesBySandbox } from "../store/files/sandboxes.ts";
 import type { Store } from "../store/store.ts";
 
@@ -49,11 +50,13 @@ export async function viewSessions(
     const { phase, usage } = session.summary;
     // Prompts stay queued behind a question; only an answer or a stop gives a waiting session work.
     const hasWork = inbox.some(({ input }) => (phase === "waiting") !== (input.kind === "prompt"));
+    // Between two holders, the session is not interrupted if the next one is already waiting for it.
+    const isActive = isHeld || (await Promise.all(inbox.map((row) => isAwaitedElsewhere(store, row)))).includes(true);
     return {
       id: session.id,
       name: session.name,
       title: session.title,
-      status: hasWork || phase === "open" ? (isHeld ? "running" : "interrupted") : phase,
+      status: hasWork || phase === "open" ? (isActive ? "running" : "interrupted") : phase,
       agent: session.settings.agent.name,
       model: session.settings.model,
       branch: branches.get(session.sandboxId ?? "") ?? null,

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { open } from "../../src/index.ts";
-import { stopSession } from "../../src/runs/prompt.ts";
 import { hasTerminal, openChat } from "../chat/terminal.ts";
 import { textAt } from "../support/world.ts";
 import { createAcpWorld } from "./support.ts";
@@ -57,7 +56,7 @@ test("a question outlives its agent, and the approved call is not asked about tw
   expect(textAt(await world.folder(), "a")).toBe("0\n1\n");
   expect((await world.next("queued")).status).toBe("waiting");
 
-  expect(await stopSession(world.runtime, await world.session())).toEqual({ stopped: true, cancelled: ["queued"] });
+  expect(await world.runtime.runs.stop(await world.session())).toEqual({ stopped: true, cancelled: ["queued"] });
   expect(await world.outline()).toEqual([
     ...["user", "assistant", "question", "approval", "not_run"],
     ...["assistant", "approval", "ok", "assistant", "question", "not_run", "stopped"],

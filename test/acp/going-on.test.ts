@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { historyOf, maxHistoryChars } from "../../src/drivers/acp/history.ts";
-import { resumeSession, runToEnd } from "../../src/runs/prompt.ts";
 import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { rewindSession } from "../../src/sessions/rewind/rewind.ts";
 import { importSession } from "../../src/transcripts/import.ts";
@@ -40,7 +39,7 @@ test("changes that a crash left without an entry are kept, and an agent that can
   await world.offshoot("run", "go", "--agent", "guest", "--name", "s", {
     env: { OFFSHOOT_CRASH_AT: "outside_turn_ended" },
   });
-  expect((await resumeSession(world.runtime, await world.session())).text).toBe("Done.");
+  expect((await world.runtime.runs.resume(await world.session()).result).text).toBe("Done.");
   expect(world.prompts()[1]).toMatch(/^go\n.*last turn was interrupted.*files were changed: b\.$/);
   expect((await world.entries())[1]).toMatchObject({ kind: "note", changed: ["b"] });
 });
@@ -50,7 +49,7 @@ test("a call that was stored as the holder died is interrupted, and never run by
   world.turns([{ run: "sleep 600" }], [{ say: "Done." }]);
   const env = { OFFSHOOT_CRASH_AT: "outside_calls_stored" };
   expect((await world.offshoot("run", "go", "--agent", "guest", "--name", "s", { env })).signal).toBe("SIGKILL");
-  expect((await resumeSession(world.runtime, await world.session())).text).toBe("Done.");
+  expect((await world.runtime.runs.resume(await world.session()).result).text).toBe("Done.");
   expect(await world.outline()).toEqual(["user", "assistant", "interrupted", "assistant"]);
 });
 
@@ -71,7 +70,7 @@ test("a fork and a rewind start the agent afresh, with nothing from after the cu
     cut: { at: "3" },
     prompt: { text: "instead" },
   });
-  await runToEnd(world.runtime, session, row);
+  await world.runtime.runs.attach(session, row).result;
   const [source, fork] = [await world.folder(), await world.folder("f")];
   expect(world.heard("session/new").map(({ cwd }) => cwd)).toEqual([source, fork]);
   expect(world.prompts()[1]).toMatch(/taking over.*\[User\]\nfirst.*forked here.*instead$/s);

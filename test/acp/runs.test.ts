@@ -2,7 +2,6 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import sharp from "sharp";
 import { describe, expect, test } from "vitest";
-import { runToEnd, sendPrompt, stopSession } from "../../src/runs/prompt.ts";
 import { compactSession } from "../../src/sessions/history/compact.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { endless } from "../runs/support.ts";
@@ -146,12 +145,12 @@ test("a steering prompt is heard after the call under way, a queued one after th
   const running = world.ask("first");
   await world.untilOutline("user", "assistant");
   const session = await world.session();
-  const queued = await sendPrompt(world.runtime, session, { text: "queued", maxTurns: 1 });
-  await sendPrompt(world.runtime, session, { text: "steer", steer: true });
+  const queued = await world.runtime.runs.accept(session, { kind: "prompt", text: "queued", maxTurns: 1 });
+  await world.runtime.runs.accept(session, { kind: "prompt", text: "steer", steer: true });
   world.release("sent");
 
   expect(await running).toMatchObject({ status: "completed", text: "Steered." });
-  expect(await runToEnd(world.runtime, session, queued)).toMatchObject({ status: "max_turns" });
+  expect(await world.runtime.runs.attach(session, queued).result).toMatchObject({ status: "max_turns" });
   expect(world.prompts()).toEqual(["first", "steer", "queued"]);
   expect(await world.outline()).toEqual([
     "user",
@@ -173,7 +172,7 @@ test("a stop cancels the turn, and ends the processes of an agent that pays no h
   const running = world.ask("go");
   await world.untilOutline("user", "assistant");
   await until(isAlive);
-  await stopSession(world.runtime, await world.session());
+  await world.runtime.runs.stop(await world.session());
 
   expect((await running).status).toBe("stopped");
   expect(world.heard("session/cancel")).toHaveLength(1);

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { runToEnd, sendAnswer } from "../../src/runs/prompt.ts";
 import { createRunWorld } from "../runs/support.ts";
+import { runInput } from "../support/runs.ts";
 import { textAt, until, writeFiles } from "../support/world.ts";
 
 const program = fileURLToPath(new URL("agent.mjs", import.meta.url));
@@ -56,7 +56,7 @@ export async function createAcpWorld({ can = ["resume"], acp = {}, file = {}, ..
       until(async () => String(await world.outline().catch(() => [])) === String(outline), outline.join()),
     async answer(answer, watch = {}) {
       const session = await world.session();
-      return runToEnd(world.runtime, session, await sendAnswer(world.runtime, session, answer), watch);
+      return runInput(world.runtime, session, answer, watch);
     },
   };
 }

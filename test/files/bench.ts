@@ -4,7 +4,6 @@ import { tmpdir } from "node:os";
 import { expect } from "vitest";
 import { collectGarbage } from "../../src/admin/gc.ts";
 import { openRuntime } from "../../src/app/open-runtime.ts";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { folderOf } from "../../src/sessions/files/folder.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { listSessionViews, showSession } from "../../src/sessions/history/read.ts";
@@ -22,6 +21,7 @@ import { mergeSession } from "../../src/sessions/work/merge.ts";
 import { resolveConflicts } from "../../src/sessions/work/resolve.ts";
 import { syncSession } from "../../src/sessions/work/sync.ts";
 import { say } from "../support/provider/index.ts";
+import { runInput } from "../support/runs.ts";
 import { useShells } from "../support/shells.ts";
 import { bash, createWorld } from "../support/world.ts";
 import { shell } from "./disk.ts";
@@ -74,8 +74,7 @@ export async function createBench(options) {
     run: onSession(async (runtime, session, ...steps) => {
       world.provider.reply(...steps.map((step) => (typeof step === "string" ? bash(`set -e; ${step}`) : step)));
       world.provider.reply(say("Done."));
-      const row = await sendPrompt(runtime, session, { text: "Do the work" });
-      expect(await runToEnd(runtime, session, row)).toMatchObject({ status: "completed" });
+      expect(await runInput(runtime, session, { text: "Do the work" })).toMatchObject({ status: "completed" });
       expect(world.provider.requests.at(-1).results.filter(({ isError }) => isError)).toEqual([]);
       return (await showSession(runtime, session)).entries.at(-1).seq;
     }),

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { say } from "../support/provider/index.ts";
+import { runInput } from "../support/runs.ts";
 import { bash, textAt, write } from "../support/world.ts";
 import { createBench } from "./bench.ts";
 
@@ -185,8 +185,7 @@ describe("between two calls", () => {
       });
       bench.provider.reply(...replies, say("Done."));
       const session = await findSession(runtime, "s");
-      const row = await sendPrompt(runtime, session, { text: "Go on" });
-      expect(await runToEnd(runtime, session, row)).toMatchObject({ status: "completed" });
+      expect(await runInput(runtime, session, { text: "Go on" })).toMatchObject({ status: "completed" });
     });
 
   test("in the user's own folder, their edit can be forked although the call overwrote it", async () => {

@@ -3,8 +3,8 @@ import { get } from "node:http";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client.ts";
-import { maxBacklogChars } from "../../src/http/streams/updates.ts";
 import { open } from "../../src/index.ts";
+import { maxBacklogChars } from "../../src/runs/events/ordering.ts";
 import { gate } from "../runs/support.ts";
 import { call, calls, cutSocket, hang, models, say, think } from "../support/provider/index.ts";
 import { bash, until } from "../support/world.ts";
@@ -172,11 +172,11 @@ test("a reader that takes nothing is dropped, and holds nothing once it is gone"
   const headers = { authorization: `Bearer ${server.token}` };
   const [response] = await once(get(`${server.url}/v1/sessions/${id}/stream`, { headers }), "response");
   response.on("error", () => {}).pause();
-  const { events } = server.scope;
-  await until(() => events.listenerCount(id) === 1);
+  const { live } = server.scope.runtime;
+  await until(() => live.isWatched(id));
   // The system's own buffers take some first.
   const delta = "x".repeat(maxBacklogChars / 4);
-  await until(() => !events.emit(id, { type: "reasoning", delta }));
+  await until(() => live.announce(id, { type: "reasoning", delta }).then(() => !live.isWatched(id)));
   expect(response.complete).toBe(false);
   response.destroy();
 });

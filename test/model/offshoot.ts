@@ -1,10 +1,10 @@
 // All that the test asks of Offshoot. Most calls share a runtime, as a server's do. Others open their own, as a command does.
+
 import { writeFileSync } from "node:fs";
 import { collectGarbage } from "../../src/admin/gc.ts";
 import { openRuntime } from "../../src/app/open-runtime.ts";
 import { toFailure } from "../../src/core/errors.ts";
 import { isLeaf } from "../../src/core/files.ts";
-import { resumeSession, runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { loadCheckpoint } from "../../src/sandbox/checkpoints/checkpoint.ts";
 import { localContentOf } from "../../src/sandbox/checkpoints/contents.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
@@ -26,6 +26,7 @@ import { syncSession } from "../../src/sessions/work/sync.ts";
 import { getSession } from "../../src/store/conversation/sessions.ts";
 import { lastEntry, readEntries } from "../../src/store/conversation/threads.ts";
 import { readBlob } from "../../src/store/files/blobs.ts";
+import { runInput } from "../support/runs.ts";
 
 const onSession = (command) => async (runtime, request, world) =>
   command(runtime, await findSession(runtime, request.name, { exact: true }), request, world);
@@ -40,9 +41,9 @@ const commands = {
   new: async (runtime, { name }) => folderOf(runtime, (await createSession(runtime, { name, base: "main" })).session),
   run: onSession(async (runtime, session, { tool, args }, { script }) => {
     writeFileSync(script, JSON.stringify([{ when: "Go on", replies: [{ calls: [{ tool, args }] }, "Done."] }]));
-    return endOfRun(runtime, await runToEnd(runtime, session, await sendPrompt(runtime, session, { text: "Go on" })));
+    return endOfRun(runtime, await runInput(runtime, session, { text: "Go on" }));
   }),
-  resume: onSession(async (runtime, session) => endOfRun(runtime, await resumeSession(runtime, session))),
+  resume: onSession(async (runtime, session) => endOfRun(runtime, await runtime.runs.resume(session).result)),
   path: onSession(folderOf),
   commit: onSession((runtime, session) => commitSession(runtime, session)),
   merge: onSession((runtime, session, { options }) => mergeSession(runtime, session, options)),

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { maxCrashesAtOneStep } from "../../src/loop/crash-loop.ts";
-import { resumeSession, runToEnd } from "../../src/runs/prompt.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 import { call, calls, hang, say } from "../support/provider/index.ts";
@@ -11,7 +10,7 @@ import { bash, textAt, until } from "../support/world.ts";
 import { createRunWorld, endless, gate, userTexts } from "./support.ts";
 
 const crashAt = (point) => ({ env: { OFFSHOOT_CRASH_AT: point } });
-const resume = async (world) => resumeSession(world.runtime, await world.session());
+const resume = async (world) => world.runtime.runs.resume(await world.session()).result;
 
 test("of three calls, the finished one keeps its result, the cut one says what it did, and the last still runs", async () => {
   await using world = await createRunWorld();
@@ -94,7 +93,7 @@ test.each([1, 2, 3])(
     };
     const steps = 12;
     world.provider.respond(({ results: { length } }) => (length < steps ? bash(`echo ${length} >> log`) : "Done."));
-    await createSession(world.runtime, { name: "s", prompt: { text: "go" } });
+    await createSession(world.runtime, { name: "s", prompt: { text: "go", isUnattended: true } });
 
     const shown = [];
     for (let kills = 0; kills < 3 && (await world.status()) !== "idle"; kills++) {
@@ -251,7 +250,9 @@ test("a holder that lost its lease starts no tool", async () => {
   const onEvent = ({ entry }) => {
     if (entry?.kind === "assistant") taken = takeLeaseAway(world);
   };
-  await expect(runToEnd(world.runtime, session, row, { onEvent })).rejects.toMatchObject({ code: "lease_lost" });
+  await expect(world.runtime.runs.attach(session, row, { onEvent }).result).rejects.toMatchObject({
+    code: "lease_lost",
+  });
   await taken;
   expect(textAt(await world.folder(), "ran")).toBeUndefined();
   expect(await world.runtime.store.db.selectFrom("intents").selectAll().execute()).toEqual([]);

@@ -3,7 +3,6 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash as bashTool, defineAgent, open } from "../../src/index.ts";
-import { resumeSession, sendPrompt, stopSession } from "../../src/runs/prompt.ts";
 import {
   calls,
   hang,
@@ -95,7 +94,7 @@ test("a crash before the commit leaves no trace of the early reply, and repeats 
   await Promise.all([world.provider.received(2), running.paused()]);
   await running.kill();
 
-  expect(await resumeSession(world.runtime, await world.session())).toMatchObject({ text: "Recovered." });
+  expect(await world.runtime.runs.resume(await world.session()).result).toMatchObject({ text: "Recovered." });
   expect(await world.outline()).toEqual(["user", "assistant", "interrupted", "assistant"]);
   expect(textAt(await world.folder(), "log")).toBe("once\n");
   await world.expectNothingLeft();
@@ -129,7 +128,7 @@ test("one that is still streaming is aborted, and the model is asked again", asy
   world.provider.reply(bash("true"), hang(say(["Unwanted"])), "Steered.");
   const running = startPaused(world);
   await world.provider.received(2);
-  await sendPrompt(world.runtime, await world.session(), { text: "turn left", steer: true });
+  await world.runtime.runs.accept(await world.session(), { kind: "prompt", text: "turn left", steer: true });
   await running.commit();
   expect(await running.done).toMatchObject({ code: 0, stdout: expect.not.stringContaining("Unwanted") });
   expect(await world.outline()).toEqual(["user", "assistant", "ok", "user", "assistant"]);
@@ -143,7 +142,7 @@ test.each(["before", "after"])(
     const running = startPaused(world);
     await world.provider.received(2);
     if (when === "after") await running.commit().then(() => until(() => running.stdout.includes("Half")));
-    const stopping = stopSession(world.runtime, await world.session());
+    const stopping = world.runtime.runs.stop(await world.session());
     if (when === "before") await world.untilQueued(1).then(running.commit);
     await stopping;
     expect((await running.done).stdout.includes("Half")).toBe(when === "after");

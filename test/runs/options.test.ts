@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { resumeSession } from "../../src/runs/prompt.ts";
 import { call, models, say } from "../support/provider/index.ts";
 import { bash, main } from "../support/world.ts";
 import { createRunWorld } from "./support.ts";
@@ -18,7 +17,7 @@ test("--max-turns ends the run with every call settled, holds across a crash, an
   });
   expect((await world.json("resume", { exit: 1 })).status).toBe("max_turns");
   expect(await world.outline()).toEqual(["user", "assistant", "ok", "assistant", "ok", "max_turns"]);
-  expect((await resumeSession(world.runtime, await world.session())).status).toBe("max_turns");
+  expect((await world.runtime.runs.resume(await world.session()).result).status).toBe("max_turns");
   world.provider.reply(bash("true"), bash("true"), "Done.");
   expect((await world.next("go on")).status).toBe("completed");
 });

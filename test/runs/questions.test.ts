@@ -1,7 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
-import { runToEnd, sendAnswer } from "../../src/runs/prompt.ts";
 import { has } from "../support/needs.ts";
 import { call, calls } from "../support/provider/index.ts";
 import { bash, main, textAt, until, write } from "../support/world.ts";
@@ -44,8 +43,8 @@ test("an answer is the result of ask, and the prompt queued behind it is then an
 test("an answer of the wrong kind, an empty one and one to no question are refused", async () => {
   await using world = await carefulWorld(call("ask", { question: "Which?" }), bash("true"), "Done.");
   await world.first("go", careful);
-  const send = async (answer) => sendAnswer(world.runtime, await world.session(), answer);
-  const settle = async (answer) => runToEnd(world.runtime, await world.session(), await send(answer));
+  const send = async (answer) => world.runtime.runs.accept(await world.session(), answer);
+  const settle = async (answer) => world.runtime.runs.attach(await world.session(), await send(answer)).result;
   await expect(send({ kind: "approve" })).rejects.toThrow("waits for an answer");
   await expect(send({ kind: "answer", text: " " })).rejects.toThrow("empty");
   await settle({ kind: "deny" });
@@ -59,9 +58,11 @@ test("an approval whose sender died stands, and a denial after it is refused", a
   await using world = await carefulWorld(bash("echo 1 >> log"), "Done.");
   await world.first("go", careful);
   const session = await world.session();
-  await sendAnswer(world.runtime, session, { kind: "approve" });
+  const sender = await world.open();
+  await sender.runs.accept(session, { kind: "approve" });
+  await sender[Symbol.asyncDispose]();
   expect(await world.status()).toBe("interrupted");
-  await expect(sendAnswer(world.runtime, session, { kind: "deny" })).rejects.toThrow("settled already");
+  await expect(world.runtime.runs.accept(session, { kind: "deny" })).rejects.toThrow("settled already");
   expect((await world.json("approve", "s")).status).toBe("completed");
   expect(textAt(await world.folder(), "log")).toBe("1\n");
 });

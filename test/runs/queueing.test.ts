@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { call, hang, models, outOfQuota } from "../support/provider/index.ts";
+import { runInput } from "../support/runs.ts";
 import { bash } from "../support/world.ts";
 import { createRunWorld, gate, userTexts } from "./support.ts";
 
@@ -35,7 +35,7 @@ test("no prompt is stranded while many senders race for the lease", async () => 
     await using runtime = await world.open();
     for (let number = 0; number < 5; number++) {
       const [session, text] = [await findSession(runtime, "s"), `${sender}${number}`];
-      const result = await runToEnd(runtime, session, await sendPrompt(runtime, session, { text }));
+      const result = await runInput(runtime, session, { text });
       expect(result).toMatchObject({ status: "completed", text: `About ${text}` });
     }
   }
@@ -95,7 +95,7 @@ test("a prompt does not close a run that came to a question after its sender las
   const stale = await world.session();
   open();
   await first;
-  const row = await sendPrompt(world.runtime, stale, { text: "two" });
-  expect((await runToEnd(world.runtime, stale, row)).status).toBe("waiting");
+  const row = await world.runtime.runs.accept(stale, { kind: "prompt", text: "two" });
+  expect((await world.runtime.runs.attach(stale, row).result).status).toBe("waiting");
   expect(await world.outline()).toEqual(["user", "assistant", "question"]);
 });

@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
-import { resumeSession, runToEnd, sendPrompt, stopSession } from "../../src/runs/prompt.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { call, calls, hang } from "../support/provider/index.ts";
 import { bash, main, textAt, until } from "../support/world.ts";
@@ -34,7 +33,7 @@ describe.each([
     expect([server.isAlive(), work.isAlive()]).toEqual([false, false]);
     expect(await world.outline()).toEqual(["user", "assistant", "ok", "interrupted", "not_run", "stopped"]);
 
-    expect((await resumeSession(world.runtime, await world.session())).status).toBe("stopped");
+    expect((await world.runtime.runs.resume(await world.session()).result).status).toBe("stopped");
     expect(world.provider.requests).toHaveLength(1);
     world.provider.reply("Next.");
     expect((await world.next("again")).status).toBe("completed");
@@ -76,8 +75,8 @@ describe("Ctrl-C on a queued prompt", () => {
     world.provider.reply(call("ask", { question: "Which?" }));
     await begin(world);
     const session = await world.session();
-    const row = await sendPrompt(world.runtime, session, { text: "two" });
-    const result = await runToEnd(world.runtime, session, row, { signal: AbortSignal.abort() });
+    const row = await world.runtime.runs.accept(session, { kind: "prompt", text: "two" });
+    const result = await world.runtime.runs.attach(session, row, { signal: AbortSignal.abort() }).result;
     expect(result).toMatchObject({ status: "stopped", cancelled: ["two"], session: { status } });
   });
 
@@ -117,9 +116,9 @@ describe("stop", () => {
     await using world = await createRunWorld();
     world.provider.reply(bash("echo 1 > a"));
     await world.offshoot("run", "go", "--name", "s", { env: { OFFSHOOT_CRASH_AT: "tool_ran" } });
-    expect(await stopSession(world.runtime, await world.session())).toEqual({ stopped: true, cancelled: [] });
+    expect(await world.runtime.runs.stop(await world.session())).toEqual({ stopped: true, cancelled: [] });
     expect(await world.outline()).toEqual(["user", "assistant", "interrupted", "stopped"]);
-    expect(await stopSession(world.runtime, await world.session())).toEqual({ stopped: false, cancelled: [] });
+    expect(await world.runtime.runs.stop(await world.session())).toEqual({ stopped: false, cancelled: [] });
   });
 
   test("closes a waiting run, and hands back what was queued behind the question", async () => {
@@ -165,7 +164,7 @@ test("one session at a time runs in the user's folder, and a waiting one there c
 
   expect((await world.json("run", "three", "--here", { exit: 1 })).error.code).toBe("busy");
   await expect(world.next("four")).rejects.toMatchObject({ code: "busy" });
-  expect((await stopSession(world.runtime, await world.session())).stopped).toBe(true);
+  expect((await world.runtime.runs.stop(await world.session())).stopped).toBe(true);
   open();
   expect((await other).status).toBe("completed");
   expect(textAt(world.repo, "a")).toBe("1\n");

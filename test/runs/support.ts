@@ -2,13 +2,13 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { openRuntime } from "../../src/app/open-runtime.ts";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { openSandbox } from "../../src/sandbox/checkpoints/sandbox.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { showSession } from "../../src/sessions/history/read.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
 import { readInbox } from "../../src/store/conversation/inbox.ts";
 import { viewSession } from "../../src/views/session.ts";
+import { runInput } from "../support/runs.ts";
 import { createWorld, textAt, until, writeFiles } from "../support/world.ts";
 
 /** A world with a runtime in this process too, which sets things up and looks at them without the cost of a start. */
@@ -39,13 +39,13 @@ export async function createRunWorld(options = {}) {
     /** The first run of the session `s`, in this process. */
     async first(text, choices = {}) {
       const { session, row } = await createSession(runtime, { name: "s", ...choices, prompt: { text, ...choices } });
-      return runToEnd(runtime, session, row);
+      return runtime.runs.attach(session, row).result;
     },
 
     /** Its next run. */
     async next(text, choices = {}) {
       const record = await session();
-      return runToEnd(runtime, record, await sendPrompt(runtime, record, { text, ...choices }));
+      return runInput(runtime, record, { text, ...choices });
     },
 
     agent: (name, yaml) => writeFiles(join(world.home, "agents"), { [`${name}.yaml`]: `name: ${name}\n${yaml}\n` }),

@@ -72,5 +72,5 @@ export async function untilListening(listener, sender) {
   using _ = listener.runtime.store.changes.receive("hello", () => {
     hasHeard = true;
   });
-  await until(() => sender.runtime.store.changes.send("hello", {}, { here: false }) || hasHeard);
+  await until(() => sender.runtime.store.changes.send("hello", {}) || hasHeard);
 }

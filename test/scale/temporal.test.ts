@@ -22,7 +22,6 @@ import { bindRunner, listRunners, runnerOf } from "../../src/admin/runners.ts";
 import { builtinTools, defineTool } from "../../src/index.ts";
 import { workflowBundle } from "../../src/runs/engines/temporal/bundle.ts";
 import { temporalSettings } from "../../src/runs/engines/temporal/settings.ts";
-import { sendPrompt } from "../../src/runs/prompt.ts";
 import { removeFolder } from "../../src/sandbox/system/disk.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { handOver, readHandover } from "../../src/store/coordination/handovers.ts";
@@ -380,14 +379,14 @@ describe.runIf(hasServers)("on Temporal", async () => {
 
     await world.startWorker("worker");
     world.provider.reply("Found");
-    await sendPrompt(runtime, await findSession(runtime, "free"), { text: "Go" });
+    await runtime.runs.accept(await findSession(runtime, "free"), { kind: "prompt", text: "Go" });
     await handOver(runtime.store.db, session.id, []);
     await until(async () => (await session.entries()).at(-1).text === "Found");
 
     // What a worker cannot do, it gives back with the reason, and does not try for ever.
     const coded = await world.open("laptop", { agents: [{ name: "coded" }] });
     const { id } = await coded.createSession({ agent: "coded" });
-    await sendPrompt(coded.runtime, await findSession(runtime, id), { text: "Go" });
+    await coded.runtime.runs.accept(await findSession(runtime, id), { kind: "prompt", text: "Go" });
     await handOver(runtime.store.db, id, []);
     const failure = await until(async () => (await readHandover(runtime.store.db, id)).failure);
     expect(failure.code).toBe("agent_unavailable");

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets/masking.ts";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { createBench, refused } from "../files/bench.ts";
+import { runInput } from "../support/runs.ts";
 import { bash, textAt } from "../support/world.ts";
 import { fake } from "./support.ts";
 
@@ -67,7 +67,7 @@ test("a secret lands in no commit's message: neither the agent's, nor one made f
   bench.provider.reply(bash('echo 1 > a; git commit -qam "Use $GITHUB_TOKEN"'), "Done.");
   await bench.open(async (runtime) => {
     const session = await findSession(runtime, "s");
-    await runToEnd(runtime, session, await sendPrompt(runtime, session, { text: `Log in with ${token}` }));
+    await runInput(runtime, session, { text: `Log in with ${token}` });
   });
   await refused(bench.merge("s"), "secret_found", "secrets: a commit's message (GITHUB_TOKEN).");
   await bench.merge("s", { squash: true });

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets/masking.ts";
 import { runCheck } from "../../src/explore/check-command.ts";
-import { runToEnd } from "../../src/runs/prompt.ts";
 import { lockSandbox } from "../../src/sandbox/acquire.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
@@ -169,7 +168,7 @@ test("an outside agent's calls, results and words are masked, also where it spli
   ]);
   const { session, row } = await createSession(world.runtime, { name: "s", agent: "guest", prompt: { text: "Look" } });
   const events = [];
-  await runToEnd(world.runtime, session, row, { onEvent: (event) => events.push(event) });
+  await world.runtime.runs.attach(session, row, { onEvent: (event) => events.push(event) }).result;
   const entries = await world.entries();
   expect(entries.filter(({ kind }) => kind === "tool_result").map(({ text }) => text)).toEqual([
     `${tokenMask}\n`,

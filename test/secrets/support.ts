@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { say } from "../support/provider/index.ts";
+import { runInput } from "../support/runs.ts";
 import { bash } from "../support/world.ts";
 
 /** A made-up secret that starts with `label`. */
@@ -18,7 +18,7 @@ export function attempt(bench, name, ...steps) {
     const onEvent = (event) => {
       if (event.type === "tool_output") live += event.delta;
     };
-    await runToEnd(runtime, session, await sendPrompt(runtime, session, { text: "Do the work" }), { onEvent });
+    await runInput(runtime, session, { text: "Do the work" }, { onEvent });
     return { results: bench.provider.requests.slice(first).map(({ results }) => results.at(-1)), live };
   });
 }

@@ -2,7 +2,6 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { open } from "../../src/index.ts";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { readTarball, writeTarball } from "../../src/transcripts/archive/tarball.ts";
 import { markdownEntry } from "../../src/transcripts/markdown.ts";
@@ -10,6 +9,7 @@ import { Source } from "../../src/transcripts/source.ts";
 import { refused } from "../files/bench.ts";
 import { addSubmodule, filesIn, snapshot } from "../files/disk.ts";
 import { models } from "../support/provider/index.ts";
+import { runInput } from "../support/runs.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { cloneOf, createDock } from "./support.ts";
 import { membersOf, tarballOf } from "./tampering.ts";
@@ -156,7 +156,7 @@ test("a session that waits for an approval arrives idle, beside its original, an
   dock.provider.reply(bash("touch ran"));
   await dock.open(async (runtime) => {
     const session = await findSession(runtime, "s");
-    await runToEnd(runtime, session, await sendPrompt(runtime, session, { text: "Do it" }));
+    await runInput(runtime, session, { text: "Do it" });
   });
   const { path } = await dock.json("export", "s", "-o", "../s.offshoot");
   const { name } = (await dock.import(path)).session;

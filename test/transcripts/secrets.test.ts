@@ -4,13 +4,13 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Secrets } from "../../src/core/secrets/masking.ts";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { insertEntry, lastEntry } from "../../src/store/conversation/threads.ts";
 import { packBlob, putBlobs } from "../../src/store/files/blobs.ts";
 import { SecretGuard } from "../../src/transcripts/privacy/guard.ts";
 import { refused } from "../files/bench.ts";
 import { has } from "../support/needs.ts";
+import { runInput } from "../support/runs.ts";
 import { textAt, writeFiles } from "../support/world.ts";
 import { cloneOf, createDock } from "./support.ts";
 import { membersOf } from "./tampering.ts";
@@ -85,7 +85,7 @@ test("secrets in every part of a conversation are replaced and counted, though t
     const { db } = runtime.store;
     dock.provider.reply("Noted.");
     // The title is cut in the middle of the token.
-    await runToEnd(runtime, session, await sendPrompt(runtime, session, { text: `${"word ".repeat(35)}${github}` }));
+    await runInput(runtime, session, { text: `${"word ".repeat(35)}${github}` });
 
     const blob = await packBlob(Buffer.from(`${pem}${own}\n`));
     await putBlobs(db, [blob]);

@@ -5,7 +5,6 @@ import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { afterAll } from "vitest";
 import { callsOf, textOf } from "../../src/core/entries.ts";
-import { runToEnd, sendPrompt } from "../../src/runs/prompt.ts";
 import { removeFolder } from "../../src/sandbox/system/disk.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { hashOf } from "../../src/store/files/blobs.ts";
@@ -15,6 +14,7 @@ import { entriesOf } from "../../src/transcripts/foreign/entries.ts";
 import { importSession } from "../../src/transcripts/import.ts";
 import { Source } from "../../src/transcripts/source.ts";
 import { createBench } from "../files/bench.ts";
+import { runInput } from "../support/runs.ts";
 import { writeFiles } from "../support/world.ts";
 import { jsonl } from "./samples.ts";
 
@@ -71,11 +71,7 @@ export async function createDock(options) {
     ask: (name, choices = {}) =>
       on(name, async (runtime, session) => {
         bench.provider.reply("Yes.");
-        const result = await runToEnd(
-          runtime,
-          session,
-          await sendPrompt(runtime, session, { text: "Go on", ...choices }),
-        );
+        const result = await runInput(runtime, session, { text: "Go on", ...choices });
         if (result.status !== "completed") throw new Error(result.error?.message);
         return bench.provider.requests.at(-1);
       }),

@@ -1,9 +1,8 @@
 // What extensions can do to the session that they serve.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { OffshootError } from "../../core/errors.ts";
+import { OffshootError, toFailure } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
-import type { InboxRow } from "../../core/inbox.ts";
 import { Journal, sessionGone } from "../../loop/journal.ts";
 import type { HeldSession } from "../../loop/listeners/listeners.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
@@ -26,34 +25,24 @@ import type { CommandOutcome } from "../definitions/define.ts";
 const maxCustomEntryBytes = 1024 * 1024;
 const holderWaitMs = 2000;
 
-/** Sees through a prompt that an extension has sent to a session which this process is not advancing. */
-export type SeeThrough = (session: SessionRecord, row: InboxRow, signal: AbortSignal) => Promise<void>;
-
 export class Binding {
   readonly sessionId: string;
   readonly cwd: string;
   /** Set while this process holds the session. */
   held: HeldSession | undefined;
   readonly #runtime: Runtime;
-  readonly #seeThrough: SeeThrough;
   readonly #leaving = new AbortController();
-  readonly #runs = new Set<Promise<void>>();
+  readonly #runs = new Set<Promise<unknown>>();
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  private constructor(runtime: Runtime, sessionId: string, cwd: string, seeThrough: SeeThrough) {
+  private constructor(runtime: Runtime, sessionId: string, cwd: string) {
     this.#runtime = runtime;
     this.sessionId = sessionId;
     this.cwd = cwd;
-    this.#seeThrough = seeThrough;
   }
 
-  static async to(runtime: Runtime, { id, sandboxId }: SessionRecord, seeThrough: SeeThrough): Promise<Binding> {
-    return new Binding(
-      runtime,
-      id,
-      sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.caller.cwd,
-      seeThrough,
-    );
+  static async to(runtime: Runtime, { id, sandboxId }: SessionRecord): Promise<Binding> {
+    return new Binding(runtime, id, sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.caller.cwd);
   }
 
   /** Writes need not be awaited, so they are kept in order here, and all are done when a handler is. */
@@ -72,12 +61,19 @@ export class Binding {
     return this.#write(async (session) => {
       if (isLeaving)
         throw new OffshootError("refused", "The session is being left, so it takes no prompt.", "Use withSession.");
-      const message = await prepareMessage(this.#runtime, { text: String(text) }, session.settings.agent);
+      const message = await prepareMessage(
+        this.#runtime,
+        { text: String(text), isUnattended: true },
+        session.settings.agent,
+      );
       const row = await this.#runtime.store.transaction((tx) =>
         acceptPrompt(tx, session.id, message, { steer, source: "extension" }),
       );
       if (this.held?.takesInput) return;
-      const run = this.#seeThrough(session, row, this.#leaving.signal).finally(() => this.#runs.delete(run));
+      const run = this.#runtime.runs
+        .attach(session, row, { signal: this.#leaving.signal })
+        .result.catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message))
+        .finally(() => this.#runs.delete(run));
       this.#runs.add(run);
     });
   }

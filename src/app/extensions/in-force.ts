@@ -3,7 +3,7 @@ import { toFailure } from "../../core/errors.ts";
 import type { Extensions, ExtensionTarget } from "../../loop/listeners/listeners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { Binding, type SeeThrough } from "./binding.ts";
+import { Binding } from "./binding.ts";
 import { ExtensionSet } from "./extension-set.ts";
 import { type LoadedExtension, loadExtensions } from "./load.ts";
 import type { Extension, Ui } from "./types.ts";
@@ -28,7 +28,6 @@ interface Served {
 export class ExtensionsInForce implements AsyncDisposable {
   readonly #runtime: Runtime;
   readonly #given: Additions;
-  readonly #seeThrough: SeeThrough;
   /** By session, the one used last at the end. */
   readonly #served = new Map<string, Served>();
   /** For each subagent that has a host's additions, that host's session. */
@@ -37,11 +36,10 @@ export class ExtensionsInForce implements AsyncDisposable {
   /** Set up for a session that was about to be made, and kept for it so that each extension is set up once. */
   #early: { key: string; set: Promise<ExtensionSet> } | undefined;
 
-  constructor(runtime: Runtime, given: Additions, seeThrough: SeeThrough, closing: AbortSignal) {
+  constructor(runtime: Runtime, given: Additions, closing: AbortSignal) {
     this.#closing = closing;
     this.#runtime = runtime;
     this.#given = given;
-    this.#seeThrough = seeThrough;
   }
 
   /** Rejects if one of them fails to load. */
@@ -89,7 +87,7 @@ export class ExtensionsInForce implements AsyncDisposable {
   }
 
   async bind(set: ExtensionSet, session: SessionRecord): Promise<void> {
-    set.bind(await Binding.to(this.#runtime, session, this.#seeThrough));
+    set.bind(await Binding.to(this.#runtime, session));
   }
 
   /** A host takes charge of a session's extensions, and tells them itself when they start and end. */

@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text/text.ts";
 import { raceToResume } from "../../explore/race/find.ts";
 import type { PromptOptions } from "../../runs/input/message.ts";
-import { type Answer, resumeSession, runToEnd, sendAnswer, sendPrompt, stopSession } from "../../runs/prompt.ts";
+import type { Answer } from "../../runs/input/send.ts";
 import { type Choices, changedSettings } from "../../runs/settings.ts";
 import { cutOf, latestSession } from "../../sessions/find.ts";
 import { checkWorksHere, sessionToResume } from "../../sessions/history/read.ts";
@@ -47,18 +47,18 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   if (isNew) {
     const { session, row } = await createSession(runtime, { ...flags, prompt });
     const facts = flags.here ? ["in your own folder"] : [];
-    return row && attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, facts });
+    return row && attend(cli, session, (how) => runtime.runs.attach(session, row, how), { events, facts });
   }
 
   const session = flags.session === undefined ? await latestSession(runtime) : (await cli.find(flags.session))[1];
   if (flags.here) await checkWorksHere(runtime, session);
   const { status } = await viewSession(runtime, session);
-  const row = await sendPrompt(runtime, session, { ...flags, ...prompt });
+  const row = await runtime.runs.accept(session, { ...flags, ...prompt, kind: "prompt" });
   if (status === "running")
     cli.notice(flags.steer ? "The model will see this at its next call." : `Queued behind the run in progress.`);
   if (status === "waiting") cli.notice("Queued until the question that it waits on is settled.");
   const changes = row.input.kind === "prompt" ? row.input.settings : undefined;
-  return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), { events, changes });
+  return attend(cli, session, (how) => runtime.runs.attach(session, row, how), { events, changes });
 }
 
 export async function resume(cli: Cli, name: string | undefined, flags: PromptFlags): Promise<void> {
@@ -79,7 +79,7 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
     // Only for the heading. Resuming makes the changes, and tells of them.
     const changes =
       status === "waiting" ? {} : await changedSettings(withCaller(runtime, { notify() {} }), session, flags);
-    return attend(cli, session, (watch) => resumeSession(runtime, session, { ...flags, ...watch }), {
+    return attend(cli, session, (how) => runtime.runs.resume(session, flags, how), {
       events: flags.events,
       changes,
       facts,
@@ -118,7 +118,7 @@ export async function fork(
   const { session, row, selectedText, isExact } = await forkSession(runtime, source, { ...flags, cut, prompt });
   const origin = `${source.name} ${session.forkedFrom?.seq ? `at entry ${session.forkedFrom.seq}` : "before its first entry"}`;
   if (row)
-    return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), {
+    return attend(cli, session, (how) => runtime.runs.attach(session, row, how), {
       events,
       facts: [`forked from ${origin}`],
     });
@@ -136,7 +136,7 @@ export async function fork(
 
 export async function stop(cli: Cli, name: string): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const { stopped, cancelled } = await stopSession(runtime, session);
+  const { stopped, cancelled } = await runtime.runs.stop(session);
   cli.result({ ...(await viewSession(runtime, session)), cancelled }, (out) => {
     out.line(stopped ? `Stopped ${session.name}.` : `${session.name} is not running.`);
     printCancelled(out, cancelled);
@@ -145,8 +145,8 @@ export async function stop(cli: Cli, name: string): Promise<void> {
 
 export async function answer(cli: Cli, name: string, given: Answer): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const row = await sendAnswer(runtime, session, given);
-  return attend(cli, session, (watch) => runToEnd(runtime, session, row, watch));
+  const row = await runtime.runs.accept(session, given);
+  return attend(cli, session, (how) => runtime.runs.attach(session, row, how));
 }
 
 export async function compact(cli: Cli, name: string): Promise<void> {

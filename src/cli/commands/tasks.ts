@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { plural } from "../../core/text/text.ts";
-import { runToEnd } from "../../runs/prompt.ts";
 import { currentRepository } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
 import type { TaskRecord } from "../../store/board/tasks.ts";
-import { dueWithoutServer, startNext } from "../../tasks/automation.ts";
+import { dueStarts, dueWithoutServer } from "../../tasks/automation.ts";
 import { createTask } from "../../tasks/create.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/files/checkouts.ts";
 import { folderAt } from "../../tasks/files/repositories.ts";
@@ -43,7 +42,7 @@ export async function add(cli: Cli, { repo, ...fields }: AddFlags): Promise<void
     ...fields,
     repositories: repositories.length > 0 ? repositories : undefined,
   });
-  await seeThrough(cli, task);
+  await attendTask(cli, task);
 }
 
 /** `PATH`, `PATH@BASE`, `PATH:BRANCH` or `PATH@BASE:BRANCH`. A folder's own name may hold either sign. */
@@ -56,30 +55,27 @@ async function checkoutOf(runtime: Runtime, given: string): Promise<CheckoutChoi
 
 export async function start(cli: Cli, given: string, options: StartOptions): Promise<void> {
   const [runtime, task] = await find(cli, given);
-  await seeThrough(cli, task, await startSession(runtime, task, options));
+  await attendTask(cli, task, await startSession(runtime, task, options));
 }
 
 export async function move(cli: Cli, given: string, step: string, { position }: { position?: number }): Promise<void> {
   const [runtime, task] = await find(cli, given);
-  await seeThrough(cli, await editTask(runtime, task, { step, position: position && position - 1 }));
+  await attendTask(cli, await editTask(runtime, task, { step, position: position && position - 1 }));
 }
 
 /** Stays with the runs that follow, the subtasks' too, unless a server is there to start them. Then says where it stands. */
-async function seeThrough(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
+async function attendTask(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
   const runtime = await cli.open();
-  const next = () => startNext(runtime, id);
-  for (
-    let run = first ?? (await next());
-    run;
-    run = process.exitCode === exitCodes.stopped ? undefined : await next()
-  ) {
-    const { session, row, task } = run;
-    await attend(cli, session, (watch) => runToEnd(runtime, session, row, watch), {
+  async function attendStart({ session, row, task }: Started): Promise<void> {
+    await attend(cli, session, (how) => runtime.runs.attach(session, row, how), {
       isPart: true,
       facts: [`task ${task.number}`],
     });
     if (!cli.json) cli.out.line();
   }
+  if (first) await attendStart(first);
+  const isStopped = () => process.exitCode === exitCodes.stopped;
+  for await (const started of dueStarts(runtime, { taskId: id, isStopped })) await attendStart(started);
 
   const view = await viewTask(runtime, id);
   cli.result(view, (out) => {

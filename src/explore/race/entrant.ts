@@ -6,7 +6,6 @@ import { toFailure } from "../../core/errors.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { clip } from "../../core/text/text.ts";
 import { isUnrecordable } from "../../loop/context.ts";
-import { runToEnd, stopSession } from "../../runs/prompt.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
@@ -15,7 +14,7 @@ import { diffSession } from "../../sessions/work/diff.ts";
 import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { getEntry, readEntries } from "../../store/conversation/threads.ts";
-import { type RunResult, resultOf } from "../../views/result.ts";
+import { resultOf } from "../../views/result.ts";
 import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
 
@@ -26,8 +25,6 @@ export interface RaceWatch {
   readonly signal?: AbortSignal;
   /** Called after each step of an entrant's has been stored. */
   onStep?(): void;
-  /** Sees an entrant's prompt through, for a caller who shows its events. */
-  runToEnd?(session: SessionRecord, row: InboxRow, signal: AbortSignal): Promise<RunResult>;
 }
 
 type Run = NonNullable<EntrantProgress["run"]>;
@@ -57,7 +54,7 @@ export async function runEntrant(runtime: Runtime, { race, lease }: HeldRace, gi
 
   try {
     const row = { ...given.prompt, input: { kind: "prompt", message: { kind: "user", text: race.prompt } } } as const;
-    const run = given.run ?? (await runOf(runtime, session, row, { ...watch, signal: limit.signal }));
+    const run = given.run ?? (await runOf(runtime, session, row, limit.signal));
     if (!given.run) await record({ run });
     crashPoint("entrant_ran");
     if (run.status !== "completed") return await conclude({ check: null }, run.status === "stopped");
@@ -92,21 +89,16 @@ function timeLimit(ms: number, outer: AbortSignal | undefined) {
   };
 }
 
-async function runOf(
-  runtime: Runtime,
-  session: SessionRecord,
-  row: InboxRow,
-  { signal, runToEnd: seeThrough }: RaceWatch & { signal: AbortSignal },
-): Promise<Run> {
+async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, signal: AbortSignal): Promise<Run> {
   const { db } = runtime.store;
   const sandboxId = sandboxIdOf(session);
   // Written before the prompt, so that what `setup` changes is not taken for the entrant's work. If it cannot be
   // written, the run finds that out too, and records it.
   await readySandbox(runtime, sandboxId, signal).catch(() => {});
-  let result = await (seeThrough?.(session, row, signal) ?? runToEnd(runtime, session, row, { signal }));
+  let result = await runtime.runs.attach(session, row, { signal, untilIdle: true }).result;
   const { question } = result;
   if (question) {
-    await stopSession(runtime, session); // Nobody is there to answer.
+    await runtime.runs.stop(session); // Nobody is there to answer.
     result = await resultOf(runtime, session, row.runId);
   }
   await runtime.commands.endBackground(sandboxId);

@@ -172,6 +172,8 @@ export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<
 
 const promptOf = ({ prompt, maxTurns, maxCostUsd }: Pick<RacePlan, "prompt" | keyof RunLimits>): PromptOptions => ({
   text: prompt,
+  // Another process may finish the race while this one lives.
+  isUnattended: true,
   maxTurns,
   maxCostUsd,
 });

@@ -1,9 +1,10 @@
 // All that a client sends to a session's run.
+
 import type { Attachment, ClientTool } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { noOutput } from "../../core/repair/wording.ts";
 import { clip } from "../../core/text/text.ts";
-import { type Answer, sendAnswer, sendPrompt, stopSession } from "../../runs/prompt.ts";
+import type { Answer, Prompt } from "../../runs/input/send.ts";
 import { type Choices, checkRunnable } from "../../runs/settings.ts";
 import { compactSession } from "../../sessions/history/compact.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -31,15 +32,14 @@ export const eventRoutes = [
       const session = await sessionIn(call);
       switch (event.type) {
         case "message":
-          return server.scope.inOrder(session.id, () => takeMessage(call, session, event));
+          return takeMessage(call, session, event);
         case "function_call_output":
           return takeOutput(call, session, event.data);
         case "approval":
           return takeApproval(call, session, event.data);
         case "interrupt":
         case "stop_session":
-          await server.scope.inOrder(session.id, async () => {}); // It covers a prompt that is still on its way in.
-          return { queued: false, cancelled: (await stopSession(runtime, session)).cancelled };
+          return { queued: false, cancelled: (await runtime.runs.stop(session)).cancelled };
         case "compact":
           await compactSession(runtime, session, { signal: server.stopping });
           return { queued: false };
@@ -56,8 +56,8 @@ export const eventRoutes = [
       const session = await sessionIn(call);
       if ((await presentSession(runtime, session)).interrupted) {
         await checkRunnable(runtime, session.settings, { session });
-        await server.runs.adopt(session.id);
-        server.runs.resume(session);
+        await server.background.adopt(session.id);
+        runtime.runs.resume(session, {}, server.background.options);
       }
       return presentSession(runtime, session);
     },
@@ -65,21 +65,29 @@ export const eventRoutes = [
 ];
 
 async function takeMessage(call: Call, session: SessionRecord, event: EventOf<"message">): Promise<Accepted> {
-  const { runtime, request } = call;
+  const { runtime, server } = call;
+  const { row } = await runtime.runs.submit(session, () => promptOf(call, session, event), server.background.options);
+  return { queued: true, item_id: row.entryId, response_id: row.runId };
+}
+
+async function promptOf(
+  { runtime, request }: Call,
+  session: SessionRecord,
+  event: EventOf<"message">,
+): Promise<Prompt> {
   const { content } = event.data;
   const parts = typeof content === "string" ? [{ text: content }] : content;
   const attach: Attachment[] = [];
   for (const part of parts) if ("file_id" in part) attach.push(await uploadedFile(runtime, session, part.file_id));
-  const row = await sendPrompt(runtime, session, {
+  return {
+    kind: "prompt",
     ...(await newerAgent(runtime, session)),
     text: parts.flatMap((part) => ("text" in part ? part.text : [])).join("\n\n"),
     attach,
     tools: clientTools(event),
     steer: event.steer ?? true,
     idempotencyKey: request.headers.get("idempotency-key") || undefined,
-  });
-  call.seeThrough(session, row);
-  return { queued: true, item_id: row.entryId, response_id: row.runId };
+  };
 }
 
 async function uploadedFile({ store }: Runtime, { id, name }: SessionRecord, fileId: string): Promise<Attachment> {
@@ -132,8 +140,9 @@ async function takeApproval(call: Call, session: SessionRecord, data: EventOf<"a
 }
 
 async function settle(call: Call, session: SessionRecord, questionId: string, answer: Answer): Promise<Accepted> {
-  const row = await sendAnswer(call.runtime, session, answer, questionId);
-  await call.server.runs.adopt(session.id);
-  call.seeThrough(session, row);
+  const { runtime, server } = call;
+  const row = await runtime.runs.accept(session, { ...answer, questionId });
+  await server.background.adopt(session.id);
+  runtime.runs.attach(session, row, server.background.options);
   return { queued: false, response_id: row.runId };
 }

@@ -60,7 +60,7 @@ export const workRoutes = [
         labels,
         modelOverride: override ?? (agentsModel ? null : modelOverride),
       });
-      if (row) call.seeThrough(session, row);
+      if (row) call.runtime.runs.attach(session, row, call.server.background.options);
       return { ...(await withItems(runtime, session)), warnings, selected_text: selectedText, is_exact: isExact };
     },
   }),

@@ -1,28 +1,30 @@
 // One stream for the whole store, since a browser has only six connections to spend.
+
 import { setTimeout as sleep } from "node:timers/promises";
+import { Wakeup } from "../../core/async/wakeup.ts";
 import { taskIdOf } from "../../store/board/task-sessions.ts";
 import { taskTopic } from "../../store/board/tasks.ts";
 import { workflowTopic } from "../../store/board/workflows.ts";
 import { sessionOfTopic } from "../../store/coordination/changes.ts";
 import type { Store } from "../../store/store.ts";
 import type { ChangeFrame } from "../wire/frames.ts";
-import { Bell, type Sent } from "./sse.ts";
+import type { Sent } from "./sse.ts";
 
 /** Each frame has a page fetch something, so a burst of changes is sent as one. */
 const gatherMs = 100;
 const maxTopics = 10_000;
 
 export async function* changeFrames(store: Store, signal: AbortSignal): AsyncGenerator<Sent<ChangeFrame>[], void> {
-  const bell = new Bell(signal);
+  const wakeup = new Wakeup();
   const topics = new Set<string | undefined>();
   using _ = store.changes.subscribeToAll((topic) => {
     topics.add(topics.size < maxTopics ? topic : undefined);
-    bell.ring();
+    wakeup.wake();
   });
   let seen = await fingerprintOf(store);
   yield [{ frame: { type: "open" } }];
   while (!signal.aborted) {
-    if (topics.size === 0) await bell.rung();
+    await wakeup.wait({ signal });
     const taken = [...topics];
     topics.clear();
     const idsOf = (kind: string) => taken.flatMap((topic) => (topic?.startsWith(kind) ? topic.slice(kind.length) : []));

@@ -67,20 +67,3 @@ export function eventStream(
   });
   return new Response(body, { headers });
 }
-
-/** Lets a loop sleep until something has happened. */
-export class Bell {
-  #wake = () => {};
-
-  constructor(signal: AbortSignal) {
-    signal.addEventListener("abort", this.ring, { once: true });
-  }
-
-  readonly ring = (): void => this.#wake();
-
-  rung(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#wake = resolve;
-    });
-  }
-}

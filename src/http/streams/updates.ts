@@ -1,37 +1,23 @@
-// One reader's view of a session: entries from the store, whoever wrote them, with the run's deltas between them.
+// A session's events with its status over HTTP among them, and where a reader who comes back continues.
+import { onAbort } from "../../core/async/on-abort.ts";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
-import type { SessionEvent } from "../../library/events.ts";
-import { watchSession } from "../../runs/engines/live.ts";
-import { lastShared } from "../../sessions/history/last-shared.ts";
+import type { Position } from "../../runs/events/broadcast.ts";
+import { type SessionEvent, sessionEvents } from "../../runs/events/session-events.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
-import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { entryAt, getEntry, lastEntry, readEntries } from "../../store/conversation/threads.ts";
-import { sessionTopic } from "../../store/coordination/changes.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { entryAt, getEntry, lastEntry } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
-import { viewEvent } from "../../views/entry.ts";
 import { presentQueued } from "../present/entries.ts";
 import { presentSessions } from "../present/sessions.ts";
-import type { LiveEvent } from "../progress.ts";
 import type { Call } from "../route.ts";
 import type { QueuedPrompt } from "../wire/entries.ts";
 import type { Session } from "../wire/sessions.ts";
-import { Bell } from "./sse.ts";
 
 export type Update =
-  | LiveEvent
-  | { readonly type: "entry"; readonly entry: Entry }
-  | { readonly type: "session"; readonly session: Session; readonly queued: QueuedPrompt[] }
-  /** `last` is the last entry that is still the session's. */
-  | { readonly type: "rewound"; readonly last: Entry | undefined }
-  | { readonly type: "removed" };
-
-/** What a reader has had: a thread up to a `seq`. */
-export interface Position {
-  readonly threadId: string;
-  readonly seq: number;
-}
+  | Exclude<SessionEvent, { type: "result" | "status" }>
+  | { readonly type: "session"; readonly session: Session; readonly queued: QueuedPrompt[] };
 
 export interface Start extends Position {
   /** For the first frame, so that a connection which is lost before any entry leaves no gap either. */
@@ -39,11 +25,6 @@ export interface Start extends Position {
   /** So many frames of the next entry have been had. */
   readonly skip: number;
 }
-
-const entriesAtOnce = 200;
-const maxLagMs = 500;
-/** A reader with more than this waiting is dropped. It loses nothing: entries are replayed. */
-export const maxBacklogChars = 4 * 1024 * 1024;
 
 /** The id for one who has had `last` and all before it. Within an entry's frames, a colon and a count follow it. */
 export const eventIdOf = (last: Entry | undefined): string => last?.id ?? "0";
@@ -77,100 +58,25 @@ export async function* updatesOf(
   start: Position,
   signal: AbortSignal,
 ): AsyncGenerator<Update[], void> {
-  const { events, runtime } = server.scope;
-  const { store } = runtime;
-  const { db, changes } = store;
-  const bell = new Bell(signal);
-  /** Deltas, and between them the `seq` of each entry that this process has heard of. */
-  const backlog: (LiveEvent | number)[] = server.runs.progressOf(sessionId);
-  /** Each watcher in this process tells of an entry, and only the first does so at its place among the deltas. */
-  const heardOf = new Set<string>();
+  const { runtime } = server.scope;
   let restingSince: number | undefined;
-  let [position, backlogChars] = [start, 0];
-  let [hasChanged, isBehind, isFirst] = [true, true, true];
-
-  const onEvent = (event: SessionEvent) => {
-    if (event.type === "result" || (event.type === "entry" && heardOf.has(event.entry.id))) return;
-    if (event.type === "entry") heardOf.add(event.entry.id);
-    backlogChars += 64 + ("delta" in event ? event.delta.length : 0);
-    if (backlogChars > maxBacklogChars) return hangUp();
-    backlog.push(event.type === "entry" ? event.entry.seq : event);
-    bell.ring();
-  };
-  events.on(sessionId, onEvent);
-  using _events = { [Symbol.dispose]: () => void events.off(sessionId, onEvent) };
-  using _changes = changes.subscribe(sessionTopic(sessionId), async (topic) => {
-    // With no topic it is only time to look again, which for a session at rest need not cost a whole reading.
-    if (topic === undefined && restingSince !== undefined) {
-      const record = await getSession(db, { id: sessionId }).catch(() => undefined);
-      if (record?.updatedAt === restingSince) return;
-    }
-    hasChanged = true;
-    bell.ring();
-  });
-
-  if (store.isShared) {
-    const watching = watchSession(store, sessionId, (event) => events.emit(sessionId, viewEvent(event)), signal);
-    server.scope.track(watching).catch(() => {}); // If the store fails, so will `read`.
-  }
-
-  /** From another machine, an entry can be stored before its last deltas have arrived. */
-  async function untilHeardOf({ id }: Entry): Promise<void> {
-    const patience = AbortSignal.timeout(maxLagMs);
-    patience.addEventListener("abort", bell.ring);
-    while (!heardOf.has(id) && !patience.aborted && !signal.aborted) await bell.rung();
-  }
-
-  /** The session is read before its entries, so that no status is shown ahead of the output that led to it. */
-  async function read(): Promise<Update[]> {
-    hasChanged = false;
-    const record = await getSession(db, { id: sessionId });
-    if (!record) return [{ type: "removed" }];
-    const { threadId } = record;
+  async function statusOf(record: SessionRecord, { isPoll }: { isPoll: boolean }) {
+    // Hundreds of streams may watch sessions that are at rest, and a poll should cost them little.
+    if (isPoll && record.updatedAt === restingSince) return undefined;
     const [session] = await presentSessions(runtime, [record]);
-    const inbox = await readInbox(db, sessionId);
-    const updates: Update[] = [];
-    const isLive = !isBehind && threadId === position.threadId;
-    if (isFirst || threadId !== position.threadId) {
-      const last = await lastShared(db, position, threadId);
-      if ((last?.seq ?? 0) < position.seq) updates.push({ type: "rewound", last });
-      position = { threadId, seq: last?.seq ?? 0 };
-    }
-
-    const stored = await readEntries(db, threadId, { after: position.seq, upTo: position.seq + entriesAtOnce });
-    const newest = stored.at(-1);
-    if (store.isShared && isLive && newest) await untilHeardOf(newest);
-    // An entry waits for the deltas that led up to it.
-    const firstDelta = backlog.findIndex((each) => typeof each !== "number");
-    const held = backlog.find((each, index) => firstDelta >= 0 && index > firstDelta && typeof each === "number");
-    const entries = typeof held === "number" ? stored.filter(({ seq }) => seq < held) : stored;
-    updates.push(...entries.map((entry) => ({ type: "entry" as const, entry })));
-    position = { threadId, seq: position.seq + entries.length };
-    isBehind = entries.length === entriesAtOnce;
-
-    // If it has changed meanwhile, the entries may be those of a run that began after the status was read.
-    const isCurrent = !isBehind && entries.length === stored.length && (!hasChanged || session?.status === "running");
-    if (session && isCurrent) updates.push({ type: "session", session, queued: presentQueued(inbox, entries) });
-    else hasChanged = true;
     restingSince = session?.status === "running" || session?.claimed ? undefined : record.updatedAt;
-    isFirst = false;
-    return updates;
+    return session && { session, inbox: await readInbox(runtime.store.db, sessionId) };
   }
-
-  while (!signal.aborted) {
-    const isEntry = typeof backlog[0] === "number";
-    const count = isBehind ? 0 : backlog.findIndex((each) => (typeof each === "number") !== isEntry);
-    const taken = backlog.splice(0, count < 0 ? backlog.length : count);
-    if (backlog.length === 0) backlogChars = 0;
-    if (taken.length > 0 && !isEntry) yield taken.filter((each) => typeof each !== "number");
-    else if (taken.some((seq) => Number(seq) > position.seq) || isBehind || hasChanged) {
-      const updates = await read().catch(async (error: unknown): Promise<Update[]> => {
-        // Its thread may have gone in the middle of the reading.
-        if (await getSession(db, { id: sessionId })) throw error;
-        return [{ type: "removed" }];
-      });
-      yield updates;
-      if (updates[0]?.type === "removed") return;
-    } else if (backlog.length === 0) await bell.rung();
+  // A reader that is dropped loses no entry, since it comes back with the id of its last.
+  using events = sessionEvents(runtime, sessionId, start, { statusOf, onOverflow: hangUp });
+  using _ = onAbort(signal, () => events[Symbol.dispose]());
+  for await (const batch of events) {
+    yield batch.flatMap((event): Update | [] => {
+      if (event.type !== "status") return event.type === "result" ? [] : event;
+      const { session, inbox } = event.status;
+      if (event.isStale && session.status !== "running") return [];
+      const entries = batch.flatMap((each) => (each.type === "entry" ? each.entry : []));
+      return { type: "session", session, queued: presentQueued(inbox, entries) };
+    });
   }
 }

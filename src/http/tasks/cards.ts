@@ -31,9 +31,9 @@ const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
 });
 
 /** The server's automation would make the start too, but the reply is to name its session. */
-async function withStartMade({ runtime, seeThrough, warnings }: Call, task: TaskRecord): Promise<wire.UpdatedTask> {
+async function withStartMade({ runtime, server, warnings }: Call, task: TaskRecord): Promise<wire.UpdatedTask> {
   const started = task.pendingStart && (await startIfDue(runtime, task));
-  if (started) seeThrough(started.session, started.row);
+  if (started) runtime.runs.attach(started.session, started.row, server.background.options);
   return { ...(await taskNow(runtime, task.id)), ...ifAny(warnings) };
 }
 
@@ -138,7 +138,7 @@ export const cardRoutes = [
       const { runtime, body, warnings } = call;
       const options = { prompt: body.prompt, agent: body.agent_id ?? undefined, model: body.model ?? undefined };
       const { session, row } = await startSession(runtime, await taskIn(call), options);
-      call.seeThrough(session, row);
+      call.runtime.runs.attach(session, row, call.server.background.options);
       return { ...(await presentSession(runtime, session)), warnings };
     },
   }),

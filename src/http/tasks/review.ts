@@ -103,7 +103,7 @@ export const reviewRoutes = [
     async handle(call) {
       const review = { session: call.body.session_id, message: call.body.message };
       const { session, row, sent } = await sendComments(call.runtime, await taskIn(call), review);
-      call.seeThrough(session, row);
+      call.runtime.runs.attach(session, row, call.server.background.options);
       return { session_id: session.id, item_id: row.entryId, sent };
     },
   }),

@@ -7,7 +7,6 @@ import { usageOf } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
-import { runToEnd } from "../../runs/prompt.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { threadResource } from "../../store/coordination/resources.ts";
 import { agentFor, type Run } from "./agent.ts";
@@ -116,8 +115,8 @@ async function advanceRun<Message>(runtime: Runtime, run: Run<Message>, signal: 
   const row = await runtime.store.transaction((tx) =>
     acceptPrompt(tx, session.id, message, { supersedes: session.summary.runId }),
   );
-  const withAgent = { ...runtime, agents: new Map([[agentName, agentFor(run)]]) };
-  const { status, error } = await runToEnd(withAgent, session, row, { signal });
+  const agents = new Map([[agentName, agentFor(run)]]);
+  const { status, error } = await runtime.runs.attach(session, row, { signal, agents, untilIdle: true }).result;
 
   if (status === "completed") return "completed";
   // Code that heeds the signal may throw before the stop is felt.

@@ -7,7 +7,6 @@ import type { Scope } from "../../app/scope.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { checkVeto, type ExtensionTarget, extensionTargetOf } from "../../loop/listeners/listeners.ts";
 import type { EventAt, ReplacementReason } from "../../loop/listeners/points.ts";
-import { stopSession } from "../../runs/prompt.ts";
 import { findSession } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -189,7 +188,7 @@ export class Host implements Replacing, AsyncDisposable {
     await Promise.all([this.#extensions.leave(), this.#session.leave()]);
     // A run that another process is advancing is not ours to stop.
     await this.#report("Stopping the run", async () => {
-      if (scope.runtime.store.leases.holds(sessionResource(id))) await stopSession(scope.runtime, await this.#record());
+      if (scope.runtime.store.leases.holds(sessionResource(id))) await scope.runtime.runs.stop(await this.#record());
     });
     await this.#extensions.shutDown(event);
     await this.#report("beforeSessionInvalidate", () => this.#beforeInvalidate?.());

@@ -60,18 +60,17 @@ async function waitForAnswer(context: StepContext, moot: AbortSignal): Promise<A
   const { host, journal } = context;
   const { id } = journal.session;
   using input = host.store.changes.watch(inputTopic(id));
-  using waiting = host.waiting.begin(id, questionOf(journal.state)?.id);
+  const question = questionOf(journal.state);
+  using _ = question && context.onWaiting?.(question);
   while (!moot.aborted) {
     const step = nextStep(journal.state, await readInbox(host.store.db, id));
     if (step.kind === "discard") await journal.append([], { taking: step.row });
     else if (step.kind !== "answer") await input.next({ signal: moot });
     else {
-      await waiting.untilReported();
       await answer(context, step.row, step.open);
       if (!questionOf(journal.state)) return step.row.input;
     }
   }
-  await waiting.untilReported();
   return undefined;
 }
 

@@ -77,7 +77,8 @@ export async function answer(
   const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
   const from = open.question?.from;
   if (from) {
-    const passedOn = { entryId: newId(), runId: from.runId, input: { ...row.input, questionId: from.questionId } };
+    const input = { ...row.input, questionId: from.questionId, sender: undefined };
+    const passedOn = { entryId: newId(), runId: from.runId, input };
     const write = async (tx: Db) =>
       (await getSession(tx, { id: from.sessionId })) && addToInbox(tx, from.sessionId, passedOn);
     return journal.append([{ ...about, kind: "approval", passedOn: true }], { taking: row, write });

@@ -1,73 +1,92 @@
-// The local engine: whichever process gets a session's lease advances it, and the others watch.
-
+// The local engine: whichever process gets a session's lease advances it, and the others wait.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type InboxRow, isKind } from "../../core/inbox.ts";
+import { isKind } from "../../core/inbox.ts";
 import { endsWork } from "../../core/next-step.ts";
-import { advance } from "../../loop/advance.ts";
-import type { OnEvent } from "../../loop/events.ts";
-import type { RunHost } from "../../loop/host.ts";
+import { type AdvanceOptions, advance } from "../../loop/advance.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../store/coordination/changes.ts";
-import { type Lease } from "../../store/coordination/leases.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import { folderResource, sessionResource } from "../../store/coordination/resources.ts";
-import { stopOnAbort } from "./call-off.ts";
-import { Broadcast } from "./live.ts";
-import { type Following, isSeenThrough, standingOf, type Watch } from "./watch.ts";
+import { isAwaitedElsewhere } from "../../store/coordination/senders.ts";
+import { folderBusy } from "../leases.ts";
+import type { AdvanceToOptions, Engine, EngineHost } from "./engine.ts";
+import { type Goal, isReached, nextInput, readSessionSnapshot } from "./goal.ts";
+import { stopOnAbort } from "./stops.ts";
 
-/** A holder that dies, or leaves the user's folder, wakes nobody. */
+/** A process that dies, or leaves the user's folder, wakes nobody. */
 const retryMs = 200;
 
-/**
- * It keeps trying for the lease all the while, so the input is not stranded if the holder leaves or dies. False if the
- * signal or the deadline came first.
- */
-export async function followHere(
-  host: RunHost,
-  sessionId: string,
-  row: InboxRow,
-  { feed, signal, deadline }: Following,
-): Promise<boolean> {
+export const localEngine: Engine = {
+  async advanceTo(host, sessionId, goal, options) {
+    if (goal.kind !== "rest") return competeForLease(host, sessionId, goal, options);
+    const { session } = await readSessionSnapshot(host.store.db, sessionId);
+    const outcome = await advanceAsHolder(host, session, goal.lease, options);
+    if (typeof outcome === "object") throw await folderBusy(host, outcome.busyFolder);
+    return true;
+  },
+  wouldDelegate: async () => false,
+  async [Symbol.asyncDispose]() {},
+};
+
+/** Keeps trying for the lease until the goal is reached, so that no input is stranded when a holder leaves or dies. */
+async function competeForLease(host: EngineHost, sessionId: string, goal: Goal, options: AdvanceToOptions) {
+  const { signal, deadline = Infinity } = options;
   const { db, leases } = host.store;
   const resource = sessionResource(sessionId);
-  const isStop = row.input.kind === "stop";
+  const isStop = goal.kind === "stop";
   using changes = host.store.changes.watch(sessionTopic(sessionId));
-  while (Date.now() < deadline && !signal?.aborted) {
+  for (let isOthersTurn = false; Date.now() < deadline && !signal?.aborted; ) {
     // A stop waits for no worker and no folder, and whoever sends one takes up no prompt that came after it.
-    await using lease = await leases.tryAcquire(resource, { fromQueue: isStop });
-    const standing = await standingOf(db, sessionId);
-    await feed.catchUp(standing.session);
-    if (isSeenThrough(row, standing)) return true;
-    if (lease && !isStop && (await driveHere(host, standing.session, lease, { signal, onEvent: feed.show })))
-      return true;
-    if (lease && standing.inbox.some(isKind("stop"))) await advance(host, sessionId, lease, { mayTake: endsWork });
-    // It holds the lease, so the only wake-ups would be its own.
-    else if (lease) await sleep(retryMs);
-    else await changes.next({ signal, timeoutMs: leases.holds(resource) ? undefined : retryMs });
+    await using lease: Lease | undefined = isOthersTurn
+      ? undefined
+      : await leases.tryAcquire(resource, { fromQueue: isStop });
+    const snapshot = await readSessionSnapshot(db, sessionId);
+    if (isReached(goal, snapshot)) return true;
+    isOthersTurn = await isAwaitedElsewhere(host.store, nextInput(snapshot));
+    if (!lease) await changes.next({ signal, timeoutMs: leases.holds(resource) ? undefined : retryMs });
+    if (!lease || isOthersTurn) continue;
+
+    const outcome = isStop ? undefined : await advanceAsHolder(host, snapshot.session, lease, options);
+    if (outcome === "resting") return true;
+    if (outcome === "more") isOthersTurn = true;
+    else if (snapshot.inbox.some(isKind("stop"))) await advanceHere(host, sessionId, lease, { mayTake: endsWork });
+    // The user's folder is busy. While this process has the lease, the only wake-ups would be its own.
+    else await sleep(retryMs);
   }
   return false;
 }
 
-/** Advances a session until it rests. False if it works in the user's folder, and another session is running there. */
-export async function driveHere(
-  host: RunHost,
+/** `more` means that the next input is left to its sender, which runs it with its own environment, keys and confinement. */
+async function advanceAsHolder(
+  host: EngineHost,
   session: SessionRecord,
   lease: Lease,
-  { onEvent, signal }: Watch,
-): Promise<boolean> {
+  { signal, onWaiting }: AdvanceToOptions,
+): Promise<"resting" | "more" | { busyFolder: string }> {
   const { store } = host;
   const sandbox = session.sandboxId ? await openSandbox(host, session.sandboxId) : undefined;
-  // A subagent works there under its parent's hold.
+  // A subagent works in the user's folder under its parent's lease on it.
   const parentHolds = session.parent && store.leases.holds(sessionResource(session.parent.sessionId));
-  const isHere = sandbox?.record.here === true && !parentHolds;
-  await using folder = isHere ? await store.leases.tryAcquire(folderResource(sandbox.folder)) : undefined;
-  if (isHere && !folder) return false;
+  const needsFolder = sandbox?.record.here === true && !parentHolds;
+  await using folder = needsFolder ? await store.leases.tryAcquire(folderResource(sandbox.folder)) : undefined;
+  if (needsFolder && !folder) return { busyFolder: sandbox.folder };
   await using _ = stopOnAbort(store, session.id, signal);
-  using broadcast = store.isShared ? await Broadcast.of(store, session, { isShownHere: true }) : undefined;
-  const show: OnEvent = (event) => {
-    broadcast?.onEvent(event);
-    onEvent?.(event);
-  };
-  await advance(host, session.id, lease, { onEvent: show, letGo: signal });
-  return true;
+  return await advanceHere(host, session.id, lease, {
+    letGo: signal,
+    onWaiting,
+    isForOthers: (row) => isAwaitedElsewhere(store, row),
+  });
+}
+
+/** Runs the loop in this process, and publishes what it does. */
+export async function advanceHere(host: EngineHost, sessionId: string, lease: Lease, options: AdvanceOptions) {
+  using published = await host.live.publish(sessionId);
+  return await advance(host, sessionId, lease, {
+    ...options,
+    onEvent(event) {
+      published.emit(event);
+      options.onEvent?.(event);
+    },
+  });
 }

@@ -6,7 +6,7 @@ import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
-import type { EngineHost } from "../engines/engine.ts";
+import type { RunsHost } from "../host.ts";
 
 export const maxPromptBytes = 4 * 1024 * 1024;
 
@@ -18,6 +18,8 @@ export interface PromptOptions extends RunLimits {
   readonly output?: UserBody["output"];
   /** A second prompt with the same key is taken for the first. */
   readonly idempotencyKey?: string;
+  /** This process will not wait for the run at once, so any holder may run it. */
+  readonly isUnattended?: boolean;
 }
 
 /** A prompt that has been checked, and is ready to be stored. */
@@ -27,6 +29,8 @@ export interface Message {
   readonly idempotencyKey?: string;
   /** The server that took it, and so answers for its run. */
   readonly serverId?: string;
+  /** The process that will wait for its run. */
+  readonly sender?: string;
 }
 
 export const promptTooLong = (): OffshootError =>
@@ -36,9 +40,9 @@ export const promptTooLong = (): OffshootError =>
     "Put the text in a file, and ask the agent to read it.",
   );
 
-export async function prepareMessage(runtime: EngineHost, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
+export async function prepareMessage(host: RunsHost, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
   const { text, attach = [], maxCostUsd, output, tools, idempotencyKey } = prompt;
-  const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
+  const maxTurns = prompt.maxTurns ?? (codeAgentOf(host, agent) ?? agent).maxTurns;
   if (!text.trim() && attach.length === 0)
     throw new OffshootError(
       "bad_input",
@@ -55,7 +59,7 @@ export async function prepareMessage(runtime: EngineHost, prompt: PromptOptions,
     return blob.hash;
   };
   for (const given of attach) {
-    const file = typeof given === "string" ? await readAttachment(resolve(runtime.caller.cwd, given)) : given;
+    const file = typeof given === "string" ? await readAttachment(resolve(host.caller.cwd, given)) : given;
     const { prepareAttachment } = await import("../../tools/attachments.ts");
     attachments.push("blob" in file ? file : await prepareAttachment(file.name, file.bytes, keep));
   }
@@ -67,7 +71,8 @@ export async function prepareMessage(runtime: EngineHost, prompt: PromptOptions,
     output,
     tools,
   };
-  return { body, blobs, idempotencyKey, serverId: runtime.server?.id };
+  const sender = prompt.isUnattended ? undefined : await host.store.leases.announce();
+  return { body, blobs, idempotencyKey, sender, serverId: host.server?.id };
 }
 
 async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {

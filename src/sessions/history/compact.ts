@@ -2,8 +2,8 @@ import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { compactThread } from "../../drivers/model/compaction/compact.ts";
 import { RunKit } from "../../loop/run-kit.ts";
+import type { RunOptions } from "../../runs/handle.ts";
 import { holdSession } from "../../runs/leases.ts";
-import type { Watch } from "../../runs/prompt.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
@@ -17,7 +17,11 @@ export interface Compacted {
 }
 
 /** Has the model summarise the conversation, to be sent in its place from now on. The entries themselves stay. */
-export async function compactSession(runtime: Runtime, session: SessionRecord, watch: Watch = {}): Promise<Compacted> {
+export async function compactSession(
+  runtime: Runtime,
+  session: SessionRecord,
+  watch: Pick<RunOptions, "signal" | "onEvent"> = {},
+): Promise<Compacted> {
   await using lease = await holdSession(runtime, session);
   await using kit = await RunKit.open(runtime, session.id, lease, watch.onEvent);
   const { journal } = kit;

@@ -4,11 +4,10 @@
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
-import { advance } from "../../loop/advance.ts";
 import { accept } from "../../runs/input/accept.ts";
 import { otherHeldSessions } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { type Lease } from "../../store/coordination/leases.ts";
+import type { Lease } from "../../store/coordination/leases.ts";
 import { claimResource, sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
@@ -53,7 +52,7 @@ async function settle(runtime: Runtime, { id }: SessionRecord): Promise<SessionR
   if ((await otherHeldSessions(runtime, session)).length > 0) return undefined;
   if (session.summary.phase !== "open") return session;
   await accept(db, id, session.summary.runId ?? newId(), { kind: "stop", keepQueued: true });
-  await advance(runtime, id, lease);
+  await runtime.runs.perform(id, lease);
   return await getSession(db, { id });
 }
 

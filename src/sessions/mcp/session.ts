@@ -4,7 +4,6 @@ import type { Entry, ToolResultBody } from "../../core/entries.ts";
 import { errorOf } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { type ClientCall, noteOutsideEdits, openCall } from "../../drivers/mcp/call.ts";
-import { advance } from "../../loop/advance.ts";
 import type { StepContext } from "../../loop/context.ts";
 import type { OnEvent } from "../../loop/events.ts";
 import { type Journal, sessionGone } from "../../loop/journal.ts";
@@ -130,7 +129,7 @@ export class McpSession implements AsyncDisposable {
     const runtime = this.#runtime;
     const { id } = this.#claim.session;
     await using lease = await this.#lease(signal);
-    await advance(runtime, id, lease, {
+    await runtime.runs.perform(id, lease, {
       onEvent,
       earlier: this.#journal,
       whenIdle: async (kit) => {

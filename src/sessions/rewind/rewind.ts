@@ -8,7 +8,6 @@ import { plural, wellFormed } from "../../core/text/text.ts";
 import { Journal, sessionGone } from "../../loop/journal.ts";
 import { checkVeto, type Listeners } from "../../loop/listeners/listeners.ts";
 import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.ts";
-import { stopSession } from "../../runs/prompt.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { since } from "../../sandbox/local/caches.ts";
@@ -60,7 +59,7 @@ export async function rewindSession(
   const summary = isHeard ? await consultExtensions(runtime, listeners, stale, planned) : undefined;
   // A run that is open must not be left so on a thread that nobody will advance.
   if (!dryRun && isOpen) {
-    for (const text of (await stopSession(runtime, stale)).cancelled)
+    for (const text of (await runtime.runs.stop(stale)).cancelled)
       runtime.caller.notify(`A queued prompt was cancelled: ${text}`);
   }
   await using lease = dryRun ? undefined : await holdWithFiles(runtime, stale);

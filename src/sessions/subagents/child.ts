@@ -13,7 +13,6 @@ import { codeAgentOf, registerModel } from "../../loop/config/registry.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { canonicalModelId } from "../../models/setup/resolve.ts";
 import { acceptedEarlier } from "../../runs/input/accept.ts";
-import { stopSession } from "../../runs/prompt.ts";
 import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
@@ -150,7 +149,7 @@ export async function closeChildren(runtime: Runtime, parent: SessionRecord): Pr
 }
 
 async function closeChild(runtime: Runtime, child: SessionRecord): Promise<void> {
-  await stopSession(runtime, child);
+  await runtime.runs.stop(child);
   const isPaused = child.settings.shutdown === "pause-until-parent-close";
   if (!isPaused && !child.closing) return;
   await using lease = await runtime.store.leases.tryAcquire(sessionResource(child.id));

@@ -5,7 +5,6 @@ import { allChanged, combineChanges, hasChanges } from "../../core/file-changes.
 import { clip, listSome } from "../../core/text/text.ts";
 import type { RunEvent } from "../../loop/events.ts";
 import type { Journal } from "../../loop/journal.ts";
-import { runToEnd } from "../../runs/prompt.ts";
 import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { workOf } from "../../sandbox/merging/commits.ts";
@@ -63,7 +62,8 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
         forgetting = parent.append([], { session: { crashes: null } });
         forgetting.catch(() => {}); // It is thrown on the way out.
       };
-      const result = await runToEnd(runtime, session, row, { signal, onEvent }).finally(() => forgetting);
+      const run = runtime.runs.attach(session, row, { signal, onEvent, untilIdle: true });
+      const result = await run.result.finally(() => forgetting);
       return reportOn(runtime, parent.session, session, result);
     },
   });

@@ -33,6 +33,16 @@ export async function takeFromInbox(db: Db, row: InboxRow): Promise<boolean> {
   return Boolean(taken);
 }
 
+/** Keeps the row's place in the queue. Does nothing if the row has been taken. */
+export async function replaceInInbox(db: Db, sessionId: string, { entryId, input }: InboxRow): Promise<void> {
+  await db
+    .updateTable("inbox")
+    .set({ payload: JSON.stringify(input) })
+    .where("entry_id", "=", entryId)
+    .execute();
+  markChanged(db, sessionTopic(sessionId));
+}
+
 export async function sessionsWithInput(db: Db): Promise<Set<string>> {
   const rows = await db.selectFrom("inbox").select("session_id").distinct().execute();
   return new Set(rows.map((row) => row.session_id));

@@ -187,3 +187,15 @@ export async function insertEntry(db: Db, entry: Entry): Promise<number> {
   });
   return row?.number ?? assert.fail("An insert returned no row.");
 }
+
+/** Where a reader continues after a rewind: the last entry that it has had, and that `threadId` has too. */
+export async function lastShared(
+  db: Db,
+  had: Pick<Entry, "threadId" | "seq">,
+  threadId: string,
+): Promise<Entry | undefined> {
+  const ours = new Map((await chainOf(db, threadId)).map(({ id, lastSeq }) => [id, lastSeq]));
+  const common = (await chainOf(db, had.threadId)).find(({ id }) => ours.has(id));
+  const upTo = common ? Math.min(had.seq, common.lastSeq, ours.get(common.id) ?? 0) : 0;
+  return (await readEntries(db, threadId, { upTo, last: 1 }))[0];
+}

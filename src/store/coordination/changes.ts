@@ -1,4 +1,5 @@
 // Wake-ups, and messages that are not worth storing. Neither promises anything: the store is the truth.
+import { Wakeup } from "../../core/async/wakeup.ts";
 import { newId } from "../../core/ids.ts";
 import type { Relay } from "../db/backend.ts";
 import type { Db } from "../db/schema.ts";
@@ -71,35 +72,20 @@ export class Changes {
   }
 
   watch(topic: string): ChangeWatch {
-    let hasChanged = false;
-    let wake = () => {};
-    const subscription = this.subscribe(topic, () => {
-      hasChanged = true;
-      wake();
-    });
+    const wakeup = new Wakeup();
+    const subscription = this.subscribe(topic, wakeup.wake);
     return {
-      async next({ timeoutMs = lookAgainMs, signal } = {}) {
-        if (!hasChanged && !signal?.aborted) {
-          const woken = new Promise<void>((resolve) => {
-            wake = resolve;
-          });
-          const timer = setTimeout(wake, Math.min(timeoutMs, lookAgainMs));
-          signal?.addEventListener("abort", wake);
-          await woken;
-          signal?.removeEventListener("abort", wake);
-          clearTimeout(timer);
-        }
-        hasChanged = false;
-      },
+      next: ({ timeoutMs = lookAgainMs, signal } = {}) =>
+        wakeup.wait({ timeoutMs: Math.min(timeoutMs, lookAgainMs), signal }),
       [Symbol.dispose]() {
         subscription[Symbol.dispose]();
-        wake();
+        wakeup.wake();
       },
     };
   }
 
-  /** Gives a message that is not stored, and may be lost, to the topic's receivers in other processes; and `here` too. */
-  send(topic: string, message: object, { here }: { readonly here: boolean }): void {
+  /** Gives a message that is not stored, and may be lost, to the topic's receivers in other processes. */
+  send(topic: string, message: object): void {
     const text = Buffer.from(JSON.stringify(message)).toString("base64");
     const [id, count] = [this.#sent++, Math.ceil(text.length / maxPartChars)];
     const part = (index: number) => text.slice(index * maxPartChars, (index + 1) * maxPartChars);
@@ -107,10 +93,8 @@ export class Changes {
     this.#relay.send(
       Array.from({ length: count }, (_, index) => `${this.#id} ${topic} ${id} ${count} ${part(index)} ${index}`),
     );
-    if (here) for (const receive of this.#receivers.get(topic) ?? []) receive(message);
   }
 
-  /** All the receivers in a process are given the same object. */
   receive(topic: string, onMessage: (message: unknown) => void): Disposable {
     return this.#enlist(
       this.#receivers,

@@ -75,9 +75,10 @@ const selectHeld = prepared((db, { resource }: { resource?: Resource }) => {
 });
 
 export class Leases {
+  /** Names this open store to other processes. */
+  readonly holderId = newId();
   readonly #db: Db;
   readonly #liveness: Liveness;
-  readonly #holderId = newId();
   /** What we hold. A row that names us and is not here is one whose release could not be written. */
   readonly #held = new Set<Resource>();
   #announced: Promise<void> | undefined;
@@ -88,13 +89,23 @@ export class Leases {
     this.#liveness = liveness;
   }
 
-  /** The lease, or undefined while a live holder has it. */
-  async tryAcquire(resource: Resource, options: AcquireOptions = {}): Promise<Lease | undefined> {
-    this.#announced ??= this.#liveness.announce(this.#holderId).catch((error: unknown) => {
+  /** Gives `holderId`, once other processes can tell that it is live. */
+  async announce(): Promise<string> {
+    this.#announced ??= this.#liveness.announce(this.holderId).catch((error: unknown) => {
       this.#announced = undefined;
       throw error;
     });
     await this.#announced;
+    return this.holderId;
+  }
+
+  isLive(holderId: string): Promise<boolean> {
+    return this.#liveness.isLive(holderId);
+  }
+
+  /** The lease, or undefined while a live holder has it. */
+  async tryAcquire(resource: Resource, options: AcquireOptions = {}): Promise<Lease | undefined> {
+    await this.announce();
     if (this.#held.has(resource)) return undefined;
     this.#held.add(resource);
     let lease: Lease | undefined;
@@ -110,13 +121,13 @@ export class Leases {
     const db = this.#db;
     const row = await db.selectFrom("leases").selectAll().where("resource", "=", resource).executeTakeFirst();
     if (row?.needs && !fromQueue) return undefined;
-    const other = row?.holder_id === this.#holderId ? undefined : row?.holder_id;
+    const other = row?.holder_id === this.holderId ? undefined : row?.holder_id;
     if (other && (await this.#liveness.isLive(other))) return undefined;
     if (other) await this.#liveness.evict?.(other);
 
     const epoch = (row?.epoch ?? 0) + 1;
     const holder = JSON.stringify({ pid: process.pid, host: hostname() } satisfies Holder);
-    const ours = { epoch, holder_id: this.#holderId, holder, acquired_at: Date.now() };
+    const ours = { epoch, holder_id: this.holderId, holder, acquired_at: Date.now() };
     const taken = await db
       .insertInto("leases")
       .values({ resource, ...ours })
@@ -133,7 +144,7 @@ export class Leases {
   }
 
   #lease(resource: Resource, epoch: number, inherited: boolean, nextHolderId: string | null): Lease {
-    const ours = { resource, epoch, holderId: this.#holderId };
+    const ours = { resource, epoch, holderId: this.holderId };
     const update = (db: Db) => updateHeld(db, ours);
     const nobody = { holder_id: nextHolderId, holder: null };
     // Others see a live holder until this is written, so the write is retried for as long as the store is open.
@@ -182,7 +193,7 @@ export class Leases {
       answers.get(holderId) ?? answers.set(holderId, await this.#liveness.isLive(holderId)).get(holderId);
     const leases: LiveLease[] = [];
     for (const { resource, holder_id, holder, needs, acquired_at } of rows) {
-      const ours = holder_id === this.#holderId;
+      const ours = holder_id === this.holderId;
       if (holder_id && holder && (ours ? this.#held.has(resource) : await isLive(holder_id)))
         leases.push({ resource, holder: JSON.parse(holder), acquiredAt: acquired_at });
       else if (needs) leases.push({ resource, holder: queue, acquiredAt: Date.now() });

@@ -5,15 +5,14 @@ import { withCaller } from "../../../core/caller.ts";
 import { toFailure } from "../../../core/errors.ts";
 import { endsWork, type Step } from "../../../core/next-step.ts";
 import { advance } from "../../../loop/advance.ts";
-import type { RunHost } from "../../../loop/host.ts";
 import { sessionGone } from "../../../loop/journal.ts";
 import { LetGo } from "../../../loop/let-go.ts";
 import { getSession } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
-import { type Lease } from "../../../store/coordination/leases.ts";
+import type { Lease } from "../../../store/coordination/leases.ts";
 import { sessionResource } from "../../../store/coordination/resources.ts";
-import { Broadcast } from "../live.ts";
+import type { EngineHost } from "../engine.ts";
 import type { Outcome } from "./protocol.ts";
 
 export const stepsPerSlice = 20;
@@ -22,12 +21,12 @@ export const stepsPerSlice = 20;
 const retryMs = 200;
 
 export class Slices {
-  readonly #host: RunHost;
+  readonly #host: EngineHost;
   readonly #wake: (sessionId: string) => void;
   readonly #holdings = new Map<string, Holding>();
   #isDraining = false;
 
-  constructor(host: RunHost, wake: (sessionId: string) => void) {
+  constructor(host: EngineHost, wake: (sessionId: string) => void) {
     this.#host = host;
     this.#wake = wake;
   }
@@ -87,7 +86,7 @@ interface Owner {
 
 class Holding {
   readonly done: Promise<void>;
-  readonly #host: RunHost;
+  readonly #host: EngineHost;
   readonly #sessionId: string;
   readonly #owner: Owner;
   readonly #draining = new AbortController();
@@ -97,7 +96,7 @@ class Holding {
   #subagents = 0;
   #owesWake = false;
 
-  constructor(host: RunHost, sessionId: string, lease: Lease, owner: Owner) {
+  constructor(host: EngineHost, sessionId: string, lease: Lease, owner: Owner) {
     this.#host = host;
     this.#sessionId = sessionId;
     this.#owner = owner;
@@ -179,16 +178,16 @@ class Holding {
     const { store, commands } = this.#host;
     const session = await getSession(store.db, { id: this.#sessionId });
     if (!session) return await handBack(store.db, this.#sessionId, toFailure(sessionGone()));
-    using broadcast = await Broadcast.of(store, session);
+    using published = await this.#host.live.publish(session.id);
     const notify = (text: string) => {
       this.#host.caller.notify(`${session.name}: ${text}`);
-      broadcast.onEvent({ type: "notice", text });
+      published.emit({ type: "notice", text });
     };
     // The epoch keeps a holder that was taken for dead from committing. This ends its tool and its model call too.
     const check = async () => (await lease.isCurrent()) || this.letGo();
     const timer = setInterval(() => check().catch(() => {}), store.leaseMs / 2);
     try {
-      const options = { onEvent: broadcast.onEvent, mayTake: this.#mayTake, letGo: this.#letGo.signal };
+      const options = { onEvent: published.emit, mayTake: this.#mayTake, letGo: this.#letGo.signal };
       await advance(withCaller(this.#host, { notify, progress: notify }), session.id, lease, options);
     } catch (error) {
       const failure = toFailure(error);

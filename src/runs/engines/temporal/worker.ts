@@ -9,15 +9,15 @@ import type { Lease } from "../../../store/coordination/leases.ts";
 import { workerResource } from "../../../store/coordination/resources.ts";
 import { enlistRunner, markDraining, readRunners, storeId } from "../../../store/coordination/runners.ts";
 import type { Store } from "../../../store/store.ts";
-import { addStop } from "../call-off.ts";
 import type { EngineHost } from "../engine.ts";
+import { addStop } from "../stops.ts";
 import { workflowBundle } from "./bundle.ts";
+import type { TemporalEngine } from "./engine.ts";
 import { runnerQueue, type SliceActivities, type StoreActivities, sharedQueue } from "./protocol.ts";
 import { agentOffer, canTake, chooseRunner } from "./route.ts";
-import { optional, type TemporalSettings, temporalSettings } from "./settings.ts";
+import { optional, type TemporalSettings } from "./settings.ts";
 import { Slices } from "./slices.ts";
 import { causeOf } from "./waker.ts";
-import type { Workers } from "./workers.ts";
 
 type Sdk = typeof import("@temporalio/worker");
 
@@ -29,14 +29,17 @@ export interface RunningWorker {
 }
 
 /** `concurrency` is how many sessions take steps at once. The runner's lease lasts until the store is closed. */
-export async function runWorker(host: EngineHost, { concurrency }: { concurrency: number }): Promise<RunningWorker> {
+export async function runWorker(
+  host: EngineHost,
+  engine: TemporalEngine,
+  { concurrency }: { concurrency: number },
+): Promise<RunningWorker> {
   const { store } = host;
-  const settings = temporalSettings(host.caller.env);
+  const { settings } = engine;
   const sdk = await optional(import("@temporalio/worker"));
   const { heartbeat } = await optional(import("@temporalio/activity"));
-  const workers = (await host.workers?.()) as Workers;
   const connection = await connect(sdk, settings, host.caller.notify);
-  const wake = (sessionId: string) => workers.waker.wake(sessionId).catch(() => {}); // The sweep makes up for it.
+  const wake = (sessionId: string) => engine.waker.wake(sessionId).catch(() => {}); // The sweep makes up for it.
   const slices = new Slices(host, wake);
   const id = await storeId(store.db);
 
@@ -85,7 +88,7 @@ export async function runWorker(host: EngineHost, { concurrency }: { concurrency
     });
   }
 
-  workers.slices = slices;
+  engine.slices = slices;
   const offers = [...[...host.agents.keys()].map(agentOffer), ...((await host.givenExtensions?.(undefined)) ?? [])];
   await enlistRunner(store, offers);
   const running = pollers.map((poller) => poller.run());

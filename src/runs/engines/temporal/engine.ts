@@ -1,7 +1,8 @@
 // The Temporal engine, as a sender sees it: it hands the session over, wakes its workflow, and watches the store.
 
+import assert from "node:assert";
 import { OffshootError } from "../../../core/errors.ts";
-import type { InboxRow } from "../../../core/inbox.ts";
+import { isKind } from "../../../core/inbox.ts";
 import type { Settings } from "../../../core/settings.ts";
 import { LetGo } from "../../../loop/let-go.ts";
 import { tryLockSandbox } from "../../../sandbox/acquire.ts";
@@ -11,34 +12,34 @@ import { claimantOf } from "../../../sandbox/users.ts";
 import type { SessionRecord } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handOver, readHandover } from "../../../store/coordination/handovers.ts";
-import { type Lease } from "../../../store/coordination/leases.ts";
 import { sessionResource } from "../../../store/coordination/resources.ts";
 import { readRunners } from "../../../store/coordination/runners.ts";
-import type { EngineHost } from "../engine.ts";
-import { type Following, isSeenThrough, type Standing, standingOf } from "../watch.ts";
+import type { AdvanceToOptions, Engine, EngineHost } from "../engine.ts";
+import { type Goal, isReached, readSessionSnapshot, type SessionSnapshot } from "../goal.ts";
+import { localEngine } from "../local.ts";
 import { agentOffer, canTake } from "./route.ts";
 import { type TemporalSettings, temporalSettings } from "./settings.ts";
 import type { Slices } from "./slices.ts";
 import { causeOf, Waker } from "./waker.ts";
 
-export interface Prospect {
+interface Needs {
   /** What a worker must have in code. */
   readonly needs: readonly string[];
-  /** One that has it all is online. */
+  /** A worker that has all of that is online. */
   readonly hasWorker: boolean;
 }
 
-export interface Job extends Prospect {
+interface Job extends Needs {
   readonly session: SessionRecord;
 }
 
-/** An outside agent's holder does not let go while it waits for a person. */
+/** An outside agent's holder keeps the lease while it waits for a person. */
 const maxLingerMs = 2000;
 
-export class Workers implements AsyncDisposable {
+export class TemporalEngine implements Engine {
   readonly settings: TemporalSettings;
   readonly waker: Waker;
-  /** Set while this process is one of them. */
+  /** Set while this process is a worker. */
   slices: Slices | undefined;
 
   private constructor(settings: TemporalSettings, waker: Waker) {
@@ -46,13 +47,28 @@ export class Workers implements AsyncDisposable {
     this.waker = waker;
   }
 
-  static async open({ store, caller }: EngineHost): Promise<Workers> {
+  static async open({ store, caller }: EngineHost): Promise<TemporalEngine> {
     const settings = temporalSettings(caller.env);
-    return new Workers(settings, await Waker.open(store, settings));
+    return new TemporalEngine(settings, await Waker.open(store, settings));
   }
 
-  /** Undefined if a run with these settings needs something that this process has, and no worker that is online. */
-  async prospectOf(host: EngineHost, { agent, model }: Settings, sessionId?: string): Promise<Prospect | undefined> {
+  async advanceTo(host: EngineHost, sessionId: string, goal: Goal, options: AdvanceToOptions): Promise<boolean> {
+    const { deadline = Infinity, signal } = options;
+    if (signal?.aborted && goal.kind !== "rest") return false;
+    const job = await this.#jobFor(host, sessionId, goal);
+    if (job && goal.kind !== "stop") return this.#awaitWorkers(host, job, goal, options);
+    // A worker has the folder and the hooks, so it gets the first try at a stop. But all of them may be busy, or gone.
+    const firstTry = { ...options, deadline: Math.min(deadline, Date.now() + host.store.leaseMs / 2) };
+    if (job?.hasWorker && (await this.#awaitWorkers(host, job, goal, firstTry))) return true;
+    return localEngine.advanceTo(host, sessionId, goal, options);
+  }
+
+  async wouldDelegate(host: EngineHost, settings: Settings, sessionId?: string): Promise<boolean> {
+    return (await this.#needsOf(host, settings, sessionId)) !== undefined;
+  }
+
+  /** Undefined if a run with these settings needs something that this process has, and no online worker has. */
+  async #needsOf(host: EngineHost, { agent, model }: Settings, sessionId?: string): Promise<Needs | undefined> {
     if (host.models.has(model)) return undefined;
     const needs = [
       ...(agent.inCode ? [agentOffer(agent.name)] : []),
@@ -64,46 +80,38 @@ export class Workers implements AsyncDisposable {
   }
 
   /** Undefined if the session stays in this process. */
-  async jobFor(host: EngineHost, session: SessionRecord): Promise<Job | undefined> {
+  async #jobFor(host: EngineHost, sessionId: string, goal: Goal): Promise<Job | undefined> {
+    const { session, inbox } = await readSessionSnapshot(host.store.db, sessionId);
     const { parent, sandboxId } = session;
     const parentIsHere = parent && host.store.leases.holds(sessionResource(parent.sessionId));
     if (parentIsHere && !this.slices?.has(parent.sessionId)) return undefined;
     // These two are tied to the user's own machine.
     if (sandboxId && (await openSandbox(host, sandboxId)).record.here) return undefined;
     if (await claimantOf(host, session)) return undefined;
-    const prospect = await this.prospectOf(host, session.settings, session.id);
-    return prospect && { ...prospect, session };
+    const prompts = inbox.filter(isKind("prompt")).filter(({ runId }) => goal.kind === "run" && runId === goal.runId);
+    const needs = await this.#needsOf(host, { ...session.settings, ...prompts.at(-1)?.input.settings }, sessionId);
+    return needs && { ...needs, session };
   }
 
-  /**
-   * Sees `row` through, or without one all the session's work. `lease` is let go once the workers have it. False if the
-   * signal or the deadline came first.
-   */
-  async follow(
-    host: EngineHost,
-    job: Job,
-    row: InboxRow | undefined,
-    { feed, signal: given, deadline }: Following,
-    lease?: Lease,
-  ): Promise<boolean> {
+  async #awaitWorkers(host: EngineHost, job: Job, goal: Goal, options: AdvanceToOptions): Promise<boolean> {
+    const { signal: given, deadline = Infinity } = options;
     const { db } = host.store;
     const { id, parent } = job.session;
     using changes = host.store.changes.watch(sessionTopic(id));
     using awaited = parent ? this.slices?.awaitSubagent(parent.sessionId) : undefined;
     const signal = AbortSignal.any([given, awaited?.leaving].filter((each) => each !== undefined));
-    if (!row || !isSeenThrough(row, await standingOf(db, id))) await this.#handOver(host, job, lease);
+    if (!isReached(goal, await readSessionSnapshot(db, id))) await this.#handOver(host, job, goal);
 
     for (let lingerUntil: number | undefined; Date.now() < deadline && !signal.aborted; ) {
       const { needs, failure } = await readHandover(db, id);
-      const standing = await standingOf(db, id);
-      await feed.catchUp(standing.session);
-      const isThrough = row !== undefined && isSeenThrough(row, standing);
-      if (failure && !isThrough) throw new OffshootError(failure.code, failure.message, failure.hint);
-      if (!needs || (isThrough && hasMoreWork(standing))) return true;
-      // The worker is about to let go. Until it has, the caller's next merge or rewind would be refused.
-      const isAtRest = (isThrough || standing.session.summary.phase === "waiting") && !hasMoreWork(standing);
-      const patienceMs = standing.session.summary.phase === "waiting" ? maxLingerMs : host.store.leaseMs;
-      lingerUntil = isAtRest ? (lingerUntil ?? Date.now() + patienceMs) : undefined;
+      const snapshot = await readSessionSnapshot(db, id);
+      const isDone = isReached(goal, snapshot);
+      if (failure && !isDone) throw new OffshootError(failure.code, failure.message, failure.hint);
+      if (!needs || (isDone && hasMoreWork(snapshot))) return true;
+      // The worker is about to release the lease. Until it has, the caller's next merge or rewind would be refused.
+      const isAtRest = (isDone || snapshot.session.summary.phase === "waiting") && !hasMoreWork(snapshot);
+      const lingerMs = snapshot.session.summary.phase === "waiting" ? maxLingerMs : host.store.leaseMs;
+      lingerUntil = isAtRest ? (lingerUntil ?? Date.now() + lingerMs) : undefined;
       if (lingerUntil && Date.now() >= lingerUntil) return true;
       await changes.next({ signal, timeoutMs: Math.min(lingerUntil ?? deadline, deadline) - Date.now() });
     }
@@ -111,10 +119,10 @@ export class Workers implements AsyncDisposable {
     return false;
   }
 
-  async #handOver(host: EngineHost, { session, needs, hasWorker }: Job, lease: Lease | undefined): Promise<void> {
+  async #handOver(host: EngineHost, { session, needs, hasWorker }: Job, goal: Goal): Promise<void> {
     if (!this.slices) await saveOwnFolder(host, session);
     await handOver(host.store.db, session.id, needs);
-    await lease?.[Symbol.asyncDispose]();
+    if (goal.kind === "rest") await goal.lease[Symbol.asyncDispose]();
     if (!hasWorker) host.caller.notify("No worker is online, so the run is queued. Start one with 'offshoot worker'.");
     this.waker.wake(session.id).catch((error: unknown) => {
       const { address } = this.settings.connection;
@@ -129,8 +137,15 @@ export class Workers implements AsyncDisposable {
   }
 }
 
+/** For what only a process that uses Temporal does. */
+export async function temporalEngineOf(host: { engine(): Promise<Engine> }): Promise<TemporalEngine> {
+  const engine = await host.engine();
+  assert(engine instanceof TemporalEngine);
+  return engine;
+}
+
 /** Prompts stay queued behind a question; only an answer or a stop gives a waiting session work. */
-const hasMoreWork = ({ inbox, session: { summary } }: Standing): boolean =>
+const hasMoreWork = ({ inbox, session: { summary } }: SessionSnapshot): boolean =>
   summary.phase === "open" || inbox.some(({ input }) => summary.phase !== "waiting" || input.kind !== "prompt");
 
 /** Edits made by hand in a folder on this machine reach a worker on another only through a checkpoint. */

@@ -1,4 +1,5 @@
 // What Ctrl-C, or a caller's signal, does to a session.
+import { onAbort } from "../../core/async/on-abort.ts";
 import { newId } from "../../core/ids.ts";
 import { type InboxRow, isKind } from "../../core/inbox.ts";
 import { isLetGo } from "../../loop/let-go.ts";
@@ -6,39 +7,43 @@ import { addToInbox, readInbox, takeFromInbox } from "../../store/conversation/i
 import { updateSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { Store } from "../../store/store.ts";
+import type { Goal } from "./goal.ts";
 
-export async function addStop(db: Db, sessionId: string): Promise<InboxRow> {
-  const row = { entryId: newId(), runId: newId(), input: { kind: "stop" } } as const;
-  await addToInbox(db, sessionId, row);
-  return row;
+export async function addStop(db: Db, sessionId: string, runId = newId()): Promise<Extract<Goal, { kind: "stop" }>> {
+  const entryId = newId();
+  await addToInbox(db, sessionId, { entryId, runId, input: { kind: "stop" } });
+  return { kind: "stop", entryId };
 }
 
-/** For one who only watches. It gives the stop that it sent, if any: no run but the row's own is ever stopped. */
-export function callOff(store: Store, sessionId: string, row: InboxRow): Promise<InboxRow | undefined> {
+/** For a caller that does not hold the session: stops its own run, or withdraws its input if another run is ahead. */
+export function stopOrWithdraw(
+  store: Store,
+  sessionId: string,
+  runId: string,
+  row: InboxRow | undefined,
+): Promise<Goal | undefined> {
   return store.transaction(async (tx) => {
-    // An update and not a read, so that the holder commits nothing between our look and our choice.
+    // An update and not a read, so that the holder commits nothing between this look and the choice.
     const summary = (await updateSession(tx, sessionId, {}))?.summary;
     const isOpen = summary?.phase === "open" || summary?.phase === "waiting";
     const current = isOpen ? summary.runId : (await readInbox(tx, sessionId)).find(isKind("prompt"))?.runId;
-    if (current === row.runId) return addStop(tx, sessionId);
-    await takeFromInbox(tx, row);
+    if (current === runId) return addStop(tx, sessionId);
+    if (row) await takeFromInbox(tx, row);
     return undefined;
   });
 }
 
-/** For the lease holder, which cannot leave a run behind: whichever it is advancing is stopped. */
+/** For the lease holder, which cannot leave a run behind: whichever run it is advancing is stopped. */
 export function stopOnAbort(store: Store, sessionId: string, signal: AbortSignal | undefined): AsyncDisposable {
   let stopping: Promise<unknown> | undefined;
-  const onAbort = () => {
+  const listening = onAbort(signal, () => {
     if (isLetGo(signal)) return;
     stopping = addStop(store.db, sessionId);
-    stopping.catch(() => {}); // It is thrown on the way out.
-  };
-  if (signal?.aborted) onAbort();
-  else signal?.addEventListener("abort", onAbort, { once: true });
+    stopping.catch(() => {}); // Disposal throws it.
+  });
   return {
     async [Symbol.asyncDispose]() {
-      signal?.removeEventListener("abort", onAbort);
+      listening[Symbol.dispose]();
       await stopping;
     },
   };

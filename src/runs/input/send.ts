@@ -1,0 +1,105 @@
+// Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
+import { OffshootError } from "../../core/errors.ts";
+import { foldThread, questionOf } from "../../core/fold.ts";
+import { newId } from "../../core/ids.ts";
+import type { InboxRow } from "../../core/inbox.ts";
+import { wellFormed } from "../../core/text/text.ts";
+import { claimantOf } from "../../sandbox/users.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
+import type { RunsHost } from "../host.ts";
+import { checkNotClaimed } from "../leases.ts";
+import { checkCanContinue } from "../resume.ts";
+import { type Choices, changedSettings } from "../settings.ts";
+import { acceptAnswer, acceptPrompt } from "./accept.ts";
+import { type PromptOptions, prepareMessage } from "./message.ts";
+
+export interface Prompt extends PromptOptions, Choices {
+  readonly kind: "prompt";
+  /** Join the run in progress, if there is one, rather than queue behind it. */
+  readonly steer?: boolean;
+  /** Writes what must commit with the prompt. */
+  along?(tx: Db, row: InboxRow): Promise<void>;
+}
+
+export type Answer = ({ readonly kind: "approve" } | { readonly kind: "deny" | "answer"; readonly text?: string }) & {
+  /** Refuse it unless this is the question that is open. */
+  readonly questionId?: string;
+};
+
+export type RunInput = Prompt | Answer;
+
+export const sendInput = (host: RunsHost, session: SessionRecord, input: RunInput): Promise<InboxRow> =>
+  input.kind === "prompt" ? sendPrompt(host, session, input) : sendAnswer(host, session, input);
+
+async function sendPrompt(host: RunsHost, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
+  const { store } = host;
+  if (prompt.steer && (prompt.maxTurns !== undefined || prompt.maxCostUsd !== undefined)) {
+    throw new OffshootError(
+      "bad_input",
+      "A message that steers a run cannot change its limits.",
+      "Leave them out, or queue it as a prompt of its own.",
+    );
+  }
+  if (await claimantOf(host, session)) return sendToClient(host, session, prompt);
+  const changes = await changedSettings(host, session, prompt);
+  const settings = { ...session.settings, ...changes };
+  const message = await prepareMessage(host, prompt, settings.agent);
+  const isHeld = await checkCanContinue(host, { ...session, settings }, prompt.maxCostUsd);
+  const supersedes = !isHeld && session.summary.phase === "open" ? session.summary.runId : null;
+  return store.transaction(async (tx) => {
+    const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes });
+    await prompt.along?.(tx, row);
+    return row;
+  });
+}
+
+/** The agent of an MCP client is not ours to start, so all that can be done is to leave it a message. */
+async function sendToClient(host: RunsHost, session: SessionRecord, prompt: Prompt) {
+  const { name, settings } = session;
+  if (!prompt.steer)
+    await checkNotClaimed(
+      host,
+      session,
+      `Leave its agent a message with --steer, or run a model on a copy: offshoot fork ${name} "…"`,
+    );
+  const message = await prepareMessage(host, prompt, settings.agent);
+  host.caller.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
+  return host.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));
+}
+
+async function sendAnswer(host: RunsHost, session: SessionRecord, answer: Answer): Promise<InboxRow> {
+  const { questionId } = answer;
+  const { name, threadId } = session;
+  const question = questionOf(foldThread(threadId, await readEntries(host.store.db, threadId)));
+  if (!question || (questionId && question.id !== questionId)) {
+    throw new OffshootError(
+      "refused",
+      `${name} is not waiting for that.`,
+      `See where it stands with 'offshoot show ${name}'.`,
+    );
+  }
+  if (answer.kind === "approve" && question.wants === "answer") {
+    throw new OffshootError(
+      "bad_input",
+      `${name} waits for an answer, not an approval.`,
+      `Give one: offshoot answer ${name} "…"`,
+    );
+  }
+  if (answer.kind === "answer" && question.wants === "approval") {
+    throw new OffshootError(
+      "bad_input",
+      `${name} waits for an approval, not an answer.`,
+      `Use 'offshoot approve ${name}' or 'offshoot deny ${name}'.`,
+    );
+  }
+  const text = answer.kind === "approve" ? undefined : answer.text && wellFormed(answer.text);
+  if (answer.kind === "answer" && !text?.trim()) {
+    throw new OffshootError("bad_input", "The answer is empty.", `Give one, or decline with 'offshoot deny ${name}'.`);
+  }
+  await checkCanContinue(host, session);
+  const sender = await host.store.leases.announce();
+  const input = { kind: "answer", questionId: question.id, accepted: answer.kind !== "deny", text, sender } as const;
+  return host.store.transaction((tx) => acceptAnswer(tx, session, question.runId ?? newId(), input));
+}

@@ -1,0 +1,54 @@
+import { OffshootError } from "../core/errors.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
+import { isKind } from "../core/inbox.ts";
+import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
+import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
+import { type SessionRecord, updateSession } from "../store/conversation/sessions.ts";
+import { lastEntry } from "../store/conversation/threads.ts";
+import type { Lease } from "../store/coordination/leases.ts";
+import { sessionResource } from "../store/coordination/resources.ts";
+import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
+import { viewSession } from "../views/session.ts";
+import { nextInput, readSessionSnapshot } from "./engines/goal.ts";
+import type { RunsHost } from "./host.ts";
+import { checkFolderFree, holdSession } from "./leases.ts";
+import { type Choices, changedSettings, checkRunnable } from "./settings.ts";
+
+/** Takes an interrupted session's lease, and applies the caller's choices. Undefined if there is nothing to resume. */
+export async function holdToResume(host: RunsHost, sessionId: string, choices: Choices): Promise<Lease | undefined> {
+  const { db } = host.store;
+  const snapshot = await readSessionSnapshot(db, sessionId);
+  const { session, inbox } = snapshot;
+  const { status } = await viewSession(host, session);
+  if (status !== "interrupted" && status !== "running") return undefined;
+  if (await isAwaitedElsewhere(host.store, nextInput(snapshot))) {
+    const hint = phrase`If that process is suspended, bring it back. Or cancel its input with ${action("stop", session.name)}.`;
+    throw new OffshootError("busy", `The next input of ${session.name} will be run by the process that sent it.`, hint);
+  }
+
+  const changes = await changedSettings(host, session, choices);
+  const settings = { ...session.settings, ...changes };
+  // A stop that was made before the crash needs no model, and nor does an MCP client's call.
+  const last = await lastEntry(db, session.threadId);
+  const needsModel = !inbox.some(isKind("stop")) && !(last?.kind === "assistant" && last.byClient);
+  if (needsModel && !(await host.store.leases.holderOf(sessionResource(sessionId))))
+    await checkCanContinue(host, { ...session, settings });
+  const lease = await holdSession(host, session);
+  try {
+    if (Object.keys(changes).length > 0) await updateSession(db, sessionId, { settings });
+    return lease;
+  } catch (error) {
+    await lease[Symbol.asyncDispose]();
+    throw error;
+  }
+}
+
+/** Refuses a run that would only fail once its input was stored. Returns whether a live process holds the session. */
+export async function checkCanContinue(host: RunsHost, session: SessionRecord, maxCostUsd?: number): Promise<boolean> {
+  await checkRunnable(host, session.settings, { maxCostUsd, session });
+  const sandbox = session.sandboxId ? await openSandbox(host, session.sandboxId) : undefined;
+  if (sandbox) await loadCheckpoint(sandbox); // This needs the repository, which may be gone.
+  const isHeld = Boolean(await host.store.leases.holderOf(sessionResource(session.id)));
+  if (sandbox?.record.here && !isHeld) await checkFolderFree(host, sandbox.folder);
+  return isHeld;
+}

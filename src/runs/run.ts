@@ -1,0 +1,166 @@
+// One caller's wait for a run, from its accepted input to its result.
+import { onAbort } from "../core/async/on-abort.ts";
+import { Wakeup } from "../core/async/wakeup.ts";
+import { toFailure } from "../core/errors.ts";
+import type { InboxRow } from "../core/inbox.ts";
+import type { OnEvent } from "../loop/events.ts";
+import { isLetGo, LetGo } from "../loop/let-go.ts";
+import { outputSchemas } from "../loop/structured-output.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { getEntry, lastEntry } from "../store/conversation/threads.ts";
+import { stopAwaiting } from "../store/coordination/senders.ts";
+import { type RunResult, resultOf } from "../views/result.ts";
+import type { AdvanceToOptions } from "./engines/engine.ts";
+import type { Goal } from "./engines/goal.ts";
+import { addStop, stopOrWithdraw } from "./engines/stops.ts";
+import { sessionEvents } from "./events/session-events.ts";
+import type { RunOptions } from "./handle.ts";
+import type { RunsHost } from "./host.ts";
+import { resultOfPrompt, withOutput } from "./result.ts";
+import type { Choices } from "./settings.ts";
+
+/** A run, with the caller's own input to it if there is any; or whatever an interrupted session has left to do. */
+export type Target = { readonly runId: string; readonly row?: InboxRow } | { readonly resume: Choices };
+
+export class Run {
+  readonly session: SessionRecord;
+  /** Nobody waits for it. Its work may be continuing in this process. */
+  isDetached = false;
+  /** The work, which can outlast the result. It never rejects. */
+  working: Promise<void> = Promise.resolve();
+  readonly #host: RunsHost;
+  readonly #target: Target;
+  readonly #options: RunOptions;
+  readonly #abort = new AbortController();
+  readonly #wakeup = new Wakeup();
+  #isAbandoned = false;
+  #isOvertaken = false;
+
+  constructor(host: RunsHost, session: SessionRecord, target: Target, options: RunOptions) {
+    this.#host = options.agents ? { ...host, agents: options.agents } : host;
+    this.session = session;
+    this.#target = target;
+    this.#options = options;
+  }
+
+  async start(onWaiting: AdvanceToOptions["onWaiting"]): Promise<RunResult> {
+    const host = this.#host;
+    const { signal, onEvent, output } = this.#options;
+    const { runId, row } = "resume" in this.#target ? { runId: undefined, row: undefined } : this.#target;
+    const outputRunId = runId ?? this.session.summary.runId;
+    if (output && outputRunId) outputSchemas(host).set(outputRunId, output);
+    using _signal = onAbort(signal, () => this.#abort.abort(signal?.reason));
+    using _overtaking = this.#watchForNextRun(runId);
+    const after = await this.#firstSeq(row);
+    await using _showing = onEvent && show(host, this.session.id, after, onEvent);
+
+    const work = this.#advance({ signal: this.#abort.signal, onWaiting });
+    const reported = await this.#untilResult(work, runId);
+    const wasStopped = this.#abort.signal.aborted;
+    const result = await withOutput(await resultOfPrompt(host, reported, row, { after, wasStopped }), output);
+    await host.live.announce(this.session.id, { type: "result", result });
+    return result;
+  }
+
+  stop(): void {
+    this.#abort.abort();
+  }
+
+  /** Ends the wait, and leaves the run alone if another process is advancing it. */
+  abandon(): void {
+    this.#isAbandoned = true;
+    this.stop();
+  }
+
+  /** Leaves the run as it is, for its next holder. */
+  release(): void {
+    this.#abort.abort(new LetGo());
+  }
+
+  /** The session may have come to a question, although the work is not over. */
+  checkWaiting(): void {
+    this.#wakeup.wake();
+  }
+
+  async #firstSeq(row: InboxRow | undefined): Promise<number> {
+    const { db } = this.#host.store;
+    const last = this.#options.after ?? (await lastEntry(db, this.session.threadId))?.seq ?? 0;
+    // Another process may have delivered the input already.
+    const own = row && (await getEntry(db, row.entryId));
+    return own ? Math.min(last, own.seq - 1) : last;
+  }
+
+  async #advance(options: AdvanceToOptions): Promise<void> {
+    const [host, target, { id }] = [this.#host, this.#target, this.session];
+    if ("resume" in target) {
+      await using lease = await (await import("./resume.ts")).holdToResume(host, id, target.resume);
+      if (lease) await this.#reach({ kind: "rest", lease }, options, () => addStop(host.store.db, id));
+      return;
+    }
+    const { runId, row } = target;
+    try {
+      await this.#reach({ kind: "run", runId }, options, () => stopOrWithdraw(host.store, id, runId, row));
+    } finally {
+      if (row) await stopAwaiting(host.store, id, row);
+    }
+  }
+
+  /** `sendStop` is for an abort that comes while another process has the session. */
+  async #reach(goal: Goal, options: AdvanceToOptions, sendStop: () => Promise<Goal | undefined>): Promise<void> {
+    const engine = await this.#host.engine();
+    if ((await engine.advanceTo(this.#host, this.session.id, goal, options)) || this.#isAbandoned) return;
+    if (isLetGo(options.signal)) throw options.signal?.reason;
+    const stop = await sendStop();
+    if (stop) await engine.advanceTo(this.#host, this.session.id, stop, {});
+  }
+
+  /** The result comes before the work is over if the holder has moved on to another run, or waits with an outside agent. */
+  async #untilResult(work: Promise<void>, runId: string | undefined): Promise<RunResult> {
+    let isOver = false;
+    const over = work.then(() => {
+      isOver = true;
+    });
+    this.working = over.catch(() => {});
+    for (;;) {
+      await Promise.race([over, this.#wakeup.wait()]);
+      const isFinal = isOver || this.#isOvertaken;
+      const result = await resultOf(this.#host, this.session, runId);
+      // If the question has been answered in the meantime, the caller gets what comes of that.
+      if (!isFinal && (result.status !== "waiting" || result.session.status !== "waiting")) continue;
+      this.isDetached ||= !isOver;
+      over.catch((error: unknown) => this.#abort.signal.aborted || this.#host.caller.notify(toFailure(error).message));
+      return result;
+    }
+  }
+
+  /** The subscription also keeps a worker's deltas for readers in this process who arrive in the middle of a reply. */
+  #watchForNextRun(runId: string | undefined): Disposable {
+    let hasStarted = false;
+    return this.#host.live.subscribe(this.session.id, ({ event }) => {
+      if (event?.type !== "entry" || this.#options.untilIdle) return;
+      if (event.entry.runId === runId) hasStarted = true;
+      else if (hasStarted && event.entry.kind === "user") {
+        this.#isOvertaken = true;
+        this.#wakeup.wake();
+      }
+    });
+  }
+}
+
+/** Gives the session's events to `onEvent`. Disposal waits until it has had all that is stored. */
+function show(host: RunsHost, sessionId: string, after: number, onEvent: OnEvent): AsyncDisposable {
+  const events = sessionEvents(host, sessionId, { seq: after });
+  const showing = (async () => {
+    for await (const batch of events)
+      for (const event of batch)
+        if (event.type !== "result" && event.type !== "rewound" && event.type !== "removed" && event.type !== "status")
+          onEvent(event);
+  })();
+  showing.catch(() => {}); // Disposal throws it.
+  return {
+    [Symbol.asyncDispose]() {
+      events.finish();
+      return showing;
+    },
+  };
+}
