@@ -7,7 +7,7 @@ import { openRuntime, type RuntimeOptions } from "../app/open-runtime.ts";
 import { failureFor, phrasesOf, toFailure } from "../core/errors.ts";
 import { action, option, type Phrase, phrase, type Reader } from "../core/hints/phrase.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
-import { checkConfinement, confineMode } from "../exec/confinement.ts";
+import { confineMode, confiner } from "../exec/confinement.ts";
 import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/setup/resolve.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { checkGit } from "../sandbox/git/repository.ts";
@@ -98,8 +98,8 @@ const checks: Readonly<Record<string, Check>> = {
         message: `OFFSHOOT_CONFINE is off, ${unconfined}`,
         hint: "Unset it to confine them.",
       };
-    const check = await checkConfinement(env);
-    if (check.works) return { status: "ok", message: "commands run under bubblewrap" };
+    const check = await confiner.check(env);
+    if (check.works) return { status: "ok", message: `commands run under ${confiner.name}` };
     if (mode === "on")
       return { status: "error", message: `OFFSHOOT_CONFINE is on, but ${check.reason}`, hint: check.hint };
     return { status: "warning", message: `${check.reason}, ${unconfined}`, hint: check.hint };

@@ -8,9 +8,8 @@ import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "nod
 import { createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { configText } from "../sandbox/git/config.ts";
 import { hashOf } from "../store/files/blobs.ts";
-import { send } from "./processes/signals.ts";
+import { sendSignal } from "./processes/signals.ts";
 import { shellWord } from "./shell-word.ts";
 
 export interface SigningSetup {
@@ -22,12 +21,12 @@ export interface SigningSetup {
   readonly keyNames: readonly string[];
 }
 
-/** One signer for each setup that has been asked for. */
+/** Keeps one signer for each setup that has been asked for. */
 export class Signers implements Disposable {
   readonly #signers = new Map<string, Signer>();
 
-  /** A git config file that names the stand-in, which lies in the same folder. It lasts as long as this process. */
-  async configFor(setup: SigningSetup, env: Environment, home: string): Promise<string> {
+  /** The path of the stand-in, which has a folder of its own and lasts as long as this process. */
+  async standInFor(setup: SigningSetup, env: Environment, home: string): Promise<string> {
     const id = JSON.stringify(setup);
     let signer = this.#signers.get(id);
     // Old files in the temporary folder are cleared away, and a server outlives that.
@@ -37,7 +36,7 @@ export class Signers implements Disposable {
       this.#signers.set(id, signer);
     }
     await signer.listening;
-    return join(signer.folder, configName);
+    return join(signer.folder, standInName);
   }
 
   [Symbol.dispose](): void {
@@ -46,7 +45,7 @@ export class Signers implements Disposable {
   }
 }
 
-const [standInName, configName] = ["sign", "config"];
+const standInName = "sign";
 
 /**
  * A socket's path must be short, which one in the home or in `TMPDIR` may not be. A process that is killed leaves its
@@ -55,11 +54,11 @@ const [standInName, configName] = ["sign", "config"];
 function newFolder(home: string): string {
   const prefix = `offshoot-signer-${hashOf(Buffer.from(home)).slice(0, 8)}-`;
   for (const name of readdirSync("/tmp").filter((each) => each.startsWith(prefix))) {
-    if (send(Number.parseInt(name.slice(prefix.length), 10), 0)) continue;
+    if (sendSignal(Number.parseInt(name.slice(prefix.length), 10), 0)) continue;
     try {
       rmSync(join("/tmp", name), { recursive: true });
     } catch {
-      // It is another user's, or another process was quicker.
+      // The folder is another user's, or another process was quicker.
     }
   }
   return mkdtempSync(`/tmp/${prefix}${process.pid}-`);
@@ -91,7 +90,6 @@ class Signer implements Disposable {
     const [socket, client, standIn] = [join(folder, "socket"), join(folder, "client.cjs"), join(folder, standInName)];
     writeFileSync(client, clientScript);
     writeFileSync(standIn, standInScript(setup, client), { mode: 0o700 });
-    writeFileSync(join(folder, configName), configText([{ key: `gpg.${setup.format}.program`, value: standIn }]));
     this.#server = createServer((connection) => this.#serve(connection)).listen(socket);
     this.listening = once(this.#server.unref(), "listening");
   }
@@ -145,7 +143,7 @@ class Signer implements Disposable {
   }
 }
 
-/** All else, such as verifying or signing with another key, is left to the real program. */
+/** Everything else, such as verifying or signing with another key, is left to the real program. */
 function standInScript({ format, program, keyNames }: SigningSetup, client: string): string {
   const ask = `NODE_OPTIONS= exec ${shellWord(process.execPath)} ${shellWord(client)}`;
   const signing = (call: string) => keyNames.map((key) => shellWord(`${call} ${key}`)).join("|") || `'${call} '*`;

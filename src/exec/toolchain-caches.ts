@@ -5,7 +5,7 @@ import { findProgram, searchPath } from "./search-path.ts";
 
 interface Toolchain {
   readonly programs: readonly string[];
-  /** It also holds programs and config, so only `caches` in it are writable. */
+  /** The root also holds programs and config, so only `caches` in it are writable. */
   readonly root: string;
   readonly caches: readonly string[];
 }

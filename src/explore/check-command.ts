@@ -11,7 +11,7 @@ import { type Checkpoint, draftOf, filesOf } from "../sandbox/checkpoints/checkp
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import { planRestore } from "../sandbox/checkpoints/restore/plan.ts";
 import { restore } from "../sandbox/checkpoints/restore/restore.ts";
-import { commandPlace } from "../sandbox/folders/commands/place.ts";
+import { agentShell } from "../sandbox/folders/commands/shell.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
 import { since } from "../sandbox/local/caches.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -48,14 +48,14 @@ export async function runCheck(
   { timeoutMs, signal }: { timeoutMs?: number; signal?: AbortSignal },
 ): Promise<CheckResult> {
   await ensureFolder(lock, signal);
-  const place = await commandPlace(lock.sandbox, { network: settings.network ?? true });
+  const shell = await agentShell(lock.sandbox, { network: settings.network ?? true });
   // The command's own summary of long output is worded for a model, and names a log that will be gone.
   let [output, isCut] = ["", false];
   const onOutput = (text: string) => {
     isCut ||= output.length + text.length > keptOutputChars;
     output = (output + text).slice(-keptOutputChars);
   };
-  const result = await lock.sandbox.host.commands.run(place, command, { id: newId(), timeoutMs, signal, onOutput });
+  const result = await lock.sandbox.host.commands.run(shell, command, { id: newId(), timeoutMs, signal, onOutput });
   const exitCode = result.ending === "exited" ? result.exitCode : null;
   const shown = result.cut ? `${isCut ? "[The start is left out.]\n" : ""}${output}` : result.output;
   return { passed: exitCode === 0, exitCode, output: wellFormed(shown) };

@@ -9,7 +9,7 @@ import { codeAgentOf, modelOf } from "../loop/config/registry.ts";
 import { extensionTargetOf } from "../loop/listeners/listeners.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
-import { isConfined } from "../sandbox/folders/commands/place.ts";
+import { isConfined } from "../sandbox/folders/commands/shell.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
 import type { RunsHost } from "./host.ts";

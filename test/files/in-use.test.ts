@@ -5,7 +5,7 @@ import { syncBuiltinESMExports } from "node:module";
 import { basename, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { lockSandbox, readySandbox } from "../../src/sandbox/acquire.ts";
-import { unconfinedPlace } from "../../src/sandbox/folders/commands/place.ts";
+import { unconfinedShell } from "../../src/sandbox/folders/commands/shell.ts";
 import { freeFolder } from "../../src/sandbox/folders/free.ts";
 import { surveyFolder, watchFolders } from "../../src/sandbox/system/activity.ts";
 import { findSession } from "../../src/sessions/find.ts";
@@ -129,7 +129,7 @@ test("a background command of another runtime keeps its folder from gc, and is s
   await bench.open(async (runtime) => {
     const sandbox = await readySandbox(runtime, (await findSession(runtime, "s")).sandboxId);
     const server = "trap 'echo closed > tracked.txt; exit' TERM; echo up; while :; do sleep 0.02; done";
-    await runtime.commands.run(await unconfinedPlace(sandbox), server, { id: "a", background: true });
+    await runtime.commands.run(await unconfinedShell(sandbox), server, { id: "a", background: true });
     await untilFileHas(join(sandbox.outputFolder, "a.log"), "up");
     await eventually(() => expect(fs.existsSync(join(sandbox.outputFolder, "a.stop"))).toBe(true));
 

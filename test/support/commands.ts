@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { newId } from "../../src/core/ids.ts";
-import { type CommandPlace, Commands } from "../../src/exec/commands/commands.ts";
+import { Commands } from "../../src/exec/commands/commands.ts";
+import type { ShellConfig } from "../../src/exec/commands/shell-config.ts";
 
 /** A folder that is removed when the test ends. */
 export function scratchFolder() {
@@ -20,15 +21,19 @@ export function commandBench({ confined = false } = {}) {
   for (const path of [folder, userHome]) mkdirSync(path, { recursive: true });
   const confinement = { hidden: [home], writable: [folder], readOnly: [outputFolder], network: true };
   const env = { PATH: process.env.PATH, HOME: userHome };
-  const place: CommandPlace = {
-    ...{ sandboxId: "s", folder, outputFolder, port: 4321, env },
+  const shell: ShellConfig = {
+    sandboxId: "s",
+    folder,
+    outputFolder,
+    port: 4321,
+    env,
     confinement: confined ? confinement : undefined,
   };
   const commands = new Commands();
   onTestFinished(() => commands[Symbol.asyncDispose]());
-  const run = (text: string, options = {}, changes: Partial<CommandPlace> = {}) =>
-    commands.run({ ...place, ...changes }, text, { id: newId(), ...options });
-  return { root, home, userHome, folder, outputFolder, confinement, env, place, commands, run };
+  const run = (text: string, options = {}, changes: Partial<ShellConfig> = {}) =>
+    commands.run({ ...shell, ...changes }, text, { id: newId(), ...options });
+  return { root, home, userHome, folder, outputFolder, confinement, env, shell, commands, run };
 }
 
 export const eventually = (check: () => void) => vi.waitFor(check, { timeout: 30_000, interval: 10 });

@@ -10,7 +10,7 @@ import { prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { commandPlace } from "../../sandbox/folders/commands/place.ts";
+import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { entryViews } from "../../sessions/history/read.ts";
 import { labelEntry } from "../../sessions/lifecycle/naming.ts";
@@ -120,8 +120,8 @@ export class Binding {
   async exec(command: string, signal: AbortSignal, timeoutMs = defaultTimeoutSeconds * 1000): Promise<CommandOutcome> {
     const session = await this.#session();
     const sandbox = await readySandbox(this.#runtime, sandboxIdOf(session), signal);
-    const place = await commandPlace(sandbox, { network: session.settings.network ?? true });
-    const { exitCode, output } = await this.#runtime.commands.run(place, command, { id: newId(), timeoutMs, signal });
+    const shell = await agentShell(sandbox, { network: session.settings.network ?? true });
+    const { exitCode, output } = await this.#runtime.commands.run(shell, command, { id: newId(), timeoutMs, signal });
     return { exitCode, output };
   }
 

@@ -1,11 +1,12 @@
-import { execFile } from "node:child_process";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { confinesItself, presetOf } from "../../agents/acp-presets.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { type Confinement, confinedPrefix, confineMode } from "../../exec/confinement.ts";
+import { confineMode, executorFor } from "../../exec/confinement.ts";
+import type { Confinement, Executor } from "../../exec/executor.ts";
+import { plainExecutor } from "../../exec/plain.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentOwners } from "../../sandbox/secrets/credential-places.ts";
 
@@ -28,25 +29,24 @@ export function loginsOf(acp: AcpProgram, env: Environment): string[] {
 }
 
 /**
- * What to put before an outside agent's command line. It is confined as a command is, but with the user's home
- * writable, since agents replace files at its top level as they work. `env` is the agent's.
+ * An outside agent is confined as a command is, but with the user's home writable, since agents replace
+ * files at its top level as they work. `env` is the agent's.
  */
-export async function confinedPrefixFor(
+export async function executorForAgent(
   { host, folder }: Sandbox,
   confinement: Confinement | undefined,
   acp: AcpProgram,
   env: Environment,
-): Promise<string[]> {
-  if (!confinement) return [];
+): Promise<Executor> {
+  if (!confinement) return plainExecutor;
   const own = [env.HOME || homedir(), ...stateVariables.flatMap((name) => env[name] ?? [])];
   // The agent's program may lie beside its file.
   const readOnly = [...confinement.readOnly, join(host.home, "agents")];
-  const prefix = confinedPrefix(
+  const executor = executorFor(
     { ...confinement, writable: [...confinement.writable, ...own], readOnly },
-    folder,
     host.caller.env,
   );
-  if (acp.confine ?? (!confinesItself(acp) || (await nests(prefix)))) return prefix;
+  if (acp.confine ?? (!confinesItself(acp) || (await executor.canNest(folder)))) return executor;
 
   const why =
     acp.confine === false ? "its file says 'confine: false'" : "its own sandbox cannot start inside ours here";
@@ -55,22 +55,5 @@ export async function confinedPrefixFor(
     throw new OffshootError("unsupported", `OFFSHOOT_CONFINE is on, but the agent cannot be confined: ${why}.`, hint);
   }
   if (acp.confine === undefined) host.caller.notify(`The agent is confined only by itself, since ${why}.`);
-  return [];
-}
-
-/** Bubblewrap does not start inside itself for root, nor where AppArmor restricts user namespaces. */
-function nests([bwrap = "", ...args]: readonly string[]): Promise<boolean> {
-  const inner = [
-    bwrap,
-    "--unshare-user",
-    "--unshare-pid",
-    "--unshare-net",
-    "--ro-bind",
-    "/",
-    "/",
-    "/bin/sh",
-    "-c",
-    ":",
-  ];
-  return new Promise((resolve) => execFile(bwrap, [...args, ...inner], { env: {} }, (error) => resolve(!error)));
+  return plainExecutor;
 }

@@ -5,11 +5,10 @@ import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { Secrets } from "../../core/secrets/masking.ts";
 import { commandEnvironment, unattended } from "../../exec/commands/shell-config.ts";
-import { launchBehind } from "../../exec/confinement.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { commandPlace } from "../../sandbox/folders/commands/place.ts";
+import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
-import { confinedPrefixFor, loginsOf } from "./confine.ts";
+import { executorForAgent, loginsOf } from "./confine.ts";
 import type { SessionRequest } from "./handshake.ts";
 import type { Launch } from "./transport.ts";
 
@@ -26,27 +25,25 @@ const minKeyChars = 8;
 
 export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<LaunchPlan> {
   const { host, folder } = sandbox;
-  const place = await commandPlace(sandbox, {
+  const shell = await agentShell(sandbox, {
     network: true,
     owners: loginsOf(acp, { ...host.caller.env, ...acp.env }),
   });
-  const variables = { ...host.caller.env, ...place.redirected };
+  const variables = { ...host.caller.env, ...shell.redirected };
   const { program, servers } = filledIn(agent, acp, variables);
   const keys = providerKeys(host.caller.env);
-  const env = { ...commandEnvironment(place), ...unattended, ...Object.fromEntries(keys), ...program.env };
-  const prefix = await confinedPrefixFor(sandbox, place.confinement, acp, env);
-  const launch = launchBehind(prefix, [program.command, ...(program.args ?? [])], env);
-  const [command = "", ...args] = launch.argv;
+  const env = { ...commandEnvironment(shell), ...unattended, ...Object.fromEntries(keys), ...program.env };
+  const executor = await executorForAgent(sandbox, shell.confinement, acp, env);
 
   const hideKeys = (text: string) =>
     keys.reduce(
       (rest, [name, key]) => (key.length < minKeyChars ? rest : rest.replaceAll(key, () => `\${${name}}`)),
       text,
     );
-  const { secrets = () => Secrets.none } = place;
+  const { secrets = () => Secrets.none } = shell;
   const given = [acp, ...Object.values(agent.mcp ?? {})];
   return {
-    launch: { command, args, cwd: folder, env: launch.env },
+    launch: { executor, command: program.command, args: program.args ?? [], cwd: folder, env },
     servers,
     hide: (text) => secrets().mask(given.reduce((rest, each) => hideVariables(rest, each, variables), hideKeys(text))),
     secrets,

@@ -3,10 +3,10 @@ import { type AnyMessage, DEFAULT_MAX_MESSAGE_BYTES, type Stream } from "@agentc
 import { clip, formatBytes } from "../../core/text/text.ts";
 import { Program, type ProgramOptions } from "../../exec/program.ts";
 
-export type Launch = Pick<ProgramOptions, "command" | "args" | "cwd" | "env">;
+export type Launch = Pick<ProgramOptions, "executor" | "command" | "args" | "cwd" | "env">;
 
 /** The time that the agent gets to save its own record of the session. */
-const leaveGraceMs = 2000;
+const exitGraceMs = 2000;
 const newline = 0x0a;
 
 /** The SDK prints an error for an update of a kind that it does not know, so only those that we use reach it. */
@@ -57,7 +57,7 @@ export function createTransport(launch: Launch, onMessage: () => void): { progra
     }
   }
 
-  const program = new Program({ ...launch, leaveGraceMs, onOutput, onEnd: () => void writer.close().catch(ignore) });
+  const program = new Program({ ...launch, exitGraceMs, onOutput, onEnd: () => void writer.close().catch(ignore) });
   const writable = new WritableStream<AnyMessage>({ write: (each) => program.write(`${JSON.stringify(each)}\n`) });
   return { program, stream: { readable: incoming.readable, writable } };
 }

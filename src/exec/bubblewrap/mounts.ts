@@ -3,12 +3,12 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { isInside } from "../../core/paths.ts";
-import { type Confinement } from "../commands/shell-config.ts";
+import type { Confinement } from "../executor.ts";
 import { searchPath } from "../search-path.ts";
 import { ensureCaches } from "../toolchain-caches.ts";
 
 interface Mount {
-  /** `shared`: writable, and not the sandbox's own. */
+  /** A `shared` path is writable, but is not the sandbox's own. */
   readonly access: "shared" | "readOnly" | "writable" | "hidden";
   readonly path: string;
   /** What is shown at `path`, where that is something else. */
@@ -27,17 +27,17 @@ export function mountOptions(confinement: Confinement, folder: string, env: Envi
       if (mount.access === "hidden") return ["--ro-bind", "/dev/null", mount.path];
       return [mount.access === "readOnly" ? "--ro-bind" : "--bind", mount.source ?? mount.path, mount.path];
     }),
-    // Last, because the deeper mounts had to make their mount points in these.
+    // These come last, because the deeper mounts had to make their mount points in these.
     ...blanks.flatMap(({ path }) => ["--remount-ro", path]),
   ];
 }
 
-/** Weakest first. */
+/** Lists the mounts, the weakest first. */
 function plan({ hidden, writable, readOnly, replaced = [] }: Confinement, folder: string, env: Environment): Mount[] {
   const home = env.HOME || homedir();
   const shared = [
     ...existing("shared", [env.TMPDIR ?? "", ...ensureCaches(folder, env, home)]),
-    ...existing("readOnly", [home]), // It may lie in a temporary folder, or be named as one.
+    ...existing("readOnly", [home]), // The home may lie in a temporary folder, or be named as one.
     ...existing("shared", ["/tmp", "/var/tmp"]),
   ];
   const given = [...existing("readOnly", readOnly), ...existing("writable", writable), ...existing("hidden", hidden)];

@@ -1,9 +1,9 @@
 import { readdir } from "node:fs/promises";
 import { isMissing } from "../../core/paths.ts";
-import { askToEnd, killAll } from "../processes/signals.ts";
+import { killAll, terminateAll } from "../processes/signals.ts";
 import type { Commands } from "./commands.ts";
 import { commandFiles } from "./files.ts";
-import { recorded } from "./recover.ts";
+import { readRecord } from "./recover.ts";
 
 interface SandboxCommands {
   readonly host: { readonly commands: Commands };
@@ -27,8 +27,9 @@ export async function stopBackgroundCommands({ host, record, outputFolder }: San
 }
 
 async function stopRecorded(recordFile: string): Promise<void> {
-  const processes = await recorded(recordFile);
-  if (!processes) return;
-  await askToEnd(processes);
-  await killAll(processes);
+  const ids = await readRecord(recordFile);
+  if (!ids) return;
+  // The leader is the executor's wrapper or the command's, and stays to pass on the last of the output.
+  await terminateAll(ids, { sparesLeader: true });
+  await killAll(ids);
 }

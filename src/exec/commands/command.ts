@@ -1,30 +1,24 @@
 import assert from "node:assert";
-import { type ChildProcess, spawn } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants } from "node:os";
 import { StringDecoder } from "node:string_decoder";
-import { setTimeout as sleep } from "node:timers/promises";
-import { OffshootError } from "../../core/errors.ts";
+import { messageOf, OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { MaskingStream, Secrets } from "../../core/secrets/masking.ts";
 import { firstLine, wellFormed } from "../../core/text/text.ts";
-import { confinedPrefix, launchBehind } from "../confinement.ts";
-import { askToEnd, killAll, living, markVariable, type Processes, send } from "../processes/signals.ts";
+import { executorFor } from "../confinement.ts";
+import type { Launch, ProcessTree } from "../processes/process-tree.ts";
 import { findProgram, searchPath } from "../search-path.ts";
 import { ExitReader } from "./exit-reader.ts";
 import { type CommandFiles, commandFiles } from "./files.ts";
 import type { CommandOptions } from "./options.ts";
 import { type ShownOutput, showOutput } from "./output.ts";
-import { exitMarker, shellScript, watcherScript, wrapperScript } from "./scripts.ts";
-import { type CommandPlace, commandEnvironment, unattended } from "./shell-config.ts";
+import { exitMarker, shellScript, wrapperScript } from "./scripts.ts";
+import { commandEnvironment, type ShellConfig, unattended } from "./shell-config.ts";
 import { Spool } from "./spool.ts";
 
-/** How long to wait for the last output of killed processes. Only one that escaped can use it all. */
-const drainMs = 1000;
-const lingerPollMs = 1000;
-
-/** One command's processes, from their start until the last has ended. */
+/** One shell command and its output, from its start until the last of its processes has ended. */
 export class Command {
   /** The shell's exit code, once all that it printed has been read. Rejects if it could not be started. */
   readonly exited: Promise<number>;
@@ -33,73 +27,57 @@ export class Command {
   readonly #spool: Spool;
   readonly #masking: MaskingStream;
   readonly #decoder = new StringDecoder();
-  readonly #wrapper: ChildProcess;
-  readonly #wrapperClosed: Promise<void>;
-  #processes: Processes;
-  #watcher: ChildProcess | undefined;
+  readonly #tree: ProcessTree;
   #onOutput: CommandOptions["onOutput"];
   #started = false;
   #ending: Promise<void> | undefined;
 
-  constructor(place: CommandPlace, text: string, options: CommandOptions) {
-    const mark = `${options.id}-${newId()}`;
-    const { argv, env } = launchOf(place, mark, options.background ?? false);
-    const [program = "", ...args] = argv;
-    this.#id = options.id;
-    this.#onOutput = options.onOutput;
-    this.#files = commandFiles(place.outputFolder, options.id);
+  constructor(shell: ShellConfig, text: string, { id, background = false, onOutput }: CommandOptions) {
+    mkdirSync(shell.outputFolder, { recursive: true }); // The folder must be there to be mounted.
+    const executor = executorFor(shell.confinement, shell.env);
+    const mark = `${id}-${newId()}`;
+    this.#id = id;
+    this.#onOutput = onOutput;
+    this.#files = commandFiles(shell.outputFolder, id);
     this.#spool = new Spool(this.#files.log);
-    this.#masking = new MaskingStream(place.secrets ?? (() => Secrets.none));
-    this.#wrapper = spawn(program, args, {
-      cwd: place.folder,
-      env,
-      detached: true,
+    this.#masking = new MaskingStream(shell.secrets ?? (() => Secrets.none));
+    let fail = (_cause: unknown) => {};
+    this.#tree = executor.spawn(launchOf(shell, mark, background && executor.endsWithProgram), {
+      mark,
       stdio: ["ignore", "pipe", "pipe", "pipe"],
+      stopFile: background ? this.#files.stop : undefined,
+      onError: (error) => fail(error),
     });
-    this.#processes = { leader: this.#wrapper.pid, mark };
-    this.#wrapperClosed = new Promise((resolve) => this.#wrapper.on("close", () => resolve()));
-    this.exited = this.#run(text, place, options.background ?? false);
+    this.exited = new Promise((resolve, reject) => {
+      fail = (cause) => reject(notStarted(cause));
+      this.#run(text, mark, resolve, fail);
+    });
   }
 
   output(): ShownOutput {
     return showOutput(this.#id, this.#spool.ends());
   }
 
-  /** Resolves when nothing that it started is left. */
-  async gone(): Promise<void> {
-    await this.#wrapperClosed;
-    while (!this.#ending && living(this.#processes).length > 0) {
-      // A daemon can outlive the group by days, and by then the group's id may be someone else's.
-      const { leader, mark } = this.#processes;
-      if (leader !== undefined && !send(-leader, 0)) {
-        this.#processes = { leader: undefined, mark };
-        this.#watcher?.stdin?.write("\n");
-      }
-      await sleep(lingerPollMs, undefined, { ref: false });
-    }
+  /** Resolves when nothing that the command started is left. */
+  gone(): Promise<void> {
+    return this.#tree.gone();
   }
 
-  /** From here on it reports to nobody, and does not keep this process alive. */
+  /** From now on the command reports to nobody, and does not keep this process alive. */
   detach(): void {
     this.#onOutput = undefined;
-    for (const child of [this.#wrapper, this.#watcher]) {
-      child?.unref();
-      for (const stream of child?.stdio ?? []) if (stream instanceof Socket && !stream.destroyed) stream.unref();
-    }
+    this.#tree.unref();
   }
 
-  /** Ends its processes, and gives back all that it holds. */
+  /** Ends the command's processes, closes its log, and removes its other files. */
   end(how: "terminate" | "kill"): Promise<void> {
     this.#ending ??= this.#end(how);
     return this.#ending;
   }
 
   async #end(how: "terminate" | "kill"): Promise<void> {
-    if (how === "terminate" && this.#started) await askToEnd(this.#processes);
-    await killAll(this.#processes);
-    if (this.#watcher?.pid && this.#watcher.signalCode === null) send(-this.#watcher.pid, "SIGKILL");
-    await within(drainMs, this.#wrapperClosed);
-    for (const stream of this.#wrapper.stdio ?? []) stream?.destroy();
+    if (how === "terminate" && this.#started) await this.#tree.terminate();
+    await this.#tree.kill();
     this.#print(this.#masking.flush());
     this.#spool.close();
     rmSync(this.#files.record, { force: true });
@@ -113,71 +91,53 @@ export class Command {
     if (bytes.length > 0 && !this.#spool.isFull) this.#onOutput?.(wellFormed(this.#decoder.write(bytes)));
   }
 
-  #run(text: string, place: CommandPlace, background: boolean): Promise<number> {
-    return new Promise((resolve, reject) => {
-      const fail = (cause: unknown) => reject(notStarted(cause));
-      this.#wrapper.on("error", fail);
-      const { leader, mark } = this.#processes;
-      if (leader === undefined) return;
-      const [, stdout, stderr, control] = this.#wrapper.stdio;
-      assert(stdout && stderr && control instanceof Socket);
+  #run(text: string, mark: string, onExit: (code: number) => void, fail: (cause: unknown) => void): void {
+    const wrapper = this.#tree.child;
+    if (wrapper.pid === undefined) return;
+    const [, stdout, stderr, control] = wrapper.stdio;
+    assert(stdout && stderr && control instanceof Socket);
 
-      // The command is handed over last, so there is no moment at which it runs unwatched or unrecorded.
-      const watcherArgs = ["-c", watcherScript, "offshoot", String(leader), mark, background ? this.#files.stop : ""];
-      this.#watcher = spawn("/bin/sh", watcherArgs, {
-        cwd: "/",
-        env: { PATH: searchPath(place.env).join(":") },
-        detached: true,
-        stdio: ["pipe", "ignore", "ignore"],
-      }).on("error", fail);
-      for (const pipe of [control, this.#watcher.stdin]) pipe?.on("error", () => {}); // Its reader was killed.
-      control.once("data", () => {
-        this.#started = true;
-        if (!this.#ending) control.end(text + mark);
-      });
-      writeFileSync(this.#files.record, `${leader} ${mark}\n`);
+    // The command is handed over last, so there is no moment at which it runs unwatched or unrecorded.
+    control.on("error", () => {}); // The wrapper has been killed.
+    control.once("data", () => {
+      this.#started = true;
+      if (!this.#ending) control.end(text + mark);
+    });
+    writeFileSync(this.#files.record, `${wrapper.pid} ${mark}\n`);
 
-      let complaint = "";
-      stderr.setEncoding("utf8").on("data", (more: string) => {
-        complaint ||= more;
-      });
-      const exit = new ExitReader(exitMarker(mark));
-      const emit = (bytes: Buffer) => this.#print(this.#masking.write(bytes.toString("latin1")));
-      stdout.on("end", () => emit(exit.flush()));
-      stdout.on("data", (chunk: Buffer) => {
-        emit(exit.take(chunk));
-        if (exit.code !== undefined) resolve(exit.code);
-      });
-      // Only a wrapper that was killed, or never ran, ends with no exit code in its output.
-      this.#wrapper.on("exit", async (code, signal) => {
-        await within(drainMs, this.#wrapperClosed);
-        if (this.#started || this.#ending) resolve(signal ? 128 + constants.signals[signal] : (code ?? 1));
-        else fail(firstLine(complaint));
-      });
+    let firstError = "";
+    stderr.setEncoding("utf8").on("data", (more: string) => {
+      firstError ||= more;
+    });
+    const exit = new ExitReader(exitMarker(mark));
+    const emit = (bytes: Buffer) => this.#print(this.#masking.write(bytes.toString("latin1")));
+    stdout.on("end", () => emit(exit.flush()));
+    stdout.on("data", (chunk: Buffer) => {
+      emit(exit.take(chunk));
+      if (exit.code !== undefined) onExit(exit.code);
+    });
+    // Only a wrapper that was killed, or never ran, ends with no exit code in its output.
+    wrapper.on("exit", async (code, signal) => {
+      await this.#tree.drain();
+      if (this.#started || this.#ending) onExit(signal ? 128 + constants.signals[signal] : (code ?? 1));
+      else fail(firstLine(firstError));
     });
   }
 }
 
-function launchOf(place: CommandPlace, mark: string, background: boolean) {
-  mkdirSync(place.outputFolder, { recursive: true }); // It must be there to be mounted.
-  const bash = findProgram("bash", [...searchPath(place.env), "/bin"]);
+function launchOf(shell: ShellConfig, mark: string, lingers: boolean): Launch {
+  const bash = findProgram("bash", [...searchPath(shell.env), "/bin"]);
   // Under SSH, bash reads ~/.bashrc even for `-c`.
-  const shell = bash ? [bash, "--norc", "-c", shellScript, "bash"] : ["/bin/sh", "-c", shellScript, "sh"];
-  const prefix = place.confinement ? confinedPrefix(place.confinement, place.folder, place.env) : [];
-  const after = place.confinement && background ? "linger" : "leave";
-  const env = { ...commandEnvironment(place), ...unattended, [markVariable]: mark };
-  return launchBehind(prefix, ["/bin/sh", "-c", wrapperScript, "offshoot", mark, after, ...shell], env);
+  const inner = bash ? [bash, "--norc", "-c", shellScript, "bash"] : ["/bin/sh", "-c", shellScript, "sh"];
+  return {
+    command: "/bin/sh",
+    args: ["-c", wrapperScript, "offshoot", mark, lingers ? "linger" : "leave", ...inner],
+    cwd: shell.folder,
+    env: { ...commandEnvironment(shell), ...unattended },
+  };
 }
 
 function notStarted(cause: unknown): OffshootError {
-  const detail = cause instanceof Error ? cause.message : String(cause);
   const hint = "Check that the sandbox's folder is there. If confinement is the cause, set OFFSHOOT_CONFINE=off.";
-  return new OffshootError("unsupported", `The command could not be started (${detail}).`, hint, { cause });
-}
-
-function within(ms: number, done: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    void done.then(() => resolve(clearTimeout(timer)));
-  });
+  return new OffshootError("unsupported", `The command could not be started (${messageOf(cause)}).`, hint, { cause });
 }

@@ -3,9 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { Signers } from "../signers.ts";
 import { Command } from "./command.ts";
 import type { CommandOptions, CommandResult } from "./options.ts";
-import type { CommandPlace } from "./shell-config.ts";
-
-export { type CommandPlace, commandEnvironment } from "./shell-config.ts";
+import type { ShellConfig } from "./shell-config.ts";
 
 /** How long a call waits for a background command, so that one which fails at once is reported as failed. */
 export const backgroundStartMs = 1000;
@@ -19,22 +17,22 @@ export class Commands implements AsyncDisposable {
   readonly #live = new Map<Command, string | undefined>();
   readonly #disposal = new AbortController();
 
-  async run(place: CommandPlace, text: string, options: CommandOptions): Promise<CommandResult> {
+  async run(shell: ShellConfig, text: string, options: CommandOptions): Promise<CommandResult> {
     if (text.includes("\0")) {
       throw new OffshootError("bad_input", "A command cannot hold a NUL character.", "Write it as printf '\\0'.");
     }
     const signals = [this.#disposal.signal, ...(options.signal ? [options.signal] : [])];
     if (signals.some(({ aborted }) => aborted)) return { ending: "stopped", exitCode: null, output: "", cut: false };
 
-    const command = new Command(place, text, options);
-    this.#live.set(command, options.background ? place.sandboxId : undefined);
+    const command = new Command(shell, text, options);
+    this.#live.set(command, options.background ? shell.sandboxId : undefined);
     const ending = await endingOf(command, options, signals).catch(async (error: unknown) => {
       await this.#end(command, "kill");
       throw error;
     });
     if (ending.ending === "running") {
       command.detach();
-      // Nobody is left to tell of a failure to tidy up, and the processes are gone.
+      // A failure to remove its files has nobody to be reported to, and the processes are gone.
       command
         .gone()
         .then(() => this.#end(command, "kill"))
@@ -43,7 +41,7 @@ export class Commands implements AsyncDisposable {
       await this.#end(command, ending.ending === "exited" ? "kill" : "terminate");
     }
     const { output, cut } = command.output();
-    const note = place.confinement?.explain?.(text, output, Boolean(ending.exitCode));
+    const note = shell.confinement?.explain?.(text, output, Boolean(ending.exitCode));
     return { ...ending, output: note ? `${output.trimEnd()}\n${note}\n`.trimStart() : output, cut };
   }
 
@@ -72,7 +70,7 @@ export class Commands implements AsyncDisposable {
   }
 }
 
-/** Whichever comes first. A background command has no time limit, and has exited only when nothing of it is left. */
+/** Waits for an exit, a stop or the time limit. A background command has no time limit, and has exited only when nothing of it is left. */
 async function endingOf(command: Command, options: CommandOptions, signals: AbortSignal[]): Promise<Ending> {
   const waitMs = options.background ? backgroundStartMs : (options.timeoutMs ?? Infinity);
   const stop = AbortSignal.any(signals);

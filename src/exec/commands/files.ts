@@ -6,7 +6,7 @@ export interface CommandFiles {
   readonly log: string;
   /** A line with its leader and its mark, for whoever recovers it. */
   readonly record: string;
-  /** A FIFO. Writing to it ends a background command, whose processes other confined commands cannot see. */
+  /** Writing to this FIFO ends a background command, whose processes other confined commands cannot see. */
   readonly stop: string;
 }
 
@@ -16,7 +16,7 @@ export function commandFiles(outputFolder: string, id: string): CommandFiles {
   return { log: file("log"), record: file("pid"), stop: file("stop") };
 }
 
-/** The same files as a model names them. */
+/** A command's files, as a model names them. */
 export const namesForModel = (id: string): CommandFiles => commandFiles("$OFFSHOOT_OUTPUT", id);
 
 /** The ids of the logs that a command may mean to read. */

@@ -2,7 +2,7 @@ export interface CommandOptions {
   /** Names the command's log in the output folder, and marks its processes. Letters and digits only. */
   readonly id: string;
   readonly timeoutMs?: number;
-  /** Returns soon after the start, and leaves it running until a stop, a restore or this process's exit. */
+  /** The call returns soon after the start, and leaves the command running until a stop, a restore or this process's exit. */
   readonly background?: boolean;
   readonly signal?: AbortSignal;
   readonly onOutput?: (text: string) => void;
@@ -12,7 +12,7 @@ export interface CommandResult {
   /** `running`: a background command that was still alive when the call returned. */
   readonly ending: "exited" | "timed_out" | "stopped" | "running";
   readonly exitCode: number | null;
-  /** Both streams, as written. Where they are long, their start and end and how to read the rest. */
+  /** Both streams, as written. Long output has only its start and end, and says how to read the rest. */
   readonly output: string;
   /** Whether `output` leaves something out. */
   readonly cut: boolean;

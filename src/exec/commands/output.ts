@@ -31,7 +31,7 @@ export function showOutput(id: string, { head, tail, totalBytes, loggedBytes }: 
   return { output: `${startOf(whole ?? tidy(head))}\n${notice}\n${endOf(whole ?? tidy(tail))}`, cut: true };
 }
 
-/** Each is cut at a line's edge if one is near, and otherwise between characters. */
+/** Both ends are cut at a line's edge if one is near, and otherwise between characters. */
 function startOf(text: string): string {
   const start = text.slice(0, shownHeadChars);
   const edge = start.lastIndexOf("\n");

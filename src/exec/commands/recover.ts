@@ -1,7 +1,7 @@
 import { type FileHandle, open, readFile, rm } from "node:fs/promises";
 import { systemCode } from "../../core/errors.ts";
 import { formatBytes } from "../../core/text/text.ts";
-import { argumentsOf, killAll, type Processes } from "../processes/signals.ts";
+import { argumentsOf, killAll, type ProcessIds } from "../processes/signals.ts";
 import { commandFiles } from "./files.ts";
 import { maxLogBytes, rawEndBytes, type ShownOutput, showOutput } from "./output.ts";
 
@@ -11,8 +11,8 @@ import { maxLogBytes, rawEndBytes, type ShownOutput, showOutput } from "./output
  */
 export async function recoverCommand(outputFolder: string, id: string): Promise<ShownOutput | undefined> {
   const files = commandFiles(outputFolder, id);
-  const processes = await recorded(files.record);
-  if (processes) await killAll(processes);
+  const ids = await readRecord(files.record);
+  if (ids) await killAll(ids);
   await Promise.all([rm(files.record, { force: true }), rm(files.stop, { force: true })]);
 
   const log = await open(files.log).catch((error: unknown) => {
@@ -32,7 +32,7 @@ export async function recoverCommand(outputFolder: string, id: string): Promise<
 }
 
 /** The processes that a command's record names. */
-export async function recorded(file: string): Promise<Processes | undefined> {
+export async function readRecord(file: string): Promise<ProcessIds | undefined> {
   // A record that is missing or torn belongs to a command that has ended, or was never handed over.
   const [, leader, mark] = /^(\d+) (\S+)\n$/.exec(await readFile(file, "utf8").catch(() => "")) ?? [];
   if (!leader || !mark) return undefined;

@@ -1,8 +1,8 @@
-/** The three shell scripts around a command. They keep to POSIX, for dash, BusyBox and the bash 3.2 of macOS. */
+/** The two shell scripts around a command. They keep to POSIX, for dash, BusyBox and the bash 3.2 of macOS. */
 import { markVariable } from "../processes/signals.ts";
 
 /**
- * Reads the command from descriptor 3 and runs it. As an argument its length would be limited, and the command's own
+ * Reads the command from descriptor 3 and runs it. As an argument, its length would be limited, and the command's own
  * `pkill -f` would match it. The mark follows the text, so a text cut short by our death is not run.
  */
 export const shellScript = `exec 2>&1; __command=$(cat <&3); exec 3<&-; \
@@ -17,7 +17,7 @@ export const exitMarker = (mark: string): string => `\x1e${mark}:`;
  * - `cat` is there to give the command a real pipe: what Node gives is a socket, where `> /dev/stderr` fails.
  * - The exit code travels in that pipe, so it arrives after all that the shell printed, whoever still holds it open.
  * - The traps let both outlive the command's `kill 0`. Once they are set, a line on descriptor 3 asks for the command.
- * - To `linger` is to keep a PID namespace alive while anything else is in it.
+ * - With `linger` the wrapper stays while anything else is in its PID namespace, which its exit would end.
  */
 export const wrapperScript = `
 mark=$1 after=$2; shift 2
@@ -25,25 +25,4 @@ trap : HUP INT QUIT TERM
 { trap : HUP INT QUIT TERM; "$@"; printf '\\036%s:%d\\n' "$mark" $?; } |
   { trap '' HUP INT QUIT TERM; echo >&3; exec cat 3<&-; }
 while [ "$after" = linger ] && kill -s 0 -- -1; do sleep 1; done
-`;
-
-/**
- * Kills the command when its stdin closes, which the system does for us however we die. It has a session of its own,
- * out of reach of any signal to the command's group or to ours. Arguments: the leader, the mark, and the stop FIFO to
- * make, if any. A line on stdin says that the group is gone, and its id free for others.
- */
-export const watcherScript = `
-leader=$1 mark=$2 stop=$3
-end() {
-  [ -z "$leader" ] || kill -s KILL -- "-$leader"
-  for file in $(grep -lsF "${markVariable}=$mark" /proc/[0-9]*/environ); do
-    pid=\${file#/proc/}; kill -s KILL "\${pid%/*}"
-  done
-  [ -z "$stop" ] || rm -f "$stop"
-  kill -s KILL 0
-}
-trap end TERM
-if [ -n "$stop" ] && mkfifo -m 600 "$stop"; then { read -r _ <"$stop"; kill -s TERM $$; } & fi
-while read -r _; do leader=; done
-end
 `;

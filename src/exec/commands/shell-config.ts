@@ -1,30 +1,15 @@
 import { dirname } from "node:path";
 import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
 import type { Secrets } from "../../core/secrets/masking.ts";
+import type { Confinement } from "../executor.ts";
 
-/**
- * What a confined command may touch. The rest is read-only, but for temporary and cache folders. Where paths nest the
- * deeper one wins; where they are the same, `hidden` wins over `writable`, and that over `readOnly`.
- */
-export interface Confinement {
-  readonly hidden: readonly string[];
-  readonly writable: readonly string[];
-  /** One that is missing from a writable folder is made there as an empty folder, so that no command can make it. */
-  readonly readOnly: readonly string[];
-  /** Files that are shown with the content of another. */
-  readonly replaced?: readonly { readonly path: string; readonly source: string }[];
-  readonly network: boolean;
-  /** A line to add to a command's output, if it seems to have missed something that is hidden. */
-  explain?(command: string, output: string, hasFailed: boolean): string | undefined;
-}
-
-/** Where a sandbox's commands run. */
-export interface CommandPlace {
+/** Where and how a sandbox's commands run. */
+export interface ShellConfig {
   readonly sandboxId: string;
   readonly folder: string;
   readonly outputFolder: string;
   readonly port: number;
-  /** Our own. What runs outside the confinement is found by this `PATH`, which never leads to files that an agent writes. */
+  /** Our own environment. What runs outside the confinement is found by this `PATH`, which never leads to files that an agent writes. */
   readonly env: Environment;
   /** Values that the command gets in place of those in `env`, so that their paths lead into the sandbox. */
   readonly redirected?: Environment;
@@ -34,19 +19,19 @@ export interface CommandPlace {
 }
 
 /** The environment of anything run in a sandbox, by an agent or by a person. */
-export function commandEnvironment(place: Omit<CommandPlace, "sandboxId" | "confinement">): Environment {
+export function commandEnvironment(shell: Omit<ShellConfig, "sandboxId" | "confinement">): Environment {
   return {
-    ...withoutGitLocations(withoutSecrets({ ...place.env, ...place.redirected })),
-    PORT: String(place.port),
-    PWD: place.folder,
+    ...withoutGitLocations(withoutSecrets({ ...shell.env, ...shell.redirected })),
+    PORT: String(shell.port),
+    PWD: shell.folder,
     OLDPWD: undefined,
-    OFFSHOOT_OUTPUT: place.outputFolder,
+    OFFSHOOT_OUTPUT: shell.outputFolder,
     // With the folder's `.git` deleted, git would otherwise climb to whatever repository lies above.
-    GIT_CEILING_DIRECTORIES: dirname(place.folder),
+    GIT_CEILING_DIRECTORIES: dirname(shell.folder),
   };
 }
 
-/** Added where nobody is there to close a pager or an editor, or to answer a prompt. */
+/** These variables are added where nobody is there to close a pager or an editor, or to answer a prompt. */
 export const unattended: Environment = {
   TERM: "dumb",
   NO_COLOR: "1",

@@ -41,7 +41,7 @@ export class Spool {
     this.#log = undefined;
   }
 
-  /** Synchronous, so that nothing queues up in memory and a crash loses nothing that was read. */
+  /** The write is synchronous, so that nothing queues up in memory and a crash loses nothing that was read. */
   #write(bytes: Buffer): void {
     if (this.#log === undefined || bytes.length === 0) return;
     try {
@@ -49,7 +49,7 @@ export class Spool {
       this.#loggedBytes += written;
       if (written < bytes.length) this.close();
     } catch {
-      this.close(); // The disk is full. The command goes on, and its result says how much the log has.
+      this.close(); // The disk is full. The command continues, and its result says how much the log has.
     }
   }
 }

@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** How to find all that a command started. */
-export interface Processes {
-  /** The id of its first process, and so of its group and session. Undefined once that id may be someone else's. */
+/** How to find all that a program started, from this process or another. */
+export interface ProcessIds {
+  /** The id of the first process, and so of its group and session. Undefined once that id may be someone else's. */
   readonly leader: number | undefined;
   /** The value of `markVariable` in its environment, which follows a process that leaves the group. */
   readonly mark: string;
@@ -20,9 +20,9 @@ const pollMs = 1;
 
 const hasProc = existsSync("/proc/self/stat");
 
-/** The command's live processes. With no /proc that is at most one negative id, which stands for its group. */
-export function living({ leader, mark }: Processes): number[] {
-  if (!hasProc) return leader !== undefined && send(-leader, 0) ? [-leader] : [];
+/** The live processes. With no /proc that is at most one negative id, which stands for its group. */
+export function liveProcesses({ leader, mark }: ProcessIds): number[] {
+  if (!hasProc) return leader !== undefined && sendSignal(-leader, 0) ? [-leader] : [];
   return readdirSync("/proc")
     .map(Number)
     .filter((pid) => {
@@ -34,35 +34,37 @@ export function living({ leader, mark }: Processes): number[] {
 }
 
 /** Asks the processes to end, and waits a short while for that. `killAll` then deals with those that have not. */
-export async function askToEnd(processes: Processes): Promise<void> {
-  // The leader is spared: if it is bubblewrap, its death kills the rest at once.
-  for (const pid of living(processes)) if (pid !== processes.leader) send(pid, "SIGTERM");
-  await untilGone(() => living(processes), terminateGraceMs);
+export async function terminateAll(
+  ids: ProcessIds,
+  { sparesLeader, graceMs = terminateGraceMs }: { sparesLeader: boolean; graceMs?: number },
+): Promise<void> {
+  for (const pid of liveProcesses(ids)) if (!sparesLeader || pid !== ids.leader) sendSignal(pid, "SIGTERM");
+  await untilGone(() => liveProcesses(ids), graceMs);
 }
 
 /** Kills until nothing is left, since a process can fork between being listed and being killed. */
-export async function killAll(processes: Processes): Promise<void> {
-  let left = living(processes);
-  // The group first, and as one, so that no shell sees its child die and goes on to its next line.
-  if (processes.leader !== undefined && left.length > 0) send(-processes.leader, "SIGKILL");
+export async function killAll(ids: ProcessIds): Promise<void> {
+  let left = liveProcesses(ids);
+  // The group first, and as one, so that no shell sees its child die and continues with its next line.
+  if (ids.leader !== undefined && left.length > 0) sendSignal(-ids.leader, "SIGKILL");
   await untilGone(() => {
     if (left.length === 0) return left;
-    // A dying process loses its environment, and so its mark, before it lets go of its files and ports.
+    // A dying process loses its environment, and so its mark, before it closes its files and ports.
     const dying = left.filter((pid) => sessionOf(pid) !== undefined);
-    left = [...new Set([...dying, ...living(processes)])].filter((pid) => send(pid, "SIGKILL"));
+    left = [...new Set([...dying, ...liveProcesses(ids)])].filter((pid) => sendSignal(pid, "SIGKILL"));
     return left;
   }, killWaitMs);
 }
 
-export async function untilGone(left: () => readonly number[], mostMs: number): Promise<void> {
-  const deadline = performance.now() + mostMs;
+async function untilGone(left: () => readonly number[], timeoutMs: number): Promise<void> {
+  const deadline = performance.now() + timeoutMs;
   for (let waitMs = pollMs; left().length > 0 && performance.now() < deadline; waitMs *= 2) {
     await sleep(Math.min(waitMs, 50));
   }
 }
 
 /** Whether there was such a process, and it was ours to signal. */
-export function send(pid: number, signal: NodeJS.Signals | 0): boolean {
+export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(pid, signal);
   } catch {

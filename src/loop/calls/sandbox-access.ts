@@ -5,7 +5,7 @@ import { isInside } from "../../core/paths.ts";
 import { commandFiles, logsNamedIn } from "../../exec/commands/files.ts";
 import type { SandboxAccess } from "../../sandbox/access.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { commandPlace } from "../../sandbox/folders/commands/place.ts";
+import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { credentialsFor } from "../../sandbox/secrets/hiding.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import type { StepContext } from "../context.ts";
@@ -38,7 +38,7 @@ export function accessTo(
       // A fork, or a folder that was freed, has the logs of earlier commands only in the store.
       for (const id of logsNamedIn(command)) await recallOutput(id);
       const network = journal.session.settings.network ?? true;
-      return host.commands.run(await commandPlace(sandbox, { network }), command, options);
+      return host.commands.run(await agentShell(sandbox, { network }), command, options);
     },
     recallOutput,
   };

@@ -8,7 +8,7 @@ import type { SandboxLock } from "../checkpoints/lock.ts";
 import { restore } from "../checkpoints/restore/restore.ts";
 import { looksSecret } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
-import { commandPlace } from "./commands/place.ts";
+import { agentShell } from "./commands/shell.ts";
 
 export const setupTimeoutMs = 30 * 60_000;
 const setupChars = 1000;
@@ -26,8 +26,8 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
     hasRun = true;
     const what = record.dir ? `setup command of ${record.dir}` : "setup command";
     host.caller.notify(`Running the ${what}: ${command}`);
-    const place = { ...(await commandPlace(sandbox, { network: true })), folder: join(sandbox.folder, record.dir) };
-    const result = await host.commands.run(place, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
+    const shell = { ...(await agentShell(sandbox, { network: true })), folder: join(sandbox.folder, record.dir) };
+    const result = await host.commands.run(shell, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
     signal?.throwIfAborted();
     const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
     if (result.exitCode !== 0) failures.push(`The ${what} failed (${how}): ${command}\n${endsOf(result.output)}`);

@@ -12,7 +12,7 @@ import { shellWord } from "../../exec/shell-word.ts";
 import { filesOf } from "../checkpoints/checkpoint.ts";
 import { localContentOf } from "../checkpoints/contents.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
-import { commandPlace } from "../folders/commands/place.ts";
+import { agentShell } from "../folders/commands/shell.ts";
 import { ensureFolder } from "../folders/folder.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { ensureFile } from "../git/ensure-file.ts";
@@ -108,7 +108,7 @@ export class CommitHooks {
     const { network, signal, hints } = this.#options;
     const hook = join(hookFoldersOf(checkout, await userConfigOf(checkout)).own, name);
     if (!isExecutable(hook)) return;
-    const place = { ...(await commandPlace(this.#lock.sandbox, { network })), folder: checkout.folder };
+    const shell = { ...(await agentShell(this.#lock.sandbox, { network })), folder: checkout.folder };
     const call = `GIT_INDEX_FILE=${shellWord(index)} ${[hook, ...args].map(shellWord).join(" ")}`;
     const command = [gitVariables, gitAsFolder(checkout.gitDir), call].join("\n");
 
@@ -119,8 +119,8 @@ export class CommitHooks {
     };
     const id = newId();
     checkout.host.caller.progress(`Running the ${name} hook.`);
-    const result = await checkout.host.commands.run(place, command, { id, timeoutMs: hookTimeoutMs, signal, onOutput });
-    const { log } = commandFiles(place.outputFolder, id);
+    const result = await checkout.host.commands.run(shell, command, { id, timeoutMs: hookTimeoutMs, signal, onOutput });
+    const { log } = commandFiles(shell.outputFolder, id);
     if (output.length <= shownOutputChars || result.exitCode === 0) rmSync(log, { force: true });
     if (result.exitCode === 0) return;
 

@@ -1,7 +1,7 @@
 // Hides the user's credential files from a sandbox's commands.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Confinement } from "../../exec/commands/shell-config.ts";
+import type { Confinement } from "../../exec/executor.ts";
 import { hashOf } from "../../store/files/blobs.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { userConfigOf } from "../git/user/config.ts";

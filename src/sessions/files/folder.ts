@@ -4,7 +4,7 @@ import { OffshootError, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { commandEnvironment } from "../../exec/commands/shell-config.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
-import { unconfinedPlace } from "../../sandbox/folders/commands/place.ts";
+import { unconfinedShell } from "../../sandbox/folders/commands/shell.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { useResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
@@ -31,13 +31,13 @@ export async function execInSession(
 ): Promise<number> {
   const sandboxId = sandboxIdOf(session);
   await using _ = await runtime.store.leases.tryAcquire(useResource(sandboxId, newId()));
-  const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
+  const shell = await unconfinedShell(await readySandbox(runtime, sandboxId));
   // One argument that is no plain program name, as in `exec S -- 'npm test | tail'`, is meant for a shell.
   const [program = "", ...args] =
     argv.length === 1 && /[\s|&;<>$*]/.test(argv[0] ?? "") ? ["/bin/sh", "-c", ...argv] : argv;
   const child = spawn(program, args, {
-    cwd: place.folder,
-    env: commandEnvironment(place),
+    cwd: shell.folder,
+    env: commandEnvironment(shell),
     stdio: [0, options.stdout, 2],
   });
   options.onStart((signal) => child.kill(signal));
@@ -63,7 +63,7 @@ export async function runInSession(
 ): Promise<{ exitCode: number | null; output: string }> {
   const sandboxId = sandboxIdOf(session);
   await using _ = await runtime.store.leases.tryAcquire(useResource(sandboxId, newId()));
-  const place = await unconfinedPlace(await readySandbox(runtime, sandboxId));
-  const { exitCode, output } = await runtime.commands.run(place, command, { ...options, id: newId() });
+  const shell = await unconfinedShell(await readySandbox(runtime, sandboxId));
+  const { exitCode, output } = await runtime.commands.run(shell, command, { ...options, id: newId() });
   return { exitCode, output };
 }

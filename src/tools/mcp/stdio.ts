@@ -1,11 +1,12 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
 import { formatBytes } from "../../core/text/text.ts";
+import { plainExecutor } from "../../exec/plain.ts";
 import { Program } from "../../exec/program.ts";
 import type { ConnectOptions, StdioServer } from "./server.ts";
 
 export const maxMessageBytes = 64 * 1024 * 1024;
-const leaveGraceMs = 500;
+const exitGraceMs = 500;
 
 /** A server's process. The SDK's own transport would leave it running if we are killed, or if it is behind `npx`. */
 export class ProcessTransport implements Transport {
@@ -19,7 +20,11 @@ export class ProcessTransport implements Transport {
 
   constructor({ command, args = [], env: own }: StdioServer, { cwd, env }: ConnectOptions) {
     this.#program = new Program({
-      ...{ command, args, cwd, leaveGraceMs },
+      executor: plainExecutor,
+      command,
+      args,
+      cwd,
+      exitGraceMs,
       env: { ...withoutGitLocations(withoutSecrets(env)), PWD: cwd, ...own },
       onOutput: (chunk) => this.#read(chunk),
       onEnd: () => this.onclose?.(),

@@ -5,7 +5,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { withoutSecrets } from "../../../core/environment.ts";
 import { toBytePath, toText } from "../../../core/files.ts";
 import { isInside } from "../../../core/paths.ts";
-import { type CommandPlace } from "../../../exec/commands/shell-config.ts";
+import type { ShellConfig } from "../../../exec/commands/shell-config.ts";
 import { findProgram, searchPath } from "../../../exec/search-path.ts";
 import { shellWord } from "../../../exec/shell-word.ts";
 import type { SigningSetup } from "../../../exec/signers.ts";
@@ -20,15 +20,15 @@ import { excludeRulesFor, withNewline } from "../../git/user/info-rules.ts";
 import { expandHome, namesIn, readIfThere, realPathOf, statOf } from "../../system/disk.ts";
 
 /** The settings go through the environment, since we never write the user's config, and apply to one repository. */
-export async function withGitSettings({ checkouts, host }: Sandbox, place: CommandPlace): Promise<CommandPlace> {
+export async function withGitSettings({ checkouts }: Sandbox, shell: ShellConfig): Promise<ShellConfig> {
   const includes: string[] = [];
   const readOnly: string[] = [];
   for (const checkout of checkouts.filter(({ record }) => record.repository.gitDir)) {
     const config = await userConfigOf(checkout);
-    const setup = place.confinement && signingSetupOf(checkout, config);
+    const setup = shell.confinement && signingSetupOf(checkout, config);
     const files = [
       checkout.here && ignoringWorktrees(checkout, config),
-      setup && (await host.commands.signers.configFor(setup, withoutSecrets(host.caller.env), host.home)),
+      setup && (await signingConfig(checkout, setup)),
     ].filter((file) => typeof file === "string");
     readOnly.push(...files.map((file) => dirname(file)));
     // The user's hooks may lie in a temporary folder, which is writable.
@@ -41,12 +41,19 @@ export async function withGitSettings({ checkouts, host }: Sandbox, place: Comma
         includes.push(`${shellWord(`includeIf.gitdir:${pattern}.path`)}=${shellWord(file)}`);
     }
   }
-  const parameters = [place.env.GIT_CONFIG_PARAMETERS ?? "", ...includes].join(" ").trim();
+  const parameters = [shell.env.GIT_CONFIG_PARAMETERS ?? "", ...includes].join(" ").trim();
   return {
-    ...place,
-    redirected: includes.length > 0 ? { ...place.redirected, GIT_CONFIG_PARAMETERS: parameters } : place.redirected,
-    confinement: place.confinement && { ...place.confinement, readOnly: [...place.confinement.readOnly, ...readOnly] },
+    ...shell,
+    redirected: includes.length > 0 ? { ...shell.redirected, GIT_CONFIG_PARAMETERS: parameters } : shell.redirected,
+    confinement: shell.confinement && { ...shell.confinement, readOnly: [...shell.confinement.readOnly, ...readOnly] },
   };
+}
+
+/** Gives a config file that names the stand-in for the signing program. It lies in the stand-in's folder. */
+async function signingConfig({ host }: Checkout, setup: SigningSetup): Promise<string> {
+  const standIn = await host.commands.signers.standInFor(setup, withoutSecrets(host.caller.env), host.home);
+  ensureFile(dirname(standIn), "config", configText([{ key: `gpg.${setup.format}.program`, value: standIn }]));
+  return join(dirname(standIn), "config");
 }
 
 const defaultPrograms = { openpgp: "gpg", x509: "gpgsm", ssh: "ssh-keygen" };

@@ -4,7 +4,8 @@ import fs from "node:fs";
 import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { checkConfinement, confineMode } from "../../src/exec/confinement.ts";
+import { bubblewrap } from "../../src/exec/bubblewrap/bubblewrap.ts";
+import { confineMode } from "../../src/exec/confinement.ts";
 import { commandBench, scratchFolder } from "../support/commands.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
 
@@ -32,10 +33,10 @@ test("OFFSHOOT_CONFINE is auto, on or off", () => {
 describe.skipIf(!has("bubblewrap", hasBubblewrap))("under bubblewrap", () => {
   test("the check tells working from missing and from forbidden", async () => {
     const PATH = scratchFolder();
-    expect(await checkConfinement(process.env)).toEqual({ works: true });
-    expect(await checkConfinement({ PATH })).toMatchObject({ works: false, reason: "bubblewrap is not installed" });
+    expect(await bubblewrap.check(process.env)).toEqual({ works: true });
+    expect(await bubblewrap.check({ PATH })).toMatchObject({ works: false, reason: "bubblewrap is not installed" });
     put(join(PATH, "bwrap"), "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1", 0o755);
-    expect(await checkConfinement({ PATH })).toMatchObject({ reason: expect.stringContaining("No permissions") });
+    expect(await bubblewrap.check({ PATH })).toMatchObject({ reason: expect.stringContaining("No permissions") });
 
     const { run, env } = commandBench({ confined: true });
     await expect(run("true", {}, { env: { ...env, PATH } })).rejects.toThrow(/could not be started.*No permissions/);

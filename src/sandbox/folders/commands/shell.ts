@@ -3,8 +3,9 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OffshootError } from "../../../core/errors.ts";
 import { option, phrase } from "../../../core/hints/phrase.ts";
-import type { CommandPlace } from "../../../exec/commands/commands.ts";
-import { type Confinement, type ConfinementCheck, checkConfinement, confineMode } from "../../../exec/confinement.ts";
+import type { ShellConfig } from "../../../exec/commands/shell-config.ts";
+import { confineMode, confiner } from "../../../exec/confinement.ts";
+import type { Confinement, ConfinementCheck } from "../../../exec/executor.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
 import { poolFolder } from "../../git/nested/pool.ts";
 import { followUserGit } from "../../git/user/follow.ts";
@@ -25,7 +26,7 @@ export async function isConfined(host: SandboxHost, { network }: { network: bool
     const hint = phrase`Unset OFFSHOOT_CONFINE, or allow the network with ${option("network")}.`;
     throw new OffshootError("bad_input", "Commands can be cut off from the network only when they are confined.", hint);
   }
-  const checking = checks(host).get("") ?? checkConfinement(host.caller.env);
+  const checking = checks(host).get("") ?? confiner.check(host.caller.env);
   checks(host).set("", checking);
   const check = await checking;
   if (check.works) return true;
@@ -44,19 +45,19 @@ export async function isConfined(host: SandboxHost, { network }: { network: bool
 }
 
 /** Where and how an agent's commands run. The folder must be ready. The credentials of `owners` stay readable. */
-export async function commandPlace(
+export async function agentShell(
   sandbox: Sandbox,
   { network, owners }: { network: boolean; owners?: readonly string[] },
-): Promise<CommandPlace> {
+): Promise<ShellConfig> {
   const confinement = (await isConfined(sandbox.host, { network }))
     ? hidingCredentials(sandbox, confinementOf(sandbox, network), await credentialsFor(sandbox, owners))
     : undefined;
   const tracker = await SecretTracker.of(sandbox);
   const secrets = () => tracker.current();
-  return withGitSettings(sandbox, { ...(await unconfinedPlace(sandbox)), confinement, secrets });
+  return withGitSettings(sandbox, { ...(await unconfinedShell(sandbox)), confinement, secrets });
 }
 
-export async function unconfinedPlace(sandbox: Sandbox): Promise<CommandPlace> {
+export async function unconfinedShell(sandbox: Sandbox): Promise<ShellConfig> {
   const { record, folder, outputFolder, host } = sandbox;
   assert(record.port !== null, "A folder that is ready has a port.");
   mkdirSync(outputFolder, { recursive: true });

@@ -1,0 +1,96 @@
+import { execFile } from "node:child_process";
+import type { Environment } from "../../core/environment.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { firstLine } from "../../core/text/text.ts";
+import type { Confiner } from "../executor.ts";
+import { ProcessTree } from "../processes/process-tree.ts";
+import { findProgram, searchPath } from "../search-path.ts";
+import { mountOptions } from "./mounts.ts";
+
+const probeTimeoutMs = 10_000;
+
+const notInstalled = {
+  reason: "bubblewrap is not installed",
+  hint: "Install the 'bubblewrap' package, or set OFFSHOOT_CONFINE=off.",
+};
+
+const readOnlyRoot = ["--ro-bind", "/", "/"];
+
+const isolation = [
+  ...readOnlyRoot,
+  ...["--dev", "/dev"],
+  ...["--proc", "/proc"],
+  "--unshare-pid",
+  "--die-with-parent",
+  // Otherwise a command's `kill 0` reaches bubblewrap itself, and takes the last of the output with it.
+  "--new-session",
+  ...(process.getuid?.() === 0 ? ["--cap-drop", "ALL"] : []),
+];
+
+export const bubblewrap: Confiner = {
+  name: "bubblewrap",
+
+  async check(env) {
+    if (process.platform !== "linux") {
+      const hint = "Run Offshoot in a Linux container or virtual machine, or set OFFSHOOT_CONFINE=off.";
+      return { works: false, reason: "bubblewrap needs Linux", hint };
+    }
+    const bwrap = findProgram("bwrap", searchPath(env));
+    if (!bwrap) return { works: false, ...notInstalled };
+    const failure = await probe(bwrap, isolation);
+    if (failure === undefined) return { works: true };
+    const hint = "Allow unprivileged user namespaces for it, or set OFFSHOOT_CONFINE=off.";
+    return { works: false, reason: `bubblewrap does not work here (${failure})`, hint };
+  },
+
+  executor(confinement, ourEnv) {
+    const bwrap = findProgram("bwrap", searchPath(ourEnv));
+    if (!bwrap)
+      throw new OffshootError("unsupported", `Commands cannot be confined: ${notInstalled.reason}.`, notInstalled.hint);
+    const network = confinement.network ? [] : ["--unshare-net"];
+    const optionsIn = (cwd: string) => [
+      ...isolation,
+      ...network,
+      ...mountOptions(confinement, cwd, ourEnv),
+      "--chdir",
+      cwd,
+    ];
+    return {
+      endsWithProgram: true,
+      spawn({ command, args, cwd, env }, options) {
+        const { setInside, outside } = splitLoaderVariables(env);
+        return new ProcessTree(
+          { command: bwrap, args: [...setInside, ...optionsIn(cwd), "--", command, ...args], cwd, env: outside },
+          { ...options, watcherEnv: ourEnv, isWrapped: true },
+        );
+      },
+      // Bubblewrap does not start inside itself for root, nor where AppArmor restricts user namespaces.
+      async canNest(cwd) {
+        const inner = [bwrap, "--unshare-user", "--unshare-pid", "--unshare-net", ...readOnlyRoot];
+        return (await probe(bwrap, [...optionsIn(cwd), "--", ...inner])) === undefined;
+      },
+    };
+  },
+};
+
+/** Runs a command that does nothing under `options`. Gives the reason if that fails. */
+function probe(bwrap: string, options: readonly string[]): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const args = [...options, "--", "/bin/sh", "-c", ":"];
+    execFile(bwrap, args, { cwd: "/", env: {}, timeout: probeTimeoutMs }, (error, _stdout, stderr) =>
+      resolve(error ? firstLine(stderr) || firstLine(error.message) : undefined),
+    );
+  });
+}
+
+/** The loader's variables can lead into the sandbox, so they are set only inside: bubblewrap must load nothing from there. */
+function splitLoaderVariables(env: Environment): { setInside: string[]; outside: Environment } {
+  const variables = Object.entries(env);
+  const isForLoader = ([name]: [string, unknown]) => name.startsWith("LD_");
+  return {
+    setInside: variables
+      .filter(isForLoader)
+      .flatMap(([name, value]) => (value === undefined ? [] : ["--setenv", name, value])),
+    outside: Object.fromEntries(variables.filter((variable) => !isForLoader(variable))),
+  };
+}
