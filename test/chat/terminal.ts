@@ -1,4 +1,5 @@
 // The built command line on a real pseudo-terminal, read through a terminal emulator.
+
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
@@ -6,6 +7,7 @@ import { join } from "node:path";
 import xterm from "@xterm/headless";
 import { expect } from "vitest";
 import { has } from "../support/needs.ts";
+import { nodeFlags } from "../support/node.ts";
 import { main, textAt, until } from "../support/world.ts";
 
 const version = spawnSync("script", ["--version"], { encoding: "utf8" }).stdout;
@@ -19,7 +21,7 @@ export function openChat(world, args = "", { columns = 80, rows = 24, env = {} }
   const note = (name) => textAt(notes, name)?.trim();
   const command = [
     `stty cols ${columns} rows ${rows}; tty > "$NOTES/tty"; stty -g > "$NOTES/before"`,
-    `sh -c 'echo $$ > "$NOTES/pid"; exec "$NODE" "$MAIN" ${args}'`,
+    `sh -c 'echo $$ > "$NOTES/pid"; exec "$NODE" ${nodeFlags.join(" ")} "$MAIN" ${args}'`,
     `code=$?; stty -g > "$NOTES/after"; exit $code`,
   ].join("\n");
   const ours = { NODE: process.execPath, MAIN: main, NOTES: notes, TERM: "xterm-256color", SHELL: "/bin/sh" };

@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { sandboxOps } from "../../src/session.ts";
+import { nodeFlags } from "../support/node.ts";
 import { createWorld, textAt } from "../support/world.ts";
 import { calls, createCaller, tool } from "./adapter-kit.ts";
 
@@ -19,7 +20,10 @@ function cashier(world) {
       .map((line) => JSON.parse(line));
   return {
     start: (flags = [], env = {}) =>
-      spawnSync(process.execPath, [program, file, ...flags], { env: { ...world.env, ...env }, encoding: "utf8" }),
+      spawnSync(process.execPath, [...nodeFlags, program, file, ...flags], {
+        env: { ...world.env, ...env },
+        encoding: "utf8",
+      }),
     kinds: () =>
       lines()
         .map(([kind]) => kind)

@@ -1,10 +1,11 @@
 // Offshoot as a program uses it: opened in this process, or in one of its own, against the strict provider.
-import { spawn } from "node:child_process";
+
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { defineAgent, defineTool, open } from "../../src/index.ts";
+import { spawnNode } from "../support/node.ts";
 import { createWorld, writeFiles } from "../support/world.ts";
 
 export const checkout = fileURLToPath(new URL("../..", import.meta.url));
@@ -56,7 +57,7 @@ export function projectIn(world) {
 
 /** Runs Node in that folder, until it exits by itself or is killed. */
 export function startNode(world, args, env = {}) {
-  const child = spawn(process.execPath, args, { cwd: projectIn(world), env: { ...world.env, ...env } });
+  const child = spawnNode(args, { cwd: projectIn(world), env: { ...world.env, ...env } });
   const printed = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {

@@ -1,10 +1,12 @@
 // Servers with the SDK's client on them: real processes, and, where the process is not the point, ones in this process.
+
 import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect } from "vitest";
 import { open } from "../../src/index.ts";
 import { McpDispatcher } from "../../src/mcp/dispatcher.ts";
 import { serverFor } from "../../src/mcp/server.ts";
+import { nodeEnv, nodeFlags } from "../support/node.ts";
 import { createWorld, main } from "../support/world.ts";
 
 async function connect(transport, clientOptions) {
@@ -49,8 +51,8 @@ export async function createMcpWorld(options) {
     branches: () => world.git("branch", "--format=%(refname:short)").split("\n"),
 
     async spawn({ cwd = world.repo, env = {}, args = [], client } = {}) {
-      const launch = { command: process.execPath, args: [main, "mcp", ...args], cwd, stderr: "pipe" };
-      const transport = new StdioClientTransport({ ...launch, env: { ...bare, PWD: cwd, ...env } });
+      const launch = { command: process.execPath, args: [...nodeFlags, main, "mcp", ...args], cwd, stderr: "pipe" };
+      const transport = new StdioClientTransport({ ...launch, env: { ...nodeEnv, ...bare, PWD: cwd, ...env } });
       let stderr = "";
       transport.stderr.on("data", (chunk) => {
         stderr += chunk;

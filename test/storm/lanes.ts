@@ -1,8 +1,9 @@
 // Those who use the store during a storm. Each `step` starts one real process, and kills it if it is still there.
-import { spawn } from "node:child_process";
+
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
+import { spawnNode } from "../support/node.ts";
 import { serve } from "../support/server.ts";
 import { main } from "../support/world.ts";
 
@@ -75,7 +76,7 @@ export function serverLane({ world, random, record }, name) {
 /** Calls tools through an MCP server. It speaks the protocol itself, so that it can kill one that is still starting. */
 export function mcpLane({ world, random, record, work }, name) {
   return async function step() {
-    const child = spawn(process.execPath, [main, "mcp"], { cwd: world.repo, env: world.env, stdio: "pipe" });
+    const child = spawnNode([main, "mcp"], { cwd: world.repo, env: world.env, stdio: "pipe" });
     const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
     const timer = setTimeout(() => child.kill("SIGKILL"), durations.get("run") * (0.4 + 1.6 * random()));
     child.stdin.on("error", () => {});

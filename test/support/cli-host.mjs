@@ -29,7 +29,7 @@ process.on("message", ({ args, env, cwd }) => {
     process.channel?.ref();
     for (const stream of [process.stdout, process.stderr]) stream.write(`${endMark}${code}\n`);
   });
-  import(`${pathToFileURL(main)}?${++count}`).then(() => {
+  void import(`${pathToFileURL(main)}?${++count}`).then(() => {
     unsettledCode = 0;
   });
 });

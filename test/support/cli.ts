@@ -1,14 +1,15 @@
 // The two ways to run the built command line: in a new process, or in one that has run other commands before.
-import { spawn } from "node:child_process";
+
 import { randomUUID } from "node:crypto";
 import { fileURLToPath } from "node:url";
+import { spawnNode } from "./node.ts";
 
 export const main = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const hostPath = fileURLToPath(new URL("cli-host.mjs", import.meta.url));
 
 /** Starts a new process. `stdout` and `stderr` grow as it prints, and `done` gives how it ended. */
 export function startCli(args, { cwd, env, input }) {
-  const child = spawn(process.execPath, [main, ...args], { cwd, env });
+  const child = spawnNode([main, ...args], { cwd, env });
   child.stdin.on("error", () => {}).end(input);
   const started = {
     pid: child.pid,
@@ -45,11 +46,7 @@ export function runCli(args, { cwd, env, input }) {
 
 /** A process of cli-host.mjs. It exits when this process does, since its channel then closes. */
 class Host {
-  #child = spawn(process.execPath, [hostPath, main, endMark], {
-    cwd: "/",
-    env: { GLIBC_TUNABLES: process.env.GLIBC_TUNABLES },
-    stdio: ["ignore", "pipe", "pipe", "ipc"],
-  });
+  #child = spawnNode([hostPath, main, endMark], { cwd: "/", stdio: ["ignore", "pipe", "pipe", "ipc"] });
   #printed = { stdout: "", stderr: "" };
   #finish: ((outcome) => void) | undefined;
 
