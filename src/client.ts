@@ -3,22 +3,22 @@ import { racesClient } from "./client/races.ts";
 import { sessionsClient } from "./client/sessions.ts";
 import { boardClient } from "./client/tasks.ts";
 import { type ClientOptions, type StreamOptions, Transport } from "./client/transport.ts";
-import type { Page, PageQuery } from "./http/wire/common.ts";
-import type { ChangeFrame } from "./http/wire/frames.ts";
-import type { Agent, Models, Runner, Version } from "./http/wire/server.ts";
-import type { SearchHit } from "./http/wire/work.ts";
+import type { Page, PageQuery } from "./http/routing/wire.ts";
+import type { ChangeFrame } from "./http/sessions/wire/frames.ts";
+import type { SearchHit } from "./http/sessions/wire/work.ts";
+import type { Agent, Models, Runner, Version } from "./http/system/wire.ts";
 
 export type { PromptOptions } from "./client/sessions.ts";
 export { ApiError, type ClientOptions, type RemoveOptions, type StreamOptions } from "./client/transport.ts";
-export type * from "./http/races-wire.ts";
+export type * from "./http/omnigent/wire.ts";
+export type * from "./http/races/wire.ts";
+export type { Page, PageQuery, Unmerged, Usage } from "./http/routing/wire.ts";
+export type * from "./http/sessions/wire/entries.ts";
+export type * from "./http/sessions/wire/frames.ts";
+export type * from "./http/sessions/wire/sessions.ts";
+export type * from "./http/sessions/wire/work.ts";
+export type * from "./http/system/wire.ts";
 export type * from "./http/tasks/wire.ts";
-export type { Page, PageQuery, Unmerged, Usage } from "./http/wire/common.ts";
-export type * from "./http/wire/entries.ts";
-export type * from "./http/wire/frames.ts";
-export type * from "./http/wire/items.ts";
-export type * from "./http/wire/server.ts";
-export type * from "./http/wire/sessions.ts";
-export type * from "./http/wire/work.ts";
 
 export function createClient(options: ClientOptions = {}) {
   const http = new Transport(options);

@@ -1,5 +1,5 @@
-import type * as wire from "../http/races-wire.ts";
-import type { Page } from "../http/wire/common.ts";
+import type * as wire from "../http/races/wire.ts";
+import type { Page } from "../http/routing/wire.ts";
 import { path, type Transport } from "./transport.ts";
 
 /** Wherever a race's `id` is asked for, its name will do. */

@@ -1,10 +1,10 @@
-import type { Page, PageQuery } from "../http/wire/common.ts";
-import type { Entries, EntriesQuery } from "../http/wire/entries.ts";
-import type { EntryFrame, ItemFrame } from "../http/wire/frames.ts";
-import type { Content, FlatItem } from "../http/wire/items.ts";
-import type { Agent } from "../http/wire/server.ts";
-import type * as wire from "../http/wire/sessions.ts";
-import type * as work from "../http/wire/work.ts";
+import type { Content, FlatItem } from "../http/omnigent/wire.ts";
+import type { Page, PageQuery } from "../http/routing/wire.ts";
+import type { Entries, EntriesQuery } from "../http/sessions/wire/entries.ts";
+import type { EntryFrame, ItemFrame } from "../http/sessions/wire/frames.ts";
+import type * as wire from "../http/sessions/wire/sessions.ts";
+import type * as work from "../http/sessions/wire/work.ts";
+import type { Agent } from "../http/system/wire.ts";
 import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
 
 export interface PromptOptions {

@@ -1,7 +1,7 @@
+import type { Page, PageQuery } from "../http/routing/wire.ts";
+import type { NewSession, Session } from "../http/sessions/wire/sessions.ts";
+import type { Merge, Sync, Synced } from "../http/sessions/wire/work.ts";
 import type * as wire from "../http/tasks/wire.ts";
-import type { Page, PageQuery } from "../http/wire/common.ts";
-import type { NewSession, Session } from "../http/wire/sessions.ts";
-import type { Merge, Sync, Synced } from "../http/wire/work.ts";
 import { path, type RemoveOptions, removal, type Transport } from "./transport.ts";
 
 type Paging = Partial<PageQuery>;

@@ -1,5 +1,5 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import type { ErrorReply, Unmerged } from "../http/wire/common.ts";
+import type { ErrorReply, Unmerged } from "../http/routing/wire.ts";
 
 export interface ClientOptions {
   /** Such as `http://127.0.0.1:7410`. A page that the server itself serves can leave it out. */

@@ -1,12 +1,12 @@
-import { agentRoutes } from "./api/agents.ts";
-import { conversationRoutes } from "./api/conversation.ts";
-import { eventRoutes } from "./api/events.ts";
-import { serverRoutes } from "./api/server.ts";
-import { sessionRoutes } from "./api/sessions.ts";
-import { workRoutes } from "./api/work.ts";
-import { openApiOf } from "./openapi.ts";
-import { raceRoutes } from "./races.ts";
-import { type Route, route } from "./route.ts";
+import { agentRoutes } from "./agents/routes.ts";
+import { raceRoutes } from "./races/routes.ts";
+import { openApiOf } from "./routing/openapi.ts";
+import { type Route, route } from "./routing/route.ts";
+import { conversationRoutes } from "./sessions/conversation.ts";
+import { eventRoutes } from "./sessions/input.ts";
+import { sessionRoutes } from "./sessions/lifecycle.ts";
+import { workRoutes } from "./sessions/work.ts";
+import { serverRoutes } from "./system/routes.ts";
 import { taskRoutes } from "./tasks/routes.ts";
 
 /** All of the API. */

@@ -3,7 +3,7 @@ import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client.ts";
-import { startServer } from "../../src/http/server.ts";
+import { startServer } from "../../src/http/server/server.ts";
 import { bash, textAt, until, writeFiles } from "../support/world.ts";
 import { createAcpWorld } from "./support.ts";
 

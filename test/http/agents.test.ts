@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { maxUnpackedBytes } from "../../src/http/bundle.ts";
+import { maxUnpackedBytes } from "../../src/http/omnigent/bundle.ts";
 import { httpError, models } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
 import { writeFiles } from "../support/world.ts";

@@ -7,8 +7,8 @@ import { pack } from "tar-stream";
 import { expect, test } from "vitest";
 import { parseAgent } from "../../src/agents/formats.ts";
 import { OffshootError } from "../../src/core/errors.ts";
-import { readBundle } from "../../src/http/bundle.ts";
-import { HttpError } from "../../src/http/errors.ts";
+import { readBundle } from "../../src/http/omnigent/bundle.ts";
+import { HttpError } from "../../src/http/routing/errors.ts";
 
 const runs = { seed: 12, numRuns: Number(process.env.FUZZ_RUNS ?? 400) };
 const ours = `name: reviewer

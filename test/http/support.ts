@@ -4,7 +4,7 @@ import { createParser } from "eventsource-parser";
 import { pack } from "tar-stream";
 import { afterAll, afterEach, expect } from "vitest";
 import { routes } from "../../src/http/routes.ts";
-import { EntryFrame, ItemFrame } from "../../src/http/wire/frames.ts";
+import { EntryFrame, ItemFrame } from "../../src/http/sessions/wire/frames.ts";
 import { say } from "../support/provider/index.ts";
 import { serveInProcess } from "../support/server.ts";
 import { createWorld, until } from "../support/world.ts";

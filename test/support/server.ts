@@ -47,7 +47,7 @@ export async function serve(world, { args = [], env = {} } = {}) {
 
 /** Dispose of it before its world. */
 export async function serveInProcess(world, { env = {}, ...options } = {}) {
-  const { startServer } = await import("../../src/http/server.ts");
+  const { startServer } = await import("../../src/http/server/server.ts");
   const lines = [];
   const log = (event, fields) => lines.push({ event, ...fields });
   const server = await startServer({ env: { ...world.env, ...env }, cwd: world.repo, port: 0, log, ...options });

@@ -1,6 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
-import { jsonLines } from "../../http/log.ts";
-import { startServer } from "../../http/server.ts";
+import { jsonLines } from "../../http/server/log.ts";
+import { startServer } from "../../http/server/server.ts";
 import type { Cli } from "../cli.ts";
 
 export interface ServeOptions {

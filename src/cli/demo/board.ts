@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stringify } from "yaml";
 import { type Client, type CreateTask, createClient } from "../../client.ts";
-import { startServer } from "../../http/server.ts";
+import { startServer } from "../../http/server/server.ts";
 import type { Cli } from "../cli.ts";
 import { confirm } from "../confirm.ts";
 import { plan, taskScript, tasks } from "./tasks.ts";

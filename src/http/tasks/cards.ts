@@ -9,11 +9,11 @@ import { startIfDue, startSession } from "../../tasks/start.ts";
 import { undoRemoveTask } from "../../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../../tasks/update.ts";
 import { currentTasks, matching, viewTasks } from "../../tasks/views.ts";
-import { paginate } from "../paging.ts";
-import { presentSession, presentSessions } from "../present/sessions.ts";
-import { type Call, route } from "../route.ts";
-import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../wire/common.ts";
-import { NewSession, Session } from "../wire/sessions.ts";
+import { paginate } from "../routing/paging.ts";
+import { type Call, route } from "../routing/route.ts";
+import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
+import { presentSession, presentSessions } from "../sessions/present.ts";
+import { NewSession, Session } from "../sessions/wire/sessions.ts";
 import { presentTask, taskNow } from "./present.ts";
 import * as wire from "./wire.ts";
 

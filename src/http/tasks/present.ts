@@ -3,7 +3,7 @@ import type { Comment } from "../../store/board/task-comments.ts";
 import type { Workflow } from "../../store/board/workflows.ts";
 import { type TaskView, viewTask } from "../../tasks/views.ts";
 import { workflowAsYaml } from "../../tasks/workflows/definition.ts";
-import { seconds, snake } from "../snake.ts";
+import { seconds, snake } from "../routing/snake.ts";
 import type * as wire from "./wire.ts";
 
 export function presentTask({ step: _, stepId, agent, waitsFor, ...task }: TaskView): wire.Task {

@@ -3,12 +3,12 @@
 import { readComments } from "../../store/board/task-comments.ts";
 import { addComment, editComment, removeComment, sendComments } from "../../tasks/comments.ts";
 import { diffTask, mergeTask, sandboxOfTask, syncTask, taskFolderOf } from "../../tasks/files/work.ts";
-import { withGateOptions } from "../api/common.ts";
-import { paginate } from "../paging.ts";
-import { route } from "../route.ts";
-import { snake } from "../snake.ts";
-import { pageOf, pageQuery } from "../wire/common.ts";
-import { Merge, Sync, Synced } from "../wire/work.ts";
+import { paginate } from "../routing/paging.ts";
+import { route } from "../routing/route.ts";
+import { snake } from "../routing/snake.ts";
+import { pageOf, pageQuery } from "../routing/wire.ts";
+import { withGateOptions } from "../sessions/common.ts";
+import { Merge, Sync, Synced } from "../sessions/wire/work.ts";
 import { taskIn } from "./cards.ts";
 import { presentComment, taskNow } from "./present.ts";
 import * as wire from "./wire.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { StartDefinition, WorkflowDefinition } from "../../tasks/workflows/definition.ts";
-import { AgentId, Failure, Flag, Name, pageQuery, Time, Warnings } from "../wire/common.ts";
-import { Diff, Merged } from "../wire/work.ts";
+import { AgentId, Failure, Flag, Name, pageQuery, Time, Warnings } from "../routing/wire.ts";
+import { Diff, Merged } from "../sessions/wire/work.ts";
 
 export const Repository = z
   .object({

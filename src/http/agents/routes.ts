@@ -1,0 +1,95 @@
+import { z } from "zod";
+import type { AgentSpec } from "../../agents/agent.ts";
+import { settingsFolders } from "../../agents/settings-folders.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { configureSession } from "../../sessions/lifecycle/configure.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { setDetails } from "../../store/conversation/session-details.ts";
+import { forgetUnusedAgent, getUploadedAgent } from "../../store/conversation/uploads.ts";
+import { readBundle } from "../omnigent/bundle.ts";
+import { paginate } from "../routing/paging.ts";
+import { route } from "../routing/route.ts";
+import { seconds } from "../routing/snake.ts";
+import { AgentId, Name, pageOf, pageQuery } from "../routing/wire.ts";
+import { sessionIn, withItems, workspaceAt } from "../sessions/common.ts";
+import { presentSession } from "../sessions/present.ts";
+import { Session } from "../sessions/wire/sessions.ts";
+import { Agent } from "../system/wire.ts";
+import { agentIdOf, noSuchAgent, saveUpload } from "./catalog.ts";
+
+/** For an uploaded one, its latest version. Any other is as old as this process. */
+async function presentAgent({ store }: Runtime, given: AgentSpec): Promise<Agent> {
+  const latest = given.uploaded && (await getUploadedAgent(store.db, given.uploaded.id));
+  const spec: AgentSpec = latest?.spec ?? given;
+  return {
+    id: agentIdOf(spec),
+    object: "agent",
+    name: spec.name,
+    description: spec.description ?? "",
+    model: spec.model ?? null,
+    version: spec.uploaded?.version ?? 1,
+    created_at: seconds(latest?.createdAt ?? performance.timeOrigin),
+    updated_at: seconds(latest?.updatedAt ?? performance.timeOrigin),
+  };
+}
+
+/** A session that exists is not moved onto another's uploaded agent, and so onto that one's endpoint. */
+export async function checkNotUploaded({ store }: Runtime, id: string): Promise<void> {
+  if (await getUploadedAgent(store.db, id)) throw noSuchAgent(id);
+}
+
+export const agentRoutes = [
+  route({
+    on: "GET /v1/agents",
+    summary: "List the agents that were not uploaded",
+    query: pageQuery(20, "desc").extend({ workspace: Name.optional().describe("Add this repository's own.") }),
+    reply: pageOf(Agent),
+    async handle({ runtime, server, query }) {
+      const places =
+        query.workspace && (await settingsFolders({ env: runtime.caller.env, cwd: workspaceAt(query.workspace) }));
+      const specs = await server.agents.list(runtime, places ? places.repository : undefined);
+      return paginate(await Promise.all(specs.reverse().map((spec) => presentAgent(runtime, spec))), query);
+    },
+  }),
+  route({
+    on: "GET /v1/sessions/{id}/agent",
+    summary: "Get a session's agent",
+    reply: Agent,
+    handle: async (call) => presentAgent(call.runtime, (await sessionIn(call)).settings.agent),
+  }),
+  route({
+    on: "PUT /v1/sessions/{id}/agent",
+    summary: "Upload the next version of its agent, for the runs to come",
+    upload: "bundle",
+    reply: Agent,
+    async handle(call) {
+      const { runtime, upload } = call;
+      const { name, uploaded } = (await sessionIn(call)).settings.agent;
+      if (!uploaded || !upload)
+        throw new OffshootError("bad_input", `The agent '${name}' was not uploaded.`, "Change its file instead.");
+      const agent = await readBundle(upload.bytes);
+      const stored = await saveUpload(runtime.store, agent, uploaded.id);
+      return { ...(await presentAgent(runtime, stored)), warnings: [...agent.warnings] };
+    },
+  }),
+  route({
+    on: "POST /v1/sessions/{id}/switch-agent",
+    summary: "Give a session another agent",
+    body: z.object({ agent_id: AgentId }),
+    reply: Session,
+    async handle(call) {
+      const { runtime, body } = call;
+      const session = await sessionIn(call);
+      if (body.agent_id === agentIdOf({ ...session.settings.agent, alias: undefined }))
+        throw new OffshootError("bad_input", `${session.name} has that agent already.`, "Choose another.");
+      await checkNotUploaded(runtime, body.agent_id);
+      const { status } = await presentSession(runtime, session);
+      if (status === "running" || status === "waiting")
+        throw new OffshootError("busy", `${session.name} is ${status}.`, "Let its run end, or interrupt it.");
+      const { model } = await configureSession(runtime, session, { agent: body.agent_id });
+      await runtime.store.transaction((tx) => forgetUnusedAgent(tx, session.settings.agent));
+      if (model !== session.settings.model) await setDetails(runtime.store.db, session.id, { modelOverride: null });
+      return withItems(runtime, session);
+    },
+  }),
+];

@@ -1,0 +1,70 @@
+import { type ErrorCode, failureFor, OffshootError, toFailure } from "../../core/errors.ts";
+import type { Reader } from "../../core/hints/phrase.ts";
+import { UnmergedWorkError } from "../../sessions/removal/consent.ts";
+import type { ErrorReply } from "./wire.ts";
+
+const codes = {
+  400: "invalid_input",
+  401: "unauthorized",
+  403: "forbidden",
+  404: "not_found",
+  405: "method_not_allowed",
+  409: "conflict",
+  413: "too_large",
+  415: "unsupported_media_type",
+  500: "internal_error",
+  502: "model_failed",
+  503: "unavailable",
+  507: "disk_full",
+} as const;
+
+type Status = keyof typeof codes;
+
+const statuses: Record<ErrorCode, Status> = {
+  bad_input: 400,
+  not_a_repository: 400,
+  model_unavailable: 400,
+  not_found: 404,
+  busy: 409,
+  lease_lost: 409,
+  conflict: 409,
+  refused: 409,
+  secret_found: 409,
+  cancelled: 409,
+  unsupported: 409,
+  git_failed: 409,
+  crash_loop: 409,
+  context_too_long: 409,
+  agent_unavailable: 409,
+  extension_invalid: 409,
+  extension_failed: 500,
+  hook_failed: 500,
+  stale_context: 500,
+  store_too_new: 500,
+  store_failed: 500,
+  internal: 500,
+  model_failed: 502,
+  closed: 503,
+  disk_full: 507,
+};
+
+/** A refusal for which HTTP has a status of its own. */
+export class HttpError extends OffshootError {
+  readonly status: Status;
+
+  constructor(status: Status, message: string, hint: string) {
+    super("refused", message, hint);
+    this.status = status;
+  }
+}
+
+export function errorReply(error: unknown, reader: Reader = {}): ErrorReply & { status: Status } {
+  if (error instanceof HttpError) {
+    const { status, message, hint } = error;
+    return { status, error: { code: codes[status], message, hint } };
+  }
+  const { code: reason, message, hint } = failureFor(reader, toFailure(error));
+  const status = statuses[reason];
+  const unmerged = error instanceof UnmergedWorkError ? error.unmerged.map(({ owner: _, ...item }) => item) : undefined;
+  return { status, error: { code: codes[status], message, hint, reason, ...(unmerged && { unmerged }) } };
+}

@@ -1,0 +1,64 @@
+// How a route is written. One declaration checks its requests, types its handler and describes it in /openapi.json.
+import type { z } from "zod";
+import type { Scope } from "../../app/scope.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import type { Agents } from "../agents/catalog.ts";
+import type { BackgroundRuns } from "../server/background-runs.ts";
+
+/** What lasts from one request to the next. */
+export interface Server {
+  readonly scope: Scope;
+  readonly background: BackgroundRuns;
+  readonly agents: Agents;
+  /** Aborted when the server stops taking work. */
+  readonly stopping: AbortSignal;
+  /** Does work that a shutdown waits for. Every handler is called through it. */
+  admit<Result>(work: () => Promise<Result>): Promise<Result>;
+}
+
+export interface Upload {
+  readonly name: string;
+  readonly bytes: Uint8Array;
+}
+
+type ParamsOf<On extends string> = On extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
+
+export interface Call<Params extends string = never, Query = unknown, Body = unknown> {
+  readonly params: Readonly<Record<Params, string>>;
+  readonly query: Query;
+  readonly body: Body;
+  /** The file of a multipart request. A route with no `body` always has it. */
+  readonly upload: Upload | undefined;
+  readonly request: Request;
+  readonly server: Server;
+  readonly runtime: Runtime;
+  /** What has been passed to `runtime.notify` during this request. */
+  readonly warnings: string[];
+  /** Cuts the connection, whatever is still unsent. */
+  hangUp(): void;
+}
+
+export interface Route<On extends string = string, Query = unknown, Body = unknown, Reply = unknown> {
+  /** Such as `POST /v1/sessions/{id}/fork`. */
+  readonly on: On;
+  readonly summary: string;
+  readonly query?: z.ZodType<Query>;
+  /** JSON. An empty body counts as `{}`. In a multipart request, it is the field `metadata`. */
+  readonly body?: z.ZodType<Body>;
+  /** The field that holds the file of a multipart request. */
+  readonly upload?: string;
+  /** By default 200. */
+  readonly status?: 200 | 201 | 202;
+  readonly reply?: z.ZodType<Reply>;
+  /** For a handler that makes its own `Response`. With an event stream, `reply` describes one frame. */
+  readonly replyType?: string;
+  /** It needs no token. */
+  readonly isPublic?: true;
+  /** What it throws becomes an error reply. */
+  handle(call: Call<ParamsOf<On>, Query, Body>): Promise<NoInfer<Reply> | Response>;
+}
+
+/** Infers the handler's types from the rest. */
+export const route = <On extends `${"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} /${string}`, Query, Body, Reply>(
+  definition: Route<On, Query, Body, Reply>,
+): Route => definition as Route;

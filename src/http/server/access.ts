@@ -1,0 +1,119 @@
+// Whoever gets past this can run commands as the user.
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Context } from "hono";
+import { getCookie, setCookie } from "hono/cookie";
+import { OffshootError, systemCode } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { clip } from "../../core/text/text.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { HttpError } from "../routing/errors.ts";
+
+/** `OFFSHOOT_TOKEN`, or one that is kept in the home, so that a restart signs nobody out. */
+export function tokenOf({ home, caller }: Pick<Runtime, "caller" | "home">): string {
+  const path = join(home, "token");
+  const given = caller.env.OFFSHOOT_TOKEN?.trim();
+  const token = given || keptToken(path);
+  if (/^[\x21-\x7e]+$/.test(token)) return token;
+  const message = `${given ? "OFFSHOOT_TOKEN" : path} is empty, or holds a space or a character that is not ASCII.`;
+  throw new OffshootError("bad_input", message, `${given ? "Unset" : "Delete"} it, and one is made.`);
+}
+
+function keptToken(path: string): string {
+  // Linked into place, so that of two servers starting together, both read one whole token.
+  const draft = `${path}.${newId()}`;
+  writeFileSync(draft, `${randomBytes(32).toString("base64url")}\n`, { mode: 0o600 });
+  try {
+    linkSync(draft, path);
+  } catch (error) {
+    if (systemCode(error) !== "EEXIST") throw error;
+  } finally {
+    rmSync(draft);
+  }
+  return readFileSync(path, "utf8").trim();
+}
+
+const digestOf = (text: string) => createHash("sha256").update(text).digest();
+const urlOf = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
+
+/** As it is in a URL. */
+export const bracketed = (host: string): string => (/^[^[].*:.*:|^::/.test(host) ? `[${host}]` : host);
+
+function hostnameOf(given: string): string {
+  const hostname = urlOf(given.includes("://") ? given : `http://${bracketed(given)}`)?.hostname;
+  if (hostname && !hostname.includes("*")) return hostname;
+  throw new OffshootError(
+    "bad_input",
+    `'${clip(given, 80)}' is not a host's name.`,
+    "Give one such as box.example.com.",
+  );
+}
+
+export class Access {
+  readonly #token: string;
+  readonly #digest: Buffer;
+  readonly #allowed: ReadonlySet<string>;
+  readonly #hosts: ReadonlySet<string>;
+  /** Cookies know nothing of ports, so two servers with one name for theirs would sign each other out. */
+  readonly #cookie: string;
+
+  constructor(token: string, { host, allowHosts }: { host: string; allowHosts: readonly string[] }) {
+    this.#token = token;
+    this.#digest = digestOf(token);
+    this.#cookie = `offshoot_${digestOf(`cookie ${token}`).toString("hex", 0, 3)}`;
+    this.#allowed = new Set(allowHosts.map(hostnameOf));
+    const own = host === "0.0.0.0" || host === "::" ? [] : [hostnameOf(host)];
+    this.#hosts = new Set(["localhost", "127.0.0.1", "[::1]", ...own, ...this.#allowed]);
+  }
+
+  /** Keeps out other sites' pages, also those that have pointed their own name at this machine. */
+  checkPlace({ req }: Context): void {
+    const host = req.header("host") ?? "";
+    const ours = urlOf(`http://${host}`);
+    if (!ours || !this.#hosts.has(ours.hostname)) {
+      const hint = "Use localhost, or start the server with --allow-host and that name.";
+      throw new HttpError(403, `This server does not answer to the name '${clip(host, 80)}'.`, hint);
+    }
+    const origin = req.header("origin");
+    if (origin === undefined || !/^(https?:|null$)/i.test(origin)) return;
+    const theirs = urlOf(origin);
+    // A proxy may have rewritten Host. Any other port is another program: an agent's dev server, perhaps.
+    if (theirs && (theirs.host === ours.host || (theirs.port === "" && this.#allowed.has(theirs.hostname)))) return;
+    throw new HttpError(403, `Pages of ${clip(origin, 80)} may not use this server.`, "Use the board that it serves.");
+  }
+
+  checkToken(context: Context): void {
+    const { req } = context;
+    const bearer = /^bearer +(.*)$/i.exec(req.header("authorization") ?? "")?.[1];
+    // To SameSite, a page on another port of localhost is the same site, and its GETs carry no Origin.
+    const isOurPage = ["same-origin", "none", undefined].includes(req.header("sec-fetch-site"));
+    this.#check(bearer ?? (isOurPage ? getCookie(context, this.#cookie) : undefined));
+  }
+
+  /** Trades the token in a link for the cookie, and takes it out of the address bar. */
+  signIn(context: Context, given: string): Response {
+    const url = new URL(context.req.url);
+    url.searchParams.delete("token");
+    // Two slashes would name another host.
+    const page = url.pathname.replace(/^\/+/, "/") + url.search;
+    // A person is sent on to the sign-in page, which says what was wrong.
+    if (!this.#isToken(given) && context.req.header("accept")?.includes("text/html"))
+      return context.redirect(`${page}#wrong-token`, 303);
+    this.#check(given);
+    const secure = context.req.header("x-forwarded-proto") === "https";
+    const maxAge = 365 * 24 * 60 * 60;
+    setCookie(context, this.#cookie, this.#token, { httpOnly: true, sameSite: "Strict", path: "/", secure, maxAge });
+    return context.redirect(page, 303);
+  }
+
+  #isToken(given: string): boolean {
+    return timingSafeEqual(digestOf(given), this.#digest);
+  }
+
+  #check(given: string | undefined): void {
+    if (given !== undefined && this.#isToken(given)) return;
+    const hint = "Open the link that 'offshoot serve' printed, or send its token as 'Authorization: Bearer TOKEN'.";
+    throw new HttpError(401, given === undefined ? "This needs the server's token." : "That token is wrong.", hint);
+  }
+}

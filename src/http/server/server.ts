@@ -1,0 +1,140 @@
+import { once, setMaxListeners } from "node:events";
+import { createServer, type Server as NodeServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { getRequestListener } from "@hono/node-server";
+import type { RuntimeOptions } from "../../app/open-runtime.ts";
+import { Scope } from "../../app/scope.ts";
+import { messageOf, OffshootError, systemCode, toFailure } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { shutDownAfterCrashes } from "../../sessions/lifecycle/after-crash.ts";
+import { serverResource } from "../../store/coordination/resources.ts";
+import { automate } from "../../tasks/automation.ts";
+import { Agents } from "../agents/catalog.ts";
+import { takeUpRaces } from "../races/routes.ts";
+import type { Server } from "../routing/route.ts";
+import { Access, bracketed, tokenOf } from "./access.ts";
+import { createApp } from "./app.ts";
+import { BackgroundRuns } from "./background-runs.ts";
+import type { Log } from "./log.ts";
+
+export interface ServerOptions extends Pick<RuntimeOptions, "env" | "cwd"> {
+  /** 0 for any that is free. */
+  readonly port: number;
+  readonly host?: string;
+  readonly allowHosts?: readonly string[];
+  readonly agentFolders?: readonly string[];
+  readonly maxRuns?: number;
+  readonly log: Log;
+}
+
+/** Disposing of it stops its runs, as closing the library does. */
+export interface RunningServer extends AsyncDisposable {
+  readonly url: string;
+  readonly token: string;
+  /** Opening it signs a browser in. */
+  readonly link: string;
+  readonly scope: Scope;
+  /** Takes no more work, and finishes the requests in hand. The process can then end, and the next one resumes its runs. */
+  drain(): Promise<void>;
+}
+
+const defaultMaxRuns = 256;
+const takeUpEveryMs = 5000;
+const drainMs = 10_000;
+
+export async function startServer(options: ServerOptions): Promise<RunningServer> {
+  const { env, cwd, host = "127.0.0.1", allowHosts = [], agentFolders = [], maxRuns = defaultMaxRuns, log } = options;
+  const notify = (text: string) => log("notice", { text });
+  const agents = await Agents.load(
+    agentFolders.map((folder) => resolve(cwd, folder)),
+    notify,
+  );
+  const serverId = newId();
+  const findAgent = (id: string) => agents.find(scope.runtime.store.db, id);
+  const scope: Scope = await Scope.open({ env, cwd, notify, server: { id: serverId, findAgent } });
+
+  const stop = new AbortController();
+  const stopping = stop.signal;
+  setMaxListeners(0, stopping); // Every stream listens.
+  const background = new BackgroundRuns(scope, { serverId, limit: maxRuns, log, stopping });
+  const inHand = new Set<Promise<unknown>>();
+  const server: Server = {
+    ...{ scope, background, agents, stopping },
+    admit(work) {
+      const working = scope.run(() => work());
+      const done: Promise<unknown> = working.catch(() => {}).then(() => inHand.delete(done));
+      inHand.add(done);
+      return working;
+    },
+  };
+  // Longer than clients and proxies keep an idle connection, or one would be closed just as a request is sent on it.
+  const listener = createServer({ keepAliveTimeout: 125_000 });
+
+  async function drain(): Promise<void> {
+    stop.abort();
+    listener.close();
+    await Promise.race([Promise.all(inHand), sleep(drainMs, undefined, { ref: false })]);
+    await background.resetCrashCounts();
+    await sleep(0); // The last replies are written in this turn of the event loop.
+    listener.closeAllConnections();
+  }
+  async function close(): Promise<void> {
+    stop.abort();
+    listener.close().closeAllConnections();
+    await scope.close();
+  }
+
+  try {
+    const token = tokenOf(scope.runtime);
+    const app = createApp(server, new Access(token, { host, allowHosts }), log);
+    listener.on("request", getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+    await scope.runtime.store.leases.tryAcquire(serverResource(serverId)); // Held until the process ends.
+    const port = await listen(listener, options.port, host);
+    await shutDownAfterCrashes(scope.runtime);
+    await takeUp(server);
+    void keepTakingUp(server);
+    void scope.track(automate(scope.runtime, stopping, background.options));
+
+    const url = `http://${host === "0.0.0.0" || host === "::" ? "localhost" : bracketed(host)}:${port}`;
+    return {
+      url,
+      token,
+      link: `${url}/?token=${encodeURIComponent(token)}`,
+      scope,
+      drain,
+      [Symbol.asyncDispose]: close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function takeUp(server: Server): Promise<void> {
+  await server.background.resumeInterrupted();
+  await takeUpRaces(server);
+}
+
+/** Another server on the same store may die at any time. */
+async function keepTakingUp(server: Server): Promise<void> {
+  const { scope, stopping } = server;
+  while (await sleep(takeUpEveryMs, true, { signal: stopping }).catch(() => false))
+    await scope.run(() => takeUp(server)).catch((error) => scope.runtime.caller.notify(toFailure(error).message));
+}
+
+async function listen(listener: NodeServer, port: number, host: string): Promise<number> {
+  try {
+    await once(listener.listen({ port, host, backlog: 4096 }), "listening");
+    return (listener.address() as AddressInfo).port;
+  } catch (cause) {
+    const code = systemCode(cause);
+    if (code === "EADDRINUSE") {
+      const hint = "Another 'offshoot serve' may be running. Use that one, or choose another port with --port.";
+      throw new OffshootError("busy", `Port ${port} is in use.`, hint, { cause });
+    }
+    const hint = code === "EACCES" ? "Choose a port over 1023 with --port." : "Give --host an address of this machine.";
+    throw new OffshootError("bad_input", `Cannot listen on ${host}, port ${port}: ${code ?? messageOf(cause)}.`, hint);
+  }
+}

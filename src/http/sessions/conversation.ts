@@ -1,0 +1,146 @@
+// Reading a session's conversation, stored and live, and the files that were attached to it.
+import { z } from "zod";
+import { OffshootError } from "../../core/errors.ts";
+import { looksBinary } from "../../core/text/decode.ts";
+import { clip, formatBytes } from "../../core/text/text.ts";
+import { findEntry, visibleLabels } from "../../sessions/find.ts";
+import { readInbox } from "../../store/conversation/inbox.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import { fileIdOf, putUploadedFile } from "../../store/conversation/uploads.ts";
+import { type PackedBlob, packBlob, putBlobs, readBlob } from "../../store/files/blobs.ts";
+import { maxAttachedTextBytes, maxAttachmentBytes, prepareAttachment } from "../../tools/attachments.ts";
+import { mediaTypeOf } from "../../tools/media/media-type.ts";
+import { itemFrames } from "../omnigent/frames.ts";
+import { flatten, pageOfItems } from "../omnigent/items.ts";
+import { FlatItem } from "../omnigent/wire.ts";
+import { HttpError } from "../routing/errors.ts";
+import { route, type Upload } from "../routing/route.ts";
+import { seconds } from "../routing/snake.ts";
+import { eventStream, eventStreamType } from "../routing/sse.ts";
+import { maxSeq, pageOf, pageQuery, Seq } from "../routing/wire.ts";
+import { sessionIn } from "./common.ts";
+import { presentEntry, presentQueued } from "./entries.ts";
+import { entryFrames } from "./entry-frames.ts";
+import { startOf, updatesOf } from "./updates.ts";
+import { Entries, EntriesQuery } from "./wire/entries.ts";
+import { EntryFrame, ItemFrame } from "./wire/frames.ts";
+import { UploadedFile } from "./wire/sessions.ts";
+
+export const conversationRoutes = [
+  route({
+    on: "GET /v1/sessions/{id}/entries",
+    summary: "Read its entries",
+    query: EntriesQuery,
+    reply: Entries,
+    async handle(call) {
+      const { runtime, query } = call;
+      const { db } = runtime.store;
+      const session = await sessionIn(call);
+      const end = query.at === undefined ? undefined : await findEntry(runtime, session, query.at);
+      const inbox = end ? [] : await readInbox(db, session.id);
+      const { after, before = maxSeq, limit } = query;
+      const threadId = end?.threadId ?? session.threadId;
+      const upTo = Math.min(before - 1, end?.seq ?? maxSeq);
+      // One more than is asked for tells whether there is more.
+      const range =
+        after === undefined ? { upTo, last: limit + 1 } : { after, upTo: Math.min(upTo, after + limit + 1) };
+      const found = await readEntries(db, threadId, range);
+      const entries = after === undefined ? found.slice(-limit) : found.slice(0, limit);
+      const labels = new Map<string, string[]>();
+      for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
+      return {
+        thread_id: threadId,
+        entries: entries.map((entry) => presentEntry(entry, labels.get(entry.id))),
+        queued: presentQueued(inbox, entries),
+        has_more: found.length > limit,
+      };
+    },
+  }),
+  route({
+    on: "GET /v1/sessions/{id}/items",
+    summary: "Read its items",
+    query: pageQuery(100, "asc"),
+    reply: pageOf(FlatItem),
+    async handle(call) {
+      const page = await pageOfItems(call.runtime.store.db, await sessionIn(call), call.query);
+      return { ...page, data: page.data.map(flatten) };
+    },
+  }),
+  route({
+    on: "GET /v1/sessions/{id}/stream",
+    summary: "Stream what happens in it",
+    query: z.object({
+      format: z.enum(["items", "entries"]).default("items"),
+      after: Seq.optional().describe("Begin with the entries after this seq. Last-Event-ID outranks it."),
+    }),
+    reply: z.union([ItemFrame, EntryFrame]),
+    replyType: eventStreamType,
+    async handle(call) {
+      const { db } = call.runtime.store;
+      const { format, after } = call.query;
+      const session = await sessionIn(call);
+      const start = await startOf(db, session, call.request.headers.get("last-event-id") ?? undefined, after);
+      const frames = (signal: AbortSignal) => {
+        const updates = updatesOf(call, session.id, start, signal);
+        return format === "entries" ? entryFrames(updates) : itemFrames(db, session, start, updates);
+      };
+      return eventStream(call, frames, start.id);
+    },
+  }),
+  route({
+    on: "POST /v1/sessions/{id}/resources/files",
+    summary: "Upload text, an image or a PDF, for a message to name",
+    upload: "file",
+    status: 201,
+    reply: UploadedFile,
+    async handle(call) {
+      const session = await sessionIn(call);
+      const { name, bytes } = checkKind(call.upload as Upload);
+      const blobs: PackedBlob[] = [];
+      const attachment = await prepareAttachment(name, bytes, async (content) => {
+        const blob = await packBlob(content);
+        blobs.push(blob);
+        return blob.hash;
+      });
+      await call.runtime.store.transaction(async (tx) => {
+        await putBlobs(tx, blobs);
+        await putUploadedFile(tx, session.id, attachment);
+      });
+      const created_at = seconds(Date.now());
+      const metadata = { filename: name, media_type: attachment.mediaType, bytes: bytes.length, created_at };
+      const id = fileIdOf(attachment);
+      return { id, object: "session.resource", type: "file", session_id: session.id, name, metadata } as const;
+    },
+  }),
+  route({
+    on: "GET /v1/sessions/{id}/entries/{entry}/attachments/{index}",
+    summary: "Get the bytes of an entry's attachment",
+    replyType: "*/*",
+    async handle(call) {
+      const { runtime, params } = call;
+      const entry = await findEntry(runtime, await sessionIn(call), params.entry);
+      const file = "attachments" in entry && /^\d+$/.test(params.index) && entry.attachments?.[Number(params.index)];
+      if (!file) {
+        const message = `Entry ${entry.seq} has no attachment '${clip(params.index, 20)}'.`;
+        throw new OffshootError("not_found", message, "They are counted from 0.");
+      }
+      const type = file.mediaType === "text/plain" ? "text/plain; charset=utf-8" : file.mediaType;
+      return new Response(await readBlob(runtime.store.db, file.blob), { headers: { "content-type": type } });
+    },
+  }),
+];
+
+/** By its bytes, whatever the client calls it. */
+function checkKind({ name: given, bytes }: Upload): Upload {
+  const name = clip(given, 255) || "file";
+  const isText = mediaTypeOf(bytes) === undefined;
+  if (isText && looksBinary(bytes))
+    throw new HttpError(
+      415,
+      `${name} is not text, an image or a PDF.`,
+      "Convert it to text, PDF, JPEG, PNG, GIF or WebP.",
+    );
+  const limit = isText ? maxAttachedTextBytes : maxAttachmentBytes;
+  if (bytes.length > limit) throw new HttpError(413, `${name} is over ${formatBytes(limit)}.`, "Attach a part of it.");
+  return { name, bytes };
+}

@@ -1,0 +1,34 @@
+import type { Attachment, Entry as Stored } from "../../core/entries.ts";
+import { type InboxRow, isKind } from "../../core/inbox.ts";
+import { fileIdOf } from "../../store/conversation/uploads.ts";
+import { viewEntry } from "../../views/entry.ts";
+import { seconds, snake } from "../routing/snake.ts";
+import type { Entry, QueuedPrompt } from "./wire/entries.ts";
+
+const presentAttachment = (attachment: Attachment) => {
+  const { name, mediaType, bytes } = attachment;
+  return { file_id: fileIdOf(attachment), name, media_type: mediaType, bytes };
+};
+
+export function presentEntry(entry: Stored, labels?: readonly string[]): Entry {
+  const view = viewEntry(entry);
+  return {
+    ...snake(view),
+    labels,
+    created_at: seconds(entry.createdAt),
+    usage: view.usage && snake(view.usage),
+    attachments: "attachments" in entry ? entry.attachments?.map(presentAttachment) : undefined,
+  } as Entry;
+}
+
+/** The inbox is read before the entries, so a prompt on its way to the thread can be in both. */
+export const queuedPrompts = (inbox: readonly InboxRow[], entries: readonly Stored[]) =>
+  inbox.filter(isKind("prompt")).filter(({ entryId }) => !entries.some(({ id }) => id === entryId));
+
+export const presentQueued = (inbox: readonly InboxRow[], entries: readonly Stored[]): QueuedPrompt[] =>
+  queuedPrompts(inbox, entries).map(({ entryId, runId, input: { message } }) => ({
+    id: entryId,
+    run_id: runId,
+    text: message.text,
+    attachments: message.attachments?.map(presentAttachment),
+  }));

@@ -1,0 +1,187 @@
+import { z } from "zod";
+import { bindRunner } from "../../admin/runners.ts";
+import { settingsFolders } from "../../agents/settings-folders.ts";
+import { withCaller } from "../../core/caller.ts";
+import type { Settings } from "../../core/settings.ts";
+import { wellFormed } from "../../core/text/text.ts";
+import { sessionGone } from "../../loop/journal.ts";
+import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
+import { searchSessions } from "../../sessions/history/search.ts";
+import { configureSession } from "../../sessions/lifecycle/configure.ts";
+import { createSession } from "../../sessions/lifecycle/create.ts";
+import { renameSession } from "../../sessions/lifecycle/naming.ts";
+import { checkNameFree } from "../../sessions/lifecycle/store-session.ts";
+import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
+import { undoRemoveSession } from "../../sessions/removal/undo.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { getDetails, type SessionDetails, sessionHeads, setDetails } from "../../store/conversation/session-details.ts";
+import { childrenOf, getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { forgetUnusedAgent } from "../../store/conversation/uploads.ts";
+import { agentIdOf, saveUpload } from "../agents/catalog.ts";
+import { readBundle } from "../omnigent/bundle.ts";
+import { paginate } from "../routing/paging.ts";
+import { route } from "../routing/route.ts";
+import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
+import { findRunner } from "../system/routes.ts";
+import { asBadInput, sessionIn, withItems, withProvider, workspaceAt } from "./common.ts";
+import { presentSession, presentSessions } from "./present.ts";
+import {
+  CreateSession,
+  DeletedSession,
+  NewSession,
+  Session,
+  type SessionFields,
+  SessionsQuery,
+  UpdateSession,
+  UploadedSession,
+} from "./wire/sessions.ts";
+
+/** Sets what is only for people to read. Labels are merged, and an empty one is removed. */
+export function describe(
+  { store }: Runtime,
+  { id }: SessionRecord,
+  { title, labels, ...details }: Pick<UpdateSession, "title" | "labels"> & Partial<Omit<SessionDetails, "labels">>,
+): Promise<void> {
+  return store.transaction(async (tx) => {
+    if (!(await updateSession(tx, id, { title: typeof title === "string" ? wellFormed(title) : undefined })))
+      throw sessionGone();
+    const merged = Object.entries({ ...(await getDetails(tx, id)).labels, ...labels }).filter(([, value]) => value);
+    await setDetails(tx, id, { ...details, labels: Object.fromEntries(merged) });
+  });
+}
+
+async function create(runtime: Runtime, agent: string, fields: SessionFields): Promise<SessionRecord> {
+  const { name, title, labels, model_override: override, workspace, base, with_changes: withChanges } = fields;
+  const repo = workspace ? workspaceAt(workspace) : undefined;
+  const repository = repo && (await settingsFolders({ env: runtime.caller.env, cwd: repo })).repository;
+  const usual = () => firstSettings(withCaller(runtime, { notify() {} }), repository, { agent }).catch(() => undefined);
+  const model = override ? withProvider(override, (await usual())?.model) : undefined;
+  const options = { agent, model, repo, withChanges, name: name ?? undefined, base: base ?? undefined };
+  const { session } = await createSession(runtime, { ...options, repo: repo ?? null });
+  if (title || labels || override) await describe(runtime, session, { title, labels, modelOverride: override });
+  return session;
+}
+
+/** What it would run on with no override. */
+async function usualModel(runtime: Runtime, session: SessionRecord): Promise<string> {
+  const repository = await repositoryPathOf(runtime, session);
+  return session.settings.agent.model ?? (await firstSettings(runtime, repository, {})).model;
+}
+
+const maxSearchHits = 1000;
+
+export const sessionRoutes = [
+  route({
+    on: "POST /v1/sessions",
+    summary: "Make a session; with a bundle, an agent too",
+    body: CreateSession,
+    upload: "bundle",
+    status: 201,
+    reply: z.union([NewSession, UploadedSession]),
+    async handle({ runtime, body, upload, warnings }) {
+      if (!upload) return { ...(await presentSession(runtime, await create(runtime, body.agent_id, body))), warnings };
+      const agent = await readBundle(upload.bytes);
+      const stored = await saveUpload(runtime.store, agent);
+      const session = await create(runtime, agentIdOf(stored), body).catch(async (error: unknown) => {
+        await runtime.store.transaction((tx) => forgetUnusedAgent(tx, stored));
+        throw error;
+      });
+      warnings.push(...agent.warnings);
+      return { session_id: session.id, agent_id: agentIdOf(stored), agent_name: stored.name, warnings };
+    },
+  }),
+  route({
+    on: "GET /v1/sessions",
+    summary: "List sessions",
+    query: SessionsQuery,
+    reply: pageOf(Session),
+    async handle({ runtime, query }) {
+      const { db } = runtime.store;
+      const { agent_id, agent_name, include_archived } = query;
+      const words = query.search_query?.trim().toLowerCase();
+      const hits = words ? await searchSessions(runtime, words, { all: true, limit: maxSearchHits }) : [];
+      const found = new Set(hits.map(({ sessionId }) => sessionId));
+      const heads = await sessionHeads(db, { withSettings: Boolean(agent_id ?? agent_name) });
+      const page = paginate(heads, query, ({ id, name, title, archived, settings }) => {
+        const agent = settings === undefined ? undefined : (JSON.parse(settings) as Settings).agent;
+        if (agent && ((agent_id && agentIdOf(agent) !== agent_id) || (agent_name && agent.name !== agent_name)))
+          return false;
+        const matches = !words || found.has(id) || `${name}\n${title}`.toLowerCase().includes(words);
+        return matches && (include_archived || !archived);
+      });
+      const sessions = await sessionsWithIds(
+        db,
+        page.data.map(({ id }) => id),
+      );
+      return { ...page, data: await presentSessions(runtime, sessions) };
+    },
+  }),
+  route({
+    on: "GET /v1/sessions/{id}",
+    summary: "Get a session",
+    query: z.object({ include_items: Flag.default(true) }),
+    reply: Session,
+    handle: async (call) =>
+      (call.query.include_items ? withItems : presentSession)(call.runtime, await sessionIn(call)),
+  }),
+  route({
+    on: "PATCH /v1/sessions/{id}",
+    summary: "Change a session",
+    body: UpdateSession,
+    reply: Session,
+    async handle(call) {
+      const { runtime, body } = call;
+      const { name, title, labels, archived, model_override: modelOverride, runner_id: runnerId } = body;
+      const session = await sessionIn(call);
+      // What can be refused comes first.
+      if (runnerId) await findRunner(runtime, runnerId).catch(asBadInput);
+      if (name !== undefined && name !== session.name) await checkNameFree(runtime, name, null);
+      if (modelOverride !== undefined) {
+        const current = session.settings.model;
+        const model = modelOverride ? withProvider(modelOverride, current) : await usualModel(runtime, session);
+        if (model !== current) await configureSession(runtime, session, { model });
+      }
+      if (name !== undefined) await renameSession(runtime, session, name);
+      if (runnerId) await bindRunner(runtime, session, runnerId);
+      await describe(runtime, session, { title, labels, archived: archived ?? undefined, modelOverride });
+      return withItems(runtime, session);
+    },
+  }),
+  route({
+    on: "DELETE /v1/sessions/{id}",
+    summary: "Delete a session, its folder and its branch",
+    query: z.object({ force: Flag.default(false).describe("Even if it holds unmerged work.") }),
+    body: Confirmation,
+    reply: DeletedSession,
+    async handle(call) {
+      const session = await sessionIn(call);
+      const { dropped } = await removeSession(call.runtime, session, { ...call.query, ...call.body });
+      noteDropped(call.runtime, dropped);
+      return { id: session.id, object: "conversation.deleted", deleted: true, ...ifAny(call.warnings) } as const;
+    },
+  }),
+  route({
+    on: "POST /v1/sessions/{id}/undelete",
+    summary: "Bring back a deleted session, until the next gc",
+    body: z.object({ name: z.string().optional().describe("In place of its old name, if that has been taken.") }),
+    reply: NewSession,
+    async handle({ runtime, params, body, warnings }) {
+      const session = await undoRemoveSession(runtime, params.id, body);
+      return { ...(await presentSession(runtime, session)), warnings };
+    },
+  }),
+  route({
+    on: "GET /v1/sessions/{id}/child_sessions",
+    summary: "List the sessions of its subagents",
+    query: pageQuery(20, "desc"),
+    reply: pageOf(Session),
+    async handle(call) {
+      const page = paginate(await childrenOf(call.runtime.store.db, (await sessionIn(call)).id), call.query);
+      return { ...page, data: await presentSessions(call.runtime, page.data) };
+    },
+  }),
+];
+
+async function sessionsWithIds(db: Runtime["store"]["db"], ids: readonly string[]): Promise<SessionRecord[]> {
+  return (await Promise.all(ids.map((id) => getSession(db, { id })))).filter((session) => session !== undefined);
+}

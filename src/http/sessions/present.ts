@@ -1,0 +1,100 @@
+import { runnerOf } from "../../admin/runners.ts";
+import type { Entry, QuestionBody } from "../../core/entries.ts";
+import { failureFor } from "../../core/errors.ts";
+import { sessionGone } from "../../loop/journal.ts";
+import { servedSessions } from "../../runs/served-runs.ts";
+import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
+import { detailsOf, noDetails } from "../../store/conversation/session-details.ts";
+import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { sessionResource } from "../../store/coordination/resources.ts";
+import { getRepository } from "../../store/files/repositories.ts";
+import { isForClient } from "../../tools/client.ts";
+import { type SessionView, viewSessions } from "../../views/session.ts";
+import { agentIdOf } from "../agents/catalog.ts";
+import { seconds, snake } from "../routing/snake.ts";
+import type { Elicitation, Session } from "./wire/sessions.ts";
+
+const answerSchema = { type: "object", properties: { text: { type: "string" } }, required: ["text"] };
+
+export const presentQuestion = ({ id, text, wants, tool }: Entry<QuestionBody>): Elicitation => ({
+  type: "response.elicitation_request",
+  elicitation_id: id,
+  method: "elicitation/create",
+  params: { mode: "form", message: text, requestedSchema: wants === "answer" ? answerSchema : undefined },
+  wants,
+  tool,
+});
+
+/** As it is now, which may be later than the record. It has no items. */
+export async function presentSession(runtime: Runtime, { id }: { readonly id: string }): Promise<Session> {
+  const session = await getSession(runtime.store.db, { id });
+  const [presented] = session ? await presentSessions(runtime, [session]) : [];
+  if (!presented) throw sessionGone();
+  return presented;
+}
+
+export async function presentSessions(runtime: Runtime, sessions: readonly SessionRecord[]): Promise<Session[]> {
+  const { db } = runtime.store;
+  const [only] = sessions.length === 1 ? sessions : [];
+  const served = await servedSessions(runtime, only?.id);
+  const views = await viewSessions(runtime, sessions);
+  const details = await detailsOf(
+    db,
+    sessions.map(({ id }) => id),
+  );
+  const tasks = only ? undefined : await tasksBySession(db);
+  const paths = new Map<string | null, string | undefined>();
+  for (const id of new Set(sessions.map(({ repositoryId }) => repositoryId)))
+    if (id) paths.set(id, (await getRepository(db, { id }))?.path);
+
+  async function present(session: SessionRecord, view: SessionView): Promise<Session> {
+    const { id, settings, summary, forkedFrom } = session;
+    const state = served.has(id) && (await isAtWork(runtime, view)) ? "running" : view.status;
+    const questions = state === "waiting" ? await openQuestions(db, view.threadId) : [];
+    const end = state === "failed" ? (await tailOf(db, view.threadId)).findLast((entry) => entry.kind === "end") : null;
+    const { labels, archived, modelOverride } = details.get(id) ?? noDetails;
+    const taskId = only ? await taskIdOf(db, id) : tasks?.get(id);
+    const openRunId = summary.phase === "open" || summary.phase === "waiting" ? summary.runId : null;
+    return {
+      ...{ id, name: view.name, title: view.title, labels, archived },
+      status: state === "interrupted" ? "idle" : state,
+      interrupted: state === "interrupted",
+      claimed: view.claimed ?? false,
+      agent_id: agentIdOf(settings.agent),
+      agent_name: view.agent,
+      llm_model: view.model,
+      model_override: modelOverride,
+      runner_id: await runnerOf(runtime, session),
+      active_response_id: state === "running" || state === "waiting" ? (openRunId ?? served.get(id) ?? null) : null,
+      last_task_error: end?.error ? failureFor(runtime.caller, end.error) : null,
+      pending_elicitations: questions.flatMap(({ question }) =>
+        isForClient(question) ? [] : presentQuestion(question),
+      ),
+      workspace: paths.get(session.repositoryId) ?? null,
+      git_branch: view.branch,
+      parent_session_id: view.parentId,
+      forked_from: forkedFrom && snake(forkedFrom),
+      thread_id: view.threadId,
+      can_undo_rewind: session.previousThreadId !== null,
+      task_id: taskId ?? null,
+      task_environment_id: taskId ? session.sandboxId : null,
+      usage: snake(view.usage),
+      total_cost_usd: view.usage.costUsd,
+      created_at: seconds(view.createdAt),
+      updated_at: seconds(view.updatedAt),
+      items: [],
+    };
+  }
+  return Promise.all(sessions.map((session, index) => present(session, views[index] as SessionView)));
+}
+
+/**
+ * A server's run is running from its acceptance, although it may wait for a place, until its holder has let go. So a
+ * client that sees any other status can rewind or merge at once. An outside agent's holder stays while it waits.
+ */
+const isAtWork = async ({ store }: Runtime, { id, status }: SessionView): Promise<boolean> =>
+  status === "running" ||
+  status === "interrupted" ||
+  (status !== "waiting" && Boolean(await store.leases.holderOf(sessionResource(id))));

@@ -1,0 +1,49 @@
+// Entries over HTTP: the library's view with snake_case keys, times in seconds, and an id for each attachment.
+import { z } from "zod";
+import { AttachmentView, CommonFields, type EntryView, KindFields } from "../../../views/entry-fields.ts";
+import { type Snaked, snake } from "../../routing/snake.ts";
+import { Count, Failure, Name, Seq, Time, Usage } from "../../routing/wire.ts";
+
+const Attachment = z.object({ file_id: z.string(), ...snake(AttachmentView.shape) });
+
+const FlatEntry = z.object({
+  ...snake(CommonFields.extend({ createdAt: Time }).shape),
+  ...snake(KindFields.extend({ attachments: z.array(Attachment), usage: Usage, error: Failure }).partial().shape),
+});
+
+type Converted = "created_at" | "attachments" | "usage" | "error";
+
+/** Keeps the union on `kind`, and gives the converted fields their types over HTTP in the kinds that have them. */
+type OverHttp<View> = {
+  -readonly [Key in keyof View]: Key extends Converted
+    ? View[Key] extends undefined
+      ? undefined
+      : NonNullable<z.output<typeof FlatEntry>[Key]>
+    : View[Key];
+};
+
+export type Entry = OverHttp<Snaked<EntryView>>;
+
+/** OpenAPI describes one object, in which the fields of every kind are optional. */
+export const Entry = FlatEntry.meta({ id: "Entry" }) as z.ZodType<Entry>;
+
+export const QueuedPrompt = z
+  .object({ id: z.string(), run_id: z.string(), text: z.string(), attachments: z.array(Attachment).optional() })
+  .meta({ id: "QueuedPrompt", description: "Accepted, and not yet an entry. It will be one with this id." });
+export type QueuedPrompt = z.output<typeof QueuedPrompt>;
+
+export const EntriesQuery = z.object({
+  at: Name.optional().describe("Read what led up to this entry, which may be in an attempt that a rewind left."),
+  after: Seq.optional().describe("Only entries after this seq."),
+  before: Seq.optional().describe("Only entries before this seq."),
+  limit: Count.min(1).max(10_000).default(10_000).describe("With `after`, the first so many; otherwise the last."),
+});
+export type EntriesQuery = Partial<z.output<typeof EntriesQuery>>;
+
+export const Entries = z.object({
+  thread_id: z.string(),
+  entries: z.array(Entry).describe("Oldest first."),
+  queued: z.array(QueuedPrompt),
+  has_more: z.boolean(),
+});
+export type Entries = z.output<typeof Entries>;

@@ -1,0 +1,179 @@
+import { z } from "zod";
+import { Content, Item } from "../../omnigent/wire.ts";
+import { AgentId, Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "../../routing/wire.ts";
+
+export const Elicitation = z
+  .object({
+    type: z.literal("response.elicitation_request"),
+    elicitation_id: z.string().describe("The id of the question's entry."),
+    method: z.literal("elicitation/create"),
+    params: z.object({
+      mode: z.literal("form"),
+      message: z.string(),
+      requestedSchema: z.record(z.string(), z.unknown()).optional(),
+    }),
+    wants: z.enum(["approval", "answer"]),
+    tool: z.string(),
+  })
+  .meta({ id: "Elicitation" });
+export type Elicitation = z.output<typeof Elicitation>;
+
+const Labels = z.record(z.string().max(256), z.string().max(4096));
+const Title = z.string().max(1000);
+
+export const Session = z
+  .object({
+    id: z.string(),
+    name: z.string().describe("What the command line calls it. It can stand for the id in any path."),
+    title: z.string(),
+    labels: Labels,
+    status: z.enum(["idle", "running", "waiting", "failed"]),
+    interrupted: z.boolean().describe("Its run's process died, and it waits to be resumed."),
+    claimed: z.boolean().describe("An MCP client has it. A message goes to that client's agent."),
+    archived: z.boolean(),
+    agent_id: z.string(),
+    agent_name: z.string(),
+    llm_model: z.string(),
+    model_override: z.string().nullable(),
+    runner_id: z.string().nullable(),
+    active_response_id: z.string().nullable(),
+    last_task_error: Failure.nullable(),
+    pending_elicitations: z.array(Elicitation),
+    workspace: z.string().nullable().describe("The path of its repository. Null if it has no files."),
+    git_branch: z.string().nullable(),
+    parent_session_id: z.string().nullable().describe("For a subagent, the session that started it."),
+    forked_from: z.object({ session_id: z.string(), seq: z.int() }).nullable(),
+    thread_id: z.string().describe("A rewind changes it."),
+    can_undo_rewind: z.boolean(),
+    task_id: z.string().nullable(),
+    task_environment_id: z.string().nullable(),
+    usage: Usage,
+    total_cost_usd: z.number().nullable(),
+    created_at: Time,
+    updated_at: Time,
+    items: z.array(Item).describe("The newest 100, oldest first. Empty in lists and streams."),
+  })
+  .meta({ id: "Session" });
+export type Session = z.output<typeof Session>;
+
+export const NewSession = Session.extend({
+  warnings: Warnings,
+  selected_text: z.string().optional().describe("The prompt that `before` cut off."),
+  is_exact: z.boolean().optional().describe("For a fork: whether it has all the files of its moment."),
+});
+export type NewSession = z.output<typeof NewSession>;
+
+export const SessionsQuery = pageQuery(20, "desc").extend({
+  agent_id: Name.optional(),
+  agent_name: Name.optional(),
+  search_query: z.string().max(1000).optional().describe("Part of its title or name, or words that an entry holds."),
+  include_archived: Flag.default(false),
+});
+export type SessionsQuery = Partial<z.output<typeof SessionsQuery>>;
+
+export const SessionFields = z.object({
+  name: Name.nullish(),
+  title: Title.nullish(),
+  labels: Labels.nullish(),
+  model_override: Name.nullish().describe("provider/id, or an id of the agent's own provider."),
+  workspace: Name.nullish().describe("A repository's path. The session gets a checkout of it."),
+  base: Name.nullish().describe("The branch or commit to start from."),
+  with_changes: z.boolean().optional().describe("Bring the repository's uncommitted work along."),
+});
+export type SessionFields = z.output<typeof SessionFields>;
+
+export const CreateSession = SessionFields.extend({ agent_id: AgentId.default("default") });
+export type CreateSession = z.input<typeof CreateSession>;
+
+export const UploadedSession = z.object({
+  session_id: z.string(),
+  agent_id: z.string(),
+  agent_name: z.string(),
+  warnings: Warnings,
+});
+export type UploadedSession = z.output<typeof UploadedSession>;
+
+export const UpdateSession = z.object({
+  name: Name.optional(),
+  title: Title.nullish(),
+  labels: Labels.nullish().describe("Merged into those that it has. An empty value removes one."),
+  archived: z.boolean().nullish(),
+  model_override: Name.nullish().describe("Null goes back to the agent's model."),
+  runner_id: Name.nullish(),
+});
+export type UpdateSession = z.output<typeof UpdateSession>;
+
+export const DeletedSession = z.object({
+  id: z.string(),
+  object: z.literal("conversation.deleted"),
+  deleted: z.literal(true),
+  warnings: Warnings.optional(),
+});
+export type DeletedSession = z.output<typeof DeletedSession>;
+
+export const ForkSession = z.strictObject({
+  up_to_response_id: Name.nullish(),
+  up_to_item_id: Name.nullish(),
+  at: Ref.nullish(),
+  before: Ref.nullish().describe("A prompt. The fork ends just before it."),
+  name: Name.nullish(),
+  title: Title.nullish(),
+  agent_id: AgentId.nullish(),
+  model_override: Name.nullish(),
+  prompt: z.string().nullish().describe("Starts the fork's first run."),
+});
+export type ForkSession = z.output<typeof ForkSession>;
+
+const ClientTool = z.object({
+  type: z.literal("function"),
+  function: z.object({
+    name: z.string().regex(/^[\w-]{1,64}$/, "must be up to 64 letters, digits, dashes and underscores"),
+    description: z.string().nullish(),
+    parameters: z.record(z.string(), z.unknown()).nullish(),
+  }),
+});
+export type ClientTool = z.output<typeof ClientTool>;
+
+export const SessionEvent = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("message"),
+    data: z.object({ role: z.literal("user").optional(), content: z.union([z.string(), z.array(Content).max(100)]) }),
+    tools: z.array(ClientTool).max(128).nullish(),
+    steer: z.boolean().optional().describe("False queues it as a run of its own, behind the one in progress."),
+  }),
+  z.object({
+    type: z.literal("function_call_output"),
+    data: z.object({ call_id: z.string(), output: z.string() }),
+  }),
+  z.object({
+    type: z.literal("approval"),
+    data: z.object({
+      elicitation_id: z.string().min(1),
+      action: z.enum(["accept", "decline", "cancel"]),
+      content: z
+        .union([z.string(), z.object({ text: z.string().optional() })])
+        .nullish()
+        .describe("The answer to a question, or the reason for a denial."),
+    }),
+  }),
+  z.object({ type: z.enum(["interrupt", "stop_session", "compact"]) }),
+]);
+export type SessionEvent = z.output<typeof SessionEvent>;
+
+export const Accepted = z.object({
+  queued: z.boolean(),
+  item_id: z.string().optional(),
+  response_id: z.string().optional(),
+  cancelled: z.array(z.string()).readonly().optional().describe("The queued prompts that a stop handed back."),
+});
+export type Accepted = z.output<typeof Accepted>;
+
+export const UploadedFile = z.object({
+  id: z.string(),
+  object: z.literal("session.resource"),
+  type: z.literal("file"),
+  session_id: z.string(),
+  name: z.string(),
+  metadata: z.object({ filename: z.string(), media_type: z.string(), bytes: z.int(), created_at: Time }),
+});
+export type UploadedFile = z.output<typeof UploadedFile>;

@@ -1,0 +1,143 @@
+// A session's files and its past.
+import { z } from "zod";
+import { CommonFields } from "../../../views/entry-fields.ts";
+import { Count, Name, Ref, Warnings } from "../../routing/wire.ts";
+import { Session } from "./sessions.ts";
+
+const Paths = z.array(z.string()).readonly();
+
+export const Rewind = z.strictObject({
+  to: Ref.optional(),
+  before: Ref.optional(),
+  undo: z.literal(true).optional(),
+  dry_run: z.boolean().optional(),
+  confirmed: Paths.optional().describe("The overwrites of a dry run that the user has agreed to."),
+  force: z
+    .boolean()
+    .optional()
+    .describe(
+      "In the user's own folder, also takes back a path that both they and the session changed. Without confirmed, it overwrites local files unasked.",
+    ),
+});
+export type Rewind = z.output<typeof Rewind>;
+
+export const Rewound = z.object({
+  session: Session,
+  seq: z.int().describe("The last entry that it now has."),
+  changed: Paths,
+  changed_local: Paths.describe("The outermost local (ignored) paths that it changed."),
+  skipped: Paths.describe("Paths that differ from that moment, and were left as they are."),
+  overwrites: Paths.describe(
+    "In the user's own folder, the local paths that it overwrites or deletes. That needs confirmed or force.",
+  ),
+  warnings: Warnings.readonly(),
+  selected_text: z.string().optional(),
+});
+export type Rewound = z.output<typeof Rewound>;
+
+export const DiffQuery = z.object({
+  at: Name.optional().describe("Take its files as of this entry."),
+  since: Name.optional().describe("Compare with its files as of this entry."),
+  entry: Name.optional().describe("Only what this one entry changed."),
+  other: Name.optional().describe("What turns its files into this session's."),
+});
+export type DiffQuery = { at?: number | string; since?: number | string; entry?: number | string; other?: string };
+
+export const Diff = z
+  .object({
+    files: z
+      .array(
+        z.object({
+          path: z.string(),
+          status: z.enum(["added", "modified", "deleted"]),
+          additions: z.int().nullable().describe("Null for a binary file."),
+          deletions: z.int().nullable(),
+        }),
+      )
+      .readonly(),
+    patch: z.string(),
+    checkpoint: z.string().optional().describe("The one that the patch leads to. A merge takes it as reviewed."),
+    conflicts: Paths.describe("Files whose conflicts are not settled."),
+    left_out: z
+      .array(z.object({ path: z.string(), reason: z.string() }))
+      .readonly()
+      .describe("What is in the folder and would not be merged."),
+  })
+  .meta({ id: "Diff" });
+export type Diff = z.output<typeof Diff>;
+
+export const Gate = z.strictObject({
+  message: Name.optional(),
+  verify: z.boolean().optional().describe("False skips the repository's commit hooks."),
+  allow_markers: z.boolean().optional().describe("Accept lines that look like conflict markers."),
+  allow_secrets: z.boolean().optional().describe("Accept files that hold a secret of the session's."),
+  reviewed: Name.optional().describe("The checkpoint of a diff. If the work has changed since, it is refused."),
+});
+export type Gate = z.output<typeof Gate>;
+
+export const Merge = Gate.extend({
+  into: Name.optional(),
+  squash: z.boolean().optional(),
+  commit: z.boolean().optional().describe("False leaves the work staged."),
+});
+export type Merge = z.output<typeof Merge>;
+
+export const Merged = z.object({
+  commit: z.string().nullable(),
+  files: Paths,
+  into: z.string(),
+  warnings: Warnings.readonly(),
+});
+export type Merged = z.output<typeof Merged>;
+
+export const Sync = Gate.extend({ from: Name.optional() });
+export type Sync = z.output<typeof Sync>;
+
+export const Synced = z.object({ from: z.string(), commit: z.string(), files: Paths, conflicts: Paths });
+export type Synced = z.output<typeof Synced>;
+
+export const Resolve = z.strictObject({
+  paths: z.array(Name).min(1).describe("A folder stands for the conflicts in it, and '.' for all."),
+  take: z.enum(["session", "base"]),
+});
+export type Resolve = z.output<typeof Resolve>;
+
+export const Resolved = z.object({ resolved: Paths, conflicts: Paths.describe("Those that are left.") });
+export type Resolved = z.output<typeof Resolved>;
+
+export const FilesQuery = z.object({ at: Name.optional().describe("As of this entry; by default, as of now.") });
+
+export const Files = z.object({ files: Paths.describe("All that its checkpoint holds, in order.") });
+export type Files = z.output<typeof Files>;
+
+const Attempt = z.object({
+  from_seq: z.int(),
+  to_seq: z.int(),
+  entry_id: z.string(),
+  title: z.string(),
+  by_hand: z.literal(true).optional().describe("It holds edits by hand."),
+});
+
+export const Tree = z
+  .object({
+    session: Session,
+    attempts: z.array(Attempt).describe("What rewinds left behind."),
+    get forks() {
+      return z.array(Tree);
+    },
+  })
+  .meta({ id: "Tree" });
+export type Tree = z.output<typeof Tree>;
+
+export const SearchQuery = z.object({ q: z.string().max(10_000), limit: Count.min(1).max(1000).default(50) });
+
+export const SearchHit = z.object({
+  session_id: z.string(),
+  session_name: z.string(),
+  entry_id: z.string(),
+  seq: z.int(),
+  kind: CommonFields.shape.kind,
+  snippet: z.string(),
+  abandoned: z.boolean().describe("It is in an attempt that a rewind left behind."),
+});
+export type SearchHit = z.output<typeof SearchHit>;
