@@ -20,7 +20,7 @@ const inspect = () => import("./commands/inspect.ts");
 const work = () => import("./commands/work.ts");
 const sessions = () => import("./commands/sessions.ts");
 const cleanup = () => import("./commands/cleanup.ts");
-const exploring = () => import("./commands/exploring.ts");
+const explore = () => import("./commands/explore.ts");
 const mcp = () => import("./commands/mcp.ts");
 const transcripts = () => import("./commands/transcripts.ts");
 const setup = () => import("./commands/setup.ts");
@@ -145,13 +145,13 @@ function addExploring(program: Command, cli: Cli): void {
     .addOption(new Option("--thinking <level>", "how hard the model thinks").choices(thinkingLevels))
     .option("--extension <file>", "load this extension; can be repeated", repeated)
     .option("--no-network", "cut its commands and its check off from the network")
-    .action(async (prompt, options) => (await exploring()).race(cli, prompt, entrants, options));
+    .action(async (prompt, options) => (await explore()).race(cli, prompt, entrants, options));
   program
     .command("bisect <session>")
     .description("find the entry after which a check fails")
     .option(...check)
     .option("--timeout <seconds>", "count a check that takes longer as failed; by default 1800", amount)
-    .action(async (session, options) => (await exploring()).bisect(cli, session, options));
+    .action(async (session, options) => (await explore()).bisect(cli, session, options));
 }
 
 function addLooking(program: Command, cli: Cli): void {
@@ -270,7 +270,7 @@ function addTidying(program: Command, cli: Cli): void {
     .option("-f, --force", "even if they hold unmerged work")
     .option("--undo", "bring one back, until the next gc")
     .option("--name <name>", "with --undo, under this name")
-    .action(async (names, options) => (await import("./commands/removing.ts")).sessions(cli, names, options));
+    .action(async (names, options) => (await import("./commands/remove.ts")).sessions(cli, names, options));
 }
 
 function addServe(program: Command, cli: Cli): void {

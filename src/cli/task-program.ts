@@ -62,7 +62,7 @@ export function addTasks(program: Command, cli: Cli): void {
     .description("remove them, with their sessions, folders and branches")
     .option("-f, --force", "even if they hold unmerged work")
     .option("--undo", "bring one back, until the next gc")
-    .action(async (given, options) => (await import("./commands/removing.ts")).tasks(cli, given, options));
+    .action(async (given, options) => (await import("./commands/remove.ts")).tasks(cli, given, options));
   task
     .command("workflow [name]")
     .description("print a workflow as YAML; by default, the default one")

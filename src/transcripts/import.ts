@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { checkName } from "../core/names.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import type { Imported, ImportOptions } from "./arrival.ts";
 import { isStoredSession, openStoredSession } from "./foreign/opencode-database.ts";
+import type { Imported, ImportOptions } from "./import-setup.ts";
 import { Source } from "./source.ts";
 
 const gzip = Buffer.from([0x1f, 0x8b]);

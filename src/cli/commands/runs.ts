@@ -64,7 +64,7 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
 export async function resume(cli: Cli, name: string | undefined, flags: PromptFlags): Promise<void> {
   const runtime = await cli.open();
   const race = await raceToResume(runtime, name);
-  if (race) return (await import("./exploring.ts")).resumeRace(cli, race);
+  if (race) return (await import("./explore.ts")).resumeRace(cli, race);
   const { session, others } =
     name === undefined ? await sessionToResume(runtime) : { session: (await cli.find(name))[1], others: [] };
   if (!session) {

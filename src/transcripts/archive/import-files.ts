@@ -14,7 +14,7 @@ import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/git/reposit
 import type { SessionPlan } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { RepositoryLocation } from "../../store/files/repositories.ts";
-import { type ImportOptions, todaysFiles } from "../arrival.ts";
+import { currentFiles, type ImportOptions } from "../import-setup.ts";
 import type { StagedImport } from "../stage.ts";
 import { checkHas, checkNestedPacks, Quarantine, takeNested } from "./commits.ts";
 import { stageCheckpoints } from "./import-checkpoints.ts";
@@ -45,7 +45,7 @@ export async function destinationOf(
 ): Promise<Destination> {
   const { caller } = runtime;
   if (!files) {
-    const { location, ...blueprint } = await todaysFiles(runtime, path, options);
+    const { location, ...blueprint } = await currentFiles(runtime, path, options);
     return { location, branchIn: blueprint.branchIn, stage: async () => ({ checkpoints: new Map(), blueprint }) };
   }
   if (options.here)

@@ -8,7 +8,7 @@ import { resolveModel } from "../../models/setup/resolve.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
 import type { Choices } from "../../runs/settings.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { settingsFor } from "../arrival.ts";
+import { settingsFor } from "../import-setup.ts";
 import type { Manifest } from "./layout.ts";
 import { problemWithName } from "./paths.ts";
 

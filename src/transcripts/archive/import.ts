@@ -7,7 +7,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { findImport } from "../../store/conversation/imports.ts";
 import { setLabel, updateSession } from "../../store/conversation/sessions.ts";
 import { leaveThread } from "../../store/conversation/threads.ts";
-import type { Imported, ImportOptions } from "../arrival.ts";
+import type { Imported, ImportOptions } from "../import-setup.ts";
 import { scratchFolder } from "../scratch.ts";
 import type { Source } from "../source.ts";
 import { StagedImport, threadAfter } from "../stage.ts";

@@ -9,7 +9,7 @@ import { findImport } from "../../store/conversation/imports.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import { getEntry, getThread } from "../../store/conversation/threads.ts";
 import { hashOf } from "../../store/files/blobs.ts";
-import { type Imported, type ImportOptions, settingsFor, todaysFiles } from "../arrival.ts";
+import { currentFiles, type Imported, type ImportOptions, settingsFor } from "../import-setup.ts";
 import { Source } from "../source.ts";
 import { type Placed, StagedImport } from "../stage.ts";
 import { formatOf } from "./detect.ts";
@@ -26,7 +26,7 @@ export async function importTranscript(
 ): Promise<Imported> {
   const { store, caller } = runtime;
   const { program, read } = formatOf(source);
-  const { location, subfolder, ...files } = await todaysFiles(runtime, path, options);
+  const { location, subfolder, ...files } = await currentFiles(runtime, path, options);
   const chosen = await settingsFor(runtime, location.path, options);
   using others = new OpenSources();
   const unknown = new Set<string>();

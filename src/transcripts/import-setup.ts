@@ -34,7 +34,7 @@ export async function settingsFor(runtime: Runtime, repository: string, choices:
 }
 
 /** The files as they are now. An agent that worked in this folder has left its work uncommitted, so that comes too. */
-export async function todaysFiles(
+export async function currentFiles(
   runtime: Runtime,
   path: string,
   { here }: ImportOptions,
