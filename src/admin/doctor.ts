@@ -5,7 +5,7 @@ import { listAgents } from "../agents/find.ts";
 import { settingsFolders } from "../agents/settings-folders.ts";
 import { openRuntime, type RuntimeOptions } from "../app/open-runtime.ts";
 import { failureFor, phrasesOf, toFailure } from "../core/errors.ts";
-import { action, option, type Phrase, phrase, type Reader } from "../core/hints/phrase.ts";
+import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 import { confineMode, confiner } from "../exec/confinement.ts";
 import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/setup/resolve.ts";
@@ -131,7 +131,7 @@ const checks: Readonly<Record<string, Check>> = {
 };
 
 /** Checks all that a run depends on. It needs no open store, since that is one of the things that may be wrong. */
-export async function diagnose(options: RuntimeOptions & Reader, { verify = false } = {}): Promise<Finding[]> {
+export async function diagnose(options: RuntimeOptions, { verify = false } = {}): Promise<Finding[]> {
   const findings: Finding[] = [];
   const hasFailed = (check: string) => findings.some(({ name, status }) => name === check && status === "error");
   for (const [name, check] of Object.entries(checks)) {

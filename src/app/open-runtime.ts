@@ -4,6 +4,7 @@ import { findFoldersRoot } from "../agents/folders-root.ts";
 import { homeOf } from "../agents/settings-folders.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import type { Reader } from "../core/hints/phrase.ts";
 import { Commands } from "../exec/commands/commands.ts";
 import type { RunHost } from "../loop/host.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
@@ -14,7 +15,7 @@ import { Supervisor } from "../runs/supervisor.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
 
-export interface RuntimeOptions {
+export interface RuntimeOptions extends Reader {
   readonly env: Environment;
   /** "This repository" is the one around it. */
   readonly cwd: string;
@@ -55,7 +56,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     commands,
     agents,
     hasWorkers,
-    caller: { cwd: realpathSync.native(cwd), env, notify, progress: notify },
+    caller: { cwd: realpathSync.native(cwd), env, notify, progress: notify, wording: options.wording },
     models: new Map(),
     live: new LiveEvents(store, { isShared: store.isShared || hasWorkers }),
     server: options.server,

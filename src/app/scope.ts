@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
-import { OffshootError, toFailure } from "../core/errors.ts";
+import { errorOf, failureFor, OffshootError, toFailure } from "../core/errors.ts";
 import { type Extensions, type ExtensionTarget, noExtensions } from "../loop/listeners/listeners.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
@@ -93,14 +93,14 @@ export class Scope {
     return this.withOurErrors(work).finally(() => this.#underWay.delete(work));
   }
 
-  /** Whatever goes wrong in `work` comes out as an `OffshootError`. */
+  /** Whatever goes wrong in `work` comes out as an `OffshootError`, in the words of the surface that opened the scope. */
   async withOurErrors<Result>(work: Promise<Result>): Promise<Result> {
     try {
       return await work;
     } catch (cause) {
-      if (cause instanceof OffshootError) throw cause;
-      const { code, message, hint } = toFailure(cause);
-      throw new OffshootError(code, message, hint, { cause });
+      const error = cause instanceof OffshootError ? cause : errorOf(toFailure(cause), { cause });
+      // The error is changed in place, because a copy would lose its subclass and its stack.
+      throw error.parts ? Object.assign(error, failureFor(this.runtime.caller, error)) : error;
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Environment } from "./environment.ts";
-import type { Reader } from "./hints/phrase.ts";
+import type { Phrase, Reader } from "./hints/phrase.ts";
 
 /**
  * The person or program that an operation is done for. It is never stored, because its environment holds keys: input
@@ -14,6 +14,9 @@ export interface Caller extends Reader {
   /** Tells how far long work has come. Unlike a notice, it is of no use afterwards, so no reply keeps it. */
   progress(text: string): void;
 }
+
+/** Gives a notice that names a next step, in the words of the caller's surface. */
+export const advise = (caller: Caller, notice: Phrase): void => caller.notify(notice.wordedFor(caller));
 
 /** The same services, for a caller that differs in `changes`: one request of many, or another repository. */
 export const withCaller = <Host extends { readonly caller: Caller }>(host: Host, changes: Partial<Caller>): Host => ({

@@ -1,5 +1,6 @@
 import type { Scope } from "../app/scope.ts";
 import { onAbort } from "../core/async/on-abort.ts";
+import type { Reader } from "../core/hints/phrase.ts";
 import { type SessionEvents, sessionEvents } from "../runs/events/session-events.ts";
 import { type EventView, viewEvent } from "../views/entry.ts";
 import type { RunResult } from "../views/result.ts";
@@ -25,7 +26,7 @@ export function eventsOf(
     for (const each of [batches, ...listening]) each[Symbol.dispose]();
   };
   for (const each of [scope.signal, signal]) listening.push(onAbort(each, end));
-  const events = encode(batches, end);
+  const events = encode(batches, end, scope.runtime.caller);
   return {
     next: () => scope.withOurErrors(events.next()),
     // A generator's own `return` would wait for a pending `next`, and does nothing before the first.
@@ -39,13 +40,13 @@ export function eventsOf(
   };
 }
 
-async function* encode(batches: SessionEvents, end: () => void): AsyncGenerator<SessionEvent, void> {
+async function* encode(batches: SessionEvents, end: () => void, reader: Reader): AsyncGenerator<SessionEvent, void> {
   using _ = { [Symbol.dispose]: end };
   let lastOutcome = "";
   for await (const batch of batches) {
     for (const event of batch) {
       if (event.type === "rewound" || event.type === "removed" || event.type === "status") continue;
-      if (event.type !== "result") yield viewEvent(event);
+      if (event.type !== "result") yield viewEvent(event, reader);
       // A prompt and the messages that steer its run all come to the same result.
       else if (outcomeOf(event.result) !== lastOutcome) {
         lastOutcome = outcomeOf(event.result);

@@ -29,6 +29,7 @@ import { listRaces } from "../store/conversation/races.ts";
 import type { FoundTranscript } from "../transcripts/discover.ts";
 import type { SessionView } from "../views/session.ts";
 import { type RaceOptions, type RaceProgress, race, resumeRace } from "./exploring.ts";
+import { libraryWording } from "./hints.ts";
 import { createHost } from "./host/create-host.ts";
 import type { Host } from "./host/host.ts";
 import { choicesOf, type SessionChoices } from "./options.ts";
@@ -221,7 +222,7 @@ export class Offshoot implements AsyncDisposable {
 
   /** With `verify`, it also reads the whole store. */
   doctor(options: { readonly verify?: boolean } = {}): Promise<Finding[]> {
-    return this.#scope.run(({ caller }) => diagnose({ env: caller.env, cwd: caller.cwd }, options));
+    return this.#scope.run(({ caller: { env, cwd, wording } }) => diagnose({ env, cwd, wording }, options));
   }
 
   /** Copies the whole store to a file, even while it is in use. */
@@ -245,18 +246,15 @@ export class Offshoot implements AsyncDisposable {
   }
 }
 
-export async function openOffshoot({
-  home,
-  agents = [],
-  extensions = [],
-  env = process.env,
-  onNotice,
-}: OpenOptions): Promise<Offshoot> {
+export async function openOffshoot(
+  { home, agents = [], extensions = [], env = process.env, onNotice }: OpenOptions,
+  wording = libraryWording,
+): Promise<Offshoot> {
   demand(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
 
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
   const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await adoptAgents(agents, env) };
-  const scope = await Scope.open(options, { extensions: extensionsFrom(extensions) });
+  const scope = await Scope.open({ ...options, wording }, { extensions: extensionsFrom(extensions) });
   await scope.run(shutDownAfterCrashes).catch(async (error: unknown) => {
     await scope.close();
     throw error;

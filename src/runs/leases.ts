@@ -1,4 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
+import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
 import type { SandboxHost } from "../sandbox/system/host.ts";
 import { claimantOf, otherHeldSessions } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -33,11 +34,11 @@ export async function checkNotHeld(host: SandboxHost, session: SessionRecord): P
 
 async function isRunning({ store }: Pick<SandboxHost, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
   const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
-  return new OffshootError("busy", message, `Wait for it to finish, or end it with 'offshoot stop ${name}'.`);
+  return new OffshootError("busy", message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }
 
 /** Refuses while the session is an MCP client's. */
-export async function checkNotClaimed(host: SandboxHost, session: SessionRecord, hint: string): Promise<void> {
+export async function checkNotClaimed(host: SandboxHost, session: SessionRecord, hint: string | Phrase): Promise<void> {
   const server = await claimantOf(host, session);
   if (server)
     throw new OffshootError(
@@ -63,6 +64,6 @@ export async function folderBusy({ store }: Pick<SandboxHost, "store">, folder: 
   return new OffshootError(
     "busy",
     message,
-    "Wait for it or stop it; or leave out --here, and get a checkout of your own.",
+    phrase`Wait for it or stop it; or leave out ${option("here")}, and get a checkout of your own.`,
   );
 }

@@ -2,7 +2,9 @@ import { resolve } from "node:path";
 import { type AgentSpec, acpOf } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
+import { advise } from "../core/caller.ts";
 import { OffshootError } from "../core/errors.ts";
+import { action, option, phrase } from "../core/hints/phrase.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { checkAcpRun } from "../drivers/acp/check.ts";
 import { codeAgentOf, modelOf } from "../loop/config/registry.ts";
@@ -34,7 +36,7 @@ export async function firstSettings(
 ): Promise<Settings> {
   const { home, caller } = host;
   const { config, untrusted } = await loadConfig({ home, repository });
-  if (untrusted) host.caller.notify(untrustedNotice(untrusted));
+  if (untrusted) advise(host.caller, untrustedNotice(untrusted));
   const agent = await chooseAgent(host, repository, choices.agent ?? "default");
   const model = choices.model ?? agent.model ?? defaultModelId(caller.env, config.model);
   const { thinking = config.thinking, contextWindow, network } = choices;
@@ -116,11 +118,11 @@ async function findOne(
     cwd: caller.cwd,
     alsoKnown: [...agents.keys()],
   });
-  if (untrusted) caller.notify(untrustedNotice(untrusted));
+  if (untrusted) advise(caller, untrustedNotice(untrusted));
   return spec;
 }
 
-const untrustedNotice = (file: string) => `${file} is not used until you run 'offshoot trust'.`;
+const untrustedNotice = (file: string) => phrase`${file} is not used until you run ${action("trust")}.`;
 
 interface Prospect {
   readonly maxCostUsd?: number;
@@ -148,8 +150,8 @@ export async function checkRunnable(host: RunsHost, settings: Settings, prospect
   if (acp) return checkAcpRun(acp, settings, { env: host.caller.env, hasFiles, maxCostUsd });
   const model = await modelFor(host, settings, prospect);
   if (maxCostUsd !== undefined && !model.priced) {
-    const message = `--max-cost cannot be kept, since the price of ${model.id} is not known.`;
-    throw new OffshootError("bad_input", message, "Limit the run with --max-turns instead.");
+    const message = phrase`${option("maxCost")} cannot be kept, since the price of ${model.id} is not known.`;
+    throw new OffshootError("bad_input", message, phrase`Limit the run with ${option("maxTurns")} instead.`);
   }
   if (hasFiles) await isConfined(host, { network: settings.network ?? true });
 }

@@ -5,6 +5,7 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { trustedFiles } from "../../agents/trust.ts";
+import { advise } from "../../core/caller.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { decodeText } from "../../core/text/decode.ts";
@@ -52,10 +53,9 @@ export async function loadExtensions(
   const theirs = folders.theirs ? modulesIn(folders.theirs).filter((file) => !own.includes(file)) : [];
   const isTrusted = repository && theirs.length > 0 && (await trustedFiles(runtime.home, repository));
   if (theirs.length > 0 && !isTrusted)
-    runtime.caller.notify(
-      phrase`The extensions in ${repository}/.offshoot are not used until you run ${action("trust")}.`.wordedFor(
-        runtime.caller,
-      ),
+    advise(
+      runtime.caller,
+      phrase`The extensions in ${repository}/.offshoot are not used until you run ${action("trust")}.`,
     );
 
   const all = [...own, ...(isTrusted ? theirs : []), ...(settings.extensions ?? []), ...given];

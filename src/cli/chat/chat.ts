@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { settingsFolders } from "../../agents/settings-folders.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
-import { type Host, type HostOptions, type Offshoot, open } from "../../index.ts";
+import type { Host, HostOptions, Offshoot } from "../../index.ts";
+import { openOffshoot } from "../../library/offshoot.ts";
 import { chatHistoryFile } from "../../sessions/chat-history.ts";
 import type { Cli } from "../cli.ts";
 import { Controller } from "./controller.ts";
 import { failureRows } from "./draw/reports.ts";
+import { chatWording } from "./hints.ts";
 import { History } from "./input/history.ts";
 import { findByPrefix, findLatest } from "./sessions.ts";
 import { Terminal, usableColumns } from "./terminal.ts";
@@ -52,7 +54,8 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
     (isRemoved ??= host ? controller.created.removeIfUnused(host.session) : Promise.resolve(true));
   using _ = guardExits(cli, controller, terminal, removeUnused);
   const onNotice = (text: string) => controller.ui.notify(text, "warning");
-  await using offshoot = await open({ onNotice, extensions: flags.extension });
+  const wording = chatWording(() => host?.session.name);
+  await using offshoot = await openOffshoot({ onNotice, extensions: flags.extension }, wording);
   try {
     host = await openHost(offshoot, controller, cwd, flags);
     if (!quitting.signal.aborted) {

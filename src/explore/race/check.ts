@@ -1,5 +1,6 @@
 // An entrant's check. It runs in the entrant's own folder, which has all that its run installed.
 
+import { advise } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { allChanged, hasChanges } from "../../core/file-changes.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
@@ -45,10 +46,9 @@ export async function checkEntrant(
   const taken = await revertTo(lock, journal, files);
   if (taken.length > 0) {
     const fork = action("fork", session.name, `${journal.state.seq}`);
-    runtime.caller.notify(
-      phrase`What changed in ${session.name} after its run (${listSome(taken)}) was taken back. ${fork} has it.`.wordedFor(
-        runtime.caller,
-      ),
+    advise(
+      runtime.caller,
+      phrase`What changed in ${session.name} after its run (${listSome(taken)}) was taken back. ${fork} has it.`,
     );
   }
 

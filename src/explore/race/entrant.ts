@@ -13,7 +13,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { getEntry, readEntries } from "../../store/conversation/threads.ts";
+import { getEntry, lastEntry, readEntries } from "../../store/conversation/threads.ts";
 import { resultOf } from "../../views/result.ts";
 import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
@@ -105,11 +105,13 @@ async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, si
   const hasStarted = await getEntry(db, row.entryId);
   const { files } = hasStarted ? await diffSession(runtime, session, { since: row.entryId }) : { files: [] };
   const sum = (key: "additions" | "deletions") => files.reduce((all, file) => all + (file[key] ?? 0), 0);
+  // The result's error is worded for this caller, and any surface may read the race.
+  const last = result.error && (await lastEntry(db, session.threadId));
   const binaries = files.filter(({ additions }) => additions === null).length;
   return {
     status: result.status === "waiting" ? "stopped" : result.status,
     text: clip(result.text, keptReplyChars),
-    error: result.error,
+    error: last?.kind === "end" ? last.error : result.error,
     question: question && clip(question.text, 1000),
     diff: {
       files: files.length,

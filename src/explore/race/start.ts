@@ -225,7 +225,11 @@ async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptio
 /** Entrants cannot share the user's folder, so the usual hint would mislead. */
 function withoutHere(error: unknown): never {
   if (!(error instanceof OffshootError) || error.code !== "not_a_repository") throw error;
-  throw new OffshootError(error.code, error.message, phrase`Go into one, or race from a session: ${option("from")}.`);
+  throw new OffshootError(
+    error.code,
+    error.message,
+    phrase`Go into one, or race from a session with ${option("from")}.`,
+  );
 }
 
 async function nameFor(runtime: Runtime, given: string | undefined, count: number, gitDir: string | null) {

@@ -1,5 +1,7 @@
 // Input becomes durable here, before anyone is told that it was taken.
+
 import { OffshootError } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
 import { titleOf } from "../../core/text/text.ts";
@@ -90,7 +92,7 @@ export async function acceptAnswer(
     .find((row) => row.input.questionId === input.questionId);
   if (first?.input.accepted === input.accepted && first.input.text === input.text) return first;
   if (!first && session.summary.phase === "waiting") return accept(tx, id, runId, input);
-  const hint = `Go on with 'offshoot resume ${name}', or end the run with 'offshoot stop ${name}'.`;
+  const hint = phrase`Continue with ${action("resume", name)}, or end the run with ${action("stop", name)}.`;
   throw new OffshootError("refused", `What ${name} asked has been settled already.`, hint);
 }
 

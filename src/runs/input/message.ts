@@ -3,6 +3,7 @@ import { basename, resolve } from "node:path";
 import type { AgentSpec } from "../../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { action, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
@@ -47,7 +48,7 @@ export async function prepareMessage(host: RunsHost, prompt: PromptOptions, agen
     throw new OffshootError(
       "bad_input",
       "The prompt is empty.",
-      `Say what to do, as in: offshoot run "fix the failing test"`,
+      phrase`Say what to do, as in: ${action("prompt", "", "fix the failing test")}`,
     );
   if (Buffer.byteLength(text) > maxPromptBytes) throw promptTooLong();
 

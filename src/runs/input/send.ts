@@ -1,6 +1,8 @@
 // Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
+
 import { OffshootError } from "../../core/errors.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { wellFormed } from "../../core/text/text.ts";
@@ -62,7 +64,7 @@ async function sendToClient(host: RunsHost, session: SessionRecord, prompt: Prom
     await checkNotClaimed(
       host,
       session,
-      `Leave its agent a message with --steer, or run a model on a copy: offshoot fork ${name} "…"`,
+      phrase`Leave its agent a message with ${option("steer")}, or run a model on a copy: ${action("forkAndPrompt", name)}`,
     );
   const message = await prepareMessage(host, prompt, settings.agent);
   host.caller.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
@@ -77,26 +79,30 @@ async function sendAnswer(host: RunsHost, session: SessionRecord, answer: Answer
     throw new OffshootError(
       "refused",
       `${name} is not waiting for that.`,
-      `See where it stands with 'offshoot show ${name}'.`,
+      phrase`See where it stands with ${action("show", name)}.`,
     );
   }
   if (answer.kind === "approve" && question.wants === "answer") {
     throw new OffshootError(
       "bad_input",
       `${name} waits for an answer, not an approval.`,
-      `Give one: offshoot answer ${name} "…"`,
+      phrase`Give one: ${action("answer", name)}`,
     );
   }
   if (answer.kind === "answer" && question.wants === "approval") {
     throw new OffshootError(
       "bad_input",
       `${name} waits for an approval, not an answer.`,
-      `Use 'offshoot approve ${name}' or 'offshoot deny ${name}'.`,
+      phrase`Use ${action("approve", name)} or ${action("deny", name)}.`,
     );
   }
   const text = answer.kind === "approve" ? undefined : answer.text && wellFormed(answer.text);
   if (answer.kind === "answer" && !text?.trim()) {
-    throw new OffshootError("bad_input", "The answer is empty.", `Give one, or decline with 'offshoot deny ${name}'.`);
+    throw new OffshootError(
+      "bad_input",
+      "The answer is empty.",
+      phrase`Give one, or decline with ${action("deny", name)}.`,
+    );
   }
   await checkCanContinue(host, session);
   const sender = await host.store.leases.announce();

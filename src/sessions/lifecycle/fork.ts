@@ -1,3 +1,4 @@
+import { advise } from "../../core/caller.ts";
 import type { Entry } from "../../core/entries.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { checkVeto } from "../../loop/listeners/listeners.ts";
@@ -64,10 +65,9 @@ export async function forkSession(runtime: Runtime, source: SessionRecord, optio
     sandbox: sandbox && checkpoint ? async (target) => planFork(sandbox, checkpoint, target) : undefined,
   });
   if (sandbox?.record.here && sandbox.main.record.repository.gitDir) {
-    runtime.caller.notify(
-      phrase`As with ${option("withChanges")}, all that was uncommitted in your folder then is part of the fork's work.`.wordedFor(
-        runtime.caller,
-      ),
+    advise(
+      runtime.caller,
+      phrase`As with ${option("withChanges")}, all that was uncommitted in your folder then is part of the fork's work.`,
     );
   }
   // A cut before a prompt has that prompt's files, and a cut at an idle session's present has fresh ones.

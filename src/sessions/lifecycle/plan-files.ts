@@ -1,6 +1,7 @@
 // Where a new session's files will come from. A plan stores nothing and writes no file.
 
 import { join } from "node:path";
+import { advise } from "../../core/caller.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
@@ -64,10 +65,9 @@ export async function planFiles(runtime: Runtime, cwd: string, options: Checkout
     const uncommitted = base && !withChanges ? [] : (await uncommittedWork(runtime, userFolder)).filter(isWork);
     if (uncommitted.length > 0 && !withChanges) {
       const paths = listSome(uncommitted.map(toText), 3);
-      runtime.caller.notify(
-        phrase`Your uncommitted changes (${paths}) were left out. ${option("withChanges")} brings them along.`.wordedFor(
-          runtime.caller,
-        ),
+      advise(
+        runtime.caller,
+        phrase`Your uncommitted changes (${paths}) were left out. ${option("withChanges")} brings them along.`,
       );
     }
     return planSandbox(runtime, { id, folder }, [{ ...source, branch, bring: withChanges ? uncommitted : [] }]);

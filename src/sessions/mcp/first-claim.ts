@@ -5,6 +5,7 @@ import { realpathSync } from "node:fs";
 import { hostname } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { advise } from "../../core/caller.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { clientModel } from "../../core/settings.ts";
@@ -54,10 +55,9 @@ export async function claimFirstSession(
   const ours = placed.filter((each) => each.place === place);
   const last = await claimLast(runtime, ours);
   if (last && choices.base !== undefined)
-    runtime.caller.notify(
-      phrase`${last.session.name} holds work, so it continues. ${option("base")} applies once that is merged or removed.`.wordedFor(
-        runtime.caller,
-      ),
+    advise(
+      runtime.caller,
+      phrase`${last.session.name} holds work, so it continues. ${option("base")} applies once that is merged or removed.`,
     );
   const claim = last ?? (await claimNew(runtime, place, choices));
   // Clean up after servers that were killed. Live servers, this one too, hold their claims and are skipped.
@@ -99,10 +99,9 @@ async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]
       if (!(error instanceof OffshootError) || isUnrecordable(error)) throw error;
       // The session's commits may be gone if the repository was cloned again. That must not block every later server.
       const { name } = claim.session;
-      runtime.caller.notify(
-        phrase`${name} cannot be continued: ${error.message} To delete it: ${action("forceRemove", name)}`.wordedFor(
-          runtime.caller,
-        ),
+      advise(
+        runtime.caller,
+        phrase`${name} cannot be continued: ${error.message} To delete it: ${action("forceRemove", name)}`,
       );
       return undefined;
     } finally {

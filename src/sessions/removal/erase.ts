@@ -1,6 +1,7 @@
 // The part of `gc` that makes removals final. Nothing is erased unless somebody asks for a `gc`.
 
 import { rmSync, writeFileSync } from "node:fs";
+import { advise } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { readIfThere } from "../../sandbox/system/disk.ts";
@@ -67,9 +68,8 @@ export async function clearTraces(runtime: Runtime, pending: PendingErasures, sw
   const isBusy = sweptUpTo <= pending.lastRemovedAt;
   const obstacle = (await scrubDatabase(store)) ?? (isBusy ? "other sessions were at work" : undefined);
   if (!obstacle) return settleErasures(store.db, pending);
-  runtime.caller.notify(
-    phrase`Traces of what was erased may be left, since ${obstacle}. Run ${action("gc")} again later.`.wordedFor(
-      runtime.caller,
-    ),
+  advise(
+    runtime.caller,
+    phrase`Traces of what was erased may be left, since ${obstacle}. Run ${action("gc")} again later.`,
   );
 }

@@ -1,3 +1,4 @@
+import { advise } from "../../core/caller.ts";
 import { toFailure } from "../../core/errors.ts";
 import { toBytePath } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
@@ -28,10 +29,9 @@ export async function settingsOf(
   if (isLeftOpen && !keepsModel && theirs.model !== ours.model)
     runtime.caller.notify(`Its model, ${clip(theirs.model, 80)}, is not set up here, so it has your default model.`);
   if (choices.agent === undefined && theirs.agent !== ours.agent.name)
-    runtime.caller.notify(
-      phrase`Its agent, '${clip(theirs.agent, 80)}', is no part of an export. Choose one with ${option("agent")}.`.wordedFor(
-        runtime.caller,
-      ),
+    advise(
+      runtime.caller,
+      phrase`Its agent, '${clip(theirs.agent, 80)}', is no part of an export. Choose one with ${option("agent")}.`,
     );
 
   const { subfolder = "" } = theirs;

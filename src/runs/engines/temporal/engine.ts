@@ -1,7 +1,9 @@
 // The Temporal engine, as a sender sees it: it hands the session over, wakes its workflow, and watches the store.
 
 import assert from "node:assert";
-import { OffshootError } from "../../../core/errors.ts";
+import { advise } from "../../../core/caller.ts";
+import { errorOf } from "../../../core/errors.ts";
+import { action, phrase } from "../../../core/hints/phrase.ts";
 import { isKind } from "../../../core/inbox.ts";
 import type { Settings } from "../../../core/settings.ts";
 import { LetGo } from "../../../loop/let-go.ts";
@@ -106,7 +108,7 @@ export class TemporalEngine implements Engine {
       const { needs, failure } = await readHandover(db, id);
       const snapshot = await readSessionSnapshot(db, id);
       const isDone = isReached(goal, snapshot);
-      if (failure && !isDone) throw new OffshootError(failure.code, failure.message, failure.hint);
+      if (failure && !isDone) throw errorOf(failure);
       if (!needs || (isDone && hasMoreWork(snapshot))) return true;
       // The worker is about to release the lease. Until it has, the caller's next merge or rewind would be refused.
       const isAtRest = (isDone || snapshot.session.summary.phase === "waiting") && !hasMoreWork(snapshot);
@@ -123,7 +125,8 @@ export class TemporalEngine implements Engine {
     if (!this.slices) await saveOwnFolder(host, session);
     await handOver(host.store.db, session.id, needs);
     if (goal.kind === "rest") await goal.lease[Symbol.asyncDispose]();
-    if (!hasWorker) host.caller.notify("No worker is online, so the run is queued. Start one with 'offshoot worker'.");
+    if (!hasWorker)
+      advise(host.caller, phrase`No worker is online, so the run is queued. Start one with ${action("startWorker")}.`);
     this.waker.wake(session.id).catch((error: unknown) => {
       const { address } = this.settings.connection;
       host.caller.notify(
