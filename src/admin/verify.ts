@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { action } from "../core/hints/phrase.ts";
 import { listSome, plural } from "../core/text/text.ts";
 import { Git } from "../sandbox/git/git.ts";
-import { pinPrefix } from "../sandbox/git/repository.ts";
+import { pinPrefix } from "../sandbox/git/sharing/mirror.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { audit } from "../store/files/audit.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";

@@ -19,13 +19,14 @@ import { formatBytes, plural } from "../core/text/text.ts";
 import { BlobBatch } from "../store/files/batch.ts";
 import type { Repository } from "../store/files/repositories.ts";
 import type { SandboxRecord } from "../store/files/sandboxes.ts";
-import { reportSkipped } from "./checkpoints/capture/capture.ts";
 import { scan } from "./checkpoints/capture/scan.ts";
 import { walk } from "./checkpoints/capture/walk.ts";
 import { baseOf, type Draft, draftOf, type Files } from "./checkpoints/checkpoint.ts";
 import { readGitState } from "./checkpoints/git/git-state.ts";
 import { Sandbox } from "./checkpoints/sandbox.ts";
+import { reportSkipped } from "./checkpoints/skipped.ts";
 import { Tree } from "./checkpoints/tree.ts";
+import type { Checkout } from "./git/checkout.ts";
 import { Git } from "./git/git.ts";
 import { ensureGitDir } from "./git/git-dir.ts";
 import { readHead } from "./git/head.ts";
@@ -36,7 +37,7 @@ import { LocalObjects } from "./local/objects.ts";
 import type { SandboxHost } from "./system/host.ts";
 import { ownFolders } from "./system/location.ts";
 
-export const maxUntrackedFilesHere = 50_000;
+const maxUntrackedFilesHere = 50_000;
 export const maxUntrackedBytesHere = 1024 ** 3;
 
 /** What a new sandbox's checkout starts from. */
@@ -126,7 +127,7 @@ export function planFork(
   return { record: { id, folder, here: false, sourceId: source.record.id, checkpointId, checkouts, ...unwritten } };
 }
 
-async function initialFiles(checkout: Sandbox["main"], commit: string | null): Promise<Files> {
+async function initialFiles(checkout: Checkout, commit: string | null): Promise<Files> {
   if (commit) await pin(checkout, commit, [commit]);
   const ref = checkout.record.repository.gitDir && ownBranch;
   const state: CheckoutState = { base: commit, head: commit, ref, partial: true };
@@ -135,7 +136,12 @@ async function initialFiles(checkout: Sandbox["main"], commit: string | null): P
 
 function recordOf(id: string, folder: string, here: boolean, sources: readonly CheckoutSource[], checkpointId = "") {
   const checkouts = sources.map(({ repository, userFolder, baseBranch, branch, bring, dir = "" }) => ({
-    ...{ dir, repository, userFolder, branch, baseBranch, published: null },
+    dir,
+    repository,
+    userFolder,
+    branch,
+    baseBranch,
+    published: null,
     broughtCheckpointId: bring?.length ? checkpointId : null,
     includeRules: includeRulesIn(userFolder),
   }));

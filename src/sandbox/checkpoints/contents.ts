@@ -55,11 +55,20 @@ export async function contentOf(checkout: Checkout, files: Files, path: BytePath
 /** The blob of an unstored leaf that accepts whatever git produces. An export reveals no hash of a decrypted file. */
 export const anyContent = "0".repeat(64);
 
-/** Has git convert an unstored leaf again, by the attributes in `root`. Undefined if the result now differs. */
-export async function reconvert(checkout: Checkout, root: string, { state }: Files, [path, leaf]: PlacedLeaf) {
-  const args = ["cat-file", "--filters", `${state.base}:${toText(path)}`];
-  const { code, stdout } = await checkout.workTree(root).run(args, { allow: "any" });
-  return code === 0 && [hashOf(stdout), anyContent].includes(leaf.blob ?? "") ? stdout : undefined;
+export const notReconverted = "too large to store, and git no longer writes it the same";
+
+/**
+ * As `contentsOf`, and then the unstored leaves, which git converts again by the attributes that have been written to
+ * `root` by then. A leaf has no bytes if the result now differs.
+ */
+export async function* contentsToWrite(checkout: Checkout, root: string, files: Files, leaves: readonly PlacedLeaf[]) {
+  yield* contentsOf(checkout, files, leaves);
+  for (const [path, leaf] of leaves.filter(([, { unstored }]) => unstored)) {
+    const args = ["cat-file", "--filters", `${files.state.base}:${toText(path)}`];
+    const { code, stdout } = await checkout.workTree(root).run(args, { allow: "any" });
+    const isSame = code === 0 && [hashOf(stdout), anyContent].includes(leaf.blob ?? "");
+    yield [path, leaf, isSame ? stdout : undefined] as const;
+  }
 }
 
 /** Creates a leaf with its exact mode. Nothing may be at `path`. */

@@ -5,11 +5,11 @@ import { action, phrase } from "../../core/hints/phrase.ts";
 import type { SandboxChanges, SandboxRecord, Written } from "../../store/files/sandboxes.ts";
 import type { Sandbox } from "./sandbox.ts";
 
-export const movedNote =
+const movedNote =
   "Your folder is now on another machine. Absolute paths from earlier no longer lead to it, and background commands from earlier are not running here.";
 
 /** The value of `behind` once the current folder has become stale too. */
-export function staleFolders({ written, pending, checkpointId }: SandboxRecord): NonNullable<Written["behind"]> {
+function staleFolders({ written, pending, checkpointId }: SandboxRecord): NonNullable<Written["behind"]> {
   if (!written?.runner || written.freed) return written?.behind ?? {};
   return { [written.runner]: pending?.kind === "restore" ? pending.from : checkpointId, ...written.behind };
 }

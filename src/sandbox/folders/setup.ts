@@ -10,7 +10,7 @@ import { looksSecret } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { agentShell } from "./commands/shell.ts";
 
-export const setupTimeoutMs = 30 * 60_000;
+const setupTimeoutMs = 30 * 60_000;
 const setupChars = 1000;
 
 export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise<void> {

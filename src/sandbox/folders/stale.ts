@@ -30,7 +30,7 @@ export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   const from = written?.behind?.[sandbox.host.store.runnerId];
   if (!written || !from || pending) return false;
   await keepUnsavedRefs(sandbox, from);
-  if (!(await isUntouched(sandbox, from))) return false;
+  if (!(await scanIfUnchanged(sandbox, from))) return false;
 
   const objects = await LocalObjects.open(sandbox.host);
   const lacksFiles = (await lock.checkpoint()).checkouts.some(
@@ -92,17 +92,14 @@ async function unseenElsewhere(sandbox: Sandbox, objects: LocalObjects, fromId: 
 const lackedIn = (state: CheckoutState | undefined): BytePath[] =>
   state?.skipped?.flatMap(({ path, local, unwritten }) => (local && unwritten ? path : [])) ?? [];
 
-/** Whether the folder on this machine is there, and is just as the checkpoint has it. */
-const isUntouched = async (sandbox: Sandbox, checkpointId: string): Promise<boolean> =>
-  (await lookIfUntouched(sandbox, checkpointId)) !== undefined;
-
 /** Whether the stale folder is as the checkpoint has it and holds no skipped data, so that deleting it loses nothing. */
 export async function isAllSaved(sandbox: Sandbox, checkpointId: string): Promise<boolean> {
-  const found = await lookIfUntouched(sandbox, checkpointId);
+  const found = await scanIfUnchanged(sandbox, checkpointId);
   return found !== undefined && unsavedIn(sandbox, found).length === 0;
 }
 
-async function lookIfUntouched(sandbox: Sandbox, checkpointId: string): Promise<Checkpoint | undefined> {
+/** Scans this machine's folder. Returns undefined if it is missing, or differs from the checkpoint. */
+async function scanIfUnchanged(sandbox: Sandbox, checkpointId: string): Promise<Checkpoint | undefined> {
   if (!lstatSync(sandbox.folder, { throwIfNoEntry: false })?.isDirectory()) return undefined;
   const then = await loadCheckpoint(sandbox, checkpointId);
   const now: Files[] = [];

@@ -1,10 +1,10 @@
 // Data that is only in a sandbox's folder. No checkpoint holds it, so no merge lands it and nothing brings it back.
+import { readdirSync } from "node:fs";
 import type { BytePath, CheckoutState, Skipped } from "../../core/files.ts";
 import { type Checkpoint, filesOf } from "../checkpoints/checkpoint.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { statOf } from "../system/disk.ts";
-import { pathsOutsideCheckouts } from "./strays.ts";
 
 export interface Unsaved {
   /** The path as it is shown to the user. */
@@ -35,4 +35,10 @@ function isSpecialFile(folder: string, path: BytePath): boolean {
   } catch {
     return false;
   }
+}
+
+/** No checkpoint holds what lies beside the checkouts, in a sandbox that has several. */
+export function pathsOutsideCheckouts({ folder, hasFolder, checkouts }: Sandbox): string[] {
+  if (checkouts.length === 1 || !hasFolder) return [];
+  return readdirSync(folder).filter((name) => !checkouts.some(({ record }) => record.dir === name));
 }

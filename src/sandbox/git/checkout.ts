@@ -113,6 +113,18 @@ export class Checkout {
     const path = mkdtempSync(join(this.stateFolder, "scratch-"));
     return { path, [Symbol.dispose]: () => removeFolder(path) };
   }
+
+  /** An empty work tree with an index of its own, which is removed at the end of the scope. */
+  scratchWorkTree(): { readonly folder: string; readonly git: Git } & Disposable {
+    const scratch = this.scratch();
+    const folder = join(scratch.path, "files");
+    mkdirSync(folder);
+    return {
+      folder,
+      git: this.workTree(folder, join(scratch.path, "index")),
+      [Symbol.dispose]: scratch[Symbol.dispose],
+    };
+  }
 }
 
 /** Git in a directory whose config an agent may have written: it reaches no remote, so it starts no helper. */

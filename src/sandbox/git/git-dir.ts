@@ -124,11 +124,8 @@ export function linkToUserRepository(checkout: Checkout, gitDir = checkout.gitDi
   if (!source) return;
   const alternates = [source, join(gitDir, lfsAlternate)].filter((folder) => folder === source || existsSync(folder));
   ensureFile(gitDir, "objects/info/alternates", alternates.map((folder) => `${join(folder, "objects")}\n`).join(""));
-  ensureFile(
-    gitDir,
-    "user.config",
-    settingsText([`include.path=${join(source, "config")}`, `include.path=${overridesFile}`]),
-  );
+  const includes = [join(source, "config"), overridesFile].map((value) => ({ key: "include.path", value }));
+  ensureFile(gitDir, "user.config", configText(includes));
   const shallow = readIfThere(join(source, "shallow"));
   if (shallow && !existsSync(join(gitDir, "shallow"))) ensureFile(gitDir, "shallow", shallow);
 }

@@ -79,6 +79,10 @@ export class Git {
     return (await this.run(args, options)).stdout.toString().replace(/\n$/, "");
   }
 
+  async lines(args: readonly string[], options?: GitOptions): Promise<string[]> {
+    return (await this.text(args, options)).split("\n").filter(Boolean);
+  }
+
   /** Returns the output, or undefined if git fails or prints nothing. */
   async maybe(args: readonly string[]): Promise<string | undefined> {
     const { code, stdout } = await this.run(args, { allow: "any" });
@@ -107,17 +111,15 @@ export function exitOf(
   });
   return new Promise((resolve, reject) => {
     child.on("error", (cause) => {
-      const missing = new OffshootError("unsupported", "Git is not installed.", "Install git 2.38 or later.", {
-        cause,
-      });
-      reject(systemCode(cause) === "ENOENT" ? missing : cause);
+      if (systemCode(cause) !== "ENOENT") return reject(cause);
+      reject(new OffshootError("unsupported", "Git is not installed.", "Install git 2.38 or later.", { cause }));
     });
     child.on("close", (status) => {
       const code = status ?? 128;
       if (code === 0 || allow === "any" || allow.includes(code)) return resolve({ code, stderr });
       if (stderr.includes("No space left on device")) return reject(diskFull(stderr));
       const message = `git ${args[0]} failed: ${stderr.trim() || `exit code ${code}`}`;
-      reject(new OffshootError("git_failed", message, "Mend what git reports, then run the command again."));
+      reject(new OffshootError("git_failed", message, "Fix what git reports, then run the command again."));
     });
   });
 }
@@ -125,3 +127,5 @@ export function exitOf(
 /** Builds the input for a `-z` option, from strings with one character for each byte. */
 export const nulSeparated = (fields: Iterable<string>): Buffer =>
   Buffer.from(Array.from(fields, (field) => `${field}\0`).join(""), "latin1");
+
+export const lineSeparated = (lines: Iterable<string>): string => Array.from(lines, (line) => `${line}\n`).join("");

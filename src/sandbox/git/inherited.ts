@@ -1,13 +1,13 @@
 // Distinguishes the commits that an agent made from those that its git brought in, as by `git pull`. This is decided
 // when HEAD moves, since the session's own commits may later be on the user's branches and remotes too.
+
 import { type Author, type CheckoutState, type Inherited, inheritedBy, landingsOf } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { leavesAt, readInside, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
+import type { Graph } from "./graph.ts";
+import { newestOf, readGraph } from "./graph.ts";
 import { copiedRefs } from "./refs.ts";
-
-/** Each commit with its parents, which come before it. */
-type Graph = ReadonlyMap<string, readonly string[]>;
 
 /** What the checkout has inherited, now that `author` has moved its HEAD. */
 export async function inheritedAfter(checkout: Checkout, before: CheckoutState, now: CheckoutState, author: Author) {
@@ -25,8 +25,7 @@ export async function inheritedAfter(checkout: Checkout, before: CheckoutState, 
 
   const nowhereElse = await graphOf(checkout, unsure, [...known, ...(await othersTips(checkout))]);
   const theirs = unsure.filter((commit) => !nowhereElse.has(commit));
-  const covered = new Set(theirs.flatMap((commit) => graph.get(commit) ?? []));
-  const newest = theirs.filter((commit) => !covered.has(commit)).map((commit): Inherited => ({ commit }));
+  const newest = newestOf(graph, theirs).map((commit): Inherited => ({ commit }));
   return newest.length > 0 ? [...(inherited ?? []), ...newest] : inherited;
 }
 
@@ -37,12 +36,9 @@ async function withoutAbortedSync(checkout: Checkout, { merging, inherited }: Ch
   return inherited?.map((each) => (each.commit === merging.head ? { commit: each.commit } : each));
 }
 
-async function graphOf({ objects }: Checkout, tips: readonly string[], without: readonly string[]): Promise<Graph> {
-  const list = ["rev-list", "--parents", "--topo-order", "--reverse", "--ignore-missing", "--stdin"];
-  const input = [...tips, ...without.map((commit) => `^${commit}`), ""].join("\n");
-  const lines = (await objects.text(list, { input })).split("\n").filter(Boolean);
-  return new Map(lines.map((line) => line.split(" ")).map(([commit = "", ...parents]) => [commit, parents]));
-}
+/** Parents come before their children. */
+const graphOf = ({ objects }: Checkout, tips: readonly string[], without: readonly string[]) =>
+  readGraph(objects, tips, without, { flags: ["--topo-order", "--reverse"] });
 
 /** Matches a reflog line in which git created the commit, and did not only move to it. */
 const madeCommit =
@@ -54,11 +50,8 @@ const setByUs = /^\w+ (\w+) [^\t\n]*$/gm;
 /** The commits that HEAD had before or that were made here, and their descendants. Undefined without a reflog. */
 function ownCommits({ gitDir }: Checkout, graph: Graph, earlierHead: string | null): Set<string> | undefined {
   if (!statInside(gitDir, "logs/HEAD")) return undefined;
-  const earlier = [
-    earlierHead,
-    ...Array.from(readInside(gitDir, "logs/HEAD").matchAll(setByUs), ([, commit]) => commit),
-  ];
-  const own = new Set(earlier.flatMap((commit) => (commit && graph.has(commit) ? commit : [])));
+  const set = Array.from(readInside(gitDir, "logs/HEAD").matchAll(setByUs), ([, commit]) => commit);
+  const own = new Set([earlierHead, ...set].flatMap((commit) => (commit && graph.has(commit) ? commit : [])));
   for (const commit of own) for (const parent of graph.get(commit) ?? []) if (graph.has(parent)) own.add(parent);
   for (const log of leavesAt(gitDir, "logs"))
     for (const [, commit = ""] of readInside(gitDir, log).matchAll(madeCommit)) if (graph.has(commit)) own.add(commit);

@@ -1,10 +1,12 @@
 // The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
+
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { hostCache } from "../system/host.ts";
 import type { Checkout } from "./checkout.ts";
 import { ensureFile } from "./ensure-file.ts";
+import { lineSeparated } from "./git.ts";
 import { commitOf } from "./repository.ts";
 
 /** Holds the copies as they were made, out of reach of the agent's git. */
@@ -52,7 +54,7 @@ export async function dropDeadRefs(checkout: Checkout): Promise<void> {
   checked(host).set(gitDir, {});
   const packed = [...refsIn(join(gitDir, "packed-refs"))].filter(([ref]) => !existsSync(join(gitDir, ref)));
   if (packed.length === 0) return;
-  const input = packed.map(([, id]) => `${id}\n`).join("");
+  const input = lineSeparated(packed.map(([, id]) => id));
   const answers = (await refs.text(["cat-file", "--batch-check"], { input, allow: "any" })).split("\n");
   const dead = packed.filter((_, index) => answers[index]?.endsWith(" missing")).map(([ref]) => `delete ${ref}\n`);
   if (dead.length > 0) await refs.run(["update-ref", "--stdin"], { input: dead.join(""), allow: "any" });
@@ -73,11 +75,7 @@ const filesNamingBranches = ["HEAD", "logs/HEAD", "BISECT_START", "rebase-merge/
 export function renameMentions(gitDir: string, from: string, to: string): void {
   const names = new Map(["", "refs/heads/"].map((prefix) => [prefix + from, prefix + to]));
   for (const path of filesNamingBranches.filter((each) => statInside(gitDir, each)?.isFile())) {
-    const text = readIfThere(join(gitDir, path)) ?? "";
-    ensureFile(
-      gitDir,
-      path,
-      text.replace(/\S+/g, (word) => names.get(word) ?? word),
-    );
+    const renamed = readIfThere(join(gitDir, path))?.replace(/\S+/g, (word) => names.get(word) ?? word);
+    ensureFile(gitDir, path, renamed ?? "");
   }
 }

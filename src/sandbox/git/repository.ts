@@ -44,11 +44,7 @@ export async function findWorkTree(cwd: string, env: Environment): Promise<WorkT
   const [top, common, prefix] = stdout.toString().split("\n");
   if (code !== 0 || !top?.startsWith("/") || !common) {
     await checkGit(env);
-    throw new OffshootError(
-      "git_failed",
-      `Git cannot read this repository: ${stderr.trim()}`,
-      "Mend what git reports.",
-    );
+    throw new OffshootError("git_failed", `Git cannot read this repository: ${stderr.trim()}`, "Fix what git reports.");
   }
   const [folder, gitDir] = [realpathSync(top), realpathSync(common)];
   // A submodule's git directory, or that of a bare repository's work trees, lies apart from any one folder.
@@ -75,8 +71,6 @@ export async function checkNotBare(cwd: string, env: Environment): Promise<void>
   );
 }
 
-export { pinPrefix };
-
 /** The record of the repository at `location`, if it has had a session there or before it was moved. */
 export async function findRepository(host: SandboxHost, location: RepositoryLocation): Promise<Repository | undefined> {
   const { store, caller } = host;
@@ -92,7 +86,7 @@ export async function findRepository(host: SandboxHost, location: RepositoryLoca
     if (existsSync(earlier.gitDir) && (await pins(earlier.gitDir, pinPrefix(earlier))).length > 0) continue;
     repointPool(host.home, earlier, location);
     await store.transaction((tx) => moveRepository(tx, earlier, location));
-    host.caller.notify(`This repository has moved here from ${earlier.path}; its sessions have followed.`);
+    caller.notify(`This repository has moved here from ${earlier.path}; its sessions have followed.`);
     return { id, ...location };
   }
   return undefined;
@@ -109,11 +103,8 @@ export async function workTreesOf({ user, record }: Checkout): Promise<{ folder:
   const { path, gitDir } = record.repository;
   const records = (await user.text(["worktree", "list", "--porcelain", "-z"])).split("\0\0");
   return records.flatMap((text) => {
-    const field = (name: string) =>
-      text
-        .split("\0")
-        .find((line) => line.startsWith(name))
-        ?.slice(name.length);
+    const lines = text.split("\0");
+    const field = (name: string) => lines.find((line) => line.startsWith(name))?.slice(name.length);
     // If the git directory lies apart from its work tree, git lists the directory instead of the work tree.
     const folder = field("worktree ") === gitDir ? path : field("worktree ");
     return folder && existsSync(folder) ? [{ folder, ref: field("branch ") }] : [];

@@ -7,11 +7,8 @@ export function conflictsIn(entries: readonly string[]): Conflict[] {
   const conflicts = new Map<BytePath, Conflict>();
   for (const entry of entries) {
     const tab = entry.indexOf("\t");
-    const [version, side, path] = [
-      entry.slice(0, tab - " 1".length),
-      sides[entry.charAt(tab - 1)],
-      entry.slice(tab + 1),
-    ];
+    const [version, path] = [entry.slice(0, tab - " 1".length), entry.slice(tab + 1)];
+    const side = sides[entry.charAt(tab - 1)];
     conflicts.set(path, { ...conflicts.get(path), path, ...(side && { [side]: version }) });
   }
   return [...conflicts.values()];

@@ -1,5 +1,3 @@
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
@@ -8,11 +6,12 @@ import type { BlobBatch } from "../../store/files/batch.ts";
 import { LeafReader } from "../checkpoints/capture/leaf-reader.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { hiddenEdits } from "../checkpoints/git/git-index.ts";
-import { type TreeChange, treeChanges } from "../checkpoints/git/git-tree.ts";
-import { withUnwritten } from "../checkpoints/restore/plan.ts";
+import { withUnwritten } from "../checkpoints/skipped.ts";
 import { gitlinkMode, Tree } from "../checkpoints/tree.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { nulSeparated } from "../git/git.ts";
+import type { TreeChange } from "../git/trees.ts";
+import { treeChanges } from "../git/trees.ts";
 import { childrenOf } from "../local/changes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { inTheWayOf, statOf } from "../system/disk.ts";
@@ -24,10 +23,8 @@ export async function applyTreeChange(
   trees: { from: string; to: string },
   blobs: BlobBatch,
 ) {
-  using scratch = checkout.scratch();
-  const folder = join(scratch.path, "files");
-  mkdirSync(folder);
-  const git = checkout.workTree(folder, join(scratch.path, "index"));
+  using scratch = checkout.scratchWorkTree();
+  const { folder, git } = scratch;
   const differences = await treeChanges(git, trees.from, trees.to);
   const arriving = differences.filter(({ status }) => status !== "D");
   const files = await withRootsSplit(checkout, before, arriving);

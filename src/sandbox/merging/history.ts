@@ -8,8 +8,7 @@ export const isAncestor = async (checkout: Checkout, commit: string, of: string)
 export async function mergeBases(checkout: Checkout, commit: string, others: readonly string[]): Promise<string[]> {
   if (others.length === 0) return [];
   if (others.includes(commit)) return [commit];
-  const bases = await checkout.objects.text(["merge-base", "--all", commit, ...new Set(others)], { allow: [1] });
-  return bases.split("\n").filter(Boolean).sort();
+  return (await checkout.objects.lines(["merge-base", "--all", commit, ...new Set(others)], { allow: [1] })).sort();
 }
 
 /** The commits that lead up to `tips` and not to `without`, oldest first. */
@@ -19,8 +18,7 @@ export async function commitsUpTo(
   without: readonly string[],
   ...options: string[]
 ): Promise<string[]> {
-  const listed = await checkout.objects.text(["rev-list", "--reverse", ...options, ...tips, "--not", ...without, "--"]);
-  return listed.split("\n").filter(Boolean);
+  return checkout.objects.lines(["rev-list", "--reverse", ...options, ...tips, "--not", ...without, "--"]);
 }
 
 export const emptyTree = (checkout: Checkout): Promise<string> => checkout.objects.text(["mktree"]);

@@ -20,7 +20,7 @@ import { userConfigOf } from "../git/user/config.ts";
 import { gitAsFolder, hookFoldersOf, isExecutable } from "../git/user/hooks.ts";
 import { readStart, statOf } from "../system/disk.ts";
 
-export const hookTimeoutMs = 30 * 60_000;
+const hookTimeoutMs = 30 * 60_000;
 const shownOutputChars = 8000;
 const maxMessageBytes = 1024 * 1024;
 

@@ -12,7 +12,7 @@ import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { setBranchAt } from "../../store/files/shared-commits.ts";
 import { draftOf, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
-import { changesOfEach, gitTreeOf, type TreeChange, treeChanges, versionsIn } from "../checkpoints/git/git-tree.ts";
+import { gitTreeOf } from "../checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { gitlinkMode } from "../checkpoints/tree.ts";
@@ -20,7 +20,10 @@ import type { Checkout } from "../git/checkout.ts";
 import { Git, nulSeparated } from "../git/git.ts";
 import { operationIn } from "../git/head.ts";
 import { nestedGit } from "../git/nested/repositories.ts";
+import { hasObject } from "../git/objects.ts";
 import { commitOf, ignoresCase, uncommittedPaths, workTreeOn, workTreesOf } from "../git/repository.ts";
+import type { TreeChange } from "../git/trees.ts";
+import { changesOfEach, differingPaths, treeChanges, versionsIn } from "../git/trees.ts";
 import { gitDirAt, inTheWayOf, readIfThere, statInside } from "../system/disk.ts";
 import { isAncestor } from "./history.ts";
 import { landingAction } from "./own-changes/successors.ts";
@@ -111,7 +114,7 @@ async function alreadyHeld(
   const brought = id && (await gitTreeOf(checkout, filesOf(await loadCheckpoint(sandbox, id), checkout))).id;
   const held = new Set<BytePath>();
   for (const tree of [to, brought, staged].flatMap((each) => each ?? [])) {
-    const differing = new Set((await treeChanges(git, theirs, tree)).map(({ path }) => path));
+    const differing = new Set(await differingPaths(git, theirs, tree));
     for (const path of paths) if (!differing.has(path)) held.add(path);
   }
 
@@ -134,10 +137,9 @@ export async function stage(git: Git, paths: readonly BytePath[], allow?: "any")
 /** A submodule's new commit must be in the user's copy of it, or nobody could check the branch out. */
 async function checkGitlinks(checkout: Checkout, changes: readonly TreeChange[]): Promise<void> {
   for (const { path, mode, id } of changes) {
-    const folder = join(checkout.record.userFolder, toText(path));
     if (mode !== gitlinkMode) continue;
-    if (existsSync(join(folder, ".git")) && (await nestedGit(checkout, folder).succeeds(["cat-file", "-e", id])))
-      continue;
+    const folder = join(checkout.record.userFolder, toText(path));
+    if (existsSync(join(folder, ".git")) && (await hasObject(nestedGit(checkout, folder), id))) continue;
     throw new OffshootError(
       "refused",
       `The submodule ${toText(path)} would point at ${id.slice(0, 12)}, which your copy of it lacks. Nothing was changed.`,
@@ -192,15 +194,9 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
     await stage(git, superseded);
     const wanted = await versionsIn(checkout.objects, to);
     const paths = superseded.filter((path) => wanted.has(path) || statInside(folder, path));
-    const restore = [
-      "restore",
-      `--source=${to}`,
-      "--staged",
-      "--worktree",
-      "--pathspec-from-file=-",
-      "--pathspec-file-nul",
-    ];
-    if (paths.length > 0) await git.run(restore, { input: nulSeparated(paths) });
+    const restore = ["restore", `--source=${to}`, "--staged", "--worktree"];
+    const fromStdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+    if (paths.length > 0) await git.run([...restore, ...fromStdin], { input: nulSeparated(paths) });
     crashPoint("land_half_done");
   }
   if (landing.uncommitted) {
@@ -236,11 +232,6 @@ export async function abandonLandings(lock: SandboxLock, unmade: readonly Landin
 
 /** A killed holder's git may still be landing, and editors briefly lock the index too. */
 async function waitForIndex(folder: string | undefined): Promise<void> {
-  for (
-    let waitedMs = 0;
-    folder && waitedMs < 5000 && existsSync(join(gitDirAt(folder), "index.lock"));
-    waitedMs += 50
-  ) {
-    await sleep(50);
-  }
+  const isLocked = () => folder && existsSync(join(gitDirAt(folder), "index.lock"));
+  for (let waitedMs = 0; waitedMs < 5000 && isLocked(); waitedMs += 50) await sleep(50);
 }

@@ -1,7 +1,6 @@
 // What a session has in its folder that no commit will hold, and why.
 
 import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { ancestorsOf, type BytePath, childOf, type LocalRoot, toText } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
 import { listWithReasons } from "../../core/text/text.ts";
@@ -61,9 +60,8 @@ async function fewFilesIn(objects: LocalObjects, path: BytePath, root: LocalRoot
 
 /** Asks git which rule ignores each root, in a scratch folder with only the roots and the `.gitignore` files. */
 async function rulesFor(checkout: Checkout, files: Files, roots: readonly [BytePath, LocalRoot][]) {
-  using scratch = checkout.scratch();
-  const folder = join(scratch.path, "files");
-  mkdirSync(folder);
+  using scratch = checkout.scratchWorkTree();
+  const { folder, git } = scratch;
   const above = new Set(["", ...roots.flatMap(([path]) => ancestorsOf(path))]);
   const leaves = [...above].flatMap((parent): PlacedLeaf[] => {
     const path = childOf(parent, ".gitignore");
@@ -77,7 +75,7 @@ async function rulesFor(checkout: Checkout, files: Files, roots: readonly [ByteP
 
   const input = nulSeparated(roots.map(([path]) => `./${path}`));
   const ask = ["check-ignore", "--no-index", "--verbose", "-z", "--stdin"];
-  const fields = await checkout.workTree(folder, join(scratch.path, "index")).fields(ask, { input, allow: [1] });
+  const fields = await git.fields(ask, { input, allow: [1] });
   const reasons = new Map<BytePath, string>();
   for (const [source = "", line, pattern = "", path = ""] of groupsOf(fields, 4)) {
     const reason = `ignored by '${toText(pattern)}' in ${toText(source)}:${line}`;

@@ -1,6 +1,6 @@
 import type { BytePath, Conflict, GitVersion } from "../../core/files.ts";
-import { versionsIn, withVersions } from "../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../git/checkout.ts";
+import { versionsIn, withVersions } from "../git/trees.ts";
 import { conflictsIn } from "../git/unmerged-entries.ts";
 import { scratchCommit } from "./commits.ts";
 
@@ -29,10 +29,8 @@ export async function mergeFrom(checkout: Checkout, base: string, ours: string, 
 export async function settledAs(checkout: Checkout, { tree, conflicts }: MergedTree, commit: string): Promise<string> {
   if (conflicts.length === 0) return tree;
   const versions = await versionsIn(checkout.objects, commit);
-  const paths = conflicts.map(({ path }) => path).filter((path) => path !== ".");
-  return withVersions(
-    checkout,
-    tree,
-    paths.map((path): [BytePath, GitVersion?] => [path, versions.get(path)]),
+  const settled = conflicts.flatMap(({ path }): [BytePath, GitVersion?][] =>
+    path === "." ? [] : [[path, versions.get(path)]],
   );
+  return withVersions(checkout, tree, settled);
 }

@@ -7,11 +7,20 @@ import type { Files } from "../checkpoints/checkpoint.ts";
 import { openGitDirs } from "../checkpoints/git/git-dirs.ts";
 import { type Checkout, untrustedGit } from "../git/checkout.ts";
 import type { Git } from "../git/git.ts";
+import { lineSeparated } from "../git/git.ts";
 import { replacedGitDirs } from "../git/git-dir.ts";
+import { readGraph } from "../git/graph.ts";
 import { rebaseIn } from "../git/head.ts";
+import { presentIn } from "../git/objects.ts";
 import { gitDirAt, leavesAt, namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { mergedCommits } from "./own-changes/landings.ts";
-import type { UnmergedItem } from "./unmerged.ts";
+
+export interface GitWork {
+  readonly kind: "staged" | "commits" | "stash";
+  readonly name: string;
+  /** The id of the blob or the commit. */
+  readonly version: string;
+}
 
 interface Options {
   readonly hasFolder: boolean;
@@ -35,7 +44,7 @@ interface GitDir {
   readonly suffix: string;
 }
 
-export async function unmergedInGit(checkout: Checkout, files: Files, options: Options): Promise<UnmergedItem[]> {
+export async function unmergedInGit(checkout: Checkout, files: Files, options: Options): Promise<GitWork[]> {
   using gitDirs = await openGitDirs(checkout, files, options);
   const open = (path: string, folder: string): GitDir => ({
     path,
@@ -58,12 +67,7 @@ export async function unmergedInGit(checkout: Checkout, files: Files, options: O
   return found;
 }
 
-async function inCheckoutGit(
-  checkout: Checkout,
-  { state }: Files,
-  dir: GitDir,
-  options: Options,
-): Promise<UnmergedItem[]> {
+async function inCheckoutGit(checkout: Checkout, { state }: Files, dir: GitDir, options: Options): Promise<GitWork[]> {
   const { workTree, countsHead } = options;
   const heads = [state.head, state.merging?.head, state.git?.head].filter((head) => typeof head === "string");
   const ownRef = `refs/heads/${checkout.record.branch}`;
@@ -93,7 +97,7 @@ async function inCheckoutGit(
 }
 
 /** The commits and stashes of a repository other than the checkout's. `recorded` is its commit as a submodule. */
-async function historyIn(dir: GitDir, recorded?: string): Promise<UnmergedItem[]> {
+async function historyIn(dir: GitDir, recorded?: string): Promise<GitWork[]> {
   if (hasOnlyFetched(dir)) return stashesIn(dir);
   const log = readInside(dir.path, "logs/HEAD");
   const cloned = log.match(/^0+ (\w+) .*\tclone: /)?.[1];
@@ -115,17 +119,15 @@ function hasOnlyFetched(dir: GitDir): boolean {
 }
 
 /** A nested repository may be a copy of the user's at the same path, with their unpushed commits and their stash. */
-async function notInUsers(checkout: Checkout, folder: BytePath, found: UnmergedItem[]): Promise<UnmergedItem[]> {
+async function notInUsers(checkout: Checkout, folder: BytePath, found: GitWork[]): Promise<GitWork[]> {
   const theirs = join(checkout.record.userFolder, toText(folder));
   if (found.length === 0 || !existsSync(join(theirs, ".git"))) return found;
-  const input = found.map(({ version }) => `${version}\n`).join("");
-  const check = ["cat-file", "--batch-check=%(objectname)"];
-  const had = await untrustedGit(checkout.host, gitDirAt(theirs)).text(check, { input, allow: "any" });
-  const inTheirs = new Set(had.split("\n"));
-  return found.filter(({ version }) => !inTheirs.has(version ?? ""));
+  const ids = found.map(({ version }) => version);
+  const inTheirs = await presentIn(untrustedGit(checkout.host, gitDirAt(theirs)), ids, { allow: "any" });
+  return found.filter(({ version }) => !inTheirs.has(version));
 }
 
-const stagedItem = (path: string, version: string): UnmergedItem => ({
+const stagedItem = (path: string, version: string): GitWork => ({
   kind: "staged",
   name: `the staged version of ${path}`,
   version,
@@ -147,7 +149,7 @@ async function stagedOnly(dir: GitDir, head: string, workTree: string) {
 }
 
 /** A nested repository has no git tree of its files to compare with, so all that is staged there counts. */
-async function stagedInNested(checkout: Checkout, dir: GitDir, folder: string): Promise<UnmergedItem[]> {
+async function stagedInNested(checkout: Checkout, dir: GitDir, folder: string): Promise<GitWork[]> {
   return (await stagedAgainst(dir, "HEAD")).map(({ path, id }) =>
     stagedItem(checkout.display(`${folder}/${path}`), id),
   );
@@ -192,19 +194,19 @@ async function tipsIn(dir: GitDir): Promise<Tip[]> {
 /** The tips that lead to a commit, each with that commit's id. */
 async function peeled({ git }: GitDir, tips: readonly Tip[]): Promise<Tip[]> {
   if (tips.length === 0) return [];
-  const input = tips.map(({ id }) => `${id}^{commit}\n`).join("");
+  const input = lineSeparated(tips.map(({ id }) => `${id}^{commit}`));
   const ids = (await git.text(["cat-file", "--batch-check=%(objectname)"], { input })).split("\n");
   return tips.flatMap((tip, index) => (/^\w+$/.test(ids[index] ?? "") ? [{ ...tip, id: `${ids[index]}` }] : []));
 }
 
 /** The tips that neither `known` nor a remote branch contains. */
-async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly string[]): Promise<UnmergedItem[]> {
+async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly string[]): Promise<GitWork[]> {
   const fetched = tips.filter(({ ref = "" }) => /^refs\/(remotes|prefetch)\//.test(ref));
   const safe = new Set([...known, ...fetched.map(({ id }) => id)]);
   const candidates = tips.filter(({ id }) => !safe.has(id));
   if (candidates.length === 0) return [];
-  const input = [...candidates.map(({ id }) => id), ...Array.from(safe, (id) => `^${id}`), ""].join("\n");
-  const unmerged = new Set((await dir.git.text(["rev-list", "--ignore-missing", "--stdin"], { input })).split("\n"));
+  const ids = candidates.map(({ id }) => id);
+  const unmerged = await readGraph(dir.git, ids, [...safe], { flags: [] });
   return candidates
     .filter(({ id }) => unmerged.has(id))
     .map(({ name, id }) => ({ kind: "commits", name: name + dir.suffix, version: id }));
@@ -212,7 +214,7 @@ async function commitsIn(dir: GitDir, tips: readonly Tip[], known: readonly stri
 
 const autostashFiles = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
-function stashesIn(dir: GitDir): UnmergedItem[] {
+function stashesIn(dir: GitDir): GitWork[] {
   const entries = Array.from(readInside(dir.path, "logs/refs/stash").matchAll(/^\w+ (\w+) /gm), ([, id]) => id);
   const newest = entries.at(-1) ?? readInside(dir.path, "refs/stash").trim();
   const stashes = [

@@ -1,16 +1,17 @@
 // Finds the user's branch that work goes to, and moves the session's own branch.
+
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { commitsOf } from "../../core/files.ts";
 import { clip } from "../../core/text/text.ts";
 import { draftOf, type Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock, Transact } from "../../sandbox/checkpoints/lock.ts";
 import { restore } from "../../sandbox/checkpoints/restore/restore.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
-import { pin } from "../../sandbox/git/pins/pins.ts";
-import type { TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
+import { pinNewCommits } from "../../sandbox/git/pins/pins.ts";
+import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import type { PackedBlob } from "../../store/files/blobs.ts";
-import type { Owner, SavedWork } from "./owner.ts";
+import type { Owner } from "./owner.ts";
+import type { SavedWork } from "./saved-work.ts";
 
 export async function targetOf(
   { name, sessionName }: Owner,
@@ -58,9 +59,7 @@ export async function applyUpdates(
   const now = await lock.checkpoint();
   const checkouts = [...now.checkouts];
   for (const { work, next } of moves) {
-    const known = commitsOf(work.files.state);
-    for (const commit of new Set(commitsOf(next.state)))
-      if (!known.includes(commit)) await pin(work.checkout, commit, known);
+    await pinNewCommits(work.checkout, work.files.state, next.state);
     checkouts[work.checkout.position] = next;
   }
   crashPoint("commits_pinned");

@@ -5,13 +5,15 @@ import { type BytePath, type Skipped, toText } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
 import { hiddenIn } from "../../sandbox/checkpoints/git/git-index.ts";
-import { type TreeChange, treeChanges, versionsIn } from "../../sandbox/checkpoints/git/git-tree.ts";
 import { skippedData } from "../../sandbox/folders/unsaved.ts";
+import type { TreeChange } from "../../sandbox/git/trees.ts";
+import { treeChanges, versionsIn } from "../../sandbox/git/trees.ts";
 import { headNotCopied, otherWorktree } from "../../sandbox/local/reasons.ts";
 import { pathsGainingMarkers } from "../../sandbox/merging/conflicts/markers.ts";
-import { recordedConflicts, untouchedConflicts } from "../../sandbox/merging/conflicts/records.ts";
+import { untouchedConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
-import type { Owner, SavedWork } from "./owner.ts";
+import type { Owner } from "./owner.ts";
+import type { SavedWork } from "./saved-work.ts";
 
 const named = ({ checkout }: SavedWork, paths: readonly BytePath[]) => listSome(paths.map(checkout.display), 50);
 
@@ -20,10 +22,8 @@ export function checkNoOperation({ name, sessionName }: Owner, work: SavedWork):
   const { operation: other, merging, openConflicts = [] } = work.files.state;
   const operation = other ?? (merging && !merging.result ? "merge" : undefined);
   if (!operation) return;
-  const paths = named(
-    work,
-    openConflicts.map(({ path }) => path),
-  );
+  const conflicted = openConflicts.map(({ path }) => path);
+  const paths = named(work, conflicted);
   const { dir } = work.checkout.record;
   const git = (rest: string) => action("exec", sessionName, `git ${dir && `-C ${dir} `}${operation} ${rest}`);
   const byHand =
@@ -43,7 +43,7 @@ export async function checkSettled(
   allowMarkers = false,
 ): Promise<void> {
   const { checkout, files } = work;
-  const open = await untouchedConflicts(checkout, await recordedConflicts(checkout, files.state, work), work);
+  const open = await untouchedConflicts(checkout, files.state, work);
   const marked = allowMarkers ? [] : await pathsGainingMarkers(checkout, files, changes);
   const isMarked = new Set(marked);
   const unmarked = open.map(({ path }) => path).filter((path) => !isMarked.has(path));
@@ -66,13 +66,10 @@ export async function conflictedPaths(work: SavedWork): Promise<string[]> {
   const { checkout, files } = work;
   const had = new Set(files.state.conflicts);
   if (had.size === 0) return [];
-  const open = await untouchedConflicts(checkout, await recordedConflicts(checkout, files.state, work), work);
+  const open = await untouchedConflicts(checkout, files.state, work);
   const changes = await treeChanges(checkout.objects, files.state.base ?? (await emptyTree(checkout)), work.tree);
-  const marked = await pathsGainingMarkers(
-    checkout,
-    files,
-    changes.filter(({ path }) => had.has(path)),
-  );
+  const suspect = changes.filter(({ path }) => had.has(path));
+  const marked = await pathsGainingMarkers(checkout, files, suspect);
   return [...new Set([...open.map(({ path }) => path), ...marked])].sort().map(checkout.display);
 }
 

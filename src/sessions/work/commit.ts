@@ -1,6 +1,6 @@
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
+import { differingPaths } from "../../sandbox/git/trees.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -56,6 +56,6 @@ export async function commitSession(
 
 async function newlyCommitted({ checkout, committed, parents, commit }: CommittedWork): Promise<string[]> {
   if (committed) return [];
-  const changes = await treeChanges(checkout.objects, parents[0] ?? (await emptyTree(checkout)), commit);
-  return changes.map(({ path }) => checkout.display(path));
+  const parent = parents[0] ?? (await emptyTree(checkout));
+  return (await differingPaths(checkout.objects, parent, commit)).map(checkout.display);
 }

@@ -1,14 +1,13 @@
 import { OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
-import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
+import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { Git } from "../../sandbox/git/git.ts";
-import { type Work, workOf } from "../../sandbox/merging/commits.ts";
+import { treeChanges } from "../../sandbox/git/trees.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
-import { findBranch } from "../../sandbox/merging/own-changes/landings.ts";
 import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
+import { findBranch } from "../../sandbox/merging/target-branch.ts";
 import type { ChangeCounts } from "../../store/board/tasks.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
@@ -17,7 +16,8 @@ import { currentSandbox } from "../files/files-now.ts";
 import { findEntry, sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { conflictedPaths } from "./checks.ts";
-import type { SavedWork } from "./owner.ts";
+import type { SavedWork } from "./saved-work.ts";
+import { workIn } from "./saved-work.ts";
 
 export interface FileDiff {
   readonly path: string;
@@ -98,9 +98,8 @@ export interface WorkRange extends DiffRange {
 export async function rangesOfWork(sandbox: Sandbox, id?: string): Promise<WorkRange[]> {
   const ranges: WorkRange[] = [];
   for (const checkout of sandbox.checkouts) {
-    const files = filesOf(await loadCheckpoint(sandbox, id), checkout);
-    const work = { checkout, files, ...(await workOf(checkout, files)) };
-    ranges.push({ ...(await rangeOf(checkout, await measuredFrom(sandbox, checkout, files, work), work.tree)), work });
+    const work = await workIn(await loadCheckpoint(sandbox, id), checkout);
+    ranges.push({ ...(await rangeOf(checkout, await measuredFrom(sandbox, work), work.tree)), work });
   }
   return ranges;
 }
@@ -129,14 +128,14 @@ async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promis
   const ranges: DiffRange[] = [];
   for (const checkout of from.sandbox.checkouts) {
     // Both trees are written to one checkout's objects. The commits that they build on are pinned where both can see them.
-    const treeOf = async ({ checkpoint }: Snapshot) => (await workOf(checkout, filesOf(checkpoint, checkout))).tree;
+    const treeOf = async ({ checkpoint }: Snapshot) => (await workIn(checkpoint, checkout)).tree;
     ranges.push(await rangeOf(checkout, await treeOf(from), await treeOf(to)));
   }
   return { ...(await diffRanges(ranges)), checkpoint: to.checkpoint.id, conflicts: [], leftOut: [] };
 }
 
 /** With `brief`, the patch is left empty. */
-export async function diffRanges(ranges: readonly DiffRange[], { brief = false } = {}): Promise<Patch> {
+async function diffRanges(ranges: readonly DiffRange[], { brief = false } = {}): Promise<Patch> {
   const diffs = await Promise.all(ranges.map((range) => diffTrees(range, brief)));
   return { files: diffs.flatMap(({ files }) => files), patch: diffs.map(({ patch }) => patch).join("") };
 }
@@ -155,22 +154,22 @@ export async function countRanges(ranges: readonly DiffRange[]): Promise<ChangeC
 export async function textInRanges(ranges: readonly DiffRange[], path: string, side: "old" | "new") {
   for (const { git, from, to } of ranges) {
     if (!(await treeChanges(git, from, to)).some((change) => toText(change.path) === path)) continue;
-    const { code, stdout } = await git.run(["cat-file", "blob", `${side === "old" ? from : to}:${path}`], {
-      allow: "any",
-    });
+    const blob = `${side === "old" ? from : to}:${path}`;
+    const { code, stdout } = await git.run(["cat-file", "blob", blob], { allow: "any" });
     return code === 0 ? stdout.toString() : undefined;
   }
   return undefined;
 }
 
 /** What a checkout's work is measured against. */
-async function measuredFrom(sandbox: Sandbox, checkout: Checkout, { state }: Files, work: Work): Promise<string> {
-  if (checkout.here || !state.base) {
+async function measuredFrom(sandbox: Sandbox, work: SavedWork): Promise<string> {
+  const { checkout, files } = work;
+  if (checkout.here || !files.state.base) {
     // What was in the user's folder before the session started is not its work.
     const [first] = await readCheckpointChain(sandbox.host.store.db, sandbox.record.checkpointId);
-    return (await workOf(checkout, filesOf(await loadCheckpoint(sandbox, first?.id), checkout))).tree;
+    return (await workIn(await loadCheckpoint(sandbox, first?.id), checkout)).tree;
   }
-  return (await startOf(checkout, state, work, await findBranch(checkout))).commit;
+  return (await startOf(checkout, files.state, work, await findBranch(checkout))).commit;
 }
 
 /** Nests the tree under the checkout's folder. Git's own prefix options would miss the names in a rename. */
@@ -182,14 +181,8 @@ async function inFolder({ objects: git, record }: Checkout, treeish: string): Pr
 
 const statuses: Readonly<Record<string, FileDiff["status"]>> = { A: "added", D: "deleted" };
 
-const diffArgs = ({ from, to }: DiffRange, ...format: string[]) => [
-  "diff-tree",
-  "-r",
-  "--ignore-submodules=none",
-  ...format,
-  from,
-  to,
-];
+const diffTree = ["diff-tree", "-r", "--ignore-submodules=none"];
+const diffArgs = ({ from, to }: DiffRange, ...format: string[]) => [...diffTree, ...format, from, to];
 
 async function diffTrees(range: DiffRange, brief: boolean): Promise<Patch> {
   const { git, from, to } = range;

@@ -4,24 +4,26 @@ import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { clip, listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
-import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
+import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { isSparseCheckout } from "../../sandbox/checkpoints/git/git-index.ts";
 import { restoreGitState } from "../../sandbox/checkpoints/git/git-state.ts";
-import { type TreeChange, treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { needsRestoring } from "../../sandbox/git/git-dir.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
-import { workOf } from "../../sandbox/merging/commits.ts";
+import { differingPaths, treeChanges } from "../../sandbox/git/trees.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
-import { findBranch, type TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
-import { type Start, startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
+import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
+import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
+import { findBranch } from "../../sandbox/merging/target-branch.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { type MakeCommit, WorkHooks } from "./hooks.ts";
-import type { Owner, SavedWork } from "./owner.ts";
+import type { Owner } from "./owner.ts";
+import type { CheckedWork, SavedWork } from "./saved-work.ts";
+import { workIn } from "./saved-work.ts";
 import { checkNoSecrets } from "./secret-checks.ts";
 
 export interface GateOptions {
@@ -37,12 +39,6 @@ export interface GateOptions {
   readonly reviewed?: string;
   /** Stops a hook that is running. */
   readonly signal?: AbortSignal;
-}
-
-export interface CheckedWork extends SavedWork {
-  /** Where the session's own changes start, as seen from their target branch. */
-  readonly start: Start;
-  readonly changes: readonly TreeChange[];
 }
 
 export interface CommittedWork extends CheckedWork {
@@ -103,11 +99,6 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
   });
 }
 
-async function workIn(checkpoint: Checkpoint, checkout: Checkout): Promise<SavedWork> {
-  const files = filesOf(checkpoint, checkout);
-  return { checkout, files, ...(await workOf(checkout, files)) };
-}
-
 async function checkWork(
   owner: Owner,
   sandbox: Sandbox,
@@ -140,8 +131,8 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
   const reviewed = await loadCheckpoint(sandbox, id);
   const changed: string[] = [];
   for (const { checkout, tree } of works) {
-    const changes = await treeChanges(checkout.objects, (await workIn(reviewed, checkout)).tree, tree);
-    for (const { path } of changes) changed.push(checkout.display(path));
+    const paths = await differingPaths(checkout.objects, (await workIn(reviewed, checkout)).tree, tree);
+    for (const path of paths) changed.push(checkout.display(path));
   }
   if (changed.length === 0) return;
   const message = `${name} has changed since it was reviewed or checked, in ${listSome(changed)}. Nothing was changed.`;

@@ -4,13 +4,14 @@ import { OffshootError } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder, isReady } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { differingPaths } from "../../sandbox/git/trees.ts";
 import { userCommit } from "../../sandbox/merging/commits.ts";
 import { CommitHooks, type HookOptions } from "../../sandbox/merging/hooks.ts";
-import type { Owner, SavedWork } from "./owner.ts";
+import type { Owner } from "./owner.ts";
+import type { SavedWork } from "./saved-work.ts";
 
 /** Creates a commit that no ref has yet. */
 export type MakeCommit = (tree: string, parents: readonly string[], message: string) => Promise<string>;
@@ -86,7 +87,7 @@ export class WorkHooks {
 /** We commit the folder, so a hook that changes only the index would be silently overruled. */
 async function checkInFolder({ checkout, tree }: SavedWork, staged: string, after: SavedWork): Promise<void> {
   if (staged === tree || staged === after.tree) return;
-  const changedIn = async (other: string) => (await treeChanges(checkout.objects, tree, other)).map(({ path }) => path);
+  const changedIn = (other: string) => differingPaths(checkout.objects, tree, other);
   const inFolder = new Set(await changedIn(after.tree));
   const paths = (await changedIn(staged)).flatMap((path) => (inFolder.has(path) ? [] : checkout.display(path)));
   if (paths.length === 0) return;

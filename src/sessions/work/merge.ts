@@ -6,9 +6,9 @@ import { listSome } from "../../core/text/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import { lockLandings, lockSandbox } from "../../sandbox/acquire.ts";
 import { type Checkpoint, draftOf } from "../../sandbox/checkpoints/checkpoint.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { differingPaths } from "../../sandbox/git/trees.ts";
 import { abandonLandings, endLandings, land } from "../../sandbox/merging/land.ts";
 import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
 import { unmergedInGit } from "../../sandbox/merging/unmerged-git.ts";
@@ -83,10 +83,8 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   const isRepeat = works.some(({ start, commit }) => start.landings.some((landed) => landed.commit === commit));
   if (withWork.length === 0 && !isRepeat) checkNothingElsewhere(owner, elsewhere.flat());
 
-  await applyUpdates(
-    lock,
-    withWork.flatMap(({ work }) => updateToCommit(work)),
-  );
+  const commits = withWork.flatMap(({ work }) => updateToCommit(work));
+  await applyUpdates(lock, commits);
   for (const plan of withWork) await pinLanding(plan);
   crashPoint("merge_committed");
   if (withWork.length > 0) await landOnce(lock, withWork);
@@ -111,8 +109,8 @@ async function asFinished(plan: MergePlan, landings: readonly Landing[]): Promis
   const { checkout } = plan.work;
   const landing = landings.find(({ position }) => position === plan.position);
   if (!landing) return plan;
-  const changes = await treeChanges(checkout.objects, landing.from, landing.to);
-  return { ...plan, ...landing, files: changes.map(({ path }) => checkout.display(path)) };
+  const paths = await differingPaths(checkout.objects, landing.from, landing.to);
+  return { ...plan, ...landing, files: paths.map(checkout.display) };
 }
 
 /** The session's commits and stashes that are not in what it has checked out, each in a few words. */

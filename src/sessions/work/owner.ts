@@ -1,17 +1,10 @@
 import type { Entry } from "../../core/entries.ts";
 import { clip, titleOf } from "../../core/text/text.ts";
-import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
-import type { Checkout } from "../../sandbox/git/checkout.ts";
-import type { Work } from "../../sandbox/merging/commits.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Runtime } from "../runtime.ts";
-
-export interface SavedWork extends Work {
-  readonly checkout: Checkout;
-  readonly files: Files;
-}
+import type { SavedWork } from "./saved-work.ts";
 
 /** Whose work it is: a session's, or a task's. */
 export interface Owner {

@@ -11,9 +11,9 @@ import { userCommit } from "../../sandbox/merging/commits.ts";
 import { commitsUpTo, isAncestor } from "../../sandbox/merging/history.ts";
 import { checkLanding } from "../../sandbox/merging/land.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
-import type { TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
 import { mergeOwnChanges, type Start, startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
+import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { targetOf } from "./branches.ts";
 import type { CommittedWork, GateOptions } from "./gate.ts";
@@ -38,13 +38,9 @@ export interface MergePlan extends Landing {
 export const hasWork = ({ files }: MergePlan): boolean => files.length > 0;
 
 export function pinLanding({ work, from, to }: MergePlan): Promise<void> {
-  const known = [from, ...(work.committed ? [work.commit] : work.parents)];
   // Even a commit that was pinned before is copied again, in case the repository has lost it.
-  return pin(
-    work.checkout,
-    to,
-    known.filter((commit) => commit !== to),
-  );
+  const known = [from, ...(work.committed ? [work.commit] : work.parents)].filter((commit) => commit !== to);
+  return pin(work.checkout, to, known);
 }
 
 /** `earlier` are the plans for the sandbox's checkouts before this one. */
@@ -57,6 +53,7 @@ export async function planMerge(
 ): Promise<MergePlan> {
   const { checkout, files } = work;
   const uncommitted = options.commit === false;
+  // The branch is read again, since it may have moved between the gate and taking the lock for landings.
   const { branch, tip } = await targetOf(owner, checkout, "merge", options.into);
   // Two checkouts of one repository may both merge into this branch. Then each builds on the one before it.
   const before = earlier
@@ -92,7 +89,11 @@ export async function planMerge(
       `Not merged: ${plural(added, "commit")} added to ${own} outside the session. 'git merge ${own}' lands that.`,
   ];
   return {
-    ...{ position: checkout.position, branch, from: target.tip, uncommitted, work },
+    position: checkout.position,
+    branch,
+    from: target.tip,
+    uncommitted,
+    work,
     to: changes.length === 0 ? target.tip : await commitToLand(owner, work, { start, target, tree }, options),
     files: changes.map(({ path }) => checkout.display(path)),
     warnings: warnings.filter((warning) => typeof warning === "string"),
@@ -147,10 +148,7 @@ function conflictError(
   details: ConflictDetails,
 ): OffshootError {
   const { branch, conflicts, others, before, options } = details;
-  const paths = listSome(
-    conflicts.map(({ path }) => checkout.display(path)),
-    50,
-  );
+  const conflicted = conflicts.map(({ path }) => checkout.display(path));
   const earlierDir = before?.work.checkout.record.dir;
   const sync = action("sync", sessionName, options.into && branch);
   const pull =
@@ -159,7 +157,7 @@ function conflictError(
       : "";
   return new OffshootError(
     "conflict",
-    `${name} conflicts with ${branch}${earlierDir ? `, once that has the work in ${earlierDir},` : ""} in ${paths}. Nothing was changed.`,
+    `${name} conflicts with ${branch}${earlierDir ? `, once that has the work in ${earlierDir},` : ""} in ${listSome(conflicted, 50)}. Nothing was changed.`,
     earlierDir
       ? phrase`Make the two checkouts agree there; or, if ${branch} has moved on, use ${sync}. Then merge again.`
       : phrase`Bring ${branch} into the session with ${sync}, settle the conflicts there, then merge again.${pull}`,

@@ -1,16 +1,17 @@
 // Works out what bringing a branch into one checkout would do. Nothing is changed.
-import { type BytePath, type CheckoutState, type Inherited, inheritedBy, type Landed } from "../../core/files.ts";
+
+import { type CheckoutState, type Inherited, inheritedBy, type Landed } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
-import { treeChanges } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
+import { differingPaths } from "../../sandbox/git/trees.ts";
 import { applyTreeChange } from "../../sandbox/merging/apply-tree.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { withConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { commitsUpTo, isAncestor, mergeBases } from "../../sandbox/merging/history.ts";
 import { type MergedTree, mergeCommits, settledAs } from "../../sandbox/merging/merge-trees.ts";
-import type { TargetBranch } from "../../sandbox/merging/own-changes/landings.ts";
 import { applyOwnChanges, type Start } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { replayOwnCommits } from "../../sandbox/merging/replay.ts";
+import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import type { BlobBatch } from "../../store/files/batch.ts";
 import { type CheckoutUpdate, committedAs, updateToCommit } from "./branches.ts";
 import type { CommittedWork } from "./gate.ts";
@@ -40,11 +41,13 @@ export async function planSync(work: CommittedWork, target: TargetBranch, blobs:
   const arrived = await applyTreeChange(checkout, { ...committed, state }, { from: work.tree, to: tree }, blobs);
   // The record of the conflicts is made from the stored files.
   if (conflicts.length > 0) await blobs.flush();
-  const shown = (items: readonly { path: BytePath }[]) => items.map(({ path }) => checkout.display(path));
   return {
-    ...{ from, tip, commit: state.head ?? commit, isBehind: true },
-    files: shown(await treeChanges(checkout.objects, work.tree, tree)),
-    conflicts: shown(conflicts),
+    from,
+    tip,
+    commit: state.head ?? commit,
+    isBehind: true,
+    files: (await differingPaths(checkout.objects, work.tree, tree)).map(checkout.display),
+    conflicts: conflicts.map(({ path }) => checkout.display(path)),
     moves: [{ work, next: conflicts.length > 0 ? await withConflicts(checkout, arrived, conflicts, tip) : arrived }],
   };
 }

@@ -7,9 +7,9 @@ import { Journal } from "../../loop/journal.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
-import { treeChanges, withVersions } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { Transact } from "../../sandbox/checkpoints/lock.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
+import { differingPaths, withVersions } from "../../sandbox/git/trees.ts";
 import { applyTreeChange } from "../../sandbox/merging/apply-tree.ts";
 import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { recordedConflicts } from "../../sandbox/merging/conflicts/records.ts";
@@ -23,7 +23,8 @@ import type { Runtime } from "../runtime.ts";
 import { applyUpdates, type CheckoutUpdate } from "./branches.ts";
 import { conflictedPaths } from "./checks.ts";
 import { saveWork } from "./gate.ts";
-import { ownerOf, type SavedWork } from "./owner.ts";
+import { ownerOf } from "./owner.ts";
+import type { SavedWork } from "./saved-work.ts";
 
 export interface ResolveOptions {
   /** The paths as `diff` names them. A folder stands for the conflicts in it, and `.` for all. */
@@ -137,7 +138,7 @@ async function planSettlement(
   return {
     work,
     next: await applyTreeChange(checkout, { ...files, state }, { from: work.tree, to: tree }, blobs),
-    changed: (await treeChanges(checkout.objects, work.tree, tree)).map(({ path }) => checkout.display(path)),
+    changed: (await differingPaths(checkout.objects, work.tree, tree)).map(checkout.display),
     unmerged: conflicts.some(({ syncing }) => !syncing) ? versions.map(([path]) => path) : [],
   };
 }

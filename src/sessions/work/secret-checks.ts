@@ -3,16 +3,16 @@
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
-import { masksAdded, masksIn } from "../../core/secrets/masking.ts";
+import { masksIn } from "../../core/secrets/masking.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
-import { versionsIn } from "../../sandbox/checkpoints/git/git-tree.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readObjects } from "../../sandbox/git/objects.ts";
-import { changedContents } from "../../sandbox/merging/conflicts/markers.ts";
+import { isFileMode, versionsIn } from "../../sandbox/git/trees.ts";
+import { changedContents, gainsOf } from "../../sandbox/merging/changed-contents.ts";
 import { plaintextAmong } from "../../sandbox/merging/plaintext.ts";
 import { type Candidate, type Leak, LeakFinder } from "../../sandbox/secrets/leaks.ts";
-import type { CheckedWork } from "./gate.ts";
 import type { Owner } from "./owner.ts";
+import type { CheckedWork } from "./saved-work.ts";
 
 /** Refuses work that adds a secret, a copy of a local secret file, or a mask. */
 export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, work: CheckedWork): Promise<void> {
@@ -20,11 +20,12 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
   if (changes.length === 0) return;
   await checkEncrypted(work);
   const byPath = new Map(changes.map((change) => [change.path, change]));
-  const masks = new Map<BytePath, string>();
+  const masks = new Map<BytePath, string[]>();
   async function* candidates(): AsyncGenerator<Candidate> {
     for await (const [path, bytes] of changedContents(checkout, files, changes)) {
       const { id = "", status } = byPath.get(path) ?? {};
-      if (masksOf(bytes)) masks.set(path, masksOf(bytes));
+      const found = masksOf(bytes);
+      if (found.length > 0) masks.set(path, found);
       yield { path, bytes, id, isNew: status === "A" };
     }
   }
@@ -34,7 +35,9 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
     const hint = phrase`${where}, take the secret out, or delete the file, or ignore it and 'git rm --cached' it. If it is meant to be committed, use ${option("allowSecrets")}.`;
     throw new OffshootError("secret_found", `The work would commit secrets: ${described(work, leaks)}.`, hint);
   }
-  const masked = await gainingMasks(work, masks);
+  const masked = (await gainsOf(checkout, changes, masks, masksOf)).flatMap(([path, added]) =>
+    added.length > 0 ? { path, reason: [...new Set(added)].join(", ") } : [],
+  );
   if (masked.length > 0) {
     const hint = phrase`${where}, put back what the mask replaced, or read the value from its variable. If it is meant to be there, use ${option("allowSecrets")}.`;
     throw new OffshootError(
@@ -46,7 +49,7 @@ export async function checkNoSecrets({ sessionName }: Owner, sandbox: Sandbox, w
 }
 
 async function checkEncrypted({ checkout, files, tree, changes }: CheckedWork): Promise<void> {
-  const written = changes.filter(({ mode }) => mode.startsWith("100"));
+  const written = changes.filter(({ mode }) => isFileMode(mode));
   const paths = (await plaintextAmong(checkout, files, tree, written)).map(checkout.display);
   if (paths.length === 0) return;
   throw new OffshootError(
@@ -84,27 +87,8 @@ export async function checkNoSecretsInCommits(sandbox: Sandbox, work: CheckedWor
   throw new OffshootError("secret_found", message, hint);
 }
 
-/** The masks in a file, as one text. Few files have any, so few are decoded. */
-const masksOf = (bytes: Buffer): string =>
-  bytes.includes("[secret:") ? masksIn(bytes.toString("latin1")).join("") : "";
-
-/** A file that only keeps its masks, or is moved with them, may well be a test or a manual. */
-async function gainingMasks({ checkout, changes }: CheckedWork, masks: ReadonlyMap<BytePath, string>): Promise<Leak[]> {
-  if (masks.size === 0) return [];
-  const earlier = changes.filter(
-    ({ path, status, oldMode }) => oldMode.startsWith("100") && (status === "D" || masks.has(path)),
-  );
-  const had = new Map<BytePath, string>();
-  let deleted = "";
-  for await (const [{ path, status }, bytes] of readObjects(checkout.objects, earlier, ({ oldId }) => oldId)) {
-    if (status === "D") deleted += masksOf(bytes);
-    else had.set(path, masksOf(bytes));
-  }
-  return [...masks].flatMap(([path, now]) => {
-    const added = masksAdded(had.get(path) ?? deleted, now);
-    return added.length > 0 ? { path, reason: added.join(", ") } : [];
-  });
-}
+/** Few files have any mask, so few are decoded. */
+const masksOf = (bytes: Buffer): string[] => (bytes.includes("[secret:") ? masksIn(bytes.toString("latin1")) : []);
 
 const described = ({ checkout }: CheckedWork, leaks: readonly Leak[]): string =>
   listWithReasons(leaks, { display: checkout.display, most: 50 });

@@ -9,7 +9,7 @@ import { firstLine, listSome, plural } from "../../core/text/text.ts";
 import { type Checkout, untrustedGit } from "../../sandbox/git/checkout.ts";
 import { exitOf, type Git } from "../../sandbox/git/git.ts";
 import { poolFor, readNested } from "../../sandbox/git/nested/repositories.ts";
-import { pinPrefix } from "../../sandbox/git/repository.ts";
+import { pinPrefix } from "../../sandbox/git/sharing/mirror.ts";
 import { statInside } from "../../sandbox/system/disk.ts";
 import type { Repository } from "../../store/files/repositories.ts";
 import { Source } from "../source.ts";

@@ -1,14 +1,13 @@
 import { existsSync, lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join, relative } from "node:path";
-import { type Author, type BytePath, type CheckoutState, commitsOf, toBytePath } from "../../../core/files.ts";
+import { type Author, type BytePath, type CheckoutState, toBytePath } from "../../../core/files.ts";
 import { isInside } from "../../../core/paths.ts";
-import { listWithReasons } from "../../../core/text/text.ts";
 import { BlobBatch } from "../../../store/files/batch.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { discardCorruptGitDir, ensureGitDir, ensureGitLink, needsRestoring } from "../../git/git-dir.ts";
 import { readHead } from "../../git/head.ts";
 import { inheritedAfter, landedAfter } from "../../git/inherited.ts";
-import { pin } from "../../git/pins/pins.ts";
+import { pinNewCommits } from "../../git/pins/pins.ts";
 import { dropDeadRefs } from "../../git/refs.ts";
 import { shareRules } from "../../git/user/info-rules.ts";
 import { decidesClasses } from "../../local/classes.ts";
@@ -18,6 +17,7 @@ import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoi
 import { readGitState, resetIndex, restoreGitState } from "../git/git-state.ts";
 import type { SandboxLock } from "../lock.ts";
 import type { Sandbox } from "../sandbox.ts";
+import { reportSkipped } from "../skipped.ts";
 import { scan } from "./scan.ts";
 import { SecretCopies } from "./secret-copies.ts";
 import { leftOutOfWork } from "./walk.ts";
@@ -46,11 +46,9 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
     await repairCheckout(checkout, before);
     const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
     if (!only) shareRules(checkout, leftOutOfWork(checkout, { tree, state }));
-    checkouts.push({
-      tree,
-      state: only ? state : await withGit(checkout, { state, tree: before.tree }, objects, author),
-    });
-    reportSkipped(checkout, before.state, checkouts.at(-1)?.state);
+    const after = only ? state : await withGit(checkout, { state, tree: before.tree }, objects, author);
+    checkouts.push({ tree, state: after });
+    reportSkipped(checkout, before.state, after);
   }
   await objects.sync();
   const same = ({ state, tree }: Files, position: number) =>
@@ -113,11 +111,10 @@ async function withGit(checkout: Checkout, { state: before, tree }: Files, objec
 /** Returns `state` with the current HEAD. Its commits are pinned first, so a crash leaves only an unused ref. */
 async function followHead(checkout: Checkout, state: CheckoutState, author: Author): Promise<CheckoutState> {
   const moved = await readHead(checkout, state);
-  const known = commitsOf(state);
   try {
     const inherited = await inheritedAfter(checkout, state, moved, author);
     const now = { ...moved, inherited, landed: landedAfter(checkout, state, moved) };
-    for (const commit of new Set(commitsOf(now))) if (!known.includes(commit)) await pin(checkout, commit, known);
+    await pinNewCommits(checkout, state, now);
     return now;
   } catch {
     // The files matter more than their commit, so they are saved on the last commit that could be pinned.
@@ -131,11 +128,3 @@ const canonical = (state: CheckoutState) =>
       .filter(([, value]) => value !== undefined)
       .sort(([a], [b]) => (a < b ? -1 : 1)),
   );
-
-export function reportSkipped(checkout: Checkout, before: CheckoutState | undefined, after?: CheckoutState): void {
-  const known = new Set(before?.skipped?.map(({ path }) => path));
-  const fresh = after?.skipped?.filter(({ path }) => !known.has(path)) ?? [];
-  if (fresh.length === 0) return;
-  const names = listWithReasons(fresh, { display: checkout.display });
-  checkout.host.caller.notify(`Skipped by checkpoints, so not forked, rewound or merged: ${names}.`);
-}

@@ -22,12 +22,8 @@ export async function rulesOf(checkout: Checkout, root: string): Promise<IgnoreR
   // Our git reads the user's `info/exclude`, so it is run a second time for the rules in the agent's.
   const own = ownExcludesFile(checkout);
   if (!own) return rules;
-  const more = await readRules(
-    checkout,
-    checkout.workTree(root).with({ config: [`core.excludesFile=${own}`] }),
-    index,
-    "",
-  );
+  const withOwn = checkout.workTree(root).with({ config: [`core.excludesFile=${own}`] });
+  const more = await readRules(checkout, withOwn, index, "");
   return { ...rules, match: async (paths) => [...(await rules.match(paths)), ...(await more.match(paths))] };
 }
 
@@ -43,10 +39,15 @@ async function readRules(checkout: Checkout, git: Git, index: string, top: ByteP
   return {
     ...(await readIndex(checkout, git, index, top)),
     async match(paths) {
-      // `./` keeps a leading colon from being read as pathspec magic.
-      const input = nulSeparated(paths.map((path) => `./${path.slice(skip)}`));
-      const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, allow: [1] });
-      return ignored.map((path) => childOf(top, path.slice("./".length)));
+      const inner = paths.map((path) => path.slice(skip));
+      return (await ignoredAmong(git, inner)).map((path) => childOf(top, path));
     },
   };
+}
+
+export async function ignoredAmong(git: Git, paths: readonly BytePath[]): Promise<BytePath[]> {
+  // `./` keeps a leading colon from being read as pathspec magic.
+  const input = nulSeparated(paths.map((path) => `./${path}`));
+  const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, allow: [1] });
+  return ignored.map((path) => path.slice("./".length));
 }

@@ -22,7 +22,7 @@ interface ScanTarget {
   readonly objects: LocalObjects | undefined;
 }
 
-export const ignoredNode: Node = { kind: "ignored" };
+const ignoredNode: Node = { kind: "ignored" };
 
 /** Smaller changes are not counted, so that the state does not list every small file that was ever written. */
 const minCountedBytes = 64 * 1024;
@@ -56,10 +56,8 @@ export async function scanIgnored(
   const known = withWholeDatabases(pastLimits, ignored);
   const paths = [...ignored].filter((path) => !known.has(path));
   const previous = before.tree.localRoots();
-  const scan = await scanLocal(area, objects, paths, {
-    ...{ previous, only, early, fromUser: checkout.here },
-    isIncluded: (path) => checkout.isIncluded(path),
-  });
+  const isIncluded = (path: BytePath) => checkout.isIncluded(path);
+  const scan = await scanLocal(area, objects, paths, { previous, only, early, fromUser: checkout.here, isIncluded });
   if (!only) area.cache.caches = scan.caches;
 
   const growth = new Map(before.state.growth);

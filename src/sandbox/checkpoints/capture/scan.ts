@@ -18,6 +18,7 @@ import { Pace, statInside } from "../../system/disk.ts";
 import type { Files } from "../checkpoint.ts";
 import type { PlacedLeaf } from "../contents.ts";
 import { stateOfIndex } from "../git/git-index.ts";
+import { maxLocalSkipped, uniqueByPath } from "../skipped.ts";
 import type { Tree } from "../tree.ts";
 import { LeafReader, type ReaderOptions } from "./leaf-reader.ts";
 import { listAhead, type Scanned, scanIgnored, scanNested } from "./scan-ignored.ts";
@@ -32,9 +33,6 @@ export interface ScanOptions extends WalkOptions, ReaderOptions {
   /** The leaves that we have just written into a still private folder, which need not be read back. */
   readonly written?: readonly PlacedLeaf[];
 }
-
-/** Bounds the skipped list, which is in every checkpoint's row. Paths beyond it are still not stored or touched. */
-export const maxLocalSkipped = 1000;
 
 /** Scans the files in `root`, given what they were before. It costs a stat for each path, and a read for each change. */
 export async function scan(checkout: Checkout, root: string, before: Files, options: ScanOptions): Promise<Files> {
@@ -73,7 +71,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
     ...before.state,
     partial: only || workOnly ? before.state.partial : undefined,
     keptLocal: only ? before.state.keptLocal : nonEmpty(listing.keptLocal.sort()),
-    skipped: nonEmpty([...new Map(skipped.map((each) => [each.path, each])).values()].sort(byPath)),
+    skipped: nonEmpty(uniqueByPath(skipped).sort(byPath)),
     growth: ignored.growth,
     ...stateOfIndex(checkout, listing.index, { tree, state: before.state }),
   };

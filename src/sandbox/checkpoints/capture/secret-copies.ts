@@ -4,8 +4,7 @@ import { type BytePath, isLeaf } from "../../../core/files.ts";
 import { minSecretChars, secretsInEnvFile } from "../../../core/secrets/values.ts";
 import { decodeText } from "../../../core/text/decode.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import type { Git } from "../../git/git.ts";
-import { gitHash } from "../../git/objects.ts";
+import { gitHash, presentIn } from "../../git/objects.ts";
 import { backedUpBy, isSample, looksSecret } from "../../local/classes.ts";
 import { LocalObjects } from "../../local/objects.ts";
 import { type SecretFile, secretFilesIn } from "../../local/secret-files.ts";
@@ -41,9 +40,10 @@ export class SecretCopies {
     const files = host.store.isShared ? await this.#secretFiles() : [];
     const [like = ""] = this.#tree.base.objects.values();
     const ids = files.map(({ bytes }) => gitHash(like, bytes.length).update(bytes).digest("hex"));
+    const offline = { env: { GIT_NO_LAZY_FETCH: "1" } };
     // Objects that the checkout only borrows from the user's repository are not stored.
-    const held = await presentIn(objects, ids);
-    return held.length > (await presentIn(user, held)).length;
+    const held = await presentIn(objects.with(offline), ids);
+    return held.size > (await presentIn(user.with(offline), held)).size;
   }
 
   /** A file that merely contains a secret's value is no copy. It is somebody's work, which the next machine needs. */
@@ -80,11 +80,4 @@ export class SecretCopies {
     });
     return [...(await secretFilesIn(objects, roots)), ...copies].filter(({ bytes }) => bytes.length > 0);
   }
-}
-
-async function presentIn(git: Git, ids: readonly string[]): Promise<string[]> {
-  if (ids.length === 0) return [];
-  const offline = git.with({ env: { GIT_NO_LAZY_FETCH: "1" } });
-  const lines = await offline.text(["cat-file", "--batch-check=%(objectname)"], { input: `${ids.join("\n")}\n` });
-  return lines.split("\n").filter((line) => ids.includes(line));
 }

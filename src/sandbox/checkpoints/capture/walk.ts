@@ -1,5 +1,6 @@
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../../core/files.ts";
+import { groupBy } from "../../../core/groups.ts";
 import { isMissing } from "../../../core/paths.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { cacheTag, classOf, databaseOf, isSample, looksSecret, tellingNames } from "../../local/classes.ts";
@@ -119,9 +120,8 @@ export async function walk(
   }
 
   async function notIgnored(candidates: Candidate[]): Promise<Candidate[]> {
-    const byRules = new Map<IgnoreRules, BytePath[]>();
-    for (const { path, rules } of candidates) byRules.get(rules)?.push(path) ?? byRules.set(rules, [path]);
-    for (const [rules, paths] of byRules) for (const path of await rules.match(paths)) listing.ignored.add(path);
+    for (const [rules, group] of groupBy(candidates, ({ rules }) => rules))
+      for (const path of await rules.match(group.map(({ path }) => path))) listing.ignored.add(path);
     const isKept = (path: BytePath) => isWithin(keptLocal, path) || isLogOfIgnored(path);
     for (const { path } of candidates.filter(({ path }) => !listing.ignored.has(path) && isKept(path))) {
       listing.ignored.add(path);
@@ -141,7 +141,7 @@ export async function walk(
  * The paths that stay local whatever the rules say, until git tracks them. The user's secrets must not turn into work by
  * a new `.gitignore`, and work goes to a shared database.
  */
-export function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
+function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
   const { isShared } = checkout.host.store;
   const roots = checkout.record.includeRules || isShared ? [...tree.localRoots()] : [];
   const kept = roots.filter(

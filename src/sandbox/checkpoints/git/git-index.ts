@@ -59,7 +59,7 @@ export function stateOfIndex(checkout: Checkout, { hidden, unmerged, resolved }:
     (trail) => trail.find((path) => !tree.get(path)) ?? (isSparse ? [] : trail.slice(-1)),
   );
 
-  // The sides are swapped in a rebase and in an applied stash, which is the only merge that leaves no message.
+  // The sides are swapped in a rebase, and in an applied stash, which is known by leaving no commit message.
   const isReversed = () =>
     operationIn(gitDir) === "rebase" || !["MERGE_MSG", "SQUASH_MSG"].some((name) => existsSync(join(gitDir, name)));
   const reversed = (unmerged.length > 0 && isReversed()) || undefined;

@@ -1,73 +1,13 @@
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
-import {
-  ancestorsOf,
-  type BytePath,
-  type GitVersion,
-  isLeaf,
-  isWithin,
-  type Leaf,
-  parentOf,
-} from "../../../core/files.ts";
+import { ancestorsOf, type BytePath, isLeaf, isWithin, type Leaf, parentOf } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { type Git, nulSeparated } from "../../git/git.ts";
+import { nulSeparated } from "../../git/git.ts";
+import { treeChanges } from "../../git/trees.ts";
 import { otherWorktree } from "../../local/reasons.ts";
 import { makeParents } from "../../system/disk.ts";
 import type { Files } from "../checkpoint.ts";
 import { contentsOf, createLeaf, notOnThisMachine, type PlacedLeaf } from "../contents.ts";
 import { gitlinkMode, gitModeOf } from "../tree.ts";
 import { hiddenIn } from "./git-index.ts";
-
-/** One path that differs between two git trees. A mode of zeros means that it is absent on that side. */
-export interface TreeChange {
-  readonly path: BytePath;
-  readonly status: string;
-  readonly oldMode: string;
-  readonly oldId: string;
-  readonly mode: string;
-  readonly id: string;
-}
-
-const diffTree = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
-
-function changeOf(line: string, path = ""): TreeChange {
-  const [oldMode = "", mode = "", oldId = "", id = "", status = ""] = line.slice(":".length).split(" ");
-  return { path, status, oldMode, oldId, mode, id };
-}
-
-export async function treeChanges(git: Git, from: string, to: string): Promise<TreeChange[]> {
-  const fields = await git.fields([...diffTree, from, to]);
-  return fields.flatMap((field, index) => (index % 2 === 0 ? changeOf(field, fields[index + 1]) : []));
-}
-
-/** `treeChanges` for each pair of commits, in one process. */
-export async function changesOfEach(git: Git, pairs: readonly (readonly [from: string, to: string])[]) {
-  const input = pairs.map(([from, to]) => `${to} ${from}\n`).join("");
-  const fields = (input ? await git.fields([...diffTree, "--stdin", "--always"], { input }) : []).values();
-  const all: TreeChange[][] = [];
-  for (const field of fields) {
-    if (field.startsWith(":")) all.at(-1)?.push(changeOf(field, fields.next().value));
-    else all.push([]);
-  }
-  return all;
-}
-
-/** Maps each file of a tree to its mode and id. */
-export async function versionsIn(git: Git, tree: string): Promise<Map<BytePath, GitVersion>> {
-  const lines = await git.fields(["ls-tree", "-r", "-z", "--full-tree", tree]);
-  return new Map(lines.map((line) => [line.slice(line.indexOf("\t") + 1), line.replace(/ \w+( \w+)\t.*/s, "$1")]));
-}
-
-/** Returns `tree` with each of these paths set to its version, or removed if it has none. */
-export async function withVersions(checkout: Checkout, tree: string, versions: Iterable<[BytePath, GitVersion?]>) {
-  using scratch = checkout.scratch();
-  const git = checkout.workTree(scratch.path, join(scratch.path, "index"));
-  const removed = `0 ${"0".repeat(tree.length)}`;
-  const entries = Array.from(versions, ([path, version = removed]) => `${version}\t${path}`);
-  await git.run(["read-tree", tree]);
-  await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated(entries) });
-  return await git.text(["write-tree"]);
-}
 
 export interface GitTree {
   readonly id: string;
@@ -81,10 +21,8 @@ export interface GitTree {
  */
 export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTree> {
   const { state, tree } = files;
-  using scratch = checkout.scratch();
-  const folder = join(scratch.path, "files");
-  mkdirSync(folder);
-  const git = checkout.workTree(folder, join(scratch.path, "index"));
+  using scratch = checkout.scratchWorkTree();
+  const { folder, git } = scratch;
   const start = state.merging?.result ?? state.head ?? state.base;
   await git.run(["read-tree", start ?? "--empty"]);
 
@@ -107,6 +45,7 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
   // A submodule that HEAD no longer has stays in the folder, as it does with git. Its files are nobody's work.
   const isLeftBehind = (path: BytePath, leaf: Leaf) =>
     leaf.pristine && ancestorsOf(path).some((above) => tree.get(`${above}/.git`));
+  const removal = (path: BytePath) => `0 ${"0".repeat(base.length)}\t${path}`;
   const removals: string[] = [];
   const entries: string[] = [];
   const toClean: PlacedLeaf[] = [];
@@ -123,15 +62,14 @@ export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTr
       const head = nested?.kind === "repository" && nested.head;
       if (head && head !== tree.base.gitlinks.get(path)) entries.push(`${gitlinkMode} ${head}\t${path}`);
     } else if (!isLeaf(node)) {
-      removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
+      removals.push(removal(path));
     } else if ((node.blob === null || node.pristine) && isLeaf(original) && (node.unstored || !recommitted.has(path))) {
       entries.push(`${gitModeOf(trustsModes && node.kind === original.kind ? node : original)} ${object}\t${path}`);
     } else if (!isLeftBehind(path, node)) toClean.push([path, node]);
   }
   // A command that creates a worktree and then adds everything commits it as a submodule, before we can exclude it.
   for (const { path, reason } of state.skipped ?? []) {
-    if (reason === otherWorktree && gitlinks.has(path) && !tree.base.gitlinks.has(path))
-      removals.push(`0 ${"0".repeat(base.length)}\t${path}`);
+    if (reason === otherWorktree && gitlinks.has(path) && !tree.base.gitlinks.has(path)) removals.push(removal(path));
   }
 
   await git.run(["update-index", "-z", "--index-info"], { input: nulSeparated([...removals, ...entries]) });

@@ -1,11 +1,12 @@
 // Plans how near a folder can come to a checkpoint. Nothing here touches a file.
+
 import { type BytePath, type Change, isLeaf, isWithin, type Node, type Skipped } from "../../../core/files.ts";
 import type { RestoreScope } from "../../../store/files/sandboxes.ts";
 import { type LocalChanges, localChanges } from "../../local/changes.ts";
 import { withCompanions } from "../../local/classes.ts";
 import type { LocalObjects } from "../../local/objects.ts";
-import { maxLocalSkipped } from "../capture/scan.ts";
 import type { Files } from "../checkpoint.ts";
+import { maxLocalSkipped, uniqueByPath, withUnwritten } from "../skipped.ts";
 
 export interface RestorePlan {
   readonly files: Files;
@@ -36,7 +37,7 @@ export function planRestore(
   const unknownNow = new Set(target.state.partial ? now.tree.ignored() : unknownIn(now));
   const unknownThen = new Set(unknownIn(target));
   const changes: Change[] = [];
-  const skipped = [...new Map(inexact.map((each) => [each.path, each])).values()];
+  const skipped = uniqueByPath(inexact);
   const trackedAgain: Skipped[] = [];
 
   for (const [path, wanted] of now.tree.changesTo(target.tree)) {
@@ -105,16 +106,4 @@ export async function localChangesOf(
   const [skipped, theirs] = [new Set(scope?.skipped), new Set(scope?.theirs)];
   const { changes, missing } = await localChanges(objects, before, after);
   return { changes: changes.filter(({ path }) => !theirs.has(path) && !isWithin(skipped, path)), missing };
-}
-
-/** Marks the `skipped` paths that the folder lacks, so that their absence is not committed as a deletion. */
-export function markUnwritten(files: Files, skipped: readonly Skipped[] = []): Files {
-  const absent = skipped.filter(({ path, local }) => !local && !files.tree.get(path));
-  return withUnwritten(files, absent);
-}
-
-export function withUnwritten({ state, tree }: Files, paths: readonly Skipped[]): Files {
-  if (paths.length === 0) return { state, tree };
-  const all = [...(state.skipped ?? []), ...paths.map((skipped) => ({ ...skipped, unwritten: true as const }))];
-  return { tree, state: { ...state, skipped: [...new Map(all.map((skipped) => [skipped.path, skipped])).values()] } };
 }

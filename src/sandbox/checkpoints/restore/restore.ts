@@ -12,8 +12,9 @@ import { capture } from "../capture/capture.ts";
 import { type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "../checkpoint.ts";
 import { restoreGitState } from "../git/git-state.ts";
 import type { SandboxLock, Transact } from "../lock.ts";
+import { markUnwritten, withUnwritten } from "../skipped.ts";
 import { restoreNested } from "./nested.ts";
-import { localChangesOf, markUnwritten, withUnwritten } from "./plan.ts";
+import { localChangesOf } from "./plan.ts";
 import { applyFiles } from "./work-files.ts";
 
 export interface RestoreOptions {

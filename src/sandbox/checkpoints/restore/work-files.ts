@@ -7,7 +7,7 @@ import { notSaved, whyNotWritten } from "../../local/reasons.ts";
 import { locate, makeParents, Pace, statInside } from "../../system/disk.ts";
 import { LeafReader } from "../capture/leaf-reader.ts";
 import type { Files } from "../checkpoint.ts";
-import { contentsOf, notOnThisMachine, type PlacedLeaf, reconvert, replaceLeaf } from "../contents.ts";
+import { contentsToWrite, notOnThisMachine, notReconverted, type PlacedLeaf, replaceLeaf } from "../contents.ts";
 
 /**
  * Changes the work files in `root` from `from` to `to`. Only what `from` has saved is overwritten or deleted. Returns
@@ -66,14 +66,13 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
     if (wanted?.kind !== "folder" || isFolder(path)) continue;
     await attempt(path, async () => (makeParents(root, path) ? void mkdirSync(locate(root, path)) : notSaved));
   }
-  const write = ([path, leaf]: PlacedLeaf, bytes: Buffer | undefined) =>
-    attempt(path, async () => {
-      if (!bytes) return "too large to store, and git no longer writes it the same";
+  for await (const [path, leaf, bytes] of contentsToWrite(checkout, root, to, leaves)) {
+    await attempt(path, async () => {
+      if (!bytes) return notReconverted;
       if (!(await isSaved(path, from.tree.get(path), leaf)) || !makeParents(root, path)) return notSaved;
       return void replaceLeaf(root, path, leaf, bytes);
     });
-  for await (const [path, leaf, bytes] of contentsOf(checkout, to, leaves)) await write([path, leaf], bytes);
-  for (const placed of leaves) if (placed[1].unstored) await write(placed, await reconvert(checkout, root, to, placed));
+  }
   skipped.push(...(await notOnThisMachine(checkout, leaves)));
 
   for (const path of folders.toReversed()) {

@@ -6,8 +6,8 @@ import { leftOutOfWork } from "../../checkpoints/capture/walk.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import { readGitState, restoreGitState } from "../../checkpoints/git/git-state.ts";
 import { restoreNested } from "../../checkpoints/restore/nested.ts";
-import { markUnwritten, withUnwritten } from "../../checkpoints/restore/plan.ts";
 import type { Sandbox } from "../../checkpoints/sandbox.ts";
+import { markUnwritten, uniqueByPath, withUnwritten } from "../../checkpoints/skipped.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { clearGitLocks, ensureGitDir, ensureGitLink, markRestored } from "../../git/git-dir.ts";
 import { writeHead } from "../../git/head.ts";
@@ -58,23 +58,17 @@ export async function fillCheckout(
   ensureGitLink(checkout, root);
   await objects.sync();
 
-  const sentence = (start: string, items: readonly Skipped[]) => {
-    const once = [...new Map(items.map((item) => [item.path, item])).values()];
-    return once.length > 0 ? [`${start}: ${listWithReasons(once, { display: checkout.display })}.`] : [];
-  };
+  const sentence = (start: string, items: readonly Skipped[]) =>
+    items.length > 0 ? [`${start}: ${listWithReasons(uniqueByPath(items), { display: checkout.display })}.`] : [];
   // A local path that an earlier folder lacked may have been written this time.
   const inexact = wanted.state.skipped?.filter(({ reason }) => reason !== notStored) ?? [];
   const absent = [...local.missing, ...inexact.filter(({ local, limit }) => local && limit)];
+  const missing = [...inexact, ...work.skipped, ...local.missing, ...lost];
   return {
     files,
     isExact: !partial && absent.length === 0,
     notes: [
-      ...sentence("Missing from this folder, or older than they were", [
-        ...inexact,
-        ...work.skipped,
-        ...local.missing,
-        ...lost,
-      ]),
+      ...sentence("Missing from this folder, or older than they were", missing),
       ...sentence("Not copied into this folder", starting.skipped),
       ...(!fresh && starting.roots.size > 0 ? [notOfThatMoment] : []),
       ...work.notes,

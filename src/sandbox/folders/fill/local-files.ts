@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { ancestorsOf, type BytePath, isLeaf, isWithin, type Skipped } from "../../../core/files.ts";
 import { areaOf } from "../../checkpoints/areas.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
-import { withUnwritten } from "../../checkpoints/restore/plan.ts";
+import { withUnwritten } from "../../checkpoints/skipped.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { writeLocal } from "../../local/apply.ts";
 import { localChanges } from "../../local/changes.ts";

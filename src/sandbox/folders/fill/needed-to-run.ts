@@ -1,9 +1,11 @@
 // Selects the user's ignored paths that a new session gets. Secrets and data are copied only if the user names them.
+
 import { writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { ancestorsOf, type BytePath, isWithin, nameOf, parentOf, toBytePath } from "../../../core/files.ts";
+import { ignoredAmong } from "../../checkpoints/capture/ignore-rules.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { Git, nulSeparated } from "../../git/git.ts";
+import { Git } from "../../git/git.ts";
 import { isEnvironment } from "../../local/classes.ts";
 import { statInside } from "../../system/disk.ts";
 import { ownFolders } from "../../system/location.ts";
@@ -65,18 +67,10 @@ async function included(checkout: Checkout, git: Git): Promise<BytePath[]> {
   using scratch = checkout.scratch();
   const rules = join(scratch.path, "rules");
   writeFileSync(rules, checkout.record.includeRules);
-  const listed = await git.fields([
-    "ls-files",
-    "-z",
-    "--others",
-    "--ignored",
-    "--directory",
-    `--exclude-from=${rules}`,
-  ]);
-  const paths = listed.map((path) => path.replace(/\/$/, ""));
+  const list = ["ls-files", "-z", "--others", "--ignored", "--directory", `--exclude-from=${rules}`];
+  const paths = (await git.fields(list)).map((path) => path.replace(/\/$/, ""));
   // Git also lists a folder that matches no rule itself, if all that it holds does.
   const parents = new Set(paths.flatMap(ancestorsOf));
-  const input = nulSeparated(paths.flatMap((path) => (parents.has(path) ? [] : `./${path}`)));
-  const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, allow: [1] });
-  return ignored.map((path) => path.slice("./".length));
+  const innermost = paths.filter((path) => !parents.has(path));
+  return await ignoredAmong(git, innermost);
 }

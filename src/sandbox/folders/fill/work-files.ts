@@ -1,4 +1,5 @@
 // Writes the work files of a new folder.
+
 import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { systemCode } from "../../../core/errors.ts";
@@ -7,10 +8,16 @@ import { listSome } from "../../../core/text/text.ts";
 import type { BlobBatch } from "../../../store/files/batch.ts";
 import { scan } from "../../checkpoints/capture/scan.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
-import { contentsOf, createLeaf, notOnThisMachine, type PlacedLeaf, reconvert } from "../../checkpoints/contents.ts";
+import {
+  contentsToWrite,
+  createLeaf,
+  notOnThisMachine,
+  notReconverted,
+  type PlacedLeaf,
+} from "../../checkpoints/contents.ts";
 import { restoreNested } from "../../checkpoints/restore/nested.ts";
-import { withUnwritten } from "../../checkpoints/restore/plan.ts";
 import { applyFiles } from "../../checkpoints/restore/work-files.ts";
+import { withUnwritten } from "../../checkpoints/skipped.ts";
 import { Tree } from "../../checkpoints/tree.ts";
 import { type Checkout, fullTreeSettings } from "../../git/checkout.ts";
 import { fillSubmodules } from "../../git/nested/repositories.ts";
@@ -70,24 +77,18 @@ export async function writeRaw(checkout: Checkout, root: string, files: Files, f
   const skipped = await notOnThisMachine(checkout, leaves);
   const pace = new Pace();
   const written: PlacedLeaf[] = [];
-  const write = ([path, leaf]: PlacedLeaf, bytes: Buffer) => {
+  for await (const [path, leaf, bytes] of contentsToWrite(checkout, root, files, leaves)) {
     try {
-      createLeaf(root, path, leaf, bytes);
-      written.push([path, leaf]);
+      if (bytes) {
+        createLeaf(root, path, leaf, bytes);
+        written.push([path, leaf]);
+      } else skipped.push({ path, reason: notReconverted });
     } catch (error) {
       // Where names ignore case, two paths can be one.
       if (systemCode(error) !== "EEXIST") throw error;
       skipped.push({ path, reason: nameTaken });
     }
-  };
-  for await (const [path, leaf, bytes] of contentsOf(checkout, files, leaves)) {
-    write([path, leaf], bytes);
     if (pace.due) await pace.rest();
-  }
-  for (const placed of leaves.filter(([, leaf]) => leaf.unstored)) {
-    const bytes = await reconvert(checkout, root, files, placed);
-    if (bytes) write(placed, bytes);
-    else skipped.push({ path: placed[0], reason: "too large to store, and git no longer writes it the same" });
   }
   return { files, notes: [], skipped, leaves: written };
 }

@@ -2,6 +2,8 @@ import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { SandboxHost } from "../../system/host.ts";
 import { untrustedGit } from "../checkout.ts";
+import { lineSeparated } from "../git.ts";
+import { presentIn } from "../objects.ts";
 import { poolFolder } from "./pool.ts";
 
 /**
@@ -18,11 +20,9 @@ export async function prunePool(host: SandboxHost, repositoryId: string, heads: 
     if (earlier.length === 0 || earlier.some(isNew)) continue;
 
     const git = untrustedGit(host, pool);
-    const check = ["cat-file", "--batch-check=%(objectname)"];
-    const answers = await git.text(check, { input: [...heads, ""].join("\n") });
-    const input = answers.split("\n").flatMap((line) => (heads.has(line) ? `${line}\n` : []));
+    const input = lineSeparated(await presentIn(git, heads));
     const pack = ["pack-objects", "--revs", "--local", "--non-empty", "--quiet", join(folder, "pack")];
-    const { code, stdout } = await git.run(pack, { input: input.join(""), allow: "any" });
+    const { code, stdout } = await git.run(pack, { input, allow: "any" });
     // Packing fails if a repository that the pool borrows from is gone. The old packs then stay.
     if (code !== 0) continue;
     const written = stdout.toString().split("\n").filter(Boolean);

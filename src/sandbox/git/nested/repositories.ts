@@ -10,6 +10,7 @@ import { type Checkout, fullTreeSettings, untrustedGit } from "../checkout.ts";
 import { Git } from "../git.ts";
 import { clearGitLocks, initGitDir } from "../git-dir.ts";
 import { headOf, setHead } from "../head.ts";
+import { hasObject } from "../objects.ts";
 import { copyCommit } from "../pins/pins.ts";
 import { poolFolder } from "./pool.ts";
 
@@ -40,14 +41,14 @@ export async function readNested(checkout: Checkout, folder: string, known?: Nod
 async function keepCommit(checkout: Checkout, folder: string, commit: string, previous: string | null): Promise<void> {
   const pool = poolFor(checkout, commit);
   const [from, to] = [nestedGit(checkout, folder), untrustedGit(checkout.host, pool)];
-  if (await to.succeeds(["cat-file", "-e", commit])) return;
+  if (await hasObject(to, commit)) return;
   const source = await from.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
   addLines(join(pool, "shallow"), readIfThere(join(source, "shallow")) ?? "");
   // A repository of the user's may be large and outlives the session, so it is borrowed. A sandbox's is copied.
   if (!ownFolders(checkout.host).some((folder) => source.startsWith(`${folder}/`)))
     return addLines(join(pool, "objects/info/alternates"), `${source}/objects`);
-  const known = previous && (await from.succeeds(["cat-file", "-e", previous])) ? [previous] : [];
-  await copyCommit(from, to, commit, known, false);
+  const known = previous && (await hasObject(from, previous)) ? [previous] : [];
+  await copyCommit(from, to, commit, known);
 }
 
 function addLines(file: string, text: string): void {
@@ -62,13 +63,13 @@ export async function writeNested(checkout: Checkout, folder: string, node: Nest
     initGitDir(gitDir, { sha256: node.head?.length === 64, settings: ["core.bare=false"] });
   }
   const git = nestedGit(checkout, folder);
-  if (node.head && !(await git.succeeds(["cat-file", "-e", node.head]))) {
+  if (node.head && !(await hasObject(git, node.head))) {
     const pool = poolFor(checkout, node.head);
     const common = await git.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
     addLines(join(common, "objects/info/alternates"), join(pool, "objects"));
     const shallow = readIfThere(join(pool, "shallow"));
     if (shallow) writeFileSync(join(common, "shallow"), shallow);
-    if (!(await git.succeeds(["cat-file", "-e", node.head]))) return false;
+    if (!(await hasObject(git, node.head))) return false;
   }
   if (statOf(folder, ".git")?.isDirectory()) clearGitLocks({ gitDir });
   await setHead(git, node);
@@ -112,7 +113,7 @@ export async function fillSubmodules(
   const queue = [...gitlinks].map(([path, head]) => ({ path: toText(path), head }));
   for (const { path, head } of queue) {
     const [theirs, ours] = [join(checkout.record.userFolder, path), join(root, path)];
-    if (!existsSync(join(theirs, ".git")) || !(await nestedGit(checkout, theirs).succeeds(["cat-file", "-e", head]))) {
+    if (!existsSync(join(theirs, ".git")) || !(await hasObject(nestedGit(checkout, theirs), head))) {
       empty.push(path);
       continue;
     }

@@ -1,8 +1,11 @@
 // The agent's stash, branches and unfinished operations can build on commits that only the user's repository has, such
 // as those of a branch that the user later deletes. Those commits are pinned too.
+
 import { join } from "node:path";
 import { leavesAt, readIfThere, readStart } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
+import { newestOf, readGraph } from "../graph.ts";
+import { presentIn } from "../objects.ts";
 import { pin } from "./pins.ts";
 
 /** The files that name commits, besides the refs. The stash's log lists every stash entry. */
@@ -33,17 +36,11 @@ export async function pinBorrowed(checkout: Checkout, pinned: readonly string[],
   const tips = new Set(named.filter((id) => !pinned.includes(id) && !earlier.includes(id)));
   if (tips.size === 0) return earlier;
 
-  const list = ["rev-list", "--parents", "--ignore-missing", `--max-count=${maxCommits}`, "--stdin"];
-  const range = [...tips, ...[...pinned, ...earlier].map((id) => `^${id}`), ""].join("\n");
-  const lines = (await objects.text(list, { input: range, allow: "any" })).split("\n").filter(Boolean);
-  const commits = new Map(lines.map((line) => line.split(" ")).map(([id = "", ...parents]) => [id, parents]));
-  if (commits.size === 0) return earlier;
-  const check = ["cat-file", "--batch-check=%(objectname)"];
+  const flags = [`--max-count=${maxCommits}`];
+  const graph = await readGraph(objects, tips, [...pinned, ...earlier], { flags, allow: "any" });
+  if (graph.size === 0) return earlier;
   const offline = user.with({ env: { GIT_ALLOW_PROTOCOL: "none" } });
-  const answers = await offline.text(check, { input: [...commits.keys(), ""].join("\n"), allow: "any" });
-  const theirs = new Set(answers.split("\n").filter((line) => commits.has(line)));
-  const covered = new Set([...theirs].flatMap((id) => commits.get(id) ?? []));
-  const newest = [...theirs].filter((id) => !covered.has(id));
+  const newest = newestOf(graph, [...(await presentIn(offline, graph.keys(), { allow: "any" }))]);
   for (const commit of newest) await pin(checkout, commit, [commit, ...pinned]);
   return [...earlier, ...newest];
 }

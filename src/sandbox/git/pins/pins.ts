@@ -1,9 +1,12 @@
 import { OffshootError } from "../../../core/errors.ts";
+import type { CheckoutState } from "../../../core/files.ts";
+import { commitsOf } from "../../../core/files.ts";
 import { firstLine } from "../../../core/text/text.ts";
 import { namesIn } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
-import { exitOf, type Git } from "../git.ts";
-import { commitOf, pinPrefix, workTreeOn } from "../repository.ts";
+import { exitOf, type Git, lineSeparated } from "../git.ts";
+import { commitOf, workTreeOn } from "../repository.ts";
+import { pinPrefix } from "../sharing/mirror.ts";
 import { shareCommit } from "../sharing/share.ts";
 import { copyLfsObjects } from "./lfs.ts";
 
@@ -11,18 +14,11 @@ import { copyLfsObjects } from "./lfs.ts";
  * Copies the objects of `commit` that `from` does not merely borrow. Unlike a fetch this reads no refs and needs no
  * protocol, so it works the same in shallow and partial clones. `known` are commits that `to` has.
  */
-export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[], unpack: boolean) {
-  const receive = unpack ? ["unpack-objects", "-q"] : ["index-pack", "--stdin"];
-  await sendPack(from, ["--revs"], [commit, "--not", ...known, ""].join("\n"), to, receive);
+export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[]): Promise<void> {
+  await sendPack(from, ["--revs"], lineSeparated([commit, "--not", ...known]), to, ["index-pack", "--stdin"]);
 }
 
-async function sendPack(
-  from: Git,
-  options: readonly string[],
-  input: string | Buffer,
-  to: Git,
-  receive: readonly string[],
-) {
+async function sendPack(from: Git, options: string[], input: string | Buffer, to: Git, receive: string[]) {
   const pack = ["pack-objects", ...options, "--local", "--stdout", "--quiet"];
   const packer = from.spawn(pack, { input });
   const receiver = to.run(receive, { input: packer.stdout }).finally(() => packer.stdout.resume());
@@ -39,6 +35,12 @@ export async function pin(checkout: Checkout, commit: string, known: readonly st
   if (checkout.host.store.isShared && checkout.record.repository.gitDir) await shareCommit(checkout, commit, known);
 }
 
+/** Pins the commits that `state` names and `before` does not. */
+export async function pinNewCommits(checkout: Checkout, before: CheckoutState, state: CheckoutState): Promise<void> {
+  const known = commitsOf(before);
+  for (const commit of new Set(commitsOf(state))) if (!known.includes(commit)) await pin(checkout, commit, known);
+}
+
 /**
  * Copies all that `commit` needs and no ref of the user's leads to. Earlier pins are not trusted: the repository may
  * have been cloned again since, and a ref to half a history would break its `git gc`.
@@ -49,15 +51,13 @@ async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
   const hasFetched = namesIn(checkout.gitDir, "objects/pack").some((name) => name.endsWith(".promisor"));
   const own = hasFetched ? await missingObjects(checkout, commit, "--exclude-promisor-objects") : lacking;
   const isOwn = new Set(own);
-  const send = async (objects: readonly string[], receive: readonly string[]) => {
-    const input = Buffer.from(objects.map((line) => `${line}\n`).join(""), "latin1");
+  const send = async (objects: readonly string[], receive: string[]) => {
+    const input = Buffer.from(lineSeparated(objects), "latin1");
     if (objects.length > 0) await sendPack(checkout.objects, [], input, withFsync(checkout), receive);
   };
   // In a partial clone, what the agent has fetched may lack blobs. Git allows that only in a pack that says so.
-  await send(
-    lacking.filter((line) => !isOwn.has(line)),
-    ["index-pack", "--stdin", "--promisor"],
-  );
+  const fetched = lacking.filter((line) => !isOwn.has(line));
+  await send(fetched, ["index-pack", "--stdin", "--promisor"]);
   await send(own, ["unpack-objects", "-q"]);
 }
 

@@ -107,7 +107,7 @@ class CommitFetcher {
     const { id } = record.repository;
     const [url, theirs] = [await remoteOf(host.store.db, id), await getRepository(host.store.db, { id })];
     if (!url)
-      return `It has no remote. Make ${theirs?.path} reachable from this machine, or go on from one that has it.`;
+      return `It has no remote. Make ${theirs?.path} reachable from this machine, or continue from one that has it.`;
     await user.run(["config", "--", "remote.origin.url", url]);
     await user.run(["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
     const { code, stderr } = await user.run(["fetch", "--quiet", "--no-write-fetch-head", "origin"], { allow: "any" });

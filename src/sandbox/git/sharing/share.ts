@@ -7,7 +7,7 @@ import { insertSharedCommit, keepShared, setRemote } from "../../../store/files/
 import type { Checkout } from "../checkout.ts";
 import { markOnThisMachine, pinPrefix } from "./mirror.ts";
 
-export const maxBundleBytes = 50 * 1024 * 1024;
+const maxBundleBytes = 50 * 1024 * 1024;
 
 /** How many of a commit's newest pinned ancestors its bundle may build on. */
 const maxAncestors = 50;
@@ -22,33 +22,21 @@ export async function shareCommit(checkout: Checkout, commit: string, known: rea
   const remote = isMirrored ? undefined : await recordRemote(checkout);
   if ((await keepShared(store.db, id, [commit])).length > 0) return;
 
-  const lacking = (...had: string[]) => [
-    pinPrefix(record.repository) + commit,
-    "--not",
-    ...had,
-    ...(remote ? [`--remotes=${remote}`] : []),
-  ];
+  const onRemote = remote ? [`--remotes=${remote}`] : [];
+  const lacking = (...had: string[]) => [pinPrefix(record.repository) + commit, "--not", ...had, ...onRemote];
   const hasAny = async (range: string[]) => (await user.text(["rev-list", "--max-count=1", ...range, "--"])) !== "";
   const needs = (await hasAny(lacking())) ? await sharedBefore(checkout, commit, known) : [];
   const blob = (await hasAny(lacking(...needs))) ? await bundleOf(checkout, lacking(...needs)) : undefined;
   const name = isMirrored ? null : record.baseBranch;
   const tip = name && (await user.maybe(["merge-base", commit, `refs/heads/${name}`]));
+  const branch = name && tip ? { name, tip } : null;
   await store.transaction(async (tx) => {
     if (blob) await putBlobs(tx, [blob]);
-    await insertSharedCommit(tx, id, {
-      commit,
-      needs,
-      bundle: blob?.hash ?? null,
-      branch: name && tip ? { name, tip } : null,
-    });
+    await insertSharedCommit(tx, id, { commit, needs, bundle: blob?.hash ?? null, branch });
   });
 }
 
-async function sharedBefore(
-  { host, user, record }: Checkout,
-  commit: string,
-  known: readonly string[],
-): Promise<string[]> {
+async function sharedBefore({ host, user, record }: Checkout, commit: string, known: readonly string[]) {
   const list = ["for-each-ref", "--format=%(objectname)", "--sort=-committerdate", `--count=${maxAncestors}`];
   const ancestors =
     (await user.maybe([...list, `--merged=${commit}`, pinPrefix(record.repository)]))?.split("\n") ?? [];

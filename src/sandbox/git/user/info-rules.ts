@@ -7,10 +7,8 @@ import { ensureFile } from "../ensure-file.ts";
 
 type RulesFile = "info/exclude" | "info/attributes";
 
-const [blockStart, blockEnd] = [
-  "# Offshoot rewrites this block. Add rules below it.\n",
-  "# End of Offshoot's block.\n",
-];
+const blockStart = "# Offshoot rewrites this block. Add rules below it.\n";
+const blockEnd = "# End of Offshoot's block.\n";
 
 /** Claude Code creates its worktrees here. A worktree elsewhere is excluded only after the command that created it. */
 const agentWorktrees = "/.claude/worktrees/*/\n";

@@ -1,11 +1,11 @@
 // Conflict markers: finding those that a session's work adds, and taking one side of them.
-import { type BytePath, isLeaf } from "../../../core/files.ts";
+
+import type { BytePath } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
-import { contentsOf, type PlacedLeaf } from "../../checkpoints/contents.ts";
-import type { TreeChange } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { nulSeparated } from "../../git/git.ts";
-import { readObjects } from "../../git/objects.ts";
+import type { TreeChange } from "../../git/trees.ts";
+import { changedContents, gainsOf } from "../changed-contents.ts";
 
 const defaultSize = 7;
 
@@ -32,20 +32,8 @@ export async function pathsGainingMarkers(checkout: Checkout, files: Files, chan
     const lines = markerLinesIn(bytes);
     if (hasMarker(lines, sizes.get(path))) suspect.set(path, lines);
   }
-  if (suspect.size === 0) return [];
-
-  // A file that only keeps its markers, or is moved with them, may well be a test or a manual.
-  const earlier = changes.filter(
-    ({ path, status, oldMode }) => isFile(oldMode) && (status === "D" || suspect.has(path)),
-  );
-  const [had, deleted] = [new Map<BytePath, string[]>(), [] as string[][]];
-  for await (const [{ path, status }, bytes] of readObjects(checkout.objects, earlier, ({ oldId }) => oldId)) {
-    if (status === "D") deleted.push(markerLinesIn(bytes));
-    else had.set(path, markerLinesIn(bytes));
-  }
-  const gains = ([path, lines]: [BytePath, string[]]) =>
-    hasMarker(without(lines, had.get(path) ?? deleted.flat()), sizes.get(path));
-  return [...suspect].filter(gains).map(([path]) => path);
+  const gains = await gainsOf(checkout, changes, suspect, markerLinesIn);
+  return gains.flatMap(([path, lines]) => (hasMarker(lines, sizes.get(path)) ? path : []));
 }
 
 /** `size` is the length of the file's markers, and is given only if the file has had a conflict. */
@@ -59,36 +47,10 @@ function hasMarker(lines: readonly string[], size: number | undefined): boolean 
   return [...markers].some(isSure);
 }
 
-/** `lines`, less one for each of `taken`. */
-function without(lines: readonly string[], taken: readonly string[]): string[] {
-  const counts = new Map<string, number>();
-  for (const line of taken) counts.set(line, (counts.get(line) ?? 0) + 1);
-  return lines.filter((line) => {
-    const count = counts.get(line) ?? 0;
-    counts.set(line, count - 1);
-    return count <= 0;
-  });
-}
-
 async function markerSizes({ objects }: Checkout, paths: readonly BytePath[]): Promise<Map<BytePath, number>> {
   const ask = ["check-attr", "-z", "--stdin", "conflict-marker-size"];
   const answers = paths.length > 0 ? await objects.fields(ask, { input: nulSeparated(paths) }) : [];
   return new Map(paths.map((path, index) => [path, Number(answers[3 * index + 2]) || defaultSize]));
-}
-
-const isFile = (mode: string) => mode.startsWith("100");
-
-/** As they are in the folder, since a filter such as LFS's would hide markers. Git gives those that the folder lacks. */
-export async function* changedContents(checkout: Checkout, files: Files, changes: readonly TreeChange[]) {
-  const [leaves, hidden] = [[] as PlacedLeaf[], [] as TreeChange[]];
-  for (const change of changes.filter(({ mode }) => isFile(mode))) {
-    const node = files.tree.get(change.path);
-    if (isLeaf(node)) leaves.push([change.path, node]);
-    else hidden.push(change);
-  }
-  for await (const [path, , bytes] of contentsOf(checkout, files, leaves)) yield [path, bytes] as const;
-  for await (const [{ path }, bytes] of readObjects(checkout.objects, hidden, ({ id }) => id))
-    yield [path, bytes] as const;
 }
 
 /** Keeps one side of each conflict. Returns undefined unless there are conflicts, each with every marker once. */

@@ -1,9 +1,11 @@
 // A conflict stays in a checkout's state until it is settled, by a change to the file or by taking a side. A commit by
 // the agent does not settle it, since `git add -A` would silently keep the session's side of a binary file.
+
 import type { CheckoutState, Conflict } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
-import { gitTreeOf, versionsIn } from "../../checkpoints/git/git-tree.ts";
+import { gitTreeOf } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
+import { versionsIn } from "../../git/trees.ts";
 import type { Work } from "../commits.ts";
 import { isAncestor } from "../history.ts";
 import { mergeCommits } from "../merge-trees.ts";
@@ -38,12 +40,9 @@ async function conflictsOfStore10(checkout: Checkout, { head, merging, conflicts
     .map((conflict): Conflict => ({ ...conflict, left: left.get(conflict.path), syncing: merging.head }));
 }
 
-/** The conflicts whose file is still as git left it. */
-export async function untouchedConflicts(
-  checkout: Checkout,
-  conflicts: readonly Conflict[],
-  work: Work,
-): Promise<Conflict[]> {
+/** The recorded conflicts whose file is still as git left it. */
+export async function untouchedConflicts(checkout: Checkout, state: CheckoutState, work: Work): Promise<Conflict[]> {
+  const conflicts = await recordedConflicts(checkout, state, work);
   if (conflicts.length === 0) return [];
   const now = await versionsIn(checkout.objects, work.tree);
   return conflicts.filter(({ path, left }) => path === "." || (left && now.get(path) === left));

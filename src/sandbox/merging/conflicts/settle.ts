@@ -1,17 +1,17 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { BytePath, Conflict, GitVersion } from "../../../core/files.ts";
-import { versionsIn } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { nulSeparated } from "../../git/git.ts";
+import { lineSeparated, nulSeparated } from "../../git/git.ts";
 import { readObjects } from "../../git/objects.ts";
+import { isFileMode, versionsIn } from "../../git/trees.ts";
 import { takeSide } from "./markers.ts";
 
 export type Side = "session" | "base";
 
 const sideOf = ({ reversed }: Conflict, take: Side) => ((take === "session") === !reversed ? "ours" : "theirs");
 
-const isFile = (version: GitVersion | undefined): version is GitVersion => version?.startsWith("100") ?? false;
+const isFile = (version: GitVersion | undefined): version is GitVersion => isFileMode(version ?? "");
 const idOf = (version: GitVersion) => version.slice("100644 ".length);
 
 /** The versions that settle the conflicts in `tree` for one side. In a text file, what git could merge is kept. */
@@ -48,8 +48,8 @@ async function settleTexts(checkout: Checkout, conflicts: readonly Conflict[], t
     writeFileSync(file, text);
     settled.push({ path: conflict.path, mode: now.slice(0, "100644".length), file });
   }
-  const input = settled.map(({ file }) => `${file}\n`).join("");
-  const made = (await git.text(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input })).split("\n");
+  const input = lineSeparated(settled.map(({ file }) => file));
+  const made = await git.lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input });
   return new Map(settled.map(({ path, mode }, index) => [path, `${mode} ${made[index]}`]));
 }
 

@@ -1,27 +1,14 @@
 // Which of a session's earlier merges a branch still has.
+
 import { type BytePath, type CheckoutState, type Landed, landingsOf, ownBranch } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { commitOf } from "../../git/repository.ts";
 import { workOf } from "../commits.ts";
 import { isAncestor, mergeBases, treeOf } from "../history.ts";
+import type { TargetBranch } from "../target-branch.ts";
+import { findBranch } from "../target-branch.ts";
 import { minOverlap, mostlyOverlaps, overlapOf, type TreeRange } from "./overlap.ts";
 import { successorsOf } from "./successors.ts";
-
-/** A branch of the user's. */
-export interface TargetBranch {
-  readonly branch: string;
-  readonly tip: string;
-}
-
-/** Defaults to the branch that the session started on. Returns undefined if there is none, or it is gone. */
-export async function findBranch(
-  { user, record }: Checkout,
-  branch = record.baseBranch,
-): Promise<TargetBranch | undefined> {
-  const tip = branch && (await commitOf(user, `refs/heads/${branch}`));
-  return branch && tip ? { branch, tip } : undefined;
-}
 
 export interface KeptLanding extends Landed {
   /** The paths of which the user kept little or nothing when they amended the merge or committed what it staged. */

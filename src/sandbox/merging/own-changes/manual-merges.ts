@@ -1,9 +1,11 @@
 // Finds merges that the user made with git or in a pull request, of which a session has no record.
-import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
+
 import type { Checkout } from "../../git/checkout.ts";
+import { changesOfEach, differingPaths } from "../../git/trees.ts";
 import { commitsUpTo, treeOf } from "../history.ts";
 import { mergeFrom } from "../merge-trees.ts";
-import { droppedFrom, type KeptLanding, type TargetBranch } from "./landings.ts";
+import type { TargetBranch } from "../target-branch.ts";
+import { droppedFrom, type KeptLanding } from "./landings.ts";
 import { reflogOf } from "./successors.ts";
 
 /** How many of the session's newest commits are looked for on the branch, and how many by a trial merge. */
@@ -38,11 +40,9 @@ async function findCopied(
   { bases, start }: Omit<History, "head">,
   { tip }: TargetBranch,
 ) {
-  const onBranch = new Set((await treeChanges(checkout.objects, start, tip)).map(({ path }) => path));
-  const changes = await changesOfEach(
-    checkout.objects,
-    own.map((commit) => [start, commit]),
-  );
+  const onBranch = new Set(await differingPaths(checkout.objects, start, tip));
+  const ranges = own.map((commit) => [start, commit] as const);
+  const changes = await changesOfEach(checkout.objects, ranges);
   // Deletions alone prove nothing, since both sides may have deleted a file by chance.
   const mayBeCopied = (_: string, index: number) =>
     changes[index]?.every(({ path }) => onBranch.has(path)) && changes[index].some(({ status }) => status !== "D");

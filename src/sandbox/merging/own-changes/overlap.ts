@@ -1,8 +1,10 @@
 // An amend, a rebase or a commit of staged work keeps changes under a new commit, so only their content can match them.
+
 import type { BytePath } from "../../../core/files.ts";
-import { type TreeChange, treeChanges } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { linesOfBlobs } from "../../git/objects.ts";
+import type { TreeChange } from "../../git/trees.ts";
+import { treeChanges } from "../../git/trees.ts";
 
 /** Two commits or trees. */
 export type TreeRange = readonly [from: string, to: string];

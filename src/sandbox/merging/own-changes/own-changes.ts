@@ -1,13 +1,16 @@
 // A session's own changes are what it has done since it started or last landed. Diff, the gate, merge and rm all
 // measure them here.
+
 import { type BytePath, type CheckoutState, inheritedBy, landingsOf } from "../../../core/files.ts";
 import { isOurBranch } from "../../../core/names.ts";
-import { treeChanges } from "../../checkpoints/git/git-tree.ts";
 import type { Checkout } from "../../git/checkout.ts";
+import { differingPaths, treeChanges } from "../../git/trees.ts";
 import { scratchCommit, type Work } from "../commits.ts";
 import { emptyTree, isAncestor, mergeBases, treeOf } from "../history.ts";
 import { type MergedTree, mergeCommits, mergeFrom, settledAs } from "../merge-trees.ts";
-import { findBranch, type KeptLanding, landingsOn, type TargetBranch } from "./landings.ts";
+import type { TargetBranch } from "../target-branch.ts";
+import { findBranch } from "../target-branch.ts";
+import { type KeptLanding, landingsOn } from "./landings.ts";
 import { findManualMerge } from "./manual-merges.ts";
 import type { TreeRange } from "./overlap.ts";
 import { rewrittenBase, rewrittenLanding } from "./rewritten.ts";
@@ -66,7 +69,7 @@ async function withoutLandings(checkout: Checkout, start: string, thrownAway: re
   return commit;
 }
 
-export const commitWithHistory = async (checkout: Checkout, { tree, parents }: Contents): Promise<string> =>
+const commitWithHistory = async (checkout: Checkout, { tree, parents }: Contents): Promise<string> =>
   (parents.length === 1 && parents[0]) || scratchCommit(checkout, tree, parents);
 
 /** Returns a commit that holds the changes of all these commits. */
@@ -95,8 +98,7 @@ export async function mergeOwnChanges(
   const pulled = inherited.findLast((each) => !each.branch && start.bases.includes(each.commit))?.commit;
   const [shared] = pulled && !start.isOnTarget ? await mergeBases(checkout, pulled, [tip]) : [];
   if (!pulled || !shared) return merged;
-  const pathsOf = async (from: string, to: string) =>
-    new Set((await treeChanges(checkout.objects, from, to)).map(({ path }) => path));
+  const pathsOf = async (from: string, to: string) => new Set(await differingPaths(checkout.objects, from, to));
   const [own, upstream, onBranch, landing] = await Promise.all([
     pathsOf(start.commit, commit),
     pathsOf(shared, pulled),
@@ -126,12 +128,7 @@ export async function unlandedPaths(checkout: Checkout, state: CheckoutState, wo
 async function isLandedWhole(checkout: Checkout, state: CheckoutState, work: Work): Promise<boolean> {
   const landed = landingsOf(state).find(({ staged }) => !staged);
   if (!landed || (await treeOf(checkout, landed.commit)) !== work.tree) return false;
-  const branches = await checkout.objects.maybe([
-    "for-each-ref",
-    "--format=%(refname:strip=2)",
-    "--contains",
-    landed.as,
-    "refs/heads",
-  ]);
+  const list = ["for-each-ref", "--format=%(refname:strip=2)", "--contains", landed.as, "refs/heads"];
+  const branches = await checkout.objects.maybe(list);
   return branches?.split("\n").some((branch) => !isOurBranch(branch)) ?? false;
 }

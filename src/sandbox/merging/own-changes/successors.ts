@@ -1,8 +1,9 @@
 // Finds what the user did with their branch after a merge that it no longer has. The reflog shows more than the history.
-import { changesOfEach, treeChanges } from "../../checkpoints/git/git-tree.ts";
+
 import type { Checkout } from "../../git/checkout.ts";
+import { changesOfEach, differingPaths } from "../../git/trees.ts";
 import { commitsUpTo } from "../history.ts";
-import type { TargetBranch } from "./landings.ts";
+import type { TargetBranch } from "../target-branch.ts";
 import type { TreeRange } from "./overlap.ts";
 
 /** The reflog's name for a move that we made. */
@@ -40,11 +41,8 @@ export async function successorsOf(
   if (!first) return { commits: history, isAmended: false };
 
   // A fork that was merged instead has much in common with this landing, but is no sign that the user kept any of it.
-  const otherLanding = await firstTouching(
-    checkout,
-    moves.filter(({ action }) => action.startsWith(landingAction)),
-    landing,
-  );
+  const ours = moves.filter(({ action }) => action.startsWith(landingAction));
+  const otherLanding = await firstTouching(checkout, ours, landing);
   const beforeAmends = all
     .slice(0, all.indexOf(first) + 1)
     .findLast(({ action }) => !action.startsWith("commit (amend)"));
@@ -66,7 +64,9 @@ export async function reflogOf({ user }: Checkout, branch: string): Promise<Refl
   const list = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H:%P:%gs", `refs/heads/${branch}`, "--"];
   const lines = [...((await user.maybe(list)) ?? "").matchAll(/^(\w+):([\w ]*):(.*)$/gm)].reverse();
   return lines.map(([, commit = "", parents = "", action = ""], index) => ({
-    ...{ commit, action, parents: parents.split(" ") },
+    commit,
+    action,
+    parents: parents.split(" "),
     previous: lines[index - 1]?.[1],
   }));
 }
@@ -74,10 +74,8 @@ export async function reflogOf({ user }: Checkout, branch: string): Promise<Refl
 /** The first of `moves` that changed a path which `range` changes. */
 async function firstTouching({ objects: git }: Checkout, moves: readonly ReflogEntry[], range: TreeRange) {
   if (moves.length === 0) return undefined;
-  const paths = new Set((await treeChanges(git, ...range)).map(({ path }) => path));
-  const changes = await changesOfEach(
-    git,
-    moves.map(({ previous, commit }) => [previous ?? range[0], commit]),
-  );
+  const paths = new Set(await differingPaths(git, ...range));
+  const ranges = moves.map(({ previous, commit }): TreeRange => [previous ?? range[0], commit]);
+  const changes = await changesOfEach(git, ranges);
   return moves.find((_, index) => changes[index]?.some(({ path }) => paths.has(path)));
 }
