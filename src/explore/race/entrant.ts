@@ -1,4 +1,4 @@
-// One entrant, from its prompt to its verdict: the run, and then the check. Each is recorded, and done only once.
+// Takes one entrant from its prompt to its verdict: the run, and then the check. Each is recorded, and done only once.
 
 import { TimeLimit } from "../../core/async/time-limit.ts";
 import { crashPoint } from "../../core/crash-point.ts";
@@ -21,9 +21,9 @@ import type { HeldRace } from "./start.ts";
 const keptReplyChars = 20_000;
 
 export interface RaceWatch {
-  /** Aborting it stops every entrant, and ends the race with the results that it has. */
+  /** Stops every entrant, and ends the race with the results so far. */
   readonly signal?: AbortSignal;
-  /** Called after each step of an entrant's has been stored. */
+  /** Is called after each step of an entrant has been stored. */
   onStep?(): void;
 }
 
@@ -67,7 +67,7 @@ export async function runEntrant(runtime: Runtime, { race, lease }: HeldRace, gi
   }
 }
 
-/** The time that the race was down does not count, and the session's last step is the last sign that it was up. */
+/** A race's downtime does not count, and the session's last step is the last sign that the race was running. */
 export function spentBeforeCrash({ clock }: EntrantProgress, { updatedAt }: Pick<SessionRecord, "updatedAt">): number {
   return (clock?.spentMs ?? 0) + Math.max(0, updatedAt - (clock?.since ?? updatedAt));
 }
@@ -92,8 +92,8 @@ function timeLimit(ms: number, outer: AbortSignal | undefined) {
 async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, signal: AbortSignal): Promise<Run> {
   const { db } = runtime.store;
   const sandboxId = sandboxIdOf(session);
-  // Written before the prompt, so that what `setup` changes is not taken for the entrant's work. If it cannot be
-  // written, the run finds that out too, and records it.
+  // The folder is written before the prompt, so that what `setup` changes is not mistaken for the entrant's work. If
+  // that fails, the run fails in the same way, and records it.
   await readySandbox(runtime, sandboxId, signal).catch(() => {});
   let result = await runtime.runs.attach(session, row, { signal, untilIdle: true }).result;
   const { question } = result;

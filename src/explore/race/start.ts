@@ -1,4 +1,4 @@
-// How a race comes to be. It is stored together with its first entrant, whose start all the others are given.
+// Starts a race. It is stored together with its first entrant, whose starting point all the others get.
 
 import { crashPoint } from "../../core/crash-point.ts";
 import type { RunLimits } from "../../core/entries.ts";
@@ -41,22 +41,22 @@ const maxEntrants = 32;
 
 export interface RaceOptions extends RunLimits, Pick<CheckoutOptions, "base" | "withChanges"> {
   readonly prompt: string;
-  /** With none, there is one: as the source is, or as a new session would be. */
+  /** Defaults to one entrant, with the settings of the source or of a new session. */
   readonly entrants?: readonly Choices[];
-  /** How many tries each of them gets. */
+  /** How many tries each entrant gets. */
   readonly count?: number;
-  /** Without it, each entrant is a new session in the repository around the current folder. */
+  /** The session to fork. Without it, each entrant is a new session in the current repository. */
   readonly from?: SessionRecord;
   readonly cut?: Cut;
-  /** By default, the config's. */
+  /** The check's command. The default is the config's. */
   readonly check?: string;
   readonly timeoutSeconds?: number;
   readonly merge?: boolean;
-  /** Entrants are named after it: `NAME-1`, `NAME-2`. */
+  /** The race's name. Entrants are named after it: `NAME-1`, `NAME-2`. */
   readonly name?: string;
 }
 
-/** A race, with the right to see it through. */
+/** A race, with the lease to run it. */
 export interface HeldRace extends AsyncDisposable {
   readonly race: RaceRecord;
   readonly lease: Lease;
@@ -77,7 +77,7 @@ interface Origin {
   ): Promise<CreatedSession>;
 }
 
-/** Stores the race and its entrants, and runs nothing. All that can be refused is, before anything is made. */
+/** Stores the race and its entrants, and runs nothing. Every refusal comes before anything is created. */
 export async function startRace(runtime: Runtime, options: RaceOptions): Promise<HeldRace> {
   const { leases } = runtime.store;
   const { prompt, maxTurns, maxCostUsd, from, merge = false } = options;
@@ -137,7 +137,7 @@ export async function startRace(runtime: Runtime, options: RaceOptions): Promise
   }
 }
 
-/** Makes the sessions that are still missing, with the very conversation and files that an earlier one began with. */
+/** Creates the missing entrants' sessions, with the conversation and files that the first entrant started with. */
 export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<void> {
   const { db } = runtime.store;
   const entrants = await entrantsOf(db, race.id);
@@ -151,13 +151,13 @@ export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<
     const { settings } = entrant;
     await storeSession(runtime, {
       ...{ settings, forkedFrom, title: "", branchIn: sandbox.main.record.repository.gitDir },
-      // After a crash, another session may have taken it.
+      // After a crash, another session may have taken the name.
       name: (await getSession(db, { name })) ? undefined : name,
       after: await entryAt(db, first.threadId, forkedFrom?.seq ?? 0),
       message: await prepareMessage(runtime, promptOf(race), settings.agent),
       async sandbox(place) {
         const { record } = planFork(sandbox, race.checkpointId, place);
-        // Its ignored paths come from where the first one's do, and not from a rival at work.
+        // Ignored paths come from the first entrant's source, and not from that entrant, which may be running.
         return { record: { ...record, sourceId: sandbox.record.sourceId } };
       },
       along: (tx, { session, row }) =>

@@ -19,21 +19,21 @@ import { spentBeforeCrash } from "./entrant.ts";
 
 export interface EntrantView {
   readonly session: SessionView;
-  /** How its run ended; or, until it has its verdict, what it is at. */
+  /** How the entrant's run ended, or until there is a verdict, what it is doing. */
   readonly status: Exclude<RunResult["status"], "waiting"> | "running" | "checking" | "interrupted";
-  /** Its run completed, and the check then exited with 0, all within the time limit. */
+  /** Whether the run completed and the check then exited with 0, all within the time limit. */
   readonly passed: boolean;
   readonly timedOut: boolean;
   /** Null unless the check was run. */
   readonly check: CheckResult | null;
-  /** What it changed itself. Null until its run has ended. */
+  /** The entrant's own changes. Null until its run has ended. */
   readonly diff: DiffSize | null;
-  /** The entry of its prompt, from which that is measured. */
+  /** The entry of the prompt, from which `diff` is measured. */
   readonly promptId: string;
   readonly durationMs: number;
-  /** Its last reply. */
+  /** The entrant's last reply. */
   readonly text: string;
-  /** What it asked a person, for which it was stopped. */
+  /** The question that the entrant asked a person, for which it was stopped. */
   readonly question?: string;
   readonly error?: Failure;
 }
@@ -41,16 +41,16 @@ export interface EntrantView {
 export interface RaceView extends Pick<RaceEnding, "merged" | "mergeError"> {
   readonly id: string;
   readonly name: string;
-  /** `stopped`: it was called off. `interrupted`: it is unfinished, and no live process is at it. */
+  /** `stopped` means that the race was called off, and `interrupted` that no live process is finishing it. */
   readonly status: "running" | "interrupted" | "completed" | "stopped";
   readonly prompt: string;
   readonly check: string;
   readonly timeoutSeconds: number;
-  /** ISO 8601. */
+  /** The time in ISO 8601. */
   readonly createdAt: string;
-  /** The id of its session. Null until the end, and if none passed that changed something. */
+  /** The winning session's id. Null until the end, and if no entrant both passed and changed something. */
   readonly winner: string | null;
-  /** In the order given. */
+  /** The entrants, in the order given. */
   readonly entrants: readonly EntrantView[];
 }
 

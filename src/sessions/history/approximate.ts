@@ -2,7 +2,7 @@ import { callsOf, type Entry, originOf } from "../../core/entries.ts";
 import { entryAt } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 
-/** One warning, or none if the files of `entry` are exactly those of its moment. */
+/** Returns a warning unless the files of `entry` are exactly those of its moment. */
 export async function approximateWarnings(db: Db, entry: Entry | undefined): Promise<string[]> {
   let source = entry;
   while (source && inheritsFiles(source)) source = await entryAt(db, source.threadId, source.seq - 1);

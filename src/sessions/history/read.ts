@@ -1,4 +1,4 @@
-// Looking at sessions. Nothing here takes a lease or changes anything.
+// Reads sessions. Nothing here takes a lease or changes anything.
 
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
@@ -13,7 +13,7 @@ import { type SessionView, viewSession, viewSessions } from "../../views/session
 import { currentRepository, findEntry, recentSessions, visibleLabels } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
-/** This repository's sessions, or every repository's. Newest first. */
+/** Lists this repository's sessions, or every repository's, newest first. */
 export async function sessionsInScope(runtime: Runtime, { all = false } = {}): Promise<SessionRecord[]> {
   if (all) return listSessions(runtime.store.db);
   const repository = await currentRepository(runtime);
@@ -50,7 +50,7 @@ export interface Conversation {
   readonly queued: readonly { readonly id: string; readonly runId: string; readonly text: string }[];
 }
 
-/** The conversation; with `at`, as it led up to that entry, which may be in an attempt that a rewind left behind. */
+/** Shows the conversation, or with `at`, what led up to that entry, which may be in an attempt that a rewind left. */
 export async function showSession(
   runtime: Runtime,
   session: SessionRecord,
@@ -74,7 +74,7 @@ export async function showSession(
   };
 }
 
-/** Of the entries after the `seq` `after`: the first `limit`, or the last `last` of those. */
+/** Shows the entries after the `seq` `after`: the first `limit` of them, or the last `last` of those. */
 export async function entryViews(
   runtime: Runtime,
   session: SessionRecord,

@@ -1,4 +1,4 @@
-// Unmerged work is given up only by someone who has said so: for whatever there is, or for a list that they have seen.
+// Unmerged work is given up only with the user's consent, either to all of it or to a list that they have seen.
 
 import { OffshootError } from "../../core/errors.ts";
 import { type Phrase, phrase } from "../../core/hints/phrase.ts";
@@ -14,7 +14,7 @@ export interface RemovalConsent {
 
 /** The unmerged work of one session or task. */
 export interface UnmergedWork {
-  /** Such as `fix-login` or `Task 3`. */
+  /** A name such as `fix-login` or `Task 3`. */
   readonly owner: string;
   readonly folder: string;
   /** How to keep the work, or give it up. */
@@ -24,7 +24,7 @@ export interface UnmergedWork {
 
 /** A removal was refused. A surface that can ask shows `unmerged`, and tries again with its ids as `confirmed`. */
 export class UnmergedWorkError extends OffshootError {
-  /** All of it, whether or not it had been confirmed. */
+  /** All the unmerged work, whether or not it had been confirmed. */
   readonly unmerged: readonly (Unmerged & { readonly owner: string })[];
 
   constructor(works: readonly UnmergedWork[], message: string, hint: string | Phrase) {
@@ -48,7 +48,7 @@ export function checkConsent(works: readonly UnmergedWork[], { confirmed }: Remo
   throw new UnmergedWorkError(works, message.join(" "), hint);
 }
 
-/** A diff lists the changes, so they come last, and are the first to be left out. */
+/** Changes come last and are the first to be cut, since a diff lists them anyway. */
 function namesOf(unmerged: readonly Unmerged[]): string {
   const byKind = [false, true].map((isChange) => unmerged.filter(({ kind }) => (kind === "change") === isChange));
   const [others = [], changes = []] = byKind.map((items) => items.map(({ name }) => name));

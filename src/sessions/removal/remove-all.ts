@@ -1,4 +1,4 @@
-// The steps that removing sessions and removing tasks have in common. Nothing is changed until all of them may go.
+// The steps that removing sessions and removing tasks share. Nothing is changed until every target may be removed.
 
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
@@ -29,23 +29,23 @@ import { checkConsent, type RemovalConsent, type UnmergedWork } from "./consent.
 export interface RemovalTarget extends Pick<UnmergedWork, "owner" | "hint"> {
   readonly id: string;
   readonly sandboxId: string | null;
-  /** All the sessions that go with it. */
+  /** All the sessions that are removed with it. */
   readonly sessions: readonly SessionRecord[];
   /** Refuses while another process uses the sandbox. */
   checkNotInUse(sandboxId: string): Promise<void>;
-  /** Sets aside what it has beside its sessions. */
+  /** Sets aside the target's rows other than its sessions. */
   setAside?(tx: Db, removal: Removal): Promise<void>;
 }
 
-/** A sandbox that goes, since nothing that stays has it. */
+/** A sandbox that no remaining session or task uses. */
 interface SandboxToRemove {
   readonly target: RemovalTarget;
   readonly lock: SandboxLock;
-  /** False if its lock was taken without finishing what was pending, so that its folder must not be saved. */
+  /** False if the lock was taken without finishing what was pending, so that the folder must not be saved. */
   readonly isConsistent: boolean;
 }
 
-/** Gives, by the id of each target whose folder went, the ignored and skipped paths that it held. */
+/** Returns the ignored and skipped paths that each deleted folder held, by its target's id. */
 export async function removeAll(
   runtime: Runtime,
   targets: readonly RemovalTarget[],
@@ -86,7 +86,7 @@ export async function removeAll(
     const { ignored, unsaved } = await contentsOfFolder(lock, { isSaved: !isUnchecked });
     dropped.set(target.id, [...new Set([...ignored, ...unsaved.map(({ path }) => path)])].sort());
     lost.push(...unsaved);
-    // The branch goes first. Were a crash to leave it without its session, it would keep the name from being used again.
+    // The branch goes first. If a crash left it without its session, it would keep the name from being used again.
     await deleteBranches(lock);
   }
   crashPoint("branch_deleted");
@@ -117,14 +117,14 @@ export async function withDependents(db: Db, parent: SessionRecord): Promise<Ses
   return sessions;
 }
 
-/** A sandbox that is shared goes with the last of its sessions, and a task's with the task. */
+/** A shared sandbox is removed with the last of its sessions, and a task's sandbox with the task. */
 async function hasOtherUsers(db: Db, sandboxId: string, targets: readonly RemovalTarget[]): Promise<boolean> {
   const leaving = new Set(targets.flatMap(({ id, sessions }) => [id, ...sessions.map((session) => session.id)]));
   const users = [...(await listSessions(db, { sandboxId })), await getTask(db, { sandboxId })];
   return users.some((user) => user && !leaving.has(user.id));
 }
 
-/** Background commands are stopped only once nothing else stands in the way, and may have written until then. */
+/** Checks twice, since background commands are stopped only once nothing else refuses, and may write until then. */
 async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: RemovalConsent): Promise<void> {
   const holdings = new Map<SandboxLock, UnmergedWork & { checkpointId: string }>();
   async function check(): Promise<void> {
@@ -136,7 +136,7 @@ async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: Remo
     }
     checkConsent([...holdings.values()], consent);
   }
-  // After a confirmation they are stopped at once, or one that keeps writing would refuse every list.
+  // After a confirmation the commands are stopped at once, or one that keeps writing would outdate every list.
   if (!consent.confirmed?.length) await check();
   for (const { lock } of sandboxes) await stopBackgroundCommands(lock.sandbox);
   await check();
@@ -144,7 +144,7 @@ async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: Remo
     if (isFreeable(lock.sandbox)) await storeLostObjects(lock.sandbox, await lock.checkpoint());
 }
 
-/** A forced removal goes on with a full disk, and where the repository is gone. */
+/** A forced removal continues even if the disk is full or the repository is gone. */
 async function saveIfPossible(
   { home, caller }: Runtime,
   { target, lock, isConsistent }: SandboxToRemove,
@@ -165,7 +165,7 @@ async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boole
   const { sandbox } = lock;
   let checkpoint: Checkpoint | undefined;
   if (isFreeable(sandbox)) {
-    // Where the repository is gone, neither of these can be read.
+    // If the repository is gone, neither checkpoint can be read.
     checkpoint = isSaved ? undefined : await previewCheckpoint(sandbox).catch(() => undefined);
     checkpoint ??= await lock.checkpoint().catch(() => undefined);
   }

@@ -13,7 +13,7 @@ export interface Removed {
   readonly id: string;
   readonly name: string;
   readonly removed: true;
-  /** The ignored paths that went with its folder, and the skipped data if it was forced. */
+  /** The ignored paths that were deleted with the folder, and with `force`, the skipped data. */
   readonly dropped: readonly string[];
 }
 
@@ -43,7 +43,7 @@ export async function removeSession(runtime: Runtime, session: SessionRecord, co
   return removed ?? assert.fail("Each session has a result.");
 }
 
-/** For a surface whose reply has no `dropped`. */
+/** Reports `dropped` as a notice, for a surface whose reply has no such field. */
 export function noteDropped({ caller }: Runtime, dropped: readonly string[]): void {
   if (dropped.length > 0)
     caller.notify(`These paths, which no merge takes, went with the folder: ${listSome(dropped)}.`);

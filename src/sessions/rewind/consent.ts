@@ -5,13 +5,13 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 
 export interface Consent {
-  /** In the user's own folder, also takes back what both they and the session changed. Alone, it asks nothing. */
+  /** In the user's own folder, also rewinds what both they and the session changed. Without `confirmed`, asks nothing. */
   readonly force?: boolean;
-  /** The `overwrites` of a preview that the user has agreed to. No other is overwritten, even with `force`. */
+  /** The `overwrites` of a preview that the user has agreed to. Nothing else is overwritten, even with `force`. */
   readonly confirmed?: readonly string[];
 }
 
-/** Nobody has been asked yet. A surface that can ask shows `overwrites`, and tries again with them as `confirmed`. */
+/** The user has not been asked yet. A surface that can ask shows `overwrites`, and retries with them as `confirmed`. */
 export class Unconfirmed extends OffshootError {
   readonly overwrites: readonly string[];
 

@@ -20,9 +20,9 @@ import type { Consent } from "./consent.ts";
 export interface FilesRewound extends FileChanges {
   /** Paths that differ from that moment, and were left as they are. */
   readonly skipped: readonly string[];
-  /** What a rewind cannot take back, in sentences. */
+  /** What a rewind cannot undo, in sentences. */
   readonly warnings: readonly string[];
-  /** In the user's own folder, the local paths that it overwrites or deletes. That needs `confirmed` or `force`. */
+  /** The local paths that a rewind overwrites or deletes in the user's own folder. They need `confirmed` or `force`. */
   readonly overwrites: readonly string[];
 }
 
@@ -30,7 +30,7 @@ export interface FilesRewind extends Consent {
   readonly session: SessionRecord;
   readonly sandbox: Sandbox;
   readonly target: Checkpoint;
-  /** A crash has cut off a call, and what it left in the folder is in no checkpoint yet. */
+  /** Whether a crash has cut off a call, whose changes to the folder are in no checkpoint yet. */
   readonly hasCutOffCall?: boolean;
 }
 
@@ -127,7 +127,7 @@ async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Ch
   );
 }
 
-/** Stopping the run will save these files as either side's work, so a preview must count them as that too. */
+/** Stopping the run will save these files with an unknown author, so a preview must count them as contested too. */
 async function contestUnsaved(
   { theirs, contested, ...rest }: Ownership,
   sandbox: Sandbox,
@@ -143,7 +143,7 @@ async function contestUnsaved(
   };
 }
 
-/** The files that are replaced or deleted. A folder that goes stands for all in it. */
+/** The files that are replaced or deleted. A deleted folder stands for all in it. */
 function overwritten(changes: readonly LocalChange[]): BytePath[] {
   const files = changes.flatMap(({ path, from }) => (from && from.type !== "folder" ? path : []));
   const holders = new Set(files.flatMap(ancestorsOf));
@@ -156,7 +156,7 @@ function outermost(paths: readonly BytePath[]): BytePath[] {
   return [...all].filter((path) => !ancestorsOf(path).some((above) => all.has(above))).sort();
 }
 
-/** The folders and nested repositories whose change no changed file stands for. */
+/** The changed folders and nested repositories that no changed file accounts for. */
 function changedFolders(from: Tree, to: Tree): BytePath[] {
   const changes = from.changesTo(to);
   const covered = new Set([...changes.map(([path]) => path), ...from.ignored()].flatMap(ancestorsOf));

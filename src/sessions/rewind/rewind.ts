@@ -34,14 +34,14 @@ export interface RewindResult extends FilesRewound {
 }
 
 export interface RewindOptions extends Consent {
-  /** Says what would change, and changes nothing. */
+  /** Reports what would change, and changes nothing. */
   readonly dryRun?: boolean;
 }
 
 /** Where a rewind goes: to a moment, on a new thread; or back onto the thread that the last rewind left. */
 type Destination = Moment & { readonly threadId?: string };
 
-/** Takes the conversation and the files back together. What it leaves is saved first, and stays for `undo` and for forks. */
+/** Rewinds the conversation and the files together. What is left is saved first, and stays for `undo` and for forks. */
 export async function rewindSession(
   runtime: Runtime,
   stale: SessionRecord,
@@ -57,7 +57,7 @@ export async function rewindSession(
   // Refusals come before extensions are asked, and their veto comes before anything is stopped.
   if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, isHeard });
   const summary = isHeard ? await consultExtensions(runtime, listeners, stale, planned) : undefined;
-  // A run that is open must not be left so on a thread that nobody will advance.
+  // An open run must not be left on a thread that nobody will advance.
   if (!dryRun && isOpen) {
     for (const text of (await runtime.runs.stop(stale)).cancelled)
       runtime.caller.notify(`A queued prompt was cancelled: ${text}`);
@@ -116,8 +116,8 @@ export async function rewindSession(
 }
 
 /**
- * The rewind checks all this itself, under its locks. But by then it has asked extensions, and stopped the run and its
- * commands. Where there are none of those, nothing is checked twice.
+ * The rewind repeats these checks under its locks, but by then it has asked extensions, and stopped the run and its
+ * commands. If there are none of those, nothing is checked twice.
  */
 async function refuseEarly(
   runtime: Runtime,
@@ -158,7 +158,7 @@ async function wasCutOff({ store: { db } }: Runtime, { threadId }: SessionRecord
   return false;
 }
 
-/** Gives the summary that one of them wants the model to have. */
+/** Returns the summary that an extension wants the model to have. */
 async function consultExtensions(
   runtime: Runtime,
   listeners: Listeners,
@@ -197,8 +197,8 @@ const noFilesThen = ({ name }: SessionRecord) =>
   );
 
 /**
- * When the session's commands ran. In the user's own folder, what was written at other times is theirs. The result of a
- * question, or of a call that a crash cut off, can come days later, so it says nothing of when a cache was written.
+ * The times when the session's commands ran. In the user's own folder, what was written at other times is theirs. The
+ * result of a question, or of a call that a crash cut off, can come days later, so it does not count.
  */
 const callTimes = (entries: readonly Entry[]): TimeSpan[] =>
   entries.flatMap((entry, index) =>
@@ -207,7 +207,7 @@ const callTimes = (entries: readonly Entry[]): TimeSpan[] =>
       : [],
   );
 
-/** Ours, and what outside agents call theirs. `execute` stands for one that gives only its kind. */
+/** The names of our shell tool and of outside agents'. `execute` stands for a tool that gives only its kind. */
 const shellTools = /^(bash|shell|exec_command|execute)$/i;
 
 function commandWarnings(later: readonly Entry[]): string[] {
