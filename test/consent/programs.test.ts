@@ -16,7 +16,7 @@ test("the library overwrites only the paths that were confirmed, forced or not",
   await using offshoot = await open({ env: world.env });
   const session = await offshoot.getSession("s");
   const rewind = (options) => session.rewind({ to: 1, ...options });
-  await expect(rewind()).rejects.toMatchObject({ code: "refused", hint: expect.stringContaining("as confirmed") });
+  await expect(rewind()).rejects.toMatchObject({ code: "refused", hint: expect.stringContaining("as { confirmed }") });
   for (const force of [false, true])
     await expect(rewind({ force, confirmed: ["out"] })).rejects.toMatchObject(refusal("refused", /folder: \.env\. /));
   for (const bad of [{ force: "no" }, { confirmed: ".env" }])
@@ -39,7 +39,7 @@ test("over HTTP, a path that both changed takes force, and an ignored one takes 
   await expect(rewind({ confirmed: overwrites })).rejects.toMatchObject({
     status: 409,
     reason: "conflict",
-    hint: expect.stringContaining("set force to true"),
+    hint: expect.stringContaining('with "force": true'),
   });
   await rewind({ confirmed: overwrites, force: true });
   expect(stateOf(world)).toEqual(before);

@@ -102,7 +102,10 @@ test("a run and a server never share a branch", async () => {
 
   await server.ok("switch", { branch: "session/theirs" });
   await server.ok("write", { path: "b", content: "2" });
-  await expect(theirs.prompt("more")).rejects.toMatchObject({ code: "busy", hint: expect.stringContaining("--steer") });
+  await expect(theirs.prompt("more")).rejects.toMatchObject({
+    code: "busy",
+    hint: expect.stringContaining("session.steer()"),
+  });
   for (const take of [() => theirs.remove({ force: true }), () => theirs.archive()])
     await expect(take()).rejects.toThrow("belongs to an MCP client");
   expect([textAt(folder, "b"), world.provider.requests.length]).toEqual(["2", 3]);

@@ -79,7 +79,7 @@ describe.runIf(dialects.includes("postgres"))("two machines", () => {
     {
       using _ = world.hideRepository();
       await there.commit();
-      expect(world.notices).toEqual([expect.stringContaining("session/s moves there at its next 'offshoot diff s'")]);
+      expect(world.notices).toEqual([expect.stringContaining("session/s moves there at its next session.diff()")]);
       await expect(there.remove()).rejects.toMatchObject({ code: "refused" });
     }
     await here.merge({ squash });

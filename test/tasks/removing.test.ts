@@ -27,7 +27,7 @@ test("a deleted task comes back to its place with its plan, comments, links, ses
   expect(await tasks.get(other.id)).toMatchObject({ position: 0, parent_id: null, blocked_by: [] });
   await expect(client.sessions.undoRemove(session.id)).rejects.toMatchObject({
     status: 409,
-    hint: expect.stringContaining(`task rm --undo ${task.number}`),
+    hint: expect.stringContaining(`POST /v1/tasks/${task.number}/undelete`),
   });
 
   // A link waits for whichever of its tasks comes back last.
