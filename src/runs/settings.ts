@@ -32,7 +32,7 @@ export interface Choices {
 export async function firstSettings(
   host: RunsHost,
   repository: string | undefined,
-  choices: Choices,
+  choices: Omit<Choices, "agent"> & { readonly agent?: string | AgentSpec },
 ): Promise<Settings> {
   const { home, caller } = host;
   const { config, untrusted } = await loadConfig({ home, repository });
@@ -81,7 +81,7 @@ export async function changedSettings(
   return Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
 }
 
-const extensionsOf = ({ extension }: Choices, cwd: string) =>
+const extensionsOf = ({ extension }: Pick<Choices, "extension">, cwd: string) =>
   extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
@@ -92,8 +92,12 @@ export async function repositoryPathOf(
 }
 
 /** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */
-export async function chooseAgent(host: RunsHost, repository: string | undefined, given: string): Promise<AgentSpec> {
-  const chosen = await findOne(host, repository, given);
+export async function chooseAgent(
+  host: RunsHost,
+  repository: string | undefined,
+  given: string | AgentSpec,
+): Promise<AgentSpec> {
+  const chosen = typeof given === "string" ? await findOne(host, repository, given) : given;
   const names = new Set(chosen.subagents?.map(({ agent }) => agent));
   for (const name of names)
     for (const { agent } of (await findOne(host, repository, name)).subagents ?? []) names.add(agent);

@@ -14,22 +14,19 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { putEndpoint } from "../../store/conversation/endpoints.ts";
 import { getUploadedAgent, putUploadedAgent } from "../../store/conversation/uploads.ts";
 import type { Db } from "../../store/db/schema.ts";
-import type { Store } from "../../store/store.ts";
 
 export const agentIdOf = ({ uploaded, alias, name }: StoredAgent): string => uploaded?.id ?? alias ?? name;
 
 export const noSuchAgent = (id: string): OffshootError =>
   new OffshootError("not_found", `There is no agent '${clip(id, 80)}'.`, "List them with GET /v1/agents.");
 
-const stored = async (db: Db, { spec, endpoint }: ReadAgent): Promise<AgentSpec> =>
+const withStoredEndpoint = async (db: Db, { spec, endpoint }: ReadAgent): Promise<AgentSpec> =>
   endpoint ? { ...spec, endpointId: await putEndpoint(db, endpoint) } : spec;
 
 /** Stores a new agent, or the next version of the one with `id`. */
-export function saveUpload(store: Store, agent: ReadAgent, id = `ag_${newId()}`): Promise<AgentSpec> {
-  return store.transaction(async (tx) => {
-    const spec = await stored(tx, agent);
-    return { ...spec, uploaded: { id, version: await putUploadedAgent(tx, id, spec) } };
-  });
+export async function saveUpload(tx: Db, agent: ReadAgent, id = `ag_${newId()}`): Promise<AgentSpec> {
+  const spec = await withStoredEndpoint(tx, agent);
+  return { ...spec, uploaded: { id, version: await putUploadedAgent(tx, id, spec) } };
 }
 
 export class Agents {
@@ -72,7 +69,7 @@ export class Agents {
   /** Undefined leaves it to the usual places. */
   async find(db: Db, id: string): Promise<AgentSpec | undefined> {
     const given = this.#given.get(id);
-    if (given) return stored(db, given);
+    if (given) return withStoredEndpoint(db, given);
     // The command line would take this for a path, and read it.
     if (/\/|\.ya?ml$/i.test(id)) throw noSuchAgent(id);
     return (await getUploadedAgent(db, id))?.spec;

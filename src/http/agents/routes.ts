@@ -68,7 +68,7 @@ export const agentRoutes = [
       if (!uploaded || !upload)
         throw new OffshootError("bad_input", `The agent '${name}' was not uploaded.`, "Change its file instead.");
       const agent = await readBundle(upload.bytes);
-      const stored = await saveUpload(runtime.store, agent, uploaded.id);
+      const stored = await runtime.store.transaction((tx) => saveUpload(tx, agent, uploaded.id));
       return { ...(await presentAgent(runtime, stored)), warnings: [...agent.warnings] };
     },
   }),
@@ -86,9 +86,10 @@ export const agentRoutes = [
       const { status } = await presentSession(runtime, session);
       if (status === "running" || status === "waiting")
         throw new OffshootError("busy", `${session.name} is ${status}.`, "Let its run end, or interrupt it.");
-      const { model } = await configureSession(runtime, session, { agent: body.agent_id });
-      await runtime.store.transaction((tx) => forgetUnusedAgent(tx, session.settings.agent));
-      if (model !== session.settings.model) await setDetails(runtime.store.db, session.id, { modelOverride: null });
+      await configureSession(runtime, session, { agent: body.agent_id }, async (tx, { model }) => {
+        await forgetUnusedAgent(tx, session.settings.agent);
+        if (model !== session.settings.model) await setDetails(tx, session.id, { modelOverride: null });
+      });
       return withItems(runtime, session);
     },
   }),

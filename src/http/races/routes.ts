@@ -8,13 +8,12 @@ import { awaitRace } from "../../library/exploring.ts";
 import { cutOf, findSession } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listRaces } from "../../store/conversation/races.ts";
-import { getSession } from "../../store/conversation/sessions.ts";
 import { paginate } from "../routing/paging.ts";
 import { route, type Server } from "../routing/route.ts";
 import { seconds, snake } from "../routing/snake.ts";
 import { pageOf } from "../routing/wire.ts";
 import { asBadInput, withGateOptions, workspaceAt } from "../sessions/common.ts";
-import { presentSessions } from "../sessions/present.ts";
+import { presentSessionsById } from "../sessions/present.ts";
 import * as wire from "./wire.ts";
 
 export const raceRoutes = [
@@ -124,10 +123,9 @@ export async function takeUpRaces(server: Server): Promise<void> {
 }
 
 async function present(runtime: Runtime, { entrants, merged, createdAt, ...race }: RaceView): Promise<wire.Race> {
-  const records = await Promise.all(entrants.map(({ session: { id } }) => getSession(runtime.store.db, { id })));
-  const sessions = await presentSessions(
+  const sessions = await presentSessionsById(
     runtime,
-    records.filter((record) => record !== undefined),
+    entrants.map(({ session }) => session),
   );
   return {
     ...snake(race),

@@ -1,68 +1,27 @@
 import { z } from "zod";
 import { bindRunner } from "../../admin/runners.ts";
-import { settingsFolders } from "../../agents/settings-folders.ts";
-import { withCaller } from "../../core/caller.ts";
 import type { Settings } from "../../core/settings.ts";
-import { wellFormed } from "../../core/text/text.ts";
-import { sessionGone } from "../../loop/journal.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
-import { createSession } from "../../sessions/lifecycle/create.ts";
 import { renameSession } from "../../sessions/lifecycle/naming.ts";
 import { checkNameFree } from "../../sessions/lifecycle/store-session.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../sessions/removal/undo.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import { getDetails, type SessionDetails, sessionHeads, setDetails } from "../../store/conversation/session-details.ts";
-import { childrenOf, getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { forgetUnusedAgent } from "../../store/conversation/uploads.ts";
-import { agentIdOf, saveUpload } from "../agents/catalog.ts";
-import { readBundle } from "../omnigent/bundle.ts";
+import { sessionHeads } from "../../store/conversation/session-details.ts";
+import { childrenOf, type SessionRecord } from "../../store/conversation/sessions.ts";
+import { agentIdOf } from "../agents/catalog.ts";
 import { paginate } from "../routing/paging.ts";
 import { route } from "../routing/route.ts";
 import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
 import { findRunner } from "../system/routes.ts";
-import { asBadInput, sessionIn, withItems, withProvider, workspaceAt } from "./common.ts";
-import { presentSession, presentSessions } from "./present.ts";
-import {
-  CreateSession,
-  DeletedSession,
-  NewSession,
-  Session,
-  type SessionFields,
-  SessionsQuery,
-  UpdateSession,
-  UploadedSession,
-} from "./wire/sessions.ts";
+import { asBadInput, sessionIn, withItems, withProvider } from "./common.ts";
+import { updateDetails } from "./details.ts";
+import { presentSession, presentSessions, presentSessionsById } from "./present.ts";
+import { DeletedSession, NewSession, Session, SessionsQuery, UpdateSession } from "./wire/sessions.ts";
 
-/** Sets what is only for people to read. Labels are merged, and an empty one is removed. */
-export function describe(
-  { store }: Runtime,
-  { id }: SessionRecord,
-  { title, labels, ...details }: Pick<UpdateSession, "title" | "labels"> & Partial<Omit<SessionDetails, "labels">>,
-): Promise<void> {
-  return store.transaction(async (tx) => {
-    if (!(await updateSession(tx, id, { title: typeof title === "string" ? wellFormed(title) : undefined })))
-      throw sessionGone();
-    const merged = Object.entries({ ...(await getDetails(tx, id)).labels, ...labels }).filter(([, value]) => value);
-    await setDetails(tx, id, { ...details, labels: Object.fromEntries(merged) });
-  });
-}
-
-async function create(runtime: Runtime, agent: string, fields: SessionFields): Promise<SessionRecord> {
-  const { name, title, labels, model_override: override, workspace, base, with_changes: withChanges } = fields;
-  const repo = workspace ? workspaceAt(workspace) : undefined;
-  const repository = repo && (await settingsFolders({ env: runtime.caller.env, cwd: repo })).repository;
-  const usual = () => firstSettings(withCaller(runtime, { notify() {} }), repository, { agent }).catch(() => undefined);
-  const model = override ? withProvider(override, (await usual())?.model) : undefined;
-  const options = { agent, model, repo, withChanges, name: name ?? undefined, base: base ?? undefined };
-  const { session } = await createSession(runtime, { ...options, repo: repo ?? null });
-  if (title || labels || override) await describe(runtime, session, { title, labels, modelOverride: override });
-  return session;
-}
-
-/** What it would run on with no override. */
+/** The model that the session would have with no override. */
 async function usualModel(runtime: Runtime, session: SessionRecord): Promise<string> {
   const repository = await repositoryPathOf(runtime, session);
   return session.settings.agent.model ?? (await firstSettings(runtime, repository, {})).model;
@@ -71,25 +30,6 @@ async function usualModel(runtime: Runtime, session: SessionRecord): Promise<str
 const maxSearchHits = 1000;
 
 export const sessionRoutes = [
-  route({
-    on: "POST /v1/sessions",
-    summary: "Make a session; with a bundle, an agent too",
-    body: CreateSession,
-    upload: "bundle",
-    status: 201,
-    reply: z.union([NewSession, UploadedSession]),
-    async handle({ runtime, body, upload, warnings }) {
-      if (!upload) return { ...(await presentSession(runtime, await create(runtime, body.agent_id, body))), warnings };
-      const agent = await readBundle(upload.bytes);
-      const stored = await saveUpload(runtime.store, agent);
-      const session = await create(runtime, agentIdOf(stored), body).catch(async (error: unknown) => {
-        await runtime.store.transaction((tx) => forgetUnusedAgent(tx, stored));
-        throw error;
-      });
-      warnings.push(...agent.warnings);
-      return { session_id: session.id, agent_id: agentIdOf(stored), agent_name: stored.name, warnings };
-    },
-  }),
   route({
     on: "GET /v1/sessions",
     summary: "List sessions",
@@ -109,11 +49,7 @@ export const sessionRoutes = [
         const matches = !words || found.has(id) || `${name}\n${title}`.toLowerCase().includes(words);
         return matches && (include_archived || !archived);
       });
-      const sessions = await sessionsWithIds(
-        db,
-        page.data.map(({ id }) => id),
-      );
-      return { ...page, data: await presentSessions(runtime, sessions) };
+      return { ...page, data: await presentSessionsById(runtime, page.data) };
     },
   }),
   route({
@@ -139,11 +75,13 @@ export const sessionRoutes = [
       if (modelOverride !== undefined) {
         const current = session.settings.model;
         const model = modelOverride ? withProvider(modelOverride, current) : await usualModel(runtime, session);
-        if (model !== current) await configureSession(runtime, session, { model });
+        if (model !== current)
+          await configureSession(runtime, session, { model }, (tx) => updateDetails(tx, session.id, { modelOverride }));
       }
       if (name !== undefined) await renameSession(runtime, session, name);
       if (runnerId) await bindRunner(runtime, session, runnerId);
-      await describe(runtime, session, { title, labels, archived: archived ?? undefined, modelOverride });
+      const details = { title, labels, archived: archived ?? undefined, modelOverride };
+      await runtime.store.transaction((tx) => updateDetails(tx, session.id, details));
       return withItems(runtime, session);
     },
   }),
@@ -181,7 +119,3 @@ export const sessionRoutes = [
     },
   }),
 ];
-
-async function sessionsWithIds(db: Runtime["store"]["db"], ids: readonly string[]): Promise<SessionRecord[]> {
-  return (await Promise.all(ids.map((id) => getSession(db, { id })))).filter((session) => session !== undefined);
-}

@@ -27,12 +27,20 @@ export const presentQuestion = ({ id, text, wants, tool }: Entry<QuestionBody>):
   tool,
 });
 
-/** As it is now, which may be later than the record. It has no items. */
-export async function presentSession(runtime: Runtime, { id }: { readonly id: string }): Promise<Session> {
-  const session = await getSession(runtime.store.db, { id });
-  const [presented] = session ? await presentSessions(runtime, [session]) : [];
+/** The session as it is now, which may be later than the record. It has no items. */
+export async function presentSession(runtime: Runtime, session: { readonly id: string }): Promise<Session> {
+  const [presented] = await presentSessionsById(runtime, [session]);
   if (!presented) throw sessionGone();
   return presented;
+}
+
+/** A session that has been removed in the meantime is left out. */
+export async function presentSessionsById(runtime: Runtime, sessions: readonly { id: string }[]): Promise<Session[]> {
+  const records = await Promise.all(sessions.map(({ id }) => getSession(runtime.store.db, { id })));
+  return presentSessions(
+    runtime,
+    records.filter((record) => record !== undefined),
+  );
 }
 
 export async function presentSessions(runtime: Runtime, sessions: readonly SessionRecord[]): Promise<Session[]> {

@@ -1,69 +1,22 @@
-// Forking, going back, and what a session has done to its files.
-
+// Rewinding a session, and reading and landing its files.
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text/text.ts";
-import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { listFiles, readFileAt } from "../../sessions/files/browse.ts";
-import { type Cut, findEntry, findSession } from "../../sessions/find.ts";
+import { findEntry, findSession } from "../../sessions/find.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/history/tree.ts";
-import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import { rewindSession } from "../../sessions/rewind/rewind.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { mergeSession } from "../../sessions/work/merge.ts";
 import { resolveConflicts } from "../../sessions/work/resolve.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
-import { getDetails } from "../../store/conversation/session-details.ts";
-import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { entryAt, readEntries } from "../../store/conversation/threads.ts";
-import { agentIdOf } from "../agents/catalog.ts";
-import { checkNotUploaded } from "../agents/routes.ts";
-import { entryIdOf } from "../omnigent/items.ts";
+import { entryAt } from "../../store/conversation/threads.ts";
 import { route } from "../routing/route.ts";
 import { snake } from "../routing/snake.ts";
 import { Name } from "../routing/wire.ts";
-import { asBadInput, sessionIn, withGateOptions, withItems, withProvider } from "./common.ts";
-import { describe } from "./lifecycle.ts";
+import { asBadInput, sessionIn, withGateOptions } from "./common.ts";
 import { presentSession } from "./present.ts";
-import { ForkSession, NewSession } from "./wire/sessions.ts";
 import * as wire from "./wire/work.ts";
 
 export const workRoutes = [
-  route({
-    on: "POST /v1/sessions/{id}/fork",
-    summary: "Copy a session, with the files of that moment",
-    body: ForkSession,
-    status: 201,
-    reply: NewSession,
-    async handle(call) {
-      const { runtime, body, warnings } = call;
-      const { title, prompt, model_override: override } = body;
-      const source = await sessionIn(call);
-      const cut = await cutOf(runtime, source, body).catch(asBadInput);
-      const agent = body.agent_id ?? undefined;
-      if (agent) await checkNotUploaded(runtime, agent);
-      const chosen = agent && (await chooseAgent(runtime, await repositoryPathOf(runtime, source), agent));
-      const agentsModel = chosen ? chosen.model : undefined;
-      const { session, row, selectedText, isExact } = await forkSession(runtime, source, {
-        ...{ cut, agent, name: body.name ?? undefined },
-        model: override ? withProvider(override, agentsModel ?? source.settings.model) : undefined,
-        prompt: typeof prompt === "string" ? { text: prompt } : undefined,
-      });
-      // The protocol gives a fork that names an agent an id other than its source's.
-      if (agent === agentIdOf(source.settings.agent)) {
-        const own = { ...session.settings.agent, alias: `${agent}@${session.id}` };
-        await updateSession(runtime.store.db, session.id, { settings: { ...session.settings, agent: own } });
-      }
-      const { labels, modelOverride } = await getDetails(runtime.store.db, source.id);
-      await describe(runtime, session, {
-        title,
-        labels,
-        modelOverride: override ?? (agentsModel ? null : modelOverride),
-      });
-      if (row) call.runtime.runs.attach(session, row, call.server.background.options);
-      return { ...(await withItems(runtime, session)), warnings, selected_text: selectedText, is_exact: isExact };
-    },
-  }),
   route({
     on: "POST /v1/sessions/{id}/rewind",
     summary: "Take it and its files back to an entry",
@@ -151,21 +104,3 @@ export const workRoutes = [
     handle: async (call) => resolveConflicts(call.runtime, await sessionIn(call), call.body).catch(asBadInput),
   }),
 ];
-
-async function cutOf(runtime: Runtime, source: SessionRecord, body: ForkSession): Promise<Cut | undefined> {
-  const { up_to_response_id: runId, up_to_item_id: itemId, at, before } = body;
-  if ([runId, itemId, at, before].filter(Boolean).length > 1) {
-    const hint = "Give one of up_to_response_id, up_to_item_id, at and before.";
-    throw new OffshootError("bad_input", "A fork is cut at one place.", hint);
-  }
-  if (runId) {
-    const entries = await readEntries(runtime.store.db, source.threadId);
-    const last = entries.findLast((entry) => (entry.runId ?? entry.id) === runId);
-    if (last) return { at: last.id };
-    const message = `${source.name} has no response '${clip(runId, 80)}'.`;
-    throw new OffshootError("bad_input", message, "Give the response_id of one of its items.");
-  }
-  const ref = itemId ? entryIdOf(itemId) : (at ?? before);
-  const id = ref && (await findEntry(runtime, source, ref)).id;
-  return id ? (before ? { before: id } : { at: id }) : undefined;
-}

@@ -1,17 +1,20 @@
 import { contextTokens } from "../../core/context/size.ts";
+import type { Settings } from "../../core/settings.ts";
 import { windowOf } from "../../models/window.ts";
 import { holdSession } from "../../runs/leases.ts";
 import { type Choices, changedSettings, checkRunnable, modelFor } from "../../runs/settings.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import type { Runtime } from "../runtime.ts";
 
-/** Changes how a session runs from now on, with no prompt. */
+/** Changes how a session runs from now on, with no prompt. `along` commits with the new settings. */
 export async function configureSession(
   runtime: Runtime,
   session: SessionRecord,
   choices: Choices,
+  along?: (tx: Db, settings: Settings) => Promise<void>,
 ): Promise<SessionView> {
   const settings = { ...session.settings, ...(await changedSettings(runtime, session, choices)) };
   await checkRunnable(runtime, settings, { session });
@@ -19,6 +22,7 @@ export async function configureSession(
   await runtime.store.transaction(async (tx) => {
     await lease.fence(tx);
     await updateSession(tx, session.id, { settings });
+    await along?.(tx, settings);
   });
   return await viewSession(runtime, session);
 }

@@ -1,0 +1,69 @@
+import { OffshootError } from "../../core/errors.ts";
+import { clip } from "../../core/text/text.ts";
+import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
+import { type Cut, findEntry } from "../../sessions/find.ts";
+import { forkSession } from "../../sessions/lifecycle/fork.ts";
+import type { Runtime } from "../../sessions/runtime.ts";
+import { getDetails } from "../../store/conversation/session-details.ts";
+import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
+import { readEntries } from "../../store/conversation/threads.ts";
+import { agentIdOf } from "../agents/catalog.ts";
+import { checkNotUploaded } from "../agents/routes.ts";
+import { entryIdOf } from "../omnigent/items.ts";
+import { route } from "../routing/route.ts";
+import { asBadInput, sessionIn, withItems, withProvider } from "./common.ts";
+import { updateDetails } from "./details.ts";
+import { ForkSession, NewSession } from "./wire/sessions.ts";
+
+export const forkRoute = route({
+  on: "POST /v1/sessions/{id}/fork",
+  summary: "Copy a session, with the files of that moment",
+  body: ForkSession,
+  status: 201,
+  reply: NewSession,
+  async handle(call) {
+    const { runtime, server, body, warnings } = call;
+    const { title, prompt, model_override: override } = body;
+    const source = await sessionIn(call);
+    const cut = await cutOf(runtime, source, body).catch(asBadInput);
+    const agent = body.agent_id ?? undefined;
+    if (agent) await checkNotUploaded(runtime, agent);
+    const chosen = agent ? await chooseAgent(runtime, await repositoryPathOf(runtime, source), agent) : undefined;
+    const { session, row, selectedText, isExact } = await forkSession(runtime, source, {
+      cut,
+      agent,
+      name: body.name ?? undefined,
+      model: override ? withProvider(override, chosen?.model ?? source.settings.model) : undefined,
+      prompt: typeof prompt === "string" ? { text: prompt } : undefined,
+      async along(tx, { session: { id, settings } }) {
+        // The protocol gives a fork that names an agent an id other than its source's.
+        if (agent === agentIdOf(source.settings.agent))
+          await updateSession(tx, id, {
+            settings: { ...settings, agent: { ...settings.agent, alias: `${agent}@${id}` } },
+          });
+        const { labels, modelOverride: inherited } = await getDetails(tx, source.id);
+        await updateDetails(tx, id, { title, labels, modelOverride: override ?? (chosen?.model ? null : inherited) });
+      },
+    });
+    if (row) runtime.runs.attach(session, row, server.background.options);
+    return { ...(await withItems(runtime, session)), warnings, selected_text: selectedText, is_exact: isExact };
+  },
+});
+
+async function cutOf(runtime: Runtime, source: SessionRecord, body: ForkSession): Promise<Cut | undefined> {
+  const { up_to_response_id: runId, up_to_item_id: itemId, at, before } = body;
+  if ([runId, itemId, at, before].filter(Boolean).length > 1) {
+    const hint = "Give one of up_to_response_id, up_to_item_id, at and before.";
+    throw new OffshootError("bad_input", "A fork is cut at one place.", hint);
+  }
+  if (runId) {
+    const entries = await readEntries(runtime.store.db, source.threadId);
+    const last = entries.findLast((entry) => (entry.runId ?? entry.id) === runId);
+    if (last) return { at: last.id };
+    const message = `${source.name} has no response '${clip(runId, 80)}'.`;
+    throw new OffshootError("bad_input", message, "Give the response_id of one of its items.");
+  }
+  const ref = itemId ? entryIdOf(itemId) : (at ?? before);
+  const id = ref && (await findEntry(runtime, source, ref)).id;
+  return id ? (before ? { before: id } : { at: id }) : undefined;
+}
