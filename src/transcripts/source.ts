@@ -6,7 +6,7 @@ import { OffshootError, systemCode } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { encodingOf } from "../core/text/decode.ts";
-import { isObject } from "../core/text/json.ts";
+import { isObject, tryParseJson } from "../core/text/json.ts";
 import { formatBytes } from "../core/text/text.ts";
 
 /** One record is in memory several times over while it is converted, so this bounds what an import takes. */
@@ -40,7 +40,7 @@ export class Source implements Disposable {
   static open(path: string, name = path): Source {
     const descriptor = openFile(path, name);
     const source = fstatSync(descriptor).isFile() ? new Source(name, descriptor) : Source.of(name, drain(descriptor));
-    const encoding = encodingOf(source.head(32));
+    const encoding = encodingOf(source.head(2));
     if (encoding === "utf-8") return source;
     using encoded = source;
     return Source.of(name, decoded(encoded.chunks(), encoding));
@@ -119,12 +119,8 @@ export class Source implements Disposable {
     }
     const bytes = this.bytes(start, end);
     if (!isUtf8(bytes)) return "it is not UTF-8 text";
-    try {
-      const value: unknown = JSON.parse(bytes.toString().trim());
-      return isObject(value) ? value : "it is not a JSON object";
-    } catch {
-      return "it is not valid JSON";
-    }
+    const value = tryParseJson(bytes.toString().trim());
+    return isObject(value) ? value : value === undefined ? "it is not valid JSON" : "it is not a JSON object";
   }
 
   damaged({ line }: Pick<Span, "line">, reason: string): OffshootError {

@@ -31,7 +31,7 @@ test.each([
   ["UTF-8", reviewer],
   ["a BOM and CRLF", `\ufeff${reviewer.replaceAll("\n", "\r\n")}`],
   ["UTF-16", Buffer.from(`\ufeff${reviewer}`, "utf16le")],
-  ["big-endian UTF-16 with no BOM", Buffer.from(reviewer, "utf16le").swap16()],
+  ["big-endian UTF-16", Buffer.from(`\ufeff${reviewer}`, "utf16le").swap16()],
   ["document markers", `---\n${reviewer}...\n`],
   ["a closing ---", `---\n${reviewer}---\n`],
 ])("an agent file with %s is read, and its spec survives JSON", (_name, content) => {
@@ -70,6 +70,7 @@ test.each([
   ["name: a\nacp: {command: b}\napprove: [bash]", "line 3: 'approve' does not go with 'acp'."],
   ["name: a\nsubagents: [b, b]", "this subagent is listed twice"],
   ["name: &a [*a]", "'name' must be text"],
+  [Buffer.from("name: a", "utf16le"), "line 1: this is not UTF-8 text."],
   [Buffer.from("name: a\nprompt: caf\xe9", "latin1"), "line 2: this is not UTF-8 text."],
 ])("%j is refused with its cause", (content, cause) => {
   expect(refusal(() => parseAgent(file(content)))).toContain(cause);

@@ -73,10 +73,12 @@ test("so is one in a large ignored folder, in one of the user's, and in UTF-16",
   writeFiles(await bench.edited("s", "mkdir private; head -c 2000000 /dev/zero > private/data"), {
     "private/app/.env": `API_KEY=${fake("deep")}\n`,
     ".env": Buffer.from(`\ufeffAPI_KEY=${key}`, "utf16le"),
+    ".env.local": Buffer.from(`NO_BOM_KEY=${fake("no bom")}`, "utf16le"),
   });
-  const { results } = await attempt(bench, "s", `grep -rh API_KEY private ${bench.repo}/private`, "cat .env");
+  const { results } = await attempt(bench, "s", `grep -rh API_KEY private ${bench.repo}/private`, "cat .env*");
   expect(results[0].text).toBe(`API_KEY=${keyMask}\nAPI_KEY=${keyMask}`);
   expect(results[1].text).toContain(keyMask);
+  expect(results[1].text).toContain("[secret:NO_BOM_KEY:");
 });
 
 test("read, grep and edit show no secret, nor a part of one where they cut a line", async () => {

@@ -68,6 +68,7 @@ describe("the rules", () => {
   test.each([
     ["binary", Buffer.concat([Buffer.from([0, 255, 1]), Buffer.from(github), Buffer.alloc(9)])],
     ["UTF-16", Buffer.from(`\ufeff${github}\r\n`, "utf16le")],
+    ["UTF-16 with no BOM", Buffer.from(`token ${github}`, "utf16le").swap16()],
     ["large", Buffer.from(`${"a b\n".repeat(262_140)}${github}\n`)],
   ])("find one in a %s file", async (_, bytes) => {
     const guard = new SecretGuard(Secrets.none);

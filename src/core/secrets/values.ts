@@ -92,7 +92,9 @@ const assignment =
  * set again further down is as secret. Loaders also differ over escapes and comments, so each reading counts.
  */
 export function secretsInEnvFile(text: string): Secret[] {
-  return Array.from(text.matchAll(assignment)).flatMap(([start, name = "", double, single, backtick, bare = ""]) => {
+  // UTF-16 with no byte order mark is read as UTF-8, which leaves a NUL beside each letter.
+  const assignments = Array.from(text.replaceAll("\0", "").matchAll(assignment));
+  return assignments.flatMap(([start, name = "", double, single, backtick, bare = ""]) => {
     const quoted = double ?? single ?? backtick;
     const written = quoted ?? bare.replace(/\s+#.*/, "");
     // A comment such as "# Token: ask the team" sets nothing.

@@ -1,16 +1,9 @@
 export type TextEncoding = "utf-8" | "utf-16le" | "utf-16be";
 
-/** The encoding that the first bytes of a text file show. */
-export function encodingOf(bytes: Uint8Array): TextEncoding {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return "utf-16be";
-  // With no BOM, UTF-16 still shows in ASCII text: every other byte is zero.
-  const head = bytes.subarray(0, 32);
-  const isAscii = (byte: number) => (byte >= 0x20 && byte < 0x7f) || byte === 0x09 || byte === 0x0a || byte === 0x0d;
-  const zeroesAt = (parity: number) => head.every((byte, at) => (at % 2 === parity ? byte === 0 : isAscii(byte)));
-  if (head.length >= 4 && zeroesAt(1)) return "utf-16le";
-  if (head.length >= 4 && zeroesAt(0)) return "utf-16be";
-  return "utf-8";
+/** UTF-8, unless a byte order mark says UTF-16, as in the files that PowerShell's `>` writes. */
+export function encodingOf([first, second]: Uint8Array): TextEncoding {
+  if (first === 0xff && second === 0xfe) return "utf-16le";
+  return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
 }
 
 /** A text file's contents without its BOM. Bytes that are not valid become U+FFFD. */
