@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { mkdir, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { newId } from "../core/ids.ts";
@@ -55,4 +55,4 @@ export async function trustRecordOf(home: string, repository: string): Promise<s
 const digestOf = (files: ReadonlyMap<string, SettingsFile>): string =>
   sha256(JSON.stringify([...files].map(([name, { bytes }]) => [name, sha256(bytes)])));
 
-const sha256 = (data: string | Uint8Array): string => createHash("sha256").update(data).digest("hex");
+const sha256 = (data: string | Uint8Array): string => hash("sha256", data);

@@ -1,5 +1,5 @@
 import type { Scope } from "../app/scope.ts";
-import { onAbort } from "../core/async/on-abort.ts";
+import { onAbort } from "../core/async/abort.ts";
 import type { Reader } from "../core/hints/phrase.ts";
 import { type SessionEvents, sessionEvents } from "../runs/events/session-events.ts";
 import { type EventView, viewEvent } from "../views/entry.ts";

@@ -1,5 +1,4 @@
-import { addAbortListener } from "node:events";
-import { abortable } from "../core/async/abort.ts";
+import { abortable, onAbort } from "../core/async/abort.ts";
 import { shareEventLoop } from "../core/async/event-loop.ts";
 import { TimeLimit } from "../core/async/time-limit.ts";
 import type { AssistantBody } from "../core/entries.ts";
@@ -22,7 +21,7 @@ export async function attemptReply(
   const { stallMs } = model.retryPolicy;
   const ending = new AbortController();
   const { signal } = ending;
-  using _ = addAbortListener(attempt.signal, () => ending.abort(attempt.signal.reason));
+  using _ = onAbort(attempt.signal, () => ending.abort(attempt.signal.reason));
   using stall = new TimeLimit(stallMs, () =>
     ending.abort(new ProviderError("stalled", `nothing came for ${stallMs / 1000} s`)),
   );

@@ -1,4 +1,4 @@
-import { addAbortListener } from "node:events";
+import { onAbort } from "../core/async/abort.ts";
 import type { AssistantBody } from "../core/entries.ts";
 import type { Usage } from "../core/usage.ts";
 import { callModel } from "./call.ts";
@@ -28,7 +28,7 @@ export class HeldCall {
 
   /** Replays the events so far. From here on it is as if the caller had called `callModel` itself. */
   async release({ signal, onEvent }: Receiver): Promise<AssistantBody> {
-    using _ = addAbortListener(signal, () => this.#abort.abort(signal.reason));
+    using _ = onAbort(signal, () => this.#abort.abort(signal.reason));
     try {
       for (const event of this.#held.splice(0)) onEvent(event);
       this.#onEvent = onEvent;

@@ -1,5 +1,5 @@
 // One caller's wait for a run, from its accepted input to its result.
-import { onAbort } from "../core/async/on-abort.ts";
+import { onAbort } from "../core/async/abort.ts";
 import { Wakeup } from "../core/async/wakeup.ts";
 import { toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";

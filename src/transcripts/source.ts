@@ -124,7 +124,7 @@ export class Source implements Disposable {
   }
 
   damaged({ line }: Pick<Span, "line">, reason: string): OffshootError {
-    const hint = "Nothing was imported. Get the file again from where it was written, or mend that line in a copy.";
+    const hint = "Nothing was imported. Get the file again from where it was written, or fix that line in a copy.";
     return new OffshootError("bad_input", `${this.name}, line ${line}: ${reason}.`, hint);
   }
 

@@ -106,7 +106,7 @@ test.each([
   expect(chat.requests.map((request) => request.maxOutputTokens)).toEqual(limits);
 });
 
-test("concessions come to an end", async () => {
+test("fallbacks come to an end", async () => {
   await using chat = await converse(models.chat);
   chat.add(user("Look", { attachments: [attachment("a.png")] }));
   chat.respond(refusal("Invalid signature; image; max_tokens; roles must alternate; reasoning_effort"));

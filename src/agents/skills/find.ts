@@ -1,7 +1,8 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { messageOf, OffshootError } from "../../core/errors.ts";
 import { type BytePath, childOf, type Leaf, nameOf, parentOf, toText } from "../../core/files.ts";
+import { isMissing } from "../../core/paths.ts";
 import { printable } from "../../core/text/text.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import { contentsOf } from "../../sandbox/checkpoints/contents.ts";
@@ -123,7 +124,7 @@ async function sizeOf(path: string): Promise<number | undefined> {
     const stats = await stat(path);
     return stats.isFile() ? stats.size : undefined;
   } catch (error) {
-    if (systemCode(error) === "ENOENT" || systemCode(error) === "ENOTDIR") return undefined;
+    if (isMissing(error)) return undefined;
     throw error;
   }
 }

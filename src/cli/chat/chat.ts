@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { settingsFolders } from "../../agents/settings-folders.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
@@ -31,7 +32,7 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   }
   const { cwd } = cli.options;
   const quitting = new AbortController();
-  const quit = new Promise((resolve) => quitting.signal.addEventListener("abort", resolve));
+  const quit = once(quitting.signal, "abort");
   const controller: Controller = new Controller({
     history: new History(chatHistoryFile((await settingsFolders(cli.options)).home)),
     columns: usableColumns,

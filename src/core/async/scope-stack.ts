@@ -1,13 +1,15 @@
 /** Disposes of any number of resources, last first. Node 20 has no `AsyncDisposableStack`. */
 export class ScopeStack implements AsyncDisposable {
-  readonly #held: AsyncDisposable[] = [];
+  readonly #held: (AsyncDisposable | Disposable)[] = [];
 
-  use<Held extends AsyncDisposable>(held: Held): Held {
+  use<Held extends AsyncDisposable | Disposable>(held: Held): Held {
     this.#held.push(held);
     return held;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    for (const held of this.#held.splice(0).reverse()) await held[Symbol.asyncDispose]();
+    for (const held of this.#held.splice(0).reverse()) {
+      await using _ = held;
+    }
   }
 }

@@ -1,7 +1,6 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
-export const digest = (text: string, length: number): string =>
-  createHash("sha256").update(text).digest("hex").slice(0, length);
+export const digest = (text: string, length: number): string => hash("sha256", text).slice(0, length);
 
 /** Returns `name` if every provider accepts it for a tool, and otherwise a similar legal name that is still unique. */
 export function legalToolName(name: string): string {

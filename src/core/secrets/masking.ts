@@ -1,5 +1,5 @@
 // Masks: what stands for a secret in all that we store or send.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { minSecretChars, type Secret } from "./values.ts";
 
 /**
@@ -8,7 +8,7 @@ import { minSecretChars, type Secret } from "./values.ts";
  */
 export function maskOf(variable: string): string {
   const name = variable.replace(/[^\w.-]/g, "_");
-  return `[secret:${name}:${createHash("sha256").update(name).digest("hex").slice(0, 4)}]`;
+  return `[secret:${name}:${hash("sha256", name).slice(0, 4)}]`;
 }
 
 /** Each mask in `text`, as often as it is there. */

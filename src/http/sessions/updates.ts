@@ -1,5 +1,5 @@
 // A session's events with its status over HTTP among them, and where a reader who comes back continues.
-import { onAbort } from "../../core/async/on-abort.ts";
+import { onAbort } from "../../core/async/abort.ts";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";

@@ -1,5 +1,5 @@
 // What Ctrl-C, or a caller's signal, does to a session.
-import { onAbort } from "../../core/async/on-abort.ts";
+import { onAbort } from "../../core/async/abort.ts";
 import { newId } from "../../core/ids.ts";
 import { type InboxRow, isKind } from "../../core/inbox.ts";
 import { isLetGo } from "../../loop/let-go.ts";

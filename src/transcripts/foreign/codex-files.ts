@@ -60,7 +60,7 @@ export function segmentsOf(given: Source, context: ReadContext): Segment[] {
   const own = rolloutAt(path);
   const current = own && currentRollouts([...nearby, own]).get(own.threadId);
   const isOutdated = current && current.fileId !== own?.fileId;
-  if (isOutdated) notify(`That session was reverted, and goes on in ${current.path}, which is imported.`);
+  if (isOutdated) notify(`That session was reverted, and continues in ${current.path}, which is imported.`);
 
   const segments: Segment[] = [];
   const seen = new Set([current?.fileId]);

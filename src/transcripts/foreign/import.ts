@@ -1,3 +1,4 @@
+import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
@@ -28,7 +29,7 @@ export async function importTranscript(
   const { program, read } = formatOf(source);
   const { location, subfolder, ...files } = await currentFiles(runtime, path, options);
   const chosen = await settingsFor(runtime, location.path, options);
-  using others = new OpenSources();
+  await using others = new ScopeStack();
   const unknown = new Set<string>();
   const skipKind = (kind: string) => void unknown.add(`'${clip(kind, 40)}'`);
   const transcript = read(source, {
@@ -36,7 +37,7 @@ export async function importTranscript(
     env: caller.env,
     notify: caller.notify,
     skipKind,
-    open: (other) => others.open(other),
+    open: (other) => others.use(Source.open(other)),
   });
   if (unknown.size > 0)
     caller.notify(`Records of a kind that cannot be imported are left out: ${listSome([...unknown])}.`);
@@ -117,17 +118,3 @@ const importNote = (program: string, { here }: ImportOptions): string =>
       ? []
       : ["You work in a copy. Absolute paths from earlier lead to another folder, which you must leave alone."]),
   ].join(" ");
-
-class OpenSources implements Disposable {
-  readonly #sources: Source[] = [];
-
-  open(path: string): Source {
-    const source = Source.open(path);
-    this.#sources.push(source);
-    return source;
-  }
-
-  [Symbol.dispose](): void {
-    for (const source of this.#sources) source[Symbol.dispose]();
-  }
-}

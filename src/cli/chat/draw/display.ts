@@ -1,4 +1,3 @@
-import { stripVTControlCharacters } from "node:util";
 import type { Frame } from "./frame.ts";
 import { widthOf } from "./rows.ts";
 
@@ -33,7 +32,7 @@ export class Display {
     if (!this.#frame) return "";
     // If the window has become narrower, the terminal has wrapped the frame's lines.
     const columns = process.stdout.columns || 80;
-    const heightOf = (line: string) => Math.max(1, Math.ceil(widthOf(stripVTControlCharacters(line)) / columns));
+    const heightOf = (line: string) => Math.max(1, Math.ceil(widthOf(line) / columns));
     const { lines, cursor } = this.#frame;
     const up = lines.slice(0, cursor.y).reduce((sum, line) => sum + heightOf(line), Math.floor(cursor.x / columns));
     // Erasing down from the top left corner makes some terminals save the screen, so the first line is erased alone.
