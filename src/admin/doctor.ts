@@ -14,16 +14,8 @@ import { checkGit } from "../sandbox/git/repository.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { doctorResource } from "../store/coordination/resources.ts";
 import { schemaVersion } from "../store/migrations/migrate.ts";
+import type { Finding } from "./finding.ts";
 import { checkWorkers } from "./runners.ts";
-
-export interface Finding {
-  readonly name: string;
-  /** `warning`: Offshoot works, but not fully. `error`: a run would fail. */
-  readonly status: "ok" | "warning" | "error";
-  readonly message: string;
-  /** How to mend it. */
-  readonly hint?: string;
-}
 
 type Check = (options: RuntimeOptions) => Promise<Pick<Finding, "status" | "message"> & { hint?: string | Phrase }>;
 

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
 import { clearScratch } from "../explore/bisect/scratch.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
@@ -28,7 +28,7 @@ export interface Collected extends FreedFolders {
   readonly checkpoints: number;
   readonly blobs: number;
   readonly pins: number;
-  /** In all. */
+  /** The total that was freed. */
   readonly bytes: number;
 }
 
@@ -49,7 +49,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
   const pending = dryRun ? undefined : await pendingErasures(db);
   const leftovers = await clearLeftovers(runtime, erasing, dryRun);
 
-  // Pins are listed first. One that is made later is not ours to judge, and the maker of one in the list has either
+  // Pins are listed first. A pin that is made later is left alone, and the maker of a listed one has either
   // committed the checkpoint that needs it, or still holds its lock.
   const repositories = await listRepositories(db);
   const pinned = await Promise.all(repositories.map((repository) => pinsIn(runtime, repository)));
@@ -86,42 +86,31 @@ async function clearLeftovers(runtime: Runtime, { sandboxes }: Erasing, dryRun: 
   const { store, home } = runtime;
   const erasedBytes = [...sandboxes].reduce((sum, id) => sum + sizeOfFolder(stateFolderOf(home, id)), 0);
   if (!dryRun) await finishRemovals(runtime);
-  const within = (folder: string) => (existsSync(folder) ? readdirSync(folder) : []);
-  const doomed = await abandonedTemporaryFolders(runtime);
-  for (const id of within(join(home, "state"))) {
-    const folder = join(home, "state", id);
+  const leftovers = await abandonedTemporaryFolders(runtime);
+  for (const folder of pathsIn(join(home, "state"))) {
+    const id = basename(folder);
     if (await store.leases.holderOf(sandboxResource(id))) continue;
-    if (!(await getSandbox(store.db, id))) doomed.push(folder);
-    else {
-      const inner = [
-        folder,
-        ...within(folder)
-          .filter((name) => name.startsWith("checkout-"))
-          .map((name) => join(folder, name)),
-      ];
-      const scratch = inner.flatMap((parent) =>
-        within(parent)
-          .filter((name) => /^(scratch|transient)-/.test(name))
-          .map((name) => join(parent, name)),
-      );
-      // A diff makes its scratch folders without the lock, so only old ones are known to be abandoned.
-      doomed.push(
-        ...scratch.filter(
-          (path) => (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) < Date.now() - 3600_000,
-        ),
-      );
-    }
+    leftovers.push(...((await getSandbox(store.db, id)) ? abandonedScratchIn(folder) : [folder]));
   }
-  const bytes = doomed.reduce((sum, folder) => sum + sizeOfFolder(folder), erasedBytes);
-  if (!dryRun) for (const folder of doomed) removeFolder(folder);
+  const bytes = leftovers.reduce((sum, folder) => sum + sizeOfFolder(folder), erasedBytes);
+  if (!dryRun) for (const folder of leftovers) removeFolder(folder);
   return bytes;
 }
+
+/** A diff creates its scratch folders without the lock, so only old ones are known to be abandoned. */
+const abandonedScratchIn = (stateFolder: string): string[] =>
+  [stateFolder, ...pathsIn(stateFolder, /^checkout-/)]
+    .flatMap((parent) => pathsIn(parent, /^(scratch|transient)-/))
+    .filter((path) => (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) < Date.now() - 3600_000);
+
+const pathsIn = (folder: string, pattern = /^/): string[] =>
+  (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => (pattern.test(name) ? join(folder, name) : []));
 
 async function finishRemovals(runtime: Runtime): Promise<void> {
   const { db } = runtime.store;
   await clearScratch(runtime);
   for (const id of await beingRemoved(db)) {
-    await using _ = await tryLockSandbox(runtime, id); // Taking it finishes the removal.
+    await using _ = await tryLockSandbox(runtime, id); // Taking the lock finishes the removal.
   }
 }
 

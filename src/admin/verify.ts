@@ -8,7 +8,7 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { audit } from "../store/files/audit.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
 import { readSnapshot } from "../store/maintenance/snapshot.ts";
-import type { Finding } from "./doctor.ts";
+import type { Finding } from "./finding.ts";
 
 const restore = "Restore a backup. Sessions that are not named here still work, and can be exported first.";
 

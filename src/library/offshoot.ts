@@ -1,7 +1,8 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Backup } from "../admin/backup.ts";
-import { diagnose, type Finding } from "../admin/doctor.ts";
+import { diagnose } from "../admin/doctor.ts";
+import type { Finding } from "../admin/finding.ts";
 import { type Collected, collectGarbage } from "../admin/gc.ts";
 import { listAgents } from "../agents/find.ts";
 import { settingsFolders } from "../agents/settings-folders.ts";

@@ -16,7 +16,7 @@ export interface Store extends AsyncDisposable {
   readonly db: Db;
   readonly leases: Leases;
   readonly changes: Changes;
-  /** Whether other machines may be using it too. */
+  /** Whether other machines may be using the store too. */
   readonly isShared: boolean;
   /** Names this process's home among the homes that use the store. */
   readonly runnerId: string;
@@ -31,13 +31,13 @@ export interface Store extends AsyncDisposable {
   releaseReserve(): Disposable | undefined;
 }
 
-export const defaultLeaseMs = 10_000;
+const defaultLeaseMs = 10_000;
 
 export interface StorePlace {
   readonly home: string | undefined;
   readonly databaseUrl?: string;
   readonly leaseMs?: number;
-  /** It is opened in order to free space. On a full disk even opening takes the reserve's room. */
+  /** The store is opened in order to free space. On a full disk even opening takes the reserve's room. */
   readonly freesSpace?: boolean;
 }
 

@@ -6,7 +6,7 @@ import type { CommandOptions, CommandResult } from "./options.ts";
 import type { ShellConfig } from "./shell-config.ts";
 
 /** How long a call waits for a background command, so that one which fails at once is reported as failed. */
-export const backgroundStartMs = 1000;
+const backgroundStartMs = 1000;
 
 type Ending = Pick<CommandResult, "ending" | "exitCode">;
 

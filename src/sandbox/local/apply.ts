@@ -42,7 +42,7 @@ export function wholeChanges(area: Area, objects: LocalObjects, { changes, missi
   };
 }
 
-/** Deletes what goes, and what is in the way of something of another type. Gives what had to be left. */
+/** Deletes removed paths, and those in the way of something of another type. Returns what had to be left. */
 export async function removeLocal(area: Area, objects: LocalObjects, changes: readonly LocalChange[]) {
   const left: Skipped[] = [];
   using folders = new Folders(area.root);
@@ -56,7 +56,7 @@ export async function removeLocal(area: Area, objects: LocalObjects, changes: re
   return left;
 }
 
-/** Writes what comes. With `isNew`, nobody else knows the folder yet. Gives what could not be written. */
+/** Writes new and changed paths. With `isNew`, nobody else knows the folder yet. Gives what could not be written. */
 export async function writeLocal(
   area: Area,
   objects: LocalObjects,
@@ -71,11 +71,11 @@ export async function writeLocal(
     const { path, to } = change;
     if (!to) continue;
     if (pace.due) await pace.rest();
-    const hasPlace = attempt(left, path, () =>
+    const hasFolder = attempt(left, path, () =>
       to.type === "folder" ? folders.make(path, to.mode) : folders.make(parentOf(path)),
     );
-    if (hasPlace === false) left.push(leftAlone(path, notSaved));
-    else if (hasPlace && to.type !== "folder") files.push(change);
+    if (hasFolder === false) left.push(leftAlone(path, notSaved));
+    else if (hasFolder && to.type !== "folder") files.push(change);
   }
   const fingerprints = await runWrites(area, objects, files, { isNew, left });
   if (isNew) primeCache(area.cache, changes, fingerprints);

@@ -7,7 +7,7 @@ import type { OwnFolders } from "./repoint.ts";
 export interface Area {
   readonly host: SandboxHost;
   readonly root: string;
-  /** Git directories hold no caches, and have parts that are left out without a word. */
+  /** Git directories hold no caches, and have parts that are left out silently. */
   readonly kind: "ignored" | "nested git" | "own git";
   readonly settings: FileSettings;
   readonly ownFolders: OwnFolders;

@@ -6,7 +6,7 @@ import { hostCache, type SandboxHost } from "../system/host.ts";
 
 /** What a folder held when it was last read. */
 export interface CachedFolder {
-  /** Of its listing and its folders' trees. NaN if the listing could look the same after a change. */
+  /** The digest of the folder's listing and its subfolders' trees. NaN if the listing could look the same after a change. */
   readonly digest: number;
   readonly tree: string | null;
   /** The `proofOf` each of its files and links. */
@@ -19,7 +19,7 @@ const costPerFileInBytes = 16 * 1024;
 
 const caches = hostCache<LocalCache>(48);
 
-/** It only saves reading, and is believed only where it agrees with a checkpoint. Losing it costs time alone. */
+/** Saves a scan from reading unchanged files. It is trusted only where it agrees with a checkpoint, and can be lost. */
 export class LocalCache {
   readonly folders: Map<BytePath, CachedFolder>;
   /** The caches that the last whole scan found. They are not saved. */
@@ -42,7 +42,7 @@ export class LocalCache {
     return cache;
   }
 
-  /** Writes it to the disk, once it spares enough reading. `files` and `bytes` are what it has come to know. */
+  /** Writes the cache to disk, once it saves enough reading. `files` and `bytes` are what was just added to it. */
   save({ files, bytes }: { files: number; bytes: number }): void {
     this.#unsavedBytes += bytes + files * costPerFileInBytes;
     if (this.#unsavedBytes <= unsavedBytesAllowed) return;

@@ -16,11 +16,11 @@ export async function pruneCaches(
   caches: readonly BytePath[],
   spans: readonly TimeSpan[],
 ): Promise<void> {
-  // It goes by the time of the last change, which no program can set.
+  // This goes by the time of the last change, which no program can set.
   const isLater = ({ ctimeMs }: Stat) => spans.some(([from, to]) => ctimeMs >= from - tickMs && ctimeMs <= to);
   const pace = new Pace();
 
-  /** True if it is gone. */
+  /** Returns true if the path is gone. */
   async function prune(path: BytePath, stat: Stat | undefined): Promise<boolean> {
     if (pace.due) await pace.rest();
     try {

@@ -26,20 +26,25 @@ export interface LocalChange {
 }
 
 export interface LocalChanges {
-  /** A folder comes before what is in it. One that only holds changes is not listed. */
+  /** A folder comes before what is in it. A folder that only holds changes is not listed. */
   readonly changes: LocalChange[];
   /** Roots that differ, and have no changes listed, since their new trees are not on this machine. */
   readonly missing: BytePath[];
 }
 
-type Placed = Pick<LocalRoot, "entry" | "place">;
+type StoredEntry = Pick<LocalRoot, "entry" | "place">;
 
 export async function localChanges(objects: LocalObjects, from: LocalRoots, to: LocalRoots): Promise<LocalChanges> {
   const result: LocalChanges = { changes: [], missing: [] };
   const roots = new Set([...from.keys(), ...to.keys()]);
   const pace = new Pace();
 
-  async function compare(root: BytePath, path: BytePath, before: Placed | undefined, after: Placed | undefined) {
+  async function compare(
+    root: BytePath,
+    path: BytePath,
+    before: StoredEntry | undefined,
+    after: StoredEntry | undefined,
+  ) {
     if (looksAlike(before?.entry, after?.entry)) return;
     if (pace.due) await pace.rest();
     const [was, now] = [before?.entry, after?.entry];
@@ -80,19 +85,26 @@ export function looksAlike(a: LocalEntry | undefined, b: LocalEntry | undefined)
 }
 
 /** What `roots` have at `path`, which may lie inside one. */
-export async function findLocal(objects: LocalObjects, roots: LocalRoots, path: BytePath): Promise<Placed | undefined> {
+export async function findLocal(
+  objects: LocalObjects,
+  roots: LocalRoots,
+  path: BytePath,
+): Promise<StoredEntry | undefined> {
   const root = [...ancestorsOf(path), path].findLast((each) => roots.has(each));
-  let found: Placed | undefined = root === undefined ? undefined : roots.get(root);
+  let found: StoredEntry | undefined = root === undefined ? undefined : roots.get(root);
   for (const name of root === undefined || root === path ? [] : path.slice(root.length + 1).split("/"))
     found = inside(found, (await childrenOf(objects, found)).get(name));
   return found;
 }
 
-const inside = (folder: Placed | undefined, entry: LocalEntry | undefined): Placed | undefined =>
+const inside = (folder: StoredEntry | undefined, entry: LocalEntry | undefined): StoredEntry | undefined =>
   folder && entry && { entry, place: folder.place };
 
-export async function childrenOf(objects: LocalObjects, placed: Placed | undefined): Promise<Map<string, LocalEntry>> {
-  return placed?.entry.type === "folder" ? readTree(objects.pages(placed.place), placed.entry.tree) : new Map();
+export async function childrenOf(
+  objects: LocalObjects,
+  stored: StoredEntry | undefined,
+): Promise<Map<string, LocalEntry>> {
+  return stored?.entry.type === "folder" ? readTree(objects.pages(stored.place), stored.entry.tree) : new Map();
 }
 
 const orIfMissing =

@@ -12,11 +12,11 @@ import { excluded, otherWorktree } from "./reasons.ts";
 export type PathClass =
   /** What git would commit. It is forked and rewound exactly, and is in diffs, merges and exports. */
   | { readonly name: "work" }
-  /** Ignored. It is forked and rewound exactly, with its times, and never merged or exported. */
+  /** An ignored path. It is forked and rewound exactly, with its times, and never merged or exported. */
   | { readonly name: "local" }
-  /** Ignored, and says that it can be made again. It is not stored. */
+  /** An ignored folder that says that it can be made again. It is not stored. */
   | { readonly name: "cache" }
-  /** It cannot be stored, or must not be, so it is never written, moved or deleted. */
+  /** A path that cannot be stored, or must not be, so it is never written, moved or deleted. */
   | { readonly name: "skipped"; readonly reason: string };
 
 export interface FoundPath {
@@ -33,7 +33,7 @@ export interface ClassRules {
   readonly isExcluded?: (path: BytePath, isFolder: boolean) => boolean;
 }
 
-/** A file that changes while it is read is tried so often, and is then skipped in that checkpoint. */
+/** A file that changes while it is read is tried this many times, and is then skipped in that checkpoint. */
 export const readAttempts = 4;
 
 export const cacheTag = "CACHEDIR.TAG";
@@ -52,7 +52,7 @@ export function classOf({ root, path, stat, git, names = [] }: FoundPath, rules:
     if (stat.size > rules.fileBytes) return skipped(`over ${formatBytes(rules.fileBytes)}`);
     return git === "ignored" ? local : work;
   }
-  // Git tracks one as a submodule after a careless `git add -A`.
+  // Git tracks a worktree as a submodule after a careless `git add -A`.
   if (names.includes(".git") && isLinkedWorkTree(join(root, toText(path)))) return skipped(otherWorktree);
   if (git === "tracked") return work;
   // Nobody means to commit an environment, and some of them carry a cache's tag.
@@ -74,7 +74,7 @@ export const tellingNames = [".git", ...environmentMarks];
 export const decidesClasses = (path: BytePath): boolean =>
   [".gitignore", cacheTag, ...environmentMarks].includes(nameOf(path));
 
-/** A copy of one would share its HEAD and its index with the original. */
+/** A copy of a linked worktree would share its HEAD and its index with the original. */
 export const isLinkedWorkTree = (folder: string): boolean => existsSync(join(gitDirAt(folder), "commondir"));
 
 export function excludedBy(patterns: readonly string[]): ClassRules["isExcluded"] {
@@ -95,7 +95,7 @@ export const isSample = (path: BytePath): boolean => /[._-](example|sample|templ
 export const backedUpBy = (path: BytePath): BytePath =>
   path.replace(/(~|-e|[._-](bak|backup|bk|old|orig|save|copy|tmp))[\d._-]*$/i, "");
 
-/** These hold real secrets even where nothing ignores them, as in a folder with no git. */
+/** These files hold real secrets even where nothing ignores them, as in a folder with no git. */
 export const isMeantToBeLocal = (path: BytePath): boolean => /^\.env(.*\.local)?$/.test(nameOf(backedUpBy(path)));
 
 /** The database whose log or index this file would be, by the names that SQLite and DuckDB use. */

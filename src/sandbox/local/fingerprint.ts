@@ -33,7 +33,7 @@ export class Fingerprint {
   }
 }
 
-/** It changes whenever the file or link does. */
+/** The fingerprint changes whenever the file or link does. */
 export const fingerprintOf = (name: string, { mode, size, ino, mtimeMs, ctimeMs }: Stat): number =>
   new Fingerprint().addText(name).addNumber(mode).addNumber(size).addNumber(ino).addNumber(mtimeMs).addNumber(ctimeMs)
     .value;

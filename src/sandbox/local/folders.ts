@@ -5,7 +5,7 @@ import { locate, statOf } from "../system/disk.ts";
 
 /**
  * The folders in which local files are written. Each is checked once to be a real folder, so that nothing is written
- * through a link. One that is read-only is opened, and closed again on disposal.
+ * through a link. A read-only folder is made writable until disposal.
  */
 export class Folders implements Disposable {
   readonly #root: string;
@@ -16,7 +16,7 @@ export class Folders implements Disposable {
     this.#root = root;
   }
 
-  /** False if it is not there, or is no folder. */
+  /** Returns false if there is no folder at `path`. */
   open(path: BytePath): boolean {
     const known = this.#isOpen.get(path);
     if (known !== undefined) return known;
@@ -30,7 +30,7 @@ export class Folders implements Disposable {
     return isFolder;
   }
 
-  /** Makes it, and those above it, unless they are there. False if something else is in the way. */
+  /** Creates the folder and those above it, unless they are there. Returns false if something else is in the way. */
   make(path: BytePath, mode?: number): boolean {
     if (!this.open(path)) {
       if (!this.make(parentOf(path)) || statOf(this.#root, path)) return false;
@@ -41,7 +41,7 @@ export class Folders implements Disposable {
     return true;
   }
 
-  /** One that still holds anything stays. */
+  /** A folder that still holds anything stays. */
   removeIfEmpty(path: BytePath): void {
     if (!this.open(path)) return;
     try {

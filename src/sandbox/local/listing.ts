@@ -14,20 +14,20 @@ export interface Totals {
 export interface LocalListing {
   readonly asked: ReadonlySet<BytePath>;
   readonly roots: ListedFolder;
-  /** Null for a folder that its parent lists, and that has turned out to be no local one. */
+  /** Null for a folder that its parent lists, and that has turned out not to be local. */
   readonly folders: ReadonlyMap<BytePath, ListedFolder | null>;
-  /** For each root that is local, and within the limits. */
+  /** The totals of each root that is local and within the limits. */
   readonly totals: ReadonlyMap<BytePath, Totals>;
   readonly caches: readonly BytePath[];
   readonly skipped: readonly Skipped[];
 }
 
-/** So many paths are listed before any thread is started. */
+/** This many paths are listed before any thread is started. */
 const firstBudget = 1500;
 /** A thread's share grows up to this, so that it seldom waits for the main one, which may be busy. */
 const maxBudget = 20_000;
 
-export const limitReasons = {
+const limitReasons = {
   localBytes: (limit: number) => `the largest of local files that pass ${formatBytes(limit)}`,
   localPaths: (limit: number) => `the largest of local files that pass ${plural(limit, "path")}`,
   historyBytes: (limit: number) => `its changes were the most of the ${formatBytes(limit)} that a history may add`,
@@ -131,7 +131,7 @@ class Lister {
     }
   }
 
-  /** They are sorted once, since a rule such as `*.jpg` can make each of a million files a root. */
+  /** The roots are sorted once, since a rule such as `*.jpg` can make each of a million files a root. */
   #dropLargest(measure: keyof Totals, limit: "localBytes" | "localPaths"): void {
     const isOver = () => this.#sum[measure] > this.#limits[limit];
     if (!isOver()) return;

@@ -34,7 +34,7 @@ export class LocalObjects {
     return { read: (hashes) => this.read(place, hashes), write: (page) => this.#writePage(place, page) };
   }
 
-  /** Leaves out those that are missing. */
+  /** Leaves out the objects that are missing. */
   async read(place: ObjectPlace, hashes: readonly string[]): Promise<Map<string, Buffer>> {
     const stored = hashes.filter((hash) => !this.#pending.has(hash));
     const found = place === "database" ? await readBlobs(this.#host.store.db, stored) : new Map<string, Buffer>();
@@ -45,20 +45,20 @@ export class LocalObjects {
     return found;
   }
 
-  /** False if it was stored in another machine's home, or this home has lost it. */
+  /** False if the root was stored in another machine's home, or this home has lost it. */
   has({ entry, place }: LocalRoot): boolean {
     const hash = entry.type === "link" ? null : entry.type === "file" ? entry.blob : entry.tree;
     return place === "database" || !hash || this.#pending.has(hash) || this.home.partsOf(hash) !== undefined;
   }
 
-  /** Begins to make what has been added to the home durable. */
+  /** Starts to make what has been added to the home durable. */
   startSync(): void {
     const files = this.home.added.splice(0);
     this.#syncing = this.#syncing.then(() => syncObjects(this.home.folder, files));
     this.#syncing.catch(() => {}); // `sync` reports it.
   }
 
-  /** It must come before a checkpoint that refers to the new objects commits. */
+  /** Call this before a checkpoint that refers to the new objects commits. */
   sync(): Promise<void> {
     this.startSync();
     return this.#syncing;

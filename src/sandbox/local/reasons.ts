@@ -1,4 +1,4 @@
-// Why a path was skipped or left as it is, where more than one module has to say so or tell.
+// Why a path was skipped or left as it is, for the reasons that several modules give or test for.
 import { systemCode } from "../../core/errors.ts";
 
 export const keptChanging = "not exact: it kept changing while it was read";

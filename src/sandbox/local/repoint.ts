@@ -38,7 +38,7 @@ function wholePath(folder: BytePath): RegExp {
 export function toLink(path: BytePath, target: BytePath, folders: OwnFolders): LocalLink {
   if (target.startsWith("/")) return { type: "link", target: withPlaceholder(target, folders) };
   if (folders.length === 0 || !climbsOut(path, target, folders)) return { type: "link", target };
-  // One that goes out and comes back in by the folder's name means this folder, whatever it is called.
+  // A link that goes out and comes back in by the folder's name means this folder, whatever it is called.
   return { type: "link", target, outside: withPlaceholder(resolveLink(path, target, folders), folders) };
 }
 

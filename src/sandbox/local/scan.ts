@@ -86,7 +86,7 @@ function bytesElsewhere({ previous, only }: LocalScanOptions, asked: ReadonlySet
   return others.reduce((sum, [, { bytes }]) => sum + bytes, 0);
 }
 
-/** The smallest go in the database while there is room. A database and its companions count as one. */
+/** The smallest roots go in the database while there is room. A database and its companions count as one. */
 function placesOf({ totals }: LocalListing, room: number, mustStay: (root: BytePath) => unknown) {
   const units = new Map<BytePath, { paths: BytePath[]; cost: number }>();
   for (const [path, { bytes, paths }] of totals) {
@@ -104,7 +104,7 @@ function placesOf({ totals }: LocalListing, room: number, mustStay: (root: ByteP
   return places;
 }
 
-/** Without it, a hundred thousand empty files would count as small. */
+/** Without this cost, a hundred thousand empty files would count as small. */
 const costPerRowInBytes = 1024;
 
 function holdsSecret(listing: LocalListing, path: BytePath): boolean {

@@ -64,7 +64,7 @@ export async function storeLocal(
   listing: LocalListing,
   roots: ReadonlyMap<BytePath, RootToStore>,
 ): Promise<StoredRoots> {
-  return new Storing(area, objects, listing, roots).run();
+  return new TreeBuilder(area, objects, listing, roots).run();
 }
 
 /** What a large job leaves free, so that it does not bring down every other program on the machine. */
@@ -83,7 +83,7 @@ function checkRoom(home: string, names: readonly string[]): void {
 const fingerprintAt = ({ stats }: ListedFolder, index: number) => stats[2 * index] as number;
 const sizeAt = ({ stats }: ListedFolder, index: number) => stats[2 * index + 1] as number;
 
-class Storing {
+class TreeBuilder {
   readonly #area: Area;
   readonly #objects: LocalObjects;
   readonly #listing: LocalListing;
@@ -155,8 +155,13 @@ class Storing {
     if (this.#pace.due) await this.#pace.rest();
     const { folders: cached } = this.#area.cache;
     const folder: OpenFolder = {
-      ...{ listed, previousTree, previous },
-      ...{ entries: new Map(), proofs: [], subfolders: new Map(), isCacheable: true },
+      listed,
+      previousTree,
+      previous,
+      entries: new Map(),
+      proofs: [],
+      subfolders: new Map(),
+      isCacheable: true,
     };
     const proofs = new Set(inRoot ? cached.get(listed.path)?.proofs : []);
     const files: QueuedFile[] = [];
@@ -195,7 +200,7 @@ class Storing {
     const [listed, was] = [this.#listing.folders.get(path), parent.previous.get(name)];
     if (listed === null) return;
     if (listed === undefined) {
-      // The scan was not asked about it.
+      // The scan was not asked about this folder.
       if (was) parent.entries.set(name, was);
       else parent.isCacheable = false;
       return;

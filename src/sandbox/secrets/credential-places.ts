@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 
 export interface CredentialPlace {
-  /** Whose they are. An outside agent is shown its own. */
+  /** The program that the credentials belong to. An outside agent is shown its own. */
   readonly owner: string;
   /** Files, and folders that are hidden whole. */
   readonly secret: readonly string[];

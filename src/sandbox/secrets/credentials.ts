@@ -6,7 +6,7 @@ import { isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { isInside } from "../../core/paths.ts";
 import { listSome } from "../../core/text/text.ts";
-import { expandHome, realPathOf } from "../system/disk.ts";
+import { expandHome, ifReadable, realPathOf } from "../system/disk.ts";
 import { type CredentialPlace, credentialPlaces } from "./credential-places.ts";
 
 export interface Credential extends Pick<CredentialPlace, "owner" | "symptom"> {
@@ -32,7 +32,7 @@ export interface CredentialOptions {
   readonly signingKeys?: readonly string[];
 }
 
-/** Those that exist now. A link hides what it leads to. */
+/** Finds the credentials that exist now. A link hides what it leads to. */
 export function findCredentials(env: Environment, options: CredentialOptions): Credentials {
   const { allowRead, owners = [], signingKeys = [] } = options;
   const home = env.HOME || homedir();
@@ -81,7 +81,7 @@ export const howToAllow = (names: readonly string[]): string =>
 
 const refusal = /permission denied|no such file|cannot open|EACCES|ENOENT/i;
 
-/** Tells why a command may have failed, if it names a hidden file or complains as its program does without one. */
+/** Explains why a command may have failed, if it names a hidden file or complains as its program does without one. */
 export function explainHidden(hidden: readonly Credential[], command: string, output: string, hasFailed: boolean) {
   if (!hasFailed && !refusal.test(output)) return undefined;
   const isNamed = ({ name, real }: Credential) =>
@@ -135,21 +135,11 @@ const linkedFilesIn = (folder: string): string[] =>
     .filter((path) => existsSync(path) && statSync(path).isFile());
 
 /** What we cannot list or read, a command cannot either. */
-function entriesOf(folder: string) {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
-}
+const entriesOf = (folder: string) => ifReadable(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 
 const maxSettingsBytes = 1024 * 1024;
 
 function textOf(path: string): string {
-  try {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    return stats?.isFile() && stats.size <= maxSettingsBytes ? readFileSync(path, "utf8") : "";
-  } catch {
-    return "";
-  }
+  const stats = ifReadable(() => statSync(path, { throwIfNoEntry: false }));
+  return (stats?.isFile() && stats.size <= maxSettingsBytes && ifReadable(() => readFileSync(path, "utf8"))) || "";
 }

@@ -3,8 +3,9 @@ import { basename, join } from "node:path";
 import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { maxSecretFileBytes } from "../local/secret-files.ts";
+import { ifReadable } from "../system/disk.ts";
 
-/** A path's times move in ticks, so one that changed as lately as this can change again and look the same. */
+/** A path's times move in ticks, so a path that changed this recently can change again and look the same. */
 const racyMs = 50;
 
 /** The `.env` files in a set of folders. Asking costs a stat for each, so it can be done for each piece of output. */
@@ -20,11 +21,12 @@ export class EnvFiles {
 
   /** The secrets of each file that is new or has changed since the last call. */
   *changes(): Generator<[file: string, Secret[]]> {
+    // What we cannot read, a command cannot print.
     for (const [folder] of changedAmong(this.#folders))
-      for (const name of orNothing(() => readdirSync(folder)) ?? [])
+      for (const name of ifReadable(() => readdirSync(folder)) ?? [])
         if (isEnvFileName(name) && !this.#files.has(join(folder, name))) this.#files.set(join(folder, name), "");
     for (const [file, stats] of changedAmong(this.#files)) {
-      const bytes = stats.isFile() && stats.size <= maxSecretFileBytes && orNothing(() => readFileSync(file));
+      const bytes = stats.isFile() && stats.size <= maxSecretFileBytes && ifReadable(() => readFileSync(file));
       if (bytes) yield [file, secretsInEnvFile(decodeText(bytes))];
     }
   }
@@ -32,7 +34,7 @@ export class EnvFiles {
 
 function* changedAmong(stamps: Map<string, string>): Generator<[string, Stats]> {
   for (const [path, before] of stamps) {
-    const stats = orNothing(() => statSync(path, { throwIfNoEntry: false }));
+    const stats = ifReadable(() => statSync(path, { throwIfNoEntry: false }));
     const stamp = stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
     if (!stats || !stamp || stamp === before) continue;
     stamps.set(path, Date.now() - stats.ctimeMs < racyMs ? "" : stamp);
@@ -48,10 +50,10 @@ export function foldersWithEnvFiles(top: string): string[] {
   const [queue, found] = [[top], new Set<string>()];
   let left = maxPathsSearched;
   for (const folder of queue) {
-    const listing = left > 0 && basename(folder) !== "node_modules" && orNothing(() => opendirSync(folder));
+    const listing = left > 0 && basename(folder) !== "node_modules" && ifReadable(() => opendirSync(folder));
     if (!listing) continue;
     for (; left > 0; left--) {
-      const entry = orNothing(() => listing.readSync());
+      const entry = ifReadable(() => listing.readSync());
       if (!entry) break;
       if (entry.isDirectory()) queue.push(join(folder, entry.name));
       else if (isEnvFileName(entry.name)) found.add(folder);
@@ -59,13 +61,4 @@ export function foldersWithEnvFiles(top: string): string[] {
     listing.closeSync();
   }
   return [...found];
-}
-
-/** What we cannot read, a command cannot print. */
-function orNothing<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

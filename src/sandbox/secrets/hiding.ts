@@ -8,7 +8,7 @@ import { userConfigOf } from "../git/user/config.ts";
 import { readIfThere } from "../system/disk.ts";
 import { type Credentials, explainHidden, findCredentials } from "./credentials.ts";
 
-/** Those of `owners`, and those that the user's config allows, are left out. */
+/** The credentials of `owners`, and those that the user's config allows, are left out. */
 export async function credentialsFor(
   { host, main, checkouts }: Sandbox,
   owners?: readonly string[],
@@ -31,7 +31,7 @@ export function hidingCredentials(sandbox: Sandbox, confinement: Confinement, cr
   };
 }
 
-/** It is named by its content, so that it never changes under a command that is running. */
+/** The file is named by its content, so that it never changes under a command that is running. */
 function fileHolding({ stateFolder }: Sandbox, text: string): string {
   const path = join(stateFolder, `redacted-${hashOf(Buffer.from(text))}`);
   mkdirSync(stateFolder, { recursive: true });

@@ -18,7 +18,7 @@ import { SecretTracker } from "./tracker.ts";
 export interface Candidate {
   readonly path: BytePath;
   readonly bytes: Buffer;
-  /** Git's id for it. */
+  /** Git's id for the content. */
   readonly id: string;
   /** The base does not have this path. */
   readonly isNew: boolean;
@@ -39,7 +39,7 @@ export class LeakFinder {
     this.#files = files;
   }
 
-  /** For the sandbox's latest checkpoint, and all the secret files that it has ever had. */
+  /** The finder knows the sandbox's latest checkpoint, and all the secret files that it has ever had. */
   static async of(sandbox: Sandbox): Promise<LeakFinder> {
     const files = await secretFilesUpTo(sandbox.host, sandbox.record.checkpointId);
     const secrets = (await SecretTracker.of(sandbox)).current();
@@ -79,7 +79,7 @@ export class LeakFinder {
 
   #valuesIn({ path, bytes, isNew }: Candidate): Secret[] {
     const found = this.#secrets.foundIn(bytes);
-    // It may have been made and committed by one command, and so never have been local in a checkpoint.
+    // The file may have been made and committed by one command, and so never have been local in a checkpoint.
     if (isNew && isMeantToBeLocal(path) && bytes.length <= maxSecretFileBytes)
       found.push(...secretsInEnvFile(bytes.toString()));
     // A `.env` is often copied from a sample, whose values then seem to have been copied from it.

@@ -24,7 +24,7 @@ const trackers = hostCache<SecretTracker>(256);
 export async function secretsOf(host: SandboxHost, sandboxId: string | null): Promise<Secrets> {
   if (!sandboxId) return secretsUpTo(host, null);
   const sandbox = await openSandbox(host, sandboxId);
-  // What needs no files goes on working when the repository is out of reach, with the secrets that the store has.
+  // What needs no files keeps working when the repository is out of reach, with the secrets that the store has.
   return SecretTracker.of(sandbox).then(
     (tracker) => tracker.current(),
     () => secretsUpTo(host, sandbox.record.checkpointId),
@@ -32,13 +32,13 @@ export async function secretsOf(host: SandboxHost, sandboxId: string | null): Pr
 }
 
 /**
- * It reads the folder and not only checkpoints, since a command can write a `.env` and print it before any is taken.
+ * The tracker reads the folder and not only checkpoints, since a command can write a `.env` and print it before any is taken.
  * A value stays a secret when its file changes or goes.
  */
 export class SecretTracker {
   readonly #sandbox: Sandbox;
   readonly #envFiles = new EnvFiles();
-  /** Those of the environment and of earlier checkpoints. */
+  /** The secrets of the environment and of earlier checkpoints. */
   #settled = Secrets.none;
   readonly #byFile = new Map<string, Secret[]>();
   /** The `.env` files that are meant to be committed, such as `.env.test`. Nothing in them is masked. */

@@ -1,5 +1,5 @@
-// Whether a program is at work in a folder. One that opens its file anew for each line holds nothing open between
-// lines, so the only sign of it is that the folder changes.
+// Whether a program is at work in a folder. A program that reopens its file for each line holds nothing open
+// between lines, so the only sign of it is that the folder changes.
 import { createHash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,17 +7,17 @@ import { type BytePath, childOf } from "../../core/files.ts";
 import { locate, namesIn, Pace } from "./disk.ts";
 import { type FolderUser, listOpenFiles, usersOf } from "./open-files.ts";
 
-/** A folder is at rest once nothing in it has changed for this long. It spans a loop that writes once a second. */
+/** A folder is at rest once nothing in it has changed for this long. The time spans a loop that writes once a second. */
 export const restMs = 1500;
 
 export interface Survey {
-  /** It differs after any path is written, added or removed, and survives a rename of the folder itself. */
+  /** The signature differs after any path is written, added or removed, and survives a rename of the folder itself. */
   readonly signature: string;
   readonly bytes: number;
   readonly lastChange: { readonly path: BytePath; readonly atMs: number };
 }
 
-/** It costs one stat for each path, and reads no file. */
+/** A survey costs one stat for each path, and reads no file. */
 export async function surveyFolder(root: string): Promise<Survey> {
   const [hash, pace] = [createHash("sha256"), new Pace()];
   let [bytes, lastChange] = [0, { path: "", atMs: 0 }];
@@ -40,7 +40,7 @@ export async function surveyFolder(root: string): Promise<Survey> {
   return { signature: hash.digest("hex"), bytes, lastChange };
 }
 
-/** Waits until the surveyed folder has had time to come to rest. For one that is already at rest, it does not wait. */
+/** Waits until the surveyed folder has had time to come to rest. A folder that is already at rest costs no wait. */
 export async function surveyAgainAtRest(root: string, earlier: Survey, surveyedAtMs: number): Promise<Survey> {
   const restsAtMs = Math.min(earlier.lastChange.atMs, surveyedAtMs) + restMs;
   if (restsAtMs <= surveyedAtMs) return earlier;

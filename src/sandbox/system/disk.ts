@@ -31,11 +31,16 @@ export function locate(root: string, path: BytePath): string | Buffer {
 }
 
 /** `path` with no link in it, as far as it exists. */
-export function realPathOf(path: string): string {
+export const realPathOf = (path: string): string =>
+  ifReadable(() => realpathSync.native(path)) ??
+  (dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path)));
+
+/** The result of `read`, or undefined if it fails for any reason. */
+export function ifReadable<Value>(read: () => Value): Value | undefined {
   try {
-    return realpathSync.native(path);
+    return read();
   } catch {
-    return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
+    return undefined;
   }
 }
 
@@ -57,14 +62,9 @@ export function statInside(root: string, path: BytePath): Stat | undefined {
 
 export const namesIn = (root: string, folder: BytePath): string[] => readdirSync(locate(root, folder), "latin1");
 
-/** It changes when anything directly in `folder` is written, added or removed. Undefined if that cannot be told. */
-export function signatureOf(folder: string): string | undefined {
-  try {
-    return JSON.stringify(namesIn(folder, "").map((name) => [name, statOf(folder, name)]));
-  } catch {
-    return undefined;
-  }
-}
+/** A text that changes when anything directly in `folder` is written, added or removed. Undefined if it is unreadable. */
+export const signatureOf = (folder: string): string | undefined =>
+  ifReadable(() => JSON.stringify(namesIn(folder, "").map((name) => [name, statOf(folder, name)])));
 
 /** All but the folders at or below `path`. */
 export function leavesAt(root: string, path: BytePath): BytePath[] {

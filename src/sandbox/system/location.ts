@@ -4,7 +4,7 @@ import { appendFileSync, chmodSync, lstatSync, mkdirSync, readdirSync, statSync,
 import { dirname, join } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import type { SandboxRecord } from "../../store/files/sandboxes.ts";
-import { readIfThere } from "./disk.ts";
+import { ifReadable, readIfThere } from "./disk.ts";
 import type { SandboxHost } from "./host.ts";
 
 type Roots = Pick<SandboxHost, "home" | "foldersRoot">;
@@ -27,7 +27,7 @@ export function rootOf(host: Roots, { id, folder }: Pick<SandboxRecord, "id" | "
   return isTaken(join(last, folder)) ? last : host.foldersRoot();
 }
 
-/** Prepares `root` for the sandbox's folder, and records the choice. It comes first, so no folder is ever lost track of. */
+/** Prepares `root` for the sandbox's folder, and records the choice. Call it before writing, so that no folder is ever lost. */
 export function claimRoot(host: Roots, { id, folder }: Pick<SandboxRecord, "id" | "folder">, root: string): void {
   try {
     makeRoot(root);
@@ -85,13 +85,8 @@ function makePrivate(folder: string): void {
 }
 
 /** `folders` may name a place such as `~/work`, whose other contents must be neither hidden nor locked. */
-function isOursAlone(root: string): boolean {
-  try {
-    return readdirSync(root).every((name) => groupNames.includes(name) || name === ".DS_Store");
-  } catch {
-    return false;
-  }
-}
+const isOursAlone = (root: string): boolean =>
+  ifReadable(() => readdirSync(root))?.every((name) => groupNames.includes(name) || name === ".DS_Store") ?? false;
 
 function isTaken(path: string): boolean {
   try {

@@ -3,13 +3,13 @@ import { execFile } from "node:child_process";
 import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
-import { Pace } from "./disk.ts";
+import { ifReadable, Pace } from "./disk.ts";
 
 export interface FolderUser {
   readonly pid: number;
   /** The program's name. Its arguments are left out, since they can hold secrets. */
   readonly command: string;
-  /** The absolute paths in the folder that it has open or mapped for writing. */
+  /** The absolute paths in the folder that the process has open or mapped for writing. */
   readonly writing: string[];
   readonly cwdInside: boolean;
 }
@@ -33,7 +33,7 @@ export function listOpenFiles(): Promise<OpenFiles[]> {
 }
 
 export function usersOf(folder: string, processes: readonly OpenFiles[]): FolderUser[] {
-  const real = attempt(() => realpathSync.native(folder));
+  const real = ifReadable(() => realpathSync.native(folder));
   if (real === undefined) return [];
   const isInside = (path: string) => path === real || path.startsWith(`${real}/`);
   return processes.flatMap(({ pid, command, cwd, writing: all }) => {
@@ -48,13 +48,14 @@ async function listFromProc(): Promise<OpenFiles[]> {
   const pace = new Pace();
   for (const pid of readdirSync("/proc").map(Number).filter(Boolean)) {
     if (pace.due) await pace.rest();
-    const descriptors = attempt(() => readdirSync(`/proc/${pid}/fd`));
+    // A process can end at any moment, and another user's cannot be read.
+    const descriptors = ifReadable(() => readdirSync(`/proc/${pid}/fd`));
     if (!descriptors) continue;
-    const read = (file: string) => attempt(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
-    const target = (link: string) => attempt(() => readlinkSync(`/proc/${pid}/${link}`));
+    const read = (file: string) => ifReadable(() => readFileSync(`/proc/${pid}/${file}`, "utf8")) ?? "";
+    const target = (link: string) => ifReadable(() => readlinkSync(`/proc/${pid}/${link}`));
     // The mode of a descriptor's link says how the file was opened.
     const isForWriting = (fd: string) =>
-      ((attempt(() => lstatSync(`/proc/${pid}/fd/${fd}`).mode) ?? 0) & constants.S_IWUSR) !== 0;
+      ((ifReadable(() => lstatSync(`/proc/${pid}/fd/${fd}`).mode) ?? 0) & constants.S_IWUSR) !== 0;
     const opened = descriptors.flatMap((fd) => {
       const path = target(`fd/${fd}`);
       return path?.startsWith("/") && isForWriting(fd) ? [path] : [];
@@ -78,8 +79,8 @@ async function listFromProc(): Promise<OpenFiles[]> {
 const isLinked = (path: string): boolean => !path.endsWith(" (deleted)") || existsSync(path);
 
 /**
- * For systems without /proc. It lists all processes, because `lsof +D` would walk the whole folder. `lsof` does not say
- * whether a mapping is writable, so a file counts only while a descriptor is open.
+ * Systems without /proc use `lsof`. This lists all processes, because `lsof +D` would walk the whole folder.
+ * `lsof` does not say whether a mapping is writable, so a file counts only while a descriptor is open.
  */
 export async function listFromLsof(): Promise<OpenFiles[]> {
   const processes: { pid: number; command: string; cwd: string | undefined; writing: string[] }[] = [];
@@ -102,7 +103,7 @@ function runLsof(): Promise<string> {
   const options = { cwd: "/", env, encoding: "latin1", maxBuffer: Infinity, timeout: 60_000 } as const;
   return new Promise((resolve, reject) => {
     execFile("lsof", ["-n", "-P", "-w", "-F", "pcfan"], options, (cause, stdout) => {
-      // It exits with 1 if it could not inspect some process, and still lists the others.
+      // `lsof` exits with 1 if it could not inspect some process, and still lists the others.
       if (!cause || (cause.code === 1 && stdout)) return resolve(stdout);
       const message = "Could not find out which programs are using the folder, because lsof failed.";
       reject(new OffshootError("unsupported", message, "Check that 'lsof' is installed and runs.", { cause }));
@@ -118,13 +119,4 @@ function unescapeLsof(text: string): string {
     return lsofEscapes[code] ?? String.fromCharCode(Number.parseInt(code.slice(1), 16));
   });
   return Buffer.from(bytes, "latin1").toString();
-}
-
-/** A process can end at any moment, and another user's cannot be read. */
-function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

@@ -6,11 +6,11 @@ import { locate, statOf } from "./disk.ts";
 import { Stat } from "./stat.ts";
 
 export interface OpenFile extends Disposable {
-  /** It may have been used before, so every read must give its position. */
+  /** The descriptor may have been used before, so every read must give its position. */
   readonly descriptor: number;
-  /** As it was when opened. */
+  /** The file as it was when it was opened. */
   readonly stat: Stat;
-  /** This process has it open elsewhere, so nothing may open it again by its path. */
+  /** This process has the file open elsewhere, so nothing may open it again by its path. */
   readonly isHeld: boolean;
   hasChanged(): boolean;
 }
@@ -35,7 +35,9 @@ export function openToRead(root: string, path: BytePath): OpenFile {
   if (isHeld) kept.set(key, descriptor);
   const stat = new Stat(stats);
   return {
-    ...{ descriptor, stat, isHeld },
+    descriptor,
+    stat,
+    isHeld,
     hasChanged: () => !stat.isSameAs(new Stat(fstatSync(descriptor))),
     [Symbol.dispose]: () => (isHeld ? undefined : closeSync(descriptor)),
   };
@@ -54,7 +56,7 @@ function isOpenElsewhere(descriptor: number, { dev, ino }: Stats): boolean {
       const other = Number(name) !== descriptor && fstatSync(Number(name));
       return other && other.dev === dev && other.ino === ino;
     } catch {
-      return false; // It has been closed meanwhile.
+      return false; // The descriptor has been closed meanwhile.
     }
   });
 }

@@ -6,7 +6,7 @@ export class Stat {
   readonly mode: number;
   readonly size: number;
   readonly ino: number;
-  /** With fractions, to about a quarter of a microsecond. */
+  /** Times have fractions, to about a quarter of a microsecond. */
   readonly mtimeMs: number;
   readonly ctimeMs: number;
   readonly #type: number;
@@ -50,7 +50,7 @@ export class Stat {
     return this.ctimeMs + (this.ctimeMs % 10 === 0 ? 2000 : 20) > timeMs;
   }
 
-  /** For something that is none of those. */
+  /** Describes something that is no file, folder or link. */
   get oddKind(): string {
     return this.#type === constants.S_IFSOCK ? "a socket" : this.#type === constants.S_IFIFO ? "a FIFO" : "a device";
   }

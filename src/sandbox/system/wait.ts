@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Lease } from "../../store/coordination/leases.ts";
-import { type Resource } from "../../store/coordination/resources.ts";
+import type { Resource } from "../../store/coordination/resources.ts";
 import type { SandboxHost } from "./host.ts";
 
+/** Waits for a lease, and tells the user if that takes long. resources.ts gives the order in which to wait. */
 export async function waitForLease(
   host: SandboxHost,
   resource: Resource,

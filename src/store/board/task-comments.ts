@@ -7,11 +7,11 @@ import { taskTopic } from "./tasks.ts";
 export interface Comment {
   readonly id: string;
   readonly taskId: string;
-  /** As in the diff: from the sandbox's folder. */
+  /** The path is relative to the sandbox's folder, as in the diff. */
   readonly path: string;
   readonly side: "old" | "new";
   readonly line: number;
-  /** Where it is about several lines, the first. */
+  /** The first line, if the comment is about several. */
   readonly startLine: number | null;
   /** Those lines as the reviewer saw them. */
   readonly quote: string;
@@ -26,7 +26,7 @@ function toComment(row: Selectable<Schema["task_comments"]>): Comment {
   return { id, taskId: row.task_id, path, side, line, startLine: row.start_line, quote, body, ...times };
 }
 
-/** Of one that exists, only `body` and `sentAt` change. */
+/** If the comment exists, only `body` and `sentAt` change. */
 export async function putComment(tx: Db, comment: Comment): Promise<void> {
   const { id, taskId, path, side, line, startLine, quote, body, sentAt, createdAt } = comment;
   const changing = { body, sent_at: sentAt };
@@ -43,7 +43,7 @@ export async function deleteComment(tx: Db, { id, taskId }: Comment): Promise<vo
   markChanged(tx, taskTopic(taskId));
 }
 
-/** Oldest first. */
+/** Lists a task's comments, the oldest first. */
 export async function readComments(db: Db, taskId: string): Promise<Comment[]> {
   const query = db.selectFrom("task_comments").selectAll().where("task_id", "=", taskId).orderBy("number");
   return (await query.execute()).map(toComment);

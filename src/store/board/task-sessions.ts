@@ -25,7 +25,7 @@ const linkOf = (db: Db, sessionId: string) =>
 export const taskIdOf = async (db: Db, sessionId: string): Promise<string | undefined> =>
   (await linkOf(db, sessionId))?.task_id;
 
-/** Session id to task id, oldest session first: of all tasks, or of one. */
+/** Maps session ids to task ids, the oldest session first: of all tasks, or of one. */
 export async function tasksBySession(db: Db, taskId?: string): Promise<Map<string, string>> {
   let query = db.selectFrom("task_sessions").select(["session_id", "task_id"]).orderBy("number");
   if (taskId) query = query.where("task_id", "=", taskId);
@@ -71,7 +71,7 @@ export async function noteMerged(db: Db, sandboxId: string): Promise<void> {
 export const hasTaskEvents = async (db: Db): Promise<boolean> =>
   Boolean(await db.selectFrom("task_events").select("number").limit(1).executeTakeFirst());
 
-/** Removes them all, and gives them in the order in which they happened. */
+/** Removes all events, and returns them in the order in which they happened. */
 export async function takeTaskEvents(tx: Db): Promise<TaskEvent[]> {
   const rows = await tx.deleteFrom("task_events").returningAll().execute();
   return rows

@@ -11,10 +11,10 @@ export interface TaskRepository {
   readonly checkoutBranch: string | null;
 }
 
-/** A start that is owed. It is cleared in the transaction that accepts its prompt, so it is made once. */
+/** A start that is pending. It is cleared in the transaction that accepts its prompt, so it is made once. */
 export interface PendingStart extends AgentStart {
   readonly key: string;
-  /** Somebody asked for it, so it outlasts a move. Otherwise it belongs to the step. */
+  /** Somebody asked for the start, so it outlasts a move. Otherwise it belongs to the step. */
   readonly asked?: true;
 }
 
@@ -26,14 +26,14 @@ export interface ChangeCounts {
 
 export interface TaskRecord {
   readonly id: string;
-  /** What people call it. Never used twice. */
+  /** The number that people know the task by. It is never used twice. */
   readonly number: number;
   readonly title: string;
   readonly description: string;
   readonly plan: string;
   readonly workflowId: string;
   readonly stepId: string;
-  /** Its place in its step, from 0. An archived task takes up none. */
+  /** The task's position in its step, from 0. An archived task takes up none. */
   readonly position: number;
   readonly parentId: string | null;
   /** Null before its first session. */
@@ -42,11 +42,11 @@ export interface TaskRecord {
   readonly model: string | null;
   readonly repositories: readonly TaskRepository[];
   readonly pendingStart: PendingStart | null;
-  /** How often automation and agents have set work going since a person last did. */
+  /** How often automation and agents have started work since a person last did. */
   readonly unattended: number;
-  /** Why its last start was given up. */
+  /** Why the task's last start was given up. */
   readonly problem: Failure | null;
-  /** The size of its diff at one checkpoint: a cache. */
+  /** Caches the size of the task's diff at one checkpoint. */
   readonly changes: { readonly checkpointId: string; readonly counts: ChangeCounts } | null;
   readonly archived: boolean;
   readonly createdAt: number;
@@ -55,7 +55,7 @@ export interface TaskRecord {
 
 export type TaskChanges = Partial<Omit<TaskRecord, "id" | "number" | "changes" | "createdAt" | "updatedAt">>;
 
-/** A task's row, comments or blockers, or the start or the end of one of its runs. */
+/** Wakes on a change to a task's row, comments or blockers, and when one of its runs starts or ends. */
 export const taskTopic = (id: string): string => `task:${id}`;
 
 const parsed = (json: string | null) => (json ? JSON.parse(json) : null);
@@ -116,7 +116,13 @@ export async function updateTask(tx: Db, id: string, changes: TaskChanges): Prom
   const row = await tx
     .updateTable("tasks")
     .set({
-      ...{ title, description, plan, position, agent, model, unattended },
+      title,
+      description,
+      plan,
+      position,
+      agent,
+      model,
+      unattended,
       workflow_id: changes.workflowId,
       step_id: changes.stepId,
       parent_id: changes.parentId,
@@ -167,7 +173,7 @@ export interface TaskFilter {
   readonly hasPendingStart?: true;
 }
 
-/** Oldest first. */
+/** Lists tasks, the oldest first. */
 export async function readTasks(db: Db, filter: TaskFilter = {}): Promise<TaskRecord[]> {
   let query = db.selectFrom("tasks").selectAll().orderBy("number");
   if (filter.id) query = query.where("id", "=", filter.id);

@@ -7,7 +7,7 @@ export interface AgentStart {
   readonly prompt?: string;
   readonly agent?: string;
   readonly model?: string;
-  /** `latest` goes on in the task's last session, if it has one. */
+  /** `latest` continues in the task's last session, if it has one. */
   readonly session: "new" | "latest";
 }
 
@@ -29,7 +29,7 @@ export interface Workflow {
   readonly steps: readonly [Step, ...Step[]];
 }
 
-/** A workflow itself, or the order of the cards in one of its steps. */
+/** Wakes on a change to a workflow, or to the order of the cards in one of its steps. */
 export const workflowTopic = (id: string): string => `workflow:${id}`;
 
 const toWorkflow = ({ id, name, steps }: Selectable<Schema["workflows"]>): Workflow => ({
@@ -38,7 +38,7 @@ const toWorkflow = ({ id, name, steps }: Selectable<Schema["workflows"]>): Workf
   steps: JSON.parse(steps),
 });
 
-/** Oldest first. */
+/** Lists workflows, the oldest first. */
 export const readWorkflows = async (db: Db): Promise<Workflow[]> =>
   (await db.selectFrom("workflows").selectAll().orderBy("created_at").orderBy("id").execute()).map(toWorkflow);
 

@@ -2,13 +2,13 @@ import type { Db } from "../db/schema.ts";
 
 /** Ties a session to the one that its outside agent keeps for itself. */
 export interface AgentLink {
-  /** The agent's own id for it. */
+  /** The agent's own id for its session. */
   readonly theirId: string;
   /** Stands for the program, the thread and the folder. With any of them changed, the link is of no use. */
   readonly key: string;
   /** The last entry that the agent knows of. */
   readonly entryId: string;
-  /** Its running total, as it last reported it. */
+  /** The session's running total, as the agent last reported it. */
   readonly costUsd: number;
 }
 

@@ -9,7 +9,7 @@ export interface OwnEndpoint {
   readonly apiKey: string;
 }
 
-/** Gives the id of an equal one, if there is one. */
+/** Returns the endpoint's id. An equal endpoint is stored only once. */
 export async function putEndpoint(db: Db, { provider, baseUrl, apiKey }: OwnEndpoint): Promise<string> {
   const values = { provider, base_url: baseUrl, api_key: apiKey };
   const query = db.selectFrom("endpoints").select("id");

@@ -8,19 +8,19 @@ import type { Db, Schema } from "../db/schema.ts";
 export interface RacePlan extends RunLimits {
   readonly prompt: string;
   readonly check: string;
-  /** For each entrant, its run and its check together. */
+  /** The limit for each entrant's run and check together. */
   readonly timeoutSeconds: number;
-  /** Land the winner. */
+  /** Whether to merge the winner. */
   readonly merge: boolean;
   /** The files that every entrant starts with. */
   readonly checkpointId: string;
-  /** A server began it, so a server takes it up after a crash. */
+  /** A server started the race, so a server resumes it after a crash. */
   readonly isServed?: true;
 }
 
 export interface RaceEnding {
   readonly winnerId: string | null;
-  /** It was called off before every entrant had its result. */
+  /** The race was stopped before every entrant had its result. */
   readonly stopped?: true;
   readonly merged?: {
     readonly sessionId: string;
@@ -42,9 +42,9 @@ export interface RaceRecord extends RacePlan {
 
 export interface CheckResult {
   readonly passed: boolean;
-  /** Null if it was ended before it exited. */
+  /** Null if the check was ended before it exited. */
   readonly exitCode: number | null;
-  /** Both streams. Where they are long, their end. */
+  /** Both streams, or their end if they are long. */
   readonly output: string;
 }
 
@@ -58,16 +58,16 @@ export interface DiffSize {
 
 /** How far an entrant has come. Each step adds to it, and is not done again once it has. */
 export interface EntrantProgress {
-  /** Its prompt, once its session has been made. */
+  /** The entrant's prompt, once its session has been created. */
   readonly prompt?: { readonly entryId: string; readonly runId: string };
-  /** Time counts only while a process is at work on it: `spentMs` before `since`, and all of it after. */
+  /** Time counts only while a process is running the entrant: `spentMs` before `since`, and all of it after. */
   readonly clock?: { readonly spentMs: number; readonly since?: number };
   readonly run?: {
     readonly status: "completed" | EndBody["status"];
-    /** Its last reply. */
+    /** The run's last reply. */
     readonly text: string;
     readonly error?: Failure;
-    /** What it asked, and was stopped for asking. */
+    /** The question that the run was stopped for asking. */
     readonly question?: string;
     readonly diff: DiffSize;
     /** The entry that its run ended with, and the files of that moment, which are put back after the check. */
@@ -93,7 +93,10 @@ export interface EntrantRecord extends EntrantProgress {
 
 const toRace = (row: Selectable<Schema["races"]>): RaceRecord => ({
   ...JSON.parse(row.payload),
-  ...{ id: row.id, name: row.name, repositoryId: row.repository_id, createdAt: row.created_at },
+  id: row.id,
+  name: row.name,
+  repositoryId: row.repository_id,
+  createdAt: row.created_at,
   ending: row.ending && JSON.parse(row.ending),
 });
 
@@ -117,17 +120,17 @@ export async function pruneRaces(db: Db): Promise<void> {
 }
 
 export interface RaceFilter {
-  /** Its id or its name. */
+  /** The race's id or name. */
   readonly called?: string;
   readonly repositoryId?: string;
-  /** That of one of its entrants. */
+  /** The session of one of its entrants. */
   readonly sessionId?: string;
-  /** That of the session which its entrants are forks of. */
+  /** The session that its entrants are forks of. */
   readonly sourceId?: string;
   readonly unfinished?: true;
 }
 
-/** Newest first. One with no session left is as good as gone. */
+/** Lists races, the newest first. A race with no session left is not listed. */
 export async function listRaces(db: Db, filter: RaceFilter = {}): Promise<RaceRecord[]> {
   const { called, repositoryId, sessionId, sourceId, unfinished } = filter;
   let theirs = db.selectFrom("entrants").innerJoin("sessions", "sessions.id", "entrants.session_id").select("race_id");
@@ -154,7 +157,7 @@ export async function updateEntrant(db: Db, { raceId, position, sessionId, ...re
     .execute();
 }
 
-/** In the order given. */
+/** Lists the entrants in the order in which they were given. */
 export async function entrantsOf(db: Db, raceId: string): Promise<EntrantRecord[]> {
   const rows = await db.selectFrom("entrants").selectAll().where("race_id", "=", raceId).orderBy("position").execute();
   return rows.map((row) => ({ ...JSON.parse(row.payload), raceId, position: row.position, sessionId: row.session_id }));

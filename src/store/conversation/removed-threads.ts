@@ -13,7 +13,7 @@ export const inheritedThreads = sql`with recursive inherited(id, seq) as (
 
 /**
  * A program can choose a thread's id, and use it again once it has removed the session. The removed thread then gets
- * another, unless a fork goes on from it.
+ * another, unless a fork continues from it.
  */
 export async function freeThreadId(store: Store, threadId: string): Promise<void> {
   if (await removedThread(store.db, threadId)) await store.transaction((tx) => moveThread(tx, threadId));

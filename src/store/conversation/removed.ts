@@ -15,14 +15,14 @@ export interface TaskLink {
   readonly to: string;
 }
 
-/** By table, in the order in which they can be inserted. */
+/** The rows by table, in the order in which they can be inserted. */
 export type SavedRows = { [Table in keyof Schema]?: Selectable<Schema[Table]>[] };
 
 export interface RemovedRecord {
-  /** The session's or the task's. */
+  /** The id of the session or the task. */
   readonly id: string;
   readonly kind: "session" | "task";
-  /** A task's is its number. */
+  /** A task's name is its number. */
   readonly name: string;
   /** The task or the parent session that it went with, and comes back with. Its own id if it went by itself. */
   readonly groupId: string;
@@ -47,7 +47,7 @@ export const sessionTables: readonly (keyof Schema)[] = [
   "task_sessions",
 ];
 
-/** Their `number` only gives the order, and the database chooses it. */
+/** In these tables `number` only gives the order, and the database chooses it. */
 const numbered: readonly string[] = ["inbox", "task_sessions", "task_comments"];
 
 async function rowsOf(db: Db, table: string, column: string, values: readonly (string | undefined)[]) {
@@ -62,7 +62,7 @@ export async function setSessionAside(tx: Db, session: SessionRecord, removal: R
   const { id, sandboxId, settings } = session;
   const own: SavedRows = await rowsOf(tx, "sessions", "id", [id]);
   for (const table of sessionTables) Object.assign(own, await rowsOf(tx, table, "session_id", [id]));
-  // These go with the last session that has them, so each session takes a copy.
+  // These rows go with the last session that has them, so each session takes a copy.
   const { uploaded, endpointId } = settings.agent;
   const latest = uploaded && (await getUploadedAgent(tx, uploaded.id));
   const rows = {
@@ -78,7 +78,7 @@ export async function setSessionAside(tx: Db, session: SessionRecord, removal: R
   await forgetUnusedAgent(tx, settings.agent);
 }
 
-/** Its sessions must have been set aside, and its subtasks must still name it. */
+/** The task's sessions must have been moved already, and its subtasks must still name it. */
 export async function setTaskAside(tx: Db, { id, number, sandboxId, parentId }: TaskRecord, removal: Removal) {
   const rows = { ...(await rowsOf(tx, "tasks", "id", [id])), ...(await rowsOf(tx, "task_comments", "task_id", [id])) };
   const subtasks = await tx.selectFrom("tasks").select("id").where("parent_id", "=", id).execute();
@@ -114,13 +114,13 @@ function toRecord(row: Selectable<Schema["removed"]>): RemovedRecord {
 
 export interface RemovedFilter {
   readonly kind?: RemovedRecord["kind"];
-  /** Its id or its name. */
+  /** The record's id or name. */
   readonly called?: string;
   readonly sandboxId?: string;
   readonly notAfter?: number;
 }
 
-/** The one that was removed last comes first. */
+/** Lists the records, the most recently removed first. */
 export async function listRemoved(db: Db, { kind, called, sandboxId, notAfter }: RemovedFilter = {}) {
   let query = db.selectFrom("removed").selectAll().orderBy("removed_at", "desc").orderBy("name");
   if (kind) query = query.where("kind", "=", kind);
@@ -135,7 +135,7 @@ export async function takeRemoved(tx: Db, groupId: string): Promise<RemovedRecor
   return (await tx.deleteFrom("removed").where("group_id", "=", groupId).returningAll().execute()).map(toRecord);
 }
 
-/** Inserts saved rows again. One whose key has been taken since, such as the digest of an import, is left out. */
+/** Inserts saved rows again. A row whose key has been taken since, such as the digest of an import, is left out. */
 export async function insertSaved(tx: Db, { id, kind }: RemovedRecord, saved: SavedRows): Promise<void> {
   for (const [table, rows] of Object.entries(saved)) {
     for (const row of rows) {

@@ -1,11 +1,11 @@
-// What clients of the HTTP API keep about a session. Nothing that runs it reads these.
+// What clients of the HTTP API keep about a session. Nothing that runs the session reads these details.
 import type { Settings } from "../../core/settings.ts";
 import { markChanged, sessionTopic } from "../coordination/changes.ts";
 import type { Db } from "../db/schema.ts";
 
 export interface SessionDetails {
   readonly labels: Readonly<Record<string, string>>;
-  /** Left out of lists. */
+  /** An archived session is left out of lists. */
   readonly archived: boolean;
   readonly modelOverride: string | null;
 }
@@ -56,7 +56,7 @@ export async function sessionHeads(db: Db, { withSettings = false } = {}) {
     .execute();
 }
 
-/** Those of the sessions that were last used. */
+/** Returns the settings of the most recently used sessions. */
 export async function recentSettings(db: Db, limit = 50): Promise<Settings[]> {
   const rows = await db.selectFrom("sessions").select("settings").orderBy("updated_at", "desc").limit(limit).execute();
   return rows.map(({ settings }) => JSON.parse(settings));

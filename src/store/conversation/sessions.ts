@@ -17,7 +17,7 @@ export interface SessionRecord {
   readonly forkedFrom: { readonly sessionId: string; readonly seq: number } | null;
   /** For a subagent, the call that started it. */
   readonly parent: { readonly sessionId: string; readonly callKey: string } | null;
-  /** A run has begun, and what follows its end has not been done yet. */
+  /** A run has started, and the closing step that follows its end is still pending. */
   readonly closing: boolean;
   readonly settings: Settings;
   readonly summary: Summary;
@@ -53,7 +53,7 @@ const insertRow = prepared((db, row: Insertable<Schema["sessions"]>) =>
     .returning("id"),
 );
 
-/** False, and nothing is inserted, if the name is taken. */
+/** Returns false, and inserts nothing, if the name is taken. */
 export async function insertSession(db: Db, session: SessionRecord): Promise<boolean> {
   const inserted = await insertRow(db, {
     id: session.id,
@@ -102,7 +102,7 @@ export async function updateSession(db: Db, id: string, changes: SessionChanges)
     closing: changes.closing === undefined ? undefined : Number(changes.closing),
     updated_at: changes.updatedAt ?? Date.now(),
   });
-  // Entries commit with their session's summary, so this tells of them too.
+  // Entries commit with their session's summary, so this announces them too.
   markChanged(db, sessionTopic(id));
   return row && toRecord(row);
 }
@@ -133,7 +133,7 @@ export async function sessionsByPrefix(db: Db, prefix: string): Promise<SessionR
   return (await query.orderBy("name").execute()).map(toRecord);
 }
 
-/** Newest first. */
+/** Lists sessions, the newest first. */
 export async function listSessions(
   db: Db,
   filter: { repositoryId?: string; sandboxId?: string; closing?: true; task?: string | true } = {},
@@ -149,7 +149,7 @@ export async function listSessions(
   return (await query.execute()).map(toRecord);
 }
 
-/** The sessions of its subagents, oldest first. */
+/** Lists a session's subagents, oldest first. */
 export async function childrenOf(db: Db, id: string): Promise<SessionRecord[]> {
   const query = db.selectFrom("sessions").selectAll().where("parent_id", "=", id);
   return (await query.orderBy("created_at").orderBy("parent_call_key").execute()).map(toRecord);
@@ -169,7 +169,7 @@ const selectLabels = prepared((db, { sessionId }: { sessionId: string }) =>
   db.selectFrom("labels").selectAll().where("session_id", "=", sessionId).orderBy("name"),
 );
 
-/** Label to entry id. */
+/** Maps each label to its entry's id. */
 export async function labelsOf(db: Db, sessionId: string): Promise<Map<string, string>> {
   const rows = await selectLabels(db, { sessionId });
   return new Map(rows.map((row) => [row.name, row.entry_id]));

@@ -9,7 +9,7 @@ import type { Db, Schema } from "../db/schema.ts";
 export interface Thread {
   readonly id: string;
   readonly parentId: string | null;
-  /** It inherits its parent's entries up to and including this one. */
+  /** The thread inherits its parent's entries up to and including this one. */
   readonly forkSeq: number;
   readonly sessionId: string;
   /** The files as they were when a rewind took the session off this thread. */
@@ -28,7 +28,7 @@ const toThread = (row: Selectable<Schema["threads"]>): Thread => ({
 
 const insertThread = prepared((db, row: Insertable<Schema["threads"]>) => db.insertInto("threads").values(row));
 
-/** A new thread: empty, or going on from `after`. A fork is this one row, however long the history. */
+/** Creates a thread that is empty, or continues from `after`. A fork is this one row, however long the history. */
 export async function createThread(db: Db, sessionId: string, after?: Entry, id = newId()): Promise<string> {
   const fork = { parent_id: after?.threadId ?? null, fork_seq: after?.seq ?? 0 };
   await insertThread(db, { id, ...fork, session_id: sessionId, created_at: Date.now() });

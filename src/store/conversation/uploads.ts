@@ -4,7 +4,7 @@ import type { StoredAgent } from "../../core/settings.ts";
 import type { Db } from "../db/schema.ts";
 import { hashOf } from "../files/blobs.ts";
 
-/** It follows from the attachment, so an entry need not store it. */
+/** The id follows from the attachment, so an entry need not store it. */
 export const fileIdOf = ({ name, blob }: Attachment): string =>
   `file_${hashOf(Buffer.from(`${blob} ${name}`)).slice(0, 24)}`;
 
@@ -28,13 +28,13 @@ export async function getUploadedFile(db: Db, sessionId: string, id: string): Pr
 }
 
 export interface UploadedAgent {
-  /** With its `uploaded`. */
+  /** The spec has its `uploaded` field set. */
   readonly spec: StoredAgent;
   readonly createdAt: number;
   readonly updatedAt: number;
 }
 
-/** Gives its version: 1, or the next. */
+/** Returns the agent's new version, which starts at 1. */
 export async function putUploadedAgent(db: Db, id: string, given: StoredAgent): Promise<number> {
   const [spec, now] = [JSON.stringify(given), Date.now()];
   const { version } = await db

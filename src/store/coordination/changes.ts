@@ -1,24 +1,25 @@
 // Wake-ups, and messages that are not worth storing. Neither promises anything: the store is the truth.
 import { Wakeup } from "../../core/async/wakeup.ts";
 import { newId } from "../../core/ids.ts";
+import { tryParseJson } from "../../core/text/json.ts";
 import type { Relay } from "../db/backend.ts";
 import type { Db } from "../db/schema.ts";
 
-/** A session's row, entries, labels, inbox or lease. */
+/** Wakes on a change to a session's row, entries, labels, inbox or lease. */
 export const sessionTopic = (sessionId: string): string => `session:${sessionId}`;
 
-/** New input alone, for a holder, which its own commits need not wake. */
+/** Wakes only on new input, so that a holder is not woken by its own commits. */
 export const inputTopic = (sessionId: string): string => `input:${sessionId}`;
 
 /** The session that a topic is about, if it is a session's. */
 export const sessionOfTopic = (topic: string): string | undefined => /^session:(.*)/.exec(topic)?.[1];
 
 /** A process that dies says nothing, even of what it has just committed. So every subscriber is also woken this often. */
-const lookAgainMs = 5000;
+const pollMs = 5000;
 
 const sinks = new WeakMap<Db, (topic: string) => void>();
 
-/** Call it after a write. Once that has committed, it wakes those in any process who subscribe to `topic`, a single word. */
+/** Call this after a write. Once the write commits, the subscribers of `topic`, a single word, wake in every process. */
 export const markChanged = (db: Db, topic: string): void => sinks.get(db)?.(topic);
 
 /** Without a topic, anything may have changed: wake-ups may have been missed. */
@@ -40,7 +41,7 @@ export class Changes {
   readonly #id = newId();
   readonly #subscribers = new Map<string | typeof everyTopic, Set<OnChange>>();
   readonly #receivers = new Map<string, Set<(message: unknown) => void>>();
-  /** By topic, the start of a message whose last part is yet to come. */
+  /** By topic, the parts so far of a message that is still arriving. */
   readonly #partial = new Map<string, { id: string; parts: string[] }>();
   #sent = 0;
   #isClosed = false;
@@ -48,7 +49,7 @@ export class Changes {
 
   constructor(db: Db, relay: Relay) {
     this.#relay = relay;
-    sinks.set(db, (topic) => this.#announce([topic]));
+    sinks.set(db, (topic) => this.#publish([topic]));
   }
 
   /** Runs a transaction, and then announces what was marked in it. */
@@ -58,25 +59,24 @@ export class Changes {
       sinks.set(tx, (topic) => topics.add(topic));
       return work(tx);
     });
-    this.#announce([...topics]);
+    this.#publish([...topics]);
     return result;
   }
 
   /** A subscription keeps the process alive until it is disposed of, or the store is. */
   subscribe(topic: string, onChange: OnChange): Disposable {
-    return this.#add(topic, onChange);
+    return this.#subscribe(topic, onChange);
   }
 
   subscribeToAll(onChange: OnChange): Disposable {
-    return this.#add(everyTopic, onChange);
+    return this.#subscribe(everyTopic, onChange);
   }
 
   watch(topic: string): ChangeWatch {
     const wakeup = new Wakeup();
     const subscription = this.subscribe(topic, wakeup.wake);
     return {
-      next: ({ timeoutMs = lookAgainMs, signal } = {}) =>
-        wakeup.wait({ timeoutMs: Math.min(timeoutMs, lookAgainMs), signal }),
+      next: ({ timeoutMs = pollMs, signal } = {}) => wakeup.wait({ timeoutMs: Math.min(timeoutMs, pollMs), signal }),
       [Symbol.dispose]() {
         subscription[Symbol.dispose]();
         wakeup.wake();
@@ -96,7 +96,7 @@ export class Changes {
   }
 
   receive(topic: string, onMessage: (message: unknown) => void): Disposable {
-    return this.#enlist(
+    return this.#register(
       this.#receivers,
       topic,
       onMessage,
@@ -104,26 +104,26 @@ export class Changes {
     );
   }
 
-  #add(key: string | typeof everyTopic, onChange: OnChange): Disposable {
-    // A timer for each, so that hundreds of subscribers do not all read at once.
-    const timer = setInterval(() => this.#isClosed || onChange(undefined), lookAgainMs).unref();
-    return this.#enlist(this.#subscribers, key, onChange, () => clearInterval(timer));
+  #subscribe(key: string | typeof everyTopic, onChange: OnChange): Disposable {
+    // Each has its own timer, so that hundreds of subscribers do not all read at once.
+    const timer = setInterval(() => this.#isClosed || onChange(undefined), pollMs).unref();
+    return this.#register(this.#subscribers, key, onChange, () => clearInterval(timer));
   }
 
-  #enlist<Key, Value>(
+  #register<Key, Value>(
     lists: Map<Key, Set<(value: Value) => void>>,
     key: Key,
     callback: (value: Value) => void,
     onEnd: () => unknown,
   ): Disposable {
     const list = lists.get(key) ?? new Set();
-    // In a microtask, so that one which throws cannot fail the write that woke it.
+    // A callback runs in a microtask, so that one which throws cannot fail the write that woke it.
     const call = (value: Value) => queueMicrotask(() => list.has(call) && !this.#isClosed && callback(value));
     lists.set(key, list.add(call));
     if (!this.#isClosed)
       this.#listening ??= this.#relay.listen({
-        onNotice: (notice) => this.#hear(notice),
-        onGap: () => this.#wakeEveryone(),
+        onNotice: (notice) => this.#onNotice(notice),
+        onGap: () => this.#wakeAll(),
       });
     return {
       [Symbol.dispose]: () => {
@@ -140,24 +140,25 @@ export class Changes {
     this.#listening = undefined;
   }
 
-  #announce(topics: readonly string[]): void {
+  #publish(topics: readonly string[]): void {
     if (topics.length === 0) return;
     this.#relay.send(topics.map((topic) => `${this.#id} ${topic}`));
     for (const topic of topics) this.#wake(topic);
   }
 
-  #hear(notice: string): void {
+  #onNotice(notice: string): void {
     const [sender, topic, number, count, part] = notice.split(" ");
     if (sender === this.#id || !topic) return;
     if (number === undefined) this.#wake(topic);
     const receivers = this.#receivers.get(topic);
     if (!receivers || !part) return;
-    const [id, begun] = [`${sender} ${number}`, this.#partial.get(topic)];
-    const parts = begun?.id === id ? begun.parts : [];
+    const [id, started] = [`${sender} ${number}`, this.#partial.get(topic)];
+    const parts = started?.id === id ? started.parts : [];
     this.#partial.set(topic, { id, parts });
     if (parts.push(part) < Number(count)) return;
     this.#partial.delete(topic);
-    const message = parsed(Buffer.from(parts.join(""), "base64").toString());
+    // A full disk may have cut the message short.
+    const message = tryParseJson(Buffer.from(parts.join(""), "base64").toString());
     for (const receive of message ? receivers : []) receive(message);
   }
 
@@ -165,7 +166,7 @@ export class Changes {
     for (const key of [topic, everyTopic] as const) for (const wake of this.#subscribers.get(key) ?? []) wake(topic);
   }
 
-  #wakeEveryone(): void {
+  #wakeAll(): void {
     for (const subscribers of this.#subscribers.values()) for (const wake of subscribers) wake(undefined);
   }
 
@@ -173,14 +174,5 @@ export class Changes {
     this.#isClosed = true;
     this.#stopListening();
     await this.#relay[Symbol.asyncDispose]();
-  }
-}
-
-/** A full disk may have cut it short. */
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

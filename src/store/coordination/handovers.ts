@@ -1,5 +1,5 @@
-// A session that has been handed over is the workers' to advance, until it rests. This record is the truth, and a
-// workflow only acts on it. It is kept on the session's lease, so that letting that go at rest clears it too.
+// A session that has been handed over is the workers' to advance, until it is idle. This record is the truth, and a
+// workflow only acts on it. It is kept on the session's lease, so that releasing the lease when idle clears it too.
 
 import type { Failure } from "../../core/errors.ts";
 import type { Db } from "../db/schema.ts";
@@ -8,9 +8,9 @@ import { markChanged, sessionTopic } from "./changes.ts";
 import { idOf, sessionResource } from "./resources.ts";
 
 export interface Handover {
-  /** What a worker must offer in order to take it. Undefined unless it is handed over now. */
+  /** What a worker must offer in order to take the session. Undefined unless it is handed over now. */
   readonly needs?: readonly string[];
-  /** Why the workers gave it back. */
+  /** Why the workers gave the session back. */
   readonly failure?: Failure;
 }
 

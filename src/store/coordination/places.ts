@@ -4,12 +4,13 @@ import type { Db } from "../db/schema.ts";
 export interface PlacedSession {
   readonly sandboxId: string;
   readonly sessionId: string;
+  /** Identifies the folder that the server was started from. */
   readonly place: string;
-  /** It is known to be worth keeping, so that need not be worked out again. */
+  /** The session is known to be worth keeping, so that need not be worked out again. */
   readonly hasChanged: boolean;
 }
 
-/** A session has one place, so this takes it from any other. */
+/** A session belongs to one folder, so this takes it from any other. */
 export async function setPlace(db: Db, { sandboxId, sessionId, place, hasChanged }: PlacedSession): Promise<void> {
   const values = { session_id: sessionId, place, has_changed: Number(hasChanged) };
   await db
@@ -27,7 +28,7 @@ export async function forgetPlace(db: Db, sandboxId: string): Promise<void> {
   await db.deleteFrom("places").where("sandbox_id", "=", sandboxId).execute();
 }
 
-/** Those of one repository, the one last used first. */
+/** Lists the sessions of one repository, the most recently used first. */
 export async function placedSessions(db: Db, repositoryId: string): Promise<PlacedSession[]> {
   const rows = await db
     .selectFrom("places")

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 
-/** A runner is a home: what tells one from another is the folders that it has. So the id lives and dies with the home. */
+/** A runner is a home: runners differ by the folders that they have. So the id lives and dies with the home. */
 export function runnerIdOf(home: string | undefined): string {
   const machine =
     hostname()

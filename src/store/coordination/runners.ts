@@ -10,7 +10,7 @@ import { sessionIdIn, workerResource } from "./resources.ts";
 export interface Runner {
   readonly id: string;
   readonly isOnline: boolean;
-  /** It is finishing what it has, and takes nothing new. */
+  /** The runner is finishing its sessions, and takes no new ones. */
   readonly isDraining: boolean;
   /** The agents and extensions that its worker has in code. */
   readonly offers: readonly string[];
@@ -18,7 +18,7 @@ export interface Runner {
 
 const forgetAfterMs = 7 * 24 * 3600_000;
 
-/** Tells this store from others that share a Temporal namespace. */
+/** Distinguishes this store from others that share a Temporal namespace. */
 export const storeId = async (db: Db): Promise<string> =>
   (await db.selectFrom("identity").select("id").executeTakeFirstOrThrow()).id;
 
@@ -34,7 +34,7 @@ export async function readRunners({ db, leases }: Store): Promise<Runner[]> {
   );
 }
 
-/** Also forgets runners that are long gone, as containers leave them. */
+/** Records this runner's worker, and forgets runners that are long gone, as containers leave them. */
 export async function enlistRunner({ db, leases, runnerId }: Store, offers: readonly string[]): Promise<void> {
   const row = { offers: JSON.stringify(offers), draining: 0, started_at: Date.now() };
   await db
@@ -71,7 +71,7 @@ export async function place(db: Db, subjectId: string, runnerId: string): Promis
     .execute();
 }
 
-/** False if it has been placed anew since it was seen at `seen`. */
+/** Returns false, and changes nothing, if the subject is no longer placed on `seen`. */
 export async function placeIfStill(
   db: Db,
   subjectId: string,
@@ -106,7 +106,7 @@ export async function placeSession(db: Db, session: SessionRecord, runnerId: str
   markChanged(db, sessionTopic(session.id));
 }
 
-/** For each runner, how many sessions it has been given that are not at rest. */
+/** For each runner, how many sessions it has been given that are not idle. */
 export async function loads(db: Db): Promise<Map<string, number>> {
   const { rows } = await sql<{ runner_id: string; count: number }>`
     select runner_id, count(*) as count from leases

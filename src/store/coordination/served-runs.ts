@@ -1,4 +1,4 @@
-// Which server is seeing each run through. That is how the next one tells their runs from the command line's.
+// Which server supervises each run. By this the next server can tell a dead server's runs from the command line's.
 
 import type { Db } from "../db/schema.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
@@ -26,10 +26,14 @@ export async function servedRuns(db: Db, sessionId?: string): Promise<ServedRun[
 }
 
 /** False if another server was quicker. */
-export async function takeOver(db: Db, { sessionId, runId, serverId }: ServedRun, heirId: string): Promise<boolean> {
+export async function takeOver(
+  db: Db,
+  { sessionId, runId, serverId }: ServedRun,
+  newServerId: string,
+): Promise<boolean> {
   const { numUpdatedRows } = await db
     .updateTable("served_runs")
-    .set({ server_id: heirId })
+    .set({ server_id: newServerId })
     .where("session_id", "=", sessionId)
     .where("run_id", "=", runId)
     .where("server_id", "=", serverId)

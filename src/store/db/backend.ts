@@ -8,14 +8,14 @@ export interface Liveness extends AsyncDisposable {
   announce(holderId: string): Promise<void>;
   /** Asking never disturbs the holder, or another process that is asking too. */
   isLive(holderId: string): Promise<boolean>;
-  /** Where one that is taken for dead may only be frozen: ends its transactions, which would keep its leases locked. */
+  /** Ends the transactions of a holder that is taken for dead. If it is only frozen, they would keep its leases locked. */
   evict?(holderId: string): Promise<void>;
 }
 
 /** The statement or the transaction has had no effect, and may well succeed if it is tried again. */
 export class Undone extends OffshootError {}
 
-/** At what is undone. */
+/** How often a retryable statement or transaction is tried. */
 export const maxAttempts = 5;
 
 export interface RelayListener {
@@ -26,7 +26,7 @@ export interface RelayListener {
 
 /** Carries notices, each a short line of text, to every process on the store, this one included. Some may be lost. */
 export interface Relay extends AsyncDisposable {
-  /** Never fails, and never waits. */
+  /** Sending never fails, and never waits. */
   send(notices: readonly string[]): void;
   /** There is one listener at a time. */
   listen(listener: RelayListener): Disposable;
@@ -35,10 +35,10 @@ export interface Relay extends AsyncDisposable {
 /** What differs between the databases. Everything else is one body of SQL. */
 export interface Backend {
   readonly name: DialectName;
-  /** Where it is, for messages. Holds no password. */
+  /** Where the database is, for messages. It holds no password. */
   readonly location: string;
   readonly dialect: Dialect;
   readonly liveness: Liveness;
-  /** Without one, notices go through a file in the home. */
+  /** Without a relay of its own, notices go through a file in the home. */
   readonly relay?: Relay;
 }

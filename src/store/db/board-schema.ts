@@ -2,7 +2,7 @@ import type { Generated } from "kysely";
 
 /** The tables of tasks and workflows. */
 export interface BoardSchema {
-  /** One row. */
+  /** This table has one row. */
   board: { last_number: number };
   workflows: { id: string; name: string; steps: string; created_at: number };
   tasks: {
@@ -45,7 +45,7 @@ export interface BoardSchema {
   };
 }
 
-/** A migration, so never changed. `serial` is the type of a key that counts up. */
+/** These statements are a released migration, and never change. `serial` is the type of a key that counts up. */
 export const boardTables = (serial: string): string[] => [
   "create table board (last_number integer not null)",
   "insert into board values (0)",
@@ -76,7 +76,7 @@ export const boardTables = (serial: string): string[] => [
     number ${serial}, session_id text not null unique references sessions on delete cascade,
     task_id text not null references tasks on delete cascade, own_prompt_id text)`,
   "create index task_sessions_by_task on task_sessions (task_id)",
-  // No reference to the task: a run's commit must not wait for whoever is changing the board.
+  // Events have no foreign key to the task, since a run's commit must not wait for whoever is changing the board.
   `create table task_events (number ${serial}, task_id text not null, kind text not null)`,
   `create table task_comments (
     number ${serial}, id text not null unique,

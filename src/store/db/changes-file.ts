@@ -33,7 +33,7 @@ export function fileRelay(home: string): Relay {
           closeSync(file);
         }
       } catch {
-        // Nobody listens, or they will look again by themselves.
+        // Nobody listens, or the listeners will poll by themselves.
       }
     },
     listen: (listener) => new Tail(path, listener),
@@ -59,7 +59,7 @@ class Tail implements Disposable {
       this.#file = openSync(this.#path, constants.O_RDONLY | constants.O_CREAT, 0o600);
       this.#offset = fstatSync(this.#file).size;
     } catch {
-      // Until it can be made, each poll is a gap, and so subscribers poll the store.
+      // Until the file can be created, each poll is a gap, and so subscribers poll the store.
     }
   }
 

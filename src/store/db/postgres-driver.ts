@@ -7,17 +7,17 @@ import { diskFull, messageOf, OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { maxAttempts, Undone } from "./backend.ts";
 
-const patienceMs = 60_000;
+const reconnectTimeoutMs = 60_000;
 const states = { deadlock: "40P01", diskFull: "53100", readOnly: "25006", notAllowed: "42501", tableExists: "42P07" };
 /** The connection's own errors, the server's going down or coming up, too many clients, and an idle transaction's end. */
-const awayStates = /^(08...|57P0[1235]|53300|25P03)$/;
+const unavailableStates = /^(08...|57P0[1235]|53300|25P03)$/;
 
 const stateOf = (error: unknown) => (error instanceof pg.DatabaseError ? error.code : undefined);
 
-/** An error that the server did not send comes from the socket. One that is read-only has been failed over from. */
-const isAway = (error: unknown): boolean =>
+/** An error that the server did not send comes from the socket. A server that is read-only has been failed over from. */
+const isUnavailable = (error: unknown): boolean =>
   error instanceof pg.DatabaseError
-    ? awayStates.test(error.code ?? "") || error.code === states.readOnly
+    ? unavailableStates.test(error.code ?? "") || error.code === states.readOnly
     : !(error instanceof TypeError || error instanceof RangeError);
 
 const hint = phrase`Check that the server is running. Then continue with ${action("resume")}, or try again.`;
@@ -38,14 +38,14 @@ export class PostgresDriver implements Driver {
     this.location = location;
   }
 
-  /** Waits for a server that is away. */
+  /** Waits for a server that is unavailable. */
   async connect(): Promise<pg.PoolClient> {
-    const deadline = Date.now() + patienceMs;
+    const deadline = Date.now() + reconnectTimeoutMs;
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#pool.connect();
       } catch (cause) {
-        if (!isAway(cause) || this.#pool.ending || Date.now() > deadline)
+        if (!isUnavailable(cause) || this.#pool.ending || Date.now() > deadline)
           throw cannotConnect(this.location, cause, hint);
         await sleep(Math.min(attempt * 50, 500));
       }
@@ -105,7 +105,7 @@ class Connection implements DatabaseConnection {
         return { rows, numAffectedRows: command === "SELECT" ? undefined : BigInt(rowCount ?? 0) };
       } catch (error) {
         const explained = this.#explain(error, sql);
-        if (isAway(error)) this.release({ isBroken: true });
+        if (isUnavailable(error)) this.release({ isBroken: true });
         if (!(explained instanceof Undone) || this.#isInTransaction || attempt === maxAttempts) throw explained;
       }
     }
@@ -121,8 +121,8 @@ class Connection implements DatabaseConnection {
     if (state === states.deadlock) return this.#failure(Undone, cause);
     if (state === states.notAllowed || state === states.tableExists)
       return this.#failure(OffshootError, cause, ownHint);
-    if (!isAway(cause)) return cause;
-    // With no answer to what commits, there is no telling whether it has. That is left to recovery, as after a crash.
+    if (!isUnavailable(cause)) return cause;
+    // With no answer to a statement that commits, we cannot know whether it did. That is left to recovery, as after a crash.
     const commits = this.#isInTransaction ? sql === "commit" : !/^\s*(select|with recursive|begin)\b/.test(sql);
     return this.#failure(commits ? OffshootError : Undone, cause);
   }

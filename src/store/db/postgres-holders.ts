@@ -43,9 +43,9 @@ export class Holders implements Liveness {
   }
 
   async announce(holderId: string): Promise<void> {
-    // Through the driver first, which waits for the server, and explains if it stays away.
+    // The first query goes through the driver, which waits for the server, and explains if it stays unavailable.
     await this.#driver.query("delete from holders where renewed_at < now() - interval '1 day'", []);
-    this.#renewing = this.#keepUp(holderId, await this.#connect(holderId));
+    this.#renewing = this.#keepAlive(holderId, await this.#connect(holderId));
   }
 
   async #connect(holderId: string): Promise<pg.Client> {
@@ -66,7 +66,7 @@ export class Holders implements Liveness {
     }
   }
 
-  async #keepUp(holderId: string, first: pg.Client): Promise<void> {
+  async #keepAlive(holderId: string, first: pg.Client): Promise<void> {
     const { signal } = this.#closing;
     let client: pg.Client | undefined = first;
     do {

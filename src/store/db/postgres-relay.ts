@@ -10,7 +10,7 @@ const batchMs = 10;
 const reconnectMs = 500;
 
 /**
- * Notices go in batches, after the commits that they tell of. A NOTIFY inside a transaction would hold a lock on the whole
+ * Notices go in batches, after the commits that they announce. A NOTIFY inside a transaction would hold a lock on the whole
  * server while that commit syncs, so that no two could sync together.
  */
 export class NotifyRelay implements Relay {
@@ -38,7 +38,7 @@ export class NotifyRelay implements Relay {
     while (this.#unsent.length > 0) {
       const payloads = pack(new Set(this.#unsent));
       this.#unsent = [];
-      // If it fails, listeners have lost the server too, or will look again by themselves.
+      // If sending fails, listeners have lost the server too, or will poll by themselves.
       await this.#pool.query(`select pg_notify('${channel}', unnest($1::text[]))`, [payloads]).catch(() => {});
       await this.#pause(batchMs);
     }
@@ -71,7 +71,7 @@ export class NotifyRelay implements Relay {
         this.#listener?.onGap();
         if (!signal.aborted) await lost;
       } catch {
-        // The server is away. The first thing on its return is the gap above.
+        // The server is unavailable. When it returns, the listener is told of the gap.
       }
       await client.end().catch(() => {});
       await this.#pause(reconnectMs);

@@ -23,8 +23,11 @@ export async function postgresBackend(url: string, leaseMs: number): Promise<Bac
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const config = {
-    ...{ connectionString: url, types, connectionTimeoutMillis: 10_000 },
-    ...{ keepAlive: true, keepAliveInitialDelayMillis: leaseMs },
+    connectionString: url,
+    types,
+    connectionTimeoutMillis: 10_000,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: leaseMs,
     // By this name, whoever takes over our leases can end our transactions.
     application_name: `offshoot ${newId()}`,
     // A process that is frozen in a transaction must not keep its rows locked.
@@ -67,7 +70,7 @@ async function checkDatabase(pool: pg.Pool, location: string): Promise<void> {
     throw cannotConnect(location, cause, "Check OFFSHOOT_DATABASE_URL, and that the server is running.");
   });
   const encoding = rows[0]?.server_encoding;
-  // SQL_ASCII keeps any bytes. Another would fail a run at the first character that it lacks.
+  // SQL_ASCII keeps any bytes. Another encoding would fail a run at the first character that it lacks.
   if (encoding === "UTF8" || encoding === "SQL_ASCII") return;
   const hint = "Make one with 'createdb --encoding UTF8 --template template0 NAME'.";
   throw new OffshootError("store_failed", `The database ${location} is in ${encoding}, and must be in UTF8.`, hint);

@@ -7,8 +7,9 @@ class Slot {
 }
 
 /**
- * For the queries of every step, which take longer to build than to run. `build` is called once for each database and
- * each set of parameters that are not undefined, with stand-ins: it may pass them on, but not look at their values.
+ * Compiles a query once, for those of every step, which take longer to build than to run.
+ * `build` is called once for each database and each set of defined parameters. It gets placeholders, which it may pass
+ * on but not look at.
  */
 export function prepared<Parameters extends object, Row>(
   build: (db: Db, parameters: Parameters) => Compilable<Row>,

@@ -32,7 +32,7 @@ export function holdBackRoom(home: string): Disposable {
   return { [Symbol.dispose]: () => rmSync(reserveFile(home), { force: true }) };
 }
 
-/** For explaining an error that does not say why it could not write. */
+/** Explains an error that does not say why a write failed. */
 export const isDiskFull = (folder: string): boolean => freeBytes(folder) < spareBytes / 4;
 
 function writeReserve(home: string, atMost = Infinity): void {
@@ -46,7 +46,7 @@ function writeReserve(home: string, atMost = Infinity): void {
     // A quota can end the write before the disk is full.
     if (written < wanted) ftruncateSync(descriptor, Math.max(0, written - spareBytes));
   } catch {
-    // No command should fail for want of a reserve. The next one that finds room makes it.
+    // No command should fail for lack of a reserve. The next one that finds room makes it.
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
   }

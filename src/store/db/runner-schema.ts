@@ -17,7 +17,7 @@ export interface RunnerTables {
   };
 }
 
-/** On a session's lease, while its work is the workers' to do. */
+/** These columns are set on a session's lease while the session is handed over to the workers. */
 export interface HandoverColumns {
   needs: string | null;
   woken_at: number | null;

@@ -1,6 +1,6 @@
 import type { Generated, Kysely } from "kysely";
 import type { Author } from "../../core/files.ts";
-import { type Resource } from "../coordination/resources.ts";
+import type { Resource } from "../coordination/resources.ts";
 import type { BoardSchema } from "./board-schema.ts";
 import type { HandoverColumns, RunnerTables } from "./runner-schema.ts";
 import type { ServingSchema } from "./serving-schema.ts";

@@ -43,7 +43,7 @@ export function sqliteBackend(home: string | undefined): Backend {
       createQueryCompiler: () => new SqliteQueryCompiler(),
       createIntrospector: (db) => new SqliteIntrospector(db),
     },
-    liveness: home ? new LockFiles(join(home, "holders")) : alone,
+    liveness: home ? new LockFiles(join(home, "holders")) : singleProcess,
   };
 }
 
@@ -53,15 +53,15 @@ export function openToRead(path: string): DatabaseSyncInstance {
 }
 
 /** No other process can reach a store in memory. */
-const alone: Liveness = { async announce() {}, isLive: async () => false, async [Symbol.asyncDispose]() {} };
+const singleProcess: Liveness = { async announce() {}, isLive: async () => false, async [Symbol.asyncDispose]() {} };
 
-/** Kysely's own driver begins transactions deferred, which fails at once under contention, and prepares each query anew. */
+/** Kysely's own driver starts transactions deferred, which fails at once under contention, and prepares each query anew. */
 class SqliteDriver implements Driver, DatabaseConnection {
   readonly #path: string;
   readonly #statements = new Map<string, { statement: StatementSyncInstance; columns: string[] }>();
   #open: DatabaseSyncInstance | undefined;
   #queue: Promise<void> = Promise.resolve();
-  #letNextIn = () => {};
+  #releaseQueue = () => {};
 
   constructor(path: string) {
     this.#path = path;
@@ -73,7 +73,7 @@ class SqliteDriver implements Driver, DatabaseConnection {
   }
 
   async init(): Promise<void> {
-    // It lets `gc` give space back, and can be chosen only before the first table is made.
+    // Incremental vacuuming lets `gc` give space back, and can be chosen only before the first table is made.
     if (!statSync(this.#path, { throwIfNoEntry: false })?.size) await this.#run("pragma auto_vacuum = incremental");
     for (const setting of settings) await this.#run(`pragma ${setting}`);
   }
@@ -86,12 +86,12 @@ class SqliteDriver implements Driver, DatabaseConnection {
     });
     await ahead;
     await giveWay();
-    this.#letNextIn = leave;
+    this.#releaseQueue = leave;
     return this;
   }
 
   async releaseConnection(): Promise<void> {
-    this.#letNextIn();
+    this.#releaseQueue();
   }
 
   beginTransaction = () => this.#run("begin immediate");

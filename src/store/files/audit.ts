@@ -16,7 +16,7 @@ const pageSize = 200;
 
 export interface Audit {
   readonly counts: { entries: number; checkpoints: number; blobs: number };
-  /** Each in a few words. */
+  /** Each fault is described in a few words. */
   readonly faults: Readonly<Record<"database" | "chains" | "blobs", string[]>>;
   /** What checkpoints keep in a home, and this one lacks. Where machines share the store, another may have it. */
   readonly notInHome: string[];
@@ -24,11 +24,11 @@ export interface Audit {
   readonly commits: Map<string, Set<string>>;
 }
 
-/** What is referred to, each with the first thing found that refers to it. */
-type Wanted = Map<string, string>;
-type WantedObjects = Record<ObjectPlace, Wanted>;
+/** Maps each id or hash to the first thing found that refers to it. */
+type Needed = Map<string, string>;
+type NeededObjects = Record<ObjectPlace, Needed>;
 
-/** `db` must be a snapshot. Garbage is not judged, since a `gc` under way has deleted some of what it refers to. */
+/** `db` must be a snapshot. Garbage is not checked, since a `gc` under way has deleted some of what it refers to. */
 export async function audit(db: Db, dialect: DialectName, home: string): Promise<Audit> {
   const result: Audit = {
     counts: { entries: 0, checkpoints: 0, blobs: 0 },
@@ -37,8 +37,8 @@ export async function audit(db: Db, dialect: DialectName, home: string): Promise
     commits: new Map(),
   };
   if (result.faults.database.length > 0) return result;
-  const checkpoints: Wanted = new Map();
-  const objects: WantedObjects = { database: new Map(), home: new Map() };
+  const checkpoints: Needed = new Map();
+  const objects: NeededObjects = { database: new Map(), home: new Map() };
   const homeObjects = new HomeObjects(await objectsFolderOf(db, home));
   await auditThreads(db, result, checkpoints, objects.database);
   await auditCheckpoints({ db, home: homeObjects }, result, checkpoints, objects);
@@ -56,11 +56,11 @@ async function damageToFile(db: Db): Promise<string[]> {
   ];
 }
 
-function want(wanted: Wanted, id: string | null, by: string): void {
-  if (id && !wanted.has(id)) wanted.set(id, by);
+function need(needed: Needed, id: string | null, by: string): void {
+  if (id && !needed.has(id)) needed.set(id, by);
 }
 
-async function auditThreads(db: Db, { counts, faults }: Audit, checkpoints: Wanted, blobs: Wanted): Promise<void> {
+async function auditThreads(db: Db, { counts, faults }: Audit, checkpoints: Needed, blobs: Needed): Promise<void> {
   const threads = await db
     .selectFrom("threads")
     .leftJoin("sessions", "sessions.id", "threads.session_id")
@@ -71,7 +71,7 @@ async function auditThreads(db: Db, { counts, faults }: Audit, checkpoints: Want
   const ends = new Map<string | null, number>([[null, 0]]);
   for (const { id, name, fork_seq, left_checkpoint_id } of threads) {
     const owner = name ?? "a removed session";
-    want(checkpoints, left_checkpoint_id, `a rewind of ${owner}`);
+    need(checkpoints, left_checkpoint_id, `a rewind of ${owner}`);
     let seq = fork_seq;
     for (let isFull = true; isFull; ) {
       const page = db.selectFrom("entries").select(["seq", "checkpoint_id", "payload"]).where("thread_id", "=", id);
@@ -80,9 +80,9 @@ async function auditThreads(db: Db, { counts, faults }: Audit, checkpoints: Want
         if (row.seq !== seq + 1) faults.chains.push(`entry ${seq + 1} of ${owner} is missing`);
         seq = row.seq;
         const what = `entry ${seq} of ${owner}`;
-        want(checkpoints, row.checkpoint_id, what);
+        need(checkpoints, row.checkpoint_id, what);
         try {
-          for (const hash of blobsOf(JSON.parse(row.payload) as EntryBody)) want(blobs, hash, what);
+          for (const hash of blobsOf(JSON.parse(row.payload) as EntryBody)) need(blobs, hash, what);
         } catch {
           faults.chains.push(`${what} cannot be read`);
         }
@@ -101,8 +101,8 @@ async function auditThreads(db: Db, { counts, faults }: Audit, checkpoints: Want
 async function auditCheckpoints(
   from: { db: Db; home: HomeObjects },
   result: Audit,
-  wanted: Wanted,
-  objects: WantedObjects,
+  needed: Needed,
+  objects: NeededObjects,
 ): Promise<void> {
   const { db } = from;
   const seen = new Set<string>();
@@ -113,11 +113,11 @@ async function auditCheckpoints(
     .select(["folder", "checkpoint_id", "brought_checkpoint_id", "position", "repository_id"])
     .execute();
   for (const { folder, checkpoint_id, brought_checkpoint_id } of checkouts)
-    for (const id of [checkpoint_id, brought_checkpoint_id]) want(wanted, id, folder);
+    for (const id of [checkpoint_id, brought_checkpoint_id]) need(needed, id, folder);
 
   const links = new Map<string | null, { parent: string | null; commits: string[][] }>();
   // A map's loop also visits what is added to it.
-  for (const [id, by] of wanted) {
+  for (const [id, by] of needed) {
     const row = await db
       .selectFrom("checkpoints")
       .select(["parent_id", "checkouts"])
@@ -128,13 +128,13 @@ async function auditCheckpoints(
       continue;
     }
     counts.checkpoints += 1;
-    want(wanted, row.parent_id, by);
+    need(needed, row.parent_id, by);
     try {
       const stored: StoredCheckout[] = JSON.parse(row.checkouts);
       assert(stored.length > 0);
       links.set(id, { parent: row.parent_id, commits: stored.map(({ state }) => commitsOf(state)) });
       await followReferences(from, stored, (reference) => {
-        want(objects[reference.place], reference.hash, `${toText(reference.path) || "the folder"} at ${by}`);
+        need(objects[reference.place], reference.hash, `${toText(reference.path) || "the folder"} at ${by}`);
         return !seen.has(keyOf(reference)) && Boolean(seen.add(keyOf(reference)));
       });
     } catch {
@@ -154,8 +154,8 @@ async function auditCheckpoints(
   }
 }
 
-async function auditDatabaseObjects(db: Db, { counts, faults }: Audit, wanted: Wanted): Promise<void> {
-  for (const [hash, by] of wanted) {
+async function auditDatabaseObjects(db: Db, { counts, faults }: Audit, needed: Needed): Promise<void> {
+  for (const [hash, by] of needed) {
     const content = await readBlobs(db, [hash]).then(
       (found) => found.get(hash),
       () => null,
@@ -166,8 +166,8 @@ async function auditDatabaseObjects(db: Db, { counts, faults }: Audit, wanted: W
   }
 }
 
-function auditHomeObjects(home: HomeObjects, { counts, faults, notInHome }: Audit, wanted: Wanted): void {
-  for (const [hash, by] of wanted) {
+function auditHomeObjects(home: HomeObjects, { counts, faults, notInHome }: Audit, needed: Needed): void {
+  for (const [hash, by] of needed) {
     if (!home.partsOf(hash)) notInHome.push(by);
     else if (hashBlocks(home.blocksOf(hash)).hash !== hash) faults.blobs.push(`the content of ${by} is damaged`);
     counts.blobs += 1;

@@ -22,7 +22,7 @@ export class BlobBatch {
   }
 
   /**
-   * Gives the bytes that it takes. `previous` is an earlier version that a checkpoint holds, and the chunks that they
+   * Returns how many bytes the object adds. `previous` is an earlier version that a checkpoint holds, and the chunks that they
    * share are not stored again.
    */
   async add(bytes: Uint8Array, hash: string, previous?: string | null): Promise<number> {

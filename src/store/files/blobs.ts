@@ -7,7 +7,7 @@ import { groupsOf } from "../../core/groups.ts";
 import type { Db } from "../db/schema.ts";
 
 /** The data of a chunked object is the hashes of its chunks, which are objects too. */
-export const encodings = { raw: 0, deflated: 1, chunked: 2 } as const;
+const encodings = { raw: 0, deflated: 1, chunked: 2 } as const;
 
 /** Content that is ready to store. It is packed outside any transaction, so that no writer waits for that. */
 export interface PackedBlob {
@@ -38,7 +38,7 @@ export const packChunkList = (hash: string, chunks: readonly string[]): PackedBl
 
 const chunksIn = (data: Uint8Array): string[] => Buffer.from(data).toString("hex").match(/.{64}/g) ?? [];
 
-/** Stores each blob once. One that is there already is touched, so that a clean-up under way leaves it. */
+/** Stores each blob once. A blob that is there already is touched, so that a clean-up under way leaves it. */
 export async function putBlobs(db: Db, blobs: Iterable<PackedBlob>): Promise<void> {
   const touched_at = Date.now();
   const unique = new Map(Array.from(blobs, ({ hash, encoding, data }) => [hash, { hash, touched_at, encoding, data }]));

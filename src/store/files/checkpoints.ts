@@ -17,7 +17,7 @@ export interface StoredCheckout {
 
 export interface CheckoutUpdate {
   readonly state: CheckoutState;
-  /** To the parent checkpoint's overlay. */
+  /** The changes to the parent checkpoint's overlay. */
   readonly changes: readonly TreeUpdate<Node | null>[];
 }
 

@@ -37,7 +37,7 @@ export interface Swept {
 export interface Erasing {
   readonly removed: readonly RemovedRecord[];
   readonly sandboxes: ReadonlySet<string>;
-  /** Each with the last of its entries that stays. */
+  /** Maps each thread to the last of its entries that stays. */
   readonly threads: ReadonlyMap<string, number>;
 }
 
@@ -142,7 +142,7 @@ async function sweepCheckpoints(db: Db, roots: ReadonlySet<string | null>, { cut
   const dead = [...parents.keys()].filter((id) => !live.has(id));
   const deleted = new Set(dryRun ? dead : []);
   for (const ids of dryRun ? [] : groupsOf(dead, pageSize)) {
-    // One that has been touched meanwhile stays, since a new session is taking its local files.
+    // A checkpoint that has been touched meanwhile stays, since a new session is taking its local files.
     const doomed = db.deleteFrom("checkpoints").where("id", "in", ids).where("created_at", "<", cutoff);
     for (const { id } of await doomed.returning("id").execute()) deleted.add(id);
   }
@@ -152,7 +152,7 @@ async function sweepCheckpoints(db: Db, roots: ReadonlySet<string | null>, { cut
 async function markFrom(db: Db, home: HomeObjects, checkpointIds: readonly string[]) {
   const live = { database: new Set<string>(), home: new Set<string>() };
   const [pages, commits, nestedCommits] = [new Set<string>(), new Set<string>(), new Set<string>()];
-  // They need no pin, being on the user's branches, but are how a mirror learns that work has been merged.
+  // Merge commits are on the user's branches and need no pin, but they are how a mirror learns that work has been merged.
   const merges = new Set<string>();
   for (const ids of groupsOf(checkpointIds, pageSize)) {
     const rows = await db.selectFrom("checkpoints").select("checkouts").where("id", "in", ids).execute();

@@ -14,12 +14,12 @@ const doomedSuffix = ".doomed";
 /** A file's time comes from a clock that can be a tick behind ours. */
 const tickMs = 20;
 
-/** Each store has its own, so that cleaning one up never takes the objects of another that uses the same home. */
+/** Each store has its own folder, so that cleaning one up never takes the objects of another that uses the same home. */
 export async function objectsFolderOf(db: Db, home: string): Promise<string> {
   return join(home, "objects", await storeId(db));
 }
 
-/** Makes new objects outlive a power cut. It must come before the checkpoint that refers to them commits. */
+/** Makes new objects outlive a power cut. Call it before the checkpoint that refers to them commits. */
 export async function syncObjects(folder: string, files: readonly string[]): Promise<void> {
   if (files.length > maxSingleSyncs) {
     const flags = process.platform === "linux" ? ["-f", folder] : [];
@@ -65,10 +65,10 @@ export async function sweepHome(
     const usual = path.endsWith(doomedSuffix) ? path.slice(0, -doomedSuffix.length) : path;
     const size = live.has(hash) ? undefined : sizeIfOld(path);
     if (size === undefined) {
-      if (path !== usual && !dryRun) move(path, usual); // A clean-up was cut off here.
+      if (path !== usual && !dryRun) move(path, usual); // A clean-up was interrupted here.
       continue;
     }
-    // A writer that touches it before the rename is seen after it, and one that comes later finds it gone.
+    // A writer that touches the object before the rename is seen after it, and one that comes later finds it gone.
     const doomed = usual + doomedSuffix;
     if (!dryRun && move(path, doomed) && sizeIfOld(doomed) === undefined) {
       move(doomed, usual);

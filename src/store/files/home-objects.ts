@@ -36,7 +36,7 @@ interface Range {
 
 interface OpenedFile {
   readonly descriptor: number;
-  /** Given it, the file and the object share their blocks where the file system can do that. */
+  /** With a path, the file and the object share their blocks where the file system can do that. */
   readonly path?: string | Buffer;
 }
 
@@ -77,7 +77,7 @@ export class HomeObjects {
   add(bytes: Uint8Array, hash: string): void {
     const path = this.pathOf(hash);
     try {
-      // Most are new, so this saves a look and a rename. A file that is cut short is found out by its size.
+      // Most objects are new, so this saves a stat and a rename. A file that is cut short is detected by its size.
       inFolder(path, () => writeFileSync(path, bytes, { flag: "wx" }));
       this.#note(path, bytes.length);
     } catch (error) {
@@ -105,7 +105,7 @@ export class HomeObjects {
     return copied;
   }
 
-  /** Throws ENOENT if any of it is missing. */
+  /** Throws ENOENT if any of the content is missing. */
   *blocksOf(hash: string): Generator<Buffer> {
     const list = existsSync(this.pathOf(hash)) ? undefined : this.#listOf(hash);
     for (const { object, offset, length } of list ? joinedRanges(list) : [{ object: hash, offset: 0, length: -1 }]) {

@@ -11,7 +11,7 @@ import { type Page, parsePage } from "./trees.ts";
 export interface Reference {
   readonly place: ObjectPlace;
   readonly hash: string;
-  /** It is a page of a tree, and refers to more. */
+  /** The object is a page of a tree, and refers to more objects. */
   readonly isPage: boolean;
   /** The file, or the folder that the page describes. */
   readonly path: BytePath;
@@ -70,7 +70,7 @@ export async function followReferences(
   }
 }
 
-/** As `readBlobs`, but one that cannot be inflated is left out. */
+/** As `readBlobs`, but a blob that cannot be inflated is left out. */
 async function readUndamaged(db: Db, hashes: readonly string[]): Promise<Map<string, Buffer>> {
   try {
     return await readBlobs(db, hashes);

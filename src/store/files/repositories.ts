@@ -3,7 +3,7 @@ import { newId } from "../../core/ids.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 export interface RepositoryLocation {
-  /** Its main work tree, or the folder itself where there is no git. */
+  /** The repository's main work tree, or the folder itself where there is no git. */
   readonly path: string;
   /** The git directory that all its work trees share. Null for a plain folder. */
   readonly gitDir: string | null;
@@ -28,7 +28,7 @@ export async function getRepository(db: Db, by: { id: string } | { path: string 
 export const listRepositories = async (db: Db): Promise<Repository[]> =>
   (await db.selectFrom("repositories").selectAll().execute()).map(toRepository);
 
-/** The record of that place, made if there is none. A plain folder that has become a repository keeps its record. */
+/** Returns the location's record, and creates it if there is none. A plain folder that has become a repository keeps its record. */
 export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocation): Promise<Repository> {
   const row = await db
     .insertInto("repositories")
@@ -39,7 +39,7 @@ export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocat
   return toRepository(row);
 }
 
-/** Where `path` is now that a repository has moved. One outside it stays where it was. */
+/** Where `path` is now that a repository has moved. A path outside it stays where it was. */
 export const movedPath = (path: string, from: RepositoryLocation, to: RepositoryLocation): string =>
   path === from.path || path.startsWith(`${from.path}/`) ? to.path + path.slice(from.path.length) : path;
 

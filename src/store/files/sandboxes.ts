@@ -3,7 +3,7 @@ import type { Db } from "../db/schema.ts";
 import type { Repository } from "./repositories.ts";
 
 export interface CheckoutRecord {
-  /** Its folder inside the sandbox's. Empty where it is the only one. */
+  /** The checkout's folder inside the sandbox's. It is empty if there is only one checkout. */
   readonly dir: string;
   readonly repository: Repository;
   /** The user's work tree that the session was started from. */
@@ -18,20 +18,20 @@ export interface CheckoutRecord {
   readonly includeRules: string;
 }
 
-/** One writing of a sandbox's folder. */
+/** The state of a sandbox's folder since it was last written. */
 export interface Written {
   readonly stamp: string;
-  /** What the model should be told about it. */
+  /** What the model should be told about the folder. */
   readonly notes: readonly string[];
   /** The `setup` command has not finished yet. */
   readonly needsSetup?: true;
-  /** While it needs setup, the checkpoint that it was written from. */
+  /** While the folder needs setup, the checkpoint that it was written from. */
   readonly from?: string;
   /** The folder has been freed on purpose, and is not written again until a tool needs it. */
   readonly freed?: true;
-  /** Whose disk it is on, where machines share the store. */
+  /** The runner whose disk has the folder, where machines share the store. */
   readonly runner?: string;
-  /** The runners whose folder the sandbox has gone on without, each with the checkpoint at which that was left. */
+  /** The runners whose folder the sandbox has left behind, each with the checkpoint that its folder was at. */
   readonly behind?: Readonly<Record<string, string>>;
 }
 
@@ -46,9 +46,9 @@ export interface Landing {
 
 /** The local paths that a restore leaves as they are, whatever its checkpoint has. */
 export interface RestoreScope {
-  /** With all that is below them. */
+  /** These paths are left with all that is below them. */
   readonly skipped: readonly BytePath[];
-  /** Each by itself. */
+  /** Only these very paths are left, and not what is below them. */
   readonly theirs: readonly BytePath[];
 }
 
@@ -56,7 +56,7 @@ export interface RestoreScope {
 export interface PendingRestore {
   readonly kind: "restore";
   readonly from: string;
-  /** For each checkout. */
+  /** One scope for each checkout. */
   readonly scopes?: readonly RestoreScope[];
   /** Each checkout's caches, and the times whose files are to be deleted from them. */
   readonly caches?: { readonly paths: readonly (readonly BytePath[])[]; readonly undone: readonly TimeSpan[] };
@@ -180,7 +180,7 @@ export async function hasCheckouts(db: Db, repositoryId: string): Promise<boolea
   return Boolean(await query.limit(1).executeTakeFirst());
 }
 
-/** Whether a sandbox other than `exceptId` has the branch. One that is being removed has given its branches up. */
+/** Whether a sandbox other than `exceptId` has the branch. A sandbox that is being removed has given its branches up. */
 export async function isBranchInUse(db: Db, repositoryId: string, branch: string, exceptId: string): Promise<boolean> {
   const rows = await db
     .selectFrom("checkouts")

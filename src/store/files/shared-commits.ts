@@ -16,8 +16,13 @@ export async function insertSharedCommit(db: Db, repositoryId: string, shared: S
   await db
     .insertInto("shared_commits")
     .values({
-      ...{ repository_id: repositoryId, commit_id: commit, needs: JSON.stringify(needs), bundle },
-      ...{ branch: branch?.name, branch_tip: branch?.tip, created_at: Date.now() },
+      repository_id: repositoryId,
+      commit_id: commit,
+      needs: JSON.stringify(needs),
+      bundle,
+      branch: branch?.name,
+      branch_tip: branch?.tip,
+      created_at: Date.now(),
     })
     .onConflict((conflict) => conflict.columns(["repository_id", "commit_id"]).doNothing())
     .execute();
@@ -47,7 +52,7 @@ export async function keepShared(db: Db, repositoryId: string, commits: readonly
   return (await update.where("commit_id", "in", commits).returning("commit_id").execute()).map((row) => row.commit_id);
 }
 
-/** Deletes those from before `cutoff` that `used` does not need. Gives the blobs of the rest. */
+/** Deletes the shared commits from before `cutoff` that `used` does not need. Returns the blobs of the rest. */
 export async function pruneSharedCommits(
   db: Db,
   used: ReadonlySet<string>,

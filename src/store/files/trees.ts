@@ -4,7 +4,7 @@ import { groupBy } from "../../core/groups.ts";
 
 /** Where a tree's pages are kept. */
 export interface Pages {
-  /** Leaves out those that it lacks. */
+  /** Leaves out the pages that are missing. */
   read(hashes: readonly string[]): Promise<ReadonlyMap<string, Buffer>>;
   /** Gives the page's hash. */
   write(page: Buffer): Promise<string>;
@@ -101,7 +101,7 @@ async function readPages<Value>(pages: Pages, hashes: readonly string[]): Promis
 
 const writePage = <Value>(pages: Pages, page: Page<Value>) => pages.write(Buffer.from(JSON.stringify(page)));
 
-/** By the name's FNV-1a hash. It is part of the stored format. */
+/** The slot comes from the name's FNV-1a hash, which is part of the stored format. */
 function slotOf(name: string, depth: number): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < name.length; index++) hash = Math.imul(hash ^ name.charCodeAt(index), 0x01000193);

@@ -12,7 +12,7 @@ import { followReferences, keyOf } from "./references.ts";
 export interface StoreUsage {
   /** All objects, in use or not. */
   readonly total: Readonly<Record<ObjectPlace, number>>;
-  /** By sandbox id, the bytes that it alone needs. */
+  /** Maps each sandbox's id to the bytes that only it needs. */
   readonly own: ReadonlyMap<string, number>;
   /** What several sandboxes need. */
   readonly shared: number;
@@ -22,7 +22,7 @@ const several = "";
 
 /** Who needs each thing: one sandbox, or several. */
 class Owners extends Map<string, string> {
-  /** True if that is news, which it is at most twice for one key. */
+  /** Returns true if the key's owner changed, which happens at most twice. */
   claim(key: string, owner: string): boolean {
     const before = this.get(key);
     if (before === owner || before === several) return false;

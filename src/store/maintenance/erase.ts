@@ -16,7 +16,7 @@ import { readCheckpointChain } from "../files/checkpoints.ts";
 import type { Store } from "../store.ts";
 import { pruneThreads } from "./prune-threads.ts";
 
-/** Gives those that were still there. One that was brought back and removed again is a new removal, and stays. */
+/** Returns the records that were still there. A session that was brought back and removed again is a new removal, and stays. */
 export async function eraseRemoved(tx: Db, removed: readonly RemovedRecord[]): Promise<RemovedRecord[]> {
   const erased: RemovedRecord[] = [];
   for (const record of removed) {
@@ -57,7 +57,7 @@ async function skipUndone(tx: Db, left: readonly string[]): Promise<void> {
   }
 }
 
-/** The prompts that these sessions were sent, whether or not they came to them. */
+/** The prompts that these sessions were sent, whether or not they were run. */
 export async function promptsOf(db: Db, removed: readonly RemovedRecord[]): Promise<string[]> {
   const prompts: string[] = [];
   for (const { id, rows } of removed) {

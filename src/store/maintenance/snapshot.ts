@@ -21,10 +21,10 @@ export function readSnapshot<Result>(store: Store, read: (db: Db) => Promise<Res
   });
 }
 
-/** The application id in the header of a SQLite file, which tells our copy from a database of the user's. */
+/** The application id in the header of a SQLite file, which distinguishes our copy from a database of the user's. */
 const mark = { text: "Offs", at: 68 };
 
-/** Whether a file that begins with `head` may be from `copyStore`. One dump of PostgreSQL looks like another. */
+/** Whether a file that starts with `head` may be from `copyStore`. One dump of PostgreSQL looks like another. */
 export function isCopyOfStore(head: Buffer): boolean {
   const text = head.toString("latin1");
   return text.startsWith("SQLite format 3") ? text.startsWith(mark.text, mark.at) : text.startsWith("PGDMP");

@@ -57,7 +57,7 @@ export async function convertCheckpoints(tx: Db): Promise<void> {
         stack.push({ id: child, parents, replays: index === 0 ? usable : usable.map(copyOf) });
     }
   }
-  // A `gc` that was cut off had deleted what these build on, and nothing refers to them.
+  // A `gc` that was interrupted had deleted what these build on, and nothing refers to them.
   for (const ids of groupsOf([...unconverted], 500))
     await tx.deleteFrom("checkpoints").where("id", "in", ids).execute();
   await markAuthors(tx);

@@ -17,7 +17,7 @@ const types = {
   postgres: { serial: "bigint generated always as identity primary key", bytes: "bytea" },
 };
 
-/** Version N is the first N of these. Once released, one is never changed: add another. */
+/** Version N is the first N migrations. A released one is never changed: add another. */
 const migrations: readonly Migration[] = [
   {
     name: "sessions and sandboxes",
@@ -69,7 +69,7 @@ const migrations: readonly Migration[] = [
     statements: (dialect) =>
       dialect === "sqlite"
         ? [
-            // It keeps no copy of the text, which the entries already hold.
+            // The index keeps no copy of the text, which the entries already hold.
             "create virtual table entry_words using fts5 (words, content = '', contentless_delete = 1)",
             `create trigger forget_words after delete on entries
               begin delete from entry_words where rowid = old.number; end`,
@@ -134,7 +134,7 @@ const migrations: readonly Migration[] = [
       "alter table objects rename column deflated to encoding",
       "alter table checkpoints rename column payload to checkouts",
       "alter table checkpoints add column made_by text not null default 'outside'",
-      // Its payload holds rows of other tables, so a migration that changes those must convert it too.
+      // This table's payload holds rows of other tables, so a migration that changes those must convert it too.
       `create table removed (
         id text primary key, kind text not null, name text not null, group_id text not null, sandbox_id text,
         removed_at bigint not null, payload text not null)`,
@@ -150,7 +150,7 @@ export const schemaVersion = migrations.length;
 
 /** Brings the store up to date, or refuses one that a newer Offshoot has written. `name` is for messages. */
 export async function migrate(db: Db, dialect: DialectName, name: string): Promise<void> {
-  // Nearly every start finds it up to date, and should not queue for the write lock to learn that.
+  // Nearly every start finds the store up to date, and should not queue for the write lock to learn that.
   if ((await versionOf(db, name).catch(() => 0)) === schemaVersion) return;
   await db.transaction().execute(async (tx) => {
     // On SQLite the transaction itself keeps other processes out.

@@ -31,7 +31,7 @@ export interface ListResult {
   readonly listed: ListedFolder[];
   /** Folders that were found and not listed. */
   readonly rest: BytePath[];
-  /** Folders that have turned out to be no local ones, or are gone. */
+  /** Folders that have turned out not to be local, or are gone. */
   readonly omitted: BytePath[];
   /** Folders that pass the limit on paths by themselves. */
   readonly overfull: BytePath[];

@@ -21,26 +21,26 @@ export interface FileToRead {
   readonly place: ObjectPlace;
   /** What the last checkpoint has at this path. */
   readonly previous?: LocalFile | LocalLink;
-  /** The fingerprint under which it is known to be `previous` still. */
+  /** The fingerprint under which the file is known to be `previous` still. */
   readonly unchangedAs?: number;
 }
 
 export interface FileRead {
-  /** Undefined if it is gone or unreadable. */
+  /** Undefined if the file is gone or unreadable. */
   readonly entry?: LocalFile | LocalLink;
-  /** NaN if it could change again and look the same. */
+  /** NaN if the file could change again and look the same. */
   readonly fingerprint: number;
-  /** For the database, which only the main thread can write. */
+  /** The bytes for the database, which only the main thread can write. */
   readonly content?: Uint8Array;
   readonly addedBytes?: number;
-  /** Why it is not stored exactly. */
+  /** Why the file is not stored exactly. */
   readonly problem?: string;
 }
 
 export interface ReadRequest extends Pick<Area, "root" | "ownFolders"> {
   /** The home's folder of objects. Without it, files are only identified. */
   readonly objects: string | undefined;
-  /** Each is one file, or a database followed by its companions. */
+  /** Each group is one file, or a database followed by its companions. */
   readonly groups: readonly (readonly FileToRead[])[];
 }
 
@@ -53,11 +53,11 @@ export interface ReadResult {
 const walHeaderBytes = 32;
 const gone: Attempt = { fingerprint: Number.NaN };
 
-/** For content that is done with at once. A buffer for each file would pile up, since they are collected late. */
+/** One buffer serves all content that is not kept. A buffer for each file would pile up, since they are collected late. */
 let reused: Buffer | undefined;
 
 interface Attempt extends FileRead {
-  /** As it was before it was read. */
+  /** The file as it was before it was read. */
   readonly stat?: Stat;
   readonly hasChanged?: boolean;
   readonly isSqlite?: boolean;
@@ -93,7 +93,7 @@ class Reader {
       // SQLite changes a database only by copying pages from its log. If the log was not started afresh meanwhile, and
       // was read last, it has every page that the copy of the database may have caught half written.
       const isCovered = header.length === walHeaderBytes && header === walHeader();
-      if (isDatabase && (isCovered || this.#heldStill(files, reads)) && !reads.some(({ problem }) => problem))
+      if (isDatabase && (isCovered || this.#areUnchanged(files, reads)) && !reads.some(({ problem }) => problem))
         return reads;
       if (attempt < readAttempts) continue;
       // Part of a log is of use. A torn database is not, so the last whole version stays.
@@ -104,7 +104,7 @@ class Reader {
   }
 
   /** Whether a database and all its possible companions are still as they were read. */
-  #heldStill(files: readonly FileToRead[], reads: readonly Attempt[]): boolean {
+  #areUnchanged(files: readonly FileToRead[], reads: readonly Attempt[]): boolean {
     const database = files[0]?.path ?? "";
     const before = new Map(files.map(({ path }, index) => [path, reads[index]?.stat]));
     // Readers write to `-shm` too, and it is made again from the log.

@@ -32,9 +32,9 @@ export interface FileToWrite {
   readonly path: BytePath;
   /** What a checkpoint has saved of this path. Nothing else is overwritten or deleted. */
   readonly from?: LocalLeaf;
-  /** Undefined to delete it. */
+  /** Undefined to delete the path. */
   readonly to?: LocalLeaf;
-  /** From the database. Without it, the content is in the home. */
+  /** The content from the database. Without it, the content is in the home. */
   readonly content?: Uint8Array;
 }
 
@@ -77,16 +77,16 @@ export function holds(area: Pick<Area, "root" | "ownFolders">, path: BytePath, s
 function replace(request: WriteRequest, home: HomeObjects, file: FileToWrite): number | string {
   const { root } = request;
   const { path, from, to } = file;
-  const [stat, place] = [statOf(root, path), locate(root, path)];
+  const [stat, location] = [statOf(root, path), locate(root, path)];
   if (stat && !holds(request, path, stat, from) && !holds(request, path, stat, to)) return notSaved;
   if (!to) {
-    if (stat) unlinkSync(place);
+    if (stat) unlinkSync(location);
     return Number.NaN;
   }
   // A file with other names, as pnpm makes them, is replaced, since those would change with it.
-  if (stat && differOnlyInStat(from, to) && lstatSync(place).nlink === 1) {
-    chmodSync(place, to.mode);
-    utimesSync(place, secondsOf(to), secondsOf(to));
+  if (stat && differOnlyInStat(from, to) && lstatSync(location).nlink === 1) {
+    chmodSync(location, to.mode);
+    utimesSync(location, secondsOf(to), secondsOf(to));
     return Number.NaN;
   }
   // The name depends on the file alone, so that doing this again after a crash uses up what was left.
@@ -95,7 +95,7 @@ function replace(request: WriteRequest, home: HomeObjects, file: FileToWrite): n
   try {
     const result = create(request, home, file, to, temporary);
     if (typeof result === "string") return result;
-    renameSync(locate(root, temporary), place);
+    renameSync(locate(root, temporary), location);
     return Number.NaN;
   } finally {
     rmSync(locate(root, temporary), { force: true });
@@ -107,12 +107,12 @@ const differOnlyInStat = (from: LocalLeaf | undefined, to: LocalLeaf): to is Loc
 
 function create(request: WriteRequest, home: HomeObjects, file: FileToWrite, entry: LocalLeaf, at: BytePath) {
   const { root, ownFolders } = request;
-  const place = locate(root, at);
+  const location = locate(root, at);
   if (entry.type === "link") {
-    symlinkSync(Buffer.from(targetOf(file.path, entry, ownFolders), "latin1"), place);
-    return fingerprintOf(nameOf(at), new Stat(lstatSync(place)));
+    symlinkSync(Buffer.from(targetOf(file.path, entry, ownFolders), "latin1"), location);
+    return fingerprintOf(nameOf(at), new Stat(lstatSync(location)));
   }
-  const descriptor = openSync(place, "wx", 0o600);
+  const descriptor = openSync(location, "wx", 0o600);
   try {
     const stored = file.content ? Buffer.from(file.content.buffer, file.content.byteOffset, entry.size) : undefined;
     if (entry.template) {
@@ -120,7 +120,7 @@ function create(request: WriteRequest, home: HomeObjects, file: FileToWrite, ent
       if (template?.length !== entry.size) return notStored;
       writeFileSync(descriptor, fromTemplate(template, ownFolders));
     } else if (stored) writeFileSync(descriptor, stored);
-    else home.copyTo(entry.blob, entry.size, { descriptor, path: entry.size < minClonedBytes ? undefined : place });
+    else home.copyTo(entry.blob, entry.size, { descriptor, path: entry.size < minClonedBytes ? undefined : location });
     fchmodSync(descriptor, entry.mode);
     if (entry.mtime !== undefined) futimesSync(descriptor, secondsOf(entry), secondsOf(entry));
     const stat = new Stat(fstatSync(descriptor));
