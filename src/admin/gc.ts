@@ -13,10 +13,9 @@ import { stateFolderOf } from "../sandbox/system/location.ts";
 import { clearTraces, type Erased, erase, planErasing, viewErased } from "../sessions/removal/erase.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxResource } from "../store/coordination/resources.ts";
-import { beingRemoved } from "../store/coordination/runners.ts";
-import { type Erasing, sweep } from "../store/files/garbage.ts";
+import { type ErasePlan, sweep } from "../store/files/garbage.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
-import { getSandbox, hasCheckouts } from "../store/files/sandboxes.ts";
+import { getSandbox, hasCheckouts, sandboxesBeingRemoved } from "../store/files/sandboxes.ts";
 import { pendingErasures } from "../store/maintenance/erase.ts";
 import { type FreedFolders, freeIdleFolders } from "./idle-folders.ts";
 
@@ -82,7 +81,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
 }
 
 /** The sandboxes of erased sessions, and what crashes have left: half-made sandboxes and scratch folders. Gives the bytes. */
-async function clearLeftovers(runtime: Runtime, { sandboxes }: Erasing, dryRun: boolean): Promise<number> {
+async function clearLeftovers(runtime: Runtime, { sandboxes }: ErasePlan, dryRun: boolean): Promise<number> {
   const { store, home } = runtime;
   const erasedBytes = [...sandboxes].reduce((sum, id) => sum + sizeOfFolder(stateFolderOf(home, id)), 0);
   if (!dryRun) await finishRemovals(runtime);
@@ -109,7 +108,7 @@ const pathsIn = (folder: string, pattern = /^/): string[] =>
 async function finishRemovals(runtime: Runtime): Promise<void> {
   const { db } = runtime.store;
   await clearScratch(runtime);
-  for (const id of await beingRemoved(db)) {
+  for (const id of await sandboxesBeingRemoved(db)) {
     await using _ = await tryLockSandbox(runtime, id); // Taking the lock finishes the removal.
   }
 }

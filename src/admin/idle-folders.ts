@@ -91,13 +91,18 @@ async function ofTasks(runtime: Runtime, unusedSince: number): Promise<IdleFolde
     if (!sandboxId || updatedAt > unusedSince || (await listSessions(db, { sandboxId })).length > 0) continue;
     const name = `task ${task.number}`;
     const check = () => checkNoExec(runtime, name, sandboxId);
-    idle.push({ name, sandboxId, check, archive: (options) => archiveIfDeserted(runtime, task, sandboxId, options) });
+    idle.push({
+      name,
+      sandboxId,
+      check,
+      archive: (options) => archiveIfSessionless(runtime, task, sandboxId, options),
+    });
   }
   return idle;
 }
 
 /** Holding the task keeps its next session from starting. */
-async function archiveIfDeserted(
+async function archiveIfSessionless(
   runtime: Runtime,
   task: TaskRecord,
   sandboxId: string,

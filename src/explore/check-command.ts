@@ -13,7 +13,7 @@ import { planRestore } from "../sandbox/checkpoints/restore/plan.ts";
 import { restore } from "../sandbox/checkpoints/restore/restore.ts";
 import { agentShell } from "../sandbox/folders/commands/shell.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
-import { since } from "../sandbox/local/caches.ts";
+import { since } from "../sandbox/local/prune-caches.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { CheckResult } from "../store/conversation/races.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";

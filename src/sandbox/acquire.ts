@@ -7,8 +7,7 @@ import { listRemoved } from "../store/conversation/removed.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import { landingsResource, sandboxResource, sessionResource, workerResource } from "../store/coordination/resources.ts";
-import { beingRemoved } from "../store/coordination/runners.ts";
-import { deleteSandbox, getSandbox, type Pending } from "../store/files/sandboxes.ts";
+import { deleteSandbox, getSandbox, type PendingChange, sandboxesBeingRemoved } from "../store/files/sandboxes.ts";
 import { filesOf } from "./checkpoints/checkpoint.ts";
 import { SandboxLock } from "./checkpoints/lock.ts";
 import { finishRestore } from "./checkpoints/restore/restore.ts";
@@ -24,7 +23,7 @@ import { followUserGit } from "./git/user/follow.ts";
 import { abandonLandings, endLandings, land } from "./merging/land.ts";
 import { removeFolder } from "./system/disk.ts";
 import type { SandboxHost } from "./system/host.ts";
-import { waitForLease } from "./system/wait.ts";
+import { waitForLease } from "./system/wait-for-lease.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
@@ -126,7 +125,7 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
   }
 }
 
-async function finishLandings(lock: SandboxLock, pending: Extract<Pending, { kind: "land" }>): Promise<void> {
+async function finishLandings(lock: SandboxLock, pending: Extract<PendingChange, { kind: "land" }>): Promise<void> {
   const { sandbox } = lock;
   const landings = [pending, ...(pending.others ?? [])];
   for (const [index, landing] of landings.entries()) {
@@ -145,7 +144,7 @@ async function finishLandings(lock: SandboxLock, pending: Extract<Pending, { kin
   sandbox.host.caller.notify(`Finished a merge that had been interrupted: ${pending.branch} ${outcome}.`);
 }
 
-async function finishRename(lock: SandboxLock, { from }: Extract<Pending, { kind: "rename" }>): Promise<void> {
+async function finishRename(lock: SandboxLock, { from }: Extract<PendingChange, { kind: "rename" }>): Promise<void> {
   await lock.publish();
   for (const checkout of lock.sandbox.checkouts) {
     const { branch = null, published = null } = from[checkout.position] ?? {};
@@ -208,7 +207,7 @@ async function keepForUndo(lock: SandboxLock): Promise<void> {
 /** Deletes this runner's folders of the sessions that were removed from other machines. */
 export async function finishRemovals(host: SandboxHost): Promise<void> {
   const { db, runnerId } = host.store;
-  for (const id of await beingRemoved(db)) {
+  for (const id of await sandboxesBeingRemoved(db)) {
     const { runner, freed } = (await getSandbox(db, id))?.written ?? {};
     if (runner === runnerId && !freed) await (await tryLockSandbox(host, id))?.[Symbol.asyncDispose]();
   }

@@ -4,7 +4,7 @@ import { OffshootError } from "../core/errors.ts";
 import { Changes } from "./coordination/changes.ts";
 import { Leases } from "./coordination/leases.ts";
 import { runnerIdOf } from "./coordination/runner-id.ts";
-import { type Backend, maxAttempts, Undone } from "./db/backend.ts";
+import { type Backend, maxAttempts, RetryableTransaction } from "./db/backend.ts";
 import { fileRelay, noRelay } from "./db/changes-file.ts";
 import { keepReserve, releaseReserve } from "./db/reserve.ts";
 import type { Db, DialectName, Schema } from "./db/schema.ts";
@@ -33,7 +33,7 @@ export interface Store extends AsyncDisposable {
 
 const defaultLeaseMs = 10_000;
 
-export interface StorePlace {
+export interface StoreOptions {
   readonly home: string | undefined;
   readonly databaseUrl?: string;
   readonly leaseMs?: number;
@@ -50,7 +50,7 @@ export function leaseMsOf({ OFFSHOOT_LEASE_SECONDS: given }: Environment): numbe
 }
 
 /** Opens SQLite in `home`, or in memory without one; or PostgreSQL at `databaseUrl`. Any number of processes may do so at once. */
-export async function openStore(where: StorePlace): Promise<Store> {
+export async function openStore(where: StoreOptions): Promise<Store> {
   const { leaseMs = defaultLeaseMs } = where;
   const backend: Backend = where.databaseUrl
     ? await (await import("./db/postgres.ts")).postgresBackend(where.databaseUrl, leaseMs)
@@ -77,7 +77,7 @@ export async function openStore(where: StorePlace): Promise<Store> {
         try {
           return await changes.transaction(db, work);
         } catch (error) {
-          if (!(error instanceof Undone) || attempt === maxAttempts) throw error;
+          if (!(error instanceof RetryableTransaction) || attempt === maxAttempts) throw error;
         }
       }
     },

@@ -8,7 +8,7 @@ import { noteDropped } from "../sessions/removal/remove.ts";
 import { type RemovalTarget, removeAll, withDependents } from "../sessions/removal/remove-all.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { shiftCards, type TaskRecord } from "../store/board/tasks.ts";
-import { setTaskAside } from "../store/conversation/removed.ts";
+import { moveTaskToRemoved } from "../store/conversation/removed.ts";
 import { startBoardChange } from "./board/change.ts";
 import { taskFolderOf } from "./files/work.ts";
 import { findTask } from "./find.ts";
@@ -64,7 +64,7 @@ async function targetOf(runtime: Runtime, task: TaskRecord): Promise<RemovalTarg
     async setAside(tx, removal) {
       await startBoardChange(tx);
       const now = await findTask(tx, id);
-      await setTaskAside(tx, now, removal);
+      await moveTaskToRemoved(tx, now, removal);
       if (!now.archived) await shiftCards(tx, now, now.position + 1, -1);
     },
   };

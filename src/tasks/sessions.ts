@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { OffshootError } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { servedSessions } from "../runs/served-runs.ts";
-import { waitForLease } from "../sandbox/system/wait.ts";
+import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { tasksBySession } from "../store/board/task-sessions.ts";
 import type { TaskRecord } from "../store/board/tasks.ts";

@@ -1,10 +1,10 @@
+import { Yielder } from "../core/async/yielder.ts";
 import { crashPoint } from "../core/crash-point.ts";
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { findRepository } from "../sandbox/git/repository.ts";
-import { Pace } from "../sandbox/system/disk.ts";
-import { waitForLease } from "../sandbox/system/wait.ts";
+import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
 import { type SessionPlan, storeSession } from "../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { recordImport } from "../store/conversation/imports.ts";
@@ -37,7 +37,7 @@ export class StagedImport implements AsyncDisposable {
   readonly #runtime: Runtime;
   readonly #lease: Lease;
   readonly #blobs: BlobBatch;
-  readonly #pace = new Pace();
+  readonly #yielder = new Yielder();
   #writes: ((tx: Db) => Promise<unknown>)[] = [];
   #bytes = 0;
   #latest: Placed | undefined;
@@ -129,7 +129,7 @@ export class StagedImport implements AsyncDisposable {
       for (const write of writes) await write(tx);
     });
     crashPoint("import_batch_stored");
-    if (this.#pace.due) await this.#pace.rest();
+    if (this.#yielder.isDue) await this.#yielder.yield();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

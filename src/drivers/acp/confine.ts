@@ -8,7 +8,7 @@ import { confineMode, executorFor } from "../../exec/confinement.ts";
 import type { Confinement, Executor } from "../../exec/executor.ts";
 import { plainExecutor } from "../../exec/plain.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { agentOwners } from "../../sandbox/secrets/credential-places.ts";
+import { agentOwners } from "../../sandbox/secrets/credential-sources.ts";
 
 /** Where agents keep their sign-in and their sessions, if not in the user's home. */
 const stateVariables = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"];

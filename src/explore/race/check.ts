@@ -12,7 +12,7 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
-import { waitForLease } from "../../sandbox/system/wait.ts";
+import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { CheckResult, EntrantProgress } from "../../store/conversation/races.ts";

@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { type BytePath, toBytePath } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
 import type { Area } from "../local/area.ts";
-import { LocalCache } from "../local/cache.ts";
+import { ScanCache } from "../local/scan-cache.ts";
 
 /** A checkout's local files of one kind. `root` is its folder, the folder that is being built, or a git directory. */
 export async function areaOf(checkout: Checkout, root: string, kind: Area["kind"] = "ignored"): Promise<Area> {
@@ -15,4 +15,4 @@ export async function areaOf(checkout: Checkout, root: string, kind: Area["kind"
 export const cachesSeenIn = (checkout: Checkout): readonly BytePath[] => cacheOf(checkout, "ignored").caches;
 
 const cacheOf = ({ host, stateFolder }: Checkout, kind: Area["kind"]) =>
-  LocalCache.at(host, join(stateFolder, `${kind.replace(" ", "-")}.stats`));
+  ScanCache.at(host, join(stateFolder, `${kind.replace(" ", "-")}.stats`));

@@ -1,6 +1,6 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
-import { place } from "../../store/coordination/runners.ts";
+import { setPlacement } from "../../store/coordination/runners.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { putBlobs } from "../../store/files/blobs.ts";
 import { insertCheckpoint } from "../../store/files/checkpoints.ts";
@@ -55,7 +55,8 @@ export class SandboxLock implements AsyncDisposable {
       if (draft) await storeDraft(tx, draft);
       await updateSandbox(tx, record.id, changes);
       // A sandbox's runs go to the runner that has its folder.
-      if (written?.runner && written.runner !== record.written?.runner) await place(tx, record.id, written.runner);
+      if (written?.runner && written.runner !== record.written?.runner)
+        await setPlacement(tx, record.id, written.runner);
     });
     this.#sandbox = new Sandbox(host, { ...record, ...changes });
     if (!draft) return;

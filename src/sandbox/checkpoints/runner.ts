@@ -2,14 +2,14 @@
 
 import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import type { SandboxChanges, SandboxRecord, Written } from "../../store/files/sandboxes.ts";
+import type { SandboxChanges, SandboxRecord, WrittenFolder } from "../../store/files/sandboxes.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 const movedNote =
   "Your folder is now on another machine. Absolute paths from earlier no longer lead to it, and background commands from earlier are not running here.";
 
 /** The value of `behind` once the current folder has become stale too. */
-function staleFolders({ written, pending, checkpointId }: SandboxRecord): NonNullable<Written["behind"]> {
+function staleFolders({ written, pending, checkpointId }: SandboxRecord): NonNullable<WrittenFolder["behind"]> {
   if (!written?.runner || written.freed) return written?.behind ?? {};
   return { [written.runner]: pending?.kind === "restore" ? pending.from : checkpointId, ...written.behind };
 }
@@ -22,7 +22,7 @@ export const onOtherRunner = ({ folder, record }: Sandbox): OffshootError =>
   );
 
 /** The `written` to commit with `changes`, so that no runner mistakes a stale folder for edits by hand. */
-export function writtenAfter(sandbox: Sandbox, changes: SandboxChanges): Written | undefined {
+export function writtenAfter(sandbox: Sandbox, changes: SandboxChanges): WrittenFolder | undefined {
   const { record, host, isElsewhere } = sandbox;
   if (!host.store.isShared) return undefined;
   const runner = host.store.runnerId;

@@ -7,7 +7,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
-import type { Written } from "../../store/files/sandboxes.ts";
+import type { WrittenFolder } from "../../store/files/sandboxes.ts";
 import { draftOf, type Files, filesOf } from "../checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
@@ -60,7 +60,9 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   for (const note of notes) host.caller.notify(note);
   if (record.written && !record.written.needsSetup) notes.unshift(rewrittenNote);
   const from = record.written?.needsSetup ? record.written.from : parent.id;
-  const written: Written = isExact ? { stamp: newId(), notes } : { stamp: newId(), notes, needsSetup: true, from };
+  const written: WrittenFolder = isExact
+    ? { stamp: newId(), notes }
+    : { stamp: newId(), notes, needsSetup: true, from };
   if (lstatSync(folder, { throwIfNoEntry: false })) {
     const found = `${folder}.found-${written.stamp}`;
     renameSync(folder, found); // Not ours, so not ours to delete.

@@ -2,25 +2,26 @@
 // again after a crash finishes it.
 
 import { utimesSync } from "node:fs";
+import { Yielder } from "../../core/async/yielder.ts";
 import { type BytePath, type LocalEntry, parentOf, type Skipped, toText } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
-import { locate, Pace, statInside } from "../system/disk.ts";
+import { locate, statInside } from "../system/disk.ts";
 import type { Area } from "./area.ts";
 import type { LocalChange, LocalChanges } from "./changes.ts";
 import { databaseOf } from "./classes.ts";
 import { Folders } from "./folders.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
-import { type FileToWrite, holds } from "./jobs/write.ts";
+import { type FileToWrite, matchesEntry } from "./jobs/write.ts";
 import type { LocalObjects } from "./objects.ts";
-import { primeCache } from "./prime.ts";
-import { type Amount, startProgress } from "./progress.ts";
+import { primeCache } from "./prime-cache.ts";
+import { reportProgress, type Workload } from "./progress.ts";
 import { notSaved, notStored, whyNotWritten } from "./reasons.ts";
 
 const leafOf = (entry: LocalEntry | undefined) => (entry?.type === "folder" ? undefined : entry);
 const leftAlone = (path: BytePath, reason: string): Skipped => ({ path, reason, local: true });
 
 /** Sets aside what could only be done in part: a root whose content is missing, and a database that is not all saved. */
-export function wholeChanges(area: Area, objects: LocalObjects, { changes, missing }: LocalChanges) {
+export function applicableChanges(area: Area, objects: LocalObjects, { changes, missing }: LocalChanges) {
   const isLost = ({ to, place }: LocalChange) =>
     to?.type === "file" && place === "home" && !objects.home.partsOf(to.blob);
   const lost = new Set([...missing, ...changes.filter(isLost).map(({ root }) => root)]);
@@ -28,7 +29,7 @@ export function wholeChanges(area: Area, objects: LocalObjects, { changes, missi
 
   const isSaved = ({ path, from, to }: LocalChange) => {
     const stat = statInside(area.root, path);
-    return !stat || [from, to].some((entry) => holds(area, path, stat, leafOf(entry)));
+    return !stat || [from, to].some((entry) => matchesEntry(area, path, stat, leafOf(entry)));
   };
   const files = possible.filter(({ from, to }) => leafOf(from) || leafOf(to));
   const databases = [...groupBy(files, ({ path }) => databaseOf(path) ?? path).values()];
@@ -65,12 +66,12 @@ export async function writeLocal(
 ): Promise<Skipped[]> {
   const left: Skipped[] = [];
   const files: LocalChange[] = [];
-  const pace = new Pace();
+  const yielder = new Yielder();
   using folders = new Folders(area.root);
   for (const change of changes) {
     const { path, to } = change;
     if (!to) continue;
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
     const hasFolder = attempt(left, path, () =>
       to.type === "folder" ? folders.make(path, to.mode) : folders.make(parentOf(path)),
     );
@@ -104,13 +105,13 @@ async function runWrites(
 ): Promise<Map<LocalChange, number>> {
   const { host, root, ownFolders } = area;
   const bytesOf = ({ to }: LocalChange) => (to?.type === "file" ? to.size : 0);
-  const amountOf = (some: readonly LocalChange[]): Amount => ({
+  const amountOf = (some: readonly LocalChange[]): Workload => ({
     files: some.length,
     bytes: some.reduce((sum, change) => sum + bytesOf(change), 0),
   });
   const total = amountOf(changes);
   const names = [...new Set(changes.map((change) => change.root))].map(toText);
-  const advance = changes[0]?.to && startProgress(host, "Writing", names, total);
+  const advance = changes[0]?.to && reportProgress(host, "Writing", names, total);
   const fingerprints = new Map<LocalChange, number>();
 
   await inParallel(batchesOf(changes, bytesOf), async (batch) => {

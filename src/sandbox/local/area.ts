@@ -1,7 +1,7 @@
 import type { FileSettings } from "../../core/file-settings.ts";
 import type { SandboxHost } from "../system/host.ts";
-import type { LocalCache } from "./cache.ts";
 import type { OwnFolders } from "./repoint.ts";
+import type { ScanCache } from "./scan-cache.ts";
 
 /** A folder on disk in which local paths are read and written. */
 export interface Area {
@@ -11,5 +11,5 @@ export interface Area {
   readonly kind: "ignored" | "nested git" | "own git";
   readonly settings: FileSettings;
   readonly ownFolders: OwnFolders;
-  readonly cache: LocalCache;
+  readonly cache: ScanCache;
 }

@@ -1,4 +1,5 @@
 // What differs between two sets of local roots, file by file. Folders with equal trees are not opened.
+import { Yielder } from "../../core/async/yielder.ts";
 import {
   ancestorsOf,
   type BytePath,
@@ -10,7 +11,6 @@ import {
   sameEntry,
 } from "../../core/files.ts";
 import { MissingObject, readTree } from "../../store/files/trees.ts";
-import { Pace } from "../system/disk.ts";
 import type { LocalObjects } from "./objects.ts";
 
 /** A root that lies inside another overrides that part of it. A scan never gives such roots. */
@@ -37,7 +37,7 @@ type StoredEntry = Pick<LocalRoot, "entry" | "place">;
 export async function localChanges(objects: LocalObjects, from: LocalRoots, to: LocalRoots): Promise<LocalChanges> {
   const result: LocalChanges = { changes: [], missing: [] };
   const roots = new Set([...from.keys(), ...to.keys()]);
-  const pace = new Pace();
+  const yielder = new Yielder();
 
   async function compare(
     root: BytePath,
@@ -46,7 +46,7 @@ export async function localChanges(objects: LocalObjects, from: LocalRoots, to: 
     after: StoredEntry | undefined,
   ) {
     if (looksAlike(before?.entry, after?.entry)) return;
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
     const [was, now] = [before?.entry, after?.entry];
     const place = after?.place ?? "database";
     if (was?.type !== "folder" || now?.type !== "folder" || was.mode !== now.mode)

@@ -68,7 +68,7 @@ export const isEnvironment = (holds: (name: string) => boolean): boolean => envi
 const environmentMarks = ["pyvenv.cfg", "conda-meta"];
 
 /** The names in a folder that is not ignored which can decide its class. */
-export const tellingNames = [".git", ...environmentMarks];
+export const classMarkers = [".git", ...environmentMarks];
 
 /** Whether writing this file can change the class of other paths. */
 export const decidesClasses = (path: BytePath): boolean =>
@@ -92,11 +92,12 @@ export const looksSecret = (path: BytePath): boolean => secretNames.test(nameOf(
 export const isSample = (path: BytePath): boolean => /[._-](example|sample|template)(\.\w+)?$/.test(path);
 
 /** `path` without what editors, `sed -i` and people add to the name of a backup. */
-export const backedUpBy = (path: BytePath): BytePath =>
+export const withoutBackupSuffix = (path: BytePath): BytePath =>
   path.replace(/(~|-e|[._-](bak|backup|bk|old|orig|save|copy|tmp))[\d._-]*$/i, "");
 
 /** These files hold real secrets even where nothing ignores them, as in a folder with no git. */
-export const isMeantToBeLocal = (path: BytePath): boolean => /^\.env(.*\.local)?$/.test(nameOf(backedUpBy(path)));
+export const isMeantToBeLocal = (path: BytePath): boolean =>
+  /^\.env(.*\.local)?$/.test(nameOf(withoutBackupSuffix(path)));
 
 /** The database whose log or index this file would be, by the names that SQLite and DuckDB use. */
 export function databaseOf(path: BytePath): BytePath | undefined {

@@ -1,7 +1,7 @@
 import { formatBytes, listSome, plural } from "../../core/text/text.ts";
 import type { SandboxHost } from "../system/host.ts";
 
-export interface Amount {
+export interface Workload {
   readonly files: number;
   readonly bytes: number;
 }
@@ -12,15 +12,15 @@ const intervalsMs = [2000, 16_000] as const;
 const bytesPerFile = 32 * 1024;
 const minReportedBytes = 256 * 1024 * 1024;
 
-const effortOf = ({ files, bytes }: Amount) => bytes + files * bytesPerFile;
+const effortOf = ({ files, bytes }: Workload) => bytes + files * bytesPerFile;
 
 /** Announces work that is large enough to be waited for, and gives a function to call as parts of it are done. */
-export function startProgress(
+export function reportProgress(
   host: SandboxHost,
   verb: "Storing" | "Writing",
   names: readonly string[],
-  total: Amount,
-): (done: Amount) => void {
+  total: Workload,
+): (done: Workload) => void {
   if (effortOf(total) < minReportedBytes) return () => {};
   const what = `${verb} ${listSome(names, 3)}`;
   host.caller.progress(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);

@@ -7,7 +7,7 @@ import { decodeText } from "../../core/text/decode.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
 import type { SandboxHost } from "../system/host.ts";
-import { backedUpBy, isSample, looksSecret } from "./classes.ts";
+import { isSample, looksSecret, withoutBackupSuffix } from "./classes.ts";
 import { LocalObjects } from "./objects.ts";
 
 /** One version of a local file whose name says that it holds secrets. */
@@ -34,7 +34,7 @@ export const secretsInFile = ({ path, bytes }: SecretFile) =>
 /** The one of `files` that a work file is, or is a copy of. A file can be secret without a value that we know to be. */
 export function originalOf({ path, bytes }: SecretFile, files: readonly SecretFile[]): BytePath | undefined {
   if (isSample(path) || bytes.length === 0) return undefined;
-  const names = [path, backedUpBy(path)];
+  const names = [path, withoutBackupSuffix(path)];
   // A few bytes can be the same by chance.
   const isCopy = (file: SecretFile) => bytes.length >= minSecretChars && file.bytes.equals(bytes);
   return (files.find((file) => names.includes(file.path)) ?? files.find(isCopy))?.path;

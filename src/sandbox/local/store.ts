@@ -1,6 +1,7 @@
 // Turns a listing into stored trees. Only files that may have changed are read, and only their folders get new pages.
 
 import { statfsSync } from "node:fs";
+import { Yielder } from "../../core/async/yielder.ts";
 import { OffshootError } from "../../core/errors.ts";
 import {
   type BytePath,
@@ -15,7 +16,6 @@ import { groupBy } from "../../core/groups.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { MissingObject, readTree, type TreeUpdate, updateTree } from "../../store/files/trees.ts";
-import { Pace } from "../system/disk.ts";
 import type { Area } from "./area.ts";
 import { databaseOf } from "./classes.ts";
 import { addToDigest, folderTerm, proofOf } from "./fingerprint.ts";
@@ -24,7 +24,7 @@ import type { FileRead, FileToRead } from "./jobs/read.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
 import type { LocalListing } from "./listing.ts";
 import type { LocalObjects } from "./objects.ts";
-import { type Amount, startProgress } from "./progress.ts";
+import { reportProgress, type Workload } from "./progress.ts";
 
 /** A root that is to be stored. `previous` must be in the same place. */
 export interface RootToStore {
@@ -92,7 +92,7 @@ class TreeBuilder {
   readonly #queue: QueuedFile[][] = [];
   readonly #addedBytes = new Map<BytePath, number>();
   readonly #skipped: Skipped[] = [];
-  readonly #pace = new Pace();
+  readonly #yielder = new Yielder();
 
   constructor(area: Area, objects: LocalObjects, listing: LocalListing, roots: ReadonlyMap<BytePath, RootToStore>) {
     this.#area = area;
@@ -152,7 +152,7 @@ class TreeBuilder {
     previous: ReadonlyMap<string, LocalEntry>,
     inRoot?: BytePath,
   ): Promise<OpenFolder> {
-    if (this.#pace.due) await this.#pace.rest();
+    if (this.#yielder.isDue) await this.#yielder.yield();
     const { folders: cached } = this.#area.cache;
     const folder: OpenFolder = {
       listed,
@@ -219,18 +219,18 @@ class TreeBuilder {
     parent.subfolders.set(name, folder);
   }
 
-  async #readQueued(): Promise<Amount> {
+  async #readQueued(): Promise<Workload> {
     const { host, root, ownFolders } = this.#area;
     const { blobs, home } = this.#objects;
     const bytesOf = (group: readonly QueuedFile[]) =>
       group.reduce((sum, { folder, index }) => sum + sizeAt(folder.listed, index), 0);
-    const amountOf = (groups: readonly QueuedFile[][]): Amount => ({
+    const amountOf = (groups: readonly QueuedFile[][]): Workload => ({
       files: groups.length,
       bytes: groups.reduce((sum, group) => sum + bytesOf(group), 0),
     });
     const total = amountOf(this.#queue);
     const names = [...new Set(this.#queue.map(([first]) => first?.root ?? ""))].map(toText);
-    const advance = blobs ? startProgress(host, "Storing", names, total) : undefined;
+    const advance = blobs ? reportProgress(host, "Storing", names, total) : undefined;
 
     await inParallel(batchesOf(this.#queue.splice(0), bytesOf), async (batch) => {
       if (blobs && !isSmallJob(total)) checkRoom(host.home, names);
@@ -264,7 +264,7 @@ class TreeBuilder {
 
   /** Stores a folder's tree, after those of the folders in it, and enters it in its parent. */
   async #close(parent: OpenFolder, name: string, folder: OpenFolder, place: ObjectPlace): Promise<void> {
-    if (this.#pace.due) await this.#pace.rest();
+    if (this.#yielder.isDue) await this.#yielder.yield();
     const { listed, previous, entries } = folder;
     for (const [inner, subfolder] of folder.subfolders) await this.#close(folder, inner, subfolder, place);
     parent.subfolders.delete(name);

@@ -7,9 +7,9 @@ import type { Environment } from "../../core/environment.ts";
 import { isInside } from "../../core/paths.ts";
 import { listSome } from "../../core/text/text.ts";
 import { expandHome, ifReadable, realPathOf } from "../system/disk.ts";
-import { type CredentialPlace, credentialPlaces } from "./credential-places.ts";
+import { type CredentialSource, credentialSources } from "./credential-sources.ts";
 
-export interface Credential extends Pick<CredentialPlace, "owner" | "symptom"> {
+export interface Credential extends Pick<CredentialSource, "owner" | "symptom"> {
   /** As the user would write it, such as `~/.aws`. */
   readonly name: string;
   readonly real: string;
@@ -46,8 +46,12 @@ export function findCredentials(env: Environment, options: CredentialOptions): C
   const hidden = new Map<string, Credential>();
   const shown = [...allowed];
   const signing = existing(signingKeys).filter((path) => textOf(path).includes("PRIVATE KEY"));
-  const places: CredentialPlace[] = [sshKeys(home), { owner: "ssh", secret: signing }, ...credentialPlaces(env, home)];
-  for (const { owner, symptom, secret, mixed = [], open = [] } of places) {
+  const sources: CredentialSource[] = [
+    sshKeys(home),
+    { owner: "ssh", secret: signing },
+    ...credentialSources(env, home),
+  ];
+  for (const { owner, symptom, secret, mixed = [], open = [] } of sources) {
     if (owners.includes(owner)) continue;
     const hide = (path: string, redacted?: string) => {
       const [real, name] = [realPathOf(path), isInside(home, path) ? `~/${relative(home, path)}` : path];
@@ -99,7 +103,7 @@ const publicSshFile = /^(config|known_hosts|authorized_keys|allowed_signers|rc$)
 const sshSettings = /^\s*(Host|Match|Include)[ =]/im;
 
 /** Keys can have any name, so all is hidden but what is known to be public. The folder stays, for agents' sockets. */
-function sshKeys(home: string): CredentialPlace {
+function sshKeys(home: string): CredentialSource {
   const folder = join(home, ".ssh");
   const keysIn = (parent: string, depth: number): string[] =>
     entriesOf(parent).flatMap(({ name }) => {

@@ -1,10 +1,12 @@
 // Whether a program is at work in a folder. A program that reopens its file for each line holds nothing open
 // between lines, so the only sign of it is that the folder changes.
+
 import { createHash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Yielder } from "../../core/async/yielder.ts";
 import { type BytePath, childOf } from "../../core/files.ts";
-import { locate, namesIn, Pace } from "./disk.ts";
+import { locate, namesIn } from "./disk.ts";
 import { type FolderUser, listOpenFiles, usersOf } from "./open-files.ts";
 
 /** A folder is at rest once nothing in it has changed for this long. The time spans a loop that writes once a second. */
@@ -19,11 +21,11 @@ export interface Survey {
 
 /** A survey costs one stat for each path, and reads no file. */
 export async function surveyFolder(root: string): Promise<Survey> {
-  const [hash, pace] = [createHash("sha256"), new Pace()];
+  const [hash, yielder] = [createHash("sha256"), new Yielder()];
   let [bytes, lastChange] = [0, { path: "", atMs: 0 }];
   const stack: BytePath[] = [""];
   for (let path = stack.pop(); path !== undefined; path = stack.pop()) {
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
     try {
       const stat = lstatSync(locate(root, path));
       // A write sets both times. Alone, ctime also moves when a hard link elsewhere goes, and mtime can be in the future.

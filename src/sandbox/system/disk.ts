@@ -17,7 +17,6 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { setImmediate } from "node:timers/promises";
 import type { Environment } from "../../core/environment.ts";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, toText } from "../../core/files.ts";
@@ -146,20 +145,6 @@ export function moveFolder(from: string, to: string): void {
     cpSync(from, partial, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
     renameSync(partial, to);
     removeFolder(from);
-  }
-}
-
-/** For long synchronous loops: `if (pace.due) await pace.rest()` lets signals, timers and other sessions in. */
-export class Pace {
-  #since = Date.now();
-
-  get due(): boolean {
-    return Date.now() - this.#since > 20;
-  }
-
-  async rest(): Promise<void> {
-    await setImmediate();
-    this.#since = Date.now();
   }
 }
 

@@ -1,9 +1,11 @@
 // Which processes are at work in a folder. Only those that this user may inspect are seen.
+
 import { execFile } from "node:child_process";
 import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
+import { Yielder } from "../../core/async/yielder.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { ifReadable, Pace } from "./disk.ts";
+import { ifReadable } from "./disk.ts";
 
 export interface FolderUser {
   readonly pid: number;
@@ -45,9 +47,9 @@ export function usersOf(folder: string, processes: readonly OpenFiles[]): Folder
 
 async function listFromProc(): Promise<OpenFiles[]> {
   const processes: OpenFiles[] = [];
-  const pace = new Pace();
+  const yielder = new Yielder();
   for (const pid of readdirSync("/proc").map(Number).filter(Boolean)) {
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
     // A process can end at any moment, and another user's cannot be read.
     const descriptors = ifReadable(() => readdirSync(`/proc/${pid}/fd`));
     if (!descriptors) continue;

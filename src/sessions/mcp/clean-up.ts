@@ -12,7 +12,7 @@ import { moveBranch } from "../../sandbox/git/pins/pins.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
-import { forgetPlace, markWorthKeeping } from "../../store/coordination/places.ts";
+import { deleteMcpSession, markWorthKeeping } from "../../store/coordination/mcp-sessions.ts";
 import { sandboxIdOf } from "../find.ts";
 import { archiveSession } from "../lifecycle/archive.ts";
 import { removeSession } from "../removal/remove.ts";
@@ -40,7 +40,7 @@ export function retire(runtime: Runtime, session: SessionRecord): Promise<CleanU
     crashPoint("retired_folder_freed");
     await hideBranches(runtime, session);
     crashPoint("retired_branch_deleted");
-    await forgetPlace(runtime.store.db, sandboxIdOf(session));
+    await deleteMcpSession(runtime.store.db, sandboxIdOf(session));
     return "archived";
   });
 }

@@ -15,7 +15,7 @@ import { Git } from "../../sandbox/git/git.ts";
 import { checkNotBare, commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
-import { type PlacedSession, placedSessions, setPlace } from "../../store/coordination/places.ts";
+import { listMcpSessions, type McpSessionRecord, putMcpSession } from "../../store/coordination/mcp-sessions.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
 import { currentRepository, sandboxIdOf } from "../find.ts";
 import { planFiles } from "../lifecycle/plan-files.ts";
@@ -51,7 +51,7 @@ export async function claimFirstSession(
   await checkCanBranch(runtime);
   const place = startFolderOf(runtime);
   const repository = await currentRepository(runtime);
-  const placed = repository ? await placedSessions(runtime.store.db, repository.id) : [];
+  const placed = repository ? await listMcpSessions(runtime.store.db, repository.id) : [];
   const ours = placed.filter((each) => each.place === place);
   const last = await claimLast(runtime, ours);
   if (last && choices.base !== undefined)
@@ -84,7 +84,7 @@ async function checkCanBranch({ caller }: Runtime): Promise<void> {
   }
 }
 
-async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]): Promise<Claim | undefined> {
+async function claimLast(runtime: Runtime, newestFirst: readonly McpSessionRecord[]): Promise<Claim | undefined> {
   const deadline = Date.now() + reconnectGraceMs;
   for (const placed of newestFirst) {
     const claim = await claimPlaced(runtime, placed, deadline);
@@ -111,7 +111,11 @@ async function claimLast(runtime: Runtime, newestFirst: readonly PlacedSession[]
   return undefined;
 }
 
-async function claimPlaced(runtime: Runtime, { sessionId }: PlacedSession, deadline = 0): Promise<Claim | undefined> {
+async function claimPlaced(
+  runtime: Runtime,
+  { sessionId }: McpSessionRecord,
+  deadline = 0,
+): Promise<Claim | undefined> {
   for (;;) {
     const session = await getSession(runtime.store.db, { id: sessionId });
     const claim = session && (await tryClaim(runtime, session));
@@ -135,7 +139,7 @@ async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: Serv
         return files.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
       },
       along: (tx, { session }) =>
-        setPlace(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, place, hasChanged: false }),
+        putMcpSession(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, place, hasChanged: false }),
     });
     return claimOf(session, lease ?? assert.fail("Nobody else knows of a new sandbox."));
   } catch (error) {

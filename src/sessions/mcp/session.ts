@@ -10,7 +10,7 @@ import { type Journal, sessionGone } from "../../loop/journal.ts";
 import { accept } from "../../runs/input/accept.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
-import { forgetPlace, setPlace } from "../../store/coordination/places.ts";
+import { deleteMcpSession, putMcpSession } from "../../store/coordination/mcp-sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
@@ -107,7 +107,7 @@ export class McpSession implements AsyncDisposable {
     this.#claim = claim;
     this.#notices = await PendingNotices.of(db, claim.session);
     await applyChoices(runtime, claim, this.#choices);
-    await setPlace(db, {
+    await putMcpSession(db, {
       sandboxId: sandboxIdOf(to),
       sessionId: to.id,
       place: startFolderOf(runtime),
@@ -115,7 +115,7 @@ export class McpSession implements AsyncDisposable {
     });
     await runtime.commands.endBackground(sandboxIdOf(from));
     if (!(await holdsWork(runtime, from))) return await retire(runtime, from);
-    await forgetPlace(db, sandboxIdOf(from));
+    await deleteMcpSession(db, sandboxIdOf(from));
     return "kept";
   }
 

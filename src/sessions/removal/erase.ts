@@ -6,9 +6,9 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { readIfThere } from "../../sandbox/system/disk.ts";
 import { listRemoved, type RemovedRecord } from "../../store/conversation/removed.ts";
-import { beingRemoved } from "../../store/coordination/runners.ts";
 import { changesFile } from "../../store/db/changes-file.ts";
-import type { Erasing } from "../../store/files/garbage.ts";
+import type { ErasePlan } from "../../store/files/garbage.ts";
+import { sandboxesBeingRemoved } from "../../store/files/sandboxes.ts";
 import {
   eraseRemoved,
   type PendingErasures,
@@ -29,17 +29,17 @@ export interface Erased {
 }
 
 /** Selects what was removed no later than `notAfter`, and all that only it needs. */
-export async function planErasing({ store: { db } }: Runtime, notAfter: number): Promise<Erasing> {
+export async function planErasing({ store: { db } }: Runtime, notAfter: number): Promise<ErasePlan> {
   const all = await listRemoved(db);
   const removed = all.filter(({ removedAt }) => removedAt <= notAfter);
   const ids = new Set(removed.map(({ id }) => id));
   const spared = new Set(all.flatMap(({ id, sandboxId }) => (ids.has(id) ? [] : [sandboxId])));
-  const sandboxes = new Set((await beingRemoved(db)).filter((id) => !spared.has(id)));
+  const sandboxes = new Set((await sandboxesBeingRemoved(db)).filter((id) => !spared.has(id)));
   return { removed, sandboxes, threads: await orphanThreads(db, ids) };
 }
 
 /** Deletes the rows, after which the sweep finds the rest. A removal that has been undone meanwhile is skipped. */
-export async function erase({ store, home }: Runtime, { removed }: Erasing): Promise<RemovedRecord[]> {
+export async function erase({ store, home }: Runtime, { removed }: ErasePlan): Promise<RemovedRecord[]> {
   if (removed.length === 0) return [];
   const history = readIfThere(chatHistoryFile(home));
   if (history) {

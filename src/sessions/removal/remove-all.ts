@@ -14,9 +14,9 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { isFreeable } from "../../sandbox/folders/free.ts";
 import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
-import { waitForLease } from "../../sandbox/system/wait.ts";
+import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { getTask } from "../../store/board/tasks.ts";
-import { type Removal, setSessionAside } from "../../store/conversation/removed.ts";
+import { moveSessionToRemoved, type Removal } from "../../store/conversation/removed.ts";
 import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { removalResource } from "../../store/coordination/resources.ts";
@@ -195,7 +195,7 @@ async function markForRemoval(
 async function setAllAside(tx: Db, targets: readonly RemovalTarget[]): Promise<void> {
   const removedAt = Date.now();
   for (const { id: groupId, sessions, setAside } of targets) {
-    for (const session of sessions) await setSessionAside(tx, session, { groupId, removedAt });
+    for (const session of sessions) await moveSessionToRemoved(tx, session, { groupId, removedAt });
     await setAside?.(tx, { groupId, removedAt });
   }
 }

@@ -10,7 +10,7 @@ import { checkVeto, type Listeners } from "../../loop/listeners/listeners.ts";
 import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { since } from "../../sandbox/local/caches.ts";
+import { since } from "../../sandbox/local/prune-caches.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, getThread, leaveThread, readEntries } from "../../store/conversation/threads.ts";

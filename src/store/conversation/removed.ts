@@ -58,7 +58,7 @@ async function rowsOf(db: Db, table: string, column: string, values: readonly (s
   return { [table]: (await query.execute(db)).rows } as SavedRows;
 }
 
-export async function setSessionAside(tx: Db, session: SessionRecord, removal: Removal): Promise<void> {
+export async function moveSessionToRemoved(tx: Db, session: SessionRecord, removal: Removal): Promise<void> {
   const { id, sandboxId, settings } = session;
   const own: SavedRows = await rowsOf(tx, "sessions", "id", [id]);
   for (const table of sessionTables) Object.assign(own, await rowsOf(tx, table, "session_id", [id]));
@@ -79,7 +79,7 @@ export async function setSessionAside(tx: Db, session: SessionRecord, removal: R
 }
 
 /** The task's sessions must have been moved already, and its subtasks must still name it. */
-export async function setTaskAside(tx: Db, { id, number, sandboxId, parentId }: TaskRecord, removal: Removal) {
+export async function moveTaskToRemoved(tx: Db, { id, number, sandboxId, parentId }: TaskRecord, removal: Removal) {
   const rows = { ...(await rowsOf(tx, "tasks", "id", [id])), ...(await rowsOf(tx, "task_comments", "task_id", [id])) };
   const subtasks = await tx.selectFrom("tasks").select("id").where("parent_id", "=", id).execute();
   const blockers = await tx

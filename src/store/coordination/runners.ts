@@ -35,7 +35,7 @@ export async function readRunners({ db, leases }: Store): Promise<Runner[]> {
 }
 
 /** Records this runner's worker, and forgets runners that are long gone, as containers leave them. */
-export async function enlistRunner({ db, leases, runnerId }: Store, offers: readonly string[]): Promise<void> {
+export async function registerRunner({ db, leases, runnerId }: Store, offers: readonly string[]): Promise<void> {
   const row = { offers: JSON.stringify(offers), draining: 0, started_at: Date.now() };
   await db
     .insertInto("runners")
@@ -63,7 +63,7 @@ export async function placementOf(db: Db, subjectId: string): Promise<string | u
   return (await query.executeTakeFirst())?.runner_id;
 }
 
-export async function place(db: Db, subjectId: string, runnerId: string): Promise<void> {
+export async function setPlacement(db: Db, subjectId: string, runnerId: string): Promise<void> {
   await db
     .insertInto("placements")
     .values({ subject_id: subjectId, runner_id: runnerId })
@@ -72,7 +72,7 @@ export async function place(db: Db, subjectId: string, runnerId: string): Promis
 }
 
 /** Returns false, and changes nothing, if the subject is no longer placed on `seen`. */
-export async function placeIfStill(
+export async function setPlacementIfUnchanged(
   db: Db,
   subjectId: string,
   seen: string | undefined,
@@ -91,23 +91,13 @@ export async function placeIfStill(
   return Boolean(numInsertedOrUpdatedRows);
 }
 
-/** The sandboxes whose session has been removed, and which are yet to be deleted. */
-export async function beingRemoved(db: Db): Promise<string[]> {
-  const rows = await db
-    .selectFrom("sandboxes")
-    .select("id")
-    .where("pending", "=", JSON.stringify({ kind: "remove" }))
-    .execute();
-  return rows.map(({ id }) => id);
-}
-
 export async function placeSession(db: Db, session: SessionRecord, runnerId: string): Promise<void> {
-  await place(db, subjectOfPlacement(session), runnerId);
+  await setPlacement(db, subjectOfPlacement(session), runnerId);
   markChanged(db, sessionTopic(session.id));
 }
 
 /** For each runner, how many sessions it has been given that are not idle. */
-export async function loads(db: Db): Promise<Map<string, number>> {
+export async function activeSessionsByRunner(db: Db): Promise<Map<string, number>> {
   const { rows } = await sql<{ runner_id: string; count: number }>`
     select runner_id, count(*) as count from leases
     join sessions on sessions.id = ${sessionIdIn("resource")}

@@ -13,7 +13,7 @@ export interface Liveness extends AsyncDisposable {
 }
 
 /** The statement or the transaction has had no effect, and may well succeed if it is tried again. */
-export class Undone extends OffshootError {}
+export class RetryableTransaction extends OffshootError {}
 
 /** How often a retryable statement or transaction is tried. */
 export const maxAttempts = 5;

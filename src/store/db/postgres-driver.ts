@@ -5,7 +5,7 @@ import { CompiledQuery, type DatabaseConnection, type Driver, type QueryResult }
 import pg from "pg";
 import { diskFull, messageOf, OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
-import { maxAttempts, Undone } from "./backend.ts";
+import { maxAttempts, RetryableTransaction } from "./backend.ts";
 
 const reconnectTimeoutMs = 60_000;
 const states = { deadlock: "40P01", diskFull: "53100", readOnly: "25006", notAllowed: "42501", tableExists: "42P07" };
@@ -98,7 +98,8 @@ class Connection implements DatabaseConnection {
   async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
     for (let attempt = 1; ; attempt++) {
       // On a new connection, the rest of a transaction would commit without its start.
-      if (this.#isInTransaction && !this.#client) throw this.#failure(Undone, new Error("the connection was lost"));
+      if (this.#isInTransaction && !this.#client)
+        throw this.#failure(RetryableTransaction, new Error("the connection was lost"));
       this.#client ??= await this.#driver.connect();
       try {
         const { rows, rowCount, command } = await this.#client.query(sql, [...parameters]);
@@ -106,7 +107,8 @@ class Connection implements DatabaseConnection {
       } catch (error) {
         const explained = this.#explain(error, sql);
         if (isUnavailable(error)) this.release({ isBroken: true });
-        if (!(explained instanceof Undone) || this.#isInTransaction || attempt === maxAttempts) throw explained;
+        if (!(explained instanceof RetryableTransaction) || this.#isInTransaction || attempt === maxAttempts)
+          throw explained;
       }
     }
   }
@@ -118,13 +120,13 @@ class Connection implements DatabaseConnection {
   #explain(cause: unknown, sql: string): unknown {
     const state = stateOf(cause);
     if (state === states.diskFull) return diskFull(cause);
-    if (state === states.deadlock) return this.#failure(Undone, cause);
+    if (state === states.deadlock) return this.#failure(RetryableTransaction, cause);
     if (state === states.notAllowed || state === states.tableExists)
       return this.#failure(OffshootError, cause, ownHint);
     if (!isUnavailable(cause)) return cause;
     // With no answer to a statement that commits, we cannot know whether it did. That is left to recovery, as after a crash.
     const commits = this.#isInTransaction ? sql === "commit" : !/^\s*(select|with recursive|begin)\b/.test(sql);
-    return this.#failure(commits ? OffshootError : Undone, cause);
+    return this.#failure(commits ? OffshootError : RetryableTransaction, cause);
   }
 
   #failure(Kind: typeof OffshootError, cause: unknown, next: string | Phrase = hint): OffshootError {

@@ -28,7 +28,7 @@ const endTransactions = `
  * A machine that dies, or a process that is frozen, closes no connection. So a holder also renews a row, and is taken
  * for dead once that is as old as a lease. Only the database's clock is asked.
  */
-export class Holders implements Liveness {
+export class AdvisoryLocks implements Liveness {
   readonly #driver: PostgresDriver;
   readonly #config: pg.ClientConfig;
   readonly #leaseMs: number;

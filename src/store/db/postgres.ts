@@ -5,7 +5,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Backend } from "./backend.ts";
 import { cannotConnect, PostgresDriver } from "./postgres-driver.ts";
-import { Holders } from "./postgres-holders.ts";
+import { AdvisoryLocks } from "./postgres-holders.ts";
 import { NotifyRelay } from "./postgres-relay.ts";
 
 export async function postgresBackend(url: string, leaseMs: number): Promise<Backend> {
@@ -52,7 +52,7 @@ export async function postgresBackend(url: string, leaseMs: number): Promise<Bac
       createQueryCompiler: () => new PostgresQueryCompiler(),
       createIntrospector: (db) => new PostgresIntrospector(db),
     },
-    liveness: new Holders(driver, config, leaseMs),
+    liveness: new AdvisoryLocks(driver, config, leaseMs),
     relay: new NotifyRelay(pool, config),
   };
 }

@@ -48,7 +48,7 @@ export function sqliteBackend(home: string | undefined): Backend {
 }
 
 /** Opens another program's database. */
-export function openToRead(path: string): DatabaseSyncInstance {
+export function openSqliteReadOnly(path: string): DatabaseSyncInstance {
   return new DatabaseSync(path, { readOnly: true, timeout: 5000 });
 }
 

@@ -21,7 +21,7 @@ import { pruneSharedCommits } from "./shared-commits.ts";
 
 const pageSize = 500;
 
-export interface Swept {
+export interface SweepResult {
   readonly checkpoints: number;
   readonly blobs: number;
   readonly bytes: number;
@@ -34,7 +34,7 @@ export interface Swept {
 }
 
 /** What a `gc` is about to erase. */
-export interface Erasing {
+export interface ErasePlan {
   readonly removed: readonly RemovedRecord[];
   readonly sandboxes: ReadonlySet<string>;
   /** Maps each thread to the last of its entries that stays. */
@@ -57,8 +57,8 @@ interface Sweep {
  */
 export async function sweep(
   { store, home }: { store: Store; home: string },
-  { dryRun = false, erasing }: { dryRun?: boolean; erasing?: Erasing } = {},
-): Promise<Swept> {
+  { dryRun = false, erasing }: { dryRun?: boolean; erasing?: ErasePlan } = {},
+): Promise<SweepResult> {
   const { db } = store;
   if (!dryRun) await dropAbandonedImports(store);
   const startedAt = Date.now();
@@ -87,7 +87,10 @@ export async function sweep(
 }
 
 /** What conversations and sandboxes refer to. */
-async function readRoots(db: Db, erasing?: Erasing): Promise<{ blobs: Set<string>; checkpoints: Set<string | null> }> {
+async function readRoots(
+  db: Db,
+  erasing?: ErasePlan,
+): Promise<{ blobs: Set<string>; checkpoints: Set<string | null> }> {
   const [blobs, checkpoints] = [new Set<string>(), new Set<string | null>()];
   const keep = (hashes: readonly string[]) => {
     for (const hash of hashes) blobs.add(hash);

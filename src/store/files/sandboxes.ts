@@ -19,7 +19,7 @@ export interface CheckoutRecord {
 }
 
 /** The state of a sandbox's folder since it was last written. */
-export interface Written {
+export interface WrittenFolder {
   readonly stamp: string;
   /** What the model should be told about the folder. */
   readonly notes: readonly string[];
@@ -63,7 +63,7 @@ export interface PendingRestore {
 }
 
 /** A change to a folder or a ref, committed before it is made, so that the next holder of the lock can finish it. */
-export type Pending =
+export type PendingChange =
   | PendingRestore
   /** Make a landing, and after it those of the sandbox's other checkouts. */
   | ({ readonly kind: "land"; readonly others?: readonly Landing[] } & Landing)
@@ -83,8 +83,8 @@ export interface SandboxRecord {
   readonly checkpointId: string;
   readonly port: number | null;
   /** Null before the folder is first needed. */
-  readonly written: Written | null;
-  readonly pending: Pending | null;
+  readonly written: WrittenFolder | null;
+  readonly pending: PendingChange | null;
   readonly checkouts: readonly CheckoutRecord[];
 }
 
@@ -170,6 +170,16 @@ export async function currentCheckpointId(db: Db, id: string): Promise<string> {
 
 export const listSandboxes = (db: Db): Promise<{ id: string; folder: string }[]> =>
   db.selectFrom("sandboxes").select(["id", "folder"]).execute();
+
+/** The sandboxes whose session has been removed, and which are yet to be deleted. */
+export async function sandboxesBeingRemoved(db: Db): Promise<string[]> {
+  const rows = await db
+    .selectFrom("sandboxes")
+    .select("id")
+    .where("pending", "=", JSON.stringify({ kind: "remove" }))
+    .execute();
+  return rows.map(({ id }) => id);
+}
 
 export async function deleteSandbox(db: Db, id: string): Promise<void> {
   await db.deleteFrom("sandboxes").where("id", "=", id).execute();

@@ -1,4 +1,5 @@
 // Erasing what was removed: first its rows, and after the sweep whatever SQLite's files still hold of them.
+
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,10 +10,10 @@ import { newId } from "../../core/ids.ts";
 import type { Input } from "../../core/inbox.ts";
 import type { RemovedRecord } from "../conversation/removed.ts";
 import { threadsOf } from "../conversation/threads.ts";
-import { beingRemoved } from "../coordination/runners.ts";
 import { freeBytes } from "../db/reserve.ts";
 import type { Db } from "../db/schema.ts";
 import { readCheckpointChain } from "../files/checkpoints.ts";
+import { sandboxesBeingRemoved } from "../files/sandboxes.ts";
 import type { Store } from "../store.ts";
 import { pruneThreads } from "./prune-threads.ts";
 
@@ -34,7 +35,7 @@ export async function eraseRemoved(tx: Db, removed: readonly RemovedRecord[]): P
 
 /** The checkpoints that these sessions' rewinds left, in the sandboxes that go with them. */
 async function leftByRewinds(tx: Db, erased: readonly RemovedRecord[]): Promise<string[]> {
-  const going = new Set<string | null>(await beingRemoved(tx));
+  const going = new Set<string | null>(await sandboxesBeingRemoved(tx));
   const left: string[] = [];
   for (const { id } of erased.filter(({ sandboxId }) => going.has(sandboxId)))
     left.push(...(await threadsOf(tx, id)).flatMap(({ leftCheckpointId }) => leftCheckpointId ?? []));

@@ -6,7 +6,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { openToRead } from "../../store/db/sqlite.ts";
+import { openSqliteReadOnly } from "../../store/db/sqlite.ts";
 import { Source } from "../source.ts";
 
 export interface StoredSession {
@@ -43,7 +43,7 @@ export const openCodeDatabase = (env: Environment): string =>
 
 /** The sessions that ran in or below `root`. A subagent's session comes with its parent. */
 export function sessionsIn(database: string, root: string): StoredSession[] {
-  using db = openToRead(database);
+  using db = openSqliteReadOnly(database);
   return db
     .prepare(queries.sessionsIn)
     .all(root)
@@ -69,7 +69,7 @@ export const openStoredSession = (path: string, name: string): Source =>
 
 function* exportOf(database: string, id: string): Generator<string> {
   try {
-    using db = openToRead(database);
+    using db = openSqliteReadOnly(database);
     db.exec("begin"); // All is read as of one moment, though OpenCode may be writing.
     const session = db.prepare(queries.info).get(id);
     if (!session) {

@@ -3,11 +3,11 @@
 import { getSession, type SessionRecord } from "../../../store/conversation/sessions.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
 import {
-  loads,
-  placeIfStill,
+  activeSessionsByRunner,
   placementOf,
   type Runner,
   readRunners,
+  setPlacementIfUnchanged,
   subjectOfPlacement,
 } from "../../../store/coordination/runners.ts";
 import { getSandbox } from "../../../store/files/sandboxes.ts";
@@ -32,7 +32,7 @@ export async function chooseRunner(store: Store, sessionId: string): Promise<str
     if (placed && able.includes(placed)) return placed;
     const chosen = (await nearby(store, session)).find((id) => able.includes(id)) ?? (await leastBusy(store, able));
     // Sessions that share a sandbox may be routed at the same moment, and must end up together.
-    if (!chosen || (await placeIfStill(db, subject, placed, chosen))) return chosen;
+    if (!chosen || (await setPlacementIfUnchanged(db, subject, placed, chosen))) return chosen;
   }
 }
 
@@ -47,7 +47,7 @@ async function nearby({ db }: Store, { sandboxId }: SessionRecord): Promise<stri
 }
 
 async function leastBusy({ db }: Store, runners: readonly string[]): Promise<string | undefined> {
-  const counts = await loads(db);
+  const counts = await activeSessionsByRunner(db);
   // Chance breaks ties, or a burst of sessions, which all see the same counts, would all go one way.
   const weighed = runners.map((id) => ({ id, load: (counts.get(id) ?? 0) + Math.random() }));
   return weighed.sort((a, b) => a.load - b.load)[0]?.id;

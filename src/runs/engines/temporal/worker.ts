@@ -7,7 +7,7 @@ import { finishRemovals } from "../../../sandbox/acquire.ts";
 import { claimUnattended, readHandover } from "../../../store/coordination/handovers.ts";
 import type { Lease } from "../../../store/coordination/leases.ts";
 import { workerResource } from "../../../store/coordination/resources.ts";
-import { enlistRunner, markDraining, readRunners, storeId } from "../../../store/coordination/runners.ts";
+import { markDraining, readRunners, registerRunner, storeId } from "../../../store/coordination/runners.ts";
 import type { Store } from "../../../store/store.ts";
 import type { EngineHost } from "../engine.ts";
 import { addStop } from "../stops.ts";
@@ -90,7 +90,7 @@ export async function runWorker(
 
   engine.slices = slices;
   const offers = [...[...host.agents.keys()].map(agentOffer), ...((await host.givenExtensions?.(undefined)) ?? [])];
-  await enlistRunner(store, offers);
+  await registerRunner(store, offers);
   const running = pollers.map((poller) => poller.run());
   const leaving = new AbortController();
   const sweeping = keepSweeping(host, wake, leaving.signal);

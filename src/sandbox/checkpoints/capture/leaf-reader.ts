@@ -8,7 +8,7 @@ import { blocksOf, readWhole } from "../../../store/files/chunks.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { gitHash } from "../../git/objects.ts";
 import { type ClassRules, classOf, readAttempts } from "../../local/classes.ts";
-import { startProgress } from "../../local/progress.ts";
+import { reportProgress } from "../../local/progress.ts";
 import { keptChanging } from "../../local/reasons.ts";
 import { locate } from "../../system/disk.ts";
 import { openToRead } from "../../system/open-to-read.ts";
@@ -120,7 +120,7 @@ export class LeafReader {
       if (object && leaf.pristine && (stat.size > maxPristineBytes || !store)) return { ...leaf, unstored: true };
       if (!blobs || !store || leaf.blob === this.#storedAt(path)) return leaf;
     }
-    startProgress(this.#checkout.host, "Storing", [this.#checkout.display(path)], { files: 1, bytes: stat.size });
+    reportProgress(this.#checkout.host, "Storing", [this.#checkout.display(path)], { files: 1, bytes: stat.size });
     const { hash } = await blobs.addChunked(blocksOf(descriptor, stat.size), stat.size, this.#storedAt(path));
     return this.#leaf(path, stat, hash);
   }

@@ -1,3 +1,4 @@
+import { Yielder } from "../../../core/async/yielder.ts";
 import { systemCode } from "../../../core/errors.ts";
 import {
   ancestorsOf,
@@ -14,7 +15,7 @@ import { nonEmpty } from "../../../core/groups.ts";
 import { isMissing } from "../../../core/paths.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { LocalObjects } from "../../local/objects.ts";
-import { Pace, statInside } from "../../system/disk.ts";
+import { statInside } from "../../system/disk.ts";
 import type { Files } from "../checkpoint.ts";
 import type { PlacedLeaf } from "../contents.ts";
 import { stateOfIndex } from "../git/git-index.ts";
@@ -94,9 +95,9 @@ async function scanWork(
   const reader = await LeafReader.of(checkout, root, tree, options);
   const [nodes, unread] = [new Map<BytePath, Node>(), new Set<BytePath>()];
   const skipped = Array.from(listing.skipped, ([path, reason]): Skipped => ({ path, reason }));
-  const pace = new Pace();
+  const yielder = new Yielder();
   for (const [path, stat] of listing.found) {
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
     const known: Node | undefined = stat.isDirectory() ? { kind: "folder", mode: stat.mode } : reader.peek(path, stat);
     if (known) {
       if (!sameNode(known, tree.get(path))) nodes.set(path, known);

@@ -5,7 +5,7 @@ import { minSecretChars, secretsInEnvFile } from "../../../core/secrets/values.t
 import { decodeText } from "../../../core/text/decode.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { gitHash, presentIn } from "../../git/objects.ts";
-import { backedUpBy, isSample, looksSecret } from "../../local/classes.ts";
+import { isSample, looksSecret, withoutBackupSuffix } from "../../local/classes.ts";
 import { LocalObjects } from "../../local/objects.ts";
 import { type SecretFile, secretFilesIn } from "../../local/secret-files.ts";
 import { readStart, statInside } from "../../system/disk.ts";
@@ -49,7 +49,7 @@ export class SecretCopies {
   /** A file that merely contains a secret's value is no copy. It is somebody's work, which the next machine needs. */
   async #isCopy(path: BytePath, bytes: Buffer): Promise<boolean> {
     if (bytes.length === 0 || this.#tree.base.nodes.has(path)) return false;
-    const original = backedUpBy(path);
+    const original = withoutBackupSuffix(path);
     // The name alone decides here, since the same command may have created the original.
     if (original !== path && looksSecret(original) && !isSample(original)) return true;
     if (bytes.length < minSecretChars) return false;

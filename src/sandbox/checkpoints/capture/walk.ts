@@ -1,11 +1,12 @@
+import { Yielder } from "../../../core/async/yielder.ts";
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, childOf, isWithin, nameOf, parentOf } from "../../../core/files.ts";
 import { groupBy } from "../../../core/groups.ts";
 import { isMissing } from "../../../core/paths.ts";
 import type { Checkout } from "../../git/checkout.ts";
-import { cacheTag, classOf, databaseOf, isSample, looksSecret, tellingNames } from "../../local/classes.ts";
+import { cacheTag, classMarkers, classOf, databaseOf, isSample, looksSecret } from "../../local/classes.ts";
 import { otherWorktree } from "../../local/reasons.ts";
-import { namesIn, Pace, statOf } from "../../system/disk.ts";
+import { namesIn, statOf } from "../../system/disk.ts";
 import type { Stat } from "../../system/stat.ts";
 import type { Files } from "../checkpoint.ts";
 import type { GitIndex } from "../git/git-index.ts";
@@ -56,7 +57,7 @@ export async function walk(
   const only = options.only && new Set(options.only);
   const trail = trailTo(options.only ?? []);
   const keptLocal = new Set(keptLocalIn(checkout, before));
-  const pace = new Pace();
+  const yielder = new Yielder();
 
   /** Git is asked only about paths that it does not track; after one file's change, only about new ones. */
   const isSure = ({ path, rules }: Candidate) =>
@@ -69,7 +70,7 @@ export async function walk(
       ? []
       : whole
         ? names
-        : tellingNames.filter((name) => statOf(root, `${folder}/${name}`));
+        : classMarkers.filter((name) => statOf(root, `${folder}/${name}`));
     const git = outer.tracked.has(folder) ? "tracked" : "untracked";
     const pathClass =
       stat && classOf({ root, path: folder, stat, git, names: classifyingNames }, { fileBytes: Infinity });
@@ -94,7 +95,7 @@ export async function walk(
     const unsure: Candidate[] = [];
     for (let next = stack.pop(); next; next = stack.pop()) {
       const { path, rules } = next;
-      if (pace.due) await pace.rest();
+      if (yielder.isDue) await yielder.yield();
       try {
         const stat = statOf(root, path);
         if (!stat) continue;

@@ -5,9 +5,9 @@ import { type BytePath, type LocalRoot, nameOf, parentOf, toText } from "../../.
 import type { Checkout } from "../../git/checkout.ts";
 import { copyKeptGitDir } from "../../git/nested/repositories.ts";
 import { writeLocal } from "../../local/apply.ts";
-import { LocalCache } from "../../local/cache.ts";
 import { type LocalRoots, localChanges } from "../../local/changes.ts";
 import { LocalObjects } from "../../local/objects.ts";
+import { ScanCache } from "../../local/scan-cache.ts";
 import { gitDirAt } from "../../system/disk.ts";
 import { areaOf } from "../areas.ts";
 import type { Files } from "../checkpoint.ts";
@@ -45,7 +45,7 @@ export async function openGitDirs(checkout: Checkout, files: Files, { hasFolder 
     const write = async (name: string, roots: LocalRoots) => {
       const root = join(scratch.path, name);
       mkdirSync(root);
-      const cache = LocalCache.at(checkout.host, join(scratch.path, "stats"));
+      const cache = ScanCache.at(checkout.host, join(scratch.path, "stats"));
       const area = { ...(await areaOf(checkout, root, "nested git")), cache };
       await writeLocal(area, objects, (await localChanges(objects, new Map(), roots)).changes);
       return root;

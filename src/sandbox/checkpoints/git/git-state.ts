@@ -19,7 +19,7 @@ import { headFolderOf, operationFiles, readHead, rebaseIn, refOf, setHead, write
 import { pinBorrowed } from "../../git/pins/borrowed.ts";
 import { renameMentions, unpackWorktreeBranches } from "../../git/refs.ts";
 import { commitOf } from "../../git/repository.ts";
-import { removeLocal, wholeChanges, writeLocal } from "../../local/apply.ts";
+import { applicableChanges, removeLocal, writeLocal } from "../../local/apply.ts";
 import { type LocalRoots, localChanges } from "../../local/changes.ts";
 import { LocalObjects } from "../../local/objects.ts";
 import { scanLocal } from "../../local/scan.ts";
@@ -141,7 +141,7 @@ async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Pr
     await localChanges(objects, now.roots, exact),
     await localChanges(objects, new Map(), added),
   ];
-  const { changes, left } = wholeChanges(area, objects, {
+  const { changes, left } = applicableChanges(area, objects, {
     changes: [
       ...ofAdded.changes.filter(({ path }) => !statInside(stateFolder, path)),
       ...ofExact.changes.filter(({ path }) => !held.has(path)),

@@ -3,9 +3,9 @@ import { type Author, childOf, type Skipped, type TimeSpan, toBytePath } from ".
 import type { PendingRestore, RestoreScope } from "../../../store/files/sandboxes.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { ensureGitDir } from "../../git/git-dir.ts";
-import { removeLocal, wholeChanges, writeLocal } from "../../local/apply.ts";
-import { pruneCaches } from "../../local/caches.ts";
+import { applicableChanges, removeLocal, writeLocal } from "../../local/apply.ts";
 import { LocalObjects } from "../../local/objects.ts";
+import { pruneCaches } from "../../local/prune-caches.ts";
 import { statInside } from "../../system/disk.ts";
 import { areaOf, cachesSeenIn } from "../areas.ts";
 import { capture } from "../capture/capture.ts";
@@ -95,7 +95,7 @@ async function restoreCheckout(checkout: Checkout, from: Files, to: Files, scope
   await ensureGitDir(checkout, to.state);
   const [area, objects] = [await areaOf(checkout, folder), await LocalObjects.open(host)];
   const planned = await localChangesOf(objects, { from, to, scope }, { withNested: !here });
-  const { changes, left } = wholeChanges(area, objects, planned);
+  const { changes, left } = applicableChanges(area, objects, planned);
 
   // A path can change its class, so local files are removed before work files are applied, and written afterwards.
   left.push(...(await removeLocal(area, objects, changes)));

@@ -1,10 +1,11 @@
 import { chmodSync, mkdirSync, rmdirSync, unlinkSync } from "node:fs";
+import { Yielder } from "../../../core/async/yielder.ts";
 import { crashPoint } from "../../../core/crash-point.ts";
 import { systemCode } from "../../../core/errors.ts";
 import { ancestorsOf, type BytePath, isLeaf, type Node, type Skipped, sameNode } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { notSaved, whyNotWritten } from "../../local/reasons.ts";
-import { locate, makeParents, Pace, statInside } from "../../system/disk.ts";
+import { locate, makeParents, statInside } from "../../system/disk.ts";
 import { LeafReader } from "../capture/leaf-reader.ts";
 import type { Files } from "../checkpoint.ts";
 import { contentsToWrite, notOnThisMachine, notReconverted, type PlacedLeaf, replaceLeaf } from "../contents.ts";
@@ -17,11 +18,11 @@ export async function applyFiles(checkout: Checkout, root: string, from: Files, 
   const changes = from.tree.changesTo(to.tree);
   const reader = await LeafReader.of(checkout, root, from.tree);
   const skipped: Skipped[] = [];
-  const pace = new Pace();
+  const yielder = new Yielder();
   const isFolder = (path: BytePath) => statInside(root, path)?.isDirectory() === true;
 
   async function attempt(path: BytePath, act: () => Promise<string | undefined> | undefined): Promise<void> {
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
     try {
       const reason = await act();
       if (reason) skipped.push({ path, reason });

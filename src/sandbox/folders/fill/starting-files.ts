@@ -16,10 +16,10 @@ import { emptyBase, Tree } from "../../checkpoints/tree.ts";
 import { Checkout } from "../../git/checkout.ts";
 import { ensureGitDir } from "../../git/git-dir.ts";
 import { withMirrors } from "../../git/sharing/mirror.ts";
-import { LocalCache } from "../../local/cache.ts";
 import type { LocalObjects } from "../../local/objects.ts";
 import { excluded } from "../../local/reasons.ts";
 import { scanLocal } from "../../local/scan.ts";
+import { ScanCache } from "../../local/scan-cache.ts";
 import { skippedData } from "../unsaved.ts";
 import { neededToRun } from "./needed-to-run.ts";
 
@@ -72,7 +72,7 @@ async function ofUser(checkout: Checkout, wanted: Files, objects: LocalObjects):
 
   // All new sessions of a folder share one stat cache, so only the first has to read its files.
   const notes = join(objects.home.folder, "folders", hashOf(Buffer.from(folder)));
-  const area = { ...(await areaOf(theirs, folder)), cache: LocalCache.at(host, `${notes}.stats`) };
+  const area = { ...(await areaOf(theirs, folder)), cache: ScanCache.at(host, `${notes}.stats`) };
   const previous = new Tree(emptyBase, await latestOverlayFrom(host.store.db, record.userFolder)).localRoots();
   const isIncluded = (path: BytePath) => checkout.isIncluded(path);
   const { roots, skipped } = await scanLocal(area, objects, paths, { previous, fromUser: true, isIncluded });

@@ -2,6 +2,7 @@
 
 import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { Yielder } from "../../../core/async/yielder.ts";
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, isLeaf, isWithin, parentOf, type Skipped } from "../../../core/files.ts";
 import { listSome } from "../../../core/text/text.ts";
@@ -22,7 +23,7 @@ import { Tree } from "../../checkpoints/tree.ts";
 import { type Checkout, fullTreeSettings } from "../../git/checkout.ts";
 import { fillSubmodules } from "../../git/nested/repositories.ts";
 import { nameTaken } from "../../local/reasons.ts";
-import { locate, Pace, statInside } from "../../system/disk.ts";
+import { locate, statInside } from "../../system/disk.ts";
 
 /** Git writes the first folder, with its line endings and filters. Every later folder repeats the resulting bytes. */
 export async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: BlobBatch) {
@@ -75,7 +76,7 @@ export async function writeRaw(checkout: Checkout, root: string, files: Files, f
   const nodes = [...files.tree.entries()].filter(([path]) => folders.has(parentOf(path)));
   const leaves = nodes.filter((entry): entry is [BytePath, PlacedLeaf[1]] => isLeaf(entry[1]));
   const skipped = await notOnThisMachine(checkout, leaves);
-  const pace = new Pace();
+  const yielder = new Yielder();
   const written: PlacedLeaf[] = [];
   for await (const [path, leaf, bytes] of contentsToWrite(checkout, root, files, leaves)) {
     try {
@@ -88,7 +89,7 @@ export async function writeRaw(checkout: Checkout, root: string, files: Files, f
       if (systemCode(error) !== "EEXIST") throw error;
       skipped.push({ path, reason: nameTaken });
     }
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
   }
   return { files, notes: [], skipped, leaves: written };
 }

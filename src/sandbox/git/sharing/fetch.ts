@@ -9,7 +9,7 @@ import { readBlob } from "../../../store/files/blobs.ts";
 import { getRepository } from "../../../store/files/repositories.ts";
 import { getSharedCommit, remoteOf } from "../../../store/files/shared-commits.ts";
 import { hostCache } from "../../system/host.ts";
-import { waitForLease } from "../../system/wait.ts";
+import { waitForLease } from "../../system/wait-for-lease.ts";
 import type { Checkout } from "../checkout.ts";
 import { initGitDir } from "../git-dir.ts";
 import { writePin } from "../pins/pins.ts";

@@ -12,6 +12,6 @@ export type JobOutput<Name extends JobName> = ReturnType<(typeof jobs)[Name]>;
 /** An error does not keep its code when it crosses threads, so it is sent as data. */
 export type JobReply<Output> = { readonly output: Output } | { readonly message: string; readonly code?: string };
 
-export function runHere<Name extends JobName>(name: Name, input: JobInput<Name>): JobOutput<Name> {
+export function runOnThisThread<Name extends JobName>(name: Name, input: JobInput<Name>): JobOutput<Name> {
   return (jobs[name] as (input: JobInput<Name>) => JobOutput<Name>)(input);
 }

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import { packagePath } from "../../../package.ts";
-import { type JobInput, type JobName, type JobOutput, type JobReply, runHere } from "./jobs.ts";
+import { type JobInput, type JobName, type JobOutput, type JobReply, runOnThisThread } from "./jobs.ts";
 
 /** More would only wait for the file system's own locks. */
 export const threadCount = Math.min(4, availableParallelism());
@@ -19,7 +19,7 @@ export async function runJob<Name extends JobName>(
   input: JobInput<Name>,
   { small }: { small: boolean },
 ): Promise<JobOutput<Name>> {
-  if (small) return runHere(name, input);
+  if (small) return runOnThisThread(name, input);
   while (busy >= threadCount) await new Promise<void>((resolve) => waiting.push(resolve));
   busy += 1;
   try {

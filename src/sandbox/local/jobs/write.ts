@@ -66,7 +66,12 @@ export function writeFiles(request: WriteRequest): WriteResult {
 }
 
 /** Whether what is at `path` is `entry`. Any write since that was read would have changed its time. */
-export function holds(area: Pick<Area, "root" | "ownFolders">, path: BytePath, stat: Stat, entry?: LocalLeaf): boolean {
+export function matchesEntry(
+  area: Pick<Area, "root" | "ownFolders">,
+  path: BytePath,
+  stat: Stat,
+  entry?: LocalLeaf,
+): boolean {
   if (entry?.type === "file")
     return stat.isFile() && stat.mtimeMicros === entry.mtime && (entry.template === true || stat.size === entry.size);
   if (!entry || !stat.isSymbolicLink()) return false;
@@ -78,7 +83,7 @@ function replace(request: WriteRequest, home: HomeObjects, file: FileToWrite): n
   const { root } = request;
   const { path, from, to } = file;
   const [stat, location] = [statOf(root, path), locate(root, path)];
-  if (stat && !holds(request, path, stat, from) && !holds(request, path, stat, to)) return notSaved;
+  if (stat && !matchesEntry(request, path, stat, from) && !matchesEntry(request, path, stat, to)) return notSaved;
   if (!to) {
     if (stat) unlinkSync(location);
     return Number.NaN;

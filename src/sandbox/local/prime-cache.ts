@@ -1,12 +1,12 @@
 // What has just been written into a new folder is known, so the first scan there need read no file and no tree.
 import { type BytePath, nameOf, parentOf } from "../../core/files.ts";
-import type { LocalCache } from "./cache.ts";
 import type { LocalChange } from "./changes.ts";
 import { addToDigest, folderFingerprint, folderTerm, proofOf } from "./fingerprint.ts";
+import type { ScanCache } from "./scan-cache.ts";
 
 /** `changes` made the local files from nothing. `fingerprints` has those of the files that were written. */
 export function primeCache(
-  cache: LocalCache,
+  cache: ScanCache,
   changes: readonly LocalChange[],
   fingerprints: ReadonlyMap<LocalChange, number>,
 ): void {

@@ -17,10 +17,10 @@ export interface CachedFolder {
 const unsavedBytesAllowed = 2 * 1024 * 1024;
 const costPerFileInBytes = 16 * 1024;
 
-const caches = hostCache<LocalCache>(48);
+const caches = hostCache<ScanCache>(48);
 
 /** Saves a scan from reading unchanged files. It is trusted only where it agrees with a checkpoint, and can be lost. */
-export class LocalCache {
+export class ScanCache {
   readonly folders: Map<BytePath, CachedFolder>;
   /** The caches that the last whole scan found. They are not saved. */
   caches: readonly BytePath[] = [];
@@ -36,8 +36,8 @@ export class LocalCache {
     }
   }
 
-  static at(host: SandboxHost, file: string): LocalCache {
-    const cache = caches(host).get(file) ?? new LocalCache(file);
+  static at(host: SandboxHost, file: string): ScanCache {
+    const cache = caches(host).get(file) ?? new ScanCache(file);
     caches(host).set(file, cache);
     return cache;
   }

@@ -1,8 +1,10 @@
 // Caches are not stored. A rewind deletes the part of them that is from later, and their programs make that again.
+
 import { rmdirSync, unlinkSync } from "node:fs";
+import { Yielder } from "../../core/async/yielder.ts";
 import { systemCode } from "../../core/errors.ts";
 import type { BytePath, TimeSpan } from "../../core/files.ts";
-import { locate, namesIn, Pace, statInside, statOf } from "../system/disk.ts";
+import { locate, namesIn, statInside, statOf } from "../system/disk.ts";
 import type { Stat } from "../system/stat.ts";
 
 /** A file's time comes from a clock that can be a tick behind ours. */
@@ -18,11 +20,11 @@ export async function pruneCaches(
 ): Promise<void> {
   // This goes by the time of the last change, which no program can set.
   const isLater = ({ ctimeMs }: Stat) => spans.some(([from, to]) => ctimeMs >= from - tickMs && ctimeMs <= to);
-  const pace = new Pace();
+  const yielder = new Yielder();
 
   /** Returns true if the path is gone. */
   async function prune(path: BytePath, stat: Stat | undefined): Promise<boolean> {
-    if (pace.due) await pace.rest();
+    if (yielder.isDue) await yielder.yield();
     try {
       if (stat?.isDirectory()) {
         const names = namesIn(root, path);

@@ -1,7 +1,7 @@
 // Which sessions belong to the MCP servers that are started from which folder.
 import type { Db } from "../db/schema.ts";
 
-export interface PlacedSession {
+export interface McpSessionRecord {
   readonly sandboxId: string;
   readonly sessionId: string;
   /** Identifies the folder that the server was started from. */
@@ -11,7 +11,10 @@ export interface PlacedSession {
 }
 
 /** A session belongs to one folder, so this takes it from any other. */
-export async function setPlace(db: Db, { sandboxId, sessionId, place, hasChanged }: PlacedSession): Promise<void> {
+export async function putMcpSession(
+  db: Db,
+  { sandboxId, sessionId, place, hasChanged }: McpSessionRecord,
+): Promise<void> {
   const values = { session_id: sessionId, place, has_changed: Number(hasChanged) };
   await db
     .insertInto("places")
@@ -24,12 +27,12 @@ export async function markWorthKeeping(db: Db, sandboxId: string): Promise<void>
   await db.updateTable("places").set({ has_changed: 1 }).where("sandbox_id", "=", sandboxId).execute();
 }
 
-export async function forgetPlace(db: Db, sandboxId: string): Promise<void> {
+export async function deleteMcpSession(db: Db, sandboxId: string): Promise<void> {
   await db.deleteFrom("places").where("sandbox_id", "=", sandboxId).execute();
 }
 
 /** Lists the sessions of one repository, the most recently used first. */
-export async function placedSessions(db: Db, repositoryId: string): Promise<PlacedSession[]> {
+export async function listMcpSessions(db: Db, repositoryId: string): Promise<McpSessionRecord[]> {
   const rows = await db
     .selectFrom("places")
     .innerJoin("sessions", "sessions.id", "places.session_id")

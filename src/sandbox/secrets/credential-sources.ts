@@ -2,7 +2,7 @@
 import { delimiter, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 
-export interface CredentialPlace {
+export interface CredentialSource {
   /** The program that the credentials belong to. An outside agent is shown its own. */
   readonly owner: string;
   /** Files, and folders that are hidden whole. */
@@ -16,7 +16,7 @@ export interface CredentialPlace {
 }
 
 /** Both the usual place and the one that a variable names are listed, since a command can unset the variable. */
-export function credentialPlaces(env: Environment, home: string): CredentialPlace[] {
+export function credentialSources(env: Environment, home: string): CredentialSource[] {
   const named = (...variables: string[]) => variables.flatMap((name) => env[name]?.split(delimiter) ?? []);
   const inHome = (...paths: string[]) => paths.map((path) => join(home, path));
   const under = (folders: readonly string[], ...paths: string[]) =>
