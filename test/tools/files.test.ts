@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import sharp from "sharp";
 import { describe, expect, test } from "vitest";
-import { placesOf, replaceAt, withLf } from "../../src/tools/files/replace.ts";
+import { offsetsOf, replaceAt, withLf } from "../../src/tools/files/replace.ts";
 import { maxReadChars } from "../../src/tools/read.ts";
 import { toolBench } from "./bench.ts";
 
@@ -150,7 +150,7 @@ describe("edit", () => {
     const [file, part] = [text(["a", "b", "\n", "\r\n"], 0), text(["a", "b", "\n"], 1)];
     fc.assert(
       fc.property(file, part, part, (before, oldText, newText) => {
-        const places = placesOf(withLf(before), oldText);
+        const places = offsetsOf(withLf(before), oldText);
         expect(withLf(replaceAt(before, places, oldText, newText).text)).toBe(
           withLf(before).replaceAll(oldText, newText),
         );
