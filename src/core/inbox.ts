@@ -10,7 +10,7 @@ export interface PromptInput extends Sent {
   readonly kind: "prompt";
   readonly message: UserBody;
   readonly source?: "extension";
-  /** Applied when the prompt is delivered, so that the run ahead of it is left as it is. */
+  /** These settings apply when the prompt is delivered, so that an earlier run keeps its own. */
   readonly settings?: Partial<Settings>;
 }
 
@@ -34,9 +34,9 @@ export type Input = PromptInput | StopInput | AnswerInput;
 
 /** Input that has been accepted, and waits for the lease holder. */
 export interface InboxRow<Kind extends Input = Input> {
-  /** The id of the entry that it will become. */
+  /** The id of the entry that the input will become. */
   readonly entryId: string;
-  /** The run that it starts or joins. */
+  /** The run that the input starts or joins. */
   readonly runId: string;
   readonly input: Kind;
 }
