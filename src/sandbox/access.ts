@@ -19,6 +19,5 @@ export interface SandboxAccess {
   willWrite(path: string): Promise<void>;
   /** Copies a log from the store to the output folder, as a fork needs. An unknown id does nothing. */
   recallOutput(id: string): Promise<void>;
-  /** Runs a shell command in the folder. */
   run(command: string, options: CommandOptions): Promise<CommandResult>;
 }

@@ -56,7 +56,6 @@ export interface CheckoutSource {
   readonly dir?: string;
 }
 
-/** A sandbox that is ready to be stored. */
 export interface NewSandbox {
   readonly record: SandboxRecord;
   readonly draft?: Draft;

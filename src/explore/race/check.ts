@@ -58,10 +58,7 @@ export async function checkEntrant(
   return { check, checkpointId: files.id };
 }
 
-/**
- * What a check writes, such as a coverage report, must not be merged as the entrant's work. It looks just like an edit
- * by hand, so it first gets an entry, which no model is sent and which can be forked.
- */
+/** Saves what changed as an entry, which no model is sent and which can be forked, and then restores `files`. */
 async function revertTo(lock: SandboxLock, journal: Journal, files: Checkpoint): Promise<string[]> {
   const changes = changesBetween(lock.sandbox, files, await save(lock));
   if (hasChanges(changes))

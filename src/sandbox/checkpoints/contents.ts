@@ -36,7 +36,6 @@ export async function* contentsOf(
   }
 }
 
-/** Those of `leaves` whose content this machine lacks. */
 export async function notOnThisMachine({ host }: Checkout, leaves: readonly PlacedLeaf[]): Promise<Skipped[]> {
   const { home } = await LocalObjects.open(host);
   return leaves.flatMap(([path, { place, blob }]) =>

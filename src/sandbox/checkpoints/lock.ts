@@ -39,7 +39,6 @@ export class SandboxLock implements AsyncDisposable {
     return this.#sandbox;
   }
 
-  /** The latest checkpoint. */
   checkpoint(): Promise<Checkpoint> {
     return loadCheckpoint(this.#sandbox);
   }
@@ -65,10 +64,7 @@ export class SandboxLock implements AsyncDisposable {
     await this.publish();
   }
 
-  /**
-   * Moves each branch in the user's repository to its checkout's HEAD. No pending row is needed: if this is
-   * interrupted, the two still differ, and the next holder tries again.
-   */
+  /** Moves each branch in the user's repository to its checkout's HEAD. After a failure, the next holder retries. */
   async publish(): Promise<void> {
     for (const checkout of this.#sandbox.checkouts.filter(({ isMirrored }) => !isMirrored)) {
       const { branch, published } = checkout.record;

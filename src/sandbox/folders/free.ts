@@ -14,7 +14,6 @@ import { temporaryFolder } from "./temporary.ts";
 import { unsavedIn } from "./unsaved.ts";
 
 export interface Freed {
-  /** False if there was no folder to free. */
   readonly freed: boolean;
   readonly bytes: number;
   /** The deleted paths that are in no checkpoint: caches, and with `force`, skipped data. */
@@ -39,7 +38,6 @@ export interface FreeOptions {
 
 const nothing: Freed = { freed: false, bytes: 0, dropped: [] };
 
-/** The user's own folder is never freed. */
 export const isFreeable = ({ record, hasFolder }: Sandbox): boolean => !record.here && hasFolder;
 
 /** Deletes the folder after a last checkpoint. It stays if it holds unsaved data, or a program is using it. */

@@ -1,4 +1,3 @@
-// The config's `setup` command, which runs in a folder whose local files are new or incomplete.
 import { join } from "node:path";
 import { newId } from "../../core/ids.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
@@ -38,10 +37,7 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
   await lock.commit({ written: { stamp, notes: [...notes, ...failures] } });
 }
 
-/**
- * Setup only supplies what is missing, so the checkpoint's local files win over it. For a secret file, and for a file
- * that only another machine has, the version that this folder had before setup wins.
- */
+/** Setup only supplies what is missing, so this puts back the checkpoint's local files that it changed. */
 async function putBackLocal(lock: SandboxLock, checkpointId: string, beforeId: string): Promise<void> {
   const [before, objects] = [await loadCheckpoint(lock.sandbox, beforeId), await LocalObjects.open(lock.sandbox.host)];
   const [now, then] = [await lock.checkpoint(), await loadCheckpoint(lock.sandbox, checkpointId)];

@@ -19,10 +19,7 @@ import { looksSecret } from "../local/classes.ts";
 import { LocalObjects } from "../local/objects.ts";
 import { unsavedIn } from "./unsaved.ts";
 
-/**
- * Updates a stale folder on this runner to the sandbox's checkpoint. Returns false if there is none, or if it holds
- * work that no checkpoint has. Such a folder is set aside when the new one is written.
- */
+/** Updates this runner's stale folder to the sandbox's checkpoint. False if there is none that can be updated. */
 export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   const { sandbox } = lock;
   const { written, here, pending } = sandbox.record;

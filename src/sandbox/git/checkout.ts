@@ -81,7 +81,6 @@ export class Checkout {
     return this.user.with({ env: { GIT_OBJECT_DIRECTORY: join(this.gitDir, "objects") } });
   }
 
-  /** `objects`, with a work tree and an index. */
   workTree(folder: string, index: string = join(this.gitDir, "index")): Git {
     const env = { GIT_WORK_TREE: folder, GIT_INDEX_FILE: index };
     return this.objects.with({ cwd: folder, env, config: [...fullTreeSettings, "core.safecrlf=false"] });

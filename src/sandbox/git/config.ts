@@ -11,7 +11,6 @@ interface ListedEntry extends ConfigEntry {
   readonly file: string | undefined;
 }
 
-/** The settings that git has in one place, with includes followed. */
 export class GitConfig {
   readonly entries: readonly ListedEntry[];
   readonly #values = new Map<string, string[]>();

@@ -52,7 +52,6 @@ export class Git {
     return new Git(changes.cwd ?? this.#cwd, { ...this.#env, ...changes.env }, [...this.#settings, ...config]);
   }
 
-  /** Starts git, for a caller that reads its output as it comes. */
   spawn(args: readonly string[], options: GitOptions = {}): ChildProcessWithoutNullStreams {
     const argv = ["-C", this.#cwd, ...this.#settings, ...args];
     // In a process group of its own git outlives a Ctrl-C or a kill of ours, so it finishes and drops its locks.

@@ -1,5 +1,3 @@
-// The refs in a checkout's own git directory: copies of the user's, and those that the agent has written.
-
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
@@ -18,7 +16,6 @@ const refsIn = (file: string) =>
 
 export const copiedRefs = (checkout: Checkout): Map<string, string> => refsIn(copiesFile(checkout));
 
-/** Gives a new git directory the user's branches, tags and remote branches. */
 export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void> {
   const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];
   const { stdout } = await checkout.user.run(list);
@@ -44,10 +41,7 @@ export function unpackWorktreeBranches({ gitDir }: Checkout): string[] {
 
 const checked = hostCache<object>(64);
 
-/**
- * Deletes the copied refs whose commits the user has pruned, once in each process. Nothing pins those commits, and a
- * dead ref makes the agent's `git log --all` and `git fetch` fail.
- */
+/** Deletes the copied refs whose commits the user has pruned, once in each process. */
 export async function dropDeadRefs(checkout: Checkout): Promise<void> {
   const { gitDir, host, refs } = checkout;
   if (checkout.here || checked(host).has(gitDir)) return;

@@ -16,7 +16,6 @@ import { Git } from "./git.ts";
 import { repointPool } from "./nested/pool.ts";
 import { pinPrefix } from "./sharing/mirror.ts";
 
-/** The user's work tree around some folder. */
 export interface WorkTree {
   readonly repository: RepositoryLocation;
   readonly folder: string;
@@ -98,7 +97,6 @@ export const ignoresCase = (gitDir: string | null): boolean => gitDir !== null &
 export const commitOf = (git: Git, revision: string): Promise<string | undefined> =>
   git.maybe(["rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`]);
 
-/** The user's work trees, each with the ref that it has checked out. */
 export async function workTreesOf({ user, record }: Checkout): Promise<{ folder: string; ref: string | undefined }[]> {
   const { path, gitDir } = record.repository;
   const records = (await user.text(["worktree", "list", "--porcelain", "-z"])).split("\0\0");
@@ -111,7 +109,6 @@ export async function workTreesOf({ user, record }: Checkout): Promise<{ folder:
   });
 }
 
-/** The work tree in which the user has `branch` checked out. */
 export const workTreeOn = async (checkout: Checkout, branch: string): Promise<string | undefined> =>
   (await workTreesOf(checkout)).find(({ ref }) => ref === `refs/heads/${branch}`)?.folder;
 

@@ -11,7 +11,6 @@ export async function mergeBases(checkout: Checkout, commit: string, others: rea
   return (await checkout.objects.lines(["merge-base", "--all", commit, ...new Set(others)], { allow: [1] })).sort();
 }
 
-/** The commits that lead up to `tips` and not to `without`, oldest first. */
 export async function commitsUpTo(
   checkout: Checkout,
   tips: readonly string[],

@@ -25,7 +25,6 @@ const shownOutputChars = 8000;
 const maxMessageBytes = 1024 * 1024;
 
 export interface HookOptions {
-  /** Whether the session's commands have the network. */
   readonly network: boolean;
   readonly signal?: AbortSignal;
   /** The next step after a hook has refused the files, or the message. */

@@ -1,5 +1,3 @@
-// What a session has in its folder that no commit will hold, and why.
-
 import { mkdirSync, writeFileSync } from "node:fs";
 import { ancestorsOf, type BytePath, childOf, type LocalRoot, toText } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";

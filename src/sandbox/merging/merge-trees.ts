@@ -10,7 +10,6 @@ export interface MergedTree {
   readonly conflicts: readonly Conflict[];
 }
 
-/** Merges two commits as git would, without touching any folder or index. */
 export async function mergeCommits(checkout: Checkout, ours: string, theirs: string): Promise<MergedTree> {
   const args = ["merge-tree", "--write-tree", "--no-messages", "-z", "--allow-unrelated-histories", ours, theirs];
   const { code, stdout } = await checkout.objects.run(args, { allow: [1] });

@@ -8,7 +8,6 @@ import type { TargetBranch } from "./target-branch.ts";
 export interface Replay {
   readonly state: CheckoutState;
   readonly start: Start;
-  /** The commit that holds the session's work. */
   readonly head: string;
   readonly target: TargetBranch;
   /** The tree that the last commit must have. */

@@ -25,10 +25,7 @@ interface RecordOptions {
   readonly isUpkeep?: boolean;
 }
 
-/**
- * Appends an entry for each checkpointed version of the files that the conversation has none for.
- * It takes no checkpoint itself. A session that is running or interrupted is left alone: its run records what it finds.
- */
+/** Appends an entry for each checkpointed version of the files that has none. It takes no checkpoint itself. */
 export async function recordEditsByHand({ sandbox }: SandboxLock, options: RecordOptions = {}): Promise<void> {
   const { store } = sandbox.host;
   const session =

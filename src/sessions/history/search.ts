@@ -66,7 +66,6 @@ export async function searchSessions(
   return hits;
 }
 
-/** One line of text around the first of the words. */
 function snippetOf(text: string, words: readonly string[]): string {
   const flat = text.normalize("NFC").replace(/\s+/g, " ").trim();
   // Words hold only letters and digits, so they need no escaping.

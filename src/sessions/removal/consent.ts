@@ -12,7 +12,6 @@ export interface RemovalConsent {
   readonly confirmed?: readonly string[];
 }
 
-/** The unmerged work of one session or task. */
 export interface UnmergedWork {
   /** A name such as `fix-login` or `Task 3`. */
   readonly owner: string;

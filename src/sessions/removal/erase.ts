@@ -57,10 +57,7 @@ export const viewErased = (records: readonly RemovedRecord[]): Erased[] =>
     .filter(({ id, groupId }) => id === groupId)
     .map(({ kind, id, name, removedAt }) => ({ kind, id, name, removedAt: new Date(removedAt).toISOString() }));
 
-/**
- * After the sweep, clears the traces of what this `gc` or an earlier one has erased. `sweptUpTo` is the time before
- * which nothing was spared. What cannot be cleared now stays on record for the next `gc`.
- */
+/** Clears the traces of what any `gc` has erased, after the sweep. Before `sweptUpTo`, nothing was spared. */
 export async function clearTraces(runtime: Runtime, pending: PendingErasures, sweptUpTo: number): Promise<void> {
   const { store, home } = runtime;
   // This file holds the latest pieces of replies for other processes, which can detect that they missed some.

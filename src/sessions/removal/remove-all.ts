@@ -25,7 +25,6 @@ import type { Db } from "../../store/db/schema.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkConsent, type RemovalConsent, type UnmergedWork } from "./consent.ts";
 
-/** A session or a task that the user has named. */
 export interface RemovalTarget extends Pick<UnmergedWork, "owner" | "hint"> {
   readonly id: string;
   readonly sandboxId: string | null;

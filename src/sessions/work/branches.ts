@@ -43,7 +43,6 @@ export async function targetOf(
   return { branch, tip };
 }
 
-/** A checkout, and what its files and HEAD are to become. */
 export interface CheckoutUpdate {
   readonly work: SavedWork;
   readonly next: Files;

@@ -1,5 +1,3 @@
-// The reasons for which the gate refuses work. Each names the files and the next step.
-
 import { OffshootError } from "../../core/errors.ts";
 import { type BytePath, type Skipped, toText } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";

@@ -161,7 +161,6 @@ export async function textInRanges(ranges: readonly DiffRange[], path: string, s
   return undefined;
 }
 
-/** What a checkout's work is measured against. */
 async function measuredFrom(sandbox: Sandbox, work: SavedWork): Promise<string> {
   const { checkout, files } = work;
   if (checkout.here || !files.state.base) {

@@ -39,12 +39,10 @@ export interface MergeResult {
 export const nothingToMerge = ({ into, warnings }: Pick<MergeResult, "into" | "warnings">, work: string): string =>
   warnings.length > 0 ? `Nothing to merge into ${into}.` : `Nothing to merge: ${into} has all ${work}.`;
 
-/** What a merge did with one checkout's work. */
 export interface Merged extends MergeResult {
   readonly dir: string;
 }
 
-/** Lands the session's work on the user's branches. */
 export async function mergeSession(
   runtime: Runtime,
   session: SessionRecord,

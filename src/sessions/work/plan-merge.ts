@@ -1,5 +1,3 @@
-// Works out what merging one checkout's work would do, and refuses what it cannot do. No ref moves.
-
 import { OffshootError } from "../../core/errors.ts";
 import { type Conflict, landingsOf } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";

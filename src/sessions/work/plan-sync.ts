@@ -1,5 +1,3 @@
-// Works out what bringing a branch into one checkout would do. Nothing is changed.
-
 import { type CheckoutState, type Inherited, inheritedBy, type Landed } from "../../core/files.ts";
 import { isOurBranch } from "../../core/names.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";

@@ -1,5 +1,3 @@
-// The gate's refusals over secrets, and over the masks that stand for them.
-
 import { OffshootError } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";

@@ -80,7 +80,6 @@ export async function previewCheckpoint(sandbox: Sandbox, objects?: LocalObjects
   return { id: latest.id, checkouts: await Promise.all(sandbox.checkouts.map(preview)) };
 }
 
-/** Puts back what the agent's git needs, if the agent or a crash has removed it. */
 export async function repairCheckout(checkout: Checkout, files: Files): Promise<void> {
   if (checkout.record.dir) repairFolder(checkout);
   await ensureGitDir(checkout, files.state);

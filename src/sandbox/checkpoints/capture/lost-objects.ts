@@ -6,10 +6,7 @@ import { areaOf } from "../areas.ts";
 import { type Checkpoint, type Files, filesOf } from "../checkpoint.ts";
 import type { Sandbox } from "../sandbox.ts";
 
-/**
- * Stores again each local root of which the home has lost any part. A scan checks only a root's top, which is not
- * enough before deleting a folder that may hold the last copy. `checkpoint` is what the folder holds now.
- */
+/** Stores again each local root of which the home has lost any part. `checkpoint` is what the folder holds now. */
 export async function storeLostObjects(sandbox: Sandbox, checkpoint: Checkpoint): Promise<void> {
   const objects = await LocalObjects.open(sandbox.host, new BlobBatch(sandbox.host.store));
   for (const checkout of sandbox.checkouts) {

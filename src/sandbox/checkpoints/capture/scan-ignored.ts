@@ -1,4 +1,3 @@
-// The part of a scan that stores local files: the ignored paths, and each nested repository's `.git`.
 import { join } from "node:path";
 import { type BytePath, type CheckoutState, type Node, parentOf, type Skipped, toText } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
@@ -27,10 +26,7 @@ const ignoredNode: Node = { kind: "ignored" };
 /** Smaller changes are not counted, so that the state does not list every small file that was ever written. */
 const minCountedBytes = 64 * 1024;
 
-/**
- * Lists what was ignored last time, on other threads, while this one walks the work files. Returns undefined if there
- * is too little for that to pay. If the listing fails, the scan's own fails too, and reports why.
- */
+/** Lists what was ignored last time, on other threads, while this one walks the work files, if that pays. */
 export async function listAhead(checkout: Checkout, root: string, { tree, state }: Files) {
   if (![...tree.localRoots().values()].some(({ place }) => place === "home")) return undefined;
   const paths = tree.ignored();

@@ -55,7 +55,6 @@ export class SecretCopies {
     if (bytes.length < minSecretChars) return false;
     const keepsSecretOf = (earlier: SecretFile) =>
       earlier.path === path && secretsInEnvFile(decodeText(earlier.bytes)).some(({ value }) => bytes.includes(value));
-    // One command may have changed the original and copied it. A sample is more likely what it was copied from.
     const isAsNow = ({ path: other }: SecretFile) => other !== path && !isSample(path) && this.#holds(other, bytes);
     return (await this.#secretFiles()).some((file) => file.bytes.equals(bytes) || keepsSecretOf(file) || isAsNow(file));
   }

@@ -138,10 +138,7 @@ export async function walk(
   return listing;
 }
 
-/**
- * The paths that stay local whatever the rules say, until git tracks them. The user's secrets must not turn into work by
- * a new `.gitignore`, and work goes to a shared database.
- */
+/** The paths that stay local whatever the ignore rules say, until git tracks them. */
 function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
   const { isShared } = checkout.host.store;
   const roots = checkout.record.includeRules || isShared ? [...tree.localRoots()] : [];

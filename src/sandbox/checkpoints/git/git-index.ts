@@ -1,4 +1,3 @@
-// What a checkpoint needs to know of a git index: what it tracks, what it hides, and its conflicts.
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ancestorsOf, type BytePath, type Conflict, childOf, isLeaf, isWithin } from "../../../core/files.ts";

@@ -15,10 +15,7 @@ export interface GitTree {
   readonly inSubmodules: readonly BytePath[];
 }
 
-/**
- * Writes the tree that committing a checkpoint's files would give to the checkout's own objects. Git applies its clean
- * filters and line endings in a scratch folder that holds only what changed, so no real folder is needed.
- */
+/** Writes the tree that committing a checkpoint's files would give to the checkout's objects. It needs no folder. */
 export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTree> {
   const { state, tree } = files;
   using scratch = checkout.scratchWorkTree();

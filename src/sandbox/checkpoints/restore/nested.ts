@@ -6,10 +6,7 @@ import { copyKeptGitDir, nestedGit, repointSubmodule, writeNested } from "../../
 import { statInside } from "../../system/disk.ts";
 import type { Tree } from "../tree.ts";
 
-/**
- * Finishes the nested repositories in `root`, after their stored `.git` folders have been written. A repository that
- * has none, or lacks its commit, is rebuilt from its HEAD. Returns those for which that failed.
- */
+/** Finishes the nested repositories in `root`, once their `.git` is written. Returns those whose commit is lost. */
 export async function restoreNested(checkout: Checkout, root: string, tree: Tree, from?: Tree): Promise<Skipped[]> {
   const lost: Skipped[] = [];
   for (const path of tree.pathsOf("repository")) {

@@ -67,10 +67,7 @@ function redirectSearchPath(folders: readonly PathMapping[], entry: string): str
   return found && (found.isSource || existsSync(found.to)) ? found.to : entry;
 }
 
-/**
- * Redirects a path, or the paths in flags and URLs such as `--require PATH` and `sqlite:///PATH`. A path that the
- * sandbox lacks stays, since it names something such as a data set or a key that was not copied.
- */
+/** Redirects a path, or the paths in flags and URLs such as `--require PATH` and `sqlite:///PATH`. */
 function redirectText(folders: readonly PathMapping[], text: string): string {
   const redirect = (path: string) => {
     const found = mapPath(folders, path);

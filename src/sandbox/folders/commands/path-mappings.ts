@@ -16,10 +16,7 @@ export interface PathMapping {
   readonly isSource: boolean;
 }
 
-/**
- * The folders that map into the sandbox, deepest first, since one may lie in another. Other sandboxes are looked up
- * only if one of `texts` names them.
- */
+/** The folders that map into the sandbox. Other sandboxes are looked up only if one of `texts` names them. */
 export async function pathMappingsOf(sandbox: Sandbox, texts: readonly string[]): Promise<PathMapping[]> {
   const { host, checkouts } = sandbox;
   const userHome = realPathOf(host.caller.env.HOME || homedir());

@@ -11,10 +11,7 @@ import { notStored } from "../../local/reasons.ts";
 import { locate, removeFolder, statInside } from "../../system/disk.ts";
 import type { StartingFiles } from "./starting-files.ts";
 
-/**
- * Writes local files and each nested `.git` into a new folder that has its work files. A root is written whole or not
- * at all. Returns `files` with the starting files added, and what is `missing` from the folder.
- */
+/** Writes local files and each nested `.git` into a new folder that has its work files. Adds the `starting` files. */
 export async function fillLocal(
   checkout: Checkout,
   root: string,

@@ -1,5 +1,3 @@
-// Writes the work files of a new folder.
-
 import { chmodSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { Yielder } from "../../../core/async/yielder.ts";

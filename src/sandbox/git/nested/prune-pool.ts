@@ -6,10 +6,7 @@ import { lineSeparated } from "../git.ts";
 import { presentIn } from "../objects.ts";
 import { poolFolder } from "./pool.ts";
 
-/**
- * Removes from a repository's pool all that `heads` do not need. Nothing is done if a pack was written since `cutoff`:
- * it may belong to a checkpoint that is not committed yet, and may build on the other packs.
- */
+/** Removes from a repository's pool all that `heads` do not need, unless a pack was written since `cutoff`. */
 export async function prunePool(host: SandboxHost, repositoryId: string, heads: ReadonlySet<string>, cutoff: number) {
   for (const format of ["sha1", "sha256"]) {
     const pool = join(poolFolder(host.home, repositoryId), format);

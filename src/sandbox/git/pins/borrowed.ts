@@ -19,10 +19,7 @@ const namingCommits = [
 /** Bounds the walk, since a fetch can give the agent a long history of its own. */
 const maxCommits = 2000;
 
-/**
- * Pins the newest borrowed commits that `pinned` do not contain, and returns them after the `earlier` ones. The agent's
- * own commits are not copied to the user's repository, since the checkpoint holds them.
- */
+/** Pins the newest borrowed commits that `pinned` do not contain, and returns them after the `earlier` ones. */
 export async function pinBorrowed(checkout: Checkout, pinned: readonly string[], earlier: readonly string[] = []) {
   const { gitDir, objects, user } = checkout;
   const texts = [

@@ -10,10 +10,7 @@ import { pinPrefix } from "../sharing/mirror.ts";
 import { shareCommit } from "../sharing/share.ts";
 import { copyLfsObjects } from "./lfs.ts";
 
-/**
- * Copies the objects of `commit` that `from` does not merely borrow. Unlike a fetch this reads no refs and needs no
- * protocol, so it works the same in shallow and partial clones. `known` are commits that `to` has.
- */
+/** Copies the objects of `commit` that `from` does not merely borrow. `known` are commits that `to` has. */
 export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[]): Promise<void> {
   await sendPack(from, ["--revs"], lineSeparated([commit, "--not", ...known]), to, ["index-pack", "--stdin"]);
 }
@@ -25,10 +22,7 @@ async function sendPack(from: Git, options: string[], input: string | Buffer, to
   await Promise.all([exitOf(packer, pack), receiver]);
 }
 
-/**
- * Puts a commit in the user's repository under a ref of ours, so that it outlives the checkout and `git gc`. `known`
- * were pinned before. A commit that is among them is not copied, since it was just read from that repository.
- */
+/** Keeps a commit in the user's repository, safe from `git gc`, under a ref of ours. `known` were pinned before. */
 export async function pin(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
   if (!known.includes(commit)) await copyMissing(checkout, commit);
   await writePin(checkout, commit);
@@ -41,10 +35,7 @@ export async function pinNewCommits(checkout: Checkout, before: CheckoutState, s
   for (const commit of new Set(commitsOf(state))) if (!known.includes(commit)) await pin(checkout, commit, known);
 }
 
-/**
- * Copies all that `commit` needs and no ref of the user's leads to. Earlier pins are not trusted: the repository may
- * have been cloned again since, and a ref to half a history would break its `git gc`.
- */
+/** Copies all that `commit` needs and no ref of the user's leads to. */
 async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
   const lacking = await missingObjects(checkout, commit, "--missing=allow-promisor");
   await copyLfsObjects(checkout);
@@ -91,10 +82,7 @@ export async function writePin(checkout: Checkout, commit: string): Promise<void
 
 export type BranchRefusal = "checked_out" | "moved";
 
-/**
- * Moves a session's branch in the user's repository from `published` to `to`, or deletes it if that is null. Refuses if
- * the user has the branch checked out or has moved it.
- */
+/** Moves a session's branch in the user's repository from `published` to `to`, or deletes it if that is null. */
 export async function moveBranch(
   checkout: Checkout,
   { branch, published }: { branch: string; published: string | null },

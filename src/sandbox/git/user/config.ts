@@ -1,4 +1,3 @@
-// The user's git settings, as they apply in the user's own folder.
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { expandHome, gitDirAt } from "../../system/disk.ts";

@@ -61,7 +61,6 @@ export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[]
 }
 
 const sharedList = "shared-hooks";
-/** A link to the user's `.git/hooks`. */
 const usersHooks = "user.hooks";
 const maxCopiedBytes = 256 * 1024;
 

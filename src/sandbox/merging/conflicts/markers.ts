@@ -1,5 +1,3 @@
-// Conflict markers: finding those that a session's work adds, and taking one side of them.
-
 import type { BytePath } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import type { Checkout } from "../../git/checkout.ts";
@@ -21,7 +19,6 @@ const maxTextBytes = 500 * 1024 * 1024;
 const markerLinesIn = (bytes: Buffer): string[] =>
   isBinary(bytes) || bytes.length > maxTextBytes ? [] : (bytes.toString("latin1").match(markerLine) ?? []);
 
-/** The run of one character with which the line starts. */
 const markerOf = (line: string) => line.split(" ", 1)[0] ?? "";
 
 export async function pathsGainingMarkers(checkout: Checkout, files: Files, changes: readonly TreeChange[]) {

@@ -1,5 +1,3 @@
-// Which of a session's earlier merges a branch still has.
-
 import { type BytePath, type CheckoutState, type Landed, landingsOf, ownBranch } from "../../../core/files.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import type { Checkout } from "../../git/checkout.ts";
@@ -27,10 +25,7 @@ export function withLanding(state: CheckoutState, landing: Omit<Landed, "ref" | 
   };
 }
 
-/**
- * The last merge that counts after a rewind from `now` to `then`. A merge comes after the entry whose files it took, so
- * that entry's checkpoint does not know of it.
- */
+/** The last merge that counts after a rewind from `now` to `then`. */
 export async function landedAfterRewind(checkout: Checkout, now: CheckoutState, then: Files) {
   const { landed } = then.state;
   const known = new Set(landingsOf(then.state).map(({ as }) => as));

@@ -6,7 +6,6 @@ import { linesOfBlobs } from "../../git/objects.ts";
 import type { TreeChange } from "../../git/trees.ts";
 import { treeChanges } from "../../git/trees.ts";
 
-/** Two commits or trees. */
 export type TreeRange = readonly [from: string, to: string];
 
 /** For each path that one range changes, the share of that change which the other range has too, from 0 to 1. */
