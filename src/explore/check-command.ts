@@ -7,10 +7,10 @@ import { newId } from "../core/ids.ts";
 import { wellFormed } from "../core/text/text.ts";
 import { cachesSeenIn } from "../sandbox/checkpoints/areas.ts";
 import { save } from "../sandbox/checkpoints/capture/capture.ts";
-import { type Checkpoint, draftOf, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
+import { type Checkpoint, filesOf } from "../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../sandbox/checkpoints/lock.ts";
 import { planRestore } from "../sandbox/checkpoints/restore/plan.ts";
-import { restore } from "../sandbox/checkpoints/restore/restore.ts";
+import { restorePlans } from "../sandbox/checkpoints/restore/restore.ts";
 import { agentShell } from "../sandbox/folders/commands/shell.ts";
 import { ensureFolder } from "../sandbox/folders/folder.ts";
 import { since } from "../sandbox/local/prune-caches.ts";
@@ -67,13 +67,5 @@ export async function resetTo(lock: SandboxLock, target: Checkpoint, time: numbe
   const { checkouts } = lock.sandbox;
   if (now.id === target.id && checkouts.every((checkout) => cachesSeenIn(checkout).length === 0)) return;
   const plans = checkouts.map((checkout) => planRestore(filesOf(now, checkout), filesOf(target, checkout)));
-  const draft = draftOf(
-    now,
-    plans.map(({ files }) => files),
-  );
-  await restore(lock, draft, {
-    scopes: plans.map(({ scope }) => scope),
-    undone: since(time),
-    isExact: plans.every(({ isExact }) => isExact),
-  });
+  await restorePlans(lock, now, plans, { undone: since(time) });
 }

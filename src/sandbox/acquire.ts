@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { disposeOnError } from "../core/async/scope-stack.ts";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
@@ -27,7 +28,8 @@ import { waitForLease } from "./system/wait-for-lease.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
 export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
-  return releaseOnError(await waitForSandbox(host, id, signal), async (lease) => {
+  const lease = await waitForSandbox(host, id, signal);
+  return disposeOnError(lease, async () => {
     const lock = await takeOver(host, id, lease);
     if (lock.sandbox.record.pending?.kind === "remove") throw sandboxRemoved();
     return lock;
@@ -37,15 +39,13 @@ export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortS
 /** As `lockSandbox`, but returns undefined at once if the lock is held. */
 export async function tryLockSandbox(host: SandboxHost, id: string): Promise<SandboxLock | undefined> {
   const lease = await host.store.leases.tryAcquire(sandboxResource(id));
-  return lease && releaseOnError(lease, () => takeOver(host, id, lease));
+  return lease && disposeOnError(lease, () => takeOver(host, id, lease));
 }
 
 /** Locks a sandbox to remove it or to undo that, whatever its state, and even if its repository is gone. */
 export async function lockForRemoval(host: SandboxHost, id: string): Promise<SandboxLock> {
-  return releaseOnError(
-    await waitForSandbox(host, id),
-    async (lease) => new SandboxLock(await openSandbox(host, id), lease),
-  );
+  const lease = await waitForSandbox(host, id);
+  return disposeOnError(lease, async () => new SandboxLock(await openSandbox(host, id), lease));
 }
 
 const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
@@ -53,15 +53,6 @@ const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
 
 export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
   waitForLease(host, landingsResource(record.repository.id), "a merge into this repository");
-
-async function releaseOnError(lease: Lease, wrap: (lease: Lease) => Promise<SandboxLock>): Promise<SandboxLock> {
-  try {
-    return await wrap(lease);
-  } catch (error) {
-    await lease[Symbol.asyncDispose]();
-    throw error;
-  }
-}
 
 /** Returns the sandbox with its folder ready for use. The lock is taken only if there is work to do. */
 export async function readySandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Sandbox> {
@@ -192,8 +183,8 @@ async function finishRemoval(lock: SandboxLock, { wasChecked }: { wasChecked: bo
   if ((await listRemoved(host.store.db, { sandboxId: record.id })).length > 0) return keepForUndo(lock);
   removeFolder(sandbox.stateFolder);
   // The row must stay for the worker that has the folder, which learns from it to delete that.
-  const isAwaited = runner && sandbox.isElsewhere && !freed && !record.here;
-  if (isAwaited && (await host.store.leases.holderOf(workerResource(runner)))) return;
+  const isOnOtherRunner = runner && sandbox.isElsewhere && !freed && !record.here;
+  if (isOnOtherRunner && (await host.store.leases.holderOf(workerResource(runner)))) return;
   await deleteSandbox(host.store.db, record.id);
 }
 

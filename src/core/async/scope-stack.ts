@@ -13,3 +13,13 @@ export class ScopeStack implements AsyncDisposable {
     }
   }
 }
+
+/** Runs `use`, which takes `resource` over. If it throws, the resource is disposed of. */
+export async function disposeOnError<Result>(resource: AsyncDisposable, use: () => Promise<Result>): Promise<Result> {
+  try {
+    return await use();
+  } catch (error) {
+    await resource[Symbol.asyncDispose]();
+    throw error;
+  }
+}

@@ -109,7 +109,10 @@ export async function bisectSession(
 
   const { entry, before = entry } = stepAt(bad);
   return {
-    ...{ outcome: "found", entry: viewEntry(entry), before: viewEntry(before), checks },
+    outcome: "found",
+    entry: viewEntry(entry),
+    before: viewEntry(before),
+    checks,
     message: `The check first fails after entry ${entry.seq} of ${session.name}.`,
     diff: await diffSession(runtime, session, { at: entry.id, since: before.id }),
   };

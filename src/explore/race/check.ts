@@ -20,13 +20,13 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { checkResource, sessionResource } from "../../store/coordination/resources.ts";
 import { resetTo, runCheck } from "../check-command.ts";
 
-type Ended = Pick<NonNullable<EntrantProgress["run"]>, "lastEntryId" | "checkpointId">;
+type EndedRun = Pick<NonNullable<EntrantProgress["run"]>, "lastEntryId" | "checkpointId">;
 
 /** Returns the check's result, and the checkpoint that it checked. */
 export async function checkEntrant(
   runtime: Runtime,
   session: SessionRecord,
-  ended: Ended,
+  ended: EndedRun,
   { command, signal }: { command: string; signal: AbortSignal },
 ): Promise<{ check: CheckResult; checkpointId: string }> {
   const { store } = runtime;
@@ -61,6 +61,7 @@ export async function checkEntrant(
 /** Saves what changed as an entry, which no model is sent and which can be forked, and then restores `files`. */
 async function revertTo(lock: SandboxLock, journal: Journal, files: Checkpoint): Promise<string[]> {
   const changes = changesBetween(lock.sandbox, files, await save(lock));
+  // A check's output, such as a coverage report, must not be merged as work, but looks just like an edit by hand.
   if (hasChanges(changes))
     await journal.append([
       { kind: "custom", customType: "Taken back after the race's check", runId: null, ...changes },

@@ -13,7 +13,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { diffSession } from "../../sessions/work/diff.ts";
 import { type EntrantProgress, type EntrantRecord, updateEntrant } from "../../store/conversation/races.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { getEntry, lastEntry, readEntries } from "../../store/conversation/threads.ts";
+import { getEntry, lastEntry } from "../../store/conversation/threads.ts";
 import { resultOf } from "../../views/result.ts";
 import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
@@ -126,5 +126,5 @@ async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, si
 
 async function lastStepOf({ store: { db } }: Runtime, { id }: SessionRecord): Promise<string | undefined> {
   const threadId = (await getSession(db, { id }))?.threadId;
-  return threadId && (await readEntries(db, threadId, { last: 1 }))[0]?.id;
+  return threadId && (await lastEntry(db, threadId))?.id;
 }

@@ -1,6 +1,7 @@
 // Runs a race to its end. Resuming one after a crash is the same call.
 
 import { setMaxListeners } from "node:events";
+import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
@@ -37,24 +38,19 @@ async function lockRace(runtime: Runtime, { id, name }: RaceRecord): Promise<Hel
     const message = `The race ${name} is running, in ${nameHolder(await leases.holderOf(raceResource(id)))}.`;
     throw new OffshootError("busy", message, "Wait for it to finish.");
   }
-  try {
-    return heldRace(await findRace(runtime, id), lease);
-  } catch (error) {
-    await lease[Symbol.asyncDispose]();
-    throw error;
-  }
+  return disposeOnError(lease, async () => heldRace(await findRace(runtime, id), lease));
 }
 
 /** Runs the entrants that have no verdict yet, side by side, and then names the winner. */
-export async function finishRace(runtime: Runtime, holding: HeldRace, watch: RaceWatch = {}): Promise<RaceView> {
+export async function finishRace(runtime: Runtime, held: HeldRace, watch: RaceWatch = {}): Promise<RaceView> {
   const { store } = runtime;
-  const { race, lease } = holding;
+  const { race, lease } = held;
   if (race.ending) return viewRace(runtime, race);
   if (watch.signal) setMaxListeners(0, watch.signal); // Each entrant listens, and past ten Node would print a warning.
   await makeEntrants(runtime, race);
   const lineup = await entrantsOf(store.db, race.id);
   // Every entrant is awaited, so that none is still running when a failure is reported.
-  for (const outcome of await Promise.allSettled(lineup.map((entrant) => runEntrant(runtime, holding, entrant, watch))))
+  for (const outcome of await Promise.allSettled(lineup.map((entrant) => runEntrant(runtime, held, entrant, watch))))
     if (outcome.status === "rejected") throw outcome.reason;
   crashPoint("race_run");
 
@@ -136,8 +132,8 @@ export async function mergeEntrant(
   options: Omit<MergeOptions, "commit"> = {},
 ): Promise<RaceView> {
   const { db } = runtime.store;
-  await using holding = await lockRace(runtime, stale);
-  const { race } = holding;
+  await using held = await lockRace(runtime, stale);
+  const { race } = held;
   const session = (await getSession(db, { id: entrant })) ?? (await getSession(db, { name: entrant }));
   if (!session || !(await entrantsOf(db, race.id)).some(({ sessionId }) => sessionId === session.id))
     throw new OffshootError("not_found", `The race ${race.name} has no such entrant.`, "Give the id of its session.");

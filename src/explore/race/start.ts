@@ -1,5 +1,6 @@
 // Starts a race. It is stored together with its first entrant, whose starting point all the others get.
 
+import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { RunLimits } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
@@ -63,7 +64,8 @@ export interface HeldRace extends AsyncDisposable {
 }
 
 export const heldRace = (race: RaceRecord, lease: Lease): HeldRace => ({
-  ...{ race, lease },
+  race,
+  lease,
   [Symbol.asyncDispose]: () => lease[Symbol.asyncDispose](),
 });
 
@@ -96,45 +98,36 @@ export async function startRace(runtime: Runtime, options: RaceOptions): Promise
 
   const id = newId();
   const lease = (await leases.tryAcquire(raceResource(id))) as Lease; // Nobody else knows of it.
-  try {
+  return disposeOnError(lease, async () => {
     let race: RaceRecord | undefined;
-    const plan = {
-      prompt,
-      maxTurns,
-      maxCostUsd,
-      check,
-      timeoutSeconds,
-      merge,
-      isServed: runtime.server && (true as const),
-    };
+    const isServed = runtime.server && (true as const);
+    const plan = { prompt, maxTurns, maxCostUsd, check, timeoutSeconds, merge, isServed };
     await origin.makeFirst({
-      ...{
-        name: `${name}-1`,
-        choices: allChoices[0] ?? {},
-        settings: allSettings[0] as Settings,
-        prompt: promptOf(plan),
-      },
-      async along(tx, { session, row }) {
+      name: `${name}-1`,
+      choices: allChoices[0] ?? {},
+      settings: allSettings[0] as Settings,
+      prompt: promptOf(plan),
+      async along(tx, created) {
+        const { session } = created;
         const checkpointId = await currentCheckpointId(tx, sandboxIdOf(session));
         const repositoryId = session.repositoryId ?? "";
         race = { ...plan, id, name, repositoryId, checkpointId, createdAt: Date.now(), ending: null };
         await insertRace(tx, race);
         for (const [position, settings] of allSettings.entries()) {
-          const made = position === 0 && {
-            sessionId: session.id,
-            prompt: row && { entryId: row.entryId, runId: row.runId },
-          };
-          await insertEntrant(tx, { raceId: id, position, settings, sessionId: null, ...made });
+          await insertEntrant(tx, {
+            raceId: id,
+            position,
+            settings,
+            sessionId: null,
+            ...(position === 0 && linkTo(created)),
+          });
         }
       },
     });
     crashPoint("race_stored");
     await makeEntrants(runtime, race as RaceRecord);
     return heldRace(race as RaceRecord, lease);
-  } catch (error) {
-    await lease[Symbol.asyncDispose]();
-    throw error;
-  }
+  });
 }
 
 /** Creates the missing entrants' sessions, with the conversation and files that the first entrant started with. */
@@ -150,7 +143,10 @@ export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<
     const name = `${race.name}-${entrant.position + 1}`;
     const { settings } = entrant;
     await storeSession(runtime, {
-      ...{ settings, forkedFrom, title: "", branchIn: sandbox.main.record.repository.gitDir },
+      settings,
+      forkedFrom,
+      title: "",
+      branchIn: sandbox.main.record.repository.gitDir,
       // After a crash, another session may have taken the name.
       name: (await getSession(db, { name })) ? undefined : name,
       after: await entryAt(db, first.threadId, forkedFrom?.seq ?? 0),
@@ -160,15 +156,16 @@ export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<
         // Ignored paths come from the first entrant's source, and not from that entrant, which may be running.
         return { record: { ...record, sourceId: sandbox.record.sourceId } };
       },
-      along: (tx, { session, row }) =>
-        updateEntrant(tx, {
-          ...entrant,
-          sessionId: session.id,
-          prompt: row && { entryId: row.entryId, runId: row.runId },
-        }),
+      along: (tx, created) => updateEntrant(tx, { ...entrant, ...linkTo(created) }),
     });
   }
 }
+
+/** The fields that tie an entrant to its session and its prompt. */
+const linkTo = ({ session, row }: CreatedSession) => ({
+  sessionId: session.id,
+  prompt: row && { entryId: row.entryId, runId: row.runId },
+});
 
 const promptOf = ({ prompt, maxTurns, maxCostUsd }: Pick<RacePlan, "prompt" | keyof RunLimits>): PromptOptions => ({
   text: prompt,
@@ -194,7 +191,8 @@ async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: Race
   }
   const { path, gitDir } = (await openSandbox(runtime, sandboxIdOf(from))).main.record.repository;
   return {
-    ...{ repository: path, gitDir },
+    repository: path,
+    gitDir,
     settingsFor: async (choices) => ({ ...from.settings, ...(await changedSettings(runtime, from, choices)) }),
     makeFirst: ({ choices, settings: _, ...first }) =>
       forkSession(runtime, from, { ...choices, ...first, cut: options.cut }),
@@ -208,12 +206,11 @@ async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptio
       phrase`${option("at")} and ${option("before")} name an entry of a session.`,
       phrase`Add ${option("from")}.`,
     );
-  const { repository, subfolder, ...files } = await planFiles(runtime, runtime.caller.cwd, {
-    base,
-    withChanges,
-  }).catch(withoutHere);
+  const planning = planFiles(runtime, runtime.caller.cwd, { base, withChanges });
+  const { repository, subfolder, ...files } = await planning.catch(withoutHere);
   return {
-    ...{ repository, gitDir: files.branchIn },
+    repository,
+    gitDir: files.branchIn,
     settingsFor: async (choices) => ({ ...(await firstSettings(runtime, repository, choices)), subfolder }),
     async makeFirst({ name, settings, prompt, along }) {
       const message = await prepareMessage(runtime, prompt, settings.agent);

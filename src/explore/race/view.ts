@@ -68,7 +68,12 @@ export async function viewRace(runtime: Runtime, race: RaceRecord): Promise<Race
     withSessions.map(([, session]) => session),
   );
   return {
-    ...{ id, name, prompt, check, timeoutSeconds, createdAt: new Date(race.createdAt).toISOString() },
+    id,
+    name,
+    prompt,
+    check,
+    timeoutSeconds,
+    createdAt: new Date(race.createdAt).toISOString(),
     status: ending ? (ending.stopped ? "stopped" : "completed") : isLive ? "running" : "interrupted",
     winner: ending?.winnerId ?? null,
     entrants: withSessions.map(([entrant, record], index) => ({

@@ -46,10 +46,10 @@ export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): 
   const { written } = sandbox.record;
   if (!written || !isFreeable(sandbox)) return nothing;
   const { force = false, activity = { users: await processesUsing(sandbox.folder) } } = options;
-  const inUse = keptFor(activity, sandbox.folder, force);
+  const inUse = reasonToKeep(activity, sandbox.folder, force);
   if (inUse) return inUse;
 
-  const saved = await saveAtRest(lock, options);
+  const saved = await saveWhenIdle(lock, options);
   if ("kept" in saved) return saved;
   const { checkpoint, survey } = saved;
   const outcome = outcomeOf(sandbox, checkpoint, survey, force);
@@ -68,7 +68,7 @@ export async function freeFolder(lock: SandboxLock, options: FreeOptions = {}): 
 export async function previewFreeing(sandbox: Sandbox, activity: Activity): Promise<Freed | Kept> {
   if (!isFreeable(sandbox)) return nothing;
   return (
-    keptFor(activity, sandbox.folder, false) ??
+    reasonToKeep(activity, sandbox.folder, false) ??
     outcomeOf(sandbox, await previewCheckpoint(sandbox), await surveyFolder(sandbox.folder), false)
   );
 }
@@ -81,14 +81,14 @@ function outcomeOf(sandbox: Sandbox, checkpoint: Checkpoint, { bytes }: Survey, 
 }
 
 function lostWithFolder(sandbox: Sandbox, checkpoint: Checkpoint): string[] {
-  const unheld = sandbox.checkouts.flatMap((checkout) =>
+  const unstored = sandbox.checkouts.flatMap((checkout) =>
     filesOf(checkpoint, checkout).tree.pathsOf("ignored").map(checkout.display),
   );
-  return [...new Set([...unheld, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
+  return [...new Set([...unstored, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
 }
 
 /** Saves a checkpoint, and returns it with a survey that held true from before the save until after it. */
-async function saveAtRest(
+async function saveWhenIdle(
   lock: SandboxLock,
   { afterRun }: FreeOptions,
 ): Promise<{ checkpoint: Checkpoint; survey: Survey } | Kept> {
@@ -96,8 +96,8 @@ async function saveAtRest(
   // Saving can itself change the folder, by repairing its link to git, so it gets a second try.
   for (let attempt = 1; ; attempt++) {
     const [startedAtMs, before] = [Date.now(), await surveyFolder(folder)];
-    const rested = afterRun ? before : await surveyAgainAtRest(folder, before, startedAtMs);
-    if (rested.signature !== before.signature) return stillChanging(rested.lastChange.path);
+    const later = afterRun ? before : await surveyAgainAtRest(folder, before, startedAtMs);
+    if (later.signature !== before.signature) return stillChanging(later.lastChange.path);
     const checkpoint = await save(lock);
     const survey = await surveyFolder(folder);
     if (survey.signature === before.signature) return { checkpoint, survey };
@@ -116,7 +116,7 @@ async function dropIfUndisturbed(sandbox: Sandbox, saved: Survey, force: boolean
   let isUndisturbed = false;
   try {
     // Processes come first: one that writes and closes its file before it can be seen still shows in the survey.
-    const inUse = keptFor({ users: await processesUsing(temporary.path) }, temporary.path, force);
+    const inUse = reasonToKeep({ users: await processesUsing(temporary.path) }, temporary.path, force);
     if (inUse) return inUse;
     const { signature, lastChange } = await surveyFolder(temporary.path);
     isUndisturbed = signature === saved.signature;
@@ -135,7 +135,7 @@ function putBack({ folder, host }: Sandbox, movedTo: string): void {
   if (found) host.caller.notify(`What a program wrote while the session's folder was moved aside is now at ${found}.`);
 }
 
-function keptFor({ users, changing }: Activity, folder: string, force: boolean): Kept | undefined {
+function reasonToKeep({ users, changing }: Activity, folder: string, force: boolean): Kept | undefined {
   const name = ({ command, pid, writing }: FolderUser) => {
     const paths = writing.map((path) => path.slice(folder.length + 1));
     const how = paths.length > 0 ? `writing ${listSome(paths, 3)}` : "whose working directory is in it";

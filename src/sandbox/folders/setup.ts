@@ -44,6 +44,7 @@ async function putBackLocal(lock: SandboxLock, checkpointId: string, beforeId: s
   const checkouts = lock.sandbox.checkouts.map((checkout) => {
     const { tree, state } = filesOf(now, checkout);
     const [roots, own] = [filesOf(then, checkout).tree.localRoots(), filesOf(before, checkout).tree.localRoots()];
+    // For a secret file, or one that only another machine has, this folder's version from before setup wins.
     for (const [path, root] of roots)
       if (root.entry.type === "file" && (looksSecret(path) || !objects.has(root)))
         roots.set(path, own.get(path) ?? root);

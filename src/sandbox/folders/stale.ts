@@ -27,6 +27,7 @@ export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   const from = written?.behind?.[sandbox.host.store.runnerId];
   if (!written || !from || pending) return false;
   await keepUnsavedRefs(sandbox, from);
+  // A folder that holds work which no checkpoint has is set aside when the new one is written.
   if (!(await scanIfUnchanged(sandbox, from))) return false;
 
   const objects = await LocalObjects.open(sandbox.host);

@@ -52,7 +52,7 @@ function temporaryFoldersOf(host: SandboxHost): string[] {
     try {
       return readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [join(folder, name)] : []));
     } catch {
-      return []; // It was never needed, or lies on a disk that is not there now.
+      return []; // The folder was never needed, or lies on a disk that is not there now.
     }
   });
 }

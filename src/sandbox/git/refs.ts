@@ -50,6 +50,7 @@ export async function dropDeadRefs(checkout: Checkout): Promise<void> {
   if (packed.length === 0) return;
   const input = lineSeparated(packed.map(([, id]) => id));
   const answers = (await refs.text(["cat-file", "--batch-check"], { input, allow: "any" })).split("\n");
+  // Nothing pins these commits, and a dead ref makes the agent's `git log --all` and `git fetch` fail.
   const dead = packed.filter((_, index) => answers[index]?.endsWith(" missing")).map(([ref]) => `delete ${ref}\n`);
   if (dead.length > 0) await refs.run(["update-ref", "--stdin"], { input: dead.join(""), allow: "any" });
 }

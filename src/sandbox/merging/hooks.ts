@@ -89,13 +89,13 @@ export class CommitHooks {
   async #stage(tree: string): Promise<{ path: string } & Disposable> {
     const checkout = this.#checkout;
     await ensureFolder(this.#lock, this.#options.signal);
-    const [agents, path] = [join(checkout.gitDir, "index"), join(checkout.gitDir, "hook-index.0.tmp")];
+    const [agentIndex, path] = [join(checkout.gitDir, "index"), join(checkout.gitDir, "hook-index.0.tmp")];
     const remove = () => {
       for (const file of [path, `${path}.lock`]) rmSync(file, { force: true, recursive: true });
     };
     remove();
     // A copy of the agent's index shows git which files are unchanged, and which a sparse checkout hides.
-    if (existsSync(agents)) cpSync(agents, path, { preserveTimestamps: true });
+    if (existsSync(agentIndex)) cpSync(agentIndex, path, { preserveTimestamps: true });
     const git = checkout.workTree(checkout.folder, path);
     await git.run(["read-tree", "-i", "--reset", tree]);
     await git.run(["update-index", "-q", "--refresh"], { allow: [1] });
@@ -124,8 +124,9 @@ export class CommitHooks {
     if (result.exitCode === 0) return;
 
     const shown = output.length > shownOutputChars ? `[All of it is in ${log}.]\n${output}` : result.output;
-    const cutShort = result.ending === "timed_out" ? `did not end in ${hookTimeoutMs / 60_000} minutes` : "was stopped";
-    const how = result.ending === "exited" ? `refused, with exit code ${result.exitCode}` : cutShort;
+    const interrupted =
+      result.ending === "timed_out" ? `did not end in ${hookTimeoutMs / 60_000} minutes` : "was stopped";
+    const how = result.ending === "exited" ? `refused, with exit code ${result.exitCode}` : interrupted;
     const what = `The ${name} hook${checkout.record.dir ? ` of ${checkout.record.dir}` : ""}`;
     const message = `${what} ${how}. Nothing was committed.\n${printable(wellFormed(shown))}`;
     throw new OffshootError("hook_failed", message.trimEnd(), name === "pre-commit" ? hints.files : hints.message);

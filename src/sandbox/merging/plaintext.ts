@@ -14,13 +14,13 @@ const ciphers = [
   { filter: /^crypt(-|$)/, start: "U2FsdGVk" },
 ];
 
-interface Blob {
+interface BlobAtPath {
   readonly path: BytePath;
   readonly id: string;
 }
 
 /** The paths of the `blobs` that are not encrypted, although the attributes in `tree` ask for that. */
-export async function plaintextAmong(checkout: Checkout, files: Files, tree: string, blobs: readonly Blob[]) {
+export async function plaintextAmong(checkout: Checkout, files: Files, tree: string, blobs: readonly BlobAtPath[]) {
   const paths = [...files.tree.base.objects.keys(), ...files.tree.overlay.keys()];
   if (blobs.length === 0 || !paths.some((path) => nameOf(path) === ".gitattributes")) return [];
   using scratch = checkout.scratch();

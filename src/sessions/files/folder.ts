@@ -45,11 +45,8 @@ export async function execInSession(
     child.on("exit", (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
     child.on("error", (cause) => {
       const reason = systemCode(cause) === "ENOENT" ? "there is no such program" : cause.message;
-      reject(
-        new OffshootError("bad_input", `Cannot run '${program}': ${reason}.`, "Check its name, and your PATH.", {
-          cause,
-        }),
-      );
+      const message = `Cannot run '${program}': ${reason}.`;
+      reject(new OffshootError("bad_input", message, "Check its name, and your PATH.", { cause }));
     });
   });
 }

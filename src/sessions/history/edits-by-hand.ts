@@ -40,14 +40,13 @@ export async function recordEditsByHand({ sandbox }: SandboxLock, options: Recor
 
   const journal = await Journal.open(store, session.id, lease);
   const { state } = journal;
+  // A session that is running or interrupted is left alone, since its run records what it finds.
   if (state.run?.phase === "open" && !questionOf(state)) return;
   const notes = await editNotes(journal, sandbox);
   if (!notes.some((note) => !options.isUpkeep || (note.kind === "note" && note.byHand))) return;
   const along = options.isUpkeep ? { session: { updatedAt: journal.session.updatedAt } } : {};
-  await journal.append(
-    notes.map((note) => ({ ...note, runId: null })),
-    along,
-  );
+  const entries = notes.map((note) => ({ ...note, runId: null }));
+  await journal.append(entries, along);
 }
 
 /**

@@ -53,15 +53,8 @@ export async function searchSessions(
     if (!session) continue;
     const { seq, kind, id: entryId } = entry;
     const snippet = snippetOf(searchableText(entry), words);
-    hits.push({
-      sessionId: session.id,
-      seq,
-      snippet,
-      sessionName: session.name,
-      kind,
-      entryId,
-      abandoned: !(await has(session, entry)),
-    });
+    const abandoned = !(await has(session, entry));
+    hits.push({ sessionId: session.id, seq, snippet, sessionName: session.name, kind, entryId, abandoned });
   }
   return hits;
 }

@@ -64,6 +64,7 @@ export async function clearTraces(runtime: Runtime, pending: PendingErasures, sw
   rmSync(changesFile(home), { force: true });
   const isBusy = sweptUpTo <= pending.lastRemovedAt;
   const obstacle = (await scrubDatabase(store)) ?? (isBusy ? "other sessions were at work" : undefined);
+  // What cannot be cleared now stays on record for the next `gc`.
   if (!obstacle) return settleErasures(store.db, pending);
   advise(
     runtime.caller,

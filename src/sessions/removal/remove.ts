@@ -52,7 +52,10 @@ export function noteDropped({ caller }: Runtime, dropped: readonly string[]): vo
 async function targetOf(runtime: Runtime, session: SessionRecord): Promise<RemovalTarget> {
   const { id, name, sandboxId } = session;
   return {
-    ...{ id, sandboxId, owner: name, sessions: await withDependents(runtime.store.db, session) },
+    id,
+    sandboxId,
+    owner: name,
+    sessions: await withDependents(runtime.store.db, session),
     hint: phrase`Look at it with ${action("diff", name)}, then merge it, or give it up with ${action("forceRemove", name)}.`,
     checkNotInUse: (sandbox) => checkNotInUse(runtime, session, sandbox),
   };

@@ -1,4 +1,5 @@
 // The file side of a rewind: the preview, the early checks, and the rewind itself.
+
 import { existsSync, readdirSync } from "node:fs";
 import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
@@ -9,8 +10,8 @@ import { holdFolder } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { replacesLost, storeLostObjects } from "../../sandbox/checkpoints/capture/lost-objects.ts";
-import { draftOf, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
-import { restore } from "../../sandbox/checkpoints/restore/restore.ts";
+import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import { restorePlans } from "../../sandbox/checkpoints/restore/restore.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { withCompanions } from "../../sandbox/local/classes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
@@ -78,17 +79,11 @@ export async function rewindFiles(
   const deletesLastCopy = plans.some(({ checkout, local }) => replacesLost(objects, filesOf(now, checkout), local));
   if (deletesLastCopy && lock.sandbox.hasFolder) await storeLostObjects(lock.sandbox, now);
   const { edits, write: keepEdits } = await setEditsAside(lock, rewind.session);
-  const takenBack = await editWarnings(runtime.store.db, rewind.session, { edits, last, rewound: result });
+  const undoneEdits = await editWarnings(runtime.store.db, rewind.session, { edits, last, rewound: result });
 
-  const draft = draftOf(
-    now,
-    plans.map(({ files }) => files),
-    { author: "rewind" },
-  );
-  const unwritten = await restore(lock, draft, {
-    scopes: plans.map(({ scope }) => scope),
+  const unwritten = await restorePlans(lock, now, plans, {
+    author: "rewind",
     undone,
-    isExact: plans.every(({ isExact }) => isExact),
     transact: (write) =>
       runtime.store.transaction(async (tx) => {
         await keepEdits(tx);
@@ -104,7 +99,7 @@ export async function rewindFiles(
     changedLocal: result.changedLocal.filter((path) => !left.has(path)),
     skipped: [...result.skipped, ...left],
     warnings: [
-      ...takenBack.map((warning) => warning.wordedFor(runtime.caller)),
+      ...undoneEdits.map((warning) => warning.wordedFor(runtime.caller)),
       ...result.warnings,
       ...leftAlone(newlyLeft, toText),
     ],

@@ -13,7 +13,7 @@ import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts"
 import { since } from "../../sandbox/local/prune-caches.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { createThread, getThread, leaveThread, readEntries } from "../../store/conversation/threads.ts";
+import { createThread, getThread, lastEntry, leaveThread, readEntries } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
@@ -53,10 +53,10 @@ export async function rewindSession(
   const { status } = await viewSession(runtime, stale);
   const isOpen = status === "interrupted" || status === "waiting";
   const listeners = dryRun ? undefined : await listenersOf(runtime, stale);
-  const isHeard = listeners !== undefined && listeners.listenersAt("session_before_rewind").length > 0;
+  const hasListeners = listeners !== undefined && listeners.listenersAt("session_before_rewind").length > 0;
   // Refusals come before extensions are asked, and their veto comes before anything is stopped.
-  if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, isHeard });
-  const summary = isHeard ? await consultExtensions(runtime, listeners, stale, planned) : undefined;
+  if (!dryRun) await refuseEarly(runtime, stale, planned, { force, confirmed }, { isOpen, hasListeners });
+  const summary = hasListeners ? await askExtensions(runtime, listeners, stale, planned) : undefined;
   // An open run must not be left on a thread that nobody will advance.
   if (!dryRun && isOpen) {
     for (const text of (await runtime.runs.stop(stale)).cancelled)
@@ -92,12 +92,8 @@ export async function rewindSession(
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
   if (lease && summary) {
-    const note = {
-      kind: "note",
-      runId: null,
-      text: `This conversation was rewound. What was tried:\n${wellFormed(summary)}`,
-    } as const;
-    await (await Journal.open(runtime.store, session.id, lease)).append([note]);
+    const text = `This conversation was rewound. What was tried:\n${wellFormed(summary)}`;
+    await (await Journal.open(runtime.store, session.id, lease)).append([{ kind: "note", runId: null, text }]);
   }
 
   const { last, selectedText, elsewhere } = destination;
@@ -124,24 +120,21 @@ async function refuseEarly(
   session: SessionRecord,
   { checkpointId }: Destination,
   consent: Consent,
-  { isOpen, isHeard }: { isOpen: boolean; isHeard: boolean },
+  { isOpen, hasListeners }: { isOpen: boolean; hasListeners: boolean },
 ): Promise<void> {
   if (!isOpen) await checkNotHeld(runtime, session);
   if (!session.sandboxId || !checkpointId) return;
   const sandbox = await openSandbox(runtime, session.sandboxId);
   const { here } = sandbox.record;
-  if (!isOpen && !isHeard && !(here && hasCommands(sandbox))) return;
+  if (!isOpen && !hasListeners && !(here && hasCommands(sandbox))) return;
 
   // An outside agent that waits for an answer is still alive, and holds the session until it is stopped.
   const isHeld = (await runtime.store.leases.holderOf(sessionResource(session.id))) !== undefined;
   if (here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
   const target = await loadTarget(session, sandbox, checkpointId);
   const hasCutOffCall = here && isOpen && !isHeld && (await wasCutOff(runtime, session));
-  await checkFiles(
-    runtime,
-    { session, sandbox, target, ...consent, hasCutOffCall },
-    { mayBeOurs: isHeld || hasCommands(sandbox) },
-  );
+  const mayBeOurs = isHeld || hasCommands(sandbox);
+  await checkFiles(runtime, { session, sandbox, target, ...consent, hasCutOffCall }, { mayBeOurs });
 }
 
 async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
@@ -159,7 +152,7 @@ async function wasCutOff({ store: { db } }: Runtime, { threadId }: SessionRecord
 }
 
 /** Returns the summary that an extension wants the model to have. */
-async function consultExtensions(
+async function askExtensions(
   runtime: Runtime,
   listeners: Listeners,
   session: SessionRecord,
@@ -185,7 +178,7 @@ async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut |
     const hint = phrase`Go back with ${action("rewind", session.name)}.`;
     throw new OffshootError("refused", `${session.name} has not been rewound, so there is nothing to undo.`, hint);
   }
-  const [last] = await readEntries(db, threadId, { last: 1 });
+  const last = await lastEntry(db, threadId);
   return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };
 }
 

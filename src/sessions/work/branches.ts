@@ -51,13 +51,13 @@ export interface CheckoutUpdate {
 /** Makes all the updates in one checkpoint, after pinning the commits that they name. */
 export async function applyUpdates(
   lock: SandboxLock,
-  moves: readonly CheckoutUpdate[],
+  updates: readonly CheckoutUpdate[],
   options: { blobs?: readonly PackedBlob[]; transact?: Transact } = {},
 ): Promise<void> {
-  if (moves.length === 0) return;
+  if (updates.length === 0) return;
   const now = await lock.checkpoint();
   const checkouts = [...now.checkouts];
-  for (const { work, next } of moves) {
+  for (const { work, next } of updates) {
     await pinNewCommits(work.checkout, work.files.state, next.state);
     checkouts[work.checkout.position] = next;
   }

@@ -31,13 +31,13 @@ export class WorkHooks {
    * part of the work if it passes. `reread` saves the folder and checks the work again.
    */
   async checkFiles<Works extends readonly SavedWork[]>(works: Works, reread: () => Promise<Works>): Promise<Works> {
-    const due = new Map<number, CommitHooks>();
+    const hooksByPosition = new Map<number, CommitHooks>();
     for (const { checkout, committed } of works) {
       const hooks = committed ? undefined : this.#hooksOf(checkout);
       if (hooks && (await hooks.exist("pre-commit", "prepare-commit-msg", "commit-msg")))
-        due.set(checkout.position, hooks);
+        hooksByPosition.set(checkout.position, hooks);
     }
-    if (due.size === 0) return works;
+    if (hooksByPosition.size === 0) return works;
 
     let ready = works;
     if (!isReady(this.#lock.sandbox)) {
@@ -46,7 +46,7 @@ export class WorkHooks {
     }
     const staged: { before: SavedWork; tree: string }[] = [];
     for (const before of ready) {
-      const hooks = before.committed ? undefined : due.get(before.checkout.position);
+      const hooks = before.committed ? undefined : hooksByPosition.get(before.checkout.position);
       if (hooks) staged.push({ before, tree: await this.#savingOnFailure(() => hooks.checkFiles(before.tree)) });
     }
     await this.#saveHooksChanges();

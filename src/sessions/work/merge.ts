@@ -85,7 +85,7 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   await applyUpdates(lock, commits);
   for (const plan of withWork) await pinLanding(plan);
   crashPoint("merge_committed");
-  if (withWork.length > 0) await landOnce(lock, withWork);
+  if (withWork.length > 0) await recordAndLand(lock, withWork);
   else if (options.commit !== false) await noteMerged(lock.sandbox.host.store.db, lock.sandbox.record.id);
 
   const resultOf = async (plan: MergePlan): Promise<Merged> => {
@@ -128,7 +128,7 @@ function checkNothingElsewhere({ name, sessionName }: Owner, elsewhere: readonly
 }
 
 /** Records all the landings before making any, so that the next holder of the lock can finish them after a crash. */
-async function landOnce(lock: SandboxLock, plans: readonly MergePlan[]): Promise<void> {
+async function recordAndLand(lock: SandboxLock, plans: readonly MergePlan[]): Promise<void> {
   const [first, ...others] = plans.map(({ position, branch, from, to, uncommitted }) => ({
     position,
     branch,

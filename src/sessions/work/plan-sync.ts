@@ -21,7 +21,7 @@ export interface SyncPlan {
   readonly files: readonly string[];
   readonly conflicts: readonly string[];
   readonly isBehind: boolean;
-  readonly moves: readonly CheckoutUpdate[];
+  readonly updates: readonly CheckoutUpdate[];
 }
 
 type Outcome = MergedTree & { readonly state: Partial<CheckoutState> };
@@ -31,7 +31,7 @@ export async function planSync(work: CommittedWork, target: TargetBranch, blobs:
   const { branch: from, tip } = target;
   const isRewritten = await hasBranchDroppedCommits(work, target);
   if (!isRewritten && (await isAncestor(checkout, tip, commit)))
-    return { from, tip, commit, files: [], conflicts: [], isBehind: false, moves: updateToCommit(work) };
+    return { from, tip, commit, files: [], conflicts: [], isBehind: false, updates: updateToCommit(work) };
 
   const { tree, conflicts, state: moved } = await (isRewritten ? rebase : merge)(work, target);
   const committed = committedAs(work.files, commit);
@@ -46,7 +46,7 @@ export async function planSync(work: CommittedWork, target: TargetBranch, blobs:
     isBehind: true,
     files: (await differingPaths(checkout.objects, work.tree, tree)).map(checkout.display),
     conflicts: conflicts.map(({ path }) => checkout.display(path)),
-    moves: [{ work, next: conflicts.length > 0 ? await withConflicts(checkout, arrived, conflicts, tip) : arrived }],
+    updates: [{ work, next: conflicts.length > 0 ? await withConflicts(checkout, arrived, conflicts, tip) : arrived }],
   };
 }
 

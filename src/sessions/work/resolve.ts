@@ -50,7 +50,7 @@ export async function resolveConflicts(
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await ensureFolder(lock);
   const owner = ownerOf(runtime, session);
-  const chosen = await choose(session, await saveWork(owner, lock), paths);
+  const chosen = await chooseConflicts(session, await saveWork(owner, lock), paths);
   const blobs = new BlobBatch(runtime.store);
   const plans: Settlement[] = [];
   for (const each of chosen) plans.push(await planSettlement(each, take, blobs));
@@ -71,21 +71,21 @@ export async function resolveConflicts(
   return { resolved, conflicts: rest.flat() };
 }
 
-interface Choice {
+interface ChosenConflicts {
   readonly work: SavedWork;
   readonly recorded: readonly Conflict[];
   readonly conflicts: readonly Conflict[];
 }
 
 /** The conflicts that `paths` name, in each checkout that has any. Each path must name one. */
-async function choose(
+async function chooseConflicts(
   { name }: SessionRecord,
   works: readonly SavedWork[],
   paths: readonly string[],
-): Promise<Choice[]> {
+): Promise<ChosenConflicts[]> {
   const wanted = new Set(paths.map((path) => posix.normalize(path).replace(/(?<=.)\/$/, "")));
   const namesOf = (path: string) => [".", ...ancestorsOf(path), path];
-  const choices: Choice[] = [];
+  const choices: ChosenConflicts[] = [];
   const all: string[] = [];
   for (const work of works) {
     const { checkout, files } = work;
@@ -116,7 +116,7 @@ interface Settlement extends CheckoutUpdate {
 }
 
 async function planSettlement(
-  { work, recorded, conflicts }: Choice,
+  { work, recorded, conflicts }: ChosenConflicts,
   take: Side,
   blobs: BlobBatch,
 ): Promise<Settlement> {

@@ -51,9 +51,9 @@ export async function syncSession(
     files: plans.flatMap(({ files }) => files),
     conflicts: plans.flatMap(({ conflicts }) => conflicts),
   };
-  const moves = plans.flatMap((plan) => plan.moves);
+  const updates = plans.flatMap((plan) => plan.updates);
   if (behind.length === 0) {
-    await applyUpdates(lock, moves);
+    await applyUpdates(lock, updates);
     return result;
   }
 
@@ -61,7 +61,7 @@ export async function syncSession(
   const journal = await Journal.open(runtime.store, session.id, lease);
   const tip = behind.length === 1 ? behind[0]?.tip.slice(0, 12) : undefined;
   const note = { kind: "note", runId: null, text: noteOf(result, tip), changed: result.files } as const;
-  await applyUpdates(lock, moves, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
+  await applyUpdates(lock, updates, { blobs: blobs.waiting, transact: (write) => journal.append([note], { write }) });
   return result;
 }
 

@@ -16,6 +16,7 @@ export async function storeLostObjects(sandbox: Sandbox, checkpoint: Checkpoint)
       ["nested git", tree.nestedGits()],
     ] as const) {
       const roots = new Map([...all].filter(([, { place }]) => place === "home"));
+      // A scan checks only a root's top, which is not enough before deleting a folder that may hold the last copy.
       const { changes, missing } = await localChanges(objects, new Map(), roots);
       const lacking = changes.filter(({ to }) => to?.type === "file" && !objects.home.partsOf(to.blob));
       const lost = [...new Set([...missing, ...lacking.map(({ root }) => root)])];

@@ -31,6 +31,7 @@ export async function listAhead(checkout: Checkout, root: string, { tree, state 
   if (![...tree.localRoots().values()].some(({ place }) => place === "home")) return undefined;
   const paths = tree.ignored();
   for (const { path, limit } of state.skipped ?? []) if (limit) paths.delete(path);
+  // If this listing fails, the scan's own fails too, and reports why.
   return areaOf(checkout, root)
     .then((area) => listLocal(area, [...paths]))
     .catch(() => undefined);

@@ -142,6 +142,7 @@ export async function walk(
 function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
   const { isShared } = checkout.host.store;
   const roots = checkout.record.includeRules || isShared ? [...tree.localRoots()] : [];
+  // A new `.gitignore` must not turn the user's secrets into work, which goes to a shared database.
   const kept = roots.filter(
     ([path, { fromUser }]) =>
       checkout.isIncluded(path) || (isShared && (fromUser || (looksSecret(path) && !isSample(path)))),

@@ -131,7 +131,7 @@ async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Pr
   const wanted = new Map(Object.entries(parts).map(([path, root]) => [fromUser ? `git/${path}` : path, root]));
   const [exact, added] = [new Map<BytePath, LocalRoot>(), new Map<BytePath, LocalRoot>()];
   for (const [path, root] of wanted) (objectParts.includes(path) ? added : exact).set(path, root);
-  if (!fromUser && !exact.has("git")) return false; // It was past a limit.
+  if (!fromUser && !exact.has("git")) return false; // The git directory was past a limit.
 
   // Another worktree must stay as it is, so its branch is not moved back.
   const held = new Set(unpackWorktreeBranches(checkout).map((path) => toBytePath(`git/${path}`)));

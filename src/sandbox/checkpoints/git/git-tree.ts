@@ -18,6 +18,7 @@ export interface GitTree {
 /** Writes the tree that committing a checkpoint's files would give to the checkout's objects. It needs no folder. */
 export async function gitTreeOf(checkout: Checkout, files: Files): Promise<GitTree> {
   const { state, tree } = files;
+  // Git applies its clean filters and line endings in a scratch folder that holds only what changed.
   using scratch = checkout.scratchWorkTree();
   const { folder, git } = scratch;
   const start = state.merging?.result ?? state.head ?? state.base;

@@ -18,6 +18,7 @@ export async function restoreNested(checkout: Checkout, root: string, tree: Tree
     const git = nestedGit(checkout, folder);
     const isWhole =
       node.git && (await headOf(git))?.head === node.head && (await git.succeeds(["rev-list", "-1", "--all"]));
+    // A repository that has no stored `.git`, or lacks its commit, is rebuilt from its HEAD.
     if (!isWhole && !(await writeNested(checkout, folder, node))) lost.push({ path, reason: "its commit is lost" });
   }
   return lost;

@@ -9,11 +9,13 @@ import { pruneCaches } from "../../local/prune-caches.ts";
 import { statInside } from "../../system/disk.ts";
 import { areaOf, cachesSeenIn } from "../areas.ts";
 import { capture } from "../capture/capture.ts";
+import type { Checkpoint } from "../checkpoint.ts";
 import { type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "../checkpoint.ts";
 import { restoreGitState } from "../git/git-state.ts";
 import type { SandboxLock, Transact } from "../lock.ts";
 import { markUnwritten, withUnwritten } from "../skipped.ts";
 import { restoreNested } from "./nested.ts";
+import type { RestorePlan } from "./plan.ts";
 import { localChangesOf } from "./plan.ts";
 import { applyFiles } from "./work-files.ts";
 
@@ -39,6 +41,18 @@ export async function restore(lock: SandboxLock, draft: Draft, options: RestoreO
   await lock.commit({ draft, pending }, options.transact);
   crashPoint("restore_recorded");
   return finishRestore(lock, pending, { author: draft.record.author, isExact: options.isExact });
+}
+
+/** As `restore`, with a plan for each checkout of `now`. */
+export function restorePlans(
+  lock: SandboxLock,
+  now: Checkpoint,
+  plans: readonly RestorePlan[],
+  { author, ...options }: Pick<RestoreOptions, "undone" | "transact"> & { author?: Author },
+): Promise<Skipped[]> {
+  const [checkouts, scopes] = [plans.map(({ files }) => files), plans.map(({ scope }) => scope)];
+  const isExact = plans.every((plan) => plan.isExact);
+  return restore(lock, draftOf(now, checkouts, { author }), { ...options, scopes, isExact });
 }
 
 /** The default `author` is unknown, since after a crash anybody may have changed the folder. */

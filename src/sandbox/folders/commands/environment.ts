@@ -32,10 +32,8 @@ export async function redirectedVariables(sandbox: Sandbox): Promise<Environment
   const variables = Object.entries(caller.env).flatMap(([name, value]) =>
     value?.includes("/") && !unchanged.test(name) ? [{ name, value }] : [],
   );
-  const installs = editableInstalls(
-    caller.env,
-    sandbox.checkouts.map(({ folder }) => folder),
-  );
+  const projects = sandbox.checkouts.map(({ folder }) => folder);
+  const installs = editableInstalls(caller.env, projects);
   const entries = [
     ...variables.flatMap(({ value }) => value.split(delimiter)),
     ...installs.map((each) => each.importRoot),
@@ -71,6 +69,7 @@ function redirectSearchPath(folders: readonly PathMapping[], entry: string): str
 function redirectText(folders: readonly PathMapping[], text: string): string {
   const redirect = (path: string) => {
     const found = mapPath(folders, path);
+    // A path that the sandbox lacks stays, since it names something such as a data set or a key that was not copied.
     return found?.isSource && existsSync(found.to) ? found.to : path;
   };
   const whole = isPath(text) ? redirect(text) : text;

@@ -28,7 +28,8 @@ export async function pathMappingsOf(sandbox: Sandbox, texts: readonly string[])
     ...ownFolders(host).map((folder) => ({ from: folder, to: folder, isSource: false })),
   ];
   // In a repository of dotfiles, every tool and setting of the user's lies in the checkout.
-  return all.filter(({ from }) => !isInside(from, userHome)).sort((a, b) => b.from.length - a.from.length);
+  const mappings = all.filter(({ from }) => !isInside(from, userHome));
+  return mappings.sort((a, b) => b.from.length - a.from.length); // Deepest first, since one may lie in another.
 }
 
 /** Maps the absolute `path` into the sandbox, if it leads into another copy by its name or through a link. */

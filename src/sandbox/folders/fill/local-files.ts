@@ -31,6 +31,7 @@ export async function fillLocal(
     ...planned.missing,
     ...planned.changes.flatMap((each) => (lacking.has(each.path) ? each.root : [])),
   ]);
+  // A root is written whole or not at all.
   for (const path of lost) {
     if (statInside(root, path)?.isDirectory()) removeFolder(root, path);
     else if (statInside(root, path)) rmSync(locate(root, path));

@@ -1,19 +1,46 @@
-import { renameSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { movedPath, type Repository, type RepositoryLocation } from "../../../store/files/repositories.ts";
 import { readIfThere } from "../../system/disk.ts";
+import type { SandboxHost } from "../../system/host.ts";
+import { untrustedGit } from "../checkout.ts";
+import { ensureFile } from "../ensure-file.ts";
+import { lineSeparated } from "../git.ts";
+import { presentIn } from "../objects.ts";
 
 /** A pool holds the commits of all of one repository's nested repositories. Those that we create borrow from it. */
 export const poolFolder = (home: string, repositoryId: string): string => join(home, "nested", repositoryId);
 
+const hashFormats = ["sha1", "sha256"];
+
 /** Follows a moved repository, since the pool borrows from the user's submodules. */
 export function repointPool(home: string, from: Repository, to: RepositoryLocation): void {
-  for (const format of ["sha1", "sha256"]) {
-    const file = join(poolFolder(home, from.id), format, "objects/info/alternates");
-    const lines = readIfThere(file)?.split("\n");
-    if (!lines) continue;
-    const temporary = `${file}.${process.pid}.tmp`;
-    writeFileSync(temporary, lines.map((line) => movedPath(line, from, to)).join("\n"));
-    renameSync(temporary, file);
+  for (const format of hashFormats) {
+    const info = join(poolFolder(home, from.id), format, "objects/info");
+    const lines = readIfThere(join(info, "alternates"))?.split("\n");
+    if (lines) ensureFile(info, "alternates", lines.map((line) => movedPath(line, from, to)).join("\n"));
+  }
+}
+
+/** Removes from a repository's pool all that `heads` do not need, unless a pack was written since `cutoff`. */
+export async function prunePool(host: SandboxHost, repositoryId: string, heads: ReadonlySet<string>, cutoff: number) {
+  for (const format of hashFormats) {
+    const pool = join(poolFolder(host.home, repositoryId), format);
+    const folder = join(pool, "objects/pack");
+    const earlier = existsSync(folder) ? readdirSync(folder) : [];
+    const isNew = (name: string) =>
+      (statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? cutoff) >= cutoff;
+    // A new pack may belong to a checkpoint that is not committed yet, and may build on the other packs.
+    if (earlier.length === 0 || earlier.some(isNew)) continue;
+
+    const git = untrustedGit(host, pool);
+    const input = lineSeparated(await presentIn(git, heads));
+    const pack = ["pack-objects", "--revs", "--local", "--non-empty", "--quiet", join(folder, "pack")];
+    const { code, stdout } = await git.run(pack, { input, allow: "any" });
+    // Packing fails if a repository that the pool borrows from is gone. The old packs then stay.
+    if (code !== 0) continue;
+    const written = stdout.toString().split("\n").filter(Boolean);
+    for (const name of earlier)
+      if (!written.some((hash) => name.includes(hash))) rmSync(join(folder, name), { force: true });
   }
 }

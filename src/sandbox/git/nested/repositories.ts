@@ -34,11 +34,11 @@ export async function readNested(checkout: Checkout, folder: string, known?: Nod
   if (known?.kind === "repository" && known.head === node.head) return node;
   // Without its commit the repository is restored empty, which is no reason to lose the checkpoint of its files.
   if (node.head)
-    await keepCommit(checkout, folder, node.head, known?.kind === "repository" ? known.head : null).catch(() => {});
+    await saveInPool(checkout, folder, node.head, known?.kind === "repository" ? known.head : null).catch(() => {});
   return node;
 }
 
-async function keepCommit(checkout: Checkout, folder: string, commit: string, previous: string | null): Promise<void> {
+async function saveInPool(checkout: Checkout, folder: string, commit: string, previous: string | null): Promise<void> {
   const pool = poolFor(checkout, commit);
   const [from, to] = [nestedGit(checkout, folder), untrustedGit(checkout.host, pool)];
   if (await hasObject(to, commit)) return;
@@ -117,7 +117,7 @@ export async function fillSubmodules(
       empty.push(path);
       continue;
     }
-    await keepCommit(checkout, theirs, head, null);
+    await saveInPool(checkout, theirs, head, null);
     await writeNested(checkout, ours, { kind: "repository", head, ref: null });
     const git = nestedGit(checkout, ours);
     await git.run(["checkout-index", "--all", "--index"], { plainModes: true });

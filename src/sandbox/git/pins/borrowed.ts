@@ -37,6 +37,7 @@ export async function pinBorrowed(checkout: Checkout, pinned: readonly string[],
   const graph = await readGraph(objects, tips, [...pinned, ...earlier], { flags, allow: "any" });
   if (graph.size === 0) return earlier;
   const offline = user.with({ env: { GIT_ALLOW_PROTOCOL: "none" } });
+  // The agent's own commits are not copied to the user's repository, since the checkpoint holds them.
   const newest = newestOf(graph, [...(await presentIn(offline, graph.keys(), { allow: "any" }))]);
   for (const commit of newest) await pin(checkout, commit, [commit, ...pinned]);
   return [...earlier, ...newest];

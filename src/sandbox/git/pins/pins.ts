@@ -12,6 +12,7 @@ import { copyLfsObjects } from "./lfs.ts";
 
 /** Copies the objects of `commit` that `from` does not merely borrow. `known` are commits that `to` has. */
 export async function copyCommit(from: Git, to: Git, commit: string, known: readonly string[]): Promise<void> {
+  // Unlike a fetch, this reads no refs and needs no protocol, so it works the same in shallow and partial clones.
   await sendPack(from, ["--revs"], lineSeparated([commit, "--not", ...known]), to, ["index-pack", "--stdin"]);
 }
 
@@ -24,6 +25,7 @@ async function sendPack(from: Git, options: string[], input: string | Buffer, to
 
 /** Keeps a commit in the user's repository, safe from `git gc`, under a ref of ours. `known` were pinned before. */
 export async function pin(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
+  // A commit that is among `known` has just been read from that repository.
   if (!known.includes(commit)) await copyMissing(checkout, commit);
   await writePin(checkout, commit);
   if (checkout.host.store.isShared && checkout.record.repository.gitDir) await shareCommit(checkout, commit, known);
@@ -37,6 +39,7 @@ export async function pinNewCommits(checkout: Checkout, before: CheckoutState, s
 
 /** Copies all that `commit` needs and no ref of the user's leads to. */
 async function copyMissing(checkout: Checkout, commit: string): Promise<void> {
+  // Earlier pins are not trusted: after a new clone, a ref to half a history would break the user's `git gc`.
   const lacking = await missingObjects(checkout, commit, "--missing=allow-promisor");
   await copyLfsObjects(checkout);
   const hasFetched = namesIn(checkout.gitDir, "objects/pack").some((name) => name.endsWith(".promisor"));

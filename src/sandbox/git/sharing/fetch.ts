@@ -51,7 +51,7 @@ async function followMerge(checkout: Checkout, commit: string): Promise<void> {
   const key = `${record.repository.gitDir} merged ${commit}`;
   if (fetched(host).has(key)) return;
   const branch = (await getSharedCommit(host.store.db, record.repository.id, commit))?.branch;
-  if (branch?.tip !== commit) return; // It is still landing.
+  if (branch?.tip !== commit) return; // The merge is still landing.
   await using _ = await holdMirror(checkout);
   await new CommitFetcher(checkout).fetch(commit).then(
     () => advanceBranch(checkout, branch.name, commit),

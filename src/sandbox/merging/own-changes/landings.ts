@@ -29,6 +29,7 @@ export function withLanding(state: CheckoutState, landing: Omit<Landed, "ref" | 
 export async function landedAfterRewind(checkout: Checkout, now: CheckoutState, then: Files) {
   const { landed } = then.state;
   const known = new Set(landingsOf(then.state).map(({ as }) => as));
+  // A merge comes after the entry whose files it took, so that entry's checkpoint does not know of it.
   const later = landingsOf(now).filter(({ as }) => !known.has(as));
   // A failing git filter must not stop a rewind.
   const work = later.length > 0 ? await workOf(checkout, then).catch(() => undefined) : undefined;
