@@ -1,3 +1,4 @@
+import { advise } from "../../core/caller.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { differingPaths } from "../../sandbox/git/trees.ts";
@@ -36,12 +37,11 @@ export async function commitSession(
   for (const { record, position, isMirrored } of lock.sandbox.checkouts) {
     const commit = works[position]?.commit ?? "";
     if (record.published === commit) continue;
-    runtime.caller.notify(
+    advise(
+      runtime.caller,
       isMirrored
-        ? phrase`${record.userFolder} is on another machine. ${record.branch} moves there at its next ${action("diff", session.name)}.`.wordedFor(
-            runtime.caller,
-          )
-        : `${record.branch} was not moved to ${commit.slice(0, 12)}, since you have it checked out or have moved it.`,
+        ? phrase`${record.userFolder} is on another machine. ${record.branch} moves there at its next ${action("diff", session.name)}.`
+        : phrase`${record.branch} was not moved to ${commit.slice(0, 12)}, since you have it checked out or have moved it.`,
     );
   }
   const changed = await Promise.all(works.map(newlyCommitted));
