@@ -68,13 +68,14 @@ export async function planSandbox(
   sources: readonly CheckoutSource[],
 ): Promise<NewSandbox> {
   const blobs = new BlobBatch(host.store);
+  const objects = await LocalObjects.open(host, blobs);
   const checkouts: Files[] = [];
   for (const source of sources) {
     // Uncommitted work is read where it lies, as if the session worked there.
     const theirs = new Sandbox(host, recordOf(id, source.userFolder, true, [{ ...source, dir: "" }])).main;
     const start = await initialFiles(theirs, source.commit);
     const files = source.bring?.length
-      ? await scan(theirs, theirs.folder, start, { blobs, only: source.bring, workOnly: true })
+      ? await scan(theirs, theirs.folder, start, { objects, only: source.bring, workOnly: true })
       : start;
     reportSkipped(theirs, undefined, files.state);
     checkouts.push({ tree: files.tree, state: { ...start.state, began: source.began, fresh: true } });
@@ -98,7 +99,7 @@ export async function planSandboxHere(host: SandboxHost, id: string, source: Che
   const isPristine = (path: BytePath) => (committed.has(path) || isWithin(gitlinks, path)) && !isWithin(dirty, path);
   const blobs = new BlobBatch(host.store);
   const objects = await LocalObjects.open(host, blobs);
-  const { state: scanned, tree } = await scan(checkout, folder, start, { blobs, objects, isPristine });
+  const { state: scanned, tree } = await scan(checkout, folder, start, { objects, isPristine });
   reportSkipped(checkout, undefined, scanned);
   const onHead = { ...(await readHead(checkout, scanned)), merging: undefined };
   const state = { ...onHead, git: await readGitState(checkout, onHead, objects) };

@@ -44,7 +44,7 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
     const only = before.state.partial || paths?.some(decidesClasses) ? undefined : paths;
     if (!only) await discardCorruptGitDir(checkout);
     await repairCheckout(checkout, before);
-    const { tree, state } = await scan(checkout, checkout.folder, before, { blobs, objects, only });
+    const { tree, state } = await scan(checkout, checkout.folder, before, { objects, only });
     if (!only) shareRules(checkout, leftOutOfWork(checkout, { tree, state }));
     const after = only ? state : await withGit(checkout, { state, tree: before.tree }, objects, author);
     checkouts.push({ tree, state: after });

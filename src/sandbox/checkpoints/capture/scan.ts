@@ -26,8 +26,8 @@ import { listAhead, type Scanned, scanIgnored, scanNested } from "./scan-ignored
 import { StatCache } from "./stat-cache.ts";
 import { type Listing, type WalkOptions, walk } from "./walk.ts";
 
-export interface ScanOptions extends WalkOptions, ReaderOptions {
-  /** Receives the trees that the scan makes. With `blobs` it is required, and must be synced afterwards. */
+export interface ScanOptions extends WalkOptions, Pick<ReaderOptions, "isPristine"> {
+  /** Receives the new contents and trees, and must be synced afterwards. Without it, files are only compared. */
   readonly objects?: LocalObjects;
   /** Only marks ignored paths, and does not store them. */
   readonly workOnly?: boolean;
@@ -92,7 +92,10 @@ async function scanWork(
     const stat = listing.found.get(path);
     if (stat) stats.set(path, stat, blob, Date.now());
   }
-  const reader = await LeafReader.of(checkout, root, tree, options);
+  const reader = await LeafReader.of(checkout, root, tree, {
+    isPristine: options.isPristine,
+    blobs: options.objects?.blobs,
+  });
   const [nodes, unread] = [new Map<BytePath, Node>(), new Set<BytePath>()];
   const skipped = Array.from(listing.skipped, ([path, reason]): Skipped => ({ path, reason }));
   const yielder = new Yielder();

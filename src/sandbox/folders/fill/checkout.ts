@@ -42,7 +42,7 @@ export async function fillCheckout(
   const objects = await LocalObjects.open(checkout.host, blobs);
   const isNewGitDir = await ensureGitDir(checkout, wanted.state);
   clearGitLocks(checkout);
-  const [work, { starting, ...local }] = await writeFiles(sandbox, checkout, root, wanted, { objects, blobs });
+  const [work, { starting, ...local }] = await writeFiles(sandbox, checkout, root, wanted, objects);
   if (fresh && head === base && checkout.record.repository.gitDir) {
     if (!isNewGitDir) await writeHead(checkout, wanted.state);
     markRestored(checkout);
@@ -51,7 +51,7 @@ export async function fillCheckout(
   setFolderModes(root, work.files);
 
   const written = withUnwritten(local.files, wanted.state.skipped ?? []);
-  const scanned = await scan(checkout, root, written, { blobs, objects, written: work.leaves });
+  const scanned = await scan(checkout, root, written, { objects, written: work.leaves });
   shareRules(checkout, leftOutOfWork(checkout, scanned));
   const state = { ...scanned.state, git: await readGitState(checkout, scanned.state, objects) };
   const files = markUnwritten({ tree: scanned.tree, state }, [...work.skipped, ...lost]);
@@ -77,21 +77,15 @@ export async function fillCheckout(
 }
 
 /** Git or this thread writes the work files, while the other threads write the local files. */
-async function writeFiles(
-  sandbox: Sandbox,
-  checkout: Checkout,
-  root: string,
-  wanted: Files,
-  { objects, blobs }: { objects: LocalObjects; blobs: BlobBatch },
-) {
+async function writeFiles(sandbox: Sandbox, checkout: Checkout, root: string, wanted: Files, objects: LocalObjects) {
   const { fresh, partial } = wanted.state;
   const finding = async () => (partial ? startingFiles(sandbox, checkout, wanted, objects) : noStartingFiles);
   const writeLocal = async (files: Files, starting: StartingFiles) => {
-    await blobs.flush();
+    await objects.blobs?.flush();
     return { starting, ...(await fillLocal(checkout, root, files, { objects, starting: starting.roots })) };
   };
   if (fresh) {
-    const [work, starting] = await both(checkOut(checkout, root, wanted, blobs), finding());
+    const [work, starting] = await both(checkOut(checkout, root, wanted, objects), finding());
     return [work, await writeLocal(work.files, starting)] as const;
   }
   const folders = makeFolders(root, wanted);

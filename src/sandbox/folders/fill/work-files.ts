@@ -4,7 +4,6 @@ import { Yielder } from "../../../core/async/yielder.ts";
 import { systemCode } from "../../../core/errors.ts";
 import { type BytePath, isLeaf, isWithin, parentOf, type Skipped } from "../../../core/files.ts";
 import { listSome } from "../../../core/text/text.ts";
-import type { BlobBatch } from "../../../store/files/batch.ts";
 import { scan } from "../../checkpoints/capture/scan.ts";
 import type { Files } from "../../checkpoints/checkpoint.ts";
 import {
@@ -20,11 +19,12 @@ import { withUnwritten } from "../../checkpoints/skipped.ts";
 import { Tree } from "../../checkpoints/tree.ts";
 import { type Checkout, fullTreeSettings } from "../../git/checkout.ts";
 import { fillSubmodules } from "../../git/nested/repositories.ts";
+import type { LocalObjects } from "../../local/objects.ts";
 import { nameTaken } from "../../local/reasons.ts";
 import { locate, statInside } from "../../system/disk.ts";
 
 /** Git writes the first folder, with its line endings and filters. Every later folder repeats the resulting bytes. */
-export async function checkOut(checkout: Checkout, root: string, wanted: Files, blobs: BlobBatch) {
+export async function checkOut(checkout: Checkout, root: string, wanted: Files, objects: LocalObjects) {
   const { base } = wanted.tree;
   const state = { ...wanted.state, fresh: undefined };
   // The index is built in a scratch folder, since a killed holder's git may still be writing one. Objects that a
@@ -36,9 +36,9 @@ export async function checkOut(checkout: Checkout, root: string, wanted: Files, 
   renameSync(env.GIT_INDEX_FILE, join(checkout.gitDir, "index"));
   const empty = await fillSubmodules(checkout, root, base.gitlinks);
 
-  const asCheckedOut = { blobs, isPristine: () => true, workOnly: true };
+  const asCheckedOut = { objects, isPristine: () => true, workOnly: true };
   const pristine = await scan(checkout, root, { state, tree: new Tree(base) }, asCheckedOut);
-  await blobs.flush();
+  await objects.blobs?.flush();
   const files = withUnwritten({ state, tree: pristine.tree.with(wanted.tree.overlay) }, clashesIn(pristine.tree));
   const notes =
     empty.length > 0 ? [`Submodules left empty, since the repository has not fetched them: ${listSome(empty)}.`] : [];
