@@ -25,7 +25,7 @@ export interface Executor {
 export interface Confinement {
   readonly hidden: readonly string[];
   readonly writable: readonly string[];
-  /** A path that is missing from a writable folder is created there as an empty folder, so that no command can create it. */
+  /** A path that is missing from a writable folder becomes an empty folder, so that no command can create it. */
   readonly readOnly: readonly string[];
   /** Files that are shown with the content of another. */
   readonly replaced?: readonly { readonly path: string; readonly source: string }[];

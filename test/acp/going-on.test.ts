@@ -28,7 +28,7 @@ test("kill -9 leaves no process, and the agent's own session is told of the call
   expect(await world.json("resume", "s")).toMatchObject({ status: "completed", text: "Done." });
   const [first, second] = world.heard("session/prompt");
   expect(second.sessionId).toBe(first.sessionId);
-  expect(world.prompts()[1]).toMatch(/interrupted.*changed these files: a\..*Go on/s);
+  expect(world.prompts()[1]).toMatch(/interrupted.*changed these files: a\..*Continue the work/s);
   expect(textAt(await world.folder(), "a")).toBe("0\n1\n");
   await world.expectNothingLeft();
 });

@@ -83,7 +83,7 @@ function probe(bwrap: string, options: readonly string[]): Promise<string | unde
   });
 }
 
-/** The loader's variables can lead into the sandbox, so they are set only inside: bubblewrap must load nothing from there. */
+/** The loader's variables are set only inside, since bubblewrap itself must load nothing from the sandbox. */
 function splitLoaderVariables(env: Environment): { setInside: string[]; outside: Environment } {
   const variables = Object.entries(env);
   const isForLoader = ([name]: [string, unknown]) => name.startsWith("LD_");

@@ -70,7 +70,7 @@ export class Commands implements AsyncDisposable {
   }
 }
 
-/** Waits for an exit, a stop or the time limit. A background command has no time limit, and has exited only when nothing of it is left. */
+/** Waits for an exit, a stop or the time limit. A background command has exited only when none of it is left. */
 async function endingOf(command: Command, options: CommandOptions, signals: AbortSignal[]): Promise<Ending> {
   const waitMs = options.background ? backgroundStartMs : (options.timeoutMs ?? Infinity);
   const stop = AbortSignal.any(signals);

@@ -2,7 +2,7 @@ export interface CommandOptions {
   /** Names the command's log in the output folder, and marks its processes. Letters and digits only. */
   readonly id: string;
   readonly timeoutMs?: number;
-  /** The call returns soon after the start, and leaves the command running until a stop, a restore or this process's exit. */
+  /** The call returns soon, and leaves the command running until a stop, a restore or this process's exit. */
   readonly background?: boolean;
   readonly signal?: AbortSignal;
   readonly onOutput?: (text: string) => void;

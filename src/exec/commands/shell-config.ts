@@ -9,7 +9,7 @@ export interface ShellConfig {
   readonly folder: string;
   readonly outputFolder: string;
   readonly port: number;
-  /** Our own environment. What runs outside the confinement is found by this `PATH`, which never leads to files that an agent writes. */
+  /** Our own environment. Its `PATH` finds what runs unconfined, and never leads to files that an agent writes. */
   readonly env: Environment;
   /** Values that the command gets in place of those in `env`, so that their paths lead into the sandbox. */
   readonly redirected?: Environment;

@@ -32,8 +32,8 @@ export async function secretsOf(host: SandboxHost, sandboxId: string | null): Pr
 }
 
 /**
- * The tracker reads the folder and not only checkpoints, since a command can write a `.env` and print it before any is taken.
- * A value stays a secret when its file changes or goes.
+ * The tracker reads the folder and not only checkpoints, since a command can write a `.env` and print it before any is
+ * taken. A value stays a secret when its file changes or goes.
  */
 export class SecretTracker {
   readonly #sandbox: Sandbox;

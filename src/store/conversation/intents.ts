@@ -1,7 +1,7 @@
 import { prepared } from "../db/prepared.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
-/** A call that was about to start. It is removed with the commit of the result, so an intent that is left marks an interrupted call. */
+/** A call that was about to start. The result's commit removes it, so one that is left was interrupted. */
 export interface Intent {
   /** The files just before the call. */
   readonly checkpointId: string | null;

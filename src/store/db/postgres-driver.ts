@@ -124,7 +124,7 @@ class Connection implements DatabaseConnection {
     if (state === states.notAllowed || state === states.tableExists)
       return this.#failure(OffshootError, cause, ownHint);
     if (!isUnavailable(cause)) return cause;
-    // With no answer to a statement that commits, we cannot know whether it did. That is left to recovery, as after a crash.
+    // A commit that got no answer may or may not have happened. That is left to recovery, as after a crash.
     const commits = this.#isInTransaction ? sql === "commit" : !/^\s*(select|with recursive|begin)\b/.test(sql);
     return this.#failure(commits ? OffshootError : RetryableTransaction, cause);
   }

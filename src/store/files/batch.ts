@@ -22,8 +22,8 @@ export class BlobBatch {
   }
 
   /**
-   * Returns how many bytes the object adds. `previous` is an earlier version that a checkpoint holds, and the chunks that they
-   * share are not stored again.
+   * Returns how many bytes the object adds. `previous` is an earlier version that a checkpoint holds, and the
+   * chunks that they share are not stored again.
    */
   async add(bytes: Uint8Array, hash: string, previous?: string | null): Promise<number> {
     if (this.#waiting.has(hash)) return 0;

@@ -51,7 +51,7 @@ interface Sweep {
 }
 
 /**
- * Deletes the checkpoints and objects that nothing refers to, while other processes go on writing. Anything that a
+ * Deletes the checkpoints and objects that nothing refers to, while other processes keep writing. Anything that a
  * live lease holder may have made, and not yet referred to, is newer than its lease, and is kept. With `dryRun` it only
  * counts them, as if `erasing` had been erased.
  */

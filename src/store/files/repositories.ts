@@ -28,7 +28,7 @@ export async function getRepository(db: Db, by: { id: string } | { path: string 
 export const listRepositories = async (db: Db): Promise<Repository[]> =>
   (await db.selectFrom("repositories").selectAll().execute()).map(toRepository);
 
-/** Returns the location's record, and creates it if there is none. A plain folder that has become a repository keeps its record. */
+/** Finds or creates the location's record. A plain folder that has become a repository keeps its record. */
 export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocation): Promise<Repository> {
   const row = await db
     .insertInto("repositories")

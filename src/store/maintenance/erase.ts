@@ -17,7 +17,7 @@ import { sandboxesBeingRemoved } from "../files/sandboxes.ts";
 import type { Store } from "../store.ts";
 import { pruneThreads } from "./prune-threads.ts";
 
-/** Returns the records that were still there. A session that was brought back and removed again is a new removal, and stays. */
+/** Returns the records that were still there. What was brought back and removed again is a new removal, and stays. */
 export async function eraseRemoved(tx: Db, removed: readonly RemovedRecord[]): Promise<RemovedRecord[]> {
   const erased: RemovedRecord[] = [];
   for (const record of removed) {
