@@ -1,11 +1,12 @@
 import type { ContentBlock, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { ToolCall } from "../../core/entries.ts";
+import type { ReportedCall } from "../recording/reports.ts";
 
-/** Of a command that prints without end, the last of it is kept. */
+/** If a command prints without end, only the last of its output is kept. */
 const maxOutputChars = 1_000_000;
 
-/** An outside agent's call. It is told in pieces, each of which replaces some of its fields. */
-export class ReportedCall {
+/** A call as ACP reports it: in updates, each of which replaces some of its fields. */
+export class AcpCall implements ReportedCall {
   #fields: ToolCallUpdate;
   #output = "";
   #exitCode: unknown;
@@ -14,11 +15,11 @@ export class ReportedCall {
     this.#fields = { toolCallId, status: "pending" };
   }
 
-  /** Gives the output that came with the update. */
+  /** Applies the update, and returns the output that came with it. */
   apply(update: ToolCallUpdate): string {
     const given = Object.entries(update).filter(([, value]) => value !== undefined && value !== null);
     this.#fields = { ...this.#fields, ...Object.fromEntries(given) };
-    // Codex tells a command's output and exit code nowhere else.
+    // Codex reports a command's output and exit code nowhere else.
     const { terminal_output_delta, terminal_output, terminal_exit } = update._meta ?? {};
     const { data } = Object(terminal_output_delta ?? terminal_output);
     const printed = typeof data === "string" ? data : "";
@@ -40,14 +41,13 @@ export class ReportedCall {
     return this.#fields.kind === "read" || this.#fields.kind === "search";
   }
 
-  /** False while it looks as if the model were still writing the arguments. */
-  get isWhole(): boolean {
+  get hasAllArgs(): boolean {
     const { status, kind, rawInput, content } = this.#fields;
     if (status !== "pending" || rawInput === undefined) return true;
     return Object.keys(Object(rawInput)).length > 0 && (kind !== "edit" || Boolean(content?.length));
   }
 
-  /** Always an object, since that is what every provider takes for arguments. */
+  /** The arguments are always an object, since that is what every provider takes. */
   get args(): Record<string, unknown> {
     const { rawInput, title, locations } = this.#fields;
     if (rawInput === undefined)
@@ -58,27 +58,26 @@ export class ReportedCall {
   get part(): ToolCall {
     const { toolCallId, name, kind, title } = this.#fields;
     const input = JSON.stringify(this.args);
-    // A title is shown after the name, with which Claude Code begins it.
+    // A title is shown after the name, and Claude Code's titles start with the name.
     const rest = name && title?.startsWith(`${name} `) ? title.slice(name.length + 1) : title;
     return { type: "tool_call", id: toolCallId, name: name || kind || "tool", input, title: rest || undefined };
   }
 
-  /** What it gave back; or so far, if it has not finished. */
   get result(): string {
     const { rawOutput, content } = this.#fields;
     // Where both are given, `content` is the same text dressed in Markdown.
-    const told = typeof rawOutput === "string" ? rawOutput : (content ?? []).flatMap(contentInWords).join("\n");
-    const text = this.#output || told || (rawOutput === undefined ? "" : JSON.stringify(rawOutput));
+    const returned = typeof rawOutput === "string" ? rawOutput : (content ?? []).flatMap(formatContent).join("\n");
+    const text = this.#output || returned || (rawOutput === undefined ? "" : JSON.stringify(rawOutput));
     return this.#exitCode ? `${text.trimEnd()}\nExit code ${this.#exitCode}`.trimStart() : text;
   }
 }
 
-function contentInWords(content: ToolCallContent): string[] {
-  if (content.type === "content") return [blockInWords(content.content)];
+function formatContent(content: ToolCallContent): string[] {
+  if (content.type === "content") return [formatBlock(content.content)];
   return content.type === "diff" ? [`A change to ${content.path}.`] : [];
 }
 
-export function blockInWords(block: ContentBlock): string {
+export function formatBlock(block: ContentBlock): string {
   switch (block.type) {
     case "text":
       return block.text;

@@ -1,4 +1,4 @@
-import type { StopReason } from "@agentclientprotocol/sdk";
+import type { Secrets } from "../../core/secrets/masking.ts";
 import type { AssistantBody, ToolCall } from "../../core/entries.ts";
 import { type FileChanges, hasChanges } from "../../core/file-changes.ts";
 import type { OpenCall } from "../../core/fold.ts";
@@ -8,7 +8,6 @@ import { noUsage } from "../../core/usage.ts";
 import { type CallOutcome, commitResult, commitResultWithFiles } from "../../loop/calls/commit-result.ts";
 import { maxResultChars } from "../../loop/calls/invoke.ts";
 import type { StepContext } from "../../loop/context.ts";
-import type { Journal } from "../../loop/journal.ts";
 import { reviseResult } from "../../loop/listeners/revisions.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
 import { verdictOn } from "../../loop/structured-output.ts";
@@ -18,31 +17,26 @@ import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { type AgentLink, putAgentLink } from "../../store/conversation/agent-links.ts";
 import { clearIntent } from "../../store/conversation/intents.ts";
 import type { Db } from "../../store/db/schema.ts";
-import type { ReportedCall } from "../acp/call.ts";
-import type { PromptEnd } from "../acp/connection.ts";
-import { usageOfTurn } from "../acp/usage.ts";
-import { isCall, type Words } from "./pending-reply.ts";
+import { turnKey } from "./before-turn.ts";
+import { isCall, type ReportedCall, type ReportedText, type TurnEnd } from "./reports.ts";
 
 const maxLateResultChars = 4000;
-const finishes: { [Reason in StopReason]?: AssistantBody["finish"] } = { max_tokens: "length", refusal: "refusal" };
 
-/** A whole turn has an intent, as a call does, since the agent may act without a word to us. */
-export const turnKey = ({ session }: Journal): string => `turn${session.threadId}`;
-
-export interface ScribeOptions {
+export interface RecordingOptions {
   readonly sandboxId: string;
   readonly link: Omit<AgentLink, "entryId">;
+  /** Removes from a text the secrets that the agent was given. */
   hide(text: string): string;
+  secrets(): Secrets;
 }
 
 /** Writes the entries of an outside agent's turn, each with the checkpoint that goes with it. */
-export class Scribe {
+export class EntryWriter {
   readonly #context: StepContext;
-  readonly #options: ScribeOptions;
-  #costUsd: number | undefined;
+  readonly #options: RecordingOptions;
   #hasReplied = false;
 
-  constructor(context: StepContext, options: ScribeOptions) {
+  constructor(context: StepContext, options: RecordingOptions) {
     this.#context = context;
     this.#options = options;
   }
@@ -62,12 +56,7 @@ export class Scribe {
     };
   }
 
-  /** What the agent says that its whole session has cost. */
-  noteCost(totalUsd: number): void {
-    this.#costUsd = totalUsd;
-  }
-
-  appendReply(items: readonly (Words | ReportedCall)[], along: (tx: Db, id: string) => Promise<void>): Promise<void> {
+  appendReply(items: readonly (ReportedText | ReportedCall)[], along: (tx: Db, id: string) => Promise<void>): Promise<void> {
     const id = newId();
     this.#hasReplied = true;
     const write = async (tx: Db) => {
@@ -77,7 +66,7 @@ export class Scribe {
     return this.#context.journal.append([{ ...this.#replyOf(items), id }], { write });
   }
 
-  async commitResult(open: OpenCall, call: ReportedCall, isCancelling: boolean): Promise<void> {
+  async appendResult(open: OpenCall, call: ReportedCall, isCancelling: boolean): Promise<void> {
     const { text, isError } = await this.#resultOf(call);
     const status = !isError ? "ok" : isCancelling ? "interrupted" : "error";
     if (call.onlyReads) await commitResult(this.#context, open, { status, text });
@@ -101,43 +90,34 @@ export class Scribe {
     });
   }
 
-  /** The agent's processes are gone by now, so this checkpoint is exact. Only a turn that it ended by itself ends the run. */
-  async appendEnd(words: readonly Words[], end: PromptEnd): Promise<void> {
+  /** Ends the turn. The agent's processes are gone by now, so this checkpoint is exact. */
+  async appendEnd(texts: readonly ReportedText[], end: TurnEnd): Promise<void> {
     const { journal } = this.#context;
     const { link } = this.#options;
-    const response = end.kind === "end" ? end.response : undefined;
-    const stopReason = end.kind === "end" && !end.wasCancelled ? response?.stopReason : undefined;
-    const isFinished = stopReason !== undefined && stopReason !== "max_turn_requests" && stopReason !== "cancelled";
-    const usage = usageOfTurn(response?.usage, { beforeUsd: link.costUsd, afterUsd: this.#costUsd });
-    const reply: AssistantBody = {
-      ...this.#replyOf(words),
-      usage,
-      finish: (stopReason && finishes[stopReason]) ?? "stop",
-      outside: isFinished ? "finished" : "unfinished",
-    };
-    const hasReply = isFinished || words.length > 0;
+    const { status, finish, usage, isConfirmed, totalCostUsd: costUsd = link.costUsd } = end;
+    const isFinished = status === "finished";
+    const reply: AssistantBody = { ...this.#replyOf(texts), usage, finish, outside: isFinished ? "finished" : "unfinished" };
+    const hasReply = isFinished || texts.length > 0;
     const after = isFinished ? await verdictOn(this.#context, reply) : [];
-    if (stopReason === "max_turn_requests") after.push({ kind: "end", status: "max_turns" });
-    if (stopReason === "cancelled") after.push({ kind: "end", status: "stopped" });
+    if (status === "max_turns" || status === "stopped") after.push({ kind: "end", status });
 
     await this.#withCheckpoint((changes, writeFiles) => {
       const needsNote = hasChanges(changes) || usage.inputTokens > 0 || Boolean(usage.costUsd);
       const note = { kind: "note", text: "The agent's turn was cut short here.", usage } as const;
       const last = hasReply || needsNote ? { ...(hasReply ? reply : note), id: newId(), ...changes } : undefined;
       const entryId = (last ?? journal.entries.at(-1))?.id;
-      // One that died, or was cancelled before it had done anything, may not have saved the turn. It is told again.
-      const knowsAll = hasReply || (response && (needsNote || this.#hasReplied));
+      // An agent that died, or was cancelled before it did anything, may not have saved the turn, so it is sent again.
+      const knowsAll = hasReply || (isConfirmed && (needsNote || this.#hasReplied));
       const write = async (tx: Db) => {
         await writeFiles(tx);
         await clearIntent(tx, turnKey(journal));
-        const costUsd = this.#costUsd ?? link.costUsd;
         if (entryId && knowsAll) await putAgentLink(tx, journal.session.id, { ...link, costUsd, entryId });
       };
       return journal.append(last ? [last, ...after] : after, { write });
     });
   }
 
-  #replyOf(items: readonly (Words | ReportedCall)[]): AssistantBody {
+  #replyOf(items: readonly (ReportedText | ReportedCall)[]): AssistantBody {
     const parts = items.map((item) =>
       isCall(item) ? this.partOf(item) : { type: item.type, text: clip(this.clean(item.text), maxResultChars) },
     );

@@ -1,19 +1,12 @@
-import type { ReportedCall } from "../acp/call.ts";
+import { isCall, type ReportedCall, type ReportedText } from "./reports.ts";
 
-export interface Words {
-  readonly type: "text" | "reasoning";
-  text: string;
-}
+type Item = (ReportedText & { readonly messageId?: string | null; unshown: string }) | ReportedCall;
 
-type Item = (Words & { readonly messageId?: string | null; unshown: string }) | ReportedCall;
-
-export const isCall = (item: Words | ReportedCall): item is ReportedCall => !("type" in item);
-
-/** What an outside agent has said and begun since its last stored reply, in order. */
-export class Draft {
+/** The texts and calls that an outside agent has reported since its last stored reply, in order. */
+export class PendingReply {
   #items: Item[] = [];
 
-  say(type: Words["type"], text: string, messageId?: string | null): void {
+  addText(type: ReportedText["type"], text: string, messageId?: string | null): void {
     const last = this.#items.at(-1);
     if (last && !isCall(last) && last.type === type && last.messageId === messageId) {
       last.text += text;
@@ -25,7 +18,7 @@ export class Draft {
     }
   }
 
-  add(call: ReportedCall): void {
+  addCall(call: ReportedCall): void {
     if (!this.has(call)) this.#items.push(call);
   }
 
@@ -33,32 +26,32 @@ export class Draft {
     return this.#items.includes(call);
   }
 
-  get hasWholeCall(): boolean {
-    return this.#items.some((item) => isCall(item) && item.isWhole);
+  get hasReadyCall(): boolean {
+    return this.#items.some((item) => isCall(item) && item.hasAllArgs);
   }
 
-  /** The words that have not been shown yet. Those after a call are held back, since they belong to a later reply. */
-  unshown(): Words[] {
-    const words: Words[] = [];
+  /** Takes the text that has not been shown yet. Text after a call is held back, since it belongs to a later reply. */
+  takeUnshown(): ReportedText[] {
+    const texts: ReportedText[] = [];
     for (const item of this.#items) {
       if (isCall(item)) break;
-      if (item.unshown) words.push({ type: item.type, text: item.unshown });
+      if (item.unshown) texts.push({ type: item.type, text: item.unshown });
       item.unshown = "";
     }
-    return words;
+    return texts;
   }
 
-  /** Takes out the whole calls and `needed`, with the words that come before them. */
-  takeCalls(needed?: ReportedCall): (Words | ReportedCall)[] {
-    const isReady = (item: Item) => isCall(item) && (item.isWhole || item === needed);
+  /** Takes out `needed` and the calls that have all their arguments, with the texts that come before them. */
+  takeCalls(needed?: ReportedCall): (ReportedText | ReportedCall)[] {
+    const isReady = (item: Item) => isCall(item) && (item.hasAllArgs || item === needed);
     const end = this.#items.findLastIndex(isReady);
     const taken = this.#items.filter((item, index) => index <= end && (!isCall(item) || isReady(item)));
     this.#items = this.#items.filter((item) => !taken.includes(item));
     return taken;
   }
 
-  /** Takes out all. A call whose arguments never came cannot have been made, and is dropped. */
-  takeWords(): Words[] {
+  /** Takes out everything. A call whose arguments never came cannot have been made, and is dropped. */
+  takeTexts(): ReportedText[] {
     return this.#items.splice(0).flatMap((item) => (isCall(item) ? [] : [item]));
   }
 }

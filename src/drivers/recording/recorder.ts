@@ -1,93 +1,80 @@
+import { turnKey } from "./before-turn.ts";
+import { EntryWriter, type RecordingOptions } from "./entry-writer.ts";
+import { PendingReply } from "./pending-reply.ts";
+import { type CallUpdate, isCall, type ReportedCall, type ReportedText, type TurnEnd } from "./reports.ts";
 import assert from "node:assert";
-import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { ToolCall } from "../../core/entries.ts";
 import { callKey, type OpenCall } from "../../core/fold.ts";
-import { newId } from "../../core/ids.ts";
 import { MaskingStream, type Secrets } from "../../core/secrets/masking.ts";
 import { commitResult } from "../../loop/calls/commit-result.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { clearIntent, recordIntent } from "../../store/conversation/intents.ts";
-import { blockInWords, ReportedCall } from "../acp/call.ts";
-import type { Scribe } from "./entry-writer.ts";
-import { Draft, isCall, type Words } from "./pending-reply.ts";
 
-/** A call is stored this long after it is whole, so that those which start together are one reply. */
+/** A call is stored this long after its arguments are complete, so that calls which start together are one reply. */
 const gatherMs = 100;
 
 const stillRunning = "This call was still running when the agent made the next. A note will tell how it ended.";
 
 /**
- * Turns an outside agent's updates into entries. A thread has replies, each followed by the results of all its calls,
- * while an agent's calls overlap freely. So a call is in one of three places: in the draft; open in the thread; or,
- * if it had to make way for a later one, only here, until a note can tell of its end.
+ * Turns what an outside agent reports into entries and checkpoints. It knows no protocol.
+ *
+ * A thread has replies, each followed by the results of all its calls, while an agent's calls overlap freely. So a call
+ * is in one of three places: in the pending reply; open in the thread; or, if it had to make way for a later call,
+ * nowhere until a note reports its end.
  */
 export class Recorder {
   /** When `flush` is due, in Unix milliseconds. */
   deadline: number | undefined;
   readonly #context: StepContext;
-  readonly #scribe: Scribe;
+  readonly #writer: EntryWriter;
   readonly #secrets: () => Secrets;
   /** What is shown live comes in pieces, which can split a secret. */
-  readonly #words: Record<Words["type"], MaskingStream>;
+  readonly #texts: Record<ReportedText["type"], MaskingStream>;
   readonly #outputs = new WeakMap<ReportedCall, MaskingStream>();
-  readonly #draft = new Draft();
-  /** By the agent's id. Null once nothing more is to be recorded of it. */
-  readonly #calls = new Map<string, ReportedCall | null>();
+  readonly #pending = new PendingReply();
   readonly #refused = new WeakSet<ReportedCall>();
   /** The calls of the last stored reply. */
   #stored: readonly ReportedCall[] = [];
 
-  constructor(context: StepContext, scribe: Scribe, secrets: () => Secrets) {
-    this.#secrets = secrets;
-    this.#words = { text: new MaskingStream(secrets), reasoning: new MaskingStream(secrets) };
+  private constructor(context: StepContext, options: RecordingOptions) {
     this.#context = context;
-    this.#scribe = scribe;
+    this.#writer = new EntryWriter(context, options);
+    this.#secrets = options.secrets;
+    this.#texts = { text: new MaskingStream(options.secrets), reasoning: new MaskingStream(options.secrets) };
   }
 
-  /** True if that was the end of a call. One that fails while we are cancelling the turn was interrupted. */
-  async take(update: SessionUpdate, isCancelling: boolean): Promise<boolean> {
-    let hasEnded = false;
-    switch (update.sessionUpdate) {
-      case "agent_message_chunk":
-      case "agent_thought_chunk": {
-        const type = update.sessionUpdate === "agent_message_chunk" ? "text" : "reasoning";
-        this.#draft.say(type, blockInWords(update.content), update.messageId);
-        break;
-      }
-      case "plan":
-        this.#draft.say(
-          "reasoning",
-          update.entries.map((step) => `- ${step.content} (${step.status})`).join("\n"),
-          newId(),
-        );
-        break;
-      case "usage_update":
-        if (update.cost?.currency === "USD") this.#scribe.noteCost(update.cost.amount);
-        break;
-      case "tool_call":
-      case "tool_call_update": {
-        const isLate = update.sessionUpdate === "tool_call_update" && this.#calls.get(update.toolCallId) === null;
-        const call = isLate ? undefined : await this.#apply(update);
-        hasEnded = call?.isFinished ?? false;
-        if (call?.isFinished) await this.#finish(call, isCancelling);
-      }
-    }
+  /** Commits the turn's intent, so call it before the agent can act. */
+  static async start(context: StepContext, options: RecordingOptions): Promise<Recorder> {
+    const { journal } = context;
+    await journal.transaction((tx) => recordIntent(tx, journal.session.id, turnKey(journal), { checkpointId: null }));
+    return new Recorder(context, options);
+  }
+
+  /** Consecutive pieces of one type and one `messageId` become one part of the reply. */
+  addText(type: ReportedText["type"], text: string, messageId?: string | null): void {
+    this.#pending.addText(type, text, messageId);
     this.#catchUp();
-    return hasEnded;
   }
 
-  /** Stores the calls that are under way. */
+  /** A call that fails while we are cancelling the turn is recorded as interrupted. */
+  async updateCall(update: CallUpdate, { isCancelling }: { isCancelling: boolean }): Promise<void> {
+    this.#apply(update);
+    if (update.call.isFinished) await this.#finish(update.call, isCancelling);
+    this.#catchUp();
+  }
+
+  /** Stores the calls that are in progress, as one reply. */
   async flush(needed?: ReportedCall): Promise<void> {
     const { journal, publish } = this.#context;
     this.deadline = undefined;
     for (const open of journal.state.openCalls)
       await commitResult(this.#context, open, { status: "ok", text: stillRunning });
     this.#show({ toEnd: true });
-    const items = this.#draft.takeCalls(needed);
+    const items = this.#pending.takeCalls(needed);
     this.#stored = items.filter(isCall);
     const intent = { checkpointId: journal.state.checkpointId };
-    await this.#scribe.appendReply(items, async (tx, replyId) => {
+    await this.#writer.appendReply(items, async (tx, replyId) => {
       for (const index of this.#stored.keys())
         await recordIntent(tx, journal.session.id, callKey(replyId, index), intent);
     });
@@ -96,13 +83,17 @@ export class Recorder {
       publish({ type: "tool_start", callIndex: index, tool: call.name, input: call.input });
   }
 
-  /** The agent waits to be allowed a call. Until it is, the call is known not to have begun. */
-  async pause(update: ToolCallUpdate): Promise<{ open: OpenCall; call: ToolCall; args: unknown }> {
-    const call = await this.#apply({ ...update, status: "pending" });
+  /**
+   * The agent is asking permission for a call. Until `proceed`, the call has no intent: it is known not to have
+   * started.
+   */
+  async pause(update: CallUpdate): Promise<{ open: OpenCall; call: ToolCall; args: unknown }> {
+    const { call } = update;
+    this.#apply(update);
     this.#refused.delete(call);
     const open = await this.#open(call);
     await this.#context.journal.transaction((tx) => clearIntent(tx, open.key));
-    return { open, call: this.#scribe.partOf(call), args: call.args };
+    return { open, call: this.#writer.partOf(call), args: call.args };
   }
 
   async proceed(open: OpenCall): Promise<void> {
@@ -111,7 +102,7 @@ export class Recorder {
     await journal.transaction((tx) => recordIntent(tx, journal.session.id, open.key, intent));
   }
 
-  /** `text` is its result, unless a denial has given it one. */
+  /** Records that the call was not allowed. `text` becomes its result, unless a denial has given it one. */
   async refuse(open: OpenCall, text: string): Promise<void> {
     const call = this.#stored[open.index];
     assert(call, "An open call is one of the last reply's.");
@@ -120,36 +111,31 @@ export class Recorder {
     this.#catchUp();
   }
 
-  /** Once the agent's processes are gone: gives each call a result, and hands back the words that came after them. */
-  async close() {
+  /** Gives each call a result and ends the turn. Call it once the agent's processes are gone. */
+  async end(end: TurnEnd): Promise<void> {
     const cutOff = async () => {
       for (const open of this.#context.journal.state.openCalls)
-        await this.#scribe.appendCutOff(open, this.#stored[open.index]);
+        await this.#writer.appendCutOff(open, this.#stored[open.index]);
     };
     await cutOff();
-    if (this.#draft.hasWholeCall) await this.flush().then(cutOff);
+    if (this.#pending.hasReadyCall) await this.flush().then(cutOff);
     this.#show({ toEnd: true });
-    return this.#draft.takeWords();
+    await this.#writer.appendEnd(this.#pending.takeTexts(), end);
   }
 
-  async #apply(update: ToolCallUpdate): Promise<ReportedCall> {
-    const known = this.#calls.get(update.toolCallId);
-    const call = known ?? new ReportedCall(update.toolCallId);
-    if (!known) this.#draft.add(call);
-    this.#calls.set(update.toolCallId, call);
-    const output = this.#outputs.get(call) ?? new MaskingStream(this.#secrets);
-    this.#outputs.set(call, output);
-    const delta = this.#scribe.clean(output.write(call.apply(update)) + (call.isFinished ? output.flush() : ""));
+  #apply({ call, output }: CallUpdate): void {
+    if (!this.#outputs.has(call)) this.#pending.addCall(call);
+    const stream = this.#outputs.get(call) ?? new MaskingStream(this.#secrets);
+    this.#outputs.set(call, stream);
+    const delta = this.#writer.clean(stream.write(output) + (call.isFinished ? stream.flush() : ""));
     const open = this.#find(call);
     if (delta && open) this.#context.publish({ type: "tool_output", callIndex: open.index, delta });
-    return call;
   }
 
   async #finish(call: ReportedCall, isCancelling: boolean): Promise<void> {
-    this.#calls.set(call.part.id, null);
-    if (this.#find(call) || this.#draft.has(call))
-      await this.#scribe.commitResult(await this.#open(call), call, isCancelling);
-    else if (!(this.#refused.has(call) && call.hasFailed)) await this.#scribe.appendLateResult(call);
+    if (this.#find(call) || this.#pending.has(call))
+      await this.#writer.appendResult(await this.#open(call), call, isCancelling);
+    else if (!(this.#refused.has(call) && call.hasFailed)) await this.#writer.appendLateResult(call);
   }
 
   #find(call: ReportedCall): OpenCall | undefined {
@@ -158,7 +144,7 @@ export class Recorder {
 
   async #open(call: ReportedCall): Promise<OpenCall> {
     if (!this.#find(call)) {
-      this.#draft.add(call);
+      this.#pending.addCall(call);
       await this.flush(call);
     }
     return this.#find(call) ?? assert.fail("A call that has just been stored is open.");
@@ -168,18 +154,18 @@ export class Recorder {
   #catchUp(): void {
     if (this.#context.journal.state.openCalls.length > 0) return;
     this.#show();
-    if (this.#draft.hasWholeCall) this.deadline ??= Date.now() + gatherMs;
+    if (this.#pending.hasReadyCall) this.deadline ??= Date.now() + gatherMs;
   }
 
-  /** With `toEnd`, no more of these words will come, so nothing is held back. */
+  /** Publishes the new text. With `toEnd` no more of it will come, so nothing is held back. */
   #show({ toEnd = false } = {}): void {
-    const publish = (type: Words["type"], text: string) =>
-      text && this.#context.publish({ type, delta: this.#scribe.clean(text) });
-    for (const { type, text } of this.#draft.unshown()) {
+    const publish = (type: ReportedText["type"], text: string) =>
+      text && this.#context.publish({ type, delta: this.#writer.clean(text) });
+    for (const { type, text } of this.#pending.takeUnshown()) {
       const other = type === "text" ? "reasoning" : "text";
-      publish(other, this.#words[other].flush());
-      publish(type, this.#words[type].write(text));
+      publish(other, this.#texts[other].flush());
+      publish(type, this.#texts[type].write(text));
     }
-    if (toEnd) for (const type of ["reasoning", "text"] as const) publish(type, this.#words[type].flush());
+    if (toEnd) for (const type of ["reasoning", "text"] as const) publish(type, this.#texts[type].flush());
   }
 }
