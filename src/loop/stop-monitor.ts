@@ -4,7 +4,7 @@ import type { Step } from "../core/next-step.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { inputTopic } from "../store/coordination/changes.ts";
 import type { Store } from "../store/store.ts";
-import { isLetGo } from "./let-go.ts";
+import { isLetGo } from "./lease-released.ts";
 
 /** Aborts the current step when a stop reaches the inbox. Every stop comes that way, even one from this process. */
 export class StopMonitor implements Disposable {

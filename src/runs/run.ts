@@ -4,7 +4,7 @@ import { Wakeup } from "../core/async/wakeup.ts";
 import { toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { OnEvent } from "../loop/events.ts";
-import { isLetGo, LetGo } from "../loop/let-go.ts";
+import { isLetGo, LetGo } from "../loop/lease-released.ts";
 import { outputSchemas } from "../loop/structured-output.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getEntry, lastEntry } from "../store/conversation/threads.ts";

@@ -6,13 +6,13 @@ import type { Attachment, Entry, ToolCall } from "../../core/entries.ts";
 import { kindOf, show } from "../../core/repair/attachments.ts";
 import { fromOffshoot } from "../../core/repair/wording.ts";
 import { clip } from "../../core/text/text.ts";
-import { unusedApproval } from "../../loop/acp/permission.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { forked } from "../../loop/notes/sandbox-notes.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import { pathMover } from "../recording/paths.ts";
 import { historyOf } from "./history.ts";
+import { unusedApproval } from "./permission.ts";
 
 const maxApprovedChars = 16_000;
 

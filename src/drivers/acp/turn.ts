@@ -1,20 +1,20 @@
 // The ACP driver's turn: one prompt to an outside agent, and everything that the agent does in response.
 
-import { findAgentLink, prepareFolder } from "../recording/before-turn.ts";
-import { UpdateReader } from "./updates.ts";
 import assert from "node:assert";
 import type { AcpProgram } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { nextStep } from "../../core/next-step.ts";
-import { decide, unusedApproval } from "../../loop/acp/permission.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
+import { findAgentLink, prepareFolder } from "../recording/before-turn.ts";
 import { Recorder } from "../recording/recorder.ts";
 import { catchUpPrompt } from "./catch-up-prompt.ts";
 import { checkAcpRun } from "./check.ts";
 import { Connection } from "./connection.ts";
 import { openSession } from "./handshake.ts";
 import { planLaunch } from "./launch.ts";
+import { decide, unusedApproval } from "./permission.ts";
+import { UpdateReader } from "./updates.ts";
 
 /**
  * The agent's process lives for this step alone. Only the store carries over to the next step, so continuing after a

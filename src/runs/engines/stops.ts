@@ -2,7 +2,7 @@
 import { onAbort } from "../../core/async/abort.ts";
 import { newId } from "../../core/ids.ts";
 import { type InboxRow, isKind } from "../../core/inbox.ts";
-import { isLetGo } from "../../loop/let-go.ts";
+import { isLetGo } from "../../loop/lease-released.ts";
 import { addToInbox, readInbox, takeFromInbox } from "../../store/conversation/inbox.ts";
 import { updateSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";

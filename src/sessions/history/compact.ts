@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { compactThread } from "../../drivers/model/compaction/compact.ts";
-import { RunKit } from "../../loop/run-kit.ts";
+import { RunKit } from "../../loop/run-resources.ts";
 import type { RunOptions } from "../../runs/handle.ts";
 import { holdSession } from "../../runs/leases.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";

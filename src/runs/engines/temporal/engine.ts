@@ -6,7 +6,7 @@ import { errorOf } from "../../../core/errors.ts";
 import { action, phrase } from "../../../core/hints/phrase.ts";
 import { isKind } from "../../../core/inbox.ts";
 import type { Settings } from "../../../core/settings.ts";
-import { LetGo } from "../../../loop/let-go.ts";
+import { LetGo } from "../../../loop/lease-released.ts";
 import { tryLockSandbox } from "../../../sandbox/acquire.ts";
 import { save } from "../../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../../sandbox/checkpoints/sandbox.ts";

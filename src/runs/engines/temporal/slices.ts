@@ -6,7 +6,7 @@ import { toFailure } from "../../../core/errors.ts";
 import { endsWork, type Step } from "../../../core/next-step.ts";
 import { advance } from "../../../loop/advance.ts";
 import { sessionGone } from "../../../loop/journal.ts";
-import { LetGo } from "../../../loop/let-go.ts";
+import { LetGo } from "../../../loop/lease-released.ts";
 import { getSession } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";

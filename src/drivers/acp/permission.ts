@@ -4,14 +4,14 @@ import { callsOf, type ToolCall } from "../../core/entries.ts";
 import { questionOf } from "../../core/fold.ts";
 import type { AnswerInput } from "../../core/inbox.ts";
 import { nextStep } from "../../core/next-step.ts";
-import type { Permission } from "../../drivers/acp/connection.ts";
-import type { Recorder } from "../../drivers/recording/recorder.ts";
+import type { StepContext } from "../../loop/context.ts";
+import type { Journal } from "../../loop/journal.ts";
+import { reviseCall } from "../../loop/listeners/revisions.ts";
+import { answer } from "../../loop/steps/deliver.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { inputTopic } from "../../store/coordination/changes.ts";
-import type { StepContext } from "../context.ts";
-import type { Journal } from "../journal.ts";
-import { reviseCall } from "../listeners/revisions.ts";
-import { answer } from "../steps/deliver.ts";
+import type { Recorder } from "../recording/recorder.ts";
+import type { Permission } from "./connection.ts";
 
 export interface Decision {
   readonly allowed: boolean;
