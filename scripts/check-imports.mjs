@@ -28,6 +28,7 @@ const layers = {
     "*",
     "cli",
   ],
+  "src/drivers": ["driver.ts recording", "acp caller mcp model", "port.ts"],
   "src/sandbox": ["system", "git local", "checkpoints", "secrets", "folders", "merging", "*"],
 };
 

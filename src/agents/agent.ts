@@ -71,9 +71,6 @@ export interface AcpProgram {
 /** What stands for an outside agent's model, in its sessions and its replies. */
 export const outsideModel = (agentName: string): string => `acp/${agentName}`;
 
-/** Undefined unless it is an outside agent. */
-export const acpOf = (agent: AgentSpec): AcpProgram | undefined => agent.acp;
-
 export const defaultSpec = {
   name: "default",
   description: "Reads, changes and tests code",

@@ -6,7 +6,7 @@ import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import type { Reader } from "../core/hints/phrase.ts";
 import { Commands } from "../exec/commands/commands.ts";
-import type { RunHost } from "../loop/host.ts";
+import type { RunHost } from "../loop/context.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
 import type { Engine, EngineHost } from "../runs/engines/engine.ts";
 import { LiveEvents } from "../runs/events/live.ts";
@@ -67,6 +67,7 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
       engine ??= openEngine();
       return engine;
     },
+    openDriver: async (options) => (await import("../drivers/port.ts")).openDriver(options),
     subagents: async () => (await import("../sessions/subagents/subagents.ts")).subagentsOf(runtime),
     async setupCommand({ path }) {
       const { loadConfig } = await import("../agents/config.ts");

@@ -26,6 +26,8 @@ export const clientModel = "mcp/client";
 /** The `model` of a session that was imported while there was no default model. It too stands for the default model. */
 export const unchosenModel = "none/yet";
 
+export const hasClientModel = ({ model }: Settings): boolean => model === clientModel;
+
 export const isStandIn = (model: string): boolean => model === clientModel || model === unchosenModel;
 
 export const sandboxShutdowns = ["destroy", "pause", "pause-until-parent-close", "keep"] as const;

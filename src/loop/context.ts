@@ -1,33 +1,88 @@
-import type { Entry } from "../core/entries.ts";
+// What the loop is given by the layers above it, and what it gives to each of its steps.
+
+import type { Agent } from "../agents/agent.ts";
+import type { Entry, ToolResultBody } from "../core/entries.ts";
 import { type ErrorCode, toFailure } from "../core/errors.ts";
-import type { EarlyReply } from "../drivers/model/early-reply.ts";
-import type { RunConfig } from "./config/load-config.ts";
+import type { OpenCall } from "../core/fold.ts";
+import type { InboxRow, PromptInput } from "../core/inbox.ts";
+import type { Model, ModelRequest } from "../models/model.ts";
+import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
+import type { SandboxHost } from "../sandbox/system/host.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import type { Tool } from "../tools/tool.ts";
 import type { OnEvent } from "./events.ts";
-import type { RunHost } from "./host.ts";
 import type { Journal } from "./journal.ts";
-import type { Listeners } from "./listeners/listeners.ts";
+import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listeners.ts";
 import type { EventAt, PointName } from "./listeners/points.ts";
+
+/** What the loop needs from the process that it runs in. app/open-runtime.ts puts it together. */
+export interface RunHost extends SandboxHost {
+  /** The agents that are defined in code, by name. */
+  readonly agents: ReadonlyMap<string, Agent>;
+  /** Models that were given as objects in place of an agent's own, by id. */
+  readonly models: Map<string, Model>;
+  /** With `mayAskEarly`, a driver may start the next turn during a checkpoint. */
+  openDriver(options: { mayAskEarly: boolean }): Promise<DriverPort>;
+  /** Rejects if an extension fails to load. */
+  extensionsOf(target: ExtensionTarget): Promise<Extensions>;
+  subagents(): Promise<Subagents>;
+  /** The board's tools, if the session is a task's. */
+  boardTools(sessionId: string): Promise<Tool[]>;
+}
+
+/** All that the loop knows of what drives a session. Each lease holder opens one. drivers/port.ts implements it. */
+export interface DriverPort extends Disposable {
+  /** Stores the prompt as a message, if the driver is one that the loop cannot start. Returns whether it did. */
+  leaveMessage(context: StepContext, row: InboxRow<PromptInput>): Promise<boolean>;
+  /** Appends the run's next reply. A driver that runs its own calls appends their results too. */
+  takeTurn(context: StepContext): Promise<void>;
+  /** The agent whose tools run the call, and the arguments as JSON. Undefined if the call is not the loop's to run. */
+  resolveCall(context: StepContext, open: OpenCall): Promise<{ agent: Agent; input: string } | undefined>;
+  /** Called as a slow checkpoint starts. What it returns is disposed of once `result` has committed, or failed to. */
+  duringCheckpoint(context: StepContext, sandbox: Sandbox, result: ToolResultBody): Disposable | undefined;
+  /** Drops a turn that was started during a checkpoint, since the next step is something else. */
+  discardEarlyTurn(context: StepContext): Promise<void>;
+}
+
+export interface Subagents {
+  /** The tools through which the session in `parent` uses its agent's subagents. */
+  toolsFor(parent: Journal, agent: Agent): Promise<Tool[]>;
+  /** Called when the parent's run has ended. Stops its subagents, and frees the folders that were kept until now. */
+  close(parent: SessionRecord): Promise<void>;
+}
 
 /** What one step of the loop is given. */
 export interface StepContext {
   readonly host: RunHost;
   readonly journal: Journal;
+  readonly driver: DriverPort;
   /** Aborted when a stop reaches the inbox. */
   readonly signal: AbortSignal;
+  /** Sends an event to whoever watches the run. */
   readonly publish: OnEvent;
   /** The agent's hooks and the session's extensions. */
   readonly listeners: Listeners;
-  /** Tells those of them that only watch, after all that they are yet to hear. */
+  /** Calls the listeners that only observe, after any events that are still queued for them. */
   emit<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void>;
-  /** The run's agent and model. Loaded at first need, so that a stop needs no key. */
+  /** Loads the run's agent and model at first use, so that a stop needs no key. */
   config(): Promise<RunConfig>;
-  /** Missing where the model may not be asked before its own step. */
-  readonly earlyReply?: EarlyReply;
   /** The step waits for a person and keeps its process, until the result is disposed of. */
   onWaiting?(question: Entry): Disposable;
 }
 
+/**
+ * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm. Disposing of it
+ * ends the agent's MCP servers.
+ */
+export interface RunConfig extends AsyncDisposable {
+  /** The agent, with all the tools that it has in this run. */
+  readonly agent: Agent;
+  readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
+  /** Finds the model at first use, since not every driver calls one. */
+  model(): Promise<Model>;
+}
+
 const unrecordable: ReadonlySet<ErrorCode> = new Set(["disk_full", "lease_lost", "store_failed", "agent_unavailable"]);
 
-/** After one of these nothing more can be committed. The run is left open, as after a crash, and can be resumed. */
+/** After such an error nothing more can be committed. The run is left open, as after a crash, and can be resumed. */
 export const isUnrecordable = (error: unknown): boolean => unrecordable.has(toFailure(error).code);

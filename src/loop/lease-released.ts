@@ -2,17 +2,17 @@ import { OffshootError } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 
-/** As the reason of an abort, it leaves a run for its next holder, where any other reason would stop it. */
-export class LetGo extends OffshootError {
+/** An abort with this reason leaves the run for its next holder. Any other reason would stop the run. */
+export class LeaseReleased extends OffshootError {
   constructor() {
-    super("lease_lost", "This process has let go of the run.", phrase`See where it stands with ${action("list")}.`);
+    super("lease_lost", "This process has released the run.", phrase`See where it stands with ${action("list")}.`);
   }
 }
 
-export const isLetGo = (signal: AbortSignal | undefined): boolean => signal?.reason instanceof LetGo;
+export const isReleased = (signal: AbortSignal | undefined): boolean => signal?.reason instanceof LeaseReleased;
 
-/** `lease`, which commits nothing once `signal` lets go. What was in flight is then recovered, as after a crash. */
-export const untilLetGo = (lease: Lease, signal: AbortSignal | undefined): Lease => ({
+/** Wraps `lease` so that nothing commits once `signal` releases it. The step is then recovered as after a crash. */
+export const untilReleased = (lease: Lease, signal: AbortSignal | undefined): Lease => ({
   ...lease,
-  fence: (tx) => (isLetGo(signal) ? Promise.reject(signal?.reason) : lease.fence(tx)),
+  fence: (tx) => (isReleased(signal) ? Promise.reject(signal?.reason) : lease.fence(tx)),
 });

@@ -1,11 +1,10 @@
-import { callsOf } from "../core/entries.ts";
+import { callsOf, type Entry } from "../core/entries.ts";
 import { combineChanges } from "../core/file-changes.ts";
+import type { Step } from "../core/next-step.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Lease } from "../store/coordination/leases.ts";
-import type { RunConfig } from "./config/load-config.ts";
-import type { StepContext } from "./context.ts";
+import type { DriverPort, RunConfig, RunHost, StepContext } from "./context.ts";
 import type { OnEvent, RunEvent } from "./events.ts";
-import type { RunHost } from "./host.ts";
 import { Journal } from "./journal.ts";
 import { hookListeners } from "./listeners/hooks.ts";
 import {
@@ -19,46 +18,57 @@ import {
 import type { EventAt, PointName } from "./listeners/points.ts";
 import { reviseSystemPrompt } from "./listeners/revisions.ts";
 
-/** What a holder keeps from one step to the next. But for the journal, all of it can be made again. */
-export class RunKit implements AsyncDisposable {
+export interface HolderOptions {
+  readonly onEvent?: OnEvent;
+  readonly onWaiting?: StepContext["onWaiting"];
+  /** The journal from this holder's last call. The entries that it has read are not read again. */
+  readonly earlier?: Journal;
+}
+
+/** What a lease holder keeps from one step to the next. Except for the journal, all of it can be made again. */
+export class RunResources implements AsyncDisposable {
   readonly journal: Journal;
   readonly #host: RunHost;
-  readonly #onEvent: OnEvent;
+  readonly #driver: DriverPort;
+  readonly #options: HolderOptions;
   #config: { key: string; config: RunConfig } | undefined;
   #extensions: { key: string; extensions: Extensions; attached: Disposable } | undefined;
   #listeners: Listeners | undefined;
-  #told: Promise<unknown> = Promise.resolve();
-  readonly #announced = new Set<string>();
+  #lastEmit: Promise<unknown> = Promise.resolve();
+  readonly #startsEmitted = new Set<string>();
 
-  private constructor(host: RunHost, journal: Journal, onEvent: OnEvent) {
+  private constructor(host: RunHost, journal: Journal, driver: DriverPort, options: HolderOptions) {
     this.#host = host;
     this.journal = journal;
-    this.#onEvent = onEvent;
+    this.#driver = driver;
+    this.#options = options;
   }
 
   static async open(
     host: RunHost,
     sessionId: string,
     lease: Lease,
-    onEvent: OnEvent = () => {},
-    earlier?: Journal,
-  ): Promise<RunKit> {
-    const journal = await Journal.open(
-      host.store,
-      sessionId,
-      lease,
-      (entry) => kit.#publish({ type: "entry", entry }),
-      earlier,
-    );
-    const kit: RunKit = new RunKit(host, journal, onEvent);
-    return kit;
+    { mayAskEarly = false, ...options }: HolderOptions & { mayAskEarly?: boolean },
+  ): Promise<RunResources> {
+    const onEntry = (entry: Entry) => resources.#publish({ type: "entry", entry });
+    const journal = await Journal.open(host.store, sessionId, lease, onEntry, options.earlier);
+    const resources: RunResources = new RunResources(host, journal, await host.openDriver({ mayAskEarly }), options);
+    return resources;
   }
 
-  /** Puts the extensions that `settings` name in force. Rejects if one fails to load. */
+  /** A prompt brings its own settings. A broken extension keeps a run from continuing, but not from ending. */
+  async loadExtensionsFor(step: Step): Promise<void> {
+    const settings = { ...this.journal.session.settings, ...(step.kind === "deliver" && step.row.input.settings) };
+    await this.loadExtensions(settings).catch((error: unknown) => {
+      if (step.kind !== "stop" && step.kind !== "close") throw error;
+    });
+  }
+
+  /** Loads and starts the extensions that `settings` name. Rejects if one fails to load. */
   async loadExtensions(settings: Settings, { takesInput = true } = {}): Promise<void> {
     const key = JSON.stringify(settings.extensions ?? []);
     if (this.#extensions?.key === key && !this.#extensions.extensions.isStale) return;
-    if (this.#extensions) await this.putAway(); // It has the tools of the ones before.
+    if (this.#extensions) await this.closeConfig(); // The config has the earlier extensions' tools.
     const extensions = await this.#host.extensionsOf(
       await extensionTargetOf(this.#host.store.db, { ...this.journal.session, settings }),
     );
@@ -67,7 +77,7 @@ export class RunKit implements AsyncDisposable {
     await extensions.start();
   }
 
-  /** `isStopped` is for the steps that carry out a stop. They are not cut short, but extensions may not hold them up. */
+  /** `isStopped` is for the steps that carry out a stop. They are not cut short, but extensions may not delay them. */
   contextFor(signal: AbortSignal, { isStopped = false } = {}): StepContext {
     const { journal } = this;
     const host = this.#host;
@@ -75,15 +85,20 @@ export class RunKit implements AsyncDisposable {
       const { agent } = journal.session.settings;
       const hooks = agent.inCode && host.agents.get(agent.name)?.hooks;
       const hook = hooks ? hookListeners(hooks, journal)[name] : undefined;
-      const theirs = (this.#extensions?.extensions.listenersAt(name) ?? []).map(
+      const ofExtensions = (this.#extensions?.extensions.listenersAt(name) ?? []).map(
         (listener): Listener<Name> => (isStopped ? (event) => listener(event, AbortSignal.abort()) : listener),
       );
       // The hook goes first, so that a guard sees the arguments that the call will really have.
-      return [...(hook ? [hook] : []), ...theirs];
+      return [...(hook ? [hook] : []), ...ofExtensions];
     };
     this.#listeners = { listenersAt, signal, notify: host.caller.notify };
     const context: StepContext = {
-      ...{ host, journal, signal, listeners: this.#listeners },
+      host,
+      journal,
+      signal,
+      driver: this.#driver,
+      listeners: this.#listeners,
+      onWaiting: this.#options.onWaiting,
       publish: (event) => this.#publish(event),
       emit: (name, event) => this.#emit(name, event),
       config: () => this.#configFor(context),
@@ -91,29 +106,25 @@ export class RunKit implements AsyncDisposable {
     return context;
   }
 
-  /** Tells of a run's start and of each turn's, once; and again after a crash at that point, so that none is missed. */
-  async announceTurn(context: StepContext, { callsModel }: { callsModel: boolean }): Promise<void> {
+  /** Emits `agent_start` and `turn_start` once each, or again after a crash at that point, so that none is missed. */
+  async emitTurnStart(context: StepContext, { callsModel }: { callsModel: boolean }): Promise<void> {
     const { id = "", turns = 0 } = this.journal.state.run ?? {};
-    const isFirst = (key: string) => this.#announced.size < this.#announced.add(key).size;
+    const isFirst = (key: string) => this.#startsEmitted.size < this.#startsEmitted.add(key).size;
     if (turns === 0 && isFirst(id)) {
-      // That point is asked as the config is loaded, and must come first.
+      // `before_agent_start` is emitted as the config is loaded, and must come first.
       if (callsModel && context.listeners.listenersAt("before_agent_start").length > 0) await context.config();
       await this.#emit("agent_start", {});
     }
     if (callsModel && isFirst(`${id} ${turns}`)) await this.#emit("turn_start", { turn: turns + 1 });
   }
 
-  /** Does a step that may finish a turn, and tells of it if it has. */
+  /** Performs a step that may finish a turn, and emits `turn_end` if it did. */
   async withTurnEnd(step: () => Promise<void>): Promise<void> {
     const before = this.journal.state;
     await step();
     const { entries, state } = this.journal;
-    if (
-      !state.run ||
-      state.openCalls.length > 0 ||
-      (before.openCalls.length === 0 && before.run?.turns === state.run.turns)
-    )
-      return;
+    const isSameTurn = before.openCalls.length === 0 && before.run?.turns === state.run?.turns;
+    if (!state.run || state.openCalls.length > 0 || isSameTurn) return;
     const [reply, ...rest] = entries.slice(entries.findLastIndex((entry) => entry.kind === "assistant"));
     if (reply?.kind !== "assistant") return;
     await this.#emit("turn_end", {
@@ -124,39 +135,38 @@ export class RunKit implements AsyncDisposable {
     });
   }
 
-  /** Resolves when the listeners have heard all that has happened so far. */
-  async heard(): Promise<void> {
-    await this.#told;
+  /** Resolves when the listeners have handled every event so far. */
+  async flushEvents(): Promise<void> {
+    await this.#lastEmit;
   }
 
   /** Ends the agent's MCP servers. */
-  async putAway(): Promise<void> {
+  async closeConfig(): Promise<void> {
     const config = this.#config?.config;
     this.#config = undefined;
     await config?.[Symbol.asyncDispose]();
   }
 
-  /** Called before the lease is let go, so that no extension writes through a journal that has lost it. */
-  detach(): void {
+  /** Call this before releasing the lease, so that no extension writes through a journal that has lost it. */
+  detachExtensions(): void {
     this.#extensions?.attached[Symbol.dispose]();
     this.#extensions = undefined;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.heard();
-    this.detach();
-    await this.putAway();
+    this.#driver[Symbol.dispose]();
+    await this.flushEvents();
+    this.detachExtensions();
+    await this.closeConfig();
   }
 
   async #configFor(context: StepContext): Promise<RunConfig> {
     const { state, session } = this.journal;
     const key = JSON.stringify([state.run?.id, state.run?.tools, session.settings]);
     if (this.#config?.key === key) return this.#config.config;
-    await this.putAway();
-    const config = await (await import("./config/load-config.ts")).loadRunConfig(
-      context,
-      this.#extensions?.extensions ?? noExtensions,
-    );
+    await this.closeConfig();
+    const { loadRunConfig } = await import("./config/load-config.ts");
+    const config = await loadRunConfig(context, this.#extensions?.extensions ?? noExtensions);
     this.#config = { key, config };
     context.signal.throwIfAborted(); // A stop may have cut the loading short.
     const system = await reviseSystemPrompt(context, config.request.system);
@@ -165,7 +175,7 @@ export class RunKit implements AsyncDisposable {
   }
 
   #publish(event: RunEvent): void {
-    this.#onEvent(event);
+    this.#options.onEvent?.(event);
     if (event.type === "text" || event.type === "reasoning")
       void this.#emit("message_update", { kind: event.type, delta: event.delta });
     if (event.type !== "entry") return;
@@ -175,14 +185,14 @@ export class RunKit implements AsyncDisposable {
       void this.#emit("message_end", { entry });
   }
 
-  /** Watchers hear one thing at a time, in order, while the reply goes on streaming. */
+  /** Listeners get one event at a time, in order, while the reply keeps streaming. */
   #emit<Name extends PointName>(name: Name, event: EventAt<Name>): Promise<void> {
     const listeners = this.#listeners;
     if (!listeners || listeners.listenersAt(name).length === 0) return Promise.resolve();
-    // A slow watcher may be many deltas behind, and a stop does not wait for it to catch up.
-    const isMoot = () => name === "message_update" && listeners.signal?.aborted;
-    const telling = this.#told.then(() => (isMoot() ? undefined : emit(listeners, name, event)));
-    this.#told = telling.catch(() => {});
-    return telling;
+    // A slow listener may be many deltas behind, and a stop does not wait for it to catch up.
+    const isObsolete = () => name === "message_update" && listeners.signal?.aborted;
+    const emitting = this.#lastEmit.then(() => (isObsolete() ? undefined : emit(listeners, name, event)));
+    this.#lastEmit = emitting.catch(() => {});
+    return emitting;
   }
 }

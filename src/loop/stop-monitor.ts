@@ -4,7 +4,7 @@ import type { Step } from "../core/next-step.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { inputTopic } from "../store/coordination/changes.ts";
 import type { Store } from "../store/store.ts";
-import { isLetGo } from "./lease-released.ts";
+import { isReleased } from "./lease-released.ts";
 
 /** Aborts the current step when a stop reaches the inbox. Every stop comes that way, even one from this process. */
 export class StopMonitor implements Disposable {
@@ -33,19 +33,19 @@ export class StopMonitor implements Disposable {
     return (await readInbox(this.#store.db, this.#sessionId)).some(isKind("stop"));
   }
 
-  /** A signal for one step, which a stop aborts; as does `letGo`, with its own reason. */
-  during(step: Step, letGo?: AbortSignal): { signal: AbortSignal } & Disposable {
+  /** Returns a signal for one step. A stop aborts it, and so does `releaseSignal`, with its own reason. */
+  during(step: Step, releaseSignal?: AbortSignal): { signal: AbortSignal } & Disposable {
     const stop = new AbortController();
     setMaxListeners(0, stop.signal); // Calls that run side by side all listen, and past ten Node would print a warning.
     this.#step = step.kind === "stop" ? undefined : stop;
     if (this.#isStale) this.#check();
-    const abandon = () => isLetGo(letGo) && stop.abort(letGo?.reason);
-    letGo?.addEventListener("abort", abandon);
+    const abandon = () => isReleased(releaseSignal) && stop.abort(releaseSignal?.reason);
+    releaseSignal?.addEventListener("abort", abandon);
     return {
       signal: stop.signal,
       [Symbol.dispose]: () => {
         this.#step = undefined;
-        letGo?.removeEventListener("abort", abandon);
+        releaseSignal?.removeEventListener("abort", abandon);
       },
     };
   }

@@ -1,7 +1,9 @@
 import { OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
+import { type Driver, driverOf } from "../drivers/driver.ts";
+import type { RunHost } from "../loop/context.ts";
 import type { SandboxHost } from "../sandbox/system/host.ts";
-import { claimantOf, otherHeldSessions } from "../sandbox/users.ts";
+import { otherHeldSessions } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder, Lease } from "../store/coordination/leases.ts";
 import { folderResource, sessionResource } from "../store/coordination/resources.ts";
@@ -37,15 +39,21 @@ async function isRunning({ store }: Pick<SandboxHost, "store">, { id, name }: Se
   return new OffshootError("busy", message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }
 
-/** Refuses while the session is an MCP client's. */
-export async function checkNotClaimed(host: SandboxHost, session: SessionRecord, hint: string | Phrase): Promise<void> {
-  const server = await claimantOf(host, session);
-  if (server)
-    throw new OffshootError(
-      "busy",
-      `${session.name} belongs to an MCP client, whose server is ${nameHolder(server)}.`,
-      hint,
-    );
+/** Refuses while another program drives the session. */
+export async function checkNotAttached(host: RunHost, session: SessionRecord, hint: string | Phrase): Promise<void> {
+  const owner = nameOwner(await driverOf(host, session));
+  if (owner) throw new OffshootError("busy", `${session.name} belongs to ${owner}.`, hint);
+}
+
+function nameOwner(driver: Driver): string | null {
+  switch (driver.kind) {
+    case "mcp":
+      return `an MCP client, whose server is ${nameHolder(driver.server)}`;
+    case "model":
+    case "acp":
+    case "caller":
+      return null;
+  }
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */

@@ -1,3 +1,4 @@
+import { originOf } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { isKind } from "../core/inbox.ts";
@@ -30,7 +31,7 @@ export async function holdToResume(host: RunsHost, sessionId: string, choices: C
   const settings = { ...session.settings, ...changes };
   // A stop that was made before the crash needs no model, and nor does an MCP client's call.
   const last = await lastEntry(db, session.threadId);
-  const needsModel = !inbox.some(isKind("stop")) && !(last?.kind === "assistant" && last.byClient);
+  const needsModel = !inbox.some(isKind("stop")) && !(last?.kind === "assistant" && originOf(last) === "client");
   if (needsModel && !(await host.store.leases.holderOf(sessionResource(sessionId))))
     await checkCanContinue(host, { ...session, settings });
   const lease = await holdSession(host, session);

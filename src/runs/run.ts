@@ -4,7 +4,7 @@ import { Wakeup } from "../core/async/wakeup.ts";
 import { toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { OnEvent } from "../loop/events.ts";
-import { isLetGo, LetGo } from "../loop/lease-released.ts";
+import { isReleased, LeaseReleased } from "../loop/lease-released.ts";
 import { outputSchemas } from "../loop/structured-output.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getEntry, lastEntry } from "../store/conversation/threads.ts";
@@ -74,7 +74,7 @@ export class Run {
 
   /** Leaves the run as it is, for its next holder. */
   release(): void {
-    this.#abort.abort(new LetGo());
+    this.#abort.abort(new LeaseReleased());
   }
 
   /** The session may have come to a question, although the work is not over. */
@@ -109,7 +109,7 @@ export class Run {
   async #reach(goal: Goal, options: AdvanceToOptions, sendStop: () => Promise<Goal | undefined>): Promise<void> {
     const engine = await this.#host.engine();
     if ((await engine.advanceTo(this.#host, this.session.id, goal, options)) || this.#isAbandoned) return;
-    if (isLetGo(options.signal)) throw options.signal?.reason;
+    if (isReleased(options.signal)) throw options.signal?.reason;
     const stop = await sendStop();
     if (stop) await engine.advanceTo(this.#host, this.session.id, stop, {});
   }

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { type AgentSpec, acpOf } from "../agents/agent.ts";
+import type { AgentSpec } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { advise } from "../core/caller.ts";
@@ -7,7 +7,8 @@ import { OffshootError } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { checkAcpRun } from "../drivers/acp/check.ts";
-import { codeAgentOf, modelOf } from "../loop/config/registry.ts";
+import { agentDriverOf, hasOwnModel } from "../drivers/driver.ts";
+import { modelOf } from "../loop/config/registry.ts";
 import { extensionTargetOf } from "../loop/listeners/listeners.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
@@ -60,11 +61,12 @@ export async function changedSettings(
   const repository = await repositoryPathOf(host, session);
   const { agent: before, model: modelBefore } = session.settings;
   // An outside agent cannot be given a model, so to ask for one is to ask for our own agent.
-  const wantsModel = acpOf(before) && choices.agent === undefined && (choices.model ?? modelBefore) !== modelBefore;
+  const hadOwnModel = hasOwnModel(agentDriverOf(host, before));
+  const wantsModel = hadOwnModel && choices.agent === undefined && (choices.model ?? modelBefore) !== modelBefore;
   if (wantsModel) host.caller.notify(`The default agent takes over from ${before.name}, to use that model.`);
   const name = wantsModel ? "default" : choices.agent;
   const agent = name === undefined ? undefined : await chooseAgent(host, repository, name);
-  const standIn = acpOf(before) && agent ? unchosenModel : undefined;
+  const standIn = hadOwnModel && agent ? unchosenModel : undefined;
   const lacksModel = isStandIn(standIn ?? modelBefore);
   // With no key there is no default, which is an error only once something is to be run.
   const fallback = () => firstSettings(host, repository, {}).catch(() => undefined);
@@ -148,10 +150,16 @@ export async function checkRunnable(host: RunsHost, settings: Settings, prospect
   // Keys and programs are then the workers' to have. A budget is still checked here, since no later step would refuse it.
   const goesToWorkers = host.hasWorkers && (await (await host.engine()).wouldDelegate(host, settings, session?.id));
   if (goesToWorkers && maxCostUsd === undefined) return;
-  if (codeAgentOf(host, settings.agent)?.reply) return;
-  const acp = acpOf(settings.agent);
   const hasFiles = Boolean(repository ?? session?.sandboxId);
-  if (acp) return checkAcpRun(acp, settings, { env: host.caller.env, hasFiles, maxCostUsd });
+  const driver = agentDriverOf(host, settings.agent);
+  switch (driver.kind) {
+    case "caller":
+      return;
+    case "acp":
+      return checkAcpRun(driver.program, settings, { env: host.caller.env, hasFiles, maxCostUsd });
+    default:
+      driver.kind satisfies "model";
+  }
   const model = await modelFor(host, settings, prospect);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = phrase`${option("maxCost")} cannot be kept, since the price of ${model.id} is not known.`;

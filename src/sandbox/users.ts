@@ -1,8 +1,8 @@
 // Who else is using a sandbox.
 
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
-import { type Holder } from "../store/coordination/leases.ts";
-import { claimResource, idOf, sessionResource } from "../store/coordination/resources.ts";
+import type { Holder } from "../store/coordination/leases.ts";
+import { idOf, sessionResource } from "../store/coordination/resources.ts";
 import type { SandboxHost } from "./system/host.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
@@ -20,12 +20,4 @@ export async function otherHeldSessions(
 /** A process that is running a person's own command in the folder. */
 export async function userCommandHolder({ store }: SandboxHost, sandboxId: string): Promise<Holder | undefined> {
   return (await store.leases.liveOfKind("use")).find(({ resource }) => idOf(resource) === sandboxId)?.holder;
-}
-
-/** The MCP server that has claimed the session's sandbox. While it lives, no model is called there. */
-export async function claimantOf(
-  { store }: Pick<SandboxHost, "store">,
-  { sandboxId }: Pick<SessionRecord, "sandboxId">,
-): Promise<Holder | undefined> {
-  return sandboxId ? store.leases.holderOf(claimResource(sandboxId)) : undefined;
 }

@@ -3,10 +3,10 @@ import { dirname } from "node:path";
 import type { Entry } from "../core/entries.ts";
 import { OffshootError } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
-import { clientModel } from "../core/settings.ts";
+import { hasClientModel } from "../core/settings.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text/text.ts";
+import { driverOf, isAttached } from "../drivers/driver.ts";
 import { findRepository, findWorkTree } from "../sandbox/git/repository.ts";
-import { claimantOf } from "../sandbox/users.ts";
 import { listRemoved } from "../store/conversation/removed.ts";
 import {
   getSession,
@@ -70,8 +70,8 @@ export async function recentSessions(runtime: Runtime): Promise<SessionRecord[]>
 export async function latestSession(runtime: Runtime): Promise<SessionRecord> {
   for (const session of await recentSessions(runtime)) {
     // An editor that is merely open has a session too, which is not what was being worked on.
-    const isUnused = session.settings.model === clientModel && !(await lastEntry(runtime.store.db, session.threadId));
-    if (!isUnused && !(await claimantOf(runtime, session))) return session;
+    const isUnused = hasClientModel(session.settings) && !(await lastEntry(runtime.store.db, session.threadId));
+    if (!isUnused && !isAttached(await driverOf(runtime, session))) return session;
   }
   const hint = phrase`Find one with ${action("listAll")} and name it, or start one with ${action("start")}.`;
   throw new OffshootError("not_found", `There is no session for ${runtime.caller.cwd}.`, hint);

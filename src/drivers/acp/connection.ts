@@ -23,11 +23,11 @@ export const startTimeoutSeconds = 60;
 const cancelGraceMs = 2000;
 const authRequired = RequestError.authRequired().code;
 
-export interface Permission {
+interface PermissionRequest {
   readonly kind: "permission";
   readonly call: ToolCallUpdate;
   /** Aborted once no answer is wanted any more: the agent has taken the request back, or its turn is over. */
-  readonly moot: AbortSignal;
+  readonly withdrawn: AbortSignal;
   respond(allowed: boolean): void;
 }
 
@@ -37,7 +37,9 @@ export type PromptEnd =
 
 /** What an agent does in a turn, in the order that it did it. */
 export type AgentEvent =
-  { readonly kind: "update"; readonly update: SessionUpdate; readonly isCancelling: boolean } | Permission | PromptEnd;
+  | { readonly kind: "update"; readonly update: SessionUpdate; readonly isCancelling: boolean }
+  | PermissionRequest
+  | PromptEnd;
 
 export interface ConnectionOptions {
   readonly name: string;
@@ -169,7 +171,7 @@ export class Connection implements AsyncDisposable {
 
   #ask({ toolCall, options }: RequestPermissionRequest, signal: AbortSignal): Promise<RequestPermissionResponse> {
     return new Promise((resolve) => {
-      const moot = new AbortController();
+      const withdrawn = new AbortController();
       const choose = (...kinds: PermissionOptionKind[]) => {
         const [option] = kinds.flatMap((kind) => options.filter((each) => each.kind === kind));
         resolve({ outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } });
@@ -177,7 +179,7 @@ export class Connection implements AsyncDisposable {
         this.#restartSilenceTimer();
       };
       const withdraw = () => {
-        moot.abort();
+        withdrawn.abort();
         choose();
       };
       if (this.#phase !== "working") return withdraw();
@@ -186,7 +188,7 @@ export class Connection implements AsyncDisposable {
       signal.addEventListener("abort", withdraw);
       const respond = (allowed: boolean) =>
         allowed ? choose("allow_once", "allow_always") : choose("reject_once", "reject_always");
-      this.#add({ kind: "permission", call: toolCall, moot: moot.signal, respond });
+      this.#add({ kind: "permission", call: toolCall, withdrawn: withdrawn.signal, respond });
     });
   }
 }

@@ -7,23 +7,23 @@ import { nextStep } from "../../core/next-step.ts";
 import type { StepContext } from "../../loop/context.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { reviseCall } from "../../loop/listeners/revisions.ts";
-import { answer } from "../../loop/steps/deliver.ts";
+import { answer } from "../../loop/steps/answer.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { inputTopic } from "../../store/coordination/changes.ts";
 import type { Recorder } from "../recording/recorder.ts";
-import type { Permission } from "./connection.ts";
+import type { CallUpdate } from "../recording/reports.ts";
 
 export interface Decision {
   readonly allowed: boolean;
-  /** Why not, if the agent should be told. The protocol has no place for that in an answer. */
+  /** The reason for a denial, if the agent should learn it. The protocol's answer has no field for that. */
   readonly reason?: string;
 }
 
-/** `granted` is a call that needs no question. */
+/** Puts a permission request to the listeners and then to a person. `granted` is a call that was approved already. */
 export async function decide(
   context: StepContext,
   recorder: Recorder,
-  request: Permission,
+  request: { call: CallUpdate; withdrawn: AbortSignal },
   granted?: ToolCall,
 ): Promise<Decision> {
   const { open, call, args } = await recorder.pause(request.call);
@@ -39,8 +39,8 @@ export async function decide(
 
   const about = { callIndex: open.index, tool: open.call.name };
   let given: Pick<AnswerInput, "accepted" | "text"> | undefined;
-  if (request.moot.aborted) {
-    // It gave up while we were still recording what came before, so there is nothing to ask.
+  if (request.withdrawn.aborted) {
+    // The agent gave up while we were still recording what came before, so there is nothing to ask.
   } else if (granted?.name === call.name && granted.input === call.input) {
     await context.journal.append([{ kind: "approval", ...about }]);
     given = { accepted: true };
@@ -48,7 +48,7 @@ export async function decide(
     await context.journal.append([
       { kind: "question", ...about, wants: "approval", text: `${call.name} ${call.input}` },
     ]);
-    given = await waitForAnswer(context, request.moot);
+    given = await waitForAnswer(context, request.withdrawn);
   }
   if (given?.accepted) await recorder.proceed(open);
   else await recorder.refuse(open, "This call was not run, because the agent stopped waiting for its approval.");
@@ -56,16 +56,16 @@ export async function decide(
 }
 
 /** Records the answer when it comes, from whichever process. Undefined if the agent no longer wants it. */
-async function waitForAnswer(context: StepContext, moot: AbortSignal): Promise<AnswerInput | undefined> {
+async function waitForAnswer(context: StepContext, withdrawn: AbortSignal): Promise<AnswerInput | undefined> {
   const { host, journal } = context;
   const { id } = journal.session;
   using input = host.store.changes.watch(inputTopic(id));
   const question = questionOf(journal.state);
   using _ = question && context.onWaiting?.(question);
-  while (!moot.aborted) {
+  while (!withdrawn.aborted) {
     const step = nextStep(journal.state, await readInbox(host.store.db, id));
     if (step.kind === "discard") await journal.append([], { taking: step.row });
-    else if (step.kind !== "answer") await input.next({ signal: moot });
+    else if (step.kind !== "answer") await input.next({ signal: withdrawn });
     else {
       await answer(context, step.row, step.open);
       if (!questionOf(journal.state)) return step.row.input;
@@ -74,7 +74,7 @@ async function waitForAnswer(context: StepContext, moot: AbortSignal): Promise<A
   return undefined;
 }
 
-/** The call of the run's last reply that was approved when the agent which asked was gone. */
+/** Finds a call of the run's last reply that was approved only after the agent which asked had gone. */
 export function unusedApproval({ entries, state }: Journal): ToolCall | undefined {
   const [reply, ...rest] = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
   if (reply?.kind !== "assistant" || reply.runId !== state.run?.id) return undefined;

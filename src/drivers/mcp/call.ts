@@ -1,8 +1,10 @@
 // The MCP driver stores the calls of an agent that runs elsewhere. Once a call is an entry, the loop does the rest.
+
 import { defaultAgent } from "../../agents/default.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
+import type { InboxRow, PromptInput } from "../../core/inbox.ts";
 import { noUsage } from "../../core/usage.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { extensionTargetOf } from "../../loop/listeners/listeners.ts";
@@ -28,6 +30,13 @@ export async function resolveClientCall({ host, journal }: StepContext, { call }
   const { tools } = await host.extensionsOf(await extensionTargetOf(host.store.db, journal.session));
   const { input } = unmasked(host).get(call.id) ?? call;
   return { agent: { ...defaultAgent, tools: [...tools, ...defaultAgent.tools] }, input };
+}
+
+/** Stores a prompt that starts no run. The client's agent gets it with its next result. */
+export function leaveMessageForClient({ journal }: StepContext, row: InboxRow<PromptInput>): Promise<void> {
+  return journal.append([{ ...row.input.message, forClient: true, id: row.entryId, runId: row.runId }], {
+    taking: row,
+  });
 }
 
 /** Checkpoints the edits that were made by other means, so that they are not taken for the next call's. */

@@ -10,8 +10,7 @@ import { foldEntry } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { nextStep } from "../../core/next-step.ts";
 import { mayHoldSecret } from "../../core/secrets/values.ts";
-import type { RunConfig } from "../../loop/config/load-config.ts";
-import type { StepContext } from "../../loop/context.ts";
+import type { RunConfig, StepContext } from "../../loop/context.ts";
 import type { PointName } from "../../loop/listeners/points.ts";
 import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
 import { HeldCall } from "../../models/held-call.ts";
@@ -73,7 +72,6 @@ export class EarlyReply implements Disposable {
     // A pending note must be sent first. So what a scan finds reaches the model one turn late at most.
     if ((await sandboxNotes(state, sandbox)).length > 0) return;
     const config = await context.config();
-    if (config.agent.reply) return;
     const model = await config.model();
     if (isOver() || journal.state !== state || signal.aborted) return;
     const request = { ...requestFor(context, config), entries: [...journal.entries, result], stored: journal.entries };

@@ -1,5 +1,4 @@
-import type { RunConfig } from "../../loop/config/load-config.ts";
-import type { StepContext } from "../../loop/context.ts";
+import type { RunConfig, StepContext } from "../../loop/context.ts";
 import { reviseRequest } from "../../loop/listeners/revisions.ts";
 import type { ModelRequest } from "../../models/model.ts";
 

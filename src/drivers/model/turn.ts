@@ -1,28 +1,21 @@
-import { acpOf } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { toFailure } from "../../core/errors.ts";
 import type { StepContext } from "../../loop/context.ts";
-import { sandboxNotes } from "../../loop/notes/sandbox-notes.ts";
+import { appendSandboxNotes } from "../../loop/notes/sandbox-notes.ts";
 import { verdictOn } from "../../loop/structured-output.ts";
 import { callModel } from "../../models/call.ts";
-import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { compactThread } from "./compaction/compact.ts";
 import { isCompactionDue } from "./compaction/summarize.ts";
+import type { EarlyReply } from "./early-reply.ts";
 import { requestFor } from "./request.ts";
 
 /** Gets the model's next reply; or, if the history no longer fits, compacts it and leaves the reply to the next step. */
-export async function takeTurn(context: StepContext): Promise<void> {
-  const { host, journal, signal } = context;
-  const { sandboxId, settings } = journal.session;
-  const acp = acpOf(settings.agent);
-  if (acp) return (await import("../acp/turn.ts")).takeOutsideTurn(context, acp);
-  const early = await context.earlyReply?.take(context);
+export async function takeModelTurn(context: StepContext, earlyReply: EarlyReply): Promise<void> {
+  const { journal } = context;
+  const early = await earlyReply.take(context);
   // If the request has been sent already, what the last scan found waits for the next turn.
-  const notes = sandboxId && !early ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
-  if (notes.length > 0) await journal.append(notes);
-
+  if (!early) await appendSandboxNotes(context);
   const config = await context.config();
-  if (config.agent.reply) return journal.append([await config.agent.reply(journal.entries, signal)]);
   const model = await config.model();
   const request = requestFor(context, config);
 

@@ -3,7 +3,6 @@
 import assert from "node:assert";
 import type { OpenCall } from "../../core/fold.ts";
 import { check } from "../../core/schema.ts";
-import { resolveClientCall } from "../../drivers/mcp/call.ts";
 import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
 import { capture, repairCheckout, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Draft, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -25,7 +24,7 @@ const maxParallelCalls = 8;
 export async function runCalls(context: StepContext, calls: readonly OpenCall[]): Promise<void> {
   const parallel: RunnableCall[] = [];
   for (const open of calls.slice(0, maxParallelCalls)) {
-    const resolved = await resolveCall(context, open);
+    const resolved = await context.driver.resolveCall(context, open);
     // An outside agent's turn settles its own calls, so these were left by an agent that is gone.
     if (!resolved) return closeCalls(context, "This call was not run, because the agent was ended first.");
     const plan = await planCall(resolved.agent, open, resolved.input);
@@ -42,12 +41,6 @@ export async function runCalls(context: StepContext, calls: readonly OpenCall[])
   for (const outcome of await Promise.allSettled(parallel.map((call) => runCall(context, call)))) {
     if (outcome.status === "rejected") throw outcome.reason;
   }
-}
-
-async function resolveCall(context: StepContext, open: OpenCall) {
-  if (open.origin === "recorded") return undefined;
-  if (open.origin === "client") return resolveClientCall(context, open);
-  return { agent: (await context.config()).agent, input: open.call.input };
 }
 
 /** The id of the sandbox whose files the call may change, or null if it can change none. */
@@ -122,7 +115,7 @@ async function runWithCheckpoint(context: StepContext, call: RunnableCall, sandb
 
   const needsScan = mayChangeAny();
   using _ = needsScan
-    ? context.earlyReply?.duringCheckpoint(context, sandbox, resultOf(call.open, invoked.outcome))
+    ? context.driver.duringCheckpoint(context, sandbox, resultOf(call.open, invoked.outcome))
     : undefined;
   let draft: Draft | undefined;
   try {

@@ -6,7 +6,7 @@ import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
 import { type Instructions, systemPrompt } from "../../agents/system-prompt.ts";
 import { jsonSchemaOf } from "../../core/schema.ts";
 import { decodeText } from "../../core/text/decode.ts";
-import type { Model, ModelRequest } from "../../models/model.ts";
+import type { Model } from "../../models/model.ts";
 import { createFetch } from "../../models/setup/fetch.ts";
 import { proxyFor } from "../../models/setup/proxy.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
@@ -19,22 +19,9 @@ import { readBlob } from "../../store/files/blobs.ts";
 import { clientTool } from "../../tools/client.ts";
 import { connectMcp } from "../../tools/mcp/connect.ts";
 import type { Tool } from "../../tools/tool.ts";
-import type { StepContext } from "../context.ts";
-import type { RunHost } from "../host.ts";
+import type { RunConfig, RunHost, StepContext } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { codeAgentOf, modelOf } from "./registry.ts";
-
-/**
- * What a run works with. It stays the same for the whole run, which keeps the provider's cache warm. Disposing of it
- * ends the agent's MCP servers.
- */
-export interface RunConfig extends AsyncDisposable {
-  /** The agent, with all the tools that it has in this run. */
-  readonly agent: Agent;
-  readonly request: Omit<ModelRequest, "entries" | "signal" | "onEvent">;
-  /** Finds the model at first use, since not every driver calls one. */
-  model(): Promise<Model>;
-}
 
 export async function loadRunConfig(context: StepContext, extensions: Extensions): Promise<RunConfig> {
   const { host, journal, signal } = context;

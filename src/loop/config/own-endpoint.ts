@@ -4,7 +4,7 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 import { providers } from "../../models/setup/endpoints.ts";
 import { getEndpoint, type OwnEndpoint } from "../../store/conversation/endpoints.ts";
-import type { RunHost } from "../host.ts";
+import type { RunHost } from "../context.ts";
 
 /** The variables that reach `endpoint`. They hold none of the environment's keys, so none can be sent there. */
 export function environmentFor({ provider, baseUrl, apiKey }: OwnEndpoint, env: Environment): Environment {

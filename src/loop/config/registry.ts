@@ -1,12 +1,12 @@
 // A session stores the names of its agent and its model. This finds what they stand for in this process.
 
-import { type Agent, acpOf } from "../../agents/agent.ts";
+import type { Agent } from "../../agents/agent.ts";
 import { OffshootError, phrasesOf } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings, StoredAgent } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
-import type { RunHost } from "../host.ts";
+import type { RunHost } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { ownEnvironment } from "./own-endpoint.ts";
 
@@ -24,10 +24,6 @@ export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent):
 
 export async function modelOf(host: RunHost, settings: Settings, extensions: Extensions): Promise<Model> {
   const { agent, model: id } = settings;
-  if (acpOf(agent)) {
-    const message = `${agent.name} is an outside agent, whose model Offshoot cannot call.`;
-    throw new OffshootError("refused", message, "It compacts its conversation by itself.");
-  }
   const ownEnv = await ownEnvironment(host, settings);
   if (ownEnv) {
     const model = await resolveModel(id, ownEnv);

@@ -3,7 +3,8 @@
 import type { ThreadState } from "../../core/fold.ts";
 import { listWithReasons } from "../../core/text/text.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { StepContext } from "../context.ts";
 import type { NewEntry } from "../journal.ts";
 
 export const forked =
@@ -13,6 +14,12 @@ export const forked =
 /** What the model has yet to be reported about its folder, and about what checkpoints leave out of it. */
 export async function sandboxNotes(state: ThreadState, sandbox: Sandbox): Promise<NewEntry[]> {
   return [...folderNotes(state, sandbox), ...(await skippedNotes(state, sandbox))];
+}
+
+export async function appendSandboxNotes({ host, journal }: StepContext): Promise<void> {
+  const { sandboxId } = journal.session;
+  const notes = sandboxId ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
+  if (notes.length > 0) await journal.append(notes);
 }
 
 /** Returns a note about the folder, unless the model knows of this folder already. */

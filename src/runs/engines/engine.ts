@@ -1,7 +1,7 @@
 // An engine decides which process advances a session. test/runs/engine-contract.ts holds each one to these promises.
 import type { Entry } from "../../core/entries.ts";
 import type { Settings } from "../../core/settings.ts";
-import type { RunHost } from "../../loop/host.ts";
+import type { RunHost } from "../../loop/context.ts";
 import type { LiveEvents } from "../events/live.ts";
 import type { Goal } from "./goal.ts";
 

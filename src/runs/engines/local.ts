@@ -73,7 +73,7 @@ async function advanceAsHolder(
   if (needsFolder && !folder) return { busyFolder: sandbox.folder };
   await using _ = stopOnAbort(store, session.id, signal);
   return await advanceHere(host, session.id, lease, {
-    letGo: signal,
+    releaseSignal: signal,
     onWaiting,
     isForOthers: (row) => isAwaitedElsewhere(store, row),
   });

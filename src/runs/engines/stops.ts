@@ -2,7 +2,7 @@
 import { onAbort } from "../../core/async/abort.ts";
 import { newId } from "../../core/ids.ts";
 import { type InboxRow, isKind } from "../../core/inbox.ts";
-import { isLetGo } from "../../loop/lease-released.ts";
+import { isReleased } from "../../loop/lease-released.ts";
 import { addToInbox, readInbox, takeFromInbox } from "../../store/conversation/inbox.ts";
 import { updateSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -37,7 +37,7 @@ export function stopOrWithdraw(
 export function stopOnAbort(store: Store, sessionId: string, signal: AbortSignal | undefined): AsyncDisposable {
   let stopping: Promise<unknown> | undefined;
   const listening = onAbort(signal, () => {
-    if (isLetGo(signal)) return;
+    if (isReleased(signal)) return;
     stopping = addStop(store.db, sessionId);
     stopping.catch(() => {}); // Disposal throws it.
   });

@@ -6,12 +6,12 @@ import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import { wellFormed } from "../../core/text/text.ts";
-import { claimantOf } from "../../sandbox/users.ts";
+import { driverOf } from "../../drivers/driver.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 import type { RunsHost } from "../host.ts";
-import { checkNotClaimed } from "../leases.ts";
+import { checkNotAttached } from "../leases.ts";
 import { checkCanContinue } from "../resume.ts";
 import { type Choices, changedSettings } from "../settings.ts";
 import { acceptAnswer, acceptPrompt } from "./accept.ts";
@@ -36,7 +36,6 @@ export const sendInput = (host: RunsHost, session: SessionRecord, input: RunInpu
   input.kind === "prompt" ? sendPrompt(host, session, input) : sendAnswer(host, session, input);
 
 async function sendPrompt(host: RunsHost, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
-  const { store } = host;
   if (prompt.steer && (prompt.maxTurns !== undefined || prompt.maxCostUsd !== undefined)) {
     throw new OffshootError(
       "bad_input",
@@ -44,13 +43,23 @@ async function sendPrompt(host: RunsHost, session: SessionRecord, prompt: Prompt
       "Leave them out, or queue it as a prompt of its own.",
     );
   }
-  if (await claimantOf(host, session)) return sendToClient(host, session, prompt);
+  switch ((await driverOf(host, session)).kind) {
+    case "mcp":
+      return sendToClient(host, session, prompt);
+    case "model":
+    case "acp":
+    case "caller":
+      return sendToAgent(host, session, prompt);
+  }
+}
+
+async function sendToAgent(host: RunsHost, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
   const changes = await changedSettings(host, session, prompt);
   const settings = { ...session.settings, ...changes };
   const message = await prepareMessage(host, prompt, settings.agent);
   const isHeld = await checkCanContinue(host, { ...session, settings }, prompt.maxCostUsd);
   const supersedes = !isHeld && session.summary.phase === "open" ? session.summary.runId : null;
-  return store.transaction(async (tx) => {
+  return host.store.transaction(async (tx) => {
     const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes });
     await prompt.along?.(tx, row);
     return row;
@@ -61,7 +70,7 @@ async function sendPrompt(host: RunsHost, session: SessionRecord, prompt: Prompt
 async function sendToClient(host: RunsHost, session: SessionRecord, prompt: Prompt) {
   const { name, settings } = session;
   if (!prompt.steer)
-    await checkNotClaimed(
+    await checkNotAttached(
       host,
       session,
       phrase`Leave its agent a message with ${option("steer")}, or run a model on a copy: ${action("forkAndPrompt", name)}`,

@@ -1,7 +1,8 @@
 import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
+import { agentDriverOf, hasOwnModel } from "../../drivers/driver.ts";
 import { compactThread } from "../../drivers/model/compaction/compact.ts";
-import { RunKit } from "../../loop/run-resources.ts";
+import { RunResources } from "../../loop/run-resources.ts";
 import type { RunOptions } from "../../runs/handle.ts";
 import { holdSession } from "../../runs/leases.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -23,16 +24,21 @@ export async function compactSession(
   watch: Pick<RunOptions, "signal" | "onEvent"> = {},
 ): Promise<Compacted> {
   await using lease = await holdSession(runtime, session);
-  await using kit = await RunKit.open(runtime, session.id, lease, watch.onEvent);
-  const { journal } = kit;
+  await using resources = await RunResources.open(runtime, session.id, lease, { onEvent: watch.onEvent });
+  const { journal } = resources;
   if (journal.state.run?.phase === "open") {
     const hint = phrase`Let it finish, or end it with ${action("stop", session.name)}.`;
     throw new OffshootError("refused", `${session.name} is in the middle of a run.`, hint);
   }
-  await kit.loadExtensions(journal.session.settings, { takesInput: false });
-  const outcome = await compactThread(kit.contextFor(watch.signal ?? new AbortController().signal), "command");
+  const { agent } = journal.session.settings;
+  if (hasOwnModel(agentDriverOf(runtime, agent))) {
+    const message = `${agent.name} is an outside agent, whose model Offshoot cannot call.`;
+    throw new OffshootError("refused", message, "It compacts its conversation by itself.");
+  }
+  await resources.loadExtensions(journal.session.settings, { takesInput: false });
+  const outcome = await compactThread(resources.contextFor(watch.signal ?? new AbortController().signal), "command");
   if (outcome === "cancelled") throw cancelledByExtension("compaction");
-  await kit.heard();
+  await resources.flushEvents();
   const entry = outcome === "compacted" && journal.entries.findLast(({ kind }) => kind === "compaction");
   return { session: await viewSession(runtime, session), entry: entry ? viewEntry(entry) : null };
 }

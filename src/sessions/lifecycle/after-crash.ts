@@ -1,5 +1,5 @@
 import { toFailure } from "../../core/errors.ts";
-import { closeOwedRun } from "../../loop/advance.ts";
+import { closePendingRun } from "../../loop/advance.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
@@ -26,7 +26,7 @@ async function shutDownAfterCrash(runtime: Runtime, { id, settings, summary }: S
   await using lease = await leases.tryAcquire(sessionResource(id), { borrow: true });
   const session = lease && (await getSession(db, { id }));
   if (!lease || !session?.closing || session.summary.phase === "waiting") return;
-  if (hasPendingHooks) return await closeOwedRun(runtime, id, lease);
+  if (hasPendingHooks) return await closePendingRun(runtime, id, lease);
   for (const child of children)
     if (!(await leases.holderOf(sessionResource(child.id)))) await shutDown(runtime, child, "destroy");
   await shutDown(runtime, session);

@@ -1,7 +1,7 @@
 import { OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { stopBackgroundCommands } from "../../exec/commands/background.ts";
-import { checkNotClaimed, holdWithFiles } from "../../runs/leases.ts";
+import { checkNotAttached, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../../sandbox/folders/free.ts";
@@ -82,7 +82,7 @@ export function refusalFor(
 
 export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sandboxId: string): Promise<void> {
   if (!runtime.store.leases.holds(claimResource(sandboxId)))
-    await checkNotClaimed(runtime, session, "Close that client, then try again.");
+    await checkNotAttached(runtime, session, "Close that client, then try again.");
   await checkNoExec(runtime, session.name, sandboxId);
 }
 

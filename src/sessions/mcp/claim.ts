@@ -1,5 +1,5 @@
-// A claim makes a session an MCP server's, for as long as that server lives. It is a lease of its own, beside the
-// session's: that one is taken only for the length of a call, so that a person can merge or rewind in between.
+// A claim gives a session to an MCP server for as long as that server lives. It is a separate lease from the session's,
+// which is taken only during a call, so that a person can merge or rewind between calls.
 
 import { resolve } from "node:path";
 import { newId } from "../../core/ids.ts";
@@ -13,11 +13,11 @@ import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
 export interface Claim extends AsyncDisposable {
-  /** As it was when it was claimed. */
+  /** The session as it was when it was claimed. */
   readonly session: SessionRecord;
 }
 
-/** What a server was started with. It holds for each session that the server is on. */
+/** The options that a server was started with. They apply to each session that it works on. */
 export interface ServerChoices {
   /** The branch that a new session starts from, instead of HEAD. */
   readonly base?: string;
@@ -30,21 +30,21 @@ export const claimOf = (session: SessionRecord, lease: Lease): Claim => ({
   [Symbol.asyncDispose]: () => lease[Symbol.asyncDispose](),
 });
 
-/** Undefined while another server has the session, or a run there is under way or waits; and if it is gone. */
+/** Returns undefined if another server has the session, if a run there is in progress or waiting, or if it is gone. */
 export async function tryClaim(runtime: Runtime, stale: SessionRecord): Promise<Claim | undefined> {
-  // The claim comes first. A prompt that is delivered from now on will see it, and one before that holds the lease.
+  // The claim is taken first. A prompt delivered from now on sees it, and the run of an earlier prompt holds the lease.
   const claim = await runtime.store.leases.tryAcquire(claimResource(sandboxIdOf(stale)));
   let session: SessionRecord | undefined;
   try {
-    session = claim && (await settle(runtime, stale));
+    session = claim && (await endInterruptedRun(runtime, stale));
     return claim && session && claimOf(session, claim);
   } finally {
     if (!session) await claim?.[Symbol.asyncDispose]();
   }
 }
 
-/** Ends the run of a holder that died. Nobody is waiting for its calls any more, so none is begun now. */
-async function settle(runtime: Runtime, { id }: SessionRecord): Promise<SessionRecord | undefined> {
+/** Ends the run of a holder that died. Nobody waits for its calls any more, so none is started now. */
+async function endInterruptedRun(runtime: Runtime, { id }: SessionRecord): Promise<SessionRecord | undefined> {
   const { db, leases } = runtime.store;
   await using lease = await leases.tryAcquire(sessionResource(id));
   const session = await getSession(db, { id });
@@ -56,7 +56,7 @@ async function settle(runtime: Runtime, { id }: SessionRecord): Promise<SessionR
   return await getSession(db, { id });
 }
 
-/** A server adds to a session's guards, and takes none away. */
+/** A server adds to a session's extensions and restrictions, and removes none. */
 export async function applyChoices(
   { store, caller }: Runtime,
   { session }: Claim,

@@ -20,9 +20,9 @@ import { claimFirstSession, startFolderOf } from "./first-claim.ts";
 import { openingNote, PendingNotices } from "./notices.ts";
 import { claimOrRefuse, sessionOnBranch } from "./switch.ts";
 
-/** An MCP server's hold on one session at a time. But for `session`, its methods are to be called one after another. */
+/** The session that an MCP server works on. Except for `session`, its methods must not be called concurrently. */
 export class McpSession implements AsyncDisposable {
-  /** It began on a session that its place had left with work in it. */
+  /** The server started on a session in which an earlier server had left work. */
   readonly resumed: boolean;
   readonly #runtime: Runtime;
   readonly #choices: ServerChoices;
@@ -30,11 +30,17 @@ export class McpSession implements AsyncDisposable {
   #notices: PendingNotices;
   #journal: Journal | undefined;
 
-  private constructor(runtime: Runtime, choices: ServerChoices, claim: Claim, news: PendingNotices, resumed: boolean) {
+  private constructor(
+    runtime: Runtime,
+    choices: ServerChoices,
+    claim: Claim,
+    notices: PendingNotices,
+    resumed: boolean,
+  ) {
     this.#runtime = runtime;
     this.#choices = choices;
     this.#claim = claim;
-    this.#notices = news;
+    this.#notices = notices;
     this.resumed = resumed;
   }
 
@@ -44,7 +50,7 @@ export class McpSession implements AsyncDisposable {
     return new McpSession(runtime, choices, claim, await PendingNotices.of(runtime.store.db, claim.session), resumed);
   }
 
-  /** As it is now. A person may have renamed or rewound it. */
+  /** Reads the session as it is now. A person may have renamed or rewound it. */
   async session(): Promise<SessionRecord> {
     const session = await getSession(this.#runtime.store.db, { id: this.#claim.session.id });
     if (!session) throw sessionGone();
@@ -58,21 +64,21 @@ export class McpSession implements AsyncDisposable {
     const { db } = this.#runtime.store;
     // Only this call is stopped: a person's message that is queued behind it must still arrive.
     const stop = () => void accept(db, id, runId, { kind: "stop", keepQueued: true }).catch(() => {});
-    const begin = async (context: StepContext) => {
+    const start = async (context: StepContext) => {
       await openCall(context, runId, call);
       if (signal.aborted) stop();
       else signal.addEventListener("abort", stop);
     };
-    const entries = await this.#advance(begin, signal, onEvent).finally(() =>
+    const entries = await this.#advance(start, signal, onEvent).finally(() =>
       signal.removeEventListener("abort", stop),
     );
-    const ours = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
-    const error = ours.find((entry) => entry.kind === "end")?.error;
+    const ofCall = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
+    const error = ofCall.find((entry) => entry.kind === "end")?.error;
     if (error) throw errorOf(error);
-    return ours.find((entry) => entry.kind === "tool_result") ?? assert.fail("Every call is given a result.");
+    return ofCall.find((entry) => entry.kind === "tool_result") ?? assert.fail("Every call is given a result.");
   }
 
-  /** Gives the files as they are an entry, if they have none: they may have been edited by other means. */
+  /** Makes sure that an entry names the current files, which may have been edited by other means. */
   async checkpoint(signal: AbortSignal): Promise<void> {
     await this.#advance(async (context) => {
       await noteOutsideEdits(context);
@@ -81,7 +87,7 @@ export class McpSession implements AsyncDisposable {
     }, signal);
   }
 
-  /** For what the agent does to the session itself, and so need not be told of. */
+  /** Runs something that the client does to the session itself, and so needs no notice of. */
   async withoutNotices<Result>(work: () => Promise<Result>): Promise<Result> {
     await this.#notices.collect(await this.session());
     const result = await work();
@@ -89,13 +95,15 @@ export class McpSession implements AsyncDisposable {
     return result;
   }
 
-  /** Each thing is given once. */
+  /** Returns the notices that the client has not had yet. */
   async takeNotices(): Promise<string[]> {
     await this.#notices.collect(await this.session());
     return this.#notices.take();
   }
 
-  /** Moves onto the session of that branch. Gives what became of the one that it left, unless it was there already. */
+  /**
+   * Moves to the session of that branch. Returns what became of the previous session, or undefined if it is the same.
+   */
   async switchTo(branch: string): Promise<CleanUpResult | undefined> {
     const runtime = this.#runtime;
     const { db } = runtime.store;
@@ -103,7 +111,7 @@ export class McpSession implements AsyncDisposable {
     const to = await sessionOnBranch(runtime, from, branch);
     if (to.id === from.id) return undefined;
     const claim = await claimOrRefuse(runtime, to);
-    await using _left = this.#claim;
+    await using _previous = this.#claim;
     this.#claim = claim;
     this.#notices = await PendingNotices.of(db, claim.session);
     await applyChoices(runtime, claim, this.#choices);
@@ -132,14 +140,14 @@ export class McpSession implements AsyncDisposable {
     await runtime.runs.perform(id, lease, {
       onEvent,
       earlier: this.#journal,
-      whenIdle: async (kit) => {
-        const { session } = kit.journal;
+      whenIdle: async (resources) => {
+        const { session } = resources.journal;
         // A rewind by a person, in another process, could not end the commands of this one.
         if (this.#journal?.session.threadId !== session.threadId)
           await runtime.commands.endBackground(sandboxIdOf(session));
-        this.#journal = kit.journal;
-        await kit.loadExtensions(session.settings);
-        await work(kit.contextFor(signal));
+        this.#journal = resources.journal;
+        await resources.loadExtensions(session.settings);
+        await work(resources.contextFor(signal));
       },
     });
     return this.#journal?.entries ?? [];

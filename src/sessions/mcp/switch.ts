@@ -2,8 +2,8 @@ import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { branchOf } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
+import { driverOf } from "../../drivers/driver.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
-import { claimantOf } from "../../sandbox/users.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { viewSession } from "../../views/session.ts";
 import { sandboxIdOf } from "../find.ts";
@@ -33,10 +33,11 @@ export async function claimOrRefuse(runtime: Runtime, session: SessionRecord): P
   const claim = await tryClaim(runtime, session);
   if (claim) return claim;
   const branch = branchOf(session.name);
-  const server = await claimantOf(runtime, session);
-  const message = server
-    ? `Another server, in process ${server.pid}, works on ${branch}, and two never share a branch.`
-    : `A run on ${branch} is under way, or waits for a person.`;
+  const driver = await driverOf(runtime, session);
+  const message =
+    driver.kind === "mcp"
+      ? `Another server, in process ${driver.server.pid}, works on ${branch}, and two never share a branch.`
+      : `A run on ${branch} is under way, or waits for a person.`;
   const hint = phrase`Try again once it has ended. For a copy of that work, the user can run: ${action("fork", session.name)}`;
   throw new OffshootError("busy", message, hint);
 }

@@ -8,7 +8,7 @@ import type { ThreadState } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
-import { closeOwedRun } from "../../loop/advance.ts";
+import { closePendingRun } from "../../loop/advance.ts";
 import { codeAgentOf, registerModel } from "../../loop/config/registry.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { canonicalModelId } from "../../models/setup/resolve.ts";
@@ -27,7 +27,7 @@ const maxSubagentDepth = 3;
 
 export interface Child {
   readonly session: SessionRecord;
-  /** Its prompt. */
+  /** The child's prompt. */
   readonly row: InboxRow;
 }
 
@@ -46,7 +46,7 @@ export async function childFor(
   if (existing)
     throw new OffshootError(
       "refused",
-      `The subagent's session ${existing.name} was stopped before it began.`,
+      `The subagent's session ${existing.name} was stopped before it started.`,
       "Call it again.",
     );
 
@@ -139,7 +139,7 @@ async function checkDepth({ store }: Runtime, session: SessionRecord): Promise<v
   );
 }
 
-/** No child outlives its parent's run. One that cannot be closed does not keep the others from it. */
+/** No child outlives its parent's run. A child that cannot be closed does not keep the others from being closed. */
 export async function closeChildren(runtime: Runtime, parent: SessionRecord): Promise<void> {
   for (const child of await childrenOf(runtime.store.db, parent.id)) {
     await closeChild(runtime, child).catch((error: unknown) => {
@@ -155,6 +155,6 @@ async function closeChild(runtime: Runtime, child: SessionRecord): Promise<void>
   await using lease = await runtime.store.leases.tryAcquire(sessionResource(child.id));
   if (!lease) return;
   if (isPaused) await shutDown(runtime, child, "destroy");
-  // A crash may have come between its end and what follows that.
-  if (child.closing) await closeOwedRun(runtime, child.id, lease);
+  // A crash may have come between the end of the child's run and its closing step.
+  if (child.closing) await closePendingRun(runtime, child.id, lease);
 }

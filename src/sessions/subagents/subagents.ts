@@ -1,4 +1,4 @@
-import type { Subagents } from "../../loop/host.ts";
+import type { Subagents } from "../../loop/context.ts";
 import type { Runtime } from "../runtime.ts";
 import { closeChildren } from "./child.ts";
 import { subagentTools } from "./tools.ts";

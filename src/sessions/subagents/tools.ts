@@ -24,13 +24,13 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
   const repository = await repositoryPathOf(runtime, parent.session);
   const hasFiles = parent.session.sandboxId !== null;
   const describe = async (subagent: Subagent) => {
-    // Its file may have gone since the session began. That costs a call to it an error result, and not the run.
+    // The subagent's file may be gone by now. A call to it then gets an error result, but the run does not fail.
     const agent = await chooseAgent(runtime, repository, subagent.agent).catch((error: unknown) => {
       if (!(error instanceof OffshootError)) throw error;
       runtime.caller.notify(error.message);
       return { name: subagent.agent, description: undefined };
     });
-    const files = hasFiles ? workplaces[subagent.sandbox ?? "inherit"] : "";
+    const files = hasFiles ? filesDescriptions[subagent.sandbox ?? "inherit"] : "";
     const knows =
       subagent.thread === "fork" ? "It sees this conversation." : "It sees only the prompt that you give it.";
     return {
@@ -48,22 +48,23 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
       agent: z.enum(known.map(({ name }) => name)),
       prompt: z.string().trim().min(1).describe("The task, with all that is needed to do it, and what to report."),
     }),
-    // It holds no lock, since the child's own tools take it.
+    // The tool holds no lock, since the child's own tools take it.
     files: "none",
     replay: "safe",
     async handler({ agent, prompt }, { idempotencyKey, signal, onOutput }) {
       const subagent = known.find(({ name }) => name === agent)?.subagent ?? { agent };
       const { session, row } = await childFor(runtime, parent, idempotencyKey, subagent, prompt);
-      let forgetting: Promise<void> | undefined;
+      let resettingCrashes: Promise<void> | undefined;
       const onEvent = (event: RunEvent) => {
         if (event.type === "tool_start") onOutput(`${session.name}: ${event.tool} ${clip(event.input, 200)}\n`);
-        // The parent stays at one step for the child's whole run. Crashes are not in a row if the child gets on between them.
-        if (event.type !== "entry" || !parent.session.crashes || forgetting) return;
-        forgetting = parent.append([], { session: { crashes: null } });
-        forgetting.catch(() => {}); // It is thrown on the way out.
+        // The parent stays at one step for the child's whole run, so the child's progress resets the parent's crash
+        // count.
+        if (event.type !== "entry" || !parent.session.crashes || resettingCrashes) return;
+        resettingCrashes = parent.append([], { session: { crashes: null } });
+        resettingCrashes.catch(() => {}); // A failure is thrown when the child's run ends.
       };
       const run = runtime.runs.attach(session, row, { signal, onEvent, untilIdle: true });
-      const result = await run.result.finally(() => forgetting);
+      const result = await run.result.finally(() => resettingCrashes);
       return reportOn(runtime, parent.session, session, result);
     },
   });
@@ -72,7 +73,7 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
     : [start];
 }
 
-const workplaces = {
+const filesDescriptions = {
   inherit: "It works on your files.",
   fork: "It works on a copy of your files, and hands back a diff, which leaves out ignored files.",
   none: "It has no files.",
@@ -123,7 +124,7 @@ const endings = {
   max_cost: "it ran out of budget.",
 };
 
-/** What a child with a forked sandbox has changed since it began. */
+/** The patch of what a child with a forked sandbox has changed since it started. */
 async function patchOf(runtime: Runtime, child: SessionRecord, format: readonly string[]): Promise<Buffer> {
   const [first] = await readEntries(runtime.store.db, child.threadId, {
     after: child.forkedFrom?.seq,

@@ -6,11 +6,11 @@ import { errorOf } from "../../../core/errors.ts";
 import { action, phrase } from "../../../core/hints/phrase.ts";
 import { isKind } from "../../../core/inbox.ts";
 import type { Settings } from "../../../core/settings.ts";
-import { LetGo } from "../../../loop/lease-released.ts";
+import { driverOf, isAttached } from "../../../drivers/driver.ts";
+import { LeaseReleased } from "../../../loop/lease-released.ts";
 import { tryLockSandbox } from "../../../sandbox/acquire.ts";
 import { save } from "../../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../../sandbox/checkpoints/sandbox.ts";
-import { claimantOf } from "../../../sandbox/users.ts";
 import type { SessionRecord } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handOver, readHandover } from "../../../store/coordination/handovers.ts";
@@ -89,7 +89,7 @@ export class TemporalEngine implements Engine {
     if (parentIsHere && !this.slices?.has(parent.sessionId)) return undefined;
     // These two are tied to the user's own machine.
     if (sandboxId && (await openSandbox(host, sandboxId)).record.here) return undefined;
-    if (await claimantOf(host, session)) return undefined;
+    if (isAttached(await driverOf(host, session))) return undefined;
     const prompts = inbox.filter(isKind("prompt")).filter(({ runId }) => goal.kind === "run" && runId === goal.runId);
     const needs = await this.#needsOf(host, { ...session.settings, ...prompts.at(-1)?.input.settings }, sessionId);
     return needs && { ...needs, session };
@@ -117,7 +117,7 @@ export class TemporalEngine implements Engine {
       if (lingerUntil && Date.now() >= lingerUntil) return true;
       await changes.next({ signal, timeoutMs: Math.min(lingerUntil ?? deadline, deadline) - Date.now() });
     }
-    if (awaited?.leaving.aborted && !given?.aborted) throw new LetGo();
+    if (awaited?.leaving.aborted && !given?.aborted) throw new LeaseReleased();
     return false;
   }
 

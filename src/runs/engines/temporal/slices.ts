@@ -6,7 +6,7 @@ import { toFailure } from "../../../core/errors.ts";
 import { endsWork, type Step } from "../../../core/next-step.ts";
 import { advance } from "../../../loop/advance.ts";
 import { sessionGone } from "../../../loop/journal.ts";
-import { LetGo } from "../../../loop/lease-released.ts";
+import { LeaseReleased } from "../../../loop/lease-released.ts";
 import { getSession } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
@@ -126,7 +126,7 @@ class Holding {
   }
 
   letGo(): void {
-    this.#letGo.abort(new LetGo());
+    this.#letGo.abort(new LeaseReleased());
     this.drain();
   }
 
@@ -187,7 +187,7 @@ class Holding {
     const check = async () => (await lease.isCurrent()) || this.letGo();
     const timer = setInterval(() => check().catch(() => {}), store.leaseMs / 2);
     try {
-      const options = { onEvent: published.emit, mayTake: this.#mayTake, letGo: this.#letGo.signal };
+      const options = { onEvent: published.emit, mayTake: this.#mayTake, releaseSignal: this.#letGo.signal };
       await advance(withCaller(this.#host, { notify, progress: notify }), session.id, lease, options);
     } catch (error) {
       const failure = toFailure(error);

@@ -1,0 +1,63 @@
+// A driver is what decides a session's next reply. Each decision that depends on it is an exhaustive `switch`, so
+// a new kind of driver fails to compile wherever it needs one.
+
+import type { AcpProgram, Agent, AgentSpec } from "../agents/agent.ts";
+import type { RunHost } from "../loop/context.ts";
+import type { SessionRecord } from "../store/conversation/sessions.ts";
+import type { Holder } from "../store/coordination/leases.ts";
+import { claimResource } from "../store/coordination/resources.ts";
+
+/** A driver that the loop asks for each turn. The session's agent says which. */
+export type AgentDriver =
+  | { readonly kind: "model" }
+  /** An outside agent, whose program is started for each turn. */
+  | { readonly kind: "acp"; readonly program: AcpProgram }
+  /** The calling program makes each reply itself, through `offshoot/session`. */
+  | { readonly kind: "caller"; readonly reply: NonNullable<Agent["reply"]> };
+
+/** A driver that runs by itself and brings its calls to us. It has the session for as long as its process lives. */
+export type AttachedDriver = { readonly kind: "mcp"; readonly server: Holder };
+
+export type Driver = AgentDriver | AttachedDriver;
+
+/** What drives the session now. An attached driver takes the place of the agent's. */
+export async function driverOf(
+  host: Pick<RunHost, "agents" | "store">,
+  { sandboxId, settings }: SessionRecord,
+): Promise<Driver> {
+  const server = sandboxId && (await host.store.leases.holderOf(claimResource(sandboxId)));
+  return server ? { kind: "mcp", server } : agentDriverOf(host, settings.agent);
+}
+
+/**
+ * What takes the turns of a run with this agent. A run that has started asks this and not `driverOf`, because an MCP
+ * server holds its claim for a moment before it finds that the session is busy.
+ */
+export function agentDriverOf({ agents }: Pick<RunHost, "agents">, { name, inCode, acp }: AgentSpec): AgentDriver {
+  if (acp) return { kind: "acp", program: acp };
+  const reply = inCode && agents.get(name)?.reply;
+  return reply ? { kind: "caller", reply } : { kind: "model" };
+}
+
+/** Whether another program has the session, so that no run of ours can start on it and no worker can take it. */
+export function isAttached(driver: Driver): boolean {
+  switch (driver.kind) {
+    case "mcp":
+      return true;
+    case "model":
+    case "acp":
+    case "caller":
+      return false;
+  }
+}
+
+/** Whether the driver is an outside agent with its own model, which Offshoot can neither choose nor call. */
+export function hasOwnModel(driver: AgentDriver): boolean {
+  switch (driver.kind) {
+    case "acp":
+      return true;
+    case "model":
+    case "caller":
+      return false;
+  }
+}

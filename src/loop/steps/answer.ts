@@ -1,0 +1,37 @@
+import type { OpenCall } from "../../core/fold.ts";
+import { newId } from "../../core/ids.ts";
+import type { AnswerInput, InboxRow } from "../../core/inbox.ts";
+import { secretsOf } from "../../sandbox/secrets/tracker.ts";
+import { addToInbox } from "../../store/conversation/inbox.ts";
+import { getSession } from "../../store/conversation/sessions.ts";
+import type { Db } from "../../store/db/schema.ts";
+import type { StepContext } from "../context.ts";
+import type { NewEntry } from "../journal.ts";
+
+/** Records what a person said to a question. An approved call is then run like any other. */
+export async function answer(
+  { host, journal }: StepContext,
+  row: InboxRow<AnswerInput>,
+  open: OpenCall,
+): Promise<void> {
+  const { accepted } = row.input;
+  // The answer is masked, since it may be the result of a tool that the caller runs.
+  const text = row.input.text && (await secretsOf(host, journal.session.sandboxId)).mask(row.input.text);
+  const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
+  const from = open.question?.from;
+  if (from) {
+    const input = { ...row.input, questionId: from.questionId, sender: undefined };
+    const passedOn = { entryId: newId(), runId: from.runId, input };
+    const write = async (tx: Db) =>
+      (await getSession(tx, { id: from.sessionId })) && addToInbox(tx, from.sessionId, passedOn);
+    return journal.append([{ ...about, kind: "approval", passedOn: true }], { taking: row, write });
+  }
+  const isApproval = open.question?.wants === "approval";
+  const refusal = isApproval ? "The user denied this call, so it was not run." : "The user declined to answer.";
+  const entry: NewEntry = !accepted
+    ? { ...about, kind: "tool_result", status: "not_run", text: text ? `${refusal} They said: ${text}` : refusal }
+    : isApproval
+      ? { ...about, kind: "approval" }
+      : { ...about, kind: "tool_result", status: "ok", text: text ?? "" };
+  return journal.append([entry], { taking: row });
+}
