@@ -1,17 +1,16 @@
-import type { Content, FlatItem } from "../http/omnigent/wire.ts";
+import type { Agent } from "../http/agents/wire.ts";
+import type { ClientTool, Content, FlatItem, ItemFrame, SessionEvent } from "../http/omnigent/wire.ts";
 import type { Page, PageQuery } from "../http/routing/wire.ts";
-import type { Entries, EntriesQuery } from "../http/sessions/wire/entries.ts";
-import type { EntryFrame, ItemFrame } from "../http/sessions/wire/frames.ts";
+import type { Entries, EntriesQuery, EntryFrame } from "../http/sessions/wire/entries.ts";
 import type * as wire from "../http/sessions/wire/sessions.ts";
 import type * as work from "../http/sessions/wire/work.ts";
-import type { Agent } from "../http/system/wire.ts";
 import { path, type RemoveOptions, removal, type StreamOptions, type Transport } from "./transport.ts";
 
 export interface PromptOptions {
   /** False queues the prompt behind the run in progress. By default it joins that run. */
   readonly steer?: boolean;
   /** Tools that the caller runs itself, and answers with a `function_call_output` event. */
-  readonly tools?: wire.ClientTool[];
+  readonly tools?: ClientTool[];
   /** A second prompt with the same key is taken for the first. */
   readonly idempotencyKey?: string;
 }
@@ -30,7 +29,7 @@ export function sessionsClient(http: Transport) {
   const at = (id: string, rest = "") => path`/v1/sessions/${id}` + rest;
   const get = <Reply>(route: string, query?: object) => http.json<Reply>("GET", route, { query });
   const post = <Reply>(route: string, body: unknown = {}) => http.json<Reply>("POST", route, { body });
-  const send = (id: string, event: wire.SessionEvent, key?: string) =>
+  const send = (id: string, event: SessionEvent, key?: string) =>
     http.json<wire.Accepted>("POST", at(id, "/events"), {
       body: event,
       headers: key === undefined ? {} : { "idempotency-key": key },
@@ -61,7 +60,7 @@ export function sessionsClient(http: Transport) {
       http.json<Agent>("PUT", at(id, "/agent"), { body: formOf({ bundle: [bundle, "agent.tar.gz"] }) }),
     switchAgent: (id: string, agent_id: string) => post<wire.Session>(at(id, "/switch-agent"), { agent_id }),
 
-    send: (id: string, event: wire.SessionEvent) => send(id, event),
+    send: (id: string, event: SessionEvent) => send(id, event),
     /** Resolves once the prompt is stored. Its run is seen in `follow` or `stream`. */
     prompt: (id: string, content: string | Content[], { idempotencyKey, ...options }: PromptOptions = {}) =>
       send(id, { type: "message", data: { role: "user", content }, ...options }, idempotencyKey),

@@ -5,23 +5,27 @@ import { type Route, route } from "./routing/route.ts";
 import { conversationRoutes } from "./sessions/conversation.ts";
 import { createRoute } from "./sessions/create.ts";
 import { forkRoute } from "./sessions/fork.ts";
-import { eventRoutes } from "./sessions/input.ts";
+import { inputRoutes } from "./sessions/input.ts";
 import { sessionRoutes } from "./sessions/lifecycle.ts";
 import { workRoutes } from "./sessions/work.ts";
-import { serverRoutes } from "./system/routes.ts";
-import { taskRoutes } from "./tasks/routes.ts";
+import { systemRoutes } from "./system/routes.ts";
+import { cardRoutes } from "./tasks/cards.ts";
+import { reviewRoutes } from "./tasks/review.ts";
+import { setupRoutes } from "./tasks/setup.ts";
 
-/** All of the API. */
+/** Every route, in the order of /openapi.json. */
 export const routes: readonly Route[] = [
-  ...serverRoutes,
+  ...systemRoutes,
   createRoute,
   ...sessionRoutes,
   ...agentRoutes,
-  ...eventRoutes,
+  ...inputRoutes,
   ...conversationRoutes,
   forkRoute,
   ...workRoutes,
-  ...taskRoutes,
+  ...setupRoutes,
+  ...cardRoutes,
+  ...reviewRoutes,
   ...raceRoutes,
   route({ on: "GET /openapi.json", summary: "This description", handle: async () => openApiOf(routes) }),
 ];

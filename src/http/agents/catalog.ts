@@ -1,4 +1,4 @@
-// The agents that a server offers. One that was uploaded has an id; any other's id is its name.
+// The agents that a server offers. An uploaded agent has an id; any other agent's id is its name.
 import { statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { AgentSpec } from "../../agents/agent.ts";
@@ -29,7 +29,7 @@ export async function saveUpload(tx: Db, agent: ReadAgent, id = `ag_${newId()}`)
   return { ...spec, uploaded: { id, version: await putUploadedAgent(tx, id, spec) } };
 }
 
-export class Agents {
+export class AgentCatalog {
   readonly #given: ReadonlyMap<string, ReadAgent>;
 
   private constructor(given: ReadonlyMap<string, ReadAgent>) {
@@ -37,7 +37,7 @@ export class Agents {
   }
 
   /** Reads each `NAME.yaml` and `NAME/config.yaml` in `folders`. A broken one keeps the server from starting. */
-  static async load(folders: readonly string[], notify: (text: string) => void): Promise<Agents> {
+  static async load(folders: readonly string[], notify: (text: string) => void): Promise<AgentCatalog> {
     const given = new Map<string, ReadAgent>();
     for (const folder of folders) {
       if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
@@ -63,10 +63,10 @@ export class Agents {
         given.set(name, agent);
       }
     }
-    return new Agents(given);
+    return new AgentCatalog(given);
   }
 
-  /** Undefined leaves it to the usual places. */
+  /** Finds an agent of `--agents`, or an uploaded one. Undefined leaves the search to the usual folders. */
   async find(db: Db, id: string): Promise<AgentSpec | undefined> {
     const given = this.#given.get(id);
     if (given) return withStoredEndpoint(db, given);
@@ -75,7 +75,7 @@ export class Agents {
     return (await getUploadedAgent(db, id))?.spec;
   }
 
-  /** All but the uploaded ones. */
+  /** Every agent except the uploaded ones. */
   async list({ home, caller }: Runtime, repository?: string): Promise<AgentSpec[]> {
     const usual = (await listAgents({ home, repository }, caller.env)).agents.map(({ spec }) => spec);
     return [

@@ -8,16 +8,17 @@ import { setDetails } from "../../store/conversation/session-details.ts";
 import { forgetUnusedAgent, getUploadedAgent } from "../../store/conversation/uploads.ts";
 import { readBundle } from "../omnigent/bundle.ts";
 import { paginate } from "../routing/paging.ts";
+import { workspaceAt } from "../routing/request.ts";
 import { route } from "../routing/route.ts";
 import { seconds } from "../routing/snake.ts";
-import { AgentId, Name, pageOf, pageQuery } from "../routing/wire.ts";
-import { sessionIn, withItems, workspaceAt } from "../sessions/common.ts";
-import { presentSession } from "../sessions/present.ts";
+import { Name, pageOf, pageQuery } from "../routing/wire.ts";
+import { sessionIn } from "../sessions/find.ts";
+import { presentSession, presentWithItems } from "../sessions/present.ts";
 import { Session } from "../sessions/wire/sessions.ts";
-import { Agent } from "../system/wire.ts";
 import { agentIdOf, noSuchAgent, saveUpload } from "./catalog.ts";
+import { Agent, AgentId } from "./wire.ts";
 
-/** For an uploaded one, its latest version. Any other is as old as this process. */
+/** An uploaded agent is shown at its latest version. Any other is as old as this process. */
 async function presentAgent({ store }: Runtime, given: AgentSpec): Promise<Agent> {
   const latest = given.uploaded && (await getUploadedAgent(store.db, given.uploaded.id));
   const spec: AgentSpec = latest?.spec ?? given;
@@ -33,7 +34,7 @@ async function presentAgent({ store }: Runtime, given: AgentSpec): Promise<Agent
   };
 }
 
-/** A session that exists is not moved onto another's uploaded agent, and so onto that one's endpoint. */
+/** An existing session must not be moved onto another's uploaded agent, and so onto that agent's endpoint. */
 export async function checkNotUploaded({ store }: Runtime, id: string): Promise<void> {
   if (await getUploadedAgent(store.db, id)) throw noSuchAgent(id);
 }
@@ -90,7 +91,7 @@ export const agentRoutes = [
         await forgetUnusedAgent(tx, session.settings.agent);
         if (model !== session.settings.model) await setDetails(tx, session.id, { modelOverride: null });
       });
-      return withItems(runtime, session);
+      return presentWithItems(runtime, session);
     },
   }),
 ];

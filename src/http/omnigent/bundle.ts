@@ -19,7 +19,7 @@ const tooLarge = (limit: string) =>
   new HttpError(413, `The bundle unpacks to over ${limit}.`, "Only its agent file is needed.");
 
 /** All that an uploaded agent may have. Anything else, such as `mcp`, could start a program or read our environment. */
-const harmless = [
+const allowedKeys = [
   "name",
   "description",
   "model",
@@ -45,7 +45,7 @@ export async function readBundle(bytes: Uint8Array): Promise<ReadAgent> {
     const beside = files.get(posix.normalize(name));
     return beside && decodeText(beside);
   });
-  const [risky] = Object.entries(agent.spec).find(([key, value]) => value && !harmless.includes(key)) ?? [];
+  const [risky] = Object.entries(agent.spec).find(([key, value]) => value && !allowedKeys.includes(key)) ?? [];
   if (risky || agent.spec.model?.startsWith("script/")) {
     const message = `${path}: an uploaded agent cannot have ${risky ? `'${risky}'` : "a scripted model"}.`;
     throw refuse(message, "Put its file in the server's --agents folder instead.");

@@ -7,35 +7,34 @@ import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { isForClient } from "../../tools/client.ts";
 import { seconds } from "../routing/snake.ts";
-import type { Sent } from "../routing/sse.ts";
-import { presentQuestion } from "../sessions/present.ts";
-import { eventIdOf, type Start, type Update } from "../sessions/updates.ts";
-import type { ItemFrame } from "../sessions/wire/frames.ts";
+import type { StreamMessage } from "../routing/sse.ts";
+import { eventIdOf, type StreamStart, type Update } from "../sessions/updates.ts";
 import type { Session } from "../sessions/wire/sessions.ts";
+import { elicitationOf } from "./elicitations.ts";
 import { flatten, ItemMaker, sourceOf } from "./items.ts";
-import type { Item } from "./wire.ts";
+import type { Item, ItemFrame } from "./wire.ts";
 
 export async function* itemFrames(
   db: Db,
   session: SessionRecord,
-  start: Start,
+  start: StreamStart,
   batches: AsyncIterable<Update[]>,
-): AsyncGenerator<Sent<ItemFrame>[], void> {
+): AsyncGenerator<StreamMessage<ItemFrame>[], void> {
   const translator = new Translator(db, session, start.skip);
-  translator.goOnFrom(await tailOf(db, start.threadId, start.seq));
+  translator.continueFrom(await tailOf(db, start.threadId, start.seq));
   for await (const updates of batches) {
-    const batch: Sent<ItemFrame>[] = [];
+    const batch: StreamMessage<ItemFrame>[] = [];
     for (const update of updates) batch.push(...(await translator.framesOf(update)));
     yield batch;
   }
 }
 
-/** Those that tell where a run stands. */
+/** Whether the entry says something about where its run stands. */
 const isStep = (entry: Entry) =>
   entry.kind === "note" ? entry.retry === true : entry.kind !== "custom" && entry.kind !== "compaction";
 
 const done = (item: Item): ItemFrame => ({ type: "response.output_item.done", item: flatten(item) });
-const unstored = (...frames: ItemFrame[]): Sent<ItemFrame>[] => frames.map((frame) => ({ frame }));
+const unstored = (...frames: ItemFrame[]): StreamMessage<ItemFrame>[] => frames.map((frame) => ({ frame }));
 
 class Translator {
   readonly #db: Db;
@@ -56,14 +55,14 @@ class Translator {
     this.#skip = skip;
   }
 
-  goOnFrom(tail: readonly Entry[]): void {
+  continueFrom(tail: readonly Entry[]): void {
     this.#items = new ItemMaker(this.#db, this.#items.model, tail);
     this.#runId = tail.findLast(isStep)?.runId ?? null;
     this.#asked.clear();
     for (const entry of tail) this.#questionFrames(entry);
   }
 
-  async framesOf(update: Update): Promise<Sent<ItemFrame>[]> {
+  async framesOf(update: Update): Promise<StreamMessage<ItemFrame>[]> {
     switch (update.type) {
       case "entry":
         return this.#entry(update.entry);
@@ -73,7 +72,7 @@ class Translator {
       case "rewound": {
         const { last } = update;
         this.#skip = 0;
-        this.goOnFrom(last ? await tailOf(this.#db, last.threadId, last.seq) : []);
+        this.continueFrom(last ? await tailOf(this.#db, last.threadId, last.seq) : []);
         return [{ frame: { type: "session.rewound", seq: last?.seq ?? 0 }, id: eventIdOf(last) }];
       }
       case "text":
@@ -99,14 +98,14 @@ class Translator {
     }
   }
 
-  #statusIs(status: Session["status"]): Sent<ItemFrame>[] {
+  #statusIs(status: Session["status"]): StreamMessage<ItemFrame>[] {
     if (status === this.#status) return [];
     this.#status = status;
     return unstored({ type: "session.status", conversation_id: this.#sessionId, status });
   }
 
   /** An entry always has the same frames, so an id can say how many of them a client has had. */
-  async #entry(entry: Entry): Promise<Sent<ItemFrame>[]> {
+  async #entry(entry: Entry): Promise<StreamMessage<ItemFrame>[]> {
     const skip = this.#skip;
     this.#skip = 0;
     // A quick run can be over before its status is read.
@@ -118,8 +117,8 @@ class Translator {
     return [...before, ...frames.map((frame, index) => ({ frame, id: idOf(index) })).slice(skip)];
   }
 
-  /** For a provider that sends no deltas, a run in another process, and a replay. */
-  #restOfText(text: string): Sent<ItemFrame>[] {
+  /** The text that no delta has sent: with a provider that sends none, a run in another process, or a replay. */
+  #restOfText(text: string): StreamMessage<ItemFrame>[] {
     const delta = text.startsWith(this.#streamed) ? text.slice(this.#streamed.length) : "";
     return delta ? unstored({ type: "response.output_text.delta", delta }) : [];
   }
@@ -142,7 +141,7 @@ class Translator {
         frames.push({ type, response: response("in_progress") });
     }
     if (entry.kind !== "user") frames.push(...items.map(done));
-    if (entry.kind === "assistant" && callsOf(entry).length === 0 && !(await this.#goesOnAfter(entry)))
+    if (entry.kind === "assistant" && callsOf(entry).length === 0 && !(await this.#continuesAfter(entry)))
       frames.push({ type: "response.completed", response: response("completed") });
     if (entry.kind !== "end") return frames;
     if (entry.status === "stopped") {
@@ -164,11 +163,11 @@ class Translator {
     const call = isForClient(entry) && this.#items.call(entry.callIndex);
     if (call) return [done({ ...call, status: "action_required" })];
     this.#asked.set(entry.callIndex, entry.id);
-    return [presentQuestion(entry)];
+    return [elicitationOf(entry)];
   }
 
   /** A message that steers can come in time to join a run, and too late for what was to be its last reply. */
-  async #goesOnAfter({ runId, threadId, seq }: Entry): Promise<boolean> {
+  async #continuesAfter({ runId, threadId, seq }: Entry): Promise<boolean> {
     const inbox = await readInbox(this.#db, this.#sessionId);
     if (inbox.some((row) => row.runId === runId && row.input.kind === "prompt")) return true;
     const later = await readEntries(this.#db, threadId, { after: seq, upTo: seq + 16 });

@@ -1,5 +1,7 @@
 import { type AssistantBody, callsOf, type Entry, textOf, type UserBody } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
 import type { InboxRow, PromptInput } from "../../core/inbox.ts";
+import { clip } from "../../core/text/text.ts";
 import { tailOf } from "../../sessions/history/tail.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -30,7 +32,7 @@ function promptPart({ text, attachments = [] }: UserBody): Part {
   return { type: "message", data: { role: "user", content: text ? [{ type: "input_text", text }, ...files] : files } };
 }
 
-/** Makes items of a thread's entries, which it must be given in order: a result takes its call's id from its reply. */
+/** Makes items of a thread's entries. They must come in order, since a result takes its call's id from its reply. */
 export class ItemMaker {
   /** The agent's name. */
   model: string;
@@ -46,13 +48,13 @@ export class ItemMaker {
 
   /** The item of one of the latest reply's calls. */
   call(index: number): Extract<Item, { type: "function_call" }> | undefined {
-    const items = this.#reply ? stamp(this.#reply, this.#replyParts(this.#reply)) : [];
+    const items = this.#reply ? toItems(this.#reply, this.#replyParts(this.#reply)) : [];
     return items.filter((item) => item.type === "function_call")[index];
   }
 
   async itemsOf(entry: Entry): Promise<Item[]> {
     if (entry.kind === "assistant") this.#reply = entry;
-    return stamp(entry, await this.#partsOf(entry));
+    return toItems(entry, await this.#partsOf(entry));
   }
 
   async #partsOf(entry: Entry): Promise<Part[]> {
@@ -100,7 +102,7 @@ export class ItemMaker {
 
 export const sourceOf = (code: string): string => (/^(model|context)_/.test(code) ? "llm" : "execution");
 
-const stamp = ({ id, runId, createdAt }: Pick<Entry, "id" | "runId" | "createdAt">, parts: readonly Part[]): Item[] =>
+const toItems = ({ id, runId, createdAt }: Pick<Entry, "id" | "runId" | "createdAt">, parts: readonly Part[]): Item[] =>
   parts.map((part, index) => ({
     id: index === 0 ? id : `${id}_${index}`,
     status: "completed",
@@ -109,12 +111,24 @@ const stamp = ({ id, runId, createdAt }: Pick<Entry, "id" | "runId" | "createdAt
     ...part,
   }));
 
+/** The id of the last entry of a response. */
+export async function endOfResponse(db: Db, { name, threadId }: SessionRecord, responseId: string): Promise<string> {
+  const last = (await readEntries(db, threadId)).findLast(({ id, runId }) => (runId ?? id) === responseId);
+  if (last) return last.id;
+  const message = `${name} has no response '${clip(responseId, 80)}'.`;
+  throw new OffshootError("bad_input", message, "Give the response_id of one of its items.");
+}
+
+/** The newest 100 items, oldest first. */
+export const latestItems = async (db: Db, session: SessionRecord): Promise<Item[]> =>
+  (await pageOfItems(db, session, { order: "desc", limit: 100 })).data.reverse();
+
 /** One page, for which only the entries around it are read. Queued prompts come after the last entry. */
 export async function pageOfItems(db: Db, session: SessionRecord, query: PageQuery): Promise<Page<Item>> {
   const { threadId, settings, updatedAt } = session;
   const inbox = await readInbox(db, session.id);
   const queuedItems = ({ entryId, runId, input }: InboxRow<PromptInput>) =>
-    stamp({ id: entryId, runId, createdAt: updatedAt }, [promptPart(input.message)]);
+    toItems({ id: entryId, runId, createdAt: updatedAt }, [promptPart(input.message)]);
   async function seqOf(cursor: string): Promise<number> {
     const entry = await getEntry(db, entryIdOf(cursor));
     if (entry && (await entryAt(db, threadId, entry.seq))?.id === entry.id) return entry.seq;
@@ -122,7 +136,7 @@ export async function pageOfItems(db: Db, session: SessionRecord, query: PageQue
     throw unknownCursor(cursor);
   }
 
-  // The page begins at one cursor, and may be cut short by the other.
+  // The page starts at one cursor, and may be cut short by the other.
   const [near, far] = query.after ? [query.after, query.before] : [query.before];
   const [nearSeq, farSeq] = [near ? await seqOf(near) : undefined, far ? await seqOf(far) : undefined];
   const isForward = (query.order === "asc") === Boolean(query.after || !query.before);

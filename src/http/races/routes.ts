@@ -1,19 +1,20 @@
 import { withCaller } from "../../core/caller.ts";
-import { toFailure } from "../../core/errors.ts";
-import { findRace, interruptedRaces } from "../../explore/race/find.ts";
+import { findRace } from "../../explore/race/find.ts";
 import { holdRace, mergeEntrant } from "../../explore/race/finish.ts";
-import { type HeldRace, startRace } from "../../explore/race/start.ts";
+import { startRace } from "../../explore/race/start.ts";
 import { type RaceView, viewRace } from "../../explore/race/view.ts";
-import { awaitRace } from "../../library/exploring.ts";
 import { cutOf, findSession } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { listRaces } from "../../store/conversation/races.ts";
+import { asBadInput } from "../routing/errors.ts";
 import { paginate } from "../routing/paging.ts";
-import { route, type Server } from "../routing/route.ts";
+import { workspaceAt } from "../routing/request.ts";
+import { route } from "../routing/route.ts";
 import { seconds, snake } from "../routing/snake.ts";
 import { pageOf } from "../routing/wire.ts";
-import { asBadInput, withGateOptions, workspaceAt } from "../sessions/common.ts";
 import { presentSessionsById } from "../sessions/present.ts";
+import { withGateOptions } from "../sessions/work.ts";
+import { runInBackground } from "./background.ts";
 import * as wire from "./wire.ts";
 
 export const raceRoutes = [
@@ -28,8 +29,15 @@ export const raceRoutes = [
       const where = workspace === undefined ? runtime : withCaller(runtime, { cwd: workspaceAt(workspace) });
       const start = async () =>
         startRace(where, {
-          ...{ prompt, base, count, check, merge, name },
-          ...{ timeoutSeconds: body.timeout_seconds, maxTurns: body.max_turns, maxCostUsd: body.max_cost_usd },
+          prompt,
+          base,
+          count,
+          check,
+          merge,
+          name,
+          timeoutSeconds: body.timeout_seconds,
+          maxTurns: body.max_turns,
+          maxCostUsd: body.max_cost_usd,
           entrants: entrants?.map(({ agent_id, model }) => ({ agent: agent_id, model })),
           from: session_id === undefined ? undefined : await findSession(runtime, session_id, { exact: true }),
           cut: cutOf(at, before),
@@ -91,36 +99,6 @@ export const raceRoutes = [
     },
   }),
 ];
-
-/** The races that each server could not go on with. They wait for a person, or they would be tried for ever. */
-const givenUp = new WeakMap<Server, Set<string>>();
-
-function giveUp(server: Server, raceId: string, error: unknown): void {
-  const { code, message } = toFailure(error);
-  if (code === "busy") return; // Another process has taken it up first.
-  givenUp.set(server, (givenUp.get(server) ?? new Set<string>()).add(raceId));
-  server.scope.runtime.caller.notify(`A race cannot go on: ${message}`);
-}
-
-function runInBackground(server: Server, held: HeldRace): void {
-  async function run(): Promise<void> {
-    await using holding = held;
-    await awaitRace(server.scope, holding);
-  }
-  server.scope.track(run()).catch((error: unknown) => giveUp(server, held.race.id, error));
-}
-
-/** Goes on with the races of servers that have died. One that the command line began waits for `resume`. */
-export async function takeUpRaces(server: Server): Promise<void> {
-  const { runtime } = server.scope;
-  for (const race of await interruptedRaces(runtime)) {
-    if (!race.isServed || givenUp.get(server)?.has(race.id) || server.stopping.aborted) continue;
-    await holdRace(runtime, race).then(
-      (holding) => runInBackground(server, holding),
-      (error: unknown) => giveUp(server, race.id, error),
-    );
-  }
-}
 
 async function present(runtime: Runtime, { entrants, merged, createdAt, ...race }: RaceView): Promise<wire.Race> {
   const sessions = await presentSessionsById(

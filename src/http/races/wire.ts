@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { AgentId, Failure, Name, pageQuery, Ref, Time, Warnings } from "../routing/wire.ts";
+import { AgentId } from "../agents/wire.ts";
+import { Failure, Name, pageQuery, Ref, Time, Warnings } from "../routing/wire.ts";
 import { Session } from "../sessions/wire/sessions.ts";
 import { Merge } from "../sessions/wire/work.ts";
 

@@ -68,3 +68,9 @@ export function errorReply(error: unknown, reader: Reader = {}): ErrorReply & { 
   const unmerged = error instanceof UnmergedWorkError ? error.unmerged.map(({ owner: _, ...item }) => item) : undefined;
   return { status, error: { code: codes[status], message, hint, reason, ...(unmerged && { unmerged }) } };
 }
+
+/** Turns a 404 into a 400, for something that a body names. The path was found, so 404 would mislead. */
+export function asBadInput(error: unknown): never {
+  if (!(error instanceof OffshootError) || error.code !== "not_found") throw error;
+  throw new OffshootError("bad_input", error.message, error.hint, { cause: error });
+}

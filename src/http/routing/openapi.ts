@@ -9,9 +9,9 @@ type JsonSchema = z.core.JSONSchema.JSONSchema;
 export function openApiOf(routes: readonly Route[]): object {
   const schemas: Record<string, unknown> = {};
 
-  /** What has an id goes among the components. As input, an object is open, and replies may gain fields. */
+  /** A schema with an id goes among the components. It is described as input, so that replies may gain fields. */
   function describe(schema: z.ZodType): JsonSchema {
-    // Wrapped, since a schema at the root would be written out in place even with an id.
+    // The schema is wrapped, since one at the root would be written out in place even with an id.
     const whole = z.toJSONSchema(z.object({ it: schema }), { io: "input", override: dropSafeBounds });
     const { properties, $defs } = JSON.parse(JSON.stringify(whole).replaceAll('"#/$defs/', '"#/components/schemas/'));
     Object.assign(schemas, $defs);
@@ -32,7 +32,9 @@ export function openApiOf(routes: readonly Route[]): object {
     const all = [
       ...inPath.map((parameter) => ({ ...parameter, schema: { type: "string" } })),
       ...Object.entries(properties).map(([name, schema]) => ({
-        ...{ name, in: "query", schema },
+        name,
+        in: "query",
+        schema,
         required: required.includes(name) || undefined,
       })),
     ];
@@ -71,7 +73,7 @@ export function openApiOf(routes: readonly Route[]): object {
   };
 }
 
-/** Zod gives every integer these, which say nothing. */
+/** Zod gives every integer these bounds, which say nothing. */
 function dropSafeBounds({ jsonSchema }: { jsonSchema: JsonSchema }): void {
   if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
   if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;

@@ -9,7 +9,7 @@ export const unknownCursor = (id: string): OffshootError =>
     "Pass the last_id or first_id of an earlier page, or start again without it.",
   );
 
-/** One page of a list that is given oldest first. `keep` filters it; a cursor may be one that it leaves out. */
+/** One page of a list that is given oldest first. `keep` filters the list; a cursor may name an item that it drops. */
 export function paginate<Each extends { readonly id: string }>(
   oldestFirst: readonly Each[],
   { limit, after, before, order }: PageQuery,
@@ -22,13 +22,7 @@ export function paginate<Each extends { readonly id: string }>(
     return index;
   };
   const range = all.slice(after ? indexOf(after) + 1 : 0, before ? indexOf(before) : undefined).filter(keep);
-  return pageWith(before && !after ? range.slice(-limit) : range.slice(0, limit), range.length > limit);
+  const data = before && !after ? range.slice(-limit) : range.slice(0, limit);
+  const [first_id, last_id] = [data[0]?.id ?? null, data.at(-1)?.id ?? null];
+  return { object: "list", data, first_id, last_id, has_more: range.length > limit };
 }
-
-const pageWith = <Each extends { readonly id: string }>(data: Each[], hasMore = false): Page<Each> => ({
-  object: "list",
-  data,
-  first_id: data[0]?.id ?? null,
-  last_id: data.at(-1)?.id ?? null,
-  has_more: hasMore,
-});

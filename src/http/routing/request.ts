@@ -1,4 +1,6 @@
 // Reading a request, within limits, into what its route declares.
+import { realpathSync, statSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import type { z } from "zod";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { decodeText } from "../../core/text/decode.ts";
@@ -8,18 +10,18 @@ import { HttpError } from "./errors.ts";
 import type { Route, Upload } from "./route.ts";
 
 export const maxJsonBytes = 8 * 1024 * 1024;
-/** With room for the form around the file. */
+/** The limit leaves room for the form around the file. */
 const maxFormBytes = maxAttachmentBytes + 64 * 1024;
 
 const seeShapes = "GET /openapi.json has the shape of each request.";
 const refuse = (message: string, hint = seeShapes) => new OffshootError("bad_input", message, hint);
 
-export function checked<Value>(schema: z.ZodType<Value>, value: unknown, whole: string): Value {
+export function parseOrRefuse<Value>(schema: z.ZodType<Value>, value: unknown, whole: string): Value {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const problems = result.error.issues
     .slice(0, 5)
-    .map(mostTelling)
+    .map(deepestIssue)
     .map(({ path, message }) => {
       const cause = message.replace(/^Invalid input: /, "");
       return clip(path.length > 0 ? `${path.map(String).join(".")}: ${cause}` : cause, 300);
@@ -27,9 +29,9 @@ export function checked<Value>(schema: z.ZodType<Value>, value: unknown, whole: 
   throw refuse(`${whole} is not valid: ${problems.join("; ")}.`);
 }
 
-/** Of a union's branches, the one that got furthest. */
-function mostTelling(issue: z.core.$ZodIssue): Pick<z.core.$ZodIssue, "path" | "message"> {
-  const branches = issue.code === "invalid_union" ? issue.errors.flat().map(mostTelling) : [];
+/** The issue of the union's branch that got furthest, which is most likely the one that was meant. */
+function deepestIssue(issue: z.core.$ZodIssue): Pick<z.core.$ZodIssue, "path" | "message"> {
+  const branches = issue.code === "invalid_union" ? issue.errors.flat().map(deepestIssue) : [];
   const [deepest] = branches.sort((a, b) => b.path.length - a.path.length);
   return deepest ? { message: deepest.message, path: [...issue.path, ...deepest.path] } : issue;
 }
@@ -43,8 +45,8 @@ export async function readBody(request: Request, route: Route): Promise<{ body: 
     throw new HttpError(415, `This route takes ${wanted}.`, seeShapes);
   }
   const bytes = await readUpTo(request, isForm ? maxFormBytes : maxJsonBytes);
-  // Whatever it is called: curl's -d says that JSON is a form.
-  if (!isForm) return { body: route.body && checked(route.body, parseJson(bytes, "The body"), "The body") };
+  // Any other content type is read as JSON, because curl's -d labels JSON as a form.
+  if (!isForm) return { body: route.body && parseOrRefuse(route.body, parseJson(bytes, "The body"), "The body") };
 
   const form = await new Response(bytes, { headers: { "content-type": type } }).formData().catch(() => {
     throw refuse(
@@ -57,7 +59,7 @@ export async function readBody(request: Request, route: Route): Promise<{ body: 
     throw refuse(`The form has no file named '${route.upload}'.`, `With curl: -F ${route.upload}=@PATH`);
   const json = Buffer.from(await new Response(metadata).arrayBuffer());
   return {
-    body: route.body && checked(route.body, parseJson(json, "'metadata'"), "'metadata'"),
+    body: route.body && parseOrRefuse(route.body, parseJson(json, "'metadata'"), "'metadata'"),
     upload: { name: wellFormed(file.name), bytes: Buffer.from(await file.arrayBuffer()) },
   };
 }
@@ -90,4 +92,14 @@ function parseJson(bytes: Uint8Array, what: string): unknown {
   } catch (error) {
     throw refuse(`${what} is not JSON: ${clip(messageOf(error), 200)}.`);
   }
+}
+
+export function workspaceAt(path: string): string {
+  try {
+    if (isAbsolute(path) && statSync(path).isDirectory()) return realpathSync.native(path);
+  } catch {
+    // A path that cannot be read is refused below.
+  }
+  const hint = "Give the whole path of a git repository on the server's machine.";
+  throw new OffshootError("bad_input", `There is no folder '${clip(path, 200)}'.`, hint);
 }

@@ -2,17 +2,17 @@
 import type { z } from "zod";
 import type { Scope } from "../../app/scope.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
-import type { Agents } from "../agents/catalog.ts";
+import type { AgentCatalog } from "../agents/catalog.ts";
 import type { BackgroundRuns } from "../server/background-runs.ts";
 
 /** What lasts from one request to the next. */
 export interface Server {
   readonly scope: Scope;
   readonly background: BackgroundRuns;
-  readonly agents: Agents;
+  readonly agents: AgentCatalog;
   /** Aborted when the server stops taking work. */
   readonly stopping: AbortSignal;
-  /** Does work that a shutdown waits for. Every handler is called through it. */
+  /** Runs work that a shutdown waits for. Every handler that needs the token is called through this. */
   admit<Result>(work: () => Promise<Result>): Promise<Result>;
 }
 
@@ -23,7 +23,7 @@ export interface Upload {
 
 type ParamsOf<On extends string> = On extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
 
-export interface Call<Params extends string = never, Query = unknown, Body = unknown> {
+export interface RouteCall<Params extends string = never, Query = unknown, Body = unknown> {
   readonly params: Readonly<Record<Params, string>>;
   readonly query: Query;
   readonly body: Body;
@@ -32,30 +32,32 @@ export interface Call<Params extends string = never, Query = unknown, Body = unk
   readonly request: Request;
   readonly server: Server;
   readonly runtime: Runtime;
-  /** What has been passed to `runtime.notify` during this request. */
+  /** What has been passed to `caller.notify` during this request. */
   readonly warnings: string[];
   /** Cuts the connection, whatever is still unsent. */
   hangUp(): void;
 }
 
 export interface Route<On extends string = string, Query = unknown, Body = unknown, Reply = unknown> {
-  /** Such as `POST /v1/sessions/{id}/fork`. */
+  /** The method and the path, such as `POST /v1/sessions/{id}/fork`. */
   readonly on: On;
   readonly summary: string;
   readonly query?: z.ZodType<Query>;
-  /** JSON. An empty body counts as `{}`. In a multipart request, it is the field `metadata`. */
+  /** The JSON body. An empty body counts as `{}`. In a multipart request, the body is the field `metadata`. */
   readonly body?: z.ZodType<Body>;
   /** The field that holds the file of a multipart request. */
   readonly upload?: string;
-  /** By default 200. */
+  /** The status of a successful reply. By default, 200. */
   readonly status?: 200 | 201 | 202;
   readonly reply?: z.ZodType<Reply>;
-  /** For a handler that makes its own `Response`. With an event stream, `reply` describes one frame. */
+  /**
+   * The content type, for a handler that makes its own `Response`. With an event stream, `reply` describes one frame.
+   */
   readonly replyType?: string;
-  /** It needs no token. */
+  /** The route needs no token. */
   readonly isPublic?: true;
-  /** What it throws becomes an error reply. */
-  handle(call: Call<ParamsOf<On>, Query, Body>): Promise<NoInfer<Reply> | Response>;
+  /** What the handler throws becomes an error reply. */
+  handle(call: RouteCall<ParamsOf<On>, Query, Body>): Promise<NoInfer<Reply> | Response>;
 }
 
 /** Infers the handler's types from the rest. */

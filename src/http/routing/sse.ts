@@ -1,7 +1,7 @@
 import { toFailure } from "../../core/errors.ts";
-import type { Call } from "./route.ts";
+import type { RouteCall } from "./route.ts";
 
-export interface Sent<Frame extends { readonly type: string } = { readonly type: string }> {
+export interface StreamMessage<Frame extends { readonly type: string } = { readonly type: string }> {
   readonly frame: Frame;
   /** What a client that has had this frame sends as `Last-Event-ID`. */
   readonly id?: string;
@@ -14,17 +14,19 @@ const maxMissedBeats = 4;
 
 const heartbeat = { type: "session.heartbeat" };
 
-const encode = (batch: readonly Sent[]) =>
+const encode = (batch: readonly StreamMessage[]) =>
   Buffer.from(
     batch
       .map(({ frame, id }) => `event: ${frame.type}\ndata: ${JSON.stringify(frame)}\n${id ? `id: ${id}\n` : ""}\n`)
       .join(""),
   );
 
-/** The next batch is made only once the last has been taken, so nothing piles up here. `id` is where the stream begins. */
+/**
+ * The next batch is made only once the last has been read, so nothing piles up here. `id` is where the stream starts.
+ */
 export function eventStream(
-  { server, hangUp, request }: Pick<Call, "server" | "hangUp" | "request">,
-  produce: (signal: AbortSignal) => AsyncGenerator<readonly Sent[], void>,
+  { server, hangUp, request }: Pick<RouteCall, "server" | "hangUp" | "request">,
+  produce: (signal: AbortSignal) => AsyncGenerator<readonly StreamMessage[], void>,
   id?: string,
 ): Response {
   const headers = { "content-type": eventStreamType, "x-accel-buffering": "no" };
@@ -57,7 +59,7 @@ export function eventStream(
         for (let next = await batches.next(); !next.done; next = await batches.next())
           if (next.value.length > 0) return controller.enqueue(encode(next.value));
       } catch (error) {
-        // The client connects again, and goes on from where it was.
+        // The client connects again, and continues from its last id.
         if (!ended.signal.aborted) server.scope.runtime.caller.notify(`A stream failed: ${toFailure(error).message}`);
       }
       end();

@@ -1,17 +1,14 @@
-// What travels over HTTP. These schemas check requests, make /openapi.json, and give the client its types.
+// The schemas that routes share. Schemas check requests, make /openapi.json, and give the client its types.
 import { z } from "zod";
 
 export const Time = z.int().describe("Unix seconds.");
 
-/** Goes into a query as text. PostgreSQL has no NUL there, and no id or name of ours does either. */
+/** A name or an id. It goes into a query as text, where PostgreSQL allows no NUL; no name or id of ours has one. */
 export const Name = z
   .string()
   .min(1)
   .max(4096)
   .regex(/^[^\0]*$/, "cannot hold a NUL");
-
-/** Chooses an agent. `NAME@SESSION`, the `agent_id` of a fork that named its source's agent, chooses `NAME`. */
-export const AgentId = Name.overwrite((id) => id.replace(/(?<=.)@[0-9a-f]{20}$/, ""));
 
 export const Ref = z.union([z.int().min(1), Name]).describe("An entry's seq, its id, or a label.");
 
@@ -65,7 +62,7 @@ export type Usage = z.output<typeof Usage>;
 
 export const Warnings = z.array(z.string()).describe("What the command line would print as notes.");
 
-/** For a reply that seldom has them. */
+/** The `warnings` field of a reply that leaves it out when there are none. */
 export const ifAny = (warnings: string[]) => (warnings.length > 0 ? { warnings } : {});
 
 export const pageQuery = (limit: number, order: "asc" | "desc") =>
@@ -93,3 +90,9 @@ export interface Page<Each> {
   last_id: string | null;
   has_more: boolean;
 }
+
+/** One kind of frame of an event stream, or several that have the same fields. */
+export const frame = <const Type extends string, Shape extends z.ZodRawShape>(type: Type | Type[], shape: Shape) =>
+  z.object({ type: z.literal([type].flat() as Type[]) }).extend(shape);
+
+export const Heartbeat = frame("session.heartbeat", {});

@@ -14,14 +14,14 @@ import { HttpError } from "../routing/errors.ts";
 export function tokenOf({ home, caller }: Pick<Runtime, "caller" | "home">): string {
   const path = join(home, "token");
   const given = caller.env.OFFSHOOT_TOKEN?.trim();
-  const token = given || keptToken(path);
+  const token = given || storedToken(path);
   if (/^[\x21-\x7e]+$/.test(token)) return token;
   const message = `${given ? "OFFSHOOT_TOKEN" : path} is empty, or holds a space or a character that is not ASCII.`;
   throw new OffshootError("bad_input", message, `${given ? "Unset" : "Delete"} it, and one is made.`);
 }
 
-function keptToken(path: string): string {
-  // Linked into place, so that of two servers starting together, both read one whole token.
+function storedToken(path: string): string {
+  // The file is linked into place, so that two servers that start together both read the same whole token.
   const draft = `${path}.${newId()}`;
   writeFileSync(draft, `${randomBytes(32).toString("base64url")}\n`, { mode: 0o600 });
   try {
@@ -37,7 +37,7 @@ function keptToken(path: string): string {
 const digestOf = (text: string) => createHash("sha256").update(text).digest();
 const urlOf = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
 
-/** As it is in a URL. */
+/** The host as it is written in a URL, where an IPv6 address is in brackets. */
 export const bracketed = (host: string): string => (/^[^[].*:.*:|^::/.test(host) ? `[${host}]` : host);
 
 function hostnameOf(given: string): string {
@@ -55,7 +55,7 @@ export class Access {
   readonly #digest: Buffer;
   readonly #allowed: ReadonlySet<string>;
   readonly #hosts: ReadonlySet<string>;
-  /** Cookies know nothing of ports, so two servers with one name for theirs would sign each other out. */
+  /** The cookie's name. Cookies ignore ports, so two servers that used one name would sign each other out. */
   readonly #cookie: string;
 
   constructor(token: string, { host, allowHosts }: { host: string; allowHosts: readonly string[] }) {
@@ -68,7 +68,7 @@ export class Access {
   }
 
   /** Keeps out other sites' pages, also those that have pointed their own name at this machine. */
-  checkPlace({ req }: Context): void {
+  checkHostAndOrigin({ req }: Context): void {
     const host = req.header("host") ?? "";
     const ours = urlOf(`http://${host}`);
     if (!ours || !this.#hosts.has(ours.hostname)) {

@@ -1,4 +1,4 @@
-// The way of every request: access, its route or the board, an error's reply, and a line in the log.
+// Every request passes through here: the access checks, its route or the board, an error's reply, and the log.
 
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
@@ -8,7 +8,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { routes } from "../routes.ts";
 import { errorReply, HttpError } from "../routing/errors.ts";
-import { checked, readBody } from "../routing/request.ts";
+import { parseOrRefuse, readBody } from "../routing/request.ts";
 import type { Route, Server } from "../routing/route.ts";
 import type { Access } from "./access.ts";
 import { boardFiles } from "./board.ts";
@@ -30,11 +30,11 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
   const app = new Hono<Env>();
 
   app.use(async (context, next) => {
-    const began = performance.now();
+    const startedAt = performance.now();
     for (const [name, value] of Object.entries(safetyHeaders)) context.env.outgoing.setHeader(name, value);
     await next();
     const { req, res, error } = context;
-    const ms = Math.round(performance.now() - began);
+    const ms = Math.round(performance.now() - startedAt);
     const failure = error && errorReply(error).error;
     // The message of a refusal may quote what was sent.
     const cause = res.status === 500 ? error?.stack : undefined;
@@ -49,7 +49,7 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
     });
   });
   app.use((context, next) => {
-    access.checkPlace(context);
+    access.checkHostAndOrigin(context);
     if (server.stopping.aborted) throw new HttpError(503, "The server is shutting down.", "Try again when it is back.");
     return next();
   });
@@ -58,14 +58,14 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
     return context.json({ error }, status, status === 401 ? { "www-authenticate": "Bearer" } : {});
   });
 
-  const giveWay = shareEventLoop({ maxMs: 2, batch: 8 });
+  const yieldToOthers = shareEventLoop({ maxMs: 2, batch: 8 });
   for (const route of routes) {
     const [method = "", path = ""] = route.on.split(" ");
     app.on(method, path.replace(/\{(\w+)\}/g, ":$1"), (context) => {
       if (route.isPublic) return answer(route, context, server);
       access.checkToken(context);
       return server.admit(async () => {
-        await giveWay();
+        await yieldToOthers();
         return answer(route, context, server);
       });
     });
@@ -93,16 +93,19 @@ async function answer(route: Route, context: Context<Env>, server: Server): Prom
   const { req } = context;
   const { runtime } = server.scope;
   const warnings: string[] = [];
-  // Not every reply has a place for them, so they are logged too.
+  // Not every reply has a field for warnings, so they are logged too.
   function notify(text: string): void {
     warnings.push(text);
     runtime.caller.notify(text);
   }
   const reply = await route.handle({
     params: Object.fromEntries(Object.entries(req.param() as object).map(([key, value]) => [key, wellFormed(value)])),
-    query: route.query && checked(route.query, req.query(), "The query"),
-    ...{ upload: undefined, ...(await readBody(req.raw, route)) },
-    ...{ request: req.raw, server, warnings },
+    query: route.query && parseOrRefuse(route.query, req.query(), "The query"),
+    upload: undefined,
+    ...(await readBody(req.raw, route)),
+    request: req.raw,
+    server,
+    warnings,
     runtime: withCaller(runtime, { notify, ...readerOf(context) }),
     hangUp: () => context.env.outgoing.destroy(),
   });

@@ -11,8 +11,8 @@ import { newId } from "../../core/ids.ts";
 import { shutDownAfterCrashes } from "../../sessions/lifecycle/after-crash.ts";
 import { serverResource } from "../../store/coordination/resources.ts";
 import { automate } from "../../tasks/automation.ts";
-import { Agents } from "../agents/catalog.ts";
-import { takeUpRaces } from "../races/routes.ts";
+import { AgentCatalog } from "../agents/catalog.ts";
+import { resumeInterruptedRaces } from "../races/background.ts";
 import type { Server } from "../routing/route.ts";
 import { Access, bracketed, tokenOf } from "./access.ts";
 import { createApp } from "./app.ts";
@@ -29,25 +29,27 @@ export interface ServerOptions extends Pick<RuntimeOptions, "env" | "cwd"> {
   readonly log: Log;
 }
 
-/** Disposing of it stops its runs, as closing the library does. */
+/** Disposing of a server stops its runs, as closing the library does. */
 export interface RunningServer extends AsyncDisposable {
   readonly url: string;
   readonly token: string;
-  /** Opening it signs a browser in. */
+  /** Opening this link signs a browser in. */
   readonly link: string;
   readonly scope: Scope;
-  /** Takes no more work, and finishes the requests in hand. The process can then end, and the next one resumes its runs. */
+  /**
+   * Takes no more work, and finishes the requests in flight. The process can then end, and the next resumes its runs.
+   */
   drain(): Promise<void>;
 }
 
 const defaultMaxRuns = 256;
-const takeUpEveryMs = 5000;
+const resumeEveryMs = 5000;
 const drainMs = 10_000;
 
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
   const { env, cwd, host = "127.0.0.1", allowHosts = [], agentFolders = [], maxRuns = defaultMaxRuns, log } = options;
   const notify = (text: string) => log("notice", { text });
-  const agents = await Agents.load(
+  const agents = await AgentCatalog.load(
     agentFolders.map((folder) => resolve(cwd, folder)),
     notify,
   );
@@ -59,23 +61,26 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const stopping = stop.signal;
   setMaxListeners(0, stopping); // Every stream listens.
   const background = new BackgroundRuns(scope, { serverId, limit: maxRuns, log, stopping });
-  const inHand = new Set<Promise<unknown>>();
+  const inFlight = new Set<Promise<unknown>>();
   const server: Server = {
-    ...{ scope, background, agents, stopping },
+    scope,
+    background,
+    agents,
+    stopping,
     admit(work) {
       const working = scope.run(() => work());
-      const done: Promise<unknown> = working.catch(() => {}).then(() => inHand.delete(done));
-      inHand.add(done);
+      const done: Promise<unknown> = working.catch(() => {}).then(() => inFlight.delete(done));
+      inFlight.add(done);
       return working;
     },
   };
-  // Longer than clients and proxies keep an idle connection, or one would be closed just as a request is sent on it.
+  // The timeout is longer than clients' and proxies', or a connection could be closed just as a request is sent on it.
   const listener = createServer({ keepAliveTimeout: 125_000 });
 
   async function drain(): Promise<void> {
     stop.abort();
     listener.close();
-    await Promise.race([Promise.all(inHand), sleep(drainMs, undefined, { ref: false })]);
+    await Promise.race([Promise.all(inFlight), sleep(drainMs, undefined, { ref: false })]);
     await background.resetCrashCounts();
     await sleep(0); // The last replies are written in this turn of the event loop.
     listener.closeAllConnections();
@@ -93,8 +98,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await scope.runtime.store.leases.tryAcquire(serverResource(serverId)); // Held until the process ends.
     const port = await listen(listener, options.port, host);
     await shutDownAfterCrashes(scope.runtime);
-    await takeUp(server);
-    void keepTakingUp(server);
+    await resumeInterrupted(server);
+    void keepResuming(server);
     void scope.track(automate(scope.runtime, stopping, background.options));
 
     const url = `http://${host === "0.0.0.0" || host === "::" ? "localhost" : bracketed(host)}:${port}`;
@@ -112,16 +117,18 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   }
 }
 
-async function takeUp(server: Server): Promise<void> {
+async function resumeInterrupted(server: Server): Promise<void> {
   await server.background.resumeInterrupted();
-  await takeUpRaces(server);
+  await resumeInterruptedRaces(server);
 }
 
 /** Another server on the same store may die at any time. */
-async function keepTakingUp(server: Server): Promise<void> {
+async function keepResuming(server: Server): Promise<void> {
   const { scope, stopping } = server;
-  while (await sleep(takeUpEveryMs, true, { signal: stopping }).catch(() => false))
-    await scope.run(() => takeUp(server)).catch((error) => scope.runtime.caller.notify(toFailure(error).message));
+  while (await sleep(resumeEveryMs, true, { signal: stopping }).catch(() => false))
+    await scope
+      .run(() => resumeInterrupted(server))
+      .catch((error) => scope.runtime.caller.notify(toFailure(error).message));
 }
 
 async function listen(listener: NodeServer, port: number, host: string): Promise<number> {

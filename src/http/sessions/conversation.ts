@@ -12,18 +12,17 @@ import { maxAttachedTextBytes, maxAttachmentBytes, prepareAttachment } from "../
 import { mediaTypeOf } from "../../tools/media/media-type.ts";
 import { itemFrames } from "../omnigent/frames.ts";
 import { flatten, pageOfItems } from "../omnigent/items.ts";
-import { FlatItem } from "../omnigent/wire.ts";
+import { FlatItem, ItemFrame } from "../omnigent/wire.ts";
 import { HttpError } from "../routing/errors.ts";
 import { route, type Upload } from "../routing/route.ts";
 import { seconds } from "../routing/snake.ts";
 import { eventStream, eventStreamType } from "../routing/sse.ts";
 import { maxSeq, pageOf, pageQuery, Seq } from "../routing/wire.ts";
-import { sessionIn } from "./common.ts";
 import { presentEntry, presentQueued } from "./entries.ts";
 import { entryFrames } from "./entry-frames.ts";
+import { sessionIn } from "./find.ts";
 import { startOf, updatesOf } from "./updates.ts";
-import { Entries, EntriesQuery } from "./wire/entries.ts";
-import { EntryFrame, ItemFrame } from "./wire/frames.ts";
+import { Entries, EntriesQuery, EntryFrame } from "./wire/entries.ts";
 import { UploadedFile } from "./wire/sessions.ts";
 
 export const conversationRoutes = [
@@ -41,7 +40,7 @@ export const conversationRoutes = [
       const { after, before = maxSeq, limit } = query;
       const threadId = end?.threadId ?? session.threadId;
       const upTo = Math.min(before - 1, end?.seq ?? maxSeq);
-      // One more than is asked for tells whether there is more.
+      // Reading one more entry than was asked for shows whether there are more.
       const range =
         after === undefined ? { upTo, last: limit + 1 } : { after, upTo: Math.min(upTo, after + limit + 1) };
       const found = await readEntries(db, threadId, range);
@@ -130,7 +129,7 @@ export const conversationRoutes = [
   }),
 ];
 
-/** By its bytes, whatever the client calls it. */
+/** Checks a file's kind by its bytes, whatever the client calls it. */
 function checkKind({ name: given, bytes }: Upload): Upload {
   const name = clip(given, 255) || "file";
   const isText = mediaTypeOf(bytes) === undefined;

@@ -1,13 +1,15 @@
 import { snake } from "../routing/snake.ts";
-import type { Sent } from "../routing/sse.ts";
+import type { StreamMessage } from "../routing/sse.ts";
 import { presentEntry } from "./entries.ts";
 import { eventIdOf, type Update } from "./updates.ts";
-import type { EntryFrame } from "./wire/frames.ts";
+import type { EntryFrame } from "./wire/entries.ts";
 
 /** A session's updates in the library's own terms. */
-export async function* entryFrames(batches: AsyncIterable<Update[]>): AsyncGenerator<Sent<EntryFrame>[], void> {
+export async function* entryFrames(
+  batches: AsyncIterable<Update[]>,
+): AsyncGenerator<StreamMessage<EntryFrame>[], void> {
   let shown = "";
-  function framesOf(update: Update): Sent<EntryFrame> | [] {
+  function framesOf(update: Update): StreamMessage<EntryFrame> | [] {
     switch (update.type) {
       case "entry":
         return { frame: { type: "entry", entry: presentEntry(update.entry) }, id: eventIdOf(update.entry) };

@@ -1,18 +1,19 @@
 import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text/text.ts";
 import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { type Cut, findEntry } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getDetails } from "../../store/conversation/session-details.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
-import { readEntries } from "../../store/conversation/threads.ts";
 import { agentIdOf } from "../agents/catalog.ts";
 import { checkNotUploaded } from "../agents/routes.ts";
-import { entryIdOf } from "../omnigent/items.ts";
+import { endOfResponse, entryIdOf } from "../omnigent/items.ts";
+import { withProvider } from "../omnigent/protocol.ts";
+import { asBadInput } from "../routing/errors.ts";
 import { route } from "../routing/route.ts";
-import { asBadInput, sessionIn, withItems, withProvider } from "./common.ts";
 import { updateDetails } from "./details.ts";
+import { sessionIn } from "./find.ts";
+import { presentWithItems } from "./present.ts";
 import { ForkSession, NewSession } from "./wire/sessions.ts";
 
 export const forkRoute = route({
@@ -46,7 +47,7 @@ export const forkRoute = route({
       },
     });
     if (row) runtime.runs.attach(session, row, server.background.options);
-    return { ...(await withItems(runtime, session)), warnings, selected_text: selectedText, is_exact: isExact };
+    return { ...(await presentWithItems(runtime, session)), warnings, selected_text: selectedText, is_exact: isExact };
   },
 });
 
@@ -56,13 +57,7 @@ async function cutOf(runtime: Runtime, source: SessionRecord, body: ForkSession)
     const hint = "Give one of up_to_response_id, up_to_item_id, at and before.";
     throw new OffshootError("bad_input", "A fork is cut at one place.", hint);
   }
-  if (runId) {
-    const entries = await readEntries(runtime.store.db, source.threadId);
-    const last = entries.findLast((entry) => (entry.runId ?? entry.id) === runId);
-    if (last) return { at: last.id };
-    const message = `${source.name} has no response '${clip(runId, 80)}'.`;
-    throw new OffshootError("bad_input", message, "Give the response_id of one of its items.");
-  }
+  if (runId) return { at: await endOfResponse(runtime.store.db, source, runId) };
   const ref = itemId ? entryIdOf(itemId) : (at ?? before);
   const id = ref && (await findEntry(runtime, source, ref)).id;
   return id ? (before ? { before: id } : { at: id }) : undefined;

@@ -12,13 +12,15 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { sessionHeads } from "../../store/conversation/session-details.ts";
 import { childrenOf, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { agentIdOf } from "../agents/catalog.ts";
+import { withProvider } from "../omnigent/protocol.ts";
+import { asBadInput } from "../routing/errors.ts";
 import { paginate } from "../routing/paging.ts";
 import { route } from "../routing/route.ts";
 import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
 import { findRunner } from "../system/routes.ts";
-import { asBadInput, sessionIn, withItems, withProvider } from "./common.ts";
 import { updateDetails } from "./details.ts";
-import { presentSession, presentSessions, presentSessionsById } from "./present.ts";
+import { sessionIn } from "./find.ts";
+import { presentSession, presentSessions, presentSessionsById, presentWithItems } from "./present.ts";
 import { DeletedSession, NewSession, Session, SessionsQuery, UpdateSession } from "./wire/sessions.ts";
 
 /** The model that the session would have with no override. */
@@ -58,7 +60,7 @@ export const sessionRoutes = [
     query: z.object({ include_items: Flag.default(true) }),
     reply: Session,
     handle: async (call) =>
-      (call.query.include_items ? withItems : presentSession)(call.runtime, await sessionIn(call)),
+      (call.query.include_items ? presentWithItems : presentSession)(call.runtime, await sessionIn(call)),
   }),
   route({
     on: "PATCH /v1/sessions/{id}",
@@ -82,7 +84,7 @@ export const sessionRoutes = [
       if (runnerId) await bindRunner(runtime, session, runnerId);
       const details = { title, labels, archived: archived ?? undefined, modelOverride };
       await runtime.store.transaction((tx) => updateDetails(tx, session.id, details));
-      return withItems(runtime, session);
+      return presentWithItems(runtime, session);
     },
   }),
   route({

@@ -1,8 +1,8 @@
 import { runnerOf } from "../../admin/runners.ts";
-import type { Entry, QuestionBody } from "../../core/entries.ts";
 import { failureFor } from "../../core/errors.ts";
 import { sessionGone } from "../../loop/journal.ts";
 import { servedSessions } from "../../runs/served-runs.ts";
+import { findSession } from "../../sessions/find.ts";
 import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { taskIdOf, tasksBySession } from "../../store/board/task-sessions.ts";
@@ -10,28 +10,25 @@ import { detailsOf, noDetails } from "../../store/conversation/session-details.t
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { getRepository } from "../../store/files/repositories.ts";
-import { isForClient } from "../../tools/client.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
 import { agentIdOf } from "../agents/catalog.ts";
+import { elicitationsOf } from "../omnigent/elicitations.ts";
+import { latestItems } from "../omnigent/items.ts";
 import { seconds, snake } from "../routing/snake.ts";
-import type { Elicitation, Session } from "./wire/sessions.ts";
-
-const answerSchema = { type: "object", properties: { text: { type: "string" } }, required: ["text"] };
-
-export const presentQuestion = ({ id, text, wants, tool }: Entry<QuestionBody>): Elicitation => ({
-  type: "response.elicitation_request",
-  elicitation_id: id,
-  method: "elicitation/create",
-  params: { mode: "form", message: text, requestedSchema: wants === "answer" ? answerSchema : undefined },
-  wants,
-  tool,
-});
+import type { Session } from "./wire/sessions.ts";
 
 /** The session as it is now, which may be later than the record. It has no items. */
 export async function presentSession(runtime: Runtime, session: { readonly id: string }): Promise<Session> {
   const [presented] = await presentSessionsById(runtime, [session]);
   if (!presented) throw sessionGone();
   return presented;
+}
+
+/** The status is read before the items, so an idle session's items hold all its output. */
+export async function presentWithItems(runtime: Runtime, stale: SessionRecord): Promise<Session> {
+  const session = await presentSession(runtime, stale);
+  const record = await findSession(runtime, session.id, { exact: true });
+  return { ...session, items: await latestItems(runtime.store.db, record) };
 }
 
 /** A session that has been removed in the meantime is left out. */
@@ -59,14 +56,18 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
 
   async function present(session: SessionRecord, view: SessionView): Promise<Session> {
     const { id, settings, summary, forkedFrom } = session;
-    const state = served.has(id) && (await isAtWork(runtime, view)) ? "running" : view.status;
+    const state = served.has(id) && (await countsAsRunning(runtime, view)) ? "running" : view.status;
     const questions = state === "waiting" ? await openQuestions(db, view.threadId) : [];
     const end = state === "failed" ? (await tailOf(db, view.threadId)).findLast((entry) => entry.kind === "end") : null;
     const { labels, archived, modelOverride } = details.get(id) ?? noDetails;
     const taskId = only ? await taskIdOf(db, id) : tasks?.get(id);
     const openRunId = summary.phase === "open" || summary.phase === "waiting" ? summary.runId : null;
     return {
-      ...{ id, name: view.name, title: view.title, labels, archived },
+      id,
+      name: view.name,
+      title: view.title,
+      labels,
+      archived,
       status: state === "interrupted" ? "idle" : state,
       interrupted: state === "interrupted",
       claimed: view.claimed ?? false,
@@ -77,9 +78,7 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
       runner_id: await runnerOf(runtime, session),
       active_response_id: state === "running" || state === "waiting" ? (openRunId ?? served.get(id) ?? null) : null,
       last_task_error: end?.error ? failureFor(runtime.caller, end.error) : null,
-      pending_elicitations: questions.flatMap(({ question }) =>
-        isForClient(question) ? [] : presentQuestion(question),
-      ),
+      pending_elicitations: elicitationsOf(questions),
       workspace: paths.get(session.repositoryId) ?? null,
       git_branch: view.branch,
       parent_session_id: view.parentId,
@@ -99,10 +98,10 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
 }
 
 /**
- * A server's run is running from its acceptance, although it may wait for a place, until its holder has let go. So a
+ * A server's run is running from its acceptance, although it may be queued, until its lease is released. So a
  * client that sees any other status can rewind or merge at once. An outside agent's holder stays while it waits.
  */
-const isAtWork = async ({ store }: Runtime, { id, status }: SessionView): Promise<boolean> =>
+const countsAsRunning = async ({ store }: Runtime, { id, status }: SessionView): Promise<boolean> =>
   status === "running" ||
   status === "interrupted" ||
   (status !== "waiting" && Boolean(await store.leases.holderOf(sessionResource(id))));

@@ -9,7 +9,7 @@ import { readInbox } from "../../store/conversation/inbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { entryAt, getEntry, lastEntry } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
-import type { Call } from "../routing/route.ts";
+import type { RouteCall } from "../routing/route.ts";
 import { presentQueued } from "./entries.ts";
 import { presentSessions } from "./present.ts";
 import type { QueuedPrompt } from "./wire/entries.ts";
@@ -19,14 +19,14 @@ export type Update =
   | Exclude<SessionEvent, { type: "result" | "status" }>
   | { readonly type: "session"; readonly session: Session; readonly queued: QueuedPrompt[] };
 
-export interface Start extends Position {
-  /** For the first frame, so that a connection which is lost before any entry leaves no gap either. */
+export interface StreamStart extends Position {
+  /** The id of the first frame, so that a connection which is lost before any entry leaves no gap either. */
   readonly id: string;
-  /** So many frames of the next entry have been had. */
+  /** How many frames of the next entry the reader already has. */
   readonly skip: number;
 }
 
-/** The id for one who has had `last` and all before it. Within an entry's frames, a colon and a count follow it. */
+/** The id for a reader that has `last` and all before it. Within an entry's frames, a colon and a count follow it. */
 export const eventIdOf = (last: Entry | undefined): string => last?.id ?? "0";
 
 export async function startOf(
@@ -34,7 +34,7 @@ export async function startOf(
   { threadId }: SessionRecord,
   lastEventId?: string,
   after?: number,
-): Promise<Start> {
+): Promise<StreamStart> {
   if (!lastEventId) {
     const last = await lastEntry(db, threadId);
     const seq = after ?? last?.seq ?? 0;
@@ -53,7 +53,7 @@ export async function startOf(
 }
 
 export async function* updatesOf(
-  { server, hangUp }: Pick<Call, "server" | "hangUp">,
+  { server, hangUp }: Pick<RouteCall, "server" | "hangUp">,
   sessionId: string,
   start: Position,
   signal: AbortSignal,

@@ -9,10 +9,11 @@ import { mergeSession } from "../../sessions/work/merge.ts";
 import { resolveConflicts } from "../../sessions/work/resolve.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
 import { entryAt } from "../../store/conversation/threads.ts";
+import { asBadInput } from "../routing/errors.ts";
 import { route } from "../routing/route.ts";
 import { snake } from "../routing/snake.ts";
 import { Name } from "../routing/wire.ts";
-import { asBadInput, sessionIn, withGateOptions } from "./common.ts";
+import { sessionIn } from "./find.ts";
 import { presentSession } from "./present.ts";
 import * as wire from "./wire/work.ts";
 
@@ -104,3 +105,10 @@ export const workRoutes = [
     handle: async (call) => resolveConflicts(call.runtime, await sessionIn(call), call.body).catch(asBadInput),
   }),
 ];
+
+/** A body that extends `Gate`, under the names that the gate has for its fields. */
+export const withGateOptions = <Body extends wire.Gate>({ allow_markers, allow_secrets, ...rest }: Body) => ({
+  ...rest,
+  allowMarkers: allow_markers,
+  allowSecrets: allow_secrets,
+});

@@ -7,14 +7,17 @@ import { taskTopic } from "../../store/board/tasks.ts";
 import { workflowTopic } from "../../store/board/workflows.ts";
 import { sessionOfTopic } from "../../store/coordination/changes.ts";
 import type { Store } from "../../store/store.ts";
-import type { Sent } from "../routing/sse.ts";
-import type { ChangeFrame } from "../sessions/wire/frames.ts";
+import type { StreamMessage } from "../routing/sse.ts";
+import type { ChangeFrame } from "./wire.ts";
 
-/** Each frame has a page fetch something, so a burst of changes is sent as one. */
+/** Each frame makes a page fetch something, so a burst of changes is sent as one. */
 const gatherMs = 100;
 const maxTopics = 10_000;
 
-export async function* changeFrames(store: Store, signal: AbortSignal): AsyncGenerator<Sent<ChangeFrame>[], void> {
+export async function* changeFrames(
+  store: Store,
+  signal: AbortSignal,
+): AsyncGenerator<StreamMessage<ChangeFrame>[], void> {
   const wakeup = new Wakeup();
   const topics = new Set<string | undefined>();
   using _ = store.changes.subscribeToAll((topic) => {

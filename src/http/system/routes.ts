@@ -9,18 +9,13 @@ import { firstSettings } from "../../runs/settings.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { recentSettings } from "../../store/conversation/session-details.ts";
+import { harnesses, protocolVersion } from "../omnigent/protocol.ts";
 import { route } from "../routing/route.ts";
 import { snake } from "../routing/snake.ts";
 import { eventStream, eventStreamType } from "../routing/sse.ts";
-import { ChangeFrame } from "../sessions/wire/frames.ts";
 import { SearchHit, SearchQuery } from "../sessions/wire/work.ts";
 import { changeFrames } from "./changes.ts";
-import { Models, Runner, Version } from "./wire.ts";
-
-/** That of omnigent's API which the session routes follow. */
-const protocolVersion = "0.11.0";
-
-const harnesses = ["openai-agents", "claude-sdk"];
+import { ChangeFrame, Models, Runner, Version } from "./wire.ts";
 
 const runnersOf = async (runtime: Runtime): Promise<Runner[]> =>
   (await listRunners(runtime)).map(({ id, online }) => ({ runner_id: id, online, harnesses }));
@@ -31,7 +26,7 @@ export async function findRunner(runtime: Runtime, id: string): Promise<Runner> 
   throw new OffshootError("not_found", `There is no runner '${clip(id, 80)}'.`, "List them with GET /v1/runners.");
 }
 
-export const serverRoutes = [
+export const systemRoutes = [
   route({
     on: "GET /health",
     summary: "Whether the server is up",

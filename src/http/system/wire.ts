@@ -1,27 +1,13 @@
 // What a server has to offer.
+
 import { z } from "zod";
-import { Time, Warnings } from "../routing/wire.ts";
+import { frame, Heartbeat } from "../routing/wire.ts";
 
 export const Version = z.object({ version: z.string().describe("The protocol's."), offshoot: z.string() });
 export type Version = z.output<typeof Version>;
 
 export const Runner = z.object({ runner_id: z.string(), online: z.boolean(), harnesses: z.array(z.string()) });
 export type Runner = z.output<typeof Runner>;
-
-export const Agent = z
-  .object({
-    id: z.string(),
-    object: z.literal("agent"),
-    name: z.string(),
-    description: z.string(),
-    model: z.string().nullable(),
-    version: z.int(),
-    created_at: Time,
-    updated_at: Time,
-    warnings: Warnings.optional(),
-  })
-  .meta({ id: "Agent" });
-export type Agent = z.output<typeof Agent>;
 
 export const Models = z.object({
   default: z.string().nullable().describe("What a new session gets. Null if no key is set and no model is chosen."),
@@ -35,3 +21,16 @@ export const Models = z.object({
   ),
 });
 export type Models = z.output<typeof Models>;
+
+export const ChangeFrame = z
+  .discriminatedUnion("type", [
+    Heartbeat,
+    frame("open", {}).describe("Anything may have changed: at the start of each connection, and after a lapse."),
+    frame("changed", {
+      session_ids: z.array(z.string()),
+      task_ids: z.array(z.string()),
+      workflow_ids: z.array(z.string()),
+    }),
+  ])
+  .meta({ id: "ChangeFrame" });
+export type ChangeFrame = z.output<typeof ChangeFrame>;

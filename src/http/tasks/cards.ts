@@ -10,19 +10,27 @@ import { undoRemoveTask } from "../../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../../tasks/update.ts";
 import { currentTasks, matching, viewTasks } from "../../tasks/views.ts";
 import { paginate } from "../routing/paging.ts";
-import { type Call, route } from "../routing/route.ts";
+import { type RouteCall, route } from "../routing/route.ts";
 import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
 import { presentSession, presentSessions } from "../sessions/present.ts";
 import { NewSession, Session } from "../sessions/wire/sessions.ts";
-import { presentTask, taskNow } from "./present.ts";
+import { presentTask, presentTaskById } from "./present.ts";
 import * as wire from "./wire.ts";
 
-export const taskIn = ({ runtime, params }: Call<"id">): Promise<TaskRecord> => findTask(runtime.store.db, params.id);
+export const taskIn = ({ runtime, params }: RouteCall<"id">): Promise<TaskRecord> =>
+  findTask(runtime.store.db, params.id);
 
 const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
-  ...{ title: body.title, description: body.description, position: body.position, archived: body.archived },
-  ...{ workflow: body.workflow_id, step: body.workflow_step_id, agent: body.agent_id, model: body.model },
-  ...{ parent: body.parent_id, blockedBy: body.blocked_by },
+  title: body.title,
+  description: body.description,
+  position: body.position,
+  archived: body.archived,
+  workflow: body.workflow_id,
+  step: body.workflow_step_id,
+  agent: body.agent_id,
+  model: body.model,
+  parent: body.parent_id,
+  blockedBy: body.blocked_by,
   repositories: body.repositories?.map((each) => ({
     repositoryId: each.repository_id,
     baseBranch: each.base_branch,
@@ -31,10 +39,10 @@ const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
 });
 
 /** The server's automation would make the start too, but the reply is to name its session. */
-async function withStartMade({ runtime, server, warnings }: Call, task: TaskRecord): Promise<wire.UpdatedTask> {
+async function startAndPresent({ runtime, server, warnings }: RouteCall, task: TaskRecord): Promise<wire.UpdatedTask> {
   const started = task.pendingStart && (await startIfDue(runtime, task));
   if (started) runtime.runs.attach(started.session, started.row, server.background.options);
-  return { ...(await taskNow(runtime, task.id)), ...ifAny(warnings) };
+  return { ...(await presentTaskById(runtime, task.id)), ...ifAny(warnings) };
 }
 
 export const cardRoutes = [
@@ -45,8 +53,12 @@ export const cardRoutes = [
     reply: pageOf(wire.Task),
     async handle({ runtime, query }) {
       const keep = matching({
-        ...{ workflowId: query.workflow_id, stepId: query.workflow_step_id, parentId: query.parent_id },
-        ...{ repositoryId: query.repository_id, search: query.search_query, includeArchived: query.include_archived },
+        workflowId: query.workflow_id,
+        stepId: query.workflow_step_id,
+        parentId: query.parent_id,
+        repositoryId: query.repository_id,
+        search: query.search_query,
+        includeArchived: query.include_archived,
       });
       const page = paginate(await currentTasks(runtime), query, keep);
       return { ...page, data: (await viewTasks(runtime, page.data)).map(presentTask) };
@@ -60,14 +72,14 @@ export const cardRoutes = [
     reply: wire.UpdatedTask,
     async handle(call) {
       const { title, start_agent: start } = call.body;
-      return withStartMade(call, await createTask(call.runtime, { ...fieldsOf(call.body), title, start }));
+      return startAndPresent(call, await createTask(call.runtime, { ...fieldsOf(call.body), title, start }));
     },
   }),
   route({
     on: "GET /v1/tasks/{id}",
     summary: "Get a task",
     reply: wire.Task,
-    handle: ({ runtime, params }) => taskNow(runtime, params.id),
+    handle: ({ runtime, params }) => presentTaskById(runtime, params.id),
   }),
   route({
     on: "PATCH /v1/tasks/{id}",
@@ -76,7 +88,7 @@ export const cardRoutes = [
     reply: wire.UpdatedTask,
     async handle(call) {
       const task = await editTask(call.runtime, await taskIn(call), fieldsOf(call.body));
-      return withStartMade(call, task);
+      return startAndPresent(call, task);
     },
   }),
   route({
@@ -97,7 +109,7 @@ export const cardRoutes = [
     reply: wire.UpdatedTask,
     async handle({ runtime, params, warnings }) {
       const { id } = await undoRemoveTask(runtime, params.id);
-      return { ...(await taskNow(runtime, id)), ...ifAny(warnings) };
+      return { ...(await presentTaskById(runtime, id)), ...ifAny(warnings) };
     },
   }),
 

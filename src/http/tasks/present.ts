@@ -18,7 +18,7 @@ export function presentTask({ step: _, stepId, agent, waitsFor, ...task }: TaskV
   };
 }
 
-export const taskNow = async (runtime: Runtime, id: string): Promise<wire.Task> =>
+export const presentTaskById = async (runtime: Runtime, id: string): Promise<wire.Task> =>
   presentTask(await viewTask(runtime, id));
 
 export const presentWorkflow = (workflow: Workflow): wire.Workflow => ({

@@ -7,10 +7,10 @@ import { paginate } from "../routing/paging.ts";
 import { route } from "../routing/route.ts";
 import { snake } from "../routing/snake.ts";
 import { pageOf, pageQuery } from "../routing/wire.ts";
-import { withGateOptions } from "../sessions/common.ts";
 import { Merge, Sync, Synced } from "../sessions/wire/work.ts";
+import { withGateOptions } from "../sessions/work.ts";
 import { taskIn } from "./cards.ts";
-import { presentComment, taskNow } from "./present.ts";
+import { presentComment, presentTaskById } from "./present.ts";
 import * as wire from "./wire.ts";
 
 export const reviewRoutes = [
@@ -60,7 +60,7 @@ export const reviewRoutes = [
       return {
         files: merged.flatMap(({ files }) => files),
         merged: merged.map(({ dir, ...each }) => ({ folder: dir, ...each })),
-        task: await taskNow(call.runtime, task.id),
+        task: await presentTaskById(call.runtime, task.id),
         warnings: [...call.warnings, ...merged.flatMap(({ warnings }) => warnings)],
       };
     },

@@ -21,7 +21,7 @@ function definitionIn({
   throw new OffshootError("bad_input", "yaml holds the name and the steps already.", "Send one form or the other.");
 }
 
-export const setUpRoutes = [
+export const setupRoutes = [
   route({
     on: "GET /v1/repositories",
     summary: "List the repositories that have been added, or have had a session",

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { StartDefinition, WorkflowDefinition } from "../../tasks/workflows/definition.ts";
-import { AgentId, Failure, Flag, Name, pageQuery, Time, Warnings } from "../routing/wire.ts";
+import { AgentId } from "../agents/wire.ts";
+import { Failure, Flag, Name, pageQuery, Time, Warnings } from "../routing/wire.ts";
 import { Diff, Merged } from "../sessions/wire/work.ts";
 
 export const Repository = z

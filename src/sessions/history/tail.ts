@@ -3,7 +3,7 @@ import { foldThread } from "../../core/fold.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 
-/** The entries from the latest reply on, which hold all that is open. Their cost does not grow with the thread. */
+/** The entries from the latest reply on, which hold every open call. The cost does not grow with the thread. */
 export async function tailOf(db: Db, threadId: string, upTo?: number): Promise<Entry[]> {
   for (let last = 8; ; last *= 4) {
     const entries = await readEntries(db, threadId, { upTo, last });

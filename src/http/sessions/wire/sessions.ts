@@ -1,22 +1,7 @@
 import { z } from "zod";
-import { Content, Item } from "../../omnigent/wire.ts";
-import { AgentId, Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "../../routing/wire.ts";
-
-export const Elicitation = z
-  .object({
-    type: z.literal("response.elicitation_request"),
-    elicitation_id: z.string().describe("The id of the question's entry."),
-    method: z.literal("elicitation/create"),
-    params: z.object({
-      mode: z.literal("form"),
-      message: z.string(),
-      requestedSchema: z.record(z.string(), z.unknown()).optional(),
-    }),
-    wants: z.enum(["approval", "answer"]),
-    tool: z.string(),
-  })
-  .meta({ id: "Elicitation" });
-export type Elicitation = z.output<typeof Elicitation>;
+import { AgentId } from "../../agents/wire.ts";
+import { Elicitation, Item, SessionStatus } from "../../omnigent/wire.ts";
+import { Failure, Flag, Name, pageQuery, Ref, Time, Usage, Warnings } from "../../routing/wire.ts";
 
 const Labels = z.record(z.string().max(256), z.string().max(4096));
 const Title = z.string().max(1000);
@@ -27,7 +12,7 @@ export const Session = z
     name: z.string().describe("What the command line calls it. It can stand for the id in any path."),
     title: z.string(),
     labels: Labels,
-    status: z.enum(["idle", "running", "waiting", "failed"]),
+    status: SessionStatus,
     interrupted: z.boolean().describe("Its run's process died, and it waits to be resumed."),
     claimed: z.boolean().describe("An MCP client has it. A message goes to that client's agent."),
     archived: z.boolean(),
@@ -123,42 +108,6 @@ export const ForkSession = z.strictObject({
   prompt: z.string().nullish().describe("Starts the fork's first run."),
 });
 export type ForkSession = z.output<typeof ForkSession>;
-
-const ClientTool = z.object({
-  type: z.literal("function"),
-  function: z.object({
-    name: z.string().regex(/^[\w-]{1,64}$/, "must be up to 64 letters, digits, dashes and underscores"),
-    description: z.string().nullish(),
-    parameters: z.record(z.string(), z.unknown()).nullish(),
-  }),
-});
-export type ClientTool = z.output<typeof ClientTool>;
-
-export const SessionEvent = z.discriminatedUnion("type", [
-  z.object({
-    type: z.literal("message"),
-    data: z.object({ role: z.literal("user").optional(), content: z.union([z.string(), z.array(Content).max(100)]) }),
-    tools: z.array(ClientTool).max(128).nullish(),
-    steer: z.boolean().optional().describe("False queues it as a run of its own, behind the one in progress."),
-  }),
-  z.object({
-    type: z.literal("function_call_output"),
-    data: z.object({ call_id: z.string(), output: z.string() }),
-  }),
-  z.object({
-    type: z.literal("approval"),
-    data: z.object({
-      elicitation_id: z.string().min(1),
-      action: z.enum(["accept", "decline", "cancel"]),
-      content: z
-        .union([z.string(), z.object({ text: z.string().optional() })])
-        .nullish()
-        .describe("The answer to a question, or the reason for a denial."),
-    }),
-  }),
-  z.object({ type: z.enum(["interrupt", "stop_session", "compact"]) }),
-]);
-export type SessionEvent = z.output<typeof SessionEvent>;
 
 export const Accepted = z.object({
   queued: z.boolean(),

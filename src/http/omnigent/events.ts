@@ -1,0 +1,53 @@
+// The events that omnigent's clients send, as prompts and answers.
+import type { ClientTool } from "../../core/entries.ts";
+import { OffshootError } from "../../core/errors.ts";
+import { noOutput } from "../../core/repair/wording.ts";
+import { clip } from "../../core/text/text.ts";
+import type { Answer, Prompt } from "../../runs/input/send.ts";
+import type { OpenQuestion } from "../../sessions/history/tail.ts";
+import { isForClient } from "../../tools/client.ts";
+import type { SessionEvent } from "./wire.ts";
+
+export type EventOf<Type> = Extract<SessionEvent, { type: Type }>;
+
+/** `fileIds` name the uploaded files that the prompt attaches. */
+export function promptOf(event: EventOf<"message">): Prompt & { readonly fileIds: string[] } {
+  const { content } = event.data;
+  const parts = typeof content === "string" ? [{ text: content }] : content;
+  return {
+    kind: "prompt",
+    text: parts.flatMap((part) => ("text" in part ? part.text : [])).join("\n\n"),
+    fileIds: parts.flatMap((part) => ("file_id" in part ? part.file_id : [])),
+    tools: clientTools(event),
+    steer: event.steer ?? true,
+  };
+}
+
+function clientTools({ tools }: EventOf<"message">): ClientTool[] | undefined {
+  const names = new Set(["ask"]);
+  return tools?.map(({ function: { name, description, parameters } }) => {
+    if (names.has(name))
+      throw new OffshootError("bad_input", `There is already a tool named '${name}'.`, "Give yours another name.");
+    names.add(name);
+    return { name, description: description ?? "", parameters: parameters ?? undefined };
+  });
+}
+
+export function answerOf(
+  { type, data }: EventOf<"approval" | "function_call_output">,
+  open: readonly OpenQuestion[],
+  sessionName: string,
+): Answer {
+  if (type === "approval") {
+    const { elicitation_id: questionId, action, content } = data;
+    const text = typeof content === "string" ? content : content?.text;
+    if (action !== "accept") return { kind: "deny", text, questionId };
+    const wantsAnswer = open.some(({ question }) => question.id === questionId && question.wants === "answer");
+    return { kind: wantsAnswer ? "answer" : "approve", text, questionId };
+  }
+  const asked = open.find(({ question, call }) => isForClient(question) && call.id === data.call_id);
+  if (asked)
+    return { kind: "answer", text: data.output.trim() ? data.output : noOutput, questionId: asked.question.id };
+  const message = `${sessionName} is not waiting for the output of '${clip(data.call_id, 80)}'.`;
+  throw new OffshootError("conflict", message, "Answer each call once, when the stream shows it as action_required.");
+}
