@@ -4,8 +4,6 @@ import type { Config } from "./formats.ts";
 import { configIn, readSettingsFile, type SettingsFolders } from "./settings-files.ts";
 import { configAmong, trustedFiles } from "./trust.ts";
 
-export type { Config };
-
 /** The user's config, overlaid by the repository's. `untrusted` is the path of a config that was not trusted. */
 export async function loadConfig({
   home,

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { toFailure } from "../core/errors.ts";
 import { defaultFileSettings, type FileSettings } from "../core/file-settings.ts";
-import { type Config, loadConfig } from "./config.ts";
+import { loadConfig } from "./config.ts";
+import type { Config } from "./formats.ts";
 import { configNames } from "./settings-files.ts";
 import { trustRecordOf } from "./trust.ts";
 

@@ -89,10 +89,7 @@ export async function listAgents(places: SettingsFolders, env?: Environment): Pr
 const withoutFile: readonly FoundAgent[] = [defaultSpec, ...presets].map((spec) => ({ spec, file: undefined }));
 const empty: AgentFolder = { agents: [], problems: [] };
 
-async function foldersOf({
-  home,
-  repository,
-}: SettingsFolders): Promise<Record<"repository" | "home" | "untrusted", AgentFolder>> {
+async function foldersOf({ home, repository }: SettingsFolders) {
   const folders = { repository: empty, home: await homeAgents(home), untrusted: empty };
   if (repository === undefined) return folders;
   const trusted = await trustedFiles(home, repository);

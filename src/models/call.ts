@@ -12,8 +12,6 @@ import type { Model, ModelRequest, ToolDefinition } from "./model.ts";
 import { prepareAttempt, requestCacheOf } from "./prepare.ts";
 import { learnWindow, lowerOutputLimit, roomForReply } from "./window.ts";
 
-export type { ModelEvent, ModelRequest, ToolDefinition } from "./model.ts";
-
 /**
  * Gets one whole reply, however many attempts it takes. Rejects with the signal's reason when that is aborted,
  * with `context_too_long` when a compaction may help, and otherwise with `model_failed`.

@@ -5,7 +5,7 @@ import type {
   LanguageModelV3StreamPart,
 } from "@ai-sdk/provider";
 import type { Entry } from "../core/entries.ts";
-import type { ModelTarget } from "../core/repair/repair.ts";
+import type { ModelTarget } from "../core/repair/target.ts";
 import type { Usage } from "../core/usage.ts";
 import type { RetryPolicy } from "./failures/retry-policy.ts";
 import type { ThinkingLevel } from "./thinking.ts";

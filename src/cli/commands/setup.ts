@@ -26,15 +26,13 @@ export async function agents(cli: Cli): Promise<void> {
   const found = await listAgents(await settingsFolders(cli.options), cli.options.env);
   for (const { message, hint } of found.problems) cli.notice(`${message} ${hint}`);
   if (found.untrusted.length > 0) cli.notice(`Not used until you run 'offshoot trust': ${listSome(found.untrusted)}.`);
-  const listed = found.agents.map(({ spec, source, file }) => {
-    return {
-      name: spec.name,
-      description: spec.description ?? "",
-      model: spec.model ?? null,
-      source,
-      file: file ?? null,
-    };
-  });
+  const listed = found.agents.map(({ spec, source, file }) => ({
+    name: spec.name,
+    description: spec.description ?? "",
+    model: spec.model ?? null,
+    source,
+    file: file ?? null,
+  }));
   cli.result(listed, (out) => {
     const rows = listed.map(({ name, source, description }) => [
       out.paint("bold", oneLine(name)),

@@ -11,8 +11,6 @@ import { claimCallIds, isBlank, isSendable } from "./reply.ts";
 import type { ModelTarget } from "./target.ts";
 import { summary } from "./wording.ts";
 
-export type { MediaLimits, ModelTarget } from "./target.ts";
-
 /** A history made fit for one target. It becomes a prompt once the bytes of its attachments are at hand. */
 export interface Repaired extends Bookmark, RepairState {
   readonly target: ModelTarget;

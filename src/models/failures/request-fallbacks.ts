@@ -1,4 +1,4 @@
-import type { ModelTarget } from "../../core/repair/repair.ts";
+import type { ModelTarget } from "../../core/repair/target.ts";
 import type { PreparedRequest } from "../model.ts";
 import { nineCharacterIds } from "../protocols/chat.ts";
 import { leastOutputTokens } from "../window.ts";

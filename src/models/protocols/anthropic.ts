@@ -1,7 +1,7 @@
 import type { JSONObject, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import type { PreparedRequest } from "../model.ts";
 import { thinkingBudgets } from "../thinking.ts";
-import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
+import { imageTypes, megabytes, type Protocol, pdfType, usualRules } from "./protocol.ts";
 import { patchingStreams, supplyUsage } from "./stream-patches.ts";
 
 const cacheControl = { type: "ephemeral" };
@@ -18,9 +18,7 @@ export const anthropic: Protocol = {
     const types = [...imageTypes, pdfType];
     const most = (contextWindow ?? 0) >= 1_000_000 ? 600 : 100;
     return {
-      callIds: /^[\w-]{1,64}$/,
-      reasoningFrom: 0,
-      userAfterResults: true,
+      ...usualRules,
       plainKeys: true,
       maxOutputTokens: outputLimitOf(versionOf(modelId)),
       media: {

@@ -2,7 +2,7 @@ import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import type { Endpoint } from "../model.ts";
 import { type ChatBody, fitChatBody, type SendReasoning, sendReasoningModes } from "./chat-body.ts";
-import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
+import { imageTypes, megabytes, type Protocol, pdfType, usualRules } from "./protocol.ts";
 import { reasoningDetails } from "./reasoning-details.ts";
 import { patchingStreams, supplyFinishReason } from "./stream-patches.ts";
 
@@ -29,8 +29,8 @@ export const chat: Protocol = {
     const isMistral = /(?:mi[sx]|minis|magis|codes|devs|pix|vox)tral/i.test(modelId);
     const readsPdfs = /claude|gemini|gpt-(?!oss|3)/i.test(modelId);
     return {
+      ...usualRules,
       callIds: isMistral ? nineCharacterIds : /^[\w-]{1,40}$/,
-      reasoningFrom: 0,
       userAfterResults: !isMistral && !/gemma/i.test(modelId),
       plainKeys: /claude/i.test(modelId),
       maxOutputTokens: 16_384,

@@ -1,6 +1,6 @@
 import type { JSONObject } from "@ai-sdk/provider";
 import { type ThinkingLevel, thinkingBudgets } from "../thinking.ts";
-import { megabytes, type Protocol, pdfType } from "./protocol.ts";
+import { megabytes, type Protocol, pdfType, usualRules } from "./protocol.ts";
 
 export const google: Protocol = {
   async adapter(modelId, endpoint) {
@@ -12,10 +12,8 @@ export const google: Protocol = {
     const version = geminiVersionOf(modelId);
     const types = ["image/jpeg", "image/png", "image/webp", pdfType];
     return {
-      callIds: /^[\w-]{1,64}$/,
-      reasoningFrom: 0,
+      ...usualRules,
       userAfterResults: !/gemma/i.test(modelId),
-      plainKeys: false,
       maxOutputTokens: version >= 2.5 ? 32_000 : 8_192,
       media: {
         types,

@@ -1,5 +1,5 @@
 import type { ThinkingLevel } from "../thinking.ts";
-import { imageTypes, megabytes, type Protocol, pdfType } from "./protocol.ts";
+import { imageTypes, megabytes, type Protocol, pdfType, usualRules } from "./protocol.ts";
 
 export const openai: Protocol = {
   // Beyond this window, a model either refuses the input or charges double for all of it.
@@ -15,10 +15,7 @@ export const openai: Protocol = {
   rules(modelId) {
     const types = [...imageTypes, pdfType];
     return {
-      callIds: /^[\w-]{1,64}$/,
-      reasoningFrom: 0,
-      userAfterResults: true,
-      plainKeys: false,
+      ...usualRules,
       maxOutputTokens: isOpenAiReasoner(modelId) ? 32_000 : 16_384,
       media: {
         types,

@@ -13,6 +13,9 @@ export interface Protocol {
   readonly largestWindow?: number;
 }
 
+/** The rules that most models share. */
+export const usualRules = { callIds: /^[\w-]{1,64}$/, reasoningFrom: 0, userAfterResults: true, plainKeys: false };
+
 export const imageTypes = ["image/jpeg", "image/png", "image/gif", "image/webp"];
 export const pdfType = "application/pdf";
 export const megabytes = 1_000_000;

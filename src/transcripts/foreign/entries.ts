@@ -1,6 +1,8 @@
 // Turns a transcript's items into entries: results paired with their calls, and files made fit for every provider.
+
 import { type Attachment, callsOf, type EntryBody, type ToolCall } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { nonEmpty } from "../../core/groups.ts";
 import { isBlank } from "../../core/repair/reply.ts";
 import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { noUsage } from "../../core/usage.ts";
@@ -34,16 +36,9 @@ function* paired(items: Iterable<Item>): Generator<Paired> {
   let waiting: Paired[] = [];
   function* settle(): Generator<Paired> {
     const lost = [...open.values()].flatMap((calls) => calls.splice(0));
+    const result = { kind: "result", failed: true, blocks: [noResult], lost: true } as const;
     for (const { call, callIndex } of lost.sort((a, b) => a.callIndex - b.callIndex))
-      yield {
-        kind: "result",
-        callId: call.id,
-        callIndex,
-        tool: call.name,
-        failed: true,
-        blocks: [noResult],
-        lost: true,
-      };
+      yield { ...result, callId: call.id, callIndex, tool: call.name };
     yield* waiting;
     [waiting, unanswered] = [[], 0];
   }
@@ -137,5 +132,5 @@ async function contentOf(blocks: readonly Block[], { putBlob, notify }: Conversi
       words.push(`(Left out: ${error.message})`);
     }
   }
-  return { text: wellFormed(wordsIn(words)), attachments: attachments.length > 0 ? attachments : undefined };
+  return { text: wellFormed(wordsIn(words)), attachments: nonEmpty(attachments) };
 }
