@@ -233,7 +233,10 @@ describe.skipIf(!has("Chromium", hasChromium))("the view of a session", () => {
     const alert = page.getByRole("article", { name: "End of the run" }).getByRole("alert");
     await shows(alert);
     const { error } = (await board.client.sessions.entries("killed")).entries.at(-1);
-    expect(await alert.locator("p").allTextContents()).toEqual([error.message, error.hint]);
+    expect(await alert.locator("p").allTextContents()).toEqual([
+      error.message,
+      expect.stringMatching(/^Add credit.* with “Change agent or model”\.$/),
+    ]);
   });
 
   test("a long session opens at its end and follows it, unless the reader has scrolled up", async () => {

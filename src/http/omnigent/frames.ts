@@ -1,5 +1,8 @@
 // A session's updates as omnigent's clients read them: in items and responses.
-import { callsOf, type EndBody, type Entry, textOf } from "../../core/entries.ts";
+
+import { callsOf, type Entry, textOf } from "../../core/entries.ts";
+import { failureFor } from "../../core/errors.ts";
+import type { Reader } from "../../core/hints/phrase.ts";
 import { tailOf } from "../../sessions/history/tail.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -19,8 +22,9 @@ export async function* itemFrames(
   session: SessionRecord,
   start: StreamStart,
   batches: AsyncIterable<Update[]>,
+  reader: Reader,
 ): AsyncGenerator<StreamMessage<ItemFrame>[], void> {
-  const translator = new Translator(db, session, start.skip);
+  const translator = new Translator(db, session, start.skip, reader);
   translator.continueFrom(await tailOf(db, start.threadId, start.seq));
   for await (const updates of batches) {
     const batch: StreamMessage<ItemFrame>[] = [];
@@ -39,6 +43,7 @@ const unstored = (...frames: ItemFrame[]): StreamMessage<ItemFrame>[] => frames.
 class Translator {
   readonly #db: Db;
   readonly #sessionId: string;
+  readonly #reader: Reader;
   #items: ItemMaker;
   #skip: number;
   #status: Session["status"] = "idle";
@@ -48,11 +53,12 @@ class Translator {
   /** The text of the reply under way, as far as it has been sent. */
   #streamed = "";
 
-  constructor(db: Db, { id, settings }: SessionRecord, skip: number) {
+  constructor(db: Db, { id, settings }: SessionRecord, skip: number, reader: Reader) {
     this.#db = db;
     this.#sessionId = id;
     this.#items = new ItemMaker(db, settings.agent.name, []);
     this.#skip = skip;
+    this.#reader = reader;
   }
 
   continueFrom(tail: readonly Entry[]): void {
@@ -148,7 +154,7 @@ class Translator {
       frames.push({ type: "session.interrupted", data: { requested_at: seconds(entry.createdAt) } });
       return [...frames, { type: "response.cancelled", response: response("cancelled") }];
     }
-    const error = failureOf(entry);
+    const error = entry.error ? failureFor(this.#reader, entry.error) : { code: entry.status, message: textOf(entry) };
     frames.push({ type: "response.error", source: sourceOf(error.code), error });
     return [...frames, { type: "response.failed", response: { ...response("failed"), error } }];
   }
@@ -174,5 +180,3 @@ class Translator {
     return later.find(isStep)?.runId === runId;
   }
 }
-
-const failureOf = (end: EndBody) => end.error ?? { code: end.status, message: textOf(end) };

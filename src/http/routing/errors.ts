@@ -1,4 +1,4 @@
-import { type ErrorCode, failureFor, OffshootError, toFailure } from "../../core/errors.ts";
+import { type ErrorCode, errorOf, failureFor, OffshootError, toFailure } from "../../core/errors.ts";
 import type { Reader } from "../../core/hints/phrase.ts";
 import { UnmergedWorkError } from "../../sessions/removal/consent.ts";
 import type { ErrorReply } from "./wire.ts";
@@ -72,5 +72,5 @@ export function errorReply(error: unknown, reader: Reader = {}): ErrorReply & { 
 /** Turns a 404 into a 400, for something that a body names. The path was found, so 404 would mislead. */
 export function asBadInput(error: unknown): never {
   if (!(error instanceof OffshootError) || error.code !== "not_found") throw error;
-  throw new OffshootError("bad_input", error.message, error.hint, { cause: error });
+  throw errorOf({ ...toFailure(error), code: "bad_input" }, { cause: error });
 }

@@ -49,7 +49,7 @@ export const conversationRoutes = [
       for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
       return {
         thread_id: threadId,
-        entries: entries.map((entry) => presentEntry(entry, labels.get(entry.id))),
+        entries: entries.map((entry) => presentEntry(entry, call.runtime.caller, labels.get(entry.id))),
         queued: presentQueued(inbox, entries),
         has_more: found.length > limit,
       };
@@ -81,7 +81,8 @@ export const conversationRoutes = [
       const start = await startOf(db, session, call.request.headers.get("last-event-id") ?? undefined, after);
       const frames = (signal: AbortSignal) => {
         const updates = updatesOf(call, session.id, start, signal);
-        return format === "entries" ? entryFrames(updates) : itemFrames(db, session, start, updates);
+        const { caller } = call.runtime;
+        return format === "entries" ? entryFrames(updates, caller) : itemFrames(db, session, start, updates, caller);
       };
       return eventStream(call, frames, start.id);
     },

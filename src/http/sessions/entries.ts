@@ -1,4 +1,5 @@
 import type { Attachment, Entry as Stored } from "../../core/entries.ts";
+import type { Reader } from "../../core/hints/phrase.ts";
 import { type InboxRow, isKind } from "../../core/inbox.ts";
 import { fileIdOf } from "../../store/conversation/uploads.ts";
 import { viewEntry } from "../../views/entry.ts";
@@ -10,8 +11,8 @@ const presentAttachment = (attachment: Attachment) => {
   return { file_id: fileIdOf(attachment), name, media_type: mediaType, bytes };
 };
 
-export function presentEntry(entry: Stored, labels?: readonly string[]): Entry {
-  const view = viewEntry(entry);
+export function presentEntry(entry: Stored, reader: Reader, labels?: readonly string[]): Entry {
+  const view = viewEntry(entry, reader);
   return {
     ...snake(view),
     labels,
