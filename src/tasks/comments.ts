@@ -90,7 +90,7 @@ export const removeComment = (runtime: Runtime, task: TaskRecord, id: string): P
   changeBoard(runtime, async (tx) => deleteComment(tx, await findComment(tx, task, id)));
 
 export interface Review {
-  /** By id or by name. By default, the one used last. */
+  /** The session's id or name. By default, the session that was used last. */
   readonly session?: string;
   /** Goes before the comments. */
   readonly message?: string;
@@ -115,7 +115,7 @@ export async function sendComments(
     );
   const bodies = new Map(unsent.map(({ id, body }) => [id, body]));
   const markSent = async (tx: Db) => {
-    // One that has been edited in the meantime stays unsent.
+    // A comment that has been edited in the meantime stays unsent.
     for (const comment of await readComments(tx, task.id))
       if (bodies.get(comment.id) === comment.body) await putComment(tx, { ...comment, sentAt: Date.now() });
   };

@@ -1,4 +1,4 @@
-// Setting an agent to work on a task: at once for a person, or when a start that is owed comes due.
+// Starts an agent on a task: at once for a person, or when a pending start becomes due.
 import assert from "node:assert";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
@@ -23,9 +23,9 @@ import { findTask } from "./find.ts";
 import { handoverFor, threadWith } from "./handover.ts";
 import { hasUnfinishedRun, holdTask, latestOf, sessionsOf } from "./sessions.ts";
 
-/** An accepted prompt, which the caller must have seen through. */
+/** An accepted prompt. The caller must attach to its run. */
 export interface Started {
-  /** As it was before. */
+  /** The task as it was before the start. */
   readonly task: TaskRecord;
   readonly session: SessionRecord;
   readonly row: InboxRow;
@@ -33,13 +33,13 @@ export interface Started {
 
 export type StartOptions = Omit<AgentStart, "session">;
 
-/** A new session, now. Without a prompt it takes up the start that is owed, or else the task's description. */
+/** Starts a new session now. Without a prompt it uses the pending start's, or else the task's description. */
 export async function startSession(runtime: Runtime, stale: TaskRecord, options: StartOptions = {}): Promise<Started> {
   await using _ = await holdTask(runtime, stale);
   return await startHeld(runtime, stale, options);
 }
 
-/** As `startSession`, for one who holds the task. `along` commits with the session. */
+/** As `startSession`, for a caller that holds the task. `along` commits with the session. */
 export async function startHeld(
   runtime: Runtime,
   { id }: TaskRecord,
@@ -55,12 +55,17 @@ export async function startHeld(
     const message = `Task ${task.number} is blocked by ${blockers.length > 1 ? "tasks" : "task"} ${blockers.join(", ")}.`;
     throw new OffshootError("conflict", message, "Finish what it waits for, or take that off its blockers.");
   }
-  const owed = prompt === undefined ? task.pendingStart : null;
-  const start = { ...owed, ...(agent && { agent, model }), ...(model && { model }), prompt: prompt ?? owed?.prompt };
+  const pending = prompt === undefined ? task.pendingStart : null;
+  const start = {
+    ...pending,
+    ...(agent && { agent, model }),
+    ...(model && { model }),
+    prompt: prompt ?? pending?.prompt,
+  };
   return makeStart(runtime, task, { session: "new", ...start }, async (tx, now) => {
-    const isOwed = owed && owed.key === now.pendingStart?.key;
-    if (!isOwed || owed.asked) await moveOnMessage(tx, now, "person");
-    await updateTask(tx, id, { pendingStart: isOwed ? null : undefined, unattended: 0, problem: null });
+    const isPending = pending && pending.key === now.pendingStart?.key;
+    if (!isPending || pending.asked) await moveOnMessage(tx, now, "person");
+    await updateTask(tx, id, { pendingStart: isPending ? null : undefined, unattended: 0, problem: null });
     await along?.(tx);
   });
 }
@@ -69,7 +74,7 @@ export function checkOnBoard({ archived, number }: TaskRecord): void {
   if (archived) throw new OffshootError("conflict", `Task ${number} is archived.`, "Bring it back to the board first.");
 }
 
-/** Leaves a new session owed, for whoever next looks for starts that are due. */
+/** Makes the start of a new session pending. The next process that looks for due starts makes it. */
 export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by: Mover): Promise<TaskRecord> {
   checkOnBoard(task);
   if (task.pendingStart)
@@ -81,14 +86,15 @@ export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by
   return updateTask(tx, task.id, withPendingStart(task, { ...options, session: "new", asked: true }, by));
 }
 
-/** The tasks whose start is owed, is this machine's to make, and is held up by no blocker and no run. Oldest first. */
+/** The tasks with a pending start that this machine can make, and that no blocker or run delays. Oldest first. */
 export async function dueTasks(runtime: Runtime, only?: string): Promise<TaskRecord[]> {
   const { db } = runtime.store;
   await applyTaskEvents(runtime);
-  const owed = await startableHere(runtime, await readTasks(db, { hasPendingStart: true, id: only }));
-  const blockersOf = owed.length > 0 ? await openBlockers(db) : () => [];
+  const pending = await startableHere(runtime, await readTasks(db, { hasPendingStart: true, id: only }));
+  const blockersOf = pending.length > 0 ? await openBlockers(db) : () => [];
   const due: TaskRecord[] = [];
-  for (const task of owed) if (blockersOf(task.id).length === 0 && !(await hasUnfinishedRun(db, task))) due.push(task);
+  for (const task of pending)
+    if (blockersOf(task.id).length === 0 && !(await hasUnfinishedRun(db, task))) due.push(task);
   return due;
 }
 
@@ -102,23 +108,23 @@ async function startableHere(runtime: Runtime, tasks: TaskRecord[]): Promise<Tas
 /** The card was moved, or another process made the start, while this one was preparing it. */
 class StartSuperseded extends Error {}
 
-/** Makes the task's start, if one is due. One that cannot be made is given up, and is the task's `problem`. */
+/** Makes the task's start, if one is due. A start that fails is dropped, and becomes the task's `problem`. */
 export async function startIfDue(runtime: Runtime, stale: TaskRecord): Promise<Started | undefined> {
   await using _ = await holdTask(runtime, stale);
   const [task] = await dueTasks(runtime, stale.id);
-  const owed = task?.pendingStart;
-  if (!task || !owed) return undefined;
+  const pending = task?.pendingStart;
+  if (!task || !pending) return undefined;
   try {
-    const started = await makeStart(runtime, task, owed, async (tx, now) => {
-      if (now.pendingStart?.key !== owed.key) throw new StartSuperseded();
-      if (owed.asked) await moveOnMessage(tx, now, "automation");
+    const started = await makeStart(runtime, task, pending, async (tx, now) => {
+      if (now.pendingStart?.key !== pending.key) throw new StartSuperseded();
+      if (pending.asked) await moveOnMessage(tx, now, "automation");
       await updateTask(tx, task.id, { pendingStart: null });
     });
     crashPoint("task_started");
     return started;
   } catch (error) {
     await changeBoard(runtime, async (tx) => {
-      if ((await getTask(tx, { id: task.id }))?.pendingStart?.key === owed.key)
+      if ((await getTask(tx, { id: task.id }))?.pendingStart?.key === pending.key)
         await updateTask(tx, task.id, { pendingStart: null, problem: toFailure(error) });
     });
     return undefined;
@@ -157,7 +163,7 @@ async function commitStart(tx: Db, { task: { id }, session, row }: Started, onBo
   crashPoint("task_start_recorded");
 }
 
-/** The caller holds the task, which is what has its sandbox made only once. */
+/** The caller holds the task, which ensures that its sandbox is made only once. */
 async function openSession(
   runtime: Runtime,
   task: TaskRecord,

@@ -24,13 +24,13 @@ export interface RunResult {
   readonly error?: Failure;
   /** The last reply as JSON, if the prompt asked for that and the run completed. */
   readonly output?: unknown;
-  /** What it waits for. */
+  /** The question that the run waits on. */
   readonly question?: EntryView;
   /** Queued prompts that a stop has handed back. */
   readonly cancelled?: readonly string[];
 }
 
-/** How a run that is no longer being advanced came out. Without `runId`, the last one. */
+/** The result of a run that is no longer being advanced. Without `runId`, that of the last run. */
 export async function resultOf(
   runtime: { store: Store; caller: Reader },
   record: SessionRecord,

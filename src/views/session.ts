@@ -26,7 +26,7 @@ export interface SessionView {
   readonly createdAt: string;
   readonly updatedAt: string;
   readonly usage: Usage;
-  /** A live MCP server has it. A message goes to the agent of that server's client, and no model is called. */
+  /** A live MCP server has claimed the session. A message goes to its client's agent, and no model is called. */
   readonly claimed?: true;
 }
 

@@ -37,7 +37,7 @@ export async function archiveSession(
   return archived;
 }
 
-/** As `archiveSession`, for one who holds the task. */
+/** As `archiveSession`, for a task's folder. The caller holds the task. */
 export async function archiveTaskFolder(
   runtime: Runtime,
   number: number,

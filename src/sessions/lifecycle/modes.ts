@@ -76,7 +76,7 @@ export async function findSourceThread({ store }: Runtime, { mode, threadId }: T
   if (mode === "continue" && session?.threadId !== thread.id) {
     throw badInput(
       `The thread '${threadId}' was left behind by a rewind or a removal.`,
-      "Use mode 'fork' to go on from it.",
+      "Use mode 'fork' to continue from it.",
     );
   }
   return { ...thread, owner: session };
