@@ -27,6 +27,7 @@ import { findSession } from "../../src/sessions/find.ts";
 import { handOver, readHandover } from "../../src/store/coordination/handovers.ts";
 import { readRunners } from "../../src/store/coordination/runners.ts";
 import { listen } from "../http/support.ts";
+import { describeEngine } from "../runs/engine-contract.ts";
 import { gate } from "../runs/support.ts";
 import { has } from "../support/needs.ts";
 import { call, calls, hang, say } from "../support/provider/index.ts";
@@ -73,6 +74,12 @@ describe.runIf(hasServers)("on Temporal", async () => {
       release: () => writeFileSync(go, ""),
     };
   }
+
+  describeEngine("Temporal", async () => {
+    const world = await cluster();
+    await world.startWorker("worker");
+    return world;
+  });
 
   const replay = (history) => Worker.runReplayHistory({ workflowBundle: bundle }, history);
 

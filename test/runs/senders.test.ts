@@ -1,0 +1,120 @@
+// On the local engine, input runs in the process that waits for it.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { openRuntime } from "../../src/app/open-runtime.ts";
+import { localEngine } from "../../src/runs/engines/local.ts";
+import { has, hasBubblewrap } from "../support/needs.ts";
+import { hang, models } from "../support/provider/index.ts";
+import { runInput } from "../support/runs.ts";
+import { serveInProcess } from "../support/server.ts";
+import { bash, textAt, until } from "../support/world.ts";
+import { createRunWorld, gate } from "./support.ts";
+
+const prod = { STAGE: "prod", OFFSHOOT_CONFINE: "off", OPENAI_API_KEY: undefined };
+const printStage = bash("echo $STAGE");
+const lastResult = (world) => world.provider.requests.at(-1).results.at(-1).text;
+
+/** The session `s` in the middle of a run with `prod`, which ends once `open` is called. */
+async function behindARun(...replies) {
+  const world = await createRunWorld({ env: prod });
+  const { open, opened } = gate();
+  world.provider.reply(hang("First.", opened), ...replies);
+  const first = world.first("one");
+  await world.provider.received(1);
+  const openWith = (env) => openRuntime({ env: { ...world.env, ...env }, cwd: world.repo });
+  return { ...world, open, first, openWith };
+}
+
+test("a queued prompt runs with its sender's environment and keys, none of which is stored", async () => {
+  await using world = await behindARun(bash("echo $STAGE $(echo $OWN | wc -c)"), "Second.");
+  const env = { STAGE: "staging", OWN: "only-the-sender", OPENAI_API_KEY: world.provider.key };
+  const second = world.json("run", "two", "--session", "s", "--model", models.openai, { env });
+  await world.untilQueued(1);
+  world.open();
+  expect([(await world.first).text, (await second).text]).toEqual(["First.", "Second."]);
+  expect(lastResult(world)).toBe("staging 16");
+  const files = readdirSync(world.home).filter((name) => name.startsWith("offshoot.db"));
+  const stored = Buffer.concat(files.map((name) => readFileSync(join(world.home, name))));
+  expect(["Second.", env.OWN, env.OPENAI_API_KEY].map((text) => stored.includes(text))).toEqual([true, false, false]);
+  await world.expectNothingLeft();
+});
+
+test.runIf(has("bubblewrap", hasBubblewrap))("a confined sender stays confined behind an unconfined run", async () => {
+  await using world = await behindARun(bash("echo out > $HOME/escaped; echo $STAGE"), "Second.");
+  await using sender = await world.openWith({ STAGE: "staging", OFFSHOOT_CONFINE: "on" });
+  const second = runInput(sender, await world.session(), { text: "two" });
+  await world.untilQueued(1);
+  world.open();
+  await Promise.all([world.first, second]);
+  expect(lastResult(world)).toContain("staging");
+  expect(textAt(world.env.HOME, "escaped")).toBeUndefined();
+});
+
+test("senders take their turns in order, and the session never looks interrupted between them", async () => {
+  await using world = await behindARun(...["b", "c", "d"].flatMap((text) => [printStage, text]));
+  await using staging = await world.openWith({ STAGE: "staging" });
+  const session = await world.session();
+  const runs = [];
+  for (const runtime of [staging, world.runtime, staging])
+    runs.push(await runtime.runs.submit(session, { kind: "prompt", text: "next" }));
+  world.open();
+  expect((await world.first).session.status).toBe("running");
+  expect((await Promise.all(runs.map(({ result }) => result))).map(({ text }) => text)).toEqual(["b", "c", "d"]);
+  expect(world.provider.requests.at(-1).results.map(({ text }) => text)).toEqual(["staging", "prod", "staging"]);
+  await world.expectNothingLeft();
+});
+
+test("the prompt of a sender that was killed is run by the holder", async () => {
+  await using world = await behindARun(printStage, "Second.");
+  const sender = world.start("run", "two", "--session", "s", { env: { STAGE: "staging" } });
+  await world.untilQueued(1);
+  await sender.kill();
+  world.open();
+  await until(async () => (await world.entries()).at(-1).text === "Second.");
+  expect(lastResult(world)).toBe("prod");
+});
+
+test("input is left to a live sender until it is gone, and a resume says so", async () => {
+  await using world = await behindARun(printStage, "Second.");
+  const sender = await world.openWith({ STAGE: "staging" });
+  const session = await world.session();
+  await sender.runs.accept(session, { kind: "prompt", text: "two" });
+  world.open();
+  await world.first;
+  await expect(world.runtime.runs.resume(session).result).rejects.toMatchObject({ code: "busy" });
+  await sender[Symbol.asyncDispose]();
+  expect(await world.status()).toBe("interrupted");
+  expect((await world.runtime.runs.resume(session).result).text).toBe("Second.");
+  expect(lastResult(world)).toBe("prod");
+});
+
+test("an approved call runs in the approver's process, with a prompt whose sender has stopped waiting", async () => {
+  await using world = await createRunWorld({ env: prod });
+  world.agent("careful", "tools: [bash]\napprove: [bash]");
+  world.provider.reply(printStage, "First.", "Second.");
+  await world.first("one", { agent: "careful" });
+  const session = await world.session();
+  expect((await runInput(world.runtime, session, { text: "two" })).status).toBe("waiting");
+
+  await using approver = await openRuntime({ env: { ...world.env, STAGE: "staging" }, cwd: world.repo });
+  const row = await approver.runs.accept(session, { kind: "approve" });
+  // Another process gets to the lease first, and must leave the answer alone.
+  const goal = { kind: "run", runId: row.runId };
+  expect(await localEngine.advanceTo(world.runtime, session.id, goal, { deadline: Date.now() + 100 })).toBe(false);
+  await approver.runs.attach(session, row, { untilIdle: true }).result;
+  expect(lastResult(world)).toBe("staging");
+  expect((await world.entries()).at(-1).text).toBe("Second.");
+});
+
+test("a prompt that is sent to a server runs with the server's environment", async () => {
+  await using world = await behindARun(printStage, "Second.");
+  await using server = await serveInProcess({ ...world, env: { ...world.env, STAGE: "server" } });
+  const { id } = await world.session();
+  const event = { type: "message", steer: false, data: { role: "user", content: "two" } };
+  expect((await server.request("POST", `/v1/sessions/${id}/events`, event)).status).toBe(202);
+  world.open();
+  await world.first;
+  await server.settled(id);
+  expect(lastResult(world)).toBe("server");
+});
