@@ -27,7 +27,7 @@ export interface RuntimeOptions extends Reader {
   readonly givenExtensions?: EngineHost["givenExtensions"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
-  /** It is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
+  /** The runtime is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
   readonly freesSpace?: boolean;
   readonly server?: ServerIdentity;
 }
@@ -91,14 +91,14 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   return runtime;
 }
 
-/** It holds conversations and copies of ignored files, so only its owner may enter. */
+/** The home holds conversations and copies of ignored files, so only its owner may enter. */
 function makeHome(home: string): string {
   try {
     mkdirSync(home, { recursive: true, mode: 0o700 });
     const { mode, uid } = statSync(home);
     // A sticky folder, such as /tmp, is everyone's.
     if (mode & 0o077 && !(mode & 0o1000) && uid === process.getuid?.()) chmodSync(home, 0o700);
-    // The native one also mends a name's case, where the file system ignores it. The file tools compare with that.
+    // The native function also corrects a name's case, where the file system ignores it. The file tools compare with that.
     return realpathSync.native(home);
   } catch (cause) {
     if (systemCode(cause) === "ENOSPC") throw cause;

@@ -5,9 +5,9 @@ import { type Extensions, type ExtensionTarget, noExtensions } from "../loop/lis
 import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
 import type { Tool } from "../tools/tool.ts";
-import type { Additions, ExtensionsInForce } from "./extensions/in-force.ts";
+import type { ExtensionRegistry, GivenExtensions } from "./extensions/in-force.ts";
 import { extensionFolders } from "./extensions/load.ts";
-import { offersOf } from "./extensions/offers.ts";
+import { capabilitiesOf } from "./extensions/offers.ts";
 import { openRuntime, type RuntimeOptions } from "./open-runtime.ts";
 
 /** The life of one `open()`: it admits work until it is closed, and closing waits for all that it admitted. */
@@ -15,19 +15,19 @@ export class Scope {
   readonly runtime: Runtime;
   readonly hosts = new Set<AsyncDisposable>();
   readonly #closing = new AbortController();
-  readonly #underWay = new Set<Promise<unknown>>();
-  readonly #given: Additions;
-  #inForce: Promise<ExtensionsInForce> | undefined;
+  readonly #pending = new Set<Promise<unknown>>();
+  readonly #given: GivenExtensions;
+  #registry: Promise<ExtensionRegistry> | undefined;
   #closed: Promise<void> | undefined;
 
-  private constructor(runtime: Runtime, given: Additions) {
+  private constructor(runtime: Runtime, given: GivenExtensions) {
     this.runtime = runtime;
     this.#given = given;
     setMaxListeners(0, this.signal); // Each reader listens, and past ten Node would print a warning.
   }
 
-  /** The one way in for every surface, so that extensions are in force on all of them. */
-  static async open(options: RuntimeOptions, given: Additions = { extensions: [] }): Promise<Scope> {
+  /** The one way in for every surface, so that extensions apply on all of them. */
+  static async open(options: RuntimeOptions, given: GivenExtensions = { extensions: [] }): Promise<Scope> {
     const scope: Scope = new Scope(
       await openRuntime({
         ...options,
@@ -40,22 +40,22 @@ export class Scope {
     return scope;
   }
 
-  /** Loaded at first need, so that those with no extensions do not wait for it. */
-  inForce(): Promise<ExtensionsInForce> {
-    this.#inForce ??= import("./extensions/in-force.ts").then(
-      ({ ExtensionsInForce }) => new ExtensionsInForce(this.runtime, this.#given, this.signal),
+  /** The registry is loaded at first need, so that a user with no extensions does not wait for it. */
+  registry(): Promise<ExtensionRegistry> {
+    this.#registry ??= import("./extensions/in-force.ts").then(
+      ({ ExtensionRegistry }) => new ExtensionRegistry(this.runtime, this.#given, this.signal),
     );
-    return this.#inForce;
+    return this.#registry;
   }
 
   async #extensionsOf(target: ExtensionTarget): Promise<Extensions> {
     const folders = Object.values(extensionFolders(this.runtime.home, target.repository));
     const mayHaveAny =
-      this.#inForce ||
+      this.#registry ||
       this.#given.extensions.length > 0 ||
       target.settings.extensions?.length ||
       folders.some((folder) => folder && existsSync(folder));
-    return mayHaveAny ? (await this.inForce()).of(target) : noExtensions;
+    return mayHaveAny ? (await this.registry()).of(target) : noExtensions;
   }
 
   async #boardTools(sessionId: string): Promise<Tool[]> {
@@ -64,11 +64,11 @@ export class Scope {
   }
 
   async #givenExtensions(sessionId: string | undefined): Promise<string[]> {
-    const hosted = sessionId === undefined ? undefined : (await this.#inForce)?.additionsOf(sessionId);
-    return offersOf([...this.#given.extensions, ...(hosted?.extensions ?? [])]);
+    const hosted = sessionId === undefined ? undefined : (await this.#registry)?.givenTo(sessionId);
+    return capabilitiesOf([...this.#given.extensions, ...(hosted?.extensions ?? [])]);
   }
 
-  /** Aborted when closing begins. */
+  /** Aborted when closing starts. */
   get signal(): AbortSignal {
     return this.#closing.signal;
   }
@@ -87,10 +87,10 @@ export class Scope {
     return this.track(work(this.runtime));
   }
 
-  /** For work that has been admitted already. */
+  /** Makes closing wait for work that has been admitted already. */
   track<Result>(work: Promise<Result>): Promise<Result> {
-    this.#underWay.add(work);
-    return this.withOurErrors(work).finally(() => this.#underWay.delete(work));
+    this.#pending.add(work);
+    return this.withOurErrors(work).finally(() => this.#pending.delete(work));
   }
 
   /** Whatever goes wrong in `work` comes out as an `OffshootError`, in the words of the surface that opened the scope. */
@@ -113,14 +113,14 @@ export class Scope {
   async #drain(): Promise<void> {
     await this.#untilIdle();
     for (const host of this.hosts) await host[Symbol.asyncDispose]();
-    await (await this.#inForce)?.[Symbol.asyncDispose]();
+    await (await this.#registry)?.[Symbol.asyncDispose]();
     await this.#untilIdle();
     await this.runtime[Symbol.asyncDispose]();
   }
 
   async #untilIdle(): Promise<void> {
-    do await Promise.allSettled([this.runtime.runs.close(), ...this.#underWay]);
-    while (this.#underWay.size > 0);
+    do await Promise.allSettled([this.runtime.runs.close(), ...this.#pending]);
+    while (this.#pending.size > 0);
     await this.runtime.runs.close(); // The last of that work may have started a run.
   }
 }

@@ -1,4 +1,4 @@
-// Staying with a run on a person's behalf: showing it, stopping it on Ctrl-C, asking its questions, saying how it ended.
+// Shows a run to a person: prints it, stops it on Ctrl-C, asks its questions, and says how it ended.
 
 import { createInterface } from "node:readline";
 import type { Settings } from "../core/settings.ts";
@@ -19,14 +19,14 @@ import { printOutcome } from "./print/outcome.ts";
 import type { Screen } from "./print/screen.ts";
 import { TranscriptPrinter } from "./print/transcript.ts";
 
-export interface AttendOptions {
+export interface ShowRunOptions {
   /** Print events as JSON lines, in place of the transcript. */
   readonly events?: boolean;
   /** More for the heading. */
   readonly facts?: readonly string[];
   /** What the run is about to change in the session's settings. */
   readonly changes?: Partial<Settings>;
-  /** It is one run of several, so with `--json` its result is not the command's. */
+  /** The run is one of several, so with `--json` its result is not the command's. */
   readonly isPart?: boolean;
 }
 
@@ -47,11 +47,11 @@ export function catchInterrupt(): { signal: AbortSignal } & Disposable {
   return { signal: interrupt.signal, [Symbol.dispose]: () => process.off("SIGINT", onInterrupt) };
 }
 
-export async function attend(
+export async function showRun(
   cli: Cli,
   session: SessionRecord,
   start: (options: RunOptions) => RunHandle,
-  options: AttendOptions = {},
+  options: ShowRunOptions = {},
 ): Promise<void> {
   using interrupt = catchInterrupt();
   const runtime = await cli.open();
@@ -83,7 +83,7 @@ export async function attend(
   const canAsk = process.stdin.isTTY && process.stderr.isTTY && !cli.json && !options.events;
   while (result.question) {
     const { question, runId } = result;
-    // An outside agent that waits lives in this process, and goes on here if another process answers in time.
+    // An outside agent that waits lives in this process, and continues here if another process answers in time.
     const settled = runtime.runs.whenAnswered(session.id, question.id);
     const answer = canAsk ? await ask(cli.err, question, settled) : settled?.aborted && "elsewhere";
     if (!answer) {

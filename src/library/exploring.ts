@@ -1,6 +1,6 @@
 // Races and bisection, as the library takes them.
 
-import { demand } from "../app/definitions/check.ts";
+import { ensure } from "../app/definitions/check.ts";
 import type { Scope } from "../app/scope.ts";
 import { messageOf } from "../core/errors.ts";
 import { type Bisected, type BisectOptions, bisectSession } from "../explore/bisect/search.ts";
@@ -49,9 +49,9 @@ export interface RaceOptions extends RaceProgress {
 export async function race(scope: Scope, runtime: Runtime, prompt: string, options: RaceOptions): Promise<RaceView> {
   const { from, repo, at, before, entrants = [], maxTurns, maxCostUsd, signal } = options;
   const { count, base, withChanges, check, timeoutSeconds, merge, name } = options;
-  demand(typeof prompt === "string", "A race's prompt is not text.", "Pass a string, and options after it.");
-  demand((from === undefined) !== (repo === undefined), "A race needs one place to start from.", "Pass from or repo.");
-  demand(
+  ensure(typeof prompt === "string", "A race's prompt is not text.", "Pass a string, and options after it.");
+  ensure((from === undefined) !== (repo === undefined), "A race needs one place to start from.", "Pass from or repo.");
+  ensure(
     Array.isArray(entrants) && entrants.every((each) => typeof each === "object" && each !== null),
     "entrants is not an array of objects.",
     "Pass them as entrants: [{ model }, { agent }].",
@@ -79,32 +79,32 @@ export async function resumeRace(scope: Scope, given: string, options: RaceProgr
 /** Closing the scope stops the race. */
 export async function awaitRace(scope: Scope, holding: HeldRace, { signal, onProgress }: RaceProgress = {}) {
   const { runtime } = scope;
-  using either = eitherSignal(scope.signal, signal);
-  let telling = Promise.resolve();
+  using either = anySignal(scope.signal, signal);
+  let reporting = Promise.resolve();
   const watch: RaceWatch = {
     signal: either.signal,
     onStep() {
       if (!onProgress) return;
-      telling = telling
+      reporting = reporting
         .then(async () => onProgress(await viewRace(runtime, holding.race)))
         .catch((error: unknown) => runtime.caller.notify(`onProgress threw: ${messageOf(error)}`));
     },
   };
-  return await finishRace(runtime, holding, watch).finally(() => telling);
+  return await finishRace(runtime, holding, watch).finally(() => reporting);
 }
 
 export async function bisect(scope: Scope, session: SessionRecord, options: BisectOptions): Promise<Bisected> {
   checkRunOptions({ signal: options.signal });
   checkCommand(options.check);
-  using either = eitherSignal(scope.signal, options.signal);
+  using either = anySignal(scope.signal, options.signal);
   return await bisectSession(scope.runtime, session, { ...options, signal: either.signal });
 }
 
 const checkCommand = (check: unknown) =>
-  demand(check === undefined || typeof check === "string", "check is not text.", "Pass a shell command, as a string.");
+  ensure(check === undefined || typeof check === "string", "check is not text.", "Pass a shell command, as a string.");
 
-/** Unlike `AbortSignal.any`, it lets go of a signal that lives on. */
-function eitherSignal(...signals: (AbortSignal | undefined)[]): { signal: AbortSignal } & Disposable {
+/** Unlike `AbortSignal.any`, this leaves no listener on a signal that outlives it. */
+function anySignal(...signals: (AbortSignal | undefined)[]): { signal: AbortSignal } & Disposable {
   const either = new AbortController();
   const abort = () => either.abort();
   for (const signal of signals) signal?.aborted ? abort() : signal?.addEventListener("abort", abort);

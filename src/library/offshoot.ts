@@ -7,8 +7,8 @@ import { type Collected, collectGarbage } from "../admin/gc.ts";
 import { listAgents } from "../agents/find.ts";
 import { settingsFolders } from "../agents/settings-folders.ts";
 import { trust } from "../agents/trust.ts";
-import { adoptAgents } from "../app/definitions/adopt.ts";
-import { checkCount, demand } from "../app/definitions/check.ts";
+import { convertAgents } from "../app/definitions/adopt.ts";
+import { checkCount, ensure } from "../app/definitions/check.ts";
 import type { AgentDefinition } from "../app/definitions/define.ts";
 import type { Extension, Ui } from "../app/extensions/types.ts";
 import { bindScope, Scope } from "../app/scope.ts";
@@ -45,7 +45,7 @@ export interface OpenOptions {
   readonly extensions?: readonly (Extension | string)[];
   /** In place of `process.env`: for keys, settings, and agents' commands. */
   readonly env?: Environment;
-  /** Told what the command line would print as a note. Without it, nothing is. */
+  /** Called with what the command line would print as a note. By default notes are dropped. */
   readonly onNotice?: (text: string) => void;
 }
 
@@ -63,7 +63,7 @@ export interface HostOptions extends CreateSessionOptions {
   readonly extensions?: readonly (Extension | string)[];
   /** How extensions ask the person. */
   readonly ui?: Partial<Ui>;
-  /** The name or id of a session to begin with, in place of a new one. */
+  /** The name or id of a session to start with, in place of a new one. */
   readonly session?: string;
 }
 
@@ -90,7 +90,7 @@ export class Offshoot implements AsyncDisposable {
     bindScope(this, scope);
   }
 
-  /** With `repo`, or a `sandbox` to go on from, the session has files. */
+  /** With `repo`, or a `sandbox` to continue from, the session has files. */
   createSession(options: CreateSessionOptions = {}): Promise<Session> {
     return this.#scope.run(async (runtime) => {
       const { session } = await createSession(runtime, await createOptionsOf(runtime, options));
@@ -251,10 +251,10 @@ export async function openOffshoot(
   { home, agents = [], extensions = [], env = process.env, onNotice }: OpenOptions,
   wording = libraryWording,
 ): Promise<Offshoot> {
-  demand(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
+  ensure(Array.isArray(agents), "agents is not an array.", "Pass them as agents: [one, another].");
 
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
-  const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await adoptAgents(agents, env) };
+  const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await convertAgents(agents, env) };
   const scope = await Scope.open({ ...options, wording }, { extensions: extensionsFrom(extensions) });
   await scope.run(shutDownAfterCrashes).catch(async (error: unknown) => {
     await scope.close();
@@ -277,7 +277,7 @@ async function createOptionsOf(runtime: Runtime, options: CreateSessionOptions):
 
 function extensionsFrom(given: OpenOptions["extensions"] = []): (Extension | string)[] {
   const isFine = Array.isArray(given) && given.every((each) => typeof each === "function" || typeof each === "string");
-  demand(isFine, "extensions is not an array of functions and paths.", "Pass them as extensions: [(api) => { … }].");
+  ensure(isFine, "extensions is not an array of functions and paths.", "Pass them as extensions: [(api) => { … }].");
   return given.map((each) => (typeof each === "string" ? resolve(each) : each));
 }
 

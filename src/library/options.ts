@@ -1,7 +1,7 @@
 // The options that several methods share, checked and put in the form that the operations take.
 
-import { adoptModel } from "../app/definitions/adopt.ts";
-import { checkCount, checkOneOf, demand } from "../app/definitions/check.ts";
+import { convertModel } from "../app/definitions/adopt.ts";
+import { checkCount, checkOneOf, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/define.ts";
 import type { Schema } from "../core/schema.ts";
@@ -14,7 +14,7 @@ import { checkRunOptions, type RunOptions } from "./runs.ts";
 
 /** What a session remembers until it is given something else. */
 export interface SessionChoices {
-  /** One that was passed to `open`, the name or path of an agent file, or `default`. */
+  /** An agent that was passed to `open`, the name or path of an agent file, or `default`. */
   readonly agent?: string | AgentDefinition;
   /** In place of the agent's own. */
   readonly model?: ModelChoice;
@@ -38,11 +38,11 @@ export async function choicesOf(
   checkCount("contextWindow", contextWindow);
   if (thinking !== undefined) checkOneOf("thinking", thinking, thinkingLevels);
   const name = typeof agent === "object" ? agent?.name : agent;
-  demand(agent === undefined || typeof name === "string", "That is not an agent.", "Pass an agent's name.");
-  const adopted = model === undefined ? undefined : await adoptModel(model, runtime.caller.env);
+  ensure(agent === undefined || typeof name === "string", "That is not an agent.", "Pass an agent's name.");
+  const converted = model === undefined ? undefined : await convertModel(model, runtime.caller.env);
   return {
     agent: name,
-    model: typeof adopted === "object" ? registerModel(runtime, adopted) : adopted,
+    model: typeof converted === "object" ? registerModel(runtime, converted) : converted,
     thinking,
     contextWindow,
     network,
@@ -52,12 +52,12 @@ export async function choicesOf(
 export async function promptOf(runtime: Runtime, content: Content, options: PromptOptions): Promise<Prompt & Choices> {
   const { maxTurns, maxCostUsd, idempotencyKey } = options;
   checkCount("maxTurns", maxTurns, 0);
-  demand(
+  ensure(
     maxCostUsd === undefined || (Number.isFinite(maxCostUsd) && maxCostUsd > 0),
     `maxCostUsd cannot be ${maxCostUsd}.`,
     "Give a number above 0.",
   );
-  demand(
+  ensure(
     idempotencyKey === undefined || (typeof idempotencyKey === "string" && idempotencyKey),
     "idempotencyKey is empty, or not a string.",
     "Give one, or leave it out.",

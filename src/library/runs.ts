@@ -1,4 +1,4 @@
-import { checkSchema, demand } from "../app/definitions/check.ts";
+import { checkSchema, ensure } from "../app/definitions/check.ts";
 import type { Schema } from "../core/schema.ts";
 
 export interface RunOptions<Output extends Schema = Schema> {
@@ -10,7 +10,7 @@ export interface RunOptions<Output extends Schema = Schema> {
 
 /** To be called before any input is stored. Gives the output schema as JSON Schema. */
 export function checkRunOptions({ signal, output }: RunOptions) {
-  demand(
+  ensure(
     signal === undefined || typeof signal?.addEventListener === "function",
     "signal is not an AbortSignal.",
     "Pass the signal of an AbortController, and not the controller.",

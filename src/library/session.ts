@@ -1,4 +1,4 @@
-import { checkCount, demand } from "../app/definitions/check.ts";
+import { checkCount, ensure } from "../app/definitions/check.ts";
 import type { CommandOutcome, Content } from "../app/definitions/define.ts";
 import type { Scope } from "../app/scope.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
@@ -87,7 +87,7 @@ export class Session {
     return this.#record.sandboxId ?? undefined;
   }
 
-  /** Its status, model and usage, as they are now. */
+  /** The session's status, model and usage, as they are now. */
   info(): Promise<SessionView> {
     return this.#with(viewSession);
   }
@@ -199,17 +199,17 @@ export class Session {
         before !== undefined && { before },
         undo && ("undo" as const),
       ].filter((given) => !!given);
-      demand(
+      ensure(
         destination && more.length === 0,
         "A rewind needs one place to go to.",
         "Pass { to }, { before } or { undo: true }.",
       );
-      demand(
+      ensure(
         force === undefined || typeof force === "boolean",
         "force is not a boolean.",
         "Pass true, or leave it out.",
       );
-      demand(
+      ensure(
         confirmed === undefined || (Array.isArray(confirmed) && confirmed.every((path) => typeof path === "string")),
         "confirmed is not a list of paths.",
         "Pass the overwrites that { dryRun: true } gave.",
@@ -218,7 +218,7 @@ export class Session {
     });
   }
 
-  /** Its unmerged work; or, with `other`, what turns its files into that session's. */
+  /** The session's unmerged work; or, with `other`, what turns its files into that session's. */
   diff({ other, at }: { readonly other?: Session | string; readonly at?: Ref } = {}): Promise<Diff> {
     return this.#with(async (runtime, session) => {
       const theirs =
@@ -253,7 +253,7 @@ export class Session {
     return this.#with((runtime, session) => compactSession(runtime, session, { signal: this.#scope.signal }));
   }
 
-  /** Its folder, written first if need be. */
+  /** The session's folder, which is written first if need be. */
   path(): Promise<string> {
     return this.#with(folderOf);
   }
@@ -277,8 +277,8 @@ export class Session {
   export(file: string, { format, keepSecrets = false }: ExportOptions = {}): Promise<Exported> {
     return this.#with(async (runtime, session) => {
       const isKnown = format === undefined || format === "offshoot" || format === "markdown";
-      demand(isKnown, `format cannot be '${format}'.`, "Use offshoot or markdown.");
-      demand(
+      ensure(isKnown, `format cannot be '${format}'.`, "Use offshoot or markdown.");
+      ensure(
         typeof keepSecrets === "boolean",
         "keepSecrets must be true or false.",
         "Leave it out to replace secrets.",
@@ -327,7 +327,7 @@ export class Session {
     return this.#run(async (runtime, session) => {
       checkRunOptions(options);
       const text = answer.kind === "approve" ? undefined : answer.text;
-      demand(
+      ensure(
         text === undefined || typeof text === "string",
         "That is not text.",
         "Pass a string, and options after it.",

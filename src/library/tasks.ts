@@ -43,7 +43,7 @@ const linksOf = ({ parent, blockedBy }: Links) => ({
   blockedBy: blockedBy?.map(idOf),
 });
 
-/** The board. What a step's automation owes is started by `runDue`, or by a server on the same store. */
+/** The board. A step's pending agent is started by `runDue`, or by a server on the same store. */
 export class Tasks {
   readonly #scope: Scope;
 

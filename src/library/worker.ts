@@ -1,4 +1,4 @@
-import { checkCount, demand } from "../app/definitions/check.ts";
+import { checkCount, ensure } from "../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../app/scope.ts";
 import { OffshootError } from "../core/errors.ts";
 import { temporalEngineOf } from "../runs/engines/temporal/engine.ts";
@@ -12,12 +12,12 @@ export const defaultGraceSeconds = 25;
 export interface WorkerOptions extends OpenOptions {
   /** How many sessions take steps at once. One that waits, for a person or for its subagents, does not count. */
   readonly concurrency?: number;
-  /** How long `close` lets a tool or a model call go on. */
+  /** How long `close` lets a tool or a model call continue. */
   readonly graceSeconds?: number;
 }
 
 export interface Worker extends AsyncDisposable {
-  /** As `GET /v1/runners` lists it. */
+  /** The id under which `GET /v1/runners` lists this worker. */
   readonly runnerId: string;
   /** Resolves once it has been closed. Rejects, after closing it, if it has failed for good. */
   readonly done: Promise<void>;
@@ -28,7 +28,7 @@ export interface Worker extends AsyncDisposable {
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const { concurrency = defaultConcurrency, graceSeconds = defaultGraceSeconds, env = process.env } = options;
   checkCount("concurrency", concurrency);
-  demand(
+  ensure(
     graceSeconds >= 0 && graceSeconds <= 86_400,
     `The grace cannot be ${graceSeconds} seconds.`,
     "Give from 0 to 86400.",

@@ -20,7 +20,7 @@ export async function holdSession({ store }: SandboxHost, session: SessionRecord
   throw await isRunning({ store }, session);
 }
 
-/** As `holdSession`, for what changes the whole sandbox: no other session may be running there either. */
+/** Like `holdSession`, for an operation that changes the whole sandbox: no other session may be running there either. */
 export async function holdWithFiles(host: SandboxHost, session: SessionRecord): Promise<Lease> {
   const [other] = await otherHeldSessions(host, session);
   if (other) throw await isRunning(host, other);

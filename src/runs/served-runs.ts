@@ -2,7 +2,7 @@ import { serverResource } from "../store/coordination/resources.ts";
 import { servedRuns } from "../store/coordination/served-runs.ts";
 import type { RunsHost } from "./host.ts";
 
-/** Session id to run id, for the runs that a live server answers for: of all sessions, or of one. */
+/** Session id to run id, for the runs that a live server is responsible for: of all sessions, or of one. */
 export async function servedSessions({ store, server }: RunsHost, only?: string): Promise<Map<string, string>> {
   const runs = await servedRuns(store.db, only);
   const live = new Set<string>();

@@ -130,7 +130,7 @@ async function findOne(
 
 const untrustedNotice = (file: string) => phrase`${file} is not used until you run ${action("trust")}.`;
 
-interface Prospect {
+interface RunSubject {
   readonly maxCostUsd?: number;
   /** The session itself, or the one that it will come from. Its extensions may provide the model. */
   readonly session?: SessionRecord;
@@ -139,15 +139,19 @@ interface Prospect {
 }
 
 /** The model that a run with these settings would use. */
-export async function modelFor(host: RunsHost, settings: Settings, { session, repository }: Prospect): Promise<Model> {
+export async function modelFor(
+  host: RunsHost,
+  settings: Settings,
+  { session, repository }: RunSubject,
+): Promise<Model> {
   const target = session ? await extensionTargetOf(host.store.db, { ...session, settings }) : { repository, settings };
   return modelOf(host, settings, await host.extensionsOf(target));
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */
-export async function checkRunnable(host: RunsHost, settings: Settings, prospect: Prospect): Promise<void> {
-  const { maxCostUsd, session, repository } = prospect;
-  // Keys and programs are then the workers' to have. A budget is still checked here, since no later step would refuse it.
+export async function checkRunnable(host: RunsHost, settings: Settings, subject: RunSubject): Promise<void> {
+  const { maxCostUsd, session, repository } = subject;
+  // The workers then need the keys and programs, and this process does not. A budget is still checked here, since no later step would refuse it.
   const goesToWorkers = host.hasWorkers && (await (await host.engine()).wouldDelegate(host, settings, session?.id));
   if (goesToWorkers && maxCostUsd === undefined) return;
   const hasFiles = Boolean(repository ?? session?.sandboxId);
@@ -160,7 +164,7 @@ export async function checkRunnable(host: RunsHost, settings: Settings, prospect
     default:
       driver.kind satisfies "model";
   }
-  const model = await modelFor(host, settings, prospect);
+  const model = await modelFor(host, settings, subject);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = phrase`${option("maxCost")} cannot be kept, since the price of ${model.id} is not known.`;
     throw new OffshootError("bad_input", message, phrase`Limit the run with ${option("maxTurns")} instead.`);

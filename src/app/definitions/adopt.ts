@@ -8,32 +8,32 @@ import { wrapModel } from "../../models/setup/resolve.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import { builtinTools } from "../../tools/builtin.ts";
 import type { ToolContext as InnerContext, Tool, ToolOutput } from "../../tools/tool.ts";
-import { checkAgent, checkModel, demand, subagentOf } from "./check.ts";
+import { checkAgent, checkModel, ensure, subagentOf } from "./check.ts";
 import { isContent, splitContent } from "./content.ts";
 import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./define.ts";
 
 const wrapped = new WeakMap<object, Promise<Model>>();
 
-export async function adoptModel(model: ModelChoice, env: Environment): Promise<string | Model> {
+export async function convertModel(model: ModelChoice, env: Environment): Promise<string | Model> {
   checkModel(model);
   if (typeof model === "string") return model;
-  const adopted =
+  const converted =
     wrapped.get(model) ??
     ("scripted" in model
       ? import("../../library/scripted.ts").then(({ playScript }) => playScript(model))
       : wrapModel(model, env));
-  wrapped.set(model, adopted);
-  return adopted;
+  wrapped.set(model, converted);
+  return converted;
 }
 
 /** The given agents, and the subagents that they define in place. */
-export async function adoptAgents(given: readonly AgentDefinition[], env: Environment): Promise<Map<string, Agent>> {
+export async function convertAgents(given: readonly AgentDefinition[], env: Environment): Promise<Map<string, Agent>> {
   const agents = new Map<string, Agent>();
   const definitions = new Set(given);
   for (const definition of definitions) {
     checkAgent(definition);
     const { name, description = "", prompt = "", approve = [], tools = [], skills = [], mcp = {}, model } = definition;
-    demand(!agents.has(name), `There are two agents named '${name}'.`, "Rename one of them.");
+    ensure(!agents.has(name), `There are two agents named '${name}'.`, "Rename one of them.");
     const subagents = (definition.subagents ?? []).map(subagentOf).map(({ agent, ...modes }) => {
       if (typeof agent !== "string") definitions.add(agent);
       return { ...modes, agent: typeof agent === "string" ? agent : agent.name };
@@ -42,18 +42,18 @@ export async function adoptAgents(given: readonly AgentDefinition[], env: Enviro
     agents.set(name, {
       ...definition,
       ...{ name, description, prompt, approve, subagents, skills, mcp },
-      model: model === undefined ? undefined : await adoptModel(model, env),
-      tools: tools.filter((tool) => !isSkill(tool)).map(adoptTool),
+      model: model === undefined ? undefined : await convertModel(model, env),
+      tools: tools.filter((tool) => !isSkill(tool)).map(convertTool),
       findsSkills: tools.some(isSkill),
     });
   }
   return agents;
 }
 
-export function adoptTool(tool: ToolDefinition | BuiltinTool): Tool {
+export function convertTool(tool: ToolDefinition | BuiltinTool): Tool {
   if ("builtin" in tool) {
     const found = builtinTools.find(({ name }) => name === tool.name);
-    demand(found, `There is no built-in tool '${tool.name}'.`, "Import the built-in tools from offshoot.");
+    ensure(found, `There is no built-in tool '${tool.name}'.`, "Import the built-in tools from offshoot.");
     return found;
   }
   const { name, description, schema, replay, files = "any" } = tool;
@@ -84,7 +84,7 @@ function outerContext(inner: InnerContext): ToolContext {
 
 async function outputOf(result: ToolResult, { attach }: InnerContext): Promise<ToolOutput> {
   const whole = typeof result === "object" && result && "toolResponse" in result ? result : { toolResponse: result };
-  // The call has had its effect by now, so what a JavaScript caller returns is made the best of, and not refused.
+  // The call has had its effect by now, so what a JavaScript caller returns is converted as well as it can be, and not refused.
   const { toolResponse } = whole;
   const { text, files } = splitContent(isContent(toolResponse) ? toolResponse : (JSON.stringify(toolResponse) ?? ""));
   const attachments: Attachment[] = [];

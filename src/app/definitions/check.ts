@@ -5,7 +5,7 @@ import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
 import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./define.ts";
 
-export function demand(condition: unknown, message: string, hint: string): asserts condition {
+export function ensure(condition: unknown, message: string, hint: string): asserts condition {
   if (!condition) throw new OffshootError("bad_input", message, hint);
 }
 
@@ -13,13 +13,13 @@ export const isText = (value: unknown): value is string => typeof value === "str
 
 export function checkCount(what: string, value: number | undefined, least = 1): void {
   const isFine = value === undefined || (Number.isSafeInteger(value) && value >= least);
-  demand(isFine, `${what} cannot be ${value}.`, `Give a whole number from ${least} up, or leave it out.`);
+  ensure(isFine, `${what} cannot be ${value}.`, `Give a whole number from ${least} up, or leave it out.`);
 }
 
 /** The JSON Schema that a model will be shown. */
 export function checkSchema(what: string, schema: Schema) {
   const hint = "Use a schema from Zod 4.2 or later, or from another library that has Standard JSON Schema.";
-  demand(schema?.["~standard"]?.jsonSchema, `${what} cannot describe itself as JSON Schema.`, hint);
+  ensure(schema?.["~standard"]?.jsonSchema, `${what} cannot describe itself as JSON Schema.`, hint);
   try {
     return jsonSchemaOf(schema);
   } catch (cause) {
@@ -33,25 +33,25 @@ export function checkSchema(what: string, schema: Schema) {
 }
 
 export function checkOneOf(what: string, value: string, allowed: readonly string[]): void {
-  demand(allowed.includes(value), `${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
+  ensure(allowed.includes(value), `${what} cannot be ${JSON.stringify(value)}.`, `Use one of: ${allowed.join(", ")}.`);
 }
 
 /** What a tool needs in order to be called, whoever calls the model. */
 export function checkCallable(tool: { name: string; handler: unknown; replay?: string }): void {
-  demand(isText(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
+  ensure(isText(tool?.name), "A tool has no name.", "Give it one, such as 'lookup_order'.");
   const { name, handler, replay } = tool;
   const hint = "Give it a function that returns its result.";
-  demand(typeof handler === "function", `The tool '${name}' has no handler.`, hint);
+  ensure(typeof handler === "function", `The tool '${name}' has no handler.`, hint);
   if (replay !== undefined) checkOneOf(`The replay of '${name}'`, replay, ["safe"]);
 }
 
 export function checkTool(tool: ToolDefinition): void {
   checkCallable(tool);
   const { name, description, files } = tool;
-  demand(typeof description === "string", `The tool '${name}' has no description.`, "Tell the model what it is for.");
+  ensure(typeof description === "string", `The tool '${name}' has no description.`, "Tell the model what it is for.");
   if (files !== undefined) checkOneOf(`The files of '${name}'`, files, ["none", "reads"]);
   const { type, anyOf, oneOf, allOf } = checkSchema(`The schema of '${name}'`, tool.schema);
-  demand(
+  ensure(
     type === "object" || anyOf || oneOf || allOf,
     `The schema of '${name}' is not an object.`,
     "Wrap it, as in z.object({ value: … }).",
@@ -59,9 +59,9 @@ export function checkTool(tool: ToolDefinition): void {
 }
 
 export function checkAgent(agent: AgentDefinition): void {
-  demand(isText(agent?.name), "An agent has no name.", "Give it one: sessions find their agent by it.");
+  ensure(isText(agent?.name), "An agent has no name.", "Give it one: sessions find their agent by it.");
   const { name, tools = [], approve = [], subagents = [], skills = [], mcp = {}, model } = agent;
-  demand(Array.isArray(tools), `The tools of '${name}' are not an array.`, "Pass them as tools: [one, another].");
+  ensure(Array.isArray(tools), `The tools of '${name}' are not an array.`, "Pass them as tools: [one, another].");
   for (const tool of tools) if (!(tool && "builtin" in tool)) checkTool(tool);
   checkCount(`maxTurns of '${name}'`, agent.maxTurns, 0);
   checkCount(`contextWindow of '${name}'`, agent.contextWindow);
@@ -88,7 +88,7 @@ export function checkAgent(agent: AgentDefinition): void {
   for (const tool of approve) {
     const isKnown =
       names.includes(tool) || Object.keys(mcp).some((server) => tool === server || tool.startsWith(`${server}__`));
-    demand(
+    ensure(
       isKnown,
       `The agent '${name}' wants approval for '${tool}', which is not one of its tools.`,
       `Its tools are: ${names.join(", ")}.`,
@@ -100,10 +100,10 @@ export function checkAgent(agent: AgentDefinition): void {
       ["inherit", "fork", "none"].includes(sandbox) &&
       sandboxShutdowns.includes(sandboxShutdown);
     const hint = `thread is new or fork; sandbox is inherit, fork or none; sandboxShutdown is ${sandboxShutdowns.join(", ")}.`;
-    demand(isFine, `A subagent of '${name}' has a mode that does not exist.`, hint);
+    ensure(isFine, `A subagent of '${name}' has a mode that does not exist.`, hint);
   }
   for (const [server, how] of Object.entries(mcp)) {
-    demand(
+    ensure(
       "command" in how !== "url" in how,
       `The MCP server '${server}' needs either a command or a url.`,
       "Give it one of the two.",
@@ -123,8 +123,8 @@ const hookNames = Object.keys({
 /** A misspelled hook would never be called, and it may be the one that guards a tool. */
 function checkHooks(agent: string, hooks: Hooks): void {
   for (const [name, hook] of Object.entries(hooks)) {
-    demand(hookNames.includes(name), `There is no hook '${name}'.`, `The hooks are: ${hookNames.join(", ")}.`);
-    demand(
+    ensure(hookNames.includes(name), `There is no hook '${name}'.`, `The hooks are: ${hookNames.join(", ")}.`);
+    ensure(
       hook === undefined || typeof hook === "function",
       `The hook ${name} of '${agent}' is not a function.`,
       "Pass a function, or leave it out.",
@@ -135,10 +135,10 @@ function checkHooks(agent: string, hooks: Hooks): void {
 export function checkModel(model: AgentDefinition["model"]): void {
   const isObject = typeof model === "object" && model && ("scripted" in model || "doStream" in model);
   const isFine = model === undefined || typeof model === "string" || isObject;
-  demand(isFine, "That is not a model.", "Pass 'provider/id', or a LanguageModelV3 of the AI SDK.");
+  ensure(isFine, "That is not a model.", "Pass 'provider/id', or a LanguageModelV3 of the AI SDK.");
   if (typeof model !== "object" || "scripted" in model) return;
   const version: string = model.specificationVersion;
-  demand(
+  ensure(
     version === "v3",
     `The model ${model.modelId} follows version ${version} of the AI SDK's interface.`,
     "Use a release of its package that is made for AI SDK 6.",
@@ -150,5 +150,5 @@ export const subagentOf = (given: NonNullable<AgentDefinition["subagents"]>[numb
 
 export function checkUnique(start: string, names: readonly string[]): void {
   const twice = names.find((name, index) => names.indexOf(name) !== index);
-  demand(twice === undefined, `${start} named '${twice}'.`, "Rename one of them, or leave it out.");
+  ensure(twice === undefined, `${start} named '${twice}'.`, "Rename one of them, or leave it out.");
 }

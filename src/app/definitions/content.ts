@@ -1,4 +1,4 @@
-import { demand } from "./check.ts";
+import { ensure } from "./check.ts";
 import type { Content, ContentPart } from "./define.ts";
 
 function isPart(part: ContentPart | undefined): boolean {
@@ -13,7 +13,7 @@ export const isContent = (value: unknown): value is Content =>
 /** Content as an entry holds it: one text, and files. */
 export function splitContent(content: Content): { text: string; files: { name: string; bytes: Uint8Array }[] } {
   const hint = 'Pass a string, or an array of { type: "text", text } and { type: "image" or "file", data }.';
-  demand(isContent(content), "That is neither text nor content parts.", hint);
+  ensure(isContent(content), "That is neither text nor content parts.", hint);
   if (typeof content === "string") return { text: content, files: [] };
   const texts: string[] = [];
   const files: { name: string; bytes: Uint8Array }[] = [];
@@ -24,7 +24,7 @@ export function splitContent(content: Content): { text: string; files: { name: s
     }
     const { data, name = `${part.type}-${files.length + 1}` } = part;
     // Read as base64, an address would turn into a few bytes of noise.
-    demand(
+    ensure(
       typeof data !== "string" || !/^(https?|file):/.test(data),
       `The data of '${name}' is an address.`,
       "Fetch it, and pass its bytes.",

@@ -77,7 +77,7 @@ export interface BuiltinTool {
 /** From `offshoot/testing`. */
 export interface ScriptedModel {
   readonly scripted: readonly unknown[];
-  /** What it has been sent, oldest first, in the form of the AI SDK. */
+  /** What the model has been sent, oldest first, in the form of the AI SDK. */
   readonly requests: {
     readonly prompt: LanguageModelV3Prompt;
     readonly tools: readonly LanguageModelV3FunctionTool[];
@@ -98,7 +98,7 @@ export interface AgentDefinition {
   /** By default the parent's, for a subagent; and otherwise as on the command line. */
   readonly model?: ModelChoice;
   readonly prompt?: string;
-  /** It has only these. */
+  /** The agent has only these tools. */
   readonly tools?: readonly (ToolDefinition | BuiltinTool)[];
   /** The names of the tools whose calls wait for `approve` or `deny`. */
   readonly approve?: readonly string[];

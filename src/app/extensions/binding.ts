@@ -19,13 +19,13 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import type { EntryView } from "../../views/entry.ts";
-import { demand } from "../definitions/check.ts";
+import { ensure } from "../definitions/check.ts";
 import type { CommandOutcome } from "../definitions/define.ts";
 
 const maxCustomEntryBytes = 1024 * 1024;
 const holderWaitMs = 2000;
 
-export class Binding {
+export class SessionBinding {
   readonly sessionId: string;
   readonly cwd: string;
   /** Set while this process holds the session. */
@@ -41,8 +41,12 @@ export class Binding {
     this.cwd = cwd;
   }
 
-  static async to(runtime: Runtime, { id, sandboxId }: SessionRecord): Promise<Binding> {
-    return new Binding(runtime, id, sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.caller.cwd);
+  static async to(runtime: Runtime, { id, sandboxId }: SessionRecord): Promise<SessionBinding> {
+    return new SessionBinding(
+      runtime,
+      id,
+      sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.caller.cwd,
+    );
   }
 
   /** Writes need not be awaited, so they are kept in order here, and all are done when a handler is. */
@@ -78,7 +82,7 @@ export class Binding {
     });
   }
 
-  /** Stops the runs that extensions have started, even one that has not begun yet, and lets them start no more. */
+  /** Stops the runs that extensions have started, even one that has not started yet, and lets them start no more. */
   async leave(): Promise<void> {
     this.#leaving.abort();
     await this.#lastWrite;
@@ -86,14 +90,14 @@ export class Binding {
   }
 
   appendEntry(customType: string, given: unknown): Promise<void> {
-    demand(
+    ensure(
       typeof customType === "string" && customType,
       "appendEntry needs a type.",
       "Pass a name for this kind of entry first.",
     );
-    // Copied now, since the caller may go on changing it.
+    // Copied now, since the caller may change it later.
     const json = JSON.stringify([given]);
-    demand(
+    ensure(
       Buffer.byteLength(json) <= maxCustomEntryBytes,
       "That entry is over 1 MiB.",
       "Keep the data in a file, and its path in the entry.",
@@ -101,7 +105,7 @@ export class Binding {
     const entry = { kind: "custom", customType, data: JSON.parse(json)[0], runId: null } as const;
     return this.#write(async (session) => {
       const { store } = this.#runtime;
-      // A run of ours may be just beginning or just leaving.
+      // A run in this process may be just starting or just ending.
       for (const deadline = Date.now() + holderWaitMs; !this.held; await sleep(10)) {
         await using lease =
           Date.now() < deadline

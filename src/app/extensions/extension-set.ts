@@ -14,9 +14,9 @@ import type { Model } from "../../models/model.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { Tool } from "../../tools/tool.ts";
 import { viewEntry } from "../../views/entry.ts";
-import { adoptTool } from "../definitions/adopt.ts";
-import { checkTool, demand } from "../definitions/check.ts";
-import type { Binding } from "./binding.ts";
+import { convertTool } from "../definitions/adopt.ts";
+import { checkTool, ensure } from "../definitions/check.ts";
+import type { SessionBinding } from "./binding.ts";
 import { failedToLoad, type LoadedExtension, placeOf } from "./load.ts";
 import { checkProvider, modelFrom } from "./providers.ts";
 import type { CommandDefinition, ExtensionApi, ExtensionContext, ProviderDefinition, Ui } from "./types.ts";
@@ -34,7 +34,7 @@ const shutdownWaitMs = 10_000;
 
 type Handler = (event: object, context: ExtensionContext) => unknown;
 
-/** One setting-up of some extensions, for one session. After `invalidate`, all that they were given throws. */
+/** Some extensions, as set up for one session. After `invalidate`, all that they were given throws. */
 export class ExtensionSet implements Extensions, Listeners {
   readonly tools: Tool[] = [];
   readonly commands = new Map<string, CommandDefinition & { readonly extension: string }>();
@@ -45,7 +45,7 @@ export class ExtensionSet implements Extensions, Listeners {
   readonly #models = new Map<string, Promise<Model>>();
   readonly #life = new AbortController();
   readonly #closing: AbortSignal;
-  #binding: Binding | undefined;
+  #binding: SessionBinding | undefined;
   #phase: "set_up" | "started" | "shut_down" = "set_up";
 
   constructor(runtime: Runtime, ui: Ui, closing: AbortSignal) {
@@ -69,8 +69,8 @@ export class ExtensionSet implements Extensions, Listeners {
     }
   }
 
-  /** They may be set up before their session exists, since they may provide its model. */
-  bind(binding: Binding): void {
+  /** Extensions may be set up before their session exists, since they may provide its model. */
+  bind(binding: SessionBinding): void {
     this.#binding = binding;
   }
 
@@ -92,7 +92,7 @@ export class ExtensionSet implements Extensions, Listeners {
     );
   }
 
-  /** Stops the runs that they have started, and lets them start no more. */
+  /** Stops the runs that these extensions have started, and lets them start no more. */
   async leave(): Promise<void> {
     await this.#binding?.leave();
   }
@@ -105,7 +105,7 @@ export class ExtensionSet implements Extensions, Listeners {
 
   readonly listenersAt = <Name extends PointName>(name: Name): Listener<Name>[] =>
     (this.#handlers.get(name) ?? []).map(({ extension, handler }) => async (event, signal) => {
-      // The holder takes up their successors at its next step. Until then, a guard that cannot be asked says no.
+      // The holder loads the extensions that replace these at its next step. Until then, a guard that cannot be asked says no.
       if (this.isStale) return name === "tool_call" ? { block: true, reason: "its guard was reloaded." } : undefined;
       // Outside a run there is no stop, so closing is what ends the wait for a handler.
       const context = this.context(signal ?? this.#closing);
@@ -146,7 +146,7 @@ export class ExtensionSet implements Extensions, Listeners {
     };
   }
 
-  /** `more` is added to it, and goes stale with it. */
+  /** `more` is added to the context, and goes stale with it. */
   context<More extends object = object>(signal?: AbortSignal, more?: More): ExtensionContext & More {
     const { cwd, sessionId } = this.#bound;
     const both = signal ? AbortSignal.any([signal, this.#life.signal]) : this.#life.signal;
@@ -162,12 +162,12 @@ export class ExtensionSet implements Extensions, Listeners {
   apiFor(extension: string): ExtensionApi {
     return this.#guarded<ExtensionApi>({
       on: (name, handler) => {
-        demand(
+        ensure(
           eventNames.includes(name),
           `There is no event '${name}'. ${didYouMean(String(name), eventNames)}`,
           "See docs/extensions.md.",
         );
-        demand(
+        ensure(
           typeof handler === "function",
           `The handler for '${name}' is not a function.`,
           "Pass (event, ctx) => { … }.",
@@ -176,20 +176,20 @@ export class ExtensionSet implements Extensions, Listeners {
       },
       registerTool: (tool) => {
         checkTool(tool);
-        demand(
+        ensure(
           !this.tools.some(({ name }) => name === tool.name),
           `Two extensions' tools are named '${tool.name}'.`,
           "Rename one.",
         );
-        this.tools.push(adoptTool(tool));
+        this.tools.push(convertTool(tool));
       },
       registerCommand: (name, command) => {
-        demand(
+        ensure(
           typeof name === "string" && /^[\w:-]+$/.test(name) && typeof command?.handler === "function",
           `'${name}' is not a command.`,
           "Pass a name with no slash, and { handler }.",
         );
-        demand(!this.commands.has(name), `Two extensions' commands are named '${name}'.`, "Rename one.");
+        ensure(!this.commands.has(name), `Two extensions' commands are named '${name}'.`, "Rename one.");
         this.commands.set(name, { ...command, extension });
       },
       registerProvider: (name, provider) => {
@@ -203,8 +203,8 @@ export class ExtensionSet implements Extensions, Listeners {
     });
   }
 
-  get #bound(): Binding {
-    demand(
+  get #bound(): SessionBinding {
+    ensure(
       this.#binding,
       "There is no session yet while an extension is being set up.",
       "Do this in a handler, such as that of session_start.",

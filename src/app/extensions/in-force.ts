@@ -1,9 +1,9 @@
-// Which extensions serve which session in this process. Every surface asks here, so that none can go round them.
+// Which extensions serve which session in this process. Every surface asks here, so that none can bypass them.
 import { toFailure } from "../../core/errors.ts";
 import type { Extensions, ExtensionTarget } from "../../loop/listeners/listeners.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
-import { Binding } from "./binding.ts";
+import { SessionBinding } from "./binding.ts";
 import { ExtensionSet } from "./extension-set.ts";
 import { type LoadedExtension, loadExtensions } from "./load.ts";
 import type { Extension, Ui } from "./types.ts";
@@ -12,23 +12,23 @@ import type { Extension, Ui } from "./types.ts";
 const maxServedSessions = 1000;
 
 /** What a host adds for its own session, and for that session's subagents. */
-export interface Additions {
+export interface GivenExtensions {
   readonly extensions: readonly (Extension | string)[];
   readonly ui?: Partial<Ui>;
 }
 
 interface Served {
   readonly set: Promise<ExtensionSet>;
-  /** Set where a host has charge of it. */
-  readonly additions?: Additions;
-  /** Which files it was loaded from. */
+  /** Set if a host manages these extensions. */
+  readonly additions?: GivenExtensions;
+  /** Identifies the files that the set was loaded from. */
   readonly key?: string;
 }
 
-export class ExtensionsInForce implements AsyncDisposable {
+export class ExtensionRegistry implements AsyncDisposable {
   readonly #runtime: Runtime;
-  readonly #given: Additions;
-  /** By session, the one used last at the end. */
+  readonly #given: GivenExtensions;
+  /** By session, with the most recently used last. */
   readonly #served = new Map<string, Served>();
   /** For each subagent that has a host's additions, that host's session. */
   readonly #hostedUnder = new Map<string, string>();
@@ -36,7 +36,7 @@ export class ExtensionsInForce implements AsyncDisposable {
   /** Set up for a session that was about to be made, and kept for it so that each extension is set up once. */
   #early: { key: string; set: Promise<ExtensionSet> } | undefined;
 
-  constructor(runtime: Runtime, given: Additions, closing: AbortSignal) {
+  constructor(runtime: Runtime, given: GivenExtensions, closing: AbortSignal) {
     this.#closing = closing;
     this.#runtime = runtime;
     this.#given = given;
@@ -65,13 +65,13 @@ export class ExtensionsInForce implements AsyncDisposable {
     return served.set;
   }
 
-  load(target: ExtensionTarget, additions?: Additions): Promise<LoadedExtension[]> {
+  load(target: ExtensionTarget, additions?: GivenExtensions): Promise<LoadedExtension[]> {
     return loadExtensions(this.#runtime, target, [...this.#given.extensions, ...(additions?.extensions ?? [])]);
   }
 
   async setUp(
     loaded: readonly LoadedExtension[],
-    additions?: Additions,
+    additions?: GivenExtensions,
     session?: SessionRecord,
   ): Promise<ExtensionSet> {
     const nobody: Ui = {
@@ -87,22 +87,22 @@ export class ExtensionsInForce implements AsyncDisposable {
   }
 
   async bind(set: ExtensionSet, session: SessionRecord): Promise<void> {
-    set.bind(await Binding.to(this.#runtime, session));
+    set.bind(await SessionBinding.to(this.#runtime, session));
   }
 
-  /** A host takes charge of a session's extensions, and tells them itself when they start and end. */
-  async hand(sessionId: string, set: Promise<ExtensionSet>, additions: Additions): Promise<void> {
+  /** A host takes charge of a session's extensions, and itself emits their start and shutdown events. */
+  async assign(sessionId: string, set: Promise<ExtensionSet>, additions: GivenExtensions): Promise<void> {
     const releasing = this.release(sessionId);
     this.#served.set(sessionId, { set, additions });
     await releasing;
   }
 
-  additionsOf(sessionId: string): Additions | undefined {
+  givenTo(sessionId: string): GivenExtensions | undefined {
     return this.#served.get(sessionId)?.additions;
   }
 
   isHosted(sessionId: string): boolean {
-    return this.additionsOf(sessionId) !== undefined;
+    return this.givenTo(sessionId) !== undefined;
   }
 
   async release(sessionId: string): Promise<void> {
@@ -123,7 +123,7 @@ export class ExtensionsInForce implements AsyncDisposable {
   async #start(id: string, target: ExtensionTarget): Promise<ExtensionSet> {
     const { db } = this.#runtime.store;
     const session = await getSession(db, { id });
-    let additions: Additions | undefined;
+    let additions: GivenExtensions | undefined;
     for (
       let above = session?.parent;
       above && !additions;

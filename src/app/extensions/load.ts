@@ -15,7 +15,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import type { Extension } from "./types.ts";
 
 export interface LoadedExtension {
-  /** Its file, or words for one that was given as a function. */
+  /** The extension's file, or a description of one that was given as a function. */
   readonly name: string;
   readonly setUp: Extension;
 }
@@ -124,7 +124,7 @@ export function failedToLoad(name: string, cause: unknown): OffshootError {
   );
 }
 
-/** The extension's file, with the line at which the error arose if that can be told. */
+/** The extension's file, with the line at which the error arose if that is known. */
 export function placeOf(name: string, error: unknown): string {
   const trace = error instanceof Error ? `${error.message}\n${error.stack}` : "";
   // A syntax error in a file that the extension imports names that file.

@@ -4,14 +4,14 @@ import type { Extension } from "./types.ts";
 
 const harmless = new WeakSet<Extension>();
 
-/** Marks one of our own that plays no part in a run. */
+/** Marks a built-in extension that plays no part in a run. */
 export function outsideRuns(extension: Extension): Extension {
   harmless.add(extension);
   return extension;
 }
 
-/** A file goes by its path, and a function by its source. */
-export const offersOf = (extensions: readonly (Extension | string)[]): string[] =>
+/** A file is identified by its path, and a function by its source. */
+export const capabilitiesOf = (extensions: readonly (Extension | string)[]): string[] =>
   extensions
     .filter((each) => typeof each === "string" || !harmless.has(each))
     .map(

@@ -2,15 +2,15 @@ import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import type { Model } from "../../models/model.ts";
 import { providers } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
-import { adoptModel } from "../definitions/adopt.ts";
-import { demand } from "../definitions/check.ts";
+import { convertModel } from "../definitions/adopt.ts";
+import { ensure } from "../definitions/check.ts";
 import type { ProviderDefinition } from "./types.ts";
 
-/** Each is also the name of our own provider that speaks it. */
+/** Each protocol's name is also that of the built-in provider that speaks it. */
 const protocols = ["chat", "anthropic", "openai", "google"];
 
 export function checkProvider(name: string, provider: ProviderDefinition): void {
-  demand(
+  ensure(
     typeof name === "string" && /^[\w-]+$/.test(name),
     `'${name}' cannot be a provider's name.`,
     "Use letters, digits and dashes.",
@@ -21,7 +21,7 @@ export function checkProvider(name: string, provider: ProviderDefinition): void 
       provider &&
       ("languageModel" in provider ||
         (typeof provider.baseUrl === "string" && protocols.includes(provider.protocol ?? "chat"))));
-  demand(
+  ensure(
     isFine,
     `That is not a provider, for '${name}'.`,
     `Pass { baseUrl, apiKey, protocol }, with one of ${protocols.join(", ")}; or an AI SDK provider.`,
@@ -37,11 +37,11 @@ export async function modelFrom(
 ): Promise<Model> {
   const id = `${name}/${modelId}`;
   if (typeof provider === "function" || "languageModel" in provider) {
-    const model = await adoptModel(
+    const model = await convertModel(
       "languageModel" in provider ? provider.languageModel(modelId) : provider(modelId),
       env,
     );
-    demand(
+    ensure(
       typeof model === "object",
       `The provider '${name}' gave no model for '${modelId}'.`,
       "Return a LanguageModelV3.",
@@ -52,7 +52,7 @@ export async function modelFrom(
   const { protocol = "chat", baseUrl, apiKey, contextWindow } = provider;
   const { urlVariables, keyVariables } = providers[protocol];
   const settings = { [urlVariables[0]]: baseUrl, [keyVariables[0]]: apiKey };
-  demand(apiKey || protocol === "chat", `The provider '${name}' has no apiKey.`, "Give it one where it is registered.");
+  ensure(apiKey || protocol === "chat", `The provider '${name}' has no apiKey.`, "Give it one where it is registered.");
   const model = await resolveModel(`${protocol}/${modelId}`, { ...withoutSecrets(env), ...settings });
   const endpoint = model.endpoint && {
     ...model.endpoint,

@@ -48,7 +48,7 @@ export interface CommandDefinition {
 /** Once its session has been replaced or reloaded, every use of it throws `stale_context`. */
 export interface ExtensionApi {
   on<Name extends EventName>(name: Name, handler: Handlers[Name]): void;
-  /** Every agent gets it, from its next run on. It takes the place of a tool of the same name. */
+  /** Every agent gets the tool from its next run on. It takes the place of a tool of the same name. */
   registerTool<Arguments extends Schema>(tool: ToolDefinition<Arguments>): void;
   /** Makes `/name` a command in the chat. */
   registerCommand(name: string, command: CommandDefinition): void;
@@ -69,7 +69,7 @@ export interface Ui {
   notify(message: string, level?: "info" | "warning" | "error"): void;
 }
 
-/** It goes stale with its `api`. */
+/** A context goes stale with its `api`. */
 export interface ExtensionContext {
   /** The session's folder, which is written when a tool first needs it; with no files, the program's own. */
   readonly cwd: string;

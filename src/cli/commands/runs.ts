@@ -11,7 +11,7 @@ import { type CreateOptions, createSession } from "../../sessions/lifecycle/crea
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import { type RunResult, resultOf } from "../../views/result.ts";
 import { viewSession } from "../../views/session.ts";
-import { attend } from "../attend.ts";
+import { showRun } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "../print/layout.ts";
 import { printCancelled, printHandedBack } from "../print/outcome.ts";
@@ -47,7 +47,7 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
   if (isNew) {
     const { session, row } = await createSession(runtime, { ...flags, prompt });
     const facts = flags.here ? ["in your own folder"] : [];
-    return row && attend(cli, session, (how) => runtime.runs.attach(session, row, how), { events, facts });
+    return row && showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { events, facts });
   }
 
   const session = flags.session === undefined ? await latestSession(runtime) : (await cli.find(flags.session))[1];
@@ -58,7 +58,7 @@ export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void
     cli.notice(flags.steer ? "The model will see this at its next call." : `Queued behind the run in progress.`);
   if (status === "waiting") cli.notice("Queued until the question that it waits on is settled.");
   const changes = row.input.kind === "prompt" ? row.input.settings : undefined;
-  return attend(cli, session, (how) => runtime.runs.attach(session, row, how), { events, changes });
+  return showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { events, changes });
 }
 
 export async function resume(cli: Cli, name: string | undefined, flags: PromptFlags): Promise<void> {
@@ -79,7 +79,7 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
     // Only for the heading. Resuming makes the changes, and tells of them.
     const changes =
       status === "waiting" ? {} : await changedSettings(withCaller(runtime, { notify() {} }), session, flags);
-    return attend(cli, session, (how) => runtime.runs.resume(session, flags, how), {
+    return showRun(cli, session, (how) => runtime.runs.resume(session, flags, how), {
       events: flags.events,
       changes,
       facts,
@@ -118,7 +118,7 @@ export async function fork(
   const { session, row, selectedText, isExact } = await forkSession(runtime, source, { ...flags, cut, prompt });
   const origin = `${source.name} ${session.forkedFrom?.seq ? `at entry ${session.forkedFrom.seq}` : "before its first entry"}`;
   if (row)
-    return attend(cli, session, (how) => runtime.runs.attach(session, row, how), {
+    return showRun(cli, session, (how) => runtime.runs.attach(session, row, how), {
       events,
       facts: [`forked from ${origin}`],
     });
@@ -146,7 +146,7 @@ export async function stop(cli: Cli, name: string): Promise<void> {
 export async function answer(cli: Cli, name: string, given: Answer): Promise<void> {
   const [runtime, session] = await cli.find(name);
   const row = await runtime.runs.accept(session, given);
-  return attend(cli, session, (how) => runtime.runs.attach(session, row, how));
+  return showRun(cli, session, (how) => runtime.runs.attach(session, row, how));
 }
 
 export async function compact(cli: Cli, name: string): Promise<void> {

@@ -14,7 +14,7 @@ import { showTask } from "../../tasks/show.ts";
 import { type Started, type StartOptions, startSession } from "../../tasks/start.ts";
 import { editTask } from "../../tasks/update.ts";
 import { listTasks, viewTask } from "../../tasks/views.ts";
-import { attend, exitCodes } from "../attend.ts";
+import { exitCodes, showRun } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
 import { printTask, printTaskLine, printTasks } from "../print/tasks.ts";
@@ -42,7 +42,7 @@ export async function add(cli: Cli, { repo, ...fields }: AddFlags): Promise<void
     ...fields,
     repositories: repositories.length > 0 ? repositories : undefined,
   });
-  await attendTask(cli, task);
+  await showTaskRuns(cli, task);
 }
 
 /** `PATH`, `PATH@BASE`, `PATH:BRANCH` or `PATH@BASE:BRANCH`. A folder's own name may hold either sign. */
@@ -55,27 +55,27 @@ async function checkoutOf(runtime: Runtime, given: string): Promise<CheckoutChoi
 
 export async function start(cli: Cli, given: string, options: StartOptions): Promise<void> {
   const [runtime, task] = await find(cli, given);
-  await attendTask(cli, task, await startSession(runtime, task, options));
+  await showTaskRuns(cli, task, await startSession(runtime, task, options));
 }
 
 export async function move(cli: Cli, given: string, step: string, { position }: { position?: number }): Promise<void> {
   const [runtime, task] = await find(cli, given);
-  await attendTask(cli, await editTask(runtime, task, { step, position: position && position - 1 }));
+  await showTaskRuns(cli, await editTask(runtime, task, { step, position: position && position - 1 }));
 }
 
 /** Stays with the runs that follow, the subtasks' too, unless a server is there to start them. Then says where it stands. */
-async function attendTask(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
+async function showTaskRuns(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
   const runtime = await cli.open();
-  async function attendStart({ session, row, task }: Started): Promise<void> {
-    await attend(cli, session, (how) => runtime.runs.attach(session, row, how), {
+  async function showStart({ session, row, task }: Started): Promise<void> {
+    await showRun(cli, session, (how) => runtime.runs.attach(session, row, how), {
       isPart: true,
       facts: [`task ${task.number}`],
     });
     if (!cli.json) cli.out.line();
   }
-  if (first) await attendStart(first);
+  if (first) await showStart(first);
   const isStopped = () => process.exitCode === exitCodes.stopped;
-  for await (const started of dueStarts(runtime, { taskId: id, isStopped })) await attendStart(started);
+  for await (const started of dueStarts(runtime, { taskId: id, isStopped })) await showStart(started);
 
   const view = await viewTask(runtime, id);
   cli.result(view, (out) => {

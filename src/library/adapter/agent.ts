@@ -2,7 +2,7 @@
 import type { Agent } from "../../agents/agent.ts";
 import type { HookContext, Hooks } from "../../agents/hooks.ts";
 import { describeSkills, skillTool } from "../../agents/skills/tool.ts";
-import { demand } from "../../app/definitions/check.ts";
+import { ensure } from "../../app/definitions/check.ts";
 import { withStopGrace } from "../../core/async/abort.ts";
 import type { AssistantBody, ReplyPart } from "../../core/entries.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
@@ -11,23 +11,23 @@ import { uncheckedObject } from "../../core/schema.ts";
 import { wellFormed } from "../../core/text/text.ts";
 import type { Tool } from "../../tools/tool.ts";
 import { toUsage, wordsOf } from "./content.ts";
-import { ownModel, type Progress } from "./progress.ts";
+import { ownModel, type RunProgress } from "./progress.ts";
 import { folderOfSkill } from "./sandbox.ts";
 import type { AgentStateManager } from "./state.ts";
-import type { Mirror, ResultData } from "./thread.ts";
+import type { ResultData, ThreadMirror } from "./thread.ts";
 import type { AgentResponse, RunContext, SessionOptions, ToolDefinition, ToolResponse } from "./types.ts";
 
-export interface Run<Message> {
+export interface AdapterRun<Message> {
   readonly options: SessionOptions<Message>;
   readonly context: RunContext;
   readonly state: AgentStateManager;
-  readonly progress: Progress;
-  readonly mirror: Mirror<Message>;
+  readonly progress: RunProgress;
+  readonly mirror: ThreadMirror<Message>;
   /** What the caller's code threw inside the loop, which stores only its words. */
   readonly thrown: unknown[];
 }
 
-export function agentFor<Message>(run: Run<Message>): Agent {
+export function agentFor<Message>(run: AdapterRun<Message>): Agent {
   const { options, context, state, mirror } = run;
   const own = Object.values(options.tools ?? {});
   const skills = (options.skills ?? []).map((skill) => ({ ...skill, folder: folderOfSkill(skill) }));
@@ -37,9 +37,9 @@ export function agentFor<Message>(run: Run<Message>): Agent {
   return {
     name: options.agentName,
     ...{ description: "", prompt: "", approve: [], subagents: [], mcp: {}, skills: [], findsSkills: false },
-    tools: [...own.map((tool) => adoptTool(run, tool)), ...loaders],
+    tools: [...own.map((tool) => convertTool(run, tool)), ...loaders],
     oneCallAtATime: options.processToolsInParallel === false,
-    hooks: adoptHooks(run),
+    hooks: convertHooks(run),
     reply: (_, signal) =>
       withStopGrace(signal, () =>
         guarded(run, async () => {
@@ -53,7 +53,7 @@ export function agentFor<Message>(run: Run<Message>): Agent {
 }
 
 /** Whatever the caller's code throws fails the run, even an error that the loop would take for one of its own store's. */
-async function guarded<Message, Result>({ thrown }: Run<Message>, work: () => Promise<Result>): Promise<Result> {
+async function guarded<Message, Result>({ thrown }: AdapterRun<Message>, work: () => Promise<Result>): Promise<Result> {
   try {
     return await work();
   } catch (cause) {
@@ -64,8 +64,8 @@ async function guarded<Message, Result>({ thrown }: Run<Message>, work: () => Pr
   }
 }
 
-function replyOf<Message>(mirror: Mirror<Message>, response: AgentResponse<Message>, hasTools: boolean) {
-  demand(
+function replyOf<Message>(mirror: ThreadMirror<Message>, response: AgentResponse<Message>, hasTools: boolean) {
+  ensure(
     Array.isArray(response?.rawToolCalls) && response.rawToolCalls.every((call) => typeof call?.name === "string"),
     "runAgent did not return a message and its tool calls.",
     "Return { message, rawToolCalls: [{ id, name, args }] }, with an empty array if there are none.",
@@ -91,7 +91,7 @@ function replyOf<Message>(mirror: Mirror<Message>, response: AgentResponse<Messa
   return { ...body, id };
 }
 
-function adoptTool<Message>({ context, state, progress, mirror }: Run<Message>, tool: ToolDefinition): Tool {
+function convertTool<Message>({ context, state, progress, mirror }: AdapterRun<Message>, tool: ToolDefinition): Tool {
   const { name, description, schema, replay } = tool;
   return {
     ...{ name, description, replay, files: "none" },
@@ -110,7 +110,7 @@ function adoptTool<Message>({ context, state, progress, mirror }: Run<Message>, 
       const content = Array.isArray(toolResponse) ? toolResponse : undefined;
       const kept: ResultData = { data, content, resultAppended, waits: state.isWaiting() || undefined };
       mirror.results.set(idempotencyKey, kept);
-      // The call has had its effect by now, so what a JavaScript caller returns is made the best of, and not refused.
+      // The call has had its effect by now, so what a JavaScript caller returns is converted as well as it can be, and not refused.
       const isContent = content || typeof toolResponse === "string";
       const text = isContent ? wordsOf(toolResponse) : (JSON.stringify(toolResponse) ?? "");
       return { text, data: kept, usage: usage && toUsage(usage) };
@@ -119,7 +119,7 @@ function adoptTool<Message>({ context, state, progress, mirror }: Run<Message>, 
 }
 
 /** `threadOps` catches up at each of these points, so tools and hooks find the thread as the journal has it. */
-function adoptHooks<Message>(run: Run<Message>): Hooks {
+function convertHooks<Message>(run: AdapterRun<Message>): Hooks {
   const { hooks = {} } = run.options;
   const adopt =
     <Event extends HookContext, Answer>(hook: ((event: Event) => Answer) | undefined) =>

@@ -1,6 +1,6 @@
 // Bad input is refused here, before a thread or a sandbox is made.
 
-import { checkCallable, checkCount, checkOneOf, checkUnique, demand, isText } from "../../app/definitions/check.ts";
+import { checkCallable, checkCount, checkOneOf, checkUnique, ensure, isText } from "../../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../../app/scope.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
 import { wellFormed } from "../../core/text/text.ts";
@@ -8,7 +8,7 @@ import type { RunSessionOptions, SessionOptions, ToolDefinition } from "./types.
 
 export function scopeBehind(offshoot: object): Scope {
   const scope = scopeOf(offshoot);
-  demand(scope, "That is not an open Offshoot.", "Pass what `await open()` gave.");
+  ensure(scope, "That is not an open Offshoot.", "Pass what `await open()` gave.");
   return scope;
 }
 
@@ -16,19 +16,19 @@ export function scopeBehind(offshoot: object): Scope {
 export function checkAdapterTool(tool: ToolDefinition): void {
   checkCallable(tool);
   const { name, schema } = tool;
-  demand(schema?.["~standard"], `The tool '${name}' has no Standard Schema.`, "Use one from Zod 3.24 or later.");
+  ensure(schema?.["~standard"], `The tool '${name}' has no Standard Schema.`, "Use one from Zod 3.24 or later.");
 }
 
 export function checkOptions<Message>(options: SessionOptions<Message>): void {
-  demand(isText(options?.agentName), "The session has no agentName.", "Give it one, such as 'support'.");
+  ensure(isText(options?.agentName), "The session has no agentName.", "Give it one, such as 'support'.");
   const { tools = {}, skills = [], thread, sandbox, sandboxShutdown, offshoot } = options;
   checkMethods("The session", options, ["runAgent", "buildContextMessage"]);
   checkCount("maxTurns", options.maxTurns, 0);
   if (offshoot !== undefined) scopeBehind(offshoot);
 
-  demand(Array.isArray(skills), "skills is not an array.", "Pass them as skills: [one, another].");
+  ensure(Array.isArray(skills), "skills is not an array.", "Pass them as skills: [one, another].");
   for (const skill of skills)
-    demand(isText(skill?.name) && isText(skill.description), "A skill lacks a name or a description.", "Give it both.");
+    ensure(isText(skill?.name) && isText(skill.description), "A skill lacks a name or a description.", "Give it both.");
   for (const tool of Object.values(tools)) checkAdapterTool(tool);
   const toolNames = Object.values(tools).map(({ name }) => name);
   checkUnique("The session has two tools", [...toolNames, ...(skills.length > 0 ? ["skill"] : [])]);
@@ -42,13 +42,13 @@ export function checkOptions<Message>(options: SessionOptions<Message>): void {
     if (thread.mode !== "new" || thread.threadId !== undefined) checkThreadId(thread.mode, "threadId", thread.threadId);
     if (thread.mode === "fork" && thread.newThreadId !== undefined) {
       checkThreadId("fork", "newThreadId", thread.newThreadId);
-      demand(thread.newThreadId !== thread.threadId, "A fork cannot have its source's id.", "Choose another one.");
+      ensure(thread.newThreadId !== thread.threadId, "A fork cannot have its source's id.", "Choose another one.");
     }
   }
   if (sandbox) {
     checkOneOf("sandbox.mode", sandbox.mode, ["new", "continue", "fork", "inherit"]);
     const hasId = sandbox.mode === "new" || isText(sandbox.sandboxId);
-    demand(hasId, `sandbox.mode '${sandbox.mode}' needs a sandboxId.`, "Pass the one that an earlier run returned.");
+    ensure(hasId, `sandbox.mode '${sandbox.mode}' needs a sandboxId.`, "Pass the one that an earlier run returned.");
   }
   if (sandboxShutdown !== undefined) checkOneOf("sandboxShutdown", sandboxShutdown, sandboxShutdowns);
 }
@@ -57,12 +57,12 @@ export function checkOptions<Message>(options: SessionOptions<Message>): void {
 export function checkRun<Message>(options: SessionOptions<Message>, given: RunSessionOptions): void {
   const { thread, threadOps, appendSystemPrompt = true, sandbox, sandboxOps, sandboxShutdown = "destroy" } = options;
   const hint = "Pass { stateManager: createAgentStateManager({ initialState: { systemPrompt } }) }.";
-  demand(typeof given?.stateManager?.getSystemPrompt === "function", "runSession has no stateManager.", hint);
+  ensure(typeof given?.stateManager?.getSystemPrompt === "function", "runSession has no stateManager.", hint);
 
   const start = appendSystemPrompt ? "appendSystemMessage" : "initializeThread";
   const opening: string[] = { new: [start], continue: [], fork: ["forkThread"] }[thread?.mode ?? "new"];
   checkMethods("threadOps", threadOps, [...opening, "appendHumanMessage", "appendToolResult"]);
-  demand(
+  ensure(
     !opening.includes("appendSystemMessage") || isText(given.stateManager.getSystemPrompt()),
     "No system prompt in state.",
     "Give initialState a systemPrompt, or set appendSystemPrompt to false.",
@@ -70,7 +70,7 @@ export function checkRun<Message>(options: SessionOptions<Message>, given: RunSe
 
   const mode = sandbox?.mode ?? (sandboxOps && "new");
   if (!mode || mode === "inherit") return;
-  demand(
+  ensure(
     sandboxOps,
     `No sandboxOps provided — cannot ${mode === "new" ? "create" : mode} sandbox.`,
     "Pass sandboxOps, or leave sandbox out.",
@@ -83,10 +83,10 @@ export function checkRun<Message>(options: SessionOptions<Message>, given: RunSe
 
 function checkMethods(what: string, holder: object | undefined, names: readonly string[]): void {
   for (const name of names)
-    demand(holder && typeof Reflect.get(holder, name) === "function", `${what} has no ${name}.`, "Pass that function.");
+    ensure(holder && typeof Reflect.get(holder, name) === "function", `${what} has no ${name}.`, "Pass that function.");
 }
 
 function checkThreadId(mode: string, field: string, id: unknown): void {
   const isId = isText(id) && id.length <= 200 && id === wellFormed(id);
-  demand(isId, `thread.mode '${mode}' needs a ${field} of 1 to 200 characters.`, "Pass the id of a thread.");
+  ensure(isId, `thread.mode '${mode}' needs a ${field} of 1 to 200 characters.`, "Pass the id of a thread.");
 }

@@ -1,7 +1,7 @@
-// Offshoot's sandboxes as `sandboxOps`. Each belongs to a session that never runs, so it can be diffed and merged.
+// Offshoot's sandboxes as `sandboxOps`. Each sandbox belongs to a session that never runs, so it can be diffed and merged.
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
-import { demand, isText } from "../../app/definitions/check.ts";
+import { ensure, isText } from "../../app/definitions/check.ts";
 import type { Scope } from "../../app/scope.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
@@ -28,9 +28,9 @@ export interface OwnSandboxOptions {
 export interface OwnSandboxOps extends SandboxOps {
   /** Takes a checkpoint. */
   snapshotSandbox(sandboxId: string): Promise<{ readonly sandboxId: string; readonly checkpointId: string }>;
-  /** Its folder, written first if need be: also after `destroySandbox`, which keeps the checkpoints. */
+  /** The sandbox's folder, written first if need be: also after `destroySandbox`, which keeps the checkpoints. */
   path(sandboxId: string | undefined): Promise<string>;
-  /** The session that it belongs to, for `exec`, `diff`, `merge` and `remove`. */
+  /** The session that the sandbox belongs to, for `exec`, `diff`, `merge` and `remove`. */
   getSession(sandboxId: string | undefined): Promise<Session>;
 }
 
@@ -38,7 +38,7 @@ export function ownSandboxOps(scope: Scope, options: OwnSandboxOptions): OwnSand
   const { runtime } = scope;
   const withOwner = <Value>(id: string | undefined, work: (owner: SessionRecord) => Promise<Value> | Value) =>
     scope.run(async () => work(await ownerOf(runtime, id)));
-  // Closing cancels runs and waits for them, so their shutdown must still be let in.
+  // Closing cancels runs and waits for them, so a sandbox's shutdown must still be admitted.
   const end = (id: string, mode: "destroy" | "pause") =>
     scope.track(ownerOf(runtime, id).then((owner) => shutDown(runtime, owner, mode)));
   return {
@@ -79,7 +79,7 @@ async function establishOwner(runtime: Runtime, files: Pick<SessionPlan, "branch
 
 async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFiles = {} }: CreateSandboxOptions = {}) {
   const repo = isText(options?.repo) && resolve(runtime.caller.cwd, options.repo);
-  demand(
+  ensure(
     repo && existsSync(repo),
     `There is no folder ${options?.repo}.`,
     "Pass the path of a git repository as repo.",
@@ -97,7 +97,7 @@ async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFil
     }
     if (files.length > 0) await currentSandbox(runtime, owner);
   } catch (error) {
-    // The caller never learns its id, so nobody else could.
+    // The caller never learns the sandbox's id, so nobody else could remove it.
     await shutDown(runtime, owner, "destroy");
     throw error;
   }
@@ -108,6 +108,6 @@ async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFil
 function insideSandbox(given: string): string {
   const path = posix.normalize(given.replace(/^\/+/, ""));
   const isInside = ![".", ".."].includes(path.split("/")[0] ?? "");
-  demand(isInside, `The initial file '${given}' is not inside the sandbox.`, "Give a path in its folder.");
+  ensure(isInside, `The initial file '${given}' is not inside the sandbox.`, "Give a path in its folder.");
   return path;
 }

@@ -1,6 +1,6 @@
 // What has been done on the caller's side of a run. It is kept with the session, so that a crash repeats little of it.
 
-import { demand } from "../../app/definitions/check.ts";
+import { ensure } from "../../app/definitions/check.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
@@ -19,7 +19,7 @@ interface Done {
   readonly key: string;
   /** The `seq` of the last entry before the run. */
   readonly after: number;
-  /** The `seq` of the last entry that `threadOps` has been told of. */
+  /** The `seq` of the last entry that `threadOps` has been given. */
   readonly told: number;
   readonly sandbox?: {
     readonly id: string;
@@ -35,7 +35,7 @@ interface AdapterSettings extends Settings {
   readonly unfinished?: Done;
 }
 
-export class Progress {
+export class RunProgress {
   readonly session: SessionRecord;
   readonly #runtime: Runtime;
   readonly #settings: Settings;
@@ -50,25 +50,25 @@ export class Progress {
     this.isDurable = isDurable;
   }
 
-  /** Takes up the thread's unfinished run, or begins one. Only the holder of the thread's lease may call this. */
+  /** Resumes the thread's unfinished run, or starts one. Only the holder of the thread's lease may call this. */
   static async open(
     runtime: Runtime,
     threadId: string,
     options: { agentName: string; thread: ThreadMode; isDurable: boolean },
-  ): Promise<Progress> {
+  ): Promise<RunProgress> {
     const { agentName, thread, isDurable } = options;
     const settings = { model: ownModel, agent: { name: agentName, inCode: true } } as const;
     const found = await sessionOn(runtime, threadId);
     const session = found ?? (await makeSession(runtime, threadId, thread, settings));
     const { unfinished }: AdapterSettings = session.settings;
     const last = await lastEntry(runtime.store.db, threadId);
-    demand(
+    ensure(
       unfinished || thread.mode === "continue" || last?.threadId !== threadId,
       `There is already a thread '${threadId}'.`,
       "Choose another id, or use mode 'continue'.",
     );
     const after = last?.seq ?? 0;
-    const progress = new Progress(
+    const progress = new RunProgress(
       runtime,
       session,
       settings,

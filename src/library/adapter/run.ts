@@ -1,6 +1,6 @@
 // One call of `runSession`: what comes before the loop, the loop, and what follows every way out of it.
 
-import { demand, isText } from "../../app/definitions/check.ts";
+import { ensure, isText } from "../../app/definitions/check.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { usageOf } from "../../core/fold.ts";
@@ -9,12 +9,12 @@ import { wellFormed } from "../../core/text/text.ts";
 import { acceptPrompt } from "../../runs/input/accept.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { threadResource } from "../../store/coordination/resources.ts";
-import { agentFor, type Run } from "./agent.ts";
+import { type AdapterRun, agentFor } from "./agent.ts";
 import { checkRun, scopeBehind } from "./check.ts";
 import { wordsOf } from "./content.ts";
-import { Progress } from "./progress.ts";
+import { RunProgress } from "./progress.ts";
 import { openSandbox, shutDownSandbox } from "./sandbox.ts";
-import { dataOf, Mirror, openThread } from "./thread.ts";
+import { dataOf, openThread, ThreadMirror } from "./thread.ts";
 import type { ExitReason, RunSessionOptions, SessionOptions, SessionResult } from "./types.ts";
 
 const defaultMaxTurns = 50;
@@ -46,10 +46,14 @@ async function runOn<Message>(
   const threadId = (thread.mode === "fork" ? thread.newThreadId : thread.threadId) ?? newId();
   await using lease = await runtime.store.leases.tryAcquire(threadResource(threadId));
   if (!lease) throw new OffshootError("busy", `The thread '${threadId}' is running.`, "Wait for that run to end.");
-  const progress = await Progress.open(runtime, threadId, { agentName, thread, isDurable: Boolean(options.offshoot) });
-  const mirror = new Mirror(runtime.store.db, progress, options.threadOps);
+  const progress = await RunProgress.open(runtime, threadId, {
+    agentName,
+    thread,
+    isDurable: Boolean(options.offshoot),
+  });
+  const mirror = new ThreadMirror(runtime.store.db, progress, options.threadOps);
   const context = { threadId, agentName, metadata };
-  const run: Run<Message> = { options, context, state, progress, mirror, thrown: [] };
+  const run: AdapterRun<Message> = { options, context, state, progress, mirror, thrown: [] };
 
   // No part may keep a later one from being done. The first error is the one that the caller gets.
   const errors: unknown[] = [];
@@ -87,7 +91,7 @@ async function runOn<Message>(
 }
 
 /** Does what has not been done yet of the sandbox, the thread and the prompt. */
-async function prepare<Message>({ options, context, state, progress, mirror }: Run<Message>): Promise<void> {
+async function prepare<Message>({ options, context, state, progress, mirror }: AdapterRun<Message>): Promise<void> {
   await mirror.read();
   state.run();
   if (mirror.entries.some((entry) => entry.kind === "tool_result" && dataOf(entry).waits)) state.waitForInput();
@@ -95,9 +99,9 @@ async function prepare<Message>({ options, context, state, progress, mirror }: R
   if (!progress.done.sandbox) await progress.record({ sandbox: await openSandbox(options) });
   state.mergeUpdate(progress.done.sandbox?.stateUpdate ?? {});
   if (progress.done.prompt !== undefined) return;
-  // It comes before the thread, so that a bad one leaves nothing in the caller's store.
+  // The prompt is built before the thread, so that a bad prompt leaves nothing in the caller's store.
   const prompt = await options.buildContextMessage();
-  demand(
+  ensure(
     isText(prompt) || (Array.isArray(prompt) && prompt.length > 0),
     "buildContextMessage gave no message.",
     "Return text, or an array of content parts.",
@@ -106,7 +110,11 @@ async function prepare<Message>({ options, context, state, progress, mirror }: R
   await progress.record({ prompt });
 }
 
-async function advanceRun<Message>(runtime: Runtime, run: Run<Message>, signal: AbortSignal): Promise<ExitReason> {
+async function advanceRun<Message>(
+  runtime: Runtime,
+  run: AdapterRun<Message>,
+  signal: AbortSignal,
+): Promise<ExitReason> {
   const { agentName, maxTurns = defaultMaxTurns } = run.options;
   const { session, done } = run.progress;
   const body = { kind: "user", text: wellFormed(wordsOf(done.prompt)), limits: { maxTurns } } as const;
@@ -119,7 +127,7 @@ async function advanceRun<Message>(runtime: Runtime, run: Run<Message>, signal: 
   const { status, error } = await runtime.runs.attach(session, row, { signal, agents, untilIdle: true }).result;
 
   if (status === "completed") return "completed";
-  // Code that heeds the signal may throw before the stop is felt.
+  // Code that heeds the signal may throw before the loop sees the stop.
   if (signal.aborted) return "cancelled";
   if (error) throw run.thrown.length > 0 ? run.thrown[0] : new OffshootError(error.code, error.message, error.hint);
   if (run.state.isWaiting()) return "waiting_for_input";

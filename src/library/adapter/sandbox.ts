@@ -1,11 +1,11 @@
 // The sandbox modes, over the caller's `sandboxOps`.
 import { posix } from "node:path";
-import { demand, isText } from "../../app/definitions/check.ts";
-import type { Progress } from "./progress.ts";
+import { ensure, isText } from "../../app/definitions/check.ts";
+import type { RunProgress } from "./progress.ts";
 import type { SessionOptions, Skill } from "./types.ts";
 
 type Options = Pick<SessionOptions<unknown>, "sandbox" | "sandboxOps" | "sandboxShutdown" | "skills">;
-type Opened = Progress["done"]["sandbox"];
+type Opened = RunProgress["done"]["sandbox"];
 
 export const folderOfSkill = ({ name, location, resourceContents }: Skill): string | undefined =>
   location ?? (resourceContents && `skills/${name}`);
@@ -16,7 +16,7 @@ export async function openSandbox({ sandbox, sandboxOps, skills = [] }: Options)
   if (sandbox?.mode === "continue") return { id: sandbox.sandboxId, isOwned: true };
   if (sandbox?.mode === "fork") {
     const id = await sandboxOps.forkSandbox(sandbox.sandboxId);
-    demand(isText(id), "forkSandbox gave no id.", "Return the id of the copy.");
+    ensure(isText(id), "forkSandbox gave no id.", "Return the id of the copy.");
     return { id, isOwned: true };
   }
   const files = skills.flatMap((skill) =>
@@ -28,7 +28,7 @@ export async function openSandbox({ sandbox, sandboxOps, skills = [] }: Options)
   const made = await sandboxOps.createSandbox(
     files.length > 0 ? { initialFiles: Object.fromEntries(files) } : undefined,
   );
-  demand(isText(made?.sandboxId), "createSandbox gave no id.", "Return { sandboxId }.");
+  ensure(isText(made?.sandboxId), "createSandbox gave no id.", "Return { sandboxId }.");
   return { id: made.sandboxId, isOwned: true, stateUpdate: made.stateUpdate };
 }
 

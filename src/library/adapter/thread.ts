@@ -1,4 +1,4 @@
-// Keeps the caller's message store in step with the journal. An entry is committed first, and told after.
+// Keeps the caller's message store in step with the journal. An entry is committed first, and passed on after.
 import assert from "node:assert";
 import { crashPoint } from "../../core/crash-point.ts";
 import { type AssistantBody, callsOf, type Entry, type ToolResultBody } from "../../core/entries.ts";
@@ -6,7 +6,7 @@ import { messageOf, OffshootError } from "../../core/errors.ts";
 import { callKey } from "../../core/fold.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
-import type { Progress } from "./progress.ts";
+import type { RunProgress } from "./progress.ts";
 import type { MessageContent, SessionOptions, ThreadOps } from "./types.ts";
 
 /** The `data` of a result that came from a caller's tool. */
@@ -32,18 +32,18 @@ export async function openThread<Message>(
   else await threadOps.initializeThread(threadId);
 }
 
-export class Mirror<Message> {
+export class ThreadMirror<Message> {
   /** The run's entries, as far as they have been read. */
   readonly entries: Entry[] = [];
   /** Results by call key and messages by entry id, as the caller made them. The journal's JSON serves after a crash. */
   readonly results = new Map<string, ResultData>();
   readonly #messages = new Map<string, Message>();
   readonly #db: Db;
-  readonly #progress: Progress;
+  readonly #progress: RunProgress;
   readonly #ops: ThreadOps<Message>;
   #lastTelling: Promise<unknown> = Promise.resolve();
 
-  constructor(db: Db, progress: Progress, ops: ThreadOps<Message>) {
+  constructor(db: Db, progress: RunProgress, ops: ThreadOps<Message>) {
     this.#db = db;
     this.#progress = progress;
     this.#ops = ops;
@@ -72,9 +72,9 @@ export class Mirror<Message> {
       this.entries.push(entry);
   }
 
-  /** Tells `threadOps` of all that is new. Tools finish side by side, so tellings take turns. */
+  /** Passes all new entries to `threadOps`. Tools finish side by side, so these calls run one at a time. */
   catchUp(): Promise<void> {
-    const telling = this.#lastTelling.then(async () => {
+    const reporting = this.#lastTelling.then(async () => {
       await this.read();
       const { told, after } = this.#progress.done;
       for (const entry of this.entries.slice(told - after)) {
@@ -83,15 +83,15 @@ export class Mirror<Message> {
         await this.#progress.record({ told: entry.seq });
       }
     });
-    this.#lastTelling = telling.catch(() => {});
-    return telling;
+    this.#lastTelling = reporting.catch(() => {});
+    return reporting;
   }
 
   async #tell(entry: Entry): Promise<unknown> {
     const { session, done } = this.#progress;
     const { threadId } = session;
     if (entry.kind === "user") {
-      // Any later one was sent from elsewhere, to steer the run.
+      // Any later prompt was sent from elsewhere, to steer the run.
       const isPrompt = entry === this.entries.find(({ kind }) => kind === "user");
       return this.#ops.appendHumanMessage(threadId, entry.id, (isPrompt && done.prompt) || entry.text);
     }
@@ -99,7 +99,7 @@ export class Mirror<Message> {
     if (entry.kind !== "tool_result") return undefined;
 
     const reply = this.entries.findLast((each) => each.kind === "assistant" && each.seq < entry.seq);
-    // It closes a call of an earlier run, which was given up.
+    // This result closes a call of an earlier run, which was given up.
     if (reply?.kind !== "assistant") return undefined;
     const call = callsOf(reply)[entry.callIndex] ?? assert.fail("A result has no call.");
     const { content = entry.text, resultAppended } =

@@ -32,7 +32,7 @@ export interface RunContext {
   readonly metadata: Readonly<Record<string, unknown>>;
 }
 
-/** Makes one model call, on the thread as `threadOps` has been told it. `tools` are those to offer the model. */
+/** Makes one model call, on the thread as `threadOps` has it. `tools` are those to offer the model. */
 export type RunAgent<Message> = (
   context: RunContext,
   call: {
@@ -48,7 +48,7 @@ export interface ToolResultConfig {
   readonly content: MessageContent;
 }
 
-/** The caller's message store. Each method is awaited. A message that is told again has the `id` that it had. */
+/** The caller's message store. Each method is awaited. A message that is passed again has the `id` that it had. */
 export interface ThreadOps<Message = unknown> {
   initializeThread(threadId: string): unknown;
   appendSystemMessage(threadId: string, id: string, content: string): unknown;

@@ -1,6 +1,6 @@
-import { demand } from "../../app/definitions/check.ts";
+import { ensure } from "../../app/definitions/check.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
-import type { Additions, ExtensionsInForce } from "../../app/extensions/in-force.ts";
+import type { ExtensionRegistry, GivenExtensions } from "../../app/extensions/in-force.ts";
 import type { LoadedExtension } from "../../app/extensions/load.ts";
 import type { Replaced, ReplaceOptions, Replacing } from "../../app/extensions/types.ts";
 import type { Scope } from "../../app/scope.ts";
@@ -13,13 +13,13 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { HostedSession } from "./hosted-session.ts";
-import { Turnstile } from "./turnstile.ts";
+import { ReentrantQueue } from "./turnstile.ts";
 
 /** @internal */
 export interface HostParts {
   readonly scope: Scope;
-  readonly inForce: ExtensionsInForce;
-  readonly additions: Additions;
+  readonly registry: ExtensionRegistry;
+  readonly additions: GivenExtensions;
   /** What decides the extensions of a session that `create` makes. */
   readonly fresh: ExtensionTarget;
   /** Makes a session as the host was told to. Its model may be one that `extensions` provide. */
@@ -34,7 +34,7 @@ interface Target {
 /** Holds one current session for an interactive program, and replaces it in an order that extensions can rely on. */
 export class Host implements Replacing, AsyncDisposable {
   readonly #parts: HostParts;
-  readonly #turnstile = new Turnstile();
+  readonly #queue = new ReentrantQueue();
   #session: HostedSession;
   #extensions: ExtensionSet;
   #current: Target;
@@ -54,7 +54,7 @@ export class Host implements Replacing, AsyncDisposable {
     return this.#session;
   }
 
-  /** Those that extensions have registered. `session.prompt("/name …")` runs one. */
+  /** The commands that extensions have registered. `session.prompt("/name …")` runs one. */
   get commands(): { name: string; description: string }[] {
     return [...this.#extensions.commands].map(([name, { description = "" }]) => ({ name, description }));
   }
@@ -64,7 +64,7 @@ export class Host implements Replacing, AsyncDisposable {
     this.#beforeInvalidate = callback;
   }
 
-  /** Called in each replacement, once the new session is current and before extensions hear of it. */
+  /** Called in each replacement, once the new session is current and before extensions get `session_start`. */
   setRebindSession(callback: ((session: HostedSession) => unknown) | undefined): void {
     this.#rebind = callback;
   }
@@ -72,8 +72,8 @@ export class Host implements Replacing, AsyncDisposable {
   newSession(options: ReplaceOptions = {}): Promise<Replaced> {
     return this.#replace("new", options, async () => {
       if ((await checkVeto(this.#extensions, "session_before_switch", { reason: "new" })).cancelled) return undefined;
-      const { inForce, fresh, additions, create } = this.#parts;
-      const loaded = await inForce.load(fresh, additions);
+      const { registry, fresh, additions, create } = this.#parts;
+      const loaded = await registry.load(fresh, additions);
       return { record: await create(this.#extensions), loaded };
     });
   }
@@ -83,14 +83,14 @@ export class Host implements Replacing, AsyncDisposable {
       const event = { reason: "resume", targetSessionId: sessionId } as const;
       if ((await checkVeto(this.#extensions, "session_before_switch", event)).cancelled) return undefined;
       const record = await findSession(runtime, String(sessionId), { exact: true });
-      if (record.id !== this.#session.id) checkNotHosted(this.#parts.inForce, record);
+      if (record.id !== this.#session.id) checkNotHosted(this.#parts.registry, record);
       return { record, loaded: await this.#load(record) };
     });
   }
 
   async fork(entryId: string, options: Parameters<Replacing["fork"]>[1] = {}): ReturnType<Replacing["fork"]> {
     const { position = "before" } = options;
-    demand(position === "before" || position === "at", `position cannot be '${position}'.`, "Use 'before' or 'at'.");
+    ensure(position === "before" || position === "at", `position cannot be '${position}'.`, "Use 'before' or 'at'.");
     let selectedText: string | undefined;
     const { cancelled } = await this.#replace("fork", options, async (runtime) => {
       if ((await checkVeto(this.#extensions, "session_before_fork", { entryId, position })).cancelled) return undefined;
@@ -116,7 +116,7 @@ export class Host implements Replacing, AsyncDisposable {
   /** Stops a run in progress, and shuts the extensions down. The session stays in the store. */
   dispose(): Promise<void> {
     return this.#parts.scope.track(
-      this.#turnstile.take(async () => {
+      this.#queue.run(async () => {
         if (this.#isDisposed) return;
         this.#isDisposed = true;
         this.#parts.scope.hosts.delete(this);
@@ -147,7 +147,7 @@ export class Host implements Replacing, AsyncDisposable {
       try {
         await this.#enter(target, { reason, previousSessionId });
       } catch (error) {
-        // An extension threw as it was set up. The old code is known to work, so the old session goes on with that.
+        // An extension threw as it was set up. The old code is known to work, so the old session continues with that.
         // If that throws too, the session refuses to run until a reload.
         await this.#report("Going back to the session", () =>
           this.#enter(previous, { reason: "reload", previousSessionId }),
@@ -162,17 +162,17 @@ export class Host implements Replacing, AsyncDisposable {
       );
       return { cancelled: false };
     };
-    return scope.run((runtime) => this.#turnstile.take((allowNesting) => replace(runtime, allowNesting)));
+    return scope.run((runtime) => this.#queue.run((allowNesting) => replace(runtime, allowNesting)));
   }
 
   async #enter(target: Target, event: EventAt<"session_start">): Promise<void> {
-    const { inForce, additions } = this.#parts;
+    const { registry, additions } = this.#parts;
     const { record, loaded } = target;
-    const settingUp = inForce.setUp(loaded, additions, record);
+    const settingUp = registry.setUp(loaded, additions, record);
     try {
-      await Promise.all([inForce.hand(record.id, settingUp, additions), settingUp]);
+      await Promise.all([registry.assign(record.id, settingUp, additions), settingUp]);
     } catch (error) {
-      if (record.id !== this.#session.id) await inForce.release(record.id);
+      if (record.id !== this.#session.id) await registry.release(record.id);
       throw error;
     }
     this.#extensions = await settingUp;
@@ -183,7 +183,7 @@ export class Host implements Replacing, AsyncDisposable {
   }
 
   async #leave(event: { reason: ReplacementReason | "quit"; targetSessionId?: string }): Promise<void> {
-    const { scope, inForce } = this.#parts;
+    const { scope, registry } = this.#parts;
     const { id } = this.#session;
     await Promise.all([this.#extensions.leave(), this.#session.leave()]);
     // A run that another process is advancing is not ours to stop.
@@ -193,10 +193,10 @@ export class Host implements Replacing, AsyncDisposable {
     await this.#extensions.shutDown(event);
     await this.#report("beforeSessionInvalidate", () => this.#beforeInvalidate?.());
     this.#extensions.invalidate();
-    await inForce.release(id);
+    await registry.release(id);
   }
 
-  /** Past the point of no return, a failure is told of and the replacement goes on. */
+  /** Past the point of no return, a failure becomes a notice and the replacement continues. */
   async #report(what: string, work: () => unknown): Promise<void> {
     try {
       await work();
@@ -211,7 +211,7 @@ export class Host implements Replacing, AsyncDisposable {
       const extensions = this.#extensions;
       const command = session === this.#session && !this.#isDisposed && extensions.commands.get(name);
       if (!command) return false;
-      // Its own replacement of the session must not count as a stop of the command.
+      // A command that replaces the session must not be stopped by that.
       await extensions.call(command.extension, `/${name}`, this.#parts.scope.signal, () =>
         command.handler(args.trim(), extensions.context(undefined, this.#replacing())),
       );
@@ -234,12 +234,12 @@ export class Host implements Replacing, AsyncDisposable {
   }
 
   async #load(record: SessionRecord): Promise<LoadedExtension[]> {
-    const { scope, inForce, additions } = this.#parts;
-    return inForce.load(await extensionTargetOf(scope.runtime.store.db, record), additions);
+    const { scope, registry, additions } = this.#parts;
+    return registry.load(await extensionTargetOf(scope.runtime.store.db, record), additions);
   }
 }
 
-export function checkNotHosted(inForce: ExtensionsInForce, { id, name }: SessionRecord): void {
-  if (inForce.isHosted(id))
+export function checkNotHosted(registry: ExtensionRegistry, { id, name }: SessionRecord): void {
+  if (registry.isHosted(id))
     throw new OffshootError("busy", `${name} is the current session of another host.`, "Dispose of that host first.");
 }

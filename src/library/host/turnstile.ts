@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { OffshootError } from "../../core/errors.ts";
 
-interface Turn {
+interface Job {
   isOver: boolean;
-  /** Where work that begins inside this turn queues, once the turn allows that. */
+  /** The queue for jobs that are added inside this one, once it allows that. */
   inner?: Queue;
 }
 
@@ -11,13 +11,13 @@ interface Queue {
   last: Promise<unknown>;
 }
 
-/** Lets work through one piece at a time. Work that asks from inside its own turn would wait for ever, so it does not queue. */
-export class Turnstile {
+/** Runs jobs one at a time. A job that is added from inside another would wait for ever, so it has a queue of its own. */
+export class ReentrantQueue {
   readonly #outer: Queue = { last: Promise.resolve() };
-  readonly #current = new AsyncLocalStorage<Turn>();
+  readonly #current = new AsyncLocalStorage<Job>();
 
-  /** `work` calls `open` once it can bear more work being done inside it. Until then that is refused. */
-  async take<Result>(work: (open: () => void) => Promise<Result>): Promise<Result> {
+  /** `work` calls `open` once other jobs may run inside it. Until then they are refused. */
+  async run<Result>(work: (open: () => void) => Promise<Result>): Promise<Result> {
     const around = this.#current.getStore();
     const queue = around && !around.isOver ? around.inner : this.#outer;
     if (!queue) {
@@ -27,16 +27,16 @@ export class Turnstile {
         "Do it in withSession, or in a command.",
       );
     }
-    const turn: Turn = { isOver: false };
+    const job: Job = { isOver: false };
     const open = () => {
-      turn.inner = { last: Promise.resolve() };
+      job.inner = { last: Promise.resolve() };
     };
     const result = queue.last.then(async () => {
       try {
-        return await this.#current.run(turn, () => work(open));
+        return await this.#current.run(job, () => work(open));
       } finally {
-        turn.isOver = true;
-        await turn.inner?.last;
+        job.isOver = true;
+        await job.inner?.last;
       }
     });
     queue.last = result.catch(() => {});

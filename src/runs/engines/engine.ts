@@ -26,6 +26,6 @@ export interface AdvanceToOptions {
 
 export interface EngineHost extends RunHost {
   readonly live: LiveEvents;
-  /** Names the extensions that this program has put in force for a session, which a worker must have too. */
+  /** Names the extensions that this program has given a session, which a worker must have too. */
   givenExtensions?(sessionId: string | undefined): Promise<readonly string[]>;
 }

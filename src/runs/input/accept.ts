@@ -45,7 +45,7 @@ export async function acceptPrompt(
   if (!session.title) await updateSession(tx, sessionId, { title: titleOf(message.body.text) });
   const { phase, runId: latest } = session.summary;
   const open = phase === "open" || phase === "waiting" ? latest : null;
-  // A run that has come to a question since then did not lose its holder: it let go.
+  // A run that has come to a question since then did not lose its holder, which released the lease on purpose.
   if (open && phase === "open" && open === placement.supersedes && !placement.steer)
     await accept(tx, sessionId, open, { kind: "stop", keepQueued: true });
 
@@ -78,7 +78,7 @@ export async function acceptedEarlier(
     : row;
 }
 
-/** The first word on a question stands. A different one is refused, or a denial would be taken and the call still run. */
+/** The first answer to a question stands. A different answer is refused, or a denial would be taken and the call still run. */
 export async function acceptAnswer(
   tx: Db,
   { id, name }: SessionRecord,

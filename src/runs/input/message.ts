@@ -28,7 +28,7 @@ export interface Message {
   readonly body: UserBody;
   readonly blobs: readonly PackedBlob[];
   readonly idempotencyKey?: string;
-  /** The server that took it, and so answers for its run. */
+  /** The server that accepted the prompt, and so is responsible for its run. */
   readonly serverId?: string;
   /** The process that will wait for its run. */
   readonly sender?: string;

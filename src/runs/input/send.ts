@@ -66,7 +66,7 @@ async function sendToAgent(host: RunsHost, session: SessionRecord, prompt: Promp
   });
 }
 
-/** The agent of an MCP client is not ours to start, so all that can be done is to leave it a message. */
+/** The agent of an MCP client is not ours to start, so the prompt is only left for it as a message. */
 async function sendToClient(host: RunsHost, session: SessionRecord, prompt: Prompt) {
   const { name, settings } = session;
   if (!prompt.steer)

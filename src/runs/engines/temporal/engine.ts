@@ -19,7 +19,7 @@ import { readRunners } from "../../../store/coordination/runners.ts";
 import type { AdvanceToOptions, Engine, EngineHost } from "../engine.ts";
 import { type Goal, isReached, readSessionSnapshot, type SessionSnapshot } from "../goal.ts";
 import { localEngine } from "../local.ts";
-import { agentOffer, canTake } from "./route.ts";
+import { agentCapability, canTake } from "./route.ts";
 import { type TemporalSettings, temporalSettings } from "./settings.ts";
 import type { Slices } from "./slices.ts";
 import { causeOf, Waker } from "./waker.ts";
@@ -73,7 +73,7 @@ export class TemporalEngine implements Engine {
   async #needsOf(host: EngineHost, { agent, model }: Settings, sessionId?: string): Promise<Needs | undefined> {
     if (host.models.has(model)) return undefined;
     const needs = [
-      ...(agent.inCode ? [agentOffer(agent.name)] : []),
+      ...(agent.inCode ? [agentCapability(agent.name)] : []),
       ...((await host.givenExtensions?.(sessionId)) ?? []),
     ];
     const hasWorker = (await readRunners(host.store)).some((runner) => canTake(runner, needs));

@@ -8,7 +8,7 @@ export interface Route {
 
 /**
  * How a slice ends. `awaiting`: the session waits for subagents, and wakes the workflow when it has more to do.
- * `left`: this worker has let go of it, or could not take it.
+ * `left`: this worker has released the session, or could not take it.
  */
 export type Outcome = "resting" | "more" | "awaiting" | "left";
 

@@ -13,7 +13,7 @@ import {
 import { getSandbox } from "../../../store/files/sandboxes.ts";
 import type { Store } from "../../../store/store.ts";
 
-export const agentOffer = (name: string): string => `agent ${name}`;
+export const agentCapability = (name: string): string => `agent ${name}`;
 
 export const canTake = ({ isOnline, isDraining, offers }: Runner, needs: readonly string[]): boolean =>
   isOnline && !isDraining && needs.every((need) => offers.includes(need));

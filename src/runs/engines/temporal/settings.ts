@@ -4,7 +4,7 @@ import { messageOf, OffshootError, systemCode } from "../../../core/errors.ts";
 
 export interface TemporalSettings {
   readonly namespace: string;
-  /** As both the client and the worker take it. */
+  /** In the form that both the client and the worker take. */
   readonly connection: {
     readonly address: string;
     readonly apiKey?: string;

@@ -23,7 +23,7 @@ const retryMs = 200;
 export class Slices {
   readonly #host: EngineHost;
   readonly #wake: (sessionId: string) => void;
-  readonly #holdings = new Map<string, Holding>();
+  readonly #held = new Map<string, HeldRun>();
   #isDraining = false;
 
   constructor(host: EngineHost, wake: (sessionId: string) => void) {
@@ -32,7 +32,7 @@ export class Slices {
   }
 
   has(sessionId: string): boolean {
-    return this.#holdings.has(sessionId);
+    return this.#held.has(sessionId);
   }
 
   /** The activity. If Temporal has given up on the one before, as over its own restart, this one carries on from it. */
@@ -40,7 +40,7 @@ export class Slices {
     const { db, leases, changes, leaseMs } = this.#host.store;
     using watch = changes.watch(sessionTopic(sessionId));
     for (const deadline = Date.now() + leaseMs; Date.now() < deadline; await watch.next({ timeoutMs: retryMs })) {
-      const holding = this.#holdings.get(sessionId);
+      const holding = this.#held.get(sessionId);
       if (holding) return holding.grant();
       if (this.#isDraining) break;
       if (!(await readHandover(db, sessionId)).needs) return "resting";
@@ -50,31 +50,31 @@ export class Slices {
     return "left";
   }
 
-  #hold(sessionId: string, lease: Lease): Holding {
-    const holding = new Holding(this.#host, sessionId, lease, {
+  #hold(sessionId: string, lease: Lease): HeldRun {
+    const holding = new HeldRun(this.#host, sessionId, lease, {
       wake: () => this.#wake(sessionId),
-      onEnd: () => this.#holdings.delete(sessionId),
+      onEnd: () => this.#held.delete(sessionId),
     });
-    this.#holdings.set(sessionId, holding);
+    this.#held.set(sessionId, holding);
     if (this.#isDraining) holding.drain();
     return holding;
   }
 
-  /** For as long as the parent's tool waits for one, the parent holds no activity. */
-  awaitSubagent(parentId: string): ReturnType<Holding["awaitSubagent"]> | undefined {
-    return this.#holdings.get(parentId)?.awaitSubagent();
+  /** While the parent's tool waits for a subagent, the parent holds no activity. */
+  awaitSubagent(parentId: string): ReturnType<HeldRun["awaitSubagent"]> | undefined {
+    return this.#held.get(parentId)?.awaitSubagent();
   }
 
-  /** Lets go of each session after its present step; or in the middle of that, once `cutShort` is aborted. */
+  /** Releases each session after its present step; or in the middle of that, once `cutShort` is aborted. */
   async drain(cutShort: AbortSignal): Promise<void> {
     this.#isDraining = true;
     const letGo = () => {
-      for (const holding of this.#holdings.values()) holding.letGo();
+      for (const holding of this.#held.values()) holding.letGo();
     };
-    for (const holding of this.#holdings.values()) holding.drain();
+    for (const holding of this.#held.values()) holding.drain();
     if (cutShort.aborted) letGo();
     cutShort.addEventListener("abort", letGo);
-    while (this.#holdings.size > 0) await Promise.all([...this.#holdings.values()].map(({ done }) => done));
+    while (this.#held.size > 0) await Promise.all([...this.#held.values()].map(({ done }) => done));
     cutShort.removeEventListener("abort", letGo);
   }
 }
@@ -84,7 +84,7 @@ interface Owner {
   onEnd(): void;
 }
 
-class Holding {
+class HeldRun {
   readonly done: Promise<void>;
   readonly #host: EngineHost;
   readonly #sessionId: string;
@@ -94,7 +94,7 @@ class Holding {
   #slice: { steps: number; resolve(outcome: Outcome | Promise<Outcome>): void } | undefined;
   #onGrant = () => {};
   #subagents = 0;
-  #owesWake = false;
+  #isWakePending = false;
 
   constructor(host: EngineHost, sessionId: string, lease: Lease, owner: Owner) {
     this.#host = host;
@@ -107,13 +107,13 @@ class Holding {
     this.#endSlice("left");
     return new Promise((resolve) => {
       this.#slice = { steps: stepsPerSlice, resolve };
-      this.#owesWake = false;
+      this.#isWakePending = false;
       if (this.#subagents > 0) this.#endSlice("awaiting");
       else this.#onGrant();
     });
   }
 
-  /** `leaving` is aborted when the worker drains. The subagent goes on elsewhere, and its parent finds it again. */
+  /** `leaving` is aborted when the worker drains. The subagent continues elsewhere, and its parent finds it again. */
   awaitSubagent(): { readonly leaving: AbortSignal } & Disposable {
     this.#subagents += 1;
     this.#endSlice("awaiting");
@@ -131,14 +131,14 @@ class Holding {
   }
 
   #endSlice(outcome: Outcome | Promise<Outcome>): void {
-    if (this.#slice && outcome === "awaiting") this.#owesWake = true;
+    if (this.#slice && outcome === "awaiting") this.#isWakePending = true;
     this.#slice?.resolve(outcome);
     this.#slice = undefined;
   }
 
-  #payWake(): void {
-    if (this.#owesWake) this.#owner.wake();
-    this.#owesWake = false;
+  #sendPendingWake(): void {
+    if (this.#isWakePending) this.#owner.wake();
+    this.#isWakePending = false;
   }
 
   readonly #mayTake = async (step: Step): Promise<boolean> => {
@@ -147,7 +147,7 @@ class Holding {
     const isDraining = () => this.#draining.signal.aborted;
     if (this.#slice?.steps === 0 && !isDraining()) this.#endSlice("more");
     if (!this.#slice && !isDraining()) {
-      this.#payWake();
+      this.#sendPendingWake();
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.#onGrant = resolve;
@@ -164,13 +164,13 @@ class Holding {
     const { db } = this.#host.store;
     const outcome = (async (): Promise<Outcome> => {
       await this.#advance(lease);
-      // Read afresh, since an activity may have come for new work while this was letting go.
+      // Read afresh, since an activity may have come for new work while the lease was being released.
       return (await readHandover(db, this.#sessionId)).needs ? "left" : "resting";
     })();
     await outcome.catch((error: unknown) => this.#host.caller.notify(toFailure(error).message));
     this.#owner.onEnd();
     if (this.#slice) this.#endSlice(outcome);
-    this.#payWake();
+    this.#sendPendingWake();
   }
 
   async #advance(lease: Lease): Promise<void> {

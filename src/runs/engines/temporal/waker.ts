@@ -7,13 +7,13 @@ import { optional, type TemporalSettings } from "./settings.ts";
 
 const checkMs = 3000;
 
-/** All that we ask of Temporal as a client. */
+/** Offshoot's Temporal client, which only wakes workflows. */
 export class Waker implements AsyncDisposable {
   readonly #store: Store;
   readonly #connection: Connection;
   readonly #client: Client;
   readonly #taskQueue: string;
-  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #pending = new Set<Promise<unknown>>();
 
   private constructor(store: Store, connection: Connection, client: Client, taskQueue: string) {
     this.#store = store;
@@ -22,7 +22,7 @@ export class Waker implements AsyncDisposable {
     this.#taskQueue = taskQueue;
   }
 
-  /** It connects at the first wake-up. */
+  /** The connection is made at the first wake-up. */
   static async open(store: Store, { namespace, connection: options }: TemporalSettings): Promise<Waker> {
     const { Client, Connection } = await optional(import("@temporalio/client"));
     const taskQueue = sharedQueue(await storeId(store.db));
@@ -41,8 +41,8 @@ export class Waker implements AsyncDisposable {
         workflowTaskTimeout: Math.max(Math.ceil(leaseMs / 3), 2000),
       }),
     );
-    this.#underWay.add(waking);
-    await waking.finally(() => this.#underWay.delete(waking));
+    this.#pending.add(waking);
+    await waking.finally(() => this.#pending.delete(waking));
   }
 
   /** Rejects unless the server answers, and knows the namespace. */
@@ -55,7 +55,7 @@ export class Waker implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await Promise.allSettled(this.#underWay);
+    await Promise.allSettled(this.#pending);
     await this.#connection.close();
   }
 }

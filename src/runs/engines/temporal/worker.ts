@@ -14,7 +14,7 @@ import { addStop } from "../stops.ts";
 import { workflowBundle } from "./bundle.ts";
 import type { TemporalEngine } from "./engine.ts";
 import { runnerQueue, type SliceActivities, type StoreActivities, sharedQueue } from "./protocol.ts";
-import { agentOffer, canTake, chooseRunner } from "./route.ts";
+import { agentCapability, canTake, chooseRunner } from "./route.ts";
 import { optional, type TemporalSettings } from "./settings.ts";
 import { Slices } from "./slices.ts";
 import { causeOf } from "./waker.ts";
@@ -24,7 +24,7 @@ type Sdk = typeof import("@temporalio/worker");
 export interface RunningWorker {
   /** Rejects if Temporal's worker fails for good, and otherwise resolves after a drain. */
   readonly polling: Promise<unknown>;
-  /** Takes no more work, and lets go of what it has: each session after its step, or at once when `cutShort` is aborted. */
+  /** Takes no more work, and releases each session after its step, or at once when `cutShort` is aborted. */
   drain(cutShort: AbortSignal): Promise<void>;
 }
 
@@ -89,23 +89,26 @@ export async function runWorker(
   }
 
   engine.slices = slices;
-  const offers = [...[...host.agents.keys()].map(agentOffer), ...((await host.givenExtensions?.(undefined)) ?? [])];
+  const offers = [
+    ...[...host.agents.keys()].map(agentCapability),
+    ...((await host.givenExtensions?.(undefined)) ?? []),
+  ];
   await registerRunner(store, offers);
   const running = pollers.map((poller) => poller.run());
   const leaving = new AbortController();
-  const sweeping = keepSweeping(host, wake, leaving.signal);
+  const sweeping = sweepUntilStopped(host, wake, leaving.signal);
   return {
     polling: Promise.all(running),
     async drain(cutShort) {
       leaving.abort();
       const [deciding, advancing] = pollers;
-      // First, or a session that is let go could be sent straight back. But a store that is away must not hold all up.
+      // This comes first, or a released session could be sent straight back. An unreachable store must not block the drain.
       const marking = markDraining(store).catch((error: unknown) => host.caller.notify(toFailure(error).message));
       await Promise.race([marking, sleep(store.leaseMs / 2, undefined, { ref: false })]);
       const draining = slices.drain(cutShort);
       if (advancing?.getState() === "RUNNING") advancing.shutdown();
       await draining;
-      // Until now it has seen to the workflows of the slices that were ending.
+      // Until now this poller has run the workflows of the slices that were ending.
       if (deciding?.getState() === "RUNNING") deciding.shutdown();
       await Promise.allSettled([...running, sweeping]);
       await lease[Symbol.asyncDispose]();
@@ -121,7 +124,7 @@ async function connect(
 ): Promise<NativeConnection> {
   try {
     sdk.Runtime.install({
-      // Left to itself it would shut down on SIGTERM, with no regard for a drain.
+      // By default the SDK would shut down on SIGTERM, with no regard for a drain.
       shutdownSignals: [],
       logger: new sdk.DefaultLogger("ERROR", ({ message }) => notify(`Temporal: ${message}`)),
       telemetryOptions: { logging: { filter: { core: "ERROR", other: "ERROR" }, forward: {} } },
@@ -144,7 +147,7 @@ async function connect(
   }
 }
 
-/** One that died with its machine, or while the database was down, counts as live until its lease runs out. */
+/** A worker that died with its machine, or while the database was down, counts as live until its lease runs out. */
 async function holdRunner({ store, home, caller }: EngineHost): Promise<Lease> {
   const resource = workerResource(store.runnerId);
   for (let attempt = 1, deadline = Date.now() + 1.25 * store.leaseMs; ; attempt++) {
@@ -161,7 +164,7 @@ async function holdRunner({ store, home, caller }: EngineHost): Promise<Lease> {
 }
 
 /** Wakes the sessions whose wake-up was lost, whose workflow was terminated, or that no worker could take until now. */
-async function keepSweeping(
+async function sweepUntilStopped(
   host: EngineHost,
   wake: (sessionId: string) => Promise<void>,
   signal: AbortSignal,

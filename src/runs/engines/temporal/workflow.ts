@@ -15,7 +15,7 @@ import {
 import type { Route, SliceActivities, StoreActivities } from "./protocol.ts";
 
 const maxEvents = 2000;
-/** The wake-up that a parent is owed may be lost, after which nothing else would end its workflow. */
+/** A parent's pending wake-up may be lost, after which nothing else would end its workflow. */
 const maxAwaitMs = 3600_000;
 const maxPauseMs = 10_000;
 
@@ -57,13 +57,13 @@ export async function session(sessionId: string): Promise<void> {
   if (scope.consideredCancelled) await scope.cancelRequested;
 }
 
-/** It is not retried as it is, since its runner may be gone. */
+/** A slice is not retried on the same queue, since its runner may be gone. */
 async function slice(sessionId: string, { taskQueue, timeoutMs }: Route) {
   const { advance } = proxyActivities<SliceActivities>({
     taskQueue,
     scheduleToStartTimeout: timeoutMs,
     heartbeatTimeout: timeoutMs,
-    // A tool may take any time. It is the heartbeat that tells of a death.
+    // A tool may take any time. A worker's death shows in the missing heartbeat.
     startToCloseTimeout: "30 days",
     retry: { maximumAttempts: 1 },
   });
