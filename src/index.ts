@@ -48,7 +48,7 @@ export type { Usage } from "./core/usage.ts";
 export type { BisectCheck, Bisected, BisectOptions } from "./explore/bisect/search.ts";
 export type { EntrantView as Entrant, RaceView as Race } from "./explore/race/view.ts";
 export type { EventOptions, SessionEvent } from "./library/events.ts";
-export type { RaceOptions, RaceProgress } from "./library/exploring.ts";
+export type { RaceOptions, RaceProgress } from "./library/explore.ts";
 export type { Host } from "./library/host/host.ts";
 export type { HostedSession } from "./library/host/hosted-session.ts";
 export type {
@@ -60,7 +60,7 @@ export type {
   OpenOptions,
 } from "./library/offshoot.ts";
 export type { PromptOptions } from "./library/options.ts";
-export type { RunOptions } from "./library/runs.ts";
+export type { RunOptions } from "./library/run-options.ts";
 export type { ForkOptions, Ref, Result, RewindOptions, Session } from "./library/session.ts";
 export type { AddTaskOptions, TaskRef, Tasks, UpdateTaskOptions } from "./library/tasks.ts";
 export type { Worker, WorkerOptions } from "./library/worker.ts";

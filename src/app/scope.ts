@@ -5,9 +5,9 @@ import { type Extensions, type ExtensionTarget, noExtensions } from "../loop/lis
 import type { Runtime } from "../sessions/runtime.ts";
 import { taskIdOf } from "../store/board/task-sessions.ts";
 import type { Tool } from "../tools/tool.ts";
-import type { ExtensionRegistry, GivenExtensions } from "./extensions/in-force.ts";
+import { capabilitiesOf } from "./extensions/capabilities.ts";
 import { extensionFolders } from "./extensions/load.ts";
-import { capabilitiesOf } from "./extensions/offers.ts";
+import type { ExtensionRegistry, GivenExtensions } from "./extensions/registry.ts";
 import { openRuntime, type RuntimeOptions } from "./open-runtime.ts";
 
 /** The life of one `open()`: it admits work until it is closed, and closing waits for all that it admitted. */
@@ -42,7 +42,7 @@ export class Scope {
 
   /** The registry is loaded at first need, so that a user with no extensions does not wait for it. */
   registry(): Promise<ExtensionRegistry> {
-    this.#registry ??= import("./extensions/in-force.ts").then(
+    this.#registry ??= import("./extensions/registry.ts").then(
       ({ ExtensionRegistry }) => new ExtensionRegistry(this.runtime, this.#given, this.signal),
     );
     return this.#registry;

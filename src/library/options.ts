@@ -1,8 +1,8 @@
 // The options that several methods share, checked and put in the form that the operations take.
 
-import { convertModel } from "../app/definitions/adopt.ts";
 import { checkCount, checkOneOf, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
+import { convertModel } from "../app/definitions/convert.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/define.ts";
 import type { Schema } from "../core/schema.ts";
 import { registerModel } from "../loop/config/registry.ts";
@@ -10,7 +10,7 @@ import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
 import type { PromptOptions as Prompt } from "../runs/input/message.ts";
 import type { Choices } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
-import { checkRunOptions, type RunOptions } from "./runs.ts";
+import { checkRunOptions, type RunOptions } from "./run-options.ts";
 
 /** What a session remembers until it is given something else. */
 export interface SessionChoices {

@@ -32,9 +32,9 @@ import type { EntryView } from "../views/entry.ts";
 import type { RunResult } from "../views/result.ts";
 import { type SessionView, viewSession } from "../views/session.ts";
 import { type EventOptions, eventsOf, type SessionEvent } from "./events.ts";
-import { bisect } from "./exploring.ts";
+import { bisect } from "./explore.ts";
 import { choicesOf, type PromptOptions, promptOf, type SessionChoices } from "./options.ts";
-import { checkRunOptions, type RunOptions, runOptionsOf } from "./runs.ts";
+import { checkRunOptions, type RunOptions, runOptionsOf } from "./run-options.ts";
 
 /** An entry's `seq`, its id, or a label. */
 export type Ref = number | string;

@@ -2,8 +2,8 @@ import { type Environment, withoutSecrets } from "../../core/environment.ts";
 import type { Model } from "../../models/model.ts";
 import { providers } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
-import { convertModel } from "../definitions/adopt.ts";
 import { ensure } from "../definitions/check.ts";
+import { convertModel } from "../definitions/convert.ts";
 import type { ProviderDefinition } from "./types.ts";
 
 /** Each protocol's name is also that of the built-in provider that speaks it. */

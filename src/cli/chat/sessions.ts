@@ -1,6 +1,6 @@
 // Choosing the session that the chat opens, and removing those that it created and never used.
 
-import { outsideRuns } from "../../app/extensions/offers.ts";
+import { outsideRuns } from "../../app/extensions/capabilities.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { listSome } from "../../core/text/text.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";

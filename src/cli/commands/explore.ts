@@ -7,12 +7,12 @@ import { viewRace } from "../../explore/race/view.ts";
 import type { Choices } from "../../runs/settings.ts";
 import { cutOf } from "../../sessions/find.ts";
 import type { RaceRecord } from "../../store/conversation/races.ts";
-import { catchInterrupt, exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext } from "../print/layout.ts";
 import { LiveRace, printRace } from "../print/race.ts";
 import type { Screen } from "../print/screen.ts";
 import { TranscriptPrinter } from "../print/transcript.ts";
+import { catchInterrupt, exitCodes } from "../show-run.ts";
 import { readStdin } from "../stdin.ts";
 import { printPatch } from "./work.ts";
 

@@ -11,10 +11,10 @@ import { type CreateOptions, createSession } from "../../sessions/lifecycle/crea
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import { type RunResult, resultOf } from "../../views/result.ts";
 import { viewSession } from "../../views/session.ts";
-import { showRun } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "../print/layout.ts";
 import { printCancelled, printHandedBack } from "../print/outcome.ts";
+import { showRun } from "../show-run.ts";
 import { readStdin } from "../stdin.ts";
 
 interface PromptFlags extends Choices {

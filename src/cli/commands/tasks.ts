@@ -14,10 +14,10 @@ import { showTask } from "../../tasks/show.ts";
 import { type Started, type StartOptions, startSession } from "../../tasks/start.ts";
 import { editTask } from "../../tasks/update.ts";
 import { listTasks, viewTask } from "../../tasks/views.ts";
-import { exitCodes, showRun } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
 import { printTask, printTaskLine, printTasks } from "../print/tasks.ts";
+import { exitCodes, showRun } from "../show-run.ts";
 
 async function find(cli: Cli, given: string): Promise<[Runtime, TaskRecord]> {
   const runtime = await cli.open();

@@ -7,10 +7,10 @@ import { type ExportOptions, exportSession, markdownOf } from "../../transcripts
 import { importSession } from "../../transcripts/import.ts";
 import type { ImportOptions } from "../../transcripts/import-setup.ts";
 import { viewSession } from "../../views/session.ts";
-import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
 import { formatAge, oneLine, printHeading, printNext, printTable } from "../print/layout.ts";
 import type { Screen } from "../print/screen.ts";
+import { exitCodes } from "../show-run.ts";
 
 const offered = 20;
 const noneFound = "No transcript of pi, Claude Code, Codex or OpenCode was found for this folder.";

@@ -1,7 +1,7 @@
 import { printable } from "../../core/text/text.ts";
 import { startWorker } from "../../library/worker.ts";
-import { exitCodes } from "../attend.ts";
 import type { Cli } from "../cli.ts";
+import { exitCodes } from "../show-run.ts";
 
 export async function worker(cli: Cli, flags: { concurrency?: number; grace?: number }): Promise<void> {
   const { env, notify } = cli.options;

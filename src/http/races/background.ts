@@ -2,7 +2,7 @@ import { toFailure } from "../../core/errors.ts";
 import { interruptedRaces } from "../../explore/race/find.ts";
 import { holdRace } from "../../explore/race/finish.ts";
 import type { HeldRace } from "../../explore/race/start.ts";
-import { awaitRace } from "../../library/exploring.ts";
+import { awaitRace } from "../../library/explore.ts";
 import type { Server } from "../routing/route.ts";
 
 /** The races that each server could not resume. They wait for a person, or they would be tried for ever. */

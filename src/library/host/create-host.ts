@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { settingsFolders } from "../../agents/settings-folders.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
-import type { GivenExtensions } from "../../app/extensions/in-force.ts";
+import type { GivenExtensions } from "../../app/extensions/registry.ts";
 import type { Scope } from "../../app/scope.ts";
 import { extensionTargetOf } from "../../loop/listeners/listeners.ts";
 import { findSession } from "../../sessions/find.ts";

@@ -1,7 +1,7 @@
 import { ensure } from "../../app/definitions/check.ts";
 import type { ExtensionSet } from "../../app/extensions/extension-set.ts";
-import type { ExtensionRegistry, GivenExtensions } from "../../app/extensions/in-force.ts";
 import type { LoadedExtension } from "../../app/extensions/load.ts";
+import type { ExtensionRegistry, GivenExtensions } from "../../app/extensions/registry.ts";
 import type { Replaced, ReplaceOptions, Replacing } from "../../app/extensions/types.ts";
 import type { Scope } from "../../app/scope.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
@@ -13,7 +13,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { HostedSession } from "./hosted-session.ts";
-import { ReentrantQueue } from "./turnstile.ts";
+import { ReentrantQueue } from "./reentrant-queue.ts";
 
 /** @internal */
 export interface HostParts {

@@ -13,7 +13,7 @@ import { cutOf, findSession } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
-import { checkRunOptions } from "./runs.ts";
+import { checkRunOptions } from "./run-options.ts";
 
 export interface RaceProgress {
   /** Aborting it stops every entrant. The race then resolves with the status `stopped`, and merges nothing. */
