@@ -2,10 +2,9 @@
 // as much as a short git command does, and a test that calls Offshoot in its own process runs a hundred of those.
 import childProcess from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, unlinkSync, writeFileSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
-import { join } from "node:path";
-import { PassThrough, Writable } from "node:stream";
+import { Readable, Writable } from "node:stream";
 
 const { spawn } = childProcess;
 const idle = [];
@@ -13,45 +12,60 @@ let folder: string;
 
 export const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
+const assignmentsOf = (env) =>
+  Object.entries(env)
+    .map(([name, value]) => (value === undefined ? "" : `${name}=${quote(value)}`))
+    .join(" ");
+
 /** Runs a script with exactly the environment `env`. */
-export async function runScript(script: string, { cwd = "/", env, input = Buffer.alloc(0) }) {
+export const runScript = (script: string, { cwd = "/", env }) =>
+  runInShell(`(cd ${quote(cwd)} || exit; export ${assignmentsOf(env)}; ${script}\n)`);
+
+/** `command` must leave the shell's own folder and variables as they are. */
+async function runInShell(command: string, input = Buffer.alloc(0)) {
   // Detached, so that git outlives a kill of this process, as it does when Offshoot starts it.
-  const shell = idle.pop() ?? spawn("/bin/sh", { env: {}, detached: true, stdio: ["pipe", "pipe", "inherit"] });
-  const [stdin, stdout, stderr] = ["in", "out", "err"].map((name) =>
-    join(folder, `offshoot-shell-${shell.pid}.${name}`),
-  );
+  const shell =
+    idle.pop() ?? spawn("/bin/sh", { cwd: "/", env: {}, detached: true, stdio: ["pipe", "pipe", "inherit"] });
+  const prefix = `${folder}/offshoot-shell-${shell.pid}`;
+  const stdin = input.length > 0 ? `${prefix}.in` : "/dev/null";
   if (input.length > 0) writeFileSync(stdin, input);
-  const variables = Object.entries(env).flatMap(([name, value]) =>
-    value === undefined ? [] : quote(`${name}=${value}`),
-  );
-  const redirections = `<${input.length > 0 ? quote(stdin) : "/dev/null"} >${quote(stdout)} 2>${quote(stderr)}`;
-  shell.stdin.write(
-    `(cd ${quote(cwd)} || exit; export ${variables.join(" ")}; ${script}\n) ${redirections}; echo $?\n`,
-  );
+  shell.stdin.write(`${command} <${quote(stdin)} >${quote(prefix)}.out 2>${quote(prefix)}.err; echo $?\n`);
   const [code] = await once(shell.stdout, "data");
-  const result = { code: Number(code), stdout: readFileSync(stdout), stderr: readFileSync(stderr) };
-  for (const file of [stdin, stdout, stderr]) rmSync(file, { force: true });
+  if (input.length > 0) unlinkSync(stdin);
+  const result = { code: Number(code), stdout: takeFile(`${prefix}.out`), stderr: takeFile(`${prefix}.err`) };
   idle.push(shell);
   return result;
+}
+
+function takeFile(path: string) {
+  const content = readFileSync(path);
+  unlinkSync(path);
+  return content;
 }
 
 /** Keeps the shells' files in `scratch`, and has the shells start Offshoot's git commands too. */
 export function useShells(scratch: string) {
   folder = scratch;
   childProcess.spawn = (program, args, options) =>
-    program === "git" && !options.stdio ? spawnGit(args, options) : spawn(program, args, options);
+    program === "git" && options.cwd === "/" && !options.stdio
+      ? spawnGit(args, options.env)
+      : spawn(program, args, options);
   syncBuiltinESMExports();
 }
 
 /** The real git, with the same arguments, environment and input. It starts once its input is complete. */
-function spawnGit(args: string[], { cwd, env }) {
+function spawnGit(args: string[], env) {
   const chunks = [];
   const stdin = new Writable({ write: (chunk, _, done) => done(void chunks.push(chunk)) });
-  const child = Object.assign(new EventEmitter(), { stdin, stdout: new PassThrough(), stderr: new PassThrough() });
+  const [stdout, stderr] = [new Readable({ read() {} }), new Readable({ read() {} })];
+  const child = Object.assign(new EventEmitter(), { stdin, stdout, stderr });
   stdin.on("finish", async () => {
-    const result = await runScript(`exec git ${args.map(quote).join(" ")}`, { cwd, env, input: Buffer.concat(chunks) });
-    child.stdout.end(result.stdout);
-    child.stderr.end(result.stderr);
+    // A shell can start a simple command without copying itself, which it must do for a subshell.
+    const result = await runInShell(`${assignmentsOf(env)} git ${args.map(quote).join(" ")}`, Buffer.concat(chunks));
+    for (const name of ["stdout", "stderr"]) {
+      child[name].push(result[name]);
+      child[name].push(null);
+    }
     setImmediate(() => child.emit("close", result.code));
   });
   return child;
