@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { snapshot } from "./disk.ts";
+import { withSession } from "./openings.ts";
 
 describe("archive", () => {
   test("saves edits made by hand, to ignored files too, and names the caches that it drops", async () => {
@@ -54,8 +55,8 @@ describe("rm", () => {
       "the branch side",
     ],
   ])("refuses over %s unless forced", async (_, script, words) => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", script);
+    await using bench = await withSession(script);
+    const { folder } = bench;
     await refused(bench.remove("s"), "refused", `unmerged work: ${words}.`);
     await bench.remove("s", { force: true });
     expect([await bench.names(), existsSync(folder), bench.git("branch")]).toEqual([[], false, "* main"]);
@@ -78,8 +79,7 @@ describe("rm", () => {
   });
 
   test("leaves a branch that the user has moved", async () => {
-    await using bench = await createBench();
-    await bench.create("s");
+    await using bench = await withSession();
     bench.sh("git switch -q session/s; git commit -qm Mine --allow-empty; git switch -q main");
     await bench.remove("s");
     expect(bench.git("log", "-1", "--format=%s", "session/s")).toBe("Mine");
@@ -87,8 +87,8 @@ describe("rm", () => {
   });
 
   test("where the repository is gone, the folder is kept and can be found until it is forced", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "echo 1 > a");
+    await using bench = await withSession("echo 1 > a");
+    const { folder } = bench;
     rmSync(join(bench.repo, ".git"), { recursive: true });
     await refused(bench.remove("s"), "not_a_repository", "no longer at");
     expect([(await bench.gc()).kept.length, textAt(await bench.path("s"), "a")]).toEqual([1, "1\n"]);
@@ -97,8 +97,8 @@ describe("rm", () => {
   });
 
   test("and archive leave alone a folder that a link in the session's place leads to", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "true");
+    await using bench = await withSession("true");
+    const { folder } = bench;
     renameSync(folder, join(bench.root, "moved"));
     bench.sh(`echo mine > a; ln -s "$PWD" '${folder}'`);
     await bench.archive("s");
@@ -110,8 +110,7 @@ describe("rm", () => {
 
 describe("gc", () => {
   test("frees what only a removed session needed, and nothing that a fork or an abandoned attempt does", async () => {
-    await using bench = await createBench();
-    await bench.create("s");
+    await using bench = await withSession();
     const shared = await bench.run("s", "echo shared > a; git commit -qam Shared; echo shared > b");
     await bench.run("s", "echo only > a; git commit -qam Only; echo only > c");
     const only = bench.git("rev-parse", "session/s");
@@ -143,8 +142,8 @@ describe("gc", () => {
   });
 
   test("spares the folders of sessions that were used lately, if asked", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "true");
+    await using bench = await withSession("true");
+    const { folder } = bench;
     expect([(await bench.gc({ olderThanDays: 1 })).folders, existsSync(folder)]).toEqual([[], true]);
   });
 

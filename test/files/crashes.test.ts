@@ -7,24 +7,26 @@ import { expect, test } from "vitest";
 import { bash, textAt, until, writeFiles } from "../support/world.ts";
 import { createBench } from "./bench.ts";
 import { gitLocks, snapshot, timesIn } from "./disk.ts";
+import { sharedOpening } from "./openings.ts";
 
 const restoring = ["restore_recorded", "restore_half_done", "restore_applied"];
 /** A rewind also changes local files and git state, each in a step of its own. */
 const restoringLocal = [...restoring, "restore_work_written", "restore_local_written"];
 
 /** A session whose one command has deleted, changed and added work files and local files, and has made a stash. */
-async function worked({ here = false } = {}) {
-  const bench = await createBench({
-    files: { a: "0\n", "gone/x": "x\n", u: "0\n", ".gitignore": "node_modules\n.env\n" },
+function workedOpening({ here }) {
+  const files = { a: "0\n", "gone/x": "x\n", u: "0\n", ".gitignore": "node_modules\n.env\n" };
+  return sharedOpening({ files }, async (bench) => {
+    writeFiles(bench.repo, { "node_modules/p/i": "0\n", "node_modules/gone/i": "0\n" });
+    const startFiles = snapshot(bench.repo);
+    await bench.create("s", { here });
+    const local = "echo 1 > .env; cd node_modules; echo 1 > p/i; rm -r gone; ln -s p gone";
+    await bench.run("s", `echo 1 > u; git stash -q; echo 1 > a; rm -r gone; mkdir new; echo 1 > new/y; ${local}`);
+    const folder = await bench.path("s");
+    return { folder, startFiles, workFiles: snapshot(folder) };
   });
-  writeFiles(bench.repo, { "node_modules/p/i": "0\n", "node_modules/gone/i": "0\n" });
-  const start = snapshot(bench.repo);
-  await bench.create("s", { here });
-  const local = "echo 1 > .env; cd node_modules; echo 1 > p/i; rm -r gone; ln -s p gone";
-  await bench.run("s", `echo 1 > u; git stash -q; echo 1 > a; rm -r gone; mkdir new; echo 1 > new/y; ${local}`);
-  const folder = await bench.path("s");
-  return Object.assign(bench, { folder, startFiles: start, workFiles: snapshot(folder) });
 }
+const [worked, workedHere] = [workedOpening({ here: false }), workedOpening({ here: true })];
 
 const stashesIn = (bench, folder = bench.folder) => bench.sh("git stash list --format= --name-only", folder);
 
@@ -143,7 +145,7 @@ test.each(restoringLocal)("a rewind killed at %s is finished, and can be undone"
 test.each(["restore_recorded", "restore_work_written"])(
   "a rewind of the user's own folder, killed at %s, is finished and keeps what they have typed since",
   async (point) => {
-    await using bench = await worked({ here: true });
+    await using bench = await workedHere();
     await crash(bench, point, "rewind", "s", "--before", 1, "--force");
     writeFiles(bench.repo, { "node_modules/p/i": "by hand\n", ".env": "by hand\n" });
     await bench.run("s", "git status");

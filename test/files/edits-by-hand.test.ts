@@ -5,17 +5,23 @@ import { say } from "../support/provider/index.ts";
 import { runInput } from "../support/runs.ts";
 import { bash, textAt, write } from "../support/world.ts";
 import { createBench } from "./bench.ts";
+import { sharedOpening } from "./openings.ts";
 
 const files = { a: "0\n", b: "0\n", ".gitignore": "*.local\n" };
 
 /** A session of two commands, whose results are entries 3 and 5. */
-async function begin(more) {
-  const bench = await createBench({ files });
-  await bench.create("s", more);
-  await bench.run("s", "echo 1 > a", "echo 2 > a");
-  const folder = await bench.path("s");
-  return Object.assign(bench, { folder, edit: (script) => bench.sh(script, folder) });
+function twoCommandsOpening(more) {
+  const copy = sharedOpening({ files }, async (bench) => {
+    await bench.create("s", more);
+    await bench.run("s", "echo 1 > a", "echo 2 > a");
+    return { folder: await bench.path("s") };
+  });
+  return async () => {
+    const bench = await copy();
+    return Object.assign(bench, { edit: (script) => bench.sh(script, bench.folder) });
+  };
 }
+const [begin, beginHere] = [twoCommandsOpening({}), twoCommandsOpening({ here: true })];
 
 /** The entries of edits by hand that `tree` and `show` lead to. */
 async function editsOf(bench, name = "s") {
@@ -189,7 +195,7 @@ describe("between two calls", () => {
     });
 
   test("in the user's own folder, their edit can be forked although the call overwrote it", async () => {
-    await using bench = await begin({ here: true });
+    await using bench = await beginHere();
     await runWithEdits(bench, [["echo mine > b", bash("echo agent > b")]]);
     expect(timesTold(bench, "changed outside this conversation: b.")).toBe(1);
     expect(await versionsOf(bench, "b")).toEqual(["mine\n"]);
@@ -202,7 +208,7 @@ describe("between two calls", () => {
   });
 
   test("a log that keeps growing is news only once in a run", async () => {
-    await using bench = await begin({ here: true });
+    await using bench = await beginHere();
     await runWithEdits(bench, Array(3).fill(["echo line >> server.local", bash("true")]));
     expect(await editsOf(bench)).toHaveLength(3);
     expect(timesTold(bench, "server.local")).toBe(1);

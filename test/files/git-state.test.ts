@@ -3,13 +3,20 @@ import { describe, expect, test } from "vitest";
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { addSubmodule, snapshot, userState } from "./disk.ts";
+import { sessionOpening, sharedOpening } from "./openings.ts";
 
 const files = { a: "0\n", u: "0\n" };
+const withSession = sessionOpening({ files });
 /** Leaves the session's branch and `other` each with a commit that changes `a`. */
 const diverge =
   "git switch -qc other; echo other > a; git commit -qam Other; git switch -q -; echo mine > a; git commit -qam Mine";
 
 describe("a run that ends in a rebase conflict, with edits stashed by it, gets them back from an abort", () => {
+  const inConflict = sharedOpening({ files }, async (bench) => {
+    await bench.create("s");
+    await bench.run("s", diverge, "echo edited > u; ! git rebase --autostash other");
+  });
+
   test.each([
     ["after gc", async (bench) => (await bench.gc()) && "s"],
     ["in a fork", async (bench) => (await bench.fork("s", "f")) && "f"],
@@ -22,9 +29,7 @@ describe("a run that ends in a rebase conflict, with edits stashed by it, gets t
       },
     ],
   ])("%s", async (_, act) => {
-    await using bench = await createBench({ files });
-    await bench.create("s");
-    await bench.run("s", diverge, "echo edited > u; ! git rebase --autostash other");
+    await using bench = await inConflict();
     const name = await act(bench);
     bench.git("gc", "--quiet", "--prune=now");
     const folder = await bench.path(name);
@@ -43,8 +48,7 @@ test.each([
   ["revert", "echo later > a; git commit -qam Later; ! git revert HEAD~", "git revert --abort"],
   ["bisect", "git commit -q --allow-empty -m Later; git bisect start HEAD main", "git bisect reset"],
 ])("a %s in progress can be ended in a fork, and again after a rewind", async (_, begin, end) => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   const at = await bench.run("s", diverge, begin);
   const status = async (name) =>
     bench.sh("git status; git ls-files --stage", await bench.path(name)).replaceAll(`session/${name}`, "own");
@@ -63,8 +67,7 @@ test.each([
 });
 
 test("a fork between a stash and its pop can pop", async () => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   const at = await bench.run("s", "echo edited > a; echo new > b; git stash -qu");
   await bench.run("s", "git stash pop; git reflog expire --expire=now --all; git gc -q --prune=now");
   const fork = await bench.fork("s", "f", { at });
@@ -72,13 +75,17 @@ test("a fork between a stash and its pop can pop", async () => {
   expect(bench.git("stash", "list")).toBe("");
 });
 
+const lookingAtMain = sharedOpening({ files }, async (bench) => {
+  await bench.create("s");
+  await bench.run("s", "echo mine > a; git commit -qam Mine", "git switch -q main");
+  return { forkFolder: await bench.fork("s", "f") };
+});
+
 test.each(["git switch -", "git switch session/f", "git switch session/s"])(
   "a fork made while the agent looks at main has its work after '%s'",
   async (back) => {
-    await using bench = await createBench({ files });
-    await bench.create("s");
-    await bench.run("s", "echo mine > a; git commit -qam Mine", "git switch -q main");
-    const fork = await bench.fork("s", "f");
+    await using bench = await lookingAtMain();
+    const fork = bench.forkFolder;
     expect(bench.sh("git branch --show-current; cat a", fork)).toBe("main\n0");
     await bench.run("f", back);
     expect(bench.sh("git log -1 --format=%s; cat a", fork)).toBe("Mine\nmine");
@@ -153,8 +160,7 @@ describe("a repository inside the folder", () => {
   });
 
   test("goes with a rewind to before it was made, and comes back with the undo", async () => {
-    await using bench = await createBench({ files });
-    await bench.create("s");
+    await using bench = await withSession();
     await bench.run("s", `git init -q inner; cd inner; echo 0 > l; git add l; git commit -qm In; ${work}`);
     const folder = await bench.path("s");
     const before = stateOf(bench, folder, "inner");
@@ -185,8 +191,7 @@ test.each([
   ],
   ["visit to another branch", "git switch -q other", "git switch -q -"],
 ])("a %s ends on the session's branch, though that was renamed meanwhile", async (_, begin, end) => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s", diverge, begin);
   await bench.rename("s", "t");
   await bench.run("t", end);
@@ -194,8 +199,7 @@ test.each([
 });
 
 test("rm refuses over a branch that an undo brought back while the folder was freed", async () => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s", "git switch -qc side; echo 1 > a; git commit -qam Side; git switch -q -");
   await bench.rewind("s", { at: 1 });
   await bench.gc();
@@ -207,8 +211,7 @@ test.each([
   ["loose", "true"],
   ["packed", "git pack-refs --all"],
 ])("a rewind leaves the %s branch of a worktree that it leaves", async (_, pack) => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s", `git worktree add -q aside -b try/it; cd aside; echo 1 > a; git commit -qam Aside; ${pack}`);
   expect(await bench.rewind("s", { at: 1 })).toMatchObject({ skipped: ["aside"] });
   expect(bench.sh("cd aside; git status --porcelain; git log -1 --format=%s", await bench.path("s"))).toBe("Aside");

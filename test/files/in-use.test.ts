@@ -13,8 +13,10 @@ import { eventually, scratchFolder, untilFileHas } from "../support/commands.ts"
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { snapshot } from "./disk.ts";
+import { sessionOpening, sharedOpening } from "./openings.ts";
 
 const files = { ".gitignore": "*.log\n", "tracked.txt": "" };
+const withSession = sessionOpening({ files });
 
 /** A program of the user's that writes numbered lines until it is told to stop. It dies if a write fails. */
 async function startWriter(file: string, how: "holds" | "reopens") {
@@ -54,14 +56,19 @@ async function startShellIn(cwd: string) {
 }
 
 describe("a program that writes in a session's folder", () => {
+  const withTwoSessions = sharedOpening({ files }, async (bench) => ({
+    folder: await bench.edited("s", "true"),
+    idle: await bench.edited("idle", "true"),
+  }));
+
   test.each([
     ["holds", "tracked.txt"],
     ["holds", "ignored.log"],
     ["reopens", "tracked.txt"],
     ["reopens", "ignored.log"],
   ] as const)("and %s %s loses no line to gc or archive", async (how, name) => {
-    await using bench = await createBench({ files });
-    const [folder, idle] = [await bench.edited("s", "true"), await bench.edited("idle", "true")];
+    await using bench = await withTwoSessions();
+    const { folder, idle } = bench;
     const writer = await startWriter(join(folder, name), how);
     // One that reopens its file is now and then caught with the file open.
     const open = `process ${writer.pid}, writing ${name}`;
@@ -77,8 +84,8 @@ describe("a program that writes in a session's folder", () => {
   });
 
   test("and opens its file only after the first check gets the folder back, with its file still open", async () => {
-    await using bench = await createBench({ files });
-    const folder = await bench.edited("s", "true");
+    await using bench = await withSession("true");
+    const { folder } = bench;
     const activity = (await watchFolders([folder])).get(folder);
     const descriptor = fs.openSync(join(folder, "tracked.txt"), "a");
     onTestFinished(() => fs.closeSync(descriptor));
@@ -88,8 +95,8 @@ describe("a program that writes in a session's folder", () => {
   });
 
   test.each([false, true])("while it is moved aside gets it back (its path was made again: %s)", async (remade) => {
-    await using bench = await createBench({ files });
-    const folder = await bench.edited("s", "true");
+    await using bench = await withSession("true");
+    const { folder } = bench;
     const outcome = await bench.open(async (runtime) => {
       await using lock = await lockSandbox(runtime, (await findSession(runtime, "s")).sandboxId);
       // The folder is read again as soon as it is moved, so this is the moment to write. The rename itself is real.
@@ -115,8 +122,8 @@ describe("a program that writes in a session's folder", () => {
 });
 
 test("a shell in the folder keeps it and is named, unless the archive is forced", async () => {
-  await using bench = await createBench({ files });
-  const folder = await bench.edited("s", "mkdir deep");
+  await using bench = await withSession("mkdir deep");
+  const { folder } = bench;
   const why = `is in use by sh (process ${await startShellIn(join(folder, "deep"))}, whose working directory is in it).`;
   expect((await bench.gc()).kept).toEqual([{ name: "s", reason: `The folder of s ${why}` }]);
   await refused(bench.archive("s"), "busy", why);
@@ -124,8 +131,7 @@ test("a shell in the folder keeps it and is named, unless the archive is forced"
 });
 
 test("a background command of another runtime keeps its folder from gc, and is stopped by archive", async () => {
-  await using bench = await createBench({ files });
-  await bench.edited("s", "true");
+  await using bench = await withSession("true");
   await bench.open(async (runtime) => {
     const sandbox = await readySandbox(runtime, (await findSession(runtime, "s")).sandboxId);
     const server = "trap 'echo closed > tracked.txt; exit' TERM; echo up; while :; do sleep 0.02; done";

@@ -11,8 +11,10 @@ import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { addRepository } from "../tasks/board.ts";
 import { createBench, refused } from "./bench.ts";
 import { filesIn, snapshot, timesIn } from "./disk.ts";
+import { sessionOpening } from "./openings.ts";
 
 const files = { a: "0\n", ".gitignore": "node_modules\nout/\ntarget/\n.env\n*.log\n" };
+const withSession = sessionOpening({ files });
 
 test("a fork and a rewind have the dependency of their moment, and bisect names the step that changed it", async () => {
   await using bench = await createBench({ files });
@@ -34,8 +36,7 @@ test("a fork and a rewind have the dependency of their moment, and bisect names 
 });
 
 test.each(["gc", "archive"])("after %s a session and its fork each come back with their own results", async (how) => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s", "mkdir out; echo source > out/result.csv");
   const [source, fork] = [await bench.path("s"), await bench.fork("s", "f")];
   await bench.run("f", "echo fork > out/result.csv");
@@ -70,14 +71,13 @@ test("a fork has all 6,000 dependency files, though its source is archived while
 
 describe("times", () => {
   test("a local file from before 1970 gets its own back too", async () => {
-    await using bench = await createBench({ files });
-    const folder = await bench.edited("s", "mkdir out; touch -t 196001010000 out/old");
+    await using bench = await withSession("mkdir out; touch -t 196001010000 out/old");
+    const { folder } = bench;
     expect(timesIn(await bench.fork("s", "f"))["out/old"]).toEqual(timesIn(folder)["out/old"]);
   });
 
   test("a local file gets its own back, and a restored work file is newer than any output", async () => {
-    await using bench = await createBench({ files });
-    await bench.create("s");
+    await using bench = await withSession();
     const at = await bench.run(
       "s",
       "echo 1 > a; touch -t 201901010000 a; mkdir out; cp a out/a; touch -t 202001010000 out/a",
@@ -233,8 +233,7 @@ test.each([
 );
 
 test("a sync brings a tracked file into an ignored folder, whose other files stay local", async () => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   const at = await bench.run("s", "mkdir -p out/deep; echo mine > out/result; echo mine > out/deep/result");
   const folder = await bench.path("s");
   const before = snapshot(folder);
@@ -255,8 +254,7 @@ test("a sync brings a tracked file into an ignored folder, whose other files sta
 });
 
 test("a local file's content is given by its own name only: not in a listing, a diff, or through a link", async () => {
-  await using bench = await createBench({ files });
-  await bench.create("s");
+  await using bench = await withSession();
   const at = await bench.run(
     "s",
     "echo hidden > .env; mkdir out; echo inner > out/x; ln -s .env link; ln -s out folder",

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { textAt, write, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { addSubmodule, filesIn, snapshot, userState } from "./disk.ts";
+import { withSession } from "./openings.ts";
 
 describe("merge", () => {
   test("makes a merge commit where the branch has moved, runs only the commit's hooks, and leaves the user's stash and index alone", async () => {
@@ -25,8 +26,7 @@ describe("merge", () => {
   });
 
   test("moves only the ref of a branch that is not checked out, and follows one into a linked work tree", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > a");
+    await using bench = await withSession("echo 1 > a");
     bench.sh("git switch -qc other; git worktree add -q -b linked ../linked");
     const { commit } = await bench.merge("s");
     expect([bench.git("rev-parse", "main"), textAt(bench.repo, "a")]).toEqual([commit, "0\n"]);
@@ -70,8 +70,7 @@ describe("merge", () => {
     ],
     ["a staged version that is nowhere else", "echo staged > a; git add a; echo 1 > a", "changes to a."],
   ])("is refused over %s, and changes nothing", async (_, script, words) => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > a; echo 1 > new");
+    await using bench = await withSession("echo 1 > a; echo 1 > new");
     bench.sh(script);
     const before = userState(bench);
     await expect(bench.merge("s")).rejects.toThrow(words);
@@ -83,8 +82,7 @@ describe("merge", () => {
     ["file where a folder goes", "mkdir out; echo 1 > out/x", "echo mine > out"],
     ["folder where a file goes", "echo 1 > out", "mkdir out; echo mine > out/x"],
   ])("never overwrites the user's ignored %s", async (_, work, theirs) => {
-    await using bench = await createBench();
-    await bench.edited("s", work);
+    await using bench = await withSession(work);
     await bench.commitWork("s");
     bench.sh(`echo out > .git/info/exclude; ${theirs}`);
     const before = userState(bench);
@@ -150,8 +148,8 @@ describe("merge", () => {
 
 describe("commit", () => {
   test("moves the session's branch and nothing else of the user's", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "echo 1 > a; echo 1 > b");
+    await using bench = await withSession("echo 1 > a; echo 1 > b");
+    const { folder } = bench;
     const before = userState(bench);
     const { commit, files } = await bench.commitWork("s", { message: "Both" });
     expect([files, bench.git("log", "-1", "--format=%H %s", "session/s")]).toEqual([["a", "b"], `${commit} Both`]);
@@ -160,8 +158,7 @@ describe("commit", () => {
   });
 
   test("does not move the branch under a user who has it checked out, and catches up later", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > a");
+    await using bench = await withSession("echo 1 > a");
     bench.git("switch", "session/s");
     const { commit } = await bench.commitWork("s");
     expect(bench.git("rev-parse", "session/s")).toBe(bench.git("rev-parse", "main"));
@@ -172,8 +169,7 @@ describe("commit", () => {
   });
 
   test("says what to do where git has no identity", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > a");
+    await using bench = await withSession("echo 1 > a");
     bench.sh("git config --global --remove-section user; git config user.useConfigOnly true");
     await refused(bench.commitWork("s"), "git_failed", "does not know who you are");
   });
@@ -216,8 +212,8 @@ describe("sync", () => {
   });
 
   test("markers that the agent has committed still stop a merge", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "echo session > a");
+    await using bench = await withSession("echo session > a");
+    const { folder } = bench;
     bench.commit({ a: "main\n" });
     await bench.sync("s");
     bench.sh("git commit -qam Unsettled", folder);

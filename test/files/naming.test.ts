@@ -5,10 +5,10 @@ import { findSession } from "../../src/sessions/find.ts";
 import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
+import { withSession } from "./openings.ts";
 
 test("a label stands for its entry, in forks too", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.label("s", await bench.run("s", "echo 1 > a"), "good");
   await bench.run("s", "echo 2 > a");
   const folder = await bench.fork("s", "f");
@@ -18,8 +18,8 @@ test("a label stands for its entry, in forks too", async () => {
 });
 
 test("a rename moves the branch in both repositories, and keeps the folder and what is staged", async () => {
-  await using bench = await createBench();
-  const folder = await bench.edited("s", "echo 1 > a; git commit -qam One; echo 2 > a; git add a");
+  await using bench = await withSession("echo 1 > a; git commit -qam One; echo 2 > a; git add a");
+  const { folder } = bench;
   await bench.create("taken");
   await refused(bench.rename("s", "taken"), "bad_input", "already a session");
   expect(await bench.rename("s", "t")).toMatchObject({ name: "t", branch: "session/t" });
@@ -39,15 +39,14 @@ test("where the file system ignores case, a name that would share another's bran
 });
 
 test("a rename keeps the branch's commits while the agent is on another", async () => {
-  await using bench = await createBench();
-  const folder = await bench.edited("s", "echo 1 > a; git commit -qam One; git switch -q main");
+  await using bench = await withSession("echo 1 > a; git commit -qam One; git switch -q main");
+  const { folder } = bench;
   await bench.rename("s", "t");
   expect(bench.sh("git branch --show-current; git log -1 --format=%s session/t", folder)).toBe("main\nOne");
 });
 
 test("a fork before a prompt hands it back, and costs no folder while it only talks", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s");
   const fork = (name, cut) =>
     bench.open(async (runtime) => forkSession(runtime, await findSession(runtime, "s"), { name, cut }));
@@ -59,8 +58,7 @@ test("a fork before a prompt hands it back, and costs no folder while it only ta
 });
 
 test("the tree shows forks under their sources, and the attempts that rewinds left", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s");
   await bench.run("s");
   await bench.fork("s", "f");

@@ -3,15 +3,15 @@ import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
-import { createBench, refused } from "./bench.ts";
+import { refused } from "./bench.ts";
 import { snapshot, timesIn, userState } from "./disk.ts";
+import { sharedOpening } from "./openings.ts";
 
-async function here() {
-  const bench = await createBench({ files: { a: "0\n", u: "0\n", ".gitignore": ".env*\nnode_modules\n" } });
+const files = { a: "0\n", u: "0\n", ".gitignore": ".env*\nnode_modules\n" };
+const here = sharedOpening({ files }, async (bench) => {
   writeFiles(bench.repo, { ".env": "KEY=1\n", "node_modules/p/i.js": "0\n", draft: "mine\n" });
   await bench.create("s", { here: true });
-  return bench;
-}
+});
 
 describe("local files", () => {
   test("that a command deleted come back with their times, and nothing is asked", async () => {

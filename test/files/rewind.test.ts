@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { bash, createWorld, textAt, write, writeFiles } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { addSubmodule, snapshot, userState } from "./disk.ts";
+import { withSession } from "./openings.ts";
 
 test("a rewind to the first prompt keeps what git converted, submodules and local files", async () => {
   const files = { a: "0\n", b: "0\n", ".gitignore": ".env\n", ".worktreeinclude": ".env\n" };
@@ -71,8 +72,7 @@ test("a tracked file that is too large to store comes back from git, and is in f
 });
 
 test("a session that was rewound without its folder gets one again", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   const start = await bench.run("s", "echo 1 > a");
   await bench.run("s", "echo 2 > a; mkdir new; echo small > new/x", "rm new/x; mkfifo new/x");
   await bench.archive("s", { force: true });
@@ -85,8 +85,7 @@ test.each([
   ["a branch whose name is in the way of the earlier one", "git branch -m idea idea/two"],
   ["a rebase that is half done", "git commit -qam Two; git rebase --exec false HEAD~ || true"],
 ])("a rewind gets past %s", async (_, script) => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   const start = await bench.run("s", "git checkout -qb idea; echo 1 > a; git commit -qam One");
   await bench.run("s", `echo 2 > a; ${script}`);
   await bench.rewind("s", { at: start });
@@ -104,8 +103,7 @@ test("links in a checkout's git directory do not lead a rewind to files outside 
 });
 
 test("a nested repository that a rewind takes away comes back with its branches", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s", "git init -q inner; cd inner; echo 1 > i; git add i; git commit -qm Inner; git branch side");
   const folder = await bench.path("s");
   await bench.rewind("s", { at: 1 });
@@ -115,8 +113,7 @@ test("a nested repository that a rewind takes away comes back with its branches"
 });
 
 test("the lock of a git that was killed in a nested repository stops neither a rewind nor a new folder", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   const start = await bench.run("s", "git init -q inner; git -C inner commit -qm One --allow-empty");
   await bench.run("s", "git -C inner commit -qm Two --allow-empty; touch inner/.git/index.lock");
   const folder = await bench.path("s");
@@ -127,8 +124,7 @@ test("the lock of a git that was killed in a nested repository stops neither a r
 });
 
 test("a rewind warns that merged work stays merged, and there is no undo before one", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s", "echo 1 > a");
   await bench.merge("s");
   await refused(bench.rewind("s", "undo"), "refused", "nothing to undo");

@@ -7,6 +7,7 @@ import { searchSessions } from "../../src/sessions/history/search.ts";
 import { textAt } from "../support/world.ts";
 import { createBench, refused } from "./bench.ts";
 import { snapshot } from "./disk.ts";
+import { withSession } from "./openings.ts";
 
 const gitState = "git status --porcelain; git log --format=%s --branches; git stash list; git branch --show-current";
 
@@ -60,8 +61,8 @@ describe("rm --undo", () => {
   });
 
   test("works where the repository was out of reach, and says what it could not save", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "echo saved > a");
+    await using bench = await withSession("echo saved > a");
+    const { folder } = bench;
     await bench.diff("s");
     bench.sh("echo lost > a", folder);
     renameSync(join(bench.repo, ".git"), join(bench.root, "away"));
@@ -129,8 +130,8 @@ describe("rm", () => {
   });
 
   test("gives up only the work that was confirmed", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "echo 1 > a; git stash -q; echo 2 > a");
+    await using bench = await withSession("echo 1 > a; git stash -q; echo 2 > a");
+    const { folder } = bench;
     const refusal = (consent) => bench.remove("s", consent).catch((error) => error);
     const idsIn = ({ unmerged }) => unmerged.map(({ id }) => id);
     let shown = await refusal();
@@ -147,8 +148,7 @@ describe("rm", () => {
   });
 
   test("names the skipped data that no undo brings back, and does not refuse over it again", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "dd if=/dev/null of=huge bs=1048576 seek=2048");
+    await using bench = await withSession("dd if=/dev/null of=huge bs=1048576 seek=2048");
     await bench.remove("s", { force: true });
     expect(bench.notices.at(-1)).toMatch(/^No undo brings these back.*: huge \(over 1 GiB\)/);
     await bench.undoRemove("s");

@@ -5,6 +5,7 @@ import { unmergedIn } from "../../src/sandbox/merging/unmerged.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { forkSession } from "../../src/sessions/lifecycle/fork.ts";
 import { createBench } from "./bench.ts";
+import { withSession } from "./openings.ts";
 
 const listOf = (bench, name) =>
   bench.open(async (runtime) => {
@@ -75,8 +76,7 @@ describe("the list of unmerged work", () => {
       [expect.stringMatching(/^commits: the branch new in \/.*\/replaced-git-\d+$/)],
     ],
   ])("has %s", async (_, script, expected) => {
-    await using bench = await createBench();
-    await bench.edited("s", script);
+    await using bench = await withSession(script);
     expect(await listOf(bench, "s")).toEqual(expected);
   });
 
@@ -96,8 +96,8 @@ describe("the list of unmerged work", () => {
   });
 
   test("has a branch that the agent has left, once the user has thrown its merge away", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", commit("own"));
+    await using bench = await withSession(commit("own"));
+    const { folder } = bench;
     await bench.merge("s", { squash: true, message: "Squashed" });
     bench.sh("git switch -q main", folder);
     expect(await listOf(bench, "s")).toEqual([]);

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { open } from "../../src/index.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { filesIn, snapshot, userState } from "../files/disk.ts";
+import { sharedOpening, withSession } from "../files/openings.ts";
 import { textAt, write } from "../support/world.ts";
 
 /** Leaves the agent on its own branch, with `a` changed there and on the branch `other`. */
@@ -19,8 +20,7 @@ describe("the agent's own git", () => {
     ["am", `${diverge}; git format-patch -1 other --stdout | git am || true`],
     ["bisect", "for n in 1 2 3; do echo $n > a; git commit -qam $n; done; git bisect start HEAD main"],
   ])("a %s in progress is refused, and nothing changes", async (operation, script) => {
-    await using bench = await createBench();
-    await bench.edited("s", script);
+    await using bench = await withSession(script);
     await bench.diff("s");
     const before = userState(bench);
     await refused(bench.merge("s", { allowMarkers: true }), "conflict", `A 'git ${operation}' is in progress in s`);
@@ -28,8 +28,8 @@ describe("the agent's own git", () => {
   });
 
   test("a rebase is refused by commit and sync too, in a fork without a folder, and until it is finished", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", `${diverge}; git rebase other || true`);
+    await using bench = await withSession(`${diverge}; git rebase other || true`);
+    const { folder } = bench;
     await using offshoot = await open({ env: bench.env });
     const fork = await (await offshoot.getSession("s")).fork();
     for (const attempt of [() => bench.commitWork("s"), () => bench.sync("s"), () => fork.merge()])
@@ -42,8 +42,8 @@ describe("the agent's own git", () => {
   });
 
   test("a stash that met a conflict is refused while any of its markers is left", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", stashPop);
+    await using bench = await withSession(stashPop);
+    const { folder } = bench;
     await refused(bench.merge("s"), "conflict", "Conflict markers are still in a.");
     bench.sh("grep -v '^[<>]' a > b; mv b a; git commit -qam Half", folder);
     await refused(bench.merge("s"), "conflict", "Conflict markers are still in a.");
@@ -52,8 +52,7 @@ describe("the agent's own git", () => {
   });
 
   test("a lone line of = is noticed where the conflict came and went within one command", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", `${stashPop}; grep -v '^[<>]' a > b; mv b a; git commit -qam Half`);
+    await using bench = await withSession(`${stashPop}; grep -v '^[<>]' a > b; mv b a; git commit -qam Half`);
     await refused(bench.merge("s"), "conflict", "Conflict markers are still in a.");
   });
 
@@ -73,8 +72,7 @@ describe("markers", () => {
   const conflict = (size) => `${"<".repeat(size)} ours\n1\n${"=".repeat(size)}\n2\n${">".repeat(size)} theirs\n`;
 
   test("of any length and line ending are refused, unless they are allowed", async () => {
-    await using bench = await createBench();
-    await bench.create("s");
+    await using bench = await withSession();
     const marked = {
       crlf: conflict(7).replaceAll("\n", "\r\n"),
       end: `${">".repeat(7)} x\n`,
@@ -96,19 +94,20 @@ describe("markers", () => {
 });
 
 describe("the conflicts of a sync", () => {
+  const lines = (first, last) => `${first}\n2\n3\n4\n5\n${last}\n`;
+  const files = { picture: "\0", text: lines(1, 6), theirs: "0\n", ours: "0\n" };
+  // An amend keeps a commit's date, and commits of one second must not pass for that.
+  const env = { GIT_AUTHOR_DATE: "2024-01-01T00:00:00Z" };
+
   /** Both sides changed `picture` and one line of `text`. Each deleted a file that the other edited. */
-  async function synced() {
-    const lines = (first, last) => `${first}\n2\n3\n4\n5\n${last}\n`;
-    const files = { picture: "\0", text: lines(1, 6), theirs: "0\n", ours: "0\n" };
-    // An amend keeps a commit's date, and commits of one second must not pass for that.
-    const bench = await createBench({ files, env: { GIT_AUTHOR_DATE: "2024-01-01T00:00:00Z" } });
+  const synced = sharedOpening({ files, env }, async (bench) => {
     const script = String.raw`printf '\0session' > picture; printf '${lines("session", 6)}' > text; rm theirs; echo 1 > ours`;
     const folder = await bench.edited("s", script);
     bench.git("rm", "ours");
     bench.commit({ picture: "\0main", text: lines("main", "last"), theirs: "main\n" });
     expect((await bench.sync("s")).conflicts).toEqual(["ours", "picture", "text", "theirs"]);
-    return Object.assign(bench, { folder, lines });
-  }
+    return { folder };
+  });
 
   test("are kept until each is settled: through the agent's commit, gc and a fork", async () => {
     await using bench = await synced();
@@ -137,8 +136,8 @@ describe("the conflicts of a sync", () => {
     await bench.merge("s");
     expect(["picture", "text", "ours", "theirs"].map((path) => textAt(bench.repo, path))).toEqual(
       side === "session"
-        ? ["\0session", bench.lines("session", "last"), "1\n", undefined]
-        : ["\0main", bench.lines("main", "last"), undefined, "main\n"],
+        ? ["\0session", lines("session", "last"), "1\n", undefined]
+        : ["\0main", lines("main", "last"), undefined, "main\n"],
     );
   });
 
@@ -170,8 +169,7 @@ describe("the conflicts of a sync", () => {
     ["two renames", "git mv a mine", "git mv a yours", ["mine"], ["yours"]],
     ["a file and a folder", "echo 1 > x", "mkdir x; echo 1 > x/y", ["a", "x"], ["a", "x/y"]],
   ])("between %s are settled for either side", async (_, ours, theirs, ofSession, ofBase) => {
-    await using bench = await createBench();
-    await bench.edited("s", ours);
+    await using bench = await withSession(ours);
     bench.sh(`${theirs}; git add -A; git commit -qm Main`);
     await bench.sync("s");
     await refused(bench.merge("s"), "conflict", "Nobody has settled");

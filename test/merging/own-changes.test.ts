@@ -6,6 +6,7 @@ import { draftOf } from "../../src/sandbox/checkpoints/checkpoint.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { createBench, refused } from "../files/bench.ts";
 import { filesIn } from "../files/disk.ts";
+import { withSession } from "../files/openings.ts";
 import { textAt, write } from "../support/world.ts";
 
 const subjects = (bench, branch = "main") => bench.git("log", "--format=%s", branch).split("\n");
@@ -46,8 +47,7 @@ describe("after the user has amended a key out of the commit that the session be
 });
 
 test("a commit that a sync brought in, and that the user then dropped, stays out", async () => {
-  await using bench = await createBench();
-  await bench.edited("s", "echo 1 > a");
+  await using bench = await withSession("echo 1 > a");
   bench.commit({ key: "KEY\n" });
   await bench.sync("s");
   bench.git("reset", "--hard", "HEAD~");
@@ -67,8 +67,7 @@ describe("after an earlier merge", () => {
     ["is still staged", { commit: false }, "true"],
     ["was squashed and reworded", { squash: true }, "git commit -q --amend -m Mine"],
   ])("that %s, the next takes out what the agent has", async (_, options, then) => {
-    await using bench = await createBench();
-    await bench.edited("s", first);
+    await using bench = await withSession(first);
     await bench.merge("s", options);
     bench.sh(then);
     await bench.run("s", takeOut);
@@ -81,8 +80,7 @@ describe("after an earlier merge", () => {
     [{ commit: false }, "git reset -q --hard"],
     [{}, "git reset -q --hard HEAD~"],
   ])("%j that the user threw away, the work is still to be merged", async (options, undo) => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > landed");
+    await using bench = await withSession("echo 1 > landed");
     await bench.merge("s", { squash: true });
     await bench.run("s", first);
     await bench.merge("s", options);
@@ -94,8 +92,7 @@ describe("after an earlier merge", () => {
   });
 
   test("out of which the user amended a file, the next does not bring that back, and says so", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", first);
+    await using bench = await withSession(first);
     await bench.merge("s");
     bench.sh("git rm -q new; git commit -q --amend -m Mine");
     await bench.run("s", "echo 1 > b");
@@ -107,8 +104,7 @@ describe("after an earlier merge", () => {
   });
 
   test("that the user amended to nothing, and purged from their reflog, the next does not bring it back", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo KEY > key");
+    await using bench = await withSession("echo KEY > key");
     await bench.merge("s", { squash: true });
     bench.sh("git rm -q key; git commit -q --amend --allow-empty --no-edit; git reflog expire --expire=now --all");
     await bench.run("s", "echo 1 > b");
@@ -119,8 +115,7 @@ describe("after an earlier merge", () => {
     ["amends what was merged", "git rm -q new; git commit -q --amend -m Less", ["a"]],
     ["starts another branch from main", "git switch -qc next main; echo 1 > b", ["a", "b", "new"]],
   ])("an agent that %s lands just that", async (_, script, files) => {
-    await using bench = await createBench();
-    await bench.edited("s", first);
+    await using bench = await withSession(first);
     await bench.merge("s");
     await bench.run("s", script);
     await bench.merge("s");
@@ -207,8 +202,8 @@ test("an agent that amends the user's commit lands what it changed in it", async
 });
 
 test("a merge does not say that all is merged while the agent has left its branch", async () => {
-  await using bench = await createBench();
-  const folder = await bench.edited("s", "echo 1 > a; git commit -qam One; git switch -q main");
+  await using bench = await withSession("echo 1 > a; git commit -qam One; git switch -q main");
+  const { folder } = bench;
   await refused(bench.merge("s"), "refused", "unmerged work in the branch session/s");
   bench.sh("git switch -q session/s", folder);
   expect((await bench.merge("s")).files).toEqual(["a"]);

@@ -2,14 +2,14 @@
 import { describe, expect, test } from "vitest";
 import { createBench, refused } from "../files/bench.ts";
 import { filesIn } from "../files/disk.ts";
+import { withSession } from "../files/openings.ts";
 import { textAt } from "../support/world.ts";
 
 describe("a merge that the user has thrown away is still to be merged", () => {
   const work = String.raw`printf 'import os\none\ntwo\n' >> a; echo 1 > new`;
 
   test("though they then wrote one of its lines", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", work);
+    await using bench = await withSession(work);
     await bench.merge("s");
     bench.git("reset", "--hard", "HEAD~");
     bench.commit({ a: "import os\nmine\nmore\n0\n" });
@@ -17,8 +17,8 @@ describe("a merge that the user has thrown away is still to be merged", () => {
   });
 
   test("though a second one, thrown away with it, only took a file out again", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", work);
+    await using bench = await withSession(work);
+    const { folder } = bench;
     await bench.merge("s");
     bench.sh("rm new", folder);
     await bench.merge("s");
@@ -28,8 +28,7 @@ describe("a merge that the user has thrown away is still to be merged", () => {
   });
 
   test.each([{}, { commit: false }])("though a fork was merged in its place, after %j", async (options) => {
-    await using bench = await createBench();
-    await bench.edited("s", work);
+    await using bench = await withSession(work);
     bench.sh("mv new other", await bench.fork("s", "f"));
     await bench.merge("s", options);
     bench.sh("git reset -q --hard $(git rev-list --max-parents=0 main)");
@@ -39,8 +38,7 @@ describe("a merge that the user has thrown away is still to be merged", () => {
   });
 
   test.each([{}, { squash: true }])("though a sync had brought it back in, after %j", async (options) => {
-    await using bench = await createBench();
-    await bench.edited("s", work);
+    await using bench = await withSession(work);
     await bench.merge("s", { message: "Work", ...options });
     bench.commit({ key: "KEY\n" });
     await bench.sync("s");
@@ -53,8 +51,7 @@ describe("a merge that the user has thrown away is still to be merged", () => {
 
 describe("what the user took out of a merge stays out", () => {
   test("when they amended its only line", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo token=KEY > config");
+    await using bench = await withSession("echo token=KEY > config");
     await bench.merge("s");
     bench.sh("echo token=ENV > config; git commit -qa --amend -m Config");
     await bench.run("s", "echo 1 > b");
@@ -63,8 +60,7 @@ describe("what the user took out of a merge stays out", () => {
   });
 
   test("when they made it with git", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > a; echo KEY > key");
+    await using bench = await withSession("echo 1 > a; echo KEY > key");
     await bench.commitWork("s");
     bench.sh("git merge -q session/s; git rm -q key; git commit -q --amend -m Less");
     await bench.run("s", "echo 1 > b");
@@ -72,8 +68,7 @@ describe("what the user took out of a merge stays out", () => {
   });
 
   test("when they rebased it, and deleted its file later", async () => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > new");
+    await using bench = await withSession("echo 1 > new");
     bench.sh("git switch -qc upstream; echo 1 > theirs; git add .; git commit -qm Theirs; git switch -q main");
     await bench.merge("s");
     bench.sh("git rebase -q upstream; git rm -q new; git commit -qm Less");
@@ -86,8 +81,9 @@ test.each([
   ["squashed", "git merge -q --squash session/s; git commit -qm Squashed"],
   ["cherry-picked", "git cherry-pick ..session/s"],
 ])("commits that the user has %s by hand count as merged", async (_, script) => {
-  await using bench = await createBench();
-  await bench.edited("s", "echo one >> a; git commit -qam One; echo 1 > new; git add .; git commit -qm Two");
+  await using bench = await withSession(
+    "echo one >> a; git commit -qam One; echo 1 > new; git add .; git commit -qm Two",
+  );
   await bench.commitWork("s");
   bench.commit({ mine: "1\n" });
   bench.sh(script);
@@ -104,8 +100,7 @@ describe("an agent", () => {
     ["git reset -q --hard HEAD~", ["a", "b"]],
     ["git reset -q --soft main; git rm -qf new", ["a", "b"]],
   ])("that runs '%s' after a merge takes back only what it means to", async (script, files) => {
-    await using bench = await createBench();
-    await bench.edited("s", "echo 1 > a; echo 1 > new");
+    await using bench = await withSession("echo 1 > a; echo 1 > new");
     await bench.merge("s");
     await bench.run("s", script, "echo 1 > b");
     await bench.merge("s");
@@ -121,8 +116,7 @@ describe("an agent", () => {
   });
 
   test("that amends most files out of a commit which a sync brought in takes them out", async () => {
-    await using bench = await createBench();
-    await bench.create("s");
+    await using bench = await withSession();
     bench.commit({ b: "1\n", c: "1\n", d: "1\n" });
     await bench.sync("s");
     await bench.run("s", "git rm -q c d; git commit -q --amend -m Less");
@@ -130,8 +124,8 @@ describe("an agent", () => {
   });
 
   test("that squashes what a sync brought in with its own work does not own that", async () => {
-    await using bench = await createBench();
-    const folder = await bench.edited("s", "echo 1 > a");
+    await using bench = await withSession("echo 1 > a");
+    const { folder } = bench;
     bench.commit({ key: "KEY\n" });
     await bench.sync("s");
     bench.sh("git reset -q --soft main; git commit -qm All --date 2001-01-01", folder);
@@ -151,8 +145,7 @@ describe("an agent", () => {
 });
 
 test("a rewind to the files that were merged remembers the merge", async () => {
-  await using bench = await createBench();
-  await bench.create("s");
+  await using bench = await withSession();
   const at = await bench.run("s", "echo 1 > a; echo 1 > new; echo 1 > b; echo KEY > key");
   await bench.merge("s");
   bench.sh("git rm -q key; git commit -q --amend -m Less");
@@ -165,16 +158,14 @@ test("a rewind to the files that were merged remembers the merge", async () => {
 });
 
 test("a merge names the commits that the user has added to the session's branch", async () => {
-  await using bench = await createBench();
-  await bench.edited("s", "echo 1 > a");
+  await using bench = await withSession("echo 1 > a");
   await bench.commitWork("s");
   bench.sh("git switch -q session/s; echo 1 > fix; git add fix; git commit -qm Fix; git switch -q main");
   expect((await bench.merge("s")).warnings).toEqual([expect.stringContaining("1 commit added to session/s")]);
 });
 
 test("a sync with another session's branch takes its work over", async () => {
-  await using bench = await createBench();
-  await bench.edited("s", "echo 1 > a");
+  await using bench = await withSession("echo 1 > a");
   await bench.edited("other", "echo 1 > b");
   await bench.commitWork("other");
   await bench.sync("s", { from: "session/other" });

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { maskOf } from "../../src/core/secrets/masking.ts";
 import { findSession } from "../../src/sessions/find.ts";
 import { createBench, refused } from "../files/bench.ts";
+import { sessionOpening } from "../files/openings.ts";
 import { runInput } from "../support/runs.ts";
 import { bash, textAt } from "../support/world.ts";
 import { fake } from "./support.ts";
@@ -10,6 +11,7 @@ const [key, token] = [fake("key"), fake("token")];
 const mask = maskOf("API_KEY");
 const files = { ".gitignore": ".env\n*.pem\n", a: "0\n" };
 const env = { GITHUB_TOKEN: token };
+const withSession = sessionOpening({ files, env });
 const makeEnv = `printf 'API_KEY=${key}\\nPORT=1\\n' > .env`;
 
 test("after sed -i.bak on a local .env, the copy lands only if that is asked for", async () => {
@@ -40,8 +42,7 @@ test.each([
   ["a key in the source", [`printf '%s\\n' '${armour("BEGIN")}' ${key} > k.pem`, "cat a k.pem > b"], "b (holds k.pem)"],
   ["a mask", [`echo '${mask}' >> a`], `a (${mask})`],
 ])("%s is refused", async (_name, commands, words) => {
-  await using bench = await createBench({ files, env });
-  await bench.create("s");
+  await using bench = await withSession();
   await bench.run("s", ...commands);
   await refused(bench.merge("s"), "secret_found", words);
 });
@@ -62,8 +63,7 @@ test("a secret in an earlier commit is refused, unless the commits stay behind",
 });
 
 test("a secret lands in no commit's message: neither the agent's, nor one made from a prompt", async () => {
-  await using bench = await createBench({ files, env });
-  await bench.create("s");
+  await using bench = await withSession();
   bench.provider.reply(bash('echo 1 > a; git commit -qam "Use $GITHUB_TOKEN"'), "Done.");
   await bench.open(async (runtime) => {
     const session = await findSession(runtime, "s");

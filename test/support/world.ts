@@ -33,14 +33,18 @@ export function writeFiles(folder, files) {
 /** A file's text, or undefined if it is not there. */
 export const textAt = (...path) => (existsSync(join(...path)) ? readFileSync(join(...path), "utf8") : undefined);
 
-/** `files` are the first commit of `repo`; with `git: false` it is a plain folder. */
+/**
+ * `files` are the first commit of `repo`; with `git: false` it is a plain folder. `existing` is the root of a world whose
+ * files are all there already.
+ */
 export async function createWorld({
   files = { a: "0\n" },
   git: withGit = true,
   env: more = {},
   provider: options,
+  existing,
 } = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-test-")));
+  const root = existing ?? realpathSync(mkdtempSync(join(tmpdir(), "offshoot-test-")));
   const [home, repo] = [join(root, "offshoot"), join(root, "repo")];
   const provider = await startProvider(options);
   const env = {
@@ -54,13 +58,6 @@ export async function createWorld({
     ...provider.env,
     ...more,
   };
-  const gitConfig =
-    '[user]\nname = Test\nemail = test@localhost\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n';
-  writeFiles(env.HOME, { ".gitconfig": gitConfig });
-  // Whether this machine has bubblewrap must not show in what the tests read.
-  writeFiles(home, { "told-unconfined": "" });
-  mkdirSync(repo);
-  writeFiles(repo, files);
   const commands = [];
 
   /** The last argument may be options: `cwd`, `env`, and for the command line `input`. */
@@ -129,6 +126,15 @@ export async function createWorld({
       expect(provider.refusals).toEqual([]);
     },
   };
+  if (existing) return world;
+
+  const gitConfig =
+    '[user]\nname = Test\nemail = test@localhost\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n';
+  writeFiles(env.HOME, { ".gitconfig": gitConfig });
+  // Whether this machine has bubblewrap must not show in what the tests read.
+  writeFiles(home, { "told-unconfined": "" });
+  mkdirSync(repo);
+  writeFiles(repo, files);
   if (withGit) {
     world.git("init", "--quiet");
     world.commit({}, "First");
