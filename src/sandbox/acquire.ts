@@ -144,15 +144,14 @@ async function finishRename(lock: SandboxLock, { from }: Extract<PendingChange, 
     await ensureGitDir(checkout, state);
     await renameOwnBranch(checkout, branch);
     crashPoint("branch_renamed");
-    if (checkout.isMirrored) notifyRemoteBranchKept(checkout, branch);
-    else if (await moveBranch(checkout, { branch, published }, null)) notifyBranchKept(checkout.host, branch);
+    await deleteBranch(checkout, { branch, published });
   }
   await lock.commit({ pending: null });
 }
 
 /** Deletes the sandbox's branches from the user's repository. If the sandbox stays, its next holder recreates them. */
 export async function deleteBranches(lock: SandboxLock): Promise<void> {
-  const { checkouts, host } = lock.sandbox;
+  const { checkouts } = lock.sandbox;
   const withdrawn = checkouts.map(({ record, isMirrored }) =>
     isOurBranch(record.branch ?? "") && !isMirrored ? { ...record, published: null } : record,
   );
@@ -160,10 +159,8 @@ export async function deleteBranches(lock: SandboxLock): Promise<void> {
   for (const checkout of checkouts) {
     const { branch, published } = checkout.record;
     if (!branch || !isOurBranch(branch)) continue;
-    if (checkout.isMirrored) notifyRemoteBranchKept(checkout, branch);
     // The repository may be gone, and the branch with it.
-    else if (await moveBranch(checkout, { branch, published }, null).catch(() => undefined))
-      notifyBranchKept(host, branch);
+    await deleteBranch(checkout, { branch, published }).catch(() => {});
   }
 }
 
@@ -204,8 +201,10 @@ export async function finishRemovals(host: SandboxHost): Promise<void> {
   }
 }
 
-const notifyRemoteBranchKept = ({ host, record }: Checkout, branch: string) =>
-  host.caller.notify(`The branch ${branch} stays in ${record.userFolder}, which is on another machine.`);
-
-const notifyBranchKept = (host: SandboxHost, branch: string) =>
-  host.caller.notify(`The branch ${branch} stays, since you have it checked out or have moved it.`);
+async function deleteBranch(checkout: Checkout, own: { branch: string; published: string | null }): Promise<void> {
+  const { host, record, isMirrored } = checkout;
+  if (isMirrored)
+    host.caller.notify(`The branch ${own.branch} stays in ${record.userFolder}, which is on another machine.`);
+  else if (await moveBranch(checkout, own, null))
+    host.caller.notify(`The branch ${own.branch} stays, since you have it checked out or have moved it.`);
+}

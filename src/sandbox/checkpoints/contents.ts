@@ -72,10 +72,7 @@ export async function* contentsToWrite(checkout: Checkout, root: string, files: 
 
 /** Creates a leaf with its exact mode. Nothing may be at `path`. */
 export function createLeaf(root: string, path: BytePath, leaf: Leaf, bytes: Buffer): void {
-  if (leaf.kind === "link") {
-    symlinkSync(bytes, locate(root, path));
-    return;
-  }
+  if (leaf.kind === "link") return void symlinkSync(bytes, locate(root, path));
   const descriptor = openSync(locate(root, path), "wx", 0o600);
   try {
     writeFileSync(descriptor, bytes);

@@ -19,7 +19,11 @@ export function unsavedIn(sandbox: Sandbox, checkpoint: Checkpoint): Unsaved[] {
       reason,
     })),
   );
-  return [...inCheckouts, ...pathsOutsideCheckouts(sandbox).map((path) => ({ path, reason: "in no checkout" }))];
+  // No checkpoint holds what lies beside the checkouts, in a sandbox that has several.
+  const { folder, hasFolder, checkouts } = sandbox;
+  const names = checkouts.length > 1 && hasFolder ? readdirSync(folder) : [];
+  const beside = names.filter((name) => !checkouts.some(({ record }) => record.dir === name));
+  return [...inCheckouts, ...beside.map((path) => ({ path, reason: "in no checkout" }))];
 }
 
 /** The skipped paths that hold data, which a socket, a pipe or a device does not. */
@@ -35,10 +39,4 @@ function isSpecialFile(folder: string, path: BytePath): boolean {
   } catch {
     return false;
   }
-}
-
-/** No checkpoint holds what lies beside the checkouts, in a sandbox that has several. */
-export function pathsOutsideCheckouts({ folder, hasFolder, checkouts }: Sandbox): string[] {
-  if (checkouts.length === 1 || !hasFolder) return [];
-  return readdirSync(folder).filter((name) => !checkouts.some(({ record }) => record.dir === name));
 }

@@ -1,5 +1,4 @@
-import type { GitOptions } from "./git.ts";
-import { type Git, lineSeparated } from "./git.ts";
+import { type Git, type GitOptions, lineSeparated } from "./git.ts";
 
 /** Maps each commit to its parents. */
 export type Graph = ReadonlyMap<string, readonly string[]>;

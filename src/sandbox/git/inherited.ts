@@ -5,8 +5,7 @@ import { type Author, type CheckoutState, type Inherited, inheritedBy, landingsO
 import { isOurBranch } from "../../core/names.ts";
 import { leavesAt, readInside, statInside } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
-import type { Graph } from "./graph.ts";
-import { newestOf, readGraph } from "./graph.ts";
+import { type Graph, newestOf, readGraph } from "./graph.ts";
 import { copiedRefs } from "./refs.ts";
 
 /** What the checkout has inherited, now that `author` has moved its HEAD. */

@@ -1,7 +1,6 @@
 import assert from "node:assert";
 import { createHash } from "node:crypto";
-import type { GitOptions } from "./git.ts";
-import { exitOf, type Git, lineSeparated } from "./git.ts";
+import { exitOf, type Git, type GitOptions, lineSeparated } from "./git.ts";
 
 /** Yields each item with its object's bytes, in order. `cat-file` prints a line with the size, the bytes, and a newline. */
 export async function* readObjects<Item>(

@@ -22,10 +22,12 @@ function changeOf(line: string, path = ""): TreeChange {
   return { path, status, oldMode, oldId, mode, id };
 }
 
-export async function treeChanges(git: Git, from: string, to: string): Promise<TreeChange[]> {
-  const fields = await git.fields([...diffTree, from, to]);
-  return fields.flatMap((field, index) => (index % 2 === 0 ? changeOf(field, fields[index + 1]) : []));
-}
+/** Parses the raw `-z` output of `diff-tree` or `diff-index`, without renames. */
+export const changesIn = (fields: readonly string[]): TreeChange[] =>
+  fields.flatMap((field, index) => (index % 2 === 0 ? changeOf(field, fields[index + 1]) : []));
+
+export const treeChanges = async (git: Git, from: string, to: string): Promise<TreeChange[]> =>
+  changesIn(await git.fields([...diffTree, from, to]));
 
 export const differingPaths = async (git: Git, from: string, to: string): Promise<BytePath[]> =>
   (await treeChanges(git, from, to)).map(({ path }) => path);

@@ -1,14 +1,11 @@
 // Reads the files that a session's work changes, to find what they gain.
 
-import type { BytePath } from "../../core/files.ts";
-import { isLeaf } from "../../core/files.ts";
+import { type BytePath, isLeaf } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
-import type { PlacedLeaf } from "../checkpoints/contents.ts";
-import { contentsOf } from "../checkpoints/contents.ts";
+import { contentsOf, type PlacedLeaf } from "../checkpoints/contents.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { readObjects } from "../git/objects.ts";
-import type { TreeChange } from "../git/trees.ts";
-import { isFileMode } from "../git/trees.ts";
+import { isFileMode, type TreeChange } from "../git/trees.ts";
 
 /** Yields the files unfiltered, since a filter such as LFS's would hide markers. Git gives those that the folder lacks. */
 export async function* changedContents(checkout: Checkout, files: Files, changes: readonly TreeChange[]) {

@@ -6,12 +6,12 @@ import { type BytePath, toText } from "../../core/files.ts";
 import type { Files } from "../checkpoints/checkpoint.ts";
 import { openGitDirs } from "../checkpoints/git/git-dirs.ts";
 import { type Checkout, untrustedGit } from "../git/checkout.ts";
-import type { Git } from "../git/git.ts";
-import { lineSeparated } from "../git/git.ts";
+import { type Git, lineSeparated } from "../git/git.ts";
 import { replacedGitDirs } from "../git/git-dir.ts";
 import { readGraph } from "../git/graph.ts";
 import { rebaseIn } from "../git/head.ts";
 import { presentIn } from "../git/objects.ts";
+import { changesIn, type TreeChange } from "../git/trees.ts";
 import { gitDirAt, leavesAt, namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
 import { mergedCommits } from "./own-changes/landings.ts";
 
@@ -134,12 +134,9 @@ const stagedItem = (path: string, version: string): GitWork => ({
 });
 
 /** The files whose staged version differs from `tree`. */
-async function stagedAgainst({ git }: GitDir, tree: string): Promise<{ path: string; id: string }[]> {
+async function stagedAgainst({ git }: GitDir, tree: string): Promise<TreeChange[]> {
   const options = ["--cached", "-z", "--no-renames", "--diff-filter=AMT", "--ita-invisible-in-index"];
-  const fields = await git.fields(["diff-index", ...options, "--ignore-submodules", tree], { allow: "any" });
-  return fields.flatMap((field, index) =>
-    index % 2 === 0 ? [{ path: fields[index + 1] ?? "", id: field.split(" ")[3] ?? "" }] : [],
-  );
+  return changesIn(await git.fields(["diff-index", ...options, "--ignore-submodules", tree], { allow: "any" }));
 }
 
 async function stagedOnly(dir: GitDir, head: string, workTree: string) {

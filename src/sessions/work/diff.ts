@@ -16,8 +16,7 @@ import { currentSandbox } from "../files/files-now.ts";
 import { findEntry, sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { conflictedPaths } from "./checks.ts";
-import type { SavedWork } from "./saved-work.ts";
-import { workIn } from "./saved-work.ts";
+import { type SavedWork, workIn } from "./saved-work.ts";
 
 export interface FileDiff {
   readonly path: string;
@@ -113,13 +112,10 @@ export async function diffOfWork(
   const [diff, conflicts, leftOut] = await Promise.all([
     diffRanges(ranges, options),
     Promise.all(ranges.map(({ work }) => conflictedPaths(work))),
-    leftOutIn(ranges.map(({ work }) => work)),
+    Promise.all(ranges.map(({ work }) => leftOutOf(work.checkout, work.files, work))),
   ]);
-  return { ...diff, checkpoint, conflicts: conflicts.flat(), leftOut };
+  return { ...diff, checkpoint, conflicts: conflicts.flat(), leftOut: leftOut.flat() };
 }
-
-const leftOutIn = async (works: readonly SavedWork[]) =>
-  (await Promise.all(works.map((work) => leftOutOf(work.checkout, work.files, work)))).flat();
 
 async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promise<Diff> {
   const layoutOf = ({ sandbox }: Snapshot) => sandbox.checkouts.map(({ record }) => record.repository.id).join();
@@ -190,15 +186,10 @@ async function diffTrees(range: DiffRange, brief: boolean): Promise<Patch> {
     git.fields(diffArgs(range, "--numstat", "-z", "--no-renames")),
     brief ? undefined : git.run(diffArgs(range, "--patch", "--find-renames")),
   ]);
-  const lines = (text = "-") => (text === "-" ? null : Number(text));
   const files = changes.map(({ path, status }, index) => {
-    const [added, deleted] = counts[index]?.split("\t") ?? [];
-    return {
-      path: toText(path),
-      status: statuses[status] ?? "modified",
-      additions: lines(added),
-      deletions: lines(deleted),
-    };
+    const columns = counts[index]?.split("\t", 2) ?? [];
+    const [additions = null, deletions = null] = columns.map((text) => (text === "-" ? null : Number(text)));
+    return { path: toText(path), status: statuses[status] ?? "modified", additions, deletions };
   });
   return { files, patch: patch?.stdout.toString() ?? "" };
 }

@@ -16,14 +16,12 @@ import { checkGit } from "../../sandbox/git/repository.ts";
 import { differingPaths, treeChanges } from "../../sandbox/git/trees.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
-import type { TargetBranch } from "../../sandbox/merging/target-branch.ts";
-import { findBranch } from "../../sandbox/merging/target-branch.ts";
+import { findBranch, type TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
 import { type MakeCommit, WorkHooks } from "./hooks.ts";
 import type { Owner } from "./owner.ts";
-import type { CheckedWork, SavedWork } from "./saved-work.ts";
-import { workIn } from "./saved-work.ts";
+import { type CheckedWork, type SavedWork, workIn } from "./saved-work.ts";
 import { checkNoSecrets } from "./secret-checks.ts";
 
 export interface GateOptions {

@@ -1,9 +1,7 @@
-import type { Checkpoint, Files } from "../../sandbox/checkpoints/checkpoint.ts";
-import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import { type Checkpoint, type Files, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import type { TreeChange } from "../../sandbox/git/trees.ts";
-import type { Work } from "../../sandbox/merging/commits.ts";
-import { workOf } from "../../sandbox/merging/commits.ts";
+import { type Work, workOf } from "../../sandbox/merging/commits.ts";
 import type { Start } from "../../sandbox/merging/own-changes/own-changes.ts";
 
 /** One checkout's work, as a checkpoint holds it. */

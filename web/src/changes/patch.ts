@@ -1,4 +1,4 @@
-// Reads what `git diff` prints. The parsers on npm trip over paths that git quotes, and over those with spaces.
+// Reads what `git diff` prints. The `diff` package's `parsePatch` drops each hunk's heading, which the board shows.
 
 export type Side = "old" | "new";
 

@@ -9,14 +9,12 @@ import { pruneCaches } from "../../local/prune-caches.ts";
 import { statInside } from "../../system/disk.ts";
 import { areaOf, cachesSeenIn } from "../areas.ts";
 import { capture } from "../capture/capture.ts";
-import type { Checkpoint } from "../checkpoint.ts";
-import { type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "../checkpoint.ts";
+import { type Checkpoint, type Draft, draftOf, type Files, filesOf, loadCheckpoint } from "../checkpoint.ts";
 import { restoreGitState } from "../git/git-state.ts";
 import type { SandboxLock, Transact } from "../lock.ts";
 import { markUnwritten, withUnwritten } from "../skipped.ts";
 import { restoreNested } from "./nested.ts";
-import type { RestorePlan } from "./plan.ts";
-import { localChangesOf } from "./plan.ts";
+import { localChangesOf, type RestorePlan } from "./plan.ts";
 import { applyFiles } from "./work-files.ts";
 
 export interface RestoreOptions {

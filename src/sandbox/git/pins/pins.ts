@@ -1,6 +1,5 @@
 import { OffshootError } from "../../../core/errors.ts";
-import type { CheckoutState } from "../../../core/files.ts";
-import { commitsOf } from "../../../core/files.ts";
+import { type CheckoutState, commitsOf } from "../../../core/files.ts";
 import { firstLine } from "../../../core/text/text.ts";
 import { namesIn } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";

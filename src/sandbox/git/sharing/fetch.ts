@@ -39,8 +39,8 @@ async function fetchMissing(checkout: Checkout, gitDir: string, state: CheckoutS
 
   await using _ = isMirrored ? await holdMirror(checkout) : undefined;
   if (isMirrored && !existsSync(join(gitDir, "HEAD"))) initGitDir(gitDir, { sha256: state.base?.length === 64 });
-  const fetcher = new CommitFetcher(checkout);
-  for (const commit of wanted) await fetcher.fetch(commit);
+  const fetchCommit = commitFetcher(checkout);
+  for (const commit of wanted) await fetchCommit(commit);
   if (isMirrored && record.baseBranch && state.base) await advanceBranch(checkout, record.baseBranch, state.base);
   for (const commit of wanted) fetched(host).set(keyOf(commit), {});
 }
@@ -53,73 +53,59 @@ async function followMerge(checkout: Checkout, commit: string): Promise<void> {
   const branch = (await getSharedCommit(host.store.db, record.repository.id, commit))?.branch;
   if (branch?.tip !== commit) return; // The merge is still landing.
   await using _ = await holdMirror(checkout);
-  await new CommitFetcher(checkout).fetch(commit).then(
+  await commitFetcher(checkout)(commit).then(
     () => advanceBranch(checkout, branch.name, commit),
     () => {},
   );
   fetched(host).set(key, {});
 }
 
-class CommitFetcher {
-  readonly #checkout: Checkout;
-  #remoteFetch: Promise<string> | undefined;
-
-  constructor(checkout: Checkout) {
-    this.#checkout = checkout;
-  }
-
-  async fetch(commit: string): Promise<void> {
-    const checkout = this.#checkout;
-    const { host, user, record, isMirrored } = checkout;
+/** Returns a function that fetches a commit and pins it. All its calls together go to the remote at most once. */
+function commitFetcher(checkout: Checkout) {
+  const { host, user, record, isMirrored } = checkout;
+  let hint: string | undefined;
+  return async function fetchCommit(commit: string): Promise<void> {
     if (await commitOf(user, pinPrefix(record.repository) + commit)) return;
     const shared = await getSharedCommit(host.store.db, record.repository.id, commit);
-    if (!(await this.#has(commit))) {
-      for (const need of shared?.needs ?? []) await this.fetch(need);
+    if (!(await isConnected(checkout, commit))) {
+      for (const need of shared?.needs ?? []) await fetchCommit(need);
       const bundle = shared?.bundle ? await readBlob(host.store.db, shared.bundle) : undefined;
-      if (!(await this.#unbundle(commit, bundle))) {
-        this.#remoteFetch ??= this.#fetchRemote();
-        const why = await this.#remoteFetch;
-        if (!(await this.#unbundle(commit, bundle))) throw this.#missingError(commit, why);
+      if (!(await unbundle(checkout, commit, bundle))) {
+        hint ??= await fetchRemote(checkout);
+        const message = `The runner ${host.store.runnerId} cannot get commit ${commit.slice(0, 10)} of ${record.userFolder}.`;
+        if (!(await unbundle(checkout, commit, bundle))) throw new OffshootError("git_failed", message, hint);
       }
     }
     await writePin(checkout, commit);
     if (isMirrored && shared?.branch) await advanceBranch(checkout, shared.branch.name, shared.branch.tip);
-  }
+  };
+}
 
-  /** Whether the repository has the commit and all that it refers to. */
-  #has(commit: string): Promise<boolean> {
-    return this.#checkout.user.succeeds(["rev-list", "--quiet", "--objects", commit, "--not", "--all", "--"]);
-  }
+/** Whether the repository has the commit and all that it refers to. */
+const isConnected = ({ user }: Checkout, commit: string) =>
+  user.succeeds(["rev-list", "--quiet", "--objects", commit, "--not", "--all", "--"]);
 
-  async #unbundle(commit: string, bundle: Buffer | undefined): Promise<boolean> {
-    if (bundle) {
-      using scratch = this.#checkout.scratch();
-      writeFileSync(join(scratch.path, "bundle"), bundle);
-      await this.#checkout.user.run(["bundle", "unbundle", join(scratch.path, "bundle")], { allow: "any" });
-    }
-    return this.#has(commit);
+async function unbundle(checkout: Checkout, commit: string, bundle: Buffer | undefined): Promise<boolean> {
+  if (bundle) {
+    using scratch = checkout.scratch();
+    writeFileSync(join(scratch.path, "bundle"), bundle);
+    await checkout.user.run(["bundle", "unbundle", join(scratch.path, "bundle")], { allow: "any" });
   }
+  return isConnected(checkout, commit);
+}
 
-  /** Returns the hint to give if the commit is still missing. Only a mirror is fetched into. */
-  async #fetchRemote(): Promise<string> {
-    const { host, user, record, isMirrored } = this.#checkout;
-    if (!isMirrored) return "Run 'git fetch' there, then try again.";
-    const { id } = record.repository;
-    const [url, theirs] = [await remoteOf(host.store.db, id), await getRepository(host.store.db, { id })];
-    if (!url)
-      return `It has no remote. Make ${theirs?.path} reachable from this machine, or continue from one that has it.`;
-    await user.run(["config", "--", "remote.origin.url", url]);
-    await user.run(["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
-    const { code, stderr } = await user.run(["fetch", "--quiet", "--no-write-fetch-head", "origin"], { allow: "any" });
-    if (code === 0) return `Push it to ${url}, then try again.`;
-    return `Let this machine's git fetch ${url}. It said: ${stderr.trim().split("\n")[0]}`;
-  }
-
-  #missingError(commit: string, hint: string): OffshootError {
-    const { record, host } = this.#checkout;
-    const message = `The runner ${host.store.runnerId} cannot get commit ${commit.slice(0, 10)} of ${record.userFolder}.`;
-    return new OffshootError("git_failed", message, hint);
-  }
+/** Returns the hint to give if a commit is still missing. Only a mirror is fetched into. */
+async function fetchRemote({ host, user, record, isMirrored }: Checkout): Promise<string> {
+  if (!isMirrored) return "Run 'git fetch' there, then try again.";
+  const { id } = record.repository;
+  const [url, theirs] = [await remoteOf(host.store.db, id), await getRepository(host.store.db, { id })];
+  if (!url)
+    return `It has no remote. Make ${theirs?.path} reachable from this machine, or continue from one that has it.`;
+  await user.run(["config", "--", "remote.origin.url", url]);
+  await user.run(["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
+  const { code, stderr } = await user.run(["fetch", "--quiet", "--no-write-fetch-head", "origin"], { allow: "any" });
+  if (code === 0) return `Push it to ${url}, then try again.`;
+  return `Let this machine's git fetch ${url}. It said: ${stderr.trim().split("\n")[0]}`;
 }
 
 /** A mirror's branch follows the user's as far as that is known, since a session's work is measured against it. */

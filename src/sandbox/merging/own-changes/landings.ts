@@ -3,8 +3,7 @@ import type { Files } from "../../checkpoints/checkpoint.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { workOf } from "../commits.ts";
 import { isAncestor, mergeBases, treeOf } from "../history.ts";
-import type { TargetBranch } from "../target-branch.ts";
-import { findBranch } from "../target-branch.ts";
+import { findBranch, type TargetBranch } from "../target-branch.ts";
 import { minOverlap, mostlyOverlaps, overlapOf, type TreeRange } from "./overlap.ts";
 import { successorsOf } from "./successors.ts";
 

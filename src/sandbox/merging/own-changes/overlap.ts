@@ -3,8 +3,7 @@
 import type { BytePath } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { linesOfBlobs } from "../../git/objects.ts";
-import type { TreeChange } from "../../git/trees.ts";
-import { treeChanges } from "../../git/trees.ts";
+import { type TreeChange, treeChanges } from "../../git/trees.ts";
 
 export type TreeRange = readonly [from: string, to: string];
 
