@@ -65,5 +65,5 @@ export const libraryWording: Wording = {
   markdown: '{ format: "markdown" }',
   keepSecrets: "{ keepSecrets: true }",
   // `offshoot.listAgents()` leaves out the broken files, which are what a hint sends its reader to see.
-  ...asCommands("listAgents", "noExtension", "dir"),
+  ...asCommands("listAgents", "noExtension", "attach", "dir"),
 };

@@ -22,6 +22,6 @@ export function mcpWording(current?: string): Wording {
     ...asCommands("listTasks", "startTask", "undoRemoveTask", "import", "listTranscripts", "export", "listAgents"),
     ...asCommands("trust", "startWorker", "here", "base", "withChanges", "model", "agent", "network", "noExtension"),
     ...asCommands("maxTurns", "maxCost", "steer", "at", "before", "force", "overwrite", "undo", "squash", "noCommit"),
-    ...asCommands("noVerify", "allowMarkers", "allowSecrets", "from", "check", "markdown", "keepSecrets"),
+    ...asCommands("noVerify", "allowMarkers", "allowSecrets", "from", "check", "markdown", "keepSecrets", "attach"),
   };
 }

@@ -25,6 +25,6 @@ export function chatWording(current: () => string | undefined): Wording {
     ...asCommands("listTasks", "startTask", "undoRemoveTask", "import", "listTranscripts", "export", "gc", "previewGc"),
     ...asCommands("listAgents", "trust", "startWorker", "noExtension", "maxTurns", "maxCost", "steer", "at", "before"),
     ...asCommands("force", "overwrite", "squash", "noCommit", "noVerify", "allowMarkers", "allowSecrets", "from"),
-    ...asCommands("check", "markdown", "keepSecrets", "dir"),
+    ...asCommands("check", "markdown", "keepSecrets", "attach", "dir"),
   };
 }

@@ -52,6 +52,7 @@ export const flags = {
   noExtension: ["run", "--no-extension"],
   maxTurns: ["run", "--max-turns"],
   maxCost: ["run", "--max-cost"],
+  attach: ["run", "--attach"],
   steer: ["run", "--steer"],
   at: ["fork", "--at"],
   before: ["fork", "--before"],

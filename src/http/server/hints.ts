@@ -8,17 +8,8 @@ const decide = (session: string, action: string, content?: string) =>
 
 const terminalOnly = {
   ...asCommands("path", "exec", "commit", "forceArchive", "import", "listTranscripts", "export", "gc", "previewGc"),
-  ...asCommands(
-    "listAgents",
-    "trust",
-    "startWorker",
-    "here",
-    "network",
-    "noExtension",
-    "markdown",
-    "keepSecrets",
-    "dir",
-  ),
+  ...asCommands("listAgents", "trust", "startWorker", "here", "network", "noExtension", "attach"),
+  ...asCommands("markdown", "keepSecrets", "dir"),
 };
 
 /** Next steps as routes and the fields of their bodies. */

@@ -3,7 +3,7 @@ import { basename, resolve } from "node:path";
 import type { AgentSpec } from "../../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
-import { action, phrase } from "../../core/hints/phrase.ts";
+import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
@@ -82,7 +82,7 @@ async function readAttachment(path: string): Promise<{ name: string; bytes: Uint
     new OffshootError(
       "bad_input",
       `Cannot attach ${path}: ${reason}.`,
-      "--attach takes an image, a PDF or a text file.",
+      phrase`${option("attach")} takes an image, a PDF or a text file.`,
     );
   const unreadable = (error: unknown) =>
     Promise.reject(refuse(systemCode(error) === "ENOENT" ? "there is no such file" : messageOf(error)));
