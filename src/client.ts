@@ -27,13 +27,11 @@ export function createClient(options: ClientOptions = {}) {
     races: racesClient(http),
     ...boardClient(http),
     /** With `workspace`, that repository's own agents are listed too, if it is trusted. */
-    agents: (query?: Partial<PageQuery> & { workspace?: string }) =>
-      http.json<Page<Agent>>("GET", "/v1/agents", { query }),
-    models: () => http.json<Models>("GET", "/v1/models"),
-    runners: () => http.json<{ data: Runner[] }>("GET", "/v1/runners"),
-    version: () => http.json<Version>("GET", "/api/version"),
-    search: (q: string, query?: { limit?: number }) =>
-      http.json<{ data: SearchHit[] }>("GET", "/v1/search", { query: { q, ...query } }),
+    agents: (query?: Partial<PageQuery> & { workspace?: string }) => http.get<Page<Agent>>("/v1/agents", query),
+    models: () => http.get<Models>("/v1/models"),
+    runners: () => http.get<{ data: Runner[] }>("/v1/runners"),
+    version: () => http.get<Version>("/api/version"),
+    search: (q: string, query?: { limit?: number }) => http.get<{ data: SearchHit[] }>("/v1/search", { q, ...query }),
     /** Which sessions and tasks have changed, in any process. One connection serves a whole page. */
     changes: (options?: StreamOptions) => http.stream<ChangeFrame>("/v1/changes", options),
   };

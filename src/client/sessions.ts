@@ -27,8 +27,7 @@ function formOf(fields: Record<string, string | [Blob, name: string]>): FormData
 /** Wherever a session's `id` is asked for, its name will do. */
 export function sessionsClient(http: Transport) {
   const at = (id: string, rest = "") => path`/v1/sessions/${id}` + rest;
-  const get = <Reply>(route: string, query?: object) => http.json<Reply>("GET", route, { query });
-  const post = <Reply>(route: string, body: unknown = {}) => http.json<Reply>("POST", route, { body });
+  const { get, post, patch } = http;
   const send = (id: string, event: SessionEvent, key?: string) =>
     http.json<wire.Accepted>("POST", at(id, "/events"), {
       body: event,
@@ -49,7 +48,7 @@ export function sessionsClient(http: Transport) {
         "/v1/sessions",
         formOf({ metadata: JSON.stringify(fields), bundle: [bundle, "agent.tar.gz"] }),
       ),
-    update: (id: string, body: wire.UpdateSession) => http.json<wire.Session>("PATCH", at(id), { body }),
+    update: (id: string, body: wire.UpdateSession) => patch<wire.Session>(at(id), body),
     remove: (id: string, options?: RemoveOptions) => http.json<wire.DeletedSession>("DELETE", at(id), removal(options)),
     /** A removed session can be brought back until the next `gc`. Give `name` if its old one has been taken. */
     undoRemove: (id: string, body?: { name?: string }) => post<wire.NewSession>(at(id, "/undelete"), body),

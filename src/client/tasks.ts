@@ -9,9 +9,7 @@ type Paging = Partial<PageQuery>;
 /** Wherever a task's `id` is asked for, its number will do. */
 export function boardClient(http: Transport) {
   const at = (id: string, rest = "") => path`/v1/tasks/${id}` + rest;
-  const get = <Reply>(route: string, query?: object) => http.json<Reply>("GET", route, { query });
-  const post = <Reply>(route: string, body: unknown = {}) => http.json<Reply>("POST", route, { body });
-  const patch = <Reply>(route: string, body: unknown) => http.json<Reply>("PATCH", route, { body });
+  const { get, post, patch } = http;
   const remove = (route: string) => http.json<wire.Deleted>("DELETE", route);
 
   return {

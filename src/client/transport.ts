@@ -109,6 +109,10 @@ export class Transport {
     return (await (await this.send(method, route, options)).json()) as Reply;
   }
 
+  readonly get = <Reply>(route: string, query?: object) => this.json<Reply>("GET", route, { query });
+  readonly post = <Reply>(route: string, body: unknown = {}) => this.json<Reply>("POST", route, { body });
+  readonly patch = <Reply>(route: string, body: unknown) => this.json<Reply>("PATCH", route, { body });
+
   /** Connects when it is first read, and again from where it was after any loss. Only a 4xx makes it throw. */
   async *stream<Frame>(route: string, options: StreamOptions & { query?: object } = {}): AsyncGenerator<Frame, void> {
     const { query, signal, onDisconnect } = options;

@@ -8,7 +8,7 @@ import type { Step, Workflow } from "../../store/board/workflows.ts";
 import { indexOfStep } from "../find.ts";
 import { maxTextChars, slugOf } from "../text.ts";
 
-export const maxSteps = 50;
+const maxSteps = 50;
 
 const Label = z.string().trim().min(1).max(100);
 const Target = Label.nullish().describe("The id or the name of a step.");
