@@ -12,7 +12,8 @@ const known = [
 ] as const;
 
 export const presets: readonly AgentSpec[] = known.map(([name, title, , acp]) => ({
-  ...{ name, acp },
+  name,
+  acp,
   description: `${title}, with its own sign-in`,
   model: outsideModel(name),
 }));

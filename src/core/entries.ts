@@ -46,7 +46,7 @@ export interface RunLimits {
 export interface ClientTool {
   readonly name: string;
   readonly description: string;
-  /** As JSON Schema. */
+  /** The tool's parameters, as JSON Schema. */
   readonly parameters?: Readonly<Record<string, unknown>>;
 }
 
@@ -77,9 +77,7 @@ export interface AssistantBody extends Signed {
   /** Set on an outside agent's reply. `unfinished` means that its run continues, even if the reply has no call. */
   readonly outside?: "unfinished" | "finished";
   readonly usage: Usage;
-  /**
-   * Set on the call of an MCP client's agent. That is a run of its own, which has no prompt and ends with the result.
-   */
+  /** Set on an MCP client's call, which is a run of its own: it has no prompt, and ends with the result. */
   readonly byClient?: true;
 }
 
@@ -115,9 +113,7 @@ export interface QuestionBody extends AboutCall {
   readonly from?: { readonly sessionId: string; readonly runId: string; readonly questionId: string };
 }
 
-/**
- * A call may continue: a person has approved it, or answered its subagent. A denial or an answer is a result instead.
- */
+/** A person has approved a call, or answered its subagent. A denial or an answer is a result instead. */
 export interface ApprovalBody extends AboutCall {
   readonly kind: "approval";
   readonly passedOn?: true;

@@ -8,7 +8,7 @@ import { hostCache } from "../sandbox/system/host.ts";
 import type { StepContext } from "./context.ts";
 import type { NewEntry } from "./journal.ts";
 
-export const maxOutputAttempts = 3;
+const maxOutputAttempts = 3;
 
 /** The callers' own schemas, by run. They can check more than the JSON Schema that is stored, which serves after a crash. */
 export const outputSchemas = hostCache<Schema>(10_000);
@@ -18,9 +18,7 @@ export const outputRequest = (schema: JSONSchema7): NewEntry => ({
   text: `When you have dealt with the next message, your final reply must be only JSON that fits this schema:\n${JSON.stringify(schema)}`,
 });
 
-/**
- * Returns what to store with a final reply that does not fit the schema: a request to try again, or the run's failure.
- */
+/** If a final reply does not fit the schema, returns a request to try again, or the run's failure. */
 export async function verdictOn({ host, journal }: StepContext, reply: AssistantBody): Promise<NewEntry[]> {
   const { run } = journal.state;
   if (!run?.output || callsOf(reply).length > 0) return [];

@@ -17,7 +17,7 @@ import { unusedApproval } from "./permission.ts";
 const maxApprovedChars = 16_000;
 
 const takingOver =
-  "You are taking over a conversation that began without you. This is a record of it, in which long parts are cut and " +
+  "You are taking over a conversation that started without you. This is a record of it, in which long parts are cut and " +
   "tools may have other names than yours. Work only in your working folder, which has its files. If an absolute path " +
   "in the record leads to another copy of them, leave that alone, and use the same file in your folder.";
 const catchingUp = "Your process was ended and started again. This is the last that was recorded.";

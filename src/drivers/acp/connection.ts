@@ -18,7 +18,7 @@ import type { Program } from "../../exec/program.ts";
 import { createTransport, type Launch } from "./transport.ts";
 
 export const defaultTimeoutSeconds = 900;
-export const startTimeoutSeconds = 60;
+const startTimeoutSeconds = 60;
 /** How long an agent has to finish a cancelled turn, before its processes are ended. */
 const cancelGraceMs = 2000;
 const authRequired = RequestError.authRequired().code;

@@ -1,7 +1,3 @@
-import { turnKey } from "./before-turn.ts";
-import { EntryWriter, type RecordingOptions } from "./entry-writer.ts";
-import { PendingReply } from "./pending-reply.ts";
-import { type CallUpdate, isCall, type ReportedCall, type ReportedText, type TurnEnd } from "./reports.ts";
 import assert from "node:assert";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { ToolCall } from "../../core/entries.ts";
@@ -10,6 +6,10 @@ import { MaskingStream, type Secrets } from "../../core/secrets/masking.ts";
 import { commitResult } from "../../loop/calls/commit-result.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { clearIntent, recordIntent } from "../../store/conversation/intents.ts";
+import { turnKey } from "./before-turn.ts";
+import { EntryWriter, type RecordingOptions } from "./entry-writer.ts";
+import { PendingReply } from "./pending-reply.ts";
+import { type CallUpdate, isCall, type ReportedCall, type ReportedText, type TurnEnd } from "./reports.ts";
 
 /** A call is stored this long after its arguments are complete, so that calls which start together are one reply. */
 const gatherMs = 100;
@@ -83,10 +83,7 @@ export class Recorder {
       publish({ type: "tool_start", callIndex: index, tool: call.name, input: call.input });
   }
 
-  /**
-   * The agent is asking permission for a call. Until `proceed`, the call has no intent: it is known not to have
-   * started.
-   */
+  /** Records that the agent is asking permission. Until `proceed` the call has not started, so it has no intent. */
   async pause(update: CallUpdate): Promise<{ open: OpenCall; call: ToolCall; args: unknown }> {
     const { call } = update;
     this.#apply(update);

@@ -20,9 +20,7 @@ export const maxResultChars = 1_000_000;
 
 export interface Invoked extends Pick<ToolOutput, "waitsOn"> {
   readonly outcome: CallOutcome;
-  /**
-   * Does the rest of the hooks' work. Call it once the outcome is stored, so that a hook which throws loses no result.
-   */
+  /** Call this once the outcome is stored, so that a hook which throws loses no result. */
   finishHooks(): Promise<unknown>;
 }
 

@@ -17,9 +17,7 @@ const interrupted =
 const machineGone =
   "It ran on a machine that is gone. What it printed is lost, and so are its changes to your files: those are as they were before it.";
 
-/**
- * Ends any of the call's processes that outlived their holder, and returns an outcome with what the call had printed.
- */
+/** Ends the call's processes, if they outlived their holder. The outcome has what the call had printed. */
 export async function endOrphans({ host, journal }: StepContext, open: OpenCall): Promise<CallOutcome> {
   const { sandboxId } = journal.session;
   const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;

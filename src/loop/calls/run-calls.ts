@@ -1,4 +1,4 @@
-// Runs the tool calls of a reply. For each call: commit an intent, call the tool, checkpoint the files, commit the result.
+// Runs a reply's tool calls. For each: commit an intent, call the tool, checkpoint the files, commit the result.
 
 import assert from "node:assert";
 import type { OpenCall } from "../../core/fold.ts";

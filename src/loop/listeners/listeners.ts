@@ -66,9 +66,7 @@ export interface Listeners {
   readonly signal?: AbortSignal;
 }
 
-/**
- * Calls listeners that only observe. An extension that throws is reported, and the other listeners are still called.
- */
+/** Calls listeners that only observe. An extension that throws is reported, and the rest are still called. */
 export async function emit<Name extends PointName>(
   listeners: Listeners,
   name: Name,

@@ -87,9 +87,7 @@ export const aboutCall = ({ open, args }: CallForListeners): AboutCall => ({
   input: args as AboutCall["input"],
 });
 
-/**
- * Returns the call's arguments, which may have been replaced, or why it must not run. A guard that throws blocks it.
- */
+/** Returns the call's arguments, perhaps replaced, or why it must not run. A guard that throws blocks the call. */
 export async function reviseCall(
   listeners: Listeners,
   call: CallForListeners,

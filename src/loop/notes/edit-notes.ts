@@ -21,7 +21,7 @@ type Conversation = Pick<Journal, "session" | "state" | "entries">;
 const otherFolder = "You have other files now. What you saw or changed earlier was in another folder.";
 
 /**
- * One note for each version of the files that has been checkpointed since the last entry, oldest first. A diff or a
+ * Returns a note for each version of the files that was checkpointed since the last entry, oldest first. A diff or a
  * fork takes a checkpoint and appends nothing, so there can be several.
  *
  * `isLeaving` says that a rewind is about to replace the present version. It then needs an entry even if only git's
@@ -127,9 +127,7 @@ async function noteSavedByRewind({ session, state }: Conversation, sandbox: Sand
   return undefined;
 }
 
-/**
- * Whether something changed that no list of files shows. In the user's own folder a rewind leaves git's state alone.
- */
+/** Finds changes that no list of files shows. In the user's own folder a rewind leaves git's state alone. */
 async function differsOtherwise(sandbox: Sandbox, before: Checkpoint, after: Checkpoint): Promise<boolean> {
   for (const checkout of sandbox.record.here ? [] : sandbox.checkouts) {
     const [from, to] = [filesOf(before, checkout), filesOf(after, checkout)];

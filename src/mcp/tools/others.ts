@@ -8,8 +8,8 @@ import { searchSessions } from "../../sessions/history/search.ts";
 import { defineMcpTool, type McpTool } from "../tool.ts";
 import { formatEntry } from "./entries.ts";
 
-export const listedSessions = 100;
-export const maxTranscriptChars = 40_000;
+const listedSessions = 100;
+const maxTranscriptChars = 40_000;
 
 const sessions = defineMcpTool({
   name: "sessions",

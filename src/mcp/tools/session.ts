@@ -20,7 +20,7 @@ import { branchInfoOf, howToReview } from "../wording.ts";
 import { formatEntry } from "./entries.ts";
 
 export const maxPatchChars = 60_000;
-export const logEntries = 100;
+const logEntries = 100;
 
 const nothing = z.object({});
 const ref = z.union([z.int(), z.string()]).describe("An entry's number from log, or a label.");
@@ -35,7 +35,7 @@ const status = defineMcpTool({
     sessionId: z.string(),
     branch: z.string(),
     path: z.string().describe("The sandbox's folder."),
-    resumed: z.boolean().describe("The server began on work that an earlier one had left."),
+    resumed: z.boolean().describe("The server started on work that an earlier one had left."),
     changed: z.array(z.string()),
     news: z.array(z.string()).optional().describe("What has happened in the session that you did not do."),
   }),

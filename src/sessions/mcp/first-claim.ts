@@ -25,7 +25,7 @@ import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
 import { dropIfUnused, holdsWork, retire } from "./clean-up.ts";
 
 /** A client that reconnects may start the new server before the old one has gone. */
-export const reconnectGraceMs = 2000;
+const reconnectGraceMs = 2000;
 
 /** The folder that a server was started from, as it was spelled. */
 export function startFolderOf({ store, caller }: Runtime): string {
@@ -49,20 +49,20 @@ export async function claimFirstSession(
   choices: ServerChoices,
 ): Promise<{ claim: Claim; resumed: boolean }> {
   await checkCanBranch(runtime);
-  const place = startFolderOf(runtime);
+  const startFolder = startFolderOf(runtime);
   const repository = await currentRepository(runtime);
-  const placed = repository ? await listMcpSessions(runtime.store.db, repository.id) : [];
-  const ours = placed.filter((each) => each.place === place);
+  const listed = repository ? await listMcpSessions(runtime.store.db, repository.id) : [];
+  const ours = listed.filter((each) => each.startFolder === startFolder);
   const last = await claimLast(runtime, ours);
   if (last && choices.base !== undefined)
     advise(
       runtime.caller,
       phrase`${last.session.name} holds work, so it continues. ${option("base")} applies once that is merged or removed.`,
     );
-  const claim = last ?? (await claimNew(runtime, place, choices));
+  const claim = last ?? (await claimNew(runtime, startFolder, choices));
   // Clean up after servers that were killed. Live servers, this one too, hold their claims and are skipped.
-  for (const orphan of placed.filter(({ hasChanged }) => !hasChanged)) {
-    await using left = await claimPlaced(runtime, orphan);
+  for (const orphan of listed.filter(({ hasChanged }) => !hasChanged)) {
+    await using left = await claimListed(runtime, orphan);
     if (left) await dropIfUnused(runtime, left.session);
   }
   return { claim, resumed: last !== undefined };
@@ -86,8 +86,8 @@ async function checkCanBranch({ caller }: Runtime): Promise<void> {
 
 async function claimLast(runtime: Runtime, newestFirst: readonly McpSessionRecord[]): Promise<Claim | undefined> {
   const deadline = Date.now() + reconnectGraceMs;
-  for (const placed of newestFirst) {
-    const claim = await claimPlaced(runtime, placed, deadline);
+  for (const listed of newestFirst) {
+    const claim = await claimListed(runtime, listed, deadline);
     if (!claim) continue;
     let isResumed = false;
     try {
@@ -111,7 +111,7 @@ async function claimLast(runtime: Runtime, newestFirst: readonly McpSessionRecor
   return undefined;
 }
 
-async function claimPlaced(
+async function claimListed(
   runtime: Runtime,
   { sessionId }: McpSessionRecord,
   deadline = 0,
@@ -124,7 +124,7 @@ async function claimPlaced(
   }
 }
 
-async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
+async function claimNew(runtime: Runtime, startFolder: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
   const { repository, subfolder, ...files } = await planFiles(runtime, runtime.caller.cwd, { base });
   const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
   let lease: Lease | undefined;
@@ -139,7 +139,7 @@ async function claimNew(runtime: Runtime, place: string, { base = "HEAD" }: Serv
         return files.sandbox?.(to) ?? assert.fail("A session in a repository has a sandbox.");
       },
       along: (tx, { session }) =>
-        putMcpSession(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, place, hasChanged: false }),
+        putMcpSession(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, startFolder, hasChanged: false }),
     });
     return claimOf(session, lease ?? assert.fail("Nobody else knows of a new sandbox."));
   } catch (error) {

@@ -101,9 +101,7 @@ export class McpSession implements AsyncDisposable {
     return this.#notices.take();
   }
 
-  /**
-   * Moves to the session of that branch. Returns what became of the previous session, or undefined if it is the same.
-   */
+  /** Moves to that branch's session. Returns what became of the previous one, or undefined if they are the same. */
   async switchTo(branch: string): Promise<CleanUpResult | undefined> {
     const runtime = this.#runtime;
     const { db } = runtime.store;
@@ -115,12 +113,8 @@ export class McpSession implements AsyncDisposable {
     this.#claim = claim;
     this.#notices = await PendingNotices.of(db, claim.session);
     await applyChoices(runtime, claim, this.#choices);
-    await putMcpSession(db, {
-      sandboxId: sandboxIdOf(to),
-      sessionId: to.id,
-      place: startFolderOf(runtime),
-      hasChanged: false,
-    });
+    const startFolder = startFolderOf(runtime);
+    await putMcpSession(db, { sandboxId: sandboxIdOf(to), sessionId: to.id, startFolder, hasChanged: false });
     await runtime.commands.endBackground(sandboxIdOf(from));
     if (!(await holdsWork(runtime, from))) return await retire(runtime, from);
     await deleteMcpSession(db, sandboxIdOf(from));

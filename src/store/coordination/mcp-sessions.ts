@@ -5,7 +5,7 @@ export interface McpSessionRecord {
   readonly sandboxId: string;
   readonly sessionId: string;
   /** Identifies the folder that the server was started from. */
-  readonly place: string;
+  readonly startFolder: string;
   /** The session is known to be worth keeping, so that need not be worked out again. */
   readonly hasChanged: boolean;
 }
@@ -13,9 +13,9 @@ export interface McpSessionRecord {
 /** A session belongs to one folder, so this takes it from any other. */
 export async function putMcpSession(
   db: Db,
-  { sandboxId, sessionId, place, hasChanged }: McpSessionRecord,
+  { sandboxId, sessionId, startFolder, hasChanged }: McpSessionRecord,
 ): Promise<void> {
-  const values = { session_id: sessionId, place, has_changed: Number(hasChanged) };
+  const values = { session_id: sessionId, place: startFolder, has_changed: Number(hasChanged) };
   await db
     .insertInto("places")
     .values({ sandbox_id: sandboxId, ...values })
@@ -43,7 +43,7 @@ export async function listMcpSessions(db: Db, repositoryId: string): Promise<Mcp
   return rows.map((row) => ({
     sandboxId: row.sandbox_id,
     sessionId: row.session_id,
-    place: row.place,
+    startFolder: row.place,
     hasChanged: Boolean(row.has_changed),
   }));
 }
