@@ -19,9 +19,7 @@ export async function convertModel(model: ModelChoice, env: Environment): Promis
   if (typeof model === "string") return model;
   const converted =
     wrapped.get(model) ??
-    ("scripted" in model
-      ? import("../../library/scripted.ts").then(({ playScript }) => playScript(model))
-      : wrapModel(model, env));
+    ("scripted" in model ? import("./scripted.ts").then(({ playScript }) => playScript(model)) : wrapModel(model, env));
   wrapped.set(model, converted);
   return converted;
 }

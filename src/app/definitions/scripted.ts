@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
-import type { ScriptedModel } from "../app/definitions/define.ts";
-import { OffshootError } from "../core/errors.ts";
-import type { Model } from "../models/model.ts";
-import { scriptItems, scriptOf } from "../models/script/file.ts";
-import { playerOf } from "../models/script/model.ts";
+import { OffshootError } from "../../core/errors.ts";
+import type { Model } from "../../models/model.ts";
+import { scriptItems, scriptOf } from "../../models/script/file.ts";
+import { playerOf } from "../../models/script/model.ts";
+import type { ScriptedModel } from "./define.ts";
 
 /** The model that plays a script from `offshoot/testing`, and adds to its `requests`. */
 export function playScript({ scripted, requests }: ScriptedModel): Model {
