@@ -7,19 +7,6 @@ import type { Worker, WorkerOptions } from "./library/worker.ts";
 export type { Backup } from "./admin/backup.ts";
 export type { ExitReason, HookContext, Hooks, ToolHookContext } from "./agents/hooks.ts";
 export type { Skill } from "./agents/skills/skill.ts";
-export type {
-  AgentDefinition,
-  BuiltinTool,
-  CommandOutcome,
-  Content,
-  ContentPart,
-  ModelChoice,
-  SubagentDefinition,
-  ToolContext,
-  ToolDefinition,
-  ToolResult,
-  ToolSandbox,
-} from "./app/definitions/define.ts";
 export {
   ask,
   bash,
@@ -33,6 +20,19 @@ export {
   skill,
   write,
 } from "./app/definitions/define.ts";
+export type {
+  AgentDefinition,
+  BuiltinTool,
+  CommandOutcome,
+  Content,
+  ContentPart,
+  ModelChoice,
+  SubagentDefinition,
+  ToolContext,
+  ToolDefinition,
+  ToolResult,
+  ToolSandbox,
+} from "./app/definitions/types.ts";
 export type {
   CommandContext,
   Extension,

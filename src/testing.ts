@@ -1,6 +1,6 @@
 // The `offshoot/testing` entry point: a model that needs no key and no network, for tests of your own agents.
 
-import type { ScriptedModel } from "./app/definitions/define.ts";
+import type { ScriptedModel } from "./app/definitions/types.ts";
 
 export type { ScriptedModel };
 

@@ -9,7 +9,7 @@ import { settingsFolders } from "../agents/settings-folders.ts";
 import { trust } from "../agents/trust.ts";
 import { checkCount, ensure } from "../app/definitions/check.ts";
 import { convertAgents } from "../app/definitions/convert.ts";
-import type { AgentDefinition } from "../app/definitions/define.ts";
+import type { AgentDefinition } from "../app/definitions/types.ts";
 import type { Extension, Ui } from "../app/extensions/types.ts";
 import { bindScope, Scope } from "../app/scope.ts";
 import { withCaller } from "../core/caller.ts";

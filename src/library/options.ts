@@ -3,7 +3,7 @@
 import { checkCount, checkOneOf, ensure } from "../app/definitions/check.ts";
 import { splitContent } from "../app/definitions/content.ts";
 import { convertModel } from "../app/definitions/convert.ts";
-import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/define.ts";
+import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/types.ts";
 import type { Schema } from "../core/schema.ts";
 import { registerModel } from "../loop/config/registry.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";

@@ -1,5 +1,5 @@
 import { checkCount, ensure } from "../app/definitions/check.ts";
-import type { CommandOutcome, Content } from "../app/definitions/define.ts";
+import type { CommandOutcome, Content } from "../app/definitions/types.ts";
 import type { Scope } from "../app/scope.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";

@@ -34,7 +34,8 @@ export function describeEngine(name, createWorld) {
           return { kind: "run", runId };
         },
         advanceTo: async (goal, options = {}) => (await runtime.engine()).advanceTo(runtime, session.id, goal, options),
-        outline: async () => (await readEntries(runtime.store.db, session.threadId)).map((entry) => entry.status ?? entry.kind),
+        outline: async () =>
+          (await readEntries(runtime.store.db, session.threadId)).map((entry) => entry.status ?? entry.kind),
         holder: () => runtime.store.leases.holderOf(sessionResource(session.id)),
       };
     }

@@ -7,7 +7,11 @@ const reply = (seq, text) => ({ kind: "assistant", threadId, seq, parts: [{ type
 
 /** Each reply's pieces, how many of them come live, and whether its entry does. */
 const replies = fc.array(
-  fc.record({ pieces: fc.array(fc.string({ minLength: 1 }), { maxLength: 4 }), live: fc.nat(4), isLocal: fc.boolean() }),
+  fc.record({
+    pieces: fc.array(fc.string({ minLength: 1 }), { maxLength: 4 }),
+    live: fc.nat(4),
+    isLocal: fc.boolean(),
+  }),
   { maxLength: 8 },
 );
 

@@ -3,7 +3,7 @@ import type { Hooks } from "../../agents/hooks.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
-import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./define.ts";
+import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./types.ts";
 
 export function ensure(condition: unknown, message: string, hint: string): asserts condition {
   if (!condition) throw new OffshootError("bad_input", message, hint);

@@ -1,5 +1,5 @@
 import { ensure } from "./check.ts";
-import type { Content, ContentPart } from "./define.ts";
+import type { Content, ContentPart } from "./types.ts";
 
 function isPart(part: ContentPart | undefined): boolean {
   if (part?.type === "text") return typeof part.text === "string";

@@ -10,7 +10,7 @@ import { builtinTools } from "../../tools/builtin.ts";
 import type { ToolContext as InnerContext, Tool, ToolOutput } from "../../tools/tool.ts";
 import { checkAgent, checkModel, ensure, subagentOf } from "./check.ts";
 import { isContent, splitContent } from "./content.ts";
-import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./define.ts";
+import type { AgentDefinition, BuiltinTool, ModelChoice, ToolContext, ToolDefinition, ToolResult } from "./types.ts";
 
 const wrapped = new WeakMap<object, Promise<Model>>();
 

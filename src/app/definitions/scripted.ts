@@ -3,7 +3,7 @@ import { OffshootError } from "../../core/errors.ts";
 import type { Model } from "../../models/model.ts";
 import { scriptItems, scriptOf } from "../../models/script/file.ts";
 import { playerOf } from "../../models/script/model.ts";
-import type { ScriptedModel } from "./define.ts";
+import type { ScriptedModel } from "./types.ts";
 
 /** The model that plays a script from `offshoot/testing`, and adds to its `requests`. */
 export function playScript({ scripted, requests }: ScriptedModel): Model {

@@ -20,7 +20,7 @@ import { sessionResource } from "../../store/coordination/resources.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
 import type { EntryView } from "../../views/entry.ts";
 import { ensure } from "../definitions/check.ts";
-import type { CommandOutcome } from "../definitions/define.ts";
+import type { CommandOutcome } from "../definitions/types.ts";
 
 const maxCustomEntryBytes = 1024 * 1024;
 const holderWaitMs = 2000;

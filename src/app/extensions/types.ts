@@ -3,7 +3,7 @@ import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Schema } from "../../core/schema.ts";
 import type { AnswerAt, EventAt, EventName } from "../../loop/listeners/points.ts";
 import type { EntryView } from "../../views/entry.ts";
-import type { CommandOutcome, ScriptedModel, ToolDefinition } from "../definitions/define.ts";
+import type { CommandOutcome, ScriptedModel, ToolDefinition } from "../definitions/types.ts";
 
 /** Called once for each session that it serves, and again on a reload. */
 export type Extension = (api: ExtensionApi) => unknown;

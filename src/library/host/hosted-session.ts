@@ -1,4 +1,4 @@
-import type { Content } from "../../app/definitions/define.ts";
+import type { Content } from "../../app/definitions/types.ts";
 import type { Scope } from "../../app/scope.ts";
 import type { Infer, Schema } from "../../core/schema.ts";
 import { noUsage } from "../../core/usage.ts";
