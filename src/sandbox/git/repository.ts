@@ -47,8 +47,9 @@ export async function findWorkTree(cwd: string, env: Environment): Promise<WorkT
   }
   const [folder, gitDir] = [realpathSync(top), realpathSync(common)];
   // A submodule's git directory, or that of a bare repository's work trees, lies apart from any one folder.
-  const apart = (await Git.in(cwd, env).maybe(["rev-parse", "--absolute-git-dir"])) === common ? folder : gitDir;
-  const path = basename(gitDir) === ".git" ? dirname(gitDir) : apart;
+  const pathApart = async () =>
+    (await Git.in(cwd, env).maybe(["rev-parse", "--absolute-git-dir"])) === common ? folder : gitDir;
+  const path = basename(gitDir) === ".git" ? dirname(gitDir) : await pathApart();
   return { repository: { path, gitDir }, folder, subfolder: prefix?.replace(/\/$/, "") ?? "" };
 }
 

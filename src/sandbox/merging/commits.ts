@@ -23,13 +23,14 @@ export async function userCommit(
   // Git runs in the user's own folder, since a worktree can have settings of its own.
   const env = { ...author, GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") };
   const git = Git.in(checkout.userFolder, checkout.host.caller.env).with({ env });
-  if (!(await git.succeeds(["var", "GIT_AUTHOR_IDENT"])) || !(await git.succeeds(["var", "GIT_COMMITTER_IDENT"]))) {
-    const hint = "Set 'git config --global user.name' and 'git config --global user.email', then try again.";
-    throw new OffshootError("git_failed", "Git does not know who you are, so nothing can be committed.", hint);
-  }
   const signs = (await userConfigOf(checkout)).isOn("commit.gpgsign");
   const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent]), ...(signs ? ["-S"] : [])];
-  return git.text(args, { input: `${message.trim()}\n`, interactive: signs });
+  return git.text(args, { input: `${message.trim()}\n`, interactive: signs }).catch(async (error) => {
+    if ((await git.succeeds(["var", "GIT_AUTHOR_IDENT"])) && (await git.succeeds(["var", "GIT_COMMITTER_IDENT"])))
+      throw error;
+    const hint = "Set 'git config --global user.name' and 'git config --global user.email', then try again.";
+    throw new OffshootError("git_failed", "Git does not know who you are, so nothing can be committed.", hint);
+  });
 }
 
 /** Creates a commit that only serves a calculation, and ends up in no branch. */

@@ -43,8 +43,9 @@ export async function checkLanding(
 ): Promise<CheckedLanding> {
   const changes = await treeChanges(checkout.objects, landing.from, landing.to);
   await checkGitlinks(checkout, changes);
-  await checkNotRebasing(checkout, landing.branch);
-  const folder = await workTreeOn(checkout, landing.branch);
+  const workTrees = await workTreesOf(checkout);
+  for (const { folder } of workTrees) checkNotRebasing(folder, landing.branch);
+  const folder = workTrees.find(({ ref }) => ref === `refs/heads/${landing.branch}`)?.folder;
   if (!folder && landing.uncommitted) {
     const message = phrase`${option("noCommit")} needs '${landing.branch}' to be checked out, and it is not.`;
     throw new OffshootError("refused", message, `Run 'git switch ${landing.branch}' first.`);
@@ -148,18 +149,16 @@ async function checkGitlinks(checkout: Checkout, changes: readonly TreeChange[])
 }
 
 /** A rebase detaches HEAD, so the branch looks free; moving it would make the rebase fail at its very end. */
-async function checkNotRebasing(checkout: Checkout, branch: string): Promise<void> {
-  for (const { folder } of await workTreesOf(checkout)) {
-    const rebased = ["rebase-merge", "rebase-apply"].map((name) =>
-      readIfThere(join(gitDirAt(folder), name, "head-name")),
-    );
-    if (!rebased.includes(`refs/heads/${branch}\n`)) continue;
-    throw new OffshootError(
-      "refused",
-      `'${branch}' is being rebased in ${folder}.`,
-      "Finish or abort that, then try again.",
-    );
-  }
+function checkNotRebasing(folder: string, branch: string): void {
+  const rebased = ["rebase-merge", "rebase-apply"].map((name) =>
+    readIfThere(join(gitDirAt(folder), name, "head-name")),
+  );
+  if (!rebased.includes(`refs/heads/${branch}\n`)) return;
+  throw new OffshootError(
+    "refused",
+    `'${branch}' is being rebased in ${folder}.`,
+    "Finish or abort that, then try again.",
+  );
 }
 
 /** Moves the branch, and the work tree that has it. This is safe to repeat. */
