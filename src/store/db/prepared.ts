@@ -8,22 +8,22 @@ class Slot {
 
 /**
  * Compiles a query once, for those of every step, which take longer to build than to run.
- * `build` is called once for each database and each set of defined parameters. It gets placeholders, which it may pass
+ * `build` is called once for each dialect and each set of defined parameters. It gets placeholders, which it may pass
  * on but not look at.
  */
 export function prepared<Parameters extends object, Row>(
   build: (db: Db, parameters: Parameters) => Compilable<Row>,
 ): (db: Db, parameters: Parameters) => Promise<Row[]> {
-  const byDatabase = new WeakMap<object, Map<string, CompiledQuery<Row>>>();
+  const byDialect = new Map<object, Map<string, CompiledQuery<Row>>>();
 
   function compile(db: Db, names: readonly string[]): CompiledQuery<Row> {
-    const { adapter } = db.getExecutor(); // A transaction has its database's.
-    const queries = byDatabase.get(adapter) ?? new Map<string, CompiledQuery<Row>>();
+    const dialect = db.getExecutor().adapter.constructor;
+    const queries = byDialect.get(dialect) ?? new Map<string, CompiledQuery<Row>>();
     const key = names.join();
     let query = queries.get(key);
     if (!query) {
       query = build(db, Object.fromEntries(names.map((name) => [name, new Slot(name)])) as Parameters).compile();
-      byDatabase.set(adapter, queries.set(key, query));
+      byDialect.set(dialect, queries.set(key, query));
     }
     return query;
   }
