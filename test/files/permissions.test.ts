@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { has } from "../support/needs.ts";
+import { nodeFlags } from "../support/node.ts";
 import { bash, createWorld, main } from "../support/world.ts";
 import { shell, snapshot } from "./disk.ts";
 
@@ -13,8 +14,8 @@ describe.skipIf(!has("a user whom permissions bind", canBeHumble))("under umask 
   test("read-only folders and files are forked, rewound, archived and removed", async () => {
     const files = { a: "0\n", ".gitignore": "*.local\n" };
     await using world = await createWorld({ files, env: { OFFSHOOT_CONFINE: "off" } });
-    const offshoot = (args) =>
-      shell(world, world.repo, `umask 077; ${humble.join(" ")} '${process.execPath}' '${main}' ${args}`);
+    const node = [...humble, `'${process.execPath}'`, ...nodeFlags].join(" ");
+    const offshoot = (args) => shell(world, world.repo, `umask 077; ${node} '${main}' ${args}`);
     const make = "mkdir -p ro/in; echo 1 > ro/in/x; echo 1 > ro/cache.local; chmod 444 ro/in/x; chmod 555 ro/in ro";
     await world.begin("s", "lock", bash(make));
     const folder = await world.path("s");
