@@ -7,7 +7,10 @@ import type { CallUpdate, TurnEnd } from "../recording/reports.ts";
 import { AcpCall, formatBlock } from "./call.ts";
 import type { PromptEnd } from "./connection.ts";
 
-const statuses: { [Reason in StopReason]?: TurnEnd["status"] } = { max_turn_requests: "max_turns", cancelled: "stopped" };
+const statuses: { [Reason in StopReason]?: TurnEnd["status"] } = {
+  max_turn_requests: "max_turns",
+  cancelled: "stopped",
+};
 const finishes: { [Reason in StopReason]?: TurnEnd["finish"] } = { max_tokens: "length", refusal: "refusal" };
 
 /** Translates one turn's ACP messages for the recorder. */

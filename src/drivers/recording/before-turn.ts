@@ -10,8 +10,8 @@ import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import { getAgentLink } from "../../store/conversation/agent-links.ts";
-import { hashOf } from "../../store/files/blobs.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
+import { hashOf } from "../../store/files/blobs.ts";
 
 /** A whole turn has an intent, as a call does, since the agent may act without reporting it. */
 export const turnKey = ({ session }: Journal): string => `turn${session.threadId}`;

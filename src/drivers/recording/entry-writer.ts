@@ -1,8 +1,8 @@
-import type { Secrets } from "../../core/secrets/masking.ts";
 import type { AssistantBody, ToolCall } from "../../core/entries.ts";
 import { type FileChanges, hasChanges } from "../../core/file-changes.ts";
 import type { OpenCall } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
+import type { Secrets } from "../../core/secrets/masking.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { noUsage } from "../../core/usage.ts";
 import { type CallOutcome, commitResult, commitResultWithFiles } from "../../loop/calls/commit-result.ts";
@@ -56,7 +56,10 @@ export class EntryWriter {
     };
   }
 
-  appendReply(items: readonly (ReportedText | ReportedCall)[], along: (tx: Db, id: string) => Promise<void>): Promise<void> {
+  appendReply(
+    items: readonly (ReportedText | ReportedCall)[],
+    along: (tx: Db, id: string) => Promise<void>,
+  ): Promise<void> {
     const id = newId();
     this.#hasReplied = true;
     const write = async (tx: Db) => {
@@ -96,7 +99,12 @@ export class EntryWriter {
     const { link } = this.#options;
     const { status, finish, usage, isConfirmed, totalCostUsd: costUsd = link.costUsd } = end;
     const isFinished = status === "finished";
-    const reply: AssistantBody = { ...this.#replyOf(texts), usage, finish, outside: isFinished ? "finished" : "unfinished" };
+    const reply: AssistantBody = {
+      ...this.#replyOf(texts),
+      usage,
+      finish,
+      outside: isFinished ? "finished" : "unfinished",
+    };
     const hasReply = isFinished || texts.length > 0;
     const after = isFinished ? await verdictOn(this.#context, reply) : [];
     if (status === "max_turns" || status === "stopped") after.push({ kind: "end", status });
