@@ -74,7 +74,7 @@ const count = async (db, table) => (await db.selectFrom(table).selectAll().execu
 function inProcess(where, body) {
   const built = (file) => JSON.stringify(new URL(`../../dist/store/${file}.js`, import.meta.url).href);
   const script = `const store = await (await import(${built("store")})).openStore(${JSON.stringify(where)});
-    const threads = await import(${built("threads")}); ${body}`;
+    const threads = await import(${built("conversation/threads")}); ${body}`;
   return spawn(process.execPath, ["--input-type=module", "-e", script], { stdio: ["pipe", "pipe", "inherit"] });
 }
 

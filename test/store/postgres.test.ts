@@ -17,7 +17,7 @@ describe.runIf(dialects.includes("postgres"))("PostgreSQL", () => {
     const built = (file) => JSON.stringify(new URL(`../../dist/store/${file}.js`, import.meta.url).href);
     const script = `
       const store = await (await import(${built("store")})).openStore(${JSON.stringify({ ...database.where, leaseMs: 1000 })});
-      const { createThread } = await import(${built("threads")});
+      const { createThread } = await import(${built("conversation/threads")});
       const lease = await store.leases.tryAcquire("r");
       const outcome = await store.transaction(async (tx) => {
         await lease.fence(tx);
