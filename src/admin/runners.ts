@@ -3,7 +3,7 @@
 import { OffshootError } from "../core/errors.ts";
 import { action, type Phrase, phrase } from "../core/hints/phrase.ts";
 import { clip, listSome } from "../core/text/text.ts";
-import type { RunsHost } from "../runs/host.ts";
+import type { SupervisorRuntime } from "../runs/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { placementOf, placeSession, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
 
@@ -14,18 +14,18 @@ export interface RunnerView {
   readonly online: boolean;
 }
 
-export async function listRunners({ store, hasWorkers }: RunsHost): Promise<RunnerView[]> {
+export async function listRunners({ store, hasWorkers }: SupervisorRuntime): Promise<RunnerView[]> {
   if (!hasWorkers) return [{ id: store.runnerId, online: true }];
   return (await readRunners(store)).map(({ id, isOnline }) => ({ id, online: isOnline }));
 }
 
 /** For `doctor`. Rejects if Temporal cannot be used. */
 export async function checkWorkers(
-  host: RunsHost,
+  runtime: SupervisorRuntime,
 ): Promise<{ status: "ok" | "warning"; message: string; hint?: Phrase }> {
-  const { waker, settings } = await (await import("../runs/engines/temporal/engine.ts")).temporalEngineOf(host);
+  const { waker, settings } = await (await import("../runs/engines/temporal/engine.ts")).temporalEngineOf(runtime);
   await waker.check(settings);
-  const online = (await listRunners(host)).filter((runner) => runner.online).map(({ id }) => id);
+  const online = (await listRunners(runtime)).filter((runner) => runner.online).map(({ id }) => id);
   const server = `Temporal at ${settings.connection.address}`;
   if (online.length > 0) return { status: "ok", message: `${server}, with workers on ${listSome(online)}` };
   return {
@@ -36,13 +36,16 @@ export async function checkWorkers(
 }
 
 /** Null until it is bound, or first runs. */
-export async function runnerOf({ store, hasWorkers }: RunsHost, session: SessionRecord): Promise<string | null> {
+export async function runnerOf(
+  { store, hasWorkers }: SupervisorRuntime,
+  session: SessionRecord,
+): Promise<string | null> {
   const placed = await placementOf(store.db, subjectOfPlacement(session));
   return placed ?? (!hasWorkers && session.summary.runId ? store.runnerId : null);
 }
 
 /** Its next run goes there, and with it those of the sessions that share its sandbox, unless that runner is offline. */
-export async function bindRunner(runtime: RunsHost, session: SessionRecord, runnerId: string): Promise<void> {
+export async function bindRunner(runtime: SupervisorRuntime, session: SessionRecord, runnerId: string): Promise<void> {
   const known = (await listRunners(runtime)).map(({ id }) => id);
   if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
   const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : startWorker;

@@ -6,11 +6,11 @@ import type { Environment } from "../core/environment.ts";
 import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import type { Reader } from "../core/hints/phrase.ts";
 import { Commands } from "../exec/commands/commands.ts";
-import type { RunHost } from "../loop/context.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
-import type { Engine, EngineHost } from "../runs/engines/engine.ts";
+import type { Engine, EngineRuntime } from "../runs/engines/engine.ts";
 import { LiveEvents } from "../runs/events/live.ts";
-import type { RunsHost, ServerIdentity } from "../runs/host.ts";
+import type { ServerIdentity, SupervisorRuntime } from "../runs/runtime.ts";
 import { Supervisor } from "../runs/supervisor.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
@@ -22,9 +22,9 @@ export interface RuntimeOptions extends Reader {
   readonly notify?: (text: string) => void;
   readonly agents?: ReadonlyMap<string, Agent>;
   /** Without it there are none. */
-  readonly extensionsOf?: RunHost["extensionsOf"];
-  readonly boardTools?: RunHost["boardTools"];
-  readonly givenExtensions?: EngineHost["givenExtensions"];
+  readonly extensionsOf?: LoopRuntime["extensionsOf"];
+  readonly boardTools?: LoopRuntime["boardTools"];
+  readonly givenExtensions?: EngineRuntime["givenExtensions"];
   /** Keep the store in memory, and write nothing. Its sessions can have no files. */
   readonly inMemory?: boolean;
   /** The runtime is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
@@ -46,10 +46,10 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
   const hasWorkers = Boolean(env.OFFSHOOT_TEMPORAL_ADDRESS) && !inMemory;
   const openEngine = async () =>
     hasWorkers
-      ? (await import("../runs/engines/temporal/engine.ts")).TemporalEngine.open(host)
+      ? (await import("../runs/engines/temporal/engine.ts")).TemporalEngine.open(services)
       : (await import("../runs/engines/local.ts")).localEngine;
   let engine: Promise<Engine> | undefined;
-  const host: RunsHost = {
+  const services: SupervisorRuntime = {
     home,
     foldersRoot,
     store,
@@ -79,8 +79,8 @@ export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {
     },
   };
   const runtime: Runtime = {
-    ...host,
-    runs: new Supervisor(host),
+    ...services,
+    runs: new Supervisor(services),
     async [Symbol.asyncDispose]() {
       await runtime.runs.close();
       await (await engine?.catch(() => undefined))?.[Symbol.asyncDispose]();

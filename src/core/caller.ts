@@ -19,7 +19,10 @@ export interface Caller extends Reader {
 export const advise = (caller: Caller, notice: Phrase): void => caller.notify(notice.wordedFor(caller));
 
 /** The same services, for a caller that differs in `changes`: one request of many, or another repository. */
-export const withCaller = <Host extends { readonly caller: Caller }>(host: Host, changes: Partial<Caller>): Host => ({
-  ...host,
-  caller: { ...host.caller, ...changes },
+export const withCaller = <Host extends { readonly caller: Caller }>(
+  runtime: Host,
+  changes: Partial<Caller>,
+): Host => ({
+  ...runtime,
+  caller: { ...runtime.caller, ...changes },
 });

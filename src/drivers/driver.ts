@@ -2,7 +2,7 @@
 // a new kind of driver fails to compile wherever it needs one.
 
 import type { AcpProgram, Agent, AgentSpec } from "../agents/agent.ts";
-import type { RunHost } from "../loop/context.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder } from "../store/coordination/leases.ts";
 import { claimResource } from "../store/coordination/resources.ts";
@@ -22,18 +22,18 @@ export type Driver = AgentDriver | AttachedDriver;
 
 /** What drives the session now. An attached driver takes the place of the agent's. */
 export async function driverOf(
-  host: Pick<RunHost, "agents" | "store">,
+  runtime: Pick<LoopRuntime, "agents" | "store">,
   { sandboxId, settings }: SessionRecord,
 ): Promise<Driver> {
-  const server = sandboxId && (await host.store.leases.holderOf(claimResource(sandboxId)));
-  return server ? { kind: "mcp", server } : agentDriverOf(host, settings.agent);
+  const server = sandboxId && (await runtime.store.leases.holderOf(claimResource(sandboxId)));
+  return server ? { kind: "mcp", server } : agentDriverOf(runtime, settings.agent);
 }
 
 /**
  * What takes the turns of a run with this agent. A run that has started asks this and not `driverOf`, because an MCP
  * server holds its claim for a moment before it finds that the session is busy.
  */
-export function agentDriverOf({ agents }: Pick<RunHost, "agents">, { name, inCode, acp }: AgentSpec): AgentDriver {
+export function agentDriverOf({ agents }: Pick<LoopRuntime, "agents">, { name, inCode, acp }: AgentSpec): AgentDriver {
   if (acp) return { kind: "acp", program: acp };
   const reply = inCode && agents.get(name)?.reply;
   return reply ? { kind: "caller", reply } : { kind: "model" };

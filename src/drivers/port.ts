@@ -7,13 +7,13 @@ import { leaveMessageForClient, resolveClientCall } from "./mcp/call.ts";
 import { EarlyReply } from "./model/early-reply.ts";
 import { takeModelTurn } from "./model/turn.ts";
 
-const runDriverOf = ({ host, journal }: StepContext) => agentDriverOf(host, journal.session.settings.agent);
+const runDriverOf = ({ runtime, journal }: StepContext) => agentDriverOf(runtime, journal.session.settings.agent);
 
 export function openDriver({ mayAskEarly }: { mayAskEarly: boolean }): DriverPort {
   const earlyReply = new EarlyReply();
   return {
     async leaveMessage(context, row): Promise<boolean> {
-      switch ((await driverOf(context.host, context.journal.session)).kind) {
+      switch ((await driverOf(context.runtime, context.journal.session)).kind) {
         case "mcp":
           await leaveMessageForClient(context, row);
           return true;

@@ -55,7 +55,7 @@ export async function runCheck(
     isCut ||= output.length + text.length > keptOutputChars;
     output = (output + text).slice(-keptOutputChars);
   };
-  const result = await lock.sandbox.host.commands.run(shell, command, { id: newId(), timeoutMs, signal, onOutput });
+  const result = await lock.sandbox.runtime.commands.run(shell, command, { id: newId(), timeoutMs, signal, onOutput });
   const exitCode = result.ending === "exited" ? result.exitCode : null;
   const shown = result.cut ? `${isCut ? "[The start is left out.]\n" : ""}${output}` : result.output;
   return { passed: exitCode === 0, exitCode, output: wellFormed(shown) };

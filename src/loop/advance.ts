@@ -3,7 +3,7 @@ import type { InboxRow } from "../core/inbox.ts";
 import { nextStep, type Step } from "../core/next-step.ts";
 import type { Lease } from "../store/coordination/leases.ts";
 import { runCalls } from "./calls/run-calls.ts";
-import { isUnrecordable, type RunHost, type StepContext } from "./context.ts";
+import { isUnrecordable, type LoopRuntime, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
 import { isReleased, untilReleased } from "./lease-released.ts";
 import { noteEditsDuringPause } from "./notes/pause-notes.ts";
@@ -30,16 +30,16 @@ export interface AdvanceOptions extends HolderOptions {
  * call. `resting` means that there is nothing to do until new input comes, and that the lease has been released.
  */
 export async function advance(
-  host: RunHost,
+  runtime: LoopRuntime,
   sessionId: string,
   lease: Lease,
   { mayTake, isForOthers, releaseSignal, whenIdle, ...options }: AdvanceOptions = {},
 ): Promise<"resting" | "more"> {
   const fenced = untilReleased(lease, releaseSignal);
   // An early request would start a step that `mayTake` has not been asked about.
-  await using resources = await RunResources.open(host, sessionId, fenced, { ...options, mayAskEarly: !mayTake });
+  await using resources = await RunResources.open(runtime, sessionId, fenced, { ...options, mayAskEarly: !mayTake });
   const { journal } = resources;
-  using stops = new StopMonitor(host.store, sessionId);
+  using stops = new StopMonitor(runtime.store, sessionId);
   let isStopped = false;
 
   for (let steps = 0; ; steps++) {
@@ -77,8 +77,8 @@ export async function advance(
     } catch (error) {
       if (isReleased(releaseSignal)) throw releaseSignal?.reason;
       if (isUnrecordable(error) || step.kind === "close") throw error;
-      if (host.caller.env.OFFSHOOT_DEBUG === "1" && error instanceof Error)
-        host.caller.notify(error.stack ?? error.message);
+      if (runtime.caller.env.OFFSHOOT_DEBUG === "1" && error instanceof Error)
+        runtime.caller.notify(error.stack ?? error.message);
       await context.driver.discardEarlyTurn(context);
       // A stop outranks a failure, even if the step failed before the stop reached it.
       if (step.kind === "stop" || !(await stops.isStopping())) await failRun(context, step, toFailure(error));
@@ -116,6 +116,6 @@ async function perform(
 }
 
 /** Takes the closing step of a run that has ended, and starts no new work. The lease is still held afterwards. */
-export async function closePendingRun(host: RunHost, sessionId: string, lease: Lease): Promise<void> {
-  await advance(host, sessionId, lease, { mayTake: ({ kind }) => kind === "close" });
+export async function closePendingRun(runtime: LoopRuntime, sessionId: string, lease: Lease): Promise<void> {
+  await advance(runtime, sessionId, lease, { mayTake: ({ kind }) => kind === "close" });
 }

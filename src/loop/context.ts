@@ -7,7 +7,7 @@ import type { OpenCall } from "../core/fold.ts";
 import type { InboxRow, PromptInput } from "../core/inbox.ts";
 import type { Model, ModelRequest } from "../models/model.ts";
 import type { Sandbox } from "../sandbox/checkpoints/sandbox.ts";
-import type { SandboxHost } from "../sandbox/system/host.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { OnEvent } from "./events.ts";
@@ -16,7 +16,7 @@ import type { Extensions, ExtensionTarget, Listeners } from "./listeners/listene
 import type { EventAt, PointName } from "./listeners/points.ts";
 
 /** What the loop needs from the process that it runs in. app/open-runtime.ts puts it together. */
-export interface RunHost extends SandboxHost {
+export interface LoopRuntime extends SandboxRuntime {
   /** The agents that are defined in code, by name. */
   readonly agents: ReadonlyMap<string, Agent>;
   /** Models that were given as objects in place of an agent's own, by id. */
@@ -53,7 +53,7 @@ export interface Subagents {
 
 /** What one step of the loop is given. */
 export interface StepContext {
-  readonly host: RunHost;
+  readonly runtime: LoopRuntime;
   readonly journal: Journal;
   readonly driver: DriverPort;
   /** Aborted when a stop reaches the inbox. */

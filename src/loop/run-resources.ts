@@ -3,7 +3,7 @@ import { combineChanges } from "../core/file-changes.ts";
 import type { Step } from "../core/next-step.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Lease } from "../store/coordination/leases.ts";
-import type { DriverPort, RunConfig, RunHost, StepContext } from "./context.ts";
+import type { DriverPort, LoopRuntime, RunConfig, StepContext } from "./context.ts";
 import type { OnEvent, RunEvent } from "./events.ts";
 import { Journal } from "./journal.ts";
 import { hookListeners } from "./listeners/hooks.ts";
@@ -28,7 +28,7 @@ export interface HolderOptions {
 /** What a lease holder keeps from one step to the next. Except for the journal, all of it can be made again. */
 export class RunResources implements AsyncDisposable {
   readonly journal: Journal;
-  readonly #host: RunHost;
+  readonly #runtime: LoopRuntime;
   readonly #driver: DriverPort;
   readonly #options: HolderOptions;
   #config: { key: string; config: RunConfig } | undefined;
@@ -37,22 +37,27 @@ export class RunResources implements AsyncDisposable {
   #lastEmit: Promise<unknown> = Promise.resolve();
   readonly #startsEmitted = new Set<string>();
 
-  private constructor(host: RunHost, journal: Journal, driver: DriverPort, options: HolderOptions) {
-    this.#host = host;
+  private constructor(runtime: LoopRuntime, journal: Journal, driver: DriverPort, options: HolderOptions) {
+    this.#runtime = runtime;
     this.journal = journal;
     this.#driver = driver;
     this.#options = options;
   }
 
   static async open(
-    host: RunHost,
+    runtime: LoopRuntime,
     sessionId: string,
     lease: Lease,
     { mayAskEarly = false, ...options }: HolderOptions & { mayAskEarly?: boolean },
   ): Promise<RunResources> {
     const onEntry = (entry: Entry) => resources.#publish({ type: "entry", entry });
-    const journal = await Journal.open(host.store, sessionId, lease, onEntry, options.earlier);
-    const resources: RunResources = new RunResources(host, journal, await host.openDriver({ mayAskEarly }), options);
+    const journal = await Journal.open(runtime.store, sessionId, lease, onEntry, options.earlier);
+    const resources: RunResources = new RunResources(
+      runtime,
+      journal,
+      await runtime.openDriver({ mayAskEarly }),
+      options,
+    );
     return resources;
   }
 
@@ -69,8 +74,8 @@ export class RunResources implements AsyncDisposable {
     const key = JSON.stringify(settings.extensions ?? []);
     if (this.#extensions?.key === key && !this.#extensions.extensions.isStale) return;
     if (this.#extensions) await this.closeConfig(); // The config has the earlier extensions' tools.
-    const extensions = await this.#host.extensionsOf(
-      await extensionTargetOf(this.#host.store.db, { ...this.journal.session, settings }),
+    const extensions = await this.#runtime.extensionsOf(
+      await extensionTargetOf(this.#runtime.store.db, { ...this.journal.session, settings }),
     );
     this.#extensions?.attached[Symbol.dispose]();
     this.#extensions = { key, extensions, attached: extensions.attach({ journal: this.journal, takesInput }) };
@@ -80,10 +85,10 @@ export class RunResources implements AsyncDisposable {
   /** `isStopped` is for the steps that carry out a stop. They are not cut short, but extensions may not delay them. */
   contextFor(signal: AbortSignal, { isStopped = false } = {}): StepContext {
     const { journal } = this;
-    const host = this.#host;
+    const runtime = this.#runtime;
     const listenersAt = <Name extends PointName>(name: Name): Listener<Name>[] => {
       const { agent } = journal.session.settings;
-      const hooks = agent.inCode && host.agents.get(agent.name)?.hooks;
+      const hooks = agent.inCode && runtime.agents.get(agent.name)?.hooks;
       const hook = hooks ? hookListeners(hooks, journal)[name] : undefined;
       const ofExtensions = (this.#extensions?.extensions.listenersAt(name) ?? []).map(
         (listener): Listener<Name> => (isStopped ? (event) => listener(event, AbortSignal.abort()) : listener),
@@ -91,9 +96,9 @@ export class RunResources implements AsyncDisposable {
       // The hook goes first, so that a guard sees the arguments that the call will really have.
       return [...(hook ? [hook] : []), ...ofExtensions];
     };
-    this.#listeners = { listenersAt, signal, notify: host.caller.notify };
+    this.#listeners = { listenersAt, signal, notify: runtime.caller.notify };
     const context: StepContext = {
-      host,
+      runtime,
       journal,
       signal,
       driver: this.#driver,

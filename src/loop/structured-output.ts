@@ -4,14 +4,14 @@ import { type AssistantBody, callsOf, type Entry, textOf } from "../core/entries
 import type { Run } from "../core/fold.ts";
 import { check, type Schema } from "../core/schema.ts";
 import { jsonIn } from "../core/text/json-in.ts";
-import { hostCache } from "../sandbox/system/host.ts";
+import { cachePerStore } from "../sandbox/system/runtime.ts";
 import type { StepContext } from "./context.ts";
 import type { NewEntry } from "./journal.ts";
 
 const maxOutputAttempts = 3;
 
 /** The callers' own schemas, by run. They can check more than the JSON Schema that is stored, which serves after a crash. */
-export const outputSchemas = hostCache<Schema>(10_000);
+export const outputSchemas = cachePerStore<Schema>(10_000);
 
 export const outputRequest = (schema: JSONSchema7): NewEntry => ({
   kind: "note",
@@ -19,11 +19,11 @@ export const outputRequest = (schema: JSONSchema7): NewEntry => ({
 });
 
 /** If a final reply does not fit the schema, returns a request to try again, or the run's failure. */
-export async function verdictOn({ host, journal }: StepContext, reply: AssistantBody): Promise<NewEntry[]> {
+export async function verdictOn({ runtime, journal }: StepContext, reply: AssistantBody): Promise<NewEntry[]> {
   const { run } = journal.state;
   if (!run?.output || callsOf(reply).length > 0) return [];
   const json = jsonIn(textOf(reply));
-  const schema = outputSchemas(host).get(run.id) ?? (await fromStored(run.output));
+  const schema = outputSchemas(runtime).get(run.id) ?? (await fromStored(run.output));
   const { problems } = json.problems === undefined ? await check(schema, json.value, "the reply") : json;
   if (problems === undefined) return [];
   if (retriesIn(journal.entries, run) + 1 < maxOutputAttempts) {

@@ -1,8 +1,8 @@
 import { OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
 import { type Driver, driverOf } from "../drivers/driver.ts";
-import type { RunHost } from "../loop/context.ts";
-import type { SandboxHost } from "../sandbox/system/host.ts";
+import type { LoopRuntime } from "../loop/context.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { otherHeldSessions } from "../sandbox/users.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder, Lease } from "../store/coordination/leases.ts";
@@ -14,34 +14,41 @@ export function nameHolder(holder: Holder | undefined): string {
 }
 
 /** The session's lease, or a refusal that names the process which has it. */
-export async function holdSession({ store }: SandboxHost, session: SessionRecord): Promise<Lease> {
+export async function holdSession({ store }: SandboxRuntime, session: SessionRecord): Promise<Lease> {
   const lease = await store.leases.tryAcquire(sessionResource(session.id));
   if (lease) return lease;
   throw await isRunning({ store }, session);
 }
 
 /** Like `holdSession`, for an operation that changes the whole sandbox: no other session may be running there either. */
-export async function holdWithFiles(host: SandboxHost, session: SessionRecord): Promise<Lease> {
-  const [other] = await otherHeldSessions(host, session);
-  if (other) throw await isRunning(host, other);
-  return holdSession(host, session);
+export async function holdWithFiles(runtime: SandboxRuntime, session: SessionRecord): Promise<Lease> {
+  const [other] = await otherHeldSessions(runtime, session);
+  if (other) throw await isRunning(runtime, other);
+  return holdSession(runtime, session);
 }
 
 /** Refuses as `holdWithFiles` would, but takes nothing. */
-export async function checkNotHeld(host: SandboxHost, session: SessionRecord): Promise<void> {
-  const isHeld = await host.store.leases.holderOf(sessionResource(session.id));
-  const [held] = isHeld ? [session] : await otherHeldSessions(host, session);
-  if (held) throw await isRunning(host, held);
+export async function checkNotHeld(runtime: SandboxRuntime, session: SessionRecord): Promise<void> {
+  const isHeld = await runtime.store.leases.holderOf(sessionResource(session.id));
+  const [held] = isHeld ? [session] : await otherHeldSessions(runtime, session);
+  if (held) throw await isRunning(runtime, held);
 }
 
-async function isRunning({ store }: Pick<SandboxHost, "store">, { id, name }: SessionRecord): Promise<OffshootError> {
+async function isRunning(
+  { store }: Pick<SandboxRuntime, "store">,
+  { id, name }: SessionRecord,
+): Promise<OffshootError> {
   const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
   return new OffshootError("busy", message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }
 
 /** Refuses while another program drives the session. */
-export async function checkNotAttached(host: RunHost, session: SessionRecord, hint: string | Phrase): Promise<void> {
-  const owner = nameOwner(await driverOf(host, session));
+export async function checkNotAttached(
+  runtime: LoopRuntime,
+  session: SessionRecord,
+  hint: string | Phrase,
+): Promise<void> {
+  const owner = nameOwner(await driverOf(runtime, session));
   if (owner) throw new OffshootError("busy", `${session.name} belongs to ${owner}.`, hint);
 }
 
@@ -57,17 +64,17 @@ function nameOwner(driver: Driver): string | null {
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */
-export async function holdFolder({ store }: SandboxHost, folder: string): Promise<Lease> {
+export async function holdFolder({ store }: SandboxRuntime, folder: string): Promise<Lease> {
   const lease = await store.leases.tryAcquire(folderResource(folder));
   if (lease) return lease;
   throw await folderBusy({ store }, folder);
 }
 
-export async function checkFolderFree({ store }: SandboxHost, folder: string): Promise<void> {
+export async function checkFolderFree({ store }: SandboxRuntime, folder: string): Promise<void> {
   if (await store.leases.holderOf(folderResource(folder))) throw await folderBusy({ store }, folder);
 }
 
-export async function folderBusy({ store }: Pick<SandboxHost, "store">, folder: string): Promise<OffshootError> {
+export async function folderBusy({ store }: Pick<SandboxRuntime, "store">, folder: string): Promise<OffshootError> {
   const message = `Another session is running in ${folder}, in ${nameHolder(await store.leases.holderOf(folderResource(folder)))}.`;
   return new OffshootError(
     "busy",

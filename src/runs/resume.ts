@@ -11,30 +11,34 @@ import { sessionResource } from "../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../store/coordination/senders.ts";
 import { viewSession } from "../views/session.ts";
 import { nextInput, readSessionSnapshot } from "./engines/goal.ts";
-import type { RunsHost } from "./host.ts";
 import { checkFolderFree, holdSession } from "./leases.ts";
+import type { SupervisorRuntime } from "./runtime.ts";
 import { type Choices, changedSettings, checkRunnable } from "./settings.ts";
 
 /** Takes an interrupted session's lease, and applies the caller's choices. Undefined if there is nothing to resume. */
-export async function holdToResume(host: RunsHost, sessionId: string, choices: Choices): Promise<Lease | undefined> {
-  const { db } = host.store;
+export async function holdToResume(
+  runtime: SupervisorRuntime,
+  sessionId: string,
+  choices: Choices,
+): Promise<Lease | undefined> {
+  const { db } = runtime.store;
   const snapshot = await readSessionSnapshot(db, sessionId);
   const { session, inbox } = snapshot;
-  const { status } = await viewSession(host, session);
+  const { status } = await viewSession(runtime, session);
   if (status !== "interrupted" && status !== "running") return undefined;
-  if (await isAwaitedElsewhere(host.store, nextInput(snapshot))) {
+  if (await isAwaitedElsewhere(runtime.store, nextInput(snapshot))) {
     const hint = phrase`If that process is suspended, bring it back. Or cancel its input with ${action("stop", session.name)}.`;
     throw new OffshootError("busy", `The next input of ${session.name} will be run by the process that sent it.`, hint);
   }
 
-  const changes = await changedSettings(host, session, choices);
+  const changes = await changedSettings(runtime, session, choices);
   const settings = { ...session.settings, ...changes };
   // A stop that was made before the crash needs no model, and nor does an MCP client's call.
   const last = await lastEntry(db, session.threadId);
   const needsModel = !inbox.some(isKind("stop")) && !(last?.kind === "assistant" && originOf(last) === "client");
-  if (needsModel && !(await host.store.leases.holderOf(sessionResource(sessionId))))
-    await checkCanContinue(host, { ...session, settings });
-  const lease = await holdSession(host, session);
+  if (needsModel && !(await runtime.store.leases.holderOf(sessionResource(sessionId))))
+    await checkCanContinue(runtime, { ...session, settings });
+  const lease = await holdSession(runtime, session);
   try {
     if (Object.keys(changes).length > 0) await updateSession(db, sessionId, { settings });
     return lease;
@@ -45,11 +49,15 @@ export async function holdToResume(host: RunsHost, sessionId: string, choices: C
 }
 
 /** Refuses a run that would only fail once its input was stored. Returns whether a live process holds the session. */
-export async function checkCanContinue(host: RunsHost, session: SessionRecord, maxCostUsd?: number): Promise<boolean> {
-  await checkRunnable(host, session.settings, { maxCostUsd, session });
-  const sandbox = session.sandboxId ? await openSandbox(host, session.sandboxId) : undefined;
+export async function checkCanContinue(
+  runtime: SupervisorRuntime,
+  session: SessionRecord,
+  maxCostUsd?: number,
+): Promise<boolean> {
+  await checkRunnable(runtime, session.settings, { maxCostUsd, session });
+  const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
   if (sandbox) await loadCheckpoint(sandbox); // This needs the repository, which may be gone.
-  const isHeld = Boolean(await host.store.leases.holderOf(sessionResource(session.id)));
-  if (sandbox?.record.here && !isHeld) await checkFolderFree(host, sandbox.folder);
+  const isHeld = Boolean(await runtime.store.leases.holderOf(sessionResource(session.id)));
+  if (sandbox?.record.here && !isHeld) await checkFolderFree(runtime, sandbox.folder);
   return isHeld;
 }

@@ -15,8 +15,8 @@ import type { Goal } from "./engines/goal.ts";
 import { addStop, stopOrWithdraw } from "./engines/stops.ts";
 import { sessionEvents } from "./events/session-events.ts";
 import type { RunOptions } from "./handle.ts";
-import type { RunsHost } from "./host.ts";
 import { resultOfPrompt, withOutput } from "./result.ts";
+import type { SupervisorRuntime } from "./runtime.ts";
 import type { Choices } from "./settings.ts";
 
 /** A run, with the caller's own input to it if there is any; or whatever an interrupted session has left to do. */
@@ -28,7 +28,7 @@ export class Run {
   isDetached = false;
   /** The work, which can outlast the result. It never rejects. */
   working: Promise<void> = Promise.resolve();
-  readonly #host: RunsHost;
+  readonly #runtime: SupervisorRuntime;
   readonly #target: Target;
   readonly #options: RunOptions;
   readonly #abort = new AbortController();
@@ -36,29 +36,29 @@ export class Run {
   #isAbandoned = false;
   #isOvertaken = false;
 
-  constructor(host: RunsHost, session: SessionRecord, target: Target, options: RunOptions) {
-    this.#host = options.agents ? { ...host, agents: options.agents } : host;
+  constructor(runtime: SupervisorRuntime, session: SessionRecord, target: Target, options: RunOptions) {
+    this.#runtime = options.agents ? { ...runtime, agents: options.agents } : runtime;
     this.session = session;
     this.#target = target;
     this.#options = options;
   }
 
   async start(onWaiting: AdvanceToOptions["onWaiting"]): Promise<RunResult> {
-    const host = this.#host;
+    const runtime = this.#runtime;
     const { signal, onEvent, output } = this.#options;
     const { runId, row } = "resume" in this.#target ? { runId: undefined, row: undefined } : this.#target;
     const outputRunId = runId ?? this.session.summary.runId;
-    if (output && outputRunId) outputSchemas(host).set(outputRunId, output);
+    if (output && outputRunId) outputSchemas(runtime).set(outputRunId, output);
     using _signal = onAbort(signal, () => this.#abort.abort(signal?.reason));
     using _overtaking = this.#watchForNextRun(runId);
     const after = await this.#firstSeq(row);
-    await using _showing = onEvent && show(host, this.session.id, after, onEvent);
+    await using _showing = onEvent && show(runtime, this.session.id, after, onEvent);
 
     const work = this.#advance({ signal: this.#abort.signal, onWaiting });
     const reported = await this.#untilResult(work, runId);
     const wasStopped = this.#abort.signal.aborted;
-    const result = await withOutput(await resultOfPrompt(host, reported, row, { after, wasStopped }), output);
-    await host.live.announce(this.session.id, { type: "result", result });
+    const result = await withOutput(await resultOfPrompt(runtime, reported, row, { after, wasStopped }), output);
+    await runtime.live.announce(this.session.id, { type: "result", result });
     return result;
   }
 
@@ -83,7 +83,7 @@ export class Run {
   }
 
   async #firstSeq(row: InboxRow | undefined): Promise<number> {
-    const { db } = this.#host.store;
+    const { db } = this.#runtime.store;
     const last = this.#options.after ?? (await lastEntry(db, this.session.threadId))?.seq ?? 0;
     // Another process may have delivered the input already.
     const own = row && (await getEntry(db, row.entryId));
@@ -91,27 +91,27 @@ export class Run {
   }
 
   async #advance(options: AdvanceToOptions): Promise<void> {
-    const [host, target, { id }] = [this.#host, this.#target, this.session];
+    const [runtime, target, { id }] = [this.#runtime, this.#target, this.session];
     if ("resume" in target) {
-      await using lease = await (await import("./resume.ts")).holdToResume(host, id, target.resume);
-      if (lease) await this.#reach({ kind: "rest", lease }, options, () => addStop(host.store.db, id));
+      await using lease = await (await import("./resume.ts")).holdToResume(runtime, id, target.resume);
+      if (lease) await this.#reach({ kind: "rest", lease }, options, () => addStop(runtime.store.db, id));
       return;
     }
     const { runId, row } = target;
     try {
-      await this.#reach({ kind: "run", runId }, options, () => stopOrWithdraw(host.store, id, runId, row));
+      await this.#reach({ kind: "run", runId }, options, () => stopOrWithdraw(runtime.store, id, runId, row));
     } finally {
-      if (row) await stopAwaiting(host.store, id, row);
+      if (row) await stopAwaiting(runtime.store, id, row);
     }
   }
 
   /** `sendStop` is for an abort that comes while another process has the session. */
   async #reach(goal: Goal, options: AdvanceToOptions, sendStop: () => Promise<Goal | undefined>): Promise<void> {
-    const engine = await this.#host.engine();
-    if ((await engine.advanceTo(this.#host, this.session.id, goal, options)) || this.#isAbandoned) return;
+    const engine = await this.#runtime.engine();
+    if ((await engine.advanceTo(this.#runtime, this.session.id, goal, options)) || this.#isAbandoned) return;
     if (isReleased(options.signal)) throw options.signal?.reason;
     const stop = await sendStop();
-    if (stop) await engine.advanceTo(this.#host, this.session.id, stop, {});
+    if (stop) await engine.advanceTo(this.#runtime, this.session.id, stop, {});
   }
 
   /** The result comes before the work is over if the holder has moved on to another run, or waits with an outside agent. */
@@ -124,11 +124,13 @@ export class Run {
     for (;;) {
       await Promise.race([over, this.#wakeup.wait()]);
       const isFinal = isOver || this.#isOvertaken;
-      const result = await resultOf(this.#host, this.session, runId);
+      const result = await resultOf(this.#runtime, this.session, runId);
       // If the question has been answered in the meantime, the caller gets what comes of that.
       if (!isFinal && (result.status !== "waiting" || result.session.status !== "waiting")) continue;
       this.isDetached ||= !isOver;
-      over.catch((error: unknown) => this.#abort.signal.aborted || this.#host.caller.notify(toFailure(error).message));
+      over.catch(
+        (error: unknown) => this.#abort.signal.aborted || this.#runtime.caller.notify(toFailure(error).message),
+      );
       return result;
     }
   }
@@ -136,7 +138,7 @@ export class Run {
   /** The subscription also keeps a worker's deltas for readers in this process who arrive in the middle of a reply. */
   #watchForNextRun(runId: string | undefined): Disposable {
     let hasStarted = false;
-    return this.#host.live.subscribe(this.session.id, ({ event }) => {
+    return this.#runtime.live.subscribe(this.session.id, ({ event }) => {
       if (event?.type !== "entry" || this.#options.untilIdle) return;
       if (event.entry.runId === runId) hasStarted = true;
       else if (hasStarted && event.entry.kind === "user") {
@@ -148,8 +150,8 @@ export class Run {
 }
 
 /** Gives the session's events to `onEvent`. Disposal waits until it has had all that is stored. */
-function show(host: RunsHost, sessionId: string, after: number, onEvent: OnEvent): AsyncDisposable {
-  const events = sessionEvents(host, sessionId, { seq: after });
+function show(runtime: SupervisorRuntime, sessionId: string, after: number, onEvent: OnEvent): AsyncDisposable {
+  const events = sessionEvents(runtime, sessionId, { seq: after });
   const showing = (async () => {
     for await (const batch of events)
       for (const event of batch)

@@ -1,9 +1,12 @@
 import { serverResource } from "../store/coordination/resources.ts";
 import { servedRuns } from "../store/coordination/served-runs.ts";
-import type { RunsHost } from "./host.ts";
+import type { SupervisorRuntime } from "./runtime.ts";
 
 /** Session id to run id, for the runs that a live server is responsible for: of all sessions, or of one. */
-export async function servedSessions({ store, server }: RunsHost, only?: string): Promise<Map<string, string>> {
+export async function servedSessions(
+  { store, server }: SupervisorRuntime,
+  only?: string,
+): Promise<Map<string, string>> {
   const runs = await servedRuns(store.db, only);
   const live = new Set<string>();
   for (const id of new Set(runs.map(({ serverId }) => serverId)))

@@ -15,7 +15,7 @@ import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
 import { isConfined } from "../sandbox/folders/commands/shell.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { getRepository } from "../store/files/repositories.ts";
-import type { RunsHost } from "./host.ts";
+import type { SupervisorRuntime } from "./runtime.ts";
 
 /** What a person may choose about how a session runs. What they leave out stays as it is, or takes its default. */
 export interface Choices {
@@ -31,14 +31,14 @@ export interface Choices {
 
 /** A new session's settings: the choice, then the agent's, then the environment's, then the config's. */
 export async function firstSettings(
-  host: RunsHost,
+  runtime: SupervisorRuntime,
   repository: string | undefined,
   choices: Omit<Choices, "agent"> & { readonly agent?: string | AgentSpec },
 ): Promise<Settings> {
-  const { home, caller } = host;
+  const { home, caller } = runtime;
   const { config, untrusted } = await loadConfig({ home, repository });
-  if (untrusted) advise(host.caller, untrustedNotice(untrusted));
-  const agent = await chooseAgent(host, repository, choices.agent ?? "default");
+  if (untrusted) advise(runtime.caller, untrustedNotice(untrusted));
+  const agent = await chooseAgent(runtime, repository, choices.agent ?? "default");
   const model = choices.model ?? agent.model ?? defaultModelId(caller.env, config.model);
   const { thinking = config.thinking, contextWindow, network } = choices;
   return {
@@ -53,23 +53,23 @@ export async function firstSettings(
 
 /** What `choices` changes in a session's settings. */
 export async function changedSettings(
-  host: RunsHost,
+  runtime: SupervisorRuntime,
   session: SessionRecord,
   choices: Choices,
 ): Promise<Partial<Settings>> {
-  const { caller } = host;
-  const repository = await repositoryPathOf(host, session);
+  const { caller } = runtime;
+  const repository = await repositoryPathOf(runtime, session);
   const { agent: before, model: modelBefore } = session.settings;
   // An outside agent cannot be given a model, so to ask for one is to ask for our own agent.
-  const hadOwnModel = hasOwnModel(agentDriverOf(host, before));
+  const hadOwnModel = hasOwnModel(agentDriverOf(runtime, before));
   const wantsModel = hadOwnModel && choices.agent === undefined && (choices.model ?? modelBefore) !== modelBefore;
-  if (wantsModel) host.caller.notify(`The default agent takes over from ${before.name}, to use that model.`);
+  if (wantsModel) runtime.caller.notify(`The default agent takes over from ${before.name}, to use that model.`);
   const name = wantsModel ? "default" : choices.agent;
-  const agent = name === undefined ? undefined : await chooseAgent(host, repository, name);
+  const agent = name === undefined ? undefined : await chooseAgent(runtime, repository, name);
   const standIn = hadOwnModel && agent ? unchosenModel : undefined;
   const lacksModel = isStandIn(standIn ?? modelBefore);
   // With no key there is no default, which is an error only once something is to be run.
-  const fallback = () => firstSettings(host, repository, {}).catch(() => undefined);
+  const fallback = () => firstSettings(runtime, repository, {}).catch(() => undefined);
   const model = choices.model ?? agent?.model ?? (lacksModel ? (await fallback())?.model : undefined) ?? standIn;
   const { thinking, contextWindow, network } = choices;
   const changes = {
@@ -87,7 +87,7 @@ const extensionsOf = ({ extension }: Pick<Choices, "extension">, cwd: string) =>
   extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
-  { store }: RunsHost,
+  { store }: SupervisorRuntime,
   { repositoryId }: SessionRecord,
 ): Promise<string | undefined> {
   return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
@@ -95,19 +95,19 @@ export async function repositoryPathOf(
 
 /** An agent as a session stores it: from code first, then from files. All its subagents must be there too. */
 export async function chooseAgent(
-  host: RunsHost,
+  runtime: SupervisorRuntime,
   repository: string | undefined,
   given: string | AgentSpec,
 ): Promise<AgentSpec> {
-  const chosen = typeof given === "string" ? await findOne(host, repository, given) : given;
+  const chosen = typeof given === "string" ? await findOne(runtime, repository, given) : given;
   const names = new Set(chosen.subagents?.map(({ agent }) => agent));
   for (const name of names)
-    for (const { agent } of (await findOne(host, repository, name)).subagents ?? []) names.add(agent);
+    for (const { agent } of (await findOne(runtime, repository, name)).subagents ?? []) names.add(agent);
   return chosen.inCode ? { ...chosen, subagents: undefined } : chosen;
 }
 
 async function findOne(
-  { home, agents, server, caller }: RunsHost,
+  { home, agents, server, caller }: SupervisorRuntime,
   repository: string | undefined,
   given: string,
 ): Promise<AgentSpec> {
@@ -140,34 +140,41 @@ interface RunSubject {
 
 /** The model that a run with these settings would use. */
 export async function modelFor(
-  host: RunsHost,
+  runtime: SupervisorRuntime,
   settings: Settings,
   { session, repository }: RunSubject,
 ): Promise<Model> {
-  const target = session ? await extensionTargetOf(host.store.db, { ...session, settings }) : { repository, settings };
-  return modelOf(host, settings, await host.extensionsOf(target));
+  const target = session
+    ? await extensionTargetOf(runtime.store.db, { ...session, settings })
+    : { repository, settings };
+  return modelOf(runtime, settings, await runtime.extensionsOf(target));
 }
 
 /** Finds out before anything is stored whether a run with these settings could start. */
-export async function checkRunnable(host: RunsHost, settings: Settings, subject: RunSubject): Promise<void> {
+export async function checkRunnable(
+  runtime: SupervisorRuntime,
+  settings: Settings,
+  subject: RunSubject,
+): Promise<void> {
   const { maxCostUsd, session, repository } = subject;
   // The workers then need the keys and programs, and this process does not. A budget is still checked here, since no later step would refuse it.
-  const goesToWorkers = host.hasWorkers && (await (await host.engine()).wouldDelegate(host, settings, session?.id));
+  const goesToWorkers =
+    runtime.hasWorkers && (await (await runtime.engine()).wouldDelegate(runtime, settings, session?.id));
   if (goesToWorkers && maxCostUsd === undefined) return;
   const hasFiles = Boolean(repository ?? session?.sandboxId);
-  const driver = agentDriverOf(host, settings.agent);
+  const driver = agentDriverOf(runtime, settings.agent);
   switch (driver.kind) {
     case "caller":
       return;
     case "acp":
-      return checkAcpRun(driver.program, settings, { env: host.caller.env, hasFiles, maxCostUsd });
+      return checkAcpRun(driver.program, settings, { env: runtime.caller.env, hasFiles, maxCostUsd });
     default:
       driver.kind satisfies "model";
   }
-  const model = await modelFor(host, settings, subject);
+  const model = await modelFor(runtime, settings, subject);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = phrase`${option("maxCost")} cannot be kept, since the price of ${model.id} is not known.`;
     throw new OffshootError("bad_input", message, phrase`Limit the run with ${option("maxTurns")} instead.`);
   }
-  if (hasFiles) await isConfined(host, { network: settings.network ?? true });
+  if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
 }

@@ -5,7 +5,7 @@ import { lastEntry, readEntries } from "../store/conversation/threads.ts";
 import { checkResource, sessionResource } from "../store/coordination/resources.ts";
 import { viewSession } from "../views/session.ts";
 import { addStop } from "./engines/stops.ts";
-import type { RunsHost } from "./host.ts";
+import type { SupervisorRuntime } from "./runtime.ts";
 
 const stopWaitMs = 30_000;
 
@@ -16,9 +16,9 @@ export interface Stopped {
   readonly cancelled: readonly string[];
 }
 
-export async function stopSession(host: RunsHost, session: SessionRecord): Promise<Stopped> {
-  const { db, leases } = host.store;
-  const { status } = await viewSession(host, session);
+export async function stopSession(runtime: SupervisorRuntime, session: SessionRecord): Promise<Stopped> {
+  const { db, leases } = runtime.store;
+  const { status } = await viewSession(runtime, session);
   const isChecked = await leases.holderOf(checkResource(session.id));
   const isOver = (status === "idle" || status === "failed") && !isChecked;
   // The holder of a run that is over may still be waiting for a hook or an extension.
@@ -27,7 +27,7 @@ export async function stopSession(host: RunsHost, session: SessionRecord): Promi
   if (isOver && !(await isClosing())) return { stopped: false, cancelled: [] };
   const after = (await lastEntry(db, session.threadId))?.seq ?? 0;
   const stop = await addStop(db, session.id, session.summary.runId ?? undefined);
-  await (await host.engine()).advanceTo(host, session.id, stop, { deadline: Date.now() + stopWaitMs });
+  await (await runtime.engine()).advanceTo(runtime, session.id, stop, { deadline: Date.now() + stopWaitMs });
   if ((await readInbox(db, session.id)).some(({ entryId }) => entryId === stop.entryId)) {
     const holder = await leases.holderOf(sessionResource(session.id));
     const message = `The stop is recorded, but ${holder ? `process ${holder.pid}` : "the session's holder"} has not acted on it.`;

@@ -8,9 +8,9 @@ import type { Lease } from "../store/coordination/leases.ts";
 import { sessionResource } from "../store/coordination/resources.ts";
 import type { RunResult } from "../views/result.ts";
 import type { RunHandle, RunOptions } from "./handle.ts";
-import type { RunsHost } from "./host.ts";
 import type { RunInput } from "./input/send.ts";
 import { Run, type Target } from "./run.ts";
+import type { SupervisorRuntime } from "./runtime.ts";
 import type { Choices } from "./settings.ts";
 import type { Stopped } from "./stop.ts";
 
@@ -18,7 +18,7 @@ import type { Stopped } from "./stop.ts";
 type GivenInput = RunInput | (() => Promise<RunInput>);
 
 export class Supervisor {
-  readonly #host: RunsHost;
+  readonly #runtime: SupervisorRuntime;
   /** Each run that has been started, with a promise of the end of both its result and its work. */
   readonly #runs = new Map<Run, Promise<unknown>>();
   /** By session, the last input that is on its way to the inbox. */
@@ -27,8 +27,8 @@ export class Supervisor {
   readonly #questions = new Map<string, { readonly id: string; readonly answered: AbortSignal }>();
   #isClosing = false;
 
-  constructor(host: RunsHost) {
-    this.#host = host;
+  constructor(runtime: SupervisorRuntime) {
+    this.#runtime = runtime;
   }
 
   /** Stores a prompt or an answer, and has its run advanced. The input is durable when this resolves. */
@@ -45,7 +45,7 @@ export class Supervisor {
   async accept(session: SessionRecord, input: GivenInput): Promise<InboxRow> {
     const send = async () => {
       const given = typeof input === "function" ? await input() : input;
-      return (await import("./input/send.ts")).sendInput(this.#host, session, given);
+      return (await import("./input/send.ts")).sendInput(this.#runtime, session, given);
     };
     const sending = (this.#sending.get(session.id) ?? Promise.resolve()).then(send, send);
     this.#sending.set(session.id, sending);
@@ -74,12 +74,12 @@ export class Supervisor {
   /** Stops the session's run, in whichever process, and waits until it has. That covers input which is on its way in. */
   async stop(session: SessionRecord): Promise<Stopped> {
     await this.#sending.get(session.id)?.catch(() => {});
-    return (await import("./stop.ts")).stopSession(this.#host, session);
+    return (await import("./stop.ts")).stopSession(this.#runtime, session);
   }
 
   /** Runs the loop here until the session rests, for a caller that has its lease and its own work: an MCP client's call. */
   async perform(sessionId: string, lease: Lease, options: AdvanceOptions = {}): Promise<void> {
-    await (await import("./engines/local.ts")).advanceHere(this.#host, sessionId, lease, options);
+    await (await import("./engines/local.ts")).advanceHere(this.#runtime, sessionId, lease, options);
   }
 
   /** Undefined unless the session's run would end with this process. Otherwise it aborts once that question is answered. */
@@ -104,7 +104,7 @@ export class Supervisor {
   }
 
   #handle(session: SessionRecord, target: Target, options: RunOptions = {}): RunHandle {
-    const run = new Run(this.#host, session, target, options);
+    const run = new Run(this.#runtime, session, target, options);
     const start = () => this.#start(run);
     const result = options.schedule ? options.schedule(session.id, start) : start();
     result.catch(() => {}); // The caller may await it later, or never.
@@ -113,7 +113,7 @@ export class Supervisor {
       stop: () => run.stop(),
       detach: () => {
         run.isDetached = true;
-        result.catch((error: unknown) => this.#host.caller.notify(toFailure(error).message));
+        result.catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message));
       },
     };
   }
@@ -153,7 +153,7 @@ export class Supervisor {
       else run.abandon();
     }
     // A subagent is stopped through its parent, which then records a stopped call and not a failed one.
-    else if (!parent || !this.#host.store.leases.holds(sessionResource(parent.sessionId))) run.stop();
+    else if (!parent || !this.#runtime.store.leases.holds(sessionResource(parent.sessionId))) run.stop();
   }
 
   #runsOf(sessionId: string): Run[] {

@@ -23,44 +23,44 @@ import { renameOwnBranch } from "./git/refs.ts";
 import { followUserGit } from "./git/user/follow.ts";
 import { abandonLandings, endLandings, land } from "./merging/land.ts";
 import { removeFolder } from "./system/disk.ts";
-import type { SandboxHost } from "./system/host.ts";
+import type { SandboxRuntime } from "./system/runtime.ts";
 import { waitForLease } from "./system/wait-for-lease.ts";
 
 /** Waits for the sandbox's lock. What the last holder left half done is finished before it is handed over. */
-export async function lockSandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<SandboxLock> {
-  const lease = await waitForSandbox(host, id, signal);
+export async function lockSandbox(runtime: SandboxRuntime, id: string, signal?: AbortSignal): Promise<SandboxLock> {
+  const lease = await waitForSandbox(runtime, id, signal);
   return disposeOnError(lease, async () => {
-    const lock = await takeOver(host, id, lease);
+    const lock = await takeOver(runtime, id, lease);
     if (lock.sandbox.record.pending?.kind === "remove") throw sandboxRemoved();
     return lock;
   });
 }
 
 /** As `lockSandbox`, but returns undefined at once if the lock is held. */
-export async function tryLockSandbox(host: SandboxHost, id: string): Promise<SandboxLock | undefined> {
-  const lease = await host.store.leases.tryAcquire(sandboxResource(id));
-  return lease && disposeOnError(lease, () => takeOver(host, id, lease));
+export async function tryLockSandbox(runtime: SandboxRuntime, id: string): Promise<SandboxLock | undefined> {
+  const lease = await runtime.store.leases.tryAcquire(sandboxResource(id));
+  return lease && disposeOnError(lease, () => takeOver(runtime, id, lease));
 }
 
 /** Locks a sandbox to remove it or to undo that, whatever its state, and even if its repository is gone. */
-export async function lockForRemoval(host: SandboxHost, id: string): Promise<SandboxLock> {
-  const lease = await waitForSandbox(host, id);
-  return disposeOnError(lease, async () => new SandboxLock(await openSandbox(host, id), lease));
+export async function lockForRemoval(runtime: SandboxRuntime, id: string): Promise<SandboxLock> {
+  const lease = await waitForSandbox(runtime, id);
+  return disposeOnError(lease, async () => new SandboxLock(await openSandbox(runtime, id), lease));
 }
 
-const waitForSandbox = (host: SandboxHost, id: string, signal?: AbortSignal) =>
-  waitForLease(host, sandboxResource(id), "this session's files", signal);
+const waitForSandbox = (runtime: SandboxRuntime, id: string, signal?: AbortSignal) =>
+  waitForLease(runtime, sandboxResource(id), "this session's files", signal);
 
-export const lockLandings = ({ host, record }: Checkout): Promise<Lease> =>
-  waitForLease(host, landingsResource(record.repository.id), "a merge into this repository");
+export const lockLandings = ({ runtime, record }: Checkout): Promise<Lease> =>
+  waitForLease(runtime, landingsResource(record.repository.id), "a merge into this repository");
 
 /** Returns the sandbox with its folder ready for use. The lock is taken only if there is work to do. */
-export async function readySandbox(host: SandboxHost, id: string, signal?: AbortSignal): Promise<Sandbox> {
-  const sandbox = await openSandbox(host, id);
+export async function readySandbox(runtime: SandboxRuntime, id: string, signal?: AbortSignal): Promise<Sandbox> {
+  const sandbox = await openSandbox(runtime, id);
   for (const checkout of sandbox.checkouts) await followUserGit(checkout);
   if (isReady(sandbox)) return sandbox;
   if (sandbox.isElsewhere) await checkNotRunningThere(sandbox);
-  await using lock = await lockSandbox(host, id, signal);
+  await using lock = await lockSandbox(runtime, id, signal);
   await ensureFolder(lock, signal);
   return lock.sandbox;
 }
@@ -76,19 +76,19 @@ async function checkNotRunningThere({ host: { store }, record }: Sandbox): Promi
   }
 }
 
-async function takeOver(host: SandboxHost, id: string, lease: Lease): Promise<SandboxLock> {
-  const lock = new SandboxLock(await openSandbox(host, id), lease);
+async function takeOver(runtime: SandboxRuntime, id: string, lease: Lease): Promise<SandboxLock> {
+  const lock = new SandboxLock(await openSandbox(runtime, id), lease);
   if (lease.inherited) for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
   const { pending } = lock.sandbox.record;
   // The landing is left for a machine that has the user's repository.
   if (pending?.kind === "land" && lock.sandbox.checkouts.some(({ isMirrored }) => isMirrored)) return lock;
   try {
-    if (pending?.kind === "remove") await finishRemoval(lock, { wasChecked: !host.store.isShared });
+    if (pending?.kind === "remove") await finishRemoval(lock, { wasChecked: !runtime.store.isShared });
     else await finishPending(lock);
   } catch (error) {
     // A landing that is no longer safe is abandoned, so that it does not block everything else.
     if (pending?.kind !== "land") throw error;
-    host.caller.notify(
+    runtime.caller.notify(
       `A merge into '${pending.branch}' was interrupted, and cannot be finished: ${toFailure(error).message}`,
     );
   }
@@ -112,7 +112,7 @@ export async function finishPending(lock: SandboxLock): Promise<void> {
     case "rename":
       return finishRename(lock, pending);
     case "remove":
-      return finishRemoval(lock, { wasChecked: lock.sandbox.hasFolder || !sandbox.host.store.isShared });
+      return finishRemoval(lock, { wasChecked: lock.sandbox.hasFolder || !sandbox.runtime.store.isShared });
   }
 }
 
@@ -132,7 +132,7 @@ async function finishLandings(lock: SandboxLock, pending: Extract<PendingChange,
   await endLandings(lock, pending);
   lock.finishedLandings = landings;
   const outcome = pending.uncommitted ? "has the work staged" : `has the work, as ${pending.to.slice(0, 10)}`;
-  sandbox.host.caller.notify(`Finished a merge that had been interrupted: ${pending.branch} ${outcome}.`);
+  sandbox.runtime.caller.notify(`Finished a merge that had been interrupted: ${pending.branch} ${outcome}.`);
 }
 
 async function finishRename(lock: SandboxLock, { from }: Extract<PendingChange, { kind: "rename" }>): Promise<void> {
@@ -167,22 +167,24 @@ export async function deleteBranches(lock: SandboxLock): Promise<void> {
 /** Unless `wasChecked`, whoever removed the session could not see this machine's folder, and so has not saved it. */
 async function finishRemoval(lock: SandboxLock, { wasChecked }: { wasChecked: boolean }): Promise<void> {
   const { sandbox } = lock;
-  const { host, record, folder } = sandbox;
+  const { runtime, record, folder } = sandbox;
   const { runner, behind, freed } = record.written ?? {};
-  const isOurs = !record.here && (sandbox.hasFolder || (runner && behind?.[host.store.runnerId])) && existsSync(folder);
+  const isOurs =
+    !record.here && (sandbox.hasFolder || (runner && behind?.[runtime.store.runnerId])) && existsSync(folder);
   if (wasChecked) dropFolder(sandbox);
   else if (isOurs) {
-    const then = behind?.[host.store.runnerId] ?? record.checkpointId;
+    const then = behind?.[runtime.store.runnerId] ?? record.checkpointId;
     if (await isAllSaved(sandbox, then).catch(() => false)) removeFolder(folder);
-    else host.caller.notify(`${folder} stays, though its session has been removed: it holds what no checkpoint has.`);
+    else
+      runtime.caller.notify(`${folder} stays, though its session has been removed: it holds what no checkpoint has.`);
   }
   clearTemporaryFolders(sandbox);
-  if ((await listRemoved(host.store.db, { sandboxId: record.id })).length > 0) return keepForUndo(lock);
+  if ((await listRemoved(runtime.store.db, { sandboxId: record.id })).length > 0) return keepForUndo(lock);
   removeFolder(sandbox.stateFolder);
   // The row must stay for the worker that has the folder, which learns from it to delete that.
   const isOnOtherRunner = runner && sandbox.isElsewhere && !freed && !record.here;
-  if (isOnOtherRunner && (await host.store.leases.holderOf(workerResource(runner)))) return;
-  await deleteSandbox(host.store.db, record.id);
+  if (isOnOtherRunner && (await runtime.store.leases.holderOf(workerResource(runner)))) return;
+  await deleteSandbox(runtime.store.db, record.id);
 }
 
 /** Leaves the sandbox archived but still marked as removed, so that nothing writes its folder or its branch again. */
@@ -193,18 +195,18 @@ async function keepForUndo(lock: SandboxLock): Promise<void> {
 }
 
 /** Deletes this runner's folders of the sessions that were removed from other machines. */
-export async function finishRemovals(host: SandboxHost): Promise<void> {
-  const { db, runnerId } = host.store;
+export async function finishRemovals(runtime: SandboxRuntime): Promise<void> {
+  const { db, runnerId } = runtime.store;
   for (const id of await sandboxesBeingRemoved(db)) {
     const { runner, freed } = (await getSandbox(db, id))?.written ?? {};
-    if (runner === runnerId && !freed) await (await tryLockSandbox(host, id))?.[Symbol.asyncDispose]();
+    if (runner === runnerId && !freed) await (await tryLockSandbox(runtime, id))?.[Symbol.asyncDispose]();
   }
 }
 
 async function deleteBranch(checkout: Checkout, own: { branch: string; published: string | null }): Promise<void> {
-  const { host, record, isMirrored } = checkout;
+  const { runtime, record, isMirrored } = checkout;
   if (isMirrored)
-    host.caller.notify(`The branch ${own.branch} stays in ${record.userFolder}, which is on another machine.`);
+    runtime.caller.notify(`The branch ${own.branch} stays in ${record.userFolder}, which is on another machine.`);
   else if (await moveBranch(checkout, own, null))
-    host.caller.notify(`The branch ${own.branch} stays, since you have it checked out or have moved it.`);
+    runtime.caller.notify(`The branch ${own.branch} stays, since you have it checked out or have moved it.`);
 }

@@ -34,8 +34,8 @@ import { pin } from "./git/pins/pins.ts";
 import { uncommittedPaths } from "./git/repository.ts";
 import { isEnvironment, isLinkedWorkTree } from "./local/classes.ts";
 import { LocalObjects } from "./local/objects.ts";
-import type { SandboxHost } from "./system/host.ts";
 import { ownFolders } from "./system/location.ts";
+import type { SandboxRuntime } from "./system/runtime.ts";
 
 const maxUntrackedFilesHere = 50_000;
 export const maxUntrackedBytesHere = 1024 ** 3;
@@ -63,16 +63,16 @@ export interface NewSandbox {
 
 /** Plans a sandbox with its own folder, which is not written yet. `folder` is relative to the root of all folders. */
 export async function planSandbox(
-  host: SandboxHost,
+  runtime: SandboxRuntime,
   { id, folder }: { id: string; folder: string },
   sources: readonly CheckoutSource[],
 ): Promise<NewSandbox> {
-  const blobs = new BlobBatch(host.store);
-  const objects = await LocalObjects.open(host, blobs);
+  const blobs = new BlobBatch(runtime.store);
+  const objects = await LocalObjects.open(runtime, blobs);
   const checkouts: Files[] = [];
   for (const source of sources) {
     // Uncommitted work is read where it lies, as if the session worked there.
-    const theirs = new Sandbox(host, recordOf(id, source.userFolder, true, [{ ...source, dir: "" }])).main;
+    const theirs = new Sandbox(runtime, recordOf(id, source.userFolder, true, [{ ...source, dir: "" }])).main;
     const start = await initialFiles(theirs, source.commit);
     const files = source.bring?.length
       ? await scan(theirs, theirs.folder, start, { objects, only: source.bring, workOnly: true })
@@ -85,20 +85,24 @@ export async function planSandbox(
 }
 
 /** Plans a sandbox whose folder is the user's own. Its first checkpoint is all that differs from HEAD there. */
-export async function planSandboxHere(host: SandboxHost, id: string, source: CheckoutSource): Promise<NewSandbox> {
+export async function planSandboxHere(
+  runtime: SandboxRuntime,
+  id: string,
+  source: CheckoutSource,
+): Promise<NewSandbox> {
   const folder = source.userFolder;
-  const checkout = new Sandbox(host, recordOf(id, folder, true, [source])).main;
+  const checkout = new Sandbox(runtime, recordOf(id, folder, true, [source])).main;
   const start = await initialFiles(checkout, source.commit);
   await ensureGitDir(checkout, start.state);
   await walk(checkout, folder, start, {
     onUntracked: sizeGuard(folder, (await checkout.fileSettings()).limits.fileBytes),
   });
 
-  const dirty = new Set(source.repository.gitDir ? await uncommittedPaths(Git.in(folder, host.caller.env)) : []);
+  const dirty = new Set(source.repository.gitDir ? await uncommittedPaths(Git.in(folder, runtime.caller.env)) : []);
   const { objects: committed, gitlinks } = start.tree.base;
   const isPristine = (path: BytePath) => (committed.has(path) || isWithin(gitlinks, path)) && !isWithin(dirty, path);
-  const blobs = new BlobBatch(host.store);
-  const objects = await LocalObjects.open(host, blobs);
+  const blobs = new BlobBatch(runtime.store);
+  const objects = await LocalObjects.open(runtime, blobs);
   const { state: scanned, tree } = await scan(checkout, folder, start, { objects, isPristine });
   reportSkipped(checkout, undefined, scanned);
   const onHead = { ...(await readHead(checkout, scanned)), merging: undefined };
@@ -154,32 +158,32 @@ function includeRulesIn(folder: string): string {
   return decodeText(readFileSync(file)).replace(/\r\n?/g, "\n").replaceAll("\0", "");
 }
 
-export function holdsHome({ caller }: SandboxHost, folder: string): boolean {
+export function holdsHome({ caller }: SandboxRuntime, folder: string): boolean {
   const home = caller.env.HOME || homedir();
   return isInside(folder, existsSync(home) ? realpathSync(home) : home);
 }
 
 /** Refuses a folder that is plainly no project, before anything in it is read. */
-export function checkFolderHere(host: SandboxHost, folder: string): void {
+export function checkFolderHere(runtime: SandboxRuntime, folder: string): void {
   const hint = "Go into one project's folder, and run it there.";
-  if (holdsHome(host, folder)) {
+  if (holdsHome(runtime, folder)) {
     const message = phrase`${option("here")} will not work in ${folder}: it would checkpoint your whole home folder.`;
     throw new OffshootError("refused", message, hint);
   }
-  if (isInside(folder, host.home)) {
+  if (isInside(folder, runtime.home)) {
     const message = phrase`${option("here")} will not work in ${folder}: Offshoot's own store is inside it.`;
     throw new OffshootError("refused", message, "Set OFFSHOOT_HOME to a folder outside it.");
   }
-  if (ownFolders(host).some((own) => isInside(folder, own))) {
+  if (ownFolders(runtime).some((own) => isInside(folder, own))) {
     const message = phrase`${option("here")} will not work in ${folder}: other sessions' folders are kept inside it.`;
     throw new OffshootError("refused", message, "Set 'folders' in your config to a folder outside it.");
   }
 }
 
 /** The user's uncommitted paths, without Python environments, other worktrees, and our own folders. */
-export async function uncommittedWork(host: SandboxHost, folder: string): Promise<BytePath[]> {
-  const noWork = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
-  const paths = await uncommittedPaths(Git.in(folder, host.caller.env));
+export async function uncommittedWork(runtime: SandboxRuntime, folder: string): Promise<BytePath[]> {
+  const noWork = new Set(ownFolders(runtime).map((own) => toBytePath(relative(folder, own))));
+  const paths = await uncommittedPaths(Git.in(folder, runtime.caller.env));
   const all = new Set([...paths, ...paths.flatMap(ancestorsOf)]);
   for (const path of all) if (isEnvironment((name) => all.has(`${path}/${name}`))) noWork.add(path);
   for (const path of paths) if (isLinkedWorkTree(join(folder, toText(path)))) noWork.add(path);

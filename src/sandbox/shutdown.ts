@@ -3,29 +3,29 @@ import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { lockSandbox } from "./acquire.ts";
 import { save } from "./checkpoints/capture/capture.ts";
 import { freeFolder } from "./folders/free.ts";
-import type { SandboxHost } from "./system/host.ts";
+import type { SandboxRuntime } from "./system/runtime.ts";
 import { otherHeldSessions, userCommandHolder } from "./users.ts";
 
 /** Applies a session's shutdown mode to its sandbox. No mode loses a file that a checkpoint could hold. */
 export async function shutDown(
-  host: SandboxHost,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   mode = session.settings.shutdown,
 ): Promise<void> {
   const { sandboxId } = session;
   if (!sandboxId || !mode || mode === "keep") return;
   // A closing run does not count, or two runs that end together would each leave the shutdown to the other.
-  if ((await otherHeldSessions(host, session)).some(({ summary }) => summary.phase === "open")) return;
-  await using lock = await lockSandbox(host, sandboxId);
+  if ((await otherHeldSessions(runtime, session)).some(({ summary }) => summary.phase === "open")) return;
+  await using lock = await lockSandbox(runtime, sandboxId);
   await stopBackgroundCommands(lock.sandbox);
   // The user's own folder is never freed.
   if (mode !== "destroy" || lock.sandbox.record.here) return void (await save(lock));
-  if (await userCommandHolder(host, sandboxId)) {
+  if (await userCommandHolder(runtime, sandboxId)) {
     await save(lock);
-    return host.caller.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
+    return runtime.caller.notify(`The folder of ${session.name} stays, since a command of yours is running in it.`);
   }
   const outcome = await freeFolder(lock, { afterRun: true });
   if (!("kept" in outcome)) return;
   await save(lock);
-  host.caller.notify(`The folder of ${session.name} stays, since it ${outcome.why}.`);
+  runtime.caller.notify(`The folder of ${session.name} stays, since it ${outcome.why}.`);
 }

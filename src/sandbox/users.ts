@@ -3,11 +3,11 @@
 import { listSessions, type SessionRecord } from "../store/conversation/sessions.ts";
 import type { Holder } from "../store/coordination/leases.ts";
 import { idOf, sessionResource } from "../store/coordination/resources.ts";
-import type { SandboxHost } from "./system/host.ts";
+import type { SandboxRuntime } from "./system/runtime.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
 export async function otherHeldSessions(
-  { store }: SandboxHost,
+  { store }: SandboxRuntime,
   { id, sandboxId }: SessionRecord,
 ): Promise<SessionRecord[]> {
   const held: SessionRecord[] = [];
@@ -18,6 +18,6 @@ export async function otherHeldSessions(
 }
 
 /** A process that is running a person's own command in the folder. */
-export async function userCommandHolder({ store }: SandboxHost, sandboxId: string): Promise<Holder | undefined> {
+export async function userCommandHolder({ store }: SandboxRuntime, sandboxId: string): Promise<Holder | undefined> {
   return (await store.leases.liveOfKind("use")).find(({ resource }) => idOf(resource) === sandboxId)?.holder;
 }

@@ -227,7 +227,7 @@ describe.each([
       for (const log of ["a.log", "b.log"]) await untilFileHas(join(outputFolder, log), "up");
       await eventually(() => expect(fs.existsSync(join(outputFolder, "a.stop"))).toBe(true));
 
-      await stopBackgroundCommands({ host: { commands }, record: { id: shell.sandboxId }, outputFolder });
+      await stopBackgroundCommands({ runtime: { commands }, record: { id: shell.sandboxId }, outputFolder });
       expect([isAlive(), fs.existsSync(join(folder, "closed"))]).toEqual([false, true]);
       fs.writeFileSync(join(folder, "go"), "");
       await untilFileHas(join(outputFolder, "b.log"), "finished");

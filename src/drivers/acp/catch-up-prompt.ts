@@ -40,7 +40,7 @@ export async function catchUpPrompt(
   accepts: PromptCapabilities = {},
 ) {
   const { entries, session } = journal;
-  const read = (hash: string) => readBlob(sandbox.host.store.db, hash);
+  const read = (hash: string) => readBlob(sandbox.runtime.store.db, hash);
   const { compaction, prompts, start } = contextOf(known === 0 ? entries : []);
   const unknown = [...prompts, ...entries.slice(Math.max(known, start))];
   // What has been latest since the last reply is the prompt, and is passed on as it is.

@@ -33,7 +33,7 @@ export function loginsOf(acp: AcpProgram, env: Environment): string[] {
  * files at its top level as they work. `env` is the agent's.
  */
 export async function executorForAgent(
-  { host, folder }: Sandbox,
+  { runtime, folder }: Sandbox,
   confinement: Confinement | undefined,
   acp: AcpProgram,
   env: Environment,
@@ -41,19 +41,19 @@ export async function executorForAgent(
   if (!confinement) return plainExecutor;
   const own = [env.HOME || homedir(), ...stateVariables.flatMap((name) => env[name] ?? [])];
   // The agent's program may lie beside its file.
-  const readOnly = [...confinement.readOnly, join(host.home, "agents")];
+  const readOnly = [...confinement.readOnly, join(runtime.home, "agents")];
   const executor = executorFor(
     { ...confinement, writable: [...confinement.writable, ...own], readOnly },
-    host.caller.env,
+    runtime.caller.env,
   );
   if (acp.confine ?? (!confinesItself(acp) || (await executor.canNest(folder)))) return executor;
 
   const why =
     acp.confine === false ? "its file says 'confine: false'" : "its own sandbox cannot start inside ours here";
-  if (confineMode(host.caller.env) === "on") {
+  if (confineMode(runtime.caller.env) === "on") {
     const hint = "Set OFFSHOOT_CONFINE=auto; or in its file, 'confine: true' and a mode with no sandbox of its own.";
     throw new OffshootError("unsupported", `OFFSHOOT_CONFINE is on, but the agent cannot be confined: ${why}.`, hint);
   }
-  if (acp.confine === undefined) host.caller.notify(`The agent is confined only by itself, since ${why}.`);
+  if (acp.confine === undefined) runtime.caller.notify(`The agent is confined only by itself, since ${why}.`);
   return plainExecutor;
 }

@@ -24,14 +24,14 @@ export interface LaunchPlan {
 const minKeyChars = 8;
 
 export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<LaunchPlan> {
-  const { host, folder } = sandbox;
+  const { runtime, folder } = sandbox;
   const shell = await agentShell(sandbox, {
     network: true,
-    owners: loginsOf(acp, { ...host.caller.env, ...acp.env }),
+    owners: loginsOf(acp, { ...runtime.caller.env, ...acp.env }),
   });
-  const variables = { ...host.caller.env, ...shell.redirected };
+  const variables = { ...runtime.caller.env, ...shell.redirected };
   const { program, servers } = filledIn(agent, acp, variables);
-  const keys = providerKeys(host.caller.env);
+  const keys = providerKeys(runtime.caller.env);
   const env = { ...commandEnvironment(shell), ...unattended, ...Object.fromEntries(keys), ...program.env };
   const executor = await executorForAgent(sandbox, shell.confinement, acp, env);
 

@@ -57,13 +57,13 @@ export async function decide(
 
 /** Records the answer when it comes, from whichever process. Undefined if the agent no longer wants it. */
 async function waitForAnswer(context: StepContext, withdrawn: AbortSignal): Promise<AnswerInput | undefined> {
-  const { host, journal } = context;
+  const { runtime, journal } = context;
   const { id } = journal.session;
-  using input = host.store.changes.watch(inputTopic(id));
+  using input = runtime.store.changes.watch(inputTopic(id));
   const question = questionOf(journal.state);
   using _ = question && context.onWaiting?.(question);
   while (!withdrawn.aborted) {
-    const step = nextStep(journal.state, await readInbox(host.store.db, id));
+    const step = nextStep(journal.state, await readInbox(runtime.store.db, id));
     if (step.kind === "discard") await journal.append([], { taking: step.row });
     else if (step.kind !== "answer") await input.next({ signal: withdrawn });
     else {

@@ -21,15 +21,15 @@ import { UpdateReader } from "./updates.ts";
  * crash, a stop or a steering message is the same as continuing with a new prompt.
  */
 export async function takeAcpTurn(context: StepContext, acp: AcpProgram): Promise<void> {
-  const { host, journal, signal } = context;
+  const { runtime, journal, signal } = context;
   const { settings, sandboxId } = journal.session;
-  checkAcpRun(acp, settings, { env: host.caller.env, hasFiles: sandboxId !== null });
+  checkAcpRun(acp, settings, { env: runtime.caller.env, hasFiles: sandboxId !== null });
   assert(sandboxId);
   const sandbox = await prepareFolder(context, sandboxId);
   const { launch, servers, hide, secrets } = await planLaunch(sandbox, settings.agent, acp);
   const { key, link, known } = await findAgentLink(context, sandbox);
   if (context.listeners.listenersAt("tool_call").length > 0)
-    host.caller.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
+    runtime.caller.notify(`Extensions can block only those calls that ${settings.agent.name} asks permission for.`);
 
   signal.throwIfAborted();
   await using connection = new Connection({ name: settings.agent.name, launch, hide, timeoutSeconds: acp.timeout });
@@ -79,7 +79,7 @@ async function listen(context: StepContext, connection: Connection, recorder: Re
 }
 
 /** Whether the loop would now deliver a steering message, or end the run at its limit, if it had its turn. */
-async function isLoopWaiting({ host, journal }: StepContext): Promise<boolean> {
-  const { kind } = nextStep(journal.state, await readInbox(host.store.db, journal.session.id));
+async function isLoopWaiting({ runtime, journal }: StepContext): Promise<boolean> {
+  const { kind } = nextStep(journal.state, await readInbox(runtime.store.db, journal.session.id));
   return kind === "deliver" || kind === "limit";
 }

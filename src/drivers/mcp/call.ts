@@ -10,7 +10,7 @@ import type { StepContext } from "../../loop/context.ts";
 import { extensionTargetOf } from "../../loop/listeners/listeners.ts";
 import { saveBeforeRun } from "../../loop/steps/deliver.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
-import { hostCache } from "../../sandbox/system/host.ts";
+import { cachePerStore } from "../../sandbox/system/runtime.ts";
 
 export interface ClientCall {
   /** The name that the client gives itself. */
@@ -20,15 +20,15 @@ export interface ClientCall {
 }
 
 /** The arguments of the calls that are stored with masks, by the call's id. */
-const unmasked = hostCache<{ input: string }>(16);
+const unmasked = cachePerStore<{ input: string }>(16);
 
 /**
  * Whichever agent the session has, an MCP client gets the built-in tools, or those that extensions put in their place.
  * The call runs with any secret that the client gave, which its entry does not have.
  */
-export async function resolveClientCall({ host, journal }: StepContext, { call }: OpenCall) {
-  const { tools } = await host.extensionsOf(await extensionTargetOf(host.store.db, journal.session));
-  const { input } = unmasked(host).get(call.id) ?? call;
+export async function resolveClientCall({ runtime, journal }: StepContext, { call }: OpenCall) {
+  const { tools } = await runtime.extensionsOf(await extensionTargetOf(runtime.store.db, journal.session));
+  const { input } = unmasked(runtime).get(call.id) ?? call;
   return { agent: { ...defaultAgent, tools: [...tools, ...defaultAgent.tools] }, input };
 }
 
@@ -47,12 +47,12 @@ export async function noteOutsideEdits(context: StepContext): Promise<void> {
 
 /** Appends the call, as the start of the run `runId`. */
 export async function openCall(context: StepContext, runId: string, { client, tool, args }: ClientCall): Promise<void> {
-  const { host, journal, signal } = context;
+  const { runtime, journal, signal } = context;
   await noteOutsideEdits(context);
   signal.throwIfAborted();
-  const input = JSON.stringify((await secretsOf(host, journal.session.sandboxId)).maskJson(args));
+  const input = JSON.stringify((await secretsOf(runtime, journal.session.sandboxId)).maskJson(args));
   const call = { type: "tool_call", id: `call_${newId()}`, name: tool, input } as const;
-  if (input !== JSON.stringify(args)) unmasked(host).set(call.id, { input: JSON.stringify(args) });
+  if (input !== JSON.stringify(args)) unmasked(runtime).set(call.id, { input: JSON.stringify(args) });
   const reply = { kind: "assistant", model: `mcp/${client}`, parts: [call], finish: "stop", usage: noUsage } as const;
   const session = journal.session.title ? undefined : { title: `${client}, over MCP` };
   await journal.append([{ ...reply, runId, byClient: true }], { session });

@@ -44,7 +44,7 @@ export class EarlyReply implements Disposable {
 
   /** Call this as a checkpoint starts. Dispose of what it returns once `result` has committed, or has failed to. */
   duringCheckpoint(context: StepContext, sandbox: Sandbox, result: ToolResultBody): Disposable | undefined {
-    const mode = context.host.caller.env.OFFSHOOT_OVERLAP;
+    const mode = context.runtime.caller.env.OFFSHOOT_OVERLAP;
     // The checkpoint may find a new `.env`, whose values must be masked before the result is sent.
     if (mode === "off" || mayHoldSecret(result.text)) return undefined;
     const startedAt = performance.now();
@@ -62,12 +62,12 @@ export class EarlyReply implements Disposable {
   }
 
   async #send(context: StepContext, sandbox: Sandbox, body: ToolResultBody, isOver: () => boolean): Promise<void> {
-    const { host, journal, signal } = context;
+    const { runtime, journal, signal } = context;
     const { state, session } = journal;
     if (!state.openCalls.some(({ index }) => index === body.callIndex) || hasListeners(context)) return;
     const head = { id: newId(), seq: state.seq + 1, threadId: session.threadId, runId: state.run?.id ?? null };
     const result = { ...body, ...head, ...noChanges, checkpointId: state.checkpointId, createdAt: Date.now() };
-    const inbox = await readInbox(host.store.db, session.id);
+    const inbox = await readInbox(runtime.store.db, session.id);
     if (nextStep(foldEntry(state, result), inbox, session).kind !== "model") return;
     // A pending note must be sent first. So what a scan finds reaches the model one turn late at most.
     if ((await sandboxNotes(state, sandbox)).length > 0) return;

@@ -17,14 +17,14 @@ import { hashOf } from "../../store/files/blobs.ts";
 export const turnKey = ({ session }: Journal): string => `turn${session.threadId}`;
 
 /** Makes the folder ready. It also checkpoints, and notes, whatever a killed agent changed after its last result. */
-export async function prepareFolder({ host, journal, signal }: StepContext, sandboxId: string): Promise<Sandbox> {
-  await using lock = await lockSandbox(host, sandboxId, signal);
+export async function prepareFolder({ runtime, journal, signal }: StepContext, sandboxId: string): Promise<Sandbox> {
+  await using lock = await lockSandbox(runtime, sandboxId, signal);
   await ensureFolder(lock, signal);
   await save(lock);
   const edits = await editNotes(journal, lock.sandbox);
   const last = journal.entries.at(-1);
   const isUnreported = !(last?.kind === "tool_result" && last.status !== "ok");
-  const wasCutOff = isUnreported && (await getIntent(host.store.db, turnKey(journal)));
+  const wasCutOff = isUnreported && (await getIntent(runtime.store.db, turnKey(journal)));
   const changes = wasCutOff ? [...notesSinceCutOff(edits, lock.sandbox.record.checkpointId), cutOffNote(edits)] : edits;
   const notes = [...(await sandboxNotes(journal.state, lock.sandbox)), ...changes];
   if (notes.length > 0) await journal.append(notes);
@@ -45,10 +45,10 @@ function cutOffNote(edits: readonly NewEntry[]): NewEntry {
  * Finds the agent's own session, if it holds this very conversation, and how many entries it knows. A fork is another
  * session and a rewind another thread, so neither can reach what the agent remembers from after the cut.
  */
-export async function findAgentLink({ host, journal }: StepContext, { folder }: Sandbox) {
+export async function findAgentLink({ runtime, journal }: StepContext, { folder }: Sandbox) {
   const { id, threadId, settings } = journal.session;
   const key = hashOf(Buffer.from(JSON.stringify([settings.agent, threadId, folder])));
-  const link = await getAgentLink(host.store.db, id);
+  const link = await getAgentLink(runtime.store.db, id);
   const known = journal.entries.findLastIndex((entry) => entry.id === link?.entryId) + 1;
   const hasMissedReplies = journal.entries.slice(known).some(({ kind }) => kind === "assistant");
   return link?.key === key && known > 0 && !hasMissedReplies ? { key, link, known } : { key, known: 0 };

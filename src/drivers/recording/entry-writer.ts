@@ -141,7 +141,7 @@ export class EntryWriter {
 
   /** The lock is held only for the checkpoint, so sessions that share the sandbox are not kept waiting for the agent. */
   async #appendWithCheckpoint(open: OpenCall, outcome: CallOutcome): Promise<void> {
-    await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
+    await using lock = await lockSandbox(this.#context.runtime, this.#options.sandboxId);
     const since = lock.sandbox.record.checkpointId;
     await commitResultWithFiles(this.#context, open, outcome, {
       lock,
@@ -153,7 +153,7 @@ export class EntryWriter {
   async #withCheckpoint(
     append: (changes: FileChanges, write: (tx: Db) => Promise<void>) => Promise<void>,
   ): Promise<void> {
-    await using lock = await lockSandbox(this.#context.host, this.#options.sandboxId);
+    await using lock = await lockSandbox(this.#context.runtime, this.#options.sandboxId);
     const before = await lock.checkpoint();
     const draft = await capture(lock, { author: "session" });
     const now = draft?.checkpoint ?? (await lock.checkpoint());

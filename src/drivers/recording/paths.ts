@@ -12,14 +12,14 @@ const pathStart = /(?<=^|[\s"'`=:,;([<>|&]|\\[nt]|file:\/\/)/.source;
  * such paths, and would otherwise follow them to the folder that the conversation was forked or imported from.
  */
 export async function pathMover(
-  { host, record, folder, checkouts }: Sandbox,
+  { runtime, record, folder, checkouts }: Sandbox,
   importedFrom: string | undefined,
 ): Promise<(history: string) => string> {
-  const roots = usedRoots(host);
+  const roots = usedRoots(runtime);
   const moves = new Map([[folder, folder]]);
   for (const checkout of checkouts) moves.set(checkout.record.userFolder, checkout.folder);
   for (let id = record.sourceId; id; ) {
-    const source = await getSandbox(host.store.db, id);
+    const source = await getSandbox(runtime.store.db, id);
     if (source) for (const root of roots) moves.set(resolve(root, source.folder), folder);
     id = source?.sourceId ?? null;
   }

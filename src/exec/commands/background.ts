@@ -6,7 +6,7 @@ import { commandFiles } from "./files.ts";
 import { readRecord } from "./recover.ts";
 
 interface SandboxCommands {
-  readonly host: { readonly commands: Commands };
+  readonly runtime: { readonly commands: Commands };
   readonly record: { readonly id: string };
   readonly outputFolder: string;
 }
@@ -15,8 +15,8 @@ interface SandboxCommands {
  * Ends a sandbox's background commands, whichever Offshoot process on this machine started them. Once it resolves, none
  * of them writes any more.
  */
-export async function stopBackgroundCommands({ host, record, outputFolder }: SandboxCommands): Promise<void> {
-  await host.commands.endBackground(record.id);
+export async function stopBackgroundCommands({ runtime, record, outputFolder }: SandboxCommands): Promise<void> {
+  await runtime.commands.endBackground(record.id);
   const names = await readdir(outputFolder).catch((error: unknown) => {
     if (isMissing(error)) return [];
     throw error;

@@ -82,9 +82,9 @@ export async function invoke(
 }
 
 /** Returns a function that gives the secrets as they are at that moment of the call. */
-async function secretsDuring({ host, journal }: StepContext, { args }: RunnableCall, sandbox: Sandbox | undefined) {
+async function secretsDuring({ runtime, journal }: StepContext, { args }: RunnableCall, sandbox: Sandbox | undefined) {
   if (!sandbox) {
-    const secrets = await secretsOf(host, journal.session.sandboxId);
+    const secrets = await secretsOf(runtime, journal.session.sandboxId);
     return () => secrets;
   }
   const tracker = await SecretTracker.of(sandbox);
@@ -94,11 +94,11 @@ async function secretsDuring({ host, journal }: StepContext, { args }: RunnableC
 }
 
 /** The call has had its effect, so data that JSON cannot hold is left out, and the result is kept. */
-function asStored({ host }: StepContext, tool: string, data: unknown): unknown {
+function asStored({ runtime }: StepContext, tool: string, data: unknown): unknown {
   try {
     return JSON.parse(JSON.stringify([data]))[0] ?? undefined;
   } catch (error) {
-    host.caller.notify(`The data that ${tool} returned was not stored: ${messageOf(error)}`);
+    runtime.caller.notify(`The data that ${tool} returned was not stored: ${messageOf(error)}`);
     return undefined;
   }
 }

@@ -18,9 +18,9 @@ const machineGone =
   "It ran on a machine that is gone. What it printed is lost, and so are its changes to your files: those are as they were before it.";
 
 /** Ends the call's processes, if they outlived their holder. The outcome has what the call had printed. */
-export async function endOrphans({ host, journal }: StepContext, open: OpenCall): Promise<CallOutcome> {
+export async function endOrphans({ runtime, journal }: StepContext, open: OpenCall): Promise<CallOutcome> {
   const { sandboxId } = journal.session;
-  const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
+  const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
   if (sandbox?.isElsewhere) return { status: "interrupted", text: `${interrupted}\n${machineGone}` };
   const printed = sandbox && (await recoverCommand(sandbox.outputFolder, open.key));
   if (!sandbox || !printed) return { status: "interrupted", text: interrupted };
@@ -34,12 +34,12 @@ export async function endOrphans({ host, journal }: StepContext, open: OpenCall)
 
 /** Gives the call a result that tells the model what is known, with a checkpoint of what it left. */
 export async function settleInterrupted(context: StepContext, open: OpenCall, intent: Intent): Promise<void> {
-  const { host, journal } = context;
+  const { runtime, journal } = context;
   const { sandboxId } = journal.session;
   const outcome = await endOrphans(context, open);
   if (!sandboxId || !intent.checkpointId) return commitResult(context, open, outcome);
   try {
-    await using lock = await lockSandbox(host, sandboxId);
+    await using lock = await lockSandbox(runtime, sandboxId);
     for (const checkout of lock.sandbox.checkouts) clearGitLocks(checkout);
     const draft = await capture(lock, { author: "unknown" });
     const named = draft?.checkpoint.id ?? lock.sandbox.record.checkpointId;
@@ -61,7 +61,7 @@ export async function settleWithoutFiles(context: StepContext, open: OpenCall): 
 /** Gives each open call a result. `text` is for calls that had not started. */
 export async function closeCalls(context: StepContext, text: string, settle = settleInterrupted): Promise<void> {
   for (const open of context.journal.state.openCalls) {
-    const intent = await getIntent(context.host.store.db, open.key);
+    const intent = await getIntent(context.runtime.store.db, open.key);
     if (intent) await settle(context, open, intent);
     else await commitResult(context, open, { status: "not_run", text });
   }

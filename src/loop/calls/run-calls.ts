@@ -29,7 +29,7 @@ export async function runCalls(context: StepContext, calls: readonly OpenCall[])
     if (!resolved) return closeCalls(context, "This call was not run, because the agent was ended first.");
     const plan = await planCall(resolved.agent, open, resolved.input);
     // A call that has an intent was started before a crash, and only a tool that is safe to replay runs again.
-    const intent = await getIntent(context.host.store.db, open.key);
+    const intent = await getIntent(context.runtime.store.db, open.key);
     const mayRun = plan.kind === "run" && (!intent || plan.tool.replay === "safe");
     if (mayRun && intent) await endOrphans(context, open);
     if (mayRun && !sandboxToLock(context, plan)) parallel.push(plan);
@@ -76,9 +76,9 @@ async function runCall(context: StepContext, planned: RunnableCall): Promise<voi
 }
 
 async function runReadOnly(context: StepContext, call: RunnableCall): Promise<Invoked> {
-  const { host, journal, signal } = context;
+  const { runtime, journal, signal } = context;
   const { sandboxId } = journal.session;
-  const sandbox = sandboxId && call.tool.files === "reads" ? await readySandbox(host, sandboxId, signal) : undefined;
+  const sandbox = sandboxId && call.tool.files === "reads" ? await readySandbox(runtime, sandboxId, signal) : undefined;
   if (sandbox)
     for (const checkout of sandbox.checkouts)
       await ensureGitDir(checkout, filesOf(await loadCheckpoint(sandbox), checkout).state);
@@ -91,12 +91,12 @@ async function runReadOnly(context: StepContext, call: RunnableCall): Promise<In
 }
 
 async function runWithCheckpoint(context: StepContext, call: RunnableCall, sandboxId: string): Promise<Invoked> {
-  const { host, journal, signal } = context;
-  await using lock = await lockSandbox(host, sandboxId, signal);
+  const { runtime, journal, signal } = context;
+  await using lock = await lockSandbox(runtime, sandboxId, signal);
   await ensureFolder(lock, signal);
   const { sandbox } = lock;
   // A tool that names its paths spares us a scan, unless a background command may be changing others.
-  const mayChangeAny = () => call.tool.files === "any" || host.commands.hasBackground(sandboxId);
+  const mayChangeAny = () => call.tool.files === "any" || runtime.commands.hasBackground(sandboxId);
   // In the user's own folder, what the user changed since the last call must not be attributed to this call.
   const before = sandbox.record.here && mayChangeAny() ? await save(lock) : await lock.checkpoint();
   for (const checkout of sandbox.checkouts) await repairCheckout(checkout, filesOf(before, checkout));

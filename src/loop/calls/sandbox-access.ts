@@ -12,7 +12,7 @@ import type { StepContext } from "../context.ts";
 
 /** Gives a tool its access to a sandbox whose folder is ready. */
 export function accessTo(
-  { host, journal }: StepContext,
+  { runtime, journal }: StepContext,
   sandbox: Sandbox,
   willWrite: SandboxAccess["willWrite"],
 ): SandboxAccess {
@@ -21,7 +21,7 @@ export function accessTo(
     const hash = storedLog(journal.entries, id);
     if (!hash || existsSync(commandFiles(outputFolder, id).log)) return;
     mkdirSync(outputFolder, { recursive: true });
-    writeFileSync(commandFiles(outputFolder, id).log, await readBlob(host.store.db, hash));
+    writeFileSync(commandFiles(outputFolder, id).log, await readBlob(runtime.store.db, hash));
   }
   return {
     id: sandbox.record.id,
@@ -38,7 +38,7 @@ export function accessTo(
       // A fork, or a folder that was freed, has the logs of earlier commands only in the store.
       for (const id of logsNamedIn(command)) await recallOutput(id);
       const network = journal.session.settings.network ?? true;
-      return host.commands.run(await agentShell(sandbox, { network }), command, options);
+      return runtime.commands.run(await agentShell(sandbox, { network }), command, options);
     },
     recallOutput,
   };

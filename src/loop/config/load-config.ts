@@ -19,29 +19,29 @@ import { readBlob } from "../../store/files/blobs.ts";
 import { clientTool } from "../../tools/client.ts";
 import { connectMcp } from "../../tools/mcp/connect.ts";
 import type { Tool } from "../../tools/tool.ts";
-import type { RunConfig, RunHost, StepContext } from "../context.ts";
+import type { LoopRuntime, RunConfig, StepContext } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { codeAgentOf, modelOf } from "./registry.ts";
 
 export async function loadRunConfig(context: StepContext, extensions: Extensions): Promise<RunConfig> {
-  const { host, journal, signal } = context;
+  const { runtime, journal, signal } = context;
   const { id, settings, sandboxId } = journal.session;
-  const defined = codeAgentOf(host, settings.agent) ?? agentFromSpec(settings.agent);
-  const sandbox = sandboxId ? await openSandbox(host, sandboxId) : undefined;
+  const defined = codeAgentOf(runtime, settings.agent) ?? agentFromSpec(settings.agent);
+  const sandbox = sandboxId ? await openSandbox(runtime, sandboxId) : undefined;
   const instructions = sandbox && (await instructionsOf(sandbox));
   const skills = await skillsOf(defined, sandbox);
   const ownTools: Tool[] = [
     ...defined.tools.filter((tool) => sandbox || tool.files === "none" || tool.worksWithoutFiles),
     ...(skills.length > 0 ? [skillTool(skills)] : []),
-    ...(defined.subagents.length > 0 ? await (await host.subagents()).toolsFor(journal, defined) : []),
-    ...(await host.boardTools(id)).filter(({ name }) => !defined.tools.some((tool) => tool.name === name)),
+    ...(defined.subagents.length > 0 ? await (await runtime.subagents()).toolsFor(journal, defined) : []),
+    ...(await runtime.boardTools(id)).filter(({ name }) => !defined.tools.some((tool) => tool.name === name)),
   ];
   const tools = overlay(overlay(ownTools, extensions.tools), journal.state.run?.tools?.map(clientTool));
   const dirs = sandbox?.main.record.dir ? sandbox.checkouts.map(({ record }) => record.dir) : undefined;
   const workplace = { instructions, dirs, subfolder: settings.subfolder, here: sandbox?.record.here ?? false };
   const prompt = systemPrompt({ prompt: defined.prompt, tools: sandbox ? tools : [] }, workplace);
 
-  const mcp = await connectServers(host, defined, sandbox, signal);
+  const mcp = await connectServers(runtime, defined, sandbox, signal);
   // Naming a server under `approve` covers all its tools.
   const approve = [
     ...defined.approve,
@@ -61,10 +61,10 @@ export async function loadRunConfig(context: StepContext, extensions: Extensions
       thinking: thinkingLevels.find((level) => level === settings.thinking),
       contextWindow: settings.contextWindow ?? agent.contextWindow,
       cacheKey: id,
-      readBlob: (hash) => readBlob(host.store.db, hash),
+      readBlob: (hash) => readBlob(runtime.store.db, hash),
     },
     model() {
-      model ??= modelOf(host, settings, extensions);
+      model ??= modelOf(runtime, settings, extensions);
       return model;
     },
     [Symbol.asyncDispose]: async () => mcp[Symbol.asyncDispose](),
@@ -83,18 +83,18 @@ async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undef
   const all = [...skills];
   for (const checkout of sandbox.checkouts) {
     const found = await skillsIn(checkout, filesOf(await loadCheckpoint(sandbox), checkout));
-    for (const problem of found.problems) sandbox.host.caller.notify(problem);
+    for (const problem of found.problems) sandbox.runtime.caller.notify(problem);
     all.push(...found.skills.filter(({ name }) => !all.some((earlier) => earlier.name === name)));
   }
   return all;
 }
 
 /** A server that is a program runs in the sandbox, so that what it does to files is checkpointed. */
-async function connectServers(host: RunHost, { mcp }: Agent, sandbox: Sandbox | undefined, signal: AbortSignal) {
+async function connectServers(runtime: LoopRuntime, { mcp }: Agent, sandbox: Sandbox | undefined, signal: AbortSignal) {
   const needsFolder = sandbox && Object.values(mcp).some((server) => "command" in server);
-  const ready = needsFolder ? await readySandbox(host, sandbox.record.id, signal) : undefined;
-  const env = { ...host.caller.env, ...(ready && (await redirectedVariables(ready))) };
-  const [cwd, notify] = [ready?.folder ?? host.caller.cwd, host.caller.notify];
+  const ready = needsFolder ? await readySandbox(runtime, sandbox.record.id, signal) : undefined;
+  const env = { ...runtime.caller.env, ...(ready && (await redirectedVariables(ready))) };
+  const [cwd, notify] = [ready?.folder ?? runtime.caller.cwd, runtime.caller.notify];
   return connectMcp(mcp, { cwd, env, signal, notify, fetchFor: (url) => createFetch(proxyFor(url, env)) });
 }
 

@@ -4,7 +4,7 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 import { providers } from "../../models/setup/endpoints.ts";
 import { getEndpoint, type OwnEndpoint } from "../../store/conversation/endpoints.ts";
-import type { RunHost } from "../context.ts";
+import type { LoopRuntime } from "../context.ts";
 
 /** The variables that reach `endpoint`. They hold none of the environment's keys, so none can be sent there. */
 export function environmentFor({ provider, baseUrl, apiKey }: OwnEndpoint, env: Environment): Environment {
@@ -13,9 +13,12 @@ export function environmentFor({ provider, baseUrl, apiKey }: OwnEndpoint, env: 
 }
 
 /** If the agent's file named a server or a key for the model's provider, returns the variables that stand for those. */
-export async function ownEnvironment(host: RunHost, { agent, model }: Settings): Promise<Environment | undefined> {
+export async function ownEnvironment(
+  runtime: LoopRuntime,
+  { agent, model }: Settings,
+): Promise<Environment | undefined> {
   if (!agent.endpointId) return undefined;
-  const endpoint = await getEndpoint(host.store.db, agent.endpointId);
+  const endpoint = await getEndpoint(runtime.store.db, agent.endpointId);
   if (!endpoint) {
     const message = `The agent '${agent.name}' has a server and a key of its own, which this store does not hold.`;
     throw new OffshootError(
@@ -24,5 +27,5 @@ export async function ownEnvironment(host: RunHost, { agent, model }: Settings):
       phrase`Give the session another agent, with ${option("agent")}.`,
     );
   }
-  return model.startsWith(`${endpoint.provider}/`) ? environmentFor(endpoint, host.caller.env) : undefined;
+  return model.startsWith(`${endpoint.provider}/`) ? environmentFor(endpoint, runtime.caller.env) : undefined;
 }

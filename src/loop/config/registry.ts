@@ -6,12 +6,12 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import type { Settings, StoredAgent } from "../../core/settings.ts";
 import type { Model } from "../../models/model.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
-import type { RunHost } from "../context.ts";
+import type { LoopRuntime } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { ownEnvironment } from "./own-endpoint.ts";
 
 /** Returns the agent that is defined in code, or undefined if it comes from a file or is built in. */
-export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent): Agent | undefined {
+export function codeAgentOf({ agents }: LoopRuntime, { name, inCode }: StoredAgent): Agent | undefined {
   const agent = inCode && agents.get(name);
   if (agent || !inCode) return agent;
   const hint = phrase`Continue the session in a program that passes that agent to open(), or give it another with ${option("agent")}.`;
@@ -22,22 +22,22 @@ export function codeAgentOf({ agents }: RunHost, { name, inCode }: StoredAgent):
   );
 }
 
-export async function modelOf(host: RunHost, settings: Settings, extensions: Extensions): Promise<Model> {
+export async function modelOf(runtime: LoopRuntime, settings: Settings, extensions: Extensions): Promise<Model> {
   const { agent, model: id } = settings;
-  const ownEnv = await ownEnvironment(host, settings);
+  const ownEnv = await ownEnvironment(runtime, settings);
   if (ownEnv) {
     const model = await resolveModel(id, ownEnv);
     // Hints name these two settings, which none of the user's variables affect.
     const names = { keyVariable: "the agent's api_key", urlVariable: "the agent's base_url" };
     return { ...model, endpoint: model.endpoint && { ...model.endpoint, ...names } };
   }
-  const own = codeAgentOf(host, agent)?.model;
+  const own = codeAgentOf(runtime, agent)?.model;
   // An object cannot be stored, so a session that was given its agent's follows the agent to a new one.
   if (typeof own === "object" && (id === own.id || id === agent.model)) return own;
-  const given = host.models.get(id) ?? (await extensions.modelFor(id));
+  const given = runtime.models.get(id) ?? (await extensions.modelFor(id));
   return (
     given ??
-    resolveModel(id, host.caller.env).catch((error: unknown) => {
+    resolveModel(id, runtime.caller.env).catch((error: unknown) => {
       if (!agent.inCode || !(error instanceof OffshootError)) throw error;
       const hint = phrase`If it was given as an object, pass that again as model. Otherwise: ${phrasesOf(error).hint}`;
       throw new OffshootError(error.code, error.message, hint, { cause: error });
@@ -48,7 +48,7 @@ export async function modelOf(host: RunHost, settings: Settings, extensions: Ext
 const originals = new WeakMap<Model, Model>();
 
 /** Returns the id under which `modelOf` finds a model object. Two objects with the same id get different ones. */
-export function registerModel({ agents, models }: RunHost, model: Model): string {
+export function registerModel({ agents, models }: LoopRuntime, model: Model): string {
   const others = [...models.values(), ...[...agents.values()].map((agent) => agent.model)];
   for (let count = 1; ; count++) {
     const id = count === 1 ? model.id : `${model.id}#${count}`;

@@ -35,7 +35,8 @@ export async function editNotes(
   const known = conversation.state.checkpointId;
   const present = sandbox.record.checkpointId;
   if (known === present) return [];
-  if (known && !(await shareRoot(sandbox.host.store.db, known, present))) return [{ kind: "note", text: otherFolder }];
+  if (known && !(await shareRoot(sandbox.runtime.store.db, known, present)))
+    return [{ kind: "note", text: otherFolder }];
 
   const notes: EditNote[] = [];
   const { start, versions } = await versionsSince(conversation, sandbox);
@@ -91,8 +92,8 @@ interface Version {
 }
 
 /** Each checkpoint of edits by hand is a version. Whatever else lies between two of those counts as one. */
-async function versionsSince({ session, state, entries }: Conversation, { host, record }: Sandbox) {
-  const { db } = host.store;
+async function versionsSince({ session, state, entries }: Conversation, { runtime, record }: Sandbox) {
+  const { db } = runtime.store;
   const chain = await readCheckpointChain(db, record.checkpointId);
   const startedAt = state.checkpointId ? undefined : (await getThread(db, session.threadId)).createdAt;
   const known = chain.findLastIndex(({ id, createdAt }, index) =>
@@ -118,7 +119,7 @@ async function versionsSince({ session, state, entries }: Conversation, { host, 
 
 /** The note in which a rewind kept these very files, before an undo brought them back. */
 async function noteSavedByRewind({ session, state }: Conversation, sandbox: Sandbox, files: Checkpoint) {
-  const { db } = sandbox.host.store;
+  const { db } = sandbox.runtime.store;
   for (const { id, forkSeq } of await threadsOf(db, session.id)) {
     const [last] = forkSeq === state.seq ? await readEntries(db, id, { after: forkSeq, last: 1 }) : [];
     if (last?.kind !== "note" || !last.checkpointId || !(await shareRoot(db, last.checkpointId, files.id))) continue;
@@ -137,17 +138,17 @@ async function differsOtherwise(sandbox: Sandbox, before: Checkpoint, after: Che
   return false;
 }
 
-async function refsDiffer({ host }: Sandbox, from: CheckoutState, to: CheckoutState): Promise<boolean> {
+async function refsDiffer({ runtime }: Sandbox, from: CheckoutState, to: CheckoutState): Promise<boolean> {
   if (from.head !== to.head) return true;
   if (!from.git || !to.git) return false;
   const gitDirOf = ({ parts }: GitState) => new Map(parts.git ? [["git", parts.git]] : []);
-  const { changes } = await localChanges(await LocalObjects.open(host), gitDirOf(from.git), gitDirOf(to.git));
+  const { changes } = await localChanges(await LocalObjects.open(runtime), gitDirOf(from.git), gitDirOf(to.git));
   return changes.some(({ path, to }) => to?.type === "file" && /^git\/refs\/(heads\/|tags\/|stash$)/.test(path));
 }
 
 /** A sentence that names the other sessions whose entries made these checkpoints. Empty if none did. */
-async function creditFor({ session }: Conversation, { host, record }: Sandbox, links: readonly ChainLink[]) {
-  const { db } = host.store;
+async function creditFor({ session }: Conversation, { runtime, record }: Sandbox, links: readonly ChainLink[]) {
+  const { db } = runtime.store;
   const ids = new Set<string | null>(links.map(({ id }) => id));
   const names: string[] = [];
   for (const { id, name, threadId } of await listSessions(db, { sandboxId: record.id })) {

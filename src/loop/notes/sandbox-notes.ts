@@ -16,9 +16,9 @@ export async function sandboxNotes(state: ThreadState, sandbox: Sandbox): Promis
   return [...folderNotes(state, sandbox), ...(await skippedNotes(state, sandbox))];
 }
 
-export async function appendSandboxNotes({ host, journal }: StepContext): Promise<void> {
+export async function appendSandboxNotes({ runtime, journal }: StepContext): Promise<void> {
   const { sandboxId } = journal.session;
-  const notes = sandboxId ? await sandboxNotes(journal.state, await openSandbox(host, sandboxId)) : [];
+  const notes = sandboxId ? await sandboxNotes(journal.state, await openSandbox(runtime, sandboxId)) : [];
   if (notes.length > 0) await journal.append(notes);
 }
 

@@ -10,13 +10,13 @@ import type { NewEntry } from "../journal.ts";
 
 /** Records what a person said to a question. An approved call is then run like any other. */
 export async function answer(
-  { host, journal }: StepContext,
+  { runtime, journal }: StepContext,
   row: InboxRow<AnswerInput>,
   open: OpenCall,
 ): Promise<void> {
   const { accepted } = row.input;
   // The answer is masked, since it may be the result of a tool that the caller runs.
-  const text = row.input.text && (await secretsOf(host, journal.session.sandboxId)).mask(row.input.text);
+  const text = row.input.text && (await secretsOf(runtime, journal.session.sandboxId)).mask(row.input.text);
   const about = { id: row.entryId, callIndex: open.index, tool: open.call.name };
   const from = open.question?.from;
   if (from) {

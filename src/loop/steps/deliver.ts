@@ -45,10 +45,10 @@ export function appendPrompt(
 }
 
 /** Takes a checkpoint, and returns notes about what has happened to the files since the last entry. */
-export async function saveBeforeRun({ host, journal, signal }: StepContext): Promise<NewEntry[]> {
+export async function saveBeforeRun({ runtime, journal, signal }: StepContext): Promise<NewEntry[]> {
   const { sandboxId } = journal.session;
   if (!sandboxId) return [];
-  await using lock = await lockSandbox(host, sandboxId, signal);
+  await using lock = await lockSandbox(runtime, sandboxId, signal);
   const { written, sourceId } = lock.sandbox.record;
   const hadFolder = lock.sandbox.hasFolder;
   // A fork, or a session whose folder was freed, gets one only when a tool needs it.

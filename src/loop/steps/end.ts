@@ -13,9 +13,9 @@ export async function stopRun(
   cancelled: readonly InboxRow<PromptInput>[],
   settle = settleInterrupted,
 ) {
-  const { host, journal } = context;
+  const { runtime, journal } = context;
   const { run } = journal.state;
-  if (journal.session.sandboxId) await host.commands.endBackground(journal.session.sandboxId);
+  if (journal.session.sandboxId) await runtime.commands.endBackground(journal.session.sandboxId);
   await closeCalls(context, "This call was not run, because the run was interrupted first.", settle);
   const texts = cancelled.map((prompt) => prompt.input.message.text);
   const runId = run?.phase === "open" ? run.id : (cancelled[0]?.runId ?? null);

@@ -1,7 +1,7 @@
 // An engine decides which process advances a session. test/runs/engine-contract.ts holds each one to these promises.
 import type { Entry } from "../../core/entries.ts";
 import type { Settings } from "../../core/settings.ts";
-import type { RunHost } from "../../loop/context.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import type { LiveEvents } from "../events/live.ts";
 import type { Goal } from "./goal.ts";
 
@@ -10,9 +10,9 @@ export interface Engine extends AsyncDisposable {
    * Resolves to true once the session has reached `goal`, whichever process took the steps, and even if its holder died on
    * the way. Resolves to false if the signal or the deadline came first while another process had the session.
    */
-  advanceTo(host: EngineHost, sessionId: string, goal: Goal, options: AdvanceToOptions): Promise<boolean>;
+  advanceTo(runtime: EngineRuntime, sessionId: string, goal: Goal, options: AdvanceToOptions): Promise<boolean>;
   /** Whether a run with these settings would go to a worker, whose keys and programs then count instead of ours. */
-  wouldDelegate(host: EngineHost, settings: Settings, sessionId?: string): Promise<boolean>;
+  wouldDelegate(runtime: EngineRuntime, settings: Settings, sessionId?: string): Promise<boolean>;
 }
 
 export interface AdvanceToOptions {
@@ -24,7 +24,7 @@ export interface AdvanceToOptions {
   onWaiting?(question: Entry): Disposable;
 }
 
-export interface EngineHost extends RunHost {
+export interface EngineRuntime extends LoopRuntime {
   readonly live: LiveEvents;
   /** Names the extensions that this program has given a session, which a worker must have too. */
   givenExtensions?(sessionId: string | undefined): Promise<readonly string[]>;

@@ -10,7 +10,7 @@ import type { Lease } from "../../store/coordination/leases.ts";
 import { folderResource, sessionResource } from "../../store/coordination/resources.ts";
 import { isAwaitedElsewhere } from "../../store/coordination/senders.ts";
 import { folderBusy } from "../leases.ts";
-import type { AdvanceToOptions, Engine, EngineHost } from "./engine.ts";
+import type { AdvanceToOptions, Engine, EngineRuntime } from "./engine.ts";
 import { type Goal, isReached, nextInput, readSessionSnapshot } from "./goal.ts";
 import { stopOnAbort } from "./stops.ts";
 
@@ -18,11 +18,11 @@ import { stopOnAbort } from "./stops.ts";
 const retryMs = 200;
 
 export const localEngine: Engine = {
-  async advanceTo(host, sessionId, goal, options) {
-    if (goal.kind !== "rest") return competeForLease(host, sessionId, goal, options);
-    const { session } = await readSessionSnapshot(host.store.db, sessionId);
-    const outcome = await advanceAsHolder(host, session, goal.lease, options);
-    if (typeof outcome === "object") throw await folderBusy(host, outcome.busyFolder);
+  async advanceTo(runtime, sessionId, goal, options) {
+    if (goal.kind !== "rest") return competeForLease(runtime, sessionId, goal, options);
+    const { session } = await readSessionSnapshot(runtime.store.db, sessionId);
+    const outcome = await advanceAsHolder(runtime, session, goal.lease, options);
+    if (typeof outcome === "object") throw await folderBusy(runtime, outcome.busyFolder);
     return true;
   },
   wouldDelegate: async () => false,
@@ -30,12 +30,12 @@ export const localEngine: Engine = {
 };
 
 /** Keeps trying for the lease until the goal is reached, so that no input is stranded when a holder leaves or dies. */
-async function competeForLease(host: EngineHost, sessionId: string, goal: Goal, options: AdvanceToOptions) {
+async function competeForLease(runtime: EngineRuntime, sessionId: string, goal: Goal, options: AdvanceToOptions) {
   const { signal, deadline = Infinity } = options;
-  const { db, leases } = host.store;
+  const { db, leases } = runtime.store;
   const resource = sessionResource(sessionId);
   const isStop = goal.kind === "stop";
-  using changes = host.store.changes.watch(sessionTopic(sessionId));
+  using changes = runtime.store.changes.watch(sessionTopic(sessionId));
   for (let isOthersTurn = false; Date.now() < deadline && !signal?.aborted; ) {
     // A stop waits for no worker and no folder, and whoever sends one takes up no prompt that came after it.
     await using lease: Lease | undefined = isOthersTurn
@@ -43,14 +43,14 @@ async function competeForLease(host: EngineHost, sessionId: string, goal: Goal, 
       : await leases.tryAcquire(resource, { fromQueue: isStop });
     const snapshot = await readSessionSnapshot(db, sessionId);
     if (isReached(goal, snapshot)) return true;
-    isOthersTurn = await isAwaitedElsewhere(host.store, nextInput(snapshot));
+    isOthersTurn = await isAwaitedElsewhere(runtime.store, nextInput(snapshot));
     if (!lease) await changes.next({ signal, timeoutMs: leases.holds(resource) ? undefined : retryMs });
     if (!lease || isOthersTurn) continue;
 
-    const outcome = isStop ? undefined : await advanceAsHolder(host, snapshot.session, lease, options);
+    const outcome = isStop ? undefined : await advanceAsHolder(runtime, snapshot.session, lease, options);
     if (outcome === "resting") return true;
     if (outcome === "more") isOthersTurn = true;
-    else if (snapshot.inbox.some(isKind("stop"))) await advanceHere(host, sessionId, lease, { mayTake: endsWork });
+    else if (snapshot.inbox.some(isKind("stop"))) await advanceHere(runtime, sessionId, lease, { mayTake: endsWork });
     // The user's folder is busy. While this process has the lease, the only wake-ups would be its own.
     else await sleep(retryMs);
   }
@@ -59,20 +59,20 @@ async function competeForLease(host: EngineHost, sessionId: string, goal: Goal, 
 
 /** `more` means that the next input is left to its sender, which runs it with its own environment, keys and confinement. */
 async function advanceAsHolder(
-  host: EngineHost,
+  runtime: EngineRuntime,
   session: SessionRecord,
   lease: Lease,
   { signal, onWaiting }: AdvanceToOptions,
 ): Promise<"resting" | "more" | { busyFolder: string }> {
-  const { store } = host;
-  const sandbox = session.sandboxId ? await openSandbox(host, session.sandboxId) : undefined;
+  const { store } = runtime;
+  const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
   // A subagent works in the user's folder under its parent's lease on it.
   const parentHolds = session.parent && store.leases.holds(sessionResource(session.parent.sessionId));
   const needsFolder = sandbox?.record.here === true && !parentHolds;
   await using folder = needsFolder ? await store.leases.tryAcquire(folderResource(sandbox.folder)) : undefined;
   if (needsFolder && !folder) return { busyFolder: sandbox.folder };
   await using _ = stopOnAbort(store, session.id, signal);
-  return await advanceHere(host, session.id, lease, {
+  return await advanceHere(runtime, session.id, lease, {
     releaseSignal: signal,
     onWaiting,
     isForOthers: (row) => isAwaitedElsewhere(store, row),
@@ -80,9 +80,9 @@ async function advanceAsHolder(
 }
 
 /** Runs the loop in this process, and publishes what it does. */
-export async function advanceHere(host: EngineHost, sessionId: string, lease: Lease, options: AdvanceOptions) {
-  using published = await host.live.publish(sessionId);
-  return await advance(host, sessionId, lease, {
+export async function advanceHere(runtime: EngineRuntime, sessionId: string, lease: Lease, options: AdvanceOptions) {
+  using published = await runtime.live.publish(sessionId);
+  return await advance(runtime, sessionId, lease, {
     ...options,
     onEvent(event) {
       published.emit(event);

@@ -7,7 +7,7 @@ import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
 import { type PackedBlob, packBlob } from "../../store/files/blobs.ts";
-import type { RunsHost } from "../host.ts";
+import type { SupervisorRuntime } from "../runtime.ts";
 
 export const maxPromptBytes = 4 * 1024 * 1024;
 
@@ -41,9 +41,13 @@ export const promptTooLong = (): OffshootError =>
     "Put the text in a file, and ask the agent to read it.",
   );
 
-export async function prepareMessage(host: RunsHost, prompt: PromptOptions, agent: AgentSpec): Promise<Message> {
+export async function prepareMessage(
+  runtime: SupervisorRuntime,
+  prompt: PromptOptions,
+  agent: AgentSpec,
+): Promise<Message> {
   const { text, attach = [], maxCostUsd, output, tools, idempotencyKey } = prompt;
-  const maxTurns = prompt.maxTurns ?? (codeAgentOf(host, agent) ?? agent).maxTurns;
+  const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
   if (!text.trim() && attach.length === 0)
     throw new OffshootError(
       "bad_input",
@@ -60,7 +64,7 @@ export async function prepareMessage(host: RunsHost, prompt: PromptOptions, agen
     return blob.hash;
   };
   for (const given of attach) {
-    const file = typeof given === "string" ? await readAttachment(resolve(host.caller.cwd, given)) : given;
+    const file = typeof given === "string" ? await readAttachment(resolve(runtime.caller.cwd, given)) : given;
     const { prepareAttachment } = await import("../../tools/attachments.ts");
     attachments.push("blob" in file ? file : await prepareAttachment(file.name, file.bytes, keep));
   }
@@ -72,8 +76,8 @@ export async function prepareMessage(host: RunsHost, prompt: PromptOptions, agen
     output,
     tools,
   };
-  const sender = prompt.isUnattended ? undefined : await host.store.leases.announce();
-  return { body, blobs, idempotencyKey, sender, serverId: host.server?.id };
+  const sender = prompt.isUnattended ? undefined : await runtime.store.leases.announce();
+  return { body, blobs, idempotencyKey, sender, serverId: runtime.server?.id };
 }
 
 async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {

@@ -10,9 +10,9 @@ import { driverOf } from "../../drivers/driver.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
-import type { RunsHost } from "../host.ts";
 import { checkNotAttached } from "../leases.ts";
 import { checkCanContinue } from "../resume.ts";
+import type { SupervisorRuntime } from "../runtime.ts";
 import { type Choices, changedSettings } from "../settings.ts";
 import { acceptAnswer, acceptPrompt } from "./accept.ts";
 import { type PromptOptions, prepareMessage } from "./message.ts";
@@ -32,10 +32,10 @@ export type Answer = ({ readonly kind: "approve" } | { readonly kind: "deny" | "
 
 export type RunInput = Prompt | Answer;
 
-export const sendInput = (host: RunsHost, session: SessionRecord, input: RunInput): Promise<InboxRow> =>
-  input.kind === "prompt" ? sendPrompt(host, session, input) : sendAnswer(host, session, input);
+export const sendInput = (runtime: SupervisorRuntime, session: SessionRecord, input: RunInput): Promise<InboxRow> =>
+  input.kind === "prompt" ? sendPrompt(runtime, session, input) : sendAnswer(runtime, session, input);
 
-async function sendPrompt(host: RunsHost, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
+async function sendPrompt(runtime: SupervisorRuntime, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
   if (prompt.steer && (prompt.maxTurns !== undefined || prompt.maxCostUsd !== undefined)) {
     throw new OffshootError(
       "bad_input",
@@ -43,23 +43,23 @@ async function sendPrompt(host: RunsHost, session: SessionRecord, prompt: Prompt
       "Leave them out, or queue it as a prompt of its own.",
     );
   }
-  switch ((await driverOf(host, session)).kind) {
+  switch ((await driverOf(runtime, session)).kind) {
     case "mcp":
-      return sendToClient(host, session, prompt);
+      return sendToClient(runtime, session, prompt);
     case "model":
     case "acp":
     case "caller":
-      return sendToAgent(host, session, prompt);
+      return sendToAgent(runtime, session, prompt);
   }
 }
 
-async function sendToAgent(host: RunsHost, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
-  const changes = await changedSettings(host, session, prompt);
+async function sendToAgent(runtime: SupervisorRuntime, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
+  const changes = await changedSettings(runtime, session, prompt);
   const settings = { ...session.settings, ...changes };
-  const message = await prepareMessage(host, prompt, settings.agent);
-  const isHeld = await checkCanContinue(host, { ...session, settings }, prompt.maxCostUsd);
+  const message = await prepareMessage(runtime, prompt, settings.agent);
+  const isHeld = await checkCanContinue(runtime, { ...session, settings }, prompt.maxCostUsd);
   const supersedes = !isHeld && session.summary.phase === "open" ? session.summary.runId : null;
-  return host.store.transaction(async (tx) => {
+  return runtime.store.transaction(async (tx) => {
     const row = await acceptPrompt(tx, session.id, message, { settings: changes, steer: prompt.steer, supersedes });
     await prompt.along?.(tx, row);
     return row;
@@ -67,23 +67,23 @@ async function sendToAgent(host: RunsHost, session: SessionRecord, prompt: Promp
 }
 
 /** The agent of an MCP client is not ours to start, so the prompt is only left for it as a message. */
-async function sendToClient(host: RunsHost, session: SessionRecord, prompt: Prompt) {
+async function sendToClient(runtime: SupervisorRuntime, session: SessionRecord, prompt: Prompt) {
   const { name, settings } = session;
   if (!prompt.steer)
     await checkNotAttached(
-      host,
+      runtime,
       session,
       phrase`Leave its agent a message with ${option("steer")}, or run a model on a copy: ${action("forkAndPrompt", name)}`,
     );
-  const message = await prepareMessage(host, prompt, settings.agent);
-  host.caller.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
-  return host.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));
+  const message = await prepareMessage(runtime, prompt, settings.agent);
+  runtime.caller.notify(`${name} belongs to an MCP client, whose agent gets the message with its next result.`);
+  return runtime.store.transaction((tx) => acceptPrompt(tx, session.id, message, { steer: true }));
 }
 
-async function sendAnswer(host: RunsHost, session: SessionRecord, answer: Answer): Promise<InboxRow> {
+async function sendAnswer(runtime: SupervisorRuntime, session: SessionRecord, answer: Answer): Promise<InboxRow> {
   const { questionId } = answer;
   const { name, threadId } = session;
-  const question = questionOf(foldThread(threadId, await readEntries(host.store.db, threadId)));
+  const question = questionOf(foldThread(threadId, await readEntries(runtime.store.db, threadId)));
   if (!question || (questionId && question.id !== questionId)) {
     throw new OffshootError(
       "refused",
@@ -113,8 +113,8 @@ async function sendAnswer(host: RunsHost, session: SessionRecord, answer: Answer
       phrase`Give one, or decline with ${action("deny", name)}.`,
     );
   }
-  await checkCanContinue(host, session);
-  const sender = await host.store.leases.announce();
+  await checkCanContinue(runtime, session);
+  const sender = await runtime.store.leases.announce();
   const input = { kind: "answer", questionId: question.id, accepted: answer.kind !== "deny", text, sender } as const;
-  return host.store.transaction((tx) => acceptAnswer(tx, session, question.runId ?? newId(), input));
+  return runtime.store.transaction((tx) => acceptAnswer(tx, session, question.runId ?? newId(), input));
 }

@@ -7,7 +7,7 @@ import type { Checkout } from "../git/checkout.ts";
 import { lostHistory } from "../git/pins/pins.ts";
 import { commitOf } from "../git/repository.ts";
 import { fetchCommits } from "../git/sharing/fetch.ts";
-import { hostCache } from "../system/host.ts";
+import { cachePerStore } from "../system/runtime.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { type Base, emptyBase, readBase, Tree } from "./tree.ts";
 
@@ -29,8 +29,8 @@ export interface Draft {
   readonly blobs: readonly PackedBlob[];
 }
 
-const bases = hostCache<Base>(8);
-const checkpoints = hostCache<Checkpoint>(64);
+const bases = cachePerStore<Base>(8);
+const checkpoints = cachePerStore<Checkpoint>(64);
 
 export function filesOf(checkpoint: Checkpoint, checkout: Checkout): Files {
   const files = checkpoint.checkouts[checkout.position];
@@ -44,20 +44,20 @@ export async function baseOf(checkout: Checkout, commit: string | null): Promise
   const explain = async (error: unknown) => {
     throw (await commitOf(user, commit)) ? error : lostHistory(checkout, `it has no ${commit}.`);
   };
-  const base = bases(checkout.host).get(commit) ?? (await readBase(user, commit).catch(explain));
-  bases(checkout.host).set(commit, base);
+  const base = bases(checkout.runtime).get(commit) ?? (await readBase(user, commit).catch(explain));
+  bases(checkout.runtime).set(commit, base);
   return base;
 }
 
 export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.checkpointId): Promise<Checkpoint> {
-  const cached = checkpoints(sandbox.host).get(id);
+  const cached = checkpoints(sandbox.runtime).get(id);
   if (cached) {
     // The checkpoint may have been cached while the user's repository was reachable, before the mirror replaced it.
     for (const checkout of sandbox.checkouts)
       if (checkout.isMirrored) await fetchCommits(checkout, filesOf(cached, checkout).state);
     return cached;
   }
-  const { db } = sandbox.host.store;
+  const { db } = sandbox.runtime.store;
   const stored = await readCheckouts(db, id);
   const load = async (checkout: Checkout): Promise<Files> => {
     const part = stored[checkout.position];
@@ -70,7 +70,7 @@ export async function loadCheckpoint(sandbox: Sandbox, id = sandbox.record.check
 }
 
 export function cacheCheckpoint(sandbox: Sandbox, checkpoint: Checkpoint): Checkpoint {
-  checkpoints(sandbox.host).set(checkpoint.id, checkpoint);
+  checkpoints(sandbox.runtime).set(checkpoint.id, checkpoint);
   return checkpoint;
 }
 

@@ -28,16 +28,16 @@ export async function* contentsOf(
     yield [...placed, bytes];
   for (const [path, leaf] of leaves) {
     if (!leaf.blob || leaf.unstored) continue;
-    const { host } = checkout;
+    const { runtime } = checkout;
     const bytes = leaf.place
-      ? (await LocalObjects.open(host)).home.read(leaf.blob)
-      : await readBlob(host.store.db, leaf.blob);
+      ? (await LocalObjects.open(runtime)).home.read(leaf.blob)
+      : await readBlob(runtime.store.db, leaf.blob);
     if (bytes) yield [path, leaf, bytes];
   }
 }
 
-export async function notOnThisMachine({ host }: Checkout, leaves: readonly PlacedLeaf[]): Promise<Skipped[]> {
-  const { home } = await LocalObjects.open(host);
+export async function notOnThisMachine({ runtime }: Checkout, leaves: readonly PlacedLeaf[]): Promise<Skipped[]> {
+  const { home } = await LocalObjects.open(runtime);
   return leaves.flatMap(([path, { place, blob }]) =>
     place && blob && !home.partsOf(blob) ? { path, reason: notStored } : [],
   );
@@ -107,7 +107,7 @@ export async function readFollowingLinks(checkout: Checkout, files: Files, start
 
 /** Reads the local file at `path`. Undefined if there is none, or its content is not on this machine. */
 export async function localContentOf(checkout: Checkout, { tree }: Files, path: BytePath): Promise<Buffer | undefined> {
-  const objects = await LocalObjects.open(checkout.host);
+  const objects = await LocalObjects.open(checkout.runtime);
   const roots = new Map([...tree.localRoots()].filter(([, root]) => objects.has(root)));
   const { entry, place = "database" } = (await findLocal(objects, roots, path)) ?? {};
   if (entry?.type !== "file") return undefined;

@@ -44,11 +44,11 @@ export class SandboxLock implements AsyncDisposable {
   }
 
   async commit({ draft, ...rest }: SandboxUpdate, transact?: Transact): Promise<void> {
-    const { host, record } = this.#sandbox;
+    const { runtime, record } = this.#sandbox;
     const asked = draft ? { ...rest, checkpointId: draft.checkpoint.id } : rest;
     const written = writtenAfter(this.#sandbox, asked);
     const changes = written ? { ...asked, written } : asked;
-    await (transact ?? host.store.transaction)(async (tx) => {
+    await (transact ?? runtime.store.transaction)(async (tx) => {
       if (Object.keys(changes).length === 0) return;
       await this.#lease.fence(tx);
       if (draft) await storeDraft(tx, draft);
@@ -57,7 +57,7 @@ export class SandboxLock implements AsyncDisposable {
       if (written?.runner && written.runner !== record.written?.runner)
         await setPlacement(tx, record.id, written.runner);
     });
-    this.#sandbox = new Sandbox(host, { ...record, ...changes });
+    this.#sandbox = new Sandbox(runtime, { ...record, ...changes });
     if (!draft) return;
     cacheCheckpoint(this.#sandbox, draft.checkpoint);
     crashPoint("checkpoint_committed");

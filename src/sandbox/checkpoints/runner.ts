@@ -23,9 +23,9 @@ export const onOtherRunner = ({ folder, record }: Sandbox): OffshootError =>
 
 /** The `written` to commit with `changes`, so that no runner mistakes a stale folder for edits by hand. */
 export function writtenAfter(sandbox: Sandbox, changes: SandboxChanges): WrittenFolder | undefined {
-  const { record, host, isElsewhere } = sandbox;
-  if (!host.store.isShared) return undefined;
-  const runner = host.store.runnerId;
+  const { record, runtime, isElsewhere } = sandbox;
+  if (!runtime.store.isShared) return undefined;
+  const runner = runtime.store.runnerId;
   const before = record.written;
   if (changes.written) {
     if (changes.written.runner) return undefined;

@@ -6,12 +6,12 @@ import { action, phrase } from "../../core/hints/phrase.ts";
 import { getSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import { Checkout } from "../git/checkout.ts";
 import { withMirrors } from "../git/sharing/mirror.ts";
-import type { SandboxHost } from "../system/host.ts";
 import { rootOf, stateFolderOf } from "../system/location.ts";
+import type { SandboxRuntime } from "../system/runtime.ts";
 
 /** A sandbox's record as it was when read, and where its parts are on disk. Changing it takes its lock. */
 export class Sandbox {
-  readonly host: SandboxHost;
+  readonly runtime: SandboxRuntime;
   readonly record: SandboxRecord;
   /** The folder that `record.folder` is relative to on this machine. */
   readonly root: string;
@@ -20,13 +20,19 @@ export class Sandbox {
   readonly stateFolder: string;
   readonly checkouts: readonly Checkout[];
 
-  constructor(host: SandboxHost, record: SandboxRecord) {
-    this.host = host;
+  constructor(runtime: SandboxRuntime, record: SandboxRecord) {
+    this.runtime = runtime;
     this.record = record;
-    this.root = record.here ? "/" : rootOf(host, record);
+    this.root = record.here ? "/" : rootOf(runtime, record);
     this.folder = resolve(this.root, record.folder);
-    this.stateFolder = stateFolderOf(host.home, record.id);
-    const place = { host, sandboxId: record.id, folder: this.folder, stateFolder: this.stateFolder, here: record.here };
+    this.stateFolder = stateFolderOf(runtime.home, record.id);
+    const place = {
+      runtime,
+      sandboxId: record.id,
+      folder: this.folder,
+      stateFolder: this.stateFolder,
+      here: record.here,
+    };
     this.checkouts = record.checkouts.map((checkout, position) => new Checkout(place, checkout, position));
   }
 
@@ -43,7 +49,7 @@ export class Sandbox {
   /** Whether another runner last wrote the folder. */
   get isElsewhere(): boolean {
     const runner = this.record.written?.runner;
-    return runner !== undefined && runner !== this.host.store.runnerId;
+    return runner !== undefined && runner !== this.runtime.store.runnerId;
   }
 
   /** A folder is renamed into place only when complete, so one that exists can be used. A link there is not ours. */
@@ -55,9 +61,9 @@ export class Sandbox {
   }
 }
 
-export async function openSandbox(host: SandboxHost, id: string): Promise<Sandbox> {
-  const record = await getSandbox(host.store.db, id);
-  if (record) return new Sandbox(host, await withMirrors(host, record));
+export async function openSandbox(runtime: SandboxRuntime, id: string): Promise<Sandbox> {
+  const record = await getSandbox(runtime.store.db, id);
+  if (record) return new Sandbox(runtime, await withMirrors(runtime, record));
   throw sandboxRemoved();
 }
 

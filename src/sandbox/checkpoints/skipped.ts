@@ -30,5 +30,5 @@ export function reportSkipped(checkout: Checkout, before: CheckoutState | undefi
   const fresh = after.skipped?.filter(({ path }) => !known.has(path)) ?? [];
   if (fresh.length === 0) return;
   const names = listWithReasons(fresh, { display: checkout.display });
-  checkout.host.caller.notify(`Skipped by checkpoints, so not forked, rewound or merged: ${names}.`);
+  checkout.runtime.caller.notify(`Skipped by checkpoints, so not forked, rewound or merged: ${names}.`);
 }

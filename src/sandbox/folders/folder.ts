@@ -34,17 +34,17 @@ export async function ensureFolder(lock: SandboxLock, signal?: AbortSignal): Pro
 
 async function writeFolder(lock: SandboxLock): Promise<void> {
   const { sandbox } = lock;
-  const { host, record, folder } = sandbox;
+  const { runtime, record, folder } = sandbox;
   if (record.here) {
     const hint = phrase`Put it back, or continue in a new folder with ${action("fork")}.`;
     throw new OffshootError("not_found", `This session works in ${folder}, which is gone.`, hint);
   }
   const parent = await lock.checkpoint();
-  const blobs = new BlobBatch(host.store);
+  const blobs = new BlobBatch(runtime.store);
   const notes: string[] = [];
   const checkouts: Files[] = [];
   let isExact = !record.written?.needsSetup;
-  claimRoot(host, record, sandbox.root);
+  claimRoot(runtime, record, sandbox.root);
   using temporary = temporaryFolder(sandbox);
   for (const checkout of sandbox.checkouts) {
     const root = join(temporary.path, checkout.record.dir);
@@ -57,7 +57,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   }
   crashPoint("folder_filled");
 
-  for (const note of notes) host.caller.notify(note);
+  for (const note of notes) runtime.caller.notify(note);
   if (record.written && !record.written.needsSetup) notes.unshift(rewrittenNote);
   const from = record.written?.needsSetup ? record.written.from : parent.id;
   const written: WrittenFolder = isExact
@@ -66,7 +66,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   if (lstatSync(folder, { throwIfNoEntry: false })) {
     const found = `${folder}.found-${written.stamp}`;
     renameSync(folder, found); // Not ours, so not ours to delete.
-    host.caller.notify(`Something else was in the place of the session's folder, and is now at ${found}.`);
+    runtime.caller.notify(`Something else was in the place of the session's folder, and is now at ${found}.`);
   }
   // The commit comes before the rename, so a crash between the two leaves no folder, and it is written again.
   await lock.commit({ draft: draftOf(parent, checkouts, { blobs: blobs.waiting }), written });

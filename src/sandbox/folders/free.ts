@@ -127,12 +127,13 @@ async function dropIfUndisturbed(sandbox: Sandbox, saved: Survey, force: boolean
   }
 }
 
-function putBack({ folder, host }: Sandbox, movedTo: string): void {
+function putBack({ folder, runtime }: Sandbox, movedTo: string): void {
   // A writer that found its folder missing may have made a new one.
   const found = lstatSync(folder, { throwIfNoEntry: false }) && `${folder}.found-${newId()}`;
   if (found) renameSync(folder, found);
   renameSync(movedTo, folder);
-  if (found) host.caller.notify(`What a program wrote while the session's folder was moved aside is now at ${found}.`);
+  if (found)
+    runtime.caller.notify(`What a program wrote while the session's folder was moved aside is now at ${found}.`);
 }
 
 function reasonToKeep({ users, changing }: Activity, folder: string, force: boolean): Kept | undefined {

@@ -10,7 +10,7 @@ const ports = { from: 20_000, to: 32_000 };
 
 /** Gives the sandbox a port that no other has, and that nothing is listening on. */
 export async function reservePort(lock: SandboxLock): Promise<void> {
-  const { db } = lock.sandbox.host.store;
+  const { db } = lock.sandbox.runtime.store;
   for (let attempt = 0; attempt < 200; attempt++) {
     const port = randomInt(ports.from, ports.to);
     if ((await isPortReserved(db, port)) || (await isInUse(port))) continue;

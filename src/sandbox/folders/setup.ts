@@ -14,24 +14,24 @@ const setupChars = 1000;
 
 export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise<void> {
   const { sandbox } = lock;
-  const { host } = sandbox;
+  const { runtime } = sandbox;
   const { stamp = newId(), notes = [], from } = sandbox.record.written ?? {};
   const failures: string[] = [];
   const beforeId = sandbox.record.checkpointId;
   let hasRun = false;
   for (const { record } of sandbox.checkouts) {
-    const command = await host.setupCommand(record.repository);
+    const command = await runtime.setupCommand(record.repository);
     if (!command) continue;
     hasRun = true;
     const what = record.dir ? `setup command of ${record.dir}` : "setup command";
-    host.caller.notify(`Running the ${what}: ${command}`);
+    runtime.caller.notify(`Running the ${what}: ${command}`);
     const shell = { ...(await agentShell(sandbox, { network: true })), folder: join(sandbox.folder, record.dir) };
-    const result = await host.commands.run(shell, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
+    const result = await runtime.commands.run(shell, command, { id: newId(), timeoutMs: setupTimeoutMs, signal });
     signal?.throwIfAborted();
     const how = result.ending === "exited" ? `exit code ${result.exitCode}` : "it ran out of time";
     if (result.exitCode !== 0) failures.push(`The ${what} failed (${how}): ${command}\n${endsOf(result.output)}`);
   }
-  for (const note of failures) host.caller.notify(note);
+  for (const note of failures) runtime.caller.notify(note);
   if (hasRun) await save(lock, { author: "session" });
   if (hasRun && from) await putBackLocal(lock, from, beforeId);
   await lock.commit({ written: { stamp, notes: [...notes, ...failures] } });
@@ -39,7 +39,10 @@ export async function runSetup(lock: SandboxLock, signal?: AbortSignal): Promise
 
 /** Setup only supplies what is missing, so this puts back the checkpoint's local files that it changed. */
 async function putBackLocal(lock: SandboxLock, checkpointId: string, beforeId: string): Promise<void> {
-  const [before, objects] = [await loadCheckpoint(lock.sandbox, beforeId), await LocalObjects.open(lock.sandbox.host)];
+  const [before, objects] = [
+    await loadCheckpoint(lock.sandbox, beforeId),
+    await LocalObjects.open(lock.sandbox.runtime),
+  ];
   const [now, then] = [await lock.checkpoint(), await loadCheckpoint(lock.sandbox, checkpointId)];
   const checkouts = lock.sandbox.checkouts.map((checkout) => {
     const { tree, state } = filesOf(now, checkout);

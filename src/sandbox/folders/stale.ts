@@ -24,13 +24,13 @@ export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   const { sandbox } = lock;
   const { written, here, pending } = sandbox.record;
   if (here && sandbox.isElsewhere) throw onOtherRunner(sandbox);
-  const from = written?.behind?.[sandbox.host.store.runnerId];
+  const from = written?.behind?.[sandbox.runtime.store.runnerId];
   if (!written || !from || pending) return false;
   await keepUnsavedRefs(sandbox, from);
   // A folder that holds work which no checkpoint has is set aside when the new one is written.
   if (!(await scanIfUnchanged(sandbox, from))) return false;
 
-  const objects = await LocalObjects.open(sandbox.host);
+  const objects = await LocalObjects.open(sandbox.runtime);
   const lacksFiles = (await lock.checkpoint()).checkouts.some(
     ({ state, tree }) => state.partial || [...tree.localRoots().values()].some((root) => !objects.has(root)),
   );
@@ -44,7 +44,7 @@ export async function updateStaleFolder(lock: SandboxLock): Promise<boolean> {
   const left = await finishRestore(lock, restore);
   if (left.length > 0) {
     const names = listWithReasons(left, { display: toText });
-    sandbox.host.caller.notify(`Missing from this folder, or older than they were: ${names}.`);
+    sandbox.runtime.caller.notify(`Missing from this folder, or older than they were: ${names}.`);
   }
   return true;
 }
@@ -57,7 +57,9 @@ async function keepUnsavedRefs(sandbox: Sandbox, checkpointId: string): Promise<
     const kept = `${checkout.gitDir}-found-${checkpointId}`;
     if (existsSync(kept)) continue;
     cpSync(checkout.gitDir, kept, { recursive: true, verbatimSymlinks: true });
-    sandbox.host.caller.notify(`A stash or a branch here was in no checkpoint. That git directory is kept as ${kept}.`);
+    sandbox.runtime.caller.notify(
+      `A stash or a branch here was in no checkpoint. That git directory is kept as ${kept}.`,
+    );
   }
 }
 
@@ -66,7 +68,7 @@ async function keepUnsavedRefs(sandbox: Sandbox, checkpointId: string): Promise<
  * so their absence from the checkpoint is no deletion, and its `.env` is no edit of this one.
  */
 async function unseenElsewhere(sandbox: Sandbox, objects: LocalObjects, fromId: string): Promise<RestoreScope[]> {
-  const { db } = sandbox.host.store;
+  const { db } = sandbox.runtime.store;
   const [from, to] = [await loadCheckpoint(sandbox, fromId), await loadCheckpoint(sandbox)];
   const chain = await readCheckpointChain(db, to.id);
   const since: StoredCheckout[][] = [];

@@ -8,8 +8,8 @@ import { sandboxResource } from "../../store/coordination/resources.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
 import { removeFolder } from "../system/disk.ts";
-import type { SandboxHost } from "../system/host.ts";
 import { groupFolders } from "../system/location.ts";
+import type { SandboxRuntime } from "../system/runtime.ts";
 
 const prefix = ".transient-";
 const unknownOwnerAgeMs = 3600_000;
@@ -23,8 +23,8 @@ export function temporaryFolder(sandbox: Sandbox): { path: string } & Disposable
   return { path, [Symbol.dispose]: () => removeFolder(path) };
 }
 
-export function clearTemporaryFolders({ host, record }: Sandbox): void {
-  for (const path of temporaryFoldersOf(host).filter((path) => ownerOf(path) === record.id)) {
+export function clearTemporaryFolders({ runtime, record }: Sandbox): void {
+  for (const path of temporaryFoldersOf(runtime).filter((path) => ownerOf(path) === record.id)) {
     try {
       removeFolder(path);
     } catch {
@@ -34,21 +34,21 @@ export function clearTemporaryFolders({ host, record }: Sandbox): void {
 }
 
 /** The temporary folders of all sandboxes that nobody is working on any longer. */
-export async function abandonedTemporaryFolders(host: SandboxHost): Promise<string[]> {
+export async function abandonedTemporaryFolders(runtime: SandboxRuntime): Promise<string[]> {
   const abandoned: string[] = [];
-  for (const path of temporaryFoldersOf(host)) {
-    if (await host.store.leases.holderOf(sandboxResource(ownerOf(path)))) continue;
+  for (const path of temporaryFoldersOf(runtime)) {
+    if (await runtime.store.leases.holderOf(sandboxResource(ownerOf(path)))) continue;
     // Another home may use the same root, and its leases are not in this store.
     const isOld = (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Infinity) < Date.now() - unknownOwnerAgeMs;
-    if (isOld || (await getSandbox(host.store.db, ownerOf(path)))) abandoned.push(path);
+    if (isOld || (await getSandbox(runtime.store.db, ownerOf(path)))) abandoned.push(path);
   }
   return abandoned;
 }
 
 const ownerOf = (path: string): string => basename(path).slice(prefix.length).replace(/\..*/, "");
 
-function temporaryFoldersOf(host: SandboxHost): string[] {
-  return groupFolders(host).flatMap((folder) => {
+function temporaryFoldersOf(runtime: SandboxRuntime): string[] {
+  return groupFolders(runtime).flatMap((folder) => {
     try {
       return readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [join(folder, name)] : []));
     } catch {

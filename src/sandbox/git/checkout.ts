@@ -7,12 +7,12 @@ import { type BytePath, childOf, toText } from "../../core/files.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import type { CheckoutRecord } from "../../store/files/sandboxes.ts";
 import { removeFolder } from "../system/disk.ts";
-import type { SandboxHost } from "../system/host.ts";
+import type { SandboxRuntime } from "../system/runtime.ts";
 import { Git } from "./git.ts";
 import { mirrorFolder } from "./sharing/mirror.ts";
 
 interface SandboxLocation {
-  readonly host: SandboxHost;
+  readonly runtime: SandboxRuntime;
   readonly sandboxId: string;
   readonly folder: string;
   readonly stateFolder: string;
@@ -32,7 +32,7 @@ export const fullTreeSettings = [
  * config can name programs, so every call that touches files runs under the user's config instead.
  */
 export class Checkout {
-  readonly host: SandboxHost;
+  readonly runtime: SandboxRuntime;
   readonly sandboxId: string;
   readonly record: CheckoutRecord;
   readonly position: number;
@@ -44,7 +44,7 @@ export class Checkout {
   #includeRules: Ignore | undefined;
 
   constructor(location: SandboxLocation, record: CheckoutRecord, position: number) {
-    this.host = location.host;
+    this.runtime = location.runtime;
     this.sandboxId = location.sandboxId;
     this.record = record;
     this.position = position;
@@ -56,7 +56,7 @@ export class Checkout {
 
   /** Whether the user's repository is on another machine, so that `user` is a mirror of it. */
   get isMirrored(): boolean {
-    return this.record.repository.path === mirrorFolder(this.host.home, this.record.repository.id);
+    return this.record.repository.path === mirrorFolder(this.runtime.home, this.record.repository.id);
   }
 
   /** The work tree that the session started in, or else the main one. The session uses its git settings. */
@@ -73,7 +73,7 @@ export class Checkout {
       throw new OffshootError("not_a_repository", `The repository is no longer at ${path}.`, hint);
     }
     const cwd = gitDir ? path : this.gitDir;
-    return Git.in(cwd, this.host.caller.env).with({ env: { GIT_DIR: gitDir ?? this.gitDir, GIT_WORK_TREE: cwd } });
+    return Git.in(cwd, this.runtime.caller.env).with({ env: { GIT_DIR: gitDir ?? this.gitDir, GIT_WORK_TREE: cwd } });
   }
 
   /** Git with the user's refs, config and identity, which writes new objects to the checkout instead. */
@@ -89,7 +89,7 @@ export class Checkout {
   /** Git in the directory that the agent's own git sees. Use it only for refs. */
   get refs(): Git {
     const { gitDir } = this.record.repository;
-    return untrustedGit(this.host, this.here && gitDir ? join(this.folder, ".git") : this.gitDir);
+    return untrustedGit(this.runtime, this.here && gitDir ? join(this.folder, ".git") : this.gitDir);
   }
 
   /** Formats a path as people and models know it, relative to the sandbox's folder. */
@@ -103,7 +103,7 @@ export class Checkout {
   }
 
   fileSettings(): Promise<FileSettings> {
-    return this.host.fileSettings(this.record.repository.path);
+    return this.runtime.fileSettings(this.record.repository.path);
   }
 
   /** An empty folder that is removed at the end of the scope. */
@@ -127,6 +127,6 @@ export class Checkout {
 }
 
 /** Git in a directory whose config an agent may have written: it reaches no remote, so it starts no helper. */
-export function untrustedGit(host: SandboxHost, gitDir: string): Git {
-  return Git.in("/", host.caller.env).with({ env: { GIT_DIR: gitDir, GIT_ALLOW_PROTOCOL: "none" } });
+export function untrustedGit(runtime: SandboxRuntime, gitDir: string): Git {
+  return Git.in("/", runtime.caller.env).with({ env: { GIT_DIR: gitDir, GIT_ALLOW_PROTOCOL: "none" } });
 }

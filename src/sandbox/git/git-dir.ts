@@ -12,7 +12,7 @@ import {
   statInside,
   statOf,
 } from "../system/disk.ts";
-import { hostCache } from "../system/host.ts";
+import { cachePerStore } from "../system/runtime.ts";
 import { type Checkout, fullTreeSettings } from "./checkout.ts";
 import { configText } from "./config.ts";
 import { ensureFile } from "./ensure-file.ts";
@@ -86,7 +86,7 @@ export const needsRestoring = ({ gitDir }: Checkout): boolean => existsSync(join
 export const markRestored = ({ gitDir }: Checkout): void => rmSync(join(gitDir, newMark), { force: true });
 
 /** Each git directory's signature when git last read it. Most commands leave it alone, and a check costs two processes. */
-const readable = hostCache<{ signature: string | undefined }>(64);
+const readable = cachePerStore<{ signature: string | undefined }>(64);
 
 /**
  * Discards an index or a git directory that git can no longer read, so that it is created again. A command may have
@@ -96,18 +96,18 @@ export async function discardCorruptGitDir(checkout: Checkout): Promise<void> {
   const { gitDir, here, record } = checkout;
   if (here || !record.repository.gitDir || !existsSync(gitDir)) return;
   const signature = signatureOf(gitDir);
-  if (signature && readable(checkout.host).get(gitDir)?.signature === signature) return;
+  if (signature && readable(checkout.runtime).get(gitDir)?.signature === signature) return;
   const [hasRefs, hasIndex] = await Promise.all([
     checkout.refs.succeeds(["for-each-ref", "--count=1", "--format=", "refs/offshoot"]),
     checkout.workTree(checkout.stateFolder).succeeds(["ls-files", "--", ".git"]),
   ]);
-  if (hasRefs && hasIndex) return void readable(checkout.host).set(gitDir, { signature });
+  if (hasRefs && hasIndex) return void readable(checkout.runtime).set(gitDir, { signature });
   // If git fails in the user's repository too, the fault is not in ours.
   if (!(await checkout.user.succeeds(["rev-parse", "--git-dir"]))) return;
   if (hasRefs) return rmSync(join(gitDir, "index"), { force: true, recursive: true });
   const aside = `${gitDir}-broken-${Date.now()}`;
   renameSync(gitDir, aside);
-  checkout.host.caller.notify(
+  checkout.runtime.caller.notify(
     `The session's git directory was unreadable, and is made again. The old one is kept as ${aside}.`,
   );
 }
@@ -136,7 +136,7 @@ export function ensureGitLink(checkout: Checkout, root: string): void {
   if (statOf(root, ".git")?.isDirectory()) {
     const aside = join(checkout.stateFolder, `${replacedPrefix}${Date.now()}`);
     moveFolder(join(root, ".git"), aside);
-    checkout.host.caller.notify(
+    checkout.runtime.caller.notify(
       `Another repository had taken the place of the session's .git, and is now at ${aside}.`,
     );
   }

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
-import { hostCache } from "../system/host.ts";
+import { cachePerStore } from "../system/runtime.ts";
 import type { Checkout } from "./checkout.ts";
 import { ensureFile } from "./ensure-file.ts";
 import { lineSeparated } from "./git.ts";
@@ -39,13 +39,13 @@ export function unpackWorktreeBranches({ gitDir }: Checkout): string[] {
   });
 }
 
-const checked = hostCache<object>(64);
+const checked = cachePerStore<object>(64);
 
 /** Deletes the copied refs whose commits the user has pruned, once in each process. */
 export async function dropDeadRefs(checkout: Checkout): Promise<void> {
-  const { gitDir, host, refs } = checkout;
-  if (checkout.here || checked(host).has(gitDir)) return;
-  checked(host).set(gitDir, {});
+  const { gitDir, runtime, refs } = checkout;
+  if (checkout.here || checked(runtime).has(gitDir)) return;
+  checked(runtime).set(gitDir, {});
   const packed = [...refsIn(join(gitDir, "packed-refs"))].filter(([ref]) => !existsSync(join(gitDir, ref)));
   if (packed.length === 0) return;
   const input = lineSeparated(packed.map(([, id]) => id));

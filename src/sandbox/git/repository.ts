@@ -10,7 +10,7 @@ import {
   type Repository,
   type RepositoryLocation,
 } from "../../store/files/repositories.ts";
-import type { SandboxHost } from "../system/host.ts";
+import type { SandboxRuntime } from "../system/runtime.ts";
 import type { Checkout } from "./checkout.ts";
 import { Git } from "./git.ts";
 import { repointPool } from "./nested/pool.ts";
@@ -72,8 +72,11 @@ export async function checkNotBare(cwd: string, env: Environment): Promise<void>
 }
 
 /** The record of the repository at `location`, if it has had a session there or before it was moved. */
-export async function findRepository(host: SandboxHost, location: RepositoryLocation): Promise<Repository | undefined> {
-  const { store, caller } = host;
+export async function findRepository(
+  runtime: SandboxRuntime,
+  location: RepositoryLocation,
+): Promise<Repository | undefined> {
+  const { store, caller } = runtime;
   const known = await getRepository(store.db, { path: location.path });
   if (known || !location.gitDir) return known;
 
@@ -84,7 +87,7 @@ export async function findRepository(host: SandboxHost, location: RepositoryLoca
     if (!earlier?.gitDir) continue;
     // If the old place still has our refs, this is a copy, and the sessions stay with the original.
     if (existsSync(earlier.gitDir) && (await pins(earlier.gitDir, pinPrefix(earlier))).length > 0) continue;
-    repointPool(host.home, earlier, location);
+    repointPool(runtime.home, earlier, location);
     await store.transaction((tx) => moveRepository(tx, earlier, location));
     caller.notify(`This repository has moved here from ${earlier.path}; its sessions have followed.`);
     return { id, ...location };

@@ -103,7 +103,7 @@ async function runWrites(
   changes: readonly LocalChange[],
   { isNew, left }: { isNew: boolean; left: Skipped[] },
 ): Promise<Map<LocalChange, number>> {
-  const { host, root, ownFolders } = area;
+  const { runtime, root, ownFolders } = area;
   const bytesOf = ({ to }: LocalChange) => (to?.type === "file" ? to.size : 0);
   const amountOf = (some: readonly LocalChange[]): Workload => ({
     files: some.length,
@@ -111,7 +111,7 @@ async function runWrites(
   });
   const total = amountOf(changes);
   const names = [...new Set(changes.map((change) => change.root))].map(toText);
-  const advance = changes[0]?.to && reportProgress(host, "Writing", names, total);
+  const advance = changes[0]?.to && reportProgress(runtime, "Writing", names, total);
   const fingerprints = new Map<LocalChange, number>();
 
   await inParallel(batchesOf(changes, bytesOf), async (batch) => {

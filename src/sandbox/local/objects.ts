@@ -4,30 +4,32 @@ import { hashOf, readBlobs } from "../../store/files/blobs.ts";
 import { objectsFolderOf, syncObjects } from "../../store/files/home-folder.ts";
 import { HomeObjects } from "../../store/files/home-objects.ts";
 import type { Pages } from "../../store/files/trees.ts";
-import { hostCache, type SandboxHost } from "../system/host.ts";
+import { cachePerStore, type SandboxRuntime } from "../system/runtime.ts";
 
-const folders = hostCache<{ path: string }>(1);
+const folders = cachePerStore<{ path: string }>(1);
 
 /** Both places for objects, for the length of one operation. */
 export class LocalObjects {
   readonly home: HomeObjects;
   /** Where new objects for the database go. Without it nothing is stored in either place, and files are only compared. */
   readonly blobs: BlobBatch | undefined;
-  readonly #host: SandboxHost;
+  readonly #runtime: SandboxRuntime;
   /** Pages that may be in neither place yet. */
   readonly #pending = new Map<string, Buffer>();
   #syncing = Promise.resolve();
 
-  private constructor(host: SandboxHost, folder: string, blobs: BlobBatch | undefined) {
+  private constructor(runtime: SandboxRuntime, folder: string, blobs: BlobBatch | undefined) {
     this.home = new HomeObjects(folder);
     this.blobs = blobs;
-    this.#host = host;
+    this.#runtime = runtime;
   }
 
-  static async open(host: SandboxHost, blobs?: BlobBatch): Promise<LocalObjects> {
-    const folder = folders(host).get(host.home) ?? { path: await objectsFolderOf(host.store.db, host.home) };
-    folders(host).set(host.home, folder);
-    return new LocalObjects(host, folder.path, blobs);
+  static async open(runtime: SandboxRuntime, blobs?: BlobBatch): Promise<LocalObjects> {
+    const folder = folders(runtime).get(runtime.home) ?? {
+      path: await objectsFolderOf(runtime.store.db, runtime.home),
+    };
+    folders(runtime).set(runtime.home, folder);
+    return new LocalObjects(runtime, folder.path, blobs);
   }
 
   pages(place: ObjectPlace): Pages {
@@ -37,7 +39,7 @@ export class LocalObjects {
   /** Leaves out the objects that are missing. */
   async read(place: ObjectPlace, hashes: readonly string[]): Promise<Map<string, Buffer>> {
     const stored = hashes.filter((hash) => !this.#pending.has(hash));
-    const found = place === "database" ? await readBlobs(this.#host.store.db, stored) : new Map<string, Buffer>();
+    const found = place === "database" ? await readBlobs(this.#runtime.store.db, stored) : new Map<string, Buffer>();
     for (const hash of hashes) {
       const bytes = this.#pending.get(hash) ?? (place === "home" ? this.home.read(hash) : undefined);
       if (bytes) found.set(hash, bytes);

@@ -1,5 +1,5 @@
 import { formatBytes, listSome, plural } from "../../core/text/text.ts";
-import type { SandboxHost } from "../system/host.ts";
+import type { SandboxRuntime } from "../system/runtime.ts";
 
 export interface Workload {
   readonly files: number;
@@ -16,19 +16,19 @@ const effortOf = ({ files, bytes }: Workload) => bytes + files * bytesPerFile;
 
 /** Announces work that is large enough to be waited for, and gives a function to call as parts of it are done. */
 export function reportProgress(
-  host: SandboxHost,
+  runtime: SandboxRuntime,
   verb: "Storing" | "Writing",
   names: readonly string[],
   total: Workload,
 ): (done: Workload) => void {
   if (effortOf(total) < minReportedBytes) return () => {};
   const what = `${verb} ${listSome(names, 3)}`;
-  host.caller.progress(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);
+  runtime.caller.progress(`${what}: ${plural(total.files, "file")}, ${formatBytes(total.bytes)}.`);
   let [effort, reportedAt, intervalMs]: [number, number, number] = [0, Date.now(), intervalsMs[0]];
   return (done) => {
     effort += effortOf(done);
     if (Date.now() - reportedAt < intervalMs || effort >= effortOf(total)) return;
     [reportedAt, intervalMs] = [Date.now(), Math.min(2 * intervalMs, intervalsMs[1])];
-    host.caller.progress(`${what}: ${Math.floor((100 * effort) / effortOf(total))}%`);
+    runtime.caller.progress(`${what}: ${Math.floor((100 * effort) / effortOf(total))}%`);
   };
 }

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { deserialize, serialize } from "node:v8";
 import type { BytePath } from "../../core/files.ts";
-import { hostCache, type SandboxHost } from "../system/host.ts";
+import { cachePerStore, type SandboxRuntime } from "../system/runtime.ts";
 
 /** What a folder held when it was last read. */
 export interface CachedFolder {
@@ -17,7 +17,7 @@ export interface CachedFolder {
 const unsavedBytesAllowed = 2 * 1024 * 1024;
 const costPerFileInBytes = 16 * 1024;
 
-const caches = hostCache<ScanCache>(48);
+const caches = cachePerStore<ScanCache>(48);
 
 /** Saves a scan from reading unchanged files. It is trusted only where it agrees with a checkpoint, and can be lost. */
 export class ScanCache {
@@ -36,9 +36,9 @@ export class ScanCache {
     }
   }
 
-  static at(host: SandboxHost, file: string): ScanCache {
-    const cache = caches(host).get(file) ?? new ScanCache(file);
-    caches(host).set(file, cache);
+  static at(runtime: SandboxRuntime, file: string): ScanCache {
+    const cache = caches(runtime).get(file) ?? new ScanCache(file);
+    caches(runtime).set(file, cache);
     return cache;
   }
 

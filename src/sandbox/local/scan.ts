@@ -51,7 +51,7 @@ export async function scanLocal(
   const listing = early && isEarlyRight ? early : await listLocal(area, paths, only);
   const isFromUser = options.fromUser ? () => true : overlapsUsers(options.previous);
   const mustStay = (path: BytePath) =>
-    area.host.store.isShared && !options.isIncluded?.(path) && (isFromUser(path) || holdsSecret(listing, path));
+    area.runtime.store.isShared && !options.isIncluded?.(path) && (isFromUser(path) || holdsSecret(listing, path));
   const places = only
     ? new Map([...previous].map(([path, { place }]) => [path, mustStay(path) ? "home" : place] as const))
     : placesOf(listing, area.settings.limits.databaseBytes - bytesElsewhere(options, asked), mustStay);

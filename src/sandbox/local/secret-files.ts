@@ -6,7 +6,7 @@ import { isEnvFileName, minSecretChars, secretsInEnvFile, secretsInEnvironment }
 import { decodeText } from "../../core/text/decode.ts";
 import { readChainCheckouts } from "../../store/files/checkpoints.ts";
 import { parsePage } from "../../store/files/trees.ts";
-import type { SandboxHost } from "../system/host.ts";
+import type { SandboxRuntime } from "../system/runtime.ts";
 import { isSample, looksSecret, withoutBackupSuffix } from "./classes.ts";
 import { LocalObjects } from "./objects.ts";
 
@@ -23,9 +23,9 @@ export const maxSecretFileBytes = 1024 * 1024;
 const madeByPrograms = /^(node_modules|vendor|site-packages|dist|build|out|target|coverage)$/;
 
 /** The secrets of this process's environment, and of each local `.env` in a checkpoint or in one before it. */
-export async function secretsUpTo(host: SandboxHost, checkpointId: string | null | undefined): Promise<Secrets> {
-  const files = checkpointId ? await secretFilesUpTo(host, checkpointId) : [];
-  return new Secrets([...secretsInEnvironment(host.caller.env), ...files.flatMap(secretsInFile)]);
+export async function secretsUpTo(runtime: SandboxRuntime, checkpointId: string | null | undefined): Promise<Secrets> {
+  const files = checkpointId ? await secretFilesUpTo(runtime, checkpointId) : [];
+  return new Secrets([...secretsInEnvironment(runtime.caller.env), ...files.flatMap(secretsInFile)]);
 }
 
 export const secretsInFile = ({ path, bytes }: SecretFile) =>
@@ -42,12 +42,12 @@ export function originalOf({ path, bytes }: SecretFile, files: readonly SecretFi
 
 /** Every version in a checkpoint and in those before it, but for those that only another machine has. */
 export async function secretFilesUpTo(
-  host: SandboxHost,
+  runtime: SandboxRuntime,
   checkpointId: string,
   mostCheckpoints?: number,
 ): Promise<SecretFile[]> {
-  const objects = await LocalObjects.open(host);
-  const overlays = (await readChainCheckouts(host.store.db, checkpointId, mostCheckpoints)).map(({ tree }) => tree);
+  const objects = await LocalObjects.open(runtime);
+  const overlays = (await readChainCheckouts(runtime.store.db, checkpointId, mostCheckpoints)).map(({ tree }) => tree);
   const roots: [BytePath, LocalRoot][] = [];
   for (const [path, node] of await new PageReader(objects).unseenEntries<Node | null>("database", overlays))
     if (node?.kind === "local") roots.push([path, node]);

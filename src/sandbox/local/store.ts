@@ -220,7 +220,7 @@ class TreeBuilder {
   }
 
   async #readQueued(): Promise<Workload> {
-    const { host, root, ownFolders } = this.#area;
+    const { runtime, root, ownFolders } = this.#area;
     const { blobs, home } = this.#objects;
     const bytesOf = (group: readonly QueuedFile[]) =>
       group.reduce((sum, { folder, index }) => sum + sizeAt(folder.listed, index), 0);
@@ -230,10 +230,10 @@ class TreeBuilder {
     });
     const total = amountOf(this.#queue);
     const names = [...new Set(this.#queue.map(([first]) => first?.root ?? ""))].map(toText);
-    const advance = blobs ? reportProgress(host, "Storing", names, total) : undefined;
+    const advance = blobs ? reportProgress(runtime, "Storing", names, total) : undefined;
 
     await inParallel(batchesOf(this.#queue.splice(0), bytesOf), async (batch) => {
-      if (blobs && !isSmallJob(total)) checkRoom(host.home, names);
+      if (blobs && !isSmallJob(total)) checkRoom(runtime.home, names);
       const groups = batch.map((group) => group.map(({ file }) => file));
       const request = { root, ownFolders, objects: blobs && home.folder, groups };
       const result = await runJob("read", request, { small: isSmallJob(total) });

@@ -65,7 +65,7 @@ export async function applyTreeChange(
 
 /** A local folder in which git now tracks a file becomes a work folder, and its children become local roots. */
 async function withRootsSplit(checkout: Checkout, files: Files, arriving: readonly TreeChange[]): Promise<Files> {
-  const objects = await LocalObjects.open(checkout.host);
+  const objects = await LocalObjects.open(checkout.runtime);
   let { tree } = files;
   for (const path of [...new Set(arriving.flatMap((change) => ancestorsOf(change.path)))].sort()) {
     const root = tree.get(path);

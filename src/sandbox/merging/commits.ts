@@ -22,7 +22,7 @@ export async function userCommit(
 ) {
   // Git runs in the user's own folder, since a worktree can have settings of its own.
   const env = { ...author, GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") };
-  const git = Git.in(checkout.userFolder, checkout.host.caller.env).with({ env });
+  const git = Git.in(checkout.userFolder, checkout.runtime.caller.env).with({ env });
   const signs = (await userConfigOf(checkout)).isOn("commit.gpgsign");
   const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent]), ...(signs ? ["-S"] : [])];
   return git.text(args, { input: `${message.trim()}\n`, interactive: signs }).catch(async (error) => {

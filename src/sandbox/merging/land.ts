@@ -67,7 +67,7 @@ export async function checkLanding(
   const inTheWay = changes
     .flatMap(({ path, status, mode }) => (status === "A" && mode !== gitlinkMode ? inTheWayOf(folder, path) : []))
     .filter((path) => !isWithin(tracked, spelling(path)));
-  const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.host.caller.env))), ...inTheWay]);
+  const dirty = new Set([...(await uncommittedPaths(Git.in(folder, checkout.runtime.caller.env))), ...inTheWay]);
   const touched = [...dirty].filter((path) => isWithin(changed, path) || folders.has(path));
   // This merge replaces what an earlier one staged, even where the session has since reverted that.
   const staged = await stagedEarlier(sandbox, checkout, landing);
@@ -119,7 +119,7 @@ async function alreadyHeld(
   }
 
   // A version that the user has only staged would be lost with its index entry.
-  const index = Git.in(folder, checkout.host.caller.env).with({
+  const index = Git.in(folder, checkout.runtime.caller.env).with({
     env: { GIT_OBJECT_DIRECTORY: join(checkout.gitDir, "objects") },
   });
   const differing = async (tree: string) =>
@@ -164,7 +164,7 @@ function checkNotRebasing(folder: string, branch: string): void {
 /** Moves the branch, and the work tree that has it. This is safe to repeat. */
 export async function land(sandbox: Sandbox, checkout: Checkout, landing: Landing): Promise<void> {
   await moveUsersBranch(sandbox, checkout, landing);
-  const { store } = checkout.host;
+  const { store } = checkout.runtime;
   // A machine that has only a mirror would otherwise keep counting the work as unmerged.
   if (store.isShared && !landing.uncommitted)
     await setBranchAt(store.db, checkout.record.repository.id, landing.to, landing.branch);
@@ -184,7 +184,7 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
     await checkout.user.run(["update-ref", "-m", landingAction, `refs/heads/${branch}`, to, from]);
     return;
   }
-  const git = Git.in(folder, checkout.host.caller.env).with({
+  const git = Git.in(folder, checkout.runtime.caller.env).with({
     env: { GIT_REFLOG_ACTION: landingAction, GIT_LITERAL_PATHSPECS: "1" },
   });
   if (superseded.length > 0) {
@@ -209,9 +209,9 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
 
 /** Clears the pending row of a finished merge, and notes the merge on the board if the work was a task's. */
 export function endLandings(lock: SandboxLock, { uncommitted }: Landing): Promise<void> {
-  const { host, record } = lock.sandbox;
+  const { runtime, record } = lock.sandbox;
   return lock.commit({ pending: null }, (write) =>
-    host.store.transaction(async (tx) => {
+    runtime.store.transaction(async (tx) => {
       await write(tx);
       if (!uncommitted) await noteMerged(tx, record.id);
     }),

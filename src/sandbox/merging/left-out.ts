@@ -33,7 +33,7 @@ export const describeLeftOut = (paths: readonly LeftOut[]): string[] =>
 async function ignoredOfSession(checkout: Checkout, files: Files): Promise<LeftOut[]> {
   const made = [...files.tree.localRoots()].filter(([path, { fromUser }]) => !fromUser && !isDependencyFolder(path));
   if (made.length === 0) return [];
-  const [objects, rules] = [await LocalObjects.open(checkout.host), await rulesFor(checkout, files, made)];
+  const [objects, rules] = [await LocalObjects.open(checkout.runtime), await rulesFor(checkout, files, made)];
   const found: LeftOut[] = [];
   for (const [path, root] of made) {
     const reason = rules.get(path) ?? "kept out of git, as an environment or since it was ignored";

@@ -49,7 +49,7 @@ export async function unmergedInGit(checkout: Checkout, files: Files, options: O
   const open = (path: string, folder: string): GitDir => ({
     path,
     // A submodule's config names its folder, which may be missing. Nothing here reads a work tree.
-    git: untrustedGit(checkout.host, path).with({ env: { GIT_WORK_TREE: path } }),
+    git: untrustedGit(checkout.runtime, path).with({ env: { GIT_WORK_TREE: path } }),
     suffix: folder && ` in ${folder}`,
   });
   const { workTree } = options;
@@ -123,7 +123,7 @@ async function notInUsers(checkout: Checkout, folder: BytePath, found: GitWork[]
   const theirs = join(checkout.record.userFolder, toText(folder));
   if (found.length === 0 || !existsSync(join(theirs, ".git"))) return found;
   const ids = found.map(({ version }) => version);
-  const inTheirs = await presentIn(untrustedGit(checkout.host, gitDirAt(theirs)), ids, { allow: "any" });
+  const inTheirs = await presentIn(untrustedGit(checkout.runtime, gitDirAt(theirs)), ids, { allow: "any" });
   return found.filter(({ version }) => !inTheirs.has(version));
 }
 

@@ -10,12 +10,12 @@ import { type Credentials, explainHidden, findCredentials } from "./credentials.
 
 /** The credentials of `owners`, and those that the user's config allows, are left out. */
 export async function credentialsFor(
-  { host, main, checkouts }: Sandbox,
+  { runtime, main, checkouts }: Sandbox,
   owners?: readonly string[],
 ): Promise<Credentials> {
   const configs = await Promise.all(checkouts.map(userConfigOf));
   const signingKeys = configs.flatMap((config) => config.all("user.signingkey"));
-  return findCredentials(host.caller.env, { allowRead: (await main.fileSettings()).allowRead, owners, signingKeys });
+  return findCredentials(runtime.caller.env, { allowRead: (await main.fileSettings()).allowRead, owners, signingKeys });
 }
 
 export function hidingCredentials(sandbox: Sandbox, confinement: Confinement, credentials: Credentials): Confinement {

@@ -41,7 +41,7 @@ export class LeakFinder {
 
   /** The finder knows the sandbox's latest checkpoint, and all the secret files that it has ever had. */
   static async of(sandbox: Sandbox): Promise<LeakFinder> {
-    const files = await secretFilesUpTo(sandbox.host, sandbox.record.checkpointId);
+    const files = await secretFilesUpTo(sandbox.runtime, sandbox.record.checkpointId);
     const secrets = (await SecretTracker.of(sandbox)).current();
     return new LeakFinder(secrets.with([...files.flatMap(secretsInFile), ...files.flatMap(privateKeyIn)]), files);
   }

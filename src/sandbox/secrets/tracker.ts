@@ -12,22 +12,22 @@ import type { Checkout } from "../git/checkout.ts";
 import { Git } from "../git/git.ts";
 import { isMeantToBeLocal } from "../local/classes.ts";
 import { secretFilesUpTo, secretsInFile, secretsUpTo } from "../local/secret-files.ts";
-import { hostCache, type SandboxHost } from "../system/host.ts";
+import { cachePerStore, type SandboxRuntime } from "../system/runtime.ts";
 import { EnvFiles, foldersWithEnvFiles } from "./env-files.ts";
 
 /** A `.env` that was changed or renamed this many checkpoints ago is still known to a process that starts now. */
 const rememberedCheckpoints = 200;
 
-const trackers = hostCache<SecretTracker>(256);
+const trackers = cachePerStore<SecretTracker>(256);
 
 /** The secrets of a session, which may have no sandbox. */
-export async function secretsOf(host: SandboxHost, sandboxId: string | null): Promise<Secrets> {
-  if (!sandboxId) return secretsUpTo(host, null);
-  const sandbox = await openSandbox(host, sandboxId);
+export async function secretsOf(runtime: SandboxRuntime, sandboxId: string | null): Promise<Secrets> {
+  if (!sandboxId) return secretsUpTo(runtime, null);
+  const sandbox = await openSandbox(runtime, sandboxId);
   // What needs no files keeps working when the repository is out of reach, with the secrets that the store has.
   return SecretTracker.of(sandbox).then(
     (tracker) => tracker.current(),
-    () => secretsUpTo(host, sandbox.record.checkpointId),
+    () => secretsUpTo(runtime, sandbox.record.checkpointId),
   );
 }
 
@@ -54,10 +54,10 @@ export class SecretTracker {
 
   /** This process's tracker for the sandbox, which has seen its latest checkpoint. */
   static async of(sandbox: Sandbox): Promise<SecretTracker> {
-    const { host, record, folder } = sandbox;
+    const { runtime, record, folder } = sandbox;
     const checkpoint = await loadCheckpoint(sandbox);
-    const tracker = trackers(host).get(record.id + folder) ?? (await new SecretTracker(sandbox).#load(checkpoint));
-    trackers(host).set(record.id + folder, tracker);
+    const tracker = trackers(runtime).get(record.id + folder) ?? (await new SecretTracker(sandbox).#load(checkpoint));
+    trackers(runtime).set(record.id + folder, tracker);
     tracker.see(checkpoint);
     return tracker;
   }
@@ -113,7 +113,7 @@ export class SecretTracker {
   }
 
   async #load(checkpoint: Checkpoint): Promise<this> {
-    const { host, checkouts } = this.#sandbox;
+    const { runtime, checkouts } = this.#sandbox;
     for (const checkout of checkouts) {
       const [committed, users] = await Promise.all([
         committedValues(checkout, filesOf(checkpoint, checkout)),
@@ -122,8 +122,8 @@ export class SecretTracker {
       for (const value of committed) this.#committed.add(value);
       for (const folder of [checkout.folder, ...users]) this.#envFiles.watch(folder);
     }
-    this.#settled = new Secrets(secretsInEnvironment(host.caller.env));
-    this.#settle((await secretFilesUpTo(host, checkpoint.id, rememberedCheckpoints)).flatMap(secretsInFile));
+    this.#settled = new Secrets(secretsInEnvironment(runtime.caller.env));
+    this.#settle((await secretFilesUpTo(runtime, checkpoint.id, rememberedCheckpoints)).flatMap(secretsInFile));
     return this;
   }
 
@@ -159,10 +159,10 @@ async function committedValues(checkout: Checkout, files: Files): Promise<string
 }
 
 /** A command can read the user's checkout, whose `.env` files the sandbox need not have. */
-async function usersEnvFolders({ host, record: { userFolder } }: Checkout): Promise<string[]> {
+async function usersEnvFolders({ runtime, record: { userFolder } }: Checkout): Promise<string[]> {
   if (!existsSync(join(userFolder, ".git"))) return [userFolder];
   const args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-  const ignored = await Git.in(userFolder, host.caller.env).fields(args, { allow: "any" });
+  const ignored = await Git.in(userFolder, runtime.caller.env).fields(args, { allow: "any" });
   const files = ignored.filter((path) => isEnvFileName(nameOf(path)));
   const folders = ignored.filter((path) => path.endsWith("/"));
   return [

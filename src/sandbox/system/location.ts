@@ -5,9 +5,9 @@ import { dirname, join } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
 import type { SandboxRecord } from "../../store/files/sandboxes.ts";
 import { ifReadable, readIfThere } from "./disk.ts";
-import type { SandboxHost } from "./host.ts";
+import type { SandboxRuntime } from "./runtime.ts";
 
-type Roots = Pick<SandboxHost, "home" | "foldersRoot">;
+type Roots = Pick<SandboxRuntime, "home" | "foldersRoot">;
 
 /** The folders in a root that hold sandboxes' folders: those of sessions, of tasks, and of bisects. */
 export const groups = { sessions: "sandboxes", tasks: "tasks", scratch: "scratch" } as const;
@@ -22,25 +22,25 @@ const pointerFile = (home: string, sandboxId: string) => join(stateFolderOf(home
 const rootsFile = (home: string) => join(home, "folder-roots");
 
 /** The root in which the sandbox's folder lies. Where there is no folder, the root in which it would be written. */
-export function rootOf(host: Roots, { id, folder }: Pick<SandboxRecord, "id" | "folder">): string {
-  const last = readIfThere(pointerFile(host.home, id)) || host.home;
-  return isTaken(join(last, folder)) ? last : host.foldersRoot();
+export function rootOf(runtime: Roots, { id, folder }: Pick<SandboxRecord, "id" | "folder">): string {
+  const last = readIfThere(pointerFile(runtime.home, id)) || runtime.home;
+  return isTaken(join(last, folder)) ? last : runtime.foldersRoot();
 }
 
 /** Prepares `root` for the sandbox's folder, and records the choice. Call it before writing, so that no folder is ever lost. */
-export function claimRoot(host: Roots, { id, folder }: Pick<SandboxRecord, "id" | "folder">, root: string): void {
+export function claimRoot(runtime: Roots, { id, folder }: Pick<SandboxRecord, "id" | "folder">, root: string): void {
   try {
     makeRoot(root);
     mkdirSync(dirname(join(root, folder)), { recursive: true, mode: 0o700 });
   } catch (cause) {
     if (systemCode(cause) === "ENOSPC") throw cause;
-    const hint = `Set 'folders' in ${join(host.home, "config.yaml")} to a folder that you can write to.`;
+    const hint = `Set 'folders' in ${join(runtime.home, "config.yaml")} to a folder that you can write to.`;
     const message = `Cannot keep sessions' folders in ${root}: ${messageOf(cause)}.`;
     throw new OffshootError("bad_input", message, hint, { cause });
   }
-  if (!usedRoots(host).includes(root)) appendFileSync(rootsFile(host.home), `${root}\n`);
-  mkdirSync(stateFolderOf(host.home, id), { recursive: true });
-  writeFileSync(pointerFile(host.home, id), root === host.home ? "" : root);
+  if (!usedRoots(runtime).includes(root)) appendFileSync(rootsFile(runtime.home), `${root}\n`);
+  mkdirSync(stateFolderOf(runtime.home, id), { recursive: true });
+  writeFileSync(pointerFile(runtime.home, id), root === runtime.home ? "" : root);
 }
 
 /** The home, and every other root in which a folder has been written. */
@@ -52,21 +52,21 @@ export function usedRoots({ home }: Pick<Roots, "home">): string[] {
 export const groupFolders = (host: Pick<Roots, "home">): string[] => usedRoots(host).flatMap(groupsIn);
 
 /** The folders that hold only Offshoot's own files. Commands cannot see them, and they are never the user's work. */
-export function ownFolders(host: Roots): string[] {
-  const outside = [...new Set([...usedRoots(host), host.foldersRoot()])].filter((root) => root !== host.home);
-  return [host.home, ...outside.flatMap((root) => (isOursAlone(root) ? [root] : groupsIn(root)))];
+export function ownFolders(runtime: Roots): string[] {
+  const outside = [...new Set([...usedRoots(runtime), runtime.foldersRoot()])].filter((root) => root !== runtime.home);
+  return [runtime.home, ...outside.flatMap((root) => (isOursAlone(root) ? [root] : groupsIn(root)))];
 }
 
 /** As `ownFolders`, for confining a process. A folder that is made after the process has started would not be hidden. */
-export function foldersToHide(host: Roots): string[] {
-  const root = host.foldersRoot();
+export function foldersToHide(runtime: Roots): string[] {
+  const root = runtime.foldersRoot();
   try {
-    if (root !== host.home) makeRoot(root);
-    for (const folder of ownFolders(host).filter((folder) => groupsIn(root).includes(folder))) makePrivate(folder);
+    if (root !== runtime.home) makeRoot(root);
+    for (const folder of ownFolders(runtime).filter((folder) => groupsIn(root).includes(folder))) makePrivate(folder);
   } catch {
     // No folder can be written there either, so there is nothing to hide.
   }
-  return ownFolders(host);
+  return ownFolders(runtime);
 }
 
 const groupsIn = (root: string): string[] => groupNames.map((name) => join(root, name));

@@ -27,7 +27,7 @@ interface RecordOptions {
 
 /** Appends an entry for each checkpointed version of the files that has none. It takes no checkpoint itself. */
 export async function recordEditsByHand({ sandbox }: SandboxLock, options: RecordOptions = {}): Promise<void> {
-  const { store } = sandbox.host;
+  const { store } = sandbox.runtime;
   const session =
     options.session ??
     (await listSessions(store.db, { sandboxId: sandbox.record.id })).sort((a, b) => b.updatedAt - a.updatedAt)[0];
@@ -54,7 +54,7 @@ export async function recordEditsByHand({ sandbox }: SandboxLock, options: Recor
  * undo returns to the very conversation that was left. `write` must commit together with the rewind.
  */
 export async function setEditsAside({ sandbox }: SandboxLock, session: SessionRecord) {
-  const { db, dialect } = sandbox.host.store;
+  const { db, dialect } = sandbox.runtime.store;
   const entries = await readEntries(db, session.threadId);
   const state = foldThread(session.threadId, entries);
   const notes = await editNotes({ session, state, entries }, sandbox, { isLeaving: true });

@@ -115,7 +115,7 @@ export async function undoRemoval(
 
 /** A failure here does not fail the undo, and the next holder of the lock tries again. */
 async function publishBranches(lock: SandboxLock): Promise<void> {
-  const { caller } = lock.sandbox.host;
+  const { caller } = lock.sandbox.runtime;
   try {
     await lock.publish();
   } catch (error) {

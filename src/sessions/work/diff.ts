@@ -161,7 +161,7 @@ async function measuredFrom(sandbox: Sandbox, work: SavedWork): Promise<string> 
   const { checkout, files } = work;
   if (checkout.here || !files.state.base) {
     // What was in the user's folder before the session started is not its work.
-    const [first] = await readCheckpointChain(sandbox.host.store.db, sandbox.record.checkpointId);
+    const [first] = await readCheckpointChain(sandbox.runtime.store.db, sandbox.record.checkpointId);
     return (await workIn(await loadCheckpoint(sandbox, first?.id), checkout)).tree;
   }
   return (await startOf(checkout, files.state, work, await findBranch(checkout))).commit;

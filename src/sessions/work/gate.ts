@@ -75,7 +75,7 @@ export async function passGate(
 
 /** Checkpoints the folder, and works out what git would commit in each checkout. */
 export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock): Promise<NonEmpty<SavedWork>> {
-  const { main, checkouts, host } = lock.sandbox;
+  const { main, checkouts, runtime } = lock.sandbox;
   if (main.here || !main.record.branch) {
     const where = main.here ? `works in ${main.folder} itself` : "was forked from a folder that is not in git";
     const hint = main.here
@@ -83,7 +83,7 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
       : phrase`Copy what you want from ${action("path", sessionName)}.`;
     throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
   }
-  await checkGit(host.caller.env);
+  await checkGit(runtime.caller.env);
   // Store 10 did not record what a sparse checkout hides. Only a scan of the folder distinguishes that from a deletion.
   const stored = await lock.checkpoint();
   if (checkouts.some((each) => !filesOf(stored, each).state.git && isSparseCheckout(each.gitDir)))
@@ -121,7 +121,7 @@ async function checkWork(
 /** A later checkpoint that differs only in local files, or in git's own, has nothing new to review. */
 async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, works: readonly SavedWork[], id: string) {
   if (id === sandbox.record.checkpointId) return;
-  const chain = await readCheckpointChain(sandbox.host.store.db, sandbox.record.checkpointId);
+  const chain = await readCheckpointChain(sandbox.runtime.store.db, sandbox.record.checkpointId);
   if (!chain.some((checkpoint) => checkpoint.id === id)) {
     const hint = "Give the 'checkpoint' of its diff.";
     throw new OffshootError("not_found", `${name} has no checkpoint '${clip(id, 80)}'.`, hint);

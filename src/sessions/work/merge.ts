@@ -86,7 +86,7 @@ export async function mergeSandbox(owner: Owner, lock: SandboxLock, options: Mer
   for (const plan of withWork) await pinLanding(plan);
   crashPoint("merge_committed");
   if (withWork.length > 0) await recordAndLand(lock, withWork);
-  else if (options.commit !== false) await noteMerged(lock.sandbox.host.store.db, lock.sandbox.record.id);
+  else if (options.commit !== false) await noteMerged(lock.sandbox.runtime.store.db, lock.sandbox.record.id);
 
   const resultOf = async (plan: MergePlan): Promise<Merged> => {
     const made = hasWork(plan) ? plan : await asFinished(plan, lock.finishedLandings);

@@ -67,9 +67,9 @@ export async function diffTask(
   return { ...(await diffOfWork(spans, sandbox.record.checkpointId, options)), sandbox };
 }
 
-async function remember({ id }: TaskRecord, { host, record }: Sandbox, counts: ChangeCounts): Promise<void> {
+async function remember({ id }: TaskRecord, { runtime, record }: Sandbox, counts: ChangeCounts): Promise<void> {
   // While a merge is landing, the diff of one checkpoint is still changing.
-  if (!record.pending) await rememberChanges(host.store.db, id, { checkpointId: record.checkpointId, counts });
+  if (!record.pending) await rememberChanges(runtime.store.db, id, { checkpointId: record.checkpointId, counts });
 }
 
 /** The size of the task's diff at its latest checkpoint. The first reader asks git, and stores the answer. */

@@ -28,13 +28,13 @@ async function missingIn(git: Git, commits: Iterable<string>): Promise<string[]>
 }
 
 /** What another clone can be expected to have: the base, or if that has not been pushed, the last commits that were. */
-export async function commitsInCommon({ user, host }: Checkout, base: string | null): Promise<string[]> {
+export async function commitsInCommon({ user, runtime }: Checkout, base: string | null): Promise<string[]> {
   if (!base) return [];
   if (!(await user.maybe(["for-each-ref", "--count=1", "refs/remotes"]))) return [base];
   const listed = (await user.text(["rev-list", "--boundary", base, "--not", "--remotes"])).split("\n");
   const pushed = listed.flatMap((line) => (line.startsWith("-") ? [line.slice(1)] : []));
   if (pushed.length === 0) return [base];
-  host.caller.notify(
+  runtime.caller.notify(
     `It includes ${plural(listed.length - pushed.length, "unpushed commit")} that the session started from.`,
   );
   return pushed;
@@ -90,7 +90,7 @@ export async function writeNestedPack(
   const commits = heads.map(([commit]) => commit);
   const [first] = commits;
   if (!first) return [];
-  const pool = untrustedGit(checkout.host, poolFor(checkout, first)).with({ config: ["pack.threads=1"] });
+  const pool = untrustedGit(checkout.runtime, poolFor(checkout, first)).with({ config: ["pack.threads=1"] });
   const lost = new Set(await missingIn(pool, commits));
   const args = ["pack-objects", "--revs", "--local", "--stdout", "--quiet"];
   const packer = pool.spawn(args, { input: lines(commits.filter((commit) => !lost.has(commit))) });
@@ -194,18 +194,18 @@ export async function takeNested(
   paths: Iterable<BytePath>,
   unpacked: ReadonlyMap<string, string>,
 ): Promise<void> {
-  const { host, record } = checkout;
+  const { runtime, record } = checkout;
   for (const path of paths)
     if (statInside(record.userFolder, path))
       await readNested(checkout, join(record.userFolder, toText(parentOf(path))));
   for (const [hash, digits] of hashes) {
     const pack = unpacked.get(members.nested(hash));
     if (!pack) continue;
-    const pool = untrustedGit(host, poolFor(checkout, "0".repeat(digits)));
+    const pool = untrustedGit(runtime, poolFor(checkout, "0".repeat(digits)));
     const input = createReadStream(pack);
     const { code } = await bounded(pool).run(["index-pack", "--stdin"], { input, allow: "any" });
     input.destroy();
     if (code !== 0)
-      host.caller.notify("The commits of its nested repositories could not be read. Their files are all there.");
+      runtime.caller.notify("The commits of its nested repositories could not be read. Their files are all there.");
   }
 }

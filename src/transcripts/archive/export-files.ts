@@ -48,7 +48,7 @@ export async function exportFiles(sandbox: Sandbox, ids: readonly string[], opti
   return { base: needed.base, needs, blobs: [...needed.blobs.keys()], packs: [...packs.keys()], warnings };
 }
 
-async function checkBlobs({ host, record }: Sandbox, needed: Needed, rules: ContentRules): Promise<void> {
+async function checkBlobs({ runtime, record }: Sandbox, needed: Needed, rules: ContentRules): Promise<void> {
   const { guard, leftOut, base, keepUnpublished } = rules;
   if (!guard) return;
   const decrypted = new Map(
@@ -56,9 +56,9 @@ async function checkBlobs({ host, record }: Sandbox, needed: Needed, rules: Cont
       reason === "decrypted by a filter" ? Array.from(blobs, (hash) => [hash, path] as const) : [],
     ),
   );
-  const secretFiles = await secretFilesUpTo(host, record.checkpointId);
+  const secretFiles = await secretFilesUpTo(runtime, record.checkpointId);
   for (const [hash, path] of needed.blobs) {
-    const [bytes, encrypted] = [await readBlob(host.store.db, hash), decrypted.get(hash)];
+    const [bytes, encrypted] = [await readBlob(runtime.store.db, hash), decrypted.get(hash)];
     const original = base.nodes.has(path) ? undefined : originalOf({ path, bytes }, secretFiles);
     if (encrypted && bytes.length > 0) guard.refuse(toText(path), `a decrypted copy of ${toText(encrypted)}`);
     if (original && original !== path) guard.refuse(toText(path), `a copy of ${toText(original)}`);

@@ -11,7 +11,7 @@ export type KeepUnpublished = (values: readonly string[], path: BytePath) => Pro
 export function unpublishedIn(checkout: Checkout, base: Base, commits: readonly string[]): KeepUnpublished {
   return async (values, path) => {
     const [gitlink] = ancestorsOf(path).flatMap((folder) => base.gitlinks.get(folder) ?? []);
-    const git = gitlink ? untrustedGit(checkout.host, poolFor(checkout, gitlink)) : checkout.user;
+    const git = gitlink ? untrustedGit(checkout.runtime, poolFor(checkout, gitlink)) : checkout.user;
     const where = gitlink ? [gitlink] : commits;
     if (where.length === 0) return [...values];
     // Git searches by lines.

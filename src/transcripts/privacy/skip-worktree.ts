@@ -20,7 +20,7 @@ export class SkipWorktree {
 
   async add({ state: { git }, tree }: Files): Promise<void> {
     if (!git) return;
-    const objects = await LocalObjects.open(this.#checkout.host);
+    const objects = await LocalObjects.open(this.#checkout.runtime);
     const parts = new Map(Object.entries(git.parts).filter(([, root]) => objects.has(root)));
     const { entry, place = "database" } = (await findLocal(objects, parts, git.fromUser ? "index" : "git/index")) ?? {};
     if (entry?.type !== "file") return;

@@ -16,7 +16,7 @@ import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handOver, readHandover } from "../../../store/coordination/handovers.ts";
 import { sessionResource } from "../../../store/coordination/resources.ts";
 import { readRunners } from "../../../store/coordination/runners.ts";
-import type { AdvanceToOptions, Engine, EngineHost } from "../engine.ts";
+import type { AdvanceToOptions, Engine, EngineRuntime } from "../engine.ts";
 import { type Goal, isReached, readSessionSnapshot, type SessionSnapshot } from "../goal.ts";
 import { localEngine } from "../local.ts";
 import { agentCapability, canTake } from "./route.ts";
@@ -49,60 +49,60 @@ export class TemporalEngine implements Engine {
     this.waker = waker;
   }
 
-  static async open({ store, caller }: EngineHost): Promise<TemporalEngine> {
+  static async open({ store, caller }: EngineRuntime): Promise<TemporalEngine> {
     const settings = temporalSettings(caller.env);
     return new TemporalEngine(settings, await Waker.open(store, settings));
   }
 
-  async advanceTo(host: EngineHost, sessionId: string, goal: Goal, options: AdvanceToOptions): Promise<boolean> {
+  async advanceTo(runtime: EngineRuntime, sessionId: string, goal: Goal, options: AdvanceToOptions): Promise<boolean> {
     const { deadline = Infinity, signal } = options;
     if (signal?.aborted && goal.kind !== "rest") return false;
-    const job = await this.#jobFor(host, sessionId, goal);
-    if (job && goal.kind !== "stop") return this.#awaitWorkers(host, job, goal, options);
+    const job = await this.#jobFor(runtime, sessionId, goal);
+    if (job && goal.kind !== "stop") return this.#awaitWorkers(runtime, job, goal, options);
     // A worker has the folder and the hooks, so it gets the first try at a stop. But all of them may be busy, or gone.
-    const firstTry = { ...options, deadline: Math.min(deadline, Date.now() + host.store.leaseMs / 2) };
-    if (job?.hasWorker && (await this.#awaitWorkers(host, job, goal, firstTry))) return true;
-    return localEngine.advanceTo(host, sessionId, goal, options);
+    const firstTry = { ...options, deadline: Math.min(deadline, Date.now() + runtime.store.leaseMs / 2) };
+    if (job?.hasWorker && (await this.#awaitWorkers(runtime, job, goal, firstTry))) return true;
+    return localEngine.advanceTo(runtime, sessionId, goal, options);
   }
 
-  async wouldDelegate(host: EngineHost, settings: Settings, sessionId?: string): Promise<boolean> {
-    return (await this.#needsOf(host, settings, sessionId)) !== undefined;
+  async wouldDelegate(runtime: EngineRuntime, settings: Settings, sessionId?: string): Promise<boolean> {
+    return (await this.#needsOf(runtime, settings, sessionId)) !== undefined;
   }
 
   /** Undefined if a run with these settings needs something that this process has, and no online worker has. */
-  async #needsOf(host: EngineHost, { agent, model }: Settings, sessionId?: string): Promise<Needs | undefined> {
-    if (host.models.has(model)) return undefined;
+  async #needsOf(runtime: EngineRuntime, { agent, model }: Settings, sessionId?: string): Promise<Needs | undefined> {
+    if (runtime.models.has(model)) return undefined;
     const needs = [
       ...(agent.inCode ? [agentCapability(agent.name)] : []),
-      ...((await host.givenExtensions?.(sessionId)) ?? []),
+      ...((await runtime.givenExtensions?.(sessionId)) ?? []),
     ];
-    const hasWorker = (await readRunners(host.store)).some((runner) => canTake(runner, needs));
+    const hasWorker = (await readRunners(runtime.store)).some((runner) => canTake(runner, needs));
     // A worker's own subagent can wait for it to come back.
     return hasWorker || needs.length === 0 || this.slices ? { needs, hasWorker } : undefined;
   }
 
   /** Undefined if the session stays in this process. */
-  async #jobFor(host: EngineHost, sessionId: string, goal: Goal): Promise<Job | undefined> {
-    const { session, inbox } = await readSessionSnapshot(host.store.db, sessionId);
+  async #jobFor(runtime: EngineRuntime, sessionId: string, goal: Goal): Promise<Job | undefined> {
+    const { session, inbox } = await readSessionSnapshot(runtime.store.db, sessionId);
     const { parent, sandboxId } = session;
-    const parentIsHere = parent && host.store.leases.holds(sessionResource(parent.sessionId));
+    const parentIsHere = parent && runtime.store.leases.holds(sessionResource(parent.sessionId));
     if (parentIsHere && !this.slices?.has(parent.sessionId)) return undefined;
     // These two are tied to the user's own machine.
-    if (sandboxId && (await openSandbox(host, sandboxId)).record.here) return undefined;
-    if (isAttached(await driverOf(host, session))) return undefined;
+    if (sandboxId && (await openSandbox(runtime, sandboxId)).record.here) return undefined;
+    if (isAttached(await driverOf(runtime, session))) return undefined;
     const prompts = inbox.filter(isKind("prompt")).filter(({ runId }) => goal.kind === "run" && runId === goal.runId);
-    const needs = await this.#needsOf(host, { ...session.settings, ...prompts.at(-1)?.input.settings }, sessionId);
+    const needs = await this.#needsOf(runtime, { ...session.settings, ...prompts.at(-1)?.input.settings }, sessionId);
     return needs && { ...needs, session };
   }
 
-  async #awaitWorkers(host: EngineHost, job: Job, goal: Goal, options: AdvanceToOptions): Promise<boolean> {
+  async #awaitWorkers(runtime: EngineRuntime, job: Job, goal: Goal, options: AdvanceToOptions): Promise<boolean> {
     const { signal: given, deadline = Infinity } = options;
-    const { db } = host.store;
+    const { db } = runtime.store;
     const { id, parent } = job.session;
-    using changes = host.store.changes.watch(sessionTopic(id));
+    using changes = runtime.store.changes.watch(sessionTopic(id));
     using awaited = parent ? this.slices?.awaitSubagent(parent.sessionId) : undefined;
     const signal = AbortSignal.any([given, awaited?.leaving].filter((each) => each !== undefined));
-    if (!isReached(goal, await readSessionSnapshot(db, id))) await this.#handOver(host, job, goal);
+    if (!isReached(goal, await readSessionSnapshot(db, id))) await this.#handOver(runtime, job, goal);
 
     for (let lingerUntil: number | undefined; Date.now() < deadline && !signal.aborted; ) {
       const { needs, failure } = await readHandover(db, id);
@@ -112,7 +112,7 @@ export class TemporalEngine implements Engine {
       if (!needs || (isDone && hasMoreWork(snapshot))) return true;
       // The worker is about to release the lease. Until it has, the caller's next merge or rewind would be refused.
       const isAtRest = (isDone || snapshot.session.summary.phase === "waiting") && !hasMoreWork(snapshot);
-      const lingerMs = snapshot.session.summary.phase === "waiting" ? maxLingerMs : host.store.leaseMs;
+      const lingerMs = snapshot.session.summary.phase === "waiting" ? maxLingerMs : runtime.store.leaseMs;
       lingerUntil = isAtRest ? (lingerUntil ?? Date.now() + lingerMs) : undefined;
       if (lingerUntil && Date.now() >= lingerUntil) return true;
       await changes.next({ signal, timeoutMs: Math.min(lingerUntil ?? deadline, deadline) - Date.now() });
@@ -121,15 +121,18 @@ export class TemporalEngine implements Engine {
     return false;
   }
 
-  async #handOver(host: EngineHost, { session, needs, hasWorker }: Job, goal: Goal): Promise<void> {
-    if (!this.slices) await saveOwnFolder(host, session);
-    await handOver(host.store.db, session.id, needs);
+  async #handOver(runtime: EngineRuntime, { session, needs, hasWorker }: Job, goal: Goal): Promise<void> {
+    if (!this.slices) await saveOwnFolder(runtime, session);
+    await handOver(runtime.store.db, session.id, needs);
     if (goal.kind === "rest") await goal.lease[Symbol.asyncDispose]();
     if (!hasWorker)
-      advise(host.caller, phrase`No worker is online, so the run is queued. Start one with ${action("startWorker")}.`);
+      advise(
+        runtime.caller,
+        phrase`No worker is online, so the run is queued. Start one with ${action("startWorker")}.`,
+      );
     this.waker.wake(session.id).catch((error: unknown) => {
       const { address } = this.settings.connection;
-      host.caller.notify(
+      runtime.caller.notify(
         `Temporal at ${address} did not take the run: ${causeOf(error)}. It is queued, for a worker to find.`,
       );
     });
@@ -141,8 +144,8 @@ export class TemporalEngine implements Engine {
 }
 
 /** For what only a process that uses Temporal does. */
-export async function temporalEngineOf(host: { engine(): Promise<Engine> }): Promise<TemporalEngine> {
-  const engine = await host.engine();
+export async function temporalEngineOf(runtime: { engine(): Promise<Engine> }): Promise<TemporalEngine> {
+  const engine = await runtime.engine();
   assert(engine instanceof TemporalEngine);
   return engine;
 }
@@ -152,9 +155,9 @@ const hasMoreWork = ({ inbox, session: { summary } }: SessionSnapshot): boolean 
   summary.phase === "open" || inbox.some(({ input }) => summary.phase !== "waiting" || input.kind !== "prompt");
 
 /** Edits made by hand in a folder on this machine reach a worker on another only through a checkpoint. */
-async function saveOwnFolder(host: EngineHost, { sandboxId }: SessionRecord): Promise<void> {
-  if (!sandboxId || !(await openSandbox(host, sandboxId)).hasFolder) return;
-  const ours = (await readRunners(host.store)).find(({ id }) => id === host.store.runnerId);
-  await using lock = ours?.isOnline ? undefined : await tryLockSandbox(host, sandboxId);
+async function saveOwnFolder(runtime: EngineRuntime, { sandboxId }: SessionRecord): Promise<void> {
+  if (!sandboxId || !(await openSandbox(runtime, sandboxId)).hasFolder) return;
+  const ours = (await readRunners(runtime.store)).find(({ id }) => id === runtime.store.runnerId);
+  await using lock = ours?.isOnline ? undefined : await tryLockSandbox(runtime, sandboxId);
   if (lock) await save(lock);
 }

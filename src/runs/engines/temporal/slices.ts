@@ -12,7 +12,7 @@ import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handBack, readHandover } from "../../../store/coordination/handovers.ts";
 import type { Lease } from "../../../store/coordination/leases.ts";
 import { sessionResource } from "../../../store/coordination/resources.ts";
-import type { EngineHost } from "../engine.ts";
+import type { EngineRuntime } from "../engine.ts";
 import type { Outcome } from "./protocol.ts";
 
 export const stepsPerSlice = 20;
@@ -21,13 +21,13 @@ export const stepsPerSlice = 20;
 const retryMs = 200;
 
 export class Slices {
-  readonly #host: EngineHost;
+  readonly #runtime: EngineRuntime;
   readonly #wake: (sessionId: string) => void;
   readonly #held = new Map<string, HeldRun>();
   #isDraining = false;
 
-  constructor(host: EngineHost, wake: (sessionId: string) => void) {
-    this.#host = host;
+  constructor(runtime: EngineRuntime, wake: (sessionId: string) => void) {
+    this.#runtime = runtime;
     this.#wake = wake;
   }
 
@@ -37,7 +37,7 @@ export class Slices {
 
   /** The activity. If Temporal has given up on the one before, as over its own restart, this one carries on from it. */
   async run(sessionId: string): Promise<Outcome> {
-    const { db, leases, changes, leaseMs } = this.#host.store;
+    const { db, leases, changes, leaseMs } = this.#runtime.store;
     using watch = changes.watch(sessionTopic(sessionId));
     for (const deadline = Date.now() + leaseMs; Date.now() < deadline; await watch.next({ timeoutMs: retryMs })) {
       const holding = this.#held.get(sessionId);
@@ -51,7 +51,7 @@ export class Slices {
   }
 
   #hold(sessionId: string, lease: Lease): HeldRun {
-    const holding = new HeldRun(this.#host, sessionId, lease, {
+    const holding = new HeldRun(this.#runtime, sessionId, lease, {
       wake: () => this.#wake(sessionId),
       onEnd: () => this.#held.delete(sessionId),
     });
@@ -86,7 +86,7 @@ interface Owner {
 
 class HeldRun {
   readonly done: Promise<void>;
-  readonly #host: EngineHost;
+  readonly #runtime: EngineRuntime;
   readonly #sessionId: string;
   readonly #owner: Owner;
   readonly #draining = new AbortController();
@@ -96,8 +96,8 @@ class HeldRun {
   #subagents = 0;
   #isWakePending = false;
 
-  constructor(host: EngineHost, sessionId: string, lease: Lease, owner: Owner) {
-    this.#host = host;
+  constructor(runtime: EngineRuntime, sessionId: string, lease: Lease, owner: Owner) {
+    this.#runtime = runtime;
     this.#sessionId = sessionId;
     this.#owner = owner;
     this.done = this.#work(lease);
@@ -151,7 +151,7 @@ class HeldRun {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.#onGrant = resolve;
-        timer = setTimeout(resolve, this.#host.store.leaseMs);
+        timer = setTimeout(resolve, this.#runtime.store.leaseMs);
       });
       clearTimeout(timer);
     }
@@ -161,13 +161,13 @@ class HeldRun {
   };
 
   async #work(lease: Lease): Promise<void> {
-    const { db } = this.#host.store;
+    const { db } = this.#runtime.store;
     const outcome = (async (): Promise<Outcome> => {
       await this.#advance(lease);
       // Read afresh, since an activity may have come for new work while the lease was being released.
       return (await readHandover(db, this.#sessionId)).needs ? "left" : "resting";
     })();
-    await outcome.catch((error: unknown) => this.#host.caller.notify(toFailure(error).message));
+    await outcome.catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message));
     this.#owner.onEnd();
     if (this.#slice) this.#endSlice(outcome);
     this.#sendPendingWake();
@@ -175,12 +175,12 @@ class HeldRun {
 
   async #advance(lease: Lease): Promise<void> {
     await using _ = lease;
-    const { store, commands } = this.#host;
+    const { store, commands } = this.#runtime;
     const session = await getSession(store.db, { id: this.#sessionId });
     if (!session) return await handBack(store.db, this.#sessionId, toFailure(sessionGone()));
-    using published = await this.#host.live.publish(session.id);
+    using published = await this.#runtime.live.publish(session.id);
     const notify = (text: string) => {
-      this.#host.caller.notify(`${session.name}: ${text}`);
+      this.#runtime.caller.notify(`${session.name}: ${text}`);
       published.emit({ type: "notice", text });
     };
     // The epoch keeps a holder that was taken for dead from committing. This ends its tool and its model call too.
@@ -188,16 +188,16 @@ class HeldRun {
     const timer = setInterval(() => check().catch(() => {}), store.leaseMs / 2);
     try {
       const options = { onEvent: published.emit, mayTake: this.#mayTake, releaseSignal: this.#letGo.signal };
-      await advance(withCaller(this.#host, { notify, progress: notify }), session.id, lease, options);
+      await advance(withCaller(this.#runtime, { notify, progress: notify }), session.id, lease, options);
     } catch (error) {
       const failure = toFailure(error);
       if (failure.code === "store_failed") throw error;
       if (failure.code !== "lease_lost") {
         // Trying again would fail again. As on the local engine, the sender is told, and the run can be resumed.
-        this.#host.caller.notify(`${session.name}: ${failure.message}`);
+        this.#runtime.caller.notify(`${session.name}: ${failure.message}`);
         await handBack(store.db, session.id, failure);
       } else if (!(await lease.isCurrent())) {
-        this.#host.caller.notify(`${session.name} has been taken over by another process.`);
+        this.#runtime.caller.notify(`${session.name} has been taken over by another process.`);
         if (session.sandboxId) await commands.endBackground(session.sandboxId);
       }
     } finally {

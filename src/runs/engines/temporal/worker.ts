@@ -9,7 +9,7 @@ import type { Lease } from "../../../store/coordination/leases.ts";
 import { workerResource } from "../../../store/coordination/resources.ts";
 import { markDraining, readRunners, registerRunner, storeId } from "../../../store/coordination/runners.ts";
 import type { Store } from "../../../store/store.ts";
-import type { EngineHost } from "../engine.ts";
+import type { EngineRuntime } from "../engine.ts";
 import { addStop } from "../stops.ts";
 import { workflowBundle } from "./bundle.ts";
 import type { TemporalEngine } from "./engine.ts";
@@ -30,17 +30,17 @@ export interface RunningWorker {
 
 /** `concurrency` is how many sessions take steps at once. The runner's lease lasts until the store is closed. */
 export async function runWorker(
-  host: EngineHost,
+  runtime: EngineRuntime,
   engine: TemporalEngine,
   { concurrency }: { concurrency: number },
 ): Promise<RunningWorker> {
-  const { store } = host;
+  const { store } = runtime;
   const { settings } = engine;
   const sdk = await optional(import("@temporalio/worker"));
   const { heartbeat } = await optional(import("@temporalio/activity"));
-  const connection = await connect(sdk, settings, host.caller.notify);
+  const connection = await connect(sdk, settings, runtime.caller.notify);
   const wake = (sessionId: string) => engine.waker.wake(sessionId).catch(() => {}); // The sweep makes up for it.
-  const slices = new Slices(host, wake);
+  const slices = new Slices(runtime, wake);
   const id = await storeId(store.db);
 
   const storeActivities: StoreActivities = {
@@ -63,8 +63,8 @@ export async function runWorker(
   let lease: Lease;
   try {
     const common = { connection, namespace: settings.namespace, identity: store.runnerId };
-    const bundle = await workflowBundle(host.home);
-    lease = await holdRunner(host);
+    const bundle = await workflowBundle(runtime.home);
+    lease = await holdRunner(runtime);
     pollers.push(
       await sdk.Worker.create({
         ...{ ...common, taskQueue: sharedQueue(id), workflowBundle: bundle },
@@ -90,20 +90,20 @@ export async function runWorker(
 
   engine.slices = slices;
   const offers = [
-    ...[...host.agents.keys()].map(agentCapability),
-    ...((await host.givenExtensions?.(undefined)) ?? []),
+    ...[...runtime.agents.keys()].map(agentCapability),
+    ...((await runtime.givenExtensions?.(undefined)) ?? []),
   ];
   await registerRunner(store, offers);
   const running = pollers.map((poller) => poller.run());
   const leaving = new AbortController();
-  const sweeping = sweepUntilStopped(host, wake, leaving.signal);
+  const sweeping = sweepUntilStopped(runtime, wake, leaving.signal);
   return {
     polling: Promise.all(running),
     async drain(cutShort) {
       leaving.abort();
       const [deciding, advancing] = pollers;
       // This comes first, or a released session could be sent straight back. An unreachable store must not block the drain.
-      const marking = markDraining(store).catch((error: unknown) => host.caller.notify(toFailure(error).message));
+      const marking = markDraining(store).catch((error: unknown) => runtime.caller.notify(toFailure(error).message));
       await Promise.race([marking, sleep(store.leaseMs / 2, undefined, { ref: false })]);
       const draining = slices.drain(cutShort);
       if (advancing?.getState() === "RUNNING") advancing.shutdown();
@@ -148,7 +148,7 @@ async function connect(
 }
 
 /** A worker that died with its machine, or while the database was down, counts as live until its lease runs out. */
-async function holdRunner({ store, home, caller }: EngineHost): Promise<Lease> {
+async function holdRunner({ store, home, caller }: EngineRuntime): Promise<Lease> {
   const resource = workerResource(store.runnerId);
   for (let attempt = 1, deadline = Date.now() + 1.25 * store.leaseMs; ; attempt++) {
     const isLast = Date.now() > deadline;
@@ -165,18 +165,18 @@ async function holdRunner({ store, home, caller }: EngineHost): Promise<Lease> {
 
 /** Wakes the sessions whose wake-up was lost, whose workflow was terminated, or that no worker could take until now. */
 async function sweepUntilStopped(
-  host: EngineHost,
+  runtime: EngineRuntime,
   wake: (sessionId: string) => Promise<void>,
   signal: AbortSignal,
 ): Promise<void> {
-  const { store } = host;
+  const { store } = runtime;
   // At the start, what has been queued for want of this worker need not wait for its turn.
   for (let whileMs = 0; !signal.aborted; whileMs = store.leaseMs) {
     try {
       for (const sessionId of await wanted(store, whileMs)) if (!signal.aborted) await wake(sessionId);
-      await finishRemovals(host);
+      await finishRemovals(runtime);
     } catch (error) {
-      host.caller.notify(toFailure(error).message);
+      runtime.caller.notify(toFailure(error).message);
     }
     await sleep(store.leaseMs / 2, undefined, { signal }).catch(() => {});
   }

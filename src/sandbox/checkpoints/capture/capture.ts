@@ -35,8 +35,8 @@ export async function capture(lock: SandboxLock, options: CaptureOptions = {}): 
   const { author = "outside" } = options;
   if (!sandbox.hasFolder) return undefined;
   const parent = await lock.checkpoint();
-  const blobs = new BlobBatch(sandbox.host.store);
-  const objects = await LocalObjects.open(sandbox.host, blobs);
+  const blobs = new BlobBatch(sandbox.runtime.store);
+  const objects = await LocalObjects.open(sandbox.runtime, blobs);
   const checkouts: Files[] = [];
   for (const checkout of sandbox.checkouts) {
     const before = filesOf(parent, checkout);

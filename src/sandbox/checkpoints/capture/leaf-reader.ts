@@ -120,7 +120,7 @@ export class LeafReader {
       if (object && leaf.pristine && (stat.size > maxPristineBytes || !store)) return { ...leaf, unstored: true };
       if (!blobs || !store || leaf.blob === this.#storedAt(path)) return leaf;
     }
-    reportProgress(this.#checkout.host, "Storing", [this.#checkout.display(path)], { files: 1, bytes: stat.size });
+    reportProgress(this.#checkout.runtime, "Storing", [this.#checkout.display(path)], { files: 1, bytes: stat.size });
     const { hash } = await blobs.addChunked(blocksOf(descriptor, stat.size), stat.size, this.#storedAt(path));
     return this.#leaf(path, stat, hash);
   }

@@ -8,7 +8,7 @@ import type { Sandbox } from "../sandbox.ts";
 
 /** Stores again each local root of which the home has lost any part. `checkpoint` is what the folder holds now. */
 export async function storeLostObjects(sandbox: Sandbox, checkpoint: Checkpoint): Promise<void> {
-  const objects = await LocalObjects.open(sandbox.host, new BlobBatch(sandbox.host.store));
+  const objects = await LocalObjects.open(sandbox.runtime, new BlobBatch(sandbox.runtime.store));
   for (const checkout of sandbox.checkouts) {
     const { tree } = filesOf(checkpoint, checkout);
     for (const [kind, all] of [

@@ -40,7 +40,7 @@ export async function scan(checkout: Checkout, root: string, before: Files, opti
   const { only, workOnly } = options;
   const early = only || workOnly ? undefined : listAhead(checkout, root, before);
   const listing = await walk(checkout, root, before, options);
-  const objects = workOnly ? undefined : (options.objects ?? (await LocalObjects.open(checkout.host)));
+  const objects = workOnly ? undefined : (options.objects ?? (await LocalObjects.open(checkout.runtime)));
   const work = await scanWork(checkout, root, before.tree, listing, options);
   const ignored = await scanIgnored({ checkout, root, objects }, before, listing.ignored, { only, early: await early });
   const nested = await scanNested({ checkout, root, objects }, before, listing.nested);

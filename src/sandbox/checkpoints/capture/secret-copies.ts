@@ -26,9 +26,9 @@ export class SecretCopies {
 
   /** Stores a work file's content in the home if it is such a copy. Returns false if it belongs in the database. */
   async keepInHome(path: BytePath, bytes: Buffer, hash: string): Promise<boolean> {
-    const { host } = this.#checkout;
-    if (!host.store.isShared || !(await this.#isCopy(path, bytes))) return false;
-    const objects = await LocalObjects.open(host);
+    const { runtime } = this.#checkout;
+    if (!runtime.store.isShared || !(await this.#isCopy(path, bytes))) return false;
+    const objects = await LocalObjects.open(runtime);
     objects.home.add(bytes, hash);
     await objects.sync();
     return true;
@@ -36,8 +36,8 @@ export class SecretCopies {
 
   /** Whether the checkout's own git objects hold a secret file, as after `git stash --all` or `git add -f`, or a diff. */
   async areInGit(): Promise<boolean> {
-    const { host, objects, user } = this.#checkout;
-    const files = host.store.isShared ? await this.#secretFiles() : [];
+    const { runtime, objects, user } = this.#checkout;
+    const files = runtime.store.isShared ? await this.#secretFiles() : [];
     const [like = ""] = this.#tree.base.objects.values();
     const ids = files.map(({ bytes }) => gitHash(like, bytes.length).update(bytes).digest("hex"));
     const offline = { env: { GIT_NO_LAZY_FETCH: "1" } };
@@ -71,7 +71,7 @@ export class SecretCopies {
   }
 
   async #read(): Promise<SecretFile[]> {
-    const objects = await LocalObjects.open(this.#checkout.host);
+    const objects = await LocalObjects.open(this.#checkout.runtime);
     const roots = [...this.#tree.localRoots()].filter(([, { place }]) => place === "home");
     const copies = [...this.#tree.overlay].flatMap(([path, node]) => {
       const bytes = isLeaf(node) && node.place && node.blob && objects.home.read(node.blob);

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { BytePath } from "../../../core/files.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import { readIfThere } from "../../system/disk.ts";
-import { hostCache } from "../../system/host.ts";
+import { cachePerStore } from "../../system/runtime.ts";
 import type { Stat } from "../../system/stat.ts";
 
 /** Reading this much again is cheaper for the next process than saving the whole cache is for this one. */
@@ -12,7 +12,7 @@ const costPerFileInBytes = 16 * 1024;
 
 type Row = [size: number, ino: number, mtimeMs: number, ctimeMs: number, blob: string | null];
 
-const caches = hostCache<StatCache>(16);
+const caches = cachePerStore<StatCache>(16);
 
 /** Remembers each file's content by its size, inode and times. Losing this cache costs only time. */
 export class StatCache {
@@ -31,8 +31,8 @@ export class StatCache {
 
   static of(checkout: Checkout): StatCache {
     const file = join(checkout.stateFolder, "stats.json");
-    const cache = caches(checkout.host).get(file) ?? new StatCache(file);
-    caches(checkout.host).set(file, cache);
+    const cache = caches(checkout.runtime).get(file) ?? new StatCache(file);
+    caches(checkout.runtime).set(file, cache);
     return cache;
   }
 

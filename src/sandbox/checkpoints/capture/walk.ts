@@ -140,7 +140,7 @@ export async function walk(
 
 /** The paths that stay local whatever the ignore rules say, until git tracks them. */
 function keptLocalIn(checkout: Checkout, { state, tree }: Files): BytePath[] {
-  const { isShared } = checkout.host.store;
+  const { isShared } = checkout.runtime.store;
   const roots = checkout.record.includeRules || isShared ? [...tree.localRoots()] : [];
   // A new `.gitignore` must not turn the user's secrets into work, which goes to a shared database.
   const kept = roots.filter(

@@ -28,7 +28,7 @@ export interface GitDirs extends Disposable {
  * be used then: a new fork has none yet, and another machine may have continued the session since.
  */
 export async function openGitDirs(checkout: Checkout, files: Files, { hasFolder = false }): Promise<GitDirs> {
-  const objects = await LocalObjects.open(checkout.host);
+  const objects = await LocalObjects.open(checkout.runtime);
   const ignored = await ignoredGits(objects, files);
   const folders = [...files.tree.pathsOf("repository"), ...ignored.keys()].map(parentOf).sort();
   const nestedIn = (root: string, own: string) =>
@@ -45,7 +45,7 @@ export async function openGitDirs(checkout: Checkout, files: Files, { hasFolder 
     const write = async (name: string, roots: LocalRoots) => {
       const root = join(scratch.path, name);
       mkdirSync(root);
-      const cache = ScanCache.at(checkout.host, join(scratch.path, "stats"));
+      const cache = ScanCache.at(checkout.runtime, join(scratch.path, "stats"));
       const area = { ...(await areaOf(checkout, root, "nested git")), cache };
       await writeLocal(area, objects, (await localChanges(objects, new Map(), roots)).changes);
       return root;

@@ -7,7 +7,7 @@ import type { Git } from "../../git/git.ts";
 import { headFolderOf, operationIn } from "../../git/head.ts";
 import { conflictsIn } from "../../git/unmerged-entries.ts";
 import { readInside } from "../../system/disk.ts";
-import { hostCache } from "../../system/host.ts";
+import { cachePerStore } from "../../system/runtime.ts";
 import type { Files } from "../checkpoint.ts";
 
 export interface GitIndex {
@@ -20,13 +20,13 @@ export interface GitIndex {
   readonly resolved: readonly BytePath[];
 }
 
-const indexes = hostCache<{ signature: string; index: GitIndex }>(32);
+const indexes = cachePerStore<{ signature: string; index: GitIndex }>(32);
 
 /** `top` is the repository's folder in the checkout. Git is started only if `file` has changed. */
-export async function readIndex({ host }: Checkout, git: Git, file: string, top: BytePath): Promise<GitIndex> {
+export async function readIndex({ runtime }: Checkout, git: Git, file: string, top: BytePath): Promise<GitIndex> {
   const stat = statSync(file, { bigint: true, throwIfNoEntry: false });
   const signature = `${top} ${stat?.ino} ${stat?.size} ${stat?.ctimeNs}`;
-  const cached = indexes(host).get(file);
+  const cached = indexes(runtime).get(file);
   if (stat && cached?.signature === signature) return cached.index;
 
   const lines = await git.fields(["ls-files", "-z", "-t", "--cached", "--resolve-undo"]);
@@ -45,7 +45,7 @@ export async function readIndex({ host }: Checkout, git: Git, file: string, top:
   const resolved = tagged("U").map((line) => childOf(top, line.slice(line.indexOf("\t") + 1)));
 
   const index = { tracked, hidden, unmerged, resolved };
-  indexes(host).set(file, { signature, index });
+  indexes(runtime).set(file, { signature, index });
   return index;
 }
 

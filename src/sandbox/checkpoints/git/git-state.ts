@@ -78,7 +78,7 @@ export async function readGitState(
 /** Whether the checkout's own git directory has a ref, or a stash, that `state` does not. */
 export async function haveRefsChanged(checkout: Checkout, { git }: CheckoutState): Promise<boolean> {
   if (!git || git.fromUser || needsRestoring(checkout)) return false;
-  const objects = await LocalObjects.open(checkout.host);
+  const objects = await LocalObjects.open(checkout.runtime);
   const then = new Map(Object.entries(git.parts).filter(([path]) => path === "git"));
   const area = await areaOf(checkout, checkout.stateFolder, "own git");
   const { roots } = await scanLocal(area, objects, ["git"], { previous: then });
@@ -125,8 +125,8 @@ export async function resetIndex(checkout: Checkout, root: string, files: Files)
 
 /** Returns false, and writes nothing, if the content of the parts is not on this machine. */
 async function writeParts(checkout: Checkout, { parts, fromUser }: GitState): Promise<boolean> {
-  const { stateFolder, gitDir, host } = checkout;
-  const objects = await LocalObjects.open(host);
+  const { stateFolder, gitDir, runtime } = checkout;
+  const objects = await LocalObjects.open(runtime);
   const area = await areaOf(checkout, stateFolder, "own git");
   const wanted = new Map(Object.entries(parts).map(([path, root]) => [fromUser ? `git/${path}` : path, root]));
   const [exact, added] = [new Map<BytePath, LocalRoot>(), new Map<BytePath, LocalRoot>()];

@@ -55,7 +55,7 @@ export async function ownershipOf(
     }
   }
 
-  const chain = await readCheckpointChain(sandbox.host.store.db, now.id);
+  const chain = await readCheckpointChain(sandbox.runtime.store.db, now.id);
   const links = chain.slice(chain.findIndex(({ id }) => id === target.id) + 1);
   let last = target;
   for (const [index, { id, author }] of links.entries()) {

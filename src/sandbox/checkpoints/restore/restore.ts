@@ -103,9 +103,9 @@ export async function finishRestore(
 }
 
 async function restoreCheckout(checkout: Checkout, from: Files, to: Files, scope?: RestoreScope): Promise<Skipped[]> {
-  const { folder, host, here } = checkout;
+  const { folder, runtime, here } = checkout;
   await ensureGitDir(checkout, to.state);
-  const [area, objects] = [await areaOf(checkout, folder), await LocalObjects.open(host)];
+  const [area, objects] = [await areaOf(checkout, folder), await LocalObjects.open(runtime)];
   const planned = await localChangesOf(objects, { from, to, scope }, { withNested: !here });
   const { changes, left } = applicableChanges(area, objects, planned);
 

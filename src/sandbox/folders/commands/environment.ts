@@ -28,7 +28,7 @@ const unchanged = /^(HOME|PWD|OLDPWD|TMPDIR|CLAUDE_CONFIG_DIR|CODEX_HOME|XDG_\w+
 /** The variables that need another value so that their paths lead into the sandbox. Its folder must exist. */
 export async function redirectedVariables(sandbox: Sandbox): Promise<Environment> {
   if (sandbox.record.here) return {};
-  const { caller } = sandbox.host;
+  const { caller } = sandbox.runtime;
   const variables = Object.entries(caller.env).flatMap(([name, value]) =>
     value?.includes("/") && !unchanged.test(name) ? [{ name, value }] : [],
   );

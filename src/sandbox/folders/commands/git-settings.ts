@@ -50,8 +50,8 @@ export async function withGitSettings({ checkouts }: Sandbox, shell: ShellConfig
 }
 
 /** Gives a config file that names the stand-in for the signing program. It lies in the stand-in's folder. */
-async function signingConfig({ host }: Checkout, setup: SigningSetup): Promise<string> {
-  const standIn = await host.commands.signers.standInFor(setup, withoutSecrets(host.caller.env), host.home);
+async function signingConfig({ runtime }: Checkout, setup: SigningSetup): Promise<string> {
+  const standIn = await runtime.commands.signers.standInFor(setup, withoutSecrets(runtime.caller.env), runtime.home);
   ensureFile(dirname(standIn), "config", configText([{ key: `gpg.${setup.format}.program`, value: standIn }]));
   return join(dirname(standIn), "config");
 }

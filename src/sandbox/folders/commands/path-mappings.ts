@@ -18,14 +18,14 @@ export interface PathMapping {
 
 /** The folders that map into the sandbox. Other sandboxes are looked up only if one of `texts` names them. */
 export async function pathMappingsOf(sandbox: Sandbox, texts: readonly string[]): Promise<PathMapping[]> {
-  const { host, checkouts } = sandbox;
-  const userHome = realPathOf(host.caller.env.HOME || homedir());
+  const { runtime, checkouts } = sandbox;
+  const userHome = realPathOf(runtime.caller.env.HOME || homedir());
   const all = [
     ...checkouts.map(({ record, folder }) => ({ from: record.userFolder, to: folder, isSource: true })),
     ...checkouts.map(({ record, folder }) => ({ from: record.repository.path, to: folder, isSource: false })),
     ...(await sandboxesNamedIn(sandbox, texts)),
     // Our own folders map to themselves, since they may lie in the user's checkout without being part of it.
-    ...ownFolders(host).map((folder) => ({ from: folder, to: folder, isSource: false })),
+    ...ownFolders(runtime).map((folder) => ({ from: folder, to: folder, isSource: false })),
   ];
   // In a repository of dotfiles, every tool and setting of the user's lies in the checkout.
   const mappings = all.filter(({ from }) => !isInside(from, userHome));
@@ -43,16 +43,16 @@ export function mapPath(folders: readonly PathMapping[], path: string): PathMapp
 }
 
 async function sandboxesNamedIn(sandbox: Sandbox, texts: readonly string[]): Promise<PathMapping[]> {
-  const { host } = sandbox;
-  const parents = groupFolders(host);
+  const { runtime } = sandbox;
+  const parents = groupFolders(runtime);
   const naming = texts.filter((text) => parents.some((parent) => text.includes(`${parent}/`)));
   if (naming.length === 0) return [];
 
-  const [roots, ancestors] = [usedRoots(host), await sourceIdsOf(sandbox)];
+  const [roots, ancestors] = [usedRoots(runtime), await sourceIdsOf(sandbox)];
   const found: PathMapping[] = [];
-  for (const { id, folder } of await listSandboxes(host.store.db)) {
+  for (const { id, folder } of await listSandboxes(runtime.store.db)) {
     const root = roots.find((root) => naming.some((text) => text.includes(join(root, folder))));
-    const other = root && id !== sandbox.record.id ? await getSandbox(host.store.db, id) : undefined;
+    const other = root && id !== sandbox.record.id ? await getSandbox(runtime.store.db, id) : undefined;
     if (!root || !other) continue;
     for (const [position, { dir, repository }] of other.checkouts.entries()) {
       const alike = sandbox.checkouts.filter(({ record }) => record.repository.id === repository.id);
@@ -63,11 +63,11 @@ async function sandboxesNamedIn(sandbox: Sandbox, texts: readonly string[]): Pro
   return found;
 }
 
-async function sourceIdsOf({ host, record }: Sandbox): Promise<Set<string>> {
+async function sourceIdsOf({ runtime, record }: Sandbox): Promise<Set<string>> {
   const ids = new Set<string>();
   for (let child: SandboxRecord | undefined = record; child?.sourceId; ) {
     ids.add(child.sourceId);
-    child = await getSandbox(host.store.db, child.sourceId);
+    child = await getSandbox(runtime.store.db, child.sourceId);
   }
   return ids;
 }

@@ -11,32 +11,32 @@ import { poolFolder } from "../../git/nested/pool.ts";
 import { followUserGit } from "../../git/user/follow.ts";
 import { credentialsFor, hidingCredentials } from "../../secrets/hiding.ts";
 import { SecretTracker } from "../../secrets/tracker.ts";
-import { hostCache, type SandboxHost } from "../../system/host.ts";
 import { foldersToHide } from "../../system/location.ts";
+import { cachePerStore, type SandboxRuntime } from "../../system/runtime.ts";
 import { redirectedVariables } from "./environment.ts";
 import { withGitSettings } from "./git-settings.ts";
 
-const checks = hostCache<Promise<ConfinementCheck>>(1);
+const checks = cachePerStore<Promise<ConfinementCheck>>(1);
 
 /** Whether commands are confined. Throws if that is impossible but required, by `OFFSHOOT_CONFINE=on` or no network. */
-export async function isConfined(host: SandboxHost, { network }: { network: boolean }): Promise<boolean> {
-  const mode = confineMode(host.caller.env);
+export async function isConfined(runtime: SandboxRuntime, { network }: { network: boolean }): Promise<boolean> {
+  const mode = confineMode(runtime.caller.env);
   if (mode === "off" && network) return false;
   if (mode === "off") {
     const hint = phrase`Unset OFFSHOOT_CONFINE, or allow the network with ${option("network")}.`;
     throw new OffshootError("bad_input", "Commands can be cut off from the network only when they are confined.", hint);
   }
-  const checking = checks(host).get("") ?? confiner.check(host.caller.env);
-  checks(host).set("", checking);
+  const checking = checks(runtime).get("") ?? confiner.check(runtime.caller.env);
+  checks(runtime).set("", checking);
   const check = await checking;
   if (check.works) return true;
   if (mode === "on" || !network) {
     const what = network ? "confined" : "cut off from the network";
     throw new OffshootError("unsupported", `Commands cannot be ${what}: ${check.reason}.`, check.hint);
   }
-  const told = join(host.home, "told-unconfined");
+  const told = join(runtime.home, "told-unconfined");
   if (!existsSync(told)) {
-    host.caller.notify(
+    runtime.caller.notify(
       `Commands are not confined, since ${check.reason}: an agent can change any file that you can. ${check.hint}`,
     );
     writeFileSync(told, "");
@@ -49,7 +49,7 @@ export async function agentShell(
   sandbox: Sandbox,
   { network, owners }: { network: boolean; owners?: readonly string[] },
 ): Promise<ShellConfig> {
-  const confinement = (await isConfined(sandbox.host, { network }))
+  const confinement = (await isConfined(sandbox.runtime, { network }))
     ? hidingCredentials(sandbox, confinementOf(sandbox, network), await credentialsFor(sandbox, owners))
     : undefined;
   const tracker = await SecretTracker.of(sandbox);
@@ -58,7 +58,7 @@ export async function agentShell(
 }
 
 export async function unconfinedShell(sandbox: Sandbox): Promise<ShellConfig> {
-  const { record, folder, outputFolder, host } = sandbox;
+  const { record, folder, outputFolder, runtime } = sandbox;
   assert(record.port !== null, "A folder that is ready has a port.");
   mkdirSync(outputFolder, { recursive: true });
   for (const checkout of sandbox.checkouts) await followUserGit(checkout);
@@ -68,14 +68,14 @@ export async function unconfinedShell(sandbox: Sandbox): Promise<ShellConfig> {
     folder,
     outputFolder,
     port: record.port,
-    env: host.caller.env,
+    env: runtime.caller.env,
     redirected,
     confinement: undefined,
   };
 }
 
 function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
-  const { home } = sandbox.host;
+  const { home } = sandbox.runtime;
   const writable = sandbox.checkouts.map(({ folder }) => folder);
   // What a command put beside the checkouts would be in no checkpoint.
   const readOnly = [sandbox.outputFolder, ...(writable.includes(sandbox.folder) ? [] : [sandbox.folder])];
@@ -92,5 +92,5 @@ function confinementOf(sandbox: Sandbox, network: boolean): Confinement {
       readOnly.push(join(theirs, "hooks"), join(theirs, "config"));
     }
   }
-  return { hidden: foldersToHide(sandbox.host), writable, readOnly, network };
+  return { hidden: foldersToHide(sandbox.runtime), writable, readOnly, network };
 }

@@ -39,7 +39,7 @@ export async function fillCheckout(
   blobs: BlobBatch,
 ): Promise<Filled> {
   const { fresh, partial, head, base } = wanted.state;
-  const objects = await LocalObjects.open(checkout.host, blobs);
+  const objects = await LocalObjects.open(checkout.runtime, blobs);
   const isNewGitDir = await ensureGitDir(checkout, wanted.state);
   clearGitLocks(checkout);
   const [work, { starting, ...local }] = await writeFiles(sandbox, checkout, root, wanted, objects);

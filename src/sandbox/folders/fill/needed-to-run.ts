@@ -33,8 +33,8 @@ const innerPaths = [
 
 /** `checkout` is the user's own folder, and `ignored` its outermost ignored paths. No result lies inside another. */
 export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<BytePath>): Promise<BytePath[]> {
-  const { folder, host } = checkout;
-  const git = Git.in(folder, host.caller.env);
+  const { folder, runtime } = checkout;
+  const git = Git.in(folder, runtime.caller.env);
   const has = (path: BytePath) => statInside(folder, path) !== undefined;
   const beside = (path: BytePath, name: string) => has(parentOf(path) ? `${parentOf(path)}/${name}` : name);
   const isNeeded = (path: BytePath) =>
@@ -50,7 +50,7 @@ export async function neededToRun(checkout: Checkout, ignored: ReadonlySet<ByteP
     ...[...parts].filter((path) => isWithin(ignored, path) && has(path)),
     ...(await included(checkout, git)),
   ]);
-  const ours = new Set(ownFolders(host).map((own) => toBytePath(relative(folder, own))));
+  const ours = new Set(ownFolders(runtime).map((own) => toBytePath(relative(folder, own))));
   return [...wanted].filter((path) => !ancestorsOf(path).some((above) => wanted.has(above)) && !isWithin(ours, path));
 }
 

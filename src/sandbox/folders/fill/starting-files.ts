@@ -43,10 +43,10 @@ export async function startingFiles(
   return { ...found, roots: new Map([...found.roots].filter(([path]) => hasPlace(path))) };
 }
 
-async function ofSource({ host, record }: Sandbox, { position }: Checkout, objects: LocalObjects) {
+async function ofSource({ runtime, record }: Sandbox, { position }: Checkout, objects: LocalObjects) {
   for (let id = record.sourceId; id; ) {
-    const found = await getSandbox(host.store.db, id);
-    const source = found && new Sandbox(host, await withMirrors(host, found));
+    const found = await getSandbox(runtime.store.db, id);
+    const source = found && new Sandbox(runtime, await withMirrors(runtime, found));
     const checkout = source?.checkouts[position];
     if (!source || !checkout) return undefined;
     const files = filesOf(await loadCheckpoint(source), checkout);
@@ -63,17 +63,17 @@ async function ofSource({ host, record }: Sandbox, { position }: Checkout, objec
 }
 
 async function ofUser(checkout: Checkout, wanted: Files, objects: LocalObjects): Promise<StartingFiles> {
-  const { host, record, stateFolder, sandboxId } = checkout;
+  const { runtime, record, stateFolder, sandboxId } = checkout;
   const folder = existsSync(record.userFolder) ? record.userFolder : record.repository.path;
   if (!existsSync(join(folder, ".git"))) return { roots: new Map(), skipped: [] };
-  const theirs = new Checkout({ host, folder, stateFolder, sandboxId, here: true }, { ...record, dir: "" }, 0);
+  const theirs = new Checkout({ runtime, folder, stateFolder, sandboxId, here: true }, { ...record, dir: "" }, 0);
   const { ignored } = await walk(theirs, folder, { state: wanted.state, tree: new Tree(emptyBase) });
   const paths = await neededToRun(theirs, ignored);
 
   // All new sessions of a folder share one stat cache, so only the first has to read its files.
   const notes = join(objects.home.folder, "folders", hashOf(Buffer.from(folder)));
-  const area = { ...(await areaOf(theirs, folder)), cache: ScanCache.at(host, `${notes}.stats`) };
-  const previous = new Tree(emptyBase, await latestOverlayFrom(host.store.db, record.userFolder)).localRoots();
+  const area = { ...(await areaOf(theirs, folder)), cache: ScanCache.at(runtime, `${notes}.stats`) };
+  const previous = new Tree(emptyBase, await latestOverlayFrom(runtime.store.db, record.userFolder)).localRoots();
   const isIncluded = (path: BytePath) => checkout.isIncluded(path);
   const { roots, skipped } = await scanLocal(area, objects, paths, { previous, fromUser: true, isIncluded });
 
@@ -82,7 +82,9 @@ async function ofUser(checkout: Checkout, wanted: Files, objects: LocalObjects):
     mkdirSync(dirname(notes), { recursive: true });
     writeFileSync(`${notes}.told`, "");
     const names = listSome(envFiles.sort().map(toText));
-    host.caller.notify(`Sessions do not get your ignored ${names}. To give them a file, name it in .worktreeinclude.`);
+    runtime.caller.notify(
+      `Sessions do not get your ignored ${names}. To give them a file, name it in .worktreeinclude.`,
+    );
   }
   return {
     roots,

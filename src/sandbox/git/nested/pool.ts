@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { movedPath, type Repository, type RepositoryLocation } from "../../../store/files/repositories.ts";
 import { readIfThere } from "../../system/disk.ts";
-import type { SandboxHost } from "../../system/host.ts";
+import type { SandboxRuntime } from "../../system/runtime.ts";
 import { untrustedGit } from "../checkout.ts";
 import { ensureFile } from "../ensure-file.ts";
 import { lineSeparated } from "../git.ts";
@@ -23,9 +23,14 @@ export function repointPool(home: string, from: Repository, to: RepositoryLocati
 }
 
 /** Removes from a repository's pool all that `heads` do not need, unless a pack was written since `cutoff`. */
-export async function prunePool(host: SandboxHost, repositoryId: string, heads: ReadonlySet<string>, cutoff: number) {
+export async function prunePool(
+  runtime: SandboxRuntime,
+  repositoryId: string,
+  heads: ReadonlySet<string>,
+  cutoff: number,
+) {
   for (const format of hashFormats) {
-    const pool = join(poolFolder(host.home, repositoryId), format);
+    const pool = join(poolFolder(runtime.home, repositoryId), format);
     const folder = join(pool, "objects/pack");
     const earlier = existsSync(folder) ? readdirSync(folder) : [];
     const isNew = (name: string) =>
@@ -33,7 +38,7 @@ export async function prunePool(host: SandboxHost, repositoryId: string, heads: 
     // A new pack may belong to a checkpoint that is not committed yet, and may build on the other packs.
     if (earlier.length === 0 || earlier.some(isNew)) continue;
 
-    const git = untrustedGit(host, pool);
+    const git = untrustedGit(runtime, pool);
     const input = lineSeparated(await presentIn(git, heads));
     const pack = ["pack-objects", "--revs", "--local", "--non-empty", "--quiet", join(folder, "pack")];
     const { code, stdout } = await git.run(pack, { input, allow: "any" });

@@ -16,13 +16,13 @@ import { poolFolder } from "./pool.ts";
 
 export function poolFor(checkout: Checkout, commit: string): string {
   const sha256 = commit.length === 64;
-  const pool = join(poolFolder(checkout.host.home, checkout.record.repository.id), sha256 ? "sha256" : "sha1");
+  const pool = join(poolFolder(checkout.runtime.home, checkout.record.repository.id), sha256 ? "sha256" : "sha1");
   if (!existsSync(join(pool, "HEAD"))) initGitDir(pool, { sha256, settings: ["core.bare=true"] });
   return pool;
 }
 
 export function nestedGit(checkout: Checkout, folder: string): Git {
-  const git = untrustedGit(checkout.host, join(folder, ".git"));
+  const git = untrustedGit(checkout.runtime, join(folder, ".git"));
   return git.with({ cwd: folder, env: { GIT_WORK_TREE: folder }, config: fullTreeSettings });
 }
 
@@ -40,12 +40,12 @@ export async function readNested(checkout: Checkout, folder: string, known?: Nod
 
 async function saveInPool(checkout: Checkout, folder: string, commit: string, previous: string | null): Promise<void> {
   const pool = poolFor(checkout, commit);
-  const [from, to] = [nestedGit(checkout, folder), untrustedGit(checkout.host, pool)];
+  const [from, to] = [nestedGit(checkout, folder), untrustedGit(checkout.runtime, pool)];
   if (await hasObject(to, commit)) return;
   const source = await from.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
   addLines(join(pool, "shallow"), readIfThere(join(source, "shallow")) ?? "");
   // A repository of the user's may be large and outlives the session, so it is borrowed. A sandbox's is copied.
-  if (!ownFolders(checkout.host).some((folder) => source.startsWith(`${folder}/`)))
+  if (!ownFolders(checkout.runtime).some((folder) => source.startsWith(`${folder}/`)))
     return addLines(join(pool, "objects/info/alternates"), `${source}/objects`);
   const known = previous && (await hasObject(from, previous)) ? [previous] : [];
   await copyCommit(from, to, commit, known);
@@ -92,7 +92,7 @@ export async function repointSubmodule(checkout: Checkout, root: string, path: B
     writeFileSync(pointer, `gitdir: ${gitDir}\n`, { flag: "wx" });
   }
   const config = ["config", "--file", join(gitDir, "config"), "core.worktree"];
-  const git = Git.in("/", checkout.host.caller.env);
+  const git = Git.in("/", checkout.runtime.caller.env);
   if (resolve(gitDir, (await git.maybe(config)) ?? "") !== folder) await git.run([...config, folder]);
 }
 

@@ -27,7 +27,7 @@ export async function pin(checkout: Checkout, commit: string, known: readonly st
   // A commit that is among `known` has just been read from that repository.
   if (!known.includes(commit)) await copyMissing(checkout, commit);
   await writePin(checkout, commit);
-  if (checkout.host.store.isShared && checkout.record.repository.gitDir) await shareCommit(checkout, commit, known);
+  if (checkout.runtime.store.isShared && checkout.record.repository.gitDir) await shareCommit(checkout, commit, known);
 }
 
 /** Pins the commits that `state` names and `before` does not. */

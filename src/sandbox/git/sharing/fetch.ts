@@ -8,7 +8,7 @@ import { mirrorResource } from "../../../store/coordination/resources.ts";
 import { readBlob } from "../../../store/files/blobs.ts";
 import { getRepository } from "../../../store/files/repositories.ts";
 import { getSharedCommit, remoteOf } from "../../../store/files/shared-commits.ts";
-import { hostCache } from "../../system/host.ts";
+import { cachePerStore } from "../../system/runtime.ts";
 import { waitForLease } from "../../system/wait-for-lease.ts";
 import type { Checkout } from "../checkout.ts";
 import { initGitDir } from "../git-dir.ts";
@@ -16,24 +16,24 @@ import { writePin } from "../pins/pins.ts";
 import { commitOf } from "../repository.ts";
 import { pinPrefix } from "./mirror.ts";
 
-const fetched = hostCache<object>(4096);
+const fetched = cachePerStore<object>(4096);
 
 /** Fetches the commits of `state`, and pins them in the checkout's repository, which may be a mirror. */
 export async function fetchCommits(checkout: Checkout, state: CheckoutState): Promise<void> {
   const { gitDir } = checkout.record.repository;
-  if (!checkout.host.store.isShared || !gitDir) return;
+  if (!checkout.runtime.store.isShared || !gitDir) return;
   await fetchMissing(checkout, gitDir, state);
   if (checkout.isMirrored && state.landed) await followMerge(checkout, state.landed.as);
 }
 
-const holdMirror = ({ host, record }: Checkout) =>
-  waitForLease(host, mirrorResource(host.store.runnerId, record.repository.id), "fetching the repository");
+const holdMirror = ({ runtime, record }: Checkout) =>
+  waitForLease(runtime, mirrorResource(runtime.store.runnerId, record.repository.id), "fetching the repository");
 
 async function fetchMissing(checkout: Checkout, gitDir: string, state: CheckoutState): Promise<void> {
-  const { host, record, isMirrored } = checkout;
+  const { runtime, record, isMirrored } = checkout;
   const keyOf = (commit: string) => `${gitDir} ${record.baseBranch} ${commit}`;
   const wanted = [...new Set(commitsOf(state))].filter(
-    (commit) => !fetched(host).has(keyOf(commit)) || !existsSync(gitDir),
+    (commit) => !fetched(runtime).has(keyOf(commit)) || !existsSync(gitDir),
   );
   if (wanted.length === 0 && existsSync(gitDir)) return;
 
@@ -42,37 +42,37 @@ async function fetchMissing(checkout: Checkout, gitDir: string, state: CheckoutS
   const fetchCommit = commitFetcher(checkout);
   for (const commit of wanted) await fetchCommit(commit);
   if (isMirrored && record.baseBranch && state.base) await advanceBranch(checkout, record.baseBranch, state.base);
-  for (const commit of wanted) fetched(host).set(keyOf(commit), {});
+  for (const commit of wanted) fetched(runtime).set(keyOf(commit), {});
 }
 
 /** Moves the mirror's branch to a merge's commit. If that fails, the work merely counts as unmerged on this machine. */
 async function followMerge(checkout: Checkout, commit: string): Promise<void> {
-  const { host, record } = checkout;
+  const { runtime, record } = checkout;
   const key = `${record.repository.gitDir} merged ${commit}`;
-  if (fetched(host).has(key)) return;
-  const branch = (await getSharedCommit(host.store.db, record.repository.id, commit))?.branch;
+  if (fetched(runtime).has(key)) return;
+  const branch = (await getSharedCommit(runtime.store.db, record.repository.id, commit))?.branch;
   if (branch?.tip !== commit) return; // The merge is still landing.
   await using _ = await holdMirror(checkout);
   await commitFetcher(checkout)(commit).then(
     () => advanceBranch(checkout, branch.name, commit),
     () => {},
   );
-  fetched(host).set(key, {});
+  fetched(runtime).set(key, {});
 }
 
 /** Returns a function that fetches a commit and pins it. All its calls together go to the remote at most once. */
 function commitFetcher(checkout: Checkout) {
-  const { host, user, record, isMirrored } = checkout;
+  const { runtime, user, record, isMirrored } = checkout;
   let hint: string | undefined;
   return async function fetchCommit(commit: string): Promise<void> {
     if (await commitOf(user, pinPrefix(record.repository) + commit)) return;
-    const shared = await getSharedCommit(host.store.db, record.repository.id, commit);
+    const shared = await getSharedCommit(runtime.store.db, record.repository.id, commit);
     if (!(await isConnected(checkout, commit))) {
       for (const need of shared?.needs ?? []) await fetchCommit(need);
-      const bundle = shared?.bundle ? await readBlob(host.store.db, shared.bundle) : undefined;
+      const bundle = shared?.bundle ? await readBlob(runtime.store.db, shared.bundle) : undefined;
       if (!(await unbundle(checkout, commit, bundle))) {
         hint ??= await fetchRemote(checkout);
-        const message = `The runner ${host.store.runnerId} cannot get commit ${commit.slice(0, 10)} of ${record.userFolder}.`;
+        const message = `The runner ${runtime.store.runnerId} cannot get commit ${commit.slice(0, 10)} of ${record.userFolder}.`;
         if (!(await unbundle(checkout, commit, bundle))) throw new OffshootError("git_failed", message, hint);
       }
     }
@@ -95,10 +95,10 @@ async function unbundle(checkout: Checkout, commit: string, bundle: Buffer | und
 }
 
 /** Returns the hint to give if a commit is still missing. Only a mirror is fetched into. */
-async function fetchRemote({ host, user, record, isMirrored }: Checkout): Promise<string> {
+async function fetchRemote({ runtime, user, record, isMirrored }: Checkout): Promise<string> {
   if (!isMirrored) return "Run 'git fetch' there, then try again.";
   const { id } = record.repository;
-  const [url, theirs] = [await remoteOf(host.store.db, id), await getRepository(host.store.db, { id })];
+  const [url, theirs] = [await remoteOf(runtime.store.db, id), await getRepository(runtime.store.db, { id })];
   if (!url)
     return `It has no remote. Make ${theirs?.path} reachable from this machine, or continue from one that has it.`;
   await user.run(["config", "--", "remote.origin.url", url]);

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Repository } from "../../../store/files/repositories.ts";
 import type { SandboxRecord } from "../../../store/files/sandboxes.ts";
-import { hostCache, type SandboxHost } from "../../system/host.ts";
+import { cachePerStore, type SandboxRuntime } from "../../system/runtime.ts";
 import { Git } from "../git.ts";
 
 export const mirrorFolder = (home: string, repositoryId: string): string => join(home, "repositories", repositoryId);
@@ -11,31 +11,31 @@ export const mirrorFolder = (home: string, repositoryId: string): string => join
 /** The prefix of our refs in a user's repository. They also identify the repository after it has been moved. */
 export const pinPrefix = (repository: Repository): string => `refs/offshoot/${repository.id}/`;
 
-const onThisMachine = hostCache<Promise<boolean>>(256);
+const onThisMachine = cachePerStore<Promise<boolean>>(256);
 
 /** Looks for our refs, since a machine that is set up alike may have another clone at the same path. */
-function isOnThisMachine(host: SandboxHost, repository: Repository): Promise<boolean> | boolean {
+function isOnThisMachine(runtime: SandboxRuntime, repository: Repository): Promise<boolean> | boolean {
   const { id, gitDir } = repository;
   if (!gitDir) return true;
   if (!existsSync(gitDir)) return false;
   const list = ["for-each-ref", "--count=1", pinPrefix(repository)];
-  const answer = onThisMachine(host).get(id) ?? Git.in(gitDir, host.caller.env).maybe(list).then(Boolean);
-  onThisMachine(host).set(id, answer);
+  const answer = onThisMachine(runtime).get(id) ?? Git.in(gitDir, runtime.caller.env).maybe(list).then(Boolean);
+  onThisMachine(runtime).set(id, answer);
   return answer;
 }
 
-export const markOnThisMachine = (host: SandboxHost, { id }: Repository): void =>
-  void onThisMachine(host).set(id, Promise.resolve(true));
+export const markOnThisMachine = (runtime: SandboxRuntime, { id }: Repository): void =>
+  void onThisMachine(runtime).set(id, Promise.resolve(true));
 
 /** Returns `record` with a mirror for each repository that is not on this machine. A mirror is created at first need. */
-export async function withMirrors(host: SandboxHost, record: SandboxRecord): Promise<SandboxRecord> {
-  if (!host.store.isShared) return record;
+export async function withMirrors(runtime: SandboxRuntime, record: SandboxRecord): Promise<SandboxRecord> {
+  if (!runtime.store.isShared) return record;
   // A session in a repository with no commit has pinned nothing there, so it has no refs to look for.
-  if (record.here && (record.written?.runner ?? host.store.runnerId) === host.store.runnerId) return record;
+  if (record.here && (record.written?.runner ?? runtime.store.runnerId) === runtime.store.runnerId) return record;
   const checkouts = record.checkouts.map(async (checkout) => {
-    if (await isOnThisMachine(host, checkout.repository)) return checkout;
+    if (await isOnThisMachine(runtime, checkout.repository)) return checkout;
     const { id } = checkout.repository;
-    const path = mirrorFolder(host.home, id);
+    const path = mirrorFolder(runtime.home, id);
     return { ...checkout, repository: { id, path, gitDir: join(path, ".git") } };
   });
   return { ...record, checkouts: await Promise.all(checkouts) };

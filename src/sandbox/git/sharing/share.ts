@@ -14,10 +14,10 @@ const maxAncestors = 50;
 
 /** `commit` must be pinned already. `known` are the commits of the previous checkpoint. */
 export async function shareCommit(checkout: Checkout, commit: string, known: readonly string[]): Promise<void> {
-  const { host, user, record, isMirrored } = checkout;
-  const { store } = host;
+  const { runtime, user, record, isMirrored } = checkout;
+  const { store } = runtime;
   const { id } = record.repository;
-  if (!isMirrored) markOnThisMachine(host, record.repository);
+  if (!isMirrored) markOnThisMachine(runtime, record.repository);
   // The user's repository may lack what a mirror has fetched, so a bundle from a mirror relies on no remote.
   const remote = isMirrored ? undefined : await recordRemote(checkout);
   if ((await keepShared(store.db, id, [commit])).length > 0) return;
@@ -36,12 +36,12 @@ export async function shareCommit(checkout: Checkout, commit: string, known: rea
   });
 }
 
-async function sharedBefore({ host, user, record }: Checkout, commit: string, known: readonly string[]) {
+async function sharedBefore({ runtime, user, record }: Checkout, commit: string, known: readonly string[]) {
   const list = ["for-each-ref", "--format=%(objectname)", "--sort=-committerdate", `--count=${maxAncestors}`];
   const ancestors =
     (await user.maybe([...list, `--merged=${commit}`, pinPrefix(record.repository)]))?.split("\n") ?? [];
   const candidates = [...new Set([...known, ...ancestors])].filter((each) => each !== commit);
-  const shared = await keepShared(host.store.db, record.repository.id, candidates);
+  const shared = await keepShared(runtime.store.db, record.repository.id, candidates);
   return shared.length > 1 ? (await user.text(["merge-base", "--independent", ...shared])).split("\n") : shared;
 }
 
@@ -50,7 +50,7 @@ async function bundleOf(checkout: Checkout, range: readonly string[]) {
   const file = join(scratch.path, "bundle");
   await checkout.user.run(["bundle", "create", "--quiet", file, ...range]);
   if (statSync(file).size <= maxBundleBytes) return packBlob(readFileSync(file));
-  checkout.host.caller.notify(
+  checkout.runtime.caller.notify(
     `The commits that the remote lacks come to over ${formatBytes(maxBundleBytes)}, so they are not stored. ` +
       "Until they are pushed, only machines that have this repository can work on the session.",
   );
@@ -58,12 +58,12 @@ async function bundleOf(checkout: Checkout, range: readonly string[]) {
 }
 
 /** Stores the remote's URL, and returns its name. */
-async function recordRemote({ host, user, record }: Checkout): Promise<string | undefined> {
+async function recordRemote({ runtime, user, record }: Checkout): Promise<string | undefined> {
   const names = (await user.maybe(["remote"]))?.split("\n") ?? [];
   const name = names.includes("origin") ? "origin" : names[0];
   const url = name && (await user.maybe(["config", "--get", `remote.${name}.url`]));
   if (!name || !url) return undefined;
-  await setRemote(host.store.db, record.repository.id, portableUrl(url, record.repository.path));
+  await setRemote(runtime.store.db, record.repository.id, portableUrl(url, record.repository.path));
   return name;
 }
 

@@ -1,23 +1,23 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { expandHome, gitDirAt } from "../../system/disk.ts";
-import { hostCache } from "../../system/host.ts";
+import { cachePerStore } from "../../system/runtime.ts";
 import type { Checkout } from "../checkout.ts";
 import { type ConfigEntry, GitConfig } from "../config.ts";
 import { ensureFile } from "../ensure-file.ts";
 import { Git } from "../git.ts";
 import { initGitDir } from "../git-dir.ts";
 
-const known = hostCache<{ config: GitConfig; files: readonly string[]; signature: string }>(64);
+const known = cachePerStore<{ config: GitConfig; files: readonly string[]; signature: string }>(64);
 
 /** Every command needs the config, so git is started only if one of the files behind it has changed. */
 export async function userConfigOf(checkout: Checkout): Promise<GitConfig> {
-  const { host, gitDir, userFolder } = checkout;
-  const earlier = known(host).get(gitDir);
+  const { runtime, gitDir, userFolder } = checkout;
+  const earlier = known(runtime).get(gitDir);
   if (earlier && signatureOf(earlier.files) === earlier.signature) return earlier.config;
-  const config = await GitConfig.read(Git.in(existsSync(userFolder) ? userFolder : "/", host.caller.env));
+  const config = await GitConfig.read(Git.in(existsSync(userFolder) ? userFolder : "/", runtime.caller.env));
   const files = filesBehind(checkout, config);
-  known(host).set(gitDir, { config, files, signature: signatureOf(files) });
+  known(runtime).set(gitDir, { config, files, signature: signatureOf(files) });
   return config;
 }
 
@@ -65,7 +65,7 @@ async function seenFromElsewhere(checkout: Checkout): Promise<GitConfig> {
   initGitDir(scratch.path, { sha256: false, settings: [`include.path=${checkout.record.repository.gitDir}/config`] });
   // HEAD is detached, so that `onbranch:` settings for the agent's branch are not overridden.
   ensureFile(scratch.path, "HEAD", `${"0".repeat(40)}\n`);
-  return await GitConfig.read(Git.in("/", checkout.host.caller.env).with({ env: { GIT_DIR: scratch.path } }));
+  return await GitConfig.read(Git.in("/", checkout.runtime.caller.env).with({ env: { GIT_DIR: scratch.path } }));
 }
 
 /** These keys describe the user's git directory and work tree, and not their preferences. */

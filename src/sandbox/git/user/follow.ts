@@ -37,7 +37,7 @@ const withoutMonitor = ({ entries }: GitConfig): ConfigEntry[] =>
 function borrowLfs(checkout: Checkout, source: string, config: GitConfig): ConfigEntry[] {
   const storage = config.get("lfs.storage");
   if (!storage) return [];
-  ensureLink(checkout.gitDir, `${lfsAlternate}/lfs`, resolve(source, expandHome(storage, checkout.host.caller.env)));
+  ensureLink(checkout.gitDir, `${lfsAlternate}/lfs`, resolve(source, expandHome(storage, checkout.runtime.caller.env)));
   ensureFile(checkout.gitDir, `${lfsAlternate}/objects/info/alternates`, "");
   linkToUserRepository(checkout);
   return [{ key: "lfs.storage", value: "lfs" }];

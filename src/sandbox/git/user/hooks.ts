@@ -21,9 +21,9 @@ export interface HookFolders {
 }
 
 export function hookFoldersOf(checkout: Checkout, config: GitConfig): HookFolders {
-  const { userFolder, record, host, folder, gitDir } = checkout;
+  const { userFolder, record, runtime, folder, gitDir } = checkout;
   const setting = config.get("core.hookspath");
-  const users = resolve(userFolder, expandHome(setting ?? `${record.repository.gitDir}/hooks`, host.caller.env));
+  const users = resolve(userFolder, expandHome(setting ?? `${record.repository.gitDir}/hooks`, runtime.caller.env));
   const inner = pathInWorkTree(checkout, users) ?? pathInWorkTree(checkout, realPathOf(users));
   const inSandbox = inner === undefined ? undefined : join(folder, inner);
   return { users, inner, own: inSandbox && statOfTarget(inSandbox)?.isDirectory() ? inSandbox : join(gitDir, "hooks") };

@@ -1,8 +1,8 @@
 import type { AgentSpec } from "../agents/agent.ts";
-import type { Engine, EngineHost } from "./engines/engine.ts";
+import type { Engine, EngineRuntime } from "./engines/engine.ts";
 
 /** What starting and awaiting runs needs from the process. */
-export interface RunsHost extends EngineHost {
+export interface SupervisorRuntime extends EngineRuntime {
   /** Loaded at first need, since most commands advance no session. */
   engine(): Promise<Engine>;
   /** The engine is Temporal. */

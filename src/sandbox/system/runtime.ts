@@ -6,7 +6,7 @@ import type { Repository } from "../../store/files/repositories.ts";
 import type { Store } from "../../store/store.ts";
 
 /** What sandboxes need from the process that they are used in. */
-export interface SandboxHost {
+export interface SandboxRuntime {
   /** A real, absolute path. */
   readonly home: string;
   /** Where new sandboxes' folders go: a real, absolute path, which need not exist yet. Throws if the config is broken. */
@@ -21,11 +21,11 @@ export interface SandboxHost {
 }
 
 /** Makes a cache that each open store has one of, and that keeps only what was used last. */
-export function hostCache<Value extends object>(max: number): (host: SandboxHost) => LRUCache<string, Value> {
+export function cachePerStore<Value extends object>(max: number): (runtime: SandboxRuntime) => LRUCache<string, Value> {
   const caches = new WeakMap<Store, LRUCache<string, Value>>();
-  return (host) => {
-    const cache = caches.get(host.store) ?? new LRUCache({ max });
-    caches.set(host.store, cache);
+  return (runtime) => {
+    const cache = caches.get(runtime.store) ?? new LRUCache({ max });
+    caches.set(runtime.store, cache);
     return cache;
   };
 }
