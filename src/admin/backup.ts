@@ -14,7 +14,7 @@ export interface Backup {
 const backups: FileKind = { noun: "backup", recognizes: isCopyOfStore };
 
 /** Copies the store as of one moment, while others keep writing to it. An earlier `file` stays until the copy is whole. */
-export async function backUp(runtime: Runtime, file: string): Promise<Backup> {
+export async function backUp(runtime: Pick<Runtime, "caller" | "store">, file: string): Promise<Backup> {
   const { store, caller } = runtime;
   const path = resolve(caller.cwd, file);
   await writeWhole(runtime, path, backups, async (temporary) => {

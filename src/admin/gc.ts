@@ -2,6 +2,7 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { crashPoint } from "../core/crash-point.ts";
 import { clearScratch } from "../explore/bisect/scratch.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
 import { abandonedTemporaryFolders } from "../sandbox/folders/temporary.ts";
 import { Git } from "../sandbox/git/git.ts";
@@ -9,6 +10,7 @@ import { poolFolder, prunePool } from "../sandbox/git/nested/pool.ts";
 import { mirrorFolder, pinPrefix } from "../sandbox/git/sharing/mirror.ts";
 import { removeFolder, sizeOfFolder } from "../sandbox/system/disk.ts";
 import { stateFolderOf } from "../sandbox/system/location.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { clearTraces, type Erased, erase, planErasing, viewErased } from "../sessions/removal/erase.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxResource } from "../store/coordination/resources.ts";
@@ -36,7 +38,10 @@ const dayMs = 24 * 3600_000;
  * Erases what has been removed, and frees the folders of idle sessions and all that no session refers to. Of the other
  * sessions no entry, and no file of a checkpoint, is lost. `olderThanDays` spares what was used or removed since then.
  */
-export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryRun = false } = {}): Promise<Collected> {
+export async function collectGarbage(
+  runtime: LoopRuntime,
+  { olderThanDays = 0, dryRun = false } = {},
+): Promise<Collected> {
   const { db } = runtime.store;
   using _room = dryRun ? undefined : runtime.store.releaseReserve();
   const unusedSince = Date.now() - olderThanDays * dayMs;
@@ -80,7 +85,7 @@ export async function collectGarbage(runtime: Runtime, { olderThanDays = 0, dryR
 }
 
 /** The sandboxes of erased sessions, and what crashes have left: half-made sandboxes and scratch folders. Gives the bytes. */
-async function clearLeftovers(runtime: Runtime, { sandboxes }: ErasePlan, dryRun: boolean): Promise<number> {
+async function clearLeftovers(runtime: SandboxRuntime, { sandboxes }: ErasePlan, dryRun: boolean): Promise<number> {
   const { store, home } = runtime;
   const erasedBytes = [...sandboxes].reduce((sum, id) => sum + sizeOfFolder(stateFolderOf(home, id)), 0);
   if (!dryRun) await finishRemovals(runtime);
@@ -104,7 +109,7 @@ const abandonedScratchIn = (stateFolder: string): string[] =>
 const pathsIn = (folder: string, pattern = /^/): string[] =>
   (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => (pattern.test(name) ? join(folder, name) : []));
 
-async function finishRemovals(runtime: Runtime): Promise<void> {
+async function finishRemovals(runtime: SandboxRuntime): Promise<void> {
   const { db } = runtime.store;
   await clearScratch(runtime);
   for (const id of await sandboxesBeingRemoved(db)) {
@@ -112,7 +117,7 @@ async function finishRemovals(runtime: Runtime): Promise<void> {
   }
 }
 
-async function pinsIn({ caller }: Runtime, repository: Repository): Promise<string[]> {
+async function pinsIn({ caller }: Pick<Runtime, "caller">, repository: Repository): Promise<string[]> {
   const list = ["for-each-ref", "--format=%(refname)", pinPrefix(repository)];
   return (repository.gitDir && (await Git.in(repository.gitDir, caller.env).maybe(list))?.split("\n")) || [];
 }

@@ -1,9 +1,11 @@
 // The part of `gc` that frees the folders of idle sessions and tasks.
 
 import { type Failure, OffshootError, toFailure } from "../core/errors.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import { openSandbox, Sandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { isFreeable, previewFreeing } from "../sandbox/folders/free.ts";
 import { type Activity, watchFolders } from "../sandbox/system/activity.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import {
   type Archived,
   type ArchiveOptions,
@@ -13,7 +15,6 @@ import {
   checkNotInUse,
   refusalFor,
 } from "../sessions/lifecycle/archive.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { readTasks, type TaskRecord } from "../store/board/tasks.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { taskResource } from "../store/coordination/resources.ts";
@@ -35,7 +36,7 @@ interface IdleFolder {
 }
 
 export async function freeIdleFolders(
-  runtime: Runtime,
+  runtime: LoopRuntime,
   { unusedSince, dryRun }: { unusedSince: number; dryRun: boolean },
 ): Promise<FreedFolders> {
   const idle = [...(await ofSessions(runtime, unusedSince)), ...(await ofTasks(runtime, unusedSince))];
@@ -65,7 +66,7 @@ export async function freeIdleFolders(
   return { folders, kept: [...refusals].map(([{ name }, { message }]) => ({ name, reason: message })) };
 }
 
-async function ofSessions(runtime: Runtime, unusedSince: number): Promise<IdleFolder[]> {
+async function ofSessions(runtime: LoopRuntime, unusedSince: number): Promise<IdleFolder[]> {
   const sessions = await listSessions(runtime.store.db);
   const views = await viewSessions(runtime, sessions);
   const inUse = sessions.filter(({ updatedAt }, index) => {
@@ -83,7 +84,7 @@ async function ofSessions(runtime: Runtime, unusedSince: number): Promise<IdleFo
 }
 
 /** A task keeps its folder when its last session is removed. */
-async function ofTasks(runtime: Runtime, unusedSince: number): Promise<IdleFolder[]> {
+async function ofTasks(runtime: SandboxRuntime, unusedSince: number): Promise<IdleFolder[]> {
   const { db } = runtime.store;
   const idle: IdleFolder[] = [];
   for (const task of await readTasks(db)) {
@@ -103,7 +104,7 @@ async function ofTasks(runtime: Runtime, unusedSince: number): Promise<IdleFolde
 
 /** Holding the task keeps its next session from starting. */
 async function archiveIfSessionless(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   task: TaskRecord,
   sandboxId: string,
   options: ArchiveOptions,
@@ -114,7 +115,10 @@ async function archiveIfSessionless(
   return await archiveTaskFolder(runtime, task.number, sandboxId, options);
 }
 
-async function watch(runtime: Runtime, idle: readonly IdleFolder[]): Promise<Map<IdleFolder, Activity | undefined>> {
+async function watch(
+  runtime: SandboxRuntime,
+  idle: readonly IdleFolder[],
+): Promise<Map<IdleFolder, Activity | undefined>> {
   const paths = new Map<IdleFolder, string>();
   for (const folder of idle) {
     const record = await getSandbox(runtime.store.db, folder.sandboxId);
@@ -126,7 +130,7 @@ async function watch(runtime: Runtime, idle: readonly IdleFolder[]): Promise<Map
 }
 
 async function preview(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   { name, sandboxId, check }: IdleFolder,
   activity: Activity | undefined,
 ): Promise<Archived | undefined> {

@@ -14,7 +14,10 @@ export interface RunnerView {
   readonly online: boolean;
 }
 
-export async function listRunners({ store, hasWorkers }: SupervisorRuntime): Promise<RunnerView[]> {
+export async function listRunners({
+  store,
+  hasWorkers,
+}: Pick<SupervisorRuntime, "hasWorkers" | "store">): Promise<RunnerView[]> {
   if (!hasWorkers) return [{ id: store.runnerId, online: true }];
   return (await readRunners(store)).map(({ id, isOnline }) => ({ id, online: isOnline }));
 }
@@ -37,7 +40,7 @@ export async function checkWorkers(
 
 /** Null until it is bound, or first runs. */
 export async function runnerOf(
-  { store, hasWorkers }: SupervisorRuntime,
+  { store, hasWorkers }: Pick<SupervisorRuntime, "hasWorkers" | "store">,
   session: SessionRecord,
 ): Promise<string | null> {
   const placed = await placementOf(store.db, subjectOfPlacement(session));
@@ -45,7 +48,11 @@ export async function runnerOf(
 }
 
 /** Its next run goes there, and with it those of the sessions that share its sandbox, unless that runner is offline. */
-export async function bindRunner(runtime: SupervisorRuntime, session: SessionRecord, runnerId: string): Promise<void> {
+export async function bindRunner(
+  runtime: Pick<SupervisorRuntime, "hasWorkers" | "store">,
+  session: SessionRecord,
+  runnerId: string,
+): Promise<void> {
   const known = (await listRunners(runtime)).map(({ id }) => id);
   if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
   const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : startWorker;

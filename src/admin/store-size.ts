@@ -5,7 +5,7 @@ import { listSessions } from "../store/conversation/sessions.ts";
 import { measureStore } from "../store/files/usage.ts";
 
 /** How much the store's files take, and how much of that each session alone needs, largest first. */
-export async function describeSize({ store, home }: Runtime): Promise<string> {
+export async function describeSize({ store, home }: Pick<Runtime, "home" | "store">): Promise<string> {
   const { total, own, shared } = await measureStore(store.db, home);
   const sessions = groupBy(await listSessions(store.db), ({ sandboxId }) => sandboxId);
   const shares = [...own]

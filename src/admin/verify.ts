@@ -4,6 +4,7 @@ import { action } from "../core/hints/phrase.ts";
 import { listSome, plural } from "../core/text/text.ts";
 import { Git } from "../sandbox/git/git.ts";
 import { pinPrefix } from "../sandbox/git/sharing/mirror.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { audit } from "../store/files/audit.ts";
 import { listRepositories, type Repository } from "../store/files/repositories.ts";
@@ -13,7 +14,7 @@ import type { Finding } from "./finding.ts";
 const restore = "Restore a backup. Sessions that are not named here still work, and can be exported first.";
 
 /** Reads the whole store as of one moment, and asks git for every commit that it stands on. It changes nothing. */
-export async function verifyStore(runtime: Runtime): Promise<Finding[]> {
+export async function verifyStore(runtime: SandboxRuntime): Promise<Finding[]> {
   const { store } = runtime;
   const { counts, faults, commits, notInHome } = await readSnapshot(store, (db) =>
     audit(db, store.dialect, runtime.home),
@@ -38,7 +39,7 @@ export async function verifyStore(runtime: Runtime): Promise<Finding[]> {
   ];
 }
 
-function missingFromHome({ store, home }: Runtime, missing: readonly string[]): Finding {
+function missingFromHome({ store, home }: Pick<Runtime, "home" | "store">, missing: readonly string[]): Finding {
   const message = `local files that are not in ${join(home, "objects")}: ${listSome(missing)}`;
   const without = "Without them, a fork or a rewind names what it lacks, and a new folder runs 'setup'.";
   return store.isShared
@@ -51,7 +52,10 @@ const finding = (name: string, faults: readonly string[], fine: string, hint: st
     ? { name, status: "error", message: listSome(faults), hint }
     : { name, status: "ok", message: fine };
 
-async function verifyPins(runtime: Runtime, wanted: ReadonlyMap<string, ReadonlySet<string>>): Promise<Finding[]> {
+async function verifyPins(
+  runtime: Pick<Runtime, "caller" | "store">,
+  wanted: ReadonlyMap<string, ReadonlySet<string>>,
+): Promise<Finding[]> {
   const findings: Finding[] = [];
   let count = 0;
   for (const repository of await listRepositories(runtime.store.db)) {
@@ -66,7 +70,7 @@ async function verifyPins(runtime: Runtime, wanted: ReadonlyMap<string, Readonly
 }
 
 async function faultInPins(
-  { caller }: Runtime,
+  { caller }: Pick<Runtime, "caller">,
   repository: Repository,
   commits: readonly string[],
 ): Promise<Omit<Finding, "name"> | undefined> {

@@ -23,7 +23,7 @@ export const maxTimeoutSeconds = 24 * 3600;
 export const keptOutputChars = 32_000;
 
 /** Returns the `given` command, or else the config's. */
-export async function checkCommandOf({ home }: Runtime, repository: string | undefined, given?: string) {
+export async function checkCommandOf({ home }: Pick<Runtime, "home">, repository: string | undefined, given?: string) {
   const { config, untrusted } = given === undefined ? await loadConfig({ home, repository }) : { config: undefined };
   const command = given ?? config?.check;
   if (command?.includes("\0")) throw new OffshootError("bad_input", "The check holds a NUL character.", "Remove it.");

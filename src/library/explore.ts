@@ -9,8 +9,8 @@ import { findRace } from "../explore/race/find.ts";
 import { finishRace, holdRace } from "../explore/race/finish.ts";
 import { type HeldRace, startRace } from "../explore/race/start.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
+import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { choicesOf, promptOf, type SessionChoices } from "./options.ts";
 import { checkRunOptions } from "./run-options.ts";
@@ -46,7 +46,12 @@ export interface RaceOptions extends RaceProgress {
 }
 
 /** `runtime` is the scope's, with the folder of `repo` as its current one. */
-export async function race(scope: Scope, runtime: Runtime, prompt: string, options: RaceOptions): Promise<RaceView> {
+export async function race(
+  scope: Scope,
+  runtime: SupervisorRuntime,
+  prompt: string,
+  options: RaceOptions,
+): Promise<RaceView> {
   const { from, repo, at, before, entrants = [], maxTurns, maxCostUsd, signal } = options;
   const { count, base, withChanges, check, timeoutSeconds, merge, name } = options;
   ensure(typeof prompt === "string", "A race's prompt is not text.", "Pass a string, and options after it.");

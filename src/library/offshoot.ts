@@ -16,6 +16,7 @@ import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import { findSession } from "../sessions/find.ts";
 import { listSessionViews } from "../sessions/history/read.ts";
 import { type SearchHit, searchSessions } from "../sessions/history/search.ts";
@@ -263,7 +264,7 @@ export async function openOffshoot(
   return new Offshoot(scope);
 }
 
-async function createOptionsOf(runtime: Runtime, options: CreateSessionOptions): Promise<CreateOptions> {
+async function createOptionsOf(runtime: LoopRuntime, options: CreateSessionOptions): Promise<CreateOptions> {
   const { repo, metadata, extensionFiles, agent: _agent, model: _model, ...rest } = options;
   return {
     ...rest,
@@ -281,7 +282,7 @@ function extensionsFrom(given: OpenOptions["extensions"] = []): (Extension | str
   return given.map((each) => (typeof each === "string" ? resolve(each) : each));
 }
 
-function folderAt({ caller }: Runtime, path: string): string {
+function folderAt({ caller }: Pick<Runtime, "caller">, path: string): string {
   const folder = resolve(caller.cwd, String(path));
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(folder);
   throw new OffshootError("not_found", `There is no folder ${folder}.`, "Pass the path of a git repository as repo.");

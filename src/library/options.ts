@@ -6,10 +6,10 @@ import { convertModel } from "../app/definitions/convert.ts";
 import type { AgentDefinition, Content, ModelChoice } from "../app/definitions/types.ts";
 import type { Schema } from "../core/schema.ts";
 import { registerModel } from "../loop/config/registry.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import { type ThinkingLevel, thinkingLevels } from "../models/thinking.ts";
 import type { PromptOptions as Prompt } from "../runs/input/message.ts";
 import type { Choices } from "../runs/settings.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import { checkRunOptions, type RunOptions } from "./run-options.ts";
 
 /** What a session remembers until it is given something else. */
@@ -32,7 +32,7 @@ export interface PromptOptions<Output extends Schema = Schema> extends SessionCh
 }
 
 export async function choicesOf(
-  runtime: Runtime,
+  runtime: LoopRuntime,
   { agent, model, thinking, contextWindow, network }: SessionChoices,
 ): Promise<Choices> {
   checkCount("contextWindow", contextWindow);
@@ -49,7 +49,11 @@ export async function choicesOf(
   };
 }
 
-export async function promptOf(runtime: Runtime, content: Content, options: PromptOptions): Promise<Prompt & Choices> {
+export async function promptOf(
+  runtime: LoopRuntime,
+  content: Content,
+  options: PromptOptions,
+): Promise<Prompt & Choices> {
   const { maxTurns, maxCostUsd, idempotencyKey } = options;
   checkCount("maxTurns", maxTurns, 0);
   ensure(

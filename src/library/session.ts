@@ -7,6 +7,7 @@ import type { Bisected, BisectOptions } from "../explore/bisect/search.ts";
 import { sessionGone } from "../loop/journal.ts";
 import type { Answer } from "../runs/input/send.ts";
 import { shutDown } from "../sandbox/shutdown.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { folderOf, runInSession } from "../sessions/files/folder.ts";
 import { cutOf, findSession } from "../sessions/find.ts";
 import { type Compacted, compactSession } from "../sessions/history/compact.ts";
@@ -338,7 +339,7 @@ export class Session {
 }
 
 /** A prompt that is refused is a way out too, unless the session has a run of its own to see to that. */
-async function shutDownIfIdle(runtime: Runtime, session: SessionRecord): Promise<void> {
+async function shutDownIfIdle(runtime: SandboxRuntime, session: SessionRecord): Promise<void> {
   if (session.closing || (session.settings.shutdown ?? "keep") === "keep") return;
   await using lease = await runtime.store.leases.tryAcquire(sessionResource(session.id));
   if (lease)

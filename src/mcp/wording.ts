@@ -1,8 +1,9 @@
 // What a client's agent is told about where it works. Clients cut instructions at about 2,000 characters.
+
 import type { Failure } from "../core/errors.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { sandboxIdOf } from "../sessions/find.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 
 export interface BranchInfo {
@@ -13,7 +14,7 @@ export interface BranchInfo {
   readonly subfolder?: string;
 }
 
-export async function branchInfoOf(runtime: Runtime, session: SessionRecord): Promise<BranchInfo> {
+export async function branchInfoOf(runtime: SandboxRuntime, session: SessionRecord): Promise<BranchInfo> {
   const { branch, baseBranch } = (await openSandbox(runtime, sandboxIdOf(session))).main.record;
   const { name, settings } = session;
   return { name, branch: branch ?? "", base: baseBranch ?? "the user's HEAD", subfolder: settings.subfolder };

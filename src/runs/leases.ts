@@ -14,21 +14,21 @@ export function nameHolder(holder: Holder | undefined): string {
 }
 
 /** The session's lease, or a refusal that names the process which has it. */
-export async function holdSession({ store }: SandboxRuntime, session: SessionRecord): Promise<Lease> {
+export async function holdSession({ store }: Pick<SandboxRuntime, "store">, session: SessionRecord): Promise<Lease> {
   const lease = await store.leases.tryAcquire(sessionResource(session.id));
   if (lease) return lease;
   throw await isRunning({ store }, session);
 }
 
 /** Like `holdSession`, for an operation that changes the whole sandbox: no other session may be running there either. */
-export async function holdWithFiles(runtime: SandboxRuntime, session: SessionRecord): Promise<Lease> {
+export async function holdWithFiles(runtime: Pick<SandboxRuntime, "store">, session: SessionRecord): Promise<Lease> {
   const [other] = await otherHeldSessions(runtime, session);
   if (other) throw await isRunning(runtime, other);
   return holdSession(runtime, session);
 }
 
 /** Refuses as `holdWithFiles` would, but takes nothing. */
-export async function checkNotHeld(runtime: SandboxRuntime, session: SessionRecord): Promise<void> {
+export async function checkNotHeld(runtime: Pick<SandboxRuntime, "store">, session: SessionRecord): Promise<void> {
   const isHeld = await runtime.store.leases.holderOf(sessionResource(session.id));
   const [held] = isHeld ? [session] : await otherHeldSessions(runtime, session);
   if (held) throw await isRunning(runtime, held);
@@ -44,7 +44,7 @@ async function isRunning(
 
 /** Refuses while another program drives the session. */
 export async function checkNotAttached(
-  runtime: LoopRuntime,
+  runtime: Pick<LoopRuntime, "agents" | "store">,
   session: SessionRecord,
   hint: string | Phrase,
 ): Promise<void> {
@@ -64,13 +64,13 @@ function nameOwner(driver: Driver): string | null {
 }
 
 /** The lease on one of the user's own folders, or a refusal if a session is running there. */
-export async function holdFolder({ store }: SandboxRuntime, folder: string): Promise<Lease> {
+export async function holdFolder({ store }: Pick<SandboxRuntime, "store">, folder: string): Promise<Lease> {
   const lease = await store.leases.tryAcquire(folderResource(folder));
   if (lease) return lease;
   throw await folderBusy({ store }, folder);
 }
 
-export async function checkFolderFree({ store }: SandboxRuntime, folder: string): Promise<void> {
+export async function checkFolderFree({ store }: Pick<SandboxRuntime, "store">, folder: string): Promise<void> {
   if (await store.leases.holderOf(folderResource(folder))) throw await folderBusy({ store }, folder);
 }
 

@@ -150,7 +150,12 @@ export class Run {
 }
 
 /** Gives the session's events to `onEvent`. Disposal waits until it has had all that is stored. */
-function show(runtime: SupervisorRuntime, sessionId: string, after: number, onEvent: OnEvent): AsyncDisposable {
+function show(
+  runtime: Pick<SupervisorRuntime, "live" | "store">,
+  sessionId: string,
+  after: number,
+  onEvent: OnEvent,
+): AsyncDisposable {
   const events = sessionEvents(runtime, sessionId, { seq: after });
   const showing = (async () => {
     for await (const batch of events)

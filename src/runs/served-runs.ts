@@ -4,7 +4,7 @@ import type { SupervisorRuntime } from "./runtime.ts";
 
 /** Session id to run id, for the runs that a live server is responsible for: of all sessions, or of one. */
 export async function servedSessions(
-  { store, server }: SupervisorRuntime,
+  { store, server }: Pick<SupervisorRuntime, "server" | "store">,
   only?: string,
 ): Promise<Map<string, string>> {
   const runs = await servedRuns(store.db, only);

@@ -9,6 +9,7 @@ import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { checkAcpRun } from "../drivers/acp/check.ts";
 import { agentDriverOf, hasOwnModel } from "../drivers/driver.ts";
 import { modelOf } from "../loop/config/registry.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import { extensionTargetOf } from "../loop/listeners/listeners.ts";
 import type { Model } from "../models/model.ts";
 import { canonicalModelId, defaultModelId } from "../models/setup/resolve.ts";
@@ -87,7 +88,7 @@ const extensionsOf = ({ extension }: Pick<Choices, "extension">, cwd: string) =>
   extension === false ? [] : extension?.map((file) => resolve(cwd, file));
 
 export async function repositoryPathOf(
-  { store }: SupervisorRuntime,
+  { store }: Pick<SupervisorRuntime, "store">,
   { repositoryId }: SessionRecord,
 ): Promise<string | undefined> {
   return repositoryId ? (await getRepository(store.db, { id: repositoryId }))?.path : undefined;
@@ -140,7 +141,7 @@ interface RunSubject {
 
 /** The model that a run with these settings would use. */
 export async function modelFor(
-  runtime: SupervisorRuntime,
+  runtime: LoopRuntime,
   settings: Settings,
   { session, repository }: RunSubject,
 ): Promise<Model> {

@@ -48,7 +48,7 @@ export async function lockForRemoval(runtime: SandboxRuntime, id: string): Promi
   return disposeOnError(lease, async () => new SandboxLock(await openSandbox(runtime, id), lease));
 }
 
-const waitForSandbox = (runtime: SandboxRuntime, id: string, signal?: AbortSignal) =>
+const waitForSandbox = (runtime: Pick<SandboxRuntime, "caller" | "store">, id: string, signal?: AbortSignal) =>
   waitForLease(runtime, sandboxResource(id), "this session's files", signal);
 
 export const lockLandings = ({ runtime, record }: Checkout): Promise<Lease> =>
@@ -66,7 +66,7 @@ export async function readySandbox(runtime: SandboxRuntime, id: string, signal?:
 }
 
 /** A reader on this machine must not take the folder away from a run on another. */
-async function checkNotRunningThere({ host: { store }, record }: Sandbox): Promise<void> {
+async function checkNotRunningThere({ runtime: { store }, record }: Sandbox): Promise<void> {
   const sessions = await listSessions(store.db, { sandboxId: record.id });
   if (sessions.some(({ id }) => store.leases.holds(sessionResource(id)))) return;
   for (const { id, name, summary } of sessions) {

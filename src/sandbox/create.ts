@@ -158,7 +158,7 @@ function includeRulesIn(folder: string): string {
   return decodeText(readFileSync(file)).replace(/\r\n?/g, "\n").replaceAll("\0", "");
 }
 
-export function holdsHome({ caller }: SandboxRuntime, folder: string): boolean {
+export function holdsHome({ caller }: Pick<SandboxRuntime, "caller">, folder: string): boolean {
   const home = caller.env.HOME || homedir();
   return isInside(folder, existsSync(home) ? realpathSync(home) : home);
 }

@@ -7,7 +7,7 @@ import type { SandboxRuntime } from "./system/runtime.ts";
 
 /** The other sessions in the same sandbox that a live process holds. */
 export async function otherHeldSessions(
-  { store }: SandboxRuntime,
+  { store }: Pick<SandboxRuntime, "store">,
   { id, sandboxId }: SessionRecord,
 ): Promise<SessionRecord[]> {
   const held: SessionRecord[] = [];
@@ -18,6 +18,9 @@ export async function otherHeldSessions(
 }
 
 /** A process that is running a person's own command in the folder. */
-export async function userCommandHolder({ store }: SandboxRuntime, sandboxId: string): Promise<Holder | undefined> {
+export async function userCommandHolder(
+  { store }: Pick<SandboxRuntime, "store">,
+  sandboxId: string,
+): Promise<Holder | undefined> {
   return (await store.leases.liveOfKind("use")).find(({ resource }) => idOf(resource) === sandboxId)?.holder;
 }

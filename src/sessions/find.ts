@@ -6,7 +6,9 @@ import { action, option, phrase } from "../core/hints/phrase.ts";
 import { hasClientModel } from "../core/settings.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text/text.ts";
 import { driverOf, isAttached } from "../drivers/driver.ts";
+import type { LoopRuntime } from "../loop/context.ts";
 import { findRepository, findWorkTree } from "../sandbox/git/repository.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { listRemoved } from "../store/conversation/removed.ts";
 import {
   getSession,
@@ -21,7 +23,7 @@ import { type EntryFiles, filesAt } from "./files/files-at.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** The repository, or the plain folder, around the current folder, if it has had a session. */
-export async function currentRepository(runtime: Runtime): Promise<Repository | undefined> {
+export async function currentRepository(runtime: SandboxRuntime): Promise<Repository | undefined> {
   const workTree = await findWorkTree(runtime.caller.cwd, runtime.caller.env);
   for (let path = runtime.caller.cwd; path !== workTree?.folder && path !== dirname(path); path = dirname(path)) {
     const plain = await getRepository(runtime.store.db, { path });
@@ -31,7 +33,11 @@ export async function currentRepository(runtime: Runtime): Promise<Repository | 
 }
 
 /** By name, by id, or by a unique prefix of either. A program wants `exact`, or `ticket-7` could find `ticket-70`. */
-export async function findSession(runtime: Runtime, given: string, { exact = false } = {}): Promise<SessionRecord> {
+export async function findSession(
+  runtime: SandboxRuntime,
+  given: string,
+  { exact = false } = {},
+): Promise<SessionRecord> {
   const { db } = runtime.store;
   const text = wellFormed(given);
   const whole = (await getSession(db, { name: text })) ?? (await getSession(db, { id: text }));
@@ -60,14 +66,14 @@ export async function findSession(runtime: Runtime, given: string, { exact = fal
 }
 
 /** This repository's sessions but for subagents, the one last used first. */
-export async function recentSessions(runtime: Runtime): Promise<SessionRecord[]> {
+export async function recentSessions(runtime: SandboxRuntime): Promise<SessionRecord[]> {
   const repository = await currentRepository(runtime);
   const sessions = repository ? await listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
   return sessions.filter(({ parent }) => !parent).sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
 /** With none it refuses, since a blank session is not what someone who wants to go on is after. */
-export async function latestSession(runtime: Runtime): Promise<SessionRecord> {
+export async function latestSession(runtime: LoopRuntime): Promise<SessionRecord> {
   for (const session of await recentSessions(runtime)) {
     // An editor that is merely open has a session too, which is not what was being worked on.
     const isUnused = hasClientModel(session.settings) && !(await lastEntry(runtime.store.db, session.threadId));
@@ -78,7 +84,10 @@ export async function latestSession(runtime: Runtime): Promise<SessionRecord> {
 }
 
 /** Label to entry id: the session's own, and those that its sources put on entries that it inherits. */
-export async function visibleLabels({ store }: Runtime, session: SessionRecord): Promise<Map<string, string>> {
+export async function visibleLabels(
+  { store }: Pick<Runtime, "store">,
+  session: SessionRecord,
+): Promise<Map<string, string>> {
   const chain = await chainOf(store.db, session.threadId);
   const labels = new Map<string, string>();
   for (const sessionId of new Set(chain.map((thread) => thread.sessionId).reverse())) {
@@ -92,7 +101,11 @@ export async function visibleLabels({ store }: Runtime, session: SessionRecord):
 }
 
 /** By `seq`, by label, or by id. A label or an id also reaches an attempt that a rewind left behind. */
-export async function findEntry(runtime: Runtime, session: SessionRecord, ref: string | number): Promise<Entry> {
+export async function findEntry(
+  runtime: Pick<Runtime, "store">,
+  session: SessionRecord,
+  ref: string | number,
+): Promise<Entry> {
   const { db } = runtime.store;
   const text = wellFormed(String(ref));
   const bySeq = /^\d{1,10}$/.test(text) ? await entryAt(db, session.threadId, Number(text)) : undefined;
@@ -127,7 +140,7 @@ export interface Moment extends EntryFiles {
   readonly selectedText?: string;
 }
 
-export async function findMoment(runtime: Runtime, session: SessionRecord, cut: Cut): Promise<Moment> {
+export async function findMoment(runtime: Pick<Runtime, "store">, session: SessionRecord, cut: Cut): Promise<Moment> {
   const entry = await findEntry(runtime, session, "at" in cut ? cut.at : cut.before);
   const files = await filesAt(runtime, session, entry);
   if ("at" in cut) return { last: entry, ...files };

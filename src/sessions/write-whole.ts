@@ -25,7 +25,7 @@ const headBytes = 4096;
 
 /** Has `write` fill an empty file that only its owner can read, and then puts that at `path` all at once. */
 export async function writeWhole(
-  { store, caller }: Runtime,
+  { store, caller }: Pick<Runtime, "caller" | "store">,
   path: string,
   kind: FileKind,
   write: (temporary: string) => Promise<void>,

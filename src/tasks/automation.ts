@@ -3,6 +3,7 @@ import { Wakeup } from "../core/async/wakeup.ts";
 import { toFailure } from "../core/errors.ts";
 import type { RunOptions } from "../runs/handle.ts";
 import { tryLockSandbox } from "../sandbox/acquire.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxesInMidChange, type TaskRecord } from "../store/board/tasks.ts";
 import { dueTasks, type Started, startIfDue } from "./start.ts";
@@ -34,7 +35,7 @@ export async function automate(runtime: Runtime, signal: AbortSignal, options: R
   }
 }
 
-async function finishPendingChanges(runtime: Runtime): Promise<void> {
+async function finishPendingChanges(runtime: SandboxRuntime): Promise<void> {
   for (const id of await sandboxesInMidChange(runtime.store.db)) {
     await using _ = await tryLockSandbox(runtime, id); // Taking it finishes what its last holder left.
   }
@@ -44,7 +45,7 @@ async function finishPendingChanges(runtime: Runtime): Promise<void> {
  * What is due while no server is running on this store. With one, nothing: a run that it starts outlives any command.
  * One on another machine does not count, as it may lack the repositories.
  */
-export async function dueWithoutServer(runtime: Runtime): Promise<TaskRecord[]> {
+export async function dueWithoutServer(runtime: Pick<Runtime, "store">): Promise<TaskRecord[]> {
   const { leases, isShared } = runtime.store;
   const servers = await leases.liveOfKind("server");
   const isServed = servers.some(({ holder }) => !isShared || holder.host === hostname());

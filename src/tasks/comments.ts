@@ -5,6 +5,7 @@ import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { clip, plural, wellFormed } from "../core/text/text.ts";
 import { secretsOf } from "../sandbox/secrets/tracker.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { rangesOfWork, textInRanges } from "../sessions/work/diff.ts";
 import { type Comment, deleteComment, putComment, readComments } from "../store/board/task-comments.ts";
@@ -36,7 +37,7 @@ function checkBody(body: string): string {
   throw badInput("The comment is empty.", "Say what should change.");
 }
 
-export async function addComment(runtime: Runtime, task: TaskRecord, given: NewComment): Promise<Comment> {
+export async function addComment(runtime: SandboxRuntime, task: TaskRecord, given: NewComment): Promise<Comment> {
   const { side, line } = given;
   const startLine = given.startLine && given.startLine !== line ? given.startLine : null;
   if (startLine && startLine > line)
@@ -57,7 +58,7 @@ export async function addComment(runtime: Runtime, task: TaskRecord, given: NewC
   });
 }
 
-async function linesNow(runtime: Runtime, task: TaskRecord, { path, side, line, startLine }: NewComment) {
+async function linesNow(runtime: SandboxRuntime, task: TaskRecord, { path, side, line, startLine }: NewComment) {
   const sandbox = task.sandboxId ? await currentTaskSandbox(runtime, task) : undefined;
   const text = sandbox && (await textInRanges(await rangesOfWork(sandbox), path, side));
   const hint = "Comment on a line of the task's diff.";
@@ -79,14 +80,19 @@ async function findComment(tx: Db, task: TaskRecord, id: string): Promise<Commen
 }
 
 /** The agent has not seen the new words, so the comment counts as unsent. */
-export const editComment = (runtime: Runtime, task: TaskRecord, id: string, body: string): Promise<Comment> =>
+export const editComment = (
+  runtime: Pick<Runtime, "store">,
+  task: TaskRecord,
+  id: string,
+  body: string,
+): Promise<Comment> =>
   changeBoard(runtime, async (tx) => {
     const comment = { ...(await findComment(tx, task, id)), body: checkBody(body), sentAt: null };
     await putComment(tx, comment);
     return comment;
   });
 
-export const removeComment = (runtime: Runtime, task: TaskRecord, id: string): Promise<void> =>
+export const removeComment = (runtime: Pick<Runtime, "store">, task: TaskRecord, id: string): Promise<void> =>
   changeBoard(runtime, async (tx) => deleteComment(tx, await findComment(tx, task, id)));
 
 export interface Review {

@@ -4,7 +4,7 @@ import { type Entry, textOf } from "../core/entries.ts";
 import { noChanges } from "../core/file-changes.ts";
 import { newId } from "../core/ids.ts";
 import { clip, plural } from "../core/text/text.ts";
-import type { Runtime } from "../sessions/runtime.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import type { FileDiff } from "../sessions/work/diff.ts";
 import { getTask, type TaskRecord } from "../store/board/tasks.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -24,7 +24,7 @@ const limits = {
   path: 160,
 };
 
-export async function handoverFor(runtime: Runtime, task: TaskRecord, prompt: string): Promise<string> {
+export async function handoverFor(runtime: SandboxRuntime, task: TaskRecord, prompt: string): Promise<string> {
   const { db } = runtime.store;
   const parent = task.parentId ? await getTask(db, { id: task.parentId }) : undefined;
   const sections = [

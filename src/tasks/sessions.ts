@@ -24,7 +24,10 @@ export async function sessionsOf(db: Db, { id }: Task): Promise<SessionRecord[]>
 }
 
 /** A run that a live server answers for is running, although it may still be waiting for a place there. */
-export async function viewTaskSessions(runtime: Runtime, sessions: readonly SessionRecord[]): Promise<SessionView[]> {
+export async function viewTaskSessions(
+  runtime: Pick<Runtime, "server" | "store">,
+  sessions: readonly SessionRecord[],
+): Promise<SessionView[]> {
   // Before and after, since a server may take a run on, or be done with it, in between.
   const before = await servedSessions(runtime);
   const views = await viewSessions(runtime, sessions);
@@ -54,14 +57,14 @@ export async function hasUnfinishedRun(db: Db, task: Task): Promise<boolean> {
   return false;
 }
 
-export const holdTask = (runtime: Runtime, { id, number }: Task): Promise<Lease> =>
+export const holdTask = (runtime: Pick<Runtime, "caller" | "store">, { id, number }: Task): Promise<Lease> =>
   waitForLease(runtime, taskResource(id), `task ${number}`);
 
 const closingMs = 5000;
 
 /** The task's sessions, or a refusal if one is running. With `ended`, also if a run is waiting or was interrupted. */
 export async function sessionsNotRunning(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "server" | "store">,
   task: Task,
   { ended = false } = {},
 ): Promise<SessionRecord[]> {

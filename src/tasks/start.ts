@@ -1,9 +1,11 @@
 // Starts an agent on a task: at once for a person, or when a pending start becomes due.
+
 import assert from "node:assert";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Settings } from "../core/settings.ts";
+import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
@@ -87,7 +89,7 @@ export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by
 }
 
 /** The tasks with a pending start that this machine can make, and that no blocker or run delays. Oldest first. */
-export async function dueTasks(runtime: Runtime, only?: string): Promise<TaskRecord[]> {
+export async function dueTasks(runtime: Pick<Runtime, "store">, only?: string): Promise<TaskRecord[]> {
   const { db } = runtime.store;
   await applyTaskEvents(runtime);
   const pending = await startableHere(runtime, await readTasks(db, { hasPendingStart: true, id: only }));
@@ -99,7 +101,7 @@ export async function dueTasks(runtime: Runtime, only?: string): Promise<TaskRec
 }
 
 /** Where machines share the store, one that lacks a task's repositories leaves its start to one that has them. */
-async function startableHere(runtime: Runtime, tasks: TaskRecord[]): Promise<TaskRecord[]> {
+async function startableHere(runtime: Pick<Runtime, "store">, tasks: TaskRecord[]): Promise<TaskRecord[]> {
   if (!runtime.store.isShared || tasks.length === 0) return tasks;
   const here = new Set((await gitRepositories(runtime)).map(({ id }) => id));
   return tasks.filter(({ repositories }) => repositories.every(({ repositoryId }) => here.has(repositoryId)));
@@ -165,7 +167,7 @@ async function commitStart(tx: Db, { task: { id }, session, row }: Started, onBo
 
 /** The caller holds the task, which ensures that its sandbox is made only once. */
 async function openSession(
-  runtime: Runtime,
+  runtime: SupervisorRuntime,
   task: TaskRecord,
   start: StartOptions,
   onBoard: OnBoard,
@@ -191,7 +193,10 @@ async function openSession(
 }
 
 /** The first repository is the one whose settings, agents and extensions apply. */
-export async function repositoryPathOf(runtime: Runtime, { repositories: [first] }: Pick<TaskRecord, "repositories">) {
+export async function repositoryPathOf(
+  runtime: Pick<Runtime, "store">,
+  { repositories: [first] }: Pick<TaskRecord, "repositories">,
+) {
   return first && (await usableRepository(runtime, first.repositoryId)).path;
 }
 
@@ -204,7 +209,7 @@ function choicesFor(task: Pick<TaskRecord, "agent" | "model">, start: StartOptio
 
 /** Refuses if a run with these settings could not start. */
 export async function settingsFor(
-  runtime: Runtime,
+  runtime: SupervisorRuntime,
   task: Pick<TaskRecord, "repositories" | "agent" | "model">,
   start: StartOptions,
 ): Promise<Settings> {

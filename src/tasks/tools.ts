@@ -1,8 +1,10 @@
 // The board's tools, written once: for the agent of an MCP client, and for a task's own.
+
 import { z } from "zod";
 import { OffshootError } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import { clip } from "../core/text/text.ts";
+import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { currentRepository } from "../sessions/find.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
@@ -233,7 +235,7 @@ async function describeBoard({ runtime, taskId }: BoardToolCaller): Promise<stri
   ].join("\n");
 }
 
-async function describeTask(runtime: Runtime, given: string): Promise<string> {
+async function describeTask(runtime: SupervisorRuntime, given: string): Promise<string> {
   const { db } = runtime.store;
   const view = await viewTask(runtime, given);
   const task = await findTask(db, view.id);

@@ -1,7 +1,8 @@
 // Brings back a task that was removed, onto a board that may have changed since.
+
 import { OffshootError } from "../core/errors.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { findRemoved, insertSessions, undoRemoval } from "../sessions/removal/undo.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import {
   countCards,
   getTask,
@@ -26,7 +27,7 @@ import { blockBy, checkParent } from "./board/links.ts";
 import { findTask, findWorkflow } from "./find.ts";
 
 /** `given` is the task's number or its id. */
-export async function undoRemoveTask(runtime: Runtime, given: string): Promise<TaskRecord> {
+export async function undoRemoveTask(runtime: SandboxRuntime, given: string): Promise<TaskRecord> {
   const [removed] = await findRemoved(runtime.store.db, "task", given.replace(/^#(?=\d+$)/, ""));
   await undoRemoval(runtime, removed, {
     async write(tx, group) {

@@ -1,4 +1,5 @@
 import { OffshootError } from "../core/errors.ts";
+import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { chooseAgent } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type TaskRecord, updateTask } from "../store/board/tasks.ts";
@@ -21,7 +22,7 @@ export interface TaskEdit extends Partial<TaskFields> {
 }
 
 /** Changes all that is given, or nothing. A move to another step makes the start of that step's agent pending. */
-export async function editTask(runtime: Runtime, stale: TaskRecord, edit: TaskEdit): Promise<TaskRecord> {
+export async function editTask(runtime: SupervisorRuntime, stale: TaskRecord, edit: TaskEdit): Promise<TaskRecord> {
   const { agent, model } = edit;
   const title = edit.title === undefined ? undefined : checkTitle(edit.title);
   const description = edit.description === undefined ? undefined : checkText("description", edit.description);
@@ -72,7 +73,12 @@ export async function moveCard(
 }
 
 /** With `replaces`, the change is refused unless the plan is still that text. */
-export function setPlan(runtime: Runtime, { id }: TaskRecord, text: string, replaces?: string): Promise<TaskRecord> {
+export function setPlan(
+  runtime: Pick<Runtime, "store">,
+  { id }: TaskRecord,
+  text: string,
+  replaces?: string,
+): Promise<TaskRecord> {
   return changeBoard(runtime, async (tx) => {
     const [task, plan] = [await findTask(tx, id), checkText("plan", text)];
     if (replaces === undefined || task.plan === replaces || task.plan === plan) return updateTask(tx, id, { plan });

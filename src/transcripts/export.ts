@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { currentSandbox } from "../sessions/files/files-now.ts";
 import { currentMoment } from "../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -37,7 +38,7 @@ const exportedFiles: FileKind = {
 
 /** Writes one file, whole or not at all: by default an archive for `importSession`, or Markdown for a `.md` name. */
 export async function exportSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   file: string,
   { format = /\.(md|markdown)$/i.test(file) ? "markdown" : "offshoot", keepSecrets = false }: ExportOptions = {},
@@ -55,27 +56,29 @@ export async function exportSession(
   return { path, format, bytes: statSync(path).size, warnings };
 }
 
-async function archiveTo(runtime: Runtime, session: SessionRecord, path: string, keepSecrets: boolean) {
+async function archiveTo(runtime: SandboxRuntime, session: SessionRecord, path: string, keepSecrets: boolean) {
   const { last, checkpointId: then } = await currentMoment(runtime, session);
   const checkpointId = then ?? (await latestCheckpoint(runtime, session));
   const { writeArchive } = await import("./archive/export.ts");
   return notifyAll(runtime, await writeArchive(runtime, { session, last, checkpointId, keepSecrets }, path));
 }
 
-const latestCheckpoint = async ({ store }: Runtime, { sandboxId }: SessionRecord): Promise<string | null> =>
-  sandboxId && currentCheckpointId(store.db, sandboxId);
+const latestCheckpoint = async (
+  { store }: Pick<Runtime, "store">,
+  { sandboxId }: SessionRecord,
+): Promise<string | null> => sandboxId && currentCheckpointId(store.db, sandboxId);
 
 function ignoreRefusal(error: unknown): void {
   if (!(error instanceof OffshootError)) throw error;
 }
 
-function notifyAll({ caller }: Runtime, warnings: string[]): string[] {
+function notifyAll({ caller }: Pick<Runtime, "caller">, warnings: string[]): string[] {
   for (const warning of warnings) caller.notify(warning);
   return warnings;
 }
 
 /** The conversation as it stands, a piece at a time. `warn` is for when all of it has been read. */
-export async function markdownOf(runtime: Runtime, session: SessionRecord, { keepSecrets = false } = {}) {
+export async function markdownOf(runtime: SandboxRuntime, session: SessionRecord, { keepSecrets = false } = {}) {
   const { db } = runtime.store;
   // A fresh checkpoint has today's `.env`, which one of an earlier release may lack. The conversation needs no files, though.
   if (session.sandboxId && !keepSecrets) await currentSandbox(runtime, session).catch(ignoreRefusal);

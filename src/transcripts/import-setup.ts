@@ -1,11 +1,13 @@
 // What every import has in common, whatever its format.
+
 import { realpathSync } from "node:fs";
 import { OffshootError } from "../core/errors.ts";
 import { type Settings, unchosenModel } from "../core/settings.ts";
+import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
+import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { type FilesPlan, planFiles } from "../sessions/lifecycle/plan-files.ts";
-import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { RepositoryLocation } from "../store/files/repositories.ts";
 
@@ -24,7 +26,7 @@ export interface Imported {
 }
 
 /** The importer's own settings. No key is needed until something is run. */
-export async function settingsFor(runtime: Runtime, repository: string, choices: Choices): Promise<Settings> {
+export async function settingsFor(runtime: SupervisorRuntime, repository: string, choices: Choices): Promise<Settings> {
   const settings = await firstSettings(runtime, repository, choices).catch((error: unknown) => {
     if (!(error instanceof OffshootError) || error.code !== "model_unavailable") throw error;
     return firstSettings(runtime, repository, { ...choices, model: unchosenModel });
@@ -35,7 +37,7 @@ export async function settingsFor(runtime: Runtime, repository: string, choices:
 
 /** The files as they are now. An agent that worked in this folder has left its work uncommitted, so that comes too. */
 export async function currentFiles(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   path: string,
   { here }: ImportOptions,
 ): Promise<FilesPlan & { readonly location: RepositoryLocation }> {

@@ -6,7 +6,10 @@ import type { Runtime } from "../sessions/runtime.ts";
 import { sandboxResource } from "../store/coordination/resources.ts";
 
 /** A temporary folder. It is leased like a sandbox's, so that `gc` spares it now and clears it after a kill. */
-export async function scratchFolder({ home, store }: Runtime): Promise<{ path: string } & AsyncDisposable> {
+export async function scratchFolder({
+  home,
+  store,
+}: Pick<Runtime, "home" | "store">): Promise<{ path: string } & AsyncDisposable> {
   const id = newId();
   const lease = await store.leases.tryAcquire(sandboxResource(id));
   const path = join(home, "state", id);

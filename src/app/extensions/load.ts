@@ -44,7 +44,7 @@ function modulesIn(folder: string): string[] {
 
 /** The user's own extensions, then the repository's if it is trusted, then the session's, then `given`. */
 export async function loadExtensions(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "caller" | "home">,
   { repository, settings }: Omit<ExtensionTarget, "id">,
   given: readonly (Extension | string)[],
 ): Promise<LoadedExtension[]> {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { plural } from "../../core/text/text.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentRepository } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
@@ -46,7 +47,7 @@ export async function add(cli: Cli, { repo, ...fields }: AddFlags): Promise<void
 }
 
 /** `PATH`, `PATH@BASE`, `PATH:BRANCH` or `PATH@BASE:BRANCH`. A folder's own name may hold either sign. */
-async function checkoutOf(runtime: Runtime, given: string): Promise<CheckoutChoice> {
+async function checkoutOf(runtime: SandboxRuntime, given: string): Promise<CheckoutChoice> {
   const ends = [...Array.from(given.matchAll(/[@:]/g), ({ index }) => index), given.length];
   const end = ends.findLast((each) => existsSync(folderAt(runtime, given.slice(0, each)))) ?? ends[0];
   const [, base, branch] = /^(?:@([^:]*))?(?::(.*))?$/s.exec(given.slice(end)) ?? [];
@@ -90,7 +91,7 @@ async function showTaskRuns(cli: Cli, { id }: TaskRecord, first?: Started): Prom
   await noteDue(cli, runtime);
 }
 
-async function noteDue(cli: Cli, runtime: Runtime): Promise<void> {
+async function noteDue(cli: Cli, runtime: Pick<Runtime, "store">): Promise<void> {
   for (const { number } of (await dueWithoutServer(runtime)).slice(0, 10))
     cli.notice(`Task ${number} is ready for its agent. Run 'offshoot task start ${number}', or 'offshoot serve'.`);
 }

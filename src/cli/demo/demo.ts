@@ -16,6 +16,7 @@ import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { checkGit } from "../../sandbox/git/repository.ts";
 import { readIfThere } from "../../sandbox/system/disk.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { showSession } from "../../sessions/history/read.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -88,7 +89,7 @@ export async function demo(cli: Cli): Promise<void> {
     await (await import("./board.ts")).offerBoard(cli, repository);
 }
 
-async function makeProject({ caller }: Runtime, pace: number): Promise<string> {
+async function makeProject({ caller }: Pick<Runtime, "caller">, pace: number): Promise<string> {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "offshoot-demo-")));
   const repository = join(folder, "durations");
   writeFileSync(join(folder, "replies.yaml"), stringify(script(pace), { aliasDuplicateObjects: false }));
@@ -105,7 +106,7 @@ async function makeProject({ caller }: Runtime, pace: number): Promise<string> {
   return repository;
 }
 
-async function freeName({ store }: Runtime): Promise<string> {
+async function freeName({ store }: Pick<Runtime, "store">): Promise<string> {
   for (let attempt = 1; ; attempt++) {
     const name = randomName(attempt);
     if (!(await getSession(store.db, { name }))) return name;
@@ -113,7 +114,7 @@ async function freeName({ store }: Runtime): Promise<string> {
 }
 
 /** Waits until the agent's slow command is well under way. */
-async function untilSoaking(runtime: Runtime, name: string, run: ChildProcess): Promise<void> {
+async function untilSoaking(runtime: SandboxRuntime, name: string, run: ChildProcess): Promise<void> {
   while (run.exitCode === null && run.signalCode === null) {
     const session = await getSession(runtime.store.db, { name });
     const log = session && join((await openSandbox(runtime, sandboxIdOf(session))).folder, "soak.txt");

@@ -8,7 +8,7 @@ import { SandboxLock, storeDraft } from "../../sandbox/checkpoints/lock.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { groups } from "../../sandbox/system/location.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
 import { getSandbox, insertSandbox, listSandboxes } from "../../store/files/sandboxes.ts";
@@ -20,7 +20,7 @@ export async function detached(source: Sandbox, checkpointId: string): Promise<C
 }
 
 /** Creates a scratch sandbox from a checkpoint of `source`, as a fork does. Disposal deletes it. */
-export async function makeScratch(runtime: Runtime, source: Sandbox, checkpointId: string) {
+export async function makeScratch(runtime: SandboxRuntime, source: Sandbox, checkpointId: string) {
   await clearScratch(runtime);
   const id = newId();
   const lease = (await runtime.store.leases.tryAcquire(sandboxResource(id))) as Lease; // Nobody else knows of it.
@@ -36,7 +36,7 @@ export async function makeScratch(runtime: Runtime, source: Sandbox, checkpointI
 }
 
 /** Deletes the scratch sandboxes whose process was killed. */
-export async function clearScratch(runtime: Runtime): Promise<void> {
+export async function clearScratch(runtime: SandboxRuntime): Promise<void> {
   const { db, leases } = runtime.store;
   for (const { id, folder } of await listSandboxes(db)) {
     await using lease = folder === join(groups.scratch, id) ? await leases.tryAcquire(sandboxResource(id)) : undefined;

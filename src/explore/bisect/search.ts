@@ -9,6 +9,7 @@ import { changesBetween } from "../../loop/notes/changes-between.ts";
 import { previewCheckpoint } from "../../sandbox/checkpoints/capture/capture.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type Diff, diffSession } from "../../sessions/work/diff.ts";
@@ -57,7 +58,7 @@ interface Step {
 
 /** The search only reads the session, so the session may be running. */
 export async function bisectSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   options: BisectOptions = {},
 ): Promise<Bisected> {
@@ -119,7 +120,11 @@ export async function bisectSession(
 }
 
 /** This only previews the folder, so that the session stays as it is. */
-async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpointId }: Step): Promise<boolean> {
+async function isEditedSince(
+  runtime: SandboxRuntime,
+  session: SessionRecord,
+  { checkpointId }: Step,
+): Promise<boolean> {
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
   return hasChanges(
     changesBetween(sandbox, await loadCheckpoint(sandbox, checkpointId), await previewCheckpoint(sandbox)),
@@ -127,7 +132,11 @@ async function isEditedSince(runtime: Runtime, session: SessionRecord, { checkpo
 }
 
 /** The first step is the start. Entries from before the thread moved to this sandbox are left out. */
-async function stepsOf({ store: { db } }: Runtime, session: SessionRecord, source: Sandbox): Promise<Step[]> {
+async function stepsOf(
+  { store: { db } }: Pick<Runtime, "store">,
+  session: SessionRecord,
+  source: Sandbox,
+): Promise<Step[]> {
   const ours = new Set((await readCheckpointChain(db, source.record.checkpointId)).map(({ id }) => id));
   const steps: Step[] = [];
   let before: Entry | undefined;

@@ -12,9 +12,9 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import type { CheckResult, EntrantProgress } from "../../store/conversation/races.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { checkResource, sessionResource } from "../../store/coordination/resources.ts";
@@ -24,7 +24,7 @@ type EndedRun = Pick<NonNullable<EntrantProgress["run"]>, "lastEntryId" | "check
 
 /** Returns the check's result, and the checkpoint that it checked. */
 export async function checkEntrant(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   ended: EndedRun,
   { command, signal }: { command: string; signal: AbortSignal },

@@ -124,7 +124,10 @@ async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, si
   };
 }
 
-async function lastStepOf({ store: { db } }: Runtime, { id }: SessionRecord): Promise<string | undefined> {
+async function lastStepOf(
+  { store: { db } }: Pick<Runtime, "store">,
+  { id }: SessionRecord,
+): Promise<string | undefined> {
   const threadId = (await getSession(db, { id }))?.threadId;
   return threadId && (await lastEntry(db, threadId))?.id;
 }

@@ -1,5 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentRepository, findSession } from "../../sessions/find.ts";
 import { sessionToResume } from "../../sessions/history/read.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -9,7 +10,7 @@ import { raceResource } from "../../store/coordination/resources.ts";
 import { viewSession } from "../../views/session.ts";
 
 /** Finds a race by its id or its name. */
-export async function findRace({ store }: Runtime, given: string): Promise<RaceRecord> {
+export async function findRace({ store }: Pick<Runtime, "store">, given: string): Promise<RaceRecord> {
   const [race] = await listRaces(store.db, { called: wellFormed(given) });
   if (race) return race;
   const hint = "A race is kept for as long as the session of one of its entrants is.";
@@ -17,7 +18,10 @@ export async function findRace({ store }: Runtime, given: string): Promise<RaceR
 }
 
 /** Lists the unfinished races that no live process is running, newest first. */
-export async function interruptedRaces({ store }: Runtime, repositoryId?: string): Promise<RaceRecord[]> {
+export async function interruptedRaces(
+  { store }: Pick<Runtime, "store">,
+  repositoryId?: string,
+): Promise<RaceRecord[]> {
   const races: RaceRecord[] = [];
   for (const race of await listRaces(store.db, { repositoryId, unfinished: true }))
     if (!(await store.leases.holderOf(raceResource(race.id)))) races.push(race);
@@ -25,7 +29,10 @@ export async function interruptedRaces({ store }: Runtime, repositoryId?: string
 }
 
 /** The race that `resume` means, if any: by its own name, by an entrant's, or as what was interrupted last. */
-export async function raceToResume(runtime: Runtime, given: string | undefined): Promise<RaceRecord | undefined> {
+export async function raceToResume(
+  runtime: SandboxRuntime,
+  given: string | undefined,
+): Promise<RaceRecord | undefined> {
   const { db } = runtime.store;
   const unfinishedOf = async (sessionId: string) => (await listRaces(db, { sessionId, unfinished: true }))[0];
   if (given !== undefined) {

@@ -5,9 +5,12 @@ import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { isUnrecordable } from "../../loop/context.ts";
 import { nameHolder } from "../../runs/leases.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { checkRunnable } from "../../runs/settings.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { archiveSession } from "../../sessions/lifecycle/archive.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { type MergeOptions, mergeSession } from "../../sessions/work/merge.ts";
@@ -26,12 +29,12 @@ import { type HeldRace, heldRace, makeEntrants } from "./start.ts";
 import { type RaceView, viewRace } from "./view.ts";
 
 /** Takes the race's lease. Refuses if another process has it, or this one could not run the entrants. */
-export async function holdRace(runtime: Runtime, race: RaceRecord): Promise<HeldRace> {
+export async function holdRace(runtime: SupervisorRuntime, race: RaceRecord): Promise<HeldRace> {
   await checkCanResume(runtime, await entrantsOf(runtime.store.db, race.id));
   return lockRace(runtime, race);
 }
 
-async function lockRace(runtime: Runtime, { id, name }: RaceRecord): Promise<HeldRace> {
+async function lockRace(runtime: Pick<Runtime, "store">, { id, name }: RaceRecord): Promise<HeldRace> {
   const { leases } = runtime.store;
   const lease = await leases.tryAcquire(raceResource(id));
   if (!lease) {
@@ -70,7 +73,7 @@ export async function finishRace(runtime: Runtime, held: HeldRace, watch: RaceWa
 }
 
 /** If a race were resumed in a shell that lacks a key, an entrant would lose for that reason alone. */
-async function checkCanResume(runtime: Runtime, entrants: readonly EntrantRecord[]): Promise<void> {
+async function checkCanResume(runtime: SupervisorRuntime, entrants: readonly EntrantRecord[]): Promise<void> {
   for (const { sessionId, run, verdict } of entrants) {
     const session = !run && !verdict && sessionId && (await getSession(runtime.store.db, { id: sessionId }));
     if (session) await checkRunnable(runtime, session.settings, { session });
@@ -91,7 +94,7 @@ function winnerOf(entrants: readonly EntrantRecord[]): EntrantRecord | undefined
   return sized.sort((a, b) => a.lines - b.lines || a.files - b.files)[0]?.entrant;
 }
 
-async function freeFolderOf(runtime: Runtime, id: string): Promise<void> {
+async function freeFolderOf(runtime: LoopRuntime, id: string): Promise<void> {
   try {
     const session = await getSession(runtime.store.db, { id });
     if (session) await archiveSession(runtime, session, { afterRun: true });
@@ -103,7 +106,7 @@ async function freeFolderOf(runtime: Runtime, id: string): Promise<void> {
 
 /** A conflict does not undo the race, so it is recorded with the rest. */
 async function mergeWinner(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   winner: EntrantRecord,
   signal: AbortSignal | undefined,
 ): Promise<Pick<RaceEnding, "merged" | "mergeError">> {
@@ -118,7 +121,7 @@ async function mergeWinner(
   }
 }
 
-async function mergeOne(runtime: Runtime, session: SessionRecord, options: MergeOptions) {
+async function mergeOne(runtime: SandboxRuntime, session: SessionRecord, options: MergeOptions) {
   const { warnings, ...result } = await mergeSession(runtime, session, options);
   for (const warning of warnings) runtime.caller.notify(warning);
   return { sessionId: session.id, ...result };
@@ -126,7 +129,7 @@ async function mergeOne(runtime: Runtime, session: SessionRecord, options: Merge
 
 /** Lands the entrant that a person has picked, whether it won or not. A race lands only one. */
 export async function mergeEntrant(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   stale: RaceRecord,
   entrant: string,
   options: Omit<MergeOptions, "commit"> = {},

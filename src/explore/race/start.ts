@@ -9,6 +9,7 @@ import { newId } from "../../core/ids.ts";
 import { checkName, randomName } from "../../core/names.ts";
 import type { Settings } from "../../core/settings.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
@@ -80,7 +81,7 @@ interface Origin {
 }
 
 /** Stores the race and its entrants, and runs nothing. Every refusal comes before anything is created. */
-export async function startRace(runtime: Runtime, options: RaceOptions): Promise<HeldRace> {
+export async function startRace(runtime: SupervisorRuntime, options: RaceOptions): Promise<HeldRace> {
   const { leases } = runtime.store;
   const { prompt, maxTurns, maxCostUsd, from, merge = false } = options;
   const allChoices = choicesPerEntrant(options);
@@ -131,7 +132,7 @@ export async function startRace(runtime: Runtime, options: RaceOptions): Promise
 }
 
 /** Creates the missing entrants' sessions, with the conversation and files that the first entrant started with. */
-export async function makeEntrants(runtime: Runtime, race: RaceRecord): Promise<void> {
+export async function makeEntrants(runtime: SupervisorRuntime, race: RaceRecord): Promise<void> {
   const { db } = runtime.store;
   const entrants = await entrantsOf(db, race.id);
   const firstId = entrants.find(({ sessionId }) => sessionId)?.sessionId;
@@ -184,7 +185,7 @@ function choicesPerEntrant({ entrants = [], count = 1 }: RaceOptions): Choices[]
   return given.flatMap((choices) => Array.from({ length: count }, () => choices));
 }
 
-async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: RaceOptions): Promise<Origin> {
+async function forkedOrigin(runtime: SupervisorRuntime, from: SessionRecord, options: RaceOptions): Promise<Origin> {
   if (options.base !== undefined || options.withChanges) {
     const message = `A race from ${from.name} starts with the files of that session.`;
     throw new OffshootError("bad_input", message, phrase`Leave out ${option("base")} and ${option("withChanges")}.`);
@@ -199,7 +200,7 @@ async function forkedOrigin(runtime: Runtime, from: SessionRecord, options: Race
   };
 }
 
-async function newOrigin(runtime: Runtime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
+async function newOrigin(runtime: SupervisorRuntime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
   if (cut)
     throw new OffshootError(
       "bad_input",
@@ -229,7 +230,12 @@ function withoutHere(error: unknown): never {
   );
 }
 
-async function nameFor(runtime: Runtime, given: string | undefined, count: number, gitDir: string | null) {
+async function nameFor(
+  runtime: Pick<Runtime, "caller" | "store">,
+  given: string | undefined,
+  count: number,
+  gitDir: string | null,
+) {
   for (let attempt = 1; ; attempt++) {
     const name = given ?? randomName(attempt);
     checkName(name);

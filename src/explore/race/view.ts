@@ -54,7 +54,7 @@ export interface RaceView extends Pick<RaceEnding, "merged" | "mergeError"> {
   readonly entrants: readonly EntrantView[];
 }
 
-export async function viewRace(runtime: Runtime, race: RaceRecord): Promise<RaceView> {
+export async function viewRace(runtime: Pick<Runtime, "caller" | "store">, race: RaceRecord): Promise<RaceView> {
   const { db, leases } = runtime.store;
   const { id, name, prompt, check, timeoutSeconds, ending } = race;
   const isLive = !ending && Boolean(await leases.holderOf(raceResource(id)));

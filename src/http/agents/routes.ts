@@ -19,7 +19,7 @@ import { agentIdOf, noSuchAgent, saveUpload } from "./catalog.ts";
 import { Agent, AgentId } from "./wire.ts";
 
 /** An uploaded agent is shown at its latest version. Any other is as old as this process. */
-async function presentAgent({ store }: Runtime, given: AgentSpec): Promise<Agent> {
+async function presentAgent({ store }: Pick<Runtime, "store">, given: AgentSpec): Promise<Agent> {
   const latest = given.uploaded && (await getUploadedAgent(store.db, given.uploaded.id));
   const spec: AgentSpec = latest?.spec ?? given;
   return {
@@ -35,7 +35,7 @@ async function presentAgent({ store }: Runtime, given: AgentSpec): Promise<Agent
 }
 
 /** An existing session must not be moved onto another's uploaded agent, and so onto that agent's endpoint. */
-export async function checkNotUploaded({ store }: Runtime, id: string): Promise<void> {
+export async function checkNotUploaded({ store }: Pick<Runtime, "store">, id: string): Promise<void> {
   if (await getUploadedAgent(store.db, id)) throw noSuchAgent(id);
 }
 

@@ -3,8 +3,8 @@ import { findRace } from "../../explore/race/find.ts";
 import { holdRace, mergeEntrant } from "../../explore/race/finish.ts";
 import { startRace } from "../../explore/race/start.ts";
 import { type RaceView, viewRace } from "../../explore/race/view.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { cutOf, findSession } from "../../sessions/find.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { listRaces } from "../../store/conversation/races.ts";
 import { asBadInput } from "../routing/errors.ts";
 import { paginate } from "../routing/paging.ts";
@@ -100,7 +100,10 @@ export const raceRoutes = [
   }),
 ];
 
-async function present(runtime: Runtime, { entrants, merged, createdAt, ...race }: RaceView): Promise<wire.Race> {
+async function present(
+  runtime: SupervisorRuntime,
+  { entrants, merged, createdAt, ...race }: RaceView,
+): Promise<wire.Race> {
   const sessions = await presentSessionsById(
     runtime,
     entrants.map(({ session }) => session),

@@ -51,7 +51,11 @@ export const forkRoute = route({
   },
 });
 
-async function cutOf(runtime: Runtime, source: SessionRecord, body: ForkSession): Promise<Cut | undefined> {
+async function cutOf(
+  runtime: Pick<Runtime, "store">,
+  source: SessionRecord,
+  body: ForkSession,
+): Promise<Cut | undefined> {
   const { up_to_response_id: runId, up_to_item_id: itemId, at, before } = body;
   if ([runId, itemId, at, before].filter(Boolean).length > 1) {
     const hint = "Give one of up_to_response_id, up_to_item_id, at and before.";

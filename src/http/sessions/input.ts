@@ -84,7 +84,11 @@ async function promptFor(
   return { ...prompt, ...(await newerAgent(runtime, session)), attach, idempotencyKey };
 }
 
-async function uploadedFile({ store }: Runtime, { id, name }: SessionRecord, fileId: string): Promise<Attachment> {
+async function uploadedFile(
+  { store }: Pick<Runtime, "store">,
+  { id, name }: SessionRecord,
+  fileId: string,
+): Promise<Attachment> {
   const file = await getUploadedFile(store.db, id, fileId);
   if (file) return file;
   const hint = `Upload it to /v1/sessions/${id}/resources/files, and pass the id that this gives.`;
@@ -92,7 +96,7 @@ async function uploadedFile({ store }: Runtime, { id, name }: SessionRecord, fil
 }
 
 /** A session moves to the latest version of its uploaded agent between runs. */
-async function newerAgent({ store }: Runtime, session: SessionRecord): Promise<Choices> {
+async function newerAgent({ store }: Pick<Runtime, "store">, session: SessionRecord): Promise<Choices> {
   const { settings, summary } = session;
   const { uploaded } = settings.agent;
   if (!uploaded || summary.phase === "open" || summary.phase === "waiting") return {};

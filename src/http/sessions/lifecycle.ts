@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { bindRunner } from "../../admin/runners.ts";
 import type { Settings } from "../../core/settings.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { firstSettings, repositoryPathOf } from "../../runs/settings.ts";
 import { searchSessions } from "../../sessions/history/search.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
@@ -8,7 +9,6 @@ import { renameSession } from "../../sessions/lifecycle/naming.ts";
 import { checkNameFree } from "../../sessions/lifecycle/store-session.ts";
 import { noteDropped, removeSession } from "../../sessions/removal/remove.ts";
 import { undoRemoveSession } from "../../sessions/removal/undo.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { sessionHeads } from "../../store/conversation/session-details.ts";
 import { childrenOf, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { agentIdOf } from "../agents/catalog.ts";
@@ -24,7 +24,7 @@ import { presentSession, presentSessions, presentSessionsById, presentWithItems 
 import { DeletedSession, NewSession, Session, SessionsQuery, UpdateSession } from "./wire/sessions.ts";
 
 /** The model that the session would have with no override. */
-async function usualModel(runtime: Runtime, session: SessionRecord): Promise<string> {
+async function usualModel(runtime: SupervisorRuntime, session: SessionRecord): Promise<string> {
   const repository = await repositoryPathOf(runtime, session);
   return session.settings.agent.model ?? (await firstSettings(runtime, repository, {})).model;
 }

@@ -1,6 +1,7 @@
 import { runnerOf } from "../../admin/runners.ts";
 import { failureFor } from "../../core/errors.ts";
 import { sessionGone } from "../../loop/journal.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { servedSessions } from "../../runs/served-runs.ts";
 import { findSession } from "../../sessions/find.ts";
 import { openQuestions, tailOf } from "../../sessions/history/tail.ts";
@@ -18,21 +19,24 @@ import { seconds, snake } from "../routing/snake.ts";
 import type { Session } from "./wire/sessions.ts";
 
 /** The session as it is now, which may be later than the record. It has no items. */
-export async function presentSession(runtime: Runtime, session: { readonly id: string }): Promise<Session> {
+export async function presentSession(runtime: SupervisorRuntime, session: { readonly id: string }): Promise<Session> {
   const [presented] = await presentSessionsById(runtime, [session]);
   if (!presented) throw sessionGone();
   return presented;
 }
 
 /** The status is read before the items, so an idle session's items hold all its output. */
-export async function presentWithItems(runtime: Runtime, stale: SessionRecord): Promise<Session> {
+export async function presentWithItems(runtime: SupervisorRuntime, stale: SessionRecord): Promise<Session> {
   const session = await presentSession(runtime, stale);
   const record = await findSession(runtime, session.id, { exact: true });
   return { ...session, items: await latestItems(runtime.store.db, record) };
 }
 
 /** A session that has been removed in the meantime is left out. */
-export async function presentSessionsById(runtime: Runtime, sessions: readonly { id: string }[]): Promise<Session[]> {
+export async function presentSessionsById(
+  runtime: SupervisorRuntime,
+  sessions: readonly { id: string }[],
+): Promise<Session[]> {
   const records = await Promise.all(sessions.map(({ id }) => getSession(runtime.store.db, { id })));
   return presentSessions(
     runtime,
@@ -40,7 +44,10 @@ export async function presentSessionsById(runtime: Runtime, sessions: readonly {
   );
 }
 
-export async function presentSessions(runtime: Runtime, sessions: readonly SessionRecord[]): Promise<Session[]> {
+export async function presentSessions(
+  runtime: SupervisorRuntime,
+  sessions: readonly SessionRecord[],
+): Promise<Session[]> {
   const { db } = runtime.store;
   const [only] = sessions.length === 1 ? sessions : [];
   const served = await servedSessions(runtime, only?.id);
@@ -101,7 +108,7 @@ export async function presentSessions(runtime: Runtime, sessions: readonly Sessi
  * A server's run is running from its acceptance, although it may be queued, until its lease is released. So a
  * client that sees any other status can rewind or merge at once. An outside agent's holder stays while it waits.
  */
-const countsAsRunning = async ({ store }: Runtime, { id, status }: SessionView): Promise<boolean> =>
+const countsAsRunning = async ({ store }: Pick<Runtime, "store">, { id, status }: SessionView): Promise<boolean> =>
   status === "running" ||
   status === "interrupted" ||
   (status !== "waiting" && Boolean(await store.leases.holderOf(sessionResource(id))));

@@ -17,10 +17,10 @@ import { SearchHit, SearchQuery } from "../sessions/wire/work.ts";
 import { changeFrames } from "./changes.ts";
 import { ChangeFrame, Models, Runner, Version } from "./wire.ts";
 
-const runnersOf = async (runtime: Runtime): Promise<Runner[]> =>
+const runnersOf = async (runtime: Pick<Runtime, "hasWorkers" | "store">): Promise<Runner[]> =>
   (await listRunners(runtime)).map(({ id, online }) => ({ runner_id: id, online, harnesses }));
 
-export async function findRunner(runtime: Runtime, id: string): Promise<Runner> {
+export async function findRunner(runtime: Pick<Runtime, "hasWorkers" | "store">, id: string): Promise<Runner> {
   const runner = (await runnersOf(runtime)).find(({ runner_id }) => runner_id === id);
   if (runner) return runner;
   throw new OffshootError("not_found", `There is no runner '${clip(id, 80)}'.`, "List them with GET /v1/runners.");

@@ -1,4 +1,5 @@
 // Offshoot's sandboxes as `sandboxOps`. Each sandbox belongs to a session that never runs, so it can be diffed and merged.
+
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
 import { ensure, isText } from "../../app/definitions/check.ts";
@@ -7,6 +8,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { folderOf } from "../../sessions/files/folder.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
@@ -65,19 +67,26 @@ export function ownSandboxOps(scope: Scope, options: OwnSandboxOptions): OwnSand
   };
 }
 
-async function ownerOf({ store }: Runtime, sandboxId: string | undefined): Promise<SessionRecord> {
+async function ownerOf({ store }: Pick<Runtime, "store">, sandboxId: string | undefined): Promise<SessionRecord> {
   const owner = isText(sandboxId) && (await listSessions(store.db, { sandboxId })).at(-1);
   if (owner) return owner;
   const message = `There is no sandbox '${clip(String(sandboxId), 80)}'.`;
   throw new OffshootError("not_found", message, "Pass the sandboxId of a run or a session.");
 }
 
-async function establishOwner(runtime: Runtime, files: Pick<SessionPlan, "branchIn" | "sandbox" | "forkedFrom">) {
+async function establishOwner(
+  runtime: SandboxRuntime,
+  files: Pick<SessionPlan, "branchIn" | "sandbox" | "forkedFrom">,
+) {
   const settings = { model: "none", agent: { name: "sandbox", inCode: true } } as const;
   return (await storeSession(runtime, { ...files, title: "A sandbox", settings })).session;
 }
 
-async function create(runtime: Runtime, options: OwnSandboxOptions, { initialFiles = {} }: CreateSandboxOptions = {}) {
+async function create(
+  runtime: SandboxRuntime,
+  options: OwnSandboxOptions,
+  { initialFiles = {} }: CreateSandboxOptions = {},
+) {
   const repo = isText(options?.repo) && resolve(runtime.caller.cwd, options.repo);
   ensure(
     repo && existsSync(repo),

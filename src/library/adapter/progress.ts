@@ -4,6 +4,7 @@ import { ensure } from "../../app/definitions/check.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { storeSession } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
@@ -97,7 +98,7 @@ export class RunProgress {
   }
 }
 
-async function sessionOn({ store }: Runtime, threadId: string): Promise<SessionRecord | undefined> {
+async function sessionOn({ store }: Pick<Runtime, "store">, threadId: string): Promise<SessionRecord | undefined> {
   const { db } = store;
   await freeThreadId(store, threadId);
   const thread = await findThread(db, threadId);
@@ -112,7 +113,7 @@ async function sessionOn({ store }: Runtime, threadId: string): Promise<SessionR
 }
 
 /** The caller's store has the conversation, so a thread that the journal has never seen can be continued or forked. */
-async function makeSession(runtime: Runtime, threadId: string, thread: ThreadMode, settings: Settings) {
+async function makeSession(runtime: SandboxRuntime, threadId: string, thread: ThreadMode, settings: Settings) {
   const { db } = runtime.store;
   const source = thread.mode === "fork" ? await findThread(db, thread.threadId) : undefined;
   const last = source && (await lastEntry(db, source.id));

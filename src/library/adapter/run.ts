@@ -111,7 +111,7 @@ async function prepare<Message>({ options, context, state, progress, mirror }: A
 }
 
 async function advanceRun<Message>(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "runs" | "store">,
   run: AdapterRun<Message>,
   signal: AbortSignal,
 ): Promise<ExitReason> {

@@ -15,11 +15,12 @@ import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts
 import { readFollowingLinks } from "../../sandbox/checkpoints/contents.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { redirectedVariables } from "../../sandbox/folders/commands/environment.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readBlob } from "../../store/files/blobs.ts";
 import { clientTool } from "../../tools/client.ts";
 import { connectMcp } from "../../tools/mcp/connect.ts";
 import type { Tool } from "../../tools/tool.ts";
-import type { LoopRuntime, RunConfig, StepContext } from "../context.ts";
+import type { RunConfig, StepContext } from "../context.ts";
 import type { Extensions } from "../listeners/listeners.ts";
 import { codeAgentOf, modelOf } from "./registry.ts";
 
@@ -90,7 +91,12 @@ async function skillsOf({ skills, findsSkills }: Agent, sandbox: Sandbox | undef
 }
 
 /** A server that is a program runs in the sandbox, so that what it does to files is checkpointed. */
-async function connectServers(runtime: LoopRuntime, { mcp }: Agent, sandbox: Sandbox | undefined, signal: AbortSignal) {
+async function connectServers(
+  runtime: SandboxRuntime,
+  { mcp }: Agent,
+  sandbox: Sandbox | undefined,
+  signal: AbortSignal,
+) {
   const needsFolder = sandbox && Object.values(mcp).some((server) => "command" in server);
   const ready = needsFolder ? await readySandbox(runtime, sandbox.record.id, signal) : undefined;
   const env = { ...runtime.caller.env, ...(ready && (await redirectedVariables(ready))) };

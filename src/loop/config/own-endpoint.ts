@@ -14,7 +14,7 @@ export function environmentFor({ provider, baseUrl, apiKey }: OwnEndpoint, env: 
 
 /** If the agent's file named a server or a key for the model's provider, returns the variables that stand for those. */
 export async function ownEnvironment(
-  runtime: LoopRuntime,
+  runtime: Pick<LoopRuntime, "caller" | "store">,
   { agent, model }: Settings,
 ): Promise<Environment | undefined> {
   if (!agent.endpointId) return undefined;

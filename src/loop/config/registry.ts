@@ -11,7 +11,7 @@ import type { Extensions } from "../listeners/listeners.ts";
 import { ownEnvironment } from "./own-endpoint.ts";
 
 /** Returns the agent that is defined in code, or undefined if it comes from a file or is built in. */
-export function codeAgentOf({ agents }: LoopRuntime, { name, inCode }: StoredAgent): Agent | undefined {
+export function codeAgentOf({ agents }: Pick<LoopRuntime, "agents">, { name, inCode }: StoredAgent): Agent | undefined {
   const agent = inCode && agents.get(name);
   if (agent || !inCode) return agent;
   const hint = phrase`Continue the session in a program that passes that agent to open(), or give it another with ${option("agent")}.`;
@@ -48,7 +48,7 @@ export async function modelOf(runtime: LoopRuntime, settings: Settings, extensio
 const originals = new WeakMap<Model, Model>();
 
 /** Returns the id under which `modelOf` finds a model object. Two objects with the same id get different ones. */
-export function registerModel({ agents, models }: LoopRuntime, model: Model): string {
+export function registerModel({ agents, models }: Pick<LoopRuntime, "agents" | "models">, model: Model): string {
   const others = [...models.values(), ...[...agents.values()].map((agent) => agent.model)];
   for (let count = 1; ; count++) {
     const id = count === 1 ? model.id : `${model.id}#${count}`;

@@ -34,7 +34,7 @@ export function clearTemporaryFolders({ runtime, record }: Sandbox): void {
 }
 
 /** The temporary folders of all sandboxes that nobody is working on any longer. */
-export async function abandonedTemporaryFolders(runtime: SandboxRuntime): Promise<string[]> {
+export async function abandonedTemporaryFolders(runtime: Pick<SandboxRuntime, "home" | "store">): Promise<string[]> {
   const abandoned: string[] = [];
   for (const path of temporaryFoldersOf(runtime)) {
     if (await runtime.store.leases.holderOf(sandboxResource(ownerOf(path)))) continue;
@@ -47,7 +47,7 @@ export async function abandonedTemporaryFolders(runtime: SandboxRuntime): Promis
 
 const ownerOf = (path: string): string => basename(path).slice(prefix.length).replace(/\..*/, "");
 
-function temporaryFoldersOf(runtime: SandboxRuntime): string[] {
+function temporaryFoldersOf(runtime: Pick<SandboxRuntime, "home">): string[] {
   return groupFolders(runtime).flatMap((folder) => {
     try {
       return readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [join(folder, name)] : []));

@@ -127,6 +127,6 @@ export class Checkout {
 }
 
 /** Git in a directory whose config an agent may have written: it reaches no remote, so it starts no helper. */
-export function untrustedGit(runtime: SandboxRuntime, gitDir: string): Git {
+export function untrustedGit(runtime: Pick<SandboxRuntime, "caller">, gitDir: string): Git {
   return Git.in("/", runtime.caller.env).with({ env: { GIT_DIR: gitDir, GIT_ALLOW_PROTOCOL: "none" } });
 }

@@ -16,7 +16,7 @@ const effortOf = ({ files, bytes }: Workload) => bytes + files * bytesPerFile;
 
 /** Announces work that is large enough to be waited for, and gives a function to call as parts of it are done. */
 export function reportProgress(
-  runtime: SandboxRuntime,
+  runtime: Pick<SandboxRuntime, "caller">,
   verb: "Storing" | "Writing",
   names: readonly string[],
   total: Workload,

@@ -5,7 +5,7 @@ import type { SandboxRuntime } from "./runtime.ts";
 
 /** Waits for a lease, and tells the user if that takes long. resources.ts gives the order in which to wait. */
 export async function waitForLease(
-  runtime: SandboxRuntime,
+  runtime: Pick<SandboxRuntime, "caller" | "store">,
   resource: Resource,
   what: string,
   signal?: AbortSignal,

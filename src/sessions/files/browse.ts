@@ -1,20 +1,25 @@
 // Reads a session's files from a checkpoint. This needs no folder, and no link can lead out of the checkpoint.
+
 import { OffshootError } from "../../core/errors.ts";
 import { isLeaf, toBytePath } from "../../core/files.ts";
 import { clip } from "../../core/text/text.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { localContentOf, readFollowingLinks } from "../../sandbox/checkpoints/contents.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import type { Runtime } from "../runtime.ts";
 import { snapshotOf } from "../work/diff.ts";
 
-async function checkoutsAt(runtime: Runtime, session: SessionRecord, at: string | number | undefined) {
+async function checkoutsAt(runtime: SandboxRuntime, session: SessionRecord, at: string | number | undefined) {
   const { sandbox, checkpoint } = await snapshotOf(runtime, session, at);
   return sandbox.checkouts.map((checkout) => ({ checkout, files: filesOf(checkpoint, checkout) }));
 }
 
 /** Lists the session's work files and links, as of the entry `at` or of now. */
-export async function listFiles(runtime: Runtime, session: SessionRecord, at?: string | number): Promise<string[]> {
+export async function listFiles(
+  runtime: SandboxRuntime,
+  session: SessionRecord,
+  at?: string | number,
+): Promise<string[]> {
   const paths = (await checkoutsAt(runtime, session, at)).flatMap(({ checkout, files }) =>
     [...files.tree.entries()].flatMap(([path, node]) => (isLeaf(node) ? checkout.display(path) : [])),
   );
@@ -23,7 +28,7 @@ export async function listFiles(runtime: Runtime, session: SessionRecord, at?: s
 
 /** A local file is returned only by its own name. No link leads to one, and no listing has it. */
 export async function readFileAt(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   path: string,
   at?: string | number,

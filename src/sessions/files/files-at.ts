@@ -14,7 +14,11 @@ export interface EntryFiles {
   readonly elsewhere?: { readonly checkpointId: string; readonly sandboxId: string | undefined };
 }
 
-export async function filesAt({ store: { db } }: Runtime, session: SessionRecord, entry: Entry): Promise<EntryFiles> {
+export async function filesAt(
+  { store: { db } }: Pick<Runtime, "store">,
+  session: SessionRecord,
+  entry: Entry,
+): Promise<EntryFiles> {
   const { sandboxId, threadId } = session;
   if (!sandboxId) return { checkpointId: null };
   const { checkpointId } = entry;
@@ -30,7 +34,7 @@ export async function filesAt({ store: { db } }: Runtime, session: SessionRecord
 
 /** For readers: returns the entry's own files if they still exist, and otherwise the nearest, with a notice. */
 export function sourceOfFiles(
-  { caller }: Runtime,
+  { caller }: Pick<Runtime, "caller">,
   { name, sandboxId }: SessionRecord,
   { checkpointId, elsewhere }: EntryFiles,
 ): { sandboxId: string | null; checkpointId: string | undefined } {

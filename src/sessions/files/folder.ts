@@ -5,13 +5,13 @@ import { newId } from "../../core/ids.ts";
 import { commandEnvironment } from "../../exec/commands/shell-config.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
 import { unconfinedShell } from "../../sandbox/folders/commands/shell.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { useResource } from "../../store/coordination/resources.ts";
 import { sandboxIdOf } from "../find.ts";
-import type { Runtime } from "../runtime.ts";
 
 /** Returns the session's folder, after writing it if needed. */
-export async function folderOf(runtime: Runtime, session: SessionRecord): Promise<string> {
+export async function folderOf(runtime: SandboxRuntime, session: SessionRecord): Promise<string> {
   return (await readySandbox(runtime, sandboxIdOf(session))).folder;
 }
 
@@ -24,7 +24,7 @@ export interface ExecOptions {
 
 /** Runs a person's own command in the folder, unconfined and on their terminal. Returns its exit code. */
 export async function execInSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   argv: readonly string[],
   options: ExecOptions,
@@ -53,7 +53,7 @@ export async function execInSession(
 
 /** As `execInSession`, but runs a shell command and returns its output. */
 export async function runInSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   command: string,
   options: { timeoutMs?: number; signal?: AbortSignal },

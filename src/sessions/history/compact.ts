@@ -2,6 +2,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { agentDriverOf, hasOwnModel } from "../../drivers/driver.ts";
 import { compactThread } from "../../drivers/model/compaction/compact.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { RunResources } from "../../loop/run-resources.ts";
 import type { RunOptions } from "../../runs/handle.ts";
 import { holdSession } from "../../runs/leases.ts";
@@ -9,7 +10,6 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
 import { cancelledByExtension } from "../extensions.ts";
-import type { Runtime } from "../runtime.ts";
 
 export interface Compacted {
   readonly session: SessionView;
@@ -19,7 +19,7 @@ export interface Compacted {
 
 /** Has the model summarise the conversation, to be sent in its place from now on. The entries themselves stay. */
 export async function compactSession(
-  runtime: Runtime,
+  runtime: LoopRuntime,
   session: SessionRecord,
   watch: Pick<RunOptions, "signal" | "onEvent"> = {},
 ): Promise<Compacted> {

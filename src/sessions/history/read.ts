@@ -4,6 +4,7 @@ import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { isKind } from "../../core/inbox.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
@@ -14,18 +15,18 @@ import { currentRepository, findEntry, recentSessions, visibleLabels } from "../
 import type { Runtime } from "../runtime.ts";
 
 /** Lists this repository's sessions, or every repository's, newest first. */
-export async function sessionsInScope(runtime: Runtime, { all = false } = {}): Promise<SessionRecord[]> {
+export async function sessionsInScope(runtime: SandboxRuntime, { all = false } = {}): Promise<SessionRecord[]> {
   if (all) return listSessions(runtime.store.db);
   const repository = await currentRepository(runtime);
   return repository ? listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
 }
 
-export const listSessionViews = async (runtime: Runtime, scope: { all?: boolean }): Promise<SessionView[]> =>
+export const listSessionViews = async (runtime: SandboxRuntime, scope: { all?: boolean }): Promise<SessionView[]> =>
   viewSessions(runtime, await sessionsInScope(runtime, scope));
 
 /** The session that `resume` means when none is named, and the names of any others that are interrupted too. */
 export async function sessionToResume(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
 ): Promise<{ session: SessionRecord | undefined; others: string[] }> {
   const sessions = await recentSessions(runtime);
   const views = await viewSessions(runtime, sessions);
@@ -34,7 +35,10 @@ export async function sessionToResume(
 }
 
 /** Refuses a session that has a checkout of its own, for a caller who expects it to work in their folder. */
-export async function checkWorksHere({ store }: Runtime, { name, sandboxId }: SessionRecord): Promise<void> {
+export async function checkWorksHere(
+  { store }: Pick<Runtime, "store">,
+  { name, sandboxId }: SessionRecord,
+): Promise<void> {
   if (sandboxId && (await getSandbox(store.db, sandboxId))?.here) return;
   throw new OffshootError(
     "bad_input",
@@ -52,7 +56,7 @@ export interface Conversation {
 
 /** Shows the conversation, or with `at`, what led up to that entry, which may be in an attempt that a rewind left. */
 export async function showSession(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "caller" | "store">,
   session: SessionRecord,
   at?: string | number,
 ): Promise<Conversation> {
@@ -76,7 +80,7 @@ export async function showSession(
 
 /** Shows the entries after the `seq` `after`: the first `limit` of them, or the last `last` of those. */
 export async function entryViews(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "caller" | "store">,
   session: SessionRecord,
   range: { after?: number; limit?: number; last?: number },
 ): Promise<EntryView[]> {
@@ -85,7 +89,11 @@ export async function entryViews(
   return labelled(runtime, session, await readEntries(runtime.store.db, session.threadId, { after, upTo, last }));
 }
 
-async function labelled(runtime: Runtime, session: SessionRecord, entries: readonly Entry[]): Promise<EntryView[]> {
+async function labelled(
+  runtime: Pick<Runtime, "caller" | "store">,
+  session: SessionRecord,
+  entries: readonly Entry[],
+): Promise<EntryView[]> {
   const labels = new Map<string, string[]>();
   for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
   return entries.map((entry) => ({

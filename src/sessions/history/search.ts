@@ -2,11 +2,11 @@ import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { findWorkTree } from "../../sandbox/git/repository.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { searchableText, searchEntries, wordsOf } from "../../store/conversation/search.ts";
 import { getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { entryAt, getThread } from "../../store/conversation/threads.ts";
 import { currentRepository } from "../find.ts";
-import type { Runtime } from "../runtime.ts";
 
 const maxSearchWords = 64;
 
@@ -23,7 +23,7 @@ export interface SearchHit {
 
 /** Finds the newest entries that hold all the words, in this repository's sessions, or outside a repository in all. */
 export async function searchSessions(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   text: string,
   { all = false, limit = 50 } = {},
 ): Promise<SearchHit[]> {

@@ -1,5 +1,6 @@
 import { allChanged, combineChanges } from "../../core/file-changes.ts";
 import { listSome, titleOf } from "../../core/text/text.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { chainOf, readEntries, threadsOf } from "../../store/conversation/threads.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
@@ -26,7 +27,7 @@ export interface SessionTree {
 }
 
 /** This repository's sessions with their forks below them, oldest first. With `member`, only that session's tree. */
-export async function sessionTrees(runtime: Runtime, member?: SessionRecord): Promise<SessionTree[]> {
+export async function sessionTrees(runtime: SandboxRuntime, member?: SessionRecord): Promise<SessionTree[]> {
   const { db } = runtime.store;
   const sessions = member
     ? await listSessions(db, { repositoryId: member.repositoryId ?? undefined })
@@ -48,7 +49,7 @@ export async function sessionTrees(runtime: Runtime, member?: SessionRecord): Pr
   return start ? [rootOf(start)] : [...nodes.values()].filter((node) => !sourceOf(node));
 }
 
-async function attemptsOf({ store }: Runtime, session: SessionRecord): Promise<Attempt[]> {
+async function attemptsOf({ store }: Pick<Runtime, "store">, session: SessionRecord): Promise<Attempt[]> {
   if (!session.previousThreadId) return [];
   const inUse = new Map((await chainOf(store.db, session.threadId)).map(({ id, lastSeq }) => [id, lastSeq]));
   const attempts: Attempt[] = [];

@@ -1,12 +1,12 @@
 import { toFailure } from "../../core/errors.ts";
 import { closePendingRun } from "../../loop/advance.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import { childrenOf, getSession, listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
-import type { Runtime } from "../runtime.ts";
 
 /** Shuts down the sandboxes of runs whose process died. The runs themselves stay as they are, ready to be resumed. */
-export async function shutDownAfterCrashes(runtime: Runtime): Promise<void> {
+export async function shutDownAfterCrashes(runtime: LoopRuntime): Promise<void> {
   for (const session of await listSessions(runtime.store.db, { closing: true })) {
     await shutDownAfterCrash(runtime, session).catch((error: unknown) =>
       runtime.caller.notify(toFailure(error).message),
@@ -14,7 +14,7 @@ export async function shutDownAfterCrashes(runtime: Runtime): Promise<void> {
   }
 }
 
-async function shutDownAfterCrash(runtime: Runtime, { id, settings, summary }: SessionRecord): Promise<void> {
+async function shutDownAfterCrash(runtime: LoopRuntime, { id, settings, summary }: SessionRecord): Promise<void> {
   const { db, leases } = runtime.store;
   const children = (await childrenOf(db, id)).filter((child) => child.settings.shutdown === "pause-until-parent-close");
   const hasEnded = summary.phase === "idle" || summary.phase === "failed";

@@ -1,10 +1,12 @@
 import { OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { stopBackgroundCommands } from "../../exec/commands/background.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { checkNotAttached, holdWithFiles } from "../../runs/leases.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { type Freed, type FreeOptions, freeFolder, isFreeable, type Kept } from "../../sandbox/folders/free.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { userCommandHolder } from "../../sandbox/users.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { claimResource } from "../../store/coordination/resources.ts";
@@ -23,7 +25,7 @@ export interface ArchiveOptions extends FreeOptions {
 
 /** Frees the session's folder after a last checkpoint. It is written again when something needs it. */
 export async function archiveSession(
-  runtime: Runtime,
+  runtime: LoopRuntime,
   session: SessionRecord,
   options: ArchiveOptions = {},
 ): Promise<Archived> {
@@ -39,7 +41,7 @@ export async function archiveSession(
 
 /** As `archiveSession`, for a task's folder. The caller holds the task. */
 export async function archiveTaskFolder(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   number: number,
   sandboxId: string,
   options: ArchiveOptions = {},
@@ -80,13 +82,17 @@ export function refusalFor(
   return new OffshootError(kept === "unsaved" ? "refused" : "busy", `The folder of ${name} ${why}.`, hints[kept]);
 }
 
-export async function checkNotInUse(runtime: Runtime, session: SessionRecord, sandboxId: string): Promise<void> {
+export async function checkNotInUse(
+  runtime: Pick<Runtime, "agents" | "store">,
+  session: SessionRecord,
+  sandboxId: string,
+): Promise<void> {
   if (!runtime.store.leases.holds(claimResource(sandboxId)))
     await checkNotAttached(runtime, session, "Close that client, then try again.");
   await checkNoExec(runtime, session.name, sandboxId);
 }
 
-export async function checkNoExec(runtime: Runtime, name: string, sandboxId: string): Promise<void> {
+export async function checkNoExec(runtime: Pick<Runtime, "store">, name: string, sandboxId: string): Promise<void> {
   const use = await userCommandHolder(runtime, sandboxId);
   if (!use) return;
   const message = `The folder of ${name} is in use by ${action("exec")}, in process ${use.pid}.`;

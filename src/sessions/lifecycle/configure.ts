@@ -1,17 +1,18 @@
 import { contextTokens } from "../../core/context/size.ts";
 import type { Settings } from "../../core/settings.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { windowOf } from "../../models/window.ts";
 import { holdSession } from "../../runs/leases.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable, modelFor } from "../../runs/settings.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type SessionView, viewSession } from "../../views/session.ts";
-import type { Runtime } from "../runtime.ts";
 
 /** Changes how a session runs from now on, with no prompt. `along` commits with the new settings. */
 export async function configureSession(
-  runtime: Runtime,
+  runtime: SupervisorRuntime,
   session: SessionRecord,
   choices: Choices,
   along?: (tx: Db, settings: Settings) => Promise<void>,
@@ -34,7 +35,7 @@ export interface ContextUse {
   readonly window: number | null;
 }
 
-export async function contextUseOf(runtime: Runtime, session: SessionRecord): Promise<ContextUse> {
+export async function contextUseOf(runtime: LoopRuntime, session: SessionRecord): Promise<ContextUse> {
   const { threadId, settings } = session;
   const tokens = contextTokens(await readEntries(runtime.store.db, threadId), "", []);
   const model = await modelFor(runtime, settings, { session }).catch(() => undefined);

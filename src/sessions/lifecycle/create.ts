@@ -1,10 +1,13 @@
 // The one way to start a session, for every surface, for tasks and for subagents.
+
 import assert from "node:assert";
 import { OffshootError } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable, firstSettings } from "../../runs/settings.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, giveThread, lastEntry } from "../../store/conversation/threads.ts";
 import { viewSession } from "../../views/session.ts";
@@ -32,7 +35,7 @@ interface Preset extends Partial<Omit<SessionPlan, "name" | "message" | keyof Fi
 
 /** Everything that can be refused is checked before anything is stored. */
 export async function createSession(
-  runtime: Runtime,
+  runtime: SupervisorRuntime,
   options: CreateOptions,
   preset: Preset = {},
 ): Promise<CreatedSession> {
@@ -84,7 +87,7 @@ const isSandboxOf = ({ sandboxId }: SessionRecord, given: SandboxMode) =>
 const shutdownOf = ({ sandbox, sandboxShutdown }: Modes) => (sandbox?.mode === "inherit" ? "keep" : sandboxShutdown);
 
 async function filesFor(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   sandbox: SandboxMode | undefined,
   repo: string | null,
   options: CheckoutOptions,
@@ -95,7 +98,7 @@ async function filesFor(
 
 /** A session on another's thread inherits that session's settings, unless it is given an agent. */
 async function settingsFor(
-  runtime: Runtime,
+  runtime: SupervisorRuntime,
   source: SessionRecord | undefined,
   { repository, subfolder }: Partial<FilesPlan>,
   options: CreateOptions,
@@ -107,7 +110,11 @@ async function settingsFor(
   return { ...base, subfolder, shutdown: shutdownOf(options), metadata: options.metadata ?? base.metadata };
 }
 
-async function reconfigure(runtime: Runtime, session: SessionRecord, options: CreateOptions): Promise<SessionRecord> {
+async function reconfigure(
+  runtime: SupervisorRuntime,
+  session: SessionRecord,
+  options: CreateOptions,
+): Promise<SessionRecord> {
   const settings = {
     ...session.settings,
     ...(await changedSettings(runtime, session, options)),
@@ -120,7 +127,7 @@ async function reconfigure(runtime: Runtime, session: SessionRecord, options: Cr
   return (await updateSession(runtime.store.db, session.id, { settings })) ?? session;
 }
 
-async function holdIdle(runtime: Runtime, session: SessionRecord) {
+async function holdIdle(runtime: Pick<Runtime, "store">, session: SessionRecord) {
   const { status } = await viewSession(runtime, session);
   if (status !== "interrupted" && status !== "waiting") return holdSession(runtime, session);
   throw new OffshootError(

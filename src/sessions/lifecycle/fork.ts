@@ -1,12 +1,15 @@
 import { advise } from "../../core/caller.ts";
 import type { Entry } from "../../core/entries.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { checkVeto } from "../../loop/listeners/listeners.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { type Choices, changedSettings, checkRunnable } from "../../runs/settings.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { lastEntry } from "../../store/conversation/threads.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
@@ -15,7 +18,6 @@ import { sourceOfFiles } from "../files/files-at.ts";
 import { currentSandbox } from "../files/files-now.ts";
 import { type Cut, findEntry, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
-import type { Runtime } from "../runtime.ts";
 import { type CreatedSession, type SessionPlan, storeSession } from "./store-session.ts";
 
 export interface ForkOptions extends Choices, Pick<SessionPlan, "along"> {
@@ -35,7 +37,11 @@ export interface Forked extends CreatedSession, Pick<Moment, "selectedText"> {
 }
 
 /** A new session with the conversation and the files of one moment of `source`, which is left as it is. */
-export async function forkSession(runtime: Runtime, source: SessionRecord, options: ForkOptions = {}): Promise<Forked> {
+export async function forkSession(
+  runtime: SupervisorRuntime,
+  source: SessionRecord,
+  options: ForkOptions = {},
+): Promise<Forked> {
   if (!options.consulted) await checkNotVetoed(runtime, source, options.cut);
   const settings = { ...source.settings, ...(await changedSettings(runtime, source, options)) };
   const message = options.prompt && (await prepareMessage(runtime, options.prompt, settings.agent));
@@ -92,7 +98,7 @@ function incompleteWarnings({ name }: SessionRecord, last: Entry | undefined, { 
 }
 
 /** The last entry and the files as they are now, with edits by hand. During a run, the files are that entry's own. */
-export async function currentMoment(runtime: Runtime, source: SessionRecord): Promise<Moment> {
+export async function currentMoment(runtime: SandboxRuntime, source: SessionRecord): Promise<Moment> {
   const { db, leases } = runtime.store;
   const before = await lastEntry(db, source.threadId);
   if (!source.sandboxId) return { last: before, checkpointId: null };
@@ -102,7 +108,7 @@ export async function currentMoment(runtime: Runtime, source: SessionRecord): Pr
   return { last, checkpointId: isRunning && last ? last.checkpointId : saved };
 }
 
-async function checkNotVetoed(runtime: Runtime, source: SessionRecord, cut: Cut | undefined): Promise<void> {
+async function checkNotVetoed(runtime: LoopRuntime, source: SessionRecord, cut: Cut | undefined): Promise<void> {
   const position = cut && "before" in cut ? "before" : "at";
   const entry = cut
     ? await findEntry(runtime, source, "at" in cut ? cut.at : cut.before)

@@ -58,7 +58,7 @@ export function checkModes(options: Modes & CheckoutOptions, repo: string | null
 }
 
 /** The thread to continue or fork, and the session that is on it now. A session's id or name stands for its thread. */
-export async function findSourceThread({ store }: Runtime, { mode, threadId }: ThreadMode) {
+export async function findSourceThread({ store }: Pick<Runtime, "store">, { mode, threadId }: ThreadMode) {
   const { db } = store;
   if (threadId === undefined) return undefined;
   await freeThreadId(store, threadId);

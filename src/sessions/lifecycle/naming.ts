@@ -4,6 +4,7 @@ import { branchOf } from "../../core/names.ts";
 import { printable, wellFormed } from "../../core/text/text.ts";
 import { finishPending, lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { type SessionRecord, setLabel, updateSession } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
@@ -19,7 +20,7 @@ export const isLabel = (text: string): boolean =>
 
 /** Gives an entry a name that can stand wherever a REF can. A label that the session already has is moved. */
 export async function labelEntry(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "store">,
   session: SessionRecord,
   ref: string | number,
   text: string,
@@ -35,7 +36,11 @@ export async function labelEntry(
 }
 
 /** Renames a session and its branch. Its folder keeps its path, which shells and editors may have open. */
-export async function renameSession(runtime: Runtime, session: SessionRecord, name: string): Promise<SessionView> {
+export async function renameSession(
+  runtime: SandboxRuntime,
+  session: SessionRecord,
+  name: string,
+): Promise<SessionView> {
   if (name === session.name) return viewSession(runtime, session);
   await using lock = session.sandboxId ? await lockSandbox(runtime, session.sandboxId) : undefined;
   const { branch, repository } = lock?.sandbox.main.record ?? {};

@@ -25,6 +25,7 @@ import {
   findWorkTree,
   type WorkTree,
 } from "../../sandbox/git/repository.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listSessions } from "../../store/conversation/sessions.ts";
 import { ensureRepository } from "../../store/files/repositories.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
@@ -50,7 +51,7 @@ export interface FilesPlan extends Pick<SessionPlan, "sandbox" | "shares"> {
 }
 
 /** A new sandbox on the repository around `cwd`. */
-export async function planFiles(runtime: Runtime, cwd: string, options: CheckoutOptions): Promise<FilesPlan> {
+export async function planFiles(runtime: SandboxRuntime, cwd: string, options: CheckoutOptions): Promise<FilesPlan> {
   const { here, base, withChanges } = options;
   await checkGit(runtime.caller.env);
   const workTree = here ? await workTreeHere(runtime, cwd, options) : await workTreeAround(runtime, cwd);
@@ -78,7 +79,7 @@ export async function planFiles(runtime: Runtime, cwd: string, options: Checkout
 
 /** A sandbox that exists, or a fork of it as it is now. */
 export async function planFilesFrom(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   { mode, sandboxId }: { readonly mode: "continue" | "inherit" | "fork"; readonly sandboxId: string },
 ): Promise<FilesPlan> {
   const record = await getSandbox(runtime.store.db, sandboxId);
@@ -99,7 +100,7 @@ export async function planFilesFrom(
   return { ...location, branchIn: repository.gitDir, sandbox };
 }
 
-async function workTreeAround({ caller }: Runtime, cwd: string): Promise<WorkTree> {
+async function workTreeAround({ caller }: Pick<Runtime, "caller">, cwd: string): Promise<WorkTree> {
   const workTree = await findWorkTree(cwd, caller.env);
   if (workTree) return workTree;
   await checkNotBare(cwd, caller.env);
@@ -107,7 +108,7 @@ async function workTreeAround({ caller }: Runtime, cwd: string): Promise<WorkTre
   throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
 }
 
-async function workTreeHere(runtime: Runtime, cwd: string, options: CheckoutOptions): Promise<WorkTree> {
+async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: CheckoutOptions): Promise<WorkTree> {
   const { caller } = runtime;
   if (options.base !== undefined || options.withChanges) {
     throw new OffshootError(
@@ -137,7 +138,11 @@ async function workTreeHere(runtime: Runtime, cwd: string, options: CheckoutOpti
   return workTree;
 }
 
-async function startOf({ caller }: Runtime, { folder }: WorkTree, { base, here, withChanges }: CheckoutOptions) {
+async function startOf(
+  { caller }: Pick<Runtime, "caller">,
+  { folder }: WorkTree,
+  { base, here, withChanges }: CheckoutOptions,
+) {
   const git = Git.in(folder, caller.env);
   const head = (await commitOf(git, "HEAD")) ?? null;
   if (!head && !here && base === undefined) {

@@ -19,6 +19,7 @@ import { Git } from "../../sandbox/git/git.ts";
 import { ignoresCase } from "../../sandbox/git/repository.ts";
 import { removeFolder } from "../../sandbox/system/disk.ts";
 import { groups, stateFolderOf } from "../../sandbox/system/location.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getSession, insertSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { createThread } from "../../store/conversation/threads.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
@@ -52,7 +53,7 @@ export interface CreatedSession {
 
 class NameTaken extends OffshootError {}
 
-export async function storeSession(runtime: Runtime, plan: SessionPlan): Promise<CreatedSession> {
+export async function storeSession(runtime: SandboxRuntime, plan: SessionPlan): Promise<CreatedSession> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await storeWithName(runtime, plan.name ?? randomName(attempt), plan);
@@ -62,7 +63,7 @@ export async function storeSession(runtime: Runtime, plan: SessionPlan): Promise
   }
 }
 
-async function storeWithName(runtime: Runtime, name: string, plan: SessionPlan): Promise<CreatedSession> {
+async function storeWithName(runtime: SandboxRuntime, name: string, plan: SessionPlan): Promise<CreatedSession> {
   const { store } = runtime;
   await checkNameFree(runtime, name, plan.branchIn ?? null);
   const [id, sandboxId, now] = [newId(), newId(), Date.now()];
@@ -111,7 +112,11 @@ async function storeWithName(runtime: Runtime, name: string, plan: SessionPlan):
 }
 
 /** Refuses a name that is illegal, is another session's, or would need a branch that the user already has. */
-export async function checkNameFree(runtime: Runtime, name: string, gitDir: string | null): Promise<void> {
+export async function checkNameFree(
+  runtime: Pick<Runtime, "caller" | "store">,
+  name: string,
+  gitDir: string | null,
+): Promise<void> {
   checkName(name);
   if (await getSession(runtime.store.db, { name })) throw nameTaken(name);
   if (!gitDir) return;

@@ -31,7 +31,10 @@ export const claimOf = (session: SessionRecord, lease: Lease): Claim => ({
 });
 
 /** Returns undefined if another server has the session, if a run there is in progress or waiting, or if it is gone. */
-export async function tryClaim(runtime: Runtime, stale: SessionRecord): Promise<Claim | undefined> {
+export async function tryClaim(
+  runtime: Pick<Runtime, "runs" | "store">,
+  stale: SessionRecord,
+): Promise<Claim | undefined> {
   // The claim is taken first. A prompt delivered from now on sees it, and the run of an earlier prompt holds the lease.
   const claim = await runtime.store.leases.tryAcquire(claimResource(sandboxIdOf(stale)));
   let session: SessionRecord | undefined;
@@ -44,7 +47,10 @@ export async function tryClaim(runtime: Runtime, stale: SessionRecord): Promise<
 }
 
 /** Ends the run of a holder that died. Nobody waits for its calls any more, so none is started now. */
-async function endInterruptedRun(runtime: Runtime, { id }: SessionRecord): Promise<SessionRecord | undefined> {
+async function endInterruptedRun(
+  runtime: Pick<Runtime, "runs" | "store">,
+  { id }: SessionRecord,
+): Promise<SessionRecord | undefined> {
   const { db, leases } = runtime.store;
   await using lease = await leases.tryAcquire(sessionResource(id));
   const session = await getSession(db, { id });
@@ -58,7 +64,7 @@ async function endInterruptedRun(runtime: Runtime, { id }: SessionRecord): Promi
 
 /** A server adds to a session's extensions and restrictions, and removes none. */
 export async function applyChoices(
-  { store, caller }: Runtime,
+  { store, caller }: Pick<Runtime, "caller" | "store">,
   { session }: Claim,
   { extension = [], network }: ServerChoices,
 ): Promise<void> {

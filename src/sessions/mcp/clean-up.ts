@@ -4,12 +4,14 @@ import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
 import { listSome } from "../../core/text/text.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { moveBranch } from "../../sandbox/git/pins/pins.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { deleteMcpSession, markWorthKeeping } from "../../store/coordination/mcp-sessions.ts";
@@ -21,14 +23,14 @@ import type { Runtime } from "../runtime.ts";
 export type CleanUpResult = "kept" | "archived" | "deleted";
 
 /** Whether the session's files or commits have something that its base branch lacks. */
-export async function holdsWork(runtime: Runtime, session: SessionRecord): Promise<boolean> {
+export async function holdsWork(runtime: SandboxRuntime, session: SessionRecord): Promise<boolean> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   const checkpoint = await save(lock);
   return (await unmergedIn(lock.sandbox, checkpoint)).length > 0;
 }
 
 /** Removes the branch and folder of a session that holds no work, and the session too if it has only read. */
-export function retire(runtime: Runtime, session: SessionRecord): Promise<CleanUpResult> {
+export function retire(runtime: LoopRuntime, session: SessionRecord): Promise<CleanUpResult> {
   return keptIfRefused(runtime, async () => {
     if (await hasOnlyRead(runtime, session)) {
       await removeSession(runtime, session);
@@ -46,7 +48,7 @@ export function retire(runtime: Runtime, session: SessionRecord): Promise<CleanU
 }
 
 /** Deletes the session if it has only read. Any other is left for the next server started in the same folder. */
-export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<CleanUpResult> {
+export function dropIfUnused(runtime: LoopRuntime, session: SessionRecord): Promise<CleanUpResult> {
   return keptIfRefused(runtime, async () => {
     if ((await hasOnlyRead(runtime, session)) && !(await holdsWork(runtime, session))) return retire(runtime, session);
     await markWorthKeeping(runtime.store.db, sandboxIdOf(session));
@@ -55,7 +57,10 @@ export function dropIfUnused(runtime: Runtime, session: SessionRecord): Promise<
 }
 
 /** A clean-up that is refused is not an error: a person may be running a command in the folder, for example. */
-async function keptIfRefused({ caller }: Runtime, tidy: () => Promise<CleanUpResult>): Promise<CleanUpResult> {
+async function keptIfRefused(
+  { caller }: Pick<Runtime, "caller">,
+  tidy: () => Promise<CleanUpResult>,
+): Promise<CleanUpResult> {
   try {
     return await tidy();
   } catch (error) {
@@ -66,7 +71,7 @@ async function keptIfRefused({ caller }: Runtime, tidy: () => Promise<CleanUpRes
 }
 
 /** Whether no file has changed, no ignored file has appeared, nothing was committed, and no message was sent. */
-async function hasOnlyRead(runtime: Runtime, session: SessionRecord): Promise<boolean> {
+async function hasOnlyRead(runtime: SandboxRuntime, session: SessionRecord): Promise<boolean> {
   if (session.forkedFrom || session.previousThreadId) return false;
   const sandbox = await openSandbox(runtime, sandboxIdOf(session));
   const { state, tree } = filesOf(await loadCheckpoint(sandbox), sandbox.main);
@@ -79,7 +84,7 @@ async function hasOnlyRead(runtime: Runtime, session: SessionRecord): Promise<bo
 }
 
 /** The record still calls the branches published, so they come back only if the session commits something new. */
-async function hideBranches(runtime: Runtime, session: SessionRecord): Promise<void> {
+async function hideBranches(runtime: SandboxRuntime, session: SessionRecord): Promise<void> {
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   for (const checkout of lock.sandbox.checkouts) {
     const { branch, published } = checkout.record;

@@ -10,6 +10,7 @@ import { OffshootError } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { clientModel } from "../../core/settings.ts";
 import { isUnrecordable } from "../../loop/context.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { firstSettings } from "../../runs/settings.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { checkNotBare, commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
@@ -28,7 +29,7 @@ import { dropIfUnused, holdsWork, retire } from "./clean-up.ts";
 const reconnectGraceMs = 2000;
 
 /** The folder that a server was started from, as it was spelled. */
-export function startFolderOf({ store, caller }: Runtime): string {
+export function startFolderOf({ store, caller }: Pick<Runtime, "caller" | "store">): string {
   const { PWD = "" } = caller.env;
   const folder = isAbsolute(PWD) && resolvesTo(PWD, caller.cwd) ? resolve(PWD) : caller.cwd;
   // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.
@@ -68,7 +69,7 @@ export async function claimFirstSession(
   return { claim, resumed: last !== undefined };
 }
 
-async function checkCanBranch({ caller }: Runtime): Promise<void> {
+async function checkCanBranch({ caller }: Pick<Runtime, "caller">): Promise<void> {
   if (!(await findWorkTree(caller.cwd, caller.env))) {
     await checkNotBare(caller.cwd, caller.env);
     const hint = phrase`Have the user start the client in one, or add ${option("dir")} to the server's arguments.`;
@@ -112,7 +113,7 @@ async function claimLast(runtime: Runtime, newestFirst: readonly McpSessionRecor
 }
 
 async function claimListed(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "runs" | "store">,
   { sessionId }: McpSessionRecord,
   deadline = 0,
 ): Promise<Claim | undefined> {
@@ -124,7 +125,11 @@ async function claimListed(
   }
 }
 
-async function claimNew(runtime: Runtime, startFolder: string, { base = "HEAD" }: ServerChoices): Promise<Claim> {
+async function claimNew(
+  runtime: SupervisorRuntime,
+  startFolder: string,
+  { base = "HEAD" }: ServerChoices,
+): Promise<Claim> {
   const { repository, subfolder, ...files } = await planFiles(runtime, runtime.caller.cwd, { base });
   const settings = { ...(await firstSettings(runtime, repository, { model: clientModel })), subfolder };
   let lease: Lease | undefined;

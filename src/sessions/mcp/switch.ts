@@ -4,6 +4,7 @@ import { branchOf } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { driverOf } from "../../drivers/driver.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { viewSession } from "../../views/session.ts";
 import { sandboxIdOf } from "../find.ts";
@@ -13,7 +14,11 @@ import { type Claim, tryClaim } from "./claim.ts";
 const pickOne = "Pick one of the branches that the sessions tool lists.";
 
 /** Finds the session that owns a branch, in the same repository as `from`. The session's name is accepted too. */
-export async function sessionOnBranch(runtime: Runtime, from: SessionRecord, given: string): Promise<SessionRecord> {
+export async function sessionOnBranch(
+  runtime: SandboxRuntime,
+  from: SessionRecord,
+  given: string,
+): Promise<SessionRecord> {
   const branch = wellFormed(given).trim();
   const { main } = await openSandbox(runtime, sandboxIdOf(from));
   const isSessions = branch.startsWith(branchOf(""));

@@ -5,6 +5,7 @@ import { advise } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { readIfThere } from "../../sandbox/system/disk.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listRemoved, type RemovedRecord } from "../../store/conversation/removed.ts";
 import { changesFile } from "../../store/db/changes-file.ts";
 import type { ErasePlan } from "../../store/files/garbage.ts";
@@ -29,7 +30,7 @@ export interface Erased {
 }
 
 /** Selects what was removed no later than `notAfter`, and all that only it needs. */
-export async function planErasing({ store: { db } }: Runtime, notAfter: number): Promise<ErasePlan> {
+export async function planErasing({ store: { db } }: Pick<Runtime, "store">, notAfter: number): Promise<ErasePlan> {
   const all = await listRemoved(db);
   const removed = all.filter(({ removedAt }) => removedAt <= notAfter);
   const ids = new Set(removed.map(({ id }) => id));
@@ -39,7 +40,10 @@ export async function planErasing({ store: { db } }: Runtime, notAfter: number):
 }
 
 /** Deletes the rows, after which the sweep finds the rest. A removal that has been undone meanwhile is skipped. */
-export async function erase({ store, home }: Runtime, { removed }: ErasePlan): Promise<RemovedRecord[]> {
+export async function erase(
+  { store, home }: Pick<Runtime, "home" | "store">,
+  { removed }: ErasePlan,
+): Promise<RemovedRecord[]> {
   if (removed.length === 0) return [];
   const history = readIfThere(chatHistoryFile(home));
   if (history) {
@@ -58,7 +62,7 @@ export const viewErased = (records: readonly RemovedRecord[]): Erased[] =>
     .map(({ kind, id, name, removedAt }) => ({ kind, id, name, removedAt: new Date(removedAt).toISOString() }));
 
 /** Clears the traces of what any `gc` has erased, after the sweep. Before `sweptUpTo`, nothing was spared. */
-export async function clearTraces(runtime: Runtime, pending: PendingErasures, sweptUpTo: number): Promise<void> {
+export async function clearTraces(runtime: SandboxRuntime, pending: PendingErasures, sweptUpTo: number): Promise<void> {
   const { store, home } = runtime;
   // This file holds the latest pieces of replies for other processes, which can detect that they missed some.
   rmSync(changesFile(home), { force: true });

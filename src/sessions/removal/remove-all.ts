@@ -14,6 +14,7 @@ import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { isFreeable } from "../../sandbox/folders/free.ts";
 import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
 import { unmergedIn } from "../../sandbox/merging/unmerged.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { waitForLease } from "../../sandbox/system/wait-for-lease.ts";
 import { getTask } from "../../store/board/tasks.ts";
 import { moveSessionToRemoved, type Removal } from "../../store/conversation/removed.ts";
@@ -46,7 +47,7 @@ interface SandboxToRemove {
 
 /** Returns the ignored and skipped paths that each deleted folder held, by its target's id. */
 export async function removeAll(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   targets: readonly RemovalTarget[],
   consent: RemovalConsent,
 ): Promise<Map<string, string[]>> {
@@ -105,7 +106,7 @@ export async function removeAll(
   return dropped;
 }
 
-export const holdMembership = (runtime: Runtime, sandboxId: string): Promise<Lease> =>
+export const holdMembership = (runtime: Pick<Runtime, "caller" | "store">, sandboxId: string): Promise<Lease> =>
   waitForLease(runtime, removalResource(sandboxId), "removing a session");
 
 /** The session and its subagents that have no files of their own, which would otherwise keep its folder and its branch. */
@@ -145,7 +146,7 @@ async function saveAndCheck(sandboxes: readonly SandboxToRemove[], consent: Remo
 
 /** A forced removal continues even if the disk is full or the repository is gone. */
 async function saveIfPossible(
-  { home, caller }: Runtime,
+  { home, caller }: Pick<Runtime, "caller" | "home">,
   { target, lock, isConsistent }: SandboxToRemove,
 ): Promise<void> {
   await stopBackgroundCommands(lock.sandbox);
@@ -177,7 +178,7 @@ async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boole
 
 /** Marks all the sandboxes in one transaction with `write`. */
 async function markForRemoval(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "store">,
   sandboxes: readonly SandboxToRemove[],
   write: (tx: Db) => Promise<void>,
 ) {

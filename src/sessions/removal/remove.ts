@@ -2,6 +2,7 @@ import assert from "node:assert";
 import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { checkNotInUse } from "../lifecycle/archive.ts";
@@ -22,7 +23,7 @@ export interface Removed {
  * all of them, or none. Each can be brought back until `gc` erases it. Forks keep what they inherit.
  */
 export async function removeSessions(
-  runtime: Runtime,
+  runtime: LoopRuntime,
   given: readonly SessionRecord[],
   consent: RemovalConsent = {},
 ): Promise<Removed[]> {
@@ -38,18 +39,18 @@ export async function removeSessions(
   return sessions.map(({ id, name }) => ({ id, name, removed: true, dropped: dropped.get(id) ?? [] }));
 }
 
-export async function removeSession(runtime: Runtime, session: SessionRecord, consent?: RemovalConsent) {
+export async function removeSession(runtime: LoopRuntime, session: SessionRecord, consent?: RemovalConsent) {
   const [removed] = await removeSessions(runtime, [session], consent);
   return removed ?? assert.fail("Each session has a result.");
 }
 
 /** Reports `dropped` as a notice, for a surface whose reply has no such field. */
-export function noteDropped({ caller }: Runtime, dropped: readonly string[]): void {
+export function noteDropped({ caller }: Pick<Runtime, "caller">, dropped: readonly string[]): void {
   if (dropped.length > 0)
     caller.notify(`These paths, which no merge takes, went with the folder: ${listSome(dropped)}.`);
 }
 
-async function targetOf(runtime: Runtime, session: SessionRecord): Promise<RemovalTarget> {
+async function targetOf(runtime: Pick<Runtime, "agents" | "store">, session: SessionRecord): Promise<RemovalTarget> {
   const { id, name, sandboxId } = session;
   return {
     id,
@@ -62,7 +63,10 @@ async function targetOf(runtime: Runtime, session: SessionRecord): Promise<Remov
 }
 
 /** A parent that finds its subagent gone starts another, which would do the work a second time. */
-async function checkNotAwaited({ store: { db } }: Runtime, { name, parent: link }: SessionRecord): Promise<void> {
+async function checkNotAwaited(
+  { store: { db } }: Pick<Runtime, "store">,
+  { name, parent: link }: SessionRecord,
+): Promise<void> {
   const parent = link && (await getIntent(db, link.callKey)) && (await getSession(db, { id: link.sessionId }));
   if (!parent) return;
   const message = `${name} is a subagent of ${parent.name}, which has not had its answer yet.`;

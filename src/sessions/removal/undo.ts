@@ -7,6 +7,7 @@ import { branchOf, checkName } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { lockForRemoval } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { insertSaved, listRemoved, type RemovedRecord, takeRemoved } from "../../store/conversation/removed.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -18,7 +19,7 @@ import { holdMembership } from "./remove-all.ts";
 
 /** `given` is the session's id or its old name. If several had that name, it means the one that was removed last. */
 export async function undoRemoveSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   given: string,
   { name: newName }: { readonly name?: string } = {},
 ): Promise<SessionRecord> {
@@ -83,7 +84,7 @@ interface UndoSteps {
 }
 
 export async function undoRemoval(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   removed: RemovedRecord,
   { write, checkouts }: UndoSteps,
 ): Promise<void> {
@@ -129,7 +130,12 @@ async function publishBranches(lock: SandboxLock): Promise<void> {
 }
 
 /** The branches follow the session's name if that is new, or if another session has them now. */
-async function withFreeBranches(runtime: Runtime, { sandbox }: SandboxLock, oldName: string, name: string) {
+async function withFreeBranches(
+  runtime: Pick<Runtime, "caller" | "store">,
+  { sandbox }: SandboxLock,
+  oldName: string,
+  name: string,
+) {
   const { checkouts, id } = sandbox.record;
   const { branch, repository } = sandbox.main.record;
   if (!branch?.startsWith(branchOf(""))) return checkouts;

@@ -16,14 +16,14 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { withCompanions } from "../../sandbox/local/classes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
 import { processesUsing } from "../../sandbox/system/open-files.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { editWarnings, setEditsAside } from "../history/edits-by-hand.ts";
-import type { Runtime } from "../runtime.ts";
 import { checkConfirmed } from "./consent.ts";
 import { type CheckoutPlan, type FilesRewind, type FilesRewound, leftAlone, planRewind } from "./plan.ts";
 import { checkAlone } from "./shared-sandbox.ts";
 
-export async function previewFiles(runtime: Runtime, rewind: FilesRewind): Promise<FilesRewound> {
+export async function previewFiles(runtime: SandboxRuntime, rewind: FilesRewind): Promise<FilesRewound> {
   const objects = await LocalObjects.open(runtime);
   return (await planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects))).result;
 }
@@ -33,7 +33,7 @@ export async function previewFiles(runtime: Runtime, rewind: FilesRewind): Promi
  * folder may be one that the rewind will stop.
  */
 export async function checkFiles(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   rewind: FilesRewind,
   { mayBeOurs }: { mayBeOurs: boolean },
 ): Promise<void> {
@@ -62,7 +62,7 @@ interface RewindSteps {
 }
 
 export async function rewindFiles(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   rewind: FilesRewind,
   { last, undone, switchThread }: RewindSteps,
 ): Promise<FilesRewound> {

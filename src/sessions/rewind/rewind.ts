@@ -11,6 +11,7 @@ import { checkFolderFree, checkNotHeld, holdWithFiles } from "../../runs/leases.
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { since } from "../../sandbox/local/prune-caches.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, getThread, lastEntry, leaveThread, readEntries } from "../../store/conversation/threads.ts";
@@ -116,7 +117,7 @@ export async function rewindSession(
  * commands. If there are none of those, nothing is checked twice.
  */
 async function refuseEarly(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   { checkpointId }: Destination,
   consent: Consent,
@@ -145,7 +146,7 @@ async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId
 }
 
 /** Whether a call that may change files was started and has no result. */
-async function wasCutOff({ store: { db } }: Runtime, { threadId }: SessionRecord): Promise<boolean> {
+async function wasCutOff({ store: { db } }: Pick<Runtime, "store">, { threadId }: SessionRecord): Promise<boolean> {
   for (const { key } of foldThread(threadId, await readEntries(db, threadId)).openCalls)
     if ((await getIntent(db, key))?.checkpointId) return true;
   return false;
@@ -153,7 +154,7 @@ async function wasCutOff({ store: { db } }: Runtime, { threadId }: SessionRecord
 
 /** Returns the summary that an extension wants the model to have. */
 async function askExtensions(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "store">,
   listeners: Listeners,
   session: SessionRecord,
   { last, threadId }: Destination,
@@ -170,7 +171,11 @@ async function askExtensions(
   return summary;
 }
 
-async function destinationOf(runtime: Runtime, session: SessionRecord, to: Cut | "undo"): Promise<Destination> {
+async function destinationOf(
+  runtime: Pick<Runtime, "store">,
+  session: SessionRecord,
+  to: Cut | "undo",
+): Promise<Destination> {
   if (to !== "undo") return findMoment(runtime, session, to);
   const { db } = runtime.store;
   const threadId = session.previousThreadId;

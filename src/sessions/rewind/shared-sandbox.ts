@@ -10,7 +10,7 @@ import type { Runtime } from "../runtime.ts";
 
 /** In a shared sandbox, a rewind would undo the other sessions' work too. Subagents' work counts as their parent's. */
 export async function checkAlone(
-  { store: { db } }: Runtime,
+  { store: { db } }: Pick<Runtime, "store">,
   session: SessionRecord,
   checkpointId: string | null,
 ): Promise<void> {

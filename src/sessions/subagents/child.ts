@@ -10,13 +10,16 @@ import type { InboxRow } from "../../core/inbox.ts";
 import type { Settings } from "../../core/settings.ts";
 import { closePendingRun } from "../../loop/advance.ts";
 import { codeAgentOf, registerModel } from "../../loop/config/registry.ts";
+import type { LoopRuntime } from "../../loop/context.ts";
 import type { Journal } from "../../loop/journal.ts";
 import { canonicalModelId } from "../../models/setup/resolve.ts";
 import { acceptedEarlier } from "../../runs/input/accept.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { checkRunnable, chooseAgent, modelFor, repositoryPathOf } from "../../runs/settings.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { childrenOf, getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { sessionResource } from "../../store/coordination/resources.ts";
 import { createSession } from "../lifecycle/create.ts";
@@ -33,7 +36,7 @@ export interface Child {
 
 /** The child that the call `callKey` has made, or else a new one. */
 export async function childFor(
-  runtime: Runtime,
+  runtime: SupervisorRuntime,
   parent: Journal,
   callKey: string,
   subagent: Subagent,
@@ -94,7 +97,7 @@ export async function childFor(
 
 /** A fork is of the parent's last checkpoint, since the parent is in the middle of a call. */
 async function filesFor(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   { sandboxId }: SessionRecord,
   mode: Subagent["sandbox"],
 ): Promise<Partial<FilesPlan>> {
@@ -121,13 +124,13 @@ function shareOfBudget({ run, openCalls }: ThreadState): number | undefined {
 }
 
 /** The parent's model. If that is an object, the child must be able to find it too. */
-async function inheritedModel(runtime: Runtime, session: SessionRecord): Promise<string> {
+async function inheritedModel(runtime: LoopRuntime, session: SessionRecord): Promise<string> {
   const { settings } = session;
   const model = await modelFor(runtime, settings, { session });
   return runtime.agents.get(settings.agent.name)?.model === model ? registerModel(runtime, model) : settings.model;
 }
 
-async function checkDepth({ store }: Runtime, session: SessionRecord): Promise<void> {
+async function checkDepth({ store }: Pick<Runtime, "store">, session: SessionRecord): Promise<void> {
   let depth = 0;
   for (let above = session.parent; above; depth++)
     above = (await getSession(store.db, { id: above.sessionId }))?.parent ?? null;

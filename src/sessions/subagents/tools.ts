@@ -9,6 +9,7 @@ import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { workOf } from "../../sandbox/merging/commits.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { defineTool, type Tool, type ToolOutput } from "../../tools/tool.ts";
@@ -80,7 +81,7 @@ const filesDescriptions = {
 };
 
 async function reportOn(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   parent: SessionRecord,
   child: SessionRecord,
   result: RunResult,
@@ -125,7 +126,7 @@ const endings = {
 };
 
 /** The patch of what a child with a forked sandbox has changed since it started. */
-async function patchOf(runtime: Runtime, child: SessionRecord, format: readonly string[]): Promise<Buffer> {
+async function patchOf(runtime: SandboxRuntime, child: SessionRecord, format: readonly string[]): Promise<Buffer> {
   const [first] = await readEntries(runtime.store.db, child.threadId, {
     after: child.forkedFrom?.seq,
     upTo: (child.forkedFrom?.seq ?? 0) + 1,
@@ -143,7 +144,7 @@ async function patchOf(runtime: Runtime, child: SessionRecord, format: readonly 
   return Buffer.concat(patches);
 }
 
-const applyTool = (runtime: Runtime, parent: Journal) =>
+const applyTool = (runtime: SandboxRuntime, parent: Journal) =>
   defineTool({
     name: "apply",
     description: "Makes a subagent's changes in your own files: all of them, or none if they no longer fit.",

@@ -4,10 +4,10 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { differingPaths } from "../../sandbox/git/trees.ts";
 import { emptyTree } from "../../sandbox/merging/history.ts";
 import { describeLeftOut } from "../../sandbox/merging/left-out.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import type { Runtime } from "../runtime.ts";
 import { applyUpdates, updateToCommit } from "./branches.ts";
 import { type CommittedWork, type GateOptions, passGate } from "./gate.ts";
 import { ownerOf } from "./owner.ts";
@@ -25,7 +25,7 @@ export interface CommitResult {
 
 /** Commits the session's work to its branches. In a running session, this happens between two tool calls. */
 export async function commitSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   options: GateOptions = {},
 ): Promise<CommitResult> {

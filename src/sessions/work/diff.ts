@@ -8,13 +8,13 @@ import { treeChanges } from "../../sandbox/git/trees.ts";
 import { type LeftOut, leftOutOf } from "../../sandbox/merging/left-out.ts";
 import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { findBranch } from "../../sandbox/merging/target-branch.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { ChangeCounts } from "../../store/board/tasks.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { filesAt, sourceOfFiles } from "../files/files-at.ts";
 import { currentSandbox } from "../files/files-now.ts";
 import { findEntry, sandboxIdOf } from "../find.ts";
-import type { Runtime } from "../runtime.ts";
 import { conflictedPaths } from "./checks.ts";
 import { type SavedWork, workIn } from "./saved-work.ts";
 
@@ -50,7 +50,7 @@ export interface DiffOptions {
 
 /** Paths are relative to the sandbox's folder, so with several checkouts each starts with its checkout's. */
 export async function diffSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   { other, at, since }: DiffOptions = {},
 ): Promise<Diff> {
@@ -69,7 +69,11 @@ export interface Snapshot {
   readonly checkpoint: Checkpoint;
 }
 
-export async function snapshotOf(runtime: Runtime, session: SessionRecord, at?: string | number): Promise<Snapshot> {
+export async function snapshotOf(
+  runtime: SandboxRuntime,
+  session: SessionRecord,
+  at?: string | number,
+): Promise<Snapshot> {
   const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
   const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime, session, entry));
   const sandbox = then

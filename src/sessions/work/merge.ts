@@ -12,12 +12,12 @@ import { differingPaths } from "../../sandbox/git/trees.ts";
 import { abandonLandings, endLandings, land } from "../../sandbox/merging/land.ts";
 import { withLanding } from "../../sandbox/merging/own-changes/landings.ts";
 import { unmergedInGit } from "../../sandbox/merging/unmerged-git.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { noteMerged } from "../../store/board/task-sessions.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import type { Landing } from "../../store/files/sandboxes.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import type { Runtime } from "../runtime.ts";
 import { applyUpdates, listBranches, targetOf, updateToCommit } from "./branches.ts";
 import { type CommittedWork, passGate } from "./gate.ts";
 import { type Owner, ownerOf } from "./owner.ts";
@@ -44,7 +44,7 @@ export interface Merged extends MergeResult {
 }
 
 export async function mergeSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   options: MergeOptions = {},
 ): Promise<MergeResult> {

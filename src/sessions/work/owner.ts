@@ -1,9 +1,9 @@
 import type { Entry } from "../../core/entries.ts";
 import { clip, titleOf } from "../../core/text/text.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
-import type { Runtime } from "../runtime.ts";
 import type { SavedWork } from "./saved-work.ts";
 
 /** Whose work it is: a session's, or a task's. */
@@ -17,7 +17,7 @@ export interface Owner {
   readonly network: boolean;
 }
 
-export const ownerOf = (runtime: Runtime, session: SessionRecord): Owner => ({
+export const ownerOf = (runtime: SandboxRuntime, session: SessionRecord): Owner => ({
   name: session.name,
   sessionName: session.name,
   network: session.settings.network ?? true,
@@ -26,7 +26,7 @@ export const ownerOf = (runtime: Runtime, session: SessionRecord): Owner => ({
 
 /** The first line of the first prompt since the commit `since`, which is usually what the work is about. */
 async function subjectFor(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   { checkout, files }: SavedWork,
   since?: string | null,

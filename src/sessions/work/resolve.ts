@@ -15,11 +15,11 @@ import { scratchCommit } from "../../sandbox/merging/commits.ts";
 import { recordedConflicts } from "../../sandbox/merging/conflicts/records.ts";
 import { type Side, settle } from "../../sandbox/merging/conflicts/settle.ts";
 import { stage } from "../../sandbox/merging/land.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import type { Runtime } from "../runtime.ts";
 import { applyUpdates, type CheckoutUpdate } from "./branches.ts";
 import { conflictedPaths } from "./checks.ts";
 import { saveWork } from "./gate.ts";
@@ -40,7 +40,7 @@ export interface ResolveResult {
 
 /** Settles conflicts by taking one side, and tells the model. */
 export async function resolveConflicts(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   { paths, take }: ResolveOptions,
 ): Promise<ResolveResult> {

@@ -5,11 +5,11 @@ import { lockSandbox } from "../../sandbox/acquire.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import { ensureFolder } from "../../sandbox/folders/folder.ts";
 import type { Checkout } from "../../sandbox/git/checkout.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
 import { sandboxIdOf } from "../find.ts";
 import { recordEditsByHand } from "../history/edits-by-hand.ts";
-import type { Runtime } from "../runtime.ts";
 import { applyUpdates, listBranches, targetOf } from "./branches.ts";
 import { type GateOptions, passGate } from "./gate.ts";
 import { ownerOf } from "./owner.ts";
@@ -30,7 +30,7 @@ export interface SyncResult {
 
 /** Commits the session's work, merges a branch into it, and tells the model. Conflicts stay in the files. */
 export async function syncSession(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   session: SessionRecord,
   options: SyncOptions = {},
 ): Promise<SyncResult> {

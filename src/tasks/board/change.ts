@@ -8,7 +8,10 @@ import { columnOf, findStep } from "../find.ts";
 import { hasUnfinishedRun } from "../sessions.ts";
 import { enterStep, moveOnMessage, toggleArchived } from "./moves.ts";
 
-export function changeBoard<Result>({ store }: Runtime, work: (tx: Db) => Promise<Result>): Promise<Result> {
+export function changeBoard<Result>(
+  { store }: Pick<Runtime, "store">,
+  work: (tx: Db) => Promise<Result>,
+): Promise<Result> {
   return store.transaction(async (tx) => {
     await startBoardChange(tx);
     return work(tx);
@@ -16,7 +19,10 @@ export function changeBoard<Result>({ store }: Runtime, work: (tx: Db) => Promis
 }
 
 /** Throws what `changeBoard` would, and changes nothing. */
-export async function tryBoardChange(runtime: Runtime, work: (tx: Db) => Promise<unknown>): Promise<void> {
+export async function tryBoardChange(
+  runtime: Pick<Runtime, "store">,
+  work: (tx: Db) => Promise<unknown>,
+): Promise<void> {
   const rollBack = new Error("The trial is rolled back.");
   await changeBoard(runtime, async (tx) => {
     await work(tx);
@@ -35,7 +41,7 @@ export async function startBoardChange(tx: Db): Promise<void> {
 }
 
 /** Call this before reading the board. */
-export async function applyTaskEvents(runtime: Runtime): Promise<void> {
+export async function applyTaskEvents(runtime: Pick<Runtime, "store">): Promise<void> {
   if (!(await hasTaskEvents(runtime.store.db))) return;
   await changeBoard(runtime, async () => crashPoint("task_events_taken"));
   crashPoint("task_events_applied");

@@ -9,6 +9,7 @@ import { type CheckoutSource, type NewSandbox, planSandbox } from "../../sandbox
 import { Git } from "../../sandbox/git/git.ts";
 import { checkGit, commitOf } from "../../sandbox/git/repository.ts";
 import { groups } from "../../sandbox/system/location.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { readTasks, type TaskRecord, type TaskRepository } from "../../store/board/tasks.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
@@ -29,7 +30,7 @@ const badInput = (message: string, hint: string) => new OffshootError("bad_input
 
 /** The repository around a folder; by default, from the branch that is checked out there. */
 export async function checkoutHere(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   { path = ".", base, branch }: { readonly path?: string; readonly base?: string; readonly branch?: string } = {},
 ): Promise<CheckoutChoice> {
   const { id } = await addRepository(runtime, path);
@@ -41,7 +42,10 @@ export async function checkoutHere(
 }
 
 /** Refuses now what would otherwise fail only at the task's first session. */
-export async function checkChoices(runtime: Runtime, choices: readonly CheckoutChoice[]): Promise<TaskRepository[]> {
+export async function checkChoices(
+  runtime: Pick<Runtime, "caller" | "store">,
+  choices: readonly CheckoutChoice[],
+): Promise<TaskRepository[]> {
   if (choices.length > maxCheckouts)
     throw badInput(`A task has at most ${maxCheckouts} checkouts.`, "Split it into subtasks.");
   const chosen: TaskRepository[] = [];
@@ -85,7 +89,10 @@ export async function checkChoices(runtime: Runtime, choices: readonly CheckoutC
 /**
  * Warns of tasks that name one branch. Each has its own checkout, but the user's branch can follow only one of them.
  */
-export async function noteSharedBranches({ store: { db }, caller }: Runtime, task: TaskRecord): Promise<void> {
+export async function noteSharedBranches(
+  { store: { db }, caller }: Pick<Runtime, "caller" | "store">,
+  task: TaskRecord,
+): Promise<void> {
   const named = task.repositories.filter(({ checkoutBranch }) => checkoutBranch !== null);
   if (named.length === 0) return;
   const workflows = await readWorkflows(db);
@@ -128,7 +135,11 @@ async function tipOf(git: Git, branch: string): Promise<string | undefined> {
 }
 
 /** The task's sandbox, from its branches as they are now. Nothing is stored, and no file is written. */
-export async function planTaskSandbox(runtime: Runtime, task: TaskRecord, sandboxId: string): Promise<NewSandbox> {
+export async function planTaskSandbox(
+  runtime: SandboxRuntime,
+  task: TaskRecord,
+  sandboxId: string,
+): Promise<NewSandbox> {
   await checkGit(runtime.caller.env);
   const name = [task.number, slugOf(task.title)].filter(Boolean).join("-");
   const sources: (CheckoutSource & { dir: string; published: string | null })[] = [];

@@ -8,6 +8,7 @@ import { Git } from "../../sandbox/git/git.ts";
 import { checkNotBare, findRepository, findWorkTree } from "../../sandbox/git/repository.ts";
 import { pinPrefix } from "../../sandbox/git/sharing/mirror.ts";
 import { expandHome } from "../../sandbox/system/disk.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { deleteUnusedRepository, readTasks } from "../../store/board/tasks.ts";
 import { ensureRepository, getRepository, listRepositories, type Repository } from "../../store/files/repositories.ts";
@@ -25,11 +26,11 @@ export interface RepositoryView {
 export const nameOfRepository = ({ path }: Pick<Repository, "path">): string =>
   basename(path).replace(/(?<=.)\.git$/, "") || "repository";
 
-export const folderAt = ({ caller }: Runtime, given: string): string =>
+export const folderAt = ({ caller }: Pick<Runtime, "caller">, given: string): string =>
   resolve(caller.cwd, expandHome(given, caller.env));
 
 /** The record of the repository around a folder, made if there is none. */
-export async function addRepository(runtime: Runtime, given: string): Promise<Repository> {
+export async function addRepository(runtime: SandboxRuntime, given: string): Promise<Repository> {
   const { store, caller } = runtime;
   const folder = folderAt(runtime, given);
   const hint = "Give the path of a git repository on this machine.";
@@ -43,7 +44,7 @@ export async function addRepository(runtime: Runtime, given: string): Promise<Re
 }
 
 /** The repository with this id, or a refusal if no checkout can be made of it now. */
-export async function usableRepository({ store }: Runtime, id: string): Promise<Repository> {
+export async function usableRepository({ store }: Pick<Runtime, "store">, id: string): Promise<Repository> {
   const repository = await getRepository(store.db, { id: wellFormed(id) });
   if (!repository?.gitDir)
     throw new OffshootError("not_found", `There is no repository '${clip(id, 80)}'.`, "Add it by its path first.");
@@ -56,9 +57,13 @@ export async function usableRepository({ store }: Runtime, id: string): Promise<
   throw new OffshootError("not_a_repository", message, "If it has moved, add it again by its new path.");
 }
 
-export const gitOf = ({ caller }: Runtime, { path, gitDir }: Repository): Git => Git.in(gitDir ?? path, caller.env);
+export const gitOf = ({ caller }: Pick<Runtime, "caller">, { path, gitDir }: Repository): Git =>
+  Git.in(gitDir ?? path, caller.env);
 
-export async function viewRepository(runtime: Runtime, repository: Repository): Promise<RepositoryView> {
+export async function viewRepository(
+  runtime: Pick<Runtime, "caller">,
+  repository: Repository,
+): Promise<RepositoryView> {
   const { id, path } = repository;
   const git = gitOf(runtime, repository);
   const format = "--format=%(HEAD) %(refname) %(symref)";
@@ -82,13 +87,13 @@ export async function viewRepository(runtime: Runtime, repository: Repository): 
 }
 
 /** The repositories that a checkout can be made of now, sorted by path. */
-export const gitRepositories = async ({ store }: Runtime): Promise<Repository[]> =>
+export const gitRepositories = async ({ store }: Pick<Runtime, "store">): Promise<Repository[]> =>
   (await listRepositories(store.db))
     .filter(({ gitDir }) => gitDir && existsSync(gitDir))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 
 /** Deletes the record of a repository that nothing uses. The repository itself is not touched. */
-export async function forgetRepository(runtime: Runtime, id: string): Promise<void> {
+export async function forgetRepository(runtime: Pick<Runtime, "caller" | "store">, id: string): Promise<void> {
   const repository = await usableRepository(runtime, id);
   const inUse = (by: string, hint: string | Phrase) =>
     new OffshootError("conflict", `${repository.path} still has ${by}.`, hint);

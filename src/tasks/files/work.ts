@@ -4,12 +4,13 @@ import { dirname } from "node:path";
 import { OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { clip } from "../../core/text/text.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { lockSandbox, readySandbox } from "../../sandbox/acquire.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentSandbox } from "../../sessions/files/files-now.ts";
 import { recordEditsByHand } from "../../sessions/history/edits-by-hand.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { countRanges, type Diff, diffOfWork, rangesOfWork } from "../../sessions/work/diff.ts";
 import { type Merged, type MergeOptions, mergeSandbox } from "../../sessions/work/merge.ts";
 import { type SyncOptions, type SyncResult, syncSession } from "../../sessions/work/sync.ts";
@@ -32,7 +33,7 @@ export const taskFolderOf = ({ folder, checkouts }: Sandbox): string =>
 /**
  * The task's sandbox with its folder written, unless it is archived or another machine has or may write that folder.
  */
-export async function sandboxOfTask(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
+export async function sandboxOfTask(runtime: SandboxRuntime, task: TaskRecord): Promise<Sandbox> {
   const { db, isShared } = runtime.store;
   const sandbox = await openSandbox(runtime, sandboxIdOf(task));
   if (task.archived || sandbox.isElsewhere || (isShared && (await hasUnfinishedRun(db, task)))) return sandbox;
@@ -40,7 +41,7 @@ export async function sandboxOfTask(runtime: Runtime, task: TaskRecord): Promise
 }
 
 /** The task's sandbox, with any edits made by hand checkpointed. */
-export async function currentTaskSandbox(runtime: Runtime, task: TaskRecord): Promise<Sandbox> {
+export async function currentTaskSandbox(runtime: SandboxRuntime, task: TaskRecord): Promise<Sandbox> {
   const sandboxId = sandboxIdOf(task);
   const session = latestOf(await sessionsOf(runtime.store.db, task));
   if (session?.sandboxId === sandboxId) return currentSandbox(runtime, session);
@@ -55,7 +56,7 @@ export interface TaskDiff extends Diff {
 }
 
 export async function diffTask(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   task: TaskRecord,
   options: { brief?: boolean } = {},
 ): Promise<TaskDiff> {
@@ -73,7 +74,7 @@ async function remember({ id }: TaskRecord, { runtime, record }: Sandbox, counts
 }
 
 /** The size of the task's diff at its latest checkpoint. The first reader asks git, and stores the answer. */
-export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<ChangeCounts | null> {
+export async function countChanges(runtime: SandboxRuntime, task: TaskRecord): Promise<ChangeCounts | null> {
   try {
     const sandbox = await openSandbox(runtime, sandboxIdOf(task));
     const counts = await countRanges(await rangesOfWork(sandbox));
@@ -86,7 +87,11 @@ export async function countChanges(runtime: Runtime, task: TaskRecord): Promise<
 }
 
 /** Lands the work of every checkout, or of none. The card then moves to the first step that is done. */
-export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: MergeOptions = {}): Promise<Merged[]> {
+export async function mergeTask(
+  runtime: SupervisorRuntime,
+  stale: TaskRecord,
+  options: MergeOptions = {},
+): Promise<Merged[]> {
   await using _ = await holdTask(runtime, stale);
   const task = await findTask(runtime.store.db, stale.id);
   const session = latestOf(await sessionsNotRunning(runtime, task, { ended: true }));
@@ -100,7 +105,11 @@ export async function mergeTask(runtime: Runtime, stale: TaskRecord, options: Me
 }
 
 /** Merges the task's base branches in. Its latest session gets a note, and can then be asked to settle conflicts. */
-export async function syncTask(runtime: Runtime, task: TaskRecord, options?: SyncOptions): Promise<SyncResult> {
+export async function syncTask(
+  runtime: SupervisorRuntime,
+  task: TaskRecord,
+  options?: SyncOptions,
+): Promise<SyncResult> {
   sandboxIdOf(task);
   const session = latestOf(await sessionsNotRunning(runtime, task));
   if (session) return syncSession(runtime, session, options);

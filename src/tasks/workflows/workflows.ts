@@ -9,11 +9,18 @@ import { changeBoard } from "../board/change.ts";
 import { defaultWorkflowId, findWorkflow } from "../find.ts";
 import { toSteps, type WorkflowDefinition } from "./definition.ts";
 
-export const createWorkflow = (runtime: Runtime, { name, steps }: WorkflowDefinition): Promise<Workflow> =>
+export const createWorkflow = (
+  runtime: Pick<Runtime, "store">,
+  { name, steps }: WorkflowDefinition,
+): Promise<Workflow> =>
   changeBoard(runtime, (tx) => store(tx, { id: newId(), name: wellFormed(name), steps: toSteps(steps) }));
 
 /** Cards stay in the steps that keep their ids, and no automation is run for them. */
-export function editWorkflow(runtime: Runtime, given: string, edit: Partial<WorkflowDefinition>): Promise<Workflow> {
+export function editWorkflow(
+  runtime: Pick<Runtime, "store">,
+  given: string,
+  edit: Partial<WorkflowDefinition>,
+): Promise<Workflow> {
   return changeBoard(runtime, async (tx) => {
     const before = await findWorkflow(tx, given);
     const steps = edit.steps ? toSteps(edit.steps) : before.steps;
@@ -32,7 +39,7 @@ export function editWorkflow(runtime: Runtime, given: string, edit: Partial<Work
 
 /** Replaces the workflow that is named, or else the one that has the definition's name; or else makes one. */
 export async function saveWorkflow(
-  runtime: Runtime,
+  runtime: Pick<Runtime, "store">,
   definition: WorkflowDefinition,
   given?: string,
 ): Promise<Workflow> {
@@ -49,7 +56,7 @@ async function store(tx: Db, workflow: Workflow): Promise<Workflow> {
   return workflow;
 }
 
-export function removeWorkflow(runtime: Runtime, given: string): Promise<Workflow> {
+export function removeWorkflow(runtime: Pick<Runtime, "store">, given: string): Promise<Workflow> {
   return changeBoard(runtime, async (tx) => {
     const workflow = await findWorkflow(tx, given);
     if (workflow.id === defaultWorkflowId)

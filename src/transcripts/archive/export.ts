@@ -6,8 +6,8 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes } from "../../core/text/text.ts";
 import { version } from "../../package.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { visibleLabels } from "../../sessions/find.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { getThread, lastEntry, threadsOf } from "../../store/conversation/threads.ts";
 import { readBlob } from "../../store/files/blobs.ts";
@@ -30,7 +30,7 @@ export interface Snapshot {
 }
 
 /** Writes the session with all that it inherits, and the attempts that its rewinds left behind. Gives the warnings. */
-export async function writeArchive(runtime: Runtime, snapshot: Snapshot, path: string): Promise<string[]> {
+export async function writeArchive(runtime: SandboxRuntime, snapshot: Snapshot, path: string): Promise<string[]> {
   const { db } = runtime.store;
   const { session, last, checkpointId, keepSecrets } = snapshot;
   const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;

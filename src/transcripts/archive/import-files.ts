@@ -11,6 +11,7 @@ import { emptyBase, readBase } from "../../sandbox/checkpoints/tree.ts";
 import { planSandbox } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
 import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/git/repository.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionPlan } from "../../sessions/lifecycle/store-session.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import type { RepositoryLocation } from "../../store/files/repositories.ts";
@@ -38,7 +39,7 @@ export interface Destination {
 
 /** Refuses at once an export that cannot be restored here. An export without files gets the current ones. */
 export async function destinationOf(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   { name, path }: { name: string; path: string },
   files: Files | null,
   options: ImportOptions,
@@ -74,7 +75,7 @@ const needsRepository = (name: string) =>
   );
 
 async function stageFiles(
-  runtime: Runtime,
+  runtime: SandboxRuntime,
   stage: StagedImport,
   unpacked: Unpacked,
   files: Files,
@@ -123,7 +124,11 @@ async function stageFiles(
 }
 
 /** The branch that the session started from if this clone has it, and otherwise the branch that is checked out. */
-async function branchToLandOn({ caller }: Runtime, user: Git, theirs: string | null): Promise<string | null> {
+async function branchToLandOn(
+  { caller }: Pick<Runtime, "caller">,
+  user: Git,
+  theirs: string | null,
+): Promise<string | null> {
   const isPlain = theirs !== null && isOneLine(theirs) && theirs.length < 1000;
   if (isPlain && (await user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${theirs}`]))) return theirs;
   const ours = (await user.maybe(["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "") ?? null;

@@ -7,6 +7,7 @@ import { clip, printable, wellFormed } from "../../core/text/text.ts";
 import { isProvider } from "../../models/setup/endpoints.ts";
 import { resolveModel } from "../../models/setup/resolve.ts";
 import { thinkingLevels } from "../../models/thinking.ts";
+import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import type { Choices } from "../../runs/settings.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { settingsFor } from "../import-setup.ts";
@@ -18,7 +19,7 @@ import { problemWithName } from "./paths.ts";
  * agent is never used, even if the importer has an agent of that name.
  */
 export async function settingsOf(
-  runtime: Runtime,
+  runtime: SupervisorRuntime,
   repository: string,
   theirs: Manifest["session"],
   choices: Choices,
@@ -48,7 +49,7 @@ export async function settingsOf(
 export const isOneLine = (text: string): boolean => printable(wellFormed(text)) === text && !/[\n\t]/.test(text);
 
 /** Whether the model is of a built-in provider that the importer has set up. Its id is checked, as it goes in a URL. */
-async function isUsable({ caller }: Runtime, model: string): Promise<boolean> {
+async function isUsable({ caller }: Pick<Runtime, "caller">, model: string): Promise<boolean> {
   const [, provider = ""] = /^(\w+)(?:\/\w[\w.:@+-]*)+$/.exec(clip(model, 200)) ?? [];
   if (!isProvider(provider)) return false;
   return resolveModel(model, caller.env).then(

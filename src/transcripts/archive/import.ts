@@ -77,7 +77,12 @@ function digestOf(source: Source, { repository }: StagedImport): string {
 }
 
 /** The name that was asked for, or else the exported session's name if that is free. */
-async function nameFor(runtime: Runtime, { session }: Manifest, { name }: ImportOptions, gitDir: string | null) {
+async function nameFor(
+  runtime: Pick<Runtime, "caller" | "store">,
+  { session }: Manifest,
+  { name }: ImportOptions,
+  gitDir: string | null,
+) {
   try {
     await checkNameFree(runtime, name ?? session.name, gitDir);
     return name ?? session.name;

@@ -77,7 +77,7 @@ export async function importTranscript(
  * an earlier import, however the file has been saved since, and only the rest is added.
  */
 async function stageEntries(
-  { store, caller }: Runtime,
+  { store, caller }: Pick<Runtime, "caller" | "store">,
   stage: StagedImport,
   { id: sessionId, items }: Transcript,
   program: string,

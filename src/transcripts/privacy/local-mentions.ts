@@ -8,7 +8,7 @@ import { listSome } from "../../core/text/text.ts";
 import { emptyBase, Tree } from "../../sandbox/checkpoints/tree.ts";
 import { type LocalRoots, localChanges } from "../../sandbox/local/changes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readCheckouts, readCheckpointChain, readOverlay } from "../../store/files/checkpoints.ts";
 
 const largestFileCompared = 256 * 1024;
@@ -27,7 +27,10 @@ function namesIn({ input, title }: ToolCall): string[] {
 }
 
 /** Each version of the files in the local roots that are small enough to be settings, and not packages or output. */
-export async function* smallLocalFiles(runtime: Runtime, checkpointId: string): AsyncGenerator<[BytePath, Buffer]> {
+export async function* smallLocalFiles(
+  runtime: SandboxRuntime,
+  checkpointId: string,
+): AsyncGenerator<[BytePath, Buffer]> {
   const { db } = runtime.store;
   const objects = await LocalObjects.open(runtime);
   let before: LocalRoots = new Map();

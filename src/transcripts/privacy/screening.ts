@@ -7,7 +7,7 @@ import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts"
 import type { Checkout } from "../../sandbox/git/checkout.ts";
 import { secretsUpTo } from "../../sandbox/local/secret-files.ts";
 import { secretsOf } from "../../sandbox/secrets/tracker.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
+import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readBlobs } from "../../store/files/blobs.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { SecretGuard } from "./guard.ts";
@@ -31,7 +31,7 @@ interface Subject {
   readonly keepSecrets: boolean;
 }
 
-export async function screenExport(runtime: Runtime, subject: Subject): Promise<Screening> {
+export async function screenExport(runtime: SandboxRuntime, subject: Subject): Promise<Screening> {
   const { sandboxId, checkpointId, aside = [], entries, keepSecrets } = subject;
   // Checkpoints have each version of the session's own `.env` files, and masking also knows those of the user's checkout.
   const known = async () => (await secretsUpTo(runtime, checkpointId)).with((await secretsOf(runtime, sandboxId)).all);
@@ -58,7 +58,7 @@ export async function screenExport(runtime: Runtime, subject: Subject): Promise<
 }
 
 /** Empty if the repository is gone, since the conversation can still be exported then. */
-async function leftOutOf(runtime: Runtime, sandboxId: string, checkpointId: string, aside: readonly string[]) {
+async function leftOutOf(runtime: SandboxRuntime, sandboxId: string, checkpointId: string, aside: readonly string[]) {
   const ids = [...aside, ...(await readCheckpointChain(runtime.store.db, checkpointId)).map(({ id }) => id)];
   try {
     const sandbox = await openSandbox(runtime, sandboxId);

@@ -11,6 +11,7 @@ import { LeaseReleased } from "../../../loop/lease-released.ts";
 import { tryLockSandbox } from "../../../sandbox/acquire.ts";
 import { save } from "../../../sandbox/checkpoints/capture/capture.ts";
 import { openSandbox } from "../../../sandbox/checkpoints/sandbox.ts";
+import type { SandboxRuntime } from "../../../sandbox/system/runtime.ts";
 import type { SessionRecord } from "../../../store/conversation/sessions.ts";
 import { sessionTopic } from "../../../store/coordination/changes.ts";
 import { handOver, readHandover } from "../../../store/coordination/handovers.ts";
@@ -155,7 +156,7 @@ const hasMoreWork = ({ inbox, session: { summary } }: SessionSnapshot): boolean 
   summary.phase === "open" || inbox.some(({ input }) => summary.phase !== "waiting" || input.kind !== "prompt");
 
 /** Edits made by hand in a folder on this machine reach a worker on another only through a checkpoint. */
-async function saveOwnFolder(runtime: EngineRuntime, { sandboxId }: SessionRecord): Promise<void> {
+async function saveOwnFolder(runtime: SandboxRuntime, { sandboxId }: SessionRecord): Promise<void> {
   if (!sandboxId || !(await openSandbox(runtime, sandboxId)).hasFolder) return;
   const ours = (await readRunners(runtime.store)).find(({ id }) => id === runtime.store.runnerId);
   await using lock = ours?.isOnline ? undefined : await tryLockSandbox(runtime, sandboxId);

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { NativeConnection, Worker } from "@temporalio/worker";
 import { OffshootError, toFailure } from "../../../core/errors.ts";
 import { finishRemovals } from "../../../sandbox/acquire.ts";
+import type { SandboxRuntime } from "../../../sandbox/system/runtime.ts";
 import { claimUnattended, readHandover } from "../../../store/coordination/handovers.ts";
 import type { Lease } from "../../../store/coordination/leases.ts";
 import { workerResource } from "../../../store/coordination/resources.ts";
@@ -148,7 +149,7 @@ async function connect(
 }
 
 /** A worker that died with its machine, or while the database was down, counts as live until its lease runs out. */
-async function holdRunner({ store, home, caller }: EngineRuntime): Promise<Lease> {
+async function holdRunner({ store, home, caller }: SandboxRuntime): Promise<Lease> {
   const resource = workerResource(store.runnerId);
   for (let attempt = 1, deadline = Date.now() + 1.25 * store.leaseMs; ; attempt++) {
     const isLast = Date.now() > deadline;
@@ -165,7 +166,7 @@ async function holdRunner({ store, home, caller }: EngineRuntime): Promise<Lease
 
 /** Wakes the sessions whose wake-up was lost, whose workflow was terminated, or that no worker could take until now. */
 async function sweepUntilStopped(
-  runtime: EngineRuntime,
+  runtime: SandboxRuntime,
   wake: (sessionId: string) => Promise<void>,
   signal: AbortSignal,
 ): Promise<void> {

@@ -60,7 +60,7 @@ const defaultPrograms = { openpgp: "gpg", x509: "gpgsm", ssh: "ssh-keygen" };
 
 /** Returns undefined if the user has no key, or one that needs no file: a command can use `ssh-agent` by itself. */
 function signingSetupOf(
-  { host: { caller }, folder, userFolder }: Checkout,
+  { runtime: { caller }, folder, userFolder }: Checkout,
   config: GitConfig,
 ): SigningSetup | undefined {
   const [format = "openpgp", key] = [config.get("gpg.format"), config.get("user.signingkey")];
@@ -85,7 +85,7 @@ function signingSetupOf(
 
 /** Writes a config file that ignores the worktrees in the user's folder, which `git add -A` would add as submodules. */
 function ignoringWorktrees(
-  { folder, stateFolder, record, host: { caller } }: Checkout,
+  { folder, stateFolder, record, runtime: { caller } }: Checkout,
   config: GitConfig,
 ): string | undefined {
   const source = `${record.repository.gitDir}`;

@@ -24,7 +24,7 @@ export function repointPool(home: string, from: Repository, to: RepositoryLocati
 
 /** Removes from a repository's pool all that `heads` do not need, unless a pack was written since `cutoff`. */
 export async function prunePool(
-  runtime: SandboxRuntime,
+  runtime: Pick<SandboxRuntime, "caller" | "home">,
   repositoryId: string,
   heads: ReadonlySet<string>,
   cutoff: number,

@@ -32,7 +32,7 @@ export async function overridesFor(checkout: Checkout, config: GitConfig): Promi
 }
 
 /** Missing files count too, since they may be written later. HEAD counts because it decides `onbranch:`. */
-function filesBehind({ host: { caller }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {
+function filesBehind({ runtime: { caller }, userFolder, record }: Checkout, { entries }: GitConfig): string[] {
   const files = entries.flatMap(({ key, value, file }) => {
     if (!file) return [];
     const path = resolve(userFolder, file);
