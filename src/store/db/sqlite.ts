@@ -104,6 +104,8 @@ class SqliteDriver implements Driver, DatabaseConnection {
 
   async destroy(): Promise<void> {
     await this.acquireConnection();
+    // SQLite keeps the files open while any statement exists, and the package frees a statement only when it is garbage.
+    this.#statements.clear();
     this.#open?.close();
     await this.releaseConnection();
   }
