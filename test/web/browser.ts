@@ -12,8 +12,25 @@ const executablePath = names.map((name) => findProgram(name, searchPath(process.
 /** Use it as `has("Chromium", hasChromium)`. */
 export const hasChromium = executablePath !== undefined;
 
-/** Playwright's own flags turn off the rest of the browser's calls home. */
-const args = ["--disable-gpu", "--disable-quic"];
+const disabledFeatures = [
+  // Chromium loads its address bar's pop-ups for each window, which takes more CPU time than most tests do.
+  "WebUIOmniboxPopup",
+  "WebUIOmniboxAimPopup",
+  // This list replaces Playwright's, so it repeats the features that call home or hold back a page.
+  "AimEnabled",
+  "LensOverlay",
+  "MediaRouter",
+  "NetworkTimeServiceQuerying",
+  "OptimizationHints",
+  "PreconnectToSearch",
+  "AvoidUnnecessaryBeforeUnloadCheckSync",
+  "DestroyProfileOnBrowserClose",
+  "HttpsUpgrades",
+  "PaintHolding",
+  "HttpsFirstBalancedModeAutoEnable",
+];
+/** Playwright's other flags turn off the rest of the browser's calls home. */
+const args = ["--disable-gpu", "--disable-quic", `--disable-features=${disabledFeatures}`];
 export const launchBrowser = () => chromium.launch({ executablePath, args });
 
 /** Waits until the element is there to be seen, or is not. */
