@@ -1,10 +1,20 @@
 import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { defineConfig } from "vitest/config";
-import { nodeEnv } from "./test/support/node.ts";
+import { BaseSequencer } from "vitest/node";
+import { heapFlags, nodeEnv } from "./test/support/node.ts";
 
 // The workers inherit it.
 process.env.GLIBC_TUNABLES ??= nodeEnv.GLIBC_TUNABLES;
+
+/** Vitest starts the largest files first. These are small and slow, and would leave one core working alone at the end. */
+const slowFiles = /test\/(storm|model|sandbox\/checkpoints|web\/race|cli\/main-job)\b/;
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    const isSlow = ({ moduleId }) => Number(slowFiles.test(moduleId));
+    return (await super.sort(files)).toSorted((a, b) => isSlow(b) - isSlow(a));
+  }
+}
 
 export default defineConfig({
   // Node 20 has no `await using`, so it is compiled away, as in the build.
@@ -25,6 +35,9 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 2,
     // Each test has a world of its own, so files can share a worker's loaded modules.
     isolate: false,
+    execArgv: heapFlags,
+    setupFiles: ["test/support/setup.ts"],
+    sequence: { sequencer: SlowFirst },
     experimental: { fsModuleCache: true },
   },
 });

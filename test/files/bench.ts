@@ -1,6 +1,5 @@
 // A world whose operations are called in this process, which is several times quicker than starting the command line.
 
-import { tmpdir } from "node:os";
 import { expect } from "vitest";
 import { collectGarbage } from "../../src/admin/gc.ts";
 import { openRuntime } from "../../src/app/open-runtime.ts";
@@ -22,12 +21,8 @@ import { resolveConflicts } from "../../src/sessions/work/resolve.ts";
 import { syncSession } from "../../src/sessions/work/sync.ts";
 import { say } from "../support/provider/index.ts";
 import { runInput } from "../support/runs.ts";
-import { useShells } from "../support/shells.ts";
 import { bash, createWorld } from "../support/world.ts";
 import { shell } from "./disk.ts";
-
-// The command line, which other tests start, still starts git by itself.
-useShells(tmpdir());
 
 export async function createBench(options) {
   const world = await createWorld(options);

@@ -1,11 +1,16 @@
 // How the tests start Node. These settings change only how it compiles code and gets memory.
 import { spawn } from "node:child_process";
 
-/**
- * A process that lives for a second or two never earns back the work of the optimizing compilers, or of collecting
- * garbage from a small heap. Without that work, a run of the command line takes about a quarter less CPU time.
- */
-export const nodeFlags = ["--no-opt", "--liftoff-only", "--min-semi-space-size=16", "--initial-old-space-size=200"];
+/** A larger heap is collected less often, and code that is kept need not be compiled again. */
+export const heapFlags = [
+  "--min-semi-space-size=16",
+  "--initial-old-space-size=400",
+  "--no-memory-reducer",
+  "--no-flush-bytecode",
+];
+
+/** A process that lives for a second or two never earns back the work of the optimizing compilers. */
+export const nodeFlags = [...heapFlags, "--no-opt", "--liftoff-only"];
 
 // Starting a process copies its parent's page tables, and most tests start dozens. Huge pages keep those tables small.
 const malloc = { hugetlb: 1, arena_max: 1, top_pad: 2 ** 24, mmap_threshold: 2 ** 25, trim_threshold: 2 ** 28 };
@@ -15,5 +20,8 @@ export const nodeEnv = {
     .join(":"),
 };
 
-export const spawnNode = (args, options) =>
-  spawn(process.execPath, [...nodeFlags, ...args], { ...options, env: { ...nodeEnv, ...options.env } });
+/** `prefix` is a program, with its arguments, through which Node is started. */
+export function spawnNode(args, options, prefix = []) {
+  const [program, ...rest] = [...prefix, process.execPath, ...nodeFlags, ...args];
+  return spawn(program, rest, { ...options, env: { ...nodeEnv, ...options.env } });
+}
