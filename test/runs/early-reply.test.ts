@@ -1,8 +1,10 @@
 // The next request is sent while a command's checkpoint is taken. These tests hold the process just before that commits.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { bash as bashTool, defineAgent, open } from "../../src/index.ts";
+import { CliPool } from "../support/cli.ts";
 import {
   calls,
   hang,
@@ -17,9 +19,13 @@ import {
 import { bash, textAt, until, writeFiles } from "../support/world.ts";
 import { createRunWorld, isSummaryRequest } from "./support.ts";
 
+// A process reads where to pause only once, so these tests have processes of their own.
+const pausing = new CliPool();
+afterAll(() => pausing.close());
+
 function startPaused(world, { args = [], mode = "auto" } = {}) {
   const env = { OFFSHOOT_OVERLAP: mode, OFFSHOOT_PAUSE_AT: "files_captured" };
-  const running = world.start("run", "go", "--name", "s", "--events", ...args, { env });
+  const running = world.startIn(pausing, "run", "go", "--name", "s", "--events", ...args, { env });
   let count = 0;
   const paused = () => until(() => running.stderr.split("Paused at").length - 1 > count, "a pause");
   return Object.assign(running, {

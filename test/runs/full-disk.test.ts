@@ -1,10 +1,11 @@
-import { execFile, spawn, spawnSync } from "node:child_process";
+import { execFile, execFileSync, spawn, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { reserveBytes } from "../../src/store/db/reserve.ts";
+import { CliPool } from "../support/cli.ts";
 import { has } from "../support/needs.ts";
 import { say } from "../support/provider/index.ts";
 import { bash, createWorld, main, textAt, write } from "../support/world.ts";
@@ -15,21 +16,27 @@ const canMount =
   spawnSync("unshare", [...namespace, "mount", "-t", "tmpfs", "tmpfs", "/tmp"]).status === 0 &&
   spawnSync("nsenter", ["--version"]).status === 0;
 
+/** A mount namespace for all these tests, with the command line's processes in it. */
+async function createNamespace() {
+  const keeper = spawn("unshare", [...namespace, "sh", "-c", "echo && exec cat"]);
+  await once(keeper.stdout, "data");
+  const enter = ["--target", String(keeper.pid), "--user", "--mount", "--preserve-credentials"];
+  return { keeper, enter, pool: new CliPool({ prefix: ["nsenter", ...enter], closesStore: true }) };
+}
+
+let shared: ReturnType<typeof createNamespace> | undefined;
+afterAll(async () => {
+  (await shared)?.pool.close();
+  (await shared)?.keeper.kill("SIGKILL");
+});
+
 /** Puts Offshoot's home on a small disk, which only the command lines that are started here see. */
 async function smallDisk(world, diskBytes = 20 * mebibyte) {
-  const script = `mount -t tmpfs -o size=${diskBytes} tmpfs "$0" && echo && exec cat`;
-  const keeper = spawn("unshare", [...namespace, "sh", "-c", script, world.home]);
-  await once(keeper.stdout, "data");
+  shared ??= createNamespace();
+  const { keeper, enter, pool } = await shared;
+  execFileSync("nsenter", [...enter, "mount", "-t", "tmpfs", "-o", `size=${diskBytes}`, "tmpfs", world.home]);
   const outside = (...path) => join(`/proc/${keeper.pid}/root`, ...path);
   const filler = outside(world.home, "filler");
-  const enter = [
-    "--target",
-    String(keeper.pid),
-    "--user",
-    "--mount",
-    "--preserve-credentials",
-    `--wd=${outside(world.repo)}`,
-  ];
   return {
     outside,
     fill: () => expect(() => writeFileSync(filler, Buffer.alloc(diskBytes))).toThrow("ENOSPC"),
@@ -40,17 +47,15 @@ async function smallDisk(world, diskBytes = 20 * mebibyte) {
     library: (script) =>
       new Promise((resolve) => {
         const code = `import { open } from ${JSON.stringify(join(main, "../../index.js"))}; ${script}`;
-        const args = [...enter, process.execPath, "--input-type=module", "-e", code];
+        const args = [...enter, `--wd=${outside(world.repo)}`, process.execPath, "--input-type=module", "-e", code];
         execFile("nsenter", args, { env: world.env }, (_, stdout, stderr) => resolve(stdout + stderr));
       }),
-    json: (...args) =>
-      new Promise((resolve) => {
-        const options = { env: { ...world.env, OFFSHOOT_CONFINE: "off" }, maxBuffer: diskBytes };
-        execFile("nsenter", [...enter, process.execPath, main, "--json", ...args], options, (_, stdout, stderr) =>
-          resolve(stdout ? JSON.parse(stdout) : stderr),
-        );
-      }),
-    [Symbol.dispose]: () => keeper.kill("SIGKILL"),
+    async json(...args) {
+      const { stdout, stderr } = await world.startIn(pool, "--json", ...args, { env: { OFFSHOOT_CONFINE: "off" } })
+        .done;
+      return stdout ? JSON.parse(stdout) : stderr;
+    },
+    [Symbol.dispose]: () => execFileSync("nsenter", [...enter, "umount", "--lazy", world.home]),
   };
 }
 

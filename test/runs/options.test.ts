@@ -1,6 +1,6 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, test } from "vitest";
+import { spawnNode } from "../support/node.ts";
 import { call, models, say } from "../support/provider/index.ts";
 import { bash, main } from "../support/world.ts";
 import { createRunWorld } from "./support.ts";
@@ -70,7 +70,7 @@ test("--events prints the run as JSON lines, in order", async () => {
 test("a run goes on to its end when nobody reads its output any more", async () => {
   await using world = await createRunWorld();
   world.provider.reply(bash("echo hi"), "Done.");
-  const child = spawn(process.execPath, [main, "run", "go", "--name", "s"], { cwd: world.repo, env: world.env });
+  const child = spawnNode([main, "run", "go", "--name", "s"], { cwd: world.repo, env: world.env });
   child.stdout.destroy();
   expect(await once(child, "exit")).toEqual([0, null]);
   expect(await world.outline()).toEqual(["user", "assistant", "ok", "assistant"]);

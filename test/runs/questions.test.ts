@@ -2,6 +2,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { has } from "../support/needs.ts";
+import { nodeFlags } from "../support/node.ts";
 import { call, calls } from "../support/provider/index.ts";
 import { bash, main, textAt, until, write } from "../support/world.ts";
 import { createRunWorld } from "./support.ts";
@@ -80,7 +81,7 @@ const hasScript = spawnSync("script", ["--version"], { encoding: "utf8" }).stdou
 
 describe.skipIf(!has("script, from util-linux", hasScript))("on a terminal", () => {
   function onTerminal(world) {
-    const command = 'echo "pid $$"; exec "$NODE" "$MAIN" run go --name s --agent careful';
+    const command = `echo "pid $$"; exec "$NODE" ${nodeFlags.join(" ")} "$MAIN" run go --name s --agent careful`;
     const env = { ...world.env, NODE: process.execPath, MAIN: main, TERM: "xterm", SHELL: "/bin/sh" };
     const child = spawn("script", ["--quiet", "--return", "--command", command, "/dev/null"], { cwd: world.repo, env });
     let screen = "";

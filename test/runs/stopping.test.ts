@@ -1,7 +1,7 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { createSession } from "../../src/sessions/lifecycle/create.ts";
+import { spawnNode } from "../support/node.ts";
 import { call, calls, hang } from "../support/provider/index.ts";
 import { bash, main, textAt, until } from "../support/world.ts";
 import { createRunWorld, endless, gate } from "./support.ts";
@@ -12,7 +12,7 @@ describe.each([
 ])("Ctrl-C to %s", (_whom, sign) => {
   async function interrupt(world, isReady) {
     const options = { cwd: world.repo, env: world.env, detached: true, stdio: "ignore" };
-    const child = spawn(process.execPath, [main, "run", "go", "--name", "s"], options);
+    const child = spawnNode([main, "run", "go", "--name", "s"], options);
     const exited = once(child, "exit");
     try {
       await until(isReady);

@@ -1,5 +1,6 @@
 // Runs the built command line once for each message, with that message's arguments, environment and folder.
 // Only the entry point is evaluated again. The other modules stay loaded, and loading them is most of a command's cost.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
 const [node, , main, endMark] = process.argv;
@@ -20,13 +21,15 @@ process.on("message", ({ args, env, cwd }) => {
 
   // A command ends when Node would exit, so one that leaves a timer or a socket open hangs here as it would for a user.
   process.channel.unref();
-  process.once("beforeExit", () => {
+  process.once("beforeExit", async () => {
     const code = process.exitCode ?? unsettledCode;
     process.exitCode = undefined;
     for (const { emitter, name, listener } of listeners()) if (!ours.has(listener)) emitter.off(name, listener);
     // Offshoot refuses some operations on a folder that a process is working in.
     process.chdir("/");
     process.channel?.ref();
+    globalThis.gc?.();
+    await nextTurn();
     for (const stream of [process.stdout, process.stderr]) stream.write(`${endMark}${code}\n`);
   });
   void import(`${pathToFileURL(main)}?${++count}`).then(() => {

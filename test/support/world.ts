@@ -13,9 +13,12 @@ export { main } from "./cli.ts";
 
 /** Polls until `check` gives something truthy, and returns that. Only a test that is failing meets the time limit. */
 export async function until(check, what = String(check)) {
-  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
+  for (const deadline = Date.now() + 60_000; Date.now() < deadline; ) {
+    const startedAt = performance.now();
     const value = await check();
     if (value) return value;
+    // A costly check is made less often, so that it leaves the CPU to the work that it waits for.
+    await sleep(Math.min(200, 20 + 4 * (performance.now() - startedAt)));
   }
   throw new Error(`Gave up waiting for ${what}`);
 }
@@ -82,7 +85,7 @@ export async function createWorld({
     commit(changes, message = "Change") {
       writeFiles(world.repo, changes);
       world.git("add", "--all");
-      world.git("commit", "--quiet", "--allow-empty", "--message", message);
+      world.git("-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--message", message);
     },
 
     /** Lowers the size limit for a file, so that a test need not write a gibibyte to pass it. */
@@ -92,6 +95,9 @@ export async function createWorld({
 
     /** Starts the command line in a new process, for a test that watches, signals or kills it. */
     start: (...args) => launch(startCli, args),
+
+    /** The same in a process of `pool`. */
+    startIn: (pool, ...args) => launch(pool.start, args),
 
     /** Runs the command line to its end, and gives `code`, `signal`, `stdout` and `stderr`. */
     offshoot: (...args) => launch(runCli, args).done,
