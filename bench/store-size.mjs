@@ -4,11 +4,11 @@ import { randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
+import { openRuntime } from "../dist/app/open-runtime.js";
 import { lockSandbox } from "../dist/sandbox/acquire.js";
 import { save } from "../dist/sandbox/checkpoints/capture/capture.js";
 import { folderOf } from "../dist/sessions/files/folder.js";
 import { createSession } from "../dist/sessions/lifecycle/create.js";
-import { openRuntime } from "../dist/sessions/runtime.js";
 import { createProject, sizeOf } from "./project.mjs";
 import { bytes, printTable, verdict } from "./report.mjs";
 
