@@ -5,11 +5,11 @@ import { join } from "node:path";
 import type { Caller } from "../core/caller.ts";
 import { titleOf, wellFormed } from "../core/text/text.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
+import { ifReadable } from "../sandbox/system/disk.ts";
 import { claudeCode, promptInRow } from "./foreign/claude-code.ts";
 import { codex, promptIn } from "./foreign/codex.ts";
 import { codexHome, currentRollouts, rolloutsAtHome } from "./foreign/codex-files.ts";
 import { contentOf, object, string, wordsIn } from "./foreign/fields.ts";
-import { openCode } from "./foreign/opencode.ts";
 import { openCodeDatabase, sessionsIn } from "./foreign/opencode-database.ts";
 import { pi } from "./foreign/pi.ts";
 import { type Json, Source } from "./source.ts";
@@ -68,30 +68,12 @@ export async function findTranscripts({ env, cwd }: Pick<Caller, "env" | "cwd">)
   const found = locations.flatMap((location) =>
     [...new Set(location.files)].flatMap((path) => describe(location, path, root) ?? []),
   );
-  return [...found, ...inOpenCode(openCodeDatabase(env), root)].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+  // There may be no database, or a later version may have changed its tables.
+  const inOpenCode = ifReadable(() => sessionsIn(openCodeDatabase(env), root)) ?? [];
+  return [...found, ...inOpenCode].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
 }
 
-function inOpenCode(database: string, root: string): FoundTranscript[] {
-  try {
-    return sessionsIn(database, root).map(({ path, prompt, updatedAt, bytes }) => ({
-      path,
-      from: openCode.program,
-      title: titleOf(wellFormed(prompt)),
-      updatedAt: new Date(updatedAt).toISOString(),
-      bytes,
-    }));
-  } catch {
-    return []; // There is no database, or a later version has changed its tables.
-  }
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
-}
+const namesIn = (folder: string): string[] => ifReadable(() => readdirSync(folder)) ?? [];
 
 const transcriptsIn = (folder: string | undefined): string[] =>
   folder ? namesIn(folder).flatMap((name) => (name.endsWith(".jsonl") ? [join(folder, name)] : [])) : [];

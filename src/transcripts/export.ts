@@ -5,7 +5,6 @@ import { crashPoint } from "../core/crash-point.ts";
 import { OffshootError } from "../core/errors.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { currentSandbox } from "../sessions/files/files-now.ts";
-import { currentMoment } from "../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { type FileKind, writeWhole } from "../sessions/write-whole.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -50,23 +49,14 @@ export async function exportSession(
       const pages = await markdownOf(runtime, session, { keepSecrets });
       await pipeline(pages.text, createWriteStream(temporary));
       warnings = pages.warn();
-    } else warnings = await archiveTo(runtime, session, temporary, keepSecrets);
+    } else {
+      const { writeArchive } = await import("./archive/export.ts");
+      warnings = notifyAll(runtime, await writeArchive(runtime, session, temporary, keepSecrets));
+    }
     crashPoint("export_written");
   });
   return { path, format, bytes: statSync(path).size, warnings };
 }
-
-async function archiveTo(runtime: SandboxRuntime, session: SessionRecord, path: string, keepSecrets: boolean) {
-  const { last, checkpointId: then } = await currentMoment(runtime, session);
-  const checkpointId = then ?? (await latestCheckpoint(runtime, session));
-  const { writeArchive } = await import("./archive/export.ts");
-  return notifyAll(runtime, await writeArchive(runtime, { session, last, checkpointId, keepSecrets }, path));
-}
-
-const latestCheckpoint = async (
-  { store }: Pick<Runtime, "store">,
-  { sandboxId }: SessionRecord,
-): Promise<string | null> => sandboxId && currentCheckpointId(store.db, sandboxId);
 
 function ignoreRefusal(error: unknown): void {
   if (!(error instanceof OffshootError)) throw error;
@@ -80,11 +70,12 @@ function notifyAll({ caller }: Pick<Runtime, "caller">, warnings: string[]): str
 /** The conversation as it stands, a piece at a time. `warn` is for when all of it has been read. */
 export async function markdownOf(runtime: SandboxRuntime, session: SessionRecord, { keepSecrets = false } = {}) {
   const { db } = runtime.store;
+  const { sandboxId } = session;
   // A fresh checkpoint has today's `.env`, which one of an earlier release may lack. The conversation needs no files, though.
-  if (session.sandboxId && !keepSecrets) await currentSandbox(runtime, session).catch(ignoreRefusal);
+  if (sandboxId && !keepSecrets) await currentSandbox(runtime, session).catch(ignoreRefusal);
   const last = await lastEntry(db, session.threadId);
   const entries = () => pagedEntries(db, session.threadId, 0, last?.seq ?? 0);
-  const subject = { sandboxId: session.sandboxId, checkpointId: await latestCheckpoint(runtime, session), keepSecrets };
+  const subject = { sandboxId, checkpointId: sandboxId && (await currentCheckpointId(db, sandboxId)), keepSecrets };
   const { screenExport } = await import("./privacy/screening.ts");
   const { guard, warnings } = await screenExport(runtime, { ...subject, entries: entries() });
   // Secrets are replaced before the text is set, since Markdown's escapes would hide them from the rules.

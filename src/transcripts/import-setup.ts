@@ -6,6 +6,7 @@ import { type Settings, unchosenModel } from "../core/settings.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
+import { ifReadable } from "../sandbox/system/disk.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { type FilesPlan, planFiles } from "../sessions/lifecycle/plan-files.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -41,19 +42,8 @@ export async function currentFiles(
   path: string,
   { here }: ImportOptions,
 ): Promise<FilesPlan & { readonly location: RepositoryLocation }> {
-  const plan = await planFiles(
-    runtime,
-    runtime.caller.cwd,
-    here ? { here } : { withChanges: true, exceptFile: realPath(path) },
-  );
+  const exceptFile = ifReadable(() => realpathSync(path)); // A pipe has no real path.
+  const plan = await planFiles(runtime, runtime.caller.cwd, here ? { here } : { withChanges: true, exceptFile });
   const around = (await findWorkTree(runtime.caller.cwd, runtime.caller.env))?.repository;
   return { ...plan, location: around?.path === plan.repository ? around : { path: plan.repository, gitDir: null } };
-}
-
-function realPath(path: string): string | undefined {
-  try {
-    return realpathSync(path);
-  } catch {
-    return undefined; // A pipe has none.
-  }
 }

@@ -1,3 +1,4 @@
+import { disposeOnError } from "../core/async/scope-stack.ts";
 import { Yielder } from "../core/async/yielder.ts";
 import { crashPoint } from "../core/crash-point.ts";
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
@@ -54,13 +55,8 @@ export class StagedImport implements AsyncDisposable {
     const repository = await ensureRepository(runtime.store.db, location);
     // Holding a lease also keeps `gc` from the blobs and checkpoints that nothing refers to yet.
     const lease = await waitForLease(runtime, importResource(repository.id), "an import into this repository");
-    try {
-      await dropStaged(runtime.store.db, importResource(repository.id));
-      return new StagedImport(runtime, repository, lease);
-    } catch (error) {
-      await lease[Symbol.asyncDispose]();
-      throw error;
-    }
+    await disposeOnError(lease, () => dropStaged(runtime.store.db, importResource(repository.id)));
+    return new StagedImport(runtime, repository, lease);
   }
 
   get #owner(): Resource {

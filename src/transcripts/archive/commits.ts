@@ -70,13 +70,12 @@ export async function writeBundle(
 ): Promise<Carried[]> {
   if (commits.size === 0) return [];
   const git = checkout.user.with({ config: ["pack.threads=1"], env: { GIT_NO_REPLACE_OBJECTS: "1" } });
-  const range = [...commits, ...needs.map((commit) => `^${commit}`)];
+  const excluded = needs.map((commit) => `^${commit}`);
+  const range = [...commits, ...excluded];
   const carried = await revList(git, range, "--reverse");
   if (carried.length === 0) return [];
   const refs = Array.from(commits, (commit) => pinPrefix(checkout.record.repository) + commit);
-  await git.run(["bundle", "create", "--quiet", path, "--stdin"], {
-    input: lines([...refs, ...needs.map((commit) => `^${commit}`)]),
-  });
+  await git.run(["bundle", "create", "--quiet", path, "--stdin"], { input: lines([...refs, ...excluded]) });
   const objects = new Set(await revList(git, range, "--objects", "--no-object-names"));
   return [{ git, root: "", commits: carried, objects }];
 }
@@ -102,12 +101,8 @@ export async function writeNestedPack(
   const objects = new Set(index.split("\n").map((line) => line.split(" ")[1] ?? ""));
   const carried: Carried[] = [];
   for (const [root, ofRoot] of groupBy(heads, ([, root]) => root)) {
-    const history = await revList(
-      pool,
-      ofRoot.flatMap(([commit]) => (lost.has(commit) ? [] : commit)),
-      "--ignore-missing",
-      "--reverse",
-    );
+    const tips = ofRoot.flatMap(([commit]) => (lost.has(commit) ? [] : commit));
+    const history = await revList(pool, tips, "--ignore-missing", "--reverse");
     carried.push({ git: pool, root, commits: history.filter((commit) => objects.has(commit)), objects });
   }
   return carried;

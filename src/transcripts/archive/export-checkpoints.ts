@@ -23,7 +23,6 @@ import { problemWithChange } from "./paths.ts";
 
 /** What the checkpoints of an export refer to. */
 export interface Needed {
-  readonly base: string | null;
   /** Each blob, with one path that has it. */
   readonly blobs: Map<string, BytePath>;
   readonly commits: Set<string>;
@@ -50,7 +49,7 @@ export async function writeCheckpoints(
   writeLine: (value: { readonly path: BytePath } | { readonly checkpoint: string }) => Promise<void>,
 ): Promise<Needed> {
   const { tree, state } = filesOf(await loadCheckpoint(sandbox, ids.at(-1)), sandbox.main);
-  const needed: Needed = { base: state.base, blobs: new Map(), commits: new Set(), nestedCommits: new Map() };
+  const needed: Needed = { blobs: new Map(), commits: new Set(), nestedCommits: new Map() };
   let before = new Tree(tree.base);
   for (const id of ids) {
     const files = withoutLeftOut(filesOf(await loadCheckpoint(sandbox, id), sandbox.main), leftOut);

@@ -45,7 +45,7 @@ export async function exportFiles(sandbox: Sandbox, ids: readonly string[], opti
     ...leftOutWarnings(leftOut),
     ...(brought.length > 0 ? [`Its commits hold these, though its files do not: ${listSome(brought)}.`] : []),
   ];
-  return { base: needed.base, needs, blobs: [...needed.blobs.keys()], packs: [...packs.keys()], warnings };
+  return { base: state.base, needs, blobs: [...needed.blobs.keys()], packs: [...packs.keys()], warnings };
 }
 
 async function checkBlobs({ runtime, record }: Sandbox, needed: Needed, rules: ContentRules): Promise<void> {

@@ -1,6 +1,6 @@
-import { closeSync, openSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
-import type { Entry } from "../../core/entries.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes } from "../../core/text/text.ts";
@@ -8,31 +8,32 @@ import { version } from "../../package.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { visibleLabels } from "../../sessions/find.ts";
+import { currentMoment } from "../../sessions/lifecycle/fork.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { getThread, lastEntry, threadsOf } from "../../store/conversation/threads.ts";
 import { readBlob } from "../../store/files/blobs.ts";
+import { currentCheckpointId } from "../../store/files/sandboxes.ts";
 import { entriesUpTo } from "../history.ts";
 import { screenExport } from "../privacy/screening.ts";
 import { scratchFolder } from "../scratch.ts";
 import { maxRecordBytes } from "../source.ts";
-import { AttachedBlobs } from "./export-attachments.ts";
+import { attachedBlobs } from "./export-attachments.ts";
 import { checkpointsToExport } from "./export-checkpoints.ts";
 import { exportFiles } from "./export-files.ts";
 import { entrySchema, formatName, formatVersion, type Manifest, members } from "./layout.ts";
 import { bytesMember, fileMember, writeTarball } from "./tarball.ts";
 
-/** The moment that is exported. A running session continues past it. */
-export interface Snapshot {
-  readonly session: SessionRecord;
-  readonly last: Entry | undefined;
-  readonly checkpointId: string | null;
-  readonly keepSecrets: boolean;
-}
-
 /** Writes the session with all that it inherits, and the attempts that its rewinds left behind. Gives the warnings. */
-export async function writeArchive(runtime: SandboxRuntime, snapshot: Snapshot, path: string): Promise<string[]> {
+export async function writeArchive(
+  runtime: SandboxRuntime,
+  session: SessionRecord,
+  path: string,
+  keepSecrets: boolean,
+) {
   const { db } = runtime.store;
-  const { session, last, checkpointId, keepSecrets } = snapshot;
+  // This is the moment that is exported. A running session continues past it.
+  const { last, checkpointId: then } = await currentMoment(runtime, session);
+  const checkpointId = then ?? (session.sandboxId && (await currentCheckpointId(db, session.sandboxId)));
   const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
   if (sandbox && sandbox.checkouts.length > 1) {
     const message = `${session.name} works on several repositories, and an export holds the files of one.`;
@@ -63,15 +64,15 @@ export async function writeArchive(runtime: SandboxRuntime, snapshot: Snapshot, 
   const subject = { sandboxId: session.sandboxId, checkpointId, aside: order?.aside, keepSecrets };
   const { guard, leftOut, warnings } = await screenExport(runtime, { ...subject, entries: allEntries() });
 
-  using checkpoints = new LineFile(at(members.checkpoints));
-  const writeLine = (line: string) => checkpoints.add(line);
+  await using checkpoints = await open(at(members.checkpoints), "wx");
+  const writeLine = (line: string) => addLine(checkpoints, line);
   const files = sandbox && order && (await exportFiles(sandbox, order.ids, { guard, leftOut, at, writeLine }));
 
-  using entries = new LineFile(at(members.entries));
-  const attached = new AttachedBlobs(db, guard, at);
+  await using entries = await open(at(members.entries), "wx");
+  const attached = attachedBlobs(db, guard, at);
   for await (const [stored, parent] of entriesUpTo(db, tips)) {
     const entry = await attached.add((await guard?.maskEntry(stored)) ?? stored);
-    entries.add(JSON.stringify(entrySchema.parse({ ...entry, parent, checkpoint: exported(entry.checkpointId) })));
+    addLine(entries, JSON.stringify(entrySchema.parse({ ...entry, parent, checkpoint: exported(entry.checkpointId) })));
   }
   await guard?.throwIfRefused(session.name);
   if ([...wanted].some((id) => !exported(id)))
@@ -113,26 +114,11 @@ function describe({ name, title, settings }: SessionRecord): Manifest["session"]
   return { name, title, agent: agent.name, model: shown, thinking, contextWindow, network, subfolder };
 }
 
-class LineFile implements Disposable {
-  readonly #descriptor: number;
-
-  constructor(path: string) {
-    this.#descriptor = openSync(path, "wx");
+function addLine(file: FileHandle, line: string): void {
+  if (Buffer.byteLength(line) > maxRecordBytes) {
+    const message = `The session has a record of over ${formatBytes(maxRecordBytes)}, which no import would take.`;
+    const hint = phrase`Export it with ${option("markdown")}, or export a fork from before that.`;
+    throw new OffshootError("refused", message, hint);
   }
-
-  add(line: string): void {
-    if (Buffer.byteLength(line) > maxRecordBytes) {
-      const message = `The session has a record of over ${formatBytes(maxRecordBytes)}, which no import would take.`;
-      throw new OffshootError(
-        "refused",
-        message,
-        phrase`Export it with ${option("markdown")}, or export a fork from before that.`,
-      );
-    }
-    writeFileSync(this.#descriptor, `${line}\n`);
-  }
-
-  [Symbol.dispose](): void {
-    closeSync(this.#descriptor);
-  }
+  writeFileSync(file.fd, `${line}\n`);
 }

@@ -1,17 +1,13 @@
 // Checks of a file's first bytes. They are kept apart from the archive's readers, which are slow to load.
 import { constants, gunzipSync } from "node:zlib";
+import { ifReadable } from "../../sandbox/system/disk.ts";
 
 export const manifestMember = "offshoot.json";
 const tarMagicAt = 257;
 
 /** Returns undefined if the bytes are not gzip, or are damaged. */
-function unpacked(head: Buffer): string | undefined {
-  try {
-    return gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1");
-  } catch {
-    return undefined;
-  }
-}
+const unpacked = (head: Buffer): string | undefined =>
+  ifReadable(() => gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1"));
 
 /** A tarball starts with the name of its first member. */
 export const beginsAsExport = (head: Buffer): boolean => unpacked(head)?.startsWith(`${manifestMember}\0`) ?? false;

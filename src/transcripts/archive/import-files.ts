@@ -1,5 +1,6 @@
 // The files of an export become a sandbox of the importer's repository.
 
+import type { Caller } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
@@ -13,7 +14,6 @@ import { Git } from "../../sandbox/git/git.ts";
 import { checkGit, findWorkTree, type WorkTree } from "../../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import type { SessionPlan } from "../../sessions/lifecycle/store-session.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import type { RepositoryLocation } from "../../store/files/repositories.ts";
 import { currentFiles, type ImportOptions } from "../import-setup.ts";
 import type { StagedImport } from "../stage.ts";
@@ -103,7 +103,7 @@ async function stageFiles(
   const checkpointId = named(name, ids, files.checkpoint);
   if (quarantine) await checkHas(quarantine.git, commits, name);
   else if (commits.size > 0) throw needsRepository(name);
-  const baseBranch = quarantine ? await branchToLandOn(runtime, user, files.baseBranch) : null;
+  const baseBranch = quarantine ? await branchToLandOn(runtime.caller, user, files.baseBranch) : null;
 
   const sandbox: SessionPlan["sandbox"] = async ({ branch, ...place }) => {
     await quarantine?.release(repository, commits);
@@ -124,11 +124,7 @@ async function stageFiles(
 }
 
 /** The branch that the session started from if this clone has it, and otherwise the branch that is checked out. */
-async function branchToLandOn(
-  { caller }: Pick<Runtime, "caller">,
-  user: Git,
-  theirs: string | null,
-): Promise<string | null> {
+async function branchToLandOn(caller: Caller, user: Git, theirs: string | null): Promise<string | null> {
   const isPlain = theirs !== null && isOneLine(theirs) && theirs.length < 1000;
   if (isPlain && (await user.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${theirs}`]))) return theirs;
   const ours = (await user.maybe(["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "") ?? null;

@@ -5,6 +5,7 @@ import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
+import { ifReadable } from "../../sandbox/system/disk.ts";
 import type { Json, Source, Span } from "../source.ts";
 import { count, object, string } from "./fields.ts";
 import { type ReadContext, recordsOf } from "./format.ts";
@@ -32,11 +33,8 @@ function rolloutAt(path: string): Rollout | undefined {
 }
 
 function rolloutsIn(folder: string, recursive: boolean): Rollout[] {
-  try {
-    return readdirSync(folder, { recursive, encoding: "utf8" }).flatMap((name) => rolloutAt(join(folder, name)) ?? []);
-  } catch {
-    return [];
-  }
+  const names = ifReadable(() => readdirSync(folder, { recursive, encoding: "utf8" })) ?? [];
+  return names.flatMap((name) => rolloutAt(join(folder, name)) ?? []);
 }
 
 export const rolloutsAtHome = (home: string): Rollout[] =>

@@ -25,6 +25,8 @@ export interface Transcript {
   /** The session's id in its own program. It stays the same as the file grows. */
   readonly id: string;
   readonly title: string;
+  /** The folder that its program ran in, for a file that is not one record to a line. */
+  readonly folder?: string;
   /** The live branch, oldest first. They are read from the file as they are asked for. */
   readonly items: Iterable<Item>;
 }

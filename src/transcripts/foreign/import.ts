@@ -16,7 +16,7 @@ import { type Placed, StagedImport } from "../stage.ts";
 import { formatOf } from "./detect.ts";
 import { entriesOf } from "./entries.ts";
 import type { Transcript } from "./format.ts";
-import { recordedRoot } from "./recorded-root.ts";
+import { folderInLines, recordedRoot } from "./recorded-root.ts";
 
 /** Imports the live branch of another program's transcript. */
 export async function importTranscript(
@@ -41,7 +41,7 @@ export async function importTranscript(
   });
   if (unknown.size > 0)
     caller.notify(`Records of a kind that cannot be imported are left out: ${listSome([...unknown])}.`);
-  const importedFrom = recordedRoot(source, program, { root: location.path, subfolder });
+  const importedFrom = recordedRoot(transcript.folder ?? folderInLines(source), { root: location.path, subfolder });
   const settings = { ...chosen, subfolder, importedFrom };
 
   await using stage = await StagedImport.open(runtime, location);

@@ -6,17 +6,11 @@ import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
+import { titleOf, wellFormed } from "../../core/text/text.ts";
+import { ifReadable } from "../../sandbox/system/disk.ts";
 import { openSqliteReadOnly } from "../../store/db/sqlite.ts";
 import { Source } from "../source.ts";
-
-export interface StoredSession {
-  /** The database's path, with the session's id after it as if that were a folder. */
-  readonly path: string;
-  readonly prompt: string;
-  /** Unix milliseconds. */
-  readonly updatedAt: number;
-  readonly bytes: number;
-}
+import { openCode } from "./opencode.ts";
 
 const queries = {
   sessionsIn: `
@@ -42,26 +36,22 @@ export const openCodeDatabase = (env: Environment): string =>
   );
 
 /** The sessions that ran in or below `root`. A subagent's session comes with its parent. */
-export function sessionsIn(database: string, root: string): StoredSession[] {
+export function sessionsIn(database: string, root: string) {
   using db = openSqliteReadOnly(database);
   return db
     .prepare(queries.sessionsIn)
     .all(root)
     .map(({ id, prompt, time_updated, bytes }) => ({
-      path: join(database, String(id)),
-      prompt: String(prompt ?? ""),
-      updatedAt: Number(time_updated),
+      path: join(database, String(id)), // The id follows the database's path as if that were a folder.
+      from: openCode.program,
+      title: titleOf(wellFormed(String(prompt ?? ""))),
+      updatedAt: new Date(Number(time_updated)).toISOString(),
       bytes: Number(bytes),
     }));
 }
 
-export function isStoredSession(path: string): boolean {
-  try {
-    return basename(path).startsWith("ses_") && statSync(dirname(path)).isFile();
-  } catch {
-    return false;
-  }
-}
+export const isStoredSession = (path: string): boolean =>
+  basename(path).startsWith("ses_") && ifReadable(() => statSync(dirname(path)).isFile()) === true;
 
 /** What `opencode export` would print of the session at `path`. */
 export const openStoredSession = (path: string, name: string): Source =>

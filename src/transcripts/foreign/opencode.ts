@@ -32,7 +32,8 @@ export const openCode: Format = {
       for (const part of objects(parts)) if (string(part.tail_start_id)) kept.add(string(part.tail_start_id));
     }
     const title = string(session.title).replace(/^(?:New|Child) session - \d.*/, "");
-    return { id: string(session.id), title, items: itemsOf(source, messages, kept, object(session.revert).messageID) };
+    const items = itemsOf(source, messages, kept, object(session.revert).messageID);
+    return { id: string(session.id), title, folder: string(session.directory), items };
   },
 };
 

@@ -2,8 +2,6 @@ import { isAbsolute, resolve } from "node:path";
 import { isInside } from "../../core/paths.ts";
 import type { Json, Source } from "../source.ts";
 import { object, string } from "./fields.ts";
-import { membersOf } from "./members.ts";
-import { openCode } from "./opencode.ts";
 
 const linesToLookAt = 1000;
 const maxPathChars = 4096;
@@ -12,25 +10,14 @@ const maxPathChars = 4096;
  * The repository's root as a transcript knew it, if that was on another machine or in another clone. A transcript
  * gives only the folder that its program ran in, which is taken for the root unless it ends in the importer's subfolder.
  */
-export function recordedRoot(
-  source: Source,
-  program: string,
-  ours: { readonly root: string; readonly subfolder?: string },
-): string | undefined {
-  const given = program === openCode.program ? folderInInfo(source) : folderInLines(source);
+export function recordedRoot(given: string, ours: { root: string; subfolder?: string }): string | undefined {
   if (!isAbsolute(given) || given.length > maxPathChars) return undefined;
   if (isInside(ours.root, given) || isInside(given, ours.root)) return undefined;
   const [folder, ending] = [resolve(given), `/${ours.subfolder ?? ""}`];
   return (folder.endsWith(ending) ? folder.slice(0, -ending.length) : folder) || undefined;
 }
 
-function folderInInfo(source: Source): string {
-  for (const [key, span] of membersOf(source, "messages"))
-    if (key === "info") return string(source.read(span).directory);
-  return "";
-}
-
-function folderInLines(source: Source): string {
+export function folderInLines(source: Source): string {
   for (const span of source.lines()) {
     if (span.line > linesToLookAt) break;
     const folder = folderIn(object(source.tryRead(span)));

@@ -1,6 +1,4 @@
 // Which files git keeps encrypted, and a filter such as git-crypt's decrypts in the folder.
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { type BytePath, isLeaf, nameOf } from "../../core/files.ts";
 import { groupsOf } from "../../core/groups.ts";
 import type { Files } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -47,12 +45,10 @@ export class Attributes {
   }
 
   async #filtersOf(paths: readonly BytePath[], leaves: readonly PlacedLeaf[]) {
-    using scratch = this.#checkout.scratch();
-    const folder = join(scratch.path, "files");
-    mkdirSync(folder);
+    using scratch = this.#checkout.scratchWorkTree();
+    const { folder, git } = scratch;
     for await (const [path, leaf, bytes] of contentsOf(this.#checkout, this.#base, leaves))
       if (makeParents(folder, path)) createLeaf(folder, path, { ...leaf, mode: 0o600 }, bytes);
-    const git = this.#checkout.workTree(folder, join(scratch.path, "index"));
     const fields = await git.fields(["check-attr", "-z", "--stdin", "filter"], { input: nulSeparated(paths) });
     return Array.from(groupsOf(fields, 3), ([path = "", , filter = ""]) => [path, filter] as const).filter(
       ([, filter]) => filter !== "unspecified",
