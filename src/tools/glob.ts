@@ -1,6 +1,6 @@
 import { basename, relative } from "node:path";
 import { z } from "zod";
-import { plural } from "../core/text/text.ts";
+import { linesWithin, plural } from "../core/text/text.ts";
 import { listFiles } from "./files/list.ts";
 import { existing, locate } from "./files/paths.ts";
 import { filterByGlob } from "./files/patterns.ts";
@@ -41,13 +41,8 @@ export const glob = defineSandboxTool({
 });
 
 function list(names: readonly string[]): string {
-  let chars = 0;
-  const shown = names.slice(0, maxGlobPaths).filter((name) => {
-    chars += name.length + 1;
-    return chars <= maxGlobChars;
-  });
+  const shown = linesWithin(names.slice(0, maxGlobPaths), maxGlobChars);
   const rest = names.length - shown.length;
-  return [...shown, ...(rest > 0 ? [`[And ${plural(rest, "more file")}. Narrow the pattern or the path.]`] : [])].join(
-    "\n",
-  );
+  if (rest > 0) shown.push(`[And ${plural(rest, "more file")}. Narrow the pattern or the path.]`);
+  return shown.join("\n");
 }

@@ -1,7 +1,7 @@
 import { basename, relative } from "node:path";
 import { z } from "zod";
 import type { Secrets } from "../core/secrets/masking.ts";
-import { clip, literalPattern, plural, printable, wellFormed } from "../core/text/text.ts";
+import { clip, linesWithin, literalPattern, plural, printable, wellFormed } from "../core/text/text.ts";
 import { listFiles } from "./files/list.ts";
 import { locateToRead, requireFile } from "./files/paths.ts";
 import { compileRegex, filterByGlob } from "./files/patterns.ts";
@@ -39,24 +39,16 @@ export const grep = defineSandboxTool({
     let files = isFolder ? await listFiles(sandbox, real) : [{ name, path: Buffer.from(real) }];
     if (glob && isFolder) {
       const folder = relative(sandbox.folder, real);
-      const namesOf = ({ name }: { name: string }) => [
-        basename(name),
-        name,
-        name.slice(folder ? folder.length + 1 : 0),
-      ];
-      files = filterByGlob(files, glob, namesOf);
+      const start = folder ? folder.length + 1 : 0;
+      files = filterByGlob(files, glob, ({ name }) => [basename(name), name, name.slice(start)]);
     }
 
     const regex = compileRegex(pattern);
     const options = { most: maxGrepMatches + 1, binaryToo: !isFolder, signal };
     const { matches, gaveUpIn } = await searchFiles(files, regex ?? new RegExp(literalPattern(pattern)), options);
 
-    const lines: string[] = [];
-    let chars = 0;
-    for (const line of matches.slice(0, maxGrepMatches).map((match) => format(match, secrets))) {
-      chars += line.length + 1;
-      if (chars <= maxGrepChars) lines.push(line);
-    }
+    const formatted = matches.slice(0, maxGrepMatches).map((match) => format(match, secrets));
+    const lines = linesWithin(formatted, maxGrepChars);
     if (lines.length < matches.length) {
       lines.push(`[These are the first ${lines.length} matches. Narrow the search with pattern, path or glob.]`);
     }

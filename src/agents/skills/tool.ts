@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { closest } from "../../core/text/suggest.ts";
-import { clip, listSome, plural, wellFormed } from "../../core/text/text.ts";
+import { clip, linesWithin, listSome, plural, wellFormed } from "../../core/text/text.ts";
 import { defineTool } from "../../tools/tool.ts";
 import type { Skill } from "./skill.ts";
 
@@ -43,11 +43,7 @@ export function describeSkills(skills: readonly Skill[]): string {
   while (chars > minDescriptionChars && linesAt(chars).join("\n").length >= maxSkillListChars) {
     chars = Math.max(minDescriptionChars, Math.floor(chars * 0.8));
   }
-  let room = maxSkillListChars;
-  const lines = linesAt(chars).filter((line) => {
-    room -= line.length + 1;
-    return room >= 0;
-  });
+  const lines = linesWithin(linesAt(chars), maxSkillListChars);
   const left = skills.length - lines.length;
   if (left > 0)
     lines.push(`[${plural(left, "more skill")} did not fit. Call the tool with an empty name for a list of names.]`);

@@ -14,6 +14,15 @@ export function clip(text: string, maxChars: number): string {
   return `${text.slice(0, maxChars - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
+/** The first of `lines`, as many as fit in `maxChars` with a newline each. */
+export function linesWithin(lines: readonly string[], maxChars: number): string[] {
+  let room = maxChars;
+  return lines.filter((line) => {
+    room -= line.length + 1;
+    return room >= 0;
+  });
+}
+
 export const firstLine = (text: string): string => text.trimStart().split(/\r?\n/, 1)[0]?.trim() ?? "";
 
 export const plural = (count: number, noun: string, nouns = `${noun}s`): string =>

@@ -1,6 +1,7 @@
 import { constants, inflateSync } from "node:zlib";
 import { OffshootError } from "../../core/errors.ts";
 import { formatBytes, plural } from "../../core/text/text.ts";
+import { ifReadable } from "../../sandbox/system/disk.ts";
 
 const maxPdfBytes = 20 * 1024 * 1024;
 /** No model accepts more pages than this. */
@@ -61,10 +62,5 @@ function* objectsOf(text: string): Generator<string> {
   }
 }
 
-function inflate(packed: Buffer, maxOutputLength: number): string | undefined {
-  try {
-    return inflateSync(packed, { maxOutputLength, finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1");
-  } catch {
-    return undefined;
-  }
-}
+const inflate = (packed: Buffer, maxOutputLength: number): string | undefined =>
+  ifReadable(() => inflateSync(packed, { maxOutputLength, finishFlush: constants.Z_SYNC_FLUSH }).toString("latin1"));
