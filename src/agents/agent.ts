@@ -41,15 +41,10 @@ export interface Subagent {
 }
 
 /** An agent as plain JSON, which is stored with a session. What it leaves out is as in the default agent. */
-export interface AgentSpec extends StoredAgent {
-  readonly description?: string;
-  readonly prompt?: string;
+export interface AgentSpec
+  extends StoredAgent,
+    Partial<Pick<Agent, "description" | "prompt" | "approve" | "maxTurns" | "contextWindow" | "subagents" | "mcp">> {
   readonly tools?: readonly string[];
-  readonly approve?: readonly string[];
-  readonly maxTurns?: number;
-  readonly contextWindow?: number;
-  readonly subagents?: readonly Subagent[];
-  readonly mcp?: Agent["mcp"];
   /** Makes it an outside agent, which has a model and tools of its own. */
   readonly acp?: AcpProgram;
 }

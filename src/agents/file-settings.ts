@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { toFailure } from "../core/errors.ts";
 import { defaultFileSettings, type FileSettings } from "../core/file-settings.ts";
+import { ifReadable } from "../sandbox/system/disk.ts";
 import { loadConfig } from "./config.ts";
 import type { Config } from "./formats.ts";
 import { configNames } from "./settings-files.ts";
@@ -53,11 +54,7 @@ function fileSettingsOf({ exclude = [], limits = {}, allow_read = [] }: Config):
 }
 
 function stampOf(path: string): string {
-  try {
-    const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
-    return stats ? `${stats.ino}:${stats.size}:${stats.ctimeNs}` : "";
-  } catch {
-    // Reading the config reports a path that cannot be reached, where that matters.
-    return "";
-  }
+  // Reading the config reports a path that cannot be reached, where that matters.
+  const stats = ifReadable(() => statSync(path, { bigint: true, throwIfNoEntry: false }));
+  return stats ? `${stats.ino}:${stats.size}:${stats.ctimeNs}` : "";
 }

@@ -18,9 +18,7 @@ export interface FoundAgent {
   readonly untrusted?: string;
 }
 
-export interface ListedAgent {
-  readonly spec: AgentSpec;
-  readonly file: string | undefined;
+export interface ListedAgent extends Omit<FoundAgent, "untrusted"> {
   readonly source: "repository" | "home" | "built-in";
 }
 

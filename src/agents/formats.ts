@@ -13,7 +13,9 @@ import type { SettingsFile } from "./settings-files.ts";
 
 const toolNames = [...builtinTools.map(({ name }) => name), ...conditionalTools];
 
-function refuse(context: z.RefinementCtx, message: string, hint: string, path: (string | number)[] = []): void {
+type Path = (string | number)[];
+
+function refuse(context: z.RefinementCtx, message: string, hint: string, path: Path = []): void {
   context.addIssue({ code: "custom", message, params: { hint }, path });
 }
 
@@ -30,12 +32,7 @@ const model = text.superRefine((name, context) => {
   refuse(context, `the model '${clip(name, 60)}' names no provider`, "Write it as provider/id, such as openai/ID.");
 });
 
-function checkToolName(
-  context: z.RefinementCtx,
-  name: string,
-  known: readonly string[],
-  path: (string | number)[] = [],
-): void {
+function checkToolName(context: z.RefinementCtx, name: string, known: readonly string[], path: Path = []): void {
   if (!known.includes(name)) refuse(context, `unknown tool '${clip(name, 60)}'`, didYouMean(name, known), path);
 }
 

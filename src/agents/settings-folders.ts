@@ -1,15 +1,14 @@
 import { realpathSync } from "node:fs";
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Caller } from "../core/caller.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
+import { expandHome } from "../sandbox/system/disk.ts";
 
 type Where = Pick<Caller, "env" | "cwd">;
 
 export function homeOf({ env, cwd }: Where): string {
-  const user = env.HOME || homedir();
   // A quoted `~` reaches us unexpanded, and would make a folder of that name.
-  return resolve(cwd, env.OFFSHOOT_HOME?.replace(/^~(?=\/|$)/, user) || join(user, ".offshoot"));
+  return resolve(cwd, expandHome(env.OFFSHOOT_HOME || "~/.offshoot", env));
 }
 
 /** The two folders that settings come from. Finding them opens no store. */

@@ -30,9 +30,6 @@ export async function distrust(home: string, repository: string): Promise<void> 
   await rm(await trustRecordOf(home, repository), { force: true });
 }
 
-export const isTrusted = async (home: string, repository: string): Promise<boolean> =>
-  (await trustedFiles(home, repository)) !== undefined;
-
 /** The repository's settings, if they are trusted. Use these very bytes: the files may have changed again by now. */
 export async function trustedFiles(home: string, repository: string): Promise<Map<string, SettingsFile> | undefined> {
   const digest = await readFile(await trustRecordOf(home, repository), "utf8").catch(() => undefined);

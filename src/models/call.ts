@@ -6,7 +6,7 @@ import { attemptReply } from "./attempt.ts";
 import { explain, reasonOf } from "./failures/explain.ts";
 import { toProviderError } from "./failures/provider-error.ts";
 import { requestFallback } from "./failures/request-fallbacks.ts";
-import { retryAfter } from "./failures/retry.ts";
+import { retryAfter } from "./failures/retry-policy.ts";
 import { checkNotTruncated } from "./failures/truncation.ts";
 import type { Model, ModelRequest, ToolDefinition } from "./model.ts";
 import { prepareAttempt, requestCacheOf } from "./prepare.ts";

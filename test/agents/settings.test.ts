@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../src/agents/config.ts";
 import { findAgent, listAgents } from "../../src/agents/find.ts";
-import { distrust, isTrusted, trust } from "../../src/agents/trust.ts";
+import { distrust, trust, trustedFiles } from "../../src/agents/trust.ts";
 import { scratchFolder } from "../support/commands.ts";
 
 function settings(files) {
@@ -93,9 +93,9 @@ test("any change under .offshoot takes the trust away, through a symlink too", a
   ]) {
     await Promise.all([trust(home, repository), trust(home, join(root, "alias"))]);
     put("repo/README", "changed");
-    expect(await isTrusted(home, repository)).toBe(true);
+    expect(await trustedFiles(home, repository)).toBeDefined();
     change();
-    expect(await isTrusted(home, repository)).toBe(false);
+    expect(await trustedFiles(home, repository)).toBeUndefined();
   }
 });
 
@@ -105,7 +105,7 @@ test("settings that cannot be shown are not trusted, and stop no run", async () 
   put("repo/.offshoot/config.yaml", "");
   for (const name of ["a", "b"]) fs.symlinkSync(".", join(repository, ".offshoot", name));
   await expect(trust(home, repository)).rejects.toThrow("too large for settings");
-  expect(await isTrusted(home, repository)).toBe(false);
+  expect(await trustedFiles(home, repository)).toBeUndefined();
   expect((await loadConfig(places)).config).toEqual({});
   expect((await findAgent("default", places)).file).toBeUndefined();
 });

@@ -7,9 +7,8 @@ export const openai: Protocol = {
 
   async adapter(modelId, endpoint) {
     const { createOpenAI } = await import("@ai-sdk/openai");
-    return createOpenAI({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: endpoint.fetch }).responses(
-      modelId,
-    );
+    const provider = createOpenAI({ baseURL: endpoint.baseUrl, apiKey: endpoint.key(), fetch: endpoint.fetch });
+    return provider.responses(modelId);
   },
 
   rules(modelId) {

@@ -2,20 +2,15 @@ import { calcPrice } from "@pydantic/genai-prices";
 import type { Usage } from "../../core/usage.ts";
 import type { Endpoint } from "../model.ts";
 
-export interface Listing {
-  readonly contextWindow: number | undefined;
-  costOf(usage: Usage): number | null;
-}
-
 /** What the price list knows of a model. It is part of the package, so this asks nothing of the network. */
-export function listingOf(provider: string, modelId: string, endpoint: Endpoint | undefined): Listing | undefined {
+export function listingOf(provider: string, modelId: string, endpoint: Endpoint | undefined) {
   // Any server may run a model of a famous name, so a chat server is known only by its address.
   const seller = provider === "chat" && endpoint ? { providerApiUrl: endpoint.baseUrl } : { providerId: provider };
   const listed = calcPrice({}, modelId, seller);
   if (!listed) return undefined;
   return {
     contextWindow: listed.model.context_window,
-    costOf(usage) {
+    costOf(usage: Usage): number | null {
       const tokens = {
         input_tokens: usage.inputTokens,
         output_tokens: usage.outputTokens,
