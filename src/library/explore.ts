@@ -1,7 +1,8 @@
 // Races and bisection, as the library takes them.
 
-import { ensure } from "../app/definitions/check.ts";
+import { checkType, ensure } from "../app/definitions/check.ts";
 import type { Scope } from "../app/scope.ts";
+import { onAbort } from "../core/async/abort.ts";
 import { messageOf } from "../core/errors.ts";
 import { type Bisected, type BisectOptions, bisectSession } from "../explore/bisect/search.ts";
 import type { RaceWatch } from "../explore/race/entrant.ts";
@@ -106,17 +107,16 @@ export async function bisect(scope: Scope, session: SessionRecord, options: Bise
 }
 
 const checkCommand = (check: unknown) =>
-  ensure(check === undefined || typeof check === "string", "check is not text.", "Pass a shell command, as a string.");
+  checkType(check, "string", "check is not text.", "Pass a shell command, as a string.");
 
 /** Unlike `AbortSignal.any`, this leaves no listener on a signal that outlives it. */
 function anySignal(...signals: (AbortSignal | undefined)[]): { signal: AbortSignal } & Disposable {
   const either = new AbortController();
-  const abort = () => either.abort();
-  for (const signal of signals) signal?.aborted ? abort() : signal?.addEventListener("abort", abort);
+  const listening = signals.map((signal) => onAbort(signal, () => either.abort()));
   return {
     signal: either.signal,
     [Symbol.dispose]() {
-      for (const signal of signals) signal?.removeEventListener("abort", abort);
+      for (const each of listening) each[Symbol.dispose]();
     },
   };
 }

@@ -4,6 +4,7 @@ import type { Backup } from "../admin/backup.ts";
 import { diagnose } from "../admin/doctor.ts";
 import type { Finding } from "../admin/finding.ts";
 import { type Collected, collectGarbage } from "../admin/gc.ts";
+import type { Agent, AgentSpec } from "../agents/agent.ts";
 import { listAgents } from "../agents/find.ts";
 import { settingsFolders } from "../agents/settings-folders.ts";
 import { trust } from "../agents/trust.ts";
@@ -12,6 +13,7 @@ import { convertAgents } from "../app/definitions/convert.ts";
 import type { AgentDefinition } from "../app/definitions/types.ts";
 import type { Extension, Ui } from "../app/extensions/types.ts";
 import { bindScope, Scope } from "../app/scope.ts";
+import { disposeOnError } from "../core/async/scope-stack.ts";
 import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
@@ -101,14 +103,10 @@ export class Offshoot implements AsyncDisposable {
 
   /** A holder of one current session, for an interactive program. The options are also those of each new session. */
   createHost({ extensions, ui, session, ...options }: HostOptions = {}): Promise<Host> {
-    return this.#scope.run(async (runtime) =>
-      createHost(
-        this.#scope,
-        await createOptionsOf(runtime, options),
-        { extensions: extensionsFrom(extensions), ui },
-        session,
-      ),
-    );
+    return this.#scope.run(async (runtime) => {
+      const toCreate = await createOptionsOf(runtime, options);
+      return createHost(this.#scope, toCreate, { extensions: extensionsFrom(extensions), ui }, session);
+    });
   }
 
   /** Makes a session of another program's transcript, or of an export. If that has been done before, it gives that one. */
@@ -180,16 +178,8 @@ export class Offshoot implements AsyncDisposable {
         repo === undefined ? { home: runtime.home } : await settingsFolders(runtime.caller),
         runtime.caller.env,
       );
-      const inCode = [...runtime.agents.values()].map(({ name, description }) => ({
-        name,
-        description,
-        source: "code" as const,
-      }));
-      const inFiles = agents.map(({ spec, source }) => ({
-        name: spec.name,
-        description: spec.description ?? "",
-        source,
-      }));
+      const inCode = [...runtime.agents.values()].map((agent) => summaryOf(agent, "code"));
+      const inFiles = agents.map(({ spec, source }) => summaryOf(spec, source));
       return [...inCode, ...inFiles.filter(({ name }) => !runtime.agents.has(name))];
     });
   }
@@ -257,11 +247,9 @@ export async function openOffshoot(
   const withHome = home === undefined ? env : { ...env, OFFSHOOT_HOME: home };
   const options = { env: withHome, cwd: process.cwd(), notify: onNotice, agents: await convertAgents(agents, env) };
   const scope = await Scope.open({ ...options, wording }, { extensions: extensionsFrom(extensions) });
-  await scope.run(shutDownAfterCrashes).catch(async (error: unknown) => {
-    await scope.close();
-    throw error;
-  });
-  return new Offshoot(scope);
+  const offshoot = new Offshoot(scope);
+  await disposeOnError(offshoot, () => scope.run(shutDownAfterCrashes));
+  return offshoot;
 }
 
 async function createOptionsOf(runtime: LoopRuntime, options: CreateSessionOptions): Promise<CreateOptions> {
@@ -296,6 +284,10 @@ function asJson(metadata: Readonly<Record<string, unknown>>): Record<string, unk
       cause,
     });
   }
+}
+
+function summaryOf({ name, description = "" }: Agent | AgentSpec, source: AgentSummary["source"]) {
+  return { name, description, source };
 }
 
 const nameOrId = (session: Session | string): string => (typeof session === "string" ? session : session.id);

@@ -66,15 +66,7 @@ export async function promptOf(
     "idempotencyKey is empty, or not a string.",
     "Give one, or leave it out.",
   );
-  const { text, files } = splitContent(content);
-  const schema = checkRunOptions(options);
-  return {
-    ...(await choicesOf(runtime, options)),
-    text,
-    attach: files,
-    maxTurns,
-    maxCostUsd,
-    idempotencyKey,
-    output: schema,
-  };
+  const { text, files: attach } = splitContent(content);
+  const output = checkRunOptions(options);
+  return { ...(await choicesOf(runtime, options)), text, attach, maxTurns, maxCostUsd, idempotencyKey, output };
 }

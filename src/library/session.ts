@@ -1,4 +1,4 @@
-import { checkCount, ensure } from "../app/definitions/check.ts";
+import { checkCount, checkType, ensure } from "../app/definitions/check.ts";
 import type { CommandOutcome, Content } from "../app/definitions/types.ts";
 import type { Scope } from "../app/scope.ts";
 import { type Failure, toFailure } from "../core/errors.ts";
@@ -181,11 +181,8 @@ export class Session {
     return this.#with(async (runtime, source) => {
       const { at, before, name } = options;
       const cut = cutOf(at, before);
-      const { session, selectedText, isExact } = await forkSession(runtime, source, {
-        ...(await choicesOf(runtime, options)),
-        cut,
-        name,
-      });
+      const choices = await choicesOf(runtime, options);
+      const { session, selectedText, isExact } = await forkSession(runtime, source, { ...choices, cut, name });
       return Object.assign(new Session(this.#scope, session), { selectedText, isExact });
     });
   }
@@ -205,11 +202,7 @@ export class Session {
         "A rewind needs one place to go to.",
         "Pass { to }, { before } or { undo: true }.",
       );
-      ensure(
-        force === undefined || typeof force === "boolean",
-        "force is not a boolean.",
-        "Pass true, or leave it out.",
-      );
+      checkType(force, "boolean", "force is not a boolean.", "Pass true, or leave it out.");
       ensure(
         confirmed === undefined || (Array.isArray(confirmed) && confirmed.every((path) => typeof path === "string")),
         "confirmed is not a list of paths.",
@@ -279,15 +272,9 @@ export class Session {
     return this.#with(async (runtime, session) => {
       const isKnown = format === undefined || format === "offshoot" || format === "markdown";
       ensure(isKnown, `format cannot be '${format}'.`, "Use offshoot or markdown.");
-      ensure(
-        typeof keepSecrets === "boolean",
-        "keepSecrets must be true or false.",
-        "Leave it out to replace secrets.",
-      );
-      return (await import("../transcripts/export.ts")).exportSession(runtime, session, String(file), {
-        format,
-        keepSecrets,
-      });
+      checkType(keepSecrets, "boolean", "keepSecrets must be true or false.", "Leave it out to replace secrets.");
+      const { exportSession } = await import("../transcripts/export.ts");
+      return exportSession(runtime, session, String(file), { format, keepSecrets });
     });
   }
 
@@ -328,11 +315,7 @@ export class Session {
     return this.#run(async (runtime, session) => {
       checkRunOptions(options);
       const text = answer.kind === "approve" ? undefined : answer.text;
-      ensure(
-        text === undefined || typeof text === "string",
-        "That is not text.",
-        "Pass a string, and options after it.",
-      );
+      checkType(text, "string", "That is not text.", "Pass a string, and options after it.");
       return (await runtime.runs.submit(session, answer, runOptionsOf(options))).result;
     });
   }

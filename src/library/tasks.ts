@@ -61,13 +61,8 @@ export class Tasks {
   }
 
   /** In the board's order: all of them, or one repository's. */
-  list({
-    repo,
-    includeArchived,
-  }: {
-    readonly repo?: string;
-    readonly includeArchived?: boolean;
-  } = {}): Promise<TaskView[]> {
+  list(options: { readonly repo?: string; readonly includeArchived?: boolean } = {}): Promise<TaskView[]> {
+    const { repo, includeArchived } = options;
     return this.#scope.run(async (runtime) => {
       const repositoryId = repo === undefined ? undefined : (await addRepository(runtime, repo)).id;
       return listTasks(runtime, { repositoryId, includeArchived });

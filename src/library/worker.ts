@@ -1,5 +1,6 @@
 import { checkCount, ensure } from "../app/definitions/check.ts";
 import { type Scope, scopeOf } from "../app/scope.ts";
+import { disposeOnError } from "../core/async/scope-stack.ts";
 import { OffshootError } from "../core/errors.ts";
 import { temporalEngineOf } from "../runs/engines/temporal/engine.ts";
 import { temporalSettings } from "../runs/engines/temporal/settings.ts";
@@ -34,13 +35,11 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     "Give from 0 to 86400.",
   );
   temporalSettings(env); // Before a store is made for nothing.
-  const scope = scopeOf(await openOffshoot(options)) as Scope;
-  const running = await scope
-    .run(async (runtime) => runWorker(runtime, await temporalEngineOf(runtime), { concurrency }))
-    .catch(async (error: unknown) => {
-      await scope.close();
-      throw error;
-    });
+  const offshoot = await openOffshoot(options);
+  const scope = scopeOf(offshoot) as Scope;
+  const running = await disposeOnError(offshoot, () =>
+    scope.run(async (runtime) => runWorker(runtime, await temporalEngineOf(runtime), { concurrency })),
+  );
 
   const cutShort = new AbortController();
   let closing: Promise<void> | undefined;

@@ -16,6 +16,11 @@ export function checkCount(what: string, value: number | undefined, least = 1): 
   ensure(isFine, `${what} cannot be ${value}.`, `Give a whole number from ${least} up, or leave it out.`);
 }
 
+/** Refuses a value that is given, but is not of that type. */
+export function checkType(value: unknown, type: "string" | "boolean" | "function", message: string, hint: string) {
+  ensure(value === undefined || typeof value === type, message, hint);
+}
+
 /** The JSON Schema that a model will be shown. */
 export function checkSchema(what: string, schema: Schema) {
   const hint = "Use a schema from Zod 4.2 or later, or from another library that has Standard JSON Schema.";
@@ -74,16 +79,10 @@ export function checkAgent(agent: AgentDefinition): void {
     ...(entries.some(({ sandbox }) => sandbox === "fork") ? ["apply"] : []),
     ...(skills.length > 0 && !tools.some((tool) => "builtin" in tool && tool.name === "skill") ? ["skill"] : []),
   ];
-  const names = [...tools.map((tool) => tool.name), ...implied];
+  const names = [...tools.map(nameOf), ...implied];
   checkUnique(`The agent '${name}' has two tools`, names);
-  checkUnique(
-    `The agent '${name}' has two skills`,
-    skills.map((skill) => skill.name),
-  );
-  checkUnique(
-    `The agent '${name}' has two subagents`,
-    entries.map(({ agent }) => (typeof agent === "string" ? agent : agent?.name)),
-  );
+  checkUnique(`The agent '${name}' has two skills`, skills.map(nameOf));
+  checkUnique(`The agent '${name}' has two subagents`, entries.map(subagentName));
   // A misspelled name would let the tool run unasked.
   for (const tool of approve) {
     const isKnown =
@@ -124,11 +123,8 @@ const hookNames = Object.keys({
 function checkHooks(agent: string, hooks: Hooks): void {
   for (const [name, hook] of Object.entries(hooks)) {
     ensure(hookNames.includes(name), `There is no hook '${name}'.`, `The hooks are: ${hookNames.join(", ")}.`);
-    ensure(
-      hook === undefined || typeof hook === "function",
-      `The hook ${name} of '${agent}' is not a function.`,
-      "Pass a function, or leave it out.",
-    );
+    const message = `The hook ${name} of '${agent}' is not a function.`;
+    checkType(hook, "function", message, "Pass a function, or leave it out.");
   }
 }
 
@@ -147,6 +143,10 @@ export function checkModel(model: AgentDefinition["model"]): void {
 
 export const subagentOf = (given: NonNullable<AgentDefinition["subagents"]>[number]): SubagentDefinition =>
   typeof given === "object" && given && "agent" in given ? given : { agent: given };
+
+const nameOf = ({ name }: { readonly name: string }): string => name;
+
+const subagentName = ({ agent }: SubagentDefinition): string => (typeof agent === "string" ? agent : agent?.name);
 
 export function checkUnique(start: string, names: readonly string[]): void {
   const twice = names.find((name, index) => names.indexOf(name) !== index);

@@ -3,6 +3,7 @@ import type { Agent } from "../../agents/agent.ts";
 import { withStopGrace } from "../../core/async/abort.ts";
 import type { Attachment } from "../../core/entries.ts";
 import type { Environment } from "../../core/environment.ts";
+import { nonEmpty } from "../../core/groups.ts";
 import type { Model } from "../../models/model.ts";
 import { wrapModel } from "../../models/setup/resolve.ts";
 import { defaultTimeoutSeconds } from "../../tools/bash.ts";
@@ -87,10 +88,5 @@ async function outputOf(result: ToolResult, { attach }: InnerContext): Promise<T
   const { text, files } = splitContent(isContent(toolResponse) ? toolResponse : (JSON.stringify(toolResponse) ?? ""));
   const attachments: Attachment[] = [];
   for (const { name, bytes } of files) attachments.push(await attach(name, bytes));
-  return {
-    text,
-    attachments: attachments.length > 0 ? attachments : undefined,
-    data: whole.data,
-    isError: whole.isError,
-  };
+  return { text, attachments: nonEmpty(attachments), data: whole.data, isError: whole.isError };
 }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { OffshootError } from "../../core/errors.ts";
 import type { Model } from "../../models/model.ts";
 import { scriptItems, scriptOf } from "../../models/script/file.ts";
@@ -14,7 +14,7 @@ export function playScript({ scripted, requests }: ScriptedModel): Model {
     throw new OffshootError("bad_input", `That is not a script: ${problem}.`, "See the type ScriptedReply.");
   }
   // The same script is the same model in every process, and counts only its own replies in a conversation.
-  const id = `scripted/${createHash("sha256").update(JSON.stringify(checked.data)).digest("hex").slice(0, 8)}`;
+  const id = `scripted/${hash("sha256", JSON.stringify(checked.data)).slice(0, 8)}`;
   const player = playerOf(id, scriptOf(checked.data));
   return {
     ...player,

@@ -1,5 +1,5 @@
 // A guard that a program passes to `open` must hold wherever its runs go. So they go only to workers that have the same.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Extension } from "./types.ts";
 
 const harmless = new WeakSet<Extension>();
@@ -14,7 +14,4 @@ export function outsideRuns(extension: Extension): Extension {
 export const capabilitiesOf = (extensions: readonly (Extension | string)[]): string[] =>
   extensions
     .filter((each) => typeof each === "string" || !harmless.has(each))
-    .map(
-      (each) =>
-        `extension ${typeof each === "string" ? each : createHash("sha256").update(String(each)).digest("hex").slice(0, 16)}`,
-    );
+    .map((each) => `extension ${typeof each === "string" ? each : hash("sha256", String(each)).slice(0, 16)}`);

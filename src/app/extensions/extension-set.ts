@@ -86,10 +86,8 @@ export class ExtensionSet implements Extensions, Listeners {
     if (!hadStarted) return;
     const { listenersAt, notify } = this;
     const patience = new AbortController();
-    const timer = setTimeout(() => patience.abort(), shutdownWaitMs);
-    await emit({ listenersAt, notify, signal: patience.signal }, "session_shutdown", event).finally(() =>
-      clearTimeout(timer),
-    );
+    using _ = setTimeout(() => patience.abort(), shutdownWaitMs);
+    await emit({ listenersAt, notify, signal: patience.signal }, "session_shutdown", event);
   }
 
   /** Stops the runs that these extensions have started, and lets them start no more. */

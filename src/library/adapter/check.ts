@@ -31,11 +31,9 @@ export function checkOptions<Message>(options: SessionOptions<Message>): void {
     ensure(isText(skill?.name) && isText(skill.description), "A skill lacks a name or a description.", "Give it both.");
   for (const tool of Object.values(tools)) checkAdapterTool(tool);
   const toolNames = Object.values(tools).map(({ name }) => name);
+  const skillNames = skills.map(({ name }) => name);
   checkUnique("The session has two tools", [...toolNames, ...(skills.length > 0 ? ["skill"] : [])]);
-  checkUnique(
-    "The session has two skills",
-    skills.map(({ name }) => name),
-  );
+  checkUnique("The session has two skills", skillNames);
 
   if (thread) {
     checkOneOf("thread.mode", thread.mode, ["new", "continue", "fork"]);

@@ -17,12 +17,10 @@ export interface AgentStateManager<Own extends object = object> {
   run(): void;
 }
 
-export function createAgentStateManager<Own extends object = object>({
-  initialState,
-}: {
+export function createAgentStateManager<Own extends object = object>(options: {
   readonly initialState: Own & BaseState;
 }): AgentStateManager<Own> {
-  let state = { ...initialState };
+  let state = { ...options.initialState };
   let isWaiting = false;
   return {
     get: (key) => state[key],
