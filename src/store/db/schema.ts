@@ -1,12 +1,9 @@
 import type { Generated, Kysely } from "kysely";
 import type { Author } from "../../core/files.ts";
 import type { Resource } from "../coordination/resources.ts";
-import type { BoardSchema } from "./board-schema.ts";
-import type { HandoverColumns, RunnerTables } from "./runner-schema.ts";
-import type { ServingSchema } from "./serving-schema.ts";
 
 /** The tables, the same on SQLite and PostgreSQL. Payloads are JSON text, and times are Unix milliseconds. */
-export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
+export interface Schema {
   migrations: { version: number; name: string };
   repositories: { id: string; path: string; git_dir: string | null };
   threads: {
@@ -71,12 +68,16 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
   inbox: { number: Generated<number>; session_id: string; entry_id: string; run_id: string; payload: string };
   agent_links: { session_id: string; payload: string };
   intents: { call_key: string; session_id: string; checkpoint_id: string | null };
-  leases: HandoverColumns & {
+  leases: {
     resource: Resource;
     epoch: number;
     holder_id: string | null;
     holder: string | null;
     acquired_at: number;
+    // These columns are set on a session's lease while the session is handed over to the workers.
+    needs: string | null;
+    woken_at: number | null;
+    failure: string | null;
   };
   objects: { hash: string; touched_at: number; encoding: number; data: Uint8Array };
   checkpoints: { id: string; parent_id: string | null; created_at: number; made_by: Author; checkouts: string };
@@ -101,6 +102,76 @@ export interface Schema extends BoardSchema, RunnerTables, ServingSchema {
     published: string | null;
     brought_checkpoint_id: string | null;
     include_rules: string;
+  };
+
+  // Tasks and workflows.
+  /** This table has one row. */
+  board: { last_number: number };
+  workflows: { id: string; name: string; steps: string; created_at: number };
+  tasks: {
+    id: string;
+    number: number;
+    title: string;
+    description: string;
+    plan: string;
+    workflow_id: string;
+    step_id: string;
+    position: number;
+    parent_id: string | null;
+    sandbox_id: string | null;
+    agent: string | null;
+    model: string | null;
+    repositories: string;
+    pending_start: string | null;
+    unattended: number;
+    problem: string | null;
+    changes: string | null;
+    archived: number;
+    created_at: number;
+    updated_at: number;
+  };
+  task_blockers: { task_id: string; blocker_id: string };
+  task_sessions: { number: Generated<number>; session_id: string; task_id: string; own_prompt_id: string | null };
+  task_events: { number: Generated<number>; task_id: string; kind: string };
+  task_comments: {
+    number: Generated<number>;
+    id: string;
+    task_id: string;
+    path: string;
+    side: "old" | "new";
+    line: number;
+    start_line: number | null;
+    quote: string;
+    body: string;
+    sent_at: number | null;
+    created_at: number;
+  };
+
+  // What only the HTTP API keeps.
+  session_details: {
+    session_id: string;
+    labels: Generated<string>;
+    archived: Generated<number>;
+    model_override: string | null;
+  };
+  served_runs: { run_id: string; session_id: string; server_id: string };
+  uploaded_files: { session_id: string; id: string; created_at: number; payload: string };
+  uploaded_agents: { id: string; version: number; spec: string; created_at: number; updated_at: number };
+  endpoints: { id: string; provider: "anthropic" | "openai"; base_url: string; api_key: string };
+
+  // What a store needs in order to serve several machines.
+  identity: { id: string };
+  runners: { id: string; offers: string; draining: number; started_at: number };
+  placements: { subject_id: string; runner_id: string };
+  remotes: { repository_id: string; url: string };
+  shared_commits: {
+    repository_id: string;
+    commit_id: string;
+    needs: string;
+    bundle: string | null;
+    branch: string | null;
+    branch_tip: string | null;
+    created_at: number;
   };
 }
 

@@ -1,9 +1,7 @@
 import { sql } from "kysely";
 import { OffshootError } from "../../core/errors.ts";
-import { boardTables } from "../db/board-schema.ts";
-import { runnerStatements } from "../db/runner-schema.ts";
+import { newId } from "../../core/ids.ts";
 import type { Db, DialectName } from "../db/schema.ts";
-import { servingTables } from "../db/serving-schema.ts";
 
 interface Migration {
   readonly name: string;
@@ -16,6 +14,16 @@ const types = {
   sqlite: { serial: "integer primary key", bytes: "blob" },
   postgres: { serial: "bigint generated always as identity primary key", bytes: "bytea" },
 };
+
+const defaultSteps = `[
+    {"id": "backlog", "name": "Backlog", "done": false,
+      "onEnter": null, "onComplete": null, "onFailure": null, "onMessage": "in-progress"},
+    {"id": "in-progress", "name": "In Progress", "done": false,
+      "onEnter": {"session": "new"}, "onComplete": "review", "onFailure": null, "onMessage": null},
+    {"id": "review", "name": "Review", "done": false,
+      "onEnter": null, "onComplete": null, "onFailure": null, "onMessage": "in-progress"},
+    {"id": "done", "name": "Done", "done": true,
+      "onEnter": null, "onComplete": null, "onFailure": null, "onMessage": "in-progress"}]`;
 
 /** Version N is the first N migrations. A released one is never changed: add another. */
 const migrations: readonly Migration[] = [
@@ -90,7 +98,24 @@ const migrations: readonly Migration[] = [
       "create index closing_sessions on sessions (closing) where closing = 1",
     ],
   },
-  { name: "serving", statements: () => servingTables },
+  {
+    name: "serving",
+    statements: () => [
+      `create table session_details (
+        session_id text primary key references sessions on delete cascade, labels text not null default '{}',
+        archived integer not null default 0, model_override text)`,
+      `create table served_runs (
+        run_id text not null, session_id text not null references sessions on delete cascade, server_id text not null,
+        primary key (session_id, run_id))`,
+      `create table uploaded_files (
+        session_id text not null references sessions on delete cascade, id text not null, created_at bigint not null,
+        payload text not null, primary key (session_id, id))`,
+      `create table uploaded_agents (
+        id text primary key, version integer not null, spec text not null,
+        created_at bigint not null, updated_at bigint not null)`,
+      "create table endpoints (id text primary key, provider text not null, base_url text not null, api_key text not null)",
+    ],
+  },
   {
     name: "places of MCP servers",
     statements: () => [
@@ -99,8 +124,65 @@ const migrations: readonly Migration[] = [
         place text not null, has_changed integer not null)`,
     ],
   },
-  { name: "tasks", statements: (dialect) => boardTables(types[dialect].serial) },
-  { name: "runners", statements: runnerStatements },
+  {
+    name: "tasks",
+    statements: (dialect) => [
+      "create table board (last_number integer not null)",
+      "insert into board values (0)",
+      "create table workflows (id text primary key, name text not null, steps text not null, created_at bigint not null)",
+      `insert into workflows values ('default', 'Default', '${defaultSteps}', 0)`,
+      `create table tasks (
+        id text primary key, number integer not null unique, title text not null, description text not null,
+        plan text not null, workflow_id text not null references workflows, step_id text not null,
+        position integer not null, parent_id text references tasks on delete set null,
+        sandbox_id text unique references sandboxes, agent text, model text, repositories text not null,
+        pending_start text, unattended integer not null, problem text, changes text, archived integer not null,
+        created_at bigint not null, updated_at bigint not null)`,
+      "create index tasks_by_step on tasks (workflow_id, step_id, position)",
+      "create index tasks_by_parent on tasks (parent_id)",
+      "create index tasks_to_start on tasks (number) where pending_start is not null",
+      `create table task_blockers (
+        task_id text not null references tasks on delete cascade,
+        blocker_id text not null references tasks on delete cascade, primary key (task_id, blocker_id))`,
+      `create table task_sessions (
+        number ${types[dialect].serial}, session_id text not null unique references sessions on delete cascade,
+        task_id text not null references tasks on delete cascade, own_prompt_id text)`,
+      "create index task_sessions_by_task on task_sessions (task_id)",
+      // Events have no foreign key to the task, since a run's commit must not wait for whoever is changing the board.
+      `create table task_events (number ${types[dialect].serial}, task_id text not null, kind text not null)`,
+      `create table task_comments (
+        number ${types[dialect].serial}, id text not null unique,
+        task_id text not null references tasks on delete cascade, path text not null, side text not null,
+        line integer not null, start_line integer, quote text not null, body text not null, sent_at bigint,
+        created_at bigint not null)`,
+      "create index task_comments_by_task on task_comments (task_id)",
+    ],
+  },
+  {
+    name: "runners",
+    statements: (dialect) => [
+      "create table identity (id text primary key)",
+      `insert into identity values ('${newId()}')`,
+      "create table runners (id text primary key, offers text not null, draining integer not null, started_at bigint not null)",
+      "create table placements (subject_id text primary key, runner_id text not null)",
+      "create table remotes (repository_id text primary key references repositories on delete cascade, url text not null)",
+      `create table shared_commits (
+        repository_id text not null references repositories on delete cascade, commit_id text not null,
+        needs text not null, bundle text, branch text, branch_tip text, created_at bigint not null,
+        primary key (repository_id, commit_id))`,
+      "alter table leases add column needs text",
+      "alter table leases add column woken_at bigint",
+      "alter table leases add column failure text",
+      "create index handed_over on leases (resource) where needs is not null",
+      ...(dialect === "postgres"
+        ? [
+            `create table holders (
+              id text primary key, connections text not null, server_started_at timestamptz not null,
+              renewed_at timestamptz not null, lease_ms integer not null)`,
+          ]
+        : []),
+    ],
+  },
   {
     name: "imports",
     statements: () => [
