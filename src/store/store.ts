@@ -1,4 +1,5 @@
 import { Kysely } from "kysely";
+import { disposeOnError } from "../core/async/scope-stack.ts";
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { Changes } from "./coordination/changes.ts";
@@ -89,12 +90,9 @@ export async function openStore(where: StoreOptions): Promise<Store> {
     },
   };
   const released = where.freesSpace ? store.releaseReserve() : undefined;
-  try {
+  return disposeOnError(store, async () => {
     await migrate(db, backend.name, backend.location);
     if (where.home && !released) keepReserve(where.home);
     return store;
-  } catch (error) {
-    await store[Symbol.asyncDispose]();
-    throw error;
-  }
+  });
 }

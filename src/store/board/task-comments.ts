@@ -1,6 +1,6 @@
-import type { Selectable } from "kysely";
 import { markChanged } from "../coordination/changes.ts";
-import type { Db, Schema } from "../db/schema.ts";
+import { camelCased, putRow } from "../db/rows.ts";
+import type { Db } from "../db/schema.ts";
 import { taskTopic } from "./tasks.ts";
 
 /** A reviewer's remark on lines of a task's diff. */
@@ -20,21 +20,12 @@ export interface Comment {
   readonly createdAt: number;
 }
 
-function toComment(row: Selectable<Schema["task_comments"]>): Comment {
-  const { id, path, side, line, quote, body } = row;
-  const times = { sentAt: row.sent_at, createdAt: row.created_at };
-  return { id, taskId: row.task_id, path, side, line, startLine: row.start_line, quote, body, ...times };
-}
-
 /** If the comment exists, only `body` and `sentAt` change. */
 export async function putComment(tx: Db, comment: Comment): Promise<void> {
   const { id, taskId, path, side, line, startLine, quote, body, sentAt, createdAt } = comment;
+  const fixed = { task_id: taskId, path, side, line, start_line: startLine, quote, created_at: createdAt };
   const changing = { body, sent_at: sentAt };
-  await tx
-    .insertInto("task_comments")
-    .values({ ...changing, id, task_id: taskId, path, side, line, start_line: startLine, quote, created_at: createdAt })
-    .onConflict((conflict) => conflict.column("id").doUpdateSet(changing))
-    .execute();
+  await putRow(tx, "task_comments", { id }, { ...fixed, ...changing }, changing);
   markChanged(tx, taskTopic(taskId));
 }
 
@@ -46,7 +37,7 @@ export async function deleteComment(tx: Db, { id, taskId }: Comment): Promise<vo
 /** Lists a task's comments, the oldest first. */
 export async function readComments(db: Db, taskId: string): Promise<Comment[]> {
   const query = db.selectFrom("task_comments").selectAll().where("task_id", "=", taskId).orderBy("number");
-  return (await query.execute()).map(toComment);
+  return (await query.execute()).map(({ number: _, ...row }) => camelCased(row));
 }
 
 export async function unsentCommentsByTask(db: Db): Promise<Map<string, number>> {

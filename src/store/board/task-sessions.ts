@@ -2,6 +2,7 @@
 import type { Entry } from "../../core/entries.ts";
 import type { Run } from "../../core/fold.ts";
 import { markChanged } from "../coordination/changes.ts";
+import { findRow, putRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { getTask, taskTopic } from "./tasks.ts";
 
@@ -12,15 +13,11 @@ export interface TaskEvent {
 
 /** `ownPromptId` is the entry of the prompt that the board has just sent, which it must not take for a person's. */
 export async function linkSession(tx: Db, taskId: string, sessionId: string, ownPromptId: string): Promise<void> {
-  await tx
-    .insertInto("task_sessions")
-    .values({ task_id: taskId, session_id: sessionId, own_prompt_id: ownPromptId })
-    .onConflict((conflict) => conflict.column("session_id").doUpdateSet({ own_prompt_id: ownPromptId }))
-    .execute();
+  const prompt = { own_prompt_id: ownPromptId };
+  await putRow(tx, "task_sessions", { session_id: sessionId }, { task_id: taskId, ...prompt }, prompt);
 }
 
-const linkOf = (db: Db, sessionId: string) =>
-  db.selectFrom("task_sessions").selectAll().where("session_id", "=", sessionId).executeTakeFirst();
+const linkOf = (db: Db, sessionId: string) => findRow(db, "task_sessions", { session_id: sessionId });
 
 export const taskIdOf = async (db: Db, sessionId: string): Promise<string | undefined> =>
   (await linkOf(db, sessionId))?.task_id;

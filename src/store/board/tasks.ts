@@ -1,6 +1,8 @@
 import type { Selectable } from "kysely";
 import type { Failure } from "../../core/errors.ts";
+import { groupBy } from "../../core/groups.ts";
 import { markChanged } from "../coordination/changes.ts";
+import { camelCased, findRow, fromJson, toJson, updateRows } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 import { type AgentStart, workflowTopic } from "./workflows.ts";
 
@@ -58,30 +60,13 @@ export type TaskChanges = Partial<Omit<TaskRecord, "id" | "number" | "changes" |
 /** Wakes on a change to a task's row, comments or blockers, and when one of its runs starts or ends. */
 export const taskTopic = (id: string): string => `task:${id}`;
 
-const parsed = (json: string | null) => (json ? JSON.parse(json) : null);
-const json = (value: object | null | undefined) => value && JSON.stringify(value);
-
 const toRecord = (row: Selectable<Schema["tasks"]>): TaskRecord => ({
-  id: row.id,
-  number: row.number,
-  title: row.title,
-  description: row.description,
-  plan: row.plan,
-  workflowId: row.workflow_id,
-  stepId: row.step_id,
-  position: row.position,
-  parentId: row.parent_id,
-  sandboxId: row.sandbox_id,
-  agent: row.agent,
-  model: row.model,
+  ...camelCased(row),
   repositories: JSON.parse(row.repositories),
-  pendingStart: parsed(row.pending_start),
-  unattended: row.unattended,
-  problem: parsed(row.problem),
-  changes: parsed(row.changes),
+  pendingStart: fromJson(row.pending_start),
+  problem: fromJson(row.problem),
+  changes: fromJson(row.changes),
   archived: Boolean(row.archived),
-  createdAt: row.created_at,
-  updatedAt: row.updated_at,
 });
 
 /** Keeps all other writers of the board out until `tx` ends. Steps, order and blockers each span many rows. */
@@ -127,9 +112,9 @@ export async function updateTask(tx: Db, id: string, changes: TaskChanges): Prom
       step_id: changes.stepId,
       parent_id: changes.parentId,
       sandbox_id: changes.sandboxId,
-      repositories: json(changes.repositories) ?? undefined,
-      pending_start: json(changes.pendingStart),
-      problem: json(changes.problem),
+      repositories: toJson(changes.repositories) ?? undefined,
+      pending_start: toJson(changes.pendingStart),
+      problem: toJson(changes.problem),
       archived: archived === undefined ? undefined : Number(archived),
       updated_at: Date.now(),
     })
@@ -141,11 +126,7 @@ export async function updateTask(tx: Db, id: string, changes: TaskChanges): Prom
 }
 
 export async function rememberChanges(db: Db, id: string, changes: TaskRecord["changes"]): Promise<void> {
-  await db
-    .updateTable("tasks")
-    .set({ changes: json(changes) })
-    .where("id", "=", id)
-    .execute();
+  await updateRows(db, "tasks", { id }, { changes: toJson(changes) });
 }
 
 export async function deleteTask(tx: Db, id: string): Promise<void> {
@@ -157,11 +138,9 @@ export async function getTask(
   db: Db,
   by: { id: string } | { number: number } | { sandboxId: string },
 ): Promise<TaskRecord | undefined> {
-  const row = await db
-    .selectFrom("tasks")
-    .selectAll()
-    .where((where) => where.and("sandboxId" in by ? { sandbox_id: by.sandboxId } : by))
-    .executeTakeFirst();
+  const match = "sandboxId" in by ? { sandbox_id: by.sandboxId } : by;
+  const query = db.selectFrom("tasks").selectAll();
+  const row = await query.where((where) => where.and(match)).executeTakeFirst();
   return row && toRecord(row);
 }
 
@@ -219,11 +198,8 @@ export async function shiftCards(tx: Db, { workflowId, stepId }: Column, from: n
 
 /** The ids of the tasks that each task waits for. */
 export async function readBlockers(db: Db): Promise<Map<string, string[]>> {
-  const blockers = new Map<string, string[]>();
-  for (const { task_id, blocker_id } of await db.selectFrom("task_blockers").selectAll().execute()) {
-    if (!blockers.get(task_id)?.push(blocker_id)) blockers.set(task_id, [blocker_id]);
-  }
-  return blockers;
+  const byTask = groupBy(await db.selectFrom("task_blockers").selectAll().execute(), (row) => row.task_id);
+  return new Map([...byTask].map(([id, rows]) => [id, rows.map((row) => row.blocker_id)]));
 }
 
 export async function setBlockers(tx: Db, id: string, blockerIds: readonly string[]): Promise<void> {
@@ -232,33 +208,24 @@ export async function setBlockers(tx: Db, id: string, blockerIds: readonly strin
   if (rows.length > 0) await tx.insertInto("task_blockers").values(rows).execute();
 }
 
+const withSandboxes = (db: Db) => db.selectFrom("tasks").innerJoin("sandboxes", "sandboxes.id", "tasks.sandbox_id");
+
 /** The latest checkpoint of each task that has a sandbox. */
 export async function checkpointsByTask(db: Db): Promise<Map<string, string>> {
-  const rows = await db
-    .selectFrom("tasks")
-    .innerJoin("sandboxes", "sandboxes.id", "tasks.sandbox_id")
-    .select(["tasks.id", "sandboxes.checkpoint_id"])
-    .execute();
+  const rows = await withSandboxes(db).select(["tasks.id", "sandboxes.checkpoint_id"]).execute();
   return new Map(rows.map((row) => [row.id, row.checkpoint_id]));
 }
 
 /** Tasks' sandboxes that have a pending row. */
 export async function sandboxesInMidChange(db: Db): Promise<string[]> {
-  const rows = await db
-    .selectFrom("tasks")
-    .innerJoin("sandboxes", "sandboxes.id", "tasks.sandbox_id")
-    .select("sandboxes.id")
-    .where("sandboxes.pending", "is not", null)
-    .execute();
+  const rows = await withSandboxes(db).select("sandboxes.id").where("sandboxes.pending", "is not", null).execute();
   return rows.map(({ id }) => id);
 }
 
 /** Takes a repository off the board's list. False if a session, a checkout or a race still names it. */
 export async function deleteUnusedRepository(tx: Db, id: string): Promise<boolean> {
-  for (const table of ["sessions", "checkouts", "races"] as const) {
-    const user = tx.selectFrom(table).select("repository_id").where("repository_id", "=", id);
-    if (await user.limit(1).executeTakeFirst()) return false;
-  }
+  for (const table of ["sessions", "checkouts", "races"] as const)
+    if (await findRow(tx, table, { repository_id: id })) return false;
   await tx.deleteFrom("repositories").where("id", "=", id).execute();
   return true;
 }

@@ -1,6 +1,6 @@
-import type { Selectable } from "kysely";
 import { markChanged } from "../coordination/changes.ts";
-import type { Db, Schema } from "../db/schema.ts";
+import { putRow } from "../db/rows.ts";
+import type { Db } from "../db/schema.ts";
 
 /** An agent to be started on a task. What it leaves out is the task's own. */
 export interface AgentStart {
@@ -32,23 +32,15 @@ export interface Workflow {
 /** Wakes on a change to a workflow, or to the order of the cards in one of its steps. */
 export const workflowTopic = (id: string): string => `workflow:${id}`;
 
-const toWorkflow = ({ id, name, steps }: Selectable<Schema["workflows"]>): Workflow => ({
-  id,
-  name,
-  steps: JSON.parse(steps),
-});
-
 /** Lists workflows, the oldest first. */
-export const readWorkflows = async (db: Db): Promise<Workflow[]> =>
-  (await db.selectFrom("workflows").selectAll().orderBy("created_at").orderBy("id").execute()).map(toWorkflow);
+export async function readWorkflows(db: Db): Promise<Workflow[]> {
+  const rows = await db.selectFrom("workflows").selectAll().orderBy("created_at").orderBy("id").execute();
+  return rows.map(({ id, name, steps }) => ({ id, name, steps: JSON.parse(steps) }));
+}
 
 export async function putWorkflow(db: Db, { id, name, steps }: Workflow): Promise<void> {
   const values = { name, steps: JSON.stringify(steps) };
-  await db
-    .insertInto("workflows")
-    .values({ id, ...values, created_at: Date.now() })
-    .onConflict((conflict) => conflict.column("id").doUpdateSet(values))
-    .execute();
+  await putRow(db, "workflows", { id }, { ...values, created_at: Date.now() }, values);
   markChanged(db, workflowTopic(id));
 }
 

@@ -1,3 +1,4 @@
+import { findRow, putRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 /** Ties a session to the one that its outside agent keeps for itself. */
@@ -13,19 +14,10 @@ export interface AgentLink {
 }
 
 export async function getAgentLink(db: Db, sessionId: string): Promise<AgentLink | undefined> {
-  const row = await db
-    .selectFrom("agent_links")
-    .select("payload")
-    .where("session_id", "=", sessionId)
-    .executeTakeFirst();
+  const row = await findRow(db, "agent_links", { session_id: sessionId });
   return row && JSON.parse(row.payload);
 }
 
 export async function putAgentLink(db: Db, sessionId: string, link: AgentLink): Promise<void> {
-  const payload = JSON.stringify(link);
-  await db
-    .insertInto("agent_links")
-    .values({ session_id: sessionId, payload })
-    .onConflict((conflict) => conflict.column("session_id").doUpdateSet({ payload }))
-    .execute();
+  await putRow(db, "agent_links", { session_id: sessionId }, { payload: JSON.stringify(link) });
 }

@@ -1,5 +1,6 @@
 // The servers and keys that agent files name. A session holds only an id, so nothing that shows or exports it has the key.
 import { newId } from "../../core/ids.ts";
+import { findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 export interface OwnEndpoint {
@@ -12,8 +13,7 @@ export interface OwnEndpoint {
 /** Returns the endpoint's id. An equal endpoint is stored only once. */
 export async function putEndpoint(db: Db, { provider, baseUrl, apiKey }: OwnEndpoint): Promise<string> {
   const values = { provider, base_url: baseUrl, api_key: apiKey };
-  const query = db.selectFrom("endpoints").select("id");
-  const equal = await query.where((where) => where.and(values)).executeTakeFirst();
+  const equal = await findRow(db, "endpoints", values);
   if (equal) return equal.id;
   const id = newId();
   await db
@@ -24,6 +24,6 @@ export async function putEndpoint(db: Db, { provider, baseUrl, apiKey }: OwnEndp
 }
 
 export async function getEndpoint(db: Db, id: string): Promise<OwnEndpoint | undefined> {
-  const row = await db.selectFrom("endpoints").selectAll().where("id", "=", id).executeTakeFirst();
+  const row = await findRow(db, "endpoints", { id });
   return row && { provider: row.provider, baseUrl: row.base_url, apiKey: row.api_key };
 }

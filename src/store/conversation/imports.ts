@@ -1,3 +1,4 @@
+import { findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { getSession, type SessionRecord } from "./sessions.ts";
 
@@ -7,6 +8,6 @@ export async function recordImport(tx: Db, digest: string, sessionId: string): P
 }
 
 export async function findImport(db: Db, digest: string): Promise<SessionRecord | undefined> {
-  const row = await db.selectFrom("imports").select("session_id").where("digest", "=", digest).executeTakeFirst();
+  const row = await findRow(db, "imports", { digest });
   return row && getSession(db, { id: row.session_id });
 }

@@ -1,6 +1,7 @@
 import type { InboxRow, Input } from "../../core/inbox.ts";
 import { inputTopic, markChanged, sessionTopic } from "../coordination/changes.ts";
 import { prepared } from "../db/prepared.ts";
+import { updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 export async function addToInbox(db: Db, sessionId: string, row: InboxRow): Promise<void> {
@@ -35,11 +36,7 @@ export async function takeFromInbox(db: Db, row: InboxRow): Promise<boolean> {
 
 /** Keeps the row's place in the queue. Does nothing if the row has been taken. */
 export async function replaceInInbox(db: Db, sessionId: string, { entryId, input }: InboxRow): Promise<void> {
-  await db
-    .updateTable("inbox")
-    .set({ payload: JSON.stringify(input) })
-    .where("entry_id", "=", entryId)
-    .execute();
+  await updateRows(db, "inbox", { entry_id: entryId }, { payload: JSON.stringify(input) });
   markChanged(db, sessionTopic(sessionId));
 }
 

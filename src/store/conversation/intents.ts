@@ -1,4 +1,5 @@
 import { prepared } from "../db/prepared.ts";
+import { findRow } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 /** A call that was about to start. The result's commit removes it, so one that is left was interrupted. */
@@ -34,6 +35,5 @@ export async function clearIntent(db: Db, callKey: string): Promise<void> {
 }
 
 export async function hasIntents(db: Db, sessionId: string): Promise<boolean> {
-  const query = db.selectFrom("intents").select("call_key").where("session_id", "=", sessionId);
-  return (await query.limit(1).executeTakeFirst()) !== undefined;
+  return Boolean(await findRow(db, "intents", { session_id: sessionId }));
 }

@@ -2,6 +2,8 @@ import type { Selectable } from "kysely";
 import type { EndBody, RunLimits } from "../../core/entries.ts";
 import type { Failure } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
+import type { ChangeCounts } from "../board/tasks.ts";
+import { camelCased, fromJson, updateRows } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 /** What a race was started with. It never changes. */
@@ -48,10 +50,7 @@ export interface CheckResult {
   readonly output: string;
 }
 
-export interface DiffSize {
-  readonly files: number;
-  readonly additions: number;
-  readonly deletions: number;
+export interface DiffSize extends ChangeCounts {
   /** How many of the files are binary, if any. They have no lines. */
   readonly binaries?: number;
 }
@@ -91,13 +90,10 @@ export interface EntrantRecord extends EntrantProgress {
   readonly settings: Settings;
 }
 
-const toRace = (row: Selectable<Schema["races"]>): RaceRecord => ({
-  ...JSON.parse(row.payload),
-  id: row.id,
-  name: row.name,
-  repositoryId: row.repository_id,
-  createdAt: row.created_at,
-  ending: row.ending && JSON.parse(row.ending),
+const toRace = ({ payload, ending, ...row }: Selectable<Schema["races"]>): RaceRecord => ({
+  ...(JSON.parse(payload) as RacePlan),
+  ...camelCased(row),
+  ending: fromJson(ending),
 });
 
 export async function insertRace(tx: Db, { id, name, repositoryId, createdAt, ending: _, ...plan }: RaceRecord) {
@@ -106,11 +102,7 @@ export async function insertRace(tx: Db, { id, name, repositoryId, createdAt, en
 }
 
 export async function endRace(db: Db, id: string, ending: RaceEnding): Promise<void> {
-  await db
-    .updateTable("races")
-    .set({ ending: JSON.stringify(ending) })
-    .where("id", "=", id)
-    .execute();
+  await updateRows(db, "races", { id }, { ending: JSON.stringify(ending) });
 }
 
 /** Forgets the races that have no session left. */
@@ -149,12 +141,8 @@ export async function insertEntrant(tx: Db, { raceId, position, sessionId, ...re
 }
 
 export async function updateEntrant(db: Db, { raceId, position, sessionId, ...rest }: EntrantRecord): Promise<void> {
-  await db
-    .updateTable("entrants")
-    .set({ session_id: sessionId, payload: JSON.stringify(rest) })
-    .where("race_id", "=", raceId)
-    .where("position", "=", position)
-    .execute();
+  const changes = { session_id: sessionId, payload: JSON.stringify(rest) };
+  await updateRows(db, "entrants", { race_id: raceId, position }, changes);
 }
 
 /** Lists the entrants in the order in which they were given. */

@@ -1,6 +1,7 @@
 // The threads of removed sessions, which stay among the others until they are erased.
 import { sql } from "kysely";
 import { newId } from "../../core/ids.ts";
+import { updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 import { listRemoved, putRemoved } from "./removed.ts";
@@ -39,8 +40,8 @@ async function moveThread(tx: Db, threadId: string): Promise<void> {
     .insertInto("threads")
     .values({ ...thread, id })
     .execute();
-  await tx.updateTable("entries").set({ thread_id: id }).where("thread_id", "=", threadId).execute();
-  await tx.updateTable("threads").set({ parent_id: id }).where("parent_id", "=", threadId).execute();
+  await updateRows(tx, "entries", { thread_id: threadId }, { thread_id: id });
+  await updateRows(tx, "threads", { parent_id: threadId }, { parent_id: id });
   await tx.deleteFrom("threads").where("id", "=", threadId).execute();
   const sessions = removed.rows.sessions?.map((row) => ({
     ...row,

@@ -3,6 +3,7 @@
 import { type Selectable, sql } from "kysely";
 import { deleteTask, type TaskRecord, taskTopic } from "../board/tasks.ts";
 import { markChanged, sessionTopic } from "../coordination/changes.ts";
+import { camelCased, putRow } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 import { pruneRaces } from "./races.ts";
 import { deleteSession, type SessionRecord } from "./sessions.ts";
@@ -100,16 +101,12 @@ export async function moveTaskToRemoved(tx: Db, { id, number, sandboxId, parentI
 export async function putRemoved(tx: Db, record: RemovedRecord): Promise<void> {
   const { id, kind, name, groupId, sandboxId, removedAt, rows, links } = record;
   const payload = JSON.stringify({ rows, links });
-  await tx
-    .insertInto("removed")
-    .values({ id, kind, name, group_id: groupId, sandbox_id: sandboxId, removed_at: removedAt, payload })
-    .onConflict((conflict) => conflict.column("id").doUpdateSet({ payload }))
-    .execute();
+  const values = { kind, name, group_id: groupId, sandbox_id: sandboxId, removed_at: removedAt, payload };
+  await putRow(tx, "removed", { id }, values, { payload });
 }
 
-function toRecord(row: Selectable<Schema["removed"]>): RemovedRecord {
-  const { id, kind, name, group_id: groupId, sandbox_id: sandboxId, removed_at: removedAt } = row;
-  return { id, kind, name, groupId, sandboxId, removedAt, ...JSON.parse(row.payload) };
+function toRecord({ payload, ...row }: Selectable<Schema["removed"]>): RemovedRecord {
+  return { ...camelCased(row), ...JSON.parse(payload) };
 }
 
 export interface RemovedFilter {

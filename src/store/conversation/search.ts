@@ -55,21 +55,17 @@ export async function searchEntries(
   if (!query) return [];
   const matches =
     dialect === "sqlite" ? sql`entry_words match ${query}` : sql`words @@ websearch_to_tsquery('simple', ${query})`;
-  let select = db
+  // A removed session's entries live on in its forks, whose repository only the caller can work out.
+  const isInherited = sql<boolean>`(sessions.id is null and exists (
+    select 1 from (${inheritedThreads}) inherited where inherited.id = threads.id and inherited.seq >= entries.seq))`;
+  const isInScope = repositoryId ? sql`sessions.repository_id = ${repositoryId}` : sql`sessions.id is not null`;
+  const select = db
     .selectFrom("entries")
     .innerJoin("threads", "threads.id", "entries.thread_id")
     .leftJoin("sessions", "sessions.id", "threads.session_id")
     .selectAll("entries")
     .where(sql<boolean>`entries.number in (select rowid from entry_words where ${matches})`)
-    .where((where) => where.not(isStaged));
-  // A removed session's entries live on in its forks, whose repository only the caller can work out.
-  const isInherited = sql<boolean>`(sessions.id is null and exists (
-    select 1 from (${inheritedThreads}) inherited where inherited.id = threads.id and inherited.seq >= entries.seq))`;
-  select = select.where((where) =>
-    where.or([
-      repositoryId ? where("sessions.repository_id", "=", repositoryId) : where("sessions.id", "is not", null),
-      isInherited,
-    ]),
-  );
+    .where((where) => where.not(isStaged))
+    .where(sql<boolean>`(${isInScope} or ${isInherited})`);
   return (await select.orderBy("entries.number", "desc").limit(limit).execute()).map(toEntry);
 }

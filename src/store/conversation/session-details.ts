@@ -13,17 +13,11 @@ export interface SessionDetails {
 export const noDetails: SessionDetails = { labels: {}, archived: false, modelOverride: null };
 
 export async function detailsOf(db: Db, sessionIds: readonly string[]): Promise<Map<string, SessionDetails>> {
+  const details = new Map<string, SessionDetails>();
   const query = db.selectFrom("session_details").selectAll().where("session_id", "in", sessionIds);
-  return new Map(
-    (sessionIds.length > 0 ? await query.execute() : []).map((row) => [
-      row.session_id,
-      {
-        labels: JSON.parse(row.labels),
-        archived: Boolean(row.archived),
-        modelOverride: row.model_override,
-      },
-    ]),
-  );
+  for (const { session_id, labels, archived, model_override } of sessionIds.length > 0 ? await query.execute() : [])
+    details.set(session_id, { labels: JSON.parse(labels), archived: Boolean(archived), modelOverride: model_override });
+  return details;
 }
 
 export const getDetails = async (db: Db, sessionId: string): Promise<SessionDetails> =>

@@ -3,6 +3,7 @@ import type { Summary } from "../../core/fold.ts";
 import type { Settings } from "../../core/settings.ts";
 import { markChanged, sessionTopic } from "../coordination/changes.ts";
 import { prepared } from "../db/prepared.ts";
+import { fromJson, putRow } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 export interface SessionRecord {
@@ -40,7 +41,7 @@ const toRecord = (row: Selectable<Schema["sessions"]>): SessionRecord => ({
   closing: Boolean(row.closing),
   settings: JSON.parse(row.settings),
   summary: JSON.parse(row.summary),
-  crashes: row.crashes ? JSON.parse(row.crashes) : null,
+  crashes: fromJson(row.crashes),
   createdAt: row.created_at,
   updatedAt: row.updated_at,
 });
@@ -157,11 +158,7 @@ export async function childrenOf(db: Db, id: string): Promise<SessionRecord[]> {
 
 /** Points a label at an entry, moving it if the session has one of that name. */
 export async function setLabel(db: Db, sessionId: string, name: string, entryId: string): Promise<void> {
-  await db
-    .insertInto("labels")
-    .values({ session_id: sessionId, name, entry_id: entryId })
-    .onConflict((conflict) => conflict.columns(["session_id", "name"]).doUpdateSet({ entry_id: entryId }))
-    .execute();
+  await putRow(db, "labels", { session_id: sessionId, name }, { entry_id: entryId });
   markChanged(db, sessionTopic(sessionId));
 }
 

@@ -1,6 +1,7 @@
 // An import is too long for one transaction, so it writes its entries in many, to threads that no session owns yet.
 // The last transaction hands them over. Until then nothing shows them, and only their importer's death frees them.
 import { columnHasKind, type Resource } from "../coordination/resources.ts";
+import { updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 
@@ -10,7 +11,7 @@ const entriesPerDelete = 500;
 export const isStaged = columnHasKind("threads.session_id", "import");
 
 export async function handOverStaged(tx: Db, owner: Resource, sessionId: string): Promise<void> {
-  await tx.updateTable("threads").set({ session_id: sessionId }).where("session_id", "=", owner).execute();
+  await updateRows(tx, "threads", { session_id: owner }, { session_id: sessionId });
 }
 
 /** Deletes what `owner` has staged, a little at a time. The caller holds the lease of that name. */

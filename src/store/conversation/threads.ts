@@ -4,6 +4,7 @@ import type { Entry, EntryBody } from "../../core/entries.ts";
 import type { FileChanges } from "../../core/file-changes.ts";
 import { newId } from "../../core/ids.ts";
 import { prepared } from "../db/prepared.ts";
+import { camelCased, findRow, updateRows } from "../db/rows.ts";
 import type { Db, Schema } from "../db/schema.ts";
 
 export interface Thread {
@@ -16,15 +17,6 @@ export interface Thread {
   readonly leftCheckpointId: string | null;
   readonly createdAt: number;
 }
-
-const toThread = (row: Selectable<Schema["threads"]>): Thread => ({
-  id: row.id,
-  parentId: row.parent_id,
-  forkSeq: row.fork_seq,
-  sessionId: row.session_id,
-  leftCheckpointId: row.left_checkpoint_id,
-  createdAt: row.created_at,
-});
 
 const insertThread = prepared((db, row: Insertable<Schema["threads"]>) => db.insertInto("threads").values(row));
 
@@ -45,21 +37,21 @@ const selectThread = prepared((db, { id }: { id: string }) =>
 
 export async function findThread(db: Db, id: string): Promise<Thread | undefined> {
   const [row] = await selectThread(db, { id });
-  return row && toThread(row);
+  return row && camelCased(row);
 }
 
 export async function giveThread(db: Db, id: string, sessionId: string): Promise<void> {
-  await db.updateTable("threads").set({ session_id: sessionId }).where("id", "=", id).execute();
+  await updateRows(db, "threads", { id }, { session_id: sessionId });
 }
 
 /** A session's own threads, oldest first: one, and another for each rewind. */
 export async function threadsOf(db: Db, sessionId: string): Promise<Thread[]> {
   const query = db.selectFrom("threads").selectAll().where("session_id", "=", sessionId).orderBy("created_at");
-  return (await query.execute()).map(toThread);
+  return (await query.execute()).map(camelCased);
 }
 
 export async function leaveThread(db: Db, id: string, checkpointId: string | null): Promise<void> {
-  await db.updateTable("threads").set({ left_checkpoint_id: checkpointId }).where("id", "=", id).execute();
+  await updateRows(db, "threads", { id }, { left_checkpoint_id: checkpointId });
 }
 
 const maxSeq = 2 ** 31 - 1;
@@ -160,7 +152,7 @@ export async function endOfSession(db: Db, sessionId: string): Promise<{ threadI
 }
 
 export async function getEntry(db: Db, id: string): Promise<Entry | undefined> {
-  const row = await db.selectFrom("entries").selectAll().where("id", "=", id).executeTakeFirst();
+  const row = await findRow(db, "entries", { id });
   return row && toEntry(row);
 }
 

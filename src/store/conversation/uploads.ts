@@ -1,6 +1,7 @@
 // Files and agents that were sent to a server.
 import type { Attachment } from "../../core/entries.ts";
 import type { StoredAgent } from "../../core/settings.ts";
+import { findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { hashOf } from "../files/blobs.ts";
 
@@ -9,21 +10,16 @@ export const fileIdOf = ({ name, blob }: Attachment): string =>
   `file_${hashOf(Buffer.from(`${blob} ${name}`)).slice(0, 24)}`;
 
 export async function putUploadedFile(db: Db, sessionId: string, attachment: Attachment): Promise<void> {
+  const payload = JSON.stringify(attachment);
   await db
     .insertInto("uploaded_files")
-    .values({
-      session_id: sessionId,
-      id: fileIdOf(attachment),
-      created_at: Date.now(),
-      payload: JSON.stringify(attachment),
-    })
+    .values({ session_id: sessionId, id: fileIdOf(attachment), created_at: Date.now(), payload })
     .onConflict((conflict) => conflict.doNothing())
     .execute();
 }
 
 export async function getUploadedFile(db: Db, sessionId: string, id: string): Promise<Attachment | undefined> {
-  const query = db.selectFrom("uploaded_files").select("payload").where("session_id", "=", sessionId);
-  const row = await query.where("id", "=", id).executeTakeFirst();
+  const row = await findRow(db, "uploaded_files", { session_id: sessionId, id });
   return row && JSON.parse(row.payload);
 }
 
@@ -51,7 +47,7 @@ export async function putUploadedAgent(db: Db, id: string, given: StoredAgent): 
 }
 
 export async function getUploadedAgent(db: Db, id: string): Promise<UploadedAgent | undefined> {
-  const row = await db.selectFrom("uploaded_agents").selectAll().where("id", "=", id).executeTakeFirst();
+  const row = await findRow(db, "uploaded_agents", { id });
   if (!row) return undefined;
   const spec = { ...JSON.parse(row.spec), uploaded: { id, version: row.version } };
   return { spec, createdAt: row.created_at, updatedAt: row.updated_at };

@@ -1,5 +1,5 @@
 // Wake-ups, and messages that are not worth storing. Neither promises anything: the store is the truth.
-import { Wakeup } from "../../core/async/wakeup.ts";
+import { type WaitLimits, Wakeup } from "../../core/async/wakeup.ts";
 import { newId } from "../../core/ids.ts";
 import { tryParseJson } from "../../core/text/json.ts";
 import type { Relay } from "../db/backend.ts";
@@ -28,7 +28,7 @@ export type OnChange = (topic: string | undefined) => void;
 /** A subscription for a loop that reads, then waits. Make it before the first read. */
 export interface ChangeWatch extends Disposable {
   /** Resolves at once if there has been a wake-up since the last call, or else at the next, the timeout or the abort. */
-  next(limits?: { readonly timeoutMs?: number; readonly signal?: AbortSignal }): Promise<void>;
+  next(limits?: WaitLimits): Promise<void>;
 }
 
 /** A notice must fit PostgreSQL's 8,000 bytes. */
@@ -64,12 +64,14 @@ export class Changes {
   }
 
   /** A subscription keeps the process alive until it is disposed of, or the store is. */
-  subscribe(topic: string, onChange: OnChange): Disposable {
-    return this.#subscribe(topic, onChange);
+  subscribe(topic: string | typeof everyTopic, onChange: OnChange): Disposable {
+    // Each has its own timer, so that hundreds of subscribers do not all read at once.
+    const timer = setInterval(() => this.#isClosed || onChange(undefined), pollMs).unref();
+    return this.#register(this.#subscribers, topic, onChange, () => clearInterval(timer));
   }
 
   subscribeToAll(onChange: OnChange): Disposable {
-    return this.#subscribe(everyTopic, onChange);
+    return this.subscribe(everyTopic, onChange);
   }
 
   watch(topic: string): ChangeWatch {
@@ -96,18 +98,8 @@ export class Changes {
   }
 
   receive(topic: string, onMessage: (message: unknown) => void): Disposable {
-    return this.#register(
-      this.#receivers,
-      topic,
-      onMessage,
-      () => this.#receivers.has(topic) || this.#partial.delete(topic),
-    );
-  }
-
-  #subscribe(key: string | typeof everyTopic, onChange: OnChange): Disposable {
-    // Each has its own timer, so that hundreds of subscribers do not all read at once.
-    const timer = setInterval(() => this.#isClosed || onChange(undefined), pollMs).unref();
-    return this.#register(this.#subscribers, key, onChange, () => clearInterval(timer));
+    const dropPartial = () => this.#receivers.has(topic) || this.#partial.delete(topic);
+    return this.#register(this.#receivers, topic, onMessage, dropPartial);
   }
 
   #register<Key, Value>(

@@ -2,6 +2,7 @@
 // workflow only acts on it. It is kept on the session's lease, so that releasing the lease when idle clears it too.
 
 import type { Failure } from "../../core/errors.ts";
+import { findRow, fromJson, putRow, toJson, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
@@ -17,25 +18,19 @@ export interface Handover {
 export async function handOver(db: Db, sessionId: string, needs: readonly string[]): Promise<void> {
   const resource = sessionResource(sessionId);
   const handover = { needs: JSON.stringify(needs), woken_at: Date.now(), failure: null };
-  await db
-    .insertInto("leases")
-    .values({ resource, epoch: 0, acquired_at: 0, ...handover })
-    .onConflict((conflict) => conflict.column("resource").doUpdateSet(handover))
-    .execute();
+  await putRow(db, "leases", { resource }, { epoch: 0, acquired_at: 0, ...handover }, handover);
   markChanged(db, sessionTopic(sessionId));
 }
 
 /** Whatever work the session has is left interrupted, as if the process that did it had died. */
 export async function handBack(db: Db, sessionId: string, failure?: Failure): Promise<void> {
-  const resource = sessionResource(sessionId);
-  const changes = { needs: null, failure: failure ? JSON.stringify(failure) : null };
-  await db.updateTable("leases").set(changes).where("resource", "=", resource).execute();
+  const changes = { needs: null, failure: toJson(failure ?? null) };
+  await updateRows(db, "leases", { resource: sessionResource(sessionId) }, changes);
   markChanged(db, sessionTopic(sessionId));
 }
 
 export async function readHandover(db: Db, sessionId: string): Promise<Handover> {
-  const query = db.selectFrom("leases").select(["needs", "failure"]);
-  const row = await query.where("resource", "=", sessionResource(sessionId)).executeTakeFirst();
+  const row = await findRow(db, "leases", { resource: sessionResource(sessionId) });
   return {
     needs: row?.needs ? JSON.parse(row.needs) : undefined,
     failure: row?.failure ? JSON.parse(row.failure) : undefined,
@@ -50,15 +45,10 @@ export async function claimUnattended(
 ): Promise<string[]> {
   const attended = new Set((await leases.live()).flatMap(({ resource, holder }) => (holder.isQueue ? [] : [resource])));
   const now = Date.now();
-  const handedOver = await db
-    .selectFrom("leases")
-    .select(["resource", "needs"])
-    .where("needs", "is not", null)
-    .execute();
+  const handedOver = db.selectFrom("leases").select(["resource", "needs"]).where("needs", "is not", null);
   const claimed: string[] = [];
-  for (const { resource } of handedOver.filter(
-    (row) => !attended.has(row.resource) && wants(JSON.parse(row.needs ?? "[]")),
-  )) {
+  for (const { resource, needs } of await handedOver.execute()) {
+    if (attended.has(resource) || !wants(fromJson(needs))) continue;
     const claim = db.updateTable("leases").set({ woken_at: now }).where("resource", "=", resource);
     const { numUpdatedRows } = await claim.where("woken_at", "<", now - whileMs).executeTakeFirst();
     if (numUpdatedRows > 0n) claimed.push(idOf(resource));

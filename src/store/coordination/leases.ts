@@ -4,6 +4,7 @@ import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import type { Liveness } from "../db/backend.ts";
 import { prepared } from "../db/prepared.ts";
+import { findRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
 import { idOf, kindOf, type Resource, type ResourceKind } from "./resources.ts";
@@ -50,21 +51,16 @@ function markIfSession(db: Db, resource: Resource): void {
 
 const retryMs = 1000;
 
-interface Held {
-  readonly resource: Resource;
-  readonly epoch: number;
-  readonly holderId: string;
-}
-
-const updateHeld = (db: Db, { resource, epoch, holderId }: Held) =>
+/** This is an update and not a read, so that on PostgreSQL the row stays locked. */
+const touchLease = prepared((db, held: { resource: Resource; epoch: number; holder_id: string }) =>
   db
     .updateTable("leases")
-    .where("resource", "=", resource)
-    .where("epoch", "=", epoch)
-    .where("holder_id", "=", holderId);
-
-/** This is an update and not a read, so that on PostgreSQL the row stays locked. */
-const touchLease = prepared((db, held: Held) => updateHeld(db, held).set({ epoch: held.epoch }).returning("epoch"));
+    .set({ epoch: held.epoch })
+    .where("resource", "=", held.resource)
+    .where("epoch", "=", held.epoch)
+    .where("holder_id", "=", held.holder_id)
+    .returning("epoch"),
+);
 
 const selectHeld = prepared((db, { resource }: { resource?: Resource }) => {
   const query = db
@@ -119,7 +115,7 @@ export class Leases {
 
   async #take(resource: Resource, { borrow, fromQueue }: AcquireOptions): Promise<Lease | undefined> {
     const db = this.#db;
-    const row = await db.selectFrom("leases").selectAll().where("resource", "=", resource).executeTakeFirst();
+    const row = await findRow(db, "leases", { resource });
     if (row?.needs && !fromQueue) return undefined;
     const other = row?.holder_id === this.holderId ? undefined : row?.holder_id;
     if (other && (await this.#liveness.isLive(other))) return undefined;
@@ -144,26 +140,17 @@ export class Leases {
   }
 
   #lease(resource: Resource, epoch: number, inherited: boolean, nextHolderId: string | null): Lease {
-    const ours = { resource, epoch, holderId: this.holderId };
-    const update = (db: Db) => updateHeld(db, ours);
+    const ours = { resource, epoch, holder_id: this.holderId };
     const nobody = { holder_id: nextHolderId, holder: null };
     // Others see a live holder until this is written, so the write is retried for as long as the store is open.
-    const release = (): Promise<unknown> =>
-      update(this.#db)
-        .set(nobody)
-        .execute()
-        .catch(() => setTimeout(() => this.#isClosed || release(), retryMs).unref());
+    const retry = () => setTimeout(() => this.#isClosed || release(), retryMs).unref();
+    const release = (): Promise<unknown> => updateRows(this.#db, "leases", ours, nobody).catch(retry);
     let disposed = false;
     return {
       epoch,
       inherited,
-      release: async (tx) =>
-        void (await update(tx)
-          .set({ ...nobody, needs: null })
-          .execute()),
-      isCurrent: async () =>
-        (await this.#db.selectFrom("leases").select("epoch").where("resource", "=", resource).executeTakeFirst())
-          ?.epoch === epoch,
+      release: async (tx) => void (await updateRows(tx, "leases", ours, { ...nobody, needs: null })),
+      isCurrent: async () => (await findRow(this.#db, "leases", { resource }))?.epoch === epoch,
       async fence(tx) {
         if ((await touchLease(tx, ours)).length > 0) return;
         const hint = phrase`See where it stands with ${action("list")}.`;

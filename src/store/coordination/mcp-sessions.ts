@@ -1,4 +1,5 @@
 // Which sessions belong to the MCP servers that are started from which folder.
+import { putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 export interface McpSessionRecord {
@@ -11,20 +12,13 @@ export interface McpSessionRecord {
 }
 
 /** A session belongs to one folder, so this takes it from any other. */
-export async function putMcpSession(
-  db: Db,
-  { sandboxId, sessionId, startFolder, hasChanged }: McpSessionRecord,
-): Promise<void> {
-  const values = { session_id: sessionId, place: startFolder, has_changed: Number(hasChanged) };
-  await db
-    .insertInto("places")
-    .values({ sandbox_id: sandboxId, ...values })
-    .onConflict((conflict) => conflict.column("sandbox_id").doUpdateSet(values))
-    .execute();
+export async function putMcpSession(db: Db, record: McpSessionRecord): Promise<void> {
+  const values = { session_id: record.sessionId, place: record.startFolder, has_changed: Number(record.hasChanged) };
+  await putRow(db, "places", { sandbox_id: record.sandboxId }, values);
 }
 
 export async function markWorthKeeping(db: Db, sandboxId: string): Promise<void> {
-  await db.updateTable("places").set({ has_changed: 1 }).where("sandbox_id", "=", sandboxId).execute();
+  await updateRows(db, "places", { sandbox_id: sandboxId }, { has_changed: 1 });
 }
 
 export async function deleteMcpSession(db: Db, sandboxId: string): Promise<void> {

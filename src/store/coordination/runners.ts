@@ -2,6 +2,7 @@
 
 import { sql } from "kysely";
 import type { SessionRecord } from "../conversation/sessions.ts";
+import { findRow, putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
@@ -37,21 +38,14 @@ export async function readRunners({ db, leases }: Store): Promise<Runner[]> {
 /** Records this runner's worker, and forgets runners that are long gone, as containers leave them. */
 export async function registerRunner({ db, leases, runnerId }: Store, offers: readonly string[]): Promise<void> {
   const row = { offers: JSON.stringify(offers), draining: 0, started_at: Date.now() };
-  await db
-    .insertInto("runners")
-    .values({ id: runnerId, ...row })
-    .onConflict((conflict) => conflict.column("id").doUpdateSet(row))
-    .execute();
-  const old = db
-    .selectFrom("runners")
-    .select("id")
-    .where("started_at", "<", row.started_at - forgetAfterMs);
-  for (const { id } of await old.execute())
+  await putRow(db, "runners", { id: runnerId }, row);
+  const longAgo = row.started_at - forgetAfterMs;
+  for (const { id } of await db.selectFrom("runners").select("id").where("started_at", "<", longAgo).execute())
     if (!(await leases.holderOf(workerResource(id)))) await db.deleteFrom("runners").where("id", "=", id).execute();
 }
 
 export async function markDraining({ db, runnerId }: Store): Promise<void> {
-  await db.updateTable("runners").set({ draining: 1 }).where("id", "=", runnerId).execute();
+  await updateRows(db, "runners", { id: runnerId }, { draining: 1 });
 }
 
 /** Sessions that share a sandbox go wherever it goes. */
@@ -59,16 +53,11 @@ export const subjectOfPlacement = ({ id, sandboxId }: Pick<SessionRecord, "id" |
   sandboxId ?? id;
 
 export async function placementOf(db: Db, subjectId: string): Promise<string | undefined> {
-  const query = db.selectFrom("placements").select("runner_id").where("subject_id", "=", subjectId);
-  return (await query.executeTakeFirst())?.runner_id;
+  return (await findRow(db, "placements", { subject_id: subjectId }))?.runner_id;
 }
 
 export async function setPlacement(db: Db, subjectId: string, runnerId: string): Promise<void> {
-  await db
-    .insertInto("placements")
-    .values({ subject_id: subjectId, runner_id: runnerId })
-    .onConflict((conflict) => conflict.column("subject_id").doUpdateSet({ runner_id: runnerId }))
-    .execute();
+  await putRow(db, "placements", { subject_id: subjectId }, { runner_id: runnerId });
 }
 
 /** Returns false, and changes nothing, if the subject is no longer placed on `seen`. */

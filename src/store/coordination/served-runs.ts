@@ -1,5 +1,6 @@
 // Which server supervises each run. By this the next server can tell a dead server's runs from the command line's.
 
+import { putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { markChanged, sessionTopic } from "./changes.ts";
 
@@ -10,11 +11,7 @@ export interface ServedRun {
 }
 
 export async function markServed(db: Db, { sessionId, runId, serverId }: ServedRun): Promise<void> {
-  await db
-    .insertInto("served_runs")
-    .values({ session_id: sessionId, run_id: runId, server_id: serverId })
-    .onConflict((conflict) => conflict.columns(["session_id", "run_id"]).doUpdateSet({ server_id: serverId }))
-    .execute();
+  await putRow(db, "served_runs", { session_id: sessionId, run_id: runId }, { server_id: serverId });
   markChanged(db, sessionTopic(sessionId));
 }
 
@@ -26,20 +23,11 @@ export async function servedRuns(db: Db, sessionId?: string): Promise<ServedRun[
 }
 
 /** False if another server was quicker. */
-export async function takeOver(
-  db: Db,
-  { sessionId, runId, serverId }: ServedRun,
-  newServerId: string,
-): Promise<boolean> {
-  const { numUpdatedRows } = await db
-    .updateTable("served_runs")
-    .set({ server_id: newServerId })
-    .where("session_id", "=", sessionId)
-    .where("run_id", "=", runId)
-    .where("server_id", "=", serverId)
-    .executeTakeFirst();
-  markChanged(db, sessionTopic(sessionId));
-  return numUpdatedRows > 0n;
+export async function takeOver(db: Db, run: ServedRun, newServerId: string): Promise<boolean> {
+  const asSeen = { session_id: run.sessionId, run_id: run.runId, server_id: run.serverId };
+  const isTaken = await updateRows(db, "served_runs", asSeen, { server_id: newServerId });
+  markChanged(db, sessionTopic(run.sessionId));
+  return isTaken;
 }
 
 export async function forgetServed(db: Db, { sessionId, runId }: ServedRun): Promise<void> {

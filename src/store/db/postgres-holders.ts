@@ -1,6 +1,7 @@
 // Which lease holders are alive, on PostgreSQL.
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
+import { Wakeup } from "../../core/async/wakeup.ts";
 import type { Liveness } from "./backend.ts";
 import type { PostgresDriver } from "./postgres-driver.ts";
 
@@ -79,16 +80,11 @@ export class AdvisoryLocks implements Liveness {
 
   async #renewWhileConnected(client: pg.Client, holderId: string): Promise<void> {
     const { signal } = this.#closing;
-    let end = () => {};
-    const ended = new Promise<void>((resolve) => {
-      end = () => resolve();
-    });
-    client.on("error", end).on("end", end);
-    signal.addEventListener("abort", end);
-    const timer = setInterval(() => client.query(renew, [holderId, this.#leaseMs]).catch(end), this.#leaseMs / 4);
-    if (!signal.aborted) await ended;
+    const lost = new Wakeup();
+    client.on("error", lost.wake).on("end", lost.wake);
+    const timer = setInterval(() => client.query(renew, [holderId, this.#leaseMs]).catch(lost.wake), this.#leaseMs / 4);
+    await lost.wait({ signal });
     clearInterval(timer);
-    signal.removeEventListener("abort", end);
     if (signal.aborted) await client.query("delete from holders where id = $1", [holderId]).catch(() => {});
     await client.end().catch(() => {});
   }

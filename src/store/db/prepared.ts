@@ -1,4 +1,4 @@
-import type { Compilable, CompiledQuery } from "kysely";
+import { type Compilable, type CompiledQuery, SqliteAdapter } from "kysely";
 import type { Db } from "./schema.ts";
 
 /** Holds a parameter's place while a query is being built. */
@@ -14,24 +14,16 @@ class Slot {
 export function prepared<Parameters extends object, Row>(
   build: (db: Db, parameters: Parameters) => Compilable<Row>,
 ): (db: Db, parameters: Parameters) => Promise<Row[]> {
-  const byDialect = new Map<object, Map<string, CompiledQuery<Row>>>();
-
-  function compile(db: Db, names: readonly string[]): CompiledQuery<Row> {
-    const dialect = db.getExecutor().adapter.constructor;
-    const queries = byDialect.get(dialect) ?? new Map<string, CompiledQuery<Row>>();
-    const key = names.join();
-    let query = queries.get(key);
-    if (!query) {
-      query = build(db, Object.fromEntries(names.map((name) => [name, new Slot(name)])) as Parameters).compile();
-      byDialect.set(dialect, queries.set(key, query));
-    }
-    return query;
-  }
-
+  const compiled = new Map<string, CompiledQuery<Row>>();
   return async (db, parameters) => {
     const values = parameters as Record<string, unknown>;
     const names = Object.keys(values).filter((name) => values[name] !== undefined);
-    const query = compile(db, names);
+    const key = `${db.getExecutor().adapter instanceof SqliteAdapter ? "sqlite" : "postgres"} ${names}`;
+    let query = compiled.get(key);
+    if (!query) {
+      query = build(db, Object.fromEntries(names.map((name) => [name, new Slot(name)])) as Parameters).compile();
+      compiled.set(key, query);
+    }
     const filled = query.parameters.map((each) => (each instanceof Slot ? values[each.name] : each));
     return (await db.executeQuery<Row>({ ...query, parameters: filled })).rows;
   };

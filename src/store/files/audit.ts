@@ -5,6 +5,7 @@ import type { EntryBody } from "../../core/entries.ts";
 import { blobsOf } from "../../core/entry-blobs.ts";
 import { commitsOf, type ObjectPlace, toText } from "../../core/files.ts";
 import { isStaged } from "../conversation/staging.ts";
+import { findRow } from "../db/rows.ts";
 import type { Db, DialectName } from "../db/schema.ts";
 import { hashOf, readBlobs } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
@@ -118,11 +119,7 @@ async function auditCheckpoints(
   const links = new Map<string | null, { parent: string | null; commits: string[][] }>();
   // A map's loop also visits what is added to it.
   for (const [id, by] of needed) {
-    const row = await db
-      .selectFrom("checkpoints")
-      .select(["parent_id", "checkouts"])
-      .where("id", "=", id)
-      .executeTakeFirst();
+    const row = await findRow(db, "checkpoints", { id });
     if (!row) {
       faults.chains.push(`a checkpoint that ${by} needs is missing`);
       continue;

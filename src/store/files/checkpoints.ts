@@ -1,6 +1,7 @@
 import assert from "node:assert";
 import { sql } from "kysely";
 import type { Author, BytePath, CheckoutState, Node } from "../../core/files.ts";
+import { findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { type PackedBlob, packBlob, putBlobs, readBlobs } from "./blobs.ts";
 import { type Pages, readTree, type TreeUpdate, updateTree } from "./trees.ts";
@@ -59,7 +60,7 @@ export async function storeOverlays(
 }
 
 export async function readCheckouts(db: Db, id: string): Promise<StoredCheckout[]> {
-  const row = await db.selectFrom("checkpoints").select("checkouts").where("id", "=", id).executeTakeFirst();
+  const row = await findRow(db, "checkpoints", { id });
   assert(row, `The store has no checkpoint ${id}.`);
   return JSON.parse(row.checkouts);
 }
@@ -100,22 +101,14 @@ export interface ChainLink {
 /** A checkpoint and those that came before it, oldest first. */
 export async function readCheckpointChain(db: Db, id: string): Promise<ChainLink[]> {
   const { rows } = await sql<{ id: string; parent_id: string | null; made_by: Author; created_at: number }>`
-    with recursive chain(id, parent_id, made_by, created_at) as (
-      select id, parent_id, made_by, created_at from checkpoints where id = ${id}
-      union all select checkpoints.id, checkpoints.parent_id, checkpoints.made_by, checkpoints.created_at
+    with recursive chain(id, parent_id, made_by, created_at, depth) as (
+      select id, parent_id, made_by, created_at, 1 from checkpoints where id = ${id}
+      union all select checkpoints.id, checkpoints.parent_id, checkpoints.made_by, checkpoints.created_at, depth + 1
       from checkpoints join chain on chain.parent_id = checkpoints.id)
-    select * from chain`.execute(db);
-
-  // SQL promises no order for a recursive query's rows.
-  const byId = new Map(rows.map((row) => [row.id, row]));
-  const chain: ChainLink[] = [];
-  for (let next: string | null = id; next; ) {
-    const row = byId.get(next);
-    assert(row, `The store has no checkpoint ${next}.`);
-    chain.push({ id: row.id, author: row.made_by, createdAt: row.created_at });
-    next = row.parent_id;
-  }
-  return chain.reverse();
+    select * from chain order by depth desc`.execute(db);
+  const missing = rows[0] ? rows[0].parent_id : id;
+  assert(!missing, `The store has no checkpoint ${missing}.`);
+  return rows.map((row) => ({ id: row.id, author: row.made_by, createdAt: row.created_at }));
 }
 
 /** Each checkout's part of a checkpoint and of those before it, up to `most` checkpoints, in no set order. */

@@ -75,7 +75,11 @@ export async function sweep(
   for (const hash of [...blobs, ...bundles]) live.database.add(hash);
   const inDatabase = await sweepDatabase(db, live.database, { cutoff, dryRun });
   const inHome = await sweepHome(objects, live.home, { cutoff, dryRun });
-  if (!dryRun) await compact(store);
+  if (!dryRun) {
+    await prunePlacements(db);
+    await db.deleteFrom("leases").where("holder_id", "is", null).where(columnHasKind("resource", "use")).execute();
+    await shrinkDatabase(store);
+  }
   return {
     checkpoints: deleted,
     blobs: inDatabase.count + inHome.count,
@@ -87,10 +91,7 @@ export async function sweep(
 }
 
 /** What conversations and sandboxes refer to. */
-async function readRoots(
-  db: Db,
-  erasing?: ErasePlan,
-): Promise<{ blobs: Set<string>; checkpoints: Set<string | null> }> {
+async function readRoots(db: Db, erasing?: ErasePlan) {
   const [blobs, checkpoints] = [new Set<string>(), new Set<string | null>()];
   const keep = (hashes: readonly string[]) => {
     for (const hash of hashes) blobs.add(hash);
@@ -193,10 +194,4 @@ async function sweepDatabase(db: Db, live: Set<string>, { cutoff, dryRun }: Swee
     }
   }
   return swept;
-}
-
-async function compact(store: Store): Promise<void> {
-  await prunePlacements(store.db);
-  await store.db.deleteFrom("leases").where("holder_id", "is", null).where(columnHasKind("resource", "use")).execute();
-  await shrinkDatabase(store);
 }

@@ -1,6 +1,6 @@
-import type { Selectable } from "kysely";
 import { newId } from "../../core/ids.ts";
-import type { Db, Schema } from "../db/schema.ts";
+import { camelCased, updateRows } from "../db/rows.ts";
+import type { Db } from "../db/schema.ts";
 
 export interface RepositoryLocation {
   /** The repository's main work tree, or the folder itself where there is no git. */
@@ -13,20 +13,14 @@ export interface Repository extends RepositoryLocation {
   readonly id: string;
 }
 
-const toRepository = (row: Selectable<Schema["repositories"]>): Repository => ({
-  id: row.id,
-  path: row.path,
-  gitDir: row.git_dir,
-});
-
 export async function getRepository(db: Db, by: { id: string } | { path: string }): Promise<Repository | undefined> {
   const query = db.selectFrom("repositories").selectAll();
   const row = await ("id" in by ? query.where("id", "=", by.id) : query.where("path", "=", by.path)).executeTakeFirst();
-  return row && toRepository(row);
+  return row && camelCased(row);
 }
 
 export const listRepositories = async (db: Db): Promise<Repository[]> =>
-  (await db.selectFrom("repositories").selectAll().execute()).map(toRepository);
+  (await db.selectFrom("repositories").selectAll().execute()).map(camelCased);
 
 /** Finds or creates the location's record. A plain folder that has become a repository keeps its record. */
 export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocation): Promise<Repository> {
@@ -36,7 +30,7 @@ export async function ensureRepository(db: Db, { path, gitDir }: RepositoryLocat
     .onConflict((conflict) => conflict.column("path").doUpdateSet({ git_dir: gitDir }))
     .returningAll()
     .executeTakeFirstOrThrow();
-  return toRepository(row);
+  return camelCased(row);
 }
 
 /** Where `path` is now that a repository has moved. A path outside it stays where it was. */
@@ -45,20 +39,11 @@ export const movedPath = (path: string, from: RepositoryLocation, to: Repository
 
 /** Records that a repository is now at `to`, with every folder that lay inside it. */
 export async function moveRepository(tx: Db, from: Repository, to: RepositoryLocation): Promise<void> {
-  await tx.updateTable("repositories").set({ path: to.path, git_dir: to.gitDir }).where("id", "=", from.id).execute();
-  for (const checkout of await tx.selectFrom("checkouts").selectAll().where("repository_id", "=", from.id).execute()) {
-    const folder = movedPath(checkout.user_folder, from, to);
-    await tx
-      .updateTable("checkouts")
-      .set({ user_folder: folder })
-      .where("sandbox_id", "=", checkout.sandbox_id)
-      .where("position", "=", checkout.position)
-      .execute();
-    await tx
-      .updateTable("sandboxes")
-      .set({ folder })
-      .where("id", "=", checkout.sandbox_id)
-      .where("here", "=", 1)
-      .execute();
+  await updateRows(tx, "repositories", { id: from.id }, { path: to.path, git_dir: to.gitDir });
+  const checkouts = await tx.selectFrom("checkouts").selectAll().where("repository_id", "=", from.id).execute();
+  for (const { sandbox_id, position, user_folder } of checkouts) {
+    const folder = movedPath(user_folder, from, to);
+    await updateRows(tx, "checkouts", { sandbox_id, position }, { user_folder: folder });
+    await updateRows(tx, "sandboxes", { id: sandbox_id, here: 1 }, { folder });
   }
 }

@@ -1,4 +1,5 @@
 import type { BytePath, TimeSpan } from "../../core/files.ts";
+import { findRow, fromJson, putRow, toJson, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import type { Repository } from "./repositories.ts";
 
@@ -103,29 +104,19 @@ export async function insertSandbox(tx: Db, sandbox: SandboxRecord): Promise<voi
 
 export async function updateSandbox(tx: Db, id: string, changes: SandboxChanges): Promise<void> {
   const { checkpointId, port, written, pending, checkouts = [] } = changes;
-  const json = (value: object | null | undefined) => value && JSON.stringify(value);
-  await tx
-    .updateTable("sandboxes")
-    .set({ id, checkpoint_id: checkpointId, port, written: json(written), pending: json(pending) })
-    .where("id", "=", id)
-    .execute();
+  const columns = { id, checkpoint_id: checkpointId, port, written: toJson(written), pending: toJson(pending) };
+  await updateRows(tx, "sandboxes", { id }, columns);
   for (const [position, checkout] of checkouts.entries()) {
     const moving = { branch: checkout.branch, published: checkout.published };
-    await tx
-      .insertInto("checkouts")
-      .values({
-        ...moving,
-        sandbox_id: id,
-        position,
-        dir: checkout.dir,
-        repository_id: checkout.repository.id,
-        user_folder: checkout.userFolder,
-        base_branch: checkout.baseBranch,
-        brought_checkpoint_id: checkout.broughtCheckpointId,
-        include_rules: checkout.includeRules,
-      })
-      .onConflict((conflict) => conflict.columns(["sandbox_id", "position"]).doUpdateSet(moving))
-      .execute();
+    const fixed = {
+      dir: checkout.dir,
+      repository_id: checkout.repository.id,
+      user_folder: checkout.userFolder,
+      base_branch: checkout.baseBranch,
+      brought_checkpoint_id: checkout.broughtCheckpointId,
+      include_rules: checkout.includeRules,
+    };
+    await putRow(tx, "checkouts", { sandbox_id: id, position }, { ...fixed, ...moving }, moving);
   }
 }
 
@@ -148,8 +139,8 @@ export async function getSandbox(db: Db, id: string): Promise<SandboxRecord | un
     sourceId: first.source_id,
     checkpointId: first.checkpoint_id,
     port: first.port,
-    written: first.written ? JSON.parse(first.written) : null,
-    pending: first.pending ? JSON.parse(first.pending) : null,
+    written: fromJson(first.written),
+    pending: fromJson(first.pending),
     checkouts: rows.map((row) => ({
       dir: row.dir,
       repository: { id: row.repository_id, path: row.path, gitDir: row.git_dir },
@@ -173,11 +164,8 @@ export const listSandboxes = (db: Db): Promise<{ id: string; folder: string }[]>
 
 /** The sandboxes whose session has been removed, and which are yet to be deleted. */
 export async function sandboxesBeingRemoved(db: Db): Promise<string[]> {
-  const rows = await db
-    .selectFrom("sandboxes")
-    .select("id")
-    .where("pending", "=", JSON.stringify({ kind: "remove" }))
-    .execute();
+  const removal = JSON.stringify({ kind: "remove" });
+  const rows = await db.selectFrom("sandboxes").select("id").where("pending", "=", removal).execute();
   return rows.map(({ id }) => id);
 }
 
@@ -186,8 +174,7 @@ export async function deleteSandbox(db: Db, id: string): Promise<void> {
 }
 
 export async function hasCheckouts(db: Db, repositoryId: string): Promise<boolean> {
-  const query = db.selectFrom("checkouts").select("position").where("repository_id", "=", repositoryId);
-  return Boolean(await query.limit(1).executeTakeFirst());
+  return Boolean(await findRow(db, "checkouts", { repository_id: repositoryId }));
 }
 
 /** Whether a sandbox other than `exceptId` has the branch. A sandbox that is being removed has given its branches up. */
@@ -202,7 +189,7 @@ export async function isBranchInUse(db: Db, repositoryId: string, branch: string
 }
 
 export async function isPortReserved(db: Db, port: number): Promise<boolean> {
-  return Boolean(await db.selectFrom("sandboxes").select("id").where("port", "=", port).executeTakeFirst());
+  return Boolean(await findRow(db, "sandboxes", { port }));
 }
 
 /** The branch of each sandbox's first checkout: of all sandboxes, or of one. */

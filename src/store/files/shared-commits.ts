@@ -1,4 +1,5 @@
 // The commits that checkpoints build on, in the form in which a machine without the user's repository can get them.
+import { findRow, putRow, updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 export interface SharedCommit {
@@ -29,8 +30,7 @@ export async function insertSharedCommit(db: Db, repositoryId: string, shared: S
 }
 
 export async function getSharedCommit(db: Db, repositoryId: string, commit: string): Promise<SharedCommit | undefined> {
-  const query = db.selectFrom("shared_commits").selectAll().where("repository_id", "=", repositoryId);
-  const row = await query.where("commit_id", "=", commit).executeTakeFirst();
+  const row = await findRow(db, "shared_commits", { repository_id: repositoryId, commit_id: commit });
   if (!row) return undefined;
   const branch = row.branch && row.branch_tip ? { name: row.branch, tip: row.branch_tip } : null;
   return { commit, needs: JSON.parse(row.needs), bundle: row.bundle, branch };
@@ -38,8 +38,8 @@ export async function getSharedCommit(db: Db, repositoryId: string, commit: stri
 
 /** Notes that one of the user's branches has come to a shared commit. */
 export async function setBranchAt(db: Db, repositoryId: string, commit: string, branch: string): Promise<void> {
-  const update = db.updateTable("shared_commits").set({ branch, branch_tip: commit });
-  await update.where("repository_id", "=", repositoryId).where("commit_id", "=", commit).execute();
+  const key = { repository_id: repositoryId, commit_id: commit };
+  await updateRows(db, "shared_commits", key, { branch, branch_tip: commit });
 }
 
 /** Those of `commits` that are shared. They are touched, so that a clean-up under way leaves them. */
@@ -80,12 +80,8 @@ export async function pruneSharedCommits(
 }
 
 export async function setRemote(db: Db, repositoryId: string, url: string): Promise<void> {
-  await db
-    .insertInto("remotes")
-    .values({ repository_id: repositoryId, url })
-    .onConflict((conflict) => conflict.column("repository_id").doUpdateSet({ url }))
-    .execute();
+  await putRow(db, "remotes", { repository_id: repositoryId }, { url });
 }
 
 export const remoteOf = async (db: Db, repositoryId: string): Promise<string | undefined> =>
-  (await db.selectFrom("remotes").select("url").where("repository_id", "=", repositoryId).executeTakeFirst())?.url;
+  (await findRow(db, "remotes", { repository_id: repositoryId }))?.url;

@@ -2,6 +2,7 @@
 import { statSync } from "node:fs";
 import { sql } from "kysely";
 import type { ObjectPlace } from "../../core/files.ts";
+import { findRow } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { chunkListsOf } from "./blobs.ts";
 import type { StoredCheckout } from "./checkpoints.ts";
@@ -36,7 +37,7 @@ export async function measureStore(db: Db, homeFolder: string): Promise<StoreUsa
   const owners = { database: new Owners(), home: new Owners() };
   const pages = new Owners();
   for (const [id, owner] of await checkpointOwners(db)) {
-    const row = await db.selectFrom("checkpoints").select("checkouts").where("id", "=", id).executeTakeFirst();
+    const row = await findRow(db, "checkpoints", { id });
     const checkouts: StoredCheckout[] = row ? JSON.parse(row.checkouts) : [];
     await followReferences({ db, home }, checkouts, (reference) => {
       owners[reference.place].claim(reference.hash, owner);

@@ -1,6 +1,7 @@
 // The threads that only erased sessions needed, and the entries of theirs that no fork inherits.
 import { sql } from "kysely";
 import { isStaged } from "../conversation/staging.ts";
+import { updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 
 /**
@@ -35,7 +36,7 @@ export async function pruneThreads(tx: Db): Promise<void> {
     await tx.deleteFrom("entries").where("thread_id", "=", id).where("seq", ">", inherited).execute();
     // No fork inherits the files that a rewind left. A thread that goes must not hold its parent back.
     const unlinked = { left_checkpoint_id: null, parent_id: inherited > 0 ? undefined : null };
-    await tx.updateTable("threads").set(unlinked).where("id", "=", id).execute();
+    await updateRows(tx, "threads", { id }, unlinked);
   }
   for (const [id, inherited] of orphans)
     if (inherited === 0) await tx.deleteFrom("threads").where("id", "=", id).execute();

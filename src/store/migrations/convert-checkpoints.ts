@@ -13,6 +13,7 @@ import {
   sameNode,
 } from "../../core/files.ts";
 import { groupBy, groupsOf } from "../../core/groups.ts";
+import { updateRows } from "../db/rows.ts";
 import type { Db } from "../db/schema.ts";
 import { readBlobs } from "../files/blobs.ts";
 import { type CheckoutUpdate, type StoredCheckout, storeOverlays } from "../files/checkpoints.ts";
@@ -98,8 +99,7 @@ class Converter {
       if (checkout) updates.push(await this.#step(replay, checkout));
     }
     const stored = await storeOverlays(this.#tx, parents, updates);
-    const row = this.#tx.updateTable("checkpoints").where("id", "=", id);
-    await row.set({ checkouts: JSON.stringify(stored) }).execute();
+    await updateRows(this.#tx, "checkpoints", { id }, { checkouts: JSON.stringify(stored) });
     return stored;
   }
 
