@@ -5,7 +5,7 @@ import { listAgents } from "../agents/find.ts";
 import { settingsFolders } from "../agents/settings-folders.ts";
 import { openRuntime, type RuntimeOptions } from "../app/open-runtime.ts";
 import { failureFor, phrasesOf, toFailure } from "../core/errors.ts";
-import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
+import { action, option, phrase } from "../core/hints/phrase.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 import { confineMode, confiner } from "../exec/confinement.ts";
 import { canonicalModelId, defaultModelId, describeProviders, resolveModel } from "../models/setup/resolve.ts";
@@ -14,24 +14,17 @@ import { checkGit } from "../sandbox/git/repository.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { doctorResource } from "../store/coordination/resources.ts";
 import { schemaVersion } from "../store/migrations/migrate.ts";
-import type { Finding } from "./finding.ts";
+import { type Finding, type Outcome, ok, warning } from "./finding.ts";
 import { checkWorkers } from "./runners.ts";
-
-type Check = (options: RuntimeOptions) => Promise<Pick<Finding, "status" | "message"> & { hint?: string | Phrase }>;
 
 const leastFreeBytes = 1024 ** 3;
 
-const checks: Readonly<Record<string, Check>> = {
+const checks: Readonly<Record<string, (options: RuntimeOptions) => Promise<Outcome>>> = {
   async git({ env, cwd }) {
     const version = await checkGit(env);
-    if (await Git.in(cwd, env).succeeds(["var", "GIT_COMMITTER_IDENT"]))
-      return { status: "ok", message: `git ${version}` };
+    if (await Git.in(cwd, env).succeeds(["var", "GIT_COMMITTER_IDENT"])) return ok(`git ${version}`);
     const hint = "Set 'git config --global user.name' and 'git config --global user.email'.";
-    return {
-      status: "warning",
-      message: `git ${version} does not know who you are, so it cannot commit or merge`,
-      hint,
-    };
+    return warning(`git ${version} does not know who you are, so it cannot commit or merge`, hint);
   },
 
   async keys(options) {
@@ -50,13 +43,10 @@ const checks: Readonly<Record<string, Check>> = {
       if (!outside) throw error;
       const failure = toFailure(error);
       const hint = phrase`${phrasesOf(failure).hint} If ${option("agent")} is ${outside.name}, none is needed.`;
-      return { status: "warning", message: failure.message, hint };
+      return warning(failure.message, hint);
     }
     const set = describeProviders(env).flatMap(({ variable }) => (env[variable] ? [variable] : []));
-    return {
-      status: "ok",
-      message: `the default model is ${id}${set.length > 0 ? `; set, but not tried: ${set.join(", ")}` : ""}`,
-    };
+    return ok(`the default model is ${id}${set.length > 0 ? `; set, but not tried: ${set.join(", ")}` : ""}`);
   },
 
   async store(options) {
@@ -67,13 +57,13 @@ const checks: Readonly<Record<string, Check>> = {
     const sessions = plural((await listSessions(store.db)).length, "session");
     const message = `${store.location}, version ${schemaVersion}, ${sessions}, ${formatBytes(bavail * bsize)} free`;
     return bavail * bsize >= leastFreeBytes
-      ? { status: "ok", message }
-      : { status: "warning", message, hint: phrase`Free some space; ${action("gc")} can help.` };
+      ? ok(message)
+      : warning(message, phrase`Free some space; ${action("gc")} can help.`);
   },
 
   async size(options) {
     await using runtime = await openRuntime(options);
-    return { status: "ok", message: await (await import("./store-size.ts")).describeSize(runtime) };
+    return ok(await (await import("./store-size.ts")).describeSize(runtime));
   },
 
   async workers(options) {
@@ -84,41 +74,28 @@ const checks: Readonly<Record<string, Check>> = {
   async confinement({ env }) {
     const mode = confineMode(env);
     const unconfined = "so an agent's commands can change any file that you can";
-    if (mode === "off")
-      return {
-        status: "warning",
-        message: `OFFSHOOT_CONFINE is off, ${unconfined}`,
-        hint: "Unset it to confine them.",
-      };
+    if (mode === "off") return warning(`OFFSHOOT_CONFINE is off, ${unconfined}`, "Unset it to confine them.");
     const check = await confiner.check(env);
-    if (check.works) return { status: "ok", message: `commands run under ${confiner.name}` };
+    if (check.works) return ok(`commands run under ${confiner.name}`);
     if (mode === "on")
       return { status: "error", message: `OFFSHOOT_CONFINE is on, but ${check.reason}`, hint: check.hint };
-    return { status: "warning", message: `${check.reason}, ${unconfined}`, hint: check.hint };
+    return warning(`${check.reason}, ${unconfined}`, check.hint);
   },
 
   async settings(options) {
     const places = await settingsFolders(options);
     const [{ untrusted }, { agents, problems }] = [await loadConfig(places), await listAgents(places, options.env)];
     const [problem] = problems;
-    if (problem) return { status: "warning", message: problem.message, hint: problem.hint };
-    if (untrusted)
-      return {
-        status: "warning",
-        message: `${untrusted} is not used`,
-        hint: phrase`Read it, then run ${action("trust")}.`,
-      };
+    if (problem) return warning(problem.message, problem.hint);
+    if (untrusted) return warning(`${untrusted} is not used`, phrase`Read it, then run ${action("trust")}.`);
     const lacking = agents.find(({ spec }) => spec.acp && !mayBeInstalled(spec.acp, options.env))?.spec;
     if (lacking) {
       const message = `the agent '${lacking.name}' needs the program '${lacking.acp?.command}', which was not found`;
-      return { status: "warning", message, hint: "Install it, or fix 'acp.command' in the agent's file." };
+      return warning(message, "Install it, or fix 'acp.command' in the agent's file.");
     }
     const outside = agents.flatMap(({ spec }) => (spec.acp ? [spec.name] : []));
     const which = outside.length > 0 ? `outside agents: ${outside.join(", ")}` : "no outside agent is installed";
-    return {
-      status: "ok",
-      message: `${plural(agents.length, "agent")}, and no mistake in any settings file; ${which}`,
-    };
+    return ok(`${plural(agents.length, "agent")}, and no mistake in any settings file; ${which}`);
   },
 };
 

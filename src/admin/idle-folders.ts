@@ -15,7 +15,7 @@ import {
   checkNotInUse,
   refusalFor,
 } from "../sessions/lifecycle/archive.ts";
-import { readTasks, type TaskRecord } from "../store/board/tasks.ts";
+import { readTasks } from "../store/board/tasks.ts";
 import { listSessions } from "../store/conversation/sessions.ts";
 import { taskResource } from "../store/coordination/resources.ts";
 import { getSandbox } from "../store/files/sandboxes.ts";
@@ -85,34 +85,23 @@ async function ofSessions(runtime: LoopRuntime, unusedSince: number): Promise<Id
 
 /** A task keeps its folder when its last session is removed. */
 async function ofTasks(runtime: SandboxRuntime, unusedSince: number): Promise<IdleFolder[]> {
-  const { db } = runtime.store;
+  const { db, leases } = runtime.store;
+  const hasSessions = async (sandboxId: string) => (await listSessions(db, { sandboxId })).length > 0;
   const idle: IdleFolder[] = [];
   for (const task of await readTasks(db)) {
     const { sandboxId, updatedAt } = task;
-    if (!sandboxId || updatedAt > unusedSince || (await listSessions(db, { sandboxId })).length > 0) continue;
+    if (!sandboxId || updatedAt > unusedSince || (await hasSessions(sandboxId))) continue;
     const name = `task ${task.number}`;
     const check = () => checkNoExec(runtime, name, sandboxId);
-    idle.push({
-      name,
-      sandboxId,
-      check,
-      archive: (options) => archiveIfSessionless(runtime, task, sandboxId, options),
-    });
+    const archive: IdleFolder["archive"] = async (options) => {
+      // Holding the task keeps its next session from starting.
+      await using lease = await leases.tryAcquire(taskResource(task.id));
+      if (!lease || (await hasSessions(sandboxId))) return undefined;
+      return await archiveTaskFolder(runtime, task.number, sandboxId, options);
+    };
+    idle.push({ name, sandboxId, check, archive });
   }
   return idle;
-}
-
-/** Holding the task keeps its next session from starting. */
-async function archiveIfSessionless(
-  runtime: SandboxRuntime,
-  task: TaskRecord,
-  sandboxId: string,
-  options: ArchiveOptions,
-): Promise<Archived | undefined> {
-  const { db, leases } = runtime.store;
-  await using lease = await leases.tryAcquire(taskResource(task.id));
-  if (!lease || (await listSessions(db, { sandboxId })).length > 0) return undefined;
-  return await archiveTaskFolder(runtime, task.number, sandboxId, options);
 }
 
 async function watch(

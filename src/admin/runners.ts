@@ -1,11 +1,14 @@
 // Where sessions run: in this process, or on the runners that have a Temporal worker.
 
 import { OffshootError } from "../core/errors.ts";
-import { action, type Phrase, phrase } from "../core/hints/phrase.ts";
+import { action, phrase } from "../core/hints/phrase.ts";
 import { clip, listSome } from "../core/text/text.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import { placementOf, placeSession, readRunners, subjectOfPlacement } from "../store/coordination/runners.ts";
+import { type Outcome, ok, warning } from "./finding.ts";
+
+type RunnersRuntime = Pick<SupervisorRuntime, "hasWorkers" | "store">;
 
 const startWorker = phrase`Start one with ${action("startWorker")}.`;
 
@@ -14,45 +17,29 @@ export interface RunnerView {
   readonly online: boolean;
 }
 
-export async function listRunners({
-  store,
-  hasWorkers,
-}: Pick<SupervisorRuntime, "hasWorkers" | "store">): Promise<RunnerView[]> {
+export async function listRunners({ store, hasWorkers }: RunnersRuntime): Promise<RunnerView[]> {
   if (!hasWorkers) return [{ id: store.runnerId, online: true }];
   return (await readRunners(store)).map(({ id, isOnline }) => ({ id, online: isOnline }));
 }
 
 /** For `doctor`. Rejects if Temporal cannot be used. */
-export async function checkWorkers(
-  runtime: SupervisorRuntime,
-): Promise<{ status: "ok" | "warning"; message: string; hint?: Phrase }> {
+export async function checkWorkers(runtime: SupervisorRuntime): Promise<Outcome> {
   const { waker, settings } = await (await import("../runs/engines/temporal/engine.ts")).temporalEngineOf(runtime);
   await waker.check(settings);
   const online = (await listRunners(runtime)).filter((runner) => runner.online).map(({ id }) => id);
   const server = `Temporal at ${settings.connection.address}`;
-  if (online.length > 0) return { status: "ok", message: `${server}, with workers on ${listSome(online)}` };
-  return {
-    status: "warning",
-    message: `${server}, and no worker is online`,
-    hint: startWorker,
-  };
+  if (online.length > 0) return ok(`${server}, with workers on ${listSome(online)}`);
+  return warning(`${server}, and no worker is online`, startWorker);
 }
 
 /** Null until it is bound, or first runs. */
-export async function runnerOf(
-  { store, hasWorkers }: Pick<SupervisorRuntime, "hasWorkers" | "store">,
-  session: SessionRecord,
-): Promise<string | null> {
+export async function runnerOf({ store, hasWorkers }: RunnersRuntime, session: SessionRecord): Promise<string | null> {
   const placed = await placementOf(store.db, subjectOfPlacement(session));
   return placed ?? (!hasWorkers && session.summary.runId ? store.runnerId : null);
 }
 
 /** Its next run goes there, and with it those of the sessions that share its sandbox, unless that runner is offline. */
-export async function bindRunner(
-  runtime: Pick<SupervisorRuntime, "hasWorkers" | "store">,
-  session: SessionRecord,
-  runnerId: string,
-): Promise<void> {
+export async function bindRunner(runtime: RunnersRuntime, session: SessionRecord, runnerId: string): Promise<void> {
   const known = (await listRunners(runtime)).map(({ id }) => id);
   if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
   const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : startWorker;

@@ -21,19 +21,11 @@ export async function verifyStore(runtime: SandboxRuntime): Promise<Finding[]> {
   );
   if (faults.database.length > 0) return [finding("database", faults.database, "", "Restore a backup.")];
   const entries = plural(counts.entries, "entry", "entries");
+  const checkpoints = plural(counts.checkpoints, "checkpoint");
+  const blobs = plural(counts.blobs, "blob");
   return [
-    finding(
-      "chains",
-      faults.chains,
-      `${entries} and ${plural(counts.checkpoints, "checkpoint")}, with no gap`,
-      restore,
-    ),
-    finding(
-      "blobs",
-      faults.blobs,
-      `${plural(counts.blobs, "blob")}, each with the content that its hash says`,
-      restore,
-    ),
+    finding("chains", faults.chains, `${entries} and ${checkpoints}, with no gap`, restore),
+    finding("blobs", faults.blobs, `${blobs}, each with the content that its hash says`, restore),
     ...(notInHome.length > 0 ? [missingFromHome(runtime, notInHome)] : []),
     ...(await verifyPins(runtime, commits)),
   ];

@@ -29,14 +29,10 @@ export function viewEntry(entry: Entry, reader: Reader = {}): EntryView {
       return { ...common, kind, tool: entry.tool, callIndex: entry.callIndex };
     case "compaction":
       return { ...common, kind, model: entry.model, usage: entry.usage };
-    case "end":
-      return {
-        ...common,
-        kind,
-        status: entry.status,
-        error: entry.error && failureFor(reader, entry.error),
-        cancelled: entry.cancelled,
-      };
+    case "end": {
+      const { status, error, cancelled } = entry;
+      return { ...common, kind, status, error: error && failureFor(reader, error), cancelled };
+    }
     case "custom":
       return { ...common, kind, customType: entry.customType, data: entry.data };
     case "note":

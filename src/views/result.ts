@@ -54,21 +54,14 @@ export async function resultOf(
   if (question && (question.runId === runId || isQueued))
     return { ...result, status: "waiting", question: viewEntry(question) };
   const last = entries.findLast((entry) => entry.kind === "user" || entry.kind === "assistant" || entry.kind === "end");
-  if (last?.kind === "end")
-    return {
-      ...result,
-      status: last.status,
-      error: last.error && failureFor(runtime.caller, last.error),
-      cancelled: last.cancelled,
-    };
+  if (last?.kind === "end") {
+    const { status, error, cancelled } = last;
+    return { ...result, status, error: error && failureFor(runtime.caller, error), cancelled };
+  }
   // Anything else was cancelled in the queue, or cut short by a fork.
   const isReply = last?.kind === "assistant" && (originOf(last) === "client" || callsOf(last).length === 0);
   const isComplete = runId === null || isReply || (last && isMessageForClient(last));
-  const json =
-    isComplete && entries.some((entry) => entry.kind === "user" && entry.output) ? jsonIn(result.text) : undefined;
-  return {
-    ...result,
-    status: isComplete ? "completed" : "stopped",
-    output: json && "value" in json ? json.value : undefined,
-  };
+  if (!isComplete) return { ...result, status: "stopped", output: undefined };
+  const json = entries.some((entry) => entry.kind === "user" && entry.output) ? jsonIn(result.text) : undefined;
+  return { ...result, status: "completed", output: json && "value" in json ? json.value : undefined };
 }

@@ -32,13 +32,8 @@ export interface Exchange {
 
 /** The exchange before the first reply. */
 export function openingExchange(summary: string | undefined): Exchange {
-  return {
-    reply: undefined,
-    results: [],
-    open: [],
-    pieces: summary === undefined ? [] : [wellFormed(summary)],
-    userSpoke: false,
-  };
+  const pieces = summary === undefined ? [] : [wellFormed(summary)];
+  return { reply: undefined, results: [], open: [], pieces, userSpoke: false };
 }
 
 export function replyExchange(reply: Entry<AssistantBody>, target: ModelTarget, callIds: CallIds): Exchange {

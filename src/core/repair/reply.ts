@@ -43,17 +43,9 @@ export function repairReply(
       const call = { id: ids[calls.length] ?? part.id, name: legalToolName(part.name) };
       const input = replayedArguments(part.input);
       calls.push(call);
-      content.push(
-        target.hasTools
-          ? {
-              type: "tool-call",
-              toolCallId: call.id,
-              toolName: call.name,
-              input,
-              ...signed(part.metadata),
-            }
-          : { type: "text", text: callAsText(call.name, JSON.stringify(input)) },
-      );
+      if (target.hasTools)
+        content.push({ type: "tool-call", toolCallId: call.id, toolName: call.name, input, ...signed(part.metadata) });
+      else content.push({ type: "text", text: callAsText(call.name, JSON.stringify(input)) });
     } else if (part.type === "text" ? !isBlank(part.text) : isOwn) {
       content.push({ type: part.type, text: wellFormed(part.text), ...signed(part.metadata) });
     }
