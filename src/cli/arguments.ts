@@ -1,5 +1,24 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { thinkingLevels } from "../models/thinking.ts";
+import type { Cli } from "./cli.ts";
+
+/** A command's code. After `cli`, it is given the command's arguments in order, and then its options. */
+type Handler = (cli: Cli, ...given: never[]) => Promise<void>;
+
+/** Adds commands to `parent`. Each runs the export `name` of a module that is loaded only then. */
+export const commandAdder =
+  (parent: Command, cli: Cli) =>
+  <Name extends string>(
+    usage: string,
+    about: string,
+    load: () => Promise<Record<NoInfer<Name>, Handler>>,
+    name: Name,
+  ) =>
+    parent
+      .command(usage)
+      .description(about)
+      .action(async (...given) => (await load())[name](cli, ...(given as never[])));
+export type AddCommand = ReturnType<typeof commandAdder>;
 
 export function wholeNumber(text: string): number {
   const value = Number(text.replace(/[_,](?=\d{3})/g, ""));

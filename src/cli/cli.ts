@@ -29,6 +29,11 @@ export class Cli implements AsyncDisposable {
     }
   }
 
+  /** Whether there is a person at a terminal to ask. */
+  get canAsk(): boolean {
+    return process.stdin.isTTY && process.stderr.isTTY && !this.json;
+  }
+
   async open({ freesSpace = false } = {}): Promise<Runtime> {
     this.#scope ??= await (await import("../app/scope.ts")).Scope.open({ ...this.options, freesSpace });
     return this.#scope.runtime;

@@ -13,5 +13,10 @@ export async function confirm(screen: Screen, question: string, byDefault = fals
   return false;
 }
 
-export const agreesToContinue = (screen: Screen): Promise<boolean> =>
-  confirm(screen, screen.paint("yellow", "Continue? [y/N] "));
+/** A no is the end of the command, which then fails. */
+export async function agreesToContinue(screen: Screen): Promise<boolean> {
+  if (await confirm(screen, screen.paint("yellow", "Continue? [y/N] "))) return true;
+  screen.line("Nothing was changed.");
+  process.exitCode = 1;
+  return false;
+}

@@ -1,8 +1,9 @@
 import { decodeText } from "../core/text/decode.ts";
 import { maxPromptBytes, promptTooLong } from "../runs/input/message.ts";
 
-/** A prompt that was given as `-`. */
-export async function readStdin(): Promise<string> {
+/** A prompt that is given as `-` is read from stdin. */
+export async function readPrompt(given: string): Promise<string> {
+  if (given !== "-") return given;
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of process.stdin) {

@@ -19,7 +19,7 @@ export interface ChatFlags extends Pick<HostOptions, Passed> {
   readonly continue?: boolean;
   readonly model?: string;
   readonly agent?: string;
-  readonly extension?: readonly string[];
+  readonly extension?: readonly string[] | false;
 }
 
 const signals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
@@ -56,7 +56,7 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   using _ = guardExits(cli, controller, terminal, removeUnused);
   const onNotice = (text: string) => controller.ui.notify(text, "warning");
   const wording = chatWording(() => host?.session.name);
-  await using offshoot = await openOffshoot({ onNotice, extensions: flags.extension }, wording);
+  await using offshoot = await openOffshoot({ onNotice, extensions: flags.extension || undefined }, wording);
   try {
     host = await openHost(offshoot, controller, cwd, flags);
     if (!quitting.signal.aborted) {
@@ -75,39 +75,23 @@ export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   cli.out.line(cli.out.paint("cyan", `offshoot chat --session ${host.session.name}`));
 }
 
-async function openHost(
-  offshoot: Offshoot,
-  { ui, created }: Controller,
-  repo: string,
-  flags: ChatFlags,
-): Promise<Host> {
+async function openHost(offshoot: Offshoot, { ui, created }: Controller, repo: string, flags: ChatFlags) {
   const { name, base, withChanges, here, model, agent, thinking, contextWindow, network } = flags;
   const choices = { model, agent, thinking, contextWindow, network };
   const named = flags.session === undefined ? undefined : await findByPrefix(offshoot, flags.session);
   const session = flags.continue ? await findLatest(offshoot, repo) : named;
   const options = { repo, session, ui, name, base, withChanges, here, ...choices };
-  const host = await offshoot.createHost({
-    ...options,
-    extensions: [created.extension],
-    extensionFiles: flags.extension,
-  });
+  const extensionFiles = flags.extension || undefined;
+  const host = await offshoot.createHost({ ...options, extensions: [created.extension], extensionFiles });
+  const hasChoices = Object.values(choices).some((choice) => choice !== undefined);
   if (session === undefined) created.add(host.session.id);
   // Even with nothing to change, `configure` checks that the session's model has a key.
-  else if (
-    Object.values(choices).some((choice) => choice !== undefined) ||
-    (await host.session.info()).status !== "running"
-  )
-    await host.session.configure(choices);
+  else if (hasChoices || (await host.session.info()).status !== "running") await host.session.configure(choices);
   return host;
 }
 
 /** Handles signals, hang-ups and uncaught errors. Each counts as a crash, so a run in progress can be resumed. */
-function guardExits(
-  cli: Cli,
-  controller: Controller,
-  terminal: Terminal,
-  removeUnused: () => Promise<unknown>,
-): Disposable {
+function guardExits(cli: Cli, controller: Controller, terminal: Terminal, removeUnused: () => Promise<unknown>) {
   let isLeaving = false;
   const leave = (exit: () => void) => {
     if (isLeaving) return;

@@ -9,7 +9,7 @@ import { changedRows, diffRows, helpRows, noteRow, overwriteRows, pathRows, tree
 import type { Row } from "./draw/rows.ts";
 import type { CommandName } from "./input/composer.ts";
 import type { Dialogs } from "./input/dialogs.ts";
-import { findByPrefix } from "./sessions.ts";
+import { findByPrefix, promptedSessions } from "./sessions.ts";
 
 export interface CommandContext {
   readonly offshoot: Offshoot;
@@ -47,12 +47,7 @@ export const builtIn: readonly Command[] = [
   { name: "model", description: "change the model", run: changeModel },
   { name: "compact", description: "summarise the conversation for the model", run: compact },
   { name: "reload", description: "load the extensions again", run: reload },
-  {
-    name: "help",
-    description: "list commands and keys",
-    anyTime: true,
-    run: (context) => context.print(helpRows(commandsOf(context.host))),
-  },
+  { name: "help", description: "list commands and keys", anyTime: true, run: help },
   { name: "quit", description: "leave the chat", anyTime: true, run: (context) => context.quit() },
 ];
 
@@ -61,6 +56,10 @@ export const commandsOf = (host: Host): CommandName[] => [
   ...builtIn,
   ...host.commands.filter(({ name }) => !builtIn.some((command) => command.name === name)),
 ];
+
+function help({ host, print }: CommandContext): void {
+  print(helpRows(commandsOf(host)));
+}
 
 async function startNew(context: CommandContext): Promise<void> {
   const { host, model } = context;
@@ -75,9 +74,8 @@ async function resume(context: CommandContext, name: string): Promise<void> {
 
 async function pickSession(context: CommandContext): Promise<string | undefined> {
   const { offshoot, host, repo } = context;
-  const choices = (await offshoot.listSessions({ repo }))
-    .filter(({ id, parentId, title }) => id !== host.session.id && !parentId && title)
-    .sort((a, b) => b.updatedAt.localeCompare(a.updatedAt))
+  const choices = (await promptedSessions(offshoot, repo))
+    .filter(({ id }) => id !== host.session.id)
     .map(({ id, name, title, status, updatedAt }) => ({
       value: id,
       label: name,
@@ -136,7 +134,7 @@ async function rewind(context: CommandContext, args: string): Promise<void> {
     noteRow(hasChanges(preview) ? `${countChanges(preview)} will change:` : "No file will change."),
     ...changedRows(preview),
     ...overwriteRows(overwrites),
-    ...warnings.map((warning) => noteRow(warning, "yellow")),
+    ...warningRows(warnings),
   ]);
   const risksOwnFiles = force || overwrites.length > 0;
   if (!(await context.dialogs.confirm(before ? "Rewind?" : "Undo the last rewind?", risksOwnFiles ? startOnNo : {})))
@@ -145,7 +143,7 @@ async function rewind(context: CommandContext, args: string): Promise<void> {
   await context.reopen();
   context.print([
     noteRow(before ? "Rewound. /rewind undo returns to how it was." : "The rewind is undone."),
-    ...done.warnings.filter((warning) => !warnings.includes(warning)).map((warning) => noteRow(warning, "yellow")),
+    ...warningRows(done.warnings.filter((warning) => !warnings.includes(warning))),
   ]);
   context.handBack(done.selectedText ?? "");
 }

@@ -144,7 +144,7 @@ export class Controller {
       if (command && !command.anyTime && this.conversation?.isRunning)
         throw new OffshootError("busy", `/${name} cannot be used during a run.`, "Let it end, or stop it with Esc.");
       if (command) await command.run(context, args);
-      else if (context.host.commands.some((each) => each.name === name)) await this.#runExtension(context, text);
+      else if (context.host.commands.some((each) => each.name === name)) await context.host.session.prompt(text);
       else {
         if (args) this.#handBack(text);
         const hint = "/help lists them. To send this as a message, put a space before it.";
@@ -157,10 +157,6 @@ export class Controller {
     this.command = undefined;
     for (const next of this.typedAhead.splice(0)) this.#submit(next);
     this.#options.changed();
-  }
-
-  async #runExtension({ host }: CommandContext, text: string): Promise<void> {
-    await host.session.prompt(text);
   }
 
   readonly #handBack = (text: string): void => {

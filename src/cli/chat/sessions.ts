@@ -16,10 +16,14 @@ export async function findByPrefix(offshoot: Offshoot, given: string): Promise<s
   throw new OffshootError("bad_input", `'${given}' could be ${names}.`, "Give more of the name.");
 }
 
-export async function findLatest(offshoot: Offshoot, repo: string): Promise<string> {
-  const [latest] = (await offshoot.listSessions({ repo }))
+/** The sessions that a person has prompted in this repository, the most recently active first. */
+export const promptedSessions = async (offshoot: Offshoot, repo: string) =>
+  (await offshoot.listSessions({ repo }))
     .filter(({ parentId, title }) => !parentId && title)
     .sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+
+export async function findLatest(offshoot: Offshoot, repo: string): Promise<string> {
+  const [latest] = await promptedSessions(offshoot, repo);
   if (latest) return latest.id;
   throw new OffshootError("not_found", `There is no session for ${repo}.`, "Start one with 'offshoot chat'.");
 }

@@ -1,6 +1,7 @@
 import { hasChanges, listChanges } from "../../core/file-changes.ts";
 import { formatBytes } from "../../core/text/text.ts";
 import type { Entry, SessionEvent } from "../../index.ts";
+import { describeRetry } from "../print/layout.ts";
 import { approvalRows, type Call, fullRows, resultRows } from "./draw/calls.ts";
 import { Markdown } from "./draw/markdown.ts";
 import { failureRows, noteRow, promptRows } from "./draw/reports.ts";
@@ -75,13 +76,10 @@ export class Transcript {
         if (call) call.output = (call.output + event.delta).slice(-keptOutputChars);
         break;
       }
-      case "retry": {
-        const { reason, delayMs, attempt, maxAttempts } = event;
+      case "retry":
         this.#endReply();
-        const text = `${reason} Trying again in ${Math.ceil(delayMs / 1000)} s (${attempt + 1} of ${maxAttempts}).`;
-        this.print([noteRow(text, "yellow")]);
+        this.print([noteRow(describeRetry(event), "yellow")]);
         break;
-      }
       case "notice":
         this.print([noteRow(event.text, "yellow")]);
         break;

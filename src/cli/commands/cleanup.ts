@@ -17,16 +17,13 @@ export async function archive(cli: Cli, name: string, flags: { force?: boolean }
   });
 }
 
-export async function gc(cli: Cli, flags: { olderThan?: number; dryRun?: boolean }): Promise<void> {
+export async function gc(cli: Cli, { olderThan, dryRun }: { olderThan?: number; dryRun?: boolean }): Promise<void> {
   const openWithRoom = () => cli.open({ freesSpace: true });
   // A dry run leaves even the reserve alone, unless the store cannot be opened without its room.
-  const runtime = await (flags.dryRun ? cli.open().catch(openWithRoom) : openWithRoom());
-  const result = await collectGarbage(runtime, {
-    olderThanDays: flags.olderThan,
-    dryRun: flags.dryRun,
-  });
+  const runtime = await (dryRun ? cli.open().catch(openWithRoom) : openWithRoom());
+  const result = await collectGarbage(runtime, { olderThanDays: olderThan, dryRun });
   cli.result(result, (out) => {
-    const { folders, kept, erased, checkpoints, blobs, pins, bytes, dryRun } = result;
+    const { folders, kept, erased, checkpoints, blobs, pins, bytes } = result;
     const words = dryRun
       ? { freed: "Would free", kept: "Would keep", gone: "Would go", nothing: "There is nothing to free." }
       : { freed: "Freed", kept: "Kept", gone: "Gone", nothing: "There was nothing to free." };
@@ -34,19 +31,14 @@ export async function gc(cli: Cli, flags: { olderThan?: number; dryRun?: boolean
       const what = kind === "task" ? `task ${name}` : `${name} (${id})`;
       out.line(`${dryRun ? "Would erase" : "Erased"} ${what}, which was removed ${formatAge(removedAt)}.`);
     }
-    for (const folder of folders)
-      out.line(
-        `${words.freed} the folder of ${folder.name}, ${formatBytes(folder.bytes)}.${lost(folder.dropped, words.gone)}`,
-      );
+    for (const { name, bytes, dropped } of folders)
+      out.line(`${words.freed} the folder of ${name}, ${formatBytes(bytes)}.${lost(dropped, words.gone)}`);
     for (const { name, reason } of kept)
       out.line(out.paint("yellow", `${words.kept} the folder of ${name}. ${oneLine(reason)}`));
     const counts = Object.entries({ folder: folders.length, checkpoint: checkpoints, blob: blobs, pin: pins });
     const parts = counts.flatMap(([noun, count]) => (count > 0 ? [plural(count, noun)] : []));
-    if (erased.length > 0 && parts.length === 0 && bytes === 0) return;
-    out.line(
-      parts.length > 0 || bytes > 0
-        ? `${words.freed} ${formatBytes(bytes)} in all: ${parts.join(", ") || "leftovers"}.`
-        : words.nothing,
-    );
+    if (parts.length > 0 || bytes > 0)
+      out.line(`${words.freed} ${formatBytes(bytes)} in all: ${parts.join(", ") || "leftovers"}.`);
+    else if (erased.length === 0) out.line(words.nothing);
   });
 }

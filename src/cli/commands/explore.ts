@@ -2,7 +2,7 @@ import { toFailure } from "../../core/errors.ts";
 import { plural, printable } from "../../core/text/text.ts";
 import { type BisectCheck, bisectSession } from "../../explore/bisect/search.ts";
 import { finishRace, holdRace } from "../../explore/race/finish.ts";
-import { type HeldRace, startRace } from "../../explore/race/start.ts";
+import { type HeldRace, type RaceOptions, startRace } from "../../explore/race/start.ts";
 import { viewRace } from "../../explore/race/view.ts";
 import type { Choices } from "../../runs/settings.ts";
 import { cutOf } from "../../sessions/find.ts";
@@ -13,38 +13,34 @@ import { LiveRace, printRace } from "../print/race.ts";
 import type { Screen } from "../print/screen.ts";
 import { TranscriptPrinter } from "../print/transcript.ts";
 import { catchInterrupt, exitCodes } from "../show-run.ts";
-import { readStdin } from "../stdin.ts";
+import { readPrompt } from "../stdin.ts";
 import { printPatch } from "./work.ts";
 
-interface RaceFlags extends Omit<Choices, "model" | "agent"> {
-  readonly count?: number;
+type Passed = "count" | "check" | "merge" | "name" | "base" | "withChanges" | "maxTurns";
+
+interface RaceFlags extends Omit<Choices, "model" | "agent">, Pick<RaceOptions, Passed> {
+  /** Each `--model` and `--agent`, in the order of the command line. */
+  readonly entrants: readonly Choices[];
   readonly from?: string;
   readonly at?: string;
   readonly before?: string;
-  readonly check?: string;
   readonly timeout?: number;
-  readonly merge?: boolean;
-  readonly name?: string;
-  readonly base?: string;
-  readonly withChanges?: boolean;
-  readonly maxTurns?: number;
   readonly maxCost?: number;
 }
 
 const redrawMs = 500;
 const shownOutputLines = 15;
 
-/** `given` has each `--model` and `--agent`, in the order of the command line. */
-export async function race(cli: Cli, text: string, given: readonly Choices[], flags: RaceFlags): Promise<void> {
-  const { at, before, count, check, merge, name, base, withChanges, maxTurns, thinking, extension } = flags;
+export async function race(cli: Cli, text: string, flags: RaceFlags): Promise<void> {
+  const { entrants, count, check, merge, name, base, withChanges, maxTurns, thinking, extension } = flags;
   const network = flags.network ? undefined : false; // Without --no-network, a fork stays as its source is.
-  const prompt = text === "-" ? await readStdin() : text;
+  const prompt = await readPrompt(text);
   const from = flags.from === undefined ? undefined : (await cli.find(flags.from))[1];
   using interrupt = catchInterrupt();
   await using holding = await startRace(await cli.open(), {
     ...{ prompt, from, count, check, merge, name, base, withChanges, maxTurns },
-    entrants: (given.length > 0 ? given : [{}]).map((choices) => ({ ...choices, thinking, extension, network })),
-    cut: cutOf(at, before),
+    entrants: (entrants.length > 0 ? entrants : [{}]).map((choices) => ({ ...choices, thinking, extension, network })),
+    cut: cutOf(flags.at, flags.before),
     timeoutSeconds: flags.timeout,
     maxCostUsd: flags.maxCost,
   });
@@ -103,21 +99,17 @@ export async function bisect(cli: Cli, name: string, flags: { check?: string; ti
 
   cli.result(result, (out) => {
     out.line(`\n${out.paint("bold", result.message)}`);
-    if (result.outcome !== "found")
-      return printOutput(
-        out,
-        result.checks.find(({ passed }) => !passed),
-      );
-    const { entry, before, diff, checks } = result;
+    const shown = result.checks.find(({ seq, passed }) =>
+      result.outcome === "found" ? seq === result.entry.seq : !passed,
+    );
+    if (result.outcome !== "found") return printOutput(out, shown);
+    const { entry, before, diff } = result;
     const transcript = new TranscriptPrinter(out);
     if (before.toolCalls?.length) transcript.print(before);
     transcript.print(entry);
     if (diff.patch) out.line();
     if (diff.patch) printPatch(out, diff.patch);
-    printOutput(
-      out,
-      checks.find(({ seq }) => seq === entry.seq),
-    );
+    printOutput(out, shown);
     out.line();
     printNext(out, [
       [`offshoot fork ${session.name} --at ${before.seq}`, "try again from just before it"],

@@ -45,13 +45,8 @@ export async function show(cli: Cli, name: string, flags: { at?: string; full?: 
   cli.result(conversation, (out) => {
     const { session, entries, queued } = conversation;
     const { forkedFrom, status, usage } = session;
-    printHeading(
-      out,
-      session,
-      session.parentId ? "a subagent" : forkedFrom ? `forked at entry ${forkedFrom.seq}` : "",
-      status,
-      ...formatUsage(usage),
-    );
+    const origin = session.parentId ? "a subagent" : forkedFrom ? `forked at entry ${forkedFrom.seq}` : "";
+    printHeading(out, session, origin, status, ...formatUsage(usage));
     const transcript = new TranscriptPrinter(out, flags);
     for (const entry of entries) transcript.print(entry);
     for (const { text } of queued) out.line(`\n${out.paint("dim", "queued")} ${oneLine(text)}`);
@@ -68,13 +63,10 @@ export async function tree(cli: Cli, name: string | undefined): Promise<void> {
   cli.result(trees, (out) => {
     if (trees.length === 0) return printNone(out);
     const lines = trees.flatMap((root) => treeLines(root));
-    printTable(
-      out,
-      lines.map((line) => treeRow(out, line)),
-    );
-    if (lines.some((line) => "attempt" in line)) {
+    const rows = lines.map((line) => treeRow(out, line));
+    printTable(out, rows);
+    if (lines.some((line) => "attempt" in line))
       out.line(out.paint("dim", "\nTo see or fork what a rewind left, give its id to show or fork as --at."));
-    }
   });
 }
 
@@ -89,8 +81,8 @@ function treeRow(out: Screen, line: TreeLine): string[] {
   return [twig + entryId, out.paint("dim", "rewound"), title ? `${count}: ${oneLine(title)}` : count];
 }
 
-export async function search(cli: Cli, text: string, flags: { all?: boolean; limit: number }): Promise<void> {
-  const hits = await searchSessions(await cli.open(), text, flags);
+export async function search(cli: Cli, words: string[], flags: { all?: boolean; limit: number }): Promise<void> {
+  const hits = await searchSessions(await cli.open(), words.join(" "), flags);
   cli.result(hits, (out) => {
     if (hits.length === 0)
       return out.line(`Nothing was found${flags.all ? "." : " here. --all searches every repository."}`);

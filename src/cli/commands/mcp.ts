@@ -5,9 +5,7 @@ import { clientConfig } from "../../mcp/client-config.ts";
 import type { ServerOptions } from "../../mcp/dispatcher.ts";
 import type { Cli } from "../cli.ts";
 
-interface Flags extends ServerOptions {
-  readonly dir?: string;
-}
+type Flags = ServerOptions & { readonly dir?: string };
 
 export async function serve(cli: Cli, { dir, extension = [], ...flags }: Flags): Promise<void> {
   const { env, cwd, notify } = cli.options;

@@ -77,12 +77,9 @@ async function withConsent<Result>(
   try {
     return await attempt({ force });
   } catch (error) {
-    if (!(error instanceof UnmergedWorkError) || cli.json || !process.stdin.isTTY || !process.stderr.isTTY) throw error;
+    if (!(error instanceof UnmergedWorkError) || !cli.canAsk) throw error;
     printUnmerged(cli.err, error.unmerged);
-    if (await agreesToContinue(cli.err)) return attempt({ confirmed: error.unmerged.map(({ id }) => id) });
-    cli.err.line("Nothing was changed.");
-    process.exitCode = 1;
-    return undefined;
+    return (await agreesToContinue(cli.err)) ? attempt({ confirmed: error.unmerged.map(({ id }) => id) }) : undefined;
   }
 }
 

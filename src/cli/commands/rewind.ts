@@ -2,54 +2,39 @@ import { OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges } from "../../core/file-changes.ts";
 import { listSome, printable } from "../../core/text/text.ts";
 import { Unconfirmed } from "../../sessions/rewind/consent.ts";
-import { type RewindResult, rewindSession } from "../../sessions/rewind/rewind.ts";
+import { type RewindOptions, type RewindResult, rewindSession } from "../../sessions/rewind/rewind.ts";
 import type { Cli } from "../cli.ts";
 import { agreesToContinue } from "../confirm.ts";
 import { oneLine, printNext, printPaths } from "../print/layout.ts";
 import { printHandedBack } from "../print/outcome.ts";
 import type { Screen } from "../print/screen.ts";
 
-interface RewindFlags {
+interface RewindFlags extends Pick<RewindOptions, "dryRun" | "force"> {
   readonly to?: string;
   readonly before?: string;
   readonly undo?: boolean;
-  readonly dryRun?: boolean;
-  readonly force?: boolean;
 }
 
 export async function rewind(cli: Cli, name: string, flags: RewindFlags): Promise<void> {
   const { to, before, undo, dryRun, force } = flags;
   const destination = to !== undefined ? { at: to } : before !== undefined ? { before } : undo && "undo";
-  if (!destination)
-    throw new OffshootError(
-      "bad_input",
-      "Say where to rewind to.",
-      `Give --to REF, --before REF or --undo. 'offshoot show ${oneLine(name)}' lists the entries.`,
-    );
+  const hint = `Give --to REF, --before REF or --undo. 'offshoot show ${oneLine(name)}' lists the entries.`;
+  if (!destination) throw new OffshootError("bad_input", "Say where to rewind to.", hint);
   const [runtime, session] = await cli.find(name);
   const attempt = (confirmed?: readonly string[]) =>
     rewindSession(runtime, session, destination, { dryRun, force, confirmed });
-  const canAsk = process.stdin.isTTY && process.stderr.isTTY && !cli.json;
 
   // A refusal changes nothing and has the list, so no preview is needed, which would scan the folder once more.
   const result = await attempt().catch(async (error: unknown) => {
-    if (!(canAsk && error instanceof Unconfirmed)) throw error;
-    return (await agrees(cli.err, error.overwrites)) ? attempt(error.overwrites) : undefined;
+    if (!(cli.canAsk && error instanceof Unconfirmed)) throw error;
+    cli.err.line("This overwrites or deletes these ignored paths in your own folder:");
+    printPaths(cli.err, error.overwrites, Infinity);
+    cli.err.line("They changed while the session's tools ran. They are saved first, and --undo brings them back.");
+    return (await agreesToContinue(cli.err)) ? attempt(error.overwrites) : undefined;
   });
-  if (!result) {
-    cli.err.line("Nothing was changed.");
-    process.exitCode = 1;
-    return;
-  }
+  if (!result) return;
   if (cli.json) for (const warning of result.warnings) cli.notice(warning);
   cli.result(result, (out) => printRewound(out, result, flags));
-}
-
-async function agrees(screen: Screen, overwrites: readonly string[]): Promise<boolean> {
-  screen.line("This overwrites or deletes these ignored paths in your own folder:");
-  printPaths(screen, overwrites, Infinity);
-  screen.line("They changed while the session's tools ran. They are saved first, and --undo brings them back.");
-  return agreesToContinue(screen);
 }
 
 function printRewound(out: Screen, result: RewindResult, { undo, dryRun, force }: RewindFlags): void {

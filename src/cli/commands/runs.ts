@@ -15,7 +15,7 @@ import type { Cli } from "../cli.ts";
 import { formatUsage, printNext } from "../print/layout.ts";
 import { printCancelled, printHandedBack } from "../print/outcome.ts";
 import { showRun } from "../show-run.ts";
-import { readStdin } from "../stdin.ts";
+import { readPrompt } from "../stdin.ts";
 
 interface PromptFlags extends Choices {
   readonly attach?: string[];
@@ -30,18 +30,17 @@ interface RunFlags extends PromptFlags, Omit<CreateOptions, "prompt"> {
   readonly steer?: boolean;
 }
 
-const promptOf = (text: string, { attach, maxTurns, maxCost }: PromptFlags): PromptOptions => ({
-  text,
-  attach,
-  maxTurns,
-  maxCostUsd: maxCost,
-});
+type ForkFlags = PromptFlags & { readonly at?: string; readonly before?: string; readonly name?: string };
+
+async function promptOf(given: string, { attach, maxTurns, maxCost }: PromptFlags): Promise<PromptOptions> {
+  return { text: await readPrompt(given), attach, maxTurns, maxCostUsd: maxCost };
+}
 
 export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void> {
   const isNew = flags.session === undefined && !flags.continue;
   if (isNew && flags.steer)
     throw new OffshootError("bad_input", "--steer needs a run to join.", "Add --session NAME or --continue.");
-  const prompt = promptOf(text === "-" ? await readStdin() : text, flags);
+  const prompt = await promptOf(text, flags);
   const runtime = await cli.open();
   const { events } = flags;
   if (isNew) {
@@ -79,11 +78,8 @@ export async function resume(cli: Cli, name: string | undefined, flags: PromptFl
     // Only for the heading. Resuming makes the changes, and tells of them.
     const changes =
       status === "waiting" ? {} : await changedSettings(withCaller(runtime, { notify() {} }), session, flags);
-    return showRun(cli, session, (how) => runtime.runs.resume(session, flags, how), {
-      events: flags.events,
-      changes,
-      facts,
-    });
+    const { events } = flags;
+    return showRun(cli, session, (how) => runtime.runs.resume(session, flags, how), { events, changes, facts });
   }
   const nothing = `Nothing to resume: ${status === "failed" ? `the last run of ${session.name} failed` : `${session.name} is idle`}.`;
   nothingToResume(cli, flags, await resultOf(runtime, session), nothing);
@@ -98,30 +94,19 @@ function nothingToResume(cli: Cli, { events }: PromptFlags, result: RunResult | 
   });
 }
 
-export async function fork(
-  cli: Cli,
-  name: string,
-  text: string | undefined,
-  flags: PromptFlags & { at?: string; before?: string; name?: string },
-) {
+export async function fork(cli: Cli, name: string, text: string | undefined, flags: ForkFlags): Promise<void> {
   const [runtime, source] = await cli.find(name);
   const { at, before, events } = flags;
   if (text === undefined && (flags.attach || flags.maxTurns || flags.maxCost || events)) {
-    throw new OffshootError(
-      "bad_input",
-      "--attach, --max-turns, --max-cost and --events go with a prompt.",
-      "Add one after the session's name.",
-    );
+    const message = "--attach, --max-turns, --max-cost and --events go with a prompt.";
+    throw new OffshootError("bad_input", message, "Add one after the session's name.");
   }
   const cut = cutOf(at, before);
-  const prompt = text === undefined ? undefined : promptOf(text === "-" ? await readStdin() : text, flags);
+  const prompt = text === undefined ? undefined : await promptOf(text, flags);
   const { session, row, selectedText, isExact } = await forkSession(runtime, source, { ...flags, cut, prompt });
   const origin = `${source.name} ${session.forkedFrom?.seq ? `at entry ${session.forkedFrom.seq}` : "before its first entry"}`;
-  if (row)
-    return showRun(cli, session, (how) => runtime.runs.attach(session, row, how), {
-      events,
-      facts: [`forked from ${origin}`],
-    });
+  const facts = [`forked from ${origin}`];
+  if (row) return showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { events, facts });
 
   cli.result({ ...(await viewSession(runtime, session)), selectedText, isExact }, (out) => {
     const files = isExact ? ", with the files of that moment" : "";
@@ -143,17 +128,19 @@ export async function stop(cli: Cli, name: string): Promise<void> {
   });
 }
 
-export async function answer(cli: Cli, name: string, given: Answer): Promise<void> {
+export const approve = (cli: Cli, name: string) => settle(cli, name, { kind: "approve" });
+export const deny = (cli: Cli, name: string, text?: string) => settle(cli, name, { kind: "deny", text });
+export const answer = (cli: Cli, name: string, text: string) => settle(cli, name, { kind: "answer", text });
+
+async function settle(cli: Cli, name: string, given: Answer): Promise<void> {
   const [runtime, session] = await cli.find(name);
   const row = await runtime.runs.accept(session, given);
   return showRun(cli, session, (how) => runtime.runs.attach(session, row, how));
 }
 
 export async function compact(cli: Cli, name: string): Promise<void> {
-  const [[runtime, session], { compactSession }] = await Promise.all([
-    cli.find(name),
-    import("../../sessions/history/compact.ts"),
-  ]);
+  const [runtime, session] = await cli.find(name);
+  const { compactSession } = await import("../../sessions/history/compact.ts");
   const compacted = await compactSession(runtime, session, {
     onEvent: (event) => event.type === "retry" && cli.notice(`${event.reason} Trying again.`),
   });

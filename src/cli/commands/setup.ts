@@ -41,10 +41,8 @@ export async function agents(cli: Cli): Promise<void> {
     ]);
     printTable(out, rows, ["NAME", "FROM", "DESCRIPTION"]);
     if (found.missing.length > 0) out.line("\nOutside agents that you can install:");
-    printTable(
-      out,
-      found.missing.map(({ name, acp }) => [out.paint("bold", name), (acp && installCommand(acp)) ?? ""]),
-    );
+    const missing = found.missing.map(({ name, acp }) => [out.paint("bold", name), (acp && installCommand(acp)) ?? ""]);
+    printTable(out, missing);
   });
 }
 

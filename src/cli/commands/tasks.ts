@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { nonEmpty } from "../../core/groups.ts";
 import { plural } from "../../core/text/text.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentRepository } from "../../sessions/find.ts";
@@ -6,7 +7,7 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { type MergeOptions, nothingToMerge } from "../../sessions/work/merge.ts";
 import type { TaskRecord } from "../../store/board/tasks.ts";
 import { dueStarts, dueWithoutServer } from "../../tasks/automation.ts";
-import { createTask } from "../../tasks/create.ts";
+import { createTask, type NewTask } from "../../tasks/create.ts";
 import { type CheckoutChoice, checkoutHere } from "../../tasks/files/checkouts.ts";
 import { folderAt } from "../../tasks/files/repositories.ts";
 import { mergeTask } from "../../tasks/files/work.ts";
@@ -25,24 +26,14 @@ async function find(cli: Cli, given: string): Promise<[Runtime, TaskRecord]> {
   return [runtime, await findTask(runtime.store.db, given)];
 }
 
-interface AddFlags extends Pick<StartOptions, "agent" | "model"> {
-  readonly title: string;
-  readonly description?: string;
-  readonly start?: boolean;
-  readonly repo?: string[];
-  readonly parent?: string;
-  readonly blockedBy?: string[];
-  readonly workflow?: string;
-}
+type AddFlags = Omit<NewTask, "title" | "repositories"> & { readonly repo?: string[] };
 
-export async function add(cli: Cli, { repo, ...fields }: AddFlags): Promise<void> {
+export async function add(cli: Cli, title: string, description: string | undefined, flags: AddFlags): Promise<void> {
+  const { repo, ...fields } = flags;
   const runtime = await cli.open();
   const repositories: CheckoutChoice[] = [];
   for (const given of repo ?? (fields.parent ? [] : ["."])) repositories.push(await checkoutOf(runtime, given));
-  const task = await createTask(runtime, {
-    ...fields,
-    repositories: repositories.length > 0 ? repositories : undefined,
-  });
+  const task = await createTask(runtime, { ...fields, title, description, repositories: nonEmpty(repositories) });
   await showTaskRuns(cli, task);
 }
 
@@ -54,24 +45,27 @@ async function checkoutOf(runtime: SandboxRuntime, given: string): Promise<Check
   return checkoutHere(runtime, { path: given.slice(0, end), base, branch });
 }
 
-export async function start(cli: Cli, given: string, options: StartOptions): Promise<void> {
+export async function start(cli: Cli, given: string, prompt: string | undefined, options: StartOptions): Promise<void> {
   const [runtime, task] = await find(cli, given);
-  await showTaskRuns(cli, task, await startSession(runtime, task, options));
+  await showTaskRuns(cli, task, await startSession(runtime, task, { prompt, ...options }));
 }
 
-export async function move(cli: Cli, given: string, step: string, { position }: { position?: number }): Promise<void> {
+export async function move(
+  cli: Cli,
+  given: string,
+  words: string[],
+  { position }: { position?: number },
+): Promise<void> {
   const [runtime, task] = await find(cli, given);
-  await showTaskRuns(cli, await editTask(runtime, task, { step, position: position && position - 1 }));
+  await showTaskRuns(cli, await editTask(runtime, task, { step: words.join(" "), position: position && position - 1 }));
 }
 
 /** Stays with the runs that follow, the subtasks' too, unless a server is there to start them. Then says where it stands. */
 async function showTaskRuns(cli: Cli, { id }: TaskRecord, first?: Started): Promise<void> {
   const runtime = await cli.open();
   async function showStart({ session, row, task }: Started): Promise<void> {
-    await showRun(cli, session, (how) => runtime.runs.attach(session, row, how), {
-      isPart: true,
-      facts: [`task ${task.number}`],
-    });
+    const facts = [`task ${task.number}`];
+    await showRun(cli, session, (how) => runtime.runs.attach(session, row, how), { isPart: true, facts });
     if (!cli.json) cli.out.line();
   }
   if (first) await showStart(first);
@@ -122,11 +116,9 @@ export async function merge(cli: Cli, given: string, options: MergeOptions): Pro
   cli.result({ task: view, merged }, (out) => {
     for (const { dir, into, commit, files, warnings } of merged) {
       const what = dir ? oneLine(dir) : `task ${task.number}`;
-      if (!commit) out.line(nothingToMerge({ into: oneLine(into), warnings }, `the work of ${what}`));
-      else
-        out.line(
-          `${out.paint("green", `Merged ${what} into ${oneLine(into)}, as ${commit.slice(0, 10)}`)}, with ${plural(files.length, "file")}:`,
-        );
+      const done = commit && out.paint("green", `Merged ${what} into ${oneLine(into)}, as ${commit.slice(0, 10)}`);
+      if (done) out.line(`${done}, with ${plural(files.length, "file")}:`);
+      else out.line(nothingToMerge({ into: oneLine(into), warnings }, `the work of ${what}`));
       printPaths(out, files);
     }
     printTaskLine(out, view);

@@ -49,13 +49,10 @@ async function pick(cli: Cli): Promise<string | undefined> {
   const found = await findTranscripts(cli.options);
   const [newest] = found;
   if (!newest) throw new OffshootError("not_found", noneFound, "Name a file: offshoot import FILE.");
-  if (cli.json || !process.stdin.isTTY || !process.stderr.isTTY) {
+  if (!cli.canAsk) {
     const message = `Say which to import. This folder has ${plural(found.length, "transcript")}; the newest is ${newest.path}.`;
-    throw new OffshootError(
-      "bad_input",
-      message,
-      "List them with 'offshoot import --list', or pick one on a terminal.",
-    );
+    const hint = "List them with 'offshoot import --list', or pick one on a terminal.";
+    throw new OffshootError("bad_input", message, hint);
   }
   const shown = found.slice(0, offered);
   printChoices(cli.err, shown);

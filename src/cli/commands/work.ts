@@ -10,14 +10,11 @@ import type { Cli } from "../cli.ts";
 import { oneLine, printNext, printPaths, printTable } from "../print/layout.ts";
 import type { Screen, Style } from "../print/screen.ts";
 
+type DiffFlags = { readonly at?: string; readonly stat?: boolean };
+
 const short = (commit: string) => commit.slice(0, 10);
 
-export async function diff(
-  cli: Cli,
-  name: string,
-  otherName: string | undefined,
-  flags: { at?: string; stat?: boolean },
-): Promise<void> {
+export async function diff(cli: Cli, name: string, otherName: string | undefined, flags: DiffFlags): Promise<void> {
   const [runtime, session] = await cli.find(name);
   const other = otherName === undefined ? undefined : (await cli.find(otherName))[1];
   const result = await diffSession(runtime, session, { other, at: flags.at });
@@ -101,11 +98,16 @@ export async function sync(cli: Cli, name: string, flags: SyncOptions): Promise<
   });
 }
 
-export async function resolve(cli: Cli, name: string, options: ResolveOptions): Promise<void> {
+export async function resolve(
+  cli: Cli,
+  name: string,
+  paths: string[],
+  { take }: Pick<ResolveOptions, "take">,
+): Promise<void> {
   const [runtime, session] = await cli.find(name);
-  const result = await resolveConflicts(runtime, session, options);
+  const result = await resolveConflicts(runtime, session, { paths, take });
   cli.result(result, (out) => {
-    out.line(`Took the ${options.take}'s side in ${plural(result.resolved.length, "file")}:`);
+    out.line(`Took the ${take}'s side in ${plural(result.resolved.length, "file")}:`);
     printPaths(out, result.resolved);
     printConflicts(out, session.name, result.conflicts);
   });

@@ -3,14 +3,12 @@ import { startWorker } from "../../library/worker.ts";
 import type { Cli } from "../cli.ts";
 import { exitCodes } from "../show-run.ts";
 
-export async function worker(cli: Cli, flags: { concurrency?: number; grace?: number }): Promise<void> {
+export async function worker(
+  cli: Cli,
+  { concurrency, grace }: { concurrency?: number; grace?: number },
+): Promise<void> {
   const { env, notify } = cli.options;
-  const running = await startWorker({
-    env,
-    onNotice: notify,
-    concurrency: flags.concurrency,
-    graceSeconds: flags.grace,
-  });
+  const running = await startWorker({ env, onNotice: notify, concurrency, graceSeconds: grace });
   let signals = 0;
   const onSignal = () => {
     if (++signals > 2) process.exit(exitCodes.stopped);

@@ -33,46 +33,42 @@ export async function demo(cli: Cli): Promise<void> {
   await checkGit(runtime.caller.env);
   const screen = cli.json ? cli.err : cli.out;
   const repository = await makeProject(runtime, screen.isTerminal ? 45 : 0);
-  const narrator = new Narrator(screen, runtime.home, repository);
+  const { say, start, run } = narratorFor(screen, runtime.home, repository);
   const first = await freeName(runtime);
 
   screen.line(`The model in this demo is scripted, so it needs no key and no network. All else is real.`);
   screen.line(`It uses a new repository with one failing test: ${repository}`);
 
-  await narrator.say("An agent sets to work, in a checkout and on a branch of its own.");
-  const running = narrator.start("run", prompts.first, "--name", first, "--model", "script/../replies.yaml");
+  await say("An agent sets to work, in a checkout and on a branch of its own.");
+  const running = start("offshoot", "run", prompts.first, "--name", first, "--model", "script/../replies.yaml");
   await untilSoaking(runtime, first, running);
   running.kill("SIGKILL");
   await once(running, "exit");
   screen.line(`${screen.isTerminal ? "\r\x1b[K" : ""}\n${screen.paint(["red", "bold"], `$ kill -9 ${running.pid}`)}`);
 
-  await narrator.say(
+  await say(
     "It was killed in the middle of a command. Resuming does not run that again: the model is told what happened.",
   );
-  await narrator.run("resume");
+  await run("offshoot", "resume");
 
   const { entries } = await showSession(...(await cli.find(first)));
   const wrongTurn = entries.find(({ toolCalls }) => toolCalls?.some(({ name }) => name === "edit"))?.seq ?? 0;
   const second = await freeName(runtime);
-  await narrator.say(
+  await say(
     `Entry ${wrongTurn} was a wrong turn, which changed node_modules too. A fork from just before it has the conversation and the files of that moment.`,
   );
-  await narrator.run("fork", first, "--at", String(wrongTurn - 1), "--name", second, prompts.second);
+  await run("offshoot", "fork", first, "--at", String(wrongTurn - 1), "--name", second, prompts.second);
 
-  await narrator.say(
-    "Git ignores node_modules, yet the fork has the old dependency, and its test passed with no install.",
-  );
-  for (const name of [first, second]) await narrator.run("exec", name, "--", "grep", "version", dependencyManifest);
+  await say("Git ignores node_modules, yet the fork has the old dependency, and its test passed with no install.");
+  for (const name of [first, second]) await run("offshoot", "exec", name, "--", "grep", "version", dependencyManifest);
 
-  await narrator.say(
-    "The fork's work is the fix alone, with no soak.txt. So far your own checkout has not been touched.",
-  );
-  await narrator.run("diff", second);
-  await narrator.say("Land it, and run the test in your own checkout.");
-  await narrator.run("merge", second);
-  await narrator.finish(narrator.spawn(["node", "test.js"], ["test.js"]));
+  await say("The fork's work is the fix alone, with no soak.txt. So far your own checkout has not been touched.");
+  await run("offshoot", "diff", second);
+  await say("Land it, and run the test in your own checkout.");
+  await run("offshoot", "merge", second);
+  await run("node", "test.js");
 
-  await narrator.say("Both sessions are still there. Try these:");
+  await say("Both sessions are still there. Try these:");
   const onPath = findProgram("offshoot", searchPath(runtime.caller.env));
   if (!onPath || realpathSync(onPath) !== main)
     screen.line(`  ${screen.paint("cyan", `alias offshoot=${quote(`node ${quote(main)}`)}`)}`);
@@ -130,41 +126,24 @@ const failed = () =>
 const quote = (word: string) => (/^[\w./-]+$/.test(word) ? word : `"${word.replace(/["$`\\]/g, "\\$&")}"`);
 
 /** Narrates, and runs commands where the person can see them. */
-class Narrator {
-  readonly #screen: Screen;
-  readonly #home: string;
-  readonly #cwd: string;
-
-  constructor(screen: Screen, home: string, cwd: string) {
-    this.#screen = screen;
-    this.#home = home;
-    this.#cwd = cwd;
+function narratorFor(screen: Screen, home: string, cwd: string) {
+  async function say(text: string): Promise<void> {
+    if (screen.isTerminal) await sleep(1200);
+    screen.line(`\n${screen.paint(["blue", "bold"], `# ${text}`)}`);
   }
 
-  async say(text: string): Promise<void> {
-    if (this.#screen.isTerminal) await sleep(1200);
-    this.#screen.line(`\n${this.#screen.paint(["blue", "bold"], `# ${text}`)}`);
-  }
-
-  start(...args: string[]): ChildProcess {
-    return this.spawn(["offshoot", ...args], [main, ...args]);
-  }
-
-  run(...args: string[]): Promise<void> {
-    return this.finish(this.start(...args));
-  }
-
-  /** Runs Node with `args`, and shows that as the command `shown`. */
-  spawn(shown: readonly string[], args: readonly string[]): ChildProcess {
-    this.#screen.line(this.#screen.paint("bold", `$ ${shown.map(quote).join(" ")}`));
+  function start(program: "offshoot" | "node", ...args: string[]): ChildProcess {
+    screen.line(screen.paint("bold", `$ ${[program, ...args].map(quote).join(" ")}`));
     const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
     // A home that was given may be relative. Naming the default one would put the folders inside it.
-    const env = { ...withoutGitLocations(process.env), PATH, OFFSHOOT_HOME: process.env.OFFSHOOT_HOME && this.#home };
-    return spawn(process.execPath, args, { cwd: this.#cwd, env, stdio: ["ignore", this.#screen.stream.fd, 2] });
+    const env = { ...withoutGitLocations(process.env), PATH, OFFSHOOT_HOME: process.env.OFFSHOOT_HOME && home };
+    const nodeArgs = program === "node" ? args : [main, ...args];
+    return spawn(process.execPath, nodeArgs, { cwd, env, stdio: ["ignore", screen.stream.fd, 2] });
   }
 
-  async finish(child: ChildProcess): Promise<void> {
-    const [code] = await once(child, "exit");
+  async function run(...command: Parameters<typeof start>): Promise<void> {
+    const [code] = await once(start(...command), "exit");
     if (code !== 0) throw failed();
   }
+  return { say, start, run };
 }

@@ -56,13 +56,13 @@ for (let batch = 1; batch <= 200; batch++) {
 
 export const prompts = { first: "fix the failing test", second: "add up every part of the text instead" };
 
-const test = { tool: "bash", args: { command: "node test.js" } };
-const firstPart = "  const [count, unit] = parts[0]";
-const edit = (old_text: string, new_text: string) => ({
+export const test = { tool: "bash", args: { command: "node test.js" } };
+export const edit = (old_text: string, new_text: string, path = "duration.js") => ({
   tool: "edit",
-  args: { path: "duration.js", old_text, new_text },
+  args: { path, old_text, new_text },
 });
 
+const firstPart = "  const [count, unit] = parts[0]";
 const upgrade = { tool: "bash", args: { command: "cp vendor/tiny-scan-2/* node_modules/tiny-scan" } };
 
 /** In the format of `script/FILE`. `pace` is the milliseconds between words. */

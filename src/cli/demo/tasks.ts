@@ -1,11 +1,8 @@
 // The tasks on the demo's board, and the replies that its scripted model gives to them.
 
-const test = { tool: "bash", args: { command: "node test.js" } };
+import { edit, test } from "./project.ts";
+
 const write = (path: string, content: string) => ({ tool: "write", args: { path, content } });
-const edit = (path: string, old_text: string, new_text: string) => ({
-  tool: "edit",
-  args: { path, old_text, new_text },
-});
 
 export const tasks = {
   inReview: {
@@ -16,9 +13,9 @@ export const tasks = {
       {
         text: "The units are listed twice: in the table, and in the pattern. Both need the new ones.",
         calls: [
-          edit("duration.js", "{ h: 3600,", "{ w: 604_800, d: 86_400, h: 3600,"),
-          edit("duration.js", "[hms]", "[wdhms]"),
-          edit("test.js", '["2h5m10s", 7510]', '["2h5m10s", 7510], ["1w2d", 777_600]'),
+          edit("{ h: 3600,", "{ w: 604_800, d: 86_400, h: 3600,"),
+          edit("[hms]", "[wdhms]"),
+          edit('["2h5m10s", 7510]', '["2h5m10s", 7510], ["1w2d", 777_600]', "test.js"),
           test,
         ],
       },
@@ -37,7 +34,6 @@ export const tasks = {
         text: "I am scripted and cannot read your answer, so I will make it throw.",
         calls: [
           edit(
-            "duration.js",
             "  return parts.reduce",
             '  if (parts.length === 0) throw new RangeError("Not a duration: " + text);\n  return parts.reduce',
           ),

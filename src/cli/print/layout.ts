@@ -1,6 +1,7 @@
 import widthOf from "fast-string-width";
 import { clip, plural, printable } from "../../core/text/text.ts";
 import type { Usage } from "../../core/usage.ts";
+import type { RunEvent } from "../../loop/events.ts";
 import type { SessionView } from "../../views/session.ts";
 import type { Screen, Style } from "./screen.ts";
 
@@ -32,10 +33,8 @@ export function printTable(screen: Screen, rows: readonly (readonly string[])[],
 
 /** Commands to run next, each with what it is for. */
 export function printNext(screen: Screen, steps: readonly (readonly [command: string, purpose: string])[]): void {
-  printTable(
-    screen,
-    steps.map(([command, purpose]) => [`  ${screen.paint("cyan", command)}`, purpose]),
-  );
+  const rows = steps.map(([command, purpose]) => [`  ${screen.paint("cyan", command)}`, purpose]);
+  printTable(screen, rows);
 }
 
 const statusStyles: Record<SessionView["status"], Style> = {
@@ -56,12 +55,17 @@ export function formatCost(usd: number | null): string {
   return usd > 0 && usd < 0.01 ? "<$0.01" : `$${usd.toFixed(2)}`;
 }
 
+export const formatTokens = (count: number): string => count.toLocaleString("en-US", { notation: "compact" });
+
 export function formatUsage({ inputTokens, outputTokens, costUsd }: Usage): string[] {
-  const short = new Intl.NumberFormat("en-US", { notation: "compact" });
-  const tokens =
-    inputTokens + outputTokens > 0 ? [`${short.format(inputTokens)} tokens in, ${short.format(outputTokens)} out`] : [];
-  return [...tokens, formatCost(costUsd)].filter(Boolean);
+  const tokens = `${formatTokens(inputTokens)} tokens in, ${formatTokens(outputTokens)} out`;
+  return [inputTokens + outputTokens > 0 ? tokens : "", formatCost(costUsd)].filter(Boolean);
 }
+
+export const spinnerAt = (elapsedMs: number): string => "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏".charAt(Math.floor(elapsedMs / 100) % 10);
+
+export const describeRetry = ({ reason, delayMs, attempt, maxAttempts }: Extract<RunEvent, { type: "retry" }>) =>
+  `${reason} Trying again in ${Math.ceil(delayMs / 1000)} s (${attempt + 1} of ${maxAttempts}).`;
 
 export function formatAge(time: string): string {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);

@@ -1,11 +1,9 @@
 import type { RunEvent } from "../../loop/events.ts";
 import { viewEntry } from "../../views/entry.ts";
-import { fit, oneLine } from "./layout.ts";
+import { describeRetry, fit, oneLine, spinnerAt } from "./layout.ts";
 import type { Screen } from "./screen.ts";
 import { TranscriptPrinter } from "./transcript.ts";
 import type { WrappingWriter } from "./wrapping-writer.ts";
-
-const frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
 /** Prints a run as it happens: the transcript that `show` prints, and on a terminal a status line. */
 export class LiveView implements Disposable {
@@ -54,9 +52,7 @@ export class LiveView implements Disposable {
         this.doing(oneLine(event.tool));
         break;
       case "retry":
-        this.#notice(
-          `${event.reason} Trying again in ${Math.ceil(event.delayMs / 1000)} s (${event.attempt + 1} of ${event.maxAttempts}).`,
-        );
+        this.#notice(describeRetry(event));
         break;
       case "notice":
         this.#notice(event.text);
@@ -79,14 +75,9 @@ export class LiveView implements Disposable {
     if (this.#writer) return;
     const { label, detail, since } = this.#activity;
     const elapsedMs = Date.now() - since;
-    const latest = oneLine(
-      detail
-        .trimEnd()
-        .split(/[\r\n]/)
-        .at(-1) ?? "",
-    );
+    const latest = oneLine(/[^\r\n]*$/.exec(detail.trimEnd())?.[0] ?? "");
     const seconds = elapsedMs < 2000 ? "" : ` ${Math.floor(elapsedMs / 1000)}s`;
-    const text = `     ${frames[Math.floor(elapsedMs / 100) % frames.length]} ${label}${seconds}  ${latest}`;
+    const text = `     ${spinnerAt(elapsedMs)} ${label}${seconds}  ${latest}`;
     this.#screen.write(`\r${this.#screen.paint("dim", fit(text, this.#screen.columns - 1))}\x1b[K`);
     this.#isStatusShown = true;
   }

@@ -69,7 +69,7 @@ function tableOf(screen: Screen, { entrants, winner }: RaceView): string[] {
 }
 
 /** On a terminal, a table that is kept up to date. Elsewhere, a line whenever an entrant's state changes. */
-export class LiveRace implements Disposable {
+export class LiveRace {
   readonly #screen: Screen;
   readonly #lastStates = new Map<string, string>();
   #drawn = 0;
@@ -104,10 +104,6 @@ export class LiveRace implements Disposable {
 
   #erasure(): string {
     return this.#drawn > 0 ? `\x1b[${this.#drawn}A\r\x1b[J` : "";
-  }
-
-  [Symbol.dispose](): void {
-    this.clear();
   }
 }
 

@@ -30,66 +30,44 @@ export function printTasks(out: Screen, tasks: readonly TaskView[]): void {
   printTable(out, rows, ["TASK", "STEP", "STATE", "LINES", "COST", "TITLE"]);
 }
 
-export function printTask(
-  out: Screen,
-  { task, parent, plan, folder, checkouts, sessions, subtasks, files }: ShownTask,
-): void {
-  const section = (title: string, hasAny: unknown, print: () => void) => {
-    if (!hasAny) return;
-    out.line(`\n${out.paint("bold", title)}`);
-    print();
-  };
-  const text = (words: string) => () =>
-    out.line(
-      printable(words)
-        .trim()
-        .replace(/^(?=.)/gm, "  "),
-    );
-  const table = (rows: string[][]) => () =>
-    printTable(
-      out,
-      rows.map(([first, ...rest]) => [`  ${first}`, ...rest]),
-    );
+export function printTask(out: Screen, shown: ShownTask): void {
+  const { task, parent, plan, folder, checkouts, sessions, subtasks, files } = shown;
+  const heading = (title: string) => out.line(`\n${out.paint("bold", title)}`);
+  function text(title: string, words: string): void {
+    if (!words.trim()) return;
+    const body = printable(words).trim();
+    heading(title);
+    out.line(body.replace(/^(?=.)/gm, "  "));
+  }
+  function table<Item>(title: string, items: readonly Item[], cellsOf: (item: Item) => string[]): void {
+    const rows = items.map(cellsOf).map(([first, ...rest]) => [`  ${first}`, ...rest]);
+    if (rows.length > 0) heading(title);
+    printTable(out, rows);
+  }
 
   printTaskLine(out, task);
   if (parent) out.line(out.paint("dim", `Part of #${parent.number} ${oneLine(parent.title)}`));
-  section("No agent was started", task.problem, text(`${task.problem?.message} ${task.problem?.hint}`));
-  section("Description", task.description.trim(), text(task.description));
-  section("Plan", plan.trim(), text(plan));
-  section(
-    folder ? `Checkouts, in ${printable(folder)}` : "Checkouts",
-    checkouts.length,
-    table(
-      checkouts.map(({ name, branch, baseBranch }) => [
-        oneLine(name),
-        oneLine(`${branch ?? "a new branch"}, from ${baseBranch}`),
-      ]),
-    ),
-  );
-  section(
-    "Sessions",
-    sessions.length,
-    table(
-      sessions.map(({ name, status, usage, title }) => [
-        name,
-        paintStatus(out, status),
-        formatCost(usage.costUsd),
-        oneLine(title),
-      ]),
-    ),
-  );
-  section(
-    "Subtasks",
-    subtasks.length,
-    table(
-      subtasks.map((each) => [`#${each.number}`, oneLine(each.step), paintActivity(out, each), oneLine(each.title)]),
-    ),
-  );
-  section(`Unmerged: ${plural(files.length, "file")}`, files.length, () =>
-    printPaths(
-      out,
-      files.map(({ path }) => path),
-    ),
-  );
+  if (task.problem) text("No agent was started", `${task.problem.message} ${task.problem.hint}`);
+  text("Description", task.description);
+  text("Plan", plan);
+  table(folder ? `Checkouts, in ${printable(folder)}` : "Checkouts", checkouts, ({ name, branch, baseBranch }) => [
+    oneLine(name),
+    oneLine(`${branch ?? "a new branch"}, from ${baseBranch}`),
+  ]);
+  table("Sessions", sessions, ({ name, status, usage, title }) => [
+    name,
+    paintStatus(out, status),
+    formatCost(usage.costUsd),
+    oneLine(title),
+  ]);
+  table("Subtasks", subtasks, (each) => [
+    `#${each.number}`,
+    oneLine(each.step),
+    paintActivity(out, each),
+    oneLine(each.title),
+  ]);
+  const paths = files.map(({ path }) => path);
+  if (paths.length > 0) heading(`Unmerged: ${plural(paths.length, "file")}`);
+  printPaths(out, paths);
   if (task.unsentComments > 0) out.line(`\n${plural(task.unsentComments, "review comment")} not sent yet.`);
 }

@@ -86,20 +86,14 @@ export class TranscriptPrinter {
   #call(call: CallView, start: string): void {
     const [{ name }, args] = [call, argumentsOf(call)];
     // A question is an entry of its own, which comes next.
-    const [first = "", ...rest] = printable(name === "ask" && args.question ? "" : summarizeCall(call))
-      .trim()
-      .split("\n");
+    const summary = name === "ask" && args.question ? "" : summarizeCall(call);
+    const [first = "", ...rest] = printable(summary).trim().split("\n");
     const tool = oneLine(name);
     this.#screen.line(`${start}${this.#screen.paint("bold", tool)} ${this.#fit(first, tool.length + 1)}`.trimEnd());
     this.#block(rest);
     if (name !== "edit" && !(name === "write" && this.#full)) return;
     const lines = (text: unknown, sign: string) =>
-      typeof text === "string" && text
-        ? text
-            .trimEnd()
-            .split("\n")
-            .map((line) => `${sign} ${line}`)
-        : [];
+      (typeof text === "string" && text ? text.trimEnd().split("\n") : []).map((line) => `${sign} ${line}`);
     this.#block(lines(args.old_text, "-"), "red");
     this.#block(lines(args.new_text ?? args.content, "+"), "green");
   }

@@ -17,12 +17,7 @@ const mostDiffLines = 24;
 
 const isChange = ({ name }: Call) => name === "edit" || name === "write";
 const textIn = (value: unknown) => (typeof value === "string" ? value : "");
-const linesIn = (value: unknown) =>
-  textIn(value)
-    ? textIn(value)
-        .replace(/\r?\n$/, "")
-        .split(/\r?\n/)
-    : [];
+const linesIn = (text: string) => (text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : []);
 
 export const callSpans = (call: Call): Span[] => [[call.name, "bold"], [` ${summarizeCall(call)}`]];
 
@@ -33,11 +28,8 @@ export const outputRows = (output: string, most: number): Row[] =>
     .map((line) => cutRow(under, [line.slice(line.lastIndexOf("\r") + 1), "dim"]));
 
 /** `wasShown` means that the call's change is already on the screen, from its approval. */
-export function resultRows(
-  call: Call,
-  { text, status, isError, changed, changedLocal }: Entry,
-  wasShown: boolean,
-): Row[] {
+export function resultRows(call: Call, result: Entry, wasShown: boolean): Row[] {
+  const { text, status, isError, changed, changedLocal } = result;
   const mark: Span = !isError ? ["✓ ", "green"] : status === "error" ? ["✗ ", "red"] : ["! ", "yellow"];
   const lines = linesIn(text.trimEnd());
   const local = changedLocal.length > 0 ? [row(under, [`changed local: ${listSome(changedLocal, 6)}`, "dim"])] : [];
@@ -92,7 +84,7 @@ function foldedChange(call: Call): Row[] {
 
 function changeRows(call: Call): Row[] {
   const { old_text, new_text, content } = argumentsOf(call);
-  const [old, now] = [linesIn(old_text), linesIn(call.name === "write" ? content : new_text)];
+  const [old, now] = [linesIn(textIn(old_text)), linesIn(textIn(call.name === "write" ? content : new_text))];
   // If the diff would be slow, all the old lines are shown as removed, and all the new ones as added.
   const runs = diffArrays(old, now, { maxEditLength: 1000 }) ?? [
     { value: old, removed: true, added: false },

@@ -1,9 +1,9 @@
 // The part of the screen that changes: the work in progress, the editor or a question, and the status line.
 import { plural } from "../../../core/text/text.ts";
-import { formatCost, modelName, oneLine } from "../../print/layout.ts";
+import { formatCost, formatTokens, modelName, oneLine, spinnerAt } from "../../print/layout.ts";
 import type { Controller } from "../controller.ts";
 import type { Conversation } from "../conversation.ts";
-import type { Dialog } from "../input/dialogs.ts";
+import type { Choice, Dialog } from "../input/dialogs.ts";
 import { type Editor, withSpaces } from "../input/editor.ts";
 import { callSpans, outputRows } from "./calls.ts";
 import { blank, cutRow, cutTo, indent, linesOf, type Painter, type Row, row, type Span, widthOf } from "./rows.ts";
@@ -22,8 +22,6 @@ export interface Canvas {
   readonly busyMs: number | undefined;
 }
 
-const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
-
 export function frameOf(chat: Controller, canvas: Canvas): Frame {
   const { columns, rows: height, painter } = canvas;
   const draw = (rows: readonly Row[]) => rows.flatMap((each) => linesOf(each, columns, painter));
@@ -33,11 +31,8 @@ export function frameOf(chat: Controller, canvas: Canvas): Frame {
   const rule = cutRow(undefined, ["─".repeat(columns), dialog ? "yellow" : "dim"]);
 
   const title = dialog ? draw([row(undefined, [dialog.question.title, "bold"])]).slice(0, most) : [];
-  const placeholder = focus
-    ? (focus.question.placeholder ?? "")
-    : chat.conversation?.isRunning
-      ? "Type to steer the run"
-      : "Type a message, or / for commands";
+  const invitation = chat.conversation?.isRunning ? "Type to steer the run" : "Type a message, or / for commands";
+  const placeholder = focus ? (focus.question.placeholder ?? "") : invitation;
   const input = editorRows((focus ?? composer).editor, placeholder, columns, most);
   const completions = composer.completions.map(({ name, description }) => ({ label: `/${name}`, detail: description }));
   const list = focus ? choiceRows(focus, columns, most) : listRows(completions, composer.selected, columns, most);
@@ -66,7 +61,7 @@ function activityRows(chat: Controller, { busyMs, columns }: Canvas): Row[] {
   const doing = conversation?.isStopping ? "Stopping" : command ? `/${command}` : thought ? "Thinking" : "Working";
   const seconds = Math.floor((busyMs ?? 0) / 1000);
   const facts = [seconds > 0 && `${seconds}s`, conversation?.isRunning && !conversation.isStopping && "Esc to stop"];
-  const turn: Span = [`${spinner.charAt(Math.floor((busyMs ?? 0) / 100) % spinner.length)} `, "cyan"];
+  const turn: Span = [`${spinnerAt(busyMs ?? 0)} `, "cyan"];
   const details = facts.map((fact) => (fact ? ` · ${fact}` : "")).join("");
   const busy = busyMs === undefined ? [] : [cutRow(turn, [doing], [details, "dim"])];
   const groups = [prompts, thinking, calls, [...busy, ...steers]];
@@ -87,20 +82,11 @@ function editorRows(editor: Editor, placeholder: string, columns: number, most: 
 
 function choiceRows({ matches, question, selected }: Dialog, columns: number, most: number): Row[] {
   if (matches.length > 0 || !question.choices) return listRows(matches, selected, columns, most);
-  const text = !question.takesText
-    ? "Nothing matches."
-    : question.strict
-      ? "Enter says no, and why."
-      : "Enter takes it.";
-  return [cutRow(indent, [text, "dim"])];
+  const onEnter = question.strict ? "Enter says no, and why." : "Enter takes it.";
+  return [cutRow(indent, [question.takesText ? onEnter : "Nothing matches.", "dim"])];
 }
 
-function listRows(
-  items: readonly { label: string; detail?: string }[],
-  selected: number,
-  columns: number,
-  most: number,
-) {
+function listRows(items: readonly Omit<Choice, "value">[], selected: number, columns: number, most: number): Row[] {
   const room = items.length > most ? Math.max(1, most - 1) : most;
   const first = Math.max(0, Math.min(selected - Math.floor(room / 2), items.length - room));
   const shown = items.slice(first, first + room);
@@ -116,11 +102,8 @@ function listRows(
 
 function footer({ hint, focus, dialogs, conversation }: Controller, columns: number): Span {
   if (hint) return [hint, "yellow"];
-  if (focus)
-    return [
-      `Enter to ${focus.question.choices ? "choose" : "send"} · Esc to ${focus.question.escape ?? "cancel"}`,
-      "dim",
-    ];
+  const { choices, escape: onEscape = "cancel" } = focus?.question ?? {};
+  if (focus) return [`Enter to ${choices ? "choose" : "send"} · Esc to ${onEscape}`, "dim"];
   if (dialogs.current) return ["Send or clear your text to answer.", "yellow"];
   return [conversation ? statusLine(conversation, columns) : "", "dim"];
 }
@@ -128,15 +111,9 @@ function footer({ hint, focus, dialogs, conversation }: Controller, columns: num
 /** The fullest wording that fits. The numbers are shortened last, since they are the part that changes. */
 function statusLine({ info, context }: Pick<Conversation, "info" | "context">, columns: number): string {
   if (!info) return "";
-  const tokens = new Intl.NumberFormat("en-US", { notation: "compact" });
-  const used = !context
-    ? ""
-    : context.window
-      ? `${Math.round((100 * context.tokens) / context.window)}%`
-      : `${tokens.format(context.tokens)} tok`;
-  const usedInFull = context?.window
-    ? `${used} of ${tokens.format(context.window)}`
-    : used && plural(context?.tokens ?? 0, "token");
+  const { tokens = 0, window } = context ?? {};
+  const used = window ? `${Math.round((100 * tokens) / window)}%` : context ? `${formatTokens(tokens)} tok` : "";
+  const usedInFull = window ? `${used} of ${formatTokens(window)}` : used && plural(tokens, "token");
   const cost = formatCost(info.usage.costUsd);
   const model = modelName(info.model);
   const shortModel = model.slice(model.lastIndexOf("/") + 1);

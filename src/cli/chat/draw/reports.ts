@@ -3,14 +3,13 @@
 import type { Failure } from "../../../core/errors.ts";
 import type { FileChanges } from "../../../core/file-changes.ts";
 import { clip, listSome, plural } from "../../../core/text/text.ts";
-import type { Diff, Offshoot, SessionInfo } from "../../../index.ts";
+import type { Diff, SessionInfo } from "../../../index.ts";
+import type { SessionTree } from "../../../sessions/history/tree.ts";
 import { modelName } from "../../print/layout.ts";
 import type { Style } from "../../print/screen.ts";
 import { treeLines } from "../../print/tree.ts";
 import type { CommandName } from "../input/composer.ts";
 import { blank, cutRow, indent, type Row, row, type Span } from "./rows.ts";
-
-type Tree = Awaited<ReturnType<Offshoot["tree"]>>[number];
 
 const mostPatchLines = 2000;
 
@@ -45,13 +44,10 @@ export const changedRows = ({ changed, changedLocal }: FileChanges): Row[] => [
 ];
 
 /** Every path is listed, since the user is about to agree to overwrite them. */
-export const overwriteRows = (paths: readonly string[]): Row[] =>
-  paths.length > 0
-    ? [
-        noteRow("These ignored paths in your own folder will be overwritten or deleted:", "yellow"),
-        ...pathRows(paths, Infinity),
-      ]
-    : [];
+export function overwriteRows(paths: readonly string[]): Row[] {
+  const heading = noteRow("These ignored paths in your own folder will be overwritten or deleted:", "yellow");
+  return paths.length > 0 ? [heading, ...pathRows(paths, Infinity)] : [];
+}
 
 export function diffRows({ files, patch }: Diff, session: string): Row[] {
   const lines = patch.replace(/\n$/, "").split("\n");
@@ -78,7 +74,7 @@ export function diffRows({ files, patch }: Diff, session: string): Row[] {
   ];
 }
 
-export const treeRows = (tree: Tree, currentId: string): Row[] =>
+export const treeRows = (tree: SessionTree, currentId: string): Row[] =>
   treeLines(tree).map((line) => {
     if ("attempt" in line) {
       const { byHand, title } = line.attempt;
