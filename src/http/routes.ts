@@ -6,7 +6,7 @@ import { conversationRoutes } from "./sessions/conversation.ts";
 import { createRoute } from "./sessions/create.ts";
 import { forkRoute } from "./sessions/fork.ts";
 import { inputRoutes } from "./sessions/input.ts";
-import { sessionRoutes } from "./sessions/lifecycle.ts";
+import { lifecycleRoutes } from "./sessions/lifecycle.ts";
 import { workRoutes } from "./sessions/work.ts";
 import { systemRoutes } from "./system/routes.ts";
 import { cardRoutes } from "./tasks/cards.ts";
@@ -17,7 +17,7 @@ import { setupRoutes } from "./tasks/setup.ts";
 export const routes: readonly Route[] = [
   ...systemRoutes,
   createRoute,
-  ...sessionRoutes,
+  ...lifecycleRoutes,
   ...agentRoutes,
   ...inputRoutes,
   ...conversationRoutes,

@@ -18,10 +18,8 @@ export function reportProgress({ mcpReq }: ServerContext): { onOutput(text: stri
   return {
     onOutput(text) {
       const isFirst = message === undefined;
-      const line = text
-        .trimEnd()
-        .split(/[\r\n]/)
-        .at(-1);
+      const lines = text.trimEnd().split(/[\r\n]/);
+      const line = lines.at(-1);
       if (!line) return;
       message = clip(printable(line), 200);
       if (isFirst) send();

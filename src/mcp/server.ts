@@ -14,7 +14,6 @@ import { version } from "../package.ts";
 import { boardTools } from "./board.ts";
 import { McpDispatcher, type ServerOptions } from "./dispatcher.ts";
 import { reportProgress } from "./progress.ts";
-import type { McpTool } from "./tool.ts";
 import { fileTools } from "./tools/files.ts";
 import { otherSessionTools } from "./tools/others.ts";
 import { mergeTool, sessionTools } from "./tools/session.ts";
@@ -70,13 +69,8 @@ export async function serverFor(
   // instructions cannot name a branch, so the first call claims one and its result names it.
   const instructions = era === "modern" ? generalInstructions : await dispatcher.instructions();
   const server = new McpServer({ name: "offshoot", version }, { instructions });
-  const tools: McpTool[] = [
-    ...fileTools(),
-    ...sessionTools,
-    ...otherSessionTools,
-    ...boardTools,
-    ...(allowMerge ? [mergeTool] : []),
-  ];
+  const tools = [...fileTools(), ...sessionTools, ...otherSessionTools, ...boardTools];
+  if (allowMerge) tools.push(mergeTool);
   for (const tool of tools) {
     const { name, description, schema: inputSchema, outputSchema, effect, isOpenWorld = false } = tool;
     const annotations = {

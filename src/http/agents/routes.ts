@@ -12,7 +12,7 @@ import { workspaceAt } from "../routing/request.ts";
 import { route } from "../routing/route.ts";
 import { seconds } from "../routing/snake.ts";
 import { Name, pageOf, pageQuery } from "../routing/wire.ts";
-import { sessionIn } from "../sessions/find.ts";
+import { sessionRoute } from "../sessions/find.ts";
 import { presentSession, presentWithItems } from "../sessions/present.ts";
 import { Session } from "../sessions/wire/sessions.ts";
 import { agentIdOf, noSuchAgent, saveUpload } from "./catalog.ts";
@@ -52,20 +52,19 @@ export const agentRoutes = [
       return paginate(await Promise.all(specs.reverse().map((spec) => presentAgent(runtime, spec))), query);
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/agent",
     summary: "Get a session's agent",
     reply: Agent,
-    handle: async (call) => presentAgent(call.runtime, (await sessionIn(call)).settings.agent),
+    handle: ({ runtime, session }) => presentAgent(runtime, session.settings.agent),
   }),
-  route({
+  sessionRoute({
     on: "PUT /v1/sessions/{id}/agent",
     summary: "Upload the next version of its agent, for the runs to come",
     upload: "bundle",
     reply: Agent,
-    async handle(call) {
-      const { runtime, upload } = call;
-      const { name, uploaded } = (await sessionIn(call)).settings.agent;
+    async handle({ runtime, session, upload }) {
+      const { name, uploaded } = session.settings.agent;
       if (!uploaded || !upload)
         throw new OffshootError("bad_input", `The agent '${name}' was not uploaded.`, "Change its file instead.");
       const agent = await readBundle(upload.bytes);
@@ -73,14 +72,12 @@ export const agentRoutes = [
       return { ...(await presentAgent(runtime, stored)), warnings: [...agent.warnings] };
     },
   }),
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/switch-agent",
     summary: "Give a session another agent",
     body: z.object({ agent_id: AgentId }),
     reply: Session,
-    async handle(call) {
-      const { runtime, body } = call;
-      const session = await sessionIn(call);
+    async handle({ runtime, session, body }) {
       if (body.agent_id === agentIdOf({ ...session.settings.agent, alias: undefined }))
         throw new OffshootError("bad_input", `${session.name} has that agent already.`, "Choose another.");
       await checkNotUploaded(runtime, body.agent_id);

@@ -5,7 +5,7 @@ import { startRace } from "../../explore/race/start.ts";
 import { type RaceView, viewRace } from "../../explore/race/view.ts";
 import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { cutOf, findSession } from "../../sessions/find.ts";
-import { listRaces } from "../../store/conversation/races.ts";
+import { listRaces, type RaceRecord } from "../../store/conversation/races.ts";
 import { asBadInput } from "../routing/errors.ts";
 import { paginate } from "../routing/paging.ts";
 import { workspaceAt } from "../routing/request.ts";
@@ -25,26 +25,22 @@ export const raceRoutes = [
     status: 201,
     reply: wire.NewRace,
     async handle({ runtime, server, body, warnings }) {
-      const { prompt, session_id, workspace, at, before, base, entrants, count, check, merge, name } = body;
+      const { session_id, workspace, at, before, entrants, timeout_seconds, max_turns, max_cost_usd, ...options } =
+        body;
       const where = workspace === undefined ? runtime : withCaller(runtime, { cwd: workspaceAt(workspace) });
       const start = async () =>
         startRace(where, {
-          prompt,
-          base,
-          count,
-          check,
-          merge,
-          name,
-          timeoutSeconds: body.timeout_seconds,
-          maxTurns: body.max_turns,
-          maxCostUsd: body.max_cost_usd,
+          ...options,
+          timeoutSeconds: timeout_seconds,
+          maxTurns: max_turns,
+          maxCostUsd: max_cost_usd,
           entrants: entrants?.map(({ agent_id, model }) => ({ agent: agent_id, model })),
           from: session_id === undefined ? undefined : await findSession(runtime, session_id, { exact: true }),
           cut: cutOf(at, before),
         });
       const holding = await start().catch(asBadInput);
       runInBackground(server, holding);
-      return { ...(await present(runtime, await viewRace(runtime, holding.race))), warnings };
+      return { ...(await presentRace(runtime, holding.race)), warnings };
     },
   }),
   route({
@@ -57,22 +53,16 @@ export const raceRoutes = [
       const { session_id: id } = query;
       const filters = id === undefined ? [{}] : [{ sessionId: id }, { sourceId: id }];
       const races = (await Promise.all(filters.map((filter) => listRaces(db, filter)))).flat();
-      const page = paginate(
-        races.sort((a, b) => a.createdAt - b.createdAt),
-        query,
-      );
-      return {
-        ...page,
-        data: await Promise.all(page.data.map(async (race) => present(runtime, await viewRace(runtime, race)))),
-      };
+      races.sort((a, b) => a.createdAt - b.createdAt);
+      const page = paginate(races, query);
+      return { ...page, data: await Promise.all(page.data.map((race) => presentRace(runtime, race))) };
     },
   }),
   route({
     on: "GET /v1/races/{id}",
     summary: "A race, by its id or its name",
     reply: wire.Race,
-    handle: async ({ runtime, params }) =>
-      present(runtime, await viewRace(runtime, await findRace(runtime, params.id))),
+    handle: async ({ runtime, params }) => presentRace(runtime, await findRace(runtime, params.id)),
   }),
   route({
     on: "POST /v1/races/{id}/resume",
@@ -82,7 +72,7 @@ export const raceRoutes = [
     async handle({ runtime, server, params }) {
       const holding = await holdRace(runtime, await findRace(runtime, params.id));
       runInBackground(server, holding);
-      return present(runtime, await viewRace(runtime, holding.race));
+      return presentRace(runtime, holding.race);
     },
   }),
   route({
@@ -92,22 +82,19 @@ export const raceRoutes = [
     reply: wire.Race,
     async handle({ runtime, params, body: { session_id, ...options } }) {
       const race = await findRace(runtime, params.id);
-      return present(
-        runtime,
-        await mergeEntrant(runtime, race, session_id, withGateOptions(options)).catch(asBadInput),
-      );
+      const merged = await mergeEntrant(runtime, race, session_id, withGateOptions(options)).catch(asBadInput);
+      return present(runtime, merged);
     },
   }),
 ];
 
-async function present(
-  runtime: SupervisorRuntime,
-  { entrants, merged, createdAt, ...race }: RaceView,
-): Promise<wire.Race> {
-  const sessions = await presentSessionsById(
-    runtime,
-    entrants.map(({ session }) => session),
-  );
+const presentRace = async (runtime: SupervisorRuntime, race: RaceRecord) =>
+  present(runtime, await viewRace(runtime, race));
+
+async function present(runtime: SupervisorRuntime, view: RaceView): Promise<wire.Race> {
+  const { entrants, merged, createdAt, ...race } = view;
+  const theirs = entrants.map(({ session }) => session);
+  const sessions = await presentSessionsById(runtime, theirs);
   return {
     ...snake(race),
     object: "race",

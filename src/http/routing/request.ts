@@ -49,10 +49,8 @@ export async function readBody(request: Request, route: Route): Promise<{ body: 
   if (!isForm) return { body: route.body && parseOrRefuse(route.body, parseJson(bytes, "The body"), "The body") };
 
   const form = await new Response(bytes, { headers: { "content-type": type } }).formData().catch(() => {
-    throw refuse(
-      "The body is not a well-formed multipart form.",
-      "Let your client write the boundary, as curl -F does.",
-    );
+    const hint = "Let your client write the boundary, as curl -F does.";
+    throw refuse("The body is not a well-formed multipart form.", hint);
   });
   const [file, metadata] = [form.get(route.upload ?? ""), form.get("metadata") ?? ""];
   if (!file || typeof file === "string")

@@ -38,7 +38,7 @@ export interface RouteCall<Params extends string = never, Query = unknown, Body 
   hangUp(): void;
 }
 
-export interface Route<On extends string = string, Query = unknown, Body = unknown, Reply = unknown> {
+export interface Route<On extends string = string, Query = unknown, Body = unknown, Reply = unknown, Found = unknown> {
   /** The method and the path, such as `POST /v1/sessions/{id}/fork`. */
   readonly on: On;
   readonly summary: string;
@@ -57,10 +57,25 @@ export interface Route<On extends string = string, Query = unknown, Body = unkno
   /** The route needs no token. */
   readonly isPublic?: true;
   /** What the handler throws becomes an error reply. */
-  handle(call: RouteCall<ParamsOf<On>, Query, Body>): Promise<NoInfer<Reply> | Response>;
+  handle(call: RouteCall<ParamsOf<On>, Query, Body> & Found): Promise<NoInfer<Reply> | Response>;
 }
 
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
 /** Infers the handler's types from the rest. */
-export const route = <On extends `${"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} /${string}`, Query, Body, Reply>(
+export const route = <On extends `${Method} /${string}`, Query, Body, Reply>(
   definition: Route<On, Query, Body, Reply>,
 ): Route => definition as Route;
+
+/** A `route` for paths with an `{id}`. Its handler is also given what `find` finds for that id. */
+export function routeFinding<Found>(find: (runtime: Runtime, id: string) => Promise<Found>) {
+  return <On extends `${Method} /${string}{id}${string}`, Query, Body, Reply>(
+    definition: Route<On, Query, Body, Reply, Found>,
+  ): Route => {
+    const { handle, ...rest } = definition as Route;
+    return {
+      ...rest,
+      handle: async (call: RouteCall<"id">) => handle({ ...call, ...(await find(call.runtime, call.params.id)) }),
+    };
+  };
+}

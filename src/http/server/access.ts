@@ -43,11 +43,8 @@ export const bracketed = (host: string): string => (/^[^[].*:.*:|^::/.test(host)
 function hostnameOf(given: string): string {
   const hostname = urlOf(given.includes("://") ? given : `http://${bracketed(given)}`)?.hostname;
   if (hostname && !hostname.includes("*")) return hostname;
-  throw new OffshootError(
-    "bad_input",
-    `'${clip(given, 80)}' is not a host's name.`,
-    "Give one such as box.example.com.",
-  );
+  const hint = "Give one such as box.example.com.";
+  throw new OffshootError("bad_input", `'${clip(given, 80)}' is not a host's name.`, hint);
 }
 
 export class Access {

@@ -33,20 +33,13 @@ export function createApp(server: Server, access: Access, log: Log): Hono<Env> {
     const startedAt = performance.now();
     for (const [name, value] of Object.entries(safetyHeaders)) context.env.outgoing.setHeader(name, value);
     await next();
-    const { req, res, error } = context;
+    const { method, path } = context.req;
+    const { status } = context.res;
     const ms = Math.round(performance.now() - startedAt);
-    const failure = error && errorReply(error).error;
+    const failure = context.error && errorReply(context.error).error;
     // The message of a refusal may quote what was sent.
-    const cause = res.status === 500 ? error?.stack : undefined;
-    const path = clip(req.path, 200);
-    log("request", {
-      method: req.method,
-      path,
-      status: res.status,
-      ms,
-      error: failure?.reason ?? failure?.code,
-      cause,
-    });
+    const cause = status === 500 ? context.error?.stack : undefined;
+    log("request", { method, path: clip(path, 200), status, ms, error: failure?.reason ?? failure?.code, cause });
   });
   app.use((context, next) => {
     access.checkHostAndOrigin(context);

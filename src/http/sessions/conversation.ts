@@ -14,27 +14,25 @@ import { itemFrames } from "../omnigent/frames.ts";
 import { flatten, pageOfItems } from "../omnigent/items.ts";
 import { FlatItem, ItemFrame } from "../omnigent/wire.ts";
 import { HttpError } from "../routing/errors.ts";
-import { route, type Upload } from "../routing/route.ts";
+import type { Upload } from "../routing/route.ts";
 import { seconds } from "../routing/snake.ts";
 import { eventStream, eventStreamType } from "../routing/sse.ts";
 import { maxSeq, pageOf, pageQuery, Seq } from "../routing/wire.ts";
 import { presentEntry, presentQueued } from "./entries.ts";
 import { entryFrames } from "./entry-frames.ts";
-import { sessionIn } from "./find.ts";
+import { sessionRoute } from "./find.ts";
 import { startOf, updatesOf } from "./updates.ts";
 import { Entries, EntriesQuery, EntryFrame } from "./wire/entries.ts";
 import { UploadedFile } from "./wire/sessions.ts";
 
 export const conversationRoutes = [
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/entries",
     summary: "Read its entries",
     query: EntriesQuery,
     reply: Entries,
-    async handle(call) {
-      const { runtime, query } = call;
+    async handle({ runtime, session, query }) {
       const { db } = runtime.store;
-      const session = await sessionIn(call);
       const end = query.at === undefined ? undefined : await findEntry(runtime, session, query.at);
       const inbox = end ? [] : await readInbox(db, session.id);
       const { after, before = maxSeq, limit } = query;
@@ -49,23 +47,23 @@ export const conversationRoutes = [
       for (const [name, id] of await visibleLabels(runtime, session)) labels.set(id, [...(labels.get(id) ?? []), name]);
       return {
         thread_id: threadId,
-        entries: entries.map((entry) => presentEntry(entry, call.runtime.caller, labels.get(entry.id))),
+        entries: entries.map((entry) => presentEntry(entry, runtime.caller, labels.get(entry.id))),
         queued: presentQueued(inbox, entries),
         has_more: found.length > limit,
       };
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/items",
     summary: "Read its items",
     query: pageQuery(100, "asc"),
     reply: pageOf(FlatItem),
-    async handle(call) {
-      const page = await pageOfItems(call.runtime.store.db, await sessionIn(call), call.query);
+    async handle({ runtime, session, query }) {
+      const page = await pageOfItems(runtime.store.db, session, query);
       return { ...page, data: page.data.map(flatten) };
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/stream",
     summary: "Stream what happens in it",
     query: z.object({
@@ -75,34 +73,33 @@ export const conversationRoutes = [
     reply: z.union([ItemFrame, EntryFrame]),
     replyType: eventStreamType,
     async handle(call) {
-      const { db } = call.runtime.store;
-      const { format, after } = call.query;
-      const session = await sessionIn(call);
-      const start = await startOf(db, session, call.request.headers.get("last-event-id") ?? undefined, after);
+      const { runtime, session, query, request } = call;
+      const { db } = runtime.store;
+      const { format, after } = query;
+      const start = await startOf(db, session, request.headers.get("last-event-id") ?? undefined, after);
       const frames = (signal: AbortSignal) => {
         const updates = updatesOf(call, session.id, start, signal);
-        const { caller } = call.runtime;
+        const { caller } = runtime;
         return format === "entries" ? entryFrames(updates, caller) : itemFrames(db, session, start, updates, caller);
       };
       return eventStream(call, frames, start.id);
     },
   }),
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/resources/files",
     summary: "Upload text, an image or a PDF, for a message to name",
     upload: "file",
     status: 201,
     reply: UploadedFile,
-    async handle(call) {
-      const session = await sessionIn(call);
-      const { name, bytes } = checkKind(call.upload as Upload);
+    async handle({ runtime, session, upload }) {
+      const { name, bytes } = checkKind(upload as Upload);
       const blobs: PackedBlob[] = [];
       const attachment = await prepareAttachment(name, bytes, async (content) => {
         const blob = await packBlob(content);
         blobs.push(blob);
         return blob.hash;
       });
-      await call.runtime.store.transaction(async (tx) => {
+      await runtime.store.transaction(async (tx) => {
         await putBlobs(tx, blobs);
         await putUploadedFile(tx, session.id, attachment);
       });
@@ -112,13 +109,12 @@ export const conversationRoutes = [
       return { id, object: "session.resource", type: "file", session_id: session.id, name, metadata } as const;
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/entries/{entry}/attachments/{index}",
     summary: "Get the bytes of an entry's attachment",
     replyType: "*/*",
-    async handle(call) {
-      const { runtime, params } = call;
-      const entry = await findEntry(runtime, await sessionIn(call), params.entry);
+    async handle({ runtime, session, params }) {
+      const entry = await findEntry(runtime, session, params.entry);
       const file = "attachments" in entry && /^\d+$/.test(params.index) && entry.attachments?.[Number(params.index)];
       if (!file) {
         const message = `Entry ${entry.seq} has no attachment '${clip(params.index, 20)}'.`;
@@ -134,12 +130,8 @@ export const conversationRoutes = [
 function checkKind({ name: given, bytes }: Upload): Upload {
   const name = clip(given, 255) || "file";
   const isText = mediaTypeOf(bytes) === undefined;
-  if (isText && looksBinary(bytes))
-    throw new HttpError(
-      415,
-      `${name} is not text, an image or a PDF.`,
-      "Convert it to text, PDF, JPEG, PNG, GIF or WebP.",
-    );
+  const hint = "Convert it to text, PDF, JPEG, PNG, GIF or WebP.";
+  if (isText && looksBinary(bytes)) throw new HttpError(415, `${name} is not text, an image or a PDF.`, hint);
   const limit = isText ? maxAttachedTextBytes : maxAttachmentBytes;
   if (bytes.length > limit) throw new HttpError(413, `${name} is over ${formatBytes(limit)}.`, "Attach a part of it.");
   return { name, bytes };

@@ -1,7 +1,7 @@
 import { findSession } from "../../sessions/find.ts";
-import type { SessionRecord } from "../../store/conversation/sessions.ts";
-import type { RouteCall } from "../routing/route.ts";
+import { routeFinding } from "../routing/route.ts";
 
-/** The session in the path, by its id or its name. */
-export const sessionIn = ({ runtime, params }: RouteCall<"id">): Promise<SessionRecord> =>
-  findSession(runtime, params.id, { exact: true });
+/** A route on the session in its path, which is given by its id or its name. */
+export const sessionRoute = routeFinding(async (runtime, id) => ({
+  session: await findSession(runtime, id, { exact: true }),
+}));

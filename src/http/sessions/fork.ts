@@ -1,6 +1,6 @@
 import { OffshootError } from "../../core/errors.ts";
 import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
-import { type Cut, findEntry } from "../../sessions/find.ts";
+import { findEntry } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getDetails } from "../../store/conversation/session-details.ts";
@@ -10,22 +10,19 @@ import { checkNotUploaded } from "../agents/routes.ts";
 import { endOfResponse, entryIdOf } from "../omnigent/items.ts";
 import { withProvider } from "../omnigent/protocol.ts";
 import { asBadInput } from "../routing/errors.ts";
-import { route } from "../routing/route.ts";
 import { updateDetails } from "./details.ts";
-import { sessionIn } from "./find.ts";
+import { sessionRoute } from "./find.ts";
 import { presentWithItems } from "./present.ts";
 import { ForkSession, NewSession } from "./wire/sessions.ts";
 
-export const forkRoute = route({
+export const forkRoute = sessionRoute({
   on: "POST /v1/sessions/{id}/fork",
   summary: "Copy a session, with the files of that moment",
   body: ForkSession,
   status: 201,
   reply: NewSession,
-  async handle(call) {
-    const { runtime, server, body, warnings } = call;
+  async handle({ runtime, server, session: source, body, warnings }) {
     const { title, prompt, model_override: override } = body;
-    const source = await sessionIn(call);
     const cut = await cutOf(runtime, source, body).catch(asBadInput);
     const agent = body.agent_id ?? undefined;
     if (agent) await checkNotUploaded(runtime, agent);
@@ -38,10 +35,8 @@ export const forkRoute = route({
       prompt: typeof prompt === "string" ? { text: prompt } : undefined,
       async along(tx, { session: { id, settings } }) {
         // The protocol gives a fork that names an agent an id other than its source's.
-        if (agent === agentIdOf(source.settings.agent))
-          await updateSession(tx, id, {
-            settings: { ...settings, agent: { ...settings.agent, alias: `${agent}@${id}` } },
-          });
+        const aliased = { ...settings, agent: { ...settings.agent, alias: `${agent}@${id}` } };
+        if (agent === agentIdOf(source.settings.agent)) await updateSession(tx, id, { settings: aliased });
         const { labels, modelOverride: inherited } = await getDetails(tx, source.id);
         await updateDetails(tx, id, { title, labels, modelOverride: override ?? (chosen?.model ? null : inherited) });
       },
@@ -51,11 +46,7 @@ export const forkRoute = route({
   },
 });
 
-async function cutOf(
-  runtime: Pick<Runtime, "store">,
-  source: SessionRecord,
-  body: ForkSession,
-): Promise<Cut | undefined> {
+async function cutOf(runtime: Pick<Runtime, "store">, source: SessionRecord, body: ForkSession) {
   const { up_to_response_id: runId, up_to_item_id: itemId, at, before } = body;
   if ([runId, itemId, at, before].filter(Boolean).length > 1) {
     const hint = "Give one of up_to_response_id, up_to_item_id, at and before.";

@@ -13,28 +13,22 @@ import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { getUploadedAgent, getUploadedFile } from "../../store/conversation/uploads.ts";
 import { answerOf, type EventOf, promptOf } from "../omnigent/events.ts";
 import { SessionEvent } from "../omnigent/wire.ts";
-import { type RouteCall, route } from "../routing/route.ts";
-import { sessionIn } from "./find.ts";
+import { sessionRoute } from "./find.ts";
 import { presentSession } from "./present.ts";
 import { Accepted, Session } from "./wire/sessions.ts";
 
 export const inputRoutes = [
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/events",
     summary: "Prompt, steer, answer, stop or compact",
     body: SessionEvent,
     status: 202,
     reply: Accepted,
-    async handle(call) {
-      const { runtime, body: event, server } = call;
-      const session = await sessionIn(call);
+    async handle({ runtime, server, session, body: event, request }) {
       switch (event.type) {
         case "message": {
-          const { row } = await runtime.runs.submit(
-            session,
-            () => promptFor(call, session, event),
-            server.background.options,
-          );
+          const prompt = () => promptFor(runtime, session, event, request);
+          const { row } = await runtime.runs.submit(session, prompt, server.background.options);
           return { queued: true, item_id: row.entryId, response_id: row.runId };
         }
         case "function_call_output":
@@ -54,14 +48,12 @@ export const inputRoutes = [
       }
     },
   }),
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/resume",
     summary: "Go on with a run that a crash interrupted",
     status: 202,
     reply: Session,
-    async handle(call) {
-      const { runtime, server } = call;
-      const session = await sessionIn(call);
+    async handle({ runtime, server, session }) {
       if ((await presentSession(runtime, session)).interrupted) {
         await checkRunnable(runtime, session.settings, { session });
         await server.background.adopt(session.id);
@@ -73,26 +65,21 @@ export const inputRoutes = [
 ];
 
 async function promptFor(
-  { runtime, request }: RouteCall,
+  runtime: Pick<Runtime, "store">,
   session: SessionRecord,
   event: EventOf<"message">,
+  request: Request,
 ): Promise<Prompt> {
   const { fileIds, ...prompt } = promptOf(event);
+  const hint = `Upload it to /v1/sessions/${session.id}/resources/files, and pass the id that this gives.`;
   const attach: Attachment[] = [];
-  for (const fileId of fileIds) attach.push(await uploadedFile(runtime, session, fileId));
+  for (const fileId of fileIds) {
+    const file = await getUploadedFile(runtime.store.db, session.id, fileId);
+    if (!file) throw new OffshootError("bad_input", `${session.name} has no file '${clip(fileId, 80)}'.`, hint);
+    attach.push(file);
+  }
   const idempotencyKey = request.headers.get("idempotency-key") || undefined;
   return { ...prompt, ...(await newerAgent(runtime, session)), attach, idempotencyKey };
-}
-
-async function uploadedFile(
-  { store }: Pick<Runtime, "store">,
-  { id, name }: SessionRecord,
-  fileId: string,
-): Promise<Attachment> {
-  const file = await getUploadedFile(store.db, id, fileId);
-  if (file) return file;
-  const hint = `Upload it to /v1/sessions/${id}/resources/files, and pass the id that this gives.`;
-  throw new OffshootError("bad_input", `${name} has no file '${clip(fileId, 80)}'.`, hint);
 }
 
 /** A session moves to the latest version of its uploaded agent between runs. */

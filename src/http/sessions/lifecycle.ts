@@ -19,7 +19,7 @@ import { route } from "../routing/route.ts";
 import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
 import { findRunner } from "../system/routes.ts";
 import { updateDetails } from "./details.ts";
-import { sessionIn } from "./find.ts";
+import { sessionRoute } from "./find.ts";
 import { presentSession, presentSessions, presentSessionsById, presentWithItems } from "./present.ts";
 import { DeletedSession, NewSession, Session, SessionsQuery, UpdateSession } from "./wire/sessions.ts";
 
@@ -31,7 +31,7 @@ async function usualModel(runtime: SupervisorRuntime, session: SessionRecord): P
 
 const maxSearchHits = 1000;
 
-export const sessionRoutes = [
+export const lifecycleRoutes = [
   route({
     on: "GET /v1/sessions",
     summary: "List sessions",
@@ -54,23 +54,21 @@ export const sessionRoutes = [
       return { ...page, data: await presentSessionsById(runtime, page.data) };
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}",
     summary: "Get a session",
     query: z.object({ include_items: Flag.default(true) }),
     reply: Session,
-    handle: async (call) =>
-      (call.query.include_items ? presentWithItems : presentSession)(call.runtime, await sessionIn(call)),
+    handle: ({ runtime, session, query }) =>
+      (query.include_items ? presentWithItems : presentSession)(runtime, session),
   }),
-  route({
+  sessionRoute({
     on: "PATCH /v1/sessions/{id}",
     summary: "Change a session",
     body: UpdateSession,
     reply: Session,
-    async handle(call) {
-      const { runtime, body } = call;
+    async handle({ runtime, session, body }) {
       const { name, title, labels, archived, model_override: modelOverride, runner_id: runnerId } = body;
-      const session = await sessionIn(call);
       // What can be refused comes first.
       if (runnerId) await findRunner(runtime, runnerId).catch(asBadInput);
       if (name !== undefined && name !== session.name) await checkNameFree(runtime, name, null);
@@ -87,17 +85,16 @@ export const sessionRoutes = [
       return presentWithItems(runtime, session);
     },
   }),
-  route({
+  sessionRoute({
     on: "DELETE /v1/sessions/{id}",
     summary: "Delete a session, its folder and its branch",
     query: z.object({ force: Flag.default(false).describe("Even if it holds unmerged work.") }),
     body: Confirmation,
     reply: DeletedSession,
-    async handle(call) {
-      const session = await sessionIn(call);
-      const { dropped } = await removeSession(call.runtime, session, { ...call.query, ...call.body });
-      noteDropped(call.runtime, dropped);
-      return { id: session.id, object: "conversation.deleted", deleted: true, ...ifAny(call.warnings) } as const;
+    async handle({ runtime, session, query, body, warnings }) {
+      const { dropped } = await removeSession(runtime, session, { ...query, ...body });
+      noteDropped(runtime, dropped);
+      return { id: session.id, object: "conversation.deleted", deleted: true, ...ifAny(warnings) } as const;
     },
   }),
   route({
@@ -110,14 +107,14 @@ export const sessionRoutes = [
       return { ...(await presentSession(runtime, session)), warnings };
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/child_sessions",
     summary: "List the sessions of its subagents",
     query: pageQuery(20, "desc"),
     reply: pageOf(Session),
-    async handle(call) {
-      const page = paginate(await childrenOf(call.runtime.store.db, (await sessionIn(call)).id), call.query);
-      return { ...page, data: await presentSessions(call.runtime, page.data) };
+    async handle({ runtime, session, query }) {
+      const page = paginate(await childrenOf(runtime.store.db, session.id), query);
+      return { ...page, data: await presentSessions(runtime, page.data) };
     },
   }),
 ];

@@ -18,8 +18,10 @@ import { latestItems } from "../omnigent/items.ts";
 import { seconds, snake } from "../routing/snake.ts";
 import type { Session } from "./wire/sessions.ts";
 
+type Identified = { readonly id: string };
+
 /** The session as it is now, which may be later than the record. It has no items. */
-export async function presentSession(runtime: SupervisorRuntime, session: { readonly id: string }): Promise<Session> {
+export async function presentSession(runtime: SupervisorRuntime, session: Identified): Promise<Session> {
   const [presented] = await presentSessionsById(runtime, [session]);
   if (!presented) throw sessionGone();
   return presented;
@@ -33,29 +35,19 @@ export async function presentWithItems(runtime: SupervisorRuntime, stale: Sessio
 }
 
 /** A session that has been removed in the meantime is left out. */
-export async function presentSessionsById(
-  runtime: SupervisorRuntime,
-  sessions: readonly { id: string }[],
-): Promise<Session[]> {
+export async function presentSessionsById(runtime: SupervisorRuntime, sessions: readonly Identified[]) {
   const records = await Promise.all(sessions.map(({ id }) => getSession(runtime.store.db, { id })));
-  return presentSessions(
-    runtime,
-    records.filter((record) => record !== undefined),
-  );
+  const remaining = records.filter((record) => record !== undefined);
+  return presentSessions(runtime, remaining);
 }
 
-export async function presentSessions(
-  runtime: SupervisorRuntime,
-  sessions: readonly SessionRecord[],
-): Promise<Session[]> {
+export async function presentSessions(runtime: SupervisorRuntime, sessions: readonly SessionRecord[]) {
   const { db } = runtime.store;
   const [only] = sessions.length === 1 ? sessions : [];
   const served = await servedSessions(runtime, only?.id);
   const views = await viewSessions(runtime, sessions);
-  const details = await detailsOf(
-    db,
-    sessions.map(({ id }) => id),
-  );
+  const ids = sessions.map(({ id }) => id);
+  const details = await detailsOf(db, ids);
   const tasks = only ? undefined : await tasksBySession(db);
   const paths = new Map<string | null, string | undefined>();
   for (const id of new Set(sessions.map(({ repositoryId }) => repositoryId)))

@@ -10,22 +10,19 @@ import { resolveConflicts } from "../../sessions/work/resolve.ts";
 import { syncSession } from "../../sessions/work/sync.ts";
 import { entryAt } from "../../store/conversation/threads.ts";
 import { asBadInput } from "../routing/errors.ts";
-import { route } from "../routing/route.ts";
 import { snake } from "../routing/snake.ts";
 import { Name } from "../routing/wire.ts";
-import { sessionIn } from "./find.ts";
+import { sessionRoute } from "./find.ts";
 import { presentSession } from "./present.ts";
 import * as wire from "./wire/work.ts";
 
 export const workRoutes = [
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/rewind",
     summary: "Take it and its files back to an entry",
     body: wire.Rewind,
     reply: wire.Rewound,
-    async handle(call) {
-      const { runtime, body } = call;
-      const session = await sessionIn(call);
+    async handle({ runtime, session, body }) {
       const { to, before, undo, dry_run: dryRun, force, confirmed } = body;
       const [place, ...more] = [to && { at: to }, before && { before }, undo && ("undo" as const)].filter((is) => !!is);
       if (!place || more.length > 0)
@@ -34,75 +31,72 @@ export const workRoutes = [
       return { ...snake(result), session: await presentSession(runtime, session) };
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/tree",
     summary: "The family of forks, rewinds and subagents that it is in",
     reply: wire.Tree,
-    async handle(call) {
-      const present = async ({ session, attempts, forks }: SessionTree): Promise<wire.Tree> => ({
-        session: await presentSession(call.runtime, session),
+    async handle({ runtime, session }) {
+      const present = async ({ session: member, attempts, forks }: SessionTree): Promise<wire.Tree> => ({
+        session: await presentSession(runtime, member),
         attempts: attempts.map(snake),
         forks: await Promise.all(forks.map(present)),
       });
-      const [root] = await sessionTrees(call.runtime, await sessionIn(call));
+      const [root] = await sessionTrees(runtime, session);
       return present(root as SessionTree);
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/diff",
     summary: "Its unmerged work, or the difference between two moments",
     query: wire.DiffQuery,
     reply: wire.Diff,
-    async handle(call) {
-      const { runtime, query } = call;
-      const session = await sessionIn(call);
+    async handle({ runtime, session, query }) {
       const other = query.other === undefined ? undefined : await findSession(runtime, query.other, { exact: true });
       if (query.entry === undefined) return snake(await diffSession(runtime, session, { ...query, other }));
       if (query.at ?? query.since ?? other)
         throw new OffshootError("bad_input", "entry names both ends of the diff.", "Leave out at, since and other.");
       const entry = await findEntry(runtime, session, query.entry);
       const previous = (await entryAt(runtime.store.db, entry.threadId, entry.seq - 1)) ?? entry;
-      const ends = { at: entry.id, since: previous.id };
-      return snake(await diffSession(runtime, session, ends));
+      return snake(await diffSession(runtime, session, { at: entry.id, since: previous.id }));
     },
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/files",
     summary: "List its files",
     query: wire.FilesQuery,
     reply: wire.Files,
-    handle: async (call) => ({ files: await listFiles(call.runtime, await sessionIn(call), call.query.at) }),
+    handle: async ({ runtime, session, query }) => ({ files: await listFiles(runtime, session, query.at) }),
   }),
-  route({
+  sessionRoute({
     on: "GET /v1/sessions/{id}/files/content",
     summary: "Get the bytes of one of them",
     query: wire.FilesQuery.extend({ path: Name }),
     replyType: "application/octet-stream",
-    async handle(call) {
-      const bytes = await readFileAt(call.runtime, await sessionIn(call), call.query.path, call.query.at);
+    async handle({ runtime, session, query }) {
+      const bytes = await readFileAt(runtime, session, query.path, query.at);
       return new Response(bytes, { headers: { "content-type": "application/octet-stream" } });
     },
   }),
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/merge",
     summary: "Land its work",
     body: wire.Merge,
     reply: wire.Merged,
-    handle: async (call) => mergeSession(call.runtime, await sessionIn(call), withGateOptions(call.body)),
+    handle: ({ runtime, session, body }) => mergeSession(runtime, session, withGateOptions(body)),
   }),
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/sync",
     summary: "Merge the branch that it started from into it",
     body: wire.Sync,
     reply: wire.Synced,
-    handle: async (call) => syncSession(call.runtime, await sessionIn(call), withGateOptions(call.body)),
+    handle: ({ runtime, session, body }) => syncSession(runtime, session, withGateOptions(body)),
   }),
-  route({
+  sessionRoute({
     on: "POST /v1/sessions/{id}/resolve",
     summary: "Settle its conflicts by taking one side",
     body: wire.Resolve,
     reply: wire.Resolved,
-    handle: async (call) => resolveConflicts(call.runtime, await sessionIn(call), call.body).catch(asBadInput),
+    handle: ({ runtime, session, body }) => resolveConflicts(runtime, session, body).catch(asBadInput),
   }),
 ];
 

@@ -10,15 +10,14 @@ import { undoRemoveTask } from "../../tasks/undo-remove.ts";
 import { editTask, setPlan, type TaskEdit } from "../../tasks/update.ts";
 import { currentTasks, matching, viewTasks } from "../../tasks/views.ts";
 import { paginate } from "../routing/paging.ts";
-import { type RouteCall, route } from "../routing/route.ts";
+import { type RouteCall, route, routeFinding } from "../routing/route.ts";
 import { Confirmation, Flag, ifAny, pageOf, pageQuery } from "../routing/wire.ts";
 import { presentSession, presentSessions } from "../sessions/present.ts";
 import { NewSession, Session } from "../sessions/wire/sessions.ts";
 import { presentTask, presentTaskById } from "./present.ts";
 import * as wire from "./wire.ts";
 
-export const taskIn = ({ runtime, params }: RouteCall<"id">): Promise<TaskRecord> =>
-  findTask(runtime.store.db, params.id);
+export const taskRoute = routeFinding(async ({ store }, id) => ({ task: await findTask(store.db, id) }));
 
 const fieldsOf = (body: wire.UpdateTask): TaskEdit => ({
   title: body.title,
@@ -81,26 +80,22 @@ export const cardRoutes = [
     reply: wire.Task,
     handle: ({ runtime, params }) => presentTaskById(runtime, params.id),
   }),
-  route({
+  taskRoute({
     on: "PATCH /v1/tasks/{id}",
     summary: "Edit, archive or move a task; a move runs the new step's automation",
     body: wire.UpdateTask,
     reply: wire.UpdatedTask,
-    async handle(call) {
-      const task = await editTask(call.runtime, await taskIn(call), fieldsOf(call.body));
-      return startAndPresent(call, task);
-    },
+    handle: async (call) => startAndPresent(call, await editTask(call.runtime, call.task, fieldsOf(call.body))),
   }),
-  route({
+  taskRoute({
     on: "DELETE /v1/tasks/{id}",
     summary: "Delete a task with its sessions; 409 while it holds unmerged work, unless forced",
     query: z.object({ force: Flag.default(false) }),
     body: Confirmation,
     reply: wire.Deleted,
-    async handle(call) {
-      const task = await taskIn(call);
-      await removeTasks(call.runtime, [task], { ...call.query, ...call.body });
-      return { id: task.id, deleted: true as const, ...ifAny(call.warnings) };
+    async handle({ runtime, task, query, body, warnings }) {
+      await removeTasks(runtime, [task], { ...query, ...body });
+      return { id: task.id, deleted: true as const, ...ifAny(warnings) };
     },
   }),
   route({
@@ -113,44 +108,42 @@ export const cardRoutes = [
     },
   }),
 
-  route({
+  taskRoute({
     on: "GET /v1/tasks/{id}/plan",
     summary: "Get a task's plan",
     reply: wire.Plan,
-    handle: async (call) => ({ content: (await taskIn(call)).plan }),
+    handle: async ({ task }) => ({ content: task.plan }),
   }),
-  route({
+  taskRoute({
     on: "PUT /v1/tasks/{id}/plan",
     summary: "Replace a task's plan",
     body: wire.SetPlan,
     reply: wire.Plan,
-    async handle(call) {
-      const { content, replaces } = call.body;
-      return { content: (await setPlan(call.runtime, await taskIn(call), content, replaces)).plan };
-    },
+    handle: async ({ runtime, task, body }) => ({
+      content: (await setPlan(runtime, task, body.content, body.replaces)).plan,
+    }),
   }),
 
-  route({
+  taskRoute({
     on: "GET /v1/tasks/{id}/sessions",
     summary: "List a task's sessions, oldest first",
     query: pageQuery(100, "asc"),
     reply: pageOf(Session),
-    async handle(call) {
-      const page = paginate(await sessionsOf(call.runtime.store.db, await taskIn(call)), call.query);
-      return { ...page, data: await presentSessions(call.runtime, page.data) };
+    async handle({ runtime, task, query }) {
+      const page = paginate(await sessionsOf(runtime.store.db, task), query);
+      return { ...page, data: await presentSessions(runtime, page.data) };
     },
   }),
-  route({
+  taskRoute({
     on: "POST /v1/tasks/{id}/sessions",
     summary: "Start a session in a task's sandbox, with a handover from the earlier ones",
     body: wire.StartSession,
     status: 201,
     reply: NewSession,
-    async handle(call) {
-      const { runtime, body, warnings } = call;
+    async handle({ runtime, server, task, body, warnings }) {
       const options = { prompt: body.prompt, agent: body.agent_id ?? undefined, model: body.model ?? undefined };
-      const { session, row } = await startSession(runtime, await taskIn(call), options);
-      call.runtime.runs.attach(session, row, call.server.background.options);
+      const { session, row } = await startSession(runtime, task, options);
+      runtime.runs.attach(session, row, server.background.options);
       return { ...(await presentSession(runtime, session)), warnings };
     },
   }),

@@ -1,4 +1,5 @@
 // Repositories and workflows.
+import type { z } from "zod";
 import { OffshootError } from "../../core/errors.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
 import { addRepository, forgetRepository, gitRepositories, viewRepository } from "../../tasks/files/repositories.ts";
@@ -12,10 +13,7 @@ import { pageOf, pageQuery } from "../routing/wire.ts";
 import { presentWorkflow } from "./present.ts";
 import * as wire from "./wire.ts";
 
-function definitionIn({
-  yaml,
-  ...fields
-}: Partial<WorkflowDefinition> & { yaml?: string }): Partial<WorkflowDefinition> {
+function definitionIn({ yaml, ...fields }: z.output<typeof wire.WorkflowFields>): Partial<WorkflowDefinition> {
   if (yaml === undefined) return fields;
   if (!fields.name && !fields.steps) return parseWorkflow(Buffer.from(yaml), "The workflow");
   throw new OffshootError("bad_input", "yaml holds the name and the steps already.", "Send one form or the other.");
