@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { toFailure } from "../core/errors.ts";
 import { defaultFileSettings, type FileSettings } from "../core/file-settings.ts";
-import { ifReadable } from "../sandbox/system/disk.ts";
+import { ifReadable } from "../core/paths.ts";
 import { loadConfig } from "./config.ts";
 import type { Config } from "./formats.ts";
 import { configNames } from "./settings-files.ts";

@@ -1,8 +1,7 @@
 import type { Environment } from "../core/environment.ts";
 import { OffshootError } from "../core/errors.ts";
 import { bubblewrap } from "./bubblewrap/bubblewrap.ts";
-import type { Confinement, Confiner, Executor } from "./executor.ts";
-import { plainExecutor } from "./plain.ts";
+import { type Confinement, type Confiner, type Executor, plainExecutor } from "./executor.ts";
 
 /** What confines programs on this machine. No other module names a `Confiner`. */
 export const confiner: Confiner = bubblewrap;

@@ -1,5 +1,5 @@
 import type { Environment } from "../core/environment.ts";
-import type { Launch, ProcessTree, SpawnOptions } from "./processes/process-tree.ts";
+import { type Launch, ProcessTree, type SpawnOptions } from "./processes/process-tree.ts";
 
 /**
  * Starts an agent's commands, outside agents and MCP servers. Every executor keeps these promises, and
@@ -17,6 +17,13 @@ export interface Executor {
   /** Whether a program in `cwd` can start a sandbox of its own, as some outside agents do for their commands. */
   canNest(cwd: string): Promise<boolean>;
 }
+
+/** Runs a program as it is, with all the user's rights. */
+export const plainExecutor: Executor = {
+  endsWithProgram: false,
+  spawn: (launch, options) => new ProcessTree(launch, { ...options, watcherEnv: launch.env }),
+  canNest: async () => true,
+};
 
 /**
  * What a confined program may touch. The rest is read-only, except for temporary and cache folders. Where paths nest the

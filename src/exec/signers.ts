@@ -5,7 +5,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { createServer, type Server, type Socket } from "node:net";
+import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { hashOf } from "../store/files/blobs.ts";
@@ -30,13 +30,13 @@ export class Signers implements Disposable {
     const id = JSON.stringify(setup);
     let signer = this.#signers.get(id);
     // Old files in the temporary folder are cleared away, and a server outlives that.
-    if (!signer || !existsSync(join(signer.folder, standInName))) {
+    if (!signer || !existsSync(signer.standIn)) {
       signer?.[Symbol.dispose]();
-      signer = new Signer(setup, env, newFolder(home));
+      signer = startSigner(setup, env, newFolder(home));
       this.#signers.set(id, signer);
     }
     await signer.listening;
-    return join(signer.folder, standInName);
+    return signer.standIn;
   }
 
   [Symbol.dispose](): void {
@@ -44,8 +44,6 @@ export class Signers implements Disposable {
     this.#signers.clear();
   }
 }
-
-const standInName = "sign";
 
 /**
  * A socket's path must be short, which one in the home or in `TMPDIR` may not be. A process that is killed leaves its
@@ -75,72 +73,68 @@ interface Reply {
   readonly stderr: string;
 }
 
-class Signer implements Disposable {
-  readonly folder: string;
+interface Signer extends Disposable {
+  readonly standIn: string;
   readonly listening: Promise<unknown>;
-  readonly #server: Server;
-  readonly #closed = new AbortController();
-  readonly #setup: SigningSetup;
-  readonly #env: Environment;
+}
 
-  constructor(setup: SigningSetup, env: Environment, folder: string) {
-    this.folder = folder;
-    this.#setup = setup;
-    this.#env = env;
-    const [socket, client, standIn] = [join(folder, "socket"), join(folder, "client.cjs"), join(folder, standInName)];
-    writeFileSync(client, clientScript);
-    writeFileSync(standIn, standInScript(setup, client), { mode: 0o700 });
-    this.#server = createServer((connection) => this.#serve(connection)).listen(socket);
-    this.listening = once(this.#server.unref(), "listening");
-  }
+function startSigner(setup: SigningSetup, env: Environment, folder: string): Signer {
+  const [socket, client, standIn] = [join(folder, "socket"), join(folder, "client.cjs"), join(folder, "sign")];
+  writeFileSync(client, clientScript);
+  writeFileSync(standIn, standInScript(setup, client), { mode: 0o700 });
+  const closed = new AbortController();
+  const server = createServer((connection) => serve(connection, setup, env, closed.signal)).listen(socket);
+  return {
+    standIn,
+    listening: once(server.unref(), "listening"),
+    [Symbol.dispose]() {
+      closed.abort();
+      server.close();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
 
-  [Symbol.dispose](): void {
-    this.#closed.abort();
-    this.#server.close();
-    rmSync(this.folder, { recursive: true, force: true });
-  }
+/** The request is one line: the object in base64, then the key. A client that leaves takes back its question to the user. */
+function serve(connection: Socket, setup: SigningSetup, env: Environment, closed: AbortSignal): void {
+  const left = new AbortController();
+  connection.on("close", () => left.abort()).on("error", () => {});
+  let text = "";
+  const onData = (more: string) => {
+    text += more;
+    if (text.length > maxRequestChars) connection.destroy();
+    if (!more.endsWith("\n")) return;
+    connection.off("data", onData);
+    sign(text, setup, env, AbortSignal.any([left.signal, closed])).then(
+      (reply) => connection.end(JSON.stringify(reply)),
+      () => connection.destroy(),
+    );
+  };
+  connection.setEncoding("utf8").on("data", onData);
+}
 
-  /** The request is one line: the object in base64, then the key. A client that leaves takes back its question to the user. */
-  #serve(connection: Socket): void {
-    const left = new AbortController();
-    connection.on("close", () => left.abort()).on("error", () => {});
-    let text = "";
-    const onData = (more: string) => {
-      text += more;
-      if (text.length > maxRequestChars) connection.destroy();
-      if (!more.endsWith("\n")) return;
-      connection.off("data", onData);
-      this.#sign(text, AbortSignal.any([left.signal, this.#closed.signal])).then(
-        (reply) => connection.end(JSON.stringify(reply)),
-        () => connection.destroy(),
-      );
-    };
-    connection.setEncoding("utf8").on("data", onData);
-  }
-
-  async #sign(text: string, signal: AbortSignal): Promise<Reply> {
-    const [encoded = "", ...askedKey] = text.trimEnd().split(" ");
-    const payload = Buffer.from(encoded, "base64");
-    if (!commitOrTag.test(payload.toString("latin1", 0, 80)))
-      return { code: 1, stdout: "", stderr: "Only commits and tags are signed with the user's key.\n" };
-    const { format, program, keyNames } = this.#setup;
-    const key = keyNames[0] ?? askedKey.join(" ");
-    const args = format === "ssh" ? ["-Y", "sign", "-n", "git", "-f", key] : ["--status-fd=2", "-bsau", key];
-    // In a session of its own, `ssh-keygen` cannot take over the terminal to ask for a passphrase.
-    const options = { cwd: "/", env: this.#env, signal, timeout: signTimeoutMs };
-    return new Promise((resolve) => {
-      const child = spawn(program, args, { ...options, detached: true });
-      const reply = { code: 1, stdout: "", stderr: "" };
-      for (const stream of ["stdout", "stderr"] as const) {
-        child[stream].setEncoding("utf8").on("data", (more: string) => {
-          reply[stream] += more;
-        });
-      }
-      child.on("error", ({ message }) => resolve({ ...reply, stderr: `${message}\n` }));
-      child.on("close", (code) => resolve({ ...reply, code: code ?? 1 }));
-      child.stdin.on("error", () => {}).end(payload);
-    });
-  }
+async function sign(text: string, setup: SigningSetup, env: Environment, signal: AbortSignal): Promise<Reply> {
+  const [encoded = "", ...askedKey] = text.trimEnd().split(" ");
+  const payload = Buffer.from(encoded, "base64");
+  if (!commitOrTag.test(payload.toString("latin1", 0, 80)))
+    return { code: 1, stdout: "", stderr: "Only commits and tags are signed with the user's key.\n" };
+  const { format, program, keyNames } = setup;
+  const key = keyNames[0] ?? askedKey.join(" ");
+  const args = format === "ssh" ? ["-Y", "sign", "-n", "git", "-f", key] : ["--status-fd=2", "-bsau", key];
+  // In a session of its own, `ssh-keygen` cannot take over the terminal to ask for a passphrase.
+  const options = { cwd: "/", env, signal, timeout: signTimeoutMs };
+  return new Promise((resolve) => {
+    const child = spawn(program, args, { ...options, detached: true });
+    const reply = { code: 1, stdout: "", stderr: "" };
+    for (const stream of ["stdout", "stderr"] as const) {
+      child[stream].setEncoding("utf8").on("data", (more: string) => {
+        reply[stream] += more;
+      });
+    }
+    child.on("error", ({ message }) => resolve({ ...reply, stderr: `${message}\n` }));
+    child.on("close", (code) => resolve({ ...reply, code: code ?? 1 }));
+    child.stdin.on("error", () => {}).end(payload);
+  });
 }
 
 /** Everything else, such as verifying or signing with another key, is left to the real program. */

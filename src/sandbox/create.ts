@@ -165,19 +165,14 @@ export function holdsHome({ caller }: Pick<SandboxRuntime, "caller">, folder: st
 
 /** Refuses a folder that is plainly no project, before anything in it is read. */
 export function checkFolderHere(runtime: SandboxRuntime, folder: string): void {
-  const hint = "Go into one project's folder, and run it there.";
-  if (holdsHome(runtime, folder)) {
-    const message = phrase`${option("here")} will not work in ${folder}: it would checkpoint your whole home folder.`;
-    throw new OffshootError("refused", message, hint);
-  }
-  if (isInside(folder, runtime.home)) {
-    const message = phrase`${option("here")} will not work in ${folder}: Offshoot's own store is inside it.`;
-    throw new OffshootError("refused", message, "Set OFFSHOOT_HOME to a folder outside it.");
-  }
-  if (ownFolders(runtime).some((own) => isInside(folder, own))) {
-    const message = phrase`${option("here")} will not work in ${folder}: other sessions' folders are kept inside it.`;
-    throw new OffshootError("refused", message, "Set 'folders' in your config to a folder outside it.");
-  }
+  const refusal = (why: string, hint: string) =>
+    new OffshootError("refused", phrase`${option("here")} will not work in ${folder}: ${why}.`, hint);
+  if (holdsHome(runtime, folder))
+    throw refusal("it would checkpoint your whole home folder", "Go into one project's folder, and run it there.");
+  if (isInside(folder, runtime.home))
+    throw refusal("Offshoot's own store is inside it", "Set OFFSHOOT_HOME to a folder outside it.");
+  if (ownFolders(runtime).some((own) => isInside(folder, own)))
+    throw refusal("other sessions' folders are kept inside it", "Set 'folders' in your config to a folder outside it.");
 }
 
 /** The user's uncommitted paths, without Python environments, other worktrees, and our own folders. */

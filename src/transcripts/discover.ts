@@ -1,11 +1,12 @@
 // The transcripts that other programs keep on this machine for a folder.
+
 import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Caller } from "../core/caller.ts";
+import { ifReadable } from "../core/paths.ts";
 import { titleOf, wellFormed } from "../core/text/text.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
-import { ifReadable } from "../sandbox/system/disk.ts";
 import { claudeCode, promptInRow } from "./foreign/claude-code.ts";
 import { codex, promptIn } from "./foreign/codex.ts";
 import { codexHome, currentRollouts, rolloutsAtHome } from "./foreign/codex-files.ts";

@@ -2,11 +2,11 @@
 
 import { realpathSync } from "node:fs";
 import { OffshootError } from "../core/errors.ts";
+import { ifReadable } from "../core/paths.ts";
 import { type Settings, unchosenModel } from "../core/settings.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { type Choices, checkRunnable, firstSettings } from "../runs/settings.ts";
 import { findWorkTree } from "../sandbox/git/repository.ts";
-import { ifReadable } from "../sandbox/system/disk.ts";
 import type { SandboxRuntime } from "../sandbox/system/runtime.ts";
 import { type FilesPlan, planFiles } from "../sessions/lifecycle/plan-files.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";

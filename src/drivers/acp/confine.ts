@@ -5,8 +5,7 @@ import type { AcpProgram } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { confineMode, executorFor } from "../../exec/confinement.ts";
-import type { Confinement, Executor } from "../../exec/executor.ts";
-import { plainExecutor } from "../../exec/plain.ts";
+import { type Confinement, type Executor, plainExecutor } from "../../exec/executor.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentOwners } from "../../sandbox/secrets/credential-sources.ts";
 

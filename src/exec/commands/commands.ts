@@ -1,3 +1,5 @@
+import { onAbort } from "../../core/async/abort.ts";
+import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { TimeLimit } from "../../core/async/time-limit.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { Signers } from "../signers.ts";
@@ -73,24 +75,16 @@ export class Commands implements AsyncDisposable {
 /** Waits for an exit, a stop or the time limit. A background command has exited only when none of it is left. */
 async function endingOf(command: Command, options: CommandOptions, signals: AbortSignal[]): Promise<Ending> {
   const waitMs = options.background ? backgroundStartMs : (options.timeoutMs ?? Infinity);
-  const stop = AbortSignal.any(signals);
-  let limit: TimeLimit | undefined;
-  let onStop = () => {};
-  try {
-    return await new Promise<Ending>((resolve, reject) => {
-      const late = options.background ? "running" : "timed_out";
-      limit = new TimeLimit(waitMs, () => resolve({ ending: late, exitCode: null }));
-      onStop = () => resolve({ ending: "stopped", exitCode: null });
-      stop.addEventListener("abort", onStop);
-      command.exited
-        .then(async (exitCode) => {
-          if (options.background) await command.gone();
-          resolve({ ending: "exited", exitCode });
-        })
-        .catch(reject);
-    });
-  } finally {
-    limit?.[Symbol.dispose]();
-    stop.removeEventListener("abort", onStop);
-  }
+  const late = options.background ? "running" : "timed_out";
+  await using scope = new ScopeStack();
+  return await new Promise<Ending>((resolve, reject) => {
+    scope.use(new TimeLimit(waitMs, () => resolve({ ending: late, exitCode: null })));
+    scope.use(onAbort(AbortSignal.any(signals), () => resolve({ ending: "stopped", exitCode: null })));
+    command.exited
+      .then(async (exitCode) => {
+        if (options.background) await command.gone();
+        resolve({ ending: "exited", exitCode });
+      })
+      .catch(reject);
+  });
 }

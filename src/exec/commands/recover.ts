@@ -15,20 +15,17 @@ export async function recoverCommand(outputFolder: string, id: string): Promise<
   if (ids) await killAll(ids);
   await Promise.all([rm(files.record, { force: true }), rm(files.stop, { force: true })]);
 
-  const log = await open(files.log).catch((error: unknown) => {
-    if (systemCode(error) !== "ENOENT") throw error;
+  await using log = await open(files.log).catch((error: unknown) => {
+    if (systemCode(error) === "ENOENT") return undefined;
+    throw error;
   });
   if (!log) return undefined;
-  try {
-    const { size } = await log.stat();
-    const head = await readRange(log, 0, Math.min(size, rawEndBytes));
-    const tail = await readRange(log, Math.max(head.length, size - rawEndBytes), size);
-    const { output, cut } = showOutput(id, { head, tail, totalBytes: size, loggedBytes: size });
-    const lost = size >= maxLogBytes ? `\n[What it printed after the first ${formatBytes(size)} was not kept.]` : "";
-    return { output: output + lost, cut };
-  } finally {
-    await log.close();
-  }
+  const { size } = await log.stat();
+  const head = await readRange(log, 0, Math.min(size, rawEndBytes));
+  const tail = await readRange(log, Math.max(head.length, size - rawEndBytes), size);
+  const { output, cut } = showOutput(id, { head, tail, totalBytes: size, loggedBytes: size });
+  const lost = size >= maxLogBytes ? `\n[What it printed after the first ${formatBytes(size)} was not kept.]` : "";
+  return { output: output + lost, cut };
 }
 
 /** The processes that a command's record names. */

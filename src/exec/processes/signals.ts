@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { ifReadable } from "../../core/paths.ts";
 
 /** How to find all that a program started, from this process or another. */
 export interface ProcessIds {
@@ -87,10 +88,5 @@ function sessionOf(pid: number): number | undefined {
   return stat && state !== "Z" ? Number(session) : undefined;
 }
 
-function readProc(pid: number, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, "latin1");
-  } catch {
-    return ""; // It has just ended, or is another user's.
-  }
-}
+/** Empty if the process has just ended, or is another user's. */
+const readProc = (pid: number, file: string) => ifReadable(() => readFileSync(`/proc/${pid}/${file}`, "latin1")) ?? "";

@@ -26,14 +26,9 @@ export class Sandbox {
     this.root = record.here ? "/" : rootOf(runtime, record);
     this.folder = resolve(this.root, record.folder);
     this.stateFolder = stateFolderOf(runtime.home, record.id);
-    const place = {
-      runtime,
-      sandboxId: record.id,
-      folder: this.folder,
-      stateFolder: this.stateFolder,
-      here: record.here,
-    };
-    this.checkouts = record.checkouts.map((checkout, position) => new Checkout(place, checkout, position));
+    const { folder, stateFolder } = this;
+    const location = { runtime, sandboxId: record.id, folder, stateFolder, here: record.here };
+    this.checkouts = record.checkouts.map((checkout, position) => new Checkout(location, checkout, position));
   }
 
   get outputFolder(): string {

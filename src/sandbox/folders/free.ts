@@ -77,14 +77,10 @@ function outcomeOf(sandbox: Sandbox, checkpoint: Checkpoint, { bytes }: Survey, 
   const unsaved = unsavedIn(sandbox, checkpoint);
   if (unsaved.length > 0 && !force)
     return { kept: "unsaved", why: `holds what no checkpoint does: ${listWithReasons(unsaved)}` };
-  return { freed: true, bytes, dropped: lostWithFolder(sandbox, checkpoint) };
-}
-
-function lostWithFolder(sandbox: Sandbox, checkpoint: Checkpoint): string[] {
   const unstored = sandbox.checkouts.flatMap((checkout) =>
     filesOf(checkpoint, checkout).tree.pathsOf("ignored").map(checkout.display),
   );
-  return [...new Set([...unstored, ...unsavedIn(sandbox, checkpoint).map(({ path }) => path)])].sort();
+  return { freed: true, bytes, dropped: [...new Set([...unstored, ...unsaved.map(({ path }) => path)])].sort() };
 }
 
 /** Saves a checkpoint, and returns it with a survey that held true from before the save until after it. */

@@ -4,6 +4,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { newId } from "../../core/ids.ts";
+import { ifReadable } from "../../core/paths.ts";
 import { sandboxResource } from "../../store/coordination/resources.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import type { Sandbox } from "../checkpoints/sandbox.ts";
@@ -49,10 +50,8 @@ const ownerOf = (path: string): string => basename(path).slice(prefix.length).re
 
 function temporaryFoldersOf(runtime: Pick<SandboxRuntime, "home">): string[] {
   return groupFolders(runtime).flatMap((folder) => {
-    try {
-      return readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? [join(folder, name)] : []));
-    } catch {
-      return []; // The folder was never needed, or lies on a disk that is not there now.
-    }
+    // The folder may never have been needed, or lie on a disk that is not there now.
+    const names = ifReadable(() => readdirSync(folder)) ?? [];
+    return names.filter((name) => name.startsWith(prefix)).map((name) => join(folder, name));
   });
 }

@@ -11,13 +11,7 @@ import type { SandboxRuntime } from "../system/runtime.ts";
 import { Git } from "./git.ts";
 import { mirrorFolder } from "./sharing/mirror.ts";
 
-interface SandboxLocation {
-  readonly runtime: SandboxRuntime;
-  readonly sandboxId: string;
-  readonly folder: string;
-  readonly stateFolder: string;
-  readonly here: boolean;
-}
+type SandboxLocation = Pick<Checkout, "runtime" | "sandboxId" | "folder" | "stateFolder" | "here">;
 
 /** Whatever the user's settings, our work trees are never sparse, and their index is one file. */
 export const fullTreeSettings = [

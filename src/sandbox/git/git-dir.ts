@@ -86,7 +86,7 @@ export const needsRestoring = ({ gitDir }: Checkout): boolean => existsSync(join
 export const markRestored = ({ gitDir }: Checkout): void => rmSync(join(gitDir, newMark), { force: true });
 
 /** Each git directory's signature when git last read it. Most commands leave it alone, and a check costs two processes. */
-const readable = cachePerStore<{ signature: string | undefined }>(64);
+const readable = cachePerStore<string>(64);
 
 /**
  * Discards an index or a git directory that git can no longer read, so that it is created again. A command may have
@@ -96,12 +96,12 @@ export async function discardCorruptGitDir(checkout: Checkout): Promise<void> {
   const { gitDir, here, record } = checkout;
   if (here || !record.repository.gitDir || !existsSync(gitDir)) return;
   const signature = signatureOf(gitDir);
-  if (signature && readable(checkout.runtime).get(gitDir)?.signature === signature) return;
+  if (signature && readable(checkout.runtime).get(gitDir) === signature) return;
   const [hasRefs, hasIndex] = await Promise.all([
     checkout.refs.succeeds(["for-each-ref", "--count=1", "--format=", "refs/offshoot"]),
     checkout.workTree(checkout.stateFolder).succeeds(["ls-files", "--", ".git"]),
   ]);
-  if (hasRefs && hasIndex) return void readable(checkout.runtime).set(gitDir, { signature });
+  if (hasRefs && hasIndex) return void readable(checkout.runtime).set(gitDir, signature);
   // If git fails in the user's repository too, the fault is not in ours.
   if (!(await checkout.user.succeeds(["rev-parse", "--git-dir"]))) return;
   if (hasRefs) return rmSync(join(gitDir, "index"), { force: true, recursive: true });

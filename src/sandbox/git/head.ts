@@ -1,6 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type CheckoutState, ownBranch } from "../../core/files.ts";
+import { ifReadable } from "../../core/paths.ts";
 import { gitDirAt, readIfThere, readStart, statOf } from "../system/disk.ts";
 import type { Checkout } from "./checkout.ts";
 import type { Git } from "./git.ts";
@@ -32,24 +33,18 @@ export const headFolderOf = (checkout: Checkout): string =>
 
 /** Reads HEAD from its files, if it names a branch that is still at `commit`. That saves most checkpoints a process. */
 function headIfAt(gitDir: string, commit: string | null): Head | undefined {
-  try {
-    const read = (path: string) => (statOf(gitDir, path)?.isFile() ? readIfThere(join(gitDir, path)) : undefined);
-    const ref = read("HEAD")?.match(/^ref: (refs\/heads(?:\/\w[\w.-]*)+)\n$/)?.[1];
-    if (!ref || !commit) return undefined;
-    const isAt = statOf(gitDir, ref)
-      ? read(ref) === `${commit}\n`
-      : read("packed-refs")?.includes(`${commit} ${ref}\n`);
-    return isAt ? { head: commit, ref } : undefined;
-  } catch {
-    return undefined;
-  }
+  const read = (path: string) => (statOf(gitDir, path)?.isFile() ? readIfThere(join(gitDir, path)) : undefined);
+  const ref = read("HEAD")?.match(/^ref: (refs\/heads(?:\/\w[\w.-]*)+)\n$/)?.[1];
+  if (!ref || !commit) return undefined;
+  const isAt = statOf(gitDir, ref) ? read(ref) === `${commit}\n` : read("packed-refs")?.includes(`${commit} ${ref}\n`);
+  return isAt ? { head: commit, ref } : undefined;
 }
 
 /** Returns `state` with HEAD and any operation in progress as they are now. */
 export async function readHead(checkout: Checkout, state: CheckoutState): Promise<CheckoutState> {
   if (!checkout.record.repository.gitDir) return state;
   const folder = headFolderOf(checkout);
-  const now = headIfAt(folder, state.head) ?? (await headOf(checkout.refs));
+  const now = ifReadable(() => headIfAt(folder, state.head)) ?? (await headOf(checkout.refs));
   if (!now) return state;
   // A fork of the user's own folder gets its own branch, whichever one they were on, once any rebase ends.
   const isOwn = checkout.here ? rebaseIn(folder) === undefined : now.ref === `refs/heads/${checkout.record.branch}`;

@@ -11,10 +11,10 @@ import { commitOf } from "./repository.ts";
 const copiesFile = (checkout: Checkout) => join(checkout.stateFolder, "copied-refs");
 
 /** Maps each ref to its object, from a file in the format of `packed-refs`. */
-const refsIn = (file: string) =>
+export const refsListedIn = (file: string) =>
   new Map(Array.from(readIfThere(file)?.matchAll(/^([0-9a-f]+) (.+)$/gm) ?? [], ([, id = "", ref = ""]) => [ref, id]));
 
-export const copiedRefs = (checkout: Checkout): Map<string, string> => refsIn(copiesFile(checkout));
+export const copiedRefs = (checkout: Checkout): Map<string, string> => refsListedIn(copiesFile(checkout));
 
 export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void> {
   const list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"];
@@ -29,7 +29,7 @@ export async function copyRefs(checkout: Checkout, gitDir: string): Promise<void
 export function unpackWorktreeBranches({ gitDir }: Checkout): string[] {
   if (!statInside(gitDir, "worktrees")?.isDirectory()) return [];
   const read = (path: string) => readInside(gitDir, path).trim();
-  const packed = refsIn(join(gitDir, "packed-refs"));
+  const packed = refsListedIn(join(gitDir, "packed-refs"));
   return namesIn(gitDir, "worktrees").flatMap((name) => {
     const ref = read(`worktrees/${name}/HEAD`).match(/^ref: (refs\/heads(?:\/[^./][^/]*)+)$/)?.[1];
     const link = read(`worktrees/${name}/gitdir`);
@@ -39,14 +39,14 @@ export function unpackWorktreeBranches({ gitDir }: Checkout): string[] {
   });
 }
 
-const checked = cachePerStore<object>(64);
+const checked = cachePerStore<true>(64);
 
 /** Deletes the copied refs whose commits the user has pruned, once in each process. */
 export async function dropDeadRefs(checkout: Checkout): Promise<void> {
   const { gitDir, runtime, refs } = checkout;
   if (checkout.here || checked(runtime).has(gitDir)) return;
-  checked(runtime).set(gitDir, {});
-  const packed = [...refsIn(join(gitDir, "packed-refs"))].filter(([ref]) => !existsSync(join(gitDir, ref)));
+  checked(runtime).set(gitDir, true);
+  const packed = [...refsListedIn(join(gitDir, "packed-refs"))].filter(([ref]) => !existsSync(join(gitDir, ref)));
   if (packed.length === 0) return;
   const input = lineSeparated(packed.map(([, id]) => id));
   const answers = (await refs.text(["cat-file", "--batch-check"], { input, allow: "any" })).split("\n");

@@ -1,7 +1,6 @@
 // Reads, compares and edits git trees.
 
-import { join } from "node:path";
-import type { BytePath, GitVersion } from "../../core/files.ts";
+import type { BytePath, Conflict, GitVersion } from "../../core/files.ts";
 import type { Checkout } from "./checkout.ts";
 import { type Git, nulSeparated } from "./git.ts";
 
@@ -44,6 +43,20 @@ export async function changesOfEach(git: Git, pairs: readonly (readonly [from: s
   return all;
 }
 
+const sides: Readonly<Record<string, "ancestor" | "ours" | "theirs">> = { 1: "ancestor", 2: "ours", 3: "theirs" };
+
+/** Reads the unmerged entries that `ls-files` and `merge-tree` print: a mode, an id, a stage, a tab and a path. */
+export function conflictsIn(entries: readonly string[]): Conflict[] {
+  const conflicts = new Map<BytePath, Conflict>();
+  for (const entry of entries) {
+    const tab = entry.indexOf("\t");
+    const [version, path] = [entry.slice(0, tab - " 1".length), entry.slice(tab + 1)];
+    const side = sides[entry.charAt(tab - 1)];
+    conflicts.set(path, { ...conflicts.get(path), path, ...(side && { [side]: version }) });
+  }
+  return [...conflicts.values()];
+}
+
 /** Maps each file of a tree to its mode and id. */
 export async function versionsIn(git: Git, tree: string): Promise<Map<BytePath, GitVersion>> {
   const lines = await git.fields(["ls-tree", "-r", "-z", "--full-tree", tree]);
@@ -52,8 +65,8 @@ export async function versionsIn(git: Git, tree: string): Promise<Map<BytePath, 
 
 /** Returns `tree` with each of these paths set to its version, or removed if it has none. */
 export async function withVersions(checkout: Checkout, tree: string, versions: Iterable<[BytePath, GitVersion?]>) {
-  using scratch = checkout.scratch();
-  const git = checkout.workTree(scratch.path, join(scratch.path, "index"));
+  using scratch = checkout.scratchWorkTree();
+  const { git } = scratch;
   const removed = `0 ${"0".repeat(tree.length)}`;
   const entries = Array.from(versions, ([path, version = removed]) => `${version}\t${path}`);
   await git.run(["read-tree", tree]);

@@ -13,8 +13,7 @@ import { Folders } from "./folders.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
 import { type FileToWrite, matchesEntry } from "./jobs/write.ts";
 import type { LocalObjects } from "./objects.ts";
-import { primeCache } from "./prime-cache.ts";
-import { reportProgress, type Workload } from "./progress.ts";
+import { reportProgress, workloadOf } from "./progress.ts";
 import { notSaved, notStored, whyNotWritten } from "./reasons.ts";
 
 const leafOf = (entry: LocalEntry | undefined) => (entry?.type === "folder" ? undefined : entry);
@@ -79,7 +78,7 @@ export async function writeLocal(
     else if (hasFolder && to.type !== "folder") files.push(change);
   }
   const fingerprints = await runWrites(area, objects, files, { isNew, left });
-  if (isNew) primeCache(area.cache, changes, fingerprints);
+  if (isNew) area.cache.prime(changes, fingerprints);
 
   const made = changes.filter(({ path, from, to }) => to?.type === "folder" && !from && folders.open(path));
   setFolderTimes(area.root, new Set(made.map(({ path }) => path)), files);
@@ -105,11 +104,7 @@ async function runWrites(
 ): Promise<Map<LocalChange, number>> {
   const { runtime, root, ownFolders } = area;
   const bytesOf = ({ to }: LocalChange) => (to?.type === "file" ? to.size : 0);
-  const amountOf = (some: readonly LocalChange[]): Workload => ({
-    files: some.length,
-    bytes: some.reduce((sum, change) => sum + bytesOf(change), 0),
-  });
-  const total = amountOf(changes);
+  const total = workloadOf(changes, bytesOf);
   const names = [...new Set(changes.map((change) => change.root))].map(toText);
   const advance = changes[0]?.to && reportProgress(runtime, "Writing", names, total);
   const fingerprints = new Map<LocalChange, number>();
@@ -131,7 +126,7 @@ async function runWrites(
       if (typeof result === "string") left.push(leftAlone(change.path, result));
       else if (result) fingerprints.set(change, result);
     }
-    advance?.(amountOf(batch));
+    advance?.(workloadOf(batch, bytesOf));
   });
   return fingerprints;
 }

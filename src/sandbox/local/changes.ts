@@ -107,7 +107,8 @@ export async function childrenOf(
   return stored?.entry.type === "folder" ? readTree(objects.pages(stored.place), stored.entry.tree) : new Map();
 }
 
-const orIfMissing =
+/** For `catch`: gives `value` if this machine lacks an object, and throws any other error again. */
+export const orIfMissing =
   <Value>(value: Value) =>
   (error: unknown): Value => {
     if (error instanceof MissingObject) return value;

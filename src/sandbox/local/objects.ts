@@ -6,7 +6,7 @@ import { HomeObjects } from "../../store/files/home-objects.ts";
 import type { Pages } from "../../store/files/trees.ts";
 import { cachePerStore, type SandboxRuntime } from "../system/runtime.ts";
 
-const folders = cachePerStore<{ path: string }>(1);
+const folders = cachePerStore<string>(1);
 
 /** Both places for objects, for the length of one operation. */
 export class LocalObjects {
@@ -25,11 +25,9 @@ export class LocalObjects {
   }
 
   static async open(runtime: SandboxRuntime, blobs?: BlobBatch): Promise<LocalObjects> {
-    const folder = folders(runtime).get(runtime.home) ?? {
-      path: await objectsFolderOf(runtime.store.db, runtime.home),
-    };
+    const folder = folders(runtime).get(runtime.home) ?? (await objectsFolderOf(runtime.store.db, runtime.home));
     folders(runtime).set(runtime.home, folder);
-    return new LocalObjects(runtime, folder.path, blobs);
+    return new LocalObjects(runtime, folder, blobs);
   }
 
   pages(place: ObjectPlace): Pages {

@@ -6,6 +6,11 @@ export interface Workload {
   readonly bytes: number;
 }
 
+export const workloadOf = <Item>(items: readonly Item[], bytesOf: (item: Item) => number): Workload => ({
+  files: items.length,
+  bytes: items.reduce((sum, item) => sum + bytesOf(item), 0),
+});
+
 /** The wait between two reports starts at the first and doubles up to the second, so that long work prints few lines. */
 const intervalsMs = [2000, 16_000] as const;
 /** A file costs about as much time as this many bytes do. */

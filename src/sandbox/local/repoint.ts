@@ -1,7 +1,9 @@
 // A local file that holds its own folder's path is stored as a template, and gets the path of the folder that it is
 // written to. A placeholder is a NUL, which no text has, and the index of the folder.
+
 import { posix } from "node:path";
 import { type BytePath, type LocalLink, parentOf } from "../../core/files.ts";
+import { literalPattern } from "../../core/text/text.ts";
 
 /** A checkout's folder, and then the sandbox's if that holds several. Without any, nothing is repointed. */
 export type OwnFolders = readonly BytePath[];
@@ -31,7 +33,7 @@ const fill = (template: string, folders: OwnFolders) =>
 
 /** Matches `folder`, but not as the end of a longer path or the start of a longer name. */
 function wholePath(folder: BytePath): RegExp {
-  const escaped = folder.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const escaped = literalPattern(folder);
   return new RegExp(`${escaped}(?<!(?:/[\\w.-]+|\\.)${escaped})(?![\\w\\x80-\\xff-]|\\.\\w)`, "g");
 }
 

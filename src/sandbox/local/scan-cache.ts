@@ -1,8 +1,9 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
 import { deserialize, serialize } from "node:v8";
-import type { BytePath } from "../../core/files.ts";
+import { type BytePath, nameOf, parentOf } from "../../core/files.ts";
 import { cachePerStore, type SandboxRuntime } from "../system/runtime.ts";
+import { SavedCache } from "../system/saved-cache.ts";
+import type { LocalChange } from "./changes.ts";
+import { addToDigest, folderFingerprint, folderTerm, proofOf } from "./fingerprint.ts";
 
 /** What a folder held when it was last read. */
 export interface CachedFolder {
@@ -13,44 +14,49 @@ export interface CachedFolder {
   readonly proofs: Float64Array;
 }
 
-/** Reading so little again is cheaper for the next process than writing the whole cache is for this one. */
-const unsavedBytesAllowed = 2 * 1024 * 1024;
-const costPerFileInBytes = 16 * 1024;
-
 const caches = cachePerStore<ScanCache>(48);
 
 /** Saves a scan from reading unchanged files. It is trusted only where it agrees with a checkpoint, and can be lost. */
-export class ScanCache {
-  readonly folders: Map<BytePath, CachedFolder>;
+export class ScanCache extends SavedCache<CachedFolder> {
   /** The caches that the last whole scan found. They are not saved. */
   caches: readonly BytePath[] = [];
-  readonly #file: string;
-  #unsavedBytes = 0;
-
-  private constructor(file: string) {
-    this.#file = file;
-    try {
-      this.folders = new Map(deserialize(readFileSync(file)));
-    } catch {
-      this.folders = new Map();
-    }
-  }
 
   static at(runtime: SandboxRuntime, file: string): ScanCache {
-    const cache = caches(runtime).get(file) ?? new ScanCache(file);
+    const cache = caches(runtime).get(file) ?? new ScanCache(file, deserialize);
     caches(runtime).set(file, cache);
     return cache;
   }
 
-  /** Writes the cache to disk, once it saves enough reading. `files` and `bytes` are what was just added to it. */
-  save({ files, bytes }: { files: number; bytes: number }): void {
-    this.#unsavedBytes += bytes + files * costPerFileInBytes;
-    if (this.#unsavedBytes <= unsavedBytesAllowed) return;
-    mkdirSync(dirname(this.#file), { recursive: true });
-    // New sessions share the cache of the user's folder, so two processes can be here at once.
-    const temporary = `${this.#file}.${process.pid}.tmp`;
-    writeFileSync(temporary, serialize(this.folders));
-    renameSync(temporary, this.#file);
-    this.#unsavedBytes = 0;
+  /**
+   * Learns what has just been written into a new folder, so that the first scan there need read no file and no tree.
+   * `changes` made the local files from nothing. `fingerprints` has those of the files that were written.
+   */
+  prime(changes: readonly LocalChange[], fingerprints: ReadonlyMap<LocalChange, number>): void {
+    const folders = new Map<BytePath, { tree: string | null; digest: number; proofs: number[] }>();
+    let bytes = 0;
+    for (const change of changes) {
+      const { path, root, to } = change;
+      if (!to) continue;
+      const fingerprint = fingerprints.get(change) ?? Number.NaN;
+      const proofs = to.type === "folder" || Number.isNaN(fingerprint) ? [] : [proofOf(fingerprint, to)];
+      if (to.type === "folder") folders.set(path, { tree: to.tree, digest: 0, proofs: [] });
+      else if (path === root) folders.set(path, { tree: null, digest: Number.NaN, proofs });
+      if (to.type === "file") bytes += to.size;
+
+      const parent = folders.get(parentOf(path));
+      if (!parent) continue;
+      const term = to.type === "folder" ? folderTerm(folderFingerprint(nameOf(path), to.mode), to.tree) : fingerprint;
+      // A root inside another overrides part of it, so the outer one's tree is not what was written.
+      parent.digest = path === root ? Number.NaN : addToDigest(parent.digest, term);
+      parent.proofs.push(...proofs);
+    }
+    for (const [path, { proofs, ...rest }] of folders)
+      this.rows.set(path, { ...rest, proofs: Float64Array.from(proofs) });
+    this.noteRead({ files: fingerprints.size, bytes });
+    this.save();
+  }
+
+  protected serialize(): Buffer {
+    return serialize(this.rows);
   }
 }

@@ -11,7 +11,7 @@ import type { Area } from "./area.ts";
 import { databaseOf, looksSecret } from "./classes.ts";
 import { type LocalListing, listLocal } from "./listing.ts";
 import type { LocalObjects } from "./objects.ts";
-import { type RootToStore, storeLocal } from "./store.ts";
+import { type RootToStore, TreeBuilder } from "./store.ts";
 
 export interface LocalScanOptions {
   /** The roots of the last checkpoint. */
@@ -63,7 +63,7 @@ export async function scanLocal(
     const [place = "home", was] = [places.get(path), previous.get(path)];
     toStore.set(path, { place, previous: was?.place === place ? was.entry : undefined });
   }
-  const { entries, addedBytes, skipped } = await storeLocal(area, objects, listing, toStore);
+  const { entries, addedBytes, skipped } = await new TreeBuilder(area, objects, listing, toStore).store();
   const roots = new Map<BytePath, LocalRoot>();
   for (const [path, entry] of entries) {
     const bytes = (only ? previous : listing.totals).get(path)?.bytes ?? 0;

@@ -48,8 +48,9 @@ export async function secretFilesUpTo(
 ): Promise<SecretFile[]> {
   const objects = await LocalObjects.open(runtime);
   const overlays = (await readChainCheckouts(runtime.store.db, checkpointId, mostCheckpoints)).map(({ tree }) => tree);
+  const unseenEntries = pageReader(objects);
   const roots: [BytePath, LocalRoot][] = [];
-  for (const [path, node] of await new PageReader(objects).unseenEntries<Node | null>("database", overlays))
+  for (const [path, node] of await unseenEntries<Node | null>("database", overlays))
     if (node?.kind === "local") roots.push([path, node]);
   return secretFilesIn(objects, roots);
 }
@@ -58,11 +59,11 @@ export async function secretFilesIn(
   objects: LocalObjects,
   roots: Iterable<readonly [BytePath, LocalRoot]>,
 ): Promise<SecretFile[]> {
-  const reader = new PageReader(objects);
+  const unseenEntries = pageReader(objects);
   const files = new Map<string, SecretFile>();
   async function visit(path: BytePath, entry: LocalEntry, place: LocalRoot["place"]): Promise<void> {
     if (entry.type === "folder" && !madeByPrograms.test(nameOf(path))) {
-      for (const [name, inner] of await reader.unseenEntries<LocalEntry>(place, [entry.tree]))
+      for (const [name, inner] of await unseenEntries<LocalEntry>(place, [entry.tree]))
         await visit(childOf(path, name), inner, place);
     } else if (entry.type === "file" && looksSecret(path) && !isSample(path) && !files.has(entry.blob + path)) {
       for (const bytes of (await objects.read(place, [entry.blob])).values())
@@ -73,24 +74,18 @@ export async function secretFilesIn(
   return [...files.values()];
 }
 
-/** Reads each page once. Versions of a tree share most of theirs, so a history costs what changed in it. */
-class PageReader {
-  readonly #objects: LocalObjects;
-  readonly #seen = new Set<string>();
-
-  constructor(objects: LocalObjects) {
-    this.#objects = objects;
-  }
-
-  async unseenEntries<Value>(place: LocalRoot["place"], trees: readonly (string | null)[]) {
+/** Returns a function that reads each page once. Versions of a tree share most pages, so a history costs what changed. */
+function pageReader(objects: LocalObjects) {
+  const seen = new Set<string>();
+  return async <Value>(place: LocalRoot["place"], trees: readonly (string | null)[]) => {
     const entries: (readonly [string, Value])[] = [];
     for (let level = trees; level.length > 0; ) {
-      const unseen = [...new Set(level)].filter((hash): hash is string => hash !== null && !this.#seen.has(hash));
-      for (const hash of unseen) this.#seen.add(hash);
-      const pages = Array.from((await this.#objects.read(place, unseen)).values(), parsePage<Value>);
+      const unseen = [...new Set(level)].filter((hash): hash is string => hash !== null && !seen.has(hash));
+      for (const hash of unseen) seen.add(hash);
+      const pages = Array.from((await objects.read(place, unseen)).values(), parsePage<Value>);
       for (const page of pages) if ("entries" in page) entries.push(...page.entries);
       level = pages.flatMap((page) => ("children" in page ? page.children : []));
     }
     return entries;
-  }
+  };
 }

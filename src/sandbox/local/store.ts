@@ -15,8 +15,9 @@ import {
 import { groupBy } from "../../core/groups.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
-import { MissingObject, readTree, type TreeUpdate, updateTree } from "../../store/files/trees.ts";
+import { readTree, type TreeUpdate, updateTree } from "../../store/files/trees.ts";
 import type { Area } from "./area.ts";
+import { orIfMissing } from "./changes.ts";
 import { databaseOf } from "./classes.ts";
 import { addToDigest, folderTerm, proofOf } from "./fingerprint.ts";
 import type { ListedFolder } from "./jobs/list.ts";
@@ -24,7 +25,7 @@ import type { FileRead, FileToRead } from "./jobs/read.ts";
 import { batchesOf, inParallel, isSmallJob, runJob } from "./jobs/threads.ts";
 import type { LocalListing } from "./listing.ts";
 import type { LocalObjects } from "./objects.ts";
-import { reportProgress, type Workload } from "./progress.ts";
+import { reportProgress, type Workload, workloadOf } from "./progress.ts";
 
 /** A root that is to be stored. `previous` must be in the same place. */
 export interface RootToStore {
@@ -32,7 +33,7 @@ export interface RootToStore {
   readonly previous?: LocalEntry;
 }
 
-export interface StoredRoots {
+interface StoredRoots {
   readonly entries: ReadonlyMap<BytePath, LocalEntry>;
   /** What each root has added to the store. */
   readonly addedBytes: ReadonlyMap<BytePath, number>;
@@ -58,15 +59,6 @@ interface QueuedFile {
   readonly file: FileToRead;
 }
 
-export async function storeLocal(
-  area: Area,
-  objects: LocalObjects,
-  listing: LocalListing,
-  roots: ReadonlyMap<BytePath, RootToStore>,
-): Promise<StoredRoots> {
-  return new TreeBuilder(area, objects, listing, roots).run();
-}
-
 /** What a large job leaves free, so that it does not bring down every other program on the machine. */
 const minFreeBytes = 256 * 1024 * 1024;
 
@@ -83,7 +75,7 @@ function checkRoom(home: string, names: readonly string[]): void {
 const fingerprintAt = ({ stats }: ListedFolder, index: number) => stats[2 * index] as number;
 const sizeAt = ({ stats }: ListedFolder, index: number) => stats[2 * index + 1] as number;
 
-class TreeBuilder {
+export class TreeBuilder {
   readonly #area: Area;
   readonly #objects: LocalObjects;
   readonly #listing: LocalListing;
@@ -101,7 +93,7 @@ class TreeBuilder {
     this.#roots = roots;
   }
 
-  async run(): Promise<StoredRoots> {
+  async store(): Promise<StoredRoots> {
     const previous = new Map(
       [...this.#roots].flatMap(([path, root]) => (root.previous ? [[path, root.previous]] : [])),
     );
@@ -113,7 +105,8 @@ class TreeBuilder {
       for (const [index, path] of top.listed.names.entries())
         if (sizeAt(top.listed, index) >= 0) this.#remember(path, Number.NaN, null, [top.proofs[index] ?? Number.NaN]);
       this.#objects.startSync();
-      this.#area.cache.save(read);
+      this.#area.cache.noteRead(read);
+      this.#area.cache.save();
     }
     return { entries: top.entries, addedBytes: this.#addedBytes, skipped: this.#skipped };
   }
@@ -125,7 +118,7 @@ class TreeBuilder {
   /** The tree that the cache has for a folder, if all in and below it looks as it did then. */
   #cachedTree(path: BytePath): string | null | undefined {
     if (this.#cachedTrees.has(path)) return this.#cachedTrees.get(path);
-    const [listed, cached] = [this.#listing.folders.get(path), this.#area.cache.folders.get(path)];
+    const [listed, cached] = [this.#listing.folders.get(path), this.#area.cache.rows.get(path)];
     const digest = listed && cached && this.#digestOf(listed, (name) => this.#cachedTree(childOf(path, name)));
     const tree = cached && digest === cached.digest ? cached.tree : undefined;
     this.#cachedTrees.set(path, tree);
@@ -153,7 +146,7 @@ class TreeBuilder {
     inRoot?: BytePath,
   ): Promise<OpenFolder> {
     if (this.#yielder.isDue) await this.#yielder.yield();
-    const { folders: cached } = this.#area.cache;
+    const cached = this.#area.cache.rows;
     const folder: OpenFolder = {
       listed,
       previousTree,
@@ -210,11 +203,8 @@ class TreeBuilder {
       parent.entries.set(name, { type: "folder", mode: listed.mode, tree });
       return;
     }
-    const previous = await readTree<LocalEntry>(this.#objects.pages(this.#placeOf(root)), tree ?? null).catch(
-      (error) => {
-        if (!(error instanceof MissingObject)) throw error;
-      },
-    );
+    const pages = this.#objects.pages(this.#placeOf(root));
+    const previous = await readTree<LocalEntry>(pages, tree ?? null).catch(orIfMissing(undefined));
     const folder = await this.#open(listed, (previous && tree) ?? null, previous ?? new Map(), root);
     parent.subfolders.set(name, folder);
   }
@@ -224,11 +214,7 @@ class TreeBuilder {
     const { blobs, home } = this.#objects;
     const bytesOf = (group: readonly QueuedFile[]) =>
       group.reduce((sum, { folder, index }) => sum + sizeAt(folder.listed, index), 0);
-    const amountOf = (groups: readonly QueuedFile[][]): Workload => ({
-      files: groups.length,
-      bytes: groups.reduce((sum, group) => sum + bytesOf(group), 0),
-    });
-    const total = amountOf(this.#queue);
+    const total = workloadOf(this.#queue, bytesOf);
     const names = [...new Set(this.#queue.map(([first]) => first?.root ?? ""))].map(toText);
     const advance = blobs ? reportProgress(runtime, "Storing", names, total) : undefined;
 
@@ -240,7 +226,7 @@ class TreeBuilder {
       for (const path of result.added) home.added.push(path);
       const reads = result.groups.flat();
       for (const [index, queued] of batch.flat().entries()) await this.#take(queued, reads[index] as FileRead);
-      advance?.(amountOf(batch));
+      advance?.(workloadOf(batch, bytesOf));
     });
     return total;
   }
@@ -284,6 +270,6 @@ class TreeBuilder {
   }
 
   #remember(path: BytePath, digest: number, tree: string | null, proofs: readonly number[]): void {
-    this.#area.cache.folders.set(path, { digest, tree, proofs: Float64Array.from(proofs) });
+    this.#area.cache.rows.set(path, { digest, tree, proofs: Float64Array.from(proofs) });
   }
 }

@@ -1,7 +1,6 @@
 import type { BytePath, Conflict, GitVersion } from "../../core/files.ts";
 import type { Checkout } from "../git/checkout.ts";
-import { versionsIn, withVersions } from "../git/trees.ts";
-import { conflictsIn } from "../git/unmerged-entries.ts";
+import { conflictsIn, versionsIn, withVersions } from "../git/trees.ts";
 import { scratchCommit } from "./commits.ts";
 
 export interface MergedTree {

@@ -11,8 +11,9 @@ import { replacedGitDirs } from "../git/git-dir.ts";
 import { readGraph } from "../git/graph.ts";
 import { rebaseIn } from "../git/head.ts";
 import { presentIn } from "../git/objects.ts";
+import { refsListedIn } from "../git/refs.ts";
 import { changesIn, type TreeChange } from "../git/trees.ts";
-import { gitDirAt, leavesAt, namesIn, readIfThere, readInside, statInside } from "../system/disk.ts";
+import { gitDirAt, leavesAt, namesIn, readInside, statInside } from "../system/disk.ts";
 import { mergedCommits } from "./own-changes/landings.ts";
 
 export interface GitWork {
@@ -56,10 +57,10 @@ export async function unmergedInGit(checkout: Checkout, files: Files, options: O
   const found = workTree ? await inCheckoutGit(checkout, files, open(gitDirs.own, checkout.record.dir), options) : [];
   for (const { gitDir, folder } of gitDirs.nested) {
     const dir = open(gitDir, checkout.display(folder));
-    const work = [
-      ...(await historyIn(dir, files.tree.base.gitlinks.get(folder))),
-      ...(await stagedInNested(checkout, dir, folder)),
-    ];
+    const work = await historyIn(dir, files.tree.base.gitlinks.get(folder));
+    // A nested repository has no git tree of its files to compare with, so all that is staged there counts.
+    for (const { path, id } of await stagedAgainst(dir, "HEAD"))
+      work.push(stagedItem(checkout.display(`${folder}/${path}`), id));
     found.push(...(await notInUsers(checkout, folder, work)));
   }
   for (const gitDir of replacedGitDirs(checkout))
@@ -75,10 +76,10 @@ async function inCheckoutGit(checkout: Checkout, { state }: Files, dir: GitDir, 
     ({ ref = "" }) => /^refs\/(heads|tags|remotes)\//.test(ref) && ref !== ownRef,
   );
   // The copies of the user's refs are not the agent's work, even if the user has deleted theirs since.
-  const copies = Array.from(readIfThere(join(dir.path, "../copied-refs"))?.matchAll(/^(\w+) (.+)$/gm) ?? []);
+  const copies = [...refsListedIn(join(dir.path, "../copied-refs"))];
   const known = [
     ...usersRefs.map(({ id }) => id),
-    ...copies.flatMap(([, id = "", ref]) => (ref === ownRef ? [] : id)),
+    ...copies.flatMap(([ref, id]) => (ref === ownRef ? [] : id)),
     ...(state.base ? [state.base] : []),
     ...(countsHead ? [] : heads),
   ];
@@ -143,13 +144,6 @@ async function stagedOnly(dir: GitDir, head: string, workTree: string) {
   const staged = await stagedAgainst(dir, head);
   const differing = new Set(staged.length > 0 ? (await stagedAgainst(dir, workTree)).map(({ path }) => path) : []);
   return staged.filter(({ path }) => differing.has(path));
-}
-
-/** A nested repository has no git tree of its files to compare with, so all that is staged there counts. */
-async function stagedInNested(checkout: Checkout, dir: GitDir, folder: string): Promise<GitWork[]> {
-  return (await stagedAgainst(dir, "HEAD")).map(({ path, id }) =>
-    stagedItem(checkout.display(`${folder}/${path}`), id),
-  );
 }
 
 async function refsIn(git: Git): Promise<Tip[]> {

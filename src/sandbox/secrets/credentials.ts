@@ -1,12 +1,12 @@
 // The user's credential files, which confined commands and the file tools cannot read.
 
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { isInside } from "../../core/paths.ts";
+import { ifReadable, isInside } from "../../core/paths.ts";
 import { listSome } from "../../core/text/text.ts";
-import { expandHome, ifReadable, realPathOf } from "../system/disk.ts";
+import { expandHome, readIfSmall, realPathOf, statOfTarget } from "../system/disk.ts";
 import { type CredentialSource, credentialSources } from "./credential-sources.ts";
 
 export interface Credential extends Pick<CredentialSource, "owner" | "symptom"> {
@@ -108,7 +108,7 @@ function sshKeys(home: string): CredentialSource {
   const keysIn = (parent: string, depth: number): string[] =>
     entriesOf(parent).flatMap(({ name }) => {
       const path = join(parent, name);
-      const stats = existsSync(path) ? statSync(path) : undefined;
+      const stats = statOfTarget(path);
       if (stats?.isDirectory()) return depth > 0 ? keysIn(path, depth - 1) : [];
       if (!stats?.isFile()) return [];
       const text = name.startsWith("known_hosts") ? "" : textOf(path);
@@ -136,14 +136,10 @@ function withoutCredentials(text: string): string | undefined {
 const linkedFilesIn = (folder: string): string[] =>
   entriesOf(folder)
     .flatMap((entry) => (entry.isSymbolicLink() ? join(folder, entry.name) : []))
-    .filter((path) => existsSync(path) && statSync(path).isFile());
+    .filter((path) => statOfTarget(path)?.isFile());
 
 /** What we cannot list or read, a command cannot either. */
 const entriesOf = (folder: string) => ifReadable(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 
 const maxSettingsBytes = 1024 * 1024;
-
-function textOf(path: string): string {
-  const stats = ifReadable(() => statSync(path, { throwIfNoEntry: false }));
-  return (stats?.isFile() && stats.size <= maxSettingsBytes && ifReadable(() => readFileSync(path, "utf8"))) || "";
-}
+const textOf = (path: string) => readIfSmall(path, maxSettingsBytes);

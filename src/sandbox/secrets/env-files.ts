@@ -1,9 +1,10 @@
-import { opendirSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+import { opendirSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { basename, join } from "node:path";
+import { ifReadable } from "../../core/paths.ts";
 import { isEnvFileName, type Secret, secretsInEnvFile } from "../../core/secrets/values.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { maxSecretFileBytes } from "../local/secret-files.ts";
-import { ifReadable } from "../system/disk.ts";
+import { statOfTarget } from "../system/disk.ts";
 
 /** A path's times move in ticks, so a path that changed this recently can change again and look the same. */
 const racyMs = 50;
@@ -34,7 +35,7 @@ export class EnvFiles {
 
 function* changedAmong(stamps: Map<string, string>): Generator<[string, Stats]> {
   for (const [path, before] of stamps) {
-    const stats = ifReadable(() => statSync(path, { throwIfNoEntry: false }));
+    const stats = statOfTarget(path);
     const stamp = stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
     if (!stats || !stamp || stamp === before) continue;
     stamps.set(path, Date.now() - stats.ctimeMs < racyMs ? "" : stamp);

@@ -14,13 +14,14 @@ import {
   realpathSync,
   renameSync,
   rmSync,
+  statSync,
 } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { systemCode } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, toText } from "../../core/files.ts";
-import { isMissing } from "../../core/paths.ts";
+import { ifReadable, isMissing } from "../../core/paths.ts";
 import { Stat } from "./stat.ts";
 
 /** Where `path` is on disk. A string where it can be, since those are quicker. */
@@ -33,15 +34,6 @@ export function locate(root: string, path: BytePath): string | Buffer {
 export const realPathOf = (path: string): string =>
   ifReadable(() => realpathSync.native(path)) ??
   (dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path)));
-
-/** The result of `read`, or undefined if it fails for any reason. */
-export function ifReadable<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
 
 /** What is at `path` itself, never a link's target. */
 export function statOf(root: string, path: BytePath): Stat | undefined {
@@ -86,6 +78,15 @@ export function makeParents(root: string, path: BytePath): boolean {
     else if (!stat.isDirectory()) return false;
   }
   return true;
+}
+
+/** What `path` leads to, through any link. Undefined if that is missing or out of reach. */
+export const statOfTarget = (path: string) => ifReadable(() => statSync(path, { throwIfNoEntry: false }));
+
+/** The text of the file that `path` leads to. Empty if it is no file, is larger than `maxBytes`, or cannot be read. */
+export function readIfSmall(path: string, maxBytes: number): string {
+  const stat = statOfTarget(path);
+  return (stat?.isFile() && stat.size <= maxBytes && ifReadable(() => readFileSync(path, "utf8"))) || "";
 }
 
 export function readIfThere(file: string): string | undefined {

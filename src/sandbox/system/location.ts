@@ -1,10 +1,12 @@
 // Where sandboxes' folders are on this machine. A record names its folder from a root, such as `sandboxes/NAME-ID`, since
 // machines that share a store each have their own roots.
+
 import { appendFileSync, chmodSync, lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { ifReadable } from "../../core/paths.ts";
 import type { SandboxRecord } from "../../store/files/sandboxes.ts";
-import { ifReadable, readIfThere } from "./disk.ts";
+import { readIfThere } from "./disk.ts";
 import type { SandboxRuntime } from "./runtime.ts";
 
 type Roots = Pick<SandboxRuntime, "home" | "foldersRoot">;

@@ -5,7 +5,7 @@ import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSy
 import { basename } from "node:path";
 import { Yielder } from "../../core/async/yielder.ts";
 import { OffshootError } from "../../core/errors.ts";
-import { ifReadable } from "./disk.ts";
+import { ifReadable } from "../../core/paths.ts";
 
 export interface FolderUser {
   readonly pid: number;

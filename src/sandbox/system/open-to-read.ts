@@ -1,7 +1,9 @@
 // Closing any descriptor of a file drops all the locks that the process holds on it. A program that embeds us may have a
 // database open in the very folder that we read, so a descriptor of such a file is never closed, as in SQLite itself.
+
 import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, type Stats } from "node:fs";
 import type { BytePath } from "../../core/files.ts";
+import { ifReadable } from "../../core/paths.ts";
 import { locate, statOf } from "./disk.ts";
 import { Stat } from "./stat.ts";
 
@@ -52,11 +54,8 @@ function mayBeDatabase(descriptor: number, stats: Stats): boolean {
 
 function isOpenElsewhere(descriptor: number, { dev, ino }: Stats): boolean {
   return readdirSync("/dev/fd").some((name) => {
-    try {
-      const other = Number(name) !== descriptor && fstatSync(Number(name));
-      return other && other.dev === dev && other.ino === ino;
-    } catch {
-      return false; // The descriptor has been closed meanwhile.
-    }
+    // The descriptor may have been closed meanwhile.
+    const other = Number(name) !== descriptor && ifReadable(() => fstatSync(Number(name)));
+    return other && other.dev === dev && other.ino === ino;
   });
 }

@@ -21,9 +21,9 @@ export interface SandboxRuntime {
 }
 
 /** Makes a cache that each open store has one of, and that keeps only what was used last. */
-export function cachePerStore<Value extends object>(max: number): (runtime: SandboxRuntime) => LRUCache<string, Value> {
+export function cachePerStore<Value extends object | string | true>(max: number) {
   const caches = new WeakMap<Store, LRUCache<string, Value>>();
-  return (runtime) => {
+  return (runtime: SandboxRuntime): LRUCache<string, Value> => {
     const cache = caches.get(runtime.store) ?? new LRUCache({ max });
     caches.set(runtime.store, cache);
     return cache;

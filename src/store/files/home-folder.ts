@@ -27,7 +27,7 @@ export async function syncObjects(folder: string, files: readonly string[]): Pro
   } else if (files.length > 0) await Promise.all([...files, ...new Set(files.map(dirname)), folder].map(syncFile));
 }
 
-async function syncFile(path: string): Promise<void> {
+export async function syncFile(path: string): Promise<void> {
   await using file = await open(path, "r");
   await file.sync();
 }

@@ -1,7 +1,7 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
 import { formatBytes } from "../../core/text/text.ts";
-import { plainExecutor } from "../../exec/plain.ts";
+import { plainExecutor } from "../../exec/executor.ts";
 import { Program } from "../../exec/program.ts";
 import type { ConnectOptions, StdioServer } from "./server.ts";
 

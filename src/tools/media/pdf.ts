@@ -1,7 +1,7 @@
 import { constants, inflateSync } from "node:zlib";
 import { OffshootError } from "../../core/errors.ts";
+import { ifReadable } from "../../core/paths.ts";
 import { formatBytes, plural } from "../../core/text/text.ts";
-import { ifReadable } from "../../sandbox/system/disk.ts";
 
 const maxPdfBytes = 20 * 1024 * 1024;
 /** No model accepts more pages than this. */

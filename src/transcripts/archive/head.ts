@@ -1,6 +1,7 @@
 // Checks of a file's first bytes. They are kept apart from the archive's readers, which are slow to load.
+
 import { constants, gunzipSync } from "node:zlib";
-import { ifReadable } from "../../sandbox/system/disk.ts";
+import { ifReadable } from "../../core/paths.ts";
 
 export const manifestMember = "offshoot.json";
 const tarMagicAt = 257;

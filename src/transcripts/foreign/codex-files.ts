@@ -1,11 +1,12 @@
 // A Codex session can span files: a fork or a revert starts a new file, which names the file that it continues.
+
 import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { OffshootError } from "../../core/errors.ts";
+import { ifReadable } from "../../core/paths.ts";
 import { clip } from "../../core/text/text.ts";
-import { ifReadable } from "../../sandbox/system/disk.ts";
 import type { Json, Source, Span } from "../source.ts";
 import { count, object, string } from "./fields.ts";
 import { type ReadContext, recordsOf } from "./format.ts";

@@ -5,7 +5,7 @@ import { nonEmpty } from "../../../core/groups.ts";
 import type { Checkout } from "../../git/checkout.ts";
 import type { Git } from "../../git/git.ts";
 import { headFolderOf, operationIn } from "../../git/head.ts";
-import { conflictsIn } from "../../git/unmerged-entries.ts";
+import { conflictsIn } from "../../git/trees.ts";
 import { readInside } from "../../system/disk.ts";
 import { cachePerStore } from "../../system/runtime.ts";
 import type { Files } from "../checkpoint.ts";

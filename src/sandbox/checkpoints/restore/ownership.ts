@@ -1,4 +1,5 @@
 // In the user's own folder, a rewind undoes only what this session did. Each checkpoint records who made its changes.
+
 import {
   type Author,
   ancestorsOf,
@@ -10,8 +11,7 @@ import {
   nameOf,
 } from "../../../core/files.ts";
 import { readCheckpointChain } from "../../../store/files/checkpoints.ts";
-import { MissingObject } from "../../../store/files/trees.ts";
-import { findLocal } from "../../local/changes.ts";
+import { findLocal, orIfMissing } from "../../local/changes.ts";
 import { databaseOf, withCompanions } from "../../local/classes.ts";
 import type { LocalObjects } from "../../local/objects.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../checkpoint.ts";
@@ -111,12 +111,7 @@ function gitDirsOf(paths: Iterable<BytePath>): Set<BytePath> {
 
 /** Whether the files have `path`. If this machine lacks the objects to find out, it counts as present. */
 async function holds(objects: LocalObjects, { tree }: Files, path: BytePath): Promise<boolean> {
-  try {
-    return Boolean(tree.get(path) ?? (await findLocal(objects, tree.localRoots(), path)));
-  } catch (error) {
-    if (error instanceof MissingObject) return true;
-    throw error;
-  }
+  return Boolean(tree.get(path) ?? (await findLocal(objects, tree.localRoots(), path).catch(orIfMissing(true))));
 }
 
 /** Maps each path that a restore from `from` to `to` would change to whether it is a file or a link on either side. */

@@ -20,7 +20,7 @@ export interface EditableInstall {
 export function editableInstalls(env: Environment, projects: readonly string[]): EditableInstall[] {
   const prefixes = likelyPrefixes(env, projects).filter((prefix) => isAbsolute(prefix));
   return [...new Set(prefixes)].flatMap((prefix) =>
-    siteFolders(prefix)
+    siteFoldersIn(join(prefix, "lib"))
       .flatMap(importRootsIn)
       .map((importRoot) => ({ prefix: realPathOf(prefix), importRoot })),
   );
@@ -71,8 +71,6 @@ const siteFoldersIn = cachedUntilChanged((lib) =>
     .filter((name) => /^(python|pypy)\d/.test(name))
     .flatMap((name) => [join(lib, name, "site-packages"), join(lib, name, "dist-packages")]),
 );
-
-const siteFolders = (prefix: string): string[] => siteFoldersIn(join(prefix, "lib"));
 
 const importRootsIn = cachedUntilChanged((site) =>
   readdirSync(site)

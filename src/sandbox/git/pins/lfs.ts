@@ -1,11 +1,13 @@
 // A commit holds only pointers to LFS files. The agent's git keeps their content in the checkout's own git directory.
+
 import { createHash } from "node:crypto";
 import { constants, createReadStream, existsSync } from "node:fs";
-import { copyFile, mkdir, open, rename, rm } from "node:fs/promises";
+import { copyFile, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { nameOf } from "../../../core/files.ts";
 import { newId } from "../../../core/ids.ts";
+import { syncFile } from "../../../store/files/home-folder.ts";
 import { leavesAt, statInside } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
 
@@ -37,9 +39,4 @@ async function sha256Of(file: string): Promise<string> {
   const hash = createHash("sha256");
   await pipeline(createReadStream(file), hash);
   return hash.digest("hex");
-}
-
-async function syncFile(file: string): Promise<void> {
-  await using handle = await open(file);
-  await handle.sync();
 }

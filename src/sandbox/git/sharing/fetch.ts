@@ -16,7 +16,7 @@ import { writePin } from "../pins/pins.ts";
 import { commitOf } from "../repository.ts";
 import { pinPrefix } from "./mirror.ts";
 
-const fetched = cachePerStore<object>(4096);
+const fetched = cachePerStore<true>(4096);
 
 /** Fetches the commits of `state`, and pins them in the checkout's repository, which may be a mirror. */
 export async function fetchCommits(checkout: Checkout, state: CheckoutState): Promise<void> {
@@ -42,7 +42,7 @@ async function fetchMissing(checkout: Checkout, gitDir: string, state: CheckoutS
   const fetchCommit = commitFetcher(checkout);
   for (const commit of wanted) await fetchCommit(commit);
   if (isMirrored && record.baseBranch && state.base) await advanceBranch(checkout, record.baseBranch, state.base);
-  for (const commit of wanted) fetched(runtime).set(keyOf(commit), {});
+  for (const commit of wanted) fetched(runtime).set(keyOf(commit), true);
 }
 
 /** Moves the mirror's branch to a merge's commit. If that fails, the work merely counts as unmerged on this machine. */
@@ -57,7 +57,7 @@ async function followMerge(checkout: Checkout, commit: string): Promise<void> {
     () => advanceBranch(checkout, branch.name, commit),
     () => {},
   );
-  fetched(runtime).set(key, {});
+  fetched(runtime).set(key, true);
 }
 
 /** Returns a function that fetches a commit and pins it. All its calls together go to the remote at most once. */

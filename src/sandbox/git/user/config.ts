@@ -1,5 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { ifReadable } from "../../../core/paths.ts";
 import { expandHome, gitDirAt } from "../../system/disk.ts";
 import { cachePerStore } from "../../system/runtime.ts";
 import type { Checkout } from "../checkout.ts";
@@ -48,15 +49,8 @@ function filesBehind({ runtime: { caller }, userFolder, record }: Checkout, { en
 }
 
 function signatureOf(files: readonly string[]): string {
-  const signature = (file: string) => {
-    try {
-      const { ino, size, ctimeNs } = statSync(file, { bigint: true });
-      return `${ino} ${size} ${ctimeNs}`;
-    } catch {
-      return "";
-    }
-  };
-  return files.map(signature).join();
+  const stats = files.map((file) => ifReadable(() => statSync(file, { bigint: true })));
+  return stats.map((stat) => stat && `${stat.ino} ${stat.size} ${stat.ctimeNs}`).join();
 }
 
 /** The settings that a git directory beside the checkout's gets by including the user's config, without the agent's. */

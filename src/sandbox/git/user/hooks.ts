@@ -1,12 +1,12 @@
 // Gives a checkout's git the user's hooks. It is never pointed at their hook folder, since `lefthook install` and the
 // like would write there.
 
-import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { toBytePath } from "../../../core/files.ts";
 import { isInside } from "../../../core/paths.ts";
 import { shellWord } from "../../../exec/shell-word.ts";
-import { expandHome, readIfThere, realPathOf, statInside } from "../../system/disk.ts";
+import { expandHome, readIfSmall, readIfThere, realPathOf, statInside, statOfTarget } from "../../system/disk.ts";
 import type { Checkout } from "../checkout.ts";
 import type { ConfigEntry, GitConfig } from "../config.ts";
 import { ensureFile, ensureLink } from "../ensure-file.ts";
@@ -63,6 +63,7 @@ export function shareHooks(checkout: Checkout, config: GitConfig): ConfigEntry[]
 const sharedList = "shared-hooks";
 const usersHooks = "user.hooks";
 const maxCopiedBytes = 256 * 1024;
+const textOf = (hook: string) => readIfSmall(hook, maxCopiedBytes);
 
 function shareHook(checkout: Checkout, hook: string, path: string): void {
   const { gitDir, folder } = checkout;
@@ -110,15 +111,6 @@ export function gitAsFolder(gitDir: string): string {
 fi`;
 }
 
-/** Returns an empty string if the file is large or unreadable. */
-function textOf(file: string): string {
-  try {
-    return statSync(file).size <= maxCopiedBytes ? readFileSync(file, "utf8") : "";
-  } catch {
-    return "";
-  }
-}
-
 /**
  * Whether a hook can be copied. A copy is best, since git-lfs, lefthook and pre-commit recognize their hooks by text.
  * But a hook that may look for files beside itself runs where it is, as it would for a linked worktree.
@@ -142,12 +134,4 @@ function filesIn(folder: string, depth = 1): string[] {
 export function isExecutable(file: string): boolean {
   const stat = statOfTarget(file);
   return stat?.isFile() === true && (stat.mode & 0o111) !== 0;
-}
-
-function statOfTarget(path: string) {
-  try {
-    return statSync(path);
-  } catch {
-    return undefined;
-  }
 }

@@ -63,120 +63,113 @@ interface Attempt extends FileRead {
   readonly isSqlite?: boolean;
 }
 
+interface Reader extends ReadRequest {
+  readonly home: HomeObjects | undefined;
+}
+
 export function readFiles(request: ReadRequest): ReadResult {
   const home = request.objects === undefined ? undefined : new HomeObjects(request.objects);
-  const reader = new Reader(request, home);
+  const reader = { ...request, home };
   const groups = request.groups.map((group) =>
-    reader.readGroup(group).map(({ stat, hasChanged, isSqlite, ...read }: Attempt) => read),
+    readGroup(reader, group).map(({ stat, hasChanged, isSqlite, ...read }) => read),
   );
   return { groups, added: home?.added ?? [] };
 }
 
-class Reader {
-  readonly #request: ReadRequest;
-  readonly #home: HomeObjects | undefined;
-
-  constructor(request: ReadRequest, home: HomeObjects | undefined) {
-    this.#request = request;
-    this.#home = home;
+function readGroup(reader: Reader, files: readonly FileToRead[]): Attempt[] {
+  const wal = files.slice(1).find(({ path }) => path.endsWith("-wal"));
+  const walHeader = () => (wal ? readStart(reader.root, wal.path, walHeaderBytes) : "");
+  for (let attempt = 1; ; attempt++) {
+    const header = walHeader();
+    const reads = files.map((file) => readFile(reader, file));
+    const isDatabase = files.length > 1 || reads[0]?.isSqlite;
+    if (!isDatabase && !reads[0]?.hasChanged) return reads;
+    // SQLite changes a database only by copying pages from its log. If the log was not started afresh meanwhile, and
+    // was read last, it has every page that the copy of the database may have caught half written.
+    const isCovered = header.length === walHeaderBytes && header === walHeader();
+    if (isDatabase && (isCovered || areUnchanged(reader, files, reads)) && !reads.some(({ problem }) => problem))
+      return reads;
+    if (attempt < readAttempts) continue;
+    // Part of a log is of use. A torn database is not, so the last whole version stays.
+    const problem = reads.find((read) => read.problem)?.problem ?? keptChanging;
+    const kept = isDatabase ? files.map(({ previous }) => ({ entry: previous })) : reads;
+    return kept.map((read) => ({ ...read, fingerprint: Number.NaN, problem }));
   }
+}
 
-  readGroup(files: readonly FileToRead[]): FileRead[] {
-    const { root } = this.#request;
-    const wal = files.slice(1).find(({ path }) => path.endsWith("-wal"));
-    const walHeader = () => (wal ? readStart(root, wal.path, walHeaderBytes) : "");
-    for (let attempt = 1; ; attempt++) {
-      const header = walHeader();
-      const reads = files.map((file) => this.#read(file));
-      const isDatabase = files.length > 1 || reads[0]?.isSqlite;
-      if (!isDatabase && !reads[0]?.hasChanged) return reads;
-      // SQLite changes a database only by copying pages from its log. If the log was not started afresh meanwhile, and
-      // was read last, it has every page that the copy of the database may have caught half written.
-      const isCovered = header.length === walHeaderBytes && header === walHeader();
-      if (isDatabase && (isCovered || this.#areUnchanged(files, reads)) && !reads.some(({ problem }) => problem))
-        return reads;
-      if (attempt < readAttempts) continue;
-      // Part of a log is of use. A torn database is not, so the last whole version stays.
-      const problem = reads.find((read) => read.problem)?.problem ?? keptChanging;
-      const kept = isDatabase ? files.map(({ previous }) => ({ entry: previous })) : reads;
-      return kept.map((read) => ({ ...read, fingerprint: Number.NaN, problem }));
-    }
+/** Whether a database and all its possible companions are still as they were read. */
+function areUnchanged({ root }: Reader, files: readonly FileToRead[], reads: readonly Attempt[]): boolean {
+  const database = files[0]?.path ?? "";
+  const before = new Map(files.map(({ path }, index) => [path, reads[index]?.stat]));
+  // Readers write to `-shm` too, and it is made again from the log.
+  const paths = [database, ...companionSuffixes.flatMap((suffix) => (suffix === "-shm" ? [] : database + suffix))];
+  return paths.every((path) => {
+    const [then, now] = [before.get(path), statOf(root, path)];
+    return then && now ? now.isSameAs(then) : !then && !now?.size;
+  });
+}
+
+function readFile(reader: Reader, file: FileToRead): Attempt {
+  const { path, previous, unchangedAs } = file;
+  const { root, home } = reader;
+  const known = unchangedAs === undefined ? undefined : statOf(root, path);
+  if (known && fingerprintOf(nameOf(path), known) === unchangedAs)
+    return { entry: previous, fingerprint: unchangedAs, stat: known };
+
+  const startedAt = Date.now();
+  let opened: OpenFile;
+  try {
+    opened = openToRead(root, path);
+  } catch (error) {
+    if (systemCode(error) === "ELOOP") return readLink(reader, path, startedAt);
+    if (isMissing(error)) return gone;
+    if (!/^E(ACCES|PERM|NXIO|AGAIN|IO)$/.test(systemCode(error) ?? "")) throw error;
+    return { ...gone, problem: `unreadable (${systemCode(error)})` };
   }
+  using _ = opened;
+  const { stat } = opened;
+  if (!stat.isFile()) return gone;
+  const addedBefore = home?.addedBytes ?? 0;
+  const { content, isSqlite, ...stored } = store(reader, file, opened);
+  const hasChanged = opened.hasChanged();
+  const entry: LocalFile = { type: "file", mode: stat.mode, mtime: stat.mtimeMicros, ...stored };
+  const fingerprint = hasChanged || stat.isRecent(startedAt) ? Number.NaN : fingerprintOf(nameOf(path), stat);
+  const addedBytes = (home?.addedBytes ?? 0) - addedBefore;
+  return { entry, fingerprint, content, addedBytes, stat, hasChanged, isSqlite };
+}
 
-  /** Whether a database and all its possible companions are still as they were read. */
-  #areUnchanged(files: readonly FileToRead[], reads: readonly Attempt[]): boolean {
-    const database = files[0]?.path ?? "";
-    const before = new Map(files.map(({ path }, index) => [path, reads[index]?.stat]));
-    // Readers write to `-shm` too, and it is made again from the log.
-    const paths = [database, ...companionSuffixes.flatMap((suffix) => (suffix === "-shm" ? [] : database + suffix))];
-    return paths.every((path) => {
-      const [then, now] = [before.get(path), statOf(this.#request.root, path)];
-      return then && now ? now.isSameAs(then) : !then && !now?.size;
-    });
+function readLink({ root, ownFolders }: Reader, path: BytePath, startedAt: number): Attempt {
+  try {
+    const stat = statOf(root, path);
+    const entry = toLink(path, readlinkSync(locate(root, path), "latin1"), ownFolders);
+    const fingerprint = stat && !stat.isRecent(startedAt) ? fingerprintOf(nameOf(path), stat) : Number.NaN;
+    return { entry, fingerprint, stat };
+  } catch (error) {
+    if (isMissing(error) || systemCode(error) === "EINVAL") return { ...gone, hasChanged: true };
+    throw error;
   }
+}
 
-  #read(file: FileToRead): Attempt {
-    const { path, previous, unchangedAs } = file;
-    const { root } = this.#request;
-    const known = unchangedAs === undefined ? undefined : statOf(root, path);
-    if (known && fingerprintOf(nameOf(path), known) === unchangedAs)
-      return { entry: previous, fingerprint: unchangedAs, stat: known };
+function store(reader: Reader, { path, place, previous }: FileToRead, { descriptor, isHeld, stat }: OpenFile) {
+  const { root, ownFolders, objects } = reader;
+  const { size } = stat;
+  const home = place === "home" ? reader.home : undefined;
+  const isForDatabase = place === "database" && objects !== undefined;
+  const isWhole = size <= maxTemplateBytes || isForDatabase;
+  reused ??= Buffer.allocUnsafeSlow(maxTemplateBytes);
+  const bytes = readWhole(descriptor, isWhole ? size : 16, isForDatabase ? undefined : reused);
+  const isSqlite = bytes.toString("latin1", 0, 16) === "SQLite format 3\0";
+  const template = size <= maxTemplateBytes ? toTemplate(path, bytes, ownFolders) : undefined;
 
-    const startedAt = Date.now();
-    let opened: OpenFile;
-    try {
-      opened = openToRead(root, path);
-    } catch (error) {
-      if (systemCode(error) === "ELOOP") return this.#readLink(path, startedAt);
-      if (isMissing(error)) return gone;
-      if (!/^E(ACCES|PERM|NXIO|AGAIN|IO)$/.test(systemCode(error) ?? "")) throw error;
-      return { ...gone, problem: `unreadable (${systemCode(error)})` };
-    }
-    using _ = opened;
-    const { stat } = opened;
-    if (!stat.isFile()) return gone;
-    const addedBefore = this.#home?.addedBytes ?? 0;
-    const { content, isSqlite, ...stored } = this.#store(file, opened);
-    const hasChanged = opened.hasChanged();
-    const entry: LocalFile = { type: "file", mode: stat.mode, mtime: stat.mtimeMicros, ...stored };
-    const fingerprint = hasChanged || stat.isRecent(startedAt) ? Number.NaN : fingerprintOf(nameOf(path), stat);
-    const addedBytes = (this.#home?.addedBytes ?? 0) - addedBefore;
-    return { entry, fingerprint, content, addedBytes, stat, hasChanged, isSqlite };
+  if (template || size < minChunkedBytes || isForDatabase) {
+    const content = template ?? bytes;
+    const blob = hashOf(content);
+    home?.add(content, blob);
+    const stored = { blob, size: content.length, isSqlite, content: isForDatabase ? content : undefined };
+    return template ? { ...stored, template: true as const } : stored;
   }
-
-  #readLink(path: BytePath, startedAt: number): Attempt {
-    const { root, ownFolders } = this.#request;
-    try {
-      const stat = statOf(root, path);
-      const entry = toLink(path, readlinkSync(locate(root, path), "latin1"), ownFolders);
-      const fingerprint = stat && !stat.isRecent(startedAt) ? fingerprintOf(nameOf(path), stat) : Number.NaN;
-      return { entry, fingerprint, stat };
-    } catch (error) {
-      if (isMissing(error) || systemCode(error) === "EINVAL") return { ...gone, hasChanged: true };
-      throw error;
-    }
-  }
-
-  #store({ path, place, previous }: FileToRead, { descriptor, isHeld, stat: { size } }: OpenFile) {
-    const { root, ownFolders, objects } = this.#request;
-    const home = place === "home" ? this.#home : undefined;
-    const isForDatabase = place === "database" && objects !== undefined;
-    const isWhole = size <= maxTemplateBytes || isForDatabase;
-    reused ??= Buffer.allocUnsafeSlow(maxTemplateBytes);
-    const bytes = readWhole(descriptor, isWhole ? size : 16, isForDatabase ? undefined : reused);
-    const isSqlite = bytes.toString("latin1", 0, 16) === "SQLite format 3\0";
-    const template = size <= maxTemplateBytes ? toTemplate(path, bytes, ownFolders) : undefined;
-
-    if (template || size < minChunkedBytes || isForDatabase) {
-      const content = template ?? bytes;
-      const blob = hashOf(content);
-      home?.add(content, blob);
-      const stored = { blob, size: content.length, isSqlite, content: isForDatabase ? content : undefined };
-      return template ? { ...stored, template: true as const } : stored;
-    }
-    const earlier = previous?.type === "file" ? previous.blob : undefined;
-    const source = { descriptor, path: isHeld ? undefined : locate(root, path) };
-    const read = home?.addFile(source, size, earlier) ?? hashBlocks(blocksOf(descriptor, size));
-    return { blob: read.hash, size: read.size, isSqlite, content: undefined };
-  }
+  const earlier = previous?.type === "file" ? previous.blob : undefined;
+  const source = { descriptor, path: isHeld ? undefined : locate(root, path) };
+  const read = home?.addFile(source, size, earlier) ?? hashBlocks(blocksOf(descriptor, size));
+  return { blob: read.hash, size: read.size, isSqlite, content: undefined };
 }
