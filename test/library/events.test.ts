@@ -34,6 +34,19 @@ test("each reader gets a run's events in order, however late it reads", async ()
   expect(await readUntil(late, isResult)).toEqual(await early);
 });
 
+test.each([
+  ["rewound", (session) => session.rewind({ before: 1 })],
+  ["removed", (session) => session.remove()],
+])("a late reader still gets a run's events after the session is %s", async (_, change) => {
+  await using program = await createProgram();
+  const { session, provider } = program;
+  provider.reply(say(["Done."]));
+  const events = session.events();
+  await session.prompt("Go");
+  await change(session);
+  for (const type of ["entry", "text", "entry", "result"]) expect((await events.next()).value?.type).toBe(type);
+});
+
 test("entries come once each, though several callers watch", async () => {
   await using program = await createProgram();
   const { session, provider } = program;

@@ -142,9 +142,11 @@ class Reader<Status> implements SessionEvents<Status> {
     const isPoll = this.#change === "possible" && !this.#isBehind;
     [this.#change, this.#isBehind] = ["none", false];
     const session = await getSession(db, { id: this.#sessionId });
-    if (!session) return [{ type: "removed" }];
+    if (!session) return [...this.#ordering.take(), { type: "removed" }];
     const status = await this.#statusOf?.(session, { isPoll });
-    const batch = session.threadId === this.#ordering.position.threadId ? [] : await this.#moveOnto(session.threadId);
+    // A slow reader is first given what it received before a rewind.
+    const isRewound = session.threadId !== this.#ordering.position.threadId;
+    const batch = isRewound ? [...this.#ordering.take(), ...(await this.#moveOnto(session.threadId))] : [];
     this.#ordering.dropOtherThreads();
     const { threadId, seq } = this.#ordering.position;
     const stored = await readEntries(db, threadId, { after: seq, upTo: seq + entriesAtOnce });
