@@ -23,6 +23,8 @@ export interface RunOptions {
   readonly output?: Schema;
   /** A holder also runs the queued prompts that nobody else waits for. With this, the result comes only after those. */
   readonly untilIdle?: boolean;
+  /** The caller is a subagent's parent. Closing stops only the parent, which then records a stopped call and not a failed one. */
+  readonly isForParent?: boolean;
   /** Take the place of the process's agents, for a caller that makes an agent for each run. */
   readonly agents?: ReadonlyMap<string, Agent>;
   /** Decides when the run starts. */

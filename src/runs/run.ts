@@ -6,7 +6,7 @@ import type { InboxRow } from "../core/inbox.ts";
 import type { OnEvent } from "../loop/events.ts";
 import { isReleased, LeaseReleased } from "../loop/lease-released.ts";
 import { outputSchemas } from "../loop/structured-output.ts";
-import type { SessionRecord } from "../store/conversation/sessions.ts";
+import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { getEntry, lastEntry } from "../store/conversation/threads.ts";
 import { stopAwaiting } from "../store/coordination/senders.ts";
 import { type RunResult, resultOf } from "../views/result.ts";
@@ -24,15 +24,17 @@ export type Target = { readonly runId: string; readonly row?: InboxRow } | { rea
 
 export class Run {
   readonly session: SessionRecord;
+  readonly options: RunOptions;
   /** Nobody waits for it. Its work may be continuing in this process. */
   isDetached = false;
   /** The work, which can outlast the result. It never rejects. */
   working: Promise<void> = Promise.resolve();
   readonly #runtime: SupervisorRuntime;
   readonly #target: Target;
-  readonly #options: RunOptions;
   readonly #abort = new AbortController();
   readonly #wakeup = new Wakeup();
+  /** The run to report on. A resume knows it only once its work is over. */
+  #runId: string | undefined;
   #isAbandoned = false;
   #isOvertaken = false;
 
@@ -40,22 +42,23 @@ export class Run {
     this.#runtime = options.agents ? { ...runtime, agents: options.agents } : runtime;
     this.session = session;
     this.#target = target;
-    this.#options = options;
+    this.options = options;
+    this.#runId = "runId" in target ? target.runId : undefined;
   }
 
   async start(onWaiting: AdvanceToOptions["onWaiting"]): Promise<RunResult> {
     const runtime = this.#runtime;
-    const { signal, onEvent, output } = this.#options;
-    const { runId, row } = "resume" in this.#target ? { runId: undefined, row: undefined } : this.#target;
-    const outputRunId = runId ?? this.session.summary.runId;
+    const { signal, onEvent, output } = this.options;
+    const row = "row" in this.#target ? this.#target.row : undefined;
+    const outputRunId = this.#runId ?? this.session.summary.runId;
     if (output && outputRunId) outputSchemas(runtime).set(outputRunId, output);
     using _signal = onAbort(signal, () => this.#abort.abort(signal?.reason));
-    using _overtaking = this.#watchForNextRun(runId);
+    using _overtaking = this.#watchForNextRun();
     const after = await this.#firstSeq(row);
     await using _showing = onEvent && show(runtime, this.session.id, after, onEvent);
 
     const work = this.#advance({ signal: this.#abort.signal, onWaiting });
-    const reported = await this.#untilResult(work, runId);
+    const reported = await this.#untilResult(work);
     const wasStopped = this.#abort.signal.aborted;
     const result = await withOutput(await resultOfPrompt(runtime, reported, row, { after, wasStopped }), output);
     await runtime.live.announce(this.session.id, { type: "result", result });
@@ -84,7 +87,7 @@ export class Run {
 
   async #firstSeq(row: InboxRow | undefined): Promise<number> {
     const { db } = this.#runtime.store;
-    const last = this.#options.after ?? (await lastEntry(db, this.session.threadId))?.seq ?? 0;
+    const last = this.options.after ?? (await lastEntry(db, this.session.threadId))?.seq ?? 0;
     // Another process may have delivered the input already.
     const own = row && (await getEntry(db, row.entryId));
     return own ? Math.min(last, own.seq - 1) : last;
@@ -94,7 +97,10 @@ export class Run {
     const [runtime, target, { id }] = [this.#runtime, this.#target, this.session];
     if ("resume" in target) {
       await using lease = await (await import("./resume.ts")).holdToResume(runtime, id, target.resume);
-      if (lease) await this.#reach({ kind: "rest", lease }, options, () => addStop(runtime.store.db, id));
+      if (!lease) return;
+      await this.#reach({ kind: "rest", lease }, options, () => addStop(runtime.store.db, id));
+      // Read under the lease, since the next sender may start its own run as soon as that is released.
+      this.#runId = (await getSession(runtime.store.db, { id }))?.summary.runId ?? undefined;
       return;
     }
     const { runId, row } = target;
@@ -115,7 +121,7 @@ export class Run {
   }
 
   /** The result comes before the work is over if the holder has moved on to another run, or waits with an outside agent. */
-  async #untilResult(work: Promise<void>, runId: string | undefined): Promise<RunResult> {
+  async #untilResult(work: Promise<void>): Promise<RunResult> {
     let isOver = false;
     const over = work.then(() => {
       isOver = true;
@@ -124,7 +130,7 @@ export class Run {
     for (;;) {
       await Promise.race([over, this.#wakeup.wait()]);
       const isFinal = isOver || this.#isOvertaken;
-      const result = await resultOf(this.#runtime, this.session, runId);
+      const result = await resultOf(this.#runtime, this.session, this.#runId);
       // If the question has been answered in the meantime, the caller gets what comes of that.
       if (!isFinal && (result.status !== "waiting" || result.session.status !== "waiting")) continue;
       this.isDetached ||= !isOver;
@@ -136,11 +142,11 @@ export class Run {
   }
 
   /** The subscription also keeps a worker's deltas for readers in this process who arrive in the middle of a reply. */
-  #watchForNextRun(runId: string | undefined): Disposable {
+  #watchForNextRun(): Disposable {
     let hasStarted = false;
     return this.#runtime.live.subscribe(this.session.id, ({ event }) => {
-      if (event?.type !== "entry" || this.#options.untilIdle) return;
-      if (event.entry.runId === runId) hasStarted = true;
+      if (event?.type !== "entry" || this.options.untilIdle) return;
+      if (event.entry.runId === this.#runId) hasStarted = true;
       else if (hasStarted && event.entry.kind === "user") {
         this.#isOvertaken = true;
         this.#wakeup.wake();
@@ -158,6 +164,7 @@ function show(
 ): AsyncDisposable {
   const events = sessionEvents(runtime, sessionId, { seq: after });
   const showing = (async () => {
+    using _ = events;
     for await (const batch of events)
       for (const event of batch)
         if (event.type !== "result" && event.type !== "rewound" && event.type !== "removed" && event.type !== "status")

@@ -5,7 +5,6 @@ import type { InboxRow } from "../core/inbox.ts";
 import type { AdvanceOptions } from "../loop/advance.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Lease } from "../store/coordination/leases.ts";
-import { sessionResource } from "../store/coordination/resources.ts";
 import type { RunResult } from "../views/result.ts";
 import type { RunHandle, RunOptions } from "./handle.ts";
 import type { RunInput } from "./input/send.ts";
@@ -113,6 +112,7 @@ export class Supervisor {
       stop: () => run.stop(),
       detach: () => {
         run.isDetached = true;
+        if (this.#isClosing) this.#end(run);
         result.catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message));
       },
     };
@@ -147,13 +147,9 @@ export class Supervisor {
   }
 
   #end(run: Run): void {
-    const { id, parent } = run.session;
-    if (run.isDetached) {
-      if (this.#questions.has(id)) run.release();
-      else run.abandon();
-    }
-    // A subagent is stopped through its parent, which then records a stopped call and not a failed one.
-    else if (!parent || !this.#runtime.store.leases.holds(sessionResource(parent.sessionId))) run.stop();
+    if (run.isDetached && this.#questions.has(run.session.id)) run.release();
+    else if (run.isDetached) run.abandon();
+    else if (!run.options.isForParent) run.stop();
   }
 
   #runsOf(sessionId: string): Run[] {

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { endless, gate, userTexts } from "../runs/support.ts";
-import { call, calls, models, outOfQuota } from "../support/provider/index.ts";
+import { call, calls, hang, models, outOfQuota } from "../support/provider/index.ts";
 import { bash, textAt, until, write, writeFiles } from "../support/world.ts";
 import { agent, changedIn, createBench, delegate, lastResult } from "./files-bench.ts";
 
@@ -332,4 +332,17 @@ describe("from agent files", () => {
     expect(bench.folders()).toHaveLength(1);
     expect(await changedIn(child)).toEqual(["b"]);
   });
+});
+
+test("closing stops a prompt that a person has sent to a subagent, while its parent is running", async () => {
+  await using bench = await team();
+  bench.script({ lead: [delegate("worker"), hang()], worker: ["Did it", hang()] });
+  const session = await bench.create();
+  const lead = session.prompt("Go");
+  await bench.provider.received(3);
+  const [{ forks }] = await bench.library.tree(session);
+  const worker = (await bench.library.getSession(forks[0].session.id)).prompt("More");
+  await bench.provider.received(4);
+  await bench.library.close();
+  expect([(await lead).status, (await worker).status]).toEqual(["stopped", "stopped"]);
 });

@@ -64,7 +64,7 @@ export async function subagentTools(runtime: Runtime, parent: Journal, { subagen
         resettingCrashes = parent.append([], { session: { crashes: null } });
         resettingCrashes.catch(() => {}); // A failure is thrown when the child's run ends.
       };
-      const run = runtime.runs.attach(session, row, { signal, onEvent, untilIdle: true });
+      const run = runtime.runs.attach(session, row, { signal, onEvent, untilIdle: true, isForParent: true });
       const result = await run.result.finally(() => resettingCrashes);
       return reportOn(runtime, parent.session, session, result);
     },
