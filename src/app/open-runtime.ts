@@ -10,7 +10,7 @@ import type { LoopRuntime } from "../loop/context.ts";
 import { noExtensions } from "../loop/listeners/listeners.ts";
 import type { Engine, EngineRuntime } from "../runs/engines/engine.ts";
 import { LiveEvents } from "../runs/events/live.ts";
-import type { ServerIdentity, SupervisorRuntime } from "../runs/runtime.ts";
+import type { ServerServices, SupervisorRuntime } from "../runs/runtime.ts";
 import { Supervisor } from "../runs/supervisor.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { leaseMsOf, openStore } from "../store/store.ts";
@@ -29,7 +29,7 @@ export interface RuntimeOptions extends Reader {
   readonly inMemory?: boolean;
   /** The runtime is opened for `gc`, `rm` or `archive`, which must work on a full disk. */
   readonly freesSpace?: boolean;
-  readonly server?: ServerIdentity;
+  readonly server?: ServerServices;
 }
 
 export async function openRuntime(options: RuntimeOptions): Promise<Runtime> {

@@ -7,13 +7,11 @@ export interface SupervisorRuntime extends EngineRuntime {
   engine(): Promise<Engine>;
   /** The engine is Temporal. */
   readonly hasWorkers: boolean;
-  readonly server?: ServerIdentity;
+  readonly server?: ServerServices;
 }
 
-/** What `offshoot serve` adds. */
-export interface ServerIdentity {
-  /** Each prompt is marked with it as it is accepted, so that another server resumes the run if this one dies. */
-  readonly id: string;
+/** What `offshoot serve` adds. A server's id is its store's `holderId`. */
+export interface ServerServices {
   /** Asked before the usual places. It knows the uploaded agents, and those of `--agents`. */
   findAgent(given: string): Promise<AgentSpec | undefined>;
 }

@@ -1,7 +1,8 @@
 // On the local engine, input runs in the process that waits for it.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { SessionBinding } from "../../src/app/extensions/binding.ts";
 import { openRuntime } from "../../src/app/open-runtime.ts";
 import { localEngine } from "../../src/runs/engines/local.ts";
 import { has, hasBubblewrap } from "../support/needs.ts";
@@ -117,4 +118,73 @@ test("a prompt that is sent to a server runs with the server's environment", asy
   await world.first;
   await server.settled(id);
   expect(lastResult(world)).toBe("server");
+});
+
+test("a prompt that is sent again with its key runs in the process that now waits for it", async () => {
+  await using world = await behindARun(printStage, "Second.");
+  const session = await world.session();
+  const prompt = { kind: "prompt", text: "two", idempotencyKey: "k" };
+  {
+    await using gone = await world.openWith({ STAGE: "gone" });
+    await gone.runs.accept(session, prompt);
+  }
+  await using sender = await world.openWith({ STAGE: "staging" });
+  const second = await sender.runs.submit(session, prompt);
+  world.open();
+  expect([(await world.first).text, (await second.result).text]).toEqual(["First.", "Second."]);
+  expect(lastResult(world)).toBe("staging");
+  await world.expectNothingLeft();
+});
+
+test("an extension's prompt runs in its own process, when another has the session", async () => {
+  await using world = await behindARun(printStage, "Second.");
+  await using sender = await world.openWith({ STAGE: "staging" });
+  await (await SessionBinding.to(sender, await world.session())).sendUserMessage("two", false);
+  world.open();
+  await until(async () => (await world.entries()).at(-1).text === "Second.");
+  expect(lastResult(world)).toBe("staging");
+});
+
+test("a resume gives its own run's result, although the next sender has started by then", async () => {
+  await using world = await createRunWorld();
+  const { open, opened } = gate();
+  world.provider.reply("Ready.", hang("Resumed.", opened), hang());
+  await world.first("start");
+  const session = await world.session();
+  await world.runtime.runs.accept(session, { kind: "prompt", text: "one" });
+
+  // This process is slow from the moment that it hands the session over.
+  const { leases } = world.runtime.store;
+  const tryAcquire = leases.tryAcquire.bind(leases);
+  vi.spyOn(leases, "tryAcquire").mockImplementationOnce(async (resource) => {
+    const lease = await tryAcquire(resource);
+    return {
+      ...lease,
+      [Symbol.asyncDispose]: () => lease[Symbol.asyncDispose]().then(() => world.provider.received(3)),
+    };
+  });
+  const resumed = world.runtime.runs.resume(session, {}, { untilIdle: true });
+  await world.provider.received(2);
+  await using sender = await world.open();
+  await sender.runs.submit(session, { kind: "prompt", text: "two" });
+  open();
+  expect(await resumed.result).toMatchObject({ status: "completed", text: "Resumed." });
+});
+
+test("two servers that are both full do not wait for each other", async () => {
+  await using world = await createRunWorld();
+  await using one = await serveInProcess(world, { maxRuns: 1 });
+  await using two = await serveInProcess(world, { maxRuns: 1 });
+  const { open, opened } = gate();
+  world.provider.reply(...Array.from({ length: 6 }, () => hang("Done.", opened)));
+  const [a, b] = [(await one.client.sessions.create()).id, (await two.client.sessions.create()).id];
+  const event = { type: "message", steer: false, data: { role: "user", content: "go" } };
+  const send = (server, id) => server.request("POST", `/v1/sessions/${id}/events`, event);
+  await Promise.all([send(one, a), send(two, b)]);
+  await world.provider.received(2);
+  await Promise.all([send(two, a), send(one, b)]);
+  await Promise.all([send(one, a), send(two, b)]);
+  open();
+  await Promise.all([one.settled(a), two.settled(b)]);
+  expect(world.provider.requests).toHaveLength(6);
 });

@@ -65,15 +65,13 @@ export class SessionBinding {
     return this.#write(async (session) => {
       if (isLeaving)
         throw new OffshootError("refused", "The session is being left, so it takes no prompt.", "Use withSession.");
-      const message = await prepareMessage(
-        this.#runtime,
-        { text: String(text), isUnattended: true },
-        session.settings.agent,
-      );
+      // A run that is under way here continues with the prompt, so nothing needs to wait for it.
+      const isUnattended = this.held?.takesInput;
+      const message = await prepareMessage(this.#runtime, { text: String(text), isUnattended }, session.settings.agent);
       const row = await this.#runtime.store.transaction((tx) =>
         acceptPrompt(tx, session.id, message, { steer, source: "extension" }),
       );
-      if (this.held?.takesInput) return;
+      if (isUnattended && this.held?.takesInput) return;
       const run = this.#runtime.runs
         .attach(session, row, { signal: this.#leaving.signal })
         .result.catch((error: unknown) => this.#runtime.caller.notify(toFailure(error).message))

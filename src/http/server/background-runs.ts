@@ -13,7 +13,6 @@ import { viewSession } from "../../views/session.ts";
 import type { Log } from "./log.ts";
 
 export interface BackgroundOptions {
-  readonly serverId: string;
   /** How many sessions may run at once. */
   readonly limit: number;
   readonly log: Log;
@@ -26,31 +25,29 @@ export class BackgroundRuns {
     schedule: (sessionId, start) => this.#queue.add(sessionId, () => this.#scope.track(this.#run(sessionId, start))),
   };
   readonly #scope: Scope;
-  readonly #serverId: string;
   readonly #log: Log;
   readonly #queue: SessionQueue;
   /** By session, what was logged last. A prompt and the messages that steer it come to one result. */
   readonly #lastOutcomes = new Map<string, string>();
 
-  constructor(scope: Scope, { serverId, limit, log, stopping }: BackgroundOptions) {
+  constructor(scope: Scope, { limit, log, stopping }: BackgroundOptions) {
     this.#scope = scope;
-    this.#serverId = serverId;
     this.#log = log;
     this.#queue = new SessionQueue(limit, stopping);
   }
 
   /** Takes on a run that this server did not start. Call it before the run continues. */
   async adopt(sessionId: string): Promise<void> {
-    const serverId = this.#serverId;
+    const { db, leases } = this.#scope.runtime.store;
     for (const runId of await this.#unfinished(sessionId))
-      await markServed(this.#scope.runtime.store.db, { sessionId, runId, serverId });
+      await markServed(db, { sessionId, runId, serverId: leases.holderId });
   }
 
   /** Resumes the interrupted runs of dead servers, and those of ours that another process took on and dropped. */
   async resumeInterrupted(): Promise<void> {
     const { runtime } = this.#scope;
     const { db, leases } = runtime.store;
-    const serverId = this.#serverId;
+    const serverId = leases.holderId;
     for (const run of await servedRuns(db)) {
       const isOurs = run.serverId === serverId;
       if (this.#queue.has(run.sessionId) || (!isOurs && (await leases.holderOf(serverResource(run.serverId)))))

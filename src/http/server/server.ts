@@ -7,7 +7,6 @@ import { getRequestListener } from "@hono/node-server";
 import type { RuntimeOptions } from "../../app/open-runtime.ts";
 import { Scope } from "../../app/scope.ts";
 import { messageOf, OffshootError, systemCode, toFailure } from "../../core/errors.ts";
-import { newId } from "../../core/ids.ts";
 import { shutDownAfterCrashes } from "../../sessions/lifecycle/after-crash.ts";
 import { serverResource } from "../../store/coordination/resources.ts";
 import { automate } from "../../tasks/automation.ts";
@@ -53,14 +52,13 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     agentFolders.map((folder) => resolve(cwd, folder)),
     notify,
   );
-  const serverId = newId();
   const findAgent = (id: string) => agents.find(scope.runtime.store.db, id);
-  const scope: Scope = await Scope.open({ env, cwd, notify, server: { id: serverId, findAgent } });
+  const scope: Scope = await Scope.open({ env, cwd, notify, server: { findAgent } });
 
   const stop = new AbortController();
   const stopping = stop.signal;
   setMaxListeners(0, stopping); // Every stream listens.
-  const background = new BackgroundRuns(scope, { serverId, limit: maxRuns, log, stopping });
+  const background = new BackgroundRuns(scope, { limit: maxRuns, log, stopping });
   const inFlight = new Set<Promise<unknown>>();
   const server: Server = {
     scope,
@@ -95,7 +93,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     const token = tokenOf(scope.runtime);
     const app = createApp(server, new Access(token, { host, allowHosts }), log);
     listener.on("request", getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-    await scope.runtime.store.leases.tryAcquire(serverResource(serverId)); // Held until the process ends.
+    const { leases } = scope.runtime.store;
+    await leases.tryAcquire(serverResource(leases.holderId)); // Held until the process ends.
     const port = await listen(listener, options.port, host);
     await shutDownAfterCrashes(scope.runtime);
     await resumeInterrupted(server);

@@ -119,7 +119,7 @@ async function advanceRun<Message>(
   const { session, done } = run.progress;
   const body = { kind: "user", text: wellFormed(wordsOf(done.prompt)), limits: { maxTurns } } as const;
   // After a crash the key finds the prompt that was accepted, and so its run.
-  const message = { body, blobs: [], idempotencyKey: done.key };
+  const message = { body, blobs: [], idempotencyKey: done.key, sender: await runtime.store.leases.announce() };
   const row = await runtime.store.transaction((tx) =>
     acceptPrompt(tx, session.id, message, { supersedes: session.summary.runId }),
   );

@@ -6,7 +6,7 @@ import { newId } from "../../core/ids.ts";
 import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
 import { titleOf } from "../../core/text/text.ts";
 import { sessionGone } from "../../loop/journal.ts";
-import { addToInbox, readInbox } from "../../store/conversation/inbox.ts";
+import { addToInbox, readInbox, replaceInInbox } from "../../store/conversation/inbox.ts";
 import { type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { getEntry } from "../../store/conversation/threads.ts";
 import { markServed } from "../../store/coordination/served-runs.ts";
@@ -40,7 +40,12 @@ export async function acceptPrompt(
       "Give each prompt a key of its own.",
     );
   }
-  if (earlier) return earlier;
+  if (earlier) {
+    // The first sender has probably gone, and the prompt is now to run where it was sent again.
+    const row = { ...earlier, input: { ...earlier.input, sender: message.sender } };
+    await replaceInInbox(tx, sessionId, row);
+    return row;
+  }
 
   if (!session.title) await updateSession(tx, sessionId, { title: titleOf(message.body.text) });
   const { phase, runId: latest } = session.summary;

@@ -28,7 +28,7 @@ export interface Message {
   readonly body: UserBody;
   readonly blobs: readonly PackedBlob[];
   readonly idempotencyKey?: string;
-  /** The server that accepted the prompt, and so is responsible for its run. */
+  /** The server that accepted the prompt, and so is responsible for its run. If it dies, another resumes the run. */
   readonly serverId?: string;
   /** The process that will wait for its run. */
   readonly sender?: string;
@@ -76,8 +76,9 @@ export async function prepareMessage(
     output,
     tools,
   };
-  const sender = prompt.isUnattended ? undefined : await runtime.store.leases.announce();
-  return { body, blobs, idempotencyKey, sender, serverId: runtime.server?.id };
+  const { leases } = runtime.store;
+  const sender = prompt.isUnattended ? undefined : await leases.announce();
+  return { body, blobs, idempotencyKey, sender, serverId: runtime.server && leases.holderId };
 }
 
 async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {
