@@ -104,7 +104,8 @@ test("over fifty turns a huge file is named as skipped once, and a large one is 
   const turns = Array.from({ length: 50 }, (_, turn) => bash(`echo ${turn} > a`));
   const make = "dd if=/dev/null of=huge bs=1048576 seek=200; head -c 4000000 /dev/urandom > large";
   world.provider.reply(bash(make), ...turns, say("Done."));
-  const { code, stderr } = await world.offshoot("--json", "run", "count", "--name", "s");
+  // The database's log would count toward the home's size, and it is sure to be gone only once the process has exited.
+  const { code, stderr } = await world.start("--json", "run", "count", "--name", "s").done;
   expect(code).toBe(0);
   expect(stderr.match(/Skipped by checkpoints.*huge \(over 50/g)).toHaveLength(1);
   const source = await world.path("s");
