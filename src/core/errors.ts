@@ -1,4 +1,5 @@
 import { action, isKnown, type Part, Phrase, phrase, type Reader } from "./hints/phrase.ts";
+import { clip } from "./text/text.ts";
 
 /** Every way that Offshoot says no, and how each surface reports it. */
 const codes = {
@@ -71,6 +72,18 @@ export class OffshootError extends Error implements Failure {
   get parts(): Failure["parts"] {
     return this.#parts;
   }
+}
+
+export const badInput = (message: string | Phrase, hint: string | Phrase) =>
+  new OffshootError("bad_input", message, hint);
+
+/** The error for a name or an id that matches nothing, either at all or among those of `owner`. */
+export function noSuch(noun: string, given: string, hint: string | Phrase, owner?: string): OffshootError {
+  return new OffshootError(
+    "not_found",
+    `${owner ? `${owner} has` : "There is"} no ${noun} '${clip(given, 80)}'.`,
+    hint,
+  );
 }
 
 const partsOf = (text: string | Phrase) => (text instanceof Phrase ? text.parts : undefined);

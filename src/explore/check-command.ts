@@ -1,7 +1,7 @@
 // The command with which race and bisect check whether files are good.
 
 import { loadConfig } from "../agents/config.ts";
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { wellFormed } from "../core/text/text.ts";
@@ -26,18 +26,18 @@ export const keptOutputChars = 32_000;
 export async function checkCommandOf({ home }: Pick<Runtime, "home">, repository: string | undefined, given?: string) {
   const { config, untrusted } = given === undefined ? await loadConfig({ home, repository }) : { config: undefined };
   const command = given ?? config?.check;
-  if (command?.includes("\0")) throw new OffshootError("bad_input", "The check holds a NUL character.", "Remove it.");
+  if (command?.includes("\0")) throw badInput("The check holds a NUL character.", "Remove it.");
   if (command?.trim()) return command;
   const hint = untrusted
     ? phrase`Give one, as in ${option("check")}. ${untrusted} is not used until you run ${action("trust")}.`
     : phrase`Give one, as in ${option("check")}, or set 'check' in .offshoot/config.yaml.`;
-  throw new OffshootError("bad_input", "There is no command to check the work with.", hint);
+  throw badInput("There is no command to check the work with.", hint);
 }
 
 export function timeoutOf(seconds = defaultTimeoutSeconds): number {
   if (typeof seconds === "number" && seconds > 0 && seconds <= maxTimeoutSeconds) return seconds;
   const hint = `Give a number of seconds above 0, up to ${maxTimeoutSeconds}.`;
-  throw new OffshootError("bad_input", `The time limit cannot be ${seconds}.`, hint);
+  throw badInput(`The time limit cannot be ${seconds}.`, hint);
 }
 
 /** A check runs code that an agent wrote, so it is confined as that session's commands are. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Entry } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
+import { badInput, noSuch, OffshootError } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
 import { hasClientModel } from "../core/settings.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text/text.ts";
@@ -49,15 +49,11 @@ export async function findSession(
   const matches = whole ? [whole] : text && !exact ? await sessionsByPrefix(db, text) : [];
   const [session] = matches;
   if (!session) {
-    throw new OffshootError(
-      "not_found",
-      `There is no session '${clip(text, 80)}'.`,
-      phrase`List them with ${action("listAll")}.`,
-    );
+    throw noSuch("session", text, phrase`List them with ${action("listAll")}.`);
   }
   if (matches.length > 1) {
     const message = `'${text}' could be ${listSome(matches.map(({ name }) => name))}.`;
-    throw new OffshootError("bad_input", message, "Give more of the name.");
+    throw badInput(message, "Give more of the name.");
   }
   const repository = session.repositoryId ? await getRepository(db, { id: session.repositoryId }) : undefined;
   // If its repository has moved and we are in it, looking it up records the move.
@@ -130,7 +126,7 @@ export type Cut = { readonly at: string | number } | { readonly before: string |
 export function cutOf(at: string | number | undefined, before: string | number | undefined): Cut | undefined {
   if (at === undefined) return before === undefined ? undefined : { before };
   if (before === undefined) return { at };
-  throw new OffshootError("bad_input", "A fork cannot be both at an entry and before one.", "Leave one of them out.");
+  throw badInput("A fork cannot be both at an entry and before one.", "Leave one of them out.");
 }
 
 export interface Moment extends EntryFiles {
@@ -146,11 +142,7 @@ export async function findMoment(runtime: Pick<Runtime, "store">, session: Sessi
   if ("at" in cut) return { last: entry, ...files };
   if (entry.kind !== "user") {
     const hint = phrase`Name one of the prompts in ${action("show", session.name)}, or cut at entry ${entry.seq - 1} instead.`;
-    throw new OffshootError(
-      "bad_input",
-      phrase`${option("before")} takes a user message, and entry ${entry.seq} is not one.`,
-      hint,
-    );
+    throw badInput(phrase`${option("before")} takes a user message, and entry ${entry.seq} is not one.`, hint);
   }
   return {
     last: await entryAt(runtime.store.db, entry.threadId, entry.seq - 1),
@@ -161,9 +153,5 @@ export async function findMoment(runtime: Pick<Runtime, "store">, session: Sessi
 
 export function sandboxIdOf(session: SessionRecord): string {
   if (session.sandboxId) return session.sandboxId;
-  throw new OffshootError(
-    "bad_input",
-    `${session.name} has no files.`,
-    "Start a session in a repository to work on files.",
-  );
+  throw badInput(`${session.name} has no files.`, "Start a session in a repository to work on files.");
 }

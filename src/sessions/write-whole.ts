@@ -11,7 +11,7 @@ import {
   statSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { OffshootError } from "../core/errors.ts";
+import { badInput, OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -33,7 +33,7 @@ export async function writeWhole(
   const there = statSync(path, { throwIfNoEntry: false });
   if ((there && !there.isFile()) || !statSync(dirname(path), { throwIfNoEntry: false })?.isDirectory()) {
     const message = there ? `${path} is not a plain file.` : `There is no folder ${dirname(path)}.`;
-    throw new OffshootError("bad_input", message, "Name a file in a folder that exists.");
+    throw badInput(message, "Name a file in a folder that exists.");
   }
   const target = there ? realpathSync(path) : join(realpathSync(dirname(path)), basename(path));
   if (target === store.location || target.startsWith(`${store.location}-`))

@@ -1,6 +1,6 @@
 // Review comments: stored as they are written, and sent to the agent together.
 
-import { OffshootError } from "../core/errors.ts";
+import { badInput, noSuch, OffshootError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { clip, plural, wellFormed } from "../core/text/text.ts";
@@ -29,8 +29,6 @@ export interface NewComment extends Pick<Comment, "path" | "side" | "line" | "bo
   /** The lines as the reviewer saw them, which an agent may have changed since. By default, as they are now. */
   readonly quote?: string;
 }
-
-const badInput = (message: string, hint: string) => new OffshootError("bad_input", message, hint);
 
 function checkBody(body: string): string {
   if (body.trim()) return checkText("comment", body.trim());
@@ -72,11 +70,7 @@ async function linesNow(runtime: SandboxRuntime, task: TaskRecord, { path, side,
 async function findComment(tx: Db, task: TaskRecord, id: string): Promise<Comment> {
   const comment = (await readComments(tx, task.id)).find((each) => each.id === id);
   if (comment) return comment;
-  throw new OffshootError(
-    "not_found",
-    `Task ${task.number} has no comment '${clip(id, 80)}'.`,
-    "List its comments again.",
-  );
+  throw noSuch("comment", id, "List its comments again.", `Task ${task.number}`);
 }
 
 /** The agent has not seen the new words, so the comment counts as unsent. */
@@ -146,11 +140,7 @@ function recipientOf({ number }: TaskRecord, sessions: readonly SessionRecord[],
   if (given === undefined) return latestOf(sessions);
   const session = sessions.find(({ id, name }) => id === given || name === given);
   if (session) return session;
-  throw new OffshootError(
-    "not_found",
-    `Task ${number} has no session '${clip(given, 80)}'.`,
-    "Name one of its own, or none.",
-  );
+  throw noSuch("session", given, "Name one of its own, or none.", `Task ${number}`);
 }
 
 function reviewMessage(comments: readonly Comment[], preface = ""): string {

@@ -1,8 +1,8 @@
 import assert from "node:assert";
-import { OffshootError } from "../core/errors.ts";
+import { noSuch } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { didYouMean } from "../core/text/suggest.ts";
-import { clip, wellFormed } from "../core/text/text.ts";
+import { wellFormed } from "../core/text/text.ts";
 import { getTask, type TaskRecord } from "../store/board/tasks.ts";
 import { readWorkflows, type Step, type Workflow } from "../store/board/workflows.ts";
 import type { Db } from "../store/db/schema.ts";
@@ -14,11 +14,7 @@ export async function findTask(db: Db, given: string): Promise<TaskRecord> {
   const number = /^#?(\d{1,9})$/.exec(given)?.[1];
   const task = await getTask(db, number ? { number: Number(number) } : { id: wellFormed(given) });
   if (task) return task;
-  throw new OffshootError(
-    "not_found",
-    `There is no task '${clip(given, 80)}'.`,
-    phrase`List them with ${action("listTasks")}.`,
-  );
+  throw noSuch("task", given, phrase`List them with ${action("listTasks")}.`);
 }
 
 /** Finds a workflow by id, or by name in any case. */
@@ -28,7 +24,7 @@ export async function findWorkflow(db: Db, given = defaultWorkflowId): Promise<W
     all.find(({ id }) => id === given) ?? all.find(({ name }) => name.toLowerCase() === given.toLowerCase());
   if (workflow) return workflow;
   const names = all.map(({ name }) => name);
-  throw new OffshootError("not_found", `There is no workflow '${clip(given, 80)}'.`, didYouMean(given, names));
+  throw noSuch("workflow", given, didYouMean(given, names));
 }
 
 /** The index of the step that has this id, or else this name in any case; -1 if there is none. */
@@ -41,7 +37,7 @@ export function findStep({ name, steps }: Workflow, given: string): Step {
   const step = steps[indexOfStep(steps, given)];
   if (step) return step;
   const hint = `Its steps are: ${steps.map((each) => each.name).join(", ")}.`;
-  throw new OffshootError("not_found", `The workflow ${name} has no step '${clip(given, 80)}'.`, hint);
+  throw noSuch("step", given, hint, `The workflow ${name}`);
 }
 
 export interface Column {

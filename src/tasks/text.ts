@@ -1,5 +1,5 @@
 // The words that people put on the board, and their limits.
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { plural, printable, wellFormed } from "../core/text/text.ts";
 
 const maxTitleChars = 200;
@@ -10,13 +10,13 @@ export function checkTitle(given: string): string {
   const title = given.length > maxTextChars ? given : printable(wellFormed(given)).replace(/\s+/g, " ").trim();
   if (title && title.length <= maxTitleChars) return title;
   const message = title ? `A title has at most ${maxTitleChars} characters.` : "The title is empty.";
-  throw new OffshootError("bad_input", message, "Name the task in a few words, and put the rest in its description.");
+  throw badInput(message, "Name the task in a few words, and put the rest in its description.");
 }
 
 export function checkText(what: string, given: string): string {
   if (given.length <= maxTextChars) return wellFormed(given);
   const message = `The ${what} is over ${plural(maxTextChars, "character")}.`;
-  throw new OffshootError("bad_input", message, "Keep long text in a file of the repository, and name that file.");
+  throw badInput(message, "Keep long text in a file of the repository, and name that file.");
 }
 
 /** The text in a form that is safe in a branch, a folder or a shell. The result may be empty. */

@@ -1,7 +1,7 @@
 import { installCommand, mayBeInstalled } from "../../agents/acp-presets.ts";
 import { type AcpProgram, outsideModel } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { option, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 
@@ -15,7 +15,7 @@ interface PlannedRun {
 export function checkAcpRun(acp: AcpProgram, settings: Settings, { env, hasFiles, maxCostUsd }: PlannedRun): void {
   const { name } = settings.agent;
   const refusal = (why: string | Phrase, hint: string | Phrase) =>
-    new OffshootError("bad_input", phrase`${name} is an outside agent, ${why}.`, hint);
+    badInput(phrase`${name} is an outside agent, ${why}.`, hint);
   if (settings.model !== outsideModel(name)) {
     const hint = phrase`Leave out ${option("model")}. An agent file can pick one of its models, with 'acp: {options: {model: …}}'.`;
     throw refusal(`and cannot be given the model ${settings.model}`, hint);

@@ -8,7 +8,7 @@ import {
   PROTOCOL_VERSION,
   RequestError,
 } from "@agentclientprotocol/sdk";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
 import { version } from "../../package.ts";
@@ -87,7 +87,7 @@ function checkOneOf(what: string, given: string, known: readonly string[]): void
   if (known.includes(given)) return;
   const choices = known.length > 0 ? didYouMean(given, known) : "It offers none.";
   const hint = phrase`${choices} Fix 'acp.options' in the agent's file, then name it again with ${option("agent")}.`;
-  throw new OffshootError("bad_input", `The agent has no ${what}.`, hint);
+  throw badInput(`The agent has no ${what}.`, hint);
 }
 
 function offered(servers: SessionRequest["servers"], { mcpCapabilities }: AgentCapabilities): OfferedServer[] {

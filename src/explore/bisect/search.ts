@@ -2,7 +2,7 @@
 
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { changesBetween } from "../../loop/notes/changes-between.ts";
@@ -148,5 +148,5 @@ async function stepsOf(
   }
   if (steps.length > 0) return steps;
   const hint = phrase`Give it something to do first: ${action("prompt", session.name)}`;
-  throw new OffshootError("bad_input", `${session.name} has no entries, so there is nothing to search.`, hint);
+  throw badInput(`${session.name} has no entries, so there is nothing to search.`, hint);
 }

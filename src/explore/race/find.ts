@@ -1,5 +1,5 @@
-import { OffshootError } from "../../core/errors.ts";
-import { clip, wellFormed } from "../../core/text/text.ts";
+import { noSuch } from "../../core/errors.ts";
+import { wellFormed } from "../../core/text/text.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { currentRepository, findSession } from "../../sessions/find.ts";
 import { sessionToResume } from "../../sessions/history/read.ts";
@@ -14,7 +14,7 @@ export async function findRace({ store }: Pick<Runtime, "store">, given: string)
   const [race] = await listRaces(store.db, { called: wellFormed(given) });
   if (race) return race;
   const hint = "A race is kept for as long as the session of one of its entrants is.";
-  throw new OffshootError("not_found", `There is no race '${clip(given, 80)}'.`, hint);
+  throw noSuch("race", given, hint);
 }
 
 /** Lists the unfinished races that no live process is running, newest first. */

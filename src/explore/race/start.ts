@@ -3,7 +3,7 @@
 import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { RunLimits } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { checkName, randomName } from "../../core/names.ts";
@@ -180,7 +180,7 @@ function choicesPerEntrant({ entrants = [], count = 1 }: RaceOptions): Choices[]
   const given = entrants.length > 0 ? entrants : [{}];
   if (!Number.isInteger(count) || count < 1 || count * given.length > maxEntrants) {
     const message = `A race has from 1 to ${maxEntrants} entrants, and this one would have ${count * given.length}.`;
-    throw new OffshootError("bad_input", message, "Change the count, or give fewer models and agents.");
+    throw badInput(message, "Change the count, or give fewer models and agents.");
   }
   return given.flatMap((choices) => Array.from({ length: count }, () => choices));
 }
@@ -188,7 +188,7 @@ function choicesPerEntrant({ entrants = [], count = 1 }: RaceOptions): Choices[]
 async function forkedOrigin(runtime: SupervisorRuntime, from: SessionRecord, options: RaceOptions): Promise<Origin> {
   if (options.base !== undefined || options.withChanges) {
     const message = `A race from ${from.name} starts with the files of that session.`;
-    throw new OffshootError("bad_input", message, phrase`Leave out ${option("base")} and ${option("withChanges")}.`);
+    throw badInput(message, phrase`Leave out ${option("base")} and ${option("withChanges")}.`);
   }
   const { path, gitDir } = (await openSandbox(runtime, sandboxIdOf(from))).main.record.repository;
   return {
@@ -202,8 +202,7 @@ async function forkedOrigin(runtime: SupervisorRuntime, from: SessionRecord, opt
 
 async function newOrigin(runtime: SupervisorRuntime, { cut, base, withChanges }: RaceOptions): Promise<Origin> {
   if (cut)
-    throw new OffshootError(
-      "bad_input",
+    throw badInput(
       phrase`${option("at")} and ${option("before")} name an entry of a session.`,
       phrase`Add ${option("from")}.`,
     );
@@ -241,7 +240,7 @@ async function nameFor(
     checkName(name);
     try {
       if ((await listRaces(runtime.store.db, { called: name })).length > 0)
-        throw new OffshootError("bad_input", `There is already a race named ${name}.`, "Choose another name.");
+        throw badInput(`There is already a race named ${name}.`, "Choose another name.");
       for (let number = 1; number <= count; number++) await checkNameFree(runtime, `${name}-${number}`, gitDir);
       return name;
     } catch (error) {

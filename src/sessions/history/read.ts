@@ -1,7 +1,7 @@
 // Reads sessions. Nothing here takes a lease or changes anything.
 
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { isKind } from "../../core/inbox.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -40,11 +40,7 @@ export async function checkWorksHere(
   { name, sandboxId }: SessionRecord,
 ): Promise<void> {
   if (sandboxId && (await getSandbox(store.db, sandboxId))?.here) return;
-  throw new OffshootError(
-    "bad_input",
-    `${name} does not work in your own folder.`,
-    phrase`Leave out ${option("here")} to continue it.`,
-  );
+  throw badInput(`${name} does not work in your own folder.`, phrase`Leave out ${option("here")} to continue it.`);
 }
 
 export interface Conversation {

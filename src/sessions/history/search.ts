@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { findWorkTree } from "../../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -30,11 +30,7 @@ export async function searchSessions(
   const { db, dialect } = runtime.store;
   const words = wordsOf(text);
   if (!text.trim() || words.length > maxSearchWords) {
-    throw new OffshootError(
-      "bad_input",
-      `A search takes from 1 to ${maxSearchWords} words.`,
-      "Give a few that the entry holds.",
-    );
+    throw badInput(`A search takes from 1 to ${maxSearchWords} words.`, "Give a few that the entry holds.");
   }
   const repository = all ? undefined : await currentRepository(runtime);
   if (!all && !repository && (await findWorkTree(runtime.caller.cwd, runtime.caller.env))) return [];

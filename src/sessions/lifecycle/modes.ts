@@ -1,7 +1,7 @@
 // A session's thread and its sandbox may each be new, continued or forked.
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, noSuch } from "../../core/errors.ts";
 import { type SandboxShutdown, sandboxShutdowns } from "../../core/settings.ts";
-import { clip, wellFormed } from "../../core/text/text.ts";
+import { wellFormed } from "../../core/text/text.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import { findThread } from "../../store/conversation/threads.ts";
@@ -20,8 +20,6 @@ export interface Modes {
   readonly sandbox?: SandboxMode;
   readonly sandboxShutdown?: SandboxShutdown;
 }
-
-const badInput = (message: string, hint: string) => new OffshootError("bad_input", message, hint);
 
 /** Programs in plain JavaScript pass these too, so the types alone are not enough. */
 export function checkModes(options: Modes & CheckoutOptions, repo: string | null): void {
@@ -70,8 +68,7 @@ export async function findSourceThread({ store }: Pick<Runtime, "store">, { mode
   if (mode === "new" && thread)
     throw badInput(`There is already a thread '${threadId}'.`, "Choose another id, or use mode 'continue'.");
   if (mode === "new") return undefined;
-  if (!thread)
-    throw new OffshootError("not_found", `There is no thread '${clip(threadId, 80)}'.`, "Pass a session's threadId.");
+  if (!thread) throw noSuch("thread", threadId, "Pass a session's threadId.");
   const session = await getSession(db, { id: thread.sessionId });
   if (mode === "continue" && session?.threadId !== thread.id) {
     throw badInput(

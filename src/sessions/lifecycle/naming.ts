@@ -1,5 +1,5 @@
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { branchOf } from "../../core/names.ts";
 import { printable, wellFormed } from "../../core/text/text.ts";
 import { finishPending, lockSandbox } from "../../sandbox/acquire.ts";
@@ -28,7 +28,7 @@ export async function labelEntry(
   const label = wellFormed(text).trim();
   if (!isLabel(label)) {
     const message = `A label is one line of up to ${maxLabelChars} characters, and not just a number.`;
-    throw new OffshootError("bad_input", message, "Try one such as 'before-refactor'.");
+    throw badInput(message, "Try one such as 'before-refactor'.");
   }
   const entry = await findEntry(runtime, session, ref);
   await setLabel(runtime.store.db, session.id, label, entry.id);

@@ -2,10 +2,10 @@
 
 import { join } from "node:path";
 import { advise } from "../../core/caller.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
-import { clip, listSome } from "../../core/text/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { checkFolderFree } from "../../runs/leases.ts";
 import { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import {
@@ -84,12 +84,7 @@ export async function planFilesFrom(
 ): Promise<FilesPlan> {
   const record = await getSandbox(runtime.store.db, sandboxId);
   const [user] = record ? await listSessions(runtime.store.db, { sandboxId }) : [];
-  if (!record || !user)
-    throw new OffshootError(
-      "not_found",
-      `There is no sandbox '${clip(sandboxId, 80)}'.`,
-      "Pass a session's sandboxId.",
-    );
+  if (!record || !user) throw noSuch("sandbox", sandboxId, "Pass a session's sandboxId.");
   const { repository } = new Sandbox(runtime, record).main.record;
   const location = { repository: repository.path, subfolder: user.settings.subfolder };
   if (mode !== "fork") return { ...location, branchIn: null, shares: record };
@@ -111,8 +106,7 @@ async function workTreeAround({ caller }: Pick<Runtime, "caller">, cwd: string):
 async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: CheckoutOptions): Promise<WorkTree> {
   const { caller } = runtime;
   if (options.base !== undefined || options.withChanges) {
-    throw new OffshootError(
-      "bad_input",
+    throw badInput(
       phrase`${option("here")} works on the files as they are.`,
       phrase`Leave out ${option("base")} and ${option("withChanges")}.`,
     );
@@ -147,11 +141,7 @@ async function startOf(
   const head = (await commitOf(git, "HEAD")) ?? null;
   if (!head && !here && base === undefined) {
     const hint = phrase`Make a first commit, or pass ${option("here")} to work in this folder itself.`;
-    throw new OffshootError(
-      "bad_input",
-      "This repository has no commit yet, so there is nothing to branch from.",
-      hint,
-    );
+    throw badInput("This repository has no commit yet, so there is nothing to branch from.", hint);
   }
   if (base === undefined || base === "HEAD") {
     const ref = await git.maybe(["symbolic-ref", "--quiet", "HEAD"]);
@@ -159,16 +149,10 @@ async function startOf(
   }
   const isBranch = await git.succeeds(["show-ref", "--verify", "--quiet", `refs/heads/${base}`]);
   const commit = await commitOf(git, isBranch ? `refs/heads/${base}` : base);
-  if (!commit)
-    throw new OffshootError(
-      "not_found",
-      `There is no branch or commit '${clip(base, 80)}'.`,
-      "List them with 'git branch --all'.",
-    );
+  if (!commit) throw noSuch("branch or commit", base, "List them with 'git branch --all'.");
   if (withChanges && commit !== head) {
     const message = `Your uncommitted changes were made on another commit than '${base}'.`;
-    throw new OffshootError(
-      "bad_input",
+    throw badInput(
       message,
       phrase`Leave out ${option("base")} or ${option("withChanges")}, or switch to '${base}' first.`,
     );

@@ -6,7 +6,7 @@ import { hostname } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { advise } from "../../core/caller.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { clientModel } from "../../core/settings.ts";
 import { isUnrecordable } from "../../loop/context.ts";
@@ -81,7 +81,7 @@ async function checkCanBranch({ caller }: Pick<Runtime, "caller">): Promise<void
   }
   if (!(await commitOf(Git.in(caller.cwd, caller.env), "HEAD"))) {
     const message = "This repository has no commit yet, so there is nothing to branch from.";
-    throw new OffshootError("bad_input", message, "Have the user make a first commit, then call the tool again.");
+    throw badInput(message, "Have the user make a first commit, then call the tool again.");
   }
 }
 

@@ -1,7 +1,7 @@
-import { OffshootError } from "../../core/errors.ts";
+import { noSuch, OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { branchOf } from "../../core/names.ts";
-import { clip, wellFormed } from "../../core/text/text.ts";
+import { wellFormed } from "../../core/text/text.ts";
 import { driverOf } from "../../drivers/driver.ts";
 import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -28,7 +28,7 @@ export async function sessionOnBranch(
   if (session?.repositoryId === from.repositoryId && (await viewSession(runtime, session)).branch === branchOf(name))
     return session;
 
-  if (!exists) throw new OffshootError("not_found", `There is no session branch '${clip(branch, 80)}'.`, pickOne);
+  if (!exists) throw noSuch("session branch", branch, pickOne);
   const whose = branch === main.record.baseBranch ? "the repository's own branch" : "not a session's branch";
   const hint = `To bring its commits into your branch, use sync. ${pickOne}`;
   throw new OffshootError("refused", `${branch} is ${whose}, and a server works only on a session's.`, hint);

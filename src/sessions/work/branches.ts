@@ -1,8 +1,7 @@
 // Finds the user's branch that work goes to, and moves the session's own branch.
 
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text/text.ts";
+import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
 import { draftOf, type Files } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock, Transact } from "../../sandbox/checkpoints/lock.ts";
 import { restore } from "../../sandbox/checkpoints/restore/restore.ts";
@@ -29,17 +28,10 @@ export async function targetOf(
   }
   const branch = given ?? checkout.record.baseBranch;
   const hint = `Name a branch: offshoot ${command} ${sessionName} ${command === "merge" ? "--into" : "--from"} BRANCH`;
-  if (branch === null)
-    throw new OffshootError("bad_input", `${name} did not start from a branch, so it has none to land on.`, hint);
+  if (branch === null) throw badInput(`${name} did not start from a branch, so it has none to land on.`, hint);
   const tip = await checkout.user.maybe(["show-ref", "--verify", "--hash", `refs/heads/${branch}`]);
-  if (!tip)
-    throw new OffshootError(
-      "not_found",
-      `${checkout.record.dir || "The repository"} has no branch '${clip(branch, 80)}'.`,
-      hint,
-    );
-  if (branch === checkout.record.branch)
-    throw new OffshootError("bad_input", `${branch} is the session's own branch.`, hint);
+  if (!tip) throw noSuch("branch", branch, hint, checkout.record.dir || "The repository");
+  if (branch === checkout.record.branch) throw badInput(`${branch} is the session's own branch.`, hint);
   return { branch, tip };
 }
 

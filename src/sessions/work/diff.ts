@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
 import { type Checkpoint, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -59,7 +59,7 @@ export async function diffSession(
   if (!other) return diffOfWork(await rangesOfWork(own.sandbox, own.checkpoint.id), own.checkpoint.id);
   if (other.repositoryId !== session.repositoryId) {
     const message = `${session.name} and ${other.name} belong to different repositories.`;
-    throw new OffshootError("bad_input", message, "Compare two sessions of one repository.");
+    throw badInput(message, "Compare two sessions of one repository.");
   }
   return diffSnapshots(own, await snapshotOf(runtime, other), "Compare a session with one of its forks.");
 }
@@ -123,8 +123,7 @@ export async function diffOfWork(
 
 async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promise<Diff> {
   const layoutOf = ({ sandbox }: Snapshot) => sandbox.checkouts.map(({ record }) => record.repository.id).join();
-  if (layoutOf(from) !== layoutOf(to))
-    throw new OffshootError("bad_input", "The two sides do not have the same checkouts.", hint);
+  if (layoutOf(from) !== layoutOf(to)) throw badInput("The two sides do not have the same checkouts.", hint);
   const ranges: DiffRange[] = [];
   for (const checkout of from.sandbox.checkouts) {
     // Both trees are written to one checkout's objects. The commits that they build on are pinned where both can see them.

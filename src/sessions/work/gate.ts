@@ -1,8 +1,8 @@
 // The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
 
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { clip, listSome } from "../../core/text/text.ts";
+import { listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { isSparseCheckout } from "../../sandbox/checkpoints/git/git-index.ts";
@@ -81,7 +81,7 @@ export async function saveWork({ name, sessionName }: Owner, lock: SandboxLock):
     const hint = main.here
       ? "Its changes are there already."
       : phrase`Copy what you want from ${action("path", sessionName)}.`;
-    throw new OffshootError("bad_input", `${name} ${where}, so it has no branch.`, hint);
+    throw badInput(`${name} ${where}, so it has no branch.`, hint);
   }
   await checkGit(runtime.caller.env);
   // Store 10 did not record what a sparse checkout hides. Only a scan of the folder distinguishes that from a deletion.
@@ -124,7 +124,7 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
   const chain = await readCheckpointChain(sandbox.runtime.store.db, sandbox.record.checkpointId);
   if (!chain.some((checkpoint) => checkpoint.id === id)) {
     const hint = "Give the 'checkpoint' of its diff.";
-    throw new OffshootError("not_found", `${name} has no checkpoint '${clip(id, 80)}'.`, hint);
+    throw noSuch("checkpoint", id, hint, name);
   }
   const reviewed = await loadCheckpoint(sandbox, id);
   const changed: string[] = [];
@@ -144,7 +144,7 @@ async function messageOf(owner: Owner, work: SavedWork, { message }: GateOptions
 
 function checkMessage(message: string | undefined): void {
   if (message === undefined || message.trim()) return;
-  throw new OffshootError("bad_input", "The commit message is empty.", "Say in a few words what the work does.");
+  throw badInput("The commit message is empty.", "Say in a few words what the work does.");
 }
 
 async function mapInOrder<From, To>(

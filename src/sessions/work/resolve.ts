@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Conflict } from "../../core/files.ts";
 import { nonEmpty } from "../../core/groups.ts";
 import { clip, listSome } from "../../core/text/text.ts";
@@ -45,7 +45,7 @@ export async function resolveConflicts(
   { paths, take }: ResolveOptions,
 ): Promise<ResolveResult> {
   if (take !== "session" && take !== "base")
-    throw new OffshootError("bad_input", "There is no such side to take.", "Take 'session' or 'base'.");
+    throw badInput("There is no such side to take.", "Take 'session' or 'base'.");
   await using lease = await holdWithFiles(runtime, session);
   await using lock = await lockSandbox(runtime, sandboxIdOf(session));
   await ensureFolder(lock);

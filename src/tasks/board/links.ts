@@ -1,5 +1,5 @@
 // Parents and blockers. Neither may lead back to the task itself.
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { readBlockers, readStandings, type Standing, setBlockers, type TaskRecord } from "../../store/board/tasks.ts";
 import { readWorkflows, type Workflow } from "../../store/board/workflows.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -24,7 +24,7 @@ export async function openBlockers(db: Db): Promise<(taskId: string) => Standing
 
 export async function blockBy(tx: Db, task: TaskRecord, given: readonly string[]): Promise<void> {
   if (given.length > maxBlockers)
-    throw new OffshootError("bad_input", `A task has at most ${maxBlockers} blockers.`, "Gather some under one task.");
+    throw badInput(`A task has at most ${maxBlockers} blockers.`, "Gather some under one task.");
   const ids = new Set<string>();
   for (const each of given) ids.add((await findTask(tx, each)).id);
   const blockers = (await readBlockers(tx)).set(task.id, [...ids]);
@@ -50,5 +50,5 @@ async function checkNoCycle(tx: Db, task: TaskRecord, linksOf: (id: string) => r
   do cycle.unshift(cameFrom.get(cycle[0] ?? "") ?? task.id);
   while (cycle[0] !== task.id);
   const message = `Task ${task.number} would ${verb} itself: ${cycle.map((id) => numbers.get(id)).join(" → ")}.`;
-  throw new OffshootError("bad_input", message, "Take one of those links away first.");
+  throw badInput(message, "Take one of those links away first.");
 }

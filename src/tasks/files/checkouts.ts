@@ -1,7 +1,7 @@
 // From the repositories that a task names to the sandbox that it owns.
 
 import { join } from "node:path";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
 import { clip } from "../../core/text/text.ts";
@@ -25,8 +25,6 @@ export interface CheckoutChoice {
   readonly baseBranch?: string | null;
   readonly checkoutBranch?: string | null;
 }
-
-const badInput = (message: string, hint: string) => new OffshootError("bad_input", message, hint);
 
 /** The repository around a folder; by default, from the branch that is checked out there. */
 export async function checkoutHere(

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { clip, listSome, wellFormed } from "../../core/text/text.ts";
@@ -35,7 +35,7 @@ export async function addRepository(runtime: SandboxRuntime, given: string): Pro
   const folder = folderAt(runtime, given);
   const hint = "Give the path of a git repository on this machine.";
   if (!existsSync(folder) || !statSync(folder).isDirectory())
-    throw new OffshootError("bad_input", `There is no folder ${clip(folder, 200)}.`, hint);
+    throw badInput(`There is no folder ${clip(folder, 200)}.`, hint);
   const workTree = await findWorkTree(folder, caller.env);
   if (!workTree) await checkNotBare(folder, caller.env);
   if (!workTree) throw new OffshootError("not_a_repository", `${folder} is not in a git repository.`, hint);
@@ -46,8 +46,7 @@ export async function addRepository(runtime: SandboxRuntime, given: string): Pro
 /** The repository with this id, or a refusal if no checkout can be made of it now. */
 export async function usableRepository({ store }: Pick<Runtime, "store">, id: string): Promise<Repository> {
   const repository = await getRepository(store.db, { id: wellFormed(id) });
-  if (!repository?.gitDir)
-    throw new OffshootError("not_found", `There is no repository '${clip(id, 80)}'.`, "Add it by its path first.");
+  if (!repository?.gitDir) throw noSuch("repository", id, "Add it by its path first.");
   if (existsSync(repository.gitDir)) return repository;
   if (store.isShared) {
     const hint = "Do this on a machine that has it. If it has moved, add it again by its new path.";
