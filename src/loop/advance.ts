@@ -6,7 +6,7 @@ import { runCalls } from "./calls/run-calls.ts";
 import { isUnrecordable, type LoopRuntime, type StepContext } from "./context.ts";
 import { checkCrashLoop } from "./crash-loop.ts";
 import { isReleased, untilReleased } from "./lease-released.ts";
-import { noteEditsDuringPause } from "./notes/pause-notes.ts";
+import { noteEditsDuringPause } from "./notes/edit-notes.ts";
 import { type HolderOptions, RunResources } from "./run-resources.ts";
 import { answer } from "./steps/answer.ts";
 import { closeRun } from "./steps/close.ts";

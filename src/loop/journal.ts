@@ -28,6 +28,8 @@ interface AppendOptions {
   readonly write?: (tx: Db) => Promise<unknown>;
 }
 
+type OnEntry = (entry: Entry) => void;
+
 export const sessionGone = (): OffshootError =>
   new OffshootError("not_found", "The session has been removed.", phrase`See what is left with ${action("list")}.`);
 
@@ -36,18 +38,12 @@ export class Journal {
   readonly #store: Store;
   readonly #lease: Lease;
   readonly #entries: Entry[];
-  readonly #onEntry: (entry: Entry) => void;
+  readonly #onEntry: OnEntry;
   #session: SessionRecord;
   #state: ThreadState;
   #lastAppend: Promise<unknown> = Promise.resolve();
 
-  private constructor(
-    store: Store,
-    lease: Lease,
-    session: SessionRecord,
-    entries: Entry[],
-    onEntry: (entry: Entry) => void,
-  ) {
+  private constructor(store: Store, lease: Lease, session: SessionRecord, entries: Entry[], onEntry: OnEntry) {
     this.#store = store;
     this.#lease = lease;
     this.#session = session;

@@ -52,12 +52,8 @@ export class RunResources implements AsyncDisposable {
   ): Promise<RunResources> {
     const onEntry = (entry: Entry) => resources.#publish({ type: "entry", entry });
     const journal = await Journal.open(runtime.store, sessionId, lease, onEntry, options.earlier);
-    const resources: RunResources = new RunResources(
-      runtime,
-      journal,
-      await runtime.openDriver({ mayAskEarly }),
-      options,
-    );
+    const driver = await runtime.openDriver({ mayAskEarly });
+    const resources: RunResources = new RunResources(runtime, journal, driver, options);
     return resources;
   }
 

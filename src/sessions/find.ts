@@ -61,12 +61,16 @@ export async function findSession(
   return session;
 }
 
-/** This repository's sessions but for subagents, the one last used first. */
-export async function recentSessions(runtime: SandboxRuntime): Promise<SessionRecord[]> {
+/** Lists this repository's sessions, or every repository's, newest first. */
+export async function sessionsInScope(runtime: SandboxRuntime, { all = false } = {}): Promise<SessionRecord[]> {
+  if (all) return listSessions(runtime.store.db);
   const repository = await currentRepository(runtime);
-  const sessions = repository ? await listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
-  return sessions.filter(({ parent }) => !parent).sort((a, b) => b.updatedAt - a.updatedAt);
+  return repository ? listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
 }
+
+/** This repository's sessions but for subagents, the one last used first. */
+export const recentSessions = async (runtime: SandboxRuntime): Promise<SessionRecord[]> =>
+  (await sessionsInScope(runtime)).filter(({ parent }) => !parent).sort((a, b) => b.updatedAt - a.updatedAt);
 
 /** With none it refuses, since a blank session is not what someone who wants to go on is after. */
 export async function latestSession(runtime: LoopRuntime): Promise<SessionRecord> {
@@ -138,7 +142,7 @@ export interface Moment extends EntryFiles {
 
 export async function findMoment(runtime: Pick<Runtime, "store">, session: SessionRecord, cut: Cut): Promise<Moment> {
   const entry = await findEntry(runtime, session, "at" in cut ? cut.at : cut.before);
-  const files = await filesAt(runtime, session, entry);
+  const files = await filesAt(runtime.store.db, session, entry);
   if ("at" in cut) return { last: entry, ...files };
   if (entry.kind !== "user") {
     const hint = phrase`Name one of the prompts in ${action("show", session.name)}, or cut at entry ${entry.seq - 1} instead.`;

@@ -56,7 +56,7 @@ export async function createTask(
     return { workflow, step: firstStep(workflow, fields) };
   };
   if (fields.start) await settingsFor(runtime, draft, (await findColumn(db)).step.onEnter ?? {});
-  if (fields.agent) await chooseAgent(runtime, await repositoryPathOf(runtime, draft), fields.agent);
+  if (fields.agent) await chooseAgent(runtime, await repositoryPathOf(runtime, draft.repositories), fields.agent);
 
   const created = await changeBoard(runtime, async (tx) => {
     const { workflow, step } = await findColumn(tx);

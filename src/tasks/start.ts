@@ -12,7 +12,7 @@ import { openSandbox } from "../sandbox/checkpoints/sandbox.ts";
 import { createSession } from "../sessions/lifecycle/create.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import { linkSession } from "../store/board/task-sessions.ts";
-import { getTask, readTasks, type TaskRecord, updateTask } from "../store/board/tasks.ts";
+import { getTask, readTasks, type TaskRecord, type TaskRepository, updateTask } from "../store/board/tasks.ts";
 import type { AgentStart } from "../store/board/workflows.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
 import type { Db } from "../store/db/schema.ts";
@@ -172,7 +172,7 @@ async function openSession(
   start: StartOptions,
   onBoard: OnBoard,
 ): Promise<Started> {
-  const repository = await repositoryPathOf(runtime, task);
+  const repository = await repositoryPathOf(runtime, task.repositories);
   const prompt = { text: promptOf(task, start) };
   const existing = task.sandboxId ? await openSandbox(runtime, task.sandboxId) : undefined;
   if (existing) await loadCheckpoint(existing); // This refuses if a repository is gone.
@@ -193,10 +193,7 @@ async function openSession(
 }
 
 /** The first repository is the one whose settings, agents and extensions apply. */
-export async function repositoryPathOf(
-  runtime: Pick<Runtime, "store">,
-  { repositories: [first] }: Pick<TaskRecord, "repositories">,
-) {
+export async function repositoryPathOf(runtime: Pick<Runtime, "store">, [first]: readonly TaskRepository[]) {
   return first && (await usableRepository(runtime, first.repositoryId)).path;
 }
 
@@ -213,7 +210,7 @@ export async function settingsFor(
   task: Pick<TaskRecord, "repositories" | "agent" | "model">,
   start: StartOptions,
 ): Promise<Settings> {
-  const repository = await repositoryPathOf(runtime, task);
+  const repository = await repositoryPathOf(runtime, task.repositories);
   const settings = await firstSettings(runtime, repository, choicesFor(task, start));
   await checkRunnable(runtime, settings, { repository });
   return settings;

@@ -12,11 +12,11 @@ import { readWorkflows } from "../store/board/workflows.ts";
 import type { Db } from "../store/db/schema.ts";
 import type { Tool } from "../tools/tool.ts";
 import { changeBoard } from "./board/change.ts";
-import { loopFailure, maxUnattendedStarts } from "./board/moves.ts";
+import { loopFailure, type Mover, maxUnattendedStarts } from "./board/moves.ts";
 import { createTask } from "./create.ts";
 import { lineOf } from "./describe.ts";
 import { checkoutHere } from "./files/checkouts.ts";
-import { columnIn, findTask } from "./find.ts";
+import { columnOf, findTask } from "./find.ts";
 import { sessionsOf } from "./sessions.ts";
 import { queueSession } from "./start.ts";
 import { checkText } from "./text.ts";
@@ -105,7 +105,7 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
       schema: z.object({ task, step: z.string().describe("The step's name, as tasks lists it.") }),
       effect: "overwrites",
       run: ({ task, step }, caller) =>
-        change(caller, task, (tx, record) => moveCard(tx, record, { step }, caller.taskId ? "automation" : "person")),
+        change(caller, task, (tx, record) => moveCard(tx, record, { step }, moverOf(caller))),
     }),
     define({
       name: "task_plan",
@@ -135,12 +135,7 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
       effect: "adds",
       run: ({ task, prompt, agent }, caller) =>
         change(caller, task, (tx, record) =>
-          queueSession(
-            tx,
-            record,
-            { prompt: prompt && checkText("prompt", prompt), agent },
-            caller.taskId ? "automation" : "person",
-          ),
+          queueSession(tx, record, { prompt: prompt && checkText("prompt", prompt), agent }, moverOf(caller)),
         ),
     }),
   ];
@@ -160,6 +155,8 @@ export const toolsOfTask = (runtime: Runtime, taskId: string): Tool[] =>
         throw error;
       }),
   }));
+
+const moverOf = ({ taskId }: BoardToolCaller): Mover => (taskId ? "automation" : "person");
 
 async function findAllowedTask(db: Db, { taskId }: BoardToolCaller, number: number | undefined): Promise<TaskRecord> {
   const task = await findTask(db, number?.toString() ?? taskId ?? "");
@@ -239,7 +236,7 @@ async function describeTask(runtime: SupervisorRuntime, given: string): Promise<
   const { db } = runtime.store;
   const view = await viewTask(runtime, given);
   const task = await findTask(db, view.id);
-  const { workflow } = columnIn(await readWorkflows(db), task);
+  const { workflow } = await columnOf(db, task);
   const subtasks = await listTasks(runtime, { parentId: task.id });
   const sessions = (await sessionsOf(db, task)).map(({ name, title }) => `${name}: ${clip(title, 100)}`);
   const parts = {

@@ -27,12 +27,7 @@ export async function editTask(runtime: SupervisorRuntime, stale: TaskRecord, ed
   const title = edit.title === undefined ? undefined : checkTitle(edit.title);
   const description = edit.description === undefined ? undefined : checkText("description", edit.description);
   const repositories = edit.repositories && (await checkChoices(runtime, edit.repositories));
-  if (agent)
-    await chooseAgent(
-      runtime,
-      await repositoryPathOf(runtime, { repositories: repositories ?? stale.repositories }),
-      agent,
-    );
+  if (agent) await chooseAgent(runtime, await repositoryPathOf(runtime, repositories ?? stale.repositories), agent);
 
   // The task is held so that a first session which is starting neither gets the old checkouts nor is archived.
   await using _ = repositories || edit.archived ? await holdTask(runtime, stale) : undefined;

@@ -1,6 +1,7 @@
 // Tasks as every surface shows them. These shapes are public: fields are added, never changed.
 
 import { type Failure, failureFor } from "../core/errors.ts";
+import { groupBy } from "../core/groups.ts";
 import { addUsage, noUsage } from "../core/usage.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -157,10 +158,4 @@ export async function listTasks(runtime: SupervisorRuntime, query: TaskQuery = {
   const columnOf = ({ workflowId, stepId }: TaskRecord) => columns.indexOf(`${workflowId} ${stepId}`);
   tasks.sort((a, b) => columnOf(a) - columnOf(b) || Number(a.archived) - Number(b.archived) || a.position - b.position);
   return viewTasks(runtime, tasks);
-}
-
-function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return groups;
 }

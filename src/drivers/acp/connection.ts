@@ -11,6 +11,7 @@ import {
 } from "@agentclientprotocol/sdk";
 import type { PromptResponse } from "@agentclientprotocol/sdk/unstable";
 import { TimeLimit } from "../../core/async/time-limit.ts";
+import { Wakeup } from "../../core/async/wakeup.ts";
 import { messageOf, OffshootError } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { clip, plural, wellFormed } from "../../core/text/text.ts";
@@ -56,10 +57,10 @@ export class Connection implements AsyncDisposable {
   readonly #program: Program;
   readonly #events: AgentEvent[] = [];
   readonly #unanswered = new Set<() => void>();
+  readonly #wakeup = new Wakeup();
   #phase: "starting" | "working" | "cancelling" | "over" = "starting";
   #sessionId: string | undefined;
   #timer: TimeLimit | undefined;
-  #wake = () => {};
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
@@ -102,15 +103,9 @@ export class Connection implements AsyncDisposable {
       });
   }
 
-  /** Returns the next event, or undefined if none has come by `deadline`, in Unix milliseconds. */
+  /** Returns the next event, or undefined if none has come. It waits until `deadline` at most, in Unix milliseconds. */
   async next(deadline?: number): Promise<AgentEvent | undefined> {
-    if (this.#events.length === 0) {
-      const timer = deadline && setTimeout(() => this.#wake(), deadline - Date.now());
-      await new Promise<void>((resolve) => {
-        this.#wake = resolve;
-      });
-      clearTimeout(timer);
-    }
+    if (this.#events.length === 0) await this.#wakeup.wait({ timeoutMs: deadline && deadline - Date.now() });
     return this.#events.shift();
   }
 
@@ -149,7 +144,7 @@ export class Connection implements AsyncDisposable {
 
   #add(event: AgentEvent): void {
     if (this.#phase !== "over") this.#events.push(event);
-    this.#wake();
+    this.#wakeup.wake();
   }
 
   #enter(phase: "cancelling" | "over"): void {

@@ -1,5 +1,7 @@
 // An outside agent's process, as the stream of messages that the SDK takes.
+
 import { type AnyMessage, DEFAULT_MAX_MESSAGE_BYTES, type Stream } from "@agentclientprotocol/sdk";
+import { getPath, tryParseJson } from "../../core/text/json.ts";
 import { clip, formatBytes } from "../../core/text/text.ts";
 import { Program, type ProgramOptions } from "../../exec/program.ts";
 
@@ -34,8 +36,8 @@ export function createTransport(launch: Launch, onMessage: () => void): { progra
   }
 
   function takeLine(line: string): void {
-    const message = parse(line);
-    if (message) {
+    const message = tryParseJson(line);
+    if (isMessage(message)) {
       onMessage();
       if (isUsed(message)) writer.write(message).catch(ignore);
     } else if (line) fail(`it printed something that is not the protocol: ${clip(line, 200)}`);
@@ -62,14 +64,7 @@ export function createTransport(launch: Launch, onMessage: () => void): { progra
   return { program, stream: { readable: incoming.readable, writable } };
 }
 
-function parse(line: string): AnyMessage | undefined {
-  try {
-    const value = JSON.parse(line);
-    return value?.jsonrpc === "2.0" ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
+const isMessage = (value: unknown): value is AnyMessage => getPath(value, "jsonrpc") === "2.0";
 
 const isUsed = (message: AnyMessage): boolean =>
   !("method" in message && message.method === "session/update") ||

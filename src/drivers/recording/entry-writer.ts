@@ -9,10 +9,10 @@ import { type CallOutcome, commitResult, commitResultWithFiles } from "../../loo
 import { maxResultChars } from "../../loop/calls/invoke.ts";
 import type { StepContext } from "../../loop/context.ts";
 import { reviseResult } from "../../loop/listeners/revisions.ts";
-import { changesBetween } from "../../loop/notes/changes-between.ts";
 import { verdictOn } from "../../loop/structured-output.ts";
 import { lockSandbox } from "../../sandbox/acquire.ts";
 import { capture } from "../../sandbox/checkpoints/capture/capture.ts";
+import { changesBetween } from "../../sandbox/checkpoints/changes.ts";
 import { SecretTracker } from "../../sandbox/secrets/tracker.ts";
 import { type AgentLink, putAgentLink } from "../../store/conversation/agent-links.ts";
 import { clearIntent } from "../../store/conversation/intents.ts";
@@ -143,11 +143,8 @@ export class EntryWriter {
   async #appendWithCheckpoint(open: OpenCall, outcome: CallOutcome): Promise<void> {
     await using lock = await lockSandbox(this.#context.runtime, this.#options.sandboxId);
     const since = lock.sandbox.record.checkpointId;
-    await commitResultWithFiles(this.#context, open, outcome, {
-      lock,
-      since,
-      draft: await capture(lock, { author: "session" }),
-    });
+    const draft = await capture(lock, { author: "session" });
+    await commitResultWithFiles(this.#context, open, outcome, { lock, since, draft });
   }
 
   async #withCheckpoint(

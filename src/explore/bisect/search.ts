@@ -5,13 +5,12 @@ import type { Entry } from "../../core/entries.ts";
 import { badInput, OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { changesBetween } from "../../loop/notes/changes-between.ts";
 import { previewCheckpoint } from "../../sandbox/checkpoints/capture/capture.ts";
+import { changesBetween } from "../../sandbox/checkpoints/changes.ts";
 import { loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
-import type { Runtime } from "../../sessions/runtime.ts";
 import { type Diff, diffSession } from "../../sessions/work/diff.ts";
 import type { CheckResult } from "../../store/conversation/races.ts";
 import type { SessionRecord } from "../../store/conversation/sessions.ts";
@@ -66,7 +65,7 @@ export async function bisectSession(
   const timeoutMs = timeoutOf(options.timeoutSeconds) * 1000;
   const source = await openSandbox(runtime, sandboxIdOf(session));
   const command = await checkCommandOf(runtime, source.main.record.repository.path, options.check);
-  const steps = await stepsOf(runtime, session, source);
+  const steps = await stepsOf(session, source);
   const stepAt = (index: number) => steps[index] as Step;
 
   await using scratch = await makeScratch(runtime, source, stepAt(0).checkpointId);
@@ -132,11 +131,8 @@ async function isEditedSince(
 }
 
 /** The first step is the start. Entries from before the thread moved to this sandbox are left out. */
-async function stepsOf(
-  { store: { db } }: Pick<Runtime, "store">,
-  session: SessionRecord,
-  source: Sandbox,
-): Promise<Step[]> {
+async function stepsOf(session: SessionRecord, source: Sandbox): Promise<Step[]> {
+  const { db } = source.runtime.store;
   const ours = new Set((await readCheckpointChain(db, source.record.checkpointId)).map(({ id }) => id));
   const steps: Step[] = [];
   let before: Entry | undefined;

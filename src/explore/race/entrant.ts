@@ -1,5 +1,6 @@
 // Takes one entrant from its prompt to its verdict: the run, and then the check. Each is recorded, and done only once.
 
+import { onAbort } from "../../core/async/abort.ts";
 import { TimeLimit } from "../../core/async/time-limit.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { toFailure } from "../../core/errors.ts";
@@ -19,6 +20,7 @@ import { checkEntrant } from "./check.ts";
 import type { HeldRace } from "./start.ts";
 
 const keptReplyChars = 20_000;
+const ranOut = Symbol("The entrant's time has run out.");
 
 export interface RaceWatch {
   /** Stops every entrant, and ends the race with the results so far. */
@@ -29,15 +31,16 @@ export interface RaceWatch {
 
 type Run = NonNullable<EntrantProgress["run"]>;
 
-export async function runEntrant(runtime: Runtime, { race, lease }: HeldRace, given: EntrantRecord, watch: RaceWatch) {
+export async function runEntrant(runtime: Runtime, held: HeldRace, given: EntrantRecord, watch: RaceWatch) {
   const { store } = runtime;
+  const { race } = held;
   const session = given.sessionId && (await getSession(store.db, { id: given.sessionId }));
   if (!session || !given.prompt || given.verdict) return;
   let entrant = given;
   async function record(progress: EntrantProgress): Promise<void> {
     entrant = { ...entrant, ...progress };
     await store.transaction(async (tx) => {
-      await lease.fence(tx);
+      await held.fence(tx);
       await updateEntrant(tx, entrant);
     });
     watch.onStep?.();
@@ -45,10 +48,12 @@ export async function runEntrant(runtime: Runtime, { race, lease }: HeldRace, gi
 
   const [spentMs, since] = [spentBeforeCrash(given, session), Date.now()];
   await record({ clock: { spentMs, since } });
-  using limit = timeLimit(race.timeoutSeconds * 1000 - spentMs, watch.signal);
+  const limit = new AbortController();
+  using _timer = new TimeLimit(race.timeoutSeconds * 1000 - spentMs, () => limit.abort(ranOut));
+  using _stop = onAbort(watch.signal, () => limit.abort());
   const conclude = (verdict: Omit<NonNullable<EntrantProgress["verdict"]>, "timedOut">, wasCutShort: boolean) =>
     record({
-      verdict: { ...verdict, timedOut: wasCutShort && limit.hasRunOut() },
+      verdict: { ...verdict, timedOut: wasCutShort && limit.signal.reason === ranOut },
       clock: { spentMs: spentMs + Date.now() - since },
     });
 
@@ -72,23 +77,6 @@ export function spentBeforeCrash({ clock }: EntrantProgress, { updatedAt }: Pick
   return (clock?.spentMs ?? 0) + Math.max(0, updatedAt - (clock?.since ?? updatedAt));
 }
 
-function timeLimit(ms: number, outer: AbortSignal | undefined) {
-  const limit = new AbortController();
-  const ranOut = Symbol();
-  const timer = new TimeLimit(ms, () => limit.abort(ranOut));
-  const abort = () => limit.abort();
-  if (outer?.aborted) abort();
-  outer?.addEventListener("abort", abort);
-  return {
-    signal: limit.signal,
-    hasRunOut: () => limit.signal.reason === ranOut,
-    [Symbol.dispose]() {
-      timer[Symbol.dispose]();
-      outer?.removeEventListener("abort", abort);
-    },
-  };
-}
-
 async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, signal: AbortSignal): Promise<Run> {
   const { db } = runtime.store;
   const sandboxId = sandboxIdOf(session);
@@ -108,6 +96,7 @@ async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, si
   // The result's error is worded for this caller, and any surface may read the race.
   const last = result.error && (await lastEntry(db, session.threadId));
   const binaries = files.filter(({ additions }) => additions === null).length;
+  const threadId = (await getSession(db, { id: session.id }))?.threadId;
   return {
     status: result.status === "waiting" ? "stopped" : result.status,
     text: clip(result.text, keptReplyChars),
@@ -119,15 +108,7 @@ async function runOf(runtime: Runtime, session: SessionRecord, row: InboxRow, si
       deletions: sum("deletions"),
       ...(binaries > 0 && { binaries }),
     },
-    lastEntryId: await lastStepOf(runtime, session),
+    lastEntryId: threadId && (await lastEntry(db, threadId))?.id,
     checkpointId: (await currentSandbox(runtime, session)).record.checkpointId,
   };
-}
-
-async function lastStepOf(
-  { store: { db } }: Pick<Runtime, "store">,
-  { id }: SessionRecord,
-): Promise<string | undefined> {
-  const threadId = (await getSession(db, { id }))?.threadId;
-  return threadId && (await lastEntry(db, threadId))?.id;
 }

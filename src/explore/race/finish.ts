@@ -5,8 +5,7 @@ import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import type { LoopRuntime } from "../../loop/context.ts";
-import { isUnrecordable } from "../../loop/context.ts";
+import { isUnrecordable, type LoopRuntime } from "../../loop/context.ts";
 import { nameHolder } from "../../runs/leases.ts";
 import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { checkRunnable } from "../../runs/settings.ts";
@@ -25,12 +24,16 @@ import { getSession, type SessionRecord } from "../../store/conversation/session
 import { raceResource } from "../../store/coordination/resources.ts";
 import { type RaceWatch, runEntrant } from "./entrant.ts";
 import { findRace } from "./find.ts";
-import { type HeldRace, heldRace, makeEntrants } from "./start.ts";
+import { type HeldRace, makeEntrants } from "./start.ts";
 import { type RaceView, viewRace } from "./view.ts";
 
 /** Takes the race's lease. Refuses if another process has it, or this one could not run the entrants. */
 export async function holdRace(runtime: SupervisorRuntime, race: RaceRecord): Promise<HeldRace> {
-  await checkCanResume(runtime, await entrantsOf(runtime.store.db, race.id));
+  // If a race were resumed in a shell that lacks a key, an entrant would lose for that reason alone.
+  for (const { sessionId, run, verdict } of await entrantsOf(runtime.store.db, race.id)) {
+    const session = !run && !verdict && sessionId && (await getSession(runtime.store.db, { id: sessionId }));
+    if (session) await checkRunnable(runtime, session.settings, { session });
+  }
   return lockRace(runtime, race);
 }
 
@@ -41,13 +44,13 @@ async function lockRace(runtime: Pick<Runtime, "store">, { id, name }: RaceRecor
     const message = `The race ${name} is running, in ${nameHolder(await leases.holderOf(raceResource(id)))}.`;
     throw new OffshootError("busy", message, "Wait for it to finish.");
   }
-  return disposeOnError(lease, async () => heldRace(await findRace(runtime, id), lease));
+  return disposeOnError(lease, async () => ({ ...lease, race: await findRace(runtime, id) }));
 }
 
 /** Runs the entrants that have no verdict yet, side by side, and then names the winner. */
 export async function finishRace(runtime: Runtime, held: HeldRace, watch: RaceWatch = {}): Promise<RaceView> {
   const { store } = runtime;
-  const { race, lease } = held;
+  const { race } = held;
   if (race.ending) return viewRace(runtime, race);
   if (watch.signal) setMaxListeners(0, watch.signal); // Each entrant listens, and past ten Node would print a warning.
   await makeEntrants(runtime, race);
@@ -66,18 +69,10 @@ export async function finishRace(runtime: Runtime, held: HeldRace, watch: RaceWa
   crashPoint("race_merged");
   const ending = { winnerId, stopped, ...landing };
   await store.transaction(async (tx) => {
-    await lease.fence(tx);
+    await held.fence(tx);
     await endRace(tx, race.id, ending);
   });
   return viewRace(runtime, { ...race, ending });
-}
-
-/** If a race were resumed in a shell that lacks a key, an entrant would lose for that reason alone. */
-async function checkCanResume(runtime: SupervisorRuntime, entrants: readonly EntrantRecord[]): Promise<void> {
-  for (const { sessionId, run, verdict } of entrants) {
-    const session = !run && !verdict && sessionId && (await getSession(runtime.store.db, { id: sessionId }));
-    if (session) await checkRunnable(runtime, session.settings, { session });
-  }
 }
 
 /** A binary file has no lines, but nobody can review it, so it must not pass for a small change. */

@@ -59,16 +59,7 @@ export interface RaceOptions extends RunLimits, Pick<CheckoutOptions, "base" | "
 }
 
 /** A race, with the lease to run it. */
-export interface HeldRace extends AsyncDisposable {
-  readonly race: RaceRecord;
-  readonly lease: Lease;
-}
-
-export const heldRace = (race: RaceRecord, lease: Lease): HeldRace => ({
-  race,
-  lease,
-  [Symbol.asyncDispose]: () => lease[Symbol.asyncDispose](),
-});
+export type HeldRace = Lease & { readonly race: RaceRecord };
 
 /** Where the entrants come from: a session's moment, or the repository. */
 interface Origin {
@@ -115,19 +106,14 @@ export async function startRace(runtime: SupervisorRuntime, options: RaceOptions
         race = { ...plan, id, name, repositoryId, checkpointId, createdAt: Date.now(), ending: null };
         await insertRace(tx, race);
         for (const [position, settings] of allSettings.entries()) {
-          await insertEntrant(tx, {
-            raceId: id,
-            position,
-            settings,
-            sessionId: null,
-            ...(position === 0 && linkTo(created)),
-          });
+          const link = position === 0 ? linkTo(created) : { sessionId: null };
+          await insertEntrant(tx, { raceId: id, position, settings, ...link });
         }
       },
     });
     crashPoint("race_stored");
     await makeEntrants(runtime, race as RaceRecord);
-    return heldRace(race as RaceRecord, lease);
+    return { ...lease, race: race as RaceRecord };
   });
 }
 

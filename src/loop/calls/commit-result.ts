@@ -1,4 +1,5 @@
 // Commits what came of a call. A result, its checkpoint and the removal of its intent are one transaction.
+
 import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { crashPoint, pausePoint } from "../../core/crash-point.ts";
@@ -7,6 +8,7 @@ import { allChanged, type FileChanges, hasChanges } from "../../core/file-change
 import type { OpenCall } from "../../core/fold.ts";
 import { listSome, wellFormed } from "../../core/text/text.ts";
 import { commandFiles } from "../../exec/commands/files.ts";
+import { changesBetween } from "../../sandbox/checkpoints/changes.ts";
 import { type Checkpoint, type Draft, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -15,7 +17,6 @@ import { clearIntent } from "../../store/conversation/intents.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { type PackedBlob, packBlob, putBlobs } from "../../store/files/blobs.ts";
 import type { StepContext } from "../context.ts";
-import { changesBetween } from "../notes/changes-between.ts";
 
 export interface CallOutcome
   extends Pick<ToolResultBody, "status" | "text" | "attachments" | "data" | "usage" | "approximate"> {

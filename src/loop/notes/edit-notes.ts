@@ -1,18 +1,22 @@
 // Entries for versions of the files that no call of this conversation made: edits by hand, and other sessions' work.
 // A checkpoint can be shown, forked or rewound to only through an entry that names it.
+
 import type { Entry, NoteBody } from "../../core/entries.ts";
 import { allChanged, combineChanges, type FileChanges, hasChanges } from "../../core/file-changes.ts";
 import type { CheckoutState, GitState } from "../../core/files.ts";
+import { questionOf } from "../../core/fold.ts";
 import { listSome } from "../../core/text/text.ts";
+import { changesBetween } from "../../sandbox/checkpoints/changes.ts";
 import { type Checkpoint, filesOf, loadCheckpoint } from "../../sandbox/checkpoints/checkpoint.ts";
-import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
+import { openSandbox, type Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { localChanges } from "../../sandbox/local/changes.ts";
 import { LocalObjects } from "../../sandbox/local/objects.ts";
+import { hasIntents } from "../../store/conversation/intents.ts";
 import { listSessions } from "../../store/conversation/sessions.ts";
 import { getThread, readEntries, threadsOf } from "../../store/conversation/threads.ts";
 import { type ChainLink, readCheckpointChain, shareRoot } from "../../store/files/checkpoints.ts";
+import type { StepContext } from "../context.ts";
 import type { Journal, NewEntry } from "../journal.ts";
-import { changesBetween } from "./changes-between.ts";
 
 type EditNote = NoteBody & FileChanges & { readonly checkpointId: string };
 
@@ -70,6 +74,16 @@ export async function noteEditsByHand(journal: Journal, sandbox: Sandbox): Promi
   const notes = (await editNotes(journal, sandbox)).filter((note) => note.kind === "note" && note.byHand);
   if (notes.length > 0) await journal.append(notes);
   return notes.length > 0;
+}
+
+/** The files may have been edited, and checkpointed, while the run waited for a person or was interrupted. */
+export async function noteEditsDuringPause({ runtime, journal }: StepContext, { isResuming }: { isResuming: boolean }) {
+  const { id, sandboxId } = journal.session;
+  // What an interrupted call has left is recorded when that call is settled.
+  const wasInterrupted = async () =>
+    isResuming && journal.state.run?.phase === "open" && !(await hasIntents(runtime.store.db, id));
+  if (sandboxId && (questionOf(journal.state) || (await wasInterrupted())))
+    await noteEditsByHand(journal, await openSandbox(runtime, sandboxId));
 }
 
 /**

@@ -1,4 +1,4 @@
-// What the model must be reported about its files, because it did not see it happen.
+// What the model must be told about its files, because it did not see it happen.
 
 import type { ThreadState } from "../../core/fold.ts";
 import { listWithReasons } from "../../core/text/text.ts";
@@ -11,7 +11,7 @@ export const forked =
   "This conversation was forked here, and your folder has changed: you now work in a copy of the files as they were at this point. " +
   "Absolute paths from earlier lead to the old folder, which you must leave alone. Background commands from earlier are not running here.";
 
-/** What the model has yet to be reported about its folder, and about what checkpoints leave out of it. */
+/** What the model has yet to be told about its folder, and about what checkpoints leave out of it. */
 export async function sandboxNotes(state: ThreadState, sandbox: Sandbox): Promise<NewEntry[]> {
   return [...folderNotes(state, sandbox), ...(await skippedNotes(state, sandbox))];
 }

@@ -1,3 +1,4 @@
+import type { FileChanges } from "../../core/file-changes.ts";
 import { type BytePath, type Change, isLeaf, isWithin, type Node } from "../../core/files.ts";
 import { looksAlike } from "../local/changes.ts";
 import { type Checkpoint, type Files, filesOf } from "./checkpoint.ts";
@@ -7,9 +8,11 @@ import type { Sandbox } from "./sandbox.ts";
 export const changedPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] =>
   displayed(sandbox, from, to, changedLeaves);
 
-/** The outermost local paths that differ between two checkpoints, as display paths. */
-export const changedLocalPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] =>
-  displayed(sandbox, from, to, changedRoots);
+/** The same, with the outermost local paths that differ. */
+export const changesBetween = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): FileChanges => ({
+  changed: changedPaths(sandbox, from, to),
+  changedLocal: displayed(sandbox, from, to, changedRoots),
+});
 
 function displayed(sandbox: Sandbox, from: Checkpoint, to: Checkpoint, changed: typeof changedLeaves): string[] {
   return sandbox.checkouts.flatMap((checkout) =>

@@ -64,6 +64,13 @@ export class SandboxLock implements AsyncDisposable {
     await this.publish();
   }
 
+  /** Commits the update in one transaction with what `along` writes first. */
+  commitWith(update: SandboxUpdate, along: (tx: Db) => Promise<unknown>): Promise<void> {
+    return this.commit(update, (write) =>
+      this.#sandbox.runtime.store.transaction((tx) => along(tx).then(() => write(tx))),
+    );
+  }
+
   /** Moves each branch in the user's repository to its checkout's HEAD. After a failure, the next holder retries. */
   async publish(): Promise<void> {
     for (const checkout of this.#sandbox.checkouts.filter(({ isMirrored }) => !isMirrored)) {

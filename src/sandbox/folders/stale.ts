@@ -1,11 +1,12 @@
 import { cpSync, existsSync, lstatSync } from "node:fs";
+import { allChanged } from "../../core/file-changes.ts";
 import { type BytePath, type CheckoutState, toText } from "../../core/files.ts";
 import { newId } from "../../core/ids.ts";
 import { listWithReasons } from "../../core/text/text.ts";
 import { readCheckouts, readCheckpointChain, type StoredCheckout } from "../../store/files/checkpoints.ts";
 import type { RestoreScope } from "../../store/files/sandboxes.ts";
 import { scan } from "../checkpoints/capture/scan.ts";
-import { changedLocalPaths, changedPaths } from "../checkpoints/changes.ts";
+import { changesBetween } from "../checkpoints/changes.ts";
 import { type Checkpoint, type Files, filesOf, loadCheckpoint } from "../checkpoints/checkpoint.ts";
 import { haveRefsChanged } from "../checkpoints/git/git-state.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
@@ -110,6 +111,6 @@ async function scanIfUnchanged(sandbox: Sandbox, checkpointId: string): Promise<
     now.push(await scan(checkout, checkout.folder, files, {}));
   }
   const found = { id: checkpointId, checkouts: now };
-  const changes = [...changedPaths(sandbox, then, found), ...changedLocalPaths(sandbox, then, found)];
+  const changes = allChanged(changesBetween(sandbox, then, found));
   return changes.length === 0 ? found : undefined;
 }

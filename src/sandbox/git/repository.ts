@@ -53,11 +53,11 @@ export async function findWorkTree(cwd: string, env: Environment): Promise<WorkT
   return { repository: { path, gitDir }, folder, subfolder: prefix?.replace(/\/$/, "") ?? "" };
 }
 
-/** Refuses a folder that has no work tree, and yet is in git: a bare repository, or a git directory. */
-export async function checkNotBare(cwd: string, env: Environment): Promise<void> {
-  const git = Git.in(cwd, env);
-  const listed = await git.maybe(["worktree", "list", "--porcelain", "-z"]);
-  if (!listed) return;
+/** As `findWorkTree`, but refuses a folder that has none and yet is in git: a bare repository, or a git directory. */
+export async function workTreeToUse(cwd: string, env: Environment): Promise<WorkTree | undefined> {
+  const workTree = await findWorkTree(cwd, env);
+  const listed = !workTree && (await Git.in(cwd, env).maybe(["worktree", "list", "--porcelain", "-z"]));
+  if (!listed) return workTree;
   const records = listed.split("\0\0").map((text) => text.split("\0"));
   const folders = records.flatMap(([first = "", second]) => (second === "bare" ? [] : first.slice("worktree ".length)));
   const there = folders.filter((folder) => folder && existsSync(folder));

@@ -14,11 +14,7 @@ export interface EntryFiles {
   readonly elsewhere?: { readonly checkpointId: string; readonly sandboxId: string | undefined };
 }
 
-export async function filesAt(
-  { store: { db } }: Pick<Runtime, "store">,
-  session: SessionRecord,
-  entry: Entry,
-): Promise<EntryFiles> {
+export async function filesAt(db: Db, session: SessionRecord, entry: Entry): Promise<EntryFiles> {
   const { sandboxId, threadId } = session;
   if (!sandboxId) return { checkpointId: null };
   const { checkpointId } = entry;

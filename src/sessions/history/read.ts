@@ -6,20 +6,13 @@ import { option, phrase } from "../../core/hints/phrase.ts";
 import { isKind } from "../../core/inbox.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { readInbox } from "../../store/conversation/inbox.ts";
-import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
+import type { SessionRecord } from "../../store/conversation/sessions.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { type EntryView, viewEntry } from "../../views/entry.ts";
 import { type SessionView, viewSession, viewSessions } from "../../views/session.ts";
-import { currentRepository, findEntry, recentSessions, visibleLabels } from "../find.ts";
+import { findEntry, recentSessions, sessionsInScope, visibleLabels } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
-
-/** Lists this repository's sessions, or every repository's, newest first. */
-export async function sessionsInScope(runtime: SandboxRuntime, { all = false } = {}): Promise<SessionRecord[]> {
-  if (all) return listSessions(runtime.store.db);
-  const repository = await currentRepository(runtime);
-  return repository ? listSessions(runtime.store.db, { repositoryId: repository.id }) : [];
-}
 
 export const listSessionViews = async (runtime: SandboxRuntime, scope: { all?: boolean }): Promise<SessionView[]> =>
   viewSessions(runtime, await sessionsInScope(runtime, scope));

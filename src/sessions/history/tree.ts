@@ -4,8 +4,8 @@ import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listSessions, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { chainOf, readEntries, threadsOf } from "../../store/conversation/threads.ts";
 import { type SessionView, viewSessions } from "../../views/session.ts";
+import { sessionsInScope } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
-import { sessionsInScope } from "./read.ts";
 
 /** Entries that a rewind left behind. */
 export interface Attempt {

@@ -59,12 +59,7 @@ export async function renameSession(
     branch: checkout.branch?.replace(branchOf(session.name), () => branchOf(name)) ?? null,
     published: null,
   }));
-  await lock.commit({ checkouts, pending: { kind: "rename", from } }, (write) =>
-    runtime.store.transaction(async (tx) => {
-      await rename(tx);
-      await write(tx);
-    }),
-  );
+  await lock.commitWith({ checkouts, pending: { kind: "rename", from } }, rename);
   crashPoint("rename_recorded");
   await finishPending(lock);
   return viewSession(runtime, session);

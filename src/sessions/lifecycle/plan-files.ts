@@ -17,20 +17,12 @@ import {
   uncommittedWork,
 } from "../../sandbox/create.ts";
 import { Git } from "../../sandbox/git/git.ts";
-import {
-  checkGit,
-  checkNotBare,
-  commitOf,
-  findRepository,
-  findWorkTree,
-  type WorkTree,
-} from "../../sandbox/git/repository.ts";
+import { checkGit, commitOf, findRepository, type WorkTree, workTreeToUse } from "../../sandbox/git/repository.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
 import { listSessions } from "../../store/conversation/sessions.ts";
 import { ensureRepository } from "../../store/files/repositories.ts";
 import { getSandbox } from "../../store/files/sandboxes.ts";
 import { currentSandbox } from "../files/files-now.ts";
-import type { Runtime } from "../runtime.ts";
 import type { SessionPlan } from "./store-session.ts";
 
 export interface CheckoutOptions {
@@ -53,10 +45,17 @@ export interface FilesPlan extends Pick<SessionPlan, "sandbox" | "shares"> {
 /** A new sandbox on the repository around `cwd`. */
 export async function planFiles(runtime: SandboxRuntime, cwd: string, options: CheckoutOptions): Promise<FilesPlan> {
   const { here, base, withChanges } = options;
-  await checkGit(runtime.caller.env);
-  const workTree = here ? await workTreeHere(runtime, cwd, options) : await workTreeAround(runtime, cwd);
+  const { env } = runtime.caller;
+  await checkGit(env);
+  const workTree = here ? await workTreeHere(runtime, cwd, options) : await workTreeToUse(cwd, env);
+  if (!workTree) {
+    const hint = phrase`Go into one, or pass ${option("here")} to work in this folder itself.`;
+    throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
+  }
   const { repository, folder: userFolder } = workTree;
-  const start = repository.gitDir ? await startOf(runtime, workTree, options) : { commit: null, baseBranch: null };
+  const start = repository.gitDir
+    ? await startOf(Git.in(userFolder, env), options)
+    : { commit: null, baseBranch: null };
 
   const sandbox: SessionPlan["sandbox"] = async ({ id, folder, branch }) => {
     await findRepository(runtime, repository); // A repository that has moved has a record already.
@@ -95,14 +94,6 @@ export async function planFilesFrom(
   return { ...location, branchIn: repository.gitDir, sandbox };
 }
 
-async function workTreeAround({ caller }: Pick<Runtime, "caller">, cwd: string): Promise<WorkTree> {
-  const workTree = await findWorkTree(cwd, caller.env);
-  if (workTree) return workTree;
-  await checkNotBare(cwd, caller.env);
-  const hint = phrase`Go into one, or pass ${option("here")} to work in this folder itself.`;
-  throw new OffshootError("not_a_repository", `${cwd} is not in a git repository.`, hint);
-}
-
 async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: CheckoutOptions): Promise<WorkTree> {
   const { caller } = runtime;
   if (options.base !== undefined || options.withChanges) {
@@ -111,8 +102,7 @@ async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: Check
       phrase`Leave out ${option("base")} and ${option("withChanges")}.`,
     );
   }
-  const found = await findWorkTree(cwd, caller.env);
-  if (!found) await checkNotBare(cwd, caller.env);
+  const found = await workTreeToUse(cwd, caller.env);
   // A home folder that is kept in git does not make one project of everything in it.
   const plain = { repository: { path: cwd, gitDir: null }, folder: cwd, subfolder: "" };
   const workTree = found && !holdsHome(runtime, found.folder) ? found : plain;
@@ -132,12 +122,7 @@ async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: Check
   return workTree;
 }
 
-async function startOf(
-  { caller }: Pick<Runtime, "caller">,
-  { folder }: WorkTree,
-  { base, here, withChanges }: CheckoutOptions,
-) {
-  const git = Git.in(folder, caller.env);
+async function startOf(git: Git, { base, here, withChanges }: CheckoutOptions) {
   const head = (await commitOf(git, "HEAD")) ?? null;
   if (!head && !here && base === undefined) {
     const hint = phrase`Make a first commit, or pass ${option("here")} to work in this folder itself.`;

@@ -12,7 +12,7 @@ import { claimResource, sessionResource } from "../../store/coordination/resourc
 import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 
-export interface Claim extends AsyncDisposable {
+export interface Claim extends Lease {
   /** The session as it was when it was claimed. */
   readonly session: SessionRecord;
 }
@@ -25,11 +25,6 @@ export interface ServerChoices {
   readonly network?: boolean;
 }
 
-export const claimOf = (session: SessionRecord, lease: Lease): Claim => ({
-  session,
-  [Symbol.asyncDispose]: () => lease[Symbol.asyncDispose](),
-});
-
 /** Returns undefined if another server has the session, if a run there is in progress or waiting, or if it is gone. */
 export async function tryClaim(
   runtime: Pick<Runtime, "runs" | "store">,
@@ -40,7 +35,7 @@ export async function tryClaim(
   let session: SessionRecord | undefined;
   try {
     session = claim && (await endInterruptedRun(runtime, stale));
-    return claim && session && claimOf(session, claim);
+    return claim && session && { ...claim, session };
   } finally {
     if (!session) await claim?.[Symbol.asyncDispose]();
   }

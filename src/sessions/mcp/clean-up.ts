@@ -1,5 +1,6 @@
 // Cleans up a session that an MCP server has claimed and no longer needs.
 
+import type { Caller } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError } from "../../core/errors.ts";
 import { hasChanges } from "../../core/file-changes.ts";
@@ -18,7 +19,6 @@ import { deleteMcpSession, markWorthKeeping } from "../../store/coordination/mcp
 import { sandboxIdOf } from "../find.ts";
 import { archiveSession } from "../lifecycle/archive.ts";
 import { removeSession } from "../removal/remove.ts";
-import type { Runtime } from "../runtime.ts";
 
 export type CleanUpResult = "kept" | "archived" | "deleted";
 
@@ -31,7 +31,7 @@ export async function holdsWork(runtime: SandboxRuntime, session: SessionRecord)
 
 /** Removes the branch and folder of a session that holds no work, and the session too if it has only read. */
 export function retire(runtime: LoopRuntime, session: SessionRecord): Promise<CleanUpResult> {
-  return keptIfRefused(runtime, async () => {
+  return keptIfRefused(runtime.caller, async () => {
     if (await hasOnlyRead(runtime, session)) {
       await removeSession(runtime, session);
       return "deleted";
@@ -49,7 +49,7 @@ export function retire(runtime: LoopRuntime, session: SessionRecord): Promise<Cl
 
 /** Deletes the session if it has only read. Any other is left for the next server started in the same folder. */
 export function dropIfUnused(runtime: LoopRuntime, session: SessionRecord): Promise<CleanUpResult> {
-  return keptIfRefused(runtime, async () => {
+  return keptIfRefused(runtime.caller, async () => {
     if ((await hasOnlyRead(runtime, session)) && !(await holdsWork(runtime, session))) return retire(runtime, session);
     await markWorthKeeping(runtime.store.db, sandboxIdOf(session));
     return "kept";
@@ -57,10 +57,7 @@ export function dropIfUnused(runtime: LoopRuntime, session: SessionRecord): Prom
 }
 
 /** A clean-up that is refused is not an error: a person may be running a command in the folder, for example. */
-async function keptIfRefused(
-  { caller }: Pick<Runtime, "caller">,
-  tidy: () => Promise<CleanUpResult>,
-): Promise<CleanUpResult> {
+async function keptIfRefused(caller: Caller, tidy: () => Promise<CleanUpResult>): Promise<CleanUpResult> {
   try {
     return await tidy();
   } catch (error) {

@@ -8,12 +8,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { advise } from "../../core/caller.ts";
 import { badInput, OffshootError } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
+import { ifReadable } from "../../core/paths.ts";
 import { clientModel } from "../../core/settings.ts";
 import { isUnrecordable } from "../../loop/context.ts";
 import type { SupervisorRuntime } from "../../runs/runtime.ts";
 import { firstSettings } from "../../runs/settings.ts";
 import { Git } from "../../sandbox/git/git.ts";
-import { checkNotBare, commitOf, findWorkTree } from "../../sandbox/git/repository.ts";
+import { commitOf, workTreeToUse } from "../../sandbox/git/repository.ts";
 import { getSession } from "../../store/conversation/sessions.ts";
 import type { Lease } from "../../store/coordination/leases.ts";
 import { listMcpSessions, type McpSessionRecord, putMcpSession } from "../../store/coordination/mcp-sessions.ts";
@@ -22,7 +23,7 @@ import { currentRepository, sandboxIdOf } from "../find.ts";
 import { planFiles } from "../lifecycle/plan-files.ts";
 import { storeSession } from "../lifecycle/store-session.ts";
 import type { Runtime } from "../runtime.ts";
-import { type Claim, claimOf, type ServerChoices, tryClaim } from "./claim.ts";
+import { type Claim, type ServerChoices, tryClaim } from "./claim.ts";
 import { dropIfUnused, holdsWork, retire } from "./clean-up.ts";
 
 /** A client that reconnects may start the new server before the old one has gone. */
@@ -31,24 +32,15 @@ const reconnectGraceMs = 2000;
 /** The folder that a server was started from, as it was spelled. */
 export function startFolderOf({ store, caller }: Pick<Runtime, "caller" | "store">): string {
   const { PWD = "" } = caller.env;
-  const folder = isAbsolute(PWD) && resolvesTo(PWD, caller.cwd) ? resolve(PWD) : caller.cwd;
+  const folder = isAbsolute(PWD) && ifReadable(() => realpathSync(PWD)) === caller.cwd ? resolve(PWD) : caller.cwd;
   // Only a database that machines share can meet one path on two of them. Elsewhere, a host's name may change.
   return store.dialect === "postgres" ? `${hostname()}:${folder}` : folder;
 }
 
-function resolvesTo(path: string, real: string): boolean {
-  try {
-    return realpathSync(path) === real;
-  } catch {
-    return false;
-  }
-}
+export type FirstClaim = Claim & { readonly resumed: boolean };
 
 /** Claims the last session of the server's start folder if that holds work, and otherwise a new one. */
-export async function claimFirstSession(
-  runtime: Runtime,
-  choices: ServerChoices,
-): Promise<{ claim: Claim; resumed: boolean }> {
+export async function claimFirstSession(runtime: Runtime, choices: ServerChoices): Promise<FirstClaim> {
   await checkCanBranch(runtime);
   const startFolder = startFolderOf(runtime);
   const repository = await currentRepository(runtime);
@@ -66,12 +58,11 @@ export async function claimFirstSession(
     await using left = await claimListed(runtime, orphan);
     if (left) await dropIfUnused(runtime, left.session);
   }
-  return { claim, resumed: last !== undefined };
+  return { ...claim, resumed: last !== undefined };
 }
 
 async function checkCanBranch({ caller }: Pick<Runtime, "caller">): Promise<void> {
-  if (!(await findWorkTree(caller.cwd, caller.env))) {
-    await checkNotBare(caller.cwd, caller.env);
+  if (!(await workTreeToUse(caller.cwd, caller.env))) {
     const hint = phrase`Have the user start the client in one, or add ${option("dir")} to the server's arguments.`;
     throw new OffshootError(
       "not_a_repository",
@@ -146,7 +137,7 @@ async function claimNew(
       along: (tx, { session }) =>
         putMcpSession(tx, { sandboxId: sandboxIdOf(session), sessionId: session.id, startFolder, hasChanged: false }),
     });
-    return claimOf(session, lease ?? assert.fail("Nobody else knows of a new sandbox."));
+    return { ...(lease ?? assert.fail("Nobody else knows of a new sandbox.")), session };
   } catch (error) {
     await lease?.[Symbol.asyncDispose]();
     throw error;

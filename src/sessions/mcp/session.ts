@@ -16,7 +16,7 @@ import { sandboxIdOf } from "../find.ts";
 import type { Runtime } from "../runtime.ts";
 import { applyChoices, type Claim, type ServerChoices } from "./claim.ts";
 import { type CleanUpResult, dropIfUnused, holdsWork, retire } from "./clean-up.ts";
-import { claimFirstSession, startFolderOf } from "./first-claim.ts";
+import { claimFirstSession, type FirstClaim, startFolderOf } from "./first-claim.ts";
 import { openingNote, PendingNotices } from "./notices.ts";
 import { claimOrRefuse, sessionOnBranch } from "./switch.ts";
 
@@ -30,24 +30,18 @@ export class McpSession implements AsyncDisposable {
   #notices: PendingNotices;
   #journal: Journal | undefined;
 
-  private constructor(
-    runtime: Runtime,
-    choices: ServerChoices,
-    claim: Claim,
-    notices: PendingNotices,
-    resumed: boolean,
-  ) {
+  private constructor(runtime: Runtime, choices: ServerChoices, claim: FirstClaim, notices: PendingNotices) {
     this.#runtime = runtime;
     this.#choices = choices;
     this.#claim = claim;
     this.#notices = notices;
-    this.resumed = resumed;
+    this.resumed = claim.resumed;
   }
 
   static async open(runtime: Runtime, choices: ServerChoices): Promise<McpSession> {
-    const { claim, resumed } = await claimFirstSession(runtime, choices);
+    const claim = await claimFirstSession(runtime, choices);
     await applyChoices(runtime, claim, choices);
-    return new McpSession(runtime, choices, claim, await PendingNotices.of(runtime.store.db, claim.session), resumed);
+    return new McpSession(runtime, choices, claim, await PendingNotices.of(runtime.store.db, claim.session));
   }
 
   /** Reads the session as it is now. A person may have renamed or rewound it. */

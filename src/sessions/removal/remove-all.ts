@@ -9,7 +9,7 @@ import { holdSession } from "../../runs/leases.ts";
 import { deleteBranches, finishPending, lockForRemoval, lockSandbox } from "../../sandbox/acquire.ts";
 import { previewCheckpoint, save } from "../../sandbox/checkpoints/capture/capture.ts";
 import { storeLostObjects } from "../../sandbox/checkpoints/capture/lost-objects.ts";
-import { type Checkpoint, filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
+import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
 import { isFreeable } from "../../sandbox/folders/free.ts";
 import { type Unsaved, unsavedIn } from "../../sandbox/folders/unsaved.ts";
@@ -163,12 +163,10 @@ async function saveIfPossible(
 
 async function contentsOfFolder(lock: SandboxLock, { isSaved }: { isSaved: boolean }) {
   const { sandbox } = lock;
-  let checkpoint: Checkpoint | undefined;
-  if (isFreeable(sandbox)) {
-    // If the repository is gone, neither checkpoint can be read.
-    checkpoint = isSaved ? undefined : await previewCheckpoint(sandbox).catch(() => undefined);
-    checkpoint ??= await lock.checkpoint().catch(() => undefined);
-  }
+  if (!isFreeable(sandbox)) return { ignored: [], unsaved: [] };
+  // If the repository is gone, neither checkpoint can be read.
+  const preview = isSaved ? undefined : await previewCheckpoint(sandbox).catch(() => undefined);
+  const checkpoint = preview ?? (await lock.checkpoint().catch(() => undefined));
   if (!checkpoint) return { ignored: [], unsaved: [] };
   const ignored = sandbox.checkouts.flatMap((checkout) =>
     Array.from(filesOf(checkpoint, checkout).tree.ignored(), (path) => checkout.display(path)),

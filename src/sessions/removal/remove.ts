@@ -5,6 +5,7 @@ import { listSome } from "../../core/text/text.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
 import { getIntent } from "../../store/conversation/intents.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
+import type { Db } from "../../store/db/schema.ts";
 import { checkNotInUse } from "../lifecycle/archive.ts";
 import type { Runtime } from "../runtime.ts";
 import type { RemovalConsent } from "./consent.ts";
@@ -32,7 +33,7 @@ export async function removeSessions(
   for (const session of sessions) all.push(await targetOf(runtime, session));
   const dependents = new Set(all.flatMap((target) => target.sessions.slice(1).map(({ id }) => id)));
   if (!consent.force)
-    for (const session of sessions) if (!dependents.has(session.id)) await checkNotAwaited(runtime, session);
+    for (const session of sessions) if (!dependents.has(session.id)) await checkNotAwaited(runtime.store.db, session);
 
   const targets = all.filter(({ id }) => !dependents.has(id));
   const dropped = await removeAll(runtime, targets, consent);
@@ -63,10 +64,7 @@ async function targetOf(runtime: Pick<Runtime, "agents" | "store">, session: Ses
 }
 
 /** A parent that finds its subagent gone starts another, which would do the work a second time. */
-async function checkNotAwaited(
-  { store: { db } }: Pick<Runtime, "store">,
-  { name, parent: link }: SessionRecord,
-): Promise<void> {
+async function checkNotAwaited(db: Db, { name, parent: link }: SessionRecord): Promise<void> {
   const parent = link && (await getIntent(db, link.callKey)) && (await getSession(db, { id: link.sessionId }));
   if (!parent) return;
   const message = `${name} is a subagent of ${parent.name}, which has not had its answer yet.`;

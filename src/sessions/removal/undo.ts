@@ -102,13 +102,9 @@ export async function undoRemoval(
   // If the repository has moved and we are in it, looking it up records the move.
   await currentRepository(runtime);
   await using lock = await lockForRemoval(runtime, sandboxId);
-  await lock.commit(
+  await lock.commitWith(
     { pending: null, checkouts: (await checkouts?.(lock)) ?? lock.sandbox.record.checkouts },
-    (unmark) =>
-      store.transaction(async (tx) => {
-        await restore(tx);
-        await unmark(tx);
-      }),
+    restore,
   );
   crashPoint("removal_undone");
   await publishBranches(lock);

@@ -23,9 +23,9 @@ import { checkConfirmed } from "./consent.ts";
 import { type CheckoutPlan, type FilesRewind, type FilesRewound, leftAlone, planRewind } from "./plan.ts";
 import { checkAlone } from "./shared-sandbox.ts";
 
-export async function previewFiles(runtime: SandboxRuntime, rewind: FilesRewind): Promise<FilesRewound> {
+export async function previewRewind(runtime: SandboxRuntime, rewind: FilesRewind) {
   const objects = await LocalObjects.open(runtime);
-  return (await planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects))).result;
+  return planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects));
 }
 
 /**
@@ -42,8 +42,7 @@ export async function checkFiles(
     hasFolder && !mayBeOurs && (await processesUsing(folder)).some(({ writing }) => writing.length > 0);
   // Nothing else can refuse the rewind of a sandbox's own folder, so it needs no scan.
   if (!record.here && !hasWriters) return;
-  const objects = await LocalObjects.open(runtime);
-  const { plans, result } = await planRewind(rewind, objects, await previewCheckpoint(rewind.sandbox, objects));
+  const { plans, result } = await previewRewind(runtime, rewind);
   if (hasWriters) for (const each of plans) await checkNotInUse(each);
   checkConfirmed(rewind, result.overwrites);
 }
@@ -69,7 +68,7 @@ export async function rewindFiles(
   const { record, folder } = rewind.sandbox;
   await using _ = record.here ? await holdFolder(runtime, folder) : undefined;
   await using lock = await lockSandbox(runtime, record.id);
-  await checkAlone(runtime, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.
+  await checkAlone(runtime.store.db, rewind.session, rewind.target.id); // Again, now that nobody else can change a file.
   await stopBackgroundCommands(lock.sandbox);
   const now = await save(lock);
   const objects = await LocalObjects.open(runtime);

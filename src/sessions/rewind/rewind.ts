@@ -23,9 +23,9 @@ import { type Cut, findMoment, type Moment } from "../find.ts";
 import { approximateWarnings } from "../history/approximate.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Consent } from "./consent.ts";
-import { checkFiles, hasCommands, previewFiles, rewindFiles } from "./files.ts";
+import { checkFiles, hasCommands, previewRewind, rewindFiles } from "./files.ts";
 import type { FilesRewound } from "./plan.ts";
-import { checkAlone } from "./shared-sandbox.ts";
+import { checkAlone, forkInstead } from "./shared-sandbox.ts";
 
 export interface RewindResult extends FilesRewound {
   readonly session: SessionView;
@@ -50,7 +50,7 @@ export async function rewindSession(
   { dryRun = false, force, confirmed }: RewindOptions = {},
 ): Promise<RewindResult> {
   const planned = await destinationOf(runtime, stale, to);
-  await checkAlone(runtime, stale, planned.checkpointId);
+  await checkAlone(runtime.store.db, stale, planned.checkpointId);
   const { status } = await viewSession(runtime, stale);
   const isOpen = status === "interrupted" || status === "waiting";
   const listeners = dryRun ? undefined : await listenersOf(runtime, stale);
@@ -88,7 +88,7 @@ export async function rewindSession(
     const rewind = { session, sandbox, target, force, confirmed, hasCutOffCall };
     const undone = sandbox.record.here ? callTimes(later) : since(destination.last?.createdAt ?? 0);
     files = dryRun
-      ? await previewFiles(runtime, rewind)
+      ? (await previewRewind(runtime, rewind)).result
       : await rewindFiles(runtime, rewind, { last: destination.last, undone, switchThread });
   } else if (!dryRun) await runtime.store.transaction((tx) => switchThread(tx, null));
 
@@ -102,9 +102,8 @@ export async function rewindSession(
     ? [`That entry had another sandbox, so the files are those that ${session.name} began with.`]
     : [];
   const approximate = to !== "undo" && "at" in to ? await approximateWarnings(runtime.store.db, last) : [];
-  const view = await viewSession(runtime, session);
   return {
-    session: view,
+    session: await viewSession(runtime, session),
     ...files,
     warnings: [...moved, ...approximate, ...files.warnings, ...commandWarnings(later)],
     seq: last?.seq ?? 0,
@@ -141,8 +140,8 @@ async function refuseEarly(
 async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId: string): Promise<Checkpoint> {
   const target = await loadCheckpoint(sandbox, checkpointId);
   // The folder could not be written at that entry, so it has no files to go back to.
-  if (sandbox.record.written && target.checkouts.some(({ state }) => state.fresh)) throw noFilesThen(session);
-  return target;
+  if (!sandbox.record.written || !target.checkouts.some(({ state }) => state.fresh)) return target;
+  throw new OffshootError("refused", `${session.name} had no folder yet at that entry.`, forkInstead(session));
 }
 
 /** Whether a call that may change files was started and has no result. */
@@ -186,13 +185,6 @@ async function destinationOf(
   const last = await lastEntry(db, threadId);
   return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };
 }
-
-const noFilesThen = ({ name }: SessionRecord) =>
-  new OffshootError(
-    "refused",
-    `${name} had no folder yet at that entry.`,
-    phrase`Fork instead: ${action("fork", name, "REF")}`,
-  );
 
 /**
  * The times when the session's commands ran. In the user's own folder, what was written at other times is theirs. The

@@ -6,14 +6,11 @@ import { readEntries, threadsOf } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { currentCheckpointId } from "../../store/files/sandboxes.ts";
-import type { Runtime } from "../runtime.ts";
+
+export const forkInstead = ({ name }: SessionRecord) => phrase`Fork instead: ${action("fork", name, "REF")}`;
 
 /** In a shared sandbox, a rewind would undo the other sessions' work too. Subagents' work counts as their parent's. */
-export async function checkAlone(
-  { store: { db } }: Pick<Runtime, "store">,
-  session: SessionRecord,
-  checkpointId: string | null,
-): Promise<void> {
+export async function checkAlone(db: Db, session: SessionRecord, checkpointId: string | null): Promise<void> {
   const { sandboxId } = session;
   const sharing = sandboxId ? await listSessions(db, { sandboxId }) : [];
   if (!sandboxId || !checkpointId || sharing.length === 1) return;
@@ -30,11 +27,7 @@ export async function checkAlone(
     const message = isOpen
       ? `${other.name} is running, and shares these files.`
       : `${other.name} shares these files, and has changed them since then.`;
-    throw new OffshootError(
-      isOpen ? "busy" : "refused",
-      message,
-      phrase`Fork instead: ${action("fork", session.name, "REF")}`,
-    );
+    throw new OffshootError(isOpen ? "busy" : "refused", message, forkInstead(session));
   }
 }
 

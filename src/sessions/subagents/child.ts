@@ -28,20 +28,14 @@ import type { Runtime } from "../runtime.ts";
 
 const maxSubagentDepth = 3;
 
-export interface Child {
-  readonly session: SessionRecord;
-  /** The child's prompt. */
-  readonly row: InboxRow;
-}
-
-/** The child that the call `callKey` has made, or else a new one. */
+/** The child that the call `callKey` has made, or else a new one, with the row of its prompt. */
 export async function childFor(
   runtime: SupervisorRuntime,
   parent: Journal,
   callKey: string,
   subagent: Subagent,
   text: string,
-): Promise<Child> {
+): Promise<{ session: SessionRecord; row: InboxRow }> {
   const { db } = runtime.store;
   const existing = (await childrenOf(db, parent.session.id)).find((child) => child.parent?.callKey === callKey);
   const earlier = existing && (await acceptedEarlier(db, existing.id, callKey));

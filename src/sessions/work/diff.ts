@@ -75,7 +75,7 @@ export async function snapshotOf(
   at?: string | number,
 ): Promise<Snapshot> {
   const entry = at === undefined ? undefined : await findEntry(runtime, session, at);
-  const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime, session, entry));
+  const then = entry && sourceOfFiles(runtime, session, await filesAt(runtime.store.db, session, entry));
   const sandbox = then
     ? await openSandbox(runtime, then.sandboxId ?? sandboxIdOf(session))
     : await currentSandbox(runtime, session);

@@ -19,7 +19,7 @@ import { startOf } from "../../sandbox/merging/own-changes/own-changes.ts";
 import { findBranch, type TargetBranch } from "../../sandbox/merging/target-branch.ts";
 import { readCheckpointChain } from "../../store/files/checkpoints.ts";
 import { checkHeadKept, checkNoOperation, checkNothingHidden, checkNothingSkipped, checkSettled } from "./checks.ts";
-import { type MakeCommit, WorkHooks } from "./hooks.ts";
+import { committer, hintsFor, type MakeCommit, runPreCommit } from "./hooks.ts";
 import type { Owner } from "./owner.ts";
 import { type CheckedWork, type SavedWork, workIn } from "./saved-work.ts";
 import { checkNoSecrets } from "./secret-checks.ts";
@@ -59,15 +59,18 @@ export async function passGate(
   options: GateOptions,
   findTarget: FindTarget = findBranch,
 ): Promise<NonEmpty<CommittedWork>> {
-  checkMessage(options.message);
+  if (options.message?.trim() === "")
+    throw badInput("The commit message is empty.", "Say in a few words what the work does.");
   const saved = await saveWork(owner, lock);
   if (options.reviewed !== undefined) await checkReviewed(owner, lock.sandbox, saved, options.reviewed);
   const check = (works: NonEmpty<SavedWork>) =>
     mapInOrder(works, (work) => checkWork(owner, lock.sandbox, work, options, findTarget));
-  const hooks = new WorkHooks(owner, lock, options);
-  const checked = await hooks.checkFiles(await check(saved), async () => check(await saveWork(owner, lock)));
+  const { verify = true, signal } = options;
+  const hooks = verify ? { network: owner.network, signal, hints: hintsFor(owner) } : undefined;
+  let checked = await check(saved);
+  if (hooks) checked = await runPreCommit(lock, hooks, checked, async () => check(await saveWork(owner, lock)));
   return mapInOrder(checked, async (work) => {
-    const makeCommit = hooks.committer(work.checkout);
+    const makeCommit = committer(lock, hooks, work.checkout);
     const commit = work.committed ?? (await makeCommit(work.tree, work.parents, await messageOf(owner, work, options)));
     return { ...work, commit, makeCommit, leftOut: await leftOutOf(work.checkout, work.files, work) };
   });
@@ -140,11 +143,6 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
 async function messageOf(owner: Owner, work: SavedWork, { message }: GateOptions): Promise<string> {
   const { merging, head } = work.files.state;
   return message ?? merging?.message ?? (await owner.subject(work, head));
-}
-
-function checkMessage(message: string | undefined): void {
-  if (message === undefined || message.trim()) return;
-  throw badInput("The commit message is empty.", "Say in a few words what the work does.");
 }
 
 async function mapInOrder<From, To>(

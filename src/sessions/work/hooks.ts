@@ -16,73 +16,58 @@ import type { SavedWork } from "./saved-work.ts";
 /** Creates a commit that no ref has yet. */
 export type MakeCommit = (tree: string, parents: readonly string[], message: string) => Promise<string>;
 
-export class WorkHooks {
-  readonly #lock: SandboxLock;
-  /** Undefined if hooks are skipped. */
-  readonly #options: HookOptions | undefined;
-
-  constructor(owner: Owner, lock: SandboxLock, { verify = true, signal }: { verify?: boolean; signal?: AbortSignal }) {
-    this.#lock = lock;
-    this.#options = verify ? { network: owner.network, signal, hints: hintsFor(owner) } : undefined;
+/**
+ * Runs `pre-commit` for each of `works` that is not committed yet. What it changes is saved even if it refuses, and is
+ * part of the work if it passes. `reread` saves the folder and checks the work again.
+ */
+export async function runPreCommit<Works extends readonly SavedWork[]>(
+  lock: SandboxLock,
+  options: HookOptions,
+  works: Works,
+  reread: () => Promise<Works>,
+): Promise<Works> {
+  const hooksByPosition = new Map<number, CommitHooks>();
+  for (const { checkout } of works.filter(({ committed }) => !committed)) {
+    const hooks = new CommitHooks(lock, checkout, options);
+    if (await hooks.exist("pre-commit", "prepare-commit-msg", "commit-msg"))
+      hooksByPosition.set(checkout.position, hooks);
   }
+  if (hooksByPosition.size === 0) return works;
 
-  /**
-   * Runs `pre-commit` for each of `works` that is not committed yet. What it changes is saved even if it refuses, and is
-   * part of the work if it passes. `reread` saves the folder and checks the work again.
-   */
-  async checkFiles<Works extends readonly SavedWork[]>(works: Works, reread: () => Promise<Works>): Promise<Works> {
-    const hooksByPosition = new Map<number, CommitHooks>();
-    for (const { checkout, committed } of works) {
-      const hooks = committed ? undefined : this.#hooksOf(checkout);
-      if (hooks && (await hooks.exist("pre-commit", "prepare-commit-msg", "commit-msg")))
-        hooksByPosition.set(checkout.position, hooks);
-    }
-    if (hooksByPosition.size === 0) return works;
-
-    let ready = works;
-    if (!isReady(this.#lock.sandbox)) {
-      await ensureFolder(this.#lock, this.#options?.signal);
-      ready = await reread();
-    }
-    const staged: { before: SavedWork; tree: string }[] = [];
-    for (const before of ready) {
-      const hooks = before.committed ? undefined : hooksByPosition.get(before.checkout.position);
-      if (hooks) staged.push({ before, tree: await this.#savingOnFailure(() => hooks.checkFiles(before.tree)) });
-    }
-    await this.#saveHooksChanges();
-    const after = await reread();
-    for (const { before, tree } of staged) await checkInFolder(before, tree, after[before.checkout.position] ?? before);
-    return after;
+  let ready = works;
+  if (!isReady(lock.sandbox)) {
+    await ensureFolder(lock, options.signal);
+    ready = await reread();
   }
-
-  committer(checkout: Checkout): MakeCommit {
-    return async (tree, parents, message) => {
-      const source = parents.length > 1 ? "merge" : "message";
-      const checked = await this.#savingOnFailure(async () =>
-        this.#hooksOf(checkout)?.checkMessage(tree, message, source),
-      );
-      return userCommit(checkout, tree, parents, checked ?? message);
-    };
+  const staged: { before: SavedWork; tree: string }[] = [];
+  for (const before of ready) {
+    const hooks = before.committed ? undefined : hooksByPosition.get(before.checkout.position);
+    if (hooks) staged.push({ before, tree: await savingOnFailure(lock, hooks.checkFiles(before.tree)) });
   }
-
-  #hooksOf(checkout: Checkout): CommitHooks | undefined {
-    return this.#options && new CommitHooks(this.#lock, checkout, this.#options);
-  }
-
-  async #savingOnFailure<Result>(run: () => Promise<Result>): Promise<Result> {
-    try {
-      return await run();
-    } catch (error) {
-      await this.#saveHooksChanges();
-      throw error;
-    }
-  }
-
-  /** Any later checkpoint would mistake what a hook has reformatted for an edit by hand. */
-  async #saveHooksChanges(): Promise<void> {
-    await save(this.#lock, { author: "session" });
-  }
+  await saveHooksChanges(lock);
+  const after = await reread();
+  for (const { before, tree } of staged) await checkInFolder(before, tree, after[before.checkout.position] ?? before);
+  return after;
 }
+
+/** Without `options`, the message hooks are skipped. */
+export function committer(lock: SandboxLock, options: HookOptions | undefined, checkout: Checkout): MakeCommit {
+  return async (tree, parents, message) => {
+    const source = parents.length > 1 ? "merge" : "message";
+    const hooks = options && new CommitHooks(lock, checkout, options);
+    const checked = hooks && (await savingOnFailure(lock, hooks.checkMessage(tree, message, source)));
+    return userCommit(checkout, tree, parents, checked ?? message);
+  };
+}
+
+const savingOnFailure = <Result>(lock: SandboxLock, hook: Promise<Result>): Promise<Result> =>
+  hook.catch(async (error: unknown) => {
+    await saveHooksChanges(lock);
+    throw error;
+  });
+
+/** Any later checkpoint would mistake what a hook has reformatted for an edit by hand. */
+const saveHooksChanges = (lock: SandboxLock) => save(lock, { author: "session" });
 
 /** We commit the folder, so a hook that changes only the index would be silently overruled. */
 async function checkInFolder({ checkout, tree }: SavedWork, staged: string, after: SavedWork): Promise<void> {
@@ -98,7 +83,7 @@ async function checkInFolder({ checkout, tree }: SavedWork, staged: string, afte
   );
 }
 
-const hintsFor = ({ sessionName: name }: Owner): HookOptions["hints"] => ({
+export const hintsFor = ({ sessionName: name }: Owner): HookOptions["hints"] => ({
   files: phrase`What the hook changed is kept, so if it has fixed the files itself, try again. Otherwise fix them in ${action("path", name)}, or ask the agent with ${action("prompt", name)}. ${option("noVerify")} skips hooks.`,
   message: phrase`Give a message that it accepts, with ${option("message")}. ${option("noVerify")} skips hooks.`,
 });

@@ -5,7 +5,7 @@ import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { clip, listSome, wellFormed } from "../../core/text/text.ts";
 import { Git } from "../../sandbox/git/git.ts";
-import { checkNotBare, findRepository, findWorkTree } from "../../sandbox/git/repository.ts";
+import { findRepository, workTreeToUse } from "../../sandbox/git/repository.ts";
 import { pinPrefix } from "../../sandbox/git/sharing/mirror.ts";
 import { expandHome } from "../../sandbox/system/disk.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -36,8 +36,7 @@ export async function addRepository(runtime: SandboxRuntime, given: string): Pro
   const hint = "Give the path of a git repository on this machine.";
   if (!existsSync(folder) || !statSync(folder).isDirectory())
     throw badInput(`There is no folder ${clip(folder, 200)}.`, hint);
-  const workTree = await findWorkTree(folder, caller.env);
-  if (!workTree) await checkNotBare(folder, caller.env);
+  const workTree = await workTreeToUse(folder, caller.env);
   if (!workTree) throw new OffshootError("not_a_repository", `${folder} is not in a git repository.`, hint);
   await findRepository(runtime, workTree.repository); // A repository that has moved has a record already.
   return ensureRepository(store.db, workTree.repository);
