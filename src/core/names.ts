@@ -19,6 +19,14 @@ export function randomName(attempt: number): string {
   return `${pick(adjectives)}-${pick(animals)}${attempt < 10 ? "" : `-${randomInt(2, 1000 * attempt)}`}`;
 }
 
+/** The first of `name`, `name-2`, `name-3` and so on that is not taken. */
+export async function firstFree(name: string, isTaken: (candidate: string) => unknown): Promise<string> {
+  for (let count = 1; ; count++) {
+    const candidate = count === 1 ? name : `${name}-${count}`;
+    if (!(await isTaken(candidate))) return candidate;
+  }
+}
+
 const maxNameBytes = 100;
 
 /** A name ends up in a branch and a folder, and is typed in shells, so it must be safe in all three. */

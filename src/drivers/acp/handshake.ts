@@ -22,14 +22,8 @@ export interface SessionRequest {
   readonly theirId: string | undefined;
 }
 
-export interface OpenedSession {
-  readonly theirId: string;
-  /** The agent knows nothing of the conversation so far. */
-  readonly isNew: boolean;
-  readonly capabilities: AgentCapabilities;
-}
-
-export async function openSession(agent: ClientContext, request: SessionRequest): Promise<OpenedSession> {
+/** `isNew` means that the agent knows nothing of the conversation so far. */
+export async function openSession(agent: ClientContext, request: SessionRequest) {
   // We offer the agent no files and no terminal, so it uses its own, as it does when it runs by itself.
   const { protocolVersion, agentCapabilities } = await agent.request("initialize", {
     protocolVersion: PROTOCOL_VERSION,

@@ -9,21 +9,11 @@ import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { fillVariables, hideVariables } from "../../tools/mcp/variables.ts";
 import { executorForAgent, loginsOf } from "./confine.ts";
-import type { SessionRequest } from "./handshake.ts";
-import type { Launch } from "./transport.ts";
-
-export interface LaunchPlan {
-  readonly launch: Launch;
-  readonly servers: SessionRequest["servers"];
-  /** Takes out of a text the secrets that the agent was given, so that none is stored. */
-  hide(text: string): string;
-  secrets(): Secrets;
-}
 
 /** A shorter value is a placeholder, such as `none`, and hiding it would garble other text. */
 const minKeyChars = 8;
 
-export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram): Promise<LaunchPlan> {
+export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpProgram) {
   const { runtime, folder } = sandbox;
   const shell = await agentShell(sandbox, {
     network: true,
@@ -45,7 +35,9 @@ export async function planLaunch(sandbox: Sandbox, agent: AgentSpec, acp: AcpPro
   return {
     launch: { executor, command: program.command, args: program.args ?? [], cwd: folder, env },
     servers,
-    hide: (text) => secrets().mask(given.reduce((rest, each) => hideVariables(rest, each, variables), hideKeys(text))),
+    /** Takes out of a text the secrets that the agent was given, so that none is stored. */
+    hide: (text: string) =>
+      secrets().mask(given.reduce((rest, each) => hideVariables(rest, each, variables), hideKeys(text))),
     secrets,
   };
 }

@@ -8,7 +8,7 @@ import type { Sandbox } from "./sandbox.ts";
 export const changedPaths = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): string[] =>
   displayed(sandbox, from, to, changedLeaves);
 
-/** The same, with the outermost local paths that differ. */
+/** The work files and the outermost local paths that differ, in the form that an entry keeps. */
 export const changesBetween = (sandbox: Sandbox, from: Checkpoint, to: Checkpoint): FileChanges => ({
   changed: changedPaths(sandbox, from, to),
   changedLocal: displayed(sandbox, from, to, changedRoots),

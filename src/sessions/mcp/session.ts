@@ -1,5 +1,7 @@
 import assert from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
+import { onAbort } from "../../core/async/abort.ts";
+import { ScopeStack } from "../../core/async/scope-stack.ts";
 import type { Entry, ToolResultBody } from "../../core/entries.ts";
 import { errorOf } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
@@ -58,14 +60,12 @@ export class McpSession implements AsyncDisposable {
     const { db } = this.#runtime.store;
     // Only this call is stopped: a person's message that is queued behind it must still arrive.
     const stop = () => void accept(db, id, runId, { kind: "stop", keepQueued: true }).catch(() => {});
+    await using listening = new ScopeStack();
     const start = async (context: StepContext) => {
       await openCall(context, runId, call);
-      if (signal.aborted) stop();
-      else signal.addEventListener("abort", stop);
+      listening.use(onAbort(signal, stop));
     };
-    const entries = await this.#advance(start, signal, onEvent).finally(() =>
-      signal.removeEventListener("abort", stop),
-    );
+    const entries = await this.#advance(start, signal, onEvent);
     const ofCall = entries.slice(entries.findLastIndex(({ kind }) => kind === "assistant"));
     const error = ofCall.find((entry) => entry.kind === "end")?.error;
     if (error) throw errorOf(error);

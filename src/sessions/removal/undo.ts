@@ -3,7 +3,7 @@
 import { crashPoint } from "../../core/crash-point.ts";
 import { OffshootError, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
-import { branchOf, checkName } from "../../core/names.ts";
+import { branchOf, checkName, firstFree } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { lockForRemoval } from "../../sandbox/acquire.ts";
 import type { SandboxLock } from "../../sandbox/checkpoints/lock.ts";
@@ -147,7 +147,7 @@ export async function insertSessions(tx: Db, group: readonly RemovedRecord[], na
   for (const removed of group.toSorted((a, b) => createdAt(a) - createdAt(b))) {
     const [row] = removed.rows.sessions ?? [];
     if (!row) continue;
-    const name = row.id === named?.id ? named.name : await freeName(tx, row.name);
+    const name = row.id === named?.id ? named.name : await firstFree(row.name, (name) => getSession(tx, { name }));
     // The parent may have started another subagent for the same call.
     const siblings = row.parent_id ? await childrenOf(tx, row.parent_id) : [];
     const isReplaced = siblings.some(({ parent }) => parent?.callKey === row.parent_call_key);
@@ -156,12 +156,5 @@ export async function insertSessions(tx: Db, group: readonly RemovedRecord[], na
     await insertSaved(tx, removed, { sessions: [session] });
     if (!(await getSession(tx, { id: row.id }))) throw nameTaken(removed, name);
     await insertSaved(tx, removed, { ...removed.rows, sessions: [] });
-  }
-}
-
-async function freeName(db: Db, wanted: string): Promise<string> {
-  for (let count = 1; ; count++) {
-    const name = count === 1 ? wanted : `${wanted}-${count}`;
-    if (!(await getSession(db, { name }))) return name;
   }
 }

@@ -139,9 +139,7 @@ async function checkDepth({ store }: Pick<Runtime, "store">, session: SessionRec
 /** No child outlives its parent's run. A child that cannot be closed does not keep the others from being closed. */
 export async function closeChildren(runtime: Runtime, parent: SessionRecord): Promise<void> {
   for (const child of await childrenOf(runtime.store.db, parent.id)) {
-    await closeChild(runtime, child).catch((error: unknown) => {
-      runtime.caller.notify(toFailure(error).message);
-    });
+    await closeChild(runtime, child).catch((error: unknown) => runtime.caller.notify(toFailure(error).message));
   }
 }
 

@@ -37,8 +37,6 @@ export interface Diff {
   readonly leftOut: readonly LeftOut[];
 }
 
-type Patch = Pick<Diff, "files" | "patch">;
-
 export interface DiffOptions {
   /** Shows what turns the session's files into this other session's, instead of its own work. */
   readonly other?: SessionRecord;
@@ -134,7 +132,7 @@ async function diffSnapshots(from: Snapshot, to: Snapshot, hint: string): Promis
 }
 
 /** With `brief`, the patch is left empty. */
-async function diffRanges(ranges: readonly DiffRange[], { brief = false } = {}): Promise<Patch> {
+async function diffRanges(ranges: readonly DiffRange[], { brief = false } = {}) {
   const diffs = await Promise.all(ranges.map((range) => diffTrees(range, brief)));
   return { files: diffs.flatMap(({ files }) => files), patch: diffs.map(({ patch }) => patch).join("") };
 }
@@ -182,7 +180,7 @@ const statuses: Readonly<Record<string, FileDiff["status"]>> = { A: "added", D: 
 const diffTree = ["diff-tree", "-r", "--ignore-submodules=none"];
 const diffArgs = ({ from, to }: DiffRange, ...format: string[]) => [...diffTree, ...format, from, to];
 
-async function diffTrees(range: DiffRange, brief: boolean): Promise<Patch> {
+async function diffTrees(range: DiffRange, brief: boolean): Promise<Pick<Diff, "files" | "patch">> {
   const { git, from, to } = range;
   const [changes, counts, patch] = await Promise.all([
     treeChanges(git, from, to),

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { badInput, OffshootError } from "../../core/errors.ts";
-import { isOurBranch } from "../../core/names.ts";
+import { firstFree, isOurBranch } from "../../core/names.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
 import { clip } from "../../core/text/text.ts";
 import { type CheckoutSource, type NewSandbox, planSandbox } from "../../sandbox/create.ts";
@@ -156,7 +156,7 @@ export async function planTaskSandbox(
       began: published ? await git.maybe(["merge-base", published, `refs/heads/${baseBranch}`]) : undefined,
       branch: checkoutBranch ?? (await freeBranch(git, `task/${name}`, siblings)),
       // Some file systems ignore case.
-      dir: firstFree(folderName(folder.join("-")), (dir) =>
+      dir: await firstFree(folderName(folder.join("-")), (dir) =>
         sources.some((other) => other.dir.toLowerCase() === dir.toLowerCase()),
       ),
     });
@@ -179,13 +179,6 @@ export async function planTaskSandbox(
 
 const folderName = (text: string): string =>
   [...text.replace(/[^\p{L}\p{M}\p{N}._-]+/gu, "-").replace(/^[.-]+/, "")].slice(0, 60).join("") || "repository";
-
-function firstFree(name: string, isTaken: (candidate: string) => boolean): string {
-  for (let count = 1; ; count++) {
-    const candidate = count === 1 ? name : `${name}-${count}`;
-    if (!isTaken(candidate)) return candidate;
-  }
-}
 
 async function freeBranch(git: Git, name: string, siblings: readonly CheckoutSource[]): Promise<string> {
   const refs = (await git.text(["for-each-ref", "--format=%(refname:strip=2)", "refs/heads/task"])).split("\n");
