@@ -9,7 +9,6 @@ import { acceptPrompt } from "../../runs/input/accept.ts";
 import { prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
-import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import { agentShell } from "../../sandbox/folders/commands/shell.ts";
 import { sandboxIdOf } from "../../sessions/find.ts";
 import { entryViews } from "../../sessions/history/read.ts";
@@ -35,18 +34,10 @@ export class SessionBinding {
   readonly #runs = new Set<Promise<unknown>>();
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  private constructor(runtime: Runtime, sessionId: string, cwd: string) {
+  constructor(runtime: Runtime, sessionId: string, cwd: string) {
     this.#runtime = runtime;
     this.sessionId = sessionId;
     this.cwd = cwd;
-  }
-
-  static async to(runtime: Runtime, { id, sandboxId }: SessionRecord): Promise<SessionBinding> {
-    return new SessionBinding(
-      runtime,
-      id,
-      sandboxId ? (await openSandbox(runtime, sandboxId)).folder : runtime.caller.cwd,
-    );
   }
 
   /** Writes need not be awaited, so they are kept in order here, and all are done when a handler is. */

@@ -1,6 +1,7 @@
 // Which extensions serve which session in this process. Every surface asks here, so that none can bypass them.
 import { toFailure } from "../../core/errors.ts";
 import type { Extensions, ExtensionTarget } from "../../loop/listeners/listeners.ts";
+import { openSandbox } from "../../sandbox/checkpoints/sandbox.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { getSession, type SessionRecord } from "../../store/conversation/sessions.ts";
 import { SessionBinding } from "./binding.ts";
@@ -86,8 +87,9 @@ export class ExtensionRegistry implements AsyncDisposable {
     return set;
   }
 
-  async bind(set: ExtensionSet, session: SessionRecord): Promise<void> {
-    set.bind(await SessionBinding.to(this.#runtime, session));
+  async bind(set: ExtensionSet, { id, sandboxId }: SessionRecord): Promise<void> {
+    const cwd = sandboxId ? (await openSandbox(this.#runtime, sandboxId)).folder : this.#runtime.caller.cwd;
+    set.bind(new SessionBinding(this.#runtime, id, cwd));
   }
 
   /** A host takes charge of a session's extensions, and itself emits their start and shutdown events. */
@@ -97,12 +99,9 @@ export class ExtensionRegistry implements AsyncDisposable {
     await releasing;
   }
 
+  /** Undefined unless the session is a host's current one. */
   givenTo(sessionId: string): GivenExtensions | undefined {
     return this.#served.get(sessionId)?.additions;
-  }
-
-  isHosted(sessionId: string): boolean {
-    return this.givenTo(sessionId) !== undefined;
   }
 
   async release(sessionId: string): Promise<void> {

@@ -4,8 +4,7 @@ import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
 import { ensure, isText } from "../../app/definitions/check.ts";
 import type { Scope } from "../../app/scope.ts";
-import { OffshootError } from "../../core/errors.ts";
-import { clip } from "../../core/text/text.ts";
+import { noSuch } from "../../core/errors.ts";
 import { planFork } from "../../sandbox/create.ts";
 import { shutDown } from "../../sandbox/shutdown.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -70,8 +69,7 @@ export function ownSandboxOps(scope: Scope, options: OwnSandboxOptions): OwnSand
 async function ownerOf({ store }: Pick<Runtime, "store">, sandboxId: string | undefined): Promise<SessionRecord> {
   const owner = isText(sandboxId) && (await listSessions(store.db, { sandboxId })).at(-1);
   if (owner) return owner;
-  const message = `There is no sandbox '${clip(String(sandboxId), 80)}'.`;
-  throw new OffshootError("not_found", message, "Pass the sandboxId of a run or a session.");
+  throw noSuch("sandbox", String(sandboxId), "Pass the sandboxId of a run or a session.");
 }
 
 async function establishOwner(

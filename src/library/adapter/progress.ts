@@ -1,7 +1,7 @@
 // What has been done on the caller's side of a run. It is kept with the session, so that a crash repeats little of it.
 
 import { ensure } from "../../app/definitions/check.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { SandboxRuntime } from "../../sandbox/system/runtime.ts";
@@ -10,12 +10,12 @@ import type { Runtime } from "../../sessions/runtime.ts";
 import { freeThreadId } from "../../store/conversation/removed-threads.ts";
 import { getSession, type SessionRecord, updateSession } from "../../store/conversation/sessions.ts";
 import { createThread, findThread, lastEntry } from "../../store/conversation/threads.ts";
-import type { MessageContent, ThreadMode } from "./types.ts";
+import type { MessageContent, SessionOptions, ThreadMode } from "./types.ts";
 
 /** Stands where a session names its model. */
 export const ownModel = "own/runAgent";
 
-interface Done {
+export interface Done {
   /** The idempotency key of the run's prompt. */
   readonly key: string;
   /** The `seq` of the last entry before the run. */
@@ -36,66 +36,37 @@ interface AdapterSettings extends Settings {
   readonly unfinished?: Done;
 }
 
-export class RunProgress {
-  readonly session: SessionRecord;
-  readonly #runtime: Runtime;
-  readonly #settings: Settings;
-  readonly isDurable: boolean;
-  #done: Done;
+export type RunProgress = Readonly<Awaited<ReturnType<typeof openProgress>>>;
 
-  private constructor(runtime: Runtime, session: SessionRecord, settings: Settings, done: Done, isDurable: boolean) {
-    this.#runtime = runtime;
-    this.session = session;
-    this.#settings = settings;
-    this.#done = done;
-    this.isDurable = isDurable;
+/** Resumes the thread's unfinished run, or starts one. Only the holder of the thread's lease may call this. */
+export async function openProgress<Message>(runtime: Runtime, threadId: string, options: SessionOptions<Message>) {
+  const { agentName, thread = { mode: "new" } } = options;
+  const isDurable = Boolean(options.offshoot);
+  const settings = { model: ownModel, agent: { name: agentName, inCode: true } } as const;
+  const session = (await sessionOn(runtime, threadId)) ?? (await makeSession(runtime, threadId, thread, settings));
+  const { unfinished }: AdapterSettings = session.settings;
+  const last = await lastEntry(runtime.store.db, threadId);
+  ensure(
+    unfinished || thread.mode === "continue" || last?.threadId !== threadId,
+    `There is already a thread '${threadId}'.`,
+    "Choose another id, or use mode 'continue'.",
+  );
+  async function store(settings: AdapterSettings): Promise<void> {
+    if (isDurable) await updateSession(runtime.store.db, session.id, { settings });
   }
-
-  /** Resumes the thread's unfinished run, or starts one. Only the holder of the thread's lease may call this. */
-  static async open(
-    runtime: Runtime,
-    threadId: string,
-    options: { agentName: string; thread: ThreadMode; isDurable: boolean },
-  ): Promise<RunProgress> {
-    const { agentName, thread, isDurable } = options;
-    const settings = { model: ownModel, agent: { name: agentName, inCode: true } } as const;
-    const found = await sessionOn(runtime, threadId);
-    const session = found ?? (await makeSession(runtime, threadId, thread, settings));
-    const { unfinished }: AdapterSettings = session.settings;
-    const last = await lastEntry(runtime.store.db, threadId);
-    ensure(
-      unfinished || thread.mode === "continue" || last?.threadId !== threadId,
-      `There is already a thread '${threadId}'.`,
-      "Choose another id, or use mode 'continue'.",
-    );
-    const after = last?.seq ?? 0;
-    const progress = new RunProgress(
-      runtime,
-      session,
-      settings,
-      unfinished ?? { key: newId(), after, told: after },
-      isDurable,
-    );
-    await progress.record({});
-    return progress;
-  }
-
-  get done(): Done {
-    return this.#done;
-  }
-
-  async record(more: Partial<Done>): Promise<void> {
-    this.#done = { ...this.#done, ...more };
-    await this.#store({ ...this.#settings, unfinished: this.#done });
-  }
-
-  finish(): Promise<void> {
-    return this.#store(this.#settings);
-  }
-
-  async #store(settings: AdapterSettings): Promise<void> {
-    if (this.isDurable) await updateSession(this.#runtime.store.db, this.session.id, { settings });
-  }
+  const after = last?.seq ?? 0;
+  const progress = {
+    session,
+    isDurable,
+    done: unfinished ?? { key: newId(), after, told: after },
+    record(more: Partial<Done>): Promise<void> {
+      progress.done = { ...progress.done, ...more };
+      return store({ ...settings, unfinished: progress.done });
+    },
+    finish: () => store(settings),
+  };
+  await progress.record({});
+  return progress;
 }
 
 async function sessionOn({ store }: Pick<Runtime, "store">, threadId: string): Promise<SessionRecord | undefined> {
@@ -105,8 +76,7 @@ async function sessionOn({ store }: Pick<Runtime, "store">, threadId: string): P
   if (!thread) return undefined;
   const session = await getSession(db, { id: thread.sessionId });
   if (session?.threadId === threadId && session.settings.model === ownModel) return session;
-  throw new OffshootError(
-    "bad_input",
+  throw badInput(
     `The thread '${threadId}' belongs to another kind of session, or was left behind by a rewind or a removal.`,
     "Choose another id, or use mode 'fork'.",
   );

@@ -12,7 +12,7 @@ import { threadResource } from "../../store/coordination/resources.ts";
 import { type AdapterRun, agentFor } from "./agent.ts";
 import { checkRun, scopeBehind } from "./check.ts";
 import { wordsOf } from "./content.ts";
-import { RunProgress } from "./progress.ts";
+import { openProgress } from "./progress.ts";
 import { openSandbox, shutDownSandbox } from "./sandbox.ts";
 import { dataOf, openThread, ThreadMirror } from "./thread.ts";
 import type { ExitReason, RunSessionOptions, SessionOptions, SessionResult } from "./types.ts";
@@ -46,11 +46,7 @@ async function runOn<Message>(
   const threadId = (thread.mode === "fork" ? thread.newThreadId : thread.threadId) ?? newId();
   await using lease = await runtime.store.leases.tryAcquire(threadResource(threadId));
   if (!lease) throw new OffshootError("busy", `The thread '${threadId}' is running.`, "Wait for that run to end.");
-  const progress = await RunProgress.open(runtime, threadId, {
-    agentName,
-    thread,
-    isDurable: Boolean(options.offshoot),
-  });
+  const progress = await openProgress(runtime, threadId, options);
   const mirror = new ThreadMirror(runtime.store.db, progress, options.threadOps);
   const context = { threadId, agentName, metadata };
   const run: AdapterRun<Message> = { options, context, state, progress, mirror, thrown: [] };

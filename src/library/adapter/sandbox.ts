@@ -1,11 +1,11 @@
 // The sandbox modes, over the caller's `sandboxOps`.
 import { posix } from "node:path";
 import { ensure, isText } from "../../app/definitions/check.ts";
-import type { RunProgress } from "./progress.ts";
+import type { Done } from "./progress.ts";
 import type { SessionOptions, Skill } from "./types.ts";
 
 type Options = Pick<SessionOptions<unknown>, "sandbox" | "sandboxOps" | "sandboxShutdown" | "skills">;
-type Opened = RunProgress["done"]["sandbox"];
+type Opened = Done["sandbox"];
 
 export const folderOfSkill = ({ name, location, resourceContents }: Skill): string | undefined =>
   location ?? (resourceContents && `skills/${name}`);

@@ -240,6 +240,6 @@ export class Host implements Replacing, AsyncDisposable {
 }
 
 export function checkNotHosted(registry: ExtensionRegistry, { id, name }: SessionRecord): void {
-  if (registry.isHosted(id))
+  if (registry.givenTo(id))
     throw new OffshootError("busy", `${name} is the current session of another host.`, "Dispose of that host first.");
 }

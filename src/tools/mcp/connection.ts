@@ -11,6 +11,7 @@ import { abortable } from "../../core/async/abort.ts";
 import { longestTimerMs, TimeLimit } from "../../core/async/time-limit.ts";
 import { messageOf } from "../../core/errors.ts";
 import { clip, firstLine, plural } from "../../core/text/text.ts";
+import type { Program } from "../../exec/program.ts";
 import { version } from "../../package.ts";
 import type { ToolContext } from "../tool.ts";
 import { cutOff, HttpTransport } from "./http.ts";
@@ -28,6 +29,8 @@ export type CallContext = Pick<ToolContext, "signal" | "onOutput">;
 /** One connection to a server: a process, or an HTTP session. */
 export class Connection {
   readonly #transport: ProcessTransport | HttpTransport;
+  /** The server's process, unless it is reached over HTTP. */
+  readonly #program: Program | undefined;
   readonly #client: Client;
   readonly #timeoutMs: number;
   readonly #closed = new AbortController();
@@ -37,14 +40,14 @@ export class Connection {
   constructor(server: McpServer, place: ConnectOptions) {
     this.#timeoutMs = Math.min(server.timeout ?? defaultTimeoutSeconds, maxTimeoutSeconds) * 1000;
     this.#transport = "url" in server ? new HttpTransport(server, place) : new ProcessTransport(server, place);
+    if (this.#transport instanceof ProcessTransport) this.#program = this.#transport.program;
     // Asking which revision it speaks is harmless over HTTP, but some programs exit on any request before `initialize`.
     const mode = "url" in server ? "auto" : "legacy";
     this.#client = new Client({ name: "offshoot", version }, { versionNegotiation: { mode } });
   }
 
   get usable(): boolean {
-    const died = this.#transport instanceof ProcessTransport && this.#transport.death !== undefined;
-    return !this.#broken && !died && !this.#closed.signal.aborted;
+    return !this.#broken && this.#program?.death === undefined && !this.#closed.signal.aborted;
   }
 
   get instructions(): string {
@@ -97,7 +100,7 @@ export class Connection {
       if (wasAnswered(error)) return { isError: true, content: [{ type: "text", text: messageOf(error) }] };
       this.#broken = true;
       // A hung process must not keep changing files. Over HTTP, the calls beside this one may still be answered.
-      if (this.#transport instanceof ProcessTransport) await this.close();
+      if (this.#program) await this.close();
       throw new Error(this.#explain(error));
     } finally {
       if (--this.#calls === 0 && this.#broken) await this.close();
@@ -110,7 +113,7 @@ export class Connection {
   }
 
   #explain(error: unknown): string {
-    const child = this.#transport instanceof ProcessTransport ? this.#transport : undefined;
+    const child = this.#program;
     const reason = clip(child?.death ?? reasonOf(error, this.#timeoutMs), maxReasonChars).replace(/\.$/, "");
     return child?.stderrTail ? `${reason}. The last that it printed:\n${child.stderrTail}` : `${reason}.`;
   }

@@ -14,12 +14,12 @@ export class ProcessTransport implements Transport {
   onerror?: Transport["onerror"];
   onmessage?: Transport["onmessage"];
 
-  readonly #program: Program;
+  readonly program: Program;
   readonly #buffer = new ReadBuffer({ maxBufferSize: maxMessageBytes });
   #wasCalled = false;
 
   constructor({ command, args = [], env: own }: StdioServer, { cwd, env }: ConnectOptions) {
-    this.#program = new Program({
+    this.program = new Program({
       executor: plainExecutor,
       command,
       args,
@@ -31,34 +31,25 @@ export class ProcessTransport implements Transport {
     });
   }
 
-  /** Why it ended, unless that was our wish. */
-  get death(): string | undefined {
-    return this.#program.death;
-  }
-
-  get stderrTail(): string {
-    return this.#program.stderrTail;
-  }
-
   start(): Promise<void> {
-    return this.#program.start();
+    return this.program.start();
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
     this.#wasCalled ||= "method" in message && message.method === "tools/call";
-    this.#program.write(serializeMessage(message));
+    this.program.write(serializeMessage(message));
   }
 
   /** Many servers keep running after their input ends, so one that was never called is ended without a wait. */
   close(): Promise<void> {
-    return this.#program.end({ atOnce: !this.#wasCalled });
+    return this.program.end({ atOnce: !this.#wasCalled });
   }
 
   #read(chunk: Buffer): void {
     try {
       this.#buffer.append(chunk);
     } catch {
-      this.#program.fail(`it sent a message of over ${formatBytes(maxMessageBytes)}`);
+      this.program.fail(`it sent a message of over ${formatBytes(maxMessageBytes)}`);
     }
     for (;;) {
       try {
