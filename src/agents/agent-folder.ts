@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { type Failure, OffshootError, toFailure } from "../core/errors.ts";
+import { badInput, type Failure, toFailure } from "../core/errors.ts";
 import { decodeText } from "../core/text/decode.ts";
 import type { AgentSpec } from "./agent.ts";
 import { isAgentFileName, namesIn, readSettingsFile, type SettingsFile } from "./settings-files.ts";
@@ -43,7 +43,7 @@ async function parseAll(files: readonly SettingsFile[]): Promise<AgentFolder> {
       const twin = folder.agents.find((agent) => agent.spec.name === spec.name);
       if (twin) {
         const message = `${twin.file} and ${file.path} both define the agent '${spec.name}'.`;
-        throw new OffshootError("bad_input", message, "Change the name in one of them.");
+        throw badInput(message, "Change the name in one of them.");
       }
       folder.agents.push({ spec, file: file.path });
     } catch (error) {

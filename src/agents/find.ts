@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { errorOf, OffshootError } from "../core/errors.ts";
+import { badInput, errorOf, OffshootError } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { didYouMean } from "../core/text/suggest.ts";
 import { listSome } from "../core/text/text.ts";
@@ -48,11 +48,7 @@ export async function findAgent(
   if (found) return { ...found, ...(skipped && { untrusted: skipped.file }) };
   if (skipped) {
     const message = `The agent '${name}' is in ${skipped.file}, and this repository's settings are not trusted as they now are.`;
-    throw new OffshootError(
-      "bad_input",
-      message,
-      phrase`Read the files under .offshoot/, then run ${action("trust")}.`,
-    );
+    throw badInput(message, phrase`Read the files under .offshoot/, then run ${action("trust")}.`);
   }
   const names = new Set([...repository.agents, ...home.agents, ...withoutFile].map(({ spec }) => spec.name));
   const broken = [...repository.problems, ...home.problems].map(({ file }) => file);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import { badInput, messageOf, OffshootError, systemCode } from "../core/errors.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 
 /** Bounds on a repository's `.offshoot/`, which is read before anyone has trusted it. */
@@ -64,11 +64,7 @@ export async function readRepositoryFiles(home: string, repository: string): Pro
 
 function tooLarge(path: string): OffshootError {
   const limits = `${formatBytes(maxSettingsBytes)} or ${plural(maxSettingsEntries, "file")}`;
-  return new OffshootError(
-    "bad_input",
-    `${path} is too large for settings: over ${limits}.`,
-    "Keep only settings there.",
-  );
+  return badInput(`${path} is too large for settings: over ${limits}.`, "Keep only settings there.");
 }
 
 async function unlessMissing<Value>(path: string, attempt: Promise<Value>): Promise<Value | undefined> {

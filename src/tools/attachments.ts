@@ -1,5 +1,5 @@
 import type { Attachment } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
+import { badInput, OffshootError } from "../core/errors.ts";
 import { encodingOf, looksBinary } from "../core/text/decode.ts";
 import { formatBytes, wellFormed } from "../core/text/text.ts";
 import { fitImage } from "./media/image.ts";
@@ -32,7 +32,7 @@ async function fit(name: string, bytes: Uint8Array): Promise<{ bytes: Uint8Array
 function asUtf8(name: string, bytes: Uint8Array): Uint8Array {
   if (looksBinary(bytes)) {
     const hint = "Convert it to UTF-8 text, PDF, JPEG, PNG, GIF or WebP.";
-    throw new OffshootError("bad_input", `${name} is not a kind of file that models can read.`, hint);
+    throw badInput(`${name} is not a kind of file that models can read.`, hint);
   }
   if (bytes.length > maxAttachedTextBytes) throw tooLarge(name, "attached text", maxAttachedTextBytes);
   let text: string;
@@ -41,11 +41,11 @@ function asUtf8(name: string, bytes: Uint8Array): Uint8Array {
   } catch (cause) {
     throw new OffshootError("bad_input", `${name} is not UTF-8 or UTF-16 text.`, "Save it as UTF-8.", { cause });
   }
-  if (!text.trim()) throw new OffshootError("bad_input", `${name} is empty.`, "Check that it is the right file.");
+  if (!text.trim()) throw badInput(`${name} is empty.`, "Check that it is the right file.");
   return Buffer.from(wellFormed(text));
 }
 
 function tooLarge(name: string, what: string, limit: number): OffshootError {
   const hint = "Attach a part of it, or put it in the sandbox for the agent to search.";
-  return new OffshootError("bad_input", `${name} is over ${formatBytes(limit)}, the limit for ${what}.`, hint);
+  return badInput(`${name} is over ${formatBytes(limit)}, the limit for ${what}.`, hint);
 }

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { closeSync, fstatSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { OffshootError, systemCode } from "../core/errors.ts";
+import { badInput, OffshootError, systemCode } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { encodingOf } from "../core/text/decode.ts";
@@ -115,7 +115,7 @@ export class Source implements Disposable {
   tryRead({ line, start, end }: Span): Json | string {
     if (end - start > maxRecordBytes) {
       const message = `${this.name}, line ${line}: the record is over ${formatBytes(maxRecordBytes)}, the limit for one.`;
-      throw new OffshootError("bad_input", message, "Shorten what it holds, in a copy of the file.");
+      throw badInput(message, "Shorten what it holds, in a copy of the file.");
     }
     const bytes = this.bytes(start, end);
     if (!isUtf8(bytes)) return "it is not UTF-8 text";
@@ -125,7 +125,7 @@ export class Source implements Disposable {
 
   damaged({ line }: Pick<Span, "line">, reason: string): OffshootError {
     const hint = "Nothing was imported. Get the file again from where it was written, or fix that line in a copy.";
-    return new OffshootError("bad_input", `${this.name}, line ${line}: ${reason}.`, hint);
+    return badInput(`${this.name}, line ${line}: ${reason}.`, hint);
   }
 
   [Symbol.dispose](): void {
@@ -163,5 +163,5 @@ function openFile(path: string, name: string): number {
   const stat = fstatSync(descriptor);
   if (stat.isFile() || stat.isFIFO()) return descriptor;
   closeSync(descriptor);
-  throw new OffshootError("bad_input", `${name} is ${stat.isDirectory() ? "a folder, " : ""}not a file.`, hint);
+  throw badInput(`${name} is ${stat.isDirectory() ? "a folder, " : ""}not a file.`, hint);
 }

@@ -1,6 +1,6 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf, OffshootError } from "../../core/errors.ts";
 import { type BytePath, childOf, type Leaf, nameOf, parentOf, toText } from "../../core/files.ts";
 import { isMissing } from "../../core/paths.ts";
 import { printable } from "../../core/text/text.ts";
@@ -102,15 +102,11 @@ export async function loadSkills(folder: string): Promise<Skill[]> {
       checkSkillSize(size, file);
       const skill = parseSkill(await readFile(file), file, basename(resolve(each)));
       if (skill && skills.has(skill.name)) {
-        throw new OffshootError(
-          "bad_input",
-          `${file}: another skill is named '${skill.name}' too.`,
-          "Rename one of them.",
-        );
+        throw badInput(`${file}: another skill is named '${skill.name}' too.`, "Rename one of them.");
       }
       if (skill) skills.set(skill.name, skill);
     }
-    if (!seen) throw new OffshootError("bad_input", `There is no skill in ${folder}.`, hint);
+    if (!seen) throw badInput(`There is no skill in ${folder}.`, hint);
     return sorted(skills.values());
   } catch (cause) {
     if (cause instanceof OffshootError) throw cause;

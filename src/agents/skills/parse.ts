@@ -1,5 +1,5 @@
 import { parseDocument } from "yaml";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { clip, formatBytes, printable } from "../../core/text/text.ts";
 import type { Skill } from "./skill.ts";
@@ -14,8 +14,7 @@ interface Field {
   readonly lines: string[];
 }
 
-const refuse = (where: string, cause: string, hint: string) =>
-  new OffshootError("bad_input", printable(`${where}: ${cause}.`), hint);
+const refuse = (where: string, cause: string, hint: string) => badInput(printable(`${where}: ${cause}.`), hint);
 
 export function checkSkillSize(bytes: number, file: string): void {
   if (bytes <= maxSkillBytes) return;

@@ -1,12 +1,12 @@
 // Types do not reach JavaScript callers, nor say that names must differ. These checks do, before anything is made.
 import type { Hooks } from "../../agents/hooks.ts";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf, OffshootError } from "../../core/errors.ts";
 import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
 import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./types.ts";
 
 export function ensure(condition: unknown, message: string, hint: string): asserts condition {
-  if (!condition) throw new OffshootError("bad_input", message, hint);
+  if (!condition) throw badInput(message, hint);
 }
 
 export const isText = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import type { Model } from "../../models/model.ts";
 import { scriptItems, scriptOf } from "../../models/script/file.ts";
 import { playerOf } from "../../models/script/model.ts";
@@ -11,7 +11,7 @@ export function playScript({ scripted, requests }: ScriptedModel): Model {
   if (!checked.success) {
     const [{ path = [], message = "" } = {}] = checked.error.issues;
     const problem = [...path, message].join(": ");
-    throw new OffshootError("bad_input", `That is not a script: ${problem}.`, "See the type ScriptedReply.");
+    throw badInput(`That is not a script: ${problem}.`, "See the type ScriptedReply.");
   }
   // The same script is the same model in every process, and counts only its own replies in a conversation.
   const id = `scripted/${hash("sha256", JSON.stringify(checked.data)).slice(0, 8)}`;

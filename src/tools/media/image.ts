@@ -1,4 +1,4 @@
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf, OffshootError } from "../../core/errors.ts";
 import { firstLine } from "../../core/text/text.ts";
 
 /** Every provider accepts these two limits, however many images a request has. */
@@ -29,8 +29,7 @@ export async function fitImage(name: string, image: Image): Promise<Image> {
   // Mere warnings are common in photographs that every viewer shows.
   const source = sharp(image.bytes, { failOn: "error", limitInputPixels: false });
   const { width, height, pages = 1, orientation = 1 } = await source.metadata().catch(damaged);
-  const tooLarge = () =>
-    new OffshootError("bad_input", `${name} is too large an image (${width} by ${height} pixels).`, "Scale it down.");
+  const tooLarge = () => badInput(`${name} is too large an image (${width} by ${height} pixels).`, "Scale it down.");
   if (width * height > maxImagePixels) throw tooLarge();
 
   if (Math.max(width, height) <= maxImageSide && fits(image.bytes) && pages === 1 && orientation === 1) {

@@ -1,5 +1,5 @@
 import { constants, inflateSync } from "node:zlib";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { ifReadable } from "../../core/paths.ts";
 import { formatBytes, plural } from "../../core/text/text.ts";
 
@@ -15,7 +15,7 @@ const maxUnpackedBytes = 32 * 1024 * 1024;
  * parses no more: a PDF library would be a large dependency, and a great deal of code to run on a stranger's file.
  */
 export function checkPdf(name: string, bytes: Uint8Array): number | undefined {
-  const refuse = (cause: string, hint: string) => new OffshootError("bad_input", `${name} ${cause}.`, hint);
+  const refuse = (cause: string, hint: string) => badInput(`${name} ${cause}.`, hint);
   const split = "Split it, or extract its text.";
   if (bytes.length > maxPdfBytes) {
     throw refuse(`is ${formatBytes(bytes.length)}, and a PDF can be ${formatBytes(maxPdfBytes)} at most`, split);

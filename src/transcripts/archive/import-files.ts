@@ -2,7 +2,7 @@
 
 import type { Caller } from "../../core/caller.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
@@ -50,11 +50,7 @@ export async function destinationOf(
     return { location, branchIn: blueprint.branchIn, stage: async () => ({ checkpoints: new Map(), blueprint }) };
   }
   if (options.here)
-    throw new OffshootError(
-      "bad_input",
-      `${name} has files of its own, so it cannot work here.`,
-      phrase`Leave out ${option("here")}.`,
-    );
+    throw badInput(`${name} has files of its own, so it cannot work here.`, phrase`Leave out ${option("here")}.`);
   await checkGit(caller.env);
   const found = await findWorkTree(caller.cwd, caller.env);
   if (!found && files.base) throw needsRepository(name);

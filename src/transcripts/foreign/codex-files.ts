@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { ifReadable } from "../../core/paths.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Json, Source, Span } from "../source.ts";
@@ -75,8 +75,7 @@ export function segmentsOf(given: Source, context: ReadContext): Segment[] {
     const isBase = ({ fileId }: Rollout) => fileId === id;
     const base = nearby.find(isBase) ?? rolloutsAtHome(codexHome(env)).find(isBase);
     if (!base) {
-      throw new OffshootError(
-        "bad_input",
+      throw badInput(
         `${source.name}, line ${span.line}: its base file, rollout-…${clip(id, 60)}.jsonl, is missing.`,
         "It holds the earlier history. Put it in the same folder, or set CODEX_HOME to where it is.",
       );

@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, type OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import type { Source } from "../source.ts";
@@ -23,8 +23,7 @@ export function formatOf(source: Source): Format {
 }
 
 export const unknownFormat = ({ name, size }: Source): OffshootError =>
-  new OffshootError(
-    "bad_input",
+  badInput(
     `${name} is ${size === 0 ? "empty" : "in no known format"}. Sessions of pi, Claude Code, Codex, OpenCode and Offshoot can be imported.`,
     phrase`Give a .jsonl file as pi, Claude Code or Codex wrote it, one record to a line, or the output of 'opencode export' or ${action("export")}.`,
   );

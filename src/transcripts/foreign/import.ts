@@ -1,5 +1,5 @@
 import { ScopeStack } from "../../core/async/scope-stack.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
@@ -50,7 +50,7 @@ export async function importTranscript(
   const { last, shared, firstPrompt } = await stageEntries(runtime, stage, transcript, program, checkName);
   if (!last) {
     const message = `${source.name} is a transcript of ${program}, but holds no conversation.`;
-    throw new OffshootError("bad_input", message, phrase`Choose another with ${action("import")}.`);
+    throw badInput(message, phrase`Choose another with ${action("import")}.`);
   }
   const before = await findImport(store.db, last.id);
   if (before) return { session: before, from: program, isNew: false };
