@@ -7,6 +7,11 @@ import { createMcpWorld } from "./support.ts";
 
 const folders = ({ home }) => (existsSync(join(home, "sandboxes")) ? readdirSync(join(home, "sandboxes")) : []);
 
+const storedOutput = ({ home }) =>
+  readdirSync(join(home, "state"), { recursive: true })
+    .map((path) => (path.endsWith(".log") ? textAt(home, "state", path) : ""))
+    .join("");
+
 test("a place gets its branch back after a stop and after a kill, and two servers never share one", async () => {
   await using world = await createMcpWorld();
   const first = await world.spawn();
@@ -68,7 +73,8 @@ test("a call that a kill cuts off is interrupted, keeps its files, and is not ru
   const server = await world.spawn();
   const { path } = (await server.call("status")).structuredContent;
   const calling = server.call("bash", { command: "echo begun; echo once >> ran; sleep 600" }).catch(() => "lost");
-  await until(() => textAt(path, "ran"));
+  // The server may store the output some time after the command has printed it.
+  await until(() => textAt(path, "ran") && storedOutput(world).includes("begun"));
   const session = await world.session(server);
   expect((await session.info()).status).toBe("running");
   await server.kill();

@@ -28,6 +28,7 @@ process.on("message", ({ args, env, cwd }) => {
     // Offshoot refuses some operations on a folder that a process is working in.
     process.chdir("/");
     process.channel?.ref();
+    // See `closesStore` in cli.ts.
     globalThis.gc?.();
     await nextTurn();
     for (const stream of [process.stdout, process.stderr]) stream.write(`${endMark}${code}\n`);
