@@ -1,6 +1,6 @@
 // Where sessions run: in this process, or on the runners that have a Temporal worker.
 
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { clip, listSome } from "../core/text/text.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
@@ -43,5 +43,5 @@ export async function bindRunner(runtime: RunnersRuntime, session: SessionRecord
   const known = (await listRunners(runtime)).map(({ id }) => id);
   if (known.includes(runnerId)) return placeSession(runtime.store.db, session, runnerId);
   const hint = known.length > 0 ? `Use one of: ${listSome(known)}.` : startWorker;
-  throw new OffshootError("bad_input", `There is no runner '${clip(runnerId, 80)}'.`, hint);
+  throw badInput(`There is no runner '${clip(runnerId, 80)}'.`, hint);
 }

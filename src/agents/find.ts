@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { badInput, errorOf, OffshootError } from "../core/errors.ts";
+import { badInput, errorOf, notFound } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { didYouMean } from "../core/text/suggest.ts";
 import { listSome } from "../core/text/text.ts";
@@ -54,8 +54,7 @@ export async function findAgent(
   const broken = [...repository.problems, ...home.problems].map(({ file }) => file);
   const unread =
     broken.length > 0 ? phrase` ${action("listAgents")} says what is wrong with ${listSome(broken, 3)}.` : "";
-  throw new OffshootError(
-    "not_found",
+  throw notFound(
     `There is no agent named '${name}'.`,
     phrase`${didYouMean(name, [...(places.alsoKnown ?? []), ...names])}${unread}`,
   );
@@ -101,6 +100,6 @@ function pick({ agents, problems }: AgentFolder, name: string): FoundAgent | und
 
 async function agentAt(path: string): Promise<FoundAgent> {
   const file = await readSettingsFile(path);
-  if (!file) throw new OffshootError("not_found", `There is no agent file at ${path}.`, "Check the path.");
+  if (!file) throw notFound(`There is no agent file at ${path}.`, "Check the path.");
   return { spec: (await import("./formats.ts")).parseAgent(file), file: path };
 }

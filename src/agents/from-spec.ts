@@ -1,4 +1,4 @@
-import { OffshootError } from "../core/errors.ts";
+import { unsupported } from "../core/errors.ts";
 import { option, phrase } from "../core/hints/phrase.ts";
 import { builtinTools } from "../tools/builtin.ts";
 import type { Agent, AgentSpec } from "./agent.ts";
@@ -12,11 +12,7 @@ export function agentFromSpec(spec: AgentSpec): Agent {
     const tool = builtinTools.find((candidate) => candidate.name === name);
     if (tool) return tool;
     const message = `The agent '${spec.name}' uses the tool '${name}', which this version of Offshoot does not have.`;
-    throw new OffshootError(
-      "unsupported",
-      message,
-      phrase`Upgrade Offshoot, or choose another agent with ${option("agent")}.`,
-    );
+    throw unsupported(message, phrase`Upgrade Offshoot, or choose another agent with ${option("agent")}.`);
   };
   const agent: Agent = {
     ...spec,

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { badInput, messageOf, OffshootError, systemCode } from "../core/errors.ts";
+import { badInput, messageOf, type OffshootError, systemCode } from "../core/errors.ts";
 import { formatBytes, plural } from "../core/text/text.ts";
 
 /** Bounds on a repository's `.offshoot/`, which is read before anyone has trusted it. */
@@ -73,6 +73,6 @@ async function unlessMissing<Value>(path: string, attempt: Promise<Value>): Prom
   } catch (cause) {
     if (["ENOENT", "ENOTDIR", "ELOOP"].includes(systemCode(cause) ?? "")) return undefined;
     const message = `${path} cannot be read (${systemCode(cause) ?? messageOf(cause)}).`;
-    throw new OffshootError("bad_input", message, "Check its owner and permissions.", { cause });
+    throw badInput(message, "Check its owner and permissions.", { cause });
   }
 }

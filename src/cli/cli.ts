@@ -1,6 +1,6 @@
 import type { RuntimeOptions } from "../app/open-runtime.ts";
 import type { Scope } from "../app/scope.ts";
-import { type Failure, failureFor, OffshootError } from "../core/errors.ts";
+import { badInput, type Failure, failureFor } from "../core/errors.ts";
 import { printable } from "../core/text/text.ts";
 import type { Runtime } from "../sessions/runtime.ts";
 import type { SessionRecord } from "../store/conversation/sessions.ts";
@@ -23,7 +23,7 @@ export class Cli implements AsyncDisposable {
     try {
       return { env: process.env, cwd: process.cwd(), notify: (text) => this.notice(text) };
     } catch (cause) {
-      throw new OffshootError("bad_input", "The current folder no longer exists.", "Change to one that does.", {
+      throw badInput("The current folder no longer exists.", "Change to one that does.", {
         cause,
       });
     }

@@ -74,16 +74,19 @@ export class OffshootError extends Error implements Failure {
   }
 }
 
-export const badInput = (message: string | Phrase, hint: string | Phrase) =>
-  new OffshootError("bad_input", message, hint);
+const errorWith = (code: ErrorCode) => (message: string | Phrase, hint: string | Phrase, options?: ErrorOptions) =>
+  new OffshootError(code, message, hint, options);
+
+export const badInput = errorWith("bad_input");
+export const notFound = errorWith("not_found");
+export const refused = errorWith("refused");
+export const busy = errorWith("busy");
+export const conflict = errorWith("conflict");
+export const unsupported = errorWith("unsupported");
 
 /** The error for a name or an id that matches nothing, either at all or among those of `owner`. */
 export function noSuch(noun: string, given: string, hint: string | Phrase, owner?: string): OffshootError {
-  return new OffshootError(
-    "not_found",
-    `${owner ? `${owner} has` : "There is"} no ${noun} '${clip(given, 80)}'.`,
-    hint,
-  );
+  return notFound(`${owner ? `${owner} has` : "There is"} no ${noun} '${clip(given, 80)}'.`, hint);
 }
 
 const partsOf = (text: string | Phrase) => (text instanceof Phrase ? text.parts : undefined);

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { OffshootError } from "./errors.ts";
+import { badInput } from "./errors.ts";
 import { clip } from "./text/text.ts";
 
 const adjectives = `able agile amber bold brave brisk calm clear clever cosy crisp deft eager early fair fleet fond
@@ -33,8 +33,7 @@ const maxNameBytes = 100;
 export function checkName(name: string): void {
   const legal = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}._-]*$/u.test(name) && !/\.\.|\.$|\.lock$/.test(name);
   if (legal && Buffer.byteLength(name) <= maxNameBytes) return;
-  throw new OffshootError(
-    "bad_input",
+  throw badInput(
     `'${clip(name, 60)}' cannot be a session's name.`,
     `Use up to ${maxNameBytes} letters, digits, dots, dashes and underscores, as in 'fix-login'.`,
   );

@@ -1,5 +1,5 @@
 import type { Environment } from "../core/environment.ts";
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { bubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { type Confinement, type Confiner, type Executor, plainExecutor } from "./executor.ts";
 
@@ -13,5 +13,5 @@ export const executorFor = (confinement: Confinement | undefined, env: Environme
 export function confineMode(env: Environment): "auto" | "on" | "off" {
   const mode = env.OFFSHOOT_CONFINE?.trim().toLowerCase() || "auto";
   if (mode === "auto" || mode === "on" || mode === "off") return mode;
-  throw new OffshootError("bad_input", `OFFSHOOT_CONFINE cannot be '${mode}'.`, "Set it to auto, on or off.");
+  throw badInput(`OFFSHOOT_CONFINE cannot be '${mode}'.`, "Set it to auto, on or off.");
 }

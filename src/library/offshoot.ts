@@ -16,7 +16,7 @@ import { bindScope, Scope } from "../app/scope.ts";
 import { disposeOnError } from "../core/async/scope-stack.ts";
 import { withCaller } from "../core/caller.ts";
 import type { Environment } from "../core/environment.ts";
-import { OffshootError } from "../core/errors.ts";
+import { badInput, notFound } from "../core/errors.ts";
 import { type RaceView, viewRace } from "../explore/race/view.ts";
 import type { LoopRuntime } from "../loop/context.ts";
 import { findSession } from "../sessions/find.ts";
@@ -273,14 +273,14 @@ function extensionsFrom(given: OpenOptions["extensions"] = []): (Extension | str
 function folderAt({ caller }: Pick<Runtime, "caller">, path: string): string {
   const folder = resolve(caller.cwd, String(path));
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(folder);
-  throw new OffshootError("not_found", `There is no folder ${folder}.`, "Pass the path of a git repository as repo.");
+  throw notFound(`There is no folder ${folder}.`, "Pass the path of a git repository as repo.");
 }
 
 function asJson(metadata: Readonly<Record<string, unknown>>): Record<string, unknown> {
   try {
     return JSON.parse(JSON.stringify(metadata));
   } catch (cause) {
-    throw new OffshootError("bad_input", "metadata cannot be stored as JSON.", "Leave out BigInts and cycles.", {
+    throw badInput("metadata cannot be stored as JSON.", "Leave out BigInts and cycles.", {
       cause,
     });
   }

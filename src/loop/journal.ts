@@ -1,5 +1,5 @@
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
+import { notFound, type OffshootError } from "../core/errors.ts";
 import { noChanges } from "../core/file-changes.ts";
 import { foldEntry, foldThread, summaryOf, type ThreadState, usageOf } from "../core/fold.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
@@ -31,7 +31,7 @@ interface AppendOptions {
 type OnEntry = (entry: Entry) => void;
 
 export const sessionGone = (): OffshootError =>
-  new OffshootError("not_found", "The session has been removed.", phrase`See what is left with ${action("list")}.`);
+  notFound("The session has been removed.", phrase`See what is left with ${action("list")}.`);
 
 /** A session's thread as its lease holder sees it: read once, and then updated with each append. */
 export class Journal {

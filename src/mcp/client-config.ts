@@ -1,5 +1,5 @@
 // The configuration that makes each MCP client start our server.
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { clip } from "../core/text/text.ts";
 
 export interface Launch {
@@ -66,5 +66,5 @@ export function clientConfig(given: string, launch: Launch): ClientConfig {
   for (const [client, configOf] of Object.entries(clients))
     if (client.replace("-", "") === wanted) return { client, ...configOf(launch) };
   const hint = `Name one of ${Object.keys(clients).join(", ")}. Any other client needs only the command: offshoot mcp`;
-  throw new OffshootError("bad_input", `There is no set-up for the client '${clip(given, 60)}'.`, hint);
+  throw badInput(`There is no set-up for the client '${clip(given, 60)}'.`, hint);
 }

@@ -1,4 +1,4 @@
-import { OffshootError } from "../core/errors.ts";
+import { busy, type OffshootError } from "../core/errors.ts";
 import { action, option, type Phrase, phrase } from "../core/hints/phrase.ts";
 import { type Driver, driverOf } from "../drivers/driver.ts";
 import type { LoopRuntime } from "../loop/context.ts";
@@ -39,7 +39,7 @@ async function isRunning(
   { id, name }: SessionRecord,
 ): Promise<OffshootError> {
   const message = `${name} is running, in ${nameHolder(await store.leases.holderOf(sessionResource(id)))}.`;
-  return new OffshootError("busy", message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
+  return busy(message, phrase`Wait for it to finish, or end it with ${action("stop", name)}.`);
 }
 
 /** Refuses while another program drives the session. */
@@ -49,7 +49,7 @@ export async function checkNotAttached(
   hint: string | Phrase,
 ): Promise<void> {
   const owner = nameOwner(await driverOf(runtime, session));
-  if (owner) throw new OffshootError("busy", `${session.name} belongs to ${owner}.`, hint);
+  if (owner) throw busy(`${session.name} belongs to ${owner}.`, hint);
 }
 
 function nameOwner(driver: Driver): string | null {
@@ -76,9 +76,5 @@ export async function checkFolderFree({ store }: Pick<SandboxRuntime, "store">, 
 
 export async function folderBusy({ store }: Pick<SandboxRuntime, "store">, folder: string): Promise<OffshootError> {
   const message = `Another session is running in ${folder}, in ${nameHolder(await store.leases.holderOf(folderResource(folder)))}.`;
-  return new OffshootError(
-    "busy",
-    message,
-    phrase`Wait for it or stop it; or leave out ${option("here")}, and get a checkout of your own.`,
-  );
+  return busy(message, phrase`Wait for it or stop it; or leave out ${option("here")}, and get a checkout of your own.`);
 }

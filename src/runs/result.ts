@@ -1,5 +1,5 @@
 // What a run's result becomes for the one caller who waited for it.
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { check, type Schema } from "../core/schema.ts";
 import { getEntry, readEntries } from "../store/conversation/threads.ts";
@@ -26,5 +26,5 @@ export async function withOutput(result: RunResult, schema: Schema | undefined):
   const checked = await check(schema, result.output, "the answer");
   if (checked.problems === undefined) return { ...result, output: checked.value };
   const message = `The run's answer does not fit this schema:\n${checked.problems}`;
-  throw new OffshootError("bad_input", message, "Pass the schema that the run was started with.");
+  throw badInput(message, "Pass the schema that the run was started with.");
 }

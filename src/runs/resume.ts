@@ -1,5 +1,5 @@
 import { originOf } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
+import { busy } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { isKind } from "../core/inbox.ts";
 import { loadCheckpoint } from "../sandbox/checkpoints/checkpoint.ts";
@@ -28,7 +28,7 @@ export async function holdToResume(
   if (status !== "interrupted" && status !== "running") return undefined;
   if (await isAwaitedElsewhere(runtime.store, nextInput(snapshot))) {
     const hint = phrase`If that process is suspended, bring it back. Or cancel its input with ${action("stop", session.name)}.`;
-    throw new OffshootError("busy", `The next input of ${session.name} will be run by the process that sent it.`, hint);
+    throw busy(`The next input of ${session.name} will be run by the process that sent it.`, hint);
   }
 
   const changes = await changedSettings(runtime, session, choices);

@@ -3,7 +3,7 @@ import type { AgentSpec } from "../agents/agent.ts";
 import { loadConfig } from "../agents/config.ts";
 import { findAgent } from "../agents/find.ts";
 import { advise } from "../core/caller.ts";
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
 import { isStandIn, type Settings, unchosenModel } from "../core/settings.ts";
 import { checkAcpRun } from "../drivers/acp/check.ts";
@@ -175,7 +175,7 @@ export async function checkRunnable(
   const model = await modelFor(runtime, settings, subject);
   if (maxCostUsd !== undefined && !model.priced) {
     const message = phrase`${option("maxCost")} cannot be kept, since the price of ${model.id} is not known.`;
-    throw new OffshootError("bad_input", message, phrase`Limit the run with ${option("maxTurns")} instead.`);
+    throw badInput(message, phrase`Limit the run with ${option("maxTurns")} instead.`);
   }
   if (hasFiles) await isConfined(runtime, { network: settings.network ?? true });
 }

@@ -1,4 +1,4 @@
-import { OffshootError } from "../core/errors.ts";
+import { busy } from "../core/errors.ts";
 import { readInbox } from "../store/conversation/inbox.ts";
 import { getSession, type SessionRecord } from "../store/conversation/sessions.ts";
 import { lastEntry, readEntries } from "../store/conversation/threads.ts";
@@ -31,11 +31,7 @@ export async function stopSession(runtime: SupervisorRuntime, session: SessionRe
   if ((await readInbox(db, session.id)).some(({ entryId }) => entryId === stop.entryId)) {
     const holder = await leases.holderOf(sessionResource(session.id));
     const message = `The stop is recorded, but ${holder ? `process ${holder.pid}` : "the session's holder"} has not acted on it.`;
-    throw new OffshootError(
-      "busy",
-      message,
-      "If it is suspended, bring it back or kill it. The run will not continue.",
-    );
+    throw busy(message, "If it is suspended, bring it back or kill it. The run will not continue.");
   }
   const ends = (await readEntries(db, session.threadId, { after })).filter((entry) => entry.kind === "end");
   return { stopped: !isOver, cancelled: ends.flatMap((end) => end.cancelled ?? []) };

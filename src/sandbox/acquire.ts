@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { disposeOnError } from "../core/async/scope-stack.ts";
 import { crashPoint } from "../core/crash-point.ts";
-import { OffshootError, toFailure } from "../core/errors.ts";
+import { busy, toFailure } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { isOurBranch } from "../core/names.ts";
 import { listRemoved } from "../store/conversation/removed.ts";
@@ -72,7 +72,7 @@ async function checkNotRunningThere({ runtime: { store }, record }: Sandbox): Pr
   for (const { id, name, summary } of sessions) {
     if (summary.phase !== "open" || !(await store.leases.holderOf(sessionResource(id)))) continue;
     const hint = phrase`Wait for it to finish, or look at its files with ${action("diff", name)} or in a fork.`;
-    throw new OffshootError("busy", `${name} is running, in its folder on the runner ${record.written?.runner}.`, hint);
+    throw busy(`${name} is running, in its folder on the runner ${record.written?.runner}.`, hint);
   }
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
-import { OffshootError } from "../core/errors.ts";
+import { refused } from "../core/errors.ts";
 import {
   ancestorsOf,
   type BytePath,
@@ -166,7 +166,7 @@ export function holdsHome({ caller }: Pick<SandboxRuntime, "caller">, folder: st
 /** Refuses a folder that is plainly no project, before anything in it is read. */
 export function checkFolderHere(runtime: SandboxRuntime, folder: string): void {
   const refusal = (why: string, hint: string) =>
-    new OffshootError("refused", phrase`${option("here")} will not work in ${folder}: ${why}.`, hint);
+    refused(phrase`${option("here")} will not work in ${folder}: ${why}.`, hint);
   if (holdsHome(runtime, folder))
     throw refusal("it would checkpoint your whole home folder", "Go into one project's folder, and run it there.");
   if (isInside(folder, runtime.home))
@@ -194,8 +194,7 @@ function sizeGuard(folder: string, maxFileBytes: number) {
     if (files <= maxUntrackedFilesHere && bytes <= maxUntrackedBytesHere) return;
     const limit =
       files > maxUntrackedFilesHere ? plural(maxUntrackedFilesHere, "file") : formatBytes(maxUntrackedBytesHere);
-    throw new OffshootError(
-      "refused",
+    throw refused(
       phrase`${folder} is too large for ${option("here")}: it holds more than ${limit} that git neither tracks nor ignores.`,
       "Name the large folders in a .gitignore there, or work in a smaller folder.",
     );

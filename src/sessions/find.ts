@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Entry } from "../core/entries.ts";
-import { badInput, noSuch, OffshootError } from "../core/errors.ts";
+import { badInput, noSuch, notFound } from "../core/errors.ts";
 import { action, option, phrase } from "../core/hints/phrase.ts";
 import { hasClientModel } from "../core/settings.ts";
 import { clip, listSome, plural, wellFormed } from "../core/text/text.ts";
@@ -44,7 +44,7 @@ export async function findSession(
   // Otherwise a second `rm fix` would take `fix-login`.
   if (!whole && (await listRemoved(db, { kind: "session", called: text })).length > 0) {
     const hint = phrase`Until the next ${action("gc")}, bring it back with ${action("undoRemove", text)}.`;
-    throw new OffshootError("not_found", `There is no session '${text}': it has been removed.`, hint);
+    throw notFound(`There is no session '${text}': it has been removed.`, hint);
   }
   const matches = whole ? [whole] : text && !exact ? await sessionsByPrefix(db, text) : [];
   const [session] = matches;
@@ -80,7 +80,7 @@ export async function latestSession(runtime: LoopRuntime): Promise<SessionRecord
     if (!isUnused && !isAttached(await driverOf(runtime, session))) return session;
   }
   const hint = phrase`Find one with ${action("listAll")} and name it, or start one with ${action("start")}.`;
-  throw new OffshootError("not_found", `There is no session for ${runtime.caller.cwd}.`, hint);
+  throw notFound(`There is no session for ${runtime.caller.cwd}.`, hint);
 }
 
 /** Label to entry id: the session's own, and those that its sources put on entries that it inherits. */
@@ -116,8 +116,7 @@ export async function findEntry(
   if (entry && (await entryAt(db, session.threadId, entry.seq))?.id === entry.id) return entry;
 
   const count = (await lastEntry(db, session.threadId))?.seq ?? 0;
-  throw new OffshootError(
-    "not_found",
+  throw notFound(
     `${session.name} has no entry or label '${clip(text, 80)}'; it has ${plural(count, "entry", "entries")}.`,
     phrase`List them with ${action("show", session.name)}.`,
   );

@@ -11,7 +11,7 @@ import {
   statSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { badInput, OffshootError } from "../core/errors.ts";
+import { badInput, refused } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -37,10 +37,10 @@ export async function writeWhole(
   }
   const target = there ? realpathSync(path) : join(realpathSync(dirname(path)), basename(path));
   if (target === store.location || target.startsWith(`${store.location}-`))
-    throw new OffshootError("refused", `${path} is the store itself.`, "Name another file.");
+    throw refused(`${path} is the store itself.`, "Name another file.");
   if (there?.size && !kind.recognizes(headOf(target))) {
     const message = `${path} exists, and is not an earlier ${kind.noun}.`;
-    throw new OffshootError("refused", message, "Name another file, or remove that one first.");
+    throw refused(message, "Name another file, or remove that one first.");
   }
 
   using folder = folderBeside(target);

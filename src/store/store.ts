@@ -1,7 +1,7 @@
 import { Kysely } from "kysely";
 import { disposeOnError } from "../core/async/scope-stack.ts";
 import type { Environment } from "../core/environment.ts";
-import { OffshootError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { Changes } from "./coordination/changes.ts";
 import { Leases } from "./coordination/leases.ts";
 import { runnerIdOf } from "./coordination/runner-id.ts";
@@ -47,7 +47,7 @@ export function leaseMsOf({ OFFSHOOT_LEASE_SECONDS: given }: Environment): numbe
   if (!given?.trim()) return undefined;
   if (Number(given) >= 1 && Number(given) <= 3600) return Math.round(Number(given) * 1000);
   const hint = `Give a number from 1 to 3600, or unset it for ${defaultLeaseMs / 1000}.`;
-  throw new OffshootError("bad_input", `OFFSHOOT_LEASE_SECONDS cannot be '${given}'.`, hint);
+  throw badInput(`OFFSHOOT_LEASE_SECONDS cannot be '${given}'.`, hint);
 }
 
 /** Opens SQLite in `home`, or in memory without one; or PostgreSQL at `databaseUrl`. Any number of processes may do so at once. */

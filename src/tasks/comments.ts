@@ -1,6 +1,6 @@
 // Review comments: stored as they are written, and sent to the agent together.
 
-import { badInput, noSuch, OffshootError } from "../core/errors.ts";
+import { badInput, conflict, noSuch, refused } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import { clip, plural, wellFormed } from "../core/text/text.ts";
@@ -45,11 +45,7 @@ export async function addComment(runtime: SandboxRuntime, task: TaskRecord, give
   const comment = { id: newId(), taskId: task.id, path: wellFormed(given.path), side, line, startLine, quote, body };
   return changeBoard(runtime, async (tx) => {
     if ((await readComments(tx, (await findTask(tx, task.id)).id)).length >= maxComments)
-      throw new OffshootError(
-        "refused",
-        `A task has at most ${plural(maxComments, "comment")}.`,
-        "Delete some that have been sent.",
-      );
+      throw refused(`A task has at most ${plural(maxComments, "comment")}.`, "Delete some that have been sent.");
     const whole = { ...comment, sentAt: null, createdAt: Date.now() };
     await putComment(tx, whole);
     return whole;
@@ -108,11 +104,7 @@ export async function sendComments(
   checkOnBoard(task);
   const unsent = (await readComments(db, task.id)).filter(({ sentAt }) => sentAt === null);
   if (unsent.length === 0)
-    throw new OffshootError(
-      "conflict",
-      `Task ${task.number} has no unsent comments.`,
-      "Comment on a line of its diff first.",
-    );
+    throw conflict(`Task ${task.number} has no unsent comments.`, "Comment on a line of its diff first.");
   const bodies = new Map(unsent.map(({ id, body }) => [id, body]));
   const markSent = async (tx: Db) => {
     // A comment that has been edited in the meantime stays unsent.

@@ -1,7 +1,7 @@
 // A task's sessions, and what they are doing.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { OffshootError } from "../core/errors.ts";
+import { busy } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { servedSessions } from "../runs/served-runs.ts";
 import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
@@ -73,7 +73,7 @@ export async function sessionsNotRunning(
   for (const { id, name, status } of await viewTaskSessions(runtime, sessions)) {
     if (status === "running" || (ended && status !== "idle" && status !== "failed")) {
       const hint = phrase`Let its run end, or end it with ${action("stop", name)}.`;
-      throw new OffshootError("busy", `The session ${name} of task ${task.number} is ${status}.`, hint);
+      throw busy(`The session ${name} of task ${task.number} is ${status}.`, hint);
     }
     // The card moves as its run ends, a moment before the run's lease is released.
     const deadline = Date.now() + closingMs;

@@ -2,7 +2,7 @@
 
 import assert from "node:assert";
 import { crashPoint } from "../core/crash-point.ts";
-import { OffshootError, toFailure } from "../core/errors.ts";
+import { conflict, toFailure } from "../core/errors.ts";
 import type { InboxRow } from "../core/inbox.ts";
 import type { Settings } from "../core/settings.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
@@ -55,7 +55,7 @@ export async function startHeld(
   const blockers = (await openBlockers(db))(id).map(({ number }) => number);
   if (blockers.length > 0) {
     const message = `Task ${task.number} is blocked by ${blockers.length > 1 ? "tasks" : "task"} ${blockers.join(", ")}.`;
-    throw new OffshootError("conflict", message, "Finish what it waits for, or take that off its blockers.");
+    throw conflict(message, "Finish what it waits for, or take that off its blockers.");
   }
   const pending = prompt === undefined ? task.pendingStart : null;
   const start = {
@@ -73,18 +73,14 @@ export async function startHeld(
 }
 
 export function checkOnBoard({ archived, number }: TaskRecord): void {
-  if (archived) throw new OffshootError("conflict", `Task ${number} is archived.`, "Bring it back to the board first.");
+  if (archived) throw conflict(`Task ${number} is archived.`, "Bring it back to the board first.");
 }
 
 /** Makes the start of a new session pending. The next process that looks for due starts makes it. */
 export function queueSession(tx: Db, task: TaskRecord, options: StartOptions, by: Mover): Promise<TaskRecord> {
   checkOnBoard(task);
   if (task.pendingStart)
-    throw new OffshootError(
-      "conflict",
-      `An agent is already due to start on task ${task.number}.`,
-      "Let that one run first.",
-    );
+    throw conflict(`An agent is already due to start on task ${task.number}.`, "Let that one run first.");
   return updateTask(tx, task.id, withPendingStart(task, { ...options, session: "new", asked: true }, by));
 }
 

@@ -1,7 +1,7 @@
 // The board's tools, written once: for the agent of an MCP client, and for a task's own.
 
 import { z } from "zod";
-import { OffshootError } from "../core/errors.ts";
+import { OffshootError, refused } from "../core/errors.ts";
 import type { Infer, Schema } from "../core/schema.ts";
 import { clip } from "../core/text/text.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
@@ -88,11 +88,7 @@ export function boardTools({ isOwn }: { isOwn: boolean }): BoardTool[] {
           { ...fields, repositories, parent: under, blockedBy: blocked_by?.map(String) },
           async (tx, made) => {
             if (taskId && (await findTask(tx, taskId)).parentId)
-              throw new OffshootError(
-                "refused",
-                "A subtask's agent cannot add tasks.",
-                "Say in your reply what else is needed.",
-              );
+              throw refused("A subtask's agent cannot add tasks.", "Say in your reply what else is needed.");
             return countStart(tx, caller, { ...made, pendingStart: null }, made);
           },
         );
@@ -162,7 +158,7 @@ async function findAllowedTask(db: Db, { taskId }: BoardToolCaller, number: numb
   const task = await findTask(db, number?.toString() ?? taskId ?? "");
   if (!taskId || task.id === taskId || task.parentId === taskId) return task;
   const message = `Task ${task.number} is neither your task nor one of its subtasks.`;
-  throw new OffshootError("refused", message, "You can read it with tasks. Leave any change to the user.");
+  throw refused(message, "You can read it with tasks. Leave any change to the user.");
 }
 
 async function change(

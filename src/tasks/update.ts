@@ -1,4 +1,4 @@
-import { OffshootError } from "../core/errors.ts";
+import { conflict } from "../core/errors.ts";
 import type { SupervisorRuntime } from "../runs/runtime.ts";
 import { chooseAgent } from "../runs/settings.ts";
 import type { Runtime } from "../sessions/runtime.ts";
@@ -35,7 +35,7 @@ export async function editTask(runtime: SupervisorRuntime, stale: TaskRecord, ed
     let task = await findTask(tx, stale.id);
     if (repositories && task.sandboxId && JSON.stringify(repositories) !== JSON.stringify(task.repositories)) {
       const message = `Task ${task.number} has its checkouts already, so its repositories cannot change.`;
-      throw new OffshootError("conflict", message, "Make another task, or a subtask, for the other repositories.");
+      throw conflict(message, "Make another task, or a subtask, for the other repositories.");
     }
     if (edit.blockedBy) await blockBy(tx, task, edit.blockedBy);
     const parentId = typeof edit.parent === "string" ? await checkParent(tx, task, edit.parent) : edit.parent;
@@ -78,6 +78,6 @@ export function setPlan(
     const [task, plan] = [await findTask(tx, id), checkText("plan", text)];
     if (replaces === undefined || task.plan === replaces || task.plan === plan) return updateTask(tx, id, { plan });
     const message = `The plan of task ${task.number} has changed since you read it.`;
-    throw new OffshootError("conflict", message, "Read it again, and make your changes to that.");
+    throw conflict(message, "Read it again, and make your changes to that.");
   });
 }

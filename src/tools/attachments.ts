@@ -1,5 +1,5 @@
 import type { Attachment } from "../core/entries.ts";
-import { badInput, OffshootError } from "../core/errors.ts";
+import { badInput, type OffshootError } from "../core/errors.ts";
 import { encodingOf, looksBinary } from "../core/text/decode.ts";
 import { formatBytes, wellFormed } from "../core/text/text.ts";
 import { fitImage } from "./media/image.ts";
@@ -39,7 +39,7 @@ function asUtf8(name: string, bytes: Uint8Array): Uint8Array {
   try {
     text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
   } catch (cause) {
-    throw new OffshootError("bad_input", `${name} is not UTF-8 or UTF-16 text.`, "Save it as UTF-8.", { cause });
+    throw badInput(`${name} is not UTF-8 or UTF-16 text.`, "Save it as UTF-8.", { cause });
   }
   if (!text.trim()) throw badInput(`${name} is empty.`, "Check that it is the right file.");
   return Buffer.from(wellFormed(text));

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { closeSync, fstatSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { badInput, OffshootError, systemCode } from "../core/errors.ts";
+import { badInput, notFound, type OffshootError, systemCode } from "../core/errors.ts";
 import { action, phrase } from "../core/hints/phrase.ts";
 import { newId } from "../core/ids.ts";
 import { encodingOf } from "../core/text/decode.ts";
@@ -158,7 +158,7 @@ function openFile(path: string, name: string): number {
     descriptor = openSync(path, "r");
   } catch (cause) {
     if (!["ENOENT", "ENOTDIR", "ENAMETOOLONG"].includes(systemCode(cause) ?? "")) throw cause;
-    throw new OffshootError("not_found", `There is no file ${name}.`, hint, { cause });
+    throw notFound(`There is no file ${name}.`, hint, { cause });
   }
   const stat = fstatSync(descriptor);
   if (stat.isFile() || stat.isFIFO()) return descriptor;

@@ -2,7 +2,7 @@ import { disposeOnError } from "../core/async/scope-stack.ts";
 import { Yielder } from "../core/async/yielder.ts";
 import { crashPoint } from "../core/crash-point.ts";
 import type { Entry, EntryBody, EntryHead } from "../core/entries.ts";
-import { OffshootError } from "../core/errors.ts";
+import { busy } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import { findRepository } from "../sandbox/git/repository.ts";
 import { waitForLease } from "../sandbox/system/wait-for-lease.ts";
@@ -146,5 +146,5 @@ export class StagedImport implements AsyncDisposable {
 export async function threadAfter(tx: Db, sessionId: string, last: Placed | undefined, id?: string): Promise<string> {
   const entry = last && (await getEntry(tx, last.id));
   if (entry || !last) return createThread(tx, sessionId, entry, id);
-  throw new OffshootError("busy", "An earlier import of this session was removed meanwhile.", "Import it again.");
+  throw busy("An earlier import of this session was removed meanwhile.", "Import it again.");
 }

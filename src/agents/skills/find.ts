@@ -110,7 +110,7 @@ export async function loadSkills(folder: string): Promise<Skill[]> {
     return sorted(skills.values());
   } catch (cause) {
     if (cause instanceof OffshootError) throw cause;
-    throw new OffshootError("bad_input", `Cannot read skills from ${folder}: ${messageOf(cause)}.`, hint, { cause });
+    throw badInput(`Cannot read skills from ${folder}: ${messageOf(cause)}.`, hint, { cause });
   }
 }
 

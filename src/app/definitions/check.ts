@@ -1,6 +1,6 @@
 // Types do not reach JavaScript callers, nor say that names must differ. These checks do, before anything is made.
 import type { Hooks } from "../../agents/hooks.ts";
-import { badInput, messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf } from "../../core/errors.ts";
 import { jsonSchemaOf, type Schema } from "../../core/schema.ts";
 import { sandboxShutdowns } from "../../core/settings.ts";
 import type { AgentDefinition, SubagentDefinition, ToolDefinition } from "./types.ts";
@@ -28,12 +28,7 @@ export function checkSchema(what: string, schema: Schema) {
   try {
     return jsonSchemaOf(schema);
   } catch (cause) {
-    throw new OffshootError(
-      "bad_input",
-      `${what} has no JSON Schema: ${messageOf(cause)}.`,
-      "Use only types that JSON has.",
-      { cause },
-    );
+    throw badInput(`${what} has no JSON Schema: ${messageOf(cause)}.`, "Use only types that JSON has.", { cause });
   }
 }
 

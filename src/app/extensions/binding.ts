@@ -1,7 +1,7 @@
 // What extensions can do to the session that they serve.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { OffshootError, refused, toFailure } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { Journal, sessionGone } from "../../loop/journal.ts";
 import type { HeldSession } from "../../loop/listeners/listeners.ts";
@@ -54,8 +54,7 @@ export class SessionBinding {
     // Otherwise one that answers each end with a prompt would keep the session running, with its guards gone.
     const isLeaving = this.#leaving.signal.aborted;
     return this.#write(async (session) => {
-      if (isLeaving)
-        throw new OffshootError("refused", "The session is being left, so it takes no prompt.", "Use withSession.");
+      if (isLeaving) throw refused("The session is being left, so it takes no prompt.", "Use withSession.");
       // A run that is under way here continues with the prompt, so nothing needs to wait for it.
       const isUnattended = this.held?.takesInput;
       const message = await prepareMessage(this.#runtime, { text: String(text), isUnattended }, session.settings.agent);

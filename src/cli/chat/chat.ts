@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { settingsFolders } from "../../agents/settings-folders.ts";
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { badInput, toFailure } from "../../core/errors.ts";
 import type { Host, HostOptions, Offshoot } from "../../index.ts";
 import { openOffshoot } from "../../library/offshoot.ts";
 import { chatHistoryFile } from "../../sessions/chat-history.ts";
@@ -28,7 +28,7 @@ const cleanupMs = 10_000;
 export async function chat(cli: Cli, flags: ChatFlags): Promise<void> {
   if (!process.stdin.isTTY || !cli.out.isTerminal || cli.json) {
     const message = cli.json ? "The chat has no JSON output." : "The chat needs a terminal.";
-    throw new OffshootError("bad_input", message, `From a script or a pipe, use 'offshoot run "…"'.`);
+    throw badInput(message, `From a script or a pipe, use 'offshoot run "…"'.`);
   }
   const { cwd } = cli.options;
   const quitting = new AbortController();

@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { countChanges, hasChanges, noChanges } from "../../core/file-changes.ts";
 import { firstLine, plural } from "../../core/text/text.ts";
 import type { Host, Offshoot, RewindOptions } from "../../index.ts";
@@ -122,8 +122,7 @@ async function fork(context: CommandContext): Promise<void> {
 
 async function rewind(context: CommandContext, args: string): Promise<void> {
   const { session } = context.host;
-  if (args && args !== "undo")
-    throw new OffshootError("bad_input", `/rewind does not take '${args}'.`, "Use /rewind, or /rewind undo.");
+  if (args && args !== "undo") throw badInput(`/rewind does not take '${args}'.`, "Use /rewind, or /rewind undo.");
   const before = args ? undefined : await pickMessage(context, "Rewind to before which message?");
   if (!args && !before) return;
   const destination = before ? { before } : ({ undo: true } as const);

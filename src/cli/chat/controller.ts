@@ -1,4 +1,4 @@
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { badInput, busy, toFailure } from "../../core/errors.ts";
 import type { Host, HostedSession, Offshoot, Ui } from "../../index.ts";
 import { builtIn, type CommandContext, commandsOf } from "./commands.ts";
 import { Conversation } from "./conversation.ts";
@@ -142,13 +142,13 @@ export class Controller {
     this.command = name;
     try {
       if (command && !command.anyTime && this.conversation?.isRunning)
-        throw new OffshootError("busy", `/${name} cannot be used during a run.`, "Let it end, or stop it with Esc.");
+        throw busy(`/${name} cannot be used during a run.`, "Let it end, or stop it with Esc.");
       if (command) await command.run(context, args);
       else if (context.host.commands.some((each) => each.name === name)) await context.host.session.prompt(text);
       else {
         if (args) this.#handBack(text);
         const hint = "/help lists them. To send this as a message, put a space before it.";
-        throw new OffshootError("bad_input", `There is no command /${name}.`, hint);
+        throw badInput(`There is no command /${name}.`, hint);
       }
       await this.conversation?.refresh();
     } catch (error) {

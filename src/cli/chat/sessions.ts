@@ -1,7 +1,7 @@
 // Choosing the session that the chat opens, and removing those that it created and never used.
 
 import { outsideRuns } from "../../app/extensions/capabilities.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, notFound, OffshootError } from "../../core/errors.ts";
 import { listSome } from "../../core/text/text.ts";
 import type { Extension, Offshoot, Session } from "../../index.ts";
 
@@ -13,7 +13,7 @@ export async function findByPrefix(offshoot: Offshoot, given: string): Promise<s
   const matches = sessions.filter(({ id, name }) => id.startsWith(given) || name.startsWith(given));
   if (matches.length < 2) return matches[0]?.id ?? given;
   const names = listSome(matches.map(({ name }) => name));
-  throw new OffshootError("bad_input", `'${given}' could be ${names}.`, "Give more of the name.");
+  throw badInput(`'${given}' could be ${names}.`, "Give more of the name.");
 }
 
 /** The sessions that a person has prompted in this repository, the most recently active first. */
@@ -25,7 +25,7 @@ export const promptedSessions = async (offshoot: Offshoot, repo: string) =>
 export async function findLatest(offshoot: Offshoot, repo: string): Promise<string> {
   const [latest] = await promptedSessions(offshoot, repo);
   if (latest) return latest.id;
-  throw new OffshootError("not_found", `There is no session for ${repo}.`, "Start one with 'offshoot chat'.");
+  throw notFound(`There is no session for ${repo}.`, "Start one with 'offshoot chat'.");
 }
 
 /** The sessions that this chat has created. A session that nobody has prompted is removed when the chat leaves it. */

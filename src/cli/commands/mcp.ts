@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { clientConfig } from "../../mcp/client-config.ts";
 import type { ServerOptions } from "../../mcp/dispatcher.ts";
 import type { Cli } from "../cli.ts";
@@ -11,7 +11,7 @@ export async function serve(cli: Cli, { dir, extension = [], ...flags }: Flags):
   const { env, cwd, notify } = cli.options;
   const folder = dir === undefined ? undefined : resolve(cwd, dir);
   if (folder && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
-    throw new OffshootError("not_found", `There is no folder ${folder}.`, "Give --dir a folder in a git repository.");
+    throw notFound(`There is no folder ${folder}.`, "Give --dir a folder in a git repository.");
   if (process.stdin.isTTY)
     cli.notice("This is a server, for an MCP client to start. See 'offshoot mcp config --help'.");
 

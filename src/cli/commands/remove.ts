@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { listSome } from "../../core/text/text.ts";
 import { findSession } from "../../sessions/find.ts";
 import { type RemovalConsent, UnmergedWorkError } from "../../sessions/removal/consent.ts";
@@ -61,7 +61,7 @@ export async function tasks(cli: Cli, given: readonly string[], flags: RemoveFla
 }
 
 function oneToUndo(given: readonly string[], { undo, force, name }: RemoveFlags): string | undefined {
-  const refuse = (message: string, hint: string) => new OffshootError("bad_input", message, hint);
+  const refuse = (message: string, hint: string) => badInput(message, hint);
   if (!undo && name !== undefined) throw refuse("--name goes with --undo.", "Add --undo, or leave --name out.");
   if (undo && force) throw refuse("--undo overwrites nothing, so it takes no --force.", "Leave --force out.");
   if (undo && given.length > 1) throw refuse("--undo brings back one at a time.", "Run it once for each.");

@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { countChanges, hasChanges } from "../../core/file-changes.ts";
 import { listSome, printable } from "../../core/text/text.ts";
 import { Unconfirmed } from "../../sessions/rewind/consent.ts";
@@ -19,7 +19,7 @@ export async function rewind(cli: Cli, name: string, flags: RewindFlags): Promis
   const { to, before, undo, dryRun, force } = flags;
   const destination = to !== undefined ? { at: to } : before !== undefined ? { before } : undo && "undo";
   const hint = `Give --to REF, --before REF or --undo. 'offshoot show ${oneLine(name)}' lists the entries.`;
-  if (!destination) throw new OffshootError("bad_input", "Say where to rewind to.", hint);
+  if (!destination) throw badInput("Say where to rewind to.", hint);
   const [runtime, session] = await cli.find(name);
   const attempt = (confirmed?: readonly string[]) =>
     rewindSession(runtime, session, destination, { dryRun, force, confirmed });

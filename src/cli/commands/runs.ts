@@ -1,5 +1,5 @@
 import { withCaller } from "../../core/caller.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { listSome, printable } from "../../core/text/text.ts";
 import { raceToResume } from "../../explore/race/find.ts";
 import type { PromptOptions } from "../../runs/input/message.ts";
@@ -38,8 +38,7 @@ async function promptOf(given: string, { attach, maxTurns, maxCost }: PromptFlag
 
 export async function run(cli: Cli, text: string, flags: RunFlags): Promise<void> {
   const isNew = flags.session === undefined && !flags.continue;
-  if (isNew && flags.steer)
-    throw new OffshootError("bad_input", "--steer needs a run to join.", "Add --session NAME or --continue.");
+  if (isNew && flags.steer) throw badInput("--steer needs a run to join.", "Add --session NAME or --continue.");
   const prompt = await promptOf(text, flags);
   const runtime = await cli.open();
   const { events } = flags;
@@ -99,7 +98,7 @@ export async function fork(cli: Cli, name: string, text: string | undefined, fla
   const { at, before, events } = flags;
   if (text === undefined && (flags.attach || flags.maxTurns || flags.maxCost || events)) {
     const message = "--attach, --max-turns, --max-cost and --events go with a prompt.";
-    throw new OffshootError("bad_input", message, "Add one after the session's name.");
+    throw badInput(message, "Add one after the session's name.");
   }
   const cut = cutOf(at, before);
   const prompt = text === undefined ? undefined : await promptOf(text, flags);

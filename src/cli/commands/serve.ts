@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { jsonLines } from "../../http/server/log.ts";
 import { startServer } from "../../http/server/server.ts";
 import type { Cli } from "../cli.ts";
@@ -13,9 +13,9 @@ export interface ServeOptions {
 
 export async function serve(cli: Cli, { port, host, allowHost, agents, maxRuns }: ServeOptions): Promise<void> {
   if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535)
-    throw new OffshootError("bad_input", "--port takes a number up to 65535.", "0 picks one that is free.");
+    throw badInput("--port takes a number up to 65535.", "0 picks one that is free.");
   // An empty host, from a variable that is not set, would mean every address.
-  if (host?.trim() === "") throw new OffshootError("bad_input", "--host is empty.", "Leave it out for loopback.");
+  if (host?.trim() === "") throw badInput("--host is empty.", "Leave it out for loopback.");
   const log = jsonLines((line) => process.stderr.write(line));
   const signalled = new Promise<string>((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, resolve);

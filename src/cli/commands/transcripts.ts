@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, notFound } from "../../core/errors.ts";
 import { formatBytes, plural } from "../../core/text/text.ts";
 import { lastEntry } from "../../store/conversation/threads.ts";
 import { type FoundTranscript, findTranscripts } from "../../transcripts/discover.ts";
@@ -48,11 +48,11 @@ async function list(cli: Cli): Promise<void> {
 async function pick(cli: Cli): Promise<string | undefined> {
   const found = await findTranscripts(cli.options);
   const [newest] = found;
-  if (!newest) throw new OffshootError("not_found", noneFound, "Name a file: offshoot import FILE.");
+  if (!newest) throw notFound(noneFound, "Name a file: offshoot import FILE.");
   if (!cli.canAsk) {
     const message = `Say which to import. This folder has ${plural(found.length, "transcript")}; the newest is ${newest.path}.`;
     const hint = "List them with 'offshoot import --list', or pick one on a terminal.";
-    throw new OffshootError("bad_input", message, hint);
+    throw badInput(message, hint);
   }
   const shown = found.slice(0, offered);
   printChoices(cli.err, shown);
@@ -95,7 +95,7 @@ export async function exportFile(cli: Cli, name: string, flags: ExportOptions & 
     });
   }
   if (format !== "markdown")
-    throw new OffshootError("bad_input", "Only Markdown can go to stdout.", "Name a file, or add --format markdown.");
+    throw badInput("Only Markdown can go to stdout.", "Name a file, or add --format markdown.");
   const { text, warn } = await markdownOf(runtime, session, { keepSecrets });
   let markdown = "";
   for await (const piece of text) {

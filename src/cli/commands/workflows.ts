@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { readSettingsFile } from "../../agents/settings-files.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { printable } from "../../core/text/text.ts";
 import { findWorkflow } from "../../tasks/find.ts";
 import { parseWorkflow, workflowAsYaml } from "../../tasks/workflows/definition.ts";
@@ -15,8 +15,7 @@ export async function workflow(cli: Cli, name: string | undefined, { set }: { se
     return cli.result(found, (out) => out.line(printable(workflowAsYaml(found)).trimEnd()));
   }
   const file = await readSettingsFile(resolve(runtime.caller.cwd, set));
-  if (!file)
-    throw new OffshootError("not_found", `There is no file ${set}.`, "Start from: offshoot task workflow > FILE");
+  if (!file) throw notFound(`There is no file ${set}.`, "Start from: offshoot task workflow > FILE");
   const saved = await saveWorkflow(runtime, parseWorkflow(file.bytes, set), name);
   cli.result(saved, (out) =>
     out.line(oneLine(`Saved ${saved.name}: ${saved.steps.map((step) => step.name).join(" → ")}`)),

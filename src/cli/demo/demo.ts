@@ -8,7 +8,7 @@ import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "yaml";
 import { withoutGitLocations } from "../../core/environment.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import { randomName } from "../../core/names.ts";
 import { findProgram, searchPath } from "../../exec/search-path.ts";
 import { packagePath } from "../../package.ts";
@@ -120,8 +120,7 @@ async function untilSoaking(runtime: SandboxRuntime, name: string, run: ChildPro
   throw failed();
 }
 
-const failed = () =>
-  new OffshootError("refused", "A step of the demo failed; its output is above.", "Run 'offshoot doctor'.");
+const failed = () => refused("A step of the demo failed; its output is above.", "Run 'offshoot doctor'.");
 
 const quote = (word: string) => (/^[\w./-]+$/.test(word) ? word : `"${word.replace(/["$`\\]/g, "\\$&")}"`);
 

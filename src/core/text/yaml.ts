@@ -1,6 +1,6 @@
 import { type Document, type ErrorCode, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { core, output, ZodType } from "zod";
-import { messageOf, OffshootError } from "../errors.ts";
+import { badInput, messageOf, type OffshootError } from "../errors.ts";
 import { decodeText } from "./decode.ts";
 import { didYouMean } from "./suggest.ts";
 import { clip, formatBytes, printable } from "./text.ts";
@@ -35,7 +35,7 @@ export function parseYaml<Schema extends ZodType>(bytes: Uint8Array, fileName: s
   const lineCounter = new LineCounter();
   const refuse = ({ cause, hint }: Problem, offset?: number): OffshootError => {
     const where = offset === undefined ? fileName : `${fileName}, line ${lineCounter.linePos(offset).line}`;
-    return new OffshootError("bad_input", printable(`${where}: ${cause.replace(/\.$/, "")}.`), printable(hint));
+    return badInput(printable(`${where}: ${cause.replace(/\.$/, "")}.`), printable(hint));
   };
 
   if (bytes.length > maxYamlBytes) {

@@ -1,7 +1,7 @@
 import { installCommand, mayBeInstalled } from "../../agents/acp-presets.ts";
 import { type AcpProgram, outsideModel } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
-import { badInput, OffshootError } from "../../core/errors.ts";
+import { badInput, unsupported } from "../../core/errors.ts";
 import { option, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import type { Settings } from "../../core/settings.ts";
 
@@ -38,5 +38,5 @@ export function checkAcpRun(acp: AcpProgram, settings: Settings, { env, hasFiles
     ? "Give the program alone as 'command', and the rest as 'args'."
     : "Install it, or fix 'acp.command' in the agent's file.";
   const message = `The agent '${name}' needs the program '${acp.command}', which was not found.`;
-  throw new OffshootError("unsupported", message, install ? `Install it with: ${install}` : hint);
+  throw unsupported(message, install ? `Install it with: ${install}` : hint);
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { confinesItself, presetOf } from "../../agents/acp-presets.ts";
 import type { AcpProgram } from "../../agents/agent.ts";
 import type { Environment } from "../../core/environment.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { unsupported } from "../../core/errors.ts";
 import { confineMode, executorFor } from "../../exec/confinement.ts";
 import { type Confinement, type Executor, plainExecutor } from "../../exec/executor.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -51,7 +51,7 @@ export async function executorForAgent(
     acp.confine === false ? "its file says 'confine: false'" : "its own sandbox cannot start inside ours here";
   if (confineMode(runtime.caller.env) === "on") {
     const hint = "Set OFFSHOOT_CONFINE=auto; or in its file, 'confine: true' and a mode with no sandbox of its own.";
-    throw new OffshootError("unsupported", `OFFSHOOT_CONFINE is on, but the agent cannot be confined: ${why}.`, hint);
+    throw unsupported(`OFFSHOOT_CONFINE is on, but the agent cannot be confined: ${why}.`, hint);
   }
   if (acp.confine === undefined) runtime.caller.notify(`The agent is confined only by itself, since ${why}.`);
   return plainExecutor;

@@ -2,7 +2,7 @@
 
 import type { AcpProgram, AgentSpec } from "../../agents/agent.ts";
 import { type Environment, withoutSecrets } from "../../core/environment.ts";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf } from "../../core/errors.ts";
 import { Secrets } from "../../core/secrets/masking.ts";
 import { commandEnvironment, unattended } from "../../exec/commands/shell-config.ts";
 import type { Sandbox } from "../../sandbox/checkpoints/sandbox.ts";
@@ -56,6 +56,6 @@ function filledIn({ name, mcp = {} }: AgentSpec, acp: AcpProgram, env: Environme
     return { program: { ...acp, ...fillVariables(acp, env) }, servers: Object.fromEntries(servers) };
   } catch (cause) {
     const message = `The agent '${name}' cannot be started: ${messageOf(cause)}.`;
-    throw new OffshootError("bad_input", message, "Set the variable, then send another prompt.", { cause });
+    throw badInput(message, "Set the variable, then send another prompt.", { cause });
   }
 }

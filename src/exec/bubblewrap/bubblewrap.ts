@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import type { Environment } from "../../core/environment.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { unsupported } from "../../core/errors.ts";
 import { firstLine } from "../../core/text/text.ts";
 import type { Confiner } from "../executor.ts";
 import { ProcessTree } from "../processes/process-tree.ts";
@@ -45,8 +45,7 @@ export const bubblewrap: Confiner = {
 
   executor(confinement, ourEnv) {
     const bwrap = findProgram("bwrap", searchPath(ourEnv));
-    if (!bwrap)
-      throw new OffshootError("unsupported", `Commands cannot be confined: ${notInstalled.reason}.`, notInstalled.hint);
+    if (!bwrap) throw unsupported(`Commands cannot be confined: ${notInstalled.reason}.`, notInstalled.hint);
     const network = confinement.network ? [] : ["--unshare-net"];
     const optionsIn = (cwd: string) => [
       ...isolation,

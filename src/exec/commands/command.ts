@@ -3,7 +3,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants } from "node:os";
 import { StringDecoder } from "node:string_decoder";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { messageOf, type OffshootError, unsupported } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { MaskingStream, Secrets } from "../../core/secrets/masking.ts";
 import { firstLine, wellFormed } from "../../core/text/text.ts";
@@ -139,5 +139,5 @@ function launchOf(shell: ShellConfig, mark: string, lingers: boolean): Launch {
 
 function notStarted(cause: unknown): OffshootError {
   const hint = "Check that the sandbox's folder is there. If confinement is the cause, set OFFSHOOT_CONFINE=off.";
-  return new OffshootError("unsupported", `The command could not be started (${messageOf(cause)}).`, hint, { cause });
+  return unsupported(`The command could not be started (${messageOf(cause)}).`, hint, { cause });
 }

@@ -1,7 +1,7 @@
 import { onAbort } from "../../core/async/abort.ts";
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { TimeLimit } from "../../core/async/time-limit.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { Signers } from "../signers.ts";
 import { Command } from "./command.ts";
 import type { CommandOptions, CommandResult } from "./options.ts";
@@ -21,7 +21,7 @@ export class Commands implements AsyncDisposable {
 
   async run(shell: ShellConfig, text: string, options: CommandOptions): Promise<CommandResult> {
     if (text.includes("\0")) {
-      throw new OffshootError("bad_input", "A command cannot hold a NUL character.", "Write it as printf '\\0'.");
+      throw badInput("A command cannot hold a NUL character.", "Write it as printf '\\0'.");
     }
     const signals = [this.#disposal.signal, ...(options.signal ? [options.signal] : [])];
     if (signals.some(({ aborted }) => aborted)) return { ending: "stopped", exitCode: null, output: "", cut: false };

@@ -3,7 +3,7 @@
 import { setMaxListeners } from "node:events";
 import { disposeOnError } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { busy, conflict, notFound, refused, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { isUnrecordable, type LoopRuntime } from "../../loop/context.ts";
 import { nameHolder } from "../../runs/leases.ts";
@@ -42,7 +42,7 @@ async function lockRace(runtime: Pick<Runtime, "store">, { id, name }: RaceRecor
   const lease = await leases.tryAcquire(raceResource(id));
   if (!lease) {
     const message = `The race ${name} is running, in ${nameHolder(await leases.holderOf(raceResource(id)))}.`;
-    throw new OffshootError("busy", message, "Wait for it to finish.");
+    throw busy(message, "Wait for it to finish.");
   }
   return disposeOnError(lease, async () => ({ ...lease, race: await findRace(runtime, id) }));
 }
@@ -134,21 +134,17 @@ export async function mergeEntrant(
   const { race } = held;
   const session = (await getSession(db, { id: entrant })) ?? (await getSession(db, { name: entrant }));
   if (!session || !(await entrantsOf(db, race.id)).some(({ sessionId }) => sessionId === session.id))
-    throw new OffshootError("not_found", `The race ${race.name} has no such entrant.`, "Give the id of its session.");
+    throw notFound(`The race ${race.name} has no such entrant.`, "Give the id of its session.");
   if (!race.ending)
-    throw new OffshootError(
-      "refused",
-      `The race ${race.name} was interrupted.`,
-      phrase`Finish it: ${action("resumeRace", race.name)}`,
-    );
+    throw refused(`The race ${race.name} was interrupted.`, phrase`Finish it: ${action("resumeRace", race.name)}`);
   if (race.ending.merged && race.ending.merged.sessionId !== session.id) {
     const hint = phrase`To land this one as well: ${action("merge", session.name)}`;
-    throw new OffshootError("conflict", `Another entrant of ${race.name} has been merged already.`, hint);
+    throw conflict(`Another entrant of ${race.name} has been merged already.`, hint);
   }
   const merged = await mergeOne(runtime, session, options);
   if (!merged.commit) {
     const message = `There is nothing to merge: ${merged.into} has all the work of ${session.name}.`;
-    throw new OffshootError("refused", message, "Pick an entrant that changed something.");
+    throw refused(message, "Pick an entrant that changed something.");
   }
   const ending = { ...race.ending, merged, mergeError: undefined };
   await endRace(db, race.id, ending);

@@ -5,7 +5,7 @@ import type { AgentSpec } from "../../agents/agent.ts";
 import { listAgents } from "../../agents/find.ts";
 import { type ReadAgent, readAgentFile } from "../../agents/omnigent.ts";
 import { configNames, isAgentFileName, namesIn, readSettingsFile } from "../../agents/settings-files.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, notFound, type OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { StoredAgent } from "../../core/settings.ts";
 import { decodeText } from "../../core/text/decode.ts";
@@ -18,7 +18,7 @@ import type { Db } from "../../store/db/schema.ts";
 export const agentIdOf = ({ uploaded, alias, name }: StoredAgent): string => uploaded?.id ?? alias ?? name;
 
 export const noSuchAgent = (id: string): OffshootError =>
-  new OffshootError("not_found", `There is no agent '${clip(id, 80)}'.`, "List them with GET /v1/agents.");
+  notFound(`There is no agent '${clip(id, 80)}'.`, "List them with GET /v1/agents.");
 
 const withStoredEndpoint = async (db: Db, { spec, endpoint }: ReadAgent): Promise<AgentSpec> =>
   endpoint ? { ...spec, endpointId: await putEndpoint(db, endpoint) } : spec;
@@ -41,11 +41,7 @@ export class AgentCatalog {
     const given = new Map<string, ReadAgent>();
     for (const folder of folders) {
       if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
-        throw new OffshootError(
-          "not_found",
-          `There is no folder ${folder}.`,
-          "--agents takes a folder of agent files.",
-        );
+        throw notFound(`There is no folder ${folder}.`, "--agents takes a folder of agent files.");
       const paths = (await namesIn(folder)).flatMap((name) =>
         isAgentFileName(name) ? join(folder, name) : configNames.map((config) => join(folder, name, config)),
       );
@@ -57,8 +53,7 @@ export class AgentCatalog {
           return beside && decodeText(beside.bytes);
         });
         const { name } = agent.spec;
-        if (given.has(name))
-          throw new OffshootError("bad_input", `${path} is a second agent named '${name}'.`, "Rename one of them.");
+        if (given.has(name)) throw badInput(`${path} is a second agent named '${name}'.`, "Rename one of them.");
         for (const warning of agent.warnings) notify(warning);
         given.set(name, agent);
       }

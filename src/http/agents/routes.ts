@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { AgentSpec } from "../../agents/agent.ts";
 import { settingsFolders } from "../../agents/settings-folders.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, busy } from "../../core/errors.ts";
 import { configureSession } from "../../sessions/lifecycle/configure.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
 import { setDetails } from "../../store/conversation/session-details.ts";
@@ -65,8 +65,7 @@ export const agentRoutes = [
     reply: Agent,
     async handle({ runtime, session, upload }) {
       const { name, uploaded } = session.settings.agent;
-      if (!uploaded || !upload)
-        throw new OffshootError("bad_input", `The agent '${name}' was not uploaded.`, "Change its file instead.");
+      if (!uploaded || !upload) throw badInput(`The agent '${name}' was not uploaded.`, "Change its file instead.");
       const agent = await readBundle(upload.bytes);
       const stored = await runtime.store.transaction((tx) => saveUpload(tx, agent, uploaded.id));
       return { ...(await presentAgent(runtime, stored)), warnings: [...agent.warnings] };
@@ -79,11 +78,11 @@ export const agentRoutes = [
     reply: Session,
     async handle({ runtime, session, body }) {
       if (body.agent_id === agentIdOf({ ...session.settings.agent, alias: undefined }))
-        throw new OffshootError("bad_input", `${session.name} has that agent already.`, "Choose another.");
+        throw badInput(`${session.name} has that agent already.`, "Choose another.");
       await checkNotUploaded(runtime, body.agent_id);
       const { status } = await presentSession(runtime, session);
       if (status === "running" || status === "waiting")
-        throw new OffshootError("busy", `${session.name} is ${status}.`, "Let its run end, or interrupt it.");
+        throw busy(`${session.name} is ${status}.`, "Let its run end, or interrupt it.");
       await configureSession(runtime, session, { agent: body.agent_id }, async (tx, { model }) => {
         await forgetUnusedAgent(tx, session.settings.agent);
         if (model !== session.settings.model) await setDetails(tx, session.id, { modelOverride: null });

@@ -5,7 +5,7 @@ import { gunzip } from "node:zlib";
 import { extract } from "tar-stream";
 import { type ReadAgent, readAgentFile } from "../../agents/omnigent.ts";
 import { configNames, isAgentFileName } from "../../agents/settings-files.ts";
-import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { badInput, messageOf, systemCode } from "../../core/errors.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { clip, formatBytes, listSome } from "../../core/text/text.ts";
 import { HttpError } from "../routing/errors.ts";
@@ -14,7 +14,7 @@ export const maxUnpackedBytes = 32 * 1024 * 1024;
 const maxBundleFiles = 10_000;
 
 const howToMake = "Make one with: tar czf agent.tar.gz agent.yaml";
-const refuse = (message: string, hint = howToMake) => new OffshootError("bad_input", message, hint);
+const refuse = (message: string, hint = howToMake) => badInput(message, hint);
 const tooLarge = (limit: string) =>
   new HttpError(413, `The bundle unpacks to over ${limit}.`, "Only its agent file is needed.");
 

@@ -1,6 +1,6 @@
 // The events that omnigent's clients send, as prompts and answers.
 import type { ClientTool } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, conflict } from "../../core/errors.ts";
 import { noOutput } from "../../core/repair/wording.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Answer, Prompt } from "../../runs/input/send.ts";
@@ -26,8 +26,7 @@ export function promptOf(event: EventOf<"message">): Prompt & { readonly fileIds
 function clientTools({ tools }: EventOf<"message">): ClientTool[] | undefined {
   const names = new Set(["ask"]);
   return tools?.map(({ function: { name, description, parameters } }) => {
-    if (names.has(name))
-      throw new OffshootError("bad_input", `There is already a tool named '${name}'.`, "Give yours another name.");
+    if (names.has(name)) throw badInput(`There is already a tool named '${name}'.`, "Give yours another name.");
     names.add(name);
     return { name, description: description ?? "", parameters: parameters ?? undefined };
   });
@@ -49,5 +48,5 @@ export function answerOf(
   if (asked)
     return { kind: "answer", text: data.output.trim() ? data.output : noOutput, questionId: asked.question.id };
   const message = `${sessionName} is not waiting for the output of '${clip(data.call_id, 80)}'.`;
-  throw new OffshootError("conflict", message, "Answer each call once, when the stream shows it as action_required.");
+  throw conflict(message, "Answer each call once, when the stream shows it as action_required.");
 }

@@ -1,5 +1,5 @@
 import { type AssistantBody, callsOf, type Entry, textOf, type UserBody } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import type { InboxRow, PromptInput } from "../../core/inbox.ts";
 import { clip } from "../../core/text/text.ts";
 import { tailOf } from "../../sessions/history/tail.ts";
@@ -116,7 +116,7 @@ export async function endOfResponse(db: Db, { name, threadId }: SessionRecord, r
   const last = (await readEntries(db, threadId)).findLast(({ id, runId }) => (runId ?? id) === responseId);
   if (last) return last.id;
   const message = `${name} has no response '${clip(responseId, 80)}'.`;
-  throw new OffshootError("bad_input", message, "Give the response_id of one of its items.");
+  throw badInput(message, "Give the response_id of one of its items.");
 }
 
 /** The newest 100 items, oldest first. */

@@ -1,10 +1,9 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, type OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Page, PageQuery } from "./wire.ts";
 
 export const unknownCursor = (id: string): OffshootError =>
-  new OffshootError(
-    "bad_input",
+  badInput(
     `The cursor '${clip(id, 80)}' is not in this list.`,
     "Pass the last_id or first_id of an earlier page, or start again without it.",
   );

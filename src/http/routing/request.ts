@@ -2,7 +2,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import type { z } from "zod";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf } from "../../core/errors.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { clip, formatBytes, wellFormed } from "../../core/text/text.ts";
 import { maxAttachmentBytes } from "../../tools/media/media-type.ts";
@@ -14,7 +14,7 @@ export const maxJsonBytes = 8 * 1024 * 1024;
 const maxFormBytes = maxAttachmentBytes + 64 * 1024;
 
 const seeShapes = "GET /openapi.json has the shape of each request.";
-const refuse = (message: string, hint = seeShapes) => new OffshootError("bad_input", message, hint);
+const refuse = (message: string, hint = seeShapes) => badInput(message, hint);
 
 export function parseOrRefuse<Value>(schema: z.ZodType<Value>, value: unknown, whole: string): Value {
   const result = schema.safeParse(value);
@@ -99,5 +99,5 @@ export function workspaceAt(path: string): string {
     // A path that cannot be read is refused below.
   }
   const hint = "Give the whole path of a git repository on the server's machine.";
-  throw new OffshootError("bad_input", `There is no folder '${clip(path, 200)}'.`, hint);
+  throw badInput(`There is no folder '${clip(path, 200)}'.`, hint);
 }

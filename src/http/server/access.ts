@@ -4,7 +4,7 @@ import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Context } from "hono";
 import { getCookie, setCookie } from "hono/cookie";
-import { OffshootError, systemCode } from "../../core/errors.ts";
+import { badInput, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -17,7 +17,7 @@ export function tokenOf({ home, caller }: Pick<Runtime, "caller" | "home">): str
   const token = given || storedToken(path);
   if (/^[\x21-\x7e]+$/.test(token)) return token;
   const message = `${given ? "OFFSHOOT_TOKEN" : path} is empty, or holds a space or a character that is not ASCII.`;
-  throw new OffshootError("bad_input", message, `${given ? "Unset" : "Delete"} it, and one is made.`);
+  throw badInput(message, `${given ? "Unset" : "Delete"} it, and one is made.`);
 }
 
 function storedToken(path: string): string {
@@ -44,7 +44,7 @@ function hostnameOf(given: string): string {
   const hostname = urlOf(given.includes("://") ? given : `http://${bracketed(given)}`)?.hostname;
   if (hostname && !hostname.includes("*")) return hostname;
   const hint = "Give one such as box.example.com.";
-  throw new OffshootError("bad_input", `'${clip(given, 80)}' is not a host's name.`, hint);
+  throw badInput(`'${clip(given, 80)}' is not a host's name.`, hint);
 }
 
 export class Access {

@@ -4,7 +4,7 @@ import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { shareEventLoop } from "../../core/async/event-loop.ts";
 import { withCaller } from "../../core/caller.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import { routes } from "../routes.ts";
 import { errorReply, HttpError } from "../routing/errors.ts";
@@ -113,5 +113,5 @@ function noSuchRoute(method: string, path: string): Error {
   const hint = "GET /openapi.json lists the routes.";
   return methods.length > 0
     ? new HttpError(405, `That path takes ${methods.join(" or ")}, not ${method}.`, hint)
-    : new OffshootError("not_found", `There is no route ${clip(path, 200)}.`, hint);
+    : notFound(`There is no route ${clip(path, 200)}.`, hint);
 }

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Context } from "hono";
 import { getMimeType } from "hono/utils/mime";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { packagePath } from "../../package.ts";
 
 const policy = [
@@ -27,8 +27,8 @@ export function boardFiles(root = packagePath("dist/web")): (context: Context) =
     const isAsset = path.startsWith("/assets/");
     const file = /^(\/[\w-][\w.-]*)+$/.test(path) ? await read(path) : undefined;
     const bytes = file ?? (isAsset ? undefined : await read("index.html"));
-    if (!bytes && isAsset) throw new OffshootError("not_found", "The board has no such file.", "Reload the page.");
-    if (!bytes) throw new OffshootError("not_found", "The board has not been built.", "Run 'npm run build'.");
+    if (!bytes && isAsset) throw notFound("The board has no such file.", "Reload the page.");
+    if (!bytes) throw notFound("The board has not been built.", "Run 'npm run build'.");
     const headers = {
       "content-type": getMimeType(file ? path : "index.html") ?? "application/octet-stream",
       "content-security-policy": policy,

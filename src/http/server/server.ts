@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import type { RuntimeOptions } from "../../app/open-runtime.ts";
 import { Scope } from "../../app/scope.ts";
-import { messageOf, OffshootError, systemCode, toFailure } from "../../core/errors.ts";
+import { badInput, busy, messageOf, systemCode, toFailure } from "../../core/errors.ts";
 import { shutDownAfterCrashes } from "../../sessions/lifecycle/after-crash.ts";
 import { serverResource } from "../../store/coordination/resources.ts";
 import { automate } from "../../tasks/automation.ts";
@@ -138,9 +138,9 @@ async function listen(listener: NodeServer, port: number, host: string): Promise
     const code = systemCode(cause);
     if (code === "EADDRINUSE") {
       const hint = "Another 'offshoot serve' may be running. Use that one, or choose another port with --port.";
-      throw new OffshootError("busy", `Port ${port} is in use.`, hint, { cause });
+      throw busy(`Port ${port} is in use.`, hint, { cause });
     }
     const hint = code === "EACCES" ? "Choose a port over 1023 with --port." : "Give --host an address of this machine.";
-    throw new OffshootError("bad_input", `Cannot listen on ${host}, port ${port}: ${code ?? messageOf(cause)}.`, hint);
+    throw badInput(`Cannot listen on ${host}, port ${port}: ${code ?? messageOf(cause)}.`, hint);
   }
 }

@@ -1,6 +1,6 @@
 // Reading a session's conversation, stored and live, and the files that were attached to it.
 import { z } from "zod";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { looksBinary } from "../../core/text/decode.ts";
 import { clip, formatBytes } from "../../core/text/text.ts";
 import { findEntry, visibleLabels } from "../../sessions/find.ts";
@@ -118,7 +118,7 @@ export const conversationRoutes = [
       const file = "attachments" in entry && /^\d+$/.test(params.index) && entry.attachments?.[Number(params.index)];
       if (!file) {
         const message = `Entry ${entry.seq} has no attachment '${clip(params.index, 20)}'.`;
-        throw new OffshootError("not_found", message, "They are counted from 0.");
+        throw notFound(message, "They are counted from 0.");
       }
       const type = file.mediaType === "text/plain" ? "text/plain; charset=utf-8" : file.mediaType;
       return new Response(await readBlob(runtime.store.db, file.blob), { headers: { "content-type": type } });

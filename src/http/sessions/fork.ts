@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { chooseAgent, repositoryPathOf } from "../../runs/settings.ts";
 import { findEntry } from "../../sessions/find.ts";
 import { forkSession } from "../../sessions/lifecycle/fork.ts";
@@ -50,7 +50,7 @@ async function cutOf(runtime: Pick<Runtime, "store">, source: SessionRecord, bod
   const { up_to_response_id: runId, up_to_item_id: itemId, at, before } = body;
   if ([runId, itemId, at, before].filter(Boolean).length > 1) {
     const hint = "Give one of up_to_response_id, up_to_item_id, at and before.";
-    throw new OffshootError("bad_input", "A fork is cut at one place.", hint);
+    throw badInput("A fork is cut at one place.", hint);
   }
   if (runId) return { at: await endOfResponse(runtime.store.db, source, runId) };
   const ref = itemId ? entryIdOf(itemId) : (at ?? before);

@@ -1,7 +1,7 @@
 // All that a client sends to a session's run.
 
 import type { Attachment } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import type { Prompt } from "../../runs/input/send.ts";
 import { type Choices, checkRunnable } from "../../runs/settings.ts";
@@ -75,7 +75,7 @@ async function promptFor(
   const attach: Attachment[] = [];
   for (const fileId of fileIds) {
     const file = await getUploadedFile(runtime.store.db, session.id, fileId);
-    if (!file) throw new OffshootError("bad_input", `${session.name} has no file '${clip(fileId, 80)}'.`, hint);
+    if (!file) throw badInput(`${session.name} has no file '${clip(fileId, 80)}'.`, hint);
     attach.push(file);
   }
   const idempotencyKey = request.headers.get("idempotency-key") || undefined;

@@ -1,7 +1,7 @@
 // A session's events with its status over HTTP among them, and where a reader who comes back continues.
 import { onAbort } from "../../core/async/abort.ts";
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
 import type { Position } from "../../runs/events/broadcast.ts";
 import { type SessionEvent, sessionEvents } from "../../runs/events/session-events.ts";
@@ -46,7 +46,7 @@ export async function startOf(
   const entry = await getEntry(db, entryId);
   if (!entry) {
     const message = `Last-Event-ID '${clip(lastEventId, 80)}' is not one that this server gave.`;
-    throw new OffshootError("bad_input", message, "Leave it out, and pass ?after=0 to have everything.");
+    throw badInput(message, "Leave it out, and pass ?after=0 to have everything.");
   }
   const skip = Number(count);
   return { threadId: entry.threadId, seq: skip > 0 ? entry.seq - 1 : entry.seq, id: lastEventId, skip };

@@ -1,5 +1,5 @@
 // Rewinding a session, and reading and landing its files.
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { listFiles, readFileAt } from "../../sessions/files/browse.ts";
 import { findEntry, findSession } from "../../sessions/find.ts";
 import { type SessionTree, sessionTrees } from "../../sessions/history/tree.ts";
@@ -26,7 +26,7 @@ export const workRoutes = [
       const { to, before, undo, dry_run: dryRun, force, confirmed } = body;
       const [place, ...more] = [to && { at: to }, before && { before }, undo && ("undo" as const)].filter((is) => !!is);
       if (!place || more.length > 0)
-        throw new OffshootError("bad_input", "A rewind needs one place to go to.", "Give one of to, before and undo.");
+        throw badInput("A rewind needs one place to go to.", "Give one of to, before and undo.");
       const result = await rewindSession(runtime, session, place, { dryRun, force, confirmed }).catch(asBadInput);
       return { ...snake(result), session: await presentSession(runtime, session) };
     },
@@ -54,7 +54,7 @@ export const workRoutes = [
       const other = query.other === undefined ? undefined : await findSession(runtime, query.other, { exact: true });
       if (query.entry === undefined) return snake(await diffSession(runtime, session, { ...query, other }));
       if (query.at ?? query.since ?? other)
-        throw new OffshootError("bad_input", "entry names both ends of the diff.", "Leave out at, since and other.");
+        throw badInput("entry names both ends of the diff.", "Leave out at, since and other.");
       const entry = await findEntry(runtime, session, query.entry);
       const previous = (await entryAt(runtime.store.db, entry.threadId, entry.seq - 1)) ?? entry;
       return snake(await diffSession(runtime, session, { at: entry.id, since: previous.id }));

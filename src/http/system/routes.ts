@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { listRunners } from "../../admin/runners.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 import { providers } from "../../models/setup/endpoints.ts";
 import { describeProviders } from "../../models/setup/resolve.ts";
@@ -23,7 +23,7 @@ const runnersOf = async (runtime: Pick<Runtime, "hasWorkers" | "store">): Promis
 export async function findRunner(runtime: Pick<Runtime, "hasWorkers" | "store">, id: string): Promise<Runner> {
   const runner = (await runnersOf(runtime)).find(({ runner_id }) => runner_id === id);
   if (runner) return runner;
-  throw new OffshootError("not_found", `There is no runner '${clip(id, 80)}'.`, "List them with GET /v1/runners.");
+  throw notFound(`There is no runner '${clip(id, 80)}'.`, "List them with GET /v1/runners.");
 }
 
 export const systemRoutes = [

@@ -1,6 +1,6 @@
 // Repositories and workflows.
 import type { z } from "zod";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput } from "../../core/errors.ts";
 import { readWorkflows } from "../../store/board/workflows.ts";
 import { addRepository, forgetRepository, gitRepositories, viewRepository } from "../../tasks/files/repositories.ts";
 import { findWorkflow } from "../../tasks/find.ts";
@@ -16,7 +16,7 @@ import * as wire from "./wire.ts";
 function definitionIn({ yaml, ...fields }: z.output<typeof wire.WorkflowFields>): Partial<WorkflowDefinition> {
   if (yaml === undefined) return fields;
   if (!fields.name && !fields.steps) return parseWorkflow(Buffer.from(yaml), "The workflow");
-  throw new OffshootError("bad_input", "yaml holds the name and the steps already.", "Send one form or the other.");
+  throw badInput("yaml holds the name and the steps already.", "Send one form or the other.");
 }
 
 export const setupRoutes = [
@@ -66,7 +66,7 @@ export const setupRoutes = [
     async handle({ runtime, body }) {
       const { name, steps } = definitionIn(body);
       if (name && steps) return presentWorkflow(await createWorkflow(runtime, { name, steps }));
-      throw new OffshootError("bad_input", "A workflow needs a name and steps.", "Send both, or send yaml.");
+      throw badInput("A workflow needs a name and steps.", "Send both, or send yaml.");
     },
   }),
   route({

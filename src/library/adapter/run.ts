@@ -2,7 +2,7 @@
 
 import { ensure, isText } from "../../app/definitions/check.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { busy, OffshootError } from "../../core/errors.ts";
 import { usageOf } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import { wellFormed } from "../../core/text/text.ts";
@@ -45,7 +45,7 @@ async function runOn<Message>(
   const { agentName, thread = { mode: "new" }, metadata = {}, hooks } = options;
   const threadId = (thread.mode === "fork" ? thread.newThreadId : thread.threadId) ?? newId();
   await using lease = await runtime.store.leases.tryAcquire(threadResource(threadId));
-  if (!lease) throw new OffshootError("busy", `The thread '${threadId}' is running.`, "Wait for that run to end.");
+  if (!lease) throw busy(`The thread '${threadId}' is running.`, "Wait for that run to end.");
   const progress = await openProgress(runtime, threadId, options);
   const mirror = new ThreadMirror(runtime.store.db, progress, options.threadOps);
   const context = { threadId, agentName, metadata };

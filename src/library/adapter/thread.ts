@@ -2,7 +2,7 @@
 import assert from "node:assert";
 import { crashPoint } from "../../core/crash-point.ts";
 import { type AssistantBody, callsOf, type Entry, type ToolResultBody } from "../../core/entries.ts";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf } from "../../core/errors.ts";
 import { callKey } from "../../core/fold.ts";
 import { readEntries } from "../../store/conversation/threads.ts";
 import type { Db } from "../../store/db/schema.ts";
@@ -57,7 +57,7 @@ export class ThreadMirror<Message> {
       return { offshoot: { json: JSON.stringify({ message }) } };
     } catch (cause) {
       const problem = `The message that runAgent returned cannot be stored as JSON: ${messageOf(cause)}`;
-      throw new OffshootError("bad_input", problem, "Leave out BigInts and cycles.", { cause });
+      throw badInput(problem, "Leave out BigInts and cycles.", { cause });
     }
   }
 

@@ -4,7 +4,7 @@ import type { LoadedExtension } from "../../app/extensions/load.ts";
 import type { ExtensionRegistry, GivenExtensions } from "../../app/extensions/registry.ts";
 import type { Replaced, ReplaceOptions, Replacing } from "../../app/extensions/types.ts";
 import type { Scope } from "../../app/scope.ts";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { busy, messageOf, OffshootError } from "../../core/errors.ts";
 import { checkVeto, type ExtensionTarget, extensionTargetOf } from "../../loop/listeners/listeners.ts";
 import type { EventAt, ReplacementReason } from "../../loop/listeners/points.ts";
 import { findSession } from "../../sessions/find.ts";
@@ -241,5 +241,5 @@ export class Host implements Replacing, AsyncDisposable {
 
 export function checkNotHosted(registry: ExtensionRegistry, { id, name }: SessionRecord): void {
   if (registry.givenTo(id))
-    throw new OffshootError("busy", `${name} is the current session of another host.`, "Dispose of that host first.");
+    throw busy(`${name} is the current session of another host.`, "Dispose of that host first.");
 }

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { OffshootError } from "../../core/errors.ts";
+import { busy } from "../../core/errors.ts";
 
 interface Job {
   isOver: boolean;
@@ -21,8 +21,7 @@ export class ReentrantQueue {
     const around = this.#current.getStore();
     const queue = around && !around.isOver ? around.inner : this.#outer;
     if (!queue) {
-      throw new OffshootError(
-        "busy",
+      throw busy(
         "The session cannot be replaced from inside its own replacement.",
         "Do it in withSession, or in a command.",
       );

@@ -1,6 +1,6 @@
 // The tools that read the other sessions of the server's repository.
 import { z } from "zod";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { plural } from "../../core/text/text.ts";
 import { findSession } from "../../sessions/find.ts";
 import { entryViews, listSessionViews } from "../../sessions/history/read.ts";
@@ -57,7 +57,7 @@ const transcript = defineMcpTool({
     const session = await findSession(runtime, given.replace(/^session\//, ""));
     if (session.repositoryId !== ours.repositoryId) {
       const hint = "Pick one of those that the sessions tool lists.";
-      throw new OffshootError("not_found", `${session.name} is not a session of this repository.`, hint);
+      throw notFound(`${session.name} is not a session of this repository.`, hint);
     }
     let text = "";
     // This many entries fill a page, however short they are.

@@ -1,6 +1,6 @@
 // Input becomes durable here, before anyone is told that it was taken.
 
-import { OffshootError } from "../../core/errors.ts";
+import { conflict, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { type AnswerInput, type InboxRow, type Input, isKind, type PromptInput } from "../../core/inbox.ts";
@@ -34,11 +34,7 @@ export async function acceptPrompt(
   const { idempotencyKey: key, body } = message;
   const earlier = key === undefined ? undefined : await acceptedEarlier(tx, sessionId, key);
   if (earlier && !earlier.input.message.rewritten && earlier.input.message.text !== body.text) {
-    throw new OffshootError(
-      "conflict",
-      "That idempotency key has been used for another prompt.",
-      "Give each prompt a key of its own.",
-    );
+    throw conflict("That idempotency key has been used for another prompt.", "Give each prompt a key of its own.");
   }
   if (earlier) {
     // The first sender has probably gone, and the prompt is now to run where it was sent again.
@@ -98,7 +94,7 @@ export async function acceptAnswer(
   if (first?.input.accepted === input.accepted && first.input.text === input.text) return first;
   if (!first && session.summary.phase === "waiting") return accept(tx, id, runId, input);
   const hint = phrase`Continue with ${action("resume", name)}, or end the run with ${action("stop", name)}.`;
-  throw new OffshootError("refused", `What ${name} asked has been settled already.`, hint);
+  throw refused(`What ${name} asked has been settled already.`, hint);
 }
 
 export async function accept(

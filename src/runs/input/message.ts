@@ -2,7 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { basename, resolve } from "node:path";
 import type { AgentSpec } from "../../agents/agent.ts";
 import type { Attachment, RunLimits, UserBody } from "../../core/entries.ts";
-import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { badInput, messageOf, type OffshootError, systemCode } from "../../core/errors.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes, wellFormed } from "../../core/text/text.ts";
 import { codeAgentOf } from "../../loop/config/registry.ts";
@@ -35,8 +35,7 @@ export interface Message {
 }
 
 export const promptTooLong = (): OffshootError =>
-  new OffshootError(
-    "bad_input",
+  badInput(
     `The prompt is over ${formatBytes(maxPromptBytes)}.`,
     "Put the text in a file, and ask the agent to read it.",
   );
@@ -49,8 +48,7 @@ export async function prepareMessage(
   const { text, attach = [], maxCostUsd, output, tools, idempotencyKey } = prompt;
   const maxTurns = prompt.maxTurns ?? (codeAgentOf(runtime, agent) ?? agent).maxTurns;
   if (!text.trim() && attach.length === 0)
-    throw new OffshootError(
-      "bad_input",
+    throw badInput(
       "The prompt is empty.",
       phrase`Say what to do, as in: ${action("prompt", "", "fix the failing test")}`,
     );
@@ -84,11 +82,7 @@ export async function prepareMessage(
 async function readAttachment(path: string): Promise<{ name: string; bytes: Uint8Array }> {
   const { maxAttachmentBytes } = await import("../../tools/attachments.ts");
   const refuse = (reason: string) =>
-    new OffshootError(
-      "bad_input",
-      `Cannot attach ${path}: ${reason}.`,
-      phrase`${option("attach")} takes an image, a PDF or a text file.`,
-    );
+    badInput(`Cannot attach ${path}: ${reason}.`, phrase`${option("attach")} takes an image, a PDF or a text file.`);
   const unreadable = (error: unknown) =>
     Promise.reject(refuse(systemCode(error) === "ENOENT" ? "there is no such file" : messageOf(error)));
   const info = await stat(path).catch(unreadable);

@@ -1,6 +1,6 @@
 // Checks what a person or a program sends to a session, and stores it. Whatever is refused here leaves no trace.
 
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, refused } from "../../core/errors.ts";
 import { foldThread, questionOf } from "../../core/fold.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
@@ -37,8 +37,7 @@ export const sendInput = (runtime: SupervisorRuntime, session: SessionRecord, in
 
 async function sendPrompt(runtime: SupervisorRuntime, session: SessionRecord, prompt: Prompt): Promise<InboxRow> {
   if (prompt.steer && (prompt.maxTurns !== undefined || prompt.maxCostUsd !== undefined)) {
-    throw new OffshootError(
-      "bad_input",
+    throw badInput(
       "A message that steers a run cannot change its limits.",
       "Leave them out, or queue it as a prompt of its own.",
     );
@@ -85,33 +84,20 @@ async function sendAnswer(runtime: SupervisorRuntime, session: SessionRecord, an
   const { name, threadId } = session;
   const question = questionOf(foldThread(threadId, await readEntries(runtime.store.db, threadId)));
   if (!question || (questionId && question.id !== questionId)) {
-    throw new OffshootError(
-      "refused",
-      `${name} is not waiting for that.`,
-      phrase`See where it stands with ${action("show", name)}.`,
-    );
+    throw refused(`${name} is not waiting for that.`, phrase`See where it stands with ${action("show", name)}.`);
   }
   if (answer.kind === "approve" && question.wants === "answer") {
-    throw new OffshootError(
-      "bad_input",
-      `${name} waits for an answer, not an approval.`,
-      phrase`Give one: ${action("answer", name)}`,
-    );
+    throw badInput(`${name} waits for an answer, not an approval.`, phrase`Give one: ${action("answer", name)}`);
   }
   if (answer.kind === "answer" && question.wants === "approval") {
-    throw new OffshootError(
-      "bad_input",
+    throw badInput(
       `${name} waits for an approval, not an answer.`,
       phrase`Use ${action("approve", name)} or ${action("deny", name)}.`,
     );
   }
   const text = answer.kind === "approve" ? undefined : answer.text && wellFormed(answer.text);
   if (answer.kind === "answer" && !text?.trim()) {
-    throw new OffshootError(
-      "bad_input",
-      "The answer is empty.",
-      phrase`Give one, or decline with ${action("deny", name)}.`,
-    );
+    throw badInput("The answer is empty.", phrase`Give one, or decline with ${action("deny", name)}.`);
   }
   await checkCanContinue(runtime, session);
   const sender = await runtime.store.leases.announce();

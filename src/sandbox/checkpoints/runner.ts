@@ -1,6 +1,6 @@
 // Where machines share a store, one runner has a sandbox's folder. The copies on other runners are stale.
 
-import { OffshootError } from "../../core/errors.ts";
+import { type OffshootError, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import type { SandboxChanges, SandboxRecord, WrittenFolder } from "../../store/files/sandboxes.ts";
 import type { Sandbox } from "./sandbox.ts";
@@ -15,8 +15,7 @@ function staleFolders({ written, pending, checkpointId }: SandboxRecord): NonNul
 }
 
 export const onOtherRunner = ({ folder, record }: Sandbox): OffshootError =>
-  new OffshootError(
-    "refused",
+  refused(
     `This session works in ${folder} on the runner ${record.written?.runner}.`,
     phrase`Continue it there, or in a new folder with ${action("fork")}.`,
   );

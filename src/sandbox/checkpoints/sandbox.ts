@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { existsSync, lstatSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound, type OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { getSandbox, type SandboxRecord } from "../../store/files/sandboxes.ts";
 import { Checkout } from "../git/checkout.ts";
@@ -63,8 +63,4 @@ export async function openSandbox(runtime: SandboxRuntime, id: string): Promise<
 }
 
 export const sandboxRemoved = (): OffshootError =>
-  new OffshootError(
-    "not_found",
-    "The session's sandbox has been removed.",
-    phrase`See what is left with ${action("list")}.`,
-  );
+  notFound("The session's sandbox has been removed.", phrase`See what is left with ${action("list")}.`);

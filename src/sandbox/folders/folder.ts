@@ -3,7 +3,7 @@
 import { lstatSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
 import { BlobBatch } from "../../store/files/batch.ts";
@@ -37,7 +37,7 @@ async function writeFolder(lock: SandboxLock): Promise<void> {
   const { runtime, record, folder } = sandbox;
   if (record.here) {
     const hint = phrase`Put it back, or continue in a new folder with ${action("fork")}.`;
-    throw new OffshootError("not_found", `This session works in ${folder}, which is gone.`, hint);
+    throw notFound(`This session works in ${folder}, which is gone.`, hint);
   }
   const parent = await lock.checkpoint();
   const blobs = new BlobBatch(runtime.store);

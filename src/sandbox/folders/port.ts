@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { createServer } from "node:net";
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { isPortReserved } from "../../store/files/sandboxes.ts";
 import type { SandboxLock } from "../checkpoints/lock.ts";
@@ -20,11 +20,7 @@ export async function reservePort(lock: SandboxLock): Promise<void> {
       if (!(await isPortReserved(db, port))) throw error; // Otherwise another process was quicker.
     }
   }
-  throw new OffshootError(
-    "refused",
-    "No port is left for this sandbox.",
-    phrase`Free idle sandboxes with ${action("gc")}.`,
-  );
+  throw refused("No port is left for this sandbox.", phrase`Free idle sandboxes with ${action("gc")}.`);
 }
 
 function isInUse(port: number): Promise<boolean> {

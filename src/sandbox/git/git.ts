@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { Readable } from "node:stream";
 import { type Environment, withoutGitLocations, withoutSecrets } from "../../core/environment.ts";
-import { diskFull, OffshootError, systemCode } from "../../core/errors.ts";
+import { diskFull, OffshootError, systemCode, unsupported } from "../../core/errors.ts";
 
 export interface GitOptions {
   readonly input?: string | Buffer | Readable;
@@ -111,7 +111,7 @@ export function exitOf(
   return new Promise((resolve, reject) => {
     child.on("error", (cause) => {
       if (systemCode(cause) !== "ENOENT") return reject(cause);
-      reject(new OffshootError("unsupported", "Git is not installed.", "Install git 2.38 or later.", { cause }));
+      reject(unsupported("Git is not installed.", "Install git 2.38 or later.", { cause }));
     });
     child.on("close", (status) => {
       const code = status ?? 128;

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { OffshootError, unsupported } from "../../core/errors.ts";
 import type { BytePath } from "../../core/files.ts";
 import { listSome } from "../../core/text/text.ts";
 import {
@@ -32,7 +32,7 @@ export async function checkGit(env: Environment): Promise<string> {
   const [version = output, major = 0, minor = 0] = output.match(/(\d+)\.(\d+)[.\d]*/) ?? [];
   if ((Number(major) - oldestGit[0] || Number(minor) - oldestGit[1]) >= 0) return version;
   const hint = `Install git ${oldestGit.join(".")} or later, and put it first on PATH.`;
-  throw new OffshootError("unsupported", `Git ${version} is too old to merge without a checkout.`, hint);
+  throw unsupported(`Git ${version} is too old to merge without a checkout.`, hint);
 }
 
 /** Returns undefined outside git. */

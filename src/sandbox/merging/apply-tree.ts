@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { conflict } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Change, isLeaf, isWithin, type Skipped } from "../../core/files.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
@@ -93,8 +93,7 @@ function checkNothingInTheWay(checkout: Checkout, files: Files, arriving: readon
     .concat(arriving.flatMap(({ path }) => (edited.has(path) ? path : [])));
   if (inTheWay.length === 0) return;
   const names = listSome([...new Set(inTheWay)].map(checkout.display));
-  throw new OffshootError(
-    "conflict",
+  throw conflict(
     `The sync would overwrite what the session ignores: ${names}. Nothing was changed.`,
     phrase`Move that away in ${action("path")}, then sync again.`,
   );

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { conflict, refused } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, isWithin, landingsOf, toText } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
@@ -48,13 +48,13 @@ export async function checkLanding(
   const folder = workTrees.find(({ ref }) => ref === `refs/heads/${landing.branch}`)?.folder;
   if (!folder && landing.uncommitted) {
     const message = phrase`${option("noCommit")} needs '${landing.branch}' to be checked out, and it is not.`;
-    throw new OffshootError("refused", message, `Run 'git switch ${landing.branch}' first.`);
+    throw refused(message, `Run 'git switch ${landing.branch}' first.`);
   }
   if (!folder) return { changes, folder, superseded: [] };
   const operation = existsSync(join(gitDirAt(folder), "MERGE_HEAD")) ? "merge" : operationIn(gitDirAt(folder));
   if (operation) {
     const message = `A 'git ${operation}' is in progress in ${folder}.`;
-    throw new OffshootError("refused", message, "Finish it or abort it, then try again.");
+    throw refused(message, "Finish it or abort it, then try again.");
   }
 
   const changed = new Set(changes.map(({ path }) => path));
@@ -75,8 +75,7 @@ export async function checkLanding(
   const superseded = await alreadyHeld(sandbox, checkout, { ...landing, folder, staged: staged?.commit }, replaceable);
   const overlap = touched.filter((path) => !superseded.has(path)).map(checkout.display);
   if (overlap.length === 0) return { changes, folder, superseded: [...superseded] };
-  throw new OffshootError(
-    "conflict",
+  throw conflict(
     `The merge would overwrite your uncommitted changes to ${listSome(overlap, 50)}. Nothing was changed.`,
     "Commit or stash them, then merge again.",
   );
@@ -140,8 +139,7 @@ async function checkGitlinks(checkout: Checkout, changes: readonly TreeChange[])
     if (mode !== gitlinkMode) continue;
     const folder = join(checkout.record.userFolder, toText(path));
     if (existsSync(join(folder, ".git")) && (await hasObject(nestedGit(checkout, folder), id))) continue;
-    throw new OffshootError(
-      "refused",
+    throw refused(
       `The submodule ${toText(path)} would point at ${id.slice(0, 12)}, which your copy of it lacks. Nothing was changed.`,
       `Fetch that commit into it, from ${join(checkout.folder, toText(path))} or from its remote, then merge again.`,
     );
@@ -154,11 +152,7 @@ function checkNotRebasing(folder: string, branch: string): void {
     readIfThere(join(gitDirAt(folder), name, "head-name")),
   );
   if (!rebased.includes(`refs/heads/${branch}\n`)) return;
-  throw new OffshootError(
-    "refused",
-    `'${branch}' is being rebased in ${folder}.`,
-    "Finish or abort that, then try again.",
-  );
+  throw refused(`'${branch}' is being rebased in ${folder}.`, "Finish or abort that, then try again.");
 }
 
 /** Moves the branch, and the work tree that has it. This is safe to repeat. */
@@ -176,7 +170,7 @@ async function moveUsersBranch(sandbox: Sandbox, checkout: Checkout, landing: La
   const tip = await commitOf(checkout.user, `refs/heads/${branch}`);
   if (tip !== from) {
     if (tip && (await isAncestor(checkout, to, tip))) return;
-    throw new OffshootError("conflict", `${branch} moved during the merge, which was not made.`, "Merge again.");
+    throw conflict(`${branch} moved during the merge, which was not made.`, "Merge again.");
   }
 
   const { folder, superseded } = await checkLanding(sandbox, checkout, landing);

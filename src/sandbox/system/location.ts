@@ -3,7 +3,7 @@
 
 import { appendFileSync, chmodSync, lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { badInput, messageOf, systemCode } from "../../core/errors.ts";
 import { ifReadable } from "../../core/paths.ts";
 import type { SandboxRecord } from "../../store/files/sandboxes.ts";
 import { readIfThere } from "./disk.ts";
@@ -38,7 +38,7 @@ export function claimRoot(runtime: Roots, { id, folder }: Pick<SandboxRecord, "i
     if (systemCode(cause) === "ENOSPC") throw cause;
     const hint = `Set 'folders' in ${join(runtime.home, "config.yaml")} to a folder that you can write to.`;
     const message = `Cannot keep sessions' folders in ${root}: ${messageOf(cause)}.`;
-    throw new OffshootError("bad_input", message, hint, { cause });
+    throw badInput(message, hint, { cause });
   }
   if (!usedRoots(runtime).includes(root)) appendFileSync(rootsFile(runtime.home), `${root}\n`);
   mkdirSync(stateFolderOf(runtime.home, id), { recursive: true });

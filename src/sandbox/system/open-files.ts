@@ -4,7 +4,7 @@ import { execFile } from "node:child_process";
 import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { Yielder } from "../../core/async/yielder.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { unsupported } from "../../core/errors.ts";
 import { ifReadable } from "../../core/paths.ts";
 
 export interface FolderUser {
@@ -108,7 +108,7 @@ function runLsof(): Promise<string> {
       // `lsof` exits with 1 if it could not inspect some process, and still lists the others.
       if (!cause || (cause.code === 1 && stdout)) return resolve(stdout);
       const message = "Could not find out which programs are using the folder, because lsof failed.";
-      reject(new OffshootError("unsupported", message, "Check that 'lsof' is installed and runs.", { cause }));
+      reject(unsupported(message, "Check that 'lsof' is installed and runs.", { cause }));
     });
   });
 }

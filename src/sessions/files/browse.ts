@@ -1,6 +1,6 @@
 // Reads a session's files from a checkpoint. This needs no folder, and no link can lead out of the checkpoint.
 
-import { OffshootError } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { isLeaf, toBytePath } from "../../core/files.ts";
 import { clip } from "../../core/text/text.ts";
 import { filesOf } from "../../sandbox/checkpoints/checkpoint.ts";
@@ -41,5 +41,5 @@ export async function readFileAt(
     if (bytes) return bytes;
   }
   const hint = "Give its path from the top of the session's folder. Caches and skipped files are not kept.";
-  throw new OffshootError("not_found", `${session.name} has no file '${clip(path, 200)}'.`, hint);
+  throw notFound(`${session.name} has no file '${clip(path, 200)}'.`, hint);
 }

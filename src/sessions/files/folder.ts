@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { constants } from "node:os";
-import { OffshootError, systemCode } from "../../core/errors.ts";
+import { badInput, systemCode } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { commandEnvironment } from "../../exec/commands/shell-config.ts";
 import { readySandbox } from "../../sandbox/acquire.ts";
@@ -46,7 +46,7 @@ export async function execInSession(
     child.on("error", (cause) => {
       const reason = systemCode(cause) === "ENOENT" ? "there is no such program" : cause.message;
       const message = `Cannot run '${program}': ${reason}.`;
-      reject(new OffshootError("bad_input", message, "Check its name, and your PATH.", { cause }));
+      reject(badInput(message, "Check its name, and your PATH.", { cause }));
     });
   });
 }

@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { agentDriverOf, hasOwnModel } from "../../drivers/driver.ts";
 import { compactThread } from "../../drivers/model/compaction/compact.ts";
@@ -28,12 +28,12 @@ export async function compactSession(
   const { journal } = resources;
   if (journal.state.run?.phase === "open") {
     const hint = phrase`Let it finish, or end it with ${action("stop", session.name)}.`;
-    throw new OffshootError("refused", `${session.name} is in the middle of a run.`, hint);
+    throw refused(`${session.name} is in the middle of a run.`, hint);
   }
   const { agent } = journal.session.settings;
   if (hasOwnModel(agentDriverOf(runtime, agent))) {
     const message = `${agent.name} is an outside agent, whose model Offshoot cannot call.`;
-    throw new OffshootError("refused", message, "It compacts its conversation by itself.");
+    throw refused(message, "It compacts its conversation by itself.");
   }
   await resources.loadExtensions(journal.session.settings, { takesInput: false });
   const outcome = await compactThread(resources.contextFor(watch.signal ?? new AbortController().signal), "command");

@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { busy, OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { stopBackgroundCommands } from "../../exec/commands/background.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
@@ -96,5 +96,5 @@ export async function checkNoExec(runtime: Pick<Runtime, "store">, name: string,
   const use = await userCommandHolder(runtime, sandboxId);
   if (!use) return;
   const message = `The folder of ${name} is in use by ${action("exec")}, in process ${use.pid}.`;
-  throw new OffshootError("busy", message, "End that command, then try again.");
+  throw busy(message, "End that command, then try again.");
 }

@@ -1,7 +1,7 @@
 // The one way to start a session, for every surface, for tasks and for subagents.
 
 import assert from "node:assert";
-import { OffshootError } from "../../core/errors.ts";
+import { busy } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";
 import { type PromptOptions, prepareMessage } from "../../runs/input/message.ts";
 import { holdSession } from "../../runs/leases.ts";
@@ -130,9 +130,5 @@ async function reconfigure(
 async function holdIdle(runtime: Pick<Runtime, "store">, session: SessionRecord) {
   const { status } = await viewSession(runtime, session);
   if (status !== "interrupted" && status !== "waiting") return holdSession(runtime, session);
-  throw new OffshootError(
-    "busy",
-    `That thread has a run that is ${status}, in ${session.name}.`,
-    "Let that run end, or stop it, first.",
-  );
+  throw busy(`That thread has a run that is ${status}, in ${session.name}.`, "Let that run end, or stop it, first.");
 }

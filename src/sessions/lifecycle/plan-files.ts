@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { advise } from "../../core/caller.ts";
-import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
+import { badInput, noSuch, OffshootError, refused } from "../../core/errors.ts";
 import { toText } from "../../core/files.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
@@ -113,8 +113,7 @@ async function workTreeHere(runtime: SandboxRuntime, cwd: string, options: Check
     (await Git.in(cwd, caller.env).maybe(["config", "--type=bool", "core.sparseCheckout"])) === "true"
   ) {
     const message = phrase`${option("here")} will not work in a sparse checkout: the files that it leaves out would count as deleted.`;
-    throw new OffshootError(
-      "refused",
+    throw refused(
       message,
       phrase`Leave out ${option("here")}; ${option("withChanges")} brings your uncommitted work along.`,
     );

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { crashPoint } from "../../core/crash-point.ts";
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { OffshootError, refused } from "../../core/errors.ts";
 import { emptySummary } from "../../core/fold.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { newId } from "../../core/ids.ts";
@@ -133,7 +133,7 @@ export async function checkNameFree(
   }
   if (await git.succeeds(["show-ref", "--verify", "--quiet", "refs/heads/session"])) {
     const message = `The repository has a branch named 'session', so git cannot make ${branch}.`;
-    throw new OffshootError("refused", message, "Rename it with 'git branch -m session NEW'.");
+    throw refused(message, "Rename it with 'git branch -m session NEW'.");
   }
 }
 

@@ -1,4 +1,4 @@
-import { noSuch, OffshootError } from "../../core/errors.ts";
+import { busy, noSuch, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { branchOf } from "../../core/names.ts";
 import { wellFormed } from "../../core/text/text.ts";
@@ -31,7 +31,7 @@ export async function sessionOnBranch(
   if (!exists) throw noSuch("session branch", branch, pickOne);
   const whose = branch === main.record.baseBranch ? "the repository's own branch" : "not a session's branch";
   const hint = `To bring its commits into your branch, use sync. ${pickOne}`;
-  throw new OffshootError("refused", `${branch} is ${whose}, and a server works only on a session's.`, hint);
+  throw refused(`${branch} is ${whose}, and a server works only on a session's.`, hint);
 }
 
 export async function claimOrRefuse(runtime: Runtime, session: SessionRecord): Promise<Claim> {
@@ -44,5 +44,5 @@ export async function claimOrRefuse(runtime: Runtime, session: SessionRecord): P
       ? `Another server, in process ${driver.server.pid}, works on ${branch}, and two never share a branch.`
       : `A run on ${branch} is under way, or waits for a person.`;
   const hint = phrase`Try again once it has ended. For a copy of that work, the user can run: ${action("fork", session.name)}`;
-  throw new OffshootError("busy", message, hint);
+  throw busy(message, hint);
 }

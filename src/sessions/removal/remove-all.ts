@@ -2,7 +2,7 @@
 
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { busy, notFound, toFailure } from "../../core/errors.ts";
 import { listWithReasons } from "../../core/text/text.ts";
 import { stopBackgroundCommands } from "../../exec/commands/background.ts";
 import { holdSession } from "../../runs/leases.ts";
@@ -60,7 +60,7 @@ export async function removeAll(
   for (const session of targets.flatMap(({ sessions }) => sessions)) {
     leases.push(held.use(await holdSession(runtime, session)));
     if (!(await getSession(runtime.store.db, { id: session.id })))
-      throw new OffshootError("not_found", `${session.name} has been removed already.`, "There is nothing to do.");
+      throw notFound(`${session.name} has been removed already.`, "There is nothing to do.");
   }
 
   const sandboxes: SandboxToRemove[] = [];
@@ -95,7 +95,7 @@ export async function removeAll(
     await setAllAside(tx, targets);
     for (const { target, lock } of sandboxes)
       if (await hasOtherUsers(tx, lock.sandbox.record.id, []))
-        throw new OffshootError("busy", `A new session has joined ${target.owner} in its folder.`, "Try again.");
+        throw busy(`A new session has joined ${target.owner} in its folder.`, "Try again.");
   });
   crashPoint("session_deleted");
   for (const { lock } of sandboxes) await finishPending(lock);

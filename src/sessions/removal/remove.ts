@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import type { LoopRuntime } from "../../loop/context.ts";
@@ -68,5 +68,5 @@ async function checkNotAwaited(db: Db, { name, parent: link }: SessionRecord): P
   const parent = link && (await getIntent(db, link.callKey)) && (await getSession(db, { id: link.sessionId }));
   if (!parent) return;
   const message = `${name} is a subagent of ${parent.name}, which has not had its answer yet.`;
-  throw new OffshootError("refused", message, phrase`End that run first, with ${action("stop", parent.name)}.`);
+  throw refused(message, phrase`End that run first, with ${action("stop", parent.name)}.`);
 }

@@ -1,7 +1,7 @@
 // Brings back what was removed and is not yet erased. The folder is written again when something needs it.
 
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { conflict, notFound, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { branchOf, checkName, firstFree } from "../../core/names.ts";
 import { clip, wellFormed } from "../../core/text/text.ts";
@@ -50,15 +50,13 @@ export async function findRemoved(db: Db, kind: RemovedRecord["kind"], given: st
 }
 
 const notRemoved = (kind: RemovedRecord["kind"], given: string) =>
-  new OffshootError(
-    "not_found",
+  notFound(
     `There is no removed ${kind} '${clip(given, 80)}' to bring back.`,
     phrase`${action("previewGc")} lists what can be brought back. What ${action("gc")} has erased cannot.`,
   );
 
 const nameTaken = ({ id }: RemovedRecord, name: string) =>
-  new OffshootError(
-    "conflict",
+  conflict(
     `There is another session named ${name} now.`,
     phrase`Rename that one, or bring this one back under a new name: ${action("undoRemove", id, "NAME")}`,
   );
@@ -73,7 +71,7 @@ async function checkOwnerNotRemoved(db: Db, { id, name, groupId, rows }: Removed
       ? [`task ${owner.name}`, action("undoRemoveTask", owner.name)]
       : [owner.name, action("undoRemove", owner.id)];
   const message = `${name} belongs to ${whose}, which has been removed too.`;
-  throw new OffshootError("conflict", message, phrase`Bring that back first: ${undo}`);
+  throw conflict(message, phrase`Bring that back first: ${undo}`);
 }
 
 interface UndoSteps {

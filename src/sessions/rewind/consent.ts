@@ -1,6 +1,6 @@
 // In the user's own folder, a rewind needs their agreement before it replaces what they may have written.
 
-import { OffshootError } from "../../core/errors.ts";
+import { OffshootError, refused } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 
@@ -34,7 +34,7 @@ export function checkConfirmed({ force, confirmed }: Consent, overwrites: readon
   const unasked = overwrites.filter((path) => !agreed.has(path));
   if (unasked.length === 0) return;
   const hint = "They were not in the list that was agreed to. Look at the new list, then rewind again.";
-  throw new OffshootError("refused", wouldOverwrite(unasked), hint);
+  throw refused(wouldOverwrite(unasked), hint);
 }
 
 const wouldOverwrite = (paths: readonly string[]) =>

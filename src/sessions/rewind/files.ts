@@ -2,7 +2,7 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { busy } from "../../core/errors.ts";
 import { type TimeSpan, toBytePath, toText } from "../../core/files.ts";
 import { listSome } from "../../core/text/text.ts";
 import { stopBackgroundCommands } from "../../exec/commands/background.ts";
@@ -115,10 +115,6 @@ async function checkNotInUse({ checkout, local }: CheckoutPlan): Promise<void> {
     if (inUse.length === 0) continue;
     const names = listSome(inUse.map(checkout.display));
     const message = `${command} (process ${pid}) has ${names} open for writing, and the rewind would replace that.`;
-    throw new OffshootError(
-      "busy",
-      `${message} Nothing was changed.`,
-      "Stop that program, then rewind again. Or fork instead.",
-    );
+    throw busy(`${message} Nothing was changed.`, "Stop that program, then rewind again. Or fork instead.");
   }
 }

@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { conflict, refused } from "../../core/errors.ts";
 import type { FileChanges } from "../../core/file-changes.ts";
 import { ancestorsOf, type BytePath, type Node, type Skipped, toText } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
@@ -111,17 +111,12 @@ async function othersChanges(rewind: FilesRewind, objects: LocalObjects, now: Ch
   if (present && then && present.branch !== then.branch) {
     const name = (branch: string | null) => (branch ? `the branch ${branch}` : "no branch");
     const message = `Your folder is on ${name(present.branch)}, and was on ${name(then.branch)} at that entry.`;
-    throw new OffshootError(
-      "refused",
-      `${message} Nothing was changed.`,
-      phrase`Switch back first, or fork instead: ${fork}`,
-    );
+    throw refused(`${message} Nothing was changed.`, phrase`Switch back first, or fork instead: ${fork}`);
   }
   const found = await ownershipOf(sandbox, objects, now, target);
   const { contested, ...spared } = rewind.hasCutOffCall ? await contestUnsaved(found, sandbox, objects, now) : found;
   if (contested.length === 0 || force) return spared;
-  throw new OffshootError(
-    "conflict",
+  throw conflict(
     `Changed both by ${session.name} and outside it: ${listSome(contested.map(toText))}. Nothing was changed.`,
     phrase`Take those back too with ${option("force")}, which ${option("undo")} reverses. Or fork instead: ${fork}`,
   );

@@ -1,5 +1,5 @@
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import { noChanges } from "../../core/file-changes.ts";
 import type { TimeSpan } from "../../core/files.ts";
 import { emptySummary, foldThread, summaryOf } from "../../core/fold.ts";
@@ -141,7 +141,7 @@ async function loadTarget(session: SessionRecord, sandbox: Sandbox, checkpointId
   const target = await loadCheckpoint(sandbox, checkpointId);
   // The folder could not be written at that entry, so it has no files to go back to.
   if (!sandbox.record.written || !target.checkouts.some(({ state }) => state.fresh)) return target;
-  throw new OffshootError("refused", `${session.name} had no folder yet at that entry.`, forkInstead(session));
+  throw refused(`${session.name} had no folder yet at that entry.`, forkInstead(session));
 }
 
 /** Whether a call that may change files was started and has no result. */
@@ -180,7 +180,7 @@ async function destinationOf(
   const threadId = session.previousThreadId;
   if (!threadId) {
     const hint = phrase`Go back with ${action("rewind", session.name)}.`;
-    throw new OffshootError("refused", `${session.name} has not been rewound, so there is nothing to undo.`, hint);
+    throw refused(`${session.name} has not been rewound, so there is nothing to undo.`, hint);
   }
   const last = await lastEntry(db, threadId);
   return { threadId, last, checkpointId: (await getThread(db, threadId)).leftCheckpointId };

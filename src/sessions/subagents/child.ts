@@ -3,7 +3,7 @@
 import assert from "node:assert";
 import type { Subagent } from "../../agents/agent.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError, toFailure } from "../../core/errors.ts";
+import { refused, toFailure } from "../../core/errors.ts";
 import type { ThreadState } from "../../core/fold.ts";
 import { newId } from "../../core/ids.ts";
 import type { InboxRow } from "../../core/inbox.ts";
@@ -41,11 +41,7 @@ export async function childFor(
   const earlier = existing && (await acceptedEarlier(db, existing.id, callKey));
   if (existing && earlier) return { session: existing, row: earlier };
   if (existing)
-    throw new OffshootError(
-      "refused",
-      `The subagent's session ${existing.name} was stopped before it started.`,
-      "Call it again.",
-    );
+    throw refused(`The subagent's session ${existing.name} was stopped before it started.`, "Call it again.");
 
   await checkDepth(runtime, parent.session);
   const agent = await chooseAgent(runtime, await repositoryPathOf(runtime, parent.session), subagent.agent);
@@ -114,7 +110,7 @@ function shareOfBudget({ run, openCalls }: ThreadState): number | undefined {
   if (run?.limits.maxCostUsd === undefined) return undefined;
   const left = run.limits.maxCostUsd - (run.usage.costUsd ?? 0);
   if (left > 0) return left / openCalls.filter(({ call }) => call.name === "subagent").length;
-  throw new OffshootError("refused", "The run's budget is spent.", "No subagent was started.");
+  throw refused("The run's budget is spent.", "No subagent was started.");
 }
 
 /** The parent's model. If that is an object, the child must be able to find it too. */
@@ -129,11 +125,7 @@ async function checkDepth({ store }: Pick<Runtime, "store">, session: SessionRec
   for (let above = session.parent; above; depth++)
     above = (await getSession(store.db, { id: above.sessionId }))?.parent ?? null;
   if (depth < maxSubagentDepth) return;
-  throw new OffshootError(
-    "refused",
-    `Subagents can be nested only ${maxSubagentDepth} deep.`,
-    "Do this part of the work yourself.",
-  );
+  throw refused(`Subagents can be nested only ${maxSubagentDepth} deep.`, "Do this part of the work yourself.");
 }
 
 /** No child outlives its parent's run. A child that cannot be closed does not keep the others from being closed. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Agent, Subagent } from "../../agents/agent.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound, OffshootError } from "../../core/errors.ts";
 import { allChanged, combineChanges, hasChanges } from "../../core/file-changes.ts";
 import { clip, listSome } from "../../core/text/text.ts";
 import type { RunEvent } from "../../loop/events.ts";
@@ -157,8 +157,7 @@ const applyTool = (runtime: SandboxRuntime, parent: Journal) =>
         child &&
         parent.entries.some((entry) => entry.kind === "assistant" && child.parent?.callKey.startsWith(entry.id));
       if (!child?.sandboxId || !isOurs || child.sandboxId === parent.session.sandboxId) {
-        throw new OffshootError(
-          "not_found",
+        throw notFound(
           `No subagent named '${clip(name, 80)}' has handed you a diff.`,
           "Use the name that its answer gave.",
         );

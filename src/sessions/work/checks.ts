@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { conflict, OffshootError, refused } from "../../core/errors.ts";
 import { type BytePath, type Skipped, toText } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, listWithReasons } from "../../core/text/text.ts";
@@ -25,8 +25,7 @@ export function checkNoOperation({ name, sessionName }: Owner, work: SavedWork):
   const git = (rest: string) => action("exec", sessionName, `git ${dir && `-C ${dir} `}${operation} ${rest}`);
   const byHand =
     operation === "bisect" ? phrase`Or end it: ${git("reset")}` : phrase`Or run ${git("--continue")}, or '--abort'.`;
-  throw new OffshootError(
-    "conflict",
+  throw conflict(
     `A 'git ${operation}' is in progress in ${name}${paths && `, with conflicts in ${paths}`}.`,
     phrase`Have the agent finish it: ${action("prompt", sessionName, `finish the git ${operation}`)}. ${byHand}`,
   );
@@ -55,7 +54,7 @@ export async function checkSettled(
       ? phrase`Or take one side: ${action("resolve", name)}`
       : phrase`If the markers are meant to be there, use ${option("allowMarkers")}.`;
   const hint = phrase`Have the agent settle them: ${action("prompt", name, "resolve the conflicts")}. Or edit them in ${action("path", name)}. ${otherwise}`;
-  throw new OffshootError("conflict", message.filter(Boolean).join(" "), hint);
+  throw conflict(message.filter(Boolean).join(" "), hint);
 }
 
 /** The paths that have had a conflict, and for which `checkSettled` would refuse. */
@@ -89,8 +88,7 @@ export async function checkNothingHidden({ sessionName }: Owner, work: SavedWork
   const compare = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", tree];
   const staged = (await checkout.workTree(checkout.stateFolder).fields(compare)).filter(hiddenIn(files));
   if (staged.length === 0) return;
-  throw new OffshootError(
-    "refused",
+  throw refused(
     `Changes to ${named(work, staged)} are staged, but hidden by a sparse checkout or by skip-worktree.`,
     phrase`In ${action("path", sessionName)}, commit them with git, or drop them with 'git restore --staged'.`,
   );
@@ -104,8 +102,7 @@ export async function checkNothingSkipped({ sessionName }: Owner, work: SavedWor
   );
   const skipped = await uncommitted(work, candidates);
   if (skipped.length === 0) return;
-  throw new OffshootError(
-    "refused",
+  throw refused(
     `The work is not whole, since checkpoints skip ${listWithReasons(skipped, { display: checkout.display, most: 50 })}.`,
     phrase`In ${action("path", sessionName)}, ignore or delete that, or commit it with git. For a large file, you can raise limits.file in the config.`,
   );

@@ -1,6 +1,6 @@
 // The one gate through which work becomes a commit of ours. Commit, sync and merge pass it, from every surface.
 
-import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
+import { badInput, noSuch, refused } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { save } from "../../sandbox/checkpoints/capture/capture.ts";
@@ -137,7 +137,7 @@ async function checkReviewed({ name, sessionName }: Owner, sandbox: Sandbox, wor
   }
   if (changed.length === 0) return;
   const message = `${name} has changed since it was reviewed or checked, in ${listSome(changed)}. Nothing was changed.`;
-  throw new OffshootError("refused", message, phrase`Look at it again, with ${action("diff", sessionName)}.`);
+  throw refused(message, phrase`Look at it again, with ${action("diff", sessionName)}.`);
 }
 
 async function messageOf(owner: Owner, work: SavedWork, { message }: GateOptions): Promise<string> {

@@ -1,6 +1,6 @@
 import { ScopeStack } from "../../core/async/scope-stack.ts";
 import { crashPoint } from "../../core/crash-point.ts";
-import { OffshootError, phrasesOf, toFailure } from "../../core/errors.ts";
+import { OffshootError, phrasesOf, refused, toFailure } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { listSome } from "../../core/text/text.ts";
 import { holdWithFiles } from "../../runs/leases.ts";
@@ -120,8 +120,7 @@ async function workElsewhere({ hasFolder }: Sandbox, { checkout, files, tree }: 
 /** "Nothing to merge" would read as if all had been merged. */
 function checkNothingElsewhere({ name, sessionName }: Owner, elsewhere: readonly string[]): void {
   if (elsewhere.length === 0) return;
-  throw new OffshootError(
-    "refused",
+  throw refused(
     `What ${name} has checked out holds nothing to merge, but it has unmerged work in ${listSome(elsewhere)}.`,
     phrase`Check that out with ${action("exec", sessionName, "git switch BRANCH")}, or with 'git stash pop'. Then merge again.`,
   );

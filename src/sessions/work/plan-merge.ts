@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { conflict, type OffshootError, refused } from "../../core/errors.ts";
 import { type Conflict, landingsOf } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { listSome, plural } from "../../core/text/text.ts";
@@ -72,7 +72,7 @@ export async function planMerge(
   const { changes } = await checkLanding(sandbox, checkout, { branch, from: target.tip, to: tree, uncommitted });
   if (before && uncommitted && changes.length > 0) {
     const message = `Two checkouts have work for ${branch}, and only one can be staged there.`;
-    throw new OffshootError("refused", message, phrase`Leave out ${option("noCommit")}.`);
+    throw refused(message, phrase`Leave out ${option("noCommit")}.`);
   }
 
   const dropped = start.landings.flatMap((landing) => landing.dropped).map(checkout.display);
@@ -153,8 +153,7 @@ function conflictError(
     others > 0
       ? phrase` If its work needs commits that ${branch} lacks, such as upstream's, pull those first; or land them with it, by ${action("commit", sessionName)} and 'git merge ${checkout.record.branch}'.`
       : "";
-  return new OffshootError(
-    "conflict",
+  return conflict(
     `${name} conflicts with ${branch}${earlierDir ? `, once that has the work in ${earlierDir},` : ""} in ${listSome(conflicted, 50)}. Nothing was changed.`,
     earlierDir
       ? phrase`Make the two checkouts agree there; or, if ${branch} has moved on, use ${sync}. Then merge again.`

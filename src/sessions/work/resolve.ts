@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { badInput, OffshootError } from "../../core/errors.ts";
+import { badInput, notFound } from "../../core/errors.ts";
 import { ancestorsOf, type BytePath, type Conflict } from "../../core/files.ts";
 import { nonEmpty } from "../../core/groups.ts";
 import { clip, listSome } from "../../core/text/text.ts";
@@ -102,8 +102,7 @@ async function chooseConflicts(
   const known = new Set(found.flatMap(namesOf));
   const unknown = [...wanted].filter((given) => !known.has(given)).map((path) => clip(path, 200));
   if (unknown.length === 0 && found.length > 0) return choices;
-  throw new OffshootError(
-    "not_found",
+  throw notFound(
     `${name} has no conflict in ${listSome(unknown) || "an empty list of paths"}. Nothing was changed.`,
     all.length > 0 ? `Its conflicts are in ${listSome(all, 50)}.` : "It has none for which a side can be taken.",
   );

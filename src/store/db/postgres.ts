@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler } from "kysely";
 import pg from "pg";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, OffshootError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Backend } from "./backend.ts";
 import { cannotConnect, PostgresDriver } from "./postgres-driver.ts";
@@ -13,7 +13,7 @@ export async function postgresBackend(url: string, leaseMs: number): Promise<Bac
   if (!parsed || !/^postgres(ql)?:$/.test(parsed.protocol)) {
     const hint =
       "Write it as postgres://user:password@host/database, with any # / ? in the password percent-encoded. Or unset it to use SQLite.";
-    throw new OffshootError("bad_input", "OFFSHOOT_DATABASE_URL is not a PostgreSQL URL.", hint);
+    throw badInput("OFFSHOOT_DATABASE_URL is not a PostgreSQL URL.", hint);
   }
   const location = `postgres://${parsed.host}${parsed.pathname}`;
   // pg takes its default from $USER, which containers do not set. PostgreSQL's own clients ask the system.

@@ -3,7 +3,7 @@ import { open } from "node:fs/promises";
 import { promisify } from "node:util";
 import { sql } from "kysely";
 import type { Environment } from "../../core/environment.ts";
-import { messageOf, OffshootError, systemCode } from "../../core/errors.ts";
+import { messageOf, OffshootError, systemCode, unsupported } from "../../core/errors.ts";
 import type { Db } from "../db/schema.ts";
 import type { Store } from "../store.ts";
 
@@ -47,8 +47,7 @@ export async function copyStore(store: Store, env: Environment, path: string): P
     await promisify(execFile)("pg_dump", args, { env: { ...env, ...(password && { PGPASSWORD: password }) } });
   } catch (cause) {
     const hint = "Put a pg_dump on PATH that is no older than the server.";
-    if (systemCode(cause) === "ENOENT")
-      throw new OffshootError("unsupported", "A backup of PostgreSQL needs pg_dump.", hint, { cause });
+    if (systemCode(cause) === "ENOENT") throw unsupported("A backup of PostgreSQL needs pg_dump.", hint, { cause });
     const said = messageOf(cause).split("\n").slice(1).join(" ").trim();
     throw new OffshootError("store_failed", `Cannot back up ${store.location}: ${said}`, hint, { cause });
   }

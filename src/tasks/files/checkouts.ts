@@ -1,7 +1,7 @@
 // From the repositories that a task names to the sandbox that it owns.
 
 import { join } from "node:path";
-import { badInput, OffshootError } from "../../core/errors.ts";
+import { badInput, refused } from "../../core/errors.ts";
 import { firstFree, isOurBranch } from "../../core/names.ts";
 import { didYouMean } from "../../core/text/suggest.ts";
 import { clip } from "../../core/text/text.ts";
@@ -184,11 +184,7 @@ async function freeBranch(git: Git, name: string, siblings: readonly CheckoutSou
   const refs = (await git.text(["for-each-ref", "--format=%(refname:strip=2)", "refs/heads/task"])).split("\n");
   if (refs.includes("task")) {
     const message = `The repository has a branch named 'task', so git cannot make ${name}.`;
-    throw new OffshootError(
-      "refused",
-      message,
-      "Rename it with 'git branch -m task NEW', or name a branch for the task to work on.",
-    );
+    throw refused(message, "Rename it with 'git branch -m task NEW', or name a branch for the task to work on.");
   }
   const taken = [...refs, ...siblings.map(({ branch }) => branch)];
   return firstFree(name, (candidate) => taken.some((branch) => `${branch}/`.startsWith(`${candidate}/`)));

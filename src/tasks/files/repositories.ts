@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { badInput, noSuch, OffshootError } from "../../core/errors.ts";
+import { badInput, conflict, noSuch, OffshootError } from "../../core/errors.ts";
 import { action, type Phrase, phrase } from "../../core/hints/phrase.ts";
 import { isOurBranch } from "../../core/names.ts";
 import { clip, listSome, wellFormed } from "../../core/text/text.ts";
@@ -93,8 +93,7 @@ export const gitRepositories = async ({ store }: Pick<Runtime, "store">): Promis
 /** Deletes the record of a repository that nothing uses. The repository itself is not touched. */
 export async function forgetRepository(runtime: Pick<Runtime, "caller" | "store">, id: string): Promise<void> {
   const repository = await usableRepository(runtime, id);
-  const inUse = (by: string, hint: string | Phrase) =>
-    new OffshootError("conflict", `${repository.path} still has ${by}.`, hint);
+  const inUse = (by: string, hint: string | Phrase) => conflict(`${repository.path} still has ${by}.`, hint);
   const hasPins = await gitOf(runtime, repository).maybe(["for-each-ref", "--count=1", pinPrefix(repository)]);
   await changeBoard(runtime, async (tx) => {
     const tasks = (await readTasks(tx)).filter((task) => task.repositories.some((each) => each.repositoryId === id));

@@ -1,7 +1,7 @@
 // A task's files: where they are, how they differ from their base branches, and landing them.
 
 import { dirname } from "node:path";
-import { OffshootError } from "../../core/errors.ts";
+import { conflict, notFound } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { clip } from "../../core/text/text.ts";
 import type { SupervisorRuntime } from "../../runs/runtime.ts";
@@ -21,9 +21,9 @@ import { hasUnfinishedRun, holdTask, latestOf, sessionsNotRunning, sessionsOf } 
 export function sandboxIdOf({ sandboxId, number, repositories }: TaskRecord): string {
   if (sandboxId) return sandboxId;
   if (repositories.length === 0)
-    throw new OffshootError("not_found", `Task ${number} has no repository, so it has no files.`, "Give it one.");
+    throw notFound(`Task ${number} has no repository, so it has no files.`, "Give it one.");
   const hint = phrase`Start one with ${action("startTask", `${number}`)}.`;
-  throw new OffshootError("not_found", `Task ${number} has no files before its first session.`, hint);
+  throw notFound(`Task ${number} has no files before its first session.`, hint);
 }
 
 /** The folder that holds the task's checkouts. */
@@ -114,5 +114,5 @@ export async function syncTask(
   const session = latestOf(await sessionsNotRunning(runtime, task));
   if (session) return syncSession(runtime, session, options);
   const hint = phrase`Start one with ${action("startTask", `${task.number}`)}.`;
-  throw new OffshootError("conflict", `Task ${task.number} has no session left to settle conflicts in.`, hint);
+  throw conflict(`Task ${task.number} has no session left to settle conflicts in.`, hint);
 }

@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { conflict } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { listSome, plural, wellFormed } from "../../core/text/text.ts";
 import type { Runtime } from "../../sessions/runtime.ts";
@@ -29,7 +29,7 @@ export function editWorkflow(
       const cards = tasks.filter(({ archived }) => !archived).length;
       if (cards > 0) {
         const hint = `Move them first; or, if you are renaming the step, keep its id, '${id}'.`;
-        throw new OffshootError("conflict", `The step ${name} still holds ${plural(cards, "task")}.`, hint);
+        throw conflict(`The step ${name} still holds ${plural(cards, "task")}.`, hint);
       }
       for (const task of tasks) await updateTask(tx, task.id, { stepId: steps[0].id });
     }
@@ -51,7 +51,7 @@ export async function saveWorkflow(
 async function store(tx: Db, workflow: Workflow): Promise<Workflow> {
   const isTwin = ({ id, name }: Workflow) => id !== workflow.id && name.toLowerCase() === workflow.name.toLowerCase();
   if ((await readWorkflows(tx)).some(isTwin))
-    throw new OffshootError("conflict", `There is already a workflow named ${workflow.name}.`, "Choose another name.");
+    throw conflict(`There is already a workflow named ${workflow.name}.`, "Choose another name.");
   await putWorkflow(tx, workflow);
   return workflow;
 }
@@ -60,11 +60,11 @@ export function removeWorkflow(runtime: Pick<Runtime, "store">, given: string): 
   return changeBoard(runtime, async (tx) => {
     const workflow = await findWorkflow(tx, given);
     if (workflow.id === defaultWorkflowId)
-      throw new OffshootError("conflict", "The default workflow cannot be deleted.", "Edit it instead.");
+      throw conflict("The default workflow cannot be deleted.", "Edit it instead.");
     const numbers = (await readTasks(tx, { workflowId: workflow.id })).map(({ number }) => `#${number}`);
     if (numbers.length > 0) {
       const hint = "Move them to another workflow, or delete them, the archived ones too.";
-      throw new OffshootError("conflict", `${workflow.name} still has tasks: ${listSome(numbers)}.`, hint);
+      throw conflict(`${workflow.name} still has tasks: ${listSome(numbers)}.`, hint);
     }
     await deleteWorkflow(tx, workflow.id);
     return workflow;

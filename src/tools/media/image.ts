@@ -1,4 +1,4 @@
-import { badInput, messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf, unsupported } from "../../core/errors.ts";
 import { firstLine } from "../../core/text/text.ts";
 
 /** Every provider accepts these two limits, however many images a request has. */
@@ -20,11 +20,11 @@ const fits = ({ length }: Uint8Array): boolean => Math.ceil(length / 3) * 4 <= m
 export async function fitImage(name: string, image: Image): Promise<Image> {
   const { default: sharp } = await import("sharp").catch((cause: unknown) => {
     const hint = "Install Offshoot again, with its optional dependencies.";
-    throw new OffshootError("unsupported", "The image library could not be loaded on this machine.", hint, { cause });
+    throw unsupported("The image library could not be loaded on this machine.", hint, { cause });
   });
   const damaged = (cause: unknown): never => {
     const message = `${name} is a damaged image (${firstLine(messageOf(cause))}).`;
-    throw new OffshootError("bad_input", message, "Save or export it again.", { cause });
+    throw badInput(message, "Save or export it again.", { cause });
   };
   // Mere warnings are common in photographs that every viewer shows.
   const source = sharp(image.bytes, { failOn: "error", limitInputPixels: false });

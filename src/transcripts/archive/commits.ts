@@ -2,7 +2,7 @@
 import { createReadStream, createWriteStream, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { OffshootError } from "../../core/errors.ts";
+import { notFound, OffshootError } from "../../core/errors.ts";
 import { type BytePath, parentOf, toText } from "../../core/files.ts";
 import { groupBy } from "../../core/groups.ts";
 import { firstLine, listSome, plural } from "../../core/text/text.ts";
@@ -112,8 +112,7 @@ export async function writeNestedPack(
 export async function checkHas(git: Git, commits: Iterable<string>, exportName: string): Promise<void> {
   const missing = await missingIn(git, commits);
   if (missing.length === 0) return;
-  throw new OffshootError(
-    "not_found",
+  throw notFound(
     `${exportName} builds on the commit ${listSome(missing, 3)}, which this repository does not have.`,
     "Import it in a clone of the repository that it came from, after 'git fetch' (--unshallow in a shallow one).",
   );

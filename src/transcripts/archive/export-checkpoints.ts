@@ -1,4 +1,4 @@
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import {
   type BytePath,
   type Change,
@@ -58,11 +58,7 @@ export async function writeCheckpoints(
       const problem = problemWithChange([path, node]);
       if (problem) {
         const message = `No import would take this session, since the path ${toText(path)} ${problem}.`;
-        throw new OffshootError(
-          "refused",
-          message,
-          phrase`Export a fork from before it was made, or use ${option("markdown")}.`,
-        );
+        throw refused(message, phrase`Export a fork from before it was made, or use ${option("markdown")}.`);
       }
       await writeLine(changeSchema.parse({ path, node }));
       if (isLeaf(node) && node.blob && !node.unstored) needed.blobs.set(node.blob, path);

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import { option, phrase } from "../../core/hints/phrase.ts";
 import { formatBytes } from "../../core/text/text.ts";
 import { version } from "../../package.ts";
@@ -37,11 +37,7 @@ export async function writeArchive(
   const sandbox = session.sandboxId ? await openSandbox(runtime, session.sandboxId) : undefined;
   if (sandbox && sandbox.checkouts.length > 1) {
     const message = `${session.name} works on several repositories, and an export holds the files of one.`;
-    throw new OffshootError(
-      "refused",
-      message,
-      phrase`Export its conversation with ${option("markdown")}, and push its branches.`,
-    );
+    throw refused(message, phrase`Export its conversation with ${option("markdown")}, and push its branches.`);
   }
   await using scratch = await scratchFolder(runtime);
   const at = (member: string) => join(scratch.path, member);
@@ -118,7 +114,7 @@ function addLine(file: FileHandle, line: string): void {
   if (Buffer.byteLength(line) > maxRecordBytes) {
     const message = `The session has a record of over ${formatBytes(maxRecordBytes)}, which no import would take.`;
     const hint = phrase`Export it with ${option("markdown")}, or export a fork from before that.`;
-    throw new OffshootError("refused", message, hint);
+    throw refused(message, hint);
   }
   writeFileSync(file.fd, `${line}\n`);
 }

@@ -1,11 +1,10 @@
 import type { z } from "zod";
-import { OffshootError } from "../../core/errors.ts";
+import { badInput, type OffshootError } from "../../core/errors.ts";
 import { clip } from "../../core/text/text.ts";
 
 /** `where` is the export's name, with the member and the line if they are known. */
 export const refusal = (where: string, reason: string, options?: ErrorOptions): OffshootError =>
-  new OffshootError(
-    "bad_input",
+  badInput(
     `${where}: ${reason}.`,
     "Nothing was imported. The export is damaged or has been tampered with: get it again from its sender.",
     options,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { OffshootError } from "../../core/errors.ts";
+import { unsupported } from "../../core/errors.ts";
 import { defaultFileSettings } from "../../core/file-settings.ts";
 import { decodeText } from "../../core/text/decode.ts";
 import { isObject, tryParseJson } from "../../core/text/json.ts";
@@ -32,7 +32,7 @@ export async function readManifest(source: Source): Promise<Manifest> {
     if (!isObject(manifest) || manifest.format !== formatName) break;
     if (typeof manifest.version === "number" && manifest.version > formatVersion) {
       const message = `${source.name} is in version ${manifest.version} of the export format, and this Offshoot reads ${formatVersion}.`;
-      throw new OffshootError("unsupported", message, "Upgrade Offshoot.");
+      throw unsupported(message, "Upgrade Offshoot.");
     }
     return parseOrRefuse(manifestSchema, manifest, where);
   }

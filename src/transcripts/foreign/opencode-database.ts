@@ -4,7 +4,7 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { messageOf, OffshootError } from "../../core/errors.ts";
+import { badInput, messageOf, notFound, OffshootError } from "../../core/errors.ts";
 import { action, phrase } from "../../core/hints/phrase.ts";
 import { ifReadable } from "../../core/paths.ts";
 import { titleOf, wellFormed } from "../../core/text/text.ts";
@@ -64,7 +64,7 @@ function* exportOf(database: string, id: string): Generator<string> {
     const session = db.prepare(queries.info).get(id);
     if (!session) {
       const hint = phrase`See the transcripts of this folder with ${action("listTranscripts")}.`;
-      throw new OffshootError("not_found", `${database} has no session ${id}.`, hint);
+      throw notFound(`${database} has no session ${id}.`, hint);
     }
     yield `{"info":${session.info},"messages":[`;
     const [messages, partsOf] = [db.prepare(queries.messages), db.prepare(queries.parts)];
@@ -78,6 +78,6 @@ function* exportOf(database: string, id: string): Generator<string> {
   } catch (cause) {
     if (cause instanceof OffshootError) throw cause;
     const message = `${database} cannot be read as OpenCode's database (${messageOf(cause)}).`;
-    throw new OffshootError("bad_input", message, `Import what 'opencode export ${id}' prints.`, { cause });
+    throw badInput(message, `Import what 'opencode export ${id}' prints.`, { cause });
   }
 }

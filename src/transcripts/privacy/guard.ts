@@ -1,7 +1,7 @@
 // Keeps secrets out of one export: it replaces those in the conversation, and refuses over one in a file.
 
 import type { Entry } from "../../core/entries.ts";
-import { OffshootError } from "../../core/errors.ts";
+import { refused } from "../../core/errors.ts";
 import { type BytePath, nameOf, toText } from "../../core/files.ts";
 import { action, option, phrase } from "../../core/hints/phrase.ts";
 import { masksIn, type Secrets } from "../../core/secrets/masking.ts";
@@ -122,8 +122,7 @@ export class SecretGuard {
     if (this.#refusals.size === 0) return;
     // A file's name can be the secret.
     const places = await this.mask(Array.from(this.#refusals, ([what, why]) => `${what} (${why})`));
-    throw new OffshootError(
-      "refused",
+    throw refused(
       `The export would carry what looks like a secret, in ${listSome(places)}. Nothing was written.`,
       phrase`An export has every step's files, so deleting it now is not enough. Export a fork from before it (${action("fork", sessionName, "REF")}), or the conversation alone with ${option("markdown")}. If it may be shared, add ${option("keepSecrets")}.`,
     );

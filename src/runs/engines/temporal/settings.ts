@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import type { Environment } from "../../../core/environment.ts";
-import { messageOf, OffshootError, systemCode } from "../../../core/errors.ts";
+import { badInput, messageOf, systemCode, unsupported } from "../../../core/errors.ts";
 
 export interface TemporalSettings {
   readonly namespace: string;
@@ -22,8 +22,7 @@ const prefix = "OFFSHOOT_TEMPORAL_";
 
 export function temporalSettings(env: Environment): TemporalSettings {
   const given = (name: string) => env[prefix + name]?.trim() || undefined;
-  const refuse = (name: string, problem: string, hint: string) =>
-    new OffshootError("bad_input", `${prefix}${name} ${problem}.`, hint);
+  const refuse = (name: string, problem: string, hint: string) => badInput(`${prefix}${name} ${problem}.`, hint);
   const file = (name: string) => {
     const path = given(name);
     try {
@@ -55,6 +54,6 @@ export async function optional<Module>(loading: Promise<Module>): Promise<Module
     if (!systemCode(cause)?.endsWith("MODULE_NOT_FOUND")) throw cause;
     const install = ["client", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}`).join(" ");
     const hint = `Run 'npm install ${install}', with -g if Offshoot was installed so. Or unset ${prefix}ADDRESS.`;
-    throw new OffshootError("unsupported", "Temporal's packages are not installed.", hint, { cause });
+    throw unsupported("Temporal's packages are not installed.", hint, { cause });
   }
 }

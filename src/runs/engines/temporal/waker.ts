@@ -1,5 +1,5 @@
 import type { Client, Connection } from "@temporalio/client";
-import { messageOf, OffshootError } from "../../../core/errors.ts";
+import { messageOf, unsupported } from "../../../core/errors.ts";
 import { storeId } from "../../../store/coordination/runners.ts";
 import type { Store } from "../../../store/store.ts";
 import { sharedQueue, wakeSignal, workflowIdOf, workflowType } from "./protocol.ts";
@@ -50,7 +50,7 @@ export class Waker implements AsyncDisposable {
     const ask = () => this.#connection.workflowService.describeNamespace({ namespace });
     await this.#connection.withDeadline(Date.now() + checkMs, ask).catch((cause: unknown) => {
       const hint = "Check that the server is running, and OFFSHOOT_TEMPORAL_ADDRESS and OFFSHOOT_TEMPORAL_NAMESPACE.";
-      throw new OffshootError("unsupported", `Cannot use Temporal at ${address}: ${causeOf(cause)}.`, hint, { cause });
+      throw unsupported(`Cannot use Temporal at ${address}: ${causeOf(cause)}.`, hint, { cause });
     });
   }
 

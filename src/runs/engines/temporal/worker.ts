@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NativeConnection, Worker } from "@temporalio/worker";
-import { OffshootError, toFailure } from "../../../core/errors.ts";
+import { busy, OffshootError, toFailure, unsupported } from "../../../core/errors.ts";
 import { finishRemovals } from "../../../sandbox/acquire.ts";
 import type { SandboxRuntime } from "../../../sandbox/system/runtime.ts";
 import { claimUnattended, readHandover } from "../../../store/coordination/handovers.ts";
@@ -84,7 +84,7 @@ export async function runWorker(
     await connection.close().catch(() => {});
     if (cause instanceof OffshootError) throw cause;
     const message = `Temporal refused the worker: ${causeOf(cause)}.`;
-    throw new OffshootError("unsupported", message, "Check OFFSHOOT_TEMPORAL_NAMESPACE, and the key or certificate.", {
+    throw unsupported(message, "Check OFFSHOOT_TEMPORAL_NAMESPACE, and the key or certificate.", {
       cause,
     });
   }
@@ -137,14 +137,9 @@ async function connect(
     return await sdk.NativeConnection.connect(connection);
   } catch (cause) {
     const hint = "Check that the server is running, and OFFSHOOT_TEMPORAL_ADDRESS and OFFSHOOT_TEMPORAL_TLS.";
-    throw new OffshootError(
-      "unsupported",
-      `Cannot connect to Temporal at ${connection.address}: ${causeOf(cause)}.`,
-      hint,
-      {
-        cause,
-      },
-    );
+    throw unsupported(`Cannot connect to Temporal at ${connection.address}: ${causeOf(cause)}.`, hint, {
+      cause,
+    });
   }
 }
 
@@ -161,7 +156,7 @@ async function holdRunner({ store, home, caller }: SandboxRuntime): Promise<Leas
   }
   const holder = await store.leases.holderOf(resource);
   const message = `${home} already has a worker${holder ? `: process ${holder.pid} on ${holder.host}` : ""}.`;
-  throw new OffshootError("busy", message, "Give each worker an OFFSHOOT_HOME of its own.");
+  throw busy(message, "Give each worker an OFFSHOOT_HOME of its own.");
 }
 
 /** Wakes the sessions whose wake-up was lost, whose workflow was terminated, or that no worker could take until now. */

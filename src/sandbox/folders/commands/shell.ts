@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { OffshootError } from "../../../core/errors.ts";
+import { badInput, unsupported } from "../../../core/errors.ts";
 import { option, phrase } from "../../../core/hints/phrase.ts";
 import type { ShellConfig } from "../../../exec/commands/shell-config.ts";
 import { confineMode, confiner } from "../../../exec/confinement.ts";
@@ -24,7 +24,7 @@ export async function isConfined(runtime: SandboxRuntime, { network }: { network
   if (mode === "off" && network) return false;
   if (mode === "off") {
     const hint = phrase`Unset OFFSHOOT_CONFINE, or allow the network with ${option("network")}.`;
-    throw new OffshootError("bad_input", "Commands can be cut off from the network only when they are confined.", hint);
+    throw badInput("Commands can be cut off from the network only when they are confined.", hint);
   }
   const checking = checks(runtime).get("") ?? confiner.check(runtime.caller.env);
   checks(runtime).set("", checking);
@@ -32,7 +32,7 @@ export async function isConfined(runtime: SandboxRuntime, { network }: { network
   if (check.works) return true;
   if (mode === "on" || !network) {
     const what = network ? "confined" : "cut off from the network";
-    throw new OffshootError("unsupported", `Commands cannot be ${what}: ${check.reason}.`, check.hint);
+    throw unsupported(`Commands cannot be ${what}: ${check.reason}.`, check.hint);
   }
   const told = join(runtime.home, "told-unconfined");
   if (!existsSync(told)) {
